@@ -1,0 +1,1 @@
+"""Timings beside peers, and the long simulations. Run ``python -m benchmarks --help``."""

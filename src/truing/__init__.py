@@ -1,0 +1,65 @@
+"""Calibrate a model's score, automate what the evidence certifies, and audit the rest.
+
+Names load on first use, so that importing the package costs almost nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from truing.analysis.apply import apply as apply
+    from truing.analysis.compare import compare as compare
+    from truing.analysis.evaluate import evaluate as evaluate
+    from truing.analysis.fit import fit as fit
+    from truing.errors import ConflictError as ConflictError
+    from truing.errors import InputError as InputError
+    from truing.errors import LimitError as LimitError
+    from truing.errors import NotFoundError as NotFoundError
+    from truing.errors import OverloadedError as OverloadedError
+    from truing.errors import StorageError as StorageError
+    from truing.errors import TruingError as TruingError
+    from truing.ledger.ledger import Ledger as Ledger
+    from truing.ledger.ledger import open as open
+    from truing.policy.policy import Policy as Policy
+    from truing.stats.adaptive import certify_adaptively as certify_adaptively
+    from truing.stats.agreement import kappa as kappa
+    from truing.stats.calibration import calibrate as calibrate
+    from truing.stats.certify import certify as certify
+    from truing.stats.counting import audit_probabilities as audit_probabilities
+    from truing.stats.counting import count as count
+    from truing.stats.drift import drift as drift
+    from truing.stats.intervals import error_rate as error_rate
+
+_EXPORTS = {
+    "analysis.apply": "apply",
+    "analysis.compare": "compare",
+    "analysis.evaluate": "evaluate",
+    "analysis.fit": "fit",
+    "errors": "ConflictError InputError LimitError NotFoundError OverloadedError StorageError "
+    "TruingError",
+    "ledger.ledger": "Ledger open",
+    "policy.policy": "Policy",
+    "stats.adaptive": "certify_adaptively",
+    "stats.agreement": "kappa",
+    "stats.calibration": "calibrate",
+    "stats.certify": "certify",
+    "stats.counting": "audit_probabilities count",
+    "stats.drift": "drift",
+    "stats.intervals": "error_rate",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    # A star import must not hide the built-in open.
+    __all__ = sorted(_HOMES.keys() - {"open"})
+
+    def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("truing")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'truing' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"truing.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted(_HOMES)

@@ -1,0 +1,1 @@
+"""The offline jobs: a table in, a result out."""

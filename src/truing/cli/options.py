@@ -1,0 +1,63 @@
+"""Options that many commands share, and printing a result."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from truing.errors import InputError
+from truing.rates import parse_rate
+
+if TYPE_CHECKING:
+    from truing.result import Result
+
+
+class _RateType(click.ParamType):
+    name = "rate"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: Any) -> float:
+        try:
+            return parse_rate(value, "It", closed=True)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+
+
+RATE = _RateType()
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+html_option = click.option(
+    "--html",
+    type=click.Path(dir_okay=False),
+    metavar="OUT",
+    help="Also write one self-contained HTML page.",
+)
+confidence_level_option = click.option(
+    "--confidence-level",
+    type=RATE,
+    default="95%",
+    show_default=True,
+    help="How sure intervals and certificates are.",
+)
+max_error_option = click.option(
+    "--max-error",
+    multiple=True,
+    metavar="[NAME=]RATE",
+    callback=lambda _context, _option, values: values or None,
+    help="The most errors you accept among automated items, such as 2%. Repeat it for one per "
+    "answer (approve=1%) or per cohort (region:north=1%).",
+)
+
+
+def show(result: Result, *, as_json: bool, html: str | None = None) -> None:
+    """Print a result, and write its page if one was asked for."""
+    if html:
+        result.to_html(html)
+    if as_json:
+        click.echo(result.to_json())
+    else:
+        from truing import reports
+
+        reports.echo(result)
+    if html:
+        click.echo(f"Wrote {html}", err=True)

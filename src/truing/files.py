@@ -1,0 +1,39 @@
+"""Writing a file so that a failure leaves the earlier one untouched."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from secrets import token_hex
+
+from truing.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Lend a scratch path that becomes `path` once the block has finished."""
+    target = Path(path)
+    try:
+        if target.is_char_device() or target.is_fifo():  # such as /dev/stdout
+            yield target
+            return
+        target = target.resolve()
+        scratch = target.with_name(f".{token_hex(4)}.{target.name[-100:]}")
+        try:
+            scratch.touch(mode=target.stat().st_mode if target.exists() else 0o666)
+            yield scratch
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write `text` as UTF-8, whole or not at all."""
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Files, data frames and provider responses, brought to one validated form."""

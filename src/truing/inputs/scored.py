@@ -1,0 +1,51 @@
+"""The one validated form of a table of scores and labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from truing.policy.scores import Coded, Scores
+from truing.stats.arrays import Bools, Floats
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scored(Scores):
+    """Scores, with whatever is known of the truth and of how the rows were drawn."""
+
+    expected: Coded
+    """The settled truth, with the same `names` as `predicted`; -1 where there is none."""
+    correct: Floats
+    """1 where the raw answer is right, 0 where it is wrong; NaN if refused or without a label."""
+    pending: Bools | None = None
+    """Drawn for labelling, but not answered."""
+    ambiguous: Bools | None = None
+    """Drawn, and ruled to have no one right answer."""
+    weights: Floats | None = None
+    """1 / inclusion probability, or relative. NaN is allowed on rows that were not drawn."""
+    max_weight: float | None = None
+    """The most that any item could weigh, where that is known to exceed `weights`."""
+    model: str = ""
+    """The model that the table names, if it names one."""
+    notes: tuple[str, ...] = ()
+    """What the reader did that a user should know, such as reading scores as per cent."""
+
+    @cached_property
+    def labelled(self) -> Bools:
+        """Rows with both an answer and a settled truth."""
+        return ~np.isnan(self.correct)
+
+    @cached_property
+    def unresolved(self) -> Bools:
+        """Rows that were drawn but have no settled truth: pending or ambiguous."""
+        marks = [mark for mark in (self.pending, self.ambiguous) if mark is not None]
+        return np.any(marks, axis=0) if marks else np.zeros(len(self), dtype=bool)
+
+    @cached_property
+    def outcome(self) -> Floats:
+        """What `score` forecasts: 1 for a true yes, or else for a right answer. NaN if unknown."""
+        if self.question.kind != "yes_no":
+            return self.correct
+        return np.where(self.labelled, self.expected.codes, np.nan)

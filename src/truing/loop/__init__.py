@@ -1,0 +1,1 @@
+"""The control loop: certification, monitoring, alarms, status and evidence."""

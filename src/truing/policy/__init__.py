@@ -1,0 +1,1 @@
+"""Questions, forecasters and rules: deciding one item or a table."""

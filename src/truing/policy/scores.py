@@ -1,0 +1,72 @@
+"""A model's answers for many items, as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from truing.policy.question import Question
+from truing.stats.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column of text, as positions in `names`. The code -1 means missing."""
+
+    codes: Ints
+    names: Sequence[str]
+
+    def __getitem__(self, rows: Bools | Ints | slice) -> Coded:
+        return Coded(self.codes[rows], self.names)
+
+
+def complement(probability: Any) -> Any:
+    """Give 1 - p without its binary noise, so that a no at 0.07 ties with a yes at 0.93."""
+    return np.rint((1 - probability) * 1e15) / 1e15
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scores:
+    """What a policy needs to decide a table. Every array has a row for each item."""
+
+    question: Question
+    score: Floats
+    """The probability of yes, or else the confidence in `predicted`. NaN for a refusal."""
+    predicted: Coded
+    """The raw answer; -1 for a refusal. For yes/no, 1 where `score` is at least 0.5, else 0.
+    Unless the question is a field, `names` begins with the question's labels."""
+    probabilities: NDArray[np.floating[Any]] | None = None
+    """Full probability vectors, with a column for each of the question's labels."""
+    cohorts: Mapping[str, Coded] = field(default_factory=dict)
+    amount: Floats | None = None
+    time: NDArray[np.datetime64] | None = None
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    @cached_property
+    def refused(self) -> Bools:
+        """Where the model gave no usable answer."""
+        return np.isnan(self.score)
+
+    @cached_property
+    def confidence(self) -> Floats:
+        """The raw confidence in the raw answer, on which tolerances are certified."""
+        if self.question.kind != "yes_no":
+            return self.score
+        return np.where(self.score >= 0.5, self.score, complement(self.score))
+
+    def take(self, rows: Bools | Ints | slice) -> Self:
+        """Keep some rows."""
+        return replace(self, **{f.name: _take(getattr(self, f.name), rows) for f in fields(self)})
+
+
+def _take(column: Any, rows: Bools | Ints | slice) -> Any:
+    if isinstance(column, Mapping):
+        return {name: each[rows] for name, each in column.items()}
+    return column[rows] if isinstance(column, np.ndarray | Coded) else column

@@ -1,0 +1,1 @@
+"""The queue: tasks, leases, second review, adjudication and known answers."""
