@@ -1,0 +1,261 @@
+"""Certifying a threshold: the most lenient one shown to keep a tolerance."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from truing.rates import RateLike, parse_rate
+from truing.result import Result
+from truing.stats.arrays import Bools, Floats, as_outcomes, as_probabilities, as_weights
+from truing.stats.intervals import Rate, Tally, heaviest
+from truing.stats.pool import first_reached, percentiles, tally_above, traffic_weights
+
+_ROUND_TOLERANCES = (
+    *(step * size for size in (1e-4, 1e-3) for step in (1, 2, 3, 5)),
+    *(percent / 100 for percent in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40)),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shortfall:
+    """Why nothing was certified, and what would change that."""
+
+    reason: Literal["no_items", "too_few_labels", "too_many_errors"]
+    fewest_labels: int
+    """Labels above a threshold that the tolerance takes even if none of them is wrong."""
+    more_labels: int | None = None
+    """Further random labels that would probably do; None if no number probably would."""
+    best_error: Rate | None = None
+    """The lowest error rate seen above any threshold with a fair number of labels."""
+    attainable_max_error: float | None = None
+    """The tightest round tolerance that these labels would have certified."""
+    attainable_automation_rate: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Certification(Result):
+    """A threshold that keeps `max_error`, except with probability 1 - `confidence_level`."""
+
+    presenter: ClassVar[str] = "truing.reports.certificate:present"
+
+    threshold: float | None
+    """Automate at this raw confidence and above. None if nothing is certified."""
+    automation_rate: float
+    """The share of `items` at or above the threshold."""
+    max_error: float
+    confidence_level: float
+    labels: int
+    items: int
+    error: Rate | None = None
+    """Errors seen among the labels at or above the threshold, with unresolved ones as errors."""
+    exact: bool = True
+    """False where the guarantee rests on simulation, as it does with unequal weights."""
+    shortfall: Shortfall | None = None
+
+
+def labels_needed(max_error: float, risk: float = 0.05) -> int:
+    """Give the number of labels, none of them wrong, that show a tolerance.
+
+    >>> labels_needed(0.01)
+    299
+    """
+    return math.ceil(math.log(risk) / math.log1p(-max_error))
+
+
+def certify(
+    confidence: ArrayLike,
+    correct: ArrayLike,
+    *,
+    max_error: RateLike,
+    weights: ArrayLike | None = None,
+    max_weight: float | None = None,
+    pending: ArrayLike | None = None,
+    confidence_level: RateLike = 0.95,
+) -> Certification:
+    """Find the most lenient threshold above which the error rate is shown to be within tolerance.
+
+    Thresholds are tested from strict to lenient, from up to four starting points that share the
+    risk (the fallback procedure). The error need not fall as confidence rises.
+
+    Assumes that labels were drawn at random, in a number fixed beforehand, were made blind, and
+    did not train the model. Trying again as labels arrive voids the guarantee.
+
+    Parameters
+    ----------
+    confidence
+        The raw confidence in each item's answer. NaN is a refusal, which is never automated.
+    correct
+        1 or 0; NaN for an unlabelled item, which still counts in the automation rate.
+    weights, max_weight, pending
+        As for `error_rate`. Pending items count as errors.
+
+    >>> certify([0.99] * 400 + [0.6] * 100, [1] * 450 + [0] * 50, max_error="2%").threshold
+    0.99
+    """
+    alpha = parse_rate(max_error, "max_error")
+    level = parse_rate(confidence_level, "confidence_level")
+    score = as_probabilities(confidence, "confidence")
+    outcome = as_outcomes(correct, "correct", like=score)
+    drawn = ~np.isnan(outcome)
+    if pending is not None:
+        drawn |= as_outcomes(pending, "pending", like=score) == 1
+    weight = as_weights(weights, needed=drawn)
+    wrong = outcome != 1
+    if weight is not None and (weight == 0).any():
+        score, wrong, drawn, weight = (a[weight != 0] for a in (score, wrong, drawn, weight))
+    traffic = traffic_weights(weight, drawn)
+    return certify_rows(score, wrong, drawn, weight, traffic, max_weight, alpha, level)
+
+
+def certify_rows(
+    score: Floats,
+    wrong: Bools,
+    drawn: Bools,
+    weights: Floats | None,
+    traffic: Floats | None,
+    max_weight: float | None,
+    max_error: float,
+    confidence_level: float,
+) -> Certification:
+    """Certify checked arrays. `traffic` is what each row stands for; a NaN score is left out."""
+    risk, answered = 1 - confidence_level, ~np.isnan(score)
+    labelled = drawn & answered
+    labels = int(np.count_nonzero(labelled))
+    threshold, share, error, shortfall = None, 0.0, None, None
+    if not labels:
+        fewest = labels_needed(max_error, risk)
+        shortfall = Shortfall(reason="no_items", fewest_labels=fewest)
+        if answered.any():
+            shortfall = Shortfall(reason="too_few_labels", fewest_labels=fewest)
+    else:
+        sweep = _Sweep.of(score, wrong, answered, labelled, weights, traffic, max_weight)
+        if (at := sweep.walk(max_error, risk)) is None:
+            shortfall = sweep.shortfall(max_error, risk)
+        else:
+            threshold, share = float(sweep.cuts[at]), float(sweep.share[at])
+            error = sweep.tally.at(at).rate(sweep.max_weight[at], confidence_level)
+    return Certification(
+        threshold=threshold,
+        automation_rate=share,
+        max_error=max_error,
+        confidence_level=confidence_level,
+        labels=labels,
+        items=len(score),
+        error=error,
+        exact=weights is None or not labels or bool(np.nanmin(weights) == sweep.max_weight.max()),
+        shortfall=shortfall,
+    )
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """The candidate thresholds, strictest first, and the evidence above each."""
+
+    cuts: Floats
+    share: Floats
+    tally: Tally
+    expected: Floats
+    """How many equal labels' worth each candidate should hold, known without their values."""
+    max_weight: Floats
+
+    @classmethod
+    def of(
+        cls,
+        score: Floats,
+        wrong: Bools,
+        answered: Bools,
+        labelled: Bools,
+        weights: Floats | None,
+        traffic: Floats | None,
+        max_weight: float | None,
+    ) -> _Sweep:
+        pool = slice(None) if answered.all() else answered
+        sample = slice(None) if labelled.all() else labelled
+        cuts, mass = percentiles(score[pool], None if traffic is None else traffic[pool])
+        share = mass / (len(score) if traffic is None else traffic.sum())
+        tally = tally_above(
+            cuts, score[sample], wrong[sample], None if weights is None else weights[sample]
+        )
+        most = np.full(len(cuts), heaviest(weights, max_weight))
+        if weights is None:
+            expected = mass / mass[-1] * np.count_nonzero(labelled)
+        elif traffic is None and not np.isnan(weights).any():
+            # The whole pool's weights are known, and with them the heaviest in each candidate.
+            place, weight = first_reached(cuts, score[pool]), weights[pool]
+            scale = np.count_nonzero(labelled) / np.sum(1 / weight)
+            expected = scale * mass**2 / np.cumsum(np.bincount(place, weight, len(cuts)))
+            if max_weight is None:
+                most[:] = 0
+                np.maximum.at(most, place, weight)
+                most = np.maximum.accumulate(most)
+        else:
+            squares = np.maximum(tally.hit_square + tally.miss_square, np.finfo(float).tiny)
+            expected = (tally.hit_weight + tally.miss_weight) ** 2 / squares
+        return cls(cuts, share, tally, expected, most)
+
+    def walk(self, alpha: float, risk: float) -> int | None:
+        """Give the position of the most lenient candidate that passes."""
+        n = float(self.expected.max())
+        starts = int(np.clip(math.log2(n * alpha / 3.3), 1, 4))
+        first = min(n, 1.1 * math.log(starts / risk) / alpha)
+        given = [0.0] * len(self.cuts)
+        for target in np.geomspace(first, max(first, 0.7 * n), starts):
+            given[int(np.argmax(self.expected >= target * (1 - 1e-9)))] += risk / starts
+        passed, level = None, 0.0
+        for at, p_value in enumerate(self.tally.p_value(alpha, self.max_weight).tolist()):
+            level += given[at]
+            if level > 0 and p_value <= level:
+                passed = at
+            else:
+                level = 0.0
+        return passed
+
+    def shortfall(self, alpha: float, risk: float) -> Shortfall:
+        """Explain a walk that passed nowhere."""
+        tally, fewest = self.tally, labels_needed(alpha, risk)
+        rows = tally.hits + tally.misses
+        # A handful of labels without an error promises nothing, so such candidates are ignored.
+        fair = rows >= min(rows[-1], 1 / alpha)
+        seen = np.divide(
+            tally.hit_weight,
+            tally.hit_weight + tally.miss_weight,
+            out=np.ones(len(rows)),
+            where=fair,
+        )
+        best = len(seen) - 1 - int(seen[::-1].argmin())
+        more = self._more_labels(alpha, risk, np.where(fair, seen, 1.0))
+        looser = ((t, self.walk(t, risk)) for t in _ROUND_TOLERANCES if t > alpha)
+        attainable, at = next((each for each in looser if each[1] is not None), (None, None))
+        too_few = (
+            more is not None
+            or rows[-1] < fewest
+            and (tally.lower(risk, self.max_weight)[best] <= alpha)
+        )
+        return Shortfall(
+            reason="too_few_labels" if too_few else "too_many_errors",
+            fewest_labels=fewest,
+            more_labels=more,
+            best_error=tally.at(best).rate(self.max_weight[best], 1 - risk),
+            attainable_max_error=attainable and round(attainable, 6),
+            attainable_automation_rate=None if at is None else float(self.share[at]),
+        )
+
+    def _more_labels(self, alpha: float, risk: float, seen: Floats) -> int | None:
+        """Grow the sample, with errors at about the rate seen so far, until the walk passes."""
+        labels, size = float(self.tally.hits[-1] + self.tally.misses[-1]), self.expected
+        # The best of many candidates looks better than it is; half an error pulls it back.
+        rate = np.minimum((seen * size + 0.5) / (size + 1 / alpha), 1.0)
+        for more in np.geomspace(max(labels / 10, 10), max(100 * labels, 100 / alpha), 60):
+            added = size * more / labels
+            errors = np.where(seen < alpha, seen * size + rate * added, size + added)
+            grown = Tally.of_counts(errors, size + added)
+            sweep = _Sweep(self.cuts, self.share, grown, size + added, np.ones(len(size)))
+            if sweep.walk(alpha, risk) is not None:
+                unit = 10 ** (math.floor(math.log10(more)) - 1)
+                return int(math.ceil(more / unit) * unit)
+        return None
