@@ -5,17 +5,36 @@ Every string here is plain text. Renderers escape it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 Tone = Literal["plain", "good", "warning", "bad"]
 
 
+class Link(str):
+    """Text that leads somewhere on a page. It can stand wherever a block takes a string."""
+
+    href: str
+
+    def __new__(cls, text: str, href: str) -> Self:
+        link = super().__new__(cls, text)
+        link.href = href
+        return link
+
+
 @dataclass(frozen=True)
 class Text:
-    """A paragraph. A tone other than plain sets it off as a call-out."""
+    """A paragraph. A tone other than plain sets it off as a call-out. `link` follows the text."""
 
     text: str
     tone: Tone = "plain"
+    link: Link | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    """Small print: an assumption, a definition or where a figure came from."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -36,32 +55,63 @@ class Figures:
 
 
 @dataclass(frozen=True)
+class Facts:
+    """Names with their values, one a line."""
+
+    facts: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
 class Table:
-    """Rows of formatted cells."""
+    """Rows of formatted cells. Columns of numbers are aligned right, and no rows show nothing."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
+    tones: Sequence[Tone] = ()
+    """A tone for each row, or none. Colour only stresses what a cell must also say."""
+    terminal_rows: int | None = None
+    """How many rows a terminal shows, if not all; 0 keeps the table for pages."""
+
+    def numeric(self) -> list[bool]:
+        """Say which columns hold figures. The first column names the row, so it never does."""
+        cells = [[row[at] for row in self.rows[:50]] for at in range(len(self.columns))]
+        return [at > 0 and _mostly_figures(column) for at, column in enumerate(cells)]
+
+    def toned(self) -> list[tuple[Sequence[str], Tone]]:
+        """Pair each row with its tone."""
+        plain: Tone = "plain"
+        return list(zip(self.rows, self.tones or [plain] * len(self.rows), strict=True))
+
+
+def _mostly_figures(cells: Sequence[str]) -> bool:
+    starts = [cell.lstrip("+-−±<>≤≥$€£ ")[:1] for cell in cells if cell not in ("–", "undefined")]
+    return sum(start.isdigit() for start in starts) >= sum(start.isalpha() for start in starts)
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A Plotly figure as a plain dictionary. Terminals leave it out."""
+    """A Plotly figure as a plain dictionary, from `charts`. Terminals leave it out.
+
+    Neighbouring charts share a row unless they are `wide`.
+    """
 
     figure: dict[str, Any]
     title: str
     caption: str = ""
+    wide: bool = False
 
 
-Block = Text | Figures | Table | Chart
+Block = Text | Note | Figures | Facts | Table | Chart
 
 
 @dataclass(frozen=True)
 class Section:
-    """Blocks under a heading."""
+    """Blocks under a heading. One that is `page_only` stays out of the terminal."""
 
     title: str
     blocks: Sequence[Block]
+    page_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,3 +122,7 @@ class Document:
     lead: Sequence[Block]
     sections: Sequence[Section] = ()
     subtitle: str = ""
+
+    def blocks(self) -> list[Block]:
+        """List every block in reading order."""
+        return [*self.lead, *(block for section in self.sections for block in section.blocks)]

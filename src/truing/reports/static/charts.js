@@ -1,0 +1,26 @@
+// Draws each chart from the JSON element beside it. Needs Plotly to be loaded first.
+"use strict";
+(() => {
+  const config = { displayModeBar: false, responsive: true, showTips: false };
+
+  async function draw() {
+    for (const plot of document.querySelectorAll(".t-plot:not(.js-plotly-plot)")) {
+      const { data, layout } = JSON.parse(plot.nextElementSibling.textContent);
+      plot.style.height = `${layout.height}px`;
+      await Plotly.newPlot(plot, data, layout, config);
+      scale(plot);
+      plot.on("plotly_afterplot", () => scale(plot));
+    }
+    document.documentElement.dataset.charts = "drawn";
+  }
+
+  // Printing does not wait for a redraw, so let the drawing shrink to whatever width paper has.
+  function scale(plot) {
+    for (const svg of plot.querySelectorAll("svg.main-svg")) {
+      svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+    }
+  }
+
+  if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", draw);
+  else draw();
+})();
