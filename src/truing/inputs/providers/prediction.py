@@ -1,0 +1,140 @@
+"""The one form that every provider's answer takes, and the steps that its readers share."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+
+from truing.errors import InputError
+from truing.policy.question import Question, label_key
+
+T = TypeVar("T")
+
+
+class Region(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where a value stands: a page counted from 1, and a box in shares of that page."""
+
+    page: int
+    left: float
+    top: float
+    width: float
+    height: float
+
+
+class Prediction(msgspec.Struct, frozen=True, kw_only=True):
+    """A model's answer to one question, or the reason that it gave none."""
+
+    model: str = ""
+    """The most exact version that the response reveals."""
+    alias: str | None = None
+    """A name that the provider may point at another model. Equal to `model` when that is all
+    that the provider reveals, so that a change of model would go unseen."""
+    wording: str | None = None
+    """What the model was asked, where the request or response shows it."""
+    probability: float | None = None
+    predicted: str | None = None
+    confidence: float | None = None
+    probabilities: dict[str, float] | None = None
+    refusal: str | None = None
+    region: Region | None = None
+
+
+class Asked(msgspec.Struct, frozen=True):
+    """Which answer is wanted from a response, and what the caller knows of the call."""
+
+    question: Question
+    key: str | int
+    request: Mapping[str, Any]
+    model: str
+
+
+def convert(value: Any, kind: type[T], what: str) -> T:
+    """Check part of a payload against the shape that its provider documents."""
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"Cannot read {what}: {error}. Pass it unchanged, as the SDK's object or as its JSON."
+        ) from None
+
+
+def plain(value: Any) -> Any:
+    """Give an SDK's object, or an array, as the values of its JSON form."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(by_alias=True, warnings=False)
+    if hasattr(value, "as_dict"):
+        return value.as_dict()
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+_PINNED = re.compile(r"20\d\d-?\d\d-?\d\d|\d+\.\d+\.\d+")
+
+
+def versioned(prediction: Prediction, answered: str, asked: Asked) -> Prediction:
+    """Name the model. A name with neither a date nor a full version number is an alias."""
+    model = answered or asked.model
+    if not model:
+        raise InputError(
+            "This response does not name its model, and evidence belongs to one model version. "
+            "Pass the request too, or the model's name."
+        )
+    alias = model if not _PINNED.search(model) else None
+    if alias is None and asked.model not in ("", model):
+        alias = asked.model
+    return msgspec.structs.replace(prediction, model=model, alias=alias)
+
+
+def refused(reason: str) -> Prediction:
+    """Say that the model gave no usable answer."""
+    return Prediction(refusal=reason)
+
+
+def usable(probability: float | None) -> bool:
+    """Say whether a number is a probability. No SDK checks that for us."""
+    return probability is not None and 0 <= probability <= 1
+
+
+def sides(question: Question) -> dict[str, str]:
+    """Map each way of saying no or yes to ``no`` or ``yes``. The question's own words win."""
+    words = {"no": "no", "false": "no", "0": "no", "yes": "yes", "true": "yes", "1": "yes"}
+    return words | dict(zip(map(label_key, question.labels), ("no", "yes"), strict=False))
+
+
+def label_text(value: Any) -> str:
+    """Write an option as a label: ``true`` for the boolean, ``1`` for the class 1.0."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def from_distribution(
+    question: Question, options: list[tuple[Any, float | None]], chosen: Any = None
+) -> Prediction:
+    """Answer with the likeliest option. The provider's `chosen` one only breaks a tie."""
+    shares = {label_text(option): share for option, share in options if share is not None}
+    if len({label_text(option) for option, _ in options}) < len(options):
+        raise InputError(
+            f'Two options of {question.name!r} read alike, such as true and "true", so their '
+            "probabilities cannot be told apart. Give each option its own name."
+        )
+    if len(shares) < len(options) or not any(shares.values()):
+        return refused("no probabilities")
+    if not all(map(usable, shares.values())):
+        return refused("a probability outside 0 to 1")
+    if question.kind == "yes_no":
+        known = sides(question)
+        by_side = {known.get(label_key(label)): share for label, share in shares.items()}
+        if len(shares) != 2 or by_side.keys() != {"no", "yes"}:
+            raise InputError(
+                f"{question.name!r} is a yes/no question, but the model chose among "
+                f"{', '.join(map(repr, list(shares)[:5]))}. Make it a choice, or set its labels "
+                "to the model's words for no and yes."
+            )
+        return Prediction(probability=by_side["yes"])
+    preferred = label_text(chosen)
+    # Providers round to 0.01 and then add binary noise, which must not settle a tie.
+    shares = {label: round(share, 15) for label, share in shares.items()}
+    best = max(shares, key=lambda label: (shares[label], label == preferred))
+    vector = shares if question.kind == "choice" else None
+    return Prediction(predicted=best, confidence=shares[best], probabilities=vector)

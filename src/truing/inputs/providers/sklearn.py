@@ -1,0 +1,85 @@
+"""scikit-learn's ``predict_proba``, whose columns mean nothing without ``classes_``."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from truing.errors import InputError
+from truing.inputs.providers.prediction import (
+    Asked,
+    Prediction,
+    convert,
+    from_distribution,
+    label_text,
+    plain,
+)
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
+    """Read one row, given as ``{"classes": ..., "predict_proba": ...}``."""
+    row = plain(payload["predict_proba"])
+    if isinstance(row, list) and len(row) == 1 and isinstance(row[0], list):
+        row = row[0]
+    shares = convert(row, list[float], "one row of predict_proba")
+    classes = convert(plain(payload.get("classes")), list[Any], "the classes")
+    _check_width(len(shares), classes)
+    if not asked.model:
+        raise InputError("A scikit-learn model does not state its version. Pass one as the model.")
+    prediction = from_distribution(asked.question, list(zip(classes, shares, strict=True)))
+    return msgspec.structs.replace(prediction, model=asked.model)
+
+
+def from_sklearn(
+    probabilities: Any, classes: Any, *, positive: Any = None, **columns: Any
+) -> pl.DataFrame:
+    """Turn the output of ``predict_proba`` into a table that every command and call accepts.
+
+    With a `positive` class the table is a yes/no one, with that class's `probability`; otherwise
+    it has `predicted`, `confidence` and a ``p_<label>`` column for each class. Further keywords
+    become columns: `id`, `expected` or `label`, cohorts.
+
+    >>> from_sklearn([[0.2, 0.8]], ["billing", "sales"], id=["t-1"]).row(0)
+    ('t-1', 'sales', 0.8, 0.2, 0.8)
+    """
+    import numpy as np
+    import polars as pl
+
+    shares = np.asarray(probabilities, dtype=float)
+    labels = [label_text(each) for each in np.asarray(classes).tolist()]
+    _check_width(shares.shape[1] if shares.ndim == 2 else 0, labels)
+    extra = {name: pl.Series(plain(each)) for name, each in columns.items()}
+    for name, column in extra.items():
+        if len(column) != len(shares):
+            raise InputError(
+                f"{name!r} has {len(column):,} values for {len(shares):,} rows of probabilities. "
+                "Give one for each row."
+            )
+    if positive is None:
+        scores = {
+            "predicted": pl.Series(labels).gather(shares.argmax(axis=1)),
+            "confidence": shares.max(axis=1),
+            **{f"p_{label}": shares[:, at] for at, label in enumerate(labels)},
+        }
+    elif (yes := label_text(plain(positive))) in labels:
+        scores = {"probability": shares[:, labels.index(yes)]}
+        for truth in extra.keys() & {"label", "expected"}:
+            given = extra[truth]
+            known = given.fill_nan(None) if given.dtype.is_float() else given
+            extra[truth] = known == plain(positive)
+    else:
+        raise InputError(f"{positive!r} is not one of the classes. Choose from {labels[:12]}.")
+    return pl.DataFrame({**extra, **scores})
+
+
+def _check_width(width: int, classes: list[Any]) -> None:
+    if width != len(classes):
+        raise InputError(
+            f"There are {len(classes)} classes but {width} probabilities in a row. Pass the "
+            "classes_ of the estimator whose predict_proba this is."
+        )
