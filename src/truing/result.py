@@ -54,3 +54,6 @@ class Result:
 
     def _repr_html_(self) -> str:
         return str(_reports().notebook(self))
+
+    def _ipython_display_(self) -> None:
+        _reports().display(self)

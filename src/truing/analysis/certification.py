@@ -1,0 +1,191 @@
+"""Certifying a table's thresholds: the upper one for each tolerance, and the lower one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from truing.analysis.holdout import Split, split_rows
+from truing.errors import InputError, LimitError, did_you_mean
+from truing.inputs.scored import Scored
+from truing.policy.certificate import Certificate, Limit, Tolerance, ToleranceLike
+from truing.policy.question import label_key
+from truing.rates import RateLike, parse_rate
+from truing.result import Result
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.certify import certify_rows
+from truing.stats.intervals import Rate, Tally, heaviest
+from truing.stats.pool import percentiles, tally_above, traffic_weights
+
+MAX_SCOPES = 200
+
+
+def drawn(scored: Scored) -> Bools:
+    """Mark the rows that were drawn for labelling, settled or not, refusals among them."""
+    return (scored.expected.codes >= 0) | scored.labelled | scored.unresolved
+
+
+def traffic(scored: Scored) -> Floats | None:
+    """Give how many items each row stands for, or None where each is one item."""
+    return None if scored.weights is None else traffic_weights(scored.weights, drawn(scored))
+
+
+def share_of(rows: Bools, mass: Floats | None) -> float:
+    """Give the share of traffic in some rows, given what each row stands for."""
+    return float(np.average(rows, weights=mass)) if len(rows) else 0.0
+
+
+def certificate_for(
+    scored: Scored,
+    max_error: ToleranceLike,
+    *,
+    confidence_level: RateLike = 0.95,
+    eligible: Bools | None = None,
+) -> Certificate:
+    """Certify each scope of a tolerance. The scopes share the risk equally.
+
+    `eligible` marks the rows that a rule would automate, if one comes first. That rule must not
+    have been chosen on these labels. The table needs the tolerance's cohort, if it has one.
+    """
+    tolerance = _in_the_tables_words(Tolerance.parse(max_error), scored)
+    level = parse_rate(confidence_level, "confidence_level")
+    scopes = len(tolerance.scopes)
+    each_level = 1 - (1 - level) / scopes if scopes > 1 else level
+    mass, places = traffic(scored), tolerance.places(scored)
+    limits, automated = [], 0.0
+    for at, value in enumerate(tolerance.scopes):
+        limits.append(_limit(scored, tolerance, value, places, mass, each_level, eligible))
+        automated += limits[-1].automation_rate * share_of(places == at, mass)
+    return Certificate(
+        threshold=None if tolerance.each else limits[0].threshold,
+        automation_rate=automated,
+        confidence_level=level,
+        labels=sum(limit.labels for limit in limits),
+        limits=tuple(limits),
+        cohort=tolerance.cohort,
+    )
+
+
+def limit_for(
+    scored: Scored,
+    tolerance: Tolerance,
+    value: str | None,
+    *,
+    confidence_level: float,
+    eligible: Bools | None = None,
+) -> Limit:
+    """Certify one scope, at a level from which the other scopes' shares are already taken."""
+    places = tolerance.places(scored)
+    return _limit(scored, tolerance, value, places, traffic(scored), confidence_level, eligible)
+
+
+def _limit(
+    scored: Scored,
+    tolerance: Tolerance,
+    value: str | None,
+    places: Ints,
+    mass: Floats | None,
+    level: float,
+    eligible: Bools | None,
+) -> Limit:
+    rows: Bools | slice = slice(None)
+    if tolerance.each:
+        rows = places == list(tolerance.scopes).index(value)
+    score = scored.confidence if eligible is None else np.where(eligible, scored.confidence, np.nan)
+    weights, most = scored.weights, scored.max_weight
+    if mass is not None:  # a sample may have missed a scope's heaviest items
+        most = heaviest(weights, most)
+    found = certify_rows(
+        score[rows],
+        scored.correct[rows] != 1,
+        (scored.labelled | scored.unresolved)[rows],
+        None if weights is None else weights[rows],
+        None if mass is None else mass[rows],
+        most,
+        tolerance.scopes[value],
+        level,
+    )
+    return Limit.of(found, value)
+
+
+def _in_the_tables_words(tolerance: Tolerance, scored: Scored) -> Tolerance:
+    """Spell out ``*``, and refuse a name that would leave its items under another tolerance."""
+    if not tolerance.each:
+        return tolerance
+    if tolerance.cohort is None and scored.question.kind == "field":
+        raise InputError("A field has no list of answers. Give one tolerance, or one per cohort.")
+    tolerance.places(scored)  # raises if the cohort is missing
+    cohort = tolerance.cohort
+    names = scored.cohorts[cohort].names if cohort else scored.question.labels
+    known = {label_key(name): name for name in names}
+    each = dict.fromkeys(names, tolerance.each["*"]) if "*" in tolerance.each else {}
+    for name, rate in tolerance.each.items():
+        if name != "*" and label_key(name) not in known:
+            what = f"value of {cohort!r}" if cohort else "answer"
+            raise InputError(
+                f"max_error names {name!r}, but there is no such {what}. {did_you_mean(name, names)}"
+            )
+        each |= {} if name == "*" else {known[label_key(name)]: rate}
+    if len(each) > MAX_SCOPES:
+        raise LimitError(
+            f"{len(each):,} tolerances would share the risk, and the limit is {MAX_SCOPES}. "
+            "Name those that need their own, and give one for the rest."
+        )
+    rest = tolerance.default if cohort or len(each) < len(names) else None
+    return Tolerance(default=rest, cohort=cohort, each=each)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LowerThreshold(Result):
+    """The raw confidence under which a suggestion is wrong too often to show. Not certified."""
+
+    threshold: float | None
+    """0 if every suggestion is worth showing, and None if none is."""
+    min_accuracy: float
+    hidden_rate: float
+    """The share of items under the threshold."""
+    chosen_on: int
+    """The labels that chose it. With none, the score is taken at its word."""
+    hidden_accuracy: Rate
+    """How often answers under the threshold were right, on held-back labels."""
+    shown_accuracy: Rate
+
+
+def lower_threshold(
+    scored: Scored,
+    min_accuracy: RateLike = 0.7,
+    *,
+    split: Split | None = None,
+    confidence_level: float = 0.95,
+) -> LowerThreshold:
+    """Find where the accuracy of answers at a confidence, made monotone, falls to `min_accuracy`."""
+    floor = parse_rate(min_accuracy, "min_accuracy", closed=True)
+    held = (split or split_rows(scored)).held
+    confidence, right, weights = scored.confidence, scored.correct == 1, scored.weights
+    rows = scored.labelled & ~held
+    threshold: float | None = floor
+    if rows.any() and floor:
+        score, weight = confidence[rows], None if weights is None else weights[rows]
+        cuts, _ = percentiles(score, weight)
+        tally = tally_above(cuts, score, right[rows], weight)
+        # Showing an answer gains 1 - floor if it is right, and loses floor if it is not.
+        gain = ((1 - floor) * tally.hit_weight - floor * tally.miss_weight)[::-1]
+        best = int(np.argmax(gain >= gain.max() - 1e-9))
+        threshold = None if gain[best] < 0 else float(cuts[::-1][best]) if best else 0.0
+    hidden = confidence < (np.inf if threshold is None else threshold)
+    test = scored.labelled & held
+    tally = Tally.by_group(
+        hidden[test].astype(np.int8), 2, right[test], None if weights is None else weights[test]
+    )
+    shown_accuracy, hidden_accuracy = tally.rates(
+        heaviest(weights, scored.max_weight), confidence_level
+    )
+    return LowerThreshold(
+        threshold=threshold,
+        min_accuracy=floor,
+        hidden_rate=share_of(hidden, traffic(scored)),
+        chosen_on=int(rows.sum()),
+        hidden_accuracy=hidden_accuracy,
+        shown_accuracy=shown_accuracy,
+    )

@@ -1,0 +1,308 @@
+"""The policy: a calibration and a rule for one forecaster, with the evidence behind them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from truing.errors import InputError, LimitError
+from truing.files import PathLike, write_text
+from truing.policy.certificate import Certificate, Stop, Tolerance
+from truing.policy.item import read_item
+from truing.policy.question import Forecaster, Question, Record, label_key
+from truing.policy.rules import Choice, CostMatrix, Items, PricedRule, Rule, TopK, where
+from truing.policy.scores import Coded, Scores
+from truing.result import Result
+from truing.stats.arrays import Floats, Ints
+from truing.stats.maps import Calibration, Identity
+
+FORMAT = 1
+MAX_BYTES = 64 * 2**20
+
+Route = Literal["automate", "suggest", "manual"]
+ROUTES: tuple[Route, ...] = ("automate", "suggest", "manual")
+AUTOMATE, SUGGEST, MANUAL = range(3)
+
+
+class Outcome(NamedTuple):
+    """What a policy makes of one item. For a refusal all but the route is None."""
+
+    route: Route
+    answer: str | None = None
+    """The answer to act on if automated, and to show if suggested. Hide it on a manual route."""
+    calibrated: float | None = None
+    """The probability of yes, or else that the model's answer is right."""
+    threshold: float | None = None
+    """The threshold in force: the certificate's if there is one, or else the rule's."""
+    certified: bool = False
+    """Whether a certified threshold was in force for this item."""
+    predicted: str | None = None
+    score: float | None = None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """What a policy makes of a table. `route` holds positions in `ROUTES`; NaN stands for None."""
+
+    route: Ints
+    answer: Coded
+    calibrated: Floats
+    threshold: Floats
+
+
+class AmountBand(Record, frozen=True, kw_only=True):
+    """Amounts from `lower` up to but excluding `upper`, where the policy's calibration was off.
+
+    The band has a `calibration` of its own, or with None is kept from automation.
+    """
+
+    lower: float
+    upper: float | None
+    calibration: Calibration | None
+
+
+class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
+    """Decides items for one forecaster. It is immutable, and is saved as readable JSON.
+
+    An item is automated when the `rule`, if any, would act on it and the `certificate`, if any,
+    covers it. With neither, nothing is automated.
+
+    >>> from truing.policy.rules import Threshold
+    >>> policy = Policy(question=Question(kind="yes_no", labels=("no", "yes")), rule=Threshold(0.9))
+    >>> policy.decide(probability=0.04)[:2]
+    ('automate', 'no')
+    """
+
+    presenter: ClassVar[str] = "truing.reports.policy:present"
+
+    format: int = FORMAT
+    question: Question
+    forecaster: Forecaster = Forecaster()
+    calibration: Calibration = Identity()
+    amount_bands: tuple[AmountBand, ...] = ()
+    rule: Rule | None = None
+    certificate: Certificate | None = None
+    suggest_at: float | None = None
+    """The raw confidence from which a person is shown the answer. With None it is never shown."""
+    stopped: Stop | None = None
+    evidence: dict[str, Any] = {}
+    """How the policy was reached. It is for people; no decision depends on it."""
+
+    def __post_init__(self) -> None:
+        question = self.question
+        if question.kind == "yes_no" and len(question.labels) != 2:
+            raise InputError("A yes/no question needs two labels: its words for no and for yes")
+        if self.rule is not None:
+            self.rule.check(question)
+        if self.calibration.needs_vectors and question.kind != "choice":
+            raise InputError(f"The {self.calibration.method} method is only for a choice")
+        if (
+            self.needs_vectors
+            and not self.calibration.needs_vectors
+            and self.calibration != Identity()
+        ):
+            raise InputError("A cost matrix needs the temperature or per_class method, or none")
+
+    @classmethod
+    def load(cls, path: PathLike) -> Policy:
+        """Read a policy file."""
+        try:
+            with Path(path).open("rb") as file:
+                text = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"Cannot read the policy {path}: {error.strerror}.") from None
+        if len(text) > MAX_BYTES:
+            raise LimitError(f"{path} is over {MAX_BYTES >> 20} MiB, the limit for a policy.")
+        return cls.from_json(text, name=str(path))
+
+    @classmethod
+    def from_json(cls, text: str | bytes, *, name: str = "The text") -> Policy:
+        """Read what `to_json` gave."""
+        import json  # unlike msgspec, it reads the encodings that Windows editors save
+
+        try:
+            fields = json.loads(text)
+            version = fields.get("format") if isinstance(fields, dict) else None
+            if isinstance(version, int) and version > FORMAT:
+                raise ValueError(f"its format is {version}, so it needs a newer Truing")
+            if version != FORMAT:
+                raise ValueError("it has no format number; make one with truing fit")
+            return msgspec.convert(fields, cls)
+        except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+            raise InputError(f"{name} cannot be used as a policy: {error}.") from None
+
+    def save(self, path: PathLike) -> None:
+        """Write the policy file."""
+        write_text(path, self.to_json() + "\n")
+
+    @property
+    def certified(self) -> bool:
+        """Whether what it automates is shown to keep a tolerance."""
+        return self.certificate is not None and self.certificate.certified
+
+    @property
+    def cohorts(self) -> tuple[str, ...]:
+        """The cohorts that deciding needs."""
+        named = (
+            self.certificate and self.certificate.cohort,
+            self.stopped and self.stopped.tolerance.cohort,
+        )
+        return tuple(dict.fromkeys(name for name in named if isinstance(name, str)))
+
+    @property
+    def needs_amount(self) -> bool:
+        """Whether an item without an amount goes to a person."""
+        return bool(self.amount_bands) or (
+            isinstance(self.rule, PricedRule) and self.rule.uses_amount
+        )
+
+    @property
+    def needs_vectors(self) -> bool:
+        """Whether deciding needs a probability for every label."""
+        priced = isinstance(self.rule, CostMatrix) and self.question.kind == "choice"
+        return priced or self.calibration.needs_vectors
+
+    @property
+    def needs_whole_days(self) -> bool:
+        """Whether a table must hold whole days, because its rows are ranked against each other."""
+        return isinstance(self.rule, TopK)
+
+    def decide(
+        self,
+        *,
+        probability: float | None = None,
+        predicted: object = None,
+        confidence: float | None = None,
+        probabilities: Mapping[Any, float] | Sequence[float] | None = None,
+        cohorts: Mapping[str, object] | None = None,
+        amount: float | None = None,
+    ) -> Outcome:
+        """Decide one item.
+
+        Give the `probability` of yes, or the `predicted` answer with its `confidence`, or the
+        `probabilities` of a choice's labels. With no score or no answer it is a refusal.
+        """
+        read = read_item(self.question, probability, predicted, confidence, probabilities, amount)
+        if read is None:
+            return Outcome("manual")
+        items, text = read
+        route, answer, calibrated, threshold = self._decide(
+            items, lambda by: by.place(_cohort_value(cohorts, by.cohort) if by.cohort else text)
+        )
+        return Outcome(
+            ROUTES[route],
+            text if answer == items.predicted else self.question.labels[answer],
+            float(calibrated),
+            None if math.isnan(threshold) else float(threshold),
+            self.certificate is not None and not math.isnan(threshold),
+            text,
+            items.score,
+            items.confidence,
+        )
+
+    def decide_all(self, scores: Scores) -> Outcomes:
+        """Decide a table that was read for this policy's question."""
+        amount = math.nan if scores.amount is None else scores.amount
+        if self.needs_amount and scores.amount is None:
+            raise InputError(
+                "This policy weighs each item's amount, but there is no amount column."
+            )
+        predicted = scores.predicted.codes
+        items = Items(
+            scores.score,
+            scores.confidence,
+            predicted,
+            None,
+            scores.probabilities,
+            amount,
+            scores.time,
+        )
+        route, answer, calibrated, threshold = self._decide(items, lambda by: by.places(scores))
+        refused = scores.refused
+        return Outcomes(
+            route=route.astype(np.int8),
+            answer=Coded(
+                np.where(refused, -1, answer).astype(predicted.dtype), scores.predicted.names
+            ),
+            calibrated=np.where(refused, math.nan, calibrated),
+            threshold=np.where(refused, math.nan, threshold),
+        )
+
+    def _decide(self, items: Items, place: Callable[[Tolerance], Any]) -> tuple[Any, Any, Any, Any]:
+        """Decide one item or a table. `place` finds the items among a tolerance's scopes."""
+        items, usable = self._calibrate(items)
+        if self.question.kind == "choice" and self.question.labels:
+            usable = usable & (items.predicted < len(self.question.labels))
+        if self.rule is None:
+            choice = Choice(items.predicted, self.certificate is not None, math.nan)
+        else:
+            choice = self.rule.choose(items, self.question)
+        answer, automate, threshold = choice
+        # Certificates and the lower threshold speak of the raw answer only.
+        is_raw = answer == items.predicted
+        if self._thresholds is not None:
+            tolerance, thresholds = self._thresholds
+            threshold = thresholds[place(tolerance)]
+            automate = automate & is_raw & (items.confidence >= threshold)
+        if self.stopped is not None:
+            tolerance = self.stopped.tolerance
+            running = [value not in self.stopped.values for value in tolerance.scopes]
+            # An item outside every scope might belong to a stopped one.
+            automate = automate & np.array([*running, all(running)])[place(tolerance)]
+        shown = items.confidence >= (math.inf if self.suggest_at is None else self.suggest_at)
+        queued = where(shown & is_raw & usable, SUGGEST, MANUAL)
+        route = where(automate & usable & (items.confidence >= 0), AUTOMATE, queued)
+        return route, answer, items.calibrated, threshold
+
+    def _calibrate(self, items: Items) -> tuple[Items, Any]:
+        """Fill in the calibrated probabilities, and say where they can be relied on."""
+        vector, usable = items.vector, True
+        if self.needs_vectors and vector is None:
+            raise InputError(
+                "This policy needs a probability for every label: "
+                "p_<label> columns in a table, or probabilities= for one item."
+            )
+        if self.calibration.needs_vectors:
+            vector = self.calibration.apply(np.asarray(vector, dtype=np.float64))
+            known = items.predicted < vector.shape[-1]
+            position = np.expand_dims(where(known, items.predicted, 0), -1)
+            calibrated = where(known, np.take_along_axis(vector, position, -1)[..., 0][()], 0.0)
+        else:
+            calibrated = self.calibration.apply(items.score)
+        for band in self.amount_bands:
+            size = abs(items.amount)
+            outside = (size < band.lower) | (
+                size >= (math.inf if band.upper is None else band.upper)
+            )
+            if band.calibration is None:
+                usable = usable & outside
+            else:
+                usable = usable & (size >= 0)
+                calibrated = where(
+                    outside | (size != size), calibrated, band.calibration.apply(items.score)
+                )
+        return Items(*items[:3], calibrated, vector, *items[5:]), usable
+
+    @cached_property
+    def _thresholds(self) -> tuple[Tolerance, Floats] | None:
+        """The certified scopes, and the threshold of each followed by none for the rest."""
+        if self.certificate is None:
+            return None
+        tolerance = self.certificate.tolerance
+        found = {limit.value: limit.threshold for limit in self.certificate.limits}
+        return tolerance, np.array([*map(found.get, tolerance.scopes), None], dtype=np.float64)
+
+
+def _cohort_value(cohorts: Mapping[str, object] | None, name: str) -> str | None:
+    for stated, value in (cohorts or {}).items():
+        if value is not None and (stated == name or label_key(stated) == label_key(name)):
+            return str(value).strip()
+    return None

@@ -1,0 +1,108 @@
+"""A certificate in plain words: the opening of a report, a fit and a sample."""
+
+from truing.analysis.certification import LowerThreshold
+from truing.policy.certificate import Certificate, Limit
+from truing.reports import words
+from truing.reports.blocks import Block, Document, Note, Table, Text
+from truing.stats.certify import Certification
+
+CONDITION = "This holds if these rows are a random sample, labelled blind."
+
+
+def present(result: Certificate | Certification) -> Document:
+    """Present a certificate on its own."""
+    certificate = result if isinstance(result, Certificate) else Certificate.of(result)
+    return Document("Certificate", opening(certificate))
+
+
+def opening(
+    certificate: Certificate, lower: LowerThreshold | None = None, *, condition: str = CONDITION
+) -> list[Block]:
+    """Say what may be automated, or else why nothing may and what would change that."""
+    hide = f" {lower_sentence(lower, certificate.threshold)}" if lower else ""
+    [first, *_] = limits = certificate.limits
+    single = len(limits) == 1 and first.value is None
+    if not certificate.certified and single:
+        return [
+            Text(f"Nothing is certified at {_at_most(first)}. {why_not(first)}{hide}", "warning")
+        ]
+    basis = f"({words.stated(certificate.confidence_level)} confidence, {words.count(certificate.labels, 'label')})"
+    share = f"{words.percent(certificate.automation_rate)} of items"
+    if single:
+        answer = f"Automate at {words.threshold(first.threshold)} and above: {share}, with {_at_most(first)}"
+    else:
+        answer = f"Automate {share}, at the thresholds below, each within its own tolerance"
+    blocks: list[Block] = [Text(f"{answer} {basis}.{hide} {condition}", "good")]
+    if not certificate.certified:
+        blocks = [Text(f"None of these tolerances is certified {basis}.{hide}", "warning")]
+    if not single:
+        failed = [limit for limit in limits if limit.threshold is None]
+        blocks.append(_limits_table(certificate))
+        blocks += [Text(f"{_scope(certificate, limit)}: {why_not(limit)}") for limit in failed[:5]]
+    if certificate.certified and not all(limit.exact for limit in limits):
+        blocks.append(
+            Note("This guarantee is approximate: it was checked by simulation, not proved.")
+        )
+    return blocks
+
+
+def _at_most(limit: Certification) -> str:
+    return f"at most {words.stated(limit.max_error)} wrong"
+
+
+def _scope(certificate: Certificate, limit: Limit) -> str:
+    if limit.value is None:
+        return "All others"
+    return words.shorten(f"{certificate.cohort or 'Answer'} {limit.value}")
+
+
+def _limits_table(certificate: Certificate) -> Table:
+    rows = [
+        (
+            _scope(certificate, limit),
+            words.stated(limit.max_error),
+            words.threshold(limit.threshold),
+            words.percent(limit.automation_rate),
+            words.number(limit.labels),
+            words.fraction(limit.error) if limit.error else words.DASH,
+        )
+        for limit in certificate.limits
+    ]
+    columns = ("Scope", "Tolerance", "Automate at", "Automated", "Labels", "Errors seen above it")
+    return Table(columns, rows, terminal_rows=20)
+
+
+def why_not(limit: Certification) -> str:
+    """Say why a tolerance was not certified, which could be, and how many labels it would take."""
+    short = limit.shortfall
+    if short is None:
+        return "The labels did not show it."
+    if short.reason == "no_items":
+        return "There are no answered items that could be automated."
+    fewest = f"it takes {short.fewest_labels:,} above the threshold even if none is wrong"
+    if not limit.labels or short.best_error is None:
+        return f"There are no labels, and {fewest}."
+    best = f"Above the best threshold, {words.rate(short.best_error)} were wrong"
+    if short.reason == "too_many_errors":
+        parts = [f"{best}, so more labels would probably not help."]
+    else:
+        parts = [f"There are too few labels ({limit.labels:,}): {fewest}. {best}."]
+    if short.more_labels:
+        parts.append(f"About {short.more_labels:,} more random labels would probably do.")
+    if short.attainable_max_error is not None:
+        parts.append(
+            f"These labels could certify {words.stated(short.attainable_max_error)}, "
+            f"automating {words.percent(short.attainable_automation_rate)} of items."
+        )
+    return " ".join(parts)
+
+
+def lower_sentence(lower: LowerThreshold, upper: float | None = None) -> str:
+    """Say when to hide the suggestion, given the threshold from which items are automated."""
+    if lower.threshold == 0:
+        return "Every suggestion is worth showing."
+    if upper is not None and (lower.threshold is None or lower.threshold >= upper):
+        return "Below that, do not show the suggestion."
+    if lower.threshold is None:
+        return f"Show no suggestions: they are right less than {words.stated(lower.min_accuracy)} of the time."
+    return f"Below {words.threshold(lower.threshold)}, do not show the suggestion."
