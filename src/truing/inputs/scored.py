@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from truing.policy.scores import Coded, Scores
-from truing.stats.arrays import Bools, Floats
+from truing.stats.arrays import Bools, Floats, Ints
+
+
+def texts(column: Coded, rows: Iterable[int]) -> list[str | None]:
+    """Give a few cells of a column as text, with None for an empty one."""
+    codes = [int(column.codes[row]) for row in rows]
+    return [column.names[code] or None if code >= 0 else None for code in codes]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,8 +34,26 @@ class Scored(Scores):
     """1 / inclusion probability, or relative. NaN is allowed on rows that were not drawn."""
     max_weight: float | None = None
     """The most that any item could weigh, where that is known to exceed `weights`."""
+    inclusion: Floats | None = None
+    """True inclusion probabilities, if the table has them. `weights` are their reciprocals."""
+    second: Coded | None = None
+    """A second labeller's answers, coded like `expected`."""
+    answers_known: bool = True
+    """False if the table says only how sure the model was, and perhaps whether it was right."""
+
+    source: str = ""
+    """The table's name, for titles and messages."""
+    rows: Ints | None = None
+    """Each item's row number in the user's table."""
+    ids: Coded | None = None
+    kept: Mapping[str, Coded] = field(default_factory=dict)
+    """Columns kept to be shown with `texts`. Like `ids`, they have a code for each row."""
     model: str = ""
-    """The model that the table names, if it names one."""
+    """The model that the table names, if it names exactly one."""
+    models: tuple[str, ...] = ()
+    """Every model that the table names."""
+    clipped: int = 0
+    """How many scores lay just past 0 or 1, and were taken for rounding."""
     notes: tuple[str, ...] = ()
     """What the reader did that a user should know, such as reading scores as per cent."""
 

@@ -1,0 +1,94 @@
+"""The options of every command that reads a table of scores."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial, wraps
+from typing import Any
+
+import click
+
+_COLUMNS = {
+    "expected": "The true answer.",
+    "predicted": "The model's answer.",
+    "confidence": "The model's confidence in its answer.",
+    "label": "The true answer to a yes/no question.",
+    "probability": "The model's probability of yes.",
+    "second_label": "A second labeller's answer.",
+    "id": "The item's identifier.",
+    "time": "When the item was scored.",
+    "weight": "The sampling weight.",
+    "inclusion_probability": "The item's chance of being drawn for labelling.",
+    "sampled": "Whether the item was drawn for labelling.",
+    "amount": "The item's amount of money.",
+    "model_column": "The model that gave the score.",
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "where": {
+        "multiple": True,
+        "metavar": "COLUMN=VALUE",
+        "help": "Read only these rows. Repeat it for more columns, or more values of one.",
+    },
+    **{name: {"metavar": "COLUMN", "help": text} for name, text in _COLUMNS.items()},
+    "positive": {"metavar": "LABEL", "help": "The label that the probability is of."},
+    "score_is_confidence": {"is_flag": True, "help": "Read the label as 'the model was right'."},
+    "scale": {
+        "type": click.Choice(["fraction", "percent"]),
+        "help": "Whether scores run to 1 or to 100, where they do not show it.",
+    },
+    "kind": {
+        "type": click.Choice(["choice", "field"]),
+        "help": "Whether answers come from a list or are extracted values.",
+    },
+    "field_type": {
+        "type": click.Choice(["text", "identifier", "money", "date"]),
+        "help": "Compare answers as extracted values of this type.",
+    },
+    "locale": {"metavar": "LOCALE", "help": "Settles 1,250 and 01/02/2024; for example en_GB."},
+    "max_weight": {
+        "type": float,
+        "help": "The most that any item could weigh, if that is more than the file shows.",
+    },
+    "sheet": {"metavar": "NAME", "help": "The sheet to read in a workbook."},
+    "encoding": {"metavar": "NAME", "help": "A text file's encoding, such as cp1251."},
+}
+
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Work through Parquet files on this Dask cluster, such as tcp://10.0.0.5:8786.",
+)
+
+
+def reading_options(command: Any = None, *, omit: Collection[str] = ()) -> Any:
+    """Add the reading options to a command, which gets those given as one dict, `reading`."""
+    if command is None:
+        return partial(reading_options, omit=omit)
+    names = [name for name in _OPTIONS if name not in omit]
+
+    @wraps(command)
+    def gathered(*arguments: Any, **options: Any) -> Any:
+        given = {name: options.pop(name) for name in names}
+        unset = (None, (), False)
+        reading = {name: v for name, v in given.items() if v not in unset or type(v) is float}
+        return command(*arguments, reading=reading, **options)
+
+    for name in reversed(names):
+        click.option(f"--{name.replace('_', '-')}", **_OPTIONS[name])(gathered)
+    return gathered
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
+    """Lend ``progress(done, total)``, which draws on standard error if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,131 @@
+"""Whole columns of cells as text, codes and numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, overload
+
+import numpy as np
+import polars as pl
+
+from truing.policy.values import number_pattern
+from truing.stats.arrays import Floats, Ints
+
+MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
+"""What programs write for an empty cell."""
+NO_VALUE = MISSING | {"none", "nil", "-", "--", "–", "—", "?"}
+"""What stands for an empty cell where it cannot be a label: among numbers, times and yes/no."""
+
+FORMULA = r"[=+\-@\t\r]"
+"""How a cell starts if a spreadsheet would work it out instead of showing it."""
+
+
+class Texts(Sequence[str]):
+    """A column of text that becomes Python strings only where it is looked at."""
+
+    def __init__(self, cells: pl.Series) -> None:
+        self.cells = cells
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(as_text(self.cells).fill_null(""))
+
+    @overload
+    def __getitem__(self, at: int) -> str: ...
+    @overload
+    def __getitem__(self, at: slice) -> Texts: ...
+    def __getitem__(self, at: Any) -> str | Texts:
+        if isinstance(at, slice):
+            return Texts(self.cells[at])
+        at = range(len(self))[at]
+        return as_text(self.cells.slice(at, 1))[0] or ""
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Give cells as trimmed text, with null for an empty one."""
+    if cells.dtype.is_float():
+        text = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    elif cells.dtype == pl.Datetime:
+        text = cells.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
+    elif cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
+        text = as_json(cells)
+    else:
+        text = cells.cast(pl.String).str.strip_chars()
+        if text.str.starts_with("'").any():
+            text = text.str.replace(f"^'({FORMULA})", "$1")
+    return text.replace("", None)
+
+
+def as_json(cells: pl.Series) -> pl.Series:
+    """Give cells that have no plain text form, such as lists, as JSON."""
+    import msgspec
+
+    encode = msgspec.json.Encoder(enc_hook=str).encode
+    texts = [None if cell is None else encode(cell).decode() for cell in cells.to_list()]
+    return pl.Series(cells.name, texts, pl.String)
+
+
+def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
+    """Give a position for each cell, and the values at those positions as text (null if empty)."""
+    if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
+        low, high = cells.min(), cells.max()
+        if (
+            isinstance(low, int)
+            and isinstance(high, int)
+            and high - low < 256
+            and high < 2**31 - 1
+            and low > -(2**31)
+        ):
+            codes = (cells.cast(pl.Int32) - int(low)).fill_null(high - low + 1).to_numpy()
+            values = pl.Series([*range(low, high + 1), None]).cast(cells.dtype)
+            return codes, as_text(values)
+    if cells.dtype != pl.Categorical or cells.dtype.categories.is_global():  # type: ignore[attr-defined]
+        plain = cells.dtype in (pl.String, pl.Categorical, pl.Enum)
+        text = cells.cast(pl.String) if plain else as_text(cells)
+        cells = text.cast(pl.Categorical(pl.Categories.random()))
+    values = cells.dtype.categories.to_series()  # type: ignore[attr-defined]
+    codes = cells.to_physical().cast(pl.Int32).fill_null(len(values)).to_numpy()
+    return codes, as_text(values.extend_constant(None, 1))
+
+
+def widen(single: np.ndarray[Any, Any]) -> Floats:
+    """Give float32 values as the short decimals that they stand for, so that 0.95 is 0.95.
+
+    Each result rounds back to its float32, so order and ties are kept.
+    """
+    exact = single.astype(np.float64)
+    result = exact.copy()
+    for decimals in (9, 8, 7, 4, 2):
+        rounded = exact.round(decimals)
+        np.copyto(result, rounded, where=rounded.astype(np.float32) == single)
+    return result
+
+
+def bare_numbers(text: pl.Series) -> pl.Series:
+    """Strip what surrounds the digits of numbers as people write them: units, signs, brackets."""
+    unit = r"(?:\p{Lu}{0,3}\p{Sc}|\p{Lu}{3}|R|RM|Rs\.?|kr\.?|zł)"
+    return (
+        text.str.replace_many(["−", "\xa0", "\u202f", "\u2009"], ["-", " ", " ", " "])
+        .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")
+        .str.replace(rf"^(-?) ?{unit} ?", "$1")
+        .str.replace(rf" ?(?:%|{unit})$", "")
+    )
+
+
+def with_mark(bare: pl.Series, mark: str) -> pl.Series:
+    """Read numbers whose decimal mark is `mark`. Those that are not give null."""
+    fits = bare.str.contains(rf"^[-+]?{number_pattern(mark)}[{mark}]?(?:[eE][-+]?[0-9]+)?$")
+    group = "," if mark == "." else "."
+    digits = bare.str.replace_many([group, " ", "'", "’", mark], ["", "", "", "", "."])
+    return pl.select(pl.when(fits).then(digits.cast(pl.Float64, strict=False))).to_series()
+
+
+def from_per_cent(values: Floats) -> Floats:
+    """Divide by 100 without binary noise, so that 57% is the same number as 0.57."""
+    fractions = values / 100
+    rounded = fractions.round(15)
+    return np.where(
+        np.abs(rounded - fractions) <= 2 * np.spacing(np.abs(fractions)), rounded, fractions
+    )

@@ -1,0 +1,144 @@
+"""CSV and its relatives, as programs and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+from charset_normalizer import from_bytes
+
+from truing.errors import InputError
+from truing.inputs.headers import HEAD_ROWS, column_names, find_header
+from truing.inputs.opened import Opened, body
+
+_HEAD_BYTES = 1 << 20
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def decode(data: bytes, name: str, encoding: str | None) -> str:
+    """Turn a file's bytes into text."""
+    if not encoding and (best := from_bytes(data, cp_isolation=_ENCODINGS, threshold=9).best()):
+        encoding = best.encoding
+    try:
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
+    except (UnicodeError, LookupError):
+        raise InputError(
+            f"{name} is not text in {encoding or 'a usual encoding'}. Save it as UTF-8, or name "
+            "its encoding with --encoding."
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Head:
+    """What a file's first rows show, if `separator` is what divides their cells."""
+
+    separator: str
+    rows: list[list[str]]
+    at: int
+    hits: int
+    lines: int
+    """The lines of text up to the end of the header."""
+
+    @property
+    def header(self) -> list[str]:
+        return self.rows[self.at]
+
+    @property
+    def decimal(self) -> str | None:
+        cells = "\n".join(cell for row in self.rows[self.at + 1 :] for cell in row[:50])
+        number = r"(?m)^ *-?(?:0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,})) ?%? *$"
+        marks = {first or second for first, second in re.findall(number, cells)}
+        return marks.pop() if len(marks) == 1 else None
+
+
+def _head(text: str, name: str, expect: Collection[str]) -> _Head:
+    if not text.strip():
+        raise InputError(f"{name} is empty.")
+    if "\0" in text:
+        raise InputError(f"{name} is not a table. Give CSV, TSV, JSON Lines, Parquet or xlsx.")
+    heads = []
+    for separator in ";,\t|":  # A lone column gets the first, so that its commas are decimal.
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
+        )
+        numbered = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
+        rows = [row for row, _ in numbered]
+        at, hits = find_header(rows, expect)
+        heads.append(_Head(separator, rows, at, hits, numbered[at][1]))
+    return max(heads, key=lambda head: (head.hits, head.hits and -head.at, len(head.header)))
+
+
+def open_delimited(
+    data: Path | bytes, name: str, expect: Collection[str], encoding: str | None
+) -> Opened:
+    """Open delimited text. Every cell stays text until its column's use is known."""
+    csv.field_size_limit(2**31 - 1)
+
+    def leniently() -> Opened:
+        text = decode(data.read_bytes() if isinstance(data, Path) else data, name, encoding)
+        head = _head(text[:_HEAD_BYTES], name, expect)
+        schema = dict.fromkeys(column_names(head.header), pl.String)
+        rows = _rows(text, head, name)
+        chunks = iter(lambda: list(islice(rows, 50_000)), [])
+        frames = [pl.DataFrame(chunk, schema, orient="row") for chunk in chunks]
+        return opened(head, pl.concat([pl.DataFrame(schema=schema), *frames]).lazy())
+
+    def opened(head: _Head, query: pl.LazyFrame) -> Opened:
+        return Opened(
+            name=name,
+            columns=column_names(head.header),
+            query=body(query, head.at + 2, head.header),
+            decimal=head.decimal,
+            separator=head.separator,
+            leniently=leniently if strict else None,
+        )
+
+    with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
+        start = file.read(_HEAD_BYTES)
+    text = start.decode("utf-8-sig", errors="replace")
+    # Polars reads UTF-8 whose lines end in \n and whose quotes touch their separators.
+    strict = not encoding and not re.search(r'[\ufffd\0].|\r[^\n]|[,;|\t] +"', text)
+    if not strict:
+        return leniently()
+    head = _head(text, name, expect)
+    query = pl.scan_csv(
+        data,
+        separator=head.separator,
+        skip_lines=head.lines - 1 - sum(cell.count("\n") for cell in head.header),
+        infer_schema=False,
+        new_columns=column_names(head.header),
+        truncate_ragged_lines=False,
+        glob=False,
+    )
+    return opened(head, query)
+
+
+def _rows(text: str, head: _Head, name: str) -> Iterator[list[str | None]]:
+    """Give the rows under the header, each as wide as it."""
+    width, number = len(head.header), head.at + 1
+    # Spaces after a closing quote are padding. Any other fault in quoting could swallow rows.
+    text = (
+        re.sub(rf'" +(?=[{head.separator}\r\n])', '"', text)
+        if head.rows and '" ' in text[:2000]
+        else text
+    )
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=head.separator, skipinitialspace=True, strict=True
+    )
+    try:
+        for number, row in enumerate(islice(reader, head.at + 1, None), head.at + 2):
+            if len(row) > width and any(cell.strip() for cell in row[width:]):
+                raise InputError(
+                    f"{name}, row {number} has {len(row)} cells, but the header has {width}. "
+                    f"Put quotes round any cell that holds {head.separator!r}."
+                )
+            yield [*row[:width], *[None] * (width - len(row))]
+    except csv.Error:
+        raise InputError(
+            f"{name}, row {number + 1} opens a quote that does not close at the end of a cell. "
+            'Close it, and write a quote inside a quoted cell as "".'
+        ) from None

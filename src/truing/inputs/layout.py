@@ -1,0 +1,255 @@
+"""Which of a table's columns holds what. This looks at the header alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from truing.errors import InputError
+from truing.inputs.headers import Header, header_key
+from truing.inputs.reading import Reading, conditions
+from truing.policy.question import Question
+from truing.policy.values import find_label
+
+# For each role: Truing's own names, which win, and then the names in published result files.
+_NAMES = {
+    "truth": (
+        "expected label",
+        "truth true_label y_true ground_truth gold gold_label actual actual_label target true "
+        "true_class expected_label expected_answer expected_value correct_answer correct_label "
+        "reference labels outcome y",
+    ),
+    "answer": (
+        "predicted",
+        "prediction pred y_pred predicted_label pred_label predicted_class pred_class "
+        "predicted_answer predicted_value predictions preds model_answer y_hat",
+    ),
+    "confidence": ("confidence", "conf confidence_score max_prob max_probability certainty"),
+    "probability": (
+        "probability",
+        "prob proba p score y_prob y_proba y_score y_pred_proba pred_prob pred_proba "
+        "predicted_probability prediction_score model_score probabilities scores",
+    ),
+    "was_right": ("correct", "is_correct was_correct was_right"),
+    "second_label": ("second_label", "expected_2 label_2 second_expected"),
+    "id": ("id", "item item_id"),
+    "time": ("time", "timestamp datetime date created_at scored_at"),
+    "weight": ("weight", "weights sample_weight sampling_weight"),
+    "inclusion_probability": (
+        "inclusion_probability",
+        "inclusion inclusion_prob sampling_probability",
+    ),
+    "sampled": ("sampled", ""),
+    "state": ("label_state", ""),
+    "amount": ("amount", ""),
+    "model_column": ("model", "model_version model_name"),
+    "prompt": ("prompt", "prompt_version"),
+}
+_OPTION = {"truth": "expected", "answer": "predicted", "was_right": "label"}
+_VECTOR = re.compile(r"(?i)\s*(?:p|prob|proba|probability)(?:_|\s+)(.+?)\s*(?:\(%\)\s*)?")
+
+
+def _synonyms(role: str) -> list[str]:
+    return " ".join(_NAMES[role]).split()
+
+
+def expected_names(reading: Reading, others: Iterable[str] = ()) -> list[str]:
+    """Give the names by which the header can be told from a title."""
+    roles = ("truth", "answer", "confidence", "probability", "was_right", "id")
+    known = [name for role in roles for name in _synonyms(role) if name not in ("true", "y", "p")]
+    return [*known, *_named(reading).values(), *conditions(reading.where), *others]
+
+
+def _named(reading: Reading) -> dict[str, str]:
+    """Give the columns that the options name, by role."""
+    named = {role: getattr(reading, _OPTION.get(role, role), None) for role in _NAMES}
+    named |= {"truth": reading.label if reading.expected is None else reading.expected}
+    return {role: name for role, name in named.items() if name is not None and role != "was_right"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The column for each role, or None."""
+
+    score: str | None
+    is_confidence: bool | None
+    """Whether the score is a confidence, and not a probability of yes. None if its values must say."""
+    answer: str | None = None
+    vector: Mapping[str, str] = field(default_factory=dict)
+    """The column of each label's probability."""
+    positive: str | None = None
+    """The label that the score's column is named after."""
+    truth: str | None = None
+    second_label: str | None = None
+    id: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    inclusion_probability: str | None = None
+    sampled: str | None = None
+    state: str | None = None
+    amount: str | None = None
+    model_column: str | None = None
+    prompt: str | None = None
+
+    @property
+    def repeating(self) -> list[str]:
+        """The columns in which few values repeat."""
+        labels = (self.answer, self.truth, self.second_label)
+        return _present(*labels, self.sampled, self.state, self.model_column, self.prompt)
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that has a role."""
+        numbers = (self.score, self.weight, self.inclusion_probability, self.amount)
+        return _present(*self.repeating, *numbers, *self.vector.values(), self.id, self.time)
+
+
+def _present(*columns: str | None) -> list[str]:
+    return list(dict.fromkeys(column for column in columns if column is not None))
+
+
+class _Finder:
+    """Finds a role's column: the one named, or else the only one that could be meant."""
+
+    def __init__(self, header: Header, reading: Reading, spoken_for: Collection[str]) -> None:
+        self.header = header
+        self.named = {
+            role: header.require(name) if name else None for role, name in _named(reading).items()
+        }
+        self.taken = set(self.named.values())
+        self.spoken_for = set(map(header_key, spoken_for))
+
+    def candidates(self, names: str) -> list[str]:
+        per_cent = (f"{name}{unit}" for name in names.split() for unit in ("", "pct", "percent"))
+        found = (self.header.find(name) for name in per_cent)
+        return [column for column in _present(*found) if column not in self.taken]
+
+    def __call__(self, role: str, *, needed: bool = True) -> str | None:
+        if role in self.named:
+            return self.named[role]
+        own, others = map(self.candidates, _NAMES[role])
+        found = own[:1] or [
+            column for column in others if header_key(column) not in self.spoken_for
+        ]
+        if len(found) > 1 and needed:
+            option = _OPTION.get(role, role).replace("_", "-")
+            raise InputError(
+                f"In {self.header.name}, {' and '.join(map(repr, found))} could each be the "
+                f"{option} column. Name the right one with --{option}."
+            )
+        return found[0] if found else None
+
+
+def find_layout(
+    header: Header,
+    reading: Reading,
+    *,
+    question: Question | None = None,
+    cohorts: Collection[str] = (),
+    needs: Collection[str] = (),
+    truth: bool = True,
+) -> Layout:
+    """Give each role its column. `needs` may hold "time" and "amount"."""
+    find = _Finder(header, reading, [*cohorts, *conditions(reading.where)])
+    layout = _score_layout(find, reading, question)
+    roles = [role for role in ("time", "amount") if role in needs or getattr(reading, role)]
+    found = {role: find(role, needed=False) for role in ("id", "model_column", "prompt")}
+    if truth:
+        roles += ["second_label", "weight", "inclusion_probability", "sampled", "state"]
+        found["truth"] = find("truth")
+    found |= {role: find(role) for role in roles}
+    if reading.weight:
+        found["inclusion_probability"] = None
+    elif reading.inclusion_probability:
+        found["weight"] = None
+    layout = replace(layout, **found)  # type: ignore[arg-type]
+    if reading.score_is_confidence:
+        was_right = None if "truth" in find.named else find("was_right")
+        return replace(layout, truth=(was_right or layout.truth) if truth else None)
+    return _check_answers(layout, find, question)
+
+
+def _score_layout(find: _Finder, reading: Reading, question: Question | None) -> Layout:
+    vector = _vector(find, question)
+    answer = None if reading.probability and not reading.predicted else find("answer")
+    confidence = None if reading.probability else find("confidence")
+    probability = None if reading.confidence else find("probability")
+    yes_no = question.kind == "yes_no" if question else None
+    if confidence and probability and (yes_no or not (answer or reading.score_is_confidence)):
+        confidence = None
+    if confidence or (probability and (reading.score_is_confidence or yes_no is False)):
+        return Layout(
+            score=confidence or probability, is_confidence=True, answer=answer, vector=vector
+        )
+    if probability and answer and not reading.probability:
+        return Layout(score=probability, is_confidence=None, answer=answer, vector=vector)
+    if probability:
+        if reading.predicted:
+            return Layout(score=probability, is_confidence=None, answer=answer, vector=vector)
+        named = _VECTOR.fullmatch(probability)
+        return Layout(score=probability, is_confidence=False, positive=named and named[1])
+    for label, column in vector.items():
+        if question and yes_no:
+            is_yes = find_label(question, label) == 1
+        else:
+            wanted = header_key(str(reading.positive)) if reading.positive is not None else None
+            is_yes = not question and (
+                len(vector) == 1 or (len(vector) == 2 and header_key(label) == wanted)
+            )
+        if is_yes and header_key(label) not in ("value", "val"):
+            return Layout(score=column, is_confidence=False, positive=label)
+    if len(vector) > 1:
+        return Layout(score=None, is_confidence=True, answer=answer, vector=vector)
+    shown = ", ".join(repr(column[:40]) for column in find.header.columns[:12])
+    raise InputError(
+        f"{find.header.name} has no column of scores among {shown}. Truing reads the columns "
+        "expected,predicted,confidence or label,probability; name yours with options such as "
+        "--confidence or --probability."
+    )
+
+
+def _vector(find: _Finder, question: Question | None) -> dict[str, str]:
+    matches = (
+        _VECTOR.fullmatch(column) for column in find.header.columns if column not in find.taken
+    )
+    units = ("pct", "percent", "")
+    vector = {
+        m[1]: m.string for m in matches if m and header_key(m[1]) not in units and m[1] != "(%)"
+    }
+    if question is not None:
+        return {
+            name: column
+            for name, column in vector.items()
+            if find_label(question, name) is not None
+        }
+    return vector
+
+
+def _check_answers(layout: Layout, find: _Finder, question: Question | None) -> Layout:
+    """Make sure that a confidence comes with the answer that it is a confidence in."""
+    name = find.header.name
+    if layout.is_confidence and not layout.answer and len(layout.vector) < 2:
+        if question and question.kind != "field":
+            remedy = "Name the model's answers with --predicted"
+            if question.kind == "yes_no":
+                remedy += f", or pass --probability {layout.score} if that is the chance of yes"
+            raise InputError(f"{name} has {layout.score!r} but no predicted column. {remedy}.")
+        if layout.truth:
+            raise InputError(
+                f"{name} has {layout.truth!r} and {layout.score!r} but no predicted column, so "
+                "it can be read in several ways. Name the model's answers with --predicted; or pass "
+                f"--score-is-confidence if {layout.truth!r} says whether the model was right; or "
+                f"--probability {layout.score} if that is the chance of yes."
+            )
+    return layout
+
+
+def grades_itself(header: Header, reading: Reading) -> bool:
+    """Say whether the table has a column such as ``correct`` in place of a true answer."""
+    find = _Finder(header, reading, ())
+    return (
+        "truth" not in find.named
+        and bool(find("was_right", needed=False))
+        and not find("truth", needed=False)
+    )

@@ -1,0 +1,197 @@
+"""Reading any table of scores into the one validated form."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from truing.errors import InputError
+from truing.inputs.build import build
+from truing.inputs.columns import Columns
+from truing.inputs.headers import Header
+from truing.inputs.layout import Layout, expected_names, find_layout, grades_itself
+from truing.inputs.meaning import Meaning, settle
+from truing.inputs.opened import Opened
+from truing.inputs.reading import Reading as Reading
+from truing.inputs.reading import Source as Source
+from truing.inputs.reading import conditions
+from truing.inputs.sampling import without_zero_weights
+from truing.inputs.scored import Scored
+from truing.inputs.sources import open_source
+from truing.inputs.survey import Survey, survey
+from truing.inputs.table import Table
+from truing.policy.question import Question
+
+_AS_FOUND = Reading()
+
+
+def read_scored(
+    source: Source,
+    reading: Reading = _AS_FOUND,
+    *,
+    question: Question | None = None,
+    cohorts: Collection[str] = (),
+    keep: Collection[str] = (),
+    needs: Collection[str] = (),
+    truth: bool = True,
+) -> Scored:
+    """Read a file or data frame of scores.
+
+    Answers are matched to `question`, or else the question is worked out from the table. `cohorts`
+    are columns to code, and `keep` columns to show. `needs` may hold "time" and "amount", which
+    are otherwise left unread. Without `truth`, labels and weights are ignored.
+
+    >>> scored = read_scored({"label": ["Yes", "FALSE"], "probability": ["97%", "60%"]})
+    >>> scored.score, scored.correct
+    (array([0.97, 0.6 ]), array([1., 0.]))
+    """
+    opened = open_scores(source, reading, [*cohorts, *keep])
+    plan = Plan.of(
+        opened, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
+    )
+    return plan.read(plan.load(opened))
+
+
+def scored_from(
+    table: Table,
+    reading: Reading = _AS_FOUND,
+    *,
+    question: Question | None = None,
+    cohorts: Collection[str] = (),
+    keep: Collection[str] = (),
+    needs: Collection[str] = (),
+    truth: bool = True,
+) -> Scored:
+    """Do what `read_scored` does, for a table already read. `Scored.rows` ties the two together."""
+    plan = Plan.of(
+        table, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
+    )
+    return plan.read(replace(table, locale=reading.locale or table.locale))
+
+
+def open_scores(source: Source, reading: Reading, others: Collection[str] = ()) -> Opened:
+    """Open a source as far as its header, which `others` may be in besides the usual names."""
+    expect = expected_names(reading, others)
+    return open_source(source, expect=expect, sheet=reading.sheet, encoding=reading.encoding)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The steps from a header to `Scored`. A large table takes each step batch by batch."""
+
+    name: str
+    reading: Reading
+    layout: Layout
+    question: Question | None
+    cohorts: tuple[str, ...]
+    keep: tuple[str, ...]
+    truth: bool
+
+    @classmethod
+    def of(
+        cls,
+        header: Header,
+        reading: Reading,
+        *,
+        question: Question | None = None,
+        cohorts: Collection[str] = (),
+        keep: Collection[str] = (),
+        needs: Collection[str] = (),
+        truth: bool = True,
+    ) -> Self:
+        """Find the columns, so that a missing one is reported before any row is read."""
+        for name in (*cohorts, *keep, *conditions(reading.where)):
+            header.require(name)
+        if truth and not question and not reading.probability and grades_itself(header, reading):
+            reading = replace(reading, score_is_confidence=True)
+        if question and question.locale and not reading.locale:
+            reading = replace(reading, locale=question.locale)
+        layout = find_layout(
+            header, reading, question=question, cohorts=cohorts, needs=needs, truth=truth
+        )
+        return cls(
+            name=header.name,
+            reading=reading,
+            layout=layout,
+            question=question,
+            cohorts=tuple(cohorts),
+            keep=tuple(keep),
+            truth=truth,
+        )
+
+    def load(self, opened: Opened) -> Table:
+        """Read only the columns that are needed."""
+        groups = [opened.require(name) for name in (*self.cohorts, *conditions(self.reading.where))]
+        columns = dict.fromkeys([*self.layout.columns, *groups, *map(opened.require, self.keep)])
+        repeating = {*self.layout.repeating, *groups} - {self.layout.score}
+        return Table.load(opened, list(columns), repeating=repeating, locale=self.reading.locale)
+
+    def select(self, table: Table, *, whole: bool = False) -> Columns:
+        """Keep the rows that count. A batch may be left with none, but not the `whole` table."""
+        table = table.where(self.reading.where, may_be_empty=not whole)
+        return Columns(without_zero_weights(table, self.layout), self.layout)
+
+    def settle(self, found: Survey) -> Meaning:
+        """Choose the reading, given the survey of every row."""
+        if not found.rows and (self.truth or self.reading.where):
+            why = (
+                " that the filters and weights keep"
+                if self.reading.where or self.layout.weight
+                else ""
+            )
+            raise InputError(f"{self.name} has no rows{why}.")
+        return settle(self.name, self.layout, found, self.reading, self.question)
+
+    def build(self, columns: Columns, meaning: Meaning) -> Scored:
+        """Validate rows under the settled reading."""
+        return build(
+            columns,
+            meaning,
+            cohorts=self.cohorts,
+            keep=self.keep,
+            max_weight=self.reading.max_weight,
+        )
+
+    def read(self, table: Table) -> Scored:
+        """Take every step for a table that is all in memory."""
+        columns = self.select(table, whole=True)
+        del table
+        notes = _repeats(columns) if self.truth else ()
+        meaning = self.settle(survey(columns))
+        return self.build(columns, replace(meaning, notes=(*meaning.notes, *notes)))
+
+
+def _repeats(columns: Columns) -> tuple[str, ...]:
+    """Refuse the same items under several models or prompts, which would count each many times."""
+    table, layout = columns.table, columns.layout
+    repeats = 0
+    if layout.id:
+        ids = table.frame[layout.id].drop_nulls()
+        hashes = np.sort(
+            (ids.filter(ids != "") if ids.dtype == pl.String else ids).hash().to_numpy()
+        )
+        repeats = int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+    notes = []
+    for column in filter(None, (layout.model_column, layout.prompt)):
+        names = table.coded(column).names
+        # A column of prompts that differ from item to item is the items' text.
+        if len(names) < 2 or (column == layout.prompt and len(names) > max(len(table) / 4, 2)):
+            continue
+        listed = ", ".join(repr(name[:60]) for name in names[:12]) + ", …" * (len(names) > 12)
+        remedy = f"Choose one, as in --where '{column.strip()}={names[0][:60]}'."
+        if repeats and table.frame[[layout.id or "", column]].n_unique() > len(table) - repeats:
+            raise InputError(
+                f"{table.name} has the same items under {len(names):,} values of {column!r} "
+                f"({listed}), and each needs its own figures. {remedy}"
+            )
+        notes.append(f"The rows mix {len(names):,} values of {column!r} ({listed}). {remedy}")
+    if repeats:
+        notes.append(
+            f"{repeats:,} of the rows repeat an earlier row's id. Each row is counted as a "
+            "separate item, so intervals are too narrow if they are copies."
+        )
+    return tuple(notes)

@@ -1,0 +1,100 @@
+"""The options that name a table's columns and say how to read them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self, TypeAlias, get_args
+
+from truing.errors import InputError, did_you_mean
+from truing.policy.question import FieldType
+from truing.policy.values import check_locale
+
+Source: TypeAlias = Any
+"""A path, ``-`` for standard input, a Polars, pandas or Arrow table, or a dict of lists."""
+
+Where: TypeAlias = str | Sequence[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read a table of scores. Whatever is left out is taken from the table itself.
+
+    The first group names columns. An empty name says that the table has no such column.
+    """
+
+    expected: str | None = None
+    predicted: str | None = None
+    confidence: str | None = None
+    label: str | None = None
+    probability: str | None = None
+    second_label: str | None = None
+    id: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    inclusion_probability: str | None = None
+    sampled: str | None = None
+    amount: str | None = None
+    model_column: str | None = None
+
+    positive: str | int | None = None
+    """The label whose probability the score is."""
+    score_is_confidence: bool = False
+    """Read the label as "the model was right"."""
+    scale: Literal["fraction", "percent"] | None = None
+    kind: Literal["choice", "field"] | None = None
+    field_type: FieldType | None = None
+    locale: str | None = None
+    where: Where = ()
+    """``COLUMN=VALUE`` filters, or a mapping. Values for one column are alternatives."""
+    max_weight: float | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        choices = {
+            "scale": ("fraction", "percent"),
+            "kind": ("choice", "field"),
+            "field_type": get_args(FieldType),
+        }
+        for name, known in choices.items():
+            if (value := getattr(self, name)) not in (None, *known):
+                raise InputError(f"{name} cannot be {value!r}. {did_you_mean(str(value), known)}")
+        for first, second in (
+            ("expected", "label"),
+            ("confidence", "probability"),
+            ("weight", "inclusion_probability"),
+        ):
+            if getattr(self, first) and getattr(self, second):
+                raise InputError(f"{first} and {second} name the same thing. Give only one.")
+        if self.field_type and self.kind == "choice":
+            raise InputError("A choice has no field type. Leave out kind or field_type.")
+        if self.max_weight is not None and not 0 < self.max_weight < float("inf"):
+            raise InputError(f"max_weight is {self.max_weight}, but must be a number above 0.")
+        if self.locale:
+            check_locale(self.locale)
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        """Build from a public function's keywords, naming the nearest to a misspelt one."""
+        known = [field.name for field in fields(cls)]
+        for name in options:
+            if name not in known:
+                raise InputError(f"There is no option {name!r}. {did_you_mean(name, known)}")
+        return cls(**{name: value for name, value in options.items() if value is not None})
+
+
+def conditions(where: Where) -> dict[str, list[str]]:
+    """Give the values wanted of each column."""
+    wanted: dict[str, list[str]] = {}
+    if isinstance(where, Mapping):
+        for column, value in where.items():
+            several = value if isinstance(value, list | tuple | set) else [value]
+            wanted[column] = ["" if each is None else str(each) for each in several]
+        return wanted
+    for condition in [where] if isinstance(where, str) else where:
+        column, equals, value = condition.partition("=")
+        if not equals or not column.strip():
+            raise InputError(f"The filter {condition!r} must be written COLUMN=VALUE.")
+        wanted.setdefault(column.strip(), []).append(value)
+    return wanted

@@ -1,0 +1,180 @@
+"""Opening whatever a user hands over as a table. A file's content says what kind it is."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from truing.errors import InputError, did_you_mean
+from truing.inputs.delimited import decode, open_delimited
+from truing.inputs.headers import ROW, column_names
+from truing.inputs.opened import Opened, reading_errors
+from truing.inputs.reading import Source
+
+_PARQUET = b"PAR1"
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def is_path(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) and source != "-"
+
+
+def source_name(source: Source) -> str:
+    """Name a source in messages and titles."""
+    if is_path(source):
+        return os.fspath(source)
+    return "Standard input" if isinstance(source, str) else "The table"
+
+
+def parquet_files(source: Source) -> list[Path]:
+    """List the Parquet files that a path, folder or glob names. Any other source has none."""
+    if not is_path(source):
+        return []
+    path, name = Path(source).expanduser(), source_name(source)
+    with reading_errors(name):
+        if path.is_file():
+            with path.open("rb") as file:
+                return [path] if file.read(4) == _PARQUET else []
+        if path.is_dir():
+            # Names that start with . or _ are other programs' markers and unfinished work.
+            found = [
+                file
+                for file in path.rglob("*")
+                if file.suffix.lower() in (".parquet", ".pq", ".parq")
+                and not any(part[0] in "._" for part in file.relative_to(path).parts)
+            ]
+        elif path.exists():  # a pipe
+            return []
+        elif re.search(r"[*?\[]", name):
+            matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+            found = [file for file in matches if file.name[0] != "_"]
+        else:
+            nearest = did_you_mean(path.name, (each.name for each in path.parent.glob("*")))
+            raise InputError(f"There is no file {name}. {nearest * nearest.endswith('?')}".strip())
+        if not (files := sorted(filter(Path.is_file, found))):
+            raise InputError(f"There are no Parquet files in {name}.")
+    return files
+
+
+def scan_parquet(file: Path, *, in_folder: bool) -> pl.LazyFrame:
+    """Scan one file. Within a folder, a ``column=value`` directory adds that column."""
+    return pl.scan_parquet(file, glob=False, hive_partitioning=in_folder)
+
+
+def open_source(
+    source: Source,
+    *,
+    expect: Collection[str] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Opened:
+    """Read as far as the header. `expect` holds names that help to find it under a title."""
+    name = source_name(source)
+    with reading_errors(name):
+        if files := parquet_files(source):
+            scans = [scan_parquet(file, in_folder=files != [Path(source)]) for file in files]
+            return open_query(pl.concat(scans, how="diagonal_relaxed"), name)
+        if not isinstance(source, str | os.PathLike):
+            return open_query(_frame(source).lazy(), name)
+        path = Path(source).expanduser()
+        data: Path | bytes = path
+        if is_path(source) and path.is_file():
+            with path.open("rb") as file:
+                start = file.read(4096)
+        else:
+            data = path.read_bytes() if is_path(source) else sys.stdin.buffer.read()
+            start = data[:4096]
+        if start.startswith(_PARQUET):
+            return open_query(pl.scan_parquet(data), name)
+        if start.startswith(_WORKBOOK):
+            from truing.inputs.workbook import open_workbook
+
+            return open_workbook(data, name, expect, sheet)
+        if re.match(rb'[\xef\xbb\xbf\xff\xfe\s]*(\[\s*)?\{\s*"', start.replace(b"\0", b"")):
+            return open_query(_json(data, name, encoding).lazy(), name)
+        return open_delimited(data, name, expect, encoding)
+
+
+def open_query(query: pl.LazyFrame, name: str, first_row: int = 1) -> Opened:
+    """Open a table that has types of its own. Every row of it is an item."""
+    with reading_errors(name):
+        columns = query.collect_schema().names()
+    return Opened(name=name, columns=columns, query=query.with_row_index(ROW, first_row))
+
+
+def _json(data: Path | bytes, name: str, encoding: str | None) -> pl.DataFrame:
+    """Read JSON Lines, or an array of objects."""
+    text = decode(data.read_bytes() if isinstance(data, Path) else data, name, encoding).strip()
+    try:
+        if text.startswith("["):
+            return pl.read_json(text.encode(), infer_schema_length=None)
+        return pl.read_ndjson(text.encode(), infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        if text.startswith("["):
+            raise
+    # Python's json module writes NaN for a missing score, which is not JSON.
+    import json
+
+    records = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                records.append(msgspec.convert(json.loads(line), dict[str, Any]))
+        except (ValueError, RecursionError):
+            raise InputError(
+                f"{name}, line {number} is not a JSON object. JSON Lines has one on each line."
+            ) from None
+    return _frame(records)
+
+
+def _frame(table: Any) -> pl.DataFrame | pl.LazyFrame:
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table
+    if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
+        names = dict.fromkeys(name for row in table for name in row)
+        table = {name: [row.get(name) for row in table] for name in names}
+    if hasattr(table, "iloc") and hasattr(table, "columns"):  # pandas
+        named = [name for name in table.index.names if name and name not in table.columns]
+        table = table.reset_index(named) if named else table
+    elif hasattr(table, "__arrow_c_stream__"):
+        return pl.DataFrame(table)
+    elif not isinstance(table, Mapping):
+        raise InputError(
+            f"A {type(table).__name__} is not a table. Give a path, a data frame or a dict of lists."
+        )
+    pairs = list(table.items())
+    names_ = column_names(name for name, _ in pairs)
+    columns = [_series(name, values) for name, (_, values) in zip(names_, pairs, strict=True)]
+    if len({len(column) for column in columns}) > 1:
+        lengths = ", ".join(f"{column.name} has {len(column):,}" for column in columns[:12])
+        raise InputError(f"The table's columns differ in length: {lengths}.")
+    return pl.DataFrame(columns)
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    """Make a column. One that mixes types becomes text, so that no value is lost."""
+    if isinstance(values, str) or not hasattr(values, "__len__"):
+        raise InputError(f"The table's column {name!r} must be a list of values.")
+    if getattr(values, "dtype", None) != np.dtype(object) or isinstance(values, pl.Series):
+        try:
+            return pl.Series(name, values)
+        except (TypeError, ValueError, OverflowError, ImportError, pl.exceptions.PolarsError):
+            pass
+    if hasattr(values, "notna"):
+        values = values.astype(object).where(values.notna(), None)
+    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in values]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if len(kinds) == 1 or kinds <= {int, float}:
+        column = pl.Series(name, cells, strict=False)
+        if column.dtype != pl.Object and column.null_count() == sum(c is None for c in cells):
+            return column
+    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)

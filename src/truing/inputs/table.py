@@ -1,0 +1,203 @@
+"""Any table, with parsers for its columns that name the user's row when a cell is wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NoReturn, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from truing.errors import InputError, did_you_mean
+from truing.inputs import cells
+from truing.inputs.headers import ROW, Header
+from truing.inputs.opened import Opened
+from truing.inputs.reading import Source, Where, conditions
+from truing.inputs.sources import open_source
+from truing.policy.scores import Coded
+from truing.policy.values import decimal_mark, text_key, truth_value
+from truing.stats.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Table(Header):
+    """A table in memory. Methods take a column as `find` or `require` gives it."""
+
+    frame: pl.DataFrame
+    rows: Ints
+    """Row numbers as a spreadsheet shows them, or from 1 where the source has no header row."""
+    locale: str | None = None
+    decimal: str | None = None
+    separator: str | None = None
+
+    @classmethod
+    def load(
+        cls,
+        opened: Opened,
+        columns: Sequence[str] | None = None,
+        *,
+        repeating: Collection[str] = (),
+        locale: str | None = None,
+    ) -> Self:
+        """Read the rows of some columns, or of all."""
+        frame = opened.collect(opened.columns if columns is None else columns, repeating)
+        rows = frame.drop_in_place(ROW).to_numpy()
+        return cls(
+            name=opened.name,
+            columns=frame.columns,
+            frame=frame,
+            rows=rows,
+            locale=locale,
+            decimal=opened.decimal,
+            separator=opened.separator,
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, keep: Bools) -> Self:
+        """Keep some rows."""
+        return replace(self, frame=self.frame.filter(pl.Series(keep)), rows=self.rows[keep])
+
+    def where(self, where: Where, *, may_be_empty: bool = False) -> Self:
+        """Keep the rows that meet ``COLUMN=VALUE`` conditions, case and spacing aside."""
+        table = self
+        for name, wanted in conditions(where).items():
+            coded = table.coded(table.require(name))
+            keys = [*map(text_key, coded.names), ""]
+            for value in () if may_be_empty else wanted:
+                if text_key(value) not in keys:
+                    nearest = did_you_mean(value, coded.names)
+                    raise InputError(f"{self.name} has no row where {name} is {value!r}. {nearest}")
+            table = table.take(np.isin(keys, [text_key(value) for value in wanted])[coded.codes])
+        return table
+
+    def fail(self, at: int, column: str, problem: str) -> NoReturn:
+        """Raise for one cell. `problem` follows "but", as in "must be a number"."""
+        cell = cells.Texts(self.frame[column])[at]
+        shown = repr(cell[:60]) if cell else "empty"
+        raise InputError(
+            f"{self.name}, row {self.rows[at]}: {column.strip()} is {shown}, "
+            f"but {problem}{'' if problem.endswith(('.', '?')) else '.'}"
+        )
+
+    def refuse(self, bad: Bools, column: str, problem: str) -> None:
+        """Raise for the first cell marked `bad`, if any is."""
+        if bad.any():
+            self.fail(int(bad.argmax()), column, problem)
+
+    def text(self, column: str) -> pl.Series:
+        """Give trimmed text, with null for an empty cell."""
+        return cells.as_text(self.frame[column])
+
+    def coded(self, column: str) -> Coded:
+        """Code a column, case and spacing aside. Names are sorted, and spelt as most rows do."""
+        codes, values = cells.distinct(self.frame[column])
+        counts = np.bincount(codes, minlength=len(values)).tolist()
+        spellings = values.to_list()
+        keys = [
+            text_key(s) if s and count else "" for s, count in zip(spellings, counts, strict=True)
+        ]
+        ranked = sorted(
+            (-n, s, key) for n, s, key in zip(counts, spellings, keys, strict=True) if key
+        )
+        names = dict(sorted({key: spelling for _, spelling, key in reversed(ranked)}.items()))
+        positions = {key: at for at, key in enumerate(names)}
+        recode = np.array([positions.get(key, -1) for key in keys], dtype=np.int32)
+        return Coded(recode[codes], tuple(names.values()))
+
+    def flags(self, column: str) -> Floats:
+        """Give 1 for Yes, TRUE or 1, 0 for their opposites, and NaN for an empty cell."""
+        coded = self.coded(column)
+        keys = [*map(text_key, coded.names), "-"]
+        truths = np.array([truth_value(key) for key in keys], dtype=np.float64)
+        unknown = np.isnan(truths) & ~np.isin(keys, list(cells.NO_VALUE))
+        self.refuse(unknown[coded.codes], column, "must be yes or no")
+        return truths[coded.codes]
+
+    def numbers(self, column: str) -> Floats:
+        """Give finite numbers, with NaN for an empty cell. ``97%`` is 0.97."""
+        return self.marked_numbers(column)[0]
+
+    def marked_numbers(self, column: str, *, small: bool = False) -> tuple[Floats, Bools | None]:
+        """Give `numbers`, and which of them had a per cent sign.
+
+        Numbers known to be `small` have no thousands, so a point or comma in them is decimal.
+        """
+        series, marked = self.frame[column], None
+        if series.dtype in (pl.Float32, pl.Float16):
+            values = cells.widen(series.cast(pl.Float32).to_numpy())
+        elif series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
+            values = series.cast(pl.Float64).to_numpy()
+        else:
+            text = series if series.dtype == pl.String else self.text(column)
+            plain = text.cast(pl.Float64, strict=False)
+            mark = decimal_mark(self.locale) if self.locale else self.decimal
+            if plain.null_count() == text.null_count() and (small or mark != ","):
+                values = plain.to_numpy()
+            else:
+                values, marked = self._written_numbers(column, mark, small)
+        self.refuse(np.isinf(values), column, "must be a finite number")
+        return values, marked
+
+    def _written_numbers(self, column: str, mark: str | None, small: bool) -> tuple[Floats, Bools]:
+        text = self.text(column)
+        marked = text.str.ends_with("%").fill_null(False).to_numpy()
+        simple = text.str.strip_suffix("%").str.replace(",", ".", literal=True)
+        values = simple.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        if not small:
+            values = self._grouped_numbers(column, cells.bare_numbers(text), mark)
+        if len(unread := np.flatnonzero(np.isnan(values) & text.is_not_null().to_numpy())):
+            rest = text.gather(unread)
+            if small:
+                rest_ = simple.gather(unread).str.strip_chars().str.replace("−", "-")
+                values[unread] = rest_.cast(pl.Float64, strict=False).to_numpy()
+            empty = rest.str.to_lowercase().is_in(cells.NO_VALUE).to_numpy()
+            if len(bad := unread[np.isnan(values[unread]) & ~empty]):
+                self.fail(int(bad[0]), column, "must be a number, or empty")
+        return np.where(marked, cells.from_per_cent(values), values), marked
+
+    def _grouped_numbers(self, column: str, bare: pl.Series, mark: str | None) -> Floats:
+        """Read numbers that may have thousands. The column's other cells settle 1,250."""
+        point, comma = (cells.with_mark(bare, each).to_numpy() for each in ".,")
+        only_point, only_comma = (
+            np.isnan(comma) > np.isnan(point),
+            np.isnan(point) > np.isnan(comma),
+        )
+        if only_point.any() != only_comma.any() and not self.locale:
+            mark = "." if only_point.any() else ","
+        elif only_point.any() and not self.locale:
+            mark = None
+        unclear = np.abs(point - comma) > 0
+        if mark is None and not bare.str.contains(",", literal=True).any():
+            mark = "."
+        if mark is None:
+            problem = "that could be thousands or decimals. Give a locale, such as --locale en_US"
+            self.refuse(unclear, column, problem)
+        return np.where(only_comma | (unclear & (mark == ",")), comma, point)
+
+    def times(self, column: str) -> NDArray[np.datetime64]:
+        """Give times in UTC, with NaT for an empty cell. A time without a zone is taken as UTC."""
+        from truing.inputs.times import read_times
+
+        return read_times(
+            self.frame[column], self.locale, lambda at, why: self.fail(at, column, why)
+        )
+
+
+def read_table(
+    source: Source,
+    *,
+    expect: Collection[str] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+    locale: str | None = None,
+) -> Table:
+    """Read every column of a file or data frame.
+
+    `expect` holds column names that help to find the header under a title.
+    """
+    opened = open_source(source, expect=expect, sheet=sheet, encoding=encoding)
+    return Table.load(opened, locale=locale)

@@ -1,0 +1,154 @@
+"""Writing a table, whole or not at all."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from truing.errors import InputError, LimitError
+from truing.files import PathLike, replacing
+from truing.inputs.cells import FORMULA, as_json
+
+FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx")
+_ALIASES = {"": ".csv", ".txt": ".csv", ".pq": ".parquet", ".ndjson": ".jsonl"}
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
+
+
+def table_format(path: PathLike) -> str:
+    """Give the format that a path's suffix asks for."""
+    suffix = Path(path).suffix.lower()
+    if (chosen := _ALIASES.get(suffix, suffix)) not in FORMATS:
+        raise InputError(f"Cannot write a {suffix} table. End the name in {', '.join(FORMATS)}.")
+    return chosen
+
+
+def write_table(
+    table: pl.DataFrame | Iterable[pl.DataFrame], path: PathLike, *, guard: bool = True
+) -> int:
+    """Write a frame, or one or more batches of one, and give the number of rows.
+
+    The suffix chooses the format, and ``-`` is CSV on standard output. With `guard`, text in CSV
+    that a spreadsheet would run gets a leading apostrophe, which reading takes off again.
+    """
+    chosen, rows = table_format(path), 0
+
+    def batches() -> Iterator[pl.DataFrame]:
+        nonlocal rows
+        for batch in [table] if isinstance(table, pl.DataFrame) else table:
+            rows += len(batch)
+            yield batch
+
+    if path == "-":
+        _write_text(batches(), sys.stdout.buffer, chosen, guard)
+        sys.stdout.buffer.flush()
+        return rows
+    with replacing(path) as scratch:
+        if chosen == ".parquet":
+            _write_parquet(batches(), scratch)
+        elif chosen == ".xlsx":
+            _write_workbook(batches(), scratch)
+        else:
+            with scratch.open("wb") as file:
+                _write_text(batches(), file, chosen, guard)
+    return rows
+
+
+def _flat(batch: pl.DataFrame) -> pl.DataFrame:
+    odd = (pl.Binary, pl.Object, pl.Duration)
+    return batch.with_columns(as_json(c) for c in batch if c.dtype.is_nested() or c.dtype in odd)
+
+
+def _guarded(cells: pl.Series) -> pl.Series:
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    text = cells.cast(pl.String)
+    runs = text.str.contains(rf"^\s*{FORMULA}") & ~text.str.contains(
+        r"^[-+]?[0-9.,]*(e[-+]?\d+)?%?$"
+    )
+    return pl.select(pl.when(runs).then("'" + text).otherwise(text)).to_series().alias(cells.name)
+
+
+def _write_text(batches: Iterator[pl.DataFrame], file: IO[bytes], chosen: str, guard: bool) -> None:
+    for number, batch in enumerate(batches):
+        if chosen == ".jsonl":
+            batch.write_ndjson(file)
+            continue
+        flat = _flat(batch)
+        if guard:
+            flat = flat.with_columns(map(_guarded, flat))
+            flat.columns = _guarded(pl.Series(flat.columns)).to_list()
+        flat.write_csv(file, separator="\t" if chosen == ".tsv" else ",", include_header=not number)
+
+
+def _write_parquet(batches: Iterator[pl.DataFrame], path: Path) -> None:
+    """Polars cannot append to Parquet, so several batches are spilled and then joined."""
+    from tempfile import TemporaryDirectory
+
+    first, second = next(batches), next(batches, None)
+    if second is None:
+        first.write_parquet(path)
+        return
+    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        parts = []
+        for number, batch in enumerate(chain([first, second], batches)):
+            parts.append(Path(folder, f"{number}.parquet"))
+            batch.write_parquet(parts[-1], compression="lz4")
+        pl.scan_parquet(parts, glob=False).sink_parquet(path)
+
+
+def _write_workbook(batches: Iterator[pl.DataFrame], path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    frames, rows = [], 0
+    for batch in batches:
+        frames.append(_flat(batch))
+        rows += len(batch)
+        if rows > _SHEET_ROWS or batch.width > _SHEET_COLUMNS:
+            raise LimitError(
+                f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, and this table "
+                "is larger. Write CSV or Parquet instead."
+            )
+    frame = pl.concat(frames)
+    options = {
+        "constant_memory": True,
+        "strings_to_formulas": False,
+        "strings_to_urls": False,
+        "nan_inf_to_errors": True,
+    }
+    with Workbook(path, options) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        # write() would still take "{=...}" for a formula.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        frame = frame.with_columns(map(_for_sheet, frame))
+        as_text = book.add_format({"num_format": "@"})
+        for at, column in enumerate(frame):
+            is_text = column.dtype == pl.String
+            longest = column.head(200).str.len_chars().max() if is_text else 10
+            width = min(60, max(len(column.name), int(longest or 0), 10) + 2)  # type: ignore[arg-type]
+            sheet.set_column(at, at, width, as_text if is_text else None)
+        sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+        for number, row in enumerate(frame.iter_rows(), 1):
+            sheet.write_row(number, 0, row)
+
+
+def _for_sheet(cells: pl.Series) -> pl.Series:
+    """Give a column in a type that a sheet holds without loss."""
+    if cells.dtype == pl.Float32:
+        return cells.cast(pl.String).cast(pl.Float64).fill_nan(None)
+    if cells.dtype.is_float():
+        return cells.fill_nan(None)
+    if cells.dtype == pl.Boolean or (
+        cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() < 1e15).all()
+    ):
+        return cells
+    text = cells.cast(pl.String)
+    if (text.str.len_chars() > _CELL_LENGTH).any():
+        raise LimitError(
+            f"A cell of a sheet holds {_CELL_LENGTH:,} characters, and {cells.name!r} has longer "
+            "text. Write CSV or Parquet instead."
+        )
+    return text

@@ -1,0 +1,210 @@
+"""When two answers are the same: labels, text, identifiers, money and dates."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from datetime import date
+from decimal import Decimal
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from truing.errors import InputError, did_you_mean
+from truing.policy.question import Question, label_key
+
+if TYPE_CHECKING:
+    from babel import Locale
+
+_YES = "yes y true t 1 1.0 1,0 +1 positive pos ja oui sí si sim wahr vrai verdadero waar"
+_NO = "no n false f 0 0.0 0,0 negative neg nein nee non não falsch faux falso onwaar"
+_TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+_WHOLE = re.compile(r"(-?\d+)\.0")
+_MONEY = re.compile(
+    r"(?P<before>[^\d.,]*(?:(?<=[^\W\d])\.)?[^\d.,]*)(?P<digits>[.,]?\d(?:[\d.,' ’]*\d)?)"
+    r"(?P<after>\D*)"
+)
+
+
+def text_key(text: object) -> str:
+    """Give text with case, spacing and the way accents are composed set aside."""
+    return label_key(unicodedata.normalize("NFC", str(text)))
+
+
+def truth_value(answer: object) -> bool | None:
+    """Read Yes, TRUE, 1 and their like, or give None.
+
+    >>> truth_value(" TRUE"), truth_value(0), truth_value("approve")
+    (True, False, None)
+    """
+    return _TRUTH.get(text_key(answer))
+
+
+def without_zero_decimal(key: str) -> str:
+    """Give 3 for 3.0, as data frames write a column of class numbers that has a gap."""
+    return whole[1] if (whole := _WHOLE.fullmatch(key)) else key
+
+
+@lru_cache(maxsize=2048)
+def _positions(question: Question) -> dict[str, int]:
+    """Map every accepted spelling of a label to its position."""
+    keys = [text_key(label) for label in question.labels]
+    truths = [_TRUTH.get(key) for key in keys]
+    if question.kind == "yes_no" and truths != [True, False]:
+        truths = [False, True]
+    positions = {without_zero_decimal(key): at for at, key in enumerate(keys)}
+    if truths in ([False, True], [True, False]):
+        positions = {word: truths.index(truth) for word, truth in _TRUTH.items()} | positions
+    return positions | {key: at for at, key in enumerate(keys)}
+
+
+def find_label(question: Question, answer: object) -> int | None:
+    """Give the position of `answer` among the question's labels, or None."""
+    positions, key = _positions(question), text_key(answer)
+    return positions[key] if key in positions else positions.get(without_zero_decimal(key))
+
+
+def resolve_label(question: Question, answer: object) -> str:
+    """Give the question's own spelling of a typed answer.
+
+    >>> resolve_label(Question(kind="yes_no", labels=("deny", "approve")), "TRUE")
+    'approve'
+    """
+    position = find_label(question, answer)
+    if position is None:
+        whose = f"{question.name!r}" if question.name else "this question"
+        raise InputError(
+            f"{str(answer)[:80]!r} is not an answer to {whose}. "
+            f"{did_you_mean(str(answer), question.labels)}"
+        )
+    return question.labels[position]
+
+
+def value_key(question: Question, text: object) -> str:
+    """Give a form that is equal for two answers exactly when they mean the same.
+
+    A value that cannot be read as its field's type, or only by guessing, is compared as text.
+
+    >>> money = Question(kind="field", field_type="money")
+    >>> value_key(money, "R 1 250,00") == value_key(money, "1250.00")
+    True
+    """
+    if question.kind != "field":
+        position = find_label(question, text)
+        return text_key(text if position is None else question.labels[position])
+    key = text_key(text)
+    if question.field_type == "identifier":
+        return key.replace(" ", "")
+    if question.field_type == "money" and (amount := parse_money(key, question.locale)) is not None:
+        return f"\0{amount.as_integer_ratio()}"
+    if question.field_type == "date":
+        days = read_dates(key, question.locale)
+        if len(days) == 1:
+            return f"\0{days[0]}"
+    return key
+
+
+@cache
+def check_locale(locale: str) -> Locale:
+    """Look up a locale such as ``en_ZA`` or ``de-DE``."""
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        return Locale.parse(locale.strip().replace("-", "_"))
+    except (UnknownLocaleError, ValueError):
+        raise InputError(f"{locale!r} is not a locale. Write one like en_US or de_DE.") from None
+
+
+@cache
+def decimal_mark(locale: str) -> str:
+    """Give the point or comma that the locale puts before decimals."""
+    return str(check_locale(locale).number_symbols["latn"]["decimal"])
+
+
+def number_pattern(mark: str) -> str:
+    """Give a regular expression for digits, perhaps grouped, whose decimal mark is `mark`."""
+    group = "[, '’]" if mark == "." else "[. '’]"
+    return (
+        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}})(?:[{mark}][0-9]+)?"
+    )
+
+
+def parse_money(text: str, locale: str | None = None) -> Decimal | None:
+    """Read an amount, whatever its currency. ``1,250`` needs a locale; ``1,250.00`` does not."""
+    parts = _MONEY.fullmatch(text.replace("−", "-")) if len(text) <= 60 else None
+    if not parts:
+        return None
+    around = f"{parts['before']} {parts['after']}".replace(",-", "").replace(".-", "")
+    # A letter beside the digits may be a misread digit or a multiplier, and not a currency.
+    words = re.sub(r"[-+()]", " ", around).split()
+    if len(words) > 2 or not all(map(_is_currency, words)):
+        return None
+    digits = parts["digits"]
+    marks = [mark for mark in ".," if re.fullmatch(number_pattern(mark), digits)]
+    if len(marks) == 2 and locale:
+        marks = ["," if decimal_mark(locale) == "," else "."]
+    amounts = {Decimal(re.sub(rf"[^0-9{mark}]", "", digits).replace(",", ".")) for mark in marks}
+    if len(amounts) != 1:
+        return None
+    negative = "-" in around or ("(" in around and ")" in around)
+    return amounts.pop().copy_negate() if negative else amounts.pop()
+
+
+@lru_cache(maxsize=1024)
+def _is_currency(word: str) -> bool:
+    letters = "".join(c for c in word if unicodedata.category(c) != "Sc").rstrip(".")
+    if not letters or (letters != word.rstrip(".") and letters.isalpha() and len(letters) <= 3):
+        return True
+    if letters in {"r", "rm", "rs", "rp", "kr", "fr", "zł", "kč", "ft", "lei", "ksh", "元", "円"}:
+        return True
+    return letters.upper() in check_locale("en").currencies
+
+
+@cache
+def _months(locale: str | None) -> dict[str, int]:
+    names = {"sept": 9}
+    for each in dict.fromkeys(("en", locale or "en")):
+        for context in check_locale(each).months.values():
+            for width in ("wide", "abbreviated"):
+                names |= {text_key(n).rstrip("."): m for m, n in context[width].items()}
+    return names
+
+
+@cache
+def date_order(locale: str) -> str:
+    """Give the order in which the locale writes day, month and year, such as ``dmy``."""
+    pattern = check_locale(locale).date_formats["short"].pattern.lower()
+    return "".join(sorted("dmy", key=pattern.find))
+
+
+def date_readings(text: str, locale: str | None = None) -> dict[str, date]:
+    """Give the day that `text` names under each order of day, month and year that fits it."""
+    text = re.sub(
+        r"(?<=\d)(st|nd|rd|th)\b|\b(of|de)\b|[ t]00:00(:00(\.0+)?)?$", " ", text_key(text)
+    )
+    if re.fullmatch(r"(19|20)\d{6}", text):
+        text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
+    parts = re.findall(r"\d+|[^\W\d]+", text) if len(text) <= 60 else []
+    readings = {}
+    for order in ("dmy", "mdy", "ymd") if len(parts) == 3 else ():
+        day, month, year = (parts[order.index(letter)] for letter in "dmy")
+        if len(year) not in (2, 4) or len(day) > 2:
+            continue
+        try:
+            number = int(month) if month.isdigit() else _months(locale)[month]
+            century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+            readings[order] = date(century + int(year), number, int(day))
+        except (KeyError, ValueError, OverflowError):
+            continue
+    if len(readings) > 1 and not (locale and date_order(locale) == "ymd"):
+        readings.pop("ymd", None)  # A two-digit year comes first only where that is the custom.
+    return readings
+
+
+def read_dates(text: str, locale: str | None = None) -> list[date]:
+    """Give the days that `text` may name: two for 01/02/2024, unless a locale settles it."""
+    readings = date_readings(text, locale)
+    if locale and (order := date_order(locale)) in readings:
+        return [readings[order]]
+    if locale and order == "ymd" and "dmy" in readings:
+        return [readings["dmy"]]
+    return sorted(set(readings.values()))
