@@ -1,0 +1,149 @@
+"""Agreement among any number of reviewers, who need not all see every item."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from truing.errors import InputError, did_you_mean
+from truing.rates import RateLike, parse_rate
+from truing.stats.agreement import Agreement, beyond_chance, places_in_order, require_few
+from truing.stats.agreement_codes import encode
+from truing.stats.arrays import Floats, Ints
+from truing.stats.intervals import Rate, Tally
+
+Level = Literal["nominal", "ordinal", "interval", "ratio"]
+
+
+def alpha(
+    item: Any,
+    label: Any,
+    *,
+    level: Level = "nominal",
+    order: list[Any] | None = None,
+    confidence_level: RateLike = 0.95,
+) -> Agreement:
+    """Give Krippendorff's alpha from one row for each answer, each by a different reviewer.
+
+    Items with a single answer are left out. Labels must be numbers for the interval and ratio
+    levels; ordinal labels that are not numbers need their `order`, lowest first.
+
+    >>> round(alpha([1, 1, 2, 2, 3, 3], ["a", "a", "b", "b", "a", "b"]).estimate, 3)
+    0.444
+    """
+    panel, labels = _as_panel(item, label, confidence_level)
+    return panel.alpha(level, scale_values(labels, level, order))
+
+
+def fleiss_kappa(item: Any, label: Any, *, confidence_level: RateLike = 0.95) -> Agreement:
+    """Give Fleiss' kappa from one row for each answer. Items weigh by their number of answers."""
+    return _as_panel(item, label, confidence_level)[0].fleiss()
+
+
+def _as_panel(item: Any, label: Any, confidence_level: RateLike) -> tuple[Panel, list[Any]]:
+    ((items,), _), ((codes,), labels) = encode(item=item), encode(label=label)
+    if len(items) != len(codes):
+        raise InputError(f"label has {len(codes):,} values for {len(items):,} answers.")
+    given = (items >= 0) & (codes >= 0)
+    level = parse_rate(confidence_level, "confidence_level")
+    return Panel(items[given], codes[given], len(labels), level), labels
+
+
+def scale_values(labels: list[Any], level: Level, order: list[Any] | None) -> Floats | None:
+    """Give the sorted `labels` as points on a scale of this level of measurement."""
+    if level not in get_args(Level):
+        raise InputError(f"There is no level {level!r}. {did_you_mean(level, get_args(Level))}")
+    if level == "nominal":
+        return None
+    if level == "ordinal" or order is not None:
+        return places_in_order(labels, order)
+    least = 0 if level == "ratio" else -1e100
+    for label in labels:
+        if not (isinstance(label, Real) and least <= float(label) < 1e100):
+            kind = "numbers, 0 or more" if level == "ratio" else "numbers"
+            raise InputError(f"The {level} level needs {kind}, but one label is {label!r}.")
+    return np.array(labels, dtype=np.float64)
+
+
+class Panel:
+    """How many answers gave each label to each item. Items and labels are numbered from 0."""
+
+    def __init__(self, item: Ints, label: Ints, labels: int, confidence_level: float) -> None:
+        sizes = np.bincount(item)
+        paired = sizes[item] > 1
+        number = np.cumsum(sizes > 1) - 1
+        cells, counts = np.unique(number[item[paired]] * labels + label[paired], return_counts=True)
+        self.item, self.label = np.divmod(cells, max(labels, 1))
+        self.counts, self.sizes = counts.astype(np.float64), sizes[sizes > 1].astype(np.float64)
+        self.totals = np.bincount(self.label, self.counts, labels).astype(np.float64)
+        self.differing = self.sizes**2 - self._by_item(self.counts)
+        self.raw = self._raw(confidence_level)
+
+    def _by_item(self, values: Floats) -> Floats:
+        """Sum, over each item's answers, a value that depends on the item and the label."""
+        return np.bincount(self.item, self.counts * values, len(self.sizes)).astype(np.float64)
+
+    def _raw(self, confidence_level: float) -> Rate:
+        # An item's pairs are not independent, so it is one trial whose outcome is a fraction.
+        # That can only vary less than a yes or no, so the interval errs on the wide side.
+        agreeing = 1 - self.differing / (self.sizes * (self.sizes - 1))
+        items, unanimous = len(agreeing), np.count_nonzero(self.differing == 0)
+        rate = Tally.of_counts(agreeing.sum(), items).rate(1.0, confidence_level)
+        return replace(rate, count=int(unanimous))
+
+    def alpha(self, level: Level = "nominal", values: Floats | None = None) -> Agreement:
+        """Give Krippendorff's alpha, with each label at its place in `values`."""
+        return self._statistic(f"Krippendorff's alpha, {level}", *self._gaps(level, values), less=1)
+
+    def fleiss(self) -> Agreement:
+        """Give Fleiss' kappa, which is nominal alpha without its small-sample correction."""
+        return self._statistic("Fleiss' kappa", *self._gaps("nominal", None), less=0)
+
+    def _gaps(self, level: Level, values: Floats | None) -> tuple[Floats, Floats]:
+        """Sum distances, of at most 1: within each item, and from each label to every answer."""
+        answers = self.totals.sum()
+        if values is None or np.count_nonzero(self.totals) < 2:
+            return self.differing, answers - self.totals
+        if level == "ratio":
+            return self._ratio_gaps(values)
+        if level == "ordinal":  # the same as the interval level, on mid-ranks
+            rising, values = np.argsort(values), np.empty(len(values))
+            values[rising] = np.cumsum(self.totals[rising]) - self.totals[rising] / 2
+        values = (values - self.totals @ values / answers) / (np.ptp(values[self.totals > 0]) or 1)
+        own = values[self.label]
+        deviations = own - (self._by_item(own) / self.sizes)[self.item]
+        within = 2 * self.sizes * self._by_item(deviations**2)
+        return within, answers * values**2 + self.totals @ values**2
+
+    def _ratio_gaps(self, values: Floats) -> tuple[Floats, Floats]:
+        require_few(len(values))
+        sums = values[:, None] + values
+        table = ((values[:, None] - values) / np.where(sums > 0, sums, 1)) ** 2
+        table /= table[np.ix_(self.totals > 0, self.totals > 0)].max() or 1
+        within, left, step = np.zeros(len(self.sizes)), np.arange(len(self.item)), 0
+        items = np.append(self.item, -1)
+        while len(left):  # an item's cells are adjacent, so pair those 1, 2, 3... places apart
+            step += 1
+            left = left[items[left + step] == items[left]]
+            pairs = 2 * self.counts[left] * self.counts[left + step]
+            gaps = table[self.label[left], self.label[left + step]]
+            np.add.at(within, items[left], pairs * gaps)
+        return within, table @ self.totals
+
+    def _statistic(self, name: str, within: Floats, to_all: Floats, *, less: int) -> Agreement:
+        answers = self.totals.sum()
+        if not answers:
+            return beyond_chance(name, 0, 0, 0, self.raw, 0)
+        # In units of the average item, which disagrees by at most 1.
+        unit = len(self.sizes) / answers
+        observed = within / (self.sizes - 1) * unit
+        expected = self._by_item(to_all[self.label]) / (answers - less) * unit
+        ratio = observed.sum() / expected.sum() if expected.any() else 0.0
+        influence = observed - ratio * (2 * expected - self.sizes * expected.sum() / answers)
+        commonest = self.totals.max() / answers
+        return beyond_chance(
+            name, observed.sum(), expected.sum(), influence @ influence, self.raw, commonest
+        )

@@ -1,0 +1,214 @@
+"""How a count's labels were drawn, and what they say of the scores.
+
+Counting takes two passes. The first, here, surveys the pool and settles a `Design`; the second
+adds up sums under that design. Both work on batches and merge.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, gammainc, gammaincc
+
+from truing.errors import InputError
+from truing.stats.arrays import Floats, Ints
+from truing.stats.calibration import calibrate
+from truing.stats.maps import Calibration
+
+IMPLAUSIBLE = 1e-6
+"""Labels are refused when a random draw would be this unlikely to look like them."""
+
+_BATCH = 1 << 15
+_PER_UNIT, _REACH = 8, 16
+_BINS = 2 * _PER_UNIT * _REACH + 1
+_MIDDLES = np.array([0, *expit((np.arange(1, _BINS - 1) + 0.5) / _PER_UNIT - _REACH), 1])
+
+
+def log_odds_bins(scores: Floats, per_unit: int, reach: int) -> tuple[Ints, int]:
+    """Give each score's bin, of even width in log-odds out to ±`reach`, and the number of bins.
+
+    A refusal gets the number after the last bin.
+    """
+    last = 2 * per_unit * reach
+    with np.errstate(divide="ignore"):
+        place = np.log(scores / (1 - scores))
+    place += reach
+    place *= per_unit
+    np.clip(place, 0, last, out=place)
+    return np.fmin(place, last + 1, out=place).astype(np.intp), last + 1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Items:
+    """A batch of the items to count."""
+
+    probability: Floats
+    """That the item is one of those counted. NaN for a refusal."""
+    drawn: Ints
+    """The positions of the items drawn for labelling, in order."""
+    labels: Floats
+    """For each drawn item: 1, 0, or NaN if it has no settled label."""
+    weights: Floats | None = None
+    """1 / inclusion probability, or relative. NaN where unknown, on items that were not drawn."""
+
+    def __len__(self) -> int:
+        return len(self.probability)
+
+    def batches(self) -> list[tuple[slice, Items]]:
+        """Split into runs of rows that are short enough to stay in the processor's cache."""
+        batches = []
+        for start in range(0, max(len(self), 1), _BATCH):
+            rows = slice(start, start + _BATCH)
+            drawn = slice(*np.searchsorted(self.drawn, [start, start + _BATCH]))
+            batch = Items(
+                probability=self.probability[rows],
+                drawn=self.drawn[drawn] - start,
+                labels=self.labels[drawn],
+                weights=None if self.weights is None else self.weights[rows],
+            )
+            batches.append((rows, batch))
+        return batches
+
+
+class Survey(NamedTuple):
+    """The pool and the drawn items, by score."""
+
+    pool: Floats
+    """Items in each bin of scores, and last the refusals."""
+    drawn: Floats
+    """Σ1, Σw and Σw² by label (no, yes, unsettled) and by bin."""
+    weighted: float
+    """How many items have a known weight."""
+    chances: float
+    """Their Σ1/w."""
+    heaviest: float
+
+    @classmethod
+    def of(cls, items: Items) -> Survey:
+        """Survey one batch."""
+        bins, _ = log_odds_bins(items.probability, _PER_UNIT, _REACH)
+        cell = np.nan_to_num(items.labels, nan=2).astype(np.intp) * (_BINS + 1) + bins[items.drawn]
+        weights = np.ones(len(items)) if items.weights is None else items.weights
+        drawn = [np.bincount(cell, weights[items.drawn] ** k, 3 * (_BINS + 1)) for k in range(3)]
+        known = ~np.isnan(weights)
+        return cls(
+            np.bincount(bins, minlength=_BINS + 1).astype(np.float64),
+            np.reshape(drawn, (3, 3, _BINS + 1)).astype(np.float64),
+            float(np.count_nonzero(known)),
+            float(np.sum(1 / weights, where=known)),
+            float(np.fmax.reduce(weights, initial=0)),
+        )
+
+    def merge(self, other: Survey) -> Survey:
+        """Join two batches."""
+        return Survey(
+            self.pool + other.pool,
+            self.drawn + other.drawn,
+            self.weighted + other.weighted,
+            self.chances + other.chances,
+            max(self.heaviest, other.heaviest),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """What the whole pool's survey settles for every batch."""
+
+    survey: Survey
+    relative: bool
+    """The weights give the items' chances only in proportion to one another."""
+
+    @cached_property
+    def scale(self) -> float:
+        """What turns a weight into 1 / inclusion probability."""
+        items, (drawn, weight, _) = self.survey.pool.sum(), self.survey.drawn.sum(axis=(1, 2))
+        if not self.relative:
+            return 1.0
+        if self.survey.weighted == items:
+            return float(self.survey.chances / drawn)
+        return float(items / weight)
+
+    @cached_property
+    def heaviest(self) -> float:
+        """The most that an item weighs. It stands in where an undrawn item's weight is unknown."""
+        return max(1.0, self.scale * self.survey.heaviest)
+
+    @cached_property
+    def sample_only(self) -> bool:
+        """Every item was drawn, but not with certainty: the rest of the pool is elsewhere."""
+        everything = self.survey.drawn[0].sum() == self.survey.pool.sum()
+        return bool(everything and not self.relative and self.heaviest > 1)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """The map from scores to rates that the labels support."""
+        counts, weights = self.survey.drawn[:2, :2, :-1].reshape(2, -1)
+        # Repeating a full bin keeps the fit's prior as weak as it would be on the rows themselves.
+        copies = np.minimum(counts, 50).astype(np.intp)
+        columns = (np.tile(_MIDDLES, 2), np.repeat([0, 1], _BINS), weights / np.maximum(copies, 1))
+        score, label, weight = (np.repeat(column, copies) for column in columns)
+        return calibrate(score, label, weights=weight, method="platt" if len(score) else "none")
+
+    def guess(self, probability: Floats) -> Floats:
+        """Forecast each item. A poor forecast widens the interval but does not bias the count."""
+        if self.sample_only:  # a forecast helps only if it can be summed over the whole pool
+            return np.zeros(len(probability))
+        no, yes = self.survey.drawn[0, :2, -1]
+        guess = np.array(self.calibration(probability), dtype=np.float64)
+        guess[np.isnan(probability)] = (yes + 0.5) / (no + yes + 1)
+        return guess
+
+    def weigh(self, items: Items) -> Floats:
+        """Give each item's 1 / inclusion probability."""
+        if items.weights is None:
+            return np.broadcast_to(self.heaviest, len(items))
+        return np.maximum(np.fmin(items.weights * self.scale, self.heaviest), 1)
+
+    def check_scores(self, clustering: float = 1.0) -> None:
+        """Refuse labels that stand for far more or fewer high or low scores than the pool has."""
+        by_bin = np.array([self.survey.pool, *self.survey.drawn[1:].sum(axis=1)])
+        by_bin *= [[1], [self.scale], [self.scale**2]]
+        below = by_bin[:, :-1].cumsum(axis=1)
+        above = by_bin[:, -2::-1].cumsum(axis=1)[:, ::-1]
+        starts = expit(np.arange(_BINS + 1) / _PER_UNIT - _REACH)
+
+        def name(at: int) -> str:
+            side, place = divmod(at, _BINS)
+            cut = f"{starts[place + 1 - side % 2]:.3g}"
+            return (f" that score under {cut}", f" that score {cut} or more", " refused")[side]
+
+        self.check(*by_bin.sum(axis=1, keepdims=True), lambda _: "", clustering)
+        self.check(*np.hstack([below, above, by_bin[:, -1:]]), name, clustering)
+
+    def check(
+        self,
+        items: Floats,
+        weight: Floats,
+        square: Floats,
+        name: Callable[[int], str],
+        clustering: float = 1.0,
+    ) -> None:
+        """Refuse labels whose weights cannot add up to the size of each part of the pool.
+
+        Items drawn `clustering` at a time vary that many times as much as those drawn singly.
+        """
+        if self.sample_only:
+            return
+        most = self.heaviest * clustering
+        variance = np.maximum(square - weight, 0) * clustering + 1
+        step, step_up = variance / np.maximum(weight, 1), (variance + most**2) / (weight + most)
+        too_many = gammainc(np.maximum(weight, 1e-9) / step, np.maximum(items, 1) / step)
+        too_few = gammaincc((weight + most) / step_up, items / step_up)
+        chance = np.minimum(too_many, too_few)
+        if len(chance) and chance.min() < IMPLAUSIBLE / max(1, len(chance) / 500):
+            at = int(chance.argmin())
+            raise InputError(
+                f"The labels do not look randomly drawn: of the {items[at]:,.0f} items{name(at)}, "
+                f"those labelled stand for {weight[at]:,.0f}. Labels chosen any other way would "
+                "bias the count. Give every item with its true inclusion probability, name the "
+                "cluster if items were drawn together, or count without labels."
+            )
