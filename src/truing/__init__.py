@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from truing.analysis.compare import compare as compare
     from truing.analysis.evaluate import evaluate as evaluate
     from truing.analysis.fit import fit as fit
+    from truing.analysis.plan import plan as plan
     from truing.errors import ConflictError as ConflictError
     from truing.errors import InputError as InputError
     from truing.errors import LimitError as LimitError
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from truing.errors import OverloadedError as OverloadedError
     from truing.errors import StorageError as StorageError
     from truing.errors import TruingError as TruingError
+    from truing.inputs.providers import Prediction as Prediction
+    from truing.inputs.providers import Region as Region
+    from truing.inputs.providers import read_response as read_response
+    from truing.inputs.providers.sklearn import from_sklearn as from_sklearn
     from truing.ledger.ledger import Ledger as Ledger
     from truing.ledger.ledger import open as open
     from truing.policy.policy import Policy as Policy
@@ -35,6 +40,9 @@ _EXPORTS = {
     "analysis.compare": "compare",
     "analysis.evaluate": "evaluate",
     "analysis.fit": "fit",
+    "analysis.plan": "plan",
+    "inputs.providers": "Prediction Region read_response",
+    "inputs.providers.sklearn": "from_sklearn",
     "errors": "ConflictError InputError LimitError NotFoundError OverloadedError StorageError "
     "TruingError",
     "ledger.ledger": "Ledger open",

@@ -5,12 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from truing.analysis.holdout import Split, split_rows
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate, Limit, Tolerance, ToleranceLike
+from truing.policy.policy import AUTOMATE, Policy
 from truing.policy.question import label_key
+from truing.policy.values import resolve_label
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats, Ints
@@ -34,6 +37,16 @@ def traffic(scored: Scored) -> Floats | None:
 def share_of(rows: Bools, mass: Floats | None) -> float:
     """Give the share of traffic in some rows, given what each row stands for."""
     return float(np.average(rows, weights=mass)) if len(rows) else 0.0
+
+
+def would_automate(policy: Policy, scored: Scored) -> Bools | None:
+    """Mark the rows whose raw answer a policy's rule would act on; None if it has no rule."""
+    if policy.rule is None:
+        return None
+    outcomes = replace(policy, certificate=None, stopped=None).decide_all(scored)
+    return np.asarray(
+        (outcomes.route == AUTOMATE) & (outcomes.answer.codes == scored.predicted.codes)
+    )
 
 
 def certificate_for(
@@ -121,12 +134,12 @@ def _in_the_tables_words(tolerance: Tolerance, scored: Scored) -> Tolerance:
     known = {label_key(name): name for name in names}
     each = dict.fromkeys(names, tolerance.each["*"]) if "*" in tolerance.each else {}
     for name, rate in tolerance.each.items():
-        if name != "*" and label_key(name) not in known:
-            what = f"value of {cohort!r}" if cohort else "answer"
-            raise InputError(
-                f"max_error names {name!r}, but there is no such {what}. {did_you_mean(name, names)}"
-            )
-        each |= {} if name == "*" else {known[label_key(name)]: rate}
+        if name == "*":
+            continue
+        if cohort and label_key(name) not in known:
+            hint = did_you_mean(name, names)
+            raise InputError(f"max_error names {name!r}, which is no value of {cohort!r}. {hint}")
+        each[known[label_key(name)] if cohort else resolve_label(scored.question, name)] = rate
     if len(each) > MAX_SCOPES:
         raise LimitError(
             f"{len(each):,} tolerances would share the risk, and the limit is {MAX_SCOPES}. "
@@ -159,7 +172,7 @@ def lower_threshold(
     split: Split | None = None,
     confidence_level: float = 0.95,
 ) -> LowerThreshold:
-    """Find where the accuracy of answers at a confidence, made monotone, falls to `min_accuracy`."""
+    """Find the confidence at which accuracy, made monotone, falls to `min_accuracy`."""
     floor = parse_rate(min_accuracy, "min_accuracy", closed=True)
     held = (split or split_rows(scored)).held
     confidence, right, weights = scored.confidence, scored.correct == 1, scored.weights

@@ -11,12 +11,24 @@ from truing.errors import InputError
 from truing.files import PathLike, replacing
 
 _TEAMS = {
-    "billing": ("I was charged twice for {}", "Why has the price of {} gone up?", "Please resend the invoice for {}"),
-    "delivery": ("Where is {}? It was due on Monday", "Can you deliver {} to my office?", "The courier could not find us with {}"),
-    "fraud": ("I never ordered {}", "Someone used my card to buy {}", "I had a strange call about {}"),
+    "billing": (
+        "I was charged twice for {}",
+        "Why has the price of {} gone up?",
+        "Please resend the invoice for {}",
+    ),
+    "delivery": (
+        "Where is {}? It was due on Monday",
+        "Can you deliver {} to my office?",
+        "The courier could not find us with {}",
+    ),
+    "fraud": (
+        "I never ordered {}",
+        "Someone used my card to buy {}",
+        "I had a strange call about {}",
+    ),
     "returns": ("{} arrived broken", "How do I send back {}?", "I would like to exchange {}"),
     "sales": ("Is there a discount on {}?", "Could I have a quote for {}?", "Is {} in stock?"),
-}  # fmt: skip
+}
 _GOODS = ("the kettle", "the desk lamp", "the annual plan", "the rucksack", "the monitor")
 _START = datetime(2026, 9, 1)  # noqa: DTZ001 - files as people keep them have no time zone
 

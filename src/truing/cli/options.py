@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -61,3 +62,13 @@ def show(result: Result, *, as_json: bool, html: str | None = None) -> None:
         reports.echo(result)
     if html:
         click.echo(f"Wrote {html}", err=True)
+
+
+def keep_apart(source: str | None, *outputs: str | None) -> None:
+    """Refuse to write one of a command's files over another."""
+    paths = [Path(name).resolve() for name in (source, *outputs) if name and name != "-"]
+    for path in paths:
+        if paths.count(path) > 1:
+            raise InputError(
+                f"{path.name} is named twice, and would be overwritten. Choose another name."
+            )

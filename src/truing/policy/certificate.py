@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from msgspec import field
 
 from truing.errors import InputError
 from truing.policy.question import Record, label_key
@@ -27,7 +28,7 @@ class Tolerance(Record, frozen=True, kw_only=True, dict=True):
 
     default: float | None = None
     cohort: str | None = None
-    each: dict[str, float] = {}
+    each: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, stated: ToleranceLike) -> Tolerance:

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from truing.errors import InputError, did_you_mean
-from truing.policy.question import Question, label_key
+from truing.policy.question import Question
 from truing.policy.rules import Items
 from truing.policy.scores import complement
+from truing.policy.values import find_label
 from truing.stats.arrays import ROUNDING, Floats, as_probabilities
 
 Vector = Mapping[Any, float] | Sequence[float]
@@ -27,7 +27,8 @@ def read_item(
     """Give what a rule needs, and the raw answer in the question's words; None for a refusal."""
     labels, vector = question.labels, None
     text = "" if predicted is None or predicted != predicted else str(predicted).strip()
-    code = _positions(labels).get(label_key(text), len(labels)) if text else -1
+    code = find_label(question, text) if text else -1
+    code = len(labels) if code is None else code
     sure = _probability(confidence, "confidence")
     if probabilities is not None:
         vector = _vector(probabilities, question)
@@ -51,11 +52,6 @@ def read_item(
         return None
     items = Items(score, sure, code, None, vector, _number(amount, "amount"), None)
     return items, labels[code] if code < len(labels) else text
-
-
-@lru_cache(maxsize=4096)
-def _positions(labels: tuple[str, ...]) -> dict[str, int]:
-    return {label_key(label): at for at, label in enumerate(labels)}
 
 
 def _number(value: Any, name: str) -> float:
@@ -97,9 +93,9 @@ def _vector(stated: Vector, question: Question) -> Floats:
     if not labels:
         raise InputError("probabilities are for a question with a list of labels; this has none.")
     if isinstance(stated, Mapping):
-        positions, values = _positions(labels), [0.0] * len(labels)
+        values = [0.0] * len(labels)
         for label, value in stated.items():
-            if (at := positions.get(label_key(str(label)))) is None:
+            if (at := find_label(question, label)) is None:
                 hint = did_you_mean(str(label), labels)
                 raise InputError(f"probabilities names {label!r}, which is no label. {hint}")
             values[at] = _number(value, "A probability")

@@ -93,7 +93,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     suggest_at: float | None = None
     """The raw confidence from which a person is shown the answer. With None it is never shown."""
     stopped: Stop | None = None
-    evidence: dict[str, Any] = {}
+    evidence: dict[str, Any] = msgspec.field(default_factory=dict)
     """How the policy was reached. It is for people; no decision depends on it."""
 
     def __post_init__(self) -> None:

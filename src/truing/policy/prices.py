@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
-from truing.errors import InputError, did_you_mean
-from truing.policy.question import Question, label_key
+from truing.errors import InputError
+from truing.policy.question import Question
 from truing.policy.rules import CostMatrix, Costs, ErrorCost, Price
+from truing.policy.values import resolve_label
 
 PriceLike = Price | float | str
-MatrixLike = Mapping[str, Mapping[str, float]]
+MatrixLike = Mapping[str, Mapping[str, float | str]]
 
 
 def priced_rule(
@@ -58,16 +59,13 @@ def priced_rule(
 
 
 def _square(matrix: MatrixLike, question: Question) -> tuple[tuple[float, ...], ...]:
-    labels = {label_key(label): label for label in question.labels}
     prices = {(label, label): 0.0 for label in question.labels}
     for truth, row in matrix.items():
-        for answer, price in row.items():
-            for name in map(str, (truth, answer)):
-                if label_key(name) not in labels:
-                    hint = did_you_mean(name, question.labels)
-                    raise InputError(f"The cost matrix names {name!r}, which is no label. {hint}")
-            cell = labels[label_key(str(truth))], labels[label_key(str(answer))]
-            prices[cell] = Price.parse(price, f"The price of {answer!r} for {truth!r}").fixed
+        for answer, stated in row.items():
+            price = Price.parse(stated, f"The price of answering {answer!r} for {truth!r}")
+            if price.per_amount:
+                raise InputError("A cost matrix holds numbers; they cannot depend on the amount.")
+            prices[resolve_label(question, truth), resolve_label(question, answer)] = price.fixed
     try:
         return tuple(tuple(prices[t, a] for a in question.labels) for t in question.labels)
     except KeyError as missing:

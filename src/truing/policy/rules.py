@@ -190,7 +190,7 @@ _TERM = re.compile(
 
 
 class PricedRule(_Rule, frozen=True, kw_only=True):
-    """Takes the cheapest of the answers and, if it has a price, a review. Reviews are taken to be right."""
+    """Takes the cheapest of the answers and, if priced, a review, which is taken to be right."""
 
     review: float | None = None
 

@@ -21,15 +21,25 @@ def opening(
     """Say what may be automated, or else why nothing may and what would change that."""
     hide = f" {lower_sentence(lower, certificate.threshold)}" if lower else ""
     [first, *_] = limits = certificate.limits
+    tolerance = words.stated(first.max_error)
     single = len(limits) == 1 and first.value is None
     if not certificate.certified and single:
         return [
-            Text(f"Nothing is certified at {_at_most(first)}. {why_not(first)}{hide}", "warning")
+            Text(
+                f"Nothing is certified at a tolerance of {tolerance}. {why_not(first)}{hide}",
+                "warning",
+            )
         ]
-    basis = f"({words.stated(certificate.confidence_level)} confidence, {words.count(certificate.labels, 'label')})"
+    basis = (
+        f"({words.stated(certificate.confidence_level)} confidence, "
+        f"{words.count(certificate.labels, 'label')})"
+    )
     share = f"{words.percent(certificate.automation_rate)} of items"
     if single:
-        answer = f"Automate at {words.threshold(first.threshold)} and above: {share}, with {_at_most(first)}"
+        answer = (
+            f"Automate at {words.threshold(first.threshold)} and above: {share}, with at most "
+            f"{tolerance} wrong"
+        )
     else:
         answer = f"Automate {share}, at the thresholds below, each within its own tolerance"
     blocks: list[Block] = [Text(f"{answer} {basis}.{hide} {condition}", "good")]
@@ -44,10 +54,6 @@ def opening(
             Note("This guarantee is approximate: it was checked by simulation, not proved.")
         )
     return blocks
-
-
-def _at_most(limit: Certification) -> str:
-    return f"at most {words.stated(limit.max_error)} wrong"
 
 
 def _scope(certificate: Certificate, limit: Limit) -> str:
@@ -84,7 +90,7 @@ def why_not(limit: Certification) -> str:
         return f"There are no labels, and {fewest}."
     best = f"Above the best threshold, {words.rate(short.best_error)} were wrong"
     if short.reason == "too_many_errors":
-        parts = [f"{best}, so more labels would probably not help."]
+        parts = [f"{best}. That leaves too little room for more labels to be likely to help."]
     else:
         parts = [f"There are too few labels ({limit.labels:,}): {fewest}. {best}."]
     if short.more_labels:
@@ -104,5 +110,8 @@ def lower_sentence(lower: LowerThreshold, upper: float | None = None) -> str:
     if upper is not None and (lower.threshold is None or lower.threshold >= upper):
         return "Below that, do not show the suggestion."
     if lower.threshold is None:
-        return f"Show no suggestions: they are right less than {words.stated(lower.min_accuracy)} of the time."
+        return (
+            f"Show no suggestions: they are right less than {words.stated(lower.min_accuracy)} of "
+            "the time."
+        )
     return f"Below {words.threshold(lower.threshold)}, do not show the suggestion."

@@ -13,6 +13,7 @@ from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats, as_outcomes, as_probabilities, as_weights
 from truing.stats.intervals import Rate, Tally, heaviest
+from truing.stats.planning import labels_needed
 from truing.stats.pool import first_reached, percentiles, tally_above, traffic_weights
 
 _ROUND_TOLERANCES = (
@@ -56,15 +57,6 @@ class Certification(Result):
     exact: bool = True
     """False where the guarantee rests on simulation, as it does with unequal weights."""
     shortfall: Shortfall | None = None
-
-
-def labels_needed(max_error: float, risk: float = 0.05) -> int:
-    """Give the number of labels, none of them wrong, that show a tolerance.
-
-    >>> labels_needed(0.01)
-    299
-    """
-    return math.ceil(math.log(risk) / math.log1p(-max_error))
 
 
 def certify(
@@ -231,10 +223,8 @@ class _Sweep:
         more = self._more_labels(alpha, risk, np.where(fair, seen, 1.0))
         looser = ((t, self.walk(t, risk)) for t in _ROUND_TOLERANCES if t > alpha)
         attainable, at = next((each for each in looser if each[1] is not None), (None, None))
-        too_few = (
-            more is not None
-            or rows[-1] < fewest
-            and (tally.lower(risk, self.max_weight)[best] <= alpha)
+        too_few = more is not None or (
+            rows[-1] < fewest and (tally.lower(risk, self.max_weight)[best] <= alpha)
         )
         return Shortfall(
             reason="too_few_labels" if too_few else "too_many_errors",

@@ -1,0 +1,154 @@
+"""What an owner wants besides a tolerance, and the rule that answers it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from truing.analysis.certification import share_of, traffic
+from truing.errors import InputError
+from truing.files import PathLike
+from truing.inputs.matrix import read_cost_matrix
+from truing.inputs.scored import Scored
+from truing.policy.prices import MatrixLike, PriceLike, priced_rule
+from truing.policy.question import Question
+from truing.policy.rules import Flag, Rule, Threshold, TopK, chance_of
+from truing.policy.values import resolve_label
+from truing.rates import RateLike, parse_rate
+from truing.stats.cuts import cut_reaching, cut_within
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal:
+    """One of prices, a capacity, a recall floor, a false-alarm ceiling or a frozen threshold."""
+
+    false_yes: PriceLike | None = None
+    false_no: PriceLike | None = None
+    error_cost: PriceLike | None = None
+    cost_matrix: MatrixLike | PathLike | None = None
+    review_cost: PriceLike | None = None
+    capacity: int | None = None
+    top_k: bool = False
+    min_recall: RateLike | None = None
+    max_false_alarm: RateLike | None = None
+    threshold: RateLike | None = None
+    flag: str | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.stated) > 1:
+            raise InputError(
+                f"A policy follows one rule, but {' and '.join(self.stated)} were given. "
+                "Keep one; a tolerance can cap any of them."
+            )
+        if self.top_k and self.capacity is None:
+            raise InputError("top_k needs a capacity: the number of reviews a day.")
+        if self.capacity is not None and not (self.capacity >= 1 and self.capacity % 1 == 0):
+            raise InputError(f"capacity is {self.capacity}, but must be a whole number from 1.")
+
+    @property
+    def priced(self) -> bool:
+        """Whether there are prices."""
+        prices = (
+            self.false_yes,
+            self.false_no,
+            self.error_cost,
+            self.cost_matrix,
+            self.review_cost,
+        )
+        return any(price is not None for price in prices)
+
+    @property
+    def stated(self) -> list[str]:
+        """The goals that were given."""
+        others = ("capacity", "min_recall", "max_false_alarm", "threshold")
+        return ["prices"] * self.priced + [
+            name for name in others if getattr(self, name) is not None
+        ]
+
+    @property
+    def uses_labels(self) -> bool:
+        """Whether labels may shape which items the rule automates."""
+        return self.priced or self.min_recall is not None or self.max_false_alarm is not None
+
+    def flagged_answer(self, scored: Scored) -> str | None:
+        """Give the answer that counts as an alert; None if it is not a yes/no question.
+
+        Recall and false alarms are about yes. Otherwise alerts are the answer that the model gives
+        clearly less often: nobody wants the day's reviews spent on the surest approvals.
+        """
+        question = scored.question
+        if question.kind != "yes_no":
+            if self.flag or self.min_recall is not None or self.max_false_alarm is not None:
+                raise InputError(
+                    "Flags, recall and false alarms need a yes/no question with a probability."
+                )
+            return None
+        if self.flag is not None:
+            return resolve_label(question, self.flag)
+        if self.min_recall is not None or self.max_false_alarm is not None:
+            return question.labels[1]
+        return question.labels[0 if share_of(scored.score >= 0.5, traffic(scored)) > 0.6 else 1]
+
+    def rules(self, development: Scored, flag: str | None) -> list[Rule]:
+        """Choose the rule on these rows. A capacity also gives its other form, to compare."""
+        if self.capacity is not None:
+            both: list[Rule] = [
+                _filling(development, self.capacity, flag),
+                TopK(int(self.capacity), flag),
+            ]
+            return both[::-1] if self.top_k else both
+        if self.threshold is not None:
+            at = parse_rate(self.threshold, "threshold", closed=True)
+            return [Flag(flag, at) if self.flag and flag else Threshold(at)]
+        if self.priced:
+            return self._priced(development.question)
+        return [self._by_labels(development, flag)] if self.stated and flag else []
+
+    def _priced(self, question: Question) -> list[Rule]:
+        rule = priced_rule(
+            question,
+            false_yes=self.false_yes,
+            false_no=self.false_no,
+            error=self.error_cost,
+            matrix=None if self.cost_matrix is None else read_cost_matrix(self.cost_matrix),
+            review=self.review_cost,
+        )
+        return [rule] if rule else []
+
+    def _by_labels(self, scored: Scored, flag: str) -> Flag:
+        chance = chance_of(flag, scored.score, scored.question)
+        is_flag = scored.expected.codes == scored.question.labels.index(flag)
+        rows = scored.labelled & (is_flag if self.min_recall is not None else ~is_flag)
+        if not rows.any():
+            which = "is" if self.min_recall is not None else "is other than"
+            raise InputError(
+                f"Cannot choose a cut: no development label {which} {flag!r}. Label more rows."
+            )
+        weights = None if scored.weights is None else scored.weights[rows]
+        if self.min_recall is not None:
+            floor = parse_rate(self.min_recall, "min_recall", closed=True)
+            return Flag(flag, cut_reaching(chance[rows], floor, weights))
+        ceiling = parse_rate(self.max_false_alarm or 0, "max_false_alarm", closed=True)
+        return Flag(flag, cut_within(chance[rows], ceiling, weights, among=chance[scored.labelled]))
+
+
+def _filling(scored: Scored, capacity: int, flag: str | None) -> Flag | Threshold:
+    """Give the fixed threshold that sends at most `capacity` items to people on an average day."""
+    if scored.time is None or np.isnat(scored.time).any():
+        raise InputError(
+            "A capacity is per day, so every row needs a time. Name its column with time."
+        )
+    if traffic(scored) is not None:
+        raise InputError(
+            "A capacity needs all of each day's items, but these rows are a weighted sample."
+        )
+    answered = ~scored.refused
+    room = capacity * len(np.unique(scored.time.astype("M8[D]"))) - int(scored.refused.sum())
+    if room < 0 or not answered.any():
+        raise InputError(f"Refusals alone take up the capacity of {capacity:,} reviews a day.")
+    if flag is not None:
+        chance = chance_of(flag, scored.score[answered], scored.question)
+        return Flag(flag, cut_within(chance, room / len(chance)))
+    rising = np.sort(scored.confidence[answered])
+    return Threshold(float(rising[min(room, len(rising) - 1)]))

@@ -1,0 +1,267 @@
+"""What a policy would have done with a table: its alerts, errors, workload and cost."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from truing.analysis.certification import share_of, traffic
+from truing.inputs.scored import Scored
+from truing.policy.policy import AUTOMATE, Outcomes, Policy
+from truing.policy.rules import PricedRule
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.cuts import cost_curve
+from truing.stats.intervals import Rate, Tally, error_rate, heaviest
+from truing.stats.means import Estimate, bounded_mean
+
+MOST_COHORTS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alerts:
+    """Flagged items against the truth: flagged = true + false positives + unresolved.
+
+    For a yes/no question an item is flagged when it gets the flagged answer, and that is true
+    when the answer is right. Otherwise it is flagged when sent to a person, and that is true when
+    the model was wrong. Refusals are counted apart. Counts are rows; rates are weighted.
+    """
+
+    cohort: str | None
+    items: int
+    flagged: int
+    true_positives: int
+    false_positives: int
+    unresolved: int
+    precision: Rate
+    recall: Rate
+    false_alarm_rate: Rate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workload:
+    """Reviews day by day against a capacity. What is not done waits for the next day with items."""
+
+    rule: Literal["threshold", "top_k"]
+    capacity: int
+    mean_per_day: float
+    overflow_days: int
+    largest_backlog: int
+    final_backlog: int
+    days: tuple[str, ...]
+    reviews: tuple[int, ...]
+    backlog: tuple[int, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spending:
+    """The cost per item of errors and reviews, beside that of simpler ways to decide."""
+
+    per_item: Estimate
+    labels: int
+    raw_answers: float
+    """Acting on every raw answer."""
+    review_all: float | None
+    curve_over: Literal["calibrated", "confidence"] | None
+    """What `thresholds` cut: the probability to say yes from, or the confidence to automate."""
+    thresholds: tuple[float, ...]
+    curve: tuple[float, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    """A policy on some rows: eligible = labelled + pending + ambiguous + unlabelled + refusals."""
+
+    eligible: int
+    labelled: int
+    pending: int
+    ambiguous: int
+    unlabelled: int
+    refusals: int
+    automation_rate: float
+    automated_error: Rate
+    flagged_answer: str | None
+    alerts: Alerts
+    cohorts: tuple[Alerts, ...]
+    """The largest values of the cohort that was asked for."""
+    workload: Workload | None
+    spending: Spending | None
+
+
+def replay(
+    policy: Policy,
+    scored: Scored,
+    *,
+    flag: str | None,
+    by: str | None = None,
+    capacity: int | None = None,
+    confidence_level: float = 0.95,
+) -> Replay:
+    """Decide every row and set the outcomes against the labels."""
+    outcomes, answered = policy.decide_all(scored), ~scored.refused
+    automated = outcomes.route == AUTOMATE
+    wrong = np.where(
+        outcomes.answer.codes == scored.predicted.codes,
+        1 - scored.correct,
+        np.where(scored.labelled, outcomes.answer.codes != scored.expected.codes, np.nan),
+    )
+    flagged, target = ~automated, scored.correct == 0
+    if flag is not None:
+        code = scored.question.labels.index(flag)
+        flagged, target = outcomes.answer.codes == code, scored.expected.codes == code
+    pending, ambiguous = (
+        0 if marks is None else int((marks & answered).sum())
+        for marks in (scored.pending, scored.ambiguous)
+    )
+    labelled = int(scored.labelled.sum())
+    return Replay(
+        eligible=len(scored),
+        labelled=labelled,
+        pending=pending,
+        ambiguous=ambiguous,
+        unlabelled=int(answered.sum()) - labelled - pending - ambiguous,
+        refusals=int(scored.refused.sum()),
+        automation_rate=share_of(automated, traffic(scored)),
+        automated_error=error_rate(
+            np.where(automated, wrong, np.nan),
+            weights=scored.weights,
+            max_weight=scored.max_weight,
+            pending=scored.unresolved & automated,
+            confidence_level=confidence_level,
+        ),
+        flagged_answer=flag,
+        alerts=_alerts(scored, flagged, target, None, confidence_level)[0],
+        cohorts=_alerts(scored, flagged, target, by, confidence_level) if by else (),
+        workload=None if capacity is None else _workload(policy, scored, ~automated, capacity),
+        spending=spending(policy, scored, outcomes, confidence_level),
+    )
+
+
+def _alerts(
+    scored: Scored, flagged: Bools, target: Bools, by: str | None, level: float
+) -> tuple[Alerts, ...]:
+    names: list[str | None] = [None]
+    group: Ints = np.zeros(len(scored), dtype=np.int8)
+    if by:
+        cohort = scored.cohorts[by]
+        sizes = np.bincount(cohort.codes + 1, minlength=len(cohort.names) + 1)
+        largest = np.argsort(-sizes, kind="stable")[: min(MOST_COHORTS, np.count_nonzero(sizes))]
+        names = [cohort.names[at - 1] if at else "(blank)" for at in largest.tolist()]
+        place = np.full(len(sizes), len(names))
+        place[largest] = np.arange(len(names))
+        group = place[cohort.codes + 1]
+    most, known = heaviest(scored.weights, scored.max_weight), scored.labelled
+
+    def rates(rows: Bools, hit: Bools) -> list[Rate]:
+        weights = None if scored.weights is None else scored.weights[rows]
+        return Tally.by_group(group[rows], len(names) + 1, hit[rows], weights).rates(most, level)
+
+    items, alerts = (
+        np.bincount(rows, minlength=len(names)).tolist()
+        for rows in (group, group[flagged & ~scored.refused])
+    )
+    columns = (
+        rates(known & flagged, target),
+        rates(known & target, flagged),
+        rates(known & ~target, flagged),
+    )
+    return tuple(
+        Alerts(
+            cohort=name,
+            items=size,
+            flagged=count,
+            true_positives=precision.count,
+            false_positives=precision.total - precision.count,
+            unresolved=count - precision.total,
+            precision=precision,
+            recall=recall,
+            false_alarm_rate=false_alarms,
+        )
+        for name, size, count, precision, recall, false_alarms in zip(
+            names, items, alerts, *columns, strict=False
+        )
+    )
+
+
+def _workload(policy: Policy, scored: Scored, reviewed: Bools, capacity: int) -> Workload | None:
+    if scored.time is None:
+        return None
+    day = scored.time.astype("M8[D]")
+    first = day.min()
+    number = (day - first).astype(np.intp)
+    busy = np.flatnonzero(np.bincount(number))
+    reviews = np.bincount(number[reviewed], minlength=busy[-1] + 1)[busy]
+    surplus = np.cumsum(reviews - capacity)
+    backlog = surplus - np.minimum.accumulate(np.minimum(surplus, 0))
+    return Workload(
+        rule="top_k" if policy.needs_whole_days else "threshold",
+        capacity=capacity,
+        mean_per_day=float(reviews.mean()),
+        overflow_days=int((reviews > capacity).sum()),
+        largest_backlog=int(backlog.max()),
+        final_backlog=int(backlog[-1]),
+        days=tuple(np.datetime_as_string(first + busy).tolist()),
+        reviews=tuple(reviews.tolist()),
+        backlog=tuple(backlog.tolist()),
+    )
+
+
+def spending(
+    policy: Policy, scored: Scored, outcomes: Outcomes, confidence_level: float = 0.95
+) -> Spending | None:
+    """Price what a policy did with the labelled rows; None if it has no prices or there are none.
+
+    An item sent to a person costs a review, or nothing if reviews have no price.
+    """
+    rule, classes = policy.rule, len(policy.question.labels)
+    if not isinstance(rule, PricedRule):
+        return None
+    rows = scored.labelled.copy()
+    if rule.uses_amount and scored.amount is not None:
+        rows &= ~np.isnan(scored.amount)
+    if policy.needs_vectors:  # a matrix has no price for an answer or a truth outside its labels
+        rows &= (scored.expected.codes < classes) & (scored.predicted.codes < classes)
+    if not rows.any():
+        return None
+    amount = np.nan if scored.amount is None else scored.amount[rows]
+    weights = None if scored.weights is None else scored.weights[rows]
+    raw, answer = scored.predicted.codes[rows], outcomes.answer.codes[rows]
+    # Two spellings of one value have different codes, but a right answer costs nothing.
+    truth = np.where(scored.correct[rows] == 1, raw, scored.expected.codes[rows])
+
+    def loss(given: Ints | int, actual: Ints = truth) -> Floats:
+        return np.asarray(
+            rule.loss(np.broadcast_to(given, raw.shape), actual, amount), dtype=np.float64
+        )
+
+    review, acted = rule.review or 0.0, outcomes.route[rows] == AUTOMATE
+    paid = np.where(acted, loss(answer), review)
+    worst = max(
+        float(paid.max()), float(loss(answer, (answer + 1) % max(classes, 2))[acted].max(initial=0))
+    )
+    over: Literal["calibrated", "confidence"] | None = None
+    thresholds = curve = np.empty(0)
+    if rule.review is not None:
+        over = "confidence"
+        thresholds, curve = cost_curve(
+            scored.confidence[rows], loss(answer), np.full(len(raw), review), weights
+        )
+    elif policy.question.kind == "yes_no":
+        over = "calibrated"
+        thresholds, curve = cost_curve(outcomes.calibrated[rows], loss(1), loss(0), weights)
+    return Spending(
+        per_item=bounded_mean(
+            paid,
+            weights,
+            span=(0, worst),
+            max_weight=heaviest(weights, scored.max_weight),
+            tail=(1 - confidence_level) / 2,
+        ),
+        labels=len(raw),
+        raw_answers=float(np.average(loss(raw), weights=weights)),
+        review_all=rule.review,
+        curve_over=over,
+        thresholds=tuple(thresholds.round(6).tolist()),
+        curve=tuple(curve.round(6).tolist()),
+    )

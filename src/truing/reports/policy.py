@@ -1,0 +1,212 @@
+"""Presenting a policy: what it does, and the evidence from its fit."""
+
+import msgspec
+
+from truing.analysis.fit import FitEvidence
+from truing.policy.policy import Policy
+from truing.policy.rules import CostMatrix, Costs, ErrorCost, Flag, Price, Threshold, TopK
+from truing.reports import words
+from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
+from truing.reports.certificate import lower_sentence, opening
+from truing.reports.replay import held_back_sections
+
+_METHODS = {
+    "platt": "Platt scaling",
+    "beta": "Beta calibration",
+    "isotonic": "Isotonic regression",
+    "temperature": "Temperature scaling",
+    "per_class": "Per-class scaling",
+    "base_rate": "The base-rate correction",
+    "none": "The raw score",
+}
+_VERDICTS = {
+    "calibrated": "no sign of a miss",
+    "too_few_labels": "too few labels to tell",
+    "own_calibration": "off: calibrated separately",
+    "not_automated": "off: kept from automation",
+}
+
+
+def present(policy: Policy) -> Document:
+    """Say what the policy does, and then show how it was reached."""
+    try:
+        evidence = msgspec.convert(policy.evidence.get("fit"), FitEvidence)
+    except msgspec.ValidationError:  # made by other means, so its evidence has another form
+        return Document("Policy", _lead(policy, None), [_identity(policy)])
+    sections = [
+        *held_back_sections(policy, evidence),
+        Section("Calibration", _calibration(evidence) + _amount_bands(policy, evidence)),
+        Section("Suggestions", _suggestions(evidence)),
+        _identity(policy),
+    ]
+    subtitle = (
+        f"{evidence.source}: {words.count(evidence.rows, 'row')}, {evidence.labels:,} labelled"
+    )
+    lead = [*_lead(policy, evidence), *map(Note, evidence.notes)]
+    return Document(
+        "Policy", lead, [s for s in sections if s.blocks], subtitle if evidence.rows else ""
+    )
+
+
+def _lead(policy: Policy, evidence: FitEvidence | None) -> list[Block]:
+    lower = evidence.lower_threshold if evidence else None
+    if policy.rule is None and policy.certificate:
+        return opening(policy.certificate, lower)
+    if policy.rule is None:
+        return [
+            Text(
+                "This policy calibrates, and automates nothing: it has no tolerance or rule.",
+                "warning",
+            )
+        ]
+    if policy.certificate:
+        return [
+            Text(f"{rule_sentence(policy)} A tolerance caps this rule:"),
+            *opening(policy.certificate, lower),
+        ]
+    return [
+        Text(
+            f"{rule_sentence(policy)} This rule is uncertified: it promises no error rate.",
+            "warning",
+        )
+    ]
+
+
+def rule_sentence(policy: Policy) -> str:
+    """Say in words what a policy's rule does."""
+    labels = [f"“{words.shorten(label)}”" for label in policy.question.labels[:2]]
+    match rule := policy.rule:
+        case Threshold():
+            return f"Automate at a confidence of {words.threshold(rule.at)} and above."
+        case Flag() | TopK() if rule.answer is not None:
+            flagged = policy.question.labels.index(rule.answer)
+            rest = f"answer {labels[1 - flagged]} for the rest"
+            if isinstance(rule, TopK):
+                return (
+                    f"Review each day's {rule.per_day:,} likeliest to be {labels[flagged]}, and "
+                    f"{rest}."
+                )
+            if rule.at is None:
+                return f"Flag nothing, as no cut meets the goal, and answer {labels[1 - flagged]}."
+            return (
+                f"Flag for review when the raw probability of {labels[flagged]} is "
+                f"{words.threshold(rule.at)} or more, and {rest}."
+            )
+        case TopK():
+            return (
+                f"Review each day's {rule.per_day:,} least confident items, and automate the rest."
+            )
+        case Costs():
+            cut = f"{words.threshold(rule.cut())} and above"
+            if rule.uses_amount:
+                steps = (f"{words.threshold(rule.cut(a))} for {a:,}" for a in (20, 200, 2000))
+                cut = f"at least what its amount calls for ({', '.join(steps)})"
+            return (
+                f"A false {labels[1]} costs {_price(rule.false_yes)} and a false {labels[0]} "
+                f"{_price(rule.false_no)}, "
+                f"so answer {labels[1]} at a calibrated probability of {cut}.{_review(rule.review)}"
+            )
+        case ErrorCost():
+            return f"A wrong answer costs {_price(rule.error)}.{_review(rule.review)}"
+        case CostMatrix():
+            return (
+                "Give the answer with the lowest expected cost in the "
+                f"matrix.{_review(rule.review)}"
+            )
+    return "There is no rule."
+
+
+def _price(price: Price) -> str:
+    share = "the amount" if price.per_amount == 1 else f"{price.per_amount:g} × the amount"
+    parts = [f"{price.fixed:,.10g}"] * (bool(price.fixed) or not price.per_amount)
+    return " + ".join(parts + [share] * bool(price.per_amount))
+
+
+def _review(price: float | None) -> str:
+    return "" if price is None else f" Review an item when its expected cost is over {price:,.10g}."
+
+
+def _calibration(evidence: FitEvidence) -> list[Block]:
+    trial = evidence.calibration
+    name = _METHODS[trial.method]
+    if trial.before is None or trial.after is None or trial.gain is None:
+        if trial.used:
+            return [Text(f"{name} is used as stated; there are too few labels to check it.")]
+        why = (
+            "" if trial.method == "none" else ": there are too few labels to fit a map and judge it"
+        )
+        return [Text(f"The score is left as it is{why}.")]
+    verdict = "helps, and is used" if trial.used else "does not help, so the score is left as it is"
+    fitted = (
+        f"It was fitted on {words.count(trial.fitted_on, 'label')}. " if trial.fitted_on else ""
+    )
+    gain = (
+        f"{words.number(trial.gain.estimate, 4)} "
+        f"({words.span(trial.gain.lower, trial.gain.upper, 4)})"
+    )
+    rows = [
+        (label, *(words.number(value, 4) for value in (q.log_loss, q.brier, q.ece)))
+        for label, q in (("Raw score", trial.before), (name, trial.after))
+    ]
+    return [
+        Text(
+            f"{name} {verdict}. {fitted}On {words.count(trial.judged_on, 'label')} that it never "
+            f"saw, log loss fell by {gain}."
+        ),
+        Table(("Lower is better", "Log loss", "Brier score", "ECE"), rows),
+    ]
+
+
+def _amount_bands(policy: Policy, evidence: FitEvidence) -> list[Block]:
+    rows = [
+        (
+            f"{band.lower:,.10g} "
+            + ("and over" if band.upper is None else f"to under {band.upper:,.10g}"),
+            words.percent(band.forecast),
+            *words.rate_cells(band.observed),
+            _VERDICTS[band.verdict],
+        )
+        for band in evidence.amount_bands
+    ]
+    interval = words.interval_heading(evidence.confidence_level)
+    what = "yes" if policy.question.kind == "yes_no" else "right answers"
+    caption = f"The share of {what} by amount, on development labels"
+    return (
+        [Table(("Amount", "Forecast", "Observed", interval, "Rows", "Finding"), rows, caption)]
+        if rows
+        else []
+    )
+
+
+def _suggestions(evidence: FitEvidence) -> list[Block]:
+    lower = evidence.lower_threshold
+    if not lower.chosen_on:
+        return [Text(f"{lower_sentence(lower)} With no labels, this takes the score at its word.")]
+    sides = (("Worth showing", lower.shown_accuracy), ("Hidden", lower.hidden_accuracy))
+    columns = (
+        "Suggestions",
+        "Right",
+        words.interval_heading(evidence.confidence_level),
+        "Held-back rows",
+    )
+    return [
+        Text(
+            f"{lower_sentence(lower)} A suggestion is hidden where answers were right less than "
+            f"{words.stated(lower.min_accuracy)} of the time: {words.percent(lower.hidden_rate)} "
+            "of items."
+        ),
+        Table(columns, [(name, *words.rate_cells(rate)) for name, rate in sides if rate.total]),
+    ]
+
+
+def _identity(policy: Policy) -> Section:
+    question, forecaster = policy.question, policy.forecaster
+    kind = {"yes_no": "yes or no", "choice": "a choice", "field": f"a {question.field_type} field"}
+    labels = words.listing([words.shorten(label, 30) for label in question.labels])
+    facts = [
+        ("Question", ": ".join(filter(None, (question.name, kind[question.kind], labels)))),
+        ("Model", forecaster.model or "not stated"),
+        ("Wording", words.shorten(forecaster.wording, 200) or "not stated"),
+        ("Calibration", _METHODS[policy.calibration.method]),
+    ]
+    return Section("What it is for", [Facts(facts)])

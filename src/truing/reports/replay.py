@@ -1,0 +1,139 @@
+"""Presenting what a rule did on held-back rows."""
+
+from collections.abc import Sequence
+
+from truing.analysis.fit import FitEvidence
+from truing.analysis.replay import Alerts, Replay, Spending
+from truing.policy.policy import Policy
+from truing.policy.rules import Costs
+from truing.reports import charts, words
+from truing.reports.blocks import Block, Chart, Figure, Figures, Note, Section, Table, Text
+from truing.stats.intervals import Rate
+
+_FORMS = {"threshold": "Fixed threshold", "top_k": "Top K each day"}
+
+
+def held_back_sections(policy: Policy, evidence: FitEvidence) -> list[Section]:
+    """Give the rule's outcomes, cost and workload."""
+    if not evidence.replays:
+        return []
+    seen = evidence.replays[0]
+    which = f"from {evidence.held_back_since} on" if evidence.held_back_since else "drawn at random"
+    rows = (
+        f"{words.count(seen.eligible, 'eligible row')}, {which}: {seen.labelled:,} labelled, "
+        f"{seen.pending:,} pending, {seen.ambiguous:,} ambiguous, {seen.unlabelled:,} unlabelled "
+        f"and {seen.refusals:,} refused."
+    )
+    figures = [
+        Figure("Automated", words.percent(seen.automation_rate), f"of {seen.eligible:,} rows"),
+        _figure("Wrong among automated", seen.automated_error),
+        _figure("Precision", seen.alerts.precision),
+        _figure("Recall", seen.alerts.recall),
+        _figure("False alarms", seen.alerts.false_alarm_rate),
+    ]
+    outcomes = [Text(rows), Figures(figures), Text(_reconciled(seen)), *_cohorts(evidence.replays)]
+    return [
+        Section("On held-back rows", outcomes),
+        Section("Cost", _cost(policy, seen.spending) if seen.spending else []),
+        Section("Day by day", _days(evidence.replays) if seen.workload else []),
+    ]
+
+
+def _figure(label: str, rate: Rate) -> Figure:
+    return Figure(label, words.percent(rate.estimate), words.detail(rate))
+
+
+def _reconciled(seen: Replay) -> str:
+    alerts, flag = seen.alerts, seen.flagged_answer
+    what = f"flagged as “{words.shorten(flag)}”" if flag else "sent to people"
+    true = "" if flag else " A true positive is an item that the model had wrong."
+    return (
+        f"{alerts.flagged:,} {what} = {alerts.true_positives:,} true positives + "
+        f"{alerts.false_positives:,} false positives + {alerts.unresolved:,} unresolved.{true}"
+    )
+
+
+def _brief(rate: Rate) -> str:
+    span = f" ({words.interval(rate.lower, rate.upper)})" if rate.total else ""
+    return words.percent(rate.estimate) + span
+
+
+def _alert_cells(alerts: Alerts) -> list[str]:
+    counts = (alerts.flagged, alerts.true_positives, alerts.false_positives, alerts.unresolved)
+    return [*map(words.number, counts), _brief(alerts.precision), words.rate(alerts.recall)]
+
+
+def _cohorts(replays: Sequence[Replay]) -> list[Block]:
+    columns = ("Cohort", "Flagged", "True", "False", "Unresolved", "Precision", "Recall")
+    return [
+        Table(
+            columns,
+            [(words.shorten(each.cohort or ""), *_alert_cells(each)) for each in seen.cohorts],
+            _FORMS[seen.workload.rule] if seen.workload else "",
+            terminal_rows=15,
+        )
+        for seen in replays
+        if seen.cohorts
+    ]
+
+
+def _cost(policy: Policy, spending: Spending) -> list[Block]:
+    cost, items = spending.per_item, spending.labels
+    span = f"{words.span(cost.lower, cost.upper, 2)}; {words.count(items, 'label')}"
+    figures = [
+        Figure("Cost per item", words.money(cost.estimate), span),
+        Figure("Acting on every raw answer", words.money(spending.raw_answers), "on the same rows"),
+    ]
+    if spending.review_all is not None:
+        figures.append(Figure("Reviewing everything", words.money(spending.review_all), "per item"))
+    blocks: list[Block] = [Figures(figures)]
+    if spending.curve_over:
+        by_answer, rule = spending.curve_over == "calibrated", policy.rule
+        marks = [charts.rule(y=cost.estimate * items, label="this policy", colour=charts.GREEN)]
+        if by_answer and isinstance(rule, Costs) and not rule.uses_amount:
+            marks.append(charts.rule(x=rule.cut(), label="its cut", colour=charts.GREEN))
+        across = (
+            "Answer yes from this calibrated probability"
+            if by_answer
+            else "Automate from this confidence"
+        )
+        figure = charts.figure(
+            charts.line(spending.thresholds, [each * items for each in spending.curve]),
+            x=charts.axis(across),
+            y=charts.axis("Total cost", span=(0, None)),
+            rules=marks,
+        )
+        caption = f"One threshold for all of the {items:,} held-back labelled rows."
+        blocks.append(Chart(figure, "Total cost against threshold", caption, wide=True))
+    if spending.review_all is None and (policy.certificate or policy.amount_bands):
+        blocks.append(Note("Reviews have no price, so items sent to people count as free."))
+    return blocks
+
+
+def _days(replays: Sequence[Replay]) -> list[Block]:
+    forms = [(seen.workload, seen.alerts) for seen in replays if seen.workload]
+    first = forms[0][0]
+    table = [
+        ("Reviews a day", *(words.number(work.mean_per_day, 1) for work, _ in forms)),
+        ("Busiest day", *(words.number(max(work.reviews)) for work, _ in forms)),
+        ("Days over capacity", *(f"{w.overflow_days:,} of {len(w.days):,}" for w, _ in forms)),
+        ("Largest backlog", *(words.number(work.largest_backlog) for work, _ in forms)),
+        ("Backlog at the end", *(words.number(work.final_backlog) for work, _ in forms)),
+        ("Precision", *(words.rate(alerts.precision) for _, alerts in forms)),
+        ("Recall", *(words.rate(alerts.recall) for _, alerts in forms)),
+    ]
+    names = [_FORMS[work.rule] for work, _ in forms]
+
+    def chart(field: str, title: str, *rules: dict[str, object]) -> Chart:
+        lines = (
+            charts.line(work.days, getattr(work, field), name=name, colour=colour)
+            for (work, _), name, colour in zip(forms, names, charts.COLOURS, strict=False)
+        )
+        axes = charts.axis("", "date"), charts.axis("Items", span=(0, None))
+        return Chart(charts.figure(*lines, x=axes[0], y=axes[1], rules=rules), title)
+
+    return [
+        Table((f"Capacity {first.capacity:,}", f"{names[0]} (this policy)", *names[1:]), table),
+        chart("reviews", "Reviews each day", charts.rule(y=first.capacity, label="capacity")),
+        chart("backlog", "Backlog at the end of each day"),
+    ]
