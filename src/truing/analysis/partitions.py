@@ -15,12 +15,13 @@ from typing import Any, TypeVar
 import polars as pl
 
 from truing.errors import InputError, TruingError
+from truing.inputs.headers import ROW
 from truing.inputs.meaning import Meaning
 from truing.inputs.opened import Opened, reading_errors
 from truing.inputs.read import Plan, open_scores
 from truing.inputs.reading import Reading, Source
 from truing.inputs.scored import Scored
-from truing.inputs.sources import open_query, parquet_files, scan_parquet, source_name
+from truing.inputs.sources import open_query, parquet_files, scan_parquet
 from truing.inputs.survey import Survey, survey
 from truing.policy.question import Question
 
@@ -49,14 +50,17 @@ class Batch:
         return open_query(query, str(self.file), first_row=self.start + 1)
 
 
-def batches(source: Source, opened: Opened) -> list[Batch]:
+def batches(source: Source, opened: Opened, scheduler: str | None) -> list[Batch]:
     """Cut Parquet into batches that fit in memory. Any other source gives none."""
-    found, files = [], parquet_files(source)
-    schema = (
-        pl.Schema({name: opened.query.collect_schema()[name] for name in opened.columns})
-        if files
-        else None
-    )
+    files = parquet_files(source)
+    if not files:
+        if scheduler:
+            raise InputError(
+                f"{opened.name} is not Parquet, and a cluster reads only Parquet files that every "
+                "worker can open. Leave out the scheduler."
+            )
+        return []
+    schema, found = opened.query.drop(ROW).collect_schema(), []
     for file in files:
         with reading_errors(str(file)):
             query = scan_parquet(file, in_folder=False)
@@ -66,12 +70,10 @@ def batches(source: Source, opened: Opened) -> list[Batch]:
             head.estimated_size() / max(len(head), 1), file.stat().st_size / max(rows, 1), 1
         )
         size = max(1, min(BATCH_ROWS, int(BATCH_BYTES / row_bytes)))
-        for start in range(0, max(rows, 1), size):
-            found.append(
-                Batch(
-                    file.absolute(), start, min(size, rows - start), schema, files != [Path(source)]
-                )
-            )
+        found += [
+            Batch(file.absolute(), start, min(size, rows - start), schema, files != [Path(source)])
+            for start in range(0, max(rows, 1), size)
+        ]
     return found
 
 
@@ -173,8 +175,7 @@ def partition(
     """Open a table of scores for `Partitions.map`. Options are those of `read_scored`."""
     opened = open_scores(source, reading, cohorts)
     plan = Plan.of(opened, reading, question=question, cohorts=cohorts, needs=needs, truth=truth)
-    runner, every = Runner(scheduler, progress), batches(source, opened)
-    check_scheduler(source, every, scheduler)
+    runner, every = Runner(scheduler, progress), batches(source, opened, scheduler)
     if len(every) <= 1 and not scheduler:
         whole = plan.read(plan.load(opened))
         return Partitions(
@@ -197,11 +198,3 @@ def partition(
         batches=filled,
         meaning=meaning,
     )
-
-
-def check_scheduler(source: Source, every: Sequence[Batch], scheduler: str | None) -> None:
-    if scheduler and not every:
-        raise InputError(
-            f"{source_name(source)} is not Parquet, and a cluster reads only Parquet files that "
-            "every worker can open. Leave out the scheduler."
-        )

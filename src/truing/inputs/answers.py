@@ -19,9 +19,6 @@ from truing.stats.arrays import Bools, Floats, Ints
 
 EMPTY, IS_PENDING, IS_AMBIGUOUS, SAYS_MISSING, UNKNOWN = -1, -2, -3, -4, -5
 
-UNSTATED = ("(the model's answer)", "(another answer)")
-"""Stands in for the answers of a table that says only whether the model was right."""
-
 
 @dataclass(frozen=True, eq=False)
 class Answers:

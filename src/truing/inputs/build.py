@@ -13,12 +13,12 @@ from truing.inputs.answers import (
     IS_AMBIGUOUS,
     IS_PENDING,
     SAYS_MISSING,
-    UNSTATED,
     Answers,
     agree,
     code_answers,
 )
 from truing.inputs.columns import Columns
+from truing.inputs.layout import UNSTATED
 from truing.inputs.meaning import Meaning
 from truing.inputs.sampling import read_states, read_weights
 from truing.inputs.scored import Scored
@@ -40,15 +40,16 @@ def build(
     notes = list(meaning.notes)
     score, clipped = _score(columns, meaning)
     if clipped:
-        notes.append(f"{clipped:,} of the scores lay just outside 0 to 1, and were clipped.")
+        notes.append(clipped_note(clipped))
     answers = code_answers(columns, meaning)
     score, predicted = _predicted(columns, meaning, score, answers)
     expected, pending, ambiguous = _truth(columns, answers, notes)
     weights, inclusion = read_weights(table, layout, (expected >= 0) | pending | ambiguous)
-    names = answers.names if answers.predicted is not None or question.labels else UNSTATED
+    known = question.labels != UNSTATED
+    names = answers.names if known else UNSTATED
     if meaning.graded:
         correct = np.where((expected >= 0) & (predicted.codes >= 0), expected, np.nan)
-        if names is not UNSTATED:
+        if known:
             names = cells.Texts(names.cells.extend_constant(UNSTATED[1], 1))  # type: ignore[attr-defined]
         expected = np.choose(expected + 1, [-1, len(names) - 1, predicted.codes]).astype(np.int32)
     else:
@@ -70,7 +71,7 @@ def build(
         max_weight=max_weight,
         inclusion=inclusion,
         second=None if answers.second is None else Coded(np.maximum(answers.second, -1), names),
-        answers_known=names is not UNSTATED,
+        answers_known=known,
         source=table.name,
         rows=table.rows,
         ids=Coded(positions, cells.Texts(table.frame[layout.id])) if layout.id else None,
@@ -82,6 +83,10 @@ def build(
         clipped=clipped,
         notes=tuple(notes),
     )
+
+
+def clipped_note(clipped: int) -> str:
+    return f"{clipped:,} of the scores lay just outside 0 to 1, and were clipped as rounding."
 
 
 def _score(columns: Columns, meaning: Meaning) -> tuple[Floats, int]:

@@ -8,6 +8,7 @@ from typing import Any, overload
 import numpy as np
 import polars as pl
 
+from truing.policy.scores import Coded
 from truing.policy.values import number_pattern
 from truing.stats.arrays import Floats, Ints
 
@@ -90,17 +91,9 @@ def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
     return codes, as_text(values.extend_constant(None, 1))
 
 
-def widen(single: np.ndarray[Any, Any]) -> Floats:
-    """Give float32 values as the short decimals that they stand for, so that 0.95 is 0.95.
-
-    Each result rounds back to its float32, so order and ties are kept.
-    """
-    exact = single.astype(np.float64)
-    result = exact.copy()
-    for decimals in (9, 8, 7, 4, 2):
-        rounded = exact.round(decimals)
-        np.copyto(result, rounded, where=rounded.astype(np.float32) == single)
-    return result
+def widen(single: pl.Series) -> Floats:
+    """Give float32 values as the shortest decimals that they stand for, so that 0.95 is 0.95."""
+    return single.cast(pl.String).cast(pl.Float64).to_numpy()
 
 
 def bare_numbers(text: pl.Series) -> pl.Series:
@@ -129,3 +122,10 @@ def from_per_cent(values: Floats) -> Floats:
     return np.where(
         np.abs(rounded - fractions) <= 2 * np.spacing(np.abs(fractions)), rounded, fractions
     )
+
+
+def as_series(column: Coded) -> pl.Series:
+    """Give a coded column as text, with null where it is missing."""
+    names = column.names
+    text = as_text(names.cells) if isinstance(names, Texts) else pl.Series(names, dtype=pl.String)
+    return text.extend_constant(None, 1).gather(pl.Series(column.codes, dtype=pl.Int64))

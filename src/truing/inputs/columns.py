@@ -40,7 +40,7 @@ class Columns:
         if self.layout.score is not None:
             return self.table.marked_numbers(self.layout.score, small=True)
         top = self.vector.max(axis=1)
-        return (cells.widen(top) if top.dtype == np.float32 else top), None
+        return (cells.widen(pl.Series(top)) if top.dtype == np.float32 else top), None
 
     def score_column(self, at: int) -> str:
         """Give the column in which a row's score stands."""

@@ -47,12 +47,12 @@ def find_header(rows: Sequence[Sequence[str]], expect: Collection[str]) -> tuple
 
 
 def column_names(cells: Iterable[object]) -> list[str]:
-    """Name the unnamed columns, and tell apart those with one name by trailing spaces."""
+    """Tell apart columns with one name, or none, by trailing spaces."""
     names: dict[str, None] = {}
     for position, cell in enumerate(cells, 1):
         if position > MAX_COLUMNS:
             raise LimitError(f"The table has over {MAX_COLUMNS:,} columns, the most that is read.")
-        name = str(cell) if str(cell).strip() else f"column {position}"
+        name = str(cell)
         while name in names:
             name += " "
         names[name] = None

@@ -10,7 +10,10 @@ from truing.errors import InputError
 from truing.inputs.headers import Header, header_key
 from truing.inputs.reading import Reading, conditions
 from truing.policy.question import Question
-from truing.policy.values import find_label
+from truing.policy.values import find_label, text_key
+
+UNSTATED = ("(the model's answer)", "(another answer)")
+"""The labels of a field whose table does not give the model's answers, only how sure it was."""
 
 # For each role: Truing's own names, which win, and then the names in published result files.
 _NAMES = {
@@ -50,6 +53,9 @@ _OPTION = {"truth": "expected", "answer": "predicted", "was_right": "label"}
 _VECTOR = re.compile(r"(?i)\s*(?:p|prob|proba|probability)(?:_|\s+)(.+?)\s*(?:\(%\)\s*)?")
 
 
+_NO_LABELS = ("pct", "percent", "(%)", "%", "value", "val")
+
+
 def _synonyms(role: str) -> list[str]:
     return " ".join(_NAMES[role]).split()
 
@@ -74,7 +80,7 @@ class Layout:
 
     score: str | None
     is_confidence: bool | None
-    """Whether the score is a confidence, and not a probability of yes. None if its values must say."""
+    """Whether the score is a confidence or a probability of yes. None if its values must say."""
     answer: str | None = None
     vector: Mapping[str, str] = field(default_factory=dict)
     """The column of each label's probability."""
@@ -173,32 +179,24 @@ def find_layout(
 def _score_layout(find: _Finder, reading: Reading, question: Question | None) -> Layout:
     vector = _vector(find, question)
     answer = None if reading.probability and not reading.predicted else find("answer")
+    if question and question.labels == UNSTATED:
+        answer = None
     confidence = None if reading.probability else find("confidence")
-    probability = None if reading.confidence else find("probability")
+    probability = (
+        None if reading.confidence else find("probability", needed=not (confidence and answer))
+    )
     yes_no = question.kind == "yes_no" if question else None
-    if confidence and probability and (yes_no or not (answer or reading.score_is_confidence)):
-        confidence = None
-    if confidence or (probability and (reading.score_is_confidence or yes_no is False)):
-        return Layout(
-            score=confidence or probability, is_confidence=True, answer=answer, vector=vector
-        )
-    if probability and answer and not reading.probability:
-        return Layout(score=probability, is_confidence=None, answer=answer, vector=vector)
+    must_be_confidence = reading.score_is_confidence or yes_no is False
+    if confidence and not (probability and (yes_no or not (answer or must_be_confidence))):
+        return Layout(score=confidence, is_confidence=True, answer=answer, vector=vector)
+    if probability and (must_be_confidence or answer):
+        is_confidence = True if must_be_confidence else None
+        return Layout(score=probability, is_confidence=is_confidence, answer=answer, vector=vector)
     if probability:
-        if reading.predicted:
-            return Layout(score=probability, is_confidence=None, answer=answer, vector=vector)
         named = _VECTOR.fullmatch(probability)
-        return Layout(score=probability, is_confidence=False, positive=named and named[1])
-    for label, column in vector.items():
-        if question and yes_no:
-            is_yes = find_label(question, label) == 1
-        else:
-            wanted = header_key(str(reading.positive)) if reading.positive is not None else None
-            is_yes = not question and (
-                len(vector) == 1 or (len(vector) == 2 and header_key(label) == wanted)
-            )
-        if is_yes and header_key(label) not in ("value", "val"):
-            return Layout(score=column, is_confidence=False, positive=label)
+        return Layout(score=probability, is_confidence=False, positive=named[1] if named else None)
+    if positive := _label_of_yes(list(vector), reading, question):
+        return Layout(score=vector[positive], is_confidence=False, positive=positive)
     if len(vector) > 1:
         return Layout(score=None, is_confidence=True, answer=answer, vector=vector)
     shown = ", ".join(repr(column[:40]) for column in find.header.columns[:12])
@@ -209,47 +207,53 @@ def _score_layout(find: _Finder, reading: Reading, question: Question | None) ->
     )
 
 
-def _vector(find: _Finder, question: Question | None) -> dict[str, str]:
-    matches = (
-        _VECTOR.fullmatch(column) for column in find.header.columns if column not in find.taken
-    )
-    units = ("pct", "percent", "")
-    vector = {
-        m[1]: m.string for m in matches if m and header_key(m[1]) not in units and m[1] != "(%)"
-    }
+def _label_of_yes(labels: list[str], reading: Reading, question: Question | None) -> str | None:
+    """Give the label whose ``p_`` column is a yes/no question's score, if there is one."""
     if question is not None:
-        return {
-            name: column
-            for name, column in vector.items()
-            if find_label(question, name) is not None
-        }
-    return vector
+        is_yes = [question.kind == "yes_no" and find_label(question, each) == 1 for each in labels]
+    elif len(labels) == 2 and reading.positive is not None:
+        is_yes = [text_key(each) == text_key(reading.positive) for each in labels]
+    else:
+        is_yes = [len(labels) == 1] * len(labels)
+    return labels[is_yes.index(True)] if any(is_yes) else None
+
+
+def _vector(find: _Finder, question: Question | None) -> dict[str, str]:
+    """Give the ``p_<label>`` columns by label."""
+    free = [column for column in find.header.columns if column not in find.taken]
+    vector = {match[1]: match.string for match in map(_VECTOR.fullmatch, free) if match}
+    if question is None:
+        return {label: c for label, c in vector.items() if header_key(label) not in _NO_LABELS}
+    return {label: c for label, c in vector.items() if find_label(question, label) is not None}
 
 
 def _check_answers(layout: Layout, find: _Finder, question: Question | None) -> Layout:
     """Make sure that a confidence comes with the answer that it is a confidence in."""
     name = find.header.name
     if layout.is_confidence and not layout.answer and len(layout.vector) < 2:
-        if question and question.kind != "field":
+        if question and question.labels != UNSTATED:
             remedy = "Name the model's answers with --predicted"
             if question.kind == "yes_no":
                 remedy += f", or pass --probability {layout.score} if that is the chance of yes"
             raise InputError(f"{name} has {layout.score!r} but no predicted column. {remedy}.")
         if layout.truth:
             raise InputError(
-                f"{name} has {layout.truth!r} and {layout.score!r} but no predicted column, so "
-                "it can be read in several ways. Name the model's answers with --predicted; or pass "
-                f"--score-is-confidence if {layout.truth!r} says whether the model was right; or "
+                f"{name} has {layout.truth!r} and {layout.score!r} but no predicted column, so it "
+                "can be read in several ways. Pass --predicted COLUMN to name the model's answers, "
+                f"--score-is-confidence if {layout.truth!r} says whether the model was right, or "
                 f"--probability {layout.score} if that is the chance of yes."
             )
     return layout
 
 
-def grades_itself(header: Header, reading: Reading) -> bool:
-    """Say whether the table has a column such as ``correct`` in place of a true answer."""
-    find = _Finder(header, reading, ())
-    return (
-        "truth" not in find.named
-        and bool(find("was_right", needed=False))
-        and not find("truth", needed=False)
-    )
+def is_graded(header: Header, reading: Reading, question: Question | None) -> bool:
+    """Say whether the table's truth is only "the model was right", as in a ``correct`` column."""
+    if reading.score_is_confidence or (question and question.labels == UNSTATED):
+        return True
+    if reading.probability or reading.expected or (question and question.kind != "field"):
+        return False
+    find = _Finder(header, replace(reading, label=None), ())
+    was_right = find("was_right", needed=False)
+    if reading.label:
+        return was_right == header.require(reading.label)
+    return bool(was_right) and not find("truth", needed=False)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.cells import NO_VALUE
-from truing.inputs.layout import Layout
+from truing.inputs.layout import UNSTATED, Layout
 from truing.inputs.reading import Reading
 from truing.inputs.survey import MAX_LABELS, RESERVED, Survey
 from truing.policy.question import Question
@@ -54,8 +55,11 @@ def settle(
     real = RESERVED.intersection(map(text_key, spoken))
     truths = Counter({t: n for t, n in found.truths.items() if text_key(t) not in RESERVED - real})
 
-    if layout.is_confidence is not False and layout.answer and not reading.score_is_confidence:
-        layout = _score_beside_answer(name, layout, found, reading, half)
+    stated = reading.confidence or reading.score_is_confidence or reading.field_type
+    if stated or (question and question.kind != "yes_no"):
+        layout = replace(layout, is_confidence=layout.is_confidence is not False)
+    elif layout.answer and layout.score:
+        layout = _score_beside_answer(name, layout, replace(found, truths=truths), half)
         if not layout.is_confidence:
             notes.append(
                 f"{layout.score!r} was read as the probability of {layout.positive!r}, which "
@@ -94,30 +98,25 @@ def _is_per_cent(name: str, layout: Layout, found: Survey, reading: Reading) -> 
     return True
 
 
-def _score_beside_answer(
-    name: str, layout: Layout, found: Survey, reading: Reading, half: float
-) -> Layout:
+def _score_beside_answer(name: str, layout: Layout, found: Survey, half: float) -> Layout:
     """Tell a confidence in the answer from the probability of one of two answers."""
+    classes = _classes(found.answers)
+    binary = len(_classes(found.answers + found.truths)) <= 2 and not found.many
+    if not binary or not found.spans or found.lowest >= half:
+        return replace(layout, is_confidence=True)
     spans: dict[str, tuple[float, float]] = {}
     for answer, (low, high) in found.spans.items():
-        known = spans.get(key := _class_key(answer, found.answers), (low, high))
+        known = spans.get(key := _class_key(answer, _all_yes_or_no(found.answers)), (low, high))
         spans[key] = min(low, known[0]), max(high, known[1])
-    binary = not found.many and len(_classes(found.answers + found.truths)) <= 2
-    if reading.confidence or not binary or not spans or found.lowest >= half:
-        if layout.is_confidence or len(spans) != 1 or reading.confidence:
-            return replace(layout, is_confidence=True)
-    ordered = sorted(spans, key=spans.__getitem__)
-    split = len(ordered) == 2 and spans[ordered[0]][1] <= spans[ordered[1]][0]
+    lower, *upper = sorted(spans, key=spans.__getitem__)
+    # Under a probability of yes, every no scores lower than every yes.
+    split = spans[lower][1] <= (spans[upper[0]][0] if upper else half)
     if layout.is_confidence:
-        if not (split and found.rows >= _ENOUGH and spans[ordered[0]][1] <= half):
+        if not (split and upper and found.rows >= _ENOUGH and spans[lower][1] <= half):
             return layout
-    elif split:
-        positive = _classes(found.answers)[ordered[1]]
+    elif split and (upper or lower == "no"):
+        positive = classes[upper[0]] if upper else "yes"
         return replace(layout, is_confidence=False, answer=None, vector={}, positive=positive)
-    elif not binary or found.lowest >= half:
-        return replace(layout, is_confidence=True)
-    elif len(ordered) == 1 and truth_value(ordered[0]) is False and spans[ordered[0]][1] <= half:
-        return replace(layout, is_confidence=False, answer=None, vector={}, positive="yes")
     raise InputError(
         f"In {name}, {layout.score!r} could be the confidence in {layout.answer!r} or the "
         f"probability of one of its two answers. Pass --confidence {layout.score} for the first, "
@@ -131,79 +130,68 @@ def _spellings(counts: Counter[str]) -> dict[str, str]:
     return dict(sorted({text_key(spelling): spelling for spelling in reversed(ranked)}.items()))
 
 
-def _class_key(answer: str, among: Iterable[str]) -> str:
-    if all(truth_value(each) is not None for each in among):
+def _all_yes_or_no(words: Iterable[str]) -> bool:
+    return all(truth_value(word) is not None for word in words)
+
+
+def _class_key(answer: str, yes_or_no: bool) -> str:
+    """Give the key of an answer's class. Yes, TRUE and 1 are one class among such words."""
+    if yes_or_no:
         return "yes" if truth_value(answer) else "no"
     return without_zero_decimal(text_key(answer))
 
 
 def _classes(counts: Counter[str]) -> dict[str, str]:
-    """Give each class's name by its key. Yes, TRUE and 1 are one class if all are such words."""
-    words = _spellings(counts)
-    if all(truth_value(key) is not None for key in words):
-        sides = {
-            key: [
-                w for w in words.values() if _class_key(w, ()) and truth_value(w) is (key == "yes")
-            ]
-            for key in ("no", "yes")
-        }
-        plain = any(len({without_zero_decimal(w) for w in side}) > 1 for side in sides.values())
-        return {
-            key: key if plain else without_zero_decimal(side[0])
-            for key, side in sides.items()
-            if side
-        }
-    names = {without_zero_decimal(key): without_zero_decimal(word) for key, word in words.items()}
-    return {
-        key: unicodedata.normalize("NFC", " ".join(word.split())) for key, word in names.items()
-    }
+    """Give each class's name by its key. A class with several words for yes or no is named so."""
+    words, spelt = _spellings(counts), dict[str, set[str]]()
+    binary = _all_yes_or_no(words)
+    for word in words.values():
+        tidy = unicodedata.normalize("NFC", " ".join(without_zero_decimal(word).split()))
+        spelt.setdefault(_class_key(word, binary), set()).add(tidy)
+    mixed = binary and any(len(each) > 1 for each in spelt.values())
+    return {key: key if mixed else min(spelt[key]) for key in sorted(spelt)}
 
 
 def _question(name: str, layout: Layout, found: Survey, reading: Reading, half: float) -> Question:
+    """Work out what kind of question the table answers, and its labels."""
     if not layout.is_confidence:
         truths = Counter({t: n for t, n in found.truths.items() if text_key(t) not in NO_VALUE})
-        if len(_classes(truths)) != 1:  # "none" beside one other word is that word's opposite
-            found = replace(found, truths=truths)
-        if (
-            found.rows >= _ENOUGH
-            and found.lowest >= half
-            and len(_classes(truths)) > 1
-            and not (
-                reading.probability
-                or layout.positive
-                or reading.positive is not None
-                or text_key(layout.score) == "probability"
-            )
-        ):
-            raise InputError(
-                f"In {name}, no {layout.score!r} is under one half, so it looks like a confidence. "
-                f"Pass --predicted {layout.truth} if that holds the model's answers, "
-                "--score-is-confidence if it says whether the model was right, or "
-                f"--probability {layout.score} if the score is the chance of yes."
-            )
-        return _yes_no(name, layout, found.truths, reading, many=found.many)
-    answers = found.answers + found.truths
+        # Beside one other word, "none" is that word's opposite.
+        opposite = len(_classes(truths)) == 1 and not _all_yes_or_no(truths)
+        question = _yes_no(name, layout, found.truths if opposite else truths, reading, found.many)
+        if found.rows >= _ENOUGH and found.lowest >= half and len(_classes(truths)) > 1:
+            _check_not_confidence(name, layout, reading)
+        return question
     vector = _vector_labels(layout, found)
-    unknown = not (layout.answer or vector)
-    if (
-        reading.score_is_confidence
-        or reading.field_type
-        or reading.kind == "field"
-        or unknown
-        or (not reading.kind and not vector and reading.positive is None and _is_free_text(found))
-    ):
+    if not (layout.answer or vector):
+        return Question(kind="field", labels=UNSTATED)
+    stated = reading.score_is_confidence or reading.field_type or reading.kind == "field"
+    listed = reading.kind or vector or reading.positive is not None
+    if stated or (not listed and _is_free_text(found)):
         return Question(
             kind="field", field_type=reading.field_type or "text", locale=reading.locale
         )
     if found.many:
         raise LimitError(f"{name} has over {MAX_LABELS:,} labels. Read it with --kind field.")
+    answers = found.answers + found.truths
     if reading.positive is not None:
         return _yes_no(name, layout, answers, reading, many=False)
-    if vector:
-        listed = Question(kind="choice", labels=vector)
-        answers = Counter({a: n for a, n in answers.items() if find_label(listed, a) is None})
-        return Question(kind="choice", labels=tuple(_in_own_words(vector, found)))
+    if vector:  # Spelt as in the cells, which a change of case in the header leaves alone.
+        words = _spellings(answers)
+        return Question(kind="choice", labels=tuple(words.get(text_key(v), v) for v in vector))
     return Question(kind="choice", labels=tuple(_classes(answers).values()))
+
+
+def _check_not_confidence(name: str, layout: Layout, reading: Reading) -> None:
+    """Classifiers' pipelines write their own answer and its confidence as ``label,score``."""
+    stated = reading.probability or layout.positive or reading.positive is not None
+    if not stated and text_key(layout.score) != "probability":
+        raise InputError(
+            f"In {name}, no {layout.score!r} is under one half, so it looks like a confidence. "
+            f"Pass --predicted {layout.truth} if that holds the model's answers, "
+            "--score-is-confidence if it says whether the model was right, or "
+            f"--probability {layout.score} if the score is the chance of yes."
+        )
 
 
 def _vector_labels(layout: Layout, found: Survey) -> tuple[str, ...]:
@@ -211,12 +199,6 @@ def _vector_labels(layout: Layout, found: Survey) -> tuple[str, ...]:
     listed = Question(kind="choice", labels=tuple(layout.vector))
     covers = not found.many and all(find_label(listed, a) is not None for a in found.answers)
     return listed.labels if covers and len(listed.labels) > 1 else ()
-
-
-def _in_own_words(labels: tuple[str, ...], found: Survey) -> Iterable[str]:
-    """Spell labels as the cells do, which a change of case in the header leaves alone."""
-    words = _spellings(found.truths + found.answers)
-    return (words.get(text_key(label), label) for label in labels)
 
 
 def _is_free_text(found: Survey) -> bool:
@@ -237,38 +219,27 @@ def _yes_no(
     name: str, layout: Layout, counts: Counter[str], reading: Reading, many: bool
 ) -> Question:
     """Find the words for no and yes."""
-    classes = _classes(counts)
-    words = list(classes.values())
+    words = list(_classes(counts).values())
     if many or len(words) > 2:
-        ranked = [word for word, _ in counts.most_common()]
-        listed = "" if many else f" ({', '.join(repr(word[:40]) for word in ranked[:6])})"
+        common = ", ".join(repr(word[:40]) for word, _ in counts.most_common(6))
         raise InputError(
-            f"{name} has more than two labels{listed}, but a probability of yes needs two. Correct "
-            "any stray label, or name the model's answers with --predicted and --confidence."
+            f"{name} has more than two labels{f' ({common})' * (not many)}, but a probability of "
+            "yes needs two. Correct any stray label, or name the model's answers with --predicted."
         )
-    positive = None if reading.positive is None else str(reading.positive).strip()
-    for candidate in (positive, layout.positive):
-        key = candidate and _class_key(candidate, [candidate, *words])
-        if (
-            candidate
-            and (key in classes or len(words) < 2)
-            and (candidate is positive or key in classes or not words)
-        ):
-            yes = classes.get(key or "", candidate)
-            rest = [word for each, word in classes.items() if each != key]
-            if truth_value(yes) is not None and all(truth_value(word) is not None for word in rest):
-                return _standard(words, flipped=not truth_value(yes))
-            if (rest and not did_you_mean(yes, rest).endswith("?")) or key in classes or not rest:
-                return Question(kind="yes_no", labels=(rest[0] if rest else f"not {yes}", yes))
-        if candidate and candidate is positive:
-            raise InputError(f"{name} has no label {positive!r}. {did_you_mean(positive, words)}")
-    if set(classes) <= {"no", "yes"}:
-        return _standard(words, flipped=False)
+    if reading.positive is not None:
+        positive = str(reading.positive).strip()
+        if labels := _with_positive(words, positive):
+            return Question(kind="yes_no", labels=labels)
+        raise InputError(f"{name} has no label {positive!r}. {did_you_mean(positive, words)}")
+    for guess in filter(None, (layout.positive, "yes")):
+        # A column called p_fraud over the labels 1 and 0 is the probability of 1.
+        if (truth_value(guess) is not None) == _all_yes_or_no(words) or not words:
+            labels = _with_positive(words, guess)
+            if labels:
+                return Question(kind="yes_no", labels=labels)
     for no, yes in (words, words[::-1]) if len(words) == 2 else ():
-        if re.fullmatch(_NEGATION + re.escape(text_key(yes)), text_key(no)) or (no, yes) == (
-            "-1",
-            "1",
-        ):
+        negated = re.fullmatch(_NEGATION + re.escape(text_key(yes)), text_key(no))
+        if negated or (no == "-1" and yes in ("1", "+1")):
             return Question(kind="yes_no", labels=(no, yes))
     raise InputError(
         f"In {name}, the labels are {' and '.join(map(repr, words))}, and nothing says which one "
@@ -276,10 +247,25 @@ def _yes_no(
     )
 
 
-def _standard(words: list[str], *, flipped: bool) -> Question:
-    sentiment = words and all(text_key(word) in ("positive", "negative") for word in words)
-    labels = ("negative", "positive") if sentiment else ("no", "yes")
-    return Question(kind="yes_no", labels=labels[::-1] if flipped else labels)
+def _with_positive(words: Collection[str], positive: str) -> tuple[str, str] | None:
+    """Give the words for no and yes, or None if `positive` cannot be the table's yes."""
+    if _all_yes_or_no([positive, *words]):
+        sentiment = words and all(text_key(word) in ("positive", "negative") for word in words)
+        no, yes = ("negative", "positive") if sentiment else ("no", "yes")
+        return (no, yes) if truth_value(positive) else (yes, no)
+    key = _class_key(positive, yes_or_no=False)
+    others = [word for word in words if text_key(word) != key]
+    yes = next((word for word in words if word not in others), positive)
+    if len(others) == len(words) > 0:
+        # With one class only, the positive one may be absent; it may also be misspelt.
+        misspelt = get_close_matches(key, [text_key(others[0])], cutoff=0.85)
+        if (
+            len(words) > 1
+            or (misspelt and not re.match(_NEGATION, misspelt[0]))
+            or _all_yes_or_no(words)
+        ):
+            return None
+    return (others[0] if others else f"not {yes}"), yes
 
 
 def _check_positive(name: str, layout: Layout, reading: Reading, question: Question) -> None:

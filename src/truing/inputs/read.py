@@ -13,7 +13,7 @@ from truing.errors import InputError
 from truing.inputs.build import build
 from truing.inputs.columns import Columns
 from truing.inputs.headers import Header
-from truing.inputs.layout import Layout, expected_names, find_layout, grades_itself
+from truing.inputs.layout import Layout, expected_names, find_layout, is_graded
 from truing.inputs.meaning import Meaning, settle
 from truing.inputs.opened import Opened
 from truing.inputs.reading import Reading as Reading
@@ -106,7 +106,7 @@ class Plan:
         """Find the columns, so that a missing one is reported before any row is read."""
         for name in (*cohorts, *keep, *conditions(reading.where)):
             header.require(name)
-        if truth and not question and not reading.probability and grades_itself(header, reading):
+        if is_graded(header, reading, question):
             reading = replace(reading, score_is_confidence=True)
         if question and question.locale and not reading.locale:
             reading = replace(reading, locale=question.locale)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import glob
+import io
+import json
 import os
 import re
 import sys
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
-from truing.errors import InputError, did_you_mean
+from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.delimited import decode, open_delimited
 from truing.inputs.headers import ROW, column_names
 from truing.inputs.opened import Opened, reading_errors
@@ -113,27 +115,29 @@ def open_query(query: pl.LazyFrame, name: str, first_row: int = 1) -> Opened:
 
 def _json(data: Path | bytes, name: str, encoding: str | None) -> pl.DataFrame:
     """Read JSON Lines, or an array of objects."""
-    text = decode(data.read_bytes() if isinstance(data, Path) else data, name, encoding).strip()
+    with suppress(pl.exceptions.PolarsError, ValueError):
+        with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
+            order = json.loads(file.readline())
+            file.seek(0)
+            if isinstance(order, dict) and not encoding:
+                frame = pl.read_ndjson(file, infer_schema_length=None)
+                return frame[list(dict.fromkeys([*order, *sorted(frame.columns)]))]
+    # Python's own parser also takes the NaN that it writes for a missing score.
+    text = decode(data.read_bytes() if isinstance(data, Path) else data, name, encoding)
+    decoder, gap, records = json.JSONDecoder(), re.compile(r"[\s,]*"), []
+    at = len(text) - len(text.lstrip())
     try:
-        if text.startswith("["):
-            return pl.read_json(text.encode(), infer_schema_length=None)
-        return pl.read_ndjson(text.encode(), infer_schema_length=None)
-    except pl.exceptions.PolarsError:
-        if text.startswith("["):
-            raise
-    # Python's json module writes NaN for a missing score, which is not JSON.
-    import json
-
-    records = []
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            if line.strip():
-                records.append(msgspec.convert(json.loads(line), dict[str, Any]))
-        except (ValueError, RecursionError):
-            raise InputError(
-                f"{name}, line {number} is not a JSON object. JSON Lines has one on each line."
-            ) from None
-    return _frame(records)
+        while at < len(text):
+            value, at = decoder.raw_decode(text, at)
+            records += value if isinstance(value, list) else [value]
+            at = gap.match(text, at).end()  # type: ignore[union-attr]
+    except json.JSONDecodeError as error:
+        raise InputError(f"{name}, line {error.lineno} is not JSON: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise LimitError(f"{name} has a value that is too long, or nested too deeply.") from None
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError(f"{name} is not a table: each row must be a JSON object.")
+    return _frame(records).lazy().collect()
 
 
 def _frame(table: Any) -> pl.DataFrame | pl.LazyFrame:
@@ -149,7 +153,7 @@ def _frame(table: Any) -> pl.DataFrame | pl.LazyFrame:
         return pl.DataFrame(table)
     elif not isinstance(table, Mapping):
         raise InputError(
-            f"A {type(table).__name__} is not a table. Give a path, a data frame or a dict of lists."
+            f"A {type(table).__name__} is not a table. Give a path, data frame or dict of lists."
         )
     pairs = list(table.items())
     names_ = column_names(name for name, _ in pairs)

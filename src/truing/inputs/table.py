@@ -128,7 +128,7 @@ class Table(Header):
         """
         series, marked = self.frame[column], None
         if series.dtype in (pl.Float32, pl.Float16):
-            values = cells.widen(series.cast(pl.Float32).to_numpy())
+            values = cells.widen(series)
         elif series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
             values = series.cast(pl.Float64).to_numpy()
         else:

@@ -39,7 +39,7 @@ def read_times(cells: pl.Series, locale: str | None, fail: Fail) -> NDArray[np.d
 
 
 def _from_numbers(numbers: pl.Series) -> pl.Series:
-    """Read years, 20240331, a spreadsheet's day numbers or Unix times, whichever all of them are."""
+    """Read years, 20240331, a spreadsheet's day numbers or Unix times: whichever all are."""
 
     def between(low: float, high: float) -> bool:
         return numbers.is_between(low, high).all()

@@ -10,7 +10,8 @@ import polars as pl
 
 from truing.errors import InputError, LimitError
 from truing.files import PathLike, replacing
-from truing.inputs.cells import FORMULA, as_json
+from truing.inputs.cells import FORMULA, as_json, widen
+from truing.inputs.table import Table
 
 FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx")
 _ALIASES = {"": ".csv", ".txt": ".csv", ".pq": ".parquet", ".ndjson": ".jsonl"}
@@ -26,12 +27,17 @@ def table_format(path: PathLike) -> str:
 
 
 def write_table(
-    table: pl.DataFrame | Iterable[pl.DataFrame], path: PathLike, *, guard: bool = True
+    table: pl.DataFrame | Iterable[pl.DataFrame],
+    path: PathLike,
+    *,
+    guard: bool = True,
+    like: Table | None = None,
 ) -> int:
     """Write a frame, or one or more batches of one, and give the number of rows.
 
     The suffix chooses the format, and ``-`` is CSV on standard output. With `guard`, text in CSV
     that a spreadsheet would run gets a leading apostrophe, which reading takes off again.
+    CSV has the separator and decimal mark of the table that it is `like`.
     """
     chosen, rows = table_format(path), 0
 
@@ -42,7 +48,7 @@ def write_table(
             yield batch
 
     if path == "-":
-        _write_text(batches(), sys.stdout.buffer, chosen, guard)
+        _write_text(batches(), sys.stdout.buffer, chosen, guard, like)
         sys.stdout.buffer.flush()
         return rows
     with replacing(path) as scratch:
@@ -52,7 +58,7 @@ def write_table(
             _write_workbook(batches(), scratch)
         else:
             with scratch.open("wb") as file:
-                _write_text(batches(), file, chosen, guard)
+                _write_text(batches(), file, chosen, guard, like)
     return rows
 
 
@@ -71,7 +77,11 @@ def _guarded(cells: pl.Series) -> pl.Series:
     return pl.select(pl.when(runs).then("'" + text).otherwise(text)).to_series().alias(cells.name)
 
 
-def _write_text(batches: Iterator[pl.DataFrame], file: IO[bytes], chosen: str, guard: bool) -> None:
+def _write_text(
+    batches: Iterator[pl.DataFrame], file: IO[bytes], chosen: str, guard: bool, like: Table | None
+) -> None:
+    separator = ";" if like and like.separator == ";" and len(like.columns) > 1 else ","
+    comma = like is not None and like.decimal == ","
     for number, batch in enumerate(batches):
         if chosen == ".jsonl":
             batch.write_ndjson(file)
@@ -80,7 +90,12 @@ def _write_text(batches: Iterator[pl.DataFrame], file: IO[bytes], chosen: str, g
         if guard:
             flat = flat.with_columns(map(_guarded, flat))
             flat.columns = _guarded(pl.Series(flat.columns)).to_list()
-        flat.write_csv(file, separator="\t" if chosen == ".tsv" else ",", include_header=not number)
+        flat.write_csv(
+            file,
+            separator="\t" if chosen == ".tsv" else separator,
+            decimal_comma=comma,
+            include_header=not number,
+        )
 
 
 def _write_parquet(batches: Iterator[pl.DataFrame], path: Path) -> None:
@@ -138,7 +153,7 @@ def _write_workbook(batches: Iterator[pl.DataFrame], path: Path) -> None:
 def _for_sheet(cells: pl.Series) -> pl.Series:
     """Give a column in a type that a sheet holds without loss."""
     if cells.dtype == pl.Float32:
-        return cells.cast(pl.String).cast(pl.Float64).fill_nan(None)
+        return pl.Series(cells.name, widen(cells), nan_to_null=True)
     if cells.dtype.is_float():
         return cells.fill_nan(None)
     if cells.dtype == pl.Boolean or (

@@ -1,0 +1,155 @@
+"""Deciding every row of a table with a policy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, overload
+
+import polars as pl
+
+from truing.analysis.apply_rows import ADDED, Job, renamed, with_outcomes, write_batches
+from truing.analysis.partitions import Progress, Runner, batches, settle_batches
+from truing.errors import InputError
+from truing.files import PathLike
+from truing.inputs.build import clipped_note
+from truing.inputs.meaning import Meaning
+from truing.inputs.outputs import check_output, is_folder
+from truing.inputs.read import Plan, open_scores
+from truing.inputs.reading import Reading, Source
+from truing.inputs.survey import survey
+from truing.inputs.table import Table
+from truing.inputs.write import write_table
+from truing.policy.policy import Policy
+from truing.policy.question import label_key
+from truing.result import Result
+from truing.stats.arrays import Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applied(Result):
+    """Where a policy sent a table's rows."""
+
+    presenter: ClassVar[str] = "truing.reports.apply:present"
+
+    source: str
+    output: str
+    rows: int
+    automate: int
+    suggest: int
+    manual: int
+    refusals: int
+    """Rows without a usable answer. They are among the manual ones."""
+    unknown_answers: int
+    """Rows whose answer is none of the policy's labels. They are among the manual ones too."""
+    automation_rate: float | None
+    certified: bool
+    notes: tuple[str, ...]
+
+
+@overload
+def apply(
+    policy: Policy | PathLike, source: Source, output: None = None, **options: Any
+) -> Any: ...
+@overload
+def apply(
+    policy: Policy | PathLike, source: Source, output: PathLike, **options: Any
+) -> Applied: ...
+def apply(  # type: ignore[misc]
+    policy: Policy | PathLike,
+    source: Source,
+    output: PathLike | None = None,
+    *,
+    model: str | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> Any:
+    """Add `route`, `answer` and `calibrated` to each row of `source`.
+
+    With an `output`, write the rows there and give a count of the routes. Parquet of any size is
+    then worked through in batches, on a Dask cluster if there is a `scheduler`. Without one, give
+    the table: a pandas frame for a pandas frame, and otherwise a Polars one.
+
+    Scores from another model than the policy's are refused, whether a column or `model` names it.
+    """
+    policy = policy if isinstance(policy, Policy) else Policy.load(policy)
+    _check_model(policy, "The table", [model] if model else [])
+    if output is not None:
+        check_output(output, source)
+    elif scheduler:
+        raise InputError("Workers write their rows themselves, so a scheduler needs an output.")
+    options = Reading.of(**reading)
+    opened = open_scores(source, options, policy.cohorts)
+    needs = ["amount"] * policy.needs_amount + ["time"] * policy.needs_whole_days
+    plan = Plan.of(
+        opened, options, question=policy.question, cohorts=policy.cohorts, needs=needs, truth=False
+    )
+    runner = Runner(scheduler, progress)
+    every = [] if output is None else batches(source, opened, scheduler)
+    if output is not None and (len(every) > 1 or scheduler or is_folder(output, source)):
+        if not every:
+            raise InputError(f"Only Parquet is written to a folder. Name a file in {output}.")
+        meaning, _, every = settle_batches(plan, every, runner)
+        _check_model(policy, plan.name, meaning.models)
+        counts = write_batches(Job(policy, plan, meaning), every, runner, output, source)
+    else:
+        columns = plan.select(Table.load(opened, locale=plan.reading.locale), whole=True)
+        meaning = plan.settle(survey(columns))
+        _check_model(policy, plan.name, meaning.models)
+        scored = plan.build(columns, meaning)
+        frame, counts = with_outcomes(columns.table.frame, scored, policy.decide_all(scored))
+        if output is None:
+            return _like(source, columns.table, frame)
+        write_table(frame, output, guard=False, like=columns.table)
+    return _applied(policy, meaning, plan.name, opened.columns, output, counts)
+
+
+def _check_model(policy: Policy, name: str, models: Sequence[str]) -> None:
+    own = policy.forecaster.model
+    others = [model for model in models if label_key(model) != label_key(own)]
+    if others and (own or len(others) > 1):
+        whose = f"{own!r}" if own else "one model"
+        remedy = "Fit a policy on this model's own scores."
+        if len(models) > 1 and (not own or len(others) < len(models)):
+            remedy = f"Keep one model's rows, as in --where 'model={own or others[0]}'."
+        raise InputError(
+            f"{name} has scores from {', '.join(map(repr, others[:5]))}, but the policy holds only "
+            f"for {whose}: another model's scores mean something else. {remedy}"
+        )
+
+
+def _like(source: Source, table: Table, frame: pl.DataFrame) -> Any:
+    if not hasattr(source, "iloc"):
+        return frame
+    kept = source.iloc[table.rows - 1].rename(columns=renamed(table.columns))
+    return kept.assign(**{name: frame[name].to_numpy() for name in ADDED})
+
+
+def _applied(
+    policy: Policy,
+    meaning: Meaning,
+    source: str,
+    columns: Sequence[str],
+    output: PathLike,
+    counts: Ints,
+) -> Applied:
+    automate, suggest, manual, refusals, unknown, clipped = counts.tolist()
+    notes = [*meaning.notes]
+    notes += [f"The column {old!r} is kept as {new!r}." for old, new in renamed(columns).items()]
+    if clipped:
+        notes.append(clipped_note(clipped))
+    rows = automate + suggest + manual
+    return Applied(
+        source=source,
+        output=str(output),
+        rows=rows,
+        automate=automate,
+        suggest=suggest,
+        manual=manual,
+        refusals=refusals,
+        unknown_answers=unknown,
+        automation_rate=automate / rows if rows else None,
+        certified=policy.certified,
+        notes=tuple(notes),
+    )

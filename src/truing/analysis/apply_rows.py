@@ -1,0 +1,144 @@
+"""Adding a policy's outcomes to rows, for one table or batch by batch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from truing.analysis.partitions import Batch, Runner
+from truing.files import PathLike
+from truing.inputs.cells import as_series
+from truing.inputs.meaning import Meaning
+from truing.inputs.outputs import is_folder, part_path, staging
+from truing.inputs.read import Plan
+from truing.inputs.reading import Source
+from truing.inputs.scored import Scored
+from truing.inputs.table import Table
+from truing.inputs.write import write_table
+from truing.policy.policy import ROUTES, Outcomes, Policy
+from truing.policy.question import label_key
+from truing.policy.rules import Items, TopK
+from truing.policy.scores import Coded
+from truing.stats.arrays import Ints
+
+ADDED = ("route", "answer", "calibrated")
+
+
+def renamed(columns: Sequence[str]) -> dict[str, str]:
+    """Give new names to the user's columns that the added ones would replace."""
+    names: dict[str, str] = {}
+    for column in columns:
+        if label_key(column) in ADDED:
+            name = f"{column.strip()}_original"
+            while name in columns or name in names.values():
+                name += "_"
+            names[column] = name
+    return names
+
+
+def with_outcomes(
+    frame: pl.DataFrame, scored: Scored, outcomes: Outcomes
+) -> tuple[pl.DataFrame, Ints]:
+    """Give the rows with their outcomes, and counts: of each route, refusals, unknown answers."""
+    answer = as_series(outcomes.answer)
+    decided = frame.rename(renamed(frame.columns)).with_columns(
+        route=as_series(Coded(outcomes.route, ROUTES)),
+        answer=answer if scored.answers_known else answer.clear(len(answer)),
+        calibrated=pl.Series(outcomes.calibrated, nan_to_null=True),
+    )
+    labels = len(scored.question.labels) if scored.question.kind == "choice" else 0
+    unknown = np.count_nonzero(scored.predicted.codes >= labels) if labels else 0
+    routes = np.bincount(outcomes.route, minlength=len(ROUTES))
+    return decided, np.array([*routes, np.count_nonzero(scored.refused), unknown, scored.clipped])
+
+
+@dataclass(frozen=True)
+class _Task:
+    """One batch to decide."""
+
+    batch: Batch
+    number: int
+    reviewed: Ints | None
+    """Under a top-K rule, the batch's rows that are among their day's top."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs besides its batch."""
+
+    policy: Policy
+    plan: Plan
+    meaning: Meaning
+
+    def decide(self, task: _Task) -> tuple[pl.DataFrame, Ints]:
+        columns = self.plan.select(Table.load(task.batch.open(), locale=self.plan.reading.locale))
+        scored = self.plan.build(columns, self.meaning)
+        if task.reviewed is None:
+            return with_outcomes(columns.table.frame, scored, self.policy.decide_all(scored))
+        outcomes = self._reviewing(0).decide_all(scored)
+        top = self._reviewing(len(scored)).decide_all(scored.take(task.reviewed))
+        outcomes.route[task.reviewed] = top.route
+        outcomes.answer.codes[task.reviewed] = top.answer.codes
+        return with_outcomes(columns.table.frame, scored, outcomes)
+
+    def write(self, folder: Path, task: _Task) -> Ints:
+        """Write the batch's own file, which a second run of the task replaces with its equal."""
+        frame, counts = self.decide(task)
+        write_table(frame, part_path(folder, task.number))
+        return counts
+
+    def _reviewing(self, per_day: int) -> Policy:
+        assert isinstance(rule := self.policy.rule, TopK)
+        return msgspec.structs.replace(self.policy, rule=TopK(per_day, rule.answer))
+
+    def top(self, columns: Sequence[Any]) -> Ints:
+        """Give the rows that a top-K rule reviews, from their scores, answers and times."""
+        assert self.policy.rule is not None
+        score, confidence, predicted, time = columns
+        items = Items(score, confidence, predicted, None, None, math.nan, time)
+        return np.flatnonzero(~self.policy.rule.choose(items, self.policy.question).automate)
+
+    def candidates(self, batch: Batch) -> tuple[Ints, list[Any]]:
+        """Give the batch's own top rows. No other row of it can be in a whole day's top."""
+        scored = self.plan.build(self.plan.select(self.plan.load(batch.open())), self.meaning)
+        time = np.zeros(len(scored), "M8[us]") if scored.time is None else scored.time
+        columns = [scored.score, scored.confidence, scored.predicted.codes, time]
+        rows = self.top(columns)
+        return rows, [column[rows] for column in columns]
+
+
+def _tasks(job: Job, every: Sequence[Batch], runner: Runner) -> list[_Task]:
+    if not job.policy.needs_whole_days:
+        return [_Task(batch, number, None) for number, batch in enumerate(every)]
+    rows, columns = zip(*runner.map(job.candidates, every), strict=True)
+    top = job.top([np.concatenate(column) for column in zip(*columns, strict=True)])
+    owners = np.repeat(np.arange(len(every)), [len(each) for each in rows])[top]
+    reviewed = np.split(np.concatenate(rows)[top], np.searchsorted(owners, range(1, len(every))))
+    return [_Task(batch, number, reviewed[number]) for number, batch in enumerate(every)]
+
+
+def write_batches(
+    job: Job, every: Sequence[Batch], runner: Runner, output: PathLike, source: Source
+) -> Ints:
+    """Decide every batch and write the rows in their order. Give the counts of `with_outcomes`."""
+    tasks, counts = _tasks(job, every, runner), []
+
+    def frames() -> Iterator[pl.DataFrame]:
+        for frame, count in runner.map(job.decide, tasks):
+            counts.append(count)
+            yield frame
+
+    if runner.scheduler or is_folder(output, source):
+        with staging(output, len(tasks), as_folder=is_folder(output, source)) as folder:
+            counts += runner.map(partial(job.write, folder), tasks)
+    else:
+        write_table(frames(), output, guard=False)
+    return np.sum(counts, axis=0)

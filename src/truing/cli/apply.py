@@ -1,0 +1,58 @@
+"""``truing apply``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from truing.cli.options import json_option, show
+from truing.cli.reading import progress_bar, reading_options, scheduler_option
+
+_ABOUT_LABELS = (
+    "expected label second_label weight inclusion_probability sampled max_weight kind field_type"
+)
+
+
+@click.command()
+@click.argument("policy")
+@click.argument("scores")
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="OUT",
+    help="A .csv, .tsv, .parquet, .jsonl or .xlsx file, or a folder for Parquet in parts. "
+    "Without it, CSV goes to standard output.",
+)
+@click.option("--model", help="The model that gave the scores, to check against the policy's.")
+@scheduler_option
+@json_option
+@reading_options(omit=_ABOUT_LABELS.split())
+def apply(
+    policy: str,
+    scores: str,
+    output: str,
+    model: str | None,
+    scheduler: str | None,
+    as_json: bool,
+    reading: dict[str, Any],
+) -> None:
+    """Add a route, an answer and a calibrated probability to each row.
+
+    POLICY is a file from `truing fit`. SCORES is a table, - for standard input, or a folder or
+    quoted glob of Parquet files, which may be larger than memory. Its own columns are kept.
+    """
+    from truing.analysis.apply import apply
+
+    if as_json and output == "-":
+        raise click.UsageError("--json prints a summary, so the rows need a file: add -o OUT.")
+    if Path(output).resolve() == Path(policy).resolve():
+        raise click.UsageError("The output would replace the policy. Write elsewhere.")
+    with progress_bar("Deciding") as progress:
+        applied = apply(
+            policy, scores, output, model=model, scheduler=scheduler, progress=progress, **reading
+        )
+    if output == "-":
+        click.echo(str(applied), err=True)
+    else:
+        show(applied, as_json=as_json)

@@ -1,0 +1,28 @@
+"""Where a policy sent a table's rows."""
+
+from truing.analysis.apply import Applied
+from truing.reports import words
+from truing.reports.blocks import Block, Document, Table, Text
+
+
+def present(applied: Applied) -> Document:
+    target = "standard output" if applied.output == "-" else applied.output
+    lead: list[Block] = [
+        Text(f"Decided {words.count(applied.rows, 'row')}, and wrote to {target}.")
+    ]
+    counts = [
+        ("automate", applied.automate),
+        ("suggest", applied.suggest),
+        ("manual", applied.manual),
+    ]
+    reasons = (
+        ("  of these, refused by the model", applied.refusals),
+        ("  of these, with an unknown label", applied.unknown_answers),
+    )
+    counts += [(reason, rows) for reason, rows in reasons if rows]
+    if applied.rows:
+        cells = [(name, f"{rows:,}", words.percent(rows / applied.rows)) for name, rows in counts]
+        lead.append(Table(("Route", "Rows", "Share"), cells))
+    if not applied.certified:
+        lead.append(Text("This policy is uncertified: it promises no error rate.", "warning"))
+    return Document("Routes", [*lead, *map(Text, applied.notes)], subtitle=applied.source)
