@@ -1,0 +1,22 @@
+"""What every part of the ledger shares: its database and its clock."""
+
+from collections.abc import Callable
+from datetime import datetime
+from time import time_ns
+
+from truing.store.database import Database
+from truing.store.times import to_time
+
+Clock = Callable[[], datetime]
+
+
+class Base:
+    """Base of the parts that make up `Ledger`."""
+
+    def __init__(self, database: Database, clock: Clock | None = None) -> None:
+        self.database = database
+        self._clock = clock
+
+    def _now(self) -> int:
+        """Give the time as the tables hold it."""
+        return to_time(self._clock()) if self._clock else time_ns() // 1000

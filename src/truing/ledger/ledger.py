@@ -1,0 +1,70 @@
+"""The ledger that users hold."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import blake2b
+from typing import Self
+
+from truing.files import PathLike
+from truing.ledger.accounts import Accounts
+from truing.ledger.base import Clock
+from truing.ledger.checking import Checking
+from truing.ledger.deciding import Deciding
+from truing.ledger.reporting import Reporting
+from truing.ledger.reviewing import Reviewing
+from truing.ledger.steering import Steering
+from truing.store.database import Database
+from truing.store.schema import prepare
+
+
+class Ledger(Reporting, Checking, Reviewing, Accounts, Deciding, Steering):
+    """Decides items, and keeps the record of them. Get one from `truing.open`.
+
+    Threads, forked workers and other processes may share it. What a call records is on disk by
+    the time that the call returns.
+    """
+
+    @property
+    def location(self) -> str:
+        """The ledger's path, or its URL without any password."""
+        return self.database.driver.location
+
+    @contextmanager
+    def batch(self) -> Iterator[Self]:
+        """Record all of this thread's calls in the block together, or none if it raises.
+
+        Nothing is on disk until the block ends, and every other writer waits meanwhile.
+        """
+        with self.database.transaction():
+            yield self
+
+    def close(self) -> None:
+        """Close the ledger's connections."""
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Ledger at {self.location}>"
+
+
+def open(
+    location: PathLike = "truing.db", clock: Clock | None = None, *, seed: int | None = None
+) -> Ledger:
+    """Open the ledger in a SQLite file or at a ``postgresql://`` URL, creating it if need be.
+
+    ``":memory:"`` gives one that is thrown away. `clock` returns an aware datetime. `seed` makes
+    a new ledger's draws repeatable for a simulation; anyone who knows it can foresee the audits.
+    """
+    database = Database(os.fspath(location))
+    try:
+        prepare(database, None if seed is None else blake2b(str(seed).encode()).digest()[:32])
+    except BaseException:
+        database.close()
+        raise
+    return Ledger(database, clock)

@@ -1,0 +1,146 @@
+"""People, their roles and teams, and the tokens of applications."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from truing.errors import InputError, NotFoundError, did_you_mean
+from truing.policy.question import label_key
+from truing.store.times import to_datetime
+from truing.store.transaction import Transaction
+
+Role = Literal["reviewer", "adjudicator", "owner", "auditor"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+_USERS = """
+    SELECT u.name, u.roles, u.team, t.questions, u.active,
+           u.password IS NOT NULL AS has_password, u.subject IS NOT NULL AS has_single_sign_on
+    FROM users u LEFT JOIN teams t ON t.name = u.team
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class User:
+    """A person with an account. `questions` are those of their team, or None for all."""
+
+    name: str
+    roles: frozenset[Role]
+    team: str | None
+    questions: tuple[str, ...] | None
+    active: bool
+    has_password: bool
+    has_single_sign_on: bool
+
+    @property
+    def access(self) -> str:
+        """How they sign in, in words."""
+        ways = ["password"] * self.has_password + ["single sign-on"] * self.has_single_sign_on
+        return (", ".join(ways) or "not set up") if self.active else "disabled"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Token:
+    """What is known of an application's token. The token itself is never kept."""
+
+    name: str
+    created_at: datetime
+    created_by: str
+    revoked_at: datetime | None
+
+
+def clean_name(name: str, what: str) -> str:
+    """Give a name with its spacing tidied, unless it could not be typed or shown."""
+    tidy = " ".join(name.split())
+    if not 0 < len(tidy) <= 200 or not tidy.isprintable():
+        raise InputError(f"The name of a {what} needs 1 to 200 printable characters.")
+    return tidy
+
+
+def user_id(name: str) -> str:
+    """Give the key of the account that a name refers to. No account has the empty key."""
+    key = label_key(name)
+    return key if key.isprintable() else ""
+
+
+def stored_roles(roles: str | Iterable[str]) -> str:
+    """Give roles as the table holds them."""
+    wanted = {roles} if isinstance(roles, str) else set(roles)
+    for unknown in wanted.difference(ROLES):
+        raise InputError(f"There is no role {unknown!r}. {did_you_mean(unknown, ROLES)}")
+    if not wanted:
+        raise InputError(f"A person needs a role. Choose from {', '.join(ROLES)}.")
+    return " ".join(role for role in ROLES if role in wanted)
+
+
+def users(tx: Transaction) -> list[User]:
+    """List everyone, by name."""
+    return [_user(row) for row in tx.rows(f"{_USERS} ORDER BY u.id")]
+
+
+def find_user(tx: Transaction, name: str) -> User | None:
+    """Look a person up, whatever the case of their name."""
+    row = tx.row(f"{_USERS} WHERE u.id = ?", (user_id(name),))
+    return _user(row) if row else None
+
+
+def get_user(tx: Transaction, name: str) -> User:
+    """Look up a person who must exist."""
+    if user := find_user(tx, name):
+        return user
+    hint = did_you_mean(name, tx.column("SELECT name FROM users"))
+    raise NotFoundError(f"Nobody is named {name[:200]!r}. {hint}")
+
+
+def _user(row: Any) -> User:
+    return User(
+        name=row.name,
+        roles=frozenset(row.roles.split()),
+        team=row.team,
+        questions=_questions(row.questions),
+        active=bool(row.active),
+        has_password=bool(row.has_password),
+        has_single_sign_on=bool(row.has_single_sign_on),
+    )
+
+
+def teams(tx: Transaction) -> dict[str, tuple[str, ...] | None]:
+    """Give each team's questions, or None where it works on all."""
+    rows = tx.rows("SELECT name, questions FROM teams ORDER BY name")
+    return {row.name: _questions(row.questions) for row in rows}
+
+
+def find_team(tx: Transaction, name: str) -> str | None:
+    """Give a team's name as it is stored."""
+    return next((team for team in teams(tx) if label_key(team) == label_key(name)), None)
+
+
+def get_team(tx: Transaction, name: str | None) -> str | None:
+    """Check a team's name: a misspelt one must not open every question to its member."""
+    if not name:
+        return None
+    if team := find_team(tx, name):
+        return team
+    raise NotFoundError(
+        f"There is no team {name[:200]!r}. {did_you_mean(name, teams(tx))} "
+        "Add one with: truing users team NAME"
+    )
+
+
+def _questions(stored: str | None) -> tuple[str, ...] | None:
+    return None if stored is None else msgspec.json.decode(stored, type=tuple[str, ...])
+
+
+def tokens(tx: Transaction) -> list[Token]:
+    """List every token ever made, oldest first."""
+    return [
+        Token(
+            name=row.name,
+            created_at=to_datetime(row.time),
+            created_by=row.actor,
+            revoked_at=None if row.revoked is None else to_datetime(row.revoked),
+        )
+        for row in tx.rows("SELECT name, time, actor, revoked FROM tokens ORDER BY time, name")
+    ]

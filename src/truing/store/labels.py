@@ -1,0 +1,137 @@
+"""Recording the truth, and the answer that stands."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from truing.policy.question import Question
+from truing.policy.values import value_key
+from truing.store.seals import UNSEALED, seal
+from truing.store.transaction import Transaction
+
+Source = Literal["default", "erasure", "review", "audit", "import", "adjudication", "outcome"]
+
+# An answer never replaces one from a source that ranks above its own.
+_RANKS = {"default": 0, "erasure": 0, "adjudication": 2, "outcome": 3}
+_SETTLES_AUDITS = ("adjudication", "outcome")
+
+ABSENT = ""
+"""A field's value when the document does not have it."""
+
+
+def same(question: Question, first: str | None, second: str | None) -> bool:
+    """Say whether two stored answers mean the same. None, which is no answer, equals nothing."""
+    if first is None or second is None:
+        return False
+    if first == second or question.kind != "field":
+        return first == second
+    return value_key(question, first) == value_key(question, second)
+
+
+def record_label(
+    tx: Transaction,
+    question: Question,
+    decision: Any,
+    value: str | None,
+    time: int,
+    *,
+    source: Source,
+    random: bool,
+    blind: bool,
+    actor: str | None = None,
+) -> int:
+    """Record a settled truth, let it stand, and settle the decision's audit if it is evidence.
+
+    `decision` is a row with ``id, item, route, predicted, answer, audited``. `value` is in the
+    question's own spelling, or None if the item was ruled ambiguous. `random` says that the
+    label was sought because of the audit draw. Such a label is evidence if it was made blind,
+    or is a ruling or an outside outcome.
+    """
+    salt, digest = seal(value) if question.kind == "field" else UNSEALED
+    label_id = tx.add(
+        "labels",
+        decision_id=decision.id,
+        time=time,
+        value=value,
+        source=source,
+        random=random,
+        blind=blind,
+        actor=actor,
+        salt=salt,
+        digest=digest,
+    )
+    stands = decision.route == "imported" or resolve(tx, question, decision, value, time, source)
+    if decision.audited and random and (blind or source in _SETTLES_AUDITS):
+        judged = value is not None and decision.predicted is not None
+        tx.execute(
+            """UPDATE audits SET state = ?, label = ?, correct = ?, wrong = ?, settled_time = ?,
+                stale = TRUE
+            WHERE decision_id = ? AND (? OR settled_time IS NULL)""",
+            (
+                "ambiguous" if value is None else "settled",
+                value,
+                same(question, decision.predicted, value) if judged else None,
+                not same(question, decision.answer, value) if judged else None,
+                time,
+                decision.id,
+                stands,
+            ),
+        )
+    return label_id
+
+
+def mark_audit(tx: Transaction, decision_id: int, state: Literal["opened", "disputed"]) -> None:
+    """Note that an unsettled audit has been shown to someone, or waits for an adjudicator."""
+    tx.execute(
+        "UPDATE audits SET state = ? WHERE decision_id = ? AND state IN ('pending', 'opened')",
+        (state, decision_id),
+    )
+
+
+def resolve(
+    tx: Transaction,
+    question: Question,
+    decision: Any,
+    answer: str | None,
+    time: int,
+    source: Source,
+) -> bool:
+    """Let an answer stand, unless a higher source has spoken, and say whether it does.
+
+    It enters the feed if it is news: a first answer, or one that differs from the last.
+    """
+    # The item's decisions, each with its latest resolution, and what has been said of this one.
+    rows = tx.execute(
+        """SELECT d.id, d.route, r.source, r.answer FROM decisions d
+        LEFT JOIN resolutions r ON r.decision_id = d.id WHERE d.item = ? ORDER BY r.id""",
+        (decision.item,),
+    ).fetchall()
+    last_source, standing = {row[0]: row[2:] for row in rows}[decision.id]
+    rank = _RANKS.get(source, 1)
+    if rank < 3:
+        spoken = tx.column("SELECT source FROM labels WHERE decision_id = ?", (decision.id,))
+        if any(_RANKS.get(each, 1) > rank for each in spoken):
+            return False
+    if last_source is None and decision.route == "automate":
+        standing = decision.answer
+    stood = last_source is not None or decision.route == "automate"
+    unchanged = stood and (answer == standing or same(question, answer, standing))
+    # A ruling that there is no one right answer gives no ground to take back an automated one.
+    if (unchanged and last_source != "default") or (answer is None and standing is not None):
+        return True
+    salt, digest = seal(answer) if question.kind == "field" else UNSEALED
+    tx.add(
+        "resolutions",
+        decision_id=decision.id,
+        time=time,
+        answer=answer,
+        source=source,
+        overturned=standing is not None and not unchanged,
+        item_settled=all(
+            each == decision.id or route in ("automate", "imported") or resolved is not None
+            for each, route, resolved, _ in rows
+        ),
+        salt=salt,
+        digest=digest,
+    )
+    return True

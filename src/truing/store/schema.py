@@ -1,0 +1,53 @@
+"""Creating a ledger's tables, and bringing an older ledger's up to date."""
+
+import secrets
+
+from truing.errors import InputError
+from truing.store.database import Database
+from truing.store.transaction import Transaction
+
+REVISION = "0001"
+"""The latest migration. Revisions are numbered, so a newer ledger can be told from an older."""
+
+
+def prepare(database: Database, secret: bytes | None = None) -> None:
+    """Make a database ready for use, unless it holds something that this version cannot use."""
+    with database.read() as tx:
+        revision = _revision(tx)
+    if revision is None:
+        database.write(_create, secret or secrets.token_bytes(32))
+    elif revision > REVISION:
+        raise InputError(
+            f"The ledger at {database.driver.location} was written by a newer version of Truing "
+            f"(schema {revision}; this version knows up to {REVISION}). Upgrade Truing to open it."
+        )
+
+
+def _revision(tx: Transaction) -> str | None:
+    tables = tx.driver.tables(tx.connection)
+    if {"alembic_version", "ledger", "decisions"} <= tables:
+        return str(tx.value("SELECT version_num FROM alembic_version"))
+    if tables:
+        raise InputError(
+            f"{tx.driver.location} holds another program's tables, so it was left alone. "
+            "Give the ledger a file, database or schema of its own."
+        )
+    return None
+
+
+def _create(tx: Transaction, secret: bytes) -> None:
+    """Create the latest schema directly, which a test shows to equal that of the migrations."""
+    from sqlalchemy.schema import CreateIndex, CreateTable
+
+    from truing.store.tables import metadata
+
+    if _revision(tx):  # another process was first
+        return
+    dialect = tx.driver.dialect()
+    for table in metadata.sorted_tables:
+        indexes = sorted(table.indexes, key=lambda index: str(index.name))
+        for part in (CreateTable(table), *map(CreateIndex, indexes)):
+            tx.connection.execute(str(part.compile(dialect=dialect)))
+    tx.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+    tx.execute("INSERT INTO alembic_version VALUES (?)", (REVISION,))
+    tx.execute("INSERT INTO ledger VALUES (1, ?, 0, 0, 0, 0)", (secret,))

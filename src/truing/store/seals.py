@@ -1,0 +1,20 @@
+"""Salted hashes that stand in for erasable values, so that a record stays checkable without them."""
+
+import os
+from hashlib import blake2b
+
+import msgspec
+
+_encode = msgspec.json.Encoder().encode
+UNSEALED = (None, None)
+
+
+def digest(salt: bytes, *values: str | bytes | None) -> bytes:
+    """Hash a row's erasable values, in the order of their columns."""
+    return blake2b(_encode(values), salt=salt, digest_size=16).digest()
+
+
+def seal(*values: str | bytes | None) -> tuple[bytes, bytes]:
+    """Give a fresh salt and the values' digest. Without the salt, no guess can be confirmed."""
+    salt = os.urandom(16)
+    return salt, digest(salt, *values)

@@ -1,0 +1,100 @@
+"""``truing.toml``: reading it, and what it may hold."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+
+from truing.errors import InputError, LimitError
+from truing.files import PathLike
+from truing.store.settings.loop import LoopSettings
+from truing.store.settings.question import QuestionSettings
+from truing.store.settings.review import ReviewSettings
+from truing.store.settings.section import Positive, Section, read_section
+
+__all__ = ["QuestionSettings", "Settings", "SettingsFile", "read_settings"]
+
+MAX_BYTES = 16 * 2**20
+MAX_NAME = 100
+
+
+class RetentionSettings(Section, frozen=True, kw_only=True):
+    """``[retention]``: the days after which content, and free-text values too, are erased."""
+
+    content_days: Positive | None = None
+    values_days: Positive | None = None
+
+    # Erasing sooner cannot be undone, so a slip of the pen must not be enough.
+    LOOSER: ClassVar = dict.fromkeys(
+        ("content_days", "values_days"),
+        lambda old, new: new is not None and (old is None or new < old),
+    )
+
+
+class Settings(Section, frozen=True, kw_only=True):
+    """The sections that hold for the whole ledger."""
+
+    retention: RetentionSettings = msgspec.field(default_factory=RetentionSettings)
+    review: ReviewSettings = msgspec.field(default_factory=ReviewSettings)
+    loop: LoopSettings = msgspec.field(default_factory=LoopSettings)
+
+
+class SettingsFile(Settings, frozen=True, kw_only=True):
+    """A whole ``truing.toml``."""
+
+    questions: dict[str, QuestionSettings] = {}
+
+    @property
+    def shared(self) -> Settings:
+        """All but the questions."""
+        return Settings(**{name: getattr(self, name) for name in Settings.__struct_fields__})
+
+
+def read_settings(source: PathLike | Mapping[str, Any]) -> SettingsFile:
+    """Read and check a ``truing.toml``, or a mapping of the same shape."""
+    is_mapping = isinstance(source, Mapping)
+    try:
+        values = dict(source) if isinstance(source, Mapping) else _parse(Path(source))
+        settings = read_section(values, SettingsFile)
+        for name, question in settings.questions.items():
+            _check_question(name, question)
+    except InputError as error:
+        raise error if is_mapping else type(error)(f"{source}: {error}") from None
+    return settings
+
+
+def _check_question(name: str, question: QuestionSettings) -> None:
+    if not (name.isprintable() and 0 < len(name) <= MAX_NAME and name == name.strip()):
+        raise InputError(
+            f"{name[:MAX_NAME]!r} cannot name a question. Use up to {MAX_NAME} printable "
+            "characters, with no space at either end."
+        )
+    try:
+        question.check(name)
+    except InputError as error:
+        raise InputError(f"In [questions.{name}]: {error}") from None
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}. `truing init` writes one.") from None
+    if len(data) > MAX_BYTES:
+        raise LimitError(f"it is over {MAX_BYTES >> 20} MiB, the limit for settings.")
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8, as TOML must be. Save it again as UTF-8.") from None
+    except RecursionError:
+        raise LimitError("it nests too deeply to be settings.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"it is not valid TOML: {error}. Words and per cents need straight double quotes, "
+            'as in max_error = "2%".'
+        ) from None

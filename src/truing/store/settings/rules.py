@@ -1,0 +1,97 @@
+"""Rules that an owner states outright. They need no labels, and are not certified."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from truing.errors import InputError
+from truing.policy.policy import Policy
+from truing.policy.prices import priced_rule
+from truing.policy.question import Forecaster, Question
+from truing.policy.rules import Flag, Rule, Threshold
+from truing.policy.values import resolve_label
+from truing.stats.maps import Identity, base_rate_correction
+from truing.store.settings.section import Rate, Section
+
+RULE_SETTINGS = ("threshold", "flag", "prices", "base_rate")
+
+
+class FlagSettings(Section, frozen=True, kw_only=True):
+    """Review an item when the raw probability of `answer` is `at` or more."""
+
+    answer: str
+    at: Rate
+
+
+class PriceSettings(Section, frozen=True, kw_only=True):
+    """What errors cost, and perhaps a review."""
+
+    false_yes: float | str | None = None
+    false_no: float | str | None = None
+    error: float | str | None = None
+    matrix: dict[str, dict[str, float]] | None = None
+    review: float | str | None = None
+
+
+class BaseRateSettings(Section, frozen=True, kw_only=True):
+    """The share of yes that the model was trained on, and the share in traffic."""
+
+    trained: Rate
+    actual: Rate
+
+
+class RuleSettings(Section, frozen=True, kw_only=True):
+    """At most one of a frozen threshold, a flag and prices."""
+
+    threshold: Rate | None = None
+    flag: FlagSettings | None = None
+    prices: PriceSettings | None = None
+    base_rate: BaseRateSettings | None = None
+    suggest_at: Rate = Rate(0.7)
+
+    @property
+    def has_rule(self) -> bool:
+        """Whether these settings automate anything by themselves."""
+        return any(each is not None for each in (self.threshold, self.flag, self.prices))
+
+    def policy(self, question: Question, forecaster: Forecaster) -> Policy | None:
+        """Give the policy that these settings state, if they state one."""
+        rule = self._rule(question)
+        if self.base_rate and (question.kind != "yes_no" or rule is None):
+            raise InputError("base_rate is for a yes/no question with prices or another rule.")
+        if rule is None:
+            return None
+        stated = self.base_rate
+        return Policy(
+            question=question,
+            forecaster=forecaster,
+            calibration=base_rate_correction(trained=stated.trained, actual=stated.actual)
+            if stated
+            else Identity(),
+            rule=rule,
+            suggest_at=float(self.suggest_at),
+        )
+
+    def _rule(self, question: Question) -> Rule | None:
+        if sum(each is not None for each in (self.threshold, self.flag, self.prices)) > 1:
+            raise InputError("threshold, flag and prices are different rules. Keep one.")
+        if self.threshold is not None:
+            return Threshold(float(self.threshold))
+        if self.flag:
+            return Flag(resolve_label(question, self.flag.answer), float(self.flag.at))
+        if prices := self.prices:
+            return priced_rule(
+                question, **{n: getattr(prices, n) for n in prices.__struct_fields__}
+            )
+        return None
+
+    def loosened_rule(self, new: Self) -> list[str]:
+        """Name the changes by which `new` may automate what this does not, or differently."""
+        changed = [name for name in RULE_SETTINGS if getattr(self, name) != getattr(new, name)]
+        if not new.has_rule:
+            return []
+        if changed == ["threshold"] and self.threshold is not None and new.threshold is not None:
+            return [] if new.threshold > self.threshold else changed
+        if changed == ["flag"] and self.flag and new.flag and self.flag.answer == new.flag.answer:
+            return [] if new.flag.at < self.flag.at else changed
+        return changed

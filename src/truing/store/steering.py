@@ -1,0 +1,100 @@
+"""Settings, controls and policies in force, kept in memory for as long as they hold."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from truing.policy.policy import Policy
+from truing.store import controls as stored
+from truing.store.audit_plan import AuditPlan
+from truing.store.controls import ANY_FORECASTER, Controls
+from truing.store.settings import Settings
+from truing.store.transaction import Transaction
+
+
+class Course:
+    """How one forecaster's items are routed and drawn under one row of controls."""
+
+    def __init__(self, tx: Transaction, state: QuestionState, forecaster_id: int) -> None:
+        controls, settings = state.controls, state.settings
+        self.forecaster_id = forecaster_id
+        self.version = controls.policies.get(forecaster_id) or controls.policies.get(ANY_FORECASTER)
+        """The policy version in force: its own, or else the interim one. None in shadow."""
+        policy = Policy(question=state.question)
+        if self.version:
+            policy = stored.read_policy(tx, state.name, self.version)
+        shadow = not policy.certified and (policy.rule is None or policy.certificate is not None)
+        if stop := controls.stops.get(forecaster_id):
+            policy = replace(policy, stopped=stop)
+        self.policy = policy
+        """That policy, with any stop applied."""
+        self.paused = controls.paused
+        self.audit = AuditPlan(
+            settings,
+            controls.traffic,
+            controls.floors.get(forecaster_id),
+            in_full=shadow and settings.tolerance is not None,
+        )
+
+
+class QuestionState:
+    """One question under one row of controls."""
+
+    def __init__(self, tx: Transaction, name: str, controls_id: int, controls: Controls) -> None:
+        self.name = name
+        self.controls_id = controls_id
+        self.controls = controls
+        self.settings = stored.question_settings(tx, controls.settings_id)
+        self.question = self.settings.question(name)
+        self._courses: dict[int, Course] = {}
+        self.forecasters: dict[tuple[str, str, str | None], int] = {}
+        """Ids already looked up, by model, wording and alias."""
+        self.decided = 0
+        """Items that this process has decided under these controls."""
+
+    def course(self, tx: Transaction, forecaster_id: int) -> Course:
+        """Give what applies to one forecaster."""
+        if forecaster_id not in self._courses:
+            self._courses[forecaster_id] = Course(tx, self, forecaster_id)
+        return self._courses[forecaster_id]
+
+    @cached_property
+    def labels(self) -> frozenset[str]:
+        """The question's labels, for a quick test."""
+        return frozenset(self.question.labels)
+
+
+class Steering:
+    """One generation of the ledger's steering. Questions are read on first use."""
+
+    def __init__(self, tx: Transaction, generation: int) -> None:
+        self.generation = generation
+        self.settings: Settings = stored.shared_settings(tx)
+        self._names: list[str] | None = None
+        self._questions: dict[str, QuestionState] = {}
+
+    def names(self, tx: Transaction) -> list[str]:
+        """Name the questions, oldest first."""
+        if self._names is None:
+            self._names = stored.question_names(tx)
+        return self._names
+
+    def question(self, tx: Transaction, name: str) -> QuestionState:
+        """Give a question's state, or raise NotFoundError."""
+        if name not in self._questions:
+            self._questions[name] = QuestionState(tx, name, *stored.read_controls(tx, name))
+        return self._questions[name]
+
+
+def steering(tx: Transaction) -> Steering:
+    """Give what is in force for this transaction, at the cost of one small query.
+
+    Call it again after changing settings, controls or policies.
+    """
+    generation = tx.execute("SELECT generation FROM ledger").fetchall()[0][0]
+    known: Steering | None = tx.cache.get("steering")
+    if known is None or known.generation != generation:
+        known = tx.cache["steering"] = Steering(tx, generation)
+    return known

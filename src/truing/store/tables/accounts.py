@@ -1,0 +1,56 @@
+"""People and applications that may use the web service."""
+
+from sqlalchemy import Boolean, Column, Index, LargeBinary, Table, Text
+
+from truing.store.tables.columns import Name, Time, key, metadata, partial_index, required, serial
+
+users = Table(
+    "users",
+    metadata,
+    key("id", Name),  # the name, apart from case and spacing
+    required("name", Text),
+    required("roles", Text),  # separated by spaces
+    Column("team", Name),
+    required("active", Boolean),
+    Column("password", Text),  # an argon2 hash
+    Column("subject", Text),  # who they were to the OpenID Connect provider at first sign-in
+)
+
+teams = Table(
+    "teams",
+    metadata,
+    key("name", Name),
+    Column("questions", Text),  # a JSON list; null for all of them
+)
+
+# Sessions and one-time links.
+passes = Table(
+    "passes",
+    metadata,
+    key("digest", LargeBinary),
+    required("kind", Text),
+    required("user_id", Name),
+    required("expires", Time),
+)
+
+# Recent password attempts that have not succeeded.
+password_attempts = Table(
+    "password_attempts",
+    metadata,
+    serial(),
+    required("name_digest", LargeBinary),  # people type passwords into the name box
+    required("address", Text),
+    required("time", Time),
+    Index("password_attempts_by_time", "time"),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    key("digest", LargeBinary),
+    required("name", Name),
+    required("time", Time),
+    required("actor", Text),
+    Column("revoked", Time),
+    partial_index("tokens_in_use", "name", where="revoked IS NULL", unique=True),
+)

@@ -1,0 +1,158 @@
+"""The case record: what was asked, what was decided, and what turned out to be true."""
+
+from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
+
+from truing.store.tables.columns import (
+    Name,
+    Time,
+    Whole,
+    answer,
+    key,
+    metadata,
+    partial_index,
+    required,
+    seal,
+    serial,
+)
+
+forecasters = Table(
+    "forecasters",
+    metadata,
+    serial(),
+    required("question", Name),
+    required("model", Text),
+    required("wording", Text),
+    required("labels", Text),  # JSON: the answers on offer, which are part of what was asked
+    Column("alias", Text),  # the changeable name by which it was reached; `model` if that is all
+    required("time", Time),
+    Index("forecasters_by_question", "question"),
+)
+
+# One for each item and question. Ids have no gaps, and their order is the order of audit draws.
+decisions = Table(
+    "decisions",
+    metadata,
+    key("id", Whole),
+    required("item", Name),
+    required("question", Name),
+    required("forecaster_id", Integer),
+    required("controls_id", Whole),
+    required("time", Time),
+    required("route", Text),  # automate, suggest, manual; or imported, which is not traffic
+    answer("predicted"),  # the model's raw answer
+    Column("score", Double),  # the probability of yes, or else the confidence; null for a refusal
+    Column("calibrated", Double),
+    answer("answer"),  # the policy's answer, which takes effect only if the route is automate
+    Column("policy_version", Integer),
+    Column("threshold", Double),
+    required("certified", Boolean),
+    required("inclusion", Double),
+    required("base_rate", Double),  # the item's audit rate before strata and multipliers
+    required("audited", Boolean),
+    Column("cohorts", Text),  # a JSON object
+    Column("amount", Double),
+    Column("probabilities", LargeBinary),  # little-endian doubles, in the order of the labels
+    Column("region", Text),  # JSON: where in the attachments a field was read
+    *seal(),
+    Index("decisions_by_item", "item", "question", unique=True),
+)
+
+# Scores by forecasters other than the one that decided.
+scores = Table(
+    "scores",
+    metadata,
+    serial(),
+    required("decision_id", Whole),
+    required("forecaster_id", Integer),
+    required("time", Time),
+    answer("predicted"),
+    Column("score", Double),
+    Column("probabilities", LargeBinary),
+    *seal(),
+    Index("scores_by_decision", "decision_id", "forecaster_id", unique=True),
+    Index("scores_by_forecaster", "forecaster_id", "id"),
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    serial(),
+    required("decision_id", Whole),
+    required("time", Time),
+    answer("value"),  # null: ruled ambiguous
+    required("source", Text),  # review, audit, import, adjudication or outcome
+    required("random", Boolean),
+    required("blind", Boolean),
+    Column("actor", Text),
+    *seal(),
+    Index("labels_by_decision", "decision_id"),
+)
+
+# The feed. A decision's latest resolution, or else its automated answer, is the one that stands.
+resolutions = Table(
+    "resolutions",
+    metadata,
+    serial(),
+    required("decision_id", Whole),
+    required("time", Time),
+    answer("answer"),  # null: ambiguous, or erased before anyone answered
+    required("source", Text),  # a label's source, or default, or erasure
+    required("overturned", Boolean),  # it replaces an answer that stood
+    required("item_settled", Boolean),
+    *seal(),
+    Index("resolutions_by_decision", "decision_id"),
+)
+
+# Where each drawn decision stands. It follows from labels and tasks, so it may change.
+audits = Table(
+    "audits",
+    metadata,
+    key("decision_id", Whole),
+    required("question", Name),
+    required("time", Time),  # of the draw
+    required("state", Text),  # pending (unopened), opened, disputed, settled or ambiguous
+    answer("label"),
+    Column("correct", Boolean),  # whether the raw answer is right; null for a refusal
+    Column("wrong", Boolean),  # whether the policy's answer is wrong; null for a refusal
+    Column("settled_time", Time),
+    required("stale", Boolean),  # the summaries have yet to catch up with it
+    Column("counted", Integer),  # the state in which the summaries hold it
+    Index("audits_by_question", "question", "decision_id"),
+    Index("audits_by_time", "question", "time"),
+    partial_index("audits_to_count", "decision_id", where="stale"),
+)
+
+contents = Table(
+    "contents",
+    metadata,
+    serial(),
+    required("item", Name),
+    required("time", Time),
+    Column("body", Text),  # JSON: a string, or an object of named values; null once erased
+    *seal(),
+    Index("contents_by_item", "item", unique=True),
+)
+
+attachments = Table(
+    "attachments",
+    metadata,
+    serial(),
+    required("item", Name),
+    required("position", Integer),
+    required("time", Time),
+    required("media_type", Text),
+    *seal(),
+    Column("data", LargeBinary),  # null once erased
+    Index("attachments_by_item", "item", "position", unique=True),
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    serial(),
+    required("item", Name),
+    required("time", Time),
+    required("answers", Boolean),  # free-text values went too
+    required("event_id", Whole),
+    Index("erasures_by_item", "item"),
+)

@@ -1,0 +1,71 @@
+"""Daily totals, whose size does not depend on the volume of traffic.
+
+Every decision is counted once under each facet: ``all`` (whose value is empty), ``answer`` (the
+policy's) and ``predicted`` (the model's) unless the question is a field, ``band`` (the lower edge
+of its calibrated score's band) and ``cohort:NAME`` for each of its cohorts.
+"""
+
+from typing import Any
+
+from sqlalchemy import Column, Double, Integer, LargeBinary, Table
+
+from truing.store.tables.columns import Name, Whole, key, metadata, required
+
+
+def _group() -> list[Column[Any]]:
+    return [
+        key("question", Name),
+        key("facet", Name),
+        key("day", Integer),  # days since 1970, in UTC
+        key("value", Name),
+        key("forecaster_id", Integer),
+        key("route", Name),
+    ]
+
+
+daily = Table(
+    "daily",
+    metadata,
+    *_group(),
+    required("decisions", Whole),
+    required("refusals", Whole),
+    required("certified", Whole),
+    required("score", Double),  # Σ raw score
+    required("calibrated", Double),  # Σ p, with p the calibrated score, or else the raw one
+    required("variance", Double),  # Σ p(1 − p)
+    required("amount", Double),  # Σ amount
+    required("calibrated_amount", Double),  # Σ p × amount
+    required("min_inclusion", Double),
+    required("first_id", Whole),
+    required("last_id", Whole),
+)
+
+daily_scores = Table(
+    "daily_scores",
+    metadata,
+    *_group()[:-1],
+    required("histogram", LargeBinary),  # see truing.store.histograms
+)
+
+# Audits, under the day of their draw. The weight w is 1 / inclusion probability.
+daily_audits = Table(
+    "daily_audits",
+    metadata,
+    *_group(),
+    key("result", Name),  # right or wrong (the policy's answer), refused, ambiguous or pending
+    required("audits", Whole),
+    required("weight", Double),  # Σ w
+    required("weight_squared", Double),
+    required("calibrated", Double),  # Σ w × p
+    required("outcome", Double),  # Σ w where the truth is yes, or else the raw answer is right
+    required("amount", Double),  # Σ w × amount
+)
+
+# Automated decisions whose item had another question go to a person. The rest passed untouched.
+daily_touched = Table(
+    "daily_touched",
+    metadata,
+    key("question", Name),
+    key("day", Integer),
+    required("decisions", Whole),
+)

@@ -1,0 +1,86 @@
+"""Running statements straight on the driver, the same way on both databases."""
+
+from __future__ import annotations
+
+import builtins
+from collections import namedtuple
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sqlalchemy import ClauseElement
+
+    from truing.store.drivers import Driver
+
+    Statement = str | ClauseElement
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+
+class Transaction:
+    """One connection, inside a transaction.
+
+    A statement is SQL that both databases accept, with ``?`` or ``:name`` for parameters and
+    ``IN [?]`` for a parameter made by `list`; or it is a SQLAlchemy Core statement, which is
+    compiled once if it is kept in a constant. Values are never converted.
+    """
+
+    __slots__ = ("cache", "connection", "driver")
+
+    def __init__(self, driver: Driver, connection: Any) -> None:
+        self.driver = driver
+        self.connection = connection
+        self.cache: dict[str, Any] = {}
+        """Lasts as long as the connection, through commits and rollbacks alike."""
+
+    def execute(self, statement: Statement, parameters: Parameters = ()) -> Any:
+        """Run a statement and give the driver's cursor, whose rows are plain tuples."""
+        sql, bound = self.driver.prepare(statement)
+        if bound:
+            parameters = {**bound, **dict(parameters)}
+        return self.connection.execute(sql, parameters)
+
+    def rows(self, statement: Statement, parameters: Parameters = ()) -> builtins.list[Any]:
+        """Give every row, as named tuples."""
+        cursor = self.execute(statement, parameters)
+        found = cursor.fetchall()
+        if not found:
+            return []
+        return [*map(_row_type(tuple([column[0] for column in cursor.description]))._make, found)]
+
+    def row(self, statement: Statement, parameters: Parameters = ()) -> Any:
+        """Give the first row as a named tuple, or None."""
+        found = self.rows(statement, parameters)
+        return found[0] if found else None
+
+    def column(self, statement: Statement, parameters: Parameters = ()) -> builtins.list[Any]:
+        """Give the first value of every row."""
+        return [row[0] for row in self.execute(statement, parameters).fetchall()]
+
+    def value(self, statement: Statement, parameters: Parameters = ()) -> Any:
+        """Give the first value of the first row, or None."""
+        found = self.execute(statement, parameters).fetchall()
+        return found[0][0] if found else None
+
+    def many(self, statement: str, rows: Iterable[Parameters]) -> None:
+        """Run a statement once for each set of parameters."""
+        self.connection.cursor().executemany(self.driver.prepare(statement)[0], rows)
+
+    def add(self, table: str, /, **values: Any) -> int:
+        """Insert one row into a table with a serial id, and give that id."""
+        return self.driver.add(self.connection, table, values)
+
+    def insert(self, table: str, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        """Insert any number of rows, the fastest way that the database has."""
+        if rows:
+            self.driver.insert(self.connection, table, tuple(names), rows)
+
+    def list(self, values: Iterable[int] | Iterable[str]) -> Any:
+        """Make the parameter for ``IN [?]``, of any length."""
+        return self.driver.as_list([*values])
+
+
+@lru_cache(maxsize=1024)
+def _row_type(names: tuple[str, ...]) -> Any:
+    return namedtuple("Row", names, rename=True)

@@ -1,0 +1,191 @@
+"""Group commit: whoever has the turn commits the work of everyone who is waiting."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from truing.errors import OverloadedError, StorageError
+from truing.store.transaction import Transaction
+
+if TYPE_CHECKING:
+    import asyncio
+
+MAX_WAITING = 10_000
+"""Calls that may wait for the writer before more are refused."""
+_MAX_GROUP = 512
+
+
+class Job:
+    """One caller's work, and what came of it."""
+
+    __slots__ = ("arguments", "done", "error", "future", "merges", "result", "work")
+
+    def __init__(
+        self, work: Callable[..., Any], arguments: tuple[Any, ...], *, merges: bool = False
+    ) -> None:
+        self.work = work
+        self.arguments = arguments
+        self.merges = merges
+        self.done = False
+        self.result: Any = None
+        self.error: BaseException | None = None
+        self.future: asyncio.Future[Any] | None = None
+
+
+class Writer:
+    """Runs jobs in the order of their arrival, many to a transaction.
+
+    A thread that finds the writer free does the work itself, so a lone call pays for no hand-over.
+    Event loops are served by one background thread, which ends when it has been idle for a while.
+    """
+
+    def __init__(self, transaction: Callable[[], AbstractContextManager[Transaction]]) -> None:
+        self._transaction = transaction
+        self._waiting: deque[Job] = deque()
+        self._turn = threading.Lock()
+        self._wake = threading.Condition()
+        self._serving = False
+        self.holder: int | None = None
+        """The thread that has the turn."""
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Keep other threads from writing."""
+        with self._turn:
+            self.holder = threading.get_ident()
+            try:
+                yield
+            finally:
+                self.holder = None
+
+    def run(self, job: Job) -> Any:
+        """Give a job's result once it is committed."""
+        self._admit(job)
+        with self.turn():
+            while not job.done:
+                self._commit_group()
+        if job.error:
+            raise job.error
+        return job.result
+
+    def run_async(self, job: Job) -> asyncio.Future[Any]:
+        """Give a future for a job's result. Cancelling it does not withdraw the job."""
+        import asyncio
+
+        job.future = asyncio.get_running_loop().create_future()
+        self._admit(job)
+        with self._wake:
+            if not self._serving:
+                threading.Thread(target=self._serve, name="truing-writer", daemon=True).start()
+                self._serving = True
+            self._wake.notify()
+        return job.future
+
+    def flush(self) -> None:
+        """Commit all that waits. The caller has the turn."""
+        while self._waiting:
+            self._commit_group()
+
+    def _admit(self, job: Job) -> None:
+        if len(self._waiting) >= MAX_WAITING:
+            raise OverloadedError(
+                f"{MAX_WAITING:,} calls are already waiting for the ledger, so this one was not "
+                "recorded. Try again shortly."
+            )
+        self._waiting.append(job)
+
+    def _serve(self) -> None:
+        while True:
+            with self._wake:
+                if not self._wake.wait_for(lambda: self._waiting, timeout=5):
+                    self._serving = False
+                    return
+            with self.turn():
+                self._commit_group()
+
+    def _commit_group(self) -> None:
+        jobs = [self._waiting.popleft() for _ in range(min(len(self._waiting), _MAX_GROUP))]
+        if not jobs:
+            return
+        try:
+            with self._transaction() as tx:
+                if len(jobs) == 1:
+                    jobs[0].result = jobs[0].work(tx, *jobs[0].arguments)
+                else:
+                    for _, alike in groupby(jobs, lambda job: job.work if job.merges else job):
+                        _run_together(tx, list(alike))
+        except Exception as error:
+            for job in jobs:
+                job.error = error
+        except BaseException:  # such as Ctrl-C, which belongs to this thread alone
+            for job in jobs:
+                job.error = StorageError("The write was interrupted. Repeating the call is safe.")
+            raise
+        finally:
+            _announce(jobs)
+
+
+def guarded(tx: Transaction, work: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Run work inside a larger transaction, undoing only that work if it fails."""
+    tx.connection.execute("SAVEPOINT job")
+    try:
+        result = work(tx, *arguments)
+    except tx.driver.failures:
+        raise  # the whole transaction is lost
+    except BaseException:
+        tx.connection.execute("ROLLBACK TO job")
+        tx.connection.execute("RELEASE job")
+        raise
+    tx.connection.execute("RELEASE job")
+    return result
+
+
+def _run_together(tx: Transaction, jobs: list[Job]) -> None:
+    """Run one job, or several that merge. If those fail, find the culprits by halving."""
+    first = jobs[0]
+    try:
+        if len(jobs) == 1:
+            first.result = guarded(tx, first.work, first.arguments)
+            return
+        results = guarded(tx, first.work, ([e for job in jobs for e in job.arguments[0]],))
+    except tx.driver.failures:
+        raise
+    except Exception as error:
+        if len(jobs) == 1:
+            first.error = error
+        else:
+            _run_together(tx, jobs[: len(jobs) // 2])
+            _run_together(tx, jobs[len(jobs) // 2 :])
+        return
+    start = 0
+    for job in jobs:
+        end = start + len(job.arguments[0])
+        job.result, start = results[start:end], end
+
+
+def _announce(jobs: list[Job]) -> None:
+    """Mark jobs as done, waking each event loop once."""
+    loops: dict[asyncio.AbstractEventLoop, list[Job]] = {}
+    for job in jobs:
+        job.done = True
+        if job.future:
+            loops.setdefault(job.future.get_loop(), []).append(job)
+    for loop, theirs in loops.items():
+        try:
+            loop.call_soon_threadsafe(_settle, theirs)
+        except RuntimeError:  # the loop has closed, so nobody is waiting
+            continue
+
+
+def _settle(jobs: list[Job]) -> None:
+    for job in jobs:
+        if job.future and not job.future.done():
+            if job.error:
+                job.future.set_exception(job.error)
+            else:
+                job.future.set_result(job.result)
