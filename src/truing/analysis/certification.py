@@ -185,7 +185,11 @@ def lower_threshold(
         # Showing an answer gains 1 - floor if it is right, and loses floor if it is not.
         gain = ((1 - floor) * tally.hit_weight - floor * tally.miss_weight)[::-1]
         best = int(np.argmax(gain >= gain.max() - 1e-9))
-        threshold = None if gain[best] < 0 else float(cuts[::-1][best]) if best else 0.0
+        threshold = float(cuts[::-1][best]) if best else 0.0
+        # A few lucky labels at the very top are no reason to show a poor model's answers.
+        noise = np.sqrt(floor * (1 - floor) * (tally.hit_square + tally.miss_square)[::-1][best])
+        if gain[best] < 1.645 * noise:
+            threshold = None
     hidden = confidence < (np.inf if threshold is None else threshold)
     test = scored.labelled & held
     tally = Tally.by_group(

@@ -111,7 +111,7 @@ def lower_sentence(lower: LowerThreshold, upper: float | None = None) -> str:
         return "Below that, do not show the suggestion."
     if lower.threshold is None:
         return (
-            f"Show no suggestions: they are right less than {words.stated(lower.min_accuracy)} of "
+            f"Show no suggestions: none are shown to be right {words.stated(lower.min_accuracy)} of "
             "the time."
         )
     return f"Below {words.threshold(lower.threshold)}, do not show the suggestion."

@@ -97,10 +97,11 @@ def rule_sentence(policy: Policy) -> str:
                 f"Review each day's {rule.per_day:,} least confident items, and automate the rest."
             )
         case Costs():
-            cut = f"{words.threshold(rule.cut())} and above"
             if rule.uses_amount:
                 steps = (f"{words.threshold(rule.cut(a))} for {a:,}" for a in (20, 200, 2000))
                 cut = f"at least what its amount calls for ({', '.join(steps)})"
+            else:
+                cut = f"{words.threshold(rule.cut())} and above"
             return (
                 f"A false {labels[1]} costs {_price(rule.false_yes)} and a false {labels[0]} "
                 f"{_price(rule.false_no)}, "

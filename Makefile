@@ -1,0 +1,39 @@
+# Each target makes its own environment, so a fresh machine needs only Python 3.11+, pip and make.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmarks constraints
+
+demo: .venv/.run
+	$(BIN)/truing example demo
+	$(BIN)/truing report demo/messages.csv --max-error 2% --html demo/report.html
+
+test: .venv/.test
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+benchmarks: .venv/.benchmarks
+	$(BIN)/python -m benchmarks speed
+
+# Pins the newest versions that work together, for the three targets above and for CI.
+constraints: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate pyproject.toml -o constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+extras.run :=
+extras.test := [test]
+extras.lint := [test,lint]
+extras.benchmarks := [benchmarks]
+
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.$(extras.$*)'
+	@touch $@

@@ -1,0 +1,259 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+from scipy.stats import binom
+
+import truing
+from truing.analysis.certification import certificate_for
+from truing.analysis.examples import messages, refunds
+from truing.inputs.read import read_scored
+
+
+def scored(rows, seed=0, truth=lambda odds: odds, **columns):
+    """Yes/no rows whose true log-odds are `truth` of the stated ones."""
+    rng = np.random.default_rng(seed)
+    odds = rng.normal(1, 3, rows)
+    label = rng.random(rows) < expit(truth(odds))
+    return pl.DataFrame({"label": label, "probability": expit(odds), **columns})
+
+
+def evidence(policy):
+    return policy.evidence["fit"]
+
+
+def test_a_fit_certifies_what_the_report_does_and_survives_saving(tmp_path):
+    table = messages(3000)
+    policy, report = (
+        truing.fit(table, max_error="2%", model="m-1"),
+        truing.evaluate(table, max_error="2%"),
+    )
+    assert policy.certificate == report.certificate
+    routes = truing.apply(policy, table)["route"]
+    assert (routes == "automate").mean() == pytest.approx(policy.certificate.automation_rate)
+    policy.save(tmp_path / "policy.json")
+    assert truing.Policy.load(tmp_path / "policy.json") == policy
+
+
+def test_a_map_is_used_only_if_it_helps_on_unseen_labels():
+    bent = truing.fit(scored(4000, truth=lambda odds: odds / 2))
+    assert bent.calibration.slope == pytest.approx(0.5, abs=0.05)
+    assert evidence(bent)["calibration"]["gain"]["lower"] > 0
+    overfitted = truing.fit(scored(300), method="isotonic")
+    assert overfitted.calibration.method == "none"
+    assert evidence(overfitted)["calibration"]["gain"]["estimate"] < 0
+
+
+def test_the_latest_rows_are_held_back_and_cannot_move_the_fit():
+    days = np.repeat(np.datetime64("2027-01-01") + np.arange(10), 300)
+    table = scored(3000, truth=lambda odds: odds / 3, time=days).sample(
+        fraction=1, shuffle=True, seed=1
+    )
+    late = pl.col("time") >= np.datetime64("2027-01-08")
+    changed = table.with_columns(label=pl.col("label") | (late & (pl.col("probability") < 0.01)))
+    first, second = (truing.fit(each, min_recall="90%") for each in (table, changed))
+    assert (evidence(first)["held_back_since"], evidence(first)["held_back"]) == ("2027-01-08", 900)
+    assert (first.rule, first.calibration) == (second.rule, second.calibration)
+
+
+def test_a_suggestion_is_hidden_where_it_is_right_too_seldom():
+    table = scored(60_000, truth=lambda odds: odds / 2)
+    for floor in (0.7, 0.9):
+        wanted = floor**2 / (
+            floor**2 + (1 - floor) ** 2
+        )  # the stated odds are the true ones squared
+        assert truing.fit(table, min_accuracy=floor).suggest_at == pytest.approx(wanted, abs=0.03)
+    assert truing.fit(scored(2000, truth=lambda odds: 0 * odds)).suggest_at is None
+
+
+def test_tolerances_per_scope_share_the_risk():
+    rng, runs, any_wrong = np.random.default_rng(1), 150, 0
+    table = {"probability": [0.9] * 2400, "branch": [f"b{at % 8}" for at in range(2400)]}
+    for _ in range(runs):
+        rows = read_scored(table | {"label": rng.random(2400) > 0.101}, cohorts=("branch",))
+        any_wrong += certificate_for(rows, "branch:*=10%").certified
+    assert any_wrong <= binom.ppf(0.999, runs, 0.05)  # at 5% each it would be a quarter of runs
+
+
+def test_each_answer_keeps_its_own_tolerance():
+    table = refunds(30_000)
+    policy = truing.fit(table, positive="approve", max_error={"Approve": "1%", "deny": "15%"})
+    acted = truing.apply(policy, refunds(100_000, seed=9)).filter(route="automate")
+    wrong = dict(acted.group_by("answer").agg((pl.col("label") != pl.col("answer")).mean()).rows())
+    assert 0.005 < wrong["approve"] < 0.01 < 0.05 < wrong["deny"] < 0.15
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"false_yes": 5, "false_no": 20},
+        {"capacity": 3},
+        {"capacity": 3, "top_k": True},
+        {"min_recall": "20%", "flag": "deny"},
+        {"max_false_alarm": "1%", "flag": "deny"},
+        {"threshold": 0.6},
+    ],
+)
+def test_a_tolerance_caps_every_rule(rule):
+    table, fresh = refunds(12_000), refunds(60_000, seed=9)
+    errors = []
+    for cap in (None, "1%"):
+        policy = truing.fit(table, positive="approve", max_error=cap, **rule)
+        acted = truing.apply(policy, fresh).filter(route="automate")
+        errors.append((acted["answer"] != acted["label"]).mean())
+        assert policy.certified == bool(cap)
+        assert len(acted) > 25_000
+    assert errors[1] < 0.01 < errors[0]
+
+
+def test_recall_and_false_alarms_hold_on_fresh_rows():
+    table, fresh = scored(20_000), scored(50_000, seed=1)
+    recall = truing.apply(truing.fit(table, min_recall="95%"), fresh).filter("label")
+    alarms = truing.apply(truing.fit(table, max_false_alarm="2%"), fresh).filter(~pl.col("label"))
+    assert (recall["answer"] == "yes").mean() == pytest.approx(0.95, abs=0.01)
+    assert (alarms["answer"] == "yes").mean() == pytest.approx(0.02, abs=0.007)
+
+
+def test_the_counts_reconcile_with_open_labels_and_refusals():
+    rng = np.random.default_rng(2)
+    table = scored(
+        3000, sampled=rng.random(3000) < 0.9, region=rng.choice(["n", "s"], 3000)
+    ).with_columns(
+        label=pl.when(pl.col("sampled") & (rng.random(3000) < 0.9)).then("label"),
+        probability=pl.when(pl.Series(rng.random(3000) < 0.97)).then("probability"),
+    )
+    [seen] = evidence(truing.fit(table, min_recall="80%", by="region"))["replays"]
+    parts = [seen[name] for name in ("labelled", "pending", "unlabelled", "refusals")]
+    assert (sum(parts), min(parts) > 0) == (seen["eligible"], True)
+    for alerts in (seen["alerts"], *seen["cohorts"]):
+        parts = [alerts[name] for name in ("true_positives", "false_positives", "unresolved")]
+        assert (sum(parts), min(parts) > 0) == (alerts["flagged"], True)
+    assert sum(each["flagged"] for each in seen["cohorts"]) == seen["alerts"]["flagged"]
+
+
+def test_capacity_is_replayed_day_by_day_in_both_forms():
+    alerts = [2] * 7 + [5, 0, 4]
+    table = {
+        "time": [f"2027-01-{day + 1:02}" for day in range(10) for _ in range(10)],
+        "probability": [0.9 if row < count else 0.1 for count in alerts for row in range(10)],
+    }
+    fixed, ranked = (
+        each["workload"] for each in evidence(truing.fit(table, capacity=2))["replays"]
+    )
+    assert (fixed["reviews"], fixed["backlog"], fixed["overflow_days"]) == ([5, 0, 4], [3, 1, 3], 2)
+    assert (ranked["reviews"], ranked["backlog"], ranked["overflow_days"]) == (
+        [2, 2, 2],
+        [0, 0, 0],
+        0,
+    )
+
+
+def test_prices_find_a_cut_that_a_fixed_grid_would_miss():
+    table = {"probability": np.repeat([0, 0.991, 0.993, 1], 10), "label": [0] * 20 + [1] * 20}
+    policy = truing.fit(table, false_yes=1, false_no=1)
+    assert [policy.decide(probability=p).answer for p in (0.991, 0.993)] == ["no", "yes"]
+
+
+def test_the_cost_on_held_back_rows_is_what_the_decisions_cost():
+    table = refunds(6000)
+    policy = truing.fit(table, positive="approve", false_yes="amount", false_no=20, review_cost=2)
+    held = table.filter(pl.col("time") >= np.datetime64(evidence(policy)["held_back_since"]))
+    error = pl.when(answer="approve").then("amount").otherwise(20) * (
+        pl.col("answer") != pl.col("label")
+    )
+    paid = (
+        truing.apply(policy, held)
+        .select(pl.when(route="automate").then(error).otherwise(2).mean())
+        .item()
+    )
+    spending = evidence(policy)["replays"][0]["spending"]
+    assert spending["per_item"]["estimate"] == pytest.approx(paid)
+    assert paid < min(*spending["curve"], spending["raw_answers"])
+
+
+@pytest.mark.parametrize(("large", "verdict"), [(2000, "own_calibration"), (110, "not_automated")])
+def test_an_amount_band_that_is_off_is_treated_apart(large, verdict):
+    amount = np.r_[np.full(large, 900.0), np.full(20_000, 10.0)]
+    table = scored(len(amount), truth=lambda odds: odds - 3 * (amount > 500), amount=amount)
+    policy = truing.fit(table, false_yes="amount", false_no=900, amount_bands=[500], method="none")
+    assert [band["verdict"] for band in evidence(policy)["amount_bands"]] == ["calibrated", verdict]
+    assert policy.decide(probability=0.8, amount=10)[:2] == ("automate", "yes")
+    assert policy.decide(probability=0.8, amount=900)[:2] != ("automate", "yes")
+
+
+def test_prices_and_two_rates_need_no_file(cli):
+    words = [
+        "fit",
+        "--false-yes",
+        "5",
+        "--false-no",
+        "20",
+        "--trained-rate",
+        "50%",
+        "--actual-rate",
+        "92%",
+    ]
+    policy = truing.Policy.from_json(cli(*words, "--json").stdout)
+    assert [policy.decide(probability=p).answer for p in (0.021, 0.022)] == ["no", "yes"]
+    assert "uncertified" in cli(*words).stdout
+
+
+def test_a_cost_matrix_is_read_from_a_file(tmp_path, real_data):
+    table = pl.read_parquet(real_data("cifar10_with_votes")).filter(model="resnet-110")
+    labels = sorted(table["expected"].unique())
+    prices = {a: [0 if t == a else 50 if t == "cat" else 1 for t in labels] for a in labels}
+    pl.DataFrame({"truth": labels, **prices}).write_csv(tmp_path / "prices.csv", separator=";")
+    policy = truing.fit(table, cost_matrix=tmp_path / "prices.csv")
+    spending = evidence(policy)["replays"][0]["spending"]
+    assert policy.calibration.method == "temperature"
+    assert spending["per_item"]["estimate"] < spending["raw_answers"] / 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_eror": "2%"}, "Did you mean 'max_error'"),
+        ({"max_error": 2}, "write 2%"),
+        ({"max_error": "region:nort=1%"}, "Did you mean 'north'"),
+        ({"max_error": "aprove=1%"}, "Did you mean 'approve'"),
+        ({"max_error": "customer:*=1%"}, "limit is 200"),
+        ({"max_error": ["deny=1%", "region:north=1%"]}, "more than one way"),
+        ({"capacity": 5, "min_recall": 0.9}, "one rule"),
+        ({"capacity": 5, "time": ""}, "needs a time"),
+        ({"false_yes": 5}, "both need a price"),
+        ({"method": "temperature"}, "p_<label>"),
+        ({"trained_rate": 0.5}, "both trained_rate and actual_rate"),
+    ],
+)
+def test_a_request_that_cannot_be_met_says_why(options, message):
+    with pytest.raises(truing.InputError, match=message):
+        truing.fit(refunds(1000), positive="approve", **options)
+
+
+def test_the_command_never_writes_over_its_input(cli, tmp_path):
+    path = tmp_path / "rows.csv"
+    scored(100).write_csv(path)
+    assert "would be overwritten" in cli("fit", path, "-o", path, status=2).output
+    assert len(pl.read_csv(path)) == 100
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--max-error 0.01%",
+        "--max-error approve=1% --max-error deny=1%",
+        "--false-yes amount --false-no 20 --by region",
+        "--capacity 17 --top-k --max-error 3%",
+        "--max-false-alarm 0% --flag deny",
+    ],
+)
+def test_every_rule_is_shown_as_text_and_as_a_page(cli, examples, tmp_path, words):
+    files = "-o", tmp_path / "p.json", "--html", tmp_path / "p.html"
+    text = cli(
+        "fit", examples / "refunds.csv", "--positive", "approve", *words.split(), *files
+    ).stdout
+    assert "Calibration" in text
+    assert "Calibration" in (tmp_path / "p.html").read_text(encoding="utf-8")
+    assert json.loads((tmp_path / "p.json").read_text())["format"] == 1

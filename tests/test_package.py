@@ -1,0 +1,54 @@
+import subprocess
+import sys
+
+import pytest
+
+import truing
+from truing.files import replacing
+
+
+def modules_after(code):
+    code = f"import sys, atexit; atexit.register(lambda: print(*sys.modules)); {code}"
+    output = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    return set(output.stdout.splitlines()[-1].split())
+
+
+def test_help_imports_no_numerical_library():
+    loaded = modules_after("from truing.cli.app import main; main(['--help'])")
+    assert "truing.cli.report" in loaded
+    assert not loaded & {"numpy", "polars", "scipy", "sqlalchemy", "fastapi"}
+
+
+def test_deciding_one_item_never_imports_polars(examples, tmp_path):
+    truing.fit(examples / "messages.csv", max_error="2%").save(tmp_path / "p.json")
+    loaded = modules_after(
+        f"import truing; truing.Policy.load({str(tmp_path / 'p.json')!r})"
+        ".decide(predicted='sales', confidence=0.9)"
+    )
+    assert not loaded & {"polars", "sqlalchemy"}
+
+
+@pytest.mark.parametrize("name", dir(truing))
+def test_every_public_name_loads_and_is_documented(name):
+    assert getattr(truing, name).__doc__
+
+
+def test_a_misspelt_command_names_the_nearest(cli):
+    assert "Did you mean 'report'?" in cli("reprot", status=2).output
+
+
+def test_a_failed_write_leaves_the_earlier_file(tmp_path):
+    path = tmp_path / "policy.json"
+    path.write_text("earlier")
+    with pytest.raises(truing.InputError, match="No space"), replacing(path) as scratch:
+        scratch.write_text("half")
+        raise OSError(28, "No space left on device")
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_the_examples_never_replace_a_file_of_the_users(cli, tmp_path):
+    (tmp_path / "refunds.csv").write_text("mine")
+    assert "is not the example" in cli("example", tmp_path, status=2).output
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
