@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from benchmarks.harness import DATA
 from truing.cli.app import main
 
+pytest_plugins = ["tests.ledgers"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -12,8 +12,21 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import truing
-from benchmarks.harness import TRUING, Row, best_of, duration, faster, process, within
-from benchmarks.inputs import choice_file, yes_no_file
+from benchmarks.harness import TRUING, Row, best_of, cached, duration, faster, process, within
+from benchmarks.inputs import choice_file, yes_no_frame
+
+
+def _dated_file(rows):
+    """Yes/no rows over a hundred days, with amounts."""
+
+    def make(path):
+        rng = np.random.default_rng(1)
+        days = np.datetime64("2027-01-01") + np.arange(rows) * 100 // rows
+        yes_no_frame(rows).with_columns(
+            time=days, amount=rng.lognormal(3, 1, rows).round(2)
+        ).write_csv(path)
+
+    return cached(f"dated-{rows}.csv", make)
 
 
 def _model(rows):
@@ -75,8 +88,8 @@ def _one_item():
 def _commands(small, large):
     cases = {
         "--max-error 2%": choice_file,
-        "--false-yes amount --false-no 20": yes_no_file,
-        "--capacity 47": yes_no_file,
+        "--false-yes amount --false-no 20": _dated_file,
+        "--capacity 47": _dated_file,
     }
     with tempfile.TemporaryDirectory() as folder:
         for words, file in cases.items():

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from truing.analysis.apply import apply as apply
     from truing.analysis.compare import compare as compare
+    from truing.analysis.count import count_table as count_table
+    from truing.analysis.drift import drift_table as drift_table
     from truing.analysis.evaluate import evaluate as evaluate
     from truing.analysis.fit import fit as fit
     from truing.analysis.plan import plan as plan
+    from truing.analysis.reviewers import reviewers as reviewers
     from truing.errors import ConflictError as ConflictError
     from truing.errors import InputError as InputError
     from truing.errors import LimitError as LimitError
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
     from truing.policy.policy import Policy as Policy
     from truing.stats.adaptive import certify_adaptively as certify_adaptively
     from truing.stats.agreement import kappa as kappa
+    from truing.stats.agreement_panel import alpha as alpha
+    from truing.stats.agreement_panel import fleiss_kappa as fleiss_kappa
     from truing.stats.calibration import calibrate as calibrate
     from truing.stats.certify import certify as certify
     from truing.stats.counting import audit_probabilities as audit_probabilities
@@ -38,9 +43,12 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "analysis.apply": "apply",
     "analysis.compare": "compare",
+    "analysis.count": "count_table",
+    "analysis.drift": "drift_table",
     "analysis.evaluate": "evaluate",
     "analysis.fit": "fit",
     "analysis.plan": "plan",
+    "analysis.reviewers": "reviewers",
     "inputs.providers": "Prediction Region read_response",
     "inputs.providers.sklearn": "from_sklearn",
     "errors": "ConflictError InputError LimitError NotFoundError OverloadedError StorageError "
@@ -49,6 +57,7 @@ _EXPORTS = {
     "policy.policy": "Policy",
     "stats.adaptive": "certify_adaptively",
     "stats.agreement": "kappa",
+    "stats.agreement_panel": "alpha fleiss_kappa",
     "stats.calibration": "calibrate",
     "stats.certify": "certify",
     "stats.counting": "audit_probabilities count",

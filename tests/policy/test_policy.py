@@ -193,3 +193,10 @@ def test_a_damaged_policy_is_refused(change, message):
 def test_a_deeply_nested_file_is_refused():
     with pytest.raises(truing.InputError, match="cannot be used as a policy"):
         Policy.from_json("[" * 100_000)
+
+
+def test_a_predicted_no_is_never_turned_into_a_yes():
+    policy = Policy(question=REFUND, rule=Threshold(0.5))
+    assert policy.decide(predicted="FALSE", confidence=0.5).answer == "deny"
+    with pytest.raises(truing.InputError, match="less likely of two"):
+        policy.decide(predicted="deny", confidence=0.05)

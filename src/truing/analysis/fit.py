@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from truing.inputs.read import read_scored
 from truing.inputs.reading import Reading, Source
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Tolerance, ToleranceLike
-from truing.policy.policy import Policy
+from truing.policy.policy import AmountBand, Policy
 from truing.policy.question import Forecaster, Question
 from truing.policy.rules import PricedRule
 from truing.policy.scores import Coded
@@ -112,7 +113,8 @@ def fit(
     rules = goal.rules(development, flag) if goal.stated else []
     basis = (development, split_rows(development, seed=seed)) if apart else (scored, split)
     calibration, trial = _calibrate(*basis, method, correction, goal, level)
-    bands, checks = (), ()
+    bands: tuple[AmountBand, ...] = ()
+    checks: tuple[BandCheck, ...] = ()
     if rules and isinstance(rules[0], PricedRule) and rules[0].uses_amount:
         bands, checks = check_amount_bands(basis[0], calibration, basis[1], amount_bands, level)
     lower = lower_threshold(scored, min_accuracy, split=split, confidence_level=level)
@@ -123,10 +125,8 @@ def fit(
         amount_bands=bands,
         suggest_at=lower.threshold,
     )
-    policies = [
-        _capped(replace(base, rule=rule), held if apart else scored, tolerance, level)
-        for rule in rules or [None]
-    ]
+    ruled = [replace(base, rule=rule) for rule in rules] or [base]
+    policies = [_capped(policy, held if apart else scored, tolerance, level) for policy in ruled]
     evidence = FitEvidence(
         source=scored.source,
         rows=len(scored),
@@ -151,7 +151,7 @@ def fit(
 
 def _sort_options(options: dict[str, Any]) -> tuple[Goal, Reading]:
     goals = [field.name for field in fields(Goal)]
-    known = [*goals, *(field.name for field in fields(Reading)), *fit.__kwdefaults__]
+    known = [*goals, *(field.name for field in fields(Reading)), *signature(fit).parameters]
     for name in options.keys() - known:
         raise InputError(f"There is no option {name!r}. {did_you_mean(name, known)}")
     goal = Goal(**{name: value for name, value in options.items() if name in goals})

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from truing.result import Result
 
 
-class _RateType(click.ParamType):
+class _RateType(click.ParamType[float]):
     name = "rate"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: Any) -> float:

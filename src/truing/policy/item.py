@@ -39,7 +39,8 @@ def read_item(
         score = _probability(probability, "probability") if vector is None else float(vector[1])
         if score != score and sure == sure:
             score = _probability_of_yes(question, text, code, sure)
-        code = int(score >= 0.5)
+        else:
+            code = int(score >= 0.5)
         sure = score if code else float(complement(score))
     elif probability is not None:
         raise InputError(
@@ -84,6 +85,11 @@ def _probability_of_yes(question: Question, text: str, code: int, confidence: fl
         raise InputError(
             f"{said}. Give the probability of {question.labels[1]!r}, "
             f"or predict {question.labels[0]!r} or {question.labels[1]!r}."
+        )
+    if confidence < 0.5:
+        raise InputError(
+            f"confidence is {confidence:g}, so {text!r} is the less likely of two answers. "
+            f"If that number is the probability of {question.labels[1]!r}, give it as probability."
         )
     return confidence if code else float(complement(confidence))
 

@@ -1,5 +1,6 @@
 """Fitting calibration maps to labels."""
 
+from collections.abc import Callable
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -211,7 +212,7 @@ def _per_class(vectors: Floats, truth: Floats, weights: Floats | None) -> PerCla
     return PerClass(tuple(slopes.tolist()), tuple(intercepts.tolist()), clip)
 
 
-_FITS = {
+_FITS: dict[str, Callable[[Floats, Floats, Floats | None], Calibration]] = {
     "platt": _platt,
     "beta": _beta,
     "isotonic": _isotonic,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -202,5 +202,6 @@ def with_unresolved(
         return rate
     worst = Tally(*np.add(settled, [*extra, 0, 0, 0])).rate(max_weight, confidence_level)
     best = Tally(*np.add(settled, [0, 0, 0, *extra])).rate(max_weight, confidence_level)
-    limits = {"lower": best.lower, "upper": worst.upper, "bound": worst.bound}
-    return Rate(**vars(rate) | limits | {"unresolved": round(extra[0])})
+    return replace(
+        rate, lower=best.lower, upper=worst.upper, bound=worst.bound, unresolved=round(extra[0])
+    )
