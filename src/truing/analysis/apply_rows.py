@@ -96,7 +96,8 @@ class Job:
         return counts
 
     def _reviewing(self, per_day: int) -> Policy:
-        assert isinstance(rule := self.policy.rule, TopK)
+        rule = self.policy.rule
+        assert isinstance(rule, TopK)
         return msgspec.structs.replace(self.policy, rule=TopK(per_day, rule.answer))
 
     def top(self, columns: Sequence[Any]) -> Ints:

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from truing.errors import InputError, TruingError
@@ -20,9 +21,11 @@ from truing.inputs.meaning import Meaning
 from truing.inputs.opened import Opened, reading_errors
 from truing.inputs.read import Plan, open_scores
 from truing.inputs.reading import Reading, Source
+from truing.inputs.repeats import check_forecasters
 from truing.inputs.scored import Scored
 from truing.inputs.sources import open_query, parquet_files, scan_parquet
 from truing.inputs.survey import Survey, survey
+from truing.inputs.table import Table
 from truing.policy.question import Question
 
 T = TypeVar("T")
@@ -30,6 +33,7 @@ Progress = Callable[[int, int], None]
 
 BATCH_ROWS = 1_000_000
 BATCH_BYTES = 128 * 2**20
+_SAMPLED_IDS = 100_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Batch:
     schema: pl.Schema
     """The columns of all the files together."""
     in_folder: bool
+    before: int = 0
+    """How many items the earlier batches hold, once they have been surveyed."""
 
     def open(self) -> Opened:
         with reading_errors(str(self.file)):
@@ -115,7 +121,47 @@ def _on_cluster(address: str, function: Callable[[Any], T], tasks: Sequence[Any]
             ) from error
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+def _survey(plan: Plan, batch: Batch) -> Survey:
+    return survey(plan.select(plan.load(batch.open())))
+
+
+def settle_batches(
+    plan: Plan, every: Sequence[Batch], runner: Runner
+) -> tuple[Meaning, int, list[Batch]]:
+    """Survey every batch. Give their one reading, their items, and the batches that have any."""
+    layout = replace(plan.layout, id=None, time=None, amount=None)
+    brief = replace(plan, layout=layout, cohorts=(), keep=())
+    total, filled = Survey(), []
+    for batch, found in zip(every, runner.map(partial(_survey, brief), every), strict=True):
+        if found.rows:
+            filled.append(replace(batch, before=total.rows))
+        total += found
+    return plan.settle(total), total.rows, filled or list(every[:1])
+
+
+def _sample(plan: Plan, one_in: int, batch: Batch) -> pl.DataFrame:
+    """Give ids, models and prompts of a sample that takes all of an id's rows or none."""
+    layout, frame = plan.layout, plan.select(plan.load(batch.open())).table.frame
+    frame = frame[list(filter(None, (layout.id, layout.model_column, layout.prompt)))]
+    if layout.id:
+        frame = frame.filter(frame[layout.id].hash() % one_in == 0)
+    else:
+        frame = frame.unique(maintain_order=True).head(2000)
+    return frame.cast(pl.String)
+
+
+def _check_forecasters(plan: Plan, every: Sequence[Batch], runner: Runner, rows: int) -> list[str]:
+    sample = pl.concat(runner.map(partial(_sample, plan, rows // _SAMPLED_IDS + 1), every))
+    table = Table(name=plan.name, columns=sample.columns, frame=sample, rows=np.arange(len(sample)))
+    return check_forecasters(table, plan.layout, plan.cohorts)
+
+
+def _summarise(plan: Plan, meaning: Meaning, function: Callable[[Scored], T], batch: Batch) -> T:
+    scored = plan.build(plan.select(plan.load(batch.open())), meaning)
+    return function(replace(scored, start=batch.before))
+
+
+@dataclass(frozen=True, eq=False)
 class Partitions:
     """A table of scores, ready to be mapped over as often as needed."""
 
@@ -123,42 +169,11 @@ class Partitions:
     notes: tuple[str, ...]
     models: tuple[str, ...]
     rows: int
-    plan: Plan
-    runner: Runner
-    whole: Scored | None = None
-    """The table itself, if it is a single batch."""
-    batches: Sequence[Batch] = ()
-    meaning: Meaning | None = None
+    _map: Callable[[Callable[[Scored], Any]], list[Any]]
 
     def map(self, function: Callable[[Scored], T]) -> list[T]:
         """Give `function` of each batch that has rows, in the files' order."""
-        if self.whole is not None:
-            return [function(self.whole)]
-        task = partial(_summarise, self.plan, self.meaning, function)
-        return list(self.runner.map(task, self.batches))
-
-
-def _survey(plan: Plan, batch: Batch) -> Survey:
-    return survey(plan.select(plan.load(batch.open())))
-
-
-def _summarise(plan: Plan, meaning: Meaning, function: Callable[[Scored], T], batch: Batch) -> T:
-    return function(plan.build(plan.select(plan.load(batch.open())), meaning))
-
-
-def settle_batches(
-    plan: Plan, every: Sequence[Batch], runner: Runner
-) -> tuple[Meaning, int, list[Batch]]:
-    """Survey every batch. Give their one reading, their rows, and the batches that have any."""
-    brief = replace(
-        plan, layout=replace(plan.layout, id=None, time=None, amount=None), cohorts=(), keep=()
-    )
-    total, filled = Survey(), []
-    for batch, found in zip(every, runner.map(partial(_survey, brief), every), strict=True):
-        total += found
-        filled += [batch] * bool(found.rows)
-    meaning = plan.settle(total)
-    return meaning, total.rows, filled or list(every[:1])
+        return self._map(function)
 
 
 def partition(
@@ -167,34 +182,33 @@ def partition(
     *,
     question: Question | None = None,
     cohorts: Collection[str] = (),
+    keep: Collection[str] = (),
     needs: Collection[str] = (),
     truth: bool = True,
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Partitions:
     """Open a table of scores for `Partitions.map`. Options are those of `read_scored`."""
-    opened = open_scores(source, reading, cohorts)
-    plan = Plan.of(opened, reading, question=question, cohorts=cohorts, needs=needs, truth=truth)
+    opened = open_scores(source, reading, [*cohorts, *keep])
+    plan = Plan.of(
+        opened, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
+    )
     runner, every = Runner(scheduler, progress), batches(source, opened, scheduler)
     if len(every) <= 1 and not scheduler:
         whole = plan.read(plan.load(opened))
         return Partitions(
-            question=whole.question,
-            notes=whole.notes,
-            models=whole.models,
-            rows=len(whole),
-            plan=plan,
-            runner=runner,
-            whole=whole,
+            whole.question,
+            whole.notes,
+            whole.models,
+            len(whole),
+            lambda function: [function(whole)],
         )
     meaning, rows, filled = settle_batches(plan, every, runner)
-    return Partitions(
-        question=meaning.question,
-        notes=meaning.notes,
-        models=meaning.models,
-        rows=rows,
-        plan=plan,
-        runner=runner,
-        batches=filled,
-        meaning=meaning,
-    )
+    if len(meaning.models) > 1 or plan.layout.prompt:
+        notes = _check_forecasters(plan, filled, runner, rows)
+        meaning = replace(meaning, notes=(*meaning.notes, *notes))
+
+    def over_batches(function: Callable[[Scored], T]) -> list[T]:
+        return list(runner.map(partial(_summarise, plan, meaning, function), filled))
+
+    return Partitions(meaning.question, meaning.notes, meaning.models, rows, over_batches)

@@ -1,11 +1,10 @@
 """``truing apply``."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from truing.cli.options import json_option, show
+from truing.cli.options import json_option, keep_apart, show
 from truing.cli.reading import progress_bar, reading_options, scheduler_option
 
 _ABOUT_LABELS = (
@@ -46,8 +45,7 @@ def apply(
 
     if as_json and output == "-":
         raise click.UsageError("--json prints a summary, so the rows need a file: add -o OUT.")
-    if Path(output).resolve() == Path(policy).resolve():
-        raise click.UsageError("The output would replace the policy. Write elsewhere.")
+    keep_apart(policy, output)
     with progress_bar("Deciding") as progress:
         applied = apply(
             policy, scores, output, model=model, scheduler=scheduler, progress=progress, **reading

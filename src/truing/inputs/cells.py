@@ -53,7 +53,7 @@ def as_text(cells: pl.Series) -> pl.Series:
     elif cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
         text = as_json(cells)
     else:
-        text = cells.cast(pl.String).str.strip_chars()
+        text = cells.cast(pl.String).str.strip_chars().str.strip_chars_end("\0")
         if text.str.starts_with("'").any():
             text = text.str.replace(f"^'({FORMULA})", "$1")
     return text.replace("", None)

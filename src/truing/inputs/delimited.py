@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import polars as pl
-from charset_normalizer import from_bytes
 
 from truing.errors import InputError
 from truing.inputs.headers import HEAD_ROWS, column_names, find_header
-from truing.inputs.opened import Opened, body
+from truing.inputs.margins import items
+from truing.inputs.opened import Opened
 
 _HEAD_BYTES = 1 << 20
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -21,6 +22,8 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 def decode(data: bytes, name: str, encoding: str | None) -> str:
     """Turn a file's bytes into text."""
+    from charset_normalizer import from_bytes
+
     if not encoding and (best := from_bytes(data, cp_isolation=_ENCODINGS, threshold=9).best()):
         encoding = best.encoding
     try:
@@ -58,13 +61,11 @@ class _Head:
 def _head(text: str, name: str, expect: Collection[str]) -> _Head:
     if not text.strip():
         raise InputError(f"{name} is empty.")
-    if "\0" in text:
+    if text.count("\0") > len(text) / 1000 + 1:
         raise InputError(f"{name} is not a table. Give CSV, TSV, JSON Lines, Parquet or xlsx.")
     heads = []
     for separator in ";,\t|":  # A lone column gets the first, so that its commas are decimal.
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
+        reader = _reader(text, separator, strict=False)
         numbered = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
         rows = [row for row, _ in numbered]
         at, hits = find_header(rows, expect)
@@ -91,7 +92,7 @@ def open_delimited(
         return Opened(
             name=name,
             columns=column_names(head.header),
-            query=body(query, head.at + 2, head.header),
+            query=items(query, head.rows, head.at),
             decimal=head.decimal,
             separator=head.separator,
             leniently=leniently if strict else None,
@@ -101,7 +102,7 @@ def open_delimited(
         start = file.read(_HEAD_BYTES)
     text = start.decode("utf-8-sig", errors="replace")
     # Polars reads UTF-8 whose lines end in \n and whose quotes touch their separators.
-    strict = not encoding and not re.search(r'[\ufffd\0].|\r[^\n]|[,;|\t] +"', text)
+    strict = not encoding and not re.search(r'\ufffd.|\0.?\0|\r[^\n]|[,;|\t] +"', text)
     if not strict:
         return leniently()
     head = _head(text, name, expect)
@@ -117,26 +118,28 @@ def open_delimited(
     return opened(head, query)
 
 
+def _reader(text: str, separator: str, *, strict: bool) -> Any:
+    # Spaces are the user's own, unless they pad quoted cells.
+    padded = bool(re.search(f'[{separator}] +"', text[:_HEAD_BYTES]))
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
+
+
 def _rows(text: str, head: _Head, name: str) -> Iterator[list[str | None]]:
     """Give the rows under the header, each as wide as it."""
     width, number = len(head.header), head.at + 1
-    # Spaces after a closing quote are padding. Any other fault in quoting could swallow rows.
-    text = (
-        re.sub(rf'" +(?=[{head.separator}\r\n])', '"', text)
-        if head.rows and '" ' in text[:2000]
-        else text
-    )
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=head.separator, skipinitialspace=True, strict=True
-    )
+    lines = io.StringIO(text, newline="")
+    skipped = sum(map(len, islice(lines, head.lines)))
+    reader = _reader(text[skipped:], head.separator, strict=True)
     try:
-        for number, row in enumerate(islice(reader, head.at + 1, None), head.at + 2):
+        for number, row in enumerate(reader, head.at + 2):
             if len(row) > width and any(cell.strip() for cell in row[width:]):
                 raise InputError(
                     f"{name}, row {number} has {len(row)} cells, but the header has {width}. "
                     f"Put quotes round any cell that holds {head.separator!r}."
                 )
-            yield [*row[:width], *[None] * (width - len(row))]
+            cells = [cell or None for cell in row[:width]] if width > 1 else row[:1]
+            yield cells + [None] * (width - len(cells))
     except csv.Error:
         raise InputError(
             f"{name}, row {number + 1} opens a quote that does not close at the end of a cell. "

@@ -15,7 +15,7 @@ from truing.inputs.layout import UNSTATED, Layout
 from truing.inputs.reading import Reading
 from truing.inputs.survey import MAX_LABELS, RESERVED, Survey
 from truing.policy.question import Question
-from truing.policy.values import find_label, text_key, truth_value, without_zero_decimal
+from truing.policy.values import find_label, plain_key, text_key, truth_value, without_zero_decimal
 
 _ENOUGH = 20
 """The rows from which a pattern in the scores is no longer put down to chance."""
@@ -138,18 +138,16 @@ def _class_key(answer: str, yes_or_no: bool) -> str:
     """Give the key of an answer's class. Yes, TRUE and 1 are one class among such words."""
     if yes_or_no:
         return "yes" if truth_value(answer) else "no"
-    return without_zero_decimal(text_key(answer))
+    return plain_key(answer)
 
 
 def _classes(counts: Counter[str]) -> dict[str, str]:
-    """Give each class's name by its key. A class with several words for yes or no is named so."""
-    words, spelt = _spellings(counts), dict[str, set[str]]()
-    binary = _all_yes_or_no(words)
-    for word in words.values():
+    """Give each class's name by its key. Classes with mixed words for yes and no are named so."""
+    binary, names, mixed = _all_yes_or_no(counts), dict[str, str](), False
+    for word in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
         tidy = unicodedata.normalize("NFC", " ".join(without_zero_decimal(word).split()))
-        spelt.setdefault(_class_key(word, binary), set()).add(tidy)
-    mixed = binary and any(len(each) > 1 for each in spelt.values())
-    return {key: key if mixed else min(spelt[key]) for key in sorted(spelt)}
+        mixed |= plain_key(names.setdefault(_class_key(word, binary), tidy)) != plain_key(word)
+    return {key: key if mixed else names[key] for key in sorted(names) if key}
 
 
 def _question(name: str, layout: Layout, found: Survey, reading: Reading, half: float) -> Question:
@@ -254,7 +252,7 @@ def _with_positive(words: Collection[str], positive: str) -> tuple[str, str] | N
         no, yes = ("negative", "positive") if sentiment else ("no", "yes")
         return (no, yes) if truth_value(positive) else (yes, no)
     key = _class_key(positive, yes_or_no=False)
-    others = [word for word in words if text_key(word) != key]
+    others = [word for word in words if plain_key(word) != key]
     yes = next((word for word in words if word not in others), positive)
     if len(others) == len(words) > 0:
         # With one class only, the positive one may be absent; it may also be misspelt.

@@ -51,7 +51,7 @@ def check_output(output: PathLike, source: Source) -> None:
 
 @contextmanager
 def staging(output: PathLike, parts: int, *, as_folder: bool) -> Iterator[Path]:
-    """Lend a hidden folder for numbered parts, which become `output` once the block has finished."""
+    """Lend a hidden folder for numbered parts, which become `output` when the block ends."""
     target = Path(output).resolve()
     try:
         with TemporaryDirectory(

@@ -6,9 +6,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-import polars as pl
-
 from truing.errors import InputError
 from truing.inputs.build import build
 from truing.inputs.columns import Columns
@@ -19,6 +16,7 @@ from truing.inputs.opened import Opened
 from truing.inputs.reading import Reading as Reading
 from truing.inputs.reading import Source as Source
 from truing.inputs.reading import conditions
+from truing.inputs.repeats import check_forecasters, count_repeats, repeats_note
 from truing.inputs.sampling import without_zero_weights
 from truing.inputs.scored import Scored
 from truing.inputs.sources import open_source
@@ -128,7 +126,11 @@ class Plan:
         groups = [opened.require(name) for name in (*self.cohorts, *conditions(self.reading.where))]
         columns = dict.fromkeys([*self.layout.columns, *groups, *map(opened.require, self.keep)])
         repeating = {*self.layout.repeating, *groups} - {self.layout.score}
-        return Table.load(opened, list(columns), repeating=repeating, locale=self.reading.locale)
+        numeric = {self.layout.score or "", *self.layout.vector.values()} & columns.keys()
+        numeric -= {"", *repeating, *groups, *map(opened.require, self.keep)}
+        return Table.load(
+            opened, list(columns), repeating=repeating, numeric=numeric, locale=self.reading.locale
+        )
 
     def select(self, table: Table, *, whole: bool = False) -> Columns:
         """Keep the rows that count. A batch may be left with none, but not the `whole` table."""
@@ -138,12 +140,9 @@ class Plan:
     def settle(self, found: Survey) -> Meaning:
         """Choose the reading, given the survey of every row."""
         if not found.rows and (self.truth or self.reading.where):
-            why = (
-                " that the filters and weights keep"
-                if self.reading.where or self.layout.weight
-                else ""
-            )
-            raise InputError(f"{self.name} has no rows{why}.")
+            filtered = " that meet the filters" if self.reading.where else ""
+            weighed = " with a weight above 0" if self.layout.weight else ""
+            raise InputError(f"{self.name} has no rows{weighed}{filtered}.")
         return settle(self.name, self.layout, found, self.reading, self.question)
 
     def build(self, columns: Columns, meaning: Meaning) -> Scored:
@@ -160,38 +159,8 @@ class Plan:
         """Take every step for a table that is all in memory."""
         columns = self.select(table, whole=True)
         del table
-        notes = _repeats(columns) if self.truth else ()
+        notes = check_forecasters(columns.table, self.layout, self.cohorts)
+        if self.truth and (repeats := count_repeats(columns.table, self.layout)):
+            notes.append(repeats_note(repeats))
         meaning = self.settle(survey(columns))
         return self.build(columns, replace(meaning, notes=(*meaning.notes, *notes)))
-
-
-def _repeats(columns: Columns) -> tuple[str, ...]:
-    """Refuse the same items under several models or prompts, which would count each many times."""
-    table, layout = columns.table, columns.layout
-    repeats = 0
-    if layout.id:
-        ids = table.frame[layout.id].drop_nulls()
-        hashes = np.sort(
-            (ids.filter(ids != "") if ids.dtype == pl.String else ids).hash().to_numpy()
-        )
-        repeats = int(np.count_nonzero(hashes[1:] == hashes[:-1]))
-    notes = []
-    for column in filter(None, (layout.model_column, layout.prompt)):
-        names = table.coded(column).names
-        # A column of prompts that differ from item to item is the items' text.
-        if len(names) < 2 or (column == layout.prompt and len(names) > max(len(table) / 4, 2)):
-            continue
-        listed = ", ".join(repr(name[:60]) for name in names[:12]) + ", …" * (len(names) > 12)
-        remedy = f"Choose one, as in --where '{column.strip()}={names[0][:60]}'."
-        if repeats and table.frame[[layout.id or "", column]].n_unique() > len(table) - repeats:
-            raise InputError(
-                f"{table.name} has the same items under {len(names):,} values of {column!r} "
-                f"({listed}), and each needs its own figures. {remedy}"
-            )
-        notes.append(f"The rows mix {len(names):,} values of {column!r} ({listed}). {remedy}")
-    if repeats:
-        notes.append(
-            f"{repeats:,} of the rows repeat an earlier row's id. Each row is counted as a "
-            "separate item, so intervals are too narrow if they are copies."
-        )
-    return tuple(notes)

@@ -45,6 +45,8 @@ class Scored(Scores):
     """The table's name, for titles and messages."""
     rows: Ints | None = None
     """Each item's row number in the user's table."""
+    start: int = 0
+    """If this is a batch of a larger table, how many items the earlier batches hold."""
     ids: Coded | None = None
     kept: Mapping[str, Coded] = field(default_factory=dict)
     """Columns kept to be shown with `texts`. Like `ids`, they have a code for each row."""

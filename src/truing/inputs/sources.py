@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -24,6 +25,9 @@ from truing.inputs.reading import Source
 
 _PARQUET = b"PAR1"
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GAP = r"(?:[\s,]|(?://|```).*\n?)*+"
+"""What may stand between JSON values: spaces, commas, comments and a code fence."""
+_JSON = re.compile(rf'{_GAP}(\[\s*)?\{{\s*"'.encode())
 
 
 def is_path(source: Source) -> bool:
@@ -101,7 +105,7 @@ def open_source(
             from truing.inputs.workbook import open_workbook
 
             return open_workbook(data, name, expect, sheet)
-        if re.match(rb'[\xef\xbb\xbf\xff\xfe\s]*(\[\s*)?\{\s*"', start.replace(b"\0", b"")):
+        if _JSON.match(start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")):
             return open_query(_json(data, name, encoding).lazy(), name)
         return open_delimited(data, name, expect, encoding)
 
@@ -115,17 +119,18 @@ def open_query(query: pl.LazyFrame, name: str, first_row: int = 1) -> Opened:
 
 def _json(data: Path | bytes, name: str, encoding: str | None) -> pl.DataFrame:
     """Read JSON Lines, or an array of objects."""
-    with suppress(pl.exceptions.PolarsError, ValueError):
-        with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
-            order = json.loads(file.readline())
-            file.seek(0)
-            if isinstance(order, dict) and not encoding:
-                frame = pl.read_ndjson(file, infer_schema_length=None)
-                return frame[list(dict.fromkeys([*order, *sorted(frame.columns)]))]
+    content = data.read_bytes() if isinstance(data, Path) else data
+    with suppress(pl.exceptions.PolarsError, ValueError, RecursionError):
+        first = json.loads(io.BytesIO(content).readline())
+        if isinstance(first, dict) and not encoding:
+            # Polars has no limit of its own on nesting.
+            msgspec.json.Decoder(msgspec.Raw).decode_lines(content)
+            frame = pl.read_ndjson(content, infer_schema_length=None)
+            return frame[list(dict.fromkeys([*first, *sorted(frame.columns)]))]
     # Python's own parser also takes the NaN that it writes for a missing score.
-    text = decode(data.read_bytes() if isinstance(data, Path) else data, name, encoding)
-    decoder, gap, records = json.JSONDecoder(), re.compile(r"[\s,]*"), []
-    at = len(text) - len(text.lstrip())
+    text = decode(content, name, encoding)
+    decoder, gap, records = json.JSONDecoder(), re.compile(_GAP), []
+    at = gap.match(text).end()  # type: ignore[union-attr]
     try:
         while at < len(text):
             value, at = decoder.raw_decode(text, at)

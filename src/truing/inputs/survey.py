@@ -10,6 +10,7 @@ import polars as pl
 
 from truing.inputs.cells import MISSING
 from truing.inputs.columns import Columns
+from truing.policy.values import plain_key, truth_value
 from truing.stats.arrays import ROUNDING, Bools, Ints
 
 MAX_LABELS = 10_000
@@ -17,7 +18,8 @@ MAX_LABELS = 10_000
 
 AMBIGUOUS = frozenset({"ambiguous", "can't tell", "can’t tell", "cannot tell"})
 PENDING = frozenset({"pending"})
-RESERVED = MISSING | AMBIGUOUS | PENDING
+_SHEET_ERRORS = frozenset({"#div/0!", "#value!", "#ref!", "#name?", "#num!"})
+RESERVED = MISSING | _SHEET_ERRORS | AMBIGUOUS | PENDING
 """Words that stand for the lack of a truth, unless the model gives them as answers too."""
 
 
@@ -34,7 +36,7 @@ class Survey:
     many: bool = False
     """Whether there were too many answers to count any but the reserved words."""
     spans: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """The lowest and highest score of each answer, if there are few answers."""
+    """The lowest and highest score of each answer, if there are only two."""
     lowest: float = np.inf
     models: Counter[str] = field(default_factory=Counter)
 
@@ -74,7 +76,7 @@ def survey(columns: Columns) -> Survey:
     truths, many_truths = _count(columns.truth)
     answers, many_answers = _count(columns.answer, ~np.isnan(score))
     spans = {}
-    if columns.answer and 0 < len(answers) <= 8:
+    if columns.answer and len({_side(answer) for answer in answers}) in (1, 2):
         codes, spellings = columns.answer
         extremes = pl.DataFrame({"code": codes, "score": pl.Series(score, nan_to_null=True)})
         extremes = (
@@ -97,6 +99,10 @@ def survey(columns: Columns) -> Survey:
         lowest=float(np.fmin.reduce(score, initial=np.inf)),
         models=models,
     )
+
+
+def _side(answer: str) -> object:
+    return plain_key(answer) if (truth := truth_value(answer)) is None else truth
 
 
 def _count(

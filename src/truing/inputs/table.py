@@ -39,10 +39,11 @@ class Table(Header):
         columns: Sequence[str] | None = None,
         *,
         repeating: Collection[str] = (),
+        numeric: Collection[str] = (),
         locale: str | None = None,
     ) -> Self:
         """Read the rows of some columns, or of all."""
-        frame = opened.collect(opened.columns if columns is None else columns, repeating)
+        frame = opened.collect(opened.columns if columns is None else columns, repeating, numeric)
         rows = frame.drop_in_place(ROW).to_numpy()
         return cls(
             name=opened.name,

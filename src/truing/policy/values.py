@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _YES = "yes y true t 1 1.0 1,0 +1 positive pos ja oui sí si sim wahr vrai verdadero waar"
 _NO = "no n false f 0 0.0 0,0 negative neg nein nee non não falsch faux falso onwaar"
 _TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0x200B: None, 0xFEFF: None}
+_EXPONENT = re.compile(r"-?[0-9](\.[0-9]+)?e[-+][0-9]{1,2}")
 _WHOLE = re.compile(r"(-?\d+)\.0")
 _MONEY = re.compile(
     r"(?P<before>[^\d.,]*(?:(?<=[^\W\d])\.)?[^\d.,]*)(?P<digits>[.,]?\d(?:[\d.,' ’]*\d)?)"
@@ -26,8 +28,11 @@ _MONEY = re.compile(
 
 
 def text_key(text: object) -> str:
-    """Give text with case, spacing and the way accents are composed set aside."""
-    return label_key(unicodedata.normalize("NFC", str(text)))
+    """Give text with case, spacing, width and the way accents are composed set aside."""
+    text = str(text)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_NARROW)
+    return label_key(text)
 
 
 def truth_value(answer: object) -> bool | None:
@@ -36,7 +41,7 @@ def truth_value(answer: object) -> bool | None:
     >>> truth_value(" TRUE"), truth_value(0), truth_value("approve")
     (True, False, None)
     """
-    return _TRUTH.get(text_key(answer))
+    return _TRUTH.get(plain_key(answer))
 
 
 def without_zero_decimal(key: str) -> str:
@@ -44,14 +49,20 @@ def without_zero_decimal(key: str) -> str:
     return whole[1] if (whole := _WHOLE.fullmatch(key)) else key
 
 
+def plain_key(label: object) -> str:
+    """Give a label's `text_key` without a closing full stop or a zero decimal."""
+    key = text_key(label)
+    return without_zero_decimal(key.removesuffix(".") or key)
+
+
 @lru_cache(maxsize=2048)
 def _positions(question: Question) -> dict[str, int]:
     """Map every accepted spelling of a label to its position."""
     keys = [text_key(label) for label in question.labels]
-    truths = [_TRUTH.get(key) for key in keys]
+    truths = [truth_value(key) for key in keys]
     if question.kind == "yes_no" and truths != [True, False]:
         truths = [False, True]
-    positions = {without_zero_decimal(key): at for at, key in enumerate(keys)}
+    positions = {plain_key(key): at for at, key in enumerate(keys)}
     if truths in ([False, True], [True, False]):
         positions = {word: truths.index(truth) for word, truth in _TRUTH.items()} | positions
     return positions | {key: at for at, key in enumerate(keys)}
@@ -60,7 +71,7 @@ def _positions(question: Question) -> dict[str, int]:
 def find_label(question: Question, answer: object) -> int | None:
     """Give the position of `answer` among the question's labels, or None."""
     positions, key = _positions(question), text_key(answer)
-    return positions[key] if key in positions else positions.get(without_zero_decimal(key))
+    return positions[key] if key in positions else positions.get(plain_key(key))
 
 
 def resolve_label(question: Question, answer: object) -> str:
@@ -130,6 +141,8 @@ def number_pattern(mark: str) -> str:
 
 def parse_money(text: str, locale: str | None = None) -> Decimal | None:
     """Read an amount, whatever its currency. ``1,250`` needs a locale; ``1,250.00`` does not."""
+    if _EXPONENT.fullmatch(text):
+        return Decimal(text)
     parts = _MONEY.fullmatch(text.replace("−", "-")) if len(text) <= 60 else None
     if not parts:
         return None
@@ -195,6 +208,8 @@ def date_readings(text: str, locale: str | None = None) -> dict[str, date]:
             readings[order] = date(century + int(year), number, int(day))
         except (KeyError, ValueError, OverflowError):
             continue
+    if re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", text.strip()) and "dmy" in readings and not locale:
+        return {"dmy": readings["dmy"]}  # Where points divide a date, the day comes first.
     if len(readings) > 1 and not (locale and date_order(locale) == "ymd"):
         readings.pop("ymd", None)  # A two-digit year comes first only where that is the custom.
     return readings
