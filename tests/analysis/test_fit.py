@@ -257,3 +257,12 @@ def test_every_rule_is_shown_as_text_and_as_a_page(cli, examples, tmp_path, word
     assert "Calibration" in text
     assert "Calibration" in (tmp_path / "p.html").read_text(encoding="utf-8")
     assert json.loads((tmp_path / "p.json").read_text())["format"] == 1
+
+
+def test_labels_that_follow_the_score_make_no_policy_unless_they_are_weighted():
+    rng, table = np.random.default_rng(3), scored(20_000)
+    chance = np.where((table["probability"] - 0.5).abs() > 0.45, 0.2, 0.02)
+    table = table.with_columns(label=pl.when(pl.Series(rng.random(20_000) < chance)).then("label"))
+    with pytest.raises(truing.InputError, match="not a random sample"):
+        truing.fit(table, max_error="5%")
+    assert truing.fit(table.with_columns(inclusion_probability=chance), max_error="5%").certified

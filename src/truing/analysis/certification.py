@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from truing.analysis.holdout import Split, split_rows
+from truing.analysis.holdout import random_rows
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate, Limit, Tolerance, ToleranceLike
@@ -37,6 +37,31 @@ def traffic(scored: Scored) -> Floats | None:
 def share_of(rows: Bools, mass: Floats | None) -> float:
     """Give the share of traffic in some rows, given what each row stands for."""
     return float(np.average(rows, weights=mass)) if len(rows) else 0.0
+
+
+def sign_of_selection(scored: Scored) -> str | None:
+    """Say so if the labelled rows' scores are plainly not those of a random draw from the table.
+
+    This is a Kolmogorov-Smirnov test at about one in a million. It needs unlabelled rows to
+    compare with, and silence proves nothing.
+    """
+    answered = ~scored.refused
+    rows = drawn(scored) & answered
+    if not rows.any() or not (answered & ~rows).any() or traffic(scored) is not None:
+        return None
+    cuts, mass = percentiles(scored.confidence[answered])
+    weights = None if scored.weights is None else scored.weights[rows]
+    seen = tally_above(cuts, scored.confidence[rows], rows[rows], weights).hit_weight
+    gaps = seen / seen[-1] - mass / mass[-1]
+    at = int(np.abs(gaps).argmax())
+    if abs(gaps[at]) < max(2.7 * np.sqrt(heaviest(weights, None) / seen[-1]), 0.03):
+        return None
+    return (
+        f"The labelled rows are not a random sample: {seen[at] / seen[-1]:.0%} of them have a "
+        f"confidence of {cuts[at]:.6g} or more, against {mass[at] / mass[-1]:.0%} of all rows. "
+        "Add the inclusion_probability with which they were drawn, or draw a sample with "
+        "truing sample."
+    )
 
 
 def would_automate(policy: Policy, scored: Scored) -> Bools | None:
@@ -169,12 +194,11 @@ def lower_threshold(
     scored: Scored,
     min_accuracy: RateLike = 0.7,
     *,
-    split: Split | None = None,
     confidence_level: float = 0.95,
 ) -> LowerThreshold:
     """Find the confidence at which accuracy, made monotone, falls to `min_accuracy`."""
     floor = parse_rate(min_accuracy, "min_accuracy", closed=True)
-    held = (split or split_rows(scored)).held
+    held = random_rows(scored.labelled)
     confidence, right, weights = scored.confidence, scored.correct == 1, scored.weights
     rows = scored.labelled & ~held
     threshold: float | None = floor

@@ -16,8 +16,11 @@ from truing.analysis.certification import (
     LowerThreshold,
     certificate_for,
     lower_threshold,
+    sign_of_selection,
     would_automate,
 )
+from truing.analysis.evaluate_errors import Answer, answers
+from truing.analysis.evaluate_sample import Sample
 from truing.analysis.goals import Goal
 from truing.analysis.holdout import Split, split_rows
 from truing.analysis.refit import FEWEST_LABELS, CalibrationTrial, judge, try_calibration
@@ -27,7 +30,7 @@ from truing.inputs.read import read_scored
 from truing.inputs.reading import Reading, Source
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Tolerance, ToleranceLike
-from truing.policy.policy import AmountBand, Policy
+from truing.policy.policy import AUTOMATE, AmountBand, Policy
 from truing.policy.question import Forecaster, Question
 from truing.policy.rules import PricedRule
 from truing.policy.scores import Coded
@@ -48,6 +51,8 @@ class FitEvidence:
     """The first time held back, or None if rows were held back at random."""
     confidence_level: float
     calibration: CalibrationTrial
+    automated_errors: list[Answer]
+    """The commonest kinds of error among the items that a certificate automates."""
     amount_bands: tuple[BandCheck, ...]
     lower_threshold: LowerThreshold
     goal: dict[str, Any]
@@ -117,7 +122,7 @@ def fit(
     checks: tuple[BandCheck, ...] = ()
     if rules and isinstance(rules[0], PricedRule) and rules[0].uses_amount:
         bands, checks = check_amount_bands(basis[0], calibration, basis[1], amount_bands, level)
-    lower = lower_threshold(scored, min_accuracy, split=split, confidence_level=level)
+    lower = lower_threshold(scored, min_accuracy, confidence_level=level)
     base = Policy(
         question=replace(scored.question, name=question),
         forecaster=Forecaster(model=model or scored.model, wording=wording),
@@ -135,6 +140,7 @@ def fit(
         held_back_since=split.since,
         confidence_level=level,
         calibration=trial,
+        automated_errors=_automated_errors(policies[0], held if apart else scored, level),
         amount_bands=checks,
         lower_threshold=lower,
         goal={name: str(getattr(goal, name)) for name in goal.stated if name != "prices"},
@@ -202,6 +208,8 @@ def _read(
             f"{scored.source} holds {len(scored.models)} models' scores, and a policy is for one. "
             f"Choose it with where, such as model={scored.models[0]}."
         )
+    if sign := sign_of_selection(scored):
+        raise InputError(sign)
     return scored
 
 
@@ -232,6 +240,13 @@ def _calibrate(
         if contest.gain and contest.gain.lower > 0:
             return try_calibration(scored, "isotonic", split, confidence_level=level)
     return best
+
+
+def _automated_errors(policy: Policy, scored: Scored, level: float) -> list[Answer]:
+    if not policy.certified:
+        return []
+    kinds = answers(Sample.of(scored, level), policy.decide_all(scored).route == AUTOMATE)
+    return sorted(kinds, key=lambda kind: -(kind.false.estimate or 0))[:10]
 
 
 def _capped(policy: Policy, scored: Scored, tolerance: Tolerance | None, level: float) -> Policy:

@@ -35,8 +35,13 @@ def split_rows(scored: Scored, share: float = 0.3, *, seed: int = 0) -> Split:
             if share / 2 <= (len(times) - first) / marked.sum() <= (1 + share) / 2:
                 since = times[first].astype(time.dtype)
                 return Split(time >= since, np.datetime_as_string(since, unit="auto").item())
+    return Split(random_rows(marked, share, seed))
+
+
+def random_rows(marked: Bools, share: float = 0.3, seed: int = 0) -> Bools:
+    """Pick `share` of the rows at random, and so of those `marked`."""
     rng = np.random.default_rng(seed)
-    held = rng.random(len(scored), dtype=np.float32) < share
+    held = rng.random(len(marked), dtype=np.float32) < share
     if (labels := int(marked.sum())) < 10_000:  # a small file gets its share exactly
         held[marked] = rng.permutation(labels) < round(labels * share)
-    return Split(held)
+    return held

@@ -8,6 +8,7 @@ from truing.policy.rules import CostMatrix, Costs, ErrorCost, Flag, Price, Thres
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.reports.certificate import lower_sentence, opening
+from truing.reports.evaluation_tables import answers
 from truing.reports.replay import held_back_sections
 
 _METHODS = {
@@ -33,7 +34,9 @@ def present(policy: Policy) -> Document:
         evidence = msgspec.convert(policy.evidence.get("fit"), FitEvidence)
     except msgspec.ValidationError:  # made by other means, so its evidence has another form
         return Document("Policy", _lead(policy, None), [_identity(policy)])
+    kinds = evidence.automated_errors
     sections = [
+        Section("Commonest errors", [answers(kinds, "Automated items")] if kinds else []),
         *held_back_sections(policy, evidence),
         Section("Calibration", _calibration(evidence) + _amount_bands(policy, evidence)),
         Section("Suggestions", _suggestions(evidence)),

@@ -26,7 +26,7 @@ def held_back_sections(policy: Policy, evidence: FitEvidence) -> list[Section]:
     )
     figures = [
         Figure("Automated", words.percent(seen.automation_rate), f"of {seen.eligible:,} rows"),
-        _figure("Wrong among automated", seen.automated_error),
+        _figure("Wrong among them", seen.automated_error),
         _figure("Precision", seen.alerts.precision),
         _figure("Recall", seen.alerts.recall),
         _figure("False alarms", seen.alerts.false_alarm_rate),
@@ -64,12 +64,11 @@ def _alert_cells(alerts: Alerts) -> list[str]:
 
 
 def _cohorts(replays: Sequence[Replay]) -> list[Block]:
-    columns = ("Cohort", "Flagged", "True", "False", "Unresolved", "Precision", "Recall")
+    columns = ("Flagged", "True", "False", "Unresolved", "Precision", "Recall")
     return [
         Table(
-            columns,
+            (_FORMS[seen.workload.rule] if seen.workload else "Cohort", *columns),
             [(words.shorten(each.cohort or ""), *_alert_cells(each)) for each in seen.cohorts],
-            _FORMS[seen.workload.rule] if seen.workload else "",
             terminal_rows=15,
         )
         for seen in replays
