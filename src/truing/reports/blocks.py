@@ -35,6 +35,7 @@ class Note:
     """Small print: an assumption, a definition or where a figure came from."""
 
     text: str
+    page_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Table:
     """A tone for each row, or none. Colour only stresses what a cell must also say."""
     terminal_rows: int | None = None
     """How many rows a terminal shows, if not all; 0 keeps the table for pages."""
+    terminal_omits: Sequence[int] = ()
+    """The positions of columns that a terminal leaves out, to stay narrow."""
 
     def numeric(self) -> list[bool]:
         """Say which columns hold figures. The first column names the row, so it never does."""
@@ -107,11 +110,15 @@ Block = Text | Note | Figures | Facts | Table | Chart
 
 @dataclass(frozen=True)
 class Section:
-    """Blocks under a heading. One that is `page_only` stays out of the terminal."""
+    """Blocks under a heading. One that is `page_only` stays out of the terminal.
+
+    So does one that is `folded`, which a page shows as a heading to open, and prints only if open.
+    """
 
     title: str
     blocks: Sequence[Block]
     page_only: bool = False
+    folded: bool = False
 
 
 @dataclass(frozen=True)

@@ -231,5 +231,8 @@ def heat_map(
         }
 
     x, y = side(x_title, columns), side(y_title, rows) | {"autorange": "reversed"}
+    if len(columns) < 8:  # a few cells would be stretched across the page
+        x |= {"scaleanchor": "y", "scaleratio": 3, "constrain": "domain"}
+        y |= {"constrain": "domain"}
     room = 4 * min(32, max(map(len, columns), default=0))
     return figure([trace], x=x, y=y, height=110 + room + 24 * max(len(rows), 5))

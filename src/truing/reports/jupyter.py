@@ -32,6 +32,9 @@ def bundles(document: Document) -> Iterator[dict[str, Any]]:
 def _parts(document: Document) -> Iterator[Document | Chart]:
     waiting = replace(document, lead=(), sections=())
     for section in (Section("", document.lead), *document.sections):
+        if section.folded:
+            waiting = replace(waiting, sections=[*waiting.sections, section])
+            continue
         title = section.title
         for is_chart, run in groupby(section.blocks, lambda block: isinstance(block, Chart)):
             for blocks in [[chart] for chart in run] if is_chart else [list(run)]:

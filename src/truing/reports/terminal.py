@@ -49,7 +49,8 @@ def _parts(document: Document) -> Iterator[RenderableType]:
         yield _styled(document.subtitle, "dim")
     yield from _blocks(document.lead)
     for section in document.sections:
-        if not section.page_only and (parts := list(_blocks(section.blocks))):
+        hidden = section.page_only or section.folded
+        if not hidden and (parts := list(_blocks(section.blocks))):
             yield from ("", _styled(section.title, "bold underline"), *parts[1:])
 
 
@@ -63,7 +64,7 @@ def _block(block: Block) -> Iterator[RenderableType]:
     match block:
         case Text():
             yield _styled(block.text, _STYLES[block.tone])
-        case Note():
+        case Note(page_only=False):
             yield _styled(block.text, "dim")
         case Figures():
             grid = Grid.grid(padding=(0, 2))
@@ -82,13 +83,15 @@ def _block(block: Block) -> Iterator[RenderableType]:
 
 def _table(table: Table) -> Iterator[RenderableType]:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column, numeric in zip(table.columns, table.numeric(), strict=True):
-        grid.add_column(_styled(column), justify="right" if numeric else "left")
+    numeric = table.numeric()
+    shown = [at for at in range(len(table.columns)) if at not in table.terminal_omits]
+    for at in shown:
+        grid.add_column(_styled(table.columns[at]), justify="right" if numeric[at] else "left")
     for row, tone in table.toned()[: table.terminal_rows]:
-        grid.add_row(*map(_styled, row), style=_STYLES[tone])
+        grid.add_row(*(_styled(row[at]) for at in shown), style=_STYLES[tone])
     yield _folding(grid)
     if hidden := len(table.rows) - grid.row_count:
-        yield _styled(f"… and {hidden:,} more, in the HTML page and the JSON.", "dim")
+        yield _styled(f"… and {hidden:,} more in the HTML page.", "dim")
     if table.caption:
         yield _styled(table.caption, "dim")
 

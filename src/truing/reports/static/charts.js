@@ -5,6 +5,7 @@
 
   async function draw() {
     for (const plot of document.querySelectorAll(".t-plot:not(.js-plotly-plot)")) {
+      if (plot.closest("details:not([open])")) continue;
       const { data, layout } = JSON.parse(plot.nextElementSibling.textContent);
       plot.style.height = `${layout.height}px`;
       await Plotly.newPlot(plot, data, layout, config);
@@ -21,6 +22,7 @@
     }
   }
 
+  document.addEventListener("toggle", draw, true);
   if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", draw);
   else draw();
 })();

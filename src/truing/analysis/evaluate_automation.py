@@ -1,0 +1,62 @@
+"""Which rows a certificate automates, and where among them its tolerance is not kept."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from truing.analysis.evaluate_sample import Sample
+from truing.inputs.scored import Scored
+from truing.policy.certificate import Certificate
+from truing.policy.policy import AUTOMATE, Policy
+from truing.stats.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Automation:
+    """The automated rows, and the tolerance that applies to each row."""
+
+    rows: Bools
+    max_error: Floats | float
+
+    @classmethod
+    def of(cls, certificate: Certificate, scored: Scored) -> Automation:
+        """Decide a table as a policy with this certificate would."""
+        policy, tolerance = (
+            Policy(question=scored.question, certificate=certificate),
+            certificate.tolerance,
+        )
+        rows, rates = policy.decide_all(scored).route == AUTOMATE, list(tolerance.scopes.values())
+        return cls(
+            rows, rates[0] if len(rates) == 1 else np.append(rates, 0)[tolerance.places(scored)]
+        )
+
+    def take(self, rows: Ints) -> Automation:
+        """Keep some rows."""
+        rates = self.max_error
+        return Automation(self.rows[rows], rates if isinstance(rates, float) else rates[rows])
+
+    def over_tolerance(self, sample: Sample, group: Ints, groups: int, risk: float) -> Bools:
+        """Mark the groups whose automated error is shown to be over tolerance.
+
+        The chance of marking any group that is truly within it is at most `risk`, however many
+        groups there are. A group under several tolerances is held to the loosest.
+        """
+        allowed = np.zeros(groups)
+        if isinstance(self.max_error, float):
+            allowed += self.max_error
+        else:
+            np.maximum.at(allowed, group[self.rows], self.max_error[self.rows])
+        right = sample.tally(~sample.wrong, self.rows & sample.scored.labelled, group, groups)
+        p_values = right.p_value(1 - allowed, sample.heaviest(group, groups, self.rows))
+        return _holm(np.where(right.hits + right.misses > 0, p_values, np.nan), risk)
+
+
+def _holm(p_values: Floats, risk: float) -> Bools:
+    """Reject so that any false rejection has probability at most `risk`. NaN is not a test."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    passed = p_values[order] <= risk / np.arange(len(order), 0, -1)
+    rejected = np.zeros(len(p_values), dtype=bool)
+    rejected[order] = np.logical_and.accumulate(passed)
+    return rejected

@@ -1,0 +1,227 @@
+"""Which errors a model makes, and which rows to look at first."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from truing.analysis.evaluate_sample import Sample, pick
+from truing.inputs.answers import agree
+from truing.inputs.scored import Scored, texts
+from truing.policy.scores import Coded
+from truing.stats.agreement import kappa_of_codes
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.intervals import Rate, Tally, with_unresolved
+
+MATRIX_LABELS = 14
+PAIRS = 50
+ROWS_TO_CHECK = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """How one answer fares, among labelled items that the model answered."""
+
+    answer: str
+    false: Rate
+    """Of all those items, how many were wrongly given this answer: a false approve, say."""
+    precision: Rate
+    """Of the items given this answer, how many were right."""
+    recall: Rate
+    """Of the items whose truth is this answer, how many were given it."""
+
+
+def answers(sample: Sample, within: Bools | None = None) -> list[Answer]:
+    """Give each kind of error, for all answered items or those `within`. A field has none."""
+    scored = sample.scored
+    if scored.question.kind == "field":
+        return []
+    names, right = scored.predicted.names, ~sample.wrong
+    size, level, most = len(names), sample.level, sample.max_weight
+    settled, open_ = (
+        r if within is None else r & within for r in (scored.labelled, sample.unresolved)
+    )
+    given = sample.tally(right, settled, scored.predicted.codes, size)
+    true = sample.tally(right, settled, scored.expected.codes, size)
+    everything = [np.sum(hits + misses) for hits, misses in zip(given[:3], given[3:], strict=True)]
+    others = (
+        np.maximum(total - each, 0) for total, each in zip(everything, given[3:], strict=True)
+    )
+    false = Tally(*given[3:], *others)
+    falses, recalls = false.rates(most, level), true.rates(most, level)
+    if open_.any():  # an unresolved item's truth could be any answer
+        waiting = sample.tally(open_, open_).at(0)
+        each = sample.tally(open_, open_, scored.predicted.codes, size)
+        falses = [with_unresolved(false.at(at), each.at(at), most, level) for at in range(size)]
+        recalls = [with_unresolved(true.at(at), waiting, most, level) for at in range(size)]
+    precisions = sample.rates(right, scored.predicted.codes, size, within=within)
+    return [
+        Answer(answer=name, false=wrong, precision=precision, recall=recall)
+        for name, wrong, precision, recall in zip(names, falses, precisions, recalls, strict=True)
+        if precision.total or recall.total or (size == 2 and wrong.total)
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    """One truth mistaken for one answer."""
+
+    expected: str
+    predicted: str
+    count: int
+    share_of_errors: float
+    share_of_expected: Rate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confusion:
+    """The confusion matrix, cut down to the labels in the most confused pairs if there are many."""
+
+    labels: list[str]
+    other_labels: int
+    """How many labels share one last row and column. If none, there is no such row."""
+    counts: list[list[int]]
+    """Labelled rows, with a row for each truth and a column for each answer."""
+    shares: list[list[float]]
+    """The same cells as weighted shares of all labelled items."""
+    pairs: list[Pair]
+
+
+def confusion(sample: Sample) -> Confusion | None:
+    """Count truths against answers. A field's values make no matrix."""
+    scored, rows = sample.scored, sample.scored.labelled
+    if scored.question.kind == "field" or not rows.any():
+        return None
+    names, weights = scored.predicted.names, pick(scored.weights, rows)
+    truth, answer = pick(scored.expected.codes, rows), pick(scored.predicted.codes, rows)
+    pairs = _pairs(sample)
+    shown = list(range(len(names)))
+    if len(names) > MATRIX_LABELS + 1:
+        confused = dict.fromkeys(name for p in pairs for name in (p.expected, p.predicted))
+        commonest = np.argsort(-np.bincount(truth, weights), kind="stable")[:MATRIX_LABELS]
+        positions = [*map(names.index, list(confused)[:MATRIX_LABELS]), *commonest.tolist()]
+        shown = list(dict.fromkeys(positions))[:MATRIX_LABELS]
+    size = len(shown) + (len(shown) < len(names))
+    place = np.full(len(names), len(shown), dtype=np.uint8)
+    place[shown] = range(len(shown))
+    cell = place[truth] * np.uint8(size) + place[answer]
+    counts = np.bincount(cell, minlength=size**2)
+    mass = counts if weights is None else np.bincount(cell, weights, size**2)
+    return Confusion(
+        labels=[names[at] for at in shown],
+        other_labels=len(names) - len(shown),
+        counts=counts.reshape(size, size).tolist(),
+        shares=(mass / mass.sum()).reshape(size, size).tolist(),
+        pairs=pairs,
+    )
+
+
+def _pairs(sample: Sample) -> list[Pair]:
+    scored, wrong = sample.scored, np.flatnonzero(sample.wrong)
+    names, truth = scored.predicted.names, scored.expected.codes
+    cell = truth[wrong].astype(np.int64) * len(names) + scored.predicted.codes[wrong]
+    cells, place = np.unique(cell, return_inverse=True)
+    weights = None if scored.weights is None else scored.weights[wrong]
+    errors = Tally.by_group(place, len(cells), np.ones(len(wrong), dtype=bool), weights)
+    top = np.argsort(-errors.hit_weight, kind="stable")[:PAIRS]
+    expected, predicted = np.divmod(cells[top], len(names))
+    totals = sample.tally(scored.labelled, scored.labelled, truth, len(names))
+    hits = [field[top] for field in errors[:3]]
+    rest = [np.maximum(all_[expected] - hit, 0) for all_, hit in zip(totals, hits, strict=False)]
+    return [
+        Pair(
+            expected=names[expected[at]],
+            predicted=names[predicted[at]],
+            count=rate.count,
+            share_of_errors=float(hits[1][at] / errors.hit_weight.sum()),
+            share_of_expected=rate,
+        )
+        for at, rate in enumerate(Tally(*hits, *rest).rates(sample.max_weight, sample.level))
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """One row of the user's table."""
+
+    row: int
+    id: str | None
+    expected: str | None
+    predicted: str | None
+    confidence: float
+    shown: dict[str, str | None]
+    """The cells of the columns that the user asked to see."""
+
+
+def highest(rows: Bools, score: Floats, most: int) -> Ints:
+    """Find the `most` highest scores among some rows, with earlier rows first on a tie."""
+    found = np.flatnonzero(rows)
+    if len(found) > most:
+        scores = score[found]
+        cut = np.partition(scores, -most)[-most]
+        found = np.concatenate([found[scores > cut], found[scores == cut][:most]])
+    return found[np.argsort(-score[found], kind="stable")[:most]]
+
+
+def items(scored: Scored, rows: Ints) -> list[Item]:
+    """Describe a few rows as the user would find them in the table."""
+
+    def cells(column: Coded | None) -> list[str | None]:
+        return [None] * len(rows) if column is None else texts(column, rows)
+
+    known = scored.answers_known
+    ids, kept = cells(scored.ids), {name: cells(column) for name, column in scored.kept.items()}
+    expected, predicted = (cells(c if known else None) for c in (scored.expected, scored.predicted))
+    return [
+        Item(
+            row=row + 1 if scored.rows is None else int(scored.rows[row]),
+            id=ids[at],
+            expected=expected[at],
+            predicted=predicted[at],
+            confidence=float(scored.confidence[row]),
+            shown={name: column[at] for name, column in kept.items()},
+        )
+        for at, row in enumerate(rows.tolist())
+    ]
+
+
+def confidently_wrong(sample: Sample) -> list[Item]:
+    """Give the wrong rows of highest confidence, where mistaken labels gather."""
+    return items(sample.scored, highest(sample.wrong, sample.scored.confidence, ROWS_TO_CHECK))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labellers:
+    """How often two labellers agree, which is about the best accuracy that labels can show."""
+
+    agreement: Rate
+    kappa: float | None
+    """Cohen's. None for a field, or where one answer is all that was given."""
+    accuracy_where_agreed: Rate
+
+
+def labellers(sample: Sample) -> Labellers | None:
+    """Compare the label with a second labeller's, on the rows that have both."""
+    scored = sample.scored
+    if scored.second is None:
+        return None
+    first, second = scored.expected.codes, scored.second.codes
+    both = (first >= 0) & (second >= 0)
+    if not both.any():
+        return None
+    agreed = agree(scored.question, scored.expected, scored.second) == 1
+    agreement, accuracy = (
+        sample.tally(hit, rows).rate(sample.max_weight, sample.level)
+        for hit, rows in ((agreed, both), (~sample.wrong, agreed & scored.labelled))
+    )
+    kappa = None
+    if scored.question.kind != "field":
+        weights = pick(scored.weights, both)
+        counts = None if weights is None else weights / weights.mean()
+        kappa = kappa_of_codes(first[both], second[both], counts).estimate
+    return Labellers(
+        agreement=agreement,
+        kappa=kappa,
+        accuracy_where_agreed=accuracy,
+    )

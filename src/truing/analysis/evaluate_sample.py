@@ -1,0 +1,133 @@
+"""A table's labelled rows as a sample of its traffic: what every part of an evaluation counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from truing.analysis.certification import drawn, traffic
+from truing.inputs.scored import Scored
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.intervals import Rate, Tally, heaviest, with_unresolved
+from truing.stats.metrics import Ranking
+
+Column = TypeVar("Column")
+
+
+def pick(column: Column, rows: Bools) -> Column:
+    """Keep some rows of an array, without a copy if that is all of them. None stays None."""
+    array: Any = column
+    return column if column is None or rows.all() else array[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A table, with what its weights mean."""
+
+    scored: Scored
+    level: float
+    mass: Floats | None
+    """How many items each row stands for, or None where each is one item."""
+    max_weight: float
+    whole_pool: bool
+    """Whether the table gives the weight of every item, drawn or not."""
+
+    @classmethod
+    def of(cls, scored: Scored, level: float) -> Sample:
+        """Read a whole table."""
+        weights, mass = scored.weights, traffic(scored)
+        known = weights is not None and mass is None and not np.isnan(weights).any()
+        whole_pool = known and scored.max_weight is None and bool(drawn(scored).any())
+        return cls(scored, level, mass, heaviest(weights, scored.max_weight), whole_pool)
+
+    def take(self, rows: Ints) -> Sample:
+        """Keep some rows, which stand for what they did in the whole table."""
+        scored = self.scored.take(rows)
+        most = heaviest(scored.weights, None) if self.whole_pool else self.max_weight
+        mass = None if self.mass is None else self.mass[rows]
+        return Sample(scored, self.level, mass, most, self.whole_pool)
+
+    @cached_property
+    def wrong(self) -> Bools:
+        """Rows whose answer is known to be wrong."""
+        return np.asarray(self.scored.correct == 0)
+
+    @cached_property
+    def unresolved(self) -> Bools:
+        """Answered rows that were drawn but have no settled truth."""
+        return self.scored.unresolved & ~self.scored.refused & ~self.scored.labelled
+
+    def tally(self, hit: Bools, rows: Bools, group: Ints | None = None, groups: int = 1) -> Tally:
+        """Tally `hit` among some drawn rows, in each of `groups` groups numbered from 0."""
+        group = np.zeros(len(hit), dtype=np.int8) if group is None else group
+        weights = pick(self.scored.weights, rows)
+        return Tally.by_group(pick(group, rows), groups, pick(hit, rows), weights)
+
+    def heaviest(self, group: Ints | None, groups: int, within: Bools | None = None) -> Floats:
+        """Give the most that an answered item could weigh in each group."""
+        weights = self.scored.weights
+        if not self.whole_pool or weights is None:
+            return np.full(groups, self.max_weight)
+        rows = ~self.scored.refused if within is None else within
+        most = np.zeros(groups)
+        codes = np.zeros(rows.sum(), dtype=np.intp) if group is None else group[rows]
+        np.maximum.at(most, codes, weights[rows])
+        return np.where(most > 0, most, self.max_weight)
+
+    def rates(
+        self, hit: Bools, group: Ints | None = None, groups: int = 1, *, within: Bools | None = None
+    ) -> list[Rate]:
+        """Give how often labelled rows are a `hit`, with room for the unresolved to go either way.
+
+        Neither `group` nor `within` may depend on the label.
+        """
+        settled, open_ = (
+            rows if within is None else rows & within
+            for rows in (self.scored.labelled, self.unresolved)
+        )
+        tally, most = self.tally(hit, settled, group, groups), self.heaviest(group, groups, within)
+        rates = tally.rates(most, self.level)
+        waiting = self.tally(open_, open_, group, groups)
+        for at in np.flatnonzero(waiting.hits).tolist():
+            rates[at] = with_unresolved(tally.at(at), waiting.at(at), most[at], self.level)
+        return rates
+
+    def shares(self, hit: Bools, group: Ints | None = None, groups: int = 1) -> list[Rate]:
+        """Give the share of traffic that is a `hit`, which takes no label to know."""
+        group = np.zeros(len(hit), dtype=np.int8) if group is None else group
+        most = 1.0 if self.mass is None else self.max_weight
+        return Tally.by_group(group, groups, hit, self.mass).rates(most, self.level)
+
+    def means(self, values: Floats, group: Ints | None = None, groups: int = 1) -> list[Any]:
+        """Give each group's weighted mean over labelled rows, or None where it has none."""
+        rows = self.scored.labelled
+        weights, values = pick(self.scored.weights, rows), pick(values, rows)
+        if group is None:
+            return [float(np.average(values, weights=weights)) if len(values) else None]
+        codes = pick(group, rows).astype(np.intp, copy=False)
+        sums = np.bincount(codes, values if weights is None else values * weights, groups).tolist()
+        totals = np.bincount(codes, weights, groups).tolist()
+        return [each / total if total else None for each, total in zip(sums, totals, strict=True)]
+
+    @cached_property
+    def happened(self) -> Bools:
+        """Where what the score forecasts came true: a yes, or else a right answer."""
+        scored = self.scored
+        yes_no = scored.question.kind == "yes_no"
+        return np.asarray((scored.expected.codes if yes_no else scored.correct) == 1)
+
+    def ranking(self, group: Ints | None = None, groups: int = 1) -> Ranking:
+        """Rank the labelled rows' scores against what they forecast."""
+        rows = self.scored.labelled
+        return Ranking.of(
+            pick(self.scored.score, rows),
+            pick(self.happened, rows),
+            pick(self.scored.weights, rows),
+            group=pick(group, rows),
+            groups=groups,
+            max_weight=self.max_weight,
+            confidence_level=self.level,
+        )
