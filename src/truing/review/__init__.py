@@ -1,1 +1,5 @@
 """The queue: tasks, leases, second review, adjudication and known answers."""
+
+from truing.review.task import AMBIGUOUS, NOT_PRESENT, SKIP, UNSURE, Reply, Task
+
+__all__ = ["AMBIGUOUS", "NOT_PRESENT", "SKIP", "UNSURE", "Reply", "Task"]

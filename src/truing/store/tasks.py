@@ -1,29 +1,79 @@
-"""What recording, labelling and erasing do to the review queue."""
+"""Opening and closing tasks, with the queue's sizes kept in step."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
+from truing.store.times import DAY
 from truing.store.transaction import Transaction
+
+Purpose = Literal["review", "audit", "second", "adjudication"]
+
+_COLUMNS = "decision_id, item, question, purpose, blind, state, time, rank"
+_NEEDED = "FROM decisions WHERE id BETWEEN ? AND ? AND (audited OR route <> 'automate')"
+_PURPOSE = "CASE WHEN audited THEN 'audit' ELSE 'review' END"
+_ADDING = (
+    "ON CONFLICT (question, purpose) DO UPDATE SET waiting = queue_sizes.waiting + excluded.waiting"
+)
+# Audits that nobody reaches are left out of the evidence, which is fair only if the order of
+# answering has nothing to do with the item. So a day's audits are scattered by the golden ratio,
+# rather than left as they came, perhaps in a file sorted by label or score.
+_OPEN = f"""INSERT INTO tasks ({_COLUMNS})
+    SELECT id, item, question, {_PURPOSE}, audited OR route = 'manual', 'open', time,
+        CASE WHEN audited THEN time - time % {DAY} + id % 2147483648 * 2654435769 % 4294967296
+        ELSE time END
+    {_NEEDED} ORDER BY id"""
+_COUNT = f"""INSERT INTO queue_sizes (question, purpose, waiting)
+    SELECT question, {_PURPOSE}, count(*) {_NEEDED} GROUP BY 1, 2 {_ADDING}"""
 
 
 def open_tasks(tx: Transaction, first: int, last: int) -> None:
-    """Queue what the new decisions with ids from `first` to `last` need from people."""
-    tx.execute(
-        """INSERT INTO tasks (decision_id, question, purpose, blind, state, time)
-        SELECT id, question,
-            CASE WHEN audited THEN 'audit' WHEN score IS NULL THEN 'refusal' ELSE 'review' END,
-            audited OR route = 'manual', 'open', time
-        FROM decisions WHERE id BETWEEN ? AND ? AND (audited OR route <> 'automate') ORDER BY id""",
-        (first, last),
-    )
+    """Queue what the new decisions with ids from `first` to `last` need from people.
+
+    One that is both audited and below the threshold gets only the audit, which answers both.
+    """
+    if tx.execute(_OPEN, (first, last)).rowcount:
+        tx.execute(_COUNT, (first, last))
+
+
+def open_task(tx: Transaction, decision: Any, purpose: Purpose, time: int) -> bool:
+    """Queue a decision (a row with ``id, item, question``), unless it waits for that already."""
+    blind = purpose == "second"
+    opened = tx.execute(
+        f"INSERT INTO tasks ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, 'open', ?, ?) ON CONFLICT DO NOTHING",
+        (decision.id, decision.item, decision.question, purpose, blind, time, time),
+    ).rowcount
+    if opened:
+        resize(tx, {(decision.question, purpose): 1})
+    return bool(opened)
+
+
+def resize(tx: Transaction, changes: Mapping[tuple[str, str], int]) -> None:
+    """Add to the number of open tasks of each question and purpose."""
+    for (question, purpose), change in changes.items():
+        tx.execute(
+            f"INSERT INTO queue_sizes (question, purpose, waiting) VALUES (?, ?, ?) {_ADDING}",
+            (question, purpose, change),
+        )
+
+
+def close_tasks(tx: Transaction, state: str, where: str, parameters: Iterable[Any]) -> int:
+    """Give a new state to the open tasks that meet a condition, and say how many there were."""
+    closed = tx.execute(
+        f"UPDATE tasks SET state = ? WHERE state = 'open' AND {where} RETURNING question, purpose",
+        (state, *parameters),
+    ).fetchall()
+    resize(tx, {key: -count for key, count in Counter(closed).items()})
+    return len(closed)
 
 
 def withdraw_tasks(tx: Transaction, decision_ids: Sequence[int], *, audits: bool) -> None:
-    """Close the open tasks of decisions that no longer need them; their audits only if `audits`."""
-    tx.execute(
-        """UPDATE tasks SET state = 'withdrawn'
-        WHERE decision_id IN [?] AND state = 'open' AND (? OR purpose <> 'audit')""",
-        (tx.list(decision_ids), audits),
-    )
+    """Close the tasks of decisions that no longer need an answer from a person.
+
+    Audits, second reviews and adjudications are evidence as well, so they go only if `audits`.
+    """
+    state, only = ("withdrawn", "") if audits else ("overtaken", "AND purpose = 'review'")
+    close_tasks(tx, state, f"decision_id IN [?] {only}", [tx.list(decision_ids)])
 
 
 def overdue(tx: Transaction, question: str, before: int, limit: int) -> list[int]:

@@ -1,0 +1,76 @@
+"""Daily counts of review work, so that no figure has to read the history.
+
+Each has a measure, and a detail within it:
+
+=========  ==================================================================================
+work       answered, unsure, skipped, ruled; timed, seconds; suggested, changed; labelled
+known      passed or failed: seeded tasks with no wrong suggestion
+trap       passed or failed: seeded tasks with one
+pair       [first answer, second answer], both blind; for a field, only whether they agree
+anchor     [stratum, 0 shown or 1 blind, agreed with the model]
+shared     [automated, checked or disputed or found]: second reviews of audits that agreed
+error      [class, source]
+=========  ==================================================================================
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from truing.store.times import DAY
+from truing.store.transaction import Transaction
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Author(NamedTuple):
+    """Whose work a count belongs to. A row of answers serves as well."""
+
+    question: str
+    reviewer: str
+    team: str
+    time: int
+
+
+class Counts:
+    """Additions that have yet to be written."""
+
+    def __init__(self) -> None:
+        self._added: dict[tuple[Any, ...], float] = defaultdict(float)
+
+    def add(self, by: Author, measure: str, detail: object, amount: float = 1) -> None:
+        """Count something on the day of its author's answer."""
+        self._added[by.question, measure, by.time // DAY, by.reviewer, by.team, detail] += amount
+
+    def write(self, tx: Transaction) -> None:
+        """Add them to the summaries."""
+        tx.many(
+            """INSERT INTO review_counts (question, measure, day, reviewer, team, detail, amount)
+            VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (question, measure, day, reviewer, team, detail)
+            DO UPDATE SET amount = review_counts.amount + excluded.amount""",
+            [(*key[:5], _encode(key[5]).decode(), amount) for key, amount in self._added.items()],
+        )
+
+
+class Total(NamedTuple):
+    """A count, summed over days."""
+
+    measure: str
+    reviewer: str
+    team: str
+    detail: Any
+    amount: float
+
+
+def read_counts(
+    tx: Transaction, question: str, measures: Sequence[str], start: int, end: int
+) -> list[Total]:
+    """Sum a question's counts over the days that the times from `start` up to `end` touch."""
+    rows = tx.execute(
+        """SELECT measure, reviewer, team, detail, sum(amount) FROM review_counts
+        WHERE question = ? AND measure IN [?] AND day BETWEEN ? AND ? GROUP BY 1, 2, 3, 4""",
+        (question, tx.list(measures), start // DAY, (end - 1) // DAY),
+    ).fetchall()
+    return [Total(*row[:3], msgspec.json.decode(row[3]), row[4]) for row in rows if row[4]]

@@ -1,0 +1,215 @@
+"""How good the reviewers are, by team and question. All of it is read from daily counts."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+
+from truing.result import Result
+from truing.review.counts import Total, read_counts
+from truing.stats.agreement import Agreement, kappa_of_pairs
+from truing.stats.anchoring import Anchoring, anchoring
+from truing.stats.intervals import Rate, Tally, proportion, with_unresolved
+from truing.stats.stamping import Watch
+from truing.store.accounts import user_id
+from truing.store.steering import steering
+from truing.store.times import to_datetime
+from truing.store.transaction import Transaction
+
+_MEASURES = ("work", "known", "trap", "pair", "anchor")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conduct(Result):
+    """The figures that, for a group of one, would be that person's own."""
+
+    known_answers: Rate
+    """Right answers to seeded tasks that had no wrong suggestion. "Unsure" is not right."""
+    caught: Rate
+    """Deliberately wrong suggestions that were not accepted."""
+    changed: Rate
+    """Real suggestions that were changed."""
+    unsure: Rate
+    anchoring: Anchoring
+    mean_seconds: float | None
+    timed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measures(Result):
+    """Some people's work on one question. Rulings are counted, but are in no other figure."""
+
+    question: str
+    teams: tuple[str, ...]
+    """The empty name is for those in no team."""
+    people: int
+    answers: int
+    rulings: int
+    skips: int
+    agreement: Agreement
+    """Kappa on blind pairs, which count for the team of the second reviewer."""
+    conduct: Conduct | None
+    """None where one person did all the work, since their figures are for them alone."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewerMeasures(Result):
+    """A question's reviewers, together and by team. A team of one is joined to another."""
+
+    presenter = "truing.review.presenting:present_measures"
+
+    overall: Measures
+    by_team: list[Measures]
+
+
+def reviewer_measures(tx: Transaction, question: str, start: int, end: int) -> ReviewerMeasures:
+    """Measure the work done on a question from `start` up to `end`, in whole UTC days."""
+    totals = read_counts(tx, question, _MEASURES, start, end)
+    teams: dict[str, list[Total]] = defaultdict(list)
+    for total in totals:
+        teams[total.team].append(total)
+    # Merely hiding a lone person's row would not do: it is the total less the other rows.
+    groups = sorted(teams.values(), key=_people)
+    while len(groups) > 1 and _people(groups[0]) < 2:
+        groups = sorted([groups[0] + groups[1], *groups[2:]], key=_people)
+    return ReviewerMeasures(
+        overall=_measure(question, totals),
+        by_team=sorted((_measure(question, group) for group in groups), key=lambda m: m.teams),
+    )
+
+
+def own_measures(tx: Transaction, name: str, start: int, end: int) -> list[Measures]:
+    """Give one person their own figures, for each question that they worked on."""
+    stored = tx.value("SELECT name FROM reviewers WHERE id = ?", (user_id(name),))
+    found = []
+    for question in steering(tx).names(tx):
+        totals = read_counts(tx, question, _MEASURES, start, end)
+        if own := [total for total in totals if total.reviewer == stored]:
+            found.append(_measure(question, own, private=True))
+    return found
+
+
+def blind_agreement(tx: Transaction, question: str, start: int, end: int) -> Agreement:
+    """Give kappa on a question's blind pairs. For a field there is only the raw agreement."""
+    return _agreement(read_counts(tx, question, ["pair"], start, end))
+
+
+def _people(totals: list[Total]) -> int:
+    return len({t.reviewer for t in totals if t.measure == "work" and t.detail == "answered"})
+
+
+def _sums(totals: list[Total], measure: str) -> Counter[str]:
+    sums = Counter[str]()
+    for total in totals:
+        if total.measure == measure:
+            sums[total.detail] += total.amount  # type: ignore[assignment]
+    return sums
+
+
+def _share(count: float, others: float) -> Rate:
+    return proportion(round(count), round(count + others))
+
+
+def _measure(question: str, totals: list[Total], *, private: bool = False) -> Measures:
+    work, known, traps = (_sums(totals, measure) for measure in ("work", "known", "trap"))
+    people = _people(totals)
+    conduct = Conduct(
+        known_answers=_share(known["passed"], known["failed"]),
+        caught=_share(traps["passed"], traps["failed"]),
+        changed=_share(work["changed"], work["suggested"] - work["changed"]),
+        unsure=_share(work["unsure"], work["answered"]),
+        anchoring=_anchoring(totals),
+        mean_seconds=work["seconds"] / work["timed"] if work["timed"] else None,
+        timed=round(work["timed"]),
+    )
+    return Measures(
+        question=question,
+        teams=tuple(sorted({total.team for total in totals})),
+        people=people,
+        answers=round(work["answered"] + work["unsure"]),
+        rulings=round(work["ruled"]),
+        skips=round(work["skipped"]),
+        agreement=_agreement(totals),
+        conduct=conduct if private or people > 1 or not totals else None,
+    )
+
+
+def _agreement(totals: list[Total]) -> Agreement:
+    pairs = [total for total in totals if total.measure == "pair"]
+    if not any(isinstance(pair.detail, bool) for pair in pairs):
+        return kappa_of_pairs((*pair.detail, pair.amount) for pair in pairs)
+    raw = _share(*(sum(p.amount for p in pairs if p.detail is same) for same in (True, False)))
+    return Agreement(
+        name="Agreement",
+        estimate=None,
+        agreement=raw.estimate,
+        raw=raw,
+        items=raw.total,
+        reason="Two people seldom type the same value by chance, so read the raw agreement.",
+    )
+
+
+def _anchoring(totals: list[Total]) -> Anchoring:
+    agreed: dict[str, list[float]] = defaultdict(lambda: [0, 0])
+    answers: dict[str, list[float]] = defaultdict(lambda: [0, 0])
+    for total in totals:
+        if total.measure == "anchor":
+            stratum, arm, agrees = total.detail
+            agreed[stratum][arm] += total.amount * agrees
+            answers[stratum][arm] += total.amount
+    return anchoring([*agreed.values()], [*answers.values()])
+
+
+def shared_mistakes(
+    tx: Transaction, question: str, start: int, end: int, *, automated_only: bool = True
+) -> Rate:
+    """Give how often an audit that agreed with the model was overruled after a second review.
+
+    It is a floor, since the second reviewer may share the mistake too, and is not weighted.
+    Disputes that await a ruling, or were ruled ambiguous, widen the interval.
+    """
+    sums = Counter[str]()
+    for total in read_counts(tx, question, ["shared"], start, end):
+        automated, what = total.detail
+        if automated or not automated_only:
+            sums[what] += round(total.amount)
+    settled = Tally.of_counts(sums["found"], sums["checked"] - sums["disputed"])
+    return with_unresolved(settled, Tally.of_counts(0, sums["disputed"]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RubberStamper(Result):
+    """Someone found to accept whatever is suggested. Only an owner may be told who."""
+
+    reviewer: str
+    since: datetime
+    questions: tuple[str, ...]
+    usual_changes: Rate
+    recent_changes: Rate
+    recent_catches: Rate
+    """Deliberately wrong suggestions that they did not accept."""
+
+
+def rubber_stampers(tx: Transaction) -> list[RubberStamper]:
+    """List those whose flag stands. It lifts by itself when their work recovers."""
+    found = []
+    for row in tx.rows("SELECT * FROM reviewers WHERE flagged IS NOT NULL ORDER BY flagged, id"):
+        watch = msgspec.json.decode(row.watch, type=Watch)
+        usual, recent = (
+            proportion(round(sum(h.changes for h in habits)), round(sum(h.answers for h in habits)))
+            for habits in (watch.past.values(), watch.recent.values())
+        )
+        found.append(
+            RubberStamper(
+                reviewer=row.name,
+                since=to_datetime(row.flagged),
+                questions=tuple(sorted(watch.recent)),
+                usual_changes=usual,
+                recent_changes=recent,
+                recent_catches=_share(
+                    watch.recent_traps - watch.recent_misses, watch.recent_misses
+                ),
+            )
+        )
+    return found

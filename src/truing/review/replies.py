@@ -1,0 +1,139 @@
+"""Taking replies in: late and repeated ones, skips, and answers to seeded tasks."""
+
+from collections.abc import Iterable
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+from truing.errors import ConflictError, InputError, NotFoundError
+from truing.review import seeding
+from truing.review.claims import find_claim, is_lost
+from truing.review.counts import Author, Counts
+from truing.review.desk import Desk
+from truing.review.settling import Answer, Case
+from truing.review.task import AMBIGUOUS, SKIP, UNSURE, Reply, stored_answer
+from truing.store.labels import mark_audit, same
+from truing.store.times import HOUR
+
+_LONGEST = 86_400  # seconds
+
+
+def submit(desk: Desk, replies: Iterable[Reply]) -> None:
+    """Record replies. Nothing in the outcome tells a seeded task from a real one."""
+    counts = Counts()
+    for reply in replies:
+        _take(desk, reply, counts)
+    counts.write(desk.tx)
+
+
+def _take(desk: Desk, reply: Reply, counts: Counts) -> None:
+    claim = find_claim(desk, reply.task_id)
+    if claim is None:
+        raise NotFoundError(
+            f"{desk.name} has not been handed the task {str(reply.task_id)[:40]!r}. "
+            "Only the person who claimed a task can answer it."
+        )
+    author = Author(claim.question, desk.name, desk.team, desk.now)
+    if reply.answer is SKIP:
+        _skip(desk, claim, author, counts)
+        return
+    answer = _checked(desk, claim, reply)
+    if claim.state == "answered":
+        _check_repeat(desk, claim, answer.value)
+        return
+    answer_id = None
+    if claim.state == "held" and not is_lost(desk, claim):
+        record = _record_seeded if claim.known_id else _record_real
+        answer_id = record(desk, claim, answer, author, counts)
+    if answer_id is None:
+        raise ConflictError(
+            "This task has passed to someone else or is no longer needed, so the answer was not "
+            "recorded. Take the next one."
+        )
+    desk.tx.execute(
+        "UPDATE claims SET state = 'answered', until = ?, answer_id = ? WHERE id = ?",
+        (desk.now, answer_id, claim.id),
+    )
+
+
+def _checked(desk: Desk, claim: Any, reply: Reply) -> Answer:
+    ruling, seconds = claim.shown == "answers", reply.seconds
+    if reply.answer is (UNSURE if ruling else AMBIGUOUS):
+        raise InputError("A reviewer may be UNSURE; only an adjudicator rules an item AMBIGUOUS.")
+    if reply.guidance and not ruling:
+        raise InputError("Only a ruling can be published as guidance.")
+    if seconds is not None and not (
+        isinstance(seconds, Real) and isfinite(seconds) and seconds >= 0
+    ):
+        raise InputError(f"seconds is {seconds!r}, but must be a number, 0 or more.")
+    declined = reply.answer is UNSURE or reply.answer is AMBIGUOUS
+    return Answer(
+        None if declined else stored_answer(desk.question(claim.question), reply.answer),
+        desk.settings.class_named(reply.error_class) if reply.error_class else None,
+        None if seconds is None else min(float(seconds), _LONGEST),
+        reply.guidance,
+    )
+
+
+def _skip(desk: Desk, claim: Any, author: Author, counts: Counts) -> None:
+    if claim.state == "answered":
+        raise ConflictError("This task has been answered, so it cannot be skipped.")
+    if claim.state != "held":
+        return
+    desk.tx.execute(
+        "UPDATE claims SET state = 'skipped', until = ? WHERE id = ?", (desk.now + HOUR, claim.id)
+    )
+    audit = "SELECT decision_id FROM tasks WHERE id = ? AND purpose = 'audit'"
+    if claim.task_id and (decision_id := desk.tx.value(audit, (claim.task_id,))):
+        # A skipped audit may be a hard one, so it must not pass for one that nobody reached.
+        mark_audit(desk.tx, decision_id, "opened")
+    counts.add(author, "work", "skipped")
+
+
+def _check_repeat(desk: Desk, claim: Any, value: str | None) -> None:
+    table = "seeded_answers" if claim.known_id else "answers"
+    stored = desk.tx.value(f"SELECT value FROM {table} WHERE id = ?", (claim.answer_id,))
+    if stored != value and not same(desk.question(claim.question), stored, value):
+        raise ConflictError(
+            "This task has been answered differently. A recorded answer is never rewritten."
+        )
+
+
+def _record_real(
+    desk: Desk, claim: Any, answer: Answer, author: Author, counts: Counts
+) -> int | None:
+    decision = desk.tx.row(
+        """SELECT t.purpose, t.state, d.id, d.item, d.question, d.route, d.predicted, d.score,
+            d.answer, d.audited, d.inclusion, d.cohorts,
+            (SELECT 1 FROM claims c WHERE c.item = t.item AND c.reviewer = ? AND c.exposed LIMIT 1)
+                AS exposed
+        FROM tasks t JOIN decisions d ON d.id = t.decision_id
+        WHERE t.id = ? AND t.state IN ('open', 'overtaken')""",
+        (desk.name, claim.task_id),
+    )
+    if decision is None:
+        return None
+    return Case(desk, decision, author, counts).record(claim, answer)
+
+
+def _record_seeded(
+    desk: Desk, claim: Any, answer: Answer, author: Author, counts: Counts
+) -> int | None:
+    if not (known := seeding.known_answer(desk.tx, claim.known_id)):
+        return None
+    question, trap = desk.question(claim.question), claim.shown == "trap"
+    if trap:
+        passed = not same(question, answer.value, seeding.suggestion(desk, known, "trap"))
+        desk.watch.trapped(caught=passed)
+    else:
+        passed = same(question, answer.value, known.value)
+    counts.add(author, "trap" if trap else "known", "passed" if passed else "failed")
+    return desk.tx.add(
+        "seeded_answers",
+        **author._asdict(),
+        known_id=known.id,
+        shown=claim.shown,
+        value=answer.value,
+        passed=passed,
+        seconds=answer.seconds,
+    )

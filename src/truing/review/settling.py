@@ -1,0 +1,215 @@
+"""What an answer to a real task leads to: a label, a second review or an adjudication."""
+
+from math import log2
+from typing import Any, NamedTuple
+
+import msgspec
+
+from truing.policy.question import label_key
+from truing.review.counts import Author, Counts
+from truing.review.desk import Desk
+from truing.review.guidance import publish_guidance
+from truing.review.seeding import add_known_answer
+from truing.store.draws import draws
+from truing.store.labels import Source, mark_audit, record_label, resolve, same
+from truing.store.seals import UNSEALED, seal
+from truing.store.settings.review import UNCLASSIFIED, ReviewSettings
+from truing.store.tasks import open_task, resize
+
+# A ruling on one of these says that the right answer could not be told from the item.
+_UNFAIR_TO_SEED = ("poor source", "missing rule", "unclear guidance")
+
+
+class Answer(NamedTuple):
+    """A reply that has been checked. A `value` of None is "unsure" or "ambiguous"."""
+
+    value: str | None
+    error_class: str | None
+    seconds: float | None
+    guidance: str | None
+
+
+class Case:
+    """A decision, with the purpose and state of the task that has just been answered for it."""
+
+    def __init__(self, desk: Desk, decision: Any, author: Author, counts: Counts) -> None:
+        self.desk, self.tx, self.now = desk, desk.tx, desk.now
+        self.decision, self.author, self.counts = decision, author, counts
+        self.question = desk.question(decision.question)
+        self.blind = not decision.exposed
+
+    def record(self, claim: Any, answer: Answer) -> int:
+        """Close the task, store the answer and act on it. Give the answer's id."""
+        decision, value = self.decision, answer.value
+        self.tx.execute("UPDATE tasks SET state = 'done' WHERE id = ?", (claim.task_id,))
+        if decision.state == "open":
+            resize(self.tx, {(decision.question, decision.purpose): -1})
+        changed = self._differs(value, decision.answer)
+        if decision.purpose == "adjudication":
+            error_class = self._rule(answer, changed)
+        elif decision.purpose == "second":
+            error_class = self._second(value)
+        else:
+            error_class = self._first(answer, changed, suggested=claim.shown == "suggestion")
+        self._count_work(answer)
+        salt, digest = seal(value) if self.question.kind == "field" else UNSEALED
+        return self.tx.add(
+            "answers",
+            **self.author._asdict(),
+            decision_id=decision.id,
+            purpose=decision.purpose,
+            blind=self.blind,
+            value=value,
+            changed=changed,
+            error_class=error_class or (answer.error_class if changed else None),
+            seconds=answer.seconds,
+            salt=salt,
+            digest=digest,
+        )
+
+    def _first(self, answer: Answer, changed: bool | None, *, suggested: bool) -> str | None:
+        decision, value = self.decision, answer.value
+        evidence = decision.purpose == "audit" and self.blind
+        if value is None:
+            self._refer(audit=evidence)
+            return None
+        if decision.route == "suggest" and (suggested or evidence):
+            self._count_anchoring(agreed=not changed, blind=evidence)
+        if suggested:
+            self.counts.add(self.author, "work", "suggested")
+            self.counts.add(self.author, "work", "changed", bool(changed))
+            self.desk.watch.answered(
+                decision.question, changed=bool(changed), seconds=answer.seconds
+            )
+        rate = self.desk.settings.second_review_rate
+        # Drawn whatever the answer was, or the pairs would flatter the reviewers' agreement.
+        if draws(self.tx, "second").one(decision.item) < rate and not self.desk.alone:
+            open_task(self.tx, decision, "second", self.now)
+        if (
+            evidence
+            and (changed or self._differs(value, decision.predicted))
+            and not self.desk.alone
+        ):
+            self._refer(audit=True)
+            if decision.route != "automate":  # an application is waiting, and this is its answer
+                resolve(self.tx, self.question, decision, value, self.now, "audit")
+            return None
+        self._label(value, "audit" if evidence else "review", random=evidence)
+        error_class = (answer.error_class or UNCLASSIFIED) if changed else None
+        count_label(self.counts, self.author, self.desk.settings, decision, error_class)
+        return error_class
+
+    def _second(self, value: str | None) -> str | None:
+        earlier = self._earlier()
+        first = _first_of(earlier)
+        agreed = same(self.question, first.value, value)
+        if first.blind and self.blind and value is not None:
+            pair = (first.value, value) if self.question.labels else agreed
+            self.counts.add(self.author, "pair", pair)
+        if self.blind and self._agreeing_audit(first):
+            self._count_shared(self.author, "checked")
+            self._count_shared(self.author, "disputed", not agreed)
+        if not agreed and earlier[-1].purpose != "adjudication":
+            self._refer(audit=False)
+        return None
+
+    def _rule(self, answer: Answer, changed: bool | None) -> str | None:
+        decision, value, settings = self.decision, answer.value, self.desk.settings
+        earlier = self._earlier()
+        first = _first_of(earlier)
+        audit = first.purpose == "audit" and bool(first.blind)
+        self._label(value, "adjudication", random=audit)
+        error_class = answer.error_class or (UNCLASSIFIED if changed else None)
+        if not error_class and not self._differs(value, first.value):
+            error_class = first.error_class
+        settled_before = first.value is not None and not (audit and self._disputed(first))
+        if settled_before:  # an item counts once, as it was last judged
+            count_label(self.counts, first, settings, decision, first.error_class, -1)
+        count_label(self.counts, self.author, settings, decision, error_class)
+        second = earlier[-1]
+        if second.purpose == "second" and second.blind and self._agreeing_audit(first):
+            self._count_shared(second, "disputed", -(value is not None))
+            self._count_shared(second, "found", bool(changed))
+        if answer.guidance:
+            publish_guidance(
+                self.tx, decision.question, decision.item, answer.guidance, self.now, self.desk.name
+            )
+        clear = error_class not in _UNFAIR_TO_SEED and all(e.value is not None for e in earlier)
+        if value is not None and clear and settings.promote_rulings:
+            add_known_answer(
+                self.tx, self.question, decision.item, value, self.now, source="adjudication"
+            )
+        return error_class
+
+    def _earlier(self) -> list[Any]:
+        return self.tx.rows(
+            "SELECT * FROM answers WHERE decision_id = ? ORDER BY id", (self.decision.id,)
+        )
+
+    def _differs(self, value: str | None, other: str | None) -> bool | None:
+        return None if value is None or other is None else not same(self.question, value, other)
+
+    def _disputed(self, answer: Any) -> bool:
+        return bool(answer.changed or self._differs(answer.value, self.decision.predicted))
+
+    def _agreeing_audit(self, first: Any) -> bool:
+        compared = first.purpose == "audit" and first.blind and first.changed is not None
+        return bool(compared) and not self._disputed(first)
+
+    def _refer(self, *, audit: bool) -> None:
+        open_task(self.tx, self.decision, "adjudication", self.now)
+        if audit:
+            mark_audit(self.tx, self.decision.id, "disputed")
+
+    def _label(self, value: str | None, source: Source, *, random: bool) -> None:
+        record_label(
+            self.tx,
+            self.question,
+            self.decision,
+            value,
+            self.now,
+            source=source,
+            random=random,
+            blind=self.blind,
+            actor=self.desk.name,
+        )
+
+    def _count_work(self, answer: Answer) -> None:
+        if self.decision.purpose == "adjudication":
+            self.counts.add(self.author, "work", "ruled")
+            return
+        self.counts.add(self.author, "work", "unsure" if answer.value is None else "answered")
+        if answer.seconds is not None:
+            self.counts.add(self.author, "work", "timed")
+            self.counts.add(self.author, "work", "seconds", answer.seconds)
+
+    def _count_anchoring(self, *, agreed: bool, blind: bool) -> None:
+        # Among items routed to a suggestion, the audit draw alone decides who goes without it.
+        # So at a like score and a like chance of being drawn, this is a randomised experiment.
+        decision = self.decision
+        if 0 < decision.inclusion < 1:
+            stratum = f"{int(decision.score * 10)} {round(log2(decision.inclusion))}"
+            self.counts.add(self.author, "anchor", (stratum, int(blind), agreed))
+
+    def _count_shared(self, author: Author, what: str, amount: int = 1) -> None:
+        self.counts.add(author, "shared", (self.decision.route == "automate", what), amount)
+
+
+def _first_of(answers: list[Any]) -> Any:
+    return [each for each in answers if each.purpose in ("review", "audit")][-1]
+
+
+def count_label(
+    counts: Counts,
+    author: Author,
+    settings: ReviewSettings,
+    decision: Any,
+    error_class: str | None,
+    amount: int = 1,
+) -> None:
+    """Count a settled item, and the class of its error under the item's source."""
+    counts.add(author, "work", "labelled", amount)
+    if error_class:
+        cohorts = msgspec.json.decode(decision.cohorts or "{}")
+        source = cohorts.get(label_key(settings.source_cohort))
+        counts.add(author, "error", (error_class, source), amount)
