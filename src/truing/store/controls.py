@@ -255,4 +255,5 @@ def new_generation(tx: Transaction) -> None:
 
     The number is random rather than counted, so one that was rolled back never comes round again.
     """
+    tx.cache.pop("steering", None)
     tx.execute("UPDATE ledger SET generation = ?", (secrets.randbits(62),))

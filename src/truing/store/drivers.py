@@ -50,6 +50,8 @@ class Driver(ABC):
     failures: tuple[type[Exception], ...]
     """What the library raises when the database, rather than the statement, is at fault."""
     begin_read: str
+    flag: type
+    """The type in which the library takes booleans fastest."""
 
     def __init__(self) -> None:
         self.prepare = lru_cache(maxsize=1024)(self._prepare)
@@ -122,6 +124,7 @@ class SQLite(Driver):
     name = "sqlite"
     failures = (sqlite3.DatabaseError,)
     begin_read = "BEGIN"
+    flag = int
 
     def __init__(self, path: str) -> None:
         super().__init__()
@@ -216,6 +219,7 @@ class PostgreSQL(Driver):
 
     name = "postgresql"
     begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    flag = bool
     _LOCK = int.from_bytes(b"truing")
 
     def __init__(self, url: str) -> None:

@@ -15,7 +15,7 @@ Source = Literal["default", "erasure", "review", "audit", "import", "adjudicatio
 _RANKS = {"default": 0, "erasure": 0, "adjudication": 2, "outcome": 3}
 _SETTLES_AUDITS = ("adjudication", "outcome")
 
-ABSENT = ""
+ABSENT = "not present"
 """A field's value when the document does not have it."""
 
 

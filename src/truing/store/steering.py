@@ -6,12 +6,17 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from truing.policy.certificate import Stop, Tolerance
 from truing.policy.policy import Policy
+from truing.policy.question import Forecaster
 from truing.store import controls as stored
 from truing.store.audit_plan import AuditPlan
 from truing.store.controls import ANY_FORECASTER, Controls
 from truing.store.settings import Settings
 from truing.store.transaction import Transaction
+
+
+_EVERYTHING = Stop(tolerance=Tolerance(default=1.0), values=(None,))
 
 
 class Course:
@@ -20,16 +25,16 @@ class Course:
     def __init__(self, tx: Transaction, state: QuestionState, forecaster_id: int) -> None:
         controls, settings = state.controls, state.settings
         self.forecaster_id = forecaster_id
-        self.version = controls.policies.get(forecaster_id) or controls.policies.get(ANY_FORECASTER)
-        """The policy version in force: its own, or else the interim one. None in shadow."""
+        self.version = controls.policies.get(forecaster_id) or _stated(tx, state, forecaster_id)
+        """The policy version in force: its own, or else one that the settings state. None in shadow."""
         policy = Policy(question=state.question)
         if self.version:
             policy = stored.read_policy(tx, state.name, self.version)
         shadow = not policy.certified and (policy.rule is None or policy.certificate is not None)
-        if stop := controls.stops.get(forecaster_id):
+        if stop := (_EVERYTHING if controls.paused else controls.stops.get(forecaster_id)):
             policy = replace(policy, stopped=stop)
         self.policy = policy
-        """That policy, with any stop applied."""
+        """That policy, with any stop or pause applied."""
         self.paused = controls.paused
         self.audit = AuditPlan(
             settings,
@@ -37,6 +42,21 @@ class Course:
             controls.floors.get(forecaster_id),
             in_full=shadow and settings.tolerance is not None,
         )
+
+
+def _stated(tx: Transaction, state: QuestionState, forecaster_id: int) -> int | None:
+    """Give the version of a rule that the settings extend to a forecaster without a policy.
+
+    A rule for a model, with no wording stated, holds whatever wording a provider's request shows.
+    """
+    settings, policies = state.settings, state.controls.policies
+    if settings.has_rule and not settings.wording:
+        model = tx.value("SELECT model FROM forecasters WHERE id = ?", (forecaster_id,))
+        named = stored.find_forecaster(tx, state.question, Forecaster(model=model))
+        version = policies.get(named or -1) if model == settings.model else None
+        if version and stored.read_policy(tx, state.name, version).certificate is None:
+            return version
+    return policies.get(ANY_FORECASTER)
 
 
 class QuestionState:

@@ -43,6 +43,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     locale: str | None = None
     model: str | None = None
     max_error: Any = None
+    cohorts: tuple[str, ...] = ()
     audit_rate: Rate | None = None
     audits_per_month: Positive | None = None
     audit_by: str | None = None
@@ -73,6 +74,18 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     def tolerance(self) -> Tolerance | None:
         """`max_error`, read."""
         return None if self.max_error is None else Tolerance.parse(self.max_error)
+
+    @cached_property
+    def named_cohorts(self) -> tuple[str, ...]:
+        """The cohorts that any setting names. A table's columns of these names are recorded."""
+        named = (
+            *self.cohorts,
+            self.tolerance and self.tolerance.cohort,
+            self.audit_by,
+            self.new_source and self.new_source.cohort,
+            *(scope.partition(":")[0] for scope in self.audit_multipliers),
+        )
+        return tuple(dict.fromkeys(label_key(name) for name in named if isinstance(name, str)))
 
     def check(self, name: str) -> None:
         """Raise where settings contradict each other."""

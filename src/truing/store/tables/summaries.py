@@ -1,8 +1,9 @@
 """Daily totals, whose size does not depend on the volume of traffic.
 
 Every decision is counted once under each facet: ``all`` (whose value is empty), ``answer`` (the
-policy's) and ``predicted`` (the model's) unless the question is a field, ``band`` (the lower edge
-of its calibrated score's band) and ``cohort:NAME`` for each of its cohorts.
+policy's) unless the question is a field, ``predicted`` (the model's) for a yes/no question or a
+tolerance per answer, ``band`` (the lower edge of its calibrated score's band) and ``cohort:NAME``
+for each of its cohorts. Histograms leave out ``answer`` and ``band``.
 """
 
 from typing import Any

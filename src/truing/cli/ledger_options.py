@@ -1,0 +1,67 @@
+"""The options of every command that uses a ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from getpass import getuser
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from truing.errors import InputError
+
+if TYPE_CHECKING:
+    from truing.ledger.ledger import Ledger
+
+location_option = click.option(
+    "--ledger",
+    "location",
+    default="truing.db",
+    envvar="TRUING_LEDGER",
+    show_default=True,
+    show_envvar=True,
+    metavar="PATH|URL",
+    help="The ledger's SQLite file, or its postgresql:// URL.",
+)
+
+
+def _login() -> str | None:
+    with suppress(KeyError, OSError):
+        return getuser()
+    return None
+
+
+by_option = click.option(
+    "--by",
+    default=_login,
+    required=True,
+    envvar="TRUING_USER",
+    metavar="NAME",
+    help="Who is doing this, for the record. By default, your login name.",
+)
+reason_option = click.option("--reason", required=True, help="Why, for the record.")
+
+
+def open_existing(location: str) -> Ledger:
+    """Open a ledger until the command ends. A mistyped path is an error, and not a new ledger."""
+    from truing.ledger.ledger import open
+
+    if "://" not in location and not Path(location).expanduser().is_file():
+        raise InputError(
+            f"There is no ledger at {location}. Make one with `truing init`, or name yours with "
+            "--ledger or TRUING_LEDGER."
+        )
+    return click.get_current_context().with_resource(open(location))
+
+
+def pass_ledger(command: Callable[..., None]) -> Callable[..., None]:
+    """Add ``--ledger`` to a command, which gets the open ledger as its first argument."""
+
+    @wraps(command)
+    def opened(location: str, **options: Any) -> None:
+        command(open_existing(location), **options)
+
+    return location_option(opened)

@@ -1,0 +1,226 @@
+"""Recording a whole table: its decisions, or another forecaster's scores."""
+
+from __future__ import annotations
+
+import time as clock
+from collections.abc import Callable, Iterator, Mapping
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truing.ledger.sheet import Sheet, objects
+from truing.policy.policy import AUTOMATE, ROUTES
+from truing.stats.arrays import Floats, Ints
+from truing.store import contents, decisions
+from truing.store.draws import draws
+from truing.store.forecasters import identify
+from truing.store.seals import seal
+from truing.store.steering import Course, steering
+from truing.store.traffic import ready_to_decide
+from truing.store.transaction import Transaction
+
+Progress = Callable[[int, int], None]
+
+STEP = 25_000
+"""Rows to a transaction, so that other writers never wait long."""
+RESULTS = pl.Schema(
+    {
+        "route": pl.String,
+        "answer": pl.String,
+        "calibrated": pl.Float64,
+        "policy_version": pl.Int64,
+        "audited": pl.Boolean,
+    }
+)
+
+
+def steps(rows: int, size: int, progress: Progress | None = None) -> Iterator[Ints]:
+    """Give row numbers a transaction at a time, and other processes their turn in between."""
+    for start in range(0, rows, size):
+        if start:
+            clock.sleep(0.005)
+        yield np.arange(start, min(start + size, rows))
+        if progress:
+            progress(min(start + size, rows), rows)
+
+
+def step_for(sheet: Sheet) -> int:
+    """Give the rows to a transaction, fewer where each has a long vector."""
+    vectors = sheet.scored.probabilities
+    return STEP if vectors is None else max(1, min(STEP, 2_000_000 // vectors.shape[1]))
+
+
+def as_rows(columns: Mapping[str, Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """Give the names and rows to insert. A column is an array, a list, or one value for all."""
+    cells = {name: _cells(column) for name, column in columns.items() if column is not None}
+    return [*cells], [*zip(*cells.values(), strict=False)]
+
+
+def _cells(column: Any) -> Any:
+    if not isinstance(column, np.ndarray):
+        return column if isinstance(column, list | range) else repeat(column)
+    if column.dtype.kind == "f" and (missing := np.isnan(column)).any():
+        return np.where(missing, None, column).tolist()  # type: ignore[call-overload]
+    return column.tolist()
+
+
+def _unless_missing(values: Floats | None) -> Floats | None:
+    return None if values is None or np.isnan(values).all() else values
+
+
+def score_columns(sheet: Sheet, rows: Ints, *answers: Any) -> dict[str, Any]:
+    """Give the columns that hold a model's scores. A field's `answers` are sealed with its own."""
+    scored, predicted = sheet.scored, sheet.predicted[rows]
+    columns = {"predicted": predicted, "score": scored.score[rows]}
+    if scored.probabilities is not None and scored.question.kind == "choice":
+        columns["probabilities"] = [*map(bytes, scored.probabilities[rows].astype("<f8"))]
+    if scored.question.kind == "field":
+        salts, digests = zip(*map(seal, predicted, *answers), strict=True)
+        columns |= {"salt": [*salts], "digest": [*digests]}
+    return columns
+
+
+def item_columns(tx: Transaction, sheet: Sheet, rows: Ints) -> dict[str, Any]:
+    """Give the columns that say which items some new decisions are about."""
+    first, amount = decisions.next_id(tx), sheet.scored.amount
+    return {
+        "id": range(first, first + len(rows)),
+        "item": sheet.items[rows],
+        "question": sheet.scored.question.name,
+        "cohorts": sheet.cohort_texts[rows] if sheet.scored.cohorts else None,
+        "amount": _unless_missing(None if amount is None else amount[rows]),
+    }
+
+
+def new_rows(tx: Transaction, sheet: Sheet, rows: Ints) -> Ints:
+    """Give the first row of each item that has no decision yet."""
+    items = sheet.items[rows].tolist()
+    known = decisions.find(tx, sheet.scored.question.name, items, "item")
+    if not known and len({*items}) == len(items):
+        return rows
+    first = dict(zip(reversed(items), reversed(rows.tolist()), strict=True))
+    return np.array(sorted(row for item, row in first.items() if item not in known), dtype=np.intp)
+
+
+def store_contents(tx: Transaction, sheet: Sheet, rows: Ints, time: int) -> None:
+    """Keep the rows' content, where they have any."""
+    if sheet.bodies is not None:
+        pairs = zip(sheet.items[rows], sheet.bodies[rows], strict=True)
+        contents.store_bodies(tx, [pair for pair in pairs if pair[1] is not None], time)
+
+
+def decide_rows(
+    tx: Transaction, sheet: Sheet, rows: Ints, wording: str | None, time: int
+) -> pl.DataFrame:
+    """Decide and record some rows, and give the `RESULTS` of each, new or repeated."""
+    store_contents(tx, sheet, rows, time)
+    new = new_rows(tx, sheet, rows)
+    if len(new):
+        results = _decide_new(tx, sheet, rows, new, wording, time)
+        if len(new) == len(rows):
+            return results
+    items, amounts = sheet.items[rows].tolist(), sheet.scored.amount
+    columns = f"{', '.join(RESULTS)}, item, cohorts, amount"
+    stored = decisions.find(tx, sheet.scored.question.name, items, columns)
+    given = _cells(None if amounts is None else amounts[rows])
+    for item, cohorts, amount in zip(items, sheet.cohort_texts[rows], given, strict=False):
+        decisions.check_repeat(stored[item], cohorts, amount)
+    found = [(*stored[item][:4], bool(stored[item].audited)) for item in items]
+    return pl.DataFrame(found, RESULTS, orient="row")
+
+
+def _decide_new(
+    tx: Transaction, sheet: Sheet, rows: Ints, new: Ints, wording: str | None, time: int
+) -> pl.DataFrame:
+    question = sheet.scored.question
+    state = steering(tx).question(tx, question.name)
+    if state.question != question:
+        raise decisions.changed_meanwhile(question.name)
+    # The whole table counts as coming, so that its first step is not audited at too high a rate.
+    state = ready_to_decide(tx, state, time, 0 if rows[0] else len(sheet) - len(rows) + len(new))
+    state, forecaster_id = identify(tx, state, sheet.model, wording, None, time)
+    course = state.course(tx, forecaster_id)
+    # A rule that ranks a day must see the repeated rows too.
+    scores = sheet.scored.take(slice(rows[0], rows[-1] + 1))
+    outcomes, at = course.policy.decide_all(scores), new - rows[0]
+    route, threshold, codes = outcomes.route[at], outcomes.threshold[at], outcomes.answer.codes[at]
+    answer = sheet.predicted[new]
+    if (moved := codes != scores.predicted.codes[at]).any():
+        answer[moved] = objects([*question.labels, None])[codes[moved]]
+    base_rate, inclusion = _audit_rates(course, sheet, new)
+    audited = draws(tx, "audit").many(sheet.items[new]) < inclusion
+    certified = ~np.isnan(threshold) & (course.policy.certificate is not None)
+    flag = tx.driver.flag
+    columns = {
+        **item_columns(tx, sheet, new),
+        **score_columns(sheet, new, answer),
+        "forecaster_id": forecaster_id,
+        "controls_id": state.controls_id,
+        "time": time,
+        "route": objects(ROUTES)[route],
+        "calibrated": outcomes.calibrated[at],
+        "answer": answer,
+        "policy_version": course.version,
+        "threshold": _unless_missing(threshold),
+        "certified": certified.astype(flag),
+        "inclusion": inclusion,
+        "base_rate": base_rate,
+        "audited": audited.astype(flag),
+    }
+    queued = bool(audited.any() or (route != AUTOMATE).any())
+    decisions.append(tx, *as_rows(columns), audited=bool(audited.any()), queued=queued)
+    results = [
+        pl.Series(ROUTES).gather(route),
+        pl.Series(answer.tolist(), dtype=pl.String),
+        pl.Series(outcomes.calibrated[at], nan_to_null=True),
+        pl.Series([course.version], dtype=pl.Int64).new_from_index(0, len(new)),
+        pl.Series(audited),
+    ]
+    return pl.DataFrame(dict(zip(RESULTS, results, strict=True)))
+
+
+def _audit_rates(course: Course, sheet: Sheet, rows: Ints) -> tuple[Floats, Floats]:
+    """Ask the audit plan once for each kind of item that it tells apart."""
+    plan, predicted = course.audit, sheet.scored.predicted
+    kinds = sheet.combination[rows] * plan.uses_cohorts * (len(predicted.names) + 1)
+    kinds = kinds + (predicted.codes[rows] + 1) * plan.uses_answer
+    _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
+    rates = np.array(
+        [plan.rates(sheet.cohorts[sheet.combination[r]], sheet.predicted[r]) for r in rows[first]]
+    )
+    return rates[kind, 0], rates[kind, 1]
+
+
+def check_known(tx: Transaction, sheet: Sheet, rows: Ints) -> None:
+    """Raise unless each of the rows has a decision."""
+    for row in new_rows(tx, sheet, rows)[:1]:
+        raise decisions.unknown_item(sheet.scored.question.name, sheet.items[row])
+
+
+def score_rows(tx: Transaction, sheet: Sheet, rows: Ints, wording: str | None, time: int) -> int:
+    """Record a forecaster's scores for known items, and count those that it had not yet scored."""
+    name = sheet.scored.question.name
+    _, forecaster_id = identify(
+        tx, steering(tx).question(tx, name), sheet.model, wording, None, time
+    )
+    items = sheet.items[rows].tolist()
+    # An erased value is a placeholder, against which a new score could not be judged.
+    unscored = dict(
+        tx.execute(
+            """SELECT d.item, d.id FROM decisions d
+            WHERE d.item IN [:items] AND d.question = :name AND d.forecaster_id <> :forecaster
+                AND (d.digest IS NULL OR d.salt IS NOT NULL)
+                AND NOT EXISTS (
+                    SELECT 1 FROM scores s
+                    WHERE s.decision_id = d.id AND s.forecaster_id = :forecaster
+                )""",
+            {"items": tx.list(items), "name": name, "forecaster": forecaster_id},
+        ).fetchall()
+    )
+    ids = np.array([unscored.pop(item, 0) for item in items])
+    if ids.any():
+        columns = {"decision_id": ids[ids > 0], "forecaster_id": forecaster_id, "time": time}
+        tx.insert("scores", *as_rows(columns | score_columns(sheet, rows[ids > 0])))
+    return int(np.count_nonzero(ids))

@@ -1,0 +1,188 @@
+"""A user's table of scores, checked whole and laid out as the ledger stores it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truing.errors import InputError
+from truing.inputs.read import Plan, open_scores
+from truing.inputs.reading import Reading, Source
+from truing.inputs.scored import Scored
+from truing.inputs.table import Table
+from truing.ledger import requests
+from truing.ledger.requests import MAX_COHORTS, MAX_NAME, MAX_VALUE
+from truing.policy.question import Question, label_key
+from truing.policy.scores import Coded
+from truing.stats.arrays import Ints
+from truing.store.contents import MAX_CONTENT, content_body
+
+Names = str | Sequence[str]
+_CONTENT_NAMES = ("content", "text")
+
+
+def listed(names: Names | None) -> list[str]:
+    """Give one name, several or none as a list."""
+    return [names] if isinstance(names, str) else [*(names or ())]
+
+
+def objects(values: Sequence[Any]) -> Any:
+    """Give Python objects as an array that row numbers can index."""
+    array = np.empty(len(values), dtype=object)
+    array[:] = values
+    return array
+
+
+def spelt(column: Coded) -> Any:
+    """Give a coded column's texts as objects, with None for a missing one."""
+    return objects([*column.names, None])[column.codes]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sheet:
+    """Each array has an entry for each row of `table`."""
+
+    table: Table
+    scored: Scored
+    model: str
+    items: Any
+    predicted: Any
+    """The raw answers. A field's are each row's own text, not one spelling for equal values."""
+    expected: Any
+    combination: Ints
+    """The position of the row's cohorts in `cohorts`."""
+    cohorts: list[dict[str, str]]
+    cohort_texts: Any
+    bodies: Any | None
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+def read_sheet(
+    source: Source,
+    question: Question,
+    reading: Reading,
+    *,
+    model: str | None,
+    cohorts: Names | None = None,
+    usual_cohorts: Collection[str] = (),
+    content: Names | None = None,
+    needs: Collection[str] = ("amount",),
+    truth: bool = False,
+) -> Sheet:
+    """Read a table for a question. `usual_cohorts` are read if it has them, `cohorts` must be."""
+    opened = open_scores(source, reading, ["id", *listed(cohorts)])
+    table = Table.load(opened, locale=reading.locale or question.locale).where(reading.where)
+    reading = replace(reading, where=())
+    names = [*map(label_key, listed(cohorts)), *filter(table.find, usual_cohorts)]
+    names = [*dict.fromkeys(names)]
+    if len(names) > MAX_COHORTS:
+        raise InputError(f"{len(names)} cohorts are named, and the limit is {MAX_COHORTS}.")
+    plan = Plan.of(table, reading, question=question, cohorts=names, needs=needs, truth=truth)
+    layout = plan.layout
+    if not layout.id:
+        raise InputError(
+            f"{table.name} has no id column. Each item needs an id, so that a retry is safe. "
+            "Add one, or name the column with --id."
+        )
+    scored = _refusing_unknown_answers(plan.read(table))
+    if len(scored) < len(table):  # rows of zero weight are absent
+        table = table.take(np.isin(table.rows, scored.rows))  # type: ignore[arg-type]
+    if not scored.answers_known:
+        raise InputError(f"{table.name} does not hold the model's answers. Add a predicted column.")
+    if layout.amount and scored.amount is not None:
+        table.refuse(np.abs(scored.amount) > 1e18, layout.amount, "is too large to be money")
+    combination, combinations = _combinations(scored)
+    return Sheet(
+        table=table,
+        scored=scored,
+        model=_model(scored, model),
+        items=read_ids(table, layout.id),
+        predicted=_answers(table, question, scored.predicted, layout.answer),
+        expected=_answers(table, question, scored.expected, layout.truth) if truth else None,
+        combination=combination,
+        cohorts=combinations,
+        cohort_texts=objects([*map(requests.cohorts_text, combinations)])[combination],
+        bodies=_bodies(table, content, {*layout.columns}),
+    )
+
+
+def _checked(table: Table, column: str, limit: int) -> pl.Series:
+    text = table.text(column)
+    bad = (text.str.len_chars() > limit) | text.str.contains("\0", literal=True)
+    problem = f"must have at most {limit:,} characters, and no NUL among them"
+    table.refuse(bad.fill_null(False).to_numpy(), column, problem)
+    return text
+
+
+def read_ids(table: Table, column: str) -> Any:
+    """Give a column of item ids, none of which may be empty."""
+    ids = _checked(table, column, MAX_NAME)
+    table.refuse(ids.is_null().to_numpy(), column, "each item needs an id")
+    return objects(ids.to_list())
+
+
+def _answers(table: Table, question: Question, answers: Coded, column: str | None) -> Any:
+    if not column or question.kind != "field":
+        return spelt(answers)
+    text = _checked(table, column, MAX_VALUE)
+    own = np.where(text.is_null().to_numpy(), spelt(answers), objects(text.to_list()))
+    own[answers.codes < 0] = None
+    return own
+
+
+def _refusing_unknown_answers(scored: Scored) -> Scored:
+    """Make a refusal of each answer that is no label. It is free text that could not be erased."""
+    codes = scored.predicted.codes
+    if not scored.question.labels or not (unknown := codes >= len(scored.question.labels)).any():
+        return scored
+    predicted = Coded(np.where(unknown, -1, codes), scored.predicted.names)
+    return replace(scored, predicted=predicted, score=np.where(unknown, np.nan, scored.score))
+
+
+def _model(scored: Scored, stated: str | None) -> str:
+    if len(scored.models) > 1:
+        raise InputError(
+            f"{scored.source} has the scores of {len(scored.models)} models. Take one at a time, "
+            f"as in --where 'model={scored.models[0]}'."
+        )
+    if stated and scored.model and label_key(stated) != label_key(scored.model):
+        raise InputError(
+            f"{scored.source} names the model {scored.model!r}, and not {stated!r}. Leave out the "
+            "model, or pass an empty --model-column if that column means something else."
+        )
+    return requests.model_name(stated or scored.model or None)
+
+
+def _combinations(scored: Scored) -> tuple[Ints, list[dict[str, str]]]:
+    """Give the distinct sets of cohorts, after each row's position among them."""
+    codes, found = np.zeros(len(scored), np.intp), [dict[str, str]()]
+    for name, column in scored.cohorts.items():
+        values = [{}, *(requests.read_cohorts({name: value}) for value in column.names)]
+        pairs, codes = np.unique(codes * len(values) + column.codes + 1, return_inverse=True)
+        found = [found[pair // len(values)] | values[pair % len(values)] for pair in pairs.tolist()]
+    return codes, found
+
+
+def _bodies(table: Table, content: Names | None, taken: Collection[str]) -> Any | None:
+    """Give each row's content: one column's text, or several columns by name."""
+    columns = [*map(table.require, listed(content))]
+    if content is None and (usual := table.find(*_CONTENT_NAMES)) and usual not in taken:
+        columns = [usual]
+    if not columns:
+        return None
+    for column in columns:
+        if table.frame[column].dtype == pl.String:
+            long = (table.frame[column].str.len_bytes() > MAX_CONTENT).fill_null(False)
+            table.refuse(long.to_numpy(), column, f"the limit is {MAX_CONTENT >> 20} MiB")
+    if len(columns) > 1:
+        return objects([*map(content_body, table.frame[columns].iter_rows(named=True))])
+    cells = table.frame[columns[0]]
+    if not (cells.dtype == pl.String or cells.dtype.is_nested()):
+        cells = table.text(columns[0])
+    return objects([content_body(cell or None) for cell in cells.to_list()])

@@ -1,0 +1,189 @@
+"""Deciding items one at a time. Calls that wait together are recorded together."""
+
+from __future__ import annotations
+
+from collections import namedtuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from truing.errors import InputError
+from truing.inputs.providers import read_response
+from truing.ledger import requests
+from truing.ledger.requests import MAX_VALUE, MAX_WORDING, DecisionRequest, checked_text
+from truing.policy.item import read_item
+from truing.policy.policy import Outcome
+from truing.policy.question import Question
+from truing.store import contents, decisions
+from truing.store.contents import Attachment
+from truing.store.decisions import Decision
+from truing.store.draws import draws
+from truing.store.forecasters import identify
+from truing.store.seals import UNSEALED, seal
+from truing.store.steering import QuestionState, steering
+from truing.store.traffic import ready_to_decide
+from truing.store.transaction import Transaction
+
+_Row = namedtuple(
+    "_Row",
+    "id item question forecaster_id controls_id time route predicted score calibrated answer "
+    "policy_version threshold certified inclusion base_rate audited cohorts amount probabilities "
+    "region salt digest",
+)
+_SCORES = ("probability", "predicted", "confidence", "probabilities")
+
+
+class Entry(NamedTuple):
+    """A request, with all that can be checked before the writer is troubled."""
+
+    request: DecisionRequest
+    item: str
+    cohorts: dict[str, str]
+    cohorts_text: str | None
+    amount: float | None
+    body: str | None
+    attachments: Sequence[Attachment]
+
+    @classmethod
+    def of(cls, request: DecisionRequest) -> Entry:
+        """Check a request."""
+        checked_text(request.question, "A question's name")
+        cohorts = requests.read_cohorts(request.cohorts)
+        return cls(
+            request,
+            requests.item_id(request.item),
+            cohorts,
+            requests.cohorts_text(cohorts),
+            requests.read_amount(request.amount),
+            contents.content_body(request.content),
+            requests.read_attachments(request.attachments) if request.attachments else (),
+        )
+
+
+def decide_entries(tx: Transaction, entries: Sequence[Entry], time: int) -> list[Decision]:
+    """Decide and record the new entries, and give the stored decision for each repeat."""
+    known = _known(tx, entries)
+    states: dict[str, QuestionState] = {}
+    first, rows, results = decisions.next_id(tx), list[_Row](), []
+    fresh: dict[tuple[str, str], tuple[_Row, Decision]] = {}
+    for entry in entries:
+        name = entry.request.question
+        key = entry.item, name
+        if key in known:
+            decisions.check_repeat(known[key], entry.cohorts_text, entry.amount)
+            results += decisions.read_decisions(tx, *key)
+            continue
+        if key in fresh:
+            decisions.check_repeat(fresh[key][0], entry.cohorts_text, entry.amount)
+        else:
+            state = ready_to_decide(
+                tx, states.get(name) or steering(tx).question(tx, name), time, 1
+            )
+            request = _with_scores(entry.request, state.question)
+            model = requests.model_name(request.model)
+            states[name], forecaster_id = identify(
+                tx, state, model, request.wording, request.alias, time
+            )
+            row = _decide(tx, states[name], forecaster_id, entry, request, first + len(rows), time)
+            rows.append(row)
+            fresh[key] = row, decisions.as_decision(row, model)
+        results.append(fresh[key][1])
+    if bodies := [(entry.item, entry.body) for entry in entries if entry.body is not None]:
+        contents.store_bodies(tx, bodies, time)
+    for entry in entries:
+        if entry.attachments:
+            contents.store_attachments(tx, entry.item, entry.attachments, time)
+    if rows:
+        audited = any(row.audited for row in rows)
+        queued = audited or any(row.route != "automate" for row in rows)
+        decisions.append(tx, _Row._fields, rows, audited=audited, queued=queued)
+    return results
+
+
+def _known(tx: Transaction, entries: Sequence[Entry]) -> dict[tuple[str, str], Any]:
+    select = "SELECT item, question, route, cohorts, amount FROM decisions"
+    if len(entries) == 1:
+        key = entries[0].item, entries[0].request.question
+        rows = tx.rows(f"{select} WHERE item = ? AND question = ?", key)
+    else:
+        rows = tx.rows(f"{select} WHERE item IN [?]", (tx.list({e.item for e in entries}),))
+    return {(row.item, row.question): row for row in rows}
+
+
+def _with_scores(request: DecisionRequest, question: Question) -> DecisionRequest:
+    """Give the request with its provider's response, if it has one, read into scores."""
+    if request.response is not None:
+        if any(getattr(request, name) is not None for name in _SCORES):
+            raise InputError("Give a provider's response or the scores, not both.")
+        found = read_response(
+            request.response,
+            question,
+            request=request.request,
+            key=request.key,
+            model=request.model,
+        )
+        named = (*_SCORES, "model", "alias", "wording", "region")
+        stated = {name: value for name in named if (value := getattr(found, name)) is not None}
+        request = msgspec.structs.replace(request, **stated)
+    if request.wording is not None:
+        checked_text(request.wording, "wording", MAX_WORDING)
+    if request.alias is not None:
+        checked_text(request.alias, "alias")
+    return request
+
+
+def _decide(
+    tx: Transaction,
+    state: QuestionState,
+    forecaster_id: int,
+    entry: Entry,
+    request: DecisionRequest,
+    decision_id: int,
+    time: int,
+) -> _Row:
+    course, question = state.course(tx, forecaster_id), state.question
+    vector = None
+    if request.probabilities is not None:
+        scores = (getattr(request, name) for name in _SCORES)
+        read = read_item(question, *scores, None)  # type: ignore[call-arg]
+        vector = read and read[0].vector
+    outcome = course.policy.decide(
+        probability=request.probability,
+        predicted=request.predicted,
+        confidence=request.confidence,
+        probabilities=request.probabilities if vector is None else vector,
+        cohorts=entry.cohorts,
+        amount=entry.amount,
+    )
+    predicted, answer = outcome.predicted, outcome.answer
+    if predicted is not None and predicted not in state.labels:
+        if state.labels:  # free text where a label was due: no usable answer, and not erasable
+            outcome, predicted, answer = Outcome("manual"), None, None
+        else:
+            checked_text(predicted, "predicted", MAX_VALUE)
+    base_rate, inclusion = course.audit.rates(entry.cohorts, predicted)
+    return _Row(
+        decision_id,
+        entry.item,
+        state.name,
+        forecaster_id,
+        state.controls_id,
+        time,
+        outcome.route,
+        predicted,
+        outcome.score,
+        outcome.calibrated,
+        answer,
+        course.version,
+        outcome.threshold,
+        outcome.certified,
+        inclusion,
+        base_rate,
+        draws(tx, "audit").one(entry.item) < inclusion,
+        entry.cohorts_text,
+        entry.amount,
+        None if vector is None or question.kind != "choice" else vector.astype("<f8").tobytes(),
+        None if request.region is None else msgspec.json.encode(request.region).decode(),
+        *(seal(predicted, answer) if question.kind == "field" else UNSEALED),
+    )

@@ -1,0 +1,145 @@
+"""What an item is: its text or fields, and attached images or PDFs. It can all be erased."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from truing.errors import ConflictError, InputError, LimitError
+from truing.store.seals import seal
+from truing.store.transaction import Transaction
+
+MAX_CONTENT = 2**20
+MAX_ATTACHMENT = 32 * 2**20
+MAX_ATTACHMENTS = 100
+
+_SIGNATURES = {
+    b"%PDF-": "application/pdf",
+    b"\x89PNG": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF8": "image/gif",
+    b"RIFF": "image/webp",
+    b"II*\0": "image/tiff",
+    b"MM\0*": "image/tiff",
+}
+
+
+class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An image or a PDF. Its type is taken from its first bytes, whatever `media_type` says."""
+
+    data: bytes
+    media_type: str = ""
+
+    def checked(self) -> Attachment:
+        """Give it with its true type, or raise if it cannot be kept."""
+        if len(self.data) > MAX_ATTACHMENT:
+            raise LimitError(f"An attachment is over {MAX_ATTACHMENT >> 20} MiB, the limit.")
+        for signature, media_type in _SIGNATURES.items():
+            if self.data.startswith(signature):
+                return Attachment(self.data, media_type)
+        raise InputError("An attachment must be a PDF, or a PNG, JPEG, GIF, WebP or TIFF image.")
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # a NumPy number or array
+        return value.tolist()
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+_encode = msgspec.json.Encoder(enc_hook=_plain).encode
+
+
+def content_body(content: Any) -> str | None:
+    """Give the stored form of an item's text, or of its named values."""
+    if content is None:
+        return None
+    if not isinstance(content, str | dict | list):
+        raise InputError(f"content must be text or named values, not {type(content).__name__}.")
+    try:
+        body = _encode(content)
+    except (TypeError, ValueError, RecursionError) as error:
+        reason = "it nests too deeply" if isinstance(error, RecursionError) else error
+        raise InputError(f"content cannot be stored as JSON: {reason}.") from None
+    if len(body) > MAX_CONTENT:
+        raise LimitError(f"content is over {MAX_CONTENT >> 20} MiB, the limit for one item.")
+    return body.decode()
+
+
+def conflict(item: str, what: str) -> ConflictError:
+    """Give the error for a different input under an id already used."""
+    return ConflictError(
+        f"Item {item!r} is already recorded with {what}, and a record is never rewritten. "
+        "Give a changed item an id of its own."
+    )
+
+
+def erased(tx: Transaction, items: Sequence[str]) -> set[str]:
+    """Give those of the items whose content has been erased."""
+    return set(tx.column("SELECT item FROM erasures WHERE item IN [?]", (tx.list(items),)))
+
+
+def store_bodies(tx: Transaction, bodies: Sequence[tuple[str, str]], time: int) -> None:
+    """Keep each item's `content_body`. A repeat changes nothing, and never undoes an erasure."""
+    listed = tx.list([item for item, _ in bodies])
+    known = dict(
+        tx.execute(
+            """SELECT item, body FROM contents WHERE item IN [?]
+            UNION ALL SELECT item, NULL FROM erasures WHERE item IN [?]""",
+            (listed, listed),
+        ).fetchall()
+    )
+    rows = []
+    for item, body in bodies:
+        if item not in known:
+            known[item] = body
+            rows.append((item, time, body, *seal(body)))
+        elif known[item] not in (None, body) and not _same_json(known[item], body):
+            raise conflict(item, "other content")
+    tx.insert("contents", ("item", "time", "body", "salt", "digest"), rows)
+
+
+def _same_json(first: str, second: str) -> bool:
+    return bool(msgspec.json.decode(first) == msgspec.json.decode(second))
+
+
+def store_attachments(
+    tx: Transaction, item: str, attachments: Sequence[Attachment], time: int
+) -> None:
+    """Keep an item's checked attachments, as `store_bodies` keeps its content."""
+    if erased(tx, [item]):
+        return
+    if known := read_attachments(tx, item):
+        if known != list(attachments):
+            raise conflict(item, "other attachments")
+        return
+    for position, each in enumerate(attachments):
+        row = (item, position, time, each.media_type, each.data, *seal(each.data))
+        names = ("item", "position", "time", "media_type", "data", "salt", "digest")
+        tx.insert("attachments", names, [row])
+
+
+def store_content(
+    tx: Transaction, item: str, content: Any, attachments: Sequence[Attachment], time: int
+) -> None:
+    """Check and keep one item's content and attachments. It need have no decision."""
+    if (body := content_body(content)) is not None:
+        store_bodies(tx, [(item, body)], time)
+    if attachments:
+        store_attachments(tx, item, [each.checked() for each in attachments], time)
+
+
+def read_content(tx: Transaction, item: str) -> Any:
+    """Give an item's text or named values, or None if it has none or they are erased."""
+    body = tx.value("SELECT body FROM contents WHERE item = ?", (item,))
+    return None if body is None else msgspec.json.decode(body)
+
+
+def read_attachments(tx: Transaction, item: str) -> list[Attachment]:
+    """Give an item's attachments in order, unless they are erased."""
+    found = tx.execute(
+        "SELECT data, media_type FROM attachments WHERE item = ? AND salt IS NOT NULL ORDER BY position",
+        (item,),
+    )
+    return [Attachment(*row) for row in found.fetchall()]

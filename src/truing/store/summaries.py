@@ -1,0 +1,196 @@
+"""Bringing the daily summaries up to date.
+
+They lag behind decisions by up to `INTERVAL`, which keeps them off the path of a single decision.
+Call `summarise` before reading them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from truing.store import histograms
+from truing.store.facets import COLUMNS, Facets, Groups, coded
+from truing.store.steering import steering
+from truing.store.times import DAY
+from truing.store.transaction import Transaction
+
+INTERVAL = 4096
+_STEP = 100_000
+_KEY = ("question", "facet", "day", "value", "forecaster_id", "route")
+_RESULTS = ("pending", "right", "wrong", "refused", "ambiguous")
+_PENDING, _RIGHT, _WRONG, _REFUSED, _AMBIGUOUS = range(5)
+
+
+def _upsert(table: str, key: Sequence[str], sums: Sequence[str], **others: str) -> str:
+    names = [*key, *sums, *others]
+    changes = {name: f"{table}.{name} + excluded.{name}" for name in sums} | others
+    return (
+        f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))}) "
+        f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET "
+        + ", ".join(f"{name} = {change}" for name, change in changes.items())
+    )
+
+
+_ADD_DAILY = _upsert(
+    "daily",
+    _KEY,
+    "decisions refusals certified score calibrated variance amount calibrated_amount".split(),  # noqa: SIM905
+    min_inclusion="""CASE WHEN excluded.min_inclusion < daily.min_inclusion
+        THEN excluded.min_inclusion ELSE daily.min_inclusion END""",
+    first_id="daily.first_id",
+    last_id="excluded.last_id",
+)
+_SET_SCORES = _upsert("daily_scores", _KEY[:-1], (), histogram="excluded.histogram")
+_ADD_AUDITS = _upsert(
+    "daily_audits",
+    (*_KEY, "result"),
+    ("audits", "weight", "weight_squared", "calibrated", "outcome", "amount"),
+)
+
+_WAITS = "s.item = a.item AND s.route IN ('suggest', 'manual')"
+_ADD_TOUCHED = f"""
+INSERT INTO daily_touched (question, day, decisions)
+SELECT question, time / {DAY}, count(*) FROM (
+    SELECT a.id, a.question, a.time FROM decisions a
+    WHERE a.id > :done AND a.id <= :last AND a.route = 'automate'
+        AND EXISTS (SELECT 1 FROM decisions s WHERE {_WAITS} AND s.id + 0 <= :last)
+    UNION
+    SELECT a.id, a.question, a.time FROM decisions n JOIN decisions a ON a.item = n.item
+    WHERE n.id > :done AND n.id <= :last AND n.route IN ('suggest', 'manual')
+        AND a.id + 0 <= :done AND a.route = 'automate'
+        AND NOT EXISTS (SELECT 1 FROM decisions s WHERE {_WAITS} AND s.id + 0 <= :done)
+) touched WHERE TRUE GROUP BY 1, 2
+ON CONFLICT (question, day) DO UPDATE SET decisions = daily_touched.decisions + excluded.decisions
+"""
+
+
+def is_current(tx: Transaction) -> bool:
+    """Say whether the summaries hold every decision and audit."""
+    return not tx.value(
+        """SELECT summarised < (SELECT max(id) FROM decisions)
+            OR EXISTS (SELECT 1 FROM audits WHERE stale) FROM ledger"""
+    )
+
+
+def summarise(tx: Transaction) -> None:
+    """Count the decisions and audit results that have come since the last call."""
+    done, newest = tx.row("SELECT summarised, (SELECT max(id) FROM decisions) FROM ledger")
+    while done < (newest or 0):
+        last = min(newest, done + _STEP)
+        rows = tx.execute(
+            f"""SELECT {COLUMNS}, d.id, d.certified FROM decisions d
+            WHERE d.id > ? AND d.id <= ? AND d.route <> 'imported'""",
+            (done, last),
+        ).fetchall()
+        for facets in _by_question(tx, rows):
+            _add_decisions(tx, facets)
+        if len(steering(tx).names(tx)) > 1:
+            tx.execute(_ADD_TOUCHED, {"done": done, "last": last})
+        tx.execute("UPDATE ledger SET summarised = ?", (done := last,))
+    while stale := tx.column(f"SELECT decision_id FROM audits WHERE stale LIMIT {_STEP}"):
+        rows = tx.execute(
+            f"""SELECT {COLUMNS}, d.id, a.state, a.label, a.correct, a.wrong, a.counted
+            FROM audits a JOIN decisions d ON d.id = a.decision_id
+            WHERE a.decision_id IN [?] AND d.route <> 'imported'""",
+            (tx.list(stale),),
+        ).fetchall()
+        for facets in _by_question(tx, rows):
+            _add_audits(tx, facets)
+        if len(rows) < len(stale):
+            tx.execute(
+                "UPDATE audits SET stale = FALSE WHERE decision_id IN [?]", (tx.list(stale),)
+            )
+
+
+def _by_question(tx: Transaction, rows: list[Any]) -> Iterator[Facets]:
+    state = steering(tx)
+    for name, alike in groupby(sorted(rows, key=itemgetter(0)), itemgetter(0)):
+        yield Facets(state.question(tx, name), [*alike])
+
+
+def _add_decisions(tx: Transaction, facets: Facets) -> None:
+    ids, certified = map(np.array, facets.extra)
+    p, amount = facets.calibrated, facets.amount
+    score = np.nan_to_num(facets.score)
+    sums = (np.ones_like(ids), facets.refused, certified, score, p, p * (1 - p), amount, p * amount)
+    bins = histograms.bins_of(score, np.array(facets.state.question.kind == "yes_no"))
+    for groups in facets:
+        totals = zip(
+            *map(groups.sums, sums),
+            groups.extremes(np.minimum, facets.inclusion),
+            groups.extremes(np.minimum, ids),
+            groups.extremes(np.maximum, ids),
+            strict=True,
+        )
+        tx.many(_ADD_DAILY, list(map(tuple.__add__, groups.keys, totals)))
+        if groups.facet not in ("answer", "band"):
+            _add_scores(tx, groups, bins, ~facets.refused)
+
+
+def _add_scores(tx: Transaction, groups: Groups, bins: Any, scored: Any) -> None:
+    merged, keys = coded([key[:-1] for key in groups.keys])  # all routes together
+    cells = (merged[groups.group] * histograms.BINS + bins[groups.rows])[scored[groups.rows]]
+    cells, counts = np.unique(cells, return_counts=True)
+    packed = histograms.pack(cells % histograms.BINS, counts)
+    starts = np.searchsorted(cells, np.arange(len(keys) + 1) * histograms.BINS)
+    days, values = ({key[at] for key in keys} for at in (2, 3))
+    found = tx.execute(
+        """SELECT day, value, forecaster_id, histogram FROM daily_scores
+        WHERE question = ? AND facet = ? AND day IN [?] AND value IN [?]""",
+        (*keys[0][:2], tx.list(days), tx.list(values)),
+    )
+    earlier = {row[:3]: row[3] for row in found}
+    spans = pairwise((starts * histograms.ENTRY.itemsize).tolist())
+    tx.many(
+        _SET_SCORES,
+        [
+            (*key, histograms.joined(earlier.get(key[2:], b""), packed[start:end]))
+            for key, (start, end) in zip(keys, spans, strict=True)
+            if end > start
+        ],
+    )
+
+
+def _add_audits(tx: Transaction, facets: Facets) -> None:
+    """Count each audit as it now stands, and take it from where it was counted before.
+
+    How it is counted is one number: twice the position of its result, plus its outcome.
+    """
+    ids, states, labels, correct, wrong, counted = facets.extra
+    question = facets.state.question
+    state = np.array(states)
+    result = np.select(
+        [state == "ambiguous", state != "settled", facets.refused, np.array(wrong, dtype=bool)],
+        [_AMBIGUOUS, _PENDING, _REFUSED, _WRONG],
+        _RIGHT,
+    )
+    if question.kind == "yes_no":
+        correct = tuple(label == question.labels[1] for label in labels)
+    now = 2 * result + np.array(correct, dtype=bool)
+    before = np.array([-2 if each is None else each for each in counted])
+    w = 1 / facets.inclusion
+    for groups in facets:
+        for at in np.union1d(result, before[before >= 0] // 2).tolist():
+            came, went = result == at, before // 2 == at
+            sign = came.astype(int) - went
+            outcome = came * (now % 2) - went * (before % 2)
+            sums = (sign * w, sign * w * w, sign * w * facets.calibrated, outcome * w)
+            totals = zip(*map(groups.sums, (sign, *sums, sign * w * facets.amount)), strict=True)
+            tx.many(
+                _ADD_AUDITS,
+                [
+                    (*key, _RESULTS[at], *total)
+                    for key, total in zip(groups.keys, totals, strict=True)
+                    if any(total)
+                ],
+            )
+    for code in np.unique(now).tolist():
+        tx.execute(
+            "UPDATE audits SET stale = FALSE, counted = ? WHERE decision_id IN [?]",
+            (code, tx.list(np.array(ids)[now == code].tolist())),
+        )
