@@ -79,7 +79,7 @@ def test_tolerances_per_scope_share_the_risk():
 
 def test_each_answer_keeps_its_own_tolerance():
     table = refunds(30_000)
-    policy = truing.fit(table, positive="approve", max_error={"Approve": "1%", "deny": "15%"})
+    policy = truing.fit(table, max_error={"Approve": "1%", "deny": "15%"})
     acted = truing.apply(policy, refunds(100_000, seed=9)).filter(route="automate")
     wrong = dict(acted.group_by("answer").agg((pl.col("label") != pl.col("answer")).mean()).rows())
     assert 0.005 < wrong["approve"] < 0.01 < 0.05 < wrong["deny"] < 0.15
@@ -100,7 +100,7 @@ def test_a_tolerance_caps_every_rule(rule):
     table, fresh = refunds(12_000), refunds(60_000, seed=9)
     errors = []
     for cap in (None, "1%"):
-        policy = truing.fit(table, positive="approve", max_error=cap, **rule)
+        policy = truing.fit(table, max_error=cap, **rule)
         acted = truing.apply(policy, fresh).filter(route="automate")
         errors.append((acted["answer"] != acted["label"]).mean())
         assert policy.certified == bool(cap)
@@ -158,7 +158,7 @@ def test_prices_find_a_cut_that_a_fixed_grid_would_miss():
 
 def test_the_cost_on_held_back_rows_is_what_the_decisions_cost():
     table = refunds(6000)
-    policy = truing.fit(table, positive="approve", false_yes="amount", false_no=20, review_cost=2)
+    policy = truing.fit(table, false_yes="amount", false_no=20, review_cost=2)
     held = table.filter(pl.col("time") >= np.datetime64(evidence(policy)["held_back_since"]))
     error = pl.when(answer="approve").then("amount").otherwise(20) * (
         pl.col("answer") != pl.col("label")
@@ -229,7 +229,7 @@ def test_a_cost_matrix_is_read_from_a_file(tmp_path, real_data):
 )
 def test_a_request_that_cannot_be_met_says_why(options, message):
     with pytest.raises(truing.InputError, match=message):
-        truing.fit(refunds(1000), positive="approve", **options)
+        truing.fit(refunds(1000), **options)
 
 
 def test_the_command_never_writes_over_its_input(cli, tmp_path):
@@ -251,9 +251,7 @@ def test_the_command_never_writes_over_its_input(cli, tmp_path):
 )
 def test_every_rule_is_shown_as_text_and_as_a_page(cli, examples, tmp_path, words):
     files = "-o", tmp_path / "p.json", "--html", tmp_path / "p.html"
-    text = cli(
-        "fit", examples / "refunds.csv", "--positive", "approve", *words.split(), *files
-    ).stdout
+    text = cli("fit", examples / "refunds.csv", *words.split(), *files).stdout
     assert "Calibration" in text
     assert "Calibration" in (tmp_path / "p.html").read_text(encoding="utf-8")
     assert json.loads((tmp_path / "p.json").read_text())["format"] == 1

@@ -72,7 +72,7 @@ def refunds(rows: int, *, seed: int = 2) -> pl.DataFrame:
             "region": rng.choice(["north", "south", "west"], rows, p=[0.5, 0.3, 0.2]),
             "amount": rng.lognormal(3.6, 0.9, rows).round(2),
             "label": np.where(rng.random(rows) < expit(honest), "approve", "deny"),
-            "probability": expit(honest - 1.2).round(4),
+            "p_approve": expit(honest - 1.2).round(4),
         }
     )
 

@@ -8,13 +8,11 @@ from typing import Literal
 import numpy as np
 
 from truing.analysis.certification import share_of, traffic
+from truing.analysis.spending import Spending, spending
 from truing.inputs.scored import Scored
-from truing.policy.policy import AUTOMATE, Outcomes, Policy
-from truing.policy.rules import PricedRule
-from truing.stats.arrays import Bools, Floats, Ints
-from truing.stats.cuts import cost_curve
+from truing.policy.policy import AUTOMATE, Policy
+from truing.stats.arrays import Bools, Ints
 from truing.stats.intervals import Rate, Tally, error_rate, heaviest
-from truing.stats.means import Estimate, bounded_mean
 
 MOST_COHORTS = 100
 
@@ -52,21 +50,6 @@ class Workload:
     days: tuple[str, ...]
     reviews: tuple[int, ...]
     backlog: tuple[int, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Spending:
-    """The cost per item of errors and reviews, beside that of simpler ways to decide."""
-
-    per_item: Estimate
-    labels: int
-    raw_answers: float
-    """Acting on every raw answer."""
-    review_all: float | None
-    curve_over: Literal["calibrated", "confidence"] | None
-    """What `thresholds` cut: the probability to say yes from, or the confidence to automate."""
-    thresholds: tuple[float, ...]
-    curve: tuple[float, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -204,64 +187,4 @@ def _workload(policy: Policy, scored: Scored, reviewed: Bools, capacity: int) ->
         days=tuple(np.datetime_as_string(first + busy).tolist()),
         reviews=tuple(reviews.tolist()),
         backlog=tuple(backlog.tolist()),
-    )
-
-
-def spending(
-    policy: Policy, scored: Scored, outcomes: Outcomes, confidence_level: float = 0.95
-) -> Spending | None:
-    """Price what a policy did with the labelled rows; None if it has no prices or there are none.
-
-    An item sent to a person costs a review, or nothing if reviews have no price.
-    """
-    rule, classes = policy.rule, len(policy.question.labels)
-    if not isinstance(rule, PricedRule):
-        return None
-    rows = scored.labelled.copy()
-    if rule.uses_amount and scored.amount is not None:
-        rows &= ~np.isnan(scored.amount)
-    if policy.needs_vectors:  # a matrix has no price for an answer or a truth outside its labels
-        rows &= (scored.expected.codes < classes) & (scored.predicted.codes < classes)
-    if not rows.any():
-        return None
-    amount = np.nan if scored.amount is None else scored.amount[rows]
-    weights = None if scored.weights is None else scored.weights[rows]
-    raw, answer = scored.predicted.codes[rows], outcomes.answer.codes[rows]
-    # Two spellings of one value have different codes, but a right answer costs nothing.
-    truth = np.where(scored.correct[rows] == 1, raw, scored.expected.codes[rows])
-
-    def loss(given: Ints | int, actual: Ints = truth) -> Floats:
-        return np.asarray(
-            rule.loss(np.broadcast_to(given, raw.shape), actual, amount), dtype=np.float64
-        )
-
-    review, acted = rule.review or 0.0, outcomes.route[rows] == AUTOMATE
-    paid = np.where(acted, loss(answer), review)
-    worst = max(
-        float(paid.max()), float(loss(answer, (answer + 1) % max(classes, 2))[acted].max(initial=0))
-    )
-    over: Literal["calibrated", "confidence"] | None = None
-    thresholds = curve = np.empty(0)
-    if rule.review is not None:
-        over = "confidence"
-        thresholds, curve = cost_curve(
-            scored.confidence[rows], loss(answer), np.full(len(raw), review), weights
-        )
-    elif policy.question.kind == "yes_no":
-        over = "calibrated"
-        thresholds, curve = cost_curve(outcomes.calibrated[rows], loss(1), loss(0), weights)
-    return Spending(
-        per_item=bounded_mean(
-            paid,
-            weights,
-            span=(0, worst),
-            max_weight=heaviest(weights, scored.max_weight),
-            tail=(1 - confidence_level) / 2,
-        ),
-        labels=len(raw),
-        raw_answers=float(np.average(loss(raw), weights=weights)),
-        review_all=rule.review,
-        curve_over=over,
-        thresholds=tuple(thresholds.round(6).tolist()),
-        curve=tuple(curve.round(6).tolist()),
     )

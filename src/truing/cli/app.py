@@ -26,6 +26,7 @@ _SECTIONS = {
         "records": "init configure decide import export erase verify",
         "serve": "serve",
         "users": "users tokens",
+        "review": "review",
     },
     "Steer a ledger": {
         "policies": "publish rollback pause resume",

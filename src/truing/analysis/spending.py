@@ -1,0 +1,91 @@
+"""What a policy's decisions cost, by its own prices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from truing.inputs.scored import Scored
+from truing.policy.policy import AUTOMATE, Outcomes, Policy
+from truing.policy.rules import PricedRule
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.cuts import cost_curve
+from truing.stats.intervals import heaviest
+from truing.stats.means import Estimate, bounded_mean
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spending:
+    """The cost per item of errors and reviews, beside that of simpler ways to decide."""
+
+    per_item: Estimate
+    labels: int
+    raw_answers: float
+    """Acting on every raw answer."""
+    review_all: float | None
+    curve_over: Literal["calibrated", "confidence"] | None
+    """What `thresholds` cut: the probability to say yes from, or the confidence to automate."""
+    thresholds: tuple[float, ...]
+    curve: tuple[float, ...]
+
+
+def _loss(
+    rule: PricedRule, scored: Scored, rows: Bools, answer: Ints | int, truth: Ints | None = None
+) -> Floats:
+    raw = scored.predicted.codes[rows]
+    if truth is None:  # two spellings of one value have different codes, but cost nothing
+        truth = np.where(scored.correct[rows] == 1, raw, scored.expected.codes[rows])
+    amount = np.nan if scored.amount is None else scored.amount[rows]
+    return np.asarray(rule.loss(np.broadcast_to(answer, raw.shape), truth, amount), np.float64)
+
+
+def costs_paid(policy: Policy, scored: Scored, outcomes: Outcomes) -> tuple[Bools, Floats, float]:
+    """Give the rows that can be priced, what each cost, and the most that one could have.
+
+    An item sent to a person costs a review, or nothing if reviews have no price.
+    """
+    rule, classes = policy.rule, len(policy.question.labels)
+    if not isinstance(rule, PricedRule):
+        return np.zeros(len(scored), dtype=bool), np.empty(0), 0.0
+    rows = scored.labelled.copy()
+    if rule.uses_amount and scored.amount is not None:
+        rows &= ~np.isnan(scored.amount)
+    if policy.needs_vectors:  # a matrix has no price for an answer or a truth outside its labels
+        rows &= (scored.expected.codes < classes) & (scored.predicted.codes < classes)
+    answer, acted = outcomes.answer.codes[rows], outcomes.route[rows] == AUTOMATE
+    paid = np.where(acted, _loss(rule, scored, rows, answer), rule.review or 0.0)
+    if_wrong = _loss(rule, scored, rows, answer, (answer + 1) % max(classes, 2))[acted]
+    return rows, paid, float(max(paid.max(initial=0), if_wrong.max(initial=0)))
+
+
+def spending(
+    policy: Policy, scored: Scored, outcomes: Outcomes, confidence_level: float = 0.95
+) -> Spending | None:
+    """Price what a policy did with the labelled rows; None if it has no prices or no labels."""
+    rule = policy.rule
+    rows, paid, worst = costs_paid(policy, scored, outcomes)
+    if not isinstance(rule, PricedRule) or not rows.any():
+        return None
+    weights = None if scored.weights is None else scored.weights[rows]
+    over: Literal["calibrated", "confidence"] | None = None
+    thresholds = curve = np.empty(0)
+    if rule.review is not None:
+        over, acting = "confidence", _loss(rule, scored, rows, outcomes.answer.codes[rows])
+        reviewing = np.full(len(paid), rule.review)
+        thresholds, curve = cost_curve(scored.confidence[rows], acting, reviewing, weights)
+    elif policy.question.kind == "yes_no":
+        over, yes, no = "calibrated", _loss(rule, scored, rows, 1), _loss(rule, scored, rows, 0)
+        thresholds, curve = cost_curve(outcomes.calibrated[rows], yes, no, weights)
+    most, tail = heaviest(weights, scored.max_weight), (1 - confidence_level) / 2
+    raw = _loss(rule, scored, rows, scored.predicted.codes[rows])
+    return Spending(
+        per_item=bounded_mean(paid, weights, span=(0, worst), max_weight=most, tail=tail),
+        labels=len(paid),
+        raw_answers=float(np.average(raw, weights=weights)),
+        review_all=rule.review,
+        curve_over=over,
+        thresholds=tuple(thresholds.round(6).tolist()),
+        curve=tuple(curve.round(6).tolist()),
+    )
