@@ -3,23 +3,35 @@
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from truing.errors import ConflictError, NotFoundError, did_you_mean
+from truing.ledger.base import Base
 from truing.store import accounts
 from truing.store import accounts_secrets as passes
 from truing.store.accounts import Token, User, clean_name, user_id
 from truing.store.accounts_secrets import SignInError
 from truing.store.database import Database
 from truing.store.events import add_event
+from truing.store.steering import steering
 from truing.store.transaction import Transaction
 
 _WRONG = "That name and password do not match an account."
 
 
-class Accounts:
+class Accounts(Base):
+    """The part of the ledger that knows people and applications."""
+
+    @cached_property
+    def accounts(self) -> "Directory":
+        """People, teams and application tokens."""
+        return Directory(self.database, self._now)
+
+
+class Directory:
     """People, teams and application tokens. A new ledger has none, and no default password."""
 
     def __init__(self, database: Database, now: Callable[[], int]) -> None:
@@ -30,7 +42,7 @@ class Accounts:
     def _recorded(self, kind: str, by: str, **detail: Any) -> Iterator[Transaction]:
         with self._database.transaction() as tx:
             yield tx
-            add_event(tx, self._now(), kind, actor=by, detail=detail)
+            add_event(tx, kind, self._now(), by=by, **detail)
 
     def users(self) -> list[User]:
         """List everyone, disabled people too."""
@@ -99,7 +111,7 @@ class Accounts:
     def questions(self) -> list[str]:
         """Name the questions that a team can be limited to."""
         with self._database.read() as tx:
-            return tx.column("SELECT DISTINCT question FROM controls ORDER BY question")
+            return sorted(steering(tx).names(tx))
 
     def teams(self) -> dict[str, tuple[str, ...] | None]:
         """Give each team's questions, or None where it works on all."""
@@ -208,10 +220,10 @@ class Accounts:
         with self._database.read() as tx:
             return accounts.tokens(tx)
 
-    def token_digests(self) -> set[bytes]:
-        """Give the hashes of the tokens in use."""
+    def token_names(self) -> dict[bytes, str]:
+        """Give the name of each token in use, by its hash."""
         with self._database.read() as tx:
-            return set(map(bytes, tx.column("SELECT digest FROM tokens WHERE revoked IS NULL")))
+            return dict(tx.rows("SELECT digest, name FROM tokens WHERE revoked IS NULL"))
 
     def add_token(self, name: str, *, by: str) -> str:
         """Make a token for an application. It cannot be shown again."""

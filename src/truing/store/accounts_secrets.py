@@ -4,12 +4,15 @@ import hashlib
 import secrets
 import unicodedata
 from functools import cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from truing.errors import InputError, TruingError
 from truing.store.accounts import User, find_user, user_id
 from truing.store.times import DAY, HOUR, SECOND
 from truing.store.transaction import Transaction
+
+if TYPE_CHECKING:
+    from argon2 import PasswordHasher
 
 MIN_PASSWORD = 12
 MAX_PASSWORD = 1024
@@ -34,25 +37,28 @@ def digest(secret: str) -> bytes:
 
 def hash_password(password: str) -> str:
     """Hash a new password with argon2id."""
-    from argon2 import PasswordHasher
-
     if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
         raise InputError(
             f"A password needs {MIN_PASSWORD} to {MAX_PASSWORD:,} characters. "
             "A few unrelated words make a good one."
         )
-    return PasswordHasher().hash(_typed(password))
+    return _hasher().hash(_typed(password))
 
 
 def password_matches(stored: str | None, password: str) -> bool:
     """Check a password. It takes as long when there is none, so timing reveals no names."""
-    from argon2 import PasswordHasher
     from argon2.exceptions import VerificationError
 
     try:
-        return PasswordHasher().verify(stored or _decoy(), _typed(password))
+        return _hasher().verify(stored or _decoy(), _typed(password))
     except VerificationError:
         return False
+
+
+def _hasher() -> "PasswordHasher":
+    from argon2 import PasswordHasher
+
+    return PasswordHasher()
 
 
 def _typed(password: str) -> bytes:

@@ -18,7 +18,7 @@ from truing.inputs.providers.prediction import (
     Prediction,
     convert,
     refused,
-    sides,
+    side_of,
     versioned,
 )
 from truing.policy.question import Question, label_key
@@ -142,12 +142,18 @@ def _key(text: bytes) -> str:
     return label_key(text.decode(errors="replace").strip(_DECORATION))
 
 
+def _spellings(question: Question) -> dict[str, str]:
+    """Map what a model may write to the label that it means."""
+    if question.kind != "yes_no":
+        return {_key(label.encode()): label for label in question.labels}
+    # Not Y, N and their like, which as tokens mostly start other words.
+    words = ("yes", "no", "true", "false", "1", "0", *question.labels)
+    sides = {_key(word.encode()): side_of(question, word) for word in words}
+    return {key: "yes" if side else "no" for key, side in sides.items() if side is not None}
+
+
 def _label(steps: list[tuple[_Token, bytes, bytes]], question: Question) -> Prediction:
-    labels = (
-        sides(question)
-        if question.kind == "yes_no"
-        else {_key(label.encode()): label for label in question.labels}
-    )
+    labels = _spellings(question)
     said = _said([inside for _, _, inside in steps[:_LONGEST_LABEL]], labels)
     if said is None:
         return refused("the reply is not one of the labels")

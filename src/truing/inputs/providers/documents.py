@@ -6,6 +6,8 @@ from truing.errors import InputError
 from truing.inputs.providers.prediction import Prediction, Region, refused, usable
 from truing.policy.question import Question
 
+NOT_PRESENT = "not present"
+
 
 def same_name(first: str | None, second: str | int) -> bool:
     """Compare field names, so that ``invoice_id`` finds ``InvoiceId`` and ``Invoice ID:``."""
@@ -22,7 +24,7 @@ def reading(value: str | None, confidence: float | None, region: Region | None) 
         return refused("no confidence")
     if not usable(confidence):
         return refused("a confidence outside its range")
-    text = (value or "").strip() or "not present"
+    text = (value or "").strip() or NOT_PRESENT
     return Prediction(predicted=text, confidence=confidence, region=region)
 
 

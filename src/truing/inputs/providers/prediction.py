@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from truing.errors import InputError
-from truing.policy.question import Question, label_key
+from truing.policy.question import Question
+from truing.policy.values import find_label, truth_value
 
 T = TypeVar("T")
 
@@ -95,10 +96,11 @@ def usable(probability: float | None) -> bool:
     return probability is not None and 0 <= probability <= 1
 
 
-def sides(question: Question) -> dict[str, str]:
-    """Map each way of saying no or yes to ``no`` or ``yes``. The question's own words win."""
-    words = {"no": "no", "false": "no", "0": "no", "yes": "yes", "true": "yes", "1": "yes"}
-    return words | dict(zip(map(label_key, question.labels), ("no", "yes"), strict=False))
+def side_of(question: Question, word: str) -> bool | None:
+    """Say whether a word is a yes/no question's yes or its no, or None if it is neither."""
+    if not question.labels:
+        return truth_value(word)
+    return None if (position := find_label(question, word)) is None else position == 1
 
 
 def label_text(value: Any) -> str:
@@ -123,15 +125,14 @@ def from_distribution(
     if not all(map(usable, shares.values())):
         return refused("a probability outside 0 to 1")
     if question.kind == "yes_no":
-        known = sides(question)
-        by_side = {known.get(label_key(label)): share for label, share in shares.items()}
-        if len(shares) != 2 or by_side.keys() != {"no", "yes"}:
+        by_side = {side_of(question, label): share for label, share in shares.items()}
+        if len(shares) != 2 or by_side.keys() != {False, True}:
             raise InputError(
                 f"{question.name!r} is a yes/no question, but the model chose among "
                 f"{', '.join(map(repr, list(shares)[:5]))}. Make it a choice, or set its labels "
                 "to the model's words for no and yes."
             )
-        return Prediction(probability=by_side["yes"])
+        return Prediction(probability=by_side[True])
     preferred = label_text(chosen)
     # Providers round to 0.01 and then add binary noise, which must not settle a tie.
     shares = {label: round(share, 15) for label, share in shares.items()}

@@ -1,0 +1,211 @@
+"""``truing users`` and ``truing tokens``."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from truing.cli.ledger_options import by_option, pass_ledger
+from truing.cli.options import json_option
+
+if TYPE_CHECKING:
+    from truing.ledger.ledger import Ledger
+
+_ROLE_HELP = "reviewer, adjudicator, owner or auditor. Repeat it for several."
+_server_option = click.option(
+    "--server",
+    default="http://127.0.0.1:8000",
+    envvar="TRUING_PUBLIC_URL",
+    show_default=True,
+    show_envvar=True,
+    metavar="URL",
+    help="The server's address, for the sign-in link.",
+)
+
+
+@click.group()
+def users() -> None:
+    """Manage people, their roles and their teams."""
+
+
+@users.command("add")
+@pass_ledger
+@click.argument("name")
+@click.option(
+    "--role", "roles", multiple=True, default=["reviewer"], show_default=True, help=_ROLE_HELP
+)
+@click.option("--team", help="The team to put them in.")
+@_server_option
+@by_option
+@json_option
+def add_user(
+    ledger: Ledger,
+    name: str,
+    roles: tuple[str, ...],
+    team: str | None,
+    server: str,
+    by: str,
+    as_json: bool,
+) -> None:
+    """Add a person, and print a link that signs them in once.
+
+    For single sign-on, NAME is their email address.
+    """
+    _print_link(
+        ledger, ledger.accounts.add(name, roles, team=team, by=by).name, server, by, as_json
+    )
+
+
+@users.command()
+@pass_ledger
+@click.argument("name")
+@_server_option
+@by_option
+@json_option
+def link(ledger: Ledger, name: str, server: str, by: str, as_json: bool) -> None:
+    """Print a link that signs a person in once and lets them choose a password."""
+    _print_link(ledger, name, server, by, as_json)
+
+
+@users.command()
+@pass_ledger
+@click.argument("name")
+@click.option("--role", "roles", multiple=True, help=f"Replaces their roles: {_ROLE_HELP}")
+@click.option("--team", help='Their new team, or "" for none.')
+@click.option("--enable/--disable", "active", default=None, help="Whether they may sign in.")
+@by_option
+@json_option
+def change(
+    ledger: Ledger,
+    name: str,
+    roles: tuple[str, ...],
+    team: str | None,
+    active: bool | None,
+    by: str,
+    as_json: bool,
+) -> None:
+    """Change a person's roles or team, or disable them."""
+    if not roles and team is None and active is None:
+        raise click.UsageError("Say what to change: --role, --team, --enable or --disable.")
+    user = ledger.accounts.change(name, roles=roles or None, team=team, active=active, by=by)
+    state = "" if user.active else ", disabled"
+    text = f"{user.name}: {', '.join(sorted(user.roles))}; team {user.team or 'none'}{state}."
+    _print(as_json, user, text)
+
+
+@users.command()
+@pass_ledger
+@click.argument("name")
+@by_option
+def password(ledger: Ledger, name: str, by: str) -> None:
+    """Set a person's password, from a prompt or standard input, and sign them out."""
+    name = ledger.accounts.user(name).name
+    if sys.stdin.isatty():
+        chosen = click.prompt("New password", hide_input=True, confirmation_prompt=True)
+    else:
+        chosen = sys.stdin.readline().rstrip("\r\n")
+    ledger.accounts.set_password(name, chosen, by=by)
+    click.echo(f"Set the password of {name}.")
+
+
+@users.command()
+@pass_ledger
+@click.argument("name")
+@click.option(
+    "--question",
+    "questions",
+    multiple=True,
+    help="Limit the team to this question. Repeat it for several; leave it out for all.",
+)
+@by_option
+@json_option
+def team(ledger: Ledger, name: str, questions: tuple[str, ...], by: str, as_json: bool) -> None:
+    """Add a team, or set which questions it works on."""
+    ledger.accounts.set_team(name, questions or None, by=by)
+    text = f"Team {name} works on {', '.join(questions) or 'all questions'}."
+    _print(as_json, {"team": name, "questions": questions or None}, text)
+
+
+@users.command("list")
+@pass_ledger
+@json_option
+def list_users(ledger: Ledger, as_json: bool) -> None:
+    """List people and teams."""
+    people, teams = ledger.accounts.users(), ledger.accounts.teams()
+    if as_json:
+        _print(as_json, {"users": people, "teams": teams})
+        return
+    rows = [(u.name, ", ".join(sorted(u.roles)), u.team or "", u.access) for u in people]
+    _print_table("People", ("Name", "Roles", "Team", "Signs in with"), rows)
+    if teams:
+        limits = [(name, ", ".join(questions or ["all"])) for name, questions in teams.items()]
+        _print_table("Teams", ("Team", "Questions"), limits)
+
+
+@click.group()
+def tokens() -> None:
+    """Manage the tokens with which applications call the API."""
+
+
+@tokens.command("add")
+@pass_ledger
+@click.argument("name")
+@by_option
+@json_option
+def add_token(ledger: Ledger, name: str, by: str, as_json: bool) -> None:
+    """Make a token for the application NAME, and print it this once."""
+    token = ledger.accounts.add_token(name, by=by)
+    if not as_json:
+        click.echo("Copy this token now: only its hash is kept.", err=True)
+    _print(as_json, {"name": name, "token": token}, token)
+
+
+@tokens.command()
+@pass_ledger
+@click.argument("name")
+@by_option
+@json_option
+def revoke(ledger: Ledger, name: str, by: str, as_json: bool) -> None:
+    """Revoke a token. Running servers refuse it within two seconds."""
+    ledger.accounts.revoke_token(name, by=by)
+    _print(as_json, {"revoked": name}, f"Revoked the token of {name}.")
+
+
+@tokens.command("list")
+@pass_ledger
+@json_option
+def list_tokens(ledger: Ledger, as_json: bool) -> None:
+    """List tokens by name, revoked ones too."""
+    found = ledger.accounts.tokens()
+    if as_json:
+        _print(as_json, found)
+        return
+    rows = [
+        (t.name, f"{t.created_at:%F}", t.created_by, f"{t.revoked_at:%F}" if t.revoked_at else "")
+        for t in found
+    ]
+    _print_table("Application tokens", ("Name", "Made", "By", "Revoked"), rows)
+
+
+def _print_link(ledger: Ledger, name: str, server: str, by: str, as_json: bool) -> None:
+    url = ledger.accounts.sign_in_link(name, server, by=by)
+    if not as_json:
+        click.echo(f"Send this link to {name}. It works once, within a day.", err=True)
+    _print(as_json, {"name": name, "link": url}, url)
+
+
+def _print(as_json: bool, value: Any, text: str = "") -> None:
+    from truing.result import to_json
+
+    click.echo(to_json(value) if as_json else text)
+
+
+def _print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    from truing import reports
+    from truing.reports.blocks import Document, Table, Text
+
+    table = Table(columns, rows, terminal_rows=len(rows))
+    reports.echo(Document(title, [table if rows else Text("There are none yet.")]))

@@ -1,0 +1,159 @@
+"""The HTTP API for applications. Each endpoint's docstring is its public description."""
+
+from operator import attrgetter
+from typing import Annotated, Any
+
+import msgspec
+import prometheus_client as prometheus
+from anyio import to_thread
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from truing.errors import LimitError, NotFoundError
+from truing.ledger.deciding import MAX_PAGE
+from truing.ledger.requests import DecisionRequest, Outcome
+from truing.store.decisions import Decision, Feed
+from truing.web.access import ledger_of
+from truing.web.bodies import check_shape, decode, is_light
+from truing.web.openapi import describe, shapes
+
+DECISIONS = "/v1/decisions"
+MAX_BATCH = 10_000
+
+Requests = DecisionRequest | list[DecisionRequest]
+Outcomes = Outcome | list[Outcome]
+
+
+class Recorded(msgspec.Struct):
+    """How many outcomes the ledger accepted."""
+
+    outcomes: int
+
+
+class Health(msgspec.Struct):
+    """The server is up, and can read its ledger."""
+
+    status: str = "ok"
+
+
+async def check_token(request: Request) -> str:
+    """Give the name of the application that is calling. A person's cookie counts for nothing."""
+    name: str = await request.app.state.tokens.admit(request.headers.get("authorization", ""))
+    return name
+
+
+def _router(**options: Any) -> APIRouter:
+    return APIRouter(
+        default_response_class=Response, generate_unique_id_function=attrgetter("name"), **options
+    )
+
+
+router = _router(dependencies=[Depends(check_token)])
+public = _router()
+
+
+@router.post(DECISIONS, openapi_extra=shapes(takes=Requests, gives=Decision | list[Decision]))
+async def decide(request: Request) -> Response:
+    """Decide one item, or a list of them, from scores or from a provider's response.
+
+    The answer comes once the records are on disk. A list is recorded whole or not at all.
+    Repeating a call is safe: it gives the stored decisions.
+    """
+    body, ledger, state = await request.body(), ledger_of(request), request.app.state
+    if is_light(body):
+        decisions = await ledger.decide_all_async(_requests(body))
+    else:
+        decisions = await to_thread.run_sync(
+            lambda: ledger.decide_all(_requests(body)), limiter=state.large_bodies
+        )
+    for decision in decisions:
+        state.metrics.decision(decision.question, decision.route).inc()
+    return _json(decisions if body.lstrip()[:1] == b"[" else decisions[0])
+
+
+@router.get(DECISIONS, openapi_extra=shapes(gives=list[Decision]))
+def item_decisions(request: Request, item: str) -> Response:
+    """List the decisions on all of an item's questions."""
+    return _json(ledger_of(request).decisions(item))
+
+
+@router.get(DECISIONS + "/{question}/{item:path}", openapi_extra=shapes(gives=Decision))
+def look_up(request: Request, question: str, item: str) -> Response:
+    """Look a decision up. Its `final` is the answer that stands."""
+    if decision := ledger_of(request).decision(question, item):
+        return _json(decision)
+    raise NotFoundError(f"No decision on {question!r} is recorded for that item.")
+
+
+@router.get("/v1/feed", openapi_extra=shapes(gives=Feed))
+def feed(
+    request: Request,
+    after: Annotated[int, Query(ge=0, lt=2**53)] = 0,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000,
+) -> Response:
+    """List answers as they come to stand. Pass each reply's `cursor` as the next `after`."""
+    return _json(ledger_of(request).feed(after=after, limit=limit))
+
+
+@router.post("/v1/outcomes", openapi_extra=shapes(takes=Outcomes, gives=Recorded))
+async def record_outcomes(request: Request, by: Annotated[str, Depends(check_token)]) -> Response:
+    """Record what turned out to be true of one decided item, or of a list of them."""
+    body = await request.body()
+
+    def record() -> Recorded:
+        outcomes = _batch(body, Outcomes)
+        ledger_of(request).record_outcomes(outcomes, by=by)
+        return Recorded(len(outcomes))
+
+    limiter = None if is_light(body) else request.app.state.large_bodies
+    return _json(await to_thread.run_sync(record, limiter=limiter))
+
+
+@router.get("/v1/status", openapi_extra=shapes(gives=dict[str, Any]))
+def status(request: Request, question: str | None = None) -> Response:
+    """Give what `truing status --json` prints, for one question or for all."""
+    return Response(ledger_of(request).status(question).to_json(), media_type="application/json")
+
+
+@router.get("/metrics", openapi_extra=shapes(gives=None))
+def metrics(request: Request) -> Response:
+    """Give this process's counters in Prometheus's text format."""
+    text = prometheus.generate_latest(request.app.state.metrics.registry)
+    return Response(text, media_type="text/plain; version=0.0.4")
+
+
+@public.get("/health", openapi_extra=shapes(gives=Health))
+def health(request: Request) -> Response:
+    """Answer 200 while the ledger can be read, and 503 otherwise."""
+    with ledger_of(request).database.read() as tx:
+        tx.value("SELECT id FROM ledger")
+    return _json(Health())
+
+
+@public.get("/openapi.json", openapi_extra=shapes(gives=dict[str, Any]))
+def openapi() -> Response:
+    """Give this description."""
+    return _json(describe(router, public))
+
+
+def _requests(body: bytes) -> list[DecisionRequest]:
+    requests: list[DecisionRequest] = _batch(body, Requests)
+    for each in requests:
+        for payload in (each.response, each.request):
+            if isinstance(payload, str):  # JSON inside a string, which is yet to be parsed
+                check_shape(payload.encode())
+    return requests
+
+
+def _batch(body: bytes, kind: Any) -> list[Any]:
+    decoded = decode(body, kind)
+    if not isinstance(decoded, list):
+        return [decoded]
+    if len(decoded) > MAX_BATCH:
+        raise LimitError(
+            f"This list has {len(decoded):,} entries, and the limit is {MAX_BATCH:,}. Split it."
+        )
+    return decoded
+
+
+def _json(value: Any) -> Response:
+    return Response(msgspec.json.encode(value), media_type="application/json")

@@ -1,0 +1,85 @@
+"""The web service: the API for applications and the pages for people."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from anyio import CapacityLimiter
+from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
+from starlette.middleware.sessions import SessionMiddleware
+
+from truing.ledger.ledger import Ledger
+from truing.store.draws import derive_key
+from truing.web import api, dashboard, failures, openid, pages, people, review, sign_in
+from truing.web.guard import Guard
+from truing.web.metrics import Metrics
+from truing.web.options import Options
+from truing.web.tokens import TokenCheck
+
+ROUTERS = (
+    api.router,
+    api.public,
+    pages.router,
+    sign_in.router,
+    openid.router,
+    people.router,
+    review.router,
+    dashboard.router,
+)
+_log = logging.getLogger("truing")
+
+
+def create_app(ledger: Ledger, options: Options | None = None) -> Guard:
+    """Give the ASGI application that serves a ledger."""
+    options = options or Options()
+    # FastAPI's own documentation pages load their scripts from a CDN.
+    app = FastAPI(openapi_url=None, lifespan=_lifespan, redirect_slashes=False)
+    app.state.ledger = ledger
+    app.state.options = options
+    app.state.metrics = Metrics()
+    app.state.tokens = TokenCheck(ledger.accounts.token_names, options.rate_limit)
+    # Two at a time, since each can take tens of megabytes: password hashes, and large bodies.
+    app.state.hashers, app.state.large_bodies = CapacityLimiter(2), CapacityLimiter(2)
+    for router in ROUTERS:
+        app.include_router(router)
+    for kind in failures.HANDLED:
+        app.add_exception_handler(kind, failures.respond)
+    if options.openid:
+        app.state.openid = openid.client_for(options.openid)
+        with ledger.database.read() as tx:
+            key = derive_key(tx, "openid").hex()
+        # Authlib keeps a sign-in's state here while the browser is at the provider.
+        app.add_middleware(
+            SessionMiddleware,
+            secret_key=key,
+            session_cookie="truing-openid",
+            path=openid.PATH,
+            max_age=600,
+            https_only=options.secure,
+        )
+    return Guard(app)
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    stopping = asyncio.Event()
+    checking = asyncio.create_task(_keep_checking(app, stopping))
+    yield
+    stopping.set()
+    await checking
+
+
+async def _keep_checking(app: FastAPI, stopping: asyncio.Event) -> None:
+    """Turn the loop now and then on a timer. A failed turn is logged and never ends the server."""
+    state = app.state
+    while state.options.check_every and not stopping.is_set():
+        try:
+            await run_in_threadpool(state.ledger.check)
+            state.metrics.last_check.set_to_current_time()
+        except Exception:
+            state.metrics.failed_checks.inc()
+            _log.exception("The check failed, and will be tried again at its next turn.")
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), state.options.check_every)

@@ -1,0 +1,54 @@
+"""Limits on request bodies, checked before any parser spends memory on them."""
+
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+from fastapi import Request
+
+from truing.errors import InputError, LimitError
+
+T = TypeVar("T")
+
+MAX_API_BYTES = 32 * 2**20
+MAX_PAGE_BYTES = 2**20
+MAX_NESTING = 64
+MAX_VALUES = 2_000_000
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+
+
+def check_shape(body: bytes) -> None:
+    """Refuse JSON that is nested too deep, or that holds too many values for its size."""
+    if body.count(b"[") + body.count(b"{") <= MAX_NESTING and len(body) <= MAX_VALUES:
+        return
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    quotes = marks == ord('"')
+    marks = marks[~(np.logical_xor.accumulate(quotes) | quotes)]
+    closing = (marks == ord("]")) | (marks == ord("}"))
+    # A value follows each comma and each opening bracket.
+    if len(marks) - np.count_nonzero(closing) > MAX_VALUES:
+        raise LimitError(f"The body holds more than {MAX_VALUES:,} values. Send smaller batches.")
+    steps = np.where(closing[marks != ord(",")], np.int8(-1), np.int8(1))
+    if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_NESTING:
+        raise LimitError(f"The body is nested more than {MAX_NESTING} levels deep. Flatten it.")
+
+
+def decode(body: bytes, kind: type[T]) -> T:
+    """Parse a JSON body as `kind`, naming the member at fault."""
+    check_shape(body)
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"Cannot read the body: {str(error)[:300]}.") from None
+
+
+async def read_json(request: Request, kind: type[T]) -> T:
+    """Give a request's JSON body as `kind`."""
+    return decode(await request.body(), kind)
+
+
+def is_light(body: bytes) -> bool:
+    """Say whether a body is cheap enough to handle on the event loop."""
+    return len(body) < 2**18 and body.count(b",") < 1000

@@ -1,0 +1,131 @@
+"""The owners' page for people, teams and application tokens."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from truing.errors import ConflictError, InputError, NotFoundError
+from truing.policy.question import label_key
+from truing.store.accounts import ROLES
+from truing.web.access import Owner, ledger_of
+from truing.web.pages import render
+
+Field = Annotated[str, Form()]
+Ticks = Annotated[list[str], Form(default_factory=list)]
+Secret = tuple[str, str]
+
+router = APIRouter(prefix="/people")
+
+
+@router.get("")
+def people(request: Request, user: Owner) -> Response:
+    """List people, teams and tokens."""
+    return _page(request)
+
+
+@router.get("/user")
+def person(request: Request, user: Owner, name: str = "") -> Response:
+    """Show the form for one person."""
+    accounts = ledger_of(request).accounts
+    values: dict[str, Any] = {"person": accounts.user(name), "teams": accounts.teams()}
+    return render(request, "person.html", roles=ROLES, **values)
+
+
+@router.post("/add")
+def add(
+    request: Request, user: Owner, roles: Ticks, name: Field = "", team: Field = ""
+) -> Response:
+    """Add a person, and show the link that lets them in."""
+
+    def work() -> Secret:
+        added = ledger_of(request).accounts.add(name, roles, team=team or None, by=user.name)
+        return _link(request, added.name, user.name)
+
+    return _do(request, work)
+
+
+@router.post("/user")
+def change(
+    request: Request,
+    user: Owner,
+    roles: Ticks,
+    name: Field = "",
+    team: Field = "",
+    active: Field = "",
+) -> Response:
+    """Change a person's roles or team, or disable them."""
+    accounts = ledger_of(request).accounts
+
+    def work() -> None:
+        if accounts.user(name).name == user.name and not (active and "owner" in roles):
+            raise ConflictError("You cannot lock yourself out of this page. Ask another owner.")
+        accounts.change(name, roles=roles, team=team, active=bool(active), by=user.name)
+
+    return _do(request, work)
+
+
+@router.post("/link")
+def link(request: Request, user: Owner, name: Field = "") -> Response:
+    """Show a new sign-in link, which also lets its holder choose a password."""
+    return _do(request, lambda: _link(request, name, user.name))
+
+
+@router.post("/team")
+def set_team(
+    request: Request, user: Owner, questions: Ticks, name: Field = "", new: Field = ""
+) -> Response:
+    """Add a team, or change which questions it works on."""
+    accounts = ledger_of(request).accounts
+
+    def work() -> None:
+        if new and label_key(name) in map(label_key, accounts.teams()):
+            raise ConflictError(f"There is a team named {name!r} already.")
+        accounts.set_team(name, questions or None, by=user.name)
+
+    return _do(request, work)
+
+
+@router.post("/token")
+def add_token(request: Request, user: Owner, name: Field = "") -> Response:
+    """Make an application token and show it once."""
+    accounts = ledger_of(request).accounts
+    note = f"The token for {name}. Copy it now: only its hash is kept."
+    return _do(request, lambda: (note, accounts.add_token(name, by=user.name)))
+
+
+@router.post("/token/revoke")
+def revoke_token(request: Request, user: Owner, name: Field = "") -> Response:
+    """Stop an application token from working."""
+    return _do(request, lambda: ledger_of(request).accounts.revoke_token(name, by=user.name))
+
+
+def _link(request: Request, name: str, by: str) -> Secret:
+    base = request.app.state.options.public_url or str(request.base_url)
+    url = ledger_of(request).accounts.sign_in_link(name, base, by=by)
+    return f"Send this link to {name}. It works once, within a day.", url
+
+
+def _do(request: Request, work: Callable[[], Secret | None]) -> Response:
+    try:
+        secret = work()
+    except (InputError, ConflictError, NotFoundError) as error:
+        return _page(request, error=str(error))
+    return _page(request, secret=secret) if secret else RedirectResponse("/people", 303)
+
+
+def _page(request: Request, *, error: str = "", secret: Secret | None = None) -> Response:
+    accounts = ledger_of(request).accounts
+    return render(
+        request,
+        "people.html",
+        status=400 if error else 200,
+        error=error,
+        secret=secret,
+        roles=ROLES,
+        people=accounts.users(),
+        teams=accounts.teams(),
+        tokens=accounts.tokens(),
+        questions=accounts.questions(),
+    )

@@ -1,0 +1,135 @@
+"""Single sign-on against a small provider on loopback, which can be told to misbehave."""
+
+import base64
+import hashlib
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import pytest
+from joserfc import jwt
+from joserfc.jwk import ECKey
+
+from truing.errors import InputError
+from truing.web.options import OpenId
+
+KEY, OTHER_KEY = (ECKey.generate_key("P-256", {"kid": "k"}) for _ in range(2))
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        provider, address = self.server, urlsplit(self.path)
+        if address.path == "/authorize":
+            provider.asked = asked = dict(parse_qsl(address.query))
+            back = urlencode({"code": "c", "state": asked["state"]})
+            self.reply(302, {}, location=f"{asked['redirect_uri']}?{back}")
+        elif address.path == "/keys":
+            self.reply(200, {"keys": [KEY.as_dict(private=False)]})
+        else:
+            metadata = {
+                "issuer": provider.url,
+                "authorization_endpoint": f"{provider.url}/authorize",
+                "token_endpoint": f"{provider.url}/token",
+                "jwks_uri": f"{provider.url}/keys",
+                "id_token_signing_alg_values_supported": ["ES256"],
+            }
+            self.reply(200, metadata)
+
+    def do_POST(self):
+        provider, now = self.server, int(time.time())
+        form = dict(parse_qsl(self.rfile.read(int(self.headers["content-length"])).decode()))
+        proof = base64.urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest())
+        assert proof.decode().rstrip("=") == provider.asked["code_challenge"]
+        assert base64.b64decode(self.headers["authorization"].split()[1]) == b"truing:secret"
+        claims = {"iss": provider.url, "aud": "truing", "sub": "1", "iat": now, "exp": now + 60}
+        claims |= {"nonce": provider.asked["nonce"], "email": "Ana@example.com"}
+        claims |= {"email_verified": True} | provider.claims
+        token = {"access_token": "a", "token_type": "Bearer"}
+        if provider.key is None:
+            return self.reply(200, token | {"userinfo": claims})
+        signed = jwt.encode({"alg": "ES256", "kid": "k"}, claims, provider.key)
+        return self.reply(200, token | {"id_token": signed})
+
+    def reply(self, status, body, **headers):
+        self.send_response(status)
+        for name, value in ({"content-type": "application/json"} | headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def provider():
+    with HTTPServer(("127.0.0.1", 0), Handler) as provider:
+        provider.url = f"http://127.0.0.1:{provider.server_port}"
+        provider.claims, provider.key = {}, KEY
+        threading.Thread(target=provider.serve_forever, args=(0.01,), daemon=True).start()
+        yield provider
+        provider.shutdown()
+
+
+@pytest.fixture
+def server(serve, open_ledger, provider):
+    openid = OpenId(issuer=provider.url, client_id="truing", client_secret="secret")
+    server = serve(open_ledger(), openid=openid)
+    server.ledger.accounts.add("ana@example.com", "auditor", by="test")
+    return server
+
+
+def admitted(server):
+    client = server.stranger()
+    response = client.get("/sign-in/openid?next=/account", follow_redirects=True)
+    assert response.status_code == (200 if response.url.path == "/account" else 400)
+    return client.get("/account").status_code == 200
+
+
+def test_a_browser_signs_in_through_the_provider(server, browser):
+    page = server.blank_page(browser)
+    page.goto("/account")
+    page.get_by_role("link", name="Use single sign-on").click()
+    page.wait_for_url("**/account")
+    assert (page.inner_text("h1"), page.problems) == ("ana@example.com", [])
+
+
+def test_only_a_sound_token_for_a_known_person_is_accepted(server, provider):
+    assert admitted(server)
+    for provider.claims in [
+        {"aud": "another"},
+        {"aud": "another", "azp": "truing"},
+        {"iss": "https://another.example"},
+        {"nonce": "another"},
+        {"exp": 1},
+        {"email_verified": False},
+        {"email_verified": None},
+        {"email": None},
+        {"email": "bo@example.com"},
+        {"sub": "2"},
+    ]:
+        assert not admitted(server), provider.claims
+    provider.claims = {}
+    for provider.key in (OTHER_KEY, None):
+        assert not admitted(server)
+
+
+def test_an_answer_meant_for_another_browser_is_refused(server):
+    first, second = server.stranger(), server.stranger()
+    callback = first.get(first.get("/sign-in/openid").headers["location"]).headers["location"]
+    assert second.get(callback).status_code == 400
+    assert first.get(callback).status_code == 303
+    assert first.get(callback).status_code == 400
+
+
+def test_a_provider_that_is_down_gives_a_message(server, provider):
+    provider.shutdown()
+    provider.server_close()
+    assert "did not succeed" in server.stranger().get("/sign-in/openid").text
+
+
+def test_a_remote_provider_needs_tls():
+    with pytest.raises(InputError, match="https"):
+        OpenId(issuer="http://id.example", client_id="a", client_secret="b")

@@ -1,0 +1,114 @@
+"""Every route against every kind of caller. A new route fails here until it is declared."""
+
+import re
+
+import pytest
+
+from tests.servers import csrf_of
+from truing.store.accounts import ROLES
+
+PEOPLE = set(ROLES)
+REVIEWERS = {"reviewer", "adjudicator", "owner"}
+ADJUDICATORS = {"adjudicator", "owner"}
+READERS = {"auditor", "owner"}
+OWNERS = {"owner"}
+APPLICATIONS = {"application"}
+EVERYONE = PEOPLE | {"application", "stranger", "disabled", "revoked"}
+
+EXPECTED = {
+    "POST /v1/decisions": APPLICATIONS,
+    "GET /v1/decisions": APPLICATIONS,
+    "GET /v1/decisions/{question}/{item}": APPLICATIONS,
+    "GET /v1/feed": APPLICATIONS,
+    "POST /v1/outcomes": APPLICATIONS,
+    "GET /v1/status": APPLICATIONS,
+    "GET /metrics": APPLICATIONS,
+    "GET /health": EVERYONE,
+    "GET /openapi.json": EVERYONE,
+    "GET /static/{name}": EVERYONE,
+    "GET /sign-in": EVERYONE,
+    "POST /sign-in": EVERYONE,
+    "GET /sign-in/link/{secret}": EVERYONE,
+    "POST /sign-in/link/{secret}": EVERYONE,
+    "GET /sign-in/openid": EVERYONE,
+    "GET /sign-in/openid/callback": EVERYONE,
+    "POST /sign-out": EVERYONE,
+    "GET /": PEOPLE,
+    "GET /account": PEOPLE,
+    "POST /account": PEOPLE,
+    "GET /review": REVIEWERS,
+    "POST /review/next": REVIEWERS,
+    "POST /review/answers": REVIEWERS,
+    "POST /review/hold": REVIEWERS,
+    "POST /review/read": REVIEWERS,
+    "GET /review/tasks/{ticket}/files/{position}": REVIEWERS,
+    "GET /review/tasks/{ticket}/files/{position}/pages/{number}": REVIEWERS,
+    "GET /me": REVIEWERS,
+    "GET /adjudicate": ADJUDICATORS,
+    "POST /adjudicate/next": ADJUDICATORS,
+    "GET /guidance": PEOPLE,
+    "POST /guidance/publish": ADJUDICATORS,
+    "POST /guidance/withdraw": ADJUDICATORS,
+    "GET /people": OWNERS,
+    "GET /people/user": OWNERS,
+    "POST /people/add": OWNERS,
+    "POST /people/user": OWNERS,
+    "POST /people/link": OWNERS,
+    "POST /people/team": OWNERS,
+    "POST /people/token": OWNERS,
+    "POST /people/token/revoke": OWNERS,
+}
+# Signing out goes last, for the obvious reason.
+IN_ORDER = sorted(EXPECTED, key=lambda route: route == "POST /sign-out")
+
+
+def call(client, route):
+    method, path = route.split()
+    return client.request(method, re.sub(r"{\w+}", "1", path))
+
+
+@pytest.fixture
+def callers(server, cheap_hashes):
+    callers = {role: server.person(role) for role in ROLES} | {
+        "disabled": server.person("disabled", *ROLES),
+        "application": server.application(),
+        "revoked": server.application("revoked"),
+        "stranger": server.stranger(),
+    }
+    server.ledger.accounts.change("disabled", active=False, by="test")
+    server.ledger.accounts.revoke_token("revoked", by="test")
+    for client in callers.values():
+        client.headers["x-csrf-token"] = csrf_of(client.get("/sign-in"))
+    return callers
+
+
+def test_every_route_is_declared(server):
+    from fastapi.routing import iter_route_contexts
+
+    routes = list(iter_route_contexts(server.app.app.routes))
+    assert {f"{m} {route.path_format}" for route in routes for m in route.methods} == set(EXPECTED)
+
+
+def test_every_route_admits_exactly_those_declared(callers):
+    for route in IN_ORDER:
+        statuses = {who: call(client, route).status_code for who, client in callers.items()}
+        assert max(statuses.values()) < 500, (route, statuses)
+        admitted = {who for who, status in statuses.items() if status not in (401, 403)}
+        assert admitted == EXPECTED[route], (route, statuses)
+
+
+def test_every_change_by_a_person_needs_the_cross_site_token(server):
+    client = server.person("everything", *ROLES)
+    del client.headers["x-csrf-token"]
+    for route in IN_ORDER:
+        if not route.startswith("GET") and EXPECTED[route] & PEOPLE:
+            assert call(client, route).status_code == 403, route
+
+
+def test_every_page_forbids_inline_and_foreign_script(server):
+    client = server.person("everything", *ROLES)
+    for route in IN_ORDER:
+        if route.startswith("GET") and EXPECTED[route] & PEOPLE:
+            policy = call(client, route).headers["content-security-policy"]
+            assert "default-src 'none'" in policy, route
+            assert not re.search(r"unsafe|http|\*", policy), route

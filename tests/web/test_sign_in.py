@@ -1,0 +1,89 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.servers import csrf_of
+
+PASSWORD = "four unrelated words here"
+
+
+def sign_in(client, name="Ana", password=PASSWORD, **more):
+    form = {"csrf": csrf_of(client.get("/sign-in")), "name": name, "password": password}
+    return client.post("/sign-in", data=form | more)
+
+
+@pytest.fixture
+def ana(server, cheap_hashes):
+    return server.ledger.accounts.add("Ana", "reviewer", password=PASSWORD, by="test")
+
+
+def test_signing_in_replaces_the_cookie_and_signing_out_ends_it(server, ana):
+    client = server.stranger()
+    client.get("/sign-in")
+    before = client.cookies["truing"]
+    response = sign_in(client, " ANA ")
+    session = client.cookies["truing"]
+    assert session != before
+    assert {"httponly", "samesite=lax"} <= set(response.headers["set-cookie"].lower().split("; "))
+    assert client.get("/").headers["location"] == "/review"
+    client.post("/sign-out", data={"csrf": csrf_of(client.get("/account"))})
+    assert server.stranger(cookie=f"truing={session}").get("/account").status_code == 401
+
+
+def test_a_wrong_name_and_a_wrong_password_look_alike(server, ana):
+    client = server.stranger()
+    wrong_name, wrong_password = sign_in(client, "Anb"), sign_in(client, password="x")
+    assert wrong_name.status_code == wrong_password.status_code == 400
+    assert wrong_name.text.replace("Anb", "Ana") == wrong_password.text
+
+
+def test_parallel_guesses_share_one_allowance(server, ana, clock):
+    client = server.stranger()
+    client.get("/sign-in")
+    with ThreadPoolExecutor(8) as pool:
+        statuses = list(pool.map(lambda n: sign_in(client, password=str(n)).status_code, range(8)))
+    assert sorted(statuses) == [400] * 5 + [429] * 3
+    assert sign_in(client).status_code == 429
+    clock.advance(minutes=15)
+    assert sign_in(client).status_code == 303
+
+
+def test_a_browser_returns_to_the_page_that_it_wanted_but_never_to_another_site(server, ana):
+    client = server.stranger(accept="text/html")
+    assert client.get("/me?x=1").headers["location"] == "/sign-in?next=%2Fme%3Fx%3D1"
+    assert sign_in(client, next="/me?x=1").headers["location"] == "/me?x=1"
+    for elsewhere in ["//a.example", "/\\a.example", "https://a.example", "/\t/a.example"]:
+        assert sign_in(client, next=elsewhere).headers["location"] == "/"
+
+
+def test_a_form_needs_this_browsers_token_and_this_site(server, ana):
+    client, other = server.stranger(), server.stranger()
+    assert sign_in(client, csrf=csrf_of(other.get("/sign-in"))).status_code == 403
+    assert sign_in(client, csrf="é").status_code == 403
+    assert sign_in(server.stranger(**{"sec-fetch-site": "same-site"})).status_code == 403
+
+
+def test_a_link_survives_previews_and_a_short_password_and_then_works_once(server, cheap_hashes):
+    link, client = server.link("Ana", "reviewer"), server.stranger()
+    server.stranger().get(link)
+    form = {"csrf": csrf_of(client.get(link))}
+    assert "12 to" in client.post(link, data=form | {"password": "short"}).text
+    assert client.post(link, data=form | {"password": PASSWORD}).status_code == 303
+    assert "has been used" in server.stranger().get(link).text
+    assert sign_in(server.stranger()).status_code == 303
+
+
+def test_changing_a_password_needs_the_old_one_and_signs_other_browsers_out(server, ana):
+    here, there = server.person("Ana"), server.person("Ana")
+    form = {"password": "another long password"}
+    assert here.post("/account", data=form | {"current": "wrong"}).status_code == 400
+    assert here.post("/account", data=form | {"current": PASSWORD}).status_code == 303
+    assert (here.get("/account").status_code, there.get("/account").status_code) == (200, 401)
+
+
+def test_behind_tls_the_cookie_is_bound_to_it(serve, open_ledger):
+    server = serve(open_ledger(), public_url="https://truing.example")
+    headers = server.stranger().get("/sign-in").headers
+    assert headers["set-cookie"].startswith("__Host-truing=")
+    assert "Secure" in headers["set-cookie"]
+    assert "max-age" in headers["strict-transport-security"]
