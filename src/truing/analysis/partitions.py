@@ -6,7 +6,8 @@ A task only reads its batch and returns a summary, so running one again changes 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,9 +22,9 @@ from truing.inputs.meaning import Meaning
 from truing.inputs.opened import Opened, reading_errors
 from truing.inputs.read import Plan, open_scores
 from truing.inputs.reading import Reading, Source
-from truing.inputs.repeats import check_forecasters
+from truing.inputs.repeats import check_forecasters, with_mixing
 from truing.inputs.scored import Scored
-from truing.inputs.sources import open_query, parquet_files, scan_parquet
+from truing.inputs.sources import folder_values, open_query, parquet_files, scan_parquet
 from truing.inputs.survey import Survey, survey
 from truing.inputs.table import Table
 from truing.policy.question import Question
@@ -45,13 +46,13 @@ class Batch:
     rows: int
     schema: pl.Schema
     """The columns of all the files together."""
-    in_folder: bool
+    added: Mapping[str, str | None]
     before: int = 0
     """How many items the earlier batches hold, once they have been surveyed."""
 
     def open(self) -> Opened:
         with reading_errors(str(self.file)):
-            query = scan_parquet(self.file, in_folder=self.in_folder).slice(self.start, self.rows)
+            query = scan_parquet(self.file, self.added).slice(self.start, self.rows)
             query = pl.concat([pl.LazyFrame(schema=self.schema), query], how="diagonal_relaxed")
         return open_query(query, str(self.file), first_row=self.start + 1)
 
@@ -69,7 +70,7 @@ def batches(source: Source, opened: Opened, scheduler: str | None) -> list[Batch
     schema, found = opened.query.drop(ROW).collect_schema(), []
     for file in files:
         with reading_errors(str(file)):
-            query = scan_parquet(file, in_folder=False)
+            query = scan_parquet(file, {})
             rows = query.select(pl.len()).collect().item()
             head = query.head(200).collect()
         row_bytes = max(
@@ -77,7 +78,9 @@ def batches(source: Source, opened: Opened, scheduler: str | None) -> list[Batch
         )
         size = max(1, min(BATCH_ROWS, int(BATCH_BYTES / row_bytes)))
         found += [
-            Batch(file.absolute(), start, min(size, rows - start), schema, files != [Path(source)])
+            Batch(
+                file.absolute(), start, min(size, rows - start), schema, folder_values(file, source)
+            )
             for start in range(0, max(rows, 1), size)
         ]
     return found
@@ -114,6 +117,10 @@ def _on_cluster(address: str, function: Callable[[Any], T], tasks: Sequence[Any]
         try:
             while futures:
                 yield futures.pop(0).result()
+        except (CancelledError, OSError) as error:
+            raise TruingError(f"Lost the Dask scheduler at {address}. Run this again.") from error
+        except ImportError as error:
+            raise TruingError(f"Install Truing on every worker: {error}.") from error
         except KilledWorker as error:
             raise TruingError(
                 "One batch kept killing its worker, probably for lack of memory. Give each "
@@ -150,10 +157,12 @@ def _sample(plan: Plan, one_in: int, batch: Batch) -> pl.DataFrame:
     return frame.cast(pl.String)
 
 
-def _check_forecasters(plan: Plan, every: Sequence[Batch], runner: Runner, rows: int) -> list[str]:
+def _check_forecasters(
+    plan: Plan, every: Sequence[Batch], runner: Runner, rows: int
+) -> dict[str, str]:
     sample = pl.concat(runner.map(partial(_sample, plan, rows // _SAMPLED_IDS + 1), every))
     table = Table(name=plan.name, columns=sample.columns, frame=sample, rows=np.arange(len(sample)))
-    return check_forecasters(table, plan.layout, plan.cohorts)
+    return check_forecasters(table, plan.layout, ())
 
 
 def _summarise(plan: Plan, meaning: Meaning, function: Callable[[Scored], T], batch: Batch) -> T:
@@ -205,8 +214,7 @@ def partition(
         )
     meaning, rows, filled = settle_batches(plan, every, runner)
     if len(meaning.models) > 1 or plan.layout.prompt:
-        notes = _check_forecasters(plan, filled, runner, rows)
-        meaning = replace(meaning, notes=(*meaning.notes, *notes))
+        meaning = with_mixing(meaning, _check_forecasters(plan, filled, runner, rows))
 
     def over_batches(function: Callable[[Scored], T]) -> list[T]:
         return list(runner.map(partial(_summarise, plan, meaning, function), filled))

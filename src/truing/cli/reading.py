@@ -6,9 +6,11 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial, wraps
-from typing import Any
+from typing import Any, overload
 
 import click
+
+Command = Callable[..., Any]
 
 _COLUMNS = {
     "expected": "The true answer.",
@@ -62,6 +64,10 @@ scheduler_option = click.option(
 )
 
 
+@overload
+def reading_options(command: Command, /) -> Command: ...
+@overload
+def reading_options(*, omit: Collection[str]) -> Callable[[Command], Command]: ...
 def reading_options(command: Any = None, *, omit: Collection[str] = ()) -> Any:
     """Add the reading options to a command, which gets those given as one dict, `reading`."""
     if command is None:
@@ -71,8 +77,7 @@ def reading_options(command: Any = None, *, omit: Collection[str] = ()) -> Any:
     @wraps(command)
     def gathered(*arguments: Any, **options: Any) -> Any:
         given = {name: options.pop(name) for name in names}
-        unset = (None, (), False)
-        reading = {name: v for name, v in given.items() if v not in unset or type(v) is float}
+        reading = {n: v for n, v in given.items() if v is not None and v is not False and v != ()}
         return command(*arguments, reading=reading, **options)
 
     for name in reversed(names):

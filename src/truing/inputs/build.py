@@ -72,6 +72,8 @@ def build(
         inclusion=inclusion,
         second=None if answers.second is None else Coded(np.maximum(answers.second, -1), names),
         answers_known=known,
+        graded=meaning.graded,
+        mixed_by=meaning.mixed_by,
         source=table.name,
         rows=table.rows,
         ids=Coded(positions, cells.Texts(table.frame[layout.id])) if layout.id else None,

@@ -21,6 +21,10 @@ FORMULA = r"[=+\-@\t\r]"
 """How a cell starts if a spreadsheet would work it out instead of showing it."""
 
 
+_SMALL = 4096
+"""Whole numbers below this serve as their own codes."""
+
+
 class Texts(Sequence[str]):
     """A column of text that becomes Python strings only where it is looked at."""
 
@@ -72,22 +76,16 @@ def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
     """Give a position for each cell, and the values at those positions as text (null if empty)."""
     if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
         low, high = cells.min(), cells.max()
-        if (
-            isinstance(low, int)
-            and isinstance(high, int)
-            and high - low < 256
-            and high < 2**31 - 1
-            and low > -(2**31)
-        ):
-            codes = (cells.cast(pl.Int32) - int(low)).fill_null(high - low + 1).to_numpy()
-            values = pl.Series([*range(low, high + 1), None]).cast(cells.dtype)
-            return codes, as_text(values)
-    if cells.dtype != pl.Categorical or cells.dtype.categories.is_global():  # type: ignore[attr-defined]
-        plain = cells.dtype in (pl.String, pl.Categorical, pl.Enum)
-        text = cells.cast(pl.String) if plain else as_text(cells)
-        cells = text.cast(pl.Categorical(pl.Categories.random()))
-    values = cells.dtype.categories.to_series()  # type: ignore[attr-defined]
-    codes = cells.to_physical().cast(pl.Int32).fill_null(len(values)).to_numpy()
+        if isinstance(low, int) and isinstance(high, int) and low >= 0 and high < _SMALL:
+            values = pl.Series([*range(high + 1), None]).cast(cells.dtype)
+            return cells.cast(pl.Int32).fill_null(high + 1).to_numpy(), as_text(values)
+    dtype = cells.dtype
+    if not isinstance(dtype, pl.Categorical) or dtype.categories.is_global():
+        plain = dtype in (pl.String, pl.Categorical, pl.Enum)
+        dtype = pl.Categorical(pl.Categories.random())
+        cells = (cells.cast(pl.String) if plain else as_text(cells)).cast(dtype)
+    values = dtype.categories.to_series()
+    codes = cells.to_physical().fill_null(len(values)).to_numpy()
     return codes, as_text(values.extend_constant(None, 1))
 
 

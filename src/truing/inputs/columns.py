@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from truing.inputs import cells
 from truing.inputs.layout import Layout
 from truing.inputs.table import Table
+from truing.policy.question import Question
+from truing.policy.values import find_label
 from truing.stats.arrays import Bools, Floats, Ints
 
 
@@ -28,10 +30,14 @@ class Columns:
         """Each label's probability as written, with a column for each."""
         frame, columns = self.table.frame, list(self.layout.vector.values())
         if all(frame.schema[column] == pl.Float32 for column in columns):
-            return frame[columns].to_numpy(writable=True)
-        vector = np.empty((len(frame), len(columns)), order="F")
-        for at, column in enumerate(columns):
-            vector[:, at] = self.table.marked_numbers(column, small=True)[0]
+            vector = frame[columns].to_numpy(writable=True)
+        else:
+            vector = np.empty((len(frame), len(columns)), order="F")
+            for at, column in enumerate(columns):
+                vector[:, at] = self.table.marked_numbers(column, small=True)[0]
+        # An empty cell beside filled ones is a label that the model left out of its top few.
+        empty = np.isnan(vector)
+        vector[empty & ~empty.all(axis=1, keepdims=True)] = 0
         return vector
 
     @cached_property
@@ -40,6 +46,15 @@ class Columns:
         if self.layout.score is not None:
             return self.table.marked_numbers(self.layout.score, small=True)
         top = self.vector.max(axis=1)
+        if self.layout.answer and self.answer:
+            codes, spellings = self.answer
+            listed = Question(kind="choice", labels=tuple(self.layout.vector))
+            places = np.array(
+                [find_label(listed, s) for s in spellings.fill_null("")], dtype=float
+            )[codes]
+            unlisted = np.isnan(places) & spellings.is_not_null().to_numpy()[codes] & ~np.isnan(top)
+            self.table.refuse(unlisted, self.layout.answer, "no column gives its probability")
+            top = self.vector[np.arange(len(top)), np.nan_to_num(places).astype(int)]
         return (cells.widen(pl.Series(top)) if top.dtype == np.float32 else top), None
 
     def score_column(self, at: int) -> str:

@@ -17,6 +17,7 @@ from truing.inputs.margins import items
 from truing.inputs.opened import Opened
 
 _HEAD_BYTES = 1 << 20
+_PADDED = re.compile(r'[,;|\t] +"[^",;|\t\r\n]')
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
@@ -102,7 +103,9 @@ def open_delimited(
         start = file.read(_HEAD_BYTES)
     text = start.decode("utf-8-sig", errors="replace")
     # Polars reads UTF-8 whose lines end in \n and whose quotes touch their separators.
-    strict = not encoding and not re.search(r'\ufffd.|\0.?\0|\r[^\n]|[,;|\t] +"', text)
+    strict = (
+        not encoding and not re.search(r"\ufffd.|\0.?\0|\r[^\n]", text) and not _PADDED.search(text)
+    )
     if not strict:
         return leniently()
     head = _head(text, name, expect)
@@ -120,7 +123,7 @@ def open_delimited(
 
 def _reader(text: str, separator: str, *, strict: bool) -> Any:
     # Spaces are the user's own, unless they pad quoted cells.
-    padded = bool(re.search(f'[{separator}] +"', text[:_HEAD_BYTES]))
+    padded = bool(_PADDED.search(text, 0, _HEAD_BYTES))
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
 

@@ -1,8 +1,8 @@
 """Finding the header among a file's first rows, and a column by any spelling of its name."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from truing.errors import InputError, LimitError, did_you_mean
@@ -47,14 +47,14 @@ def find_header(rows: Sequence[Sequence[str]], expect: Collection[str]) -> tuple
 
 
 def column_names(cells: Iterable[object]) -> list[str]:
-    """Tell apart columns with one name, or none, by trailing spaces."""
+    """Make names distinct: a repeated one gains a trailing space, and then its position."""
     names: dict[str, None] = {}
     for position, cell in enumerate(cells, 1):
         if position > MAX_COLUMNS:
             raise LimitError(f"The table has over {MAX_COLUMNS:,} columns, the most that is read.")
-        name = str(cell)
+        name = f"{cell} " if str(cell) in names else str(cell)
         while name in names:
-            name += " "
+            name += f"({position})"
         names[name] = None
     return list(names)
 
@@ -65,6 +65,8 @@ class Header:
 
     name: str
     columns: Sequence[str]
+    gaps: Mapping[str, str] = field(default_factory=dict)
+    """For each column that only some of a folder's files have, a file that lacks it."""
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:

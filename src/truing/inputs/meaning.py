@@ -37,6 +37,7 @@ class Meaning:
     other: str | None = None
     """The key of this table's word for no, where the question knows it only as "not yes"."""
     models: tuple[str, ...]
+    mixed_by: str | None = None
     notes: tuple[str, ...]
 
 

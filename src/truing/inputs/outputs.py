@@ -61,7 +61,10 @@ def staging(output: PathLike, parts: int, *, as_folder: bool) -> Iterator[Path]:
             shutil.copymode(target.parent, name)  # Workers may run as other users.
             work.mkdir()
             shutil.copymode(target.parent, work)
-            yield work
+            try:
+                yield work
+            finally:  # A task that is still running can then no longer write there.
+                work = work.rename(Path(name, "closed"))
             # Only the expected parts go on: a killed worker may have left half a file beside them.
             finished.mkdir()
             paths = [part_path(work, n).rename(part_path(finished, n)) for n in range(parts)]

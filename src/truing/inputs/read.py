@@ -16,7 +16,7 @@ from truing.inputs.opened import Opened
 from truing.inputs.reading import Reading as Reading
 from truing.inputs.reading import Source as Source
 from truing.inputs.reading import conditions
-from truing.inputs.repeats import check_forecasters, count_repeats, repeats_note
+from truing.inputs.repeats import check_forecasters, count_repeats, repeats_note, with_mixing
 from truing.inputs.sampling import without_zero_weights
 from truing.inputs.scored import Scored
 from truing.inputs.sources import open_source
@@ -36,12 +36,14 @@ def read_scored(
     keep: Collection[str] = (),
     needs: Collection[str] = (),
     truth: bool = True,
+    mixed: bool = False,
 ) -> Scored:
     """Read a file or data frame of scores.
 
     Answers are matched to `question`, or else the question is worked out from the table. `cohorts`
     are columns to code, and `keep` columns to show. `needs` may hold "time" and "amount", which
-    are otherwise left unread. Without `truth`, labels and weights are ignored.
+    are otherwise left unread. Without `truth`, labels and weights are ignored. With `mixed`,
+    items may repeat under several models or prompts if that column is among the `cohorts`.
 
     >>> scored = read_scored({"label": ["Yes", "FALSE"], "probability": ["97%", "60%"]})
     >>> scored.score, scored.correct
@@ -51,7 +53,7 @@ def read_scored(
     plan = Plan.of(
         opened, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
     )
-    return plan.read(plan.load(opened))
+    return plan.read(plan.load(opened), mixed=mixed)
 
 
 def scored_from(
@@ -111,6 +113,9 @@ class Plan:
         layout = find_layout(
             header, reading, question=question, cohorts=cohorts, needs=needs, truth=truth
         )
+        for column in (layout.score, layout.answer, *layout.vector.values()):
+            if column in header.gaps:
+                raise InputError(f"{header.gaps[column]} lacks the other files' column {column!r}.")
         return cls(
             name=header.name,
             reading=reading,
@@ -155,12 +160,13 @@ class Plan:
             max_weight=self.reading.max_weight,
         )
 
-    def read(self, table: Table) -> Scored:
+    def read(self, table: Table, *, mixed: bool = False) -> Scored:
         """Take every step for a table that is all in memory."""
         columns = self.select(table, whole=True)
         del table
-        notes = check_forecasters(columns.table, self.layout, self.cohorts)
-        if self.truth and (repeats := count_repeats(columns.table, self.layout)):
-            notes.append(repeats_note(repeats))
-        meaning = self.settle(survey(columns))
-        return self.build(columns, replace(meaning, notes=(*meaning.notes, *notes)))
+        mixing = check_forecasters(columns.table, self.layout, self.cohorts if mixed else ())
+        repeats = self.truth and not mixing and count_repeats(columns.table, self.layout)
+        meaning = with_mixing(self.settle(survey(columns)), mixing)
+        if repeats:
+            meaning = replace(meaning, notes=(*meaning.notes, repeats_note(repeats)))
+        return self.build(columns, meaning)

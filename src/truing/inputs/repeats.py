@@ -1,13 +1,22 @@
 """Noticing rows that are not separate items of one forecaster."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from truing.errors import InputError
 from truing.inputs.layout import Layout
+from truing.inputs.meaning import Meaning
 from truing.inputs.table import Table
+
+
+def with_mixing(meaning: Meaning, notes: dict[str, str]) -> Meaning:
+    """Record what `check_forecasters` found."""
+    return replace(
+        meaning, mixed_by=next(iter(notes), None), notes=(*meaning.notes, *notes.values())
+    )
 
 
 def count_repeats(table: Table, layout: Layout) -> int:
@@ -26,12 +35,12 @@ def repeats_note(repeats: int) -> str:
     )
 
 
-def check_forecasters(table: Table, layout: Layout, cohorts: Collection[str]) -> list[str]:
+def check_forecasters(table: Table, layout: Layout, apart: Collection[str]) -> dict[str, str]:
     """Refuse the same items under several models or prompts, which would count each many times.
 
-    Different items under different models give a note.
+    Where the items differ, or the column is one of those reported `apart`, give a note by column.
     """
-    notes, apart = [], [table.find(name) for name in cohorts]
+    notes, shown = {}, [table.find(name) for name in apart]
     for column in filter(None, (layout.model_column, layout.prompt)):
         names = table.coded(column).names
         # Prompts that differ from item to item are the items' text.
@@ -41,6 +50,9 @@ def check_forecasters(table: Table, layout: Layout, cohorts: Collection[str]) ->
         listed = ", ".join(repr(name[:60]) for name in names[:12]) + ", …" * (len(names) > 12)
         values = f"{len(names):,} values of {column!r} ({listed})"
         remedy = f"Choose one, as in --where '{column.strip()}={names[0][:60]}'."
+        notes[column] = f"The rows mix {values}. {remedy}"
+        if column in shown:
+            continue
         if layout.id is not None:
             pairs = table.frame[[layout.id, column]].drop_nulls().unique()
             if pairs[layout.id].n_unique() < len(pairs):
@@ -48,11 +60,11 @@ def check_forecasters(table: Table, layout: Layout, cohorts: Collection[str]) ->
                     f"{table.name} has the same items under {values}, and each needs its own "
                     f"figures. {remedy}"
                 )
-        elif layout.truth and column == layout.model_column and column not in apart:
+        elif layout.truth and column == layout.model_column:
             raise InputError(
                 f"{table.name} mixes {values}, and has no ids to show whether they scored the same "
                 f"items. {remedy} If that column does not name the scoring model, pass "
                 "--model-column ''."
             )
-        notes.append(f"The rows mix {values}. {remedy}")
+
     return notes

@@ -38,6 +38,8 @@ class Scored(Scores):
     """True inclusion probabilities, if the table has them. `weights` are their reciprocals."""
     second: Coded | None = None
     """A second labeller's answers, coded like `expected`."""
+    graded: bool = False
+    """Whether the table's truth says only that the model was right or wrong."""
     answers_known: bool = True
     """False if the table says only how sure the model was, and perhaps whether it was right."""
 
@@ -54,6 +56,8 @@ class Scored(Scores):
     """The model that the table names, if it names exactly one."""
     models: tuple[str, ...] = ()
     """Every model that the table names."""
+    mixed_by: str | None = None
+    """The column by which the rows come from several models or prompts, if they do."""
     clipped: int = 0
     """How many scores lay just past 0 or 1, and were taken for rounding."""
     notes: tuple[str, ...] = ()

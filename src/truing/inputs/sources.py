@@ -10,8 +10,10 @@ import re
 import sys
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 import numpy as np
@@ -41,6 +43,11 @@ def source_name(source: Source) -> str:
     return "Standard input" if isinstance(source, str) else "The table"
 
 
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == _PARQUET
+
+
 def parquet_files(source: Source) -> list[Path]:
     """List the Parquet files that a path, folder or glob names. Any other source has none."""
     if not is_path(source):
@@ -48,8 +55,7 @@ def parquet_files(source: Source) -> list[Path]:
     path, name = Path(source).expanduser(), source_name(source)
     with reading_errors(name):
         if path.is_file():
-            with path.open("rb") as file:
-                return [path] if file.read(4) == _PARQUET else []
+            return [path] if _is_parquet(path) else []
         if path.is_dir():
             # Names that start with . or _ are other programs' markers and unfinished work.
             found = [
@@ -63,6 +69,8 @@ def parquet_files(source: Source) -> list[Path]:
         elif re.search(r"[*?\[]", name):
             matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
             found = [file for file in matches if file.name[0] != "_"]
+            if other := next((f for f in found if f.is_file() and not _is_parquet(f)), None):
+                raise InputError(f"{name} matches {other}, but a glob may match only Parquet.")
         else:
             nearest = did_you_mean(path.name, (each.name for each in path.parent.glob("*")))
             raise InputError(f"There is no file {name}. {nearest * nearest.endswith('?')}".strip())
@@ -71,9 +79,30 @@ def parquet_files(source: Source) -> list[Path]:
     return files
 
 
-def scan_parquet(file: Path, *, in_folder: bool) -> pl.LazyFrame:
-    """Scan one file. Within a folder, a ``column=value`` directory adds that column."""
-    return pl.scan_parquet(file, glob=False, hive_partitioning=in_folder)
+def folder_values(file: Path, source: Source) -> dict[str, str | None]:
+    """Give the columns that ``column=value`` directories add to a file in a folder or glob."""
+    pairs = (part.partition("=") for part in file.parent.parts if file != Path(source))
+    return {
+        unquote(column): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for column, equals, value in pairs
+        if column and equals
+    }
+
+
+def scan_parquet(file: Path, added: Mapping[str, str | None]) -> pl.LazyFrame:
+    """Scan one file, with the `added` columns that it does not hold itself."""
+    with reading_errors(str(file)):
+        query = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        own = query.collect_schema()
+    return query.with_columns(**{c: pl.lit(v, pl.String) for c, v in added.items() if c not in own})
+
+
+def _open_parquet(files: list[Path], source: Source) -> Opened:
+    scans = {str(file): scan_parquet(file, folder_values(file, source)) for file in files}
+    opened = open_query(pl.concat(scans.values(), how="diagonal_relaxed"), source_name(source))
+    schemas = {file: scan.collect_schema() for file, scan in scans.items()}
+    gaps = {c: file for file, schema in schemas.items() for c in opened.columns if c not in schema}
+    return replace(opened, gaps=gaps)
 
 
 def open_source(
@@ -87,8 +116,7 @@ def open_source(
     name = source_name(source)
     with reading_errors(name):
         if files := parquet_files(source):
-            scans = [scan_parquet(file, in_folder=files != [Path(source)]) for file in files]
-            return open_query(pl.concat(scans, how="diagonal_relaxed"), name)
+            return _open_parquet(files, source)
         if not isinstance(source, str | os.PathLike):
             return open_query(_frame(source).lazy(), name)
         path = Path(source).expanduser()

@@ -1,0 +1,105 @@
+"""Reading scores and applying a policy, beside a pandas script that does the same."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+import truing
+from benchmarks.harness import TRUING, best_of, cached, faster, process
+from benchmarks.inputs import choice_file, choice_frame
+from truing.inputs.read import read_scored
+from truing.inputs.write import write_table
+
+# Platt scaling and two thresholds, as one would write them by hand. It checks nothing.
+DECIDE = """
+import numpy as np
+import pandas as pd
+
+def decide(table):
+    score = table["confidence"].clip(1e-6, 1 - 1e-6)
+    return table.assign(
+        route=np.select([score >= 0.97, score >= 0.6], ["automate", "suggest"], "manual"),
+        answer=table["predicted"],
+        calibrated=1 / (1 + np.exp(-0.77 * np.log(score / (1 - score)))),
+    )
+"""
+SCRIPT = (
+    DECIDE
+    + """
+import sys
+source, output = sys.argv[1:]
+if source.endswith(".csv"):
+    decide(pd.read_csv(source)).to_csv(output, index=False)
+else:
+    decide(pd.read_parquet(source)).to_parquet(output, index=False)
+"""
+)
+
+
+def _commands(policy, folder, rows):
+    shapes = [
+        (1_000, "csv", {}, ""),
+        (rows, "csv", {}, ""),
+        (rows, "parquet", {}, ""),
+        (rows, "csv", {"labels": 1000, "scores": "distinct"}, ", 1,000 labels, distinct scores"),
+        (rows // 50, "csv", {"text": 2000}, ", 2 kB texts"),
+    ]
+    for size, suffix, options, shape in shapes:
+        source, output = choice_file(size, suffix, seed=3, **options), folder / f"out.{suffix}"
+        ours, memory = process(*TRUING, "apply", policy, source, "-o", output, repeat=2)
+        theirs, their_memory = process(sys.executable, "-c", SCRIPT, source, output)
+        what = f"truing apply, {size:,} rows of {suffix}{shape} ({memory:,.0f} MB)"
+        yield faster(what, ours, f"pandas script ({their_memory:,.0f} MB)", theirs)
+
+
+def _reading(rows):
+    def semicolons(path):
+        choice_frame(rows, seed=3).write_csv(path, separator=";", decimal_comma=True)
+
+    def windows(path):
+        text = choice_frame(rows, seed=3).write_csv().replace("intent", "catégorie")
+        path.write_bytes(text.encode("cp1252"))
+
+    def sheet(path):
+        write_table(choice_frame(rows // 20, seed=3), path)
+
+    cases = [
+        ("CSV", choice_file(rows, seed=3), pd.read_csv),
+        ("CSV, all scores tied", choice_file(rows, scores="tied"), pd.read_csv),
+        (
+            "CSV with decimal commas",
+            cached(f"semicolons-{rows}.csv", semicolons),
+            lambda path: pd.read_csv(path, sep=";", decimal=","),
+        ),
+        (
+            "CSV in Windows-1252",
+            cached(f"windows-{rows}.csv", windows),
+            lambda path: pd.read_csv(path, encoding="cp1252"),
+        ),
+        ("JSON Lines", choice_file(rows, "jsonl"), lambda path: pd.read_json(path, lines=True)),
+        ("xlsx", cached(f"sheet-{rows}.xlsx", sheet), pd.read_excel),
+    ]
+    for name, path, peer in cases:
+        what = f"Read and check {len(read_scored(path)):,} rows of {name}"
+        ours = best_of(lambda path=path: read_scored(path), repeat=2)
+        theirs = best_of(lambda path=path, peer=peer: peer(path), repeat=1)
+        yield faster(what, ours, "pandas, unchecked", theirs)
+
+
+def run(quick):
+    rows = 100_000 if quick else 1_000_000
+    policy = truing.fit(choice_frame(5_000), max_error="2%")
+    peer = {}
+    exec(DECIDE, peer)
+    for size in (1_000, rows):
+        frame = choice_frame(size, seed=3)
+        table = frame.to_pandas()
+        ours = best_of(lambda frame=frame: truing.apply(policy, frame))
+        theirs = best_of(lambda table=table: peer["decide"](table))
+        yield faster(f"truing.apply, {size:,} rows in memory", ours, "pandas, unchecked", theirs)
+    with tempfile.TemporaryDirectory() as name:
+        policy.save(path := Path(name, "policy.json"))
+        yield from _commands(path, Path(name), rows)
+    yield from _reading(rows)

@@ -1,0 +1,90 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from truing.errors import InputError
+from truing.policy.question import Question
+from truing.policy.values import find_label, resolve_label, value_key
+
+
+def equal(field_type, first, second, locale=None):
+    question = Question(kind="field", field_type=field_type, locale=locale)
+    return value_key(question, first) == value_key(question, second)
+
+
+@pytest.mark.parametrize(
+    ("field_type", "first", "second", "locale"),
+    [
+        ("text", " Café  Noir", "cafe\u0301 noir", None),
+        ("identifier", "gb29 nwbk 6016", "GB29NWBK6016", None),
+        ("money", "R 1 250,00", "1250.00", None),
+        ("money", "$1,250.50", "1.250,5 €", None),
+        ("money", "RM25.00", "25", None),
+        ("money", "Rs. 1,25,000.00", "125000", None),
+        ("money", "(12.50)", "-12.5", None),
+        ("money", "12.50-", "−12,50", None),
+        ("money", "$.50", "0.50", None),
+        ("money", "CHF 1'250.-", "1250", None),
+        ("money", "1,250", "1250", "en_US"),
+        ("money", "1.250", "1250", "de-DE"),
+        ("date", "31/01/2024", "2024-01-31", None),
+        ("date", "Jan 2nd, 2024", "2 January 24", None),
+        ("date", "01/02/2024", "2024-02-01", "en_GB"),
+        ("date", "01/02/2024", "2024-01-02", "en_US"),
+        ("date", "3. März 2024", "20240303", "de_DE"),
+    ],
+)
+def test_equal_values(field_type, first, second, locale):
+    assert equal(field_type, first, second, locale)
+
+
+@pytest.mark.parametrize(
+    ("field_type", "first", "second"),
+    [
+        ("text", "007", "7"),
+        ("text", "25,00", "25.00"),
+        ("identifier", "007", "7"),
+        ("identifier", "12-3", "1-23"),
+        ("money", "1,250", "1250"),
+        ("money", "1,250", "1.25"),
+        ("money", "-5.00", "5.00"),
+        ("money", "S5.00", "5.00"),
+        ("money", "5.0O", "5.0"),
+        ("money", "5k", "5"),
+        ("money", "1 2.50", "12.50"),
+        ("date", "01/02/2024", "2024-02-01"),
+        ("date", "01/02/2024", "2024-01-02"),
+        ("date", "30/02/2024", "2024-03-01"),
+    ],
+)
+def test_different_or_doubtful_values(field_type, first, second):
+    assert not equal(field_type, first, second)
+
+
+@given(st.integers(-(10**12), 10**12), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_grouping_never_changes_an_amount(cents, marks):
+    plain = f"{cents / 100:.2f}"
+    written = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert equal("money", written, plain)
+    assert not equal("money", written, f"{(cents + 1) / 100:.2f}")
+
+
+@given(st.text(max_size=30), st.sampled_from(["text", "identifier", "money", "date"]))
+def test_any_text_has_a_key(text, field_type):
+    assert equal(field_type, text, f" {text} ", "en_ZA")
+
+
+def test_typed_answers_resolve_to_labels():
+    refund = Question(kind="yes_no", labels=("deny", "approve"))
+    assert [resolve_label(refund, a) for a in (" DENY", "Yes", 1, False)] == [
+        "deny", "approve", "approve", "deny",
+    ]  # fmt: skip
+    with pytest.raises(InputError, match="Did you mean 'approve'"):
+        resolve_label(refund, "aprove")
+
+
+def test_words_for_yes_follow_the_labels_and_not_their_order():
+    assert find_label(Question(kind="yes_no", labels=("yes", "no")), "TRUE") == 0
+    assert find_label(Question(kind="choice", labels=("cat", "dog")), "yes") is None
+    assert find_label(Question(kind="choice", labels=("0", "1", "2")), "2.0") == 2
+    assert find_label(Question(kind="choice", labels=("7", "007")), "007") == 1
