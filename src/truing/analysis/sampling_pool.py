@@ -1,0 +1,163 @@
+"""The table that a sample is drawn from, and which of its columns a labeller may see."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from truing.analysis.apply_rows import ADDED
+from truing.errors import InputError
+from truing.inputs.cells import as_text
+from truing.inputs.headers import header_key
+from truing.inputs.layout import Layout
+from truing.inputs.opened import Opened
+from truing.inputs.read import Plan, open_scores
+from truing.inputs.reading import Reading, Source
+from truing.inputs.scored import Scored, texts
+from truing.inputs.table import Table
+from truing.stats.arrays import Floats, Ints
+
+# Any other column might be the model's work, such as its reasoning, so it is shown only on request.
+_CONTENT = (
+    "title subject question text content message body query utterance sentence review comment "
+    "passage context input document field file filename path image url link"
+)
+_CHECKED_ROWS = 2000
+_FEWEST_CHECKED = 30
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pool:
+    """Scores to draw from, and the columns that go on a sheet."""
+
+    opened: Opened
+    layout: Layout
+    scored: Scored
+    shown: pl.DataFrame
+    """What labellers may see, with a row for each of `scored`."""
+    graded: bool
+    """Whether the table's truth is "the model was right"."""
+    notes: tuple[str, ...]
+
+    @classmethod
+    def read(cls, source: Source, reading: Reading, show: Sequence[str], by: str | None) -> Self:
+        """Read the scores, and the columns to `show` or else those that hold the item itself."""
+        cohorts = [by] if by else []
+        opened = open_scores(source, reading, [*show, *cohorts])
+        layout = Plan.of(opened, reading).layout
+        columns = _columns(opened, layout, show)
+        plan = Plan.of(opened, reading, cohorts=cohorts, keep=columns)
+        table = plan.load(opened)
+        scored = plan.read(table)
+        _check(scored, layout)
+        if len(scored) < len(table):
+            table = table.take(np.isin(table.rows, np.asarray(scored.rows)))
+        shown, notes = _blind(table, scored, layout.id, columns, asked=bool(show))
+        graded = plan.reading.score_is_confidence or not scored.answers_known
+        return cls(
+            opened=opened, layout=layout, scored=scored, shown=shown, graded=graded, notes=notes
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of the scores and their order."""
+        return hashlib.sha256(np.nan_to_num(self.scored.score, nan=-1).data).hexdigest()
+
+    def ids(self, positions: Sequence[int]) -> list[str | None] | None:
+        """Give some items' ids, if the table has any."""
+        return None if self.scored.ids is None else texts(self.scored.ids, positions)
+
+
+def _check(scored: Scored, layout: Layout) -> None:
+    if len(scored.models) > 1:
+        raise InputError(
+            f"{scored.source} holds {len(scored.models)} models' scores, and a sample is for one. "
+            f"Choose it, as in --where 'model={scored.models[0]}'."
+        )
+    weights = scored.weights
+    if (
+        weights is not None
+        and not layout.sampled
+        and np.fmin.reduce(weights) < np.fmax.reduce(weights)
+    ):
+        raise InputError(
+            f"{scored.source} has unequal sampling weights, so it is already a sample and not "
+            "typical of your traffic. Draw from all the scores, or pass --weight '' if that "
+            "column means something else."
+        )
+
+
+def _columns(opened: Opened, layout: Layout, show: Sequence[str]) -> list[str]:
+    """Give the columns asked for, or else the usual ones, without those that have another role."""
+    answers = (layout.score, layout.answer, layout.truth, layout.second_label)
+    drawing = (layout.weight, layout.inclusion_probability)
+    hidden = {*answers, *drawing, *layout.vector.values()}
+    if all(opened.matches(name) for name in ADDED):
+        hidden |= {column for name in ADDED for column in opened.matches(name)}
+    asked = list(map(opened.require, show))
+    for column in asked:
+        if column in hidden or header_key(column) in ("ticket", "label"):
+            raise InputError(
+                f"{column!r} cannot go on a sheet: labels count only if they are made without "
+                "seeing any answer or score. Leave it out of --show."
+            )
+    usual = [column for column in opened.columns if header_key(column) in _CONTENT.split()]
+    return [c for c in dict.fromkeys(asked or usual) if c not in hidden and c != layout.id]
+
+
+def _blind(
+    table: Table, scored: Scored, id_: str | None, columns: list[str], *, asked: bool
+) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """Leave out whatever gives the model away under another name."""
+    rows = np.flatnonzero(~scored.refused)
+    rows = rows[:: max(len(rows) // _CHECKED_ROWS, 1)]
+    some, notes = scored.take(rows), []
+    leaks = [column for column in columns if _leaks(table.frame[column].gather(rows), some)]
+    if leaks and asked:
+        raise InputError(
+            f"{leaks[0]!r} cannot go on a sheet: it follows the model's answer or score almost "
+            "exactly, so labels would not be blind. Leave it out of --show."
+        )
+    content = [table.frame[column] for column in columns if column not in leaks]
+    key = table.frame[id_] if id_ else pl.Series("row", table.rows)
+    numbered = as_text(key.gather(rows)).str.extract(r"(\d+)\D*$")
+    ordered = _follows_score(numbered, some)
+    if not content:
+        notes.append(
+            f"The sheet names each item only by its {key.name.strip()}"
+            f"{', which runs in order of score: do not tell the labellers so' * ordered}. "
+            "To show the items themselves, start a sample with --show COLUMN."
+        )
+    return pl.DataFrame([key] * (not content or bool(id_ and not ordered)) + content), tuple(notes)
+
+
+def _leaks(cells: pl.Series, some: Scored) -> bool:
+    text = as_text(cells).str.to_lowercase()
+    if _follows_score(text.str.strip_suffix("%").str.replace(",", "."), some):
+        return True
+    answers: Ints = some.predicted.codes
+    if len(some) < _FEWEST_CHECKED or len(np.unique(answers)) < 2:
+        return False
+    spoken = pl.Series(texts(some.predicted, range(len(some)))).str.to_lowercase()
+    if np.mean(text.eq_missing(spoken).to_numpy()) > 0.99:
+        return True
+    pairs = pl.DataFrame({"cell": text, "answer": answers}).n_unique()
+    return pairs == text.n_unique() == len(np.unique(answers)) <= len(some) / 4  # a recoding
+
+
+def _follows_score(text: pl.Series, some: Scored) -> bool:
+    numbers = text.cast(pl.Float64, strict=False)
+    if len(some) < _FEWEST_CHECKED or numbers.null_count() > len(some) / 10:
+        return False
+
+    def correlation(score: Floats) -> float:
+        frame = pl.DataFrame({"cell": numbers, "score": score}).drop_nulls()
+        return abs(frame.select(pl.corr("cell", "score", method="spearman")).item() or 0)
+
+    return any(correlation(score) > 0.98 for score in (some.score, some.confidence))

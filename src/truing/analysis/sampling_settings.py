@@ -1,0 +1,90 @@
+"""Checking the options that start a sample, and that a later call does not contradict them."""
+
+import secrets
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from truing.analysis.sampling_state import Design, Settings
+from truing.errors import InputError, LimitError, did_you_mean
+from truing.inputs.reading import Reading, conditions
+from truing.policy.certificate import Tolerance
+from truing.rates import parse_rate
+from truing.stats.adaptive import MAX_ROUNDS, whole_number
+from truing.stats.adaptive_search import ROUNDS
+
+MAX_BUDGET = 1_000_000
+_ONLY_FOR = {
+    "stratified": "by",
+    "certify": "max_error rounds confidence_level question model wording",
+}
+
+
+def stated(options: dict[str, Any]) -> dict[str, Any]:
+    """Give the options that were set, as the state keeps them."""
+    reading = [each.name for each in fields(Reading)]
+    known = [name for name in (*Settings.__struct_fields__, *reading) if name != "reading"]
+    for name in options.keys() - known:
+        raise InputError(f"There is no option {name!r}. {did_you_mean(name, known)}")
+    given = {name: value for name, value in options.items() if value is not None}
+    readers = {
+        "budget": lambda value: whole_number(value, "budget", 1),
+        "seed": lambda value: whole_number(value, "seed", 0),
+        "rounds": lambda value: whole_number(value, "rounds", 2, MAX_ROUNDS),
+        "confidence_level": lambda value: parse_rate(value, "confidence_level"),
+        "max_error": _one_tolerance,
+        "show": lambda value: (value,) if isinstance(value, str) else tuple(value),
+        "where": conditions,
+    }
+    return given | {name: read(given[name]) for name, read in readers.items() if name in given}
+
+
+def _one_tolerance(value: Any) -> float:
+    tolerance = Tolerance.parse(value)
+    if tolerance.each or tolerance.default is None:
+        raise InputError(
+            "A sample aims at one tolerance. For one per answer or cohort, draw an audit with "
+            "--design stratified and give it to truing fit."
+        )
+    return tolerance.default
+
+
+def new_settings(given: dict[str, Any]) -> Settings:
+    """Complete the options of a first call."""
+    design = given.get("design", "stratified" if "by" in given else "certify")
+    if design not in get_args(Design):
+        raise InputError(
+            f"design cannot be {design!r}. {did_you_mean(str(design), get_args(Design))}"
+        )
+    if "budget" not in given or (design == "certify" and "max_error" not in given):
+        raise InputError(
+            "There is no sample to carry on. To start one, give --budget, the most labels to ask "
+            "for, and either --max-error to end in a policy or --design for a one-off audit."
+        )
+    if given["budget"] > MAX_BUDGET:
+        raise LimitError(f"The budget is over {MAX_BUDGET:,} labels, the most that a sheet holds.")
+    for other, names in _ONLY_FOR.items():
+        for name in given.keys() & names.split() if other != design else ():
+            raise InputError(
+                f"--{name.replace('_', '-')} is for the design {other!r}, and this sample's is "
+                f"{design!r}. Leave one of them out."
+            )
+    own = {name: value for name, value in given.items() if name in Settings.__struct_fields__}
+    defaults = {"seed": secrets.randbelow(10**9), "rounds": ROUNDS if design == "certify" else 1}
+    reading = {name: value for name, value in given.items() if name not in own}
+    try:
+        return msgspec.convert(defaults | own | {"design": design, "reading": reading}, Settings)
+    except msgspec.ValidationError as error:
+        raise InputError(f"An option cannot be used: {error}.") from None
+
+
+def check_unchanged(settings: Settings, given: dict[str, Any], folder: Path) -> None:
+    """Refuse a change of course, which the labels seen so far might have prompted."""
+    for name, value in given.items():
+        if (fixed := getattr(settings, name, settings.reading.get(name))) != value:
+            raise InputError(
+                f"{folder} was started with {name} = {fixed!r}, which cannot become {value!r} "
+                "part-way. Leave the option out, or start a sample in a new folder with -o."
+            )

@@ -1,0 +1,86 @@
+"""The readable file in which a sample waits for its labels."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from truing.errors import InputError
+from truing.files import write_text
+from truing.result import to_json
+from truing.stats.adaptive import Step
+
+STATE = "state.json"
+Design = Literal["certify", "uniform", "stratified", "count"]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What is fixed before the first label, and so can never be tuned to the labels."""
+
+    design: Design
+    budget: int
+    seed: int
+    max_error: float | None = None
+    confidence_level: float = 0.95
+    rounds: int = 1
+    by: str | None = None
+    show: tuple[str, ...] = ()
+    sheet_format: Literal["csv", "xlsx"] = "csv"
+    question: str = ""
+    model: str = ""
+    wording: str = ""
+    reading: dict[str, Any] = {}
+
+
+class Round(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """One sheet. Its lists run in the order of the sheet's tickets."""
+
+    step: Step | None = None
+    """How the search chose it. None for an audit."""
+    positions: list[int]
+    """Where its items stand among the rows that were read, counting from 0."""
+    ids: list[str | None] | None = None
+    labels: list[str | None] | None = None
+    """None until the sheet is taken in. Then each is as typed, or None if it was left blank."""
+    errors: int | None = None
+    """How many of them count against the model."""
+
+    def __post_init__(self) -> None:
+        if any(len(each) != len(self.positions) for each in (self.ids, self.labels) if each):
+            raise ValueError("A round's lists differ in length")
+
+
+class State(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """A sample so far. It holds none of the model's answers, nor any item's score."""
+
+    format: Literal[1] = 1
+    source: str | None
+    """The scores' path from the sample's folder, or None if they came as a table."""
+    scores_sha256: str
+    settings: Settings
+    allowed: list[str] = []
+    """Answers that the model never gives, and that were confirmed not to be slips."""
+    rounds: list[Round] = []
+
+    @classmethod
+    def load(cls, folder: Path) -> State | None:
+        """Read the folder's state, if it has one."""
+        try:
+            return msgspec.json.decode((folder / STATE).read_text("utf-8-sig"), type=cls)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, RecursionError) as error:
+            raise InputError(
+                f"{folder / STATE} cannot be read as a sample's state: {error}. Restore it as "
+                "Truing wrote it."
+            ) from None
+
+    def save(self, folder: Path) -> None:
+        """Write the state, whole or not at all."""
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+        write_text(folder / STATE, to_json(self) + "\n")

@@ -1,0 +1,172 @@
+"""Writing a blind labelling sheet, and taking it back however it was filled in and saved."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from truing.analysis.sampling_pool import Pool
+from truing.errors import InputError
+from truing.inputs.cells import NO_VALUE, as_text
+from truing.inputs.scored import Scored, texts
+from truing.inputs.survey import RESERVED
+from truing.inputs.table import Table, read_table
+from truing.inputs.write import write_table
+from truing.policy.question import Question
+from truing.policy.values import find_label, text_key, value_key
+
+_SAVED_AS = (".csv", ".xlsx", ".tsv", ".txt", ".xls", ".xlsm", ".ods")
+_LABEL_COLUMNS = ("label", "expected", "answer", "truth")
+_GRADE = Question(kind="yes_no", labels=("wrong", "right"))
+_SKIPS = frozenset({"skip", "skipped", "unsure", "unclear", "don't know", "don’t know"})
+
+
+def ticket_prefix(secret: str) -> str:
+    """Give letters that tell one sample's sheets from another's, and that spell no date or word."""
+    return "".join(
+        "BCDFGHJKMNPQRSTVWXZ"[n % 19] for n in hashlib.sha256(secret.encode()).digest()[:4]
+    )
+
+
+def needs_text_cells(scored: Scored) -> bool:
+    """Say whether a spreadsheet might change typed answers in CSV, as it turns 007 into 7."""
+    if scored.question.kind == "field":
+        return scored.answers_known
+    return any(re.fullmatch(r"0\d+|\d+[-/]\d+", label) for label in scored.question.labels)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sheet:
+    """One round's items. A row is known by its ticket, which no spreadsheet can mangle."""
+
+    path: Path
+    pool: Pool
+    positions: Sequence[int]
+    prefix: str
+    first: int
+    """How many tickets earlier sheets have used."""
+    allowed: Collection[str] = ()
+
+    @cached_property
+    def tickets(self) -> dict[str, int]:
+        """Each ticket's place on the sheet."""
+        return {f"{self.prefix}-{self.first + at + 1:04}": at for at in range(len(self.positions))}
+
+    @property
+    def question(self) -> Question:
+        """What labellers answer. Without the model's answers, it is whether the model was right."""
+        return self.pool.scored.question if self.pool.scored.answers_known else _GRADE
+
+    def copies(self) -> list[Path]:
+        """Give the sheet's files, in whichever formats it has been saved."""
+        return [path for path in map(self.path.with_suffix, _SAVED_AS) if path.exists()]
+
+    def write(self) -> None:
+        """Write the blank sheet, unless some copy of it exists."""
+        if not self.copies():
+            shown = [as_text(column) for column in self.pool.shown[list(self.positions)]]
+            blank = pl.Series("label", [None] * len(self.positions), pl.String)
+            write_table(
+                pl.DataFrame([pl.Series("ticket", list(self.tickets)), *shown, blank]), self.path
+            )
+
+    def read(self, others: Sequence[Path] = ()) -> list[str | None]:
+        """Give each ticket's label from every copy and from `others`, or None where it has none."""
+        labels: list[str | None] = [None] * len(self.positions)
+        for path in (*self.copies(), *others):
+            table = read_table(path, expect=("ticket", *_LABEL_COLUMNS))
+            column = table.require(*_LABEL_COLUMNS)
+            for row, at, label in self._filled(table, column):
+                if problem := self._problem(label):
+                    table.fail(row, column, problem)
+                if (earlier := labels[at]) is not None and self.key(earlier) != self.key(label):
+                    problem = f"another row or copy has {earlier[:60]!r} for the same ticket"
+                    table.fail(row, column, f"{problem}. Make them agree")
+                labels[at] = earlier or label
+        return labels
+
+    def _filled(self, table: Table, column: str) -> Iterator[tuple[int, int, str]]:
+        """Give the row, the ticket's place and the label, wherever there is a label."""
+        tickets = table.require("ticket")
+        places = [self.tickets.get(text_key(t or "").upper()) for t in table.text(tickets)]
+        self._check_order(table, places)
+        for row, (at, label) in enumerate(zip(places, table.text(column), strict=True)):
+            if label is None:
+                continue
+            if at is None:
+                span = f"{next(iter(self.tickets))} to {next(reversed(self.tickets))}"
+                table.fail(row, tickets, f"{self.path.name} has the tickets {span}")
+            yield row, at, label
+
+    def _check_order(self, table: Table, places: list[int | None]) -> None:
+        """Notice a sort of only some columns, which puts tickets beside other items."""
+        name = self.pool.shown.columns[0]
+        if len(found := table.matches(name)) != 1:
+            return
+        written = as_text(self.pool.shown[name].gather(list(self.positions))).to_list()
+        known = set(written)
+        moved = sum(
+            at is not None and cell != written[at] and cell in known
+            for at, cell in zip(places, table.text(found[0]), strict=True)
+        )
+        if moved > max(len(places) / 4, 1):
+            raise InputError(
+                f"In {table.name}, {moved:,} tickets stand beside another item's {name.strip()}, "
+                "as if only some columns had been sorted. Undo that, and sort whole rows."
+            )
+
+    def _problem(self, label: str) -> str | None:
+        question = self.question
+        if question.kind == "field" or self.key(label) is None or not self.is_new(label):
+            return None
+        if question.kind == "yes_no":
+            return f"must be {question.labels[1]!r} or {question.labels[0]!r}, or 'ambiguous'"
+        spellings = {text_key(each): each for each in question.labels}
+        near = get_close_matches(text_key(label)[:200], spellings, n=1, cutoff=0.8)
+        if near and text_key(label) not in map(text_key, self.allowed):
+            return (
+                f"that looks like a slip for {spellings[near[0]]!r}. Correct it, or pass --allow "
+                "with it if it is an answer of its own"
+            )
+        return None
+
+    def is_new(self, label: str) -> bool:
+        """Say whether a label is none of the question's own."""
+        return find_label(self.question, label) is None
+
+    def new_answers(self, labels: Sequence[str | None]) -> list[str]:
+        """Give the labels that add to a choice's list of answers."""
+        if self.question.kind != "choice":
+            return []
+        return sorted(each for each in set(labels) if each and self.key(each) and self.is_new(each))
+
+    def key(self, label: str | None) -> str | None:
+        """Give the form in which a label is compared, or None if it settles nothing."""
+        if label is None:
+            return None
+        unsettled = RESERVED | _SKIPS | {"?"}
+        if self.question.kind == "field":
+            unsettled -= {"n/a"}  # of a field, people write it to say that there is no such value
+        elif self.question.kind == "yes_no":
+            unsettled |= NO_VALUE
+        if text_key(label) in unsettled and self.is_new(label):
+            return None
+        return value_key(self.question, label)
+
+    def correct(self, labels: Sequence[str | None]) -> list[bool | None]:
+        """Say where the model was right. None where it refused, or the label settles nothing."""
+        scored = self.pool.scored
+        answers = texts(scored.predicted, self.positions)
+        if not scored.answers_known:
+            answers = [answer and "right" for answer in answers]
+        return [
+            None if key is None or answer is None else key == value_key(self.question, answer)
+            for key, answer in zip(map(self.key, labels), answers, strict=True)
+        ]
