@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,9 @@ class _Head:
 
     @property
     def decimal(self) -> str | None:
-        cells = "\n".join(cell for row in self.rows[self.at + 1 :] for cell in row[:50])
+        cells = "\n".join(
+            cell for row in self.rows[self.at + 1 :] for cell in row[:50] if len(cell) < 30
+        )
         number = r"(?m)^ *-?(?:0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,})) ?%? *$"
         marks = {first or second for first, second in re.findall(number, cells)}
         return marks.pop() if len(marks) == 1 else None
@@ -65,7 +68,8 @@ def _head(text: str, name: str, expect: Collection[str]) -> _Head:
     if text.count("\0") > len(text) / 1000 + 1:
         raise InputError(f"{name} is not a table. Give CSV, TSV, JSON Lines, Parquet or xlsx.")
     heads = []
-    for separator in ";,\t|":  # A lone column gets the first, so that its commas are decimal.
+    # A lone column gets the first separator, so that its commas are decimal.
+    for separator in filter(lambda each: each == ";" or each in text, ";,\t|"):
         reader = _reader(text, separator, strict=False)
         numbered = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
         rows = [row for row, _ in numbered]
@@ -80,35 +84,31 @@ def open_delimited(
     """Open delimited text. Every cell stays text until its column's use is known."""
     csv.field_size_limit(2**31 - 1)
 
-    def leniently() -> Opened:
+    def decoded() -> Opened:
         text = decode(data.read_bytes() if isinstance(data, Path) else data, name, encoding)
         head = _head(text[:_HEAD_BYTES], name, expect)
-        schema = dict.fromkeys(column_names(head.header), pl.String)
-        rows = _rows(text, head, name)
-        chunks = iter(lambda: list(islice(rows, 50_000)), [])
-        frames = [pl.DataFrame(chunk, schema, orient="row") for chunk in chunks]
-        return opened(head, pl.concat([pl.DataFrame(schema=schema), *frames]).lazy())
-
-    def opened(head: _Head, query: pl.LazyFrame) -> Opened:
-        return Opened(
-            name=name,
-            columns=column_names(head.header),
-            query=items(query, head.rows, head.at),
-            decimal=head.decimal,
-            separator=head.separator,
-            leniently=leniently if strict else None,
-        )
+        if _is_loose(text[:_HEAD_BYTES]):
+            return _parse(text, head, name)
+        return _scan(text.encode(), head, name, partial(_parse, text, head, name))
 
     with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
-        start = file.read(_HEAD_BYTES)
-    text = start.decode("utf-8-sig", errors="replace")
-    # Polars reads UTF-8 whose lines end in \n and whose quotes touch their separators.
-    strict = (
-        not encoding and not re.search(r"\ufffd.|\0.?\0|\r[^\n]", text) and not _PADDED.search(text)
-    )
-    if not strict:
-        return leniently()
-    head = _head(text, name, expect)
+        start = file.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace")
+    # Polars reads the file itself if it is UTF-8. The last character here may be cut in two.
+    if encoding or "\ufffd" in start[:-1] or "\0" in start or _is_loose(start):
+        return decoded()
+    return _scan(data, _head(start, name, expect), name, decoded)
+
+
+def _is_loose(text: str) -> bool:
+    """Say whether lines end in a bare carriage return, or spaces pad quoted cells."""
+    return text.rstrip().count("\r") > text.count("\r\n") or _is_padded(text)
+
+
+def _is_padded(text: str) -> bool:
+    return ' "' in text and bool(_PADDED.search(text, 0, _HEAD_BYTES))
+
+
+def _scan(data: Path | bytes, head: _Head, name: str, leniently: Callable[[], Opened]) -> Opened:
     query = pl.scan_csv(
         data,
         separator=head.separator,
@@ -118,12 +118,30 @@ def open_delimited(
         truncate_ragged_lines=False,
         glob=False,
     )
-    return opened(head, query)
+    return replace(_opened(query, head, name), leniently=leniently)
+
+
+def _parse(text: str, head: _Head, name: str) -> Opened:
+    """Read with Python's parser, which forgives stray quotes and can name a faulty row."""
+    schema, rows = dict.fromkeys(column_names(head.header), pl.String), _rows(text, head, name)
+    chunks = iter(lambda: list(islice(rows, 50_000)), [])
+    frames = [pl.DataFrame(chunk, schema, orient="row") for chunk in chunks]
+    return _opened(pl.concat([pl.DataFrame(schema=schema), *frames]).lazy(), head, name)
+
+
+def _opened(query: pl.LazyFrame, head: _Head, name: str) -> Opened:
+    return Opened(
+        name=name,
+        columns=column_names(head.header),
+        query=items(query, head.rows, head.at),
+        decimal=head.decimal,
+        separator=head.separator,
+    )
 
 
 def _reader(text: str, separator: str, *, strict: bool) -> Any:
     # Spaces are the user's own, unless they pad quoted cells.
-    padded = bool(_PADDED.search(text, 0, _HEAD_BYTES))
+    padded = _is_padded(text)
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
 

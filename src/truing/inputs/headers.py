@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.policy.values import text_key
@@ -16,6 +16,7 @@ ROW = "\x1frow"
 """The column that carries the user's row numbers through a query."""
 
 
+@lru_cache(maxsize=4096)
 def header_key(name: str) -> str:
     """Give the form in which column names are compared.
 
@@ -36,7 +37,10 @@ def find_header(rows: Sequence[Sequence[str]], expect: Collection[str]) -> tuple
     widest = max(map(len, filled), default=0)
     full = next((at for at, row in enumerate(filled) if len(row) > widest / 2), 0)
     # A title block is short, so rows far below the first full one are data.
-    hits = [len(keys & {header_key(cell[:200]) for cell in row}) for row in filled[: full + 12]]
+    hits = [
+        len(keys & {header_key(cell) for cell in row if len(cell) < 200})
+        for row in filled[: full + 12]
+    ]
     best = max(hits, default=0)
     if not best:
         return full, 0

@@ -43,7 +43,7 @@ class Opened(Header):
         Text in the `repeating` ones is stored once for each value. The `numeric` ones become
         numbers at once if all their cells are plain ones, and otherwise stay text.
         """
-        if self.leniently and numeric and self.decimal != ",":
+        if self.leniently and numeric:
             with suppress(pl.exceptions.PolarsError):
                 return self._collect(columns, repeating, numeric)
         with reading_errors(self.name):
@@ -64,5 +64,9 @@ class Opened(Header):
                 types[name] = pl.Categorical(pl.Categories.random())
         marks = [mark for mark in MARKS if mark in schema]
         chosen = self.query.select(pl.selectors.by_name(ROW, *marks, *columns))
+        if self.decimal == ",":
+            chosen = chosen.with_columns(
+                pl.selectors.by_name(numeric).str.replace(",", ".", literal=True)
+            )
         frame = chosen.cast(pl.Schema(types)).collect(engine="streaming")
         return without_footer(frame) if marks else frame
