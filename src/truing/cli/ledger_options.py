@@ -65,3 +65,11 @@ def pass_ledger(command: Callable[..., None]) -> Callable[..., None]:
         command(open_existing(location), **options)
 
     return location_option(opened)
+
+
+def say(text: str, as_json: bool, *, err: bool = False, **fields: Any) -> None:
+    """Print one line about what was done, or else its `fields` as JSON."""
+    from truing.result import to_json
+
+    printable = "".join(c if c.isprintable() else "\ufffd" for c in text)
+    click.echo(to_json(fields) if as_json else printable, err=err)

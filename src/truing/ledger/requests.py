@@ -15,8 +15,10 @@ import msgspec
 from truing.errors import InputError, LimitError
 from truing.files import PathLike
 from truing.inputs.providers import Region
-from truing.policy.question import label_key
+from truing.policy.question import Question, label_key
+from truing.policy.values import resolve_label
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
+from truing.store.labels import ABSENT
 
 MAX_NAME = 256
 """Characters in an item's id, a model's name, or a cohort's name or value."""
@@ -159,3 +161,17 @@ def _attachment(given: AttachmentLike) -> Attachment:
     except (OSError, TypeError, ValueError) as error:
         reason = getattr(error, "strerror", None) or "it is neither bytes nor a path"
         raise InputError(f"Cannot read the attachment {str(given)[:200]}: {reason}.") from None
+
+
+def signed(by: str | None, reason: str | None) -> dict[str, Any]:
+    """Give the `by` and `reason` of an action, which the record must have."""
+    if not (by and reason and str(by).strip() and str(reason).strip()):
+        raise InputError("This is recorded with who did it and why. Give both by and a reason.")
+    return {"by": checked_text(by, "by"), "reason": checked_text(reason, "reason", MAX_VALUE)}
+
+
+def read_answer(question: Question, answer: object) -> str:
+    """Give a stated truth in the question's own spelling. An empty field is one not present."""
+    if question.kind != "field":
+        return resolve_label(question, answer)
+    return checked_text(str(answer).strip(), "An answer", MAX_VALUE) or ABSENT

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from truing.errors import InputError
 from truing.inputs.read import Plan, open_scores
 from truing.inputs.reading import Reading, Source
 from truing.inputs.scored import Scored
-from truing.inputs.table import Table
+from truing.inputs.table import Table, read_table
 from truing.ledger import requests
 from truing.ledger.requests import MAX_COHORTS, MAX_NAME, MAX_VALUE
 from truing.policy.question import Question, label_key
@@ -22,6 +23,8 @@ from truing.stats.arrays import Ints
 from truing.store.contents import MAX_CONTENT, content_body
 
 Names = str | Sequence[str]
+ID_NAMES = ("id", "item", "item_id")
+_TRUTH_NAMES = ("expected", "label", "outcome", "truth")
 _CONTENT_NAMES = ("content", "text")
 
 
@@ -85,7 +88,7 @@ def read_sheet(
         raise InputError(f"{len(names)} cohorts are named, and the limit is {MAX_COHORTS}.")
     plan = Plan.of(table, reading, question=question, cohorts=names, needs=needs, truth=truth)
     layout = plan.layout
-    if not layout.id:
+    if not layout.id and not truth:
         raise InputError(
             f"{table.name} has no id column. Each item needs an id, so that a retry is safe. "
             "Add one, or name the column with --id."
@@ -102,7 +105,7 @@ def read_sheet(
         table=table,
         scored=scored,
         model=_model(scored, model),
-        items=read_ids(table, layout.id),
+        items=read_ids(table, layout.id) if layout.id else _made_up_ids(scored),
         predicted=_answers(table, question, scored.predicted, layout.answer),
         expected=_answers(table, question, scored.expected, layout.truth) if truth else None,
         combination=combination,
@@ -125,6 +128,34 @@ def read_ids(table: Table, column: str) -> Any:
     ids = _checked(table, column, MAX_NAME)
     table.refuse(ids.is_null().to_numpy(), column, "each item needs an id")
     return objects(ids.to_list())
+
+
+def _made_up_ids(scored: Scored) -> Any:
+    """Name the rows of a labelled file after its scores, so that it is known if it comes again."""
+    scores = np.stack([scored.score, scored.predicted.codes]).astype("<f8")
+    name = blake2b(scores.tobytes(), digest_size=5).hexdigest()
+    return objects([f"import-{name}-{row + 1}" for row in range(len(scored))])
+
+
+def read_truths(
+    source: Source, question: Question, reading: Reading
+) -> tuple[int, list[tuple[str, str]]]:
+    """Count a table's rows, and give the id and truth of each that has one."""
+    ids = (reading.id,) if reading.id else ID_NAMES
+    truths = (named,) if (named := reading.expected or reading.label) else _TRUTH_NAMES
+    options = {"sheet": reading.sheet, "encoding": reading.encoding}
+    table = read_table(source, expect=(*ids, *truths), **options).where(reading.where)
+    items, column = read_ids(table, table.require(*ids)), table.require(*truths)
+    cells = _checked(table, column, MAX_VALUE).to_list()
+    answers = {}
+    for cell in dict.fromkeys(filter(None, cells)):
+        try:
+            answers[cell] = requests.read_answer(question, cell)
+        except InputError as error:
+            raise InputError(
+                f"{table.name}, row {table.rows[cells.index(cell)]}: {error}"
+            ) from None
+    return len(table), [(item, answers[c]) for item, c in zip(items, cells, strict=True) if c]
 
 
 def _answers(table: Table, question: Question, answers: Coded, column: str | None) -> Any:

@@ -72,7 +72,7 @@ def _rates(
         rate = min(1.0, settings.audits_per_month / DAYS_A_MONTH / volume)
     if not traffic or not traffic.strata:
         return rate, {}, rate
-    # Each stratum gets an equal share of the audits; one too small for its share passes on the rest.
+    # Each stratum gets an equal share of the audits; one too small for it passes on the rest.
     left, strata = rate * sum(traffic.strata.values()), {}
     for done, (value, items) in enumerate(sorted(traffic.strata.items(), key=lambda s: s[1])):
         strata[value] = min(1.0, left / (len(traffic.strata) - done) / items)

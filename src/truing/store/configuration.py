@@ -67,7 +67,7 @@ def configure(
         withdrawn = waiting and not loosens
         if new != old or withdrawn:
             _adopt(tx, name, old, new, time, by=by, reason=reason)
-            changed += [name] if new != old else []
+            changed += [name] if new != (old or Settings()) else []
         if loosens and _latest(tx, name).body != asked.to_json():
             values = {each: (_at(new, each), _at(asked, each)) for each in loosens}
             text = msgspec.json.encode(values, enc_hook=float).decode()
@@ -228,7 +228,7 @@ def _restate_rule(
         return
     if live := _live_policy(tx, name, new):
         if not who["by"] and not (before and live.rule == before.rule):
-            # The live rule came from elsewhere. Nobody approved this edit, so it may only add to it.
+            # The live rule came from elsewhere. An edit with no owner may only tighten it.
             floor = live.rule.at if isinstance(live.rule, Threshold) else 2 * bool(live.rule)
             if not isinstance(after.rule, Threshold) or after.rule.at <= floor:
                 return
@@ -272,7 +272,7 @@ def certificate_keeps(policy: Policy, tolerance: Tolerance) -> bool:
 
 
 def _withdraw_certificates(tx: Transaction, name: str, tolerance: Tolerance, time: int) -> None:
-    """Empty the certificates that were shown for a looser tolerance than the new one."""
+    """Take out of force the certificates that were shown for a looser tolerance than the new one."""
     for forecaster_id, version in stored.read_controls(tx, name)[1].policies.items():
         policy = stored.read_policy(tx, name, version)
         if not certificate_keeps(policy, tolerance):

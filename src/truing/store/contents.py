@@ -139,7 +139,8 @@ def read_content(tx: Transaction, item: str) -> Any:
 def read_attachments(tx: Transaction, item: str) -> list[Attachment]:
     """Give an item's attachments in order, unless they are erased."""
     found = tx.execute(
-        "SELECT data, media_type FROM attachments WHERE item = ? AND salt IS NOT NULL ORDER BY position",
+        """SELECT data, media_type FROM attachments
+        WHERE item = ? AND salt IS NOT NULL ORDER BY position""",
         (item,),
     )
     return [Attachment(*row) for row in found.fetchall()]

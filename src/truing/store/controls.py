@@ -227,7 +227,8 @@ def labels_text(question: Question) -> str:
 def find_forecaster(tx: Transaction, question: Question, forecaster: Forecaster) -> int | None:
     """Give a forecaster's id, if the ledger knows it."""
     found: int | None = tx.value(
-        "SELECT id FROM forecasters WHERE question = ? AND model = ? AND wording = ? AND labels = ?",
+        """SELECT id FROM forecasters
+        WHERE question = ? AND model = ? AND wording = ? AND labels = ?""",
         (question.name, forecaster.model, forecaster.wording, labels_text(question)),
     )
     return found

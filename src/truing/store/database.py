@@ -168,10 +168,13 @@ class Database:
             self._lent.discard(tx)
             self._pool.notify_all()
 
-    def scrub(self, tables: Sequence[str]) -> None:
-        """Remove what is left of overwritten values from the files. Writers wait meanwhile."""
-        if self._in_memory:
-            return
+    def scrub(self, tables: Sequence[str]) -> bool:
+        """Remove what is left of overwritten values from the files, while writers wait.
+
+        Say whether it could: inside a transaction it cannot.
+        """
+        if self._in_memory or self._current():
+            return self._in_memory
         with self._writer.turn():
             with self._write_transaction() as tx:
                 pass  # it leaves a working connection
@@ -179,6 +182,7 @@ class Database:
                 self.driver.scrub(tx.connection, tables)
             except self.driver.failures as error:
                 raise self.driver.explain(error) from error
+        return True
 
     def close(self) -> None:
         """Finish the writes that wait, and close every connection."""

@@ -133,7 +133,7 @@ def changed_meanwhile(question: str) -> ConflictError:
 
 
 def check_repeat(row: Any, cohorts: str | None, amount: float | None) -> None:
-    """Raise unless a call repeats the stored one. What it leaves out does not count as differing."""
+    """Raise unless a call repeats the stored one. What it leaves out cannot differ."""
     if row.route == "imported":
         raise conflict(row.item, "an imported label")
     if amount is not None and amount != row.amount:

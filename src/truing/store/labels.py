@@ -64,11 +64,12 @@ def record_label(
     if decision.audited and random and (blind or source in _SETTLES_AUDITS):
         judged = value is not None and decision.predicted is not None
         tx.execute(
-            """UPDATE audits SET state = ?, label = ?, correct = ?, wrong = ?, settled_time = ?,
-                stale = TRUE
+            """UPDATE audits SET state = ?, label_id = ?, label = ?, correct = ?, wrong = ?,
+                settled_time = ?, stale = TRUE
             WHERE decision_id = ? AND (? OR settled_time IS NULL)""",
             (
                 "ambiguous" if value is None else "settled",
+                label_id,
                 value,
                 same(question, decision.predicted, value) if judged else None,
                 not same(question, decision.answer, value) if judged else None,

@@ -1,4 +1,4 @@
-"""Salted hashes that stand in for erasable values, so that a record stays checkable without them."""
+"""Salted hashes that stand in for erasable values, so that a record outlasts them."""
 
 import os
 from hashlib import blake2b
@@ -6,6 +6,7 @@ from hashlib import blake2b
 import msgspec
 
 _encode = msgspec.json.Encoder().encode
+SALT_BYTES = 16
 UNSEALED = (None, None)
 
 
@@ -16,5 +17,5 @@ def digest(salt: bytes, *values: str | bytes | None) -> bytes:
 
 def seal(*values: str | bytes | None) -> tuple[bytes, bytes]:
     """Give a fresh salt and the values' digest. Without the salt, no guess can be confirmed."""
-    salt = os.urandom(16)
+    salt = os.urandom(SALT_BYTES)
     return salt, digest(salt, *values)

@@ -15,7 +15,6 @@ from truing.store.controls import ANY_FORECASTER, Controls
 from truing.store.settings import Settings
 from truing.store.transaction import Transaction
 
-
 _EVERYTHING = Stop(tolerance=Tolerance(default=1.0), values=(None,))
 
 
@@ -26,7 +25,7 @@ class Course:
         controls, settings = state.controls, state.settings
         self.forecaster_id = forecaster_id
         self.version = controls.policies.get(forecaster_id) or _stated(tx, state, forecaster_id)
-        """The policy version in force: its own, or else one that the settings state. None in shadow."""
+        """The policy version in force: its own, or one from the settings. None in shadow."""
         policy = Policy(question=state.question)
         if self.version:
             policy = stored.read_policy(tx, state.name, self.version)

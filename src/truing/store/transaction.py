@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections import namedtuple
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +62,21 @@ class Transaction:
         """Give the first value of the first row, or None."""
         found = self.execute(statement, parameters).fetchall()
         return found[0][0] if found else None
+
+    def pages(
+        self, statement: str, parameters: Sequence[Any] = (), *, size: int = 20_000
+    ) -> Iterator[tuple[builtins.list[str], builtins.list[Any]]]:
+        """Give the column names and plain rows of a long result, a page at a time.
+
+        The statement is ordered by its first column, an id, which must exceed the first parameter.
+        """
+        after = 0
+        while True:
+            cursor = self.execute(f"{statement} LIMIT {size}", (after, *parameters))
+            if not (rows := cursor.fetchall()):
+                return
+            yield [column[0] for column in cursor.description], rows
+            after = rows[-1][0]
 
     def many(self, statement: str, rows: Iterable[Parameters]) -> None:
         """Run a statement once for each set of parameters."""

@@ -27,6 +27,8 @@ class RetentionSettings(Section, frozen=True, kw_only=True):
 
     content_days: Positive | None = None
     values_days: Positive | None = None
+    rebuild_days: Positive = 1
+    """How often the files are rebuilt to remove the last traces of what has expired."""
 
     # Erasing sooner cannot be undone, so a slip of the pen must not be enough.
     LOOSER: ClassVar = dict.fromkeys(
@@ -46,7 +48,7 @@ class Settings(Section, frozen=True, kw_only=True):
 class SettingsFile(Settings, frozen=True, kw_only=True):
     """A whole ``truing.toml``."""
 
-    questions: dict[str, QuestionSettings] = {}
+    questions: dict[str, QuestionSettings] = msgspec.field(default_factory=dict)
 
     @property
     def shared(self) -> Settings:

@@ -47,7 +47,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     audit_rate: Rate | None = None
     audits_per_month: Positive | None = None
     audit_by: str | None = None
-    audit_multipliers: dict[str, Times] = {}
+    audit_multipliers: dict[str, Times] = msgspec.field(default_factory=dict)
     new_source: NewSourceSettings | None = None
     interim: RuleSettings | None = None
     deadline_hours: Positive | None = None

@@ -111,6 +111,7 @@ audits = Table(
     required("question", Name),
     required("time", Time),  # of the draw
     required("state", Text),  # pending (unopened), opened, disputed, settled or ambiguous
+    Column("label_id", Whole),
     answer("label"),
     Column("correct", Boolean),  # whether the raw answer is right; null for a refusal
     Column("wrong", Boolean),  # whether the policy's answer is wrong; null for a refusal

@@ -1,0 +1,274 @@
+"""``truing init``, ``configure``, ``decide``, ``import``, ``export``, ``erase`` and ``verify``."""
+
+from __future__ import annotations
+
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from truing.cli.ledger_options import by_option, location_option, pass_ledger, reason_option, say
+from truing.cli.options import json_option, keep_apart, show
+from truing.cli.reading import progress_bar, reading_options
+from truing.errors import InputError
+
+if TYPE_CHECKING:
+    from truing.ledger.ledger import Ledger
+
+_question_option = click.option(
+    "-q", "--question", help="The question's name. It may be left out if the ledger has only one."
+)
+_model_option = click.option("--model", help="The exact model version, unless the file names it.")
+_wording_option = click.option("--wording", help="What was asked, if not the settings' wording.")
+_cohort_option = click.option(
+    "--cohort",
+    "cohorts",
+    multiple=True,
+    metavar="COLUMN",
+    help="A column to record as a cohort, besides those that the settings name.",
+)
+_content_option = click.option(
+    "--content",
+    multiple=True,
+    metavar="COLUMN",
+    callback=lambda _context, _option, values: values or None,
+    help="A column that reviewers see. By default, the one named content or text.",
+)
+_SET_BY_QUESTION = ("kind", "field_type", "score_is_confidence", "second_label", "max_weight")
+_ABOUT_LABELS = ("expected", "label", "weight", "inclusion_probability", "sampled")
+
+
+def _the_question(ledger: Ledger, named: str | None) -> str:
+    names = [named] if named is not None else ledger.questions()
+    if len(names) != 1:
+        known = (
+            f"Choose from {', '.join(names[:12])}." if names else "Run `truing configure` first."
+        )
+        raise InputError(f"Name the question with --question. {known}")
+    return names[0]
+
+
+@click.command()
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+@location_option
+@json_option
+def init(folder: Path, location: str, as_json: bool) -> None:
+    """Write a commented truing.toml and make a ledger.
+
+    Both go in FOLDER, by default this one. Whichever exists already is kept.
+    """
+    from truing.files import write_text
+    from truing.ledger.ledger import open
+
+    settings = folder / "truing.toml"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    with open(location if "://" in location else folder / Path(location).expanduser()) as ledger:
+        if new := not settings.exists():
+            template = files("truing.store.settings") / "template.toml"
+            write_text(settings, template.read_text(encoding="utf-8"))
+        text = (
+            f"The ledger is at {ledger.location}. {'Wrote' if new else 'Kept'} {settings}: "
+            "describe your questions there, and then run `truing configure`."
+        )
+        say(text, as_json, ledger=ledger.location, settings=str(settings), wrote_settings=new)
+
+
+@click.command()
+@click.argument("settings", default="truing.toml")
+@click.option("--approve", is_flag=True, help="As an owner, approve whatever the file loosens.")
+@by_option
+@click.option("--reason", help="Why, for the record. Needed with --approve.")
+@json_option
+@pass_ledger
+def configure(
+    ledger: Ledger, settings: str, approve: bool, by: str, reason: str | None, as_json: bool
+) -> None:
+    """Record truing.toml in the ledger.
+
+    A question's first settings, and whatever tightens a control, hold at once in every running
+    process. Whatever loosens one waits for an owner.
+    """
+    if approve != bool(reason):
+        raise click.UsageError("--approve and --reason go together.")
+    show(ledger.configure(settings, by=by if approve else None, reason=reason), as_json=as_json)
+
+
+@click.command()
+@click.argument("file")
+@_question_option
+@_model_option
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="OUT",
+    help="A .csv, .tsv, .parquet, .jsonl or .xlsx file. Without it, CSV goes to standard output.",
+)
+@click.option("--score-only", is_flag=True, help="Log a candidate's scores for known items only.")
+@_cohort_option
+@_content_option
+@_wording_option
+@json_option
+@reading_options(omit=_SET_BY_QUESTION + _ABOUT_LABELS)
+@pass_ledger
+def decide(
+    ledger: Ledger,
+    file: str,
+    question: str | None,
+    output: str,
+    score_only: bool,
+    as_json: bool,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Decide and record each row of a table, and add its route and answer.
+
+    FILE needs an id column. Running it again is safe: a row already recorded gives its stored
+    decision.
+    """
+    from truing.inputs.write import table_format, write_table
+
+    question = _the_question(ledger, question)
+    if score_only:
+        del options["cohorts"], options["content"]
+        with progress_bar("Scoring") as progress:
+            count = ledger.score(question, file, progress=progress, **options, **reading)
+        return say(f"Logged {count:,} new scores.", as_json, scores=count)
+    if as_json and output == "-":
+        raise click.UsageError("--json prints a summary, so the rows need a file: add -o OUT.")
+    table_format(output)
+    keep_apart(ledger.location, output)
+    with progress_bar("Deciding") as progress:
+        decided = ledger.decide_many(question, file, progress=progress, **options, **reading)
+    write_table(decided, output)
+    counts = {
+        route: int((decided["route"] == route).sum()) for route in ("automate", "suggest", "manual")
+    }
+    counts["audited"] = int(decided["audited"].sum())
+    text = f"{len(decided):,} rows: " + ", ".join(f"{n:,} {name}" for name, n in counts.items())
+    return say(f"{text}.", as_json, err=output == "-", rows=len(decided), **counts)
+
+
+@click.command("import")
+@click.argument("file")
+@_question_option
+@click.option(
+    "--random/--selective",
+    default=None,
+    help="Whether the rows were drawn at random from traffic, or chosen. One is needed.",
+)
+@click.option(
+    "--blind/--assisted",
+    default=None,
+    help="Whether they were labelled without sight of the model's answer. One is needed.",
+)
+@click.option("--outcomes", is_flag=True, help="FILE has an id and an outcome for decided items.")
+@_model_option
+@_cohort_option
+@_content_option
+@_wording_option
+@by_option
+@json_option
+@reading_options(omit=_SET_BY_QUESTION)
+@pass_ledger
+def import_(
+    ledger: Ledger,
+    file: str,
+    question: str | None,
+    random: bool | None,
+    blind: bool | None,
+    outcomes: bool,
+    by: str,
+    as_json: bool,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Record a past labelled file, or outcomes that came later.
+
+    Only labels that were drawn at random and made blind can certify a threshold, so say how these
+    were made. Outcomes that come only for some items, such as appeals, are --selective.
+    """
+    if random is None or (blind is None and not outcomes):
+        both = "" if outcomes else ", and --blind or --assisted"
+        raise click.UsageError(f"Say how these labels were made: --random or --selective{both}.")
+    if outcomes and (blind is False or any(options.values())):
+        raise click.UsageError("--outcomes takes no --assisted, model, wording, cohort or content.")
+    question = _the_question(ledger, question)
+    with progress_bar("Importing") as progress:
+        stated = {"random": random, "by": by, "progress": progress, **reading}
+        if outcomes:
+            result = ledger.import_outcomes(question, file, **stated)
+        else:
+            result = ledger.import_labels(question, file, blind=bool(blind), **stated, **options)
+    show(result, as_json=as_json)
+
+
+@click.command()
+@click.argument("output", metavar="OUT")
+@click.option("-q", "--question", help="Only this question's decisions.")
+@click.option(
+    "--format",
+    type=click.Choice(["parquet", "csv", "jsonl"]),
+    default="parquet",
+    show_default=True,
+    help="The format of the files in a folder.",
+)
+@click.option("--content", is_flag=True, help="Include item content, which erasure will not reach.")
+@json_option
+@pass_ledger
+def export(ledger: Ledger, output: str, as_json: bool, **options: Any) -> None:
+    """Write the ledger as Parquet or CSV.
+
+    If OUT is a file, or - for standard output, it gets a row for each decision, which `truing
+    report` can read. If it is a new folder, it gets every table of the record too.
+    """
+    keep_apart(ledger.location, output)
+    result = ledger.export(output, **options)
+    if output != "-":
+        show(result, as_json=as_json)
+
+
+@click.command()
+@click.argument("items", nargs=-1)
+@click.option("--from", "file", metavar="FILE", help="A table whose id column lists the items.")
+@click.option("--values", is_flag=True, help="Erase the values of their fields too.")
+@by_option
+@reason_option
+@json_option
+@pass_ledger
+def erase(
+    ledger: Ledger, items: tuple[str, ...], file: str | None, as_json: bool, **options: Any
+) -> None:
+    """Remove items' content and attachments for good, keeping the statistics.
+
+    It rebuilds the database's files, and decisions wait meanwhile, so erase many items at once.
+    """
+    if file:
+        from truing.inputs.table import read_table
+        from truing.ledger.sheet import ID_NAMES, read_ids
+
+        table = read_table(file, expect=ID_NAMES)
+        items += tuple(read_ids(table, table.require(*ID_NAMES)))
+    if not items:
+        raise click.UsageError("Name the items to erase, or give --from FILE.")
+    show(ledger.erase(items, **options), as_json=as_json)
+
+
+@click.command()
+@click.option("--checkpoint", help="One printed in an earlier evidence pack or check.")
+@json_option
+@pass_ledger
+def verify(ledger: Ledger, checkpoint: str | None, as_json: bool) -> None:
+    """Replay every decision and draw, and check the hash chain.
+
+    It changes nothing, and exits with 1 if it finds a fault.
+    """
+    with progress_bar("Replaying") as progress:
+        result = ledger.verify(checkpoint, progress=progress)
+    show(result, as_json=as_json)
+    if not result.ok:
+        raise SystemExit(1)

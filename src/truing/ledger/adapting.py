@@ -1,0 +1,83 @@
+"""Fitting a policy made from a file onto one of the ledger's questions."""
+
+import dataclasses
+
+import numpy as np
+from msgspec.structs import replace
+
+from truing.errors import InputError
+from truing.policy.policy import Policy
+from truing.policy.question import Forecaster, Question
+from truing.policy.rules import CostMatrix, Flag, TopK
+from truing.policy.values import find_label, resolve_label
+from truing.stats.maps import PerClass
+
+
+def adapted(policy: Policy, question: Question, forecaster: Forecaster) -> Policy:
+    """Give a policy that decides as this one does, in the question's own labels and their order."""
+    _check_kind(policy, question)
+    names = _renaming(policy.question, question)
+    rule, calibration, certificate = policy.rule, policy.calibration, policy.certificate
+    if isinstance(rule, Flag | TopK) and rule.answer is not None:
+        rule = replace(rule, answer=names[rule.answer])
+    if certificate and not certificate.cohort:
+        limits = tuple(
+            dataclasses.replace(limit, value=names.get(limit.value or "", limit.value))
+            for limit in certificate.limits
+        )
+        certificate = dataclasses.replace(certificate, limits=limits)
+    if policy.needs_vectors:
+        if sorted(names.values()) != sorted(question.labels):
+            raise InputError(
+                f"The policy weighs the probabilities of {len(names)} labels, and "
+                f"{question.name!r} has {len(question.labels)}. Fit it on a file that has them all."
+            )
+        order = [[*names.values()].index(label) for label in question.labels]
+        if isinstance(calibration, PerClass):
+            calibration = replace(
+                calibration,
+                slopes=tuple(calibration.slopes[at] for at in order),
+                intercepts=tuple(calibration.intercepts[at] for at in order),
+            )
+        if isinstance(rule, CostMatrix):
+            costs = np.array(rule.costs)[np.ix_(order, order)].tolist()
+            rule = replace(rule, costs=tuple(map(tuple, costs)))
+    return replace(
+        policy,
+        question=question,
+        forecaster=forecaster,
+        rule=rule,
+        calibration=calibration,
+        certificate=certificate,
+    )
+
+
+def _check_kind(policy: Policy, question: Question) -> None:
+    """A choice and a field both have an answer and a confidence, so a file may pass as either."""
+    fitted = policy.question
+    if (fitted.kind == "yes_no") != (question.kind == "yes_no"):
+        raise InputError(
+            f"The policy is for a {fitted.kind} question, and {question.name!r} is a "
+            f"{question.kind}. Fit it on a file in the layout of that kind."
+        )
+    if fitted.field_type not in ("text", question.field_type):
+        raise InputError(
+            f"The policy's evidence compared values as {fitted.field_type}, and {question.name!r} "
+            f"compares them as {question.field_type}. Fit it again with that --field-type."
+        )
+
+
+def _renaming(fitted: Question, question: Question) -> dict[str, str]:
+    if question.kind == "yes_no":
+        if find_label(question, fitted.labels[1]) == 0:
+            raise InputError(
+                f"The policy takes the probability of {fitted.labels[1]!r}, and {question.name!r} "
+                f"that of {question.labels[1]!r}. Fit it again with --positive."
+            )
+        return dict(zip(fitted.labels, question.labels, strict=True))
+    if not question.labels:
+        return {}
+    try:
+        return {label: resolve_label(question, label) for label in fitted.labels}
+    except InputError as error:
+        raise InputError(f"The policy was fitted on other labels: {error}") from None

@@ -1,0 +1,91 @@
+"""Presenting what the ledger's housekeeping did."""
+
+from typing import Any
+
+from truing.reports import words
+from truing.reports.blocks import Block, Document, Facts, Note, Table, Text
+
+# The results are defined in layers above this one, so they cannot be named here.
+
+
+def _name(question: str) -> str:
+    return question or "the shared settings"
+
+
+def present_configured(result: Any) -> Document:
+    """Say what holds now, and what waits."""
+    names = words.listing([*map(_name, result.changed)], most=12)
+    blocks: list[Block] = [
+        Text(f"New settings are in force for {names}." if names else "No setting in force changed.")
+    ]
+    for question, summary in result.waiting.items():
+        blocks.append(Text(f"Waiting for an owner, in {_name(question)}: {summary}.", "warning"))
+    if result.waiting:
+        blocks.append(
+            Note(
+                "What loosens a control needs an owner. Run truing configure --approve --reason "
+                "TEXT, or approve the proposal that the next truing check makes."
+            )
+        )
+    if result.left_out:
+        left = words.listing(result.left_out, most=12)
+        blocks.append(Note(f"Not in the file, and left as before: {left}."))
+    return Document("Settings", blocks)
+
+
+def present_imported(result: Any) -> Document:
+    """Say what was added, and whether it can certify."""
+    facts = [
+        ("Rows", result.rows),
+        ("Without a label", result.unlabelled),
+        ("New labels", result.labels),
+        ("Of those, evidence", result.evidence),
+    ]
+    blocks: list[Block] = [Facts([(name, words.number(count)) for name, count in facts])]
+    if result.evidence < result.labels:
+        blocks.append(
+            Note(
+                "A label is evidence only if its item was drawn at random, and it was made blind "
+                "or is an outside outcome. The others correct their items and certify nothing."
+            )
+        )
+    return Document("Import", blocks)
+
+
+def present_exported(result: Any) -> Document:
+    """List the files."""
+    rows = [(path, words.number(count)) for path, count in result.files.items()]
+    return Document("Export", [Table(("File", "Rows"), rows)])
+
+
+def present_erased(result: Any) -> Document:
+    """Say what is gone, and where copies may remain."""
+    what = "content, attachments and field values" if result.values else "content and attachments"
+    return Document(
+        "Erasure",
+        [
+            Text(f"Erased the {what} of {words.count(result.items, 'item')}.", "good"),
+            Note("Backups and exports made before now still hold them."),
+        ],
+    )
+
+
+def present_verification(result: Any) -> Document:
+    """Give the verdict, and how far it reaches."""
+    chain = result.chain
+    verdict = Text(f"{words.count(result.faults, 'fault')} found.", "bad")
+    if result.ok:
+        verdict = Text("Every decision and draw matches its replay.", "good")
+    facts = [
+        ("Decisions", words.number(result.decisions)),
+        ("Sealed records", f"{words.number(chain.records)}, in {words.count(chain.seals, 'seal')}"),
+        ("Not sealed yet", words.number(chain.unsealed)),
+        ("Checkpoint", chain.checkpoint or "none yet; truing check seals the records"),
+    ]
+    blocks: list[Block] = [verdict, *map(Text, result.problems), Facts(facts)]
+    if result.faults > len(result.problems):
+        blocks.append(Note(f"Only the first {len(result.problems)} faults are listed."))
+    if result.ranked:
+        ranked = words.count(result.ranked, "decision")
+        blocks.append(Note(f"{ranked} under a top-K rule had draws replayed, but not routes."))
+    return Document("Verification", blocks)

@@ -1,0 +1,101 @@
+"""Removing what items said, while keeping the statistics about them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from truing.policy.values import value_key
+from truing.store import tasks
+from truing.store.labels import ABSENT, resolve
+from truing.store.steering import steering
+from truing.store.transaction import Transaction
+
+PLACEHOLDER = "[erased "
+
+
+@cache
+def erasable(kind: str) -> dict[str, list[str]]:
+    """Give each table's columns of answers, or of notes."""
+    from truing.store.tables import metadata
+
+    found = {
+        table.name: [column.name for column in table.c if column.info.get("erasable") == kind]
+        for table in metadata.sorted_tables
+    }
+    return {table: columns for table, columns in found.items() if columns}
+
+
+@cache
+def sealed_answers() -> dict[str, list[str]]:
+    """Give the columns of answers in the tables that keep a salted hash of them."""
+    from truing.store.tables import metadata
+
+    return {t: names for t, names in erasable("answer").items() if "salt" in metadata.tables[t].c}
+
+
+def decision_column(table: str) -> str:
+    """Name the column by which a table's rows belong to a decision."""
+    return "id" if table == "decisions" else "decision_id"
+
+
+def unerased(tx: Transaction, items: Sequence[str], values: bool) -> list[str]:
+    """Give those of the items that still have something for `erase` to remove."""
+    listed = {"items": tx.list(items), "values": values}
+    return tx.column(
+        """SELECT item FROM contents WHERE item IN [:items] AND salt IS NOT NULL
+        UNION SELECT item FROM attachments WHERE item IN [:items] AND salt IS NOT NULL
+        UNION SELECT item FROM decisions WHERE item IN [:items] AND :values AND salt IS NOT NULL""",
+        listed,
+    )
+
+
+def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, time: int) -> None:
+    """Remove the items' content and attachments, and with `values` their fields' values too."""
+    listed = (tx.list(items),)
+    tx.execute("UPDATE contents SET body = NULL, salt = NULL WHERE item IN [?]", listed)
+    tx.execute("UPDATE attachments SET data = NULL, salt = NULL WHERE item IN [?]", listed)
+    rows = tx.rows(
+        """SELECT id, item, question, route, answer, salt,
+            EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id) AS resolved
+        FROM decisions d WHERE item IN [?]""",
+        listed,
+    )
+    ids = [row.id for row in rows]
+    # Nobody can answer for an item that they cannot see, so the application is told not to wait.
+    tasks.withdraw_tasks(tx, ids, audits=True)
+    state = steering(tx)
+    for row in rows:
+        if row.route in ("suggest", "manual") and not row.resolved:
+            resolve(tx, state.question(tx, row.question).question, row, None, time, "erasure")
+    for table, columns in erasable("note").items():
+        blanks = ", ".join(f"{column} = NULL" for column in columns)
+        tx.execute(f"UPDATE {table} SET {blanks} WHERE decision_id IN [?]", (tx.list(ids),))
+    if values:
+        _erase_values(tx, [row for row in rows if row.salt])
+    records = [(item, time, values, event_id) for item in items]
+    tx.insert("erasures", ("item", "time", "answers", "event_id"), records)
+
+
+def _erase_values(tx: Transaction, rows: Sequence[Any]) -> None:
+    """Give each decision's distinct values a number, so that who agreed with whom is kept."""
+    state = steering(tx)
+    questions = {row.id: state.question(tx, row.question).question for row in rows}
+    numbers: dict[int, dict[str, int]] = {decision_id: {} for decision_id in questions}
+    listed = (tx.list(questions),)
+    for table, columns in erasable("answer").items():
+        key = decision_column(table)
+        for column in columns:
+            changes = []
+            found = tx.execute(
+                f"SELECT DISTINCT {key}, {column} FROM {table} WHERE {key} IN [?]", listed
+            )
+            for decision_id, value in found.fetchall():
+                meaning = value and value_key(questions[decision_id], value)
+                if meaning and meaning != value_key(questions[decision_id], ABSENT):
+                    number = numbers[decision_id].setdefault(meaning, len(numbers[decision_id]) + 1)
+                    changes.append((f"{PLACEHOLDER}{number}]", decision_id, value))
+            tx.many(f"UPDATE {table} SET {column} = ? WHERE {key} = ? AND {column} = ?", changes)
+        if table in sealed_answers():
+            tx.execute(f"UPDATE {table} SET salt = NULL WHERE {key} IN [?]", listed)
