@@ -100,17 +100,21 @@ def accessibility_faults(page):
 
 
 @contextmanager
-def serving_process(location, *arguments, **popen):
-    """Run the real ``truing serve`` on a free port. The process that it gives has a `url`."""
-    command = [sys.executable, "-m", "truing", "serve", "--ledger", location, "--port", "0"]
-    with subprocess.Popen(
-        list(map(str, [*command, *arguments])), stdout=subprocess.PIPE, text=True, **popen
-    ) as process:
+def listening(command):
+    """Run a server that prints its address first. The process that this gives has a `url`."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         try:
             process.url = re.search(r"http://\S+", process.stdout.readline())[0]
             yield process
         finally:
             process.terminate()
+            process.communicate()
+
+
+def serving_process(location, *arguments):
+    """Run the real ``truing serve`` on a free port."""
+    command = [sys.executable, "-m", "truing", "serve", "--ledger", location, "--port", "0"]
+    return listening([*command, *arguments])
 
 
 @pytest.fixture

@@ -1,10 +1,12 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 
 
 @pytest.fixture
-def accounts(open_ledger, tmp_path, monkeypatch, cheap_hashes):
+def accounts(open_ledger, clock, tmp_path, monkeypatch, cheap_hashes):
+    clock.now = datetime.now(UTC)  # as the commands see it
     monkeypatch.chdir(tmp_path)
     return open_ledger("truing.db").accounts
 

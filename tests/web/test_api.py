@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import re
 import threading
 
 import pytest
@@ -145,6 +146,9 @@ def test_metrics_count_decisions_and_name_no_item(app):
     assert [(s.labels, s.value) for s in samples if s.name == "truing_decisions_total"] == [
         ({"question": "urgent", "route": "automate"}, 2)
     ]
+    app.post("/v1/decisions", json=[urgent(n, 0.5) for n in range(3)])
+    waiting = re.findall(r'open_tasks{.*"urgent"} (.*)', app.get("/metrics").text)
+    assert sum(map(float, waiting)) >= 3
     assert "{item" in text
     assert "secret" not in text
 

@@ -4,7 +4,6 @@ from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
-import prometheus_client as prometheus
 from anyio import to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 
@@ -116,8 +115,8 @@ def status(request: Request, question: str | None = None) -> Response:
 
 @router.get("/metrics", openapi_extra=shapes(gives=None))
 def metrics(request: Request) -> Response:
-    """Give this process's counters in Prometheus's text format."""
-    text = prometheus.generate_latest(request.app.state.metrics.registry)
+    """Give this process's counters and the queue's size, in Prometheus's text format."""
+    text = request.app.state.metrics.text(ledger_of(request))
     return Response(text, media_type="text/plain; version=0.0.4")
 
 

@@ -23,7 +23,14 @@ _STATUSES: dict[type[Exception], tuple[int, str]] = {
     errors.StorageError: (503, "storage"),
     errors.TruingError: (400, "input"),
 }
-_KINDS = {401: "unauthorized", 403: "forbidden", 404: "not_found", 429: "rate"}
+_KINDS = {
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    413: "limit",
+    429: "rate",
+    503: "overloaded",
+}
 HANDLED = (errors.TruingError, HTTPException, RequestValidationError)
 
 

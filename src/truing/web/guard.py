@@ -7,7 +7,6 @@ from fastapi import FastAPI, HTTPException, Request
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
-from truing.errors import LimitError, OverloadedError
 from truing.web import api, failures
 from truing.web.bodies import MAX_API_BYTES, MAX_PAGE_BYTES
 
@@ -82,7 +81,10 @@ class Guard:
 
 
 class _Body:
-    """One request's body, refused as soon as it is known to be too large or too slow."""
+    """One request's body, refused as soon as it is known to be too large or too slow.
+
+    It raises HTTPException, the only kind that FastAPI's form parser lets through.
+    """
 
     __slots__ = ("_complete", "_for_api", "_guard", "_receive", "_scope", "size")
 
@@ -94,25 +96,28 @@ class _Body:
     async def receive(self) -> Message:
         if self._complete:  # a streaming response is listening for a disconnection
             return await self._receive()
-        if self.size:
+        if not self.size:
+            self._check_size(int(dict(self._scope["headers"]).get(b"content-length", 0)))
+        if self._for_api and not self.size:  # a known application, and nearly always all there
+            message = await self._receive()
+        else:
             try:
                 async with asyncio.timeout(_PATIENCE):
                     message = await self._receive()
             except TimeoutError:
                 raise HTTPException(408, "The body stopped arriving. Send it again.") from None
-        else:
-            self._check_size(int(dict(self._scope["headers"]).get(b"content-length", 0)))
-            message = await self._receive()
         arrived = len(message.get("body", b""))
         self.size += arrived
         self._guard.held[self._for_api] += arrived
         self._complete = not message.get("more_body")
         self._check_size(self.size)
         if self.size > _SMALL and self._guard.held[self._for_api] > MAX_HELD_BYTES:
-            raise OverloadedError("Too many large requests are under way. Try again shortly.")
+            raise HTTPException(503, "Too many large requests are under way. Try again shortly.")
         return message
 
     def _check_size(self, size: int) -> None:
         limit = MAX_API_BYTES if self._for_api else MAX_PAGE_BYTES
         if size > limit:
-            raise LimitError(f"The body is over the limit of {limit >> 20} MB. Send less at once.")
+            raise HTTPException(
+                413, f"The body is over the limit of {limit >> 20} MB. Send less at once."
+            )

@@ -57,7 +57,7 @@ class _Result(_Part):
 
 def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
     """Read the field at a path such as ``Items.0.Amount``, a captioned value, or ``docType``."""
-    result = convert(payload.get("analyzeResult", payload), _Result, "the Azure result")
+    result = _result(payload.get("analyzeResult", payload))
     readings = []
     for document in result.documents or []:
         if same_name("docType", asked.key):
@@ -73,6 +73,15 @@ def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
                 )
     model = f"{result.model_id}@{result.api_version}"
     return msgspec.structs.replace(one_of(readings, asked.question), model=model)
+
+
+def _result(payload: Any) -> _Result:
+    if hasattr(payload, "as_dict"):  # the SDK's object, whose pages' words are slow to convert
+        sizes = ("pageNumber", "width", "height")
+        pages = [{name: page.get(name) for name in sizes} for page in payload.get("pages") or []]
+        trimmed = {name: payload.get(name) for name in _Result.__struct_encode_fields__}
+        payload = msgspec.to_builtins(trimmed | {"pages": pages}, enc_hook=dict)
+    return convert(payload, _Result, "the Azure result")
 
 
 def _walk(field: dict[str, Any], path: str) -> dict[str, Any] | None:

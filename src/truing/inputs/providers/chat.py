@@ -9,6 +9,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -142,6 +144,7 @@ def _key(text: bytes) -> str:
     return label_key(text.decode(errors="replace").strip(_DECORATION))
 
 
+@lru_cache(maxsize=512)
 def _spellings(question: Question) -> dict[str, str]:
     """Map what a model may write to the label that it means."""
     if question.kind != "yes_no":
@@ -152,27 +155,30 @@ def _spellings(question: Question) -> dict[str, str]:
     return {key: "yes" if side else "no" for key, side in sides.items() if side is not None}
 
 
+@lru_cache(maxsize=512)
+def _whole(question: Question) -> set[str]:
+    """Give the spellings that cannot grow into another."""
+    ordered = [*sorted(_spellings(question)), ""]
+    return {key for key, following in pairwise(ordered) if not following.startswith(key)}
+
+
 def _label(steps: list[tuple[_Token, bytes, bytes]], question: Question) -> Prediction:
     labels = _spellings(question)
     said = _said([inside for _, _, inside in steps[:_LONGEST_LABEL]], labels)
     if said is None:
         return refused("the reply is not one of the labels")
-
-    def whole(key: str) -> bool:
-        """Say whether text is a label that cannot grow into another."""
-        return key in labels and not any(k != key and k.startswith(key) for k in labels)
-
+    whole = _whole(question)
     mass: defaultdict[str, float] = defaultdict(float)
     text, reached = b"", 1.0
     for token, before, inside in steps:
         for other in token.top_logprobs or []:
             if other.token != token.token and other.raw.startswith(before):
                 key = _key(text + other.raw[len(before) :])
-                if whole(key):
+                if key in whole:
                     mass[labels[key]] += reached * other.probability
         settled = _key(text) == said  # this token is the one that ruled out a longer label
         text, reached = text + inside, reached * token.probability
-        if settled or (_key(text) == said and whole(said)):
+        if settled or (_key(text) == said and said in whole):
             break
     mass[labels[said]] += reached
     best = max(mass, key=mass.__getitem__)

@@ -64,8 +64,6 @@ def plain(value: Any) -> Any:
     """Give an SDK's object, or an array, as the values of its JSON form."""
     if hasattr(value, "model_dump"):
         return value.model_dump(by_alias=True, warnings=False)
-    if hasattr(value, "as_dict"):
-        return value.as_dict()
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -105,6 +103,8 @@ def side_of(question: Question, word: str) -> bool | None:
 
 def label_text(value: Any) -> str:
     """Write an option as a label: ``true`` for the boolean, ``1`` for the class 1.0."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -114,8 +114,9 @@ def from_distribution(
     question: Question, options: list[tuple[Any, float | None]], chosen: Any = None
 ) -> Prediction:
     """Answer with the likeliest option. The provider's `chosen` one only breaks a tie."""
-    shares = {label_text(option): share for option, share in options if share is not None}
-    if len({label_text(option) for option, _ in options}) < len(options):
+    stated = {label_text(option): share for option, share in options}
+    shares = {label: share for label, share in stated.items() if share is not None}
+    if len(stated) < len(options):
         raise InputError(
             f'Two options of {question.name!r} read alike, such as true and "true", so their '
             "probabilities cannot be told apart. Give each option its own name."
@@ -133,9 +134,11 @@ def from_distribution(
                 "to the model's words for no and yes."
             )
         return Prediction(probability=by_side[True])
-    preferred = label_text(chosen)
-    # Providers round to 0.01 and then add binary noise, which must not settle a tie.
-    shares = {label: round(share, 15) for label, share in shares.items()}
-    best = max(shares, key=lambda label: (shares[label], label == preferred))
+    best, preferred = max(shares, key=shares.__getitem__), label_text(chosen)
+    # Providers round to 0.01 and then add binary noise, which must settle no tie or threshold.
+    confidence = round(shares[best], 15)
+    if round(shares.get(preferred, -1), 15) == confidence:
+        best = preferred
+    shares[best] = confidence
     vector = shares if question.kind == "choice" else None
-    return Prediction(predicted=best, confidence=shares[best], probabilities=vector)
+    return Prediction(predicted=best, confidence=confidence, probabilities=vector)

@@ -1,0 +1,109 @@
+"""Reading a provider's response, beside what its own SDK spends on parsing the same JSON."""
+
+import json
+from functools import partial
+
+import numpy as np
+
+import truing
+from benchmarks.harness import best_of, within
+from truing.policy.question import Question
+
+
+def choice(labels):
+    return Question(kind="choice", name="q0", labels=tuple(f"label_{n}" for n in range(labels)))
+
+
+def typesafe(labels, questions):
+    from typesafe_sdk import SystemOneResponse
+
+    names = choice(labels).labels
+    answer = {"type": "choice", "choice": names[0], "confidence": 0.5}
+    answer["probabilities"] = dict.fromkeys(names, 1 / labels)
+    answers = {f"q{n}": answer for n in range(questions)}
+    body = {"model": "jev-1.13.0", "answers": answers, "usage": {}}
+    return choice(labels), body, SystemOneResponse.model_validate_json
+
+
+def openai(labels, questions):
+    from openai.types import Decision
+
+    names = choice(labels).labels
+    shares = [{"value": name, "probability": 1 / labels} for name in names]
+    answer = {"type": "choice", "choice": names[0], "confidence": 0.5, "probabilities": shares}
+    body = {
+        "model": "gpt-6-luna",
+        "answers": [answer | {"name": f"q{n}"} for n in range(questions)],
+    }
+    return choice(labels), body, lambda text: Decision.construct(**json.loads(text))
+
+
+def chat(labels):
+    from openai.types.chat import ChatCompletion
+
+    def step(*tokens):
+        listed = [
+            {"token": t, "logprob": -0.1 - 5 * n, "bytes": None} for n, t in enumerate(tokens)
+        ]
+        return listed[0] | {"top_logprobs": listed}
+
+    content = [step("label", *"abcdefghijklmnopqrs"), step(*(f"_{n}" for n in range(20)))]
+    body = {"model": "chat", "choices": [{"logprobs": {"content": content}}]}
+    return choice(labels), body, lambda text: ChatCompletion.construct(**json.loads(text))
+
+
+def textract(words):
+    import botocore.parsers
+    import botocore.session
+
+    box = {"BoundingBox": {"Left": 0.1, "Top": 0.1, "Width": 0.1, "Height": 0.1}}
+    word = {"BlockType": "WORD", "Text": "18.20", "Confidence": 90.0, "Geometry": box}
+    query = {"BlockType": "QUERY", "Id": "q", "Query": {"Text": "How much?", "Alias": "total"}}
+    query["Relationships"] = [{"Type": "ANSWER", "Ids": ["0"]}]
+    blocks = [query, *(word | {"Id": str(n)} for n in range(words))]
+    service = botocore.session.get_session().get_service_model("textract")
+    shape = service.operation_model("AnalyzeDocument").output_shape
+    parser = botocore.parsers.create_parser("json")
+
+    def parse(text):
+        return parser.parse({"body": text.encode(), "headers": {}, "status_code": 200}, shape)
+
+    body = {"AnalyzeDocumentModelVersion": "1.0", "Blocks": blocks}
+    return Question(kind="field", name="total"), body, parse
+
+
+def azure(words):
+    from azure.ai.documentintelligence.models import AnalyzeResult
+
+    word = {"content": "18.20", "confidence": 0.9, "polygon": [1.0] * 8}
+    body = {"modelId": "prebuilt-invoice", "apiVersion": "2024-11-30"}
+    body["pages"] = [{"pageNumber": 1, "words": [word] * words}]
+    body["documents"] = [{"fields": {"Total": {"content": "18.20", "confidence": 0.9}}}]
+    return Question(kind="field", name="total"), body, lambda text: AnalyzeResult(json.loads(text))
+
+
+def run(quick):
+    cases = {
+        "TypeSafe, 3 labels": (typesafe, 3, 1),
+        "TypeSafe, 77 labels": (typesafe, 77, 1),
+        "TypeSafe, one of 400 questions": (typesafe, 10, 400),
+        "OpenAI, 255 labels": (openai, 255, 1),
+        "OpenAI, one of 400 questions": (openai, 10, 400),
+        "Chat, 77 labels": (chat, 77),
+        "Chat, 1,000 labels": (chat, 1000),
+        "Textract, 1,000 words": (textract, 1000),
+        "Textract, 10,000 words": (textract, 10_000),
+        "Azure, 1,000 words": (azure, 1000),
+    }
+    for name, (make, *size) in cases.items():
+        question, body, parse = make(*size)
+        text = json.dumps(body)
+        read = partial(truing.read_response, parse(text), question)
+        assert read().refusal is None
+        number = 1 if quick else max(1, 200_000 // len(text))
+        ours, theirs = (best_of(call, number=number) for call in (read, partial(parse, text)))
+        yield within(name, ours, "the SDK's own parsing", theirs)
+    shares = np.random.default_rng(0).dirichlet(np.ones(10), 10**5 if quick else 10**6)
+    ours = best_of(lambda: truing.from_sklearn(shares, list("abcdefghij")))
+    bare = best_of(lambda: (shares.argmax(axis=1), shares.max(axis=1)))
+    yield within(f"from_sklearn, {len(shares):,} rows", ours, "argmax and max alone", bare)
