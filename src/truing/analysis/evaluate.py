@@ -16,6 +16,7 @@ from truing.analysis.certification import (
     drawn,
     lower_threshold,
     share_of,
+    sign_of_selection,
 )
 from truing.analysis.evaluate_automation import Automation
 from truing.analysis.evaluate_cohorts import Cohort, cohorts, value_codes
@@ -143,7 +144,9 @@ def evaluate(
     edges, how = scores.band_edges(bands), Reading.of(**reading)
     columns = column_names(by)
     needed = [*columns, tolerance.cohort] if tolerance and tolerance.cohort else columns
-    scored = read_scored(source, how, cohorts=list(dict.fromkeys(needed)), keep=column_names(show))
+    scored = read_scored(
+        source, how, cohorts=list(dict.fromkeys(needed)), keep=column_names(show), mixed=True
+    )
     found = evaluate_scored(
         scored, tolerance, level, by=columns, edges=edges, floor=min_accuracy, selection=selection
     )
@@ -197,12 +200,15 @@ def _obstacle(scored: Scored, selection: bool) -> str | None:
             "These rows are a selection, not a random sample, so the figures describe them alone "
             "and nothing is certified. To certify a threshold, label a sample from truing sample."
         )
-    if len(scored.models) > 1:
+    if scored.mixed_by:
         return (
-            f"These rows mix {len(scored.models):,} models, so nothing is certified, and intervals "
-            "are too narrow if the same items repeat. Pick one model with --where."
+            f"These rows mix values of {scored.mixed_by!r}, so nothing is certified. If the same "
+            "items repeat, the intervals of the whole are too narrow. Pick one value with --where."
         )
-    return None
+    sign = sign_of_selection(scored)
+    return (
+        sign and f"Nothing is certified, and the figures describe the labelled rows alone. {sign}"
+    )
 
 
 def _describe(sample: Sample, edges: Sequence[float], automation: Automation | None) -> Evaluation:
@@ -223,7 +229,7 @@ def _describe(sample: Sample, edges: Sequence[float], automation: Automation | N
         weighted=scored.weights is not None,
         confidence_level=sample.level,
         accuracy=sample.rates(~sample.wrong)[0],
-        refusal_rate=sample.shares(scored.refused)[0],
+        refusal_rate=sample.share(scored.refused),
         mean_confidence=sample.means(scored.confidence)[0],
         ece=measures.ece.estimate if measures.ece else None,
         brier=measures.brier.estimate if measures.brier else None,
@@ -266,7 +272,9 @@ def _cohorts(
     for column in columns:
         values = cohorts(sample, column, automation, (1 - sample.level) / len(columns))
         codes = value_codes(sample.scored.cohorts[column])
-        for code in list(values)[:DETAILED_COHORTS]:
+        few = len(values) <= DETAILED_COHORTS
+        worthy = [c for c, each in values.items() if few or each.over_tolerance or each.rows >= 100]
+        for code in worthy[:DETAILED_COHORTS]:
             rows = np.flatnonzero(codes == code)
             detail = _describe(sample.take(rows), edges, automation and automation.take(rows))
             values[code] = replace(values[code], evaluation=detail)

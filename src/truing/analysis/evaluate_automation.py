@@ -9,7 +9,6 @@ import numpy as np
 from truing.analysis.evaluate_sample import Sample
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
-from truing.policy.policy import AUTOMATE, Policy
 from truing.stats.arrays import Bools, Floats, Ints
 
 
@@ -22,15 +21,14 @@ class Automation:
 
     @classmethod
     def of(cls, certificate: Certificate, scored: Scored) -> Automation:
-        """Decide a table as a policy with this certificate would."""
-        policy, tolerance = (
-            Policy(question=scored.question, certificate=certificate),
-            certificate.tolerance,
-        )
-        rows, rates = policy.decide_all(scored).route == AUTOMATE, list(tolerance.scopes.values())
-        return cls(
-            rows, rates[0] if len(rates) == 1 else np.append(rates, 0)[tolerance.places(scored)]
-        )
+        """Mark the rows that reach the threshold of their scope."""
+        tolerance, scopes = certificate.tolerance, certificate.tolerance.scopes
+        if certificate.threshold is not None:
+            return cls(scored.confidence >= certificate.threshold, scopes[None])
+        found = {limit.value: limit.threshold for limit in certificate.limits}
+        places = tolerance.places(scored)  # the last place is for rows in no scope
+        thresholds = np.array([*map(found.get, scopes), None], dtype=np.float64)
+        return cls(scored.confidence >= thresholds[places], np.array([*scopes.values(), 0])[places])
 
     def take(self, rows: Ints) -> Automation:
         """Keep some rows."""

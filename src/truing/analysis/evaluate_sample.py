@@ -20,7 +20,18 @@ Column = TypeVar("Column")
 def pick(column: Column, rows: Bools) -> Column:
     """Keep some rows of an array, without a copy if that is all of them. None stays None."""
     array: Any = column
-    return column if column is None or rows.all() else array[rows]
+    return column if column is None or rows.all() else array.compress(rows)
+
+
+def _tally(
+    hit: Bools, rows: Bools, group: Ints | None, groups: int, weights: Floats | None
+) -> Tally:
+    if group is None and weights is None:
+        hits, total = np.count_nonzero(hit & rows), np.count_nonzero(rows)
+        return Tally.of_counts(np.array([hits]), np.array([total]))
+    at = slice(None) if rows.all() else np.flatnonzero(rows)
+    group = np.zeros(len(hit), dtype=np.int8) if group is None else group
+    return Tally.by_group(group[at], groups, hit[at], None if weights is None else weights[at])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +73,7 @@ class Sample:
 
     def tally(self, hit: Bools, rows: Bools, group: Ints | None = None, groups: int = 1) -> Tally:
         """Tally `hit` among some drawn rows, in each of `groups` groups numbered from 0."""
-        group = np.zeros(len(hit), dtype=np.int8) if group is None else group
-        weights = pick(self.scored.weights, rows)
-        return Tally.by_group(pick(group, rows), groups, pick(hit, rows), weights)
+        return _tally(hit, rows, group, groups, self.scored.weights)
 
     def heaviest(self, group: Ints | None, groups: int, within: Bools | None = None) -> Floats:
         """Give the most that an answered item could weigh in each group."""
@@ -95,11 +104,10 @@ class Sample:
             rates[at] = with_unresolved(tally.at(at), waiting.at(at), most[at], self.level)
         return rates
 
-    def shares(self, hit: Bools, group: Ints | None = None, groups: int = 1) -> list[Rate]:
+    def share(self, hit: Bools) -> Rate:
         """Give the share of traffic that is a `hit`, which takes no label to know."""
-        group = np.zeros(len(hit), dtype=np.int8) if group is None else group
         most = 1.0 if self.mass is None else self.max_weight
-        return Tally.by_group(group, groups, hit, self.mass).rates(most, self.level)
+        return _tally(hit, np.ones_like(hit), None, 1, self.mass).rate(most, self.level)
 
     def means(self, values: Floats, group: Ints | None = None, groups: int = 1) -> list[Any]:
         """Give each group's weighted mean over labelled rows, or None where it has none."""

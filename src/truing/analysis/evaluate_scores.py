@@ -12,10 +12,9 @@ import numpy as np
 from truing.analysis.evaluate_sample import Sample, pick
 from truing.errors import LimitError
 from truing.rates import RateLike, parse_rate
-from truing.stats.arrays import Floats, Ints
 from truing.stats.intervals import Rate
 from truing.stats.means import Estimate, bounded_mean
-from truing.stats.metrics import BINS, Corp, bin_of, surprise
+from truing.stats.metrics import BINS, Corp, bin_of, edges_reached, surprise
 from truing.stats.pool import percentiles, tally_above
 
 DEFAULT_EDGES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.97, 0.99)
@@ -100,7 +99,7 @@ def band_edges(stated: str | Iterable[RateLike] | None) -> list[float]:
 def bands(sample: Sample, edges: Sequence[float]) -> list[Band]:
     """Tabulate accuracy by confidence, lowest band first."""
     scored, size = sample.scored, len(edges) - 1
-    band = _reached(edges[1:-1], scored.confidence)
+    band = edges_reached(edges[1:-1], scored.confidence)
     answered = ~scored.refused
     items = np.bincount(pick(band, answered), minlength=size)
     mass = items
@@ -129,14 +128,6 @@ def bands(sample: Sample, edges: Sequence[float]) -> list[Band]:
         for (lower, upper), count, share, mean, accuracy in rows
         if upper > floor
     ]
-
-
-def _reached(edges: Sequence[float], score: Floats) -> Ints:
-    """Count the edges at or under each score. For a few, this beats a search several times over."""
-    reached = np.zeros(len(score), dtype=np.min_scalar_type(len(edges)))
-    for edge in edges:
-        reached += score >= edge
-    return reached
 
 
 def band_rule(rising: Sequence[Band], max_error: float) -> float | None:

@@ -136,14 +136,14 @@ def histogram(
 
 
 def axis(title: str = "", scale: Scale = "number", span: Values | None = None) -> dict[str, Any]:
-    """Describe an axis. `span` fixes its ends, and an end of None is found from the data."""
+    """Describe an axis. `span` fixes its ends; a top of None is found from the data."""
     style = {"gridcolor": _GRID, "linecolor": _GRID, "zeroline": False, "automargin": True}
     ends: dict[str, Any] = {}
     if span is not None:
         low, high = span
         ends = {"range": [low, high]}
-        if high is None or low is None:
-            ends["autorange"] = "max" if high is None else "min"
+        if high is None:
+            ends = {"rangemode": "tozero"} if low == 0 else {"autorangeoptions": {"include": low}}
     return {"title": {"text": _text(title), "standoff": 8}} | style | _AXES[scale] | ends
 
 
@@ -234,5 +234,7 @@ def heat_map(
     if len(columns) < 8:  # a few cells would be stretched across the page
         x |= {"scaleanchor": "y", "scaleratio": 3, "constrain": "domain"}
         y |= {"constrain": "domain"}
-    room = 4 * min(32, max(map(len, columns), default=0))
+    else:
+        x |= {"tickangle": -45}
+    room = 5 * min(32, max(map(len, columns), default=0))
     return figure([trace], x=x, y=y, height=110 + room + 24 * max(len(rows), 5))

@@ -176,10 +176,8 @@ def _notes(found: Evaluation) -> Iterator[str]:
         notes.append("Accuracy leaves refusals out; the automated share counts them.")
     if found.pending or found.ambiguous:
         notes.append("Intervals of rates allow for pending and ambiguous rows going either way.")
-    if found.yes:
-        notes.append(
-            f"Confidence is the larger of p and 1 − p, for p the probability of {words.shorten(found.yes)}."
-        )
+    if yes := words.shorten(found.yes or ""):
+        notes.append(f"With p the probability of {yes}, confidence is the larger of p and 1 − p.")
     yield " ".join(notes)
     yield from found.notes
 
@@ -210,7 +208,7 @@ def _errors(found: Evaluation) -> Iterator[Block]:
         yield tables.answers(found.automated.answers, "Automated items")
     yield Note(
         "Precision is how often an answer is right when it is given. Recall is how often it is "
-        "given when it is the truth. The commonest errors come first; the JSON has every kind.",
+        "given when it is the truth. The commonest errors come first; the JSON has all kinds.",
         page_only=True,
     )
     yield charts.confusion(found.confusion, weighted=found.weighted)
@@ -222,9 +220,9 @@ def _labels(found: Evaluation) -> Iterator[Block]:
     if both := found.labellers:
         kappa = "" if both.kappa is None else f" Cohen's kappa is {words.number(both.kappa, 2)}."
         yield Text(
-            f"The two labellers agree on {words.rate(both.agreement)}. That is about the ceiling on "
-            f"the accuracy these labels can show.{kappa} Where they agree, the model is right on "
-            f"{words.rate(both.accuracy_where_agreed)}."
+            f"The two labellers agree on {words.rate(both.agreement)}. That is about the ceiling "
+            f"on the accuracy that these labels can show.{kappa} Where they agree, the model is "
+            f"right on {words.rate(both.accuracy_where_agreed)}."
         )
     if found.confidently_wrong:
         yield Note(

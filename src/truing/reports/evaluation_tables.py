@@ -11,7 +11,7 @@ from truing.reports.blocks import Table, Tone
 from truing.stats.intervals import Rate
 from truing.stats.means import Estimate
 
-MOST_ANSWERS, MOST_PAIRS, MOST_COHORTS = 12, 10, 50
+MOST_ANSWERS, MOST_PAIRS, MOST_COHORTS = 8, 10, 25
 
 
 def brief(rate: Rate | None) -> str:

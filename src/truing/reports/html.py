@@ -25,8 +25,8 @@ def assets() -> dict[str, Path]:
     assert plotly and plotly.origin
     return {
         "report.css": _HERE / "static" / "report.css",
-        "plotly.min.js": Path(plotly.origin).parent / "package_data" / "plotly.min.js",
         "charts.js": _HERE / "static" / "charts.js",
+        "plotly.min.js": Path(plotly.origin).parent / "package_data" / "plotly.min.js",
     }
 
 
@@ -42,8 +42,10 @@ def fragment(content: Document | Sequence[Block], *, heading: bool = True) -> Ma
 def page(document: Document) -> str:
     """Give a whole page that needs no network."""
     drawn = any(isinstance(block, Chart) for block in document.blocks())
-    scripts = [_asset("plotly.min.js"), _asset("charts.js")] if drawn else []
-    return str(_macros().page(document, _asset("report.css"), scripts))
+    parts = [_macros().page(document, _asset("report.css"))]
+    for name in ("charts.js", "plotly.min.js") if drawn else ():
+        parts += ["<script>", _asset(name), "</script>"]  # a template would copy megabytes thrice
+    return "".join([*parts, "</body></html>\n"])
 
 
 def cell(document: Document) -> str:
@@ -51,8 +53,8 @@ def cell(document: Document) -> str:
     return str(_macros().cell(document, _asset("report.css")))
 
 
-def _asset(name: str) -> Markup:
-    return Markup(assets()[name].read_text(encoding="utf-8"))
+def _asset(name: str) -> str:
+    return assets()[name].read_bytes().decode()
 
 
 def _chart_data(figure: dict[str, Any]) -> Markup:

@@ -27,11 +27,13 @@ def bounded_limits(mean: Any, variance: Any, step: Any, tail: float) -> tuple[Fl
     """
 
     def upper(centre: Any) -> Floats:
-        moved = np.clip((centre + step) / (1 + step), 1e-300, 1 - 1e-15)
+        room = centre < 1 - 1e-9
+        centre = np.where(room, centre, 0.5)  # at 1 the beta is a spike, which is slow to invert
+        moved = (centre + step) / (1 + step)
         spread = (variance + (step * (1 - centre)) ** 2) / (1 + step) ** 2
-        size = np.maximum(moved * (1 - moved) / np.maximum(spread, 1e-300) - 1, 1e-3)
+        size = np.maximum(moved * (1 - moved) / spread - 1, 1e-3)
         limit = betaincinv(moved * size, (1 - moved) * size, 1 - tail)
-        return np.where(centre < 1 - 1e-12, np.maximum(limit, centre), 1.0)
+        return np.where(room, np.maximum(limit, centre), 1.0)
 
     return 1 - upper(1 - mean), upper(mean)
 

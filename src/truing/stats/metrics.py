@@ -6,6 +6,7 @@ Intervals are approximate, and assume a random sample.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,12 +22,18 @@ BINS = 15
 FLOOR = 1e-15
 """The least probability that log loss counts, whatever the scores' type."""
 
-_INNER_EDGES = np.arange(1, BINS) / BINS
+
+def edges_reached(edges: Sequence[float], score: Floats) -> Ints:
+    """Count the edges at or under each score. For a few edges this is far faster than a search."""
+    reached = np.zeros(len(score), dtype=np.min_scalar_type(len(edges)))
+    for edge in edges:
+        reached += score >= edge
+    return reached
 
 
 def bin_of(score: Floats) -> Ints:
     """Place scores in equal-width bins that are closed on the right. The first also holds 0."""
-    return np.searchsorted(_INNER_EDGES, score)
+    return edges_reached(np.nextafter(np.arange(1, BINS) / BINS, 1).tolist(), score)
 
 
 def surprise(probability: Any) -> Floats:
@@ -141,12 +148,11 @@ class Ranking:
         """Split the Brier score of a ranking of one group, by isotonic regression."""
         if not len(self.score):
             return None
-        first = np.flatnonzero(_changes(self.score))
-        mass, hits = (np.add.reduceat(w, first) for w in (self.weight, self.weight * self.hit))
-        fitted, total = rising_fit(hits / mass, mass), mass.sum()
+        fitted, mass = _isotonic_blocks(self.weight * self.hit, self.weight, _changes(self.score))
+        total = mass.sum()
         brier = (np.square(self.score - self.hit) * self.weight).sum() / total
         best = (mass * fitted * (1 - fitted)).sum() / total
-        base = hits.sum() / total
+        base = (mass * fitted).sum() / total
         uncertainty = float(base * (1 - base))
         return Corp(max(float(brier - best), 0), max(uncertainty - float(best), 0), uncertainty)
 
@@ -177,8 +183,7 @@ class Ranking:
     @cached_property
     def _bins(self) -> tuple[Floats, Floats]:
         """Each group's and bin's part of the gap between outcome and score, and its variance."""
-        cell = bin_of(self.score)
-        cell += self._spread(BINS * np.arange(len(self.sizes)))
+        cell = bin_of(self.score) + self._spread(BINS * np.arange(len(self.sizes)))
         first, gap = np.flatnonzero(_changes(cell)), self.hit - self.score
         sums = np.zeros((2, len(self.sizes) * BINS))
         sums[0, cell[first]] = np.add.reduceat(gap * self.weight, first)
@@ -217,6 +222,20 @@ def _changes(values: Any) -> Bools:
     changed = np.ones(len(values), dtype=bool)
     np.not_equal(values[1:], values[:-1], out=changed[1:])
     return changed
+
+
+def _isotonic_blocks(hits: Floats, mass: Floats, opens: Bools) -> tuple[Floats, Floats]:
+    """Give the rate and weight of each block of an isotonic fit. `opens` marks where ties begin."""
+    # Neighbours whose rates do not rise always end in one block. Merging them all at once settles
+    # ordinary data in a few rounds, in less time than SciPy's optimisers take to import.
+    for _ in range(40):
+        first = np.flatnonzero(opens)
+        hits, mass = np.add.reduceat(hits, first), np.add.reduceat(mass, first)
+        rates = hits / mass
+        opens = np.append(True, rates[1:] > rates[:-1])
+        if opens.all():
+            return rates, mass
+    return rising_fit(rates, mass), mass
 
 
 def _estimates(*columns: Floats) -> list[Estimate | None]:

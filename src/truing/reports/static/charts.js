@@ -1,7 +1,11 @@
-// Draws each chart from the JSON element beside it. Needs Plotly to be loaded first.
+// Draws each chart from the JSON element beside it. Load it before Plotly.
 "use strict";
 (() => {
   const config = { displayModeBar: false, responsive: true, showTips: false };
+
+  // This tells Plotly to add no styles, which a strict policy would block. The stylesheet has them.
+  const marker = { id: "plotly.js-style-global", className: "no-inline-styles" };
+  document.head.append(Object.assign(document.createElement("template"), marker));
 
   async function draw() {
     for (const plot of document.querySelectorAll(".t-plot:not(.js-plotly-plot)")) {
@@ -23,6 +27,5 @@
   }
 
   document.addEventListener("toggle", draw, true);
-  if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", draw);
-  else draw();
+  document.addEventListener("DOMContentLoaded", draw);
 })();

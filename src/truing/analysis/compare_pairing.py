@@ -1,0 +1,152 @@
+"""Lining up two models' tables item by item, under one set of labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from truing.errors import InputError
+from truing.inputs.cells import Texts, as_text
+from truing.inputs.scored import Scored, texts
+from truing.policy.question import Question
+from truing.policy.scores import Coded
+from truing.policy.values import value_key
+from truing.stats.arrays import Bools, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """Two tables with the same item in each row, and what did not pair."""
+
+    baseline: Scored
+    candidate: Scored
+    only_baseline: int
+    only_candidate: int
+    labels_lost: int
+    """Labelled items that the candidate lacks."""
+
+
+def pair(baseline: Scored, candidate: Scored) -> Pairing:
+    """Pair rows by id, or else by position. Labels and weights are the baseline's."""
+    sizes, labels = (len(baseline), len(candidate)), _labels(baseline)
+    if baseline.ids is not None and candidate.ids is not None:
+        first, second = _ids(baseline, baseline.ids), _ids(candidate, candidate.ids)
+        if first.dtype != second.dtype:
+            first, second = as_text(first), as_text(second)
+        if not first.equals(second):
+            rows = _shared(first, second)
+            baseline, candidate = baseline.take(rows[0]), candidate.take(rows[1])
+        if not len(baseline):
+            raise InputError(
+                f"{baseline.source} and {candidate.source} have no id in common, so there are no "
+                "items to compare. Score the same items with both, or name the column with --id."
+            )
+    elif sizes[0] != sizes[1] or not (_labels(candidate) or baseline.ids is candidate.ids is None):
+        raise InputError(
+            f"Cannot pair the {sizes[0]:,} rows of {baseline.source} with the {sizes[1]:,} of "
+            f"{candidate.source}. Give both an id column, or the same items in the same order."
+        )
+    return Pairing(
+        baseline,
+        _labelled_like(baseline, candidate),
+        only_baseline=sizes[0] - len(baseline),
+        only_candidate=sizes[1] - len(baseline),
+        labels_lost=labels - _labels(baseline),
+    )
+
+
+def _labels(scored: Scored) -> int:
+    return int(np.count_nonzero(scored.expected.codes >= 0))
+
+
+def cells_of(column: Coded, rows: Ints | None = None) -> pl.Series:
+    """Give a coded column as a Series, with null where it is empty."""
+    names = column.names
+    cells = names.cells if isinstance(names, Texts) else pl.Series(list(names), dtype=pl.String)
+    codes = pl.Series(column.codes if rows is None else column.codes[rows])
+    return cells.gather(codes.set(codes < 0, None))
+
+
+def _ids(scored: Scored, column: Coded) -> pl.Series:
+    ids = cells_of(column)
+    ids = ids if ids.dtype.is_integer() else as_text(ids)
+    hashes = np.sort(ids.hash().to_numpy())  # a sort proves ids distinct faster than a table does
+    if ids.has_nulls() or (hashes[1:] == hashes[:-1]).any():
+        bad = ids.is_null() | ~ids.is_first_distinct()
+        for at in bad.arg_true().head(1):
+            row = at + 1 if scored.rows is None else scored.rows[at]
+            problem = "has no id" if ids[at] is None else f"repeats the id {str(ids[at])[:60]!r}"
+            raise InputError(
+                f"Row {row} of {scored.source} {problem}, so it cannot be paired. Give each item "
+                "one id, or pick one set of rows with --where."
+            )
+    return ids
+
+
+def _shared(first: pl.Series, second: pl.Series) -> tuple[Ints, Ints]:
+    left = first.to_frame("id").with_row_index("first")
+    right = second.to_frame("id").with_row_index("second")
+    both = left.lazy().join(right.lazy(), on="id").select("first", "second").sort("first").collect()
+    return both["first"].to_numpy(), both["second"].to_numpy()
+
+
+def same_answers(question: Question, first: Coded, second: Coded) -> Bools:
+    """Mark where two columns, coded apart, hold answers that mean the same or are both empty."""
+    same = np.asarray((first.codes < 0) & (second.codes < 0))
+    rows = (first.codes >= 0) & (second.codes >= 0)
+    if question.kind != "field":  # both were read for this question, so its labels' codes agree
+        listed = (first.codes < len(question.labels)) | (second.codes < len(question.labels))
+        same |= rows & listed & (first.codes == second.codes)
+        rows &= ~listed
+    at = np.flatnonzero(rows)
+    left, right = (as_text(cells_of(column, at)).fill_null("") for column in (first, second))
+    equal = (left == right).to_numpy(writable=True)
+    unlike = np.flatnonzero(~equal)
+    left, right = left.gather(unlike), right.gather(unlike)
+    keys = {text: value_key(question, text) for text in pl.concat([left, right]).unique()}
+    if keys:
+        equal[unlike] = (left.replace_strict(keys) == right.replace_strict(keys)).to_numpy()
+    same[at] = equal
+    return same
+
+
+def _labelled_like(baseline: Scored, candidate: Scored) -> Scored:
+    """Judge the candidate's answers by the baseline's labels, which its own must not contradict."""
+    question, truth = baseline.question, baseline.expected
+    known = (truth.codes >= 0) & ~candidate.refused
+    if baseline.graded or candidate.graded:  # each table says only whether its model was right
+        known &= candidate.labelled
+        correct, codes = candidate.correct, candidate.expected.codes
+    else:
+        stated = (truth.codes >= 0) & (candidate.expected.codes >= 0)
+        clashes = stated & ~same_answers(question, truth, candidate.expected)
+        if clashes.any():
+            raise InputError(_clash(baseline, candidate, clashes))
+        correct = same_answers(question, truth, candidate.predicted)
+        # A field's codes mean nothing in the other table, where they only mark the labelled rows.
+        codes = truth.codes if question.kind != "field" else np.minimum(truth.codes, 0)
+    return replace(
+        candidate,
+        expected=Coded(np.where(truth.codes >= 0, codes, -1), candidate.predicted.names),
+        correct=np.where(known, correct, np.nan),
+        second=None,
+        **{name: getattr(baseline, name) for name in _OF_THE_ITEM},
+    )
+
+
+_OF_THE_ITEM = ("pending", "ambiguous", "weights", "inclusion", "amount", "cohorts")
+
+
+def _clash(baseline: Scored, candidate: Scored, clashes: Bools) -> str:
+    at = int(clashes.argmax())
+    first, second = (str(texts(each.expected, [at])[0])[:60] for each in (baseline, candidate))
+    row = at + 1 if baseline.rows is None else baseline.rows[at]
+    remedy = "Use one set of labels; only the baseline needs them."
+    if baseline.ids is None or candidate.ids is None:
+        remedy = "Rows were paired by position; give both an id column if their order differs."
+    return (
+        f"The two tables differ on the true answer for {clashes.sum():,} of the items: row {row} "
+        f"of {baseline.source} has {first!r}, and {candidate.source} has {second!r}. {remedy}"
+    )

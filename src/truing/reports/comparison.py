@@ -1,0 +1,175 @@
+"""A comparison as a document."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from truing.analysis.compare import Comparison, Difference, Measure, Verdict
+from truing.analysis.compare_changes import ChangedItem
+from truing.analysis.evaluate import Evaluation
+from truing.analysis.evaluate_errors import Item
+from truing.reports import evaluation_charts as charts
+from truing.reports import evaluation_tables as tables
+from truing.reports import words
+from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text, Tone
+
+_NAMES: dict[Measure, str] = {
+    "accuracy": "accuracy",
+    "refusals": "refusals",
+    "ece": "calibration (ECE)",
+    "brier": "Brier score",
+    "automated_error": "error at equal automation",
+    "cost": "cost per item",
+}
+_TONES: dict[Verdict, Tone] = {"better": "good", "worse": "bad", "unclear": "plain"}
+
+
+def present(found: Comparison) -> Document:
+    """Present a comparison."""
+    old, new = map(words.shorten, found.names)
+    sides = {"Baseline": found.baseline, "Candidate": found.candidate}
+    pictures = [charts.trade_off(sides, found.baseline.band_max_error), charts.reliability(sides)]
+    sections = [
+        Section("Each on its own", [_alone(found), *pictures]),
+        Section("Items that changed", list(_changes(found))),
+    ]
+    notes = dict.fromkeys([*found.baseline.notes, *found.candidate.notes])
+    return Document(
+        f"Comparing {new} with {old}",
+        [*_answer(found), _differences(found), *map(Note, notes)],
+        sections,
+        subtitle=f"{words.count(found.items, 'item')}, paired by {found.paired_by}",
+    )
+
+
+def _answer(found: Comparison) -> Iterator[Block]:
+    better, worse = (
+        words.listing([_NAMES[each.measure] for each in found.differences if each.verdict == said])
+        for said in ("better", "worse")
+    )
+    beyond = f" by more than {words.stated(found.margin)}" if found.margin else ""
+    if worse:
+        gain = f" It is better on {better}." if better else ""
+        yield Text(f"The candidate is worse{beyond} on {worse}.{gain}", "bad")
+    elif better:
+        yield Text(
+            f"The candidate is better on {better}, and not shown to be worse{beyond} on anything.",
+            "good",
+        )
+    else:
+        yield Text(f"These labels show the candidate to be neither better nor worse{beyond}.")
+    if obstacle := found.baseline.no_certificate:
+        yield Text(obstacle, "warning")
+    accuracy = found.differences[0]
+    if accuracy.verdict == "unclear" and accuracy.lower < 0:
+        loss = words.at_most(-accuracy.lower).removesuffix("%")
+        yield Text(f"A loss of up to {loss} points of accuracy is not ruled out.")
+    if found.only_baseline or found.only_candidate:
+        lost = (
+            f" Of the baseline's, {found.labels_lost:,} have labels and could hide a regression, "
+            "so a gate fails. If the candidate gave no answer, keep the row and leave it empty."
+        )
+        yield Text(
+            f"Left out: {words.count(found.only_baseline, 'item')} in the baseline alone and "
+            f"{found.only_candidate:,} in the candidate alone.{lost if found.labels_lost else ''}",
+            "bad" if found.labels_lost else "warning",
+        )
+
+
+def _differences(found: Comparison) -> Table:
+    level = words.stated(found.confidence_level)
+    caption = (
+        f"The intervals hold together at {level} confidence, if the labels are a random sample."
+    )
+    if found.equal_automation:
+        caption += (
+            f" Equal automation is each one's most confident "
+            f"{words.percent(found.equal_automation)} of items, with ties kept whole."
+        )
+    if any(each.measure == "cost" for each in found.differences):
+        caption += " Cost takes each score at its word, uncalibrated."
+    return Table(
+        ("Measure", "Baseline", "Candidate", "Change", "Interval", "Items", "Verdict"),
+        [_row(each, found.margin) for each in found.differences],
+        caption,
+        tones=[_TONES[each.verdict] for each in found.differences],
+    )
+
+
+def _row(each: Difference, margin: float) -> list[str]:
+    scale, places, unit = 1, 4, ""
+    levels = [words.number(value, places) for value in (each.baseline, each.candidate)]
+    if each.measure in ("accuracy", "refusals", "automated_error"):
+        scale, places, unit = 100, 2, " points"
+        levels = [words.percent(each.baseline), words.percent(each.candidate)]
+    worse = each.upper < 0 if each.measure == "accuracy" else each.lower > 0
+    name = _NAMES[each.measure]
+    return [
+        name[0].upper() + name[1:],
+        *levels,
+        words.number(each.difference * scale, places, signed=True) + unit,
+        words.span(each.lower * scale, each.upper * scale, places),
+        words.number(each.items),
+        "near the margin" if margin and worse and each.verdict == "unclear" else each.verdict,
+    ]
+
+
+def _alone(found: Comparison) -> Table:
+    figures: dict[str, Callable[[Evaluation], str]] = {
+        "Labels": lambda side: words.number(side.labelled),
+        "Accuracy": lambda side: tables.brief(side.accuracy),
+        "Refusals": lambda side: words.fraction(side.refusal_rate),
+        "ECE": lambda side: tables.measure(side.measures.ece),
+        "Brier score": lambda side: tables.measure(side.measures.brier),
+        "AUC": lambda side: tables.measure(side.measures.auc),
+    }
+    if found.baseline.measures.log_loss_of_vectors == found.candidate.measures.log_loss_of_vectors:
+        figures["Log loss"] = lambda side: tables.measure(side.measures.log_loss)
+    caption = ""
+    if found.baseline.certificate:
+        figures["Certified automation"] = _certified
+        figures["Wrong among those"] = lambda s: tables.brief(
+            s.automated.error if s.automated else None
+        )
+        caption = (
+            "A few labels can move certified automation a long way, so no verdict rests on it."
+        )
+    rows = [(name, of(found.baseline), of(found.candidate)) for name, of in figures.items()]
+    return Table(("Figure", "Baseline", "Candidate"), rows, caption)
+
+
+def _certified(side: Evaluation) -> str:
+    if not side.certificate or not side.certificate.certified:
+        return "0% (nothing certified)"
+    share, threshold = words.percent(side.certificate.automation_rate), side.certificate.threshold
+    return share if threshold is None else f"{share} at {words.threshold(threshold)} and above"
+
+
+def _changes(found: Comparison) -> Iterator[Block]:
+    changes = found.changes
+    counts = {
+        "Broken (right, now wrong)": changes.broken,
+        "Fixed (wrong, now right)": changes.fixed,
+        "Wrong in another way": changes.still_wrong,
+        "Changed, with no label": changes.unlabelled,
+        "Newly refused": changes.newly_refused,
+        "Newly answered": changes.newly_answered,
+    }
+    yield Text(f"{changes.total:,} of {words.count(found.items, 'item')} changed.")
+    if changes.total:
+        yield Facts([(name, words.number(count)) for name, count in counts.items() if count])
+    yield _listed(changes.worst_broken, "The broken items that the candidate is surest of.")
+    yield _listed(changes.worst_fixed, "The fixed items that the baseline was surest of.")
+
+
+def _said(item: Item) -> str:
+    confidence = words.score(item.confidence)
+    return f"{words.shorten(item.predicted, 40)} at {confidence}" if item.predicted else confidence
+
+
+def _listed(changed: Sequence[ChangedItem], caption: str) -> Table:
+    rows = [
+        tables.item_cells(each.baseline)
+        | {"Label": words.shorten(each.baseline.expected or "", 40)}
+        | {"Baseline": _said(each.baseline), "Candidate": _said(each.candidate)}
+        for each in changed
+    ]
+    return tables.without_blank_columns(rows, caption)
