@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from truing.errors import InputError, did_you_mean
 from truing.ledger.base import Base
-from truing.review import claims, queue, records, replies
+from truing.ledger.requests import item_id
+from truing.review import claims, guidance, queue, records, replies
 from truing.review.desk import Desk
 from truing.review.lanes import NEVER, Lanes
 from truing.review.task import SKIP, Reply, Task
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
     from truing.files import PathLike
     from truing.inputs.reading import Source
+    from truing.ledger.sheet import Names
     from truing.review.error_classes import ErrorClasses
     from truing.review.measures import Measures, ReviewerMeasures
 
@@ -49,6 +51,11 @@ class Reviewing(Base):
             return result
 
         return self.database.write(job)
+
+    def beside_desk(self, name: str, look: Callable[..., R], *arguments: Any) -> R:
+        """Like `at_desk`, for work that only reads."""
+        with self.database.read() as tx:
+            return look(Desk(tx, name, self._now()), *arguments)
 
     def next_task(self, *, reviewer: str, questions: Iterable[str] | None = None) -> Task | None:
         """Lease a task to a reviewer, or give None when nothing is free for them.
@@ -94,9 +101,8 @@ class Reviewing(Base):
         )
 
     def why_no_task(self, *, reviewer: str) -> str:
-        """Say whether what is left for a reviewer is ``taken`` by others, ``skipped`` or ``none``."""
-        with self.database.read() as tx:
-            return Lanes(Desk(tx, reviewer, self._now())).why_idle(claims.REVIEWS)
+        """Say whether what a reviewer could do is ``taken`` by others, ``skipped`` or ``none``."""
+        return self.beside_desk(reviewer, lambda desk: Lanes(desk).why_idle(claims.REVIEWS))
 
     def submit(
         self,
@@ -130,7 +136,7 @@ class Reviewing(Base):
 
     def send_back(self, question: str, items: Iterable[str], *, by: str, reason: str) -> int:
         """Queue automated items for review, as after a breach, and say how many were queued."""
-        named = [items] if isinstance(items, str) else [*items]
+        named = [*map(item_id, [items] if isinstance(items, str) else items)]
         return self.database.write(
             lambda tx: queue.send_back(tx, question, named, self._now(), by=by, reason=reason)
         )
@@ -140,35 +146,52 @@ class Reviewing(Base):
         with self.database.read() as tx:
             return queue.queue_status(tx, question)
 
-    def reviews(self, item: str) -> list[records.Review]:
+    def reviews(self, item: str | int) -> list[records.Review]:
         """Give every answer that people have given for an item."""
         with self.database.read() as tx:
-            return records.reviews_of(tx, str(item))
+            return records.reviews_of(tx, item_id(item))
 
-    def add_known_answers(self, question: str, source: Source, *, by: str = "") -> int:
+    def publish_guidance(self, ruling: int, text: str, *, by: str) -> int:
+        """Show `text` on later tasks for the question of a ruling, given its id among `reviews`."""
+        return self.database.write(guidance.publish_ruling, ruling, text, self._now(), by)
+
+    def withdraw_guidance(self, number: int, *, by: str) -> None:
+        """Stop showing a piece of guidance."""
+        self.database.write(guidance.withdraw_guidance, number, self._now(), by)
+
+    def add_known_answers(
+        self, question: str, source: Source, *, content: Names | None = None, by: str | None = None
+    ) -> int:
         """Import known answers to seed among the tasks, and say how many.
 
         The table has ``id`` and ``expected``. It may have ``predicted``, a plausible mistake, and
-        ``content``, for items that the ledger does not hold.
+        the content of items that the ledger does not hold, as for `decide_many`.
         """
-        from truing.review.tables import import_known_answers
+        from truing.ledger.review_tables import import_known_answers
 
-        return import_known_answers(self.database, question, source, self._now(), by)
+        return import_known_answers(self.database, question, source, content, self._now(), by)
 
     def evaluation_set(self, question: str | None = None) -> pl.DataFrame:
         """Give the adjudicated items with their content and labels. They are no random sample."""
         import polars as pl
 
-        from truing.review.tables import evaluation_frames
+        from truing.ledger.review_tables import evaluation_frames
 
         return pl.concat(evaluation_frames(self.database, question))
 
     def export_evaluation_set(self, path: PathLike, question: str | None = None) -> int:
         """Write `evaluation_set` to a file, streaming, and say how many rows it has."""
         from truing.inputs.write import write_table
-        from truing.review.tables import evaluation_frames
+        from truing.ledger.review_tables import evaluation_frames
 
         return write_table(evaluation_frames(self.database, question), path)
+
+    def export_reviews(self, path: PathLike, question: str | None = None) -> int:
+        """Write every review of a real item to a file, streaming, and say how many there are."""
+        from truing.inputs.write import write_table
+        from truing.ledger.review_tables import review_frames
+
+        return write_table(review_frames(self.database, question), path)
 
     def reviewer_measures(self, question: str, *, days: int = 90) -> ReviewerMeasures:
         """Measure a question's reviewers over the last `days`, together and by team."""

@@ -1,11 +1,12 @@
 """Handing tasks out: the mix of purposes, blindness, and leases."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 from typing import Any
 
 import msgspec
 
+from truing.errors import NotFoundError
 from truing.review import seeding
 from truing.review.desk import Desk
 from truing.review.lanes import NEVER, Lanes
@@ -159,7 +160,8 @@ def is_lost(desk: Desk, claim: Any) -> bool:
     """Say whether a claim has lapsed and another person now holds its task."""
     return claim.until <= desk.now and bool(
         desk.tx.value(
-            "SELECT 1 FROM claims WHERE ticket = ? AND reviewer <> ? AND state = 'held' AND until > ?",
+            """SELECT 1 FROM claims
+            WHERE ticket = ? AND reviewer <> ? AND state = 'held' AND until > ?""",
             (claim.ticket, desk.name, desk.now),
         )
     )
@@ -190,6 +192,14 @@ def find_claim(desk: Desk, ticket: object) -> Any:
     )
 
 
+def task_in_hand(desk: Desk, ticket: str) -> Task:
+    """Give a task that the person holds, or raise."""
+    claim = find_claim(desk, ticket)
+    if task := claim and held(desk, claim):
+        return task
+    raise NotFoundError("You do not hold that task. It may have passed to someone else.")
+
+
 def renew(desk: Desk, claim: Any) -> Task | None:
     """Start a lease afresh and give its task, or let go of one that cannot be answered now."""
     task = held(desk, claim)
@@ -201,7 +211,7 @@ def renew(desk: Desk, claim: Any) -> Task | None:
     return task
 
 
-def resume_item(desk: Desk, purposes: Sequence[Purpose], in_hand: Sequence[str]) -> list[Task]:
+def resume_item(desk: Desk, purposes: Sequence[Purpose], in_hand: Collection[str]) -> list[Task]:
     """Give back an item that the person holds but no longer has `in_hand`, as after a reload.
 
     Seeded tasks return just as real ones do, or reloading would tell them apart.
@@ -219,7 +229,7 @@ def resume_item(desk: Desk, purposes: Sequence[Purpose], in_hand: Sequence[str])
 
 
 def note_sighting(desk: Desk, item: str) -> None:
-    """Record that the person has seen an item's answers outside the queue, as in its case record."""
+    """Record that the person has seen an item's answers elsewhere, as in its case record."""
     desk.tx.execute(
         """INSERT INTO claims (ticket, reviewer, item, question, shown, exposed, state, until)
         VALUES (?, ?, ?, '', 'answers', TRUE, 'lost', ?) ON CONFLICT DO NOTHING""",

@@ -48,7 +48,8 @@ class Counts:
         """Add them to the summaries."""
         tx.many(
             """INSERT INTO review_counts (question, measure, day, reviewer, team, detail, amount)
-            VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (question, measure, day, reviewer, team, detail)
+            VALUES (?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (question, measure, day, reviewer, team, detail)
             DO UPDATE SET amount = review_counts.amount + excluded.amount""",
             [(*key[:5], _encode(key[5]).decode(), amount) for key, amount in self._added.items()],
         )

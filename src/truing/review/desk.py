@@ -98,7 +98,7 @@ class Desk:
 
 
 def has_colleagues(tx: Transaction, name: str, now: int) -> bool:
-    """Say whether anyone else could review: by their account, or by having asked for work lately."""
+    """Say whether anyone else could review: they have an account, or have asked for work."""
     return bool(
         tx.value(
             """SELECT EXISTS (SELECT 1 FROM users WHERE active AND roles <> 'auditor' AND id <> :id)

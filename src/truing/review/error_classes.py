@@ -32,6 +32,8 @@ class ClassCount(Result):
 class ErrorClasses(Result):
     """A question's errors by class, the commonest first. An item counts once, as last judged."""
 
+    presenter = "truing.review.presenting:present_errors"
+
     question: str
     reviewed: int
     classes: list[ClassCount]

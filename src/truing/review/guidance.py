@@ -31,7 +31,8 @@ def publish_guidance(
     if not (text := stored_text(text, "Guidance", MAX_GUIDANCE)):
         raise InputError("The guidance is empty. Write what reviewers should do in such a case.")
     repeated = tx.value(
-        "SELECT id FROM guidance WHERE item = ? AND question = ? AND text = ? AND withdrawn IS NULL",
+        """SELECT id FROM guidance
+        WHERE item = ? AND question = ? AND text = ? AND withdrawn IS NULL""",
         (item, question, text),
     )
     if repeated:
@@ -39,6 +40,18 @@ def publish_guidance(
     number = tx.add("guidance", question=question, item=item, time=time, actor=by, text=text)
     add_event(tx, "guidance_published", time, question=question, by=by, guidance=number)
     return number
+
+
+def publish_ruling(tx: Transaction, ruling: int, text: str, time: int, by: str) -> int:
+    """Publish guidance for a ruling made earlier."""
+    ruled = tx.row(
+        """SELECT d.question, d.item FROM answers a JOIN decisions d ON d.id = a.decision_id
+        WHERE a.id = ? AND a.purpose = 'adjudication'""",
+        (ruling,),
+    )
+    if ruled is None:
+        raise NotFoundError(f"There is no ruling numbered {ruling}.")
+    return publish_guidance(tx, ruled.question, ruled.item, text, time, by)
 
 
 def withdraw_guidance(tx: Transaction, number: int, time: int, by: str) -> None:

@@ -35,7 +35,8 @@ def _lane(question: str, allowed: str) -> str:
 
 
 def _heads(allowed: str) -> str:
-    return f"""SELECT s.question, (SELECT t.rank FROM tasks t {_lane("s.question", allowed)} LIMIT 1)
+    lane = _lane("s.question", allowed)
+    return f"""SELECT s.question, (SELECT t.rank FROM tasks t {lane} LIMIT 1)
         FROM queue_sizes s WHERE s.purpose = :purpose AND s.question IN [:questions]"""
 
 

@@ -34,6 +34,8 @@ class Backlog(Result):
 class QueueStatus(Result):
     """What one question is waiting for. `all` is the four purposes together."""
 
+    presenter = "truing.review.presenting:present_queue"
+
     question: str
     all: Backlog
     review: Backlog
@@ -79,7 +81,7 @@ def send_back(
             AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.decision_id = d.id AND t.state = 'open')
             AND NOT EXISTS (SELECT 1 FROM erasures e WHERE e.item = d.item)
         ORDER BY d.id""",
-        (tx.list(map(str, items)), question),
+        (tx.list(items), question),
     )
     sent = sum(open_task(tx, decision, "review", time) for decision in decisions)
     if sent:

@@ -47,7 +47,8 @@ def add_known_answer(
     mistakes = [each for each in (wrong, answer) if each and not same(question, each, value)]
     rank = draws(tx, "known").one(item)
     tx.execute(
-        """INSERT INTO known_answers (item, question, time, source, value, wrong, region, look, rank)
+        """INSERT INTO known_answers
+            (item, question, time, source, value, wrong, region, look, rank)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (item, question) DO UPDATE SET time = excluded.time, source = excluded.source,
             value = excluded.value, wrong = excluded.wrong, look = excluded.look""",
@@ -133,7 +134,7 @@ def suggestion(desk: Desk, known: Any, shown: str) -> str | None:
 
 
 def _mistake(desk: Desk, known: Any) -> str | None:
-    """Give a wrong answer of the sort that a model gives, always the same one; None if it cannot."""
+    """Give a wrong answer such as a model gives, always the same one, if there is one."""
     if known.wrong is not None and _is_on_offer(desk, known, known.wrong):
         return str(known.wrong)
     question, value = desk.question(known.question), known.value

@@ -119,9 +119,8 @@ class Case:
         first = _first_of(earlier)
         audit = first.purpose == "audit" and bool(first.blind)
         self._label(value, "adjudication", random=audit)
-        error_class = answer.error_class or (UNCLASSIFIED if changed else None)
-        if not error_class and not self._differs(value, first.value):
-            error_class = first.error_class
+        upheld = first.error_class if same(self.question, value, first.value) else None
+        error_class = answer.error_class or upheld or (UNCLASSIFIED if changed else None)
         settled_before = first.value is not None and not (audit and self._disputed(first))
         if settled_before:  # an item counts once, as it was last judged
             count_label(self.counts, first, settings, decision, first.error_class, -1)

@@ -64,7 +64,7 @@ def stored_answer(question: Question, answer: object) -> str:
             "or truing.review.NOT_PRESENT for a field that the document lacks."
         )
     if question.kind == "field":
-        return stored_text(answer, "An answer")
+        return stored_text(answer, "An answer") or NOT_PRESENT
     return answer if answer in question.labels else resolve_label(question, answer)  # type: ignore[return-value]
 
 

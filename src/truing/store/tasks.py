@@ -40,7 +40,8 @@ def open_task(tx: Transaction, decision: Any, purpose: Purpose, time: int) -> bo
     """Queue a decision (a row with ``id, item, question``), unless it waits for that already."""
     blind = purpose == "second"
     opened = tx.execute(
-        f"INSERT INTO tasks ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, 'open', ?, ?) ON CONFLICT DO NOTHING",
+        f"""INSERT INTO tasks ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, 'open', ?, ?)
+        ON CONFLICT DO NOTHING""",
         (decision.id, decision.item, decision.question, purpose, blind, time, time),
     ).rowcount
     if opened:

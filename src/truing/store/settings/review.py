@@ -46,7 +46,7 @@ class ReviewSettings(Section, frozen=True, kw_only=True, dict=True):
     lease_minutes: Annotated[float, msgspec.Meta(ge=2, le=10_080)] = 10
     team_of_one: bool = False
     source_cohort: str = "source"
-    error_classes: dict[str, ErrorClass] = {}
+    error_classes: dict[str, ErrorClass] = msgspec.field(default_factory=dict)
 
     LOOSER: ClassVar = {
         "second_review_rate": lowered,

@@ -1,0 +1,162 @@
+"""The review's figures as blocks of a document, for terminals, pages and the evidence pack."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from truing.reports import words
+from truing.reports.blocks import Block, Document, Figure, Figures, Note, Table, Text
+
+if TYPE_CHECKING:
+    from truing.review.error_classes import ErrorClasses
+    from truing.review.measures import Conduct, Measures, ReviewerMeasures
+    from truing.review.queue import QueueStatus
+    from truing.stats.agreement import Agreement
+    from truing.stats.anchoring import Anchoring
+    from truing.stats.intervals import Rate
+
+_NONE_YET = "–"
+_MEANINGS = (
+    "Known answers and wrong suggestions are seeded among real tasks. Anchoring is how much more "
+    "often people agree with the model when they see its answer. Intervals are 95%."
+)
+
+
+def _rate(label: str, rate: Rate) -> Figure:
+    if rate.estimate is None:
+        return Figure(label, _NONE_YET, "none yet")
+    return Figure(label, words.percent(rate.estimate), words.detail(rate))
+
+
+def _kappa(agreement: Agreement) -> Figure:
+    if agreement.estimate is None or agreement.lower is None or agreement.upper is None:
+        return _rate("Blind pairs that agree", agreement.raw)
+    limits = words.span(agreement.lower, agreement.upper, 2)
+    detail = f"{limits}; {words.fraction(agreement.raw)} agree"
+    return Figure("Kappa on blind pairs", words.number(agreement.estimate, 2), detail)
+
+
+def _anchoring(anchoring: Anchoring) -> Figure:
+    if anchoring.estimate is None:
+        return Figure("Anchoring", _NONE_YET, "no like items answered both ways")
+    limits = words.span(100 * anchoring.lower, 100 * anchoring.upper, 1)
+    sizes = f"{anchoring.shown.total:,} shown, {anchoring.blind.total:,} blind"
+    return Figure("Anchoring", words.points(anchoring.estimate), f"{limits}; {sizes}")
+
+
+def _conduct(conduct: Conduct) -> list[Figure]:
+    seconds = _NONE_YET if conduct.mean_seconds is None else f"{conduct.mean_seconds:,.1f} s"
+    return [
+        _rate("Known answers right", conduct.known_answers),
+        _rate("Wrong suggestions caught", conduct.caught),
+        _anchoring(conduct.anchoring),
+        _rate("Suggestions changed", conduct.changed),
+        _rate("Unsure", conduct.unsure),
+        Figure("Mean active time", seconds, f"{words.count(conduct.timed, 'timed answer')}"),
+    ]
+
+
+def _work(measures: Measures) -> str:
+    done = zip(
+        (measures.answers, measures.rulings, measures.skips),
+        ("answer", "ruling", "skip"),
+        strict=True,
+    )
+    return words.listing([words.count(*each) for each in done if each[0] or each[1] == "answer"])
+
+
+def own_blocks(measures: Measures) -> list[Block]:
+    """Show one person's or one group's figures for a question."""
+    figures = [
+        _kappa(measures.agreement),
+        *(_conduct(measures.conduct) if measures.conduct else []),
+    ]
+    blocks: list[Block] = [Text(f"{_work(measures)}."), Figures(figures[:4])]
+    if measures.conduct is None:
+        return [*blocks, Note("One person did this work, so the other figures are theirs alone.")]
+    return [*blocks, Figures(figures[4:])]
+
+
+def measures_blocks(measures: ReviewerMeasures) -> list[Block]:
+    """Show a question's reviewers together, and then team by team if there are several."""
+    blocks = own_blocks(measures.overall)
+    if len(measures.by_team) > 1:
+        rows = [
+            [
+                " + ".join(team or "no team" for team in each.teams),
+                f"{each.people:,}",
+                f"{each.answers:,}",
+                *(
+                    f"{f.value} ({f.detail})"
+                    for f in [_kappa(each.agreement), *_conduct(each.conduct)[:3]]
+                ),
+            ]
+            for each in measures.by_team
+            if each.conduct
+        ]
+        columns = (
+            "Team",
+            "People",
+            "Answers",
+            "Blind pairs",
+            "Known answers",
+            "Caught",
+            "Anchoring",
+        )
+        blocks.append(Table(columns, rows, "By team"))
+    return [*blocks, Note(_MEANINGS)]
+
+
+def present_measures(measures: ReviewerMeasures) -> Document:
+    """Present a question's reviewers."""
+    return Document(f"Reviewers of {measures.overall.question}", measures_blocks(measures))
+
+
+def error_blocks(errors: ErrorClasses) -> list[Block]:
+    """Show a question's errors by class, with their owners and main sources."""
+    found = sum(each.count for each in errors.classes)
+    rows = [
+        [
+            each.name,
+            f"{each.count:,}",
+            *words.rate_cells(each.share)[:2],
+            each.severity or "",
+            each.owner or "",
+            words.listing(
+                [f"{words.shorten(s)} ({n:,})" for s, n in each.by_source.items() if s], 3
+            ),
+        ]
+        for each in errors.classes
+    ]
+    columns = ("Class", "Items", "Share", "95% interval", "Severity", "Owner", "Sources")
+    return [
+        Text(f"{words.count(found, 'error')} in {words.count(errors.reviewed, 'reviewed item')}."),
+        Table(columns, rows),
+        Note("People see mostly the doubtful items, so these shares are not the error rate."),
+    ]
+
+
+def present_errors(errors: ErrorClasses) -> Document:
+    """Present a question's error classes."""
+    return Document(f"Errors in {errors.question}", error_blocks(errors))
+
+
+def queue_table(queues: Sequence[QueueStatus]) -> Table:
+    """Show what each question is waiting for."""
+    rows = [
+        [
+            each.question,
+            *(f"{b.waiting:,}" for b in (each.review, each.audit, each.second, each.adjudication)),
+            f"{each.all.oldest:%Y-%m-%d %H:%M} UTC" if each.all.oldest else _NONE_YET,
+            words.number(each.capacity_per_day) if each.capacity_per_day else "not stated",
+        ]
+        for each in queues
+    ]
+    columns = ("Reviews", "Audits", "Second reviews", "Adjudications", "Oldest", "Capacity a day")
+    return Table(("Question", *columns), rows)
+
+
+def present_queue(queue: QueueStatus) -> Document:
+    """Present a question's queue."""
+    return Document(f"Queue for {queue.question}", [queue_table([queue])])

@@ -1,0 +1,67 @@
+"""The pages beside the review screen: guidance, and a person's own figures."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from truing.review.guidance import MAX_GUIDANCE, read_guidance
+from truing.review.presenting import own_blocks
+from truing.review.records import latest_rulings
+from truing.store.contents import read_content
+from truing.store.steering import steering
+from truing.web.access import Adjudicator, Anyone, Reviewer, ledger_of
+from truing.web.pages import render
+
+router = APIRouter()
+
+_DAYS = 90
+_Number = Annotated[int, Form(ge=1, lt=2**63)]
+
+
+@router.get("/guidance")
+def guidance(request: Request, user: Anyone) -> Response:
+    """List the guidance in force and, for an adjudicator, their own latest rulings."""
+    may_publish = not user.roles.isdisjoint({"adjudicator", "owner"})
+    with ledger_of(request).database.read() as tx:
+        state = steering(tx)
+        questions = [
+            (name, state.question(tx, name).settings, read_guidance(tx, name))
+            for name in state.names(tx)
+            if user.questions is None or name in user.questions
+        ]
+        # Only their own: another's ruling would give away an item that they may yet review blind.
+        rulings = latest_rulings(tx, user.name, 20) if may_publish else []
+        texts = [read_content(tx, ruling.item) for ruling in rulings]
+    return render(
+        request,
+        "guidance.html",
+        questions=[each for each in questions if each[1].review.guidance or each[2]],
+        rulings=[*zip(rulings, texts, strict=True)],
+        may_publish=may_publish,
+        longest=MAX_GUIDANCE,
+    )
+
+
+@router.post("/guidance/publish")
+def publish(
+    request: Request, user: Adjudicator, ruling: _Number, text: Annotated[str, Form()] = ""
+) -> Response:
+    """Publish the lesson of a ruling."""
+    ledger_of(request).publish_guidance(ruling, text, by=user.name)
+    return RedirectResponse("/guidance", 303)
+
+
+@router.post("/guidance/withdraw")
+def withdraw(request: Request, user: Adjudicator, number: _Number) -> Response:
+    """Stop showing a piece of guidance."""
+    ledger_of(request).withdraw_guidance(number, by=user.name)
+    return RedirectResponse("/guidance", 303)
+
+
+@router.get("/me")
+def own_figures(request: Request, user: Reviewer) -> Response:
+    """Show people their own figures, which nobody else can ask for."""
+    measures = ledger_of(request).own_measures(user.name, days=_DAYS)
+    sections = [(each.question, own_blocks(each)) for each in measures]
+    return render(request, "own_figures.html", days=_DAYS, sections=sections)

@@ -1,0 +1,13 @@
+/** Make an element. Strings become text nodes, so users' text is never read as markup. */
+export function element(tag, attributes = {}, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node[name] = value;
+    else if (value !== false && value != null) node.setAttribute(name, value);
+  }
+  node.append(...children.flat().filter((child) => child || child === 0));
+  return node;
+}
+
+/** Whether a key pressed here is part of a value, and so never a shortcut. */
+export const isTyping = (event) => event.target.matches("input, textarea");

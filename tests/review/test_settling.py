@@ -1,0 +1,234 @@
+from datetime import timedelta
+
+import pytest
+
+import truing
+from tests.review.teams import answer, audits, decide, decide_many, rows, rule
+from truing.review import AMBIGUOUS, NOT_PRESENT, UNSURE, Reply
+from truing.review.queue import sweep
+from truing.store.tasks import withdraw_tasks
+from truing.store.times import to_time
+
+
+def final(ledger, item="t", question="intent"):
+    return ledger.decision(question, item).final
+
+
+def test_a_review_records_what_an_auditor_asks_for(queue, clock):
+    ledger = queue()
+    decide(ledger, "t")
+    answer(ledger, "r1", "FRAUD", error_class="Wrong_Category", seconds=4.5, team="north")
+    (review,) = ledger.reviews("t")
+    assert review.to_dict() == {
+        "id": 1,
+        "time": "2027-01-04T09:00:00Z",
+        "item": "t",
+        "question": "intent",
+        "purpose": "review",
+        "reviewer": "r1",
+        "team": "north",
+        "blind": False,
+        "proposed": "sales",
+        "score": 0.8,
+        "answer": "fraud",
+        "changed": True,
+        "error_class": "wrong category",
+        "seconds": 4.5,
+        "model": "m-1",
+        "threshold": 0.9,
+        "policy_version": 1,
+    }
+    assert final(ledger) == "fraud"
+    assert rows(ledger, "SELECT source, random, blind FROM labels") == [("review", False, False)]
+
+
+def test_values_are_compared_as_their_type_and_a_bare_correction_is_unclassified(queue):
+    ledger = queue()
+    typed = {"a": "R 1 250,00", "b": 1250.5, "c": NOT_PRESENT}
+    for item, value in typed.items():
+        decide(ledger, item, 0.8, "1250.00", "total")
+        answer(ledger, "r1", value)
+    assert [(r.answer, r.changed, r.error_class) for i in typed for r in ledger.reviews(i)] == [
+        ("R 1 250,00", False, None),
+        ("1250.5", True, "unclassified"),
+        (NOT_PRESENT, True, "unclassified"),
+    ]
+
+
+def test_a_repeat_changes_nothing_and_counts_no_time_twice(queue, clock):
+    ledger = queue()
+    decide(ledger, "t")
+    task = answer(ledger, "r1", "sales", seconds=5)
+    ledger.submit(task.id, reviewer="r1", answer="Sales", seconds=9)
+    with pytest.raises(truing.ConflictError, match="never rewritten"):
+        ledger.submit(task.id, reviewer="r1", answer="fraud")
+    clock.advance(days=1)
+    (own,) = ledger.own_measures("r1")
+    assert (own.answers, own.conduct.mean_seconds, len(ledger.reviews("t"))) == (1, 5, 1)
+
+
+def test_a_late_answer_is_taken_if_nobody_else_has_the_task(queue, clock):
+    ledger = queue()
+    decide(ledger, "t")
+    task = ledger.next_task(reviewer="r1")
+    clock.advance(days=2)
+    ledger.submit(task.id, reviewer="r1", answer="fraud")
+    assert (final(ledger), ledger.reviews("t")[0].seconds) == ("fraud", None)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"answer": "frad"}, "Did you mean 'fraud'"),
+        ({"answer": None}, "answer is missing"),
+        ({"answer": AMBIGUOUS}, "only an adjudicator"),
+        ({"error_class": "missread"}, "Did you mean 'misread'"),
+        ({"seconds": float("nan")}, "must be a number"),
+        ({"guidance": "Always so."}, "Only a ruling"),
+        ({"reviewer": "r2"}, "has not been handed"),
+        ({"reviewer": " "}, "name of a reviewer"),
+        ({"task_id": "1\0"}, "has not been handed"),
+    ],
+)
+def test_a_bad_reply_is_refused_and_the_task_is_kept(quick_queue, mistake, message):
+    ledger = quick_queue()
+    decide(ledger, "t")
+    good = {"task_id": ledger.next_task(reviewer="r1").id, "reviewer": "r1", "answer": "sales"}
+    with pytest.raises(truing.TruingError, match=message):
+        ledger.submit(**good | mistake)
+    ledger.submit(**good)
+    assert final(ledger) == "sales"
+
+
+def test_several_replies_are_recorded_all_or_none(queue):
+    ledger = queue()
+    decide_many(ledger, 2)
+    first, second = ledger.next_tasks(reviewer="r1", limit=2)
+    with pytest.raises(truing.InputError):
+        ledger.submit_many([Reply(first.id, "sales"), Reply(second.id, "?")], reviewer="r1")
+    assert ledger.reviews(first.item) == []
+
+
+@pytest.mark.parametrize(
+    ("ruling", "state", "stands"),
+    [
+        ("fraud", "settled", "fraud"),
+        ("sales", "settled", "sales"),
+        (AMBIGUOUS, "ambiguous", "sales"),
+    ],
+)
+def test_a_disputed_audit_moves_nothing_until_it_is_ruled(queue, ruling, state, stands):
+    ledger = queue(audit=1)
+    decide(ledger, "t", 0.99)
+    answer(ledger, "r1", "fraud")
+    assert (audits(ledger), final(ledger)) == ([("disputed", None)], "sales")
+    rule(ledger, "a1", ruling)
+    assert (audits(ledger)[0][0], final(ledger)) == (state, stands)
+
+
+def test_a_waiting_item_gets_the_blind_answer_while_its_dispute_is_heard(queue, clock):
+    ledger = queue(audit=1)
+    decide(ledger, "t", 0.5)
+    answer(ledger, "r1", "fraud")
+    assert (final(ledger), audits(ledger)) == ("fraud", [("disputed", None)])
+    assert ledger.next_adjudications(adjudicator="a1", limit=1, older_than=timedelta(1)) == []
+    rule(ledger, "a1", "sales", error_class="reviewer slip")
+    assert [(each.answer, each.overturned) for each in ledger.feed().resolutions] == [
+        ("fraud", False),
+        ("sales", True),
+    ]
+
+
+def test_unsure_goes_to_an_adjudicator_and_is_no_evidence_unless_drawn(queue):
+    ledger = queue()
+    decide(ledger, "t")
+    answer(ledger, "r1", UNSURE)
+    assert final(ledger) is None
+    assert rule(ledger, "a1", "billing").answers == (None,)
+    assert final(ledger) == "billing"
+    assert rows(ledger, "SELECT source, random FROM labels") == [("adjudication", False)]
+
+
+def test_a_second_review_overturns_a_mistake_that_reviewer_and_model_shared(queue):
+    ledger = queue(audit=1, second_review_rate=1)
+    decide(ledger, "t", 0.99)
+    answer(ledger, "r1", "sales")
+    answer(ledger, "r2", "fraud")
+    assert audits(ledger) == [("settled", "sales")]
+    rule(ledger, "a1", "fraud")
+    assert (audits(ledger), final(ledger)) == ([("settled", "fraud")], "fraud")
+
+
+def test_a_second_review_never_reopens_a_ruling(queue):
+    ledger = queue(audit=1, second_review_rate=1)
+    decide(ledger, "t", 0.99)
+    answer(ledger, "r1", "fraud")
+    rule(ledger, "a1", "fraud")
+    assert ledger.next_task(reviewer="a1") is None
+    answer(ledger, "r2", "billing")
+    assert ledger.next_adjudication(adjudicator="a2") is None
+
+
+def test_about_one_answer_in_twenty_gets_a_second_review_which_lapses(quick_queue, clock):
+    ledger = quick_queue(second_review_rate=0.05)
+    decide_many(ledger, 1_000)
+    tasks = ledger.next_tasks(reviewer="r1", limit=1_000)
+    ledger.submit_many([Reply(task.id, "sales") for task in tasks], reviewer="r1")
+    assert 30 < ledger.queue("intent").second.waiting < 70
+    clock.advance(days=15)
+    ledger.database.write(sweep, to_time(clock()))
+    assert ledger.queue("intent").all.waiting == 0
+
+
+@pytest.mark.parametrize("known_by", ["setting", "account"])
+def test_in_a_team_of_one_the_blind_answer_stands(queue, known_by):
+    ledger = queue(audit=1, second_review_rate=1, team_of_one=known_by == "setting")
+    if known_by == "account":
+        ledger.accounts.add("r1", ["owner"], by="o")
+        ledger.accounts.add("internal audit", ["auditor"], by="o")
+    decide(ledger, "t", 0.99)
+    answer(ledger, "r1", "fraud")
+    assert (audits(ledger), final(ledger)) == ([("settled", "fraud")], "fraud")
+    decide(ledger, "hard")
+    answer(ledger, "r1", UNSURE)
+    rule(ledger, "r1", AMBIGUOUS)
+    assert ledger.queue("intent").all.waiting == 0
+
+
+@pytest.mark.parametrize("colleague", [False, True])
+def test_a_dispute_stands_after_a_week_only_if_nobody_else_is_known(queue, clock, colleague):
+    ledger = queue(audit=1)
+    if colleague:
+        ledger.next_adjudication(adjudicator="a1")
+    decide(ledger, "t", 0.99)
+    answer(ledger, "r1", "fraud")
+    for days, settled in ((6, False), (1, not colleague)):
+        clock.advance(days=days)
+        ledger.database.write(sweep, to_time(clock()))
+        assert audits(ledger) == [("settled", "fraud") if settled else ("disputed", None)]
+
+
+def test_a_task_overtaken_by_a_deadline_may_still_be_answered_by_its_holder(queue):
+    ledger = queue()
+    decide_many(ledger, 3)
+    tasks = ledger.next_tasks(reviewer="r1", limit=2)
+    ledger.database.write(lambda tx: withdraw_tasks(tx, [1, 3], audits=False))
+    ledger.database.write(lambda tx: withdraw_tasks(tx, [2], audits=True))
+    assert ledger.next_task(reviewer="r2") is None
+    ledger.submit(tasks[0].id, reviewer="r1", answer="fraud")
+    assert final(ledger, "t-0") == "fraud"
+    with pytest.raises(truing.ConflictError, match="no longer needed"):
+        ledger.submit(tasks[1].id, reviewer="r1", answer="fraud")
+
+
+def test_automated_items_can_be_sent_back_once(queue, clock):
+    ledger = queue()
+    decide_many(ledger, 3, [0.99, 0.99, 0.8])
+    items = ["t-0", "t-1", "t-2", "unknown"]
+    assert [ledger.send_back("intent", items, by="o", reason="breach") for _ in "12"] == [2, 0]
+    status = ledger.queue("intent")
+    assert (status.review.waiting, status.all.oldest) == (3, clock())
+    for _ in range(3):
+        answer(ledger, "r1", "fraud")
+    assert (final(ledger, "t-0"), ledger.reviews("t-0")[0].purpose) == ("fraud", "sent back")
+    assert ledger.send_back("intent", items, by="o", reason="again") == 0
