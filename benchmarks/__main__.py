@@ -1,6 +1,7 @@
 """Run benchmarks and print one Markdown table for each."""
 
 import argparse
+import compileall
 import pkgutil
 import time
 from importlib import import_module
@@ -38,6 +39,8 @@ def main():
     wanted = set(arguments.subjects or SUBJECTS)
     if unknown := wanted - {*SUBJECTS, *SUBJECTS.values()}:
         parser.error(f"no such subject: {', '.join(sorted(unknown))}")
+    # An installed package is precompiled, as the peers are; a checkout may not be.
+    compileall.compile_dir(ROOT / "src", quiet=1)
     names = [name for name, group in SUBJECTS.items() if {name, group} & wanted]
     missed = sum(run(name, arguments.quick) for name in names)
     print(f"\nTargets missed: {missed}")

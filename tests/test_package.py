@@ -27,7 +27,7 @@ def test_deciding_one_item_never_imports_polars(examples, tmp_path):
         f"import truing; truing.Policy.load({str(tmp_path / 'p.json')!r})"
         ".decide(predicted='sales', confidence=0.9)"
     )
-    assert not loaded & {"polars", "sqlalchemy"}
+    assert not loaded & {"polars", "scipy", "sqlalchemy"}
 
 
 @pytest.mark.parametrize("name", dir(truing))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from truing.analysis.fit import fit as fit
     from truing.analysis.plan import plan as plan
     from truing.analysis.reviewers import reviewers as reviewers
+    from truing.analysis.sampling import sample as sample
     from truing.errors import ConflictError as ConflictError
     from truing.errors import InputError as InputError
     from truing.errors import LimitError as LimitError
@@ -49,6 +50,7 @@ _EXPORTS = {
     "analysis.fit": "fit",
     "analysis.plan": "plan",
     "analysis.reviewers": "reviewers",
+    "analysis.sampling": "sample",
     "inputs.providers": "Prediction Region read_response",
     "inputs.providers.sklearn": "from_sklearn",
     "errors": "ConflictError InputError LimitError NotFoundError OverloadedError StorageError "

@@ -110,8 +110,6 @@ def lower_sentence(lower: LowerThreshold, upper: float | None = None) -> str:
     if upper is not None and (lower.threshold is None or lower.threshold >= upper):
         return "Below that, do not show the suggestion."
     if lower.threshold is None:
-        return (
-            f"Show no suggestions: none are shown to be right {words.stated(lower.min_accuracy)} of "
-            "the time."
-        )
+        floor = words.stated(lower.min_accuracy)
+        return f"Show no suggestions: at no confidence are they clearly right {floor} of the time."
     return f"Below {words.threshold(lower.threshold)}, do not show the suggestion."

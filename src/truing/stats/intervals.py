@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, betaincinv
 
 from truing.errors import InputError
 from truing.rates import RateLike, parse_rate
@@ -76,6 +75,8 @@ class Tally(NamedTuple):
 
     def upper(self, tail: float, max_weight: Any = 1.0) -> Floats:
         """Give the limit that the true rate exceeds with probability at most `tail`."""
+        from scipy.special import betaincinv  # late, so that loading a policy stays quick
+
         limit = betaincinv(*self._upper_beta(max_weight), 1 - tail)
         return np.where(self.miss_weight > 0, limit, 1.0)
 
@@ -85,6 +86,8 @@ class Tally(NamedTuple):
 
     def p_value(self, rate: Any, max_weight: Any = 1.0) -> Floats:
         """Test that the true rate is `rate` or more: a small value shows that it is lower."""
+        from scipy.special import betainc
+
         a, b = self._upper_beta(max_weight)
         return np.where(self.miss_weight > 0, betainc(b, a, 1 - rate), 1.0)
 

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
-from scipy.special import expit, logit, softmax
 
 from truing.errors import InputError
 from truing.rates import RateLike, parse_rate
@@ -41,6 +40,16 @@ def _clipped(probability: Any, clip: float) -> Any:
     return np.clip(probability, clip, 1 - clip)
 
 
+# Importing SciPy for these two would be a third of the time that `truing apply` takes to start.
+def _expit(odds: Any) -> Any:
+    return 1 / (1 + np.exp(np.minimum(-odds, 700)))
+
+
+def _softmax(logs: Any) -> Any:
+    sizes = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    return sizes / sizes.sum(axis=-1, keepdims=True)
+
+
 class Identity(Map, frozen=True, tag="none"):
     """Leaves the score as it is."""
 
@@ -56,7 +65,8 @@ class Platt(Map, frozen=True, tag="platt"):
     clip: float
 
     def apply(self, probability: Any) -> Any:
-        return expit(self.slope * logit(_clipped(probability, self.clip)) + self.intercept)
+        p = _clipped(probability, self.clip)
+        return _expit(self.slope * np.log(p / (1 - p)) + self.intercept)
 
 
 class Beta(Map, frozen=True, tag="beta"):
@@ -69,7 +79,7 @@ class Beta(Map, frozen=True, tag="beta"):
 
     def apply(self, probability: Any) -> Any:
         p = _clipped(probability, self.clip)
-        return expit(self.low_slope * np.log(p) - self.high_slope * np.log1p(-p) + self.intercept)
+        return _expit(self.low_slope * np.log(p) - self.high_slope * np.log1p(-p) + self.intercept)
 
 
 class Isotonic(Map, frozen=True, tag="isotonic", dict=True):
@@ -120,7 +130,7 @@ class Temperature(Map, frozen=True, tag="temperature"):
     clip: float
 
     def apply(self, probability: Any) -> Any:
-        return softmax(np.log(np.maximum(probability, self.clip)) / self.temperature, axis=-1)
+        return _softmax(np.log(np.maximum(probability, self.clip)) / self.temperature)
 
 
 class PerClass(Map, frozen=True, tag="per_class"):
@@ -134,7 +144,7 @@ class PerClass(Map, frozen=True, tag="per_class"):
 
     def apply(self, probability: Any) -> Any:
         logs = np.log(np.maximum(probability, self.clip))
-        return softmax(logs * np.array(self.slopes) + np.array(self.intercepts), axis=-1)
+        return _softmax(logs * np.array(self.slopes) + np.array(self.intercepts))
 
 
 Calibration = Identity | Platt | Beta | Isotonic | BaseRate | Temperature | PerClass

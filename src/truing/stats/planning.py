@@ -1,12 +1,12 @@
 """What a random sample can prove about an error rate, and how large it must be."""
 
-from scipy.special import betainc
-
 _MOST = 10**12
 
 
 def _at_most(errors: int, labels: int, rate: float) -> float:
     """Give the binomial chance of `errors` or fewer."""
+    from scipy.special import betainc  # late, so that loading a policy stays quick
+
     return float(betainc(labels - errors, errors + 1, 1 - rate))
 
 
