@@ -179,8 +179,10 @@ def test_an_accent_far_down_a_windows_file(save):
 
 
 def test_a_named_encoding(save):
-    path = save("expected,predicted,confidence\nчай,чай,0.9\n".encode("cp1251"))
-    assert read_scored(path, Reading(encoding="cp1251")).question.labels == ("чай",)
+    path = save("expected,predicted,confidence\nкофе,кофе,0.9\n".encode("cp1251"))
+    assert read_scored(path, Reading(encoding="cp1251")).question.labels == ("кофе",)
+    with pytest.raises(InputError, match="--encoding"):
+        read_scored(path)
 
 
 def test_a_lone_column_keeps_its_refusals_and_decimal_commas(save):
@@ -214,9 +216,9 @@ def test_workbook_cells_keep_their_meaning(save):
 
 
 def test_text_among_a_sheets_scores_costs_no_precision(save):
-    rows = [["label", "probability"], [1, 0.999999999999123], [0, "n/a"], [0, 1e-12]]
+    rows = [["label", "probability"], [1, 0.999999999999123], [0, "57%"], [0, 1e-12]]
     scored = read_scored(save(workbook(A=rows)))
-    np.testing.assert_array_equal(scored.score, [0.999999999999123, np.nan, 1e-12])
+    np.testing.assert_array_equal(scored.score, [0.999999999999123, 0.57, 1e-12])
 
 
 def test_a_stray_far_cell_is_refused_before_it_is_read(tmp_path):
@@ -230,3 +232,26 @@ def test_a_stray_far_cell_is_refused_before_it_is_read(tmp_path):
 def test_too_many_columns(save):
     with pytest.raises(LimitError, match="20,000 columns"):
         read_scored(save(",".join(["a"] * 30_000)))
+
+
+def test_none_is_a_label_in_a_sheet(save):
+    rows = [SHEET[0][1:], ["None", "None", 0.9], ["NA", "NA", 0.9], [1, "1", 0.9]]
+    assert read_scored(save(workbook(A=rows))).correct.tolist() == [1, 1, 1]
+
+
+def test_a_formula_error_is_no_refusal(save):
+    with pytest.raises(InputError, match="row 3: p is '#DIV/0!'"):
+        read_scored(save(workbook(A=[["p", "label"], [0.9, 1], ["#DIV/0!", 1]])))
+
+
+def test_long_numbers_in_json_are_not_rounded(save):
+    rows = [(1.5, 1.5), (10**22 + 1, 10**22 + 2)]
+    lines = [json.dumps({"expected": a, "predicted": b, "confidence": 1}) for a, b in rows]
+    assert read_scored(save("\n".join(lines))).correct.tolist() == [1, 0]
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(A=[["label", "p"], [1, 0.9], [None, 0.2]])))
+    book.active.merge_cells("A2:A3")
+    book.save(tmp_path / "merged.xlsx")
+    assert read_scored(tmp_path / "merged.xlsx").correct.tolist() == [1, 0]

@@ -316,3 +316,24 @@ class TestForecasters:
 
     def test_repeated_ids_are_said(self):
         assert "1 of the rows repeat" in read(id=[1, 1], probability=[0.1, 0.1]).notes[0]
+
+
+def test_undrawn_rows_without_weight_stay_in_the_pool():
+    scored = read(label=[1, None], sampled=[1, 0], weight=[5, 0], probability=[0.9, 0.8])
+    assert_array_equal(scored.weights, [5, NAN])
+
+
+def test_true_answers_are_never_read_as_grades():
+    with pytest.raises(InputError, match="has true answers"):
+        read({"score_is_confidence": True}, expected=[0], predicted=[0], confidence=[0.9])
+
+
+def test_a_few_yes_no_items_with_both_an_answer_and_a_probability():
+    question = Question(kind="yes_no", labels=("deny", "approve"))
+    for answer, probability in (("deny", 0.1), ("approve", 0.9)):
+        assert (
+            read(question=question, predicted=[answer], probability=[probability]).score[0]
+            == probability
+        )
+    with pytest.raises(InputError, match="could be the confidence"):
+        read(question=question, predicted=["deny"], probability=[0.6])

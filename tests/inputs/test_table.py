@@ -121,3 +121,18 @@ def test_a_failure_leaves_the_earlier_file(tmp_path, suffix):
 def test_a_sheet_is_never_cut_short(tmp_path, cells):
     with pytest.raises(LimitError, match="CSV or Parquet"):
         write_table(pl.DataFrame({"a": cells}), tmp_path / "a.xlsx")
+
+
+def test_a_files_own_decimal_point_outweighs_a_locale(tmp_path):
+    (tmp_path / "a.csv").write_text("p,x\n0.5,1.333\n")
+    assert read_table(tmp_path / "a.csv", locale="de_DE").numbers("x")[0] == 1.333
+    with pytest.raises(InputError, match="whole column one way"):
+        read_table({"x": ["1,250", "2,5"]}, locale="en_US").numbers("x")
+
+
+def test_dates_stay_dates_in_a_sheet(tmp_path):
+    frame = pl.select(
+        day=pl.date(2024, 2, 1), time=pl.datetime(2024, 2, 1, 14, 5), n=pl.lit(3, pl.Int64)
+    )
+    write_table(frame, tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx").frame.equals(frame)

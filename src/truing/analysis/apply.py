@@ -55,7 +55,7 @@ def apply(
 def apply(
     policy: Policy | PathLike, source: Source, output: PathLike, **options: Any
 ) -> Applied: ...
-def apply(  # type: ignore[misc]
+def apply(
     policy: Policy | PathLike,
     source: Source,
     output: PathLike | None = None,

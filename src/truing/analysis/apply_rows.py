@@ -142,4 +142,5 @@ def write_batches(
             counts += runner.map(partial(job.write, folder), tasks)
     else:
         write_table(frames(), output, guard=False)
-    return np.sum(counts, axis=0)
+    total: Ints = np.sum(counts, axis=0)
+    return total

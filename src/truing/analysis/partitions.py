@@ -109,7 +109,7 @@ def _on_cluster(address: str, function: Callable[[Any], T], tasks: Sequence[Any]
     except ImportError:
         raise InputError("A scheduler needs Dask: pip install 'truing[dask]'.") from None
     try:
-        client = Client(address, set_as_default=False, timeout=10)
+        client = Client(address, set_as_default=False, timeout=10)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}") from error
     with client:

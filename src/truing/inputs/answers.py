@@ -51,8 +51,8 @@ def code_answers(columns: Columns, meaning: Meaning) -> Answers:
             table.fail(row, column, f"must be {labels[1]!r} or {labels[0]!r}")
         coded.append(codes)
     if meaning.graded and columns.truth and layout.truth:
-        coded[1] = _grades(columns.truth, meaning)
-        table.refuse(coded[1] == UNKNOWN, layout.truth, "must say yes or no: was the model right?")
+        coded[1] = grades = _grades(columns.truth, meaning)
+        table.refuse(grades == UNKNOWN, layout.truth, "must say yes or no: was the model right?")
     return Answers(names, *coded)
 
 
@@ -81,7 +81,7 @@ def _code_labels(
     found: list[tuple[Ints, pl.Series] | None], meaning: Meaning
 ) -> tuple[Sequence[str], list[Ints]]:
     """Match spellings to the question's labels. A choice's other answers are listed after them."""
-    question, lookups = meaning.question, []
+    question, lookups = meaning.question, list[Ints]()
     names, others = list(question.labels), dict[str, int]()
 
     def code(spelling: str) -> int:

@@ -91,6 +91,8 @@ def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
 
 def widen(single: pl.Series) -> Floats:
     """Give float32 values as the shortest decimals that they stand for, so that 0.95 is 0.95."""
+    if single.dtype == pl.Float16:  # Polars would give the decimals of its float32.
+        single = pl.Series(single.cast(pl.Float32).to_numpy().astype(np.float16).astype(str))
     return single.cast(pl.String).cast(pl.Float64).to_numpy()
 
 

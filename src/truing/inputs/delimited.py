@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -19,22 +20,25 @@ from truing.inputs.opened import Opened
 
 _HEAD_BYTES = 1 << 20
 _PADDED = re.compile(r'[,;|\t] +"[^",;|\t\r\n]')
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
+"""In order of trust. Other code pages cannot be told apart, so they must be named."""
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0–—…•]{4}")
 
 
 def decode(data: bytes, name: str, encoding: str | None) -> str:
     """Turn a file's bytes into text."""
     from charset_normalizer import from_bytes
 
-    if not encoding and (best := from_bytes(data, cp_isolation=_ENCODINGS, threshold=9).best()):
-        encoding = best.encoding
-    try:
-        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
-    except (UnicodeError, LookupError):
-        raise InputError(
-            f"{name} is not text in {encoding or 'a usual encoding'}. Save it as UTF-8, or name "
-            "its encoding with --encoding."
-        ) from None
+    fits = () if encoding else from_bytes(data, cp_isolation=_ENCODINGS, threshold=9)
+    found = min((match.encoding for match in fits), key=_ENCODINGS.index, default="utf_8")
+    with suppress(UnicodeError, LookupError):
+        text = data.decode(encoding or found).removeprefix("\ufeff")
+        if found != "cp1252" or not _NOT_WESTERN.search(text, 0, _HEAD_BYTES):
+            return text
+    raise InputError(
+        f"{name} is not text in {encoding or 'Unicode or Windows-1252'}. Save it as UTF-8, or name "
+        "its encoding, as in --encoding cp1251."
+    )
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class _Head:
     rows: list[list[str]]
     at: int
     hits: int
+    title_lines: int
     lines: int
     """The lines of text up to the end of the header."""
 
@@ -74,7 +79,9 @@ def _head(text: str, name: str, expect: Collection[str]) -> _Head:
         numbered = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
         rows = [row for row, _ in numbered]
         at, hits = find_header(rows, expect)
-        heads.append(_Head(separator, rows, at, hits, numbered[at][1]))
+        heads.append(
+            _Head(separator, rows, at, hits, numbered[at - 1][1] if at else 0, numbered[at][1])
+        )
     return max(heads, key=lambda head: (head.hits, head.hits and -head.at, len(head.header)))
 
 
@@ -112,7 +119,7 @@ def _scan(data: Path | bytes, head: _Head, name: str, leniently: Callable[[], Op
     query = pl.scan_csv(
         data,
         separator=head.separator,
-        skip_lines=head.lines - 1 - sum(cell.count("\n") for cell in head.header),
+        skip_lines=head.title_lines,
         infer_schema=False,
         new_columns=column_names(head.header),
         truncate_ragged_lines=False,

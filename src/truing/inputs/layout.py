@@ -21,7 +21,7 @@ _NAMES = {
         "expected label",
         "truth true_label y_true ground_truth gold gold_label actual actual_label target true "
         "true_class expected_label expected_answer expected_value correct_answer correct_label "
-        "reference labels outcome y",
+        "labels outcome y",
     ),
     "answer": (
         "predicted",
@@ -172,6 +172,12 @@ def find_layout(
     layout = replace(layout, **found)  # type: ignore[arg-type]
     if reading.score_is_confidence:
         was_right = None if "truth" in find.named else find("was_right")
+        is_answer = header_key(layout.truth or "label") != "label" and not reading.label
+        if layout.answer and is_answer and not was_right:
+            raise InputError(
+                f"{header.name} has true answers in {layout.truth!r}, which --score-is-confidence "
+                f'would read as "was right". Pass --confidence {layout.score} instead.'
+            )
         return replace(layout, truth=(was_right or layout.truth) if truth else None)
     return _check_answers(layout, find, question)
 

@@ -60,7 +60,7 @@ def settle(
     if stated or (question and question.kind != "yes_no"):
         layout = replace(layout, is_confidence=layout.is_confidence is not False)
     elif layout.answer and layout.score:
-        layout = _score_beside_answer(name, layout, replace(found, truths=truths), half)
+        layout = _score_beside_answer(name, layout, replace(found, truths=truths), half, question)
         if not layout.is_confidence:
             notes.append(
                 f"{layout.score!r} was read as the probability of {layout.positive!r}, which "
@@ -99,11 +99,13 @@ def _is_per_cent(name: str, layout: Layout, found: Survey, reading: Reading) -> 
     return True
 
 
-def _score_beside_answer(name: str, layout: Layout, found: Survey, half: float) -> Layout:
+def _score_beside_answer(
+    name: str, layout: Layout, found: Survey, half: float, question: Question | None
+) -> Layout:
     """Tell a confidence in the answer from the probability of one of two answers."""
     classes = _classes(found.answers)
     binary = len(_classes(found.answers + found.truths)) <= 2 and not found.many
-    if not binary or not found.spans or found.lowest >= half:
+    if not binary or not found.spans:
         return replace(layout, is_confidence=True)
     spans: dict[str, tuple[float, float]] = {}
     for answer, (low, high) in found.spans.items():
@@ -112,10 +114,16 @@ def _score_beside_answer(name: str, layout: Layout, found: Survey, half: float) 
     lower, *upper = sorted(spans, key=spans.__getitem__)
     # Under a probability of yes, every no scores lower than every yes.
     split = spans[lower][1] <= (spans[upper[0]][0] if upper else half)
-    if layout.is_confidence:
-        if not (split and upper and found.rows >= _ENOUGH and spans[lower][1] <= half):
+    if found.lowest >= half and not layout.is_confidence:
+        # A few items for a yes/no question may show a no at 0.6 under either reading.
+        has_no = question is not None and find_label(question, classes[lower]) == 0
+        if not (has_no and (split or not upper)):
+            return replace(layout, is_confidence=True)
+    elif layout.is_confidence:
+        is_low = found.lowest < half and spans[lower][1] <= half
+        if not (split and upper and is_low and found.rows >= _ENOUGH):
             return layout
-    elif split and (upper or lower == "no"):
+    elif split and (upper or lower == "no" or (question and find_label(question, lower) == 0)):
         positive = classes[upper[0]] if upper else "yes"
         return replace(layout, is_confidence=False, answer=None, vector={}, positive=positive)
     raise InputError(
@@ -220,10 +228,11 @@ def _yes_no(
     """Find the words for no and yes."""
     words = list(_classes(counts).values())
     if many or len(words) > 2:
+        remedy = "leave out --positive" if layout.answer else "name the answers with --predicted"
         common = ", ".join(repr(word[:40]) for word, _ in counts.most_common(6))
         raise InputError(
             f"{name} has more than two labels{f' ({common})' * (not many)}, but a probability of "
-            "yes needs two. Correct any stray label, or name the model's answers with --predicted."
+            f"yes needs two. Correct any stray label, or {remedy}."
         )
     if reading.positive is not None:
         positive = str(reading.positive).strip()

@@ -114,7 +114,7 @@ class Plan:
             header, reading, question=question, cohorts=cohorts, needs=needs, truth=truth
         )
         for column in (layout.score, layout.answer, *layout.vector.values()):
-            if column in header.gaps:
+            if column and column in header.gaps:
                 raise InputError(f"{header.gaps[column]} lacks the other files' column {column!r}.")
         return cls(
             name=header.name,

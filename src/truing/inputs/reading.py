@@ -84,16 +84,21 @@ class Reading:
         return cls(**{name: value for name, value in options.items() if value is not None})
 
 
+def _cell(value: object) -> str:
+    text = "" if value is None else str(value)
+    return text.removesuffix(".0") if isinstance(value, float) else text
+
+
 def conditions(where: Where) -> dict[str, list[str]]:
     """Give the values wanted of each column."""
     wanted: dict[str, list[str]] = {}
     if isinstance(where, Mapping):
         for column, value in where.items():
             several = value if isinstance(value, list | tuple | set) else [value]
-            wanted[column] = ["" if each is None else str(each) for each in several]
+            wanted[column] = [_cell(each) for each in several]
         return wanted
-    for condition in [where] if isinstance(where, str) else where:
-        column, equals, value = condition.partition("=")
+    for condition in where if isinstance(where, list | tuple) else [where]:
+        column, equals, value = str(condition).partition("=")
         if not equals or not column.strip():
             raise InputError(f"The filter {condition!r} must be written COLUMN=VALUE.")
         wanted.setdefault(column.strip(), []).append(value)

@@ -16,6 +16,8 @@ def without_zero_weights(table: Table, layout: Layout) -> Table:
     if layout.weight is None or layout.inclusion_probability is not None:
         return table
     absent = table.numbers(layout.weight) == 0
+    if layout.sampled:  # An undrawn row has no use for a weight, and still belongs to the pool.
+        absent &= table.flags(layout.sampled) == 1
     return table.take(~absent) if absent.any() else table
 
 
@@ -40,6 +42,7 @@ def read_weights(table: Table, layout: Layout, drawn: Bools) -> tuple[Floats | N
     if column := layout.weight:
         weights = table.numbers(column)
         table.refuse(weights < 0, column, "must be 0 or more")
+        weights = np.where(weights == 0, np.nan, weights)
     if layout.inclusion_probability:
         column = layout.inclusion_probability
         inclusion = table.marked_numbers(column, small=True)[0]

@@ -3,33 +3,26 @@
 from __future__ import annotations
 
 import glob
-import io
-import json
 import os
 import re
 import sys
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
-import msgspec
-import numpy as np
 import polars as pl
 
-from truing.errors import InputError, LimitError, did_you_mean
-from truing.inputs.delimited import decode, open_delimited
-from truing.inputs.headers import ROW, column_names
+from truing.errors import InputError, did_you_mean
+from truing.inputs.delimited import open_delimited
+from truing.inputs.frames import as_frame
+from truing.inputs.headers import ROW
+from truing.inputs.json_lines import is_json, read_json
 from truing.inputs.opened import Opened, reading_errors
 from truing.inputs.reading import Source
 
 _PARQUET = b"PAR1"
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_GAP = r"(?:[\s,]|(?://|```).*\n?)*+"
-"""What may stand between JSON values: spaces, commas, comments and a code fence."""
-_JSON = re.compile(rf'{_GAP}(\[\s*)?\{{\s*"'.encode())
 
 
 def is_path(source: Source) -> bool:
@@ -118,7 +111,7 @@ def open_source(
         if files := parquet_files(source):
             return _open_parquet(files, source)
         if not isinstance(source, str | os.PathLike):
-            return open_query(_frame(source).lazy(), name)
+            return open_query(as_frame(source).lazy(), name)
         path = Path(source).expanduser()
         data: Path | bytes = path
         if is_path(source) and path.is_file():
@@ -133,8 +126,8 @@ def open_source(
             from truing.inputs.workbook import open_workbook
 
             return open_workbook(data, name, expect, sheet)
-        if _JSON.match(start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")):
-            return open_query(_json(data, name, encoding).lazy(), name)
+        if is_json(start):
+            return open_query(read_json(data, name, encoding).lazy(), name)
         return open_delimited(data, name, expect, encoding)
 
 
@@ -143,75 +136,3 @@ def open_query(query: pl.LazyFrame, name: str, first_row: int = 1) -> Opened:
     with reading_errors(name):
         columns = query.collect_schema().names()
     return Opened(name=name, columns=columns, query=query.with_row_index(ROW, first_row))
-
-
-def _json(data: Path | bytes, name: str, encoding: str | None) -> pl.DataFrame:
-    """Read JSON Lines, or an array of objects."""
-    content = data.read_bytes() if isinstance(data, Path) else data
-    with suppress(pl.exceptions.PolarsError, ValueError, RecursionError):
-        first = json.loads(io.BytesIO(content).readline())
-        if isinstance(first, dict) and not encoding:
-            # Polars has no limit of its own on nesting.
-            msgspec.json.Decoder(msgspec.Raw).decode_lines(content)
-            frame = pl.read_ndjson(content, infer_schema_length=None)
-            return frame[list(dict.fromkeys([*first, *sorted(frame.columns)]))]
-    # Python's own parser also takes the NaN that it writes for a missing score.
-    text = decode(content, name, encoding)
-    decoder, gap, records = json.JSONDecoder(), re.compile(_GAP), []
-    at = gap.match(text).end()  # type: ignore[union-attr]
-    try:
-        while at < len(text):
-            value, at = decoder.raw_decode(text, at)
-            records += value if isinstance(value, list) else [value]
-            at = gap.match(text, at).end()  # type: ignore[union-attr]
-    except json.JSONDecodeError as error:
-        raise InputError(f"{name}, line {error.lineno} is not JSON: {error.msg}.") from None
-    except (RecursionError, ValueError):
-        raise LimitError(f"{name} has a value that is too long, or nested too deeply.") from None
-    if not all(isinstance(record, dict) for record in records):
-        raise InputError(f"{name} is not a table: each row must be a JSON object.")
-    return _frame(records).lazy().collect()
-
-
-def _frame(table: Any) -> pl.DataFrame | pl.LazyFrame:
-    if isinstance(table, pl.DataFrame | pl.LazyFrame):
-        return table
-    if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
-        names = dict.fromkeys(name for row in table for name in row)
-        table = {name: [row.get(name) for row in table] for name in names}
-    if hasattr(table, "iloc") and hasattr(table, "columns"):  # pandas
-        named = [name for name in table.index.names if name and name not in table.columns]
-        table = table.reset_index(named) if named else table
-    elif hasattr(table, "__arrow_c_stream__"):
-        return pl.DataFrame(table)
-    elif not isinstance(table, Mapping):
-        raise InputError(
-            f"A {type(table).__name__} is not a table. Give a path, data frame or dict of lists."
-        )
-    pairs = list(table.items())
-    names_ = column_names(name for name, _ in pairs)
-    columns = [_series(name, values) for name, (_, values) in zip(names_, pairs, strict=True)]
-    if len({len(column) for column in columns}) > 1:
-        lengths = ", ".join(f"{column.name} has {len(column):,}" for column in columns[:12])
-        raise InputError(f"The table's columns differ in length: {lengths}.")
-    return pl.DataFrame(columns)
-
-
-def _series(name: str, values: Any) -> pl.Series:
-    """Make a column. One that mixes types becomes text, so that no value is lost."""
-    if isinstance(values, str) or not hasattr(values, "__len__"):
-        raise InputError(f"The table's column {name!r} must be a list of values.")
-    if getattr(values, "dtype", None) != np.dtype(object) or isinstance(values, pl.Series):
-        try:
-            return pl.Series(name, values)
-        except (TypeError, ValueError, OverflowError, ImportError, pl.exceptions.PolarsError):
-            pass
-    if hasattr(values, "notna"):
-        values = values.astype(object).where(values.notna(), None)
-    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in values]
-    kinds = {type(cell) for cell in cells if cell is not None}
-    if len(kinds) == 1 or kinds <= {int, float}:
-        column = pl.Series(name, cells, strict=False)
-        if column.dtype != pl.Object and column.null_count() == sum(c is None for c in cells):
-            return column
-    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)

@@ -135,7 +135,7 @@ class Table(Header):
         else:
             text = series if series.dtype == pl.String else self.text(column)
             plain = text.cast(pl.Float64, strict=False)
-            mark = decimal_mark(self.locale) if self.locale else self.decimal
+            mark = self.decimal or (decimal_mark(self.locale) if self.locale else None)
             if plain.null_count() == text.null_count() and (small or mark != ","):
                 values = plain.to_numpy()
             else:
@@ -145,19 +145,21 @@ class Table(Header):
 
     def _written_numbers(self, column: str, mark: str | None, small: bool) -> tuple[Floats, Bools]:
         text = self.text(column)
+        if (text.str.len_bytes() > text.str.len_chars()).any():  # such as full-width digits
+            text = text.str.replace_many(
+                dict(zip("０１２３４５６７８９．，％", "0123456789.,%", strict=True))
+            )
         marked = text.str.ends_with("%").fill_null(False).to_numpy()
-        simple = text.str.strip_suffix("%").str.replace(",", ".", literal=True)
-        values = simple.cast(pl.Float64, strict=False).to_numpy(writable=True)
-        if not small:
+
+        if small:
+            digits = text.str.strip_chars_end("% \xa0\u202f").str.replace(",", ".", literal=True)
+            values = digits.cast(pl.Float64, strict=False).to_numpy()
+        else:
             values = self._grouped_numbers(column, cells.bare_numbers(text), mark)
-        if len(unread := np.flatnonzero(np.isnan(values) & text.is_not_null().to_numpy())):
-            rest = text.gather(unread)
-            if small:
-                rest_ = simple.gather(unread).str.strip_chars().str.replace("−", "-")
-                values[unread] = rest_.cast(pl.Float64, strict=False).to_numpy()
-            empty = rest.str.to_lowercase().is_in(cells.NO_VALUE).to_numpy()
-            if len(bad := unread[np.isnan(values[unread]) & ~empty]):
-                self.fail(int(bad[0]), column, "must be a number, or empty")
+        unread = np.flatnonzero(np.isnan(values) & text.is_not_null().to_numpy())
+        empty = text.gather(unread).str.to_lowercase().is_in(cells.NO_VALUE).to_numpy()
+        if not empty.all():
+            self.fail(unread[empty.argmin()], column, "must be a number, or empty")
         return np.where(marked, cells.from_per_cent(values), values), marked
 
     def _grouped_numbers(self, column: str, bare: pl.Series, mark: str | None) -> Floats:
@@ -167,17 +169,15 @@ class Table(Header):
             np.isnan(comma) > np.isnan(point),
             np.isnan(point) > np.isnan(comma),
         )
-        if only_point.any() != only_comma.any() and not self.locale:
-            mark = "." if only_point.any() else ","
-        elif only_point.any() and not self.locale:
-            mark = None
+        shown = {each for each, only in ((".", only_point), (",", only_comma)) if only.any()}
+        marks = shown | ({mark} if mark else set()) or {"."}
+        if not (shown or mark) and bare.str.contains(",", literal=True).any():
+            marks.add(",")
         unclear = np.abs(point - comma) > 0
-        if mark is None and not bare.str.contains(",", literal=True).any():
-            mark = "."
-        if mark is None:
-            problem = "that could be thousands or decimals. Give a locale, such as --locale en_US"
-            self.refuse(unclear, column, problem)
-        return np.where(only_comma | (unclear & (mark == ",")), comma, point)
+        if len(marks) > 1:
+            remedy = "Write the whole column one way" if shown else "Give a --locale, such as en_US"
+            self.refuse(unclear, column, f"that could be thousands or decimals. {remedy}")
+        return np.where(only_comma | (unclear & ("," in marks)), comma, point)
 
     def times(self, column: str) -> NDArray[np.datetime64]:
         """Give times in UTC, with NaT for an empty cell. A time without a zone is taken as UTC."""

@@ -1,15 +1,24 @@
 """Excel and OpenDocument workbooks."""
 
 import io
-import logging
 import re
 import zipfile
-from collections.abc import Collection
+import zlib
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from datetime import date, datetime
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import fastexcel
 import polars as pl
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.headers import HEAD_ROWS, column_names, find_header
@@ -18,10 +27,7 @@ from truing.inputs.opened import Opened
 from truing.policy.values import text_key
 
 MAX_BYTES = 2**31
-MAX_CELLS = 60_000_000
-
-# It warns of every empty column, which is no fault in a sheet.
-logging.getLogger("fastexcel").setLevel(logging.ERROR)
+MAX_CELLS = 30_000_000
 
 
 def open_workbook(
@@ -31,22 +37,62 @@ def open_workbook(
     content = data if isinstance(data, bytes) else data.read_bytes()
     _check_size(content, name)
     try:
-        book = fastexcel.read_excel(content)
-        sheet, at, head = _choose(book, name, expect, sheet)
-        cells = book.load_sheet(
-            sheet, header_row=None, skip_rows=at + 1, schema_sample_rows=None
-        ).to_polars()
-    except fastexcel.FastExcelError as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"Cannot read {name} as a workbook: {reason}.") from error
-    columns = column_names(head[at])
-    cells.columns = columns
-    return Opened(name=name, columns=columns, query=items(cells.lazy(), head, at))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        chosen, at, head = _choose(book, name, expect, sheet)
+        rows = _rows(chosen)
+    except CalamineError as error:
+        raise InputError(f"Cannot read {name} as a workbook: {error}.") from error
+    # A cell merged downwards holds its value once, but shows it for each of its rows.
+    for (top, column), (bottom, _) in chosen.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1] if top > at and column < len(rows[0]) else ():
+            row[column] = rows[top][column]
+    names, rows = column_names(head[at]), rows[at + 1 :]
+    frame = pl.DataFrame(
+        [_column([row[n] for row in rows]).alias(each) for n, each in enumerate(names)]
+    )
+    frame.columns = names  # Polars names an unnamed column itself.
+    return Opened(name=name, columns=names, query=items(frame.lazy(), head, at))
+
+
+def _open_sheet(book: CalamineWorkbook, title: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument
+        return book.get_sheet_by_name(title, load_merged_cells=False)
+
+
+def _rows(sheet: CalamineSheet, most: int | None = None) -> list[list[Any]]:
+    return sheet.to_python(
+        skip_empty_area=False, nrows=most, preserve_errors=True, empty_as_none=True
+    )
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return "" if cell is None else str(getattr(cell, "value", cell))  # An error has a value.
+
+
+def _column(cells: Sequence[Any]) -> pl.Series:
+    """Give a column in its cells' one type, or else as text that loses nothing."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds and kinds <= {int, float}:
+        numbers = pl.Series(cells, dtype=pl.Float64)
+        whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
+        return numbers.cast(pl.Int64) if whole else numbers
+    if kinds in ({bool}, {date}):
+        return pl.Series(cells)
+    if datetime in kinds and kinds <= {date, datetime}:
+        return pl.Series(cells, dtype=pl.Datetime("us"), strict=False)
+    return pl.Series([_text(cell) or None for cell in cells], dtype=pl.String)
 
 
 def _check_size(content: bytes, name: str) -> None:
     """A sheet is held as one block of cells, out to its farthest, however few are filled."""
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with (
+        suppress(zipfile.BadZipFile, zlib.error, RuntimeError),
+        zipfile.ZipFile(io.BytesIO(content)) as archive,
+    ):
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise LimitError(f"{name} unpacks to over 2 GiB. Save its table as CSV or Parquet.")
         for member in archive.namelist():
@@ -63,26 +109,26 @@ def _check_size(content: bytes, name: str) -> None:
 
 
 def _choose(
-    book: fastexcel.ExcelReader, name: str, expect: Collection[str], wanted: str | None
-) -> tuple[str, int, list[tuple[str, ...]]]:
+    book: CalamineWorkbook, name: str, expect: Collection[str], wanted: str | None
+) -> tuple[CalamineSheet, int, list[list[str]]]:
     """Give the sheet to read, where its header is, and its first rows."""
-    sheets = [s for s in book.sheet_names if wanted is None or text_key(s) == text_key(wanted)]
-    if wanted is not None and not sheets:
-        nearest = did_you_mean(str(wanted), book.sheet_names)
-        raise InputError(f"{name} has no sheet {wanted!r}. {nearest}")
-    found = []
-    for sheet in sheets:
-        head = book.load_sheet(
-            sheet, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string"
-        )
-        if head.height and (wanted or head.visible == "visible"):
-            rows = head.to_polars().select(pl.all().fill_null("")).rows()
-            at, hits = find_header(rows, expect)
-            found.append((min(hits, 2), sheet, at, rows))
+    titles = [
+        each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
+    ]
+    if wanted is not None:
+        titles = [title for title in book.sheet_names if text_key(title) == text_key(wanted)]
+        if not titles:
+            nearest = did_you_mean(str(wanted), book.sheet_names)
+            raise InputError(f"{name} has no sheet {wanted!r}. {nearest}")
+    found: dict[int, list[tuple[CalamineSheet, int, list[list[str]]]]] = {}
+    for sheet in map(partial(_open_sheet, book), titles):
+        if head := [list(map(_text, row)) for row in _rows(sheet, HEAD_ROWS)]:
+            at, hits = find_header(head, expect)
+            found.setdefault(min(hits, 2), []).append((sheet, at, head))
     if not found:
         raise InputError(f"{name} is empty.")
-    best = [each[1:] for each in found if each[0] == max(found)[0]]
+    best = found[max(found)]
     if len(best) > 1:
-        listed = ", ".join(repr(sheet) for sheet, _, _ in best)
+        listed = ", ".join(repr(sheet.name) for sheet, _, _ in best)
         raise InputError(f"{name} has tables on the sheets {listed}. Choose one with --sheet.")
     return best[0]

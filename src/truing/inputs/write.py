@@ -1,10 +1,10 @@
 """Writing a table, whole or not at all."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import IO
 
 import polars as pl
 
@@ -15,6 +15,7 @@ from truing.inputs.table import Table
 
 FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx")
 _ALIASES = {"": ".csv", ".txt": ".csv", ".pq": ".parquet", ".ndjson": ".jsonl"}
+_PIECE = 100_000
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
 
 
@@ -48,7 +49,8 @@ def write_table(
             yield batch
 
     if path == "-":
-        _write_text(batches(), sys.stdout.buffer, chosen, guard, like)
+        for text in _as_text(batches(), chosen, guard, like):
+            sys.stdout.buffer.write(text)
         sys.stdout.buffer.flush()
         return rows
     with replacing(path) as scratch:
@@ -58,7 +60,7 @@ def write_table(
             _write_workbook(batches(), scratch)
         else:
             with scratch.open("wb") as file:
-                _write_text(batches(), file, chosen, guard, like)
+                file.writelines(_as_text(batches(), chosen, guard, like))
     return rows
 
 
@@ -77,25 +79,28 @@ def _guarded(cells: pl.Series) -> pl.Series:
     return pl.select(pl.when(runs).then("'" + text).otherwise(text)).to_series().alias(cells.name)
 
 
-def _write_text(
-    batches: Iterator[pl.DataFrame], file: IO[bytes], chosen: str, guard: bool, like: Table | None
-) -> None:
+def _as_text(
+    batches: Iterator[pl.DataFrame], chosen: str, guard: bool, like: Table | None
+) -> Iterator[memoryview]:
+    """Give CSV or JSON Lines in pieces, for Python to write: its errors say what went wrong."""
     separator = ";" if like and like.separator == ";" and len(like.columns) > 1 else ","
-    comma = like is not None and like.decimal == ","
-    for number, batch in enumerate(batches):
+    pieces = (piece for batch in batches for piece in list(batch.iter_slices(_PIECE)) or [batch])
+    for number, piece in enumerate(pieces):
+        buffer = io.BytesIO()
         if chosen == ".jsonl":
-            batch.write_ndjson(file)
-            continue
-        flat = _flat(batch)
-        if guard:
-            flat = flat.with_columns(map(_guarded, flat))
-            flat.columns = _guarded(pl.Series(flat.columns)).to_list()
-        flat.write_csv(
-            file,
-            separator="\t" if chosen == ".tsv" else separator,
-            decimal_comma=comma,
-            include_header=not number,
-        )
+            piece.write_ndjson(buffer)
+        else:
+            flat = _flat(piece)
+            if guard:
+                flat = flat.with_columns(map(_guarded, flat))
+                flat.columns = _guarded(pl.Series(flat.columns)).to_list()
+            flat.write_csv(
+                buffer,
+                separator="\t" if chosen == ".tsv" else separator,
+                decimal_comma=like is not None and like.decimal == ",",
+                include_header=not number,
+            )
+        yield buffer.getbuffer()
 
 
 def _write_parquet(batches: Iterator[pl.DataFrame], path: Path) -> None:
@@ -139,12 +144,13 @@ def _write_workbook(batches: Iterator[pl.DataFrame], path: Path) -> None:
         # write() would still take "{=...}" for a formula.
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         frame = frame.with_columns(map(_for_sheet, frame))
-        as_text = book.add_format({"num_format": "@"})
+        shown = {pl.String: "@", pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
+        formats: dict[object, object] = {
+            dtype: book.add_format({"num_format": code}) for dtype, code in shown.items()
+        }
         for at, column in enumerate(frame):
-            is_text = column.dtype == pl.String
-            longest = column.head(200).str.len_chars().max() if is_text else 10
-            width = min(60, max(len(column.name), int(longest or 0), 10) + 2)  # type: ignore[arg-type]
-            sheet.set_column(at, at, width, as_text if is_text else None)
+            longest = max(map(len, [column.name, *map(str, column.head(200))]))
+            sheet.set_column(at, at, min(60, longest + 2), formats.get(column.dtype.base_type()))
         sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
         for number, row in enumerate(frame.iter_rows(), 1):
             sheet.write_row(number, 0, row)
@@ -159,6 +165,11 @@ def _for_sheet(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Boolean or (
         cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() < 1e15).all()
     ):
+        return cells
+    is_local = cells.dtype == pl.Date or (
+        isinstance(cells.dtype, pl.Datetime) and not cells.dtype.time_zone
+    )
+    if is_local and cells.dt.year().is_between(1901, 9999).all():
         return cells
     text = cells.cast(pl.String)
     if (text.str.len_chars() > _CELL_LENGTH).any():
