@@ -27,7 +27,7 @@ watches = Table(
     "watches",
     metadata,
     key("question", Name),
-    required("body", Text),  # JSON: see truing.loop.state.QuestionState
+    required("body", Text),  # JSON: see truing.loop.state.Watchlist
 )
 
 alarms = Table(
@@ -48,9 +48,10 @@ deliveries = Table(
     "deliveries",
     metadata,
     serial(),
-    required("alarm_id", Whole),
-    required("recipient", Text),  # a name from the settings, never an address
-    required("address", Text),  # a hash, since addresses hold passwords
+    Column("alarm_id", Whole),  # one of these two
+    Column("proposal_id", Whole),
+    required("recipient", Text),  # a name from the settings; an address may hold a password
+    required("position", Integer),  # among the recipient's addresses
     required("tries", Integer),
     Column("due", Time),  # null once it is delivered or given up
     Column("delivered_time", Time),

@@ -1,0 +1,205 @@
+"""Running simulated traffic and people through a real ledger, by its public calls alone."""
+
+from __future__ import annotations
+
+import json
+import random
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from truing.errors import InputError, did_you_mean
+from truing.files import PathLike
+from truing.ledger.ledger import open as open_ledger
+from truing.ledger.simulation_people import Person, Team
+from truing.ledger.simulation_results import Course, Day, Happening, Simulation
+from truing.ledger.simulation_traffic import Batch, Stream, Traffic
+from truing.loop.results import Check
+from truing.review.task import Task
+from truing.store.settings import read_settings
+
+OWNER = "simulated-owner"
+START = datetime(2027, 1, 1, tzinfo=UTC)
+_AT_ONCE = 40
+
+
+class Simulator:
+    """A ledger, its clock, and the world that feeds it. Days are numbered from 0.
+
+    Each morning the day's items are decided, at noon people work the queue, and in the evening the
+    loop is checked and its proposals are approved. Nothing is ever sent to the settings' addresses.
+    """
+
+    def __init__(
+        self,
+        settings: PathLike | Mapping[str, Any],
+        streams: Sequence[Stream],
+        team: Team | None = None,
+        *,
+        seed: int = 0,
+        start: datetime = START,
+        location: PathLike = ":memory:",
+    ) -> None:
+        self.team, self.seed, self.start, self.now = team or Team.of(), seed, start, start
+        self.day = 0
+        self._settings = file = read_settings(settings)
+        for name in {name for stream in streams for name in stream.questions} - {*file.questions}:
+            hint = did_you_mean(name, file.questions)
+            raise InputError(f"The settings have no question {name!r} to simulate. {hint}")
+        if len({stream.name for stream in streams}) < len(streams):
+            raise InputError("Streams name their items, so each needs a name of its own.")
+        questions = {name: each.question(name) for name, each in file.questions.items()}
+        rng, self._luck = np.random.default_rng(seed), random.Random(seed)
+        self._traffic = {stream.name: Traffic(stream, questions, rng) for stream in streams}
+        self.days: dict[str, list[Day]] = {n: [] for stream in streams for n in stream.questions}
+        self.happenings: list[Happening] = []
+        self._audited: dict[tuple[str, str], list[str]] = {}
+
+        self.ledger = open_ledger(location, lambda: self.now, seed=seed)
+        if self.ledger.questions():
+            self.ledger.close()
+            raise InputError(f"{self.ledger.location} is in use. A simulation needs a new ledger.")
+        stated = json.loads(file.to_json())
+        stated["loop"]["notify"] = {}
+        self.ledger.configure(stated)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.ledger.close()
+
+    def run(self, days: int, progress: Callable[[int, int], None] | None = None) -> Simulation:
+        """Go on for some days, and sum up all the days so far."""
+        for done in range(days):
+            self.run_day()
+            if progress:
+                progress(done + 1, days)
+        return self.result()
+
+    def run_day(self, *, work: bool = True, approve: bool = True) -> Check:
+        """Go through the next day. Without `work` the queue is left as it is."""
+        with self.ledger.batch():
+            self.decide()
+            if work:
+                self.work()
+            return self.check(approve=approve)
+
+    def _at(self, hour: int) -> None:
+        self.now = self.start + timedelta(days=self.day, hours=hour)
+
+    def decide(self) -> list[tuple[Batch, pl.DataFrame]]:
+        """Begin a day: decide its items, and give each batch with its decisions."""
+        self._at(9)
+        for days in self.days.values():
+            days.append(Day(date=self.now.date()))
+        decided = []
+        for name, traffic in self._traffic.items():
+            if self.day >= traffic.stream.start:
+                self._rescore(traffic)
+                decided += [self._decide(name, traffic.stream, b) for b in traffic.draw(self.day)]
+        return decided
+
+    def _decide(self, name: str, stream: Stream, batch: Batch) -> tuple[Batch, pl.DataFrame]:
+        decided = self.ledger.decide_many(
+            batch.question,
+            batch.table,
+            model=batch.model,
+            cohorts=stream.cohorts,
+            content=batch.content,
+        )
+        automated, answer = (
+            (decided["route"] == "automate").to_numpy(),
+            decided["answer"].to_numpy(),
+        )
+        # A field's right answer may be spelt unlike the truth; a rule may give another answer.
+        right = np.where(answer == batch.predicted, batch.right, answer == batch.truth)
+        day = self.days[batch.question][-1]
+        day.items += len(decided)
+        day.automated += int(automated.sum())
+        day.errors += int((automated & ~right).sum())
+        day.audits += int(decided["audited"].sum())
+        if stream.changes:
+            audited = decided["id"].filter(decided["audited"]).to_list()
+            self._audited.setdefault((name, batch.question), []).extend(audited)
+        return batch, decided
+
+    def _rescore(self, traffic: Traffic) -> None:
+        for change in traffic.stream.changes:
+            for question in change.questions if change.rescore and change.day == self.day else ():
+                if items := self._audited.get((traffic.stream.name, question)):
+                    table = traffic.rescored(question, change.model, items)
+                    self.ledger.score(question, table, model=change.model)
+
+    def work(self) -> None:
+        """Have people take turns at the queue until it is empty or their day is full."""
+        self._at(12)
+        team = self.team
+        purposes = ("audit", "second") if team.audits_only else None
+        waited = timedelta(days=team.adjudication_days)
+        self._shift(
+            team.reviewers,
+            lambda name, limit: self.ledger.next_tasks(
+                reviewer=name, limit=limit, purposes=purposes
+            ),
+            ruling=False,
+        )
+        self._shift(
+            team.adjudicators,
+            lambda name, limit: self.ledger.next_adjudications(
+                adjudicator=name, limit=limit, older_than=waited
+            ),
+            ruling=True,
+        )
+
+    def _shift(
+        self, people: Sequence[Person], claim: Callable[[str, int], list[Task]], *, ruling: bool
+    ) -> None:
+        present = [person for person in people if self.day not in person.away]
+        first = self.day % (len(present) or 1)
+        working = [
+            (person, person.per_day or 10**9) for person in present[first:] + present[:first]
+        ]
+        while working:
+            person, room = working.pop(0)
+            tasks = claim(person.name, min(_AT_ONCE, room))
+            replies = []
+            for task in tasks:
+                case = self._traffic[task.item.rpartition("-")[0]].case(task.question, task.item)
+                replies.append(person.reply(task, case, self.day, self._luck, ruling=ruling))
+                day = self.days[task.question][-1]
+                day.tasks += 1
+                day.hours += (replies[-1].seconds or 0) / 3600
+            if not tasks:  # whoever finds nothing leaves little or nothing for the others
+                return
+            self.ledger.submit_many(replies, reviewer=person.name, team=person.team)
+            if len(tasks) == _AT_ONCE and room > _AT_ONCE:
+                working.append((person, room - _AT_ONCE))
+
+    def check(self, *, approve: bool = True) -> Check:
+        """End a day: check the loop, and approve whatever it proposes."""
+        self._at(18)
+        check, number = self.ledger.check(), self.day + 1
+        found = [(each.question, each.kind, each.message) for each in check.alarms if each.new]
+        for proposal in check.proposals if approve else ():
+            # Approving one may have overtaken another.
+            if proposal.id in {each.id for each in self.ledger.proposals()}:
+                self.ledger.approve(proposal.id, by=OWNER, reason="Approved by the simulation.")
+                found.append((proposal.question, "approved", proposal.summary))
+        self.happenings += [Happening(day=number, question=q, kind=k, text=t) for q, k, t in found]
+        self.day += 1
+        return check
+
+    def result(self) -> Simulation:
+        """Sum up the days so far."""
+        courses = []
+        for name, days in self.days.items():
+            tolerance = self._settings.questions[name].tolerance
+            max_error = tolerance.default if tolerance and not tolerance.each else None
+            courses.append(Course.of(name, max_error, days, self.ledger.queue(name).all.waiting))
+        return Simulation(
+            days=self.day, seed=self.seed, questions=tuple(courses), happenings=(*self.happenings,)
+        )

@@ -1,0 +1,97 @@
+"""What a simulation found. Its errors are counted against the truth, not estimated from audits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import ClassVar
+
+from truing.result import Result
+from truing.stats.intervals import Rate, proportion
+
+RECENT_DAYS = 30
+
+
+@dataclass(kw_only=True)
+class Day:
+    """One question on one day."""
+
+    date: date
+    items: int = 0
+    automated: int = 0
+    errors: int = 0
+    """Automated items whose answer was wrong."""
+    audits: int = 0
+    tasks: int = 0
+    """Tasks of every kind that people answered."""
+    hours: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Course(Result):
+    """How one question fared."""
+
+    question: str
+    max_error: float | None
+    """Its tolerance, if it has a single one."""
+    automation: Rate
+    recent_automation: Rate
+    """Over the last `RECENT_DAYS`."""
+    error: Rate
+    """Among automated items."""
+    first_automated: int | None
+    """The day, counting from 1, on which anything was first automated."""
+    audits: int
+    tasks: int
+    hours: float
+    recent_hours: float
+    waiting: int
+    """Tasks still open at the end."""
+    days: tuple[Day, ...]
+
+    @classmethod
+    def of(
+        cls, question: str, max_error: float | None, days: Sequence[Day], waiting: int
+    ) -> Course:
+        """Add up a question's days."""
+        recent = days[-RECENT_DAYS:]
+        automated = sum(day.automated for day in days)
+        return cls(
+            question=question,
+            max_error=max_error,
+            automation=proportion(automated, sum(day.items for day in days)),
+            recent_automation=proportion(
+                sum(day.automated for day in recent), sum(day.items for day in recent)
+            ),
+            error=proportion(sum(day.errors for day in days), automated),
+            first_automated=next((n for n, day in enumerate(days, 1) if day.automated), None),
+            audits=sum(day.audits for day in days),
+            tasks=sum(day.tasks for day in days),
+            hours=sum(day.hours for day in days),
+            recent_hours=sum(day.hours for day in recent),
+            waiting=waiting,
+            days=tuple(days),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Happening(Result):
+    """An alarm that was raised, or a proposal that the simulated owner approved."""
+
+    day: int
+    question: str
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulation(Result):
+    """One seeded run. Another seed draws other items, audits and slips."""
+
+    presenter: ClassVar[str] = "truing.reports.simulation:present"
+
+    days: int
+    seed: int
+    questions: tuple[Course, ...]
+    happenings: tuple[Happening, ...]

@@ -1,0 +1,231 @@
+"""Simulated traffic: items drawn from labelled rows, and the truth about each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from truing.errors import InputError
+from truing.inputs.read import Reading, Source, read_scored
+from truing.inputs.scored import Scored
+from truing.policy.question import Question
+from truing.policy.scores import Coded
+from truing.stats.arrays import Bools, Floats, Ints
+
+Texts = NDArray[np.object_]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incident:
+    """Days on which answers are wrong at the rate `error`, whatever their scores."""
+
+    start: int
+    days: int
+    error: float
+    question: str | None = None
+    """The question that it strikes, if not all of them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelChange:
+    """From `day` on another model scores the same rows. It may `rescore` the audited items too."""
+
+    day: int
+    model: str
+    questions: Mapping[str, Source]
+    rescore: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stream:
+    """Items that arrive daily from day `start`, drawn with replacement from labelled rows.
+
+    `questions` gives each question a table, and the same row of each is the same item. `content`
+    names the first table's columns that reviewers would see, and `cohorts` those to record.
+    """
+
+    questions: Mapping[str, Source]
+    per_day: int
+    name: str = "item"
+    model: str = "simulated"
+    start: int = 0
+    cohorts: Sequence[str] = ()
+    content: Sequence[str] = ()
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    incidents: Sequence[Incident] = ()
+    changes: Sequence[ModelChange] = ()
+    votes: pl.DataFrame | None = None
+    """For a stream of one question: how many real people gave each label, in a column of that
+    name, to each row. Fallible reviewers then answer as one of those people did."""
+    error_classes: Sequence[str] = ("wrong category", "misread", "missing rule")
+    """The classes that its errors are given, equally often."""
+
+
+class Case(NamedTuple):
+    """What a simulated reviewer's answer depends on."""
+
+    truth: str
+    predicted: str | None
+    right: bool
+    answers: Texts
+    """The answers that one might give."""
+    votes: Floats | None
+    """The running share of real people who gave each of `answers`."""
+    stream: Stream
+
+
+class Batch(NamedTuple):
+    """One day's items for one question: the table to decide, and what is true of each row."""
+
+    question: str
+    model: str
+    table: pl.DataFrame
+    content: Sequence[str]
+    truth: Texts
+    predicted: Texts
+    right: Bools
+
+
+class _Sheet:
+    """One model's answers to one question, for every row."""
+
+    def __init__(self, source: Source, question: Question, stream: Stream, first: bool) -> None:
+        self.scored = scored = read_scored(
+            source,
+            Reading.of(**stream.reading),
+            question=question,
+            cohorts=stream.cohorts,
+            keep=stream.content if first else (),
+            needs=("amount",),
+        )
+        self.truth, self.predicted = _texts(scored.expected), _texts(scored.predicted)
+        self.right = scored.correct == 1
+        self.table = _as_table(scored, self.predicted)
+        known = question.labels or sorted({*self.truth[scored.expected.codes >= 0], "?"})
+        self.answers = np.array(known, dtype=object)
+
+    def others(self, answers: Texts, rng: np.random.Generator) -> Texts:
+        """Give a different answer for each of `answers`."""
+        picks = rng.integers(len(self.answers), size=len(answers))
+        return self.answers[(picks + (self.answers[picks] == answers)) % len(self.answers)]
+
+
+def _texts(column: Coded) -> Texts:
+    return np.array([*column.names, None], dtype=object)[column.codes]
+
+
+def _as_table(scored: Scored, predicted: Texts) -> pl.DataFrame:
+    """Give the columns that an application would send, and none that holds the truth."""
+    question = scored.question
+    texts = {name: _texts(column) for name, column in (scored.cohorts | scored.kept).items()}  # type: ignore[operator]
+    numbers: dict[str, Any] = {"probability": scored.score}
+    if question.kind != "yes_no":
+        texts["predicted"], numbers = predicted, {"confidence": scored.score}
+    if scored.probabilities is not None:
+        vectors = zip(question.labels, scored.probabilities.T, strict=True)
+        numbers |= {f"p_{label}": column for label, column in vectors}
+    if scored.amount is not None:
+        numbers["amount"] = scored.amount
+    return pl.DataFrame(
+        [pl.Series(name, column.tolist(), pl.String) for name, column in texts.items()]
+        + [pl.Series(name, column, nan_to_null=True) for name, column in numbers.items()]
+    )
+
+
+class _Known(NamedTuple):
+    """What is kept of a batch. During an incident its truths are not those of the file."""
+
+    sheet: _Sheet
+    truth: Texts
+    right: Bools
+    as_filed: bool
+
+
+class Traffic:
+    """A stream as it runs. It remembers every item, so that reviewers can be simulated later."""
+
+    def __init__(
+        self, stream: Stream, questions: Mapping[str, Question], rng: np.random.Generator
+    ) -> None:
+        self.stream, self._rng = stream, rng
+        self._sheets = {
+            version.model: {
+                name: _Sheet(source, questions[name], stream, first=not at)
+                for at, (name, source) in enumerate(version.questions.items())
+            }
+            for version in (stream, *stream.changes)
+        }
+        self._eligible, self._chances = self._labelled_rows()
+        self._days: list[tuple[Ints, dict[str, _Known]]] = []
+        self._votes = None
+        if stream.votes is not None:
+            [question] = stream.questions
+            running = stream.votes.select(questions[question].labels).to_numpy().cumsum(axis=1)
+            self._votes = running / running[:, -1:]
+
+    def _labelled_rows(self) -> tuple[Ints, Floats | None]:
+        tables = [sheet.scored for sheets in self._sheets.values() for sheet in sheets.values()]
+        if len({len(table) for table in tables}) > 1:
+            raise InputError(
+                f"The tables of {self.stream.name!r} differ in length, but the same row of each "
+                "must be the same item."
+            )
+        rows = np.flatnonzero(np.all([table.expected.codes >= 0 for table in tables], axis=0))
+        if not len(rows):
+            raise InputError(f"{tables[0].source} has no labelled rows to simulate reviews from.")
+        weights = tables[0].weights
+        return rows, None if weights is None else weights[rows] / weights[rows].sum()
+
+    def model_on(self, day: int) -> str:
+        """Give the model that scores a day's items."""
+        changed = [change for change in self.stream.changes if change.day <= day]
+        return max(changed, key=lambda change: change.day).model if changed else self.stream.model
+
+    def _error(self, question: str, day: int) -> float | None:
+        for incident in self.stream.incidents:
+            if 0 <= day - incident.start < incident.days and incident.question in (None, question):
+                return incident.error
+        return None
+
+    def draw(self, day: int) -> list[Batch]:
+        """Make the next day's items."""
+        stream, model = self.stream, self.model_on(day)
+        rows = self._rng.choice(self._eligible, stream.per_day, p=self._chances)
+        first = len(self._days) * stream.per_day
+        serials = pl.int_range(first + 1, first + len(rows) + 1, eager=True).alias("id")
+        ids = f"{stream.name}-" + serials.cast(pl.String)
+        batches, known = [], {}
+        for name, sheet in self._sheets[model].items():
+            truth, predicted, right = sheet.truth[rows], sheet.predicted[rows], sheet.right[rows]
+            if (error := self._error(name, day)) is not None:
+                right = ~sheet.scored.refused[rows] & (self._rng.random(len(rows)) >= error)
+                truth = np.where(right, predicted, sheet.others(predicted, self._rng))
+            table = sheet.table[rows].hstack([ids.alias("id")])
+            content = [*sheet.scored.kept]
+            batches.append(Batch(name, model, table, content, truth, predicted, right))
+            known[name] = _Known(sheet, truth, right, error is None)
+        self._days.append((rows, known))
+        return batches
+
+    def _locate(self, item: str) -> tuple[int, int]:
+        return divmod(int(item.rpartition("-")[2]) - 1, self.stream.per_day)
+
+    def case(self, question: str, item: str) -> Case:
+        """Give what is true of an item."""
+        day, at = self._locate(item)
+        rows, known = self._days[day]
+        sheet, truth, right, as_filed = known[question]
+        votes = self._votes[rows[at]] if as_filed and self._votes is not None else None
+        return Case(
+            truth[at], sheet.predicted[rows[at]], right[at], sheet.answers, votes, self.stream
+        )
+
+    def rescored(self, question: str, model: str, items: Sequence[str]) -> pl.DataFrame:
+        """Give another model's scores for items that have already come."""
+        rows = [self._days[day][0][at] for day, at in map(self._locate, items)]
+        return self._sheets[model][question].table[rows].hstack([pl.Series("id", items)])

@@ -1,0 +1,145 @@
+"""Reading a forecaster's audits from the ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from truing.inputs.scored import Scored
+from truing.loop.draws import NEVER, Draws, drawing_order
+from truing.policy.certificate import Tolerance
+from truing.policy.question import Question, label_key
+from truing.policy.scores import Coded
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.store.labels import same
+from truing.store.transaction import Transaction
+
+_NAMES = (
+    *("id", "time", "state", "label", "inclusion", "base_rate", "cohorts", "amount"),
+    *("predicted", "score", "probabilities", "route", "answer", "calibrated", "wrong"),
+)
+_SELECT = """
+    SELECT a.decision_id, a.time, a.state, a.label, d.inclusion, d.base_rate, d.cohorts, d.amount,
+        {0}.predicted, {0}.score, {0}.probabilities, {1}
+    FROM audits a JOIN decisions d ON d.id = a.decision_id {2}
+    WHERE a.question = :question AND a.time >= :since AND a.time < :until
+        AND {0}.forecaster_id = :forecaster"""
+_DECIDED = _SELECT.format("d", "d.route, d.answer, d.calibrated, a.wrong", "")
+_RESCORED = _SELECT.format(
+    "s", "NULL, NULL, NULL, NULL", "JOIN scores s ON s.decision_id = a.decision_id"
+)
+
+
+class Audits:
+    """The audited items that one forecaster answered, in the order of drawing."""
+
+    def __init__(self, question: Question, rows: Sequence[Sequence[Any]]) -> None:
+        self.question = question
+        columns = zip(*rows, strict=True) if rows else [()] * len(_NAMES)
+        self._columns = dict(zip(_NAMES, columns, strict=True))
+        ids, time = (np.array(self._columns[name], dtype=np.int64) for name in ("id", "time"))
+        self._order = order = drawing_order(ids, time)
+        self._state = state = self.texts("state")
+        self.inclusion = self.numbers("inclusion")
+        self.draws = Draws(
+            id=ids[order],
+            time=time[order],
+            opened=state != "pending",
+            resolved=(state == "settled") | (state == "ambiguous"),
+            weight=self.numbers("base_rate") / self.inclusion,
+        )
+
+    @classmethod
+    def read(
+        cls,
+        tx: Transaction,
+        question: Question,
+        forecaster_id: int,
+        since: int,
+        until: int = NEVER,
+        *,
+        rescored: bool = False,
+    ) -> Audits:
+        """Read the audits of its own decisions, and with `rescored` those of others it scored."""
+        span = {"since": since, "until": until}
+        wanted = {"question": question.name, "forecaster": forecaster_id, **span}
+        rows = tx.execute(_DECIDED, wanted).fetchall()
+        return cls(question, rows + tx.execute(_RESCORED, wanted).fetchall() if rescored else rows)
+
+    def texts(self, name: str) -> Any:
+        """Give a column as an array of Python values."""
+        return np.array(self._columns[name], dtype=object)[self._order]
+
+    def numbers(self, name: str) -> Floats:
+        """Give a column of numbers, with NaN for a null."""
+        return np.array(self._columns[name], dtype=np.float64)[self._order]
+
+    @cached_property
+    def automated(self) -> Bools:
+        """Where this forecaster's policy acted alone."""
+        return np.asarray(self.texts("route") == "automate")
+
+    @cached_property
+    def wrong(self) -> Bools:
+        """Where the policy's answer is known to be wrong, or no answer was ruled right."""
+        return np.asarray((self.numbers("wrong") == 1) | (self._state == "ambiguous"))
+
+    def places(self, tolerance: Tolerance) -> Ints:
+        """Give each audit's position among a tolerance's scopes."""
+        if not tolerance.each:
+            return np.zeros(len(self._order), dtype=np.int8)
+        cohort = tolerance.cohort
+        column = self._cohort(cohort) if cohort else _coded(self.texts("predicted"), {})
+        return np.array([*map(tolerance.place, column.names), -1])[column.codes]
+
+    def _cohort(self, name: str) -> Coded:
+        stored = _coded(self.texts("cohorts"), {})
+        values = [msgspec.json.decode(each).get(label_key(name)) for each in stored.names]
+        return _coded([*values, None], {})[stored.codes]
+
+    def scored(self, rows: Bools | Ints, cohort: str | None = None) -> Scored:
+        """Give some of the audits as a labelled table. Those not resolved are pending."""
+        question, state = self.question, self._state[rows]
+        answers, labels = self.texts("predicted")[rows], self.texts("label")[rows]
+        names = {label: at for at, label in enumerate(question.labels)}
+        predicted, expected = _coded(answers, names), _coded(labels, names)
+        judged = (predicted.codes >= 0) & (expected.codes >= 0)
+        correct = np.where(judged, predicted.codes == expected.codes, np.nan)
+        if question.kind == "field":
+            for row in np.flatnonzero(correct == 0):
+                correct[row] = same(question, answers[row], labels[row])
+        weights = self.draws.weight[rows]
+        return Scored(
+            question=question,
+            score=self.numbers("score")[rows],
+            predicted=Coded(predicted.codes, expected.names),
+            probabilities=_vectors(self.texts("probabilities")[rows], len(question.labels)),
+            cohorts={cohort: self._cohort(cohort)[rows]} if cohort else {},
+            amount=self.numbers("amount")[rows],
+            expected=expected,
+            correct=correct,
+            pending=~self.draws.resolved[rows],
+            ambiguous=state == "ambiguous",
+            weights=None if (weights == weights[:1]).all() else weights,
+        )
+
+
+def _coded(values: Sequence[str | None], names: dict[str, int]) -> Coded:
+    """Code text, adding to `names` what they lack."""
+    codes = [-1 if value is None else names.setdefault(value, len(names)) for value in values]
+    return Coded(np.array(codes, dtype=np.int32), list(names))
+
+
+def _vectors(stored: Sequence[bytes | None], labels: int) -> Floats | None:
+    """Give probability vectors, with NaN in the rows that lack one."""
+    present = [bool(each) and len(each or b"") == 8 * labels for each in stored]
+    if not any(present):
+        return None
+    vectors = np.full((len(stored), labels), np.nan)
+    joined = b"".join(each for each, kept in zip(stored, present, strict=True) if each and kept)
+    vectors[present] = np.frombuffer(joined, "<f8").reshape(-1, labels)
+    return vectors

@@ -1,0 +1,141 @@
+"""One turn of the loop over every question. It is safe to repeat, and has one runner at a time."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from truing.errors import StorageError
+from truing.loop import chain, proposals, records
+from truing.loop.attempts import attempt
+from truing.loop.delivery import deliver
+from truing.loop.draws import NEVER
+from truing.loop.effort import set_effort
+from truing.loop.news import News
+from truing.loop.people import waiting_since, watch_queue, watch_reviewers
+from truing.loop.prices import watch_prices
+from truing.loop.recheck import recheck
+from truing.loop.refits import refit
+from truing.loop.results import Action, Check
+from truing.loop.signals import watch_traffic
+from truing.loop.subject import Subject, subjects
+from truing.loop.turn import Turn
+from truing.loop.watching import enforce_stops, stop_if_unaudited, watch
+from truing.review.queue import queue_status, sweep
+from truing.store.database import Database
+from truing.store.steering import steering
+from truing.store.summaries import summarise
+from truing.store.times import SECOND, to_datetime
+from truing.store.transaction import Transaction
+
+LEASE = 600 * SECOND
+"""How long a runner that has gone quiet keeps others out."""
+
+Progress = Callable[[int, int], None]
+
+
+def check(database: Database, now: int, progress: Progress | None = None) -> Check:
+    """Give every question its turn, send what is due, and seal what is new."""
+    runner, actions = secrets.token_hex(8), list[Action]()
+    if not database.write(_begin, runner, now):
+        with database.read() as tx:
+            return replace(_outcome(tx, now, NEVER), busy=True)
+    try:
+        with database.read() as tx:
+            names, news = steering(tx).names(tx), News(tx)
+            last_alarm = tx.value("SELECT max(id) FROM alarms") or 0
+        for done, name in enumerate(names):
+            actions += take_turn(database, name, now, lambda turn: examine(turn, news)).actions
+            if progress:
+                progress(done + 1, len(names))
+        delivered, undelivered = deliver(database, now)
+        with database.read() as tx:
+            seal = chain.next_seal(tx, now)
+    except BaseException:
+        with suppress(StorageError):  # the lease then runs out by itself
+            database.write(_end, runner, None, None)
+        raise
+    database.write(_end, runner, now, seal)
+    with database.read() as tx:
+        outcome = _outcome(tx, now, last_alarm)
+    return replace(outcome, actions=tuple(actions), delivered=delivered, undelivered=undelivered)
+
+
+def _begin(tx: Transaction, runner: str, now: int) -> bool:
+    """Take the lease unless someone holds it, and do the upkeep that the turns rely on."""
+    wall = time.time_ns() // 1000  # not the ledger's clock, which a simulation may hold still
+    taken = tx.execute(
+        """INSERT INTO checks (id, runner, expires) VALUES (1, ?, ?)
+        ON CONFLICT (id) DO UPDATE SET runner = excluded.runner, expires = excluded.expires
+        WHERE checks.runner IS NULL OR checks.expires <= ?""",
+        (runner, wall + LEASE, wall),
+    ).rowcount
+    if taken:
+        sweep(tx, now)
+        summarise(tx)
+        proposals.propose_settings(tx, now)
+    return bool(taken)
+
+
+def _end(tx: Transaction, runner: str, now: int | None, seal: chain.Seal | None) -> None:
+    if seal:
+        chain.add_seal(tx, seal)
+    tx.execute(
+        "UPDATE checks SET runner = NULL, time = coalesce(?, time) WHERE runner = ?", (now, runner)
+    )
+
+
+def _outcome(tx: Transaction, now: int, last_alarm: int) -> Check:
+    return Check(
+        time=to_datetime(now),
+        alarms=tuple(replace(each, new=each.id > last_alarm) for each in records.read_alarms(tx)),
+        proposals=tuple(each for each in records.read_proposals(tx) if each.state == "open"),
+        checkpoint=chain.checkpoint(tx),
+    )
+
+
+def last_checked(tx: Transaction) -> int | None:
+    """Give the time of the last finished check."""
+    found: int | None = tx.value("SELECT time FROM checks")
+    return found
+
+
+def take_turn(database: Database, question: str, now: int, work: Callable[[Turn], object]) -> Turn:
+    """Do `work` on a question and commit it. If someone gets in between, do it again alone."""
+    with database.read() as tx:
+        work(turn := Turn(tx, question, now))
+    if not database.write(turn.commit):
+        with database.transaction() as tx:
+            work(turn := Turn(tx, question, now))
+            turn.commit(tx)
+    return turn
+
+
+def examine(turn: Turn, news: News) -> list[Subject]:
+    """Apply all of the loop's rules to one question, and give its forecasters."""
+    changes, queue = news.take_in(turn), queue_status(turn.tx, turn.name)
+    unanswered = turn.tx.value(
+        "SELECT min(time) FROM audits WHERE question = ? AND time > ?",
+        (turn.name, turn.watchlist.heard),
+    )
+    forecasters = list(subjects(turn))
+    for subject in forecasters:
+        changed = min(changes.get(None, NEVER), changes.get(subject.id, NEVER))
+        watch(subject, changed)
+        stop_if_unaudited(subject, unanswered, waiting_since(queue.adjudication))
+        watch_prices(subject, changed)
+        watch_traffic(subject)
+        refit(subject)
+        proposals.review(subject, relabelled=changed < NEVER)
+        for scope in subject.scopes:
+            attempt(subject, scope, changed)
+        enforce_stops(subject)
+        set_effort(subject)
+    recheck(turn, forecasters)
+    watch_queue(turn, queue)
+    watch_reviewers(turn)
+    turn.watchlist.checked = turn.now
+    return forecasters

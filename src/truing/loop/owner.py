@@ -1,0 +1,130 @@
+"""What an owner does: deciding proposals, and telling the loop what it cannot see."""
+
+from __future__ import annotations
+
+from truing.errors import ConflictError
+from truing.loop import proposals, records
+from truing.loop.check import examine
+from truing.loop.effort import set_effort
+from truing.loop.news import News
+from truing.loop.period import SHADOW_DAYS
+from truing.loop.results import Proposal
+from truing.loop.state import Forecast
+from truing.loop.subject import Subject, subjects
+from truing.loop.turn import Turn
+from truing.loop.watching import enforce_stops, stop
+from truing.store.configuration import approve_settings
+from truing.store.events import add_event
+from truing.store.summaries import summarise
+from truing.store.times import DAY
+from truing.store.transaction import Transaction
+
+
+def refresh(tx: Transaction, question: str, now: int) -> None:
+    """Give a question a turn at once, so that the very latest labels have their say."""
+    summarise(tx)
+    proposals.propose_settings(tx, now)
+    if question:
+        examine(turn := Turn(tx, question, now), News(tx))
+        turn.commit(tx)
+
+
+def _undecided(tx: Transaction, proposal_id: int) -> Proposal:
+    proposal = records.read_proposal(tx, proposal_id)
+    if proposal.state not in ("open", "waiting"):
+        by = "" if proposal.state == "overtaken" else f" by {proposal.by}"
+        raise ConflictError(
+            f"Proposal {proposal.id} was {proposal.state}{by} on {proposal.decided:%Y-%m-%d}: "
+            f"{proposal.reason} `truing check` lists the open ones."
+        )
+    return proposal
+
+
+def approve(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
+    """Put a proposal in force. The question must have just had its turn."""
+    if (repeated := records.read_proposal(tx, proposal_id)).state == "approved":
+        return repeated
+    proposal = _undecided(tx, proposal_id)
+    if proposal.state == "waiting":
+        raise ConflictError(
+            f"Proposal {proposal.id} is in its waiting period until {proposal.opens:%Y-%m-%d}."
+        )
+    if proposal.forecaster_id is None:
+        approve_settings(tx, proposal.evidence["settings"], now, by=by, reason=reason)
+        records.decide_proposal(tx, proposal, "approved", now, by=by, reason=reason)
+    else:
+        turn = _quiet_turn(tx, proposal.question, now)
+        subject = Subject(
+            turn, proposal.forecaster_id, turn.watchlist.forecasts[proposal.forecaster_id]
+        )
+        [scope] = [each for each in subject.scopes if each.name == (proposal.scope or "*")]
+        proposals.adopt(subject, scope, proposal, by=by, reason=reason)
+        enforce_stops(subject)
+        turn.commit(tx)
+    refresh(tx, proposal.question, now)
+    return records.read_proposal(tx, proposal_id)
+
+
+def decline(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
+    """Turn a proposal down. A later attempt may make another."""
+    if (repeated := records.read_proposal(tx, proposal_id)).state == "declined":
+        return repeated
+    proposal = _undecided(tx, proposal_id)
+    if proposal.question:  # so that a check which read it as open starts again
+        _quiet_turn(tx, proposal.question, now).commit(tx)
+    return records.decide_proposal(tx, proposal, "declined", now, by=by, reason=reason)
+
+
+def _quiet_turn(tx: Transaction, question: str, now: int) -> Turn:
+    """Begin a turn that leaves the alarms as they are."""
+    turn = Turn(tx, question, now)
+    turn.alarms = dict(turn.open_alarms)
+    return turn
+
+
+def changed(tx: Transaction, question: str, now: int, by: str, reason: str, retire: bool) -> None:
+    """Record a change that scores do not reveal, and audit more for a while.
+
+    Retiring the earlier labels takes away the ground of every certified threshold, so those stop.
+    """
+    refresh(tx, question, now)
+    add_event(tx, "changed", now, question=question, by=by, reason=reason, retired=retire)
+    turn = _quiet_turn(tx, question, now)
+    memory = turn.watchlist
+    memory.hurried_until = now + SHADOW_DAYS * DAY
+    in_use = {subject.id: subject for subject in subjects(turn)}
+    if retire:
+        memory.labels_from = now + 1
+        for forecaster_id in turn.state.controls.policies.keys() - in_use.keys() - {0}:
+            forecast = memory.forecasts.setdefault(forecaster_id, Forecast(seen=now))
+            in_use[forecaster_id] = Subject(turn, forecaster_id, forecast)
+        for forecaster_id in memory.forecasts.keys() - in_use.keys():
+            del memory.forecasts[forecaster_id]
+    for subject in in_use.values():
+        for scope in subject.scopes:
+            turn.close(subject.key(scope), "overtaken", "A change was recorded after its labels.")
+            if retire and subject.live.certificate and subject.automates(scope):
+                stop(subject, scope, "changed")
+            elif retire:
+                scope.watch.begin(now, turn.last_decision)
+        if retire:
+            subject.forecast.refit_from = now
+        enforce_stops(subject)
+        set_effort(subject)
+    turn.commit(tx)
+
+
+def record_fix(tx: Transaction, alarm_id: int, now: int, by: str, fix: str) -> None:
+    """Record what was done about an alarm. One about an error class is closed by it."""
+    alarm = records.read_alarm(tx, alarm_id)
+    about = {
+        "alarm": alarm.id,
+        "alarm_kind": alarm.kind,
+        "error_class": alarm.evidence.get("class"),
+    }
+    add_event(tx, "fix", now, question=alarm.question, by=by, reason=fix, **about)
+    if alarm.kind == "error_class":
+        turn = _quiet_turn(tx, alarm.question, now)
+        turn.watchlist.fixes[alarm.evidence["class"]] = now
+        turn.alarms.pop(("error_class", alarm.evidence["class"]), None)
+        turn.commit(tx)

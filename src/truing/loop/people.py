@@ -1,0 +1,174 @@
+"""Alarms about the queue, the reviewers and the errors that they find."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from truing.loop.draws import MONTH, PATIENCE
+from truing.loop.results import AlarmKind
+from truing.loop.turn import Turn
+from truing.reports import words
+from truing.review.counts import read_counts
+from truing.review.error_classes import error_classes
+from truing.review.measures import blind_agreement, rubber_stampers
+from truing.review.queue import Backlog, QueueStatus
+from truing.stats.drift import fisher_p_value
+from truing.store.settings.review import UNCLASSIFIED
+from truing.store.times import DAY, to_time
+
+_WEEK = 7 * DAY
+_FEWEST_PAIRS = 30
+_CLASS_LEVEL = 0.05 / 365
+_LABELS_BETWEEN_LOOKS = 50
+
+
+def waiting_since(backlog: Backlog) -> int | None:
+    """Give the time at which the first in line was queued."""
+    return None if backlog.oldest is None else to_time(backlog.oldest)
+
+
+def watch_queue(turn: Turn, queue: QueueStatus) -> None:
+    """Raise the alarms for work that is not being done."""
+    _overdue(
+        turn,
+        "audits_unanswered",
+        queue.audit,
+        "audit",
+        "Have the audits answered: until then nothing checks what is automated. Where there is a "
+        "tolerance, automation stops after a month without an answered audit.",
+    )
+    _overdue(
+        turn,
+        "adjudication_backlog",
+        queue.adjudication,
+        "dispute",
+        "Have an adjudicator settle them. Until then they hide any rise in errors, and count "
+        "against a new threshold.",
+    )
+    capacity, (items, automated) = queue.capacity_per_day, turn.traffic.usual()
+    if capacity and queue.all.waiting > capacity:
+        arriving = items - automated * (1 - turn.audit_rate)
+        turn.alarm(
+            "queue_over_capacity",
+            message=f"{turn.name} has {words.count(queue.all.waiting, 'open task')}, "
+            f"{queue.all.waiting / capacity:.1f} days' work at the stated "
+            f"{words.number(capacity)} a day. About {words.number(arriving)} arrive each day.",
+            action="Add reviewers, or set a deadline with a default answer. Truing never automates "
+            "more to shorten a queue.",
+            evidence={"waiting": queue.all.waiting, "capacity": capacity, "arriving": arriving},
+        )
+
+
+def _overdue(turn: Turn, kind: AlarmKind, backlog: Backlog, noun: str, action: str) -> None:
+    since = waiting_since(backlog)
+    if since is not None and since <= turn.now - PATIENCE:
+        assert isinstance(backlog.oldest, datetime)
+        turn.alarm(
+            kind,
+            message=f"{turn.name} has {words.count(backlog.waiting, noun)} waiting, the oldest "
+            f"since {backlog.oldest:%Y-%m-%d}.",
+            action=action,
+            evidence={"waiting": backlog.waiting, "oldest": backlog.oldest},
+        )
+
+
+def watch_reviewers(turn: Turn) -> None:
+    """Raise the alarms for how the work is done, and for what it finds."""
+    _rubber_stamping(turn)
+    day, label = turn.watchlist.people_checked
+    if day == turn.today and turn.watchlist.last_label < label + _LABELS_BETWEEN_LOOKS:
+        turn.keep("low_agreement")
+        turn.keep("error_class")
+        return
+    turn.watchlist.people_checked = turn.today, turn.watchlist.last_label
+    midnight = (turn.today + 1) * DAY
+    _low_agreement(turn, midnight)
+    _rising_classes(turn, midnight)
+
+
+def _rubber_stamping(turn: Turn) -> None:
+    for found in rubber_stampers(turn.tx):
+        if found.questions[:1] == (turn.name,):
+            turn.alarm(
+                "rubber_stamping",
+                found.reviewer,
+                message=f"A reviewer of {words.listing(found.questions)} has been accepting "
+                "whatever is suggested, deliberately wrong suggestions included.",
+                action="An owner can see who, on the dashboard or with `truing alarms {id}`. Talk "
+                "to them, and have their recent work looked at again.",
+                evidence={
+                    "usual_changes": found.usual_changes,
+                    "recent_changes": found.recent_changes,
+                    "recent_catches": found.recent_catches,
+                },
+                person=found.reviewer,
+            )
+
+
+def _low_agreement(turn: Turn, end: int) -> None:
+    floor = turn.settings.loop.min_kappa
+    if not floor:
+        return
+    found = blind_agreement(turn.tx, turn.name, end - MONTH, end)
+    is_field = turn.state.question.kind == "field"
+    upper = found.raw.upper if is_field else found.upper
+    if found.items >= _FEWEST_PAIRS and upper is not None and upper < floor:
+        kappa = ""
+        if found.estimate is not None and found.lower is not None:
+            kappa = f"; kappa is {found.estimate:.2f} ({words.span(found.lower, upper, 2)})"
+        turn.alarm(
+            "low_agreement",
+            message=f"Reviewers of {turn.name} agreed on {words.fraction(found.raw)} items that "
+            f"two answered blind in the last 30 days{kappa}.",
+            action="The question or its guidance is probably unclear. Read the disputed items, "
+            "and publish rulings as guidance or reword the question.",
+            evidence={"agreement": found, "min_kappa": float(floor)},
+        )
+
+
+def _class_counts(turn: Turn, start: int, end: int) -> dict[str, float]:
+    counts: dict[str, float] = {}
+    for total in read_counts(turn.tx, turn.name, ["error"], start, end):
+        counts[total.detail[0]] = counts.get(total.detail[0], 0) + total.amount
+    return counts
+
+
+def _rising_classes(turn: Turn, end: int) -> None:
+    """Compare each class's share of a week's errors with its share in the four weeks before.
+
+    Errors are counted against each other, and not against reviews, since a new threshold changes
+    which items are reviewed. A week in which every class rises is the detector's to find.
+    """
+    now = _class_counts(turn, end - _WEEK, end)
+    before = _class_counts(turn, end - 5 * _WEEK, end - _WEEK) if now else {}
+    sizes = round(sum(before.values())), round(sum(now.values()))
+    for name, count in now.items():
+        counts = round(before.get(name, 0)), round(count)
+        fixed = turn.watchlist.fixes.get(name, 0) > end - 2 * _WEEK
+        if name == UNCLASSIFIED or fixed or not all(sizes) or min(counts) < 0:
+            continue
+        others = sizes[0] - counts[0], sizes[1] - counts[1]
+        doubled = counts[1] * others[0] >= 2 * counts[0] * others[1] and counts[1] > counts[0] / 4
+        if doubled and fisher_p_value(counts, sizes) < _CLASS_LEVEL:
+            _class_alarm(turn, name, counts, sizes, end)
+
+
+def _class_alarm(
+    turn: Turn, name: str, counts: tuple[int, int], sizes: tuple[int, int], end: int
+) -> None:
+    classes = error_classes(turn.tx, turn.name, end - _WEEK, end).classes
+    found = next(each for each in classes if each.name == name)
+    source, most = next(iter(found.by_source.items()))
+    origin = f" {most:,} came from {words.shorten(source)!r}." if source else ""
+    turn.alarm(
+        "error_class",
+        name,
+        message=f"Errors of the class {name!r} are rising in {turn.name}: {counts[1]:,} of the "
+        f"{sizes[1]:,} found this week, against {counts[0]:,} of {sizes[0]:,} in the four weeks "
+        f"before.{origin}",
+        action="Read the examples and fix the rule or the intake behind them. Record the fix with "
+        '`truing alarms {id} --fixed "what was done"`.',
+        evidence={"class": name, "severity": found.severity, "by_source": found.by_source},
+        examples=tuple(found.examples),
+        owner=found.owner,
+    )

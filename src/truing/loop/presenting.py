@@ -1,0 +1,76 @@
+"""Presenting checks, alarms and proposals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from truing.loop.results import Alarm, Check, Proposal
+from truing.reports import words
+from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text, Tone
+
+
+def _heading(alarm: Alarm) -> str:
+    return f"Alarm {alarm.id}, {alarm.kind.replace('_', ' ')}"
+
+
+def alarm_blocks(alarms: Sequence[Alarm]) -> list[Block]:
+    """Say of each alarm what happened and what to do. No person is named."""
+    blocks: list[Block] = []
+    for alarm in alarms:
+        tone: Tone = "bad" if alarm.kind in ("breach", "unaudited") else "warning"
+        blocks += [Text(f"{_heading(alarm)}: {alarm.message}", tone), Note(alarm.action)]
+    return blocks
+
+
+def present_alarms(alarms: Sequence[Alarm]) -> Document:
+    """List some alarms."""
+    return Document("Alarms", alarm_blocks(alarms) or [Text("No alarm is open.", "good")])
+
+
+def present_alarm(alarm: Alarm) -> Document:
+    """Give one alarm in full, for an owner."""
+    facts = [
+        ("Raised", alarm.time and f"{alarm.time:%Y-%m-%d %H:%M} UTC"),
+        ("Closed", alarm.closed and f"{alarm.closed:%Y-%m-%d %H:%M} UTC"),
+        ("For", alarm.owner),
+        ("Reviewer", alarm.person),
+        ("Examples", ", ".join(alarm.examples)),
+    ]
+    known = Facts([(name, value) for name, value in facts if value])
+    return Document(alarm.question, [*alarm_blocks([alarm]), known])
+
+
+def present_proposal(proposal: Proposal) -> Document:
+    """Give one proposal, and what became of it."""
+    facts = [
+        ("State", proposal.state),
+        ("By", proposal.by),
+        ("Reason", proposal.reason),
+        ("Policy in force", proposal.policy_version and f"version {proposal.policy_version}"),
+    ]
+    known = Facts([(name, value) for name, value in facts if value])
+    return Document(f"Proposal {proposal.id}", [Text(proposal.summary), known])
+
+
+def present_check(check: Check) -> Document:
+    """Say first what needs an owner, and then what was done."""
+    lead: list[Block] = alarm_blocks(check.alarms)
+    lead += [Text(f"Proposal {each.id}: {each.summary}") for each in check.proposals]
+    if check.proposals:
+        lead.append(Note("Decide with `truing approve ID --reason TEXT`, or `truing decline`."))
+    if check.undelivered:
+        waiting = words.count(check.undelivered, "notification")
+        lead.append(Text(f"{waiting} could not be sent yet, and will be tried again.", "warning"))
+    if not lead:
+        lead.append(Text("No alarm is open, and no proposal waits.", "good"))
+    if check.busy:
+        lead.insert(0, Text("Another check is running, so this one did nothing."))
+    done = Table(("Action", "What"), [(each.kind, each.summary) for each in check.actions])
+    if check.checkpoint:
+        lead.append(Note(f"Checkpoint: {check.checkpoint}"))
+    return Document(
+        "Check",
+        lead,
+        [Section("Done", [done])] if check.actions else [],
+        subtitle=f"{check.time:%Y-%m-%d %H:%M} UTC",
+    )

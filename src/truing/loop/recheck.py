@@ -1,0 +1,64 @@
+"""The monthly record that every threshold in force was set against the month's audits."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from truing.loop.subject import Subject
+from truing.loop.turn import Turn
+from truing.loop.watching import audited_error, automated_rows
+from truing.reports import words
+from truing.stats.intervals import Rate
+from truing.store.times import DAY, to_datetime, to_time
+
+_VERDICTS = {
+    "shown": "which by itself shows the tolerance of {}",
+    "consistent": "which is consistent with the tolerance of {}, but does not show it",
+    "exceeded": "which is above the tolerance of {}",
+    "no_audits": "so the tolerance of {} could not be checked",
+    "no_tolerance": "and it has no tolerance",
+}
+
+
+def recheck(turn: Turn, subjects: list[Subject]) -> None:
+    """On a month's first check, record last month's error rate under each threshold."""
+    today = to_datetime(turn.today * DAY)
+    end = today.replace(day=1)
+    start = (end - timedelta(days=1)).replace(day=1)
+    month, span = f"{start:%Y-%m}", (to_time(start), to_time(end))
+    if turn.watchlist.rechecked >= month:
+        return
+    turn.watchlist.rechecked = month
+    for subject in subjects:
+        days = turn.traffic.days.get(subject.id, {})
+        if not any(span[0] <= day * DAY < span[1] and each.automated for day, each in days.items()):
+            continue
+        audits = subject.audits(*span)
+        for scope in subject.scopes or [None]:
+            error = audited_error(audits, automated_rows(subject, scope, audits))
+            max_error = scope and scope.watch.max_error
+            verdict = _verdict(error, max_error)
+            turn.record(
+                "recheck",
+                f"In {month}, the error rate among automated items of {subject.title(scope)} was "
+                f"{words.rate(error)}, {_VERDICTS[verdict].format(words.stated(max_error or 0))}.",
+                month=month,
+                error=error,
+                max_error=max_error,
+                verdict=verdict,
+                threshold=scope and subject.threshold(scope),
+                rule=subject.live.rule,
+                version=turn.state.course(turn.tx, subject.id).version,
+                stopped=scope and scope.watch.stopped,
+                **subject.about(scope),
+            )
+
+
+def _verdict(error: Rate, max_error: float | None) -> str:
+    if max_error is None:
+        return "no_tolerance"
+    if error.estimate is None:
+        return "no_audits"
+    if error.bound <= max_error:
+        return "shown"
+    return "exceeded" if error.lower > max_error else "consistent"

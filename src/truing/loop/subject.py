@@ -1,0 +1,202 @@
+"""A forecaster during a turn: its policy, the scopes of its tolerance, and what is remembered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from truing.analysis.certification import MAX_SCOPES
+from truing.loop.audits import Audits
+from truing.loop.draws import NEVER
+from truing.loop.period import LENGTH, Period
+from truing.loop.state import Forecast, Watch
+from truing.loop.track import DAYS_KEPT, Track
+from truing.loop.turn import Turn
+from truing.policy.certificate import Tolerance
+from truing.policy.policy import Policy
+from truing.policy.question import Forecaster, label_key
+from truing.policy.rules import PricedRule
+from truing.reports import words
+from truing.store.times import DAY
+
+
+class Scope(NamedTuple):
+    """Items that share a tolerance."""
+
+    name: str
+    value: str | None
+    place: int
+    watch: Watch
+    volume: float
+    """Items on a usual day."""
+
+
+def subjects(turn: Turn) -> Iterator[Subject]:
+    """Give the forecasters that have been in use lately, or have a proposal."""
+    forecasts = turn.watchlist.forecasts
+    for forecaster_id, days in turn.traffic.days.items():
+        forecast = forecasts.setdefault(forecaster_id, Forecast(seen=0))
+        forecast.seen = max(forecast.seen, max(days) * DAY)
+    proposed = {proposal.forecaster_id for proposal in turn.proposals.values()}
+    for forecaster_id, forecast in forecasts.items():
+        if forecast.seen >= turn.now - DAYS_KEPT * DAY or forecaster_id in proposed:
+            yield Subject(turn, forecaster_id, forecast)
+
+
+class Subject:
+    """One forecaster of the turn's question."""
+
+    def __init__(self, turn: Turn, forecaster_id: int, forecast: Forecast) -> None:
+        self.turn, self.id, self.forecast = turn, forecaster_id, forecast
+        model, wording, self.born = turn.tx.execute(
+            "SELECT model, wording, time FROM forecasters WHERE id = ?", (forecaster_id,)
+        ).fetchall()[0]
+        self.model: str = model
+        self.live = turn.state.course(turn.tx, forecaster_id).policy
+        """What decides its items now, which may be an interim rule or nothing."""
+        self.has_policy = forecaster_id in turn.state.controls.policies
+        self._forecaster = Forecaster(model=model, wording=wording)
+        self.tolerance = self._tolerance()
+        self.scopes = self._scopes()
+
+    @cached_property
+    def basis(self) -> Policy:
+        """The policy to which a new threshold would be added."""
+        if not self.has_policy:
+            return Policy(
+                question=self.turn.state.question,
+                forecaster=self._forecaster,
+                suggest_at=float(self.turn.settings.suggest_at),
+            )
+        calibration = self.forecast.next_calibration or self.live.calibration
+        return replace(self.live, calibration=calibration, stopped=None)
+
+    @property
+    def is_priced(self) -> bool:
+        """Whether its calibration decides what is automated."""
+        return isinstance(self.live.rule, PricedRule)
+
+    @property
+    def facet(self) -> str:
+        """The facet of the daily summaries by which its tolerance divides the items."""
+        stated = self._stated
+        return f"cohort:{label_key(stated.cohort)}" if stated and stated.cohort else "predicted"
+
+    @cached_property
+    def _stated(self) -> Tolerance | None:
+        certificate = self.live.certificate
+        return self.turn.settings.tolerance or (certificate.tolerance if certificate else None)
+
+    @cached_property
+    def _volumes(self) -> dict[str, float]:
+        return self.turn.traffic.usual_by(self.facet)
+
+    def _tolerance(self) -> Tolerance | None:
+        """Give the tolerance with ``*`` spelt out. A value that has had a watch keeps it."""
+        stated = self._stated
+        if stated is None or "*" not in stated.each:
+            return stated
+        values = [*self.turn.state.question.labels]
+        if stated.cohort:
+            prefix = f"{stated.cohort}:"
+            watched = [
+                n.removeprefix(prefix) for n in self.forecast.watches if n.startswith(prefix)
+            ]
+            values = [*dict.fromkeys([*watched, *filter(None, self._volumes)])][:MAX_SCOPES]
+        each = {value: rate for value, rate in stated.each.items() if value != "*"}
+        named = {*map(label_key, each)}
+        each |= {value: stated.each["*"] for value in values if label_key(value) not in named}
+        return replace(stated, each=each) if each else None
+
+    def _scopes(self) -> list[Scope]:
+        turn, tolerance, old = self.turn, self.tolerance, self.forecast.watches
+        if tolerance is None:
+            self.forecast.watches = {}
+            return []
+        names = {tolerance.name(value): value for value in tolerance.scopes}
+        # Dividing the items anew must not lift a stop, so the new scopes inherit it.
+        stopped = next((w for name, w in old.items() if w.stopped and name not in names), None)
+        volumes = [0.0] * (len(names) + 1)
+        if tolerance.each:
+            for value, volume in self._volumes.items():
+                volumes[tolerance.place(value)] += volume
+        else:
+            volumes[0] = turn.traffic.usual()[0]
+        rest, scopes = old.get("*"), []
+        for place, (name, value) in enumerate(names.items()):
+            watch, rate = old.get(name), tolerance.scopes[value]
+            if watch is None or watch.max_error != rate or (stopped and not watch.stopped):
+                inherited = rest if watch is None and rest and rest.stopped else None
+                watch = self._new_watch(rate, stopped or inherited or watch)
+            scopes.append(Scope(name, value, place, watch, volumes[place]))
+        self.forecast.watches = {scope.name: scope.watch for scope in scopes}
+        return scopes
+
+    def _new_watch(self, max_error: float, old: Watch | None) -> Watch:
+        """Begin with the labels that there are, and watch what was automated under this tolerance."""
+        turn = self.turn
+        period = Period(start=max(turn.watchlist.labels_from, turn.now - LENGTH), began=turn.now)
+        if old:
+            period = replace(old.period, began=turn.now, made=0, opened={}, attempt=None)
+        track = Track(start=self.watched_from)
+        if old and old.stopped:
+            track = Track(start=turn.now, after_id=turn.last_decision)
+        return Watch(max_error=max_error, period=period, track=track, stopped=old and old.stopped)
+
+    @property
+    def watched_from(self) -> int:
+        """The time from which a new detector reads."""
+        turn = self.turn
+        settings_id = turn.state.controls.settings_id
+        configured = turn.tx.value("SELECT time FROM settings WHERE id = ?", (settings_id,))
+        edited = configured if self.forecast.watches else 0
+        return int(max(self.born, edited, turn.now - DAYS_KEPT * DAY))
+
+    def threshold(self, scope: Scope) -> float | None:
+        """Give the certified threshold that the policy holds for a scope, stopped or not."""
+        certificate = self.live.certificate
+        limits = certificate.limits if certificate else ()
+        own = (each for each in limits if _same_scope(each.value, scope.value))
+        return next((limit.threshold for limit in own), None)
+
+    def automates(self, scope: Scope) -> bool:
+        """Say whether anything in a scope can be automated now."""
+        if scope.watch.stopped:
+            return False
+        if certificate := self.live.certificate:
+            divided_alike = not certificate.tolerance.each or bool(
+                self.tolerance and self.tolerance.each
+            )
+            return self.threshold(scope) is not None if divided_alike else certificate.certified
+        return self.live.rule is not None
+
+    def audits(self, since: int, until: int = NEVER) -> Audits:
+        """Read the audited items that it answered, drawn from `since` on."""
+        turn, rescored = self.turn, self.forecast.rescored
+        return Audits.read(turn.tx, turn.state.question, self.id, since, until, rescored=rescored)
+
+    def key(self, scope: Scope) -> str:
+        """Name the subject of a scope's alarms and proposals."""
+        return f"{self.id} {scope.name}"
+
+    def about(self, scope: Scope | None = None) -> dict[str, Any]:
+        """Give the fields that say what an alarm, a proposal or an action concerns."""
+        divided = scope is not None and self.tolerance is not None and self.tolerance.each
+        return {"model": self.model, "scope": scope.name if scope and divided else None}
+
+    def title(self, scope: Scope | None = None) -> str:
+        """Name it in a sentence."""
+        name = self.about(scope)["scope"]
+        where = "" if name is None else ", all other items" if name == "*" else f", {name}"
+        return f"{self.turn.name} ({words.shorten(self.model) or 'unnamed model'}{where})"
+
+
+def _same_scope(first: str | None, second: str | None) -> bool:
+    return (
+        first is second
+        if first is None or second is None
+        else label_key(first) == label_key(second)
+    )

@@ -1,0 +1,91 @@
+"""A question's recent traffic, from the daily summaries."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from truing.loop.period import SHADOW_DAYS
+from truing.loop.track import DAYS_KEPT
+from truing.store.transaction import Transaction
+
+
+class Totals(NamedTuple):
+    """What became of some decisions."""
+
+    decisions: int = 0
+    automated: int = 0
+    refusals: int = 0
+
+
+class Traffic:
+    """The last `DAYS_KEPT` days of one question."""
+
+    def __init__(self, tx: Transaction, question: str, today: int) -> None:
+        self._tx, self._question, self._today = tx, question, today
+        rows = tx.execute(
+            """SELECT forecaster_id, day, sum(decisions),
+                sum(CASE WHEN route = 'automate' THEN decisions ELSE 0 END), sum(refusals)
+            FROM daily WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ?
+            GROUP BY 1, 2 ORDER BY 2""",
+            (question, today - DAYS_KEPT, today),
+        ).fetchall()
+        self.days: dict[int, dict[int, Totals]] = {}
+        """For each forecaster, the days on which it decided anything, in order."""
+        for forecaster_id, day, *counts in rows:
+            self.days.setdefault(forecaster_id, {})[day] = Totals(*map(int, counts))
+        # Today is not over, so it stands for the usual day only when there is no other.
+        recent = [row[1] for row in rows if today - SHADOW_DAYS <= row[1] < today]
+        self._usual = (
+            (max(rows[0][1], today - SHADOW_DAYS), today - 1) if recent else (today, today)
+        )
+
+    def totals(self, first: int, last: int, forecaster_id: int | None = None) -> Totals:
+        """Add up the days from `first` to `last`, for one forecaster or all."""
+        sources = self.days.values() if forecaster_id is None else [self.days[forecaster_id]]
+        counts = [each for days in sources for day, each in days.items() if first <= day <= last]
+        return Totals(*map(sum, zip(*counts, strict=True)))
+
+    def usual(self) -> tuple[float, float]:
+        """Give the items on a usual day of late, and how many of them are automated."""
+        first, last = self._usual
+        totals = self.totals(first, last)
+        return totals.decisions / (last - first + 1), totals.automated / (last - first + 1)
+
+    def usual_by(self, facet: str) -> dict[str, float]:
+        """Give the items on a usual day for each value of a facet, the commonest first."""
+        first, last = self._usual
+        counts = self.by_value(facet, first, last)
+        found = {value: count / (last - first + 1) for value, count in counts.most_common()}
+        return found | {
+            value: float(count)
+            for value, count in self.by_value(facet, self._today, self._today).items()
+            if value not in found
+        }
+
+    def by_value(
+        self, facet: str, first: int, last: int, forecaster_id: int | None = None
+    ) -> Counter[str]:
+        """Count some days' decisions by the values of a facet."""
+        rows = self._tx.execute(
+            """SELECT value, forecaster_id, sum(decisions) FROM daily
+            WHERE question = ? AND facet = ? AND day BETWEEN ? AND ? GROUP BY 1, 2""",
+            (self._question, facet, first, last),
+        )
+        counts = Counter[str]()
+        for value, decided_by, count in rows:
+            if forecaster_id in (None, decided_by):
+                counts[value] += int(count)
+        return counts
+
+    def cohorts(self) -> list[str]:
+        """Name the facets that are cohorts."""
+        found, following = (
+            list[str](),
+            "SELECT min(facet) FROM daily WHERE question = ? AND facet > ?",
+        )
+        while facet := self._tx.value(following, (self._question, (found or ["cohort:"])[-1])):
+            if not facet.startswith("cohort:"):
+                break
+            found.append(facet)
+        return found

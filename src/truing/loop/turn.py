@@ -1,0 +1,105 @@
+"""One question's turn of the loop.
+
+A turn reads one consistent view and notes what to write, so that decisions never wait for its
+arithmetic. Its writes are then made together, provided that nothing which it relied on has changed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+from truing.loop import records
+from truing.loop.results import Action, Alarm, AlarmKind, Proposal, ProposalState
+from truing.loop.state import decode_watchlist, save_watchlist, stored_watchlist
+from truing.loop.traffic import Traffic
+from truing.store.audit_plan import AuditPlan
+from truing.store.events import add_event
+from truing.store.steering import steering
+from truing.store.times import DAY
+from truing.store.transaction import Transaction
+
+LOOP = "loop"
+"""Who the ledger says did what the loop does."""
+
+
+class Turn:
+    """What is known of a question now, and what is to be done about it."""
+
+    def __init__(self, tx: Transaction, question: str, now: int) -> None:
+        self.tx, self.name, self.now, self.today = tx, question, now, now // DAY
+        self.state = steering(tx).question(tx, question)
+        self.settings = self.state.settings
+        self._stored = stored_watchlist(tx, question)
+        self.watchlist = decode_watchlist(self._stored)
+        self.new_day = self.watchlist.checked // DAY != self.today
+        self.open_alarms = records.open_alarms(tx, question)
+        self.proposals = records.undecided_proposals(tx, question)
+        """Those that are waiting or open, by subject."""
+        self.alarms: dict[tuple[AlarmKind, str], Alarm] = {}
+        """Those whose cause still holds, by kind and subject. The rest will be closed."""
+        self.actions: list[Action] = []
+        self._writes: list[Callable[[Transaction], object]] = []
+
+    @cached_property
+    def traffic(self) -> Traffic:
+        """The question's recent traffic."""
+        return Traffic(self.tx, self.name, self.today)
+
+    @cached_property
+    def audit_rate(self) -> float:
+        """The audit rate when nothing has raised it."""
+        plan = AuditPlan(self.settings, self.state.controls.traffic, None, in_full=False)
+        return plan.rates({}, None)[0]
+
+    @cached_property
+    def last_decision(self) -> int:
+        """The id after which labels are fresh."""
+        return int(self.tx.value("SELECT max(id) FROM decisions") or 0)
+
+    def later(self, write: Callable[..., object], *arguments: Any, **options: Any) -> None:
+        """Note a call of ``write(tx, ...)``."""
+        self._writes.append(lambda tx: write(tx, *arguments, **options))
+
+    def record(self, kind: str, summary: str, *, audits: bytes = b"", **evidence: Any) -> None:
+        """Note an action with its evidence. `audits` are the packed ids of those it rests on."""
+        action = Action(kind=kind, question=self.name, summary=summary, evidence=evidence)
+        self.actions.append(action)
+        event = partial(add_event, question=self.name, by=LOOP, reason=summary)
+        self.later(event, kind, self.now, **evidence, **({"audits": audits} if audits else {}))
+
+    def alarm(self, kind: AlarmKind, subject: object = "", **fields: Any) -> bool:
+        """Raise an alarm, or bring an open one up to date. Say whether it is new."""
+        key = kind, str(subject)
+        self.alarms[key] = Alarm(kind=kind, question=self.name, **fields)
+        return key not in self.open_alarms
+
+    def keep(self, kind: AlarmKind, subject: object | None = None) -> None:
+        """Leave an alarm open as it is; without a `subject`, all of its kind."""
+        for key, alarm in self.open_alarms.items():
+            if key[0] == kind and (subject is None or key[1] == str(subject)):
+                self.alarms.setdefault(key, alarm)
+
+    def propose(self, subject: str, proposal: Proposal) -> None:
+        """Make a proposal, in place of any on the same subject."""
+        self.close(subject, "overtaken", "A newer proposal has taken its place.")
+        self.later(records.add_proposal, subject, proposal, self.now)
+
+    def close(self, subject: str, state: ProposalState, reason: str, by: str = LOOP) -> None:
+        """Decide the proposal on a subject, if there is one."""
+        if proposal := self.proposals.pop(subject, None):
+            self.later(records.decide_proposal, proposal, state, self.now, by=by, reason=reason)
+
+    def commit(self, tx: Transaction) -> bool:
+        """Make the writes, unless an owner or another check has acted since the turn began."""
+        then, now = self.state.controls, steering(tx).question(tx, self.name).controls
+        relied_on = [(each.settings_id, each.policies, each.stops) for each in (then, now)]
+        if relied_on[0] != relied_on[1] or stored_watchlist(tx, self.name) != self._stored:
+            return False
+        for write in self._writes:
+            write(tx)
+        records.reconcile_alarms(tx, self.open_alarms, self.alarms, self.now)
+        self.watchlist.revision += 1
+        save_watchlist(tx, self.name, self.watchlist)
+        return True

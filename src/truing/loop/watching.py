@@ -1,0 +1,208 @@
+"""Watching the error rate among automated items, and stopping where it is too high."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from truing.loop.audits import Audits
+from truing.loop.draws import MONTH, NEVER, PATIENCE
+from truing.loop.meanwhile import Meanwhile
+from truing.loop.period import LENGTH
+from truing.loop.state import StopReason
+from truing.loop.subject import Scope, Subject
+from truing.loop.track import Crossing
+from truing.policy.certificate import Stop
+from truing.reports import words
+from truing.stats.arrays import Bools
+from truing.stats.intervals import Rate, error_rate
+from truing.store.controls import set_stop
+from truing.store.times import DAY, to_datetime
+
+_RECOVERY = (
+    "Audits have been raised, and a threshold will be proposed once fresh labels certify one."
+)
+
+
+def watch(subject: Subject, changed: int) -> None:
+    """Bring each scope's detector up to date. `changed` is the oldest audit with a new label."""
+    turn, forecast = subject.turn, subject.forecast
+    if forecast.unopened <= turn.now - PATIENCE:
+        changed = min(changed, forecast.unopened)
+    unread = any(not scope.watch.track.stakes for scope in subject.scopes)
+    if subject.tolerance and (changed < NEVER or turn.new_day or unread):
+        day = min(scope.watch.reads_from(changed) for scope in subject.scopes)
+        audits = subject.audits(day * DAY)
+        draws, places = audits.draws, audits.places(subject.tolerance)
+        for scope in subject.scopes:
+            rows = places == scope.place
+            automated, wrong = audits.automated[rows], audits.wrong[rows]
+            if crossing := scope.watch.observe(draws.take(rows), automated, wrong, day, turn.now):
+                _breach(subject, scope, crossing)
+        unopened = draws.time[~draws.opened & (draws.time > turn.now - PATIENCE)]
+        earlier = forecast.unopened if forecast.unopened < day * DAY else NEVER
+        forecast.unopened = int(unopened.min(initial=earlier))
+    for scope in subject.scopes:
+        _warn(subject, scope)
+        if turn.now >= scope.watch.period.began + LENGTH:
+            scope.watch.begin(turn.now, turn.last_decision, recovering=bool(scope.watch.stopped))
+            summary = f"A new year of attempts begins for {subject.title(scope)}."
+            turn.record("period", summary, **subject.about(scope))
+
+
+def automated_rows(subject: Subject, scope: Scope | None, audits: Audits) -> Bools:
+    """Mark the audits of a scope's automated items."""
+    if scope is None or subject.tolerance is None:
+        return audits.automated
+    return audits.automated & (audits.places(subject.tolerance) == scope.place)
+
+
+def audited_error(audits: Audits, rows: Bools) -> Rate:
+    """Give the error rate that some audits show, in an interval that allows for unresolved ones."""
+    resolved = audits.draws.resolved[rows]
+    wrong = np.where(resolved, audits.wrong[rows], np.nan)
+    return error_rate(wrong, weights=1 / audits.inclusion[rows], pending=~resolved)
+
+
+def _seen(subject: Subject, scope: Scope, since: int) -> dict[str, Any]:
+    """Count the audits behind an alarm. They were picked out for looking bad, so no interval."""
+    audits = subject.audits(since)
+    rows = automated_rows(subject, scope, audits) & audits.draws.resolved
+    return {
+        "since": to_datetime(since),
+        "errors": int(audits.wrong[rows].sum()),
+        "audited": int(rows.sum()),
+        "max_error": scope.watch.max_error,
+    }
+
+
+def _finding(seen: dict[str, Any]) -> str:
+    return (
+        f"{seen['errors']:,} of {words.count(seen['audited'], 'audited item')} automated since "
+        f"{seen['since']:%Y-%m-%d} proved wrong, against a tolerance of "
+        f"{words.stated(seen['max_error'])}"
+    )
+
+
+def _breach(subject: Subject, scope: Scope, crossing: Crossing) -> None:
+    turn, seen = subject.turn, _seen(subject, scope, crossing.onset)
+    stop(subject, scope, "breach")
+    turn.watchlist.labels_from = max(turn.watchlist.labels_from, crossing.onset)
+    subject.forecast.refit_from = crossing.onset
+    assert subject.tolerance
+    meanwhile = Meanwhile(
+        forecaster_id=subject.id,
+        since=crossing.onset,
+        until=turn.now,
+        tolerance=subject.tolerance,
+        place=scope.place,
+    )
+    items = meanwhile.items(turn.tx, turn.name)
+    turn.alarm(
+        "breach",
+        subject.key(scope),
+        message=f"Automation of {subject.title(scope)} has stopped: {_finding(seen)}.",
+        action=f"Find what changed. {words.count(len(items), 'item')} automated meanwhile had no "
+        "review: `truing alarms {id} --items FILE` lists them, and `--send-back` queues them. "
+        + _RECOVERY,
+        evidence=seen
+        | {"evidence": crossing.evidence, "items": len(items), "meanwhile": meanwhile},
+        examples=tuple(items[-5:]),
+        **subject.about(scope),
+    )
+
+
+def _warn(subject: Subject, scope: Scope) -> None:
+    turn, watch, key = subject.turn, scope.watch, subject.key(scope)
+    if watch.stopped:
+        turn.keep("breach", key)
+        turn.keep("unaudited", key)
+    elif turn.now < watch.track.warned_until:
+        turn.close(key, "overtaken", "The latest audits have raised a warning.")
+        if ("warning", key) in turn.open_alarms:
+            turn.keep("warning", key)
+            return
+        seen = _seen(subject, scope, watch.track.onset())
+        turn.alarm(
+            "warning",
+            key,
+            message=f"Errors in {subject.title(scope)} may have risen: {_finding(seen)}.",
+            action="Answer audits and disputes promptly, and look for a change in the items. More "
+            "are being audited, and automation stops by itself if they confirm the rise.",
+            evidence=seen | {"evidence": watch.track.evidence},
+            **subject.about(scope),
+        )
+
+
+def stop_if_unaudited(subject: Subject, unanswered: int | None, undecided: int | None) -> None:
+    """Stop where the audits have told nothing for a month.
+
+    `unanswered` is when the first audit after the last answered one was drawn, and `undecided` when
+    the oldest open dispute began.
+    """
+    turn = subject.turn
+    silent = unanswered is not None and unanswered <= turn.now - MONTH
+    for scope in subject.scopes:
+        if not subject.automates(scope):
+            continue
+        if silent and unanswered is not None:
+            why = f"no audit drawn since {to_datetime(unanswered):%Y-%m-%d} has been answered"
+            remedy = "Have the audits answered."
+        elif (
+            undecided is not None
+            and turn.new_day
+            and _disputes_would_breach(subject, scope, undecided)
+        ):
+            why = "disputes over a month old would show a breach if they were upheld"
+            remedy = "Have an adjudicator settle them."
+        else:
+            continue
+        stop(subject, scope, "unaudited")
+        turn.alarm(
+            "unaudited",
+            subject.key(scope),
+            message=f"Automation of {subject.title(scope)} has stopped: {why}.",
+            action=f"{remedy} {_RECOVERY}",
+            **subject.about(scope),
+        )
+
+
+def _disputes_would_breach(subject: Subject, scope: Scope, oldest: int) -> bool:
+    now = subject.turn.now
+    if oldest > now - MONTH:
+        return False
+    trial = copy.deepcopy(scope.watch)
+    day = trial.track.resume_day(oldest - PATIENCE)
+    audits = subject.audits(day * DAY)
+    draws = audits.draws
+    overdue = draws.opened & ~draws.resolved & (draws.time <= now - MONTH)
+    rows = automated_rows(subject, scope, audits)
+    return trial.observe(draws, rows, audits.wrong | overdue, day, now) is not None
+
+
+def stop(subject: Subject, scope: Scope, reason: StopReason) -> None:
+    """Stop automating in a scope until fresh labels certify a threshold."""
+    turn = subject.turn
+    scope.watch.stop(reason, turn.now, turn.last_decision)
+    turn.close(subject.key(scope), "overtaken", "Automation has been stopped since.")
+    turn.record(
+        "stop",
+        f"Stopped automating {subject.title(scope)}.",
+        cause=reason,
+        threshold=subject.threshold(scope),
+        **subject.about(scope),
+    )
+
+
+def enforce_stops(subject: Subject) -> None:
+    """Make the controls stop the scopes that are stopped, and no others."""
+    turn, tolerance = subject.turn, subject.tolerance
+    stopped = None
+    if tolerance and (values := tuple(s.value for s in subject.scopes if s.watch.stopped)):
+        # Items that have no tolerance lie outside the stop.
+        stopped = Stop(tolerance=replace(tolerance, default=tolerance.default or 1), values=values)
+    if stopped != turn.state.controls.stops.get(subject.id):
+        turn.later(set_stop, turn.name, subject.id, stopped, turn.now)
