@@ -74,7 +74,7 @@ def apply(
     Scores from another model than the policy's are refused, whether a column or `model` names it.
     """
     policy = policy if isinstance(policy, Policy) else Policy.load(policy)
-    _check_model(policy, "The table", [model] if model else [])
+    check_model(policy, "The table", [model] if model else [])
     if output is not None:
         check_output(output, source)
     elif scheduler:
@@ -91,12 +91,12 @@ def apply(
         if not every:
             raise InputError(f"Only Parquet is written to a folder. Name a file in {output}.")
         meaning, _, every = settle_batches(plan, every, runner)
-        _check_model(policy, plan.name, meaning.models)
+        check_model(policy, plan.name, meaning.models)
         counts = write_batches(Job(policy, plan, meaning), every, runner, output, source)
     else:
         columns = plan.select(Table.load(opened, locale=plan.reading.locale), whole=True)
         meaning = plan.settle(survey(columns))
-        _check_model(policy, plan.name, meaning.models)
+        check_model(policy, plan.name, meaning.models)
         scored = plan.build(columns, meaning)
         frame, counts = with_outcomes(columns.table.frame, scored, policy.decide_all(scored))
         if output is None:
@@ -105,7 +105,8 @@ def apply(
     return _applied(policy, meaning, plan.name, opened.columns, output, counts)
 
 
-def _check_model(policy: Policy, name: str, models: Sequence[str]) -> None:
+def check_model(policy: Policy, name: str, models: Sequence[str]) -> None:
+    """Refuse scores from any model but the policy's, or from several if it names none."""
     own = policy.forecaster.model
     others = [model for model in models if label_key(model) != label_key(own)]
     if others and (own or len(others) > 1):

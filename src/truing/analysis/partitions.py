@@ -178,11 +178,21 @@ class Partitions:
     notes: tuple[str, ...]
     models: tuple[str, ...]
     rows: int
-    _map: Callable[[Callable[[Scored], Any]], list[Any]]
+    plan: Plan
+    _each: Callable[[Callable[[Scored], Any]], Iterator[Any]]
+
+    @property
+    def graded(self) -> bool:
+        """Whether the table's truth says only that the model was right or wrong."""
+        return self.plan.reading.score_is_confidence
+
+    def each(self, function: Callable[[Scored], T]) -> Iterator[T]:
+        """Give `function` of each batch that has rows, one at a time, in the files' order."""
+        return self._each(function)
 
     def map(self, function: Callable[[Scored], T]) -> list[T]:
-        """Give `function` of each batch that has rows, in the files' order."""
-        return self._map(function)
+        """Give all that `each` does."""
+        return list(self.each(function))
 
 
 def partition(
@@ -210,13 +220,14 @@ def partition(
             whole.notes,
             whole.models,
             len(whole),
-            lambda function: [function(whole)],
+            plan,
+            lambda function: map(function, [whole]),
         )
     meaning, rows, filled = settle_batches(plan, every, runner)
     if len(meaning.models) > 1 or plan.layout.prompt:
         meaning = with_mixing(meaning, _check_forecasters(plan, filled, runner, rows))
 
-    def over_batches(function: Callable[[Scored], T]) -> list[T]:
-        return list(runner.map(partial(_summarise, plan, meaning, function), filled))
+    def over_batches(function: Callable[[Scored], T]) -> Iterator[T]:
+        return runner.map(partial(_summarise, plan, meaning, function), filled)
 
-    return Partitions(meaning.question, meaning.notes, meaning.models, rows, over_batches)
+    return Partitions(meaning.question, meaning.notes, meaning.models, rows, plan, over_batches)

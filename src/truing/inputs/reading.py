@@ -67,6 +67,10 @@ class Reading:
         ):
             if getattr(self, first) and getattr(self, second):
                 raise InputError(f"{first} and {second} name the same thing. Give only one.")
+        if self.score_is_confidence and self.positive is not None:
+            raise InputError(
+                'With score_is_confidence a yes means "was right". Leave out positive.'
+            )
         if self.field_type and self.kind == "choice":
             raise InputError("A choice has no field type. Leave out kind or field_type.")
         if self.max_weight is not None and not 0 < self.max_weight < float("inf"):
