@@ -48,14 +48,15 @@ def cohort_flags(rng, values, rows, *, bad_error=0.05):
     return [int(each.value) for each in found.cohorts if each.over_tolerance]
 
 
-def two_models(rng, rows, *, noise=1.0, stretch=1.0):
+def two_models(rng, rows, *, noise=1.0, stretch=1.0, decimals=15):
     """Two honest yes/no models with equally noisy views of each item, unless told otherwise."""
     label = rng.random(rows) < 0.5
     shared = np.where(label, 2.5, -2.5) + rng.normal(size=rows)
 
     def model(spread, bent):
         seen = shared + rng.normal(0, spread, rows)
-        return {"label": label, "probability": expit(bent * 5 * seen / (1 + spread**2))}
+        chance = expit(bent * 5 * seen / (1 + spread**2))
+        return {"label": label, "probability": chance.round(decimals)}
 
     return model(1.0, 1.0), model(noise, stretch)
 
@@ -114,11 +115,12 @@ def run(quick):
         pair = [_real("cifar10_with_votes", m).sort("id").select(columns) for m in models]
         fails = [_swapped_gate_fails(rng, *pair, 2000) for _ in range(runs)]
         yield _at_most("Gate fails between equal mixtures of two real models, 2,000 labels", fails)
-    for rows in (300, 3000):
-        fails = [gate_fails(rng, rows) for _ in range(runs)]
-        yield _at_most(f"Gate fails between equal simulated models, {rows:,} labels", fails)
+    for rows, decimals in ((300, 15), (3000, 15), (3000, 1)):
+        fails = [gate_fails(rng, rows, decimals=decimals) for _ in range(runs)]
+        what = f"Gate fails between equal simulated models, {rows:,} labels"
+        yield _at_most(what + ", scores in tenths" * (decimals == 1), fails)
     for what, worse in (
-        ("2 points less accurate", {"noise": 1.25}),
+        ("two points less accurate", {"noise": 1.25}),
         ("overconfident", {"stretch": 3}),
     ):
         caught = np.mean([gate_fails(rng, 3000, **worse) for _ in range(runs // 4)])

@@ -27,7 +27,10 @@ def _ours(rows, repeat=1):
 def run(quick):
     usual, peer = 20_000 if quick else 1_000_000, Path(__file__).with_name("_compare_peer.py")
     for rows in (10_000, usual):
-        (seconds, memory), theirs = _ours(rows, 2), process(sys.executable, peer, *_files(rows))
+        (seconds, memory), theirs = (
+            _ours(rows, 2),
+            process(sys.executable, "-P", peer, *_files(rows)),
+        )
         yield faster(f"Two files of {rows:,} rows", seconds, "pandas + scikit-learn", theirs[0])
     longer, more = _ours(10 * usual)
     yield within(

@@ -42,7 +42,7 @@ def run(quick):
 
         def peer(source):
             script = Path(__file__).with_name("_report_peer.py")
-            return process(sys.executable, script, source, page, repeat=min(repeat, 2))
+            return process(sys.executable, "-P", script, source, page, repeat=min(repeat, 2))
 
         small, usual = choice_file(10_000), choice_file(rows)
         yield faster(

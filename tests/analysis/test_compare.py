@@ -167,6 +167,15 @@ def test_the_gate_allows_for_noise_and_still_catches_a_worse_model():
     assert all(gate_fails(rng, 1500, noise=1.8) for _ in range(4))
 
 
+def test_a_tie_that_falls_either_side_of_the_cut_is_no_regression():
+    def model(sure):
+        rows = np.arange(5000)
+        right = (rows < sure) | (rows % 2 == 0)
+        return {"correct": right, "confidence": np.where(rows < sure, 0.99, 0.5)}
+
+    assert truing.compare(model(3002), model(3000), max_error="2%").passed
+
+
 def test_overconfidence_alone_is_a_regression():
     found = truing.compare(*two_models(np.random.default_rng(7), 20_000, stretch=3))
     assert verdicts(found) == {"accuracy": "unclear", "ece": "worse", "brier": "worse"}

@@ -22,7 +22,7 @@ from truing.reports.blocks import (
 )
 
 MARKUP = "</script><b id=x>[red]{{7*7}}&amp;"
-STRICT = "default-src 'none'; script-src 'self'; style-src 'self'"
+STRICT = "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:"
 
 
 @pytest.fixture(scope="module")
@@ -152,6 +152,6 @@ def test_a_fragment_draws_under_a_strict_content_security_policy(browser, evalua
     page.wait_for_selector("html[data-charts]", state="attached")
     layers = [each.bounding_box() for each in page.locator(".t-plot").first.locator("svg").all()]
     assert len(layers) > 1 and all(layer == layers[0] for layer in layers)
-    # Plotly tries to style its maps and a heat map's pixels whatever it is told; neither matters.
-    assert len(problems) <= 2 and all("inline style" in each for each in problems)
+    # Plotly tries to add its stylesheet for maps whatever it is told, and no chart needs that.
+    assert len(problems) <= 1 and all("inline style" in each for each in problems)
     page.close()

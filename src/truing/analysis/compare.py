@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from truing.analysis.certification import share_of
 from truing.analysis.compare_changes import Changes, kinds_of_change, summarise, write_changes
 from truing.analysis.compare_pairing import Pairing, pair
 from truing.analysis.evaluate import Evaluation, column_names, evaluate_scored
@@ -25,7 +26,7 @@ from truing.policy.policy import Policy
 from truing.policy.prices import MatrixLike, PriceLike, priced_rule
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
-from truing.stats.arrays import Bools
+from truing.stats.arrays import Bools, Floats
 from truing.stats.cuts import cut_reaching
 from truing.stats.paired import Change, Paired
 
@@ -141,7 +142,7 @@ def compare(
     sides = [evaluate_scored(scored, tolerance, level) for scored in (old, new)]
     share = max(side.certificate.automation_rate if side.certificate else 0 for side in sides)
     policy = None if rule is None else Policy(question=old.question, rule=rule)
-    differences = differences_of(pairing, level, allowed, share, policy)
+    differences = _differences(pairing, level, allowed, share, policy)
     regressions = [each.measure for each in differences if each.verdict == "worse"]
     kinds = kinds_of_change(pairing)
     if changes is not None:
@@ -213,7 +214,7 @@ def _names(pairing: Pairing, filters: Filters) -> tuple[str, str]:
     return "the baseline", "the candidate"
 
 
-def differences_of(
+def _differences(
     pairing: Pairing, level: float, margin: float, share: float, priced: Policy | None
 ) -> list[Difference]:
     """Test every measure that applies, with the risk shared among them."""
@@ -254,16 +255,21 @@ def _tests(old: Sample, new: Sample, both: Bools, share: float) -> Tests:
     if share:
         # Certified thresholds jump with a few labels. Errors at equal automation are steadier.
         rows = old.scored.labelled | new.scored.labelled
-        tops = each(lambda side: _most_confident(side, share) & side.scored.labelled, rows)
+        tops = each(lambda side: _most_confident(side, share) * side.scored.labelled, rows)
         tests["automated_error"] = rows, lambda p: p.rates(each(lambda s: s.wrong, rows), tops)
     return tests
 
 
-def _most_confident(side: Sample, share: float) -> Bools:
-    """Mark the fewest top-scoring rows that make up `share` of traffic, with ties kept whole."""
+def _most_confident(side: Sample, share: float) -> Floats:
+    """Give each row's part in the most confident `share` of traffic.
+
+    Rows tied at the cut count in part. Taken whole, a tie that chance had put just under the cut
+    for one model would load it with items that the other was spared.
+    """
     confidence = np.nan_to_num(side.scored.confidence, nan=-1.0)
     cut = cut_reaching(confidence, share, side.mass)
-    return np.asarray(confidence >= max(cut, 0))
+    above, tied = confidence > cut, confidence == cut
+    return above + tied * ((share - share_of(above, side.mass)) / share_of(tied, side.mass))
 
 
 def _cost_test(old: Scored, new: Scored, policy: Policy) -> Tests:

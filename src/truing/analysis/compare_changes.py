@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from truing.analysis.compare_pairing import Pairing, cells_of, same_answers
-from truing.analysis.evaluate_errors import ROWS_TO_CHECK, Item, highest, items
+from truing.analysis.evaluate_errors import Item, highest, items
 from truing.files import PathLike
 from truing.inputs.write import write_table
 from truing.stats.arrays import Ints
 
+LISTED = 10
 KINDS = ("broken", "fixed", "still_wrong", "unlabelled", "newly_refused", "newly_answered")
 
 
@@ -72,8 +73,8 @@ def summarise(pairing: Pairing, kinds: Ints) -> Changes:
     return Changes(
         total=sum(counts),
         **dict(zip(KINDS, counts, strict=True)),
-        worst_broken=listed(highest(kinds == KINDS.index("broken"), new.confidence, ROWS_TO_CHECK)),
-        worst_fixed=listed(highest(kinds == KINDS.index("fixed"), old.confidence, ROWS_TO_CHECK)),
+        worst_broken=listed(highest(kinds == KINDS.index("broken"), new.confidence, LISTED)),
+        worst_fixed=listed(highest(kinds == KINDS.index("fixed"), old.confidence, LISTED)),
     )
 
 

@@ -1,6 +1,7 @@
 """A comparison as a document."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from truing.analysis.compare import Comparison, Difference, Measure, Verdict
 from truing.analysis.compare_changes import ChangedItem
@@ -82,7 +83,7 @@ def _differences(found: Comparison) -> Table:
     if found.equal_automation:
         caption += (
             f" Equal automation is each one's most confident "
-            f"{words.percent(found.equal_automation)} of items, with ties kept whole."
+            f"{words.percent(found.equal_automation)} of items."
         )
     if any(each.measure == "cost" for each in found.differences):
         caption += " Cost takes each score at its word, uncalibrated."
@@ -156,8 +157,12 @@ def _changes(found: Comparison) -> Iterator[Block]:
     yield Text(f"{changes.total:,} of {words.count(found.items, 'item')} changed.")
     if changes.total:
         yield Facts([(name, words.number(count)) for name, count in counts.items() if count])
-    yield _listed(changes.worst_broken, "The broken items that the candidate is surest of.")
-    yield _listed(changes.worst_fixed, "The fixed items that the baseline was surest of.")
+    if changes.worst_broken:
+        yield Note("The broken items that the candidate is surest of:")
+        yield _listed(changes.worst_broken)
+    if changes.worst_fixed:
+        yield Note("The fixed items that the baseline was surest of:", page_only=True)
+        yield replace(_listed(changes.worst_fixed), terminal_rows=0)
 
 
 def _said(item: Item) -> str:
@@ -165,11 +170,12 @@ def _said(item: Item) -> str:
     return f"{words.shorten(item.predicted, 40)} at {confidence}" if item.predicted else confidence
 
 
-def _listed(changed: Sequence[ChangedItem], caption: str) -> Table:
+def _listed(changed: Sequence[ChangedItem]) -> Table:
     rows = [
         tables.item_cells(each.baseline)
         | {"Label": words.shorten(each.baseline.expected or "", 40)}
         | {"Baseline": _said(each.baseline), "Candidate": _said(each.candidate)}
         for each in changed
     ]
-    return tables.without_blank_columns(rows, caption)
+    table = tables.without_blank_columns(rows)
+    return replace(table, terminal_omits=[len(table.columns) - 2])  # it only repeats the label

@@ -43,7 +43,11 @@ def trade_off(named: Named, tolerance: float | None) -> Chart:
             seen = acted.error if threshold is None else found.certificate.limits[0].error
             point = [acted.automation_rate], [(seen or acted.error).estimate]
             ink = colour if name else charts.GREEN
-            marks.append(charts.points(*point, name=label, colour=ink, size=13, hover=[label]))
+            marks.append(
+                charts.points(
+                    *point, name="" if name else label, colour=ink, size=13, hover=[label]
+                )
+            )
     rules = (
         [charts.rule(y=tolerance, label=f"{words.stated(tolerance)} tolerance")]
         if tolerance
@@ -55,13 +59,14 @@ def trade_off(named: Named, tolerance: float | None) -> Chart:
         x=charts.axis("Share of items automated", "percent", (0, 1.01)),
         y=charts.axis("Wrong among them", "percent", (0, min(top * 1.12, 1.02))),
         rules=rules,
-        height=320,
     )
     caption = (
         "Each point on a line is a threshold, from strict on the left to lenient on the right, "
         "with its interval shaded. A threshold read off a line by eye carries no guarantee."
     )
-    return Chart(figure, "Automation against error", caption, wide=True)
+    if len(named) > 1 and marks:
+        caption += " Dots are the certified thresholds."
+    return Chart(figure, "Automation against error", caption, wide=len(named) == 1)
 
 
 def reliability(named: Named) -> Chart:

@@ -156,11 +156,11 @@ def item_cells(item: Item) -> dict[str, str]:
     return cells | {f"{name} ": words.shorten(cell or "", 160) for name, cell in item.shown.items()}
 
 
-def without_blank_columns(rows: Sequence[dict[str, str]], caption: str = "") -> Table:
+def without_blank_columns(rows: Sequence[dict[str, str]]) -> Table:
     """Make a table of listed items, from the columns that have anything in them."""
     columns = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
     cells = [[row[name] for name in columns] for row in rows]
-    return Table([name.strip() for name in columns], cells, caption, terminal_rows=3)
+    return Table([name.strip() for name in columns], cells, terminal_rows=3)
 
 
 def wrong_rows(listed: Sequence[Item]) -> Table:

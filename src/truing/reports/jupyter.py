@@ -7,13 +7,12 @@ script, which is several megabytes, out of the saved file.
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
-from itertools import groupby
 from typing import Any
 
 import msgspec
 
 from truing.reports import html, terminal
-from truing.reports.blocks import Chart, Document, Note, Section, Text
+from truing.reports.blocks import Block, Chart, Document, Note, Section, Text
 from truing.result import to_json
 
 
@@ -30,23 +29,20 @@ def bundles(document: Document) -> Iterator[dict[str, Any]]:
 
 
 def _parts(document: Document) -> Iterator[Document | Chart]:
-    waiting = replace(document, lead=(), sections=())
+    """Cut a document at each chart, whose title and caption end the part before it."""
+    head, sections = replace(document, lead=()), []
     for section in (Section("", document.lead), *document.sections):
-        if section.folded:
-            waiting = replace(waiting, sections=[*waiting.sections, section])
-            continue
-        title = section.title
-        for is_chart, run in groupby(section.blocks, lambda block: isinstance(block, Chart)):
-            for blocks in [[chart] for chart in run] if is_chart else [list(run)]:
-                chart = blocks[0] if isinstance(blocks[0], Chart) else None
-                shown = [Text(chart.title), Note(chart.caption)] if chart else blocks
-                waiting = replace(waiting, sections=[*waiting.sections, Section(title, shown)])
-                title = ""
-                if chart:
-                    yield from (waiting, chart)
-                    waiting = Document("", ())
-    if waiting.title or waiting.sections:
-        yield waiting
+        blocks: list[Block] = []
+        sections.append(replace(section, blocks=blocks))
+        for block in section.blocks:
+            if not isinstance(block, Chart) or section.folded:
+                blocks.append(block)
+                continue
+            blocks += [Text(block.title), Note(block.caption)]
+            yield from (replace(head, sections=sections), block)
+            head, blocks = Document("", ()), []
+            sections = [Section("", blocks)]
+    yield replace(head, sections=sections)
 
 
 def display(document: Document) -> None:

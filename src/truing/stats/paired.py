@@ -45,14 +45,14 @@ class Paired:
         )
         return Change(self._mean(first), self._mean(second), found)
 
-    def rates(self, hits: tuple[Bools, Bools], within: tuple[Bools, Bools]) -> Change | None:
-        """Compare two rates, each among its own rows. None if either has no rows."""
+    def rates(self, hits: tuple[Bools, Bools], within: tuple[Floats, Floats]) -> Change | None:
+        """Compare two rates, each among rows that count from 0 to 1. None if either has none."""
         shares = [self._mean(rows) for rows in within]
         if not min(shares):
             return None
         terms = []
         for hit, rows, share in zip(hits, within, shares, strict=True):
-            rate = self._mean(hit & rows) / share
+            rate = self._mean(hit * rows) / share
             terms.append(rate + rows * (hit - rate) / share)  # each row's pull on the ratio
         return self.means(terms[0], terms[1], 1 / min(shares))
 
