@@ -259,10 +259,13 @@ def test_an_audit_is_weighted_rightly_by_report_and_count(design):
     done = finish(sample("p.parquet", design=design, budget=1500, seed=3), truth=words)
     audited = read_scored(done.output)
     assert audited.labelled.sum() == 1500 == pytest.approx(audited.inclusion.sum())
-    accuracy = truing.evaluate(done.output).accuracy
-    assert accuracy.lower < ((table["probability"] >= 0.5) == truth).mean() < accuracy.upper
-    count = truing.count(audited.score, audited.outcome, audited.inclusion)
-    assert count.lower < truth.sum() < count.upper < 1.2 * truth.sum()
+    drawn, right = audited.labelled, (audited.score >= 0.5) == truth
+    chance = sampling_audit.chances(audited, Settings(design=design, budget=1500, seed=3))
+    weighted = np.average(right[drawn], weights=1 / chance[drawn])
+    assert truing.evaluate(done.output).accuracy.estimate == pytest.approx(weighted)
+    assert truing.count(audited.score, audited.outcome, audited.inclusion) == truing.count(
+        audited.score, np.where(drawn, truth, np.nan), chance
+    )
 
 
 def test_an_audit_keeps_blanks_pending_and_takes_late_labels():
@@ -297,16 +300,20 @@ def test_each_item_is_drawn_as_often_as_its_stated_chance(design):
     assert ((low <= times) & (times <= high)).all()
 
 
-def test_counts_from_a_score_driven_audit_cover_the_truth():
-    (table, truth), runs, misses = yes_no(4000), 200, 0
+@pytest.mark.parametrize("design", ["uniform", "stratified", "count"])
+def test_intervals_from_an_audit_cover_the_truth(design):
+    (table, truth), runs, misses = yes_no(4000), 200, np.zeros(2)
     scored = read_scored(table)
+    wrong = (scored.score >= 0.5) != truth
     for seed in range(runs):
-        settings, labels = Settings(design="count", budget=300, seed=seed), np.full(4000, np.nan)
-        drawn = sampling_audit.draw(scored, settings)
-        labels[drawn] = truth[drawn]
-        count = truing.count(scored.score, labels, sampling_audit.chances(scored, settings))
-        misses += not count.lower <= truth.sum() <= count.upper
-    assert misses <= binom.ppf(0.999, runs, 0.05)
+        settings, drawn = Settings(design=design, budget=300, seed=seed), np.full(4000, np.nan)
+        drawn[sampling_audit.draw(scored, settings)] = 1
+        chance = sampling_audit.chances(scored, settings)
+        count = truing.count(scored.score, drawn * truth, chance)
+        rate = truing.error_rate(drawn * wrong, weights=1 / chance)
+        misses[0] += not count.lower <= truth.sum() <= count.upper
+        misses[1] += not rate.lower <= wrong.mean() <= rate.upper
+    assert misses.max() <= binom.ppf(0.999, runs, 0.05)
 
 
 def test_the_command_from_first_sheet_to_policy(cli):

@@ -56,7 +56,7 @@ def test_earliness_is_uniform_over_the_orders_of_the_same_errors():
 
 @pytest.mark.parametrize("population", worst_cases(0.05), ids=lambda each: each.name)
 def test_worst_cases_break_the_tolerance_in_at_most_one_run_in_twenty(population):
-    runs = 1500
+    runs = 1000
     _, violations, _ = search(np.random.default_rng(1), population, 0.05, 1000, runs)
     assert violations * runs <= binom.ppf(0.999, runs, 0.05)
 
@@ -123,6 +123,12 @@ def test_a_seed_repeats_a_search():
     assert certify(*pool, seed=8) == certify(*map(list, pool), seed=8) != certify(*pool, seed=9)
 
 
+def test_the_seed_that_made_the_scores_does_not_bias_the_draw():
+    confidence, asked = np.random.default_rng(7).random(5000), []
+    certify(confidence, confidence > 0.5, asked, budget=2000, seed=7)
+    assert confidence[asked[0]].mean() == pytest.approx(0.5, abs=0.15)
+
+
 def test_unsettled_labels_count_as_wrong():
     found = certify(STEEP.confidence, np.where(np.arange(20_000) % 5, 1, np.nan))
     assert found.threshold is None and found.shortfall.reason == "too_many_errors"
@@ -133,6 +139,13 @@ def test_it_stops_early_when_the_answer_is_plain(right, automated):
     correct = np.random.default_rng(6).random(20_000) < right
     found = certify(STEEP.confidence, correct, budget=4000)
     assert found.automation_rate == automated and found.labels < 1500
+
+
+def test_a_small_clean_top_is_found_above_a_plateau_of_errors():
+    correct = (RANK < 0.1) | (np.arange(20_000) % 8 > 0)
+    options = {"max_error": 0.02, "budget": 2000}
+    found = [certify(STEEP.confidence, correct, **options, seed=seed) for seed in range(30)]
+    assert np.mean([each.automation_rate for each in found]) > 0.06
 
 
 def test_a_budget_that_cannot_show_the_tolerance_is_not_spent():

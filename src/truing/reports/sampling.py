@@ -43,12 +43,12 @@ def _waiting(result: Sampling) -> list[Block]:
     if result.design == "certify":
         stage = f"Round {len(result.rounds)} of at most {result.most_rounds}. "
     question = result.question
-    answers = "the true value"
+    answers = "Each label is the true value"
     if question.kind != "field":
-        answers = f"one of {words.listing(question.labels, 12)}"
+        answers = f"The answers are {words.listing(question.labels, 12)}"
     return [
         Text(f"{stage}Have {words.count(items, 'item')} labelled in {result.sheet}."),
-        Text(f"Give labellers that file alone. Each label is {answers}, or else 'ambiguous'."),
+        Text(f"Give labellers that file alone. {answers}; 'ambiguous' if nobody could tell."),
         Text(f"Then run: {again}"),
     ]
 

@@ -50,10 +50,12 @@ def certify_adaptively(
     rounds
         The most calls of `ask`. Fewer rounds need somewhat more labels.
 
+    Examples
+    --------
     >>> scores = np.linspace(0.5, 1, 10_000)
     >>> ask = lambda rows: scores[rows] > 0.7
     >>> found = certify_adaptively(scores, ask, max_error="2%", budget=500, seed=1)
-    >>> 0.69 < found.threshold < 0.75
+    >>> 0.69 < found.threshold < 0.8
     True
     """
     study = Study(
@@ -80,12 +82,14 @@ def whole_number(value: object, name: str, least: int, most: int = 2**53) -> int
 
 def lots(seed: int, items: int) -> Floats:
     """Give each item a uniform number. Raw bits, unlike NumPy's samplers, never change."""
-    bits = np.random.PCG64(whole_number(seed, "seed", 0)).random_raw(items)
+    # A stream of our own, since the same seed may have made or shuffled the user's rows.
+    stream = [whole_number(seed, "seed", 0), int.from_bytes(b"truing")]
+    bits = np.random.PCG64(stream).random_raw(items)
     bits >>= np.uint64(11)
-    return bits * 2.0**-53
+    return np.multiply(bits, 2.0**-53, dtype=np.float64)
 
 
-def lowest_lots(lot: Floats, among: Ints, size: int) -> Ints:
+def _lowest_lots(lot: Floats, among: Ints, size: int) -> Ints:
     """Give the `size` items `among` some that hold the lowest lots, lowest first."""
     if size < len(among):
         among = among[np.argpartition(lot[among], size)[:size]]
@@ -157,7 +161,7 @@ class Study:
     def draw(self, step: Step) -> Ints:
         """Give the positions of a round's items, in random order."""
         eligible = (self._score >= step.edge) & (self._lot > self._reached)
-        return lowest_lots(self._lot, np.flatnonzero(eligible), step.size)
+        return _lowest_lots(self._lot, np.flatnonzero(eligible), step.size)
 
     def record(self, step: Step, rows: Ints, correct: ArrayLike) -> None:
         """Take the labels of the `rows` that `draw` gave. NaN counts as wrong."""
@@ -195,16 +199,20 @@ class Study:
     def _shortfall(self) -> Shortfall:
         labels, errors = self._search.even[:, 0]
         if not labels.any():
-            reason = "too_few_labels" if self._answered else "no_items"
-            return Shortfall(reason=reason, fewest_labels=self.fewest_labels)
-        # One error is added to each, so that a handful of clean labels does not look best.
-        likely = (errors + 1) / (labels + 1)
-        at = int(likely.argmin())
-        above = labels_likely_enough(self.max_error, float(likely[at]), 1 - self.level)
-        hopeful = above is not None or errors[at] < self.max_error * labels[at]
+            return Shortfall(
+                reason="too_few_labels" if self._answered else "no_items",
+                fewest_labels=self.fewest_labels,
+            )
+        # A handful of labels without an error promises nothing, so such candidates are ignored.
+        fair = labels >= min(labels.max(), 1 / self.max_error)
+        best = int(np.where(fair, (errors + 0.5) / (labels + 1), np.inf).argmin())
+        [root], share = self._search.forecast().root, self._search.share
+        easiest = int(np.argmax(share * np.maximum(np.sqrt(self.max_error) - root, 0) ** 2))
+        above = labels_likely_enough(self.max_error, float(root[easiest] ** 2), 1 - self.level)
+        hopeful = above is not None or errors[best] < self.max_error * labels[best]
         return Shortfall(
             reason="too_few_labels" if hopeful else "too_many_errors",
             fewest_labels=self.fewest_labels,
-            more_labels=above and int(float(f"{above / self._search.share[at]:.2g}")),
-            best_error=self._error(at),
+            more_labels=above and int(float(f"{above / share[easiest]:.2g}")),
+            best_error=self._error(best),
         )

@@ -8,16 +8,23 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, logit, ndtr, ndtri
 
 from truing.stats.arrays import Floats, Ints
 
 _STEEPNESS = (0.4, 0.8, 1.3, 2.0, 3.2)
+_KNEES = np.linspace(-2.6, 2.6, 27)
 _FLOORS = (0.0, 0.15, 0.4, 0.8)
 """Error rates that remain at the highest scores, as shares of the tolerance."""
-_FLAT_PRIOR = 0.2
+_PRIOR = np.array([1.0, 0.3, 0.2])
+"""The odds on slopes, steps and flat lines."""
 _MISFIT = 0.006
 """Doubt that no number of labels removes, since no real curve is quite like these."""
+
+
+def _grid(*axes: ArrayLike) -> list[Floats]:
+    return [each.reshape(-1, 1) for each in np.meshgrid(*map(np.asarray, axes))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +39,21 @@ class Curves:
 
     @classmethod
     def over(cls, share: Floats, max_error: float) -> Self:
-        """Lay rising curves that cross the tolerance anywhere, and flat ones at any height."""
+        """Lay slopes and steps that cross the tolerance anywhere, and flat lines at any height."""
         width = np.diff(share, prepend=0.0)
         rank = ndtri((share - width / 2) / share[-1])
-        grid = np.meshgrid(_STEEPNESS, np.linspace(-2.6, 2.6, 27), _FLOORS)
-        slope, knee, floor = (each.reshape(-1, 1) for each in grid)
-        floor, ceiling = floor * max_error, 0.6 + 0.4 * max_error
+        ceiling = 0.6 + 0.4 * max_error
+        slope, knee, floor = _grid(_STEEPNESS, _KNEES, _FLOORS)
         rise = expit(logit(min(2 * max_error / ceiling, 0.8)) + slope * (rank - knee))
-        heights = np.geomspace(max_error / 10, ceiling, 30)
-        local = np.vstack(
-            [floor + (ceiling - floor) * rise, np.outer(heights, np.ones_like(share))]
+        slopes = floor * max_error * (1 - rise) + ceiling * rise
+        height, knee, floor = _grid(
+            np.geomspace(min(2 * max_error, ceiling), ceiling, 5), _KNEES, _FLOORS[::2]
         )
-        local = np.maximum(local, max_error / 1000)
-        prior = np.repeat([1 / len(rise), _FLAT_PRIOR / len(heights)], [len(rise), len(heights)])
+        steps = np.where(rank > knee, height, floor * max_error)
+        flats = np.outer(np.geomspace(max_error / 10, ceiling, 30), np.ones_like(share))
+        local = np.maximum(np.vstack([slopes, steps, flats]), max_error / 1000)
+        sizes = np.array([len(slopes), len(steps), len(flats)])
+        prior = np.repeat(_PRIOR / sizes, sizes)
         above = np.cumsum(local * width, axis=1) / share
         return cls(np.log(prior), np.log(local), np.log1p(-local), np.sqrt(above))
 

@@ -23,7 +23,7 @@ _SCOUTING = 0.15
 _AIMS = np.array([0.01, 0.02, 0.04, *np.linspace(0.06, 1, 32)])
 _SAVINGS = (0.6, 0.45, 0.3, 0.2, 0.1, 0.05)
 """Shares of the remaining labels with which a search may finish early."""
-_NEGLIGIBLE = 0.003, 0.001
+_NEGLIGIBLE = 0.003, 0.0005
 """The expected automation that is given up to finish early: relative, and absolute."""
 
 
@@ -104,7 +104,7 @@ class Search:
             spare = np.maximum(total - labels_needed(self.max_error, self.risk), 0)
             size = np.minimum(np.ceil(total * _SCOUTING / self.rounds).astype(np.int64), spare)
             return Plan(size, everything, self.start, self.left - size)
-        forecast = Forecast(self.curves, self.bands, self.even, self.max_error, self.risk)
+        forecast = self.forecast()
         edge = self._best_edge(forecast, unseen)
         total = self._most(edge, unseen)
         start, worth = self._best_start(forecast, edge, total)
@@ -120,6 +120,10 @@ class Search:
             size, later = np.where(enough, fewer, size), np.where(enough, 0, later)
         hopeful = worth > _NEGLIGIBLE[1]
         return Plan(size * hopeful, edge, start, later * hopeful)
+
+    def forecast(self) -> Forecast:
+        """Give each candidate's prospects, from the labels so far."""
+        return Forecast(self.curves, self.bands, self.even, self.max_error, self.risk)
 
     def _most(self, edge: Ints, unseen: float) -> Ints:
         return np.minimum(self.left, np.ceil(unseen * self.share[edge])).astype(np.int64)
