@@ -77,9 +77,9 @@ def test_folders_named_for_models(tmp_path):
     assert (parts.models, parts.map(len)) == (("b",), [2])
 
 
-def test_a_cluster_needs_parquet():
+def test_a_cluster_needs_parquet(cluster):
     with pytest.raises(InputError, match="not Parquet"):
-        partition({"p": [0.5]}, Reading(), scheduler="tcp://127.0.0.1:8786")
+        partition({"p": [0.5]}, Reading(), scheduler=cluster.scheduler_address)
 
 
 @pytest.fixture(scope="module")

@@ -324,6 +324,8 @@ def test_undrawn_rows_without_weight_stay_in_the_pool():
 
 
 def test_true_answers_are_never_read_as_grades():
+    with pytest.raises(InputError, match="Leave out positive"):
+        read({"score_is_confidence": True, "positive": 0}, label=[0], confidence=[0.9])
     with pytest.raises(InputError, match="has true answers"):
         read({"score_is_confidence": True}, expected=[0], predicted=[0], confidence=[0.9])
 

@@ -56,23 +56,6 @@ def read_scored(
     return plan.read(plan.load(opened), mixed=mixed)
 
 
-def scored_from(
-    table: Table,
-    reading: Reading = _AS_FOUND,
-    *,
-    question: Question | None = None,
-    cohorts: Collection[str] = (),
-    keep: Collection[str] = (),
-    needs: Collection[str] = (),
-    truth: bool = True,
-) -> Scored:
-    """Do what `read_scored` does, for a table already read. `Scored.rows` ties the two together."""
-    plan = Plan.of(
-        table, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
-    )
-    return plan.read(replace(table, locale=reading.locale or table.locale))
-
-
 def open_scores(source: Source, reading: Reading, others: Collection[str] = ()) -> Opened:
     """Open a source as far as its header, which `others` may be in besides the usual names."""
     expect = expected_names(reading, others)
