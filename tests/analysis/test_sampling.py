@@ -320,6 +320,7 @@ def test_the_command_from_first_sheet_to_policy(cli):
     start = ("sample", "scores.csv", "--max-error", "5%", "--budget", 600, "--seed", 1)
     assert "Round 1 of at most 4" in cli(*start, "--show", "channel").output
     assert pl.read_csv("scores-sample/round-1.csv").columns == ["ticket", "id", "channel", "label"]
+    assert Path("scores-sample/answers.txt").read_text().split() == sorted(set(TRUTH.values()))
     finish(sample("scores-sample"))
     done = json.loads(cli(*start, "--json", "--html", "sample.html").stdout)
     assert done["status"] == "done" and done["certificate"]["automation_rate"] > 0.5

@@ -13,13 +13,13 @@ import polars as pl
 
 from truing.analysis.apply_rows import ADDED
 from truing.errors import InputError
-from truing.inputs.cells import as_text
+from truing.inputs.cells import as_series, as_text
 from truing.inputs.headers import header_key
 from truing.inputs.layout import Layout
 from truing.inputs.opened import Opened
 from truing.inputs.read import Plan, open_scores
 from truing.inputs.reading import Reading, Source
-from truing.inputs.scored import Scored, texts
+from truing.inputs.scored import Scored
 from truing.inputs.table import Table
 from truing.stats.arrays import Floats, Ints
 
@@ -41,6 +41,7 @@ class Pool:
     scored: Scored
     shown: pl.DataFrame
     """What labellers may see, with a row for each of `scored`."""
+    id_cells: pl.Series | None
     graded: bool
     """Whether the table's truth is "the model was right"."""
     notes: tuple[str, ...]
@@ -61,7 +62,13 @@ class Pool:
         shown, notes = _blind(table, scored, layout.id, columns, asked=bool(show))
         graded = plan.reading.score_is_confidence or not scored.answers_known
         return cls(
-            opened=opened, layout=layout, scored=scored, shown=shown, graded=graded, notes=notes
+            opened=opened,
+            layout=layout,
+            scored=scored,
+            shown=shown,
+            id_cells=table.frame[layout.id] if layout.id else None,
+            graded=graded,
+            notes=notes,
         )
 
     @cached_property
@@ -71,7 +78,7 @@ class Pool:
 
     def ids(self, positions: Sequence[int]) -> list[str | None] | None:
         """Give some items' ids, if the table has any."""
-        return None if self.scored.ids is None else texts(self.scored.ids, positions)
+        return None if self.id_cells is None else as_text(self.id_cells.gather(positions)).to_list()
 
 
 def _check(scored: Scored, layout: Layout) -> None:
@@ -144,7 +151,7 @@ def _leaks(cells: pl.Series, some: Scored) -> bool:
     answers: Ints = some.predicted.codes
     if len(some) < _FEWEST_CHECKED or len(np.unique(answers)) < 2:
         return False
-    spoken = pl.Series(texts(some.predicted, range(len(some)))).str.to_lowercase()
+    spoken = as_series(some.predicted).str.to_lowercase()
     if np.mean(text.eq_missing(spoken).to_numpy()) > 0.99:
         return True
     pairs = pl.DataFrame({"cell": text, "answer": answers}).n_unique()

@@ -7,21 +7,24 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from truing.analysis.sampling_pool import Pool
 from truing.errors import InputError
-from truing.inputs.cells import NO_VALUE, as_text
-from truing.inputs.scored import Scored, texts
+from truing.files import write_text
+from truing.inputs.cells import NO_VALUE, as_series, as_text
+from truing.inputs.scored import Scored
 from truing.inputs.survey import RESERVED
 from truing.inputs.table import Table, read_table
 from truing.inputs.write import write_table
 from truing.policy.question import Question
 from truing.policy.values import find_label, text_key, value_key
 
+ANSWERS = "answers.txt"
 _SAVED_AS = (".csv", ".xlsx", ".tsv", ".txt", ".xls", ".xlsm", ".ods")
 _LABEL_COLUMNS = ("label", "expected", "answer", "truth")
 _GRADE = Question(kind="yes_no", labels=("wrong", "right"))
@@ -33,6 +36,18 @@ def ticket_prefix(secret: str) -> str:
     return "".join(
         "BCDFGHJKMNPQRSTVWXZ"[n % 19] for n in hashlib.sha256(secret.encode()).digest()[:4]
     )
+
+
+@lru_cache(maxsize=4096)
+def _key(question: Question, label: str) -> str | None:
+    unsettled = RESERVED | _SKIPS | {"?"}
+    if question.kind == "field":
+        unsettled -= {"n/a"}  # of a field, people write it to say that there is no such value
+    elif question.kind == "yes_no":
+        unsettled |= NO_VALUE
+    if text_key(label) in unsettled and find_label(question, label) is None:
+        return None
+    return value_key(question, label)
 
 
 def needs_text_cells(scored: Scored) -> bool:
@@ -76,6 +91,12 @@ class Sheet:
             write_table(
                 pl.DataFrame([pl.Series("ticket", list(self.tickets)), *shown, blank]), self.path
             )
+
+    def write_answers(self) -> None:
+        """List a choice's answers beside the sheet, in an order that says nothing of the model."""
+        path = self.path.with_name(ANSWERS)
+        if self.question.kind == "choice" and not path.exists():
+            write_text(path, "\n".join(sorted(self.question.labels, key=text_key)) + "\n")
 
     def read(self, others: Sequence[Path] = ()) -> list[str | None]:
         """Give each ticket's label from every copy and from `others`, or None where it has none."""
@@ -149,21 +170,12 @@ class Sheet:
 
     def key(self, label: str | None) -> str | None:
         """Give the form in which a label is compared, or None if it settles nothing."""
-        if label is None:
-            return None
-        unsettled = RESERVED | _SKIPS | {"?"}
-        if self.question.kind == "field":
-            unsettled -= {"n/a"}  # of a field, people write it to say that there is no such value
-        elif self.question.kind == "yes_no":
-            unsettled |= NO_VALUE
-        if text_key(label) in unsettled and self.is_new(label):
-            return None
-        return value_key(self.question, label)
+        return None if label is None else _key(self.question, label)
 
     def correct(self, labels: Sequence[str | None]) -> list[bool | None]:
         """Say where the model was right. None where it refused, or the label settles nothing."""
         scored = self.pool.scored
-        answers = texts(scored.predicted, self.positions)
+        answers = as_series(scored.predicted[np.array(self.positions, dtype=np.intp)]).to_list()
         if not scored.answers_known:
             answers = [answer and "right" for answer in answers]
         return [

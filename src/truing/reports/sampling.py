@@ -1,8 +1,10 @@
 """Where a sample stands, and what to do next."""
 
 import shlex
+from pathlib import Path
 
 from truing.analysis.sampling import SUGGEST_AT, Sampling
+from truing.analysis.sheets import ANSWERS
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Section, Table, Text
 from truing.reports.certificate import opening
@@ -42,13 +44,15 @@ def _waiting(result: Sampling) -> list[Block]:
     stage = ""
     if result.design == "certify":
         stage = f"Round {len(result.rounds)} of at most {result.most_rounds}. "
-    question = result.question
-    answers = "Each label is the true value"
-    if question.kind != "field":
-        answers = f"The answers are {words.listing(question.labels, 12)}"
+    no, yes = result.question.labels if result.question.kind == "yes_no" else ("", "")
+    answers = {
+        "yes_no": f"{yes!r} or {no!r}",
+        "choice": f"the true answer, from those in {Path(result.folder, ANSWERS)}",
+        "field": "the true value",
+    }[result.question.kind]
     return [
         Text(f"{stage}Have {words.count(items, 'item')} labelled in {result.sheet}."),
-        Text(f"Give labellers that file alone. {answers}; 'ambiguous' if nobody could tell."),
+        Text(f"Each label is {answers}, or 'ambiguous'. Keep the scores from the labellers."),
         Text(f"Then run: {again}"),
     ]
 
