@@ -82,6 +82,7 @@ def test_reliability_uses_weights():
     found = yes_no([0.9, 0.9], [1, 0], weight=[9, 1])
     assert found.reliability[0].observed.estimate == pytest.approx(0.9)
     assert found.ece == pytest.approx(0, abs=1e-12)
+    assert "1 of 2 before weighting" in str(found)
 
 
 @pytest.mark.parametrize("edges", [[0, 0.97, 1], "97 %", "1, .97, 0"])
@@ -126,7 +127,7 @@ def test_refusals_and_missing_labels_are_counted_apart():
     assert (found.labelled, found.refusals, found.pending, found.unlabelled) == (700, 100, 2, 198)
     assert found.accuracy.estimate == 1
     assert found.accuracy.lower == pytest.approx(truing.error_rate([1] * 700 + [0] * 2).lower)
-    assert found.certificate.automation_rate == found.automated.automation_rate == 0.9
+    assert found.certificate.automation_rate == found.automated.share.estimate == 0.9
 
 
 @pytest.mark.parametrize("labels", [2, 4])
@@ -285,7 +286,7 @@ def test_a_tolerance_for_each_cohort_is_tested_against_its_own_rate():
         "site": rows // 2000,
     }
     found = truing.evaluate(table, max_error=["site:0=15%", "1%"], by="Site")
-    assert found.automated.automation_rate == 1
+    assert found.automated.share.estimate == 1
     assert not any(each.over_tolerance for each in found.cohorts)
 
 

@@ -269,7 +269,8 @@ def _most_confident(side: Sample, share: float) -> Floats:
     confidence = np.nan_to_num(side.scored.confidence, nan=-1.0)
     cut = cut_reaching(confidence, share, side.mass)
     above, tied = confidence > cut, confidence == cut
-    return above + tied * ((share - share_of(above, side.mass)) / share_of(tied, side.mass))
+    part = (share - share_of(above, side.mass)) / share_of(tied, side.mass)
+    return np.where(tied, part, above)
 
 
 def _cost_test(old: Scored, new: Scored, policy: Policy) -> Tests:

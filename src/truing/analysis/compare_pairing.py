@@ -124,7 +124,7 @@ def _labelled_like(baseline: Scored, candidate: Scored) -> Scored:
         clashes = stated & ~same_answers(question, truth, candidate.expected)
         if clashes.any():
             raise InputError(_clash(baseline, candidate, clashes))
-        correct = same_answers(question, truth, candidate.predicted)
+        correct = same_answers(question, truth, candidate.predicted).astype(np.float64)
         # A field's codes mean nothing in the other table, where they only mark the labelled rows.
         codes = truth.codes if question.kind != "field" else np.minimum(truth.codes, 0)
     return replace(

@@ -15,7 +15,6 @@ from truing.analysis.certification import (
     certificate_for,
     drawn,
     lower_threshold,
-    share_of,
     sign_of_selection,
 )
 from truing.analysis.evaluate_automation import Automation
@@ -38,7 +37,7 @@ DETAILED_COHORTS = 20
 class Automated:
     """The items that the certificate automates, as seen on the labels that chose it."""
 
-    automation_rate: float
+    share: Rate
     error: Rate
     answers: list[errors.Answer]
     answers_over_tolerance: list[str]
@@ -256,9 +255,9 @@ def _automated(sample: Sample, automation: Automation) -> Automated:
     given, over = sample.scored.predicted, []
     if sample.scored.question.kind != "field":
         marked = automation.over_tolerance(sample, given.codes, len(given.names), 1 - sample.level)
-        over = [given.names[at] for at in np.flatnonzero(marked)]
+        over = [given.names[at] for at in np.flatnonzero(marked).tolist()]
     return Automated(
-        automation_rate=share_of(automation.rows, sample.mass),
+        share=sample.share(automation.rows),
         error=sample.rates(sample.wrong, within=automation.rows)[0],
         answers=errors.answers(sample, automation.rows),
         answers_over_tolerance=over,

@@ -1,5 +1,6 @@
 """The ``compare`` command."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -9,7 +10,7 @@ from truing.cli.reading import progress_bar, reading_options
 from truing.cli.report import show_option
 
 
-def _side(role: str) -> Any:
+def _side(role: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(
         f"--{role}",
         f"{role}_where",

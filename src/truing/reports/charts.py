@@ -86,7 +86,7 @@ def line(
         return [trace]
     if len(xs) == 1:  # a band around one point would have no width
         return [trace | _whiskers(y, lower, upper, colour)]
-    edge = {"x": xs, "mode": "lines", "line": {"width": 0, "shape": shape}}
+    edge: Trace = {"x": xs, "mode": "lines", "line": {"width": 0, "shape": shape}}
     edge |= {"type": "scatter", "hoverinfo": "skip", "showlegend": False, "connectgaps": True}
     fill = {"fill": "tonexty", "fillcolor": f"{colour}26"}
     return [edge | {"y": _listed(lower)}, edge | {"y": _listed(upper)} | fill, trace]

@@ -30,14 +30,9 @@ def present(found: Evaluation) -> Document:
     sections.append(Section("Labels to check", list(_labels(found))))
     filters = [f"{name} = {' or '.join(values)}" for name, values in found.where.items()]
     about = [_KINDS[found.kind], words.count(found.rows, "row"), *map(words.shorten, filters)]
-    return Document(
-        f"Report on {short_name(found.source)}", lead, sections, subtitle=" · ".join(about)
-    )
-
-
-def short_name(source: str) -> str:
-    """Name a table without its folders, which mean nothing to whoever is handed the page."""
-    return words.shorten(PurePath(source).name or "the table")
+    # Folders mean nothing to whoever is handed the page.
+    name = words.shorten(PurePath(found.source).name).replace("The table", "the table")
+    return Document(f"Report on {name}", lead, sections, subtitle=" · ".join(about))
 
 
 def _answer(found: Evaluation) -> Iterator[Block]:
@@ -139,11 +134,7 @@ def _headline(found: Evaluation) -> Figures:
     ]
     if acted := found.automated:
         figures += [
-            Figure(
-                "Automated",
-                words.percent(acted.automation_rate),
-                f"of {words.count(found.rows, 'row')}",
-            ),
+            Figure("Automated", words.percent(acted.share.estimate), words.detail(acted.share)),
             Figure(
                 "Wrong among them", words.percent(acted.error.estimate), words.detail(acted.error)
             ),

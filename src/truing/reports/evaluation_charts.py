@@ -41,7 +41,7 @@ def trade_off(named: Named, tolerance: float | None) -> Chart:
             threshold = found.certificate.threshold
             label = "Certified" + ("" if threshold is None else f" at {words.threshold(threshold)}")
             seen = acted.error if threshold is None else found.certificate.limits[0].error
-            point = [acted.automation_rate], [(seen or acted.error).estimate]
+            point = [acted.share.estimate], [(seen or acted.error).estimate]
             ink = colour if name else charts.GREEN
             marks.append(
                 charts.points(

@@ -97,7 +97,10 @@ def interval(lower: float, upper: float) -> str:
 def fraction(value: Rate) -> str:
     """Give the rows behind a rate: ``48 of 50``."""
     unresolved = f", {value.unresolved:,} unresolved" if value.unresolved else ""
-    return f"{value.count:,} of {value.total:,}{unresolved}"
+    weighted = value.estimate and abs(value.estimate * value.total - value.count) > 0.01
+    return (
+        f"{value.count:,} of {value.total:,}{' before weighting' if weighted else ''}{unresolved}"
+    )
 
 
 def detail(value: Rate) -> str:
