@@ -2,6 +2,7 @@ import asyncio
 import base64
 import re
 import threading
+from urllib.parse import quote
 
 import pytest
 
@@ -40,7 +41,7 @@ def test_decide_look_up_overturn_and_follow_the_feed(serve, ledger):
     feed = app.get("/v1/feed").json()
     assert [(r["answer"], r["overturned"]) for r in feed["resolutions"]] == [("no", True)]
     assert app.get("/v1/feed", params={"after": feed["cursor"]}).json()["resolutions"] == []
-    assert [d["final"] for d in app.get("/v1/decisions", params={"item": item}).json()] == ["no"]
+    assert [d["final"] for d in app.get(f"/v1/items/{quote(item)}").json()] == ["no"]
 
 
 @pytest.mark.parametrize("size", [0, 1, 3, 2000])

@@ -89,3 +89,15 @@ def test_links_use_the_public_address_whatever_the_host_header_says(serve, open_
     owner = serve(open_ledger(), public_url="http://truing.example").person("owner")
     page = owner.post("/people/link", data={"name": "owner"}).text
     assert re.search(r'"secret">http://truing.example/sign-in/link/[\w-]{43}<', page)
+
+
+def test_no_form_value_is_a_server_error(serve, ledger, cheap_hashes):
+    owner = serve(ledger).person("owner")
+    forms = ["add", "user", "link", "team", "token", "token/revoke"]
+    fields = ["name", "team", "roles", "questions", "password", "current", "next"]
+    sound = {"name": "owner", "roles": "owner", "active": "1"}
+    for path in [*(f"/people/{form}" for form in forms), "/account", "/sign-in"]:
+        for field in fields:
+            for value in ["\0", "é" * 5000]:
+                response = owner.post(path, data=sound | {field: value})
+                assert response.status_code < 500, (path, field, value[:9])

@@ -17,7 +17,7 @@ EVERYONE = PEOPLE | {"application", "stranger", "disabled", "revoked"}
 
 EXPECTED = {
     "POST /v1/decisions": APPLICATIONS,
-    "GET /v1/decisions": APPLICATIONS,
+    "GET /v1/items/{item}": APPLICATIONS,
     "GET /v1/decisions/{question}/{item}": APPLICATIONS,
     "GET /v1/feed": APPLICATIONS,
     "POST /v1/outcomes": APPLICATIONS,
@@ -90,11 +90,14 @@ def test_every_route_is_declared(server):
 
 
 def test_every_route_admits_exactly_those_declared(callers):
-    for route in IN_ORDER:
-        statuses = {who: call(client, route).status_code for who, client in callers.items()}
-        assert max(statuses.values()) < 500, (route, statuses)
-        admitted = {who for who, status in statuses.items() if status not in (401, 403)}
-        assert admitted == EXPECTED[route], (route, statuses)
+    wrong = [
+        (route, who, status)
+        for route in IN_ORDER
+        for who, client in callers.items()
+        if (status := call(client, route).status_code) >= 500
+        or (status in (401, 403)) == (who in EXPECTED[route])
+    ]
+    assert wrong == []
 
 
 def test_every_change_by_a_person_needs_the_cross_site_token(server):

@@ -108,11 +108,6 @@ class Directory:
                 tx.execute("UPDATE users SET subject = NULL WHERE id = ?", (user_id(name),))
             return accounts.get_user(tx, name)
 
-    def questions(self) -> list[str]:
-        """Name the questions that a team can be limited to."""
-        with self._database.read() as tx:
-            return sorted(steering(tx).names(tx))
-
     def teams(self) -> dict[str, tuple[str, ...] | None]:
         """Give each team's questions, or None where it works on all."""
         with self._database.read() as tx:
@@ -120,12 +115,14 @@ class Directory:
 
     def set_team(self, name: str, questions: Iterable[str] | None = None, *, by: str) -> None:
         """Add or change a team. With `questions`, its members get tasks for only those."""
-        name, known = clean_name(name, "team"), self.questions()
+        name = clean_name(name, "team")
         limited = None if questions is None else sorted(set(questions))
-        for unknown in set(limited or ()).difference(known):
-            raise NotFoundError(f"There is no question {unknown!r}. {did_you_mean(unknown, known)}")
         stored = None if limited is None else msgspec.json.encode(limited).decode()
         with self._recorded("team_set", by, team=name, questions=limited) as tx:
+            known = steering(tx).names(tx)
+            for unknown in set(limited or ()).difference(known):
+                hint = did_you_mean(unknown, known)
+                raise NotFoundError(f"There is no question {unknown!r}. {hint}")
             tx.execute(
                 "INSERT INTO teams (name, questions) VALUES (?, ?) "
                 "ON CONFLICT (name) DO UPDATE SET questions = excluded.questions",

@@ -23,7 +23,7 @@ Outcomes = Outcome | list[Outcome]
 
 
 class Recorded(msgspec.Struct):
-    """How many outcomes the ledger accepted."""
+    """How many of the outcomes were new. Repeats are accepted, and not counted."""
 
     outcomes: int
 
@@ -69,7 +69,7 @@ async def decide(request: Request) -> Response:
     return _json(decisions if body.lstrip()[:1] == b"[" else decisions[0])
 
 
-@router.get(DECISIONS, openapi_extra=shapes(gives=list[Decision]))
+@router.get("/v1/items/{item:path}", openapi_extra=shapes(gives=list[Decision]))
 def item_decisions(request: Request, item: str) -> Response:
     """List the decisions on all of an item's questions."""
     return _json(ledger_of(request).decisions(item))
@@ -99,9 +99,7 @@ async def record_outcomes(request: Request, by: Annotated[str, Depends(check_tok
     body = await request.body()
 
     def record() -> Recorded:
-        outcomes = _batch(body, Outcomes)
-        ledger_of(request).record_outcomes(outcomes, by=by)
-        return Recorded(len(outcomes))
+        return Recorded(ledger_of(request).record_outcomes(_batch(body, Outcomes), by=by))
 
     limiter = None if is_light(body) else request.app.state.large_bodies
     return _json(await to_thread.run_sync(record, limiter=limiter))

@@ -48,7 +48,7 @@ class Metrics:
 
     def text(self, ledger: Ledger) -> bytes:
         """Give every figure in Prometheus's text format."""
-        for question in ledger.accounts.questions():
+        for question in ledger.questions():
             queue = ledger.queue(question)
             for purpose in ("review", "audit", "second", "adjudication"):
                 self._waiting.labels(question, purpose).set(getattr(queue, purpose).waiting)

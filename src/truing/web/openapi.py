@@ -39,7 +39,7 @@ def _content(kind: Any) -> dict[str, Any]:
 
 def describe(guarded: APIRouter, public: APIRouter) -> dict[str, Any]:
     """Describe the endpoints that need a token, and those that do not."""
-    about = {"title": "Truing", "version": version("truing")}
+    about: dict[str, Any] = {"title": "Truing", "version": version("truing")}
     document = get_openapi(**about, routes=guarded.routes)
     open_paths = get_openapi(**about, routes=public.routes)["paths"]
     document["paths"] |= open_paths

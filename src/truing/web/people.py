@@ -127,5 +127,5 @@ def _page(request: Request, *, error: str = "", secret: Secret | None = None) ->
         people=accounts.users(),
         teams=accounts.teams(),
         tokens=accounts.tokens(),
-        questions=accounts.questions(),
+        questions=sorted(ledger_of(request).questions()),
     )

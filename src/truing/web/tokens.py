@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 
 from fastapi import HTTPException
-from fastapi.concurrency import run_in_threadpool
 
 from truing.store.accounts_secrets import digest
 
@@ -21,7 +20,7 @@ class TokenCheck:
         self._rate = rate_limit
         self._known: dict[bytes, str] = {}
         self._loaded = -FRESH_FOR
-        self._loading = asyncio.Lock()
+        self._loading: asyncio.Task[None] | None = None
         self._allowances: dict[bytes, tuple[float, float]] = {}
 
     async def admit(self, authorization: str) -> str:
@@ -40,12 +39,16 @@ class TokenCheck:
         return self._known[key]
 
     async def _reload(self, since: float) -> None:
-        """Make the hashes newer than a moment. Everyone who waits shares one query."""
-        async with self._loading:
-            if self._loaded <= since:
-                started = time.monotonic()
-                self._known = await run_in_threadpool(self._load)
-                self._loaded = started
+        """Make the hashes newer than a moment. All who wait share one query, and its failure."""
+        while self._loaded < since:
+            if self._loading is None or self._loading.done():
+                self._loading = asyncio.create_task(self._query())
+            await asyncio.shield(self._loading)
+
+    async def _query(self) -> None:
+        started = time.monotonic()
+        self._known = await asyncio.to_thread(self._load)
+        self._loaded = started
 
     def _spend(self, key: bytes) -> None:
         now = time.monotonic()

@@ -173,6 +173,7 @@ def test_object_and_json_give_the_probabilities_not_the_vendors_confidence(ask, 
         (lambda: ask_openai(OPENAI_ANSWERS[1:]), "no answer"),
         (lambda: ask_typesafe({"legit": {"type": "novel"}}), "no answer"),
         (lambda: ask_gemini({"legit": {"type": "novel"}}), "unknown type"),
+        (lambda: ask_gemini(usage={}), "no answer"),
         (lambda: ask_gemini(prompt_feedback={"block_reason": "novel"}), "blocked: novel"),
     ],
 )

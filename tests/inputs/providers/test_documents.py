@@ -78,6 +78,23 @@ def test_an_expense_has_no_version_and_conflicting_values_go_to_a_person():
         read_response(expense("18.20"), Question(kind="yes_no", name="total"))
 
 
+def test_an_expense_line_is_found_by_its_path():
+    def line(price):
+        value = {"Text": price, "Confidence": 90.0}
+        return {"LineItemExpenseFields": [{"Type": {"Text": "PRICE"}, "ValueDetection": value}]}
+
+    groups = [{"LineItems": [line("1.00"), line("2.00")]}]
+    response = textract("AnalyzeExpense", ExpenseDocuments=[{"LineItemGroups": groups}])
+    assert read_response(response, field("price"), key="LineItems.1.PRICE").predicted == "2.00"
+    assert read_response(response, field("price")).refusal == "no answer"
+
+
+def test_a_blueprints_confidence_is_not_per_cent():
+    output = {"explainability_info": [{"Total": {"value": 18.2, "confidence": 0.9}}]}
+    total = read_response(output, field("total"))
+    assert (total.predicted, total.confidence, total.alias) == ("18.2", 0.9, total.model)
+
+
 def test_an_empty_identity_field_is_not_present():
     empty = {"Type": {"Text": "MIDDLE_NAME"}, "ValueDetection": {"Text": "", "Confidence": 99.0}}
     documents = [{"IdentityDocumentFields": [empty]}]

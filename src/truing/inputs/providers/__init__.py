@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from truing.errors import InputError
-from truing.inputs.providers import azure, chat, decisions, sklearn, textract
+from truing.inputs.providers import azure, blueprints, chat, decisions, sklearn, textract
 from truing.inputs.providers.prediction import Asked, Prediction, Region, plain
 from truing.policy.question import Question
 
@@ -23,6 +23,7 @@ _READERS: dict[str, Callable[[Mapping[str, Any], Asked], Prediction]] = {
     "Blocks": textract.read,
     "ExpenseDocuments": textract.read,
     "IdentityDocuments": textract.read,
+    "explainability_info": blueprints.read,
     "analyzeResult": azure.read,
     "modelId": azure.read,
     "predict_proba": sklearn.read,
@@ -50,6 +51,8 @@ def read_response(
     payload = _mapping(response, "response")
     sent = {} if request is None else _mapping(request, "request")
     reader = next((read for member, read in _READERS.items() if member in payload), None)
+    if "questions" in sent and payload.keys() <= {"model", "usage"}:
+        reader = decisions.read  # Gemini leaves out `answers` when there are none
     if reader is None:
         raise InputError(
             "This is not a response that Truing knows, or it is a provider's error message. It "

@@ -56,7 +56,16 @@ class _Field(_Part):
     page_number: int = 1
 
 
+class _Line(_Part):
+    line_item_expense_fields: list[_Field] = []
+
+
+class _Lines(_Part):
+    line_items: list[_Line] = []
+
+
 class _Document(_Part):
+    line_item_groups: list[_Lines] = []
     summary_fields: list[_Field] = []
     identity_document_fields: list[_Field] = []
 
@@ -131,10 +140,20 @@ def _form_fields(blocks: Mapping[str, _Block], key: str | int) -> Iterator[Predi
 
 
 def _typed_fields(response: _Response, key: str | int) -> Iterator[Prediction]:
-    for document in response.expense_documents + response.identity_documents:
-        for field in document.summary_fields + document.identity_document_fields:
-            if field.type and (value := field.value_detection) and same_name(field.type.text, key):
-                yield _reading(value.text, value, field.page_number, field.type)
+    documents = response.expense_documents + response.identity_documents
+    lines = [line for d in documents for group in d.line_item_groups for line in group.line_items]
+    fields = [
+        ("", field) for d in documents for field in d.summary_fields + d.identity_document_fields
+    ]
+    fields += [
+        (f"LineItems.{at}.", field)
+        for at, line in enumerate(lines)
+        for field in line.line_item_expense_fields
+    ]
+    for path, field in fields:
+        kind, value = field.type, field.value_detection
+        if kind and value and same_name(f"{path}{kind.text}", key):
+            yield _reading(value.text, value, field.page_number, kind)
 
 
 def _reading(text: str | None, value: _Detection, page: int, *parts: _Detection) -> Prediction:
