@@ -140,7 +140,10 @@ def location(request, tmp_path):
     """Where a new ledger can be made: a path, and then a URL."""
     if request.param == "sqlite":
         return str(tmp_path / "truing.db")
-    return request.getfixturevalue("postgresql").new_schema()
+    server = request.getfixturevalue("postgresql")
+    url = server.new_schema()
+    request.addfinalizer(lambda: server.run(f"DROP SCHEMA {url.rpartition('%3D')[2]} CASCADE"))
+    return url
 
 
 @pytest.fixture
@@ -168,3 +171,18 @@ def open_ledger(clock):
 def ledger(open_ledger, location):
     """A ledger with the questions of SETTINGS."""
     return open_ledger(location)
+
+
+OWNER = {"by": "owner", "reason": "a test"}
+
+
+def one_question(**settings):
+    """Give settings with the one question ``q``, by default yes/no."""
+    return {"questions": {"q": {"kind": "yes_no", **settings}}}
+
+
+def query(ledger, sql, *parameters):
+    """Give a statement's rows as tuples. It may write, as someone tampering would."""
+    with ledger.database.transaction() as tx:
+        cursor = tx.execute(sql, parameters)
+        return cursor.fetchall() if cursor.description else []

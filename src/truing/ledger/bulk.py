@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time as clock
 from collections.abc import Callable, Iterator, Mapping
 from itertools import repeat
@@ -10,11 +11,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from truing.ledger.sheet import Sheet, objects
-from truing.policy.policy import AUTOMATE, ROUTES
+from truing.ledger.sheet import Sheet, spelt
+from truing.policy.policy import ROUTES
+from truing.policy.scores import Coded
 from truing.stats.arrays import Floats, Ints
 from truing.store import contents, decisions
 from truing.store.draws import draws
+from truing.store.facets import Facets
 from truing.store.forecasters import identify
 from truing.store.seals import seal
 from truing.store.steering import Course, steering
@@ -60,7 +63,7 @@ def as_rows(columns: Mapping[str, Any]) -> tuple[list[str], list[tuple[Any, ...]
 
 def _cells(column: Any) -> Any:
     if not isinstance(column, np.ndarray):
-        return column if isinstance(column, list | range) else repeat(column)
+        return column if isinstance(column, list) else repeat(column)
     if column.dtype.kind == "f" and (missing := np.isnan(column)).any():
         return np.where(missing, None, column).tolist()  # type: ignore[call-overload]
     return column.tolist()
@@ -86,7 +89,7 @@ def item_columns(tx: Transaction, sheet: Sheet, rows: Ints) -> dict[str, Any]:
     """Give the columns that say which items some new decisions are about."""
     first, amount = decisions.next_id(tx), sheet.scored.amount
     return {
-        "id": range(first, first + len(rows)),
+        "id": np.arange(first, first + len(rows)),
         "item": sheet.items[rows],
         "question": sheet.scored.question.name,
         "cohorts": sheet.cohort_texts[rows] if sheet.scored.cohorts else None,
@@ -141,54 +144,65 @@ def _decide_new(
     # The whole table counts as coming, so that its first step is not audited at too high a rate.
     state = ready_to_decide(tx, state, time, 0 if rows[0] else len(sheet) - len(rows) + len(new))
     state, forecaster_id = identify(tx, state, sheet.model, wording, None, time)
-    course = state.course(tx, forecaster_id)
+    course, items = state.course(tx, forecaster_id), item_columns(tx, sheet, new)
     # A rule that ranks a day must see the repeated rows too.
-    scores = sheet.scored.take(slice(rows[0], rows[-1] + 1))
-    outcomes, at = course.policy.decide_all(scores), new - rows[0]
-    route, threshold, codes = outcomes.route[at], outcomes.threshold[at], outcomes.answer.codes[at]
-    answer = sheet.predicted[new]
-    if (moved := codes != scores.predicted.codes[at]).any():
-        answer[moved] = objects([*question.labels, None])[codes[moved]]
+    outcomes = course.policy.decide_all(sheet.scored.take(slice(rows[0], rows[-1] + 1)))
+    at, amount = new - rows[0], items["amount"]
     base_rate, inclusion = _audit_rates(course, sheet, new)
-    audited = draws(tx, "audit").many(sheet.items[new]) < inclusion
-    certified = ~np.isnan(threshold) & (course.policy.certificate is not None)
-    flag = tx.driver.flag
+    threshold = outcomes.threshold[at]
+    facets = Facets(
+        state=state,
+        ids=items["id"],
+        time=time,
+        forecaster=forecaster_id,
+        route=Coded(outcomes.route[at], ROUTES),
+        cohorts=sheet.cohorts[new],
+        answer=outcomes.answer[at],
+        predicted=sheet.scored.predicted[new],
+        score=sheet.scored.score[new],
+        calibrated=outcomes.calibrated[at],
+        amount=np.full(len(new), np.nan) if amount is None else amount,
+        inclusion=inclusion,
+        certified=~np.isnan(threshold) & (course.policy.certificate is not None),
+    )
+    route = spelt(facets.route).tolist()
+    answer = (spelt(facets.answer) if question.labels else sheet.predicted[new]).tolist()
+    audited = draws(tx, "audit").many(items["item"].tolist()) < inclusion
     columns = {
-        **item_columns(tx, sheet, new),
+        **items,
         **score_columns(sheet, new, answer),
         "forecaster_id": forecaster_id,
         "controls_id": state.controls_id,
         "time": time,
-        "route": objects(ROUTES)[route],
-        "calibrated": outcomes.calibrated[at],
+        "route": route,
+        "calibrated": facets.calibrated,
         "answer": answer,
         "policy_version": course.version,
         "threshold": _unless_missing(threshold),
-        "certified": certified.astype(flag),
+        "certified": facets.certified.astype(tx.driver.flag),
         "inclusion": inclusion,
         "base_rate": base_rate,
-        "audited": audited.astype(flag),
+        "audited": audited.astype(tx.driver.flag),
     }
-    queued = bool(audited.any() or (route != AUTOMATE).any())
-    decisions.append(tx, *as_rows(columns), audited=bool(audited.any()), queued=queued)
-    results = [
-        pl.Series(ROUTES).gather(route),
-        pl.Series(answer.tolist(), dtype=pl.String),
-        pl.Series(outcomes.calibrated[at], nan_to_null=True),
-        pl.Series([course.version], dtype=pl.Int64).new_from_index(0, len(new)),
-        pl.Series(audited),
-    ]
-    return pl.DataFrame(dict(zip(RESULTS, results, strict=True)))
+    decisions.append(tx, *as_rows(columns), audited=True, queued=True, facets=facets)
+    results = (route, answer, facets.calibrated, [course.version] * len(new), audited)
+    return pl.DataFrame(
+        pl.Series(name, values, kind, nan_to_null=True)
+        for (name, kind), values in zip(RESULTS.items(), results, strict=True)
+    )
 
 
 def _audit_rates(course: Course, sheet: Sheet, rows: Ints) -> tuple[Floats, Floats]:
     """Ask the audit plan once for each kind of item that it tells apart."""
     plan, predicted = course.audit, sheet.scored.predicted
-    kinds = sheet.combination[rows] * plan.uses_cohorts * (len(predicted.names) + 1)
+    kinds = (sheet.cohorts.codes[rows] + 1) * plan.uses_cohorts * (len(predicted.names) + 1)
     kinds = kinds + (predicted.codes[rows] + 1) * plan.uses_answer
     _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
     rates = np.array(
-        [plan.rates(sheet.cohorts[sheet.combination[r]], sheet.predicted[r]) for r in rows[first]]
+        [
+            plan.rates(json.loads(sheet.cohort_texts[r] or "{}"), sheet.predicted[r])
+            for r in rows[first]
+        ]
     )
     return rates[kind, 0], rates[kind, 1]
 

@@ -140,7 +140,7 @@ def import_rows(
         decisions.append(tx, *bulk.as_rows(columns), audited=provenance.is_evidence, queued=False)
         if scored.pending is not None:  # drawn and never answered, which must not go uncounted
             for at in np.flatnonzero(scored.pending[new]).tolist():
-                mark_audit(tx, columns["id"][at], "opened")
+                mark_audit(tx, int(columns["id"][at]), "opened")
     if len(new) < len(rows):
         bulk.score_rows(tx, sheet, rows, wording, time)
     answered = scored.expected.codes[rows] >= 0

@@ -19,7 +19,7 @@ from truing.policy.values import text_key
 from truing.result import Result
 from truing.store import controls, erasure, seals
 from truing.store.draws import draws
-from truing.store.facets import coded, numbers
+from truing.store.facets import coded, cohort_columns, numbers, texts
 from truing.store.labels import ABSENT, same
 from truing.store.steering import Course, QuestionState, steering
 from truing.store.transaction import Transaction
@@ -110,12 +110,12 @@ class _Replay:
         return self._states[name]
 
     def _compare(self, state: QuestionState, course: Course, columns: _Columns) -> Iterator[str]:
-        codes, texts = coded(columns["cohorts"])
-        cohorts = [msgspec.json.decode(text or "{}") for text in texts]
-        scores = _scores(state.question, course, columns, codes, cohorts)
+        scores = _scores(state.question, course, columns, texts(columns["cohorts"]))
         answers = columns["predicted"] if course.audit.uses_answer else [None] * len(scores)
-        kind, kinds = coded([*zip(codes.tolist(), answers, strict=True)])
-        rates = np.array([course.audit.rates(cohorts[c], answer) for c, answer in kinds])[kind]
+        kind, kinds = coded([*zip(columns["cohorts"], answers, strict=True)])
+        rates = np.array([course.audit.rates(msgspec.json.decode(c or "{}"), a) for c, a in kinds])[
+            kind
+        ]
         expected: dict[str, Any] = {
             "base_rate": rates[:, 0],
             "inclusion": rates[:, 1],
@@ -143,15 +143,9 @@ class _Replay:
             )
 
 
-def _scores(
-    question: Question, course: Course, columns: _Columns, codes: Any, cohorts: list[dict[str, str]]
-) -> Scores:
+def _scores(question: Question, course: Course, columns: _Columns, cohorts: Coded) -> Scores:
     """Rebuild what the policy saw."""
-    predicted, names = coded([None, *question.labels, *columns["predicted"]])
-    needed = {}
-    for name in course.policy.cohorts:
-        values, spellings = coded([None, *(each.get(label_key(name)) for each in cohorts)])
-        needed[name] = Coded(values[1:][codes] - 1, [str(each) for each in spellings[1:]])
+    named, absent = cohort_columns(cohorts), Coded(np.full(len(cohorts.codes), -1), ())
     vectors = None
     if course.policy.needs_vectors:
         missing = np.full(len(question.labels), np.nan, "<f8").tobytes()
@@ -160,9 +154,9 @@ def _scores(
     return Scores(
         question=question,
         score=numbers(columns["score"]),
-        predicted=Coded(predicted[1 + len(question.labels) :] - 1, [str(n) for n in names[1:]]),
+        predicted=texts(columns["predicted"], question.labels),
         probabilities=vectors,
-        cohorts=needed,
+        cohorts={name: named.get(label_key(name), absent) for name in course.policy.cohorts},
         amount=numbers(columns["amount"]),
     )
 

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from truing.errors import InputError
+from truing.errors import InputError, LimitError
 from truing.inputs.reading import Source
 from truing.inputs.table import Table, read_table
-from truing.ledger.sheet import Names, _bodies, read_ids
+from truing.ledger.sheet import Names, read_bodies, read_ids
 from truing.policy.question import Question
 from truing.review.records import reviews_after
 from truing.review.seeding import add_known_answer
@@ -19,6 +19,8 @@ from truing.store.database import Database
 from truing.store.events import add_event
 from truing.store.steering import steering
 from truing.store.transaction import Transaction
+
+MAX_KNOWN_ANSWERS = 100_000
 
 _IDS = ("id", "item", "item_id")
 _TRUTHS = ("expected", "label", "answer", "truth")
@@ -50,6 +52,11 @@ def import_known_answers(
     with database.read() as tx:
         question = steering(tx).question(tx, name).question
     table = read_table(source, expect=(*_IDS, *_TRUTHS))
+    if len(table) > MAX_KNOWN_ANSWERS:
+        raise LimitError(
+            f"{table.name} has {len(table):,} rows, and the limit is {MAX_KNOWN_ANSWERS:,} known "
+            "answers at a time. A few hundred last a team for years."
+        )
     id_column, truth_column = table.require(*_IDS), table.require(*_TRUTHS)
     items = read_ids(table, id_column).tolist()
     repeated = ~table.text(id_column).is_first_distinct().to_numpy()
@@ -59,7 +66,7 @@ def import_known_answers(
         table.fail(truths.index(None), truth_column, "a known answer cannot be empty")
     wrong_column = table.find("predicted", "wrong")
     wrongs = _answers(table, wrong_column, question) if wrong_column else [None] * len(table)
-    bodies = _bodies(table, content, {id_column, truth_column})
+    bodies = read_bodies(table, content, {id_column, truth_column})
 
     def store(tx: Transaction) -> int:
         if bodies is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
@@ -19,8 +20,8 @@ from truing.ledger import requests
 from truing.ledger.requests import MAX_COHORTS, MAX_NAME, MAX_VALUE
 from truing.policy.question import Question, label_key
 from truing.policy.scores import Coded
-from truing.stats.arrays import Ints
 from truing.store.contents import MAX_CONTENT, content_body
+from truing.store.facets import texts
 
 Names = str | Sequence[str]
 ID_NAMES = ("id", "item", "item_id")
@@ -56,14 +57,16 @@ class Sheet:
     predicted: Any
     """The raw answers. A field's are each row's own text, not one spelling for equal values."""
     expected: Any
-    combination: Ints
-    """The position of the row's cohorts in `cohorts`."""
-    cohorts: list[dict[str, str]]
-    cohort_texts: Any
+    cohorts: Coded
     bodies: Any | None
 
     def __len__(self) -> int:
         return len(self.items)
+
+    @cached_property
+    def cohort_texts(self) -> Any:
+        """Each row's cohorts as JSON, or None."""
+        return spelt(self.cohorts)
 
 
 def read_sheet(
@@ -82,7 +85,7 @@ def read_sheet(
     opened = open_scores(source, reading, ["id", *listed(cohorts)])
     table = Table.load(opened, locale=reading.locale or question.locale).where(reading.where)
     reading = replace(reading, where=())
-    names = [*map(label_key, listed(cohorts)), *filter(table.find, usual_cohorts)]
+    names = [*map(requests.cohort_value, listed(cohorts)), *filter(table.find, usual_cohorts)]
     names = [*dict.fromkeys(names)]
     if len(names) > MAX_COHORTS:
         raise InputError(f"{len(names)} cohorts are named, and the limit is {MAX_COHORTS}.")
@@ -100,7 +103,6 @@ def read_sheet(
         raise InputError(f"{table.name} does not hold the model's answers. Add a predicted column.")
     if layout.amount and scored.amount is not None:
         table.refuse(np.abs(scored.amount) > 1e18, layout.amount, "is too large to be money")
-    combination, combinations = _combinations(scored)
     return Sheet(
         table=table,
         scored=scored,
@@ -108,26 +110,27 @@ def read_sheet(
         items=read_ids(table, layout.id) if layout.id else _made_up_ids(scored),
         predicted=_answers(table, question, scored.predicted, layout.answer),
         expected=_answers(table, question, scored.expected, layout.truth) if truth else None,
-        combination=combination,
-        cohorts=combinations,
-        cohort_texts=objects([*map(requests.cohorts_text, combinations)])[combination],
-        bodies=_bodies(table, content, {*layout.columns}),
+        cohorts=_cohorts(scored),
+        bodies=read_bodies(table, content, {*layout.columns}),
     )
 
 
-def _checked(table: Table, column: str, limit: int) -> pl.Series:
-    text = table.text(column)
-    bad = (text.str.len_chars() > limit) | text.str.contains("\0", literal=True)
-    problem = f"must have at most {limit:,} characters, and no NUL among them"
-    table.refuse(bad.fill_null(False).to_numpy(), column, problem)
-    return text
+def _checked(table: Table, column: str, limit: int) -> list[Any]:
+    """Give a column's trimmed texts, with None for an empty cell."""
+    cells = table.text(column).to_list()
+    filled = [*filter(None, cells)]
+    if max(map(len, filled), default=0) > limit or "\0" in "".join(filled):
+        at = next(at for at, c in enumerate(cells) if c and (len(c) > limit or "\0" in c))
+        table.fail(at, column, f"must have at most {limit:,} characters, and no NUL among them")
+    return cells
 
 
 def read_ids(table: Table, column: str) -> Any:
     """Give a column of item ids, none of which may be empty."""
     ids = _checked(table, column, MAX_NAME)
-    table.refuse(ids.is_null().to_numpy(), column, "each item needs an id")
-    return objects(ids.to_list())
+    if not all(ids):
+        table.fail(ids.index(None), column, "each item needs an id")
+    return objects(ids)
 
 
 def _made_up_ids(scored: Scored) -> Any:
@@ -146,7 +149,7 @@ def read_truths(
     options = {"sheet": reading.sheet, "encoding": reading.encoding}
     table = read_table(source, expect=(*ids, *truths), **options).where(reading.where)
     items, column = read_ids(table, table.require(*ids)), table.require(*truths)
-    cells = _checked(table, column, MAX_VALUE).to_list()
+    cells = _checked(table, column, MAX_VALUE)
     answers = {}
     for cell in dict.fromkeys(filter(None, cells)):
         try:
@@ -161,8 +164,8 @@ def read_truths(
 def _answers(table: Table, question: Question, answers: Coded, column: str | None) -> Any:
     if not column or question.kind != "field":
         return spelt(answers)
-    text = _checked(table, column, MAX_VALUE)
-    own = np.where(text.is_null().to_numpy(), spelt(answers), objects(text.to_list()))
+    cells = objects(_checked(table, column, MAX_VALUE))
+    own = np.where(cells.astype(bool), cells, spelt(answers))
     own[answers.codes < 0] = None
     return own
 
@@ -190,17 +193,17 @@ def _model(scored: Scored, stated: str | None) -> str:
     return requests.model_name(stated or scored.model or None)
 
 
-def _combinations(scored: Scored) -> tuple[Ints, list[dict[str, str]]]:
-    """Give the distinct sets of cohorts, after each row's position among them."""
+def _cohorts(scored: Scored) -> Coded:
+    """Give each row's cohorts together, as the decisions table holds them."""
     codes, found = np.zeros(len(scored), np.intp), [dict[str, str]()]
     for name, column in scored.cohorts.items():
-        values = [{}, *(requests.read_cohorts({name: value}) for value in column.names)]
+        values = [{}, *({name: requests.cohort_value(value)} for value in column.names)]
         pairs, codes = np.unique(codes * len(values) + column.codes + 1, return_inverse=True)
         found = [found[pair // len(values)] | values[pair % len(values)] for pair in pairs.tolist()]
-    return codes, found
+    return texts([*map(requests.cohorts_text, found)])[codes]
 
 
-def _bodies(table: Table, content: Names | None, taken: Collection[str]) -> Any | None:
+def read_bodies(table: Table, content: Names | None, taken: Collection[str]) -> Any | None:
     """Give each row's content: one column's text, or several columns by name."""
     columns = [*map(table.require, listed(content))]
     if content is None and (usual := table.find(*_CONTENT_NAMES)) and usual not in taken:

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from truing.errors import NotFoundError
+from truing.errors import NotFoundError, OverloadedError
 from truing.ledger.base import Base
 from truing.ledger.requests import item_id, read_answer, signed
 from truing.result import Result
 from truing.review.erasure import erase_items
 from truing.store import erasure, tasks
-from truing.store.events import add_event
+from truing.store.events import add_event, read_events
 from truing.store.labels import resolve
 from truing.store.settings.question import MODEL_ANSWER
 from truing.store.steering import QuestionState, steering
-from truing.store.times import DAY, HOUR
+from truing.store.times import DAY, HOUR, to_time
 from truing.store.transaction import Transaction
 
 _STEP = 2000
-_HOLDERS = ("contents", "attachments", "known_answers", "seeded_answers", "guidance")
+_LAST_ERASURE = "SELECT max(id) FROM erasures"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,13 +82,13 @@ class Upkeep(Base):
         with self.database.read() as tx:
             due = _scrub_is_due(tx, self._now() - int(retention.rebuild_days * DAY))
         if due:
-            self._scrub()
+            with suppress(OverloadedError):  # a long read is in the way; the next call tries again
+                self._scrub()
 
     def _scrub(self) -> None:
         with self.database.read() as tx:
-            reached = tx.value("SELECT max(id) FROM erasures")
-        tables = {*_HOLDERS, *erasure.erasable("answer"), *erasure.erasable("note")}
-        if self.database.scrub(sorted(tables)):
+            reached = tx.value(_LAST_ERASURE)
+        if self.database.scrub(erasure.holders()):
             self.database.write(lambda tx: add_event(tx, "scrub", self._now(), erasures=reached))
 
 
@@ -101,11 +102,10 @@ def _erase(
 
 def _scrub_is_due(tx: Transaction, before: int) -> bool:
     """Say whether something was erased since the files were last rebuilt, long enough ago."""
-    last = "SELECT id, time FROM events WHERE kind = ? ORDER BY id DESC LIMIT 1"
-    erased, scrubbed = tx.row(last, ("erase",)), tx.row(last, ("scrub",))
-    if not erased or not scrubbed:
-        return bool(erased)
-    return bool(erased.id > scrubbed.id and scrubbed.time // DAY <= before // DAY)
+    erased = tx.value(_LAST_ERASURE)
+    for scrub in read_events(tx, kind="scrub", limit=1):
+        return erased != scrub.detail["erasures"] and to_time(scrub.time) // DAY <= before // DAY
+    return erased is not None
 
 
 def _expire(tx: Transaction, days: float, values: bool, time: int) -> bool:

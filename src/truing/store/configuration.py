@@ -228,7 +228,7 @@ def _restate_rule(
         return
     if live := _live_policy(tx, name, new):
         if not who["by"] and not (before and live.rule == before.rule):
-            # The live rule came from elsewhere. An edit with no owner may only tighten it.
+            # The live rule came from elsewhere. Without an owner it may only tighten.
             floor = live.rule.at if isinstance(live.rule, Threshold) else 2 * bool(live.rule)
             if not isinstance(after.rule, Threshold) or after.rule.at <= floor:
                 return
@@ -276,7 +276,10 @@ def _withdraw_certificates(tx: Transaction, name: str, tolerance: Tolerance, tim
     for forecaster_id, version in stored.read_controls(tx, name)[1].policies.items():
         policy = stored.read_policy(tx, name, version)
         if not certificate_keeps(policy, tolerance):
-            stored.set_policy(tx, name, forecaster_id, None, time)
-            reason = "Its certificate does not show the tightened max_error."
-            detail: dict[str, Any] = {"version": version, "forecaster_id": forecaster_id}
-            add_event(tx, "withdraw", time, question=name, reason=reason, **detail)
+            # An idle policy rather than none, which would let an interim rule take over.
+            idle = replace(policy, rule=None, certificate=None, suggest_at=None, evidence={})
+            why = f"The certificate of version {version} does not show the tightened max_error."
+            stored.clear_audit_floors(tx, name, forecaster_id, time)
+            stored.publish_policy(
+                tx, name, forecaster_id, idle, time, origin="settings", by=None, reason=why
+            )

@@ -122,6 +122,11 @@ def set_audit_floors(
     return _set(tx, "floors", question, forecaster_id, rates, time)
 
 
+def clear_audit_floors(tx: Transaction, question: str, forecaster_id: int, time: int) -> None:
+    """Forget rates that suited a live policy: they would be too low to certify another."""
+    _set(tx, "floors", question, forecaster_id, None, time)
+
+
 def _is_by_cohort(tx: Transaction, question: str) -> bool:
     tolerance = question_settings(tx, read_controls(tx, question)[1].settings_id).tolerance
     return not tolerance or not tolerance.each or tolerance.cohort is not None
@@ -131,8 +136,8 @@ def set_policy(
     tx: Transaction, question: str, forecaster_id: int, version: int | None, time: int
 ) -> bool:
     """Put a stored version in force, or with None return the forecaster to shadow."""
-    if version is None:  # rates that suited a live policy would be too low to certify another
-        _set(tx, "floors", question, forecaster_id, None, time)
+    if version is None:
+        clear_audit_floors(tx, question, forecaster_id, time)
     return _set(tx, "policies", question, forecaster_id, version, time)
 
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 from weakref import WeakSet
 
 from truing.errors import StorageError
 from truing.store.drivers import MEMORY, driver_for
 from truing.store.transaction import Transaction
-from truing.store.writer import Job, Writer, guarded
+from truing.store.writer import Job, Savepoint, Writer
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_MAX_IDLE = 8
 
 
 class Database:
@@ -32,7 +34,8 @@ class Database:
     def _reset(self) -> None:
         self._writer = Writer(self._write_transaction)
         self._idle: list[Transaction] = []
-        self._lent: set[Transaction] = set()
+        self._lent: set[Transaction | None] = set()
+        self._readers = 0
         self._pool = threading.Condition()
 
     def write(self, work: Callable[..., R], *arguments: Any) -> R:
@@ -66,7 +69,8 @@ class Database:
 
     def _run(self, job: Job) -> Any:
         if tx := self._current():
-            return guarded(tx, job.work, job.arguments)
+            with Savepoint(tx):
+                return job.work(tx, *job.arguments)
         return self._writer.run(job)
 
     def _current(self) -> Transaction | None:
@@ -76,72 +80,72 @@ class Database:
     def transaction(self) -> Iterator[Transaction]:
         """Make this thread's reads and writes in the block one transaction. Other writers wait."""
         if tx := self._current():
-            yield tx
+            with Savepoint(tx):
+                yield tx
         else:
             with self._writer.turn(), self._write_transaction() as tx:
                 yield tx
 
-    @contextmanager
-    def read(self) -> Iterator[Transaction]:
+    def read(self) -> AbstractContextManager[Transaction]:
         """Lend one consistent view of what is committed. It never waits for a writer."""
-        if self._in_memory or self._current():
-            with self.transaction() as tx:
-                yield tx
-            return
-        begin = self.driver.begin_read
+        if tx := self._current():
+            return nullcontext(tx)
+        return self.transaction() if self._in_memory else self._read_transaction()
+
+    @contextmanager
+    def _read_transaction(self) -> Iterator[Transaction]:
+        with self._pool:
+            tx = self._idle.pop() if self._idle else None
+            self._readers += 1
         try:
-            tx = self._borrow(lambda connection: connection.execute(begin))
-            try:
-                yield tx
-            finally:
-                self._give_back(tx)
+            tx = self._begin(tx, writing=False)
+            self._lent.add(tx)
+            yield tx
         except self.driver.failures as error:
             raise self.driver.explain(error) from error
+        finally:
+            usable = tx is not None and self._rolled_back(tx)
+            with self._pool:
+                if tx and usable and len(self._idle) < _MAX_IDLE and not self._closed:
+                    self._idle.append(tx)
+                elif tx:
+                    tx.connection.close()
+                self._lent.discard(tx)
+                self._readers -= 1
+                self._pool.notify_all()
 
     @contextmanager
     def _write_transaction(self) -> Iterator[Transaction]:
         try:
-            tx = self._begin(self._writing, self.driver.begin_write, self._keep_for_writing)
-            try:
-                yield tx
-                tx.connection.commit()
-            except BaseException:
-                if not self._rolled_back(tx):
-                    self._writing = None
-                raise
-        except self.driver.failures as error:
-            raise self.driver.explain(error) from error
+            tx = self._writing = self._begin(self._writing, writing=True)
+            yield tx
+            tx.connection.commit()
+        except BaseException as error:
+            if self._writing and not self._rolled_back(self._writing):
+                self._writing = None
+            if isinstance(error, self.driver.failures):
+                raise self.driver.explain(error) from error
+            raise
 
-    def _keep_for_writing(self, tx: Transaction) -> None:
-        self._writing = tx
-
-    def _begin(
-        self,
-        tx: Transaction | None,
-        begin: Callable[[Any], object],
-        keep: Callable[[Transaction], None],
-    ) -> Transaction:
+    def _begin(self, kept: Transaction | None, *, writing: bool) -> Transaction:
         """Begin on a kept connection, or on a new one if that has been cut meanwhile."""
         if self._closed:
             raise StorageError("This ledger has been closed. Open it again.")
-        if tx:
+        begin = self.driver.begin_write if writing else self.driver.begin_read
+        if kept:
             try:
-                begin(tx.connection)
-                return tx
-            except BaseException as error:
-                if self._rolled_back(tx) or not isinstance(error, self.driver.failures):
+                begin(kept.connection)
+                return kept
+            except self.driver.failures:
+                if self._rolled_back(kept):
                     raise
-        tx = Transaction(self.driver, self.driver.connect())
-        keep(tx)
-        return self._begin_new(tx, begin)
-
-    def _begin_new(self, tx: Transaction, begin: Callable[[Any], object]) -> Transaction:
+        connection = self.driver.connect(writing=writing)
         try:
-            begin(tx.connection)
+            begin(connection)
         except BaseException:
-            self._rolled_back(tx)
+            connection.close()
             raise
-        return tx
+        return Transaction(self.driver, connection)
 
     def _rolled_back(self, tx: Transaction) -> bool:
         """End a transaction. If the connection is past that, close it."""
@@ -151,22 +155,6 @@ class Database:
             tx.connection.close()
             return False
         return True
-
-    def _borrow(self, begin: Callable[[Any], object]) -> Transaction:
-        with self._pool:
-            tx = self._begin(self._idle.pop() if self._idle else None, begin, lambda _: None)
-            self._lent.add(tx)
-        return tx
-
-    def _give_back(self, tx: Transaction) -> None:
-        usable = self._rolled_back(tx)
-        with self._pool:
-            if usable and tx in self._lent and len(self._idle) < 8 and not self._closed:
-                self._idle.append(tx)
-            else:
-                tx.connection.close()
-            self._lent.discard(tx)
-            self._pool.notify_all()
 
     def scrub(self, tables: Sequence[str]) -> bool:
         """Remove what is left of overwritten values from the files, while writers wait.
@@ -207,7 +195,7 @@ class Database:
             yield
             return
         with self._writer.turn(), self._pool:
-            self._pool.wait_for(lambda: not self._lent, timeout=2)
+            self._pool.wait_for(lambda: not self._readers, timeout=2)
             self._disconnect()
             yield
 
@@ -217,7 +205,7 @@ class Database:
             inherited = [tx for tx in (self._writing, *self._lent) if tx]
             _INHERITED.extend(inherited)
             if self.driver.name == "sqlite":
-                for tx in self._lent:
+                for tx in filter(None, self._lent):
                     with suppress(*self.driver.failures):
                         tx.connection.close()
             self._writing = None

@@ -12,6 +12,7 @@ from truing.errors import ConflictError, NotFoundError
 from truing.result import Result
 from truing.store import summaries, tasks
 from truing.store.contents import conflict
+from truing.store.facets import Facets
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
@@ -89,10 +90,12 @@ def append(
     *,
     audited: bool,
     queued: bool,
+    facets: Facets | None = None,
 ) -> None:
     """Insert decisions, whose ids come first and run on from `next_id`.
 
     `audited` and `queued` say whether any of them was drawn, and whether any needs a person.
+    `facets` are the same decisions as columns, if the caller has them.
     """
     tx.insert("decisions", names, rows)
     first, last = rows[0][0], rows[-1][0]
@@ -106,7 +109,7 @@ def append(
     if queued:
         tasks.open_tasks(tx, first, last)
     if (first - 1) // summaries.INTERVAL < last // summaries.INTERVAL:
-        summaries.summarise(tx)
+        summaries.summarise(tx, facets)
 
 
 def find(

@@ -12,7 +12,7 @@ import re
 import sqlite3
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
@@ -49,7 +49,6 @@ class Driver(ABC):
     """Where the ledger is, without any password."""
     failures: tuple[type[Exception], ...]
     """What the library raises when the database, rather than the statement, is at fault."""
-    begin_read: str
     flag: type
     """The type in which the library takes booleans fastest."""
 
@@ -80,7 +79,7 @@ class Driver(ABC):
         )
 
     @abstractmethod
-    def connect(self) -> Any:
+    def connect(self, *, writing: bool) -> Any:
         """Open a connection that starts no transaction by itself."""
 
     @abstractmethod
@@ -90,6 +89,10 @@ class Driver(ABC):
     @abstractmethod
     def as_list(self, values: list[Any]) -> Any:
         """Make the parameter for ``IN [?]``."""
+
+    @abstractmethod
+    def begin_read(self, connection: Any) -> None:
+        """Start a transaction that sees one moment throughout."""
 
     @abstractmethod
     def begin_write(self, connection: Any) -> None:
@@ -118,19 +121,29 @@ def _insert_sql(table: str, names: tuple[str, ...], rows: int = 1) -> str:
     return f"INSERT INTO {table} ({', '.join(names)}) VALUES {','.join([row] * rows)}"
 
 
+def _outwait_readers(in_the_way: Callable[[], int]) -> None:
+    deadline = time.monotonic() + PATIENCE / 6
+    while in_the_way():
+        if time.monotonic() > deadline:
+            raise OverloadedError(
+                "The values are erased, but a long read keeps old copies in the database's files. "
+                "Erase again once it has finished, or leave them to the next check."
+            )
+        time.sleep(0.01)
+
+
 class SQLite(Driver):
     """A file with a write-ahead log that is flushed at every commit."""
 
     name = "sqlite"
     failures = (sqlite3.DatabaseError,)
-    begin_read = "BEGIN"
     flag = int
 
     def __init__(self, path: str) -> None:
         super().__init__()
         self.location = path if path == MEMORY else str(Path(path).expanduser().absolute())
 
-    def connect(self) -> sqlite3.Connection:
+    def connect(self, *, writing: bool) -> sqlite3.Connection:
         if self.location != MEMORY:
             # The file holds item content and the secret, so it is born private. An existing one
             # is left alone: closing any descriptor of it would drop this process's locks.
@@ -144,12 +157,17 @@ class SQLite(Driver):
             cached_statements=512,
         )
         try:
-            _patiently(connection, "PRAGMA journal_mode = WAL")
+            tables = self.tables(connection)
+            if not tables or {"ledger", "decisions"} <= tables:  # never another program's file
+                _patiently(connection, "PRAGMA journal_mode = WAL")
             connection.executescript(
                 """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
                 PRAGMA cache_size = -65536; PRAGMA temp_store = MEMORY;
                 PRAGMA journal_size_limit = 67108864"""
             )
+            if writing:
+                # SQLite's own wait backs off to 100 ms, and misses a busy neighbour's gaps.
+                connection.execute("PRAGMA busy_timeout = 0")
         except BaseException:
             connection.close()
             raise
@@ -160,6 +178,9 @@ class SQLite(Driver):
 
     def as_list(self, values: list[Any]) -> str:
         return msgspec.json.encode(values).decode()
+
+    def begin_read(self, connection: Any) -> None:
+        connection.execute("BEGIN")
 
     def begin_write(self, connection: Any) -> None:
         _patiently(connection, "BEGIN IMMEDIATE")
@@ -186,14 +207,8 @@ class SQLite(Driver):
             _patiently(connection, "VACUUM")
         finally:
             connection.execute("PRAGMA temp_store = MEMORY")
-        deadline = time.monotonic() + PATIENCE
-        while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            if time.monotonic() > deadline:
-                raise OverloadedError(
-                    "The values are erased, but a long read keeps old copies in the write-ahead "
-                    "log. Erase again once it has finished."
-                )
-            time.sleep(0.01)
+        empty_the_log = "PRAGMA wal_checkpoint(TRUNCATE)"
+        _outwait_readers(lambda: connection.execute(empty_the_log).fetchone()[0])
 
     def explain(self, error: Exception) -> StorageError:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
@@ -218,7 +233,6 @@ class PostgreSQL(Driver):
     """A server, through psycopg. An advisory lock gives writers their turns."""
 
     name = "postgresql"
-    begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
     flag = bool
     _LOCK = int.from_bytes(b"truing")
 
@@ -249,7 +263,7 @@ class PostgreSQL(Driver):
         }
         self.location = f"postgresql://{given.get('host', '')}/{given.get('dbname', '')}"
 
-    def connect(self) -> Any:
+    def connect(self, *, writing: bool) -> Any:
         import psycopg
         from psycopg.types.numeric import FloatLoader
 
@@ -262,8 +276,9 @@ class PostgreSQL(Driver):
 
         connection = psycopg.connect(autocommit=True, **self._options)
         connection.adapters.register_loader("numeric", Number)
+        # A plan made while a table is still tiny is kept, and would go on scanning all of it.
         connection.execute(
-            f"""SET lock_timeout = '{PATIENCE}s'; SET jit = off;
+            f"""SET enable_seqscan = off; SET jit = off; SET lock_timeout = '{PATIENCE}s';
             SELECT set_config('synchronous_commit', 'on', false)
             WHERE current_setting('synchronous_commit') = 'off'"""
         )
@@ -275,6 +290,9 @@ class PostgreSQL(Driver):
 
     def as_list(self, values: list[Any]) -> list[Any]:
         return values
+
+    def begin_read(self, connection: Any) -> None:
+        connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def begin_write(self, connection: Any) -> None:
         # The timeout frees the turn if this process freezes or is cut off while it holds it.
@@ -303,9 +321,13 @@ class PostgreSQL(Driver):
         return {name for (name,) in found}
 
     def scrub(self, connection: Any, tables: Sequence[str]) -> None:
-        # A plain VACUUM marks old rows as free without overwriting them. ANALYZE replaces the
-        # sample values that the planner keeps.
-        connection.execute(f"VACUUM (FULL, ANALYZE) {', '.join(tables)}")
+        # A plain VACUUM frees old rows without overwriting them, and even a full one keeps those
+        # that a transaction can still see.
+        (now,) = connection.execute("SELECT now()").fetchone()
+        earlier = """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+            AND xact_start < %s AND backend_xmin IS NOT NULL AND backend_type = 'client backend'"""
+        _outwait_readers(lambda: connection.execute(earlier, (now,)).fetchone()[0])
+        connection.execute(f"VACUUM (FULL) {', '.join(tables)}")
 
     def explain(self, error: Exception) -> StorageError:
         if getattr(error, "sqlstate", None) == "55P03":  # lock_not_available

@@ -35,6 +35,12 @@ def sealed_answers() -> dict[str, list[str]]:
     return {t: names for t, names in erasable("answer").items() if "salt" in metadata.tables[t].c}
 
 
+def holders() -> list[str]:
+    """Name every table that holds something erasable."""
+    by_item = ("contents", "attachments", "known_answers", "seeded_answers", "guidance")
+    return sorted({*by_item, *erasable("answer"), *erasable("note")})
+
+
 def decision_column(table: str) -> str:
     """Name the column by which a table's rows belong to a decision."""
     return "id" if table == "decisions" else "decision_id"

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import msgspec
 import numpy as np
 
-from truing.stats.arrays import Floats, Ints
+from truing.policy.scores import Coded
+from truing.stats.arrays import Bools, Floats, Ints
 from truing.store.steering import QuestionState
 from truing.store.times import DAY
 
@@ -18,7 +20,8 @@ H = TypeVar("H", bound=Hashable)
 BAND_EDGES = (0, 0.01, 0.03, 0.05, *(n / 10 for n in range(1, 10)), 0.95, 0.97, 0.99)
 _BAND_NAMES = [str(edge) for edge in BAND_EDGES]
 
-COLUMNS = "d.question, d.time, d.forecaster_id, d.route, d.cohorts, d.answer, d.predicted, d.score, d.calibrated, d.amount, d.inclusion"  # noqa: E501  # fmt: skip
+COLUMNS = """d.question, d.id, d.time, d.forecaster_id, d.route, d.cohorts, d.answer, d.predicted,
+    d.score, d.calibrated, d.amount, d.inclusion, d.certified"""
 """What `Facets` needs of each decision ``d``. Any further columns are its `extra`."""
 
 
@@ -28,6 +31,12 @@ def coded(values: Sequence[H]) -> tuple[Ints, list[H]]:
     if len(positions) == 1:
         return np.zeros(len(values), np.intp), [*positions]
     return np.fromiter(map(positions.__getitem__, values), np.intp, len(values)), [*positions]
+
+
+def texts(values: Sequence[str | None], first: Sequence[str] = ()) -> Coded:
+    """Code a column of text that may hold nulls. Its names begin with `first`."""
+    codes, names = coded([None, *first, *values])
+    return Coded(codes[1 + len(first) :] - 1, cast(list[str], names[1:]))
 
 
 def numbers(values: Sequence[float | None]) -> Floats:
@@ -63,65 +72,90 @@ class Groups:
         return list(found.tolist())
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Facets:
-    """Decisions on one question, as columns."""
+    """Decisions on one question, as columns. One time or forecaster may stand for all."""
 
-    def __init__(self, state: QuestionState, rows: Sequence[Sequence[Any]]) -> None:
-        self.state = state
-        _, time, forecaster, route, cohorts, answer, predicted, *rest = zip(*rows, strict=True)
-        self._cohorts, self._answer, self._predicted = cohorts, answer, predicted
-        self.score, calibrated, amount, self.inclusion = map(numbers, rest[:4])
-        self.extra = rest[4:]
-        self.refused = np.isnan(self.score)
-        self.calibrated = np.nan_to_num(np.where(np.isnan(calibrated), self.score, calibrated))
-        self.amount = np.nan_to_num(amount)
-        (forecasters, ids), (routes, names) = coded(forecaster), coded(route)
-        bases, self._base = np.unique(
-            (np.array(time) // DAY * len(ids) + forecasters) * len(names) + routes,
-            return_inverse=True,
+    state: QuestionState
+    ids: Ints
+    time: Ints | int
+    forecaster: Ints | int
+    route: Coded
+    cohorts: Coded
+    """Its names are the JSON that the decisions table holds."""
+    answer: Coded
+    predicted: Coded
+    score: Floats
+    calibrated: Floats
+    amount: Floats
+    inclusion: Floats
+    certified: Bools
+    extra: Sequence[Sequence[Any]] = ()
+
+    @classmethod
+    def of(cls, state: QuestionState, rows: Sequence[Sequence[Any]]) -> Facets:
+        """Take rows that begin with `COLUMNS`."""
+        _, ids, time, forecaster, *rest = zip(*rows, strict=True)
+        route, cohorts, answer, predicted = map(texts, rest[:4])
+        score, calibrated, amount, inclusion = map(numbers, rest[4:8])
+        return cls(
+            state=state,
+            ids=np.array(ids),
+            time=np.array(time),
+            forecaster=np.array(forecaster),
+            route=route,
+            cohorts=cohorts,
+            answer=answer,
+            predicted=predicted,
+            score=score,
+            calibrated=calibrated,
+            amount=amount,
+            inclusion=inclusion,
+            certified=np.array(rest[8], dtype=bool),
+            extra=rest[9:],
         )
-        self._bases = [
-            (
-                key // len(names) // len(ids),
-                ids[key // len(names) % len(ids)],
-                names[key % len(names)],
-            )
-            for key in bases.tolist()
-        ]
+
+    @cached_property
+    def refused(self) -> Bools:
+        """Where the model gave no usable answer."""
+        return np.isnan(self.score)
 
     def __iter__(self) -> Iterator[Groups]:
-        for facet, codes, names in self._facets():
-            rows = np.flatnonzero(codes >= 0)
+        routes, forecasters = self.route.names, int(np.max(self.forecaster)) + 1
+        base = (self.time // DAY * forecasters + self.forecaster) * len(routes)
+        found, base = np.unique(base + self.route.codes.astype(np.int64), return_inverse=True)
+        bases = [
+            (*divmod(key // len(routes), forecasters), routes[key % len(routes)])
+            for key in found.tolist()
+        ]
+        for facet, column in self._facets():
+            rows, names = np.flatnonzero(column.codes >= 0), column.names
             keys, group = np.unique(
-                self._base[rows] * len(names) + codes[rows], return_inverse=True
+                base[rows] * len(names) + column.codes[rows], return_inverse=True
             )
-            bases, values = (part.tolist() for part in np.divmod(keys, len(names) or 1))
             described = [
-                (self.state.name, facet, day, names[value], forecaster, route)
-                for (day, forecaster, route), value in zip(
-                    map(self._bases.__getitem__, bases), values, strict=True
-                )
+                (self.state.name, facet, day, names[key % len(names)], forecaster, route)
+                for key in keys.tolist()
+                for day, forecaster, route in [bases[key // len(names)]]
             ]
             if described:
                 yield Groups(facet, rows, group, described)
 
-    def _facets(self) -> Iterator[tuple[str, Ints, list[str]]]:
-        yield "all", np.zeros(len(self.score), np.intp), [""]
+    def _facets(self) -> Iterator[tuple[str, Coded]]:
+        yield "all", Coded(np.zeros(len(self.score), np.intp), [""])
         bands = np.searchsorted(BAND_EDGES, self.calibrated, side="right") - 1
-        yield "band", np.where(self.refused, -1, bands), _BAND_NAMES
+        yield "band", Coded(np.where(self.refused, -1, bands), _BAND_NAMES)
         kind, tolerance = self.state.question.kind, self.state.settings.tolerance
         if kind != "field":
-            yield "answer", *_present(self._answer)
+            yield "answer", self.answer
             if kind == "yes_no" or (tolerance and tolerance.each and not tolerance.cohort):
-                yield "predicted", *_present(self._predicted)
-        codes, texts = coded(self._cohorts)
-        combinations = msgspec.json.decode(f"[{','.join(text or '{}' for text in texts)}]")
-        for cohort in dict.fromkeys(name for each in combinations for name in each):
-            values, names = _present([each.get(cohort) for each in combinations])
-            yield f"cohort:{cohort}", values[codes], names
+                yield "predicted", self.predicted
+        for name, column in cohort_columns(self.cohorts).items():
+            yield f"cohort:{name}", column
 
 
-def _present(values: Sequence[Any]) -> tuple[Ints, list[Any]]:
-    """Like `coded`, with -1 for None."""
-    codes, names = coded([None, *values])
-    return codes[1:] - 1, names[1:]
+def cohort_columns(stored: Coded) -> dict[str, Coded]:
+    """Give a column for each cohort that the JSON of the decisions table names."""
+    sets = msgspec.json.decode(f"[{','.join([*stored.names, '{}'])}]")
+    names = dict.fromkeys(name for each in sets for name in each)
+    return {name: texts([each.get(name) for each in sets])[stored.codes] for name in names}

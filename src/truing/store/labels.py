@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+from truing.inputs.providers.documents import NOT_PRESENT
 from truing.policy.question import Question
 from truing.policy.values import value_key
 from truing.store.seals import UNSEALED, seal
@@ -15,7 +16,7 @@ Source = Literal["default", "erasure", "review", "audit", "import", "adjudicatio
 _RANKS = {"default": 0, "erasure": 0, "adjudication": 2, "outcome": 3}
 _SETTLES_AUDITS = ("adjudication", "outcome")
 
-ABSENT = "not present"
+ABSENT = NOT_PRESENT
 """A field's value when the document does not have it."""
 
 

@@ -21,6 +21,11 @@ def prepare(database: Database, secret: bytes | None = None) -> None:
             f"The ledger at {database.driver.location} was written by a newer version of Truing "
             f"(schema {revision}; this version knows up to {REVISION}). Upgrade Truing to open it."
         )
+    elif revision < REVISION:
+        from truing.store.migrations import upgrade
+
+        upgrade(database.driver)
+        database.write(_keep_text_out_of_statistics)
 
 
 def _revision(tx: Transaction) -> str | None:
@@ -51,3 +56,18 @@ def _create(tx: Transaction, secret: bytes) -> None:
     tx.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
     tx.execute("INSERT INTO alembic_version VALUES (?)", (REVISION,))
     tx.execute("INSERT INTO ledger VALUES (1, ?, 0, 0, 0, 0)", (secret,))
+    _keep_text_out_of_statistics(tx)
+
+
+def _keep_text_out_of_statistics(tx: Transaction) -> None:
+    """PostgreSQL's planner keeps samples of each column, in a table that erasure cannot reach."""
+    from truing.store.erasure import holders
+    from truing.store.tables import metadata
+
+    for table in map(
+        metadata.tables.__getitem__, holders() if tx.driver.name == "postgresql" else ()
+    ):
+        indexed = {column.name for index in table.indexes for column in index.columns}
+        names = {c.name for c in table.c if c.type.python_type in (str, bytes)} - indexed
+        changes = ", ".join(f"ALTER {name} SET STATISTICS 0" for name in sorted(names))
+        tx.execute(f"ALTER TABLE {table.name} {changes}")

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from truing.stats.arrays import Floats
 from truing.store import histograms
 from truing.store.facets import COLUMNS, Facets, Groups, coded
 from truing.store.steering import steering
@@ -77,24 +78,31 @@ def is_current(tx: Transaction) -> bool:
     )
 
 
-def summarise(tx: Transaction) -> None:
-    """Count the decisions and audit results that have come since the last call."""
-    done, newest = tx.row("SELECT summarised, (SELECT max(id) FROM decisions) FROM ledger")
-    while done < (newest or 0):
-        last = min(newest, done + _STEP)
+def summarise(tx: Transaction, newest: Facets | None = None) -> None:
+    """Count the decisions and audit results that have come since the last call.
+
+    A caller who holds the `newest` decisions as columns saves their being read back.
+    """
+    done, last = tx.row(
+        "SELECT summarised, (SELECT coalesce(max(id), 0) FROM decisions) FROM ledger"
+    )
+    unread = last - (len(newest.ids) if newest else 0)
+    for start in range(done, unread, _STEP):
         rows = tx.execute(
-            f"""SELECT {COLUMNS}, d.id, d.certified FROM decisions d
-            WHERE d.id > ? AND d.id <= ? AND d.route <> 'imported'""",
-            (done, last),
+            f"SELECT {COLUMNS} FROM decisions d WHERE id > ? AND id <= ? AND route <> 'imported'",
+            (start, min(start + _STEP, unread)),
         ).fetchall()
         for facets in _by_question(tx, rows):
             _add_decisions(tx, facets)
+    if newest:
+        _add_decisions(tx, newest)
+    if done < last:
         if len(steering(tx).names(tx)) > 1:
             tx.execute(_ADD_TOUCHED, {"done": done, "last": last})
-        tx.execute("UPDATE ledger SET summarised = ?", (done := last,))
+        tx.execute("UPDATE ledger SET summarised = ?", (last,))
     while stale := tx.column(f"SELECT decision_id FROM audits WHERE stale LIMIT {_STEP}"):
         rows = tx.execute(
-            f"""SELECT {COLUMNS}, d.id, a.state, a.label, a.correct, a.wrong, a.counted
+            f"""SELECT {COLUMNS}, a.state, a.label, a.correct, a.wrong, a.counted
             FROM audits a JOIN decisions d ON d.id = a.decision_id
             WHERE a.decision_id IN [?] AND d.route <> 'imported'""",
             (tx.list(stale),),
@@ -110,13 +118,16 @@ def summarise(tx: Transaction) -> None:
 def _by_question(tx: Transaction, rows: list[Any]) -> Iterator[Facets]:
     state = steering(tx)
     for name, alike in groupby(sorted(rows, key=itemgetter(0)), itemgetter(0)):
-        yield Facets(state.question(tx, name), [*alike])
+        yield Facets.of(state.question(tx, name), [*alike])
+
+
+def _or_zero(values: Floats) -> Floats:
+    return np.where(np.isnan(values), 0.0, values)
 
 
 def _add_decisions(tx: Transaction, facets: Facets) -> None:
-    ids, certified = map(np.array, facets.extra)
-    p, amount = facets.calibrated, facets.amount
-    score = np.nan_to_num(facets.score)
+    ids, certified = facets.ids, facets.certified
+    score, p, amount = map(_or_zero, (facets.score, facets.calibrated, facets.amount))
     sums = (np.ones_like(ids), facets.refused, certified, score, p, p * (1 - p), amount, p * amount)
     bins = histograms.bins_of(score, np.array(facets.state.question.kind == "yes_no"))
     for groups in facets:
@@ -161,7 +172,7 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
 
     How it is counted is one number: twice the position of its result, plus its outcome.
     """
-    ids, states, labels, correct, wrong, counted = facets.extra
+    states, labels, correct, wrong, counted = facets.extra
     question = facets.state.question
     state = np.array(states)
     result = np.select(
@@ -173,14 +184,14 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
         correct = tuple(label == question.labels[1] for label in labels)
     now = 2 * result + np.array(correct, dtype=bool)
     before = np.array([-2 if each is None else each for each in counted])
-    w = 1 / facets.inclusion
+    w, p, amount = 1 / facets.inclusion, _or_zero(facets.calibrated), _or_zero(facets.amount)
     for groups in facets:
         for at in np.union1d(result, before[before >= 0] // 2).tolist():
             came, went = result == at, before // 2 == at
             sign = came.astype(int) - went
             outcome = came * (now % 2) - went * (before % 2)
-            sums = (sign * w, sign * w * w, sign * w * facets.calibrated, outcome * w)
-            totals = zip(*map(groups.sums, (sign, *sums, sign * w * facets.amount)), strict=True)
+            sums = (sign * w, sign * w * w, sign * w * p, outcome * w)
+            totals = zip(*map(groups.sums, (sign, *sums, sign * w * amount)), strict=True)
             tx.many(
                 _ADD_AUDITS,
                 [
@@ -192,5 +203,5 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
     for code in np.unique(now).tolist():
         tx.execute(
             "UPDATE audits SET stale = FALSE, counted = ? WHERE decision_id IN [?]",
-            (code, tx.list(np.array(ids)[now == code].tolist())),
+            (code, tx.list(facets.ids[now == code].tolist())),
         )

@@ -5,8 +5,9 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import groupby
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from truing.errors import OverloadedError, StorageError
@@ -23,7 +24,7 @@ _MAX_GROUP = 512
 class Job:
     """One caller's work, and what came of it."""
 
-    __slots__ = ("arguments", "done", "error", "future", "merges", "result", "work")
+    __slots__ = ("arguments", "done", "error", "future", "merges", "result", "signal", "work")
 
     def __init__(
         self, work: Callable[..., Any], arguments: tuple[Any, ...], *, merges: bool = False
@@ -32,6 +33,8 @@ class Job:
         self.arguments = arguments
         self.merges = merges
         self.done = False
+        self.signal: SimpleQueue[None] = SimpleQueue()
+        """Wakes the caller's thread, when the job is done or the turn is free."""
         self.result: Any = None
         self.error: BaseException | None = None
         self.future: asyncio.Future[Any] | None = None
@@ -56,19 +59,35 @@ class Writer:
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Keep other threads from writing."""
-        with self._turn:
+        self._turn.acquire()
+        try:
             self.holder = threading.get_ident()
-            try:
-                yield
-            finally:
-                self.holder = None
+            yield
+        finally:
+            self._pass_on()
+
+    def _pass_on(self) -> None:
+        """Give up the turn, and wake the thread that has waited longest so that it takes it."""
+        self.holder = None
+        self._turn.release()
+        try:
+            self._waiting[0].signal.put(None)
+        except IndexError:
+            return
 
     def run(self, job: Job) -> Any:
         """Give a job's result once it is committed."""
         self._admit(job)
-        with self.turn():
-            while not job.done:
-                self._commit_group()
+        while not job.done:
+            if self._turn.acquire(blocking=False):
+                try:
+                    self.holder = threading.get_ident()
+                    self._commit_group()
+                finally:
+                    self._pass_on()
+            else:
+                with suppress(Empty):  # in case the thread that was woken has been interrupted
+                    job.signal.get(timeout=1)
         if job.error:
             raise job.error
         return job.result
@@ -130,29 +149,32 @@ class Writer:
             _announce(jobs)
 
 
-def guarded(tx: Transaction, work: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    """Run work inside a larger transaction, undoing only that work if it fails."""
-    tx.connection.execute("SAVEPOINT job")
-    try:
-        result = work(tx, *arguments)
-    except tx.driver.failures:
-        raise  # the whole transaction is lost
-    except BaseException:
-        tx.connection.execute("ROLLBACK TO job")
-        tx.connection.execute("RELEASE job")
-        raise
-    tx.connection.execute("RELEASE job")
-    return result
+class Savepoint:
+    """Inside a larger transaction, undoes only the block's work if that fails."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+
+    def __enter__(self) -> None:
+        self._tx.connection.execute("SAVEPOINT job")
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, self._tx.driver.failures):
+            return  # the whole transaction is lost
+        if error is not None:
+            self._tx.connection.execute("ROLLBACK TO job")
+        self._tx.connection.execute("RELEASE job")
 
 
 def _run_together(tx: Transaction, jobs: list[Job]) -> None:
     """Run one job, or several that merge. If those fail, find the culprits by halving."""
     first = jobs[0]
     try:
-        if len(jobs) == 1:
-            first.result = guarded(tx, first.work, first.arguments)
-            return
-        results = guarded(tx, first.work, ([e for job in jobs for e in job.arguments[0]],))
+        with Savepoint(tx):
+            if len(jobs) == 1:
+                first.result = first.work(tx, *first.arguments)
+                return
+            results = first.work(tx, [entry for job in jobs for entry in job.arguments[0]])
     except tx.driver.failures:
         raise
     except Exception as error:
@@ -173,6 +195,7 @@ def _announce(jobs: list[Job]) -> None:
     loops: dict[asyncio.AbstractEventLoop, list[Job]] = {}
     for job in jobs:
         job.done = True
+        job.signal.put(None)
         if job.future:
             loops.setdefault(job.future.get_loop(), []).append(job)
     for loop, theirs in loops.items():

@@ -11,10 +11,10 @@ from msgspec.structs import force_setattr, replace
 from truing.errors import InputError
 from truing.policy.certificate import Tolerance
 from truing.policy.question import FieldType, Forecaster, Kind, Question, label_key
-from truing.policy.values import check_locale, resolve_label
+from truing.policy.values import check_locale, resolve_label, truth_value
 from truing.store.settings.loop import QuestionLoopSettings
 from truing.store.settings.review import QuestionReviewSettings
-from truing.store.settings.rules import RULE_SETTINGS, RuleSettings
+from truing.store.settings.rules import RULE_SETTINGS, PriceSettings, RuleSettings
 from truing.store.settings.section import Positive, Rate, Section
 
 MAX_LABELS = 10_000
@@ -57,6 +57,8 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
 
     def __post_init__(self) -> None:
         force_setattr(self, "labels", _checked_labels(self.kind, self.labels))
+        force_setattr(self, "wording", self.wording.strip())
+        force_setattr(self, "model", self.model and self.model.strip())
         if self.audit_rate is None and self.audits_per_month is None:
             force_setattr(self, "audit_rate", Rate(DEFAULT_AUDIT_RATE))
 
@@ -105,6 +107,8 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
                 "A rule holds for one model. Name it in model, or move the rule to the "
                 "question's interim table, which holds for any model without a policy.",
             ),
+            (self.prices and self.prices == PriceSettings(), "prices has no prices in it."),
+            ("\0" in "".join((self.wording, self.model or "", *self.labels)), "NUL is not text."),
             (self.interim and not self.interim.has_rule, "interim needs a rule."),
             (
                 self.audit_rate is not None and self.audits_per_month,
@@ -203,6 +207,8 @@ def _checked_labels(kind: Kind, stated: tuple[Any, ...]) -> tuple[str, ...]:
         raise InputError("Two labels are the same, case and spacing aside. Keep one.")
     if kind == "yes_no" and len(labels) not in (0, 2):
         raise InputError("A yes/no question has two labels: its words for no and for yes.")
+    if kind == "yes_no" and [*map(truth_value, labels)] == [True, False]:
+        raise InputError("A yes/no question's labels have the word for no first. Swap them.")
     if kind == "choice" and not 2 <= len(labels) <= MAX_LABELS:
         raise InputError(f"A choice needs from 2 to {MAX_LABELS:,} labels; it has {len(labels):,}.")
     if kind == "field" and labels:

@@ -32,7 +32,7 @@ daily = Table(
     required("refusals", Whole),
     required("certified", Whole),
     required("score", Double),  # Σ raw score
-    required("calibrated", Double),  # Σ p, with p the calibrated score, or else the raw one
+    required("calibrated", Double),  # Σ p, with p the calibrated score
     required("variance", Double),  # Σ p(1 − p)
     required("amount", Double),  # Σ amount
     required("calibrated_amount", Double),  # Σ p × amount

@@ -1,0 +1,75 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import truing
+from tests.ledgers import query
+
+SETTINGS = """
+[questions.intent]
+kind = "choice"
+labels = ["billing", "delivery", "fraud", "returns", "sales"]
+max_error = "5%"
+"""
+
+
+@pytest.fixture
+def run(cli, examples, tmp_path, monkeypatch):
+    """Run a command in a folder of the example files, and give what it prints as JSON."""
+    shutil.copytree(examples, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return lambda line, **options: json.loads(cli(*line.split(), "--json", **options).stdout)
+
+
+def test_from_an_empty_folder_to_an_export(run, cli, location, monkeypatch):
+    monkeypatch.setenv("TRUING_LEDGER", location)
+    assert run("init")["wrote_settings"]
+    Path("truing.toml").write_text(SETTINGS)
+    assert not run("init")["wrote_settings"]
+    assert run("configure")["changed"] == ["intent"]
+    cli("fit", "messages.csv", "--max-error", "5%", "-o", "policy.json")
+    assert run("publish intent policy.json --model m-1 --reason launch")["certified"]
+    counts = run("decide new-messages.csv --model m-1 --cohort channel -o out.csv")
+    assert counts["automate"] > counts["rows"] / 2 > counts["audited"] > 0
+    assert cli("decide", "new-messages.csv", "--model", "m-1").stdout == Path("out.csv").read_text()
+    assert run("decide new-messages.csv --model m-2 --score-only")["scores"] == counts["rows"]
+    assert run("pause --by ops --reason incident") == {"paused": ["intent"]}
+    assert run("resume intent --reason over") == {"resumed": ["intent"]}
+    assert run("rollback intent --reason doubt")["version"] is None
+    imported = run("import messages.csv --model m-1 --random --blind --where channel=phone")
+    assert imported["evidence"] == imported["rows"] > 0
+    Path("late.csv").write_text("id;outcome\nn-1;Fraud\n")
+    assert run("import late.csv --outcomes --selective")["labels"] == 1
+    assert run("erase n-2 --from late.csv --reason asked")["items"] == 2
+    assert run("export cases.csv")["files"] == {"cases.csv": counts["rows"] + imported["rows"]}
+    assert "matches its replay" in cli("verify").stdout
+    with truing.open(location) as ledger:
+        query(ledger, "UPDATE decisions SET route = 'manual' WHERE route = 'automate'")
+    assert run("verify", status=1)["faults"] == counts["automate"]
+
+
+def test_loosening_is_shown_and_then_approved(run, cli):
+    run("init"), run("configure")
+    settings = Path("truing.toml")
+    settings.write_text(settings.read_text().replace('max_error = "2%"', 'max_error = "4%"'))
+    assert 'max_error from "2%" to "4%"' in " ".join(cli("configure").stdout.split())
+    assert run("configure --approve --reason agreed")["changed"] == ["intent"]
+
+
+def test_mistakes_get_a_message_and_harm_nothing(run, cli):
+    assert "truing init" in cli("verify", status=2).stderr
+    assert not Path("truing.db").exists()
+    run("init"), run("configure")
+    for line, words in (
+        ("import messages.csv --model m --random", "--blind or --assisted"),
+        ("decide new-messages.csv", "model is missing"),
+        ("decide new-messages.csv --model m -q intnt", "Did you mean 'intent'"),
+        ("decide new-messages.csv --model m -o out.pdf", "Cannot write"),
+        ("export truing.db", "overwritten"),
+        ("erase --reason why", "Name the items"),
+        ("verify --checkpoint 12", "not a checkpoint"),
+    ):
+        assert words in cli(*line.split(), status=2).stderr
+    assert run("verify")["decisions"] == 0

@@ -1,0 +1,305 @@
+import math
+import subprocess
+import sys
+import uuid
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from tests.ledgers import OWNER, one_question, query
+from truing import ConflictError, InputError, LimitError, NotFoundError
+from truing.ledger import bulk
+from truing.ledger.requests import DecisionRequest
+from truing.policy.policy import Policy
+from truing.policy.question import Question
+from truing.policy.rules import TopK
+from truing.store.contents import read_attachments, read_content
+
+SALES = {"model": "m-1", "predicted": "sales", "confidence": 0.97}
+
+
+def test_the_record_holds_all_that_was_known(ledger, clock):
+    made = ledger.decide(
+        "urgent",
+        item=7,
+        model="m-1",
+        probability=0.04,
+        content={"subject": "Héllo\0", "n": np.int64(3)},
+        attachments=b"%PDF-1.7",
+        cohorts={"Source": " App ", "empty": None},
+        amount=np.float32(12.1),
+    )
+    assert made == ledger.decision("urgent", "7")
+    assert made.to_dict() | {"audited": None} == {
+        "question": "urgent",
+        "item": "7",
+        "route": "automate",
+        "answer": "no",
+        "final": "no",
+        "settled": True,
+        "source": "automate",
+        "predicted": "no",
+        "score": 0.04,
+        "calibrated": 0.04,
+        "model": "m-1",
+        "policy_version": 1,
+        "threshold": 0.9,
+        "certified": False,
+        "audited": None,
+        "inclusion": 0.03,
+        "cohorts": {"source": "app"},
+        "amount": 12.1,
+        "time": "2027-01-04T09:00:00Z",
+    }
+    with ledger.database.read() as tx:
+        assert read_content(tx, "7") == {"subject": "Héllo\0", "n": 3}
+        assert read_attachments(tx, "7")[0].media_type == "application/pdf"
+
+
+def test_a_forecaster_without_a_policy_automates_nothing(ledger):
+    shadow = ledger.decide("intent", item="a", **SALES)
+    assert (shadow.route, shadow.policy_version, shadow.final) == ("manual", None, None)
+    assert (shadow.audited, shadow.inclusion) == (True, 1)
+    for item, other in enumerate(({"model": "m-2"}, {"model": "m-1", "wording": "Is it urgent?"})):
+        assert ledger.decide("urgent", item=item, probability=1, **other).route == "manual"
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        {},
+        {"predicted": "sales"},
+        {"predicted": "sales", "confidence": math.nan},
+        {"predicted": "As a language model, I", "confidence": 1},
+    ],
+)
+def test_no_usable_answer_is_a_refusal_that_goes_to_a_person(open_ledger, scores):
+    ledger = open_ledger()
+    made = ledger.decide("intent", item="a", model="m-1", **scores)
+    table = {"id": ["b"], "predicted": [None], "confidence": [None]}
+    ledger.decide_many("intent", table | {k: [v] for k, v in scores.items()}, model="m-1")
+    for each in (made, ledger.decision("intent", "b")):
+        assert (each.route, each.score, each.predicted) == ("manual", None, None)
+    assert query(ledger, "SELECT count(*) FROM tasks") == [(2,)]
+
+
+def test_a_repeat_gives_the_stored_decision_and_another_input_conflicts(ledger, clock):
+    given = {"content": {"a": 1, "b": 2}, "cohorts": {"source": "app"}, "amount": 5}
+    given["attachments"] = [b"\x89PNG one"]
+    first = ledger.decide("urgent", item="a", model="m-1", probability=0.95, **given)
+    clock.advance(hours=1)
+    for again in (given, given | {"content": {"b": 2, "a": 1}}, {}):
+        assert ledger.decide("urgent", item="a", model="m-2", probability=0.5, **again) == first
+    others = {"content": "x", "cohorts": {"source": "web"}, "amount": 6}
+    for name, value in (others | {"attachments": [b"\x89PNG two"]}).items():
+        with pytest.raises(ConflictError, match=name):
+            ledger.decide("urgent", item="a", model="m-1", probability=0.95, **{name: value})
+    with pytest.raises(ConflictError, match="amount"):
+        ledger.decide_many("urgent", {"id": ["a"], "probability": [1], "amount": [6]}, model="m-1")
+    assert query(ledger, "SELECT count(*) FROM decisions") == [(1,)]
+
+
+def test_several_requests_are_recorded_together_or_not_at_all(ledger):
+    good = DecisionRequest(question="intent", item="a", **SALES)
+    with pytest.raises(NotFoundError, match="Did you mean 'total'"):
+        ledger.decide_all([good, DecisionRequest(question="totl", item="a", model="m-1")])
+    assert ledger.decisions("a") == []
+    first, second = ledger.decide_all([good, good])
+    assert [first] == [second] == ledger.decisions("a")
+
+
+@pytest.mark.parametrize(
+    ("given", "error", "words"),
+    [
+        ({"item": " "}, InputError, "empty"),
+        ({"item": 1.5}, InputError, "whole number"),
+        ({"item": "a\0"}, InputError, "NUL"),
+        ({"item": "\ud800"}, InputError, "surrogate"),
+        ({"item": "x" * 257}, LimitError, "256"),
+        ({"model": None}, InputError, "model is missing"),
+        ({"confidence": 97}, InputError, "from 0 to 1"),
+        ({"probability": 0.5}, InputError, "yes/no"),
+        ({"amount": math.inf}, InputError, "amount"),
+        ({"amount": "lots"}, InputError, "amount"),
+        ({"cohorts": ["app"]}, InputError, "map names"),
+        ({"cohorts": {"tags": ["a"]}}, InputError, "collection"),
+        ({"cohorts": dict.fromkeys(map(str, range(33)), "a")}, LimitError, "32"),
+        ({"content": b"x"}, InputError, "text or named values"),
+        ({"content": {"a": object()}}, InputError, "JSON"),
+        ({"content": "x" * 2**21}, LimitError, "1 MiB"),
+        ({"attachments": [b"<script>"]}, InputError, "PDF"),
+        ({"attachments": ["/no/such.pdf"]}, InputError, "Cannot read"),
+        ({"response": {"answers": {}}}, InputError, "not both"),
+    ],
+)
+def test_bad_input_is_named_and_records_nothing(open_ledger, given, error, words):
+    ledger = open_ledger()
+    with pytest.raises(error, match=words):
+        ledger.decide("intent", **{"item": "a", **SALES, **given})
+    assert query(ledger, "SELECT count(*) FROM decisions") == [(0,)]
+
+
+def test_ids_and_texts_stay_text(ledger):
+    for item in (
+        "'); DROP TABLE decisions; --",
+        "%s :name ? %",
+        "007",
+        "7",
+        "\\N",
+        uuid.UUID(int=1),
+    ):
+        table = {"id": [f"{item}-2", f"{item}-3"], "predicted": [f"{item}\t\\."] * 2}
+        ledger.decide_many("total", table | {"confidence": [1, 1]}, model="m-1")
+        assert ledger.decision("total", f"{item}-2").final == f"{item}\t\\."
+        ledger.decide("total", item=item, model="m-1", predicted=str(item), confidence=1)
+        assert ledger.decision("total", item).final == str(item)
+
+
+def test_a_providers_response_is_keyed_on_its_model_and_wording(open_ledger):
+    ledger = open_ledger(settings=None)
+    ledger.configure(one_question(model="jev-1.13.0", threshold=0.9))
+    response = {"model": "jev-1.13.0", "answers": {"q": {"type": "noul", "noul": 0.93}}}
+    request = {"model": "jev-latest", "questions": {"q": {"type": "noul", "instructions": "Ok?"}}}
+    made = ledger.decide("q", item="a", response=response, request=request)
+    assert (made.model, made.score, made.route) == ("jev-1.13.0", 0.93, "automate")
+    assert ("Ok?", "jev-latest") in query(ledger, "SELECT wording, alias FROM forecasters")
+    assert ledger.verify().ok
+
+
+LABELS = ["a", "b", "c"]
+RULES = {
+    "threshold": {"threshold": 0.8},
+    "flag": {"flag": {"answer": "yes", "at": 0.3}},
+    "prices": {
+        "prices": {"false_yes": "amount", "false_no": 20, "review": 4},
+        "base_rate": {"trained": "50%", "actual": "92%"},
+    },
+    "choice": {"kind": "choice", "labels": LABELS, "prices": {"error": 10, "review": 2}},
+    "matrix": {
+        "kind": "choice",
+        "labels": LABELS,
+        "prices": {
+            "matrix": {t: {a: 9 * (t == "a") + 1 for a in LABELS if a != t} for t in LABELS},
+            "review": 0.7,
+        },
+    },
+    "field": {"kind": "field", "field_type": "money", "threshold": 0.8},
+}
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_table_gets_what_its_rows_would_get_one_by_one(open_ledger, location, rule, monkeypatch):
+    monkeypatch.setattr(bulk, "STEP", 25)
+    rng, size = np.random.default_rng(1), 60
+    single, whole = open_ledger(settings=None), open_ledger(location, None)
+    audits = {"audit_rate": "20%", "audit_multipliers": {"source:scan": 3}}
+    for ledger in (single, whole):
+        ledger.configure(one_question(model="m", **RULES[rule], **audits))
+    scores = [None, *rng.random(size - 1).round(2).tolist()]
+    vectors = rng.dirichlet([0.4] * 3, size)
+    columns = {
+        "matrix": {f"p_{label}": vectors[:, at] for at, label in enumerate(LABELS)},
+        "choice": {"predicted": rng.choice(["A", "b "], size), "confidence": scores},
+        "field": {"predicted": rng.choice(["R 1,50", "1.50"], size), "confidence": scores},
+    }.get(rule, {"probability": scores})
+    table = pl.DataFrame(
+        {
+            "id": range(size),
+            **columns,
+            "amount": [*rng.integers(1, 300, size - 1).tolist(), None],
+            "Source": (["Scan", "app", None] * size)[:size],
+        }
+    )
+    decided = whole.decide_many("q", table, model="m")
+    for at, row in enumerate(table.iter_rows(named=True)):
+        given = {"probabilities": vectors[at]} if rule == "matrix" else {n: row[n] for n in columns}
+        item = {"item": at, "amount": row["amount"], "cohorts": {"source": row["Source"]}}
+        alone = single.decide("q", model="m", **item, **given)
+        calibrated = pytest.approx(alone.calibrated)
+        assert whole.decision("q", at).to_dict() == alone.to_dict() | {"calibrated": calibrated}
+        assert decided["route", "answer", "audited"].row(at) == (
+            alone.route,
+            alone.answer,
+            alone.audited,
+        )
+    assert decided["route"].n_unique() > 1
+    assert whole.decide_many("q", table, model="m").equals(decided)
+    assert whole.verify().problems == single.verify().problems == ()
+
+
+def test_prices_go_live_without_labels_and_queue_only_audits(open_ledger):
+    ledger = open_ledger(settings=None)
+    prices = {"prices": {"false_yes": 5, "false_no": 20}}
+    rates = {"base_rate": {"trained": "50%", "actual": "92%"}}
+    ledger.configure(one_question(model="m", labels=["deny", "approve"], **prices, **rates))
+    table = {"id": range(1000), "probability": np.linspace(0, 0.1, 1000)}
+    decided = ledger.decide_many("q", pd.DataFrame(table), model="m")
+    odds = table["probability"] / (1 - table["probability"]) * 92 / 8
+    assert (decided["answer"] == "approve").to_list() == (odds / (1 + odds) >= 0.2).tolist()
+    assert query(ledger, "SELECT DISTINCT route, certified FROM decisions") == [("automate", 0)]
+    audits = query(ledger, "SELECT purpose, count(*) FROM tasks GROUP BY 1")
+    assert audits == [("audit", decided["audited"].sum())]
+
+
+def test_a_table_may_repeat_rows_and_mix_them_with_new_ones(ledger):
+    ledger.decide("urgent", item="b", model="m-1", probability=0.5)
+    table = {"id": ["a", "b", "a", "c"], "probability": [0.99, 0.99, 0.5, 0.01], "route": [1] * 4}
+    decided = ledger.decide_many("urgent", table, model="m-1")
+    assert decided["route"].to_list() == ["automate", "manual", "automate", "automate"]
+    assert decided["route_given"].to_list() == [1] * 4
+    assert query(ledger, "SELECT item FROM decisions ORDER BY id") == [("b",), ("a",), ("c",)]
+    assert len(ledger.decide_many("urgent", {"id": [], "probability": []}, model="m-1")) == 0
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ({"probability": [0.5]}, "no id column"),
+        ({"id": ["a", None], "probability": [0.5, 0.5]}, "row 2.*needs an id"),
+        ({"id": ["a", "b"], "probability": [0.5, -3]}, "row 2"),
+        ({"id": ["a"], "probability": [0.5], "model": ["m-2"]}, "names the model 'm-2'"),
+    ],
+)
+def test_a_bad_table_records_nothing(open_ledger, table, words):
+    ledger = open_ledger()
+    with pytest.raises(InputError, match=words):
+        ledger.decide_many("urgent", table, model="m-1")
+    assert query(ledger, "SELECT count(*) FROM decisions") == [(0,)]
+
+
+def test_top_k_decides_whole_days_and_never_one_item(open_ledger, monkeypatch):
+    monkeypatch.setattr(bulk, "STEP", 2)
+    ledger = open_ledger()
+    policy = Policy(question=Question(kind="yes_no", labels=("no", "yes")), rule=TopK(1, "yes"))
+    ledger.publish("urgent", policy, **OWNER)
+    days = ["2027-01-01"] * 3 + ["2027-01-02"] * 2
+    table = {"id": range(5), "probability": [0.2, 0.1, 0.3, 0.02, 0.01], "time": days}
+    routes = ledger.decide_many("urgent", table, model="m-1")["route"]
+    assert (routes != "automate").to_list() == [False, False, True, True, False]
+    with pytest.raises(InputError, match="whole day"):
+        ledger.decide("urgent", item="a", model="m-1", probability=0.5)
+    assert (ledger.verify().ok, ledger.verify().ranked) == (True, 5)
+
+
+def test_scoring_logs_a_candidate_and_routes_nothing(ledger):
+    table = {"id": ["a", "b"], "probability": [0.5, 0.99]}
+    ledger.decide_many("urgent", table, model="m-1")
+    before = [ledger.decisions("a"), query(ledger, "SELECT * FROM tasks")]
+    with pytest.raises(NotFoundError, match="'z'"):
+        ledger.score("urgent", table | {"id": ["a", "z"]}, model="m-2")
+    assert [ledger.score("urgent", table, model=m) for m in ("m-2", "m-2", "m-1")] == [2, 0, 0]
+    assert [ledger.decisions("a"), query(ledger, "SELECT * FROM tasks")] == before
+    assert query(ledger, "SELECT score FROM scores ORDER BY id") == [(0.5,), (0.99,)]
+
+
+def test_single_decisions_never_load_polars(open_ledger, tmp_path):
+    program = f"""
+import sys, truing
+ledger = truing.open({open_ledger(tmp_path / "a.db").location!r})
+ledger.decide("urgent", item="a", model="m-1", probability=0.5)
+ledger.summarise()
+assert not {{"polars", "sqlalchemy"}} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

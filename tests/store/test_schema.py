@@ -1,0 +1,74 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.script import ScriptDirectory
+
+import truing
+from truing import InputError, StorageError
+from truing.store import migrations, schema
+from truing.store.database import Database
+
+LAYOUT = {
+    "sqlite": [
+        """SELECT t.name, c.name, c.type, c."notnull", c.pk, t.sql LIKE '%WITHOUT ROWID%'
+        FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' ORDER BY 1, c.cid""",
+        "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL ORDER BY 1",
+    ],
+    "postgresql": [
+        """SELECT table_name, column_name, data_type, is_nullable, collation_name, column_default
+        FROM information_schema.columns WHERE table_schema = current_schema()
+        ORDER BY 1, ordinal_position""",
+        """SELECT replace(indexdef, schemaname || '.', '') FROM pg_indexes
+        WHERE schemaname = current_schema() AND tablename <> 'alembic_version' ORDER BY 1""",
+    ],
+}
+
+
+def layout(database):
+    with closing(database), database.read() as tx:
+        return [tx.execute(sql).fetchall() for sql in LAYOUT[database.driver.name]]
+
+
+def test_the_migrations_give_the_schema_of_a_new_ledger(location, request):
+    other = f"{location}-2"
+    if "://" in location:
+        other = request.getfixturevalue("postgresql").new_schema()
+    migrated = Database(other)
+    migrations.upgrade(migrated.driver)
+    assert layout(migrated) == layout(truing.open(location).database)
+
+
+def test_the_latest_migration_is_the_one_that_new_ledgers_are_stamped_with():
+    with migrations.configured(Database(":memory:").driver) as config:
+        assert ScriptDirectory.from_config(config).get_current_head() == schema.REVISION
+
+
+def test_a_ledger_from_a_newer_version_is_refused(ledger, location):
+    ledger.database.write(_stamp, "0099")
+    with pytest.raises(InputError, match=r"newer version of Truing.*Upgrade"):
+        truing.open(location)
+
+
+def _stamp(tx, revision):
+    tx.execute("UPDATE alembic_version SET version_num = ?", (revision,))
+
+
+def test_other_files_are_left_as_they_are(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as shop:
+        shop.execute("CREATE TABLE orders (id)")
+    (tmp_path / "notes.csv").write_text("id,text\n" * 100)
+    for name, error, words in (
+        ("shop.db", InputError, "another program's tables"),
+        ("notes.csv", StorageError, "not a database"),
+    ):
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(error, match=words):
+            truing.open(tmp_path / name)
+        assert (tmp_path / name).read_bytes() == before
+
+
+@pytest.mark.parametrize("place", ["mysql://host/books", "postgresql://a b@[/", "/no/such/a.db"])
+def test_a_place_that_cannot_hold_a_ledger_is_a_clear_error(place):
+    with pytest.raises(truing.TruingError, match="ledger"):
+        truing.open(place)
