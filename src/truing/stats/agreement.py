@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import gammaincinv, ndtri
+from scipy.special import betaincinv, ndtri
 
 from truing.errors import InputError, LimitError
 from truing.rates import RateLike, parse_rate
@@ -18,6 +18,9 @@ from truing.stats.arrays import Floats, Ints, as_floats, refuse
 from truing.stats.intervals import Rate, proportion
 
 Weights = Literal["linear", "quadratic"]
+
+_PHANTOM = 0.75
+"""Between the whole disagreement that an exact limit adds and the half that a mid-p limit adds."""
 
 MOST_ORDERED_LABELS = 2_000
 """Weighted kappa and ratio alpha compare every label with every other."""
@@ -196,12 +199,12 @@ def beyond_chance(
         return Agreement(estimate=None, reason=reason, **known)
     tail = (1 - level) / 2
     z, estimate, error = ndtri(1 - tail), 1 - observed / expected, variance**0.5 / expected
-    # The lower limit adds one phantom disagreement, as an exact limit on a rate does. The upper
-    # adds one phantom agreement on a rare label, which raises the expected disagreement by 2.
-    step = (variance + 1) / (observed + 1)
-    most = gammaincinv((observed + 1) / step, 1 - tail) * step / expected
-    eased = observed / (expected + 2)
-    least = eased - z * np.hypot(error, 2 * eased / (expected + 2))
+    # The lower limit adds a phantom disagreement, as an exact limit on a rate does. The upper
+    # allows for a phantom agreement on a rare label, which adds 2 to the expected disagreement.
+    share = (observed + _PHANTOM) / (raw.total + 1)
+    trials = (raw.total + 1) ** 2 * share * (1 - share) / (variance + _PHANTOM * (1 - share) ** 2)
+    most = betaincinv(trials * share, trials * (1 - share), 1 - tail) * raw.total / expected
+    least = 1 - estimate - z * np.hypot(error, (1 - estimate) * 2 / (expected + 2))
     return Agreement(
         estimate=float(estimate),
         lower=float(min(estimate, max(-1, 1 - most))),

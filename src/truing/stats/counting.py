@@ -15,6 +15,8 @@ from truing.stats.arrays import Floats, as_floats, as_outcomes, as_probabilities
 from truing.stats.counting_design import Design, Items, Survey
 from truing.stats.counting_sums import Adder, Clusters, Sums, Terms
 
+_FLOOR = 0.7
+
 
 @dataclass(frozen=True, kw_only=True)
 class Count(Result):
@@ -81,19 +83,23 @@ def count(
     if len(items.drawn):
         survey = reduce(Survey.merge, (Survey.of(batch) for _, batch in batches))
         design = Design(survey, relative=inclusion is None)
-    parts = [
-        Terms(batch, design, None if money is None else money[rows]).sums(Adder.whole(len(batch)))
-        for rows, batch in batches
-    ]
-    sums, together = Sums.join(parts).regroup(Adder.whole(len(parts))), 1.0
+
+    def terms(rows: slice, batch: Items) -> Terms:
+        if design is not None:
+            batch = batch.with_forecast(design.guess(batch.probability), batch.labels)
+        return Terms(batch, design, None if money is None else money[rows])
+
+    parts = (terms(rows, batch).sums(Adder.whole(len(batch))) for rows, batch in batches)
+    sums, together = reduce(Sums.merge, parts), 1.0
     if cluster is not None:
         members = _as_clusters(cluster, len(items))
-        links = members.sum(Terms(items, design, money).links())
+        links = members.sum(terms(slice(None), items).links())
         clusters = Clusters.of(links, Adder.whole(members.groups))
         sums, together = clusters.widen(sums), clusters.drawn_together
     if design:
         design.check_scores(together)
-    estimate, lower, upper = (float(each[0]) for each in sums.limits(level, whole=money is None))
+    limits = sums.limits(level, audited=design is not None, whole=money is None)
+    estimate, lower, upper = (float(each[0]) for each in limits)
     unresolved = int(np.isnan(items.labels).sum())
     return Count(
         estimate=estimate,
@@ -123,7 +129,7 @@ def _as_items(
         drawn |= as_outcomes(pending, "pending", like=score) == 1
     weights = None
     if inclusion is not None:
-        chance = as_floats(inclusion, "inclusion") if np.ndim(inclusion) else score * 0 + inclusion
+        chance = inclusion if np.ndim(inclusion) else np.full(len(score), inclusion)
         chance = as_probabilities(chance, "inclusion", like=score)
         reason = "above 0: labels say nothing of an item that could not be drawn. Leave it out"
         refuse(chance < 1e-12, chance, "inclusion", reason)
@@ -155,20 +161,24 @@ def audit_probabilities(
 ) -> Floats:
     """Give each item's chance of being drawn, so that `budget` labels count as closely as they can.
 
-    Doubtful items and likely yeses get more, and so do large amounts if money is to be totalled.
-    No item gets much less than half the average, so the audit still catches a model that is
+    Doubtful items and the rarer answer get more, as do large amounts if money is to be totalled.
+    No item gets much less than the average, so the audit still catches a model that is
     confidently wrong. Draw each item independently, and pass the chances to `count`.
 
     >>> audit_probabilities([0.0, 0.0, 0.0, 0.5], budget=1).round(3).tolist()
-    [0.125, 0.125, 0.125, 0.625]
+    [0.18, 0.18, 0.18, 0.458]
     """
     score = np.nan_to_num(as_probabilities(probability, "probability"), nan=0.5)
     if not budget > 0:
         raise InputError(f"budget is {budget}, but must be a positive number of labels.")
     if budget >= len(score):
         return np.ones(len(score))
-    doubt = np.sqrt(score * (1 - score))
-    share = np.maximum(0.5 + 0.5 * doubt / doubt.mean(), score) if doubt.any() else doubt + 1
+    doubt, rate = np.sqrt(score * (1 - score)), np.clip(score.mean(), 1e-6, 1 - 1e-6)
+    share = _FLOOR + (1 - _FLOOR) * (doubt / doubt.mean() if doubt.any() else 1)
+    # Each limit widens by the weight of one confident item, so the rarer side is drawn more often.
+    share = np.maximum(
+        share, _FLOOR * np.maximum(score / rate**0.5, (1 - score) / (1 - rate) ** 0.5)
+    )
     if amount is not None and (size := np.abs(_as_amounts(amount, score))).any():
         share *= np.maximum(size / size.mean(), 0.5)
     chances = share * (budget / share.sum())

@@ -7,7 +7,7 @@ adds up sums under that design. Both work on batches and merge.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ from scipy.special import expit, gammainc, gammaincc
 
 from truing.errors import InputError
 from truing.stats.arrays import Floats, Ints
-from truing.stats.calibration import calibrate
-from truing.stats.maps import Calibration
+from truing.stats.calibration import Method, calibrate
+from truing.stats.maps import Calibration, Identity
 
 IMPLAUSIBLE = 1e-6
 """Labels are refused when a random draw would be this unlikely to look like them."""
@@ -57,6 +57,20 @@ class Items:
 
     def __len__(self) -> int:
         return len(self.probability)
+
+    def with_forecast(self, probability: Floats, labels: Floats) -> Items:
+        """Give the same items and draw, with other forecasts and labels."""
+        return replace(self, probability=probability, labels=labels)
+
+    def take(self, rows: Ints) -> Items:
+        """Keep the items at some positions, which are in order."""
+        kept = np.isin(self.drawn, rows, assume_unique=True)
+        return Items(
+            probability=self.probability[rows],
+            drawn=np.searchsorted(rows, self.drawn[kept]),
+            labels=self.labels[kept],
+            weights=None if self.weights is None else self.weights[rows],
+        )
 
     def batches(self) -> list[tuple[slice, Items]]:
         """Split into runs of rows that are short enough to stay in the processor's cache."""
@@ -151,16 +165,19 @@ class Design:
         copies = np.minimum(counts, 50).astype(np.intp)
         columns = (np.tile(_MIDDLES, 2), np.repeat([0, 1], _BINS), weights / np.maximum(copies, 1))
         score, label, weight = (np.repeat(column, copies) for column in columns)
-        return calibrate(score, label, weights=weight, method="platt" if len(score) else "none")
+        if not len(score):
+            return Identity()
+        method: Method = "beta" if counts.sum() >= 200 else "platt"
+        return calibrate(score, label, weights=weight, method=method)
+
+    @cached_property
+    def _guesses(self) -> Floats:
+        no, yes = self.survey.drawn[0, :2, -1]
+        return np.append(self.calibration(_MIDDLES), (yes + 0.5) / (no + yes + 1))
 
     def guess(self, probability: Floats) -> Floats:
         """Forecast each item. A poor forecast widens the interval but does not bias the count."""
-        if self.sample_only:  # a forecast helps only if it can be summed over the whole pool
-            return np.zeros(len(probability))
-        no, yes = self.survey.drawn[0, :2, -1]
-        guess = np.array(self.calibration(probability), dtype=np.float64)
-        guess[np.isnan(probability)] = (yes + 0.5) / (no + yes + 1)
-        return guess
+        return self._guesses[log_odds_bins(probability, _PER_UNIT, _REACH)[0]]
 
     def weigh(self, items: Items) -> Floats:
         """Give each item's 1 / inclusion probability."""
@@ -181,24 +198,18 @@ class Design:
             cut = f"{starts[place + 1 - side % 2]:.3g}"
             return (f" that score under {cut}", f" that score {cut} or more", " refused")[side]
 
-        self.check(*by_bin.sum(axis=1, keepdims=True), lambda _: "", clustering)
-        self.check(*np.hstack([below, above, by_bin[:, -1:]]), name, clustering)
+        self.check(by_bin.sum(axis=1, keepdims=True), lambda _: "", clustering)
+        self.check(np.hstack([below, above, by_bin[:, -1:]]), name, clustering)
 
-    def check(
-        self,
-        items: Floats,
-        weight: Floats,
-        square: Floats,
-        name: Callable[[int], str],
-        clustering: float = 1.0,
-    ) -> None:
+    def check(self, parts: Floats, name: Callable[[int], str], clustering: float = 1.0) -> None:
         """Refuse labels whose weights cannot add up to the size of each part of the pool.
 
-        Items drawn `clustering` at a time vary that many times as much as those drawn singly.
+        The rows of `parts` are the items, and Σw and Σw² over those drawn. Items drawn
+        `clustering` at a time vary that many times as much as those drawn singly.
         """
         if self.sample_only:
             return
-        most = self.heaviest * clustering
+        (items, weight, square), most = parts, self.heaviest * clustering
         variance = np.maximum(square - weight, 0) * clustering + 1
         step, step_up = variance / np.maximum(weight, 1), (variance + most**2) / (weight + most)
         too_many = gammainc(np.maximum(weight, 1e-9) / step, np.maximum(items, 1) / step)

@@ -25,6 +25,8 @@ class Sums(NamedTuple):
     """
 
     estimate: Floats
+    modelled: Floats
+    """The sum of the forecasts alone."""
     centre: Floats
     """The estimate if every unsettled item goes this limit's way."""
     variance: Floats
@@ -42,25 +44,41 @@ class Sums(NamedTuple):
         """Put the groups of several batches side by side."""
         return cls(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
+    def merge(self, other: Sums) -> Sums:
+        """Join two sets of items that are in the same groups."""
+        return Sums(*_merged(self, other))
+
     def regroup(self, adder: Adder) -> Sums:
         """Merge the groups that share a number."""
         return Sums(*(adder.sum(field) for field in self[:-1]), adder.most(self.largest))
 
-    def limits(self, confidence_level: float, *, whole: bool) -> tuple[Floats, Floats, Floats]:
+    def limits(
+        self, confidence_level: float, *, audited: bool, whole: bool
+    ) -> tuple[Floats, Floats, Floats]:
         """Give the estimates, lower limits and upper limits, of counts that may be `whole`."""
         tail = (1 - confidence_level) / 2
         # Items whose chances add up to -log(tail) could all have been missed. Hölder's inequality
         # bounds their mean effect, so a lone huge amount does not pass for a crowd of them.
         phantom = np.minimum(self.largest, np.cbrt(self.cubes / -np.log(tail)))
         variance, third = self.variance + phantom**2, self.third + 2 * phantom**3
-        reach = self.centre + np.maximum(phantom + _pearson(1 - tail, variance, third), 0)
+        margin = _pearson(1 - tail, variance, third)
+        if audited:
+            # A sample that runs low also understates its own variance. Allowing for that (Hall,
+            # 1992) and for the phantom gives the exact Poisson limit when no surprise was seen.
+            margin += (np.maximum(third, 0) / 4 + phantom**3 / 2) / np.maximum(variance, 1e-200)
+        reach = self.centre + np.maximum(margin, 0)
         estimate = np.clip(self.estimate, -self.proved[1], self.proved[0])
         # An estimate beyond what is proved shows an unlucky draw; the width is kept.
         reach += np.maximum(np.array([estimate - self.estimate, self.estimate - estimate]), 0)
-        if whole:  # the curve's mass between 0.5 and 1 belongs to a count of 1
+        if whole and not audited:  # the curve's mass between 0.5 and 1 belongs to a count of 1
             reach = np.maximum(reach, np.rint(reach))
         upper, minus_lower = np.minimum(reach, self.proved)
         return estimate + 0.0, 0.0 - minus_lower, upper
+
+
+def _merged(first: Sequence[Floats], second: Sequence[Floats]) -> list[Floats]:
+    """Add field to field, but take the larger in the last."""
+    return [*map(np.add, first[:-1], second[:-1]), np.maximum(first[-1], second[-1])]
 
 
 def _pearson(level: float, variance: Floats, third: Floats) -> Floats:
@@ -108,7 +126,10 @@ class Adder(NamedTuple):
 
 
 class Terms:
-    """What each item of a batch adds to a count, or to a total of `amount`."""
+    """What each item of a batch adds to a count, or to a total of `amount`.
+
+    With a `design`, the items' probabilities are to be its guesses.
+    """
 
     def __init__(self, items: Items, design: Design | None, amount: Floats | None = None) -> None:
         self.items, self.design = items, design
@@ -119,11 +140,14 @@ class Terms:
             if amount is None
             else np.maximum([amount, -amount], 0)
         )
+        chance = items.probability
         if design is None:
-            self.chance = np.nan_to_num(items.probability)
+            chance = np.fmax(chance, 0)
         else:
-            self.chance, self.weights = design.guess(items.probability), design.weigh(items)
-        self.guess = self.chance if amount is None else self.chance * amount
+            self.weights = design.weigh(items)
+            if design.sample_only:  # a guess helps only if it can be summed over the whole pool
+                chance = np.zeros(len(items))
+        self.guess = chance if amount is None else chance * amount
 
     def sums(self, adder: Adder) -> Sums:
         """Add the terms up for each group."""
@@ -135,6 +159,7 @@ class Terms:
         variance = self.guess * (self.amount - self.guess)
         return Sums(
             estimate=estimate,
+            modelled=estimate,
             centre=_both(estimate) + adder.of(refused).sum(self.ends[:, refused]),
             variance=nothing + adder.sum(variance),
             third=_both(adder.sum(variance * (self.amount - 2 * self.guess))),
@@ -154,9 +179,11 @@ class Terms:
         effects = self._effects()
         cubes = adder.sum(effects * effects * effects / self.weights)
         if self.design.sample_only:
-            proved[adder.sum(self.ends) > 0] = cubes[:] = np.inf
+            proved[0] = cubes[:] = np.inf
+            proved[1, adder.sum(self.ends[1]) > 0] = np.inf
         return Sums(
             estimate=guess + drawn.sum(settled * weight),
+            modelled=guess,
             centre=_both(guess) + drawn.sum(residuals * weight),
             variance=drawn.sum(squares),
             third=drawn.sum(squares * residuals * (2 * weight - 1)),
@@ -225,8 +252,7 @@ class Clusters(NamedTuple):
 
     def merge(self, other: Clusters) -> Clusters:
         """Join the sums of two separate sets of clusters."""
-        added = (mine + theirs for mine, theirs in zip(self[:-1], other[:-1], strict=True))
-        return Clusters(*added, np.maximum(self.largest, other.largest))
+        return Clusters(*_merged(self, other))
 
     @property
     def drawn_together(self) -> float:

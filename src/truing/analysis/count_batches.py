@@ -1,0 +1,201 @@
+"""What one batch of a table adds to its counts. It runs in this process or on a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from truing.analysis.count_clusters import cluster_keys, cluster_links
+from truing.analysis.count_inputs import decide_batch
+from truing.analysis.periods import Key, Split, periods, require_few_groups
+from truing.errors import InputError
+from truing.inputs.scored import Scored
+from truing.policy.policy import Policy
+from truing.policy.scores import complement
+from truing.stats.arrays import Floats, Ints
+from truing.stats.counting_design import Design, Items, Survey
+from truing.stats.counting_sums import Adder, Sums, Terms
+
+ITEMS, WEIGHT, SQUARE, DRAWN, UNRESOLVED, REFUSALS, UNPRICED, AMOUNT = range(8)
+"""The rows of `Summary.sizes`. The weights and their squares are those of the drawn items."""
+
+
+class Summary(NamedTuple):
+    """A batch's sums. Those with a column for each slot of each group list a group's together."""
+
+    keys: list[Key]
+    sizes: Floats
+    sums: list[Sums]
+    """In items, and then in money if there are amounts."""
+    naive: Floats
+    """The items that were given each answer, and then their amounts."""
+    days: tuple[list[Key], Floats]
+    """The first three of `sizes` for each day, to see whether labels cover the whole span."""
+    links: pl.DataFrame | None
+
+
+class _Part(NamedTuple):
+    """Some rows' forecasts and labels for the answer, or answers, in `slot`."""
+
+    rows: Ints | slice
+    slot: Any
+    items: Items
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What to count.
+
+    Each group has a slot for each answer counted. A choice without probability vectors has, after
+    those, a slot for what may have strayed from each answer, and one for the refusals.
+    """
+
+    split: Split
+    kind: str
+    """yes_no, field, vectors or confidence."""
+    answers: tuple[int, ...]
+    threshold: float | None
+    policy: Policy | None
+    cluster: str | None
+    use_labels: bool
+    design: Design | None = None
+
+    @property
+    def slots(self) -> int:
+        return 2 * len(self.answers) + 1 if self.kind == "confidence" else len(self.answers)
+
+    def survey(self, scored: Scored) -> Survey:
+        """Take the first pass over a batch."""
+        survey = Survey.of(self._items(scored)[0])
+        return survey._replace(heaviest=max(survey.heaviest, scored.max_weight or 0))
+
+    def summarise(self, scored: Scored) -> Summary:
+        """Take the second pass over a batch."""
+        (items, given), (adder, keys) = self._items(scored), self.split.groups(scored)
+        require_few_groups(len(keys) * len(self.answers))
+        amounts: list[Floats | None] = [None]
+        if scored.amount is not None:
+            amounts.append(np.nan_to_num(scored.amount))
+        cells = len(keys) * self.slots
+        clusters = None if self.cluster is None else cluster_keys(scored, self.cluster)
+        sums, links = list[Sums](), []
+        for rows, slot, part in self._parts(scored, items):
+            cell = Adder(adder.group[rows] * self.slots + slot, cells)
+            terms = [Terms(part, self.design, None if a is None else a[rows]) for a in amounts]
+            found = [each.sums(cell) for each in terms]
+            sums = list(map(Sums.merge, sums, found)) if sums else found
+            if clusters is not None:
+                links.append(cluster_links(clusters[rows], cell.group, terms))
+        place = np.full(len(scored.question.labels) + 2, -1)
+        place[list(self.answers)] = range(len(self.answers))
+        slot = place[np.minimum(given, len(place) - 1)]
+        answered = np.flatnonzero(slot >= 0)
+        naive = Adder(adder.group[answered] * self.slots + slot[answered], cells)
+        return Summary(
+            keys=keys,
+            sizes=self._sizes(scored, items, adder),
+            sums=sums,
+            naive=np.array([naive.sum(1 if a is None else a[answered]) for a in amounts]),
+            days=self._days(scored, items),
+            links=pl.concat(links) if links else None,
+        )
+
+    def _items(self, scored: Scored) -> tuple[Items, Ints]:
+        """Give what the model's score forecasts, and the answer that each item was given."""
+        score, given = scored.score, scored.predicted.codes
+        if self.policy is not None:
+            outcomes = decide_batch(self.policy, scored)
+            score, given = outcomes.calibrated, outcomes.answer.codes
+        elif self.threshold is not None:
+            given = np.where(scored.refused, -1, score >= self.threshold)
+        truth = scored.expected.codes
+        drawn = np.flatnonzero((truth >= 0) | scored.unresolved) if self.use_labels else truth[:0]
+        if self.kind == "yes_no":
+            labels = truth[drawn] == self.answers[0]
+            score = score if self.answers[0] else complement(score)
+        elif self.kind == "field":  # a refusal is no wrong value, and needs no label to show it
+            labels, score = scored.correct[drawn] == 0, np.nan_to_num(complement(score))
+        else:
+            labels = scored.correct[drawn] == 1
+        labels = np.where(truth[drawn] >= 0, labels, np.nan)
+        return Items(probability=score, drawn=drawn, labels=labels, weights=scored.weights), given
+
+    def _parts(self, scored: Scored, items: Items) -> Iterator[_Part]:
+        chance = items.probability if self.design is None else self.design.guess(items.probability)
+        if self.kind in ("yes_no", "field"):
+            yield _Part(slice(None), 0, items.with_forecast(chance, items.labels))
+        elif self.kind == "vectors":
+            yield from self._by_vector(scored, items, chance)
+        else:
+            yield from self._by_confidence(scored, items, chance)
+
+    def _by_vector(self, scored: Scored, items: Items, right: Floats) -> Iterator[_Part]:
+        """Share the chance of a wrong answer among the other labels, as the model's vector does."""
+        vectors, predicted = scored.probabilities, scored.predicted.codes
+        if vectors is None:
+            raise InputError(
+                f"In {scored.source}, some rows' probabilities are incomplete or do not add up to "
+                "1. Mend them, or remove those columns to count from the confidence alone."
+            )
+        if self.policy is not None and self.policy.calibration.needs_vectors:
+            vectors = self.policy.calibration.apply(vectors.astype(np.float64))
+        labels = vectors.shape[1]
+        others = np.where(
+            np.arange(labels) == predicted[:, None], 0, np.nan_to_num(vectors) + 1e-30
+        )
+        scale = (1 - right) / others.sum(axis=1, dtype=np.float64)
+        truth = scored.expected.codes[items.drawn]
+        for slot, answer in enumerate(self.answers):
+            chance = np.where(predicted == answer, right, np.minimum(others[:, answer] * scale, 1))
+            found = np.where(truth >= 0, truth == answer, np.nan)
+            yield _Part(slice(None), slot, items.with_forecast(chance, found))
+
+    def _by_confidence(self, scored: Scored, items: Items, right: Floats) -> Iterator[_Part]:
+        """Forecast only each item's predicted label, since nothing says where an error belongs."""
+        labels, truth = len(self.answers), scored.expected.codes[items.drawn]
+        predicted = scored.predicted.codes
+        own = np.where((predicted < 0) | (predicted >= labels), labels, predicted)
+        if self.design is None and scored.amount is not None and (scored.amount < 0).any():
+            raise InputError(
+                "Negative amounts cannot be shared among classes by a confidence alone. Add labels "
+                "or a p_<label> column for each class, or pass --amount '' to count items only."
+            )
+        # A refusal has no slot of its own among the answers, so it adds only to what may stray.
+        rows = np.flatnonzero(own < labels)
+        yield _Part(rows, own[rows], items.with_forecast(right, items.labels).take(rows))
+        stray = np.where(own < labels, 1 - right, np.nan) if self.design is None else right * 0
+        yield _Part(slice(None), labels + own, items.with_forecast(stray, items.labels * 0))
+        missed = (truth >= 0) & (truth < labels) & (truth != own[items.drawn])
+        if missed.any():
+            rows = items.drawn[missed]
+            found = items.with_forecast(stray, items.labels * 0 + 1).take(rows)
+            yield _Part(rows, truth[missed], found)
+
+    def _sizes(self, scored: Scored, items: Items, adder: Adder) -> Floats:
+        drawn, amount = adder.of(items.drawn), scored.amount
+        return np.array(
+            [
+                *self._coverage(items, adder),
+                drawn.sum(1),
+                drawn.sum(np.isnan(items.labels)),
+                adder.of(np.flatnonzero(scored.refused)).sum(1),
+                np.zeros(adder.groups) if amount is None else adder.sum(np.isnan(amount)),
+                np.zeros(adder.groups) if amount is None else adder.sum(np.nan_to_num(amount)),
+            ]
+        )
+
+    def _coverage(self, items: Items, adder: Adder) -> Floats:
+        drawn = items.take(items.drawn)
+        weights = np.zeros(0) if self.design is None else self.design.weigh(drawn)
+        return np.array([adder.sum(1), *adder.of(items.drawn).sum(np.array([weights, weights**2]))])
+
+    def _days(self, scored: Scored, items: Items) -> tuple[list[Key], Floats]:
+        if self.design is None or scored.time is None:
+            return [], np.zeros((3, 0))
+        days = periods(scored, "day")
+        keys = [(name,) for name in ("", *days.names)]
+        return keys, self._coverage(items, Adder(days.codes + 1, len(keys)))

@@ -1,0 +1,254 @@
+"""Measuring reviewers from a table of their answers: agreement, accuracy and careless work."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truing.analysis.periods import natural_key, renumber
+from truing.errors import InputError
+from truing.inputs.ratings import SYNONYMS, Ratings, read_ratings
+from truing.inputs.reading import Source, Where
+from truing.inputs.table import read_table
+from truing.policy.values import check_locale, text_key, without_zero_decimal
+from truing.rates import RateLike, parse_rate
+from truing.result import Result
+from truing.stats.agreement import Agreement, Weights, kappa_of_codes, places_in_order
+from truing.stats.agreement_panel import Level, Panel, scale_values
+from truing.stats.arrays import Floats, Ints
+from truing.stats.careless import Sign, careless_signs
+from truing.stats.intervals import Rate, Tally
+
+MOST_PAIRS = 50
+"""Kappa is given for the pairs of reviewers who share the most items, up to this many."""
+_BUSIEST = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    """Cohen's kappa for two reviewers, on the items that both answered."""
+
+    first: str
+    second: str
+    kappa: Agreement
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reviewer:
+    """One reviewer's work on one question."""
+
+    name: str
+    answers: int
+    accuracy: Rate
+    """On the items with a known answer."""
+    judged: int
+    """The answers that had a known answer or a majority to be checked against for `sign`."""
+    median_seconds: float | None
+    sign: Sign | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionRatings:
+    """The team's figures for one question, and its reviewers in order of name."""
+
+    question: str
+    answers: int
+    items: int
+    labels: int
+    alpha: Agreement
+    fleiss: Agreement
+    accuracy: Rate
+    """Of all answers to items with a known answer. The interval allows for shared items."""
+    median_seconds: float | None
+    pairs: tuple[Pair, ...]
+    reviewers: tuple[Reviewer, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewerReport(Result):
+    """How well reviewers agree with one another and with known answers."""
+
+    presenter = "truing.reports.reviewers:present"
+
+    source: str
+    careless: tuple[str, ...]
+    """The reviewers who show a sign of careless work, on any question."""
+    confidence_level: float
+    questions: tuple[QuestionRatings, ...]
+    notes: tuple[str, ...]
+
+
+def reviewers(
+    source: Source,
+    *,
+    level: Level = "nominal",
+    weights: Weights | None = None,
+    order: Sequence[Any] | None = None,
+    item: str | None = None,
+    reviewer: str | None = None,
+    label: str | None = None,
+    truth: str | None = None,
+    seconds: str | None = None,
+    by: str | None = None,
+    answers: Sequence[str] = (),
+    where: Where = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+    locale: str | None = None,
+    confidence_level: RateLike = 0.95,
+) -> ReviewerReport:
+    """Measure reviewers from a table of item, reviewer and label, and perhaps truth and seconds.
+
+    Parameters
+    ----------
+    level, weights, order
+        Alpha's level of measurement, and kappa's weights. Both need labels that are numbers, or
+        else their `order`, lowest first.
+    item, reviewer, label, truth, seconds
+        Columns, where their names are not the usual ones.
+    by
+        A column whose values are measured apart. The default is `question` or `task`.
+    answers
+        The reviewers' columns, if each has their own and a row is an item.
+
+    >>> table = {"rater 1": ["a", "a", "b", "b"], "rater 2": ["a", "a", "b", "a"]}
+    >>> reviewers(table).questions[0].pairs[0].kappa.estimate
+    0.5
+    """
+    sure = parse_rate(confidence_level, "confidence_level")
+    if locale:
+        check_locale(locale)
+    named = {"item": item, "reviewer": reviewer, "label": label}
+    named |= {"truth": truth, "seconds": seconds, "by": by}
+    expect = [*filter(None, named.values()), *answers, *(n for s in SYNONYMS.values() for n in s)]
+    table = read_table(source, expect=expect, sheet=sheet, encoding=encoding, locale=locale)
+    found, notes = read_ratings(table.where(where), named, answers)
+    name = table.name
+    del table
+    questions = tuple(_measure(each, level, weights, order, sure) for each in found)
+    careless = {each.name for question in questions for each in question.reviewers if each.sign}
+    return ReviewerReport(
+        source=name,
+        careless=tuple(sorted(careless, key=natural_key)),
+        confidence_level=sure,
+        questions=questions,
+        notes=tuple(notes),
+    )
+
+
+def _measure(
+    ratings: Ratings,
+    level: Level,
+    weights: Weights | None,
+    order: Sequence[Any] | None,
+    sure: float,
+) -> QuestionRatings:
+    person, people = renumber(ratings.reviewer.codes.astype(np.intp))
+    names = [ratings.reviewer.names[at] for at in people.tolist()]
+    label, used = renumber(ratings.label.codes)
+    values, places = _scale([ratings.label.names[at] for at in used], level, weights, order)
+    panel = Panel(ratings.item, label, len(used), sure)
+    signs, judged = careless_signs(
+        ratings.item, person, ratings.label.codes, ratings.truth, list(ratings.label.names)
+    )
+    known = ratings.truth >= 0
+    right = (ratings.label.codes == ratings.truth)[known]
+    accuracies = Tally.by_group(person[known], len(names), right, None).rates(1.0, sure)
+    sizes, (median, medians) = np.bincount(person), _medians(person, ratings.seconds)
+    each = [
+        Reviewer(
+            name=name,
+            answers=int(sizes[at]),
+            accuracy=accuracies[at],
+            judged=int(judged[at]),
+            median_seconds=medians.get(at),
+            sign=signs.get(at),
+        )
+        for at, name in enumerate(names)
+    ]
+    pairs = []
+    for first, second, *codes in _pairs(ratings.item, person, label, sizes):
+        kappa = kappa_of_codes(*codes, weights=weights, places=places, confidence_level=sure)
+        first_name, second_name = sorted((names[first], names[second]), key=natural_key)
+        pairs.append(Pair(first=first_name, second=second_name, kappa=kappa))
+    return QuestionRatings(
+        question=ratings.question,
+        answers=len(label),
+        items=np.count_nonzero(np.bincount(ratings.item)),
+        labels=len(used),
+        alpha=panel.alpha(level, values),
+        fleiss=panel.fleiss(),
+        accuracy=_team_accuracy(ratings.item[known], right, sure),
+        median_seconds=median,
+        pairs=tuple(pairs),
+        reviewers=tuple(sorted(each, key=lambda reviewer: natural_key(reviewer.name))),
+    )
+
+
+def _scale(
+    names: list[str], level: Level, weights: Weights | None, order: Sequence[Any] | None
+) -> tuple[Floats | None, Floats | None]:
+    """Place the labels on a scale, for alpha and for kappa, where those need one."""
+    labels: list[Any] = [without_zero_decimal(text_key(name)) for name in names]
+    if order is None:
+        labels = [_number(label) for label in labels]
+    elif level == "nominal" and weights is None:
+        raise InputError("An order has no effect by itself. Add --level ordinal or --weights.")
+    else:
+        order = [without_zero_decimal(text_key(label)) for label in order]
+    return scale_values(labels, level, order), places_in_order(labels, order) if weights else None
+
+
+def _number(label: str) -> float | str:
+    try:
+        # Before exactly three digits a comma may mark thousands, so such a label stays text.
+        number = float(label if label[-4:-3] == "," else label.replace(",", "."))
+    except ValueError:
+        return label
+    return number if math.isfinite(number) else label
+
+
+def _medians(person: Ints, seconds: Floats | None) -> tuple[float | None, dict[int, float]]:
+    if seconds is None:
+        return None, {}
+    frame = pl.DataFrame({"person": person, "seconds": seconds}, nan_to_null=True)
+    return frame.select(pl.median("seconds")).item(), dict(frame.group_by("person").median().rows())
+
+
+def _team_accuracy(item: Ints, right: Any, sure: float) -> Rate:
+    """Answers to one hard item fail together, so they count for fewer independent trials."""
+    sizes, hits, answers = np.bincount(item), np.bincount(item, right), max(len(item), 1)
+    share = hits.sum() / answers
+    # One more item, wholly at odds with the rest, keeps a clean sample from claiming too much.
+    spread = ((hits - share * sizes) ** 2).sum() + (sizes @ sizes / answers) ** 2
+    effect = max(1, spread / (answers * share * (1 - share) + max(sizes @ sizes / answers, 1)))
+    rate = Tally.of_counts(hits.sum() / effect, len(item) / effect).rate(1.0, sure)
+    return replace(rate, count=round(hits.sum()), total=len(item))
+
+
+def _pairs(
+    item: Ints, person: Ints, label: Ints, sizes: Ints
+) -> Iterator[tuple[int, int, Ints, Ints]]:
+    """Give the pairs of reviewers who share the most items, with their labels for those items."""
+    from scipy.sparse import csr_array
+
+    busiest = np.sort(np.argsort(-sizes, kind="stable")[:_BUSIEST])
+    answers = csr_array(((label + 1).astype(np.int32), (person, item)))[busiest]
+    present = answers.sign()
+    shared = np.triu((present @ present.T).toarray(), 1)
+    best = np.argsort(-shared, axis=None, kind="stable")[
+        : min(MOST_PAIRS, np.count_nonzero(shared))
+    ]
+    starts, theirs, filled = answers.indptr, np.zeros(answers.shape[1], np.int32), None
+    for first, second in zip(*np.divmod(np.sort(best), len(busiest)), strict=True):
+        one, other = (slice(starts[at], starts[at + 1]) for at in (first, second))
+        if first != filled:
+            theirs[:], filled = 0, first
+            theirs[answers.indices[one]] = answers.data[one]
+        labels = theirs[answers.indices[other]] - 1, answers.data[other] - 1
+        yield busiest[first], busiest[second], *labels

@@ -1,0 +1,186 @@
+"""Presenting counts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from truing.reports import charts, words
+from truing.reports.blocks import (
+    Block,
+    Chart,
+    Document,
+    Figure,
+    Figures,
+    Note,
+    Section,
+    Table,
+    Text,
+)
+
+if TYPE_CHECKING:
+    from truing.analysis.count import Counts, GroupCount, Money
+    from truing.stats.counting import Count
+
+_MOST_ROWS, _MOST_POINTS, _MOST_BARS = 2_000, 800, 40
+
+_FLOOR = Text(
+    "There are no labels, so this is the sum of the probabilities. Its interval is a floor on the "
+    "uncertainty: it holds only if they are calibrated for these very items. For an interval that "
+    "holds even if the model is off, label a random sample (see truing sample).",
+    "warning",
+)
+_SAMPLING = {
+    "uniform": "With no inclusion probabilities, the labels are taken to be a uniform random "
+    "sample. If they are, the intervals hold even if the model is off.",
+    "weighted": "Labels are weighted by their chances of being drawn, so the intervals hold even "
+    "if the model is off.",
+    "sample only": "Every row was drawn, so the table is a sample, and the counts are of the pool "
+    "that it was drawn from. Include the rows that were not drawn, and their scores will narrow "
+    "the intervals.",
+    "everything": "Every item was drawn for labelling, so there is no sampling error.",
+}
+
+
+def present_one(found: Count) -> Document:
+    """Present one count."""
+    level = words.interval_heading(found.confidence_level)
+    figures = [
+        Figure("Count", words.number(found.estimate, 1), _limits(found, level)),
+        Figure("Items", words.number(found.items), _evidence(found)),
+    ]
+    return Document("Count", [Figures(figures), *([] if found.audited else [_FLOOR])])
+
+
+def present(counts: Counts) -> Document:
+    """Present the totals, and then each period, cohort or class."""
+    lead: list[Block] = [Figures(list(_headline(counts)))]
+    lead.append(Text(_SAMPLING[counts.sampling]) if counts.sampling else _FLOOR)
+    lead += map(Note, (*_assumptions(counts), *counts.notes))
+    sections = []
+    if len(counts.totals) > 1:
+        sections.append(Section("By class", _breakdown(counts, counts.totals, ["Class"])))
+    if counts.groups:
+        split = [counts.period or name if not at else name for at, name in enumerate(counts.split)]
+        headings = [name[:1].upper() + name[1:] for name in split]
+        headings += ["Class"] * (len(counts.totals) > 1)
+        title = f"By {words.listing(split)}"
+        sections.append(Section(title, _breakdown(counts, counts.groups, headings)))
+    return Document("What really happened", lead, sections, subtitle=counts.source)
+
+
+def _span(found: Count | GroupCount | Money) -> str:
+    return (
+        "exact" if math.isclose(found.lower, found.upper) else words.span(found.lower, found.upper)
+    )
+
+
+def _limits(found: Count | GroupCount | Money, level: str) -> str:
+    span = _span(found)
+    return span if span == "exact" else f"{level} {span}"
+
+
+def _evidence(found: Count | GroupCount) -> str:
+    parts = [words.count(found.labels, "label")]
+    parts += [f"{found.unresolved:,} unresolved"] * bool(found.unresolved)
+    return ", ".join(parts + [words.count(found.refusals, "refusal")] * bool(found.refusals))
+
+
+def _headline(counts: Counts) -> Iterator[Figure]:
+    total, level = counts.totals[0], words.interval_heading(counts.confidence_level)
+    yield Figure("Items", words.number(total.items), _evidence(total))
+    if len(counts.totals) > 1:
+        return
+    answer = words.shorten(total.answer, 24)
+    yield Figure(f"Really {answer}", words.number(total.estimate), _limits(total, level))
+    if total.naive is not None:
+        yield Figure(
+            "Naive count", words.number(total.naive), f"answered {answer} by {counts.naive}"
+        )
+    if money := total.money:
+        limits = _limits(money, level)
+        yield Figure(f"Amount really {answer}", words.number(money.estimate), limits)
+        if money.naive is not None:
+            of_all = f"of {words.number(money.total)} in all"
+            yield Figure("Naive amount", words.number(money.naive), of_all)
+
+
+def _assumptions(counts: Counts) -> Iterator[str]:
+    total = counts.totals[0]
+    if total.unresolved:
+        yield "The intervals hold however the unresolved labels turn out."
+    if total.refusals and not counts.audited and total.answer != "wrong":
+        yield "Refusals have no probability, so they add to the upper limits only."
+    if counts.cluster:
+        how = "be drawn together" if counts.audited else "turn out alike"
+        yield f"The intervals allow for items of one {counts.cluster} to {how}."
+
+
+def _breakdown(counts: Counts, rows: Sequence[GroupCount], headings: list[str]) -> list[Block]:
+    level, several = words.interval_heading(counts.confidence_level), len(counts.totals) > 1
+    shown = rows[:_MOST_ROWS]
+    names = [[name or "(none)" for name in row.group] + [row.answer] * several for row in shown]
+    caption = "Each interval holds on its own, so one in many will miss."
+    if len(shown) < len(rows):
+        caption += f" These are the first {len(shown):,} of {len(rows):,} rows; the JSON has all."
+    extra = [name for name in ("modelled", "naive") if getattr(rows[0], name) is not None]
+    if "modelled" in extra:
+        caption += (
+            " Modelled is the sum of the probabilities, recalibrated on all the labels: steadier "
+            "where a row has few labels, but blind to a fault peculiar to that row."
+        )
+
+    def cells(found: GroupCount | Money) -> list[str]:
+        others = (words.number(getattr(found, name)) for name in extra)
+        return [words.number(found.estimate), _span(found), *others]
+
+    sizes = ["items", "labels"][: 1 + counts.audited] if rows[0].group else []
+    items = [
+        [*map(words.shorten, name), *(f"{getattr(row, size):,}" for size in sizes), *cells(row)]
+        for name, row in zip(names, shown, strict=True)
+    ]
+    columns = [*headings, *map(str.title, sizes), "Count", level, *map(str.title, extra)]
+    blocks: list[Block] = [Table(columns, items, caption, terminal_rows=60)]
+    amounts = [
+        [*map(words.shorten, name), words.number(row.money.total), *cells(row.money)]
+        for name, row in zip(names, shown, strict=True)
+        if row.money
+    ]
+    if amounts:
+        columns = [*headings, "All items", "Amount", level, *map(str.title, extra)]
+        blocks.append(Table(columns, amounts, "The same in money.", terminal_rows=60))
+    return [*_charts(counts, shown, names, headings), *blocks]
+
+
+def _charts(
+    counts: Counts, rows: Sequence[GroupCount], names: list[list[str]], headings: list[str]
+) -> Iterator[Chart]:
+    over_time = bool(counts.period and rows[0].group)
+    if len(rows) > (_MOST_POINTS if over_time else _MOST_BARS) or (over_time and len(headings) > 1):
+        if over_time:
+            return
+        largest = sorted(range(len(rows)), key=lambda at: -rows[at].estimate)[:_MOST_BARS]
+        rows, names = [rows[at] for at in largest], [names[at] for at in largest]
+    x = [words.shorten(", ".join(name), 40) for name in names]
+    draw = charts.line if over_time else charts.points
+    for title, found in (("Items", rows), ("Amount", [row.money for row in rows if row.money])):
+        if not found:
+            continue
+        estimate, lower, upper, modelled, naive = (
+            [getattr(each, field) for each in found]
+            for field in ("estimate", "lower", "upper", "modelled", "naive")
+        )
+        traces = [draw(x, estimate, name="Estimate", lower=lower, upper=upper)]
+        if over_time and modelled[0] is not None:
+            traces.append(draw(x, modelled, name="Modelled", colour=charts.GREEN))
+        if counts.naive:
+            traces.append(draw(x, naive, name="Naive", colour=charts.ORANGE))
+        dated = over_time and counts.period in ("hour", "day", "week", "month")
+        figure = charts.figure(
+            *traces,
+            x=charts.axis(", ".join(headings), "date" if dated else "category"),
+            y=charts.axis(title, span=(0, None) if min(lower) >= 0 else None),
+        )
+        what = "of each class" if len(counts.totals) > 1 else f"really {rows[0].answer}"
+        yield Chart(figure, f"{title} {what}", wide=len(x) > 15)

@@ -1,0 +1,205 @@
+"""Presenting agreement between reviewers, their accuracy and signs of careless work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from truing.reports import charts, words
+from truing.reports.blocks import (
+    Block,
+    Chart,
+    Document,
+    Figure,
+    Figures,
+    Note,
+    Section,
+    Table,
+    Text,
+)
+
+if TYPE_CHECKING:
+    from truing.analysis.reviewers import QuestionRatings, Reviewer, ReviewerReport
+    from truing.stats.agreement import Agreement
+
+_MOST_ROWS, _MOST_QUESTIONS = 2_000, 20
+
+
+def present_one(found: Agreement) -> Document:
+    """Present one statistic beside the raw agreement."""
+    return Document("Agreement", [Figures([_figure(found), _raw(found)]), *_notes(found)])
+
+
+def present(report: ReviewerReport) -> Document:
+    """Present each question's team figures first, and its pairs and people after."""
+    questions, lead = report.questions, list[Block]()
+    signs = [(each, person) for each in questions for person in each.reviewers if person.sign]
+    lead += [Text(_finding(*sign), "warning") for sign in signs[:30]]
+    if len(signs) > 30:
+        lead.append(Text(f"The JSON has {words.count(len(signs) - 30, 'more sign')}.", "warning"))
+    if signs:
+        lead.append(Note("A sign is a reason to look at the work and the guidance, not a verdict."))
+    elif any(person.judged for each in questions for person in each.reviewers):
+        lead.append(Text("No reviewer shows a sign of careless work.", "good"))
+    else:
+        lead.append(Text("Careless work shows only with known answers or three answers an item."))
+    lead += map(Note, report.notes)
+    if len(questions) > 1:
+        lead.append(_overview(report))
+    sections = [
+        Section(words.shorten(each.question) or "The team", [*_blocks(each)], len(questions) > 3)
+        for each in questions[:_MOST_QUESTIONS]
+    ]
+    return Document("Reviewers", lead, sections, subtitle=report.source)
+
+
+def _limits(found: Agreement) -> str:
+    if found.lower is None or found.upper is None:
+        return words.DASH
+    return words.span(found.lower, found.upper, 2)
+
+
+def _figure(found: Agreement) -> Figure:
+    limits = f"{_limits(found)}; " * (found.estimate is not None)
+    return Figure(
+        found.name, words.number(found.estimate, 3), limits + words.count(found.items, "item")
+    )
+
+
+def _raw(found: Agreement) -> Figure:
+    raw = found.raw
+    detail = f"{words.interval(raw.lower, raw.upper)}; all agree on {words.fraction(raw)}"
+    return Figure("Raw agreement", words.percent(found.agreement), detail if raw.total else "")
+
+
+def _notes(found: Agreement) -> Iterator[Block]:
+    if found.reason:
+        yield Text(found.reason)
+    if found.standard_error is not None:
+        limits = " to ".join(words.number(x, 4) for x in (found.normal_lower, found.normal_upper))
+        heading = words.interval_heading(found.confidence_level)
+        yield Note(
+            f"{found.name}: {words.number(found.estimate, 4)}, standard error "
+            f"{found.standard_error:.4f}. The textbook {heading}, {limits}, misses more often "
+            "than it should when items or disagreements are few."
+        )
+
+
+def _finding(question: QuestionRatings, person: Reviewer) -> str:
+    sign = person.sign
+    assert sign is not None
+    share, usual = f"{sign.count:,} of {words.count(sign.total, 'item')}", words.percent(sign.usual)
+    if sign.label is not None:
+        what = (
+            f"answered “{words.shorten(sign.label)}” on {share} whose answer was something else; "
+            f"the others do so on {usual}"
+        )
+    else:
+        what = (
+            f"was right on {share} ({words.percent(sign.count / sign.total)}); guessing would get "
+            f"{words.percent(sign.chance)}, and the others get {usual}"
+        )
+    where = f" ({words.shorten(question.question)})" if question.question else ""
+    return f"Reviewer {words.shorten(person.name)}{where} {what}."
+
+
+def _overview(report: ReviewerReport) -> Table:
+    level = words.interval_heading(report.confidence_level)
+    rows = [
+        [
+            words.shorten(each.question) or "(none)",
+            words.number(each.items),
+            words.number(each.alpha.estimate, 3),
+            _limits(each.alpha),
+            words.percent(each.alpha.agreement),
+            words.rate(each.accuracy) if each.accuracy.total else words.DASH,
+        ]
+        for each in report.questions
+    ]
+    columns = ["Question", "Items", "Alpha", level, "Raw agreement", "On known answers"]
+    return Table(columns, rows, "Use --where to see one question in detail.", terminal_rows=60)
+
+
+def _blocks(question: QuestionRatings) -> Iterator[Block]:
+    two = len(question.reviewers) == 2 and question.pairs
+    beside = question.pairs[0].kappa if two else question.fleiss
+    people = words.count(len(question.reviewers), "reviewer")
+    figures = [_figure(question.alpha), _figure(beside), _raw(question.alpha)]
+    if (accuracy := question.accuracy).total:
+        figures.append(
+            Figure(
+                "Right on known answers", words.percent(accuracy.estimate), words.detail(accuracy)
+            )
+        )
+    figures.append(
+        Figure(
+            "Answers",
+            words.number(question.answers),
+            f"{people}; {words.count(question.items, 'item')}",
+        )
+    )
+    yield Figures(figures)
+    yield from _notes(beside)
+    if accuracy.total and len(question.reviewers) <= 200:
+        yield _chart(question)
+    if not two:
+        yield _pairs(question)
+    yield _people(question)
+
+
+def _pairs(question: QuestionRatings) -> Table:
+    rows = [
+        [
+            f"{words.shorten(pair.first, 30)} and {words.shorten(pair.second, 30)}",
+            words.number(pair.kappa.items),
+            words.number(pair.kappa.estimate, 3),
+            _limits(pair.kappa),
+            words.percent(pair.kappa.agreement),
+        ]
+        for pair in question.pairs
+    ]
+    level = words.interval_heading(question.alpha.confidence_level)
+    name = question.pairs[0].kappa.name if rows else ""
+    caption = f"{name}, for the pairs who share the most items."
+    return Table(
+        ["Pair", "Items", "Kappa", level, "Raw agreement"], rows, caption, terminal_rows=15
+    )
+
+
+def _people(question: QuestionRatings) -> Table:
+    known, timed = bool(question.accuracy.total), question.median_seconds is not None
+    shown = sorted(question.reviewers, key=lambda person: not person.sign)[:_MOST_ROWS]
+    level = words.interval_heading(question.alpha.confidence_level)
+    columns = ["Reviewer", "Answers", *["Right", level, "Known answers"] * known]
+    rows = [
+        [words.shorten(person.name, 30), words.number(person.answers)]
+        + [*words.rate_cells(person.accuracy)] * known
+        + [words.number(person.median_seconds, 1)] * timed
+        + [person.sign.kind.replace("_", " ") if person.sign else words.DASH]
+        for person in shown
+    ]
+    return Table(
+        [*columns, *["Median seconds"] * timed, "Sign"],
+        rows,
+        "Those with a sign, and then the rest by name. Reviewers saw different items, so this is "
+        "no ranking, and speed alone is no sign.",
+        ["warning" if person.sign else "plain" for person in shown],
+        terminal_rows=15,
+    )
+
+
+def _chart(question: QuestionRatings) -> Chart:
+    traces = []
+    for name, colour, signed in (("No sign", charts.BLUE, False), ("Sign", charts.RED, True)):
+        people = [p for p in question.reviewers if p.accuracy.total and bool(p.sign) == signed]
+        sizes, shares = [p.accuracy.total for p in people], [p.accuracy.estimate for p in people]
+        tips = [f"{words.shorten(p.name)}: {words.rate(p.accuracy)}" for p in people]
+        traces.append(charts.points(sizes, shares, name=name, colour=colour, size=9, hover=tips))
+    figure = charts.figure(
+        *traces,
+        x=charts.axis("Known answers seen", span=(0, None)),
+        y=charts.axis("Right", "percent", span=(0, 1.02)),
+        rules=[charts.rule(y=question.accuracy.estimate, label="team", colour=charts.GREY)],
+    )
+    caption = "One dot for each reviewer. Those on the left scatter more by chance alone."
+    return Chart(figure, "Accuracy on known answers", caption, wide=True)
