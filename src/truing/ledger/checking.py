@@ -63,7 +63,7 @@ class Checking(Upkeep):
     def proposals(
         self, question: str | None = None, *, since: datetime | None = None
     ) -> list[Proposal]:
-        """Give the open and waiting proposals as of the last check, or all that were made `since`."""
+        """Give the open and waiting proposals as of the last check, or all made `since`."""
         from truing.loop.records import read_proposals
 
         with self.database.read() as tx:
@@ -94,7 +94,7 @@ class Checking(Upkeep):
             return meanwhile.items(tx, alarm.question)
 
     def record_fix(self, alarm_id: int, *, by: str, fix: str) -> None:
-        """Record the rule or intake fix that answers an alarm. It closes one about an error class."""
+        """Record the rule or intake fix that answers an alarm. One about an error class closes."""
         from truing.loop import owner
 
         who = signed(by, fix)

@@ -197,15 +197,14 @@ class Traffic:
         stream, model = self.stream, self.model_on(day)
         rows = self._rng.choice(self._eligible, stream.per_day, p=self._chances)
         first = len(self._days) * stream.per_day
-        serials = pl.int_range(first + 1, first + len(rows) + 1, eager=True).alias("id")
-        ids = f"{stream.name}-" + serials.cast(pl.String)
+        ids = pl.Series("id", [f"{stream.name}-{first + n}" for n in range(1, len(rows) + 1)])
         batches, known = [], {}
         for name, sheet in self._sheets[model].items():
             truth, predicted, right = sheet.truth[rows], sheet.predicted[rows], sheet.right[rows]
             if (error := self._error(name, day)) is not None:
                 right = ~sheet.scored.refused[rows] & (self._rng.random(len(rows)) >= error)
                 truth = np.where(right, predicted, sheet.others(predicted, self._rng))
-            table = sheet.table[rows].hstack([ids.alias("id")])
+            table = sheet.table[rows].hstack([ids])
             content = [*sheet.scored.kept]
             batches.append(Batch(name, model, table, content, truth, predicted, right))
             known[name] = _Known(sheet, truth, right, error is None)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from truing.analysis.certification import limit_for, share_of, would_automate
+from truing.analysis.certification import share_of, would_automate
 from truing.inputs.scored import Scored
 from truing.loop.audits import Audits
-from truing.loop.period import MARGIN, RISK, Attempt
+from truing.loop.period import MARGIN, RISK, Attempt, surest_start
 from truing.loop.proposals import fingerprint, later_errors
 from truing.loop.refits import first_calibration
 from truing.loop.results import Proposal
@@ -19,6 +20,8 @@ from truing.policy.certificate import Limit
 from truing.policy.policy import AUTOMATE
 from truing.policy.rules import Threshold
 from truing.reports import words
+from truing.stats.arrays import Floats, Ints
+from truing.stats.certify import certify
 from truing.stats.drift import fisher_p_value
 from truing.store.times import DAY, to_datetime
 
@@ -39,10 +42,22 @@ def attempt(subject: Subject, scope: Scope, changed: int) -> None:
         return
     audits = subject.audits(since)
     within = np.flatnonzero(audits.places(tolerance) == scope.place)
-    if found := watch.period.advance(audits.draws.take(within), turn.now):
-        rows = within[found[1]]
+
+    def aim(older: Ints) -> float:
+        scored = audits.scored(within[older], tolerance.cohort)
+        tested = MARGIN * watch.max_error
+        return surest_start(_candidates(subject, scored), scored.correct != 1, tested)
+
+    if found := watch.period.advance(audits.draws.take(within), turn.now, aim):
+        tried, rows = found
         if len(rows):
-            _certify(subject, scope, found[0], audits, audits.scored(rows, tolerance.cohort))
+            _certify(subject, scope, tried, audits, audits.scored(within[rows], tolerance.cohort))
+
+
+def _candidates(subject: Subject, scored: Scored) -> Floats:
+    """Give the confidence of the items that a threshold could automate, and NaN for the rest."""
+    eligible = would_automate(subject.basis, scored) if len(scored) else None
+    return scored.confidence if eligible is None else np.where(eligible, scored.confidence, np.nan)
 
 
 def _is_frozen(subject: Subject, scope: Scope) -> bool:
@@ -58,13 +73,16 @@ def _certify(
     turn, watch, tolerance = subject.turn, scope.watch, subject.tolerance
     assert tolerance
     shares = len(tolerance.scopes)
-    limit = limit_for(
-        scored,
-        tolerance.scaled(MARGIN),
-        scope.value,
+    found = certify(
+        np.minimum(_candidates(subject, scored), tried.aim),
+        scored.correct,
+        max_error=MARGIN * watch.max_error,
+        weights=scored.weights,
+        max_weight=None if scored.weights is None else 1.0,
+        pending=~scored.labelled,
         confidence_level=1 - watch.period.risk / shares,
-        eligible=would_automate(subject.basis, scored),
     )
+    limit = Limit.of(found, scope.value)
     evidence = {
         "attempt": tried.number,
         "attempts": len(watch.period.windows),
@@ -73,6 +91,7 @@ def _certify(
         "last_drawn": to_datetime(tried.last),
         "labels": len(scored),
         "unresolved": int(scored.unresolved.sum()),
+        "walked_from": tried.aim,
         "tested_max_error": limit.max_error,
         "tested_confidence_level": limit.confidence_level,
     }
@@ -129,7 +148,9 @@ def _picked_over(subject: Subject, tried: Attempt) -> str | None:
 
 
 def _automated_now(subject: Subject, scored: Scored) -> float:
-    return share_of(subject.live.decide_all(scored).route == AUTOMATE, scored.weights)
+    """Give the share that the policy in force automates, when it is not paused or stopped."""
+    routes = msgspec.structs.replace(subject.live, stopped=None).decide_all(scored).route
+    return share_of(routes == AUTOMATE, scored.weights)
 
 
 def _gains(subject: Subject, scope: Scope, limit: Limit, scored: Scored) -> bool:

@@ -49,7 +49,8 @@ def _need(subject: Subject, scope: Scope, doubts: list[str]) -> tuple[float, lis
         # People answer these items anyway, so an audit takes none of their capacity.
         return _rounded(_pace(scope)), ["shadow"]
     warned = turn.now < scope.watch.track.warned_until
-    return _raised(turn, scope, doubts + ["warning"] * warned)
+    recovering = turn.now < scope.watch.catching_up_until
+    return _raised(turn, scope, doubts + ["warning"] * warned + ["recovery"] * recovering)
 
 
 def _pace(scope: Scope) -> float:
@@ -62,7 +63,8 @@ def _raised(turn: Turn, scope: Scope | None, causes: list[str]) -> tuple[float, 
     if not causes:
         return 0.0, causes
     usual = turn.audit_rate
-    rate = min(1.0, max(RAISE * usual, _pace(scope) if scope and "changed" in causes else 0))
+    hurried = scope and not {"changed", "recovery"}.isdisjoint(causes)
+    rate = min(1.0, max(RAISE * usual, _pace(scope) if scope and hurried else 0))
     items, automated = turn.traffic.usual()
     if (capacity := turn.settings.review.capacity_per_day) and automated:
         room = (capacity - (items - automated)) / automated

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from collections import Counter
 
 from truing.loop.draws import MONTH, PATIENCE
 from truing.loop.results import AlarmKind
@@ -12,13 +12,12 @@ from truing.review.counts import read_counts
 from truing.review.error_classes import error_classes
 from truing.review.measures import blind_agreement, rubber_stampers
 from truing.review.queue import Backlog, QueueStatus
-from truing.stats.drift import fisher_p_value
+from truing.stats.drift import LEVEL, fisher_p_value
 from truing.store.settings.review import UNCLASSIFIED
 from truing.store.times import DAY, to_time
 
 _WEEK = 7 * DAY
 _FEWEST_PAIRS = 30
-_CLASS_LEVEL = 0.05 / 365
 _LABELS_BETWEEN_LOOKS = 50
 
 
@@ -62,7 +61,6 @@ def watch_queue(turn: Turn, queue: QueueStatus) -> None:
 def _overdue(turn: Turn, kind: AlarmKind, backlog: Backlog, noun: str, action: str) -> None:
     since = waiting_since(backlog)
     if since is not None and since <= turn.now - PATIENCE:
-        assert isinstance(backlog.oldest, datetime)
         turn.alarm(
             kind,
             message=f"{turn.name} has {words.count(backlog.waiting, noun)} waiting, the oldest "
@@ -126,36 +124,57 @@ def _low_agreement(turn: Turn, end: int) -> None:
         )
 
 
-def _class_counts(turn: Turn, start: int, end: int) -> dict[str, float]:
-    counts: dict[str, float] = {}
-    for total in read_counts(turn.tx, turn.name, ["error"], start, end):
-        counts[total.detail[0]] = counts.get(total.detail[0], 0) + total.amount
-    return counts
+def _class_counts(turn: Turn, start: int, end: int) -> tuple[Counter[str], int]:
+    """Count the errors that were given a class, and the items that people settled."""
+    counts, settled = Counter[str](), 0
+    for total in read_counts(turn.tx, turn.name, ["error", "work"], start, end):
+        if total.measure == "error" and total.detail[0] != UNCLASSIFIED:
+            counts[total.detail[0]] += round(total.amount)
+        elif total.detail == "labelled":
+            settled += round(total.amount)
+    return +counts, max(settled, counts.total())
 
 
 def _rising_classes(turn: Turn, end: int) -> None:
-    """Compare each class's share of a week's errors with its share in the four weeks before.
+    """Compare each class's count in the last week with that in the four weeks before.
 
-    Errors are counted against each other, and not against reviews, since a new threshold changes
-    which items are reviewed. A week in which every class rises is the detector's to find.
+    It is set against the other classes, and also against the items reviewed. The second holds only
+    since the routing last changed, for a new threshold sends different items to people.
     """
-    now = _class_counts(turn, end - _WEEK, end)
-    before = _class_counts(turn, end - 5 * _WEEK, end - _WEEK) if now else {}
-    sizes = round(sum(before.values())), round(sum(now.values()))
+    week, start = end - _WEEK, end - 5 * _WEEK
+    now, reviewed = _class_counts(turn, week, end)
+    if not now:
+        return
+    before, reviewed_before = _class_counts(turn, start, week)
+    alike = before
+    forecasts = turn.watchlist.forecasts.values()
+    routed = max((each.routing[1] * DAY for each in forecasts if each.routing), default=0)
+    if routed > start:
+        alike, reviewed_before = _class_counts(turn, routed, week)
     for name, count in now.items():
-        counts = round(before.get(name, 0)), round(count)
-        fixed = turn.watchlist.fixes.get(name, 0) > end - 2 * _WEEK
-        if name == UNCLASSIFIED or fixed or not all(sizes) or min(counts) < 0:
+        if turn.watchlist.fixes.get(name, 0) > end - 2 * _WEEK:
             continue
-        others = sizes[0] - counts[0], sizes[1] - counts[1]
-        doubled = counts[1] * others[0] >= 2 * counts[0] * others[1] and counts[1] > counts[0] / 4
-        if doubled and fisher_p_value(counts, sizes) < _CLASS_LEVEL:
-            _class_alarm(turn, name, counts, sizes, end)
+        for noun, counts, sizes in (
+            ("items reviewed", (alike[name], count), (reviewed_before, reviewed)),
+            ("errors classed", (before[name], count), (before.total(), now.total())),
+        ):
+            if _doubled(counts, sizes):
+                finding = (
+                    f"{counts[1]:,} of the {sizes[1]:,} {noun} this week, against {counts[0]:,} "
+                    f"of {sizes[0]:,} before"
+                )
+                _class_alarm(turn, name, finding, end)
+                break
 
 
-def _class_alarm(
-    turn: Turn, name: str, counts: tuple[int, int], sizes: tuple[int, int], end: int
-) -> None:
+def _doubled(counts: tuple[int, int], sizes: tuple[int, int]) -> bool:
+    """Say whether a share's odds have doubled, and not by chance."""
+    others = sizes[0] - counts[0], sizes[1] - counts[1]
+    doubled = counts[1] * others[0] > 2 * counts[0] * others[1]
+    return doubled and fisher_p_value(counts, sizes) < LEVEL
+
+
+def _class_alarm(turn: Turn, name: str, finding: str, end: int) -> None:
     classes = error_classes(turn.tx, turn.name, end - _WEEK, end).classes
     found = next(each for each in classes if each.name == name)
     source, most = next(iter(found.by_source.items()))
@@ -163,9 +182,7 @@ def _class_alarm(
     turn.alarm(
         "error_class",
         name,
-        message=f"Errors of the class {name!r} are rising in {turn.name}: {counts[1]:,} of the "
-        f"{sizes[1]:,} found this week, against {counts[0]:,} of {sizes[0]:,} in the four weeks "
-        f"before.{origin}",
+        message=f"Errors of the class {name!r} are rising in {turn.name}: {finding}.{origin}",
         action="Read the examples and fix the rule or the intake behind them. Record the fix with "
         '`truing alarms {id} --fixed "what was done"`.',
         evidence={"class": name, "severity": found.severity, "by_source": found.by_source},

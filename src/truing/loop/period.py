@@ -7,12 +7,14 @@ its attempts beforehand, as windows of labels in the order of drawing, and they 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import msgspec
 import numpy as np
 
 from truing.loop.draws import PATIENCE, Draws, pack_ids, unpack_ids
-from truing.stats.arrays import Bools, Ints
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.pool import percentiles, tally_above
 from truing.store.times import DAY
 
 RISK = 0.05
@@ -30,6 +32,24 @@ _RECOVERY = (
 )
 
 
+def surest_start(confidence: Floats, wrong: Bools, max_error: float) -> float:
+    """Give the threshold that some labels most clearly find within tolerance, or 1 if none is.
+
+    A walk that starts there gets past errors among the very highest scores, which stated
+    confidences often have. The labels must not be those that it then tests.
+
+    >>> confidence = np.repeat([1.0, 0.9, 0.5], [50, 500, 100])
+    >>> surest_start(confidence, np.isin(np.arange(650), [*range(5), *range(600, 650)]), 0.05)
+    0.9
+    """
+    scored = ~np.isnan(confidence)
+    if not scored.any():
+        return 1.0
+    cuts, _ = percentiles(confidence[scored])
+    p_values = tally_above(cuts, confidence[scored], wrong[scored]).p_value(max_error)
+    return float(cuts[p_values.argmin()]) if p_values.min() < 0.25 else 1.0
+
+
 class Attempt(msgspec.Struct, kw_only=True):
     """One try at certification. Its audits are chosen before their labels are looked at."""
 
@@ -39,6 +59,8 @@ class Attempt(msgspec.Struct, kw_only=True):
     first: int
     last: int
     """When the first and the last were drawn."""
+    aim: float = 1.0
+    """The confidence from which to walk, as labels older than its own suggest."""
     awaited: int = -1
     """When the last that is still unresolved was drawn."""
     tried: bool = False
@@ -115,14 +137,17 @@ class Period(msgspec.Struct, kw_only=True):
         timed_out = not attempt.tried and now >= attempt.awaited + PATIENCE
         return attempt.first if timed_out or changed <= attempt.awaited else None
 
-    def advance(self, draws: Draws, now: int) -> tuple[Attempt, Ints] | None:
+    def advance(
+        self, draws: Draws, now: int, aim: Callable[[Ints], float]
+    ) -> tuple[Attempt, Ints] | None:
         """Give the latest attempt and its rows, once each is resolved or a week old.
 
         An attempt that had to count disputes as errors is given again as they are resolved. That
-        costs no risk: whatever passed then passes with the true labels too.
+        costs no risk: whatever passed then passes with the true labels too. `aim` is shown
+        the rows just before a new attempt's own.
         """
         if self._next_is_due:
-            self._choose(draws)
+            self._choose(draws, aim)
         if (attempt := self.attempt) is None:
             return None
         rows = np.flatnonzero(np.isin(draws.id, unpack_ids(attempt.audits)))
@@ -134,16 +159,17 @@ class Period(msgspec.Struct, kw_only=True):
         attempt.tried = True
         return attempt, rows
 
-    def _choose(self, draws: Draws) -> None:
+    def _choose(self, draws: Draws, aim: Callable[[Ints], float]) -> None:
         rows = np.flatnonzero(self._counted(draws))
         reached = sum(last * self.unit <= len(rows) for _, last in self.windows)
         if reached > self.made:
             first, last = self.windows[reached - 1]
-            rows = rows[first * self.unit : last * self.unit]
+            older, rows = np.split(rows[: last * self.unit], [first * self.unit])
             self.made = reached
             self.attempt = Attempt(
                 number=reached,
                 audits=pack_ids(draws.id[rows]),
                 first=int(draws.time[rows[0]]),
                 last=int(draws.time[rows[-1]]),
+                aim=aim(older[draws.resolved[older]][-len(rows) :]) if first else 1.0,
             )

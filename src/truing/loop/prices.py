@@ -1,4 +1,4 @@
-"""Watching a question that runs on prices: is it costing, and erring, as its calibration expects?"""
+"""Watching a question that runs on prices: does it cost, and err, as its calibration expects?"""
 
 from __future__ import annotations
 
@@ -74,8 +74,8 @@ def _follow(subject: Subject, kind: AlarmKind, audits: Audits, day: int) -> None
         kind,
         subject.id,
         message=f"In {subject.title()}, {finding}.",
-        action="Look for a change in the items or their base rate. More are being audited, and the "
-        "calibration will be refitted on them. `truing pause` sends everything to people meanwhile.",
+        action="Look for a change in the items or their base rate. More are being audited, and "
+        "the calibration will be refitted on them. `truing pause` sends everything to people.",
         evidence={"since": since, "audited": len(lost), "found": found, "expected": foreseen},
         **subject.about(),
     )

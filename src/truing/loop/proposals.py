@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from truing.analysis.certification import would_automate
 from truing.loop import records
 from truing.loop.audits import Audits
-from truing.loop.period import RISK
+from truing.loop.period import LENGTH, RISK
 from truing.loop.results import Proposal
 from truing.loop.subject import Scope, Subject
 from truing.loop.track import DAYS_KEPT, Track
@@ -77,6 +77,10 @@ def review(subject: Subject, *, relabelled: bool) -> None:
             turn.later(records.open_proposal, proposal, turn.now)
 
 
+def _drawn(proposal: Proposal, which: str) -> int:
+    return to_time(datetime.fromisoformat(proposal.evidence[which]))
+
+
 def _overtaken(
     subject: Subject, scope: Scope | None, proposal: Proposal, relabelled: bool
 ) -> str | None:
@@ -84,8 +88,8 @@ def _overtaken(
     assert limit and limit.threshold is not None
     if scope is None or evidence["basis"] != fingerprint(subject, scope):
         return "The rule, the labels or the tolerance have changed since."
-    drawn = to_time(datetime.fromisoformat(evidence["last_drawn"]))
-    if drawn < subject.turn.now - 6 * DAYS_KEPT * DAY:
+    drawn = _drawn(proposal, "last_drawn")
+    if drawn < subject.turn.now - LENGTH:
         return "Its labels are a year old."
     current = subject.threshold(scope)
     running = current is not None and not scope.watch.stopped
@@ -106,9 +110,10 @@ def adopt(subject: Subject, scope: Scope, proposal: Proposal, *, by: str, reason
     )
     if proposal.calibration and not subject.has_policy:
         policy = replace(policy, calibration=proposal.calibration)
-    if scope.watch.stopped:  # the time spent stopped is no evidence either way
-        scope.watch.stopped = None
-        scope.watch.track = Track(start=turn.now, after_id=turn.last_decision)
+    if scope.watch.stopped == "breach":  # the incident's labels do not describe the present
+        over = _drawn(proposal, "first_drawn")
+        forecast.refit_from = turn.watchlist.labels_from = max(over, turn.watchlist.labels_from)
+    scope.watch.adopt(proposal.limit.automation_rate, turn.now, turn.last_decision)
     forecast.next_calibration = None
     del turn.proposals[subject.key(scope)]
 

@@ -63,14 +63,8 @@ def refit(subject: Subject) -> None:
     ):
         return
     forecast.refit_tried = turn.today
-    a_day = turn.audit_rate * turn.traffic.usual()[0]
-    history = min(_HISTORY, max(round(_ENOUGH / max(a_day, 1)), 7) * DAY)
-    since = max(turn.now - history, forecast.refit_from or 0, turn.watchlist.labels_from)
-    if not _has_labels(subject, since):
-        if since > turn.now - _HISTORY or not _has_labels(
-            subject, since := turn.watchlist.labels_from
-        ):
-            return
+    if (since := _labelled_since(subject)) is None:
+        return
     audits = subject.audits(since)
     scored = audits.scored(audits.draws.resolved)
     usable = scored.labelled
@@ -84,14 +78,18 @@ def refit(subject: Subject) -> None:
     _use(subject, calibration, trial, since)
 
 
-def _has_labels(subject: Subject, since: int) -> bool:
-    """Count the question's labels, which is far cheaper than reading them."""
-    enough = subject.turn.tx.value(
-        """SELECT 1 FROM audits WHERE question = ? AND time >= ? AND state = 'settled'
-        LIMIT 1 OFFSET ?""",
-        (subject.turn.name, since, FEWEST_LABELS - 1),
+def _labelled_since(subject: Subject) -> int | None:
+    """Give the time from which to read labels, or None if there are too few to be worth reading."""
+    turn = subject.turn
+    earliest = max(subject.forecast.refit_from or 0, turn.watchlist.labels_from)
+    a_day = turn.audit_rate * turn.traffic.usual()[0]
+    recent = turn.now - min(_HISTORY, max(round(_ENOUGH / max(a_day, 1)), 7) * DAY)
+    enough = turn.tx.value(
+        """SELECT time FROM audits WHERE question = ? AND time >= ? AND state = 'settled'
+        ORDER BY time DESC LIMIT 1 OFFSET ?""",
+        (turn.name, earliest, FEWEST_LABELS - 1),
     )
-    return bool(enough)
+    return None if enough is None else max(earliest, min(recent, enough))
 
 
 def _use(subject: Subject, calibration: Calibration, trial: CalibrationTrial, since: int) -> None:

@@ -1,4 +1,4 @@
-"""Alarms that need no labels: a new forecaster, drifting scores, and jumps in reviews or refusals."""
+"""Alarms that need no labels: a new forecaster, drifting scores, more reviews or refusals."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def _new_forecaster(subject: Subject, first_day: int) -> None:
             message=f"{subject.title()} is a new model version or wording with no policy, so "
             f"{meanwhile} all its items.",
             action="If that was not meant, pin the model version. Otherwise score the audited "
-            "items with it (`ledger.score`) or publish a policy for it; or wait for its own audits.",
+            "items with it (`ledger.score`) or publish a policy for it, or wait for its audits.",
             evidence={"since": _date(first_day)},
             **subject.about(),
         )
@@ -89,11 +89,12 @@ def _score_drift(subject: Subject, first_day: int, current: Days) -> None:
         turn.keep("score_drift", subject.id)
         return
     moves = [_score_move(subject, before, now), *_cohort_moves(subject, reference, current)]
+    moved = "; ".join(moves)
     turn.alarm(
         "score_drift",
         subject.id,
         message=f"The scores of {subject.title()} since {_date(current[0])} differ from those of "
-        f"{_date(reference[0])} to {_date(reference[1])} (PSI {found.psi:.2f}): {'; '.join(moves)}.",
+        f"{_date(reference[0])} to {_date(reference[1])} (PSI {found.psi:.2f}): {moved}.",
         action="Look for a new source, template or model behind the same name, and record what "
         "you find with `truing changed`. More items are being audited; no threshold has moved.",
         evidence={"drift": found, "moves": moves},

@@ -17,6 +17,9 @@ from truing.store.transaction import Transaction
 
 StopReason = Literal["breach", "unaudited", "changed"]
 
+_REGAINED = 0.85
+_CATCHING_UP = 42 * DAY
+
 
 class Watch(msgspec.Struct, kw_only=True):
     """One scope of a tolerance, under one forecaster."""
@@ -25,6 +28,10 @@ class Watch(msgspec.Struct, kw_only=True):
     period: Period
     track: Track
     stopped: StopReason | None = None
+    best_share: float = 0.0
+    """What was automated before any breach, which a recovery tries to regain."""
+    catching_up_until: int = 0
+    """A first threshold after a breach may be cautious, so audits keep their pace a while."""
     offered: tuple[int, int, float] | None = None
     """The period, attempt and threshold last proposed, so that none is proposed twice."""
 
@@ -58,6 +65,15 @@ class Watch(msgspec.Struct, kw_only=True):
         self.stopped = reason
         self.track = Track(start=now, after_id=last_id)
         self.begin(now, last_id, recovering=reason == "breach")
+
+    def adopt(self, share: float, now: int, last_id: int) -> None:
+        """Note that a threshold which automates `share` of the scope is in force."""
+        short = self.period.recovering and share < _REGAINED * self.best_share
+        if self.stopped:  # the time spent stopped is no evidence either way
+            self.stopped, self.track = None, Track(start=now, after_id=last_id)
+            self.catching_up_until = now + _CATCHING_UP
+        if not short:
+            self.best_share, self.catching_up_until = share, 0
 
 
 class PriceWatch(msgspec.Struct, kw_only=True):

@@ -136,7 +136,7 @@ class Subject:
         return scopes
 
     def _new_watch(self, max_error: float, old: Watch | None) -> Watch:
-        """Begin with the labels that there are, and watch what was automated under this tolerance."""
+        """Begin with the labels that there are, and watch what this tolerance has governed."""
         turn = self.turn
         period = Period(start=max(turn.watchlist.labels_from, turn.now - LENGTH), began=turn.now)
         if old:

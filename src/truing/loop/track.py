@@ -1,4 +1,4 @@
-"""The detector's state, kept day by day so that a late label replays only the days since its draw."""
+"""The detector's state, kept by day so that a late label replays only the days since its draw."""
 
 from __future__ import annotations
 

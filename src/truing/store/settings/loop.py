@@ -14,9 +14,9 @@ Days = Annotated[int, msgspec.Meta(ge=0, le=366)]
 
 
 class LoopSettings(Section, frozen=True, kw_only=True):
-    """``[loop]``: who is told. `notify` gives Apprise addresses to the owner and to class owners."""
+    """``[loop]``: who is told. `notify` has Apprise addresses for the owner and class owners."""
 
-    notify: dict[str, str | list[str]] = {}
+    notify: dict[str, str | list[str]] = msgspec.field(default_factory=dict)
     send_content: bool = False
 
     LOOSER: ClassVar = {

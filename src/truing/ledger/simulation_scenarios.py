@@ -1,0 +1,148 @@
+"""Ready-made simulations: replaying a labelled file, and the built-in scenarios."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from truing.analysis import examples
+from truing.errors import InputError, LimitError, did_you_mean
+from truing.files import PathLike
+from truing.inputs.read import Reading, Source, read_scored
+from truing.ledger.simulation import Simulator
+from truing.ledger.simulation_people import Team
+from truing.ledger.simulation_results import Simulation
+from truing.ledger.simulation_traffic import Incident, ModelChange, Stream
+from truing.policy.certificate import Tolerance, ToleranceLike
+from truing.rates import RateLike, parse_rate
+from truing.store.settings import read_settings
+
+MAX_ITEMS = 10_000_000
+"""A simulated ledger is held in memory, at about 400 bytes an item."""
+
+SCENARIOS = ("steady", "incident", "holiday", "new-model", "prices")
+_ROWS = 20_000
+_TURNING_POINT = 45
+"""The day on which a scenario's world changes."""
+
+
+def simulate(
+    source: Source | None = None,
+    *,
+    scenario: str | None = None,
+    settings: PathLike | Mapping[str, Any] | None = None,
+    question: str | None = None,
+    max_error: ToleranceLike | None = None,
+    per_day: int = 300,
+    days: int = 180,
+    slips: RateLike = 0.05,
+    seconds: float = 20,
+    incidents: Sequence[Incident] = (),
+    seed: int = 0,
+    progress: Callable[[int, int], None] | None = None,
+    **reading: Any,
+) -> Simulation:
+    """Run a labelled table, or a built-in `scenario`, through a ledger that is then thrown away.
+
+    The table's rows are drawn at random, `per_day` a day, as items of `question` in `settings`.
+    Without settings the question is worked out from the table, and needs `max_error`. Simulated
+    reviewers answer wrongly at the rate `slips`, and take `seconds` over a task.
+    """
+    if (source is None) == (scenario is None):
+        raise InputError(f"Give a labelled file, or else a scenario: {', '.join(SCENARIOS)}.")
+    if min(per_day, days) < 1 or per_day * days > MAX_ITEMS:
+        error = InputError if min(per_day, days) < 1 else LimitError
+        raise error(
+            f"A simulation needs at least one item and one day, and at most {MAX_ITEMS:,} items."
+        )
+    if settings is not None and max_error is not None:
+        raise InputError("The settings state the tolerance, so max_error cannot be given too.")
+    team = Team.of(parse_rate(slips, "slips", closed=True), seconds=seconds)
+    if source is None:
+        if settings is not None:
+            raise InputError("A scenario brings its own settings. Give a file to try yours on.")
+        settings, stream, team = _scenario(str(scenario), max_error, per_day, team)
+    else:
+        settings = settings or _settings_for(source, question or "question", max_error, reading)
+        stream, team = _replay(source, settings, question, per_day, reading, team)
+    stream = replace(stream, incidents=[*stream.incidents, *incidents])
+    with Simulator(settings, [stream], team, seed=seed) as simulator:
+        return simulator.run(days, progress)
+
+
+def _stated(max_error: ToleranceLike) -> dict[str, float]:
+    tolerance = Tolerance.parse(max_error)
+    return {tolerance.name(value): rate for value, rate in tolerance.scopes.items()}
+
+
+def _settings_for(
+    source: Source, name: str, max_error: ToleranceLike | None, reading: Mapping[str, Any]
+) -> dict[str, Any]:
+    if max_error is None:
+        raise InputError("There is nothing to simulate. Give a truing.toml, or a max_error.")
+    asked = read_scored(source, Reading.of(**reading)).question
+    stated = {"kind": asked.kind, "labels": asked.labels, "max_error": _stated(max_error)}
+    if asked.kind == "field":
+        stated |= {"field_type": asked.field_type, "locale": asked.locale}
+    return {"questions": {name: stated}}
+
+
+def _replay(
+    source: Source,
+    settings: PathLike | Mapping[str, Any],
+    name: str | None,
+    per_day: int,
+    reading: Mapping[str, Any],
+    team: Team,
+) -> tuple[Stream, Team]:
+    questions = read_settings(settings).questions
+    if name is None and len(questions) == 1:
+        [name] = questions
+    if name not in questions:
+        fact = f"The settings have no question {name!r}." if name else "Name the file's question."
+        raise InputError(f"{fact} {did_you_mean(name or '', questions)}")
+    stated = questions[name]
+    if capacity := stated.review.capacity_per_day:
+        shares = [(int(capacity) + n) // len(team.reviewers) for n in range(len(team.reviewers))]
+        people = [replace(p, per_day=n) for p, n in zip(team.reviewers, shares, strict=True) if n]
+        team = replace(team, reviewers=people)
+    stream = Stream(
+        questions={name: source},
+        per_day=per_day,
+        model=stated.model or "simulated",
+        cohorts=[*stated.named_cohorts],
+        reading=reading,
+    )
+    return stream, team
+
+
+def _scenario(
+    name: str, max_error: ToleranceLike | None, per_day: int, team: Team
+) -> tuple[dict[str, Any], Stream, Team]:
+    if name not in SCENARIOS:
+        raise InputError(f"There is no scenario {name!r}. {did_you_mean(name, SCENARIOS)}")
+    if name == "prices":
+        refund = {
+            "kind": "yes_no",
+            "labels": ["deny", "approve"],
+            "model": "simulated",
+            "prices": {"false_yes": "amount", "false_no": 20, "review": 2},
+            "max_error": max_error and _stated(max_error),
+        }
+        stream = Stream(questions={"refund": examples.refunds(_ROWS)}, per_day=per_day)
+        return {"questions": {"refund": refund}}, stream, team
+
+    table, tolerance = examples.messages(_ROWS), _stated(max_error or 0.05)
+    stream = Stream(questions={"intent": table}, per_day=per_day, cohorts=["channel"])
+    if name == "incident":
+        error = min(1.0, 3 * max(tolerance.values()))
+        stream = replace(stream, incidents=[Incident(start=_TURNING_POINT, days=60, error=error)])
+    elif name == "new-model":
+        bolder = {"intent": table.with_columns(table["confidence"] ** 0.5)}
+        change = ModelChange(day=_TURNING_POINT, model="simulated-2", questions=bolder)
+        stream = replace(stream, changes=[change])
+    elif name == "holiday":
+        away = range(_TURNING_POINT, _TURNING_POINT + 21)
+        team = replace(team, reviewers=[replace(each, away=away) for each in team.reviewers])
+    return _settings_for(table, "intent", tolerance, {}), stream, team

@@ -1,0 +1,130 @@
+"""Presenting a simulation: what was automated, at what cost in errors and work."""
+
+from typing import Any
+
+from truing.reports import charts, words
+from truing.reports.blocks import (
+    Block,
+    Chart,
+    Document,
+    Figure,
+    Figures,
+    Note,
+    Section,
+    Table,
+    Tone,
+)
+
+# The results are defined in a layer above this one, so they cannot be named here.
+
+_WEEK = 7
+_TONES: dict[str, Tone] = {"approved": "good", "breach": "bad", "unaudited": "bad"}
+
+
+def present(result: Any) -> Document:
+    """Give each question's headline figures, and then its course."""
+    lead: list[Block] = [_figures(each, len(result.questions) > 1) for each in result.questions]
+    lead.append(
+        Note(
+            "Items are drawn from labelled rows, the reviewers are simulated, and every proposal "
+            "is approved on the day. Errors are counted against the labels. This is one run: "
+            "another seed gives other figures."
+        )
+    )
+    happenings = Table(
+        ("Day", "What", "Detail"),
+        [(str(each.day), each.kind.replace("_", " "), each.text) for each in result.happenings],
+        tones=[_TONES.get(each.kind, "warning") for each in result.happenings],
+        terminal_rows=30,
+    )
+    sections = [
+        Section(each.question, [_months(each), *_charts(each)]) for each in result.questions
+    ]
+    if result.happenings:
+        sections.append(Section("Alarms and approvals", [happenings]))
+    subtitle = f"{words.count(result.days, 'simulated day')}, seed {result.seed}"
+    return Document("Simulation", lead, sections, subtitle)
+
+
+def _figures(course: Any, named: bool) -> Figures:
+    recent, error = min(30, len(course.days)), course.error
+    began = f"from day {course.first_automated}" if course.first_automated else "never began"
+    tolerance = f"; tolerance {words.stated(course.max_error)}" if course.max_error else ""
+    over = course.max_error and (error.estimate or 0) > course.max_error
+    return Figures(
+        [
+            Figure(
+                f"{course.question + ': a' if named else 'A'}utomated, last {recent} days",
+                words.percent(course.recent_automation.estimate),
+                f"{words.fraction(course.recent_automation)}; {began}",
+            ),
+            Figure(
+                "Errors among automated items",
+                words.percent(error.estimate),
+                words.detail(error) + tolerance,
+                "bad" if over else "plain",
+            ),
+            Figure(
+                f"Reviewer hours, last {recent} days",
+                words.number(course.recent_hours, 1),
+                f"{words.number(course.hours, 1)} in all, on {words.count(course.tasks, 'task')}; "
+                f"{course.waiting:,} still open",
+            ),
+        ]
+    )
+
+
+def _spans(course: Any, length: int) -> list[tuple[int, int, dict[str, Any]]]:
+    """Add up the days in runs of `length`, numbered from 1."""
+    names = ("items", "automated", "errors", "audits", "tasks", "hours")
+    runs = [(at, course.days[at : at + length]) for at in range(0, len(course.days), length)]
+    return [
+        (at + 1, at + len(days), {n: sum(getattr(day, n) for day in days) for n in names})
+        for at, days in runs
+    ]
+
+
+def _share(count: int, total: int) -> float | None:
+    return count / total if total else None
+
+
+def _months(course: Any) -> Table:
+    rows = [
+        (
+            f"{first} to {last}",
+            words.number(sums["items"]),
+            words.percent(_share(sums["automated"], sums["items"])),
+            f"{sums['errors']:,} of {sums['automated']:,}",
+            words.percent(sums["errors"] / sums["automated"]) if sums["automated"] else words.DASH,
+            words.number(sums["audits"]),
+            words.number(sums["tasks"]),
+            words.number(sums["hours"], 1),
+        )
+        for first, last, sums in _spans(course, 30)
+    ]
+    return Table(("Days", "Items", "Automated", "Errors", "Rate", "Audits", "Tasks", "Hours"), rows)
+
+
+def _charts(course: Any) -> list[Chart]:
+    days, weeks = [*range(1, len(course.days) + 1)], _spans(course, _WEEK)
+    x = charts.axis("Day", span=(0, len(days)))
+    automated = charts.line(days, [_share(day.automated, day.items) for day in course.days])
+    errors = charts.line(
+        [(first + last) / 2 for first, last, _ in weeks],
+        [_share(sums["errors"], sums["automated"]) for *_, sums in weeks],
+        markers=True,
+    )
+    rules = [charts.rule(y=course.max_error, label="tolerance")] if course.max_error else []
+    hours = charts.line(days, [day.hours for day in course.days])
+    return [
+        Chart(
+            charts.figure(automated, x=x, y=charts.axis("Automated", "percent", span=(0, 1))),
+            "Automation rate",
+            wide=True,
+        ),
+        Chart(
+            charts.figure(errors, x=x, y=charts.axis("Wrong", "percent", (0, None)), rules=rules),
+            "Errors among automated items, by week",
+        ),
+        Chart(charts.figure(hours, x=x, y=charts.axis("Hours", span=(0, None))), "Work a day"),
+    ]
