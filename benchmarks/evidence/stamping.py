@@ -5,7 +5,12 @@ import random
 import statistics
 from dataclasses import dataclass, replace
 
+import truing
 from benchmarks.harness import Row
+from tests.ledgers import Clock
+from tests.review.teams import add_known, decide_many, settings
+from truing.review import Reply
+from truing.review.measures import rubber_stampers
 from truing.stats.stamping import PROBE_RATE, Watch
 
 WEEKLY_ITEMS, WEEKLY_SEEDS = 500, 3
@@ -81,8 +86,44 @@ INNOCENT_CHANGES = {
 }
 
 
+def through_the_ledger(seed, steady, lapsed):
+    """Work a real queue, and then accept everything. Give the items from then to the flag."""
+    clock, rng = Clock(), random.Random(seed)
+    with truing.open(":memory:", clock, seed=seed) as ledger:
+        ledger.configure(settings(seeds_per_week=WEEKLY_SEEDS))
+        add_known(ledger, 100)
+        routes = rng.choices([0.8, 0.5], [SUGGESTED, 1 - SUGGESTED], k=steady + lapsed)
+        decide_many(ledger, len(routes), routes)
+        for done in range(0, len(routes), 5):
+            replies = []
+            for task in ledger.next_tasks(reviewer="r", limit=5):
+                wrong = task.item.startswith("t-") and rng.random() < USUAL.wrong
+                checks = done < steady and rng.random() < USUAL.catches
+                truth = "fraud" if wrong else "sales"
+                replies.append(Reply(task.id, truth if checks else task.suggestion or truth))
+            ledger.submit_many(replies, reviewer="r")
+            clock.advance(weeks=5 / WEEKLY_ITEMS)
+            with ledger.database.read() as tx:
+                if rubber_stampers(tx):
+                    return done + 5 - steady
+    return math.inf
+
+
 def run(quick):
     runs = 40 if quick else 300
+    found = [through_the_ledger(seed, 1_000, 600) for seed in range(runs // 3)]
+    share = statistics.mean(0 < items <= 300 for items in found)
+    yield Row(
+        "Through a real ledger with 100 known answers, noticed within 300 items",
+        f"{share:.1%} of {len(found)}",
+        f"median {statistics.median(found):.0f} items, most {max(found):.0f}",
+        target="≥ 95%",
+        met=share >= 0.95,
+    )
+    found = [through_the_ledger(seed, 52 * WEEKLY_ITEMS, 0) for seed in range(runs // 30)]
+    yield Row(
+        "The same, flagged in a steady year", f"{sum(map(math.isfinite, found))} of {len(found)}"
+    )
     lapses = [(name, each, replace(each, catches=0), 2_000) for name, each in PEOPLE.items()]
     lapses.append(("from the first day", USUAL, replace(USUAL, catches=0), 0))
     for name, before, after, past in lapses:

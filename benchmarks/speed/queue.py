@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from truing.review import Reply
 
 LIMIT = 0.011
 LABEL = "label_number_0"
-ROUNDS, ITEMS = 3, 150
+ROUNDS, ITEMS = 10, 50
 
 
 def fill(location, tasks, *, questions=1, labels=77, text=60):
@@ -55,19 +55,27 @@ def work(client, items):
         client.post("/review/answers", json={"answers": [given], "seconds": 4}).raise_for_status()
 
 
-def server_cpu(ledger, location, database_pid=None):
-    """Give the CPU seconds that the server, and any database server, spend on next + submit."""
-    with serving_process(location) as process, closing(client_for(process.url)) as client:
+@contextmanager
+def signed_in(ledger):
+    with serving_process(ledger.location) as process, closing(client_for(process.url)) as client:
         link = ledger.accounts.sign_in_link("first", process.url, by="benchmark")
         client.post(link, data={"csrf": csrf_of(client.get(link))})
         client.headers["x-csrf-token"] = csrf_of(client.get("/account"))
-        pids, rounds = [*filter(None, (process.pid, database_pid))], []
         work(client, 30)
+        yield client, process.pid
+
+
+def server_cpu(*ledgers, database_pids=()):
+    """Give the CPU seconds of next + submit on each ledger's server. They take turns."""
+    with ExitStack() as stack:
+        servers = [stack.enter_context(signed_in(ledger)) for ledger in ledgers]
+        spent = np.zeros(len(servers))
         for _ in range(ROUNDS):
-            before = cpu_seconds(pids)
-            work(client, ITEMS)
-            rounds.append((cpu_seconds(pids) - before) / ITEMS)
-    return sorted(rounds)[ROUNDS // 2]
+            for at, (client, pid) in enumerate(servers):
+                spent[at] -= cpu_seconds([pid, *database_pids])
+                work(client, ITEMS)
+                spent[at] += cpu_seconds([pid, *database_pids])
+    return (spent / ROUNDS / ITEMS).tolist()
 
 
 def cpu_row(what, seconds):
@@ -109,27 +117,24 @@ def export(ledger, folder, count):
 def run(quick):
     usual = 10_000 if quick else 100_000
     with tempfile.TemporaryDirectory() as name:
-        folder, cpu, reading = Path(name), [], []
-        for tasks in (usual, 10 * usual):
-            with fill(path := folder / f"{tasks}.db", tasks) as ledger:
-                cpu.append(server_cpu(ledger, path))
-                reading.append(figures(ledger))
-                yield cpu_row(f"{tasks:,} open tasks", cpu[-1])
-                if tasks == usual:
-                    yield from from_python(ledger)
-                    yield export(ledger, folder, usual // 2)
-        yield within("The same CPU with ten times the tasks", cpu[1], "usual", cpu[0], at_most=1.2)
-        yield within(
-            "Queue and reviewer figures, ten times the tasks", reading[1], "usual", reading[0]
-        )
+        folder = Path(name)
+        with fill(folder / "a.db", usual) as small, fill(folder / "b.db", 10 * usual) as large:
+            few, many = server_cpu(small, large)
+            yield cpu_row(f"{usual:,} open tasks", few)
+            yield cpu_row(f"{10 * usual:,} open tasks", many)
+            yield within("The same CPU with ten times the tasks", many, "usual", few, at_most=1.2)
+            yield within(
+                "Queue and reviewer figures, likewise", figures(large), "usual", figures(small)
+            )
+            yield from from_python(small)
+            yield export(small, folder, usual // 2)
         for what, shape in (
             ("500 questions", {"questions": 500, "labels": 5}),
             ("1,000 labels and texts of 20 kB", {"labels": 1_000, "text": 20_000}),
         ):
-            with fill(path := folder / f"{what}.db", 5_000, **shape) as ledger:
-                yield cpu_row(what, server_cpu(ledger, path))
+            with fill(folder / f"{what}.db", 2_000, **shape) as ledger:
+                yield cpu_row(what, *server_cpu(ledger))
     if postgresql_programs():
-        with running_postgresql(durable=True) as server:
-            with fill(url := server.new_database(), usual) as ledger:
-                seconds = server_cpu(ledger, url, server.process.pid)
+        with running_postgresql() as server, fill(server.new_database(), usual) as ledger:
+            (seconds,) = server_cpu(ledger, database_pids=[server.process.pid])
             yield cpu_row(f"{usual:,} open tasks, with PostgreSQL's own CPU", seconds)

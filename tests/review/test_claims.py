@@ -1,5 +1,6 @@
 import multiprocessing
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -202,3 +203,15 @@ def test_holding_a_second_review_keeps_a_person_from_seeing_its_dispute(queue):
     assert ledger.next_task(reviewer="a1")
     assert ledger.next_adjudication(adjudicator="a1") is None
     assert ledger.next_adjudication(adjudicator="a2")
+
+
+def test_reviewing_goes_on_during_an_import(queue, location, open_ledger):
+    ledger = queue()
+    decide_many(ledger, 2_000)
+    with ThreadPoolExecutor() as pool:
+        importing = pool.submit(decide_many, open_ledger(location, None), 20_000, 0.99, "bulk")
+        answered = [answer(ledger, "r1", "sales")]
+        while not importing.done() and len(answered) < 2_000:
+            answered.append(answer(ledger, "r1", "sales"))
+        assert len(importing.result()) == 20_000
+    assert ledger.queue("intent").review.waiting == 2_000 - len(answered)

@@ -155,3 +155,15 @@ def test_the_command_line_imports_shows_and_exports(queue, location, cli, tmp_pa
         ("=a", "fraud", '{"subject":"Card"}', "missing rule")
     ]
     assert ledger.evaluation_set("total").is_empty()
+
+
+def test_fifty_thousand_reviews_are_exported(quick_queue, tmp_path):
+    ledger = quick_queue()
+    decide_many(ledger, 50_000, 0.99)
+    with ledger.database.transaction() as tx:
+        tx.execute(
+            """INSERT INTO answers (decision_id, question, purpose, time, reviewer, team, blind)
+            SELECT id, question, 'review', time, 'r1', '', FALSE FROM decisions"""
+        )
+    assert ledger.export_reviews(tmp_path / "reviews.parquet") == 50_000
+    assert pl.read_parquet(tmp_path / "reviews.parquet")["item"].n_unique() == 50_000

@@ -168,3 +168,37 @@ def test_a_reviewer_who_starts_accepting_everything_is_named_within_300_items(qu
     assert found.recent_catches.total > 5 > found.recent_catches.count
     work(ledger, "Tired", 200, careful)
     assert flagged() == []
+
+
+def test_rulings_alone_suffice_to_confirm_the_only_reviewer(quick_queue):
+    ledger = quick_queue(audit=0.1, seeds_per_week=3)
+    ledger.next_adjudication(adjudicator="a1")
+    decide_many(ledger, 2_000)
+
+    def truth(task):
+        return "fraud" if int(task.item[2:]) % 5 == 0 else "sales"
+
+    work(ledger, "r1", 700, truth)
+    while task := ledger.next_adjudication(adjudicator="a1"):
+        ledger.submit(task.id, reviewer="a1", answer=truth(task))
+    assert ledger.reviewer_measures("intent").short_of_known_answers
+    work(ledger, "r1", 300, lambda task: task.suggestion or truth(task))
+    with ledger.database.read() as tx:
+        assert [each.reviewer for each in rubber_stampers(tx)] == ["r1"]
+
+
+def test_a_seeded_document_has_the_same_fields_as_the_real_ones(queue):
+    ledger = queue(audit=1, seeds_per_week=100)
+    for item in ("known-whole", "known-part"):
+        decide(ledger, item)
+        if item == "known-whole":
+            decide(ledger, item, 0.8, "5.00", "total")
+    work(ledger, "r1", 3, lambda task: "fraud" if task.question == "intent" else "5")
+    for _ in range(2):
+        rule(ledger, "a1", "fraud")
+    for number in range(12):
+        decide(ledger, f"t-{number}")
+        decide(ledger, f"t-{number}", 0.8, "5.00", "total")
+    sheets = [ledger.at_desk("r2", claims.claim_item, claims.REVIEWS) for _ in range(13)]
+    assert {len(sheet) for sheet in sheets} == {2}
+    assert [sheet[0].item for sheet in sheets if seeded(sheet)] == ["known-whole"]

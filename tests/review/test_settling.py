@@ -3,10 +3,9 @@ from datetime import timedelta
 import pytest
 
 import truing
-from tests.review.teams import answer, audits, decide, decide_many, rows, rule
+from tests.review.teams import answer, audits, decide, decide_many, rows, rule, settings
 from truing.review import AMBIGUOUS, NOT_PRESENT, UNSURE, Reply
 from truing.review.queue import sweep
-from truing.store.tasks import withdraw_tasks
 from truing.store.times import to_time
 
 
@@ -208,17 +207,47 @@ def test_a_dispute_stands_after_a_week_only_if_nobody_else_is_known(queue, clock
         assert audits(ledger) == [("settled", "fraud") if settled else ("disputed", None)]
 
 
-def test_a_task_overtaken_by_a_deadline_may_still_be_answered_by_its_holder(queue):
-    ledger = queue()
-    decide_many(ledger, 3)
-    tasks = ledger.next_tasks(reviewer="r1", limit=2)
-    ledger.database.write(lambda tx: withdraw_tasks(tx, [1, 3], audits=False))
-    ledger.database.write(lambda tx: withdraw_tasks(tx, [2], audits=True))
-    assert ledger.next_task(reviewer="r2") is None
-    ledger.submit(tasks[0].id, reviewer="r1", answer="fraud")
-    assert final(ledger, "t-0") == "fraud"
+def test_a_default_answer_closes_a_review_but_its_holder_may_still_answer(open_ledger, clock):
+    chosen = settings(total_audit=1)
+    for name, default in (("intent", "billing"), ("total", "model")):
+        chosen["questions"][name] |= {"deadline_hours": 4, "default_answer": default}
+    ledger = open_ledger(settings=None)
+    ledger.configure(chosen)
+    decide_many(ledger, 2)
+    task = ledger.next_task(reviewer="r1")
+    decide(ledger, "audited", 0.8, "5.00", "total")
+    clock.advance(hours=5)
+    ledger.tidy()
+    ledger.submit(task.id, reviewer="r1", answer="fraud")
+    assert (final(ledger, "t-0"), final(ledger, "t-1")) == ("fraud", "billing")
+    assert [task.item for task in ledger.next_tasks(reviewer="r2", limit=9)] == ["audited"]
+
+
+def test_an_erased_item_leaves_the_queue_and_the_evaluation_set(queue):
+    ledger = queue(audit=1)
+    decide(ledger, "ruled", 0.99, "5.00", "total", content="A receipt")
+    answer(ledger, "r1", "77.10")
+    rule(ledger, "a1", "77.10")
+    decide(ledger, "held", content="A message")
+    task = ledger.next_task(reviewer="r1")
+    assert len(ledger.evaluation_set()) == 1
+    ledger.erase(["ruled", "held"], by="o", reason="asked to", values=True)
     with pytest.raises(truing.ConflictError, match="no longer needed"):
-        ledger.submit(tasks[1].id, reviewer="r1", answer="fraud")
+        ledger.submit(task.id, reviewer="r1", answer="fraud")
+    assert ledger.evaluation_set().is_empty()
+    assert "77.10" not in repr(
+        [ledger.reviews("ruled"), rows(ledger, "SELECT * FROM known_answers")]
+    )
+
+
+def test_someone_left_alone_never_adjudicates_their_own_audit(queue):
+    ledger = queue(audit=1)
+    for name in ("r1", "a1"):
+        ledger.accounts.add(name, ["adjudicator"], by="o")
+    decide(ledger, "t", 0.99)
+    answer(ledger, "r1", "fraud")
+    ledger.accounts.change("a1", active=False, by="o")
+    assert ledger.next_adjudication(adjudicator="r1") is None
 
 
 def test_automated_items_can_be_sent_back_once(queue, clock):

@@ -68,7 +68,8 @@ def test_from_sign_in_through_review_second_review_and_adjudication(start, clock
     second = sit("r2")
     assert second.locator(".tag").count() == 0
     press(second, "3")
-    saved(second)
+    second.get_by_role("button", name="Sign out").click()
+    second.wait_for_url("**/sign-in*")
 
     judge = sit("a1", "adjudicator", "/adjudicate")
     assert judge.locator(".tag").all_inner_texts() == ["model", "reviewer", "reviewer"]
@@ -123,7 +124,8 @@ def test_typing_finds_one_of_77_labels_and_never_fires_a_shortcut(start):
     page = sit("r1")
     assert page.get_by_role("option").count() == 77
     assert accessibility_faults(page) == []
-    page.keyboard.type("123suz?+")
+    page.get_by_text("first").click()
+    page.keyboard.type("suz123?+")
     press(page, "Enter")
     expect(page.get_by_text("No answer fits")).to_be_visible()
     press(page, "Control+a")

@@ -129,4 +129,4 @@ def evaluation_frames(database: Database, question: str | None) -> Iterator[pl.D
 
 def _text(content: Any) -> str | None:
     plain = content is None or isinstance(content, str)
-    return content if plain else msgspec.json.encode(content).decode()  # type: ignore[no-any-return]
+    return content if plain else msgspec.json.encode(content).decode()

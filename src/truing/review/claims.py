@@ -39,7 +39,7 @@ def claim(
         shown = _what_to_show(desk, [row])
         if shown == "suggestion" and _has_blind_sibling(lanes, row):
             shown = "nothing"
-        seeds = _seeds(desk, row, shown, whole_item=False)
+        seeds = _seeds(desk, [row], shown)
         tasks += seeds or [_lease(desk, front.pop(), shown)]
     return tasks
 
@@ -56,8 +56,7 @@ def claim_item(desk: Desk, purposes: Sequence[Purpose]) -> list[Task]:
                 purpose = "audit"  # which must not be answered out of turn for its siblings' sake
                 break
             shown = _what_to_show(desk, rows)
-            seeds = _seeds(desk, first, shown, whole_item=True)
-            return seeds or [_lease(desk, row, shown) for row in rows]
+            return _seeds(desk, rows, shown) or [_lease(desk, row, shown) for row in rows]
         else:
             left.remove(purpose)
             purpose = _draw_lane(desk, left) if left else None
@@ -89,10 +88,10 @@ def _what_to_show(desk: Desk, rows: list[Any]) -> str:
     return "nothing" if holds_blind else "suggestion"
 
 
-def _seeds(desk: Desk, real: Any, shown: str, *, whole_item: bool) -> list[Task]:
+def _seeds(desk: Desk, real: list[Any], shown: str) -> list[Task]:
     return [
         _seeded_task(desk, _record(desk, known, None, known.id, how), known, how)
-        for known, how in seeding.draw_seeds(desk, real, shown, whole_item=whole_item)
+        for known, how in seeding.draw_seeds(desk, real, shown)
     ]
 
 
@@ -153,7 +152,7 @@ def _seeded_task(desk: Desk, ticket: str, known: Any, shown: str) -> Task:
 
 
 def _region(row: Any) -> dict[str, float] | None:
-    return row.region and msgspec.json.decode(row.region)  # type: ignore[no-any-return]
+    return msgspec.json.decode(row.region, type=dict[str, Any]) if row.region else None
 
 
 def is_lost(desk: Desk, claim: Any) -> bool:
@@ -173,14 +172,14 @@ def held(desk: Desk, claim: Any) -> Task | None:
         return None
     if claim.known_id:
         known = seeding.known_answer(desk.tx, claim.known_id)
-        return known and _seeded_task(desk, claim.ticket, known, claim.shown)  # type: ignore[no-any-return]
+        return known and _seeded_task(desk, claim.ticket, known, claim.shown)
     row = desk.tx.row(
         """SELECT t.decision_id, t.item, t.question, d.answer, d.region
         FROM tasks t JOIN decisions d ON d.id = t.decision_id
         WHERE t.id = ? AND t.state IN ('open', 'overtaken')""",
         (claim.task_id,),
     )
-    return row and _task(desk, claim.ticket, row, claim.shown)  # type: ignore[no-any-return]
+    return row and _task(desk, claim.ticket, row, claim.shown)
 
 
 def find_claim(desk: Desk, ticket: object) -> Any:

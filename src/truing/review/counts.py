@@ -74,4 +74,8 @@ def read_counts(
         WHERE question = ? AND measure IN [?] AND day BETWEEN ? AND ? GROUP BY 1, 2, 3, 4""",
         (question, tx.list(measures), start // DAY, (end - 1) // DAY),
     ).fetchall()
-    return [Total(*row[:3], msgspec.json.decode(row[3]), row[4]) for row in rows if row[4]]
+    return [
+        Total(measure, reviewer, team, msgspec.json.decode(detail), amount)
+        for measure, reviewer, team, detail, amount in rows
+        if amount
+    ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from math import exp
+from typing import Any
 
 import msgspec
 
@@ -42,13 +43,13 @@ class Desk:
             "SELECT name, seen, claims, pace, probing, flagged, watch FROM reviewers WHERE id = ?",
             (self._id,),
         ).fetchall()
-        known = found[0] if found else (name, now, 0, 0.0, False, None, "{}")
+        known: Any = found[0] if found else (name, now, 0, 0.0, False, None, "{}")
         self.name: str = known[0]
         seen, self.claims, pace, self.probing, self._flagged, self._stored_watch = known[1:]
         self.pace: float = pace * exp(min(seen - now, 0) / WEEK)
         account = find_user(tx, name)
-        self.team = clean_name(team, "team") if team else (account and account.team) or ""
-        self.questions = account and account.questions
+        self.team = clean_name(team, "team") if team else (account.team if account else "") or ""
+        self.questions = account.questions if account else None
         if questions is not None:
             asked = [questions] if isinstance(questions, str) else questions
             names = [self.question(each).name for each in asked]

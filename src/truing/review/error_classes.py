@@ -42,7 +42,8 @@ class ErrorClasses(Result):
 
 def error_classes(tx: Transaction, question: str, start: int, end: int) -> ErrorClasses:
     """Count the errors found from `start` up to `end`, in whole UTC days."""
-    settings = steering(tx).settings.review
+    state = steering(tx)
+    settings, question = state.settings.review, state.question(tx, question).name
     sources: dict[str, Counter[str]] = defaultdict(Counter)
     reviewed = 0
     for total in read_counts(tx, question, ["error", "work"], start, end):

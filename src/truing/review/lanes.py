@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from truing.review.desk import WEEK, Desk
-from truing.store.tasks import Purpose
+from truing.store.tasks import STILL_OPEN, Purpose
 
 NEVER = 2**62
 SECOND_REVIEW_LIFE = 2 * WEEK
@@ -14,10 +14,12 @@ SECOND_REVIEW_LIFE = 2 * WEEK
 _TAKEN = "c.task_id = t.id AND c.state = 'held' AND c.until > :now"
 _SKIPPED = "c.task_id = t.id AND c.state = 'skipped' AND c.until > :now AND c.reviewer = :me"
 _ANSWERED = "c.state = 'answered' AND c.question = t.question"
+_GAVE_AUDIT = "(SELECT purpose = 'audit' AND value IS NOT NULL FROM answers WHERE id = c.answer_id)"
 _UNFIT = f"""c.reviewer = :me AND CASE t.purpose
     WHEN 'audit' THEN c.exposed AND t.time > :stale AND NOT :alone
     WHEN 'second' THEN c.exposed OR {_ANSWERED}
-    WHEN 'adjudication' THEN NOT :alone AND ({_ANSWERED} OR c.state = 'held' AND NOT c.exposed)
+    WHEN 'adjudication' THEN c.state = 'held' AND NOT c.exposed
+        OR {_ANSWERED} AND (NOT :alone OR {_GAVE_AUDIT})
     ELSE FALSE END"""
 _COLUMNS = """t.id, t.decision_id, t.item, t.question, t.purpose, t.blind, d.answer, d.region
     FROM tasks t JOIN decisions d ON d.id = t.decision_id"""
@@ -45,8 +47,8 @@ _FRONT = f"SELECT {_COLUMNS} {_lane(':question', _FREE)} LIMIT :limit"
 _FREE_HEADS = _heads(_FREE)
 _TAKEN_HEADS = _heads(_unless(_SKIPPED, _UNFIT, f"{_TAKEN} AND c.reviewer = :me"))
 _SKIPPED_HEADS = _heads(f"NOT {_unless(_SKIPPED)}")
-_ON_ITEM = f"""SELECT {_COLUMNS} WHERE d.item = :item AND t.state = 'open' AND {_FREE}
-    ORDER BY d.id"""
+_ON_ITEM = f"""SELECT {_COLUMNS} WHERE t.decision_id IN [:decisions] AND t.{STILL_OPEN}
+    AND {_FREE} ORDER BY t.decision_id"""
 
 
 class Lanes:
@@ -54,6 +56,7 @@ class Lanes:
 
     Whoever has seen the model's answer for an item is kept from its audits. That bar lifts in a
     team of one, and after a week, so that no item is stranded; their answer is then no evidence.
+    A team of one may also rule on what they were unsure of.
     """
 
     def __init__(self, desk: Desk, queued_by: int = NEVER) -> None:
@@ -103,9 +106,11 @@ class Lanes:
 
     def on_item(self, item: str, *, rulings: bool) -> list[Any]:
         """Give an item's free adjudications, or else its other free tasks."""
+        tx = self._desk.tx
+        decisions = tx.list(tx.column("SELECT id FROM decisions WHERE item = ?", (item,)))
         return [
             row
-            for row in self._desk.tx.rows(_ON_ITEM, {**self._person, "item": item})
+            for row in tx.rows(_ON_ITEM, {**self._person, "decisions": decisions})
             if (row.purpose == "adjudication") == rulings and self._desk.may_answer(row.question)
         ]
 

@@ -17,6 +17,9 @@ from truing.store.steering import steering
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
+ENOUGH_KNOWN_ANSWERS = 60
+"""A quarter's routine seeds for one person, and the traps that confirm a suspicion."""
+
 _MEASURES = ("work", "known", "trap", "pair", "anchor")
 
 
@@ -61,10 +64,13 @@ class ReviewerMeasures(Result):
 
     overall: Measures
     by_team: list[Measures]
+    short_of_known_answers: bool
+    """There are too few to be sure of confirming rubber-stamping."""
 
 
 def reviewer_measures(tx: Transaction, question: str, start: int, end: int) -> ReviewerMeasures:
     """Measure the work done on a question from `start` up to `end`, in whole UTC days."""
+    steering(tx).question(tx, question)  # a misspelt name must not read as no work done
     totals = read_counts(tx, question, _MEASURES, start, end)
     teams: dict[str, list[Total]] = defaultdict(list)
     for total in totals:
@@ -73,7 +79,12 @@ def reviewer_measures(tx: Transaction, question: str, start: int, end: int) -> R
     groups = sorted(teams.values(), key=_people)
     while len(groups) > 1 and _people(groups[0]) < 2:
         groups = sorted([groups[0] + groups[1], *groups[2:]], key=_people)
+    enough = tx.value(
+        "SELECT 1 FROM known_answers WHERE question = ? AND value IS NOT NULL LIMIT 1 OFFSET ?",
+        (question, ENOUGH_KNOWN_ANSWERS - 1),
+    )
     return ReviewerMeasures(
+        short_of_known_answers=not enough,
         overall=_measure(question, totals),
         by_team=sorted((_measure(question, group) for group in groups), key=lambda m: m.teams),
     )

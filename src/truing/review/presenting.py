@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Figure, Figures, Note, Table, Text
+from truing.review.measures import ENOUGH_KNOWN_ANSWERS
 
 if TYPE_CHECKING:
     from truing.review.error_classes import ErrorClasses
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
     from truing.stats.intervals import Rate
 
 _NONE_YET = "–"
+_TOO_FEW = (
+    f"This question has fewer than {ENOUGH_KNOWN_ANSWERS} known answers, so rubber-stamping may go "
+    "unconfirmed. Import some with `truing review known`; rulings add more."
+)
 _MEANINGS = (
     "Known answers and wrong suggestions are seeded among real tasks. Anchoring is how much more "
     "often people agree with the model when they see its answer. Intervals are 95%."
@@ -66,7 +71,7 @@ def _work(measures: Measures) -> str:
     return words.listing([words.count(*each) for each in done if each[0] or each[1] == "answer"])
 
 
-def own_blocks(measures: Measures) -> list[Block]:
+def work_blocks(measures: Measures) -> list[Block]:
     """Show one person's or one group's figures for a question."""
     figures = [
         _kappa(measures.agreement),
@@ -80,7 +85,7 @@ def own_blocks(measures: Measures) -> list[Block]:
 
 def measures_blocks(measures: ReviewerMeasures) -> list[Block]:
     """Show a question's reviewers together, and then team by team if there are several."""
-    blocks = own_blocks(measures.overall)
+    blocks = work_blocks(measures.overall)
     if len(measures.by_team) > 1:
         rows = [
             [
@@ -105,6 +110,8 @@ def measures_blocks(measures: ReviewerMeasures) -> list[Block]:
             "Anchoring",
         )
         blocks.append(Table(columns, rows, "By team"))
+    if measures.short_of_known_answers:
+        blocks.append(Text(_TOO_FEW, "warning"))
     return [*blocks, Note(_MEANINGS)]
 
 

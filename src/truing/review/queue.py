@@ -14,7 +14,7 @@ from truing.store.events import add_event
 from truing.store.labels import record_label
 from truing.store.settings.review import UNCLASSIFIED
 from truing.store.steering import steering
-from truing.store.tasks import Purpose, close_tasks, open_task
+from truing.store.tasks import STILL_OPEN, Purpose, close_tasks, open_task
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
@@ -75,10 +75,10 @@ def send_back(
     """
     steering(tx).question(tx, question)
     decisions = tx.rows(
-        """SELECT d.id, d.item, d.question FROM decisions d
+        f"""SELECT d.id, d.item, d.question FROM decisions d
         WHERE d.item IN [?] AND d.question = ? AND d.route = 'automate'
             AND NOT EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id)
-            AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.decision_id = d.id AND t.state = 'open')
+            AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.decision_id = d.id AND {STILL_OPEN})
             AND NOT EXISTS (SELECT 1 FROM erasures e WHERE e.item = d.item)
         ORDER BY d.id""",
         (tx.list(items), question),
@@ -94,7 +94,7 @@ def sweep(tx: Transaction, now: int) -> None:
     waiting = tx.execute("SELECT question, purpose FROM queue_sizes WHERE waiting > 0").fetchall()
     for question, purpose in waiting:
         if purpose == "second":
-            lapsed = "question = ? AND purpose = 'second' AND rank <= ?"
+            lapsed = "state = 'open' AND question = ? AND purpose = 'second' AND rank <= ?"
             close_tasks(tx, "overtaken", lapsed, (question, now - SECOND_REVIEW_LIFE))
         elif purpose == "adjudication":
             _let_lone_answers_stand(tx, question, now)

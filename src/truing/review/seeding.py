@@ -7,20 +7,24 @@ from truing.review.desk import Desk
 from truing.stats.stamping import PROBE_RATE
 from truing.store.draws import draws
 from truing.store.labels import ABSENT, same
+from truing.store.tasks import STILL_OPEN
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 _FORGOTTEN = 90 * DAY  # after which a person may meet an item again
 _LEAST_PACE = 100  # tasks a week, taken of someone who has only just begun
 
-_USABLE = """SELECT k.* FROM known_answers k
-    WHERE k.value IS NOT NULL AND k.question = :question AND k.look = :look AND k.rank {} :start
-        AND (:blind OR (k.region IS NULL) = :plain) AND k.item <> :item
+_USABLE = f"""SELECT k.item FROM known_answers k
+    WHERE k.value IS NOT NULL AND k.question = :question AND k.look = :look AND k.rank {{}} :start
+        AND (:blind OR (k.region IS NULL) = :plain)
         AND (SELECT 1 FROM claims c WHERE c.item = k.item AND c.reviewer = :me
-            AND (c.until > :forgotten OR c.state = 'held') LIMIT 1) IS NULL
+            AND (c.until > :forgotten OR c.state = 'held')
+            AND (:strict OR c.known_id IS NOT NULL) LIMIT 1) IS NULL
+        AND (SELECT count(value) FROM known_answers
+            WHERE item = k.item AND question IN [:questions]) = :count
         AND (SELECT 1 FROM guidance g WHERE g.item = k.item LIMIT 1) IS NULL
-        AND (SELECT 1 FROM decisions d JOIN tasks t ON t.decision_id = d.id
-            WHERE d.item = k.item AND t.state = 'open' LIMIT 1) IS NULL
+        AND (SELECT 1 FROM decisions d WHERE d.item = k.item AND (SELECT 1 FROM tasks
+            WHERE decision_id = d.id AND {STILL_OPEN} LIMIT 1) = 1 LIMIT 1) IS NULL
     ORDER BY k.rank LIMIT 1"""
 _LOOKALIKES = dict(zip("0123456789ilos", "87789658311105", strict=True))
 
@@ -66,6 +70,21 @@ def add_known_answer(
     )
 
 
+def promote(desk: Desk, decision: Any, ruling: str) -> None:
+    """Make a ruling a known answer.
+
+    With it go the fields on which an audit and the model agreed, so that the item is seeded whole.
+    """
+    agreed = desk.tx.execute(
+        """SELECT d.question, d.predicted FROM decisions d WHERE d.item = ? AND d.id <> ?
+            AND (SELECT correct FROM audits WHERE decision_id = d.id)""",
+        (decision.item, decision.id),
+    ).fetchall()
+    for name, value in [(decision.question, ruling), *agreed]:
+        question = desk.question(name)
+        add_known_answer(desk.tx, question, decision.item, value, desk.now, source="adjudication")
+
+
 def _look(tx: Transaction, item: str) -> str:
     """Describe an item's outline: text, named values or neither, and with or without files."""
     [(opening, files)] = tx.execute(
@@ -81,38 +100,40 @@ def known_answer(tx: Transaction, known_id: int) -> Any:
     return tx.row("SELECT * FROM known_answers WHERE id = ? AND value IS NOT NULL", (known_id,))
 
 
-def draw_seeds(desk: Desk, real: Any, shown: str, *, whole_item: bool) -> list[tuple[Any, str]]:
-    """Give the known answers, usually none, to hand out before a real task, and what each shows.
+def draw_seeds(desk: Desk, real: list[Any], shown: str) -> list[tuple[Any, str]]:
+    """Give the known answers, usually none, to hand out before an item, and what each shows.
 
-    They copy that task's question, look and blindness, and come at random among a person's
-    tasks, so that nothing sets them apart. Half of those with a suggestion are traps.
+    They copy its tasks' questions, look and blindness, and come at random among a person's work,
+    so that nothing sets them apart. Half the time, one of their suggestions is a trap.
     """
     if shown == "answers" or not desk.settings.seeds_per_week:
         return []
     probing = desk.probing and shown == "suggestion"
     rate = PROBE_RATE if probing else desk.settings.seeds_per_week / max(desk.pace, _LEAST_PACE)
     turn = f"{desk.claims} {desk.name}"
-    luck = draws(desk.tx, "seed").one(turn) / min(rate, 0.5)
-    if luck >= 1 or not (known := _pick(desk, real, shown, draws(desk.tx, "pick").one(turn))):
+    luck = draws(desk.tx, "seed").one(turn) / min(rate if probing else rate * len(real), 0.5)
+    if luck >= 1:
         return []
-    trap = shown == "suggestion" and (probing or luck < 0.5) and _mistake(desk, known) is not None
-    fields = [known]
-    if whole_item:
-        fields = desk.tx.rows(
-            "SELECT * FROM known_answers WHERE item = ? AND value IS NOT NULL ORDER BY id",
-            (known.item,),
-        )
+    questions = [task.question for task in real]
+    item = _pick(desk, real[0], questions, shown, draws(desk.tx, "pick").one(turn))
+    fields = desk.tx.rows("SELECT * FROM known_answers WHERE item = ? ORDER BY id", (item or "",))
+    fields = [each for each in fields if each.question in questions]
+    if not fields or not all(_is_on_offer(desk, each, each.value) for each in fields):
+        return []
+    trap = None
+    if shown == "suggestion" and (probing or luck < 0.5):
+        trap = fields[int(draws(desk.tx, "trap").one(turn) * len(fields))]
     return [
-        (each, "trap" if trap and each.id == known.id else shown)
+        (each, "trap" if each is trap and _mistake(desk, each) is not None else shown)
         for each in fields
-        if desk.may_answer(each.question) and _is_on_offer(desk, each, each.value)
     ]
 
 
-def _pick(desk: Desk, real: Any, shown: str, start: float) -> Any:
+def _pick(desk: Desk, real: Any, questions: list[str], shown: str, start: float) -> str | None:
     wanted = {
         "question": real.question,
-        "item": real.item,
+        "questions": desk.tx.list(questions),
+        "count": len(questions),
         "look": _look(desk.tx, real.item),
         "blind": shown == "nothing",
         "plain": real.region is None,
@@ -120,7 +141,13 @@ def _pick(desk: Desk, real: Any, shown: str, start: float) -> Any:
         "forgotten": desk.now - _FORGOTTEN,
         "start": start,
     }
-    return desk.tx.row(_USABLE.format(">="), wanted) or desk.tx.row(_USABLE.format("<"), wanted)
+    # With nothing unseen left, a suspect may get an item that they once really reviewed: to
+    # recognise it can only help them.
+    for strict in (True, False) if desk.probing else (True,):
+        for side in (">=", "<"):
+            if item := desk.tx.value(_USABLE.format(side), {**wanted, "strict": strict}):
+                return str(item)
+    return None
 
 
 def _is_on_offer(desk: Desk, known: Any, answer: str) -> bool:

@@ -9,7 +9,7 @@ from truing.policy.question import label_key
 from truing.review.counts import Author, Counts
 from truing.review.desk import Desk
 from truing.review.guidance import publish_guidance
-from truing.review.seeding import add_known_answer
+from truing.review.seeding import promote
 from truing.store.draws import draws
 from truing.store.labels import Source, mark_audit, record_label, resolve, same
 from truing.store.seals import UNSEALED, seal
@@ -135,8 +135,12 @@ class Case:
             )
         clear = error_class not in _UNFAIR_TO_SEED and all(e.value is not None for e in earlier)
         if value is not None and clear and settings.promote_rulings:
-            add_known_answer(
-                self.tx, self.question, decision.item, value, self.now, source="adjudication"
+            promote(self.desk, decision, value)
+        else:  # the field may be known already, from an audit that this ruling has put in doubt
+            self.tx.execute(
+                """UPDATE known_answers SET value = NULL
+                WHERE item = ? AND question = ? AND source = 'adjudication'""",
+                (decision.item, decision.question),
             )
         return error_class
 

@@ -65,7 +65,7 @@ def stored_answer(question: Question, answer: object) -> str:
         )
     if question.kind == "field":
         return stored_text(answer, "An answer") or NOT_PRESENT
-    return answer if answer in question.labels else resolve_label(question, answer)  # type: ignore[return-value]
+    return answer if answer in question.labels else resolve_label(question, answer)
 
 
 def stored_text(value: object, what: str, limit: int = MAX_TEXT) -> str:

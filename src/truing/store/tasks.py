@@ -9,6 +9,10 @@ from truing.store.transaction import Transaction
 
 Purpose = Literal["review", "audit", "second", "adjudication"]
 
+STILL_OPEN = "state || '' = 'open'"
+"""For tasks found by their decision. Written plainly, it tempts PostgreSQL to scan the index of
+open tasks, whenever its statistics date from a time when the queue was short."""
+
 _COLUMNS = "decision_id, item, question, purpose, blind, state, time, rank"
 _NEEDED = "FROM decisions WHERE id BETWEEN ? AND ? AND (audited OR route <> 'automate')"
 _PURPOSE = "CASE WHEN audited THEN 'audit' ELSE 'review' END"
@@ -40,9 +44,19 @@ def open_task(tx: Transaction, decision: Any, purpose: Purpose, time: int) -> bo
     """Queue a decision (a row with ``id, item, question``), unless it waits for that already."""
     blind = purpose == "second"
     opened = tx.execute(
-        f"""INSERT INTO tasks ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, 'open', ?, ?)
-        ON CONFLICT DO NOTHING""",
-        (decision.id, decision.item, decision.question, purpose, blind, time, time),
+        f"""INSERT INTO tasks ({_COLUMNS}) SELECT ?, ?, ?, ?, ?, 'open', ?, ? WHERE NOT EXISTS
+            (SELECT 1 FROM tasks WHERE decision_id = ? AND purpose = ? AND {STILL_OPEN})""",
+        (
+            decision.id,
+            decision.item,
+            decision.question,
+            purpose,
+            blind,
+            time,
+            time,
+            decision.id,
+            purpose,
+        ),
     ).rowcount
     if opened:
         resize(tx, {(decision.question, purpose): 1})
@@ -61,7 +75,7 @@ def resize(tx: Transaction, changes: Mapping[tuple[str, str], int]) -> None:
 def close_tasks(tx: Transaction, state: str, where: str, parameters: Iterable[Any]) -> int:
     """Give a new state to the open tasks that meet a condition, and say how many there were."""
     closed = tx.execute(
-        f"UPDATE tasks SET state = ? WHERE state = 'open' AND {where} RETURNING question, purpose",
+        f"UPDATE tasks SET state = ? WHERE {STILL_OPEN} AND {where} RETURNING question, purpose",
         (state, *parameters),
     ).fetchall()
     resize(tx, {key: -count for key, count in Counter(closed).items()})

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from truing.review.guidance import MAX_GUIDANCE, read_guidance
-from truing.review.presenting import own_blocks
+from truing.review.presenting import work_blocks
 from truing.review.records import latest_rulings
 from truing.store.contents import read_content
 from truing.store.steering import steering
@@ -63,5 +63,5 @@ def withdraw(request: Request, user: Adjudicator, number: _Number) -> Response:
 def own_figures(request: Request, user: Reviewer) -> Response:
     """Show people their own figures, which nobody else can ask for."""
     measures = ledger_of(request).own_measures(user.name, days=_DAYS)
-    sections = [(each.question, own_blocks(each)) for each in measures]
+    sections = [(each.question, work_blocks(each)) for each in measures]
     return render(request, "own_figures.html", days=_DAYS, sections=sections)

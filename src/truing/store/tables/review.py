@@ -15,8 +15,6 @@ from truing.store.tables.columns import (
     serial,
 )
 
-_OPEN = "state = 'open'"
-
 tasks = Table(
     "tasks",
     metadata,
@@ -30,8 +28,8 @@ tasks = Table(
     required("state", Text),
     required("time", Time),
     required("rank", Whole),  # its place among the open tasks of its question and purpose
-    partial_index("tasks_by_decision", "decision_id", "purpose", where=_OPEN, unique=True),
-    partial_index("tasks_open", "question", "purpose", "rank", "id", where=_OPEN),
+    Index("tasks_by_decision", "decision_id"),
+    partial_index("tasks_open", "question", "purpose", "rank", "id", where="state = 'open'"),
 )
 
 queue_sizes = Table(

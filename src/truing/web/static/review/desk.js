@@ -151,7 +151,17 @@ desk.addEventListener("input", ({ target }) => (target.edited = target.value !==
 part("skip").onclick = KEYS.s;
 part("undo").onclick = undo;
 part("help").onclick = KEYS["?"];
+// After a click on the item, keys go to the answer again, unless text is being selected to copy.
+desk.addEventListener("click", ({ pointerType }) => {
+  const adrift = document.activeElement.matches("#desk, .item, .answers");
+  if (pointerType === "mouse" && adrift && getSelection().isCollapsed) shown?.focus();
+});
 addEventListener("pagehide", () => outbox.flush());
+document.addEventListener("visibilitychange", () => document.hidden && outbox.flush());
+document.querySelector("form[action='/sign-out']").addEventListener("submit", (event) => {
+  event.preventDefault();
+  outbox.flush().then(() => event.target.submit());
+});
 setInterval(() => {
   if (document.hidden) return;
   renew().catch(warn);

@@ -45,7 +45,7 @@ export class Field {
     this.node.addEventListener("focusin", () => focused(this));
     // Editing a value that was confirmed withdraws it, or the old one would be sent unseen.
     this.picker.node.addEventListener("input", () => this.#reopen());
-    if (this.note) this.note.onkeydown = ({ key }) => key === "Enter" && this.focus();
+    if (this.note) this.note.addEventListener("keydown", ({ key }) => key === "Enter" && this.focus());
   }
 
   #spoken(value) {

@@ -13,15 +13,16 @@ class Refusal extends Error {
 }
 
 export async function post(url, body) {
+  const text = JSON.stringify(body);
   const response = await fetch(url, {
     method: "POST",
-    keepalive: true,
+    keepalive: text.length < 8000, // it outlives the page, but browsers refuse that for large bodies
     headers: {
       "Accept": "application/json",
       "Content-Type": "application/json",
       "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").content,
     },
-    body: JSON.stringify(body),
+    body: text,
   }).catch(() => {
     throw new Refusal("The server cannot be reached. Trying again…", 0);
   });
