@@ -122,8 +122,9 @@ def test_a_file_without_ids_is_known_when_it_comes_again(open_ledger):
 def audited(open_ledger, location):
     """A ledger whose audits, drawn at two rates, are settled by outside outcomes."""
     ledger, rng = open_ledger(location, None), np.random.default_rng(5)
+    alerts = {"loop": {"notify": {"owner": "slack://TOKEN"}}}
     rates = {"audit_rate": "10%", "audit_multipliers": {"route:scan": 4}, "cohorts": ["region"]}
-    ledger.configure(one_question(model="m", threshold=0.9, **rates))
+    ledger.configure(one_question(model="m", threshold=0.9, **rates) | alerts)
     p = rng.beta(0.4, 0.4, 1000)
     table = {"id": range(1000), "probability": p, "route": ["scan", "app"] * 500}
     ledger.decide_many(
@@ -157,6 +158,7 @@ def test_a_folder_gets_every_record_but_no_secret_and_content_only_if_asked(audi
     with pytest.raises(InputError, match="not empty"):
         audited.export(tmp_path / "all")
     audited.export(tmp_path / "more", content=True, format="csv")
+    assert "slack://…" in (tmp_path / "more" / "settings.csv").read_text()
     contents = pl.read_csv(tmp_path / "more" / "contents.csv")
     assert (contents["body"][0], "salt" in contents.columns) == ('"secret"', False)
 

@@ -87,13 +87,15 @@ def test_nothing_brings_erased_content_or_values_back(ledger):
 def test_retention_erases_content_and_later_values(open_ledger, location, clock):
     ledger = open_ledger(location, None)
     ledger.configure(one_question(**FIELD) | {"retention": {"content_days": 30, "values_days": 60}})
+    ledger.decide("q", item="bare", model="m")
     for item in ("old", "middle", "new"):
         clock.advance(days=31)
         ledger.decide("q", item=item, model="m", predicted="x", confidence=1, content="text")
     for _ in range(2):
         ledger.tidy()
+    ledger.decide("q", item="bare", model="m", content="too late to be kept")
     assert query(ledger, "SELECT item FROM contents WHERE body IS NOT NULL") == [("new",)]
     predicted = query(ledger, "SELECT predicted FROM decisions ORDER BY id")
-    assert predicted == [("[erased 1]",), ("x",), ("x",)]
+    assert predicted == [(None,), ("[erased 1]",), ("x",), ("x",)]
     assert [event.kind for event in ledger.events(limit=3)] == ["scrub", "erase", "erase"]
     assert ledger.verify().ok

@@ -12,7 +12,8 @@ from truing.store.database import Database
 LAYOUT = {
     "sqlite": [
         """SELECT t.name, c.name, c.type, c."notnull", c.pk, t.sql LIKE '%WITHOUT ROWID%'
-        FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' ORDER BY 1, c.cid""",
+        FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'
+        ORDER BY 1, c.cid""",
         "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL ORDER BY 1",
     ],
     "postgresql": [

@@ -185,7 +185,13 @@ def _decide_new(
         "audited": audited.astype(tx.driver.flag),
     }
     decisions.append(tx, *as_rows(columns), audited=True, queued=True, facets=facets)
-    results = (route, answer, facets.calibrated, [course.version] * len(new), audited)
+    results: tuple[Any, ...] = (
+        route,
+        answer,
+        facets.calibrated,
+        [course.version] * len(new),
+        audited,
+    )
     return pl.DataFrame(
         pl.Series(name, values, kind, nan_to_null=True)
         for (name, kind), values in zip(RESULTS.items(), results, strict=True)

@@ -10,6 +10,7 @@ from sqlalchemy import Table
 
 from truing.policy.scores import complement
 from truing.store import tables
+from truing.store.settings import hide_addresses
 from truing.store.steering import steering
 from truing.store.transaction import Transaction
 
@@ -133,4 +134,8 @@ def table_frames(tx: Transaction, table: Table, *, binary: bool) -> Iterator[pl.
     )
     for rows in _at_least_one(rows for _, rows in pages):
         frame = _frame(rows, kinds)
+        if table is tables.steering.settings:
+            frame = frame.with_columns(
+                body=pl.Series(map(hide_addresses, frame["body"]), dtype=str)
+            )
         yield frame if binary else frame.with_columns(pl.col(pl.Binary).bin.encode("base64"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -25,7 +25,7 @@ from truing.store.steering import Course, QuestionState, steering
 from truing.store.transaction import Transaction
 
 MAX_PROBLEMS = 50
-_Columns = dict[str, Sequence[Any]]
+_Columns = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -116,7 +116,7 @@ class Steering(Base):
             if version:
                 _check_tolerance(state, controls.read_policy(tx, question, version))
             if controls.set_policy(tx, question, forecaster_id, version, now):
-                detail = {
+                detail: dict[str, Any] = {
                     "version": version,
                     "replaces": state.controls.policies.get(forecaster_id),
                     "forecaster_id": forecaster_id,

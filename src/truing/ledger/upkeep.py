@@ -21,6 +21,7 @@ from truing.store.times import DAY, HOUR, to_time
 from truing.store.transaction import Transaction
 
 _STEP = 2000
+_MOST_OVERDUE = 1_000_000
 _LAST_ERASURE = "SELECT max(id) FROM erasures"
 
 
@@ -72,11 +73,16 @@ class Upkeep(Base):
         with self.database.read() as tx:
             state = steering(tx)
             retention = state.settings.retention
-            timed = [n for n in state.names(tx) if state.question(tx, n).settings.deadline_hours]
-        for name in timed:
-            while self.database.write(_answer_overdue, name, self._now()):
-                pass
-        for days, values in ((retention.values_days, True), (retention.content_days, False)):
+            overdue = {
+                name: tasks.overdue(tx, name, self._now() - int(hours * HOUR), _MOST_OVERDUE)
+                for name in state.names(tx)
+                if (hours := state.question(tx, name).settings.deadline_hours)
+            }
+        for name, ids in overdue.items():
+            for start in range(0, len(ids), _STEP):
+                self.database.write(_answer_overdue, name, ids[start : start + _STEP], self._now())
+        periods = retention.values_days, retention.content_days or retention.values_days
+        for days, values in zip(periods, (True, False), strict=True):
             while days and self.database.write(_expire, days, values, self._now()):
                 pass
         with self.database.read() as tx:
@@ -125,32 +131,26 @@ def _expire(tx: Transaction, days: float, values: bool, time: int) -> bool:
     return True
 
 
-def _answer_overdue(tx: Transaction, name: str, time: int) -> bool:
-    """Let the default stand for the next overdue items. Say whether there may be more."""
-    state = steering(tx).question(tx, name)
-    if not state.settings.deadline_hours:
-        return False
-    before, answered = time - int(state.settings.deadline_hours * HOUR), []
-    overdue = tasks.overdue(tx, name, before, 2**31)
-    for start in range(0, len(overdue), _STEP):
-        for row in tx.rows(
-            "SELECT id, item, route, answer, forecaster_id FROM decisions WHERE id IN [?]",
-            (tx.list(overdue[start : start + _STEP]),),
-        ):
-            if (answer := _default(state, row)) is not None:
-                resolve(tx, state.question, row, answer, time, "default")
-                answered.append(row.id)
-        if answered:
-            tasks.withdraw_tasks(tx, answered, audits=False)
-            add_event(tx, "default", time, question=name, items=len(answered), certified=False)
-            return start + _STEP < len(overdue)
-    return False
+def _answer_overdue(tx: Transaction, name: str, ids: Sequence[int], time: int) -> None:
+    """Let the default stand for those of some overdue decisions that still have no answer."""
+    state, answered = steering(tx).question(tx, name), []
+    for row in tx.rows(
+        """SELECT id, item, route, answer, forecaster_id FROM decisions d WHERE id IN [?]
+            AND NOT EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id)""",
+        (tx.list(ids),),
+    ):
+        if (answer := _default(state, row)) is not None:
+            resolve(tx, state.question, row, answer, time, "default")
+            answered.append(row.id)
+    if answered:
+        tasks.withdraw_tasks(tx, answered, audits=False)
+        add_event(tx, "default", time, question=name, items=len(answered), certified=False)
 
 
 def _default(state: QuestionState, row: Any) -> str | None:
     stated = state.settings.default_answer
     if stated != MODEL_ANSWER or stated in state.labels:
-        return read_answer(state.question, stated)
+        return stated and read_answer(state.question, stated)
     # Letting the model's answer stand would get round a pause, or a stop after a breach.
     held = state.controls.paused or row.forecaster_id in state.controls.stops
     return None if held else row.answer

@@ -16,7 +16,7 @@ from truing.policy.rules import Threshold
 from truing.store import controls as stored
 from truing.store.controls import ANY_FORECASTER, Controls
 from truing.store.events import add_event
-from truing.store.settings import QuestionSettings, Settings, SettingsFile
+from truing.store.settings import QuestionSettings, Settings, SettingsFile, hide_addresses
 from truing.store.settings.question import keeps
 from truing.store.settings.rules import RULE_SETTINGS
 from truing.store.settings.section import Section, read_section
@@ -55,11 +55,10 @@ def configure(
 
     With `by`, an owner vouches for the whole file. A question that it leaves out stays as it is.
     """
-    known = stored.question_names(tx)
     changed = []
     sections: dict[str, Section] = {SHARED: file.shared, **file.questions}
     for name, asked in sections.items():
-        old = _in_force(tx, name) if name in known or (name == SHARED and known) else None
+        old = _in_force(tx, name) if _latest(tx, name) else None
         if isinstance(old, QuestionSettings) and isinstance(asked, QuestionSettings):
             asked = _comparable(tx, name, old, asked)
         new, loosens = (asked, []) if old is None or by else _tightened(tx, name, old, asked)
@@ -71,7 +70,13 @@ def configure(
         if loosens and _latest(tx, name).body != asked.to_json():
             values = {each: (_at(new, each), _at(asked, each)) for each in loosens}
             text = msgspec.json.encode(values, enc_hook=float).decode()
-            tx.add("settings", question=name, time=time, body=asked.to_json(), loosens=text)
+            tx.add(
+                "settings",
+                question=name,
+                time=time,
+                body=asked.to_json(),
+                loosens=hide_addresses(text),
+            )
     return changed
 
 
@@ -228,7 +233,7 @@ def _restate_rule(
         return
     if live := _live_policy(tx, name, new):
         if not who["by"] and not (before and live.rule == before.rule):
-            # The live rule came from elsewhere. Without an owner it may only tighten.
+            # The live rule came from elsewhere, so without an owner it may only tighten.
             floor = live.rule.at if isinstance(live.rule, Threshold) else 2 * bool(live.rule)
             if not isinstance(after.rule, Threshold) or after.rule.at <= floor:
                 return
@@ -272,7 +277,7 @@ def certificate_keeps(policy: Policy, tolerance: Tolerance) -> bool:
 
 
 def _withdraw_certificates(tx: Transaction, name: str, tolerance: Tolerance, time: int) -> None:
-    """Take out of force the certificates that were shown for a looser tolerance than the new one."""
+    """Take out of force the certificates that do not show a tightened tolerance."""
     for forecaster_id, version in stored.read_controls(tx, name)[1].policies.items():
         policy = stored.read_policy(tx, name, version)
         if not certificate_keeps(policy, tolerance):

@@ -75,19 +75,24 @@ def conflict(item: str, what: str) -> ConflictError:
     )
 
 
+# Items whose content may not be stored again: it was erased, or their retention has run out.
+_CLOSED = """SELECT item, NULL FROM erasures WHERE item IN [:items]
+    UNION ALL SELECT item, NULL FROM decisions
+    WHERE (SELECT contents_expired FROM ledger) > 0 AND item IN [:items]
+        AND id + 0 <= (SELECT contents_expired FROM ledger)"""
+
+
 def erased(tx: Transaction, items: Sequence[str]) -> set[str]:
-    """Give those of the items whose content has been erased."""
-    return set(tx.column("SELECT item FROM erasures WHERE item IN [?]", (tx.list(items),)))
+    """Give those of the items whose content has been erased, or is past its retention."""
+    return set(tx.column(_CLOSED, {"items": tx.list(items)}))
 
 
 def store_bodies(tx: Transaction, bodies: Sequence[tuple[str, str]], time: int) -> None:
     """Keep each item's `content_body`. A repeat changes nothing, and never undoes an erasure."""
-    listed = tx.list([item for item, _ in bodies])
     known = dict(
         tx.execute(
-            """SELECT item, body FROM contents WHERE item IN [?]
-            UNION ALL SELECT item, NULL FROM erasures WHERE item IN [?]""",
-            (listed, listed),
+            f"SELECT item, body FROM contents WHERE item IN [:items] UNION ALL {_CLOSED}",
+            {"items": tx.list([item for item, _ in bodies])},
         ).fetchall()
     )
     rows = []

@@ -35,7 +35,8 @@ class Draws:
 
     def many(self, names: Iterable[str]) -> Floats:
         """Give the same draws as `one`, as an array."""
-        return (np.frombuffer(b"".join(map(self._hash, names)), ">u8") >> 11) * _SCALE
+        hashes = np.frombuffer(b"".join(map(self._hash, names)), ">u8")
+        return np.asarray((hashes >> 11) * _SCALE)
 
 
 def draws(tx: Transaction, purpose: str) -> Draws:

@@ -51,8 +51,9 @@ def _create(tx: Transaction, secret: bytes) -> None:
     dialect = tx.driver.dialect()
     for table in metadata.sorted_tables:
         indexes = sorted(table.indexes, key=lambda index: str(index.name))
-        for part in (CreateTable(table), *map(CreateIndex, indexes)):
-            tx.connection.execute(str(part.compile(dialect=dialect)))
+        tx.connection.execute(str(CreateTable(table).compile(dialect=dialect)))
+        for index in indexes:
+            tx.connection.execute(str(CreateIndex(index).compile(dialect=dialect)))
     tx.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
     tx.execute("INSERT INTO alembic_version VALUES (?)", (REVISION,))
     tx.execute("INSERT INTO ledger VALUES (1, ?, 0, 0, 0, 0)", (secret,))

@@ -91,7 +91,7 @@ class Transaction:
         if rows:
             self.driver.insert(self.connection, table, tuple(names), rows)
 
-    def list(self, values: Iterable[int] | Iterable[str]) -> Any:
+    def list(self, values: Iterable[int | str]) -> Any:
         """Make the parameter for ``IN [?]``, of any length."""
         return self.driver.as_list([*values])
 

@@ -24,13 +24,14 @@ def configured(driver: Driver) -> Iterator[Config]:
     engine = create_engine(
         _URLS[driver.name], creator=lambda: driver.connect(writing=True), poolclass=NullPool
     )
+    failures: tuple[type[Exception], ...] = (DBAPIError, *driver.failures)
     try:
         with engine.begin() as connection:
             driver.begin_write(connection.connection.driver_connection)
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
             yield config
-    except (DBAPIError, *driver.failures) as error:
+    except failures as error:
         raise driver.explain(error) from error
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +17,7 @@ from truing.store.settings.question import QuestionSettings
 from truing.store.settings.review import ReviewSettings
 from truing.store.settings.section import Positive, Section, read_section
 
-__all__ = ["QuestionSettings", "Settings", "SettingsFile", "read_settings"]
+__all__ = ["QuestionSettings", "Settings", "SettingsFile", "hide_addresses", "read_settings"]
 
 MAX_BYTES = 16 * 2**20
 MAX_NAME = 100
@@ -67,6 +68,15 @@ def read_settings(source: PathLike | Mapping[str, Any]) -> SettingsFile:
     except InputError as error:
         raise error if is_mapping else type(error)(f"{source}: {error}") from None
     return settings
+
+
+def hide_addresses(stored: str) -> str:
+    """Cut the URLs in stored settings down to their schemes: those for alarms hold passwords.
+
+    >>> hide_addresses('{"owner":"slack://TOKEN/#ops"}')
+    '{"owner":"slack://…"}'
+    """
+    return re.sub(r'"(\w+://)(?:[^"\\]|\\.)*"', r'"\1…"', stored)
 
 
 def _check_question(name: str, question: QuestionSettings) -> None:

@@ -115,7 +115,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
                 "Give audit_rate or audits_per_month, not both.",
             ),
             (
-                self.audit_rate == 0 and self.tolerance,
+                self.tolerance and not (self.audit_rate or self.audits_per_month),
                 "max_error can be neither shown nor watched with an audit_rate of 0.",
             ),
             (
