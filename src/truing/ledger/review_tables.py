@@ -72,7 +72,7 @@ def import_known_answers(
         if bodies is not None:
             pairs = zip(items, bodies, strict=True)
             contents.store_bodies(tx, [pair for pair in pairs if pair[1] is not None], time)
-        gone = contents.erased(tx, items)
+        gone = _erased(tx, items)
         for item, truth, wrong in zip(items, truths, wrongs, strict=True):
             if truth is not None and item not in gone:
                 add_known_answer(tx, question, item, truth, time, source="import", wrong=wrong)
@@ -80,6 +80,10 @@ def import_known_answers(
         return len(items) - len(gone)
 
     return database.write(store)
+
+
+def _erased(tx: Transaction, items: list[str]) -> set[str]:
+    return set(tx.column("SELECT item FROM erasures WHERE item IN [?]", (tx.list(items),)))
 
 
 def _answers(table: Table, column: str, question: Question) -> list[str | None]:
@@ -112,7 +116,7 @@ def evaluation_frames(database: Database, question: str | None) -> Iterator[pl.D
     """Give the items that adjudicators settled, but not those ruled ambiguous or erased."""
     for rulings in review_frames(database, question, rulings=True):
         with database.read() as tx:
-            gone = contents.erased(tx, rulings["item"].to_list())
+            gone = _erased(tx, rulings["item"].to_list())
             kept = rulings.drop_nulls("answer").filter(~pl.col("item").is_in(gone))
             texts = [_text(contents.read_content(tx, item)) for item in kept["item"]]
         yield kept.select(
