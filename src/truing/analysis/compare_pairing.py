@@ -36,8 +36,10 @@ def pair(baseline: Scored, candidate: Scored) -> Pairing:
         if first.dtype != second.dtype:
             first, second = as_text(first), as_text(second)
         if not first.equals(second):
-            rows = _shared(first, second)
-            baseline, candidate = baseline.take(rows[0]), candidate.take(rows[1])
+            partner = _partners(first, second)
+            shared = partner >= 0
+            candidate = candidate.take(partner[shared])
+            baseline = baseline if shared.all() else baseline.take(shared)
         if not len(baseline):
             raise InputError(
                 f"{baseline.source} and {candidate.source} have no id in common, so there are no "
@@ -85,11 +87,13 @@ def _ids(scored: Scored, column: Coded) -> pl.Series:
     return ids
 
 
-def _shared(first: pl.Series, second: pl.Series) -> tuple[Ints, Ints]:
+def _partners(first: pl.Series, second: pl.Series) -> Ints:
+    """Give the position in `second` of each id in `first`, or -1."""
     left = first.to_frame("id").with_row_index("first")
-    right = second.to_frame("id").with_row_index("second")
-    both = left.lazy().join(right.lazy(), on="id").select("first", "second").sort("first").collect()
-    return both["first"].to_numpy(), both["second"].to_numpy()
+    both = left.join(second.to_frame("id").with_row_index("second"), on="id")
+    partner = np.full(len(first), -1, dtype=np.intp)
+    partner[both["first"].to_numpy()] = both["second"].to_numpy()
+    return partner
 
 
 def same_answers(question: Question, first: Coded, second: Coded) -> Bools:

@@ -11,7 +11,7 @@ from truing.reports.blocks import Table, Tone
 from truing.stats.intervals import Rate
 from truing.stats.means import Estimate
 
-MOST_ANSWERS, MOST_PAIRS, MOST_COHORTS = 8, 10, 25
+MOST_ANSWERS, MOST_PAIRS, MOST_COHORTS = 10, 10, 25
 
 
 def brief(rate: Rate | None) -> str:
@@ -21,13 +21,17 @@ def brief(rate: Rate | None) -> str:
     return f"{words.percent(rate.estimate)} ({words.interval(rate.lower, rate.upper)})"
 
 
+def _measure_cells(value: Estimate | None, places: int = 4) -> tuple[str, str]:
+    if value is None:
+        return words.UNDEFINED, words.DASH
+    while places < 8 and value.estimate != round(value.estimate, places) in (0, 1):
+        places += 2  # a near miss must not read as perfect
+    return words.number(value.estimate, places), words.span(value.lower, value.upper, places)
+
+
 def measure(value: Estimate | None, places: int = 4) -> str:
     """Give a measure with its interval."""
-    if value is None:
-        return words.UNDEFINED
-    return (
-        f"{words.number(value.estimate, places)} ({words.span(value.lower, value.upper, places)})"
-    )
+    return "{} ({})".format(*_measure_cells(value, places)) if value else words.UNDEFINED
 
 
 def bands(found: Evaluation) -> Table:
@@ -89,12 +93,7 @@ def measures(found: Evaluation) -> Table:
         ("Log loss", held.log_loss, f"{loss}; 0 is perfect"),
         ("AUC", held.auc, auc if held.auc else f"Undefined, since {alike}"),
     ]
-    rows = [
-        (name, words.number(value.estimate, 4), words.span(value.lower, value.upper, 4), meaning)
-        if value
-        else (name, words.UNDEFINED, words.DASH, meaning)
-        for name, value, meaning in described
-    ]
+    rows = [(name, *_measure_cells(value), meaning) for name, value, meaning in described]
     caption = f"On {words.count(found.labelled, 'label')}."
     if corp := held.corp:
         caption += (
