@@ -13,6 +13,7 @@ from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.scored import Scored
 from truing.policy.scores import Coded
 from truing.policy.values import text_key
+from truing.stats.agreement_codes import renumber
 from truing.stats.arrays import Ints
 from truing.stats.counting_sums import Adder
 
@@ -76,18 +77,6 @@ class Split:
         require_few_groups(len(used))
         starts = (used * period).tolist()
         return Coded(codes, [f"{at + 1:,}–{min(at + period, self.rows):,}" for at in starts])
-
-
-def renumber(numbers: Ints) -> tuple[Ints, Ints]:
-    """Number the distinct values from 0 in order, and give those values too."""
-    low, high = (numbers.min(), numbers.max()) if len(numbers) else (0, 0)
-    if high - low > 4 * len(numbers) + 1000:
-        used, place = np.unique(numbers, return_inverse=True)
-        return place, used
-    shifted = numbers - low
-    present = np.bincount(shifted) > 0
-    place = shifted if present.all() else (np.cumsum(present) - 1)[shifted]
-    return place, np.flatnonzero(present) + low
 
 
 def periods(scored: Scored, period: str) -> Coded:

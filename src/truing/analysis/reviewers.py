@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from truing.analysis.periods import natural_key, renumber
+from truing.analysis.periods import natural_key
 from truing.errors import InputError
-from truing.inputs.ratings import SYNONYMS, Ratings, read_ratings
+from truing.inputs.ratings import SYNONYMS, Ratings, rating_key, read_ratings
 from truing.inputs.reading import Source, Where
 from truing.inputs.table import read_table
-from truing.policy.values import check_locale, text_key, without_zero_decimal
+from truing.policy.values import check_locale
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.agreement import Agreement, Weights, kappa_of_codes, places_in_order
+from truing.stats.agreement_codes import renumber
 from truing.stats.agreement_panel import Level, Panel, scale_values
 from truing.stats.arrays import Floats, Ints
 from truing.stats.careless import Sign, careless_signs
@@ -194,20 +195,19 @@ def _scale(
     names: list[str], level: Level, weights: Weights | None, order: Sequence[Any] | None
 ) -> tuple[Floats | None, Floats | None]:
     """Place the labels on a scale, for alpha and for kappa, where those need one."""
-    labels: list[Any] = [without_zero_decimal(text_key(name)) for name in names]
+    labels: list[Any] = [rating_key(name) for name in names]
     if order is None:
         labels = [_number(label) for label in labels]
     elif level == "nominal" and weights is None:
         raise InputError("An order has no effect by itself. Add --level ordinal or --weights.")
     else:
-        order = [without_zero_decimal(text_key(label)) for label in order]
+        order = [rating_key(label) for label in order]
     return scale_values(labels, level, order), places_in_order(labels, order) if weights else None
 
 
 def _number(label: str) -> float | str:
     try:
-        # Before exactly three digits a comma may mark thousands, so such a label stays text.
-        number = float(label if label[-4:-3] == "," else label.replace(",", "."))
+        number = float(label)
     except ValueError:
         return label
     return number if math.isfinite(number) else label

@@ -14,7 +14,7 @@ from truing.inputs import cells
 from truing.inputs.headers import header_key
 from truing.inputs.table import Table
 from truing.policy.scores import Coded
-from truing.policy.values import text_key, truth_value, without_zero_decimal
+from truing.policy.values import text_key, truth_value
 from truing.stats.arrays import Floats, Ints
 
 MOST_QUESTIONS = 2_000
@@ -117,10 +117,22 @@ def _lengthened(
     return longer, {role: role for role in frame.columns}
 
 
+def rating_key(label: object) -> str:
+    """Give the form in which answers are compared. A comma that may mark thousands is kept.
+
+    >>> [rating_key(label) for label in (" High", "3.0", "2,50", "1,250")]
+    ['high', '3', '2.5', '1,250']
+    """
+    key = text_key(label)
+    if re.fullmatch(r"-?\d+(\.|,(?!\d{3}$))\d+", key):
+        return key.replace(",", ".").rstrip("0").removesuffix(".")
+    return key
+
+
 def _labels(table: Table, columns: dict[str, str], notes: list[str]) -> tuple[Coded, Ints]:
-    """Code answers and known answers alike: case aside, with 3.0 as 3 and TRUE as Yes."""
+    """Code answers and known answers alike, with TRUE as Yes."""
     found = [table.coded(columns[role]) for role in ("label", "truth") if role in columns]
-    keys = {name: without_zero_decimal(text_key(name)) for each in found for name in each.names}
+    keys = {name: rating_key(name) for each in found for name in each.names}
     if blanks := [name for name in found[0].names if keys[name] in cells.MISSING]:
         notes.append(f"Answers such as {blanks[0]!r} were read as missing.")
     keys = {name: key for name, key in keys.items() if key not in cells.MISSING}

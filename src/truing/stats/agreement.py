@@ -110,11 +110,11 @@ def _kappa(
 
 
 def places_in_order(labels: Sequence[Any], order: Sequence[Any] | None) -> Floats:
-    """Give each of the sorted `labels` its place on an ordered scale."""
+    """Give each of `labels` its place on an ordered scale."""
     if order is None:
         if not all(isinstance(label, Real) for label in labels):
             raise InputError("These labels are not numbers, so give their order, lowest first.")
-        return np.arange(len(labels), dtype=np.float64)
+        return np.unique(labels, return_inverse=True)[1].astype(np.float64)
     place = {label: at for at, label in enumerate(order)}
     if unknown := [label for label in labels if label not in place]:
         raise InputError(f"The label {unknown[0]!r} is not in the order given. Add it.")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from truing.errors import InputError
 from truing.stats.arrays import Ints
@@ -17,24 +18,46 @@ def encode(**columns: Any) -> tuple[list[Ints], list[Any]]:
     ([array([ 1, -1]), array([0, 1])], ['a', 'b'])
     """
     parts = [_distinct(column, name) for name, column in columns.items()]
-    present = {value for values, _ in parts for value in values if not _missing(value)}
-    names = sorted(present, key=lambda value: (isinstance(value, str), value))
-    place = {value: at for at, value in enumerate(names)}
-    maps = [np.array([place.get(value, -1) for value in values], np.intp) for values, _ in parts]
-    return [each[codes] for each, (_, codes) in zip(maps, parts, strict=True)], names
+    found = [values for _, values in parts]
+    if all(values.dtype.kind == "i" for values in found):  # Python need not look at each value
+        places, used = renumber(np.concatenate(found))
+        names = used.tolist()
+    else:
+        cells = [value for values in found for value in values.tolist()]
+        present = {value for value in cells if not _missing(value)}
+        names = sorted(present, key=lambda value: (isinstance(value, str), value))
+        place = {value: at for at, value in enumerate(names)}
+        places = np.array([place.get(value, -1) for value in cells], np.intp)
+    maps = np.split(places, np.cumsum([*map(len, found)])[:-1])
+    return [each[codes] for each, (codes, _) in zip(maps, parts, strict=True)], names
 
 
-def _distinct(column: Any, name: str) -> tuple[list[Any], Ints]:
+def renumber(numbers: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct values from 0 in order, and give those values too."""
+    low, high = (int(numbers.min()), int(numbers.max())) if len(numbers) else (0, 0)
+    if high - low > 4 * len(numbers) + 1000 or high >= 2**63:
+        used, place = np.unique(numbers, return_inverse=True)
+        return place, used
+    shifted = np.subtract(numbers, low, dtype=np.intp)
+    present = np.bincount(shifted) > 0
+    place = shifted if present.all() else (np.cumsum(present) - 1)[shifted]
+    return place, np.flatnonzero(present) + low
+
+
+def _distinct(column: Any, name: str) -> tuple[Ints, NDArray[Any]]:
     # A list keeps its objects: NumPy would turn a NaN among strings into the word "nan".
     array = np.asarray(column, dtype=None if hasattr(column, "dtype") else object)
     if array.ndim != 1:
         raise InputError(f"{name} must be one column of values, but has shape {array.shape}.")
-    if array.dtype.kind in "biuf":
+    if array.dtype.kind in "biu":
+        return renumber(array)
+    if array.dtype.kind == "f":
         values = np.unique(array)
-        return values.tolist(), np.searchsorted(values, array)
+        return np.searchsorted(values, array), values
     cells = array.tolist()
     place = {value: at for at, value in enumerate(dict.fromkeys(cells))}
-    return list(place), np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
+    codes = np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
+    return codes, np.fromiter(place, object, len(place))
 
 
 def _missing(value: Any) -> bool:

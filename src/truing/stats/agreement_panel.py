@@ -53,7 +53,7 @@ def _as_panel(item: Any, label: Any, confidence_level: RateLike) -> tuple[Panel,
 
 
 def scale_values(labels: list[Any], level: Level, order: list[Any] | None) -> Floats | None:
-    """Give the sorted `labels` as points on a scale of this level of measurement."""
+    """Give `labels` as points on a scale of this level of measurement."""
     if level not in get_args(Level):
         raise InputError(f"There is no level {level!r}. {did_you_mean(level, get_args(Level))}")
     if level == "nominal":
@@ -75,7 +75,8 @@ class Panel:
         sizes = np.bincount(item)
         paired = sizes[item] > 1
         number = np.cumsum(sizes > 1) - 1
-        cells, counts = np.unique(number[item[paired]] * labels + label[paired], return_counts=True)
+        rows = slice(None) if paired.all() else paired
+        cells, counts = np.unique(number[item[rows]] * labels + label[rows], return_counts=True)
         self.item, self.label = np.divmod(cells, max(labels, 1))
         self.counts, self.sizes = counts.astype(np.float64), sizes[sizes > 1].astype(np.float64)
         self.totals = np.bincount(self.label, self.counts, labels).astype(np.float64)

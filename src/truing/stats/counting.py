@@ -166,7 +166,7 @@ def audit_probabilities(
     confidently wrong. Draw each item independently, and pass the chances to `count`.
 
     >>> audit_probabilities([0.0, 0.0, 0.0, 0.5], budget=1).round(3).tolist()
-    [0.18, 0.18, 0.18, 0.458]
+    [0.181, 0.181, 0.181, 0.458]
     """
     score = np.nan_to_num(as_probabilities(probability, "probability"), nan=0.5)
     if not budget > 0:

@@ -19,8 +19,8 @@ from truing.stats.arrays import Floats, Ints
 from truing.stats.calibration import Method, calibrate
 from truing.stats.maps import Calibration, Identity
 
-IMPLAUSIBLE = 1e-6
-"""Labels are refused when a random draw would be this unlikely to look like them."""
+IMPLAUSIBLE = 1e-9
+"""The level of each test that refuses labels. Hundreds are made, and a fair draw must pass."""
 
 _BATCH = 1 << 15
 _PER_UNIT, _REACH = 8, 16
