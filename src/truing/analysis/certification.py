@@ -105,19 +105,6 @@ def certificate_for(
     )
 
 
-def limit_for(
-    scored: Scored,
-    tolerance: Tolerance,
-    value: str | None,
-    *,
-    confidence_level: float,
-    eligible: Bools | None = None,
-) -> Limit:
-    """Certify one scope, at a level from which the other scopes' shares are already taken."""
-    places = tolerance.places(scored)
-    return _limit(scored, tolerance, value, places, traffic(scored), confidence_level, eligible)
-
-
 def _limit(
     scored: Scored,
     tolerance: Tolerance,

@@ -30,7 +30,7 @@ _SECTIONS = {
     },
     "Steer a ledger": {
         "policies": "publish rollback pause resume",
-        "loop": "check approve decline changed",
+        "loop": "check alarms approve decline changed",
         "status": "status evidence",
         "simulate": "simulate",
         "demo": "demo",
