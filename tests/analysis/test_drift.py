@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import truing
-from benchmarks.evidence.drift import census
+from benchmarks.evidence.drift_alarms import census
 from benchmarks.inputs import choice_frame, yes_no_frame
 from truing.errors import InputError
 from truing.policy.question import Question

@@ -17,7 +17,7 @@ def test_count_shows_the_naive_count_beside_the_real_one(cli, examples):
     assert found["estimate"] == pytest.approx((table["label"] == "deny").sum())
     assert found["totals"][0]["naive"] == (table["p_approve"] < 0.2).sum()
     text = cli(*words, "--no-labels", "--period", "month").stdout
-    assert f"{(1 - table['probability']).sum():,.0f}" in text
+    assert f"{(1 - table['p_approve']).sum():,.0f}" in text
     assert "floor" in text and "2026-10" in text
 
 

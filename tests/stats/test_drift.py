@@ -6,7 +6,7 @@ from scipy.special import expit
 from scipy.stats import chi2_contingency, fisher_exact
 
 import truing
-from benchmarks.evidence.drift import alarms
+from benchmarks.evidence.drift_alarms import alarms
 from truing.errors import InputError
 from truing.stats.drift import drift_in_bins, drift_in_histograms, fisher_p_value
 

@@ -197,5 +197,5 @@ class Job:
         if self.design is None or scored.time is None:
             return [], np.zeros((3, 0))
         days = periods(scored, "day")
-        keys = [(name,) for name in ("", *days.names)]
+        keys: list[Key] = [(name,) for name in ("", *days.names)]
         return keys, self._coverage(items, Adder(days.codes + 1, len(keys)))

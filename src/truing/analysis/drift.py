@@ -219,7 +219,8 @@ def _first_periods(parts: Partitions, split: Split) -> tuple[str, _Reference]:
             "--reference or --reference-where, or cut it into periods, as with --period 5000."
         )
     running = np.cumsum(sizes[: len(names) - 1])
-    last = min(len(running) - 1, np.searchsorted(running, min(REFERENCE_ROWS, parts.rows // 2)))
+    enough = int(np.searchsorted(running, min(REFERENCE_ROWS, parts.rows // 2)))
+    last = min(len(running) - 1, enough)
     keys = frozenset(_plain((name,)) for name in names[: last + 1])
     name = f"{names[0]} to {names[last]}" if last else names[0]
     if isinstance(split.period, int):

@@ -173,14 +173,14 @@ def _measure(
         for at, name in enumerate(names)
     ]
     pairs = []
-    for first, second, *codes in _pairs(ratings.item, person, label, sizes):
-        kappa = kappa_of_codes(*codes, weights=weights, places=places, confidence_level=sure)
+    for first, second, one, other in _pairs(ratings.item, person, label, sizes):
+        kappa = kappa_of_codes(one, other, weights=weights, places=places, confidence_level=sure)
         first_name, second_name = sorted((names[first], names[second]), key=natural_key)
         pairs.append(Pair(first=first_name, second=second_name, kappa=kappa))
     return QuestionRatings(
         question=ratings.question,
         answers=len(label),
-        items=np.count_nonzero(np.bincount(ratings.item)),
+        items=int(np.count_nonzero(np.bincount(ratings.item))),
         labels=len(used),
         alpha=panel.alpha(level, values),
         fleiss=panel.fleiss(),

@@ -121,7 +121,7 @@ def _breakdown(counts: Counts, rows: Sequence[GroupCount], headings: list[str]) 
     level, several = words.interval_heading(counts.confidence_level), len(counts.totals) > 1
     shown = rows[:_MOST_ROWS]
     names = [[name or "(none)" for name in row.group] + [row.answer] * several for row in shown]
-    caption = "Each interval holds on its own, so one in many will miss."
+    caption = "Each interval holds on its own; among many, a few will miss."
     if len(shown) < len(rows):
         caption += f" These are the first {len(shown):,} of {len(rows):,} rows; the JSON has all."
     extra = [name for name in ("modelled", "naive") if getattr(rows[0], name) is not None]
@@ -157,9 +157,11 @@ def _charts(
     counts: Counts, rows: Sequence[GroupCount], names: list[list[str]], headings: list[str]
 ) -> Iterator[Chart]:
     over_time = bool(counts.period and rows[0].group)
-    if len(rows) > (_MOST_POINTS if over_time else _MOST_BARS) or (over_time and len(headings) > 1):
-        if over_time:
-            return
+    if over_time and (len(rows) > _MOST_POINTS or len(headings) > 1):
+        return
+    caption = ""
+    if not over_time and len(rows) > _MOST_BARS:
+        caption = f"The {_MOST_BARS} largest counts in the table below."
         largest = sorted(range(len(rows)), key=lambda at: -rows[at].estimate)[:_MOST_BARS]
         rows, names = [rows[at] for at in largest], [names[at] for at in largest]
     x = [words.shorten(", ".join(name), 40) for name in names]
@@ -183,4 +185,4 @@ def _charts(
             y=charts.axis(title, span=(0, None) if min(lower) >= 0 else None),
         )
         what = "of each class" if len(counts.totals) > 1 else f"really {rows[0].answer}"
-        yield Chart(figure, f"{title} {what}", wide=len(x) > 15)
+        yield Chart(figure, f"{title} {what}", caption, wide=len(x) > 15)

@@ -68,7 +68,7 @@ def present(report: DriftReport) -> Document:
         ),
         Figure("Largest PSI", words.number(worst.psi, 3), words.shorten(_name(worst, report))),
     ]
-    lead = [verdict, Figures(figures), *map(Note, report.notes)]
+    lead: list[Block] = [verdict, Figures(figures), *map(Note, report.notes)]
     blocks = [*_charts(report), *_shape(worst, report.edges, _name(worst, report))]
     section = Section("Periods", [*blocks, _table(report, alarms), _RULE])
     return Document("Drift", lead, [section], subtitle=report.source)
@@ -123,7 +123,7 @@ def _charts(report: DriftReport) -> Iterator[Chart]:
     if len(periods) < 2:
         return
     x: list[str] | list[int] = [words.shorten(each.first, 40) for each in periods]
-    dated = report.period in ("hour", "day", "week", "month") and x[0][:1].isdigit()
+    dated = report.period in ("hour", "day", "week", "month") and periods[0].first[0].isdigit()
     across = charts.axis(report.period.capitalize(), "date" if dated else "category")
     if report.period == "rows":
         x = [int(each.first.partition("–")[0].replace(",", "")) for each in periods]

@@ -68,7 +68,7 @@ def _figure(found: Agreement) -> Figure:
 
 def _raw(found: Agreement) -> Figure:
     raw = found.raw
-    detail = f"{words.interval(raw.lower, raw.upper)}; all agree on {words.fraction(raw)}"
+    detail = f"{words.interval(raw.lower, raw.upper)}; all agree on {raw.count:,} of {raw.total:,}"
     return Figure("Raw agreement", words.percent(found.agreement), detail if raw.total else "")
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from truing.stats.arrays import Floats, Ints
+from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.intervals import Tally
 
 FALSE_ALARMS = 0.01
@@ -65,9 +65,8 @@ def careless_signs(
         truth if known.all() else np.where(known, truth, majority_of_others(item, label, labels))
     )
     judged = answer >= 0
-    item, reviewer, label, answer, known = (
-        column[judged] for column in (item, reviewer, label, answer, known)
-    )
+    item, reviewer, label, answer = (each[judged] for each in (item, reviewer, label, answer))
+    known = known[judged]
     sizes = np.bincount(reviewer, minlength=people)
     if np.count_nonzero(sizes) < 2:
         return {}, sizes * 0
@@ -91,7 +90,7 @@ def _chance(given: tuple[Ints, Ints], due: tuple[Ints, Ints], labels: int, sizes
 
 
 def _guessing(
-    item: Ints, reviewer: Ints, right: Ints, known: Ints, chance: Floats, level: float
+    item: Ints, reviewer: Ints, right: Bools, known: Bools, chance: Floats, level: float
 ) -> dict[int, Sign]:
     sizes, hits = (np.bincount(reviewer, each, len(chance)) for each in (None, right))
     team = ((hits.sum() - hits + 0.5) / (sizes.sum() - sizes + 1))[reviewer]

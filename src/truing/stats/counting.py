@@ -109,7 +109,7 @@ def count(
         items=len(items),
         labels=len(items.drawn) - unresolved,
         unresolved=unresolved,
-        refusals=np.count_nonzero(np.isnan(items.probability)),
+        refusals=int(np.isnan(items.probability).sum()),
         confidence_level=level,
     )
 
@@ -181,7 +181,7 @@ def audit_probabilities(
     )
     if amount is not None and (size := np.abs(_as_amounts(amount, score))).any():
         share *= np.maximum(size / size.mean(), 0.5)
-    chances = share * (budget / share.sum())
+    chances: Floats = share * (budget / share.sum())
     while chances.max() > 1:  # what the certain items cannot use is shared among the others
         certain = chances >= 1
         scale = (budget - certain.sum()) / share.sum(where=~certain)

@@ -50,7 +50,7 @@ class Sums(NamedTuple):
 
     def regroup(self, adder: Adder) -> Sums:
         """Merge the groups that share a number."""
-        return Sums(*(adder.sum(field) for field in self[:-1]), adder.most(self.largest))
+        return Sums._make([*map(adder.sum, self[:-1]), adder.most(self.largest)])
 
     def limits(
         self, confidence_level: float, *, audited: bool, whole: bool
@@ -246,7 +246,9 @@ class Clusters(NamedTuple):
         return cls(
             adder.sum(links[:2] ** 2),
             adder.sum(effects * effects * effects * (chances / size)),
-            *adder.sum(np.array([drawn, drawn * drawn, drawn * size])),
+            adder.sum(drawn),
+            adder.sum(drawn * drawn),
+            adder.sum(drawn * size),
             adder.most(effects),
         )
 
