@@ -14,9 +14,10 @@ from truing.ledger import bulk
 from truing.ledger.requests import DecisionRequest
 from truing.policy.policy import Policy
 from truing.policy.question import Question
-from truing.policy.rules import TopK
+from truing.policy.rules import Flag, TopK
 from truing.store.contents import read_attachments, read_content
 
+YES_NO = Question(kind="yes_no", labels=("no", "yes"))
 SALES = {"model": "m-1", "predicted": "sales", "confidence": 0.97}
 
 
@@ -157,6 +158,13 @@ def test_ids_and_texts_stay_text(ledger):
         assert ledger.decision("total", item).final == str(item)
 
 
+def test_a_number_is_one_id_however_it_is_written(open_ledger):
+    ledger = open_ledger()
+    for ids in ([7], [7.0], [" 7"], ["7.0"]):
+        ledger.decide_many("urgent", {"id": ids, "probability": [1]}, model="m-1")
+    assert query(ledger, "SELECT item FROM decisions") == [("7",)]
+
+
 def test_a_providers_response_is_keyed_on_its_model_and_wording(open_ledger):
     ledger = open_ledger(settings=None)
     ledger.configure(one_question(model="jev-1.13.0", threshold=0.9))
@@ -171,7 +179,7 @@ def test_a_providers_response_is_keyed_on_its_model_and_wording(open_ledger):
 LABELS = ["a", "b", "c"]
 RULES = {
     "threshold": {"threshold": 0.8},
-    "flag": {"flag": {"answer": "yes", "at": 0.3}},
+    "flag": {},
     "prices": {
         "prices": {"false_yes": "amount", "false_no": 20, "review": 4},
         "base_rate": {"trained": "50%", "actual": "92%"},
@@ -197,6 +205,8 @@ def test_a_table_gets_what_its_rows_would_get_one_by_one(open_ledger, location, 
     audits = {"audit_rate": "20%", "audit_multipliers": {"source:scan": 3}}
     for ledger in (single, whole):
         ledger.configure(one_question(model="m", **RULES[rule], **audits))
+        if rule == "flag":
+            ledger.publish("q", Policy(question=YES_NO, rule=Flag("yes", 0.3)), **OWNER)
     scores = [None, *rng.random(size - 1).round(2).tolist()]
     vectors = rng.dirichlet([0.4] * 3, size)
     columns = {
@@ -272,7 +282,7 @@ def test_a_bad_table_records_nothing(open_ledger, table, words):
 def test_top_k_decides_whole_days_and_never_one_item(open_ledger, monkeypatch):
     monkeypatch.setattr(bulk, "STEP", 2)
     ledger = open_ledger()
-    policy = Policy(question=Question(kind="yes_no", labels=("no", "yes")), rule=TopK(1, "yes"))
+    policy = Policy(question=YES_NO, rule=TopK(1, "yes"))
     ledger.publish("urgent", policy, **OWNER)
     days = ["2027-01-01"] * 3 + ["2027-01-02"] * 2
     table = {"id": range(5), "probability": [0.2, 0.1, 0.3, 0.02, 0.01], "time": days}

@@ -57,11 +57,14 @@ def test_summaries_equal_sums_over_the_records(busy):
         )
     assert_same(
         busy,
-        """SELECT route, result, sum(audits), sum(weight), sum(outcome) FROM daily_audits
+        """SELECT route, result, sum(audits), sum(weight), sum(outcome), sum(outcomes)
+        FROM daily_audits
         WHERE facet = 'all' GROUP BY 1, 2 HAVING sum(audits) > 0""",
         """SELECT route, CASE WHEN label IS NULL THEN 'pending' WHEN score IS NULL THEN 'refused'
                 WHEN label = answer THEN 'right' ELSE 'wrong' END,
-            count(*), sum(1 / inclusion), sum(CASE WHEN label = 'yes' THEN 1 / inclusion ELSE 0 END)
+            count(*), sum(1 / inclusion),
+            sum(CASE WHEN label = 'yes' THEN 1 / inclusion ELSE 0 END),
+            count(CASE WHEN label = 'yes' THEN 1 END)
         FROM audits a JOIN decisions d ON d.id = a.decision_id GROUP BY 1, 2""",
     )
     touched = """SELECT count(*) FROM decisions a JOIN decisions b ON a.item = b.item

@@ -171,6 +171,7 @@ def _audit_problems(tx: Transaction) -> Iterator[str]:
     if not drawn == joined == listed:
         yield f"{drawn:,} decisions were drawn, but {joined:,} of {listed:,} audits match."
     state = steering(tx)
+    compared = {name: 2 if _was_retyped(tx, name) else 4 for name in state.names(tx)}
     for _, rows in tx.pages(
         """SELECT a.decision_id, a.question, d.item, d.predicted, d.answer, a.state, a.label,
             a.correct, a.wrong, l.id, l.value
@@ -185,8 +186,7 @@ def _audit_problems(tx: Transaction) -> Iterator[str]:
             expected = ["ambiguous" if value is None else "settled", value, None, None]
             if value is not None and predicted is not None:
                 expected[2:] = same(question, predicted, value), not same(question, answer, value)
-            retyped = question.kind == "field" and _was_retyped(tx, name)
-            if label_id is None or found[: 2 if retyped else 4] != expected[: 2 if retyped else 4]:
+            if label_id is None or found[: compared[name]] != expected[: compared[name]]:
                 yield f"The audit of {name!r} for item {item!r} does not follow from its label."
     summed, counted = tx.row(
         """SELECT (SELECT coalesce(sum(decisions), 0) FROM daily WHERE facet = 'all'), count(*)
@@ -198,12 +198,9 @@ def _audit_problems(tx: Transaction) -> Iterator[str]:
 
 def _was_retyped(tx: Transaction, name: str) -> bool:
     """Say whether a field's values were ever compared in another way than they are now."""
-    known = tx.cache.setdefault(f"retyped:{steering(tx).generation}", {})
-    if name not in known:
-        ids = tx.column("SELECT id FROM settings WHERE question = ? AND loosens IS NULL", (name,))
-        versions = [controls.question_settings(tx, each) for each in ids]
-        known[name] = len({(each.field_type, each.locale) for each in versions}) > 1
-    return bool(known[name])
+    ids = tx.column("SELECT id FROM settings WHERE question = ? AND loosens IS NULL", (name,))
+    versions = [controls.question_settings(tx, each) for each in ids]
+    return len({(each.field_type, each.locale) for each in versions}) > 1
 
 
 def _seal_problems(tx: Transaction) -> Iterator[str]:

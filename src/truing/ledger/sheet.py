@@ -20,6 +20,7 @@ from truing.ledger import requests
 from truing.ledger.requests import MAX_COHORTS, MAX_NAME, MAX_VALUE
 from truing.policy.question import Question, label_key
 from truing.policy.scores import Coded
+from truing.policy.values import without_zero_decimal
 from truing.store.contents import MAX_CONTENT, content_body
 from truing.store.facets import texts
 
@@ -130,6 +131,8 @@ def read_ids(table: Table, column: str) -> Any:
     ids = _checked(table, column, MAX_NAME)
     if not all(ids):
         table.fail(ids.index(None), column, "each item needs an id")
+    if all(each.endswith(".0") for each in ids):  # whole numbers that a data frame made floats of
+        ids = [*map(without_zero_decimal, ids)]
     return objects(ids)
 
 

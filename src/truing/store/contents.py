@@ -125,16 +125,6 @@ def store_attachments(
         tx.insert("attachments", names, [row])
 
 
-def store_content(
-    tx: Transaction, item: str, content: Any, attachments: Sequence[Attachment], time: int
-) -> None:
-    """Check and keep one item's content and attachments. It need have no decision."""
-    if (body := content_body(content)) is not None:
-        store_bodies(tx, [(item, body)], time)
-    if attachments:
-        store_attachments(tx, item, [each.checked() for each in attachments], time)
-
-
 def read_content(tx: Transaction, item: str) -> Any:
     """Give an item's text or named values, or None if it has none or they are erased."""
     body = tx.value("SELECT body FROM contents WHERE item = ?", (item,))

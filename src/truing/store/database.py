@@ -46,10 +46,6 @@ class Database:
         result: R = self._run(Job(work, arguments))
         return result
 
-    def write_async(self, work: Callable[..., R], *arguments: Any) -> Awaitable[R]:
-        """Like `write`, for an event loop. Raises OverloadedError if too much is waiting."""
-        return self._writer.run_async(Job(work, arguments))
-
     def write_merged(
         self, work: Callable[[Transaction, Sequence[T]], list[R]], entries: Sequence[T]
     ) -> list[R]:
@@ -64,7 +60,7 @@ class Database:
     def write_merged_async(
         self, work: Callable[[Transaction, Sequence[T]], list[R]], entries: Sequence[T]
     ) -> Awaitable[list[R]]:
-        """Like `write_merged`, for an event loop."""
+        """Like `write_merged`, for an event loop. Raises OverloadedError if too much waits."""
         return self._writer.run_async(Job(work, (entries,), merges=True))
 
     def _run(self, job: Job) -> Any:

@@ -16,12 +16,12 @@ PLACEHOLDER = "[erased "
 
 
 @cache
-def erasable(kind: str) -> dict[str, list[str]]:
-    """Give each table's columns of answers, or of notes."""
+def erasable() -> dict[str, list[str]]:
+    """Give each table's columns of answers."""
     from truing.store.tables import metadata
 
     found = {
-        table.name: [column.name for column in table.c if column.info.get("erasable") == kind]
+        table.name: [column.name for column in table.c if column.info.get("erasable")]
         for table in metadata.sorted_tables
     }
     return {table: columns for table, columns in found.items() if columns}
@@ -32,13 +32,13 @@ def sealed_answers() -> dict[str, list[str]]:
     """Give the columns of answers in the tables that keep a salted hash of them."""
     from truing.store.tables import metadata
 
-    return {t: names for t, names in erasable("answer").items() if "salt" in metadata.tables[t].c}
+    return {t: names for t, names in erasable().items() if "salt" in metadata.tables[t].c}
 
 
 def holders() -> list[str]:
     """Name every table that holds something erasable."""
     by_item = ("contents", "attachments", "known_answers", "seeded_answers", "guidance")
-    return sorted({*by_item, *erasable("answer"), *erasable("note")})
+    return sorted({*by_item, *erasable()})
 
 
 def decision_column(table: str) -> str:
@@ -75,9 +75,6 @@ def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, ti
     for row in rows:
         if row.route in ("suggest", "manual") and not row.resolved:
             resolve(tx, state.question(tx, row.question).question, row, None, time, "erasure")
-    for table, columns in erasable("note").items():
-        blanks = ", ".join(f"{column} = NULL" for column in columns)
-        tx.execute(f"UPDATE {table} SET {blanks} WHERE decision_id IN [?]", (tx.list(ids),))
     if values:
         _erase_values(tx, [row for row in rows if row.salt])
     records = [(item, time, values, event_id) for item in items]
@@ -90,7 +87,7 @@ def _erase_values(tx: Transaction, rows: Sequence[Any]) -> None:
     questions = {row.id: state.question(tx, row.question).question for row in rows}
     numbers: dict[int, dict[str, int]] = {decision_id: {} for decision_id in questions}
     listed = (tx.list(questions),)
-    for table, columns in erasable("answer").items():
+    for table, columns in erasable().items():
         key = decision_column(table)
         for column in columns:
             changes = []

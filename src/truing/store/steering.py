@@ -34,7 +34,6 @@ class Course:
             policy = replace(policy, stopped=stop)
         self.policy = policy
         """That policy, with any stop or pause applied."""
-        self.paused = controls.paused
         self.audit = AuditPlan(
             settings,
             controls.traffic,

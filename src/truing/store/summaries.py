@@ -27,7 +27,8 @@ _RESULTS = ("pending", "right", "wrong", "refused", "ambiguous")
 _PENDING, _RIGHT, _WRONG, _REFUSED, _AMBIGUOUS = range(5)
 
 
-def _upsert(table: str, key: Sequence[str], sums: Sequence[str], **others: str) -> str:
+def _upsert(table: str, key: Sequence[str], summed: str, **others: str) -> str:
+    sums = summed.split()
     names = [*key, *sums, *others]
     changes = {name: f"{table}.{name} + excluded.{name}" for name in sums} | others
     return (
@@ -40,17 +41,17 @@ def _upsert(table: str, key: Sequence[str], sums: Sequence[str], **others: str) 
 _ADD_DAILY = _upsert(
     "daily",
     _KEY,
-    "decisions refusals certified score calibrated variance amount calibrated_amount".split(),  # noqa: SIM905
+    "decisions refusals certified score calibrated variance amount calibrated_amount",
     min_inclusion="""CASE WHEN excluded.min_inclusion < daily.min_inclusion
         THEN excluded.min_inclusion ELSE daily.min_inclusion END""",
     first_id="daily.first_id",
     last_id="excluded.last_id",
 )
-_SET_SCORES = _upsert("daily_scores", _KEY[:-1], (), histogram="excluded.histogram")
+_SET_SCORES = _upsert("daily_scores", _KEY[:-1], "", histogram="excluded.histogram")
 _ADD_AUDITS = _upsert(
     "daily_audits",
     (*_KEY, "result"),
-    ("audits", "weight", "weight_squared", "calibrated", "outcome", "amount"),
+    "audits weight weight_squared outcomes outcome outcome_squared calibrated amount",
 )
 
 _WAITS = "s.item = a.item AND s.route IN ('suggest', 'manual')"
@@ -190,8 +191,10 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
             came, went = result == at, before // 2 == at
             sign = came.astype(int) - went
             outcome = came * (now % 2) - went * (before % 2)
-            sums = (sign * w, sign * w * w, sign * w * p, outcome * w)
-            totals = zip(*map(groups.sums, (sign, *sums, sign * w * amount)), strict=True)
+            tallies = [count * weight for count in (sign, outcome) for weight in (1, w, w * w)]
+            totals = zip(
+                *map(groups.sums, (*tallies, sign * w * p, sign * w * amount)), strict=True
+            )
             tx.many(
                 _ADD_AUDITS,
                 [

@@ -8,19 +8,11 @@ from truing.errors import InputError
 from truing.policy.policy import Policy
 from truing.policy.prices import priced_rule
 from truing.policy.question import Forecaster, Question
-from truing.policy.rules import Flag, Rule, Threshold
-from truing.policy.values import resolve_label
+from truing.policy.rules import Rule, Threshold
 from truing.stats.maps import Identity, base_rate_correction
 from truing.store.settings.section import Rate, Section
 
-RULE_SETTINGS = ("threshold", "flag", "prices", "base_rate")
-
-
-class FlagSettings(Section, frozen=True, kw_only=True):
-    """Review an item when the raw probability of `answer` is `at` or more."""
-
-    answer: str
-    at: Rate
+RULE_SETTINGS = ("threshold", "prices", "base_rate")
 
 
 class PriceSettings(Section, frozen=True, kw_only=True):
@@ -41,10 +33,9 @@ class BaseRateSettings(Section, frozen=True, kw_only=True):
 
 
 class RuleSettings(Section, frozen=True, kw_only=True):
-    """At most one of a frozen threshold, a flag and prices."""
+    """A frozen threshold, or prices."""
 
     threshold: Rate | None = None
-    flag: FlagSettings | None = None
     prices: PriceSettings | None = None
     base_rate: BaseRateSettings | None = None
     suggest_at: Rate = Rate(0.7)
@@ -52,13 +43,13 @@ class RuleSettings(Section, frozen=True, kw_only=True):
     @property
     def has_rule(self) -> bool:
         """Whether these settings automate anything by themselves."""
-        return any(each is not None for each in (self.threshold, self.flag, self.prices))
+        return self.threshold is not None or self.prices is not None
 
     def policy(self, question: Question, forecaster: Forecaster) -> Policy | None:
         """Give the policy that these settings state, if they state one."""
         rule = self._rule(question)
         if self.base_rate and (question.kind != "yes_no" or rule is None):
-            raise InputError("base_rate is for a yes/no question with prices or another rule.")
+            raise InputError("base_rate is for a yes/no question with prices or a threshold.")
         if rule is None:
             return None
         stated = self.base_rate
@@ -73,12 +64,10 @@ class RuleSettings(Section, frozen=True, kw_only=True):
         )
 
     def _rule(self, question: Question) -> Rule | None:
-        if sum(each is not None for each in (self.threshold, self.flag, self.prices)) > 1:
-            raise InputError("threshold, flag and prices are different rules. Keep one.")
+        if self.threshold is not None and self.prices:
+            raise InputError("threshold and prices are different rules. Keep one.")
         if self.threshold is not None:
             return Threshold(float(self.threshold))
-        if self.flag:
-            return Flag(resolve_label(question, self.flag.answer), float(self.flag.at))
         if prices := self.prices:
             return priced_rule(
                 question, **{n: getattr(prices, n) for n in prices.__struct_fields__}
@@ -92,6 +81,4 @@ class RuleSettings(Section, frozen=True, kw_only=True):
             return []
         if changed == ["threshold"] and self.threshold is not None and new.threshold is not None:
             return [] if new.threshold > self.threshold else changed
-        if changed == ["flag"] and self.flag and new.flag and self.flag.answer == new.flag.answer:
-            return [] if new.flag.at < self.flag.at else changed
         return changed

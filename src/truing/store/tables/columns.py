@@ -40,12 +40,7 @@ def answer(name: str) -> Column[Any]:
 
     Its table needs a ``decision_id``, by which erasure finds the row.
     """
-    return Column(name, Text, info={"erasable": "answer"})
-
-
-def note(name: str) -> Column[Any]:
-    """Free text about an item, which goes with its content. Its table needs a ``decision_id``."""
-    return Column(name, Text, info={"erasable": "note"})
+    return Column(name, Text, info={"erasable": True})
 
 
 def seal() -> tuple[Column[Any], Column[Any]]:

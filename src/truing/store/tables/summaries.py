@@ -58,7 +58,9 @@ daily_audits = Table(
     required("weight", Double),  # Σ w
     required("weight_squared", Double),
     required("calibrated", Double),  # Σ w × p
-    required("outcome", Double),  # Σ w where the truth is yes, or else the raw answer is right
+    required("outcomes", Whole),  # those whose truth is yes, or else whose raw answer is right
+    required("outcome", Double),  # their Σ w
+    required("outcome_squared", Double),
     required("amount", Double),  # Σ w × amount
 )
 

@@ -187,7 +187,9 @@ def upgrade() -> None:
         sa.Column("weight", sa.Double(), nullable=False),
         sa.Column("weight_squared", sa.Double(), nullable=False),
         sa.Column("calibrated", sa.Double(), nullable=False),
+        sa.Column("outcomes", WHOLE, nullable=False),
         sa.Column("outcome", sa.Double(), nullable=False),
+        sa.Column("outcome_squared", sa.Double(), nullable=False),
         sa.Column("amount", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint(
             "question", "facet", "day", "value", "forecaster_id", "route", "result"
