@@ -188,6 +188,7 @@ def test_a_missing_amount_is_said():
     [
         ({"inclusion_probability": [1, 0]}, {}, "row 2.*never have drawn"),
         ({"label": [1, 0], "weight": [5, 50]}, {}, "relative weights do not say"),
+        ({"amount": [1, 1e200]}, {}, "row 2.*under 1e30"),
         ({}, {"period": "weak"}, "Did you mean 'week'"),
         ({}, {"period": "week"}, "no time column"),
         ({}, {"answer": "maybe"}, "not an answer"),

@@ -59,6 +59,13 @@ def test_a_known_answer_on_one_row_holds_for_the_item():
     assert people == [("r9", 1, 2, 9), ("r10", 2, 2, 2)]
 
 
+def test_questions_are_measured_apart_but_the_items_wording_is_no_question():
+    two = {key: values * 2 for key, values in LONG.items()} | {"question": ["a"] * 8 + ["b"] * 8}
+    assert [each.answers for each in truing.reviewers(two).questions] == [8, 8]
+    worded = LONG | {"question": [f"Is {item} fine?" for item in LONG["item"]]}
+    assert [each.answers for each in truing.reviewers(worded).questions] == [8]
+
+
 def test_numbers_are_ordered_as_numbers():
     labels = ["9", "10", "10", "10", "2,5", "9", "2.5", "2.5"]
     found = truing.reviewers(LONG | {"label": labels}, level="ordinal", weights="linear").questions[

@@ -184,6 +184,8 @@ def _what_to_count(parts: Partitions, answer: str | None) -> tuple[str, tuple[in
                 "can be counted. Leave out the answer, or pass --kind choice."
             )
         return "field", (0,)
+    if not question.labels:
+        raise InputError(f"Every row of {parts.plan.name} is a refusal, so it has no classes.")
     if len(parts.plan.layout.vector) < len(question.labels) or len(question.labels) < 2:
         return "confidence", tuple(range(len(question.labels)))
     names = question.labels if answer is None else [resolve_label(question, answer)]

@@ -17,6 +17,7 @@ from truing.inputs.scored import Scored
 from truing.policy.policy import Policy
 from truing.policy.scores import complement
 from truing.stats.arrays import Floats, Ints
+from truing.stats.counting import as_amounts
 from truing.stats.counting_design import Design, Items, Survey
 from truing.stats.counting_sums import Adder, Sums, Terms
 
@@ -79,7 +80,7 @@ class Job:
         require_few_groups(len(keys) * len(self.answers))
         amounts: list[Floats | None] = [None]
         if scored.amount is not None:
-            amounts.append(np.nan_to_num(scored.amount))
+            amounts.append(as_amounts(np.nan_to_num(scored.amount), scored.score))
         cells = len(keys) * self.slots
         clusters = None if self.cluster is None else cluster_keys(scored, self.cluster)
         sums, links = list[Sums](), []
@@ -189,8 +190,7 @@ class Job:
         )
 
     def _coverage(self, items: Items, adder: Adder) -> Floats:
-        drawn = items.take(items.drawn)
-        weights = np.zeros(0) if self.design is None else self.design.weigh(drawn)
+        weights = np.zeros(0) if self.design is None else self.design.weigh(items)[items.drawn]
         return np.array([adder.sum(1), *adder.of(items.drawn).sum(np.array([weights, weights**2]))])
 
     def _days(self, scored: Scored, items: Items) -> tuple[list[Key], Floats]:

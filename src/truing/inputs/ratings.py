@@ -78,7 +78,7 @@ def read_ratings(
     whole = Ratings(
         question="", item=item, reviewer=reviewer, label=label, truth=truth, seconds=seconds
     )
-    questions = _questions(table, columns.get("by"), stated=bool(named.get("by")))
+    questions = _questions(table, columns.get("by"), item, stated=bool(named.get("by")))
     found = [_one_question(whole, name, rows, table, columns) for name, rows in questions]
     if repeats := len(table) - sum(len(each.item) for each in found):
         notes.append(
@@ -161,11 +161,12 @@ def _items(table: Table, column: str) -> Ints:
     return codes.astype(np.intp)
 
 
-def _questions(table: Table, column: str | None, *, stated: bool) -> list[tuple[str, Ints]]:
+def _questions(
+    table: Table, column: str | None, item: Ints, *, stated: bool
+) -> list[tuple[str, Ints]]:
     """Split the rows by question, since mixing questions inflates agreement beyond chance."""
     coded = table.coded(column) if column else None
-    # A column that differs from item to item is the item's text, not a question.
-    if coded is None or (not stated and len(coded.names) > max(2, len(table) / 20)):
+    if coded is None or (not stated and _is_item_text(coded, item)):
         return [("", np.arange(len(table)))]
     if len(coded.names) > MOST_QUESTIONS:
         raise LimitError(
@@ -177,6 +178,13 @@ def _questions(table: Table, column: str | None, *, stated: bool) -> list[tuple[
     return [
         (name, rows) for name, rows in zip(["", *coded.names], parts, strict=False) if len(rows)
     ]
+
+
+def _is_item_text(column: Coded, item: Ints) -> bool:
+    """A column with one value for each item, and mostly a new one, holds the items' wording."""
+    values = np.zeros(item.max() + 1, column.codes.dtype)
+    values[item] = column.codes
+    return len(column.names) > len(values) / 2 and bool((values[item] == column.codes).all())
 
 
 def _one_question(

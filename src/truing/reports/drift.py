@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _MOST_ROWS, _TERMINAL_ROWS = 2_000, 40
 
 _RULE = Note(
-    "An alarm needs a change that chance would bring less than once in twenty years of daily "
+    "An alarm needs a change that chance would bring about once in ten years of daily "
     f"checks, and that is large enough to matter: PSI more than {MIN_PSI} above its sampling "
     f"noise, or a flagged share {MIN_CHANGE:.0%} higher or lower. Drift shows that the scores "
     "moved, not that errors rose, and errors can rise without it. Only labels show that."

@@ -55,7 +55,10 @@ def _distinct(column: Any, name: str) -> tuple[Ints, NDArray[Any]]:
         values = np.unique(array)
         return np.searchsorted(values, array), values
     cells = array.tolist()
-    place = {value: at for at, value in enumerate(dict.fromkeys(cells))}
+    try:
+        place = {value: at for at, value in enumerate(dict.fromkeys(cells))}
+    except TypeError:
+        raise InputError(f"{name} must hold one label in each row, not lists of them.") from None
     codes = np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
     return codes, np.fromiter(place, object, len(place))
 

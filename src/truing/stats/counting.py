@@ -77,7 +77,7 @@ def count(
     """
     level = parse_rate(confidence_level, "confidence_level")
     items = _as_items(probability, labels, inclusion, pending)
-    money = None if amount is None else _as_amounts(amount, items.probability)
+    money = None if amount is None else as_amounts(amount, items.probability)
     batches = items.batches()
     design = None
     if len(items.drawn):
@@ -139,9 +139,10 @@ def _as_items(
     return Items(probability=score, drawn=rows, labels=outcome[rows], weights=weights)
 
 
-def _as_amounts(amount: ArrayLike, like: Floats) -> Floats:
+def as_amounts(amount: ArrayLike, like: Floats) -> Floats:
+    """Give amounts whose cubes can be summed without overflow."""
     money = as_floats(amount, "amount", like=like)
-    refuse(~(np.abs(money) < 1e30), money, "amount", "a finite number")
+    refuse(~(np.abs(money) < 1e30), money, "amount", "a number under 1e30")
     return money
 
 
@@ -179,7 +180,7 @@ def audit_probabilities(
     share = np.maximum(
         share, _FLOOR * np.maximum(score / rate**0.5, (1 - score) / (1 - rate) ** 0.5)
     )
-    if amount is not None and (size := np.abs(_as_amounts(amount, score))).any():
+    if amount is not None and (size := np.abs(as_amounts(amount, score))).any():
         share *= np.maximum(size / size.mean(), 0.5)
     chances: Floats = share * (budget / share.sum())
     while chances.max() > 1:  # what the certain items cannot use is shared among the others

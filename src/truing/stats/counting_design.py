@@ -64,7 +64,7 @@ class Items:
 
     def take(self, rows: Ints) -> Items:
         """Keep the items at some positions, which are in order."""
-        kept = np.isin(self.drawn, rows, assume_unique=True)
+        kept = np.isin(self.drawn, rows, kind="table")
         return Items(
             probability=self.probability[rows],
             drawn=np.searchsorted(rows, self.drawn[kept]),
