@@ -15,7 +15,7 @@ from benchmarks.evidence import _thresholds as shared
 from benchmarks.evidence._thresholds import RISK, bands
 from benchmarks.harness import Row
 from benchmarks.populations import HELD_OUT, TUNING, real, worst_cases
-from truing.stats.adaptive_search import Search
+from truing.stats.adaptive.search import Search
 
 CELLS = list(product((0.02, 0.05), (300, 600, 1000, 2000)))
 MULTIPLES = (1, 1.4, 2, 2.8, 4, 6)

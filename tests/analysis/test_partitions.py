@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import truing
 from benchmarks.inputs import yes_no_frame
 from truing.analysis import partitions
-from truing.analysis.apply_rows import Job
+from truing.analysis.apply.rows import Job
 from truing.analysis.partitions import partition
 from truing.errors import InputError
 from truing.inputs.read import Reading, read_scored

@@ -9,8 +9,8 @@ from scipy.stats import binom
 import truing
 from benchmarks.evidence.labels import search
 from benchmarks.populations import Population, worst_cases
-from truing.stats.adaptive_credit import earliness, trade
-from truing.stats.adaptive_search import Search
+from truing.stats.adaptive.credit import earliness, trade
+from truing.stats.adaptive.search import Search
 
 RANK = (np.arange(20_000) + 0.5) / 20_000
 STEEP = Population("steep", 1 - RANK / 2, 1 - np.minimum(0.002 + 2 * RANK**3, 0.6))

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from truing.analysis.compare import Comparison, Difference, Measure, Verdict
-from truing.analysis.compare_changes import ChangedItem
+from truing.analysis.compare.changes import ChangedItem
 from truing.analysis.evaluate import Evaluation
-from truing.analysis.evaluate_errors import Item
-from truing.reports import evaluation_charts as charts
-from truing.reports import evaluation_tables as tables
+from truing.analysis.evaluate.errors import Item
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text, Tone
+from truing.reports.evaluation import charts, tables
 
 _NAMES: dict[Measure, str] = {
     "accuracy": "accuracy",

@@ -8,7 +8,7 @@ from truing.policy.rules import CostMatrix, Costs, ErrorCost, Flag, Price, Thres
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.reports.certificate import lower_sentence, opening
-from truing.reports.evaluation_tables import answers
+from truing.reports.evaluation.tables import answers
 from truing.reports.replay import held_back_sections
 
 _METHODS = {

@@ -8,8 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from truing.analysis import evaluate_errors as errors
-from truing.analysis import evaluate_scores as scores
 from truing.analysis.certification import (
     LowerThreshold,
     certificate_for,
@@ -17,9 +15,10 @@ from truing.analysis.certification import (
     lower_threshold,
     sign_of_selection,
 )
-from truing.analysis.evaluate_automation import Automation
-from truing.analysis.evaluate_cohorts import Cohort, cohorts, value_codes
-from truing.analysis.evaluate_sample import Sample
+from truing.analysis.evaluate import errors, scores
+from truing.analysis.evaluate.automation import Automation
+from truing.analysis.evaluate.cohorts import Cohort, summarise_values, value_codes
+from truing.analysis.evaluate.sample import Sample
 from truing.inputs.read import read_scored
 from truing.inputs.reading import Reading, Source, conditions
 from truing.inputs.scored import Scored
@@ -269,7 +268,7 @@ def _cohorts(
 ) -> list[Cohort]:
     found: list[Cohort] = []
     for column in columns:
-        values = cohorts(sample, column, automation, (1 - sample.level) / len(columns))
+        values = summarise_values(sample, column, automation, (1 - sample.level) / len(columns))
         codes = value_codes(sample.scored.cohorts[column])
         few = len(values) <= DETAILED_COHORTS
         worthy = [c for c, each in values.items() if few or each.over_tolerance or each.rows >= 100]

@@ -11,11 +11,11 @@ from typing import Any, ClassVar, Literal
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from truing.analysis import sampling_audit
-from truing.analysis.sampling_pool import Pool
-from truing.analysis.sampling_settings import check_unchanged, new_settings, stated
-from truing.analysis.sampling_state import STATE, Design, Round, State
-from truing.analysis.sheets import Sheet, needs_text_cells, ticket_prefix
+from truing.analysis.sampling import audit
+from truing.analysis.sampling.pool import Pool
+from truing.analysis.sampling.settings import check_unchanged, new_settings, stated
+from truing.analysis.sampling.sheets import Sheet, needs_text_cells, ticket_prefix
+from truing.analysis.sampling.state import STATE, Design, Round, State
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.reading import Reading, Source
@@ -224,7 +224,7 @@ class _Run:
         """Draw the one sheet, or join its labels to the pool. Late labels are taken in too."""
         settings, rounds = self.state.settings, self.state.rounds
         if not rounds:
-            positions = sampling_audit.draw(self.pool.scored, settings).tolist()
+            positions = audit.draw(self.pool.scored, settings).tolist()
             rounds.append(Round(positions=positions, ids=self.pool.ids(positions)))
         [only], sheet = rounds, self._sheet(0)
         before = only.labels
@@ -233,7 +233,7 @@ class _Run:
         source = self.folder.resolve() / (self.state.source or STATE)
         path = self.folder / f"audited.{'parquet' if parquet_files(source) else 'csv'}"
         if only.labels != before or not path.exists():
-            sampling_audit.write_audited(sheet, only.labels or [], settings, path)
+            audit.write_audited(sheet, only.labels or [], settings, path)
         self.state.save(self.folder)
         return self._result(output=str(path))
 

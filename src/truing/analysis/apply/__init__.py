@@ -8,7 +8,7 @@ from typing import Any, ClassVar, overload
 
 import polars as pl
 
-from truing.analysis.apply_rows import ADDED, Job, renamed, with_outcomes, write_batches
+from truing.analysis.apply.rows import ADDED, Job, renamed, with_outcomes, write_batches
 from truing.analysis.partitions import Progress, Runner, batches, settle_batches
 from truing.errors import InputError
 from truing.files import PathLike

@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from truing.analysis.certification import share_of
-from truing.analysis.compare_changes import Changes, kinds_of_change, summarise, write_changes
-from truing.analysis.compare_pairing import Pairing, pair
+from truing.analysis.compare.changes import Changes, kinds_of_change, summarise, write_changes
+from truing.analysis.compare.pairing import Pairing, pair
 from truing.analysis.evaluate import Evaluation, column_names, evaluate_scored
-from truing.analysis.evaluate_sample import Sample, pick
+from truing.analysis.evaluate.sample import Sample, pick
 from truing.analysis.spending import costs_paid
 from truing.errors import InputError
 from truing.files import PathLike

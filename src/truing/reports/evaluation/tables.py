@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from truing.analysis.evaluate import Evaluation
-from truing.analysis.evaluate_cohorts import Cohort
-from truing.analysis.evaluate_errors import Answer, Item, Pair
-from truing.analysis.evaluate_scores import Band
+from truing.analysis.evaluate.cohorts import Cohort
+from truing.analysis.evaluate.errors import Answer, Item, Pair
+from truing.analysis.evaluate.scores import Band
 from truing.reports import words
 from truing.reports.blocks import Table, Tone
 from truing.stats.intervals import Rate

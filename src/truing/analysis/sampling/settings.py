@@ -7,13 +7,13 @@ from typing import Any, get_args
 
 import msgspec
 
-from truing.analysis.sampling_state import Design, Settings
+from truing.analysis.sampling.state import Design, Settings
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.reading import Reading, conditions
 from truing.policy.certificate import Tolerance
 from truing.rates import parse_rate
 from truing.stats.adaptive import MAX_ROUNDS, whole_number
-from truing.stats.adaptive_search import ROUNDS
+from truing.stats.adaptive.search import ROUNDS
 
 MAX_BUDGET = 1_000_000
 _ONLY_FOR = {

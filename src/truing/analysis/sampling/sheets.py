@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from truing.analysis.sampling_pool import Pool
+from truing.analysis.sampling.pool import Pool
 from truing.errors import InputError
 from truing.files import write_text
 from truing.inputs.cells import NO_VALUE, as_series, as_text

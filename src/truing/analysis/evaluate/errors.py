@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truing.analysis.evaluate_sample import Sample, pick
+from truing.analysis.evaluate.sample import Sample, pick
 from truing.inputs.answers import agree
 from truing.inputs.scored import Scored, texts
 from truing.policy.scores import Coded

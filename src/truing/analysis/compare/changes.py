@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from truing.analysis.compare_pairing import Pairing, cells_of, same_answers
-from truing.analysis.evaluate_errors import Item, highest, items
+from truing.analysis.compare.pairing import Pairing, cells_of, same_answers
+from truing.analysis.evaluate.errors import Item, highest, items
 from truing.files import PathLike
 from truing.inputs.write import write_table
 from truing.stats.arrays import Ints

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from truing.analysis.sampling_state import Settings
-from truing.analysis.sheets import Sheet
+from truing.analysis.sampling.sheets import Sheet
+from truing.analysis.sampling.state import Settings
 from truing.errors import InputError
 from truing.inputs.headers import header_key
 from truing.inputs.scored import Scored

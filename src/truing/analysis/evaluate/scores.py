@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from truing.analysis.evaluate_sample import Sample, pick
+from truing.analysis.evaluate.sample import Sample, pick
 from truing.errors import LimitError
 from truing.rates import RateLike, parse_rate
 from truing.stats.intervals import Rate

@@ -11,7 +11,6 @@ import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from truing.analysis.amounts import BandCheck, check_amount_bands
 from truing.analysis.certification import (
     LowerThreshold,
     certificate_for,
@@ -19,12 +18,13 @@ from truing.analysis.certification import (
     sign_of_selection,
     would_automate,
 )
-from truing.analysis.evaluate_errors import Answer, answers
-from truing.analysis.evaluate_sample import Sample
-from truing.analysis.goals import Goal
+from truing.analysis.evaluate.errors import Answer, answers
+from truing.analysis.evaluate.sample import Sample
+from truing.analysis.fit.amounts import BandCheck, check_amount_bands
+from truing.analysis.fit.goals import Goal
+from truing.analysis.fit.replay import Replay, replayed
 from truing.analysis.holdout import Split, split_rows
 from truing.analysis.refit import FEWEST_LABELS, CalibrationTrial, judge, try_calibration
-from truing.analysis.replay import Replay, replay
 from truing.errors import InputError, did_you_mean
 from truing.inputs.read import read_scored
 from truing.inputs.reading import Reading, Source
@@ -102,7 +102,7 @@ def fit(
     question, model, wording
         What the policy is for. It is never applied to another model's scores.
     options
-        The fields of `truing.analysis.goals.Goal` and of `truing.inputs.reading.Reading`.
+        The fields of `truing.analysis.fit.goals.Goal` and of `truing.inputs.reading.Reading`.
     """
     goal, reading = _sort_options(options)
     tolerance = None if max_error is None else Tolerance.parse(max_error)
@@ -145,7 +145,7 @@ def fit(
         lower_threshold=lower,
         goal={name: str(getattr(goal, name)) for name in goal.stated if name != "prices"},
         replays=tuple(
-            replay(policy, held, flag=flag, by=by, capacity=goal.capacity, confidence_level=level)
+            replayed(policy, held, flag=flag, by=by, capacity=goal.capacity, confidence_level=level)
             for policy in policies
             if rules and len(held)
         ),

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, ndtri
 
-from truing.stats.adaptive_credit import trade
-from truing.stats.adaptive_forecast import Curves, Forecast
+from truing.stats.adaptive.credit import trade
+from truing.stats.adaptive.forecast import Curves, Forecast
 from truing.stats.arrays import Floats, Ints
 from truing.stats.planning import labels_needed
 

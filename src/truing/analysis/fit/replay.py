@@ -72,7 +72,7 @@ class Replay:
     spending: Spending | None
 
 
-def replay(
+def replayed(
     policy: Policy,
     scored: Scored,
     *,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truing.analysis.evaluate_sample import Sample
+from truing.analysis.evaluate.sample import Sample
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
 from truing.stats.arrays import Bools, Floats, Ints

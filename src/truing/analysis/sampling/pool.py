@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from truing.analysis.apply_rows import ADDED
+from truing.analysis.apply.rows import ADDED
 from truing.errors import InputError
 from truing.inputs.cells import as_series, as_text
 from truing.inputs.headers import header_key

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from truing.errors import InputError
 from truing.rates import RateLike, parse_rate
-from truing.stats.adaptive_credit import earliness
-from truing.stats.adaptive_search import ROUNDS, Plan, Search
+from truing.stats.adaptive.credit import earliness
+from truing.stats.adaptive.search import ROUNDS, Plan, Search
 from truing.stats.arrays import Bools, Floats, Ints, as_outcomes, as_probabilities
 from truing.stats.certify import Certification, Shortfall
 from truing.stats.intervals import Rate, proportion

@@ -6,12 +6,11 @@ from itertools import groupby
 from pathlib import PurePath
 
 from truing.analysis.evaluate import Evaluation
-from truing.analysis.evaluate_cohorts import Cohort
-from truing.reports import evaluation_charts as charts
-from truing.reports import evaluation_tables as tables
+from truing.analysis.evaluate.cohorts import Cohort
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Figure, Figures, Note, Section, Text
 from truing.reports.certificate import lower_sentence, opening
+from truing.reports.evaluation import charts, tables
 
 HONEST_ECE = 0.02
 """A mean gap between score and outcome that is too small to matter to a reader."""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from truing.analysis.evaluate_automation import Automation
-from truing.analysis.evaluate_sample import Sample
+from truing.analysis.evaluate.automation import Automation
+from truing.analysis.evaluate.sample import Sample
 from truing.policy.scores import Coded
 from truing.stats.arrays import Ints
 from truing.stats.intervals import Rate
@@ -45,7 +45,7 @@ def value_codes(column: Coded) -> Ints:
     return column.codes.astype(np.int32) + 1
 
 
-def cohorts(
+def summarise_values(
     sample: Sample, column: str, automation: Automation | None, risk: float
 ) -> dict[int, Cohort]:
     """Summarise each value, by its `value_codes`: those over tolerance first, then the largest.
