@@ -1,0 +1,1 @@
+"""The evidence pack: one month, for an auditor."""

@@ -1,0 +1,1 @@
+"""Where each question stands: one set of figures for the terminal, the dashboard and the pack."""

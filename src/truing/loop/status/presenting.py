@@ -1,0 +1,251 @@
+"""The answers to an owner's four questions, as blocks for the terminal, dashboard and pack."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from truing.loop.presenting import alarm_blocks
+from truing.loop.recheck import VERDICTS
+from truing.loop.status.models import Model
+from truing.loop.status.sections import rate_cell, rate_figure, sections
+from truing.loop.status.summary import Overview, Status
+from truing.reports import words
+from truing.reports.blocks import Block, Document, Figure, Figures, Note, Section, Table, Text, Tone
+from truing.reports.certificate import _limits_table as limits_table
+
+_FEW = 6
+"""Up to this many questions each get their own figures, in place of a row in a table."""
+_SAY: dict[str, tuple[str, Tone]] = {
+    "shown": ("within tolerance", "good"),
+    "consistent": ("consistent so far", "plain"),
+    "exceeded": ("above tolerance", "bad"),
+    "no_audits": ("not checked", "warning"),
+    "no_tolerance": ("no tolerance", "plain"),
+}
+
+
+def period(status: Status) -> str:
+    """Name the days that the figures cover."""
+    return f"{status.first_day} to {status.last_day} (UTC)"
+
+
+def _standing(status: Status) -> Figure:
+    """Say in a word or two what governs the question."""
+    model, certificate = next(iter(status.models), None), status.certificate
+    if status.paused:
+        return Figure("Automation", "Paused", "people answer everything", "warning")
+    if model is None:
+        return Figure("Automation", "Not started", "no items and no policy")
+    if certificate:
+        [limit, *others] = certificate.limits
+        certified = sum(each.threshold is not None for each in certificate.limits)
+        what = f"{certified:,} of {words.count(len(certificate.limits), 'scope')}"
+        if not others:
+            at, most = words.threshold(limit.threshold), words.stated(limit.max_error)
+            what = f"at {at} and above; at most {most} wrong"
+        if model.stopped:
+            return Figure("Automation", "Partly stopped", f"certified: {what}", "bad")
+        return Figure("Automation", "Certified", what, "good")
+    if model.standing == "stopped":
+        return Figure("Automation", "Stopped", "people answer everything", "bad")
+    if model.standing == "uncertified":
+        return Figure("Automation", "Uncertified", "the rule promises no error rate", "warning")
+    return Figure("Automation", "In shadow", "people answer everything")
+
+
+def audits_say(status: Status) -> tuple[str, Tone]:
+    """Sum up in a few words what the audits show of the tolerance."""
+    if not status.automated.count:
+        return "nothing automated", "plain"
+    upheld = status.error_if_upheld or 0
+    seen = [max(scope.error.estimate or 0, upheld) > scope.max_error for scope in status.scopes]
+    if status.verdict == "consistent" and any(seen):
+        return "may be above tolerance", "warning"
+    if status.verdict == "consistent" and status.automated_error.unresolved:
+        return "not settled yet", "plain"
+    return _SAY[status.verdict]
+
+
+def figures(status: Status) -> Figures:
+    """Give the headline figures. The first is about now, and the others about the period."""
+    said, tone = audits_say(status)
+    error = rate_figure("Errors among automated", status.automated_error, said)
+    if status.automated_error.estimate is not None:
+        # Agreeing audits settle first, so until the disputes do, the estimate is only the low end.
+        value = error.value + " or more" * bool(status.disputed)
+        error = Figure(error.label, value, f"{error.detail}; {said}", tone)
+    return Figures(
+        [
+            _standing(status),
+            error,
+            rate_figure("Automated", status.automated, "no items"),
+            rate_figure("Passed untouched", status.untouched, "no items"),
+        ]
+    )
+
+
+def _model_blocks(model: Model) -> list[Block]:
+    name, certificate = words.shorten(model.model), model.certificate
+    policy = f"Policy {model.policy_version} for {name}"
+    blocks: list[Block] = []
+    if certificate:
+        [limit, *others] = certificate.limits
+        what = "each scope below keeps its own tolerance"
+        if limit.value is None and not others:
+            at, most = words.threshold(limit.threshold), words.stated(limit.max_error)
+            what = f"at a confidence of {at} and above, at most {most} are wrong"
+        exact = all(each.exact for each in certificate.limits)
+        basis = f"{words.stated(certificate.confidence_level)} confidence"
+        basis += f", {words.count(certificate.labels, 'label')}" + ", approximate" * (not exact)
+        capped = f" It caps this rule: {model.rule}" if model.rule else ""
+        blocks.append(Text(f"{policy} is certified: {what} ({basis}).{capped}"))
+        if limit.value is not None or others:
+            blocks.append(limits_table(certificate))
+    elif model.standing == "uncertified":
+        blocks.append(Text(f"{policy} is uncertified. {model.rule}", "warning"))
+    elif model.standing == "shadow":
+        blocks.append(Text(f"{name} is in shadow: nothing is certified, so nothing is automated."))
+    if model.stopped:
+        where = "" if model.stopped == ("*",) else f" for {words.listing(model.stopped)}"
+        until = "until fresh labels certify a threshold and an owner approves it"
+        blocks.append(Text(f"Automation by {name} is stopped{where} {until}.", "bad"))
+    attempts = [
+        f"{due:,} labels ({labels:,} so far)" + ("" if scope == "*" else f" for {scope}")
+        for scope, (labels, due) in model.next_attempts.items()
+    ]
+    if attempts and (model.stopped or not certificate):
+        blocks.append(Note(f"The next attempt to certify is at {words.listing(attempts)}."))
+    if model.only_alias:
+        risk = "the model behind it can change unseen. Name a dated version if the provider has one"
+        blocks.append(Text(f"{name} is only an alias: {risk}.", "warning"))
+    elif model.alias:
+        alias = words.shorten(model.alias)
+        blocks.append(Note(f"It is reached by the alias {alias}, which may move to a new version."))
+    return blocks
+
+
+def audit_blocks(status: Status) -> list[Block]:
+    """Say whether the period's audits agree with the tolerance."""
+    error, scopes = status.automated_error, status.scopes
+    if not status.automated.count:
+        return []
+    found = f"Blind audits put the error rate of automated items at {words.rate(error)}"
+    if error.estimate is None:
+        found = "The error rate of automated items is undefined: no random audit has measured it"
+    if [scope.name for scope in scopes] == ["*"] and scopes[0].error == error:
+        found += f", {VERDICTS[status.verdict].format(words.stated(scopes[0].max_error))}"
+        scopes = []
+    found += "."
+    if status.disputed:
+        found += (
+            f" Reviewers dispute {status.disputed:,} of the unresolved; if they are upheld, the "
+            f"estimate is {words.percent(status.error_if_upheld)}."
+        )
+    if status.uncertified:
+        found += f" {status.uncertified:,} of these items were automated with no certificate."
+    tone = audits_say(status)[1]
+    table = Table(
+        ("Scope", "Tolerance", "Automated", "Error rate", "95% interval", "Audits", "Finding"),
+        [
+            (
+                "All others" if scope.name == "*" else words.shorten(scope.name),
+                words.stated(scope.max_error),
+                f"{scope.automated:,}",
+                *words.rate_cells(scope.error),
+                _SAY[scope.verdict][0],
+            )
+            for scope in scopes
+        ],
+        tones=[_SAY[scope.verdict][1] for scope in scopes],
+        terminal_rows=20,
+    )
+    return [Text(found, "plain" if tone == "good" else tone), table]
+
+
+def answers(status: Status) -> list[Block]:
+    """Say what is certified, whether the audits agree, and how much is automated."""
+    latest = [block for model in status.models[:1] for block in _model_blocks(model)]
+    others = [
+        f"{words.shorten(each.model)} ({words.count(each.items, 'item')}; {each.standing}"
+        f"{'; only an alias' * each.only_alias})"
+        for each in status.models[1:]
+    ]
+    also = [Note(f"These figures include {words.listing(others)}.")] if others else []
+    return [figures(status), *latest, *audit_blocks(status), *also]
+
+
+def unchecked(status: Status | Overview) -> list[Block]:
+    """Warn if the loop is not running."""
+    last = f"last ran on {status.checked:%Y-%m-%d}" if status.checked else "has never run"
+    remedy = "Run `truing serve`, or `truing check` from cron."
+    text = f"The loop {last}, so no alarm is raised and no breach is stopped. {remedy}"
+    return [Text(text, "bad")] if status.overdue else []
+
+
+def _needs(status: Status | Overview) -> Section:
+    blocks = [*unchecked(status), *alarm_blocks(status.alarms)]
+    for each in status.proposals:
+        wait = f" It opens on {each.opens:%Y-%m-%d}." if each.state == "waiting" else ""
+        blocks.append(Text(f"Proposal {each.id}: {each.summary}{wait}"))
+    if status.proposals:
+        blocks.append(Note("Decide with `truing approve ID --reason TEXT`, or `truing decline`."))
+    return Section("Needs an owner", blocks or [Text("No alarm is open, and no proposal waits.")])
+
+
+def present_status(status: Status) -> Document:
+    """Present one question."""
+    parts = [_needs(status), *sections(status)]
+    return Document(status.question, answers(status), parts, period(status))
+
+
+def _attention(status: Status) -> str:
+    counts = ((len(status.alarms), "alarm"), (len(status.proposals), "proposal"))
+    notes = [words.count(*each) for each in counts if each[0]]
+    return ", ".join(notes + ["only an alias"] * any(m.only_alias for m in status.models[:1]))
+
+
+def question_sections(overview: Overview, name: Callable[[str], str] = str) -> list[Section]:
+    """Sum up every question. `name` may make a link of each."""
+    questions = overview.questions
+    if len(questions) <= _FEW:
+        return [
+            Section(name(each.question), [figures(each), Note(_small_print(each))])
+            for each in questions
+        ]
+    rows = [
+        (
+            name(each.question),
+            _standing(each).value,
+            *(rate_cell(each.automated_error), audits_say(each)[0]),
+            *(rate_cell(each.automated), rate_cell(each.untouched)),
+            f"{each.queue.all.waiting:,}",
+            _attention(each),
+        )
+        for each in questions
+    ]
+    columns = ("Question", "Automation", "Errors among automated", "Audits", "Automated")
+    table = Table(
+        (*columns, "Untouched", "Queue", "Note"),
+        rows,
+        tones=[_gravest(_standing(each).tone, audits_say(each)[1]) for each in questions],
+        terminal_omits=(5, 6),
+    )
+    return [Section("Questions", [table])]
+
+
+def _gravest(*tones: Tone) -> Tone:
+    return "bad" if "bad" in tones else "warning" if "warning" in tones else "plain"
+
+
+def _small_print(status: Status) -> str:
+    model = [f"Model {words.shorten(each.model)}" for each in status.models[:1]]
+    waiting = f"{words.count(status.queue.all.waiting, 'task')} in the queue"
+    return " · ".join(filter(None, [*model, waiting, _attention(status)]))
+
+
+def present_overview(overview: Overview) -> Document:
+    """Present every question."""
+    if not overview.questions:
+        return Document("Status", [Text("There are no questions yet. Run `truing configure`.")])
+    parts = [*question_sections(overview), _needs(overview)]
+    return Document("Status", [], parts, period(overview.questions[0]))

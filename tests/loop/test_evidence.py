@@ -1,0 +1,126 @@
+import html
+import json
+import re
+import shlex
+from datetime import timedelta
+
+import polars as pl
+import pytest
+
+import truing
+from tests.ledgers import OWNER, one_question, query
+from tests.operations import audit, decide, operation
+from truing.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """A month that ends with audits unanswered and disputed, and a day of the next month."""
+    folder = tmp_path_factory.mktemp("evidence") / "pack"
+    with operation() as run:
+        run.day = 24
+        run.run(6)
+        run.run_day(work=False)
+        run.run_day(work=False)
+        pack = run.ledger.evidence("2027-01", folder)
+        assert run.ledger.verify(pack.checkpoint).ok
+    return pack, folder
+
+
+def assert_flipped(accuracy, error):
+    assert (accuracy["total"], accuracy["unresolved"]) == (error.total, error.unresolved)
+    found = [1 - accuracy[name] for name in ("estimate", "upper", "lower")]
+    assert found == pytest.approx([error.estimate, error.lower, error.upper], abs=1e-9)
+
+
+def test_the_packs_own_commands_give_its_figures(written, cli, monkeypatch):
+    pack, folder = written
+    monkeypatch.chdir(folder)
+    page = html.unescape((folder / "evidence.html").read_text()).replace("<wbr>", "")
+    commands = re.findall(r"truing (report decisions.csv [^<]*)", page)
+    assert len(commands) == 3
+    for command, each in zip(commands, pack.questions, strict=True):
+        status, detail = each.status, each.status.detail
+        tables = {f"cohort_{table.name}": table for table in detail.cohorts}
+        tables |= {"answer": detail.answers} if detail.answers.slices else {}
+        by = [word for name in tables for word in ("--by", name)]
+        report = json.loads(cli(*shlex.split(command), *by, "--json").stdout)
+        assert report["rows"] == status.automated.count
+        assert status.automated_error.unresolved
+        assert_flipped(report["accuracy"], status.automated_error)
+        assert len(report["cohorts"]) == sum(len(table.slices) for table in tables.values())
+        for cohort in report["cohorts"]:
+            [ours] = [s for s in tables[cohort["column"]].slices if s.value == cohort["value"]]
+            assert_flipped(cohort["accuracy"], ours.automated_error)
+
+
+def test_the_data_has_the_whole_month_and_nothing_else(written):
+    pack, folder = written
+    decisions, reviews = (pl.read_csv(folder / name) for name in ("decisions.csv", "reviews.csv"))
+    assert len(decisions) == sum(each.status.items for each in pack.questions) == 7 * 300
+    assert len(reviews) == sum(each.reviews.answers for each in pack.questions) > 0
+    assert json.loads((folder / "evidence.json").read_text()) == pack.to_dict()
+
+
+def test_it_answers_the_seven_questions_in_order(written):
+    pack, folder = written
+    page = (folder / "evidence.html").read_text()
+    assert re.findall(r"<h2>\d\. (.*?)</h2>", page) == [
+        "What is recorded for each reviewed item?",
+        "How was each threshold set?",
+        "How often was it re-checked?",
+        "What is the error rate of what nobody reviewed?",
+        "Why do errors happen?",
+        "How good are the reviewers?",
+        "What changed as a result?",
+    ]
+    assert f"truing verify --checkpoint {pack.checkpoint}" in page
+    assert "In 2027-01, the error rate among automated items of intent" in page
+
+
+def test_it_holds_no_content_field_values_or_reviewers(ledger, tmp_path):
+    secret = {"model": "m-1", "content": "dear-zebra", "confidence": 0.5}
+    ledger.decide("total", item="t-1", predicted="7654.32", **secret)
+    audit(ledger, lambda n: "8765.43", reviewer="giraffe")
+    pack = ledger.evidence("2027-01", tmp_path / "pack")
+    assert not pack.complete
+    everything = "".join(path.read_text() for path in (tmp_path / "pack").iterdir())
+    assert "t-1,total" in everything
+    assert not re.search(r"dear-zebra|7654\.32|8765\.43|giraffe", everything)
+
+
+def test_a_later_loosening_does_not_excuse_an_earlier_month(open_ledger, clock):
+    ledger, frozen = open_ledger(settings=None), {"model": "m-1", "threshold": 0.9, "audit_rate": 1}
+    alone = {"review": {"team_of_one": True}}
+    ledger.configure(one_question(max_error="2%", **frozen) | alone)
+    decide(ledger, "q", 100, probability=0.95)
+    audit(ledger, lambda n: "no" if n < 10 else "yes")
+    clock.advance(days=30)
+    ledger.configure(one_question(max_error="30%", **frozen | {"threshold": 0.8}) | alone, **OWNER)
+    [january] = ledger.evidence("2027-01").questions
+    assert january.status.verdict == "exceeded"
+    assert [policy.version for policy in january.policies] == [1]
+    assert [policy.version for policy in ledger.evidence("2027-02").questions[0].policies] == [1, 2]
+
+
+def test_the_checkpoint_shows_a_later_change(ledger):
+    decide(ledger, "urgent", 5, probability=0.95)
+    checkpoint = ledger.evidence("2027-01").checkpoint
+    query(ledger, "UPDATE decisions SET score = 0.5 WHERE id = 2")
+    assert not ledger.verify(checkpoint).ok
+
+
+@pytest.mark.parametrize("month", ["January", "2027-13", "2027-01-04", "2027-02", "../2027-01"])
+def test_a_month_must_be_one_that_has_begun(open_ledger, month):
+    with pytest.raises(InputError, match=r"month|not begun"):
+        open_ledger().evidence(month)
+
+
+def test_the_command_never_writes_over_a_pack(cli, tmp_path, monkeypatch, clock):
+    monkeypatch.chdir(tmp_path)
+    clock.now -= timedelta(days=3650)
+    with truing.open("truing.db", clock) as ledger:
+        ledger.configure(one_question())
+    assert "Checkpoint: 1:" in cli("evidence", "--month", "2017-01").stdout
+    assert "not an empty folder" in cli("evidence", "--month", "2017-01", status=2).output
+    assert "Nothing was decided" in (tmp_path / "evidence-2017-01/evidence.html").read_text()
