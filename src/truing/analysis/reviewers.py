@@ -26,7 +26,9 @@ from truing.stats.careless import Sign, careless_signs
 from truing.stats.intervals import Rate, Tally
 
 MOST_PAIRS = 50
-"""Kappa is given for the pairs of reviewers who share the most items, up to this many."""
+"""Kappa is given for the pairs of reviewers who share the most items, up to this many a question.
+
+With over twenty questions it is given for fewer."""
 _BUSIEST = 300
 
 
@@ -131,7 +133,8 @@ def reviewers(
     found, notes = read_ratings(table.where(where), named, answers)
     name = table.name
     del table
-    questions = tuple(_measure(each, level, weights, order, sure) for each in found)
+    pairs = min(MOST_PAIRS, max(3, 20 * MOST_PAIRS // len(found)))
+    questions = tuple(_measure(each, level, weights, order, sure, pairs) for each in found)
     careless = {each.name for question in questions for each in question.reviewers if each.sign}
     return ReviewerReport(
         source=name,
@@ -148,6 +151,7 @@ def _measure(
     weights: Weights | None,
     order: Sequence[Any] | None,
     sure: float,
+    most_pairs: int,
 ) -> QuestionRatings:
     person, people = renumber(ratings.reviewer.codes.astype(np.intp))
     names = [ratings.reviewer.names[at] for at in people.tolist()]
@@ -173,7 +177,7 @@ def _measure(
         for at, name in enumerate(names)
     ]
     pairs = []
-    for first, second, one, other in _pairs(ratings.item, person, label, sizes):
+    for first, second, one, other in _pairs(ratings.item, person, label, sizes, most_pairs):
         kappa = kappa_of_codes(one, other, weights=weights, places=places, confidence_level=sure)
         first_name, second_name = sorted((names[first], names[second]), key=natural_key)
         pairs.append(Pair(first=first_name, second=second_name, kappa=kappa))
@@ -232,7 +236,7 @@ def _team_accuracy(item: Ints, right: Any, sure: float) -> Rate:
 
 
 def _pairs(
-    item: Ints, person: Ints, label: Ints, sizes: Ints
+    item: Ints, person: Ints, label: Ints, sizes: Ints, most: int
 ) -> Iterator[tuple[int, int, Ints, Ints]]:
     """Give the pairs of reviewers who share the most items, with their labels for those items."""
     from scipy.sparse import csr_array
@@ -241,9 +245,7 @@ def _pairs(
     answers = csr_array(((label + 1).astype(np.int32), (person, item)))[busiest]
     present = answers.sign()
     shared = np.triu((present @ present.T).toarray(), 1)
-    best = np.argsort(-shared, axis=None, kind="stable")[
-        : min(MOST_PAIRS, np.count_nonzero(shared))
-    ]
+    best = np.argsort(-shared, axis=None, kind="stable")[: min(most, np.count_nonzero(shared))]
     starts, theirs, filled = answers.indptr, np.zeros(answers.shape[1], np.int32), None
     for first, second in zip(*np.divmod(np.sort(best), len(busiest)), strict=True):
         one, other = (slice(starts[at], starts[at + 1]) for at in (first, second))
