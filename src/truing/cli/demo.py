@@ -54,6 +54,7 @@ def _serve(location: str, port: int, *, err: bool) -> None:
     app, listener = create_app(ledger, Options(check_every=60)), listen("127.0.0.1", port)
     link = ledger.accounts.sign_in_link(VISITOR, address_of(listener), by="demo")
     click.echo(
-        f"\nSign in with this link, which works once. Ctrl+C stops the demo.\n{link}", err=err
+        f"\nThis link signs you in once, with no password. Ctrl+C stops the demo.\n{link}",
+        err=err,
     )
     run(app, listener)

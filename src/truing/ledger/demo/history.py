@@ -23,6 +23,7 @@ NEW_MODEL, BAD_SOURCE, STAMPING = 35, 70, 76
 _OWNER_AWAY = 55  # after which proposals are left for the visitor
 _PICTURED = DAYS - 3  # no earlier item still has a task, and pictures are slow to draw
 _ROWS = 6000
+_PHONE = "phone app"
 
 
 def live_through(
@@ -60,7 +61,9 @@ class _World(Simulator):
                     confidence=row["confidence"],
                     cohorts={"source": row["source"]},
                     region=region(batch.question),
-                    attachments=[Attachment(page(row["text"]))] if batch.content else None,
+                    attachments=[Attachment(page(row["text"], blurred=row["source"] == _PHONE))]
+                    if batch.content
+                    else None,
                 )
                 for row in batch.table.iter_rows(named=True)
             )
@@ -75,14 +78,14 @@ def _team() -> Team:
     ]
     return Team(
         reviewers=[*careful[:-1], replace(careful[-1], stamps_from=STAMPING)],
-        adjudicators=[Person(name="simulated-adjudicator", slips=0.002, seconds=45)],
+        adjudicators=[Person(name="simulated-adjudicator", slips=0.002, seconds=45, team="early")],
         adjudication_days=1,
     )
 
 
 def _streams(now: datetime) -> list[Stream]:
     scans = invoices(_ROWS, now.date(), source="scanner", seed=1)
-    photos = invoices(_ROWS // 6, now.date(), source="phone app", seed=2)
+    photos = invoices(_ROWS // 6, now.date(), source=_PHONE, seed=2)
     better = ModelChange(
         day=NEW_MODEL, model="simulated-reader-2", questions=readings(scans, 4.2, seed=2)
     )

@@ -6,12 +6,16 @@ from functools import cache
 
 import numpy as np
 import polars as pl
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from scipy.special import expit
 
 from truing.inputs.providers import Region
 
-FIELDS = {"reference": "Reference", "due_date": "Due date", "total": "Total"}
+FIELDS = {
+    "invoice_reference": "Reference",
+    "invoice_due_date": "Due date",
+    "invoice_total": "Total",
+}
 """Each question, and its caption on the page."""
 
 _TRADES = ("Stationers", "Freight", "Cleaning", "Catering", "Electrical", "Print Works")
@@ -26,9 +30,11 @@ def invoices(rows: int, today: date, *, source: str, seed: int) -> pl.DataFrame:
         {
             "source": source,
             "supplier": [f"Simulated {trade}" for trade in rng.choice(_TRADES, rows)],
-            "reference": [f"INV-{number:06}" for number in rng.integers(10**6, size=rows)],
-            "due_date": [str(today + timedelta(n)) for n in rng.integers(60, size=rows).tolist()],
-            "total": [f"{total:,.2f}" for total in rng.lognormal(6.5, 1.1, rows)],
+            "invoice_reference": [f"INV-{number:06}" for number in rng.integers(10**6, size=rows)],
+            "invoice_due_date": [
+                str(today + timedelta(int(n))) for n in rng.integers(60, size=rows)
+            ],
+            "invoice_total": [f"{total:,.2f}" for total in rng.lognormal(6.5, 1.1, rows)],
         }
     ).with_columns(
         text=pl.concat_str(
@@ -49,9 +55,9 @@ def readings(
     rng, rows, tables = np.random.default_rng(seed), len(invoices), {}
     for name in FIELDS:
         honest = expit(rng.normal(skill, 2.4, rows))
-        right = rng.random(rows) < honest * (1 - blurred_totals * (name == "total"))
+        right = rng.random(rows) < honest * (1 - blurred_totals * (name == "invoice_total"))
         truth = pl.col(name)
-        last_digit = truth.str.tail(1).replace_strict([*"0123456789"], [*"8778965838"])
+        last_digit = truth.str.tail(1).replace_strict([*"0123456789"], [*"8778165838"])
         # No month has a 38th.
         misread = (truth.str.head(-1) + last_digit).str.replace(r"-3([78])$", "-2$1")
         tables[name] = invoices.select(
@@ -70,13 +76,17 @@ def region(field: str) -> Region:
     return Region(1, (_VALUES - 12) / _WIDTH, top / _HEIGHT, 200 / _WIDTH, 46 / _HEIGHT)
 
 
-def page(text: str) -> bytes:
-    """Draw an invoice's `text` as a PNG."""
+def page(text: str, *, blurred: bool = False) -> bytes:
+    """Draw an invoice's `text` as a PNG. Its last line, the total, may be `blurred`."""
     supplier, *lines = text.splitlines()
     image = _letterhead(supplier).copy()
     draw = ImageDraw.Draw(image)
     for at, line in enumerate(lines):
         draw.text((_VALUES, _FIRST_LINE + _LINE * at), line.partition(": ")[2], 20, _font(26))
+    if blurred:
+        top = _FIRST_LINE + _LINE * (len(lines) - 1) - 8
+        box = 0, top, _WIDTH, top + _LINE
+        image.paste(image.crop(box).filter(ImageFilter.GaussianBlur(2.2)), box)
     image.save(output := io.BytesIO(), "PNG", compress_level=1)
     return output.getvalue()
 
