@@ -5,8 +5,7 @@ BIN := .venv/bin
 .PHONY: demo test lint benchmarks constraints
 
 demo: .venv/.run
-	$(BIN)/truing example demo
-	$(BIN)/truing report demo/messages.csv --max-error 2% --html demo/report.html
+	$(BIN)/truing demo
 
 test: .venv/.test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile

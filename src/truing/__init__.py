@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from truing.inputs.providers.sklearn import from_sklearn as from_sklearn
     from truing.ledger.ledger import Ledger as Ledger
     from truing.ledger.ledger import open as open
+    from truing.ledger.workload import plan_workload as plan_workload
     from truing.policy.policy import Policy as Policy
     from truing.stats.adaptive import certify_adaptively as certify_adaptively
     from truing.stats.agreement import kappa as kappa
@@ -56,6 +57,7 @@ _EXPORTS = {
     "errors": "ConflictError InputError LimitError NotFoundError OverloadedError StorageError "
     "TruingError",
     "ledger.ledger": "Ledger open",
+    "ledger.workload": "plan_workload",
     "policy.policy": "Policy",
     "stats.adaptive": "certify_adaptively",
     "stats.agreement": "kappa",
