@@ -60,7 +60,7 @@ def test_an_action_needs_who_and_why_and_a_real_target(open_ledger):
     ledger = open_ledger()
     with pytest.raises(InputError, match="who did it and why"):
         ledger.pause(by="owner", reason=" ")
-    for question, to in (("intent", None), ("urgent", 9), ("urgnt", None)):
+    for question, to in (("intent", None), ("urgent", 9), ("urgnt", None), ("\udcff\0", None)):
         with pytest.raises(NotFoundError):
             ledger.rollback(question, to=to, **OWNER)
 

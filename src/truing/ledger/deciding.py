@@ -121,7 +121,7 @@ class Deciding(Base):
         from truing.ledger import bulk
 
         with self.database.read() as tx:
-            state = steering(tx).question(tx, checked_text(question, "A question's name"))
+            state = steering(tx).question(tx, question)
             policies = [read_policy(tx, question, v) for v in state.controls.policies.values()]
         ranked = any(policy.needs_whole_days for policy in policies)
         sheet = self._read_sheet(
@@ -183,7 +183,7 @@ class Deciding(Base):
 
         checked_text(wording or "", "wording", MAX_WORDING)
         with self.database.read() as tx:
-            state = steering(tx).question(tx, checked_text(question, "A question's name"))
+            state = steering(tx).question(tx, question)
             policies = [read_policy(tx, question, v) for v in state.controls.policies.values()]
         usual = [*state.settings.named_cohorts, *(c for p in policies for c in p.cohorts)]
         return read_sheet(

@@ -136,6 +136,6 @@ def table_frames(tx: Transaction, table: Table, *, binary: bool) -> Iterator[pl.
         frame = _frame(rows, kinds)
         if table is tables.steering.settings:
             frame = frame.with_columns(
-                body=pl.Series(map(hide_addresses, frame["body"]), dtype=str)
+                body=pl.Series(map(hide_addresses, frame["body"]), dtype=pl.String)
             )
         yield frame if binary else frame.with_columns(pl.col(pl.Binary).bin.encode("base64"))

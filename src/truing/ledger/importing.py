@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from truing.ledger.requests import checked_text
 from truing.policy.question import Question
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats, Ints
@@ -46,6 +47,9 @@ class Provenance:
     random: bool
     blind: bool
     actor: str | None
+
+    def __post_init__(self) -> None:
+        checked_text(self.actor or "", "by")
 
     @property
     def is_evidence(self) -> bool:

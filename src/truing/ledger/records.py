@@ -16,7 +16,7 @@ from truing.inputs.reading import Reading, Source
 from truing.ledger import importing
 from truing.ledger.deciding import Deciding
 from truing.ledger.importing import Imported, Provenance
-from truing.ledger.requests import Outcome, checked_text, item_id, read_answer
+from truing.ledger.requests import Outcome, item_id, read_answer
 from truing.result import Result
 from truing.store import decisions
 from truing.store.events import add_event
@@ -50,8 +50,7 @@ class Records(Deciding):
         """
         groups = defaultdict(list)
         for each in outcomes:
-            name = checked_text(each.question, "A question's name")
-            groups[name, bool(each.random)].append((item_id(each.item), each.answer))
+            groups[each.question, bool(each.random)].append((item_id(each.item), each.answer))
 
         def record(tx: Transaction) -> int:
             added = 0

@@ -61,9 +61,9 @@ _DECODER = msgspec.json.Decoder(Controls)
 
 def read_controls(tx: Transaction, question: str) -> tuple[int, Controls]:
     """Give the controls in force, after their id."""
-    row = tx.row(
-        "SELECT id, body FROM controls WHERE question = ? ORDER BY id DESC LIMIT 1", (question,)
-    )
+    latest = "SELECT id, body FROM controls WHERE question = ? ORDER BY id DESC LIMIT 1"
+    question = str(question)
+    row = tx.row(latest, (question,)) if question.isprintable() else None
     if row is None:
         names = question_names(tx)
         hint = did_you_mean(question, names) if names else "Configure it in truing.toml first."
