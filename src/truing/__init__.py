@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from truing.inputs.providers.sklearn import from_sklearn as from_sklearn
     from truing.ledger.ledger import Ledger as Ledger
     from truing.ledger.ledger import open as open
+    from truing.ledger.requests import DecisionRequest as DecisionRequest
+    from truing.ledger.requests import Outcome as Outcome
     from truing.ledger.workload import plan_workload as plan_workload
     from truing.policy.policy import Policy as Policy
     from truing.stats.adaptive import certify_adaptively as certify_adaptively
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
     from truing.stats.counting import count as count
     from truing.stats.drift import drift as drift
     from truing.stats.intervals import error_rate as error_rate
+    from truing.store.contents import Attachment as Attachment
+    from truing.store.decisions import Decision as Decision
 
 _EXPORTS = {
     "analysis.apply": "apply",
@@ -57,6 +61,7 @@ _EXPORTS = {
     "errors": "ConflictError InputError LimitError NotFoundError OverloadedError StorageError "
     "TruingError",
     "ledger.ledger": "Ledger open",
+    "ledger.requests": "DecisionRequest Outcome",
     "ledger.workload": "plan_workload",
     "policy.policy": "Policy",
     "stats.adaptive": "certify_adaptively",
@@ -67,6 +72,8 @@ _EXPORTS = {
     "stats.counting": "audit_probabilities count",
     "stats.drift": "drift",
     "stats.intervals": "error_rate",
+    "store.contents": "Attachment",
+    "store.decisions": "Decision",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 
