@@ -56,8 +56,10 @@ def work(client, items):
 
 
 @contextmanager
-def signed_in(ledger):
-    with serving_process(ledger.location) as process, closing(client_for(process.url)) as client:
+def signed_in(ledger, url):
+    # With no timer, or a first check over all the new decisions would be counted too.
+    serving = serving_process(url or ledger.location, "--check-every", 0)
+    with serving as process, closing(client_for(process.url)) as client:
         link = ledger.accounts.sign_in_link("first", process.url, by="benchmark")
         client.post(link, data={"csrf": csrf_of(client.get(link))})
         client.headers["x-csrf-token"] = csrf_of(client.get("/account"))
@@ -65,10 +67,10 @@ def signed_in(ledger):
         yield client, process.pid
 
 
-def server_cpu(*ledgers, database_pids=()):
+def server_cpu(*ledgers, url=None, database_pids=()):
     """Give the CPU seconds of next + submit on each ledger's server. They take turns."""
     with ExitStack() as stack:
-        servers = [stack.enter_context(signed_in(ledger)) for ledger in ledgers]
+        servers = [stack.enter_context(signed_in(ledger, url)) for ledger in ledgers]
         spent = np.zeros(len(servers))
         for _ in range(ROUNDS):
             for at, (client, pid) in enumerate(servers):
@@ -135,6 +137,6 @@ def run(quick):
             with fill(folder / f"{what}.db", 2_000, **shape) as ledger:
                 yield cpu_row(what, *server_cpu(ledger))
     if postgresql_programs():
-        with running_postgresql() as server, fill(server.new_database(), usual) as ledger:
-            (seconds,) = server_cpu(ledger, database_pids=[server.process.pid])
+        with running_postgresql() as server, fill(url := server.new_database(), usual) as ledger:
+            (seconds,) = server_cpu(ledger, url=url, database_pids=[server.process.pid])
             yield cpu_row(f"{usual:,} open tasks, with PostgreSQL's own CPU", seconds)
