@@ -10,13 +10,14 @@ from truing.errors import InputError, NotFoundError
 from truing.ledger.requests import DecisionRequest, Outcome
 
 FROZEN = {"model": "m-1", "threshold": 0.9}
+ALONE = {"team_of_one": True}
 
 
 @pytest.fixture
 def asked(open_ledger):
     def open_(location=":memory:", review=None, **settings):
         ledger = open_ledger(location, None)
-        ledger.configure(one_question(**settings) | {"review": review or {"team_of_one": True}})
+        ledger.configure(one_question(**settings) | {"review": review or ALONE})
         return ledger
 
     return open_
@@ -63,7 +64,7 @@ def test_unanswered_and_disputed_audits_never_flatter(asked):
     assert (status.automated_error.count, status.disputed, status.error_if_upheld) == (0, 20, 0.1)
     assert status.automated_error.upper > 0.1
     assert status.verdict == "consistent"
-    assert "0% or more" in said(status)
+    assert "10.0% if disputes are upheld" in said(status)
     assert "may be above tolerance" in said(ledger.status())
 
 
@@ -110,7 +111,7 @@ def test_a_certificate_lasts_until_a_breach_and_is_not_lent_to_a_new_model(asked
     assert ledger.status("q").certificate.threshold == 0.99
     decide(ledger, "q", 1, start=450, model="m-2", probability=0.99)
     assert ledger.status("q").certificate is None
-    ledger.configure(one_question(max_error="10%", audit_rate="100%"))
+    ledger.configure(one_question(max_error="10%", audit_rate="100%") | {"review": ALONE})
     clock.advance(days=1)
     decide(ledger, "q", 100, start=500, probability=0.99)
     assert ledger.status("q").certificate

@@ -116,6 +116,7 @@ def test_a_rubber_stamper_is_named_to_an_owner_alone(server):
 def test_whoever_has_read_a_case_record_is_not_given_its_blind_audit(server):
     answer = {"model": "m-1", "predicted": "sales", "confidence": 0.9}
     assert server.ledger.decide("intent", item="t-1", **answer).audited
+    server.person("r1", "reviewer")
     assert "sales" in server.person("owner").get("/dashboard/item?id=t-1").text
     assert server.ledger.next_task(reviewer="owner") is None
     assert server.ledger.next_task(reviewer="r1").item == "t-1"

@@ -23,7 +23,7 @@ from truing.web.pages import render
 
 router = APIRouter(prefix="/dashboard")
 
-_PAGE = 200
+_PAGE = 100
 _Text = Annotated[str, Form()]
 _Number = Annotated[int, Form(ge=1, lt=2**63)]
 

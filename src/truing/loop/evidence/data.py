@@ -104,13 +104,17 @@ def _decisions(tx: Transaction, pack: Evidence, start: int, end: int) -> Iterato
     """Give every decision, drawn or not, so that each item's weight is known."""
     import polars as pl
 
-    days = "FROM daily WHERE question IN [?] AND day >= ? AND day < ?"
-    month = tx.list(each.status.question for each in pack.questions), start // DAY, end // DAY
-    ids = tx.row(f"SELECT min(first_id), max(last_id) {days} AND facet = 'all'", month)
-    details = [(each.status.question, each.status.detail) for each in pack.questions]
-    yes_no = [name for name, detail in details if detail and detail.yes]
-    facets = tx.column(f"SELECT DISTINCT facet {days} ORDER BY facet", month)
-    cohorts = [facet.removeprefix("cohort:") for facet in facets if facet.startswith("cohort:")]
+    details = {q.status.question: q.status.detail for q in pack.questions if q.status.detail}
+    ids = tx.row(
+        """SELECT min(first_id), max(last_id) FROM daily
+        WHERE question IN [?] AND facet = 'all' AND day >= ? AND day < ?""",
+        (tx.list(details), start // DAY, end // DAY),
+    )
+    yes_no = [name for name, detail in details.items() if detail.yes]
+    cohorts = sorted(
+        {cohort.name for detail in details.values() for cohort in detail.cohorts}
+        | {name for detail in details.values() for name in detail.large_cohorts}
+    )
     values = pl.col("cohorts").str.json_decode(pl.Struct(dict.fromkeys(cohorts, pl.String)))
     score = pl.col("confidence")
     source = """FROM decisions d JOIN forecasters f ON f.id = d.forecaster_id

@@ -8,7 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from truing.loop.evidence.pack import Evidence, PolicyRecord, QuestionEvidence
 from truing.loop.period import MARGIN
 from truing.loop.status.presenting import audit_blocks, audits_say
-from truing.loop.status.sections import breakdown_blocks, history_table, outcome_blocks, rate_cell
+from truing.loop.status.sections import (
+    OUTCOMES,
+    breakdown_blocks,
+    history_table,
+    outcome_blocks,
+    rate_cell,
+)
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.reports.certificate import CONDITION, opening
@@ -91,7 +97,7 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
     earlier: PolicyRecord | None = None
     for policy in each.policies:
         entry = policy.published
-        who = f"{entry.time:%Y-%m-%d} by {entry.by or 'the settings file'}"
+        who = f"{entry.time:%Y-%m-%d} by {entry.by or 'an edit to the settings'}"
         yield Facts([(entry.what, who + (f": {entry.reason}" if entry.reason else ""))])
         if policy.rule:
             cap = "A certificate caps it." if policy.certificate else "It promises no error rate."
@@ -172,7 +178,7 @@ _ANSWERS: tuple[tuple[str, str, Callable[[QuestionEvidence], Iterable[Block]]], 
         "How was each threshold set?",
         "These are the policies in force during the month. A threshold that the loop proposes is "
         f"tested on blind random audits at {words.stated(MARGIN)} of the tolerance, and takes "
-        "effect when an owner approves it. Any other rule is marked uncertified.",
+        "effect when an owner approves it. A rule with no certificate is marked uncertified.",
         _thresholds,
     ),
     (
@@ -184,8 +190,9 @@ _ANSWERS: tuple[tuple[str, str, Callable[[QuestionEvidence], Iterable[Block]]], 
     ),
     (
         "What is the error rate of what nobody reviewed?",
-        "Automated items were drawn at random and answered blind, and an adjudicator ruled on "
-        "each disagreement. Each audit is weighted by the inverse of its chance of being drawn.",
+        "Automated items are drawn at random and answered blind. A disagreement goes to an "
+        "adjudicator, unless the team is one person. Each audit is weighted by the inverse of its "
+        f"chance of being drawn. {OUTCOMES}",
         _error_rate,
     ),
     (

@@ -63,7 +63,7 @@ def _what(kind: str, detail: dict[str, Any]) -> str:
         case "stop":
             return f"Stopped ({detail['cause']})"
         case "changed":
-            return "Change recorded" + "; earlier labels retired" * detail["retired"]
+            return "Change recorded" + "; earlier labels retired" * bool(detail["retired"])
         case "fix":
             return f"Fix for {detail['error_class'] or 'alarm ' + str(detail['alarm'])}"
         case "sent_back":

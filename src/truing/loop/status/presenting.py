@@ -71,8 +71,10 @@ def figures(status: Status) -> Figures:
     said, tone = audits_say(status)
     error = rate_figure("Errors among automated", status.automated_error, said)
     if status.automated_error.estimate is not None:
-        # Agreeing audits settle first, so until the disputes do, the estimate is only the low end.
-        value = error.value + " or more" * bool(status.disputed)
+        # Agreeing audits settle first, so until the disputes do, the estimate runs low.
+        value = error.value + " so far" * bool(status.disputed)
+        if status.error_if_upheld is not None:
+            said = f"{words.percent(status.error_if_upheld)} if disputes are upheld; {said}"
         error = Figure(error.label, value, f"{error.detail}; {said}", tone)
     return Figures(
         [
@@ -126,24 +128,25 @@ def _model_blocks(model: Model) -> list[Block]:
 
 def audit_blocks(status: Status) -> list[Block]:
     """Say whether the period's audits agree with the tolerance."""
-    error, scopes = status.automated_error, status.scopes
+    error, scopes, tone = status.automated_error, status.scopes, audits_say(status)[1]
     if not status.automated.count:
         return []
     found = f"Blind audits put the error rate of automated items at {words.rate(error)}"
     if error.estimate is None:
         found = "The error rate of automated items is undefined: no random audit has measured it"
     if [scope.name for scope in scopes] == ["*"] and scopes[0].error == error:
-        found += f", {VERDICTS[status.verdict].format(words.stated(scopes[0].max_error))}"
+        doubt = status.verdict == "consistent" and tone == "warning"
+        finding = "which may be above the tolerance of {}" if doubt else VERDICTS[status.verdict]
+        found += f", {finding.format(words.stated(scopes[0].max_error))}"
         scopes = []
     found += "."
-    if status.disputed:
+    if status.error_if_upheld is not None:
         found += (
             f" Reviewers dispute {status.disputed:,} of the unresolved; if they are upheld, the "
             f"estimate is {words.percent(status.error_if_upheld)}."
         )
     if status.uncertified:
         found += f" {status.uncertified:,} of these items were automated with no certificate."
-    tone = audits_say(status)[1]
     table = Table(
         ("Scope", "Tolerance", "Automated", "Error rate", "95% interval", "Audits", "Finding"),
         [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from truing.reports import charts, words
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from truing.loop.status.summary import Status
     from truing.stats.intervals import Rate
 
-_OUTCOMES = (
+OUTCOMES = (
     "Intervals are 95%. An audit that is unanswered, disputed or ambiguous counts as wrong for the "
     "upper limit and as right for the lower. Shared mistakes are audits that agreed with the model "
     "and were overruled after a second review; the error rate misses most of them. People's errors "
@@ -43,9 +44,9 @@ def sections(status: Status, item: Callable[[str], str] = str) -> list[Section]:
     if not detail.days:
         return [queue, history]
     return [
-        Section("Errors", outcome_blocks(status, detail)),
+        Section("Errors", [*outcome_blocks(status, detail), Note(OUTCOMES, page_only=True)]),
         Section("By answer and cohort", breakdown_blocks(detail)),
-        Section("Calibration", _calibration(detail), page_only=True),
+        Section("Calibration", _calibration(detail)),
         Section("Counts and drift", [*_counts(status, detail), *_drift(detail)]),
         queue,
         Section("Why errors happen", [*error_blocks(detail.errors), *_examples(detail, item)]),
@@ -56,13 +57,15 @@ def sections(status: Status, item: Callable[[str], str] = str) -> list[Section]:
 
 def outcome_blocks(status: Status, detail: Detail) -> list[Block]:
     """Show the error rate week by week, and what people add to it."""
-    unmeasured = "default answers are not measured" if detail.defaulted else "a part is unmeasured"
+    unmeasured = "it takes both audits and second reviews"
+    if detail.defaulted:
+        unmeasured = "nothing measures default answers"
     figures = [
         rate_figure("Whole process right", detail.process_accuracy, unmeasured),
         rate_figure("People's errors", detail.people_error, "no second reviews"),
         rate_figure("Shared mistakes", detail.shared_mistakes, "no second reviews"),
     ]
-    blocks = [*_weekly(status, detail.weeks), Figures(figures), Note(_OUTCOMES, page_only=True)]
+    blocks = [*_weekly(status, detail.weeks), Figures(figures)]
     if detail.defaulted:
         missed = words.count(detail.defaulted, "item")
         blocks.append(Text(f"{missed} got the uncertified default answer.", "warning"))
@@ -94,7 +97,7 @@ def rate_cell(rate: Rate) -> str:
     return words.DASH if rate.estimate is None else words.rate(rate)
 
 
-def _slices(heading: str, names: Sequence[str], slices: Sequence[Slice], caption: str) -> Table:
+def _slices(heading: str, names: Sequence[str], slices: Sequence[Slice]) -> Table:
     rows = [
         (
             name,
@@ -107,7 +110,7 @@ def _slices(heading: str, names: Sequence[str], slices: Sequence[Slice], caption
         for name, each in zip(names, slices, strict=True)
     ]
     columns = (heading, "Items", "Automated", "Errors among automated", "Forecast", "Came true")
-    return Table(columns, rows, caption, terminal_rows=10, terminal_omits=(4, 5))
+    return Table(columns, rows, terminal_rows=16, terminal_omits=(2,))
 
 
 def _breakdown(found: Breakdown) -> Table:
@@ -118,18 +121,19 @@ def _breakdown(found: Breakdown) -> Table:
             "some look bad by chance."
         )
     names = [words.shorten(each.value) for each in found.slices]
-    return _slices(found.name.capitalize(), names, found.slices, caption)
+    return replace(_slices(found.name.capitalize(), names, found.slices), caption=caption)
 
 
 def breakdown_blocks(detail: Detail) -> list[Block]:
     """Show each answer's and each cohort's errors and calibration."""
-    blocks: list[Block] = [_breakdown(each) for each in (detail.answers, *detail.cohorts)]
+    answers = replace(_breakdown(detail.answers), terminal_omits=(4, 5))
+    blocks: list[Block] = [answers, *map(_breakdown, detail.cohorts)]
     if detail.large_cohorts:
         left_out = words.listing(detail.large_cohorts)
         blocks.append(Note(f"Left out for having so many values, unless asked for: {left_out}."))
     if detail.answers.slices or detail.cohorts:
         meaning = f"probability of {detail.yes.label}" if detail.yes else "chance of being right"
-        blocks.append(Note(f"Forecast is the audited items' calibrated {meaning}.", page_only=True))
+        blocks.append(Note(f"Forecast is the audited items' calibrated {meaning}."))
     return blocks
 
 
@@ -150,19 +154,20 @@ def _calibration(detail: Detail) -> list[Block]:
         y=charts.axis("Came true", "percent", span=(0, 1)),
     )
     chart = Chart(figure, "Calibrated scores against audits", "An honest score lies on the line.")
-    return [*[chart] * bool(seen), _slices("Band", names, detail.bands, "")]
+    table = replace(_slices("Band", names, detail.bands), terminal_omits=(2, 3))
+    return [chart, table] if seen else [table]
 
 
 def _counts(status: Status, detail: Detail) -> list[Block]:
     automated, items = status.automated.count, status.items
     text = (
         f"Of {words.count(items, 'item')}, {automated:,} were automated and {items - automated:,} "
-        f"went to people. The model gave no usable answer for {status.refusals:,}."
+        f"went to people, with {words.count(status.refusals, 'refusal')} among them."
     )
     if (yes := detail.yes) and yes.items:
         label, share = f"“{words.shorten(yes.label)}”", yes.share
         text += (
-            f" Of the {yes.items:,} that it answered, {yes.answered:,} got the answer {label}, and "
+            f" Of the {yes.items:,} that the model answered, {yes.answered:,} got {label}, and "
             f"the calibrated scores add up to {words.number(yes.expected)}."
         )
         if share.estimate is not None:

@@ -56,7 +56,7 @@ class Sample:
         if not self.min_inclusion or not self.sums.any():
             return UNKNOWN
         hits, misses, unresolved = self.sums.tolist()
-        waiting, most = Tally(*unresolved, 0, 0, 0), 1 / self.min_inclusion
+        waiting, most = Tally._make([*unresolved, 0, 0, 0]), 1 / self.min_inclusion
         return with_unresolved(Tally(*hits, *misses), waiting, most, confidence_level)
 
 

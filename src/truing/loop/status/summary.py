@@ -168,6 +168,8 @@ def sum_up(window: Window, state: QuestionState) -> Status:
     automated, error = proportion(whole.automated, whole.items), whole.automated_errors.rate()
     disputed, weight = _disputes(window)
     wrong, right, _ = whole.automated_errors.sums[:, 1].tolist()
+    drawable = whole.automated_errors.min_inclusion > 0
+    upheld = (wrong + weight) / (wrong + right + weight) if disputed and drawable else None
     unscoped = "no_audits" if tolerance else "no_tolerance"
     return Status(
         question=name,
@@ -179,7 +181,7 @@ def sum_up(window: Window, state: QuestionState) -> Status:
         models=forecasters,
         automated_error=error,
         disputed=disputed,
-        error_if_upheld=(wrong + weight) / (wrong + right + weight) if disputed else None,
+        error_if_upheld=upheld,
         verdict=scopes[0].verdict if scopes else unscoped,
         scopes=scopes,
         items=whole.items,
