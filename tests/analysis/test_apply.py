@@ -22,6 +22,7 @@ POLICY = truing.Policy(
     rule=Threshold(0.95),
     suggest_at=0.6,
 )
+YES_NO = Question(kind="yes_no", labels=("no", "yes"))
 SCORES = (
     "id,text,predicted,confidence,weight\n"
     "007, Hello ,Billing,0.950,0\n"
@@ -160,3 +161,30 @@ def test_a_rerun_replaces_its_folder_and_nothing_else(here):
     for source, output in (("in", "in/out"), ("in/*.parquet", "in/d.parquet"), ("out", "in")):
         with pytest.raises(InputError, match=r"being read|did not write"):
             truing.apply(POLICY, source, output)
+
+
+def test_text_stays_text_in_a_spreadsheet(here):
+    cells = ["=1+1", " =A1", "@me", "-2+3", "-5", "-1E5", "+0,5", "-$5.00", "plain"]
+    truing.apply(
+        truing.Policy(question=YES_NO), {"=note": cells, "probability": [0.99] * 9}, "out.csv"
+    )
+    written = pl.read_csv("out.csv", infer_schema=False)["'=note"].to_list()
+    assert written == [f"'{cell}" for cell in cells[:4]] + cells[4:]
+    assert read_table("out.csv").text("'=note").to_list() == [cell.strip() for cell in cells]
+
+
+@pytest.mark.parametrize("rule", [Threshold(0.9), TopK(3, "yes")])
+@pytest.mark.parametrize("late", ["plain", "café", '5" pipe'])
+def test_pieces_of_text_give_what_the_whole_does(here, monkeypatch, rule, late):
+    monkeypatch.setattr("truing.inputs.opened._CELLS", 1000)
+    monkeypatch.setattr("truing.inputs.delimited._HEAD_BYTES", 2000)
+    policy = truing.Policy(question=YES_NO, rule=rule)
+    rows = [
+        f"{n % 3},2024-01-0{n % 5 + 1},{n / 1000},x\n" + "\n" * (n % 7 == 0) for n in range(999)
+    ]
+    text = f"part,time,probability,note\n{''.join(rows)}1,2024-01-01,0.5,{late}\nTotal,,500,\n"
+    (here / "in.csv").write_bytes(text.encode("cp1252"))
+    truing.apply(policy, "in.csv", "out.parquet", where="part=1")
+    whole = truing.apply(policy, "in.csv", where="part=1")
+    assert (len(whole), whole["note"][-1]) == (334, late)
+    assert pl.read_parquet("out.parquet").equals(whole)

@@ -3,13 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from truing.errors import InputError
+from truing.inputs.read import Reading, read_scored
 from truing.policy.question import Question
-from truing.policy.values import find_label, resolve_label, value_key
+from truing.policy.values import find_label, resolve_label, same_value
 
 
 def equal(field_type, first, second, locale=None):
     question = Question(kind="field", field_type=field_type, locale=locale)
-    return value_key(question, first) == value_key(question, second)
+    return same_value(question, first, second)
 
 
 @pytest.mark.parametrize(
@@ -18,7 +19,10 @@ def equal(field_type, first, second, locale=None):
         ("text", " Café  Noir", "cafe\u0301 noir", None),
         ("identifier", "gb29 nwbk 6016", "GB29NWBK6016", None),
         ("money", "R 1 250,00", "1250.00", None),
-        ("money", "$1,250.50", "1.250,5 €", None),
+        ("money", "EUR 1,250.50", "1.250,5 €", None),
+        ("money", "$5", "5.00 CAD", None),
+        ("money", "US$5", "$5 USD", None),
+        ("money", "R 5", "ZAR 5", None),
         ("money", "RM25.00", "25", None),
         ("money", "Rs. 1,25,000.00", "125000", None),
         ("money", "(12.50)", "-12.5", None),
@@ -51,6 +55,11 @@ def test_equal_values(field_type, first, second, locale):
         ("money", "S5.00", "5.00"),
         ("money", "5.0O", "5.0"),
         ("money", "5k", "5"),
+        ("money", "$5", "€5"),
+        ("money", "5 USD", "5 EUR"),
+        ("money", "US$5", "A$5"),
+        ("money", "R$5", "R 5"),
+        ("money", "£5", "5 USD"),
         ("money", "1 2.50", "12.50"),
         ("date", "01/02/2024", "2024-02-01"),
         ("date", "01/02/2024", "2024-01-02"),
@@ -88,3 +97,9 @@ def test_words_for_yes_follow_the_labels_and_not_their_order():
     assert find_label(Question(kind="choice", labels=("cat", "dog")), "yes") is None
     assert find_label(Question(kind="choice", labels=("0", "1", "2")), "2.0") == 2
     assert find_label(Question(kind="choice", labels=("7", "007")), "007") == 1
+
+
+def test_a_table_tells_currencies_apart():
+    truths, answers = ["$5", "$5", "$5", "5"], ["€5", "5.00", "USD 5", "€5"]
+    table = {"expected": truths, "predicted": answers, "confidence": [0.9] * 4}
+    assert read_scored(table, Reading(field_type="money")).correct.tolist() == [0, 1, 1, 1]

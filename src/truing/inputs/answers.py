@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from truing.inputs.meaning import Meaning
 from truing.inputs.survey import AMBIGUOUS, PENDING, RESERVED
 from truing.policy.question import Question
 from truing.policy.scores import Coded
-from truing.policy.values import find_label, text_key, truth_value, value_key
+from truing.policy.values import find_label, same_value, text_key, truth_value, value_key
 from truing.stats.arrays import Bools, Floats, Ints
 
 EMPTY, IS_PENDING, IS_AMBIGUOUS, SAYS_MISSING, UNKNOWN = -1, -2, -3, -4, -5
@@ -117,19 +118,28 @@ def _code_values(found: list[pl.Series | None]) -> tuple[Sequence[str], list[Int
     return cells.Texts(names), np.split(codes, np.cumsum([len(part) for part in parts[:-1]]))
 
 
+def same_values(question: Question, first: pl.Series, second: pl.Series) -> Bools:
+    """Mark where two columns of text mean the same. Each distinct text is read once."""
+    texts = pl.concat([first.alias(""), second.alias("")]).unique()
+    seen: dict[str, int] = {}
+    keys = [seen.setdefault(value_key(question, text), len(seen)) for text in texts]
+    left, right = (
+        each.replace_strict(texts, keys, return_dtype=pl.Int32) for each in (first, second)
+    )
+    same: Bools = (left == right).to_numpy(writable=True)
+    if question.field_type == "money":  # Equal amounts may be in different currencies.
+        marked = [each.str.contains(r"[\p{L}\p{Sc}]").to_numpy() for each in (first, second)]
+        at = np.flatnonzero(same & marked[0] & marked[1])
+        judge = cache(partial(same_value, question))
+        same[at] = list(map(judge, first.gather(at), second.gather(at)))
+    return same
+
+
 def agree(question: Question, first: Coded, second: Coded) -> Floats:
     """Give 1 where two columns with the same names mean the same, else 0; NaN if one is empty."""
     both: Bools = (first.codes >= 0) & (second.codes >= 0)
     same = first.codes == second.codes
     if question.kind == "field" and len(differ := np.flatnonzero(both & ~same)):
-        codes, back = np.unique([first.codes[differ], second.codes[differ]], return_inverse=True)
-        names = first.names
-        texts = (
-            names.cells.gather(codes)
-            if isinstance(names, cells.Texts)
-            else [names[c] for c in codes]
-        )
-        seen: dict[str, int] = {}
-        keys = np.array([seen.setdefault(value_key(question, text), len(seen)) for text in texts])
-        same[differ] = np.equal(*keys[back.reshape(2, -1)])
+        left, right = (cells.as_series(column[differ]) for column in (first, second))
+        same[differ] = same_values(question, left, right)
     return np.where(both, same, np.nan)

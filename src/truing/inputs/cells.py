@@ -17,7 +17,7 @@ MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
 NO_VALUE = MISSING | {"none", "nil", "-", "--", "–", "—", "?"}
 """What stands for an empty cell where it cannot be a label: among numbers, times and yes/no."""
 
-FORMULA = r"[=+\-@\t\r]"
+FORMULA = r"\s*[=+\-@\t\r]"
 """How a cell starts if a spreadsheet would work it out instead of showing it."""
 
 
@@ -59,7 +59,7 @@ def as_text(cells: pl.Series) -> pl.Series:
     else:
         text = cells.cast(pl.String).str.strip_chars().str.strip_chars_end("\0")
         if text.str.starts_with("'").any():
-            text = text.str.replace(f"^'({FORMULA})", "$1")
+            text = text.str.replace(f"^'({FORMULA})", "$1").str.strip_chars_start()
     return text.replace("", None)
 
 

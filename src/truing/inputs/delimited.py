@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from truing.errors import InputError
 from truing.inputs.headers import HEAD_ROWS, column_names, find_header
 from truing.inputs.margins import items
 from truing.inputs.opened import Opened
+from truing.stats.arrays import Ints
 
 _HEAD_BYTES = 1 << 20
 _PADDED = re.compile(r'[,;|\t] +"[^",;|\t\r\n]')
@@ -91,12 +92,13 @@ def open_delimited(
     """Open delimited text. Every cell stays text until its column's use is known."""
     csv.field_size_limit(2**31 - 1)
 
+    @cache
     def decoded() -> Opened:
-        text = decode(data.read_bytes() if isinstance(data, Path) else data, name, encoding)
+        text = decode(_all_of(data), name, encoding)
         head = _head(text[:_HEAD_BYTES], name, expect)
         if _is_loose(text[:_HEAD_BYTES]):
             return _parse(text, head, name)
-        return _scan(text.encode(), head, name, partial(_parse, text, head, name))
+        return _scan(text.encode(), head, name, cache(partial(_parse, text, head, name)))
 
     with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
         start = file.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace")
@@ -104,6 +106,10 @@ def open_delimited(
     if encoding or "\ufffd" in start[:-1] or "\0" in start or _is_loose(start):
         return decoded()
     return _scan(data, _head(start, name, expect), name, decoded)
+
+
+def _all_of(data: Path | bytes) -> bytes:
+    return data.read_bytes() if isinstance(data, Path) else data
 
 
 def _is_loose(text: str) -> bool:
@@ -125,7 +131,45 @@ def _scan(data: Path | bytes, head: _Head, name: str, leniently: Callable[[], Op
         truncate_ragged_lines=False,
         glob=False,
     )
-    return replace(_opened(query, head, name), leniently=leniently)
+
+    def lacking(column: int, rows: Ints) -> tuple[str, ...]:
+        if _lines_reach(data, head, column):
+            return ()
+        return _lacking(_all_of(data).decode(errors="replace"), head, name, column, rows)
+
+    return replace(_opened(query, head, name), leniently=leniently, lacking=lacking)
+
+
+def _lines_reach(data: Path | bytes, head: _Head, column: int) -> bool:
+    """Show quickly that no row ends before a column. False means only that one might."""
+    mark = re.escape(head.separator)
+    reaches = rf'^(?:(?:(?:"[^"]*"|[^"{mark}])*{mark}){{{column}}}|\s*$)'
+    lines = pl.scan_lines(data, glob=False).slice(head.lines)
+    with suppress(pl.exceptions.PolarsError):
+        return bool(lines.select(pl.first().str.contains(reaches).all()).collect().item())
+    return False
+
+
+def _lacking(text: str, head: _Head, name: str, column: int, rows: Ints) -> tuple[str, ...]:
+    """Polars reads a missing cell as an empty one, so count the cells of `rows` here.
+
+    Spreadsheets leave off empty cells at the end of a row, but they do end the last line.
+    """
+    suspects, short, number = set(rows.tolist()), [], 0
+    for number, row in _numbered(text, head, strict=False):
+        if len(row) <= column and number in suspects:
+            short.append(number)
+    if not short:
+        return ()
+    if short[-1] == number and not text.endswith(("\n", "\r")):
+        raise InputError(
+            f"{name} stops in the middle of row {number}, so it seems to have been cut short. Get "
+            "the whole file, or if that row is complete, add its empty cells."
+        )
+    return (
+        f"Rows with fewer cells than the header were read as ending in empty ones ({len(short):,} "
+        f"in all, from row {short[0]}). Check that no cell was lost.",
+    )
 
 
 def _parse(text: str, head: _Head, name: str) -> Opened:
@@ -133,7 +177,8 @@ def _parse(text: str, head: _Head, name: str) -> Opened:
     schema, rows = dict.fromkeys(column_names(head.header), pl.String), _rows(text, head, name)
     chunks = iter(lambda: list(islice(rows, 50_000)), [])
     frames = [pl.DataFrame(chunk, schema, orient="row") for chunk in chunks]
-    return _opened(pl.concat([pl.DataFrame(schema=schema), *frames]).lazy(), head, name)
+    opened = _opened(pl.concat([pl.DataFrame(schema=schema), *frames]).lazy(), head, name)
+    return replace(opened, lacking=partial(_lacking, text, head, name))
 
 
 def _opened(query: pl.LazyFrame, head: _Head, name: str) -> Opened:
@@ -153,14 +198,17 @@ def _reader(text: str, separator: str, *, strict: bool) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
 
 
+def _numbered(text: str, head: _Head, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Give the rows under the header, numbered as a spreadsheet would."""
+    skipped = sum(map(len, islice(io.StringIO(text, newline=""), head.lines)))
+    return enumerate(_reader(text[skipped:], head.separator, strict=strict), head.at + 2)
+
+
 def _rows(text: str, head: _Head, name: str) -> Iterator[list[str | None]]:
     """Give the rows under the header, each as wide as it."""
     width, number = len(head.header), head.at + 1
-    lines = io.StringIO(text, newline="")
-    skipped = sum(map(len, islice(lines, head.lines)))
-    reader = _reader(text[skipped:], head.separator, strict=True)
     try:
-        for number, row in enumerate(reader, head.at + 2):
+        for number, row in _numbered(text, head, strict=True):
             if len(row) > width and any(cell.strip() for cell in row[width:]):
                 raise InputError(
                     f"{name}, row {number} has {len(row)} cells, but the header has {width}. "

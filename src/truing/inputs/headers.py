@@ -71,6 +71,10 @@ class Header:
     columns: Sequence[str]
     gaps: Mapping[str, str] = field(default_factory=dict)
     """For each column that only some of a folder's files have, a file that lacks it."""
+    decimal: str | None = None
+    """The decimal mark that the file's first rows use, if they show one."""
+    separator: str | None = None
+    """What separates cells, if this is delimited text."""
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:

@@ -6,11 +6,16 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from truing.errors import InputError
 from truing.inputs.headers import ROW, Header
 from truing.inputs.margins import MARKS, without_footer
+from truing.stats.arrays import Ints
+
+_CELLS = 2_000_000
+"""About how many cells a piece holds, counting those that are worked out from it."""
 
 
 @contextmanager
@@ -28,12 +33,10 @@ class Opened(Header):
     """A query for the user's columns and their row numbers."""
 
     query: pl.LazyFrame
-    decimal: str | None = None
-    """The decimal mark that the file's first rows use, if they show one."""
-    separator: str | None = None
-    """What separates cells, if this is delimited text."""
     leniently: Callable[[], Opened] | None = None
-    """A slower way in, for text that is not strict CSV."""
+    """A slower way in, for text that is not strict CSV. It does its work once."""
+    lacking: Callable[[int, Ints], tuple[str, ...]] | None = None
+    """For delimited text: finds which of some rows end before a column, and gives a note."""
 
     def collect(
         self, columns: Sequence[str], repeating: Collection[str] = (), numeric: Collection[str] = ()
@@ -53,6 +56,41 @@ class Opened(Header):
                 if self.leniently is None:
                     raise
         return self.leniently().collect(columns, repeating)
+
+    def short_rows(self, frame: pl.DataFrame) -> tuple[str, ...]:
+        """Note the collected rows whose last cells are not empty but missing."""
+        places = {column: at for at, column in enumerate(self.columns) if column in frame}
+        last = next(reversed(places), None)
+        if self.lacking is None or last is None or not frame[last].has_nulls():
+            return ()
+        return self.lacking(places[last], frame[ROW].filter(frame[last].is_null()).to_numpy())
+
+    def pieces(self, rows: Ints) -> Iterator[tuple[slice, pl.DataFrame]]:
+        """Read every column of some rows, in order. Give each piece's place among `rows` too."""
+        done, query = 0, self.query.drop(MARKS, strict=False)
+        if not len(rows):
+            yield slice(0, 0), query.clear().drop(ROW).collect()
+            return
+        with reading_errors(self.name):
+            try:
+                for chunk in query.collect_batches(chunk_size=_CELLS // (len(self.columns) + 10)):
+                    found = chunk.drop_in_place(ROW).to_numpy()
+                    end = int(rows.searchsorted(found[-1], "right")) if len(found) else 0
+                    if end > done:
+                        if not np.array_equal(found, rows[done:end]):
+                            chunk = chunk.filter(np.isin(found, rows[done:end]))
+                        if len(chunk) != end - done:
+                            break
+                        yield slice(done, end), chunk
+                        done = end
+            except pl.exceptions.PolarsError:
+                if self.leniently is None:
+                    raise
+                for at, chunk in self.leniently().pieces(rows[done:]):
+                    yield slice(done + at.start, done + at.stop), chunk
+                return
+        if done < len(rows):
+            raise InputError(f"{self.name} changed while it was being read. Run this again.")
 
     def _collect(
         self, columns: Sequence[str], repeating: Collection[str], numeric: Collection[str]

@@ -69,7 +69,7 @@ def staging(output: PathLike, parts: int, *, as_folder: bool) -> Iterator[Path]:
             finished.mkdir()
             paths = [part_path(work, n).rename(part_path(finished, n)) for n in range(parts)]
             if not as_folder:
-                write_table((pl.read_parquet(p, glob=False) for p in paths), output, guard=False)
+                write_table((pl.read_parquet(p, glob=False) for p in paths), output)
                 return
             if target.exists():
                 check_output(output, None)

@@ -133,6 +133,11 @@ class Plan:
             raise InputError(f"{self.name} has no rows{weighed}{filtered}.")
         return settle(self.name, self.layout, found, self.reading, self.question)
 
+    def settle_whole(self, columns: Columns) -> Meaning:
+        """Choose the reading of a table that is all in memory."""
+        meaning = self.settle(survey(columns))
+        return replace(meaning, notes=(*columns.table.notes, *meaning.notes))
+
     def build(self, columns: Columns, meaning: Meaning) -> Scored:
         """Validate rows under the settled reading."""
         return build(
@@ -149,7 +154,7 @@ class Plan:
         del table
         mixing = check_forecasters(columns.table, self.layout, self.cohorts if mixed else ())
         repeats = self.truth and not mixing and count_repeats(columns.table, self.layout)
-        meaning = with_mixing(self.settle(survey(columns)), mixing)
+        meaning = with_mixing(self.settle_whole(columns), mixing)
         if repeats:
             meaning = replace(meaning, notes=(*meaning.notes, repeats_note(repeats)))
         return self.build(columns, meaning)

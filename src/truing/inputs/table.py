@@ -29,8 +29,8 @@ class Table(Header):
     rows: Ints
     """Row numbers as a spreadsheet shows them, or from 1 where the source has no header row."""
     locale: str | None = None
-    decimal: str | None = None
-    separator: str | None = None
+    notes: tuple[str, ...] = ()
+    """What reading did that a user should know."""
 
     @classmethod
     def load(
@@ -44,6 +44,7 @@ class Table(Header):
     ) -> Self:
         """Read the rows of some columns, or of all."""
         frame = opened.collect(opened.columns if columns is None else columns, repeating, numeric)
+        notes = opened.short_rows(frame)
         rows = frame.drop_in_place(ROW).to_numpy()
         return cls(
             name=opened.name,
@@ -53,6 +54,7 @@ class Table(Header):
             locale=locale,
             decimal=opened.decimal,
             separator=opened.separator,
+            notes=notes,
         )
 
     def __len__(self) -> int:

@@ -11,11 +11,13 @@ import polars as pl
 from truing.errors import InputError, LimitError
 from truing.files import PathLike, replacing
 from truing.inputs.cells import FORMULA, as_json, widen
-from truing.inputs.table import Table
+from truing.inputs.headers import Header, column_names
 
 FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx")
 _ALIASES = {"": ".csv", ".txt": ".csv", ".pq": ".parquet", ".ndjson": ".jsonl"}
 _PIECE = 100_000
+_NUMBER = r"^ *[-+] ?\p{Sc}? ?[0-9.,'’\s]*(?:[0-9][eE][-+]?[0-9]+)? ?[%\p{Sc}]? *$"
+"""A signed number as people write it, in which there is nothing to run."""
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
 
 
@@ -31,13 +33,12 @@ def write_table(
     table: pl.DataFrame | Iterable[pl.DataFrame],
     path: PathLike,
     *,
-    guard: bool = True,
-    like: Table | None = None,
+    like: Header | None = None,
 ) -> int:
     """Write a frame, or one or more batches of one, and give the number of rows.
 
-    The suffix chooses the format, and ``-`` is CSV on standard output. With `guard`, text in CSV
-    that a spreadsheet would run gets a leading apostrophe, which reading takes off again.
+    The suffix chooses the format, and ``-`` is CSV on standard output. Text in CSV that a
+    spreadsheet would run gets a leading apostrophe, which reading takes off again.
     CSV has the separator and decimal mark of the table that it is `like`.
     """
     chosen, rows = table_format(path), 0
@@ -49,7 +50,7 @@ def write_table(
             yield batch
 
     if path == "-":
-        for text in _as_text(batches(), chosen, guard, like):
+        for text in _as_text(batches(), chosen, like):
             sys.stdout.buffer.write(text)
         sys.stdout.buffer.flush()
         return rows
@@ -60,7 +61,7 @@ def write_table(
             _write_workbook(batches(), scratch)
         else:
             with scratch.open("wb") as file:
-                file.writelines(_as_text(batches(), chosen, guard, like))
+                file.writelines(_as_text(batches(), chosen, like))
     return rows
 
 
@@ -69,18 +70,19 @@ def _flat(batch: pl.DataFrame) -> pl.DataFrame:
     return batch.with_columns(as_json(c) for c in batch if c.dtype.is_nested() or c.dtype in odd)
 
 
-def _guarded(cells: pl.Series) -> pl.Series:
-    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return cells
-    text = cells.cast(pl.String)
-    runs = text.str.contains(rf"^\s*{FORMULA}") & ~text.str.contains(
-        r"^[-+]?[0-9.,]*(e[-+]?\d+)?%?$"
-    )
-    return pl.select(pl.when(runs).then("'" + text).otherwise(text)).to_series().alias(cells.name)
+def _guarded(batch: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before each cell and header that a spreadsheet would run."""
+    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    runs = text.str.contains(f"^{FORMULA}")
+    guarded = pl.when(runs & ~text.str.contains(_NUMBER)).then("'" + text).otherwise(text)
+    if any(column.any() for column in batch.select(runs)):
+        batch = batch.with_columns(guarded.name.keep())
+    names = pl.DataFrame([batch.columns]).select(guarded).to_series().to_list()
+    return batch.rename(dict(zip(batch.columns, column_names(names), strict=True)))
 
 
 def _as_text(
-    batches: Iterator[pl.DataFrame], chosen: str, guard: bool, like: Table | None
+    batches: Iterator[pl.DataFrame], chosen: str, like: Header | None
 ) -> Iterator[memoryview]:
     """Give CSV or JSON Lines in pieces, for Python to write: its errors say what went wrong."""
     separator = ";" if like and like.separator == ";" and len(like.columns) > 1 else ","
@@ -90,11 +92,7 @@ def _as_text(
         if chosen == ".jsonl":
             piece.write_ndjson(buffer)
         else:
-            flat = _flat(piece)
-            if guard:
-                flat = flat.with_columns(map(_guarded, flat))
-                flat.columns = _guarded(pl.Series(flat.columns)).to_list()
-            flat.write_csv(
+            _guarded(_flat(piece)).write_csv(
                 buffer,
                 separator="\t" if chosen == ".tsv" else separator,
                 decimal_comma=like is not None and like.decimal == ",",
@@ -104,19 +102,21 @@ def _as_text(
 
 
 def _write_parquet(batches: Iterator[pl.DataFrame], path: Path) -> None:
-    """Polars cannot append to Parquet, so several batches are spilled and then joined."""
-    from tempfile import TemporaryDirectory
+    """Polars cannot append to Parquet, so it pulls the batches through one query."""
+    from polars.io.plugins import register_io_source
 
-    first, second = next(batches), next(batches, None)
-    if second is None:
-        first.write_parquet(path)
-        return
-    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        parts = []
-        for number, batch in enumerate(chain([first, second], batches)):
-            parts.append(Path(folder, f"{number}.parquet"))
-            batch.write_parquet(parts[-1], compression="lz4")
-        pl.scan_parquet(parts, glob=False).sink_parquet(path)
+    first, failures = next(batches), []
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        try:
+            yield from chain([first], batches)
+        except Exception as error:  # Polars would wrap it in one of its own.
+            failures.append(error)
+
+    query = register_io_source(source, schema=first.schema)
+    query.sink_parquet(path, compression="snappy")
+    if failures:
+        raise failures[0]
 
 
 def _write_workbook(batches: Iterator[pl.DataFrame], path: Path) -> None:

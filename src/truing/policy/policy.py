@@ -57,6 +57,10 @@ class Outcomes:
     calibrated: Floats
     threshold: Floats
 
+    def take(self, rows: slice) -> Outcomes:
+        """Keep some rows."""
+        return Outcomes(*(column[rows] for column in vars(self).values()))
+
 
 class AmountBand(Record, frozen=True, kw_only=True):
     """Amounts from `lower` up to but excluding `upper`, where the policy's calibration was off.

@@ -7,9 +7,10 @@ import unicodedata
 from datetime import date
 from decimal import Decimal
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from truing.errors import InputError, did_you_mean
+from truing.policy.currencies import currencies_named
 from truing.policy.question import Question, label_key
 
 if TYPE_CHECKING:
@@ -91,13 +92,10 @@ def resolve_label(question: Question, answer: object) -> str:
 
 
 def value_key(question: Question, text: object) -> str:
-    """Give a form that is equal for two answers exactly when they mean the same.
+    """Give a form that two answers share if they mean the same. `same_value` says if they do.
 
     A value that cannot be read as its field's type, or only by guessing, is compared as text.
-
-    >>> money = Question(kind="field", field_type="money")
-    >>> value_key(money, "R 1 250,00") == value_key(money, "1250.00")
-    True
+    An amount's form leaves out its currency, which either answer may omit.
     """
     if question.kind != "field":
         position = find_label(question, text)
@@ -105,13 +103,30 @@ def value_key(question: Question, text: object) -> str:
     key = text_key(text)
     if question.field_type == "identifier":
         return key.replace(" ", "")
-    if question.field_type == "money" and (amount := parse_money(key, question.locale)) is not None:
-        return f"\0{amount.as_integer_ratio()}"
+    if question.field_type == "money" and (money := parse_money(key, question.locale)):
+        return f"\0{money.amount.as_integer_ratio()}"
     if question.field_type == "date":
         days = read_dates(key, question.locale)
         if len(days) == 1:
             return f"\0{days[0]}"
     return key
+
+
+def same_value(question: Question, first: object, second: object) -> bool:
+    """Say whether two answers mean the same.
+
+    >>> money = Question(kind="field", field_type="money")
+    >>> [same_value(money, "$1 250,00", each) for each in ("1250.00", "1250 USD", "€1250")]
+    [True, True, False]
+    """
+    if value_key(question, first) != value_key(question, second):
+        return False
+    if question.kind != "field" or question.field_type != "money":
+        return True
+    one, other = (parse_money(text_key(each), question.locale) for each in (first, second))
+    if not (one and other and one.currencies and other.currencies):
+        return True
+    return not one.currencies.isdisjoint(other.currencies)
 
 
 @cache
@@ -139,17 +154,27 @@ def number_pattern(mark: str) -> str:
     )
 
 
-def parse_money(text: str, locale: str | None = None) -> Decimal | None:
-    """Read an amount, whatever its currency. ``1,250`` needs a locale; ``1,250.00`` does not."""
+class Money(NamedTuple):
+    """An amount, and the currencies that it could be in: none if it names none."""
+
+    amount: Decimal
+    currencies: frozenset[str] = frozenset()
+
+
+@lru_cache(maxsize=16)
+def parse_money(text: str, locale: str | None = None) -> Money | None:
+    """Read an amount from its `text_key`. ``1,250`` needs a locale; ``1,250.00`` does not."""
     if _EXPONENT.fullmatch(text):
-        return Decimal(text)
+        return Money(Decimal(text))
     parts = _MONEY.fullmatch(text.replace("−", "-")) if len(text) <= 60 else None
     if not parts:
         return None
     around = f"{parts['before']} {parts['after']}".replace(",-", "").replace(".-", "")
     # A letter beside the digits may be a misread digit or a multiplier, and not a currency.
     words = re.sub(r"[-+()]", " ", around).split()
-    if len(words) > 2 or not all(map(_is_currency, words)):
+    named = [currencies_named(word) for word in words if word.strip(".")]
+    currencies = frozenset.intersection(*named) if named else frozenset()
+    if len(words) > 2 or (named and not currencies):
         return None
     digits = parts["digits"]
     marks = [mark for mark in ".," if re.fullmatch(number_pattern(mark), digits)]
@@ -159,17 +184,7 @@ def parse_money(text: str, locale: str | None = None) -> Decimal | None:
     if len(amounts) != 1:
         return None
     negative = "-" in around or ("(" in around and ")" in around)
-    return amounts.pop().copy_negate() if negative else amounts.pop()
-
-
-@lru_cache(maxsize=1024)
-def _is_currency(word: str) -> bool:
-    letters = "".join(c for c in word if unicodedata.category(c) != "Sc").rstrip(".")
-    if not letters or (letters != word.rstrip(".") and letters.isalpha() and len(letters) <= 3):
-        return True
-    if letters in {"r", "rm", "rs", "rp", "kr", "fr", "zł", "kč", "ft", "lei", "ksh", "元", "円"}:
-        return True
-    return letters.upper() in check_locale("en").currencies
+    return Money(amounts.pop().copy_negate() if negative else amounts.pop(), currencies)
 
 
 @cache

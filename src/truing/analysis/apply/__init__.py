@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, overload
 
 import polars as pl
 
-from truing.analysis.apply.rows import ADDED, Job, renamed, with_outcomes, write_batches
+from truing.analysis.apply.rows import (
+    ADDED,
+    Job,
+    renamed,
+    with_outcomes,
+    write_batches,
+    write_pieces,
+)
 from truing.analysis.partitions import Progress, Runner, batches, settle_batches
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.build import clipped_note
+from truing.inputs.columns import Columns
 from truing.inputs.meaning import Meaning
 from truing.inputs.outputs import check_output, is_folder
 from truing.inputs.read import Plan, open_scores
 from truing.inputs.reading import Reading, Source
-from truing.inputs.survey import survey
+from truing.inputs.scored import Scored
 from truing.inputs.table import Table
-from truing.inputs.write import write_table
 from truing.policy.policy import Policy
 from truing.policy.question import label_key
 from truing.result import Result
@@ -86,23 +93,29 @@ def apply(
         opened, options, question=policy.question, cohorts=policy.cohorts, needs=needs, truth=False
     )
     runner = Runner(scheduler, progress)
-    every = [] if output is None else batches(source, opened, scheduler)
-    if output is not None and (len(every) > 1 or scheduler or is_folder(output, source)):
+    if output is None:
+        columns = plan.select(Table.load(opened, locale=plan.reading.locale), whole=True)
+        scored = _checked(policy, plan, columns)[1]
+        frame, _ = with_outcomes(columns.table.frame, scored, policy.decide_all(scored))
+        return _like(source, columns.table, frame)
+    every = batches(source, opened, scheduler)
+    if len(every) > 1 or scheduler or is_folder(output, source):
         if not every:
             raise InputError(f"Only Parquet is written to a folder. Name a file in {output}.")
         meaning, _, every = settle_batches(plan, every, runner)
         check_model(policy, plan.name, meaning.models)
         counts = write_batches(Job(policy, plan, meaning), every, runner, output, source)
     else:
-        columns = plan.select(Table.load(opened, locale=plan.reading.locale), whole=True)
-        meaning = plan.settle(survey(columns))
-        check_model(policy, plan.name, meaning.models)
-        scored = plan.build(columns, meaning)
-        frame, counts = with_outcomes(columns.table.frame, scored, policy.decide_all(scored))
-        if output is None:
-            return _like(source, columns.table, frame)
-        write_table(frame, output, guard=False, like=columns.table)
+        plan = replace(plan, layout=replace(plan.layout, id=None))
+        meaning, scored = _checked(policy, plan, plan.select(plan.load(opened), whole=True))
+        counts = write_pieces(policy, opened, scored, output, progress)
     return _applied(policy, meaning, plan.name, opened.columns, output, counts)
+
+
+def _checked(policy: Policy, plan: Plan, columns: Columns) -> tuple[Meaning, Scored]:
+    meaning = plan.settle_whole(columns)
+    check_model(policy, plan.name, meaning.models)
+    return meaning, plan.build(columns, meaning)
 
 
 def check_model(policy: Policy, name: str, models: Sequence[str]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from truing.analysis.partitions import Batch, Runner
+from truing.analysis.partitions import Batch, Progress, Runner
 from truing.files import PathLike
 from truing.inputs.cells import as_series
 from truing.inputs.meaning import Meaning
+from truing.inputs.opened import Opened
 from truing.inputs.outputs import is_folder, part_path, staging
 from truing.inputs.read import Plan
 from truing.inputs.reading import Source
@@ -126,6 +127,28 @@ def _tasks(job: Job, every: Sequence[Batch], runner: Runner) -> list[_Task]:
     return [_Task(batch, number, reviewed[number]) for number, batch in enumerate(every)]
 
 
+def write_pieces(
+    policy: Policy, opened: Opened, scored: Scored, output: PathLike, progress: Progress | None
+) -> Ints:
+    """Write `scored` rows beside their other columns, which are read a piece at a time."""
+    assert scored.rows is not None
+    counts, whole = [], policy.decide_all(scored) if policy.needs_whole_days else None
+
+    def frames(rows: Ints) -> Iterator[pl.DataFrame]:
+        for at, frame in opened.pieces(rows):
+            piece = replace(scored.take(at), clipped=0 if counts else scored.clipped)
+            outcomes = whole.take(at) if whole else policy.decide_all(piece)
+            decided, count = with_outcomes(frame, piece, outcomes)
+            counts.append(count)
+            yield decided
+            if progress:
+                progress(at.stop, len(rows))
+
+    write_table(frames(scored.rows), output, like=opened)
+    total: Ints = np.sum(counts, axis=0)
+    return total
+
+
 def write_batches(
     job: Job, every: Sequence[Batch], runner: Runner, output: PathLike, source: Source
 ) -> Ints:
@@ -141,6 +164,6 @@ def write_batches(
         with staging(output, len(tasks), as_folder=is_folder(output, source)) as folder:
             counts += runner.map(partial(job.write, folder), tasks)
     else:
-        write_table(frames(), output, guard=False)
+        write_table(frames(), output)
     total: Ints = np.sum(counts, axis=0)
     return total

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from truing.errors import InputError
+from truing.inputs.answers import same_values
 from truing.inputs.cells import Texts, as_text
 from truing.inputs.scored import Scored, texts
 from truing.policy.question import Question
 from truing.policy.scores import Coded
-from truing.policy.values import value_key
 from truing.stats.arrays import Bools, Ints
 
 
@@ -108,10 +108,8 @@ def same_answers(question: Question, first: Coded, second: Coded) -> Bools:
     left, right = (as_text(cells_of(column, at)).fill_null("") for column in (first, second))
     equal = (left == right).to_numpy(writable=True)
     unlike = np.flatnonzero(~equal)
-    left, right = left.gather(unlike), right.gather(unlike)
-    keys = {text: value_key(question, text) for text in pl.concat([left, right]).unique()}
-    if keys:
-        equal[unlike] = (left.replace_strict(keys) == right.replace_strict(keys)).to_numpy()
+    if len(unlike):
+        equal[unlike] = same_values(question, left.gather(unlike), right.gather(unlike))
     same[at] = equal
     return same
 

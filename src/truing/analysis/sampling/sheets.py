@@ -22,7 +22,7 @@ from truing.inputs.survey import RESERVED
 from truing.inputs.table import Table, read_table
 from truing.inputs.write import write_table
 from truing.policy.question import Question
-from truing.policy.values import find_label, text_key, value_key
+from truing.policy.values import find_label, same_value, text_key, value_key
 
 ANSWERS = "answers.txt"
 _SAVED_AS = (".csv", ".xlsx", ".tsv", ".txt", ".xls", ".xlsm", ".ods")
@@ -107,11 +107,15 @@ class Sheet:
             for row, at, label in self._filled(table, column):
                 if problem := self._problem(label):
                     table.fail(row, column, problem)
-                if (earlier := labels[at]) is not None and self.key(earlier) != self.key(label):
+                if (earlier := labels[at]) is not None and not self._agree(earlier, label):
                     problem = f"another row or copy has {earlier[:60]!r} for the same ticket"
                     table.fail(row, column, f"{problem}. Make them agree")
                 labels[at] = earlier or label
         return labels
+
+    def _agree(self, first: str, second: str) -> bool:
+        unsettled = self.key(first) is self.key(second) is None
+        return unsettled or same_value(self.question, first, second)
 
     def _filled(self, table: Table, column: str) -> Iterator[tuple[int, int, str]]:
         """Give the row, the ticket's place and the label, wherever there is a label."""
@@ -179,6 +183,6 @@ class Sheet:
         if not scored.answers_known:
             answers = [answer and "right" for answer in answers]
         return [
-            None if key is None or answer is None else key == value_key(self.question, answer)
-            for key, answer in zip(map(self.key, labels), answers, strict=True)
+            same_value(self.question, label, answer) if answer and self.key(label) else None
+            for label, answer in zip(labels, answers, strict=True)
         ]
