@@ -66,7 +66,7 @@ def table(name):
     )
 
 
-def simulator(name, max_error, per_day, people, *, frozen=None, **stream):
+def simulator(name, max_error, per_day, people, *, frozen=None, seed=None, **stream):
     question = {"kind": "choice", "labels": votes().columns, "max_error": max_error}
     if frozen is not None:
         question |= {"model": "simulated", "threshold": frozen}
@@ -76,7 +76,9 @@ def simulator(name, max_error, per_day, people, *, frozen=None, **stream):
         votes=votes() if name in CIFAR else None,
         **stream,
     )
-    return Simulator({"questions": {QUESTION: question}}, [traffic], people, seed=next(_SEEDS))
+    return Simulator(
+        {"questions": {QUESTION: question}}, [traffic], people, seed=seed or next(_SEEDS)
+    )
 
 
 def history(run):
@@ -220,7 +222,7 @@ def at_tolerance(runs, many):
         yield both(f"The same, {people(fallible)}", rate, api[fallible], rules[fallible])
 
 
-def _course(population, run, incident):
+def course(population, run, incident):
     """Give the days to the stop, whether it held, and the days to recover after the incident."""
     end, shares = incident.start + incident.days, [population.truth(t)[0] for t in run.thresholds]
     stop = next((day for day in run.breaches if incident.start <= day < end), np.inf)
@@ -240,16 +242,16 @@ def _incident_run(name, per_day, fallible, start):
             with run.ledger.batch():
                 [(batch, _)] = run.decide()
                 run.work()
-                run.check()
+            run.check()
             frozen += int(
                 ((batch.table["confidence"] >= threshold).to_numpy() & ~batch.right).sum()
             )
         errors = sum(day.errors for day in run.days[QUESTION][start:])
         while run.day < start + INCIDENT_DAYS + 120:
             run.run(5)
-            if _course(population, history(run), incident)[2] < np.inf:
+            if course(population, history(run), incident)[2] < np.inf:
                 break
-        return *_course(population, history(run), incident), errors, frozen
+        return *course(population, history(run), incident), errors, frozen
 
 
 def incidents(per_day, start, runs, each, limit):
@@ -265,7 +267,7 @@ def incidents(per_day, start, runs, each, limit):
             )
             run = year(real(name), 0.05, per_day, team(fallible), next(_SEEDS), incident=incident)
             if run.thresholds[180] is not None:
-                found = _course(real(name), run, incident)
+                found = course(real(name), run, incident)
                 (courses if incident.days == INCIDENT_DAYS else lasting).append(found)
         rules[fallible] = np.array(courses)
     where = f"Incident at {per_day:,} a day"

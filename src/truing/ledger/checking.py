@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from truing.ledger.requests import signed
 from truing.ledger.upkeep import Upkeep
+from truing.store.summaries import summarise
 from truing.store.times import to_time
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ class Checking(Upkeep):
 
         alarm = self.alarm(alarm_id)
         meanwhile = Meanwhile.of(alarm)
-        self.summarise()
+        self.database.write(summarise)
         with self.database.read() as tx:
             return meanwhile.items(tx, alarm.question)
 

@@ -86,7 +86,7 @@ class Simulator:
             self.decide()
             if work:
                 self.work()
-            return self.check(approve=approve)
+        return self.check(approve=approve)
 
     def _at(self, hour: int) -> None:
         self.now = self.start + timedelta(days=self.day, hours=hour)
@@ -183,6 +183,7 @@ class Simulator:
         """End a day: check the loop, and approve whatever it proposes."""
         self._at(18)
         check, number = self.ledger.check(), self.day + 1
+        found: list[tuple[str, str, str]]
         found = [(each.question, each.kind, each.message) for each in check.alarms if each.new]
         for proposal in check.proposals if approve else ():
             # Approving one may have overtaken another.

@@ -10,6 +10,7 @@ from truing.analysis import examples
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.files import PathLike
 from truing.inputs.read import Reading, Source, read_scored
+from truing.inputs.table import read_table
 from truing.ledger.simulation import Simulator
 from truing.ledger.simulation_people import Team
 from truing.ledger.simulation_results import Simulation
@@ -64,6 +65,8 @@ def simulate(
             raise InputError("A scenario brings its own settings. Give a file to try yours on.")
         settings, stream, team = _scenario(str(scenario), max_error, per_day, team)
     else:
+        if isinstance(source, str) and source == "-":  # it can be read only once
+            source = read_table(source, encoding=reading.get("encoding")).frame
         settings = settings or _settings_for(source, question or "question", max_error, reading)
         stream, team = _replay(source, settings, question, per_day, reading, team)
     stream = replace(stream, incidents=[*stream.incidents, *incidents])
@@ -82,7 +85,8 @@ def _settings_for(
     if max_error is None:
         raise InputError("There is nothing to simulate. Give a truing.toml, or a max_error.")
     asked = read_scored(source, Reading.of(**reading)).question
-    stated = {"kind": asked.kind, "labels": asked.labels, "max_error": _stated(max_error)}
+    stated: dict[str, Any] = {"kind": asked.kind, "labels": asked.labels}
+    stated["max_error"] = _stated(max_error)
     if asked.kind == "field":
         stated |= {"field_type": asked.field_type, "locale": asked.locale}
     return {"questions": {name: stated}}

@@ -112,7 +112,8 @@ class _Sheet:
     def others(self, answers: Texts, rng: np.random.Generator) -> Texts:
         """Give a different answer for each of `answers`."""
         picks = rng.integers(len(self.answers), size=len(answers))
-        return self.answers[(picks + (self.answers[picks] == answers)) % len(self.answers)]
+        picks[self.answers[picks] == answers] -= 1
+        return self.answers[picks]
 
 
 def _texts(column: Coded) -> Texts:
@@ -153,12 +154,13 @@ class Traffic:
         self, stream: Stream, questions: Mapping[str, Question], rng: np.random.Generator
     ) -> None:
         self.stream, self._rng = stream, rng
+        versions: list[Stream | ModelChange] = [stream, *stream.changes]
         self._sheets = {
             version.model: {
                 name: _Sheet(source, questions[name], stream, first=not at)
                 for at, (name, source) in enumerate(version.questions.items())
             }
-            for version in (stream, *stream.changes)
+            for version in versions
         }
         self._eligible, self._chances = self._labelled_rows()
         self._days: list[tuple[Ints, dict[str, _Known]]] = []

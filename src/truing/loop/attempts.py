@@ -44,14 +44,14 @@ def attempt(subject: Subject, scope: Scope, changed: int) -> None:
     within = np.flatnonzero(audits.places(tolerance) == scope.place)
 
     def aim(older: Ints) -> float:
-        scored = audits.scored(within[older], tolerance.cohort)
+        scored = subject.scored(audits, within[older])
         tested = MARGIN * watch.max_error
         return surest_start(_candidates(subject, scored), scored.correct != 1, tested)
 
     if found := watch.period.advance(audits.draws.take(within), turn.now, aim):
         tried, rows = found
         if len(rows):
-            _certify(subject, scope, tried, audits, audits.scored(within[rows], tolerance.cohort))
+            _certify(subject, scope, tried, audits, subject.scored(audits, within[rows]))
 
 
 def _candidates(subject: Subject, scored: Scored) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -101,7 +101,17 @@ class Audits:
         values = [msgspec.json.decode(each).get(label_key(name)) for each in stored.names]
         return _coded([*values, None], {})[stored.codes]
 
-    def scored(self, rows: Bools | Ints, cohort: str | None = None) -> Scored:
+    def _vectors(self, rows: Bools | Ints) -> Floats:
+        """Give probability vectors, with NaN in the rows that lack one."""
+        stored, labels = self.texts("probabilities")[rows], len(self.question.labels)
+        present = np.array([len(each or b"") == 8 * labels for each in stored], dtype=bool)
+        vectors = np.full((len(stored), labels), np.nan)
+        vectors[present] = np.frombuffer(b"".join(stored[present]), "<f8").reshape(-1, labels)
+        return vectors
+
+    def scored(
+        self, rows: Bools | Ints, cohorts: Iterable[str] = (), *, vectors: bool = False
+    ) -> Scored:
         """Give some of the audits as a labelled table. Those not resolved are pending."""
         question, state = self.question, self._state[rows]
         answers, labels = self.texts("predicted")[rows], self.texts("label")[rows]
@@ -117,8 +127,8 @@ class Audits:
             question=question,
             score=self.numbers("score")[rows],
             predicted=Coded(predicted.codes, expected.names),
-            probabilities=_vectors(self.texts("probabilities")[rows], len(question.labels)),
-            cohorts={cohort: self._cohort(cohort)[rows]} if cohort else {},
+            probabilities=self._vectors(rows) if vectors else None,
+            cohorts={name: self._cohort(name)[rows] for name in cohorts},
             amount=self.numbers("amount")[rows],
             expected=expected,
             correct=correct,
@@ -132,14 +142,3 @@ def _coded(values: Sequence[str | None], names: dict[str, int]) -> Coded:
     """Code text, adding to `names` what they lack."""
     codes = [-1 if value is None else names.setdefault(value, len(names)) for value in values]
     return Coded(np.array(codes, dtype=np.int32), list(names))
-
-
-def _vectors(stored: Sequence[bytes | None], labels: int) -> Floats | None:
-    """Give probability vectors, with NaN in the rows that lack one."""
-    present = [bool(each) and len(each or b"") == 8 * labels for each in stored]
-    if not any(present):
-        return None
-    vectors = np.full((len(stored), labels), np.nan)
-    joined = b"".join(each for each, kept in zip(stored, present, strict=True) if each and kept)
-    vectors[present] = np.frombuffer(joined, "<f8").reshape(-1, labels)
-    return vectors

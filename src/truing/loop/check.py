@@ -21,7 +21,7 @@ from truing.loop.recheck import recheck
 from truing.loop.refits import refit
 from truing.loop.results import Action, Check
 from truing.loop.signals import watch_traffic
-from truing.loop.subject import Subject, subjects
+from truing.loop.subject import subjects
 from truing.loop.turn import Turn
 from truing.loop.watching import enforce_stops, stop_if_unaudited, watch
 from truing.review.queue import queue_status, sweep
@@ -39,7 +39,7 @@ Progress = Callable[[int, int], None]
 
 def check(database: Database, now: int, progress: Progress | None = None) -> Check:
     """Give every question its turn, send what is due, and seal what is new."""
-    runner, actions = secrets.token_hex(8), list[Action]()
+    runner, actions, failures = secrets.token_hex(8), list[Action](), list[Exception]()
     if not database.write(_begin, runner, now):
         with database.read() as tx:
             return replace(_outcome(tx, now, NEVER), busy=True)
@@ -48,7 +48,12 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
             names, news = steering(tx).names(tx), News(tx)
             last_alarm = tx.value("SELECT max(id) FROM alarms") or 0
         for done, name in enumerate(names):
-            actions += take_turn(database, name, now, lambda turn: examine(turn, news)).actions
+            try:
+                actions += take_turn(database, name, now, lambda turn: examine(turn, news)).actions
+            except StorageError:
+                raise
+            except Exception as error:  # the other questions must still be watched
+                failures.append(error)
             if progress:
                 progress(done + 1, len(names))
         delivered, undelivered = deliver(database, now)
@@ -58,7 +63,9 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
         with suppress(StorageError):  # the lease then runs out by itself
             database.write(_end, runner, None, None)
         raise
-    database.write(_end, runner, now, seal)
+    database.write(_end, runner, None if failures else now, seal)
+    if failures:
+        raise failures[0]
     with database.read() as tx:
         outcome = _outcome(tx, now, last_alarm)
     return replace(outcome, actions=tuple(actions), delivered=delivered, undelivered=undelivered)
@@ -107,15 +114,15 @@ def take_turn(database: Database, question: str, now: int, work: Callable[[Turn]
     """Do `work` on a question and commit it. If someone gets in between, do it again alone."""
     with database.read() as tx:
         work(turn := Turn(tx, question, now))
-    if not database.write(turn.commit):
+    if not turn.is_idle and not database.write(turn.commit):
         with database.transaction() as tx:
             work(turn := Turn(tx, question, now))
             turn.commit(tx)
     return turn
 
 
-def examine(turn: Turn, news: News) -> list[Subject]:
-    """Apply all of the loop's rules to one question, and give its forecasters."""
+def examine(turn: Turn, news: News) -> None:
+    """Apply all of the loop's rules to one question."""
     changes, queue = news.take_in(turn), queue_status(turn.tx, turn.name)
     unanswered = turn.tx.value(
         "SELECT min(time) FROM audits WHERE question = ? AND time > ?",
@@ -137,5 +144,4 @@ def examine(turn: Turn, news: News) -> list[Subject]:
     recheck(turn, forecasters)
     watch_queue(turn, queue)
     watch_reviewers(turn)
-    turn.watchlist.checked = turn.now
-    return forecasters
+    turn.watchlist.day = turn.today

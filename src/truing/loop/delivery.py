@@ -39,13 +39,13 @@ def deliver(database: Database, now: int) -> tuple[int, int]:
     return sent, len(rows) - finished
 
 
-def _notice(tx: Transaction, row: Any) -> tuple[str | None, dict[str, str]]:
-    """Give the address, unless the settings have dropped it, and what to say."""
+def _notice(tx: Transaction, row: Any) -> tuple[str | None, dict[str, Any]]:
+    """Give the address, unless it or the notice is no longer wanted, and what to say."""
     settings = steering(tx).settings.loop
     address = next(iter(settings.addresses(row.recipient)[row.position :]), None)
     if row.proposal_id:
         proposal = records.read_proposal(tx, row.proposal_id)
-        return address, {
+        return address if proposal.state == "open" else None, {
             "title": f"Truing: proposal {proposal.id} needs an owner",
             "body": f"{proposal.summary}\n\nDecide on the dashboard, or with `truing approve "
             f"{proposal.id}` or `truing decline {proposal.id}`.",
@@ -66,7 +66,7 @@ def _notice(tx: Transaction, row: Any) -> tuple[str | None, dict[str, str]]:
     }
 
 
-def _send(address: str | None, recipient: str, notice: dict[str, str]) -> bool:
+def _send(address: str | None, recipient: str, notice: dict[str, Any]) -> bool:
     import apprise
 
     sender = apprise.Apprise()

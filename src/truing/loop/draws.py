@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,8 @@ class Draws(NamedTuple):
 
     def take(self, rows: Bools | Ints | slice) -> Draws:
         """Keep some rows."""
-        return Draws(*(column[rows] for column in self))
+        columns: list[Any] = [column[rows] for column in self]
+        return Draws(*columns)
 
 
 def drawing_order(ids: Ints, time: Ints) -> Ints:

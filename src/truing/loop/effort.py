@@ -34,7 +34,7 @@ def set_effort(subject: Subject) -> None:
     if floors is None and not subject.scopes and not doubts:
         return
     turn.later(set_audit_floors, turn.name, subject.id, rates, turn.now)
-    for scope in subject.scopes or [None]:
+    for scope in subject.parts:
         name = scope.name if scope else "*"
         rate, causes = wanted[name]
         if rate != current.get(name, 0):

@@ -18,6 +18,7 @@ from truing.store.times import DAY, to_time
 
 _WEEK = 7 * DAY
 _FEWEST_PAIRS = 30
+_FEWEST_CLASSED = 5
 _LABELS_BETWEEN_LOOKS = 50
 
 
@@ -151,6 +152,8 @@ def _rising_classes(turn: Turn, end: int) -> None:
     routed = max((each.routing[1] * DAY for each in forecasts if each.routing), default=0)
     if routed > start:
         alike, reviewed_before = _class_counts(turn, routed, week)
+    if alike.total() < _FEWEST_CLASSED:  # as when the first rulings have yet to come
+        reviewed_before = 0
     for name, count in now.items():
         if turn.watchlist.fixes.get(name, 0) > end - 2 * _WEEK:
             continue

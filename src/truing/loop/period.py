@@ -36,7 +36,7 @@ def surest_start(confidence: Floats, wrong: Bools, max_error: float) -> float:
     """Give the threshold that some labels most clearly find within tolerance, or 1 if none is.
 
     A walk that starts there gets past errors among the very highest scores, which stated
-    confidences often have. The labels must not be those that it then tests.
+    confidences can have. The labels must not be those that it then tests.
 
     >>> confidence = np.repeat([1.0, 0.9, 0.5], [50, 500, 100])
     >>> surest_start(confidence, np.isin(np.arange(650), [*range(5), *range(600, 650)]), 0.05)

@@ -61,7 +61,7 @@ def _follow(subject: Subject, kind: AlarmKind, audits: Audits, day: int) -> None
     watch.track, watch.alarmed = Track(start=turn.now, after_id=turn.last_decision), turn.now
     subject.forecast.refit_from = crossing.onset
     since = to_datetime(crossing.onset)
-    _, lost, expected, _ = _measure(subject, kind, subject.audits(crossing.onset))
+    _, lost, expected, _ = _measure(subject, kind, subject.audits(crossing.onset, crossing.at + 1))
     found, foreseen = float(lost.sum()), float(expected.sum())
     finding = (
         f"errors in {len(lost):,} audited items automated since {since:%Y-%m-%d} cost "
@@ -90,7 +90,7 @@ def _measure(
     """
     chance = audits.numbers("calibrated")
     rows = audits.draws.opened & ~np.isnan(chance) & (audits.automated | (kind != "cost"))
-    scored, chance = audits.scored(rows), chance[rows]
+    scored, chance = subject.scored(audits, rows), chance[rows]
     if kind != "cost":
         surprising = scored.outcome == (chance < 0.5)
         return rows, surprising * 1.0, np.minimum(chance, 1 - chance), np.ones(len(chance))
@@ -108,10 +108,10 @@ def _coded(
     subject: Subject, scored: Scored, chance: Floats, answers: Sequence[str]
 ) -> tuple[Ints, Ints, Floats]:
     """Code each answer and each truth (-1 if it is unknown), and give the chance of every code."""
-    live, question, truth = subject.live, scored.question, scored.expected.codes
+    question, truth = scored.question, scored.expected.codes
     chances = np.stack([1 - chance, chance], axis=1)
-    if live.needs_vectors and scored.probabilities is not None:
-        chances = np.nan_to_num(live.calibration.apply(scored.probabilities))
+    if scored.probabilities is not None:
+        chances = np.nan_to_num(subject.live.calibration.apply(scored.probabilities))
     elif question.kind != "yes_no":  # all errors have one price, so 1 stands for the answer given
         return np.ones(len(chance), int), np.where(scored.correct == 0, 0, -1), chances
     positions = {label: at for at, label in enumerate(question.labels)}

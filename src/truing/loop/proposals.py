@@ -51,7 +51,7 @@ def later_errors(
     rows = (draws.time >= track.start) & draws.opened & (audits.places(tolerance) == scope.place)
     if not rows.any():
         return None
-    scored = audits.scored(rows, tolerance.cohort)
+    scored = subject.scored(audits, rows)
     accepted, eligible = scored.confidence >= limit.threshold, would_automate(subject.basis, scored)
     if eligible is not None:
         accepted &= eligible

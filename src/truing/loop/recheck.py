@@ -11,7 +11,7 @@ from truing.reports import words
 from truing.stats.intervals import Rate
 from truing.store.times import DAY, to_datetime, to_time
 
-_VERDICTS = {
+VERDICTS = {
     "shown": "which by itself shows the tolerance of {}",
     "consistent": "which is consistent with the tolerance of {}, but does not show it",
     "exceeded": "which is above the tolerance of {}",
@@ -34,18 +34,18 @@ def recheck(turn: Turn, subjects: list[Subject]) -> None:
         if not any(span[0] <= day * DAY < span[1] and each.automated for day, each in days.items()):
             continue
         audits = subject.audits(*span)
-        for scope in subject.scopes or [None]:
+        for scope in subject.parts:
             error = audited_error(audits, automated_rows(subject, scope, audits))
             max_error = scope and scope.watch.max_error
-            verdict = _verdict(error, max_error)
+            found = verdict(error, max_error)
             turn.record(
                 "recheck",
                 f"In {month}, the error rate among automated items of {subject.title(scope)} was "
-                f"{words.rate(error)}, {_VERDICTS[verdict].format(words.stated(max_error or 0))}.",
+                f"{words.rate(error)}, {VERDICTS[found].format(words.stated(max_error or 0))}.",
                 month=month,
                 error=error,
                 max_error=max_error,
-                verdict=verdict,
+                verdict=found,
                 threshold=scope and subject.threshold(scope),
                 rule=subject.live.rule,
                 version=turn.state.course(turn.tx, subject.id).version,
@@ -54,7 +54,8 @@ def recheck(turn: Turn, subjects: list[Subject]) -> None:
             )
 
 
-def _verdict(error: Rate, max_error: float | None) -> str:
+def verdict(error: Rate, max_error: float | None) -> str:
+    """Say how an audited error rate stands to its tolerance, as a key of `VERDICTS`."""
     if max_error is None:
         return "no_tolerance"
     if error.estimate is None:

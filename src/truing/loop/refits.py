@@ -66,11 +66,10 @@ def refit(subject: Subject) -> None:
     if (since := _labelled_since(subject)) is None:
         return
     audits = subject.audits(since)
-    scored = audits.scored(audits.draws.resolved)
+    scored = subject.scored(audits, audits.draws.resolved)
     usable = scored.labelled
-    if live.needs_vectors:
-        vectors = scored.probabilities
-        usable = usable & (False if vectors is None else ~np.isnan(vectors[:, 0]))
+    if scored.probabilities is not None:
+        usable = usable & ~np.isnan(scored.probabilities[:, 0])
     if usable.sum() < FEWEST_LABELS:
         return
     forecast.refitted, forecast.refit_from = turn.now, None

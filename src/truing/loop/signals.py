@@ -11,6 +11,7 @@ import numpy as np
 from truing.loop.results import AlarmKind
 from truing.loop.subject import Subject
 from truing.loop.traffic import Totals
+from truing.policy.question import Question
 from truing.reports import words
 from truing.stats.drift import MIN_SCORES, Drift, drift_in_bins, drift_in_histograms
 from truing.store.histograms import Histogram, read_histogram
@@ -32,6 +33,12 @@ def watch_traffic(subject: Subject) -> None:
     if not days or max(days) < turn.today - _NEW_FOR:
         return
     _new_forecaster(subject, min(days))
+    latest = turn.today, days[max(days)].decisions
+    if latest == subject.forecast.surveyed:
+        for kind in ("score_drift", "review_rate", "refusal_rate"):
+            turn.keep(kind, subject.id)
+        return
+    subject.forecast.surveyed = latest
     # The latest days are pooled until they hold enough scores for a shift to show.
     pooled = 0
     for first in reversed(days):
@@ -79,12 +86,13 @@ def _score_drift(subject: Subject, first_day: int, current: Days) -> None:
     if before.counts.sum() < MIN_SCORES:  # at low volume the reference takes longer to fill
         forecast.reference = start, max(end, current[0])
         return
-    found = _drift(subject, before, now)
+    found = histogram_drift(subject.turn.state.question, before, now)
     if not found.alarm:
         forecast.drifting = None
         return
     if forecast.drifting is None:
-        forecast.drifting, forecast.refit_from = turn.today, current[0] * DAY
+        forecast.reference, forecast.drifting = reference, turn.today
+        forecast.refit_from = current[0] * DAY
     if ("score_drift", str(subject.id)) in turn.open_alarms:
         turn.keep("score_drift", subject.id)
         return
@@ -106,11 +114,12 @@ def _histogram(subject: Subject, days: Days, *facet: str) -> Histogram:
     return read_histogram(subject.turn.tx, subject.turn.name, subject.id, *days, *facet)
 
 
-def _drift(subject: Subject, before: Histogram, now: Histogram) -> Drift:
+def histogram_drift(question: Question, before: Histogram, now: Histogram) -> Drift:
+    """Compare two stored histograms of a question's scores."""
     cells = np.union1d(before.score, now.score)
     counts = [np.bincount(cells.searchsorted(h.score), h.counts, len(cells)) for h in (before, now)]
     flagged = None
-    if subject.turn.state.question.kind == "yes_no":
+    if question.kind == "yes_no":
         flagged = int(counts[0][cells >= 0.5].sum()), int(counts[1][cells >= 0.5].sum())
     return drift_in_histograms(counts[0], counts[1], flagged=flagged)
 
@@ -142,8 +151,9 @@ def _cohort_moves(subject: Subject, reference: Days, current: Days) -> list[str]
                 move = f"went from {words.percent(old)} to {words.percent(new)} of the items"
                 found.append((new - old, f"{name} {move}"))
             elif min(count, before[value]) >= MIN_SCORES / 6:
-                own = _drift(
-                    subject, *(_histogram(subject, d, facet, value) for d in (reference, current))
+                own = histogram_drift(
+                    subject.turn.state.question,
+                    *(_histogram(subject, d, facet, value) for d in (reference, current)),
                 )
                 if own.alarm:
                     found.append(

@@ -102,6 +102,8 @@ class Forecast(msgspec.Struct, kw_only=True):
     """After an alarm, when the rise began: a refit on earlier labels would describe the past."""
     next_calibration: Calibration | None = None
     """A better map, which waits for the certificate to be shown under it."""
+    surveyed: tuple[int, int] = (0, 0)
+    """The day of the last look at its traffic, and its latest day's decisions then."""
     reference: tuple[int, int] | None = None
     """The first and last day of the scores that drift is measured against."""
     drifting: int | None = None
@@ -114,7 +116,8 @@ class Watchlist(msgspec.Struct, kw_only=True):
     """What is remembered of one question."""
 
     revision: int = 0
-    checked: int = 0
+    day: int = 0
+    """That of its last turn."""
     last_label: int = 0
     last_score: int = 0
     heard: int = -1
@@ -145,10 +148,15 @@ def decode_watchlist(body: str | None) -> Watchlist:
     return _DECODER.decode(body or "{}")
 
 
+def encode_watchlist(watchlist: Watchlist) -> str:
+    """Give the stored form."""
+    return msgspec.json.encode(watchlist).decode()
+
+
 def save_watchlist(tx: Transaction, question: str, watchlist: Watchlist) -> None:
     """Replace a question's watchlist."""
     tx.execute(
         """INSERT INTO watches (question, body) VALUES (?, ?)
         ON CONFLICT (question) DO UPDATE SET body = excluded.body""",
-        (question, msgspec.json.encode(watchlist).decode()),
+        (question, encode_watchlist(watchlist)),
     )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from truing.analysis.certification import MAX_SCOPES
+from truing.inputs.scored import Scored
 from truing.loop.audits import Audits
 from truing.loop.draws import NEVER
 from truing.loop.period import LENGTH, Period
@@ -20,6 +21,7 @@ from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, label_key
 from truing.policy.rules import PricedRule
 from truing.reports import words
+from truing.stats.arrays import Bools, Ints
 from truing.store.times import DAY
 
 
@@ -121,8 +123,8 @@ class Subject:
         stopped = next((w for name, w in old.items() if w.stopped and name not in names), None)
         volumes = [0.0] * (len(names) + 1)
         if tolerance.each:
-            for value, volume in self._volumes.items():
-                volumes[tolerance.place(value)] += volume
+            for seen, volume in self._volumes.items():
+                volumes[tolerance.place(seen)] += volume
         else:
             volumes[0] = turn.traffic.usual()[0]
         rest, scopes = old.get("*"), []
@@ -144,7 +146,9 @@ class Subject:
         track = Track(start=self.watched_from)
         if old and old.stopped:
             track = Track(start=turn.now, after_id=turn.last_decision)
-        return Watch(max_error=max_error, period=period, track=track, stopped=old and old.stopped)
+        return Watch(
+            max_error=max_error, period=period, track=track, stopped=old.stopped if old else None
+        )
 
     @property
     def watched_from(self) -> int:
@@ -162,6 +166,11 @@ class Subject:
         own = (each for each in limits if _same_scope(each.value, scope.value))
         return next((limit.threshold for limit in own), None)
 
+    @property
+    def parts(self) -> Sequence[Scope | None]:
+        """Its scopes, or without a tolerance None for all its items."""
+        return self.scopes or (None,)
+
     def automates(self, scope: Scope) -> bool:
         """Say whether anything in a scope can be automated now."""
         if scope.watch.stopped:
@@ -177,6 +186,10 @@ class Subject:
         """Read the audited items that it answered, drawn from `since` on."""
         turn, rescored = self.turn, self.forecast.rescored
         return Audits.read(turn.tx, turn.state.question, self.id, since, until, rescored=rescored)
+
+    def scored(self, audits: Audits, rows: Bools | Ints) -> Scored:
+        """Give some audits as a labelled table, with all that its policy needs to decide them."""
+        return audits.scored(rows, self.live.cohorts, vectors=self.live.needs_vectors)
 
     def key(self, scope: Scope) -> str:
         """Name the subject of a scope's alarms and proposals."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from truing.loop import records
 from truing.loop.results import Action, Alarm, AlarmKind, Proposal, ProposalState
-from truing.loop.state import decode_watchlist, save_watchlist, stored_watchlist
+from truing.loop.state import decode_watchlist, encode_watchlist, save_watchlist, stored_watchlist
 from truing.loop.traffic import Traffic
 from truing.store.audit_plan import AuditPlan
 from truing.store.events import add_event
@@ -33,7 +33,7 @@ class Turn:
         self.settings = self.state.settings
         self._stored = stored_watchlist(tx, question)
         self.watchlist = decode_watchlist(self._stored)
-        self.new_day = self.watchlist.checked // DAY != self.today
+        self.new_day = self.watchlist.day != self.today
         self.open_alarms = records.open_alarms(tx, question)
         self.proposals = records.undecided_proposals(tx, question)
         """Those that are waiting or open, by subject."""
@@ -90,6 +90,15 @@ class Turn:
         """Decide the proposal on a subject, if there is one."""
         if proposal := self.proposals.pop(subject, None):
             self.later(records.decide_proposal, proposal, state, self.now, by=by, reason=reason)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether there is nothing to commit."""
+        messages = [
+            {k: a.message for k, a in each.items()} for each in (self.open_alarms, self.alarms)
+        ]
+        unchanged = messages[0] == messages[1] and encode_watchlist(self.watchlist) == self._stored
+        return unchanged and not self._writes
 
     def commit(self, tx: Transaction) -> bool:
         """Make the writes, unless an owner or another check has acted since the turn began."""

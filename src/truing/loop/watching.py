@@ -14,7 +14,7 @@ from truing.loop.meanwhile import Meanwhile
 from truing.loop.period import LENGTH
 from truing.loop.state import StopReason
 from truing.loop.subject import Scope, Subject
-from truing.loop.track import Crossing
+from truing.loop.track import WARNING_LASTS, Crossing
 from truing.policy.certificate import Stop
 from truing.reports import words
 from truing.stats.arrays import Bools
@@ -57,7 +57,7 @@ def automated_rows(subject: Subject, scope: Scope | None, audits: Audits) -> Boo
     """Mark the audits of a scope's automated items."""
     if scope is None or subject.tolerance is None:
         return audits.automated
-    return audits.automated & (audits.places(subject.tolerance) == scope.place)
+    return np.asarray(audits.automated & (audits.places(subject.tolerance) == scope.place))
 
 
 def audited_error(audits: Audits, rows: Bools) -> Rate:
@@ -67,12 +67,13 @@ def audited_error(audits: Audits, rows: Bools) -> Rate:
     return error_rate(wrong, weights=1 / audits.inclusion[rows], pending=~resolved)
 
 
-def _seen(subject: Subject, scope: Scope, since: int) -> dict[str, Any]:
+def _seen(subject: Subject, scope: Scope, since: int, until: int) -> dict[str, Any]:
     """Count the audits behind an alarm. They were picked out for looking bad, so no interval."""
-    audits = subject.audits(since)
+    audits = subject.audits(since, until + 1)
     rows = automated_rows(subject, scope, audits) & audits.draws.resolved
     return {
         "since": to_datetime(since),
+        "until": to_datetime(until),
         "errors": int(audits.wrong[rows].sum()),
         "audited": int(rows.sum()),
         "max_error": scope.watch.max_error,
@@ -81,14 +82,14 @@ def _seen(subject: Subject, scope: Scope, since: int) -> dict[str, Any]:
 
 def _finding(seen: dict[str, Any]) -> str:
     return (
-        f"{seen['errors']:,} of {words.count(seen['audited'], 'audited item')} automated since "
-        f"{seen['since']:%Y-%m-%d} proved wrong, against a tolerance of "
-        f"{words.stated(seen['max_error'])}"
+        f"{seen['errors']:,} of {words.count(seen['audited'], 'audited item')} automated from "
+        f"{seen['since']:%Y-%m-%d} to {seen['until']:%Y-%m-%d} proved wrong, against a "
+        f"tolerance of {words.stated(seen['max_error'])}"
     )
 
 
 def _breach(subject: Subject, scope: Scope, crossing: Crossing) -> None:
-    turn, seen = subject.turn, _seen(subject, scope, crossing.onset)
+    turn, seen = subject.turn, _seen(subject, scope, crossing.onset, crossing.at)
     stop(subject, scope, "breach")
     turn.watchlist.labels_from = max(turn.watchlist.labels_from, crossing.onset)
     subject.forecast.refit_from = crossing.onset
@@ -125,7 +126,7 @@ def _warn(subject: Subject, scope: Scope) -> None:
         if ("warning", key) in turn.open_alarms:
             turn.keep("warning", key)
             return
-        seen = _seen(subject, scope, watch.track.onset())
+        seen = _seen(subject, scope, watch.track.onset(), watch.track.warned_until - WARNING_LASTS)
         turn.alarm(
             "warning",
             key,

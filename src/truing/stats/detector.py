@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truing.stats.arrays import Floats, Ints
+from truing.stats.arrays import Bools, Floats, Ints
 
 RISES = np.array([1.5, 2.0, 3.0, 5.0])
 """The multiples of the allowance that are bet on. The evidence is the mean over them."""
@@ -33,7 +33,7 @@ class Scan:
     """The value of the stakes at the end of each day, with a column for each of `RISES`."""
 
 
-def error_factors(wrong: Floats, weights: Floats, max_error: float) -> Floats:
+def error_factors(wrong: Bools, weights: Floats, max_error: float) -> Floats:
     """Give each label's factors for the claim that the weighted error rate is over `max_error`.
 
     The weights should average about 1. No label can lose more than half of a stake.
@@ -49,7 +49,8 @@ def loss_factors(loss: Floats, allowed: Floats) -> Floats:
     Losses are 0 or more, and scaled so that a typical mistake costs about 1.
     """
     bets = np.minimum(RISES - 1, 0.5 / np.maximum(allowed, 1e-12)[:, None])
-    return 1 + bets * (loss - allowed)[:, None]
+    factors: Floats = 1 + bets * (loss - allowed)[:, None]
+    return factors
 
 
 def scan(factors: Floats, day: Ints, days: int, stakes: Floats | None = None) -> Scan:
@@ -57,7 +58,7 @@ def scan(factors: Floats, day: Ints, days: int, stakes: Floats | None = None) ->
 
     `day` numbers each label's day from 0, and labels come in the order in which they were drawn.
 
-    >>> wrong = np.array([1.0] * 10)
+    >>> wrong = np.ones(10, dtype=bool)
     >>> path = scan(error_factors(wrong, np.ones(10), 0.02), np.zeros(10, dtype=int), 1)
     >>> int(np.argmax(path.evidence >= BREACH)) + 1
     7

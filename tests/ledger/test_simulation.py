@@ -1,0 +1,159 @@
+import json
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+
+import truing
+from benchmarks.evidence import loop as evidence
+from truing.analysis.examples import messages, receipts, refunds
+from truing.ledger.simulation import Simulator
+from truing.ledger.simulation_people import Person, Team
+from truing.ledger.simulation_scenarios import simulate
+from truing.ledger.simulation_traffic import Case, Incident, Stream
+from truing.review.task import Task
+
+FIELD = {"kind": "field", "field_type": "money", "model": "simulated", "threshold": 0.9}
+
+
+def test_a_run_is_repeatable_and_another_seed_is_another_run():
+    first, again, other = (
+        simulate(scenario="steady", days=3, per_day=80, seed=n) for n in (1, 1, 2)
+    )
+    assert first == again
+    assert first.questions != other.questions
+
+
+def test_errors_are_counted_against_the_truth_whatever_its_spelling():
+    table = receipts(2_000)
+    stream = Stream(
+        questions={"total": table, "tax": receipts(2_000, seed=9)},
+        per_day=1_500,
+        cohorts=["source"],
+    )
+    settings = {"questions": {"total": FIELD, "tax": FIELD}}
+    with Simulator(settings, [stream], Team.of(0, audits_only=True)) as simulator:
+        total, tax = simulator.run(2).questions
+        assert len(simulator.ledger.decisions("item-3000")) == 2
+    sure = table.filter(pl.col("confidence") >= 0.9)
+    truth = (sure["predicted"].str.replace_all("[$,]", "") != sure["expected"]).mean()
+    assert total.error.estimate == pytest.approx(truth, abs=0.012)
+    assert total.automation.lower < len(sure) / len(table) < total.automation.upper
+    assert total.audits == tax.audits
+
+
+def test_a_priced_answer_is_judged_and_not_the_raw_one():
+    prices = {"false_yes": 1, "false_no": 1e9}
+    question = {"kind": "yes_no", "labels": ["deny", "approve"], "model": "m", "prices": prices}
+    table = refunds(2_000)
+    [course] = simulate(
+        table, settings={"questions": {"q": question}}, per_day=3_000, days=1
+    ).questions
+    assert course.error.lower < (table["label"] == "deny").mean() < course.error.upper
+
+
+def test_a_weighted_sample_stands_for_its_traffic():
+    table = {
+        "expected": ["a", "b"],
+        "predicted": ["a", "a"],
+        "confidence": [0.9, 0.9],
+        "weight": [9, 1],
+    }
+    question = {"kind": "choice", "labels": ["a", "b"], "model": "m", "threshold": 0.5}
+    [course] = simulate(
+        table, settings={"questions": {"q": question}}, per_day=2_000, days=1
+    ).questions
+    assert course.error.lower < 0.1 < course.error.upper
+
+
+def test_the_stated_capacity_limits_the_work_and_raises_its_alarm():
+    labels = ["billing", "delivery", "fraud", "returns", "sales"]
+    question = {"kind": "choice", "labels": labels, "review": {"capacity_per_day": 50}}
+    found = simulate(messages(500), settings={"questions": {"q": question}}, per_day=100, days=2)
+    assert [day.tasks for day in found.questions[0].days] == [50, 50]
+    assert [each.kind for each in found.happenings] == ["queue_over_capacity"]
+
+
+def test_people_slip_and_are_fooled_as_often_as_stated():
+    person, rng = Person(name="simulated", slips=0.2, fooled=0.15), random.Random(1)
+    answers, stream = np.array(["a", "b", "c"], dtype=object), Stream(questions={}, per_day=1)
+
+    def shares(case):
+        given = [
+            person.reply(Task("t", "i", "q"), case, 0, rng, ruling=False).answer
+            for _ in range(4_000)
+        ]
+        return [given.count(answer) / 4_000 for answer in answers]
+
+    assert shares(Case("a", "a", True, answers, None, stream))[0] == pytest.approx(0.8, abs=0.02)
+    right, repeated, _ = shares(Case("a", "b", False, answers, None, stream))
+    assert right == pytest.approx(0.8, abs=0.02)
+    assert 0.14 < repeated < 0.2
+    voted = Case("a", "a", True, answers, np.array([0.5, 0.5, 1.0]), stream)
+    assert shares(voted) == pytest.approx([0.5, 0, 0.5], abs=0.03)
+
+
+def test_a_ledger_in_use_is_never_simulated_into(open_ledger, tmp_path):
+    open_ledger(tmp_path / "truing.db")
+    with pytest.raises(truing.InputError, match="needs a new ledger"):
+        Simulator({"questions": {"total": FIELD}}, [], location=tmp_path / "truing.db")
+
+
+def test_the_command_replays_a_file_and_draws_a_page(cli, examples, tmp_path):
+    words = (
+        "simulate",
+        examples / "messages.csv",
+        "--max-error",
+        "20%",
+        "--days",
+        9,
+        "--per-day",
+        200,
+    )
+    found = json.loads(
+        cli(
+            *words, "--incident", "6:4:90%", "--slips", 0, "--json", "--html", tmp_path / "run.html"
+        ).stdout
+    )
+    kinds = [each["kind"] for each in found["happenings"]]
+    assert kinds[0] == "approved" and "breach" in kinds
+    assert found["questions"][0]["first_automated"] == 2
+    assert "Automation rate" in (tmp_path / "run.html").read_text()
+
+
+def test_a_file_can_come_on_standard_input(cli, examples):
+    text = (examples / "refunds.csv").read_text()
+    words = "simulate", "-", "--max-error", "5%", "--days", 1, "--positive", "approve", "--json"
+    assert json.loads(cli(*words, input=text).stdout)["questions"][0]["audits"] == 300
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "Give a labelled file"),
+        ("--scenario incidnet", "Did you mean 'incident'"),
+        ("--scenario steady --incident 5:10", "first day"),
+        ("--scenario steady --per-day 0", "at least one item"),
+        ("--scenario steady --per-day 1000000", "at most 10,000,000"),
+        ("messages.csv", "nothing to simulate"),
+        ("new-messages.csv --max-error 2%", "label"),
+    ],
+)
+def test_bad_input_is_explained(cli, examples, monkeypatch, words, message):
+    monkeypatch.chdir(examples)
+    assert message in " ".join(cli("simulate", *words.split(), status=2).output.split())
+
+
+def test_an_incident_on_real_scores_with_real_votes_is_stopped_and_recovered_from(real_data):
+    real_data("cifar10_with_votes")
+    name, incident = "CIFAR-10, ResNet", Incident(start=30, days=60, error=0.15)
+    people = evidence.team(fallible=True)
+    with evidence.simulator(name, 0.05, 300, people, incidents=[incident], seed=1) as simulator:
+        simulator.run(160)
+        run = evidence.history(simulator)
+    population = evidence.real(name)
+    assert all(population.truth(threshold)[1] <= 0.05 for threshold in run.thresholds)
+    stopped, leaked, regained = evidence.course(population, run, incident)
+    assert stopped <= 30 and not leaked and regained <= 70
+    assert len(run.breaches) == 1

@@ -1,0 +1,195 @@
+import pytest
+
+import truing
+from tests.loop.office import OWNER, WATCHED, kinds
+from tests.loop.test_proposals import cautious
+
+
+def test_a_breach_stops_automation_until_fresh_labels_certify_again(office, location):
+    office = office(location=location)
+    office.go_live()
+    for _ in range(3):
+        office.day()
+    breach = office.until("breach", error=0.6, size=60)
+    assert breach.new
+    assert breach.evidence["errors"] / breach.evidence["audited"] > 0.3
+    assert office.automates(error=0.6) == 0
+    office.ledger.resume("q", **OWNER)
+    office.ledger.rollback("q", to=1, **OWNER)
+    assert office.automates(error=0.6) == 0
+    later = office.check()
+    assert [(each.id, each.new) for each in later.alarms] == [(breach.id, False)]
+    assert not later.proposals
+
+    proposal = office.until("proposal", days=40)
+
+    assert proposal.kind == "recover"
+    assert proposal.evidence["first_drawn"] >= breach.time.isoformat()[:19]
+    office.ledger.approve(proposal.id, **OWNER)
+    assert office.automates() > 0.4
+    assert not office.check().alarms
+    assert office.ledger.verify().ok
+
+
+def test_the_items_automated_meanwhile_are_listed_and_can_be_sent_back(office):
+    office = office(WATCHED)
+    early = office.decide(100)
+    office.review()
+    for _ in range(10):
+        office.day()
+    during = office.decide(300, error=0.6)
+    office.review()
+    [breach] = office.check().alarms
+    items = office.ledger.automated_meanwhile(breach.id)
+    assert {*items} >= {*during.filter(route="automate", audited=False)["id"]}
+    assert {*items}.isdisjoint([*early["id"], *during.filter(audited=True)["id"]])
+    assert len(items) == breach.evidence["items"]
+    assert office.ledger.send_back("q", items, **OWNER) == len(items)
+
+
+@pytest.mark.parametrize("lines", [WATCHED, 'max_error = "10%"\ninterim = { threshold = 0.7 }', ""])
+def test_frozen_interim_and_published_policies_are_all_watched(office, lines):
+    office = office(lines)
+    if not lines:
+        cautious(office)
+    assert office.automates() > 0
+    office.until("breach", error=0.6, low=0.9)
+    assert office.automates() == 0
+
+
+def test_a_breach_in_one_cohort_leaves_the_others_running(office):
+    office = office(WATCHED.replace('"10%"', '{ "region:north" = "10%", "region:south" = "10%" }'))
+    office.decide(300, region="south")
+    office.decide(300, region="north", error=0.6)
+    office.review()
+    [breach] = office.check().alarms
+    assert breach.scope == "region:north"
+    assert office.automates(region="north") == 0
+    assert min(office.automates(region="south"), office.automates(region="west")) > 0.4
+    listed = office.ledger.automated_meanwhile(breach.id)
+    assert {office.ledger.decision("q", item).cohorts["region"] for item in listed} == {"north"}
+
+
+def test_editing_the_tolerance_does_not_lift_a_stop(office):
+    office = office(WATCHED)
+    office.until("breach", error=0.6, size=300)
+    for stated in ('"20%"', '{ "*" = "20%", "region:north" = "20%" }', '{ "region:*" = "20%" }'):
+        office.configure(WATCHED.replace('"10%"', stated), **OWNER)
+        office.check()
+        assert office.automates(region="north") == 0
+    office.check()
+    assert office.automates(region="north") == 0
+
+
+@pytest.mark.parametrize(("capacity", "rate"), [("", 0.6), ("capacity_per_day = 35", 0.35)])
+def test_a_warning_triples_the_audits_within_capacity_and_lapses(office, capacity, rate):
+    office = office(WATCHED, f"[questions.q.review]\n{capacity}")
+    office.day(low=0.7)
+    office.until("warning", days=60, error=0.22, low=0.7)
+    assert office.events("audit_rate")[-1].detail["rate"] == pytest.approx(rate, abs=0.01)
+    assert office.automates(low=0.7, error=0) == 1
+    for _ in range(17):
+        check = office.day(low=0.7, error=0)
+    assert not check.alarms
+    assert office.events("audit_rate")[-1].detail["rate"] == 0.2
+
+
+def test_a_holiday_raises_its_own_alarm_and_only_a_month_of_it_stops_automation(office):
+    office = office(WATCHED)
+    office.day()
+    seen = []
+    for _ in range(11):
+        office.decide(100)
+        seen.append(kinds(office.check(3).alarms))
+    assert seen[:2] == [[], []]
+    assert seen[2:9] == [["audits_unanswered"]] * 7
+    assert seen[9:] == [["audits_unanswered", "unaudited"]] * 2
+    assert office.automates() == 0
+
+
+def test_a_month_with_no_traffic_stops_nothing(office):
+    office = office(WATCHED)
+    office.day()
+    assert not office.check(45).alarms
+    assert office.automates() > 0.4
+
+
+def test_disputes_count_as_errors_only_once_they_are_upheld(office):
+    office = office(WATCHED, "[review]")
+    office.hire()
+    for _ in range(7):
+        office.decide(300, error=0, low=0.7)
+        office.review(slips=0.4)
+        check = office.check(4)
+    assert kinds(check.alarms) == ["adjudication_backlog"]
+    office.adjudicate()
+    assert not office.check().alarms
+
+    office.decide(300, error=0.6)
+    office.review()
+    assert "breach" not in kinds(office.check(20).alarms)
+    office.adjudicate()
+    assert "breach" in kinds(office.check().alarms)
+
+
+def test_disputes_left_for_a_month_stop_automation_without_calling_it_a_breach(office):
+    office = office(WATCHED, "[review]")
+    office.hire()
+    for _ in range(4):
+        office.decide(300, error=0.6)
+        office.review()
+        check = office.check(8)
+    assert kinds(check.alarms) == ["adjudication_backlog", "unaudited"]
+    assert office.automates() == 0
+
+
+def test_outcomes_that_arrive_only_for_some_items_cause_no_breach(office):
+    office = office(WATCHED)
+    decided = office.decide(300, low=0.7, error=0).filter(predicted="sales")
+    appeals = decided.select("id").with_columns(outcome=decided["id"].str.replace(".*", "fraud"))
+    office.ledger.import_outcomes("q", appeals)
+    assert not office.check(1).alarms
+
+
+def test_a_recorded_change_pulls_audits_forward_and_moves_no_threshold(office):
+    office = office('max_error = "10%"\naudit_rate = "2%"')
+    office.go_live()
+    office.ledger.changed("q", by="owner", reason="A new template.")
+    assert office.events("audit_rate")[-1].detail["causes"] == ["changed"]
+    assert office.decide(450)["audited"].mean() > 0.04
+    assert office.automates() > 0.5
+    office.review()
+    office.check(15)
+    assert office.events("audit_rate")[-1].detail["rate"] == 0.02
+    with pytest.raises(truing.NotFoundError, match="Did you mean 'q'"):
+        office.ledger.changed("qq", by="owner", reason="A slip.")
+
+
+def test_retired_labels_certify_no_model_again(office):
+    office = office()
+    audited = office.decide(450).select("id", "predicted", "confidence")
+    office.review()
+    office.ledger.approve(office.check().proposals[0].id, **OWNER)
+    office.ledger.changed("q", by="owner", reason="Fraud is defined anew.", retire_labels=True)
+    assert office.automates() == 0
+    office.ledger.score("q", audited, model="m-2")
+    assert not office.check(1).proposals
+    assert office.until("proposal").model == "m-1"
+
+
+def test_each_month_gets_one_recheck_with_its_own_audits(office):
+    office = office(WATCHED)
+    january = office.decide(500).filter(route="automate", audited=True)
+    office.review()
+    office.check(28)
+    office.day()
+    office.check(30)
+    office.check()
+    first, second = (event.detail for event in office.events("recheck"))
+    wrong = sum(office.truth[item] != answer for item, answer in january["id", "answer"].rows())
+    assert (first["month"], second["month"]) == ("2027-01", "2027-02")
+    assert (first["error"]["count"], first["error"]["total"]) == (wrong, len(january))
+    assert first["error"]["bound"] == pytest.approx(
+        truing.error_rate([1] * wrong + [0] * (len(january) - wrong)).bound
+    )
+    assert second["verdict"] == "consistent"
