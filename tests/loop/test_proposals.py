@@ -71,9 +71,12 @@ def test_a_newer_attempt_overtakes_a_proposal(office):
         office.ledger.approve(first.id, **OWNER)
 
 
-def test_labels_that_came_since_the_last_check_can_overtake_a_proposal(office):
+@pytest.mark.parametrize("days", [0, 1])
+def test_labels_that_came_since_the_last_check_can_overtake_a_proposal(office, days):
     office = office()
-    [proposal] = office.day(450).proposals
+    office.decide(450)
+    office.review()
+    [proposal] = office.check(days).proposals
     office.decide(600, error=0.5)
     office.review()
     with pytest.raises(truing.ConflictError, match="Newer evidence"):

@@ -11,6 +11,7 @@ import numpy as np
 from truing.analysis.certification import share_of, would_automate
 from truing.inputs.scored import Scored
 from truing.loop.audits import Audits
+from truing.loop.draws import unpack_ids
 from truing.loop.period import MARGIN, RISK, Attempt, surest_start
 from truing.loop.proposals import fingerprint, later_errors
 from truing.loop.refits import first_calibration
@@ -72,7 +73,7 @@ def _certify(
 ) -> None:
     turn, watch, tolerance = subject.turn, scope.watch, subject.tolerance
     assert tolerance
-    shares = len(tolerance.scopes)
+    shares, last_id = len(tolerance.scopes), int(unpack_ids(tried.audits)[-1])
     found = certify(
         np.minimum(_candidates(subject, scored), tried.aim),
         scored.correct,
@@ -89,6 +90,7 @@ def _certify(
         "period": to_datetime(watch.period.began),
         "first_drawn": to_datetime(tried.first),
         "last_drawn": to_datetime(tried.last),
+        "last_id": last_id,
         "labels": len(scored),
         "unresolved": int(scored.unresolved.sum()),
         "walked_from": tried.aim,
@@ -98,7 +100,8 @@ def _certify(
     # What passed at a stricter tolerance and level holds at those that the owner asked for.
     limit = replace(limit, max_error=watch.max_error, confidence_level=1 - RISK / shares)
     doubt = limit.threshold is not None and (
-        _picked_over(subject, tried) or later_errors(subject, scope, limit, tried.last, audits)
+        _picked_over(subject, tried)
+        or later_errors(subject, scope, limit, (tried.last, last_id), audits)
     )
     outcome = "certified nothing"
     if limit.threshold is not None:

@@ -87,12 +87,18 @@ def watch_reviewers(turn: Turn) -> None:
 
 def _rubber_stamping(turn: Turn) -> None:
     for found in rubber_stampers(turn.tx):
-        if found.questions[:1] == (turn.name,):
+        # One person has one alarm, which stays under the question where it was raised.
+        raised_under = turn.tx.value(
+            """SELECT question FROM alarms
+            WHERE closed_time IS NULL AND kind = 'rubber_stamping' AND subject = ?""",
+            (found.reviewer,),
+        )
+        if turn.name == (raised_under or next(iter(found.questions), turn.name)):
             turn.alarm(
                 "rubber_stamping",
                 found.reviewer,
-                message=f"A reviewer of {words.listing(found.questions)} has been accepting "
-                "whatever is suggested, deliberately wrong suggestions included.",
+                message=f"A reviewer of {words.listing(found.questions) or turn.name} has been "
+                "accepting whatever is suggested, deliberately wrong suggestions included.",
                 action="An owner can see who, on the dashboard or with `truing alarms {id}`. Talk "
                 "to them, and have their recent work looked at again.",
                 evidence={

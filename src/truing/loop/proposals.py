@@ -40,15 +40,20 @@ def fingerprint(subject: Subject, scope: Scope) -> str:
 
 
 def later_errors(
-    subject: Subject, scope: Scope, limit: Limit, after: int, audits: Audits | None = None
+    subject: Subject,
+    scope: Scope,
+    limit: Limit,
+    after: tuple[int, int],
+    audits: Audits | None = None,
 ) -> str | None:
-    """Say so if audits drawn `after` a threshold's own would have raised a warning under it."""
+    """Say so if audits `after` a time and an id would have raised a warning under a threshold."""
     now, tolerance = subject.turn.now, subject.tolerance
     assert tolerance and limit.threshold is not None
-    track = Track(start=max(after, now - DAYS_KEPT * DAY))
+    track = Track(start=max(after[0], now - DAYS_KEPT * DAY))
     audits = audits or subject.audits(track.start)
     draws = audits.draws
-    rows = (draws.time >= track.start) & draws.opened & (audits.places(tolerance) == scope.place)
+    rows = (draws.time >= track.start) & (draws.id > after[1]) & draws.opened
+    rows &= audits.places(tolerance) == scope.place
     if not rows.any():
         return None
     scored = subject.scored(audits, rows)
@@ -95,7 +100,7 @@ def _overtaken(
     running = current is not None and not scope.watch.stopped
     if running and not subject.forecast.next_calibration and current <= limit.threshold:  # type: ignore[operator]
         return "The policy in force automates as much already."
-    doubt = relabelled and later_errors(subject, scope, limit, drawn)
+    doubt = relabelled and later_errors(subject, scope, limit, (drawn, evidence["last_id"]))
     return f"Newer evidence is against its threshold: {doubt}." if doubt else None
 
 
