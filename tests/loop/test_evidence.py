@@ -11,6 +11,7 @@ import truing
 from tests.ledgers import OWNER, one_question, query
 from tests.operations import audit, decide, operation
 from truing.errors import InputError
+from truing.review import AMBIGUOUS
 
 
 @pytest.fixture(scope="module")
@@ -124,3 +125,21 @@ def test_the_command_never_writes_over_a_pack(cli, tmp_path, monkeypatch, clock)
     assert "Checkpoint: 1:" in cli("evidence", "--month", "2017-01").stdout
     assert "not an empty folder" in cli("evidence", "--month", "2017-01", status=2).output
     assert "Nothing was decided" in (tmp_path / "evidence-2017-01/evidence.html").read_text()
+
+
+def test_ambiguous_rulings_and_awkward_text_recompute_too(open_ledger, tmp_path):
+    ledger = open_ledger(settings=None)
+    ledger.configure(one_question(model="m-1", threshold=0.9, audit_rate=1))
+    ledger.accounts.add("a1", ["adjudicator"], by="test")
+    for n, item in enumerate(["7", "007", "=1+1", 'a,"b"', "7.0", "NA"]):
+        score = {"model": "m-1", "probability": 0.01 if n % 2 else 1.0}
+        ledger.decide("q", item=item, cohorts={"weight": "@x", "Région": n % 2}, **score)
+    while task := ledger.next_task(reviewer="r1"):
+        ledger.submit(task.id, reviewer="r1", answer="yes")
+    for ruling in (AMBIGUOUS, "yes"):
+        ledger.submit(ledger.next_adjudication(adjudicator="a1").id, reviewer="a1", answer=ruling)
+    error = ledger.evidence("2027-01", tmp_path / "pack").questions[0].status.automated_error
+    assert (error.count, error.total, error.unresolved) == (1, 4, 2)
+    report = truing.evaluate(tmp_path / "pack/decisions.csv", where="route=automate")
+    assert_flipped(report.to_dict()["accuracy"], error)
+    assert ",=1+1" not in (tmp_path / "pack/decisions.csv").read_text().replace("\n", ",")

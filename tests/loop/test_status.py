@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from scipy.stats import binomtest
 
@@ -68,6 +69,18 @@ def test_unanswered_and_disputed_audits_never_flatter(asked):
     assert "may be above tolerance" in said(ledger.status())
 
 
+def test_todays_unanswered_audits_do_not_hide_what_earlier_days_show(asked, clock):
+    ledger = asked(audit_rate="100%", max_error="5%", **FROZEN)
+    decide(ledger, "q", 100, probability=0.95)
+    audit(ledger, lambda n: "yes")
+    clock.advance(days=1)
+    decide(ledger, "q", 20, start=100, probability=0.95)
+    status = ledger.status("q")
+    assert status.answered_error.upper < 0.05 < 0.16 < status.automated_error.upper
+    assert f"{status.answered_to}" == "2027-01-04"
+    assert "0% to 3.7% up to 04 Jan" in said(ledger.status())
+
+
 def test_audits_are_weighted_and_selective_outcomes_count_for_nothing(asked):
     ledger = asked(audit_rate="10%", audit_multipliers={"source:fax": 10}, **FROZEN)
     decided = decide(ledger, "q", 2000, probability=0.95, cohorts={"source": ["fax"] + ["web"] * 9})
@@ -79,6 +92,25 @@ def test_audits_are_weighted_and_selective_outcomes_count_for_nothing(asked):
     assert status.automated_error.lower < 0.1 < status.automated_error.upper < 0.15
     [fax, web] = status.detail.cohorts[0].slices
     assert (fax.automated_error.estimate, web.automated_error.estimate) == (1, 0)
+
+
+def test_the_interval_covers_the_truth_under_unequal_audit_rates(asked, clock):
+    ledger = asked(audit_rate="10%", audit_multipliers={"source:fax": 5}, **FROZEN)
+    rng, fax, covered, widths = np.random.default_rng(1), np.arange(1000) % 5 == 0, [], []
+    sources = {"source": np.where(fax, "fax", "web")}
+    for day in range(60):
+        wrong = rng.random(1000) < np.where(fax, 0.4, 0.02)
+        decided = decide(ledger, "q", 1000, start=1000 * day, probability=0.95, cohorts=sources)
+        drawn = decided.with_columns(truth=np.where(wrong, "no", "yes")).filter("audited")
+        ledger.record_outcomes(
+            Outcome("q", *row, random=True) for row in drawn["id", "truth"].rows()
+        )
+        error = ledger.status(days=1).questions[0].automated_error
+        covered.append(error.lower <= wrong.mean() <= error.upper)
+        widths.append(error.upper - error.lower)
+        clock.advance(days=1)
+    assert sum(covered) >= 55  # ignoring the weights would cover almost never
+    assert np.median(widths) < 0.12
 
 
 def test_nothing_is_said_of_items_that_could_not_be_drawn(asked):

@@ -11,7 +11,7 @@ from truing.loop.status.sections import rate_cell, rate_figure, sections
 from truing.loop.status.summary import Overview, Status
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Figure, Figures, Note, Section, Table, Text, Tone
-from truing.reports.certificate import _limits_table as limits_table
+from truing.reports.certificate import limits_table
 
 _FEW = 6
 """Up to this many questions each get their own figures, in place of a row in a table."""
@@ -73,6 +73,10 @@ def figures(status: Status) -> Figures:
     if status.automated_error.estimate is not None:
         # Agreeing audits settle first, so until the disputes do, the estimate runs low.
         value = error.value + " so far" * bool(status.disputed)
+        if (answered := status.answered_error) and tone == "plain":
+            said = (
+                f"{words.interval(answered.lower, answered.upper)} up to {status.answered_to:%d %b}"
+            )
         if status.error_if_upheld is not None:
             said = f"{words.percent(status.error_if_upheld)} if disputes are upheld; {said}"
         error = Figure(error.label, value, f"{error.detail}; {said}", tone)
@@ -144,6 +148,11 @@ def audit_blocks(status: Status) -> list[Block]:
         found += (
             f" Reviewers dispute {status.disputed:,} of the unresolved; if they are upheld, the "
             f"estimate is {words.percent(status.error_if_upheld)}."
+        )
+    if status.answered_error:
+        found += (
+            f" Up to {status.answered_to}, where no audit waits for a reviewer, it is "
+            f"{words.rate(status.answered_error)}."
         )
     if status.uncertified:
         found += f" {status.uncertified:,} of these items were automated with no certificate."

@@ -21,7 +21,7 @@ from truing.result import Result
 from truing.review.queue import QueueStatus, queue_status
 from truing.stats.intervals import Rate, proportion
 from truing.store.steering import QuestionState, steering
-from truing.store.times import DAY, to_datetime
+from truing.store.times import DAY, to_datetime, to_time
 from truing.store.transaction import Transaction
 
 TREND_DAYS = 91
@@ -62,6 +62,10 @@ class Status(Result):
     """Unresolved audits of automated items in which the reviewer contradicted the model."""
     error_if_upheld: float | None
     """What the estimate becomes if the adjudicator sides with those reviewers."""
+    answered_to: date | None
+    """While later audits wait for a reviewer, the last day up to which none does."""
+    answered_error: Rate | None
+    """The error rate up to that day, whose interval the waiting audits do not widen."""
     verdict: str
     """The gravest of the scopes': exceeded, consistent, no_audits or shown. Or no_tolerance."""
     scopes: list[Scope]
@@ -170,6 +174,8 @@ def sum_up(window: Window, state: QuestionState) -> Status:
     wrong, right, _ = whole.automated_errors.sums[:, 1].tolist()
     drawable = whole.automated_errors.min_inclusion > 0
     upheld = (wrong + weight) / (wrong + right + weight) if disputed and drawable else None
+    queue = queue_status(tx, name)
+    answered_to, answered_error = _answered(window, queue) if error.unresolved else (None, None)
     unscoped = "no_audits" if tolerance else "no_tolerance"
     return Status(
         question=name,
@@ -182,6 +188,8 @@ def sum_up(window: Window, state: QuestionState) -> Status:
         automated_error=error,
         disputed=disputed,
         error_if_upheld=upheld,
+        answered_to=answered_to,
+        answered_error=answered_error,
         verdict=scopes[0].verdict if scopes else unscoped,
         scopes=scopes,
         items=whole.items,
@@ -190,7 +198,7 @@ def sum_up(window: Window, state: QuestionState) -> Status:
         automated=automated,
         uncertified=whole.automated - whole.certified,
         untouched=proportion(whole.automated - int(touched or 0), whole.items),
-        queue=queue_status(tx, name),
+        queue=queue,
     )
 
 
@@ -221,6 +229,16 @@ def _scopes(window: Window, tolerance: Tolerance, whole: Sums) -> list[Scope]:
                 )
             )
     return sorted(found, key=lambda s: (_GRAVEST_FIRST.index(s.verdict), -s.automated, s.name))
+
+
+def _answered(window: Window, queue: QueueStatus) -> tuple[date | None, Rate | None]:
+    """Leave out the days whose audits still wait. They are served by day, so no label has a say."""
+    last = to_time(queue.audit.oldest) // DAY - 1 if queue.audit.oldest else window.last
+    if last < window.last:
+        error = read_sums(window._replace(last=last), "all")[""].automated_errors.rate()
+        if error.estimate is not None:
+            return to_datetime(last * DAY).date(), error
+    return None, None
 
 
 def _disputes(window: Window) -> tuple[int, float]:
