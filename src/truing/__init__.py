@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     from truing.policy.policy import Policy as Policy
     from truing.stats.adaptive import certify_adaptively as certify_adaptively
     from truing.stats.agreement import kappa as kappa
-    from truing.stats.agreement_panel import alpha as alpha
-    from truing.stats.agreement_panel import fleiss_kappa as fleiss_kappa
+    from truing.stats.agreement.panel import alpha as alpha
+    from truing.stats.agreement.panel import fleiss_kappa as fleiss_kappa
     from truing.stats.calibration import calibrate as calibrate
     from truing.stats.certify import certify as certify
     from truing.stats.counting import audit_probabilities as audit_probabilities
@@ -66,7 +66,7 @@ _EXPORTS = {
     "policy.policy": "Policy",
     "stats.adaptive": "certify_adaptively",
     "stats.agreement": "kappa",
-    "stats.agreement_panel": "alpha fleiss_kappa",
+    "stats.agreement.panel": "alpha fleiss_kappa",
     "stats.calibration": "calibrate",
     "stats.certify": "certify",
     "stats.counting": "audit_probabilities count",

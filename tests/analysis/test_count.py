@@ -6,7 +6,8 @@ import pytest
 
 import truing
 from benchmarks.inputs import choice_frame, yes_no_frame
-from truing.analysis import count_clusters, periods
+from truing.analysis import periods
+from truing.analysis.count import clusters
 from truing.errors import InputError, LimitError
 from truing.policy.question import Question
 from truing.policy.rules import Costs, Price
@@ -227,7 +228,7 @@ def test_streaming_and_a_cluster_equal_one_table(make, labelled, scheduler, tmp_
     table = with_extras(make(6000, cohorts=3, labelled=labelled)).sort("region", descending=True)
     options = {"period": "month", "by": "region", "cluster": "customer"}
     whole = truing.count_table(table, **options).to_dict()
-    monkeypatch.setattr(count_clusters, "SHARD_ROWS", 2500)
+    monkeypatch.setattr(clusters, "SHARD_ROWS", 2500)
     folder = folder_of(table, tmp_path)
     for found in (
         truing.count_table(folder / "*.parquet", **options),

@@ -321,3 +321,13 @@ def test_any_small_table_reconciles_and_shows_no_nan(rows, dropped):
     assert sum(each.rows for each in found.cohorts) == found.rows
     assert json.loads(found.to_json())["rows"] == len(rows)
     assert not re.search(r"\b(nan|inf|None)\b", str(found))
+
+
+def test_a_cohort_lists_only_its_commonest_errors():
+    frame = choice_frame(4000, labels=200, cohorts=2)
+    found = truing.evaluate(frame, by="region")
+    own = found.cohorts[0].evaluation.answers
+    every = truing.evaluate(frame, where={"region": found.cohorts[0].value}).answers
+    assert (len(found.answers), len(own)) == (200, 50)
+    assert all(answer in every for answer in own)
+    assert sorted(a.false.count for a in own) == sorted(a.false.count for a in every)[-50:]

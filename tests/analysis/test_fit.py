@@ -264,3 +264,26 @@ def test_labels_that_follow_the_score_make_no_policy_unless_they_are_weighted():
     with pytest.raises(truing.InputError, match="not a random sample"):
         truing.fit(table, max_error="5%")
     assert truing.fit(table.with_columns(inclusion_probability=chance), max_error="5%").certified
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"seed": -1},
+        {"capacity": "47"},
+        {"max_weight": "heavy"},
+        {"flag": "no"},
+        {"by": "label"},
+        {"amount_bands": [50], "false_yes": 5, "false_no": 20},
+    ],
+)
+def test_an_option_that_cannot_take_effect_is_refused(options):
+    with pytest.raises(truing.InputError, match=next(iter(options))):
+        truing.fit({"probability": [0.9, 0.2], "label": [1, 0]}, **options)
+
+
+def test_the_policy_is_not_written_over_the_cost_matrix(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "costs.csv").write_text(prices := "truth,no,yes\nno,0,5\nyes,20,0\n")
+    cli("fit", "--cost-matrix", "costs.csv", "-o", "costs.csv", status=2)
+    assert (tmp_path / "costs.csv").read_text() == prices

@@ -9,7 +9,7 @@ import truing
 from benchmarks.evidence import _count_designs as designs
 from benchmarks.evidence.counts import exact_width
 from truing.errors import InputError
-from truing.stats import counting_design
+from truing.stats.counting import design
 
 NAN = np.nan
 RUNS = 200
@@ -127,7 +127,7 @@ def test_the_size_of_a_batch_changes_nothing(pool, monkeypatch):
     chances = truing.audit_probabilities(score, budget=500)
     arguments = score, designs.audit(rng, truth, chances)[1], chances
     whole = truing.count(*arguments, amount=score * 50).to_dict()
-    monkeypatch.setattr(counting_design, "_BATCH", 777)
+    monkeypatch.setattr(design, "_BATCH", 777)
     assert truing.count(*arguments, amount=score * 50).to_dict() == pytest.approx(whole)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from truing.analysis.count_inputs import decide_batch, load_policy, open_for_policy
+from truing.analysis.for_policy import decide_batch, load_policy, open_for_policy
 from truing.analysis.partitions import Partitions, Progress
 from truing.analysis.periods import Key, Register, Split
 from truing.errors import InputError
@@ -142,7 +142,7 @@ def drift_table(
         if clash:
             raise InputError(f"Give {names}, not both.")
     cut = 0.5 if threshold is None else parse_rate(threshold, "threshold", closed=True)
-    flagging = _Flagging(load_policy(policy), cut)
+    flagging = _Flagging(None if policy is None else load_policy(policy), cut)
     opener = partial(
         open_for_policy,
         reading=Reading.of(**reading),

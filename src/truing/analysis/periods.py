@@ -13,9 +13,9 @@ from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.scored import Scored
 from truing.policy.scores import Coded
 from truing.policy.values import text_key
-from truing.stats.agreement_codes import renumber
+from truing.stats.agreement.codes import renumber
 from truing.stats.arrays import Ints
-from truing.stats.counting_sums import Adder
+from truing.stats.counting.sums import Adder
 
 MOST_GROUPS = 200_000
 UNITS = ("hour", "day", "week", "month", "quarter", "year")

@@ -19,8 +19,8 @@ from truing.policy.values import check_locale
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.agreement import Agreement, Weights, kappa_of_codes, places_in_order
-from truing.stats.agreement_codes import renumber
-from truing.stats.agreement_panel import Level, Panel, scale_values
+from truing.stats.agreement.codes import renumber
+from truing.stats.agreement.panel import Level, Panel, scale_values
 from truing.stats.arrays import Floats, Ints
 from truing.stats.careless import Sign, careless_signs
 from truing.stats.intervals import Rate, Tally

@@ -14,7 +14,7 @@ from truing.cli.options import (
     max_error_option,
     show,
 )
-from truing.cli.reading import reading_options
+from truing.cli.reading import progress_bar, reading_options
 
 
 def _edges(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
@@ -106,8 +106,10 @@ def fit(
     truing fit refunds.csv --false-yes amount --false-no 20 -o policy.json
     truing fit refunds.csv --capacity 47 --flag deny -o policy.json
     """
-    keep_apart(file, output, html)
-    policy = truing.fit(file, **options, **reading)
+    for source in (file, options["cost_matrix"]):
+        keep_apart(source, output, html)
+    with progress_bar("Fitting"):
+        policy = truing.fit(file, **options, **reading)
     if output:
         policy.save(output)
     show(policy, as_json=as_json, html=html)

@@ -6,6 +6,7 @@ import click
 
 import truing
 from truing.cli.options import confidence_level_option, html_option, json_option, keep_apart, show
+from truing.cli.reading import progress_bar
 
 
 @click.command()
@@ -56,4 +57,6 @@ def reviewers(file: str, html: str | None, as_json: bool, **options: Any) -> Non
     truing reviewers ratings.csv
     """
     keep_apart(file, html)
-    show(truing.reviewers(file, **options), as_json=as_json, html=html)
+    with progress_bar("Measuring"):
+        result = truing.reviewers(file, **options)
+    show(result, as_json=as_json, html=html)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from truing.cli.options import RATE, html_option, json_option, keep_apart, show
-from truing.cli.reading import reading_options
+from truing.cli.reading import progress_bar, reading_options
 
 _UNUSED = ("second_label", "time", "max_weight")
 
@@ -98,4 +98,6 @@ def sample(
         keep_apart(source, html)
     if html and not html.lower().endswith((".html", ".htm")):  # nor can it replace a sheet, then
         raise click.UsageError("End the name given to --html in .html.")
-    show(sample(scores, show=columns or None, **options, **reading), as_json=as_json, html=html)
+    with progress_bar("Sampling"):
+        result = sample(scores, show=columns or None, **options, **reading)
+    show(result, as_json=as_json, html=html)

@@ -20,7 +20,7 @@ NO_VALUE = MISSING | {"none", "nil", "-", "--", "–", "—", "?"}
 FORMULA = r"\s*[=+\-@\t\r]"
 """How a cell starts if a spreadsheet would work it out instead of showing it."""
 
-
+_UNTIDY = r"^(?:[\s']|$)|[\s\x00]$"
 _SMALL = 4096
 """Whole numbers below this serve as their own codes."""
 
@@ -57,7 +57,10 @@ def as_text(cells: pl.Series) -> pl.Series:
     elif cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
         text = as_json(cells)
     else:
-        text = cells.cast(pl.String).str.strip_chars().str.strip_chars_end("\0")
+        text = cells.cast(pl.String)
+        if not text.str.contains(_UNTIDY).any():  # which saves three copies of a long column
+            return text
+        text = text.str.strip_chars().str.strip_chars_end("\0")
         if text.str.starts_with("'").any():
             text = text.str.replace(f"^'({FORMULA})", "$1").str.strip_chars_start()
     return text.replace("", None)
@@ -127,5 +130,9 @@ def from_per_cent(values: Floats) -> Floats:
 def as_series(column: Coded) -> pl.Series:
     """Give a coded column as text, with null where it is missing."""
     names = column.names
-    text = as_text(names.cells) if isinstance(names, Texts) else pl.Series(names, dtype=pl.String)
-    return text.extend_constant(None, 1).gather(pl.Series(column.codes, dtype=pl.Int64))
+    cells = names.cells if isinstance(names, Texts) else pl.Series(names, dtype=pl.String)
+    codes = pl.Series(column.codes, dtype=pl.Int64)
+    if isinstance(names, Texts) and len(codes) < len(cells):  # Trim whichever is shorter.
+        return as_text(cells.gather(codes.set(codes < 0, None)))
+    text = as_text(cells) if isinstance(names, Texts) else cells
+    return text.extend_constant(None, 1).gather(codes)

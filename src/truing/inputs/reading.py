@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 from truing.errors import InputError, did_you_mean
 from truing.policy.question import FieldType
 from truing.policy.values import check_locale
+from truing.stats.intervals import heaviest
 
 Source: TypeAlias = Any
 """A path, ``-`` for standard input, a Polars, pandas or Arrow table, or a dict of lists."""
@@ -73,8 +74,7 @@ class Reading:
             )
         if self.field_type and self.kind == "choice":
             raise InputError("A choice has no field type. Leave out kind or field_type.")
-        if self.max_weight is not None and not 0 < self.max_weight < float("inf"):
-            raise InputError(f"max_weight is {self.max_weight}, but must be a number above 0.")
+        heaviest(None, self.max_weight)  # which checks it
         if self.locale:
             check_locale(self.locale)
 
@@ -85,7 +85,10 @@ class Reading:
         for name in options:
             if name not in known:
                 raise InputError(f"There is no option {name!r}. {did_you_mean(name, known)}")
-        return cls(**{name: value for name, value in options.items() if value is not None})
+        given = {name: value for name, value in options.items() if value is not None}
+        # A data frame's columns may be named by numbers.
+        texts = {field.name for field in fields(cls) if field.type == "str | None"}
+        return cls(**{name: str(each) if name in texts else each for name, each in given.items()})
 
 
 def _cell(value: object) -> str:

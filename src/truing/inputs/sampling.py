@@ -6,7 +6,7 @@ from truing.errors import InputError
 from truing.inputs.layout import Layout
 from truing.inputs.table import Table
 from truing.policy.values import text_key
-from truing.stats.arrays import Bools, Floats
+from truing.stats.arrays import WEIGHTS, Bools, Floats, bad_weights
 
 _STATES = ("settled", "pending", "ambiguous")
 
@@ -41,7 +41,7 @@ def read_weights(table: Table, layout: Layout, drawn: Bools) -> tuple[Floats | N
     weights = inclusion = None
     if column := layout.weight:
         weights = table.numbers(column)
-        table.refuse(weights < 0, column, "must be 0 or more")
+        table.refuse(bad_weights(weights), column, f"must be {WEIGHTS}")
         weights = np.where(weights == 0, np.nan, weights)
     if layout.inclusion_probability:
         column = layout.inclusion_probability

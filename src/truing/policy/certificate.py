@@ -94,13 +94,6 @@ class Tolerance(Record, frozen=True, kw_only=True, dict=True):
     def _places(self) -> dict[str, int]:
         return {label_key(value): at for at, value in enumerate(self.each)}
 
-    def scaled(self, factor: float) -> Tolerance:
-        """Multiply every rate, as a safety margin does."""
-        each = {name: rate * factor for name, rate in self.each.items()}
-        return Tolerance(
-            default=self.default and self.default * factor, cohort=self.cohort, each=each
-        )
-
 
 class Stop(Record, frozen=True, kw_only=True):
     """Scopes of a tolerance in which nothing is automated, whatever else a policy says."""

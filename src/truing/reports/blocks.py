@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+from truing.reports import words
+from truing.stats.intervals import Rate
+
 Tone = Literal["plain", "good", "warning", "bad"]
 
 
@@ -46,6 +49,11 @@ class Figure:
     value: str
     detail: str = ""
     tone: Tone = "plain"
+
+    @classmethod
+    def of(cls, label: str, rate: Rate) -> Self:
+        """Show a rate."""
+        return cls(label, words.percent(rate.estimate), words.detail(rate))
 
 
 @dataclass(frozen=True)

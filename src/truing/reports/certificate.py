@@ -47,7 +47,7 @@ def opening(
         blocks = [Text(f"None of these tolerances is certified {basis}.{hide}", "warning")]
     if not single:
         failed = [limit for limit in limits if limit.threshold is None]
-        blocks.append(_limits_table(certificate))
+        blocks.append(limits_table(certificate))
         blocks += [Text(f"{_scope(certificate, limit)}: {why_not(limit)}") for limit in failed[:5]]
     if certificate.certified and not all(limit.exact for limit in limits):
         blocks.append(
@@ -62,7 +62,7 @@ def _scope(certificate: Certificate, limit: Limit) -> str:
     return words.shorten(f"{certificate.cohort or 'Answer'} {limit.value}")
 
 
-def _limits_table(certificate: Certificate) -> Table:
+def limits_table(certificate: Certificate) -> Table:
     rows = [
         (
             _scope(certificate, limit),

@@ -115,7 +115,7 @@ def _row(each: Difference, margin: float) -> list[str]:
 def _alone(found: Comparison) -> Table:
     figures: dict[str, Callable[[Evaluation], str]] = {
         "Labels": lambda side: words.number(side.labelled),
-        "Accuracy": lambda side: tables.brief(side.accuracy),
+        "Accuracy": lambda side: words.brief(side.accuracy),
         "Refusals": lambda side: words.fraction(side.refusal_rate),
         "ECE": lambda side: tables.measure(side.measures.ece),
         "Brier score": lambda side: tables.measure(side.measures.brier),
@@ -126,7 +126,7 @@ def _alone(found: Comparison) -> Table:
     caption = ""
     if found.baseline.certificate:
         figures["Certified automation"] = _certified
-        figures["Wrong among those"] = lambda s: tables.brief(
+        figures["Wrong among those"] = lambda s: words.brief(
             s.automated.error if s.automated else None
         )
         caption = (

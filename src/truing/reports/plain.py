@@ -18,7 +18,7 @@ def present(result: Result) -> Document:
     if isinstance(result, Rate):
         level = words.stated(result.confidence_level)
         figures = [
-            Figure("Estimate", words.percent(result.estimate), words.detail(result)),
+            Figure.of("Estimate", result),
             Figure("At most", words.at_most(result.bound), "one-sided"),
         ]
         return Document(title, [Figures(figures)], subtitle=f"At {level} confidence")

@@ -9,7 +9,6 @@ from truing.policy.policy import Policy
 from truing.policy.rules import Costs
 from truing.reports import charts, words
 from truing.reports.blocks import Block, Chart, Figure, Figures, Note, Section, Table, Text
-from truing.stats.intervals import Rate
 
 _FORMS = {"threshold": "Fixed threshold", "top_k": "Top K each day"}
 
@@ -27,10 +26,10 @@ def held_back_sections(policy: Policy, evidence: FitEvidence) -> list[Section]:
     )
     figures = [
         Figure("Automated", words.percent(seen.automation_rate), f"of {seen.eligible:,} rows"),
-        _figure("Wrong among them", seen.automated_error),
-        _figure("Precision", seen.alerts.precision),
-        _figure("Recall", seen.alerts.recall),
-        _figure("False alarms", seen.alerts.false_alarm_rate),
+        Figure.of("Wrong among them", seen.automated_error),
+        Figure.of("Precision", seen.alerts.precision),
+        Figure.of("Recall", seen.alerts.recall),
+        Figure.of("False alarms", seen.alerts.false_alarm_rate),
     ]
     outcomes = [Text(rows), Figures(figures), Text(_reconciled(seen)), *_cohorts(evidence.replays)]
     return [
@@ -38,10 +37,6 @@ def held_back_sections(policy: Policy, evidence: FitEvidence) -> list[Section]:
         Section("Cost", _cost(policy, seen.spending) if seen.spending else []),
         Section("Day by day", _days(evidence.replays) if seen.workload else []),
     ]
-
-
-def _figure(label: str, rate: Rate) -> Figure:
-    return Figure(label, words.percent(rate.estimate), words.detail(rate))
 
 
 def _reconciled(seen: Replay) -> str:
@@ -54,14 +49,9 @@ def _reconciled(seen: Replay) -> str:
     )
 
 
-def _brief(rate: Rate) -> str:
-    span = f" ({words.interval(rate.lower, rate.upper)})" if rate.total else ""
-    return words.percent(rate.estimate) + span
-
-
 def _alert_cells(alerts: Alerts) -> list[str]:
     counts = (alerts.flagged, alerts.true_positives, alerts.false_positives, alerts.unresolved)
-    return [*map(words.number, counts), _brief(alerts.precision), words.rate(alerts.recall)]
+    return [*map(words.number, counts), words.brief(alerts.precision), words.rate(alerts.recall)]
 
 
 def _cohorts(replays: Sequence[Replay]) -> list[Block]:

@@ -115,6 +115,13 @@ def rate(value: Rate) -> str:
     return f"{percent(value.estimate)} ({detail(value)})"
 
 
+def brief(value: Rate | None) -> str:
+    """Give a rate with its interval, for a row that states the denominator elsewhere."""
+    if value is None or value.estimate is None:
+        return DASH
+    return f"{percent(value.estimate)} ({interval(value.lower, value.upper)})"
+
+
 def rate_cells(value: Rate) -> tuple[str, str, str]:
     """Give a rate as three table cells: estimate, interval and rows."""
     if value.estimate is None:

@@ -1,5 +1,7 @@
 """Checking the arrays, lists and Series that callers hand to the statistics."""
 
+from collections.abc import Collection
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,11 +15,18 @@ Bools = NDArray[np.bool_]
 
 ROUNDING = 1e-4
 """How far past 0 or 1 a probability may lie and still be taken for rounding."""
+HEAVIEST = 1e50
+"""The limit on a weight and on its reciprocal, within which sums of their powers stay finite."""
+WEIGHTS = "0, or from 1e-50 to 1e50"
 
 
 def as_floats(values: ArrayLike, name: str, *, like: Floats | None = None) -> Floats:
     """Give one column of float64, as long as `like`. Missing values become NaN."""
     try:
+        if isinstance(values, np.ma.MaskedArray):
+            values = np.where(np.ma.getmaskarray(values), np.nan, values.data)
+        if str(getattr(values, "dtype", "")).lower() == "float32":
+            values = _as_decimals(np.asarray(values, dtype=np.float32))
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} must hold numbers or booleans, with NaN if missing.") from None
@@ -26,6 +35,21 @@ def as_floats(values: ArrayLike, name: str, *, like: Floats | None = None) -> Fl
     if like is not None and len(array) != len(like):
         raise InputError(f"{name} has {len(array):,} values for {len(like):,} items.")
     return array
+
+
+def _as_decimals(single: NDArray[np.float32]) -> Floats:
+    """Widen float32, so that a rounded score such as 0.95 ties with the same one in float64."""
+    exact = single.astype(np.float64)
+    rounded = exact.round(6)
+    return np.where(rounded.astype(np.float32) == single, rounded, exact)
+
+
+def whole_number(value: object, name: str, least: int, most: int = 2**53) -> int:
+    """Check a count or a seed."""
+    if not (isinstance(value, Real) and least <= float(value) <= most and float(value) % 1 == 0):
+        span = f"from {least} to {most}" if most < 2**53 else f"of {least} or more, under 2⁵³"
+        raise InputError(f"{name} is {value!r}, but must be a whole number {span}.")
+    return int(float(value))
 
 
 def refuse(bad: Bools, array: Floats, name: str, expected: str) -> None:
@@ -58,6 +82,18 @@ def as_weights(values: ArrayLike | None, *, needed: Bools) -> Floats | None:
     array = as_floats(values, "weights")
     if len(array) != len(needed):
         raise InputError(f"weights has {len(array):,} values for {len(needed):,} items.")
-    bad = (array < 0) | np.isinf(array) | (needed & np.isnan(array))
-    refuse(bad, array, "weights", "a finite number, 0 or more")
+    refuse(bad_weights(array) | (needed & np.isnan(array)), array, "weights", WEIGHTS)
     return array
+
+
+def bad_weights(weights: Floats) -> Bools:
+    """Mark the weights that are not as `WEIGHTS` says."""
+    return (weights > HEAVIEST) | ((weights < 1 / HEAVIEST) & (weights != 0))
+
+
+def edges_reached(edges: Collection[float], score: Floats) -> Ints:
+    """Count the edges at or under each score. For a few edges this is far faster than a search."""
+    reached = np.zeros(len(score), dtype=np.min_scalar_type(len(edges)))
+    for edge in edges:
+        reached += score >= edge
+    return reached

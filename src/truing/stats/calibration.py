@@ -38,7 +38,9 @@ def calibrate(
     0.8
     """
     if method not in get_args(Method):
-        raise InputError(f"There is no method {method!r}. {did_you_mean(method, get_args(Method))}")
+        raise InputError(
+            f"There is no method {method!r}. {did_you_mean(str(method), get_args(Method))}"
+        )
     if method == "none":
         return Identity()
     if method in ("temperature", "per_class"):

@@ -12,8 +12,8 @@ from scipy.special import chdtrc, gammaln, xlogy
 from truing.errors import InputError
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
-from truing.stats.arrays import Floats, Ints, as_floats, as_probabilities, refuse
-from truing.stats.counting_design import log_odds_bins
+from truing.stats.arrays import Floats, Ints, as_floats, as_probabilities, edges_reached, refuse
+from truing.stats.counting.design import log_odds_bins
 from truing.stats.intervals import Rate, Tally
 
 LEVEL = 0.05 / 365
@@ -105,11 +105,7 @@ def _deciles(counts: Ints) -> tuple[Ints, Ints]:
 
 def bin_numbers(scores: Floats, edges: Floats) -> Ints:
     """Give each score's bin, out of ``len(edges) + 2``: the last is for refusals."""
-    # A pass for each of a dozen edges is several times as fast as a binary search for each score.
-    bins = np.isnan(scores) * np.uint8(len(edges) + 1)
-    for edge in edges:
-        bins += scores >= edge
-    return bins
+    return edges_reached(edges, scores) + np.isnan(scores) * np.uint8(len(edges) + 1)
 
 
 def drift(reference: ArrayLike, current: ArrayLike, *, threshold: RateLike | None = 0.5) -> Drift:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import ArrayLike
 from truing.errors import InputError
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
-from truing.stats.arrays import Bools, Floats, Ints, as_outcomes, as_weights
+from truing.stats.arrays import HEAVIEST, Bools, Floats, Ints, as_outcomes, as_weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,9 +67,18 @@ class Tally(NamedTuple):
         """Accumulate the groups in order."""
         return Tally(*(np.cumsum(field) for field in self))
 
-    def at(self, group: int) -> Tally:
-        """Pick one group."""
+    def at(self, group: int | Ints) -> Tally:
+        """Pick one group, or several."""
         return Tally(*(field[group] for field in self))
+
+    def totals(self) -> tuple[Any, Any, Any]:
+        """Give Σ1, Σw and Σw² over hits and misses together."""
+        return self[0] + self[3], self[1] + self[4], self[2] + self[5]
+
+    def among(self, totals: Iterable[Any]) -> Tally:
+        """Keep the hits, and count all the rest of `totals` as misses."""
+        rest = (np.maximum(total - hit, 0) for total, hit in zip(totals, self[:3], strict=True))
+        return Tally(*self[:3], *rest)
 
     def flipped(self) -> Tally:
         """Exchange hits and misses."""
@@ -101,17 +112,25 @@ class Tally(NamedTuple):
             size = hit * miss / spread
         return mean * size, rest * size
 
-    def rates(self, max_weight: Any = 1.0, confidence_level: float = 0.95) -> list[Rate]:
-        """Give each group's rate. `max_weight` is the most that any item in it could weigh."""
-        risk = 1 - confidence_level
+    def rates(
+        self, max_weight: Any = 1.0, confidence_level: float = 0.95, unresolved: Tally | None = None
+    ) -> list[Rate]:
+        """Give each group's rate. `max_weight` is the most that any item in it could weigh.
+
+        The interval holds however the `unresolved` rows turn out.
+        """
+        risk, extra = 1 - confidence_level, (0, 0, 0) if unresolved is None else unresolved.totals()
+        worst = Tally(*map(np.add, self[:3], extra), *self[3:])
+        best = Tally(*self[:3], *map(np.add, self[3:], extra))
         columns = (
             self.hit_weight,
             self.hit_weight + self.miss_weight,
-            self.lower(risk / 2, max_weight),
-            self.upper(risk / 2, max_weight),
-            self.upper(risk, max_weight),
+            best.lower(risk / 2, max_weight),
+            worst.upper(risk / 2, max_weight),
+            worst.upper(risk, max_weight),
             self.hits,
             self.hits + self.misses,
+            extra[0] + 0 * self.hits,
         )
         return [
             Rate(
@@ -121,9 +140,10 @@ class Tally(NamedTuple):
                 bound=bound,
                 count=round(count),
                 total=round(total),
+                unresolved=round(waiting),
                 confidence_level=confidence_level,
             )
-            for hit, weight, lower, upper, bound, count, total in zip(
+            for hit, weight, lower, upper, bound, count, total, waiting in zip(
                 *(np.atleast_1d(column).tolist() for column in columns), strict=True
             )
         ]
@@ -145,8 +165,8 @@ def proportion(count: int, total: int, confidence_level: float = 0.95) -> Rate:
 
 def heaviest(weights: Floats | None, max_weight: float | None) -> float:
     """Give the most that an item could weigh: as stated, or else the most that one does."""
-    if max_weight is not None and not 0 < max_weight < np.inf:
-        raise InputError(f"max_weight is {max_weight}, but must be a positive number.")
+    if max_weight is not None and not (isinstance(max_weight, Real) and 0 < max_weight < HEAVIEST):
+        raise InputError(f"max_weight is {max_weight!r}, but must be a positive number.")
     seen = 1.0 if weights is None else float(np.fmax.reduce(weights, initial=0.0))
     return max(seen, max_weight or 0.0) or 1.0
 
@@ -199,12 +219,4 @@ def with_unresolved(
     settled: Tally, unresolved: Tally, max_weight: float = 1.0, confidence_level: float = 0.95
 ) -> Rate:
     """Give the settled rows' rate, in an interval that holds however the unresolved turn out."""
-    rate = settled.rate(max_weight, confidence_level)
-    extra = [hit + miss for hit, miss in zip(unresolved[:3], unresolved[3:], strict=True)]
-    if not extra[0]:
-        return rate
-    worst = Tally(*np.add(settled, [*extra, 0, 0, 0])).rate(max_weight, confidence_level)
-    best = Tally(*np.add(settled, [0, 0, 0, *extra])).rate(max_weight, confidence_level)
-    return replace(
-        rate, lower=best.lower, upper=worst.upper, bound=worst.bound, unresolved=round(extra[0])
-    )
+    return settled.rates(max_weight, confidence_level, unresolved)[0]

@@ -6,7 +6,6 @@ Intervals are approximate, and assume a random sample.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,21 +13,13 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.arrays import Bools, Floats, Ints, edges_reached
 from truing.stats.calibration import rising_fit
 from truing.stats.means import Estimate, bounded_limits
 
 BINS = 15
 FLOOR = 1e-15
 """The least probability that log loss counts, whatever the scores' type."""
-
-
-def edges_reached(edges: Sequence[float], score: Floats) -> Ints:
-    """Count the edges at or under each score. For a few edges this is far faster than a search."""
-    reached = np.zeros(len(score), dtype=np.min_scalar_type(len(edges)))
-    for edge in edges:
-        reached += score >= edge
-    return reached
 
 
 def bin_of(score: Floats) -> Ints:

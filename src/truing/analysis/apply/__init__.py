@@ -16,6 +16,7 @@ from truing.analysis.apply.rows import (
     write_batches,
     write_pieces,
 )
+from truing.analysis.for_policy import check_model, load_policy, needs_of
 from truing.analysis.partitions import Progress, Runner, batches, settle_batches
 from truing.errors import InputError
 from truing.files import PathLike
@@ -28,7 +29,6 @@ from truing.inputs.reading import Reading, Source
 from truing.inputs.scored import Scored
 from truing.inputs.table import Table
 from truing.policy.policy import Policy
-from truing.policy.question import label_key
 from truing.result import Result
 from truing.stats.arrays import Ints
 
@@ -80,7 +80,7 @@ def apply(
 
     Scores from another model than the policy's are refused, whether a column or `model` names it.
     """
-    policy = policy if isinstance(policy, Policy) else Policy.load(policy)
+    policy = load_policy(policy)
     check_model(policy, "The table", [model] if model else [])
     if output is not None:
         check_output(output, source)
@@ -88,9 +88,13 @@ def apply(
         raise InputError("Workers write their rows themselves, so a scheduler needs an output.")
     options = Reading.of(**reading)
     opened = open_scores(source, options, policy.cohorts)
-    needs = ["amount"] * policy.needs_amount + ["time"] * policy.needs_whole_days
     plan = Plan.of(
-        opened, options, question=policy.question, cohorts=policy.cohorts, needs=needs, truth=False
+        opened,
+        options,
+        question=policy.question,
+        cohorts=policy.cohorts,
+        needs=needs_of(policy),
+        truth=False,
     )
     runner = Runner(scheduler, progress)
     if output is None:
@@ -116,21 +120,6 @@ def _checked(policy: Policy, plan: Plan, columns: Columns) -> tuple[Meaning, Sco
     meaning = plan.settle_whole(columns)
     check_model(policy, plan.name, meaning.models)
     return meaning, plan.build(columns, meaning)
-
-
-def check_model(policy: Policy, name: str, models: Sequence[str]) -> None:
-    """Refuse scores from any model but the policy's, or from several if it names none."""
-    own = policy.forecaster.model
-    others = [model for model in models if label_key(model) != label_key(own)]
-    if others and (own or len(others) > 1):
-        whose = f"{own!r}" if own else "one model"
-        remedy = "Fit a policy on this model's own scores."
-        if len(models) > 1 and (not own or len(others) < len(models)):
-            remedy = f"Keep one model's rows, as in --where 'model={own or others[0]}'."
-        raise InputError(
-            f"{name} has scores from {', '.join(map(repr, others[:5]))}, but the policy holds only "
-            f"for {whose}: another model's scores mean something else. {remedy}"
-        )
 
 
 def _like(source: Source, table: Table, frame: pl.DataFrame) -> Any:

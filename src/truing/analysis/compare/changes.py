@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from truing.analysis.compare.pairing import Pairing, cells_of, same_answers
+from truing.analysis.compare.pairing import Pairing, same_answers
 from truing.analysis.evaluate.errors import Item, highest, items
 from truing.files import PathLike
+from truing.inputs.cells import as_series
 from truing.inputs.write import write_table
 from truing.stats.arrays import Ints
 
@@ -83,13 +84,13 @@ def write_changes(pairing: Pairing, kinds: Ints, path: PathLike) -> None:
     old, rows = pairing.baseline, np.flatnonzero(kinds >= 0)
     columns: dict[str, object] = {"row": rows + 1 if old.rows is None else old.rows[rows]}
     if old.ids is not None:
-        columns["id"] = cells_of(old.ids, rows)
+        columns["id"] = as_series(old.ids[rows])
     columns["change"] = pl.Series(KINDS).gather(kinds[rows])
     if not old.graded:
-        columns["expected"] = cells_of(old.expected, rows)
+        columns["expected"] = as_series(old.expected[rows])
     for role, scored in (("baseline", old), ("candidate", pairing.candidate)):
         if scored.answers_known:
-            columns[f"{role}_predicted"] = cells_of(scored.predicted, rows)
+            columns[f"{role}_predicted"] = as_series(scored.predicted[rows])
         columns[f"{role}_confidence"] = pl.Series(scored.confidence[rows], nan_to_null=True)
-    shown = {name: cells_of(kept, rows) for name, kept in old.kept.items() if name not in columns}
+    shown = {name: as_series(kept[rows]) for name, kept in old.kept.items() if name not in columns}
     write_table(pl.DataFrame(columns | shown), path)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 import polars as pl
 
 from truing.errors import InputError
 from truing.inputs.answers import same_values
-from truing.inputs.cells import Texts, as_text
+from truing.inputs.cells import Texts, as_series, as_text
 from truing.inputs.scored import Scored, texts
 from truing.policy.question import Question
 from truing.policy.scores import Coded
@@ -32,14 +33,12 @@ def pair(baseline: Scored, candidate: Scored) -> Pairing:
     """Pair rows by id, or else by position. Labels and weights are the baseline's."""
     sizes, labels = (len(baseline), len(candidate)), _labels(baseline)
     if baseline.ids is not None and candidate.ids is not None:
-        first, second = _ids(baseline, baseline.ids), _ids(candidate, candidate.ids)
-        if first.dtype != second.dtype:
-            first, second = as_text(first), as_text(second)
-        if not first.equals(second):
-            partner = _partners(first, second)
+        partner = _partners(_ids(baseline, baseline.ids), _ids(candidate, candidate.ids))
+        if partner is not None:
             shared = partner >= 0
             candidate = candidate.take(partner[shared])
             baseline = baseline if shared.all() else baseline.take(shared)
+        candidate = replace(candidate, ids=baseline.ids)
         if not len(baseline):
             raise InputError(
                 f"{baseline.source} and {candidate.source} have no id in common, so there are no "
@@ -63,16 +62,9 @@ def _labels(scored: Scored) -> int:
     return int(np.count_nonzero(scored.expected.codes >= 0))
 
 
-def cells_of(column: Coded, rows: Ints | None = None) -> pl.Series:
-    """Give a coded column as a Series, with null where it is empty."""
-    names = column.names
-    cells = names.cells if isinstance(names, Texts) else pl.Series(list(names), dtype=pl.String)
-    codes = pl.Series(column.codes if rows is None else column.codes[rows])
-    return cells.gather(codes.set(codes < 0, None))
-
-
 def _ids(scored: Scored, column: Coded) -> pl.Series:
-    ids = cells_of(column)
+    assert isinstance(column.names, Texts)  # A table as it was read has a cell for each row.
+    ids = column.names.cells
     ids = ids if ids.dtype.is_integer() else as_text(ids)
     hashes = np.sort(ids.hash().to_numpy())  # a sort proves ids distinct faster than a table does
     if ids.has_nulls() or (hashes[1:] == hashes[:-1]).any():
@@ -87,13 +79,29 @@ def _ids(scored: Scored, column: Coded) -> pl.Series:
     return ids
 
 
-def _partners(first: pl.Series, second: pl.Series) -> Ints:
-    """Give the position in `second` of each id in `first`, or -1."""
-    left = first.to_frame("id").with_row_index("first")
-    both = left.join(second.to_frame("id").with_row_index("second"), on="id")
-    partner = np.full(len(first), -1, dtype=np.intp)
-    partner[both["first"].to_numpy()] = both["second"].to_numpy()
+def _partners(first: pl.Series, second: pl.Series) -> Ints | None:
+    """Give the position in `second` of each id in `first`, or -1. None if they are in step."""
+    if first.dtype != second.dtype:
+        first, second = as_text(first), as_text(second)
+    if first.equals(second):
+        return None
+    # Sorted hashes take far less memory than a join. Another seed parts any two that collide.
+    for seed in count():
+        theirs, order = _sorted_hashes(second, seed)
+        if (theirs[1:] != theirs[:-1]).all():
+            break
+    ours, place = _sorted_hashes(first, seed)
+    partner = np.empty(len(first), dtype=np.int32)
+    partner[place] = order.take(theirs.searchsorted(ours), mode="clip")
+    del ours, theirs, place, order
+    partner[(first != second.gather(partner)).to_numpy()] = -1
     return partner
+
+
+def _sorted_hashes(ids: pl.Series, seed: int) -> tuple[Ints, Ints]:
+    hashes = ids.hash(seed).to_numpy()
+    order = np.argsort(hashes).astype(np.int32)
+    return hashes[order], order
 
 
 def same_answers(question: Question, first: Coded, second: Coded) -> Bools:
@@ -105,7 +113,7 @@ def same_answers(question: Question, first: Coded, second: Coded) -> Bools:
         same |= rows & listed & (first.codes == second.codes)
         rows &= ~listed
     at = np.flatnonzero(rows)
-    left, right = (as_text(cells_of(column, at)).fill_null("") for column in (first, second))
+    left, right = (as_series(column[at]).fill_null("") for column in (first, second))
     equal = (left == right).to_numpy(writable=True)
     unlike = np.flatnonzero(~equal)
     if len(unlike):

@@ -30,6 +30,8 @@ from truing.stats.intervals import Rate
 
 DETAILED_COHORTS = 20
 """How many values of each cohort get an evaluation of their own."""
+COHORT_ANSWERS = 50
+"""How many kinds of error such an evaluation lists."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,8 +189,8 @@ def evaluate_scored(
 def column_names(stated: str | Iterable[str] | None) -> list[str]:
     """List one column or several, each once."""
     names: dict[str, str] = {}
-    for name in [stated] if isinstance(stated, str) else stated or ():
-        names.setdefault(label_key(name), name)
+    for name in [stated] if isinstance(stated, str | int) else () if stated is None else stated:
+        names.setdefault(label_key(str(name)), str(name))
     return list(names.values())
 
 
@@ -209,7 +211,9 @@ def _obstacle(scored: Scored, selection: bool) -> str | None:
     )
 
 
-def _describe(sample: Sample, edges: Sequence[float], automation: Automation | None) -> Evaluation:
+def _describe(
+    sample: Sample, edges: Sequence[float], automation: Automation | None, most: int | None = None
+) -> Evaluation:
     scored, measures = sample.scored, scores.measures(sample)
     yes_no = scored.question.kind == "yes_no"
     pending, ambiguous = (
@@ -233,14 +237,14 @@ def _describe(sample: Sample, edges: Sequence[float], automation: Automation | N
         brier=measures.brier.estimate if measures.brier else None,
         log_loss=measures.log_loss.estimate if measures.log_loss else None,
         auc=measures.auc.estimate if measures.auc else None,
-        automated=_automated(sample, automation) if automation else None,
+        automated=_automated(sample, automation, most) if automation else None,
         yes=scored.question.labels[1] if yes_no else None,
         no=scored.question.labels[0] if yes_no else None,
         yes_rate=sample.rates(sample.happened)[0] if yes_no else None,
         mean_score=sample.means(scored.score)[0],
         measures=measures,
         bands=scores.bands(sample, edges),
-        answers=errors.answers(sample),
+        answers=errors.answers(sample, most=most),
         confusion=errors.confusion(sample),
         confidently_wrong=errors.confidently_wrong(sample),
         labellers=errors.labellers(sample),
@@ -250,7 +254,7 @@ def _describe(sample: Sample, edges: Sequence[float], automation: Automation | N
     )
 
 
-def _automated(sample: Sample, automation: Automation) -> Automated:
+def _automated(sample: Sample, automation: Automation, most: int | None) -> Automated:
     given, over = sample.scored.predicted, []
     if sample.scored.question.kind != "field":
         marked = automation.over_tolerance(sample, given.codes, len(given.names), 1 - sample.level)
@@ -258,7 +262,7 @@ def _automated(sample: Sample, automation: Automation) -> Automated:
     return Automated(
         share=sample.share(automation.rows),
         error=sample.rates(sample.wrong, within=automation.rows)[0],
-        answers=errors.answers(sample, automation.rows),
+        answers=errors.answers(sample, automation.rows, most),
         answers_over_tolerance=over,
     )
 
@@ -274,7 +278,9 @@ def _cohorts(
         worthy = [c for c, each in values.items() if few or each.over_tolerance or each.rows >= 100]
         for code in worthy[:DETAILED_COHORTS]:
             rows = np.flatnonzero(codes == code)
-            detail = _describe(sample.take(rows), edges, automation and automation.take(rows))
+            detail = _describe(
+                sample.take(rows), edges, automation and automation.take(rows), COHORT_ANSWERS
+            )
             values[code] = replace(values[code], evaluation=detail)
         found += values.values()
     return found

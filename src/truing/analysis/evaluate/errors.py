@@ -12,7 +12,7 @@ from truing.inputs.scored import Scored, texts
 from truing.policy.scores import Coded
 from truing.stats.agreement import kappa_of_codes
 from truing.stats.arrays import Bools, Floats, Ints
-from truing.stats.intervals import Rate, Tally, with_unresolved
+from truing.stats.intervals import Rate, Tally
 
 MATRIX_LABELS = 14
 PAIRS = 50
@@ -32,34 +32,33 @@ class Answer:
     """Of the items whose truth is this answer, how many were given it."""
 
 
-def answers(sample: Sample, within: Bools | None = None) -> list[Answer]:
-    """Give each kind of error, for all answered items or those `within`. A field has none."""
+def answers(sample: Sample, within: Bools | None = None, most: int | None = None) -> list[Answer]:
+    """Give each kind of error, or the `most` common, for all answered items or those `within`.
+
+    A field has none.
+    """
     scored = sample.scored
     if scored.question.kind == "field":
         return []
-    names, right = scored.predicted.names, ~sample.wrong
-    size, level, most = len(names), sample.level, sample.max_weight
-    settled, open_ = (
-        r if within is None else r & within for r in (scored.labelled, sample.unresolved)
+    names, codes, right = scored.predicted.names, scored.predicted.codes, ~sample.wrong
+    size, level, (settled, open_) = len(names), sample.level, sample.drawn(within)
+    given, true = (sample.tally(right, settled, by, size) for by in (codes, scored.expected.codes))
+    seen = given.totals()[0] + true.totals()[0] > 0
+    kinds = np.flatnonzero(seen | (size == 2 and seen.any()))
+    if most is not None:
+        kinds = np.sort(kinds[np.argsort(-given.miss_weight[kinds], kind="stable")[:most]])
+    false = given.flipped().among(map(np.sum, given.totals()))
+    waiting = sample.tally(open_, open_, codes, size)
+    heaviest = sample.heaviest(codes, size, within)[kinds]
+    columns = (
+        false.at(kinds).rates(sample.max_weight, level, waiting.at(kinds)),
+        given.at(kinds).rates(heaviest, level, waiting.at(kinds)),
+        # An unresolved item's truth could be any answer.
+        true.at(kinds).rates(sample.max_weight, level, Tally(*map(np.sum, waiting))),
     )
-    given = sample.tally(right, settled, scored.predicted.codes, size)
-    true = sample.tally(right, settled, scored.expected.codes, size)
-    everything = [np.sum(hits + misses) for hits, misses in zip(given[:3], given[3:], strict=True)]
-    others = (
-        np.maximum(total - each, 0) for total, each in zip(everything, given[3:], strict=True)
-    )
-    false = Tally(*given[3:], *others)
-    falses, recalls = false.rates(most, level), true.rates(most, level)
-    if open_.any():  # an unresolved item's truth could be any answer
-        waiting = sample.tally(open_, open_).at(0)
-        each = sample.tally(open_, open_, scored.predicted.codes, size)
-        falses = [with_unresolved(false.at(at), each.at(at), most, level) for at in range(size)]
-        recalls = [with_unresolved(true.at(at), waiting, most, level) for at in range(size)]
-    precisions = sample.rates(right, scored.predicted.codes, size, within=within)
     return [
-        Answer(answer=name, false=wrong, precision=precision, recall=recall)
-        for name, wrong, precision, recall in zip(names, falses, precisions, recalls, strict=True)
-        if precision.total or recall.total or (size == 2 and wrong.total)
+        Answer(answer=names[at], false=wrong, precision=precision, recall=recall)
+        for at, wrong, precision, recall in zip(kinds.tolist(), *columns, strict=True)
     ]
 
 
@@ -127,17 +126,16 @@ def _pairs(sample: Sample) -> list[Pair]:
     top = np.argsort(-errors.hit_weight, kind="stable")[:PAIRS]
     expected, predicted = np.divmod(cells[top], len(names))
     totals = sample.tally(scored.labelled, scored.labelled, truth, len(names))
-    hits = [field[top] for field in errors[:3]]
-    rest = [np.maximum(all_[expected] - hit, 0) for all_, hit in zip(totals, hits, strict=False)]
+    pairs = errors.at(top).among(totals.at(expected).totals())
     return [
         Pair(
             expected=names[expected[at]],
             predicted=names[predicted[at]],
             count=rate.count,
-            share_of_errors=float(hits[1][at] / errors.hit_weight.sum()),
+            share_of_errors=float(pairs.hit_weight[at] / errors.hit_weight.sum()),
             share_of_expected=rate,
         )
-        for at, rate in enumerate(Tally(*hits, *rest).rates(sample.max_weight, sample.level))
+        for at, rate in enumerate(pairs.rates(sample.max_weight, sample.level))
     ]
 
 

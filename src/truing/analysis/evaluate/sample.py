@@ -11,7 +11,7 @@ import numpy as np
 from truing.analysis.certification import drawn, traffic
 from truing.inputs.scored import Scored
 from truing.stats.arrays import Bools, Floats, Ints
-from truing.stats.intervals import Rate, Tally, heaviest, with_unresolved
+from truing.stats.intervals import Rate, Tally, heaviest
 from truing.stats.metrics import Ranking
 
 Column = TypeVar("Column")
@@ -71,6 +71,11 @@ class Sample:
         """Answered rows that were drawn but have no settled truth."""
         return self.scored.unresolved & ~self.scored.refused & ~self.scored.labelled
 
+    def drawn(self, within: Bools | None = None) -> tuple[Bools, Bools]:
+        """Mark the answered rows that are settled, and those that are unresolved."""
+        settled, open_ = self.scored.labelled, self.unresolved
+        return (settled, open_) if within is None else (settled & within, open_ & within)
+
     def tally(self, hit: Bools, rows: Bools, group: Ints | None = None, groups: int = 1) -> Tally:
         """Tally `hit` among some drawn rows, in each of `groups` groups numbered from 0."""
         return _tally(hit, rows, group, groups, self.scored.weights)
@@ -93,16 +98,9 @@ class Sample:
 
         Neither `group` nor `within` may depend on the label.
         """
-        settled, open_ = (
-            rows if within is None else rows & within
-            for rows in (self.scored.labelled, self.unresolved)
-        )
+        settled, open_ = self.drawn(within)
         tally, most = self.tally(hit, settled, group, groups), self.heaviest(group, groups, within)
-        rates = tally.rates(most, self.level)
-        waiting = self.tally(open_, open_, group, groups)
-        for at in np.flatnonzero(waiting.hits).tolist():
-            rates[at] = with_unresolved(tally.at(at), waiting.at(at), most[at], self.level)
-        return rates
+        return tally.rates(most, self.level, self.tally(open_, open_, group, groups))
 
     def share(self, hit: Bools) -> Rate:
         """Give the share of traffic that is a `hit`, which takes no label to know."""

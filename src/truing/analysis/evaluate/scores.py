@@ -12,9 +12,10 @@ import numpy as np
 from truing.analysis.evaluate.sample import Sample, pick
 from truing.errors import LimitError
 from truing.rates import RateLike, parse_rate
+from truing.stats.arrays import edges_reached
 from truing.stats.intervals import Rate
 from truing.stats.means import Estimate, bounded_mean
-from truing.stats.metrics import BINS, Corp, bin_of, edges_reached, surprise
+from truing.stats.metrics import BINS, Corp, bin_of, surprise
 from truing.stats.pool import percentiles, tally_above
 
 DEFAULT_EDGES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.97, 0.99)
@@ -87,8 +88,8 @@ def band_edges(stated: str | Iterable[RateLike] | None) -> list[float]:
     >>> band_edges("97%, 0.9")
     [0.0, 0.9, 0.97, 1.0]
     """
-    if isinstance(stated, str):
-        stated = re.findall(r"[^\s,;%]+(?:\s*%)?", stated)
+    if isinstance(stated, str | float):
+        stated = re.findall(r"[^\s,;%]+(?:\s*%)?", str(stated))
     inner = DEFAULT_EDGES if stated is None else stated
     edges = sorted({0.0, 1.0, *(parse_rate(edge, "A band edge", closed=True) for edge in inner)})
     if len(edges) > MAX_BANDS + 1:

@@ -35,6 +35,7 @@ from truing.policy.question import Forecaster, Question
 from truing.policy.rules import PricedRule
 from truing.policy.scores import Coded
 from truing.rates import RateLike, parse_rate
+from truing.stats.arrays import whole_number
 from truing.stats.calibration import Method
 from truing.stats.maps import BaseRate, Calibration, Identity, base_rate_correction
 
@@ -105,6 +106,12 @@ def fit(
         The fields of `truing.analysis.fit.goals.Goal` and of `truing.inputs.reading.Reading`.
     """
     goal, reading = _sort_options(options)
+    seed = whole_number(seed, "seed", 0)
+    if by is not None and not (isinstance(by, str) and goal.stated):
+        raise InputError(
+            "by names one column, by which to report a rule's precision and recall. For a "
+            "tolerance's figures by cohort, use truing report."
+        )
     tolerance = None if max_error is None else Tolerance.parse(max_error)
     level = parse_rate(confidence_level, "confidence_level")
     correction = _correction(trained_rate, actual_rate, method)
@@ -122,6 +129,8 @@ def fit(
     checks: tuple[BandCheck, ...] = ()
     if rules and isinstance(rules[0], PricedRule) and rules[0].uses_amount:
         bands, checks = check_amount_bands(basis[0], calibration, basis[1], amount_bands, level)
+    elif amount_bands is not None:
+        raise InputError("amount_bands need a price that depends on the amount.")
     lower = lower_threshold(scored, min_accuracy, confidence_level=level)
     base = Policy(
         question=replace(scored.question, name=question),
@@ -245,8 +254,7 @@ def _calibrate(
 def _automated_errors(policy: Policy, scored: Scored, level: float) -> list[Answer]:
     if not policy.certified:
         return []
-    kinds = answers(Sample.of(scored, level), policy.decide_all(scored).route == AUTOMATE)
-    return sorted(kinds, key=lambda kind: -(kind.false.estimate or 0))[:10]
+    return answers(Sample.of(scored, level), policy.decide_all(scored).route == AUTOMATE, most=10)
 
 
 def _capped(policy: Policy, scored: Scored, tolerance: Tolerance | None, level: float) -> Policy:

@@ -16,6 +16,7 @@ from truing.policy.question import Question
 from truing.policy.rules import Flag, Rule, Threshold, TopK, chance_of
 from truing.policy.values import resolve_label
 from truing.rates import RateLike, parse_rate
+from truing.stats.arrays import whole_number
 from truing.stats.cuts import cut_reaching, cut_within
 
 
@@ -43,8 +44,10 @@ class Goal:
             )
         if self.top_k and self.capacity is None:
             raise InputError("top_k needs a capacity: the number of reviews a day.")
-        if self.capacity is not None and not (self.capacity >= 1 and self.capacity % 1 == 0):
-            raise InputError(f"capacity is {self.capacity}, but must be a whole number from 1.")
+        if self.capacity is not None:
+            whole_number(self.capacity, "capacity", 1)
+        if self.flag is not None and not self.stated:
+            raise InputError("flag names the answer that a rule watches, but there is no rule.")
 
     @property
     def priced(self) -> bool:

@@ -12,8 +12,9 @@ from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.reading import Reading, conditions
 from truing.policy.certificate import Tolerance
 from truing.rates import parse_rate
-from truing.stats.adaptive import MAX_ROUNDS, whole_number
+from truing.stats.adaptive import MAX_ROUNDS
 from truing.stats.adaptive.search import ROUNDS
+from truing.stats.arrays import whole_number
 
 MAX_BUDGET = 1_000_000
 _ONLY_FOR = {

@@ -128,15 +128,11 @@ def _over_tolerance(found: Evaluation) -> Iterator[Block]:
 
 
 def _headline(found: Evaluation) -> Figures:
-    figures = [
-        Figure("Accuracy", words.percent(found.accuracy.estimate), words.detail(found.accuracy))
-    ]
+    figures = [Figure.of("Accuracy", found.accuracy)]
     if acted := found.automated:
         figures += [
-            Figure("Automated", words.percent(acted.share.estimate), words.detail(acted.share)),
-            Figure(
-                "Wrong among them", words.percent(acted.error.estimate), words.detail(acted.error)
-            ),
+            Figure.of("Automated", acted.share),
+            Figure.of("Wrong among them", acted.error),
         ]
     refused = found.refusal_rate
     missing = {
@@ -148,7 +144,7 @@ def _headline(found: Evaluation) -> Figures:
     return Figures(
         [
             *figures,
-            Figure("Refusals", words.percent(refused.estimate), words.detail(refused)),
+            Figure.of("Refusals", refused),
             Figure(
                 "Missing labels", words.number(sum(missing.values())), kinds or f"of {found.rows:,}"
             ),
@@ -198,7 +194,7 @@ def _errors(found: Evaluation) -> Iterator[Block]:
         yield tables.answers(found.automated.answers, "Automated items")
     yield Note(
         "Precision is how often an answer is right when it is given. Recall is how often it is "
-        "given when it is the truth. The commonest errors come first; the JSON has all kinds.",
+        "given when it is the truth. The commonest errors come first; the JSON has more.",
         page_only=True,
     )
     yield charts.confusion(found.confusion, weighted=found.weighted)

@@ -8,17 +8,9 @@ from truing.analysis.evaluate.errors import Answer, Item, Pair
 from truing.analysis.evaluate.scores import Band
 from truing.reports import words
 from truing.reports.blocks import Table, Tone
-from truing.stats.intervals import Rate
 from truing.stats.means import Estimate
 
 MOST_ANSWERS, MOST_PAIRS, MOST_COHORTS = 10, 10, 25
-
-
-def brief(rate: Rate | None) -> str:
-    """Give a rate with its interval, for a row that states the denominator elsewhere."""
-    if rate is None or rate.estimate is None:
-        return words.DASH
-    return f"{words.percent(rate.estimate)} ({words.interval(rate.lower, rate.upper)})"
 
 
 def _measure_cells(value: Estimate | None, places: int = 4) -> tuple[str, str]:
@@ -117,16 +109,16 @@ def answers(listed: Sequence[Answer], scope: str) -> Table:
         (
             f"False {words.shorten(each.answer, 40)}",
             words.number(each.false.count),
-            brief(each.false),
+            words.brief(each.false),
             *(
-                f"{brief(rate)} of {rate.total:,}" if rate.total else words.UNDEFINED
+                f"{words.brief(rate)} of {rate.total:,}" if rate.total else words.UNDEFINED
                 for rate in (each.precision, each.recall)
             ),
         )
         for each in ordered[:MOST_ANSWERS]
     ]
     if len(ordered) > len(rows):
-        scope += f" ({len(ordered):,} kinds)"
+        scope += f" (the {len(rows)} commonest)"
     total = ordered[0].false.total if ordered else 0
     columns = (scope, "Errors", f"Share of {total:,}", "Precision of that answer", "Its recall")
     return Table(columns, rows, terminal_rows=3, terminal_omits=[2])
@@ -140,7 +132,7 @@ def pairs(listed: Sequence[Pair]) -> Table:
             words.shorten(pair.predicted, 40),
             words.number(pair.count),
             words.percent(pair.share_of_errors),
-            f"{brief(pair.share_of_expected)} of {pair.share_of_expected.total:,}",
+            f"{words.brief(pair.share_of_expected)} of {pair.share_of_expected.total:,}",
         )
         for pair in listed[:MOST_PAIRS]
     ]
@@ -193,7 +185,7 @@ def cohorts(values: Sequence[Cohort]) -> list[Table]:
         (
             cohort_name(each),
             words.number(each.accuracy.total),
-            brief(each.accuracy),
+            words.brief(each.accuracy),
             *(
                 measure(value, 3) if value else words.DASH
                 for value in (each.ece, each.brier, each.auc)

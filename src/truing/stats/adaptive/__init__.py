@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from truing.errors import InputError
 from truing.rates import RateLike, parse_rate
 from truing.stats.adaptive.credit import earliness
 from truing.stats.adaptive.search import ROUNDS, Plan, Search
-from truing.stats.arrays import Bools, Floats, Ints, as_outcomes, as_probabilities
+from truing.stats.arrays import Bools, Floats, Ints, as_outcomes, as_probabilities, whole_number
 from truing.stats.certify import Certification, Shortfall
 from truing.stats.intervals import Rate, proportion
 from truing.stats.planning import labels_likely_enough, labels_needed
@@ -70,14 +68,6 @@ def certify_adaptively(
         rows = study.draw(step)
         study.record(step, rows, ask(rows.copy()) if len(rows) else [])
     return study.result()
-
-
-def whole_number(value: object, name: str, least: int, most: int = 2**53) -> int:
-    """Check a count or a seed."""
-    if not (isinstance(value, Real) and least <= float(value) <= most and float(value) % 1 == 0):
-        span = f"from {least} to {most}" if most < 2**53 else f"of {least} or more, under 2⁵³"
-        raise InputError(f"{name} is {value!r}, but must be a whole number {span}.")
-    return int(float(value))
 
 
 def lots(seed: int, items: int) -> Floats:

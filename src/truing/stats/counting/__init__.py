@@ -12,8 +12,8 @@ from truing.errors import InputError
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Floats, as_floats, as_outcomes, as_probabilities, refuse
-from truing.stats.counting_design import Design, Items, Survey
-from truing.stats.counting_sums import Adder, Clusters, Sums, Terms
+from truing.stats.counting.design import Design, Items, Survey
+from truing.stats.counting.sums import Adder, Clusters, Sums, Terms
 
 _FLOOR = 0.7
 
@@ -147,7 +147,7 @@ def as_amounts(amount: ArrayLike, like: Floats) -> Floats:
 
 
 def _as_clusters(cluster: ArrayLike, items: int) -> Adder:
-    from truing.stats.agreement_codes import encode
+    from truing.stats.agreement.codes import encode
 
     (codes,), names = encode(cluster=cluster)
     if len(codes) != items:

@@ -1,22 +1,42 @@
-"""Opening a table of any size for a job that may also ask what a policy makes of it."""
+"""Reading a table for a policy: the columns that it needs, from the model that it is for."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from truing.analysis.apply import check_model
 from truing.analysis.partitions import Partitions, partition
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.reading import Reading, Source
 from truing.inputs.scored import Scored
 from truing.policy.policy import Outcomes, Policy
+from truing.policy.question import label_key
 
 
-def load_policy(policy: Policy | PathLike | None) -> Policy | None:
+def load_policy(policy: Policy | PathLike) -> Policy:
     """Give a policy that may have been named by its path."""
-    return policy if policy is None or isinstance(policy, Policy) else Policy.load(policy)
+    return policy if isinstance(policy, Policy) else Policy.load(policy)
+
+
+def needs_of(policy: Policy) -> list[str]:
+    """Name the optional columns that a policy decides by."""
+    return ["amount"] * policy.needs_amount + ["time"] * policy.needs_whole_days
+
+
+def check_model(policy: Policy, name: str, models: Sequence[str]) -> None:
+    """Refuse scores from any model but the policy's, or from several if it names none."""
+    own = policy.forecaster.model
+    others = [model for model in models if label_key(model) != label_key(own)]
+    if others and (own or len(others) > 1):
+        whose = f"{own!r}" if own else "one model"
+        remedy = "Fit a policy on this model's own scores."
+        if len(models) > 1 and (not own or len(others) < len(models)):
+            remedy = f"Keep one model's rows, as in --where 'model={own or others[0]}'."
+        raise InputError(
+            f"{name} has scores from {', '.join(map(repr, others[:5]))}, but the policy holds only "
+            f"for {whose}: another model's scores mean something else. {remedy}"
+        )
 
 
 def open_for_policy(
@@ -31,7 +51,7 @@ def open_for_policy(
     """Do what `partition` does, reading also whatever the policy needs."""
     if policy is None:
         return partition(source, reading, cohorts=cohorts, needs=needs, **options)
-    needs = [*needs, *["amount"] * policy.needs_amount, *["time"] * policy.needs_whole_days]
+    needs = [*needs, *needs_of(policy)]
     cohorts = dict.fromkeys([*cohorts, *policy.cohorts])
     parts = partition(
         source, reading, question=policy.question, cohorts=cohorts, needs=needs, **options

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from truing.inputs.cells import as_series
 from truing.inputs.scored import Scored
 from truing.stats.arrays import Ints
-from truing.stats.counting_sums import Adder, Clusters, Terms
+from truing.stats.counting.sums import Adder, Clusters, Terms
 
 SHARD_ROWS = 2_000_000
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import gammaincinv, ndtri
 
 from truing.stats.arrays import Floats, Ints
-from truing.stats.counting_design import Design, Items
+from truing.stats.counting.design import Design, Items
 
 
 class Sums(NamedTuple):

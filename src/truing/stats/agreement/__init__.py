@@ -13,7 +13,7 @@ from scipy.special import betaincinv, ndtri
 from truing.errors import InputError, LimitError
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
-from truing.stats.agreement_codes import encode
+from truing.stats.agreement.codes import encode
 from truing.stats.arrays import Floats, Ints, as_floats, refuse
 from truing.stats.intervals import Rate, proportion
 

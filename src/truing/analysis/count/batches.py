@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from truing.analysis.count_clusters import cluster_keys, cluster_links
-from truing.analysis.count_inputs import decide_batch
+from truing.analysis.count.clusters import cluster_keys, cluster_links
+from truing.analysis.for_policy import decide_batch
 from truing.analysis.periods import Key, Split, periods, require_few_groups
 from truing.errors import InputError
 from truing.inputs.scored import Scored
@@ -18,8 +18,8 @@ from truing.policy.policy import Policy
 from truing.policy.scores import complement
 from truing.stats.arrays import Floats, Ints
 from truing.stats.counting import as_amounts
-from truing.stats.counting_design import Design, Items, Survey
-from truing.stats.counting_sums import Adder, Sums, Terms
+from truing.stats.counting.design import Design, Items, Survey
+from truing.stats.counting.sums import Adder, Sums, Terms
 
 ITEMS, WEIGHT, SQUARE, DRAWN, UNRESOLVED, REFUSALS, UNPRICED, AMOUNT = range(8)
 """The rows of `Summary.sizes`. The weights and their squares are those of the drawn items."""

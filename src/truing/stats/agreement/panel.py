@@ -11,7 +11,7 @@ import numpy as np
 from truing.errors import InputError, did_you_mean
 from truing.rates import RateLike, parse_rate
 from truing.stats.agreement import Agreement, beyond_chance, places_in_order, require_few
-from truing.stats.agreement_codes import encode
+from truing.stats.agreement.codes import encode
 from truing.stats.arrays import Floats, Ints
 from truing.stats.intervals import Rate, Tally
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truing.analysis.count_batches import Job
-from truing.analysis.count_clusters import Shards
+from truing.analysis.count.batches import Job
+from truing.analysis.count.clusters import Shards
 from truing.analysis.partitions import Partitions
 from truing.analysis.periods import Key, Register, require_few_groups
 from truing.errors import StorageError
 from truing.stats.arrays import Floats, Ints
-from truing.stats.counting_design import Design
-from truing.stats.counting_sums import Adder, Clusters, Sums
+from truing.stats.counting.design import Design
+from truing.stats.counting.sums import Adder, Clusters, Sums
 
 
 class Merged(NamedTuple):

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from truing.analysis import count_batches as rows_of
-from truing.analysis.count_batches import Job
-from truing.analysis.count_inputs import load_policy, open_for_policy
-from truing.analysis.count_merging import Merged, merge
+from truing.analysis.count import batches as rows_of
+from truing.analysis.count.batches import Job
+from truing.analysis.count.merging import Merged, merge
+from truing.analysis.for_policy import load_policy, open_for_policy
 from truing.analysis.partitions import Partitions, Progress
 from truing.analysis.periods import Split
 from truing.errors import InputError
@@ -22,7 +22,7 @@ from truing.policy.policy import Policy
 from truing.policy.values import resolve_label
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
-from truing.stats.counting_design import Design, Survey
+from truing.stats.counting.design import Design, Survey
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -122,7 +122,7 @@ def count_table(
     level, split = parse_rate(confidence_level, "confidence_level"), Split.of(period, by)
     if threshold is not None and policy is not None:
         raise InputError("Give a threshold or a policy, not both.")
-    policy = load_policy(policy)
+    policy = None if policy is None else load_policy(policy)
     parts = open_for_policy(
         source,
         reading=Reading.of(**reading),
