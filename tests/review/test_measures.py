@@ -8,7 +8,7 @@ from sklearn.metrics import cohen_kappa_score
 import truing
 from tests.review.teams import LABELS, add_known, answer, decide, decide_many, rule, settings
 from truing.review import AMBIGUOUS, UNSURE, Reply
-from truing.review.measures import shared_mistakes
+from truing.review.measures import overruled, shared_mistakes
 from truing.store.times import DAY, to_time
 
 
@@ -103,6 +103,23 @@ def test_shared_mistakes_are_those_that_a_ruling_confirms(queue, clock):
     with ledger.database.read() as tx:
         found = shared_mistakes(tx, "intent", now - 3 * DAY, now - DAY)
     assert (found.count, found.total, found.unresolved) == (1, 7, 2)
+
+
+@pytest.mark.parametrize("audit", [0, 1])
+def test_peoples_errors_are_the_standing_answers_that_a_ruling_overturns(queue, clock, audit):
+    ledger, said = queue(audit=audit, second_review_rate=1), "sales" if audit else "billing"
+    decide_many(ledger, 10)
+    decide(ledger, "z-automated", 0.99)
+    work(ledger, "r1", lambda task: said)
+    work(ledger, "r2", lambda task: "fraud" if task.item < "t-4" else said)
+    for ruling in ("fraud", said, AMBIGUOUS):
+        rule(ledger, "a1", ruling)
+    window = to_time(clock()), to_time(clock()) + 1
+    with ledger.database.read() as tx:
+        found, wider = (overruled(tx, "intent", *window, level) for level in (0.95, 0.99))
+        assert shared_mistakes(tx, "intent", *window).total == audit
+    assert (found.count, found.total, found.unresolved) == (1, 8, 2)
+    assert wider.upper > found.upper
 
 
 def test_an_error_counts_once_as_last_judged_for_its_owner_and_source(queue):

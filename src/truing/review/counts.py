@@ -8,7 +8,8 @@ known      passed or failed: seeded tasks with no wrong suggestion
 trap       passed or failed: seeded tasks with one
 pair       [first answer, second answer], both blind; for a field, only whether they agree
 anchor     [stratum, 0 shown or 1 blind, agreed with the model]
-shared     [automated, checked or disputed or found]: second reviews of audits that agreed
+shared     checked, disputed, found: second reviews of automated items' audits that agreed
+overruled  the same, for second reviews of people's answers to the other items
 error      [class, source]
 =========  ==================================================================================
 """

@@ -172,21 +172,27 @@ def _anchoring(totals: list[Total]) -> Anchoring:
     return anchoring([*agreed.values()], [*answers.values()])
 
 
-def shared_mistakes(
-    tx: Transaction, question: str, start: int, end: int, *, automated_only: bool = True
-) -> Rate:
-    """Give how often an audit that agreed with the model was overruled after a second review.
+def shared_mistakes(tx: Transaction, question: str, start: int, end: int) -> Rate:
+    """Give how often an automated item's agreeing audit was overruled after a second review.
 
     It is a floor, since the second reviewer may share the mistake too, and is not weighted.
     Disputes that await a ruling, or were ruled ambiguous, widen the interval.
     """
-    sums = Counter[str]()
-    for total in read_counts(tx, question, ["shared"], start, end):
-        automated, what = total.detail
-        if automated or not automated_only:
-            sums[what] += round(total.amount)
-    settled = Tally.of_counts(sums["found"], sums["checked"] - sums["disputed"])
-    return with_unresolved(settled, Tally.of_counts(0, sums["disputed"]))
+    return _found(_sums(read_counts(tx, question, ["shared"], start, end), "shared"))
+
+
+def overruled(
+    tx: Transaction, question: str, start: int, end: int, confidence_level: float = 0.95
+) -> Rate:
+    """Give the same as `shared_mistakes` for the items that people answered and no ruling had."""
+    sums = _sums(read_counts(tx, question, ["overruled"], start, end), "overruled")
+    return _found(sums, confidence_level)
+
+
+def _found(sums: Counter[str], confidence_level: float = 0.95) -> Rate:
+    checked, disputed, found = (round(sums[each]) for each in ("checked", "disputed", "found"))
+    settled, unresolved = Tally.of_counts(found, checked - disputed), Tally.of_counts(0, disputed)
+    return with_unresolved(settled, unresolved, confidence_level=confidence_level)
 
 
 @dataclass(frozen=True, kw_only=True)

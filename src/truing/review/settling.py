@@ -85,11 +85,7 @@ class Case:
         # Drawn whatever the answer was, or the pairs would flatter the reviewers' agreement.
         if draws(self.tx, "second").one(decision.item) < rate and not self.desk.alone:
             open_task(self.tx, decision, "second", self.now)
-        if (
-            evidence
-            and (changed or self._differs(value, decision.predicted))
-            and not self.desk.alone
-        ):
+        if evidence and self._disputes_model(value) and not self.desk.alone:
             self._refer(audit=True)
             if decision.route != "automate":  # an application is waiting, and this is its answer
                 resolve(self.tx, self.question, decision, value, self.now, "audit")
@@ -106,9 +102,9 @@ class Case:
         if first.blind and self.blind and value is not None:
             pair = (first.value, value) if self.question.labels else agreed
             self.counts.add(self.author, "pair", pair)
-        if self.blind and self._agreeing_audit(first):
-            self._count_shared(self.author, "checked")
-            self._count_shared(self.author, "disputed", not agreed)
+        if self.blind and (measure := self._check_on(first)):
+            self.counts.add(self.author, measure, "checked")
+            self.counts.add(self.author, measure, "disputed", not agreed)
         if not agreed and earlier[-1].purpose != "adjudication":
             self._refer(audit=False)
         return None
@@ -117,18 +113,16 @@ class Case:
         decision, value, settings = self.decision, answer.value, self.desk.settings
         earlier = self._earlier()
         first = _first_of(earlier)
-        audit = first.purpose == "audit" and bool(first.blind)
-        self._label(value, "adjudication", random=audit)
+        self._label(value, "adjudication", random=_is_evidence(first))
         upheld = first.error_class if same(self.question, value, first.value) else None
         error_class = answer.error_class or upheld or (UNCLASSIFIED if changed else None)
-        settled_before = first.value is not None and not (audit and self._disputed(first))
-        if settled_before:  # an item counts once, as it was last judged
+        if self._stood(first):  # an item counts once, as it was last judged
             count_label(self.counts, first, settings, decision, first.error_class, -1)
         count_label(self.counts, self.author, settings, decision, error_class)
         second = earlier[-1]
-        if second.purpose == "second" and second.blind and self._agreeing_audit(first):
-            self._count_shared(second, "disputed", -(value is not None))
-            self._count_shared(second, "found", bool(changed))
+        if second.purpose == "second" and second.blind and (measure := self._check_on(first)):
+            self.counts.add(second, measure, "disputed", -(value is not None))
+            self.counts.add(second, measure, "found", bool(self._differs(value, first.value)))
         if answer.guidance:
             publish_guidance(
                 self.tx, decision.question, decision.item, answer.guidance, self.now, self.desk.name
@@ -152,12 +146,22 @@ class Case:
     def _differs(self, value: str | None, other: str | None) -> bool | None:
         return None if value is None or other is None else not same(self.question, value, other)
 
-    def _disputed(self, answer: Any) -> bool:
-        return bool(answer.changed or self._differs(answer.value, self.decision.predicted))
+    def _disputes_model(self, value: str) -> bool:
+        models = (self.decision.answer, self.decision.predicted)
+        return any(self._differs(value, each) for each in models)
 
-    def _agreeing_audit(self, first: Any) -> bool:
-        compared = first.purpose == "audit" and first.blind and first.changed is not None
-        return bool(compared) and not self._disputed(first)
+    def _stood(self, first: Any) -> bool:
+        """Say whether a first answer settled its item, with no call for a ruling."""
+        disputed = _is_evidence(first) and self._disputes_model(first.value)
+        return first.value is not None and not disputed
+
+    def _check_on(self, first: Any) -> str | None:
+        """Name the measure to which a second review of this answer belongs, if any."""
+        if not self._stood(first):
+            return None
+        if self.decision.route != "automate":
+            return "overruled"
+        return "shared" if _is_evidence(first) else None
 
     def _refer(self, *, audit: bool) -> None:
         open_task(self.tx, self.decision, "adjudication", self.now)
@@ -194,12 +198,13 @@ class Case:
             stratum = f"{int(decision.score * 10)} {round(log2(decision.inclusion))}"
             self.counts.add(self.author, "anchor", (stratum, int(blind), agreed))
 
-    def _count_shared(self, author: Author, what: str, amount: int = 1) -> None:
-        self.counts.add(author, "shared", (self.decision.route == "automate", what), amount)
-
 
 def _first_of(answers: list[Any]) -> Any:
     return [each for each in answers if each.purpose in ("review", "audit")][-1]
+
+
+def _is_evidence(answer: Any) -> bool:
+    return answer.purpose == "audit" and bool(answer.blind)
 
 
 def count_label(
