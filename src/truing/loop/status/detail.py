@@ -23,16 +23,14 @@ from truing.loop.status.slices import (
 )
 from truing.loop.traffic import Traffic
 from truing.policy.question import Question, label_key
-from truing.review import measures
 from truing.review.error_classes import ErrorClasses, error_classes
-from truing.review.measures import ReviewerMeasures, reviewer_measures, shared_mistakes
+from truing.review.measures import ReviewerMeasures, overruled, reviewer_measures, shared_mistakes
 from truing.stats.drift import Drift
 from truing.stats.intervals import Rate
 from truing.store.histograms import read_histogram
 from truing.store.steering import steering
 from truing.store.times import DAY, to_datetime
 
-overruled = getattr(measures, "overruled", lambda *_: UNKNOWN)
 MOST_ROWS = 25
 _MOST_CELLS = 10_000
 """A cohort with more daily totals than this is slow to read, so it is read only on request."""
