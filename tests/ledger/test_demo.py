@@ -85,14 +85,16 @@ def test_a_folder_with_other_files_is_left_alone(cli, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
 
 
-def test_the_link_signs_in_on_loopback(folder, demo):
+def test_the_link_signs_in_on_loopback_and_the_dashboard_opens(folder, demo):
     command = [sys.executable, "-m", "truing", "demo", str(folder), "--serve"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             link = next(line.strip() for line in process.stdout if line.startswith("http"))
             with client_for(re.match(r"http://127\.0\.0\.1:\d+", link)[0]) as client:
                 client.post(link, data={"csrf": csrf_of(client.get(link))})
-                assert "refund" in client.get("/dashboard").text
+                pages = set(re.findall(r'href="(/dashboard/[^"]+)"', client.get("/dashboard").text))
+                assert "/dashboard/question?name=refund" in pages
+                assert {client.get(page).status_code for page in pages} == {200}
         finally:
             process.terminate()
     assert process.returncode == 0

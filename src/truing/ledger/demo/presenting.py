@@ -22,7 +22,10 @@ def present(demo: Demo) -> Document:
             "Dashboard",
             f"Read the alarms, and decide {words.count(len(demo.proposals), 'proposal')}.",
         ),
-        ("Review", f"Answer some of {words.count(demo.reviews, 'open task')}, by keyboard."),
+        (
+            "Review",
+            f"Answer some of {words.count(demo.reviews, 'open task')}. Audits hide the model's answer.",
+        ),
         ("Adjudicate", f"Rule on {words.count(demo.adjudications, 'dispute')}."),
     ]
     return Document(
