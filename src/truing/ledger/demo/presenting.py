@@ -24,7 +24,7 @@ def present(demo: Demo) -> Document:
         ),
         (
             "Review",
-            f"Answer some of {words.count(demo.reviews, 'open task')}. Audits hide the model's answer.",
+            f"Try the {words.count(demo.reviews, 'open task')}. Audits hide the model's answer.",
         ),
         ("Adjudicate", f"Rule on {words.count(demo.adjudications, 'dispute')}."),
     ]
