@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -5,9 +6,11 @@ import pytest
 from alembic.script import ScriptDirectory
 
 import truing
+from tests.ledgers import query
 from truing import InputError, StorageError
 from truing.store import migrations, schema
 from truing.store.database import Database
+from truing.store.tables import metadata
 
 LAYOUT = {
     "sqlite": [
@@ -73,3 +76,50 @@ def test_other_files_are_left_as_they_are(tmp_path):
 def test_a_place_that_cannot_hold_a_ledger_is_a_clear_error(place):
     with pytest.raises(truing.TruingError, match="ledger"):
         truing.open(place)
+
+
+LATER = """
+import sqlalchemy as sa
+from alembic import op
+
+revision, down_revision = "9000", "{}"
+
+
+def upgrade():
+    op.add_column("decisions", sa.Column("note", sa.Text()))
+    for table, column in (("tasks", "rank"), ("daily", "score")):  # SQLite rebuilds these
+        with op.batch_alter_table(table) as batch:
+            batch.alter_column(column, nullable=True)
+    {}
+"""
+
+
+def test_a_ledger_with_data_survives_a_later_revision(ledger, location, tmp_path, monkeypatch):
+    scripts = shutil.copytree(migrations.SCRIPTS, tmp_path / "migrations")
+    for item in range(30):
+        scores = {"model": "m-1", "predicted": item, "confidence": item / 29}
+        ledger.decide("total", item=item, content="text", attachments=[b"%PDF-"], **scores)
+    ledger.submit(ledger.next_task(reviewer="r1").id, reviewer="r1", answer="7")
+    ledger.check()
+    checkpoint, latest = ledger.verify().chain.checkpoint, schema.REVISION
+
+    def everything(opened):
+        columns = {name: ", ".join(table.c.keys()) for name, table in metadata.tables.items()}
+        return {name: {*query(opened, f"SELECT {columns[name]} FROM {name}")} for name in columns}
+
+    before = everything(ledger)
+    monkeypatch.setattr(migrations, "SCRIPTS", scripts)
+    monkeypatch.setattr(schema, "REVISION", "9000")
+    later = scripts / "versions/9000_later.py"
+    later.write_text(LATER.format(latest, "raise KeyError"))
+    with pytest.raises(KeyError):
+        truing.open(location)
+    assert query(ledger, "SELECT * FROM alembic_version") == [(latest,)]
+    later.write_text(LATER.format(latest, ""))
+    with truing.open(location) as upgraded:
+        assert everything(upgraded) == before
+        upgraded.decide("total", item="new", model="m-1")
+        assert query(upgraded, "SELECT count(*), count(note) FROM decisions") == [(31, 0)]
+        assert upgraded.next_task(reviewer="r2")
+        upgraded.check()
+        assert upgraded.verify(checkpoint).problems == ()

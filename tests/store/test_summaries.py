@@ -18,7 +18,6 @@ def busy(ledger, clock, monkeypatch):
             {
                 "id": [f"{day}-{n}" for n in range(400)],
                 "probability": [None, *rng.beta(0.3, 0.2, 399).round(3)],
-                "amount": rng.integers(1, 50, 400),
                 "source": rng.choice(["app", "web", ""], 400),
             }
         )
@@ -42,8 +41,8 @@ def assert_same(ledger, summarised, direct):
 
 def test_summaries_equal_sums_over_the_records(busy):
     totals = """count(*), count(*) - count(score), coalesce(sum(calibrated), 0),
-        coalesce(sum(calibrated * amount), 0), min(id), max(id) FROM decisions"""
-    stored = "decisions, refusals, calibrated, calibrated_amount, first_id, last_id FROM daily"
+        coalesce(sum(score), 0), min(id), max(id) FROM decisions"""
+    stored = "decisions, refusals, calibrated, score, first_id, last_id FROM daily"
     key, day = "question, forecaster_id, route", "time / 86400000000"
     for facet, value, where in (
         ("all", "''", "TRUE"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -21,7 +22,7 @@ BAND_EDGES = (0, 0.01, 0.03, 0.05, *(n / 10 for n in range(1, 10)), 0.95, 0.97, 
 _BAND_NAMES = [str(edge) for edge in BAND_EDGES]
 
 COLUMNS = """d.question, d.id, d.time, d.forecaster_id, d.route, d.cohorts, d.answer, d.predicted,
-    d.score, d.calibrated, d.amount, d.inclusion, d.certified"""
+    d.score, d.calibrated, d.inclusion, d.certified"""
 """What `Facets` needs of each decision ``d``. Any further columns are its `extra`."""
 
 
@@ -87,7 +88,6 @@ class Facets:
     predicted: Coded
     score: Floats
     calibrated: Floats
-    amount: Floats
     inclusion: Floats
     certified: Bools
     extra: Sequence[Sequence[Any]] = ()
@@ -97,7 +97,7 @@ class Facets:
         """Take rows that begin with `COLUMNS`."""
         _, ids, time, forecaster, *rest = zip(*rows, strict=True)
         route, cohorts, answer, predicted = map(texts, rest[:4])
-        score, calibrated, amount, inclusion = map(numbers, rest[4:8])
+        score, calibrated, inclusion = map(numbers, rest[4:7])
         return cls(
             state=state,
             ids=np.array(ids),
@@ -109,10 +109,9 @@ class Facets:
             predicted=predicted,
             score=score,
             calibrated=calibrated,
-            amount=amount,
             inclusion=inclusion,
-            certified=np.array(rest[8], dtype=bool),
-            extra=rest[9:],
+            certified=np.array(rest[7], dtype=bool),
+            extra=rest[8:],
         )
 
     @cached_property
@@ -124,22 +123,18 @@ class Facets:
         routes, forecasters = self.route.names, int(np.max(self.forecaster)) + 1
         base = (self.time // DAY * forecasters + self.forecaster) * len(routes)
         found, base = np.unique(base + self.route.codes.astype(np.int64), return_inverse=True)
-        bases = [
-            (*divmod(key // len(routes), forecasters), routes[key % len(routes)])
-            for key in found.tolist()
-        ]
+        columns = np.divmod(found // len(routes), forecasters)
+        route_of = np.array(routes, dtype=object)[found % len(routes)]
         for facet, column in self._facets():
-            rows, names = np.flatnonzero(column.codes >= 0), column.names
-            keys, group = np.unique(
-                base[rows] * len(names) + column.codes[rows], return_inverse=True
-            )
-            described = [
-                (self.state.name, facet, day, names[key % len(names)], forecaster, route)
-                for key in keys.tolist()
-                for day, forecaster, route in [bases[key // len(names)]]
-            ]
-            if described:
-                yield Groups(facet, rows, group, described)
+            rows, names = np.flatnonzero(column.codes >= 0), np.array(column.names, dtype=object)
+            if not len(rows):
+                continue
+            codes = base[rows] * len(names) + column.codes[rows]
+            keys, group = np.unique(codes, return_inverse=True)
+            at, value = np.divmod(keys, len(names))
+            day, forecaster = (each[at].tolist() for each in columns)
+            described = repeat(self.state.name), repeat(facet), day, names[value], forecaster
+            yield Groups(facet, rows, group, [*zip(*described, route_of[at], strict=False)])
 
     def _facets(self) -> Iterator[tuple[str, Coded]]:
         yield "all", Coded(np.zeros(len(self.score), np.intp), [""])

@@ -41,7 +41,7 @@ def _upsert(table: str, key: Sequence[str], summed: str, **others: str) -> str:
 _ADD_DAILY = _upsert(
     "daily",
     _KEY,
-    "decisions refusals certified score calibrated variance amount calibrated_amount",
+    "decisions refusals certified score calibrated",
     min_inclusion="""CASE WHEN excluded.min_inclusion < daily.min_inclusion
         THEN excluded.min_inclusion ELSE daily.min_inclusion END""",
     first_id="daily.first_id",
@@ -51,7 +51,7 @@ _SET_SCORES = _upsert("daily_scores", _KEY[:-1], "", histogram="excluded.histogr
 _ADD_AUDITS = _upsert(
     "daily_audits",
     (*_KEY, "result"),
-    "audits weight weight_squared outcomes outcome outcome_squared calibrated amount",
+    "audits weight weight_squared outcomes outcome outcome_squared calibrated",
 )
 
 _WAITS = "s.item = a.item AND s.route IN ('suggest', 'manual')"
@@ -128,8 +128,8 @@ def _or_zero(values: Floats) -> Floats:
 
 def _add_decisions(tx: Transaction, facets: Facets) -> None:
     ids, certified = facets.ids, facets.certified
-    score, p, amount = map(_or_zero, (facets.score, facets.calibrated, facets.amount))
-    sums = (np.ones_like(ids), facets.refused, certified, score, p, p * (1 - p), amount, p * amount)
+    score, p = _or_zero(facets.score), _or_zero(facets.calibrated)
+    sums = (np.ones_like(ids), facets.refused, certified, score, p)
     bins = histograms.bins_of(score, np.array(facets.state.question.kind == "yes_no"))
     for groups in facets:
         totals = zip(
@@ -185,16 +185,14 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
         correct = tuple(label == question.labels[1] for label in labels)
     now = 2 * result + np.array(correct, dtype=bool)
     before = np.array([-2 if each is None else each for each in counted])
-    w, p, amount = 1 / facets.inclusion, _or_zero(facets.calibrated), _or_zero(facets.amount)
+    w, p = 1 / facets.inclusion, _or_zero(facets.calibrated)
     for groups in facets:
         for at in np.union1d(result, before[before >= 0] // 2).tolist():
             came, went = result == at, before // 2 == at
             sign = came.astype(int) - went
             outcome = came * (now % 2) - went * (before % 2)
             tallies = [count * weight for count in (sign, outcome) for weight in (1, w, w * w)]
-            totals = zip(
-                *map(groups.sums, (*tallies, sign * w * p, sign * w * amount)), strict=True
-            )
+            totals = zip(*map(groups.sums, (*tallies, sign * w * p)), strict=True)
             tx.many(
                 _ADD_AUDITS,
                 [

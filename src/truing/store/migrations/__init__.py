@@ -15,6 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from truing.store.drivers import Driver
 
+SCRIPTS = Path(__file__).parent
 _URLS = {"sqlite": "sqlite://", "postgresql": "postgresql+psycopg://"}
 
 
@@ -29,7 +30,7 @@ def configured(driver: Driver) -> Iterator[Config]:
         with engine.begin() as connection:
             driver.begin_write(connection.connection.driver_connection)
             config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+            config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
             yield config
     except failures as error:
         raise driver.explain(error) from error

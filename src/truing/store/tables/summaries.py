@@ -33,12 +33,10 @@ daily = Table(
     required("certified", Whole),
     required("score", Double),  # Σ raw score
     required("calibrated", Double),  # Σ p, with p the calibrated score
-    required("variance", Double),  # Σ p(1 − p)
-    required("amount", Double),  # Σ amount
-    required("calibrated_amount", Double),  # Σ p × amount
     required("min_inclusion", Double),
     required("first_id", Whole),
     required("last_id", Whole),
+    sqlite_with_rowid=False,
 )
 
 daily_scores = Table(
@@ -61,7 +59,7 @@ daily_audits = Table(
     required("outcomes", Whole),  # those whose truth is yes, or else whose raw answer is right
     required("outcome", Double),  # their Σ w
     required("outcome_squared", Double),
-    required("amount", Double),  # Σ w × amount
+    sqlite_with_rowid=False,
 )
 
 # Automated decisions whose item had another question go to a person. The rest passed untouched.
@@ -71,4 +69,5 @@ daily_touched = Table(
     key("question", Name),
     key("day", Integer),
     required("decisions", Whole),
+    sqlite_with_rowid=False,
 )

@@ -166,13 +166,11 @@ def upgrade() -> None:
         sa.Column("certified", WHOLE, nullable=False),
         sa.Column("score", sa.Double(), nullable=False),
         sa.Column("calibrated", sa.Double(), nullable=False),
-        sa.Column("variance", sa.Double(), nullable=False),
-        sa.Column("amount", sa.Double(), nullable=False),
-        sa.Column("calibrated_amount", sa.Double(), nullable=False),
         sa.Column("min_inclusion", sa.Double(), nullable=False),
         sa.Column("first_id", WHOLE, nullable=False),
         sa.Column("last_id", WHOLE, nullable=False),
         sa.PrimaryKeyConstraint("question", "facet", "day", "value", "forecaster_id", "route"),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "daily_audits",
@@ -190,10 +188,10 @@ def upgrade() -> None:
         sa.Column("outcomes", WHOLE, nullable=False),
         sa.Column("outcome", sa.Double(), nullable=False),
         sa.Column("outcome_squared", sa.Double(), nullable=False),
-        sa.Column("amount", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint(
             "question", "facet", "day", "value", "forecaster_id", "route", "result"
         ),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "daily_scores",
@@ -211,6 +209,7 @@ def upgrade() -> None:
         sa.Column("day", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("decisions", WHOLE, nullable=False),
         sa.PrimaryKeyConstraint("question", "day"),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "decisions",
