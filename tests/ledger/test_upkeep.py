@@ -99,3 +99,15 @@ def test_retention_erases_content_and_later_values(open_ledger, location, clock)
     assert predicted == [(None,), ("[erased 1]",), ("x",), ("x",)]
     assert [event.kind for event in ledger.events(limit=3)] == ["scrub", "erase", "erase"]
     assert ledger.verify().ok
+
+
+def test_another_currency_is_a_wrong_answer_before_and_after_erasure(open_ledger):
+    ledger = open_ledger(settings=None)
+    ledger.configure(one_question(**FIELD, field_type="money"))
+    for item, truth in enumerate(["€5", "5.00", "5 USD"]):
+        ledger.decide("q", item=item, model="m", predicted="$5", confidence=1)
+        ledger.record_outcomes([Outcome("q", item, truth, random=True)])
+    assert query(ledger, "SELECT wrong FROM audits ORDER BY decision_id") == [(1,), (0,), (0,)]
+    assert [(each.answer, each.overturned) for each in ledger.feed().resolutions] == [("€5", True)]
+    ledger.erase([0, 1, 2], values=True, **OWNER)
+    assert ledger.verify().problems == ()

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from truing.policy.values import value_key
+from truing.policy.question import Question
 from truing.store import tasks
-from truing.store.labels import ABSENT, resolve
+from truing.store.labels import ABSENT, resolve, same
 from truing.store.steering import steering
 from truing.store.transaction import Transaction
 
@@ -85,20 +85,33 @@ def _erase_values(tx: Transaction, rows: Sequence[Any]) -> None:
     """Give each decision's distinct values a number, so that who agreed with whom is kept."""
     state = steering(tx)
     questions = {row.id: state.question(tx, row.question).question for row in rows}
-    numbers: dict[int, dict[str, int]] = {decision_id: {} for decision_id in questions}
+    distinct: dict[int, list[str]] = {decision_id: [] for decision_id in questions}
     listed = (tx.list(questions),)
-    for table, columns in erasable().items():
+    # $5 and €5 both equal 5, but not each other. With the label first, right and wrong are kept.
+    for table in dict.fromkeys(("audits", "labels", *erasable())):
         key = decision_column(table)
-        for column in columns:
-            changes = []
+        for column in erasable()[table]:
             found = tx.execute(
                 f"SELECT DISTINCT {key}, {column} FROM {table} WHERE {key} IN [?]", listed
             )
-            for decision_id, value in found.fetchall():
-                meaning = value and value_key(questions[decision_id], value)
-                if meaning and meaning != value_key(questions[decision_id], ABSENT):
-                    number = numbers[decision_id].setdefault(meaning, len(numbers[decision_id]) + 1)
-                    changes.append((f"{PLACEHOLDER}{number}]", decision_id, value))
+            changes = [
+                (
+                    _placeholder(questions[decision_id], value, distinct[decision_id]),
+                    decision_id,
+                    value,
+                )
+                for decision_id, value in found.fetchall()
+                if value and not same(questions[decision_id], value, ABSENT)
+            ]
             tx.many(f"UPDATE {table} SET {column} = ? WHERE {key} = ? AND {column} = ?", changes)
         if table in sealed_answers():
             tx.execute(f"UPDATE {table} SET salt = NULL WHERE {key} IN [?]", listed)
+
+
+def _placeholder(question: Question, value: str, distinct: list[str]) -> str:
+    """Name a value after the first of the `distinct` ones that it equals, adding it if need be."""
+    at = next((at for at, each in enumerate(distinct) if same(question, each, value)), None)
+    if at is None:
+        at = len(distinct)
+        distinct.append(value)
+    return f"{PLACEHOLDER}{at + 1}]"

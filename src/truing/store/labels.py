@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from truing.inputs.providers.documents import NOT_PRESENT
 from truing.policy.question import Question
-from truing.policy.values import value_key
+from truing.policy.values import same_value
 from truing.store.seals import UNSEALED, seal
 from truing.store.transaction import Transaction
 
@@ -26,7 +26,7 @@ def same(question: Question, first: str | None, second: str | None) -> bool:
         return False
     if first == second or question.kind != "field":
         return first == second
-    return value_key(question, first) == value_key(question, second)
+    return same_value(question, first, second)
 
 
 def record_label(
