@@ -5,6 +5,7 @@ import resource
 import signal
 import sqlite3
 import threading
+import traceback
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 
@@ -180,10 +181,24 @@ def test_a_lost_connection_is_an_error_and_the_next_call_works(open_ledger, post
     assert count(ledger) == 2
 
 
-def test_a_server_that_is_down_is_an_error_without_the_password(tmp_path):
-    with pytest.raises(StorageError) as raised:
-        truing.open(f"postgresql://me:hunter2@/books?host={tmp_path}")
-    assert "hunter2" not in str(raised.value)
+@pytest.mark.parametrize(
+    "place",
+    [
+        "postgresql://me:hunter2@/books?host={}",
+        "postgresql:///books?host={}&password=hunter2",
+        "postgresql://me:a@hunter2@/books",
+        "postgresql://me:a/hunter2@/books?host={}",
+        "postgresql://me:%hunter2@/books?host={}",
+        "postgresql:/me:hunter2@/books",
+        "host={} password=hunter2",
+    ],
+)
+def test_no_password_reaches_a_message_or_a_file_name(place, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(truing.TruingError) as raised:
+        truing.open(place.format(tmp_path))
+    assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+    assert not [*tmp_path.iterdir()]
 
 
 def test_whichever_statement_fails_nothing_is_half_recorded(open_ledger, monkeypatch):
@@ -249,13 +264,30 @@ def test_too_many_waiting_calls_are_refused_and_the_rest_are_recorded(ledger, mo
 
 def test_a_writer_that_never_finishes_gives_a_clear_error(open_ledger, tmp_path, monkeypatch):
     ledger = open_ledger(tmp_path / "a.db")
-    monkeypatch.setattr("truing.store.drivers.PATIENCE", 0.05)
+    monkeypatch.setattr("truing.store.drivers.sqlite.PATIENCE", 0.05)
     with closing(sqlite3.connect(ledger.location)) as other:
         other.execute("BEGIN IMMEDIATE")
         with pytest.raises(OverloadedError, match="Another process"):
             decide(ledger, "a")
         assert ledger.decision("urgent", "a") is None
     assert decide(ledger, "a")
+
+
+def test_a_batch_that_waits_for_other_writers_is_an_error_and_no_hang(open_ledger, monkeypatch):
+    ledger = open_ledger()
+    monkeypatch.setattr(writer, "PATIENCE", 0.05)
+
+    async def from_a_loop():
+        await ledger.decide_all_async([DecisionRequest(question="urgent", item=1, model="m-1")])
+
+    calls = (lambda: decide(ledger, 2), lambda: ledger.pause(by="a", reason="b"))
+    with ledger.batch(), ThreadPoolExecutor(1) as pool:
+        for call in (*calls, lambda: asyncio.run(from_a_loop())):
+            assert isinstance(pool.submit(call).exception(30), OverloadedError)
+        with pytest.raises(StorageError, match="inside a batch"):
+            ledger.close()
+    assert decide(ledger, 3).item == "3"
+    assert count(ledger) == 1
 
 
 def test_a_closed_ledger_says_so(ledger):

@@ -48,8 +48,9 @@ reason_option = click.option("--reason", required=True, help="Why, for the recor
 def open_existing(location: str) -> Ledger:
     """Open a ledger until the command ends. A mistyped path is an error, and not a new ledger."""
     from truing.ledger.ledger import open
+    from truing.store.drivers import is_path
 
-    if "://" not in location and not Path(location).expanduser().is_file():
+    if is_path(location) and not Path(location).expanduser().is_file():
         raise InputError(
             f"There is no ledger at {location}. Make one with `truing init`, or name yours with "
             "--ledger or TRUING_LEDGER."

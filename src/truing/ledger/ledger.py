@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
-from typing import Self
+from typing import NoReturn, Self
 
 from truing.files import PathLike
 from truing.ledger.accounts import Accounts
@@ -49,6 +49,9 @@ class Ledger(Reporting, Checking, Reviewing, Accounts, Records, Steering, Upkeep
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A ledger cannot be sent to another process. Call truing.open there.")
 
     def __repr__(self) -> str:
         return f"<Ledger at {self.location}>"

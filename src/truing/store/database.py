@@ -43,7 +43,7 @@ class Database:
 
         The work may run on another thread. Reads and writes inside it join its transaction.
         """
-        result: R = self._run(Job(work, arguments))
+        result: R = self._run(work, arguments, False)
         return result
 
     def write_merged(
@@ -54,7 +54,7 @@ class Database:
         Callers who wait together are served by one call with all their entries. If that fails,
         each is tried alone, so `work` must be safe to repeat.
         """
-        results: list[R] = self._run(Job(work, (entries,), merges=True))
+        results: list[R] = self._run(work, (entries,), True)
         return results
 
     def write_merged_async(
@@ -63,11 +63,11 @@ class Database:
         """Like `write_merged`, for an event loop. Raises OverloadedError if too much waits."""
         return self._writer.run_async(Job(work, (entries,), merges=True))
 
-    def _run(self, job: Job) -> Any:
+    def _run(self, work: Callable[..., Any], arguments: tuple[Any, ...], merges: bool) -> Any:
         if tx := self._current():
             with Savepoint(tx):
-                return job.work(tx, *job.arguments)
-        return self._writer.run(job)
+                return work(tx, *arguments)
+        return self._writer.run(work, arguments, merges)
 
     def _current(self) -> Transaction | None:
         return self._writing if self._writer.holder == threading.get_ident() else None
@@ -170,6 +170,8 @@ class Database:
 
     def close(self) -> None:
         """Finish the writes that wait, and close every connection."""
+        if self._current():
+            raise StorageError("A ledger cannot be closed inside a batch. Let the batch end first.")
         with self._writer.turn(), self._pool:
             self._writer.flush()
             self._closed = True
@@ -190,7 +192,7 @@ class Database:
         if self._in_memory or self._current():
             yield
             return
-        with self._writer.turn(), self._pool:
+        with self._writer.turn(however_long=True), self._pool:
             self._pool.wait_for(lambda: not self._readers, timeout=2)
             self._disconnect()
             yield

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from itertools import groupby
+from itertools import groupby, islice
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from truing.errors import OverloadedError, StorageError
+from truing.store.drivers.base import PATIENCE
 from truing.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -19,6 +21,10 @@ if TYPE_CHECKING:
 MAX_WAITING = 10_000
 """Calls that may wait for the writer before more are refused."""
 _MAX_GROUP = 512
+_HELD = (
+    f"Another thread has been writing to the ledger for {PATIENCE} seconds, so nothing was "
+    "recorded. Look for a batch that waits for other threads, which cannot write until it ends."
+)
 
 
 class Job:
@@ -26,9 +32,7 @@ class Job:
 
     __slots__ = ("arguments", "done", "error", "future", "merges", "result", "signal", "work")
 
-    def __init__(
-        self, work: Callable[..., Any], arguments: tuple[Any, ...], *, merges: bool = False
-    ) -> None:
+    def __init__(self, work: Callable[..., Any], arguments: tuple[Any, ...], merges: bool) -> None:
         self.work = work
         self.arguments = arguments
         self.merges = merges
@@ -57,9 +61,10 @@ class Writer:
         """The thread that has the turn."""
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def turn(self, *, however_long: bool = False) -> Iterator[None]:
         """Keep other threads from writing."""
-        self._turn.acquire()
+        if not self._turn.acquire(timeout=-1 if however_long else PATIENCE):
+            raise OverloadedError(_HELD)
         try:
             self.holder = threading.get_ident()
             yield
@@ -70,27 +75,47 @@ class Writer:
         """Give up the turn, and wake the thread that has waited longest so that it takes it."""
         self.holder = None
         self._turn.release()
-        try:
-            self._waiting[0].signal.put(None)
-        except IndexError:
-            return
+        if self._waiting:
+            with suppress(IndexError):
+                self._waiting[0].signal.put(None)
 
-    def run(self, job: Job) -> Any:
-        """Give a job's result once it is committed."""
+    def run(self, work: Callable[..., Any], arguments: tuple[Any, ...], merges: bool) -> Any:
+        """Give some work's result once it is committed."""
+        if self._waiting or not self._turn.acquire(False):
+            return self._queue(Job(work, arguments, merges))
+        try:
+            self.holder = threading.get_ident()
+            with self._transaction() as tx:
+                return work(tx, *arguments)
+        finally:
+            self._pass_on()
+
+    def _queue(self, job: Job) -> Any:
         self._admit(job)
+        deadline = time.monotonic() + PATIENCE
         while not job.done:
-            if self._turn.acquire(blocking=False):
+            if self._turn.acquire(False):
                 try:
                     self.holder = threading.get_ident()
                     self._commit_group()
                 finally:
                     self._pass_on()
+            elif time.monotonic() > deadline and self._withdraw(job):
+                raise OverloadedError(_HELD)
             else:
                 with suppress(Empty):  # in case the thread that was woken has been interrupted
                     job.signal.get(timeout=1)
         if job.error:
             raise job.error
         return job.result
+
+    def _withdraw(self, job: Job) -> bool:
+        """Take a job out of the queue, unless it has begun."""
+        try:
+            self._waiting.remove(job)
+        except ValueError:
+            return False
+        return True
 
     def run_async(self, job: Job) -> asyncio.Future[Any]:
         """Give a future for a job's result. Cancelling it does not withdraw the job."""
@@ -124,29 +149,45 @@ class Writer:
                 if not self._wake.wait_for(lambda: self._waiting, timeout=5):
                     self._serving = False
                     return
-            with self.turn():
-                self._commit_group()
+            try:
+                with self.turn():
+                    self._commit_group()
+            except OverloadedError as error:
+                _announce(self._take(MAX_WAITING), error)
+
+    def _take(self, most: int) -> list[Job]:
+        jobs: list[Job] = []
+        with suppress(IndexError):
+            while len(jobs) < most:
+                jobs.append(self._waiting.popleft())
+        return jobs
 
     def _commit_group(self) -> None:
-        jobs = [self._waiting.popleft() for _ in range(min(len(self._waiting), _MAX_GROUP))]
-        if not jobs:
+        if not (jobs := self._take(_MAX_GROUP)):
             return
         try:
-            with self._transaction() as tx:
-                if len(jobs) == 1:
-                    jobs[0].result = jobs[0].work(tx, *jobs[0].arguments)
-                else:
-                    for _, alike in groupby(jobs, lambda job: job.work if job.merges else job):
-                        _run_together(tx, list(alike))
+            self._commit(jobs)
         except Exception as error:
-            for job in jobs:
-                job.error = error
+            _announce(jobs, error)
         except BaseException:  # such as Ctrl-C, which belongs to this thread alone
-            for job in jobs:
-                job.error = StorageError("The write was interrupted. Repeating the call is safe.")
+            _announce(jobs, StorageError("The write was interrupted. Repeating the call is safe."))
             raise
-        finally:
+        else:
             _announce(jobs)
+
+    def _commit(self, jobs: list[Job]) -> None:
+        runs = [[*alike] for _, alike in groupby(jobs, lambda job: job.work if job.merges else job)]
+        if len(runs) == 1:  # nearly always all succeed, and a savepoint costs two round trips
+            try:
+                with self._transaction() as tx:
+                    _run(tx, jobs)
+                return
+            except Exception as error:
+                if len(jobs) == 1 or isinstance(error, StorageError):
+                    raise
+        with self._transaction() as tx:
+            for alike in runs:
+                _run_apart(tx, alike)
 
 
 class Savepoint:
@@ -166,34 +207,37 @@ class Savepoint:
         self._tx.connection.execute("RELEASE job")
 
 
-def _run_together(tx: Transaction, jobs: list[Job]) -> None:
-    """Run one job, or several that merge. If those fail, find the culprits by halving."""
+def _run(tx: Transaction, jobs: list[Job]) -> None:
+    """Run one job, or several that merge."""
     first = jobs[0]
+    if len(jobs) == 1:
+        first.result = first.work(tx, *first.arguments)
+        return
+    results = iter(first.work(tx, [entry for job in jobs for entry in job.arguments[0]]))
+    for job in jobs:
+        job.result = [*islice(results, len(job.arguments[0]))]
+
+
+def _run_apart(tx: Transaction, jobs: list[Job]) -> None:
+    """Like `_run`, but a failure spares the other jobs. Culprits are found by halving."""
     try:
         with Savepoint(tx):
-            if len(jobs) == 1:
-                first.result = first.work(tx, *first.arguments)
-                return
-            results = first.work(tx, [entry for job in jobs for entry in job.arguments[0]])
+            _run(tx, jobs)
     except tx.driver.failures:
         raise
     except Exception as error:
         if len(jobs) == 1:
-            first.error = error
+            jobs[0].error = error
         else:
-            _run_together(tx, jobs[: len(jobs) // 2])
-            _run_together(tx, jobs[len(jobs) // 2 :])
-        return
-    start = 0
-    for job in jobs:
-        end = start + len(job.arguments[0])
-        job.result, start = results[start:end], end
+            _run_apart(tx, jobs[: len(jobs) // 2])
+            _run_apart(tx, jobs[len(jobs) // 2 :])
 
 
-def _announce(jobs: list[Job]) -> None:
-    """Mark jobs as done, waking each event loop once."""
+def _announce(jobs: list[Job], error: Exception | None = None) -> None:
+    """Mark jobs as done, or all as failed, waking each event loop once."""
     loops: dict[asyncio.AbstractEventLoop, list[Job]] = {}
     for job in jobs:
+        job.error = error or job.error
         job.done = True
         job.signal.put(None)
         if job.future:

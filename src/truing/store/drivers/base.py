@@ -1,0 +1,118 @@
+"""What the store asks of a database, and what the two drivers share."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from truing.errors import OverloadedError, StorageError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Dialect
+
+    from truing.store.transaction import Statement
+
+PATIENCE = 60
+"""Seconds that a writer waits for its turn."""
+
+BUSY = (
+    f"Another process has been writing to the ledger for {PATIENCE} seconds, so nothing was "
+    "recorded. Try again, and look for a stopped process if this lasts."
+)
+Rows = Sequence[Sequence[Any]]
+
+
+class Driver(ABC):
+    """How to reach one database and speak its SQL."""
+
+    name: str
+    """The dialect: sqlite or postgresql."""
+    location: str
+    """Where the ledger is, without any password."""
+    failures: tuple[type[Exception], ...]
+    """What the library raises when the database, rather than the statement, is at fault."""
+    flag: type
+    """The type in which the library takes booleans fastest."""
+
+    def __init__(self) -> None:
+        self.prepare = lru_cache(maxsize=1024)(self._prepare)
+
+    def dialect(self) -> Dialect:
+        """Give SQLAlchemy's compiler for this database."""
+        module = import_module(f"sqlalchemy.dialects.{self.name}")
+        dialect: Dialect = module.dialect(paramstyle="named")
+        return dialect
+
+    def _prepare(self, statement: Statement) -> tuple[str, dict[str, Any] | None]:
+        if isinstance(statement, str):
+            return self.translate(statement), None
+        compiled = statement.compile(dialect=self.dialect())
+        if getattr(compiled, "post_compile_params", None):  # it has an IN with a list of values
+            options = {"render_postcompile": True}
+            compiled = statement.compile(dialect=self.dialect(), compile_kwargs=options)
+        return self.translate(str(compiled)), dict(compiled.params or {})
+
+    def explain(self, error: Exception) -> StorageError:
+        """Turn one of `failures` into an error for the caller."""
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        return StorageError(
+            f"The ledger at {self.location} cannot be used just now: {reason}. "
+            "Once that is mended, repeating the call is safe."
+        )
+
+    @abstractmethod
+    def connect(self, *, writing: bool) -> Any:
+        """Open a connection that starts no transaction by itself."""
+
+    @abstractmethod
+    def translate(self, sql: str) -> str:
+        """Rewrite parameters and lists as the library wants them."""
+
+    @abstractmethod
+    def as_list(self, values: list[Any]) -> Any:
+        """Make the parameter for ``IN [?]``."""
+
+    @abstractmethod
+    def begin_read(self, connection: Any) -> None:
+        """Start a transaction that sees one moment throughout."""
+
+    @abstractmethod
+    def begin_write(self, connection: Any) -> None:
+        """Start a transaction once it is this connection's turn to write."""
+
+    @abstractmethod
+    def add(self, connection: Any, table: str, values: dict[str, Any]) -> int:
+        """Insert a row and give its id."""
+
+    @abstractmethod
+    def insert(self, connection: Any, table: str, names: tuple[str, ...], rows: Rows) -> None:
+        """Insert rows in bulk."""
+
+    @abstractmethod
+    def tables(self, connection: Any) -> set[str]:
+        """Name the tables that exist."""
+
+    @abstractmethod
+    def scrub(self, connection: Any, tables: Sequence[str]) -> None:
+        """Remove what is left of overwritten values from the database's files."""
+
+
+@lru_cache(maxsize=1024)
+def insert_sql(table: str, names: tuple[str, ...], rows: int = 1) -> str:
+    row = f"({','.join('?' * len(names))})"
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES {','.join([row] * rows)}"
+
+
+def outwait_readers(in_the_way: Callable[[], int]) -> None:
+    deadline = time.monotonic() + PATIENCE / 6
+    while in_the_way():
+        if time.monotonic() > deadline:
+            raise OverloadedError(
+                "The values are erased, but a long read keeps old copies in the database's files. "
+                "Erase again once it has finished, or leave them to the next check."
+            )
+        time.sleep(0.01)

@@ -1,0 +1,119 @@
+"""A ledger in a SQLite file."""
+
+from __future__ import annotations
+
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from truing.errors import OverloadedError, StorageError
+from truing.store.drivers.base import BUSY, PATIENCE, Driver, Rows, insert_sql, outwait_readers
+
+MEMORY = ":memory:"
+
+
+class SQLite(Driver):
+    """A file with a write-ahead log that is flushed at every commit."""
+
+    name = "sqlite"
+    failures = (sqlite3.DatabaseError,)
+    flag = int
+
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self.location = path if path == MEMORY else str(Path(path).expanduser().absolute())
+
+    def connect(self, *, writing: bool) -> sqlite3.Connection:
+        if self.location != MEMORY:
+            # The file holds item content and the secret, so it is born private. An existing one
+            # is left alone: closing any descriptor of it would drop this process's locks.
+            with suppress(OSError):
+                os.close(os.open(self.location, os.O_CREAT | os.O_EXCL, 0o600))
+        connection = sqlite3.connect(
+            self.location,
+            timeout=PATIENCE,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=512,
+        )
+        try:
+            tables = self.tables(connection)
+            if not tables or {"ledger", "decisions"} <= tables:  # never another program's file
+                _patiently(connection, "PRAGMA journal_mode = WAL")
+            connection.executescript(
+                """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+                PRAGMA cache_size = -65536; PRAGMA temp_store = MEMORY;
+                PRAGMA journal_size_limit = 67108864"""
+            )
+            if writing:
+                # SQLite's own wait backs off to 100 ms, and misses a busy neighbour's gaps.
+                connection.execute("PRAGMA busy_timeout = 0")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def translate(self, sql: str) -> str:
+        return re.sub(r"IN \[(\?|:\w+)\]", r"IN (SELECT value FROM json_each(\1))", sql)
+
+    def as_list(self, values: list[Any]) -> str:
+        return msgspec.json.encode(values).decode()
+
+    def begin_read(self, connection: Any) -> None:
+        connection.execute("BEGIN")
+
+    def begin_write(self, connection: Any) -> None:
+        _patiently(connection, "BEGIN IMMEDIATE")
+
+    def add(self, connection: Any, table: str, values: dict[str, Any]) -> int:
+        cursor = connection.execute(insert_sql(table, tuple(values)), tuple(values.values()))
+        return int(cursor.lastrowid)
+
+    def insert(self, connection: Any, table: str, names: tuple[str, ...], rows: Rows) -> None:
+        # Many rows to a statement: it is quicker, and gives up the interpreter's lock less often.
+        size = 64
+        for start in range(0, len(rows), size):
+            part = rows[start : start + size]
+            connection.execute(insert_sql(table, names, len(part)), [*chain.from_iterable(part)])
+
+    def tables(self, connection: Any) -> set[str]:
+        return {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+
+    def scrub(self, connection: Any, tables: Sequence[str]) -> None:
+        # secure_delete zeroes freed space, but rebalancing a tree can leave copies in the unused
+        # part of a page. Only a rebuild is sure. The log then holds old pages, until it is emptied.
+        connection.execute("PRAGMA temp_store = FILE")
+        try:
+            _patiently(connection, "VACUUM")
+        finally:
+            connection.execute("PRAGMA temp_store = MEMORY")
+        empty_the_log = "PRAGMA wal_checkpoint(TRUNCATE)"
+        outwait_readers(lambda: connection.execute(empty_the_log).fetchone()[0])
+
+    def explain(self, error: Exception) -> StorageError:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+            return OverloadedError(BUSY)
+        if self.location != MEMORY and not (folder := Path(self.location).parent).is_dir():
+            return super().explain(OSError(f"there is no folder {folder}"))
+        return super().explain(error)
+
+
+def _patiently(connection: sqlite3.Connection, sql: str) -> None:
+    """Run a statement that needs the write lock, which SQLite does not always wait for."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            connection.execute(sql).fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.001)
