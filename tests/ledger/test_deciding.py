@@ -1,3 +1,4 @@
+import enum
 import math
 import subprocess
 import sys
@@ -125,7 +126,8 @@ def test_several_requests_are_recorded_together_or_not_at_all(ledger):
         ({"amount": math.inf}, InputError, "amount"),
         ({"amount": "lots"}, InputError, "amount"),
         ({"cohorts": ["app"]}, InputError, "map names"),
-        ({"cohorts": {"tags": ["a"]}}, InputError, "collection"),
+        ({"cohorts": {"tags": ["a"]}}, InputError, "not list"),
+        ({"predicted": ["sales"]}, InputError, "not list"),
         ({"cohorts": dict.fromkeys(map(str, range(33)), "a")}, LimitError, "32"),
         ({"content": b"x"}, InputError, "text or named values"),
         ({"content": {"a": object()}}, InputError, "JSON"),
@@ -313,3 +315,65 @@ ledger.summarise()
 assert not {{"polars", "sqlalchemy"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_rows_of_a_data_frame_get_what_the_frame_would(open_ledger):
+    frame = pd.DataFrame(
+        {
+            "id": ["a", "b", "c"],
+            "predicted": pd.array(["sales", None, "fraud"], dtype="string"),
+            "confidence": pd.array([0.97, 0.9, None], dtype="Float64"),
+            "amount": pd.array([5, None, 7], dtype="Int64"),
+            "region": [3, None, 4],
+            "sent": pd.to_datetime(["2027-01-01", None, "2027-01-02"]),
+        }
+    )
+    whole, singly = open_ledger(), open_ledger()
+    whole.decide_many("intent", frame, model="m-1")
+    for _, row in frame.iterrows():
+        given = row[["predicted", "confidence", "amount"]].to_dict() | {"cohorts": row[["region"]]}
+        made = singly.decide("intent", item=row["id"], model="m-1", content=dict(row), **given)
+        assert made == whole.decision("intent", row["id"])
+    assert whole.decision("intent", "a").cohorts == {"region": "3"}
+    with singly.database.read() as tx:
+        assert [read_content(tx, item)["sent"] for item in "ab"] == ["2027-01-01T00:00:00", None]
+
+
+def test_an_enum_stands_for_its_value(open_ledger):
+    team = enum.Enum("Team", {"SALES": "sales"}, type=str).SALES
+    made = open_ledger().decide(
+        "intent", item=1, cohorts={"by": team}, **SALES | {"predicted": team}
+    )
+    assert (made.predicted, made.cohorts) == ("sales", {"by": "sales"})
+
+
+def test_requests_and_outcomes_may_be_dictionaries_but_an_answer_may_not_be_missing(open_ledger):
+    ledger, asked = open_ledger(), {"question": "total", "item": "a"}
+    assert ledger.decide_all([asked | SALES])[0].final == "sales"
+    for wrong in ({"answer": None}, {"answer": math.nan}, {"anser": "5"}):
+        with pytest.raises(InputError, match=r"missing|anser"):
+            ledger.record_outcomes([asked | wrong])
+    assert ledger.record_outcomes(asked | {"answer": "5"}) == 1
+
+
+def test_only_columns_that_are_plainly_cohorts_are_recorded_unasked(open_ledger):
+    ledger = open_ledger()
+    table = {"probability": [0.5], "Source": ["App"], "customer": ["A. Name"]}
+    for item, (options, expected) in enumerate(
+        [({}, {"source": "app"}), ({"cohorts": ()}, {}), ({"content": "source"}, {})]
+    ):
+        ledger.decide_many("urgent", table | {"id": [item]}, model="m-1", **options)
+        assert ledger.decision("urgent", item).cohorts == expected
+
+
+@pytest.mark.parametrize("last", ["stored", "a"])
+@pytest.mark.parametrize("column", ["amount", "source", "text"])
+def test_a_conflict_late_in_a_table_records_nothing(open_ledger, monkeypatch, column, last):
+    monkeypatch.setattr(bulk, "STEP", 2)
+    ledger = open_ledger()
+    ledger.decide_many("urgent", {"id": ["stored"], "probability": [1], column: [1]}, model="m-1")
+    table = {"id": [*"abcd", last], "probability": [1] * 5, column: [1, 1, 1, 1, 2]}
+    with pytest.raises(ConflictError, match=repr(last)):
+        ledger.decide_many("urgent", table, model="m-1")
+    assert query(ledger, "SELECT item FROM decisions") == [("stored",)]
+    assert len(ledger.decide_many("urgent", table | {column: [1] * 5}, model="m-1")) == 5

@@ -6,7 +6,7 @@ import json
 import time as clock
 from collections.abc import Callable, Iterator, Mapping
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -107,11 +107,58 @@ def new_rows(tx: Transaction, sheet: Sheet, rows: Ints) -> Ints:
     return np.array(sorted(row for item, row in first.items() if item not in known), dtype=np.intp)
 
 
+def _bodies(sheet: Sheet, rows: Ints) -> list[tuple[str, str]]:
+    if sheet.bodies is None:
+        return []
+    pairs = zip(sheet.items[rows], sheet.bodies[rows], strict=True)
+    return [pair for pair in pairs if pair[1] is not None]
+
+
 def store_contents(tx: Transaction, sheet: Sheet, rows: Ints, time: int) -> None:
     """Keep the rows' content, where they have any."""
-    if sheet.bodies is not None:
-        pairs = zip(sheet.items[rows], sheet.bodies[rows], strict=True)
-        contents.store_bodies(tx, [pair for pair in pairs if pair[1] is not None], time)
+    if bodies := _bodies(sheet, rows):
+        contents.store_bodies(tx, bodies, time)
+
+
+class _Given(NamedTuple):
+    """What a row says of its item, in the shape of a stored decision."""
+
+    item: str
+    cohorts: str | None
+    amount: float | None
+    route: None = None
+
+
+def _given(sheet: Sheet, rows: Ints) -> Iterator[_Given]:
+    amounts = sheet.scored.amount
+    amount = _cells(None if amounts is None else amounts[rows])
+    return map(_Given, sheet.items[rows], sheet.cohort_texts[rows], amount)
+
+
+def _stored(tx: Transaction, sheet: Sheet, rows: Ints) -> dict[str, Any]:
+    """Give the decisions that some rows already have, unless a row conflicts with its own."""
+    columns = f"{', '.join(RESULTS)}, item, cohorts, amount"
+    stored = decisions.find(tx, sheet.scored.question.name, sheet.items[rows].tolist(), columns)
+    for given in _given(sheet, rows) if stored else ():
+        if given.item in stored:
+            decisions.check_repeat(stored[given.item], given.cohorts, given.amount)
+    return stored
+
+
+def check_conflicts(tx: Transaction, sheet: Sheet) -> None:
+    """Raise now what a later step would: where a row contradicts the ledger or an earlier row."""
+    step = step_for(sheet)
+    if len(sheet) <= step:
+        return
+    items = pl.Series(sheet.items.tolist(), dtype=pl.String)
+    repeated = np.flatnonzero(items.is_duplicated().to_numpy())
+    firsts: dict[str, _Given] = {}
+    for given in _given(sheet, repeated):
+        decisions.check_repeat(firsts.setdefault(given.item, given), given.cohorts, given.amount)
+    for rows in (repeated, *np.split(np.arange(len(sheet)), range(step, len(sheet), step))[1:]):
+        _stored(tx, sheet, rows)
+        if bodies := _bodies(sheet, rows):
+            contents.new_bodies(tx, bodies)
 
 
 def decide_rows(
@@ -124,13 +171,8 @@ def decide_rows(
         results = _decide_new(tx, sheet, rows, new, wording, time)
         if len(new) == len(rows):
             return results
-    items, amounts = sheet.items[rows].tolist(), sheet.scored.amount
-    columns = f"{', '.join(RESULTS)}, item, cohorts, amount"
-    stored = decisions.find(tx, sheet.scored.question.name, items, columns)
-    given = _cells(None if amounts is None else amounts[rows])
-    for item, cohorts, amount in zip(items, sheet.cohort_texts[rows], given, strict=False):
-        decisions.check_repeat(stored[item], cohorts, amount)
-    found = [(*stored[item][:4], bool(stored[item].audited)) for item in items]
+    stored = _stored(tx, sheet, rows)
+    found = [(*stored[item][:4], bool(stored[item].audited)) for item in sheet.items[rows]]
     return pl.DataFrame(found, RESULTS, orient="row")
 
 
@@ -147,7 +189,7 @@ def _decide_new(
     course, items = state.course(tx, forecaster_id), item_columns(tx, sheet, new)
     # A rule that ranks a day must see the repeated rows too.
     outcomes = course.policy.decide_all(sheet.scored.take(slice(rows[0], rows[-1] + 1)))
-    at, amount = new - rows[0], items["amount"]
+    at = new - rows[0]
     base_rate, inclusion = _audit_rates(course, sheet, new)
     threshold = outcomes.threshold[at]
     facets = Facets(
@@ -161,7 +203,6 @@ def _decide_new(
         predicted=sheet.scored.predicted[new],
         score=sheet.scored.score[new],
         calibrated=outcomes.calibrated[at],
-        amount=np.full(len(new), np.nan) if amount is None else amount,
         inclusion=inclusion,
         certified=~np.isnan(threshold) & (course.policy.certificate is not None),
     )

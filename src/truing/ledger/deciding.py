@@ -15,10 +15,10 @@ from truing.ledger.requests import (
     DecisionRequest,
     checked_text,
     item_id,
+    several,
 )
 from truing.ledger.singles import Entry, decide_entries
 from truing.store import decisions, summaries
-from truing.store.controls import read_policy
 from truing.store.decisions import Decision, Feed
 from truing.store.steering import steering
 from truing.store.transaction import Transaction
@@ -30,6 +30,12 @@ if TYPE_CHECKING:
     from truing.ledger.sheet import Names, Sheet
 
 MAX_PAGE = 10_000
+
+Requests = Iterable[DecisionRequest | Mapping[str, Any]]
+
+
+def _entries(requests: Requests) -> list[Entry]:
+    return [*map(Entry.of, several(requests, DecisionRequest))]
 
 
 class Deciding(Base):
@@ -84,13 +90,13 @@ class Deciding(Base):
         )
         return self.database.write_merged(self._decide_entries, [Entry.of(asked)])[0]
 
-    def decide_all(self, requests: Iterable[DecisionRequest]) -> list[Decision]:
+    def decide_all(self, requests: Requests) -> list[Decision]:
         """Decide several requests, such as the fields of one document: all of them, or none."""
-        return self.database.write_merged(self._decide_entries, [*map(Entry.of, requests)])
+        return self.database.write_merged(self._decide_entries, _entries(requests))
 
-    def decide_all_async(self, requests: Iterable[DecisionRequest]) -> Awaitable[list[Decision]]:
+    def decide_all_async(self, requests: Requests) -> Awaitable[list[Decision]]:
         """Like `decide_all`, without blocking an event loop."""
-        return self.database.write_merged_async(self._decide_entries, [*map(Entry.of, requests)])
+        return self.database.write_merged_async(self._decide_entries, _entries(requests))
 
     def _decide_entries(self, tx: Transaction, entries: Sequence[Entry]) -> list[Decision]:
         return decide_entries(tx, entries, self._now())
@@ -110,7 +116,8 @@ class Deciding(Base):
         """Decide a file or data frame that has an ``id`` column.
 
         It comes back with ``route``, ``answer``, ``calibrated``, ``policy_version`` and
-        ``audited``. `cohorts` names columns to record besides those that the settings name.
+        ``audited``. `cohorts` names columns to record besides those that the settings name; by
+        default ``source``, ``channel``, ``region``, ``document_type`` and ``amount_band``.
         `content` names the columns that reviewers see; by default ``content`` or ``text``.
 
         The whole table is checked first, and then recorded in steps. If a call is cut short,
@@ -121,8 +128,7 @@ class Deciding(Base):
         from truing.ledger import bulk
 
         with self.database.read() as tx:
-            state = steering(tx).question(tx, question)
-            policies = [read_policy(tx, question, v) for v in state.controls.policies.values()]
+            policies = steering(tx).question(tx, question).policies(tx)
         ranked = any(policy.needs_whole_days for policy in policies)
         sheet = self._read_sheet(
             question,
@@ -134,6 +140,8 @@ class Deciding(Base):
             content=content,
             needs=("amount", "time") if ranked else ("amount",),
         )
+        with self.database.read() as tx:
+            bulk.check_conflicts(tx, sheet)
         results = [
             self.database.write(bulk.decide_rows, sheet, rows, wording, self._now())
             for rows in bulk.steps(
@@ -161,7 +169,9 @@ class Deciding(Base):
         """
         from truing.ledger import bulk
 
-        sheet = self._read_sheet(question, table, reading, model=model, wording=wording, content=())
+        sheet = self._read_sheet(
+            question, table, reading, model=model, wording=wording, cohorts=(), content=()
+        )
         with self.database.read() as tx:
             for rows in bulk.steps(len(sheet), bulk.STEP):
                 bulk.check_known(tx, sheet, rows)
@@ -184,7 +194,7 @@ class Deciding(Base):
         checked_text(wording or "", "wording", MAX_WORDING)
         with self.database.read() as tx:
             state = steering(tx).question(tx, question)
-            policies = [read_policy(tx, question, v) for v in state.controls.policies.values()]
+            policies = state.policies(tx)
         usual = [*state.settings.named_cohorts, *(c for p in policies for c in p.cohorts)]
         return read_sheet(
             table, state.question, Reading.of(**reading), usual_cohorts=usual, **options

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -16,7 +16,7 @@ from truing.inputs.reading import Reading, Source
 from truing.ledger import importing
 from truing.ledger.deciding import Deciding
 from truing.ledger.importing import Imported, Provenance
-from truing.ledger.requests import Outcome, item_id, read_answer
+from truing.ledger.requests import Outcome, item_id, read_answer, several
 from truing.result import Result
 from truing.store import decisions
 from truing.store.events import add_event
@@ -42,14 +42,16 @@ class Exported(Result):
 class Records(Deciding):
     """Labels in, records out, and checking the record."""
 
-    def record_outcomes(self, outcomes: Iterable[Outcome], *, by: str | None = None) -> int:
+    def record_outcomes(
+        self, outcomes: Outcome | Iterable[Outcome | Mapping[str, Any]], *, by: str | None = None
+    ) -> int:
         """Record what turned out to be true of decided items, all or none. Count the new ones.
 
         An outcome becomes the answer that stands. It is evidence only if it is `random` and its
         item was drawn for audit.
         """
         groups = defaultdict(list)
-        for each in outcomes:
+        for each in several(outcomes, Outcome):
             groups[each.question, bool(each.random)].append((item_id(each.item), each.answer))
 
         def record(tx: Transaction) -> int:

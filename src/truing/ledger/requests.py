@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping
+from enum import Enum
 from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from truing.errors import InputError, LimitError
 from truing.files import PathLike
 from truing.inputs.providers import Region
 from truing.policy.question import Question, label_key
-from truing.policy.values import resolve_label
+from truing.policy.values import resolve_label, without_zero_decimal
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
 from truing.store.labels import ABSENT
 
@@ -63,6 +65,22 @@ class Outcome(msgspec.Struct, forbid_unknown_fields=True):
     """True only if outcomes arrive whatever the answer was. Appeals and chargebacks do not."""
 
 
+S = TypeVar("S", DecisionRequest, Outcome)
+
+
+def several(
+    given: Iterable[S | Mapping[str, Any]] | S | Mapping[str, Any], kind: type[S]
+) -> list[S]:
+    """Give requests or outcomes as a list. One may stand alone, and each may be a dictionary."""
+    each_given: Any = [given] if isinstance(given, (kind, dict)) else given
+    try:
+        return [each if isinstance(each, kind) else kind(**each) for each in each_given]
+    except TypeError as error:
+        raise InputError(
+            f"Give a list of truing.{kind.__name__}, or of dictionaries with its members: {error}."
+        ) from None
+
+
 def checked_text(text: str, what: str, limit: int = MAX_NAME) -> str:
     """Give text back if both databases can hold it."""
     if not isinstance(text, str):
@@ -95,42 +113,68 @@ def model_name(model: str | None) -> str:
     return model.strip()
 
 
+def is_missing(value: Any) -> bool:
+    """Say whether a value is None, NaN, or what pandas puts in a gap."""
+    if value is None or isinstance(value, float | np.floating):
+        return value is None or math.isnan(value)
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
+def one_value(value: Any, what: str) -> Any:
+    """Give a value back, or None if it is missing. A collection must not pass for its text."""
+    if type(value) is str:
+        return value
+    if isinstance(value, Enum):
+        return value.value
+    if hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", 1):
+        raise InputError(f"{what} must be one word or number, not {type(value).__name__}.")
+    return None if is_missing(value) else value
+
+
 def cohort_value(value: object) -> str:
     """Give the form in which a cohort's name or value is stored. Empty means that there is none."""
-    if value is None or value != value:
+    if (value := one_value(value, "A cohort's value")) is None:
         return ""
-    if isinstance(value, Mapping | list | tuple | set):
-        raise InputError("A cohort's value must be one word or number, not a collection.")
-    return _cohort_text(str(value))
-
-
-@lru_cache(maxsize=16_384)
-def _cohort_text(text: str) -> str:
+    # A data frame makes floats of whole numbers that have a gap among them.
+    text = (
+        without_zero_decimal(str(value)) if isinstance(value, float | np.floating) else str(value)
+    )
     return label_key(checked_text(text, "A cohort's name or value"))
+
+
+def read_cohorts(cohorts: Mapping[str, object] | None) -> tuple[Mapping[str, str], str | None]:
+    """Give cohorts without case, spacing or the empty ones; and that as the column holds it."""
+    if cohorts is None:
+        return {}, None
+    if not hasattr(cohorts, "keys"):
+        raise InputError('cohorts must map names to values, as in {"source": "app"}.')
+    try:
+        return _read_cohorts(*cohorts, *cohorts.values())
+    except TypeError:  # a value that cannot be hashed, or a row of a data frame
+        named = dict(cohorts)
+        return _read_cohorts.__wrapped__(*named, *named.values())
+
+
+@lru_cache(maxsize=16_384, typed=True)
+def _read_cohorts(*names_and_values: object) -> tuple[Mapping[str, str], str | None]:
+    if (count := len(names_and_values) // 2) > MAX_COHORTS:
+        raise LimitError(f"An item has {count:,} cohorts, and the limit is {MAX_COHORTS}.")
+    texts = [*map(cohort_value, names_and_values)]
+    cohorts = {name: value for name, value in zip(texts, texts[count:], strict=False) if value}
+    return cohorts, cohorts_text(cohorts)
 
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
-def read_cohorts(cohorts: Mapping[str, object] | None) -> dict[str, str]:
-    """Give cohorts as they are stored: case and spacing aside, and without the empty ones."""
-    if cohorts is None:
-        return {}
-    if not isinstance(cohorts, Mapping):
-        raise InputError('cohorts must map names to values, as in {"source": "app"}.')
-    if len(cohorts) > MAX_COHORTS:
-        raise LimitError(f"An item has {len(cohorts):,} cohorts, and the limit is {MAX_COHORTS}.")
-    return {cohort_value(n): text for n, v in cohorts.items() if (text := cohort_value(v))}
-
-
 def cohorts_text(cohorts: Mapping[str, str]) -> str | None:
-    """Give what `read_cohorts` gave, as the column holds it."""
+    """Give cohorts, each a `cohort_value`, as the column holds them."""
     return _encode_sorted(cohorts).decode() if cohorts else None
 
 
 def read_amount(amount: Any) -> float | None:
     """Give an amount as a number, or None if there is none."""
-    if amount is None:
+    if is_missing(amount):
         return None
     try:
         number = float(str(amount))  # through its text, so that a float32 0.1 stays 0.1
@@ -144,10 +188,10 @@ def read_amount(amount: Any) -> float | None:
 def read_attachments(given: Iterable[AttachmentLike] | AttachmentLike) -> list[Attachment]:
     """Give checked attachments, reading any that are given as paths."""
     one = isinstance(given, Attachment | bytes | str | os.PathLike)
-    several: list[Any] = [given] if one else [*given]  # type: ignore[misc]
-    if len(several) > MAX_ATTACHMENTS:
+    listed: list[Any] = [given] if one else [*given]  # type: ignore[misc]
+    if len(listed) > MAX_ATTACHMENTS:
         raise LimitError(f"An item has more than {MAX_ATTACHMENTS} attachments, the limit.")
-    return [_attachment(each).checked() for each in several]
+    return [_attachment(each).checked() for each in listed]
 
 
 def _attachment(given: AttachmentLike) -> Attachment:
@@ -172,6 +216,8 @@ def signed(by: str | None, reason: str | None) -> dict[str, Any]:
 
 def read_answer(question: Question, answer: object) -> str:
     """Give a stated truth in the question's own spelling. An empty field is one not present."""
+    if (answer := one_value(answer, "An answer")) is None:
+        raise InputError(f"An answer to {question.name!r} is missing. Give one, or leave it out.")
     if question.kind != "field":
         return resolve_label(question, answer)
     return checked_text(str(answer).strip(), "An answer", MAX_VALUE) or ABSENT

@@ -27,6 +27,8 @@ from truing.store.facets import texts
 Names = str | Sequence[str]
 ID_NAMES = ("id", "item", "item_id")
 _TRUTH_NAMES = ("expected", "label", "outcome", "truth")
+# Cohorts are never erased, so a column that might hold anything is not taken for one unasked.
+_COHORT_NAMES = ("source", "channel", "region", "document_type", "amount_band")
 _CONTENT_NAMES = ("content", "text")
 
 
@@ -86,6 +88,9 @@ def read_sheet(
     opened = open_scores(source, reading, ["id", *listed(cohorts)])
     table = Table.load(opened, locale=reading.locale or question.locale).where(reading.where)
     reading = replace(reading, where=())
+    if cohorts is None:
+        shown = {*map(table.find, listed(content))}
+        cohorts = [name for name in _COHORT_NAMES if table.find(name) not in (None, *shown)]
     names = [*map(requests.cohort_value, listed(cohorts)), *filter(table.find, usual_cohorts)]
     names = [*dict.fromkeys(names)]
     if len(names) > MAX_COHORTS:

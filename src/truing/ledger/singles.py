@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import namedtuple
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import Any
 
 import msgspec
 
@@ -16,12 +17,12 @@ from truing.policy.item import read_item
 from truing.policy.policy import Outcome
 from truing.policy.question import Question
 from truing.store import contents, decisions
-from truing.store.contents import Attachment
+from truing.store.contents import Attachment, content_body
 from truing.store.decisions import Decision
 from truing.store.draws import draws
 from truing.store.forecasters import identify
 from truing.store.seals import UNSEALED, seal
-from truing.store.steering import QuestionState, steering
+from truing.store.steering import QuestionState, Steering, steering
 from truing.store.traffic import ready_to_decide
 from truing.store.transaction import Transaction
 
@@ -31,15 +32,22 @@ _Row = namedtuple(
     "policy_version threshold certified inclusion base_rate audited cohorts amount probabilities "
     "region salt digest",
 )
-_SCORES = ("probability", "predicted", "confidence", "probabilities")
+_SCALARS = ("probability", "predicted", "confidence")
+_SCORES = (*_SCALARS, "probabilities")
+_scalars = attrgetter(*_SCALARS)
+_PLAIN = frozenset((str, float, type(None)))
+
+_LOOK_UP = """SELECT generation, (SELECT max(id) FROM decisions),
+    EXISTS (SELECT 1 FROM decisions WHERE item {}) FROM ledger"""
+_LOOK_UP_ONE, _LOOK_UP_MANY = map(_LOOK_UP.format, ("= ?", "IN [?]"))
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct):
     """A request, with all that can be checked before the writer is troubled."""
 
     request: DecisionRequest
     item: str
-    cohorts: dict[str, str]
+    cohorts: Mapping[str, str]
     cohorts_text: str | None
     amount: float | None
     body: str | None
@@ -49,27 +57,26 @@ class Entry(NamedTuple):
     def of(cls, request: DecisionRequest) -> Entry:
         """Check a request."""
         checked_text(request.question, "A question's name")
-        cohorts = requests.read_cohorts(request.cohorts)
+        if not _PLAIN.issuperset(map(type, _scalars(request))):
+            values = map(requests.one_value, _scalars(request), _SCALARS)
+            request = msgspec.structs.replace(request, **dict(zip(_SCALARS, values, strict=True)))
         return cls(
             request,
             requests.item_id(request.item),
-            cohorts,
-            requests.cohorts_text(cohorts),
-            requests.read_amount(request.amount),
-            contents.content_body(request.content),
+            *requests.read_cohorts(request.cohorts),
+            None if request.amount is None else requests.read_amount(request.amount),
+            None if requests.is_missing(request.content) else content_body(request.content),
             requests.read_attachments(request.attachments) if request.attachments else (),
         )
 
 
 def decide_entries(tx: Transaction, entries: Sequence[Entry], time: int) -> list[Decision]:
     """Decide and record the new entries, and give the stored decision for each repeat."""
-    known = _known(tx, entries)
-    states: dict[str, QuestionState] = {}
-    first, rows, results = decisions.next_id(tx), list[_Row](), []
+    in_force, first, known = _look_up(tx, entries)
+    rows, results, audited, queued = [], [], False, False
     fresh: dict[tuple[str, str], tuple[_Row, Decision]] = {}
     for entry in entries:
-        name = entry.request.question
-        key = entry.item, name
+        key = entry.item, entry.request.question
         if key in known:
             decisions.check_repeat(known[key], entry.cohorts_text, entry.amount)
             results += decisions.read_decisions(tx, *key)
@@ -77,38 +84,50 @@ def decide_entries(tx: Transaction, entries: Sequence[Entry], time: int) -> list
         if key in fresh:
             decisions.check_repeat(fresh[key][0], entry.cohorts_text, entry.amount)
         else:
-            state = ready_to_decide(
-                tx, states.get(name) or steering(tx).question(tx, name), time, 1
-            )
-            request = _with_scores(entry.request, state.question)
+            before = in_force.question(tx, key[1])
+            request = _with_scores(entry.request, before.question)
             model = requests.model_name(request.model)
-            states[name], forecaster_id = identify(
-                tx, state, model, request.wording, request.alias, time
-            )
-            row = _decide(tx, states[name], forecaster_id, entry, request, first + len(rows), time)
+            state = ready_to_decide(tx, before, time, 1)
+            state, forecaster_id = identify(tx, state, model, request.wording, request.alias, time)
+            if state is not before:
+                in_force = steering(tx)
+            row = _decide(tx, state, forecaster_id, entry, request, first + len(rows), time)
             rows.append(row)
             fresh[key] = row, decisions.as_decision(row, model)
+            audited, queued = audited or row.audited, queued or row.route != "automate"
         results.append(fresh[key][1])
-    if bodies := [(entry.item, entry.body) for entry in entries if entry.body is not None]:
-        contents.store_bodies(tx, bodies, time)
-    for entry in entries:
-        if entry.attachments:
-            contents.store_attachments(tx, entry.item, entry.attachments, time)
+    _store_contents(tx, entries, time)
     if rows:
-        audited = any(row.audited for row in rows)
-        queued = audited or any(row.route != "automate" for row in rows)
-        decisions.append(tx, _Row._fields, rows, audited=audited, queued=queued)
+        decisions.append(tx, _Row._fields, rows, audited=audited, queued=queued or audited)
     return results
 
 
-def _known(tx: Transaction, entries: Sequence[Entry]) -> dict[tuple[str, str], Any]:
-    select = "SELECT item, question, route, cohorts, amount FROM decisions"
+def _look_up(
+    tx: Transaction, entries: Sequence[Entry]
+) -> tuple[Steering, int, dict[tuple[str, str], Any]]:
+    """Give the steering, the next id, and the items' stored decisions. New items take one query."""
     if len(entries) == 1:
-        key = entries[0].item, entries[0].request.question
-        rows = tx.rows(f"{select} WHERE item = ? AND question = ?", key)
+        query, items = _LOOK_UP_ONE, entries[0].item
     else:
-        rows = tx.rows(f"{select} WHERE item IN [?]", (tx.list({e.item for e in entries}),))
-    return {(row.item, row.question): row for row in rows}
+        query, items = _LOOK_UP_MANY, tx.list({entry.item for entry in entries})
+    ((generation, last, any_known),) = tx.execute(query, (items,)).fetchall()
+    known = {}
+    if any_known:
+        select = "SELECT item, question, route, cohorts, amount FROM decisions WHERE item IN [?]"
+        rows = tx.rows(select, (tx.list({entry.item for entry in entries}),))
+        known = {(row.item, row.question): row for row in rows}
+    return steering(tx, generation), (last or 0) + 1, known
+
+
+def _store_contents(tx: Transaction, entries: Sequence[Entry], time: int) -> None:
+    bodies = []
+    for entry in entries:
+        if entry.body is not None:
+            bodies.append((entry.item, entry.body))
+        if entry.attachments:
+            contents.store_attachments(tx, entry.item, entry.attachments, time)
+    if bodies:
+        contents.store_bodies(tx, bodies, time)
 
 
 def _with_scores(request: DecisionRequest, question: Question) -> DecisionRequest:

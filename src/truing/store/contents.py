@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,9 +21,9 @@ _SIGNATURES = {
     b"\x89PNG": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
     b"GIF8": "image/gif",
-    b"RIFF": "image/webp",
-    b"II*\0": "image/tiff",
-    b"MM\0*": "image/tiff",
+    b"RIFF....WEBP": "image/webp",
+    b"II[*]\0": "image/tiff",
+    b"MM\0[*]": "image/tiff",
 }
 
 
@@ -37,14 +38,18 @@ class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if len(self.data) > MAX_ATTACHMENT:
             raise LimitError(f"An attachment is over {MAX_ATTACHMENT >> 20} MiB, the limit.")
         for signature, media_type in _SIGNATURES.items():
-            if self.data.startswith(signature):
+            if re.match(signature, self.data, re.DOTALL):
                 return Attachment(self.data, media_type)
         raise InputError("An attachment must be a PDF, or a PNG, JPEG, GIF, WebP or TIFF image.")
 
 
 def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):  # a NumPy number or array
-        return value.tolist()
+    """Give what a row of a data frame may hold in a form that JSON has."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    for method in ("tolist", "isoformat"):
+        if hasattr(value, method):
+            return getattr(value, method)()
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
@@ -87,21 +92,26 @@ def erased(tx: Transaction, items: Sequence[str]) -> set[str]:
     return set(tx.column(_CLOSED, {"items": tx.list(items)}))
 
 
-def store_bodies(tx: Transaction, bodies: Sequence[tuple[str, str]], time: int) -> None:
-    """Keep each item's `content_body`. A repeat changes nothing, and never undoes an erasure."""
+def new_bodies(tx: Transaction, bodies: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """Give those of some items' `content_body` that are yet to be kept, or raise on a conflict."""
     known = dict(
         tx.execute(
             f"SELECT item, body FROM contents WHERE item IN [:items] UNION ALL {_CLOSED}",
             {"items": tx.list([item for item, _ in bodies])},
         ).fetchall()
     )
-    rows = []
+    new = {}
     for item, body in bodies:
         if item not in known:
-            known[item] = body
-            rows.append((item, time, body, *seal(body)))
+            known[item] = new[item] = body
         elif known[item] not in (None, body) and not _same_json(known[item], body):
             raise conflict(item, "other content")
+    return new
+
+
+def store_bodies(tx: Transaction, bodies: Sequence[tuple[str, str]], time: int) -> None:
+    """Keep each item's `content_body`. A repeat changes nothing, and never undoes an erasure."""
+    rows = [(item, time, body, *seal(body)) for item, body in new_bodies(tx, bodies).items()]
     tx.insert("contents", ("item", "time", "body", "salt", "digest"), rows)
 
 

@@ -56,6 +56,7 @@ class Controls(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     traffic: Traffic | None = None
 
 
+_NO_QUESTIONS = "Describe it in truing.toml, and run `truing configure` or ledger.configure()."
 _DECODER = msgspec.json.Decoder(Controls)
 
 
@@ -66,7 +67,7 @@ def read_controls(tx: Transaction, question: str) -> tuple[int, Controls]:
     row = tx.row(latest, (question,)) if question.isprintable() else None
     if row is None:
         names = question_names(tx)
-        hint = did_you_mean(question, names) if names else "Configure it in truing.toml first."
+        hint = did_you_mean(question, names) if names else _NO_QUESTIONS
         raise NotFoundError(f"The ledger has no question {question[:100]!r}. {hint}")
     return row.id, _DECODER.decode(row.body)
 

@@ -78,6 +78,10 @@ class QuestionState:
             self._courses[forecaster_id] = Course(tx, self, forecaster_id)
         return self._courses[forecaster_id]
 
+    def policies(self, tx: Transaction) -> list[Policy]:
+        """Give the stored policies in force, whoever their forecaster."""
+        return [stored.read_policy(tx, self.name, each) for each in self.controls.policies.values()]
+
     @cached_property
     def labels(self) -> frozenset[str]:
         """The question's labels, for a quick test."""
@@ -106,12 +110,14 @@ class Steering:
         return self._questions[name]
 
 
-def steering(tx: Transaction) -> Steering:
+def steering(tx: Transaction, generation: int | None = None) -> Steering:
     """Give what is in force for this transaction, at the cost of one small query.
 
-    Call it again after changing settings, controls or policies.
+    Call it again after changing settings, controls or policies. A caller who has just read the
+    ledger's `generation` saves the query.
     """
-    generation = tx.execute("SELECT generation FROM ledger").fetchall()[0][0]
+    if generation is None:
+        generation = tx.execute("SELECT generation FROM ledger").fetchall()[0][0]
     known: Steering | None = tx.cache.get("steering")
     if known is None or known.generation != generation:
         known = tx.cache["steering"] = Steering(tx, generation)

@@ -44,3 +44,9 @@ def test_mismatches_are_named():
         from_sklearn([[0.5, 0.5]], list("ab"), id=[1, 2])
     with pytest.raises(InputError, match="not one of the classes"):
         from_sklearn([[0.5, 0.5]], list("ab"), positive="c")
+
+
+def test_probabilities_that_add_up_to_more_than_one_are_a_refusal():
+    row = {"classes": ["a", "b"], "predict_proba": [0.95, 0.95]}
+    read = read_response(row, Question(kind="choice", labels=("a", "b")), model="m")
+    assert (read.confidence, read.refusal) == (None, "probabilities that add up to more than 1")

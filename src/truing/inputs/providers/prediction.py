@@ -125,6 +125,8 @@ def from_distribution(
         return refused("no probabilities")
     if not all(map(usable, shares.values())):
         return refused("a probability outside 0 to 1")
+    if sum(shares.values()) > 1.02 + 0.005 * len(shares):  # beyond rounding to two decimals
+        return refused("probabilities that add up to more than 1")
     if question.kind == "yes_no":
         by_side = {side_of(question, label): share for label, share in shares.items()}
         if len(shares) != 2 or by_side.keys() != {False, True}:
