@@ -26,9 +26,15 @@ def run(cli, examples, tmp_path, monkeypatch):
 def test_from_an_empty_folder_to_an_export(run, cli, location, monkeypatch):
     monkeypatch.setenv("TRUING_LEDGER", location)
     assert run("init")["wrote_settings"]
+    assert run("init")["questions"] == []  # the template's example is nobody's question
     Path("truing.toml").write_text(SETTINGS)
-    assert not run("init")["wrote_settings"]
-    assert run("configure")["changed"] == ["intent"]
+    assert run("init") | {"ledger": ""} == {
+        "ledger": "",
+        "settings": "truing.toml",
+        "wrote_settings": False,
+        "questions": ["intent"],
+    }
+    assert run("configure")["changed"] == []
     cli("fit", "messages.csv", "--max-error", "5%", "-o", "policy.json")
     assert run("publish intent policy.json --model m-1 --reason launch")["certified"]
     counts = run("decide new-messages.csv --model m-1 --cohort channel -o out.csv")
@@ -67,6 +73,8 @@ def test_mistakes_get_a_message_and_harm_nothing(run, cli):
         ("decide new-messages.csv", "model is missing"),
         ("decide new-messages.csv --model m -q intnt", "Did you mean 'intent'"),
         ("decide new-messages.csv --model m -o out.pdf", "Cannot write"),
+        ("decide new-messages.csv --model m -o new-messages.csv", "overwritten"),
+        ("verify --ledger password=secret", "neither a path nor a URL"),
         ("export truing.db", "overwritten"),
         ("erase --reason why", "Name the items"),
         ("verify --checkpoint 12", "not a checkpoint"),

@@ -1,10 +1,16 @@
+import os
+import re
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import takewhile
 
 import truing
 from tests.ledgers import SETTINGS
 from tests.servers import client_for, csrf_of, serving_process
+from truing.store.accounts_secrets import digest
 
 
 def test_two_servers_share_one_postgresql(postgresql, tmp_path):
@@ -56,3 +62,22 @@ def test_mistakes_stop_the_server_from_starting(cli, open_ledger, tmp_path, monk
         assert "--port" in cli("serve", "--port", taken.getsockname()[1], status=2).stderr
     assert "no path" in cli("serve", "--public-url", "truing.example", status=2).stderr
     assert "--openid-client" in cli("serve", "--openid-issuer", "https://a", status=2).stderr
+
+
+def test_the_first_start_shows_a_token_to_a_person_and_never_to_a_log(open_ledger, tmp_path):
+    ledger = open_ledger(tmp_path / "truing.db", None)
+    command = [sys.executable, "-m", "truing", "serve", "--port", "0", "--ledger", ledger.location]
+
+    def greeting(reader, writer):
+        with subprocess.Popen(command, stdout=writer) as server, os.fdopen(reader) as lines:
+            os.close(writer)
+            said = "".join(takewhile(lambda line: "Nobody can sign in" not in line, lines))
+            server.kill()
+        return said
+
+    assert re.search("truing configure.*tokens add", greeting(*os.pipe()), re.DOTALL)
+    assert ledger.accounts.tokens() == []
+    (token,) = re.findall(r"Bearer ([\w-]+)", greeting(*os.openpty()))
+    assert ledger.accounts.token_names() == {digest(token): "first"}
+    ledger.accounts.revoke_token("first", by="test")
+    assert "Bearer" not in greeting(*os.openpty())

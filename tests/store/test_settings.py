@@ -57,11 +57,16 @@ def test_a_mistake_is_named(settings, words):
 
 def test_files_as_editors_save_them(tmp_path):
     path = tmp_path / "truing.toml"
-    path.write_bytes(SETTINGS.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert read_settings(path) == read_settings(tomllib.loads(SETTINGS))
+    for encoding in ("utf-8-sig", "utf-16"):
+        path.write_bytes(SETTINGS.replace("\n", "\r\n").replace("2%", "2 %").encode(encoding))
+        assert read_settings(path).questions["intent"].tolerance.default == 0.02
     for data, error, words in (
         (SETTINGS.replace('"2%"', "2%").encode(), InputError, "line 6.*double quotes"),
-        (SETTINGS.encode("utf-16"), InputError, "UTF-8"),
+        (SETTINGS.replace('"2%"', "“2%”").encode(), InputError, "line 6.*curly"),
+        (SETTINGS.replace('"2%"', "0,02").encode(), InputError, "line 6.*a point"),
+        (SETTINGS.replace("= 0.9", "=\xa00.9").encode(), InputError, "no-break space"),
+        (SETTINGS.replace("team", "équipe").encode("cp1252"), InputError, "UTF-8"),
+        (b'[loop]\nnotify = "slack://password"', InputError, "'slack://…'. It must be a table"),
         (b"a = " + b"[" * 100_000, LimitError, "nests"),
     ):
         path.write_bytes(data)

@@ -26,7 +26,9 @@ _cohort_option = click.option(
     "cohorts",
     multiple=True,
     metavar="COLUMN",
-    help="A column to record as a cohort, besides those that the settings name.",
+    callback=lambda _context, _option, values: values or None,
+    help="A column to record as a cohort, besides those that the settings name. By default, any "
+    "named source, channel, region, document_type or amount_band.",
 )
 _content_option = click.option(
     "--content",
@@ -56,25 +58,34 @@ def _the_question(ledger: Ledger, named: str | None) -> str:
 def init(folder: Path, location: str, as_json: bool) -> None:
     """Write a commented truing.toml and make a ledger.
 
-    Both go in FOLDER, by default this one. Whichever exists already is kept.
+    Both go in FOLDER, by default this one. Whichever exists already is kept, and a ledger that
+    has no questions yet takes those of your own truing.toml.
     """
+    from tomllib import loads
+
     from truing.files import write_text
     from truing.ledger.ledger import open
+    from truing.store.drivers import is_path
+    from truing.store.settings import read_settings
 
     settings = folder / "truing.toml"
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
-    with open(location if "://" in location else folder / Path(location).expanduser()) as ledger:
+    template = (files("truing.store.settings") / "template.toml").read_text(encoding="utf-8")
+    with open(folder / Path(location).expanduser() if is_path(location) else location) as ledger:
         if new := not settings.exists():
-            template = files("truing.store.settings") / "template.toml"
-            write_text(settings, template.read_text(encoding="utf-8"))
-        text = (
-            f"The ledger is at {ledger.location}. {'Wrote' if new else 'Kept'} {settings}: "
-            "describe your questions there, and then run `truing configure`."
-        )
-        say(text, as_json, ledger=ledger.location, settings=str(settings), wrote_settings=new)
+            write_text(settings, template)
+        elif not ledger.questions() and read_settings(settings) != read_settings(loads(template)):
+            ledger.configure(settings)
+        text = f"The ledger is at {ledger.location}. {'Wrote' if new else 'Kept'} {settings}"
+        if questions := ledger.questions():
+            text += f". Its questions: {', '.join(questions[:12])}. After an edit, run"
+        else:
+            text += ": describe your questions there, and then run"
+        facts = {"settings": str(settings), "wrote_settings": new, "questions": questions}
+        say(f"{text} `truing configure`.", as_json, ledger=ledger.location, **facts)
 
 
 @click.command()
@@ -141,7 +152,7 @@ def decide(
     if as_json and output == "-":
         raise click.UsageError("--json prints a summary, so the rows need a file: add -o OUT.")
     table_format(output)
-    keep_apart(ledger.location, output)
+    keep_apart(ledger.location, file, output)
     with progress_bar("Deciding") as progress:
         decided = ledger.decide_many(question, file, progress=progress, **options, **reading)
     write_table(decided, output)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -84,7 +85,8 @@ def serve(
     """Serve the API, the review screens and the dashboard.
 
     Applications need a token from `truing tokens add`, and people an account from
-    `truing users add`. Several servers may share one ledger.
+    `truing users add`. At a terminal, the first start makes a token and shows it. Several
+    servers may share one ledger.
     """
     from truing.web.app import create_app
     from truing.web.options import OpenId, Options
@@ -108,11 +110,7 @@ def serve(
     app, listener = create_app(ledger, options), listen(host, port)
     url = address_of(listener)
     click.echo(f"Serving {ledger.location} at {url}")
-    if not ledger.accounts.token_names():
-        click.echo("No application can call it yet. Run: truing tokens add NAME")
-    if not ledger.accounts.users():
-        server = "" if url == "http://127.0.0.1:8000" or public_url else f" --server {url}"
-        click.echo(f"Nobody can sign in yet. Run: truing users add NAME --role owner{server}")
+    _say_what_is_next(ledger, public_url or url)
     if host not in ("127.0.0.1", "::1", "localhost") and not options.secure:
         click.echo(
             "Warning: other machines can reach this server without TLS, which exposes passwords "
@@ -120,3 +118,22 @@ def serve(
             err=True,
         )
     run(app, listener, proxies)
+
+
+def _say_what_is_next(ledger: Ledger, url: str) -> None:
+    if not ledger.questions():
+        click.echo(
+            "It has no questions yet. Describe them in truing.toml, and run: truing configure"
+        )
+    # Only a person may be shown a token: any other output is likely to be kept as a log.
+    if not ledger.accounts.tokens() and sys.stdout.isatty():
+        token = ledger.accounts.add_token("first", by="truing serve")
+        click.echo(
+            "Applications need a token. Here is one named first, which is shown only this once:\n"
+            f'  curl {url}/v1/status -H "Authorization: Bearer {token}"'
+        )
+    elif not ledger.accounts.token_names():
+        click.echo("No application can call it yet. Run: truing tokens add NAME")
+    if not ledger.accounts.users():
+        server = "" if url == "http://127.0.0.1:8000" else f" --server {url}"
+        click.echo(f"Nobody can sign in yet. Run: truing users add NAME --role owner{server}")

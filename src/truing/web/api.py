@@ -1,5 +1,6 @@
 """The HTTP API for applications. Each endpoint's docstring is its public description."""
 
+from codecs import BOM_UTF8
 from operator import attrgetter
 from typing import Annotated, Any
 
@@ -57,7 +58,7 @@ async def decide(request: Request) -> Response:
     The answer comes once the records are on disk. A list is recorded whole or not at all.
     Repeating a call is safe: it gives the stored decisions.
     """
-    body, ledger, state = await request.body(), ledger_of(request), request.app.state
+    body, ledger, state = await _body(request), ledger_of(request), request.app.state
     if is_light(body):
         decisions = await ledger.decide_all_async(_requests(body))
     else:
@@ -96,7 +97,7 @@ def feed(
 @router.post("/v1/outcomes", openapi_extra=shapes(takes=Outcomes, gives=Recorded))
 async def record_outcomes(request: Request, by: Annotated[str, Depends(check_token)]) -> Response:
     """Record what turned out to be true of one decided item, or of a list of them."""
-    body = await request.body()
+    body = await _body(request)
 
     def record() -> Recorded:
         return Recorded(ledger_of(request).record_outcomes(_batch(body, Outcomes), by=by))
@@ -130,6 +131,10 @@ def health(request: Request) -> Response:
 def openapi() -> Response:
     """Give this description."""
     return _json(describe(router, public))
+
+
+async def _body(request: Request) -> bytes:
+    return (await request.body()).removeprefix(BOM_UTF8)  # which .NET and PowerShell may send
 
 
 def _requests(body: bytes) -> list[DecisionRequest]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import tomllib
 from collections.abc import Mapping
@@ -21,6 +22,16 @@ __all__ = ["QuestionSettings", "Settings", "SettingsFile", "hide_addresses", "re
 
 MAX_BYTES = 16 * 2**20
 MAX_NAME = 100
+
+_SLIPS = {
+    r"\r.": "Its lines end as on an old Mac. Save it with Windows or Unix line ends.",
+    r"[=\[,]\s*[“”„‘’«]": 'That line has curly quotes. Use straight double quotes, as in "2%".',
+    r"[^\S \t\r]": "That line has a no-break space, as from a web page. Type it again.",
+    r"\\": "Text with a backslash needs 'single quotes'.",
+    r"=\s*(\.\d|\d+,\d)": "Write a number with a point and a digit before it, as in 0.02.",
+    r"=\s*([^\W\d]|[\d.]+ ?%)": 'Words and per cents need double quotes, as in max_error = "2%".',
+    "^```": "Remove the Markdown fences around it.",
+}
 
 
 class RetentionSettings(Section, frozen=True, kw_only=True):
@@ -100,13 +111,19 @@ def _parse(path: Path) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise LimitError(f"it is over {MAX_BYTES >> 20} MiB, the limit for settings.")
     try:
-        return tomllib.loads(data.decode("utf-8-sig"))
+        text = data.decode(json.detect_encoding(data))  # PowerShell writes UTF-16
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8, as TOML must be. Save it again as UTF-8.") from None
     except RecursionError:
         raise LimitError("it nests too deeply to be settings.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"it is not valid TOML: {error}. Words and per cents need straight double quotes, "
-            'as in max_error = "2%".'
-        ) from None
+        raise InputError(f"it is not valid TOML: {error}. {_advice(text, str(error))}") from None
+
+
+def _advice(text: str, error: str) -> str:
+    """Name the likely slip. The line itself is not shown, since it may hold a password."""
+    number = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    usual = 'Write each setting once, as name = "value", under its [table].'
+    return next((advice for sign, advice in _SLIPS.items() if re.search(sign, line)), usual)

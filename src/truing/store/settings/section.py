@@ -12,6 +12,14 @@ from truing.errors import InputError, did_you_mean
 from truing.rates import parse_rate
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+_TYPED = {
+    "str": "text in double quotes",
+    "array": 'a list, as in ["a", "b"]',
+    "object": 'a table, as in { name = "value" }',
+    "float": "a number",
+    "int": "a whole number",
+    "bool": "true or false",
+}
 
 
 class Rate(float):
@@ -94,9 +102,15 @@ def _read(value: Any, kind: Any, where: str) -> Any:
         )
     except msgspec.ValidationError as error:
         choices = [each for each in get_args(kind) if isinstance(each, str)]
-        hint = f" {did_you_mean(str(value), choices)}" if choices else ""
         reason = re.sub(r"`| - at .*", "", str(error)).rstrip(".")
-        raise InputError(f"{where} cannot be {str(value)[:80]!r}: {reason}.{hint}") from None
+        if choices:
+            reason = did_you_mean(str(value), choices)
+        elif expected := re.match(r"Expected (\w+).*, got", reason):
+            reason = f"It must be {_TYPED.get(expected[1], reason.removeprefix('Expected '))}."
+        else:
+            reason = f"{reason[0].upper()}{reason[1:]}."
+        shown = re.sub(r"://.*", "://…", str(value), flags=re.DOTALL)  # a URL may hold a password
+        raise InputError(f"{where} cannot be {shown[:80]!r}. {reason}") from None
 
 
 def _is_section(kind: Any) -> bool:
