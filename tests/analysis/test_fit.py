@@ -287,3 +287,12 @@ def test_the_policy_is_not_written_over_the_cost_matrix(tmp_path, monkeypatch, c
     (tmp_path / "costs.csv").write_text(prices := "truth,no,yes\nno,0,5\nyes,20,0\n")
     cli("fit", "--cost-matrix", "costs.csv", "-o", "costs.csv", status=2)
     assert (tmp_path / "costs.csv").read_text() == prices
+
+
+def test_an_edited_threshold_is_not_ignored(tmp_path):
+    policy = truing.fit({"probability": [0.9] * 300, "label": [1] * 300}, max_error="2%")
+    fields = policy.to_dict()
+    fields["certificate"]["threshold"] = 0.99
+    (tmp_path / "policy.json").write_text(json.dumps(fields))
+    with pytest.raises(truing.InputError, match="has been edited"):
+        truing.Policy.load(tmp_path / "policy.json")

@@ -142,3 +142,22 @@ def test_a_killed_worker_loses_and_doubles_nothing(cluster, scores, tmp_path, mo
     assert flag.exists()
     assert_frame_equal(pl.read_parquet(sorted((tmp_path / "out").iterdir())), expected)
     assert (applied.rows, applied.automate) == (6000, (expected["route"] == "automate").sum())
+
+
+@pytest.mark.parametrize("measure", [truing.count_table, truing.drift_table])
+def test_a_killed_worker_changes_no_figure(cluster, scores, tmp_path, monkeypatch, measure):
+    def summarise_then_die_once(flag, function, batch):
+        summary = function(batch)
+        if batch.before == 3000 and not flag.exists():
+            flag.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return summary
+
+    def sabotaged(runner, function, tasks):
+        return real_map(runner, partial(summarise_then_die_once, flag, function), tasks)
+
+    flag, real_map = tmp_path / "killed", partitions.Runner.map
+    here = measure(scores, period=2000)
+    monkeypatch.setattr(partitions.Runner, "map", sabotaged)
+    assert measure(scores, period=2000, scheduler=cluster.scheduler_address) == here
+    assert flag.exists()

@@ -2,6 +2,9 @@ import json
 import shutil
 
 import pytest
+from click.testing import CliRunner
+
+from truing.cli.app import main
 
 
 def test_json_has_the_promised_keys(cli, examples):
@@ -59,3 +62,11 @@ def test_the_page_never_replaces_the_input(cli, examples, tmp_path):
 )
 def test_bad_options_get_a_message(cli, examples, options, message):
     assert message in cli("report", examples / "messages.csv", *options, status=2).stderr
+
+
+def test_json_is_utf_8_on_any_console(tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(
+        "expected,predicted,confidence\n茶,café,0.8\n".encode()
+    )
+    result = CliRunner(charset="cp1252").invoke(main, ["report", str(path), "--json"])
+    assert json.loads(result.stdout_bytes)["confidently_wrong"][0]["expected"] == "茶"

@@ -255,3 +255,16 @@ def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path):
     book.active.merge_cells("A2:A3")
     book.save(tmp_path / "merged.xlsx")
     assert read_scored(tmp_path / "merged.xlsx").correct.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("end", ["11", "11,tea", '11,"a,b,c",tea'])
+def test_a_file_cut_short_is_no_refusal(save, newline, end):
+    with pytest.raises(InputError, match="stops in the middle of row 6"):
+        read_scored(save(CLEAN.replace("\n", newline) + end))
+
+
+def test_short_rows_are_pointed_out_and_empty_cells_are_not(save):
+    assert not read_scored(save(CLEAN + '"1\n1",tea,,\n\nMade on Monday')).notes
+    (note,) = read_scored(save(SAVED["trimmed row"])).notes
+    assert "1 in all, from row 4" in note

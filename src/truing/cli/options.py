@@ -55,7 +55,7 @@ def show(result: Result, *, as_json: bool, html: str | None = None) -> None:
     if html:
         result.to_html(html)
     if as_json:
-        click.echo(result.to_json())
+        click.echo(result.to_json().encode())  # JSON is UTF-8, whatever the console's encoding
     else:
         from truing import reports
 

@@ -87,8 +87,10 @@ class Reading:
                 raise InputError(f"There is no option {name!r}. {did_you_mean(name, known)}")
         given = {name: value for name, value in options.items() if value is not None}
         # A data frame's columns may be named by numbers.
-        texts = {field.name for field in fields(cls) if field.type == "str | None"}
-        return cls(**{name: str(each) if name in texts else each for name, each in given.items()})
+        for field in fields(cls):
+            if field.type == "str | None" and field.name in given:
+                given[field.name] = str(given[field.name])
+        return cls(**given)
 
 
 def _cell(value: object) -> str:

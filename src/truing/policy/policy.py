@@ -125,7 +125,16 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             raise InputError(f"Cannot read the policy {path}: {error.strerror}.") from None
         if len(text) > MAX_BYTES:
             raise LimitError(f"{path} is over {MAX_BYTES >> 20} MiB, the limit for a policy.")
-        return cls.from_json(text, name=str(path))
+        policy = cls.from_json(text, name=str(path))
+        stated = policy.certificate and policy.certificate.threshold
+        limits = policy.certificate.limits if policy.certificate else ()
+        if len(limits) == 1 and limits[0].value is None and limits[0].threshold != stated:
+            raise InputError(
+                f"{path} states the certified threshold as both {stated} and "
+                f"{limits[0].threshold}, so it has been edited. To set a threshold of your own, "
+                "use truing fit --threshold."
+            )
+        return policy
 
     @classmethod
     def from_json(cls, text: str | bytes, *, name: str = "The text") -> Policy:

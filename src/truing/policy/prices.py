@@ -59,13 +59,19 @@ def priced_rule(
 
 
 def _square(matrix: MatrixLike, question: Question) -> tuple[tuple[float, ...], ...]:
-    prices = {(label, label): 0.0 for label in question.labels}
+    prices: dict[tuple[str, str], float] = {}
     for truth, row in matrix.items():
         for answer, stated in row.items():
             price = Price.parse(stated, f"The price of answering {answer!r} for {truth!r}")
             if price.per_amount:
                 raise InputError("A cost matrix holds numbers; they cannot depend on the amount.")
-            prices[resolve_label(question, truth), resolve_label(question, answer)] = price.fixed
+            pair = resolve_label(question, truth), resolve_label(question, answer)
+            if prices.setdefault(pair, price.fixed) != price.fixed:
+                raise InputError(
+                    f"The cost matrix has two prices for answering {pair[1]!r} when the truth is "
+                    f"{pair[0]!r}. Keep one."
+                )
+    prices = {(label, label): 0.0 for label in question.labels} | prices
     try:
         return tuple(tuple(prices[t, a] for a in question.labels) for t in question.labels)
     except KeyError as missing:

@@ -63,6 +63,8 @@ class Scores:
 
     def take(self, rows: Bools | Ints | slice) -> Self:
         """Keep some rows."""
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)  # once, which is quicker than a mask on every column
         return replace(self, **{f.name: _take(getattr(self, f.name), rows) for f in fields(self)})
 
 

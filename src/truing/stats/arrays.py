@@ -88,7 +88,7 @@ def as_weights(values: ArrayLike | None, *, needed: Bools) -> Floats | None:
 
 def bad_weights(weights: Floats) -> Bools:
     """Mark the weights that are not as `WEIGHTS` says."""
-    return (weights > HEAVIEST) | ((weights < 1 / HEAVIEST) & (weights != 0))
+    return np.asarray((weights > HEAVIEST) | ((weights < 1 / HEAVIEST) & (weights != 0)))
 
 
 def edges_reached(edges: Collection[float], score: Floats) -> Ints:

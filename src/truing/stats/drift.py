@@ -105,7 +105,9 @@ def _deciles(counts: Ints) -> tuple[Ints, Ints]:
 
 def bin_numbers(scores: Floats, edges: Floats) -> Ints:
     """Give each score's bin, out of ``len(edges) + 2``: the last is for refusals."""
-    return edges_reached(edges, scores) + np.isnan(scores) * np.uint8(len(edges) + 1)
+    bins = edges_reached(edges, scores)
+    bins[np.isnan(scores)] = len(edges) + 1
+    return bins
 
 
 def drift(reference: ArrayLike, current: ArrayLike, *, threshold: RateLike | None = 0.5) -> Drift:

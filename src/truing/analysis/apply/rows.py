@@ -132,7 +132,7 @@ def write_pieces(
 ) -> Ints:
     """Write `scored` rows beside their other columns, which are read a piece at a time."""
     assert scored.rows is not None
-    counts, whole = [], policy.decide_all(scored) if policy.needs_whole_days else None
+    counts, whole = list[Ints](), policy.decide_all(scored) if policy.needs_whole_days else None
 
     def frames(rows: Ints) -> Iterator[pl.DataFrame]:
         for at, frame in opened.pieces(rows):

@@ -136,7 +136,7 @@ def compare(
         false_yes=false_yes,
         false_no=false_no,
         error=error_cost,
-        matrix=None if cost_matrix is None else read_cost_matrix(cost_matrix),
+        matrix=read_cost_matrix(cost_matrix, old.question),
         review=review_cost,
     )
     sides = [evaluate_scored(scored, tolerance, level) for scored in (old, new)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from inspect import signature
@@ -120,10 +121,12 @@ def fit(
     apart = tolerance is not None and goal.uses_labels
     share = parse_rate((0.5 if apart else 0.3) if held_back is None else held_back, "held_back")
     split = split_rows(scored, share, seed=seed)
-    development, held = scored.take(~split.held), scored.take(split.held)
+    # A tolerance alone uses all the labels, and a large table need not be copied for it.
+    development = scored.take(~split.held) if goal.stated else scored
     flag = goal.flagged_answer(scored) if goal.stated else None
     rules = goal.rules(development, flag) if goal.stated else []
     basis = (development, split_rows(development, seed=seed)) if apart else (scored, split)
+    del development
     calibration, trial = _calibrate(*basis, method, correction, goal, level)
     bands: tuple[AmountBand, ...] = ()
     checks: tuple[BandCheck, ...] = ()
@@ -139,13 +142,14 @@ def fit(
         amount_bands=bands,
         suggest_at=lower.threshold,
     )
+    held = scored.take(split.held) if goal.stated else scored
     ruled = [replace(base, rule=rule) for rule in rules] or [base]
     policies = [_capped(policy, held if apart else scored, tolerance, level) for policy in ruled]
     evidence = FitEvidence(
         source=scored.source,
         rows=len(scored),
         labels=int(scored.labelled.sum()),
-        held_back=len(held),
+        held_back=int(split.held.sum()),
         held_back_since=split.since,
         confidence_level=level,
         calibration=trial,
@@ -219,7 +223,7 @@ def _read(
         )
     if sign := sign_of_selection(scored):
         raise InputError(sign)
-    return scored
+    return dataclasses.replace(scored, ids=None, rows=None)  # No single row is reported.
 
 
 def _calibrate(

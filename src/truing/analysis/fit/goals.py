@@ -114,7 +114,7 @@ class Goal:
             false_yes=self.false_yes,
             false_no=self.false_no,
             error=self.error_cost,
-            matrix=None if self.cost_matrix is None else read_cost_matrix(self.cost_matrix),
+            matrix=read_cost_matrix(self.cost_matrix, question),
             review=self.review_cost,
         )
         return [rule] if rule else []
