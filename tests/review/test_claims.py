@@ -7,7 +7,8 @@ import pytest
 
 import truing
 from tests.review.teams import answer, audits, decide, decide_many, rows, rule
-from truing.review import claims
+from truing.review import UNSURE, claims, leases
+from truing.review.lanes import Lanes
 
 
 def test_a_suggestion_is_shown_only_on_the_suggest_route(queue):
@@ -145,16 +146,32 @@ def test_a_blind_field_hides_its_siblings_suggestions(queue):
 
 def test_whoever_saw_a_siblings_suggestion_gives_no_blind_answer(queue, clock):
     ledger = queue(total_audit=1)
+    decide(ledger, "earlier")
+    answer(ledger, "r2", "sales")
     decide(ledger, "doc")
     assert answer(ledger, "r1", "sales").suggestion == "sales"
     decide(ledger, "doc", 0.8, "5.00", "total")
     assert ledger.next_task(reviewer="R1 ") is None
+    assert ledger.why_no_task(reviewer="r1") == "barred"
     assert ledger.next_task(reviewer="r2").question == "total"
 
     clock.advance(days=8)  # the item must not be stranded, but this answer is no evidence
     answer(ledger, "r1", "5.00")
-    assert (ledger.decision("total", "doc").final, audits(ledger)) == ("5.00", [("pending", None)])
+    assert (ledger.decision("total", "doc").final, audits(ledger)) == ("5.00", [("opened", None)])
     assert not ledger.reviews("doc")[-1].blind
+
+
+def test_the_only_reviewer_still_audits_a_question_that_was_asked_after_they_met_the_item(queue):
+    """Otherwise the audits of doubtful items alone would be left out, and their items waiting."""
+    ledger = queue(total_audit=1)
+    for item, confidence in (("doubtful", 0.8), ("plain", 0.99)):
+        decide(ledger, item, confidence)
+    assert answer(ledger, "r1", "sales").suggestion == "sales"
+    assert ledger.next_adjudication(adjudicator="a1") is None
+    for item in ("doubtful", "plain"):
+        decide(ledger, item, 0.8, "5.00", "total")
+    assert [answer(ledger, "r1", "5.00").suggestion for _ in "12"] == [None, None]
+    assert audits(ledger) == [("settled", "5.00")] * 2
 
 
 def test_seeing_the_case_record_spoils_a_blind_answer(queue):
@@ -166,7 +183,7 @@ def test_seeing_the_case_record_spoils_a_blind_answer(queue):
         ledger.at_desk("owner", claims.note_sighting, item)
     assert ledger.next_task(reviewer="owner") is None
     ledger.submit(task.id, reviewer="owner", answer="sales")
-    assert audits(ledger) == [("pending", None)] * 2
+    assert audits(ledger) == [("opened", None), ("pending", None)]
 
 
 def test_a_whole_item_is_blind_and_never_pulls_its_audit_forward(quick_queue):
@@ -203,6 +220,50 @@ def test_holding_a_second_review_keeps_a_person_from_seeing_its_dispute(queue):
     assert ledger.next_task(reviewer="a1")
     assert ledger.next_adjudication(adjudicator="a1") is None
     assert ledger.next_adjudication(adjudicator="a2")
+
+
+def test_an_abandoned_lease_keeps_nobody_from_adjudicating(queue, clock):
+    ledger = queue(audit=1)
+    decide(ledger, "t", 0.99)
+    assert ledger.next_task(reviewer="owner")
+    clock.advance(minutes=11)
+    answer(ledger, "r1", "fraud")
+    rule(ledger, "owner", "fraud")
+    assert audits(ledger) == [("settled", "fraud")]
+
+
+@pytest.mark.parametrize("third", [False, True])
+@pytest.mark.parametrize(("audit", "first"), [(1, "fraud"), (1, "sales"), (0, "sales")])
+def test_in_a_team_of_two_the_second_reviewer_rules_in_the_end(queue, clock, audit, first, third):
+    ledger = queue(audit=audit, second_review_rate=1)
+    if third:
+        ledger.accounts.add("a1", ["adjudicator"], by="o")
+    ledger.accounts.add("r3", ["reviewer", "auditor"], by="o")
+    decide(ledger, "t")
+    answer(ledger, "r1", first)
+    answer(ledger, "r2", "billing")
+    assert ledger.next_adjudication(adjudicator="r2") is None
+    assert ledger.beside_desk("r2", lambda desk: Lanes(desk).why_idle(claims.RULINGS)) == "barred"
+    clock.advance(days=3)
+    assert ledger.next_adjudication(adjudicator="r1") is None
+    assert (ledger.next_adjudication(adjudicator="r2") is None) == third
+
+
+@pytest.mark.parametrize("peeks", [False, True])
+@pytest.mark.parametrize("alone", [False, True])
+def test_unsure_is_no_way_to_see_the_models_answer_to_ones_own_audit(queue, clock, alone, peeks):
+    ledger = queue(audit=1, team_of_one=alone)
+    decide(ledger, "t", 0.99)
+    answer(ledger, "r1", UNSURE)
+    clock.advance(days=0 if alone else 3)
+    task = ledger.next_adjudication(adjudicator="r1")
+    assert (task.suggestion, task.answers) == (None, (None,))
+    assert ledger.at_desk("r1", leases.resume_item, [], True) == [task]
+    if peeks:
+        ledger.at_desk("r1", claims.note_sighting, "t")
+    clock.advance(hours=1)
+    assert rule(ledger, "r1", "sales") == task
+    assert audits(ledger) == [("disputed", None) if peeks else ("settled", "sales")]
 
 
 def test_reviewing_goes_on_during_an_import(queue, location, open_ledger):

@@ -90,6 +90,19 @@ def test_no_team_figure_is_one_persons(quick_queue):
     assert "lone" not in found.to_json() and "person-" not in found.to_json()
 
 
+def test_a_colleagues_few_answers_do_not_publish_one_persons_figures(quick_queue):
+    ledger = quick_queue()
+    decide_many(ledger, 140)
+    work(ledger, "busy", lambda _: "sales", 95, team="day")
+    work(ledger, "owner", lambda _: "sales", 5, team="day")
+    assert ledger.reviewer_measures("intent").overall.conduct is None
+    for name in "ab":
+        work(ledger, name, lambda _: "sales", 20, team="night")
+    found = ledger.reviewer_measures("intent")
+    assert found.overall.conduct.changed.total == 140
+    assert [each.teams for each in found.by_team] == [("day", "night")]
+
+
 def test_shared_mistakes_are_those_that_a_ruling_confirms(queue, clock):
     ledger = queue(audit=1, second_review_rate=1)
     decide_many(ledger, 10, 0.99)

@@ -6,7 +6,7 @@ import pytest
 
 import truing
 from tests.review.teams import add_known, answer, decide, decide_many, rows, rule
-from truing.review import UNSURE, Reply, claims
+from truing.review import UNSURE, Reply, claims, leases
 from truing.review.erasure import erase_items
 from truing.review.measures import rubber_stampers
 
@@ -72,7 +72,7 @@ def test_a_seed_is_resumed_repeated_and_skipped_as_a_real_task_is(queue, clock):
     clock.advance(hours=5)
     for first, second in (seeds[:2], real[:2]):
         others = {task.id for task in tasks} - {first.id}
-        assert ledger.at_desk("r1", claims.resume_item, claims.REVIEWS, others) == [first]
+        assert ledger.at_desk("r1", leases.resume_item, others) == [first]
         for _ in range(2):
             assert ledger.submit(first.id, reviewer="r1", answer="fraud") is None
             ledger.skip(second.id, reviewer="r1")

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from itertools import cycle
 
 import pytest
 
@@ -261,3 +262,28 @@ def test_automated_items_can_be_sent_back_once(queue, clock):
         answer(ledger, "r1", "fraud")
     assert (final(ledger, "t-0"), ledger.reviews("t-0")[0].purpose) == ("fraud", "sent back")
     assert ledger.send_back("intent", items, by="o", reason="again") == 0
+
+
+@pytest.mark.parametrize("reviewers", [["r1"], ["r1", "r2"]])
+def test_a_plain_loop_settles_everything_however_its_answers_are_spelt(queue, reviewers):
+    ledger = queue(audit=0.4, second_review_rate=0.2, seeds_per_week=20)
+    items = [f"t-{number}" for number in range(24)]
+    for number, item in enumerate(items):
+        decide(ledger, item, 0.5 + number / 49, content=item)
+        ledger.decide("urgent", item=item, model="m-1", probability=number / 23)
+    spellings = {"intent": cycle(["fraud", "Fraud", " FRAUD"]), "urgent": cycle([True, "Yes", 1])}
+    busy = True
+    while busy:
+        tasks = [(name, ledger.next_task(reviewer=name)) for name in reviewers]
+        tasks.append(("a1", ledger.next_adjudication(adjudicator="a1")))
+        for name, task in (busy := [each for each in tasks if each[1]]):
+            ledger.submit(task.id, reviewer=name, answer=next(spellings[task.question]))
+    for question, truth in (("intent", "fraud"), ("urgent", "yes")):
+        decisions = [ledger.decision(question, item) for item in items]
+        assert {d.final for d in decisions if d.audited or d.route != "automate"} == {truth}
+    assert {state for state, _ in audits(ledger)} == {"settled"}
+
+
+def test_a_reviewer_needs_a_name(quick_queue):
+    with pytest.raises(truing.InputError, match="name of a reviewer"):
+        quick_queue().next_task(reviewer=None)

@@ -10,8 +10,9 @@ from truing.errors import InputError, did_you_mean
 from truing.ledger.base import Base
 from truing.ledger.requests import item_id
 from truing.review import claims, guidance, queue, records, replies
+from truing.review.bars import NEVER
 from truing.review.desk import Desk
-from truing.review.lanes import NEVER, Lanes
+from truing.review.lanes import Lanes
 from truing.review.task import SKIP, Reply, Task
 from truing.store.times import DAY, SECOND
 from truing.store.transaction import Transaction
@@ -101,7 +102,10 @@ class Reviewing(Base):
         )
 
     def why_no_task(self, *, reviewer: str) -> str:
-        """Say whether what a reviewer could do is ``taken`` by others, ``skipped`` or ``none``."""
+        """Say why a reviewer has no task: ``taken``, ``skipped``, ``barred`` or ``none``.
+
+        ``barred`` is an audit that must go to someone who has not seen the model's answer.
+        """
         return self.beside_desk(reviewer, lambda desk: Lanes(desk).why_idle(claims.REVIEWS))
 
     def submit(

@@ -28,7 +28,7 @@ class Desk:
     def __init__(
         self,
         tx: Transaction,
-        name: str,
+        name: object,
         now: int,
         team: str | None = None,
         questions: Iterable[str] | None = None,
@@ -37,7 +37,7 @@ class Desk:
         self._steering = steering(tx)
         self.settings = self._steering.settings.review
         self.lease_ends = now + round(self.settings.lease_minutes * 60 * SECOND)
-        name = clean_name(str(name), "reviewer")
+        name = clean_name("" if name is None else str(name), "reviewer")
         self._id = user_id(name)
         found = tx.execute(
             "SELECT name, seen, claims, pace, probing, flagged, watch FROM reviewers WHERE id = ?",
@@ -75,6 +75,17 @@ class Desk:
             "SELECT id FROM users WHERE active AND roles <> 'auditor' LIMIT 2"
         )
         return accounts == [self._id] and not has_colleagues(self.tx, self.name, self.now)
+
+    @cached_property
+    def short_handed(self) -> bool:
+        """Whether at most two people can adjudicate, so that a dispute may involve them all."""
+        roles = self.tx.column("SELECT roles FROM users WHERE active AND roles <> 'reviewer'")
+        accounts = sum(not {"adjudicator", "owner"}.isdisjoint(each.split()) for each in roles)
+        others = self.tx.column(
+            "SELECT 1 FROM reviewers WHERE seen > ? AND id NOT IN (SELECT id FROM users) LIMIT 3",
+            (self.now - 30 * DAY,),
+        )
+        return accounts + len(others) <= 2
 
     @cached_property
     def watch(self) -> Watch:

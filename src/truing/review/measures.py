@@ -21,6 +21,7 @@ ENOUGH_KNOWN_ANSWERS = 60
 """A quarter's routine seeds for one person, and the traps that confirm a suspicion."""
 
 _MEASURES = ("work", "known", "trap", "pair", "anchor")
+_PERSONAL_SHARE = 0.9  # of a group's answers, above which its figures are in effect one person's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +54,7 @@ class Measures(Result):
     agreement: Agreement
     """Kappa on blind pairs, which count for the team of the second reviewer."""
     conduct: Conduct | None
-    """None where one person did all the work, since their figures are for them alone."""
+    """None where one person did nearly all the work, since their figures are for them alone."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,9 +77,9 @@ def reviewer_measures(tx: Transaction, question: str, start: int, end: int) -> R
     for total in totals:
         teams[total.team].append(total)
     # Merely hiding a lone person's row would not do: it is the total less the other rows.
-    groups = sorted(teams.values(), key=_people)
-    while len(groups) > 1 and _people(groups[0]) < 2:
-        groups = sorted([groups[0] + groups[1], *groups[2:]], key=_people)
+    groups = sorted(teams.values(), key=_most_personal_first)
+    while len(groups) > 1 and _is_personal(groups[0]):
+        groups = sorted([groups[0] + groups[1], *groups[2:]], key=_most_personal_first)
     enough = tx.value(
         "SELECT 1 FROM known_answers WHERE question = ? AND value IS NOT NULL LIMIT 1 OFFSET ?",
         (question, ENOUGH_KNOWN_ANSWERS - 1),
@@ -106,8 +107,21 @@ def blind_agreement(tx: Transaction, question: str, start: int, end: int) -> Agr
     return _agreement(read_counts(tx, question, ["pair"], start, end))
 
 
-def _people(totals: list[Total]) -> int:
-    return len({t.reviewer for t in totals if t.measure == "work" and t.detail == "answered"})
+def _answers_by_person(totals: list[Total]) -> list[float]:
+    answers: dict[str, float] = defaultdict(float)
+    for total in totals:
+        if total.measure == "work" and total.detail in ("answered", "unsure"):
+            answers[total.reviewer] += total.amount
+    return [*answers.values()]
+
+
+def _is_personal(totals: list[Total]) -> bool:
+    answers = _answers_by_person(totals)
+    return not answers or max(answers) > _PERSONAL_SHARE * sum(answers)
+
+
+def _most_personal_first(totals: list[Total]) -> tuple[bool, int]:
+    return not _is_personal(totals), len(_answers_by_person(totals))
 
 
 def _sums(totals: list[Total], measure: str) -> Counter[str]:
@@ -124,7 +138,8 @@ def _share(count: float, others: float) -> Rate:
 
 def _measure(question: str, totals: list[Total], *, private: bool = False) -> Measures:
     work, known, traps = (_sums(totals, measure) for measure in ("work", "known", "trap"))
-    people = _people(totals)
+    people = len(_answers_by_person(totals))
+    nobodys = not (people or known or traps)
     conduct = Conduct(
         known_answers=_share(known["passed"], known["failed"]),
         caught=_share(traps["passed"], traps["failed"]),
@@ -142,7 +157,7 @@ def _measure(question: str, totals: list[Total], *, private: bool = False) -> Me
         rulings=round(work["ruled"]),
         skips=round(work["skipped"]),
         agreement=_agreement(totals),
-        conduct=conduct if private or people > 1 or not totals else None,
+        conduct=conduct if private or nobodys or not _is_personal(totals) else None,
     )
 
 

@@ -22,6 +22,7 @@ _TOO_FEW = (
     f"This question has fewer than {ENOUGH_KNOWN_ANSWERS} known answers, so rubber-stamping may go "
     "unconfirmed. Import some with `truing review known`; rulings add more."
 )
+_PERSONAL = "One person did all or nearly all of this work, so only they see the other figures."
 _MEANINGS = (
     "Known answers and wrong suggestions are seeded among real tasks. Anchoring is how much more "
     "often people agree with the model when they see its answer. Intervals are 95%."
@@ -79,7 +80,7 @@ def work_blocks(measures: Measures) -> list[Block]:
     ]
     blocks: list[Block] = [Text(f"{_work(measures)}."), Figures(figures[:4])]
     if measures.conduct is None:
-        return [*blocks, Note("One person did this work, so the other figures are theirs alone.")]
+        return [*blocks, Note(_PERSONAL)]
     return [*blocks, Figures(figures[4:])]
 
 

@@ -6,16 +6,21 @@ from numbers import Real
 from typing import Any
 
 from truing.errors import ConflictError, InputError, NotFoundError
-from truing.review import seeding
-from truing.review.claims import find_claim, is_lost
+from truing.review import bars, seeding
 from truing.review.counts import Author, Counts
 from truing.review.desk import Desk
+from truing.review.leases import FOR_RULING, find_claim, is_lost
 from truing.review.settling import Answer, Case
 from truing.review.task import AMBIGUOUS, SKIP, UNSURE, Reply, stored_answer
 from truing.store.labels import mark_audit, same
 from truing.store.times import HOUR
 
 _LONGEST = 86_400  # seconds
+_DECISION = f"""SELECT t.purpose, t.state, d.id, d.item, d.question, d.route, d.predicted, d.score,
+        d.answer, d.audited, d.inclusion, d.cohorts,
+        {bars.unless(f"c.reviewer = :me AND {bars.EXPOSED}")} AS blind
+    FROM tasks t JOIN decisions d ON d.id = t.decision_id
+    WHERE t.id = :task AND t.state IN ('open', 'overtaken')"""
 
 
 def submit(desk: Desk, replies: Iterable[Reply]) -> None:
@@ -57,7 +62,7 @@ def _take(desk: Desk, reply: Reply, counts: Counts) -> None:
 
 
 def _checked(desk: Desk, claim: Any, reply: Reply) -> Answer:
-    ruling, seconds = claim.shown == "answers", reply.seconds
+    ruling, seconds = claim.shown in FOR_RULING, reply.seconds
     if reply.answer is (UNSURE if ruling else AMBIGUOUS):
         raise InputError("A reviewer may be UNSURE; only an adjudicator rules an item AMBIGUOUS.")
     if reply.guidance and not ruling:
@@ -102,15 +107,7 @@ def _check_repeat(desk: Desk, claim: Any, value: str | None) -> None:
 def _record_real(
     desk: Desk, claim: Any, answer: Answer, author: Author, counts: Counts
 ) -> int | None:
-    decision = desk.tx.row(
-        """SELECT t.purpose, t.state, d.id, d.item, d.question, d.route, d.predicted, d.score,
-            d.answer, d.audited, d.inclusion, d.cohorts,
-            (SELECT 1 FROM claims c WHERE c.item = t.item AND c.reviewer = ? AND c.exposed LIMIT 1)
-                AS exposed
-        FROM tasks t JOIN decisions d ON d.id = t.decision_id
-        WHERE t.id = ? AND t.state IN ('open', 'overtaken')""",
-        (desk.name, claim.task_id),
-    )
+    decision = desk.tx.row(_DECISION, bars.sight(desk) | {"task": claim.task_id})
     if decision is None:
         return None
     return Case(desk, decision, author, counts).record(claim, answer)

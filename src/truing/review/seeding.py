@@ -3,6 +3,7 @@
 from typing import Any
 
 from truing.policy.question import Question
+from truing.review.bars import unless
 from truing.review.desk import Desk
 from truing.stats.stamping import PROBE_RATE
 from truing.store.draws import draws
@@ -14,12 +15,12 @@ from truing.store.transaction import Transaction
 _FORGOTTEN = 90 * DAY  # after which a person may meet an item again
 _LEAST_PACE = 100  # tasks a week, taken of someone who has only just begun
 
+_MET = """c.reviewer = :me AND (c.until > :forgotten OR c.state = 'held')
+    AND (:strict OR c.known_id IS NOT NULL)"""
 _USABLE = f"""SELECT k.item FROM known_answers k
     WHERE k.value IS NOT NULL AND k.question = :question AND k.look = :look AND k.rank {{}} :start
         AND (:blind OR (k.region IS NULL) = :plain)
-        AND (SELECT 1 FROM claims c WHERE c.item = k.item AND c.reviewer = :me
-            AND (c.until > :forgotten OR c.state = 'held')
-            AND (:strict OR c.known_id IS NOT NULL) LIMIT 1) IS NULL
+        AND {unless(_MET, item="k.item")}
         AND (SELECT count(value) FROM known_answers
             WHERE item = k.item AND question IN [:questions]) = :count
         AND (SELECT 1 FROM guidance g WHERE g.item = k.item LIMIT 1) IS NULL
@@ -106,7 +107,7 @@ def draw_seeds(desk: Desk, real: list[Any], shown: str) -> list[tuple[Any, str]]
     They copy its tasks' questions, look and blindness, and come at random among a person's work,
     so that nothing sets them apart. Half the time, one of their suggestions is a trap.
     """
-    if shown == "answers" or not desk.settings.seeds_per_week:
+    if real[0].purpose == "adjudication" or not desk.settings.seeds_per_week:
         return []
     probing = desk.probing and shown == "suggestion"
     rate = PROBE_RATE if probing else desk.settings.seeds_per_week / max(desk.pace, _LEAST_PACE)

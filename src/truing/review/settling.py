@@ -36,7 +36,7 @@ class Case:
         self.desk, self.tx, self.now = desk, desk.tx, desk.now
         self.decision, self.author, self.counts = decision, author, counts
         self.question = desk.question(decision.question)
-        self.blind = not decision.exposed
+        self.blind = bool(decision.blind)
 
     def record(self, claim: Any, answer: Answer) -> int:
         """Close the task, store the answer and act on it. Give the answer's id."""
@@ -70,6 +70,10 @@ class Case:
     def _first(self, answer: Answer, changed: bool | None, *, suggested: bool) -> str | None:
         decision, value = self.decision, answer.value
         evidence = decision.purpose == "audit" and self.blind
+        if decision.purpose == "audit" and not evidence:
+            # What drew this person to the item may be that it is wrong, so the audit must not
+            # pass for one that nobody reached.
+            mark_audit(self.tx, decision.id, "opened")
         if value is None:
             self._refer(audit=evidence)
             return None
@@ -113,7 +117,8 @@ class Case:
         decision, value, settings = self.decision, answer.value, self.desk.settings
         earlier = self._earlier()
         first = _first_of(earlier)
-        self._label(value, "adjudication", random=_is_evidence(first))
+        independent = self.blind or first.reviewer != self.desk.name
+        self._label(value, "adjudication", random=_is_evidence(first) and independent)
         upheld = first.error_class if same(self.question, value, first.value) else None
         error_class = answer.error_class or upheld or (UNCLASSIFIED if changed else None)
         if self._stood(first):  # an item counts once, as it was last judged

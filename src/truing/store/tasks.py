@@ -29,6 +29,11 @@ _OPEN = f"""INSERT INTO tasks ({_COLUMNS})
     {_NEEDED} ORDER BY id"""
 _COUNT = f"""INSERT INTO queue_sizes (question, purpose, waiting)
     SELECT question, {_PURPOSE}, count(*) {_NEEDED} GROUP BY 1, 2 {_ADDING}"""
+_OVERDUE = """SELECT t.decision_id FROM tasks t
+    WHERE t.state = 'open' AND t.question = ? AND t.purpose = ? AND t.rank < ?
+        AND (SELECT d.time < ? AND d.route <> 'automate' FROM decisions d WHERE id = t.decision_id)
+        AND (SELECT 1 FROM resolutions r WHERE r.decision_id = t.decision_id LIMIT 1) IS NULL
+    ORDER BY t.rank, t.id LIMIT ?"""
 
 
 def open_tasks(tx: Transaction, first: int, last: int) -> None:
@@ -93,10 +98,10 @@ def withdraw_tasks(tx: Transaction, decision_ids: Sequence[int], *, audits: bool
 
 def overdue(tx: Transaction, question: str, before: int, limit: int) -> list[int]:
     """Give decisions made before a time that still wait for a person and have no answer."""
-    return tx.column(
-        """SELECT DISTINCT t.decision_id FROM tasks t JOIN decisions d ON d.id = t.decision_id
-        WHERE t.state = 'open' AND t.question = ? AND d.time < ? AND d.route <> 'automate'
-            AND NOT EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id)
-        LIMIT ?""",
-        (question, before, limit),
-    )
+    found: dict[int, None] = {}
+    # Only the front of each lane is read. Audits are shuffled within their day, and an
+    # adjudication is ranked by when it was asked for.
+    for purpose, rank in (("review", before), ("audit", before + DAY), ("adjudication", 2**62)):
+        ids = tx.column(_OVERDUE, (question, purpose, rank, before, limit - len(found)))
+        found |= dict.fromkeys(ids)
+    return [*found]

@@ -11,7 +11,7 @@ from truing.errors import ConflictError
 from truing.ledger.ledger import Ledger
 from truing.policy.question import Question
 from truing.policy.values import parse_money, read_dates, text_key
-from truing.review import Reply, Task, claims, replies
+from truing.review import Reply, Task, claims, leases, replies
 from truing.review.desk import Desk
 from truing.review.lanes import Lanes
 from truing.review.task import NOT_PRESENT, NoAnswer
@@ -93,8 +93,8 @@ async def next_ruling(request: Request, user: Adjudicator) -> Response:
 
 def _next(ledger: Ledger, user: User, purposes: tuple[Purpose, ...], held: list[str]) -> Response:
     def take(desk: Desk) -> list[Task] | str:
-        tasks = claims.resume_item(desk, purposes, set(held)) or claims.claim_item(desk, purposes)
-        return tasks or Lanes(desk).why_idle(purposes)
+        resumed = leases.resume_item(desk, set(held), purposes == claims.RULINGS)
+        return resumed or claims.claim_item(desk, purposes) or Lanes(desk).why_idle(purposes)
 
     taken = ledger.at_desk(user.name, take)
     if isinstance(taken, str):
@@ -135,9 +135,9 @@ async def hold(request: Request, user: Reviewer) -> Response:
     body = await read_json(request, Holding)
 
     def renew(desk: Desk) -> list[str]:
-        found = {ticket: claims.find_claim(desk, ticket) for ticket in body.holding}
+        found = {ticket: leases.find_claim(desk, ticket) for ticket in body.holding}
         return [
-            ticket for ticket, claim in found.items() if not (claim and claims.renew(desk, claim))
+            ticket for ticket, claim in found.items() if not (claim and leases.renew(desk, claim))
         ]
 
     return _json({"lost": await run_in_threadpool(ledger_of(request).at_desk, user.name, renew)})
@@ -152,7 +152,7 @@ async def read(request: Request, user: Reviewer) -> Response:
 
 
 def _read(desk: Desk, ticket: str, value: str) -> dict[str, object]:
-    task = claims.task_in_hand(desk, ticket)
+    task = leases.task_in_hand(desk, ticket)
     question = desk.question(task.question)
     # Against the suggestion shown, never the model's answer: this must tell nothing new.
     corrects = task.suggestion is not None and not same(question, value, task.suggestion)

@@ -13,7 +13,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from truing.errors import NotFoundError
-from truing.review import claims
+from truing.review import leases
 from truing.review.desk import Desk
 from truing.store.transaction import Transaction
 from truing.web.access import Reviewer, ledger_of
@@ -63,7 +63,7 @@ def page(request: Request, user: Reviewer, ticket: str, position: int, number: i
 
 
 def _held_file(desk: Desk, ticket: str, position: int) -> tuple[bytes, str]:
-    return _file(desk.tx, claims.task_in_hand(desk, ticket).item, position)
+    return _file(desk.tx, leases.task_in_hand(desk, ticket).item, position)
 
 
 def _file(tx: Transaction, item: str, position: int) -> tuple[bytes, str]:

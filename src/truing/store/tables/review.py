@@ -53,7 +53,8 @@ claims = Table(
     required("question", Name),
     Column("task_id", Whole),
     Column("known_id", Whole),  # in place of a task, when it is seeded
-    required("shown", Text),  # nothing, suggestion, trap (a wrong one) or answers (everyone's)
+    # nothing, suggestion, trap (a wrong one), answers (everyone's) or doubt (all but the model's)
+    required("shown", Text),
     required("exposed", Boolean),  # this claim, or an earlier one on the task, showed an answer
     required("state", Text),  # held, answered, skipped or lost
     required("until", Time),  # when the lease or the skip ends
