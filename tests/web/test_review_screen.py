@@ -210,3 +210,35 @@ def test_users_text_stays_text_and_nothing_is_fetched_from_elsewhere(start):
     assert all(
         url.startswith(page.url.removesuffix("review")) and "trap" not in url for url in asked
     )
+
+
+def test_accepting_the_rest_takes_no_suggestion_that_is_out_of_sight(start):
+    ledger, sit = start()
+    decide(ledger, "a", 0.8, "9" * 900, "total")
+    decide(ledger, "a", 0.8, "fee_late", "topic")
+    page = sit("r1")
+    expect(page.get_by_role("option", name="fee late")).to_be_visible()
+    expect(page.get_by_role("option", name="fee lost")).to_be_hidden()
+    assert accessibility_faults(page) == []
+    page.keyboard.type("5")
+    press(page, "Enter")
+    expect(page.get_by_text(f"Why was “{'9' * 100}…” wrong?")).to_be_visible()
+
+
+def test_right_to_left_text_reads_from_the_right(start):
+    ledger, sit = start()
+    arabic = "استرداد 250 USD من البطاقة"
+    ledger.configure(
+        settings() | {"questions": {"q": settings()["questions"]["intent"] | {"wording": arabic}}}
+    )
+    decide(ledger, "a", question="q", content=arabic)
+    page = sit("r1")
+    ends = """node => [0, node.textContent.length - 1].map(at => {
+        const range = new Range();
+        range.setStart(node.firstChild, at);
+        range.setEnd(node.firstChild, at + 1);
+        return range.getBoundingClientRect().left;
+    })"""
+    for selector in (".part p", ".field h2"):
+        first, last = page.locator(selector).evaluate(ends)
+        assert first > last

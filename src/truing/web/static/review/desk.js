@@ -11,6 +11,7 @@ const IDLE = {
   none: ["Nothing left to do", "New items will appear here by themselves."],
   taken: ["Everything left is with a colleague", "An item comes back if they leave it unanswered."],
   skipped: ["Only items that you skipped are left", "They come back in an hour, unless a colleague takes them."],
+  barred: ["What is left needs someone else", "You have answered those items, or have seen the model’s answer."],
 };
 
 const part = (name) => document.getElementById(name);

@@ -7,6 +7,8 @@ import { post } from "./server.js";
 const NOT_PRESENT = "not present";
 const SLIP = "reviewer slip";
 
+const shorten = (text) => text.replace(/^(.{100}).+$/su, "$1…");
+
 export class Field {
   /** What will be sent, once the field is complete. */
   reply = null;
@@ -113,7 +115,8 @@ export class Field {
   accept() {
     const { suggestion } = this.task;
     const { input } = this.picker;
-    const begun = this.asking || (input && input.value !== input.defaultValue);
+    const movedAway = this.picker.node.querySelector("[aria-selected]:not(:has(.tag))");
+    const begun = this.asking || movedAway || (input && input.value !== input.defaultValue);
     if (!this.reply && !this.ruling && suggestion !== null && !begun) this.#mark({ answer: suggestion });
   }
 
@@ -145,7 +148,8 @@ export class Field {
     const options = this.errorClasses
       .filter((name, _, all) => this.ruling || name !== SLIP || all.length === 1)
       .map((name) => ({ value: name, text: name, preferred: !corrects && name === SLIP }));
-    const wrong = corrects && `Why was “${this.#spoken(this.task.suggestion)}” wrong?`;
+    const quoted = corrects && element("bdi", {}, shorten(this.#spoken(this.task.suggestion)));
+    const wrong = corrects && ["Why was “", quoted, "” wrong?"];
     this.#ask(wrong || "Why did a reviewer differ?", options, answer);
   }
 
