@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import json
 import re
 import threading
 from urllib.parse import quote
@@ -175,3 +176,13 @@ def test_the_loop_turns_on_a_timer_and_outlives_a_failure(serve, open_ledger, mo
     app = serve(ledger, check_every=0.05).application()
     assert turned.wait(60)
     assert "truing_failed_checks_total 1.0" in app.get("/metrics").text
+
+
+def test_slips_of_a_client_are_forgiven_or_named(server):
+    client, asked = server.application(), {"question": "urgent", "item": "a", "model": "m-1"}
+    marked = client.post("/v1/decisions", content=json.dumps([asked]).encode("utf-8-sig"))
+    assert [each["item"] for each in marked.json()] == ["a"]
+    for wrong, words in (({"probability": 97}, "Item 'b'"), ({"amount": 1e99}, "Request 2 of 2")):
+        refused = client.post("/v1/decisions", json=[asked, asked | {"item": "b"} | wrong])
+        assert words in refused.json()["error"]["message"]
+    assert client.get("/v1/feed?cursor=1").status_code == 400

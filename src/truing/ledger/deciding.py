@@ -35,7 +35,15 @@ Requests = Iterable[DecisionRequest | Mapping[str, Any]]
 
 
 def _entries(requests: Requests) -> list[Entry]:
-    return [*map(Entry.of, several(requests, DecisionRequest))]
+    listed, entries = several(requests, DecisionRequest), []
+    try:
+        for request in listed:
+            entries.append(Entry.of(request))
+    except InputError as error:
+        if len(listed) == 1:
+            raise
+        raise type(error)(f"Request {len(entries) + 1:,} of {len(listed):,}: {error}") from None
+    return entries
 
 
 class Deciding(Base):

@@ -85,13 +85,16 @@ def decide_entries(tx: Transaction, entries: Sequence[Entry], time: int) -> list
             decisions.check_repeat(fresh[key][0], entry.cohorts_text, entry.amount)
         else:
             before = in_force.question(tx, key[1])
-            request = _with_scores(entry.request, before.question)
-            model = requests.model_name(request.model)
-            state = ready_to_decide(tx, before, time, 1)
-            state, forecaster_id = identify(tx, state, model, request.wording, request.alias, time)
+            try:
+                request = _with_scores(entry.request, before.question)
+                model = requests.model_name(request.model)
+                state = ready_to_decide(tx, before, time, 1)
+                state, forecaster = identify(tx, state, model, request.wording, request.alias, time)
+                row = _decide(tx, state, forecaster, entry, request, first + len(rows), time)
+            except InputError as error:
+                raise type(error)(f"Item {entry.item!r}, {key[1]!r}: {error}") from None
             if state is not before:
                 in_force = steering(tx)
-            row = _decide(tx, state, forecaster_id, entry, request, first + len(rows), time)
             rows.append(row)
             fresh[key] = row, decisions.as_decision(row, model)
             audited, queued = audited or row.audited, queued or row.route != "automate"

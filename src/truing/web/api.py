@@ -1,19 +1,20 @@
 """The HTTP API for applications. Each endpoint's docstring is its public description."""
 
-from codecs import BOM_UTF8
 from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from truing.errors import LimitError, NotFoundError
+from truing.errors import InputError, LimitError, NotFoundError
 from truing.ledger.deciding import MAX_PAGE
+from truing.ledger.ledger import Ledger
 from truing.ledger.requests import DecisionRequest, Outcome
 from truing.store.decisions import Decision, Feed
 from truing.web.access import ledger_of
 from truing.web.bodies import check_shape, decode, is_light
+from truing.web.metrics import Metrics
 from truing.web.openapi import describe, shapes
 
 DECISIONS = "/v1/decisions"
@@ -33,6 +34,25 @@ class Health(msgspec.Struct):
     """The server is up, and can read its ledger."""
 
     status: str = "ok"
+
+
+class Decider:
+    """Turns the body of a request for decisions into that of its reply."""
+
+    def __init__(self, ledger: Ledger, metrics: Metrics, large_bodies: CapacityLimiter) -> None:
+        self._ledger, self._metrics, self._large_bodies = ledger, metrics, large_bodies
+
+    async def decide(self, body: bytes) -> bytes:
+        """Record the decisions. Only a light body is read on the event loop."""
+        if is_light(body):
+            decisions = await self._ledger.decide_all_async(_requests(body))
+        else:
+            decisions = await to_thread.run_sync(
+                lambda: self._ledger.decide_all(_requests(body)), limiter=self._large_bodies
+            )
+        for decision in decisions:
+            self._metrics.decision(decision.question, decision.route).inc()
+        return msgspec.json.encode(decisions[0] if body.rstrip()[-1:] == b"}" else decisions)
 
 
 async def check_token(request: Request) -> str:
@@ -58,16 +78,8 @@ async def decide(request: Request) -> Response:
     The answer comes once the records are on disk. A list is recorded whole or not at all.
     Repeating a call is safe: it gives the stored decisions.
     """
-    body, ledger, state = await _body(request), ledger_of(request), request.app.state
-    if is_light(body):
-        decisions = await ledger.decide_all_async(_requests(body))
-    else:
-        decisions = await to_thread.run_sync(
-            lambda: ledger.decide_all(_requests(body)), limiter=state.large_bodies
-        )
-    for decision in decisions:
-        state.metrics.decision(decision.question, decision.route).inc()
-    return _json(decisions if body.lstrip()[:1] == b"[" else decisions[0])
+    reply = await request.app.state.decider.decide(await request.body())
+    return Response(reply, media_type="application/json")
 
 
 @router.get("/v1/items/{item:path}", openapi_extra=shapes(gives=list[Decision]))
@@ -91,13 +103,15 @@ def feed(
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000,
 ) -> Response:
     """List answers as they come to stand. Pass each reply's `cursor` as the next `after`."""
+    if "cursor" in request.query_params:  # ignoring it would give the first page for ever
+        raise InputError("Pass the cursor as after, as in /v1/feed?after=7.")
     return _json(ledger_of(request).feed(after=after, limit=limit))
 
 
 @router.post("/v1/outcomes", openapi_extra=shapes(takes=Outcomes, gives=Recorded))
 async def record_outcomes(request: Request, by: Annotated[str, Depends(check_token)]) -> Response:
     """Record what turned out to be true of one decided item, or of a list of them."""
-    body = await _body(request)
+    body = await request.body()
 
     def record() -> Recorded:
         return Recorded(ledger_of(request).record_outcomes(_batch(body, Outcomes), by=by))
@@ -131,10 +145,6 @@ def health(request: Request) -> Response:
 def openapi() -> Response:
     """Give this description."""
     return _json(describe(router, public))
-
-
-async def _body(request: Request) -> bytes:
-    return (await request.body()).removeprefix(BOM_UTF8)  # which .NET and PowerShell may send
 
 
 def _requests(body: bytes) -> list[DecisionRequest]:

@@ -1,5 +1,6 @@
 """Limits on request bodies, checked before any parser spends memory on them."""
 
+from codecs import BOM_UTF8
 from typing import TypeVar
 
 import msgspec
@@ -39,7 +40,8 @@ def decode(body: bytes, kind: type[T]) -> T:
     """Parse a JSON body as `kind`, naming the member at fault."""
     check_shape(body)
     try:
-        return msgspec.json.decode(body, type=kind)
+        # .NET and PowerShell may send a byte order mark.
+        return msgspec.json.decode(body.removeprefix(BOM_UTF8), type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"Cannot read the body: {str(error)[:300]}.") from None
 

@@ -1,11 +1,13 @@
 """What every request passes through: limits on its body, and protective headers on its answer."""
 
+from __future__ import annotations
+
 import asyncio
 import time
 
 from fastapi import FastAPI, HTTPException, Request
 from starlette.requests import ClientDisconnect
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from truing.web import api, failures
 from truing.web.bodies import MAX_API_BYTES, MAX_PAGE_BYTES
@@ -20,6 +22,7 @@ _POLICY = (
     b"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+_JSON_HEADERS = [(b"content-type", b"application/json"), *_HEADERS]
 _PAGE_HEADERS = [
     *_HEADERS,
     (b"content-security-policy", _POLICY),
@@ -34,7 +37,8 @@ class Guard:
 
     def __init__(self, app: FastAPI) -> None:
         self.app = app
-        self._metrics = app.state.metrics
+        self._metrics, self._tokens = app.state.metrics, app.state.tokens
+        self._decider: api.Decider = app.state.decider
         self._page_headers = _PAGE_HEADERS + [_TLS_ONLY] * app.state.options.secure
         # Apart, so that strangers at the sign-in page cannot crowd applications out.
         self.held = {True: 0, False: 0}
@@ -44,23 +48,13 @@ class Guard:
             await self.app(scope, receive, send)
             return
         started, status, path = time.perf_counter(), 500, scope["path"]
-        for_api = path.startswith("/v1/")
-        body = _Body(self, scope, receive, for_api)
-
-        async def send_guarded(message: Message) -> None:
-            nonlocal status
-            if message["type"] == "http.response.start":
-                status, own = message["status"], dict(message["headers"])
-                extra = _HEADERS if for_api else self._page_headers
-                message["headers"] = message["headers"] + [h for h in extra if h[0] not in own]
-            await send(message)
-
+        body = _Body(self, scope, receive, for_api := path.startswith("/v1/"))
         try:
             if path == api.DECISIONS and scope["method"] == "POST":
-                await self._decide(scope, body.receive, send_guarded)
+                status = await self._decide(scope, body, send)
             else:
                 path = "other"
-                await self.app(scope, body.receive, send_guarded)
+                status = await self._route(scope, body, send, self.app)
                 path = getattr(scope.get("route"), "path", path)
         except ClientDisconnect:
             status = 499
@@ -68,16 +62,32 @@ class Guard:
             self.held[for_api] -= body.size
             self._metrics.request(path, status).observe(time.perf_counter() - started)
 
-    async def _decide(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Call the busiest endpoint directly: routing to it would cost as much as its work."""
-        scope["app"] = self.app
-        request = Request(scope, receive)
+    async def _route(self, scope: Scope, body: _Body, send: Send, app: ASGIApp) -> int:
+        """Let an application answer, with the headers that it does not set itself."""
+        status, extra = 500, _HEADERS if body.for_api else self._page_headers
+
+        async def send_guarded(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, own = message["status"], dict(message["headers"])
+                message["headers"] = message["headers"] + [h for h in extra if h[0] not in own]
+            await send(message)
+
+        await app(scope, body.receive, send_guarded)
+        return status
+
+    async def _decide(self, scope: Scope, body: _Body, send: Send) -> int:
+        """Serve the busiest endpoint directly: the framework would cost as much as its work."""
         try:
-            await api.check_token(request)
-            response = await api.decide(request)
+            await self._tokens.admit(body.headers.get(b"authorization", b"").decode("latin-1"))
+            reply = await self._decider.decide(await body.read())
         except failures.HANDLED as error:
-            response = failures.respond(request, error)
-        await response(scope, receive, send)
+            response = failures.respond(Request(scope), error)
+            return await self._route(scope, body, send, response)
+        headers = [(b"content-length", b"%d" % len(reply)), *_JSON_HEADERS]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": reply})
+        return 200
 
 
 class _Body:
@@ -86,19 +96,28 @@ class _Body:
     It raises HTTPException, the only kind that FastAPI's form parser lets through.
     """
 
-    __slots__ = ("_complete", "_for_api", "_guard", "_receive", "_scope", "size")
+    __slots__ = ("_complete", "_guard", "_receive", "for_api", "headers", "size")
 
     def __init__(self, guard: Guard, scope: Scope, receive: Receive, for_api: bool) -> None:
-        self._guard, self._scope, self._receive, self._for_api = guard, scope, receive, for_api
+        self._guard, self._receive, self.for_api = guard, receive, for_api
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.size = 0
         self._complete = False
+
+    async def read(self) -> bytes:
+        parts = []
+        while not self._complete:
+            if (message := await self.receive())["type"] == "http.disconnect":
+                raise ClientDisconnect
+            parts.append(message.get("body", b""))
+        return b"".join(parts)
 
     async def receive(self) -> Message:
         if self._complete:  # a streaming response is listening for a disconnection
             return await self._receive()
         if not self.size:
-            self._check_size(int(dict(self._scope["headers"]).get(b"content-length", 0)))
-        if self._for_api and not self.size:  # a known application, and nearly always all there
+            self._check_size(int(self.headers.get(b"content-length", 0)))
+        if self.for_api and not self.size:  # a known application, and nearly always all there
             message = await self._receive()
         else:
             try:
@@ -108,15 +127,15 @@ class _Body:
                 raise HTTPException(408, "The body stopped arriving. Send it again.") from None
         arrived = len(message.get("body", b""))
         self.size += arrived
-        self._guard.held[self._for_api] += arrived
+        self._guard.held[self.for_api] += arrived
         self._complete = not message.get("more_body")
         self._check_size(self.size)
-        if self.size > _SMALL and self._guard.held[self._for_api] > MAX_HELD_BYTES:
+        if self.size > _SMALL and self._guard.held[self.for_api] > MAX_HELD_BYTES:
             raise HTTPException(503, "Too many large requests are under way. Try again shortly.")
         return message
 
     def _check_size(self, size: int) -> None:
-        limit = MAX_API_BYTES if self._for_api else MAX_PAGE_BYTES
+        limit = MAX_API_BYTES if self.for_api else MAX_PAGE_BYTES
         if size > limit:
             raise HTTPException(
                 413, f"The body is over the limit of {limit >> 20} MB. Send less at once."
