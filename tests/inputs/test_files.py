@@ -264,6 +264,11 @@ def test_a_file_cut_short_is_no_refusal(save, newline, end):
         read_scored(save(CLEAN.replace("\n", newline) + end))
 
 
+def test_a_cut_shows_in_columns_that_are_not_read(save):
+    with pytest.raises(InputError, match="stops in the middle of row 3"):
+        read_scored(save("label,probability,text\n1,0.95,a\n1,0.9"))
+
+
 def test_short_rows_are_pointed_out_and_empty_cells_are_not(save):
     assert not read_scored(save(CLEAN + '"1\n1",tea,,\n\nMade on Monday')).notes
     (note,) = read_scored(save(SAVED["trimmed row"])).notes

@@ -94,9 +94,17 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-    columns = title, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        task, passes = bar.add_task(title, total=None), 1
+
+        def advance(done: int, total: int) -> None:
+            nonlocal passes
+            if done < bar.tasks[0].completed:  # Large tables are gone through more than once.
+                passes += 1
+                bar.reset(task, description=f"{title}, pass {passes}")
+            bar.update(task, completed=done, total=total)
+
+        yield advance

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -100,12 +100,16 @@ def open_delimited(
             return _parse(text, head, name)
         return _scan(text.encode(), head, name, cache(partial(_parse, text, head, name)))
 
-    with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
+    with _as_file(data) as file:
         start = file.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace")
     # Polars reads the file itself if it is UTF-8. The last character here may be cut in two.
     if encoding or "\ufffd" in start[:-1] or "\0" in start or _is_loose(start):
         return decoded()
     return _scan(data, _head(start, name, expect), name, decoded)
+
+
+def _as_file(data: Path | bytes) -> BinaryIO:
+    return data.open("rb") if isinstance(data, Path) else io.BytesIO(data)
 
 
 def _all_of(data: Path | bytes) -> bytes:
@@ -137,7 +141,15 @@ def _scan(data: Path | bytes, head: _Head, name: str, leniently: Callable[[], Op
             return ()
         return _lacking(_all_of(data).decode(errors="replace"), head, name, column, rows)
 
-    return replace(_opened(query, head, name), leniently=leniently, lacking=lacking)
+    opened, open_ended = _opened(query, head, name), _is_open_ended(data, head)
+    return replace(opened, leniently=leniently, lacking=lacking, open_ended=open_ended)
+
+
+def _is_open_ended(data: Path | bytes, head: _Head) -> bool:
+    with _as_file(data) as file:
+        file.seek(max(file.seek(0, io.SEEK_END) - _HEAD_BYTES, 0))
+        last = file.read().rpartition(b"\n")[2].decode(errors="replace")
+    return bool(last) and ('"' in last or last.count(head.separator) < len(head.header) - 1)
 
 
 def _lines_reach(data: Path | bytes, head: _Head, column: int) -> bool:
@@ -178,7 +190,8 @@ def _parse(text: str, head: _Head, name: str) -> Opened:
     chunks = iter(lambda: list(islice(rows, 50_000)), [])
     frames = [pl.DataFrame(chunk, schema, orient="row") for chunk in chunks]
     opened = _opened(pl.concat([pl.DataFrame(schema=schema), *frames]).lazy(), head, name)
-    return replace(opened, lacking=partial(_lacking, text, head, name))
+    lacking = partial(_lacking, text, head, name)
+    return replace(opened, lacking=lacking, open_ended=not text.endswith(("\n", "\r")))
 
 
 def _opened(query: pl.LazyFrame, head: _Head, name: str) -> Opened:

@@ -37,6 +37,8 @@ class Opened(Header):
     """A slower way in, for text that is not strict CSV. It does its work once."""
     lacking: Callable[[int, Ints], tuple[str, ...]] | None = None
     """For delimited text: finds which of some rows end before a column, and gives a note."""
+    open_ended: bool = False
+    """Whether the text may stop in the middle of a row."""
 
     def collect(
         self, columns: Sequence[str], repeating: Collection[str] = (), numeric: Collection[str] = ()
@@ -59,6 +61,8 @@ class Opened(Header):
 
     def short_rows(self, frame: pl.DataFrame) -> tuple[str, ...]:
         """Note the collected rows whose last cells are not empty but missing."""
+        if self.lacking and self.open_ended:  # Any cell that the last row lacks shows a cut.
+            self.lacking(len(self.columns) - 1, frame[ROW].tail(1).to_numpy())
         places = {column: at for at, column in enumerate(self.columns) if column in frame}
         last = next(reversed(places), None)
         if self.lacking is None or last is None or not frame[last].has_nulls():

@@ -17,7 +17,7 @@ ROUNDING = 1e-4
 """How far past 0 or 1 a probability may lie and still be taken for rounding."""
 HEAVIEST = 1e50
 """The limit on a weight and on its reciprocal, within which sums of their powers stay finite."""
-WEIGHTS = "0, or from 1e-50 to 1e50"
+WEIGHTS = "finite and 0 or more (from 1e-50 to 1e50, unless it is 0)"
 
 
 def as_floats(values: ArrayLike, name: str, *, like: Floats | None = None) -> Floats:

@@ -119,9 +119,11 @@ class Tally(NamedTuple):
 
         The interval holds however the `unresolved` rows turn out.
         """
-        risk, extra = 1 - confidence_level, (0, 0, 0) if unresolved is None else unresolved.totals()
-        worst = Tally._make(map(np.add, self, (*extra, 0, 0, 0)))
-        best = Tally._make(map(np.add, self, (0, 0, 0, *extra)))
+        risk, extra, worst, best = 1 - confidence_level, (0, 0, 0), self, self
+        if unresolved is not None:
+            extra = unresolved.totals()
+            worst = Tally._make(map(np.add, self, (*extra, 0, 0, 0)))
+            best = Tally._make(map(np.add, self, (0, 0, 0, *extra)))
         columns = (
             self.hit_weight,
             self.hit_weight + self.miss_weight,

@@ -78,7 +78,8 @@ class Pool:
 
     def ids(self, positions: Sequence[int]) -> list[str | None] | None:
         """Give some items' ids, if the table has any."""
-        return None if self.id_cells is None else as_text(self.id_cells.gather(positions)).to_list()
+        cells = self.id_cells
+        return None if cells is None else as_text(cells.gather(list(positions))).to_list()
 
 
 def _check(scored: Scored, layout: Layout) -> None:

@@ -58,7 +58,7 @@ class Search:
         self.curves = Curves.over(share, max_error)
         self.done = 0
         self.left = np.full(runs, budget)
-        self.start = np.zeros(runs, dtype=np.int64)
+        self.start: Ints = np.zeros(runs, dtype=np.int64)
         self.credit = np.full((runs, len(share)), risk)
         self.bands = np.zeros((2, runs, len(share)), dtype=np.int64)
         """Labels and errors between each candidate and the one before it."""
@@ -84,12 +84,13 @@ class Search:
         passed = np.logical_and.accumulate((self.credit >= earliness[:, None]) | ~walked, axis=1)
         # The plain binomial test must agree, so that anyone can check a certificate by hand.
         plain = bdtr(self.even[1], self.even[0], self.max_error) <= self.risk
-        return np.where(passed & walked & plain, self.places, -1).max(axis=1)
+        return np.asarray(np.where(passed & walked & plain, self.places, -1).max(axis=1))
 
     def _skipping_to(self, start: Ints) -> Floats:
         """Give the credits if the walk starts later: none may exceed one that is skipped."""
         skipped = (self.places >= self.start[:, None]) & (self.places < start[:, None])
-        return np.minimum(self.credit, np.where(skipped, self.credit, 1).min(axis=1)[:, None])
+        least: Floats = np.where(skipped, self.credit, 1).min(axis=1)
+        return np.asarray(np.minimum(self.credit, least[:, None]))
 
     def _spread(self, size: Ints, edge: Ints) -> Floats:
         """Give the labels that each candidate can expect of `size` drawn above `edge`."""
@@ -126,11 +127,11 @@ class Search:
         return Forecast(self.curves, self.bands, self.even, self.max_error, self.risk)
 
     def _most(self, edge: Ints, unseen: float) -> Ints:
-        return np.minimum(self.left, np.ceil(unseen * self.share[edge])).astype(np.int64)
+        return np.asarray(np.minimum(self.left, np.ceil(unseen * self.share[edge])), np.int64)
 
     def _reaching(self, share: Floats) -> Ints:
         """Give the strictest candidate that accepts `share` of the pool."""
-        return np.minimum(np.searchsorted(self.share, share - 1e-9), self.places[-1])
+        return np.asarray(np.minimum(np.searchsorted(self.share, share - 1e-9), self.places[-1]))
 
     def _best_edge(self, forecast: Forecast, unseen: float) -> Ints:
         """Give the edge that would automate most, were all the remaining labels drawn above it."""
