@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import traceback
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -295,3 +295,20 @@ def test_a_closed_ledger_says_so(ledger):
     for call in (ledger.questions, lambda: decide(ledger, "a")):
         with pytest.raises(StorageError, match="closed"):
             call()
+
+
+def test_a_batch_that_swallows_a_storage_error_does_not_pass_for_recorded(ledger):
+    def fail(tx):
+        if tx.driver.name == "postgresql":
+            tx.connection.execute("DO 'BEGIN RAISE disk_full; END'")
+        tx.execute("ROLLBACK")  # as SQLite does by itself when the disk is full
+        raise sqlite3.OperationalError("database or disk is full")
+
+    with pytest.raises(StorageError, match="full"), ledger.batch():
+        decide(ledger, "before")
+        with suppress(Exception):
+            ledger.database.write(fail)
+        with suppress(Exception):
+            decide(ledger, "after")
+    assert count(ledger) == 0
+    assert decide(ledger, "next")

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 from weakref import WeakSet
 
 from truing.errors import StorageError
 from truing.store.drivers import MEMORY, driver_for
 from truing.store.transaction import Transaction
-from truing.store.writer import Job, Savepoint, Writer
+from truing.store.writer import Job, Writer
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -65,7 +65,7 @@ class Database:
 
     def _run(self, work: Callable[..., Any], arguments: tuple[Any, ...], merges: bool) -> Any:
         if tx := self._current():
-            with Savepoint(tx):
+            with tx.savepoint():
                 return work(tx, *arguments)
         return self._writer.run(work, arguments, merges)
 
@@ -76,7 +76,7 @@ class Database:
     def transaction(self) -> Iterator[Transaction]:
         """Make this thread's reads and writes in the block one transaction. Other writers wait."""
         if tx := self._current():
-            with Savepoint(tx):
+            with tx.savepoint():
                 yield tx
         else:
             with self._writer.turn(), self._write_transaction() as tx:
@@ -85,7 +85,7 @@ class Database:
     def read(self) -> AbstractContextManager[Transaction]:
         """Lend one consistent view of what is committed. It never waits for a writer."""
         if tx := self._current():
-            return nullcontext(tx)
+            return tx.joined()
         return self.transaction() if self._in_memory else self._read_transaction()
 
     @contextmanager
@@ -114,7 +114,10 @@ class Database:
     def _write_transaction(self) -> Iterator[Transaction]:
         try:
             tx = self._writing = self._begin(self._writing, writing=True)
+            tx.failure = None
             yield tx
+            if tx.failure:
+                raise tx.failure
             tx.connection.commit()
         except BaseException as error:
             if self._writing and not self._rolled_back(self._writing):

@@ -5,12 +5,14 @@ from __future__ import annotations
 import builtins
 from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sqlalchemy import ClauseElement
 
+    from truing.errors import StorageError
     from truing.store.drivers import Driver
 
     Statement = str | ClauseElement
@@ -26,13 +28,42 @@ class Transaction:
     compiled once if it is kept in a constant. Values are never converted.
     """
 
-    __slots__ = ("cache", "connection", "driver")
+    __slots__ = ("cache", "connection", "driver", "failure")
 
     def __init__(self, driver: Driver, connection: Any) -> None:
         self.driver = driver
         self.connection = connection
         self.cache: dict[str, Any] = {}
         """Lasts as long as the connection, through commits and rollbacks alike."""
+        self.failure: StorageError | None = None
+        """Why it can no longer commit, even if whoever was told so carries on."""
+
+    @contextmanager
+    def joined(self) -> Iterator[Transaction]:
+        """Lend it to a part of the work. If the database fails there, all of the work is lost."""
+        if self.failure:
+            raise self.failure
+        try:
+            yield self
+        except self.driver.failures as error:
+            self.failure = self.driver.explain(error)
+            raise self.failure from error
+
+    @contextmanager
+    def savepoint(self) -> Iterator[Transaction]:
+        """Like `joined`, and any other error undoes only that part."""
+        with self.joined():
+            self.connection.execute("SAVEPOINT part")
+            try:
+                yield self
+            except BaseException as error:
+                if not (self.failure or isinstance(error, self.driver.failures)):
+                    self.connection.execute("ROLLBACK TO part")
+                    self.connection.execute("RELEASE part")
+                raise
+            if self.failure:
+                raise self.failure
+            self.connection.execute("RELEASE part")
 
     def execute(self, statement: Statement, parameters: Parameters = ()) -> Any:
         """Run a statement and give the driver's cursor, whose rows are plain tuples."""

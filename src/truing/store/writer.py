@@ -190,23 +190,6 @@ class Writer:
                 _run_apart(tx, alike)
 
 
-class Savepoint:
-    """Inside a larger transaction, undoes only the block's work if that fails."""
-
-    def __init__(self, tx: Transaction) -> None:
-        self._tx = tx
-
-    def __enter__(self) -> None:
-        self._tx.connection.execute("SAVEPOINT job")
-
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        if isinstance(error, self._tx.driver.failures):
-            return  # the whole transaction is lost
-        if error is not None:
-            self._tx.connection.execute("ROLLBACK TO job")
-        self._tx.connection.execute("RELEASE job")
-
-
 def _run(tx: Transaction, jobs: list[Job]) -> None:
     """Run one job, or several that merge."""
     first = jobs[0]
@@ -221,11 +204,11 @@ def _run(tx: Transaction, jobs: list[Job]) -> None:
 def _run_apart(tx: Transaction, jobs: list[Job]) -> None:
     """Like `_run`, but a failure spares the other jobs. Culprits are found by halving."""
     try:
-        with Savepoint(tx):
+        with tx.savepoint():
             _run(tx, jobs)
-    except tx.driver.failures:
-        raise
     except Exception as error:
+        if tx.failure:
+            raise
         if len(jobs) == 1:
             jobs[0].error = error
         else:
