@@ -116,6 +116,15 @@ def test_a_tightened_tolerance_does_not_fall_back_on_an_interim_rule_that_is_loo
     assert ledger.decide("q", item="a", model="m-1", probability=0.55).route != "automate"
 
 
+def test_a_raised_threshold_does_not_wake_a_model_that_lost_its_certificate(open_ledger, certified):
+    ledger = open_ledger(settings=None)
+    ledger.configure(one_question(max_error="3%", model="m-1", threshold=0.6))
+    ledger.publish("q", certified, **OWNER)
+    for threshold in (0.6, 0.7):
+        ledger.configure(one_question(max_error="1%", model="m-1", threshold=threshold))
+    assert ledger.decide("q", item="a", model="m-1", probability=1).route == "manual"
+
+
 def test_an_unapproved_edit_never_loosens_a_published_rule(open_ledger):
     ledger = open_ledger(settings=None)
     ledger.configure(one_question(model="m-1", threshold=0.8))

@@ -163,3 +163,16 @@ def test_labels_may_be_reordered_but_past_answers_keep_their_meaning(ledger):
     ledger.decide("urgent", item="a", model="m-1", probability=1)
     with pytest.raises(ConflictError, match="name of its own"):
         ledger.configure(tomllib.loads(SETTINGS.replace("yes_no", "field")), **OWNER)
+
+
+def test_a_tightening_edit_does_not_bring_back_a_rule_that_was_rolled_back(frozen):
+    frozen.rollback("q", by="owner", reason="doubt")
+    frozen.configure(one_question(**FROZEN | {"threshold": 0.95}))
+    assert route(frozen, 0.99) != "automate"
+
+
+def test_removing_a_rule_does_not_fall_back_on_a_looser_interim_one_unasked(open_ledger):
+    ledger, interim = open_ledger(settings=None), {"interim": {"threshold": 0.6}}
+    ledger.configure(one_question(model="m", threshold=0.9, **interim))
+    assert "threshold" in ledger.configure(one_question(model="m", **interim)).waiting["q"]
+    assert route(ledger, 0.7) != "automate"

@@ -84,7 +84,11 @@ def init(folder: Path, location: str, as_json: bool) -> None:
             text += f". Its questions: {', '.join(questions[:12])}. After an edit, run"
         else:
             text += ": describe your questions there, and then run"
-        facts = {"settings": str(settings), "wrote_settings": new, "questions": questions}
+        facts: dict[str, Any] = {
+            "settings": str(settings),
+            "wrote_settings": new,
+            "questions": questions,
+        }
         say(f"{text} `truing configure`.", as_json, ledger=ledger.location, **facts)
 
 

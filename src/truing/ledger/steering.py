@@ -16,6 +16,7 @@ from truing.policy.question import Forecaster
 from truing.result import Result
 from truing.store import configuration, controls
 from truing.store.events import Event, add_event, read_events
+from truing.store.restating import certificate_keeps
 from truing.store.settings import read_settings
 from truing.store.steering import QuestionState, steering
 from truing.store.transaction import Transaction
@@ -195,7 +196,7 @@ def _forecaster(
 
 def _check_tolerance(state: QuestionState, policy: Policy) -> None:
     tolerance = state.settings.tolerance
-    if tolerance and not configuration.certificate_keeps(policy, tolerance):
+    if tolerance and not certificate_keeps(policy, tolerance):
         raise ConflictError(
             f"The policy's certificate does not show the max_error of {state.name!r}, "
             f"{state.settings.max_error}. Fit one that does, or loosen the setting first."

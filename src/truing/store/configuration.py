@@ -9,15 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from truing.errors import ConflictError
-from truing.policy.certificate import Tolerance
-from truing.policy.policy import Policy
-from truing.policy.question import Forecaster, label_key
-from truing.policy.rules import Threshold
+from truing.policy.question import label_key
 from truing.store import controls as stored
-from truing.store.controls import ANY_FORECASTER, Controls
+from truing.store import restating
+from truing.store.controls import Controls
 from truing.store.events import add_event
 from truing.store.settings import QuestionSettings, Settings, SettingsFile, hide_addresses
-from truing.store.settings.question import keeps
 from truing.store.settings.rules import RULE_SETTINGS
 from truing.store.settings.section import Section, read_section
 from truing.store.transaction import Transaction
@@ -155,24 +152,16 @@ def _tightened(tx: Transaction, name: str, old: Section, new: Section) -> tuple[
     if old.kind != new.kind:  # nothing has been decided, so these are its first real settings
         return new, []
     merged, names = old.tightened(new)
-    live = _live_policy(tx, name, old)
-    if old.has_rule and not new.has_rule and live and live.rule and live.certificate:
-        # Without the rule, the certificate alone would say what is automated.
+    same_question = (old.wording, old.labels) == (new.wording, new.labels)
+    if (
+        old.has_rule
+        and not new.has_rule
+        and same_question
+        and restating.rule_narrows(tx, name, old, merged)
+    ):
         rule = {each: getattr(old, each) for each in ("model", *RULE_SETTINGS)}
-        if (old.wording, old.labels) == (new.wording, new.labels):
-            return replace(merged, **rule), names + [n for n in RULE_SETTINGS if rule[n]]
+        return replace(merged, **rule), names + [n for n in RULE_SETTINGS if rule[n]]
     return merged, names
-
-
-def _forecaster(settings: QuestionSettings) -> Forecaster:
-    return Forecaster(model=settings.model or "", wording=settings.wording)
-
-
-def _live_policy(tx: Transaction, name: str, settings: QuestionSettings) -> Policy | None:
-    """Give the policy in force for the forecaster that the settings name."""
-    forecaster_id = stored.find_forecaster(tx, settings.question(name), _forecaster(settings))
-    version = stored.read_controls(tx, name)[1].policies.get(forecaster_id or -1)
-    return stored.read_policy(tx, name, version) if version else None
 
 
 def _adopt(
@@ -200,91 +189,7 @@ def _adopt(
         stored.write_controls(tx, name, Controls(settings_id=settings_id), time)
     else:
         stored.change_controls(tx, name, time, settings_id=settings_id, traffic=None)
-    _restate_rule(tx, name, before, new, time, who)
-    _restate_interim(tx, name, before, new, time, who)
+    restating.restate_rule(tx, name, before, new, time, who)
+    restating.restate_interim(tx, name, before, new, time, who)
     if new.tolerance and before and before.tolerance != new.tolerance:
-        _withdraw_certificates(tx, name, new.tolerance, time)
-
-
-def _restate_rule(
-    tx: Transaction,
-    name: str,
-    old: QuestionSettings | None,
-    new: QuestionSettings,
-    time: int,
-    who: dict[str, Any],
-) -> None:
-    """Carry a change of the stated rule into the policy in force, keeping any certificate."""
-    before = old.policy(old.question(name), _forecaster(old)) if old else None
-    after = new.policy(new.question(name), _forecaster(new))
-    if before == after:
-        return
-    who = who | {"origin": "settings"}
-    same_forecaster = bool(old and (_forecaster(old), old.labels) == (_forecaster(new), new.labels))
-    if old and before and not (after and same_forecaster):
-        live = _live_policy(tx, name, old)
-        if live and live.rule == before.rule:
-            earlier = stored.ensure_forecaster(tx, before.question, before.forecaster, time)
-            if not live.certificate:
-                stored.set_policy(tx, name, earlier, None, time)
-            elif who["by"]:
-                stored.publish_policy(tx, name, earlier, replace(live, rule=None), time, **who)
-    if after is None:
-        return
-    if live := _live_policy(tx, name, new):
-        if not who["by"] and not (before and live.rule == before.rule):
-            # The live rule came from elsewhere, so without an owner it may only tighten.
-            floor = live.rule.at if isinstance(live.rule, Threshold) else 2 * bool(live.rule)
-            if not isinstance(after.rule, Threshold) or after.rule.at <= floor:
-                return
-        restated = not before or before.calibration != after.calibration
-        after = replace(
-            live,
-            question=after.question,
-            rule=after.rule,
-            calibration=after.calibration if restated and new.base_rate else live.calibration,
-            suggest_at=after.suggest_at,
-        )
-        if restated and before and not new.base_rate:
-            after = replace(after, calibration=Policy(question=after.question).calibration)
-    forecaster_id = stored.ensure_forecaster(tx, after.question, after.forecaster, time)
-    stored.publish_policy(tx, name, forecaster_id, after, time, **who)
-
-
-def _restate_interim(
-    tx: Transaction,
-    name: str,
-    old: QuestionSettings | None,
-    new: QuestionSettings,
-    time: int,
-    who: dict[str, Any],
-) -> None:
-    before, after = (
-        each.interim.policy(each.question(name), Forecaster()) if each and each.interim else None
-        for each in (old, new)
-    )
-    if after is None:
-        stored.set_policy(tx, name, ANY_FORECASTER, None, time)
-    elif after != before:
-        stored.publish_policy(tx, name, ANY_FORECASTER, after, time, origin="settings", **who)
-
-
-def certificate_keeps(policy: Policy, tolerance: Tolerance) -> bool:
-    """Say whether all that a policy's certificate lets through is within a tolerance."""
-    if policy.certificate is None or not policy.certified:
-        return True
-    return keeps(policy.certificate.tolerance, tolerance)
-
-
-def _withdraw_certificates(tx: Transaction, name: str, tolerance: Tolerance, time: int) -> None:
-    """Take out of force the certificates that do not show a tightened tolerance."""
-    for forecaster_id, version in stored.read_controls(tx, name)[1].policies.items():
-        policy = stored.read_policy(tx, name, version)
-        if not certificate_keeps(policy, tolerance):
-            # An idle policy rather than none, which would let an interim rule take over.
-            idle = replace(policy, rule=None, certificate=None, suggest_at=None, evidence={})
-            why = f"The certificate of version {version} does not show the tightened max_error."
-            stored.clear_audit_floors(tx, name, forecaster_id, time)
-            stored.publish_policy(
-                tx, name, forecaster_id, idle, time, origin="settings", by=None, reason=why
-            )
+        restating.withdraw_certificates(tx, name, new.tolerance, time)
