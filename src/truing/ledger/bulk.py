@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import json
-import time as clock
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -24,8 +23,6 @@ from truing.store.steering import Course, steering
 from truing.store.traffic import ready_to_decide
 from truing.store.transaction import Transaction
 
-Progress = Callable[[int, int], None]
-
 STEP = 25_000
 """Rows to a transaction, so that other writers never wait long."""
 RESULTS = pl.Schema(
@@ -37,16 +34,6 @@ RESULTS = pl.Schema(
         "audited": pl.Boolean,
     }
 )
-
-
-def steps(rows: int, size: int, progress: Progress | None = None) -> Iterator[Ints]:
-    """Give row numbers a transaction at a time, and other processes their turn in between."""
-    for start in range(0, rows, size):
-        if start:
-            clock.sleep(0.005)
-        yield np.arange(start, min(start + size, rows))
-        if progress:
-            progress(min(start + size, rows), rows)
 
 
 def step_for(sheet: Sheet) -> int:
@@ -252,12 +239,6 @@ def _audit_rates(course: Course, sheet: Sheet, rows: Ints) -> tuple[Floats, Floa
         ]
     )
     return rates[kind, 0], rates[kind, 1]
-
-
-def check_known(tx: Transaction, sheet: Sheet, rows: Ints) -> None:
-    """Raise unless each of the rows has a decision."""
-    for row in new_rows(tx, sheet, rows)[:1]:
-        raise decisions.unknown_item(sheet.scored.question.name, sheet.items[row])
 
 
 def score_rows(tx: Transaction, sheet: Sheet, rows: Ints, wording: str | None, time: int) -> int:

@@ -1,33 +1,30 @@
-"""Deciding items, and looking up what stands."""
+"""Deciding single items, and the answers that come to stand."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from truing.errors import InputError
 from truing.inputs.providers import Region
-from truing.inputs.reading import Reading, Source
+from truing.ledger import importing
 from truing.ledger.base import Base
+from truing.ledger.importing import Provenance
 from truing.ledger.requests import (
-    MAX_WORDING,
     AttachmentLike,
     DecisionRequest,
+    Outcome,
     checked_text,
     item_id,
+    read_answer,
     several,
 )
 from truing.ledger.singles import Entry, decide_entries
-from truing.store import decisions, summaries
+from truing.store import decisions
 from truing.store.decisions import Decision, Feed
 from truing.store.steering import steering
 from truing.store.transaction import Transaction
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from truing.ledger.bulk import Progress
-    from truing.ledger.sheet import Names, Sheet
 
 MAX_PAGE = 10_000
 
@@ -47,7 +44,7 @@ def _entries(requests: Requests) -> list[Entry]:
 
 
 class Deciding(Base):
-    """Deciding items, and looking up what stands."""
+    """Deciding single items, and the answers that come to stand."""
 
     def decide(
         self,
@@ -109,104 +106,28 @@ class Deciding(Base):
     def _decide_entries(self, tx: Transaction, entries: Sequence[Entry]) -> list[Decision]:
         return decide_entries(tx, entries, self._now())
 
-    def decide_many(
-        self,
-        question: str,
-        table: Source,
-        *,
-        model: str | None = None,
-        wording: str | None = None,
-        cohorts: Names | None = None,
-        content: Names | None = None,
-        progress: Progress | None = None,
-        **reading: Any,
-    ) -> pl.DataFrame:
-        """Decide a file or data frame that has an ``id`` column.
-
-        It comes back with ``route``, ``answer``, ``calibrated``, ``policy_version`` and
-        ``audited``. `cohorts` names columns to record besides those that the settings name; by
-        default ``source``, ``channel``, ``region``, ``document_type`` and ``amount_band``.
-        `content` names the columns that reviewers see; by default ``content`` or ``text``.
-
-        The whole table is checked first, and then recorded in steps. If a call is cut short,
-        repeat it: rows already recorded give their stored result.
-        """
-        import polars as pl
-
-        from truing.ledger import bulk
-
-        with self.database.read() as tx:
-            policies = steering(tx).question(tx, question).policies(tx)
-        ranked = any(policy.needs_whole_days for policy in policies)
-        sheet = self._read_sheet(
-            question,
-            table,
-            reading,
-            model=model,
-            wording=wording,
-            cohorts=cohorts,
-            content=content,
-            needs=("amount", "time") if ranked else ("amount",),
-        )
-        with self.database.read() as tx:
-            bulk.check_conflicts(tx, sheet)
-        results = [
-            self.database.write(bulk.decide_rows, sheet, rows, wording, self._now())
-            for rows in bulk.steps(
-                len(sheet), len(sheet) + 1 if ranked else bulk.step_for(sheet), progress
-            )
-        ]
-        found = pl.concat(results) if results else pl.DataFrame(schema=bulk.RESULTS)
-        frame = sheet.table.frame
-        clashes = {name: f"{name}_given" for name in frame.columns if name in bulk.RESULTS}
-        return (frame.rename(clashes) if clashes else frame).hstack(found)
-
-    def score(
-        self,
-        question: str,
-        table: Source,
-        *,
-        model: str | None = None,
-        wording: str | None = None,
-        progress: Progress | None = None,
-        **reading: Any,
+    def record_outcomes(
+        self, outcomes: Outcome | Iterable[Outcome | Mapping[str, Any]], *, by: str | None = None
     ) -> int:
-        """Log another forecaster's scores for known items, routing nothing. Count the new ones.
+        """Record what turned out to be true of decided items, all or none. Count the new ones.
 
-        Scoring the audited items lets a new model be certified with no new labelling.
+        An outcome becomes the answer that stands. It is evidence only if it is `random` and its
+        item was drawn for audit.
         """
-        from truing.ledger import bulk
+        groups = defaultdict(list)
+        for each in several(outcomes, Outcome):
+            groups[each.question, bool(each.random)].append((item_id(each.item), each.answer))
 
-        sheet = self._read_sheet(
-            question, table, reading, model=model, wording=wording, cohorts=(), content=()
-        )
-        with self.database.read() as tx:
-            for rows in bulk.steps(len(sheet), bulk.STEP):
-                bulk.check_known(tx, sheet, rows)
-        return sum(
-            self.database.write(bulk.score_rows, sheet, rows, wording, self._now())
-            for rows in bulk.steps(len(sheet), bulk.step_for(sheet), progress)
-        )
+        def record(tx: Transaction) -> int:
+            added = 0
+            for (name, random), answers in groups.items():
+                question = steering(tx).question(tx, name).question
+                truths = [(item, read_answer(question, answer)) for item, answer in answers]
+                origin = Provenance(source="outcome", random=random, blind=True, actor=by)
+                added += importing.add_labels(tx, question, truths, origin, self._now())[0]
+            return added
 
-    def _read_sheet(
-        self,
-        question: str,
-        table: Source,
-        reading: Mapping[str, Any],
-        *,
-        wording: str | None,
-        **options: Any,
-    ) -> Sheet:
-        from truing.ledger.sheet import read_sheet
-
-        checked_text(wording or "", "wording", MAX_WORDING)
-        with self.database.read() as tx:
-            state = steering(tx).question(tx, question)
-            policies = state.policies(tx)
-        usual = [*state.settings.named_cohorts, *(c for p in policies for c in p.cohorts)]
-        return read_sheet(
-            table, state.question, Reading.of(**reading), usual_cohorts=usual, **options
-        )
+        return self.database.write(record)
 
     def decision(self, question: str, item: str | int) -> Decision | None:
         """Give the stored decision, or None. Its `final` is the answer that stands."""
@@ -233,10 +154,3 @@ class Deciding(Base):
             )
         with self.database.read() as tx:
             return decisions.read_feed(tx, after, limit)
-
-    def summarise(self) -> None:
-        """Bring the daily summaries up to date. Status and checks do so themselves."""
-        with self.database.read() as tx:
-            current = summaries.is_current(tx)
-        if not current:
-            self.database.write(summaries.summarise)

@@ -10,6 +10,8 @@ from truing.files import PathLike
 from truing.ledger.accounts import Accounts
 from truing.ledger.base import Clock
 from truing.ledger.checking import Checking
+from truing.ledger.deciding import Deciding
+from truing.ledger.loading import Loading
 from truing.ledger.records import Records
 from truing.ledger.reporting import Reporting
 from truing.ledger.reviewing import Reviewing
@@ -19,7 +21,9 @@ from truing.store.database import Database
 from truing.store.schema import prepare
 
 
-class Ledger(Reporting, Checking, Reviewing, Accounts, Records, Steering, Upkeep):
+class Ledger(
+    Reporting, Checking, Reviewing, Accounts, Deciding, Loading, Records, Steering, Upkeep
+):
     """Decides items, and keeps the record of them. Get one from `truing.open`.
 
     Threads, forked workers and other processes may share it. What a call records is on disk by

@@ -1,32 +1,20 @@
-"""Labels in, records out, and checking the record."""
+"""The record as a whole: summing it up, writing it out and checking it."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
-
-import numpy as np
+from typing import TYPE_CHECKING, ClassVar
 
 from truing.errors import InputError
 from truing.files import PathLike
-from truing.inputs.reading import Reading, Source
-from truing.ledger import importing
-from truing.ledger.deciding import Deciding
-from truing.ledger.importing import Imported, Provenance
-from truing.ledger.requests import Outcome, item_id, read_answer, several
+from truing.ledger.base import Base
 from truing.result import Result
-from truing.store import decisions
-from truing.store.events import add_event
-from truing.store.steering import steering
-from truing.store.transaction import Transaction
+from truing.store import summaries
 
 if TYPE_CHECKING:
-    from truing.ledger.bulk import Progress
+    from truing.ledger.loading import Progress
     from truing.ledger.replay import Verification
-    from truing.ledger.sheet import Names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,114 +27,15 @@ class Exported(Result):
     """The rows in each file."""
 
 
-class Records(Deciding):
-    """Labels in, records out, and checking the record."""
+class Records(Base):
+    """The record as a whole: summing it up, writing it out and checking it."""
 
-    def record_outcomes(
-        self, outcomes: Outcome | Iterable[Outcome | Mapping[str, Any]], *, by: str | None = None
-    ) -> int:
-        """Record what turned out to be true of decided items, all or none. Count the new ones.
-
-        An outcome becomes the answer that stands. It is evidence only if it is `random` and its
-        item was drawn for audit.
-        """
-        groups = defaultdict(list)
-        for each in several(outcomes, Outcome):
-            groups[each.question, bool(each.random)].append((item_id(each.item), each.answer))
-
-        def record(tx: Transaction) -> int:
-            added = 0
-            for (name, random), answers in groups.items():
-                question = steering(tx).question(tx, name).question
-                truths = [(item, read_answer(question, answer)) for item, answer in answers]
-                origin = Provenance(source="outcome", random=random, blind=True, actor=by)
-                added += importing.add_labels(tx, question, truths, origin, self._now())[0]
-            return added
-
-        return self.database.write(record)
-
-    def import_outcomes(
-        self,
-        question: str,
-        table: Source,
-        *,
-        random: bool = False,
-        by: str | None = None,
-        progress: Progress | None = None,
-        **reading: Any,
-    ) -> Imported:
-        """Like `record_outcomes`, for a table with an ``id`` and an ``outcome`` or ``label``."""
-        from truing.ledger import bulk, sheet
-
+    def summarise(self) -> None:
+        """Bring the daily summaries up to date. Status and checks do so themselves."""
         with self.database.read() as tx:
-            asked = steering(tx).question(tx, question).question
-        rows, truths = sheet.read_truths(table, asked, Reading.of(**reading))
-        with self.database.read() as tx:
-            known = decisions.find(tx, question, [item for item, _ in truths], "item")
-        for item in (item for item, _ in truths if item not in known):
-            raise decisions.unknown_item(question, item)
-        origin = Provenance(source="outcome", random=random, blind=True, actor=by)
-        counts = [
-            self.database.write(
-                importing.add_labels, asked, truths[at[0] : at[-1] + 1], origin, self._now()
-            )
-            for at in bulk.steps(len(truths), importing.STEP, progress)
-        ]
-        return self._imported(question, origin, rows, len(truths), counts)
-
-    def import_labels(
-        self,
-        question: str,
-        table: Source,
-        *,
-        random: bool,
-        blind: bool,
-        model: str | None = None,
-        wording: str | None = None,
-        by: str | None = None,
-        cohorts: Names | None = None,
-        content: Names | None = None,
-        progress: Progress | None = None,
-        **reading: Any,
-    ) -> Imported:
-        """Record a past labelled file with its scores. Importing it again adds nothing.
-
-        `random` says that its rows were drawn at random from traffic, and `blind` that whoever
-        labelled them did not see the model's answer. Only labels that are both can certify.
-        """
-        from truing.ledger import bulk
-
-        sheet = self._read_sheet(
-            question,
-            table,
-            reading,
-            model=model,
-            wording=wording,
-            cohorts=cohorts,
-            content=content,
-            truth=True,
-        )
-        origin = Provenance(source="import", random=random, blind=blind, actor=by)
-        wanted = np.flatnonzero(importing.wanted_rows(sheet))
-        inclusion = importing.inclusion_probabilities(sheet)
-        counts = [
-            self.database.write(
-                importing.import_rows, sheet, wanted[at], inclusion, wording, origin, self._now()
-            )
-            for at in bulk.steps(len(wanted), importing.STEP, progress)
-        ]
-        return self._imported(question, origin, len(sheet), len(wanted), counts)
-
-    def _imported(
-        self, question: str, origin: Provenance, rows: int, used: int, counts: list[tuple[int, int]]
-    ) -> Imported:
-        labels, evidence = (sum(each[at] for each in counts) for at in (0, 1))
-        if labels:
-            detail = {"source": origin.source, "random": origin.random, "blind": origin.blind}
-            with self.database.transaction() as tx:
-                who: dict[str, Any] = {"question": question, "by": origin.actor, **detail}
-                add_event(tx, "import", self._now(), **who, labels=labels, evidence=evidence)
-        return Imported(rows=rows, labels=labels, evidence=evidence, unlabelled=rows - used)
+            current = summaries.is_current(tx)
+        if not current:
+            self.database.write(summaries.summarise)
 
     def export(
         self,

@@ -71,6 +71,7 @@ class Feed(msgspec.Struct, Result, frozen=True, kw_only=True):
     cursor: int
 
 
+_PAGE = 25_000
 _SELECT = """
 SELECT d.*, f.model, r.answer AS resolved, r.source FROM decisions d
 JOIN forecasters f ON f.id = d.forecaster_id
@@ -121,6 +122,14 @@ def find(
         (tx.list(items), question),
     )
     return {row.item: row for row in rows}
+
+
+def check_known(tx: Transaction, question: str, items: Sequence[str]) -> None:
+    """Raise unless each of any number of items has a decision."""
+    for start in range(0, len(items), _PAGE):
+        known = find(tx, question, page := items[start : start + _PAGE], "item")
+        for item in (item for item in page if item not in known):
+            raise unknown_item(question, item)
 
 
 def unknown_item(question: str, item: str) -> NotFoundError:

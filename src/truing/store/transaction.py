@@ -10,12 +10,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sqlalchemy import ClauseElement
-
     from truing.errors import StorageError
     from truing.store.drivers import Driver
-
-    Statement = str | ClauseElement
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
@@ -24,8 +20,7 @@ class Transaction:
     """One connection, inside a transaction.
 
     A statement is SQL that both databases accept, with ``?`` or ``:name`` for parameters and
-    ``IN [?]`` for a parameter made by `list`; or it is a SQLAlchemy Core statement, which is
-    compiled once if it is kept in a constant. Values are never converted.
+    ``IN [?]`` for a parameter made by `list`. Values are never converted.
     """
 
     __slots__ = ("cache", "connection", "driver", "failure")
@@ -65,14 +60,11 @@ class Transaction:
                 raise self.failure
             self.connection.execute("RELEASE part")
 
-    def execute(self, statement: Statement, parameters: Parameters = ()) -> Any:
+    def execute(self, statement: str, parameters: Parameters = ()) -> Any:
         """Run a statement and give the driver's cursor, whose rows are plain tuples."""
-        sql, bound = self.driver.prepare(statement)
-        if bound:
-            parameters = {**bound, **dict(parameters)}
-        return self.connection.execute(sql, parameters)
+        return self.connection.execute(self.driver.prepare(statement), parameters)
 
-    def rows(self, statement: Statement, parameters: Parameters = ()) -> builtins.list[Any]:
+    def rows(self, statement: str, parameters: Parameters = ()) -> builtins.list[Any]:
         """Give every row, as named tuples."""
         cursor = self.execute(statement, parameters)
         found = cursor.fetchall()
@@ -80,16 +72,16 @@ class Transaction:
             return []
         return [*map(_row_type(tuple([column[0] for column in cursor.description]))._make, found)]
 
-    def row(self, statement: Statement, parameters: Parameters = ()) -> Any:
+    def row(self, statement: str, parameters: Parameters = ()) -> Any:
         """Give the first row as a named tuple, or None."""
         found = self.rows(statement, parameters)
         return found[0] if found else None
 
-    def column(self, statement: Statement, parameters: Parameters = ()) -> builtins.list[Any]:
+    def column(self, statement: str, parameters: Parameters = ()) -> builtins.list[Any]:
         """Give the first value of every row."""
         return [row[0] for row in self.execute(statement, parameters).fetchall()]
 
-    def value(self, statement: Statement, parameters: Parameters = ()) -> Any:
+    def value(self, statement: str, parameters: Parameters = ()) -> Any:
         """Give the first value of the first row, or None."""
         found = self.execute(statement, parameters).fetchall()
         return found[0][0] if found else None
@@ -111,7 +103,7 @@ class Transaction:
 
     def many(self, statement: str, rows: Iterable[Parameters]) -> None:
         """Run a statement once for each set of parameters."""
-        self.connection.cursor().executemany(self.driver.prepare(statement)[0], rows)
+        self.connection.cursor().executemany(self.driver.prepare(statement), rows)
 
     def add(self, table: str, /, **values: Any) -> int:
         """Insert one row into a table with a serial id, and give that id."""

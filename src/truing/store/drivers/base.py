@@ -14,8 +14,6 @@ from truing.errors import OverloadedError, StorageError
 if TYPE_CHECKING:
     from sqlalchemy import Dialect
 
-    from truing.store.transaction import Statement
-
 PATIENCE = 60
 """Seconds that a writer waits for its turn."""
 
@@ -39,22 +37,14 @@ class Driver(ABC):
     """The type in which the library takes booleans fastest."""
 
     def __init__(self) -> None:
-        self.prepare = lru_cache(maxsize=1024)(self._prepare)
+        self.prepare = lru_cache(maxsize=1024)(self.translate)
+        """`translate`, remembered."""
 
     def dialect(self) -> Dialect:
         """Give SQLAlchemy's compiler for this database."""
         module = import_module(f"sqlalchemy.dialects.{self.name}")
-        dialect: Dialect = module.dialect(paramstyle="named")
+        dialect: Dialect = module.dialect()
         return dialect
-
-    def _prepare(self, statement: Statement) -> tuple[str, dict[str, Any] | None]:
-        if isinstance(statement, str):
-            return self.translate(statement), None
-        compiled = statement.compile(dialect=self.dialect())
-        if getattr(compiled, "post_compile_params", None):  # it has an IN with a list of values
-            options = {"render_postcompile": True}
-            compiled = statement.compile(dialect=self.dialect(), compile_kwargs=options)
-        return self.translate(str(compiled)), dict(compiled.params or {})
 
     def explain(self, error: Exception) -> StorageError:
         """Turn one of `failures` into an error for the caller."""

@@ -79,12 +79,12 @@ class PostgreSQL(Driver):
         )
 
     def add(self, connection: Any, table: str, values: dict[str, Any]) -> int:
-        sql = self.prepare(f"{insert_sql(table, tuple(values))} RETURNING id")[0]
+        sql = self.prepare(f"{insert_sql(table, tuple(values))} RETURNING id")
         return int(connection.execute(sql, tuple(values.values())).fetchone()[0])
 
     def insert(self, connection: Any, table: str, names: tuple[str, ...], rows: Rows) -> None:
         if len(rows) == 1:
-            connection.execute(self.prepare(insert_sql(table, names))[0], rows[0])
+            connection.execute(self.prepare(insert_sql(table, names)), rows[0])
             return
         with connection.cursor().copy(f"COPY {table} ({', '.join(names)}) FROM STDIN") as copy:
             for row in rows:
