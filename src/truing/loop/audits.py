@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -18,20 +18,35 @@ from truing.stats.arrays import Bools, Floats, Ints
 from truing.store.labels import same
 from truing.store.transaction import Transaction
 
-_NAMES = (
-    *("id", "time", "state", "label", "inclusion", "base_rate", "cohorts", "amount"),
-    *("predicted", "score", "probabilities", "route", "answer", "calibrated", "wrong"),
-)
-_SELECT = """
-    SELECT a.decision_id, a.time, a.state, a.label, d.inclusion, d.base_rate, d.cohorts, d.amount,
-        {0}.predicted, {0}.score, {0}.probabilities, {1}
-    FROM audits a JOIN decisions d ON d.id = a.decision_id {2}
-    WHERE a.question = :question AND a.time >= :since AND a.time < :until
-        AND {0}.forecaster_id = :forecaster"""
-_DECIDED = _SELECT.format("d", "d.route, d.answer, d.calibrated, a.wrong", "")
-_RESCORED = _SELECT.format(
-    "s", "NULL, NULL, NULL, NULL", "JOIN scores s ON s.decision_id = a.decision_id"
-)
+# What a routine check reads comes first, then what divides the items, and then all the rest.
+_COLUMNS = {
+    "id": "a.decision_id",
+    "time": "a.time",
+    "state": "a.state",
+    "inclusion": "d.inclusion",
+    "base_rate": "d.base_rate",
+    "automated": "d.route = 'automate' AND d.forecaster_id = :forecaster",
+    "wrong": "a.wrong",
+    "cohorts": "d.cohorts",
+    "predicted": "{0}.predicted",
+    "score": "{0}.score",
+    "probabilities": "{0}.probabilities",
+    "label": "a.label",
+    "amount": "d.amount",
+    "answer": "d.answer",
+    "calibrated": "CASE WHEN d.forecaster_id = :forecaster THEN d.calibrated END",
+}
+_WIDTHS = {"errors": 7, "scopes": 9, "all": len(_COLUMNS)}
+Detail = Literal["errors", "scopes", "all"]
+
+
+@cache
+def _select(detail: Detail, scorer: str) -> str:
+    columns = ", ".join([*_COLUMNS.values()][: _WIDTHS[detail]]).format(scorer)
+    scores = "JOIN scores s ON s.decision_id = a.decision_id" if scorer == "s" else ""
+    return f"""SELECT {columns} FROM audits a JOIN decisions d ON d.id = a.decision_id {scores}
+        WHERE a.question = :question AND a.time >= :since AND a.time < :until
+            AND {scorer}.forecaster_id = :forecaster"""
 
 
 class Audits:
@@ -39,8 +54,8 @@ class Audits:
 
     def __init__(self, question: Question, rows: Sequence[Sequence[Any]]) -> None:
         self.question = question
-        columns = zip(*rows, strict=True) if rows else [()] * len(_NAMES)
-        self._columns = dict(zip(_NAMES, columns, strict=True))
+        columns = zip(*rows, strict=True) if rows else [()] * len(_COLUMNS)
+        self._columns = dict(zip(_COLUMNS, columns, strict=False))
         ids, time = (np.array(self._columns[name], dtype=np.int64) for name in ("id", "time"))
         self._order = order = drawing_order(ids, time)
         self._state = state = self.texts("state")
@@ -63,12 +78,15 @@ class Audits:
         until: int = NEVER,
         *,
         rescored: bool = False,
+        detail: Detail = "all",
     ) -> Audits:
         """Read the audits of its own decisions, and with `rescored` those of others it scored."""
         span = {"since": since, "until": until}
         wanted = {"question": question.name, "forecaster": forecaster_id, **span}
-        rows = tx.execute(_DECIDED, wanted).fetchall()
-        return cls(question, rows + tx.execute(_RESCORED, wanted).fetchall() if rescored else rows)
+        rows = tx.execute(_select(detail, "d"), wanted).fetchall()
+        if rescored:
+            rows += tx.execute(_select(detail, "s"), wanted).fetchall()
+        return cls(question, rows)
 
     def texts(self, name: str) -> Any:
         """Give a column as an array of Python values."""
@@ -81,11 +99,11 @@ class Audits:
     @cached_property
     def automated(self) -> Bools:
         """Where this forecaster's policy acted alone."""
-        return np.asarray(self.texts("route") == "automate")
+        return np.asarray(self.numbers("automated") == 1)
 
     @cached_property
     def wrong(self) -> Bools:
-        """Where the policy's answer is known to be wrong, or no answer was ruled right."""
+        """Where the deciding policy's answer is known to be wrong, or no answer was ruled right."""
         return np.asarray((self.numbers("wrong") == 1) | (self._state == "ambiguous"))
 
     def places(self, tolerance: Tolerance) -> Ints:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from truing.analysis.certification import MAX_SCOPES
 from truing.inputs.scored import Scored
-from truing.loop.audits import Audits
+from truing.loop.audits import Audits, Detail
 from truing.loop.draws import NEVER
 from truing.loop.period import LENGTH, Period
 from truing.loop.state import Forecast, Watch
@@ -182,10 +182,12 @@ class Subject:
             return self.threshold(scope) is not None if divided_alike else certificate.certified
         return self.live.rule is not None
 
-    def audits(self, since: int, until: int = NEVER) -> Audits:
+    def audits(self, since: int, until: int = NEVER, detail: Detail = "all") -> Audits:
         """Read the audited items that it answered, drawn from `since` on."""
         turn, rescored = self.turn, self.forecast.rescored
-        return Audits.read(turn.tx, turn.state.question, self.id, since, until, rescored=rescored)
+        return Audits.read(
+            turn.tx, turn.state.question, self.id, since, until, rescored=rescored, detail=detail
+        )
 
     def scored(self, audits: Audits, rows: Bools | Ints) -> Scored:
         """Give some audits as a labelled table, with all that its policy needs to decide them."""

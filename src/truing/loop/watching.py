@@ -35,7 +35,7 @@ def watch(subject: Subject, changed: int) -> None:
     unread = any(not scope.watch.track.stakes for scope in subject.scopes)
     if subject.tolerance and (changed < NEVER or turn.new_day or unread):
         day = min(scope.watch.reads_from(changed) for scope in subject.scopes)
-        audits = subject.audits(day * DAY)
+        audits = subject.audits(day * DAY, detail="scopes" if subject.tolerance.each else "errors")
         draws, places = audits.draws, audits.places(subject.tolerance)
         for scope in subject.scopes:
             rows = places == scope.place
