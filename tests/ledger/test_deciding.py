@@ -129,6 +129,8 @@ def test_several_requests_are_recorded_together_or_not_at_all(ledger):
         ({"cohorts": {"tags": ["a"]}}, InputError, "not list"),
         ({"predicted": ["sales"]}, InputError, "not list"),
         ({"cohorts": dict.fromkeys(map(str, range(33)), "a")}, LimitError, "32"),
+        ({"region": (1, 0, 0, 1, 1)}, InputError, "truing.Region"),
+        ({"region": {"page": 1}}, InputError, "truing.Region"),
         ({"content": b"x"}, InputError, "text or named values"),
         ({"content": {"a": object()}}, InputError, "JSON"),
         ({"content": "x" * 2**21}, LimitError, "1 MiB"),
@@ -269,6 +271,7 @@ def test_a_table_may_repeat_rows_and_mix_them_with_new_ones(ledger):
     ("table", "words"),
     [
         ({"probability": [0.5]}, "no id column"),
+        ({"id": ["a"], "probability": [0.5], "source": ["x" * 300]}, "'source'.*--content"),
         ({"id": ["a", None], "probability": [0.5, 0.5]}, "row 2.*needs an id"),
         ({"id": ["a", "b"], "probability": [0.5, -3]}, "row 2"),
         ({"id": ["a"], "probability": [0.5], "model": ["m-2"]}, "names the model 'm-2'"),

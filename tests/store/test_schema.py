@@ -72,6 +72,17 @@ def test_other_files_are_left_as_they_are(tmp_path):
         assert (tmp_path / name).read_bytes() == before
 
 
+def test_verifying_a_backup_leaves_it_as_it_is(open_ledger, tmp_path):
+    ledger, backup = open_ledger(tmp_path / "a.db"), tmp_path / "backup.db"
+    ledger.decide("urgent", item="a", model="m-1")
+    with closing(sqlite3.connect(ledger.location)) as live:
+        live.execute("VACUUM INTO ?", (str(backup),))
+    before = backup.read_bytes()
+    with truing.open(backup) as copy:
+        assert copy.verify().decisions == 1
+    assert backup.read_bytes() == before
+
+
 @pytest.mark.parametrize("place", ["mysql://host/books", "postgresql://a b@[/", "/no/such/a.db"])
 def test_a_place_that_cannot_hold_a_ledger_is_a_clear_error(place):
     with pytest.raises(truing.TruingError, match="ledger"):

@@ -1,9 +1,10 @@
-"""What every part of the ledger shares: its database and its clock."""
+"""What every part of the ledger shares: its database, its clock and its summaries."""
 
 from collections.abc import Callable
 from datetime import datetime
 from time import time_ns
 
+from truing.store import summaries
 from truing.store.database import Database
 from truing.store.times import to_time
 
@@ -20,3 +21,10 @@ class Base:
     def _now(self) -> int:
         """Give the time as the tables hold it."""
         return to_time(self._clock()) if self._clock else time_ns() // 1000
+
+    def summarise(self) -> None:
+        """Bring the daily summaries up to date. Status and checks do so themselves."""
+        with self.database.read() as tx:
+            current = summaries.is_current(tx)
+        if not current:
+            self.database.write(summaries.summarise)

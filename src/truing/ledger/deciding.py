@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 from truing.errors import InputError
@@ -148,9 +149,9 @@ class Deciding(Base):
 
         An automated answer is returned by `decide`, so it appears only if it is overturned.
         """
-        if not (0 <= after < 2**63 and 1 <= limit <= MAX_PAGE):
+        if not (isinstance(after, Integral) and 0 <= after < 2**63 and 1 <= limit <= MAX_PAGE):
             raise InputError(
                 f"after must be 0 or a cursor from the feed, and limit from 1 to {MAX_PAGE:,}."
             )
         with self.database.read() as tx:
-            return decisions.read_feed(tx, after, limit)
+            return decisions.read_feed(tx, int(after), int(limit))

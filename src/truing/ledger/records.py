@@ -1,4 +1,4 @@
-"""The record as a whole: summing it up, writing it out and checking it."""
+"""The record as a whole: writing it out and checking it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from truing.errors import InputError
 from truing.files import PathLike
 from truing.ledger.base import Base
 from truing.result import Result
-from truing.store import summaries
 
 if TYPE_CHECKING:
     from truing.ledger.loading import Progress
@@ -28,14 +27,7 @@ class Exported(Result):
 
 
 class Records(Base):
-    """The record as a whole: summing it up, writing it out and checking it."""
-
-    def summarise(self) -> None:
-        """Bring the daily summaries up to date. Status and checks do so themselves."""
-        with self.database.read() as tx:
-            current = summaries.is_current(tx)
-        if not current:
-            self.database.write(summaries.summarise)
+    """The record as a whole: writing it out and checking it."""
 
     def export(
         self,

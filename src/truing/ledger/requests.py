@@ -17,6 +17,7 @@ import numpy as np
 from truing.errors import InputError, LimitError
 from truing.files import PathLike
 from truing.inputs.providers import Region
+from truing.inputs.providers.prediction import plain
 from truing.policy.question import Question, label_key
 from truing.policy.values import resolve_label, without_zero_decimal
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
@@ -126,7 +127,8 @@ def one_value(value: Any, what: str) -> Any:
         return value
     if isinstance(value, Enum):
         return value.value
-    if hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", 1):
+    sized = hasattr(value, "__len__") and not isinstance(value, str)
+    if sized and getattr(value, "ndim", None) != 0:
         raise InputError(f"{what} must be one word or number, not {type(value).__name__}.")
     return None if is_missing(value) else value
 
@@ -183,6 +185,18 @@ def read_amount(amount: Any) -> float | None:
     if abs(number) > 1e18:
         raise InputError(f"amount is {number:g}, which is too large to be money.")
     return None if math.isnan(number) else number
+
+
+def region_text(region: Region | Mapping[str, Any]) -> str:
+    """Give a region as the column holds it. The review screen relies on its shape."""
+    given: Any = msgspec.structs.asdict(region) if isinstance(region, Region) else region
+    try:
+        checked = msgspec.convert({name: plain(given[name]) for name in given}, Region)
+    except (msgspec.ValidationError, TypeError, LookupError):
+        raise InputError(
+            "region must be a truing.Region, or a dictionary of page, left, top, width and height."
+        ) from None
+    return msgspec.json.encode(checked).decode()
 
 
 def read_attachments(given: Iterable[AttachmentLike] | AttachmentLike) -> list[Attachment]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from truing.errors import InputError
+from truing.errors import InputError, LimitError
 from truing.inputs.read import Plan, open_scores
 from truing.inputs.reading import Reading, Source
 from truing.inputs.scored import Scored
@@ -205,6 +205,11 @@ def _cohorts(scored: Scored) -> Coded:
     """Give each row's cohorts together, as the decisions table holds them."""
     codes, found = np.zeros(len(scored), np.intp), [dict[str, str]()]
     for name, column in scored.cohorts.items():
+        if max(map(len, column.names), default=0) > MAX_NAME:
+            raise LimitError(
+                f"{scored.source}: the cohort {name!r} has a value of over {MAX_NAME} characters. "
+                "If that column is text for reviewers, name it with --content; or else rename it."
+            )
         values = [{}, *({name: requests.cohort_value(value)} for value in column.names)]
         pairs, codes = np.unique(codes * len(values) + column.codes + 1, return_inverse=True)
         found = [found[pair // len(values)] | values[pair % len(values)] for pair in pairs.tolist()]

@@ -66,14 +66,15 @@ class Entry(msgspec.Struct):
             *requests.read_cohorts(request.cohorts),
             None if request.amount is None else requests.read_amount(request.amount),
             None if requests.is_missing(request.content) else content_body(request.content),
-            requests.read_attachments(request.attachments) if request.attachments else (),
+            () if request.attachments is None else requests.read_attachments(request.attachments),
         )
 
 
 def decide_entries(tx: Transaction, entries: Sequence[Entry], time: int) -> list[Decision]:
     """Decide and record the new entries, and give the stored decision for each repeat."""
     in_force, first, known = _look_up(tx, entries)
-    rows, results, audited, queued = [], [], False, False
+    rows: list[_Row] = []
+    results, audited, queued = [], False, False
     fresh: dict[tuple[str, str], tuple[_Row, Decision]] = {}
     for entry in entries:
         key = entry.item, entry.request.question
@@ -206,6 +207,6 @@ def _decide(
         entry.cohorts_text,
         entry.amount,
         None if vector is None or question.kind != "choice" else vector.astype("<f8").tobytes(),
-        None if request.region is None else msgspec.json.encode(request.region).decode(),
+        None if request.region is None else requests.region_text(request.region),
         *(seal(predicted, answer) if question.kind == "field" else UNSEALED),
     )

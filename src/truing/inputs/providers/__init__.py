@@ -67,7 +67,7 @@ def _mapping(value: Any, what: str) -> Mapping[str, Any]:
     if isinstance(value, str | bytes):
         try:
             value = msgspec.json.decode(value)
-        except (msgspec.DecodeError, RecursionError) as error:
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             raise InputError(f"The {what} is not JSON: {error}.") from None
     payload = plain(value)
     if not isinstance(payload, Mapping):

@@ -45,8 +45,7 @@ class SQLite(Driver):
             cached_statements=512,
         )
         try:
-            tables = self.tables(connection)
-            if not tables or {"ledger", "decisions"} <= tables:  # never another program's file
+            if writing:  # and only then, so that reading a backup leaves it as it is
                 _patiently(connection, "PRAGMA journal_mode = WAL")
             connection.executescript(
                 """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Self
-
 from truing.errors import InputError
 from truing.policy.policy import Policy
 from truing.policy.prices import priced_rule
@@ -74,7 +72,7 @@ class RuleSettings(Section, frozen=True, kw_only=True):
             )
         return None
 
-    def loosened_rule(self, new: Self) -> list[str]:
+    def loosened_rule(self, new: RuleSettings) -> list[str]:
         """Name the changes by which `new` may automate what this does not, or differently."""
         changed = [name for name in RULE_SETTINGS if getattr(self, name) != getattr(new, name)]
         if not new.has_rule:
