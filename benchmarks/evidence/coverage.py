@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import cycle, islice, product
 
-from benchmarks.evidence.loop import CIFAR, QUESTION, people, simulator, team
+from benchmarks.evidence._loop import CIFAR, QUESTION, people, simulator, team
 from benchmarks.harness import Row
 from benchmarks.populations import real
 from truing.reports import words
