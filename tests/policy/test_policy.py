@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -200,3 +201,32 @@ def test_a_predicted_no_is_never_turned_into_a_yes():
     assert policy.decide(predicted="FALSE", confidence=0.5).answer == "deny"
     with pytest.raises(truing.InputError, match="less likely of two"):
         policy.decide(predicted="deny", confidence=0.05)
+
+
+@pytest.mark.parametrize(
+    ("question", "item", "message"),
+    [
+        (TEAM, {"probabilities": [0.95, 0.95, 0]}, "add up to 1.9"),
+        (REFUND, {"probabilities": {"deny": 0.1}}, "add up to 0.1"),
+        (Question(kind="field"), {"predicted": ["a"], "confidence": 0.99}, "one word or number"),
+    ],
+)
+def test_one_item_is_refused_where_a_table_would_be(question, item, message):
+    with pytest.raises(truing.InputError, match=message):
+        Policy(question=question, rule=Threshold(0.5)).decide(**item)
+
+
+def test_a_data_frames_gaps_and_floats_mean_what_they_do_in_a_table():
+    stop = Stop(tolerance=Tolerance.parse(["5%", "branch:3=1%"]), values=("3",))
+    policy = Policy(question=TEAM, rule=Threshold(0.5), stopped=stop)
+    routes = [
+        policy.decide(predicted=answer, confidence=sure, cohorts={"branch": branch}).route
+        for answer, sure, branch in [
+            ("a", 0.9, 4.0),
+            ("a", 0.9, 3.0),
+            ("a", 0.9, np.nan),
+            (pd.NA, 0.9, 4),
+            ("a", pd.NA, 4),
+        ]
+    ]
+    assert routes == ["automate", "manual", "manual", "manual", "manual"]

@@ -22,6 +22,7 @@ from truing.inputs.layout import UNSTATED
 from truing.inputs.meaning import Meaning
 from truing.inputs.sampling import read_states, read_weights
 from truing.inputs.scored import Scored
+from truing.policy.item import sum_slack
 from truing.policy.scores import Coded, complement
 from truing.policy.values import find_label
 from truing.stats.arrays import ROUNDING, Bools, Floats, Ints
@@ -169,8 +170,7 @@ def _probabilities(
     totals = vector.sum(axis=1, dtype=np.float64)
     if np.fmax.reduce(totals, initial=0) > 50 and (meaning.per_cent or layout.score):
         vector, totals = vector / 100, totals / 100
-    # Each of many probabilities may have been rounded to two decimals.
-    slack = min(0.02 + 0.005 * len(order), 0.25)
+    slack = sum_slack(len(order))
     wrong = answered & ~((np.abs(totals - 1) <= slack) & (vector.min(axis=1) >= -ROUNDING))
     if wrong.any():
         at = int(wrong.argmax())

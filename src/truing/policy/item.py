@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from truing.errors import InputError, did_you_mean
 from truing.policy.question import Question
 from truing.policy.rules import Items
 from truing.policy.scores import complement
-from truing.policy.values import find_label
+from truing.policy.values import find_label, without_zero_decimal
 from truing.stats.arrays import ROUNDING, Floats, as_probabilities
 
 Vector = Mapping[Any, float] | Sequence[float]
@@ -26,7 +27,8 @@ def read_item(
 ) -> tuple[Items, str] | None:
     """Give what a rule needs, and the raw answer in the question's words; None for a refusal."""
     labels, vector = question.labels, None
-    text = "" if predicted is None or predicted != predicted else str(predicted).strip()
+    predicted = one_value(predicted, "predicted")
+    text = "" if predicted is None else str(predicted).strip()
     code = find_label(question, text) if text else -1
     code = len(labels) if code is None else code
     sure = _probability(confidence, "confidence")
@@ -55,8 +57,40 @@ def read_item(
     return items, labels[code] if code < len(labels) else text
 
 
+def is_missing(value: Any) -> bool:
+    """Say whether a value is None, NaN, or what pandas puts in a gap."""
+    if value is None or isinstance(value, float | np.floating):
+        return value is None or math.isnan(value)
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
+def one_value(value: Any, what: str) -> Any:
+    """Give a value back, or None if it is missing. A collection must not pass for its text."""
+    if value is None or type(value) is str:
+        return value
+    if isinstance(value, Enum):
+        return value.value
+    if hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", 1):
+        raise InputError(f"{what} must be one word or number, not {type(value).__name__}.")
+    return None if is_missing(value) else value
+
+
+def cohort_text(value: object) -> str:
+    """Give a cohort's value as a table would hold it. Empty means that there is none."""
+    if (value := one_value(value, "A cohort's value")) is None:
+        return ""
+    # A data frame makes floats of whole numbers that have a gap among them.
+    whole = isinstance(value, float | np.floating)
+    return without_zero_decimal(str(value)) if whole else str(value).strip()
+
+
+def sum_slack(labels: int) -> float:
+    """Give how far from 1 a vector may add up, if each entry was rounded to two decimals."""
+    return min(0.02 + 0.005 * labels, 0.25)
+
+
 def _number(value: Any, name: str) -> float:
-    if value is None:
+    if value is None or (type(value) is not float and is_missing(value)):
         return math.nan
     try:
         # A float32 0.95 means 0.95, as it does in a file, and not 0.949999988.
@@ -110,4 +144,8 @@ def _vector(stated: Vector, question: Question) -> Floats:
     if len(values) != len(labels):
         raise InputError(f"probabilities has {len(values)} values for {len(labels)} labels.")
     vector = as_probabilities(values, "probabilities")
+    # A choice may list only its likeliest labels, which overstates no confidence.
+    excess = sum(values) - 1
+    if (abs(excess) if question.kind == "yes_no" else excess) > sum_slack(len(labels)):
+        raise InputError(f"probabilities add up to {sum(values):g}, but must add up to 1.")
     return np.full(len(labels), math.nan) if np.isnan(vector).any() else vector

@@ -15,7 +15,7 @@ import numpy as np
 from truing.errors import InputError, LimitError
 from truing.files import PathLike, write_text
 from truing.policy.certificate import Certificate, Stop, Tolerance
-from truing.policy.item import read_item
+from truing.policy.item import cohort_text, read_item
 from truing.policy.question import Forecaster, Question, Record, label_key
 from truing.policy.rules import Choice, CostMatrix, Items, PricedRule, Rule, TopK, where
 from truing.policy.scores import Coded, Scores
@@ -316,6 +316,6 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
 
 def _cohort_value(cohorts: Mapping[str, object] | None, name: str) -> str | None:
     for stated, value in (cohorts or {}).items():
-        if value is not None and (stated == name or label_key(stated) == label_key(name)):
-            return str(value).strip()
+        if stated == name or label_key(str(stated)) == label_key(name):
+            return cohort_text(value)
     return None
