@@ -19,20 +19,20 @@ lint: .venv/.lint
 benchmarks: .venv/.benchmarks
 	$(BIN)/python -m benchmarks speed
 
-# Pins the newest versions that work together, for the three targets above and for CI.
-constraints: $(BIN)/uv
+# Pins the newest versions that work together on every supported Python.
+constraints: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras \
 		--no-header --no-annotate pyproject.toml -o constraints.txt
 
-$(BIN)/uv:
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet uv
 
 extras.run :=
 extras.test := [test]
 extras.lint := [test,lint]
 extras.benchmarks := [benchmarks]
 
-.venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.$(extras.$*)'
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e '.$(extras.$*)'
 	@touch $@

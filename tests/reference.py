@@ -18,8 +18,8 @@ def sections(command, name, parent=None):
 
 
 def text():
-    opening = "# Commands\n\nThis page is the commands' own `--help`. `python -m tests.reference` rewrites it.\n"
-    return "\n".join([opening, *sections(main, "truing")])
+    about = "This page is the commands' own `--help`. `python -m tests.reference` rewrites it.\n"
+    return "\n".join(["# Commands\n", about, *sections(main, "truing")])
 
 
 if __name__ == "__main__":
