@@ -72,6 +72,9 @@ class Feed(msgspec.Struct, Result, frozen=True, kw_only=True):
 
 
 _PAGE = 25_000
+_DRAW = """INSERT INTO audits (decision_id, question, time, state, stale)
+    SELECT id, question, time, 'pending', TRUE FROM decisions
+    WHERE id BETWEEN :first AND :last AND audited"""
 _SELECT = """
 SELECT d.*, f.model, r.answer AS resolved, r.source FROM decisions d
 JOIN forecasters f ON f.id = d.forecaster_id
@@ -100,15 +103,8 @@ def append(
     """
     tx.insert("decisions", names, rows)
     first, last = rows[0][0], rows[-1][0]
-    if audited:
-        tx.execute(
-            """INSERT INTO audits (decision_id, question, time, state, stale)
-            SELECT id, question, time, 'pending', TRUE FROM decisions
-            WHERE id BETWEEN ? AND ? AND audited""",
-            (first, last),
-        )
-    if queued:
-        tasks.open_tasks(tx, first, last)
+    following = (_DRAW,) * audited + tasks.OPENING * queued
+    tx.together(following, {"first": first, "last": last})
     if (first - 1) // summaries.INTERVAL < last // summaries.INTERVAL:
         summaries.summarise(tx, facets)
 

@@ -14,7 +14,7 @@ STILL_OPEN = "state || '' = 'open'"
 open tasks, whenever its statistics date from a time when the queue was short."""
 
 _COLUMNS = "decision_id, item, question, purpose, blind, state, time, rank"
-_NEEDED = "FROM decisions WHERE id BETWEEN ? AND ? AND (audited OR route <> 'automate')"
+_NEEDED = "FROM decisions WHERE id BETWEEN :first AND :last AND (audited OR route <> 'automate')"
 _PURPOSE = "CASE WHEN audited THEN 'audit' ELSE 'review' END"
 _ADDING = (
     "ON CONFLICT (question, purpose) DO UPDATE SET waiting = queue_sizes.waiting + excluded.waiting"
@@ -34,15 +34,11 @@ _OVERDUE = """SELECT t.decision_id FROM tasks t
         AND (SELECT d.time < ? AND d.route <> 'automate' FROM decisions d WHERE id = t.decision_id)
         AND (SELECT 1 FROM resolutions r WHERE r.decision_id = t.decision_id LIMIT 1) IS NULL
     ORDER BY t.rank, t.id LIMIT ?"""
+OPENING = _OPEN, _COUNT
+"""They queue what the new decisions with ids from ``:first`` to ``:last`` need from people.
 
-
-def open_tasks(tx: Transaction, first: int, last: int) -> None:
-    """Queue what the new decisions with ids from `first` to `last` need from people.
-
-    One that is both audited and below the threshold gets only the audit, which answers both.
-    """
-    if tx.execute(_OPEN, (first, last)).rowcount:
-        tx.execute(_COUNT, (first, last))
+One that is both audited and below the threshold gets only the audit, which answers both.
+"""
 
 
 def open_task(tx: Transaction, decision: Any, purpose: Purpose, time: int) -> bool:

@@ -114,6 +114,11 @@ class Transaction:
         if rows:
             self.driver.insert(self.connection, table, tuple(names), rows)
 
+    def together(self, statements: tuple[str, ...], parameters: Mapping[str, Any]) -> None:
+        """Run inserts in one round trip. None may read what another writes."""
+        if statements:
+            self.driver.together(self.connection, statements, parameters)
+
     def list(self, values: Iterable[int | str]) -> Any:
         """Make the parameter for ``IN [?]``, of any length."""
         return self.driver.as_list([*values])

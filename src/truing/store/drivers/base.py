@@ -83,6 +83,10 @@ class Driver(ABC):
         """Insert rows in bulk."""
 
     @abstractmethod
+    def together(self, connection: Any, statements: tuple[str, ...], parameters: Any) -> None:
+        """Run inserts that share their named parameters, none of which reads another's rows."""
+
+    @abstractmethod
     def tables(self, connection: Any) -> set[str]:
         """Name the tables that exist."""
 

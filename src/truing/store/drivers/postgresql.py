@@ -90,6 +90,10 @@ class PostgreSQL(Driver):
             for row in rows:
                 copy.write_row(row)
 
+    def together(self, connection: Any, statements: tuple[str, ...], parameters: Any) -> None:
+        parts = ", ".join(f"part_{at} AS ({each})" for at, each in enumerate(statements))
+        connection.execute(self.prepare(f"WITH {parts} SELECT"), parameters)
+
     def tables(self, connection: Any) -> set[str]:
         found = connection.execute(
             "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"

@@ -83,6 +83,10 @@ class SQLite(Driver):
             part = rows[start : start + size]
             connection.execute(insert_sql(table, names, len(part)), [*chain.from_iterable(part)])
 
+    def together(self, connection: Any, statements: tuple[str, ...], parameters: Any) -> None:
+        for statement in statements:
+            connection.execute(self.prepare(statement), parameters)
+
     def tables(self, connection: Any) -> set[str]:
         return {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
 
