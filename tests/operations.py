@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from truing.analysis import examples
-from truing.ledger.simulation import Simulator
-from truing.ledger.simulation_people import Team
-from truing.ledger.simulation_traffic import Incident, Stream
+from truing.ledger.simulation.people import Team
+from truing.ledger.simulation.simulator import Simulator
+from truing.ledger.simulation.traffic import Incident, Stream
 
 
 def operation(location=":memory:", *, incidents=(), per_day=150):

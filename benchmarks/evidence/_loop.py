@@ -15,9 +15,9 @@ from scipy.stats import binom
 from benchmarks.evidence._loop_rules import Year
 from benchmarks.harness import DATA, Row
 from benchmarks.populations import HELD_OUT, TUNING, real
-from truing.ledger.simulation import START, Simulator
-from truing.ledger.simulation_people import Team
-from truing.ledger.simulation_traffic import Stream
+from truing.ledger.simulation.people import Team
+from truing.ledger.simulation.simulator import START, Simulator
+from truing.ledger.simulation.traffic import Stream
 from truing.stats.intervals import proportion
 
 CIFAR = {"CIFAR-10, ResNet": "resnet-110", "CIFAR-10, DenseNet": "densenet-bc-L190-k40"}

@@ -10,7 +10,7 @@ import numpy as np
 
 from truing.loop.draws import NEVER, PATIENCE, Draws
 from truing.loop.effort import RAISE
-from truing.loop.period import MARGIN, SHADOW_DAYS, Period, surest_start
+from truing.loop.period import MARGIN, Period, surest_start
 from truing.loop.state import Watch
 from truing.loop.track import Track
 from truing.stats.certify import certify
@@ -67,7 +67,7 @@ def year(population, max_error, per_day, team, seed, *, incident=None, frozen=No
         watch.period.size(max_error, AUDIT_RATE * per_day)
         rate = AUDIT_RATE * (RAISE if now < watch.track.warned_until else 1)
         if threshold is None or now < watch.catching_up_until:
-            pace = min(1, watch.period.unit / SHADOW_DAYS / per_day)
+            pace = watch.period.pace(per_day)
             rate = pace if threshold is None else max(pace, RAISE * AUDIT_RATE)
         confidence, right = population.draw(rng, rng.binomial(per_day, rate))
         if incident and 0 <= day - incident.start < incident.days:

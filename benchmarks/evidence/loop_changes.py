@@ -15,7 +15,7 @@ from benchmarks.evidence._loop import (
 )
 from benchmarks.harness import Row
 from benchmarks.populations import real
-from truing.ledger.simulation_traffic import ModelChange
+from truing.ledger.simulation.traffic import ModelChange
 
 
 def absences(runs):

@@ -20,7 +20,7 @@ from benchmarks.evidence._loop import (
 from benchmarks.evidence._loop_rules import year
 from benchmarks.harness import Row
 from benchmarks.populations import real
-from truing.ledger.simulation_traffic import Incident
+from truing.ledger.simulation.traffic import Incident
 
 INCIDENT_DAYS = 60
 

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.evidence._loop import SEEDS, both, people, rare, rate, simulator, team
 from benchmarks.evidence._loop_rules import year
 from benchmarks.populations import Population
-from truing.ledger.simulation_traffic import Incident
+from truing.ledger.simulation.traffic import Incident
 
 
 def at_tolerance(runs, many):

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from truing.ledger.ledger import open as open
     from truing.ledger.requests import DecisionRequest as DecisionRequest
     from truing.ledger.requests import Outcome as Outcome
-    from truing.ledger.simulation_scenarios import simulate as simulate
-    from truing.ledger.workload import plan_workload as plan_workload
+    from truing.ledger.simulation.scenarios import simulate as simulate
+    from truing.ledger.workload.plan import plan_workload as plan_workload
     from truing.policy.policy import Policy as Policy
     from truing.stats.adaptive import certify_adaptively as certify_adaptively
     from truing.stats.agreement import kappa as kappa
@@ -63,8 +63,8 @@ _EXPORTS = {
     "TruingError",
     "ledger.ledger": "Ledger open",
     "ledger.requests": "DecisionRequest Outcome",
-    "ledger.simulation_scenarios": "simulate",
-    "ledger.workload": "plan_workload",
+    "ledger.simulation.scenarios": "simulate",
+    "ledger.workload.plan": "plan_workload",
     "policy.policy": "Policy",
     "stats.adaptive": "certify_adaptively",
     "stats.agreement": "kappa",

@@ -35,7 +35,8 @@ def test_a_breach_fails_the_check_and_its_items_can_be_listed_and_sent_back(offi
     unseen = office.decide(300, error=0.6).filter(route="automate", audited=False)["id"]
     office.review()
     assert "has stopped" in cli("check", status=1).output
-    assert [each["kind"] for each in json.loads(cli("alarms", "--json").output)] == ["breach"]
+    [alarm] = json.loads(cli("alarms", "--json").output)["alarms"]
+    assert alarm["kind"] == "breach"
     assert "Examples" in cli("alarms", 1).output
     cli("alarms", "--send-back", status=2)
     cli("alarms", 1, "--items", "truing.db", status=2)

@@ -34,6 +34,9 @@ def test_the_loop_notices_each_event_and_only_after_it_began(demo):
     assert history.BAD_SOURCE <= day["error_class"] <= day["breach"]
     assert "phone app" in first["error_class"].message
     assert [alarm.question for alarm in demo.alarms if alarm.kind == "breach"] == ["invoice_total"]
+    kinds = [alarm.kind for alarm in demo.alarms]
+    assert kinds.count("rubber_stamping") == 1
+    assert "phone app" in first["breach"].message
     assert day["rubber_stamping"] >= history.STAMPING
     assert {alarm.person for alarm in demo.alarms} == {None, "simulated-4"}
 

@@ -8,10 +8,10 @@ import pytest
 import truing
 from benchmarks.evidence import loop as evidence
 from truing.analysis.examples import messages, receipts, refunds
-from truing.ledger.simulation import Simulator
-from truing.ledger.simulation_people import Person, Team
-from truing.ledger.simulation_scenarios import simulate
-from truing.ledger.simulation_traffic import Case, Incident, Stream
+from truing.ledger.simulation.people import Person, Team
+from truing.ledger.simulation.scenarios import simulate
+from truing.ledger.simulation.simulator import Simulator
+from truing.ledger.simulation.traffic import Case, Incident, Stream
 from truing.review.task import Task
 
 FIELD = {"kind": "field", "field_type": "money", "model": "simulated", "threshold": 0.9}

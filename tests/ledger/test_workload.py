@@ -5,10 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from truing.ledger.simulation import Simulator
-from truing.ledger.simulation_people import Person, Team
-from truing.ledger.simulation_traffic import Incident, Stream
-from truing.ledger.workload import plan_workload
+from truing.ledger.simulation.people import Person, Team
+from truing.ledger.simulation.simulator import Simulator
+from truing.ledger.simulation.traffic import Incident, Stream
+from truing.ledger.workload.plan import plan_workload
 from truing.store.audit_plan import DAYS_A_MONTH
 
 TOML = """

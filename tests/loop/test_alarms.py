@@ -1,11 +1,18 @@
+import json
+from types import SimpleNamespace
+
 import polars as pl
 import pytest
+from click.testing import CliRunner
 
+import truing
 from tests.loop.office import OWNER, kinds
 from truing.analysis.examples import messages
-from truing.ledger.simulation import Simulator
-from truing.ledger.simulation_people import Person, Team
-from truing.ledger.simulation_traffic import Stream
+from truing.cli.app import main
+from truing.ledger.simulation.people import Person, Team
+from truing.ledger.simulation.simulator import Simulator
+from truing.ledger.simulation.traffic import Stream
+from truing.loop import people
 from truing.result import to_json
 
 FROZEN = 'model = "m-1"\nthreshold = 0.7\naudit_rate = "5%"'
@@ -69,6 +76,18 @@ def test_a_queue_over_capacity_is_an_alarm_until_it_is_worked_off(office):
     assert len(office.events("alarm_closed")) == 1
 
 
+@pytest.mark.parametrize(("days", "new"), [(2, False), (8, True)])
+def test_a_cause_that_soon_returns_reopens_its_alarm(office, days, new):
+    office = office(FROZEN, "[questions.q.review]\ncapacity_per_day = 50")
+    [first] = office.day(200).alarms
+    office.review(purposes=None)
+    office.check()
+    office.clock.advance(days=days)
+    [second] = office.day(200).alarms
+    assert (second.new, second.id != first.id, second.closed) == (new, new, None)
+    assert len(office.events("alarm")) == 2
+
+
 @pytest.mark.parametrize(("slips", "expected"), [(0.02, []), (0.35, ["low_agreement"])])
 def test_reviewers_who_disagree_raise_an_alarm(office, slips, expected):
     office = office("", '[review]\nsecond_review_rate = "100%"')
@@ -88,6 +107,9 @@ def test_a_rising_error_class_goes_to_its_owner_and_its_fix_is_recorded(office):
     assert (alarm.kind, alarm.owner, len(alarm.examples)) == ("error_class", "intake", 5)
     assert "came from 'fax'" in alarm.message
     assert f"truing alarms {alarm.id} --fixed" in alarm.action
+    for _ in range(3):  # the fax's errors become the baseline
+        office.clock.advance(days=13)
+        assert [each.id for each in office.day(200, source="fax").alarms] == [alarm.id]
 
     office.ledger.record_fix(alarm.id, by="intake", fix="Scan faxes at 300 dpi.")
 
@@ -96,12 +118,37 @@ def test_a_rising_error_class_goes_to_its_owner_and_its_fix_is_recorded(office):
     assert (fix.reason, fix.detail["error_class"]) == ("Scan faxes at 300 dpi.", "poor source")
 
 
+def test_a_rubber_stamper_whose_flag_wavers_has_one_alarm(ledger, clock, monkeypatch):
+    def flagged(*questions):
+        found = SimpleNamespace(reviewer="r1", questions=questions, usual_changes=None)
+        found.recent_changes = found.recent_catches = None
+        monkeypatch.setattr(people, "rubber_stampers", lambda tx: [found] * bool(questions))
+        clock.advance(days=2)
+        return [(each.id, each.question) for each in ledger.check().alarms]
+
+    assert flagged("urgent") == flagged("intent", "urgent") == [(1, "urgent")]
+    assert flagged() == []
+    assert flagged("intent") == [(1, "urgent")]
+
+
+def test_alarms_are_json_on_any_console(tmp_path):
+    with truing.open(path := str(tmp_path / "truing.db")) as ledger:
+        ledger.configure({"questions": {"q": {"kind": "yes_no"}}})
+        for model in ("m-1", "模型"):
+            ledger.decide("q", item=model, model=model, probability=0.9)
+        now = ledger.check().time
+    month = ["evidence", "--month", f"{now:%Y-%m}", "-o", str(tmp_path / "pack")]
+    for command in (["alarms"], ["check"], ["status"], month):
+        result = CliRunner(charset="cp1252").invoke(main, [*command, "--json", "--ledger", path])
+        assert "模型" in str(json.loads(result.stdout_bytes))
+
+
 def test_a_rubber_stamper_is_named_to_owners_and_nowhere_else():
     labels = ["billing", "delivery", "fraud", "returns", "sales"]
     question = {"kind": "choice", "labels": labels, "model": "simulated", "threshold": 0.995}
     settings = {"questions": {"q": question | {"audit_rate": "20%", "suggest_at": 0}}}
-    people = [Person(name="simulated-steady"), Person(name="simulated-tired", stamps_from=6)]
-    team = Team(reviewers=people, adjudicators=[Person(name="simulated-judge", slips=0)])
+    reviewers = [Person(name="simulated-steady"), Person(name="simulated-tired", stamps_from=6)]
+    team = Team(reviewers=reviewers, adjudicators=[Person(name="simulated-judge", slips=0)])
     stream = Stream(questions={"q": messages(2_000)}, per_day=200, content=["text"])
     with Simulator(settings, [stream], team) as simulator:
         while not (alarms := (check := simulator.run_day()).alarms) and simulator.day < 20:

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 import truing
-from tests.loop.office import OWNER, WATCHED
+from tests.loop.office import OWNER, WATCHED, kinds
 from truing.loop import check as checking
 from truing.loop.audits import Audits
 
@@ -66,6 +66,25 @@ def test_a_fault_in_one_question_is_raised_after_the_others_have_had_their_turn(
     with pytest.raises(ZeroDivisionError):
         ledger.check()
     assert seen == ["intent", "urgent", "total"]
+
+
+@pytest.mark.parametrize("part", ["refit", "watch_reviewers", "deliver", "tidy"])
+def test_a_fault_elsewhere_in_the_check_does_not_keep_a_breach_from_being_stopped(
+    office, monkeypatch, part
+):
+    office = office(WATCHED)
+    office.day()
+    office.decide(300, error=0.6)
+    office.review()
+    with monkeypatch.context() as patch:
+        patch.setattr(type(office.ledger) if part == "tidy" else checking, part, lambda *_: 1 / 0)
+        for _ in range(2):
+            with pytest.raises(ZeroDivisionError):
+                office.check(1)
+            assert office.automates() == 0
+    assert "breach" in kinds(office.check().alarms)
+    assert len(office.events("stop")) == 1
+    assert office.ledger.verify().chain.unsealed == 0
 
 
 def test_a_routine_check_reads_only_the_days_with_new_labels(office, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 import truing
 from tests.loop.office import OWNER, WATCHED
 from truing.analysis.examples import messages
-from truing.ledger.simulation_scenarios import simulate
+from truing.ledger.simulation.scenarios import simulate
 
 
 class Receiver(BaseHTTPRequestHandler):

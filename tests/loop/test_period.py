@@ -4,7 +4,7 @@ from scipy.stats import binom
 
 from benchmarks.evidence._loop_rules import year
 from benchmarks.populations import Population, worst_cases
-from truing.ledger.simulation_people import Team
+from truing.ledger.simulation.people import Team
 from truing.loop.draws import Draws, drawing_order
 from truing.loop.period import RISK, Period
 from truing.loop.track import Track

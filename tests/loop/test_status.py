@@ -65,7 +65,8 @@ def test_unanswered_and_disputed_audits_never_flatter(asked):
     assert (status.automated_error.count, status.disputed, status.error_if_upheld) == (0, 20, 0.1)
     assert status.automated_error.upper > 0.1
     assert status.verdict == "consistent"
-    assert "10.0% if disputes are upheld" in said(status)
+    assert "if they are upheld, the estimate is 10.0%" in said(status)
+    assert "10.0% if disputes are upheld" in said(ledger.status())
     assert "may be above tolerance" in said(ledger.status())
 
 
@@ -78,7 +79,7 @@ def test_todays_unanswered_audits_do_not_hide_what_earlier_days_show(asked, cloc
     status = ledger.status("q")
     assert status.answered_error.upper < 0.05 < 0.16 < status.automated_error.upper
     assert f"{status.answered_to}" == "2027-01-04"
-    assert "0% to 3.7% up to 04 Jan" in said(ledger.status())
+    assert "(0% to 3.7%) up to 04 Jan" in said(ledger.status())
 
 
 def test_audits_are_weighted_and_selective_outcomes_count_for_nothing(asked):
@@ -92,6 +93,8 @@ def test_audits_are_weighted_and_selective_outcomes_count_for_nothing(asked):
     assert status.automated_error.lower < 0.1 < status.automated_error.upper < 0.15
     [fax, web] = status.detail.cohorts[0].slices
     assert (fax.automated_error.estimate, web.automated_error.estimate) == (1, 0)
+    assert said(ledger.status()).count("before weighting") == 1
+    assert "Automated 100% 2,000 of 2,000" in said(status)
 
 
 def test_the_interval_covers_the_truth_under_unequal_audit_rates(asked, clock):

@@ -3,6 +3,7 @@ import pytest
 import truing
 from tests.loop.office import OWNER, WATCHED, kinds
 from tests.loop.test_proposals import cautious
+from truing.review import AMBIGUOUS
 
 
 def test_a_breach_stops_automation_until_fresh_labels_certify_again(office, location):
@@ -79,6 +80,37 @@ def test_editing_the_tolerance_does_not_lift_a_stop(office):
         assert office.automates(region="north") == 0
     office.check()
     assert office.automates(region="north") == 0
+
+
+def test_a_stop_outlasts_a_tolerance_by_a_cohort_that_no_item_has_had_yet(office):
+    office = office(WATCHED)
+    office.until("breach", error=0.6, size=300)
+    office.configure(WATCHED.replace('"10%"', '{ "region:*" = "10%" }'), **OWNER)
+    for _ in range(2):
+        office.check()
+        assert office.automates(region="north") == 0
+
+
+def test_a_stop_outlasts_months_without_traffic_and_retired_labels(office):
+    office = office('max_error = "10%"\naudit_rate = "20%"\ninterim = { threshold = 0.7 }')
+    office.until("breach", error=0.6, size=300)
+    office.check(70)
+    office.ledger.changed("q", retire_labels=True, **OWNER)
+    for _ in range(2):
+        assert office.automates() == 0
+        office.check()
+
+
+@pytest.mark.parametrize(("error", "named"), [(0.005, True), (0.8, False)])
+def test_a_breach_names_a_cohort_only_if_it_has_more_than_its_share_of_errors(office, error, named):
+    office = office(WATCHED)
+    office.decide(300, source="web", region="north", error=error)
+    office.decide(600, source="fax", region="north", error=0.8)
+    office.review()
+    [breach] = office.check().alarms
+    assert ("with source 'fax'" in breach.message, "north" in breach.message) == (named, False)
+    if named:
+        assert breach.evidence["cohort"]["errors"] == breach.evidence["errors"]
 
 
 @pytest.mark.parametrize(("capacity", "rate"), [("", 0.6), ("capacity_per_day = 35", 0.35)])
@@ -193,3 +225,24 @@ def test_each_month_gets_one_recheck_with_its_own_audits(office):
         truing.error_rate([1] * wrong + [0] * (len(january) - wrong)).bound
     )
     assert second["verdict"] == "consistent"
+
+
+def test_a_recheck_gives_the_packs_figure_with_ambiguous_rulings_and_unequal_rates(
+    office, tmp_path
+):
+    scopes = '{ "region:north" = "40%", "region:south" = "40%", "region:west" = "40%" }'
+    more = 'audit_multipliers = { "source:fax" = 3 }\n[review]\nteam_of_one = false'
+    office = office(WATCHED.replace('"10%"', scopes), more)
+    office.hire()
+    for region, source in (("north", "fax"), ("north", "web"), ("south", "web")):
+        office.decide(200, region=region, source=source, error=0.1)
+    office.review()
+    for task in office.ledger.next_adjudications(adjudicator="a1", limit=4):
+        office.ledger.submit(task.id, reviewer="a1", answer=AMBIGUOUS)
+    office.adjudicate()
+    office.check(28)
+    status = office.ledger.evidence("2027-01", tmp_path / "pack").questions[0].status
+    assert status.automated_error.unresolved
+    assert {e.detail["scope"]: e.detail["error"] for e in office.events("recheck")} == {
+        scope.name: scope.error.to_dict() for scope in status.scopes
+    }

@@ -9,7 +9,6 @@ import click
 from truing.cli.ledger_options import by_option, pass_ledger, reason_option, say
 from truing.cli.options import json_option, keep_apart, show
 from truing.cli.reading import progress_bar
-from truing.result import to_json
 
 if TYPE_CHECKING:
     from truing.ledger.ledger import Ledger
@@ -56,13 +55,10 @@ def alarms(
         _act(ledger, alarm_id, items, send_back, fixed, by, as_json)
     elif alarm_id is not None:
         show(ledger.alarm(alarm_id), as_json=as_json)
-    elif as_json:
-        click.echo(to_json(ledger.alarms()))
     else:
-        from truing import reports
-        from truing.loop.presenting import present_alarms
+        from truing.loop.results import OpenAlarms
 
-        reports.echo(present_alarms(ledger.alarms()))
+        show(OpenAlarms(alarms=tuple(ledger.alarms())), as_json=as_json)
 
 
 def _act(

@@ -12,11 +12,11 @@ from truing.errors import InputError
 from truing.rates import parse_rate
 
 if TYPE_CHECKING:
-    from truing.ledger.simulation_traffic import Incident
+    from truing.ledger.simulation.traffic import Incident
 
 
 def _incident(text: str) -> Incident:
-    from truing.ledger.simulation_traffic import Incident
+    from truing.ledger.simulation.traffic import Incident
 
     parts = [part.strip() for part in text.split(":")]
     if len(parts) != 3 or not all(part.isdecimal() and 0 < len(part) < 7 for part in parts[:2]):
@@ -73,7 +73,7 @@ def simulate(
     Rows of the labelled FILE are drawn at random and run through a real ledger, which is then
     thrown away. Give your --settings, or just a --max-error. No notification is sent.
     """
-    from truing.ledger.simulation_scenarios import simulate
+    from truing.ledger.simulation.scenarios import simulate
 
     keep_apart(file, options["settings"], html)
     incidents = [*map(_incident, incident)]

@@ -68,5 +68,8 @@ def evidence(ledger: Ledger, month: str, output: str | None, as_json: bool) -> N
     folder = output or f"evidence-{month.strip()}"
     with progress_bar("Gathering"):
         pack = ledger.evidence(month, folder)
-    wrote = f"Wrote {Path(folder, 'evidence.html')} and its data.\nCheckpoint: {pack.checkpoint}"
-    click.echo(pack.to_json() if as_json else wrote)
+    if as_json:
+        options.show(pack, as_json=True)
+    else:
+        page = Path(folder, "evidence.html")
+        click.echo(f"Wrote {page} and its data.\nCheckpoint: {pack.checkpoint}")

@@ -29,7 +29,11 @@ class Checking(Upkeep):
         """
         from truing.loop.check import check
 
-        self.tidy()
+        try:
+            self.tidy()
+        except Exception:  # no fault in the upkeep may keep a breach from being stopped
+            check(self.database, self._now(), progress)
+            raise
         return check(self.database, self._now(), progress)
 
     def approve(self, proposal_id: int, *, by: str, reason: str) -> Proposal:

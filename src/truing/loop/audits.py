@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import Any, Literal
@@ -58,14 +59,14 @@ class Audits:
         self._columns = dict(zip(_COLUMNS, columns, strict=False))
         ids, time = (np.array(self._columns[name], dtype=np.int64) for name in ("id", "time"))
         self._order = order = drawing_order(ids, time)
-        self._state = state = self.texts("state")
-        self.inclusion = self.numbers("inclusion")
+        state = self.texts("state")
+        self.ambiguous: Bools = state == "ambiguous"
         self.draws = Draws(
             id=ids[order],
             time=time[order],
             opened=state != "pending",
-            resolved=(state == "settled") | (state == "ambiguous"),
-            weight=self.numbers("base_rate") / self.inclusion,
+            resolved=(state == "settled") | self.ambiguous,
+            weight=self.numbers("base_rate") / self.numbers("inclusion"),
         )
 
     @classmethod
@@ -104,7 +105,7 @@ class Audits:
     @cached_property
     def wrong(self) -> Bools:
         """Where the deciding policy's answer is known to be wrong, or no answer was ruled right."""
-        return np.asarray((self.numbers("wrong") == 1) | (self._state == "ambiguous"))
+        return np.asarray((self.numbers("wrong") == 1) | self.ambiguous)
 
     def places(self, tolerance: Tolerance) -> Ints:
         """Give each audit's position among a tolerance's scopes."""
@@ -113,6 +114,11 @@ class Audits:
         cohort = tolerance.cohort
         column = self._cohort(cohort) if cohort else _coded(self.texts("predicted"), {})
         return np.array([*map(tolerance.place, column.names), -1])[column.codes]
+
+    def by_cohort(self, rows: Bools) -> Counter[tuple[str, str]]:
+        """Count some of the audits by each cohort's name and value."""
+        stored = filter(None, self.texts("cohorts")[rows])
+        return Counter(pair for each in stored for pair in msgspec.json.decode(each).items())
 
     def _cohort(self, name: str) -> Coded:
         stored = _coded(self.texts("cohorts"), {})
@@ -131,7 +137,7 @@ class Audits:
         self, rows: Bools | Ints, cohorts: Iterable[str] = (), *, vectors: bool = False
     ) -> Scored:
         """Give some of the audits as a labelled table. Those not resolved are pending."""
-        question, state = self.question, self._state[rows]
+        question = self.question
         answers, labels = self.texts("predicted")[rows], self.texts("label")[rows]
         names = {label: at for at, label in enumerate(question.labels)}
         predicted, expected = _coded(answers, names), _coded(labels, names)
@@ -151,7 +157,7 @@ class Audits:
             expected=expected,
             correct=correct,
             pending=~self.draws.resolved[rows],
-            ambiguous=state == "ambiguous",
+            ambiguous=self.ambiguous[rows],
             weights=None if (weights == weights[:1]).all() else weights,
         )
 

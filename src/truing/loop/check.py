@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from truing.errors import StorageError
@@ -21,10 +21,10 @@ from truing.loop.recheck import recheck
 from truing.loop.refits import refit
 from truing.loop.results import Action, Check
 from truing.loop.signals import watch_traffic
-from truing.loop.subject import subjects
+from truing.loop.subject import Subject, subjects
 from truing.loop.turn import Turn
 from truing.loop.watching import enforce_stops, stop_if_unaudited, watch
-from truing.review.queue import queue_status, sweep
+from truing.review.queue import QueueStatus, queue_status, sweep
 from truing.store.database import Database
 from truing.store.steering import steering
 from truing.store.summaries import summarise
@@ -48,15 +48,13 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
             names, news = steering(tx).names(tx), News(tx)
             last_alarm = tx.value("SELECT max(id) FROM alarms") or 0
         for done, name in enumerate(names):
-            try:
-                actions += take_turn(database, name, now, lambda turn: examine(turn, news)).actions
-            except StorageError:
-                raise
-            except Exception as error:  # the other questions must still be watched
-                failures.append(error)
+            with _noting(failures, f"It happened in the check of {name}."):
+                actions += _examine_or_guard(database, name, now, news)
             if progress:
                 progress(done + 1, len(names))
-        delivered, undelivered = deliver(database, now)
+        delivered = undelivered = 0
+        with _noting(failures, "It happened in sending notifications."):
+            delivered, undelivered = deliver(database, now)
         with database.read() as tx:
             seal = chain.next_seal(tx, now)
     except BaseException:
@@ -69,6 +67,29 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
     with database.read() as tx:
         outcome = _outcome(tx, now, last_alarm)
     return replace(outcome, actions=tuple(actions), delivered=delivered, undelivered=undelivered)
+
+
+@contextmanager
+def _noting(failures: list[Exception], note: str) -> Iterator[None]:
+    """Put a fault aside until the rest of the check is done, unless the database itself failed."""
+    try:
+        yield
+    except StorageError:
+        raise
+    except Exception as error:
+        error.add_note(note)
+        failures.append(error)
+
+
+def _examine_or_guard(database: Database, question: str, now: int, news: News) -> list[Action]:
+    """Give a question its turn. Should that fail, a breach in it must be stopped all the same."""
+    try:
+        return take_turn(database, question, now, lambda turn: examine(turn, news)).actions
+    except StorageError:
+        raise
+    except Exception:
+        take_turn(database, question, now, lambda turn: _guard(turn, news))
+        raise
 
 
 def _begin(tx: Transaction, runner: str, now: int) -> bool:
@@ -123,16 +144,9 @@ def take_turn(database: Database, question: str, now: int, work: Callable[[Turn]
 
 def examine(turn: Turn, news: News) -> None:
     """Apply all of the loop's rules to one question."""
-    changes, queue = news.take_in(turn), queue_status(turn.tx, turn.name)
-    unanswered = turn.tx.value(
-        "SELECT min(time) FROM audits WHERE question = ? AND time > ?",
-        (turn.name, turn.watchlist.heard),
-    )
-    forecasters = list(subjects(turn))
-    for subject in forecasters:
-        changed = min(changes.get(None, NEVER), changes.get(subject.id, NEVER))
-        watch(subject, changed)
-        stop_if_unaudited(subject, unanswered, waiting_since(queue.adjudication))
+    queue = queue_status(turn.tx, turn.name)
+    watched = _watch_errors(turn, news, queue)
+    for subject, changed in watched.items():
         watch_prices(subject, changed)
         watch_traffic(subject)
         refit(subject)
@@ -141,7 +155,31 @@ def examine(turn: Turn, news: News) -> None:
             attempt(subject, scope, changed)
         enforce_stops(subject)
         set_effort(subject)
-    recheck(turn, forecasters)
+    recheck(turn, [*watched])
     watch_queue(turn, queue)
     watch_reviewers(turn)
     turn.watchlist.day = turn.today
+
+
+def _guard(turn: Turn, news: News) -> None:
+    """Apply only the rules that stop automation, and leave the news unread for the others."""
+    memory = turn.watchlist
+    read = memory.last_label, memory.last_score
+    turn.keep_alarms()
+    for subject in _watch_errors(turn, news, queue_status(turn.tx, turn.name)):
+        enforce_stops(subject)
+    memory.last_label, memory.last_score = read
+
+
+def _watch_errors(turn: Turn, news: News, queue: QueueStatus) -> dict[Subject, int]:
+    """Follow each forecaster's audits, and give when its oldest one with news was drawn."""
+    changes, watched = news.take_in(turn), {}
+    unanswered = turn.tx.value(
+        "SELECT min(time) FROM audits WHERE question = ? AND time > ?",
+        (turn.name, turn.watchlist.heard),
+    )
+    for subject in subjects(turn):
+        watched[subject] = min(changes.get(None, NEVER), changes.get(subject.id, NEVER))
+        watch(subject, watched[subject])
+        stop_if_unaudited(subject, unanswered, waiting_since(queue.adjudication))
+    return watched

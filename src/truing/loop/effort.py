@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from truing.loop.period import SHADOW_DAYS
 from truing.loop.subject import Scope, Subject
 from truing.loop.turn import Turn
 from truing.reports import words
@@ -47,15 +46,10 @@ def _need(subject: Subject, scope: Scope, doubts: list[str]) -> tuple[float, lis
     turn = subject.turn
     if not subject.automates(scope) and scope.watch.period.next_at is not None:
         # People answer these items anyway, so an audit takes none of their capacity.
-        return _rounded(_pace(scope)), ["shadow"]
+        return _rounded(scope.watch.period.pace(scope.volume)), ["shadow"]
     warned = turn.now < scope.watch.track.warned_until
     recovering = turn.now < scope.watch.catching_up_until
     return _raised(turn, scope, doubts + ["warning"] * warned + ["recovery"] * recovering)
-
-
-def _pace(scope: Scope) -> float:
-    """Give the rate that draws an attempt's worth of labels in `SHADOW_DAYS`."""
-    return scope.watch.period.unit / max(SHADOW_DAYS * scope.volume, scope.watch.period.unit)
 
 
 def _raised(turn: Turn, scope: Scope | None, causes: list[str]) -> tuple[float, list[str]]:
@@ -64,7 +58,8 @@ def _raised(turn: Turn, scope: Scope | None, causes: list[str]) -> tuple[float, 
         return 0.0, causes
     usual = turn.audit_rate
     hurried = scope and not {"changed", "recovery"}.isdisjoint(causes)
-    rate = min(1.0, max(RAISE * usual, _pace(scope) if scope and hurried else 0))
+    pace = scope.watch.period.pace(scope.volume) if scope and hurried else 0
+    rate = min(1.0, max(RAISE * usual, pace))
     items, automated = turn.traffic.usual()
     if (capacity := turn.settings.review.capacity_per_day) and automated:
         room = (capacity - (items - automated)) / automated

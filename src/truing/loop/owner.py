@@ -78,7 +78,7 @@ def decline(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -
 def _quiet_turn(tx: Transaction, question: str, now: int) -> Turn:
     """Begin a turn that leaves the alarms as they are."""
     turn = Turn(tx, question, now)
-    turn.alarms = dict(turn.open_alarms)
+    turn.keep_alarms()
     return turn
 
 
@@ -95,7 +95,8 @@ def changed(tx: Transaction, question: str, now: int, by: str, reason: str, reti
     in_use = {subject.id: subject for subject in subjects(turn)}
     if retire:
         memory.labels_from = now + 1
-        for forecaster_id in turn.state.controls.policies.keys() - in_use.keys() - {0}:
+        controls = turn.state.controls
+        for forecaster_id in {*controls.policies, *controls.stops} - {*in_use, 0}:
             forecast = memory.forecasts.setdefault(forecaster_id, Forecast(seen=now))
             in_use[forecaster_id] = Subject(turn, forecaster_id, forecast)
         for forecaster_id in memory.forecasts.keys() - in_use.keys():

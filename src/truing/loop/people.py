@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from truing.loop.draws import MONTH, PATIENCE
+from truing.loop.records import RELAPSE
 from truing.loop.results import AlarmKind
 from truing.loop.turn import Turn
 from truing.reports import words
@@ -14,7 +15,7 @@ from truing.review.measures import blind_agreement, rubber_stampers
 from truing.review.queue import Backlog, QueueStatus
 from truing.stats.drift import LEVEL, fisher_p_value
 from truing.store.settings.review import UNCLASSIFIED
-from truing.store.times import DAY, to_time
+from truing.store.times import DAY, to_datetime, to_time
 
 _WEEK = 7 * DAY
 _FEWEST_PAIRS = 30
@@ -74,10 +75,11 @@ def _overdue(turn: Turn, kind: AlarmKind, backlog: Backlog, noun: str, action: s
 def watch_reviewers(turn: Turn) -> None:
     """Raise the alarms for how the work is done, and for what it finds."""
     _rubber_stamping(turn)
+    # A lasting cause soon becomes the baseline, so only a recorded fix closes these.
+    turn.keep("error_class")
     day, label = turn.watchlist.people_checked
     if day == turn.today and turn.watchlist.last_label < label + _LABELS_BETWEEN_LOOKS:
         turn.keep("low_agreement")
-        turn.keep("error_class")
         return
     turn.watchlist.people_checked = turn.today, turn.watchlist.last_label
     midnight = (turn.today + 1) * DAY
@@ -89,9 +91,9 @@ def _rubber_stamping(turn: Turn) -> None:
     for found in rubber_stampers(turn.tx):
         # One person has one alarm, which stays under the question where it was raised.
         raised_under = turn.tx.value(
-            """SELECT question FROM alarms
-            WHERE closed_time IS NULL AND kind = 'rubber_stamping' AND subject = ?""",
-            (found.reviewer,),
+            """SELECT question FROM alarms WHERE kind = 'rubber_stamping' AND subject = ?
+                AND (closed_time IS NULL OR closed_time > ?) ORDER BY id DESC LIMIT 1""",
+            (found.reviewer, turn.now - RELAPSE["rubber_stamping"]),
         )
         if turn.name == (raised_under or next(iter(found.questions), turn.name)):
             turn.alarm(
@@ -169,8 +171,9 @@ def _rising_classes(turn: Turn, end: int) -> None:
         ):
             if _doubled(counts, sizes):
                 finding = (
-                    f"{counts[1]:,} of the {sizes[1]:,} {noun} this week, against {counts[0]:,} "
-                    f"of {sizes[0]:,} before"
+                    f"{counts[1]:,} of the {sizes[1]:,} {noun} in the week to "
+                    f"{to_datetime(turn.now):%Y-%m-%d}, against {counts[0]:,} of "
+                    f"{sizes[0]:,} before"
                 )
                 _class_alarm(turn, name, finding, end)
                 break
@@ -191,9 +194,9 @@ def _class_alarm(turn: Turn, name: str, finding: str, end: int) -> None:
     turn.alarm(
         "error_class",
         name,
-        message=f"Errors of the class {name!r} are rising in {turn.name}: {finding}.{origin}",
+        message=f"Errors of the class {name!r} have risen in {turn.name}: {finding}.{origin}",
         action="Read the examples and fix the rule or the intake behind them. Record the fix with "
-        '`truing alarms {id} --fixed "what was done"`.',
+        '`truing alarms {id} --fixed "what was done"`, which closes this alarm.',
         evidence={"class": name, "severity": found.severity, "by_source": found.by_source},
         examples=tuple(found.examples),
         owner=found.owner,

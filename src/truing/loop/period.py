@@ -111,6 +111,10 @@ class Period(msgspec.Struct, kw_only=True):
         if not self.made:
             self.unit = math.ceil(max(40 / max_error, SHADOW_DAYS * audits_a_day) - 1e-9)
 
+    def pace(self, items_a_day: float) -> float:
+        """Give the audit rate that draws an attempt's worth of labels in `SHADOW_DAYS`."""
+        return self.unit / max(SHADOW_DAYS * items_a_day, self.unit)
+
     def count(self, draws: Draws, day: int) -> None:
         """Take note of all the scope's audits from `day` on."""
         counts = np.bincount(draws.time[self._counted(draws)] // DAY - day).tolist()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from truing.loop.results import Alarm, Check, Proposal
+from truing.loop.results import Alarm, Check, OpenAlarms, Proposal
 from truing.reports import words
-from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text, Tone
+from truing.reports.blocks import Block, Document, Facts, Note, Section, Text, Tone
 
 
 def _heading(alarm: Alarm) -> str:
@@ -22,9 +22,19 @@ def alarm_blocks(alarms: Sequence[Alarm]) -> list[Block]:
     return blocks
 
 
-def present_alarms(alarms: Sequence[Alarm]) -> Document:
-    """List some alarms."""
-    return Document("Alarms", alarm_blocks(alarms) or [Text("No alarm is open.", "good")])
+def proposal_blocks(proposals: Sequence[Proposal]) -> list[Block]:
+    """Say what is proposed, and how to decide."""
+    blocks: list[Block] = []
+    for each in proposals:
+        wait = f" It opens on {each.opens:%Y-%m-%d}." if each.state == "waiting" else ""
+        blocks.append(Text(f"Proposal {each.id}: {each.summary}{wait}"))
+    how = Note("Decide with `truing approve ID --reason TEXT`, or `truing decline`.")
+    return [*blocks, how] if blocks else []
+
+
+def present_alarms(found: OpenAlarms) -> Document:
+    """List the open alarms."""
+    return Document("Alarms", alarm_blocks(found.alarms) or [Text("No alarm is open.", "good")])
 
 
 def present_alarm(alarm: Alarm) -> Document:
@@ -54,10 +64,7 @@ def present_proposal(proposal: Proposal) -> Document:
 
 def present_check(check: Check) -> Document:
     """Say first what needs an owner, and then what was done."""
-    lead: list[Block] = alarm_blocks(check.alarms)
-    lead += [Text(f"Proposal {each.id}: {each.summary}") for each in check.proposals]
-    if check.proposals:
-        lead.append(Note("Decide with `truing approve ID --reason TEXT`, or `truing decline`."))
+    lead = alarm_blocks(check.alarms) + proposal_blocks(check.proposals)
     if check.undelivered:
         waiting = words.count(check.undelivered, "notification")
         lead.append(Text(f"{waiting} could not be sent yet, and will be tried again.", "warning"))
@@ -65,7 +72,7 @@ def present_check(check: Check) -> Document:
         lead.append(Text("No alarm is open, and no proposal waits.", "good"))
     if check.busy:
         lead.insert(0, Text("Another check is running, so this one did nothing."))
-    done = Table(("Action", "What"), [(each.kind, each.summary) for each in check.actions])
+    done = Facts([(each.kind, each.summary) for each in check.actions])
     if check.checkpoint:
         lead.append(Note(f"Checkpoint: {check.checkpoint}"))
     return Document(

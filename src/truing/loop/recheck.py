@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from datetime import timedelta
 
+from truing.loop.status.slices import Sums, Window, read_sums, scope_facet
 from truing.loop.subject import Subject
 from truing.loop.turn import Turn
-from truing.loop.watching import audited_error, automated_rows
 from truing.reports import words
 from truing.stats.intervals import Rate
 from truing.store.times import DAY, to_datetime, to_time
@@ -25,17 +25,17 @@ def recheck(turn: Turn, subjects: list[Subject]) -> None:
     today = to_datetime(turn.today * DAY)
     end = today.replace(day=1)
     start = (end - timedelta(days=1)).replace(day=1)
-    month, span = f"{start:%Y-%m}", (to_time(start), to_time(end))
+    month = f"{start:%Y-%m}"
     if turn.watchlist.rechecked >= month:
         return
     turn.watchlist.rechecked = month
+    window = Window(turn.tx, turn.name, to_time(start) // DAY, to_time(end) // DAY - 1)
     for subject in subjects:
-        days = turn.traffic.days.get(subject.id, {})
-        if not any(span[0] <= day * DAY < span[1] and each.automated for day, each in days.items()):
-            continue
-        audits = subject.audits(*span)
+        sums = _by_scope(subject, window)
         for scope in subject.parts:
-            error = audited_error(audits, automated_rows(subject, scope, audits))
+            if not (own := sums[scope.place if scope else 0]).automated:
+                continue
+            error = own.automated_errors.rate()
             max_error = scope and scope.watch.max_error
             found = verdict(error, max_error)
             turn.record(
@@ -52,6 +52,15 @@ def recheck(turn: Turn, subjects: list[Subject]) -> None:
                 stopped=scope and scope.watch.stopped,
                 **subject.about(scope),
             )
+
+
+def _by_scope(subject: Subject, window: Window) -> dict[int, Sums]:
+    """Read the same summaries as status and the evidence pack, so that all give one figure."""
+    tolerance = subject.tolerance
+    if tolerance and tolerance.each:
+        facet = scope_facet(tolerance)
+        return read_sums(window, facet, group=tolerance.place, forecaster_id=subject.id)
+    return {0: read_sums(window, "all", forecaster_id=subject.id)[""]}
 
 
 def verdict(error: Rate, max_error: float | None) -> str:

@@ -14,10 +14,23 @@ from truing.policy.question import label_key
 from truing.store.events import add_event
 from truing.store.settings.loop import OWNER
 from truing.store.steering import steering
-from truing.store.times import to_datetime
+from truing.store.times import DAY, to_datetime
 from truing.store.transaction import Transaction
 
 AlarmKey = tuple[AlarmKind, str]
+
+RELAPSE: dict[AlarmKind, int] = {
+    "score_drift": DAY,
+    "review_rate": DAY,
+    "refusal_rate": DAY,
+    "queue_over_capacity": 7 * DAY,
+    "audits_unanswered": 7 * DAY,
+    "adjudication_backlog": 7 * DAY,
+    "low_agreement": 7 * DAY,
+    "rubber_stamping": 30 * DAY,
+}
+"""A cause that hovers about its limit reopens an alarm closed so recently, and nobody is told
+again."""
 
 _GRAVITY = {kind: at for at, kind in enumerate(get_args(AlarmKind))}
 _UNDECIDED = "state IN ('waiting', 'open')"
@@ -84,9 +97,18 @@ def reconcile_alarms(
 
 def _add_alarm(tx: Transaction, subject: str, alarm: Alarm, now: int) -> None:
     question, body = alarm.question, _encode(alarm).decode()
-    number = tx.add(
-        "alarms", question=question, kind=alarm.kind, subject=subject, time=now, body=body
+    number = alarm.kind in RELAPSE and tx.value(
+        """SELECT max(id) FROM alarms
+        WHERE question = ? AND kind = ? AND subject = ? AND closed_time > ?""",
+        (question, alarm.kind, subject, now - RELAPSE[alarm.kind]),
     )
+    if number:
+        tx.execute("UPDATE alarms SET closed_time = NULL, body = ? WHERE id = ?", (body, number))
+    else:
+        number = tx.add(
+            "alarms", question=question, kind=alarm.kind, subject=subject, time=now, body=body
+        )
+        _queue_deliveries(tx, now, alarm.owner, alarm_id=number)
     add_event(
         tx,
         "alarm",
@@ -101,7 +123,6 @@ def _add_alarm(tx: Transaction, subject: str, alarm: Alarm, now: int) -> None:
         # Auditors read events, and one person's figures are not for them.
         evidence={} if alarm.person else alarm.evidence,
     )
-    _queue_deliveries(tx, now, alarm.owner, alarm_id=number)
 
 
 def _queue_deliveries(tx: Transaction, now: int, owner: str | None, **about: int) -> None:

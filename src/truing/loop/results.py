@@ -32,7 +32,7 @@ ProposalState = Literal["waiting", "open", "approved", "declined", "overtaken"]
 
 @dataclass(frozen=True, kw_only=True)
 class Alarm(Result):
-    """Something that needs an owner. It stays open for as long as its cause lasts."""
+    """Something that needs an owner. It stays open until its cause ends or is fixed."""
 
     presenter: ClassVar[str] = "truing.loop.presenting:present_alarm"
 
@@ -56,6 +56,15 @@ class Alarm(Result):
     closed: datetime | None = None
     new: bool = False
     """Whether the check that returned it also raised it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenAlarms(Result):
+    """The alarms that are open, the gravest first."""
+
+    presenter: ClassVar[str] = "truing.loop.presenting:present_alarms"
+
+    alarms: tuple[Alarm, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

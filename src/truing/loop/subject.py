@@ -14,6 +14,7 @@ from truing.loop.audits import Audits, Detail
 from truing.loop.draws import NEVER
 from truing.loop.period import LENGTH, Period
 from truing.loop.state import Forecast, Watch
+from truing.loop.status.slices import scope_facet
 from truing.loop.track import DAYS_KEPT, Track
 from truing.loop.turn import Turn
 from truing.policy.certificate import Tolerance
@@ -81,12 +82,6 @@ class Subject:
         """Whether its calibration decides what is automated."""
         return isinstance(self.live.rule, PricedRule)
 
-    @property
-    def facet(self) -> str:
-        """The facet of the daily summaries by which its tolerance divides the items."""
-        stated = self._stated
-        return f"cohort:{label_key(stated.cohort)}" if stated and stated.cohort else "predicted"
-
     @cached_property
     def _stated(self) -> Tolerance | None:
         certificate = self.live.certificate
@@ -94,7 +89,8 @@ class Subject:
 
     @cached_property
     def _volumes(self) -> dict[str, float]:
-        return self.turn.traffic.usual_by(self.facet)
+        assert self._stated
+        return self.turn.traffic.usual_by(scope_facet(self._stated))
 
     def _tolerance(self) -> Tolerance | None:
         """Give the tolerance with ``*`` spelt out. A value that has had a watch keeps it."""
@@ -116,7 +112,8 @@ class Subject:
     def _scopes(self) -> list[Scope]:
         turn, tolerance, old = self.turn, self.tolerance, self.forecast.watches
         if tolerance is None:
-            self.forecast.watches = {}
+            if self._stated is None:  # or else a stop waits for the cohort's first values
+                self.forecast.watches = {}
             return []
         names = {tolerance.name(value): value for value in tolerance.scopes}
         # Dividing the items anew must not lift a stop, so the new scopes inherit it.

@@ -81,6 +81,10 @@ class Turn:
             if key[0] == kind and (subject is None or key[1] == str(subject)):
                 self.alarms.setdefault(key, alarm)
 
+    def keep_alarms(self) -> None:
+        """Leave every alarm open, in a turn that does not look into their causes."""
+        self.alarms = self.open_alarms | self.alarms
+
     def propose(self, subject: str, proposal: Proposal) -> None:
         """Make a proposal, in place of any on the same subject."""
         self.close(subject, "overtaken", "A newer proposal has taken its place.")

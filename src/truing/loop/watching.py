@@ -18,10 +18,11 @@ from truing.loop.track import WARNING_LASTS, Crossing
 from truing.policy.certificate import Stop
 from truing.reports import words
 from truing.stats.arrays import Bools
-from truing.stats.intervals import Rate, error_rate
+from truing.stats.drift import fisher_p_value
 from truing.store.controls import set_stop
 from truing.store.times import DAY, to_datetime
 
+_BY_CHANCE = 0.01
 _RECOVERY = (
     "Audits have been raised, and a threshold will be proposed once fresh labels certify one."
 )
@@ -53,39 +54,55 @@ def watch(subject: Subject, changed: int) -> None:
             turn.record("period", summary, **subject.about(scope))
 
 
-def automated_rows(subject: Subject, scope: Scope | None, audits: Audits) -> Bools:
+def _automated_rows(subject: Subject, scope: Scope | None, audits: Audits) -> Bools:
     """Mark the audits of a scope's automated items."""
     if scope is None or subject.tolerance is None:
         return audits.automated
     return np.asarray(audits.automated & (audits.places(subject.tolerance) == scope.place))
 
 
-def audited_error(audits: Audits, rows: Bools) -> Rate:
-    """Give the error rate that some audits show, in an interval that allows for unresolved ones."""
-    resolved = audits.draws.resolved[rows]
-    wrong = np.where(resolved, audits.wrong[rows], np.nan)
-    return error_rate(wrong, weights=1 / audits.inclusion[rows], pending=~resolved)
-
-
 def _seen(subject: Subject, scope: Scope, since: int, until: int) -> dict[str, Any]:
     """Count the audits behind an alarm. They were picked out for looking bad, so no interval."""
     audits = subject.audits(since, until + 1)
-    rows = automated_rows(subject, scope, audits) & audits.draws.resolved
+    rows = _automated_rows(subject, scope, audits) & audits.draws.resolved
     return {
         "since": to_datetime(since),
         "until": to_datetime(until),
         "errors": int(audits.wrong[rows].sum()),
+        "ambiguous": int(audits.ambiguous[rows].sum()),
         "audited": int(rows.sum()),
         "max_error": scope.watch.max_error,
+        "cohort": _worst_cohort(audits, rows),
     }
 
 
+def _worst_cohort(audits: Audits, rows: Bools) -> dict[str, Any] | None:
+    """Find the cohort value that holds most of the errors, if its size does not explain that."""
+    audited, wrong = audits.by_cohort(rows), audits.by_cohort(rows & audits.wrong)
+    total, errors = int(rows.sum()), int(audits.wrong[rows].sum())
+    chances = {
+        key: fisher_p_value((count, errors - count), (audited[key], total - audited[key]))
+        for key, count in wrong.items()
+        if count > errors / 2 and count * total > errors * audited[key]
+    }
+    if not chances or chances[key := min(chances, key=chances.__getitem__)] >= _BY_CHANCE:
+        return None
+    return {"name": key[0], "value": key[1], "errors": wrong[key], "audited": audited[key]}
+
+
 def _finding(seen: dict[str, Any]) -> str:
-    return (
+    finding = (
         f"{seen['errors']:,} of {words.count(seen['audited'], 'audited item')} automated from "
-        f"{seen['since']:%Y-%m-%d} to {seen['until']:%Y-%m-%d} proved wrong, against a "
-        f"tolerance of {words.stated(seen['max_error'])}"
+        f"{seen['since']:%Y-%m-%d} to {seen['until']:%Y-%m-%d} proved wrong"
+        f"{' or ambiguous' * bool(seen['ambiguous'])}, against a tolerance of "
+        f"{words.stated(seen['max_error'])}"
     )
+    if cohort := seen["cohort"]:
+        finding += (
+            f". Of these errors, {cohort['errors']:,} are among the {cohort['audited']:,} items "
+            f"with {cohort['name']} {words.shorten(cohort['value'])!r}"
+        )
+    return finding
 
 
 def _breach(subject: Subject, scope: Scope, crossing: Crossing) -> None:
@@ -180,7 +197,7 @@ def _disputes_would_breach(subject: Subject, scope: Scope, oldest: int) -> bool:
     audits = subject.audits(day * DAY)
     draws = audits.draws
     overdue = draws.opened & ~draws.resolved & (draws.time <= now - MONTH)
-    rows = automated_rows(subject, scope, audits)
+    rows = _automated_rows(subject, scope, audits)
     return trial.observe(draws, rows, audits.wrong | overdue, day, now) is not None
 
 
@@ -201,6 +218,8 @@ def stop(subject: Subject, scope: Scope, reason: StopReason) -> None:
 def enforce_stops(subject: Subject) -> None:
     """Make the controls stop the scopes that are stopped, and no others."""
     turn, tolerance = subject.turn, subject.tolerance
+    if tolerance is None and subject.forecast.watches:
+        return
     stopped = None
     if tolerance and (values := tuple(s.value for s in subject.scopes if s.watch.stopped)):
         # Items that have no tolerance lie outside the stop.

@@ -40,8 +40,7 @@ def error_factors(wrong: Bools, weights: Floats, max_error: float) -> Floats:
     """
     heaviest = weights.max(initial=1.0)
     bets = np.minimum((RISES - 1) / (1 - max_error), 0.5 / (max_error * heaviest))
-    factors: Floats = 1 + np.outer(weights * (wrong - max_error), bets)
-    return factors
+    return np.asarray(1 + np.outer(weights * (wrong - max_error), bets), dtype=np.float64)
 
 
 def loss_factors(loss: Floats, allowed: Floats) -> Floats:

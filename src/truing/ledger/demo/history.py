@@ -10,9 +10,9 @@ import polars as pl
 from truing.analysis.examples import refunds
 from truing.ledger.demo.invoices import FIELDS, invoices, page, readings, region
 from truing.ledger.requests import DecisionRequest
-from truing.ledger.simulation import Simulator
-from truing.ledger.simulation_people import Person, Team
-from truing.ledger.simulation_traffic import Batch, ModelChange, Stream
+from truing.ledger.simulation.people import Person, Team
+from truing.ledger.simulation.simulator import Simulator
+from truing.ledger.simulation.traffic import Batch, ModelChange, Stream
 from truing.store.contents import Attachment
 
 SETTINGS = Path(__file__).with_name("truing.toml")

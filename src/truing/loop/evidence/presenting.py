@@ -14,6 +14,8 @@ from truing.loop.status.sections import (
     history_table,
     outcome_blocks,
     rate_cell,
+    share_cell,
+    weighting,
 )
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
@@ -57,7 +59,7 @@ def _summary(pack: Evidence) -> list[Block]:
     rows = [
         (
             s.question,
-            rate_cell(s.automated),
+            share_cell(s.automated),
             f"{s.uncertified:,}",
             rate_cell(s.automated_error),
             words.listing(sorted({words.stated(scope.max_error) for scope in s.scopes}), 3),
@@ -69,10 +71,12 @@ def _summary(pack: Evidence) -> list[Block]:
     table = Table(
         (*columns, "Tolerance", "Audits"),
         rows,
-        "Each rate has its 95% interval and denominator. Tolerances are those of the month's end.",
+        "Automation is a full count. Error rates have their 95% intervals. Tolerances are those of "
+        "the month's end.",
         tones=[audits_say(each.status)[1] for each in pack.questions],
     )
-    return [*blocks, table, Facts([("Checkpoint", pack.checkpoint or "none: nothing is recorded")])]
+    blocks += [table, *weighting(each.status.automated_error for each in pack.questions)]
+    return [*blocks, Facts([("Checkpoint", pack.checkpoint or "none: nothing is recorded")])]
 
 
 def _recorded(pack: Evidence) -> list[Block]:
@@ -185,7 +189,7 @@ _ANSWERS: tuple[tuple[str, str, Callable[[QuestionEvidence], Iterable[Block]]], 
         "How often was it re-checked?",
         "Every check of the loop sets the new audits against the tolerance, and a breach stops "
         "automation. Each month's result is recorded on the next month's first check, with the "
-        "labels settled then and with ambiguous items as errors, so it can differ from part 4.",
+        "labels settled by then. Part 4 also has those settled since, and pools the models.",
         _rechecks,
     ),
     (

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from truing.loop.presenting import alarm_blocks
+from truing.loop.presenting import alarm_blocks, proposal_blocks
 from truing.loop.recheck import VERDICTS
 from truing.loop.status.models import Model
-from truing.loop.status.sections import rate_cell, rate_figure, sections
+from truing.loop.status.sections import rate_cell, rate_detail, sections, share_cell, weighting
 from truing.loop.status.summary import Overview, Status
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Figure, Figures, Note, Section, Table, Text, Tone
@@ -68,26 +69,26 @@ def audits_say(status: Status) -> tuple[str, Tone]:
 
 def figures(status: Status) -> Figures:
     """Give the headline figures. The first is about now, and the others about the period."""
-    said, tone = audits_say(status)
-    error = rate_figure("Errors among automated", status.automated_error, said)
-    if status.automated_error.estimate is not None:
-        # Agreeing audits settle first, so until the disputes do, the estimate runs low.
-        value = error.value + " so far" * bool(status.disputed)
-        if (answered := status.answered_error) and tone == "plain":
-            said = (
-                f"{words.interval(answered.lower, answered.upper)} up to {status.answered_to:%d %b}"
-            )
-        if status.error_if_upheld is not None:
-            said = f"{words.percent(status.error_if_upheld)} if disputes are upheld; {said}"
-        error = Figure(error.label, value, f"{error.detail}; {said}", tone)
-    return Figures(
-        [
-            _standing(status),
-            error,
-            rate_figure("Automated", status.automated, "no items"),
-            rate_figure("Passed untouched", status.untouched, "no items"),
-        ]
-    )
+    shares = {"Automated": status.automated, "Passed untouched": status.untouched}
+    counted = [
+        Figure(label, words.percent(share.estimate), words.fraction(share))
+        if share.total
+        else Figure(label, words.DASH, "no items")
+        for label, share in shares.items()
+    ]
+    return Figures([_standing(status), _error_figure(status), *counted])
+
+
+def _error_figure(status: Status) -> Figure:
+    (said, tone), error = audits_say(status), status.automated_error
+    label = "Errors among automated"
+    if error.estimate is None:
+        unresolved = f"; {error.unresolved:,} unresolved" * bool(error.unresolved)
+        return Figure(label, words.DASH, said + unresolved)
+    # Agreeing audits settle first, so until the disputes do, the estimate runs low.
+    value = words.percent(error.estimate) + " so far" * bool(status.disputed)
+    settled = rate_detail(replace(error, unresolved=0))
+    return Figure(label, value, f"{settled}; {said}", tone)
 
 
 def _model_blocks(model: Model) -> list[Block]:
@@ -195,12 +196,7 @@ def unchecked(status: Status | Overview) -> list[Block]:
 
 
 def _needs(status: Status | Overview) -> Section:
-    blocks = [*unchecked(status), *alarm_blocks(status.alarms)]
-    for each in status.proposals:
-        wait = f" It opens on {each.opens:%Y-%m-%d}." if each.state == "waiting" else ""
-        blocks.append(Text(f"Proposal {each.id}: {each.summary}{wait}"))
-    if status.proposals:
-        blocks.append(Note("Decide with `truing approve ID --reason TEXT`, or `truing decline`."))
+    blocks = [*unchecked(status), *alarm_blocks(status.alarms), *proposal_blocks(status.proposals)]
     return Section("Needs an owner", blocks or [Text("No alarm is open, and no proposal waits.")])
 
 
@@ -221,7 +217,9 @@ def question_sections(overview: Overview, name: Callable[[str], str] = str) -> l
     questions = overview.questions
     if len(questions) <= _FEW:
         return [
-            Section(name(each.question), [figures(each), Note(_small_print(each))])
+            Section(
+                name(each.question), [figures(each), *_unsettled(each), Note(_small_print(each))]
+            )
             for each in questions
         ]
     rows = [
@@ -229,7 +227,7 @@ def question_sections(overview: Overview, name: Callable[[str], str] = str) -> l
             name(each.question),
             _standing(each).value,
             *(rate_cell(each.automated_error), audits_say(each)[0]),
-            *(rate_cell(each.automated), rate_cell(each.untouched)),
+            *(share_cell(each.automated), share_cell(each.untouched)),
             f"{each.queue.all.waiting:,}",
             _attention(each),
         )
@@ -242,17 +240,30 @@ def question_sections(overview: Overview, name: Callable[[str], str] = str) -> l
         tones=[_gravest(_standing(each).tone, audits_say(each)[1]) for each in questions],
         terminal_omits=(5, 6),
     )
-    return [Section("Questions", [table])]
+    return [Section("Questions", [table, *weighting(each.automated_error for each in questions)])]
 
 
 def _gravest(*tones: Tone) -> Tone:
     return "bad" if "bad" in tones else "warning" if "warning" in tones else "plain"
 
 
+def _unsettled(status: Status) -> list[Block]:
+    """Say in a line what the error's figure leaves out, where no `audit_blocks` follow it."""
+    error, parts = status.automated_error, []
+    if error.estimate is not None and error.unresolved:
+        parts.append(f"{words.count(error.unresolved, 'more audit')} unresolved")
+    if status.error_if_upheld is not None:
+        parts.append(f"errors are {words.percent(status.error_if_upheld)} if disputes are upheld")
+    if status.answered_error:
+        parts.append(f"{words.brief(status.answered_error)} up to {status.answered_to:%d %b}")
+    return [Note(" · ".join(parts))] * bool(parts)
+
+
 def _small_print(status: Status) -> str:
     model = [f"Model {words.shorten(each.model)}" for each in status.models[:1]]
     waiting = f"{words.count(status.queue.all.waiting, 'task')} in the queue"
-    return " · ".join(filter(None, [*model, waiting, _attention(status)]))
+    weighted = "audit counts are before weighting" * bool(weighting([status.automated_error]))
+    return " · ".join(filter(None, [*model, waiting, _attention(status), weighted]))
 
 
 def present_overview(overview: Overview) -> Document:

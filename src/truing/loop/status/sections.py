@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -25,14 +25,15 @@ OUTCOMES = (
     "are answers overruled after a random second review, so they are a floor too. The whole "
     "process weighs both error rates by the items that each side answers, queued ones included."
 )
+_WEIGHTED = "Rates weigh each audit by its chance of being drawn. Counts are before weighting."
 
 
-def rate_figure(label: str, rate: Rate, otherwise: str) -> Figure:
+def _rate_figure(label: str, rate: Rate, otherwise: str) -> Figure:
     """Give a rate with its interval and denominator, or say why it is undefined."""
     if rate.estimate is None:
         unresolved = f"; {rate.unresolved:,} unresolved" if rate.unresolved else ""
         return Figure(label, words.DASH, otherwise + unresolved)
-    return Figure(label, words.percent(rate.estimate), words.detail(rate))
+    return Figure.of(label, rate)
 
 
 def sections(status: Status, item: Callable[[str], str] = str) -> list[Section]:
@@ -61,9 +62,9 @@ def outcome_blocks(status: Status, detail: Detail) -> list[Block]:
     if detail.defaulted:
         unmeasured = "nothing measures default answers"
     figures = [
-        rate_figure("Whole process right", detail.process_accuracy, unmeasured),
-        rate_figure("People's errors", detail.people_error, "no second reviews"),
-        rate_figure("Shared mistakes", detail.shared_mistakes, "no second reviews"),
+        _rate_figure("Whole process right", detail.process_accuracy, unmeasured),
+        _rate_figure("People's errors", detail.people_error, "no second reviews"),
+        _rate_figure("Shared mistakes", detail.shared_mistakes, "no second reviews"),
     ]
     blocks = [*_weekly(status, detail.weeks), Figures(figures)]
     if detail.defaulted:
@@ -92,9 +93,34 @@ def _weekly(status: Status, weeks: Sequence[Slice]) -> list[Block]:
     return [Chart(figure, "Error rate of automated items, by week", wide=True)] if weeks else []
 
 
+def rate_detail(rate: Rate) -> str:
+    """Give a rate's interval and counts. `weighting` says once what each would have to repeat."""
+    counts = words.fraction(replace(rate, estimate=None))
+    return f"{words.interval(rate.lower, rate.upper)}; {counts}"
+
+
 def rate_cell(rate: Rate) -> str:
-    """Give a rate with its interval and denominator, in one cell of a table."""
-    return words.DASH if rate.estimate is None else words.rate(rate)
+    """Give a rate from audits in one cell of a table."""
+    if rate.estimate is None:
+        return words.DASH
+    return f"{words.percent(rate.estimate)} ({rate_detail(rate)})"
+
+
+def share_cell(share: Rate) -> str:
+    """Give a share of all items. That is a full count, so it has no sampling interval."""
+    return (
+        f"{words.percent(share.estimate)} ({words.fraction(share)})" if share.total else words.DASH
+    )
+
+
+def weighting(rates: Iterable[Rate]) -> list[Block]:
+    """Explain, if any of some rates needs it, why it is not the ratio of its counts."""
+    plain = all(rate_detail(r) == words.detail(r) for r in rates if r.estimate is not None)
+    return [] if plain else [Note(_WEIGHTED)]
+
+
+def _rates(slices: Iterable[Slice]) -> list[Rate]:
+    return [rate for each in slices for rate in (each.automated_error, each.observed)]
 
 
 def _slices(heading: str, names: Sequence[str], slices: Sequence[Slice]) -> Table:
@@ -134,7 +160,8 @@ def breakdown_blocks(detail: Detail) -> list[Block]:
     if detail.answers.slices or detail.cohorts:
         meaning = f"probability of {detail.yes.label}" if detail.yes else "chance of being right"
         blocks.append(Note(f"Forecast is the audited items' calibrated {meaning}."))
-    return blocks
+    slices = [each for found in (detail.answers, *detail.cohorts) for each in found.slices]
+    return blocks + weighting(_rates(slices))
 
 
 def _calibration(detail: Detail) -> list[Block]:
@@ -155,7 +182,7 @@ def _calibration(detail: Detail) -> list[Block]:
     )
     chart = Chart(figure, "Calibrated scores against audits", "An honest score lies on the line.")
     table = replace(_slices("Band", names, detail.bands), terminal_omits=(2, 3))
-    return [chart, table] if seen else [table]
+    return [*[chart] * bool(seen), table, *weighting(_rates(detail.bands))]
 
 
 def _counts(status: Status, detail: Detail) -> list[Block]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from truing.policy.certificate import Tolerance
+from truing.policy.question import label_key
 from truing.stats.intervals import Rate, Tally, with_unresolved
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -110,10 +112,18 @@ class Sums:
         )
 
 
-def read_sums(window: Window, facet: str, key: str = "value", group: Any = None) -> dict[Any, Sums]:
+def read_sums(
+    window: Window,
+    facet: str,
+    key: str = "value",
+    group: Callable[[Any], Any] | None = None,
+    forecaster_id: int | None = None,
+) -> dict[Any, Sums]:
     """Total a facet by `key`, an SQL expression. The function `group` merges its values."""
     tx, *span = window
     rows = "WHERE facet = ? AND question = ? AND day BETWEEN ? AND ?"
+    if forecaster_id is not None:
+        rows, span = f"{rows} AND forecaster_id = ?", [*span, forecaster_id]
     found: dict[Any, Sums] = defaultdict(Sums)
     for value, *sums in tx.execute(
         f"""SELECT {key}, route, sum(decisions), sum(refusals), sum(certified), sum(calibrated),
@@ -129,6 +139,13 @@ def read_sums(window: Window, facet: str, key: str = "value", group: Any = None)
     ).fetchall():
         found[group(value) if group else value].add_audits(*sums)
     return found
+
+
+def scope_facet(tolerance: Tolerance) -> str:
+    """Name the facet by which a tolerance divides the items."""
+    if not tolerance.each:
+        return "all"
+    return f"cohort:{label_key(tolerance.cohort)}" if tolerance.cohort else "predicted"
 
 
 def worst_first(sums: dict[str, Sums], most: int) -> list[Slice]:

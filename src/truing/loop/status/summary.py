@@ -14,9 +14,8 @@ from truing.loop.records import read_alarms, read_proposals
 from truing.loop.results import Alarm, Proposal
 from truing.loop.status.detail import Detail, read_detail
 from truing.loop.status.models import Model, models
-from truing.loop.status.slices import Sums, Window, read_sums
+from truing.loop.status.slices import Sums, Window, read_sums, scope_facet
 from truing.policy.certificate import Certificate, Tolerance
-from truing.policy.question import label_key
 from truing.result import Result
 from truing.review.queue import QueueStatus, queue_status
 from truing.stats.intervals import Rate, proportion
@@ -213,8 +212,7 @@ def _scopes(window: Window, tolerance: Tolerance, whole: Sums) -> list[Scope]:
             named = values[place] if place >= 0 else None
             return value if named is None and "*" in rates else named
 
-        facet = f"cohort:{label_key(tolerance.cohort)}" if tolerance.cohort else "predicted"
-        sums = read_sums(window, facet, group=scope_of)
+        sums = read_sums(window, scope_facet(tolerance), group=scope_of)
     found = []
     for value, each in sums.items():
         if each.automated and (rate := rates.get(value) or rates.get("*")):

@@ -14,9 +14,9 @@ import polars as pl
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
 from truing.ledger.ledger import open as open_ledger
-from truing.ledger.simulation_people import Person, Team
-from truing.ledger.simulation_results import Course, Day, Happening, Simulation
-from truing.ledger.simulation_traffic import Batch, Stream, Traffic
+from truing.ledger.simulation.people import Person, Team
+from truing.ledger.simulation.results import Course, Day, Happening, Simulation
+from truing.ledger.simulation.traffic import Batch, Stream, Traffic
 from truing.loop.results import Check
 from truing.review.task import Task
 from truing.store.settings import read_settings

@@ -11,10 +11,10 @@ from truing.errors import InputError, LimitError, did_you_mean
 from truing.files import PathLike
 from truing.inputs.read import Reading, Source, read_scored
 from truing.inputs.table import read_table
-from truing.ledger.simulation import Simulator
-from truing.ledger.simulation_people import Team
-from truing.ledger.simulation_results import Simulation
-from truing.ledger.simulation_traffic import Incident, ModelChange, Stream
+from truing.ledger.simulation.people import Team
+from truing.ledger.simulation.results import Simulation
+from truing.ledger.simulation.simulator import Simulator
+from truing.ledger.simulation.traffic import Incident, ModelChange, Stream
 from truing.policy.certificate import Tolerance, ToleranceLike
 from truing.rates import RateLike, parse_rate
 from truing.store.settings import read_settings

@@ -6,7 +6,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from truing.ledger.simulation_traffic import Case
+from truing.ledger.simulation.traffic import Case
 from truing.review.task import Reply, Task
 
 

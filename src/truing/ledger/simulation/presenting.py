@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from truing.ledger.simulation.results import Course, Simulation
 from truing.reports import charts, words
 from truing.reports.blocks import (
     Block,
@@ -12,16 +13,15 @@ from truing.reports.blocks import (
     Note,
     Section,
     Table,
+    Text,
     Tone,
 )
-
-# The results are defined in a layer above this one, so they cannot be named here.
 
 _WEEK = 7
 _TONES: dict[str, Tone] = {"approved": "good", "breach": "bad", "unaudited": "bad"}
 
 
-def present(result: Any) -> Document:
+def present(result: Simulation) -> Document:
     """Give each question's headline figures, and then its course."""
     lead: list[Block] = [_figures(each, len(result.questions) > 1) for each in result.questions]
     lead.append(
@@ -31,22 +31,23 @@ def present(result: Any) -> Document:
             "another seed gives other figures."
         )
     )
-    happenings = Table(
-        ("Day", "What", "Detail"),
-        [(str(each.day), each.kind.replace("_", " "), each.text) for each in result.happenings],
-        tones=[_TONES.get(each.kind, "warning") for each in result.happenings],
-        terminal_rows=30,
-    )
+    happenings = [
+        Text(
+            f"Day {each.day}, {each.kind.replace('_', ' ')}: {each.text}",
+            _TONES.get(each.kind, "warning"),
+        )
+        for each in result.happenings
+    ]
     sections = [
         Section(each.question, [_months(each), *_charts(each)]) for each in result.questions
     ]
     if result.happenings:
-        sections.append(Section("Alarms and approvals", [happenings]))
+        sections.append(Section("Alarms and approvals", happenings))
     subtitle = f"{words.count(result.days, 'simulated day')}, seed {result.seed}"
     return Document("Simulation", lead, sections, subtitle)
 
 
-def _figures(course: Any, named: bool) -> Figures:
+def _figures(course: Course, named: bool) -> Figures:
     recent, error = min(30, len(course.days)), course.error
     began = f"from day {course.first_automated}" if course.first_automated else "never began"
     tolerance = f"; tolerance {words.stated(course.max_error)}" if course.max_error else ""
@@ -74,7 +75,7 @@ def _figures(course: Any, named: bool) -> Figures:
     )
 
 
-def _spans(course: Any, length: int) -> list[tuple[int, int, dict[str, Any]]]:
+def _spans(course: Course, length: int) -> list[tuple[int, int, dict[str, Any]]]:
     """Add up the days in runs of `length`, numbered from 1."""
     names = ("items", "automated", "errors", "audits", "tasks", "hours")
     runs = [(at, course.days[at : at + length]) for at in range(0, len(course.days), length)]
@@ -88,7 +89,7 @@ def _share(count: int, total: int) -> float | None:
     return count / total if total else None
 
 
-def _months(course: Any) -> Table:
+def _months(course: Course) -> Table:
     rows = [
         (
             f"{first} to {last}",
@@ -105,7 +106,7 @@ def _months(course: Any) -> Table:
     return Table(("Days", "Items", "Automated", "Errors", "Rate", "Audits", "Tasks", "Hours"), rows)
 
 
-def _charts(course: Any) -> list[Chart]:
+def _charts(course: Course) -> list[Chart]:
     days, weeks = [*range(1, len(course.days) + 1)], _spans(course, _WEEK)
     x = charts.axis("Day", span=(0, len(days)))
     automated = charts.line(days, [_share(day.automated, day.items) for day in course.days])

@@ -1,6 +1,6 @@
 """Presenting a workload plan."""
 
-from truing.ledger.workload import Scope, Workload
+from truing.ledger.workload.plan import Scope, Workload
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Section, Table, Text
 

@@ -89,7 +89,7 @@ class Happening(Result):
 class Simulation(Result):
     """One seeded run. Another seed draws other items, audits and slips."""
 
-    presenter: ClassVar[str] = "truing.reports.simulation:present"
+    presenter: ClassVar[str] = "truing.ledger.simulation.presenting:present"
 
     days: int
     seed: int

@@ -13,11 +13,7 @@ from msgspec.structs import replace
 
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
-from truing.loop import subject
-from truing.loop.effort import _pace
 from truing.loop.period import LENGTH, MARGIN, Period
-from truing.loop.state import Watch
-from truing.loop.track import Track
 from truing.policy.certificate import Tolerance
 from truing.policy.question import label_key
 from truing.rates import RateLike, parse_rate
@@ -59,7 +55,7 @@ class Scope:
 class Workload(Result):
     """The reviewer hours and the waiting that some settings come to."""
 
-    presenter: ClassVar[str] = "truing.ledger.workload_presenting:present"
+    presenter: ClassVar[str] = "truing.ledger.workload.presenting:present"
 
     scopes: tuple[Scope, ...]
     hours_by_hand: float
@@ -219,8 +215,7 @@ def _scopes(name: str, stated: QuestionSettings, volume: float, guess: _Guess) -
             ordinary, recovery = Period(start=0, began=0), Period(start=0, began=0, recovering=True)
             for period in (ordinary, recovery):
                 period.size(max_error, per_day * audited(0).base)
-            watch = Watch(max_error=max_error, period=ordinary, track=Track(start=0))
-            raised = audited(_pace(subject.Scope(scope.name, value, 0, watch, per_day)))
+            raised = audited(ordinary.pace(per_day))
             # Audits are raised only while people answer everything, so not under an interim rule.
             first = audited(0) if stated.interim and not stated.has_rule else raised
             likely = partial(_likely_days, scope, max_error, len(tolerance.scopes), guess)

@@ -1,0 +1,1 @@
+"""Simulated traffic and people, run through a real ledger."""

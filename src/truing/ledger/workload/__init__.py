@@ -1,0 +1,1 @@
+"""The reviewer hours and the waiting that some settings come to."""
