@@ -380,3 +380,10 @@ def test_a_conflict_late_in_a_table_records_nothing(open_ledger, monkeypatch, co
         ledger.decide_many("urgent", table, model="m-1")
     assert query(ledger, "SELECT item FROM decisions") == [("stored",)]
     assert len(ledger.decide_many("urgent", table | {column: [1] * 5}, model="m-1")) == 5
+
+
+def test_a_provider_that_lists_only_the_likeliest_options_is_still_decided(open_ledger):
+    answer = {"type": "choice", "probabilities": {"sales": 0.6, "fraud": 0.1}}
+    response = {"model": "jev-1.13.0", "answers": {"intent": answer}}
+    made = open_ledger().decide("intent", item="a", response=response)
+    assert (made.predicted, made.score) == ("sales", 0.6)

@@ -73,4 +73,4 @@ def say(text: str, as_json: bool, *, err: bool = False, **fields: Any) -> None:
     from truing.result import to_json
 
     printable = "".join(c if c.isprintable() else "\ufffd" for c in text)
-    click.echo(to_json(fields) if as_json else printable, err=err)
+    click.echo(to_json(fields).encode() if as_json else printable, err=err)

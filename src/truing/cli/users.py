@@ -200,7 +200,7 @@ def _print_link(ledger: Ledger, name: str, server: str, by: str, as_json: bool) 
 def _print(as_json: bool, value: Any, text: str = "") -> None:
     from truing.result import to_json
 
-    click.echo(to_json(value) if as_json else text)
+    click.echo(to_json(value).encode() if as_json else text)
 
 
 def _print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

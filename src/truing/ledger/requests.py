@@ -5,21 +5,20 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping
-from enum import Enum
 from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import numpy as np
 
 from truing.errors import InputError, LimitError
 from truing.files import PathLike
 from truing.inputs.providers import Region
 from truing.inputs.providers.prediction import plain
+from truing.policy.item import cohort_text, is_missing, one_value
 from truing.policy.question import Question, label_key
-from truing.policy.values import resolve_label, without_zero_decimal
+from truing.policy.values import resolve_label
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
 from truing.store.labels import ABSENT
 
@@ -114,34 +113,9 @@ def model_name(model: str | None) -> str:
     return model.strip()
 
 
-def is_missing(value: Any) -> bool:
-    """Say whether a value is None, NaN, or what pandas puts in a gap."""
-    if value is None or isinstance(value, float | np.floating):
-        return value is None or math.isnan(value)
-    return type(value).__name__ in ("NAType", "NaTType")
-
-
-def one_value(value: Any, what: str) -> Any:
-    """Give a value back, or None if it is missing. A collection must not pass for its text."""
-    if type(value) is str:
-        return value
-    if isinstance(value, Enum):
-        return value.value
-    sized = hasattr(value, "__len__") and not isinstance(value, str)
-    if sized and getattr(value, "ndim", None) != 0:
-        raise InputError(f"{what} must be one word or number, not {type(value).__name__}.")
-    return None if is_missing(value) else value
-
-
 def cohort_value(value: object) -> str:
     """Give the form in which a cohort's name or value is stored. Empty means that there is none."""
-    if (value := one_value(value, "A cohort's value")) is None:
-        return ""
-    # A data frame makes floats of whole numbers that have a gap among them.
-    text = (
-        without_zero_decimal(str(value)) if isinstance(value, float | np.floating) else str(value)
-    )
-    return label_key(checked_text(text, "A cohort's name or value"))
+    return label_key(checked_text(cohort_text(value), "A cohort's name or value"))
 
 
 def read_cohorts(cohorts: Mapping[str, object] | None) -> tuple[Mapping[str, str], str | None]:

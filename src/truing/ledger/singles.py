@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import namedtuple
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -13,7 +12,7 @@ from truing.errors import InputError
 from truing.inputs.providers import read_response
 from truing.ledger import requests
 from truing.ledger.requests import MAX_VALUE, MAX_WORDING, DecisionRequest, checked_text
-from truing.policy.item import read_item
+from truing.policy.item import is_missing, read_item
 from truing.policy.policy import Outcome
 from truing.policy.question import Question
 from truing.store import contents, decisions
@@ -32,10 +31,7 @@ _Row = namedtuple(
     "policy_version threshold certified inclusion base_rate audited cohorts amount probabilities "
     "region salt digest",
 )
-_SCALARS = ("probability", "predicted", "confidence")
-_SCORES = (*_SCALARS, "probabilities")
-_scalars = attrgetter(*_SCALARS)
-_PLAIN = frozenset((str, float, type(None)))
+_SCORES = ("probability", "predicted", "confidence", "probabilities")
 
 _LOOK_UP = """SELECT generation, (SELECT max(id) FROM decisions),
     EXISTS (SELECT 1 FROM decisions WHERE item {}) FROM ledger"""
@@ -57,15 +53,12 @@ class Entry(msgspec.Struct):
     def of(cls, request: DecisionRequest) -> Entry:
         """Check a request."""
         checked_text(request.question, "A question's name")
-        if not _PLAIN.issuperset(map(type, _scalars(request))):
-            values = map(requests.one_value, _scalars(request), _SCALARS)
-            request = msgspec.structs.replace(request, **dict(zip(_SCALARS, values, strict=True)))
         return cls(
             request,
             requests.item_id(request.item),
             *requests.read_cohorts(request.cohorts),
             None if request.amount is None else requests.read_amount(request.amount),
-            None if requests.is_missing(request.content) else content_body(request.content),
+            None if is_missing(request.content) else content_body(request.content),
             () if request.attachments is None else requests.read_attachments(request.attachments),
         )
 

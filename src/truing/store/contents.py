@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from truing.errors import ConflictError, InputError, LimitError
+from truing.policy.item import is_missing
 from truing.store.seals import seal
 from truing.store.transaction import Transaction
 
@@ -45,7 +46,7 @@ class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def _plain(value: Any) -> Any:
     """Give what a row of a data frame may hold in a form that JSON has."""
-    if type(value).__name__ in ("NAType", "NaTType"):
+    if is_missing(value):
         return None
     for method in ("tolist", "isoformat"):
         if hasattr(value, method):

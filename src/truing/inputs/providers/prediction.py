@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from truing.errors import InputError
+from truing.policy.item import sum_slack
 from truing.policy.question import Question
 from truing.policy.values import find_label, truth_value
 
@@ -125,7 +126,7 @@ def from_distribution(
         return refused("no probabilities")
     if not all(map(usable, shares.values())):
         return refused("a probability outside 0 to 1")
-    if sum(shares.values()) > 1.02 + 0.005 * len(shares):  # beyond rounding to two decimals
+    if sum(shares.values()) > 1 + sum_slack(len(shares)):
         return refused("probabilities that add up to more than 1")
     if question.kind == "yes_no":
         by_side = {side_of(question, label): share for label, share in shares.items()}
