@@ -230,3 +230,9 @@ def test_a_data_frames_gaps_and_floats_mean_what_they_do_in_a_table():
         ]
     ]
     assert routes == ["automate", "manual", "manual", "manual", "manual"]
+
+
+@pytest.mark.parametrize("named", ["3", "3.0"])
+def test_a_whole_number_keeps_its_tolerance_however_a_file_writes_it(named):
+    tolerance = Tolerance.parse({"*": "5%", f"tier:{named}": "0.1%"})
+    assert [tolerance.place(value) for value in ("3", "3.0", "30", "3.5")] == [0, 0, 1, 1]

@@ -13,6 +13,7 @@ from msgspec import field
 from truing.errors import InputError
 from truing.policy.question import Record, label_key
 from truing.policy.scores import Scores
+from truing.policy.values import without_zero_decimal
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Ints
@@ -79,7 +80,10 @@ class Tolerance(Record, frozen=True, kw_only=True, dict=True):
             return 0
         # An item that does not say where it belongs might belong to the strictest scope.
         rest = -1 if self.default is None else len(self.each)
-        return self._places.get(label_key(value), rest) if value else -1
+        if not value:
+            return -1
+        key = label_key(value)
+        return self._places.get(key, self._places.get(without_zero_decimal(key), rest))
 
     def places(self, scores: Scores) -> Ints:
         """Give each row's `place`."""
@@ -92,7 +96,9 @@ class Tolerance(Record, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {label_key(value): at for at, value in enumerate(self.each)}
+        exact = {label_key(value): at for at, value in enumerate(self.each)}
+        # Data frames write 3 as 3.0 in a column with a gap, which must not escape its tolerance.
+        return {without_zero_decimal(key): at for key, at in exact.items()} | exact
 
 
 class Stop(Record, frozen=True, kw_only=True):
