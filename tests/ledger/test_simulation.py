@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import truing
-from benchmarks.evidence import loop as evidence
+from benchmarks.evidence import _loop, loop_incidents
 from truing.analysis.examples import messages, receipts, refunds
 from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.scenarios import simulate
@@ -148,12 +148,12 @@ def test_bad_input_is_explained(cli, examples, monkeypatch, words, message):
 def test_an_incident_on_real_scores_with_real_votes_is_stopped_and_recovered_from(real_data):
     real_data("cifar10_with_votes")
     name, incident = "CIFAR-10, ResNet", Incident(start=30, days=60, error=0.15)
-    people = evidence.team(fallible=True)
-    with evidence.simulator(name, 0.05, 300, people, incidents=[incident], seed=1) as simulator:
+    people = _loop.team(fallible=True)
+    with _loop.simulator(name, 0.05, 300, people, incidents=[incident], seed=1) as simulator:
         simulator.run(160)
-        run = evidence.history(simulator)
-    population = evidence.real(name)
+        run = _loop.history(simulator)
+    population = _loop.real(name)
     assert all(population.truth(threshold)[1] <= 0.05 for threshold in run.thresholds)
-    stopped, leaked, regained = evidence.course(population, run, incident)
+    stopped, leaked, regained = loop_incidents.course(population, run, incident)
     assert stopped <= 30 and not leaked and regained <= 70
     assert len(run.breaches) == 1

@@ -55,7 +55,7 @@ def test_the_real_loop_is_usually_certified_by_the_planned_day_and_often_not_bef
         with Simulator(
             settings(**stated), [stream], Team.of(0, audits_only=True), seed=seed
         ) as world:
-            while not world.run_day().proposals and world.day < 60:
+            while not world.run_day().proposals and world.day <= plan.certify_days + 1:
                 pass
             days.append(world.day)
     assert np.mean(np.array(days) <= plan.certify_days + 1) >= 0.7  # 0.8, less simulation noise

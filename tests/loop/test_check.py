@@ -5,6 +5,7 @@ import pytest
 import truing
 from tests.loop.office import OWNER, WATCHED, kinds
 from truing.loop import check as checking
+from truing.loop import signals
 from truing.loop.audits import Audits
 
 
@@ -100,6 +101,16 @@ def test_a_routine_check_reads_only_the_days_with_new_labels(office, monkeypatch
     office.review()
     office.check()
     assert sizes == [audits]
+
+
+def test_a_busy_days_scores_are_judged_again_only_once_it_has_grown(office, monkeypatch):
+    office, looks = office(WATCHED), []
+    monkeypatch.setattr(signals, "_score_drift", lambda *_: looks.append(len(office.truth)))
+    for size in (1000, 10, 10, 10):
+        office.decide(size)
+        office.check()
+    office.check(1)
+    assert looks == [1000, 1020, 1030]
 
 
 def test_fields_are_certified_by_meaning_and_refusals_are_counted(open_ledger):

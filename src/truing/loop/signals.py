@@ -24,6 +24,8 @@ ACCEPTED_AFTER = 28
 """Days of drift, and so of raised audits, after which the new scores become the reference."""
 _NEW_FOR = 7
 _LEAST_JUMP = 0.005
+# A day is judged whole, so a few more items on a busy one cannot change the finding by much.
+_WORTH_A_LOOK = 1.02
 
 
 def watch_traffic(subject: Subject) -> None:
@@ -33,12 +35,12 @@ def watch_traffic(subject: Subject) -> None:
     if not days or max(days) < turn.today - _NEW_FOR:
         return
     _new_forecaster(subject, min(days))
-    latest = turn.today, days[max(days)].decisions
-    if latest == subject.forecast.surveyed:
+    (day, surveyed), latest = subject.forecast.surveyed, days[max(days)].decisions
+    if day == turn.today and surveyed <= latest < surveyed * _WORTH_A_LOOK:
         for kind in ("score_drift", "review_rate", "refusal_rate"):
             turn.keep(kind, subject.id)
         return
-    subject.forecast.surveyed = latest
+    subject.forecast.surveyed = turn.today, latest
     # The latest days are pooled until they hold enough scores for a shift to show.
     pooled = 0
     for first in reversed(days):
