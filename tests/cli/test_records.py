@@ -76,6 +76,12 @@ def test_mistakes_get_a_message_and_harm_nothing(run, cli):
         ("decide new-messages.csv --model m -o new-messages.csv", "overwritten"),
         ("verify --ledger password=secret", "neither a path nor a URL"),
         ("export truing.db", "overwritten"),
+        ("review measures intent --html truing.db", "overwritten"),
+        ("review errors intent --html truing.db", "overwritten"),
+        ("review export -o truing.db", "overwritten"),
+        ("review evaluation-set -o truing.db", "overwritten"),
+        ("review export -o - --json", "the rows need a file"),
+        ("review evaluation-set -o - --json", "the rows need a file"),
         ("erase --reason why", "Name the items"),
         ("verify --checkpoint 12", "not a checkpoint"),
     ):

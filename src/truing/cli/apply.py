@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from truing.cli.options import json_option, keep_apart, show
+from truing.cli.options import json_option, keep_apart, keep_json_apart, show
 from truing.cli.reading import progress_bar, reading_options, scheduler_option
 
 _ABOUT_LABELS = (
@@ -43,8 +43,7 @@ def apply(
     """
     from truing.analysis.apply import apply
 
-    if as_json and output == "-":
-        raise click.UsageError("--json prints a summary, so the rows need a file: add -o OUT.")
+    keep_json_apart(output, as_json)
     keep_apart(policy, output)
     with progress_bar("Deciding") as progress:
         applied = apply(

@@ -72,3 +72,9 @@ def keep_apart(source: str | None, *outputs: str | None) -> None:
             raise InputError(
                 f"{path.name} is named twice, and would be overwritten. Choose another name."
             )
+
+
+def keep_json_apart(output: str, as_json: bool) -> None:
+    """Refuse to print a table's rows and a JSON summary on one stream."""
+    if as_json and output == "-":
+        raise click.UsageError("--json prints a summary, so the rows need a file: add -o OUT.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from truing.cli.ledger_options import by_option, location_option, pass_ledger, reason_option, say
-from truing.cli.options import json_option, keep_apart, show
+from truing.cli.options import json_option, keep_apart, keep_json_apart, show
 from truing.cli.reading import progress_bar, reading_options
 from truing.errors import InputError
 
@@ -153,8 +153,7 @@ def decide(
         with progress_bar("Scoring") as progress:
             count = ledger.score(question, file, progress=progress, **options, **reading)
         return say(f"Logged {count:,} new scores.", as_json, scores=count)
-    if as_json and output == "-":
-        raise click.UsageError("--json prints a summary, so the rows need a file: add -o OUT.")
+    keep_json_apart(output, as_json)
     table_format(output)
     keep_apart(ledger.location, file, output)
     with progress_bar("Deciding") as progress:

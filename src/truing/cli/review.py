@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from truing.cli.ledger_options import by_option, pass_ledger
-from truing.cli.options import html_option, json_option, show
+from truing.cli.options import html_option, json_option, keep_apart, keep_json_apart, show
 
 if TYPE_CHECKING:
     from truing.ledger.ledger import Ledger
@@ -43,6 +43,7 @@ def queue(ledger: Ledger, question: str, as_json: bool) -> None:
 @pass_ledger
 def measures(ledger: Ledger, question: str, days: int, as_json: bool, html: str | None) -> None:
     """Show the agreement, accuracy and anchoring of QUESTION's reviewers, by team."""
+    keep_apart(ledger.location, html)
     show(ledger.reviewer_measures(question, days=days), as_json=as_json, html=html)
 
 
@@ -54,6 +55,7 @@ def measures(ledger: Ledger, question: str, days: int, as_json: bool, html: str 
 @pass_ledger
 def errors(ledger: Ledger, question: str, days: int, as_json: bool, html: str | None) -> None:
     """Show QUESTION's errors by class, owner and source."""
+    keep_apart(ledger.location, html)
     show(ledger.error_classes(question, days=days), as_json=as_json, html=html)
 
 
@@ -83,6 +85,8 @@ def known(
 @pass_ledger
 def export(ledger: Ledger, output: str, question: str | None, as_json: bool) -> None:
     """Write every review, with what the model proposed and the threshold then in force."""
+    keep_apart(ledger.location, output)
+    keep_json_apart(output, as_json)
     _say(ledger.export_reviews(output, question), "review", "Wrote {}.", as_json)
 
 
@@ -97,6 +101,8 @@ def evaluation_set(ledger: Ledger, output: str, question: str | None, as_json: b
     These are the hard cases, good for testing a new model. They are no random sample, so an
     error rate on them says nothing of live traffic.
     """
+    keep_apart(ledger.location, output)
+    keep_json_apart(output, as_json)
     _say(ledger.export_evaluation_set(output, question), "item", "Wrote {}.", as_json)
 
 
