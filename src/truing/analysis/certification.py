@@ -50,7 +50,7 @@ def sign_of_selection(scored: Scored) -> str | None:
     if not rows.any() or not (answered & ~rows).any() or traffic(scored) is not None:
         return None
     cuts, mass = percentiles(scored.confidence[answered])
-    weights = None if scored.weights is None else scored.weights[rows]
+    weights = scored.weights_of(rows)
     seen = tally_above(cuts, scored.confidence[rows], rows[rows], weights).hit_weight
     gaps = seen / seen[-1] - mass / mass[-1]
     at = int(np.abs(gaps).argmax())
@@ -190,7 +190,7 @@ def lower_threshold(
     rows = scored.labelled & ~held
     threshold: float | None = floor
     if rows.any() and floor:
-        score, weight = confidence[rows], None if weights is None else weights[rows]
+        score, weight = confidence[rows], scored.weights_of(rows)
         cuts, _ = percentiles(score, weight)
         tally = tally_above(cuts, score, right[rows], weight)
         # Showing an answer gains 1 - floor if it is right, and loses floor if it is not.
@@ -203,9 +203,7 @@ def lower_threshold(
             threshold = None
     hidden = confidence < (np.inf if threshold is None else threshold)
     test = scored.labelled & held
-    tally = Tally.by_group(
-        hidden[test].astype(np.int8), 2, right[test], None if weights is None else weights[test]
-    )
+    tally = Tally.by_group(hidden[test].astype(np.int8), 2, right[test], scored.weights_of(test))
     shown_accuracy, hidden_accuracy = tally.rates(
         heaviest(weights, scored.max_weight), confidence_level
     )

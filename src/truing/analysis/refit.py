@@ -64,7 +64,7 @@ def try_calibration(
     fitted_on, judged_on = int(fitting.sum()), int(judging.sum())
     if method == "none" or min(fitted_on, judged_on) < FEWEST_LABELS:
         return current, CalibrationTrial(method=method, used=False, fitted_on=0, judged_on=0)
-    weights = None if scored.weights is None else scored.weights[fitting]
+    weights = scored.weights_of(fitting)
     if method in ("temperature", "per_class") and scored.probabilities is not None:
         truth = scored.expected.codes[fitting]
         truth = np.where(truth < scored.probabilities.shape[1], truth, np.nan)

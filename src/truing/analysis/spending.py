@@ -68,7 +68,7 @@ def spending(
     rows, paid, worst = costs_paid(policy, scored, outcomes)
     if not isinstance(rule, PricedRule) or not rows.any():
         return None
-    weights = None if scored.weights is None else scored.weights[rows]
+    weights = scored.weights_of(rows)
     over: Literal["calibrated", "confidence"] | None = None
     thresholds = curve = np.empty(0)
     if rule.review is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,14 @@ class Scored(Scores):
     """How many scores lay just past 0 or 1, and were taken for rounding."""
     notes: tuple[str, ...] = ()
     """What the reader did that a user should know, such as reading scores as per cent."""
+
+    def weights_of(self, rows: Bools | Ints) -> Floats | None:
+        """Give some rows' weights, or None if the table has none."""
+        return None if self.weights is None else self.weights[rows]
+
+    def row_number(self, at: Any) -> Any:
+        """Give where the item at a position, or those at several, stand in the user's table."""
+        return at + 1 if self.rows is None else self.rows[at]
 
     @cached_property
     def labelled(self) -> Bools:

@@ -15,6 +15,7 @@ from truing.inputs import cells
 from truing.inputs.headers import ROW, Header
 from truing.inputs.opened import Opened
 from truing.inputs.reading import Source, Where, conditions
+from truing.inputs.scored import Scored
 from truing.inputs.sources import open_source
 from truing.policy.scores import Coded
 from truing.policy.values import decimal_mark, text_key, truth_value
@@ -63,6 +64,12 @@ class Table(Header):
     def take(self, keep: Bools) -> Self:
         """Keep some rows."""
         return replace(self, frame=self.frame.filter(pl.Series(keep)), rows=self.rows[keep])
+
+    def behind(self, scored: Scored) -> Self:
+        """Keep the rows that `scored` was read from, since filters and zero weights drop some."""
+        if len(scored) == len(self):
+            return self
+        return self.take(np.isin(self.rows, np.asarray(scored.rows)))
 
     def where(self, where: Where, *, may_be_empty: bool = False) -> Self:
         """Keep the rows that meet ``COLUMN=VALUE`` conditions, case and spacing aside."""

@@ -16,7 +16,7 @@ from truing.policy.scores import Scores
 from truing.policy.values import without_zero_decimal
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
-from truing.stats.arrays import Ints
+from truing.stats.arrays import Floats, Ints
 from truing.stats.certify import Certification
 
 
@@ -187,3 +187,8 @@ class Certificate(Result):
         rates = {limit.value: limit.max_error for limit in self.limits}
         each = {value: rate for value, rate in rates.items() if value is not None}
         return Tolerance(default=rates.get(None), cohort=self.cohort, each=each)
+
+    def thresholds(self) -> Floats:
+        """Give the threshold at each `Tolerance.place`, with NaN where none is certified."""
+        found = {limit.value: limit.threshold for limit in self.limits}
+        return np.array([*map(found.get, self.tolerance.scopes), None], dtype=np.float64)

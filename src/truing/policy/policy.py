@@ -309,9 +309,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         """The certified scopes, and the threshold of each followed by none for the rest."""
         if self.certificate is None:
             return None
-        tolerance = self.certificate.tolerance
-        found = {limit.value: limit.threshold for limit in self.certificate.limits}
-        return tolerance, np.array([*map(found.get, tolerance.scopes), None], dtype=np.float64)
+        return self.certificate.tolerance, self.certificate.thresholds()
 
 
 def _cohort_value(cohorts: Mapping[str, object] | None, name: str) -> str | None:

@@ -82,7 +82,7 @@ def summarise(pairing: Pairing, kinds: Ints) -> Changes:
 def write_changes(pairing: Pairing, kinds: Ints, path: PathLike) -> None:
     """Write every changed item as a table."""
     old, rows = pairing.baseline, np.flatnonzero(kinds >= 0)
-    columns: dict[str, object] = {"row": rows + 1 if old.rows is None else old.rows[rows]}
+    columns: dict[str, object] = {"row": old.row_number(rows)}
     if old.ids is not None:
         columns["id"] = as_series(old.ids[rows])
     columns["change"] = pl.Series(KINDS).gather(kinds[rows])

@@ -70,7 +70,7 @@ def _ids(scored: Scored, column: Coded) -> pl.Series:
     if ids.has_nulls() or (hashes[1:] == hashes[:-1]).any():
         bad = ids.is_null() | ~ids.is_first_distinct()
         for at in bad.arg_true().head(1):
-            row = at + 1 if scored.rows is None else scored.rows[at]
+            row = scored.row_number(at)
             problem = "has no id" if ids[at] is None else f"repeats the id {str(ids[at])[:60]!r}"
             raise InputError(
                 f"Row {row} of {scored.source} {problem}, so it cannot be paired. Give each item "
@@ -152,7 +152,7 @@ _OF_THE_ITEM = ("pending", "ambiguous", "weights", "inclusion", "amount", "cohor
 def _clash(baseline: Scored, candidate: Scored, clashes: Bools) -> str:
     at = int(clashes.argmax())
     first, second = (str(texts(each.expected, [at])[0])[:60] for each in (baseline, candidate))
-    row = at + 1 if baseline.rows is None else baseline.rows[at]
+    row = baseline.row_number(at)
     remedy = "Use one set of labels; only the baseline needs them."
     if baseline.ids is None or candidate.ids is None:
         remedy = "Rows were paired by position; give both an id column if their order differs."

@@ -25,9 +25,8 @@ class Automation:
         tolerance, scopes = certificate.tolerance, certificate.tolerance.scopes
         if certificate.threshold is not None:
             return cls(scored.confidence >= certificate.threshold, scopes[None])
-        found = {limit.value: limit.threshold for limit in certificate.limits}
         places = tolerance.places(scored)  # the last place is for rows in no scope
-        thresholds = np.array([*map(found.get, scopes), None], dtype=np.float64)
+        thresholds = certificate.thresholds()
         return cls(scored.confidence >= thresholds[places], np.array([*scopes.values(), 0])[places])
 
     def take(self, rows: Ints) -> Automation:

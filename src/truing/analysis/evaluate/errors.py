@@ -121,7 +121,7 @@ def _pairs(sample: Sample) -> list[Pair]:
     names, truth = scored.predicted.names, scored.expected.codes
     cell = truth[wrong].astype(np.int64) * len(names) + scored.predicted.codes[wrong]
     cells, place = np.unique(cell, return_inverse=True)
-    weights = None if scored.weights is None else scored.weights[wrong]
+    weights = scored.weights_of(wrong)
     errors = Tally.by_group(place, len(cells), np.ones(len(wrong), dtype=bool), weights)
     top = np.argsort(-errors.hit_weight, kind="stable")[:PAIRS]
     expected, predicted = np.divmod(cells[top], len(names))
@@ -173,7 +173,7 @@ def items(scored: Scored, rows: Ints) -> list[Item]:
     expected, predicted = (cells(c if known else None) for c in (scored.expected, scored.predicted))
     return [
         Item(
-            row=row + 1 if scored.rows is None else int(scored.rows[row]),
+            row=int(scored.row_number(row)),
             id=ids[at],
             expected=expected[at],
             predicted=predicted[at],

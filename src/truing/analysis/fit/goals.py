@@ -128,7 +128,7 @@ class Goal:
             raise InputError(
                 f"Cannot choose a cut: no development label {which} {flag!r}. Label more rows."
             )
-        weights = None if scored.weights is None else scored.weights[rows]
+        weights = scored.weights_of(rows)
         if self.min_recall is not None:
             floor = parse_rate(self.min_recall, "min_recall", closed=True)
             return Flag(flag, cut_reaching(chance[rows], floor, weights))

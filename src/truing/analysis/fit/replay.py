@@ -137,7 +137,7 @@ def _alerts(
     most, known = heaviest(scored.weights, scored.max_weight), scored.labelled
 
     def rates(rows: Bools, hit: Bools) -> list[Rate]:
-        weights = None if scored.weights is None else scored.weights[rows]
+        weights = scored.weights_of(rows)
         return Tally.by_group(group[rows], len(names) + 1, hit[rows], weights).rates(most, level)
 
     items, alerts = (

@@ -85,9 +85,7 @@ def write_audited(
 ) -> None:
     """Write every row of the pool, with its label, whether it was drawn, and its chance."""
     pool, scored = sheet.pool, sheet.pool.scored
-    table = Table.load(pool.opened, locale=scored.question.locale)
-    if len(scored) < len(table):
-        table = table.take(np.isin(table.rows, np.asarray(scored.rows)))
+    table = Table.load(pool.opened, locale=scored.question.locale).behind(scored)
     usual = (
         "correct" if pool.graded else "label" if scored.question.kind == "yes_no" else "expected"
     )

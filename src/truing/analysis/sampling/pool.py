@@ -57,8 +57,7 @@ class Pool:
         table = plan.load(opened)
         scored = plan.read(table)
         _check(scored, layout)
-        if len(scored) < len(table):
-            table = table.take(np.isin(table.rows, np.asarray(scored.rows)))
+        table = table.behind(scored)
         shown, notes = _blind(table, scored, layout.id, columns, asked=bool(show))
         graded = plan.reading.score_is_confidence or not scored.answers_known
         return cls(
