@@ -1,6 +1,6 @@
 """The exceptions that Truing raises. A message gives the fact, the reason and the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -45,3 +45,10 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
         return "There are none to choose from."
     listed = ", ".join(map(repr, list(names.values())[:12]))
     return f"Choose from {listed}{' and others' if len(names) > 12 else ''}."
+
+
+def check_options(given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a keyword that a public function does not take, naming the nearest that it does."""
+    for name in given:
+        if name not in known:
+            raise InputError(f"There is no option {name!r}. {did_you_mean(name, known)}")

@@ -12,10 +12,21 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
+def writing_errors(path: PathLike) -> Iterator[None]:
+    """Turn the system's complaint about writing `path` into ours. A closed pipe is no fault."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Lend a scratch path that becomes `path` once the block has finished."""
     target = Path(path)
-    try:
+    with writing_errors(path):
         if target.is_char_device() or target.is_fifo():  # such as /dev/stdout
             yield target
             return
@@ -27,13 +38,17 @@ def replacing(path: PathLike) -> Iterator[Path]:
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def write_text(path: PathLike, text: str) -> None:
     """Write `text` as UTF-8, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder and its parents, unless it exists."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None

@@ -38,7 +38,7 @@ def test_batches_add_up_to_the_whole(tmp_path, monkeypatch):
     folder = folder_of(tmp_path / "in", frame[:200], frame[:0], frame[200:])
     reading = Reading(where="region=region_1")
     starts, scores, truths = zip(
-        *partition(folder / "*.parquet", reading).map(contents), strict=True
+        *partition(folder / "*.parquet", reading).each(contents), strict=True
     )
     whole = read_scored(frame, reading)
     assert np.concatenate(scores).tolist() == whole.score.tolist()
@@ -50,20 +50,20 @@ def test_every_batch_is_read_the_same_way(tmp_path):
     low = {"label": ["ham"], "p_spam": [0.2]}
     high = {"label": ["Spam", "ham", "spam"], "p_spam": [91, 3, 80]}
     parts = partition(folder_of(tmp_path / "in", low, high), Reading())
-    assert parts.map(contents) == [(0, [0.002], [0]), (1, [0.91, 0.03, 0.8], [1, 0, 1])]
+    assert list(parts.each(contents)) == [(0, [0.002], [0]), (1, [0.91, 0.03, 0.8], [1, 0, 1])]
 
 
 def test_a_fault_names_its_file_and_row(tmp_path, monkeypatch):
     monkeypatch.setattr(partitions, "BATCH_ROWS", 2)
     folder = folder_of(tmp_path / "in", {"p": [0.5]}, {"p": [0.1, 0.2, 0.3, 1.7]})
     with pytest.raises(InputError, match=r"01\.parquet, row 4"):
-        partition(folder, Reading()).map(len)
+        list(partition(folder, Reading()).each(len))
 
 
 def test_a_file_without_scores_is_not_a_file_of_refusals(tmp_path):
     folder = folder_of(tmp_path / "in", {"p": [0.5]}, {"other": [1]})
     with pytest.raises(InputError, match=r"01\.parquet.*'p'"):
-        partition(folder, Reading()).map(len)
+        list(partition(folder, Reading()).each(len))
     with pytest.raises(InputError, match=r"01\.parquet.*'p'"):
         read_scored(folder)
 
@@ -74,7 +74,7 @@ def test_folders_named_for_models(tmp_path):
     with pytest.raises(InputError, match="--where 'model=a'"):
         partition(tmp_path, Reading())
     parts = partition(tmp_path, Reading(where="model=b"))
-    assert (parts.models, parts.map(len)) == (("b",), [2])
+    assert (parts.models, list(parts.each(len))) == (("b",), [2])
 
 
 def test_a_cluster_needs_parquet(cluster):
@@ -103,7 +103,7 @@ def test_a_cluster_gives_what_one_machine_does(cluster, scores, tmp_path):
 
     address = cluster.scheduler_address
     here, there = (
-        partition(scores, Reading(), scheduler=at).map(summary) for at in (None, address)
+        list(partition(scores, Reading(), scheduler=at).each(summary)) for at in (None, address)
     )
     assert here == there
     truing.apply(POLICY, scores, tmp_path / "here.csv")

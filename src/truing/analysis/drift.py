@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truing.analysis.for_policy import decide_batch, load_policy, open_for_policy
-from truing.analysis.partitions import Partitions, Progress
+from truing.analysis.partitions import Partitions
 from truing.analysis.periods import Key, Register, Split
 from truing.errors import InputError
 from truing.files import PathLike
@@ -21,6 +21,7 @@ from truing.inputs.sources import source_name
 from truing.policy.policy import AUTOMATE, Policy
 from truing.policy.rules import CostMatrix, Costs, Flag
 from truing.policy.values import text_key
+from truing.progress import Progress
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats, Ints

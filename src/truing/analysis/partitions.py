@@ -28,9 +28,9 @@ from truing.inputs.sources import folder_values, open_query, parquet_files, scan
 from truing.inputs.survey import Survey, survey
 from truing.inputs.table import Table
 from truing.policy.question import Question
+from truing.progress import Progress
 
 T = TypeVar("T")
-Progress = Callable[[int, int], None]
 
 BATCH_ROWS = 1_000_000
 BATCH_BYTES = 128 * 2**20
@@ -190,10 +190,6 @@ class Partitions:
         """Give `function` of each batch that has rows, one at a time, in the files' order."""
         return self._each(function)
 
-    def map(self, function: Callable[[Scored], T]) -> list[T]:
-        """Give all that `each` does."""
-        return list(self.each(function))
-
 
 def partition(
     source: Source,
@@ -207,7 +203,7 @@ def partition(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Partitions:
-    """Open a table of scores for `Partitions.map`. Options are those of `read_scored`."""
+    """Open a table of scores for `Partitions.each`. Options are those of `read_scored`."""
     opened = open_scores(source, reading, [*cohorts, *keep])
     plan = Plan.of(
         opened, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth

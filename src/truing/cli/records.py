@@ -63,16 +63,13 @@ def init(folder: Path, location: str, as_json: bool) -> None:
     """
     from tomllib import loads
 
-    from truing.files import write_text
+    from truing.files import make_folder, write_text
     from truing.ledger.ledger import open
     from truing.store.drivers import is_path
     from truing.store.settings import read_settings
 
     settings = folder / "truing.toml"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    make_folder(folder)
     template = (files("truing.store.settings") / "template.toml").read_text(encoding="utf-8")
     with open(folder / Path(location).expanduser() if is_path(location) else location) as ledger:
         if new := not settings.exists():

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from truing.errors import InputError
-from truing.files import PathLike
+from truing.files import PathLike, writing_errors
 from truing.inputs.reading import Source
 from truing.inputs.sources import is_path, parquet_files
 from truing.inputs.write import table_format, write_table
@@ -53,30 +53,28 @@ def check_output(output: PathLike, source: Source) -> None:
 def staging(output: PathLike, parts: int, *, as_folder: bool) -> Iterator[Path]:
     """Lend a hidden folder for numbered parts, which become `output` when the block ends."""
     target = Path(output).resolve()
-    try:
-        with TemporaryDirectory(
+    with (
+        writing_errors(output),
+        TemporaryDirectory(
             dir=target.parent, prefix=".truing-", ignore_cleanup_errors=True
-        ) as name:
-            work, finished, earlier = (Path(name, each) for each in ("work", "finished", "earlier"))
-            shutil.copymode(target.parent, name)  # Workers may run as other users.
-            work.mkdir()
-            shutil.copymode(target.parent, work)
-            try:
-                yield work
-            finally:  # A task that is still running can then no longer write there.
-                work = work.rename(Path(name, "closed"))
-            # Only the expected parts go on: a killed worker may have left half a file beside them.
-            finished.mkdir()
-            paths = [part_path(work, n).rename(part_path(finished, n)) for n in range(parts)]
-            if not as_folder:
-                write_table((pl.read_parquet(p, glob=False) for p in paths), output)
-                return
-            if target.exists():
-                check_output(output, None)
-                shutil.copymode(target, finished)
-                target.rename(earlier)
-            finished.rename(target)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror or error}.") from error
+        ) as name,
+    ):
+        work, finished, earlier = (Path(name, each) for each in ("work", "finished", "earlier"))
+        shutil.copymode(target.parent, name)  # Workers may run as other users.
+        work.mkdir()
+        shutil.copymode(target.parent, work)
+        try:
+            yield work
+        finally:  # A task that is still running can then no longer write there.
+            work = work.rename(Path(name, "closed"))
+        # Only the expected parts go on: a killed worker may have left half a file beside them.
+        finished.mkdir()
+        paths = [part_path(work, n).rename(part_path(finished, n)) for n in range(parts)]
+        if not as_folder:
+            write_table((pl.read_parquet(p, glob=False) for p in paths), output)
+            return
+        if target.exists():
+            check_output(output, None)
+            shutil.copymode(target, finished)
+            target.rename(earlier)
+        finished.rename(target)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self, TypeAlias, get_args
 
-from truing.errors import InputError, did_you_mean
+from truing.errors import InputError, check_options, did_you_mean
 from truing.policy.question import FieldType
 from truing.policy.values import check_locale
 from truing.stats.intervals import heaviest
@@ -81,10 +81,7 @@ class Reading:
     @classmethod
     def of(cls, **options: Any) -> Self:
         """Build from a public function's keywords, naming the nearest to a misspelt one."""
-        known = [field.name for field in fields(cls)]
-        for name in options:
-            if name not in known:
-                raise InputError(f"There is no option {name!r}. {did_you_mean(name, known)}")
+        check_options(options, [field.name for field in fields(cls)])
         given = {name: value for name, value in options.items() if value is not None}
         # A data frame's columns may be named by numbers.
         for field in fields(cls):

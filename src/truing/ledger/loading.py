@@ -13,6 +13,7 @@ from truing.ledger import importing
 from truing.ledger.base import Base
 from truing.ledger.importing import Imported, Provenance
 from truing.ledger.requests import MAX_WORDING, checked_text
+from truing.progress import Progress
 from truing.stats.arrays import Ints
 from truing.store import decisions
 from truing.store.events import add_event
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from truing.ledger.sheet import Names, Sheet
 
 R = TypeVar("R")
-Progress = Callable[[int, int], None]
 
 
 class Loading(Base):

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, ClassVar
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.ledger.base import Base
+from truing.progress import Progress
 from truing.result import Result
 
 if TYPE_CHECKING:
-    from truing.ledger.loading import Progress
     from truing.ledger.replay import Verification
 
 

@@ -17,7 +17,7 @@ from truing.analysis.apply.rows import (
     write_pieces,
 )
 from truing.analysis.for_policy import check_model, load_policy, needs_of
-from truing.analysis.partitions import Progress, Runner, batches, settle_batches
+from truing.analysis.partitions import Runner, batches, settle_batches
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.build import clipped_note
@@ -29,6 +29,7 @@ from truing.inputs.reading import Reading, Source
 from truing.inputs.scored import Scored
 from truing.inputs.table import Table
 from truing.policy.policy import Policy
+from truing.progress import Progress
 from truing.result import Result
 from truing.stats.arrays import Ints
 

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from truing.analysis.partitions import Batch, Progress, Runner
+from truing.analysis.partitions import Batch, Runner
 from truing.files import PathLike
 from truing.inputs.cells import as_series
 from truing.inputs.meaning import Meaning
@@ -28,6 +28,7 @@ from truing.policy.policy import ROUTES, Outcomes, Policy
 from truing.policy.question import label_key
 from truing.policy.rules import Items, TopK
 from truing.policy.scores import Coded
+from truing.progress import Progress
 from truing.stats.arrays import Ints
 
 ADDED = ("route", "answer", "calibrated")

@@ -13,13 +13,14 @@ from truing.analysis.count import batches as rows_of
 from truing.analysis.count.batches import Job
 from truing.analysis.count.merging import Merged, merge
 from truing.analysis.for_policy import load_policy, open_for_policy
-from truing.analysis.partitions import Partitions, Progress
+from truing.analysis.partitions import Partitions
 from truing.analysis.periods import Split
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.reading import Reading, Source
 from truing.policy.policy import Policy
 from truing.policy.values import resolve_label
+from truing.progress import Progress
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.counting.design import Design, Survey

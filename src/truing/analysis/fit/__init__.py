@@ -26,7 +26,7 @@ from truing.analysis.fit.goals import Goal
 from truing.analysis.fit.replay import Replay, replayed
 from truing.analysis.holdout import Split, split_rows
 from truing.analysis.refit import FEWEST_LABELS, CalibrationTrial, judge, try_calibration
-from truing.errors import InputError, did_you_mean
+from truing.errors import InputError, check_options
 from truing.inputs.read import read_scored
 from truing.inputs.reading import Reading, Source
 from truing.inputs.scored import Scored
@@ -171,8 +171,7 @@ def fit(
 def _sort_options(options: dict[str, Any]) -> tuple[Goal, Reading]:
     goals = [field.name for field in fields(Goal)]
     known = [*goals, *(field.name for field in fields(Reading)), *signature(fit).parameters]
-    for name in options.keys() - known:
-        raise InputError(f"There is no option {name!r}. {did_you_mean(name, known)}")
+    check_options(options, known)
     goal = Goal(**{name: value for name, value in options.items() if name in goals})
     return goal, Reading.of(**{name: value for name, value in options.items() if name not in goals})
 

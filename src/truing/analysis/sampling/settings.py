@@ -8,7 +8,7 @@ from typing import Any, get_args
 import msgspec
 
 from truing.analysis.sampling.state import Design, Settings
-from truing.errors import InputError, LimitError, did_you_mean
+from truing.errors import InputError, LimitError, check_options, did_you_mean
 from truing.inputs.reading import Reading, conditions
 from truing.policy.certificate import Tolerance
 from truing.rates import parse_rate
@@ -27,8 +27,7 @@ def stated(options: dict[str, Any]) -> dict[str, Any]:
     """Give the options that were set, as the state keeps them."""
     reading = [each.name for each in fields(Reading)]
     known = [name for name in (*Settings.__struct_fields__, *reading) if name != "reading"]
-    for name in options.keys() - known:
-        raise InputError(f"There is no option {name!r}. {did_you_mean(name, known)}")
+    check_options(options, known)
     given = {name: value for name, value in options.items() if value is not None}
     readers = {
         "budget": lambda value: whole_number(value, "budget", 1),

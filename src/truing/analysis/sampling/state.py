@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from truing.errors import InputError
-from truing.files import write_text
+from truing.files import make_folder, write_text
 from truing.result import to_json
 from truing.stats.adaptive import Step
 
@@ -79,8 +79,5 @@ class State(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
     def save(self, folder: Path) -> None:
         """Write the state, whole or not at all."""
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+        make_folder(folder)
         write_text(folder / STATE, to_json(self) + "\n")
