@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,14 +13,15 @@ import numpy as np
 from truing.errors import TruingError
 from truing.loop import chain
 from truing.policy.policy import ROUTES
-from truing.policy.question import Question, label_key
+from truing.policy.question import NOT_PRESENT, Question, label_key
 from truing.policy.scores import Coded, Scores
 from truing.policy.values import text_key
+from truing.progress import Progress
 from truing.result import Result
 from truing.store import controls, erasure, seals
 from truing.store.draws import draws
 from truing.store.facets import coded, cohort_columns, numbers, texts
-from truing.store.labels import ABSENT, same
+from truing.store.labels import same
 from truing.store.steering import Course, QuestionState, steering
 from truing.store.transaction import Transaction
 
@@ -44,9 +45,7 @@ class Verification(Result):
     chain: chain.ChainCheck
 
 
-def verify(
-    tx: Transaction, checkpoint: str | None, progress: Callable[[int, int], None] | None
-) -> Verification:
+def verify(tx: Transaction, checkpoint: str | None, progress: Progress | None) -> Verification:
     """Replay the whole ledger, as one transaction sees it."""
     sealed = chain.verify(tx, checkpoint)
     replay = _Replay(tx, progress)
@@ -66,7 +65,7 @@ def verify(
 
 
 class _Replay:
-    def __init__(self, tx: Transaction, progress: Callable[[int, int], None] | None) -> None:
+    def __init__(self, tx: Transaction, progress: Progress | None) -> None:
         self._tx, self._progress = tx, progress
         self._states: dict[str, QuestionState] = {}
         self.decisions = self.ranked = 0
@@ -231,4 +230,4 @@ def _mismatches(tx: Transaction, table: str, rows: list[Any], reached: str) -> I
 
 
 def _is_blank(value: Any) -> bool:
-    return not value or str(value).startswith(erasure.PLACEHOLDER) or text_key(value) == ABSENT
+    return not value or str(value).startswith(erasure.PLACEHOLDER) or text_key(value) == NOT_PRESENT

@@ -17,10 +17,9 @@ from truing.files import PathLike
 from truing.inputs.providers import Region
 from truing.inputs.providers.prediction import plain
 from truing.policy.item import cohort_text, is_missing, one_value
-from truing.policy.question import Question, label_key
+from truing.policy.question import NOT_PRESENT, Question, label_key
 from truing.policy.values import resolve_label
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
-from truing.store.labels import ABSENT
 
 MAX_NAME = 256
 """Characters in an item's id, a model's name, or a cohort's name or value."""
@@ -28,6 +27,7 @@ MAX_VALUE = 10_000
 """Characters in an answer, or in a reason."""
 MAX_WORDING = 100_000
 MAX_COHORTS = 32
+MAX_AMOUNT = 1e18
 
 AttachmentLike = Attachment | bytes | PathLike
 
@@ -156,7 +156,7 @@ def read_amount(amount: Any) -> float | None:
         number = float(str(amount))  # through its text, so that a float32 0.1 stays 0.1
     except ValueError:
         raise InputError(f"amount must be a number, not {str(amount)[:40]!r}.") from None
-    if abs(number) > 1e18:
+    if abs(number) > MAX_AMOUNT:
         raise InputError(f"amount is {number:g}, which is too large to be money.")
     return None if math.isnan(number) else number
 
@@ -208,4 +208,4 @@ def read_answer(question: Question, answer: object) -> str:
         raise InputError(f"An answer to {question.name!r} is missing. Give one, or leave it out.")
     if question.kind != "field":
         return resolve_label(question, answer)
-    return checked_text(str(answer).strip(), "An answer", MAX_VALUE) or ABSENT
+    return checked_text(str(answer).strip(), "An answer", MAX_VALUE) or NOT_PRESENT

@@ -9,7 +9,7 @@ import polars as pl
 from truing.errors import InputError, LimitError
 from truing.inputs.reading import Source
 from truing.inputs.table import Table, read_table
-from truing.ledger.sheet import Names, read_bodies, read_ids
+from truing.ledger.sheet import ID_NAMES, Names, read_bodies, read_ids
 from truing.policy.question import Question
 from truing.review.records import reviews_after
 from truing.review.seeding import add_known_answer
@@ -22,7 +22,6 @@ from truing.store.transaction import Transaction
 
 MAX_KNOWN_ANSWERS = 100_000
 
-_IDS = ("id", "item", "item_id")
 _TRUTHS = ("expected", "label", "answer", "truth")
 _PAGE = 5_000
 _REVIEW_COLUMNS: dict[str, Any] = {
@@ -51,13 +50,13 @@ def import_known_answers(
     """Check a whole table of known answers and then store it, all or nothing."""
     with database.read() as tx:
         question = steering(tx).question(tx, name).question
-    table = read_table(source, expect=(*_IDS, *_TRUTHS))
+    table = read_table(source, expect=(*ID_NAMES, *_TRUTHS))
     if len(table) > MAX_KNOWN_ANSWERS:
         raise LimitError(
             f"{table.name} has {len(table):,} rows, and the limit is {MAX_KNOWN_ANSWERS:,} known "
             "answers at a time. A few hundred last a team for years."
         )
-    id_column, truth_column = table.require(*_IDS), table.require(*_TRUTHS)
+    id_column, truth_column = table.require(*ID_NAMES), table.require(*_TRUTHS)
     items = read_ids(table, id_column).tolist()
     repeated = ~table.text(id_column).is_first_distinct().to_numpy()
     table.refuse(repeated, id_column, "an earlier row has that id")

@@ -17,7 +17,7 @@ from truing.inputs.reading import Reading, Source
 from truing.inputs.scored import Scored
 from truing.inputs.table import Table, read_table
 from truing.ledger import requests
-from truing.ledger.requests import MAX_COHORTS, MAX_NAME, MAX_VALUE
+from truing.ledger.requests import MAX_AMOUNT, MAX_COHORTS, MAX_NAME, MAX_VALUE
 from truing.policy.question import Question, label_key
 from truing.policy.scores import Coded
 from truing.policy.values import without_zero_decimal
@@ -103,12 +103,11 @@ def read_sheet(
             "Add one, or name the column with --id."
         )
     scored = _refusing_unknown_answers(plan.read(table))
-    if len(scored) < len(table):  # rows of zero weight are absent
-        table = table.take(np.isin(table.rows, scored.rows))  # type: ignore[arg-type]
+    table = table.behind(scored)
     if not scored.answers_known:
         raise InputError(f"{table.name} does not hold the model's answers. Add a predicted column.")
     if layout.amount and scored.amount is not None:
-        table.refuse(np.abs(scored.amount) > 1e18, layout.amount, "is too large to be money")
+        table.refuse(np.abs(scored.amount) > MAX_AMOUNT, layout.amount, "is too large to be money")
     return Sheet(
         table=table,
         scored=scored,

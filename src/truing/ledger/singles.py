@@ -20,7 +20,7 @@ from truing.store.contents import Attachment, content_body
 from truing.store.decisions import Decision
 from truing.store.draws import draws
 from truing.store.forecasters import identify
-from truing.store.seals import UNSEALED, seal
+from truing.store.seals import seal_answers
 from truing.store.steering import QuestionState, Steering, steering
 from truing.store.traffic import ready_to_decide
 from truing.store.transaction import Transaction
@@ -201,5 +201,5 @@ def _decide(
         entry.amount,
         None if vector is None or question.kind != "choice" else vector.astype("<f8").tobytes(),
         None if request.region is None else requests.region_text(request.region),
-        *(seal(predicted, answer) if question.kind == "field" else UNSEALED),
+        *seal_answers(question, predicted, answer),
     )

@@ -7,6 +7,9 @@ import msgspec
 Kind = Literal["yes_no", "choice", "field"]
 FieldType = Literal["text", "identifier", "money", "date"]
 
+NOT_PRESENT = "not present"
+"""The answer for a field that the document does not have."""
+
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Base of the immutable parts of a policy file."""

@@ -5,8 +5,8 @@ They take their parameters from `person`.
 
 from typing import Any
 
-from truing.review.desk import WEEK, Desk
-from truing.store.times import DAY
+from truing.review.desk import Desk
+from truing.store.times import DAY, WEEK
 
 NEVER = 2**62
 _PATIENCE = 3 * DAY  # well inside the week after which an unsettled audit counts as an error

@@ -11,10 +11,8 @@ from truing.policy.question import Question
 from truing.stats.stamping import Watch
 from truing.store.accounts import clean_name, find_user, user_id
 from truing.store.steering import steering
-from truing.store.times import DAY, SECOND
+from truing.store.times import DAY, SECOND, WEEK
 from truing.store.transaction import Transaction
-
-WEEK = 7 * DAY
 
 _decode_watch = msgspec.json.Decoder(Watch).decode
 

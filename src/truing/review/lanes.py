@@ -4,8 +4,9 @@ from typing import Any
 
 from truing.review import bars
 from truing.review.bars import NEVER, SKIPPED, TAKEN, UNFIT, unless
-from truing.review.desk import WEEK, Desk
+from truing.review.desk import Desk
 from truing.store.tasks import STILL_OPEN, Purpose
+from truing.store.times import WEEK
 
 SECOND_REVIEW_LIFE = 2 * WEEK
 """How long a second review waits for somebody who may give it."""

@@ -7,7 +7,7 @@ from typing import get_args
 
 from truing.result import Result
 from truing.review.counts import Counts
-from truing.review.desk import WEEK, has_colleagues
+from truing.review.desk import has_colleagues
 from truing.review.lanes import SECOND_REVIEW_LIFE
 from truing.review.settling import count_label
 from truing.store.events import add_event
@@ -15,7 +15,7 @@ from truing.store.labels import record_label
 from truing.store.settings.review import UNCLASSIFIED
 from truing.store.steering import steering
 from truing.store.tasks import STILL_OPEN, Purpose, close_tasks, open_task
-from truing.store.times import to_datetime
+from truing.store.times import WEEK, to_datetime
 from truing.store.transaction import Transaction
 
 

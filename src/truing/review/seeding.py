@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from truing.policy.question import Question
+from truing.policy.question import NOT_PRESENT, Question
 from truing.review.bars import unless
 from truing.review.desk import Desk
 from truing.stats.stamping import PROBE_RATE
 from truing.store.draws import draws
-from truing.store.labels import ABSENT, same
+from truing.store.labels import same
 from truing.store.tasks import STILL_OPEN
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -170,7 +170,7 @@ def _mistake(desk: Desk, known: Any) -> str | None:
         # Labels that share a word are those that a model confuses.
         others = [label for label in question.labels if label != value]
         options = [label for label in others if _words(label) & _words(value)] or others
-    elif value == ABSENT:
+    elif value == NOT_PRESENT:
         return None
     else:
         options = _misreadings(question, value)

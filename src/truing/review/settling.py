@@ -12,7 +12,7 @@ from truing.review.guidance import publish_guidance
 from truing.review.seeding import promote
 from truing.store.draws import draws
 from truing.store.labels import Source, mark_audit, record_label, resolve, same
-from truing.store.seals import UNSEALED, seal
+from truing.store.seals import seal_answers
 from truing.store.settings.review import UNCLASSIFIED, ReviewSettings
 from truing.store.tasks import open_task, resize
 
@@ -52,7 +52,7 @@ class Case:
         else:
             error_class = self._first(answer, changed, suggested=claim.shown == "suggestion")
         self._count_work(answer)
-        salt, digest = seal(value) if self.question.kind == "field" else UNSEALED
+        salt, digest = seal_answers(self.question, value)
         return self.tx.add(
             "answers",
             **self.author._asdict(),

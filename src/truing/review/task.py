@@ -5,9 +5,8 @@ from enum import Enum
 import msgspec
 
 from truing.errors import InputError, LimitError
-from truing.policy.question import Question
+from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.values import resolve_label
-from truing.store.labels import ABSENT
 
 MAX_TEXT = 100_000
 
@@ -26,8 +25,6 @@ AMBIGUOUS = NoAnswer.AMBIGUOUS
 """An adjudicator rules that the item has no one right answer."""
 SKIP = NoAnswer.SKIP
 """The task goes back to the queue, and is not offered to this person for an hour."""
-NOT_PRESENT = ABSENT
-"""The answer for a field that the document does not have."""
 
 
 class Task(msgspec.Struct, frozen=True):

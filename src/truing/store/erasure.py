@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from truing.policy.question import Question
+from truing.policy.question import NOT_PRESENT, Question
 from truing.store import tasks
-from truing.store.labels import ABSENT, resolve, same
+from truing.store.labels import resolve, same
 from truing.store.steering import steering
 from truing.store.transaction import Transaction
 
@@ -101,7 +101,7 @@ def _erase_values(tx: Transaction, rows: Sequence[Any]) -> None:
                     value,
                 )
                 for decision_id, value in found.fetchall()
-                if value and not same(questions[decision_id], value, ABSENT)
+                if value and not same(questions[decision_id], value, NOT_PRESENT)
             ]
             tx.many(f"UPDATE {table} SET {column} = ? WHERE {key} = ? AND {column} = ?", changes)
         if table in sealed_answers():

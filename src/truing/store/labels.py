@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from truing.inputs.providers.documents import NOT_PRESENT
 from truing.policy.question import Question
 from truing.policy.values import same_value
-from truing.store.seals import UNSEALED, seal
+from truing.store.seals import seal_answers
 from truing.store.transaction import Transaction
 
 Source = Literal["default", "erasure", "review", "audit", "import", "adjudication", "outcome"]
@@ -15,9 +14,6 @@ Source = Literal["default", "erasure", "review", "audit", "import", "adjudicatio
 # An answer never replaces one from a source that ranks above its own.
 _RANKS = {"default": 0, "erasure": 0, "adjudication": 2, "outcome": 3}
 _SETTLES_AUDITS = ("adjudication", "outcome")
-
-ABSENT = NOT_PRESENT
-"""A field's value when the document does not have it."""
 
 
 def same(question: Question, first: str | None, second: str | None) -> bool:
@@ -48,7 +44,7 @@ def record_label(
     label was sought because of the audit draw. Such a label is evidence if it was made blind,
     or is a ruling or an outside outcome.
     """
-    salt, digest = seal(value) if question.kind == "field" else UNSEALED
+    salt, digest = seal_answers(question, value)
     label_id = tx.add(
         "labels",
         decision_id=decision.id,
@@ -121,7 +117,7 @@ def resolve(
     # A ruling that there is no one right answer gives no ground to take back an automated one.
     if (unchanged and last_source != "default") or (answer is None and standing is not None):
         return True
-    salt, digest = seal(answer) if question.kind == "field" else UNSEALED
+    salt, digest = seal_answers(question, answer)
     tx.add(
         "resolutions",
         decision_id=decision.id,

@@ -5,9 +5,10 @@ from hashlib import blake2b
 
 import msgspec
 
+from truing.policy.question import Question
+
 _encode = msgspec.json.Encoder().encode
 SALT_BYTES = 16
-UNSEALED = (None, None)
 
 
 def digest(salt: bytes, *values: str | bytes | None) -> bytes:
@@ -19,3 +20,8 @@ def seal(*values: str | bytes | None) -> tuple[bytes, bytes]:
     """Give a fresh salt and the values' digest. Without the salt, no guess can be confirmed."""
     salt = os.urandom(SALT_BYTES)
     return salt, digest(salt, *values)
+
+
+def seal_answers(question: Question, *answers: str | None) -> tuple[bytes | None, bytes | None]:
+    """Seal a field's answers. Other kinds' come from a list and are never erased, so need none."""
+    return seal(*answers) if question.kind == "field" else (None, None)

@@ -4,9 +4,7 @@ import re
 
 from truing.errors import InputError
 from truing.inputs.providers.prediction import Prediction, Region, refused, usable
-from truing.policy.question import Question
-
-NOT_PRESENT = "not present"
+from truing.policy.question import NOT_PRESENT, Question
 
 
 def same_name(first: str | None, second: str | int) -> bool:

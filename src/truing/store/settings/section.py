@@ -31,11 +31,6 @@ def lowered(old: Any, new: Any) -> bool:
     return old is not None and (new is None or new < old)
 
 
-def raised(old: Any, new: Any) -> bool:
-    """Say whether a limit rose or was removed."""
-    return old is not None and (new is None or new > old)
-
-
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Base of the settings. Check values in ``__post_init__``, raising InputError."""
 
@@ -92,10 +87,7 @@ def _read(value: Any, kind: Any, where: str) -> Any:
     if inner and value is not None:
         if get_origin(kind) is dict and isinstance(value, dict):
             return {n: read_section(v, inner[0], f"{where}.{n}") for n, v in value.items()}
-        if get_origin(kind) in (list, tuple) and isinstance(value, list):
-            return get_origin(kind)(read_section(v, inner[0], where) for v in value)
-        if get_origin(kind) not in (list, tuple):
-            return read_section(value, inner[0], where)
+        return read_section(value, inner[0], where)
     try:
         return msgspec.convert(
             value, kind, strict=False, dec_hook=lambda _, v: Rate(parse_rate(v, "it", closed=True))
