@@ -7,7 +7,6 @@ import click
 
 from truing.cli import options
 from truing.cli.reading import progress_bar, reading_options
-from truing.cli.report import show_option
 
 
 def _side(role: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -49,7 +48,7 @@ def _side(role: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     metavar="OUT",
     help="Write every item that changed, as CSV, xlsx, Parquet or JSON Lines.",
 )
-@show_option
+@options.show_option
 @options.confidence_level_option
 @options.html_option
 @options.json_option
@@ -75,4 +74,4 @@ def compare(
     if asked["changes"]:
         click.echo(f"Wrote {asked['changes']}", err=True)
     if gate and not result.passed:
-        raise click.exceptions.Exit(1)
+        raise SystemExit(1)

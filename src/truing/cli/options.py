@@ -40,6 +40,12 @@ confidence_level_option = click.option(
     show_default=True,
     help="How sure intervals and certificates are.",
 )
+show_option = click.option(
+    "--show",
+    multiple=True,
+    metavar="COLUMN",
+    help="Show this column, such as the item's text, beside the rows that are listed.",
+)
 max_error_option = click.option(
     "--max-error",
     multiple=True,

@@ -7,13 +7,6 @@ import click
 from truing.cli import options
 from truing.cli.reading import progress_bar, reading_options
 
-show_option = click.option(
-    "--show",
-    multiple=True,
-    metavar="COLUMN",
-    help="Show this column, such as the item's text, beside the rows that are listed.",
-)
-
 
 @click.command()
 @click.argument("file")
@@ -42,7 +35,7 @@ show_option = click.option(
     help="The rows are not a random sample (a review queue's export, say): describe them, "
     "and certify nothing.",
 )
-@show_option
+@options.show_option
 @options.confidence_level_option
 @options.html_option
 @options.json_option

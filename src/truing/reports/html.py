@@ -72,14 +72,19 @@ def _href(text: str) -> str:
     return href if href.startswith(("/", "#", "?", "./", "../", "https://", "http://")) else ""
 
 
-@cache
-def _macros() -> Any:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE / "templates"),
+def templates(folder: Path) -> jinja2.Environment:
+    """Load templates that escape every value, and fail on a name that they were not given."""
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
+
+
+@cache
+def _macros() -> Any:
+    environment = templates(_HERE / "templates")
     environment.filters |= {"chart_data": _chart_data, "runs": _runs, "href": _href}
     return environment.get_template("document.html").module

@@ -126,11 +126,7 @@ def _blocks(question: QuestionRatings) -> Iterator[Block]:
     people = words.count(len(question.reviewers), "reviewer")
     figures = [_figure(question.alpha), _figure(beside), _raw(question.alpha)]
     if (accuracy := question.accuracy).total:
-        figures.append(
-            Figure(
-                "Right on known answers", words.percent(accuracy.estimate), words.detail(accuracy)
-            )
-        )
+        figures.append(Figure.of("Right on known answers", accuracy))
     figures.append(
         Figure(
             "Answers",

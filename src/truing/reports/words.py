@@ -60,11 +60,6 @@ def at_most(bound: float | None) -> str:
     return _percent(bound, ROUND_CEILING, 3)
 
 
-def at_least(bound: float | None) -> str:
-    """Give a lower limit, rounded down."""
-    return _percent(bound, ROUND_FLOOR, 3)
-
-
 def stated(share: float) -> str:
     """Give a rate that someone chose, such as a tolerance or a confidence level, as typed.
 

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from truing.stats.anchoring import Anchoring
     from truing.stats.intervals import Rate
 
-_NONE_YET = "–"
 _TOO_FEW = (
     f"This question has fewer than {ENOUGH_KNOWN_ANSWERS} known answers, so rubber-stamping may go "
     "unconfirmed. Import some with `truing review known`; rulings add more."
@@ -31,8 +30,8 @@ _MEANINGS = (
 
 def _rate(label: str, rate: Rate) -> Figure:
     if rate.estimate is None:
-        return Figure(label, _NONE_YET, "none yet")
-    return Figure(label, words.percent(rate.estimate), words.detail(rate))
+        return Figure(label, words.DASH, "none yet")
+    return Figure.of(label, rate)
 
 
 def _kappa(agreement: Agreement) -> Figure:
@@ -45,21 +44,21 @@ def _kappa(agreement: Agreement) -> Figure:
 
 def _anchoring(anchoring: Anchoring) -> Figure:
     if anchoring.estimate is None:
-        return Figure("Anchoring", _NONE_YET, "no like items answered both ways")
+        return Figure("Anchoring", words.DASH, "no like items answered both ways")
     limits = words.span(100 * anchoring.lower, 100 * anchoring.upper, 1)
     sizes = f"{anchoring.shown.total:,} shown, {anchoring.blind.total:,} blind"
     return Figure("Anchoring", words.points(anchoring.estimate), f"{limits}; {sizes}")
 
 
 def _conduct(conduct: Conduct) -> list[Figure]:
-    seconds = _NONE_YET if conduct.mean_seconds is None else f"{conduct.mean_seconds:,.1f} s"
+    seconds = words.DASH if conduct.mean_seconds is None else f"{conduct.mean_seconds:,.1f} s"
     return [
         _rate("Known answers right", conduct.known_answers),
         _rate("Wrong suggestions caught", conduct.caught),
         _anchoring(conduct.anchoring),
         _rate("Suggestions changed", conduct.changed),
         _rate("Unsure", conduct.unsure),
-        Figure("Mean active time", seconds, f"{words.count(conduct.timed, 'timed answer')}"),
+        Figure("Mean active time", seconds, words.count(conduct.timed, "timed answer")),
     ]
 
 
@@ -156,7 +155,7 @@ def queue_table(queues: Sequence[QueueStatus]) -> Table:
         [
             each.question,
             *(f"{b.waiting:,}" for b in (each.review, each.audit, each.second, each.adjudication)),
-            f"{each.all.oldest:%Y-%m-%d %H:%M} UTC" if each.all.oldest else _NONE_YET,
+            f"{each.all.oldest:%Y-%m-%d %H:%M} UTC" if each.all.oldest else words.DASH,
             words.number(each.capacity_per_day) if each.capacity_per_day else "not stated",
         ]
         for each in queues

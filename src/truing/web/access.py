@@ -30,6 +30,11 @@ def is_secure(request: Request) -> bool:
     return request.app.state.options.secure or request.url.scheme == "https"
 
 
+def public_address(request: Request) -> str:
+    """Give the address at which people reach this server, with no closing slash."""
+    return (request.app.state.options.public_url or str(request.base_url)).rstrip("/")
+
+
 def _cookie_name(request: Request) -> str:
     # The prefix stops a sibling domain from planting its own cookie.
     return "__Host-truing" if is_secure(request) else "truing"

@@ -13,7 +13,7 @@ from truing.ledger.ledger import Ledger
 from truing.ledger.requests import DecisionRequest, Outcome
 from truing.store.decisions import Decision, Feed
 from truing.web.access import ledger_of
-from truing.web.bodies import check_shape, decode, is_light
+from truing.web.bodies import check_shape, decode, is_light, json_response
 from truing.web.metrics import Metrics
 from truing.web.openapi import describe, shapes
 
@@ -85,14 +85,14 @@ async def decide(request: Request) -> Response:
 @router.get("/v1/items/{item:path}", openapi_extra=shapes(gives=list[Decision]))
 def item_decisions(request: Request, item: str) -> Response:
     """List the decisions on all of an item's questions."""
-    return _json(ledger_of(request).decisions(item))
+    return json_response(ledger_of(request).decisions(item))
 
 
 @router.get(DECISIONS + "/{question}/{item:path}", openapi_extra=shapes(gives=Decision))
 def look_up(request: Request, question: str, item: str) -> Response:
     """Look a decision up. Its `final` is the answer that stands."""
     if decision := ledger_of(request).decision(question, item):
-        return _json(decision)
+        return json_response(decision)
     raise NotFoundError(f"No decision on {question!r} is recorded for that item.")
 
 
@@ -105,7 +105,7 @@ def feed(
     """List answers as they come to stand. Pass each reply's `cursor` as the next `after`."""
     if "cursor" in request.query_params:  # ignoring it would give the first page for ever
         raise InputError("Pass the cursor as after, as in /v1/feed?after=7.")
-    return _json(ledger_of(request).feed(after=after, limit=limit))
+    return json_response(ledger_of(request).feed(after=after, limit=limit))
 
 
 @router.post("/v1/outcomes", openapi_extra=shapes(takes=Outcomes, gives=Recorded))
@@ -117,7 +117,7 @@ async def record_outcomes(request: Request, by: Annotated[str, Depends(check_tok
         return Recorded(ledger_of(request).record_outcomes(_batch(body, Outcomes), by=by))
 
     limiter = None if is_light(body) else request.app.state.large_bodies
-    return _json(await to_thread.run_sync(record, limiter=limiter))
+    return json_response(await to_thread.run_sync(record, limiter=limiter))
 
 
 @router.get("/v1/status", openapi_extra=shapes(gives=dict[str, Any]))
@@ -138,13 +138,13 @@ def health(request: Request) -> Response:
     """Answer 200 while the ledger can be read, and 503 otherwise."""
     with ledger_of(request).database.read() as tx:
         tx.value("SELECT id FROM ledger")
-    return _json(Health())
+    return json_response(Health())
 
 
 @public.get("/openapi.json", openapi_extra=shapes(gives=dict[str, Any]))
 def openapi() -> Response:
     """Give this description."""
-    return _json(describe(router, public))
+    return json_response(describe(router, public))
 
 
 def _requests(body: bytes) -> list[DecisionRequest]:
@@ -165,7 +165,3 @@ def _batch(body: bytes, kind: Any) -> list[Any]:
             f"This list has {len(decoded):,} entries, and the limit is {MAX_BATCH:,}. Split it."
         )
     return decoded
-
-
-def _json(value: Any) -> Response:
-    return Response(msgspec.json.encode(value), media_type="application/json")

@@ -1,15 +1,16 @@
-"""Limits on request bodies, checked before any parser spends memory on them."""
+"""Bodies in and out. Their limits are checked before any parser spends memory on them."""
 
 from codecs import BOM_UTF8
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 import numpy as np
-from fastapi import Request
+from fastapi import Form, Request, Response
 
 from truing.errors import InputError, LimitError
 
 T = TypeVar("T")
+Field = Annotated[str, Form()]
 
 MAX_API_BYTES = 32 * 2**20
 MAX_PAGE_BYTES = 2**20
@@ -54,3 +55,8 @@ async def read_json(request: Request, kind: type[T]) -> T:
 def is_light(body: bytes) -> bool:
     """Say whether a body is cheap enough to handle on the event loop."""
     return len(body) < 2**18 and body.count(b",") < 1000
+
+
+def json_response(value: object) -> Response:
+    """Give a value as the body of a reply."""
+    return Response(msgspec.json.encode(value), media_type="application/json")

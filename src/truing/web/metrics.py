@@ -1,10 +1,12 @@
 """What this process has served, for Prometheus."""
 
 from functools import cache
+from typing import get_args
 
 import prometheus_client as prometheus
 
 from truing.ledger.ledger import Ledger
+from truing.store.tasks import Purpose
 
 _BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
@@ -50,6 +52,6 @@ class Metrics:
         """Give every figure in Prometheus's text format."""
         for question in ledger.questions():
             queue = ledger.queue(question)
-            for purpose in ("review", "audit", "second", "adjudication"):
+            for purpose in get_args(Purpose):
                 self._waiting.labels(question, purpose).set(getattr(queue, purpose).waiting)
         return prometheus.generate_latest(self._registry)

@@ -14,7 +14,7 @@ from fastapi.concurrency import run_in_threadpool
 from joserfc.errors import JoseError
 
 from truing.store.accounts_secrets import SignInError
-from truing.web.access import ledger_of
+from truing.web.access import ledger_of, public_address
 from truing.web.options import OpenId
 from truing.web.sign_in import enter, sign_in_form
 
@@ -40,10 +40,9 @@ async def start(request: Request, next: str = "/") -> Response:
     """Send the browser to the provider."""
     client = _client(request)
     request.session["next"] = next[:500]
-    base = request.app.state.options.public_url or str(request.base_url)
     try:
         onward: Response = await client.authorize_redirect(
-            request, f"{base.rstrip('/')}{PATH}/callback"
+            request, f"{public_address(request)}{PATH}/callback"
         )
     except (httpx2.HTTPError, ValueError) as error:
         return sign_in_form(request, _failed(error))

@@ -4,7 +4,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, HTMLResponse
 
@@ -51,13 +50,7 @@ def _static_url(name: str) -> str:
     return f"/static/{name}?v={status.st_size:x}-{int(status.st_mtime):x}"
 
 
-_templates = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(_HERE / "templates"),
-    autoescape=True,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    undefined=jinja2.StrictUndefined,
-)
+_templates = html.templates(_HERE / "templates")
 _templates.globals |= {"static": _static_url, "fragment": html.fragment}
 
 

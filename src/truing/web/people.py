@@ -9,10 +9,10 @@ from fastapi.responses import RedirectResponse
 from truing.errors import ConflictError, InputError, NotFoundError
 from truing.policy.question import label_key
 from truing.store.accounts import ROLES
-from truing.web.access import Owner, ledger_of
+from truing.web.access import Owner, ledger_of, public_address
+from truing.web.bodies import Field
 from truing.web.pages import render
 
-Field = Annotated[str, Form()]
 Ticks = Annotated[list[str], Form(default_factory=list)]
 Secret = tuple[str, str]
 
@@ -102,8 +102,7 @@ def revoke_token(request: Request, user: Owner, name: Field = "") -> Response:
 
 
 def _link(request: Request, name: str, by: str) -> Secret:
-    base = request.app.state.options.public_url or str(request.base_url)
-    url = ledger_of(request).accounts.sign_in_link(name, base, by=by)
+    url = ledger_of(request).accounts.sign_in_link(name, public_address(request), by=by)
     return f"Send this link to {name}. It works once, within a day.", url
 
 

@@ -9,19 +9,19 @@ from fastapi.concurrency import run_in_threadpool
 
 from truing.errors import ConflictError
 from truing.ledger.ledger import Ledger
-from truing.policy.question import Question
+from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.values import parse_money, read_dates, text_key
 from truing.review import Reply, Task, claims, leases, replies
 from truing.review.desk import Desk
 from truing.review.lanes import Lanes
-from truing.review.task import NOT_PRESENT, NoAnswer
+from truing.review.task import NoAnswer
 from truing.store.accounts import User
 from truing.store.labels import same
 from truing.store.steering import steering
 from truing.store.tasks import Purpose
 from truing.web import review_files, review_pages
 from truing.web.access import Adjudicator, Reviewer, ledger_of
-from truing.web.bodies import read_json
+from truing.web.bodies import json_response, read_json
 from truing.web.pages import render
 from truing.web.review_sheet import sheet_of
 
@@ -53,10 +53,6 @@ class Answers(msgspec.Struct):
 
     answers: Annotated[list[Given], _FEW]
     seconds: float | None = None
-
-
-def _json(value: object) -> Response:
-    return Response(msgspec.json.encode(value), media_type="application/json")
 
 
 def _screen(request: Request, *, ruling: bool) -> Response:
@@ -98,9 +94,9 @@ def _next(ledger: Ledger, user: User, purposes: tuple[Purpose, ...], held: list[
 
     taken = ledger.at_desk(user.name, take)
     if isinstance(taken, str):
-        return _json({"sheet": None, "idle": taken})
+        return json_response({"sheet": None, "idle": taken})
     with ledger.database.read() as tx:
-        return _json({"sheet": sheet_of(tx, taken), "idle": None})
+        return json_response({"sheet": sheet_of(tx, taken), "idle": None})
 
 
 @router.post("/review/answers")
@@ -108,7 +104,7 @@ async def answer(request: Request, user: Reviewer) -> Response:
     """Record the replies for an item, from either screen. The response never depends on them."""
     body = await read_json(request, Answers)
     await run_in_threadpool(_record, ledger_of(request), user, body)
-    return _json({})
+    return json_response({})
 
 
 def _record(ledger: Ledger, user: User, body: Answers) -> None:
@@ -140,7 +136,9 @@ async def hold(request: Request, user: Reviewer) -> Response:
             ticket for ticket, claim in found.items() if not (claim and leases.renew(desk, claim))
         ]
 
-    return _json({"lost": await run_in_threadpool(ledger_of(request).at_desk, user.name, renew)})
+    return json_response(
+        {"lost": await run_in_threadpool(ledger_of(request).at_desk, user.name, renew)}
+    )
 
 
 @router.post("/review/read")
@@ -148,7 +146,9 @@ async def read(request: Request, user: Reviewer) -> Response:
     """Say whether a typed value corrects the suggestion on the screen, and whether it looks odd."""
     given = await read_json(request, Given)
     reading = ledger_of(request).beside_desk
-    return _json(await run_in_threadpool(reading, user.name, _read, given.id, given.answer or ""))
+    return json_response(
+        await run_in_threadpool(reading, user.name, _read, given.id, given.answer or "")
+    )
 
 
 def _read(desk: Desk, ticket: str, value: str) -> dict[str, object]:

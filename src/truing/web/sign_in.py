@@ -1,19 +1,19 @@
 """Signing in with a password or a one-time link, signing out, and changing one's password."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 from anyio import to_thread
-from fastapi import APIRouter, Depends, Form, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
 from truing.errors import InputError, OverloadedError
 from truing.store.accounts_secrets import MIN_PASSWORD, SignInError, ThrottledError
 from truing.web.access import Anyone, check_csrf, keep_session, ledger_of, session_of
+from truing.web.bodies import Field
 from truing.web.pages import render, tabs_for
 
 T = TypeVar("T")
-Field = Annotated[str, Form()]
 
 router = APIRouter(dependencies=[Depends(check_csrf)])
 
