@@ -5,6 +5,7 @@ import pytest
 
 import truing
 from tests.review.teams import answer, audits, decide, decide_many, rows, rule, settings
+from truing.errors import InputError
 from truing.review import AMBIGUOUS, NOT_PRESENT, UNSURE, Reply
 from truing.review.queue import sweep
 from truing.store.times import to_time
@@ -255,6 +256,8 @@ def test_automated_items_can_be_sent_back_once(queue, clock):
     ledger = queue()
     decide_many(ledger, 3, [0.99, 0.99, 0.8])
     items = ["t-0", "t-1", "t-2", "unknown"]
+    with pytest.raises(InputError, match="who did it and why"):
+        ledger.send_back("intent", items, by="o", reason=" ")
     assert [ledger.send_back("intent", items, by="o", reason="breach") for _ in "12"] == [2, 0]
     status = ledger.queue("intent")
     assert (status.review.waiting, status.all.oldest) == (3, clock())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from truing.errors import InputError, did_you_mean
 from truing.ledger.base import Base
-from truing.ledger.requests import item_id
+from truing.ledger.requests import item_id, signed
 from truing.review import claims, guidance, queue, records, replies
 from truing.review.bars import NEVER
 from truing.review.desk import Desk
@@ -140,9 +140,10 @@ class Reviewing(Base):
 
     def send_back(self, question: str, items: Iterable[str], *, by: str, reason: str) -> int:
         """Queue automated items for review, as after a breach, and say how many were queued."""
+        who = signed(by, reason)
         named = [*map(item_id, [items] if isinstance(items, str) else items)]
         return self.database.write(
-            lambda tx: queue.send_back(tx, question, named, self._now(), by=by, reason=reason)
+            lambda tx: queue.send_back(tx, question, named, self._now(), **who)
         )
 
     def queue(self, question: str) -> queue.QueueStatus:
