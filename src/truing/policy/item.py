@@ -70,7 +70,7 @@ def one_value(value: Any, what: str) -> Any:
         return value
     if isinstance(value, Enum):
         return value.value
-    if hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", 1):
+    if hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", True):
         raise InputError(f"{what} must be one word or number, not {type(value).__name__}.")
     return None if is_missing(value) else value
 
