@@ -262,7 +262,7 @@ def test_a_table_may_repeat_rows_and_mix_them_with_new_ones(ledger):
     table = {"id": ["a", "b", "a", "c"], "probability": [0.99, 0.99, 0.5, 0.01], "route": [1] * 4}
     decided = ledger.decide_many("urgent", table, model="m-1")
     assert decided["route"].to_list() == ["automate", "manual", "automate", "automate"]
-    assert decided["route_given"].to_list() == [1] * 4
+    assert decided["route_original"].to_list() == [1] * 4
     assert query(ledger, "SELECT item FROM decisions ORDER BY id") == [("b",), ("a",), ("c",)]
     assert len(ledger.decide_many("urgent", {"id": [], "probability": []}, model="m-1")) == 0
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from truing.errors import InputError, LimitError, did_you_mean
+from truing.policy.question import label_key
 from truing.policy.values import text_key
 
 HEAD_ROWS = 100
@@ -61,6 +62,18 @@ def column_names(cells: Iterable[object]) -> list[str]:
             name += f"({position})"
         names[name] = None
     return list(names)
+
+
+def renamed(columns: Sequence[str], added: Collection[str]) -> dict[str, str]:
+    """Give new names to the user's columns that the `added` ones would replace."""
+    names: dict[str, str] = {}
+    for column in columns:
+        if label_key(column) in added:
+            name = f"{column.strip()}_original"
+            while name in columns or name in names.values():
+                name += "_"
+            names[column] = name
+    return names
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -55,6 +55,7 @@ class Loading(Base):
         """
         import polars as pl
 
+        from truing.inputs.headers import renamed
         from truing.ledger import bulk
 
         with self.database.read() as tx:
@@ -80,7 +81,7 @@ class Loading(Base):
         )
         found = pl.concat(results) if results else pl.DataFrame(schema=bulk.RESULTS)
         frame = sheet.table.frame
-        clashes = {name: f"{name}_given" for name in frame.columns if name in bulk.RESULTS}
+        clashes = renamed(frame.columns, bulk.RESULTS)
         return (frame.rename(clashes) if clashes else frame).hstack(found)
 
     def score(

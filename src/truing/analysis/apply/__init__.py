@@ -11,7 +11,6 @@ import polars as pl
 from truing.analysis.apply.rows import (
     ADDED,
     Job,
-    renamed,
     with_outcomes,
     write_batches,
     write_pieces,
@@ -22,6 +21,7 @@ from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.build import clipped_note
 from truing.inputs.columns import Columns
+from truing.inputs.headers import renamed
 from truing.inputs.meaning import Meaning
 from truing.inputs.outputs import check_output, is_folder
 from truing.inputs.read import Plan, open_scores
@@ -126,7 +126,7 @@ def _checked(policy: Policy, plan: Plan, columns: Columns) -> tuple[Meaning, Sco
 def _like(source: Source, table: Table, frame: pl.DataFrame) -> Any:
     if not hasattr(source, "iloc"):
         return frame
-    kept = source.iloc[table.rows - 1].rename(columns=renamed(table.columns))
+    kept = source.iloc[table.rows - 1].rename(columns=renamed(table.columns, ADDED))
     return kept.assign(**{name: frame[name].to_numpy() for name in ADDED})
 
 
@@ -140,7 +140,8 @@ def _applied(
 ) -> Applied:
     automate, suggest, manual, refusals, unknown, clipped = counts.tolist()
     notes = [*meaning.notes]
-    notes += [f"The column {old!r} is kept as {new!r}." for old, new in renamed(columns).items()]
+    kept = renamed(columns, ADDED)
+    notes += [f"The column {old!r} is kept as {new!r}." for old, new in kept.items()]
     if clipped:
         notes.append(clipped_note(clipped))
     rows = automate + suggest + manual

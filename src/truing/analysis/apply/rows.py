@@ -16,6 +16,7 @@ import polars as pl
 from truing.analysis.partitions import Batch, Runner
 from truing.files import PathLike
 from truing.inputs.cells import as_series
+from truing.inputs.headers import renamed
 from truing.inputs.meaning import Meaning
 from truing.inputs.opened import Opened
 from truing.inputs.outputs import is_folder, part_path, staging
@@ -25,7 +26,6 @@ from truing.inputs.scored import Scored
 from truing.inputs.table import Table
 from truing.inputs.write import write_table
 from truing.policy.policy import ROUTES, Outcomes, Policy
-from truing.policy.question import label_key
 from truing.policy.rules import Items, TopK
 from truing.policy.scores import Coded
 from truing.progress import Progress
@@ -34,24 +34,12 @@ from truing.stats.arrays import Ints
 ADDED = ("route", "answer", "calibrated")
 
 
-def renamed(columns: Sequence[str]) -> dict[str, str]:
-    """Give new names to the user's columns that the added ones would replace."""
-    names: dict[str, str] = {}
-    for column in columns:
-        if label_key(column) in ADDED:
-            name = f"{column.strip()}_original"
-            while name in columns or name in names.values():
-                name += "_"
-            names[column] = name
-    return names
-
-
 def with_outcomes(
     frame: pl.DataFrame, scored: Scored, outcomes: Outcomes
 ) -> tuple[pl.DataFrame, Ints]:
     """Give the rows with their outcomes, and counts: of each route, refusals, unknown answers."""
     answer = as_series(outcomes.answer)
-    decided = frame.rename(renamed(frame.columns)).with_columns(
+    decided = frame.rename(renamed(frame.columns, ADDED)).with_columns(
         route=as_series(Coded(outcomes.route, ROUTES)),
         answer=answer if scored.answers_known else answer.clear(len(answer)),
         calibrated=pl.Series(outcomes.calibrated, nan_to_null=True),
