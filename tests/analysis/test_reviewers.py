@@ -41,7 +41,7 @@ def test_each_pair_gets_the_kappa_of_its_shared_items(examples):
         (LONG | {"item": ["a", " a", "A", "A", "b", "b ", "c", "c"]}, {}),
         ({"task": LONG["item"], "Worker ID": LONG["reviewer"], "Answer": LONG["label"]}, {}),
         ({"Rater A": ["y", "y", "n", "n", "NA"], "Rater B": ["y", "y", "n", "y", "n"]}, {}),
-        ({"ann": [1, 1, 2, 2], "bo": ["1.0", "1", "2", "1"]}, {"answers": ["Ann", "Bo"]}),
+        ({"left": [1, 1, 2, 2], "right": ["1.0", "1", "2", "1"]}, {"answers": ["Left", "Right"]}),
         ({key: [*values, values[0]] for key, values in LONG.items()}, {}),
     ],
 )

@@ -42,8 +42,8 @@ def test_two_servers_share_one_postgresql(postgresql, tmp_path):
         ledger.pause("urgent", by="test", reason="test")
         assert "automate" not in (decide(first, "a")["route"], decide(second, "b")["route"])
 
-        ledger.accounts.add("Ana", "owner", by="test")
-        link = ledger.accounts.sign_in_link("Ana", servers[0].url, by="test")
+        ledger.accounts.add("User-1", "owner", by="test")
+        link = ledger.accounts.sign_in_link("User-1", servers[0].url, by="test")
         first.post(link, data={"csrf": csrf_of(first.get(link))})
         second.cookies = first.cookies
         assert second.get("/people").status_code == 200

@@ -15,21 +15,21 @@ def test_people_and_teams(cli, accounts):
     assert "none yet" in cli("users", "list").stdout
     cli("users", "team", "cards", "--question", "intent")
     link = cli(
-        "users", "add", "[red]Ana", "--team", "cards", "--server", "https://t.example/"
+        "users", "add", "[red]User-1", "--team", "cards", "--server", "https://t.example/"
     ).stdout
     assert link.startswith("https://t.example/sign-in/link/")
     assert accounts.invited(link.strip().rpartition("/")[2]).questions == ("intent",)
-    cli("users", "password", "[red]ana", input="four unrelated words\r\n")
-    assert accounts.sign_in("[red]Ana", "four unrelated words", "here")
-    cli("users", "change", "[red]Ana", "--role", "owner", "--team", "", "--disable")
+    cli("users", "password", "[red]user-1", input="four unrelated words\r\n")
+    assert accounts.sign_in("[red]User-1", "four unrelated words", "here")
+    cli("users", "change", "[red]User-1", "--role", "owner", "--team", "", "--disable")
     listed = json.loads(cli("users", "list", "--json").stdout)
     assert listed["teams"] == {"cards": ["intent"]}
     assert [(u["roles"], u["team"], u["active"]) for u in listed["users"]] == [
         (["owner"], None, False)
     ]
-    assert "[red]Ana" in cli("users", "list").stdout
-    assert "disabled" in cli("users", "link", "[red]Ana", status=2).stderr
-    assert "'owner'" in cli("users", "add", "Bo", "--role", "onwer", status=2).stderr
+    assert "[red]User-1" in cli("users", "list").stdout
+    assert "disabled" in cli("users", "link", "[red]User-1", status=2).stderr
+    assert "'owner'" in cli("users", "add", "User-2", "--role", "onwer", status=2).stderr
 
 
 def test_a_token_is_printed_alone_and_once(cli, accounts):

@@ -11,22 +11,22 @@ PASSWORD = "a café with long opening hours"
 
 @pytest.fixture
 def accounts(ledger, cheap_hashes):
-    ledger.accounts.add("Ana", "reviewer", password=PASSWORD, by="root")
+    ledger.accounts.add("User-1", "reviewer", password=PASSWORD, by="root")
     return ledger.accounts
 
 
-def secret_of(accounts, name="Ana"):
+def secret_of(accounts, name="User-1"):
     return accounts.sign_in_link(name, "http://localhost", by="root").rpartition("/")[2]
 
 
 def test_a_new_ledger_admits_nobody_and_keeps_only_hashes(open_ledger, tmp_path):
     accounts = open_ledger(tmp_path / "a.db").accounts
     assert accounts.users() == accounts.tokens() == []
-    accounts.add("Ana", "owner", password=PASSWORD, by="root")
+    accounts.add("User-1", "owner", password=PASSWORD, by="root")
     secrets = [
         PASSWORD,
         accounts.add_token("shop", by="root"),
-        accounts.sign_in("ana", PASSWORD.replace("é", "e\u0301"), "here"),
+        accounts.sign_in("user-1", PASSWORD.replace("é", "e\u0301"), "here"),
         secret_of(accounts),
     ]
     stored = b"".join(map(Path.read_bytes, tmp_path.iterdir()))
@@ -35,73 +35,73 @@ def test_a_new_ledger_admits_nobody_and_keeps_only_hashes(open_ledger, tmp_path)
 
 
 def test_changes_reach_open_sessions_and_are_recorded(accounts, ledger):
-    session = accounts.sign_in("Ana", PASSWORD, "here")
+    session = accounts.sign_in("User-1", PASSWORD, "here")
     accounts.set_team("Cards", ["intent"], by="root")
-    accounts.change("ana", roles=["adjudicator"], team="cards", by="root")
+    accounts.change("user-1", roles=["adjudicator"], team="cards", by="root")
     user = accounts.signed_in(session)
     assert (user.roles, user.team, user.questions) == ({"adjudicator"}, "Cards", ("intent",))
-    accounts.change("Ana", active=False, by="root")
+    accounts.change("User-1", active=False, by="root")
     with pytest.raises(SignInError):
-        accounts.sign_in("Ana", PASSWORD, "here")
-    accounts.change("Ana", active=True, team="", by="root")
+        accounts.sign_in("User-1", PASSWORD, "here")
+    accounts.change("User-1", active=True, team="", by="root")
     assert accounts.signed_in(session) is None
-    assert accounts.user("Ana").questions is None
+    assert accounts.user("User-1").questions is None
     with ledger.database.read() as tx:
         assert [event.by for event in read_events(tx, kind="user_changed")] == ["root"] * 3
 
 
 def test_mistakes_are_named_and_change_nothing(accounts):
     for error, message, call in [
-        (ConflictError, "already", lambda: accounts.add(" ANA", "owner", by="x")),
-        (InputError, "'reviewer'", lambda: accounts.add("Bo", "reviewr", by="x")),
-        (InputError, "needs a role", lambda: accounts.add("Bo", [], by="x")),
+        (ConflictError, "already", lambda: accounts.add(" USER-1", "owner", by="x")),
+        (InputError, "'reviewer'", lambda: accounts.add("User-2", "reviewr", by="x")),
+        (InputError, "needs a role", lambda: accounts.add("User-2", [], by="x")),
         (InputError, "printable", lambda: accounts.add("B\0", "owner", by="x")),
-        (InputError, "12 to", lambda: accounts.add("Bo", "owner", password="admin", by="x")),
-        (NotFoundError, "no team", lambda: accounts.add("Bo", "owner", team="cards", by="x")),
+        (InputError, "12 to", lambda: accounts.add("User-2", "owner", password="admin", by="x")),
+        (NotFoundError, "no team", lambda: accounts.add("User-2", "owner", team="cards", by="x")),
         (NotFoundError, "'intent'", lambda: accounts.set_team("Cards", ["intnet"], by="x")),
-        (NotFoundError, "'Ana'", lambda: accounts.change("Anna", active=False, by="x")),
+        (NotFoundError, "'User-1'", lambda: accounts.change("Usser-1", active=False, by="x")),
         (NotFoundError, "No token", lambda: accounts.revoke_token("shop", by="x")),
-        (SignInError, "do not match", lambda: accounts.sign_in("Ana\0", PASSWORD, "here")),
+        (SignInError, "do not match", lambda: accounts.sign_in("User-1\0", PASSWORD, "here")),
     ]:
         with pytest.raises(error, match=message):
             call()
-    assert ([user.name for user in accounts.users()], accounts.teams()) == (["Ana"], {})
+    assert ([user.name for user in accounts.users()], accounts.teams()) == (["User-1"], {})
 
 
 def test_one_address_cannot_lock_a_person_out_but_many_cannot_guess_for_ever(accounts):
     def guess(address, times):
         for _ in range(times):
             with pytest.raises(SignInError):
-                accounts.sign_in("Ana", "wrong", address)
+                accounts.sign_in("User-1", "wrong", address)
 
     guess("far", 30)
-    assert accounts.sign_in("Ana", PASSWORD, "here")
+    assert accounts.sign_in("User-1", PASSWORD, "here")
     for address in "abcde":
         guess(address, 5)
     with pytest.raises(ThrottledError):
-        accounts.sign_in("Ana", PASSWORD, "here")
+        accounts.sign_in("User-1", PASSWORD, "here")
     assert accounts.signed_in(accounts.use_link(secret_of(accounts)))
 
 
 def test_sessions_and_links_expire_and_are_not_each_other(accounts, clock):
     replaced, link = secret_of(accounts), secret_of(accounts)
-    session = accounts.sign_in("Ana", PASSWORD, "here")
+    session = accounts.sign_in("User-1", PASSWORD, "here")
     assert accounts.signed_in(link) is None
     for spent in (replaced, session):
         with pytest.raises(SignInError):
             accounts.use_link(spent)
     clock.advance(hours=12)
     assert accounts.signed_in(session) is None
-    assert accounts.invited(link).name == "Ana"
+    assert accounts.invited(link).name == "User-1"
     clock.advance(hours=12)
     with pytest.raises(SignInError):
         accounts.use_link(link)
 
 
 def test_a_name_handed_on_at_the_provider_does_not_bring_the_account(accounts):
-    assert accounts.sign_in_as("ana", "first") != accounts.sign_in_as("Ana", "first")
+    assert accounts.sign_in_as("user-1", "first") != accounts.sign_in_as("User-1", "first")
     with pytest.raises(SignInError):
-        accounts.sign_in_as("Ana", "second")
+        accounts.sign_in_as("User-1", "second")
 
 
 def test_a_revoked_tokens_name_can_be_used_again(accounts):

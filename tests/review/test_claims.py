@@ -123,14 +123,14 @@ def test_audits_come_by_day_and_in_an_order_unrelated_to_their_file(quick_queue,
 def test_a_team_gets_only_its_questions_and_the_rest_get_the_oldest(queue, clock):
     ledger = queue()
     ledger.accounts.set_team("money", ["total"], by="o")
-    ledger.accounts.add("Kim", ["reviewer"], team="money", by="o")
+    ledger.accounts.add("Clerk", ["reviewer"], team="money", by="o")
     for item, question in (("a", "total"), ("b", "intent"), ("c", "total"), ("d", "total")):
         decide(ledger, item, question=question)
         clock.advance(seconds=1)
     assert [ledger.next_task(reviewer="r1").item for _ in range(2)] == ["a", "b"]
     decide(ledger, "e")
-    assert ledger.next_task(reviewer="kim", questions=["intent"]) is None
-    assert [task.item for task in ledger.next_tasks(reviewer="KIM", limit=9)] == ["c", "d"]
+    assert ledger.next_task(reviewer="clerk", questions=["intent"]) is None
+    assert [task.item for task in ledger.next_tasks(reviewer="CLERK", limit=9)] == ["c", "d"]
     with pytest.raises(truing.NotFoundError, match="Did you mean 'total'"):
         ledger.next_task(reviewer="r1", questions=["totl"])
 

@@ -44,7 +44,7 @@ class Handler(BaseHTTPRequestHandler):
         assert proof.decode().rstrip("=") == provider.asked["code_challenge"]
         assert base64.b64decode(self.headers["authorization"].split()[1]) == b"truing:secret"
         claims = {"iss": provider.url, "aud": "truing", "sub": "1", "iat": now, "exp": now + 60}
-        claims |= {"nonce": provider.asked["nonce"], "email": "Ana@example.com"}
+        claims |= {"nonce": provider.asked["nonce"], "email": "User-1@example.com"}
         claims |= {"email_verified": True} | provider.claims
         token = {"access_token": "a", "token_type": "Bearer"}
         if provider.key is None:
@@ -77,7 +77,7 @@ def provider():
 def server(serve, open_ledger, provider):
     openid = OpenId(issuer=provider.url, client_id="truing", client_secret="secret")
     server = serve(open_ledger(), openid=openid)
-    server.ledger.accounts.add("ana@example.com", "auditor", by="test")
+    server.ledger.accounts.add("user-1@example.com", "auditor", by="test")
     return server
 
 
@@ -93,7 +93,7 @@ def test_a_browser_signs_in_through_the_provider(server, browser):
     page.goto("/account")
     page.get_by_role("link", name="Use single sign-on").click()
     page.wait_for_url("**/account")
-    assert (page.inner_text("h1"), page.problems) == ("ana@example.com", [])
+    assert (page.inner_text("h1"), page.problems) == ("user-1@example.com", [])
 
 
 def test_only_a_sound_token_for_a_known_person_is_accepted(server, provider):
@@ -107,7 +107,7 @@ def test_only_a_sound_token_for_a_known_person_is_accepted(server, provider):
         {"email_verified": False},
         {"email_verified": None},
         {"email": None},
-        {"email": "bo@example.com"},
+        {"email": "user-2@example.com"},
         {"sub": "2"},
     ]:
         assert not admitted(server), provider.claims

@@ -7,21 +7,21 @@ from tests.servers import csrf_of
 PASSWORD = "four unrelated words here"
 
 
-def sign_in(client, name="Ana", password=PASSWORD, **more):
+def sign_in(client, name="User-1", password=PASSWORD, **more):
     form = {"csrf": csrf_of(client.get("/sign-in")), "name": name, "password": password}
     return client.post("/sign-in", data=form | more)
 
 
 @pytest.fixture
-def ana(server, cheap_hashes):
-    return server.ledger.accounts.add("Ana", "reviewer", password=PASSWORD, by="test")
+def account(server, cheap_hashes):
+    return server.ledger.accounts.add("User-1", "reviewer", password=PASSWORD, by="test")
 
 
-def test_signing_in_replaces_the_cookie_and_signing_out_ends_it(server, ana):
+def test_signing_in_replaces_the_cookie_and_signing_out_ends_it(server, account):
     client = server.stranger()
     client.get("/sign-in")
     before = client.cookies["truing"]
-    response = sign_in(client, " ANA ")
+    response = sign_in(client, " USER-1 ")
     session = client.cookies["truing"]
     assert session != before
     assert {"httponly", "samesite=lax"} <= set(response.headers["set-cookie"].lower().split("; "))
@@ -30,14 +30,14 @@ def test_signing_in_replaces_the_cookie_and_signing_out_ends_it(server, ana):
     assert server.stranger(cookie=f"truing={session}").get("/account").status_code == 401
 
 
-def test_a_wrong_name_and_a_wrong_password_look_alike(server, ana):
+def test_a_wrong_name_and_a_wrong_password_look_alike(server, account):
     client = server.stranger()
-    wrong_name, wrong_password = sign_in(client, "Anb"), sign_in(client, password="x")
+    wrong_name, wrong_password = sign_in(client, "User-9"), sign_in(client, password="x")
     assert wrong_name.status_code == wrong_password.status_code == 400
-    assert wrong_name.text.replace("Anb", "Ana") == wrong_password.text
+    assert wrong_name.text.replace("User-9", "User-1") == wrong_password.text
 
 
-def test_parallel_guesses_share_one_allowance(server, ana, clock):
+def test_parallel_guesses_share_one_allowance(server, account, clock):
     client = server.stranger()
     client.get("/sign-in")
     with ThreadPoolExecutor(8) as pool:
@@ -48,7 +48,7 @@ def test_parallel_guesses_share_one_allowance(server, ana, clock):
     assert sign_in(client).status_code == 303
 
 
-def test_a_browser_returns_to_the_page_that_it_wanted_but_never_to_another_site(server, ana):
+def test_a_browser_returns_to_the_page_that_it_wanted_but_never_to_another_site(server, account):
     client = server.stranger(accept="text/html")
     assert client.get("/me?x=1").headers["location"] == "/sign-in?next=%2Fme%3Fx%3D1"
     assert sign_in(client, next="/me?x=1").headers["location"] == "/me?x=1"
@@ -56,7 +56,7 @@ def test_a_browser_returns_to_the_page_that_it_wanted_but_never_to_another_site(
         assert sign_in(client, next=elsewhere).headers["location"] == "/"
 
 
-def test_a_form_needs_this_browsers_token_and_this_site(server, ana):
+def test_a_form_needs_this_browsers_token_and_this_site(server, account):
     client, other = server.stranger(), server.stranger()
     assert sign_in(client, csrf=csrf_of(other.get("/sign-in"))).status_code == 403
     assert sign_in(client, csrf="é").status_code == 403
@@ -64,7 +64,7 @@ def test_a_form_needs_this_browsers_token_and_this_site(server, ana):
 
 
 def test_a_link_survives_previews_and_a_short_password_and_then_works_once(server, cheap_hashes):
-    link, client = server.link("Ana", "reviewer"), server.stranger()
+    link, client = server.link("User-1", "reviewer"), server.stranger()
     server.stranger().get(link)
     form = {"csrf": csrf_of(client.get(link))}
     assert "12 to" in client.post(link, data=form | {"password": "short"}).text
@@ -73,8 +73,8 @@ def test_a_link_survives_previews_and_a_short_password_and_then_works_once(serve
     assert sign_in(server.stranger()).status_code == 303
 
 
-def test_changing_a_password_needs_the_old_one_and_signs_other_browsers_out(server, ana):
-    here, there = server.person("Ana"), server.person("Ana")
+def test_changing_a_password_needs_the_old_one_and_signs_other_browsers_out(server, account):
+    here, there = server.person("User-1"), server.person("User-1")
     form = {"password": "another long password"}
     assert here.post("/account", data=form | {"current": "wrong"}).status_code == 400
     assert here.post("/account", data=form | {"current": PASSWORD}).status_code == 303
