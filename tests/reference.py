@@ -10,7 +10,7 @@ PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
 
 
 def sections(command, name, parent=None):
-    context = click.Context(command, parent, name, terminal_width=100, max_content_width=100)
+    context = click.Context(command, parent, name, terminal_width=100, **command.context_settings)
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     if isinstance(command, click.Group):
         for child in command.list_commands(context):

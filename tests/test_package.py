@@ -52,3 +52,12 @@ def test_the_examples_never_replace_a_file_of_the_users(cli, tmp_path):
     (tmp_path / "refunds.csv").write_text("mine")
     assert "is not the example" in cli("example", tmp_path, status=2).output
     assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
+
+
+def test_no_result_is_written_over_a_ledger(tmp_path):
+    closed, live = tmp_path / "truing.db", tmp_path / "records"
+    truing.open(closed).close()
+    with truing.open(live):
+        for path in (closed, live):
+            with pytest.raises(truing.InputError, match="is a database"):
+                truing.plan(labels=300).to_html(path)

@@ -31,6 +31,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
             yield target
             return
         target = target.resolve()
+        # Told by name, since opening a live SQLite file to look would drop this process's locks.
+        is_ledger = (
+            target.suffix in (".db", ".sqlite", ".sqlite3") or Path(f"{target}-wal").exists()
+        )
+        if is_ledger and target.exists():
+            raise InputError(
+                f"{path} is a database, and would be overwritten. Choose another name."
+            )
         scratch = target.with_name(f".{token_hex(4)}.{target.name[-100:]}")
         try:
             scratch.touch(mode=target.stat().st_mode if target.exists() else 0o666)

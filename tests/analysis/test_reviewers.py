@@ -105,3 +105,9 @@ def test_the_teams_accuracy_allows_for_items_that_trip_everyone():
 def test_bad_input_is_named(change, options, message):
     with pytest.raises(InputError, match=message):
         truing.reviewers(LONG | change, **options)
+
+
+def test_a_ratings_file_with_a_short_row_says_so(tmp_path):
+    path = tmp_path / "ratings.csv"
+    path.write_text("item,reviewer,label\n1,r1,a\n1,r2\n2,r1,b\n2,r2,b\n")
+    assert any("row 3" in note.lower() for note in truing.reviewers(path).notes)

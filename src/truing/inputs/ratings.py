@@ -53,7 +53,7 @@ def read_ratings(
     The table has a row for each answer, or a column of `answers` for each reviewer. `named` gives
     the column for any role in `SYNONYMS`; an empty name says that there is none.
     """
-    columns, notes = _columns(table, named), list[str]()
+    columns, notes = _columns(table, named), [*table.notes]
     if not answers and "reviewer" not in columns:
         answers = [name for name in table.columns if _NUMBERED_PERSON.fullmatch(header_key(name))]
     if answers:
