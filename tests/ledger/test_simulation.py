@@ -120,6 +120,9 @@ def test_the_command_replays_a_file_and_draws_a_page(cli, examples, tmp_path):
     assert kinds[0] == "approved" and "breach" in kinds
     assert found["questions"][0]["first_automated"] == 2
     assert "Automation rate" in (tmp_path / "run.html").read_text()
+    text = cli(*words, "--slips", 0).stdout
+    assert "approved: Automate" in text
+    assert max(map(len, text.splitlines())) <= 100
 
 
 def test_a_file_can_come_on_standard_input(cli, examples):

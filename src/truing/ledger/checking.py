@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from truing.ledger.requests import signed
 from truing.ledger.upkeep import Upkeep
+from truing.progress import Progress
 from truing.store.summaries import summarise
 from truing.store.times import to_time
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Checking(Upkeep):
     """Turning the loop, and acting on its proposals and alarms."""
 
-    def check(self, *, progress: Callable[[int, int], None] | None = None) -> Check:
+    def check(self, *, progress: Progress | None = None) -> Check:
         """Take one turn of the loop, and give the alarms and proposals that are open after it.
 
         It stops automation on a breach, sets audit rates, attempts certification, refits, sends

@@ -24,6 +24,7 @@ from truing.loop.signals import watch_traffic
 from truing.loop.subject import Subject, subjects
 from truing.loop.turn import Turn
 from truing.loop.watching import enforce_stops, stop_if_unaudited, watch
+from truing.progress import Progress
 from truing.review.queue import QueueStatus, queue_status, sweep
 from truing.store.database import Database
 from truing.store.steering import steering
@@ -33,8 +34,6 @@ from truing.store.transaction import Transaction
 
 LEASE = 600 * SECOND
 """How long a runner that has gone quiet keeps others out."""
-
-Progress = Callable[[int, int], None]
 
 
 def check(database: Database, now: int, progress: Progress | None = None) -> Check:

@@ -15,9 +15,8 @@ from truing.review.measures import blind_agreement, rubber_stampers
 from truing.review.queue import Backlog, QueueStatus
 from truing.stats.drift import LEVEL, fisher_p_value
 from truing.store.settings.review import UNCLASSIFIED
-from truing.store.times import DAY, to_datetime, to_time
+from truing.store.times import DAY, WEEK, to_datetime, to_time
 
-_WEEK = 7 * DAY
 _FEWEST_PAIRS = 30
 _FEWEST_CLASSED = 5
 _LABELS_BETWEEN_LOOKS = 50
@@ -150,7 +149,7 @@ def _rising_classes(turn: Turn, end: int) -> None:
     It is set against the other classes, and also against the items reviewed. The second holds only
     since the routing last changed, for a new threshold sends different items to people.
     """
-    week, start = end - _WEEK, end - 5 * _WEEK
+    week, start = end - WEEK, end - 5 * WEEK
     now, reviewed = _class_counts(turn, week, end)
     if not now:
         return
@@ -163,7 +162,8 @@ def _rising_classes(turn: Turn, end: int) -> None:
     if alike.total() < _FEWEST_CLASSED:  # as when the first rulings have yet to come
         reviewed_before = 0
     for name, count in now.items():
-        if turn.watchlist.fixes.get(name, 0) > end - 2 * _WEEK:
+        clearing = turn.watchlist.fixes.get(name, 0) > end - 2 * WEEK
+        if clearing or ("error_class", name) in turn.open_alarms:
             continue
         for noun, counts, sizes in (
             ("items reviewed", (alike[name], count), (reviewed_before, reviewed)),
@@ -187,7 +187,7 @@ def _doubled(counts: tuple[int, int], sizes: tuple[int, int]) -> bool:
 
 
 def _class_alarm(turn: Turn, name: str, finding: str, end: int) -> None:
-    classes = error_classes(turn.tx, turn.name, end - _WEEK, end).classes
+    classes = error_classes(turn.tx, turn.name, end - WEEK, end).classes
     found = next(each for each in classes if each.name == name)
     source, most = next(iter(found.by_source.items()))
     origin = f" {most:,} came from {words.shorten(source)!r}." if source else ""

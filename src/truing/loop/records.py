@@ -14,7 +14,7 @@ from truing.policy.question import label_key
 from truing.store.events import add_event
 from truing.store.settings.loop import OWNER
 from truing.store.steering import steering
-from truing.store.times import DAY, to_datetime
+from truing.store.times import DAY, WEEK, to_datetime
 from truing.store.transaction import Transaction
 
 AlarmKey = tuple[AlarmKind, str]
@@ -23,10 +23,10 @@ RELAPSE: dict[AlarmKind, int] = {
     "score_drift": DAY,
     "review_rate": DAY,
     "refusal_rate": DAY,
-    "queue_over_capacity": 7 * DAY,
-    "audits_unanswered": 7 * DAY,
-    "adjudication_backlog": 7 * DAY,
-    "low_agreement": 7 * DAY,
+    "queue_over_capacity": WEEK,
+    "audits_unanswered": WEEK,
+    "adjudication_backlog": WEEK,
+    "low_agreement": WEEK,
     "rubber_stamping": 30 * DAY,
 }
 """A cause that hovers about its limit reopens an alarm closed so recently, and nobody is told

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -11,10 +10,11 @@ from typing import ClassVar
 from truing.analysis.evaluate import Evaluation, evaluate
 from truing.analysis.examples import write_examples
 from truing.errors import InputError
-from truing.files import PathLike, replacing, write_text
+from truing.files import PathLike, replacing, write_text, writing_errors
 from truing.ledger.demo.history import DAYS, SETTINGS, live_through
 from truing.ledger.ledger import open as open_ledger
 from truing.loop.results import Alarm, Proposal
+from truing.progress import Progress
 from truing.result import Result
 
 VISITOR = "visitor"
@@ -41,13 +41,11 @@ def make_folder(folder: PathLike) -> tuple[Evaluation, Path]:
     The folder must be new, empty or an earlier demo's. No file in it is ever replaced.
     """
     folder = Path(folder)
-    try:
+    with writing_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if not (folder / _MARK).exists() and any(folder.iterdir()):
             raise InputError(f"{folder} has other files in it. Name a new or empty folder.")
         (folder / _MARK).touch()
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
     report = evaluate(write_examples(folder)[0], max_error="2%")
     page, settings = folder / "report.html", folder / SETTINGS.name
     if not page.exists():
@@ -57,7 +55,7 @@ def make_folder(folder: PathLike) -> tuple[Evaluation, Path]:
     return report, page
 
 
-def make_ledger(folder: PathLike, progress: Callable[[int, int], None] | None = None) -> Demo:
+def make_ledger(folder: PathLike, progress: Progress | None = None) -> Demo:
     """Build a ledger whose history ends today. One built earlier today is kept as it now is."""
     now = datetime.now(UTC)
     path = Path(folder, f"demo-{now:%Y-%m-%d}.db")

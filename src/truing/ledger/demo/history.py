@@ -1,6 +1,5 @@
 """The demo's past: what the simulated world does. What the loop makes of it is not scripted."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
@@ -13,6 +12,7 @@ from truing.ledger.requests import DecisionRequest
 from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.simulator import Simulator
 from truing.ledger.simulation.traffic import Batch, ModelChange, Stream
+from truing.progress import Progress
 from truing.store.contents import Attachment
 
 SETTINGS = Path(__file__).with_name("truing.toml")
@@ -26,9 +26,7 @@ _ROWS = 6000
 _PHONE = "phone app"
 
 
-def live_through(
-    path: Path, now: datetime, progress: Callable[[int, int], None] | None = None
-) -> None:
+def live_through(path: Path, now: datetime, progress: Progress | None = None) -> None:
     """Fill a new ledger with `DAYS` of work up to `now`, leaving the last day's tasks open."""
     with _World(path, now) as world:
         for day in range(DAYS):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from truing.ledger.simulation.results import Simulation
 from truing.ledger.simulation.simulator import Simulator
 from truing.ledger.simulation.traffic import Incident, ModelChange, Stream
 from truing.policy.certificate import Tolerance, ToleranceLike
+from truing.progress import Progress
 from truing.rates import RateLike, parse_rate
 from truing.store.settings import read_settings
 
@@ -41,7 +42,7 @@ def simulate(
     seconds: float = 20,
     incidents: Sequence[Incident] = (),
     seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     **reading: Any,
 ) -> Simulation:
     """Run a labelled table, or a built-in `scenario`, through a ledger that is then thrown away.

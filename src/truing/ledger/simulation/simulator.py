@@ -18,6 +18,7 @@ from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.results import Course, Day, Happening, Simulation
 from truing.ledger.simulation.traffic import Batch, Stream, Traffic
 from truing.loop.results import Check
+from truing.progress import Progress
 from truing.review.task import Task
 from truing.store.settings import read_settings
 
@@ -72,7 +73,7 @@ class Simulator:
     def __exit__(self, *_: object) -> None:
         self.ledger.close()
 
-    def run(self, days: int, progress: Callable[[int, int], None] | None = None) -> Simulation:
+    def run(self, days: int, progress: Progress | None = None) -> Simulation:
         """Go on for some days, and sum up all the days so far."""
         for done in range(days):
             self.run_day()

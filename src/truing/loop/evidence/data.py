@@ -12,7 +12,7 @@ from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 
 from truing.errors import InputError
-from truing.files import PathLike, write_text
+from truing.files import PathLike, write_text, writing_errors
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -73,14 +73,13 @@ def write_pack(tx: Transaction, pack: Evidence, start: int, end: int, folder: Pa
     target = Path(folder).resolve()
     scratch = target.with_name(f".{token_hex(4)}.evidence")
     try:
-        scratch.mkdir(parents=True)
-        pack.to_html(scratch / "evidence.html")
-        write_text(scratch / "evidence.json", pack.to_json() + "\n")
-        write_table(_decisions(tx, pack, start, end), scratch / "decisions.csv")
-        write_table(_reviews(tx, start, end), scratch / "reviews.csv")
-        scratch.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from error
+        with writing_errors(folder):
+            scratch.mkdir(parents=True)
+            pack.to_html(scratch / "evidence.html")
+            write_text(scratch / "evidence.json", pack.to_json() + "\n")
+            write_table(_decisions(tx, pack, start, end), scratch / "decisions.csv")
+            write_table(_reviews(tx, start, end), scratch / "reviews.csv")
+            scratch.replace(target)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
