@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import truing
 from tests import reference
 
 ROOT = Path(__file__).parent.parent
@@ -81,7 +82,14 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
     assert [name(page) for page in PAGES if page not in linked] == []
 
 
-def test_the_command_reference_is_current():
-    assert reference.PAGE.read_text(encoding="utf-8") == reference.text(), (
-        "run python -m tests.reference"
-    )
+def test_the_reference_is_current():
+    for path, text in reference.pages().items():
+        assert path.read_text(encoding="utf-8") == text, "run python -m tests.reference"
+
+
+def test_the_readme_quotes_what_the_report_says(examples):
+    lines = (ROOT / "README.md").read_text(encoding="utf-8").splitlines()
+    quoted = " ".join(line[2:] for line in lines if line.startswith("> "))
+    said = str(truing.evaluate(examples / "messages.csv", max_error="2%"))
+    assert quoted.startswith("Automate")
+    assert quoted in " ".join(said.split())

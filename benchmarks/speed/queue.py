@@ -136,7 +136,7 @@ def run(quick):
         ):
             with fill(folder / f"{what}.db", 2_000, **shape) as ledger:
                 yield cpu_row(what, *server_cpu(ledger))
-    if postgresql_programs():
-        with running_postgresql() as server, fill(url := server.new_database(), usual) as ledger:
+    for tasks in (usual, 10 * usual) if postgresql_programs() else ():
+        with running_postgresql() as server, fill(url := server.new_database(), tasks) as ledger:
             (seconds,) = server_cpu(ledger, url=url, database_pids=[server.process.pid])
-            yield cpu_row(f"{usual:,} open tasks, with PostgreSQL's own CPU", seconds)
+            yield cpu_row(f"{tasks:,} open tasks, with PostgreSQL's own CPU", seconds)

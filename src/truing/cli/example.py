@@ -26,7 +26,7 @@ def example(folder: str, as_json: bool) -> None:
 
     files = [str(path) for path in write_examples(folder)]
     if as_json:
-        click.echo(to_json({"files": files}))
+        click.echo(to_json({"files": files}).encode())
     else:
         click.echo("\n".join(f"Wrote {file}" for file in files))
         click.echo(f"\nNow try: truing report {shlex.quote(files[0])} --max-error 2%")
