@@ -9,6 +9,7 @@ import truing
 from truing.cli.app import main
 
 DOCS = Path(__file__).parent.parent / "docs"
+INTERNAL = ("_", "at_desk", "beside_desk")  # the last two serve the web layer alone
 REWRITTEN = "`python -m tests.reference` rewrites this page"
 
 
@@ -23,7 +24,7 @@ def helps(command, name, parent=None):
 def rows(owner):
     """A table of the public names, each with its required arguments and its first line."""
     yield "| Name | Does |\n|---|---|"
-    for name in (name for name in dir(owner) if not name.startswith("_")):
+    for name in (name for name in dir(owner) if not name.startswith(INTERNAL)):
         value, call = getattr(owner, name), ""
         if inspect.isfunction(value):
             given = [p for p in inspect.signature(value).parameters.values() if p.name != "self"]
