@@ -102,6 +102,11 @@ def _check_question(name: str, question: QuestionSettings) -> None:
         raise InputError(f"In [questions.{name}]: {error}") from None
 
 
+_TOO_DEEP = "it nests too deeply to be settings."
+# The parser's time and memory grow with the square of the parts in one dotted key.
+_DOTTED = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){64}""")
+
+
 def _parse(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
@@ -112,11 +117,13 @@ def _parse(path: Path) -> dict[str, Any]:
         raise LimitError(f"it is over {MAX_BYTES >> 20} MiB, the limit for settings.")
     try:
         text = data.decode(json.detect_encoding(data))  # PowerShell writes UTF-16
+        if _DOTTED.search(text):
+            raise LimitError(_TOO_DEEP)
         return tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8, as TOML must be. Save it again as UTF-8.") from None
     except RecursionError:
-        raise LimitError("it nests too deeply to be settings.") from None
+        raise LimitError(_TOO_DEEP) from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"it is not valid TOML: {error}. {_advice(text, str(error))}") from None
 
