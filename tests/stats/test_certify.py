@@ -87,7 +87,7 @@ def test_equal_weights_change_nothing_and_a_zero_weight_makes_no_threshold():
         max_error=0.03,
         weights=[7] * 2000 + [0] * 500,
     )
-    assert (weighted.threshold, weighted.exact, weighted.items) == (plain.threshold, True, 2000)
+    assert (weighted.threshold, weighted.items) == (plain.threshold, 2000)
     assert weighted.automation_rate == pytest.approx(plain.automation_rate)
 
 
@@ -123,3 +123,11 @@ def test_a_population_just_over_tolerance_is_rarely_certified(error_of):
         correct = rng.random(1500) > error_of(confidence)
         certified += truing.certify(confidence, correct, max_error=0.05).threshold is not None
     assert certified <= binom.ppf(0.999, runs, 0.05)
+
+
+def test_a_guarantee_is_called_exact_only_with_equal_weights_and_a_pool():
+    confidence, correct = sample(20_000)
+    few = np.where(np.arange(20_000) < 2000, correct, np.nan)
+    assert truing.certify(confidence, few, max_error=0.03).exact
+    assert truing.certify(confidence, few, max_error=0.03, weights=[7] * 20_000).exact
+    assert not truing.certify(confidence, correct, max_error=0.03).exact

@@ -51,7 +51,10 @@ def opening(
         blocks += [Text(f"{_scope(certificate, limit)}: {why_not(limit)}") for limit in failed[:5]]
     if certificate.certified and not all(limit.exact for limit in limits):
         blocks.append(
-            Note("This guarantee is approximate: it was checked by simulation, not proved.")
+            Note(
+                "This guarantee was checked by simulation. The proof also needs equal weights, "
+                "and many more rows than labels."
+            )
         )
     return blocks
 

@@ -55,7 +55,8 @@ class Certification(Result):
     error: Rate | None = None
     """Errors seen among the labels at or above the threshold, with unresolved ones as errors."""
     exact: bool = True
-    """False where the guarantee rests on simulation, as it does with unequal weights."""
+    """False where the guarantee rests on simulation: with unequal weights, or where the labelled
+    rows are over a tenth of those that gave the candidate thresholds."""
     shortfall: Shortfall | None = None
 
 
@@ -131,6 +132,7 @@ def certify_rows(
         else:
             threshold, share = float(sweep.cuts[at]), float(sweep.share[at])
             error = sweep.tally.at(at).rate(sweep.max_weight[at], confidence_level)
+    even = weights is None or not labels or bool(np.nanmin(weights) == sweep.max_weight.max())
     return Certification(
         threshold=threshold,
         automation_rate=share,
@@ -139,7 +141,7 @@ def certify_rows(
         labels=labels,
         items=len(score),
         error=error,
-        exact=weights is None or not labels or bool(np.nanmin(weights) == sweep.max_weight.max()),
+        exact=even and 10 * labels <= int(np.count_nonzero(answered)),
         shortfall=shortfall,
     )
 
