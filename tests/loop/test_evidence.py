@@ -143,3 +143,27 @@ def test_ambiguous_rulings_and_awkward_text_recompute_too(open_ledger, tmp_path)
     report = truing.evaluate(tmp_path / "pack/decisions.csv", where="route=automate")
     assert_flipped(report.to_dict()["accuracy"], error)
     assert ",=1+1" not in (tmp_path / "pack/decisions.csv").read_text().replace("\n", ",")
+
+
+def month_with_errors(open_ledger, clock, errors):
+    """The text of a pack in which `errors` of 100 audits were wrong, at a tolerance of 2%."""
+    ledger = open_ledger(settings=None)
+    question = one_question(max_error="2%", model="m-1", threshold=0.9, audit_rate=1)
+    ledger.configure(question | {"review": {"team_of_one": True}})
+    decide(ledger, "q", 100, probability=0.95)
+    audit(ledger, lambda n: "no" if n < errors else "yes")
+    ledger.check()
+    clock.advance(days=29)
+    ledger.check()
+    return " ".join(str(ledger.evidence("2027-01")).split())
+
+
+def test_a_recheck_and_the_pack_both_doubt_an_estimate_over_tolerance(open_ledger, clock):
+    text = month_with_errors(open_ledger, clock, 3)
+    assert text.count("which may be above the tolerance of 2%") == 2
+    assert "consistent" not in text
+
+
+def test_a_stop_is_on_the_packs_first_page(open_ledger, clock):
+    summary, _ = month_with_errors(open_ledger, clock, 30).split("1. What is recorded")
+    assert "Automation of q was stopped on 2027-01" in summary

@@ -11,7 +11,7 @@ from truing.reports import words
 from truing.stats.intervals import Rate
 from truing.store.times import DAY, to_datetime, to_time
 
-VERDICTS = {
+_FINDINGS = {
     "shown": "which by itself shows the tolerance of {}",
     "consistent": "which is consistent with the tolerance of {}, but does not show it",
     "exceeded": "which is above the tolerance of {}",
@@ -37,15 +37,14 @@ def recheck(turn: Turn, subjects: list[Subject]) -> None:
                 continue
             error = own.automated_errors.rate()
             max_error = scope and scope.watch.max_error
-            found = verdict(error, max_error)
             turn.record(
                 "recheck",
                 f"In {month}, the error rate among automated items of {subject.title(scope)} was "
-                f"{words.rate(error)}, {VERDICTS[found].format(words.stated(max_error or 0))}.",
+                f"{words.rate(error)}, {finding(error, max_error)}.",
                 month=month,
                 error=error,
                 max_error=max_error,
-                verdict=found,
+                verdict=verdict(error, max_error),
                 threshold=scope and subject.threshold(scope),
                 rule=subject.live.rule,
                 version=turn.state.course(turn.tx, subject.id).version,
@@ -64,7 +63,7 @@ def _by_scope(subject: Subject, window: Window) -> dict[int, Sums]:
 
 
 def verdict(error: Rate, max_error: float | None) -> str:
-    """Say how an audited error rate stands to its tolerance, as a key of `VERDICTS`."""
+    """Say how an audited error rate stands to its tolerance, in one word."""
     if max_error is None:
         return "no_tolerance"
     if error.estimate is None:
@@ -72,3 +71,11 @@ def verdict(error: Rate, max_error: float | None) -> str:
     if error.bound <= max_error:
         return "shown"
     return "exceeded" if error.lower > max_error else "consistent"
+
+
+def finding(error: Rate, max_error: float | None, *, if_upheld: float | None = None) -> str:
+    """Put the verdict in words. An estimate over the tolerance is never called consistent."""
+    found, tolerance = verdict(error, max_error), words.stated(max_error or 0)
+    if found == "consistent" and max(error.estimate or 0, if_upheld or 0) > (max_error or 0):
+        return f"which may be above the tolerance of {tolerance}"
+    return _FINDINGS[found].format(tolerance)

@@ -76,6 +76,16 @@ def _summary(pack: Evidence) -> list[Block]:
         tones=[audits_say(each.status)[1] for each in pack.questions],
     )
     blocks += [table, *weighting(each.status.automated_error for each in pack.questions)]
+    blocks += [
+        Text(
+            f"Automation of {each.status.question} was stopped on {stop.time:%Y-%m-%d}; see part "
+            "7.",
+            "bad",
+        )
+        for each in pack.questions
+        for stop in each.changes
+        if stop.kind == "stop"
+    ]
     return [*blocks, Facts([("Checkpoint", pack.checkpoint or "none: nothing is recorded")])]
 
 

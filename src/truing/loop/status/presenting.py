@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from truing.loop.presenting import alarm_blocks, proposal_blocks
-from truing.loop.recheck import VERDICTS
+from truing.loop.recheck import finding
 from truing.loop.status.models import Model
 from truing.loop.status.sections import rate_cell, rate_detail, sections, share_cell, weighting
 from truing.loop.status.summary import Overview, Status
@@ -140,9 +140,7 @@ def audit_blocks(status: Status) -> list[Block]:
     if error.estimate is None:
         found = "The error rate of automated items is undefined: no random audit has measured it"
     if [scope.name for scope in scopes] == ["*"] and scopes[0].error == error:
-        doubt = status.verdict == "consistent" and tone == "warning"
-        finding = "which may be above the tolerance of {}" if doubt else VERDICTS[status.verdict]
-        found += f", {finding.format(words.stated(scopes[0].max_error))}"
+        found += f", {finding(error, scopes[0].max_error, if_upheld=status.error_if_upheld)}"
         scopes = []
     found += "."
     if status.error_if_upheld is not None:
