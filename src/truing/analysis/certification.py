@@ -16,7 +16,7 @@ from truing.policy.question import label_key
 from truing.policy.values import resolve_label
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
-from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.arrays import Bools, Floats
 from truing.stats.certify import certify_rows
 from truing.stats.intervals import Rate, Tally, heaviest
 from truing.stats.pool import percentiles, tally_above, traffic_weights
@@ -91,10 +91,22 @@ def certificate_for(
     scopes = len(tolerance.scopes)
     each_level = 1 - (1 - level) / scopes if scopes > 1 else level
     mass, places = traffic(scored), tolerance.places(scored)
+    score = scored.confidence if eligible is None else np.where(eligible, scored.confidence, np.nan)
+    wrong, marked = scored.correct != 1, scored.labelled | scored.unresolved
+    # A sample may have missed a scope's heaviest items, so the whole table's stands for them.
+    most = scored.max_weight if mass is None else heaviest(scored.weights, scored.max_weight)
     limits, automated = [], 0.0
-    for at, value in enumerate(tolerance.scopes):
-        limits.append(_limit(scored, tolerance, value, places, mass, each_level, eligible))
-        automated += limits[-1].automation_rate * share_of(places == at, mass)
+    for at, (value, rate) in enumerate(tolerance.scopes.items()):
+        within = places == at
+        rows = within if tolerance.each else slice(None)
+        weights, stands_for = (
+            None if each is None else each[rows] for each in (scored.weights, mass)
+        )
+        found = certify_rows(
+            score[rows], wrong[rows], marked[rows], weights, stands_for, most, rate, each_level
+        )
+        limits.append(Limit.of(found, value))
+        automated += found.automation_rate * share_of(within, mass)
     return Certificate(
         threshold=None if tolerance.each else limits[0].threshold,
         automation_rate=automated,
@@ -103,35 +115,6 @@ def certificate_for(
         limits=tuple(limits),
         cohort=tolerance.cohort,
     )
-
-
-def _limit(
-    scored: Scored,
-    tolerance: Tolerance,
-    value: str | None,
-    places: Ints,
-    mass: Floats | None,
-    level: float,
-    eligible: Bools | None,
-) -> Limit:
-    rows: Bools | slice = slice(None)
-    if tolerance.each:
-        rows = places == list(tolerance.scopes).index(value)
-    score = scored.confidence if eligible is None else np.where(eligible, scored.confidence, np.nan)
-    weights, most = scored.weights, scored.max_weight
-    if mass is not None:  # a sample may have missed a scope's heaviest items
-        most = heaviest(weights, most)
-    found = certify_rows(
-        score[rows],
-        scored.correct[rows] != 1,
-        (scored.labelled | scored.unresolved)[rows],
-        None if weights is None else weights[rows],
-        None if mass is None else mass[rows],
-        most,
-        tolerance.scopes[value],
-        level,
-    )
-    return Limit.of(found, value)
 
 
 def _in_the_tables_words(tolerance: Tolerance, scored: Scored) -> Tolerance:
