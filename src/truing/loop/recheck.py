@@ -73,9 +73,14 @@ def verdict(error: Rate, max_error: float | None) -> str:
     return "exceeded" if error.lower > max_error else "consistent"
 
 
+def in_doubt(error: Rate, max_error: float, if_upheld: float | None = None) -> bool:
+    """Say whether the estimate is over the tolerance, or would be if disputes were upheld."""
+    return max(error.estimate or 0, if_upheld or 0) > max_error
+
+
 def finding(error: Rate, max_error: float | None, *, if_upheld: float | None = None) -> str:
     """Put the verdict in words. An estimate over the tolerance is never called consistent."""
     found, tolerance = verdict(error, max_error), words.stated(max_error or 0)
-    if found == "consistent" and max(error.estimate or 0, if_upheld or 0) > (max_error or 0):
+    if found == "consistent" and in_doubt(error, max_error or 0, if_upheld):
         return f"which may be above the tolerance of {tolerance}"
     return _FINDINGS[found].format(tolerance)

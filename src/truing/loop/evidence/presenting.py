@@ -78,8 +78,8 @@ def _summary(pack: Evidence) -> list[Block]:
     blocks += [table, *weighting(each.status.automated_error for each in pack.questions)]
     blocks += [
         Text(
-            f"Automation of {each.status.question} was stopped on {stop.time:%Y-%m-%d}; see part "
-            "7.",
+            f"Automation of {each.status.question} was stopped on {stop.time:%Y-%m-%d}; "
+            "see part 7.",
             "bad",
         )
         for each in pack.questions

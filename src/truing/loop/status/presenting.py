@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from truing.loop.presenting import alarm_blocks, proposal_blocks
-from truing.loop.recheck import finding
+from truing.loop.recheck import finding, in_doubt
 from truing.loop.status.models import Model
 from truing.loop.status.sections import rate_cell, rate_detail, sections, share_cell, weighting
 from truing.loop.status.summary import Overview, Status
@@ -58,8 +58,7 @@ def audits_say(status: Status) -> tuple[str, Tone]:
     """Sum up in a few words what the audits show of the tolerance."""
     if not status.automated.count:
         return "nothing automated", "plain"
-    upheld = status.error_if_upheld or 0
-    seen = [max(scope.error.estimate or 0, upheld) > scope.max_error for scope in status.scopes]
+    seen = [in_doubt(s.error, s.max_error, status.error_if_upheld) for s in status.scopes]
     if status.verdict == "consistent" and any(seen):
         return "may be above tolerance", "warning"
     if status.verdict == "consistent" and status.automated_error.unresolved:
