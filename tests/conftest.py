@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from benchmarks.harness import DATA
 from truing.cli.app import main
 
-pytest_plugins = ["tests.ledgers", "tests.servers"]
+pytest_plugins = ["tests.ledgers", "tests.offices", "tests.servers"]
 
 settings.register_profile(
     "seeded",

@@ -141,8 +141,8 @@ def cheap_hashes(monkeypatch):
     """Keep argon2, with the least work that it allows."""
     import argon2
 
-    from truing.store import accounts_secrets
+    from truing.accounts import credentials
 
     cheap = argon2.PasswordHasher.from_parameters(argon2.profiles.CHEAPEST)
-    monkeypatch.setattr(accounts_secrets, "_hasher", lambda: cheap)
-    monkeypatch.setattr(accounts_secrets, "_decoy", lambda: cheap.hash("decoy"))
+    monkeypatch.setattr(credentials, "_hasher", lambda: cheap)
+    monkeypatch.setattr(credentials, "_decoy", lambda: cheap.hash("decoy"))

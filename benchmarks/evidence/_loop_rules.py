@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from truing.loop.draws import NEVER, PATIENCE, Draws
-from truing.loop.effort import RAISE
-from truing.loop.period import MARGIN, Period, surest_start
-from truing.loop.state import Watch
-from truing.loop.track import Track
+from truing.loop.audit_arrays import NEVER, PATIENCE, AuditArrays
+from truing.loop.certify.audit_rates import RAISE
+from truing.loop.certify.schedule import MARGIN, Period, surest_start
+from truing.loop.monitors.detector_state import DetectorState
+from truing.loop.state import ScopeMemory
 from truing.stats.certify import certify
 from truing.store.times import DAY
 
@@ -54,13 +54,17 @@ class _Audits:
     def since(self, time, now):
         rows = slice(np.searchsorted(self.time[: self.size], time), self.size)
         opened, resolved = self.settles[rows] < NEVER, self.settles[rows] <= now
-        return rows, Draws(self.id[rows], self.time[rows], opened, resolved, self.weight[rows])
+        return rows, AuditArrays(
+            self.id[rows], self.time[rows], opened, resolved, self.weight[rows]
+        )
 
 
 def year(population, max_error, per_day, team, seed, *, incident=None, frozen=None):
     """Run 365 days, approving every proposal. `frozen` is a threshold that is only watched."""
     rng, found, threshold = np.random.default_rng(seed), Year(), frozen
-    watch = Watch(max_error=max_error, period=Period(start=0, began=0), track=Track(start=0))
+    watch = ScopeMemory(
+        max_error=max_error, period=Period(start=0, began=0), track=DetectorState(start=0)
+    )
     audits = _Audits(max(40_000, 50 * per_day) * 3)
     for day in range(365):
         now = day * DAY + DAY // 2

@@ -17,7 +17,7 @@ from pathlib import Path
 import truing
 from benchmarks.harness import Row
 from tests.ledgers import running_postgresql
-from truing.ledger.requests import DecisionRequest
+from truing.intake.requests import DecisionRequest
 
 SETTINGS = {"questions": {"q": {"kind": "yes_no", "model": "m", "threshold": 0.9}}}
 
@@ -59,7 +59,7 @@ def kill_repeatedly(location, kills, *, server=None, seed=0):
     With a PostgreSQL `server`, every tenth kill crashes that too.
     """
     rng, context = random.Random(seed), multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "truing.ledger.ledger", "truing.ledger.bulk"])
+    context.set_forkserver_preload([__name__, "truing.ledger.ledger", "truing.intake.decide_table"])
     with truing.open(location) as ledger:
         ledger.configure(SETTINGS)
     acknowledged = lost = 0

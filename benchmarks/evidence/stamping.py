@@ -11,7 +11,7 @@ from tests.ledgers import Clock
 from tests.review.teams import add_known, decide_many, settings
 from truing.review import Reply
 from truing.review.measures import rubber_stampers
-from truing.stats.stamping import PROBE_RATE, Watch
+from truing.stats.stamping import PROBE_RATE, ReviewerMemory
 
 WEEKLY_ITEMS, WEEKLY_SEEDS = 500, 3
 SUGGESTED = 0.7  # the rest of a person's items are blind, and tell the detector nothing
@@ -51,7 +51,7 @@ def delays(before, after, runs, *, past=2_000):
     """Give each run's items from a change of habit to its flag; infinity past 2,000."""
     rng, found = random.Random(5), []
     for _ in range(runs):
-        work(watch := Watch(), before, past, rng)
+        work(watch := ReviewerMemory(), before, past, rng)
         if not watch.flagged:
             found.append(work(watch, after, 2_000, rng)[0] or math.inf)
     return found
@@ -61,7 +61,7 @@ def years(before, after, runs):
     """Give the share flagged in a year whose second half differs, and the traps a week."""
     rng, flagged, traps = random.Random(6), 0, 0
     for _ in range(runs):
-        watch = Watch()
+        watch = ReviewerMemory()
         for person in (before, after):
             at, used = work(watch, person, 26 * WEEKLY_ITEMS, rng)
             traps += used

@@ -9,8 +9,8 @@ import pandas as pd
 import truing
 from benchmarks.harness import TRUING, best_of, cached, faster, process
 from benchmarks.inputs import choice_file, choice_frame
+from truing.inputs.output.write import write_table
 from truing.inputs.read import read_scored
-from truing.inputs.write import write_table
 
 # Platt scaling and two thresholds, as one would write them by hand. It checks nothing.
 DECIDE = """

@@ -14,9 +14,9 @@ import polars as pl
 import truing
 from benchmarks.harness import TRUING, Row, cached, duration, process, within
 from tests.ledgers import Clock
-from truing.ledger.requests import Outcome
-from truing.loop import chain
+from truing.intake.requests import Outcome
 from truing.review import Reply
+from truing.store import chain
 
 START = datetime(2027, 1, 5, 12, tzinfo=UTC)
 LABELS = np.array([f"label-{n}" for n in range(10)])

@@ -12,7 +12,7 @@ import truing
 from benchmarks.harness import TRUING, Row, best_of, cached, duration, process, within
 from tests.ledgers import Clock
 from tests.servers import Server
-from truing.ledger.requests import Outcome
+from truing.intake.requests import Outcome
 
 START = datetime(2027, 1, 1, 12, tzinfo=UTC)
 LABELS = np.array([f"label-{n}" for n in range(10)])

@@ -120,7 +120,7 @@ def compare(database, ours, plain, script, seconds, rounds, at_least):
 
 def requests(ours, quick):
     """Batches, awkward bodies and reads, each beside the same call in Python."""
-    from truing.ledger.requests import DecisionRequest
+    from truing.intake.requests import DecisionRequest
 
     def batch(size, **more):
         run = next(_runs)

@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from truing.analysis.apply import apply as apply
-    from truing.analysis.compare import compare as compare
-    from truing.analysis.count import count_table as count_table
+    from truing.analysis.apply.apply import apply as apply
+    from truing.analysis.compare.compare import compare as compare
+    from truing.analysis.count.count_table import count_table as count_table
     from truing.analysis.drift import drift_table as drift_table
-    from truing.analysis.evaluate import evaluate as evaluate
-    from truing.analysis.fit import fit as fit
+    from truing.analysis.evaluate.evaluate import evaluate as evaluate
+    from truing.analysis.fit.fit import fit as fit
     from truing.analysis.plan import plan as plan
     from truing.analysis.reviewers import reviewers as reviewers
-    from truing.analysis.sampling import sample as sample
+    from truing.analysis.sampling.sample import sample as sample
     from truing.errors import ConflictError as ConflictError
     from truing.errors import InputError as InputError
     from truing.errors import LimitError as LimitError
@@ -23,55 +23,56 @@ if TYPE_CHECKING:
     from truing.errors import OverloadedError as OverloadedError
     from truing.errors import StorageError as StorageError
     from truing.errors import TruingError as TruingError
-    from truing.inputs.providers import Prediction as Prediction
-    from truing.inputs.providers import Region as Region
-    from truing.inputs.providers import read_response as read_response
+    from truing.inputs.providers.prediction import Prediction as Prediction
+    from truing.inputs.providers.prediction import Region as Region
+    from truing.inputs.providers.response import read_response as read_response
     from truing.inputs.providers.sklearn import from_sklearn as from_sklearn
+    from truing.intake.requests import DecisionRequest as DecisionRequest
+    from truing.intake.requests import Outcome as Outcome
     from truing.ledger.ledger import Ledger as Ledger
     from truing.ledger.ledger import open as open
-    from truing.ledger.requests import DecisionRequest as DecisionRequest
-    from truing.ledger.requests import Outcome as Outcome
     from truing.ledger.simulation.scenarios import simulate as simulate
-    from truing.ledger.workload.plan import plan_workload as plan_workload
     from truing.policy.policy import Policy as Policy
-    from truing.stats.adaptive import certify_adaptively as certify_adaptively
-    from truing.stats.agreement import kappa as kappa
+    from truing.rehearsal.workload.plan import plan_workload as plan_workload
+    from truing.stats.adaptive.study import certify_adaptively as certify_adaptively
+    from truing.stats.agreement.kappa import kappa as kappa
     from truing.stats.agreement.panel import alpha as alpha
     from truing.stats.agreement.panel import fleiss_kappa as fleiss_kappa
     from truing.stats.calibration import calibrate as calibrate
     from truing.stats.certify import certify as certify
-    from truing.stats.counting import audit_probabilities as audit_probabilities
-    from truing.stats.counting import count as count
+    from truing.stats.counting.count import audit_probabilities as audit_probabilities
+    from truing.stats.counting.count import count as count
     from truing.stats.drift import drift as drift
     from truing.stats.intervals import error_rate as error_rate
     from truing.store.contents import Attachment as Attachment
     from truing.store.decisions import Decision as Decision
 
 _EXPORTS = {
-    "analysis.apply": "apply",
-    "analysis.compare": "compare",
-    "analysis.count": "count_table",
+    "analysis.apply.apply": "apply",
+    "analysis.compare.compare": "compare",
+    "analysis.count.count_table": "count_table",
     "analysis.drift": "drift_table",
-    "analysis.evaluate": "evaluate",
-    "analysis.fit": "fit",
+    "analysis.evaluate.evaluate": "evaluate",
+    "analysis.fit.fit": "fit",
     "analysis.plan": "plan",
     "analysis.reviewers": "reviewers",
-    "analysis.sampling": "sample",
-    "inputs.providers": "Prediction Region read_response",
+    "analysis.sampling.sample": "sample",
+    "inputs.providers.prediction": "Prediction Region",
+    "inputs.providers.response": "read_response",
     "inputs.providers.sklearn": "from_sklearn",
     "errors": "ConflictError InputError LimitError NotFoundError OverloadedError StorageError "
     "TruingError",
     "ledger.ledger": "Ledger open",
-    "ledger.requests": "DecisionRequest Outcome",
+    "intake.requests": "DecisionRequest Outcome",
     "ledger.simulation.scenarios": "simulate",
-    "ledger.workload.plan": "plan_workload",
+    "rehearsal.workload.plan": "plan_workload",
     "policy.policy": "Policy",
-    "stats.adaptive": "certify_adaptively",
-    "stats.agreement": "kappa",
+    "stats.adaptive.study": "certify_adaptively",
+    "stats.agreement.kappa": "kappa",
     "stats.agreement.panel": "alpha fleiss_kappa",
     "stats.calibration": "calibrate",
     "stats.certify": "certify",
-    "stats.counting": "audit_probabilities count",
+    "stats.counting.count": "audit_probabilities count",
     "stats.drift": "drift",
     "stats.intervals": "error_rate",
     "store.contents": "Attachment",

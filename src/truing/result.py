@@ -24,9 +24,9 @@ def to_json(value: Any) -> str:
 
 def _reports() -> ModuleType:
     # The one import that points up the layers, so that a result can show itself.
-    from truing import reports
+    from truing.reports import render
 
-    return reports
+    return render
 
 
 class Result:

@@ -11,8 +11,8 @@ import truing
 from benchmarks.inputs import choice_frame, yes_no_frame
 from truing.analysis import partitions
 from truing.errors import InputError
+from truing.inputs.output.write import FORMATS
 from truing.inputs.table import read_table
-from truing.inputs.write import FORMATS
 from truing.policy.question import Forecaster, Question
 from truing.policy.rules import Threshold, TopK
 
@@ -176,8 +176,8 @@ def test_text_stays_text_in_a_spreadsheet(here):
 @pytest.mark.parametrize("rule", [Threshold(0.9), TopK(3, "yes")])
 @pytest.mark.parametrize("late", ["plain", "café", '5" pipe'])
 def test_pieces_of_text_give_what_the_whole_does(here, monkeypatch, rule, late):
-    monkeypatch.setattr("truing.inputs.opened._CELLS", 1000)
-    monkeypatch.setattr("truing.inputs.delimited._HEAD_BYTES", 2000)
+    monkeypatch.setattr("truing.inputs.formats.lazy_table._CELLS", 1000)
+    monkeypatch.setattr("truing.inputs.formats.delimited._HEAD_BYTES", 2000)
     policy = truing.Policy(question=YES_NO, rule=rule)
     rows = [
         f"{n % 3},2024-01-0{n % 5 + 1},{n / 1000},x\n" + "\n" * (n % 7 == 0) for n in range(999)

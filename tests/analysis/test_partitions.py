@@ -10,10 +10,11 @@ from polars.testing import assert_frame_equal
 import truing
 from benchmarks.inputs import yes_no_frame
 from truing.analysis import partitions
-from truing.analysis.apply.rows import Job
+from truing.analysis.apply.rows import ApplyJob
 from truing.analysis.partitions import partition
 from truing.errors import InputError
-from truing.inputs.read import Reading, read_scored
+from truing.inputs.options import ReadOptions
+from truing.inputs.read import read_scored
 from truing.policy.question import Question
 from truing.policy.rules import Threshold
 
@@ -36,7 +37,7 @@ def test_batches_add_up_to_the_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(partitions, "BATCH_ROWS", 70)
     frame = yes_no_frame(500, cohorts=2, labelled=0.5).sort("label")
     folder = folder_of(tmp_path / "in", frame[:200], frame[:0], frame[200:])
-    reading = Reading(where="region=region_1")
+    reading = ReadOptions(where="region=region_1")
     starts, scores, truths = zip(
         *partition(folder / "*.parquet", reading).each(contents), strict=True
     )
@@ -49,7 +50,7 @@ def test_batches_add_up_to_the_whole(tmp_path, monkeypatch):
 def test_every_batch_is_read_the_same_way(tmp_path):
     low = {"label": ["ham"], "p_spam": [0.2]}
     high = {"label": ["Spam", "ham", "spam"], "p_spam": [91, 3, 80]}
-    parts = partition(folder_of(tmp_path / "in", low, high), Reading())
+    parts = partition(folder_of(tmp_path / "in", low, high), ReadOptions())
     assert list(parts.each(contents)) == [(0, [0.002], [0]), (1, [0.91, 0.03, 0.8], [1, 0, 1])]
 
 
@@ -57,13 +58,13 @@ def test_a_fault_names_its_file_and_row(tmp_path, monkeypatch):
     monkeypatch.setattr(partitions, "BATCH_ROWS", 2)
     folder = folder_of(tmp_path / "in", {"p": [0.5]}, {"p": [0.1, 0.2, 0.3, 1.7]})
     with pytest.raises(InputError, match=r"01\.parquet, row 4"):
-        list(partition(folder, Reading()).each(len))
+        list(partition(folder, ReadOptions()).each(len))
 
 
 def test_a_file_without_scores_is_not_a_file_of_refusals(tmp_path):
     folder = folder_of(tmp_path / "in", {"p": [0.5]}, {"other": [1]})
     with pytest.raises(InputError, match=r"01\.parquet.*'p'"):
-        list(partition(folder, Reading()).each(len))
+        list(partition(folder, ReadOptions()).each(len))
     with pytest.raises(InputError, match=r"01\.parquet.*'p'"):
         read_scored(folder)
 
@@ -72,14 +73,14 @@ def test_folders_named_for_models(tmp_path):
     for model in "ab":
         folder_of(tmp_path / f"model={model}", {"id": [1, 2], "p": [0.5, 0.6]})
     with pytest.raises(InputError, match="--where 'model=a'"):
-        partition(tmp_path, Reading())
-    parts = partition(tmp_path, Reading(where="model=b"))
+        partition(tmp_path, ReadOptions())
+    parts = partition(tmp_path, ReadOptions(where="model=b"))
     assert (parts.models, list(parts.each(len))) == (("b",), [2])
 
 
 def test_a_cluster_needs_parquet(cluster):
     with pytest.raises(InputError, match="not Parquet"):
-        partition({"p": [0.5]}, Reading(), scheduler=cluster.scheduler_address)
+        partition({"p": [0.5]}, ReadOptions(), scheduler=cluster.scheduler_address)
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +104,7 @@ def test_a_cluster_gives_what_one_machine_does(cluster, scores, tmp_path):
 
     address = cluster.scheduler_address
     here, there = (
-        list(partition(scores, Reading(), scheduler=at).each(summary)) for at in (None, address)
+        list(partition(scores, ReadOptions(), scheduler=at).each(summary)) for at in (None, address)
     )
     assert here == there
     truing.apply(POLICY, scores, tmp_path / "here.csv")
@@ -132,7 +133,7 @@ def test_a_killed_worker_loses_and_doubles_nothing(cluster, scores, tmp_path, mo
     def sabotaged(runner, function, tasks):
         if getattr(function.func, "__name__", "") == "write":
             function = partial(
-                write_then_die_once, flag, Job.write, function.func.__self__, *function.args
+                write_then_die_once, flag, ApplyJob.write, function.func.__self__, *function.args
             )
         return real_map(runner, function, tasks)
 

@@ -9,8 +9,9 @@ from scipy.stats import binom
 
 import truing
 from truing.analysis.examples import messages
-from truing.analysis.sampling import audit, sample
-from truing.analysis.sampling.state import Settings
+from truing.analysis.sampling import audit
+from truing.analysis.sampling.sample import sample
+from truing.analysis.sampling.state import SampleSettings
 from truing.inputs.read import read_scored
 from truing.inputs.table import read_table
 
@@ -259,7 +260,7 @@ def test_an_audit_is_weighted_rightly_by_report_and_count(design):
     audited = read_scored(done.output)
     assert audited.labelled.sum() == 1500 == pytest.approx(audited.inclusion.sum())
     drawn, right = audited.labelled, (audited.score >= 0.5) == truth
-    chance = audit.chances(audited, Settings(design=design, budget=1500, seed=3))
+    chance = audit.chances(audited, SampleSettings(design=design, budget=1500, seed=3))
     weighted = np.average(right[drawn], weights=1 / chance[drawn])
     assert truing.evaluate(done.output).accuracy.estimate == pytest.approx(weighted)
     assert truing.count(audited.score, audited.outcome, audited.inclusion) == truing.count(
@@ -291,10 +292,10 @@ def test_each_item_is_drawn_as_often_as_its_stated_chance(design):
     table, runs = yes_no(60)[0], 1500
     scored, times = read_scored(table), np.zeros(60)
     for seed in range(runs):
-        drawn = audit.draw(scored, Settings(design=design, budget=20, seed=seed))
+        drawn = audit.draw(scored, SampleSettings(design=design, budget=20, seed=seed))
         assert len(set(drawn)) == 20
         times[drawn] += 1
-    chance = audit.chances(scored, Settings(design=design, budget=20, seed=0))
+    chance = audit.chances(scored, SampleSettings(design=design, budget=20, seed=0))
     low, high = binom.interval(0.9999, runs, chance)
     assert ((low <= times) & (times <= high)).all()
 
@@ -305,7 +306,10 @@ def test_intervals_from_an_audit_cover_the_truth(design):
     scored = read_scored(table)
     wrong = (scored.score >= 0.5) != truth
     for seed in range(runs):
-        settings, drawn = Settings(design=design, budget=300, seed=seed), np.full(4000, np.nan)
+        settings, drawn = (
+            SampleSettings(design=design, budget=300, seed=seed),
+            np.full(4000, np.nan),
+        )
         drawn[audit.draw(scored, settings)] = 1
         chance = audit.chances(scored, settings)
         count = truing.count(scored.score, drawn * truth, chance)

@@ -10,7 +10,7 @@ from itertools import takewhile
 import truing
 from tests.ledgers import SETTINGS
 from tests.servers import client_for, csrf_of, serving_process
-from truing.store.accounts_secrets import digest
+from truing.accounts.credentials import digest
 
 
 def test_two_servers_share_one_postgresql(postgresql, tmp_path):

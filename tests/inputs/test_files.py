@@ -13,7 +13,8 @@ import pyarrow as pa
 import pytest
 
 from truing.errors import InputError, LimitError
-from truing.inputs.read import Reading, read_scored
+from truing.inputs.options import ReadOptions
+from truing.inputs.read import read_scored
 from truing.inputs.scored import texts
 
 CLEAN = (
@@ -180,7 +181,7 @@ def test_an_accent_far_down_a_windows_file(save):
 
 def test_a_named_encoding(save):
     path = save("expected,predicted,confidence\nкофе,кофе,0.9\n".encode("cp1251"))
-    assert read_scored(path, Reading(encoding="cp1251")).question.labels == ("кофе",)
+    assert read_scored(path, ReadOptions(encoding="cp1251")).question.labels == ("кофе",)
     with pytest.raises(InputError, match="--encoding"):
         read_scored(path)
 
@@ -209,7 +210,7 @@ def test_workbook_cells_keep_their_meaning(save):
         ["no", 1e-12, "2024-03-04"],
         [1, None, None],
     ]
-    scored = read_scored(save(workbook(A=rows, B=rows)), Reading(sheet="b"), needs=["time"])
+    scored = read_scored(save(workbook(A=rows, B=rows)), ReadOptions(sheet="b"), needs=["time"])
     np.testing.assert_array_equal(scored.score, [0.999999999999123, 1e-12, np.nan])
     assert scored.expected.codes.tolist() == [1, 0, 1]
     assert scored.time.astype("M8[D]").astype(str).tolist() == ["2024-02-01", "2024-03-04", "NaT"]

@@ -6,8 +6,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from truing.errors import InputError
-from truing.inputs.answers import agree
-from truing.inputs.read import Reading, read_scored
+from truing.inputs.interpret.answers import agree
+from truing.inputs.options import ReadOptions
+from truing.inputs.read import read_scored
 from truing.inputs.scored import texts
 from truing.policy.question import Question
 
@@ -15,7 +16,7 @@ NAN = np.nan
 
 
 def read(reading=None, *, question=None, cohorts=(), **columns):
-    return read_scored(columns, Reading.of(**reading or {}), question=question, cohorts=cohorts)
+    return read_scored(columns, ReadOptions.of(**reading or {}), question=question, cohorts=cohorts)
 
 
 @pytest.mark.parametrize(
@@ -33,18 +34,19 @@ def read(reading=None, *, question=None, cohorts=(), **columns):
     ],
 )
 def test_published_figures(real_data, name, where, kind, rows, scored_rows, accuracy):
-    scored = read_scored(real_data(name), Reading(where=where))
+    scored = read_scored(real_data(name), ReadOptions(where=where))
     assert (scored.question.kind, len(scored), scored.labelled.sum()) == (kind, rows, scored_rows)
     assert np.nanmean(scored.correct) == pytest.approx(accuracy, abs=5e-5)
     assert (scored.probabilities is not None) == (kind == "choice")
 
 
 def test_real_scores_just_past_one_are_clipped_and_real_codes_refused(real_data):
-    scored = read_scored(real_data("imdb_with_rechecks"), Reading(probability="raw_score"))
+    scored = read_scored(real_data("imdb_with_rechecks"), ReadOptions(probability="raw_score"))
     assert (scored.clipped, scored.score.max()) == (1_011, 1)
     with pytest.raises(InputError, match=r"row \d+: raw_score is '-0.01'"):
         read_scored(
-            real_data("solar_flares_rare"), Reading(probability="raw_score", where="model=MCEVOL")
+            real_data("solar_flares_rare"),
+            ReadOptions(probability="raw_score", where="model=MCEVOL"),
         )
 
 
@@ -147,7 +149,7 @@ class TestColumns:
 
     def test_misspelt_names(self):
         with pytest.raises(InputError, match="Did you mean 'confidence'"):
-            Reading.of(confidance="x")
+            ReadOptions.of(confidance="x")
         with pytest.raises(InputError, match="Did you mean 'sure'"):
             read({"probability": "shure"}, sure=[0.9])
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from truing.errors import InputError, LimitError
+from truing.inputs.output.write import FORMATS, write_table
 from truing.inputs.table import read_table
-from truing.inputs.write import FORMATS, write_table
 
 
 @pytest.mark.parametrize(

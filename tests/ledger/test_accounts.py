@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from truing.accounts.credentials import SignInError, ThrottledError
 from truing.errors import ConflictError, InputError, NotFoundError
-from truing.store.accounts_secrets import SignInError, ThrottledError
 from truing.store.events import read_events
 
 PASSWORD = "a café with long opening hours"

@@ -5,7 +5,7 @@ import pytest
 import truing
 from tests.ledgers import OWNER, one_question, query
 from truing import ConflictError, InputError, NotFoundError
-from truing.ledger.requests import Outcome
+from truing.intake.requests import Outcome
 
 PAST = {
     "id": list("abcde"),

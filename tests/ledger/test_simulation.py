@@ -11,7 +11,7 @@ from truing.analysis.examples import messages, receipts, refunds
 from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.scenarios import simulate
 from truing.ledger.simulation.simulator import Simulator
-from truing.ledger.simulation.traffic import Case, Incident, Stream
+from truing.ledger.simulation.traffic import Incident, SimulatedItem, Stream
 from truing.review.task import Task
 
 FIELD = {"kind": "field", "field_type": "money", "model": "simulated", "threshold": 0.9}
@@ -86,11 +86,13 @@ def test_people_slip_and_are_fooled_as_often_as_stated():
         ]
         return [given.count(answer) / 4_000 for answer in answers]
 
-    assert shares(Case("a", "a", True, answers, None, stream))[0] == pytest.approx(0.8, abs=0.02)
-    right, repeated, _ = shares(Case("a", "b", False, answers, None, stream))
+    assert shares(SimulatedItem("a", "a", True, answers, None, stream))[0] == pytest.approx(
+        0.8, abs=0.02
+    )
+    right, repeated, _ = shares(SimulatedItem("a", "b", False, answers, None, stream))
     assert right == pytest.approx(0.8, abs=0.02)
     assert 0.14 < repeated < 0.2
-    voted = Case("a", "a", True, answers, np.array([0.5, 0.5, 1.0]), stream)
+    voted = SimulatedItem("a", "a", True, answers, np.array([0.5, 0.5, 1.0]), stream)
     assert shares(voted) == pytest.approx([0.5, 0, 0.5], abs=0.03)
 
 
@@ -157,6 +159,6 @@ def test_an_incident_on_real_scores_with_real_votes_is_stopped_and_recovered_fro
         run = _loop.history(simulator)
     population = _loop.real(name)
     assert all(population.truth(threshold)[1] <= 0.05 for threshold in run.thresholds)
-    stopped, leaked, regained = loop_incidents.course(population, run, incident)
+    stopped, leaked, regained = loop_incidents.active_policy(population, run, incident)
     assert stopped <= 30 and not leaked and regained <= 70
     assert len(run.breaches) == 1

@@ -12,7 +12,7 @@ from truing.cli.app import main
 from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.simulator import Simulator
 from truing.ledger.simulation.traffic import Stream
-from truing.loop import people
+from truing.loop.monitors import reviewers as people
 from truing.result import to_json
 
 FROZEN = 'model = "m-1"\nthreshold = 0.7\naudit_rate = "5%"'

@@ -2,7 +2,7 @@ import pytest
 
 import truing
 from tests.loop.office import OWNER
-from truing.loop import chain
+from truing.store import chain
 from truing.store.tables import metadata
 
 

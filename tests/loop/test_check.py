@@ -5,8 +5,8 @@ import pytest
 import truing
 from tests.loop.office import OWNER, WATCHED, kinds
 from truing.loop import check as checking
-from truing.loop import signals
 from truing.loop.audits import Audits
+from truing.loop.monitors import drift
 
 
 def test_an_empty_ledger_can_be_checked(open_ledger, location):
@@ -105,7 +105,7 @@ def test_a_routine_check_reads_only_the_days_with_new_labels(office, monkeypatch
 
 def test_a_busy_days_scores_are_judged_again_only_once_it_has_grown(office, monkeypatch):
     office, looks = office(WATCHED), []
-    monkeypatch.setattr(signals, "_score_drift", lambda *_: looks.append(len(office.truth)))
+    monkeypatch.setattr(drift, "_score_drift", lambda *_: looks.append(len(office.truth)))
     for size in (1000, 10, 10, 10):
         office.decide(size)
         office.check()

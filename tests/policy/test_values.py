@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from truing.errors import InputError
-from truing.inputs.read import Reading, read_scored
+from truing.inputs.options import ReadOptions
+from truing.inputs.read import read_scored
 from truing.policy.question import Question
 from truing.policy.values import find_label, resolve_label, same_value
 
@@ -102,4 +103,4 @@ def test_words_for_yes_follow_the_labels_and_not_their_order():
 def test_a_table_tells_currencies_apart():
     truths, answers = ["$5", "$5", "$5", "5"], ["€5", "5.00", "USD 5", "€5"]
     table = {"expected": truths, "predicted": answers, "confidence": [0.9] * 4}
-    assert read_scored(table, Reading(field_type="money")).correct.tolist() == [0, 1, 1, 1]
+    assert read_scored(table, ReadOptions(field_type="money")).correct.tolist() == [0, 1, 1, 1]

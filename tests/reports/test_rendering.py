@@ -6,8 +6,7 @@ import pytest
 
 import truing
 from benchmarks.inputs import choice_frame
-from truing import reports
-from truing.reports import charts, html, jupyter
+from truing.reports import charts, html, jupyter, render
 from truing.reports.blocks import (
     Chart,
     Document,
@@ -63,14 +62,14 @@ def test_a_link_cannot_run_script():
 
 
 def test_text_stays_text_in_a_terminal():
-    shown = reports.text(everywhere("[red]a\x1b[2J :smile:"))
+    shown = render.text(everywhere("[red]a\x1b[2J :smile:"))
     assert "\x1b" not in shown
     assert shown.count("[red]a\\x1b[2J :smile:") > 10
 
 
 def test_a_narrow_terminal_cuts_no_figure_short():
     cells = [f"{number}" * 30 for number in range(6)]
-    shown = reports.text(Document("", [Table(list("abcdef"), [cells])]))
+    shown = render.text(Document("", [Table(list("abcdef"), [cells])]))
     assert all(shown.count(str(number)) == 30 for number in range(6))
 
 
@@ -84,7 +83,7 @@ def test_small_results_show_themselves():
 def test_a_notebook_gets_the_charts_without_the_script(evaluation):
     from plotly.graph_objects import Figure as Checked
 
-    outputs = list(jupyter.bundles(reports.present(evaluation)))
+    outputs = list(jupyter.bundles(render.present(evaluation)))
     figures = [each[kind] for each in outputs for kind in each if "plotly" in kind]
     assert len(figures) == 4
     for figure in figures:
@@ -97,8 +96,8 @@ def test_a_notebook_gets_the_charts_without_the_script(evaluation):
 
 def test_charts_do_not_grow_with_the_table():
     small, large = (truing.evaluate(choice_frame(rows)) for rows in (2000, 100_000))
-    assert len(html.fragment(reports.present(large))) < 1.2 * len(
-        html.fragment(reports.present(small))
+    assert len(html.fragment(render.present(large))) < 1.2 * len(
+        html.fragment(render.present(small))
     )
 
 
@@ -135,7 +134,7 @@ def test_a_saved_page_draws_offline_fits_a_phone_and_prints(browser, evaluation,
 def test_a_fragment_draws_under_a_strict_content_security_policy(browser, evaluation):
     body = (
         '<!doctype html><meta charset="utf-8"><link rel="stylesheet" href="/report.css">'
-        f"{html.fragment(reports.present(evaluation))}"
+        f"{html.fragment(render.present(evaluation))}"
         '<script src="/charts.js"></script><script src="/plotly.min.js"></script>'
     )
 

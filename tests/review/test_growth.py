@@ -6,8 +6,8 @@ import pytest
 
 from tests.review.teams import add_known, decide_many, settings
 from truing.review import Reply, claims, leases, replies
-from truing.review.desk import Desk
 from truing.review.lanes import Lanes
+from truing.review.session import ReviewerSession
 from truing.store.tasks import overdue
 from truing.store.times import DAY, to_time
 
@@ -26,7 +26,7 @@ def work_done(ledger, clock):
         before = 0 if tx.driver.name == "sqlite" else tx.value(ROWS_READ)
         for turn in range(ROUNDS):
             for name, purposes in ((f"r{turn % 2}", claims.REVIEWS), ("a1", claims.RULINGS)):
-                desk = Desk(tx, name, to_time(clock()))
+                desk = ReviewerSession(tx, name, to_time(clock()))
                 whole = turn % 4 < 2
                 tasks = (
                     claims.claim_item(desk, purposes) if whole else claims.claim(desk, purposes, 1)

@@ -154,7 +154,7 @@ def test_an_error_counts_once_as_last_judged_for_its_owner_and_source(queue):
 
 
 def test_the_taxonomy_has_seven_classes_and_can_be_edited(quick_queue):
-    from truing.store.settings import read_settings
+    from truing.settings.file import read_settings
 
     assert len(read_settings(settings()).review.taxonomy) == 7
     ledger = quick_queue(error_classes={"wrong match": {"retired": True}})

@@ -11,7 +11,7 @@ from statsmodels.stats import inter_rater
 import truing
 from benchmarks.evidence.agreement import coverage, reference_values
 from truing.errors import InputError, LimitError
-from truing.stats.agreement import kappa_of_pairs
+from truing.stats.agreement.kappa import kappa_of_pairs
 
 
 def test_the_published_values_to_the_printed_digit(real_data):

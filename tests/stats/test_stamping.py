@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from benchmarks.evidence.stamping import PEOPLE, USUAL, delays, work, years
-from truing.stats.stamping import Watch
+from truing.stats.stamping import ReviewerMemory
 
 
 @pytest.mark.parametrize("person", [USUAL, PEOPLE["1% wrong, no times"]])
@@ -21,7 +21,7 @@ def test_a_careless_but_steady_reviewer_is_seldom_flagged():
 
 
 def test_speed_alone_raises_a_suspicion_and_a_caught_trap_clears_it():
-    work(watch := Watch(), USUAL, 1_000, random.Random(1))
+    work(watch := ReviewerMemory(), USUAL, 1_000, random.Random(1))
     for number in range(1_000):
         watch.answered("q", changed=number % 5 == 0, seconds=0.5)
     assert watch.probing and not watch.flagged
@@ -30,7 +30,7 @@ def test_speed_alone_raises_a_suspicion_and_a_caught_trap_clears_it():
 
 
 def test_missed_traps_alone_flag_nobody():
-    watch = Watch()
+    watch = ReviewerMemory()
     for _ in range(50):
         watch.trapped(caught=False)
     assert not watch.flagged
@@ -38,7 +38,7 @@ def test_missed_traps_alone_flag_nobody():
 
 def test_a_flag_lifts_on_recovery_and_the_lapse_does_not_become_the_standard():
     rng = random.Random(2)
-    work(watch := Watch(), USUAL, 2_000, rng)
+    work(watch := ReviewerMemory(), USUAL, 2_000, rng)
     assert work(watch, replace(USUAL, catches=0), 300, rng)[0]
     past = msgspec.json.encode(watch.past)
     for _ in range(5_000):
@@ -52,7 +52,7 @@ def test_a_flag_lifts_on_recovery_and_the_lapse_does_not_become_the_standard():
 
 
 def test_moving_to_a_quicker_question_is_no_cause_for_suspicion():
-    watch = Watch()
+    watch = ReviewerMemory()
     for question, seconds in (("slow", 60), ("quick", 2)):
         for number in range(500):
             watch.answered(question, changed=number % 5 == 0, seconds=seconds + number % 3)
@@ -60,8 +60,8 @@ def test_moving_to_a_quicker_question_is_no_cause_for_suspicion():
 
 
 def test_a_watch_survives_being_stored():
-    work(watch := Watch(), USUAL, 500, random.Random(3))
-    assert msgspec.json.decode(msgspec.json.encode(watch), type=Watch) == watch
+    work(watch := ReviewerMemory(), USUAL, 500, random.Random(3))
+    assert msgspec.json.decode(msgspec.json.encode(watch), type=ReviewerMemory) == watch
 
 
 def test_quick_accurate_crowd_workers_are_not_flagged(real_data):
@@ -73,7 +73,7 @@ def test_quick_accurate_crowd_workers_are_not_flagged(real_data):
         if len(right) < 100 or sum(right) < 0.7 * len(right):
             continue
         judged += 1
-        watch = Watch()
+        watch = ReviewerMemory()
         for number, (correct, seconds) in enumerate(zip(right, own["seconds"], strict=True)):
             if watch.probing:
                 watch.trapped(caught=correct)

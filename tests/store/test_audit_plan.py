@@ -5,7 +5,7 @@ from scipy import stats
 
 import truing
 from tests.ledgers import one_question, query
-from truing.store.controls import set_audit_floors
+from truing.store.controls.stored import set_audit_floors
 from truing.store.draws import Draws
 
 

@@ -14,7 +14,7 @@ import pytest
 import truing
 from benchmarks.evidence.kills import kill_repeatedly
 from truing import ConflictError, OverloadedError, StorageError
-from truing.ledger.requests import DecisionRequest, Outcome
+from truing.intake.requests import DecisionRequest, Outcome
 from truing.store import writer
 from truing.store.transaction import Transaction
 

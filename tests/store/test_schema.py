@@ -8,8 +8,9 @@ from alembic.script import ScriptDirectory
 import truing
 from tests.ledgers import query
 from truing import InputError, StorageError
-from truing.store import migrations, schema
+from truing.store import schema
 from truing.store.database import Database
+from truing.store.migrations import runner
 from truing.store.tables import metadata
 
 LAYOUT = {
@@ -39,12 +40,12 @@ def test_the_migrations_give_the_schema_of_a_new_ledger(location, request):
     if "://" in location:
         other = request.getfixturevalue("postgresql").new_schema()
     migrated = Database(other)
-    migrations.upgrade(migrated.driver)
+    runner.upgrade(migrated.driver)
     assert layout(migrated) == layout(truing.open(location).database)
 
 
 def test_the_latest_migration_is_the_one_that_new_ledgers_are_stamped_with():
-    with migrations.configured(Database(":memory:").driver) as config:
+    with runner.configured(Database(":memory:").driver) as config:
         assert ScriptDirectory.from_config(config).get_current_head() == schema.REVISION
 
 
@@ -106,7 +107,7 @@ def upgrade():
 
 
 def test_a_ledger_with_data_survives_a_later_revision(ledger, location, tmp_path, monkeypatch):
-    scripts = shutil.copytree(migrations.SCRIPTS, tmp_path / "migrations")
+    scripts = shutil.copytree(runner.SCRIPTS, tmp_path / "migrations")
     for item in range(30):
         scores = {"model": "m-1", "predicted": item, "confidence": item / 29}
         ledger.decide("total", item=item, content="text", attachments=[b"%PDF-"], **scores)
@@ -119,7 +120,7 @@ def test_a_ledger_with_data_survives_a_later_revision(ledger, location, tmp_path
         return {name: {*query(opened, f"SELECT {columns[name]} FROM {name}")} for name in columns}
 
     before = everything(ledger)
-    monkeypatch.setattr(migrations, "SCRIPTS", scripts)
+    monkeypatch.setattr(runner, "SCRIPTS", scripts)
     monkeypatch.setattr(schema, "REVISION", "9000")
     later = scripts / "versions/9000_later.py"
     later.write_text(LATER.format(latest, "raise KeyError"))

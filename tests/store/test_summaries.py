@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 from tests.ledgers import query
-from truing.ledger.requests import Outcome
+from truing.intake.requests import Outcome
 from truing.store import histograms, summaries
-from truing.store.histograms import Histogram, read_histogram
+from truing.store.histograms import ScoreHistogram, read_histogram
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_histograms_keep_ties_and_crowded_scores_apart():
     scores = np.array([0, 1e-7, 0.07, 0.5, 0.93, 0.97, 0.999, 0.99999, 0.999999999, 1, 1])
     for yes_no in (True, False):
         bins = histograms.bins_of(scores, np.array(yes_no))
-        found = Histogram.of([histograms.pack(bins, 1)])
+        found = ScoreHistogram.of([histograms.pack(bins, 1)])
         expected = scores[:-1] if yes_no else np.delete(scores[:-1], 1)
         assert found.score.tolist() == expected.tolist()
         assert (found.counts[-1], found.counts.sum()) == (2, len(scores))

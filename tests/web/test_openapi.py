@@ -6,7 +6,7 @@ from itertools import count
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from truing.ledger.requests import DecisionRequest
+from truing.intake.requests import DecisionRequest
 
 
 def test_schemathesis_finds_no_fault(server, tmp_path):

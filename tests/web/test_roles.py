@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.servers import csrf_of
-from truing.store.accounts import ROLES
+from truing.accounts.people import ROLES
 
 PEOPLE = set(ROLES)
 REVIEWERS = {"reviewer", "adjudicator", "owner"}

@@ -12,12 +12,12 @@ import numpy as np
 
 from truing.analysis.for_policy import decide_batch, load_policy, open_for_policy
 from truing.analysis.partitions import Partitions
-from truing.analysis.periods import Key, Register, Split
+from truing.analysis.periods import Grouping, Key, Register
 from truing.errors import InputError
 from truing.files import PathLike
-from truing.inputs.reading import Reading, Source, Where, conditions
+from truing.inputs.formats.sources import source_name
+from truing.inputs.options import ReadOptions, Source, Where, conditions
 from truing.inputs.scored import Scored
-from truing.inputs.sources import source_name
 from truing.policy.policy import AUTOMATE, Policy
 from truing.policy.rules import CostMatrix, Costs, Flag
 from truing.policy.values import text_key
@@ -89,7 +89,7 @@ class _Reference(NamedTuple):
     """The rows that are the reference: those that meet conditions, or lie in some periods."""
 
     wanted: dict[str, list[str]]
-    split: Split = Split()
+    split: Grouping = Grouping()
     periods: frozenset[Key] | None = None
 
     def rows(self, scored: Scored) -> Bools:
@@ -134,7 +134,7 @@ def drift_table(
     threshold, policy
         What flags an item: a score of `threshold` (0.5) or more, or the policy's decision.
     """
-    split, wanted = Split.of(period, period_column or ()), conditions(reference_where)
+    split, wanted = Grouping.of(period, period_column or ()), conditions(reference_where)
     for clash, names in (
         (period is not None and period_column, "a period or a column of periods"),
         (reference is not None and wanted, "a reference table or conditions for one"),
@@ -146,7 +146,7 @@ def drift_table(
     flagging = _Flagging(None if policy is None else load_policy(policy), cut)
     opener = partial(
         open_for_policy,
-        reading=Reading.of(**reading),
+        reading=ReadOptions.of(**reading),
         policy=flagging.policy,
         truth=False,
         scheduler=scheduler,
@@ -154,8 +154,8 @@ def drift_table(
     )
     timed = not period_column and not isinstance(split.period, int)
     parts = opener(source, cohorts=[*split.by, *wanted], needs=["time"] * timed)
-    if split == Split() and parts.plan.layout.time:
-        split = Split("day")
+    if split == Grouping() and parts.plan.layout.time:
+        split = Grouping("day")
     split = replace(split, rows=parts.rows)
     if reference is not None:
         base, name, chosen = opener(reference), source_name(reference), _Reference({})
@@ -177,7 +177,7 @@ def _compare(
     base: Partitions,
     name: str,
     chosen: _Reference,
-    split: Split,
+    split: Grouping,
     flagging: _Flagging,
 ) -> DriftReport:
     edges = reduce(Histogram.merge, base.each(partial(_histogram, chosen))).edges()
@@ -185,7 +185,9 @@ def _compare(
         names, counts = _merged(parts.each(partial(_tally, split, edges, flagging, chosen)))
         before = counts[:, 1].sum(axis=0)
     else:
-        before = sum(c[0, 0] for _, c in base.each(partial(_tally, Split(), edges, flagging, None)))
+        before = sum(
+            c[0, 0] for _, c in base.each(partial(_tally, Grouping(), edges, flagging, None))
+        )
         names, counts = _merged(parts.each(partial(_tally, split, edges, flagging, None)))
     if not before[:-2].any():
         raise InputError(f"The reference ({name}) has no scores to compare with.")
@@ -211,7 +213,7 @@ def _compare(
     )
 
 
-def _first_periods(parts: Partitions, split: Split) -> tuple[str, _Reference]:
+def _first_periods(parts: Partitions, split: Grouping) -> tuple[str, _Reference]:
     names, sizes = _merged(parts.each(partial(_sizes, split)))
     names = [name for name in names if name]
     if len(names) < 2:
@@ -229,7 +231,7 @@ def _first_periods(parts: Partitions, split: Split) -> tuple[str, _Reference]:
     return " is ".join([*split.by, name]), _Reference({}, split, keys)
 
 
-def _sizes(split: Split, scored: Scored) -> tuple[list[Key], Ints]:
+def _sizes(split: Grouping, scored: Scored) -> tuple[list[Key], Ints]:
     adder, keys = split.groups(scored)
     return keys, adder.sum(1).astype(np.int64)
 
@@ -239,7 +241,11 @@ def _histogram(reference: _Reference, scored: Scored) -> Histogram:
 
 
 def _tally(
-    split: Split, edges: Floats, flagging: _Flagging, reference: _Reference | None, scored: Scored
+    split: Grouping,
+    edges: Floats,
+    flagging: _Flagging,
+    reference: _Reference | None,
+    scored: Scored,
 ) -> tuple[list[Key], Ints]:
     """Count each period's rows, outside the reference and in it: by bin, and last the flagged."""
     (adder, keys), bins = split.groups(scored), len(edges) + 2

@@ -8,9 +8,9 @@ from typing import Any
 from truing.analysis.partitions import Partitions, partition
 from truing.errors import InputError
 from truing.files import PathLike
-from truing.inputs.reading import Reading, Source
+from truing.inputs.options import ReadOptions, Source
 from truing.inputs.scored import Scored
-from truing.policy.policy import Outcomes, Policy
+from truing.policy.policy import Policy, Routings
 from truing.policy.question import label_key
 
 
@@ -42,7 +42,7 @@ def check_model(policy: Policy, name: str, models: Sequence[str]) -> None:
 def open_for_policy(
     source: Source,
     *,
-    reading: Reading,
+    reading: ReadOptions,
     policy: Policy | None,
     cohorts: Collection[str] = (),
     needs: Collection[str] = (),
@@ -60,7 +60,7 @@ def open_for_policy(
     return parts
 
 
-def decide_batch(policy: Policy, scored: Scored) -> Outcomes:
+def decide_batch(policy: Policy, scored: Scored) -> Routings:
     """Decide one of the batches."""
     if policy.needs_whole_days and scored.start:
         raise InputError(

@@ -9,14 +9,14 @@ from truing.stats.arrays import Bools
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class Holdout:
     """Which rows are held back. `since` is their first time, or None if they are random."""
 
     held: Bools
     since: str | None = None
 
 
-def split_rows(scored: Scored, share: float = 0.3, *, seed: int = 0) -> Split:
+def split_rows(scored: Scored, share: float = 0.3, *, seed: int = 0) -> Holdout:
     """Hold back about `share` of the labels: the latest if rows have times, or else at random.
 
     A day stays whole where there are enough of them. Files are often sorted by label, so their
@@ -34,8 +34,8 @@ def split_rows(scored: Scored, share: float = 0.3, *, seed: int = 0) -> Split:
             first = min(ends, key=lambda end: abs(1 - end / len(times) - share))
             if share / 2 <= (len(times) - first) / marked.sum() <= (1 + share) / 2:
                 since = times[first].astype(time.dtype)
-                return Split(time >= since, np.datetime_as_string(since, unit="auto").item())
-    return Split(random_rows(marked, share, seed))
+                return Holdout(time >= since, np.datetime_as_string(since, unit="auto").item())
+    return Holdout(random_rows(marked, share, seed))
 
 
 def random_rows(marked: Bools, share: float = 0.3, seed: int = 0) -> Bools:

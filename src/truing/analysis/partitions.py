@@ -17,15 +17,15 @@ import numpy as np
 import polars as pl
 
 from truing.errors import InputError, TruingError
-from truing.inputs.headers import ROW
-from truing.inputs.meaning import Meaning
-from truing.inputs.opened import Opened, reading_errors
-from truing.inputs.read import Plan, open_scores
-from truing.inputs.reading import Reading, Source
-from truing.inputs.repeats import check_forecasters, with_mixing
+from truing.inputs.formats.headers import ROW
+from truing.inputs.formats.lazy_table import LazyTable, reading_errors
+from truing.inputs.formats.sources import folder_values, open_query, parquet_files, scan_parquet
+from truing.inputs.interpret.interpretation import Interpretation
+from truing.inputs.interpret.repeats import check_forecasters, with_mixing
+from truing.inputs.interpret.survey import Survey, survey
+from truing.inputs.options import ReadOptions, Source
+from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
-from truing.inputs.sources import folder_values, open_query, parquet_files, scan_parquet
-from truing.inputs.survey import Survey, survey
 from truing.inputs.table import Table
 from truing.policy.question import Question
 from truing.progress import Progress
@@ -50,14 +50,14 @@ class Batch:
     before: int = 0
     """How many items the earlier batches hold, once they have been surveyed."""
 
-    def open(self) -> Opened:
+    def open(self) -> LazyTable:
         with reading_errors(str(self.file)):
             query = scan_parquet(self.file, self.added).slice(self.start, self.rows)
             query = pl.concat([pl.LazyFrame(schema=self.schema), query], how="diagonal_relaxed")
         return open_query(query, str(self.file), first_row=self.start + 1)
 
 
-def batches(source: Source, opened: Opened, scheduler: str | None) -> list[Batch]:
+def batches(source: Source, opened: LazyTable, scheduler: str | None) -> list[Batch]:
     """Cut Parquet into batches that fit in memory. Any other source gives none."""
     files = parquet_files(source)
     if not files:
@@ -128,13 +128,13 @@ def _on_cluster(address: str, function: Callable[[Any], T], tasks: Sequence[Any]
             ) from error
 
 
-def _survey(plan: Plan, batch: Batch) -> Survey:
+def _survey(plan: ScoreReader, batch: Batch) -> Survey:
     return survey(plan.select(plan.load(batch.open())))
 
 
 def settle_batches(
-    plan: Plan, every: Sequence[Batch], runner: Runner
-) -> tuple[Meaning, int, list[Batch]]:
+    plan: ScoreReader, every: Sequence[Batch], runner: Runner
+) -> tuple[Interpretation, int, list[Batch]]:
     """Survey every batch. Give their one reading, their items, and the batches that have any."""
     layout = replace(plan.layout, id=None, time=None, amount=None)
     brief = replace(plan, layout=layout, cohorts=(), keep=())
@@ -146,7 +146,7 @@ def settle_batches(
     return plan.settle(total), total.rows, filled or list(every[:1])
 
 
-def _sample(plan: Plan, one_in: int, batch: Batch) -> pl.DataFrame:
+def _sample(plan: ScoreReader, one_in: int, batch: Batch) -> pl.DataFrame:
     """Give ids, models and prompts of a sample that takes all of an id's rows or none."""
     layout, frame = plan.layout, plan.select(plan.load(batch.open())).table.frame
     frame = frame[list(filter(None, (layout.id, layout.model_column, layout.prompt)))]
@@ -158,14 +158,16 @@ def _sample(plan: Plan, one_in: int, batch: Batch) -> pl.DataFrame:
 
 
 def _check_forecasters(
-    plan: Plan, every: Sequence[Batch], runner: Runner, rows: int
+    plan: ScoreReader, every: Sequence[Batch], runner: Runner, rows: int
 ) -> dict[str, str]:
     sample = pl.concat(runner.map(partial(_sample, plan, rows // _SAMPLED_IDS + 1), every))
     table = Table(name=plan.name, columns=sample.columns, frame=sample, rows=np.arange(len(sample)))
     return check_forecasters(table, plan.layout, ())
 
 
-def _summarise(plan: Plan, meaning: Meaning, function: Callable[[Scored], T], batch: Batch) -> T:
+def _summarise(
+    plan: ScoreReader, meaning: Interpretation, function: Callable[[Scored], T], batch: Batch
+) -> T:
     scored = plan.build(plan.select(plan.load(batch.open())), meaning)
     return function(replace(scored, start=batch.before))
 
@@ -178,7 +180,7 @@ class Partitions:
     notes: tuple[str, ...]
     models: tuple[str, ...]
     rows: int
-    plan: Plan
+    plan: ScoreReader
     _each: Callable[[Callable[[Scored], Any]], Iterator[Any]]
 
     @property
@@ -193,7 +195,7 @@ class Partitions:
 
 def partition(
     source: Source,
-    reading: Reading,
+    reading: ReadOptions,
     *,
     question: Question | None = None,
     cohorts: Collection[str] = (),
@@ -205,7 +207,7 @@ def partition(
 ) -> Partitions:
     """Open a table of scores for `Partitions.each`. Options are those of `read_scored`."""
     opened = open_scores(source, reading, [*cohorts, *keep])
-    plan = Plan.of(
+    plan = ScoreReader.of(
         opened, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
     )
     runner, every = Runner(scheduler, progress), batches(source, opened, scheduler)

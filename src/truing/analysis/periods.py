@@ -42,7 +42,7 @@ def parse_period(period: str | int) -> str | int:
 
 
 @dataclass(frozen=True)
-class Split:
+class Grouping:
     """Groups of rows: by period if there is one, and then by each of some columns."""
 
     period: str | int | None = None
@@ -51,7 +51,7 @@ class Split:
     """The rows of the whole table, at which the last run of rows ends."""
 
     @classmethod
-    def of(cls, period: str | int | None, by: str | Sequence[str]) -> Split:
+    def of(cls, period: str | int | None, by: str | Sequence[str]) -> Grouping:
         """Read the options of a public function."""
         columns = tuple(dict.fromkeys([by] if isinstance(by, str) else by))
         return cls(None if period is None else parse_period(period), columns)

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from truing.analysis.holdout import Split
+from truing.analysis.holdout import Holdout
 from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.policy import Policy
@@ -51,7 +51,7 @@ class CalibrationTrial(Result):
 def try_calibration(
     scored: Scored,
     method: Method,
-    split: Split,
+    split: Holdout,
     *,
     current: Calibration | None = None,
     confidence_level: float = 0.95,

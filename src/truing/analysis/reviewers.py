@@ -12,14 +12,14 @@ import polars as pl
 
 from truing.analysis.periods import natural_key
 from truing.errors import InputError
+from truing.inputs.options import Source, Where
 from truing.inputs.ratings import SYNONYMS, Ratings, rating_key, read_ratings
-from truing.inputs.reading import Source, Where
 from truing.inputs.table import read_table
 from truing.policy.values import check_locale
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
-from truing.stats.agreement import Agreement, Weights, kappa_of_codes, places_in_order
 from truing.stats.agreement.codes import renumber
+from truing.stats.agreement.kappa import Agreement, Weights, kappa_of_codes, places_in_order
 from truing.stats.agreement.panel import Level, Panel, scale_values
 from truing.stats.arrays import Floats, Ints
 from truing.stats.careless import Sign, careless_signs
@@ -33,7 +33,7 @@ _BUSIEST = 300
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pair:
+class ReviewerPair:
     """Cohen's kappa for two reviewers, on the items that both answered."""
 
     first: str
@@ -68,7 +68,7 @@ class QuestionRatings:
     accuracy: Rate
     """Of all answers to items with a known answer. The interval allows for shared items."""
     median_seconds: float | None
-    pairs: tuple[Pair, ...]
+    pairs: tuple[ReviewerPair, ...]
     reviewers: tuple[Reviewer, ...]
 
 
@@ -180,7 +180,7 @@ def _measure(
     for first, second, one, other in _pairs(ratings.item, person, label, sizes, most_pairs):
         kappa = kappa_of_codes(one, other, weights=weights, places=places, confidence_level=sure)
         first_name, second_name = sorted((names[first], names[second]), key=natural_key)
-        pairs.append(Pair(first=first_name, second=second_name, kappa=kappa))
+        pairs.append(ReviewerPair(first=first_name, second=second_name, kappa=kappa))
     return QuestionRatings(
         question=ratings.question,
         answers=len(label),

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from truing.inputs.scored import Scored
-from truing.policy.policy import AUTOMATE, Outcomes, Policy
+from truing.policy.policy import AUTOMATE, Policy, Routings
 from truing.policy.rules import PricedRule
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.cuts import cost_curve
@@ -41,7 +41,7 @@ def _loss(
     return np.asarray(rule.loss(np.broadcast_to(answer, raw.shape), truth, amount), np.float64)
 
 
-def costs_paid(policy: Policy, scored: Scored, outcomes: Outcomes) -> tuple[Bools, Floats, float]:
+def costs_paid(policy: Policy, scored: Scored, outcomes: Routings) -> tuple[Bools, Floats, float]:
     """Give the rows that can be priced, what each cost, and the most that one could have.
 
     An item sent to a person costs a review, or nothing if reviews have no price.
@@ -61,7 +61,7 @@ def costs_paid(policy: Policy, scored: Scored, outcomes: Outcomes) -> tuple[Bool
 
 
 def spending(
-    policy: Policy, scored: Scored, outcomes: Outcomes, confidence_level: float = 0.95
+    policy: Policy, scored: Scored, outcomes: Routings, confidence_level: float = 0.95
 ) -> Spending | None:
     """Price what a policy did with the labelled rows; None if it has no prices or no labels."""
     rule = policy.rule

@@ -41,7 +41,7 @@ def apply(
     POLICY is a file from `truing fit`. SCORES is a table, - for standard input, or a folder or
     quoted glob of Parquet files, which may be larger than memory. Its own columns are kept.
     """
-    from truing.analysis.apply import apply
+    from truing.analysis.apply.apply import apply
 
     keep_json_apart(output, as_json)
     keep_apart(policy, output)

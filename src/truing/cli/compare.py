@@ -64,7 +64,7 @@ def compare(
     truing compare messages.csv messages-v2.csv --max-error 2% --gate
     truing compare results.csv --baseline model=m-1 --candidate model=m-2
     """
-    from truing.analysis import compare as analysis
+    from truing.analysis.compare import compare as analysis
 
     for source in ("baseline", "candidate", "cost_matrix"):
         options.keep_apart(asked[source], html, asked["changes"])

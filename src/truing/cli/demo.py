@@ -26,7 +26,7 @@ def demo(folder: str, serve: bool | None, port: int, as_json: bool) -> None:
     All of it goes in FOLDER (truing-demo), where no file is ever replaced. Running it again on
     the same day keeps what you did, and gives a new sign-in link. Only this machine can connect.
     """
-    from truing.ledger.demo import make_folder, make_ledger
+    from truing.rehearsal.demo.make import make_folder, make_ledger
 
     report, page = make_folder(folder)
     if not as_json:
@@ -45,7 +45,7 @@ def demo(folder: str, serve: bool | None, port: int, as_json: bool) -> None:
 
 def _serve(location: str, port: int, *, err: bool) -> None:
     from truing.cli.ledger_options import open_existing
-    from truing.ledger.demo import VISITOR
+    from truing.rehearsal.demo.make import VISITOR
     from truing.web.app import create_app
     from truing.web.options import Options
     from truing.web.server import address_of, listen, run

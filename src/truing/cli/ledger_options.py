@@ -48,7 +48,7 @@ reason_option = click.option("--reason", required=True, help="Why, for the recor
 def open_existing(location: str) -> Ledger:
     """Open a ledger until the command ends. A mistyped path is an error, and not a new ledger."""
     from truing.ledger.ledger import open
-    from truing.store.drivers import is_path
+    from truing.store.drivers.location import is_path
 
     if is_path(location) and not Path(location).expanduser().is_file():
         raise InputError(

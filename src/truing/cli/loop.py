@@ -56,7 +56,7 @@ def alarms(
     elif alarm_id is not None:
         show(ledger.alarm(alarm_id), as_json=as_json)
     else:
-        from truing.loop.results import OpenAlarms
+        from truing.loop.alarms.types import OpenAlarms
 
         show(OpenAlarms(alarms=tuple(ledger.alarms())), as_json=as_json)
 
@@ -75,7 +75,7 @@ def _act(
     if out:
         import polars as pl
 
-        from truing.inputs.write import write_table
+        from truing.inputs.output.write import write_table
 
         keep_apart(ledger.location, out)
         done["listed"] = write_table(pl.DataFrame({"id": items}, {"id": pl.String}), out)

@@ -63,9 +63,9 @@ def show(result: Result, *, as_json: bool, html: str | None = None) -> None:
     if as_json:
         click.echo(result.to_json().encode())  # JSON is UTF-8, whatever the console's encoding
     else:
-        from truing import reports
+        from truing.reports import render
 
-        reports.echo(result)
+        render.echo(result)
     if html:
         click.echo(f"Wrote {html}", err=True)
 

@@ -87,7 +87,7 @@ def plan(settings: str | None, html: str | None, as_json: bool, **options: Any) 
     keep_apart(settings, html)
     given = {name: value for name, value in options.items() if value is not None}
     if settings:
-        from truing.ledger.workload.plan import plan_workload
+        from truing.rehearsal.workload.plan import plan_workload
 
         show(plan_workload(settings, **given), as_json=as_json, html=html)
     else:

@@ -65,12 +65,12 @@ def init(folder: Path, location: str, as_json: bool) -> None:
 
     from truing.files import make_folder, write_text
     from truing.ledger.ledger import open
-    from truing.store.drivers import is_path
-    from truing.store.settings import read_settings
+    from truing.settings.file import read_settings
+    from truing.store.drivers.location import is_path
 
     settings = folder / "truing.toml"
     make_folder(folder)
-    template = (files("truing.store.settings") / "template.toml").read_text(encoding="utf-8")
+    template = (files("truing.settings") / "template.toml").read_text(encoding="utf-8")
     with open(folder / Path(location).expanduser() if is_path(location) else location) as ledger:
         if new := not settings.exists():
             write_text(settings, template)
@@ -142,7 +142,7 @@ def decide(
     FILE needs an id column. Running it again is safe: a row already recorded gives its stored
     decision.
     """
-    from truing.inputs.write import table_format, write_table
+    from truing.inputs.output.write import table_format, write_table
 
     question = _the_question(ledger, question)
     if score_only:
@@ -260,7 +260,7 @@ def erase(
     """
     if file:
         from truing.inputs.table import read_table
-        from truing.ledger.sheet import ID_NAMES, read_ids
+        from truing.intake.checked_table import ID_NAMES, read_ids
 
         table = read_table(file, expect=ID_NAMES)
         items += tuple(read_ids(table, table.require(*ID_NAMES)))

@@ -51,7 +51,7 @@ def report(
     With --max-error, the report opens with the lowest threshold that is certified to keep that
     tolerance. The certificate holds if the labelled rows are a random sample, labelled blind.
     """
-    from truing.analysis.evaluate import evaluate
+    from truing.analysis.evaluate.evaluate import evaluate
 
     options.keep_apart(file, html)
     with progress_bar("Evaluating"):

@@ -92,7 +92,7 @@ def sample(
     truing sample scores.csv --max-error 2% --budget 1000
     truing sample scores.csv --design count --budget 400 -o audit
     """
-    from truing.analysis.sampling import sample
+    from truing.analysis.sampling.sample import sample
 
     for source in (scores, *options["filled"]):
         keep_apart(source, html)

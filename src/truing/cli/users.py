@@ -204,8 +204,8 @@ def _print(as_json: bool, value: Any, text: str = "") -> None:
 
 
 def _print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    from truing import reports
+    from truing.reports import render
     from truing.reports.blocks import Document, Table, Text
 
     table = Table(columns, rows, terminal_rows=len(rows))
-    reports.echo(Document(title, [table if rows else Text("There are none yet.")]))
+    render.echo(Document(title, [table if rows else Text("There are none yet.")]))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from truing.errors import InputError
 from truing.files import PathLike
-from truing.inputs.headers import header_key
+from truing.inputs.formats.headers import header_key
 from truing.inputs.table import read_table
 from truing.policy.prices import MatrixLike
 from truing.policy.question import Question

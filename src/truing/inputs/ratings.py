@@ -11,7 +11,7 @@ import polars as pl
 
 from truing.errors import InputError, LimitError
 from truing.inputs import cells
-from truing.inputs.headers import header_key
+from truing.inputs.formats.headers import header_key
 from truing.inputs.table import Table
 from truing.policy.scores import Coded
 from truing.policy.values import text_key, truth_value

@@ -7,29 +7,33 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from truing.errors import InputError
-from truing.inputs.build import build
-from truing.inputs.columns import Columns
-from truing.inputs.headers import Header
-from truing.inputs.layout import Layout, expected_names, find_layout, is_graded
-from truing.inputs.meaning import Meaning, settle
-from truing.inputs.opened import Opened
-from truing.inputs.reading import Reading as Reading
-from truing.inputs.reading import Source as Source
-from truing.inputs.reading import conditions
-from truing.inputs.repeats import check_forecasters, count_repeats, repeats_note, with_mixing
-from truing.inputs.sampling import without_zero_weights
+from truing.inputs.formats.headers import Header
+from truing.inputs.formats.lazy_table import LazyTable
+from truing.inputs.formats.sources import open_source
+from truing.inputs.interpret.build import build
+from truing.inputs.interpret.columns import Columns
+from truing.inputs.interpret.interpretation import Interpretation, settle
+from truing.inputs.interpret.layout import Layout, expected_names, find_layout, is_graded
+from truing.inputs.interpret.repeats import (
+    check_forecasters,
+    count_repeats,
+    repeats_note,
+    with_mixing,
+)
+from truing.inputs.interpret.sampling import without_zero_weights
+from truing.inputs.interpret.survey import Survey, survey
+from truing.inputs.options import ReadOptions, conditions
+from truing.inputs.options import Source as Source
 from truing.inputs.scored import Scored
-from truing.inputs.sources import open_source
-from truing.inputs.survey import Survey, survey
 from truing.inputs.table import Table
 from truing.policy.question import Question
 
-_AS_FOUND = Reading()
+_AS_FOUND = ReadOptions()
 
 
 def read_scored(
     source: Source,
-    reading: Reading = _AS_FOUND,
+    reading: ReadOptions = _AS_FOUND,
     *,
     question: Question | None = None,
     cohorts: Collection[str] = (),
@@ -50,24 +54,24 @@ def read_scored(
     (array([0.97, 0.6 ]), array([1., 0.]))
     """
     opened = open_scores(source, reading, [*cohorts, *keep])
-    plan = Plan.of(
+    plan = ScoreReader.of(
         opened, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
     )
     return plan.read(plan.load(opened), mixed=mixed)
 
 
-def open_scores(source: Source, reading: Reading, others: Collection[str] = ()) -> Opened:
+def open_scores(source: Source, reading: ReadOptions, others: Collection[str] = ()) -> LazyTable:
     """Open a source as far as its header, which `others` may be in besides the usual names."""
     expect = expected_names(reading, others)
     return open_source(source, expect=expect, sheet=reading.sheet, encoding=reading.encoding)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class ScoreReader:
     """The steps from a header to `Scored`. A large table takes each step batch by batch."""
 
     name: str
-    reading: Reading
+    reading: ReadOptions
     layout: Layout
     question: Question | None
     cohorts: tuple[str, ...]
@@ -78,7 +82,7 @@ class Plan:
     def of(
         cls,
         header: Header,
-        reading: Reading,
+        reading: ReadOptions,
         *,
         question: Question | None = None,
         cohorts: Collection[str] = (),
@@ -109,7 +113,7 @@ class Plan:
             truth=truth,
         )
 
-    def load(self, opened: Opened) -> Table:
+    def load(self, opened: LazyTable) -> Table:
         """Read only the columns that are needed."""
         groups = [opened.require(name) for name in (*self.cohorts, *conditions(self.reading.where))]
         columns = dict.fromkeys([*self.layout.columns, *groups, *map(opened.require, self.keep)])
@@ -125,7 +129,7 @@ class Plan:
         table = table.where(self.reading.where, may_be_empty=not whole)
         return Columns(without_zero_weights(table, self.layout), self.layout)
 
-    def settle(self, found: Survey) -> Meaning:
+    def settle(self, found: Survey) -> Interpretation:
         """Choose the reading, given the survey of every row."""
         if not found.rows and (self.truth or self.reading.where):
             filtered = " that meet the filters" if self.reading.where else ""
@@ -133,12 +137,12 @@ class Plan:
             raise InputError(f"{self.name} has no rows{weighed}{filtered}.")
         return settle(self.name, self.layout, found, self.reading, self.question)
 
-    def settle_whole(self, columns: Columns) -> Meaning:
+    def settle_whole(self, columns: Columns) -> Interpretation:
         """Choose the reading of a table that is all in memory."""
         meaning = self.settle(survey(columns))
         return replace(meaning, notes=(*columns.table.notes, *meaning.notes))
 
-    def build(self, columns: Columns, meaning: Meaning) -> Scored:
+    def build(self, columns: Columns, meaning: Interpretation) -> Scored:
         """Validate rows under the settled reading."""
         return build(
             columns,

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from truing.errors import InputError, did_you_mean
 from truing.inputs import cells
-from truing.inputs.headers import ROW, Header
-from truing.inputs.opened import Opened
-from truing.inputs.reading import Source, Where, conditions
+from truing.inputs.formats.headers import ROW, Header
+from truing.inputs.formats.lazy_table import LazyTable
+from truing.inputs.formats.sources import open_source
+from truing.inputs.options import Source, Where, conditions
 from truing.inputs.scored import Scored
-from truing.inputs.sources import open_source
 from truing.policy.scores import Coded
 from truing.policy.values import decimal_mark, text_key, truth_value
 from truing.stats.arrays import Bools, Floats, Ints
@@ -36,7 +36,7 @@ class Table(Header):
     @classmethod
     def load(
         cls,
-        opened: Opened,
+        opened: LazyTable,
         columns: Sequence[str] | None = None,
         *,
         repeating: Collection[str] = (),

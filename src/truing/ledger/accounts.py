@@ -8,15 +8,15 @@ from typing import Any
 
 import msgspec
 
+from truing.accounts import credentials as passes
+from truing.accounts import people
+from truing.accounts.credentials import SignInError
+from truing.accounts.people import Token, User, clean_name, user_id
 from truing.errors import ConflictError, NotFoundError, did_you_mean
 from truing.ledger.base import Base
-from truing.store import accounts
-from truing.store import accounts_secrets as passes
-from truing.store.accounts import Token, User, clean_name, user_id
-from truing.store.accounts_secrets import SignInError
+from truing.store.controls.cache import active_config
 from truing.store.database import Database
 from truing.store.events import add_event
-from truing.store.steering import steering
 from truing.store.transaction import Transaction
 
 _WRONG = "That name and password do not match an account."
@@ -47,12 +47,12 @@ class Directory:
     def users(self) -> list[User]:
         """List everyone, disabled people too."""
         with self._database.read() as tx:
-            return accounts.users(tx)
+            return people.users(tx)
 
     def user(self, name: str) -> User:
         """Look a person up."""
         with self._database.read() as tx:
-            return accounts.get_user(tx, name)
+            return people.get_user(tx, name)
 
     def add(
         self,
@@ -64,17 +64,17 @@ class Directory:
         by: str,
     ) -> User:
         """Add a person. Without a password, they need a link or single sign-on to get in."""
-        name, stored = clean_name(name, "person"), accounts.stored_roles(roles)
+        name, stored = clean_name(name, "person"), people.stored_roles(roles)
         hashed = None if password is None else passes.hash_password(password)
         with self._recorded("user_added", by, user=name, roles=stored, team=team) as tx:
-            if existing := accounts.find_user(tx, name):
+            if existing := people.find_user(tx, name):
                 raise ConflictError(f"{existing.name!r} has an account already. Change that one.")
             tx.execute(
                 "INSERT INTO users (id, name, roles, team, active, password) "
                 "VALUES (?, ?, ?, ?, TRUE, ?)",
-                (user_id(name), name, stored, accounts.get_team(tx, team), hashed),
+                (user_id(name), name, stored, people.get_team(tx, team), hashed),
             )
-            return accounts.get_user(tx, name)
+            return people.get_user(tx, name)
 
     def change(
         self,
@@ -89,16 +89,16 @@ class Directory:
 
         People are disabled, never deleted, so that a name in the record means one person.
         """
-        stored = None if roles is None else accounts.stored_roles(roles)
+        stored = None if roles is None else people.stored_roles(roles)
         with self._recorded(
             "user_changed", by, user=name, roles=stored, team=team, active=active
         ) as tx:
-            user = accounts.get_user(tx, name)
+            user = people.get_user(tx, name)
             tx.execute(
                 "UPDATE users SET roles = ?, team = ?, active = ? WHERE id = ?",
                 (
-                    stored or accounts.stored_roles(user.roles),
-                    user.team if team is None else accounts.get_team(tx, team),
+                    stored or people.stored_roles(user.roles),
+                    user.team if team is None else people.get_team(tx, team),
                     user.active if active is None else active,
                     user_id(name),
                 ),
@@ -106,12 +106,12 @@ class Directory:
             if active is False:
                 passes.end_passes(tx, name, "session", "link")
                 tx.execute("UPDATE users SET subject = NULL WHERE id = ?", (user_id(name),))
-            return accounts.get_user(tx, name)
+            return people.get_user(tx, name)
 
     def teams(self) -> dict[str, tuple[str, ...] | None]:
         """Give each team's questions, or None where it works on all."""
         with self._database.read() as tx:
-            return accounts.teams(tx)
+            return people.teams(tx)
 
     def set_team(self, name: str, questions: Iterable[str] | None = None, *, by: str) -> None:
         """Add or change a team. With `questions`, its members get tasks for only those."""
@@ -119,14 +119,14 @@ class Directory:
         limited = None if questions is None else sorted(set(questions))
         stored = None if limited is None else msgspec.json.encode(limited).decode()
         with self._recorded("team_set", by, team=name, questions=limited) as tx:
-            known = steering(tx).names(tx)
+            known = active_config(tx).names(tx)
             for unknown in set(limited or ()).difference(known):
                 hint = did_you_mean(unknown, known)
                 raise NotFoundError(f"There is no question {unknown!r}. {hint}")
             tx.execute(
                 "INSERT INTO teams (name, questions) VALUES (?, ?) "
                 "ON CONFLICT (name) DO UPDATE SET questions = excluded.questions",
-                (accounts.find_team(tx, name) or name, stored),
+                (people.find_team(tx, name) or name, stored),
             )
 
     def set_password(self, name: str, password: str, *, by: str) -> None:
@@ -135,7 +135,7 @@ class Directory:
 
     def _set_hash(self, name: str, hashed: str, by: str) -> None:
         with self._recorded("password_set", by, user=name) as tx:
-            accounts.get_user(tx, name)
+            people.get_user(tx, name)
             tx.execute("UPDATE users SET password = ? WHERE id = ?", (hashed, user_id(name)))
             passes.end_passes(tx, name, "session", "link")
             passes.clear_attempts(tx, name)
@@ -163,7 +163,7 @@ class Directory:
     def sign_in_link(self, name: str, server: str, *, by: str) -> str:
         """Give an address at `server` that signs a person in once, and void their earlier ones."""
         with self._recorded("sign_in_link_made", by, user=name) as tx:
-            if not accounts.get_user(tx, name).active:
+            if not people.get_user(tx, name).active:
                 raise ConflictError(f"{name!r} is disabled. Enable the account first.")
             passes.end_passes(tx, name, "link")
             secret = passes.issue_pass(tx, "link", name, self._now())
@@ -215,7 +215,7 @@ class Directory:
     def tokens(self) -> list[Token]:
         """List the applications' tokens, revoked ones too."""
         with self._database.read() as tx:
-            return accounts.tokens(tx)
+            return people.tokens(tx)
 
     def token_names(self) -> dict[bytes, str]:
         """Give the name of each token in use, by its hash."""

@@ -5,19 +5,19 @@ from __future__ import annotations
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from truing.ledger.requests import signed
-from truing.ledger.upkeep import Upkeep
+from truing.intake.requests import signed
+from truing.ledger.retention import Retention
 from truing.progress import Progress
 from truing.store.summaries import summarise
 from truing.store.times import to_time
 
 if TYPE_CHECKING:
-    from truing.loop.results import Alarm, Check, Proposal
+    from truing.loop.alarms.types import Alarm, Check, Proposal
 
 # The loop's statistics are imported on first use, so that a process which only decides starts fast.
 
 
-class Checking(Upkeep):
+class Checking(Retention):
     """Turning the loop, and acting on its proposals and alarms."""
 
     def check(self, *, progress: Progress | None = None) -> Check:
@@ -38,12 +38,13 @@ class Checking(Upkeep):
 
     def approve(self, proposal_id: int, *, by: str, reason: str) -> Proposal:
         """Put a proposal in force, or raise ConflictError if newer evidence has overtaken it."""
-        from truing.loop import owner, records
+        from truing.loop import owner
+        from truing.loop.alarms import storage
 
         who, now = signed(by, reason), self._now()
         # What the latest labels show is kept even when it overtakes the proposal.
         with self.database.transaction() as tx:
-            owner.refresh(tx, records.read_proposal(tx, proposal_id).question, now)
+            owner.refresh(tx, storage.read_proposal(tx, proposal_id).question, now)
         with self.database.transaction() as tx:
             return owner.approve(tx, proposal_id, now, **who)
 
@@ -69,31 +70,31 @@ class Checking(Upkeep):
         self, question: str | None = None, *, since: datetime | None = None
     ) -> list[Proposal]:
         """Give the open and waiting proposals as of the last check, or all made `since`."""
-        from truing.loop.records import read_proposals
+        from truing.loop.alarms.storage import read_proposals
 
         with self.database.read() as tx:
             return read_proposals(tx, question, since=None if since is None else to_time(since))
 
     def alarms(self, question: str | None = None, *, since: datetime | None = None) -> list[Alarm]:
         """Give the open alarms as of the last check, or all that were raised `since`."""
-        from truing.loop.records import read_alarms
+        from truing.loop.alarms.storage import read_alarms
 
         with self.database.read() as tx:
             return read_alarms(tx, question, since=None if since is None else to_time(since))
 
     def alarm(self, alarm_id: int) -> Alarm:
         """Give one alarm, open or closed."""
-        from truing.loop.records import read_alarm
+        from truing.loop.alarms.storage import read_alarm
 
         with self.database.read() as tx:
             return read_alarm(tx, alarm_id)
 
     def automated_meanwhile(self, alarm_id: int) -> list[str]:
         """Give the items that a breach puts in doubt and nobody has labelled, for `send_back`."""
-        from truing.loop.meanwhile import Meanwhile
+        from truing.loop.affected_items import AffectedItems
 
         alarm = self.alarm(alarm_id)
-        meanwhile = Meanwhile.of(alarm)
+        meanwhile = AffectedItems.of(alarm)
         self.database.write(summarise)
         with self.database.read() as tx:
             return meanwhile.items(tx, alarm.question)

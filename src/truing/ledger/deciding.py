@@ -8,11 +8,11 @@ from numbers import Integral
 from typing import Any
 
 from truing.errors import InputError
-from truing.inputs.providers import Region
-from truing.ledger import importing
-from truing.ledger.base import Base
-from truing.ledger.importing import Provenance
-from truing.ledger.requests import (
+from truing.inputs.providers.prediction import Region
+from truing.intake import importing
+from truing.intake.decide_items import CheckedRequest, decide_entries
+from truing.intake.importing import Provenance
+from truing.intake.requests import (
     AttachmentLike,
     DecisionRequest,
     Outcome,
@@ -21,10 +21,10 @@ from truing.ledger.requests import (
     read_answer,
     several,
 )
-from truing.ledger.singles import Entry, decide_entries
+from truing.ledger.base import Base
 from truing.store import decisions
+from truing.store.controls.cache import active_config
 from truing.store.decisions import Decision, Feed
-from truing.store.steering import steering
 from truing.store.transaction import Transaction
 
 MAX_PAGE = 10_000
@@ -32,11 +32,11 @@ MAX_PAGE = 10_000
 Requests = Iterable[DecisionRequest | Mapping[str, Any]]
 
 
-def _entries(requests: Requests) -> list[Entry]:
+def _entries(requests: Requests) -> list[CheckedRequest]:
     listed, entries = several(requests, DecisionRequest), []
     try:
         for request in listed:
-            entries.append(Entry.of(request))
+            entries.append(CheckedRequest.of(request))
     except InputError as error:
         if len(listed) == 1:
             raise
@@ -94,7 +94,7 @@ class Deciding(Base):
             cohorts=cohorts,  # type: ignore[arg-type]
             amount=amount,
         )
-        return self.database.write_merged(self._decide_entries, [Entry.of(asked)])[0]
+        return self.database.write_merged(self._decide_entries, [CheckedRequest.of(asked)])[0]
 
     def decide_all(self, requests: Requests) -> list[Decision]:
         """Decide several requests, such as the fields of one document: all of them, or none."""
@@ -104,7 +104,7 @@ class Deciding(Base):
         """Like `decide_all`, without blocking an event loop."""
         return self.database.write_merged_async(self._decide_entries, _entries(requests))
 
-    def _decide_entries(self, tx: Transaction, entries: Sequence[Entry]) -> list[Decision]:
+    def _decide_entries(self, tx: Transaction, entries: Sequence[CheckedRequest]) -> list[Decision]:
         return decide_entries(tx, entries, self._now())
 
     def record_outcomes(
@@ -122,7 +122,7 @@ class Deciding(Base):
         def record(tx: Transaction) -> int:
             added = 0
             for (name, random), answers in groups.items():
-                question = steering(tx).question(tx, name).question
+                question = active_config(tx).question(tx, name).question
                 truths = [(item, read_answer(question, answer)) for item, answer in answers]
                 origin = Provenance(source="outcome", random=random, blind=True, actor=by)
                 added += importing.add_labels(tx, question, truths, origin, self._now())[0]
@@ -136,7 +136,9 @@ class Deciding(Base):
             name = checked_text(question, "A question's name")
             found = decisions.read_decisions(tx, item_id(item), name)
             if not found:
-                steering(tx).question(tx, name)  # a misspelt question is an error, and not None
+                active_config(tx).question(
+                    tx, name
+                )  # a misspelt question is an error, and not None
         return found[0] if found else None
 
     def decisions(self, item: str | int) -> list[Decision]:

@@ -10,19 +10,19 @@ from truing.files import PathLike
 from truing.ledger.accounts import Accounts
 from truing.ledger.base import Clock
 from truing.ledger.checking import Checking
+from truing.ledger.configuring import Configuring
 from truing.ledger.deciding import Deciding
-from truing.ledger.loading import Loading
 from truing.ledger.records import Records
 from truing.ledger.reporting import Reporting
+from truing.ledger.retention import Retention
 from truing.ledger.reviewing import Reviewing
-from truing.ledger.steering import Steering
-from truing.ledger.upkeep import Upkeep
+from truing.ledger.tables import Tables
 from truing.store.database import Database
 from truing.store.schema import prepare
 
 
 class Ledger(
-    Reporting, Checking, Reviewing, Accounts, Deciding, Loading, Records, Steering, Upkeep
+    Reporting, Checking, Reviewing, Accounts, Deciding, Tables, Records, Configuring, Retention
 ):
     """Decides items, and keeps the record of them. Get one from `truing.open`.
 

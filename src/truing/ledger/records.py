@@ -13,7 +13,7 @@ from truing.progress import Progress
 from truing.result import Result
 
 if TYPE_CHECKING:
-    from truing.ledger.replay import Verification
+    from truing.evidence.verify import Verification
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,14 +43,14 @@ class Records(Base):
         a layout that `truing.evaluate` reads. A folder gets that as ``cases``, and every table of
         the record, in `format`. Item content is left out unless `content` is set.
         """
-        from truing.inputs.write import table_format, write_table
-        from truing.ledger import exporting
+        from truing.evidence import exports
+        from truing.inputs.output.write import table_format, write_table
 
         self.summarise()
         folder = Path(path)
         with self.database.read() as tx:
             if path == "-" or (folder.suffix and not folder.is_dir()):
-                rows = write_table(exporting.cases(tx, question, content), path)
+                rows = write_table(exports.cases(tx, question, content), path)
                 return Exported(files={str(path): rows})
             if question is not None:
                 raise InputError(
@@ -58,9 +58,9 @@ class Records(Base):
                 )
             binary = (suffix := table_format(f"cases.{format}")) == ".parquet"
             _make_empty(folder)
-            frames = {"cases": exporting.cases(tx, None, False)}
-            for table in exporting.exported_tables(content):
-                frames[table.name] = exporting.table_frames(tx, table, binary=binary)
+            frames = {"cases": exports.cases(tx, None, False)}
+            for table in exports.exported_tables(content):
+                frames[table.name] = exports.table_frames(tx, table, binary=binary)
             paths = {name: str(folder / f"{name}{suffix}") for name in frames}
             return Exported(files={paths[n]: write_table(frames[n], paths[n]) for n in frames})
 
@@ -72,7 +72,7 @@ class Records(Base):
         With a `checkpoint` kept from an earlier check, also show that nothing sealed by then has
         been rewritten or cut off.
         """
-        from truing.ledger.replay import verify
+        from truing.evidence.verify import verify
 
         with self.database.read() as tx:
             return verify(tx, checkpoint, progress)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, overload
 
 from truing.errors import InputError
+from truing.intake.requests import item_id
 from truing.ledger.deciding import Deciding
-from truing.ledger.requests import item_id
 
 if TYPE_CHECKING:
+    from truing.evidence.pack import Evidence
     from truing.files import PathLike
-    from truing.loop.evidence.pack import Evidence
-    from truing.loop.status.case import Case
-    from truing.loop.status.summary import Overview, Status
+    from truing.status.case import Case
+    from truing.status.summary import Overview, Status
 
 MAX_DAYS = 3660
 
@@ -34,7 +34,7 @@ class Reporting(Deciding):
 
         A cohort with hundreds of values is broken down only if `by` names it.
         """
-        from truing.loop.status.summary import overview, status
+        from truing.status.summary import overview, status
 
         if not isinstance(days, int) or not 1 <= days <= MAX_DAYS:
             raise InputError(f"days is {days!r}, but must be a whole number from 1 to {MAX_DAYS}.")
@@ -48,7 +48,7 @@ class Reporting(Deciding):
 
     def case(self, item: str | int) -> Case:
         """Give all that is recorded of an item: its content, decisions, reviews and labels."""
-        from truing.loop.status.case import read_case
+        from truing.status.case import read_case
 
         with self.database.read() as tx:
             return read_case(tx, item_id(item))
@@ -58,6 +58,6 @@ class Reporting(Deciding):
 
         With a `folder`, which must be new or empty, write the page and its data there.
         """
-        from truing.loop.evidence.pack import make_pack
+        from truing.evidence.pack import make_pack
 
         return make_pack(self.database, month, self._now(), folder)

@@ -7,12 +7,12 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from truing.errors import InputError, did_you_mean
+from truing.intake.requests import item_id, signed
 from truing.ledger.base import Base
-from truing.ledger.requests import item_id, signed
 from truing.review import claims, guidance, queue, records, replies
-from truing.review.bars import NEVER
-from truing.review.desk import Desk
+from truing.review.eligibility import NEVER
 from truing.review.lanes import Lanes
+from truing.review.session import ReviewerSession
 from truing.review.task import SKIP, Reply, Task
 from truing.store.times import DAY, SECOND
 from truing.store.transaction import Transaction
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     import polars as pl
 
     from truing.files import PathLike
-    from truing.inputs.reading import Source
-    from truing.ledger.sheet import Names
+    from truing.inputs.options import Source
+    from truing.intake.checked_table import Names
     from truing.review.error_classes import ErrorClasses
     from truing.review.measures import Measures, ReviewerMeasures
 
@@ -46,7 +46,7 @@ class Reviewing(Base):
         """Run ``work(desk, *arguments)`` for one person, all or nothing."""
 
         def job(tx: Transaction) -> R:
-            desk = Desk(tx, name, self._now(), team, questions)
+            desk = ReviewerSession(tx, name, self._now(), team, questions)
             result = work(desk, *arguments)
             desk.save()
             return result
@@ -56,7 +56,7 @@ class Reviewing(Base):
     def beside_desk(self, name: str, look: Callable[..., R], *arguments: Any) -> R:
         """Like `at_desk`, for work that only reads."""
         with self.database.read() as tx:
-            return look(Desk(tx, name, self._now()), *arguments)
+            return look(ReviewerSession(tx, name, self._now()), *arguments)
 
     def next_task(self, *, reviewer: str, questions: Iterable[str] | None = None) -> Task | None:
         """Lease a task to a reviewer, or give None when nothing is free for them.
@@ -172,7 +172,7 @@ class Reviewing(Base):
         The table has ``id`` and ``expected``. It may have ``predicted``, a plausible mistake, and
         the content of items that the ledger does not hold, as for `decide_many`.
         """
-        from truing.ledger.review_tables import import_known_answers
+        from truing.evidence.review_tables import import_known_answers
 
         return import_known_answers(self.database, question, source, content, self._now(), by)
 
@@ -180,21 +180,21 @@ class Reviewing(Base):
         """Give the adjudicated items with their content and labels. They are no random sample."""
         import polars as pl
 
-        from truing.ledger.review_tables import evaluation_frames
+        from truing.evidence.review_tables import evaluation_frames
 
         return pl.concat(evaluation_frames(self.database, question))
 
     def export_evaluation_set(self, path: PathLike, question: str | None = None) -> int:
         """Write `evaluation_set` to a file, streaming, and say how many rows it has."""
-        from truing.inputs.write import write_table
-        from truing.ledger.review_tables import evaluation_frames
+        from truing.evidence.review_tables import evaluation_frames
+        from truing.inputs.output.write import write_table
 
         return write_table(evaluation_frames(self.database, question), path)
 
     def export_reviews(self, path: PathLike, question: str | None = None) -> int:
         """Write every review of a real item to a file, streaming, and say how many there are."""
-        from truing.inputs.write import write_table
-        from truing.ledger.review_tables import review_frames
+        from truing.evidence.review_tables import review_frames
+        from truing.inputs.output.write import write_table
 
         return write_table(review_frames(self.database, question), path)
 

@@ -1,1 +1,1 @@
-"""The control loop: certification, monitoring, alarms, status and evidence."""
+"""The control loop: it certifies thresholds, watches them and raises alarms."""

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from truing.inputs.scored import Scored
-from truing.loop.draws import NEVER, Draws, drawing_order
+from truing.loop.audit_arrays import NEVER, AuditArrays, drawing_order
 from truing.policy.certificate import Tolerance
 from truing.policy.question import Question, label_key
 from truing.policy.scores import Coded
@@ -61,7 +61,7 @@ class Audits:
         self._order = order = drawing_order(ids, time)
         state = self.texts("state")
         self.ambiguous: Bools = state == "ambiguous"
-        self.draws = Draws(
+        self.draws = AuditArrays(
             id=ids[order],
             time=time[order],
             opened=state != "pending",

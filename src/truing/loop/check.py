@@ -9,25 +9,27 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from truing.errors import StorageError
-from truing.loop import chain, proposals, records
-from truing.loop.attempts import attempt
-from truing.loop.delivery import deliver
-from truing.loop.draws import NEVER
-from truing.loop.effort import set_effort
-from truing.loop.news import News
-from truing.loop.people import waiting_since, watch_queue, watch_reviewers
-from truing.loop.prices import watch_prices
-from truing.loop.recheck import recheck
-from truing.loop.refits import refit
-from truing.loop.results import Action, Check
-from truing.loop.signals import watch_traffic
+from truing.loop.alarms import storage
+from truing.loop.alarms.delivery import deliver
+from truing.loop.alarms.types import Action, Check
+from truing.loop.audit_arrays import NEVER
+from truing.loop.certify import proposals
+from truing.loop.certify.attempts import attempt
+from truing.loop.certify.audit_rates import set_effort
+from truing.loop.certify.refits import refit
+from truing.loop.monitors.cost import watch_prices
+from truing.loop.monitors.drift import watch_traffic
+from truing.loop.monitors.errors import enforce_stops, stop_if_unaudited, watch
+from truing.loop.monitors.monthly import recheck
+from truing.loop.monitors.reviewers import waiting_since, watch_queue, watch_reviewers
+from truing.loop.new_labels import NewLabels
 from truing.loop.subject import Subject, subjects
 from truing.loop.turn import Turn
-from truing.loop.watching import enforce_stops, stop_if_unaudited, watch
 from truing.progress import Progress
 from truing.review.queue import QueueStatus, queue_status, sweep
+from truing.store import chain
+from truing.store.controls.cache import active_config
 from truing.store.database import Database
-from truing.store.steering import steering
 from truing.store.summaries import summarise
 from truing.store.times import SECOND, to_datetime
 from truing.store.transaction import Transaction
@@ -44,7 +46,7 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
             return replace(_outcome(tx, now, NEVER), busy=True)
     try:
         with database.read() as tx:
-            names, news = steering(tx).names(tx), News(tx)
+            names, news = active_config(tx).names(tx), NewLabels(tx)
             last_alarm = tx.value("SELECT max(id) FROM alarms") or 0
         for done, name in enumerate(names):
             with _noting(failures, f"It happened in the check of {name}."):
@@ -80,7 +82,7 @@ def _noting(failures: list[Exception], note: str) -> Iterator[None]:
         failures.append(error)
 
 
-def _examine_or_guard(database: Database, question: str, now: int, news: News) -> list[Action]:
+def _examine_or_guard(database: Database, question: str, now: int, news: NewLabels) -> list[Action]:
     """Give a question its turn. Should that fail, a breach in it must be stopped all the same."""
     try:
         return take_turn(database, question, now, lambda turn: examine(turn, news)).actions
@@ -118,8 +120,8 @@ def _end(tx: Transaction, runner: str, now: int | None, seal: chain.Seal | None)
 def _outcome(tx: Transaction, now: int, last_alarm: int) -> Check:
     return Check(
         time=to_datetime(now),
-        alarms=tuple(replace(each, new=each.id > last_alarm) for each in records.read_alarms(tx)),
-        proposals=tuple(each for each in records.read_proposals(tx) if each.state == "open"),
+        alarms=tuple(replace(each, new=each.id > last_alarm) for each in storage.read_alarms(tx)),
+        proposals=tuple(each for each in storage.read_proposals(tx) if each.state == "open"),
         checkpoint=chain.checkpoint(tx),
     )
 
@@ -141,7 +143,7 @@ def take_turn(database: Database, question: str, now: int, work: Callable[[Turn]
     return turn
 
 
-def examine(turn: Turn, news: News) -> None:
+def examine(turn: Turn, news: NewLabels) -> None:
     """Apply all of the loop's rules to one question."""
     queue = queue_status(turn.tx, turn.name)
     watched = _watch_errors(turn, news, queue)
@@ -157,12 +159,12 @@ def examine(turn: Turn, news: News) -> None:
     recheck(turn, [*watched])
     watch_queue(turn, queue)
     watch_reviewers(turn)
-    turn.watchlist.day = turn.today
+    turn.memory.day = turn.today
 
 
-def _guard(turn: Turn, news: News) -> None:
+def _guard(turn: Turn, news: NewLabels) -> None:
     """Apply only the rules that stop automation, and leave the news unread for the others."""
-    memory = turn.watchlist
+    memory = turn.memory
     read = memory.last_label, memory.last_score
     turn.keep_alarms()
     for subject in _watch_errors(turn, news, queue_status(turn.tx, turn.name)):
@@ -170,12 +172,12 @@ def _guard(turn: Turn, news: News) -> None:
     memory.last_label, memory.last_score = read
 
 
-def _watch_errors(turn: Turn, news: News, queue: QueueStatus) -> dict[Subject, int]:
+def _watch_errors(turn: Turn, news: NewLabels, queue: QueueStatus) -> dict[Subject, int]:
     """Follow each forecaster's audits, and give when its oldest one with news was drawn."""
     changes, watched = news.take_in(turn), {}
     unanswered = turn.tx.value(
         "SELECT min(time) FROM audits WHERE question = ? AND time > ?",
-        (turn.name, turn.watchlist.heard),
+        (turn.name, turn.memory.heard),
     )
     for subject in subjects(turn):
         watched[subject] = min(changes.get(None, NEVER), changes.get(subject.id, NEVER))

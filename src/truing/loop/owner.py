@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from truing.errors import ConflictError
-from truing.loop import proposals, records
+from truing.loop.alarms import storage
+from truing.loop.alarms.types import Proposal
+from truing.loop.certify import proposals
+from truing.loop.certify.audit_rates import set_effort
+from truing.loop.certify.schedule import SHADOW_DAYS
 from truing.loop.check import examine
-from truing.loop.effort import set_effort
-from truing.loop.news import News
-from truing.loop.period import SHADOW_DAYS
-from truing.loop.results import Proposal
-from truing.loop.state import Forecast
+from truing.loop.monitors.errors import enforce_stops, stop
+from truing.loop.new_labels import NewLabels
+from truing.loop.state import ForecasterMemory
 from truing.loop.subject import Subject, subjects
 from truing.loop.turn import Turn
-from truing.loop.watching import enforce_stops, stop
-from truing.store.configuration import approve_settings
+from truing.store.controls.configuration import approve_settings
 from truing.store.events import add_event
 from truing.store.summaries import summarise
 from truing.store.times import DAY
@@ -25,12 +26,12 @@ def refresh(tx: Transaction, question: str, now: int) -> None:
     summarise(tx)
     proposals.propose_settings(tx, now)
     if question:
-        examine(turn := Turn(tx, question, now), News(tx))
+        examine(turn := Turn(tx, question, now), NewLabels(tx))
         turn.commit(tx)
 
 
 def _undecided(tx: Transaction, proposal_id: int) -> Proposal:
-    proposal = records.read_proposal(tx, proposal_id)
+    proposal = storage.read_proposal(tx, proposal_id)
     if proposal.state not in ("open", "waiting"):
         by = "" if proposal.state == "overtaken" else f" by {proposal.by}"
         raise ConflictError(
@@ -42,7 +43,7 @@ def _undecided(tx: Transaction, proposal_id: int) -> Proposal:
 
 def approve(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
     """Put a proposal in force. The question must have just had its turn."""
-    if (repeated := records.read_proposal(tx, proposal_id)).state == "approved":
+    if (repeated := storage.read_proposal(tx, proposal_id)).state == "approved":
         return repeated
     proposal = _undecided(tx, proposal_id)
     if proposal.state == "waiting":
@@ -51,28 +52,28 @@ def approve(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -
         )
     if proposal.forecaster_id is None:
         approve_settings(tx, proposal.evidence["settings"], now, by=by, reason=reason)
-        records.decide_proposal(tx, proposal, "approved", now, by=by, reason=reason)
+        storage.decide_proposal(tx, proposal, "approved", now, by=by, reason=reason)
     else:
         turn = _quiet_turn(tx, proposal.question, now)
         subject = Subject(
-            turn, proposal.forecaster_id, turn.watchlist.forecasts[proposal.forecaster_id]
+            turn, proposal.forecaster_id, turn.memory.forecasts[proposal.forecaster_id]
         )
         [scope] = [each for each in subject.scopes if each.name == (proposal.scope or "*")]
         proposals.adopt(subject, scope, proposal, by=by, reason=reason)
         enforce_stops(subject)
         turn.commit(tx)
     refresh(tx, proposal.question, now)
-    return records.read_proposal(tx, proposal_id)
+    return storage.read_proposal(tx, proposal_id)
 
 
 def decline(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
     """Turn a proposal down. A later attempt may make another."""
-    if (repeated := records.read_proposal(tx, proposal_id)).state == "declined":
+    if (repeated := storage.read_proposal(tx, proposal_id)).state == "declined":
         return repeated
     proposal = _undecided(tx, proposal_id)
     if proposal.question:  # so that a check which read it as open starts again
         _quiet_turn(tx, proposal.question, now).commit(tx)
-    return records.decide_proposal(tx, proposal, "declined", now, by=by, reason=reason)
+    return storage.decide_proposal(tx, proposal, "declined", now, by=by, reason=reason)
 
 
 def _quiet_turn(tx: Transaction, question: str, now: int) -> Turn:
@@ -90,14 +91,14 @@ def changed(tx: Transaction, question: str, now: int, by: str, reason: str, reti
     refresh(tx, question, now)
     add_event(tx, "changed", now, question=question, by=by, reason=reason, retired=retire)
     turn = _quiet_turn(tx, question, now)
-    memory = turn.watchlist
+    memory = turn.memory
     memory.hurried_until = now + SHADOW_DAYS * DAY
     in_use = {subject.id: subject for subject in subjects(turn)}
     if retire:
         memory.labels_from = now + 1
         controls = turn.state.controls
         for forecaster_id in {*controls.policies, *controls.stops} - {*in_use, 0}:
-            forecast = memory.forecasts.setdefault(forecaster_id, Forecast(seen=now))
+            forecast = memory.forecasts.setdefault(forecaster_id, ForecasterMemory(seen=now))
             in_use[forecaster_id] = Subject(turn, forecaster_id, forecast)
         for forecaster_id in memory.forecasts.keys() - in_use.keys():
             del memory.forecasts[forecaster_id]
@@ -117,7 +118,7 @@ def changed(tx: Transaction, question: str, now: int, by: str, reason: str, reti
 
 def record_fix(tx: Transaction, alarm_id: int, now: int, by: str, fix: str) -> None:
     """Record what was done about an alarm. One about an error class is closed by it."""
-    alarm = records.read_alarm(tx, alarm_id)
+    alarm = storage.read_alarm(tx, alarm_id)
     about = {
         "alarm": alarm.id,
         "alarm_kind": alarm.kind,
@@ -126,6 +127,6 @@ def record_fix(tx: Transaction, alarm_id: int, now: int, by: str, fix: str) -> N
     add_event(tx, "fix", now, question=alarm.question, by=by, reason=fix, **about)
     if alarm.kind == "error_class":
         turn = _quiet_turn(tx, alarm.question, now)
-        turn.watchlist.fixes[alarm.evidence["class"]] = now
+        turn.memory.fixes[alarm.evidence["class"]] = now
         turn.alarms.pop(("error_class", alarm.evidence["class"]), None)
         turn.commit(tx)

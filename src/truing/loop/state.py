@@ -6,9 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from truing.loop.draws import NEVER, PATIENCE, Draws
-from truing.loop.period import Period
-from truing.loop.track import Crossing, Track
+from truing.loop.audit_arrays import NEVER, PATIENCE, AuditArrays
+from truing.loop.certify.schedule import Period
+from truing.loop.monitors.detector_state import Crossing, DetectorState
 from truing.stats.arrays import Bools
 from truing.stats.detector import error_factors
 from truing.stats.maps import Calibration
@@ -21,12 +21,12 @@ _REGAINED = 0.85
 _CATCHING_UP = 42 * DAY
 
 
-class Watch(msgspec.Struct, kw_only=True):
+class ScopeMemory(msgspec.Struct, kw_only=True):
     """One scope of a tolerance, under one forecaster."""
 
     max_error: float
     period: Period
-    track: Track
+    track: DetectorState
     stopped: StopReason | None = None
     best_share: float = 0.0
     """What was automated before any breach, which a recovery tries to regain."""
@@ -41,7 +41,7 @@ class Watch(msgspec.Struct, kw_only=True):
         return min(self.track.resume_day(changed), uncounted // DAY)
 
     def observe(
-        self, draws: Draws, automated: Bools, wrong: Bools, day: int, now: int
+        self, draws: AuditArrays, automated: Bools, wrong: Bools, day: int, now: int
     ) -> Crossing | None:
         """Take in all the scope's audits from `day` on, and say whether they show a breach.
 
@@ -63,14 +63,14 @@ class Watch(msgspec.Struct, kw_only=True):
     def stop(self, reason: StopReason, now: int, last_id: int) -> None:
         """Stop automating until fresh labels certify a threshold."""
         self.stopped = reason
-        self.track = Track(start=now, after_id=last_id)
+        self.track = DetectorState(start=now, after_id=last_id)
         self.begin(now, last_id, recovering=reason == "breach")
 
     def adopt(self, share: float, now: int, last_id: int) -> None:
         """Note that a threshold which automates `share` of the scope is in force."""
         short = self.period.recovering and share < _REGAINED * self.best_share
         if self.stopped:  # the time spent stopped is no evidence either way
-            self.stopped, self.track = None, Track(start=now, after_id=last_id)
+            self.stopped, self.track = None, DetectorState(start=now, after_id=last_id)
             self.catching_up_until = now + _CATCHING_UP
         if not short:
             self.best_share, self.catching_up_until = share, 0
@@ -79,17 +79,17 @@ class Watch(msgspec.Struct, kw_only=True):
 class PriceWatch(msgspec.Struct, kw_only=True):
     """The audited cost, or the calibration, of a forecaster that runs on prices."""
 
-    track: Track
+    track: DetectorState
     alarmed: int | None = None
 
 
-class Forecast(msgspec.Struct, kw_only=True):
+class ForecasterMemory(msgspec.Struct, kw_only=True):
     """What is remembered of one forecaster."""
 
     seen: int
     """When it last decided or scored anything, to within a day."""
     rescored: bool = False
-    watches: dict[str, Watch] = {}
+    watches: dict[str, ScopeMemory] = {}
     """By the scope's name."""
     prices: dict[str, PriceWatch] = {}
     typical_price: float | None = None
@@ -112,7 +112,7 @@ class Forecast(msgspec.Struct, kw_only=True):
     """A checksum of what routes its items, and the first whole day under that."""
 
 
-class Watchlist(msgspec.Struct, kw_only=True):
+class QuestionMemory(msgspec.Struct, kw_only=True):
     """What is remembered of one question."""
 
     revision: int = 0
@@ -131,32 +131,32 @@ class Watchlist(msgspec.Struct, kw_only=True):
     """The day and the last label at the last look at the reviewers."""
     fixes: dict[str, int] = {}
     """When each error class last had a fix recorded."""
-    forecasts: dict[int, Forecast] = {}
+    forecasts: dict[int, ForecasterMemory] = {}
 
 
-_DECODER = msgspec.json.Decoder(Watchlist)
+_DECODER = msgspec.json.Decoder(QuestionMemory)
 
 
-def stored_watchlist(tx: Transaction, question: str) -> str | None:
+def stored_memory(tx: Transaction, question: str) -> str | None:
     """Give a question's watchlist as it is stored, or None before its first check."""
     body: str | None = tx.value("SELECT body FROM watches WHERE question = ?", (question,))
     return body
 
 
-def decode_watchlist(body: str | None) -> Watchlist:
-    """Read what `stored_watchlist` gave."""
+def decode_memory(body: str | None) -> QuestionMemory:
+    """Read what `stored_memory` gave."""
     return _DECODER.decode(body or "{}")
 
 
-def encode_watchlist(watchlist: Watchlist) -> str:
+def encode_memory(watchlist: QuestionMemory) -> str:
     """Give the stored form."""
     return msgspec.json.encode(watchlist).decode()
 
 
-def save_watchlist(tx: Transaction, question: str, watchlist: Watchlist) -> None:
+def save_memory(tx: Transaction, question: str, watchlist: QuestionMemory) -> None:
     """Replace a question's watchlist."""
     tx.execute(
         """INSERT INTO watches (question, body) VALUES (?, ?)
         ON CONFLICT (question) DO UPDATE SET body = excluded.body""",
-        (question, encode_watchlist(watchlist)),
+        (question, encode_memory(watchlist)),
     )

@@ -10,12 +10,11 @@ from msgspec.structs import replace
 
 from truing.analysis.certification import MAX_SCOPES
 from truing.inputs.scored import Scored
+from truing.loop.audit_arrays import NEVER
 from truing.loop.audits import Audits, Detail
-from truing.loop.draws import NEVER
-from truing.loop.period import LENGTH, Period
-from truing.loop.state import Forecast, Watch
-from truing.loop.status.slices import scope_facet
-from truing.loop.track import DAYS_KEPT, Track
+from truing.loop.certify.schedule import LENGTH, Period
+from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
+from truing.loop.state import ForecasterMemory, ScopeMemory
 from truing.loop.turn import Turn
 from truing.policy.certificate import Tolerance
 from truing.policy.policy import Policy
@@ -23,25 +22,26 @@ from truing.policy.question import Forecaster, label_key
 from truing.policy.rules import PricedRule
 from truing.reports import words
 from truing.stats.arrays import Bools, Ints
+from truing.store.daily import scope_facet
 from truing.store.times import DAY
 
 
-class Scope(NamedTuple):
+class WatchedScope(NamedTuple):
     """Items that share a tolerance."""
 
     name: str
     value: str | None
     place: int
-    watch: Watch
+    watch: ScopeMemory
     volume: float
     """Items on a usual day."""
 
 
 def subjects(turn: Turn) -> Iterator[Subject]:
     """Give the forecasters that have been in use lately, or have a proposal."""
-    forecasts = turn.watchlist.forecasts
+    forecasts = turn.memory.forecasts
     for forecaster_id, days in turn.traffic.days.items():
-        forecast = forecasts.setdefault(forecaster_id, Forecast(seen=0))
+        forecast = forecasts.setdefault(forecaster_id, ForecasterMemory(seen=0))
         forecast.seen = max(forecast.seen, max(days) * DAY)
     proposed = {proposal.forecaster_id for proposal in turn.proposals.values()}
     for forecaster_id, forecast in forecasts.items():
@@ -52,13 +52,13 @@ def subjects(turn: Turn) -> Iterator[Subject]:
 class Subject:
     """One forecaster of the turn's question."""
 
-    def __init__(self, turn: Turn, forecaster_id: int, forecast: Forecast) -> None:
+    def __init__(self, turn: Turn, forecaster_id: int, forecast: ForecasterMemory) -> None:
         self.turn, self.id, self.forecast = turn, forecaster_id, forecast
         model, wording, self.born = turn.tx.execute(
             "SELECT model, wording, time FROM forecasters WHERE id = ?", (forecaster_id,)
         ).fetchall()[0]
         self.model: str = model
-        self.live = turn.state.course(turn.tx, forecaster_id).policy
+        self.live = turn.state.active_policy(turn.tx, forecaster_id).policy
         """What decides its items now, which may be an interim rule or nothing."""
         self.has_policy = forecaster_id in turn.state.controls.policies
         self._forecaster = Forecaster(model=model, wording=wording)
@@ -109,7 +109,7 @@ class Subject:
         each |= {value: stated.each["*"] for value in values if label_key(value) not in named}
         return replace(stated, each=each) if each else None
 
-    def _scopes(self) -> list[Scope]:
+    def _scopes(self) -> list[WatchedScope]:
         turn, tolerance, old = self.turn, self.tolerance, self.forecast.watches
         if tolerance is None:
             if self._stated is None:  # or else a stop waits for the cohort's first values
@@ -130,20 +130,20 @@ class Subject:
             if watch is None or watch.max_error != rate or (stopped and not watch.stopped):
                 inherited = rest if watch is None and rest and rest.stopped else None
                 watch = self._new_watch(rate, stopped or inherited or watch)
-            scopes.append(Scope(name, value, place, watch, volumes[place]))
+            scopes.append(WatchedScope(name, value, place, watch, volumes[place]))
         self.forecast.watches = {scope.name: scope.watch for scope in scopes}
         return scopes
 
-    def _new_watch(self, max_error: float, old: Watch | None) -> Watch:
+    def _new_watch(self, max_error: float, old: ScopeMemory | None) -> ScopeMemory:
         """Begin with the labels that there are, and watch what this tolerance has governed."""
         turn = self.turn
-        period = Period(start=max(turn.watchlist.labels_from, turn.now - LENGTH), began=turn.now)
+        period = Period(start=max(turn.memory.labels_from, turn.now - LENGTH), began=turn.now)
         if old:
             period = replace(old.period, began=turn.now, made=0, opened={}, attempt=None)
-        track = Track(start=self.watched_from)
+        track = DetectorState(start=self.watched_from)
         if old and old.stopped:
-            track = Track(start=turn.now, after_id=turn.last_decision)
-        return Watch(
+            track = DetectorState(start=turn.now, after_id=turn.last_decision)
+        return ScopeMemory(
             max_error=max_error, period=period, track=track, stopped=old.stopped if old else None
         )
 
@@ -156,7 +156,7 @@ class Subject:
         edited = configured if self.forecast.watches else 0
         return int(max(self.born, edited, turn.now - DAYS_KEPT * DAY))
 
-    def threshold(self, scope: Scope) -> float | None:
+    def threshold(self, scope: WatchedScope) -> float | None:
         """Give the certified threshold that the policy holds for a scope, stopped or not."""
         certificate = self.live.certificate
         limits = certificate.limits if certificate else ()
@@ -164,11 +164,11 @@ class Subject:
         return next((limit.threshold for limit in own), None)
 
     @property
-    def parts(self) -> Sequence[Scope | None]:
+    def parts(self) -> Sequence[WatchedScope | None]:
         """Its scopes, or without a tolerance None for all its items."""
         return self.scopes or (None,)
 
-    def automates(self, scope: Scope) -> bool:
+    def automates(self, scope: WatchedScope) -> bool:
         """Say whether anything in a scope can be automated now."""
         if scope.watch.stopped:
             return False
@@ -190,16 +190,16 @@ class Subject:
         """Give some audits as a labelled table, with all that its policy needs to decide them."""
         return audits.scored(rows, self.live.cohorts, vectors=self.live.needs_vectors)
 
-    def key(self, scope: Scope) -> str:
+    def key(self, scope: WatchedScope) -> str:
         """Name the subject of a scope's alarms and proposals."""
         return f"{self.id} {scope.name}"
 
-    def about(self, scope: Scope | None = None) -> dict[str, Any]:
+    def about(self, scope: WatchedScope | None = None) -> dict[str, Any]:
         """Give the fields that say what an alarm, a proposal or an action concerns."""
         divided = scope is not None and self.tolerance is not None and self.tolerance.each
         return {"model": self.model, "scope": scope.name if scope and divided else None}
 
-    def title(self, scope: Scope | None = None) -> str:
+    def title(self, scope: WatchedScope | None = None) -> str:
         """Name it in a sentence."""
         name = self.about(scope)["scope"]
         where = "" if name is None else ", all other items" if name == "*" else f", {name}"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from truing.loop.period import SHADOW_DAYS
-from truing.loop.track import DAYS_KEPT
+from truing.loop.certify.schedule import SHADOW_DAYS
+from truing.loop.monitors.detector_state import DAYS_KEPT
 from truing.store.transaction import Transaction
 
 
@@ -18,7 +18,7 @@ class Totals(NamedTuple):
     refusals: int = 0
 
 
-class Traffic:
+class RecentTraffic:
     """The last `DAYS_KEPT` days of one question."""
 
     def __init__(self, tx: Transaction, question: str, today: int) -> None:

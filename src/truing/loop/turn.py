@@ -10,13 +10,13 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
-from truing.loop import records
-from truing.loop.results import Action, Alarm, AlarmKind, Proposal, ProposalState
-from truing.loop.state import decode_watchlist, encode_watchlist, save_watchlist, stored_watchlist
-from truing.loop.traffic import Traffic
-from truing.store.audit_plan import AuditPlan
+from truing.loop.alarms import storage
+from truing.loop.alarms.types import Action, Alarm, AlarmKind, Proposal, ProposalState
+from truing.loop.state import decode_memory, encode_memory, save_memory, stored_memory
+from truing.loop.traffic import RecentTraffic
+from truing.store.controls.audit_plan import AuditPlan
+from truing.store.controls.cache import active_config
 from truing.store.events import add_event
-from truing.store.steering import steering
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -29,13 +29,13 @@ class Turn:
 
     def __init__(self, tx: Transaction, question: str, now: int) -> None:
         self.tx, self.name, self.now, self.today = tx, question, now, now // DAY
-        self.state = steering(tx).question(tx, question)
+        self.state = active_config(tx).question(tx, question)
         self.settings = self.state.settings
-        self._stored = stored_watchlist(tx, question)
-        self.watchlist = decode_watchlist(self._stored)
-        self.new_day = self.watchlist.day != self.today
-        self.open_alarms = records.open_alarms(tx, question)
-        self.proposals = records.undecided_proposals(tx, question)
+        self._stored = stored_memory(tx, question)
+        self.memory = decode_memory(self._stored)
+        self.new_day = self.memory.day != self.today
+        self.open_alarms = storage.open_alarms(tx, question)
+        self.proposals = storage.undecided_proposals(tx, question)
         """Those that are waiting or open, by subject."""
         self.alarms: dict[tuple[AlarmKind, str], Alarm] = {}
         """Those whose cause still holds, by kind and subject. The rest will be closed."""
@@ -43,9 +43,9 @@ class Turn:
         self._writes: list[Callable[[Transaction], object]] = []
 
     @cached_property
-    def traffic(self) -> Traffic:
+    def traffic(self) -> RecentTraffic:
         """The question's recent traffic."""
-        return Traffic(self.tx, self.name, self.today)
+        return RecentTraffic(self.tx, self.name, self.today)
 
     @cached_property
     def audit_rate(self) -> float:
@@ -88,12 +88,12 @@ class Turn:
     def propose(self, subject: str, proposal: Proposal) -> None:
         """Make a proposal, in place of any on the same subject."""
         self.close(subject, "overtaken", "A newer proposal has taken its place.")
-        self.later(records.add_proposal, subject, proposal, self.now)
+        self.later(storage.add_proposal, subject, proposal, self.now)
 
     def close(self, subject: str, state: ProposalState, reason: str, by: str = LOOP) -> None:
         """Decide the proposal on a subject, if there is one."""
         if proposal := self.proposals.pop(subject, None):
-            self.later(records.decide_proposal, proposal, state, self.now, by=by, reason=reason)
+            self.later(storage.decide_proposal, proposal, state, self.now, by=by, reason=reason)
 
     @property
     def is_idle(self) -> bool:
@@ -101,18 +101,18 @@ class Turn:
         messages = [
             {k: a.message for k, a in each.items()} for each in (self.open_alarms, self.alarms)
         ]
-        unchanged = messages[0] == messages[1] and encode_watchlist(self.watchlist) == self._stored
+        unchanged = messages[0] == messages[1] and encode_memory(self.memory) == self._stored
         return unchanged and not self._writes
 
     def commit(self, tx: Transaction) -> bool:
         """Make the writes, unless an owner or another check has acted since the turn began."""
-        then, now = self.state.controls, steering(tx).question(tx, self.name).controls
+        then, now = self.state.controls, active_config(tx).question(tx, self.name).controls
         relied_on = [(each.settings_id, each.policies, each.stops) for each in (then, now)]
-        if relied_on[0] != relied_on[1] or stored_watchlist(tx, self.name) != self._stored:
+        if relied_on[0] != relied_on[1] or stored_memory(tx, self.name) != self._stored:
             return False
         for write in self._writes:
             write(tx)
-        records.reconcile_alarms(tx, self.open_alarms, self.alarms, self.now)
-        self.watchlist.revision += 1
-        save_watchlist(tx, self.name, self.watchlist)
+        storage.reconcile_alarms(tx, self.open_alarms, self.alarms, self.now)
+        self.memory.revision += 1
+        save_memory(tx, self.name, self.memory)
         return True

@@ -31,7 +31,7 @@ ROUTES: tuple[Route, ...] = ("automate", "suggest", "manual")
 AUTOMATE, SUGGEST, MANUAL = range(3)
 
 
-class Outcome(NamedTuple):
+class Routing(NamedTuple):
     """What a policy makes of one item. For a refusal all but the route is None."""
 
     route: Route
@@ -49,7 +49,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
+class Routings:
     """What a policy makes of a table. `route` holds positions in `ROUTES`; NaN stands for None."""
 
     route: Ints
@@ -57,9 +57,9 @@ class Outcomes:
     calibrated: Floats
     threshold: Floats
 
-    def take(self, rows: slice) -> Outcomes:
+    def take(self, rows: slice) -> Routings:
         """Keep some rows."""
-        return Outcomes(*(column[rows] for column in vars(self).values()))
+        return Routings(*(column[rows] for column in vars(self).values()))
 
 
 class AmountBand(Record, frozen=True, kw_only=True):
@@ -197,7 +197,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         probabilities: Mapping[Any, float] | Sequence[float] | None = None,
         cohorts: Mapping[str, object] | None = None,
         amount: float | None = None,
-    ) -> Outcome:
+    ) -> Routing:
         """Decide one item.
 
         Give the `probability` of yes, or the `predicted` answer with its `confidence`, or the
@@ -205,12 +205,12 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         """
         read = read_item(self.question, probability, predicted, confidence, probabilities, amount)
         if read is None:
-            return Outcome("manual")
+            return Routing("manual")
         items, text = read
         route, answer, calibrated, threshold = self._decide(
             items, lambda by: by.place(_cohort_value(cohorts, by.cohort) if by.cohort else text)
         )
-        return Outcome(
+        return Routing(
             ROUTES[route],
             text if answer == items.predicted else self.question.labels[answer],
             float(calibrated),
@@ -221,7 +221,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             items.confidence,
         )
 
-    def decide_all(self, scores: Scores) -> Outcomes:
+    def decide_all(self, scores: Scores) -> Routings:
         """Decide a table that was read for this policy's question."""
         amount = math.nan if scores.amount is None else scores.amount
         if self.needs_amount and scores.amount is None:
@@ -240,7 +240,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         )
         route, answer, calibrated, threshold = self._decide(items, lambda by: by.places(scores))
         refused = scores.refused
-        return Outcomes(
+        return Routings(
             route=route.astype(np.int8),
             answer=Coded(
                 np.where(refused, -1, answer).astype(predicted.dtype), scores.predicted.names

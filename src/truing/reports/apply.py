@@ -1,6 +1,6 @@
 """Where a policy sent a table's rows."""
 
-from truing.analysis.apply import Applied
+from truing.analysis.apply.apply import Applied
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Table, Text
 

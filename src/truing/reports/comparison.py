@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from truing.analysis.compare import Comparison, Difference, Measure, Verdict
 from truing.analysis.compare.changes import ChangedItem
-from truing.analysis.evaluate import Evaluation
+from truing.analysis.compare.compare import Comparison, Difference, Measure, Verdict
 from truing.analysis.evaluate.errors import Item
+from truing.analysis.evaluate.evaluate import Evaluation
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text, Tone
 from truing.reports.evaluation import charts, tables

@@ -20,8 +20,8 @@ from truing.reports.blocks import (
 )
 
 if TYPE_CHECKING:
-    from truing.analysis.count import Counts, GroupCount, Money
-    from truing.stats.counting import Count
+    from truing.analysis.count.count_table import AmountTotal, Counts, GroupCount
+    from truing.stats.counting.count import Count
 
 _MOST_ROWS, _MOST_POINTS, _MOST_BARS = 2_000, 800, 40
 
@@ -70,13 +70,13 @@ def present(counts: Counts) -> Document:
     return Document("What really happened", lead, sections, subtitle=counts.source)
 
 
-def _span(found: Count | GroupCount | Money) -> str:
+def _span(found: Count | GroupCount | AmountTotal) -> str:
     return (
         "exact" if math.isclose(found.lower, found.upper) else words.span(found.lower, found.upper)
     )
 
 
-def _limits(found: Count | GroupCount | Money, level: str) -> str:
+def _limits(found: Count | GroupCount | AmountTotal, level: str) -> str:
     span = _span(found)
     return span if span == "exact" else f"{level} {span}"
 
@@ -131,7 +131,7 @@ def _breakdown(counts: Counts, rows: Sequence[GroupCount], headings: list[str]) 
             "where a row has few labels, but blind to a fault peculiar to that row."
         )
 
-    def cells(found: GroupCount | Money) -> list[str]:
+    def cells(found: GroupCount | AmountTotal) -> list[str]:
         others = (words.number(getattr(found, name)) for name in extra)
         return [words.number(found.estimate), _span(found), *others]
 

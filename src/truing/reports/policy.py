@@ -2,7 +2,7 @@
 
 import msgspec
 
-from truing.analysis.fit import FitEvidence
+from truing.analysis.fit.fit import FitEvidence
 from truing.policy.policy import Policy
 from truing.policy.rules import CostMatrix, Costs, ErrorCost, Flag, Price, Threshold, TopK
 from truing.reports import words

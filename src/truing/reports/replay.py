@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from truing.analysis.fit import FitEvidence
+from truing.analysis.fit.fit import FitEvidence
 from truing.analysis.fit.replay import Alerts, Replay
 from truing.analysis.spending import Spending
 from truing.policy.policy import Policy

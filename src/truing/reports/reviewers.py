@@ -20,7 +20,7 @@ from truing.reports.blocks import (
 
 if TYPE_CHECKING:
     from truing.analysis.reviewers import QuestionRatings, Reviewer, ReviewerReport
-    from truing.stats.agreement import Agreement
+    from truing.stats.agreement.kappa import Agreement
 
 _MOST_ROWS, _MOST_QUESTIONS = 2_000, 20
 

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from truing.analysis.sampling import SUGGEST_AT, Sampling
+from truing.analysis.sampling.sample import SUGGEST_AT, Sampling
 from truing.analysis.sampling.sheets import ANSWERS
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Section, Table, Text

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from truing.review import seeding
-from truing.review.bars import NEVER, unless
-from truing.review.desk import Desk
+from truing.review.eligibility import NEVER, unless
 from truing.review.lanes import Lanes
 from truing.review.leases import lease, lease_seed, ticket_for
+from truing.review.session import ReviewerSession
 from truing.review.task import Task
 from truing.store.draws import draws
 from truing.store.tasks import Purpose
@@ -25,7 +25,7 @@ _WAS_UNSURE = f"SELECT NOT {unless(_OWN_DOUBT, item=':item')}"
 
 
 def claim(
-    desk: Desk, purposes: Sequence[Purpose], limit: int, queued_by: int = NEVER
+    desk: ReviewerSession, purposes: Sequence[Purpose], limit: int, queued_by: int = NEVER
 ) -> list[Task]:
     """Lease up to `limit` tasks, one by one."""
     lanes, tasks = Lanes(desk, queued_by), list[Task]()
@@ -45,7 +45,7 @@ def claim(
     return tasks
 
 
-def claim_item(desk: Desk, purposes: Sequence[Purpose]) -> list[Task]:
+def claim_item(desk: ReviewerSession, purposes: Sequence[Purpose]) -> list[Task]:
     """Lease all of one item's free tasks. An item is blind as a whole, or not at all."""
     lanes = Lanes(desk)
     left: list[str] = [purpose for purpose in purposes if purpose in lanes.waiting]
@@ -64,7 +64,7 @@ def claim_item(desk: Desk, purposes: Sequence[Purpose]) -> list[Task]:
     return []
 
 
-def _draw_lane(desk: Desk, purposes: list[str]) -> str:
+def _draw_lane(desk: ReviewerSession, purposes: list[str]) -> str:
     if len(purposes) == 1:
         return purposes[0]
     tickets = [purpose for purpose in purposes for _ in range(_SHARES[purpose])]
@@ -77,7 +77,7 @@ def _has_blind_sibling(lanes: Lanes, row: Any) -> bool:
     return any(sibling.blind for sibling in lanes.on_item(row.item, rulings=False))
 
 
-def _what_to_show(desk: Desk, rows: list[Any]) -> str:
+def _what_to_show(desk: ReviewerSession, rows: list[Any]) -> str:
     if rows[0].purpose == "adjudication":
         return "doubt" if _rules_on_own_audit(desk, rows[0].item) else "answers"
     if any(row.blind or row.answer is None for row in rows):
@@ -89,17 +89,17 @@ def _what_to_show(desk: Desk, rows: list[Any]) -> str:
     return "nothing" if holds_blind else "suggestion"
 
 
-def _rules_on_own_audit(desk: Desk, item: str) -> bool:
+def _rules_on_own_audit(desk: ReviewerSession, item: str) -> bool:
     """Say whether a ruling would stand in for this person's own audit, and so must be blind."""
     wanted = {"item": item, "me": desk.name}
     return (desk.alone or desk.short_handed) and bool(desk.tx.value(_WAS_UNSURE, wanted))
 
 
-def _seeds(desk: Desk, real: list[Any], shown: str) -> list[Task]:
+def _seeds(desk: ReviewerSession, real: list[Any], shown: str) -> list[Task]:
     return [lease_seed(desk, *each) for each in seeding.draw_seeds(desk, real, shown)]
 
 
-def note_sighting(desk: Desk, item: str) -> None:
+def note_sighting(desk: ReviewerSession, item: str) -> None:
     """Record that the person has seen an item's answers elsewhere, as in its case record."""
     desk.tx.execute(
         """INSERT INTO claims (ticket, reviewer, item, question, shown, exposed, state, until)

@@ -35,7 +35,7 @@ class Author(NamedTuple):
     time: int
 
 
-class Counts:
+class PendingCounts:
     """Additions that have yet to be written."""
 
     def __init__(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from truing.store.steering import steering
+from truing.store.controls.cache import active_config
 from truing.store.transaction import Transaction
 
 
@@ -16,7 +16,7 @@ def erase_items(tx: Transaction, items: Sequence[str], values: bool) -> None:
         "UPDATE guidance SET text = NULL, withdrawn = coalesce(withdrawn, time) WHERE item IN [?]",
         (erased,),
     )
-    state = steering(tx)
+    state = active_config(tx)
     fields = [name for name in state.names(tx) if state.question(tx, name).question.kind == "field"]
     tx.execute(
         """UPDATE seeded_answers SET value = NULL WHERE id IN (SELECT answer_id FROM claims

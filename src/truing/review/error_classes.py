@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from truing.result import Result
 from truing.review.counts import read_counts
 from truing.stats.intervals import Rate, proportion
-from truing.store.steering import steering
+from truing.store.controls.cache import active_config
 from truing.store.transaction import Transaction
 
 _EXAMPLES = 5
@@ -42,7 +42,7 @@ class ErrorClasses(Result):
 
 def error_classes(tx: Transaction, question: str, start: int, end: int) -> ErrorClasses:
     """Count the errors found from `start` up to `end`, in whole UTC days."""
-    state = steering(tx)
+    state = active_config(tx)
     settings, question = state.settings.review, state.question(tx, question).name
     sources: dict[str, Counter[str]] = defaultdict(Counter)
     reviewed = 0

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from truing.review import bars
-from truing.review.bars import NEVER, SKIPPED, TAKEN, UNFIT, unless
-from truing.review.desk import Desk
+from truing.review import eligibility
+from truing.review.eligibility import INELIGIBLE, NEVER, SKIPPED, TAKEN, unless
+from truing.review.session import ReviewerSession
 from truing.store.tasks import STILL_OPEN, Purpose
 from truing.store.times import WEEK
 
@@ -26,14 +26,15 @@ def _heads(allowed: str) -> str:
         FROM queue_sizes s WHERE s.purpose = :purpose AND s.question IN [:questions]"""
 
 
-_FREE = unless(TAKEN, SKIPPED, UNFIT)
+_FREE = unless(TAKEN, SKIPPED, INELIGIBLE)
 _FRONT = f"SELECT {_COLUMNS} {_lane(':question', _FREE)} LIMIT :limit"
 _FREE_HEADS = _heads(_FREE)
-_TAKEN_HEADS = _heads(unless(SKIPPED, UNFIT, f"{TAKEN} AND c.reviewer = :me"))
+_TAKEN_HEADS = _heads(unless(SKIPPED, INELIGIBLE, f"{TAKEN} AND c.reviewer = :me"))
 _SKIPPED_HEADS = _heads(f"NOT {unless(SKIPPED)}")
-_BARRED_HEADS = _heads(f"NOT {unless(UNFIT)}")
+_BARRED_HEADS = _heads(f"NOT {unless(INELIGIBLE)}")
 _OTHERS_WORK = f"""SELECT s.question FROM queue_sizes s WHERE s.purpose = 'second'
-    AND s.question IN [:questions] AND {bars.others_review("s.question")} ORDER BY s.question"""
+    AND s.question IN [:questions] AND {eligibility.others_review("s.question")}
+    ORDER BY s.question"""
 _ON_ITEM = f"""SELECT {_COLUMNS} WHERE t.decision_id IN [:decisions] AND t.{STILL_OPEN}
     AND {_FREE} ORDER BY t.decision_id"""
 
@@ -41,7 +42,7 @@ _ON_ITEM = f"""SELECT {_COLUMNS} WHERE t.decision_id IN [:decisions] AND t.{STIL
 class Lanes:
     """The queue as one person sees it."""
 
-    def __init__(self, desk: Desk, queued_by: int = NEVER) -> None:
+    def __init__(self, desk: ReviewerSession, queued_by: int = NEVER) -> None:
         self._desk, self._ceiling = desk, queued_by
         self.waiting: dict[str, list[str]] = {}
         """For each purpose, the person's questions that have open tasks."""
@@ -53,7 +54,7 @@ class Lanes:
     def _parameters(self, purpose: str, **more: Any) -> dict[str, Any]:
         floor = self._desk.now - SECOND_REVIEW_LIFE if purpose == "second" else -NEVER
         return {
-            **bars.person(self._desk, rulings=purpose == "adjudication"),
+            **eligibility.person(self._desk, rulings=purpose == "adjudication"),
             "purpose": purpose,
             "floor": floor,
             "ceiling": self._ceiling,
@@ -92,7 +93,7 @@ class Lanes:
         """Give an item's free adjudications, or else its other free tasks."""
         tx = self._desk.tx
         decisions = tx.list(tx.column("SELECT id FROM decisions WHERE item = ?", (item,)))
-        wanted = bars.person(self._desk, rulings=rulings) | {"decisions": decisions}
+        wanted = eligibility.person(self._desk, rulings=rulings) | {"decisions": decisions}
         return [
             row
             for row in tx.rows(_ON_ITEM, wanted)

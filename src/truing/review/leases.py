@@ -8,7 +8,7 @@ import msgspec
 
 from truing.errors import NotFoundError
 from truing.review import seeding
-from truing.review.desk import Desk
+from truing.review.session import ReviewerSession
 from truing.review.task import Task
 from truing.store.draws import derive_key
 from truing.store.transaction import Transaction
@@ -18,17 +18,19 @@ FOR_RULING = ("answers", "doubt")
 _BLIND = ("nothing", "doubt")
 
 
-def lease(desk: Desk, row: Any, shown: str) -> Task:
+def lease(desk: ReviewerSession, row: Any, shown: str) -> Task:
     """Hand out a real task."""
     return _task(desk, _record(desk, row, row.id, None, shown), row, shown)
 
 
-def lease_seed(desk: Desk, known: Any, shown: str) -> Task:
+def lease_seed(desk: ReviewerSession, known: Any, shown: str) -> Task:
     """Hand out a known answer, as if it were a task."""
     return _seeded_task(desk, _record(desk, known, None, known.id, shown), known, shown)
 
 
-def _record(desk: Desk, row: Any, task_id: int | None, known_id: int | None, shown: str) -> str:
+def _record(
+    desk: ReviewerSession, row: Any, task_id: int | None, known_id: int | None, shown: str
+) -> str:
     # A known answer may come round again, and then it is a new task.
     ticket = ticket_for(desk.tx, f"{task_id}" if task_id else f"seed {desk.claims} {desk.name}")
     exposed = shown not in _BLIND
@@ -62,7 +64,7 @@ def ticket_for(tx: Transaction, name: str) -> str:
     return blake2b(name.encode(), key=tx.cache["tickets"], digest_size=10).hexdigest()
 
 
-def _task(desk: Desk, ticket: str, row: Any, shown: str) -> Task:
+def _task(desk: ReviewerSession, ticket: str, row: Any, shown: str) -> Task:
     if shown == "nothing":
         return Task(ticket, row.item, row.question)
     said = []
@@ -75,7 +77,7 @@ def _task(desk: Desk, ticket: str, row: Any, shown: str) -> Task:
     return Task(ticket, row.item, row.question, row.answer, _region(row), tuple(said))
 
 
-def _seeded_task(desk: Desk, ticket: str, known: Any, shown: str) -> Task:
+def _seeded_task(desk: ReviewerSession, ticket: str, known: Any, shown: str) -> Task:
     if shown == "nothing":
         return Task(ticket, known.item, known.question)
     return Task(
@@ -87,7 +89,7 @@ def _region(row: Any) -> dict[str, float] | None:
     return msgspec.json.decode(row.region, type=dict[str, Any]) if row.region else None
 
 
-def is_lost(desk: Desk, claim: Any) -> bool:
+def is_lost(desk: ReviewerSession, claim: Any) -> bool:
     """Say whether a claim has lapsed and another person now holds its task."""
     return claim.until <= desk.now and bool(
         desk.tx.value(
@@ -98,7 +100,7 @@ def is_lost(desk: Desk, claim: Any) -> bool:
     )
 
 
-def held(desk: Desk, claim: Any) -> Task | None:
+def held(desk: ReviewerSession, claim: Any) -> Task | None:
     """Give the task of a claim, as it was first given, if the person may still answer it."""
     if claim.state != "held" or not desk.may_answer(claim.question) or is_lost(desk, claim):
         return None
@@ -114,7 +116,7 @@ def held(desk: Desk, claim: Any) -> Task | None:
     return row and _task(desk, claim.ticket, row, claim.shown)
 
 
-def find_claim(desk: Desk, ticket: object) -> Any:
+def find_claim(desk: ReviewerSession, ticket: object) -> Any:
     """Give this person's claim on a task, or None."""
     if not (isinstance(ticket, str) and ticket.isascii() and ticket.isalnum()):
         return None
@@ -123,7 +125,7 @@ def find_claim(desk: Desk, ticket: object) -> Any:
     )
 
 
-def task_in_hand(desk: Desk, ticket: str) -> Task:
+def task_in_hand(desk: ReviewerSession, ticket: str) -> Task:
     """Give a task that the person holds, or raise."""
     claim = find_claim(desk, ticket)
     if task := claim and held(desk, claim):
@@ -131,7 +133,7 @@ def task_in_hand(desk: Desk, ticket: str) -> Task:
     raise NotFoundError("You do not hold that task. It may have passed to someone else.")
 
 
-def renew(desk: Desk, claim: Any) -> Task | None:
+def renew(desk: ReviewerSession, claim: Any) -> Task | None:
     """Start a lease afresh and give its task, or let go of one that cannot be answered now."""
     task = held(desk, claim)
     if claim.state == "held":
@@ -142,7 +144,9 @@ def renew(desk: Desk, claim: Any) -> Task | None:
     return task
 
 
-def resume_item(desk: Desk, in_hand: Collection[str], rulings: bool = False) -> list[Task]:
+def resume_item(
+    desk: ReviewerSession, in_hand: Collection[str], rulings: bool = False
+) -> list[Task]:
     """Give back an item that the person holds but no longer has `in_hand`, as after a reload.
 
     Seeded tasks return just as real ones do, or reloading would tell them apart.

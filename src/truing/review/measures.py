@@ -6,14 +6,14 @@ from datetime import datetime
 
 import msgspec
 
+from truing.accounts.people import user_id
 from truing.result import Result
 from truing.review.counts import Total, read_counts
-from truing.stats.agreement import Agreement, kappa_of_pairs
+from truing.stats.agreement.kappa import Agreement, kappa_of_pairs
 from truing.stats.anchoring import Anchoring, anchoring
 from truing.stats.intervals import Rate, Tally, proportion, with_unresolved
-from truing.stats.stamping import Watch
-from truing.store.accounts import user_id
-from truing.store.steering import steering
+from truing.stats.stamping import ReviewerMemory
+from truing.store.controls.cache import active_config
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
@@ -71,7 +71,7 @@ class ReviewerMeasures(Result):
 
 def reviewer_measures(tx: Transaction, question: str, start: int, end: int) -> ReviewerMeasures:
     """Measure the work done on a question from `start` up to `end`, in whole UTC days."""
-    steering(tx).question(tx, question)  # a misspelt name must not read as no work done
+    active_config(tx).question(tx, question)  # a misspelt name must not read as no work done
     totals = read_counts(tx, question, _MEASURES, start, end)
     teams: dict[str, list[Total]] = defaultdict(list)
     for total in totals:
@@ -95,7 +95,7 @@ def own_measures(tx: Transaction, name: str, start: int, end: int) -> list[Measu
     """Give one person their own figures, for each question that they worked on."""
     stored = tx.value("SELECT name FROM reviewers WHERE id = ?", (user_id(name),))
     found = []
-    for question in steering(tx).names(tx):
+    for question in active_config(tx).names(tx):
         totals = read_counts(tx, question, _MEASURES, start, end)
         if own := [total for total in totals if total.reviewer == stored]:
             found.append(_measure(question, own, private=True))
@@ -227,7 +227,7 @@ def rubber_stampers(tx: Transaction) -> list[RubberStamper]:
     """List those whose flag stands. It lifts by itself when their work recovers."""
     found = []
     for row in tx.rows("SELECT * FROM reviewers WHERE flagged IS NOT NULL ORDER BY flagged, id"):
-        watch = msgspec.json.decode(row.watch, type=Watch)
+        watch = msgspec.json.decode(row.watch, type=ReviewerMemory)
         usual, recent = (
             proportion(round(sum(h.changes for h in habits)), round(sum(h.answers for h in habits)))
             for habits in (watch.past.values(), watch.recent.values())

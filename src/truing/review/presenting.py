@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from truing.review.error_classes import ErrorClasses
     from truing.review.measures import Conduct, Measures, ReviewerMeasures
     from truing.review.queue import QueueStatus
-    from truing.stats.agreement import Agreement
+    from truing.stats.agreement.kappa import Agreement
     from truing.stats.anchoring import Anchoring
     from truing.stats.intervals import Rate
 

@@ -6,14 +6,14 @@ from datetime import datetime
 from typing import get_args
 
 from truing.result import Result
-from truing.review.counts import Counts
-from truing.review.desk import has_colleagues
+from truing.review.counts import PendingCounts
 from truing.review.lanes import SECOND_REVIEW_LIFE
+from truing.review.session import has_colleagues
 from truing.review.settling import count_label
+from truing.settings.review import UNCLASSIFIED
+from truing.store.controls.cache import active_config
 from truing.store.events import add_event
 from truing.store.labels import record_label
-from truing.store.settings.review import UNCLASSIFIED
-from truing.store.steering import steering
 from truing.store.tasks import STILL_OPEN, Purpose, close_tasks, open_task
 from truing.store.times import WEEK, to_datetime
 from truing.store.transaction import Transaction
@@ -47,7 +47,7 @@ class QueueStatus(Result):
 
 def queue_status(tx: Transaction, question: str) -> QueueStatus:
     """Give a question's backlogs, at a cost that does not depend on their size."""
-    settings = steering(tx).question(tx, question).settings.review
+    settings = active_config(tx).question(tx, question).settings.review
     rows = tx.execute(
         """SELECT s.purpose, s.waiting, (SELECT t.time FROM tasks t WHERE t.state = 'open'
             AND t.question = s.question AND t.purpose = s.purpose ORDER BY t.rank, t.id LIMIT 1)
@@ -73,7 +73,7 @@ def send_back(
     Those that have a label or an open task are left out. Each automated answer stands until a
     person changes it.
     """
-    steering(tx).question(tx, question)
+    active_config(tx).question(tx, question)
     decisions = tx.rows(
         f"""SELECT d.id, d.item, d.question FROM decisions d
         WHERE d.item IN [?] AND d.question = ? AND d.route = 'automate'
@@ -102,7 +102,7 @@ def sweep(tx: Transaction, now: int) -> None:
 
 def _let_lone_answers_stand(tx: Transaction, question: str, now: int) -> None:
     """Settle week-old disputes by their blind answers, if the team has proved to be one person."""
-    state, counts = steering(tx), Counts()
+    state, counts = active_config(tx), PendingCounts()
     last_seen = tx.value("SELECT name FROM reviewers ORDER BY seen DESC LIMIT 1")
     if not state.settings.review.team_of_one and has_colleagues(tx, last_seen, now):
         return

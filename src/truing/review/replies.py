@@ -6,11 +6,11 @@ from numbers import Real
 from typing import Any
 
 from truing.errors import ConflictError, InputError, NotFoundError
-from truing.review import bars, seeding
-from truing.review.counts import Author, Counts
-from truing.review.desk import Desk
+from truing.review import eligibility, seeding
+from truing.review.counts import Author, PendingCounts
 from truing.review.leases import FOR_RULING, find_claim, is_lost
-from truing.review.settling import Answer, Case
+from truing.review.session import ReviewerSession
+from truing.review.settling import Answer, AnswerRecorder
 from truing.review.task import AMBIGUOUS, SKIP, UNSURE, Reply, stored_answer
 from truing.store.labels import mark_audit, same
 from truing.store.times import HOUR
@@ -18,20 +18,20 @@ from truing.store.times import HOUR
 _LONGEST = 86_400  # seconds
 _DECISION = f"""SELECT t.purpose, t.state, d.id, d.item, d.question, d.route, d.predicted, d.score,
         d.answer, d.audited, d.inclusion, d.cohorts,
-        {bars.unless(f"c.reviewer = :me AND {bars.EXPOSED}")} AS blind
+        {eligibility.unless(f"c.reviewer = :me AND {eligibility.EXPOSED}")} AS blind
     FROM tasks t JOIN decisions d ON d.id = t.decision_id
     WHERE t.id = :task AND t.state IN ('open', 'overtaken')"""
 
 
-def submit(desk: Desk, replies: Iterable[Reply]) -> None:
+def submit(desk: ReviewerSession, replies: Iterable[Reply]) -> None:
     """Record replies. Nothing in the outcome tells a seeded task from a real one."""
-    counts = Counts()
+    counts = PendingCounts()
     for reply in replies:
         _take(desk, reply, counts)
     counts.write(desk.tx)
 
 
-def _take(desk: Desk, reply: Reply, counts: Counts) -> None:
+def _take(desk: ReviewerSession, reply: Reply, counts: PendingCounts) -> None:
     claim = find_claim(desk, reply.task_id)
     if claim is None:
         raise NotFoundError(
@@ -61,7 +61,7 @@ def _take(desk: Desk, reply: Reply, counts: Counts) -> None:
     )
 
 
-def _checked(desk: Desk, claim: Any, reply: Reply) -> Answer:
+def _checked(desk: ReviewerSession, claim: Any, reply: Reply) -> Answer:
     ruling, seconds = claim.shown in FOR_RULING, reply.seconds
     if reply.answer is (UNSURE if ruling else AMBIGUOUS):
         raise InputError("A reviewer may be UNSURE; only an adjudicator rules an item AMBIGUOUS.")
@@ -80,7 +80,7 @@ def _checked(desk: Desk, claim: Any, reply: Reply) -> Answer:
     )
 
 
-def _skip(desk: Desk, claim: Any, author: Author, counts: Counts) -> None:
+def _skip(desk: ReviewerSession, claim: Any, author: Author, counts: PendingCounts) -> None:
     if claim.state == "answered":
         raise ConflictError("This task has been answered, so it cannot be skipped.")
     if claim.state != "held":
@@ -95,7 +95,7 @@ def _skip(desk: Desk, claim: Any, author: Author, counts: Counts) -> None:
     counts.add(author, "work", "skipped")
 
 
-def _check_repeat(desk: Desk, claim: Any, value: str | None) -> None:
+def _check_repeat(desk: ReviewerSession, claim: Any, value: str | None) -> None:
     table = "seeded_answers" if claim.known_id else "answers"
     stored = desk.tx.value(f"SELECT value FROM {table} WHERE id = ?", (claim.answer_id,))
     if stored != value and not same(desk.question(claim.question), stored, value):
@@ -105,16 +105,16 @@ def _check_repeat(desk: Desk, claim: Any, value: str | None) -> None:
 
 
 def _record_real(
-    desk: Desk, claim: Any, answer: Answer, author: Author, counts: Counts
+    desk: ReviewerSession, claim: Any, answer: Answer, author: Author, counts: PendingCounts
 ) -> int | None:
-    decision = desk.tx.row(_DECISION, bars.sight(desk) | {"task": claim.task_id})
+    decision = desk.tx.row(_DECISION, eligibility.sight(desk) | {"task": claim.task_id})
     if decision is None:
         return None
-    return Case(desk, decision, author, counts).record(claim, answer)
+    return AnswerRecorder(desk, decision, author, counts).record(claim, answer)
 
 
 def _record_seeded(
-    desk: Desk, claim: Any, answer: Answer, author: Author, counts: Counts
+    desk: ReviewerSession, claim: Any, answer: Answer, author: Author, counts: PendingCounts
 ) -> int | None:
     if not (known := seeding.known_answer(desk.tx, claim.known_id)):
         return None

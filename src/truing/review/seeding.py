@@ -3,8 +3,8 @@
 from typing import Any
 
 from truing.policy.question import NOT_PRESENT, Question
-from truing.review.bars import unless
-from truing.review.desk import Desk
+from truing.review.eligibility import unless
+from truing.review.session import ReviewerSession
 from truing.stats.stamping import PROBE_RATE
 from truing.store.draws import draws
 from truing.store.labels import same
@@ -71,7 +71,7 @@ def add_known_answer(
     )
 
 
-def promote(desk: Desk, decision: Any, ruling: str) -> None:
+def promote(desk: ReviewerSession, decision: Any, ruling: str) -> None:
     """Make a ruling a known answer.
 
     With it go the fields on which an audit and the model agreed, so that the item is seeded whole.
@@ -101,7 +101,7 @@ def known_answer(tx: Transaction, known_id: int) -> Any:
     return tx.row("SELECT * FROM known_answers WHERE id = ? AND value IS NOT NULL", (known_id,))
 
 
-def draw_seeds(desk: Desk, real: list[Any], shown: str) -> list[tuple[Any, str]]:
+def draw_seeds(desk: ReviewerSession, real: list[Any], shown: str) -> list[tuple[Any, str]]:
     """Give the known answers, usually none, to hand out before an item, and what each shows.
 
     They copy its tasks' questions, look and blindness, and come at random among a person's work,
@@ -130,7 +130,9 @@ def draw_seeds(desk: Desk, real: list[Any], shown: str) -> list[tuple[Any, str]]
     ]
 
 
-def _pick(desk: Desk, real: Any, questions: list[str], shown: str, start: float) -> str | None:
+def _pick(
+    desk: ReviewerSession, real: Any, questions: list[str], shown: str, start: float
+) -> str | None:
     wanted = {
         "question": real.question,
         "questions": desk.tx.list(questions),
@@ -151,17 +153,17 @@ def _pick(desk: Desk, real: Any, questions: list[str], shown: str, start: float)
     return None
 
 
-def _is_on_offer(desk: Desk, known: Any, answer: str) -> bool:
+def _is_on_offer(desk: ReviewerSession, known: Any, answer: str) -> bool:
     labels = desk.question(known.question).labels
     return not labels or answer in labels
 
 
-def suggestion(desk: Desk, known: Any, shown: str) -> str | None:
+def suggestion(desk: ReviewerSession, known: Any, shown: str) -> str | None:
     """Give what a seeded task suggests."""
     return _mistake(desk, known) if shown == "trap" else str(known.value)
 
 
-def _mistake(desk: Desk, known: Any) -> str | None:
+def _mistake(desk: ReviewerSession, known: Any) -> str | None:
     """Give a wrong answer such as a model gives, always the same one, if there is one."""
     if known.wrong is not None and _is_on_offer(desk, known, known.wrong):
         return str(known.wrong)

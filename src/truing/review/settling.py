@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import msgspec
 
 from truing.policy.question import label_key
-from truing.review.counts import Author, Counts
-from truing.review.desk import Desk
+from truing.review.counts import Author, PendingCounts
 from truing.review.guidance import publish_guidance
 from truing.review.seeding import promote
+from truing.review.session import ReviewerSession
+from truing.settings.review import UNCLASSIFIED, ReviewSettings
 from truing.store.draws import draws
 from truing.store.labels import Source, mark_audit, record_label, resolve, same
-from truing.store.seals import seal_answers
-from truing.store.settings.review import UNCLASSIFIED, ReviewSettings
+from truing.store.salted_hashes import seal_answers
 from truing.store.tasks import open_task, resize
 
 # A ruling on one of these says that the right answer could not be told from the item.
@@ -29,10 +29,12 @@ class Answer(NamedTuple):
     guidance: str | None
 
 
-class Case:
+class AnswerRecorder:
     """A decision, with the purpose and state of the task that has just been answered for it."""
 
-    def __init__(self, desk: Desk, decision: Any, author: Author, counts: Counts) -> None:
+    def __init__(
+        self, desk: ReviewerSession, decision: Any, author: Author, counts: PendingCounts
+    ) -> None:
         self.desk, self.tx, self.now = desk, desk.tx, desk.now
         self.decision, self.author, self.counts = decision, author, counts
         self.question = desk.question(decision.question)
@@ -213,7 +215,7 @@ def _is_evidence(answer: Any) -> bool:
 
 
 def count_label(
-    counts: Counts,
+    counts: PendingCounts,
     author: Author,
     settings: ReviewSettings,
     decision: Any,

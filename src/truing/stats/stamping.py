@@ -55,7 +55,7 @@ class Habit(msgspec.Struct, array_like=True):
         return (max(-2.0, min((mean - log_seconds) / spread, 2.0)) - 0.5) / 2
 
 
-class Watch(msgspec.Struct, omit_defaults=True):
+class ReviewerMemory(msgspec.Struct, omit_defaults=True):
     """All that is remembered of one reviewer. It is updated in place, and stored as JSON.
 
     Answers join the `past` only once they have given no cause for suspicion, so that a decline

@@ -10,7 +10,7 @@ import msgspec
 
 from truing.errors import ConflictError, InputError, LimitError
 from truing.policy.item import is_missing
-from truing.store.seals import seal
+from truing.store.salted_hashes import seal
 from truing.store.transaction import Transaction
 
 MAX_CONTENT = 2**20

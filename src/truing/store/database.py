@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from weakref import WeakSet
 
 from truing.errors import StorageError
-from truing.store.drivers import MEMORY, driver_for
+from truing.store.drivers.location import driver_for
+from truing.store.drivers.sqlite import MEMORY
 from truing.store.transaction import Transaction
-from truing.store.writer import Job, Writer
+from truing.store.writer import PendingWrite, Writer
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -61,7 +62,7 @@ class Database:
         self, work: Callable[[Transaction, Sequence[T]], list[R]], entries: Sequence[T]
     ) -> Awaitable[list[R]]:
         """Like `write_merged`, for an event loop. Raises OverloadedError if too much waits."""
-        return self._writer.run_async(Job(work, (entries,), merges=True))
+        return self._writer.run_async(PendingWrite(work, (entries,), merges=True))
 
     def _run(self, work: Callable[..., Any], arguments: tuple[Any, ...], merges: bool) -> Any:
         if tx := self._current():

@@ -8,8 +8,8 @@ from typing import Any
 
 from truing.policy.question import NOT_PRESENT, Question
 from truing.store import tasks
+from truing.store.controls.cache import active_config
 from truing.store.labels import resolve, same
-from truing.store.steering import steering
 from truing.store.transaction import Transaction
 
 PLACEHOLDER = "[erased "
@@ -71,7 +71,7 @@ def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, ti
     ids = [row.id for row in rows]
     # Nobody can answer for an item that they cannot see, so the application is told not to wait.
     tasks.withdraw_tasks(tx, ids, audits=True)
-    state = steering(tx)
+    state = active_config(tx)
     for row in rows:
         if row.route in ("suggest", "manual") and not row.resolved:
             resolve(tx, state.question(tx, row.question).question, row, None, time, "erasure")
@@ -83,7 +83,7 @@ def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, ti
 
 def _erase_values(tx: Transaction, rows: Sequence[Any]) -> None:
     """Give each decision's distinct values a number, so that who agreed with whom is kept."""
-    state = steering(tx)
+    state = active_config(tx)
     questions = {row.id: state.question(tx, row.question).question for row in rows}
     distinct: dict[int, list[str]] = {decision_id: [] for decision_id in questions}
     listed = (tx.list(questions),)

@@ -13,7 +13,7 @@ import numpy as np
 
 from truing.policy.scores import Coded
 from truing.stats.arrays import Bools, Floats, Ints
-from truing.store.steering import QuestionState
+from truing.store.controls.cache import QuestionState
 from truing.store.times import DAY
 
 H = TypeVar("H", bound=Hashable)

@@ -53,7 +53,7 @@ def joined(first: bytes, second: bytes) -> bytes:
 
 
 @dataclass(frozen=True, eq=False)
-class Histogram:
+class ScoreHistogram:
     """The bins that hold any scores, by rising `score`. Refusals are not among them."""
 
     score: Floats
@@ -63,7 +63,7 @@ class Histogram:
     counts: Ints
 
     @classmethod
-    def of(cls, stored: Iterable[bytes]) -> Histogram:
+    def of(cls, stored: Iterable[bytes]) -> ScoreHistogram:
         """Add up stored histograms."""
         bins, counts = _totals(b"".join(stored))
         confidence = EDGES[bins % len(EDGES)]
@@ -80,9 +80,9 @@ def read_histogram(
     last_day: int,
     facet: str = "all",
     value: str = "",
-) -> Histogram:
+) -> ScoreHistogram:
     """Give a forecaster's scores over some days, both ends included."""
-    return Histogram.of(
+    return ScoreHistogram.of(
         tx.column(
             """SELECT histogram FROM daily_scores WHERE question = ? AND facet = ?
                 AND day BETWEEN ? AND ? AND value = ? AND forecaster_id = ?""",

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from truing.policy.question import Question
 from truing.policy.values import same_value
-from truing.store.seals import seal_answers
+from truing.store.salted_hashes import seal_answers
 from truing.store.transaction import Transaction
 
 Source = Literal["default", "erasure", "review", "audit", "import", "adjudication", "outcome"]

@@ -22,7 +22,7 @@ def prepare(database: Database, secret: bytes | None = None) -> None:
             f"(schema {revision}; this version knows up to {REVISION}). Upgrade Truing to open it."
         )
     elif revision < REVISION:
-        from truing.store.migrations import upgrade
+        from truing.store.migrations.runner import upgrade
 
         upgrade(database.driver)
         database.write(_keep_text_out_of_statistics)

@@ -15,8 +15,8 @@ import numpy as np
 
 from truing.stats.arrays import Floats
 from truing.store import histograms
+from truing.store.controls.cache import active_config
 from truing.store.facets import COLUMNS, Facets, Groups, coded
-from truing.store.steering import steering
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -98,7 +98,7 @@ def summarise(tx: Transaction, newest: Facets | None = None) -> None:
     if newest:
         _add_decisions(tx, newest)
     if done < last:
-        if len(steering(tx).names(tx)) > 1:
+        if len(active_config(tx).names(tx)) > 1:
             tx.execute(_ADD_TOUCHED, {"done": done, "last": last})
         tx.execute("UPDATE ledger SET summarised = ?", (last,))
     while stale := tx.column(f"SELECT decision_id FROM audits WHERE stale LIMIT {_STEP}"):
@@ -117,7 +117,7 @@ def summarise(tx: Transaction, newest: Facets | None = None) -> None:
 
 
 def _by_question(tx: Transaction, rows: list[Any]) -> Iterator[Facets]:
-    state = steering(tx)
+    state = active_config(tx)
     for name, alike in groupby(sorted(rows, key=itemgetter(0)), itemgetter(0)):
         yield Facets.of(state.question(tx, name), [*alike])
 

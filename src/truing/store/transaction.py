@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from truing.errors import StorageError
-    from truing.store.drivers import Driver
+    from truing.store.drivers.base import Driver
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 

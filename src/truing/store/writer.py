@@ -27,7 +27,7 @@ _HELD = (
 )
 
 
-class Job:
+class PendingWrite:
     """One caller's work, and what came of it."""
 
     __slots__ = ("arguments", "done", "error", "future", "merges", "result", "signal", "work")
@@ -53,7 +53,7 @@ class Writer:
 
     def __init__(self, transaction: Callable[[], AbstractContextManager[Transaction]]) -> None:
         self._transaction = transaction
-        self._waiting: deque[Job] = deque()
+        self._waiting: deque[PendingWrite] = deque()
         self._turn = threading.Lock()
         self._wake = threading.Condition()
         self._serving = False
@@ -82,7 +82,7 @@ class Writer:
     def run(self, work: Callable[..., Any], arguments: tuple[Any, ...], merges: bool) -> Any:
         """Give some work's result once it is committed."""
         if self._waiting or not self._turn.acquire(False):
-            return self._queue(Job(work, arguments, merges))
+            return self._queue(PendingWrite(work, arguments, merges))
         try:
             self.holder = threading.get_ident()
             with self._transaction() as tx:
@@ -90,7 +90,7 @@ class Writer:
         finally:
             self._pass_on()
 
-    def _queue(self, job: Job) -> Any:
+    def _queue(self, job: PendingWrite) -> Any:
         self._admit(job)
         deadline = time.monotonic() + PATIENCE
         while not job.done:
@@ -109,7 +109,7 @@ class Writer:
             raise job.error
         return job.result
 
-    def _withdraw(self, job: Job) -> bool:
+    def _withdraw(self, job: PendingWrite) -> bool:
         """Take a job out of the queue, unless it has begun."""
         try:
             self._waiting.remove(job)
@@ -117,7 +117,7 @@ class Writer:
             return False
         return True
 
-    def run_async(self, job: Job) -> asyncio.Future[Any]:
+    def run_async(self, job: PendingWrite) -> asyncio.Future[Any]:
         """Give a future for a job's result. Cancelling it does not withdraw the job."""
         import asyncio
 
@@ -135,7 +135,7 @@ class Writer:
         while self._waiting:
             self._commit_group()
 
-    def _admit(self, job: Job) -> None:
+    def _admit(self, job: PendingWrite) -> None:
         if len(self._waiting) >= MAX_WAITING:
             raise OverloadedError(
                 f"{MAX_WAITING:,} calls are already waiting for the ledger, so this one was not "
@@ -155,8 +155,8 @@ class Writer:
             except OverloadedError as error:
                 _announce(self._take(MAX_WAITING), error)
 
-    def _take(self, most: int) -> list[Job]:
-        jobs: list[Job] = []
+    def _take(self, most: int) -> list[PendingWrite]:
+        jobs: list[PendingWrite] = []
         with suppress(IndexError):
             while len(jobs) < most:
                 jobs.append(self._waiting.popleft())
@@ -175,7 +175,7 @@ class Writer:
         else:
             _announce(jobs)
 
-    def _commit(self, jobs: list[Job]) -> None:
+    def _commit(self, jobs: list[PendingWrite]) -> None:
         runs = [[*alike] for _, alike in groupby(jobs, lambda job: job.work if job.merges else job)]
         if len(runs) == 1:  # nearly always all succeed, and a savepoint costs two round trips
             try:
@@ -190,7 +190,7 @@ class Writer:
                 _run_apart(tx, alike)
 
 
-def _run(tx: Transaction, jobs: list[Job]) -> None:
+def _run(tx: Transaction, jobs: list[PendingWrite]) -> None:
     """Run one job, or several that merge."""
     first = jobs[0]
     if len(jobs) == 1:
@@ -201,7 +201,7 @@ def _run(tx: Transaction, jobs: list[Job]) -> None:
         job.result = [*islice(results, len(job.arguments[0]))]
 
 
-def _run_apart(tx: Transaction, jobs: list[Job]) -> None:
+def _run_apart(tx: Transaction, jobs: list[PendingWrite]) -> None:
     """Like `_run`, but a failure spares the other jobs. Culprits are found by halving."""
     try:
         with tx.savepoint():
@@ -216,9 +216,9 @@ def _run_apart(tx: Transaction, jobs: list[Job]) -> None:
             _run_apart(tx, jobs[len(jobs) // 2 :])
 
 
-def _announce(jobs: list[Job], error: Exception | None = None) -> None:
+def _announce(jobs: list[PendingWrite], error: Exception | None = None) -> None:
     """Mark jobs as done, or all as failed, waking each event loop once."""
-    loops: dict[asyncio.AbstractEventLoop, list[Job]] = {}
+    loops: dict[asyncio.AbstractEventLoop, list[PendingWrite]] = {}
     for job in jobs:
         job.error = error or job.error
         job.done = True
@@ -232,7 +232,7 @@ def _announce(jobs: list[Job], error: Exception | None = None) -> None:
             continue
 
 
-def _settle(jobs: list[Job]) -> None:
+def _settle(jobs: list[PendingWrite]) -> None:
     for job in jobs:
         if job.future and not job.future.done():
             if job.error:

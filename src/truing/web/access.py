@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from truing.store.accounts import ROLES, Role, User
+from truing.accounts.people import ROLES, Role, User
 
 if TYPE_CHECKING:
     from truing.ledger.ledger import Ledger

@@ -8,9 +8,9 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from truing.errors import InputError, LimitError, NotFoundError
+from truing.intake.requests import DecisionRequest, Outcome
 from truing.ledger.deciding import MAX_PAGE
 from truing.ledger.ledger import Ledger
-from truing.ledger.requests import DecisionRequest, Outcome
 from truing.store.decisions import Decision, Feed
 from truing.web.access import ledger_of
 from truing.web.bodies import check_shape, decode, is_light, json_response

@@ -11,13 +11,13 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 from starlette.background import BackgroundTask
 
-from truing.ledger.requests import signed
-from truing.loop.status import presenting
-from truing.loop.status.sections import sections
-from truing.loop.status.summary import TREND_DAYS
-from truing.reports import present
+from truing.intake.requests import signed
 from truing.reports.blocks import Document, Link
+from truing.reports.render import present
 from truing.review.claims import note_sighting
+from truing.status import presenting
+from truing.status.sections import sections
+from truing.status.summary import TREND_DAYS
 from truing.web.access import Owner, Reader, ledger_of
 from truing.web.pages import render
 

@@ -13,7 +13,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from joserfc.errors import JoseError
 
-from truing.store.accounts_secrets import SignInError
+from truing.accounts.credentials import SignInError
 from truing.web.access import ledger_of, public_address
 from truing.web.options import OpenId
 from truing.web.sign_in import enter, sign_in_form

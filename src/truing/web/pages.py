@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, HTMLResponse
 
+from truing.accounts.people import Role, User
 from truing.reports import html
-from truing.store.accounts import Role, User
 from truing.web.access import csrf_token, keep_session, session_of
 
 _HERE = Path(__file__).parent

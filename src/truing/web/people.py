@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
+from truing.accounts.people import ROLES
 from truing.errors import ConflictError, InputError, NotFoundError
 from truing.policy.question import label_key
-from truing.store.accounts import ROLES
 from truing.web.access import Owner, ledger_of, public_address
 from truing.web.bodies import Field
 from truing.web.pages import render

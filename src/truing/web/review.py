@@ -7,17 +7,17 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from truing.accounts.people import User
 from truing.errors import ConflictError
 from truing.ledger.ledger import Ledger
 from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.values import parse_money, read_dates, text_key
 from truing.review import Reply, Task, claims, leases, replies
-from truing.review.desk import Desk
 from truing.review.lanes import Lanes
+from truing.review.session import ReviewerSession
 from truing.review.task import NoAnswer
-from truing.store.accounts import User
+from truing.store.controls.cache import active_config
 from truing.store.labels import same
-from truing.store.steering import steering
 from truing.store.tasks import Purpose
 from truing.web import review_files, review_pages
 from truing.web.access import Adjudicator, Reviewer, ledger_of
@@ -48,7 +48,7 @@ class Given(msgspec.Struct):
     guidance: str | None = None
 
 
-class Answers(msgspec.Struct):
+class ItemReplies(msgspec.Struct):
     """The replies for one item, and the active time that they took together."""
 
     answers: Annotated[list[Given], _FEW]
@@ -57,7 +57,7 @@ class Answers(msgspec.Struct):
 
 def _screen(request: Request, *, ruling: bool) -> Response:
     with ledger_of(request).database.read() as tx:
-        classes = [*steering(tx).settings.review.taxonomy]
+        classes = [*active_config(tx).settings.review.taxonomy]
     return render(request, "review.html", ruling=ruling, error_classes=classes)
 
 
@@ -88,7 +88,7 @@ async def next_ruling(request: Request, user: Adjudicator) -> Response:
 
 
 def _next(ledger: Ledger, user: User, purposes: tuple[Purpose, ...], held: list[str]) -> Response:
-    def take(desk: Desk) -> list[Task] | str:
+    def take(desk: ReviewerSession) -> list[Task] | str:
         resumed = leases.resume_item(desk, set(held), purposes == claims.RULINGS)
         return resumed or claims.claim_item(desk, purposes) or Lanes(desk).why_idle(purposes)
 
@@ -102,12 +102,12 @@ def _next(ledger: Ledger, user: User, purposes: tuple[Purpose, ...], held: list[
 @router.post("/review/answers")
 async def answer(request: Request, user: Reviewer) -> Response:
     """Record the replies for an item, from either screen. The response never depends on them."""
-    body = await read_json(request, Answers)
+    body = await read_json(request, ItemReplies)
     await run_in_threadpool(_record, ledger_of(request), user, body)
     return json_response({})
 
 
-def _record(ledger: Ledger, user: User, body: Answers) -> None:
+def _record(ledger: Ledger, user: User, body: ItemReplies) -> None:
     share = body.seconds and body.seconds / max(len(body.answers), 1)
     given = [
         Reply(
@@ -130,7 +130,7 @@ async def hold(request: Request, user: Reviewer) -> Response:
     """Renew leases, and name the tasks that can no longer be answered."""
     body = await read_json(request, Holding)
 
-    def renew(desk: Desk) -> list[str]:
+    def renew(desk: ReviewerSession) -> list[str]:
         found = {ticket: leases.find_claim(desk, ticket) for ticket in body.holding}
         return [
             ticket for ticket, claim in found.items() if not (claim and leases.renew(desk, claim))
@@ -151,7 +151,7 @@ async def read(request: Request, user: Reviewer) -> Response:
     )
 
 
-def _read(desk: Desk, ticket: str, value: str) -> dict[str, object]:
+def _read(desk: ReviewerSession, ticket: str, value: str) -> dict[str, object]:
     task = leases.task_in_hand(desk, ticket)
     question = desk.question(task.question)
     # Against the suggestion shown, never the model's answer: this must tell nothing new.

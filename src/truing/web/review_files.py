@@ -14,7 +14,7 @@ from fastapi import APIRouter, Request, Response
 
 from truing.errors import NotFoundError
 from truing.review import leases
-from truing.review.desk import Desk
+from truing.review.session import ReviewerSession
 from truing.store.transaction import Transaction
 from truing.web.access import Reviewer, ledger_of
 
@@ -62,7 +62,7 @@ def page(request: Request, user: Reviewer, ticket: str, position: int, number: i
     return Response(data, headers=_INERT, media_type=media_type)
 
 
-def _held_file(desk: Desk, ticket: str, position: int) -> tuple[bytes, str]:
+def _held_file(desk: ReviewerSession, ticket: str, position: int) -> tuple[bytes, str]:
     return _file(desk.tx, leases.task_in_hand(desk, ticket).item, position)
 
 

@@ -9,7 +9,7 @@ from truing.review.guidance import MAX_GUIDANCE, read_guidance
 from truing.review.presenting import work_blocks
 from truing.review.records import latest_rulings
 from truing.store.contents import read_content
-from truing.store.steering import steering
+from truing.store.controls.cache import active_config
 from truing.web.access import Adjudicator, Anyone, Reviewer, ledger_of
 from truing.web.pages import render
 
@@ -24,7 +24,7 @@ def guidance(request: Request, user: Anyone) -> Response:
     """List the guidance in force and, for an adjudicator, their own latest rulings."""
     may_publish = not user.roles.isdisjoint({"adjudicator", "owner"})
     with ledger_of(request).database.read() as tx:
-        state = steering(tx)
+        state = active_config(tx)
         questions = [
             (name, state.question(tx, name).settings, read_guidance(tx, name))
             for name in state.names(tx)

@@ -11,7 +11,7 @@ import msgspec
 from truing.review import Task
 from truing.review.guidance import read_guidance
 from truing.store.contents import read_content
-from truing.store.steering import steering
+from truing.store.controls.cache import active_config
 from truing.store.transaction import Transaction
 from truing.web.review_files import links_to
 
@@ -21,7 +21,7 @@ _HINTS = {"money": "An amount", "date": "A date"}
 
 def sheet_of(tx: Transaction, tasks: list[Task]) -> dict[str, Any]:
     """Describe one item's tasks, in the order in which their questions were configured."""
-    state, item = steering(tx), tasks[0].item
+    state, item = active_config(tx), tasks[0].item
     if len(tasks) > 1:
         places = {name: at for at, name in enumerate(state.names(tx))}
         tasks = sorted(tasks, key=lambda task: places[task.question])

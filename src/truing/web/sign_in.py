@@ -7,8 +7,8 @@ from anyio import to_thread
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
+from truing.accounts.credentials import MIN_PASSWORD, SignInError, ThrottledError
 from truing.errors import InputError, OverloadedError
-from truing.store.accounts_secrets import MIN_PASSWORD, SignInError, ThrottledError
 from truing.web.access import Anyone, check_csrf, keep_session, ledger_of, session_of
 from truing.web.bodies import Field
 from truing.web.pages import render, tabs_for

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from fastapi import HTTPException
 
-from truing.store.accounts_secrets import digest
+from truing.accounts.credentials import digest
 
 FRESH_FOR = 2.0
 """Seconds for which a revoked token may still be accepted."""

@@ -3,7 +3,7 @@ import math
 import pytest
 from pytest import approx
 
-from truing.inputs.providers import read_response
+from truing.inputs.providers.response import read_response
 from truing.policy.question import Question
 
 LEGIT = Question(kind="yes_no", name="legit")

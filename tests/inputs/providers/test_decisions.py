@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from truing.errors import InputError
-from truing.inputs.providers import Prediction, read_response
+from truing.inputs.providers.prediction import Prediction
+from truing.inputs.providers.response import read_response
 from truing.policy.question import Question
 
 LEGIT = Question(kind="yes_no", name="legit")

@@ -5,7 +5,8 @@ from botocore.validate import validate_parameters
 from pytest import approx
 
 from truing.errors import InputError
-from truing.inputs.providers import Prediction, Region, read_response
+from truing.inputs.providers.prediction import Prediction, Region
+from truing.inputs.providers.response import read_response
 from truing.policy.question import Question
 
 BOX = {"BoundingBox": {"Left": 0.5, "Top": 0.25, "Width": 0.2, "Height": 0.1}}

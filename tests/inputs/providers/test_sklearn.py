@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from truing.errors import InputError
-from truing.inputs.providers import read_response
+from truing.inputs.providers.response import read_response
 from truing.inputs.providers.sklearn import from_sklearn
 from truing.policy.question import Question
 

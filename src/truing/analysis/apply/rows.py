@@ -16,16 +16,16 @@ import polars as pl
 from truing.analysis.partitions import Batch, Runner
 from truing.files import PathLike
 from truing.inputs.cells import as_series
-from truing.inputs.headers import renamed
-from truing.inputs.meaning import Meaning
-from truing.inputs.opened import Opened
-from truing.inputs.outputs import is_folder, part_path, staging
-from truing.inputs.read import Plan
-from truing.inputs.reading import Source
+from truing.inputs.formats.headers import renamed
+from truing.inputs.formats.lazy_table import LazyTable
+from truing.inputs.interpret.interpretation import Interpretation
+from truing.inputs.options import Source
+from truing.inputs.output.destinations import is_folder, part_path, staging
+from truing.inputs.output.write import write_table
+from truing.inputs.read import ScoreReader
 from truing.inputs.scored import Scored
 from truing.inputs.table import Table
-from truing.inputs.write import write_table
-from truing.policy.policy import ROUTES, Outcomes, Policy
+from truing.policy.policy import ROUTES, Policy, Routings
 from truing.policy.rules import Items, TopK
 from truing.policy.scores import Coded
 from truing.progress import Progress
@@ -35,7 +35,7 @@ ADDED = ("route", "answer", "calibrated")
 
 
 def with_outcomes(
-    frame: pl.DataFrame, scored: Scored, outcomes: Outcomes
+    frame: pl.DataFrame, scored: Scored, outcomes: Routings
 ) -> tuple[pl.DataFrame, Ints]:
     """Give the rows with their outcomes, and counts: of each route, refusals, unknown answers."""
     answer = as_series(outcomes.answer)
@@ -61,12 +61,12 @@ class _Task:
 
 
 @dataclass(frozen=True)
-class Job:
+class ApplyJob:
     """All that a worker needs besides its batch."""
 
     policy: Policy
-    plan: Plan
-    meaning: Meaning
+    plan: ScoreReader
+    meaning: Interpretation
 
     def decide(self, task: _Task) -> tuple[pl.DataFrame, Ints]:
         columns = self.plan.select(Table.load(task.batch.open(), locale=self.plan.reading.locale))
@@ -106,7 +106,7 @@ class Job:
         return rows, [column[rows] for column in columns]
 
 
-def _tasks(job: Job, every: Sequence[Batch], runner: Runner) -> list[_Task]:
+def _tasks(job: ApplyJob, every: Sequence[Batch], runner: Runner) -> list[_Task]:
     if not job.policy.needs_whole_days:
         return [_Task(batch, number, None) for number, batch in enumerate(every)]
     rows, columns = zip(*runner.map(job.candidates, every), strict=True)
@@ -117,7 +117,7 @@ def _tasks(job: Job, every: Sequence[Batch], runner: Runner) -> list[_Task]:
 
 
 def write_pieces(
-    policy: Policy, opened: Opened, scored: Scored, output: PathLike, progress: Progress | None
+    policy: Policy, opened: LazyTable, scored: Scored, output: PathLike, progress: Progress | None
 ) -> Ints:
     """Write `scored` rows beside their other columns, which are read a piece at a time."""
     assert scored.rows is not None
@@ -139,7 +139,7 @@ def write_pieces(
 
 
 def write_batches(
-    job: Job, every: Sequence[Batch], runner: Runner, output: PathLike, source: Source
+    job: ApplyJob, every: Sequence[Batch], runner: Runner, output: PathLike, source: Source
 ) -> Ints:
     """Decide every batch and write the rows in their order. Give the counts of `with_outcomes`."""
     tasks, counts = _tasks(job, every, runner), []

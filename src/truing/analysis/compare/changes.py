@@ -11,7 +11,7 @@ from truing.analysis.compare.pairing import Pairing, same_answers
 from truing.analysis.evaluate.errors import Item, highest, items
 from truing.files import PathLike
 from truing.inputs.cells import as_series
-from truing.inputs.write import write_table
+from truing.inputs.output.write import write_table
 from truing.stats.arrays import Ints
 
 LISTED = 10

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from truing.errors import InputError
-from truing.inputs.answers import same_values
 from truing.inputs.cells import Texts, as_series, as_text
+from truing.inputs.interpret.answers import same_values
 from truing.inputs.scored import Scored, texts
 from truing.policy.question import Question
 from truing.policy.scores import Coded

@@ -11,14 +11,14 @@ import polars as pl
 
 from truing.analysis.count.clusters import cluster_keys, cluster_links
 from truing.analysis.for_policy import decide_batch
-from truing.analysis.periods import Key, Split, periods, require_few_groups
+from truing.analysis.periods import Grouping, Key, periods, require_few_groups
 from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.policy import Policy
 from truing.policy.scores import complement
 from truing.stats.arrays import Floats, Ints
-from truing.stats.counting import as_amounts
-from truing.stats.counting.design import Design, Items, Survey
+from truing.stats.counting.count import as_amounts
+from truing.stats.counting.design import Design, ItemBatch, PoolSurvey
 from truing.stats.counting.sums import Adder, Sums, Terms
 
 ITEMS, WEIGHT, SQUARE, DRAWN, UNRESOLVED, REFUSALS, UNPRICED, AMOUNT = range(8)
@@ -44,18 +44,18 @@ class _Part(NamedTuple):
 
     rows: Ints | slice
     slot: Any
-    items: Items
+    items: ItemBatch
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class CountJob:
     """What to count.
 
     Each group has a slot for each answer counted. A choice without probability vectors has, after
     those, a slot for what may have strayed from each answer, and one for the refusals.
     """
 
-    split: Split
+    split: Grouping
     kind: str
     """yes_no, field, vectors or confidence."""
     answers: tuple[int, ...]
@@ -69,9 +69,9 @@ class Job:
     def slots(self) -> int:
         return 2 * len(self.answers) + 1 if self.kind == "confidence" else len(self.answers)
 
-    def survey(self, scored: Scored) -> Survey:
+    def survey(self, scored: Scored) -> PoolSurvey:
         """Take the first pass over a batch."""
-        survey = Survey.of(self._items(scored)[0])
+        survey = PoolSurvey.of(self._items(scored)[0])
         return survey._replace(heaviest=max(survey.heaviest, scored.max_weight or 0))
 
     def summarise(self, scored: Scored) -> Summary:
@@ -105,7 +105,7 @@ class Job:
             links=pl.concat(links) if links else None,
         )
 
-    def _items(self, scored: Scored) -> tuple[Items, Ints]:
+    def _items(self, scored: Scored) -> tuple[ItemBatch, Ints]:
         """Give what the model's score forecasts, and the answer that each item was given."""
         score, given = scored.score, scored.predicted.codes
         if self.policy is not None:
@@ -123,9 +123,11 @@ class Job:
         else:
             labels = scored.correct[drawn] == 1
         labels = np.where(truth[drawn] >= 0, labels, np.nan)
-        return Items(probability=score, drawn=drawn, labels=labels, weights=scored.weights), given
+        return ItemBatch(
+            probability=score, drawn=drawn, labels=labels, weights=scored.weights
+        ), given
 
-    def _parts(self, scored: Scored, items: Items) -> Iterator[_Part]:
+    def _parts(self, scored: Scored, items: ItemBatch) -> Iterator[_Part]:
         chance = items.probability if self.design is None else self.design.guess(items.probability)
         if self.kind in ("yes_no", "field"):
             yield _Part(slice(None), 0, items.with_forecast(chance, items.labels))
@@ -134,7 +136,7 @@ class Job:
         else:
             yield from self._by_confidence(scored, items, chance)
 
-    def _by_vector(self, scored: Scored, items: Items, right: Floats) -> Iterator[_Part]:
+    def _by_vector(self, scored: Scored, items: ItemBatch, right: Floats) -> Iterator[_Part]:
         """Share the chance of a wrong answer among the other labels, as the model's vector does."""
         vectors, predicted = scored.probabilities, scored.predicted.codes
         if vectors is None:
@@ -155,7 +157,7 @@ class Job:
             found = np.where(truth >= 0, truth == answer, np.nan)
             yield _Part(slice(None), slot, items.with_forecast(chance, found))
 
-    def _by_confidence(self, scored: Scored, items: Items, right: Floats) -> Iterator[_Part]:
+    def _by_confidence(self, scored: Scored, items: ItemBatch, right: Floats) -> Iterator[_Part]:
         """Forecast only each item's predicted label, since nothing says where an error belongs."""
         labels, truth = len(self.answers), scored.expected.codes[items.drawn]
         predicted = scored.predicted.codes
@@ -176,7 +178,7 @@ class Job:
             found = items.with_forecast(stray, items.labels * 0 + 1).take(rows)
             yield _Part(rows, truth[missed], found)
 
-    def _sizes(self, scored: Scored, items: Items, adder: Adder) -> Floats:
+    def _sizes(self, scored: Scored, items: ItemBatch, adder: Adder) -> Floats:
         drawn, amount = adder.of(items.drawn), scored.amount
         return np.array(
             [
@@ -189,11 +191,11 @@ class Job:
             ]
         )
 
-    def _coverage(self, items: Items, adder: Adder) -> Floats:
+    def _coverage(self, items: ItemBatch, adder: Adder) -> Floats:
         weights = np.zeros(0) if self.design is None else self.design.weigh(items)[items.drawn]
         return np.array([adder.sum(1), *adder.of(items.drawn).sum(np.array([weights, weights**2]))])
 
-    def _days(self, scored: Scored, items: Items) -> tuple[list[Key], Floats]:
+    def _days(self, scored: Scored, items: ItemBatch) -> tuple[list[Key], Floats]:
         if self.design is None or scored.time is None:
             return [], np.zeros((3, 0))
         days = periods(scored, "day")

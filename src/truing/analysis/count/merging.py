@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truing.analysis.count.batches import Job
+from truing.analysis.count.batches import CountJob
 from truing.analysis.count.clusters import Shards
 from truing.analysis.partitions import Partitions
 from truing.analysis.periods import Key, Register, require_few_groups
@@ -42,7 +42,7 @@ class Merged(NamedTuple):
         )
 
 
-def merge(parts: Partitions, job: Job) -> tuple[Merged, Merged]:
+def merge(parts: Partitions, job: CountJob) -> tuple[Merged, Merged]:
     """Give the sums of the whole table and of its groups, with one slot for each answer."""
     try:
         groups, days, clusters = _gather(parts, job)
@@ -64,7 +64,7 @@ def merge(parts: Partitions, job: Job) -> tuple[Merged, Merged]:
 
 
 def _gather(
-    parts: Partitions, job: Job
+    parts: Partitions, job: CountJob
 ) -> tuple[Merged, dict[Key, Floats], list[list[Clusters]] | None]:
     register, merged, days = Register(), None, dict[Key, Floats]()
     with TemporaryDirectory(prefix="truing-") as folder:
@@ -96,7 +96,7 @@ def _check(design: Design, groups: Merged, days: dict[Key, Floats], together: fl
         design.check(sizes[:, ::-1].cumsum(axis=1), lambda at: f" from {dated[~at][0]}", together)
 
 
-def _with_strays(merged: Merged, job: Job) -> Merged:
+def _with_strays(merged: Merged, job: CountJob) -> Merged:
     """Let each class gain the items that were predicted as another, or refused."""
     labels = len(job.answers)
 

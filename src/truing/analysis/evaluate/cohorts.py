@@ -15,7 +15,7 @@ from truing.stats.intervals import Rate
 from truing.stats.means import Estimate
 
 if TYPE_CHECKING:
-    from truing.analysis.evaluate import Evaluation
+    from truing.analysis.evaluate.evaluate import Evaluation
 
 
 @dataclass(frozen=True, kw_only=True)

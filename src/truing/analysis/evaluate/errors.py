@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from truing.analysis.evaluate.sample import Sample, pick
-from truing.inputs.answers import agree
+from truing.inputs.interpret.answers import agree
 from truing.inputs.scored import Scored, texts
 from truing.policy.scores import Coded
-from truing.stats.agreement import kappa_of_codes
+from truing.stats.agreement.kappa import kappa_of_codes
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.intervals import Rate, Tally
 
@@ -20,7 +20,7 @@ ROWS_TO_CHECK = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
+class AnswerAccuracy:
     """How one answer fares, among labelled items that the model answered."""
 
     answer: str
@@ -32,7 +32,9 @@ class Answer:
     """Of the items whose truth is this answer, how many were given it."""
 
 
-def answers(sample: Sample, within: Bools | None = None, most: int | None = None) -> list[Answer]:
+def answers(
+    sample: Sample, within: Bools | None = None, most: int | None = None
+) -> list[AnswerAccuracy]:
     """Give each kind of error, or the `most` common, for all answered items or those `within`.
 
     A field has none.
@@ -57,13 +59,13 @@ def answers(sample: Sample, within: Bools | None = None, most: int | None = None
         true.at(kinds).rates(sample.max_weight, level, Tally(*map(np.sum, waiting))),
     )
     return [
-        Answer(answer=names[at], false=wrong, precision=precision, recall=recall)
+        AnswerAccuracy(answer=names[at], false=wrong, precision=precision, recall=recall)
         for at, wrong, precision, recall in zip(kinds.tolist(), *columns, strict=True)
     ]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pair:
+class ConfusedPair:
     """One truth mistaken for one answer."""
 
     expected: str
@@ -84,7 +86,7 @@ class Confusion:
     """Labelled rows, with a row for each truth and a column for each answer."""
     shares: list[list[float]]
     """The same cells as weighted shares of all labelled items."""
-    pairs: list[Pair]
+    pairs: list[ConfusedPair]
 
 
 def confusion(sample: Sample) -> Confusion | None:
@@ -116,7 +118,7 @@ def confusion(sample: Sample) -> Confusion | None:
     )
 
 
-def _pairs(sample: Sample) -> list[Pair]:
+def _pairs(sample: Sample) -> list[ConfusedPair]:
     scored, wrong = sample.scored, np.flatnonzero(sample.wrong)
     names, truth = scored.predicted.names, scored.expected.codes
     cell = truth[wrong].astype(np.int64) * len(names) + scored.predicted.codes[wrong]
@@ -128,7 +130,7 @@ def _pairs(sample: Sample) -> list[Pair]:
     totals = sample.tally(scored.labelled, scored.labelled, truth, len(names))
     pairs = errors.at(top).among(totals.at(expected).totals())
     return [
-        Pair(
+        ConfusedPair(
             expected=names[expected[at]],
             predicted=names[predicted[at]],
             count=rate.count,

@@ -24,7 +24,7 @@ HISTOGRAM_BINS = 50
 
 
 @dataclass(frozen=True, kw_only=True)
-class Measures:
+class ScoreMeasures:
     """The measures of a score, each with its interval, or None where it is undefined."""
 
     ece: Estimate | None
@@ -38,12 +38,12 @@ class Measures:
     """Whether log loss is over all the labels' probabilities, and not the score alone."""
 
 
-def measures(sample: Sample) -> Measures:
+def measures(sample: Sample) -> ScoreMeasures:
     """Judge the score against what it forecasts: a yes, or else that the answer is right."""
     ranking, scored = sample.ranking(), sample.scored
     vectors = scored.probabilities is not None and scored.question.kind == "choice"
     [ece] = ranking.ece()
-    return Measures(
+    return ScoreMeasures(
         ece=ece,
         brier=ranking.brier()[0],
         log_loss=_vector_loss(sample) if vectors else ranking.log_loss()[0],

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from truing.analysis.holdout import Split
+from truing.analysis.holdout import Holdout
 from truing.analysis.refit import calibrated, try_calibration
 from truing.errors import InputError
 from truing.inputs.scored import Scored
@@ -41,7 +41,7 @@ class BandCheck:
 def check_amount_bands(
     scored: Scored,
     calibration: Calibration,
-    split: Split,
+    split: Holdout,
     edges: Sequence[float] | None,
     confidence_level: float,
 ) -> tuple[tuple[AmountBand, ...], tuple[BandCheck, ...]]:
@@ -64,7 +64,7 @@ def check_amount_bands(
             p_value, loss = misfit(chance, seen.outcome, seen.weights)
             if p_value < (1 - confidence_level) / len(spans) and loss > _NEGLIGIBLE:
                 own, trial = try_calibration(
-                    scored.take(rows), "platt", Split(split.held[rows]), current=calibration
+                    scored.take(rows), "platt", Holdout(split.held[rows]), current=calibration
                 )
                 mended = trial.used and len(seen) >= _FEWEST_TO_REFIT
                 verdict = "own_calibration" if mended else "not_automated"

@@ -38,7 +38,7 @@ class Alerts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Workload:
+class ReviewLoad:
     """Reviews day by day against a capacity. What is not done waits for the next day with items."""
 
     rule: Literal["threshold", "top_k"]
@@ -68,7 +68,7 @@ class Replay:
     alerts: Alerts
     cohorts: tuple[Alerts, ...]
     """The largest values of the cohort that was asked for."""
-    workload: Workload | None
+    workload: ReviewLoad | None
     spending: Spending | None
 
 
@@ -167,7 +167,7 @@ def _alerts(
     )
 
 
-def _workload(policy: Policy, scored: Scored, reviewed: Bools, capacity: int) -> Workload | None:
+def _workload(policy: Policy, scored: Scored, reviewed: Bools, capacity: int) -> ReviewLoad | None:
     if scored.time is None:
         return None
     day = scored.time.astype("M8[D]")
@@ -177,7 +177,7 @@ def _workload(policy: Policy, scored: Scored, reviewed: Bools, capacity: int) ->
     reviews = np.bincount(number[reviewed], minlength=busy[-1] + 1)[busy]
     surplus = np.cumsum(reviews - capacity)
     backlog = surplus - np.minimum.accumulate(np.minimum(surplus, 0))
-    return Workload(
+    return ReviewLoad(
         rule="top_k" if policy.needs_whole_days else "threshold",
         capacity=capacity,
         mean_per_day=float(reviews.mean()),

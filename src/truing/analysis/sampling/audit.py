@@ -9,22 +9,22 @@ import numpy as np
 import polars as pl
 
 from truing.analysis.sampling.sheets import Sheet
-from truing.analysis.sampling.state import Settings
+from truing.analysis.sampling.state import SampleSettings
 from truing.errors import InputError
-from truing.inputs.headers import header_key
+from truing.inputs.formats.headers import header_key
+from truing.inputs.output.write import write_table
 from truing.inputs.scored import Scored
 from truing.inputs.table import Table
-from truing.inputs.write import write_table
 from truing.policy.values import find_label
-from truing.stats.adaptive import lots
+from truing.stats.adaptive.study import lots
 from truing.stats.arrays import Floats, Ints
-from truing.stats.counting import audit_probabilities
+from truing.stats.counting.count import audit_probabilities
 
 CONFIDENCE_EDGES = (0.7, 0.9, 0.97, 0.99)
 _ABOUT_DRAWING = ("weight", "inclusion_probability", "sampled", "label_state")
 
 
-def strata(scored: Scored, settings: Settings) -> Ints:
+def strata(scored: Scored, settings: SampleSettings) -> Ints:
     """Number each item's stratum from 0. Refusals, and empty cohorts, have one of their own."""
     if settings.design != "stratified":
         return np.zeros(len(scored), dtype=np.int8)
@@ -33,7 +33,7 @@ def strata(scored: Scored, settings: Settings) -> Ints:
     return np.where(scored.refused, 0, np.digitize(scored.confidence, CONFIDENCE_EDGES) + 1)
 
 
-def chances(scored: Scored, settings: Settings) -> Floats:
+def chances(scored: Scored, settings: SampleSettings) -> Floats:
     """Give each item's inclusion probability. They add up to the budget."""
     if settings.design == "count":
         score = scored.score
@@ -64,7 +64,7 @@ def allocate(sizes: Ints, budget: int) -> Ints:
     return given
 
 
-def draw(scored: Scored, settings: Settings) -> Ints:
+def draw(scored: Scored, settings: SampleSettings) -> Ints:
     """Draw exactly the budget, each item with its chance, and give the items in random order.
 
     Items are laid end to end in random order within strata, each as long as its chance, and
@@ -81,7 +81,7 @@ def draw(scored: Scored, settings: Settings) -> Ints:
 
 
 def write_audited(
-    sheet: Sheet, labels: Sequence[str | None], settings: Settings, path: Path
+    sheet: Sheet, labels: Sequence[str | None], settings: SampleSettings, path: Path
 ) -> None:
     """Write every row of the pool, with its label, whether it was drawn, and its chance."""
     pool, scored = sheet.pool, sheet.pool.scored

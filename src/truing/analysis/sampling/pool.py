@@ -14,11 +14,11 @@ import polars as pl
 from truing.analysis.apply.rows import ADDED
 from truing.errors import InputError
 from truing.inputs.cells import as_series, as_text
-from truing.inputs.headers import header_key
-from truing.inputs.layout import Layout
-from truing.inputs.opened import Opened
-from truing.inputs.read import Plan, open_scores
-from truing.inputs.reading import Reading, Source
+from truing.inputs.formats.headers import header_key
+from truing.inputs.formats.lazy_table import LazyTable
+from truing.inputs.interpret.layout import Layout
+from truing.inputs.options import ReadOptions, Source
+from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
 from truing.inputs.table import Table
 from truing.stats.arrays import Floats, Ints
@@ -36,7 +36,7 @@ _FEWEST_CHECKED = 30
 class Pool:
     """Scores to draw from, and the columns that go on a sheet."""
 
-    opened: Opened
+    opened: LazyTable
     layout: Layout
     scored: Scored
     shown: pl.DataFrame
@@ -47,13 +47,15 @@ class Pool:
     notes: tuple[str, ...]
 
     @classmethod
-    def read(cls, source: Source, reading: Reading, show: Sequence[str], by: str | None) -> Self:
+    def read(
+        cls, source: Source, reading: ReadOptions, show: Sequence[str], by: str | None
+    ) -> Self:
         """Read the scores, and the columns to `show` or else those that hold the item itself."""
         cohorts = [by] if by else []
         opened = open_scores(source, reading, [*show, *cohorts])
-        layout = Plan.of(opened, reading).layout
+        layout = ScoreReader.of(opened, reading).layout
         columns = _columns(opened, layout, show)
-        plan = Plan.of(opened, reading, cohorts=cohorts, keep=columns)
+        plan = ScoreReader.of(opened, reading, cohorts=cohorts, keep=columns)
         table = plan.load(opened)
         scored = plan.read(table)
         _check(scored, layout)
@@ -100,7 +102,7 @@ def _check(scored: Scored, layout: Layout) -> None:
         )
 
 
-def _columns(opened: Opened, layout: Layout, show: Sequence[str]) -> list[str]:
+def _columns(opened: LazyTable, layout: Layout, show: Sequence[str]) -> list[str]:
     """Give the columns asked for, or else the usual ones, without those that have another role."""
     answers = (layout.score, layout.answer, layout.truth, layout.second_label)
     drawing = (layout.weight, layout.inclusion_probability)

@@ -7,13 +7,13 @@ from typing import Any, get_args
 
 import msgspec
 
-from truing.analysis.sampling.state import Design, Settings
+from truing.analysis.sampling.state import Design, SampleSettings
 from truing.errors import InputError, LimitError, check_options, did_you_mean
-from truing.inputs.reading import Reading, conditions
+from truing.inputs.options import ReadOptions, conditions
 from truing.policy.certificate import Tolerance
 from truing.rates import parse_rate
-from truing.stats.adaptive import MAX_ROUNDS
 from truing.stats.adaptive.search import ROUNDS
+from truing.stats.adaptive.study import MAX_ROUNDS
 from truing.stats.arrays import whole_number
 
 MAX_BUDGET = 1_000_000
@@ -25,8 +25,8 @@ _ONLY_FOR = {
 
 def stated(options: dict[str, Any]) -> dict[str, Any]:
     """Give the options that were set, as the state keeps them."""
-    reading = [each.name for each in fields(Reading)]
-    known = [name for name in (*Settings.__struct_fields__, *reading) if name != "reading"]
+    reading = [each.name for each in fields(ReadOptions)]
+    known = [name for name in (*SampleSettings.__struct_fields__, *reading) if name != "reading"]
     check_options(options, known)
     given = {name: value for name, value in options.items() if value is not None}
     readers = {
@@ -51,7 +51,7 @@ def _one_tolerance(value: Any) -> float:
     return tolerance.default
 
 
-def new_settings(given: dict[str, Any]) -> Settings:
+def new_settings(given: dict[str, Any]) -> SampleSettings:
     """Complete the options of a first call."""
     design = given.get("design", "stratified" if "by" in given else "certify")
     if design not in get_args(Design):
@@ -71,16 +71,18 @@ def new_settings(given: dict[str, Any]) -> Settings:
                 f"--{name.replace('_', '-')} is for the design {other!r}, and this sample's is "
                 f"{design!r}. Leave one of them out."
             )
-    own = {name: value for name, value in given.items() if name in Settings.__struct_fields__}
+    own = {name: value for name, value in given.items() if name in SampleSettings.__struct_fields__}
     defaults = {"seed": secrets.randbelow(10**9), "rounds": ROUNDS if design == "certify" else 1}
     reading = {name: value for name, value in given.items() if name not in own}
     try:
-        return msgspec.convert(defaults | own | {"design": design, "reading": reading}, Settings)
+        return msgspec.convert(
+            defaults | own | {"design": design, "reading": reading}, SampleSettings
+        )
     except msgspec.ValidationError as error:
         raise InputError(f"An option cannot be used: {error}.") from None
 
 
-def check_unchanged(settings: Settings, given: dict[str, Any], folder: Path) -> None:
+def check_unchanged(settings: SampleSettings, given: dict[str, Any], folder: Path) -> None:
     """Refuse a change of course, which the labels seen so far might have prompted."""
     for name, value in given.items():
         if (fixed := getattr(settings, name, settings.reading.get(name))) != value:

@@ -17,10 +17,10 @@ from truing.analysis.sampling.pool import Pool
 from truing.errors import InputError
 from truing.files import write_text
 from truing.inputs.cells import NO_VALUE, as_series, as_text
+from truing.inputs.interpret.survey import RESERVED
+from truing.inputs.output.write import write_table
 from truing.inputs.scored import Scored
-from truing.inputs.survey import RESERVED
 from truing.inputs.table import Table, read_table
-from truing.inputs.write import write_table
 from truing.policy.question import Question
 from truing.policy.values import find_label, same_value, text_key, value_key
 

@@ -10,13 +10,13 @@ import msgspec
 from truing.errors import InputError
 from truing.files import make_folder, write_text
 from truing.result import to_json
-from truing.stats.adaptive import Step
+from truing.stats.adaptive.study import Step
 
 STATE = "state.json"
 Design = Literal["certify", "uniform", "stratified", "count"]
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SampleSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What is fixed before the first label, and so can never be tuned to the labels."""
 
     design: Design
@@ -59,7 +59,7 @@ class State(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     source: str | None
     """The scores' path from the sample's folder, or None if they came as a table."""
     scores_sha256: str
-    settings: Settings
+    settings: SampleSettings
     allowed: list[str] = []
     """Answers that the model never gives, and that were confirmed not to be slips."""
     rounds: list[Round] = []

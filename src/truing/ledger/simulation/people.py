@@ -6,7 +6,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from truing.ledger.simulation.traffic import Case
+from truing.ledger.simulation.traffic import SimulatedItem
 from truing.review.task import Reply, Task
 
 
@@ -28,7 +28,9 @@ class Person:
     stamps_from: int | None = None
     """The day from which they accept every suggestion unread."""
 
-    def reply(self, task: Task, case: Case, day: int, rng: random.Random, *, ruling: bool) -> Reply:
+    def reply(
+        self, task: Task, case: SimulatedItem, day: int, rng: random.Random, *, ruling: bool
+    ) -> Reply:
         """Answer a task. Only someone who can see the model's answer classes its error."""
         seconds = self.seconds * rng.lognormvariate(-0.08, 0.4)
         if task.suggestion is not None and self.stamps_from is not None and day >= self.stamps_from:
@@ -38,7 +40,7 @@ class Person:
         error_class = rng.choice(case.stream.error_classes) if corrects else None
         return Reply(task.id, answer, error_class, seconds)
 
-    def _answer(self, case: Case, rng: random.Random, *, may_vote: bool) -> str:
+    def _answer(self, case: SimulatedItem, rng: random.Random, *, may_vote: bool) -> str:
         luck = rng.random()
         if self.slips and may_vote and case.votes is not None:
             return str(case.answers[case.votes.searchsorted(luck, side="right")])
@@ -51,7 +53,7 @@ class Person:
         return str(case.answers[at - 1] if case.answers[at] == case.truth else case.answers[at])
 
 
-def _agrees(answer: str, case: Case) -> bool:
+def _agrees(answer: str, case: SimulatedItem) -> bool:
     return answer == case.predicted or (case.right and answer == case.truth)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from truing.ledger.simulation.results import Course, Simulation
+from truing.ledger.simulation.results import QuestionResult, Simulation
 from truing.reports import charts, words
 from truing.reports.blocks import (
     Block,
@@ -47,7 +47,7 @@ def present(result: Simulation) -> Document:
     return Document("Simulation", lead, sections, subtitle)
 
 
-def _figures(course: Course, named: bool) -> Figures:
+def _figures(course: QuestionResult, named: bool) -> Figures:
     recent, error = min(30, len(course.days)), course.error
     began = f"from day {course.first_automated}" if course.first_automated else "never began"
     tolerance = f"; tolerance {words.stated(course.max_error)}" if course.max_error else ""
@@ -75,7 +75,7 @@ def _figures(course: Course, named: bool) -> Figures:
     )
 
 
-def _spans(course: Course, length: int) -> list[tuple[int, int, dict[str, Any]]]:
+def _spans(course: QuestionResult, length: int) -> list[tuple[int, int, dict[str, Any]]]:
     """Add up the days in runs of `length`, numbered from 1."""
     names = ("items", "automated", "errors", "audits", "tasks", "hours")
     runs = [(at, course.days[at : at + length]) for at in range(0, len(course.days), length)]
@@ -89,7 +89,7 @@ def _share(count: int, total: int) -> float | None:
     return count / total if total else None
 
 
-def _months(course: Course) -> Table:
+def _months(course: QuestionResult) -> Table:
     rows = [
         (
             f"{first} to {last}",
@@ -106,7 +106,7 @@ def _months(course: Course) -> Table:
     return Table(("Days", "Items", "Automated", "Errors", "Rate", "Audits", "Tasks", "Hours"), rows)
 
 
-def _charts(course: Course) -> list[Chart]:
+def _charts(course: QuestionResult) -> list[Chart]:
     days, weeks = [*range(1, len(course.days) + 1)], _spans(course, _WEEK)
     x = charts.axis("Day", span=(0, len(days)))
     automated = charts.line(days, [_share(day.automated, day.items) for day in course.days])

@@ -14,7 +14,7 @@ RECENT_DAYS = 30
 
 
 @dataclass(kw_only=True)
-class Day:
+class SimulatedDay:
     """One question on one day."""
 
     date: date
@@ -29,7 +29,7 @@ class Day:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Course(Result):
+class QuestionResult(Result):
     """How one question fared."""
 
     question: str
@@ -48,12 +48,12 @@ class Course(Result):
     recent_hours: float
     waiting: int
     """Tasks still open at the end."""
-    days: tuple[Day, ...]
+    days: tuple[SimulatedDay, ...]
 
     @classmethod
     def of(
-        cls, question: str, max_error: float | None, days: Sequence[Day], waiting: int
-    ) -> Course:
+        cls, question: str, max_error: float | None, days: Sequence[SimulatedDay], waiting: int
+    ) -> QuestionResult:
         """Add up a question's days."""
         recent = days[-RECENT_DAYS:]
         automated = sum(day.automated for day in days)
@@ -93,5 +93,5 @@ class Simulation(Result):
 
     days: int
     seed: int
-    questions: tuple[Course, ...]
+    questions: tuple[QuestionResult, ...]
     happenings: tuple[Happening, ...]

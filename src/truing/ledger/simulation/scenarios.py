@@ -9,7 +9,8 @@ from typing import Any
 from truing.analysis import examples
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.files import PathLike
-from truing.inputs.read import Reading, Source, read_scored
+from truing.inputs.options import ReadOptions
+from truing.inputs.read import Source, read_scored
 from truing.inputs.table import read_table
 from truing.ledger.simulation.people import Team
 from truing.ledger.simulation.results import Simulation
@@ -18,7 +19,7 @@ from truing.ledger.simulation.traffic import Incident, ModelChange, Stream
 from truing.policy.certificate import Tolerance, ToleranceLike
 from truing.progress import Progress
 from truing.rates import RateLike, parse_rate
-from truing.store.settings import read_settings
+from truing.settings.file import read_settings
 
 MAX_ITEMS = 10_000_000
 """A simulated ledger is held in memory, at about 400 bytes an item."""
@@ -85,7 +86,7 @@ def _settings_for(
 ) -> dict[str, Any]:
     if max_error is None:
         raise InputError("There is nothing to simulate. Give a truing.toml, or a max_error.")
-    asked = read_scored(source, Reading.of(**reading)).question
+    asked = read_scored(source, ReadOptions.of(**reading)).question
     stated: dict[str, Any] = {"kind": asked.kind, "labels": asked.labels}
     stated["max_error"] = _stated(max_error)
     if asked.kind == "field":

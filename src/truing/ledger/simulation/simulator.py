@@ -15,12 +15,12 @@ from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
 from truing.ledger.ledger import open as open_ledger
 from truing.ledger.simulation.people import Person, Team
-from truing.ledger.simulation.results import Course, Day, Happening, Simulation
-from truing.ledger.simulation.traffic import Batch, Stream, Traffic
-from truing.loop.results import Check
+from truing.ledger.simulation.results import Happening, QuestionResult, SimulatedDay, Simulation
+from truing.ledger.simulation.traffic import SimulatedBatch, SimulatedTraffic, Stream
+from truing.loop.alarms.types import Check
 from truing.progress import Progress
 from truing.review.task import Task
-from truing.store.settings import read_settings
+from truing.settings.file import read_settings
 
 OWNER = "simulated-owner"
 START = datetime(2027, 1, 1, tzinfo=UTC)
@@ -54,8 +54,12 @@ class Simulator:
             raise InputError("Streams name their items, so each needs a name of its own.")
         questions = {name: each.question(name) for name, each in file.questions.items()}
         rng, self._luck = np.random.default_rng(seed), random.Random(seed)
-        self._traffic = {stream.name: Traffic(stream, questions, rng) for stream in streams}
-        self.days: dict[str, list[Day]] = {n: [] for stream in streams for n in stream.questions}
+        self._traffic = {
+            stream.name: SimulatedTraffic(stream, questions, rng) for stream in streams
+        }
+        self.days: dict[str, list[SimulatedDay]] = {
+            n: [] for stream in streams for n in stream.questions
+        }
         self.happenings: list[Happening] = []
         self._audited: dict[tuple[str, str], list[str]] = {}
 
@@ -92,11 +96,11 @@ class Simulator:
     def _at(self, hour: int) -> None:
         self.now = self.start + timedelta(days=self.day, hours=hour)
 
-    def decide(self) -> list[tuple[Batch, pl.DataFrame]]:
+    def decide(self) -> list[tuple[SimulatedBatch, pl.DataFrame]]:
         """Begin a day: decide its items, and give each batch with its decisions."""
         self._at(9)
         for days in self.days.values():
-            days.append(Day(date=self.now.date()))
+            days.append(SimulatedDay(date=self.now.date()))
         decided = []
         for name, traffic in self._traffic.items():
             if self.day >= traffic.stream.start:
@@ -104,7 +108,9 @@ class Simulator:
                 decided += [self._decide(name, traffic.stream, b) for b in traffic.draw(self.day)]
         return decided
 
-    def _decide(self, name: str, stream: Stream, batch: Batch) -> tuple[Batch, pl.DataFrame]:
+    def _decide(
+        self, name: str, stream: Stream, batch: SimulatedBatch
+    ) -> tuple[SimulatedBatch, pl.DataFrame]:
         decided = self.ledger.decide_many(
             batch.question,
             batch.table,
@@ -128,7 +134,7 @@ class Simulator:
             self._audited.setdefault((name, batch.question), []).extend(audited)
         return batch, decided
 
-    def _rescore(self, traffic: Traffic) -> None:
+    def _rescore(self, traffic: SimulatedTraffic) -> None:
         for change in traffic.stream.changes:
             for question in change.questions if change.rescore and change.day == self.day else ():
                 if items := self._audited.get((traffic.stream.name, question)):
@@ -201,7 +207,9 @@ class Simulator:
         for name, days in self.days.items():
             tolerance = self._settings.questions[name].tolerance
             max_error = tolerance.default if tolerance and not tolerance.each else None
-            courses.append(Course.of(name, max_error, days, self.ledger.queue(name).all.waiting))
+            courses.append(
+                QuestionResult.of(name, max_error, days, self.ledger.queue(name).all.waiting)
+            )
         return Simulation(
             days=self.day, seed=self.seed, questions=tuple(courses), happenings=(*self.happenings,)
         )

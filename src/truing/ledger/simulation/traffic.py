@@ -11,7 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truing.errors import InputError
-from truing.inputs.read import Reading, Source, read_scored
+from truing.inputs.options import ReadOptions
+from truing.inputs.read import Source, read_scored
 from truing.inputs.scored import Scored
 from truing.policy.question import Question
 from truing.policy.scores import Coded
@@ -66,7 +67,7 @@ class Stream:
     """The classes that its errors are given, equally often."""
 
 
-class Case(NamedTuple):
+class SimulatedItem(NamedTuple):
     """What a simulated reviewer's answer depends on."""
 
     truth: str
@@ -79,7 +80,7 @@ class Case(NamedTuple):
     stream: Stream
 
 
-class Batch(NamedTuple):
+class SimulatedBatch(NamedTuple):
     """One day's items for one question: the table to decide, and what is true of each row."""
 
     question: str
@@ -97,7 +98,7 @@ class _Sheet:
     def __init__(self, source: Source, question: Question, stream: Stream, first: bool) -> None:
         self.scored = scored = read_scored(
             source,
-            Reading.of(**stream.reading),
+            ReadOptions.of(**stream.reading),
             question=question,
             cohorts=stream.cohorts,
             keep=stream.content if first else (),
@@ -147,7 +148,7 @@ class _Known(NamedTuple):
     as_filed: bool
 
 
-class Traffic:
+class SimulatedTraffic:
     """A stream as it runs. It remembers every item, so that reviewers can be simulated later."""
 
     def __init__(
@@ -194,7 +195,7 @@ class Traffic:
                 return incident.error
         return None
 
-    def draw(self, day: int) -> list[Batch]:
+    def draw(self, day: int) -> list[SimulatedBatch]:
         """Make the next day's items."""
         stream, model = self.stream, self.model_on(day)
         rows = self._rng.choice(self._eligible, stream.per_day, p=self._chances)
@@ -208,7 +209,7 @@ class Traffic:
                 truth = np.where(right, predicted, sheet.others(predicted, self._rng))
             table = sheet.table[rows].hstack([ids])
             content = [*sheet.scored.kept]
-            batches.append(Batch(name, model, table, content, truth, predicted, right))
+            batches.append(SimulatedBatch(name, model, table, content, truth, predicted, right))
             known[name] = _Known(sheet, truth, right, error is None)
         self._days.append((rows, known))
         return batches
@@ -216,13 +217,13 @@ class Traffic:
     def _locate(self, item: str) -> tuple[int, int]:
         return divmod(int(item.rpartition("-")[2]) - 1, self.stream.per_day)
 
-    def case(self, question: str, item: str) -> Case:
+    def case(self, question: str, item: str) -> SimulatedItem:
         """Give what is true of an item."""
         day, at = self._locate(item)
         rows, known = self._days[day]
         sheet, truth, right, as_filed = known[question]
         votes = self._votes[rows[at]] if as_filed and self._votes is not None else None
-        return Case(
+        return SimulatedItem(
             truth[at], sheet.predicted[rows[at]], right[at], sheet.answers, votes, self.stream
         )
 

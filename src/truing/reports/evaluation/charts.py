@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from truing.analysis.evaluate import Evaluation
 from truing.analysis.evaluate.errors import Confusion
+from truing.analysis.evaluate.evaluate import Evaluation
 from truing.reports import charts, words
 from truing.reports.blocks import Chart
 from truing.stats.intervals import Rate

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from truing.analysis.evaluate import Evaluation
 from truing.analysis.evaluate.cohorts import Cohort
-from truing.analysis.evaluate.errors import Answer, Item, Pair
+from truing.analysis.evaluate.errors import AnswerAccuracy, ConfusedPair, Item
+from truing.analysis.evaluate.evaluate import Evaluation
 from truing.analysis.evaluate.scores import Band
 from truing.reports import words
 from truing.reports.blocks import Table, Tone
@@ -102,7 +102,7 @@ def measures(found: Evaluation) -> Table:
     )
 
 
-def answers(listed: Sequence[Answer], scope: str) -> Table:
+def answers(listed: Sequence[AnswerAccuracy], scope: str) -> Table:
     """List each kind of error, commonest first."""
     ordered = sorted(listed, key=lambda each: -(each.false.estimate or 0))
     rows = [
@@ -124,7 +124,7 @@ def answers(listed: Sequence[Answer], scope: str) -> Table:
     return Table(columns, rows, terminal_rows=3, terminal_omits=[2])
 
 
-def pairs(listed: Sequence[Pair]) -> Table:
+def pairs(listed: Sequence[ConfusedPair]) -> Table:
     """List the most confused pairs."""
     rows = [
         (

@@ -58,7 +58,7 @@ class Curves:
         return cls(np.log(prior), np.log(local), np.log1p(-local), np.sqrt(above))
 
 
-class Forecast:
+class Prospects:
     """Each candidate's prospects. `bands` and `even` are labels and errors, as in a `Search`."""
 
     def __init__(

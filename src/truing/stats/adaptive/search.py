@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import bdtr, ndtri
 
 from truing.stats.adaptive.credit import trade
-from truing.stats.adaptive.forecast import Curves, Forecast
+from truing.stats.adaptive.forecast import Curves, Prospects
 from truing.stats.arrays import Floats, Ints
 from truing.stats.planning import labels_needed
 
@@ -27,7 +27,7 @@ _NEGLIGIBLE = 0.003, 0.0005
 """The expected automation that is given up to finish early: relative, and absolute."""
 
 
-class Plan(NamedTuple):
+class RoundPlan(NamedTuple):
     """One round of each search. Candidates are given by position."""
 
     size: Ints
@@ -65,7 +65,7 @@ class Search:
         self.even = np.zeros_like(self.bands)
         """Labels and errors above each candidate, from the rounds that covered all of it."""
 
-    def record(self, plan: Plan, labels: Ints, errors: Ints) -> None:
+    def record(self, plan: RoundPlan, labels: Ints, errors: Ints) -> None:
         """Take in a round's labels and errors, counted by band."""
         covered = np.cumsum([labels, errors], axis=2) * (self.places <= plan.edge[:, None])
         if self.done:  # the first round chooses where the walk starts, so it cannot also testify
@@ -97,14 +97,14 @@ class Search:
         part = self.share / self.share[edge][:, None]
         return np.where(part <= 1, size[:, None] * part, 0.0)
 
-    def plan(self, unseen: float = np.inf) -> Plan:
+    def plan(self, unseen: float = np.inf) -> RoundPlan:
         """Plan the next round. `unseen` is how many of the pool's items can still be drawn."""
         if not self.done:
             everything = np.full_like(self.start, self.places[-1])
             total = self._most(everything, unseen)
             spare = np.maximum(total - labels_needed(self.max_error, self.risk), 0)
             size = np.minimum(np.ceil(total * _SCOUTING / self.rounds).astype(np.int64), spare)
-            return Plan(size, everything, self.start, self.left - size)
+            return RoundPlan(size, everything, self.start, self.left - size)
         forecast = self.forecast()
         edge = self._best_edge(forecast, unseen)
         total = self._most(edge, unseen)
@@ -120,11 +120,11 @@ class Search:
                 break
             size, later = np.where(enough, fewer, size), np.where(enough, 0, later)
         hopeful = worth > _NEGLIGIBLE[1]
-        return Plan(size * hopeful, edge, start, later * hopeful)
+        return RoundPlan(size * hopeful, edge, start, later * hopeful)
 
-    def forecast(self) -> Forecast:
+    def forecast(self) -> Prospects:
         """Give each candidate's prospects, from the labels so far."""
-        return Forecast(self.curves, self.bands, self.even, self.max_error, self.risk)
+        return Prospects(self.curves, self.bands, self.even, self.max_error, self.risk)
 
     def _most(self, edge: Ints, unseen: float) -> Ints:
         return np.asarray(np.minimum(self.left, np.ceil(unseen * self.share[edge])), np.int64)
@@ -133,7 +133,7 @@ class Search:
         """Give the strictest candidate that accepts `share` of the pool."""
         return np.asarray(np.minimum(np.searchsorted(self.share, share - 1e-9), self.places[-1]))
 
-    def _best_edge(self, forecast: Forecast, unseen: float) -> Ints:
+    def _best_edge(self, forecast: Prospects, unseen: float) -> Ints:
         """Give the edge that would automate most, were all the remaining labels drawn above it."""
         edges, worths = np.unique(self._reaching(_AIMS * self.share[-1])), []
         z, open_ = _normal(self.credit), self.places >= self.start[:, None]
@@ -144,7 +144,7 @@ class Search:
             worths.append(np.where(edge >= self.start, at_least @ self.width, -1))
         return np.asarray(edges[np.argmax(worths, axis=0)])
 
-    def _best_start(self, forecast: Forecast, edge: Ints, size: Ints) -> tuple[Ints, Floats]:
+    def _best_start(self, forecast: Prospects, edge: Ints, size: Ints) -> tuple[Ints, Floats]:
         """Give the start with the most expected automation, and that automation."""
         shares = np.outer(np.linspace(0.1, 1, 10), self.share[edge])
         starts = np.maximum(self.start, self._reaching(shares))
@@ -153,7 +153,7 @@ class Search:
         best = np.argmax(worths >= worths.max(axis=0) * (1 - 1e-4), axis=0), np.arange(len(edge))
         return starts[best], worths[best]
 
-    def _worth(self, forecast: Forecast, edge: Ints, size: Ints, start: Ints) -> Floats:
+    def _worth(self, forecast: Prospects, edge: Ints, size: Ints, start: Ints) -> Floats:
         """Give the automation to expect of a walk, which is as strong as its weakest step."""
         chance = forecast.chance(_normal(self._skipping_to(start)), self._spread(size, edge))
         chance *= self.places <= edge[:, None]

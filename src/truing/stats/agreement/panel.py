@@ -10,8 +10,8 @@ import numpy as np
 
 from truing.errors import InputError, did_you_mean
 from truing.rates import RateLike, parse_rate
-from truing.stats.agreement import Agreement, beyond_chance, places_in_order, require_few
 from truing.stats.agreement.codes import encode
+from truing.stats.agreement.kappa import Agreement, beyond_chance, places_in_order, require_few
 from truing.stats.arrays import Floats, Ints
 from truing.stats.intervals import Rate, Tally
 

@@ -43,7 +43,7 @@ def log_odds_bins(scores: Floats, per_unit: int, reach: int) -> tuple[Ints, int]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Items:
+class ItemBatch:
     """A batch of the items to count."""
 
     probability: Floats
@@ -58,27 +58,27 @@ class Items:
     def __len__(self) -> int:
         return len(self.probability)
 
-    def with_forecast(self, probability: Floats, labels: Floats) -> Items:
+    def with_forecast(self, probability: Floats, labels: Floats) -> ItemBatch:
         """Give the same items and draw, with other forecasts and labels."""
         return replace(self, probability=probability, labels=labels)
 
-    def take(self, rows: Ints) -> Items:
+    def take(self, rows: Ints) -> ItemBatch:
         """Keep the items at some positions, which are in order."""
         kept = np.isin(self.drawn, rows, kind="table")
-        return Items(
+        return ItemBatch(
             probability=self.probability[rows],
             drawn=np.searchsorted(rows, self.drawn[kept]),
             labels=self.labels[kept],
             weights=None if self.weights is None else self.weights[rows],
         )
 
-    def batches(self) -> list[tuple[slice, Items]]:
+    def batches(self) -> list[tuple[slice, ItemBatch]]:
         """Split into runs of rows that are short enough to stay in the processor's cache."""
         batches = []
         for start in range(0, max(len(self), 1), _BATCH):
             rows = slice(start, start + _BATCH)
             drawn = slice(*np.searchsorted(self.drawn, [start, start + _BATCH]))
-            batch = Items(
+            batch = ItemBatch(
                 probability=self.probability[rows],
                 drawn=self.drawn[drawn] - start,
                 labels=self.labels[drawn],
@@ -88,7 +88,7 @@ class Items:
         return batches
 
 
-class Survey(NamedTuple):
+class PoolSurvey(NamedTuple):
     """The pool and the drawn items, by score."""
 
     pool: Floats
@@ -102,7 +102,7 @@ class Survey(NamedTuple):
     heaviest: float
 
     @classmethod
-    def of(cls, items: Items) -> Survey:
+    def of(cls, items: ItemBatch) -> PoolSurvey:
         """Survey one batch."""
         bins, _ = log_odds_bins(items.probability, _PER_UNIT, _REACH)
         cell = np.nan_to_num(items.labels, nan=2).astype(np.intp) * (_BINS + 1) + bins[items.drawn]
@@ -117,9 +117,9 @@ class Survey(NamedTuple):
             float(np.fmax.reduce(weights, initial=0)),
         )
 
-    def merge(self, other: Survey) -> Survey:
+    def merge(self, other: PoolSurvey) -> PoolSurvey:
         """Join two batches."""
-        return Survey(
+        return PoolSurvey(
             self.pool + other.pool,
             self.drawn + other.drawn,
             self.weighted + other.weighted,
@@ -132,7 +132,7 @@ class Survey(NamedTuple):
 class Design:
     """What the whole pool's survey settles for every batch."""
 
-    survey: Survey
+    survey: PoolSurvey
     relative: bool
     """The weights give the items' chances only in proportion to one another."""
 
@@ -179,7 +179,7 @@ class Design:
         """Forecast each item. A poor forecast widens the interval but does not bias the count."""
         return self._guesses[log_odds_bins(probability, _PER_UNIT, _REACH)[0]]
 
-    def weigh(self, items: Items) -> Floats:
+    def weigh(self, items: ItemBatch) -> Floats:
         """Give each item's 1 / inclusion probability."""
         if items.weights is None:
             return np.broadcast_to(self.heaviest, len(items))

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import gammaincinv, ndtri
 
 from truing.stats.arrays import Floats, Ints
-from truing.stats.counting.design import Design, Items
+from truing.stats.counting.design import Design, ItemBatch
 
 
 class Sums(NamedTuple):
@@ -131,7 +131,9 @@ class Terms:
     With a `design`, the items' probabilities are to be its guesses.
     """
 
-    def __init__(self, items: Items, design: Design | None, amount: Floats | None = None) -> None:
+    def __init__(
+        self, items: ItemBatch, design: Design | None, amount: Floats | None = None
+    ) -> None:
         self.items, self.design = items, design
         self.amount = np.broadcast_to(1.0, len(items)) if amount is None else amount
         # The most that an item can add to the count, and to minus the count.

@@ -4,8 +4,8 @@ import sys
 
 from alembic import command
 
-from truing.store.drivers import MEMORY, SQLite
-from truing.store.migrations import configured
+from truing.store.drivers.sqlite import MEMORY, SQLite
+from truing.store.migrations.runner import configured
 from truing.store.schema import REVISION
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The people and applications that may use the web service."""

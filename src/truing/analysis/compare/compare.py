@@ -1,0 +1,299 @@
+"""Comparing two models, or two wordings, on the same items."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from truing.analysis.certification import share_of
+from truing.analysis.compare.changes import Changes, kinds_of_change, summarise, write_changes
+from truing.analysis.compare.pairing import Pairing, pair
+from truing.analysis.evaluate.evaluate import Evaluation, column_names, evaluate_scored
+from truing.analysis.evaluate.sample import Sample, pick
+from truing.analysis.spending import costs_paid
+from truing.errors import InputError
+from truing.files import PathLike
+from truing.inputs.matrix import read_cost_matrix
+from truing.inputs.options import ReadOptions, Source, Where, conditions
+from truing.inputs.read import read_scored
+from truing.inputs.scored import Scored
+from truing.policy.certificate import Tolerance, ToleranceLike
+from truing.policy.policy import Policy
+from truing.policy.prices import MatrixLike, PriceLike, priced_rule
+from truing.rates import RateLike, parse_rate
+from truing.result import Result
+from truing.stats.arrays import Bools, Floats
+from truing.stats.cuts import cut_reaching
+from truing.stats.paired import Change, Paired
+
+Measure = Literal["accuracy", "refusals", "ece", "brier", "automated_error", "cost"]
+Verdict = Literal["better", "worse", "unclear"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    """One measure under each model, and the candidate's less the baseline's.
+
+    The limits of all a comparison's differences hold together, at its confidence level.
+    """
+
+    measure: Measure
+    baseline: float
+    candidate: float
+    difference: float
+    lower: float
+    upper: float
+    items: int
+    verdict: Verdict
+    """Worse only if the whole interval is worse by more than the margin."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Result):
+    """A candidate against a baseline, on the items that both tables hold."""
+
+    presenter: ClassVar[str] = "truing.reports.comparison:present"
+
+    names: tuple[str, str]
+    passed: bool
+    """What a gate asks: nothing is shown to be worse, and no labelled item went missing."""
+    regressions: list[Measure]
+    items: int
+    only_baseline: int
+    only_candidate: int
+    labels_lost: int
+    paired_by: Literal["id", "position"]
+    confidence_level: float
+    margin: float
+    differences: list[Difference]
+    equal_automation: float | None
+    """The share of items at which `automated_error` compares the two: the larger certified one."""
+    changes: Changes
+    baseline: Evaluation
+    candidate: Evaluation
+
+
+def compare(
+    baseline: Source,
+    candidate: Source = None,
+    *,
+    baseline_where: Where = (),
+    candidate_where: Where = (),
+    max_error: ToleranceLike | None = None,
+    false_yes: PriceLike | None = None,
+    false_no: PriceLike | None = None,
+    error_cost: PriceLike | None = None,
+    cost_matrix: MatrixLike | PathLike | None = None,
+    review_cost: PriceLike | None = None,
+    margin: RateLike = 0,
+    show: str | Sequence[str] = (),
+    changes: PathLike | None = None,
+    confidence_level: RateLike = 0.95,
+    **reading: Any,
+) -> Comparison:
+    """Compare a candidate with a baseline, item by item.
+
+    Labels and weights are the baseline's, and are assumed to be a random sample. If the candidate
+    is truly no worse, something is called worse with probability under 1 - `confidence_level`.
+    Other keywords say how to read both tables.
+
+    Parameters
+    ----------
+    baseline, candidate
+        Paths or data frames. With no `candidate`, one table holds both.
+    baseline_where, candidate_where
+        Filters that pick each one's rows, such as ``{"model": "m-1"}``.
+    max_error
+        A tolerance, to compare certified automation.
+    false_yes, false_no, error_cost, cost_matrix, review_cost
+        Prices, as for `fit`, to compare cost. Each score is taken at its word.
+    margin
+        How much worse a measure may be and still pass; for cost, as a share of the baseline's.
+    show
+        The baseline's columns to show beside the changed items.
+    changes
+        Where to write every changed item as a table.
+    """
+    level = parse_rate(confidence_level, "confidence_level")
+    allowed = parse_rate(margin, "margin", closed=True)
+    tolerance = None if max_error is None else Tolerance.parse(max_error)
+    filters = conditions(baseline_where), conditions(candidate_where)
+    if candidate is None and not all(filters):
+        raise InputError(
+            "There is one table, and nothing says which rows are whose. Give a second table, or "
+            "pick both, as in --baseline model=m-1 --candidate model=m-2."
+        )
+    by_amount = any("amount" in str(price).lower() for price in (false_yes, false_no, error_cost))
+    sources = baseline, baseline if candidate is None else candidate
+    pairing = _read(sources, filters, ReadOptions.of(**reading), tolerance, show, by_amount)
+    old, new = pairing.baseline, pairing.candidate
+    rule = priced_rule(
+        old.question,
+        false_yes=false_yes,
+        false_no=false_no,
+        error=error_cost,
+        matrix=read_cost_matrix(cost_matrix, old.question),
+        review=review_cost,
+    )
+    sides = [evaluate_scored(scored, tolerance, level) for scored in (old, new)]
+    share = max(side.certificate.automation_rate if side.certificate else 0 for side in sides)
+    policy = None if rule is None else Policy(question=old.question, rule=rule)
+    differences = _differences(pairing, level, allowed, share, policy)
+    regressions = [each.measure for each in differences if each.verdict == "worse"]
+    kinds = kinds_of_change(pairing)
+    if changes is not None:
+        write_changes(pairing, kinds, changes)
+    return Comparison(
+        names=_names(pairing, filters),
+        passed=not regressions and not pairing.labels_lost,
+        regressions=regressions,
+        items=len(old),
+        only_baseline=pairing.only_baseline,
+        only_candidate=pairing.only_candidate,
+        labels_lost=pairing.labels_lost,
+        paired_by="position" if old.ids is None or new.ids is None else "id",
+        confidence_level=level,
+        margin=allowed,
+        differences=differences,
+        equal_automation=share or None,
+        changes=summarise(pairing, kinds),
+        baseline=sides[0],
+        candidate=sides[1],
+    )
+
+
+Filters = tuple[dict[str, list[str]], dict[str, list[str]]]
+
+
+def _read(
+    sources: tuple[Source, Source],
+    filters: Filters,
+    how: ReadOptions,
+    tolerance: Tolerance | None,
+    show: str | Sequence[str],
+    by_amount: bool,
+) -> Pairing:
+    if all(isinstance(source, str) and source == "-" for source in sources):
+        raise InputError("Standard input can be read only once. Save it to a file first.")
+    first, second = (replace(how, where=conditions(how.where) | own) for own in filters)
+    old = read_scored(
+        sources[0],
+        first,
+        cohorts=[tolerance.cohort] if tolerance and tolerance.cohort else [],
+        keep=column_names(show),
+        needs=["amount"] if by_amount else [],
+    )
+    new = read_scored(sources[1], second, question=old.question)
+    for scored in (old, new):
+        if column := scored.mixed_by:
+            raise InputError(
+                f"{scored.source} mixes values of {column!r}. Pick each side's, as in "
+                f"--baseline {column}=A --candidate {column}=B."
+            )
+    pairing = pair(old, new)
+    if not (pairing.baseline.labelled & pairing.candidate.labelled).any():
+        raise InputError(
+            "No item has a label and an answer from both models, so neither can be shown to be "
+            f"better. The labels belong in the baseline's table, {old.source}."
+        )
+    return pairing
+
+
+def _names(pairing: Pairing, filters: Filters) -> tuple[str, str]:
+    """Name the two sides by the first thing that tells them apart."""
+    sides = pairing.baseline, pairing.candidate
+    picked = [", ".join(value for values in own.values() for value in values) for own in filters]
+    models, sources = [s.model for s in sides], [s.source for s in sides]
+    for first, second in (picked, models, [PurePath(source).name for source in sources], sources):
+        if first and second and first != second:
+            return first, second
+    return "the baseline", "the candidate"
+
+
+def _differences(
+    pairing: Pairing, level: float, margin: float, share: float, priced: Policy | None
+) -> list[Difference]:
+    """Test every measure that applies, with the risk shared among them."""
+    old, new = (Sample.of(scored, level) for scored in (pairing.baseline, pairing.candidate))
+    both = old.scored.labelled & new.scored.labelled
+    tests = _tests(old, new, both, share)
+    if priced is not None:
+        tests |= _cost_test(old.scored, new.scored, priced)
+    found = []
+    for measure, (rows, test) in tests.items():
+        weights = old.mass if measure == "refusals" else pick(old.scored.weights, rows)
+        most = 1.0 if weights is None else old.max_weight
+        if change := test(Paired(weights, most, (1 - level) / 2 / len(tests))):
+            found.append(_judged(measure, change, int(np.count_nonzero(rows)), margin))
+    return found
+
+
+Tests = dict[Measure, tuple[Bools, Callable[[Paired], Change | None]]]
+"""For each measure, the rows that it is taken on and how."""
+
+
+def _tests(old: Sample, new: Sample, both: Bools, share: float) -> Tests:
+    def each(column: Callable[[Sample], Any], rows: Bools = both) -> tuple[Any, Any]:
+        return pick(column(old), rows), pick(column(new), rows)
+
+    tests: Tests = {
+        "accuracy": (both, lambda paired: paired.means(*each(lambda side: ~side.wrong))),
+        "ece": (both, lambda p: p.ece(each(lambda s: s.scored.score), each(lambda s: s.happened))),
+    }
+    # Where each score forecasts its own model's success, a model that is nearly always wrong and
+    # knows it has a fine Brier score. Only a shared outcome makes two of them comparable.
+    if old.scored.question.kind == "yes_no":
+        squares = each(lambda side: np.square(side.scored.score - side.happened))
+        tests["brier"] = both, lambda paired: paired.means(*squares)
+    refused = old.scored.refused, new.scored.refused
+    if refused[0].any() or refused[1].any():
+        tests["refusals"] = np.ones_like(both), lambda paired: paired.means(*refused)
+    if share:
+        # Certified thresholds jump with a few labels. Errors at equal automation are steadier.
+        rows = old.scored.labelled | new.scored.labelled
+        tops = each(lambda side: _most_confident(side, share) * side.scored.labelled, rows)
+        tests["automated_error"] = rows, lambda p: p.rates(each(lambda s: s.wrong, rows), tops)
+    return tests
+
+
+def _most_confident(side: Sample, share: float) -> Floats:
+    """Give each row's part in the most confident `share` of traffic.
+
+    Rows tied at the cut count in part. Taken whole, a tie that chance had put just under the cut
+    for one model would load it with items that the other was spared.
+    """
+    confidence = np.nan_to_num(side.scored.confidence, nan=-1.0)
+    cut = cut_reaching(confidence, share, side.mass)
+    above, tied = confidence > cut, confidence == cut
+    part = (share - share_of(above, side.mass)) / share_of(tied, side.mass)
+    return np.where(tied, part, above)
+
+
+def _cost_test(old: Scored, new: Scored, policy: Policy) -> Tests:
+    paid = [costs_paid(policy, scored, policy.decide_all(scored)) for scored in (old, new)]
+    both = paid[0][0] & paid[1][0]
+    if not both.any():
+        raise InputError("No labelled item can be priced under both models. Check the amounts.")
+    first, second = (costs[both[rows]] for rows, costs, _ in paid)
+    most = max(worst for _, _, worst in paid)
+    return {"cost": (both, lambda paired: paired.means(first, second, most))}
+
+
+def _judged(measure: Measure, change: Change, items: int, margin: float) -> Difference:
+    gap = change.difference
+    least, most = (-gap.upper, -gap.lower) if measure == "accuracy" else (gap.lower, gap.upper)
+    allowed = margin * abs(change.baseline) if measure == "cost" else margin
+    return Difference(
+        measure=measure,
+        baseline=change.baseline,
+        candidate=change.candidate,
+        difference=gap.estimate,
+        lower=gap.lower,
+        upper=gap.upper,
+        items=items,
+        verdict="worse" if least > allowed else "better" if most < 0 else "unclear",
+    )

@@ -1,0 +1,286 @@
+"""Evaluating a labelled table: whether its score can be trusted, and where to cut."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from truing.analysis.certification import (
+    LowerThreshold,
+    certificate_for,
+    drawn,
+    lower_threshold,
+    sign_of_selection,
+)
+from truing.analysis.evaluate import errors, scores
+from truing.analysis.evaluate.automation import Automation
+from truing.analysis.evaluate.cohorts import Cohort, summarise_values, value_codes
+from truing.analysis.evaluate.sample import Sample
+from truing.inputs.options import ReadOptions, Source, conditions
+from truing.inputs.read import read_scored
+from truing.inputs.scored import Scored
+from truing.policy.certificate import Certificate, Tolerance, ToleranceLike
+from truing.policy.question import Kind, label_key
+from truing.rates import RateLike, parse_rate
+from truing.result import Result
+from truing.stats.intervals import Rate
+
+DETAILED_COHORTS = 20
+"""How many values of each cohort get an evaluation of their own."""
+COHORT_ANSWERS = 50
+"""How many kinds of error such an evaluation lists."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Automated:
+    """The items that the certificate automates, as seen on the labels that chose it."""
+
+    share: Rate
+    error: Rate
+    answers: list[errors.AnswerAccuracy]
+    answers_over_tolerance: list[str]
+    """Answers that, taken alone, are wrong more often than the tolerance and chance explain."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Result):
+    """What a labelled table shows of a model. Counts are rows; all else is weighted, if they are.
+
+    `ece`, `brier`, `log_loss` and `auc` judge the probability of yes against the label, or else
+    the confidence against being right. `measures` has them again with their intervals.
+    """
+
+    presenter: ClassVar[str] = "truing.reports.evaluation.document:present"
+
+    source: str
+    kind: Kind
+    rows: int
+    labelled: int
+    """Rows with both an answer and a settled label."""
+    refusals: int
+    unlabelled: int
+    pending: int
+    ambiguous: int
+    weighted: bool
+    confidence_level: float
+    accuracy: Rate
+    refusal_rate: Rate
+    mean_confidence: float | None
+    ece: float | None
+    brier: float | None
+    log_loss: float | None
+    auc: float | None
+    certificate: Certificate | None = None
+    lower_threshold: LowerThreshold | None = None
+    automated: Automated | None
+    no_certificate: str | None = None
+    """Why these rows can certify nothing, however good they look."""
+    band_threshold: float | None = None
+    """Where going band by band would cut for `band_max_error`. It carries no guarantee."""
+    band_max_error: float | None = None
+    yes: str | None
+    """For a yes/no question, the answer whose probability the score is."""
+    no: str | None
+    yes_rate: Rate | None
+    mean_score: float | None
+    measures: scores.ScoreMeasures
+    bands: list[scores.Band]
+    answers: list[errors.AnswerAccuracy]
+    confusion: errors.Confusion | None
+    confidently_wrong: list[errors.Item]
+    labellers: errors.Labellers | None
+    reliability: list[scores.Bin]
+    histogram: list[float]
+    curve: list[scores.Cut]
+    cohorts: list[Cohort] = field(default_factory=list)
+    where: dict[str, list[str]] = field(default_factory=dict)
+    clipped: int = 0
+    notes: tuple[str, ...] = ()
+
+
+def evaluate(
+    source: Source,
+    *,
+    max_error: ToleranceLike | None = None,
+    by: str | Sequence[str] = (),
+    bands: str | Iterable[RateLike] | None = None,
+    min_accuracy: RateLike = 0.7,
+    selection: bool = False,
+    show: str | Sequence[str] = (),
+    confidence_level: RateLike = 0.95,
+    **reading: Any,
+) -> Evaluation:
+    """Measure a model on a labelled table, and certify a threshold if there is a tolerance.
+
+    Intervals and the certificate assume that the labelled rows were drawn at random and labelled
+    blind. Other keywords, such as ``where`` or ``confidence``, say how to read the table.
+
+    Parameters
+    ----------
+    source
+        A path or a data frame.
+    max_error
+        The tolerance: one rate, or one for each answer or each value of a cohort.
+    by
+        Columns for whose values the figures are also given.
+    bands
+        The edges of the confidence bands. A band includes its lower edge.
+    min_accuracy
+        How often a suggestion must be right to be worth showing to a reviewer.
+    selection
+        The rows are not a random sample, so they are described but certify nothing.
+    show
+        Columns to show beside the most confidently wrong rows.
+
+    >>> found = evaluate({"label": [1] * 48 + [0] * 2, "probability": [0.9] * 50})
+    >>> found.accuracy.estimate, round(found.ece, 2)
+    (0.96, 0.06)
+    """
+    level = parse_rate(confidence_level, "confidence_level")
+    tolerance = None if max_error is None else Tolerance.parse(max_error)
+    edges, how = scores.band_edges(bands), ReadOptions.of(**reading)
+    columns = column_names(by)
+    needed = [*columns, tolerance.cohort] if tolerance and tolerance.cohort else columns
+    scored = read_scored(
+        source, how, cohorts=list(dict.fromkeys(needed)), keep=column_names(show), mixed=True
+    )
+    found = evaluate_scored(
+        scored, tolerance, level, by=columns, edges=edges, floor=min_accuracy, selection=selection
+    )
+    return replace(found, where=conditions(how.where))
+
+
+def evaluate_scored(
+    scored: Scored,
+    tolerance: Tolerance | None,
+    level: float,
+    *,
+    by: Sequence[str] = (),
+    edges: Sequence[float] = tuple(scores.band_edges(None)),
+    floor: RateLike = 0.7,
+    selection: bool = False,
+) -> Evaluation:
+    """Do what `evaluate` does, for a table that is already read."""
+    sample, obstacle = Sample.of(scored, level), _obstacle(scored, selection)
+    certificate = lower = automation = None
+    if tolerance and not obstacle:
+        certificate = certificate_for(scored, tolerance, confidence_level=level)
+        automation = Automation.of(certificate, scored) if certificate.certified else None
+    if not obstacle and scored.labelled.any():
+        lower = lower_threshold(scored, floor, confidence_level=level)
+    found = _describe(sample, edges, automation)
+    single = tolerance.default if tolerance and not tolerance.each else None
+    return replace(
+        found,
+        certificate=certificate,
+        lower_threshold=lower,
+        no_certificate=obstacle,
+        band_threshold=None if single is None else scores.band_rule(found.bands, single),
+        band_max_error=single,
+        cohorts=_cohorts(sample, by, edges, automation),
+        clipped=scored.clipped,
+        notes=scored.notes,
+    )
+
+
+def column_names(stated: str | Iterable[str] | None) -> list[str]:
+    """List one column or several, each once."""
+    names: dict[str, str] = {}
+    for name in [stated] if isinstance(stated, str | int) else () if stated is None else stated:
+        names.setdefault(label_key(str(name)), str(name))
+    return list(names.values())
+
+
+def _obstacle(scored: Scored, selection: bool) -> str | None:
+    if selection:
+        return (
+            "These rows are a selection, not a random sample, so the figures describe them alone "
+            "and nothing is certified. To certify a threshold, label a sample from truing sample."
+        )
+    if scored.mixed_by:
+        return (
+            f"These rows mix values of {scored.mixed_by!r}, so nothing is certified. If the same "
+            "items repeat, the intervals of the whole are too narrow. Pick one value with --where."
+        )
+    sign = sign_of_selection(scored)
+    return (
+        sign and f"Nothing is certified, and the figures describe the labelled rows alone. {sign}"
+    )
+
+
+def _describe(
+    sample: Sample, edges: Sequence[float], automation: Automation | None, most: int | None = None
+) -> Evaluation:
+    scored, measures = sample.scored, scores.measures(sample)
+    yes_no = scored.question.kind == "yes_no"
+    pending, ambiguous = (
+        0 if mark is None else int(mark.sum()) for mark in (scored.pending, scored.ambiguous)
+    )
+    return Evaluation(
+        source=scored.source,
+        kind=scored.question.kind,
+        rows=len(scored),
+        labelled=int(np.count_nonzero(scored.labelled)),
+        refusals=int(np.count_nonzero(scored.refused)),
+        unlabelled=int(np.count_nonzero(~drawn(scored))),
+        pending=pending,
+        ambiguous=ambiguous,
+        weighted=scored.weights is not None,
+        confidence_level=sample.level,
+        accuracy=sample.rates(~sample.wrong)[0],
+        refusal_rate=sample.share(scored.refused),
+        mean_confidence=sample.means(scored.confidence)[0],
+        ece=measures.ece.estimate if measures.ece else None,
+        brier=measures.brier.estimate if measures.brier else None,
+        log_loss=measures.log_loss.estimate if measures.log_loss else None,
+        auc=measures.auc.estimate if measures.auc else None,
+        automated=_automated(sample, automation, most) if automation else None,
+        yes=scored.question.labels[1] if yes_no else None,
+        no=scored.question.labels[0] if yes_no else None,
+        yes_rate=sample.rates(sample.happened)[0] if yes_no else None,
+        mean_score=sample.means(scored.score)[0],
+        measures=measures,
+        bands=scores.bands(sample, edges),
+        answers=errors.answers(sample, most=most),
+        confusion=errors.confusion(sample),
+        confidently_wrong=errors.confidently_wrong(sample),
+        labellers=errors.labellers(sample),
+        reliability=scores.reliability(sample),
+        histogram=scores.histogram(sample),
+        curve=scores.curve(sample),
+    )
+
+
+def _automated(sample: Sample, automation: Automation, most: int | None) -> Automated:
+    given, over = sample.scored.predicted, []
+    if sample.scored.question.kind != "field":
+        marked = automation.over_tolerance(sample, given.codes, len(given.names), 1 - sample.level)
+        over = [given.names[at] for at in np.flatnonzero(marked).tolist()]
+    return Automated(
+        share=sample.share(automation.rows),
+        error=sample.rates(sample.wrong, within=automation.rows)[0],
+        answers=errors.answers(sample, automation.rows, most),
+        answers_over_tolerance=over,
+    )
+
+
+def _cohorts(
+    sample: Sample, columns: Sequence[str], edges: Sequence[float], automation: Automation | None
+) -> list[Cohort]:
+    found: list[Cohort] = []
+    for column in columns:
+        values = summarise_values(sample, column, automation, (1 - sample.level) / len(columns))
+        codes = value_codes(sample.scored.cohorts[column])
+        few = len(values) <= DETAILED_COHORTS
+        worthy = [c for c, each in values.items() if few or each.over_tolerance or each.rows >= 100]
+        for code in worthy[:DETAILED_COHORTS]:
+            rows = np.flatnonzero(codes == code)
+            detail = _describe(
+                sample.take(rows), edges, automation and automation.take(rows), COHORT_ANSWERS
+            )
+            values[code] = replace(values[code], evaluation=detail)
+        found += values.values()
+    return found

@@ -1,0 +1,272 @@
+"""From a table of scores and labels to a policy."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from truing.analysis.certification import (
+    LowerThreshold,
+    certificate_for,
+    lower_threshold,
+    sign_of_selection,
+    would_automate,
+)
+from truing.analysis.evaluate.errors import AnswerAccuracy, answers
+from truing.analysis.evaluate.sample import Sample
+from truing.analysis.fit.amounts import BandCheck, check_amount_bands
+from truing.analysis.fit.goals import Goal
+from truing.analysis.fit.replay import Replay, replayed
+from truing.analysis.holdout import Holdout, split_rows
+from truing.analysis.refit import FEWEST_LABELS, CalibrationTrial, judge, try_calibration
+from truing.errors import InputError, check_options
+from truing.inputs.options import ReadOptions, Source
+from truing.inputs.read import read_scored
+from truing.inputs.scored import Scored
+from truing.policy.certificate import Tolerance, ToleranceLike
+from truing.policy.policy import AUTOMATE, AmountBand, Policy
+from truing.policy.question import Forecaster, Question
+from truing.policy.rules import PricedRule
+from truing.policy.scores import Coded
+from truing.rates import RateLike, parse_rate
+from truing.stats.arrays import whole_number
+from truing.stats.calibration import Method
+from truing.stats.maps import BaseRate, Calibration, Identity, base_rate_correction
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitEvidence:
+    """How `fit` reached a policy. It is kept in the policy's evidence, under ``fit``."""
+
+    source: str
+    rows: int
+    labels: int
+    held_back: int
+    held_back_since: str | None
+    """The first time held back, or None if rows were held back at random."""
+    confidence_level: float
+    calibration: CalibrationTrial
+    automated_errors: list[AnswerAccuracy]
+    """The commonest kinds of error among the items that a certificate automates."""
+    amount_bands: tuple[BandCheck, ...]
+    lower_threshold: LowerThreshold
+    goal: dict[str, Any]
+    replays: tuple[Replay, ...]
+    """The policy's rule on the held-back rows, and then any other form of it."""
+    notes: tuple[str, ...]
+
+
+def fit(
+    source: Source = None,
+    *,
+    max_error: ToleranceLike | None = None,
+    method: Method | None = None,
+    trained_rate: RateLike | None = None,
+    actual_rate: RateLike | None = None,
+    min_accuracy: RateLike = 0.7,
+    amount_bands: Sequence[float] | None = None,
+    by: str | None = None,
+    held_back: RateLike | None = None,
+    question: str = "",
+    model: str = "",
+    wording: str = "",
+    confidence_level: RateLike = 0.95,
+    seed: int = 0,
+    **options: Any,
+) -> Policy:
+    """Make a policy from a random sample that was labelled blind.
+
+    Parameters
+    ----------
+    source
+        A path or a table. Prices or a frozen threshold for a yes/no question need none.
+    max_error
+        One tolerance, or one per answer or cohort. It caps any other rule.
+    method
+        The calibration. By default Platt's; with prices, isotonic if that is clearly better.
+    trained_rate, actual_rate
+        The share of yes in training and in traffic, for a correction that needs no labels.
+    min_accuracy
+        Suggestions that are right less often than this are hidden.
+    amount_bands
+        Edges of the bands in which calibration is checked, when prices depend on amounts.
+    by
+        A cohort for which to report precision and recall.
+    held_back
+        The share of labels kept for reporting: 30%, or 50% if they must also certify a rule.
+    question, model, wording
+        What the policy is for. It is never applied to another model's scores.
+    options
+        The fields of `truing.analysis.fit.goals.Goal` and of `truing.inputs.reading.Reading`.
+    """
+    goal, reading = _sort_options(options)
+    seed = whole_number(seed, "seed", 0)
+    if by is not None and not (isinstance(by, str) and goal.stated):
+        raise InputError(
+            "by names one column, by which to report a rule's precision and recall. For a "
+            "tolerance's figures by cohort, use truing report."
+        )
+    tolerance = None if max_error is None else Tolerance.parse(max_error)
+    level = parse_rate(confidence_level, "confidence_level")
+    correction = _correction(trained_rate, actual_rate, method)
+    scored = _read(source, reading, goal, tolerance, by, correction)
+    # Labels that shaped a rule cannot also certify it, so it must never see the held-back ones.
+    apart = tolerance is not None and goal.uses_labels
+    share = parse_rate((0.5 if apart else 0.3) if held_back is None else held_back, "held_back")
+    split = split_rows(scored, share, seed=seed)
+    # A tolerance alone uses all the labels, and a large table need not be copied for it.
+    development = scored.take(~split.held) if goal.stated else scored
+    flag = goal.flagged_answer(scored) if goal.stated else None
+    rules = goal.rules(development, flag) if goal.stated else []
+    basis = (development, split_rows(development, seed=seed)) if apart else (scored, split)
+    del development
+    calibration, trial = _calibrate(*basis, method, correction, goal, level)
+    bands: tuple[AmountBand, ...] = ()
+    checks: tuple[BandCheck, ...] = ()
+    if rules and isinstance(rules[0], PricedRule) and rules[0].uses_amount:
+        bands, checks = check_amount_bands(basis[0], calibration, basis[1], amount_bands, level)
+    elif amount_bands is not None:
+        raise InputError("amount_bands need a price that depends on the amount.")
+    lower = lower_threshold(scored, min_accuracy, confidence_level=level)
+    base = Policy(
+        question=replace(scored.question, name=question),
+        forecaster=Forecaster(model=model or scored.model, wording=wording),
+        calibration=calibration,
+        amount_bands=bands,
+        suggest_at=lower.threshold,
+    )
+    held = scored.take(split.held) if goal.stated else scored
+    ruled = [replace(base, rule=rule) for rule in rules] or [base]
+    policies = [_capped(policy, held if apart else scored, tolerance, level) for policy in ruled]
+    evidence = FitEvidence(
+        source=scored.source,
+        rows=len(scored),
+        labels=int(scored.labelled.sum()),
+        held_back=int(split.held.sum()),
+        held_back_since=split.since,
+        confidence_level=level,
+        calibration=trial,
+        automated_errors=_automated_errors(policies[0], held if apart else scored, level),
+        amount_bands=checks,
+        lower_threshold=lower,
+        goal={name: str(getattr(goal, name)) for name in goal.stated if name != "prices"},
+        replays=tuple(
+            replayed(policy, held, flag=flag, by=by, capacity=goal.capacity, confidence_level=level)
+            for policy in policies
+            if rules and len(held)
+        ),
+        notes=scored.notes,
+    )
+    # Through JSON, so that a policy equals itself once saved and loaded.
+    return Policy.from_json(replace(policies[0], evidence={"fit": to_builtins(evidence)}).to_json())
+
+
+def _sort_options(options: dict[str, Any]) -> tuple[Goal, ReadOptions]:
+    goals = [field.name for field in fields(Goal)]
+    known = [*goals, *(field.name for field in fields(ReadOptions)), *signature(fit).parameters]
+    check_options(options, known)
+    goal = Goal(**{name: value for name, value in options.items() if name in goals})
+    return goal, ReadOptions.of(
+        **{name: value for name, value in options.items() if name not in goals}
+    )
+
+
+def _correction(
+    trained: RateLike | None, actual: RateLike | None, method: str | None
+) -> BaseRate | None:
+    if trained is None and actual is None:
+        return None
+    if trained is None or actual is None or method is not None:
+        raise InputError(
+            "A base-rate correction takes both trained_rate and actual_rate, and no method."
+        )
+    return base_rate_correction(trained=trained, actual=actual)
+
+
+def _read(
+    source: Source,
+    reading: ReadOptions,
+    goal: Goal,
+    tolerance: Tolerance | None,
+    by: str | None,
+    correction: BaseRate | None,
+) -> Scored:
+    if source is None:
+        if tolerance or not (goal.priced or goal.threshold is not None):
+            raise InputError(
+                "This needs a file of scores. Only prices or a frozen threshold do not."
+            )
+        nothing, none = np.empty(0), Coded(np.empty(0, dtype=np.int8), ("no", "yes"))
+        question = Question(kind="yes_no", labels=("no", "yes"))
+        return Scored(
+            question=question, score=nothing, correct=nothing, predicted=none, expected=none
+        )
+    cohorts = dict.fromkeys(
+        name for name in (tolerance and tolerance.cohort, by) if isinstance(name, str)
+    )
+    needs = ("time", "amount") if goal.priced else ("time",)
+    scored = read_scored(source, reading, cohorts=tuple(cohorts), needs=needs)
+    if correction and scored.question.kind != "yes_no":
+        raise InputError(
+            "A base-rate correction needs a yes/no question with a probability of yes."
+        )
+    if len(scored.models) > 1:
+        raise InputError(
+            f"{scored.source} holds {len(scored.models)} models' scores, and a policy is for one. "
+            f"Choose it with where, such as model={scored.models[0]}."
+        )
+    if sign := sign_of_selection(scored):
+        raise InputError(sign)
+    return dataclasses.replace(scored, ids=None, rows=None)  # No single row is reported.
+
+
+def _calibrate(
+    scored: Scored,
+    split: Holdout,
+    method: Method | None,
+    correction: BaseRate | None,
+    goal: Goal,
+    level: float,
+) -> tuple[Calibration, CalibrationTrial]:
+    if correction is not None:
+        if scored.labelled.sum() < 10 * FEWEST_LABELS:  # too few to overrule two known rates
+            return correction, CalibrationTrial(
+                method=correction.method, used=True, fitted_on=0, judged_on=0
+            )
+        rows = scored.labelled & split.held if goal.stated else scored.labelled
+        trial = judge(scored.take(rows), correction, Identity(), 0, level)
+        return correction if trial.used else Identity(), trial
+    whole_vectors = goal.cost_matrix is not None and scored.question.kind == "choice"
+    first = method or ("temperature" if whole_vectors else "platt")
+    best = try_calibration(scored, first, split, confidence_level=level)
+    if method is None and goal.priced and not whole_vectors:
+        # Prices turn on the map at one point, where a straight line through all scores can miss.
+        _, contest = try_calibration(
+            scored, "isotonic", split, current=best[0], confidence_level=level
+        )
+        if contest.gain and contest.gain.lower > 0:
+            return try_calibration(scored, "isotonic", split, confidence_level=level)
+    return best
+
+
+def _automated_errors(policy: Policy, scored: Scored, level: float) -> list[AnswerAccuracy]:
+    if not policy.certified:
+        return []
+    return answers(Sample.of(scored, level), policy.decide_all(scored).route == AUTOMATE, most=10)
+
+
+def _capped(policy: Policy, scored: Scored, tolerance: Tolerance | None, level: float) -> Policy:
+    if tolerance is None:
+        return policy
+    eligible = would_automate(policy, scored)
+    return replace(
+        policy,
+        certificate=certificate_for(scored, tolerance, confidence_level=level, eligible=eligible),
+    )

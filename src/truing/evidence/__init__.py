@@ -1,0 +1,1 @@
+"""What an auditor is given: the evidence pack, exports and verification."""

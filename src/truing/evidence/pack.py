@@ -1,0 +1,195 @@
+"""Gathering a month's evidence from one snapshot of the ledger."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import ClassVar
+
+from truing.errors import InputError
+from truing.evidence.data import check_folder, write_pack
+from truing.files import PathLike
+from truing.policy.certificate import Certificate
+from truing.reports.policy import rule_sentence
+from truing.result import Result
+from truing.status.detail import read_detail
+from truing.status.history import CHANGES, Entry, read_history
+from truing.status.summary import Status, sum_up
+from truing.store import chain, summaries
+from truing.store.controls.cache import QuestionState
+from truing.store.controls.stored import controls_by_id, question_names, read_policy
+from truing.store.daily import Window
+from truing.store.database import Database
+from truing.store.times import DAY, to_datetime, to_time
+from truing.store.transaction import Transaction
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyRecord:
+    """A policy that was in force, and how it came to be."""
+
+    version: int
+    published: Entry
+    rule: str | None
+    certificate: Certificate | None
+    drawn: tuple[str, str] | None
+    """The first and last day of the audits behind its newest threshold, if the loop set that."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reviews:
+    """How many answers people gave, and how fully they are recorded."""
+
+    answers: int = 0
+    items: int = 0
+    blind: int = 0
+    changed: int = 0
+    classed: int = 0
+    timed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionEvidence:
+    """One question's month."""
+
+    status: Status
+    """Under the settings and policies of the month's end. Its queue and labels are today's."""
+    reviews: Reviews
+    policies: list[PolicyRecord]
+    rechecks: list[Entry]
+    """The monthly re-checks up to this month's, and this month's attempts and refits."""
+    changes: list[Entry]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence(Result):
+    """A month's evidence. It holds no item content, and no reviewer's name or own figures."""
+
+    presenter: ClassVar[str] = "truing.evidence.presenting:present"
+
+    month: str
+    made: datetime
+    complete: bool
+    """Whether the month was over."""
+    checkpoint: str | None
+    """The head of the hash chain, which `truing verify --checkpoint` checks a ledger against."""
+    questions: list[QuestionEvidence]
+
+
+def make_pack(database: Database, month: str, now: int, folder: PathLike | None) -> Evidence:
+    """Seal what is new and gather a month's evidence. With a `folder`, write it there too."""
+    start, end = _span(month, now)
+    if folder is not None:
+        check_folder(folder)
+
+    def gather(tx: Transaction) -> Evidence:
+        windows = [
+            Window(tx, q, start // DAY, min(end - 1, now) // DAY) for q in question_names(tx)
+        ]
+        pack = Evidence(
+            month=f"{to_datetime(start):%Y-%m}",
+            made=to_datetime(now),
+            complete=now >= end,
+            checkpoint=chain.checkpoint(tx),
+            questions=_questions(windows, _reviews(tx, start, end), now),
+        )
+        if folder is not None:
+            write_pack(tx, pack, start, end, folder)
+        return pack
+
+    database.write(summaries.summarise)
+    with database.read() as tx:
+        seal = chain.next_seal(tx, now)
+    if seal:
+        database.write(chain.add_seal, seal)
+    # The figures come from the summaries and the data from the records, so the two must agree.
+    for _ in range(5):
+        with database.read() as tx:
+            if not _is_behind(tx, start, end):
+                return gather(tx)
+        database.write(summaries.summarise)
+    with database.transaction() as tx:
+        summaries.summarise(tx)
+        return gather(tx)
+
+
+def _span(month: str, now: int) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"(2[0-9]{3})[-/](0?[1-9]|1[0-2])", str(month).strip())):
+        raise InputError(f"{str(month)[:40]!r} is not a month. Write it as 2027-01.")
+    start = datetime(int(found[1]), int(found[2]), 1, tzinfo=UTC)
+    if to_time(start) > now:
+        raise InputError(f"{start:%Y-%m} has not begun, so there is no evidence for it yet.")
+    return to_time(start), to_time((start + timedelta(days=31)).replace(day=1))
+
+
+def _is_behind(tx: Transaction, start: int, end: int) -> bool:
+    """Say whether an audit has changed since it was summarised. Newer decisions are left out."""
+    stale = """SELECT 1 FROM audits WHERE stale AND time + 0 >= ? AND time + 0 < ?
+        AND decision_id + 0 <= (SELECT summarised FROM ledger) LIMIT 1"""
+    return bool(tx.value(stale, (start, end)))
+
+
+def _reviews(tx: Transaction, start: int, end: int) -> dict[str, Reviews]:
+    rows = tx.rows(
+        """SELECT question, count(*) AS answers, count(DISTINCT decision_id) AS items,
+            count(*) FILTER (WHERE blind) AS blind, count(*) FILTER (WHERE changed) AS changed,
+            count(*) FILTER (WHERE changed AND error_class <> 'unclassified') AS classed,
+            count(seconds) AS timed
+        FROM answers WHERE time >= ? AND time < ? GROUP BY question""",
+        (start, end),
+    )
+    return {row[0]: Reviews(**dict(zip(row._fields[1:], row[1:], strict=True))) for row in rows}
+
+
+def _questions(
+    windows: list[Window], reviews: dict[str, Reviews], now: int
+) -> list[QuestionEvidence]:
+    found = []
+    for window in windows:
+        tx, name = window.tx, window.question
+        rows = tx.rows(
+            "SELECT id, time FROM controls WHERE question = ? AND time < ? ORDER BY id",
+            (name, window.times[1]),
+        )
+        if not rows:  # it was configured later
+            continue
+        earlier = sum(row.time < window.times[0] for row in rows)
+        in_force = [controls_by_id(tx, row.id) for row in rows[max(earlier - 1, 0) :]]
+        status = sum_up(window, QuestionState(tx, name, rows[-1].id, in_force[-1]))
+        found.append(
+            QuestionEvidence(
+                status=replace(status, detail=read_detail(window, window, status.models)),
+                reviews=reviews.get(name, Reviews()),
+                policies=_policies(window, {v for c in in_force for v in c.policies.values()}),
+                rechecks=_rechecks(window, now),
+                changes=read_history(window, [*CHANGES, "alarm"])[::-1],
+            )
+        )
+    return found
+
+
+def _policies(window: Window, versions: set[int]) -> list[PolicyRecord]:
+    found = []
+    for entry in reversed(read_history(window._replace(first=0), ["publish"])):
+        if (version := entry.detail["version"]) in versions:
+            policy = read_policy(window.tx, window.question, version)
+            first, last = (policy.evidence.get(end) for end in ("first_drawn", "last_drawn"))
+            found.append(
+                PolicyRecord(
+                    version=version,
+                    published=entry,
+                    rule=rule_sentence(policy) if policy.rule else None,
+                    certificate=policy.certificate,
+                    drawn=(str(first)[:10], str(last)[:10]) if first and last else None,
+                )
+            )
+    return found
+
+
+def _rechecks(window: Window, now: int) -> list[Entry]:
+    month = f"{to_datetime(window.times[0]):%Y-%m}"
+    year = window._replace(first=window.first - 320, last=now // DAY)
+    monthly = [e for e in read_history(year, ["recheck"]) if e.detail["month"] <= month]
+    entries = [*monthly, *read_history(window, ["attempt", "refit"])]
+    return sorted(entries, key=lambda entry: entry.time)

@@ -1,0 +1,1 @@
+"""Opening each kind of file or frame as a table of cells."""

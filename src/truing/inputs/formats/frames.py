@@ -1,0 +1,71 @@
+"""Tables that are already in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import Any
+
+import polars as pl
+
+from truing.errors import InputError
+from truing.inputs.formats.headers import column_names
+
+_PLAIN_TYPES = (str, bool, int, float, date, datetime)
+
+
+def as_frame(table: Any) -> pl.DataFrame | pl.LazyFrame:
+    """Convert a pandas or Arrow table, a dict of lists or a list of dicts."""
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table
+    if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
+        names = dict.fromkeys(name for row in table for name in row)
+        table = {name: [row.get(name) for row in table] for name in names}
+    if hasattr(table, "iloc") and hasattr(table, "columns"):  # pandas
+        named = [name for name in table.index.names if name and name not in table.columns]
+        table = table.reset_index(named) if named else table
+    elif hasattr(table, "__arrow_c_stream__"):
+        return pl.DataFrame(table)
+    elif not isinstance(table, Mapping):
+        raise InputError(
+            f"A {type(table).__name__} is not a table. Give a path, data frame or dict of lists."
+        )
+    pairs = list(table.items())
+    headers = column_names(name for name, _ in pairs)
+    columns = [_series(name, values) for name, (_, values) in zip(headers, pairs, strict=True)]
+    if len({len(column) for column in columns}) > 1:
+        lengths = ", ".join(f"{column.name} has {len(column):,}" for column in columns[:12])
+        raise InputError(f"The table's columns differ in length: {lengths}.")
+    return pl.DataFrame(columns)
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    """Make a column. One that mixes types becomes text, so that no value is lost."""
+    if isinstance(values, str) or not hasattr(values, "__len__"):
+        raise InputError(f"The table's column {name!r} must be a list of values.")
+    # Polars would round a long whole number that stands in a list after a fraction.
+    is_mixed = isinstance(values, list) and set(map(type, values)) >= {int, float}
+    if isinstance(values, pl.Series) or not (
+        is_mixed or str(getattr(values, "dtype", "")) == "object"
+    ):
+        try:
+            return pl.Series(name, values)
+        except (
+            TypeError,
+            ValueError,
+            OverflowError,
+            ImportError,
+            NotImplementedError,
+            pl.exceptions.PolarsError,
+        ):
+            pass
+    if hasattr(values, "notna"):
+        values = values.astype(object).where(values.notna(), None)
+    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in values]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    exact = kinds == {int, float} and all(abs(cell or 0) < 2**53 for cell in cells)
+    if exact or (len(kinds) == 1 and kinds.pop() in _PLAIN_TYPES):
+        column = pl.Series(name, cells, strict=False)
+        if column.dtype != pl.Object and column.null_count() == sum(c is None for c in cells):
+            return column
+    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)

@@ -1,0 +1,145 @@
+"""Coding the model's answers and the true ones alike, and marking which agree."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+import polars as pl
+
+from truing.inputs import cells
+from truing.inputs.interpret.columns import Columns
+from truing.inputs.interpret.interpretation import Interpretation
+from truing.inputs.interpret.survey import AMBIGUOUS, PENDING, RESERVED
+from truing.policy.question import Question
+from truing.policy.scores import Coded
+from truing.policy.values import find_label, same_value, text_key, truth_value, value_key
+from truing.stats.arrays import Bools, Floats, Ints
+
+EMPTY, IS_PENDING, IS_AMBIGUOUS, SAYS_MISSING, UNKNOWN = -1, -2, -3, -4, -5
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Codes into `names`. A true answer's code below -1 says why there is none."""
+
+    names: Sequence[str]
+    predicted: Ints | None
+    expected: Ints | None
+    second: Ints | None
+
+
+def code_answers(columns: Columns, meaning: Interpretation) -> Answers:
+    """Code the answers that the table has."""
+    table, layout = columns.table, meaning.layout
+    answer = columns.answer if layout.is_confidence else None
+    second = layout.second_label and cells.distinct(table.frame[layout.second_label])
+    found = [answer, None, None] if meaning.graded else [answer, columns.truth, second or None]
+    if meaning.question.kind == "field":
+        names, lookups = _code_values([each and each[1] for each in found])
+    else:
+        names, lookups = _code_labels(found, meaning)
+    coded: list[Ints | None] = []
+    for at, column in enumerate((layout.answer, layout.truth, layout.second_label)):
+        if (each := found[at]) is None:
+            coded.append(None)
+            continue
+        codes = (_mark_reserved(lookups[at], each[1], meaning) if at else lookups[at])[each[0]]
+        if column and (unknown := codes == UNKNOWN).any():
+            row, labels = int(unknown.argmax()), meaning.question.labels
+            table.fail(row, column, f"must be {labels[1]!r} or {labels[0]!r}")
+        coded.append(codes)
+    if meaning.graded and columns.truth and layout.truth:
+        coded[1] = grades = _grades(columns.truth, meaning)
+        table.refuse(grades == UNKNOWN, layout.truth, "must say yes or no: was the model right?")
+    return Answers(names, *coded)
+
+
+def _grades(truth: tuple[Ints, pl.Series], meaning: Interpretation) -> Ints:
+    """Give 1 where the model was right, and 0 where it was wrong."""
+    words = {"right": 1, "correct": 1, "wrong": 0, "incorrect": 0, "": EMPTY}
+    keys = [text_key(spelling or "") for spelling in truth[1]]
+    grades = [words.get(k, UNKNOWN) if (t := truth_value(k)) is None else t for k in keys]
+    return _mark_reserved(np.array(grades, dtype=np.int32), truth[1], meaning)[truth[0]]
+
+
+def _mark_reserved(lookup: Ints, spellings: pl.Series, meaning: Interpretation) -> Ints:
+    reserved = RESERVED - meaning.real
+    if meaning.question.kind == "field" and not meaning.graded:
+        reserved -= {"n/a"}  # Of a field, people write it to say that there is no such value.
+    words = spellings.str.to_lowercase()
+    for at in words.is_in(reserved).arg_true():
+        word = words[at]
+        lookup[at] = (
+            IS_AMBIGUOUS if word in AMBIGUOUS else IS_PENDING if word in PENDING else SAYS_MISSING
+        )
+    return lookup
+
+
+def _code_labels(
+    found: list[tuple[Ints, pl.Series] | None], meaning: Interpretation
+) -> tuple[Sequence[str], list[Ints]]:
+    """Match spellings to the question's labels. A choice's other answers are listed after them."""
+    question, lookups = meaning.question, list[Ints]()
+    names, others = list(question.labels), dict[str, int]()
+
+    def code(spelling: str) -> int:
+        if (position := find_label(question, spelling)) is not None:
+            return position
+        key = text_key(spelling)
+        if key in RESERVED - meaning.real or not key:
+            return EMPTY
+        if question.kind == "yes_no":
+            return 0 if key == meaning.other else EMPTY if key in cells.NO_VALUE else UNKNOWN
+        if key not in others:
+            others[key] = len(names)
+            names.append(spelling)
+        return others[key]
+
+    for codes, spellings in (
+        each or (np.zeros(0, int), pl.Series(dtype=pl.String)) for each in found
+    ):
+        lookup = np.full(len(spellings), EMPTY, dtype=np.int32)
+        used = np.flatnonzero(np.bincount(codes, minlength=len(spellings)))
+        for spelling, at in sorted(zip(spellings.gather(used).fill_null(""), used, strict=True)):
+            lookup[at] = code(spelling)
+        lookups.append(lookup)
+    return tuple(names), lookups
+
+
+def _code_values(found: list[pl.Series | None]) -> tuple[Sequence[str], list[Ints]]:
+    """Give each distinct text a code, without making Python strings of them."""
+    parts = [pl.Series("", [], pl.String) if each is None else each.alias("") for each in found]
+    together = pl.concat(parts)
+    names = together.drop_nulls().unique().sort()
+    codes = (together.rank("dense").cast(pl.Int32) - 1).fill_null(EMPTY).to_numpy(writable=True)
+    return cells.Texts(names), np.split(codes, np.cumsum([len(part) for part in parts[:-1]]))
+
+
+def same_values(question: Question, first: pl.Series, second: pl.Series) -> Bools:
+    """Mark where two columns of text mean the same. Each distinct text is read once."""
+    texts = pl.concat([first.alias(""), second.alias("")]).unique()
+    seen: dict[str, int] = {}
+    keys = [seen.setdefault(value_key(question, text), len(seen)) for text in texts]
+    left, right = (
+        each.replace_strict(texts, keys, return_dtype=pl.Int32) for each in (first, second)
+    )
+    same: Bools = (left == right).to_numpy(writable=True)
+    if question.field_type == "money":  # Equal amounts may be in different currencies.
+        marked = [each.str.contains(r"[\p{L}\p{Sc}]").to_numpy() for each in (first, second)]
+        at = np.flatnonzero(same & marked[0] & marked[1])
+        judge = cache(partial(same_value, question))
+        same[at] = list(map(judge, first.gather(at), second.gather(at)))
+    return same
+
+
+def agree(question: Question, first: Coded, second: Coded) -> Floats:
+    """Give 1 where two columns with the same names mean the same, else 0; NaN if one is empty."""
+    both: Bools = (first.codes >= 0) & (second.codes >= 0)
+    same = first.codes == second.codes
+    if question.kind == "field" and len(differ := np.flatnonzero(both & ~same)):
+        left, right = (cells.as_series(column[differ]) for column in (first, second))
+        same[differ] = same_values(question, left, right)
+    return np.where(both, same, np.nan)

@@ -1,0 +1,187 @@
+"""Turning rows whose meaning is settled into the validated form."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from truing.inputs import cells
+from truing.inputs.interpret.answers import (
+    IS_AMBIGUOUS,
+    IS_PENDING,
+    SAYS_MISSING,
+    Answers,
+    agree,
+    code_answers,
+)
+from truing.inputs.interpret.columns import Columns
+from truing.inputs.interpret.interpretation import Interpretation
+from truing.inputs.interpret.layout import UNSTATED
+from truing.inputs.interpret.sampling import read_states, read_weights
+from truing.inputs.scored import Scored
+from truing.policy.item import sum_slack
+from truing.policy.scores import Coded, complement
+from truing.policy.values import find_label
+from truing.stats.arrays import ROUNDING, Bools, Floats, Ints
+
+
+def build(
+    columns: Columns,
+    meaning: Interpretation,
+    *,
+    cohorts: Collection[str] = (),
+    keep: Collection[str] = (),
+    max_weight: float | None = None,
+) -> Scored:
+    """Validate a table, or one batch of it."""
+    table, layout, question = columns.table, meaning.layout, meaning.question
+    notes = list(meaning.notes)
+    score, clipped = _score(columns, meaning)
+    if clipped:
+        notes.append(clipped_note(clipped))
+    answers = code_answers(columns, meaning)
+    score, predicted = _predicted(columns, meaning, score, answers)
+    expected, pending, ambiguous = _truth(columns, answers, notes)
+    weights, inclusion = read_weights(table, layout, (expected >= 0) | pending | ambiguous)
+    known = question.labels != UNSTATED
+    names = answers.names if known else UNSTATED
+    if meaning.graded:
+        correct = np.where((expected >= 0) & (predicted.codes >= 0), expected, np.nan)
+        if known:
+            names = cells.Texts(names.cells.extend_constant(UNSTATED[1], 1))  # type: ignore[attr-defined]
+        expected = np.choose(expected + 1, [-1, len(names) - 1, predicted.codes]).astype(np.int32)
+    else:
+        correct = agree(question, Coded(predicted.codes, names), Coded(expected, names))
+    positions = np.arange(len(table) if layout.id or keep else 0, dtype=np.int32)
+    return Scored(
+        question=question,
+        score=score,
+        predicted=Coded(predicted.codes, names),
+        probabilities=_probabilities(columns, meaning, ~np.isnan(score), notes),
+        cohorts={name: table.coded(table.require(name)) for name in cohorts},
+        amount=table.numbers(layout.amount) if layout.amount else None,
+        time=table.times(layout.time) if layout.time else None,
+        expected=Coded(expected, names),
+        correct=correct,
+        pending=pending if pending.any() or layout.sampled else None,
+        ambiguous=ambiguous if ambiguous.any() else None,
+        weights=weights,
+        max_weight=max_weight,
+        inclusion=inclusion,
+        second=None if answers.second is None else Coded(np.maximum(answers.second, -1), names),
+        answers_known=known,
+        graded=meaning.graded,
+        mixed_by=meaning.mixed_by,
+        source=table.name,
+        rows=table.rows,
+        ids=Coded(positions, cells.Texts(table.frame[layout.id])) if layout.id else None,
+        kept={
+            name: Coded(positions, cells.Texts(table.frame[table.require(name)])) for name in keep
+        },
+        model=meaning.models[0] if len(meaning.models) == 1 else "",
+        models=meaning.models,
+        clipped=clipped,
+        notes=tuple(notes),
+    )
+
+
+def clipped_note(clipped: int) -> str:
+    return f"{clipped:,} of the scores lay just outside 0 to 1, and were clipped as rounding."
+
+
+def _score(columns: Columns, meaning: Interpretation) -> tuple[Floats, int]:
+    """Give scores from 0 to 1, and how many had to be clipped."""
+    score, marked = columns.written_score
+    if meaning.per_cent:
+        scaled = cells.from_per_cent(score)
+        score = scaled if marked is None else np.where(marked, score, scaled)
+    outside = np.flatnonzero((score < 0) | (score > 1))
+    if not len(outside):
+        return score, 0
+    for at in outside[(score[outside] < -ROUNDING) | (score[outside] > 1 + ROUNDING)][:1]:
+        problem = "a score must be from 0 to 1. Correct it, or empty it to count as a refusal."
+        if meaning.per_cent:
+            problem = problem.replace("to 1.", "to 100 per cent.")
+        elif 1 < score[at] <= 100:
+            problem += " If the whole column is per cent, pass --scale percent."
+        columns.table.fail(at, columns.score_column(at), problem)
+    return score.clip(0, 1), len(outside)
+
+
+def _predicted(
+    columns: Columns, meaning: Interpretation, score: Floats, answers: Answers
+) -> tuple[Floats, Coded]:
+    """Give scores and answers in which a refusal lacks both."""
+    codes, yes_no = answers.predicted, meaning.question.kind == "yes_no"
+    if codes is None:
+        codes = (score >= 0.5).astype(np.int32) if yes_no else np.zeros(len(score), np.int32)
+    else:
+        if (empty := codes < 0).any():
+            score = np.where(empty, np.nan, score)
+        if yes_no:
+            problem = "the confidence in one of two answers is at least one half"
+            columns.table.refuse(score < 0.5, columns.score_column(0), problem)
+            # At exactly one half, a no must stay a no.
+            score = np.where(codes == 1, score, np.minimum(complement(score), np.nextafter(0.5, 0)))
+    codes[np.isnan(score)] = -1
+    return score, Coded(codes, answers.names)
+
+
+def _truth(columns: Columns, answers: Answers, notes: list[str]) -> tuple[Ints, Bools, Bools]:
+    """Give the settled truths, and the rows that are pending and ambiguous."""
+    table = columns.table
+    codes = np.full(len(table), -1, np.int32) if answers.expected is None else answers.expected
+    if unlabelled := np.count_nonzero(codes == SAYS_MISSING):
+        word = table.text(columns.layout.truth or "")[int((codes == SAYS_MISSING).argmax())]
+        notes.append(f"Truths such as {word!r} were read as missing ({unlabelled:,} in all).")
+    pending, ambiguous, sampled = read_states(table, columns.layout)
+    ambiguous = ambiguous | (codes == IS_AMBIGUOUS)
+    pending = pending | (codes == IS_PENDING)
+    if sampled is not None:
+        if undrawn := np.count_nonzero((codes >= 0) & ~sampled):
+            notes.append(
+                f"Labels on rows that were not sampled were left out ({undrawn:,} in all): they "
+                "need not be typical."
+            )
+        ambiguous &= sampled
+        pending = (pending | (codes < 0)) & sampled
+        codes[~sampled] = -1
+    codes[(codes < 0) | pending | ambiguous] = -1
+    return codes, pending & ~ambiguous, ambiguous
+
+
+def _probabilities(
+    columns: Columns, meaning: Interpretation, answered: Bools, notes: list[str]
+) -> NDArray[np.floating[Any]] | None:
+    """Give a choice's vectors in the order of its labels, if there is a column for each."""
+    question, layout = meaning.question, meaning.layout
+    found = {find_label(question, label): at for at, label in enumerate(layout.vector)}
+    if (
+        question.kind != "choice"
+        or len(found) < 2
+        or found.keys() != set(range(len(question.labels)))
+    ):
+        return None
+    order = [found[position] for position in range(len(question.labels))]
+    vector = columns.vector if order == sorted(order) else columns.vector[:, order]
+    totals = vector.sum(axis=1, dtype=np.float64)
+    if np.fmax.reduce(totals, initial=0) > 50 and (meaning.per_cent or layout.score):
+        vector, totals = vector / 100, totals / 100
+    slack = sum_slack(len(order))
+    wrong = answered & ~((np.abs(totals - 1) <= slack) & (vector.min(axis=1) >= -ROUNDING))
+    if wrong.any():
+        at = int(wrong.argmax())
+        if layout.score is None:
+            problem = (
+                f"that row's probabilities must be 0 or more and add up to 1, not {totals[at]:g}"
+            )
+            columns.table.fail(at, columns.score_column(at), problem)
+        notes.append(
+            f"The labels' probabilities were not used: in row {columns.table.rows[at]} they are "
+            "incomplete or do not add up to 1."
+        )
+        return None
+    return vector.clip(0, 1, out=vector)

@@ -1,0 +1,77 @@
+"""A table's scores and answers, parsed once, before it is settled what they mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from truing.inputs import cells
+from truing.inputs.interpret.layout import Layout
+from truing.inputs.table import Table
+from truing.policy.question import Question
+from truing.policy.values import find_label
+from truing.stats.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The rows in hand: a whole table, or one batch of a larger one."""
+
+    table: Table
+    layout: Layout
+
+    @cached_property
+    def vector(self) -> NDArray[np.floating[Any]]:
+        """Each label's probability as written, with a column for each."""
+        frame, columns = self.table.frame, list(self.layout.vector.values())
+        if all(frame.schema[column] == pl.Float32 for column in columns):
+            vector = frame[columns].to_numpy(writable=True)
+        else:
+            vector = np.empty((len(frame), len(columns)), order="F")
+            for at, column in enumerate(columns):
+                vector[:, at] = self.table.marked_numbers(column, small=True)[0]
+        # An empty cell beside filled ones is a label that the model left out of its top few.
+        empty = np.isnan(vector)
+        vector[empty & ~empty.all(axis=1, keepdims=True)] = 0
+        return vector
+
+    @cached_property
+    def written_score(self) -> tuple[Floats, Bools | None]:
+        """The scores, and which had a per cent sign. The others may still be per cent."""
+        if self.layout.score is not None:
+            return self.table.marked_numbers(self.layout.score, small=True)
+        top = self.vector.max(axis=1)
+        if self.layout.answer and self.answer:
+            codes, spellings = self.answer
+            listed = Question(kind="choice", labels=tuple(self.layout.vector))
+            places = np.array(
+                [find_label(listed, s) for s in spellings.fill_null("")], dtype=float
+            )[codes]
+            unlisted = np.isnan(places) & spellings.is_not_null().to_numpy()[codes] & ~np.isnan(top)
+            self.table.refuse(unlisted, self.layout.answer, "no column gives its probability")
+            top = self.vector[np.arange(len(top)), np.nan_to_num(places).astype(int)]
+        return (cells.widen(pl.Series(top)) if top.dtype == np.float32 else top), None
+
+    def score_column(self, at: int) -> str:
+        """Give the column in which a row's score stands."""
+        return self.layout.score or list(self.layout.vector.values())[self.vector[at].argmax()]
+
+    @cached_property
+    def answer(self) -> tuple[Ints, pl.Series] | None:
+        """The model's answers, as positions among their distinct spellings."""
+        if self.layout.answer is not None:
+            return cells.distinct(self.table.frame[self.layout.answer])
+        if self.layout.score is None or (self.layout.is_confidence and len(self.layout.vector) > 1):
+            return self.vector.argmax(axis=1), pl.Series(list(self.layout.vector))
+        return None
+
+    @cached_property
+    def truth(self) -> tuple[Ints, pl.Series] | None:
+        """The true answers, in the same form."""
+        column = self.layout.truth
+        return None if column is None else cells.distinct(self.table.frame[column])

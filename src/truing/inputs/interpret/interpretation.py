@@ -1,0 +1,304 @@
+"""Settling what a table's scores and labels mean. Where two readings fit, this asks."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+from truing.errors import InputError, LimitError, did_you_mean
+from truing.inputs.cells import NO_VALUE
+from truing.inputs.interpret.layout import UNSTATED, Layout
+from truing.inputs.interpret.survey import MAX_LABELS, RESERVED, Survey
+from truing.inputs.options import ReadOptions
+from truing.policy.question import Question
+from truing.policy.values import find_label, plain_key, text_key, truth_value, without_zero_decimal
+
+_ENOUGH = 20
+"""The rows from which a pattern in the scores is no longer put down to chance."""
+_VALUE = re.compile(r"\d[.,]\d\d(?!\d)|\d[/.-]\d+[/.-]\d|\d{7}")
+_NEGATION = r"(?:not?|non|un)[ _-]?"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interpretation:
+    """How every batch of one table is read."""
+
+    question: Question
+    layout: Layout
+    per_cent: bool
+    graded: bool
+    """Whether the label says "was right"."""
+    real: frozenset[str]
+    """The reserved words that are answers in this table."""
+    other: str | None = None
+    """The key of this table's word for no, where the question knows it only as "not yes"."""
+    models: tuple[str, ...]
+    mixed_by: str | None = None
+    notes: tuple[str, ...]
+
+
+def settle(
+    name: str, layout: Layout, found: Survey, reading: ReadOptions, question: Question | None
+) -> Interpretation:
+    """Choose the one reading that fits the survey, or raise."""
+    notes = []
+    per_cent = _is_per_cent(name, layout, found, reading)
+    if per_cent and not reading.scale:
+        notes.append("The scores run past 1, so they were read as per cent.")
+    half = 50 if per_cent else 0.5
+    spoken = [*found.answers, *layout.vector, *(question.labels if question else ())]
+    if reading.positive is not None:
+        spoken.append(str(reading.positive))
+    real = RESERVED.intersection(map(text_key, spoken))
+    truths = Counter({t: n for t, n in found.truths.items() if text_key(t) not in RESERVED - real})
+
+    stated = reading.confidence or reading.score_is_confidence or reading.field_type
+    if stated or (question and question.kind != "yes_no"):
+        layout = replace(layout, is_confidence=layout.is_confidence is not False)
+    elif layout.answer and layout.score:
+        layout = _score_beside_answer(name, layout, replace(found, truths=truths), half, question)
+        if not layout.is_confidence:
+            notes.append(
+                f"{layout.score!r} was read as the probability of {layout.positive!r}, which "
+                "is the model's answer from one half upwards."
+            )
+    if question is None:
+        question = _question(name, layout, replace(found, truths=truths), reading, half)
+    else:
+        _check_positive(name, layout, reading, question)
+    return Interpretation(
+        question=question,
+        layout=layout,
+        per_cent=per_cent,
+        graded=reading.score_is_confidence,
+        real=real,
+        other=_other(question, [*truths, *(found.answers if layout.answer else ())]),
+        models=tuple(_spellings(found.models).values()),
+        notes=tuple(notes),
+    )
+
+
+def _is_per_cent(name: str, layout: Layout, found: Survey, reading: ReadOptions) -> bool:
+    """Take scores for per cent only when most say so. A few wild rows are errors instead."""
+    if reading.scale:
+        return reading.scale == "percent"
+    sizes = found.sizes
+    if sizes["above_1"] and re.search(r"(?i)%|pct|per.?cent", layout.score or ""):
+        return True
+    if sizes["above_1"] <= sizes["positive"] / 2 or not sizes["above_10"]:
+        return False
+    if sizes["upper_half"] > sizes["above_1"] - sizes["above_5"]:
+        raise InputError(
+            f"In {name}, most scores look like per cent, but {sizes['upper_half']:,} lie between "
+            "0.5 and 1 and look like fractions. Write them all one way, or pass --scale percent."
+        )
+    return True
+
+
+def _score_beside_answer(
+    name: str, layout: Layout, found: Survey, half: float, question: Question | None
+) -> Layout:
+    """Tell a confidence in the answer from the probability of one of two answers."""
+    classes = _classes(found.answers)
+    binary = len(_classes(found.answers + found.truths)) <= 2 and not found.many
+    if not binary or not found.spans:
+        return replace(layout, is_confidence=True)
+    spans: dict[str, tuple[float, float]] = {}
+    for answer, (low, high) in found.spans.items():
+        known = spans.get(key := _class_key(answer, _all_yes_or_no(found.answers)), (low, high))
+        spans[key] = min(low, known[0]), max(high, known[1])
+    lower, *upper = sorted(spans, key=spans.__getitem__)
+    # Under a probability of yes, every no scores lower than every yes.
+    split = spans[lower][1] <= (spans[upper[0]][0] if upper else half)
+    if found.lowest >= half and not layout.is_confidence:
+        # A few items for a yes/no question may show a no at 0.6 under either reading.
+        has_no = question is not None and find_label(question, classes[lower]) == 0
+        if not (has_no and (split or not upper)):
+            return replace(layout, is_confidence=True)
+    elif layout.is_confidence:
+        is_low = found.lowest < half and spans[lower][1] <= half
+        if not (split and upper and is_low and found.rows >= _ENOUGH):
+            return layout
+    elif split and (upper or lower == "no" or (question and find_label(question, lower) == 0)):
+        positive = classes[upper[0]] if upper else "yes"
+        return replace(layout, is_confidence=False, answer=None, vector={}, positive=positive)
+    raise InputError(
+        f"In {name}, {layout.score!r} could be the confidence in {layout.answer!r} or the "
+        f"probability of one of its two answers. Pass --confidence {layout.score} for the first, "
+        f"or --probability {layout.score} for the second."
+    )
+
+
+def _spellings(counts: Counter[str]) -> dict[str, str]:
+    """Give the commonest spelling of each text, by its key, in the keys' order."""
+    ranked = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
+    return dict(sorted({text_key(spelling): spelling for spelling in reversed(ranked)}.items()))
+
+
+def _all_yes_or_no(words: Iterable[str]) -> bool:
+    return all(truth_value(word) is not None for word in words)
+
+
+def _class_key(answer: str, yes_or_no: bool) -> str:
+    """Give the key of an answer's class. Yes, TRUE and 1 are one class among such words."""
+    if yes_or_no:
+        return "yes" if truth_value(answer) else "no"
+    return plain_key(answer)
+
+
+def _classes(counts: Counter[str]) -> dict[str, str]:
+    """Give each class's name by its key. Classes with mixed words for yes and no are named so."""
+    binary, names, mixed = _all_yes_or_no(counts), dict[str, str](), False
+    for word in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
+        tidy = unicodedata.normalize("NFC", " ".join(without_zero_decimal(word).split()))
+        mixed |= plain_key(names.setdefault(_class_key(word, binary), tidy)) != plain_key(word)
+    return {key: key if mixed else names[key] for key in sorted(names) if key}
+
+
+def _question(
+    name: str, layout: Layout, found: Survey, reading: ReadOptions, half: float
+) -> Question:
+    """Work out what kind of question the table answers, and its labels."""
+    if not layout.is_confidence:
+        truths = Counter({t: n for t, n in found.truths.items() if text_key(t) not in NO_VALUE})
+        # Beside one other word, "none" is that word's opposite.
+        opposite = len(_classes(truths)) == 1 and not _all_yes_or_no(truths)
+        question = _yes_no(name, layout, found.truths if opposite else truths, reading, found.many)
+        if found.rows >= _ENOUGH and found.lowest >= half and len(_classes(truths)) > 1:
+            _check_not_confidence(name, layout, reading)
+        return question
+    vector = _vector_labels(layout, found)
+    if not (layout.answer or vector):
+        return Question(kind="field", labels=UNSTATED)
+    stated = reading.score_is_confidence or reading.field_type or reading.kind == "field"
+    listed = reading.kind or vector or reading.positive is not None
+    if stated or (not listed and _is_free_text(found)):
+        return Question(
+            kind="field", field_type=reading.field_type or "text", locale=reading.locale
+        )
+    if found.many:
+        raise LimitError(f"{name} has over {MAX_LABELS:,} labels. Read it with --kind field.")
+    answers = found.answers + found.truths
+    if reading.positive is not None:
+        return _yes_no(name, layout, answers, reading, many=False)
+    if vector:  # Spelt as in the cells, which a change of case in the header leaves alone.
+        words = _spellings(answers)
+        return Question(kind="choice", labels=tuple(words.get(text_key(v), v) for v in vector))
+    return Question(kind="choice", labels=tuple(_classes(answers).values()))
+
+
+def _check_not_confidence(name: str, layout: Layout, reading: ReadOptions) -> None:
+    """Classifiers' pipelines write their own answer and its confidence as ``label,score``."""
+    stated = reading.probability or layout.positive or reading.positive is not None
+    if not stated and text_key(layout.score) != "probability":
+        raise InputError(
+            f"In {name}, no {layout.score!r} is under one half, so it looks like a confidence. "
+            f"Pass --predicted {layout.truth} if that holds the model's answers, "
+            "--score-is-confidence if it says whether the model was right, or "
+            f"--probability {layout.score} if the score is the chance of yes."
+        )
+
+
+def _vector_labels(layout: Layout, found: Survey) -> tuple[str, ...]:
+    """Give the labels of the probability columns, if those cover every answer given."""
+    listed = Question(kind="choice", labels=tuple(layout.vector))
+    covers = not found.many and all(find_label(listed, a) is not None for a in found.answers)
+    return listed.labels if covers and len(listed.labels) > 1 else ()
+
+
+def _is_free_text(found: Survey) -> bool:
+    """Tell extracted values from class labels: they look like amounts, or seldom come twice."""
+    if found.many:
+        return True
+    values = _spellings(found.answers + found.truths)
+    if len(values) > 2 and sum(bool(_VALUE.search(key)) for key in values) > len(values) / 2:
+        return True
+    answers: Counter[str] = Counter()
+    for answer, count in found.answers.items():
+        answers[text_key(answer)] += count
+    once = sum(count == 1 for count in answers.values()) / max(answers.total(), 1)
+    return len(answers) > 2 * _ENOUGH and once > (0.1 if len(answers) > 2000 else 0.6)
+
+
+def _yes_no(
+    name: str, layout: Layout, counts: Counter[str], reading: ReadOptions, many: bool
+) -> Question:
+    """Find the words for no and yes."""
+    words = list(_classes(counts).values())
+    if many or len(words) > 2:
+        remedy = "leave out --positive" if layout.answer else "name the answers with --predicted"
+        common = ", ".join(repr(word[:40]) for word, _ in counts.most_common(6))
+        raise InputError(
+            f"{name} has more than two labels{f' ({common})' * (not many)}, but a probability of "
+            f"yes needs two. Correct any stray label, or {remedy}."
+        )
+    if reading.positive is not None:
+        positive = str(reading.positive).strip()
+        if labels := _with_positive(words, positive):
+            return Question(kind="yes_no", labels=labels)
+        raise InputError(f"{name} has no label {positive!r}. {did_you_mean(positive, words)}")
+    for guess in filter(None, (layout.positive, "yes")):
+        # A column called p_fraud over the labels 1 and 0 is the probability of 1.
+        if (truth_value(guess) is not None) == _all_yes_or_no(words) or not words:
+            labels = _with_positive(words, guess)
+            if labels:
+                return Question(kind="yes_no", labels=labels)
+    for no, yes in (words, words[::-1]) if len(words) == 2 else ():
+        negated = re.fullmatch(_NEGATION + re.escape(text_key(yes)), text_key(no))
+        if negated or (no == "-1" and yes in ("1", "+1")):
+            return Question(kind="yes_no", labels=(no, yes))
+    raise InputError(
+        f"In {name}, the labels are {' and '.join(map(repr, words))}, and nothing says which one "
+        f"{layout.score!r} is the probability of. Name it, as in --positive {words[0]}."
+    )
+
+
+def _with_positive(words: Collection[str], positive: str) -> tuple[str, str] | None:
+    """Give the words for no and yes, or None if `positive` cannot be the table's yes."""
+    if _all_yes_or_no([positive, *words]):
+        sentiment = words and all(text_key(word) in ("positive", "negative") for word in words)
+        no, yes = ("negative", "positive") if sentiment else ("no", "yes")
+        return (no, yes) if truth_value(positive) else (yes, no)
+    key = _class_key(positive, yes_or_no=False)
+    others = [word for word in words if plain_key(word) != key]
+    yes = next((word for word in words if word not in others), positive)
+    if len(others) == len(words) > 0:
+        # With one class only, the positive one may be absent; it may also be misspelt.
+        misspelt = get_close_matches(key, [text_key(others[0])], cutoff=0.85)
+        if (
+            len(words) > 1
+            or (misspelt and not re.match(_NEGATION, misspelt[0]))
+            or _all_yes_or_no(words)
+        ):
+            return None
+    return (others[0] if others else f"not {yes}"), yes
+
+
+def _check_positive(name: str, layout: Layout, reading: ReadOptions, question: Question) -> None:
+    if question.kind != "yes_no":
+        if not layout.is_confidence:
+            raise InputError(
+                f"In {name}, {layout.score!r} is a probability of yes, but this is no yes/no "
+                "question. Name the columns with --predicted and --confidence."
+            )
+        return
+    if reading.score_is_confidence:
+        raise InputError("--score-is-confidence does not fit a yes/no question. Leave it out.")
+    stated = layout.positive if reading.positive is None else reading.positive
+    position = None if stated is None else find_label(question, stated)
+    if position == 0 or (position is None and reading.positive is not None):
+        raise InputError(
+            f"{name} gives the probability of {stated!r}, but this question needs that of "
+            f"{question.labels[1]!r}."
+        )
+
+
+def _other(question: Question, words: list[str]) -> str | None:
+    if question.kind != "yes_no" or question.labels[0] != f"not {question.labels[1]}":
+        return None
+    others = {text_key(word) for word in words if find_label(question, word) is None}
+    return others.pop() if len(others) == 1 else None

@@ -1,0 +1,265 @@
+"""Which of a table's columns holds what. This looks at the header alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from truing.errors import InputError
+from truing.inputs.formats.headers import Header, header_key
+from truing.inputs.options import ReadOptions, conditions
+from truing.policy.question import Question
+from truing.policy.values import find_label, text_key
+
+UNSTATED = ("(the model's answer)", "(another answer)")
+"""The labels of a field whose table does not give the model's answers, only how sure it was."""
+
+# For each role: Truing's own names, which win, and then the names in published result files.
+_NAMES = {
+    "truth": (
+        "expected label",
+        "truth true_label y_true ground_truth gold gold_label actual actual_label target true "
+        "true_class expected_label expected_answer expected_value correct_answer correct_label "
+        "labels outcome y",
+    ),
+    "answer": (
+        "predicted",
+        "prediction pred y_pred predicted_label pred_label predicted_class pred_class "
+        "predicted_answer predicted_value predictions preds model_answer y_hat",
+    ),
+    "confidence": ("confidence", "conf confidence_score max_prob max_probability certainty"),
+    "probability": (
+        "probability",
+        "prob proba p score y_prob y_proba y_score y_pred_proba pred_prob pred_proba "
+        "predicted_probability prediction_score model_score probabilities scores",
+    ),
+    "was_right": ("correct", "is_correct was_correct was_right"),
+    "second_label": ("second_label", "expected_2 label_2 second_expected"),
+    "id": ("id", "item item_id"),
+    "time": ("time", "timestamp datetime date created_at scored_at"),
+    "weight": ("weight", "weights sample_weight sampling_weight"),
+    "inclusion_probability": (
+        "inclusion_probability",
+        "inclusion inclusion_prob sampling_probability",
+    ),
+    "sampled": ("sampled", ""),
+    "state": ("label_state", ""),
+    "amount": ("amount", ""),
+    "model_column": ("model", "model_version model_name"),
+    "prompt": ("prompt", "prompt_version"),
+}
+_OPTION = {"truth": "expected", "answer": "predicted", "was_right": "label"}
+_VECTOR = re.compile(r"(?i)\s*(?:p|prob|proba|probability)(?:_|\s+)(.+?)\s*(?:\(%\)\s*)?")
+
+
+_NO_LABELS = ("pct", "percent", "(%)", "%", "value", "val")
+
+
+def _synonyms(role: str) -> list[str]:
+    return " ".join(_NAMES[role]).split()
+
+
+def expected_names(reading: ReadOptions, others: Iterable[str] = ()) -> list[str]:
+    """Give the names by which the header can be told from a title."""
+    roles = ("truth", "answer", "confidence", "probability", "was_right", "id")
+    known = [name for role in roles for name in _synonyms(role) if name not in ("true", "y", "p")]
+    return [*known, *_named(reading).values(), *conditions(reading.where), *others]
+
+
+def _named(reading: ReadOptions) -> dict[str, str]:
+    """Give the columns that the options name, by role."""
+    named = {role: getattr(reading, _OPTION.get(role, role), None) for role in _NAMES}
+    named |= {"truth": reading.label if reading.expected is None else reading.expected}
+    return {role: name for role, name in named.items() if name is not None and role != "was_right"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The column for each role, or None."""
+
+    score: str | None
+    is_confidence: bool | None
+    """Whether the score is a confidence or a probability of yes. None if its values must say."""
+    answer: str | None = None
+    vector: Mapping[str, str] = field(default_factory=dict)
+    """The column of each label's probability."""
+    positive: str | None = None
+    """The label that the score's column is named after."""
+    truth: str | None = None
+    second_label: str | None = None
+    id: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    inclusion_probability: str | None = None
+    sampled: str | None = None
+    state: str | None = None
+    amount: str | None = None
+    model_column: str | None = None
+    prompt: str | None = None
+
+    @property
+    def repeating(self) -> list[str]:
+        """The columns in which few values repeat."""
+        labels = (self.answer, self.truth, self.second_label)
+        return _present(*labels, self.sampled, self.state, self.model_column, self.prompt)
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that has a role."""
+        numbers = (self.score, self.weight, self.inclusion_probability, self.amount)
+        return _present(*self.repeating, *numbers, *self.vector.values(), self.id, self.time)
+
+
+def _present(*columns: str | None) -> list[str]:
+    return list(dict.fromkeys(column for column in columns if column is not None))
+
+
+class _Finder:
+    """Finds a role's column: the one named, or else the only one that could be meant."""
+
+    def __init__(self, header: Header, reading: ReadOptions, spoken_for: Collection[str]) -> None:
+        self.header = header
+        self.named = {
+            role: header.require(name) if name else None for role, name in _named(reading).items()
+        }
+        self.taken = set(self.named.values())
+        self.spoken_for = set(map(header_key, spoken_for))
+
+    def candidates(self, names: str) -> list[str]:
+        per_cent = (f"{name}{unit}" for name in names.split() for unit in ("", "pct", "percent"))
+        found = (self.header.find(name) for name in per_cent)
+        return [column for column in _present(*found) if column not in self.taken]
+
+    def __call__(self, role: str, *, needed: bool = True) -> str | None:
+        if role in self.named:
+            return self.named[role]
+        own, others = map(self.candidates, _NAMES[role])
+        found = own[:1] or [
+            column for column in others if header_key(column) not in self.spoken_for
+        ]
+        if len(found) > 1 and needed:
+            option = _OPTION.get(role, role).replace("_", "-")
+            raise InputError(
+                f"In {self.header.name}, {' and '.join(map(repr, found))} could each be the "
+                f"{option} column. Name the right one with --{option}."
+            )
+        return found[0] if found else None
+
+
+def find_layout(
+    header: Header,
+    reading: ReadOptions,
+    *,
+    question: Question | None = None,
+    cohorts: Collection[str] = (),
+    needs: Collection[str] = (),
+    truth: bool = True,
+) -> Layout:
+    """Give each role its column. `needs` may hold "time" and "amount"."""
+    find = _Finder(header, reading, [*cohorts, *conditions(reading.where)])
+    layout = _score_layout(find, reading, question)
+    roles = [role for role in ("time", "amount") if role in needs or getattr(reading, role)]
+    found = {role: find(role, needed=False) for role in ("id", "model_column", "prompt")}
+    if truth:
+        roles += ["second_label", "weight", "inclusion_probability", "sampled", "state"]
+        found["truth"] = find("truth")
+    found |= {role: find(role) for role in roles}
+    if reading.weight:
+        found["inclusion_probability"] = None
+    elif reading.inclusion_probability:
+        found["weight"] = None
+    layout = replace(layout, **found)  # type: ignore[arg-type]
+    if reading.score_is_confidence:
+        was_right = None if "truth" in find.named else find("was_right")
+        is_answer = header_key(layout.truth or "label") != "label" and not reading.label
+        if layout.answer and is_answer and not was_right:
+            raise InputError(
+                f"{header.name} has true answers in {layout.truth!r}, which --score-is-confidence "
+                f'would read as "was right". Pass --confidence {layout.score} instead.'
+            )
+        return replace(layout, truth=(was_right or layout.truth) if truth else None)
+    return _check_answers(layout, find, question)
+
+
+def _score_layout(find: _Finder, reading: ReadOptions, question: Question | None) -> Layout:
+    vector = _vector(find, question)
+    answer = None if reading.probability and not reading.predicted else find("answer")
+    if question and question.labels == UNSTATED:
+        answer = None
+    confidence = None if reading.probability else find("confidence")
+    probability = (
+        None if reading.confidence else find("probability", needed=not (confidence and answer))
+    )
+    yes_no = question.kind == "yes_no" if question else None
+    must_be_confidence = reading.score_is_confidence or yes_no is False
+    if confidence and not (probability and (yes_no or not (answer or must_be_confidence))):
+        return Layout(score=confidence, is_confidence=True, answer=answer, vector=vector)
+    if probability and (must_be_confidence or answer):
+        is_confidence = True if must_be_confidence else None
+        return Layout(score=probability, is_confidence=is_confidence, answer=answer, vector=vector)
+    if probability:
+        named = _VECTOR.fullmatch(probability)
+        return Layout(score=probability, is_confidence=False, positive=named[1] if named else None)
+    if positive := _label_of_yes(list(vector), reading, question):
+        return Layout(score=vector[positive], is_confidence=False, positive=positive)
+    if len(vector) > 1:
+        return Layout(score=None, is_confidence=True, answer=answer, vector=vector)
+    shown = ", ".join(repr(column[:40]) for column in find.header.columns[:12])
+    raise InputError(
+        f"{find.header.name} has no column of scores among {shown}. Truing reads the columns "
+        "expected,predicted,confidence or label,probability; name yours with options such as "
+        "--confidence or --probability."
+    )
+
+
+def _label_of_yes(labels: list[str], reading: ReadOptions, question: Question | None) -> str | None:
+    """Give the label whose ``p_`` column is a yes/no question's score, if there is one."""
+    if question is not None:
+        is_yes = [question.kind == "yes_no" and find_label(question, each) == 1 for each in labels]
+    elif len(labels) == 2 and reading.positive is not None:
+        is_yes = [text_key(each) == text_key(reading.positive) for each in labels]
+    else:
+        is_yes = [len(labels) == 1] * len(labels)
+    return labels[is_yes.index(True)] if any(is_yes) else None
+
+
+def _vector(find: _Finder, question: Question | None) -> dict[str, str]:
+    """Give the ``p_<label>`` columns by label."""
+    free = [column for column in find.header.columns if column not in find.taken]
+    vector = {match[1]: match.string for match in map(_VECTOR.fullmatch, free) if match}
+    if question is None:
+        return {label: c for label, c in vector.items() if header_key(label) not in _NO_LABELS}
+    return {label: c for label, c in vector.items() if find_label(question, label) is not None}
+
+
+def _check_answers(layout: Layout, find: _Finder, question: Question | None) -> Layout:
+    """Make sure that a confidence comes with the answer that it is a confidence in."""
+    name = find.header.name
+    if layout.is_confidence and not layout.answer and len(layout.vector) < 2:
+        if question and question.labels != UNSTATED:
+            remedy = "Name the model's answers with --predicted"
+            if question.kind == "yes_no":
+                remedy += f", or pass --probability {layout.score} if that is the chance of yes"
+            raise InputError(f"{name} has {layout.score!r} but no predicted column. {remedy}.")
+        if layout.truth:
+            raise InputError(
+                f"{name} has {layout.truth!r} and {layout.score!r} but no predicted column, so it "
+                "can be read in several ways. Pass --predicted COLUMN to name the model's answers, "
+                f"--score-is-confidence if {layout.truth!r} says whether the model was right, or "
+                f"--probability {layout.score} if that is the chance of yes."
+            )
+    return layout
+
+
+def is_graded(header: Header, reading: ReadOptions, question: Question | None) -> bool:
+    """Say whether the table's truth is only "the model was right", as in a ``correct`` column."""
+    if reading.score_is_confidence or (question and question.labels == UNSTATED):
+        return True
+    if reading.probability or reading.expected or (question and question.kind != "field"):
+        return False
+    find = _Finder(header, replace(reading, label=None), ())
+    was_right = find("was_right", needed=False)
+    if reading.label:
+        return was_right == header.require(reading.label)
+    return bool(was_right) and not find("truth", needed=False)

@@ -1,0 +1,1 @@
+"""Checking incoming ids, scores and answers, and recording the rows made from them."""

@@ -1,0 +1,236 @@
+"""A user's table of scores, checked whole and laid out as the ledger stores it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truing.errors import InputError, LimitError
+from truing.inputs.options import ReadOptions, Source
+from truing.inputs.read import ScoreReader, open_scores
+from truing.inputs.scored import Scored
+from truing.inputs.table import Table, read_table
+from truing.intake import requests
+from truing.intake.requests import MAX_AMOUNT, MAX_COHORTS, MAX_NAME, MAX_VALUE
+from truing.policy.question import Question, label_key
+from truing.policy.scores import Coded
+from truing.policy.values import without_zero_decimal
+from truing.store.contents import MAX_CONTENT, content_body
+from truing.store.facets import texts
+
+Names = str | Sequence[str]
+ID_NAMES = ("id", "item", "item_id")
+_TRUTH_NAMES = ("expected", "label", "outcome", "truth")
+# Cohorts are never erased, so a column that might hold anything is not taken for one unasked.
+_COHORT_NAMES = ("source", "channel", "region", "document_type", "amount_band")
+_CONTENT_NAMES = ("content", "text")
+
+
+def listed(names: Names | None) -> list[str]:
+    """Give one name, several or none as a list."""
+    return [names] if isinstance(names, str) else [*(names or ())]
+
+
+def objects(values: Sequence[Any]) -> Any:
+    """Give Python objects as an array that row numbers can index."""
+    array = np.empty(len(values), dtype=object)
+    array[:] = values
+    return array
+
+
+def spelt(column: Coded) -> Any:
+    """Give a coded column's texts as objects, with None for a missing one."""
+    return objects([*column.names, None])[column.codes]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CheckedTable:
+    """Each array has an entry for each row of `table`."""
+
+    table: Table
+    scored: Scored
+    model: str
+    items: Any
+    predicted: Any
+    """The raw answers. A field's are each row's own text, not one spelling for equal values."""
+    expected: Any
+    cohorts: Coded
+    bodies: Any | None
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def cohort_texts(self) -> Any:
+        """Each row's cohorts as JSON, or None."""
+        return spelt(self.cohorts)
+
+
+def read_sheet(
+    source: Source,
+    question: Question,
+    reading: ReadOptions,
+    *,
+    model: str | None,
+    cohorts: Names | None = None,
+    usual_cohorts: Collection[str] = (),
+    content: Names | None = None,
+    needs: Collection[str] = ("amount",),
+    truth: bool = False,
+) -> CheckedTable:
+    """Read a table for a question. `usual_cohorts` are read if it has them, `cohorts` must be."""
+    opened = open_scores(source, reading, ["id", *listed(cohorts)])
+    table = Table.load(opened, locale=reading.locale or question.locale).where(reading.where)
+    reading = replace(reading, where=())
+    if cohorts is None:
+        shown = {*map(table.find, listed(content))}
+        cohorts = [name for name in _COHORT_NAMES if table.find(name) not in (None, *shown)]
+    names = [*map(requests.cohort_value, listed(cohorts)), *filter(table.find, usual_cohorts)]
+    names = [*dict.fromkeys(names)]
+    if len(names) > MAX_COHORTS:
+        raise InputError(f"{len(names)} cohorts are named, and the limit is {MAX_COHORTS}.")
+    plan = ScoreReader.of(
+        table, reading, question=question, cohorts=names, needs=needs, truth=truth
+    )
+    layout = plan.layout
+    if not layout.id and not truth:
+        raise InputError(
+            f"{table.name} has no id column. Each item needs an id, so that a retry is safe. "
+            "Add one, or name the column with --id."
+        )
+    scored = _refusing_unknown_answers(plan.read(table))
+    table = table.behind(scored)
+    if not scored.answers_known:
+        raise InputError(f"{table.name} does not hold the model's answers. Add a predicted column.")
+    if layout.amount and scored.amount is not None:
+        table.refuse(np.abs(scored.amount) > MAX_AMOUNT, layout.amount, "is too large to be money")
+    return CheckedTable(
+        table=table,
+        scored=scored,
+        model=_model(scored, model),
+        items=read_ids(table, layout.id) if layout.id else _made_up_ids(scored),
+        predicted=_answers(table, question, scored.predicted, layout.answer),
+        expected=_answers(table, question, scored.expected, layout.truth) if truth else None,
+        cohorts=_cohorts(scored),
+        bodies=read_bodies(table, content, {*layout.columns}),
+    )
+
+
+def _checked(table: Table, column: str, limit: int) -> list[Any]:
+    """Give a column's trimmed texts, with None for an empty cell."""
+    cells = table.text(column).to_list()
+    filled = [*filter(None, cells)]
+    if max(map(len, filled), default=0) > limit or "\0" in "".join(filled):
+        at = next(at for at, c in enumerate(cells) if c and (len(c) > limit or "\0" in c))
+        table.fail(at, column, f"must have at most {limit:,} characters, and no NUL among them")
+    return cells
+
+
+def read_ids(table: Table, column: str) -> Any:
+    """Give a column of item ids, none of which may be empty."""
+    ids = _checked(table, column, MAX_NAME)
+    if not all(ids):
+        table.fail(ids.index(None), column, "each item needs an id")
+    if all(each.endswith(".0") for each in ids):  # whole numbers that a data frame made floats of
+        ids = [*map(without_zero_decimal, ids)]
+    return objects(ids)
+
+
+def _made_up_ids(scored: Scored) -> Any:
+    """Name the rows of a labelled file after its scores, so that it is known if it comes again."""
+    scores = np.stack([scored.score, scored.predicted.codes]).astype("<f8")
+    name = blake2b(scores.tobytes(), digest_size=5).hexdigest()
+    return objects([f"import-{name}-{row + 1}" for row in range(len(scored))])
+
+
+def read_truths(
+    source: Source, question: Question, reading: ReadOptions
+) -> tuple[int, list[tuple[str, str]]]:
+    """Count a table's rows, and give the id and truth of each that has one."""
+    ids = (reading.id,) if reading.id else ID_NAMES
+    truths = (named,) if (named := reading.expected or reading.label) else _TRUTH_NAMES
+    options = {"sheet": reading.sheet, "encoding": reading.encoding}
+    table = read_table(source, expect=(*ids, *truths), **options).where(reading.where)
+    items, column = read_ids(table, table.require(*ids)), table.require(*truths)
+    cells = _checked(table, column, MAX_VALUE)
+    answers = {}
+    for cell in dict.fromkeys(filter(None, cells)):
+        try:
+            answers[cell] = requests.read_answer(question, cell)
+        except InputError as error:
+            raise InputError(
+                f"{table.name}, row {table.rows[cells.index(cell)]}: {error}"
+            ) from None
+    return len(table), [(item, answers[c]) for item, c in zip(items, cells, strict=True) if c]
+
+
+def _answers(table: Table, question: Question, answers: Coded, column: str | None) -> Any:
+    if not column or question.kind != "field":
+        return spelt(answers)
+    cells = objects(_checked(table, column, MAX_VALUE))
+    own = np.where(cells.astype(bool), cells, spelt(answers))
+    own[answers.codes < 0] = None
+    return own
+
+
+def _refusing_unknown_answers(scored: Scored) -> Scored:
+    """Make a refusal of each answer that is no label. It is free text that could not be erased."""
+    codes = scored.predicted.codes
+    if not scored.question.labels or not (unknown := codes >= len(scored.question.labels)).any():
+        return scored
+    predicted = Coded(np.where(unknown, -1, codes), scored.predicted.names)
+    return replace(scored, predicted=predicted, score=np.where(unknown, np.nan, scored.score))
+
+
+def _model(scored: Scored, stated: str | None) -> str:
+    if len(scored.models) > 1:
+        raise InputError(
+            f"{scored.source} has the scores of {len(scored.models)} models. Take one at a time, "
+            f"as in --where 'model={scored.models[0]}'."
+        )
+    if stated and scored.model and label_key(stated) != label_key(scored.model):
+        raise InputError(
+            f"{scored.source} names the model {scored.model!r}, and not {stated!r}. Leave out the "
+            "model, or pass an empty --model-column if that column means something else."
+        )
+    return requests.model_name(stated or scored.model or None)
+
+
+def _cohorts(scored: Scored) -> Coded:
+    """Give each row's cohorts together, as the decisions table holds them."""
+    codes, found = np.zeros(len(scored), np.intp), [dict[str, str]()]
+    for name, column in scored.cohorts.items():
+        if max(map(len, column.names), default=0) > MAX_NAME:
+            raise LimitError(
+                f"{scored.source}: the cohort {name!r} has a value of over {MAX_NAME} characters. "
+                "If that column is text for reviewers, name it with --content; or else rename it."
+            )
+        values = [{}, *({name: requests.cohort_value(value)} for value in column.names)]
+        pairs, codes = np.unique(codes * len(values) + column.codes + 1, return_inverse=True)
+        found = [found[pair // len(values)] | values[pair % len(values)] for pair in pairs.tolist()]
+    return texts([*map(requests.cohorts_text, found)])[codes]
+
+
+def read_bodies(table: Table, content: Names | None, taken: Collection[str]) -> Any | None:
+    """Give each row's content: one column's text, or several columns by name."""
+    columns = [*map(table.require, listed(content))]
+    if content is None and (usual := table.find(*_CONTENT_NAMES)) and usual not in taken:
+        columns = [usual]
+    if not columns:
+        return None
+    for column in columns:
+        if table.frame[column].dtype == pl.String:
+            long = (table.frame[column].str.len_bytes() > MAX_CONTENT).fill_null(False)
+            table.refuse(long.to_numpy(), column, f"the limit is {MAX_CONTENT >> 20} MiB")
+    if len(columns) > 1:
+        return objects([*map(content_body, table.frame[columns].iter_rows(named=True))])
+    cells = table.frame[columns[0]]
+    if not (cells.dtype == pl.String or cells.dtype.is_nested()):
+        cells = table.text(columns[0])
+    return objects([content_body(cell or None) for cell in cells.to_list()])

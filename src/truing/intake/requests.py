@@ -1,0 +1,210 @@
+"""What a caller says of an item, and the checks that need no database."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from truing.errors import InputError, LimitError
+from truing.files import PathLike
+from truing.inputs.providers.prediction import Region, plain
+from truing.policy.item import cohort_text, is_missing, one_value
+from truing.policy.question import NOT_PRESENT, Question, label_key
+from truing.policy.values import resolve_label
+from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
+
+MAX_NAME = 256
+"""Characters in an item's id, a model's name, or a cohort's name or value."""
+MAX_VALUE = 10_000
+"""Characters in an answer, or in a reason."""
+MAX_WORDING = 100_000
+MAX_COHORTS = 32
+MAX_AMOUNT = 1e18
+
+AttachmentLike = Attachment | bytes | PathLike
+
+
+class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """One question about one item, with the model's scores or else its provider's `response`."""
+
+    question: str
+    item: str | int
+    model: str | None = None
+    probability: float | None = None
+    predicted: str | int | float | bool | None = None
+    confidence: float | None = None
+    probabilities: dict[str, float] | list[float] | None = None
+    response: Any = None
+    request: Any = None
+    key: str | int | None = None
+    wording: str | None = None
+    """What the model was asked, if not the wording in the settings."""
+    alias: str | None = None
+    content: str | dict[str, Any] | list[Any] | None = None
+    attachments: list[Attachment] | None = None
+    region: Region | None = None
+    cohorts: dict[str, str | int | float | bool | None] | None = None
+    amount: float | None = None
+
+
+class Outcome(msgspec.Struct, forbid_unknown_fields=True):
+    """The truth about an item, learnt outside the review queue."""
+
+    question: str
+    item: str | int
+    answer: str | int | float | bool
+    random: bool = False
+    """True only if outcomes arrive whatever the answer was. Appeals and chargebacks do not."""
+
+
+S = TypeVar("S", DecisionRequest, Outcome)
+
+
+def several(
+    given: Iterable[S | Mapping[str, Any]] | S | Mapping[str, Any], kind: type[S]
+) -> list[S]:
+    """Give requests or outcomes as a list. One may stand alone, and each may be a dictionary."""
+    each_given: Any = [given] if isinstance(given, (kind, dict)) else given
+    try:
+        return [each if isinstance(each, kind) else kind(**each) for each in each_given]
+    except TypeError as error:
+        raise InputError(
+            f"Give a list of truing.{kind.__name__}, or of dictionaries with its members: {error}."
+        ) from None
+
+
+def checked_text(text: str, what: str, limit: int = MAX_NAME) -> str:
+    """Give text back if both databases can hold it."""
+    if not isinstance(text, str):
+        raise InputError(f"{what} must be text, not {type(text).__name__}.")
+    if len(text) > limit:
+        raise LimitError(f"{what} has {len(text):,} characters, and the limit is {limit:,}.")
+    if not text.isprintable() and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text):
+        raise InputError(f"{what} holds a NUL or half a surrogate pair, which is not text.")
+    return text
+
+
+def item_id(item: object) -> str:
+    """Give an item's id as text. The number 7 and the text "7" are one item."""
+    if not isinstance(item, str):
+        if isinstance(item, bool) or not (isinstance(item, Integral) or hasattr(item, "urn")):
+            kind = type(item).__name__
+            raise InputError(f"An item's id must be text, a whole number or a UUID, not {kind}.")
+        item = str(item)
+    if not (item := item.strip()):
+        raise InputError("An item's id is empty. Each item needs one, so that a retry is safe.")
+    return checked_text(item, "An item's id")
+
+
+def model_name(model: str | None) -> str:
+    """Give a model's name, which must be stated."""
+    if model is None or not checked_text(model, "model").strip():
+        raise InputError(
+            "model is missing. Evidence belongs to one model version, so name it exactly."
+        )
+    return model.strip()
+
+
+def cohort_value(value: object) -> str:
+    """Give the form in which a cohort's name or value is stored. Empty means that there is none."""
+    return label_key(checked_text(cohort_text(value), "A cohort's name or value"))
+
+
+def read_cohorts(cohorts: Mapping[str, object] | None) -> tuple[Mapping[str, str], str | None]:
+    """Give cohorts without case, spacing or the empty ones; and that as the column holds it."""
+    if cohorts is None:
+        return {}, None
+    if not hasattr(cohorts, "keys"):
+        raise InputError('cohorts must map names to values, as in {"source": "app"}.')
+    try:
+        return _read_cohorts(*cohorts, *cohorts.values())
+    except TypeError:  # a value that cannot be hashed, or a row of a data frame
+        named = dict(cohorts)
+        return _read_cohorts.__wrapped__(*named, *named.values())
+
+
+@lru_cache(maxsize=16_384, typed=True)
+def _read_cohorts(*names_and_values: object) -> tuple[Mapping[str, str], str | None]:
+    if (count := len(names_and_values) // 2) > MAX_COHORTS:
+        raise LimitError(f"An item has {count:,} cohorts, and the limit is {MAX_COHORTS}.")
+    texts = [*map(cohort_value, names_and_values)]
+    cohorts = {name: value for name, value in zip(texts, texts[count:], strict=False) if value}
+    return cohorts, cohorts_text(cohorts)
+
+
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def cohorts_text(cohorts: Mapping[str, str]) -> str | None:
+    """Give cohorts, each a `cohort_value`, as the column holds them."""
+    return _encode_sorted(cohorts).decode() if cohorts else None
+
+
+def read_amount(amount: Any) -> float | None:
+    """Give an amount as a number, or None if there is none."""
+    if is_missing(amount):
+        return None
+    try:
+        number = float(str(amount))  # through its text, so that a float32 0.1 stays 0.1
+    except ValueError:
+        raise InputError(f"amount must be a number, not {str(amount)[:40]!r}.") from None
+    if abs(number) > MAX_AMOUNT:
+        raise InputError(f"amount is {number:g}, which is too large to be money.")
+    return None if math.isnan(number) else number
+
+
+def region_text(region: Region | Mapping[str, Any]) -> str:
+    """Give a region as the column holds it. The review screen relies on its shape."""
+    given: Any = msgspec.structs.asdict(region) if isinstance(region, Region) else region
+    try:
+        checked = msgspec.convert({name: plain(given[name]) for name in given}, Region)
+    except (msgspec.ValidationError, TypeError, LookupError):
+        raise InputError(
+            "region must be a truing.Region, or a dictionary of page, left, top, width and height."
+        ) from None
+    return msgspec.json.encode(checked).decode()
+
+
+def read_attachments(given: Iterable[AttachmentLike] | AttachmentLike) -> list[Attachment]:
+    """Give checked attachments, reading any that are given as paths."""
+    one = isinstance(given, Attachment | bytes | str | os.PathLike)
+    listed: list[Any] = [given] if one else [*given]  # type: ignore[misc]
+    if len(listed) > MAX_ATTACHMENTS:
+        raise LimitError(f"An item has more than {MAX_ATTACHMENTS} attachments, the limit.")
+    return [_attachment(each).checked() for each in listed]
+
+
+def _attachment(given: AttachmentLike) -> Attachment:
+    if isinstance(given, Attachment):
+        return given
+    if isinstance(given, bytes | bytearray | memoryview):
+        return Attachment(bytes(given))
+    try:
+        with Path(given).open("rb") as file:
+            return Attachment(file.read(MAX_ATTACHMENT + 1))
+    except (OSError, TypeError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or "it is neither bytes nor a path"
+        raise InputError(f"Cannot read the attachment {str(given)[:200]}: {reason}.") from None
+
+
+def signed(by: str | None, reason: str | None) -> dict[str, Any]:
+    """Give the `by` and `reason` of an action, which the record must have."""
+    if not (by and reason and str(by).strip() and str(reason).strip()):
+        raise InputError("This is recorded with who did it and why. Give both by and a reason.")
+    return {"by": checked_text(by, "by"), "reason": checked_text(reason, "reason", MAX_VALUE)}
+
+
+def read_answer(question: Question, answer: object) -> str:
+    """Give a stated truth in the question's own spelling. An empty field is one not present."""
+    if (answer := one_value(answer, "An answer")) is None:
+        raise InputError(f"An answer to {question.name!r} is missing. Give one, or leave it out.")
+    if question.kind != "field":
+        return resolve_label(question, answer)
+    return checked_text(str(answer).strip(), "An answer", MAX_VALUE) or NOT_PRESENT

@@ -1,0 +1,56 @@
+"""The items that were automated between the start of a rise in errors and its stop."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import msgspec
+
+from truing.errors import InputError
+from truing.loop.alarms.types import Alarm
+from truing.policy.certificate import Tolerance
+from truing.policy.question import label_key
+from truing.store.times import DAY
+from truing.store.transaction import Transaction
+
+
+class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
+    """Which decisions a breach puts in doubt."""
+
+    forecaster_id: int
+    since: int
+    until: int
+    tolerance: Tolerance
+    place: int
+
+    @classmethod
+    def of(cls, alarm: Alarm) -> AffectedItems:
+        """Read it from a breach."""
+        if alarm.kind != "breach":
+            raise InputError(
+                f"Alarm {alarm.id} is of the kind {alarm.kind}. Only a breach has items to list."
+            )
+        return msgspec.convert(alarm.evidence["meanwhile"], cls)
+
+    def items(self, tx: Transaction, question: str) -> list[str]:
+        """Give those that nobody has labelled, oldest first. The summaries must be current."""
+        first, last = tx.execute(
+            """SELECT min(first_id), max(last_id) FROM daily WHERE question = ? AND facet = 'all'
+                AND day BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate'""",
+            (question, self.since // DAY, self.until // DAY, self.forecaster_id),
+        ).fetchall()[0]
+        cohort = self.tolerance.cohort
+        rows = tx.execute(
+            f"""SELECT item, {"cohorts" if cohort else "predicted"} FROM decisions d
+            WHERE id BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate' AND time >= ?
+                AND NOT EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id) ORDER BY id""",
+            (first or 0, last or 0, self.forecaster_id, self.since),
+        )
+
+        @cache
+        def within(stored: str | None) -> bool:
+            if cohort and stored:
+                stored = msgspec.json.decode(stored).get(label_key(cohort))
+            return self.tolerance.place(stored) == self.place
+
+        return [item for item, stored in rows if not self.tolerance.each or within(stored)]

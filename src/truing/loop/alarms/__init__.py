@@ -1,0 +1,1 @@
+"""Alarms and proposals: their types, their storage and their delivery."""

@@ -1,0 +1,55 @@
+"""What the loop's rules need to know of audits, as arrays in the order of drawing."""
+
+from __future__ import annotations
+
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.store.times import DAY
+
+NEVER = 2**62
+PATIENCE = 7 * DAY
+"""How long an audit is waited for."""
+MONTH = 30 * DAY
+
+
+class AuditArrays(NamedTuple):
+    """Audits, each with how far it has got."""
+
+    id: Ints
+    """The decision's."""
+    time: Ints
+    opened: Bools
+    """Somebody has taken it up."""
+    resolved: Bools
+    """Its label is settled, or ruled ambiguous."""
+    weight: Floats
+    """The base audit rate over the inclusion probability, so that days of raised audits count as
+    ordinary ones do."""
+
+    def take(self, rows: Bools | Ints | slice) -> AuditArrays:
+        """Keep some rows."""
+        columns: list[Any] = [column[rows] for column in self]
+        return AuditArrays(*columns)
+
+
+def drawing_order(ids: Ints, time: Ints) -> Ints:
+    """Order audits by time, and those of one batch as if at random: files come sorted by label."""
+    return np.lexsort((ids.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15), time))
+
+
+def pack_ids(ids: Ints) -> bytes:
+    """Give a set of decision ids in about a byte each.
+
+    >>> unpack_ids(pack_ids(np.array([70, 3, 41])))
+    array([ 3, 41, 70])
+    """
+    return zlib.compress(np.diff(np.sort(ids), prepend=0).astype("<i8").tobytes(), 3)
+
+
+def unpack_ids(packed: bytes) -> Ints:
+    """Read what `pack_ids` gave."""
+    return np.frombuffer(zlib.decompress(packed), "<i8").cumsum()

@@ -1,0 +1,1 @@
+"""Certifying thresholds from audits, and proposing them to an owner."""

@@ -1,0 +1,192 @@
+"""Keeping proposals honest while they wait, and putting an approved one in force."""
+
+from __future__ import annotations
+
+import dataclasses
+from datetime import datetime
+from hashlib import blake2b
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from truing.analysis.certification import would_automate
+from truing.loop.alarms import storage
+from truing.loop.alarms.types import Proposal
+from truing.loop.audits import Audits
+from truing.loop.certify.schedule import LENGTH, RISK
+from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
+from truing.loop.subject import Subject, WatchedScope
+from truing.loop.turn import LOOP
+from truing.policy.certificate import Certificate, Limit
+from truing.policy.question import label_key
+from truing.stats.detector import error_factors
+from truing.store.controls.configuration import waiting_settings
+from truing.store.controls.stored import publish_policy
+from truing.store.times import DAY, to_datetime, to_time
+from truing.store.transaction import Transaction
+
+SETTINGS = "settings"
+"""The subject of a proposal that comes from an edit to the settings."""
+
+
+def fingerprint(subject: Subject, scope: WatchedScope) -> str:
+    """Sum up what a threshold was certified under, beside its labels."""
+    basis, tolerance = subject.basis, subject.tolerance
+    priced = (basis.calibration, basis.amount_bands) if basis.rule and subject.is_priced else None
+    others = tolerance and scope.value is None and sorted(tolerance.each)
+    parts = (basis.question, basis.rule, priced, scope.watch.max_error, others)
+    return blake2b(msgspec.json.encode(parts), digest_size=8).hexdigest()
+
+
+def later_errors(
+    subject: Subject,
+    scope: WatchedScope,
+    limit: Limit,
+    after: tuple[int, int],
+    audits: Audits | None = None,
+) -> str | None:
+    """Say so if audits `after` a time and an id would have raised a warning under a threshold."""
+    now, tolerance = subject.turn.now, subject.tolerance
+    assert tolerance and limit.threshold is not None
+    track = DetectorState(start=max(after[0], now - DAYS_KEPT * DAY))
+    audits = audits or subject.audits(track.start)
+    draws = audits.draws
+    rows = (draws.time >= track.start) & (draws.id > after[1]) & draws.opened
+    rows &= audits.places(tolerance) == scope.place
+    if not rows.any():
+        return None
+    scored = subject.scored(audits, rows)
+    accepted, eligible = scored.confidence >= limit.threshold, would_automate(subject.basis, scored)
+    if eligible is not None:
+        accepted &= eligible
+    draws = draws.take(np.flatnonzero(rows)[accepted])
+    wrong = draws.resolved & (scored.correct[accepted] != 1)
+    factors = error_factors(wrong, draws.weight, limit.max_error)
+    crossing = track.follow(draws, factors, track.start // DAY, now)
+    if crossing or now < track.warned_until:
+        return f"{wrong.sum():,} of the {len(wrong):,} latest audits above it were wrong"
+    return None
+
+
+def review(subject: Subject, *, relabelled: bool) -> None:
+    """Drop the proposals that have been overtaken, and open those whose wait is over."""
+    turn, scopes = subject.turn, {subject.key(scope): scope for scope in subject.scopes}
+    for key, proposal in list(turn.proposals.items()):
+        if proposal.forecaster_id != subject.id:
+            continue
+        if reason := _overtaken(subject, scopes.get(key), proposal, relabelled):
+            turn.close(key, "overtaken", reason)
+        elif proposal.state == "waiting" and proposal.opens <= to_datetime(turn.now):  # type: ignore[operator]
+            turn.proposals[key] = dataclasses.replace(proposal, state="open")
+            turn.later(storage.open_proposal, proposal, turn.now)
+
+
+def _drawn(proposal: Proposal, which: str) -> int:
+    return to_time(datetime.fromisoformat(proposal.evidence[which]))
+
+
+def _overtaken(
+    subject: Subject, scope: WatchedScope | None, proposal: Proposal, relabelled: bool
+) -> str | None:
+    limit, evidence = proposal.limit, proposal.evidence
+    assert limit and limit.threshold is not None
+    if scope is None or evidence["basis"] != fingerprint(subject, scope):
+        return "The rule, the labels or the tolerance have changed since."
+    drawn = _drawn(proposal, "last_drawn")
+    if drawn < subject.turn.now - LENGTH:
+        return "Its labels are a year old."
+    current = subject.threshold(scope)
+    running = current is not None and not scope.watch.stopped
+    if running and not subject.forecast.next_calibration and current <= limit.threshold:  # type: ignore[operator]
+        return "The policy in force automates as much already."
+    doubt = relabelled and later_errors(subject, scope, limit, (drawn, evidence["last_id"]))
+    return f"Newer evidence is against its threshold: {doubt}." if doubt else None
+
+
+def adopt(
+    subject: Subject, scope: WatchedScope, proposal: Proposal, *, by: str, reason: str
+) -> None:
+    """Publish a proposal's threshold, and lift any stop in its scope."""
+    turn, forecast = subject.turn, subject.forecast
+    assert proposal.limit
+    policy = replace(
+        subject.basis,
+        certificate=_certificate(subject, proposal.limit),
+        evidence={"proposal": proposal.id, "scope": proposal.scope} | proposal.evidence,
+    )
+    if proposal.calibration and not subject.has_policy:
+        policy = replace(policy, calibration=proposal.calibration)
+    if scope.watch.stopped == "breach":  # the incident's labels do not describe the present
+        over = _drawn(proposal, "first_drawn")
+        forecast.refit_from = turn.memory.labels_from = max(over, turn.memory.labels_from)
+    scope.watch.adopt(proposal.limit.automation_rate, turn.now, turn.last_decision)
+    forecast.next_calibration = None
+    del turn.proposals[subject.key(scope)]
+
+    def publish(tx: Transaction) -> None:
+        version = publish_policy(
+            tx, turn.name, subject.id, policy, turn.now, origin=LOOP, by=by, reason=reason
+        )
+        approved = dataclasses.replace(proposal, policy_version=version)
+        storage.decide_proposal(tx, approved, "approved", turn.now, by=by, reason=reason)
+
+    turn.later(publish)
+
+
+def _certificate(subject: Subject, limit: Limit) -> Certificate:
+    """Join a new limit to those that still hold. A scope without one is listed as empty.
+
+    Left out, it would fall under the threshold for all the rest, which was not shown for it.
+    """
+    tolerance, live = subject.tolerance, subject.live.certificate
+    assert tolerance
+    limits = {
+        _key(value): Limit(
+            threshold=None,
+            automation_rate=0.0,
+            max_error=rate,
+            confidence_level=limit.confidence_level,
+            labels=0,
+            items=0,
+            value=value,
+        )
+        for value, rate in tolerance.scopes.items()
+    }
+    if live and subject.has_policy and not subject.forecast.next_calibration:
+        # A new limit for all the rest covers the scopes that the tolerance no longer names.
+        held = {_key(each.value): each for each in live.limits}
+        limits |= {k: v for k, v in held.items() if k in limits or limit.value is not None}
+    del limits[_key(limit.value)]
+    empty = Certificate(
+        threshold=None,
+        automation_rate=0.0,
+        confidence_level=1 - RISK,
+        labels=0,
+        limits=tuple(limits.values()),
+        cohort=tolerance.cohort,
+    )
+    return empty.with_limit(limit)
+
+
+def _key(value: str | None) -> str | None:
+    return value and label_key(value)
+
+
+def propose_settings(tx: Transaction, now: int) -> None:
+    """Keep one proposal for each edit to the settings that waits for an owner."""
+    waiting = {each.id: each for each in waiting_settings(tx)}
+    for proposal in storage.read_proposals(tx):
+        if proposal.kind == SETTINGS and proposal.evidence["settings"] not in waiting:
+            reason = "The settings have been edited again."
+            storage.decide_proposal(tx, proposal, "overtaken", now, by=LOOP, reason=reason)
+    for each in waiting.values():
+        subject = f"{SETTINGS} {each.id}"
+        if not tx.value("SELECT 1 FROM proposals WHERE subject = ?", (subject,)):
+            proposal = Proposal(
+                kind="settings",
+                question=each.question,
+                summary=f"Change {each.question or 'the shared settings'}: {each.summary}.",
+                evidence={"settings": each.id},
+            )
+            storage.add_proposal(tx, subject, proposal, now)

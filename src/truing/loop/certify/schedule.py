@@ -1,0 +1,179 @@
+"""When certification is attempted, and on which labels.
+
+Trying again whenever labels arrive would find a lucky sample sooner or later. So a period fixes
+its attempts beforehand, as windows of labels in the order of drawing, and they share its risk.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import msgspec
+import numpy as np
+
+from truing.loop.audit_arrays import PATIENCE, AuditArrays, pack_ids, unpack_ids
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.pool import percentiles, tally_above
+from truing.store.times import DAY
+
+RISK = 0.05
+MARGIN = 0.9
+"""The share of a tolerance that is certified: a mistake that model and reviewer share is unseen."""
+SHADOW_DAYS = 14
+LENGTH = 365 * DAY
+
+# Each attempt's first and last label, in multiples of the period's unit.
+_ORDINARY = ((0, 1), (0, 2), (0, 3), (1, 4), (2, 6), (3, 8), (5, 12), (8, 16), (12, 24), (16, 32))
+# An incident outlasts its breach by an unknown time, and its labels would block a recovery.
+_RECOVERY = (
+    *((0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (4, 6)),
+    *((6, 8), (7, 10), (9, 13), (11, 17), (14, 23), (18, 32)),
+)
+
+
+def surest_start(confidence: Floats, wrong: Bools, max_error: float) -> float:
+    """Give the threshold that some labels most clearly find within tolerance, or 1 if none is.
+
+    A walk that starts there gets past errors among the very highest scores, which stated
+    confidences can have. The labels must not be those that it then tests.
+
+    >>> confidence = np.repeat([1.0, 0.9, 0.5], [50, 500, 100])
+    >>> surest_start(confidence, np.isin(np.arange(650), [*range(5), *range(600, 650)]), 0.05)
+    0.9
+    """
+    scored = ~np.isnan(confidence)
+    if not scored.any():
+        return 1.0
+    cuts, _ = percentiles(confidence[scored])
+    p_values = tally_above(cuts, confidence[scored], wrong[scored]).p_value(max_error)
+    return float(cuts[p_values.argmin()]) if p_values.min() < 0.25 else 1.0
+
+
+class Attempt(msgspec.Struct, kw_only=True):
+    """One try at certification. Its audits are chosen before their labels are looked at."""
+
+    number: int
+    audits: bytes
+    """Their ids, packed."""
+    first: int
+    last: int
+    """When the first and the last were drawn."""
+    aim: float = 1.0
+    """The confidence from which to walk, as labels older than its own suggest."""
+    awaited: int = -1
+    """When the last that is still unresolved was drawn."""
+    tried: bool = False
+
+
+class Period(msgspec.Struct, kw_only=True):
+    """Up to a year of attempts in one scope, on audits drawn from `start` on.
+
+    Only audits that somebody took up count. The queue's order has nothing to do with the item, so
+    leaving out the others biases nothing.
+    """
+
+    start: int
+    began: int
+    """When it began, which is later than `start` if it takes over earlier labels."""
+    after_id: int = 0
+    """Audits up to this one are older than the period, even if the clock has not moved."""
+    recovering: bool = False
+    unit: int = 0
+    made: int = 0
+    opened: dict[int, int] = {}
+    """How many of each day's audits were taken up."""
+    attempt: Attempt | None = None
+    """The last attempt, for as long as any of its audits is unresolved."""
+
+    @property
+    def windows(self) -> tuple[tuple[int, int], ...]:
+        """The attempts, as ranges of labels in units."""
+        return _RECOVERY if self.recovering else _ORDINARY
+
+    @property
+    def risk(self) -> float:
+        """Each attempt's chance of certifying wrongly."""
+        return RISK / len(self.windows)
+
+    @property
+    def labels(self) -> int:
+        """The audits taken up so far."""
+        return sum(self.opened.values())
+
+    @property
+    def next_at(self) -> int | None:
+        """The number of labels at which the next attempt is made, if one is left."""
+        return self.windows[self.made][1] * self.unit if self.made < len(self.windows) else None
+
+    def size(self, max_error: float, audits_a_day: float) -> None:
+        """Set the unit from the traffic, until the first attempt fixes it. No label has a say."""
+        if not self.made:
+            self.unit = math.ceil(max(40 / max_error, SHADOW_DAYS * audits_a_day) - 1e-9)
+
+    def pace(self, items_a_day: float) -> float:
+        """Give the audit rate that draws an attempt's worth of labels in `SHADOW_DAYS`."""
+        return self.unit / max(SHADOW_DAYS * items_a_day, self.unit)
+
+    def count(self, draws: AuditArrays, day: int) -> None:
+        """Take note of all the scope's audits from `day` on."""
+        counts = np.bincount(draws.time[self._counted(draws)] // DAY - day).tolist()
+        earlier = {each: count for each, count in self.opened.items() if each < day}
+        self.opened = earlier | {day + at: count for at, count in enumerate(counts) if count}
+
+    def _counted(self, draws: AuditArrays) -> Bools:
+        return draws.opened & (draws.time >= self.start) & (draws.id > self.after_id)
+
+    @property
+    def _next_is_due(self) -> bool:
+        waiting = self.attempt is not None and not self.attempt.tried
+        return not waiting and self.next_at is not None and self.labels >= self.next_at
+
+    def reads_from(self, changed: int, now: int) -> int | None:
+        """Give the time from which `advance` needs audits, or None if nothing is due.
+
+        `changed` is when the oldest audit with a new label was drawn.
+        """
+        if self._next_is_due:
+            return self.start
+        if (attempt := self.attempt) is None:
+            return None
+        timed_out = not attempt.tried and now >= attempt.awaited + PATIENCE
+        return attempt.first if timed_out or changed <= attempt.awaited else None
+
+    def advance(
+        self, draws: AuditArrays, now: int, aim: Callable[[Ints], float]
+    ) -> tuple[Attempt, Ints] | None:
+        """Give the latest attempt and its rows, once each is resolved or a week old.
+
+        An attempt that had to count disputes as errors is given again as they are resolved. That
+        costs no risk: whatever passed then passes with the true labels too. `aim` is shown
+        the rows just before a new attempt's own.
+        """
+        if self._next_is_due:
+            self._choose(draws, aim)
+        if (attempt := self.attempt) is None:
+            return None
+        rows = np.flatnonzero(np.isin(draws.id, unpack_ids(attempt.audits)))
+        attempt.awaited = int(draws.time[rows[~draws.resolved[rows]]].max(initial=-1))
+        if attempt.awaited < 0:
+            self.attempt = None
+        elif attempt.awaited > now - PATIENCE:
+            return None
+        attempt.tried = True
+        return attempt, rows
+
+    def _choose(self, draws: AuditArrays, aim: Callable[[Ints], float]) -> None:
+        rows = np.flatnonzero(self._counted(draws))
+        reached = sum(last * self.unit <= len(rows) for _, last in self.windows)
+        if reached > self.made:
+            first, last = self.windows[reached - 1]
+            older, rows = np.split(rows[: last * self.unit], [first * self.unit])
+            self.made = reached
+            self.attempt = Attempt(
+                number=reached,
+                audits=pack_ids(draws.id[rows]),
+                first=int(draws.time[rows[0]]),
+                last=int(draws.time[rows[-1]]),
+                aim=aim(older[draws.resolved[older]][-len(rows) :]) if first else 1.0,
+            )

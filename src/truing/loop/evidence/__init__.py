@@ -1,1 +1,0 @@
-"""The evidence pack: one month, for an auditor."""

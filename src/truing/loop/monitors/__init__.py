@@ -1,0 +1,1 @@
+"""What each check watches: errors, cost, drift and reviewers."""

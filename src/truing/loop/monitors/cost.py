@@ -1,0 +1,122 @@
+"""Watching a question that runs on prices: does it cost, and err, as its calibration expects?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from truing.inputs.scored import Scored
+from truing.loop.alarms.types import AlarmKind
+from truing.loop.audit_arrays import MONTH, NEVER
+from truing.loop.audits import Audits
+from truing.loop.monitors.detector_state import DetectorState
+from truing.loop.state import PriceWatch
+from truing.loop.subject import Subject
+from truing.policy.rules import PricedRule
+from truing.reports import words
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.detector import loss_factors
+from truing.store.times import DAY, to_datetime
+
+ALLOWANCE = 1.25
+"""The multiple of the expected cost, or of the expected surprises, that passes without remark."""
+_SLIPS = 0.002
+"""No model is held to be surer than this, since labels themselves are sometimes wrong."""
+_KINDS: tuple[AlarmKind, ...] = ("cost", "calibration")
+
+
+def watch_prices(subject: Subject, changed: int) -> None:
+    """Bring the detectors of cost and calibration up to date."""
+    turn, forecast = subject.turn, subject.forecast
+    if not subject.is_priced:
+        forecast.prices = {}
+        return
+    for kind in _KINDS:
+        if kind not in forecast.prices:
+            start = max(subject.watched_from, forecast.refitted or 0)
+            forecast.prices[kind] = PriceWatch(track=DetectorState(start=start))
+    watches = forecast.prices
+    if changed < NEVER or turn.new_day:
+        day = min(watch.track.resume_day(changed) for watch in watches.values())
+        audits = subject.audits(day * DAY)
+        for kind in _KINDS:
+            _follow(subject, kind, audits, day)
+    for kind in _KINDS:
+        if (alarmed := watches[kind].alarmed) is not None and turn.now < alarmed + MONTH:
+            turn.keep(kind, subject.id)
+
+
+def _follow(subject: Subject, kind: AlarmKind, audits: Audits, day: int) -> None:
+    turn, watch = subject.turn, subject.forecast.prices[kind]
+    rows, lost, expected, stake = _measure(subject, kind, audits)
+    draws = audits.draws.take(rows)
+    if kind == "cost" and len(stake) and not subject.forecast.typical_price:
+        subject.forecast.typical_price = float(stake.mean())
+    unit = draws.weight / ((kind == "cost" and subject.forecast.typical_price) or 1.0)
+    factors = loss_factors(lost * unit, (ALLOWANCE * expected + _SLIPS * stake) * unit)
+    crossing = watch.track.follow(draws, factors, watch.track.resume_day(day * DAY), turn.now)
+    if crossing is None:
+        return
+    watch.track, watch.alarmed = (
+        DetectorState(start=turn.now, after_id=turn.last_decision),
+        turn.now,
+    )
+    subject.forecast.refit_from = crossing.onset
+    since = to_datetime(crossing.onset)
+    _, lost, expected, _ = _measure(subject, kind, subject.audits(crossing.onset, crossing.at + 1))
+    found, foreseen = float(lost.sum()), float(expected.sum())
+    finding = (
+        f"errors in {len(lost):,} audited items automated since {since:%Y-%m-%d} cost "
+        f"{words.money(found)}, where its calibration expected {words.money(foreseen)}"
+        if kind == "cost"
+        else f"the less likely outcome came true for {found:,.0f} of {len(lost):,} items audited "
+        f"since {since:%Y-%m-%d}, where its calibration expected {foreseen:,.1f}"
+    )
+    turn.alarm(
+        kind,
+        subject.id,
+        message=f"In {subject.title()}, {finding}.",
+        action="Look for a change in the items or their base rate. More are being audited, and "
+        "the calibration will be refitted on them. `truing pause` sends everything to people.",
+        evidence={"since": since, "audited": len(lost), "found": found, "expected": foreseen},
+        **subject.about(),
+    )
+
+
+def _measure(
+    subject: Subject, kind: AlarmKind, audits: Audits
+) -> tuple[Bools, Floats, Floats, Floats]:
+    """Give the audits that count, and for each what was lost, was expected and was at stake.
+
+    An unresolved audit has lost nothing so far.
+    """
+    chance = audits.numbers("calibrated")
+    rows = audits.draws.opened & ~np.isnan(chance) & (audits.automated | (kind != "cost"))
+    scored, chance = subject.scored(audits, rows), chance[rows]
+    if kind != "cost":
+        surprising = scored.outcome == (chance < 0.5)
+        return rows, surprising * 1.0, np.minimum(chance, 1 - chance), np.ones(len(chance))
+    answer, truth, chances = _coded(subject, scored, chance, audits.texts("answer")[rows])
+    rule, amount = subject.live.rule, scored.amount
+    assert isinstance(rule, PricedRule)
+    each = (np.full(len(answer), code) for code in range(chances.shape[1]))
+    regrets = [rule.loss(answer, t, amount) - rule.loss(t, t, amount) for t in each]
+    prices = np.nan_to_num(np.stack(regrets, axis=1)).clip(0)
+    lost = np.where(truth >= 0, prices[np.arange(len(truth)), truth], 0.0)
+    return rows, lost, (prices * chances).sum(axis=1), prices.max(axis=1)
+
+
+def _coded(
+    subject: Subject, scored: Scored, chance: Floats, answers: Sequence[str]
+) -> tuple[Ints, Ints, Floats]:
+    """Code each answer and each truth (-1 if it is unknown), and give the chance of every code."""
+    question, truth = scored.question, scored.expected.codes
+    chances = np.stack([1 - chance, chance], axis=1)
+    if scored.probabilities is not None:
+        chances = np.nan_to_num(subject.live.calibration.apply(scored.probabilities))
+    elif question.kind != "yes_no":  # all errors have one price, so 1 stands for the answer given
+        return np.ones(len(chance), int), np.where(scored.correct == 0, 0, -1), chances
+    positions = {label: at for at, label in enumerate(question.labels)}
+    answer = np.array([positions.get(each, 0) for each in answers], dtype=int)
+    return answer, np.where(truth < chances.shape[1], truth, -1), chances

@@ -1,0 +1,86 @@
+"""The monthly record that every threshold in force was set against the month's audits."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from truing.loop.subject import Subject
+from truing.loop.turn import Turn
+from truing.reports import words
+from truing.stats.intervals import Rate
+from truing.store.daily import DailySums, Window, read_sums, scope_facet
+from truing.store.times import DAY, to_datetime, to_time
+
+_FINDINGS = {
+    "shown": "which by itself shows the tolerance of {}",
+    "consistent": "which is consistent with the tolerance of {}, but does not show it",
+    "exceeded": "which is above the tolerance of {}",
+    "no_audits": "so the tolerance of {} could not be checked",
+    "no_tolerance": "and it has no tolerance",
+}
+
+
+def recheck(turn: Turn, subjects: list[Subject]) -> None:
+    """On a month's first check, record last month's error rate under each threshold."""
+    today = to_datetime(turn.today * DAY)
+    end = today.replace(day=1)
+    start = (end - timedelta(days=1)).replace(day=1)
+    month = f"{start:%Y-%m}"
+    if turn.memory.rechecked >= month:
+        return
+    turn.memory.rechecked = month
+    window = Window(turn.tx, turn.name, to_time(start) // DAY, to_time(end) // DAY - 1)
+    for subject in subjects:
+        sums = _by_scope(subject, window)
+        for scope in subject.parts:
+            if not (own := sums[scope.place if scope else 0]).automated:
+                continue
+            error = own.automated_errors.rate()
+            max_error = scope and scope.watch.max_error
+            turn.record(
+                "recheck",
+                f"In {month}, the error rate among automated items of {subject.title(scope)} was "
+                f"{words.rate(error)}, {finding(error, max_error)}.",
+                month=month,
+                error=error,
+                max_error=max_error,
+                verdict=verdict(error, max_error),
+                threshold=scope and subject.threshold(scope),
+                rule=subject.live.rule,
+                version=turn.state.active_policy(turn.tx, subject.id).version,
+                stopped=scope and scope.watch.stopped,
+                **subject.about(scope),
+            )
+
+
+def _by_scope(subject: Subject, window: Window) -> dict[int, DailySums]:
+    """Read the same summaries as status and the evidence pack, so that all give one figure."""
+    tolerance = subject.tolerance
+    if tolerance and tolerance.each:
+        facet = scope_facet(tolerance)
+        return read_sums(window, facet, group=tolerance.place, forecaster_id=subject.id)
+    return {0: read_sums(window, "all", forecaster_id=subject.id)[""]}
+
+
+def verdict(error: Rate, max_error: float | None) -> str:
+    """Say how an audited error rate stands to its tolerance, in one word."""
+    if max_error is None:
+        return "no_tolerance"
+    if error.estimate is None:
+        return "no_audits"
+    if error.bound <= max_error:
+        return "shown"
+    return "exceeded" if error.lower > max_error else "consistent"
+
+
+def in_doubt(error: Rate, max_error: float, if_upheld: float | None = None) -> bool:
+    """Say whether the estimate is over the tolerance, or would be if disputes were upheld."""
+    return max(error.estimate or 0, if_upheld or 0) > max_error
+
+
+def finding(error: Rate, max_error: float | None, *, if_upheld: float | None = None) -> str:
+    """Put the verdict in words. An estimate over the tolerance is never called consistent."""
+    found, tolerance = verdict(error, max_error), words.stated(max_error or 0)
+    if found == "consistent" and in_doubt(error, max_error or 0, if_upheld):
+        return f"which may be above the tolerance of {tolerance}"
+    return _FINDINGS[found].format(tolerance)

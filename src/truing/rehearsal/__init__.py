@@ -1,0 +1,1 @@
+"""The demo and the workload planner, which use a ledger from outside."""

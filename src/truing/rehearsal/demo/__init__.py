@@ -1,0 +1,1 @@
+"""The demo: example files, a report, and a ledger with a simulated past."""

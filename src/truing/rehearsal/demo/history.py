@@ -1,0 +1,132 @@
+"""The demo's past: what the simulated world does. What the loop makes of it is not scripted."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, time, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from truing.analysis.examples import refunds
+from truing.intake.requests import DecisionRequest
+from truing.ledger.simulation.people import Person, Team
+from truing.ledger.simulation.simulator import Simulator
+from truing.ledger.simulation.traffic import ModelChange, SimulatedBatch, Stream
+from truing.progress import Progress
+from truing.rehearsal.demo.invoices import FIELDS, invoices, page, readings, region
+from truing.store.contents import Attachment
+
+SETTINGS = Path(__file__).with_name("truing.toml")
+DAYS = 91
+NEW_MODEL, BAD_SOURCE, STAMPING = 35, 70, 76
+"""The day, counted from 0, on which each begins."""
+
+_OWNER_AWAY = 55  # after which proposals are left for the visitor
+_PICTURED = DAYS - 3  # no earlier item still has a task, and pictures are slow to draw
+_ROWS = 6000
+_PHONE = "phone app"
+
+
+def live_through(path: Path, now: datetime, progress: Progress | None = None) -> None:
+    """Fill a new ledger with `DAYS` of work up to `now`, leaving the last day's tasks open."""
+    with _World(path, now) as world:
+        for day in range(DAYS):
+            world.run_day(work=day < DAYS - 1, approve=day < _OWNER_AWAY)
+            if progress:
+                progress(day + 1, DAYS)
+
+
+class _World(Simulator):
+    """A simulation that ends at a given time, and whose latest invoices come as pictures."""
+
+    def __init__(self, path: Path, end: datetime) -> None:
+        self._end = end
+        start = datetime.combine(end.astimezone(UTC), time(), UTC) - timedelta(DAYS - 1)
+        super().__init__(SETTINGS, _streams(end), _team(), start=start, location=path)
+
+    def _at(self, hour: int) -> None:
+        super()._at(hour)
+        self.now = min(self.now, self._end)
+
+    def _decide(
+        self, name: str, stream: Stream, batch: SimulatedBatch
+    ) -> tuple[SimulatedBatch, pl.DataFrame]:
+        if batch.question in FIELDS and self.day >= _PICTURED:
+            # A table cannot carry pictures, so the rows go in first; the table is then a repeat.
+            self.ledger.decide_all(
+                DecisionRequest(
+                    question=batch.question,
+                    item=row["id"],
+                    model=batch.model,
+                    predicted=row["predicted"],
+                    confidence=row["confidence"],
+                    cohorts={"source": row["source"]},
+                    region=region(batch.question),
+                    attachments=[Attachment(page(row["text"], blurred=row["source"] == _PHONE))]
+                    if batch.content
+                    else None,
+                )
+                for row in batch.table.iter_rows(named=True)
+            )
+            batch = batch._replace(content=())
+        return super()._decide(name, stream, batch)
+
+
+def _team() -> Team:
+    careful = [
+        Person(name=f"simulated-{number}", slips=0.02, fooled=0.02, seconds=15, team=team)
+        for number, team in enumerate(["early", "early", "late", "late"], 1)
+    ]
+    return Team(
+        reviewers=[*careful[:-1], replace(careful[-1], stamps_from=STAMPING)],
+        adjudicators=[Person(name="simulated-adjudicator", slips=0.002, seconds=45, team="early")],
+        adjudication_days=1,
+    )
+
+
+def _streams(now: datetime) -> list[Stream]:
+    scans = invoices(_ROWS, now.date(), source="scanner", seed=1)
+    photos = invoices(_ROWS // 6, now.date(), source=_PHONE, seed=2)
+    better = ModelChange(
+        day=NEW_MODEL, model="simulated-reader-2", questions=readings(scans, 4.2, seed=2)
+    )
+    inbox = Stream(
+        name="scan",
+        questions=readings(scans, 3.4, seed=1),
+        per_day=100,
+        model="simulated-reader-1",
+        cohorts=["source"],
+        content=["text"],
+        changes=[better],
+        error_classes=["misread", "misread", "misread", "wrong match"],
+    )
+    bad_source = replace(
+        inbox,
+        name="photo",
+        questions=readings(photos, 4.2, seed=3, blurred_totals=0.45),
+        per_day=25,
+        model=better.model,
+        start=BAD_SOURCE,
+        changes=(),
+        error_classes=["poor source"],
+    )
+    return [_refund_queue(), inbox, bad_source]
+
+
+def _refund_queue() -> Stream:
+    story = pl.format(
+        "Simulated customer {} asks for a refund of {}.\nWarehouse note: {}",
+        "customer",
+        pl.col("amount").cast(pl.Decimal(scale=2)),
+        pl.col("label").replace(
+            {"approve": "the goods came back.", "deny": "nothing was ever sent back."}
+        ),
+    )
+    return Stream(
+        name="refund",
+        questions={"refund": refunds(_ROWS).with_columns(text=story)},
+        per_day=200,
+        model="simulated-refunds-1",
+        cohorts=["region"],
+        content=["text"],
+        error_classes=["missing rule", "wrong category"],
+    )

@@ -1,0 +1,286 @@
+"""What some settings will ask of reviewers, worked out from the loop's own rules."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec.structs import replace
+
+from truing.errors import InputError, did_you_mean
+from truing.files import PathLike
+from truing.loop.certify.schedule import LENGTH, MARGIN, Period
+from truing.policy.certificate import Tolerance
+from truing.policy.question import label_key
+from truing.rates import RateLike, parse_rate
+from truing.result import Result
+from truing.settings.file import read_settings
+from truing.settings.question import QuestionSettings
+from truing.stats.planning import labels_likely_enough
+from truing.store.controls.audit_plan import DAYS_A_MONTH, AuditPlan
+from truing.store.controls.stored import TrafficEstimate
+from truing.store.times import DAY
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScopeWorkload:
+    """The items of one question that share a tolerance. Days are None where nothing is likely."""
+
+    question: str
+    name: str
+    """An answer, ``cohort:value``, or ``*`` for the rest."""
+    per_day: float
+    max_error: float | None
+    automation_rate: float
+    hours_by_hand: float
+    """Reviewer hours a month while nothing is automated: before a certificate, or after a stop."""
+    hours: float
+    """Reviewer hours a month at `automation_rate`."""
+    has_rule: bool
+    """Whether a stated rule automates from the first day, so that no certificate is awaited."""
+    first_attempt_days: int | None = None
+    """Until the first attempt at a threshold, or at a new one after a breach."""
+    certify_days: int | None = None
+    """Until an attempt that would certify `automation_rate` four times in five."""
+    recover_days: int | None = None
+    """The same after a breach, if its cause is mended at once."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workload(Result):
+    """The reviewer hours and the waiting that some settings come to."""
+
+    presenter: ClassVar[str] = "truing.rehearsal.workload.presenting:present"
+
+    scopes: tuple[ScopeWorkload, ...]
+    hours_by_hand: float
+    hours: float
+    seconds: float
+    expected_error: float | None
+    """None stands for half of each tolerance."""
+    over_capacity: dict[str, tuple[float, float, float]]
+    """Tasks a day by hand, tasks a day once automated, and the capacity that is too small."""
+
+
+def plan_workload(
+    settings: PathLike | Mapping[str, Any],
+    *,
+    per_day: float | Mapping[str, float] = 300,
+    shares: Mapping[str, RateLike] | None = None,
+    automation_rate: RateLike = 0.8,
+    expected_error: RateLike | None = None,
+    seconds: float = 20,
+) -> Workload:
+    """Give each question's and cohort's reviewer hours a month, and days to certify or recover.
+
+    `per_day` is the items a day: one number, or one for each question with ``*`` for the rest.
+    `shares` gives the share of items of an answer or a ``cohort:value``; those not given split the
+    remainder equally. The model is taken to be able to automate `automation_rate` of the items with
+    `expected_error` wrong, by default half the tolerance. A task takes `seconds`.
+    """
+    file = read_settings(settings)
+    if not file.questions:
+        raise InputError("The settings have no questions to plan. Add a [questions.NAME] table.")
+    volumes = dict(per_day) if isinstance(per_day, Mapping) else {"*": per_day}
+    for name in volumes.keys() - {"*", *file.questions}:
+        raise InputError(f"There is no question {name!r}. {did_you_mean(name, file.questions)}")
+    if not all(0 < number <= 1e10 for number in (seconds, *volumes.values())):
+        raise InputError("The items a day and the seconds must be above 0, and at most 10 billion.")
+    error = (
+        None
+        if expected_error is None
+        else parse_rate(expected_error, "expected_error", closed=True)
+    )
+    guess = _Guess(
+        shares=_checked_shares(shares or {}, file.questions.values()),
+        automation_rate=parse_rate(automation_rate, "automation_rate", closed=True),
+        expected_error=error,
+        hours_a_task=seconds / 3600 * DAYS_A_MONTH,
+        tasks_an_item=1 + file.review.second_review_rate * (not file.review.team_of_one),
+    )
+    scopes, over_capacity = [], {}
+    for name, stated in file.questions.items():
+        if (volume := volumes.get(name, volumes.get("*"))) is None:
+            raise InputError(f"The items a day are not given for {name!r}. Give them too.")
+        own = [*_scopes(name, stated, volume, guess)]
+        by_hand = volume * guess.tasks_an_item
+        later = sum(scope.hours for scope in own) / guess.hours_a_task
+        most = by_hand if stated.tolerance else later
+        if (capacity := stated.review.capacity_per_day) and most > capacity:
+            over_capacity[name] = by_hand, later, capacity
+        scopes += own
+    return Workload(
+        scopes=tuple(scopes),
+        hours_by_hand=sum(scope.hours_by_hand for scope in scopes),
+        hours=sum(scope.hours for scope in scopes),
+        seconds=seconds,
+        expected_error=error,
+        over_capacity=over_capacity,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Guess:
+    """What is assumed of the traffic, the model and the reviewers."""
+
+    shares: dict[tuple[str, str], float]
+    """By cohort, which is empty for an answer, and value."""
+    automation_rate: float
+    expected_error: float | None
+    hours_a_task: float
+    """Hours a month for one task a day."""
+    tasks_an_item: float
+
+    def split(self, cohort: str, named: Iterable[str], *, closed: bool) -> dict[str | None, float]:
+        """Give each value's share. None stands for any others, unless `named` is `closed`."""
+        keys = [*map(label_key, named)]
+        # Another question's answers take no share of this one's items.
+        given = {
+            value: share
+            for (of, value), share in self.shares.items()
+            if of == label_key(cohort) and (cohort or value in keys)
+        }
+        left = 1 - sum(given.values())
+        if left < -_ROUNDING:
+            raise InputError(f"The shares of {cohort or 'the answers'} come to more than 100%.")
+        rest: list[str | None] = [key for key in keys if key not in given]
+        rest += [None] * (not closed or not rest)
+        return dict([*given.items(), *((value, max(left, 0) / len(rest)) for value in rest)])
+
+
+def _checked_shares(
+    shares: Mapping[str, RateLike], questions: Iterable[QuestionSettings]
+) -> dict[tuple[str, str], float]:
+    known = {key for q in questions for key in (*q.named_cohorts, *map(label_key, q.labels))}
+    checked = {}
+    for name, share in shares.items():
+        cohort, value = map(label_key, name.split(":", 1) if ":" in name else ("", name))
+        if (cohort or value) not in known:
+            hint = did_you_mean(cohort or value, sorted(known))
+            raise InputError(f"The settings name no answer or cohort for {name!r}. {hint}")
+        checked[cohort, value] = parse_rate(share, f"The share of {name}", closed=True)
+    return checked
+
+
+def _divided(stated: QuestionSettings, guess: _Guess) -> tuple[Tolerance, dict[str | None, float]]:
+    """Give the tolerance with ``*`` spelt out, and the share of each scope and of the rest."""
+    tolerance = stated.tolerance or Tolerance()
+    if not tolerance.each:
+        return tolerance, {None: 1.0}
+    each, cohort = dict(tolerance.each), tolerance.cohort or ""
+    any_value = each.pop("*", None)
+    answers = () if cohort else stated.labels
+    shares = guess.split(cohort, answers or each, closed=bool(answers) or not tolerance.default)
+    if any_value:
+        if shares.pop(None, 0) > _ROUNDING:
+            raise InputError(
+                f"Each value of {cohort} has a tolerance of its own. Give their shares, as in "
+                f"{cohort}:north=40%, so that they come to 100%."
+            )
+        named = {*map(label_key, each)}
+        each |= {value: any_value for value in shares if value and value not in named}
+    own: dict[str | None, float] = {value: shares[label_key(value)] for value in each}
+    rest = 1 - sum(own.values())
+    return replace(tolerance, each=each), own | ({None: rest} if rest > _ROUNDING else {})
+
+
+def _scopes(
+    name: str, stated: QuestionSettings, volume: float, guess: _Guess
+) -> Iterator[ScopeWorkload]:
+    tolerance, shares = _divided(stated, guess)
+    for value, share in shares.items():
+        per_day, max_error = volume * share, tolerance.scopes.get(value)
+        automated = guess.automation_rate if max_error or stated.has_rule or stated.interim else 0
+        if stated.prices and stated.prices.review is None and not max_error:
+            automated = 1
+        cohorts = (
+            {label_key(tolerance.cohort): label_key(value)} if tolerance.cohort and value else {}
+        )
+        audited = partial(_audited, stated, volume, guess, cohorts)
+        by_hand = per_day * guess.tasks_an_item * guess.hours_a_task
+        scope = ScopeWorkload(
+            question=name,
+            name=tolerance.name(value),
+            per_day=per_day,
+            max_error=max_error,
+            automation_rate=automated,
+            hours_by_hand=by_hand,
+            hours=by_hand * (1 - automated * (1 - audited(0).rate)),
+            has_rule=stated.has_rule,
+        )
+        if max_error and per_day:
+            ordinary, recovery = Period(start=0, began=0), Period(start=0, began=0, recovering=True)
+            for period in (ordinary, recovery):
+                period.size(max_error, per_day * audited(0).base)
+            raised = audited(ordinary.pace(per_day))
+            # Audits are raised only while people answer everything, so not under an interim rule.
+            first = audited(0) if stated.interim and not stated.has_rule else raised
+            likely = partial(_likely_days, scope, max_error, len(tolerance.scopes), guess)
+            scope = dataclasses.replace(
+                scope,
+                first_attempt_days=_days(ordinary.unit, per_day * first.rate),
+                certify_days=None if stated.has_rule else likely(ordinary, first),
+                recover_days=likely(recovery, raised),
+            )
+        yield scope
+
+
+class _Audited(NamedTuple):
+    """The share of a scope that is audited, and what it would be without cohorts' extra audits."""
+
+    rate: float
+    base: float
+
+
+def _audited(
+    stated: QuestionSettings, volume: float, guess: _Guess, cohorts: dict[str, str], floor: float
+) -> _Audited:
+    """Ask the audit plan about the items of some `cohorts`, with its rate raised to `floor`."""
+    strata = guess.split(stated.audit_by or "", cohorts.values(), closed=False)
+    traffic = TrafficEstimate(
+        day=0,
+        volume=volume,
+        strata={value or "": volume * share for value, share in strata.items() if share > _ROUNDING}
+        if label_key(stated.audit_by or "") in cohorts
+        else {},
+    )
+    usual = replace(stated, new_source=None)
+    plan = AuditPlan(usual, traffic, Tolerance(default=floor), in_full=False)
+    base, rate = plan.rates(cohorts, None)
+    named = [tuple(map(label_key, scope.split(":", 1))) for scope in stated.audit_multipliers]
+    more = sum(
+        guess.split(cohort, [v for c, v in named if c == cohort], closed=False)[value]
+        * (plan.rates(cohorts | {cohort: value}, None)[1] - rate)
+        for cohort, value in named
+        if cohort not in cohorts
+    )
+    return _Audited(min(1.0, rate + more), base)
+
+
+def _likely_days(
+    scope: ScopeWorkload,
+    max_error: float,
+    scopes: int,
+    guess: _Guess,
+    period: Period,
+    audited: _Audited,
+) -> int | None:
+    """Give the days until the first attempt whose window is probably large enough."""
+    error = max_error / 2 if guess.expected_error is None else guess.expected_error
+    needed = labels_likely_enough(MARGIN * max_error, error, period.risk / scopes)
+    useful = period.unit * scope.automation_rate * audited.base / audited.rate
+    for first, last in period.windows:
+        if needed and (last - first) * useful >= needed:
+            days = _days(last * period.unit, scope.per_day * audited.rate)
+            return days if days * DAY <= LENGTH else None  # a new period starts afresh
+    return None
+
+
+def _days(labels: float, daily: float) -> int:
+    return math.ceil(labels / daily - 0.01)

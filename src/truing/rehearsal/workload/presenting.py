@@ -1,0 +1,80 @@
+"""Presenting a workload plan."""
+
+from truing.rehearsal.workload.plan import ScopeWorkload, Workload
+from truing.reports import words
+from truing.reports.blocks import Block, Document, Note, Section, Table, Text
+
+
+def present(plan: Workload) -> Document:
+    """Give the hours and then the days, with what they assume."""
+    lead: list[Block] = [
+        Text(
+            f"Reviewers need about {_hours(plan.hours_by_hand)} hours a month to answer "
+            f"everything, and {_hours(plan.hours)} once automation runs. That is at "
+            f"{plan.seconds:g} seconds a task, and at the items a day and automation assumed below."
+        )
+    ]
+    lead += [
+        Text(
+            f"{name} has room for {words.number(capacity)} tasks a day. It needs "
+            f"{words.number(by_hand)} while nothing is automated, and {words.number(later)} after.",
+            "bad" if later > capacity else "warning",
+        )
+        for name, (by_hand, later, capacity) in plan.over_capacity.items()
+    ]
+    hours = Table(
+        ["Question", "Items a day", "Automated", "Hours by hand", "Hours with automation"],
+        [
+            [
+                _title(plan, each),
+                words.number(each.per_day, 1 if each.per_day < 10 else 0),
+                words.stated(each.automation_rate),
+                _hours(each.hours_by_hand),
+                _hours(each.hours),
+            ]
+            for each in plan.scopes
+        ],
+    )
+    note = Note(
+        "Audits and second reviews are included. Adjudicators' hours come on top: they rule on "
+        "each audit that disagrees with the model."
+    )
+    return Document("Workload plan", lead, [Section("Hours a month", [hours, note]), *_days(plan)])
+
+
+def _days(plan: Workload) -> list[Section]:
+    def days(number: int | None) -> str:
+        return "unlikely" if number is None else f"{number:,}"
+
+    rows = [
+        [
+            _title(plan, each),
+            words.stated(each.max_error),
+            days(each.first_attempt_days),
+            words.DASH if each.has_rule else days(each.certify_days),
+            days(each.recover_days),
+        ]
+        for each in plan.scopes
+        if each.max_error
+    ]
+    error = plan.expected_error
+    note = (
+        "Certify and Recover are the days until an attempt that would support all of the assumed "
+        "automation four times in five, if those items are wrong at "
+        f"{'half the tolerance' if error is None else words.stated(error)}. Add the days that "
+        "disputes and approval take. An earlier attempt may support less; audits then fall to "
+        "their usual rate, and the rest takes longer. `truing simulate` tries your own scores."
+    )
+    table = Table(["Question", "Tolerance", "First attempt", "Certify", "Recover"], rows)
+    return [Section("Days to a threshold", [table, Note(note)])] if rows else []
+
+
+def _title(plan: Workload, scope: ScopeWorkload) -> str:
+    if scope.name != "*":
+        return f"{scope.question}, {scope.name}"
+    divided = any(each.question == scope.question and each is not scope for each in plan.scopes)
+    return f"{scope.question}, the rest" if divided else scope.question
+
+
+def _hours(hours: float) -> str:
+    return words.number(hours, 1 if hours < 10 else 0)

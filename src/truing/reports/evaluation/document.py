@@ -1,0 +1,228 @@
+"""An evaluation as a document: the answer in plain words, and then the evidence."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from itertools import groupby
+from pathlib import PurePath
+
+from truing.analysis.evaluate.cohorts import Cohort
+from truing.analysis.evaluate.evaluate import Evaluation
+from truing.reports import words
+from truing.reports.blocks import Block, Document, Figure, Figures, Note, Section, Text
+from truing.reports.certificate import lower_sentence, opening
+from truing.reports.evaluation import charts, tables
+
+HONEST_ECE = 0.02
+"""A mean gap between score and outcome that is too small to matter to a reader."""
+
+_KINDS = {"yes_no": "Yes/no answers", "choice": "Answers from a list", "field": "Free answers"}
+
+
+def present(found: Evaluation) -> Document:
+    """Present an evaluation."""
+    lead = [*_answer(found), *_over_tolerance(found), _headline(found), *map(Note, _notes(found))]
+    sections = [Section(title, blocks) for title, blocks in _evidence(found)]
+    for column, group in groupby(found.cohorts, lambda each: each.column):
+        values = list(group)
+        sections.append(Section(f"By {words.shorten(column)}", tables.cohorts(values)))
+        sections += [_cohort_section(each, each.evaluation) for each in values if each.evaluation]
+    sections.append(Section("Labels to check", list(_labels(found))))
+    filters = [f"{name} = {' or '.join(values)}" for name, values in found.where.items()]
+    about = [_KINDS[found.kind], words.count(found.rows, "row"), *map(words.shorten, filters)]
+    # Folders mean nothing to whoever is handed the page.
+    name = words.shorten(PurePath(found.source).name).replace("The table", "the table")
+    return Document(f"Report on {name}", lead, sections, subtitle=" · ".join(about))
+
+
+def _answer(found: Evaluation) -> Iterator[Block]:
+    if found.certificate:
+        yield from opening(found.certificate, found.lower_threshold)
+        if found.yes and found.no and (threshold := found.certificate.threshold) is not None:
+            high = words.threshold(threshold)
+            yes, no = words.shorten(found.yes), words.shorten(found.no)
+            yield Text(
+                f"That means {yes} at a probability of {high} and above, "
+                f"and {no} at {1 - Decimal(high):f} and below."
+            )
+    elif found.no_certificate:
+        yield Text(found.no_certificate, "warning")
+    if not found.labelled:
+        yield Text(
+            "No row has both an answer and a label, so accuracy and calibration are undefined. "
+            "Draw rows to label with truing sample."
+        )
+    elif found.certificate or found.no_certificate:
+        yield Text(trust(found))
+    else:
+        right = f"The model is right on {words.rate(found.accuracy)}."
+        yield Text(f"{right} {trust(found)}")
+        hide = f"{lower_sentence(found.lower_threshold)} " if found.lower_threshold else ""
+        yield Text(f"{hide}To certify a threshold, state the error you accept: --max-error 2%.")
+
+
+def trust(found: Evaluation) -> str:
+    """Say whether the score can be read as a probability."""
+    ece = found.measures.ece
+    if ece is None:
+        return "There are no labels to judge the score by."
+    gap = f"{words.number(ece.estimate * 100, 1)} points"
+    if ece.upper <= HONEST_ECE:
+        return f"The score can be read as a probability: it is off by {gap} on average."
+    if ece.lower <= 0:
+        most = words.at_most(ece.upper).removesuffix("%")
+        return (
+            "These labels do not show that the score is miscalibrated, "
+            f"though it could be off by up to {most} points on average."
+        )
+    size = "slightly " if ece.estimate <= HONEST_ECE else ""
+    fault = _lean(found, ece.estimate / 2) or f"miscalibrated, by {gap} on average"
+    return f"The score is {size}{fault}. To read it as a probability, calibrate it with truing fit."
+
+
+def _lean(found: Evaluation, least: float) -> str | None:
+    """Say which way the score errs on the whole, if it does by `least` or more."""
+    said, seen = found.mean_confidence or 0, found.accuracy.estimate or 0
+    if found.yes and found.yes_rate:
+        chance, share = found.mean_score or 0, found.yes_rate.estimate or 0
+        if abs(chance - share) >= max(abs(said - seen), least):
+            return (
+                f"too {'high' if chance > share else 'low'}: the probability of "
+                f"{words.shorten(found.yes)} averages {words.percent(chance)}, where the true "
+                f"share is {words.percent(share)}"
+            )
+    if abs(said - seen) < least:
+        return None
+    return (
+        f"{'over' if said > seen else 'under'}confident: confidence averages "
+        f"{words.percent(said)}, where {words.percent(seen)} of answers are right"
+    )
+
+
+def _over_tolerance(found: Evaluation) -> Iterator[Block]:
+    """Point out where a good total hides a bad part."""
+    cohorts = [
+        (f"{words.shorten(each.column, 30)} {tables.cohort_name(each)}", each.automated_error)
+        for each in found.cohorts
+        if each.over_tolerance and each.automated_error
+    ]
+    if cohorts:
+        named = [f"{name} ({words.percent(error.estimate)} wrong)" for name, error in cohorts]
+        yield Text(
+            f"Automated items are over tolerance in {words.listing(named, 3)}, by more than chance "
+            "explains. A tolerance holds for its items as a whole; to hold one cohort to it, add "
+            "--max-error COLUMN:VALUE=RATE.",
+            "bad",
+        )
+    if found.automated and found.automated.answers_over_tolerance:
+        right = {each.answer: each.precision.estimate or 0 for each in found.automated.answers}
+        named = [
+            f"{words.shorten(answer, 40)} ({words.percent(1 - right[answer])} wrong)"
+            for answer in sorted(found.automated.answers_over_tolerance, key=right.__getitem__)
+        ]
+        yield Text(
+            f"The tolerance covers all answers together. Taken alone, automated answers of "
+            f"{words.listing(named, 3)} are over it. If that kind of error is costly, add "
+            "--max-error ANSWER=RATE.",
+            "warning",
+        )
+
+
+def _headline(found: Evaluation) -> Figures:
+    figures = [Figure.of("Accuracy", found.accuracy)]
+    if acted := found.automated:
+        figures += [
+            Figure.of("Automated", acted.share),
+            Figure.of("Wrong among them", acted.error),
+        ]
+    refused = found.refusal_rate
+    missing = {
+        "unlabelled": found.unlabelled,
+        "pending": found.pending,
+        "ambiguous": found.ambiguous,
+    }
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in missing.items() if count)
+    return Figures(
+        [
+            *figures,
+            Figure.of("Refusals", refused),
+            Figure(
+                "Missing labels", words.number(sum(missing.values())), kinds or f"of {found.rows:,}"
+            ),
+        ]
+    )
+
+
+def _notes(found: Evaluation) -> Iterator[str]:
+    notes = [f"Ranges are {words.stated(found.confidence_level)} intervals."]
+    if found.automated and found.automated.error.upper > (found.band_max_error or 1):
+        notes.append("They are two-sided, so one may reach past a tolerance that is certified.")
+    if found.weighted:
+        notes.append("Rates and measures are weighted; counts are rows.")
+    if found.refusals:
+        notes.append("Accuracy leaves refusals out; the automated share counts them.")
+    if found.pending or found.ambiguous:
+        notes.append("Intervals of rates allow for pending and ambiguous rows going either way.")
+    if yes := words.shorten(found.yes or ""):
+        notes.append(f"With p the probability of {yes}, confidence is the larger of p and 1 − p.")
+    yield " ".join(notes)
+    yield from found.notes
+
+
+def _evidence(found: Evaluation) -> Iterator[tuple[str, list[Block]]]:
+    if not found.labelled:
+        if found.refusals < found.rows:
+            yield "The scores", [tables.bands(found), charts.histogram(found)]
+        return
+    yield "Where to cut", [charts.trade_off({"": found}, found.band_max_error), tables.bands(found)]
+    pictures = [charts.reliability({"": found}), charts.histogram(found)]
+    yield "How honest the score is", [*pictures, tables.measures(found)]
+    yield "Kinds of error", list(_errors(found))
+
+
+def _errors(found: Evaluation) -> Iterator[Block]:
+    if not found.confusion:
+        return
+    commonest = max(map(sum, found.confusion.shares[: len(found.confusion.labels)]))
+    if commonest >= (found.accuracy.estimate or 0):
+        yield Text(
+            f"Always giving the commonest answer would be right on {words.percent(commonest)} of "
+            "these items, so accuracy says little here. Look at each kind of error.",
+            "warning",
+        )
+    yield tables.answers(found.answers, "All items")
+    if found.automated:
+        yield tables.answers(found.automated.answers, "Automated items")
+    yield Note(
+        "Precision is how often an answer is right when it is given. Recall is how often it is "
+        "given when it is the truth. The commonest errors come first; the JSON has more.",
+        page_only=True,
+    )
+    yield charts.confusion(found.confusion, weighted=found.weighted)
+    if len(found.confusion.labels) > 2:
+        yield tables.pairs(found.confusion.pairs)
+
+
+def _labels(found: Evaluation) -> Iterator[Block]:
+    if both := found.labellers:
+        kappa = "" if both.kappa is None else f" Cohen's kappa is {words.number(both.kappa, 2)}."
+        yield Text(
+            f"The two labellers agree on {words.rate(both.agreement)}. That is about the ceiling "
+            f"on the accuracy that these labels can show.{kappa} Where they agree, the model is "
+            f"right on {words.rate(both.accuracy_where_agreed)}."
+        )
+    if found.confidently_wrong:
+        yield Note(
+            "The most confidently wrong rows, where mistaken labels gather. Relabelling only these "
+            "flatters the model, so certify on a fresh sample afterwards."
+        )
+        yield tables.wrong_rows(found.confidently_wrong)
+
+
+def _cohort_section(cohort: Cohort, found: Evaluation) -> Section:
+    evidence: Sequence[Block] = [block for _, blocks in _evidence(found) for block in blocks]
+    title = f"{words.shorten(cohort.column, 40)}: {tables.cohort_name(cohort)}"
+    if cohort.over_tolerance:
+        title += " (over tolerance)"
+    return Section(
+        title, [Text(trust(found)), _headline(found), *evidence, *_labels(found)], folded=True
+    )

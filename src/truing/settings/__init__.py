@@ -1,0 +1,1 @@
+"""``truing.toml``: reading it, and what it may hold."""

@@ -1,0 +1,238 @@
+"""``[questions.NAME]``: what is asked, how many errors are accepted, and how much is audited."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import msgspec
+from msgspec.structs import force_setattr, replace
+
+from truing.errors import InputError
+from truing.policy.certificate import Tolerance
+from truing.policy.question import FieldType, Forecaster, Kind, Question, label_key
+from truing.policy.values import check_locale, resolve_label, truth_value
+from truing.settings.loop import QuestionLoopSettings
+from truing.settings.review import QuestionReviewSettings
+from truing.settings.rules import RULE_SETTINGS, PriceSettings, RuleSettings
+from truing.settings.section import Positive, RateSetting, Section
+
+MAX_LABELS = 10_000
+DEFAULT_AUDIT_RATE = 0.03
+MODEL_ANSWER = "model"
+"""The `default_answer` that stands for the model's own, unless it is one of the labels."""
+
+Times = Annotated[float, msgspec.Meta(ge=1, le=1000)]
+
+
+class NewSourceSettings(Section, frozen=True, kw_only=True):
+    """Audit each value of `cohort` at `times` the rate for its first `days`."""
+
+    cohort: str = "source"
+    times: Times = 3
+    days: Annotated[int, msgspec.Meta(ge=1, le=366)] = 30
+
+
+class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
+    """One question. A rule stated here is for `model` alone; `interim` is for any other."""
+
+    kind: Kind
+    wording: str = ""
+    labels: tuple[Any, ...] = ()
+    field_type: FieldType = "text"
+    locale: str | None = None
+    model: str | None = None
+    max_error: Any = None
+    cohorts: tuple[str, ...] = ()
+    audit_rate: RateSetting | None = None
+    audits_per_month: Positive | None = None
+    audit_by: str | None = None
+    audit_multipliers: dict[str, Times] = msgspec.field(default_factory=dict)
+    new_source: NewSourceSettings | None = None
+    interim: RuleSettings | None = None
+    deadline_hours: Positive | None = None
+    default_answer: str | None = None
+    review: QuestionReviewSettings = msgspec.field(default_factory=QuestionReviewSettings)
+    loop: QuestionLoopSettings = msgspec.field(default_factory=QuestionLoopSettings)
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "labels", _checked_labels(self.kind, self.labels))
+        force_setattr(self, "wording", self.wording.strip())
+        force_setattr(self, "model", self.model and self.model.strip())
+        if self.audit_rate is None and self.audits_per_month is None:
+            force_setattr(self, "audit_rate", RateSetting(DEFAULT_AUDIT_RATE))
+
+    def question(self, name: str) -> Question:
+        """Give what is asked."""
+        return Question(
+            kind=self.kind,
+            name=name,
+            labels=self.labels,
+            field_type=self.field_type,
+            locale=self.locale,
+        )
+
+    @cached_property
+    def tolerance(self) -> Tolerance | None:
+        """`max_error`, read."""
+        return None if self.max_error is None else Tolerance.parse(self.max_error)
+
+    @cached_property
+    def named_cohorts(self) -> tuple[str, ...]:
+        """The cohorts that any setting names. A table's columns of these names are recorded."""
+        named = (
+            *self.cohorts,
+            self.tolerance and self.tolerance.cohort,
+            self.audit_by,
+            self.new_source and self.new_source.cohort,
+            *(scope.partition(":")[0] for scope in self.audit_multipliers),
+        )
+        return tuple(dict.fromkeys(label_key(name) for name in named if isinstance(name, str)))
+
+    def check(self, name: str) -> None:
+        """Raise where settings contradict each other."""
+        question = self.question(name)
+        if self.locale:
+            check_locale(self.locale)
+        for rules in filter(None, (self, self.interim)):
+            rules.policy(question, Forecaster())
+        if self.tolerance and not self.tolerance.cohort:
+            for answer in self.tolerance.each.keys() - {"*"}:
+                resolve_label(question, answer)
+        if self.default_answer not in (None, MODEL_ANSWER) and self.labels:
+            resolve_label(question, self.default_answer)
+        for fault, message in (
+            (
+                self.has_rule and not self.model,
+                "A rule holds for one model. Name it in model, or move the rule to the "
+                "question's interim table, which holds for any model without a policy.",
+            ),
+            (self.prices and self.prices == PriceSettings(), "prices has no prices in it."),
+            ("\0" in "".join((self.wording, self.model or "", *self.labels)), "NUL is not text."),
+            (self.interim and not self.interim.has_rule, "interim needs a rule."),
+            (
+                self.audit_rate is not None and self.audits_per_month,
+                "Give audit_rate or audits_per_month, not both.",
+            ),
+            (
+                self.tolerance and not (self.audit_rate or self.audits_per_month),
+                "max_error can be neither shown nor watched with an audit_rate of 0.",
+            ),
+            (
+                any(":" not in scope for scope in self.audit_multipliers),
+                'audit_multipliers are written as { "cohort:value" = 3 }.',
+            ),
+            (
+                (self.deadline_hours is None) != (self.default_answer is None),
+                "deadline_hours and default_answer go together; only one is set.",
+            ),
+            (
+                self.kind != "field" and (self.field_type != "text" or self.locale),
+                'field_type and locale are for kind = "field".',
+            ),
+        ):
+            if fault:
+                raise InputError(message)
+
+    def tightened(self, new: Self) -> tuple[Self, list[str]]:
+        merged, names = Section.tightened(self, new)
+        names = [name for name in names if name.partition(".")[0] in ("review", "loop")]
+        kept: dict[str, Any] = {}
+        rule = ("model", *RULE_SETTINGS)
+        asked = [n for n in ("wording", "labels") if getattr(self, n) != getattr(new, n)]
+        if new.has_rule and asked:  # a new forecaster, which would inherit the rule
+            names += asked
+            kept = dict.fromkeys(RULE_SETTINGS)
+        moved = ["model"] if new.has_rule and self.has_rule and new.model != self.model else []
+        for group, loosened in (
+            (rule, [] if kept else self.loosened_rule(new) + moved),
+            (("max_error",), self._loosened_tolerance(new)),
+            (_AUDIT_SETTINGS, self._loosened_audits(new)),
+            (("interim",), self._loosened_interim(new)),
+            (("deadline_hours", "default_answer"), self._loosened_default(new)),
+            (("field_type", "locale"), self._changed(new, "field_type", "locale")),
+        ):
+            if loosened:
+                names += loosened
+                kept |= {name: getattr(self, name) for name in group}
+        return replace(merged, **kept), names
+
+    def _changed(self, new: Self, *names: str) -> list[str]:
+        return [name for name in names if getattr(self, name) != getattr(new, name)]
+
+    def _loosened_tolerance(self, new: Self) -> list[str]:
+        if self.tolerance is None or (new.tolerance and keeps(new.tolerance, self.tolerance)):
+            return []
+        return ["max_error"]
+
+    def _loosened_audits(self, new: Self) -> list[str]:
+        old, fresh = self.new_source, new.new_source
+        fewer = {
+            "audit_rate": (new.audit_rate or 0) < (self.audit_rate or 0),
+            "audits_per_month": (new.audits_per_month or 0) < (self.audits_per_month or 0),
+            "audit_by": new.audit_by != self.audit_by and (self.audit_by or self.audits_per_month),
+            "audit_multipliers": any(
+                new.audit_multipliers.get(scope, 1) < times
+                for scope, times in self.audit_multipliers.items()
+            ),
+            "new_source": old
+            and not (
+                fresh
+                and fresh.cohort == old.cohort
+                and fresh.times >= old.times
+                and fresh.days >= old.days
+            ),
+        }
+        return [name for name, fell in fewer.items() if fell]
+
+    def _loosened_interim(self, new: Self) -> list[str]:
+        looser = (self.interim or RuleSettings()).loosened_rule(new.interim or RuleSettings())
+        return [f"interim.{name}" for name in looser]
+
+    def _loosened_default(self, new: Self) -> list[str]:
+        if new.deadline_hours is None:
+            return []
+        sooner = self.deadline_hours is None or new.deadline_hours < self.deadline_hours
+        return self._changed(new, "default_answer") + ["deadline_hours"] * sooner
+
+
+_AUDIT_SETTINGS = ("audit_rate", "audits_per_month", "audit_by", "audit_multipliers", "new_source")
+
+
+def _checked_labels(kind: Kind, stated: tuple[Any, ...]) -> tuple[str, ...]:
+    if not all(isinstance(label, str | int) and str(label).strip() for label in stated):
+        raise InputError("Each of the labels must be a word or a whole number.")
+    labels = tuple(str(label).strip() for label in stated)
+    if len({*map(label_key, labels)}) < len(labels):
+        raise InputError("Two labels are the same, case and spacing aside. Keep one.")
+    if kind == "yes_no" and len(labels) not in (0, 2):
+        raise InputError("A yes/no question has two labels: its words for no and for yes.")
+    if kind == "yes_no" and [*map(truth_value, labels)] == [True, False]:
+        raise InputError("A yes/no question's labels have the word for no first. Swap them.")
+    if kind == "choice" and not 2 <= len(labels) <= MAX_LABELS:
+        raise InputError(f"A choice needs from 2 to {MAX_LABELS:,} labels; it has {len(labels):,}.")
+    if kind == "field" and labels:
+        raise InputError("A field takes any value, so it has no labels.")
+    return labels or (("no", "yes") if kind == "yes_no" else ())
+
+
+def keeps(strict: Tolerance, loose: Tolerance) -> bool:
+    """Say whether whatever keeps `strict` must keep `loose` too.
+
+    >>> keeps(Tolerance.parse(["2%", "deny=1%"]), Tolerance.parse("2%"))
+    True
+    >>> keeps(Tolerance.parse("1%"), Tolerance.parse(["2%", "deny=2%"]))
+    False
+    """
+    if not loose.each:
+        return all(rate <= (loose.default or 0) for rate in strict.scopes.values())
+    if label_key(strict.cohort or "") != label_key(loose.cohort or ""):
+        return False
+    own, limits = ({label_key(v): r for v, r in each.each.items()} for each in (strict, loose))
+    rest = limits.get("*", loose.default) or 0
+    if any(rate > limits.get(value, rest) for value, rate in own.items()):
+        return False
+    unnamed = limits.keys() - own.keys()
+    if "*" in own:
+        return all(own["*"] <= limits[value] for value in unnamed)
+    return strict.default is None or (not unnamed and strict.default <= rest)

@@ -1,0 +1,208 @@
+"""The figures behind a question's summary."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from truing.errors import InputError, did_you_mean
+from truing.loop.monitors.drift import histogram_drift
+from truing.loop.state import decode_memory, stored_memory
+from truing.loop.traffic import RecentTraffic
+from truing.policy.question import Question, label_key
+from truing.review.error_classes import ErrorClasses, error_classes
+from truing.review.measures import ReviewerMeasures, overruled, reviewer_measures, shared_mistakes
+from truing.stats.drift import Drift
+from truing.stats.intervals import Rate
+from truing.status.history import CHANGES, Entry, read_history
+from truing.status.models import Model
+from truing.store.controls.cache import active_config
+from truing.store.daily import (
+    UNKNOWN,
+    DailySums,
+    Slice,
+    Window,
+    blend,
+    flipped,
+    read_sums,
+    worst_first,
+)
+from truing.store.histograms import read_histogram
+from truing.store.times import DAY, to_datetime
+
+MOST_ROWS = 25
+_MOST_CELLS = 10_000
+"""A cohort with more daily totals than this is slow to read, so it is read only on request."""
+_HALF_RISK = 0.975
+
+
+@dataclass(frozen=True, kw_only=True)
+class DayTraffic:
+    """One day's traffic."""
+
+    day: date
+    items: int
+    automated: int
+    refusals: int
+    mean_score: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Breakdown:
+    """The `MOST_ROWS` of some `values` with the most automated errors, and then the most items."""
+
+    name: str
+    values: int
+    slices: list[Slice]
+
+
+@dataclass(frozen=True, kw_only=True)
+class YesCount:
+    """How many of the `items` that the model answered are really a yes."""
+
+    label: str
+    items: int
+    answered: int
+    """Those that the policy answered with yes."""
+    expected: float
+    """The sum of the calibrated probabilities."""
+    share: Rate
+    """By the audits."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detail:
+    """Outcomes, calibration, traffic and people."""
+
+    shared_mistakes: Rate
+    people_error: Rate
+    """People's answers that stood until a random second review had them overruled."""
+    process_accuracy: Rate
+    """Answers that stand and are right, whoever gave them."""
+    defaulted: int
+    """Items that nobody answered by their deadline."""
+    weeks: list[Slice]
+    """Each is named by its last day."""
+    days: list[DayTraffic]
+    bands: list[Slice]
+    """Each is named by its lowest calibrated score."""
+    answers: Breakdown
+    cohorts: list[Breakdown]
+    large_cohorts: list[str]
+    """Cohorts that are left out unless asked for by name."""
+    yes: YesCount | None
+    drift: Drift | None
+    """The last seven days' scores against the loop's reference, for the latest forecaster."""
+    errors: ErrorClasses
+    reviewers: ReviewerMeasures
+    history: list[Entry]
+
+
+def read_detail(
+    window: Window, trend: Window, models: Sequence[Model], by: Sequence[str] = ()
+) -> Detail:
+    """Give the figures of a `window`, and the weeks and days of a `trend`."""
+    tx, name = window.tx, window.question
+    question = active_config(tx).question(tx, name).question
+    whole, answers = read_sums(window, "all")[""], read_sums(window, "answer")
+    weeks = read_sums(trend, "all", f"({trend.last} - day) / 7")
+    bands = read_sums(window, "band")
+    defaulted = sum(each.detail["items"] for each in read_history(window, ["default"]))
+    cohorts, large = _cohorts(window, by)
+    return Detail(
+        shared_mistakes=shared_mistakes(tx, name, *window.times),
+        people_error=overruled(tx, name, *window.times),
+        process_accuracy=_process_accuracy(window, whole, defaulted),
+        defaulted=defaulted,
+        weeks=[weeks[n].slice(f"{_date(trend.last - 7 * n)}") for n in sorted(weeks, reverse=True)],
+        days=_days(trend),
+        bands=[bands[edge].slice(edge) for edge in sorted(bands, key=float)],
+        answers=_breakdown("answer", answers),
+        cohorts=cohorts,
+        large_cohorts=large,
+        yes=_yes_count(question, whole, answers) if question.kind == "yes_no" else None,
+        drift=_drift(window, question, models[0].id) if models else None,
+        errors=error_classes(tx, name, *window.times),
+        reviewers=reviewer_measures(tx, name, *window.times),
+        history=read_history(window._replace(first=0), CHANGES, MOST_ROWS),
+    )
+
+
+def _date(day: int) -> date:
+    return to_datetime(day * DAY).date()
+
+
+def _days(trend: Window) -> list[DayTraffic]:
+    rows = trend.tx.execute(
+        """SELECT day, sum(decisions), sum(CASE WHEN route = 'automate' THEN decisions ELSE 0 END),
+            sum(refusals), sum(score) / nullif(sum(decisions - refusals), 0)
+        FROM daily WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ?
+        GROUP BY day ORDER BY day""",
+        trend[1:],
+    )
+    return [
+        DayTraffic(
+            day=_date(day), items=int(n), automated=int(k), refusals=int(none), mean_score=mean
+        )
+        for day, n, k, none, mean in rows.fetchall()
+    ]
+
+
+def _breakdown(name: str, sums: dict[str, DailySums]) -> Breakdown:
+    return Breakdown(name=name, values=len(sums), slices=worst_first(sums, MOST_ROWS))
+
+
+def _cohorts(window: Window, by: Sequence[str]) -> tuple[list[Breakdown], list[str]]:
+    tx, *span = window
+    facets = RecentTraffic(tx, window.question, window.last).cohorts()
+    names, wanted = [facet.removeprefix("cohort:") for facet in facets], {*map(label_key, by)}
+    for unknown in wanted.difference(names):
+        hint = did_you_mean(unknown, names) if names else "None has been recorded."
+        raise InputError(f"{window.question!r} has no cohort {unknown[:100]!r}. {hint}")
+    found, large = [], []
+    for name, facet in zip(names, facets, strict=True):
+        if name not in wanted and tx.value(
+            """SELECT 1 FROM daily WHERE facet = ? AND question = ? AND day BETWEEN ? AND ?
+            LIMIT 1 OFFSET ?""",
+            (facet, *span, _MOST_CELLS),
+        ):
+            large.append(name)
+        elif sums := read_sums(window, facet):
+            found.append(_breakdown(name, sums))
+    return found, large
+
+
+def _process_accuracy(window: Window, whole: DailySums, defaulted: int) -> Rate:
+    """Weigh the automated items' error and people's by how many items each answers."""
+    others = whole.items - whole.automated
+    defaulted = min(defaulted, others)
+    level = _HALF_RISK if whole.automated and others else 0.95
+    rates = (
+        whole.automated_errors.rate(level),
+        overruled(window.tx, window.question, *window.times, level),
+        UNKNOWN,  # nothing measures default answers
+    )
+    return flipped(blend((whole.automated, others - defaulted, defaulted), rates))
+
+
+def _yes_count(question: Question, whole: DailySums, answers: dict[str, DailySums]) -> YesCount:
+    sides = [answers.get(label, DailySums()) for label in question.labels]
+    return YesCount(
+        label=question.labels[1],
+        items=sum(side.items for side in sides),
+        answered=sides[1].items,
+        expected=whole.calibrated,
+        share=blend([s.items for s in sides], [s.outcomes.rate(_HALF_RISK) for s in sides]),
+    )
+
+
+def _drift(window: Window, question: Question, forecaster_id: int) -> Drift | None:
+    tx, name, _, last = window
+    forecast = decode_memory(stored_memory(tx, name)).forecasts.get(forecaster_id)
+    if forecast is None or forecast.reference is None:
+        return None
+    start, end = forecast.reference
+    before = read_histogram(tx, name, forecaster_id, start, min(end, last - 7))
+    now = read_histogram(tx, name, forecaster_id, last - 6, last)
+    return histogram_drift(question, before, now) if before.counts.size * now.counts.size else None

@@ -1,0 +1,248 @@
+"""The figures behind a question's summary, as blocks for the terminal, dashboard and pack."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from truing.reports import charts, words
+from truing.reports.blocks import Block, Chart, Figure, Figures, Note, Section, Table, Text
+from truing.review.presenting import error_blocks, measures_blocks, queue_table
+from truing.store.facets import BAND_EDGES
+
+if TYPE_CHECKING:
+    from truing.stats.intervals import Rate
+    from truing.status.detail import Breakdown, Detail
+    from truing.status.history import Entry
+    from truing.status.summary import Status
+    from truing.store.daily import Slice
+
+OUTCOMES = (
+    "Intervals are 95%. An audit that is unanswered, disputed or ambiguous counts as wrong for the "
+    "upper limit and as right for the lower. Shared mistakes are audits that agreed with the model "
+    "and were overruled after a second review; the error rate misses most of them. People's errors "
+    "are answers overruled after a random second review, so they are a floor too. The whole "
+    "process weighs both error rates by the items that each side answers, queued ones included."
+)
+_WEIGHTED = "Rates weigh each audit by its chance of being drawn. Counts are before weighting."
+
+
+def _rate_figure(label: str, rate: Rate, otherwise: str) -> Figure:
+    """Give a rate with its interval and denominator, or say why it is undefined."""
+    if rate.estimate is None:
+        unresolved = f"; {rate.unresolved:,} unresolved" if rate.unresolved else ""
+        return Figure(label, words.DASH, otherwise + unresolved)
+    return Figure.of(label, rate)
+
+
+def sections(status: Status, item: Callable[[str], str] = str) -> list[Section]:
+    """Give all that follows the summary. `item` may make a link of an item's id."""
+    if (detail := status.detail) is None:
+        return []
+    queue = Section("Queue", [queue_table([status.queue])])
+    history = Section("History", [history_table(detail.history)])
+    if not detail.days:
+        return [queue, history]
+    return [
+        Section("Errors", [*outcome_blocks(status, detail), Note(OUTCOMES, page_only=True)]),
+        Section("By answer and cohort", breakdown_blocks(detail)),
+        Section("Calibration", _calibration(detail)),
+        Section("Counts and drift", [*_counts(status, detail), *_drift(detail)]),
+        queue,
+        Section("Why errors happen", [*error_blocks(detail.errors), *_examples(detail, item)]),
+        Section("Reviewers", measures_blocks(detail.reviewers)),
+        history,
+    ]
+
+
+def outcome_blocks(status: Status, detail: Detail) -> list[Block]:
+    """Show the error rate week by week, and what people add to it."""
+    unmeasured = "it takes both audits and second reviews"
+    if detail.defaulted:
+        unmeasured = "nothing measures default answers"
+    figures = [
+        _rate_figure("Whole process right", detail.process_accuracy, unmeasured),
+        _rate_figure("People's errors", detail.people_error, "no second reviews"),
+        _rate_figure("Shared mistakes", detail.shared_mistakes, "no second reviews"),
+    ]
+    blocks = [*_weekly(status, detail.weeks), Figures(figures)]
+    if detail.defaulted:
+        missed = words.count(detail.defaulted, "item")
+        blocks.append(Text(f"{missed} got the uncertified default answer.", "warning"))
+    return blocks
+
+
+def _weekly(status: Status, weeks: Sequence[Slice]) -> list[Block]:
+    weeks = [week for week in weeks if week.automated_error.estimate is not None]
+    rates = [week.automated_error for week in weeks]
+    tolerances = {scope.max_error for scope in status.scopes}
+    figure = charts.figure(
+        charts.points(
+            [week.value for week in weeks],
+            [rate.estimate for rate in rates],
+            lower=[rate.lower for rate in rates],
+            upper=[rate.upper for rate in rates],
+            hover=map(words.rate, rates),
+        ),
+        x=charts.axis("Week ending", "date"),
+        y=charts.axis("Wrong", "percent", span=(0, None)),
+        rules=[charts.rule(y=y, label="tolerance") for y in tolerances if len(tolerances) == 1],
+        height=260,
+    )
+    return [Chart(figure, "Error rate of automated items, by week", wide=True)] if weeks else []
+
+
+def rate_detail(rate: Rate) -> str:
+    """Give a rate's interval and counts. `weighting` says once what each would have to repeat."""
+    counts = words.fraction(replace(rate, estimate=None))
+    return f"{words.interval(rate.lower, rate.upper)}; {counts}"
+
+
+def rate_cell(rate: Rate) -> str:
+    """Give a rate from audits in one cell of a table."""
+    if rate.estimate is None:
+        return words.DASH
+    return f"{words.percent(rate.estimate)} ({rate_detail(rate)})"
+
+
+def share_cell(share: Rate) -> str:
+    """Give a share of all items. That is a full count, so it has no sampling interval."""
+    return (
+        f"{words.percent(share.estimate)} ({words.fraction(share)})" if share.total else words.DASH
+    )
+
+
+def weighting(rates: Iterable[Rate]) -> list[Block]:
+    """Explain, if any of some rates needs it, why it is not the ratio of its counts."""
+    plain = all(rate_detail(r) == words.detail(r) for r in rates if r.estimate is not None)
+    return [] if plain else [Note(_WEIGHTED)]
+
+
+def _rates(slices: Iterable[Slice]) -> list[Rate]:
+    return [rate for each in slices for rate in (each.automated_error, each.observed)]
+
+
+def _slices(heading: str, names: Sequence[str], slices: Sequence[Slice]) -> Table:
+    rows = [
+        (
+            name,
+            f"{each.items:,}",
+            f"{each.automated:,}",
+            rate_cell(each.automated_error),
+            words.DASH if each.forecast is None else words.percent(each.forecast),
+            rate_cell(each.observed),
+        )
+        for name, each in zip(names, slices, strict=True)
+    ]
+    columns = (heading, "Items", "Automated", "Errors among automated", "Forecast", "Came true")
+    return Table(columns, rows, terminal_rows=16, terminal_omits=(2,))
+
+
+def _breakdown(found: Breakdown) -> Table:
+    caption = ""
+    if found.values > len(found.slices):
+        caption = (
+            f"The {len(found.slices)} of {found.values:,} with the most errors. Among so many, "
+            "some look bad by chance."
+        )
+    names = [words.shorten(each.value) for each in found.slices]
+    return replace(_slices(found.name.capitalize(), names, found.slices), caption=caption)
+
+
+def breakdown_blocks(detail: Detail) -> list[Block]:
+    """Show each answer's and each cohort's errors and calibration."""
+    answers = replace(_breakdown(detail.answers), terminal_omits=(4, 5))
+    blocks: list[Block] = [answers, *map(_breakdown, detail.cohorts)]
+    if detail.large_cohorts:
+        left_out = words.listing(detail.large_cohorts)
+        blocks.append(Note(f"Left out for having so many values, unless asked for: {left_out}."))
+    if detail.answers.slices or detail.cohorts:
+        meaning = f"probability of {detail.yes.label}" if detail.yes else "chance of being right"
+        blocks.append(Note(f"Forecast is the audited items' calibrated {meaning}."))
+    slices = [each for found in (detail.answers, *detail.cohorts) for each in found.slices]
+    return blocks + weighting(_rates(slices))
+
+
+def _calibration(detail: Detail) -> list[Block]:
+    tops = dict(zip(map(str, BAND_EDGES), (*BAND_EDGES[1:], 1), strict=True))
+    names = [f"{band.value} to {tops[band.value]}" for band in detail.bands]
+    seen = [band for band in detail.bands if band.forecast is not None]
+    figure = charts.figure(
+        charts.line([0, 1], [0, 1], colour=charts.GREY, dashed=True),
+        charts.points(
+            [band.forecast for band in seen],
+            [band.observed.estimate for band in seen],
+            lower=[band.observed.lower for band in seen],
+            upper=[band.observed.upper for band in seen],
+            hover=[words.rate(band.observed) for band in seen],
+        ),
+        x=charts.axis("Forecast", "percent", span=(0, 1)),
+        y=charts.axis("Came true", "percent", span=(0, 1)),
+    )
+    chart = Chart(figure, "Calibrated scores against audits", "An honest score lies on the line.")
+    table = replace(_slices("Band", names, detail.bands), terminal_omits=(2, 3))
+    return [*[chart] * bool(seen), table, *weighting(_rates(detail.bands))]
+
+
+def _counts(status: Status, detail: Detail) -> list[Block]:
+    automated, items = status.automated.count, status.items
+    text = (
+        f"Of {words.count(items, 'item')}, {automated:,} were automated and {items - automated:,} "
+        f"went to people, with {words.count(status.refusals, 'refusal')} among them."
+    )
+    if (yes := detail.yes) and yes.items:
+        label, share = f"“{words.shorten(yes.label)}”", yes.share
+        text += (
+            f" Of the {yes.items:,} that the model answered, {yes.answered:,} got {label}, and "
+            f"the calibrated scores add up to {words.number(yes.expected)}."
+        )
+        if share.estimate is not None:
+            limits = words.span(share.lower * yes.items, share.upper * yes.items)
+            text += (
+                f" By {words.count(share.total, 'settled audit')}, "
+                f"{words.number(share.estimate * yes.items)} ({limits}) are really {label}."
+            )
+    days, dates = detail.days, [day.day for day in detail.days]
+    when = charts.axis("", "date")
+    routes = charts.figure(
+        charts.bars(dates, [day.automated for day in days], name="Automated"),
+        charts.bars(
+            dates, [d.items - d.automated for d in days], name="To people", colour=charts.ORANGE
+        ),
+        x=when,
+        y=charts.axis("Items"),
+        stacked=True,
+        height=260,
+    )
+    line = charts.line(dates, [day.mean_score for day in days])
+    scores = charts.figure(line, x=when, y=charts.axis("Raw score"), height=260)
+    return [Text(text), Chart(routes, "Items a day"), Chart(scores, "Mean score a day")]
+
+
+def _drift(detail: Detail) -> list[Block]:
+    if (drift := detail.drift) is None or drift.psi is None:
+        return [Note("There are no reference scores to measure drift against yet.")]
+    text = (
+        f"The last seven days' {drift.rows:,} scores {'have' if drift.alarm else 'have not'} "
+        f"clearly drifted from the reference's {drift.reference_rows:,} (PSI {drift.psi:.3f}, "
+        f"where chance alone gives {words.number(drift.noise, 3)})."
+    )
+    return [Text(text, "warning" if drift.alarm else "plain")]
+
+
+def _examples(detail: Detail, item: Callable[[str], str]) -> list[Block]:
+    errors = detail.errors
+    owners = [f"{owner} ({count:,})" for owner, count in errors.by_owner.items() if owner]
+    rows = [
+        (each.name, *map(item, each.examples[:3]), *[""] * (3 - len(each.examples)))
+        for each in errors.classes
+    ]
+    table = Table(("Class", "Latest items", "", ""), rows, terminal_rows=0)
+    return [Text(f"By owner: {words.listing(owners)}."), table] if owners else [table]
+
+
+def history_table(entries: Sequence[Entry]) -> Table:
+    """Show who did what, and why."""
+    rows = [(f"{e.time:%Y-%m-%d %H:%M}", e.what, e.by or "", e.reason or "") for e in entries]
+    return Table(("When (UTC)", "What", "By", "Why"), rows, terminal_rows=8)

@@ -1,0 +1,1 @@
+"""What governs a decision: the settings, policies, stops and audit rates in force."""

@@ -1,0 +1,133 @@
+"""Carrying a change of settings into the policies in force."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from truing.policy.certificate import Tolerance
+from truing.policy.policy import Policy
+from truing.policy.question import Forecaster
+from truing.policy.rules import Threshold
+from truing.settings.question import QuestionSettings, keeps
+from truing.store.controls import stored
+from truing.store.controls.stored import ANY_FORECASTER
+from truing.store.transaction import Transaction
+
+
+def _forecaster(settings: QuestionSettings) -> Forecaster:
+    return Forecaster(model=settings.model or "", wording=settings.wording)
+
+
+def _live_policy(tx: Transaction, name: str, settings: QuestionSettings) -> Policy | None:
+    """Give the policy in force for the forecaster that the settings name."""
+    forecaster_id = stored.find_forecaster(tx, settings.question(name), _forecaster(settings))
+    version = stored.read_controls(tx, name)[1].policies.get(forecaster_id or -1)
+    return stored.read_policy(tx, name, version) if version else None
+
+
+def rule_narrows(tx: Transaction, name: str, old: QuestionSettings, new: QuestionSettings) -> bool:
+    """Say whether a certificate or an interim rule would automate more without the old rule."""
+    live = _live_policy(tx, name, old)
+    if not (live and live.rule):
+        return False
+    return bool(live.certificate or (new.interim and old.loosened_rule(new.interim)))
+
+
+def restate_rule(
+    tx: Transaction,
+    name: str,
+    old: QuestionSettings | None,
+    new: QuestionSettings,
+    time: int,
+    who: dict[str, Any],
+) -> None:
+    """Carry a change of the stated rule into the policy in force, keeping any certificate."""
+    before = old.policy(old.question(name), _forecaster(old)) if old else None
+    after = new.policy(new.question(name), _forecaster(new))
+    if before == after:
+        return
+    who = who | {"origin": "settings"}
+    same_forecaster = bool(old and (_forecaster(old), old.labels) == (_forecaster(new), new.labels))
+    if old and before and not (after and same_forecaster):
+        live = _live_policy(tx, name, old)
+        if live and live.rule == before.rule:
+            earlier = stored.ensure_forecaster(tx, before.question, before.forecaster, time)
+            if not live.certificate:
+                stored.set_policy(tx, name, earlier, None, time)
+            elif who["by"]:
+                stored.publish_policy(tx, name, earlier, replace(live, rule=None), time, **who)
+    if after is None:
+        return
+    live = _live_policy(tx, name, new)
+    if not who["by"] and (live or (before and same_forecaster)) and _loosens(live, before, after):
+        return
+    if live:
+        restated = not before or before.calibration != after.calibration
+        after = replace(
+            live,
+            question=after.question,
+            rule=after.rule,
+            calibration=after.calibration if restated and new.base_rate else live.calibration,
+            suggest_at=after.suggest_at,
+        )
+        if restated and before and not new.base_rate:
+            after = replace(after, calibration=Policy(question=after.question).calibration)
+    forecaster_id = stored.ensure_forecaster(tx, after.question, after.forecaster, time)
+    stored.publish_policy(tx, name, forecaster_id, after, time, **who)
+
+
+def _loosens(live: Policy | None, before: Policy | None, after: Policy) -> bool:
+    """Say whether an edit that tightens the stated rule could loosen what is really in force.
+
+    That differs after a publication, a rollback or the loss of a certificate.
+    """
+    if live is None:
+        return True
+    if before and live.rule == before.rule:
+        return False
+    if live.rule is None:
+        return live.certificate is None or not isinstance(after.rule, Threshold)
+    if isinstance(live.rule, Threshold) and isinstance(after.rule, Threshold):
+        return after.rule.at <= live.rule.at
+    return True
+
+
+def restate_interim(
+    tx: Transaction,
+    name: str,
+    old: QuestionSettings | None,
+    new: QuestionSettings,
+    time: int,
+    who: dict[str, Any],
+) -> None:
+    before, after = (
+        each.interim.policy(each.question(name), Forecaster()) if each and each.interim else None
+        for each in (old, new)
+    )
+    if after is None:
+        stored.set_policy(tx, name, ANY_FORECASTER, None, time)
+    elif after != before:
+        stored.publish_policy(tx, name, ANY_FORECASTER, after, time, origin="settings", **who)
+
+
+def certificate_keeps(policy: Policy, tolerance: Tolerance) -> bool:
+    """Say whether all that a policy's certificate lets through is within a tolerance."""
+    if policy.certificate is None or not policy.certified:
+        return True
+    return keeps(policy.certificate.tolerance, tolerance)
+
+
+def withdraw_certificates(tx: Transaction, name: str, tolerance: Tolerance, time: int) -> None:
+    """Take out of force the certificates that do not show a tightened tolerance."""
+    for forecaster_id, version in stored.read_controls(tx, name)[1].policies.items():
+        policy = stored.read_policy(tx, name, version)
+        if not certificate_keeps(policy, tolerance):
+            # An idle policy rather than none, which would let an interim rule take over.
+            idle = replace(policy, rule=None, certificate=None, suggest_at=None, evidence={})
+            why = f"The certificate of version {version} does not show the tightened max_error."
+            stored.clear_audit_floors(tx, name, forecaster_id, time)
+            stored.publish_policy(
+                tx, name, forecaster_id, idle, time, origin="settings", by=None, reason=why
+            )

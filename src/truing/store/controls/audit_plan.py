@@ -1,0 +1,80 @@
+"""Each item's chance of being audited. It never depends on the item's own draw."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from truing.policy.certificate import Tolerance
+from truing.policy.question import label_key
+from truing.settings.question import QuestionSettings
+from truing.store.controls.stored import TrafficEstimate
+
+DAYS_A_MONTH = 365.25 / 12
+
+
+class AuditPlan:
+    """Turns settings, recent traffic and raised rates into inclusion probabilities."""
+
+    def __init__(
+        self,
+        settings: QuestionSettings,
+        traffic: TrafficEstimate | None,
+        floors: Tolerance | None,
+        *,
+        in_full: bool,
+    ) -> None:
+        self._floors = floors or Tolerance(default=float(in_full))
+        self._floor_rates = [*self._floors.scopes.values(), 0.0]
+        self._by = settings.audit_by and label_key(settings.audit_by)
+        self._multipliers: dict[str, dict[str, float]] = {}
+        for scope, times in settings.audit_multipliers.items():
+            cohort, value = map(label_key, scope.split(":", 1))
+            self._multipliers.setdefault(cohort, {})[value] = times
+        self._new = settings.new_source
+        self._established = frozenset(traffic.established if traffic else ())
+        self._ordinary, self._strata, self._unseen = _rates(settings, traffic)
+        named = (self._by, self._floors.cohort, self._new and self._new.cohort, *self._multipliers)
+        self.uses_cohorts = any(named)
+        self.uses_answer = bool(self._floors.each) and not self._floors.cohort
+
+    def rates(self, cohorts: Mapping[str, str], predicted: str | None) -> tuple[float, float]:
+        """Give an item's base rate, and its inclusion probability, which is never lower."""
+        floors = self._floors
+        if not self.uses_cohorts:
+            rate = max(self._ordinary, self._floor_rates[floors.place(predicted)])
+            return rate, rate
+        scope = cohorts.get(label_key(floors.cohort)) if floors.cohort else predicted
+        base = max(self._ordinary, self._floor_rates[floors.place(scope)])
+        rate = base
+        if self._by:
+            rate = max(base, self._strata.get(cohorts.get(self._by, ""), self._unseen))
+        for cohort, multipliers in self._multipliers.items():
+            rate *= multipliers.get(cohorts.get(cohort, ""), 1)
+        if self._new:
+            source = cohorts.get(label_key(self._new.cohort))
+            if source is not None and source not in self._established:
+                rate *= self._new.times
+        return base, min(rate, 1.0)
+
+
+def needs_traffic(settings: QuestionSettings) -> bool:
+    """Say whether a question's audit plan follows its traffic."""
+    return bool(settings.audits_per_month or settings.audit_by or settings.new_source)
+
+
+def _rates(
+    settings: QuestionSettings, traffic: TrafficEstimate | None
+) -> tuple[float, dict[str, float], float]:
+    """Give the lowest rate, each stratum's, and that of a stratum not yet seen."""
+    volume = traffic.volume if traffic else 1.0
+    rate = float(settings.audit_rate or 0)
+    if settings.audits_per_month:
+        rate = min(1.0, settings.audits_per_month / DAYS_A_MONTH / volume)
+    if not traffic or not traffic.strata:
+        return rate, {}, rate
+    # Each stratum gets an equal share of the audits; one too small for it passes on the rest.
+    left, strata = rate * sum(traffic.strata.values()), {}
+    for done, (value, items) in enumerate(sorted(traffic.strata.items(), key=lambda s: s[1])):
+        strata[value] = min(1.0, left / (len(traffic.strata) - done) / items)
+        left -= strata[value] * items
+    return min(strata.values()), strata, rate

@@ -1,0 +1,124 @@
+"""Settings, controls and policies in force, kept in memory for as long as they hold."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from truing.policy.certificate import Stop, Tolerance
+from truing.policy.policy import Policy
+from truing.policy.question import Forecaster
+from truing.settings.file import Settings
+from truing.store.controls import stored
+from truing.store.controls.audit_plan import AuditPlan
+from truing.store.controls.stored import ANY_FORECASTER, Controls
+from truing.store.transaction import Transaction
+
+_EVERYTHING = Stop(tolerance=Tolerance(default=1.0), values=(None,))
+
+
+class ActivePolicy:
+    """How one forecaster's items are routed and drawn under one row of controls."""
+
+    def __init__(self, tx: Transaction, state: QuestionState, forecaster_id: int) -> None:
+        controls, settings = state.controls, state.settings
+        self.forecaster_id = forecaster_id
+        self.version = controls.policies.get(forecaster_id) or _stated(tx, state, forecaster_id)
+        """The policy version in force: its own, or one from the settings. None in shadow."""
+        policy = Policy(question=state.question)
+        if self.version:
+            policy = stored.read_policy(tx, state.name, self.version)
+        shadow = not policy.certified and (policy.rule is None or policy.certificate is not None)
+        if stop := (_EVERYTHING if controls.paused else controls.stops.get(forecaster_id)):
+            policy = replace(policy, stopped=stop)
+        self.policy = policy
+        """That policy, with any stop or pause applied."""
+        self.audit = AuditPlan(
+            settings,
+            controls.traffic,
+            controls.floors.get(forecaster_id),
+            in_full=shadow and settings.tolerance is not None,
+        )
+
+
+def _stated(tx: Transaction, state: QuestionState, forecaster_id: int) -> int | None:
+    """Give the version of a rule that the settings extend to a forecaster without a policy.
+
+    A rule for a model, with no wording stated, holds whatever wording a provider's request shows.
+    """
+    settings, policies = state.settings, state.controls.policies
+    if settings.has_rule and not settings.wording:
+        model = tx.value("SELECT model FROM forecasters WHERE id = ?", (forecaster_id,))
+        named = stored.find_forecaster(tx, state.question, Forecaster(model=model))
+        version = policies.get(named or -1) if model == settings.model else None
+        if version and stored.read_policy(tx, state.name, version).certificate is None:
+            return version
+    return policies.get(ANY_FORECASTER)
+
+
+class QuestionState:
+    """One question under one row of controls."""
+
+    def __init__(self, tx: Transaction, name: str, controls_id: int, controls: Controls) -> None:
+        self.name = name
+        self.controls_id = controls_id
+        self.controls = controls
+        self.settings = stored.question_settings(tx, controls.settings_id)
+        self.question = self.settings.question(name)
+        self._active_policies: dict[int, ActivePolicy] = {}
+        self.forecasters: dict[tuple[str, str, str | None], int] = {}
+        """Ids already looked up, by model, wording and alias."""
+        self.decided = 0
+        """Items that this process has decided under these controls."""
+
+    def active_policy(self, tx: Transaction, forecaster_id: int) -> ActivePolicy:
+        """Give what applies to one forecaster."""
+        if forecaster_id not in self._active_policies:
+            self._active_policies[forecaster_id] = ActivePolicy(tx, self, forecaster_id)
+        return self._active_policies[forecaster_id]
+
+    def policies(self, tx: Transaction) -> list[Policy]:
+        """Give the stored policies in force, whoever their forecaster."""
+        return [stored.read_policy(tx, self.name, each) for each in self.controls.policies.values()]
+
+    @cached_property
+    def labels(self) -> frozenset[str]:
+        """The question's labels, for a quick test."""
+        return frozenset(self.question.labels)
+
+
+class ActiveConfig:
+    """One generation of the ledger's steering. Questions are read on first use."""
+
+    def __init__(self, tx: Transaction, generation: int) -> None:
+        self.generation = generation
+        self.settings: Settings = stored.shared_settings(tx)
+        self._names: list[str] | None = None
+        self._questions: dict[str, QuestionState] = {}
+
+    def names(self, tx: Transaction) -> list[str]:
+        """Name the questions, oldest first."""
+        if self._names is None:
+            self._names = stored.question_names(tx)
+        return self._names
+
+    def question(self, tx: Transaction, name: str) -> QuestionState:
+        """Give a question's state, or raise NotFoundError."""
+        if name not in self._questions:
+            self._questions[name] = QuestionState(tx, name, *stored.read_controls(tx, name))
+        return self._questions[name]
+
+
+def active_config(tx: Transaction, generation: int | None = None) -> ActiveConfig:
+    """Give what is in force for this transaction, at the cost of one small query.
+
+    Call it again after changing settings, controls or policies. A caller who has just read the
+    ledger's `generation` saves the query.
+    """
+    if generation is None:
+        generation = tx.execute("SELECT generation FROM ledger").fetchall()[0][0]
+    known: ActiveConfig | None = tx.cache.get("steering")
+    if known is None or known.generation != generation:
+        known = tx.cache["steering"] = ActiveConfig(tx, generation)
+    return known

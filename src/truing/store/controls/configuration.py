@@ -1,0 +1,195 @@
+"""Putting settings in force: tightening at once, loosening once an owner agrees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from truing.errors import ConflictError
+from truing.policy.question import label_key
+from truing.settings.file import Settings, SettingsFile, hide_addresses
+from truing.settings.question import QuestionSettings
+from truing.settings.rules import RULE_SETTINGS
+from truing.settings.section import Section, read_section
+from truing.store.controls import apply_settings, stored
+from truing.store.controls.stored import Controls
+from truing.store.events import add_event
+from truing.store.transaction import Transaction
+
+SHARED = ""
+"""The question under which the sections outside ``[questions]`` are kept."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaitingSettings:
+    """A version that loosens something, and so waits for an owner."""
+
+    id: int
+    question: str
+    time: int
+    loosens: dict[str, tuple[Any, Any]]
+    """Each setting that needs the owner, with its value now and the one asked for."""
+
+    @property
+    def summary(self) -> str:
+        """Say what would change."""
+        return "; ".join(
+            f"{name} from {_show(old)} to {_show(new)}" for name, (old, new) in self.loosens.items()
+        )
+
+
+def _show(value: Any) -> str:
+    return "unset" if value is None else msgspec.json.encode(value).decode()[:200]
+
+
+def configure(
+    tx: Transaction, file: SettingsFile, time: int, *, by: str | None, reason: str | None
+) -> list[str]:
+    """Record whatever differs from the settings in force, and name the questions that changed.
+
+    With `by`, an owner vouches for the whole file. A question that it leaves out stays as it is.
+    """
+    changed = []
+    sections: dict[str, Section] = {SHARED: file.shared, **file.questions}
+    for name, asked in sections.items():
+        old = _in_force(tx, name) if _latest(tx, name) else None
+        if isinstance(old, QuestionSettings) and isinstance(asked, QuestionSettings):
+            asked = _comparable(tx, name, old, asked)
+        new, loosens = (asked, []) if old is None or by else _tightened(tx, name, old, asked)
+        waiting = waiting_settings(tx, name)
+        withdrawn = waiting and not loosens
+        if new != old or withdrawn:
+            _adopt(tx, name, old, new, time, by=by, reason=reason)
+            changed += [name] if new != (old or Settings()) else []
+        if loosens and _latest(tx, name).body != asked.to_json():
+            values = {each: (_at(new, each), _at(asked, each)) for each in loosens}
+            text = msgspec.json.encode(values, enc_hook=float).decode()
+            tx.add(
+                "settings",
+                question=name,
+                time=time,
+                body=asked.to_json(),
+                loosens=hide_addresses(text),
+            )
+    return changed
+
+
+def waiting_settings(tx: Transaction, question: str | None = None) -> list[WaitingSettings]:
+    """Give the versions that wait for an owner. A later edit overtakes an earlier one."""
+    if question is None:
+        latest = "SELECT max(id) FROM settings GROUP BY question"
+        rows = tx.rows(f"SELECT * FROM settings WHERE loosens IS NOT NULL AND id IN ({latest})")
+    else:
+        rows = [row for row in [_latest(tx, question)] if row and row.loosens]
+    return [
+        WaitingSettings(
+            id=row.id,
+            question=row.question,
+            time=row.time,
+            loosens=msgspec.json.decode(row.loosens, type=dict[str, tuple[Any, Any]]),
+        )
+        for row in rows
+    ]
+
+
+def approve_settings(
+    tx: Transaction, settings_id: int, time: int, *, by: str, reason: str | None
+) -> None:
+    """Put a waiting version in force."""
+    name = tx.value("SELECT question FROM settings WHERE id = ?", (settings_id,))
+    row = _latest(tx, name)
+    if not row or row.id != settings_id or not row.loosens:
+        raise ConflictError(
+            "These settings no longer wait for approval: a later edit has overtaken them."
+        )
+    old = _in_force(tx, name)
+    new = read_section(msgspec.json.decode(row.body), type(old))
+    _adopt(tx, name, old, new, time, by=by, reason=reason)
+
+
+def _latest(tx: Transaction, name: str) -> Any:
+    return tx.row("SELECT * FROM settings WHERE question = ? ORDER BY id DESC LIMIT 1", (name,))
+
+
+def _in_force(tx: Transaction, name: str) -> Section:
+    if name == SHARED:
+        return stored.shared_settings(tx)
+    return stored.question_settings(tx, stored.read_controls(tx, name)[1].settings_id)
+
+
+def _at(settings: Section, path: str) -> Any:
+    value: Any = settings
+    for name in path.split("."):
+        value = getattr(value, name, None)
+    return value
+
+
+def _comparable(
+    tx: Transaction, name: str, old: QuestionSettings, new: QuestionSettings
+) -> QuestionSettings:
+    """Keep the stored order and spelling of labels, and refuse what would change past answers."""
+    if old.kind == new.kind == "choice":
+        spelling = {label_key(label): label for label in old.labels}
+        labels = tuple(spelling.get(label_key(label), label) for label in new.labels)
+        return replace(new, labels=old.labels if {*labels} == {*old.labels} else labels)
+    if (old.kind, old.labels) != (new.kind, new.labels) and tx.value(
+        "SELECT 1 FROM decisions WHERE question = ? LIMIT 1", (name,)
+    ):
+        raise ConflictError(
+            f"{name!r} has decisions, whose meaning would change with its "
+            f"{'kind' if old.kind != new.kind else 'words for no and yes'}. "
+            "Give the new question a name of its own."
+        )
+    return new
+
+
+def _tightened(tx: Transaction, name: str, old: Section, new: Section) -> tuple[Section, list[str]]:
+    if not isinstance(old, QuestionSettings) or not isinstance(new, QuestionSettings):
+        return old.tightened(new)
+    if old.kind != new.kind:  # nothing has been decided, so these are its first real settings
+        return new, []
+    merged, names = old.tightened(new)
+    same_question = (old.wording, old.labels) == (new.wording, new.labels)
+    if (
+        old.has_rule
+        and not new.has_rule
+        and same_question
+        and apply_settings.rule_narrows(tx, name, old, merged)
+    ):
+        rule = {each: getattr(old, each) for each in ("model", *RULE_SETTINGS)}
+        return replace(merged, **rule), names + [n for n in RULE_SETTINGS if rule[n]]
+    return merged, names
+
+
+def _adopt(
+    tx: Transaction,
+    name: str,
+    old: Section | None,
+    new: Section,
+    time: int,
+    *,
+    by: str | None,
+    reason: str | None,
+) -> None:
+    settings_id = tx.add("settings", question=name, time=time, body=new.to_json())
+    changes = [n for n in new.__struct_fields__ if old and getattr(old, n) != getattr(new, n)]
+    who: dict[str, Any] = {"by": by, "reason": reason}
+    add_event(
+        tx, "settings", time, question=name or None, **who, version=settings_id, changed=changes
+    )
+    if isinstance(new, Settings):
+        stored.new_generation(tx)
+        return
+    assert isinstance(new, QuestionSettings)
+    before = old if isinstance(old, QuestionSettings) and old.kind == new.kind else None
+    if before is None:
+        stored.write_controls(tx, name, Controls(settings_id=settings_id), time)
+    else:
+        stored.change_controls(tx, name, time, settings_id=settings_id, traffic=None)
+    apply_settings.restate_rule(tx, name, before, new, time, who)
+    apply_settings.restate_interim(tx, name, before, new, time, who)
+    if new.tolerance and before and before.tolerance != new.tolerance:
+        apply_settings.withdraw_certificates(tx, name, new.tolerance, time)

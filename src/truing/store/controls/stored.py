@@ -1,0 +1,267 @@
+"""What `decide` obeys for one question, and how to change it.
+
+A change is a new row. Every write reads the ledger's generation first, so the change holds in all
+processes from the moment that it commits.
+"""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from truing.errors import NotFoundError, did_you_mean
+from truing.policy.certificate import Stop, Tolerance
+from truing.policy.policy import Policy
+from truing.policy.question import Forecaster, Question
+from truing.settings.file import Settings
+from truing.settings.question import QuestionSettings
+from truing.settings.section import read_section
+from truing.store.events import add_event
+from truing.store.transaction import Transaction
+
+ANY_FORECASTER = 0
+"""The forecaster id under which an interim policy is kept."""
+
+
+class TrafficEstimate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What an audit plan needs to know of recent traffic. It is measured again each day."""
+
+    day: int
+    volume: float
+    """Items a day."""
+    strata: dict[str, float] = {}
+    """Items a day for each value of the settings' `audit_by`."""
+    established: tuple[str, ...] = ()
+    """The sources that are no longer new."""
+
+
+class Controls(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Everything beside the item that determines its route and its chance of an audit.
+
+    The mappings are by forecaster id. A forecaster with no policy is in shadow.
+    """
+
+    settings_id: int
+    paused: bool = False
+    policies: dict[int, int] = {}
+    """The version in force."""
+    stops: dict[int, Stop] = {}
+    """Scopes stopped by a breach. They outlast any change of policy or settings."""
+    floors: dict[int, Tolerance] = {}
+    """Raised audit rates: the lowest rate for each scope, laid out as a tolerance is."""
+    traffic: TrafficEstimate | None = None
+
+
+_NO_QUESTIONS = "Describe it in truing.toml, and run `truing configure` or ledger.configure()."
+_DECODER = msgspec.json.Decoder(Controls)
+
+
+def read_controls(tx: Transaction, question: str) -> tuple[int, Controls]:
+    """Give the controls in force, after their id."""
+    latest = "SELECT id, body FROM controls WHERE question = ? ORDER BY id DESC LIMIT 1"
+    question = str(question)
+    row = tx.row(latest, (question,)) if question.isprintable() else None
+    if row is None:
+        names = question_names(tx)
+        hint = did_you_mean(question, names) if names else _NO_QUESTIONS
+        raise NotFoundError(f"The ledger has no question {question[:100]!r}. {hint}")
+    return row.id, _DECODER.decode(row.body)
+
+
+def controls_by_id(tx: Transaction, controls_id: int) -> Controls:
+    """Give the controls that a decision obeyed."""
+    return _DECODER.decode(tx.value("SELECT body FROM controls WHERE id = ?", (controls_id,)))
+
+
+def write_controls(tx: Transaction, question: str, controls: Controls, time: int) -> None:
+    """Put controls in force."""
+    tx.add("controls", question=question, time=time, body=msgspec.json.encode(controls).decode())
+    new_generation(tx)
+
+
+def change_controls(tx: Transaction, question: str, time: int, **changes: Any) -> bool:
+    """Replace some of the controls in force. Say whether that changed anything."""
+    _, old = read_controls(tx, question)
+    new = replace(old, **changes)
+    if new != old:
+        write_controls(tx, question, new, time)
+    return new != old
+
+
+def _set(tx: Transaction, name: str, question: str, key: int, value: Any, time: int) -> bool:
+    entries = getattr(read_controls(tx, question)[1], name) | {key: value}
+    kept = {key: value for key, value in entries.items() if value is not None}
+    return change_controls(tx, question, time, **{name: kept})
+
+
+def set_stop(
+    tx: Transaction, question: str, forecaster_id: int, stop: Stop | None, time: int
+) -> bool:
+    """Stop automation in some scopes, under whatever policy; None lifts every stop."""
+    return _set(tx, "stops", question, forecaster_id, stop, time)
+
+
+def set_audit_floors(
+    tx: Transaction, question: str, forecaster_id: int, floors: Mapping[str, float], time: int
+) -> bool:
+    """Audit each scope at its rate or more. Scopes are named as `Tolerance.name` names them.
+
+    Until this is first called, a forecaster in shadow that has a tolerance is audited in full.
+    """
+    cohort, each = None, {}
+    for name, rate in floors.items():
+        if ":" in name and _is_by_cohort(tx, question):
+            cohort, name = name.split(":", 1)
+        elif name == "*":
+            continue
+        each[name] = float(rate)
+    rates = Tolerance(default=float(floors.get("*", 0)), cohort=cohort, each=each)
+    return _set(tx, "floors", question, forecaster_id, rates, time)
+
+
+def clear_audit_floors(tx: Transaction, question: str, forecaster_id: int, time: int) -> None:
+    """Forget rates that suited a live policy: they would be too low to certify another."""
+    _set(tx, "floors", question, forecaster_id, None, time)
+
+
+def _is_by_cohort(tx: Transaction, question: str) -> bool:
+    tolerance = question_settings(tx, read_controls(tx, question)[1].settings_id).tolerance
+    return not tolerance or not tolerance.each or tolerance.cohort is not None
+
+
+def set_policy(
+    tx: Transaction, question: str, forecaster_id: int, version: int | None, time: int
+) -> bool:
+    """Put a stored version in force, or with None return the forecaster to shadow."""
+    if version is None:
+        clear_audit_floors(tx, question, forecaster_id, time)
+    return _set(tx, "policies", question, forecaster_id, version, time)
+
+
+def publish_policy(
+    tx: Transaction,
+    question: str,
+    forecaster_id: int,
+    policy: Policy,
+    time: int,
+    *,
+    origin: str,
+    by: str | None,
+    reason: str | None,
+) -> int:
+    """Store a policy, put it in force, record who did so, and give its version."""
+    latest = tx.value("SELECT max(version) FROM policies WHERE question = ?", (question,))
+    version = int(latest or 0) + 1
+    replaces = read_controls(tx, question)[1].policies.get(forecaster_id)
+    tx.add(
+        "policies",
+        question=question,
+        version=version,
+        forecaster_id=forecaster_id,
+        time=time,
+        origin=origin,
+        body=msgspec.json.format(policy.to_json(), indent=-1),
+    )
+    set_policy(tx, question, forecaster_id, version, time)
+    add_event(
+        tx,
+        "publish",
+        time,
+        question=question,
+        by=by,
+        reason=reason,
+        version=version,
+        replaces=replaces,
+        forecaster_id=forecaster_id,
+        model=policy.forecaster.model,
+        origin=origin,
+        certified=policy.certified,
+    )
+    return version
+
+
+def read_policy(tx: Transaction, question: str, version: int) -> Policy:
+    """Give a stored policy."""
+    body = tx.value(
+        "SELECT body FROM policies WHERE question = ? AND version = ?", (question, version)
+    )
+    if body is None:
+        raise NotFoundError(f"{question!r} has no policy version {version}.")
+    return _policy(body)
+
+
+_policy = lru_cache(maxsize=1024)(Policy.from_json)
+
+
+def question_names(tx: Transaction) -> list[str]:
+    """Name every question that was ever configured, oldest first."""
+    return tx.column(
+        "SELECT question FROM settings WHERE question <> '' GROUP BY question ORDER BY min(id)"
+    )
+
+
+def question_settings(tx: Transaction, settings_id: int) -> QuestionSettings:
+    """Give one version of a question's settings."""
+    body = tx.value("SELECT body FROM settings WHERE id = ?", (settings_id,))
+    found: QuestionSettings = _settings(body, QuestionSettings)
+    return found
+
+
+def shared_settings(tx: Transaction) -> Settings:
+    """Give the settings in force for the whole ledger."""
+    body = tx.value(
+        "SELECT body FROM settings WHERE question = '' AND loosens IS NULL ORDER BY id DESC LIMIT 1"
+    )
+    found: Settings = _settings(body or "{}", Settings)
+    return found
+
+
+@lru_cache(maxsize=2048)
+def _settings(body: str, kind: Any) -> Any:
+    return read_section(msgspec.json.decode(body), kind)
+
+
+def labels_text(question: Question) -> str:
+    """Give a question's labels as the forecasters table holds them."""
+    return msgspec.json.encode(question.labels).decode()
+
+
+def find_forecaster(tx: Transaction, question: Question, forecaster: Forecaster) -> int | None:
+    """Give a forecaster's id, if the ledger knows it."""
+    found: int | None = tx.value(
+        """SELECT id FROM forecasters
+        WHERE question = ? AND model = ? AND wording = ? AND labels = ?""",
+        (question.name, forecaster.model, forecaster.wording, labels_text(question)),
+    )
+    return found
+
+
+def ensure_forecaster(
+    tx: Transaction, question: Question, forecaster: Forecaster, time: int
+) -> int:
+    """Give a forecaster's id, recording it if it is new."""
+    if known := find_forecaster(tx, question, forecaster):
+        return known
+    new_generation(tx)
+    return tx.add(
+        "forecasters",
+        question=question.name,
+        model=forecaster.model,
+        wording=forecaster.wording,
+        labels=labels_text(question),
+        time=time,
+    )
+
+
+def new_generation(tx: Transaction) -> None:
+    """Make every process read its steering again.
+
+    The number is random rather than counted, so one that was rolled back never comes round again.
+    """
+    tx.cache.pop("steering", None)
+    tx.execute("UPDATE ledger SET generation = ?", (secrets.randbits(62),))

@@ -1,0 +1,104 @@
+import io
+import json
+import re
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import truing
+from tests.servers import client_for, csrf_of
+from truing.rehearsal.demo import history, invoices
+from truing.rehearsal.demo.make import make_folder, make_ledger
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    make_folder(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def demo(folder):
+    return make_ledger(folder)
+
+
+def test_the_loop_notices_each_event_and_only_after_it_began(demo):
+    start = datetime.now(UTC).date() - timedelta(history.DAYS - 1)
+    first = {alarm.kind: alarm for alarm in reversed(demo.alarms)}
+    day = {kind: (alarm.time.date() - start).days for kind, alarm in first.items()}
+    assert history.NEW_MODEL - 1 <= day["new_forecaster"] <= history.NEW_MODEL
+    assert history.BAD_SOURCE <= day["error_class"] <= day["breach"]
+    assert "phone app" in first["error_class"].message
+    assert [alarm.question for alarm in demo.alarms if alarm.kind == "breach"] == ["invoice_total"]
+    kinds = [alarm.kind for alarm in demo.alarms]
+    assert kinds.count("rubber_stamping") == 1
+    assert "phone app" in first["breach"].message
+    assert day["rubber_stamping"] >= history.STAMPING
+    assert {alarm.person for alarm in demo.alarms} == {None, "simulated-4"}
+
+
+def test_a_visitor_has_tasks_with_pages_and_a_proposal_to_approve(demo):
+    with truing.open(demo.ledger) as ledger:
+        assert ledger.verify().ok
+        assert max(event.time for event in ledger.events()) <= datetime.now(UTC)
+        tasks = ledger.next_tasks(reviewer="test", limit=1000, questions=["invoice_due_date"])
+        assert any(task.region for task in tasks)
+        assert ledger.next_adjudication(adjudicator="test")
+        pictures = "SELECT count(*) FROM attachments WHERE item = ?"
+        with ledger.database.read() as tx:
+            assert {tx.value(pictures, (task.item,)) for task in tasks} == {1}
+        ledger.approve(demo.proposals[0].id, by="test", reason="To try it.")
+
+
+@pytest.mark.parametrize("field", invoices.FIELDS)
+def test_a_region_holds_its_value_and_a_misreading_is_another_valid_value(field):
+    table = invoices.invoices(500, datetime.now(UTC).date(), source="scan", seed=0)
+    text = table["text"][0]
+    pages = [invoices.page(each) for each in (text, text.replace(table[field][0], ""))]
+    first, second = (np.array(Image.open(io.BytesIO(page))) for page in pages)
+    down, across = np.nonzero(first != second) / np.array(first.shape)[:, None]
+    box = invoices.region(field)
+    assert box.top < down.min() < down.max() < box.top + box.height
+    assert box.left < across.min() < across.max() < box.left + box.width
+
+    wrong = invoices.readings(table, -50, seed=0)[field]
+    assert (wrong["predicted"] != wrong["expected"]).all()
+    if field == "invoice_due_date":
+        assert wrong["predicted"].str.to_date(strict=False).null_count() == 0
+
+
+def test_without_a_terminal_it_ends_and_a_second_run_replaces_nothing(cli, folder, demo):
+    for name in ("report.html", "truing.toml", "notes.txt"):
+        (folder / name).write_text("mine")
+    text = cli("demo", folder).stdout
+    assert text.index("Automate at") < text.index("phone app") < text.index("--serve")
+    assert {(folder / n).read_text() for n in ("report.html", "truing.toml", "notes.txt")} == {
+        "mine"
+    }
+    assert json.loads(cli("demo", folder, "--json").stdout)["ledger"] == demo.ledger
+
+
+def test_a_folder_with_other_files_is_left_alone(cli, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    assert "has other files" in cli("demo", tmp_path, status=2).output
+    assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
+
+
+def test_the_link_signs_in_on_loopback_and_the_dashboard_opens(folder, demo):
+    command = [sys.executable, "-m", "truing", "demo", str(folder), "--serve"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            link = next(line.strip() for line in process.stdout if line.startswith("http"))
+            with client_for(re.match(r"http://127\.0\.0\.1:\d+", link)[0]) as client:
+                client.post(link, data={"csrf": csrf_of(client.get(link))})
+                pages = set(re.findall(r'href="(/dashboard/[^"]+)"', client.get("/dashboard").text))
+                assert "/dashboard/question?name=refund" in pages
+                assert {client.get(page).status_code for page in pages} == {200}
+        finally:
+            process.terminate()
+    assert process.returncode == 0

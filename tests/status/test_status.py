@@ -1,0 +1,241 @@
+import json
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+import truing
+from tests.ledgers import OWNER, one_question
+from tests.operations import audit, decide, operation
+from truing.errors import InputError, NotFoundError
+from truing.intake.requests import DecisionRequest, Outcome
+
+FROZEN = {"model": "m-1", "threshold": 0.9}
+ALONE = {"team_of_one": True}
+
+
+@pytest.fixture
+def asked(open_ledger):
+    def open_(location=":memory:", review=None, **settings):
+        ledger = open_ledger(location, None)
+        ledger.configure(one_question(**settings) | {"review": review or ALONE})
+        return ledger
+
+    return open_
+
+
+def said(result):
+    return " ".join(str(result).split())
+
+
+def test_a_new_ledger_has_undefined_figures_and_not_zeros(ledger):
+    status = ledger.status("intent")
+    assert (status.automation_rate, status.certificate, status.automated_error.estimate) == (
+        None,
+    ) * 3
+    assert "Not started" in said(status)
+    assert [each.question for each in ledger.status().questions] == ["intent", "urgent", "total"]
+    assert "Uncertified" in said(ledger.status())
+
+
+def test_the_error_rate_is_the_exact_interval_of_the_automated_audits(asked, location):
+    ledger = asked(location, audit_rate="100%", max_error="20%", **FROZEN)
+    decide(ledger, "q", 100, probability=[0.95] * 3 + [0.6])
+    audit(ledger, lambda n: "no" if n % 20 == 0 else "yes")
+    status = ledger.status("q")
+    error, exact = status.automated_error, binomtest(5, 75).proportion_ci()
+    assert (error.count, error.total, error.unresolved) == (5, 75, 0)
+    assert (error.lower, error.upper) == pytest.approx(exact)
+    assert (status.automation_rate, status.uncertified, status.verdict) == (0.75, 75, "shown")
+    assert status.certificate is None
+    assert "is uncertified" in said(status)
+    assert status.detail.yes.share.estimate == pytest.approx(0.95)
+    [low, high] = status.detail.bands
+    assert (low.forecast, low.observed.count) == (pytest.approx(0.6), 25)
+    assert (high.forecast, high.observed.count) == (pytest.approx(0.95), 70)
+
+
+def test_unanswered_and_disputed_audits_never_flatter(asked):
+    ledger = asked(audit_rate="100%", max_error="5%", review={"team_of_one": False}, **FROZEN)
+    ledger.accounts.add("a1", ["adjudicator"], by="test")
+    decide(ledger, "q", 200, probability=0.95)
+    assert ledger.status("q").verdict == "no_audits"
+    audit(ledger, lambda n: "no" if n % 10 == 0 else "yes")
+    status = ledger.status("q")
+    assert (status.automated_error.count, status.disputed, status.error_if_upheld) == (0, 20, 0.1)
+    assert status.automated_error.upper > 0.1
+    assert status.verdict == "consistent"
+    assert "if they are upheld, the estimate is 10.0%" in said(status)
+    assert "10.0% if disputes are upheld" in said(ledger.status())
+    assert "may be above tolerance" in said(ledger.status())
+
+
+def test_todays_unanswered_audits_do_not_hide_what_earlier_days_show(asked, clock):
+    ledger = asked(audit_rate="100%", max_error="5%", **FROZEN)
+    decide(ledger, "q", 100, probability=0.95)
+    audit(ledger, lambda n: "yes")
+    clock.advance(days=1)
+    decide(ledger, "q", 20, start=100, probability=0.95)
+    status = ledger.status("q")
+    assert status.answered_error.upper < 0.05 < 0.16 < status.automated_error.upper
+    assert f"{status.answered_to}" == "2027-01-04"
+    assert "(0% to 3.7%) up to 04 Jan" in said(ledger.status())
+
+
+def test_audits_are_weighted_and_selective_outcomes_count_for_nothing(asked):
+    ledger = asked(audit_rate="10%", audit_multipliers={"source:fax": 10}, **FROZEN)
+    decided = decide(ledger, "q", 2000, probability=0.95, cohorts={"source": ["fax"] + ["web"] * 9})
+    appealed = decided.filter(audited=False)["id"][:300]
+    ledger.record_outcomes([Outcome("q", item, "no") for item in appealed])
+    audit(ledger, lambda n: "no" if n % 10 == 0 else "yes")
+    status = ledger.status("q")
+    assert status.automated_error.count == 200
+    assert status.automated_error.lower < 0.1 < status.automated_error.upper < 0.15
+    [fax, web] = status.detail.cohorts[0].slices
+    assert (fax.automated_error.estimate, web.automated_error.estimate) == (1, 0)
+    assert said(ledger.status()).count("before weighting") == 1
+    assert "Automated 100% 2,000 of 2,000" in said(status)
+
+
+def test_the_interval_covers_the_truth_under_unequal_audit_rates(asked, clock):
+    ledger = asked(audit_rate="10%", audit_multipliers={"source:fax": 5}, **FROZEN)
+    rng, fax, covered, widths = np.random.default_rng(1), np.arange(1000) % 5 == 0, [], []
+    sources = {"source": np.where(fax, "fax", "web")}
+    for day in range(60):
+        wrong = rng.random(1000) < np.where(fax, 0.4, 0.02)
+        decided = decide(ledger, "q", 1000, start=1000 * day, probability=0.95, cohorts=sources)
+        drawn = decided.with_columns(truth=np.where(wrong, "no", "yes")).filter("audited")
+        ledger.record_outcomes(
+            Outcome("q", *row, random=True) for row in drawn["id", "truth"].rows()
+        )
+        error = ledger.status(days=1).questions[0].automated_error
+        covered.append(error.lower <= wrong.mean() <= error.upper)
+        widths.append(error.upper - error.lower)
+        clock.advance(days=1)
+    assert sum(covered) >= 55  # ignoring the weights would cover almost never
+    assert np.median(widths) < 0.12
+
+
+def test_nothing_is_said_of_items_that_could_not_be_drawn(asked):
+    ledger = asked(audit_rate=0, **FROZEN)
+    decide(ledger, "q", 500, probability=0.95)
+    ledger.configure(one_question(audit_rate="100%", **FROZEN))
+    decide(ledger, "q", 50, start=500, probability=0.95)
+    audit(ledger, lambda n: "yes")
+    assert ledger.status("q").automated_error.estimate is None
+
+
+def test_each_scope_is_held_to_its_own_tolerance(asked):
+    tolerance = {"*": "40%", "source:fax": "5%"}
+    ledger = asked(audit_rate="100%", max_error=tolerance, **FROZEN)
+    decide(ledger, "q", 200, probability=0.95, cohorts={"source": ["Fax", "web", "app", "web"]})
+    audit(ledger, lambda n: "no" if n % 8 == 0 else "yes")
+    status = ledger.status("q")
+    found = [(scope.name, scope.automated, scope.verdict) for scope in status.scopes]
+    assert found == [("source:fax", 50, "exceeded"), ("*", 150, "shown")]
+    assert status.verdict == "exceeded"
+
+
+def test_a_certificate_lasts_until_a_breach_and_is_not_lent_to_a_new_model(asked, clock):
+    ledger = asked(max_error="10%")
+    decide(ledger, "q", 450, probability=0.99)
+    audit(ledger, lambda n: "yes")
+    [proposal] = ledger.check().proposals
+    assert ledger.status().questions[0].proposals == [proposal]
+    ledger.approve(proposal.id, **OWNER)
+    assert ledger.status("q").certificate.threshold == 0.99
+    decide(ledger, "q", 1, start=450, model="m-2", probability=0.99)
+    assert ledger.status("q").certificate is None
+    ledger.configure(one_question(max_error="10%", audit_rate="100%") | {"review": ALONE})
+    clock.advance(days=1)
+    decide(ledger, "q", 100, start=500, probability=0.99)
+    assert ledger.status("q").certificate
+    audit(ledger, lambda n: "no")
+    ledger.check()
+    status = ledger.status("q")
+    assert (status.certificate, status.models[0].standing) == (None, "stopped")
+    assert status.alarms[0].kind == "breach"
+    assert [entry.kind for entry in status.detail.history] == [
+        "stop",
+        "settings",
+        "publish",
+        "settings",
+    ]
+
+
+def test_an_item_is_untouched_only_if_none_of_its_questions_went_to_a_person(ledger):
+    decide(ledger, "urgent", 10, probability=0.95)
+    decide(ledger, "total", 10, predicted="1.00", confidence=[0.95, 0.5])
+    status = ledger.status("urgent")
+    assert (status.automation_rate, status.untouched.estimate) == (1, 0.5)
+
+
+def test_it_says_when_a_name_is_only_an_alias_or_the_loop_is_not_running(ledger, clock):
+    named = {"model": "latest", "alias": "latest"}
+    ledger.decide_all([DecisionRequest(question="urgent", item="a", probability=0.9, **named)])
+    clock.advance(days=2)
+    assert "latest is only an alias" in said(ledger.status("urgent"))
+    assert "only an alias" in said(ledger.status())
+    assert "has never run" in said(ledger.status())
+    ledger.check()
+    assert not ledger.status().overdue
+
+
+def test_the_period_ends_today(ledger, clock):
+    decide(ledger, "urgent", 10, probability=0.95)
+    clock.advance(days=29)
+    assert (ledger.status("urgent").items, ledger.status("urgent", days=29).items) == (10, 0)
+
+
+def test_a_cohort_with_very_many_values_is_read_on_request(asked):
+    ledger = asked(audit_rate=0, **FROZEN)
+    decide(ledger, "q", 10_001, probability=0.95, cohorts={"shop": range(10_001)})
+    assert ledger.status("q").detail.large_cohorts == ["shop"]
+    [shops] = ledger.status("q", by="Shop").detail.cohorts
+    assert (shops.values, len(shops.slices)) == (10_001, 25)
+
+
+def test_many_questions_are_a_table(open_ledger):
+    ledger = open_ledger(settings=None)
+    ledger.configure({"questions": {f"q{n}": {"kind": "yes_no", **FROZEN} for n in range(9)}})
+    assert said(ledger.status()).count("Uncertified") == 9
+
+
+def test_the_whole_process_includes_the_people_who_slip():
+    with operation() as run:
+        truths = {}
+        for _ in range(8):
+            for batch, decided in run.decide():
+                if batch.question == "intent":
+                    truths |= zip(decided["id"], batch.truth, strict=True)
+            run.work()
+            run.day += 4
+        right = [run.ledger.decision("intent", item).final == truths[item] for item in truths]
+        detail = run.ledger.status("intent").detail
+    assert detail.people_error.count > 0
+    assert detail.process_accuracy.lower < sum(right) / len(right) < detail.process_accuracy.upper
+    assert detail.process_accuracy.lower > 0.85
+
+
+def test_bad_requests_are_named(ledger):
+    with pytest.raises(NotFoundError, match="intent"):
+        ledger.status("intnet")
+    with pytest.raises(InputError, match="days"):
+        ledger.status(days=0)
+    with pytest.raises(InputError, match="no cohort"):
+        ledger.status("intent", by="region")
+    with pytest.raises(NotFoundError, match="no item"):
+        ledger.case("nothing")
+
+
+def test_the_command_gives_status_and_case_records(cli, tmp_path):
+    path = tmp_path / "truing.db"
+    with truing.open(path) as ledger:
+        ledger.configure(one_question(**FROZEN))
+        ledger.decide("q", item="t-1", model="m-1", probability=0.6, content="[red]Is it late?")
+        audit(ledger, lambda n: "no")
+    assert json.loads(cli("status", "q", "--json", "--ledger", path).stdout)["automation_rate"] == 0
+    assert "Uncertified" in cli("status", "--ledger", path).stdout
+    record = cli("status", "--item", "t-1", "--ledger", path).stdout
+    assert all(part in record for part in ("[red]Is it late?", "no (from", "r1"))
+    cli("status", "--ledger", path, "--html", path, status=2)
