@@ -1,4 +1,4 @@
-"""The loop's own detector and schedule, fed with arrays in place of a ledger.
+"""The loop's own detector, schedule, attempts and audit rates, fed with arrays and no ledger.
 
 A year takes a hundredth of the time that it does through the public API, so rare failures can be
 counted. It leaves out second reviews, and the check of a proposal against later audits.
@@ -8,16 +8,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from truing.inputs.scored import Scored
 from truing.loop.audit_arrays import NEVER, PATIENCE, AuditArrays
-from truing.loop.certify.audit_rates import RAISE
-from truing.loop.certify.schedule import MARGIN, Period, surest_start
+from truing.loop.certify.arithmetic import aim_attempt, certify_attempt
+from truing.loop.certify.audit_rates import needed_audit_rate
+from truing.loop.certify.schedule import Period
 from truing.loop.monitors.detector_state import DetectorState
 from truing.loop.state import ScopeMemory
-from truing.stats.certify import certify
+from truing.policy.question import Question
+from truing.policy.scores import Coded
 from truing.store.times import DAY
 
 AUDIT_RATE = 0.03
 UNOPENED = 0.01
+_QUESTION = Question(kind="choice", labels=("given", "other"))
 
 
 @dataclass
@@ -35,7 +39,7 @@ class _Audits:
         self.confidence = np.zeros(room)
         self.wrong, self.automated = np.zeros((2, room), dtype=bool)
 
-    def add(self, rng, time, confidence, right, threshold, team):
+    def add(self, rng, time, confidence, right, weight, threshold, team):
         rows = slice(self.size, self.size + len(right))
         self.size = rows.stop
         reviewer, adjudicator = team.reviewers[0], team.adjudicators[0]
@@ -49,6 +53,7 @@ class _Audits:
             confidence,
             disputed & upheld,
         )
+        self.weight[rows] = weight
         self.automated[rows] = False if threshold is None else confidence >= threshold
 
     def since(self, time, now):
@@ -58,9 +63,39 @@ class _Audits:
             self.id[rows], self.time[rows], opened, resolved, self.weight[rows]
         )
 
+    def scored(self, rows, now):
+        """Give some audits as the labelled table that the loop would read from a ledger."""
+        resolved, wrong, weights = self.settles[rows] <= now, self.wrong[rows], self.weight[rows]
+        return Scored(
+            question=_QUESTION,
+            score=self.confidence[rows],
+            predicted=Coded(np.zeros(len(rows), dtype=np.int32), _QUESTION.labels),
+            expected=Coded(np.where(resolved, wrong, -1), _QUESTION.labels),
+            correct=np.where(resolved, ~wrong, np.nan),
+            pending=~resolved,
+            weights=None if (weights == 1).all() else weights,
+        )
 
-def year(population, max_error, per_day, team, seed, *, incident=None, frozen=None):
-    """Run 365 days, approving every proposal. `frozen` is a threshold that is only watched."""
+
+def _draw(rng, population, per_day, rate, multipliers):
+    """Give the confidence, the rightness and the weight of one day's audits."""
+    if multipliers is None:
+        return *population.draw(rng, rng.binomial(per_day, rate)), 1.0
+    inclusion = np.minimum(rate * multipliers, 1)
+    size = rng.binomial(per_day, inclusion.mean())
+    rows = rng.choice(len(inclusion), size, p=inclusion / inclusion.sum())
+    right = rng.random(size) < population.correct[rows]
+    return population.confidence[rows], right, rate / inclusion[rows]
+
+
+def year(
+    population, max_error, per_day, team, seed, *, incident=None, frozen=None, multipliers=None
+):
+    """Run 365 days, approving every proposal.
+
+    `frozen` is a threshold that is only watched. `multipliers` says, for each of the population's
+    rows, how many times the base rate it is audited at.
+    """
     rng, found, threshold = np.random.default_rng(seed), Year(), frozen
     watch = ScopeMemory(
         max_error=max_error, period=Period(start=0, began=0), track=DetectorState(start=0)
@@ -69,14 +104,18 @@ def year(population, max_error, per_day, team, seed, *, incident=None, frozen=No
     for day in range(365):
         now = day * DAY + DAY // 2
         watch.period.size(max_error, AUDIT_RATE * per_day)
-        rate = AUDIT_RATE * (RAISE if now < watch.track.warned_until else 1)
-        if threshold is None or now < watch.catching_up_until:
-            pace = watch.period.pace(per_day)
-            rate = pace if threshold is None else max(pace, RAISE * AUDIT_RATE)
-        confidence, right = population.draw(rng, rng.binomial(per_day, rate))
+        needed, _ = needed_audit_rate(
+            watch,
+            now=now,
+            automates=threshold is not None,
+            items_a_day=per_day,
+            usual_rate=AUDIT_RATE,
+        )
+        rate = max(needed, AUDIT_RATE)
+        confidence, right, weight = _draw(rng, population, per_day, rate, multipliers)
         if incident and 0 <= day - incident.start < incident.days:
             right = rng.random(len(right)) >= incident.error
-        audits.add(rng, now - 1, confidence, right, threshold, team)
+        audits.add(rng, now - 1, confidence, right, weight, threshold, team)
         found.thresholds.append(threshold)
 
         first = watch.reads_from(now - PATIENCE - 1)
@@ -89,28 +128,27 @@ def year(population, max_error, per_day, team, seed, *, incident=None, frozen=No
             watch.stop("breach", now, audits.size)
             threshold = None
         elif frozen is None and now >= watch.track.warned_until:
-            new = _attempt(watch, audits, now - team.adjudication_days * DAY - 1, now)
+            new = _attempt_if_due(watch, audits, now - team.adjudication_days * DAY - 1, now)
             if new and new.threshold is not None and new.threshold < (threshold or 2):
                 threshold = new.threshold
                 watch.adopt(new.automation_rate, now, audits.size)
     return found
 
 
-def _attempt(watch, audits, changed, now):
-    if (since := watch.period.reads_from(changed, now)) is None:
+def _attempt_if_due(watch, audits, changed, now):
+    """Hand the simulated audits to the loop's schedule, and to its attempt if one is due."""
+    period, max_error = watch.period, watch.max_error
+    if (since := period.reads_from(changed, now)) is None:
         return None
-    rows, draws = audits.since(since, now)
-    confidence, right = audits.confidence[rows], ~audits.wrong[rows] & draws.resolved
-    tested = MARGIN * watch.max_error
-    due = watch.period.advance(
-        draws, now, lambda old: surest_start(confidence[old], ~right[old], tested)
-    )
-    if not due:
+    read, draws = audits.since(since, now)
+
+    def aim(older):
+        return aim_attempt(audits.scored(read.start + older, now), None, max_error=max_error)
+
+    if not (due := period.advance(draws, now, aim)):
         return None
     attempt, rows = due
-    return certify(
-        np.minimum(confidence[rows], attempt.aim),
-        right[rows],
-        max_error=tested,
-        confidence_level=1 - watch.period.risk,
+    scored = audits.scored(read.start + rows, now)
+    return certify_attempt(
+        scored, None, max_error=max_error, aim=attempt.aim, period=period, scopes=1
     )

@@ -108,6 +108,24 @@ def test_a_tolerance_caps_every_rule(rule):
     assert errors[1] < 0.01 < errors[0]
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"min_recall": "90%"},
+        {"max_false_alarm": "10%"},
+        {"false_yes": 20, "false_no": 20, "review_cost": 2},
+    ],
+)
+def test_the_labels_that_shaped_a_rule_do_not_certify_it(rule):
+    days = np.repeat(np.datetime64("2027-01-01") + np.arange(10), 300)
+    table = scored(3000, time=days)
+    policy = truing.fit(table, max_error="5%", **rule)
+    held = table.filter(pl.col("time") >= np.datetime64(evidence(policy)["held_back_since"]))
+    automated = truing.apply(policy, held).filter(route="automate")
+    [limit] = policy.certificate.limits
+    assert (limit.items, limit.error.total) == (1500, len(automated))
+
+
 def test_recall_and_false_alarms_hold_on_fresh_rows():
     table, fresh = scored(20_000), scored(50_000, seed=1)
     recall = truing.apply(truing.fit(table, min_recall="95%"), fresh).filter("label")

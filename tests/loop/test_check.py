@@ -57,6 +57,33 @@ def test_an_owner_who_acts_during_a_check_is_neither_held_up_nor_overruled(
     assert office.events("audit_rate")[-1].detail["causes"] == []
 
 
+@pytest.mark.parametrize(("change", "proposed"), [("tolerance", [0.1]), ("policy", [])])
+def test_a_check_proposes_nothing_from_what_an_owner_changed_while_it_ran(
+    office, location, monkeypatch, change, proposed
+):
+    office = office('max_error = "20%"', location=location)
+    office.decide(450)
+    office.review()
+    flawless = office.items(400, error=0).with_columns(expected="predicted")
+
+    def act():
+        if change == "tolerance":
+            office.configure('max_error = "10%"')
+        else:
+            office.ledger.publish("q", truing.fit(flawless, max_error="20%"), model="m-1", **OWNER)
+
+    owner, watch_queue = threading.Thread(target=act), checking.watch_queue
+
+    def interrupted(*arguments):
+        if not owner.ident:
+            owner.start()
+            owner.join()
+        watch_queue(*arguments)
+
+    monkeypatch.setattr(checking, "watch_queue", interrupted)
+    assert [each.limit.max_error for each in office.check().proposals] == proposed
+
+
 def test_a_fault_in_one_question_is_raised_after_the_others_have_had_their_turn(
     ledger, monkeypatch
 ):

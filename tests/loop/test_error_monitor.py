@@ -164,6 +164,31 @@ def test_disputes_count_as_errors_only_once_they_are_upheld(office):
     assert "breach" in kinds(office.check().alarms)
 
 
+def test_ambiguous_rulings_count_as_errors_towards_a_breach(office):
+    office = office(WATCHED, "[review]")
+    office.hire()
+    office.decide(300, low=0.7, error=0)
+    office.review(slips=0.6)
+    for task in office.ledger.next_adjudications(adjudicator="a1", limit=300):
+        office.ledger.submit(task.id, reviewer="a1", answer=AMBIGUOUS)
+    assert "breach" in kinds(office.check().alarms)
+    assert office.automates() == 0
+
+
+@pytest.mark.parametrize(
+    ("fax", "web", "breached"),
+    [((100, 0.6), (900, 0), False), ((600, 0), (600, 0.5), True)],
+    ids=["6% of traffic and 21% of audits are wrong", "25% of traffic and 8% of audits are wrong"],
+)
+def test_an_oversampled_cohort_neither_causes_nor_hides_a_breach(office, fax, web, breached):
+    office = office(WATCHED, 'audit_multipliers = { "source:fax" = 5 }')
+    for _ in range(2):
+        for source, (size, error) in (("fax", fax), ("web", web)):
+            office.decide(size, source=source, low=0.7, error=error)
+    office.review()
+    assert ("breach" in kinds(office.check().alarms)) == breached
+
+
 def test_disputes_left_for_a_month_stop_automation_without_calling_it_a_breach(office):
     office = office(WATCHED, "[review]")
     office.hire()

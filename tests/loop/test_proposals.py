@@ -46,6 +46,41 @@ def test_answers_given_beside_a_suggestion_certify_nothing(office):
     assert not office.events("attempt")
 
 
+def test_an_imported_label_made_beside_the_models_answer_settles_no_audit(office):
+    office = office()
+    table = office.decide(450).select("id", "predicted", "confidence")
+    table = table.with_columns(expected="predicted")
+    office.ledger.import_labels("q", table, model="m-1", random=True, blind=False)
+    assert not office.check(8).proposals
+    assert not office.events("attempt")
+
+
+def test_a_live_certificate_weighs_each_audit_by_its_chance_of_being_drawn(office):
+    """Half the traffic can be automated. That half is audited three times as often."""
+    office = office('max_error = "10%"\naudit_multipliers = { "source:fax" = 3 }')
+    for size in (50, 500):
+        office.decide(size, source="fax", low=0.7, error=0)
+        hopeless = office.items(size, source="web", error=1).with_columns(confidence=0.5)
+        office.ledger.decide_many("q", hopeless, model="m-1", cohorts=["source"])
+        office.review()
+        check = office.check(1)
+    [proposal] = check.proposals
+    assert proposal.limit.automation_rate == pytest.approx(0.5, abs=0.08)
+
+
+def test_an_attempt_counts_disputes_as_errors_until_they_are_resolved(office):
+    office = office(more="[review]")
+    office.hire()
+    office.decide(450, low=0.7, error=0)
+    office.review(slips=0.3)
+    assert not office.check(8).proposals
+    [attempt] = office.events("attempt")
+    assert attempt.detail["unresolved"] > 80
+    office.adjudicate()
+    [proposal] = office.check().proposals
+    assert (proposal.evidence["attempt"], proposal.limit.error.count) == (1, 0)
+
+
 def test_a_declined_proposal_is_not_made_again_until_the_next_attempt(office):
     office = office()
     [proposal] = office.day(450).proposals

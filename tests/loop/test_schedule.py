@@ -91,6 +91,17 @@ def test_a_year_of_attempts_seldom_certifies_what_is_just_over_the_tested_rate()
     assert sum(any(each.thresholds) for each in years) <= binom.ppf(0.99, runs, RISK)
 
 
+def test_a_year_of_attempts_is_not_misled_by_auditing_the_easy_items_more_often():
+    """Half the items are never wrong. Unweighted, the audits would show half the true error."""
+    easy = np.arange(1_000) % 2 == 0
+    confidence = np.repeat(np.linspace(1, 0.5, 500), 2)
+    mixed = Population("mixed", confidence, np.where(easy, 1, 1 - 2 * 1.001 * 0.9 * 0.1))
+    runs, multipliers = 30, np.where(easy, 3, 1)
+    years = [year(mixed, 0.1, 100, Team.of(0), s, multipliers=multipliers) for s in range(runs)]
+    assert sum(any(each.thresholds) for each in years) <= binom.ppf(0.99, runs, RISK)
+    assert year(mixed, 0.2, 100, Team.of(0), 0, multipliers=multipliers).thresholds[-1]
+
+
 def test_errors_among_the_very_highest_scores_do_not_block_certification():
     confidence = np.repeat([1.0, 0.9, 0.8, 0.5], [20, 30, 20, 30])
     stated = Population("stated", confidence, np.repeat([0.93, 0.995, 0.9, 0.5], [20, 30, 20, 30]))

@@ -13,16 +13,16 @@ from truing.inputs.scored import Scored
 from truing.loop.alarms.types import Proposal
 from truing.loop.audit_arrays import unpack_ids
 from truing.loop.audits import Audits
+from truing.loop.certify.arithmetic import aim_attempt, certify_attempt
 from truing.loop.certify.proposals import fingerprint, later_errors
 from truing.loop.certify.refits import first_calibration
-from truing.loop.certify.schedule import MARGIN, RISK, Attempt, surest_start
+from truing.loop.certify.schedule import RISK, Attempt
 from truing.loop.subject import Subject, WatchedScope
 from truing.policy.certificate import Limit
 from truing.policy.policy import AUTOMATE
 from truing.policy.rules import Threshold
 from truing.reports import words
-from truing.stats.arrays import Floats, Ints
-from truing.stats.certify import certify
+from truing.stats.arrays import Bools, Ints
 from truing.stats.drift import fisher_p_value
 from truing.store.times import DAY, to_datetime
 
@@ -46,8 +46,7 @@ def attempt(subject: Subject, scope: WatchedScope, changed: int) -> None:
 
     def aim(older: Ints) -> float:
         scored = subject.scored(audits, within[older])
-        tested = MARGIN * watch.max_error
-        return surest_start(_candidates(subject, scored), scored.correct != 1, tested)
+        return aim_attempt(scored, _eligible(subject, scored), max_error=watch.max_error)
 
     if found := watch.period.advance(audits.draws.take(within), turn.now, aim):
         tried, rows = found
@@ -55,10 +54,9 @@ def attempt(subject: Subject, scope: WatchedScope, changed: int) -> None:
             _certify(subject, scope, tried, audits, subject.scored(audits, within[rows]))
 
 
-def _candidates(subject: Subject, scored: Scored) -> Floats:
-    """Give the confidence of the items that a threshold could automate, and NaN for the rest."""
-    eligible = would_automate(subject.basis, scored) if len(scored) else None
-    return scored.confidence if eligible is None else np.where(eligible, scored.confidence, np.nan)
+def _eligible(subject: Subject, scored: Scored) -> Bools | None:
+    """Mark the items that a threshold could automate, or give None if it could automate any."""
+    return would_automate(subject.basis, scored) if len(scored) else None
 
 
 def _is_frozen(subject: Subject, scope: WatchedScope) -> bool:
@@ -74,14 +72,13 @@ def _certify(
     turn, watch, tolerance = subject.turn, scope.watch, subject.tolerance
     assert tolerance
     shares, last_id = len(tolerance.scopes), int(unpack_ids(tried.audits)[-1])
-    found = certify(
-        np.minimum(_candidates(subject, scored), tried.aim),
-        scored.correct,
-        max_error=MARGIN * watch.max_error,
-        weights=scored.weights,
-        max_weight=None if scored.weights is None else 1.0,
-        pending=~scored.labelled,
-        confidence_level=1 - watch.period.risk / shares,
+    found = certify_attempt(
+        scored,
+        _eligible(subject, scored),
+        max_error=watch.max_error,
+        aim=tried.aim,
+        period=watch.period,
+        scopes=shares,
     )
     limit = Limit.of(found, scope.value)
     evidence = {

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
-from truing.loop.subject import Subject, WatchedScope
+from truing.loop.state import ScopeMemory
+from truing.loop.subject import Subject
 from truing.loop.turn import Turn
 from truing.reports import words
 from truing.store.controls.stored import set_audit_floors
@@ -21,8 +23,18 @@ def set_effort(subject: Subject) -> None:
     turn = subject.turn
     doubts = [kind for kind in _DOUBTS if (kind, str(subject.id)) in turn.alarms]
     doubts += ["changed"] * (turn.now < turn.memory.hurried_until)
-    wanted = {"*": _raised(turn, None, doubts)}
-    wanted |= {scope.name: _need(subject, scope, doubts) for scope in subject.scopes}
+    room = _room(turn)
+    wanted = {"*": _raised(doubts, turn.audit_rate, room)}
+    for scope in subject.scopes:
+        wanted[scope.name] = needed_audit_rate(
+            scope.watch,
+            now=turn.now,
+            automates=subject.automates(scope),
+            items_a_day=scope.volume,
+            usual_rate=turn.audit_rate,
+            doubts=doubts,
+            room=room,
+        )
     floors = turn.state.controls.floors.get(subject.id)
     current = {floors.name(value): rate for value, rate in floors.scopes.items()} if floors else {}
     rates = {name: rate for name, (rate, _) in wanted.items()}
@@ -42,30 +54,57 @@ def set_effort(subject: Subject) -> None:
             turn.record("audit_rate", summary, rate=rate, causes=causes, **subject.about(scope))
 
 
-def _need(subject: Subject, scope: WatchedScope, doubts: list[str]) -> tuple[float, list[str]]:
-    turn = subject.turn
-    if not subject.automates(scope) and scope.watch.period.next_at is not None:
+def needed_audit_rate(
+    watch: ScopeMemory,
+    *,
+    now: int,
+    automates: bool,
+    items_a_day: float,
+    usual_rate: float,
+    doubts: Sequence[str] = (),
+    room: float = math.inf,
+) -> tuple[float, list[str]]:
+    """Give the least audit rate that a scope needs, and its causes. It is 0 if nothing raises it.
+
+    This reads no database and no clock, and leaves `watch` as it is. `automates` says whether
+    anything in the scope is automated. `doubts` are causes that concern the whole forecaster,
+    and `room` is the highest rate at which the reviewers could audit automated items.
+    """
+    pace = watch.period.pace(items_a_day) if watch.period.unit else 0.0
+    if not automates and watch.period.next_at is not None:
         # People answer these items anyway, so an audit takes none of their capacity.
-        return _rounded(scope.watch.period.pace(scope.volume)), ["shadow"]
-    warned = turn.now < scope.watch.track.warned_until
-    recovering = turn.now < scope.watch.catching_up_until
-    return _raised(turn, scope, doubts + ["warning"] * warned + ["recovery"] * recovering)
+        return _rounded(pace), ["shadow"]
+    causes = [*doubts]
+    if now < watch.track.warned_until:
+        causes.append("warning")
+    if now < watch.catching_up_until:
+        causes.append("recovery")
+    if "changed" in causes or "recovery" in causes:
+        return _raised(causes, usual_rate, room, at_least=pace)
+    return _raised(causes, usual_rate, room)
 
 
-def _raised(turn: Turn, scope: WatchedScope | None, causes: list[str]) -> tuple[float, list[str]]:
+def _raised(
+    causes: list[str], usual_rate: float, room: float, at_least: float = 0.0
+) -> tuple[float, list[str]]:
     """Give a raised rate, no higher than the reviewers have room for."""
     if not causes:
         return 0.0, causes
-    usual = turn.audit_rate
-    hurried = scope and not {"changed", "recovery"}.isdisjoint(causes)
-    pace = scope.watch.period.pace(scope.volume) if scope and hurried else 0
-    rate = min(1.0, max(RAISE * usual, pace))
-    items, automated = turn.traffic.usual()
-    if (capacity := turn.settings.review.capacity_per_day) and automated:
-        room = (capacity - (items - automated)) / automated
-        if room < rate:
-            return _rounded(room) if room > usual else 0.0, [*causes, "capacity"]
+    rate = min(1.0, max(RAISE * usual_rate, at_least))
+    if room < rate:
+        return _rounded(room) if room > usual_rate else 0.0, [*causes, "capacity"]
     return _rounded(rate), causes
+
+
+def _room(turn: Turn) -> float:
+    """Give the share of automated items that the reviewers could audit beside their other work."""
+    capacity = turn.settings.review.capacity_per_day
+    if not capacity:
+        return math.inf
+    items, automated = turn.traffic.usual()
+    if not automated:
+        return math.inf
+    return (capacity - (items - automated)) / automated
 
 
 def _rounded(rate: float) -> float:
