@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import DATA
-from truing.policy.scores import complement
+from truing.stats.arrays import complement
 
 
 @dataclass(frozen=True, eq=False)

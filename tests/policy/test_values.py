@@ -6,12 +6,11 @@ from truing.errors import InputError
 from truing.inputs.options import ReadOptions
 from truing.inputs.read import read_scored
 from truing.policy.question import Question
-from truing.policy.values import find_label, resolve_label, same_value
 
 
 def equal(field_type, first, second, locale=None):
     question = Question(kind="field", field_type=field_type, locale=locale)
-    return same_value(question, first, second)
+    return question.same(first, second)
 
 
 @pytest.mark.parametrize(
@@ -86,18 +85,18 @@ def test_any_text_has_a_key(text, field_type):
 
 def test_typed_answers_resolve_to_labels():
     refund = Question(kind="yes_no", labels=("deny", "approve"))
-    assert [resolve_label(refund, a) for a in (" DENY", "Yes", 1, False)] == [
+    assert [refund.resolve_label(a) for a in (" DENY", "Yes", 1, False)] == [
         "deny", "approve", "approve", "deny",
     ]  # fmt: skip
     with pytest.raises(InputError, match="Did you mean 'approve'"):
-        resolve_label(refund, "aprove")
+        refund.resolve_label("aprove")
 
 
 def test_words_for_yes_follow_the_labels_and_not_their_order():
-    assert find_label(Question(kind="yes_no", labels=("yes", "no")), "TRUE") == 0
-    assert find_label(Question(kind="choice", labels=("cat", "dog")), "yes") is None
-    assert find_label(Question(kind="choice", labels=("0", "1", "2")), "2.0") == 2
-    assert find_label(Question(kind="choice", labels=("7", "007")), "007") == 1
+    assert Question(kind="yes_no", labels=("yes", "no")).find_label("TRUE") == 0
+    assert Question(kind="choice", labels=("cat", "dog")).find_label("yes") is None
+    assert Question(kind="choice", labels=("0", "1", "2")).find_label("2.0") == 2
+    assert Question(kind="choice", labels=("7", "007")).find_label("007") == 1
 
 
 def test_a_table_tells_currencies_apart():

@@ -4,6 +4,7 @@ import pytest
 
 from tests.ledgers import query
 from truing.intake.requests import Outcome
+from truing.policy.question import Question
 from truing.store import histograms, summaries
 from truing.store.histograms import ScoreHistogram, read_histogram
 
@@ -81,7 +82,7 @@ def test_summaries_equal_sums_over_the_records(busy):
 def test_histograms_keep_ties_and_crowded_scores_apart():
     scores = np.array([0, 1e-7, 0.07, 0.5, 0.93, 0.97, 0.999, 0.99999, 0.999999999, 1, 1])
     for yes_no in (True, False):
-        bins = histograms.bins_of(scores, np.array(yes_no))
+        bins = histograms.bins_of(scores, Question(kind="yes_no" if yes_no else "field"))
         found = ScoreHistogram.of([histograms.pack(bins, 1)])
         expected = scores[:-1] if yes_no else np.delete(scores[:-1], 1)
         assert found.score.tolist() == expected.tolist()

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import msgspec
 
 from truing.errors import InputError, NotFoundError, did_you_mean
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 

@@ -12,8 +12,7 @@ from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate, Limit, Tolerance, ToleranceLike
 from truing.policy.policy import AUTOMATE, Policy
-from truing.policy.question import label_key
-from truing.policy.values import resolve_label
+from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats
@@ -121,7 +120,7 @@ def _in_the_tables_words(tolerance: Tolerance, scored: Scored) -> Tolerance:
     """Spell out ``*``, and refuse a name that would leave its items under another tolerance."""
     if not tolerance.each:
         return tolerance
-    if tolerance.cohort is None and scored.question.kind == "field":
+    if tolerance.cohort is None and not scored.question.has_label_list:
         raise InputError("A field has no list of answers. Give one tolerance, or one per cohort.")
     tolerance.places(scored)  # raises if the cohort is missing
     cohort = tolerance.cohort
@@ -134,7 +133,7 @@ def _in_the_tables_words(tolerance: Tolerance, scored: Scored) -> Tolerance:
         if cohort and label_key(name) not in known:
             hint = did_you_mean(name, names)
             raise InputError(f"max_error names {name!r}, which is no value of {cohort!r}. {hint}")
-        each[known[label_key(name)] if cohort else resolve_label(scored.question, name)] = rate
+        each[known[label_key(name)] if cohort else scored.question.resolve_label(name)] = rate
     if len(each) > MAX_SCOPES:
         raise LimitError(
             f"{len(each):,} tolerances would share the risk, and the limit is {MAX_SCOPES}. "

@@ -69,7 +69,7 @@ class _Flagging(NamedTuple):
     def _answers(self) -> bool:
         assert self.policy is not None
         priced = isinstance(self.policy.rule, Costs | CostMatrix | Flag)
-        return priced and self.policy.question.kind == "yes_no"
+        return priced and self.policy.question.score_is_probability
 
     def of(self, scored: Scored) -> Bools:
         if self.policy is None:
@@ -159,7 +159,7 @@ def drift_table(
     split = replace(split, rows=parts.rows)
     if reference is not None:
         base, name, chosen = opener(reference), source_name(reference), _Reference({})
-        if (base.question.kind == "yes_no") != (parts.question.kind == "yes_no"):
+        if (base.question.score_is_probability) != (parts.question.score_is_probability):
             raise InputError(
                 f"One of {parts.plan.name} and {name} holds probabilities of yes and the other "
                 "confidences, which cannot be compared. Give both the same columns."

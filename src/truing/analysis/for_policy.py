@@ -11,7 +11,7 @@ from truing.files import PathLike
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.scored import Scored
 from truing.policy.policy import Policy, Routings
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 
 
 def load_policy(policy: Policy | PathLike) -> Policy:

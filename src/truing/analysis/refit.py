@@ -78,7 +78,7 @@ def try_calibration(
 
 
 def _require_vectors(scored: Scored, method: str) -> None:
-    if scored.question.kind != "choice" or scored.probabilities is None:
+    if not scored.question.has_probability_vector or scored.probabilities is None:
         raise InputError(
             f"The {method} method needs a choice with a p_<label> column for each label. "
             "For a single score use platt, beta or isotonic."

@@ -75,7 +75,7 @@ def spending(
         over, acting = "confidence", _loss(rule, scored, rows, outcomes.answer.codes[rows])
         reviewing = np.full(len(paid), rule.review)
         thresholds, curve = cost_curve(scored.confidence[rows], acting, reviewing, weights)
-    elif policy.question.kind == "yes_no":
+    elif policy.question.score_is_probability:
         over, yes, no = "calibrated", _loss(rule, scored, rows, 1), _loss(rule, scored, rows, 0)
         thresholds, curve = cost_curve(outcomes.calibrated[rows], yes, no, weights)
     most, tail = heaviest(weights, scored.max_weight), (1 - confidence_level) / 2

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Table
 
-from truing.policy.scores import complement
 from truing.settings.file import hide_addresses
+from truing.stats.arrays import complement
 from truing.store import tables
 from truing.store.controls.cache import active_config
 from truing.store.transaction import Transaction
@@ -70,7 +70,7 @@ def cases(tx: Transaction, question: str | None, content: bool) -> Iterator[pl.D
     """Give a row for each decision, with its audit's label and the answer that stands."""
     state = active_config(tx)
     names = state.names(tx) if question is None else [state.question(tx, question).name]
-    yes_no = [name for name in names if state.question(tx, name).question.kind == "yes_no"]
+    yes_no = [name for name in names if state.question(tx, name).question.score_is_probability]
     facets = tx.column(
         "SELECT DISTINCT facet FROM daily WHERE question IN [?] ORDER BY facet", (tx.list(names),)
     )

@@ -13,7 +13,6 @@ from truing.intake.checked_table import ID_NAMES, Names, read_bodies, read_ids
 from truing.policy.question import Question
 from truing.review.records import reviews_after
 from truing.review.seeding import add_known_answer
-from truing.review.task import stored_answer
 from truing.store import contents
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
@@ -89,7 +88,7 @@ def _answers(table: Table, column: str, question: Question) -> list[str | None]:
     answers: list[str | None] = []
     for at, cell in enumerate(table.text(column)):
         try:
-            answers.append(cell and stored_answer(question, cell))
+            answers.append(cell and question.parse_answer(cell))
         except InputError as error:
             table.fail(at, column, str(error).rstrip("."))
     return answers

@@ -12,9 +12,9 @@ import numpy as np
 
 from truing.errors import TruingError
 from truing.policy.policy import ROUTES
-from truing.policy.question import NOT_PRESENT, Question, label_key
+from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded, Scores
-from truing.policy.values import text_key
+from truing.policy.values import label_key, text_key
 from truing.progress import Progress
 from truing.result import Result
 from truing.store import chain, erasure, salted_hashes
@@ -22,7 +22,6 @@ from truing.store.controls import stored
 from truing.store.controls.cache import ActivePolicy, QuestionState, active_config
 from truing.store.draws import draws
 from truing.store.facets import coded, cohort_columns, numbers, texts
-from truing.store.labels import same
 from truing.store.transaction import Transaction
 
 MAX_PROBLEMS = 50
@@ -186,7 +185,7 @@ def _audit_problems(tx: Transaction) -> Iterator[str]:
             question = state.question(tx, name).question
             expected = ["ambiguous" if value is None else "settled", value, None, None]
             if value is not None and predicted is not None:
-                expected[2:] = same(question, predicted, value), not same(question, answer, value)
+                expected[2:] = question.same(predicted, value), not question.same(answer, value)
             if label_id is None or found[: compared[name]] != expected[: compared[name]]:
                 yield f"The audit of {name!r} for item {item!r} does not follow from its label."
     summed, counted = tx.row(

@@ -8,7 +8,7 @@ from truing.inputs.formats.headers import header_key
 from truing.inputs.table import read_table
 from truing.policy.prices import MatrixLike
 from truing.policy.question import Question
-from truing.policy.values import find_label, text_key
+from truing.policy.values import text_key
 
 _ANSWERS = ("answer", "predicted", "prediction", "action", "decision")
 
@@ -21,7 +21,7 @@ def read_cost_matrix(source: MatrixLike | PathLike | None, question: Question) -
     if source is None or isinstance(source, Mapping):
         return source
     table = read_table(source, expect=question.labels)
-    priced = [column for column in table.columns if find_label(question, column) is not None]
+    priced = [column for column in table.columns if question.find_label(column) is not None]
     labels = set(map(text_key, question.labels))
     names = max(
         (column for column in table.columns if column not in priced),

@@ -86,6 +86,6 @@ class Scored(Scores):
     @cached_property
     def outcome(self) -> Floats:
         """What `score` forecasts: 1 for a true yes, or else for a right answer. NaN if unknown."""
-        if self.question.kind != "yes_no":
+        if not self.question.score_is_probability:
             return self.correct
         return np.where(self.labelled, self.expected.codes, np.nan)

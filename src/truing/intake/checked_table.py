@@ -17,10 +17,11 @@ from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
 from truing.inputs.table import Table, read_table
 from truing.intake import requests
-from truing.intake.requests import MAX_AMOUNT, MAX_COHORTS, MAX_NAME, MAX_VALUE
-from truing.policy.question import Question, label_key
+from truing.intake.requests import MAX_AMOUNT, MAX_COHORTS
+from truing.policy.given import MAX_NAME, MAX_VALUE
+from truing.policy.question import Question
 from truing.policy.scores import Coded
-from truing.policy.values import without_zero_decimal
+from truing.policy.values import label_key, without_zero_decimal
 from truing.store.contents import MAX_CONTENT, content_body
 from truing.store.facets import texts
 
@@ -162,7 +163,7 @@ def read_truths(
     answers = {}
     for cell in dict.fromkeys(filter(None, cells)):
         try:
-            answers[cell] = requests.read_answer(question, cell)
+            answers[cell] = question.parse_answer(cell)
         except InputError as error:
             raise InputError(
                 f"{table.name}, row {table.rows[cells.index(cell)]}: {error}"
@@ -171,7 +172,7 @@ def read_truths(
 
 
 def _answers(table: Table, question: Question, answers: Coded, column: str | None) -> Any:
-    if not column or question.kind != "field":
+    if not column or question.has_label_list:
         return spelt(answers)
     cells = objects(_checked(table, column, MAX_VALUE))
     own = np.where(cells.astype(bool), cells, spelt(answers))

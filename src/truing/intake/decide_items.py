@@ -11,8 +11,9 @@ import msgspec
 from truing.errors import InputError
 from truing.inputs.providers.response import read_response
 from truing.intake import requests
-from truing.intake.requests import MAX_VALUE, MAX_WORDING, DecisionRequest, checked_text
-from truing.policy.item import is_missing, read_item
+from truing.intake.requests import MAX_WORDING, DecisionRequest
+from truing.policy.given import MAX_VALUE, checked_text, is_missing
+from truing.policy.item import read_item
 from truing.policy.policy import Routing
 from truing.policy.question import Question
 from truing.store import contents, decisions
@@ -199,7 +200,9 @@ def _decide(
         draws(tx, "audit").one(entry.item) < inclusion,
         entry.cohorts_text,
         entry.amount,
-        None if vector is None or question.kind != "choice" else vector.astype("<f8").tobytes(),
+        None
+        if vector is None or not question.has_probability_vector
+        else vector.astype("<f8").tobytes(),
         None if request.region is None else requests.region_text(request.region),
         *seal_answers(question, predicted, answer),
     )

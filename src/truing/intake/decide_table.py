@@ -64,9 +64,9 @@ def score_columns(sheet: CheckedTable, rows: Ints, *answers: Any) -> dict[str, A
     """Give the columns that hold a model's scores. A field's `answers` are sealed with its own."""
     scored, predicted = sheet.scored, sheet.predicted[rows]
     columns = {"predicted": predicted, "score": scored.score[rows]}
-    if scored.probabilities is not None and scored.question.kind == "choice":
+    if scored.probabilities is not None and scored.question.has_probability_vector:
         columns["probabilities"] = [*map(bytes, scored.probabilities[rows].astype("<f8"))]
-    if scored.question.kind == "field":
+    if scored.question.values_are_erasable:
         salts, digests = zip(*map(seal, predicted, *answers), strict=True)
         columns |= {"salt": [*salts], "digest": [*digests]}
     return columns

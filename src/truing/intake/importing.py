@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from truing.intake.requests import checked_text
+from truing.policy.given import checked_text
 from truing.policy.question import Question
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.store import decisions, tasks
 from truing.store.controls.cache import active_config
 from truing.store.controls.forecasters import identify
-from truing.store.labels import Source, mark_audit, record_label, same
+from truing.store.labels import Source, mark_audit, record_label
 from truing.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def add_labels(
             continue  # its values are erased, and must not come back
         if row.id in said and said[row.id][1] >= provenance.random:
             last = said[row.id][0]
-            if last == value or same(question, last, value):
+            if last == value or question.same(last, value):
                 continue
         said[row.id] = value, provenance.random
         record_label(tx, question, row, value, time, **vars(provenance))

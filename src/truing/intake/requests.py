@@ -15,15 +15,11 @@ import msgspec
 from truing.errors import InputError, LimitError
 from truing.files import PathLike
 from truing.inputs.providers.prediction import Region, plain
-from truing.policy.item import cohort_text, is_missing, one_value
-from truing.policy.question import NOT_PRESENT, Question, label_key
-from truing.policy.values import resolve_label
+from truing.policy.given import MAX_VALUE, checked_text, is_missing
+from truing.policy.item import cohort_text
+from truing.policy.values import label_key
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
 
-MAX_NAME = 256
-"""Characters in an item's id, a model's name, or a cohort's name or value."""
-MAX_VALUE = 10_000
-"""Characters in an answer, or in a reason."""
 MAX_WORDING = 100_000
 MAX_COHORTS = 32
 MAX_AMOUNT = 1e18
@@ -78,17 +74,6 @@ def several(
         raise InputError(
             f"Give a list of truing.{kind.__name__}, or of dictionaries with its members: {error}."
         ) from None
-
-
-def checked_text(text: str, what: str, limit: int = MAX_NAME) -> str:
-    """Give text back if both databases can hold it."""
-    if not isinstance(text, str):
-        raise InputError(f"{what} must be text, not {type(text).__name__}.")
-    if len(text) > limit:
-        raise LimitError(f"{what} has {len(text):,} characters, and the limit is {limit:,}.")
-    if not text.isprintable() and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text):
-        raise InputError(f"{what} holds a NUL or half a surrogate pair, which is not text.")
-    return text
 
 
 def item_id(item: object) -> str:
@@ -199,12 +184,3 @@ def signed(by: str | None, reason: str | None) -> dict[str, Any]:
     if not (by and reason and str(by).strip() and str(reason).strip()):
         raise InputError("This is recorded with who did it and why. Give both by and a reason.")
     return {"by": checked_text(by, "by"), "reason": checked_text(reason, "reason", MAX_VALUE)}
-
-
-def read_answer(question: Question, answer: object) -> str:
-    """Give a stated truth in the question's own spelling. An empty field is one not present."""
-    if (answer := one_value(answer, "An answer")) is None:
-        raise InputError(f"An answer to {question.name!r} is missing. Give one, or leave it out.")
-    if question.kind != "field":
-        return resolve_label(question, answer)
-    return checked_text(str(answer).strip(), "An answer", MAX_VALUE) or NOT_PRESENT

@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 
 from truing.errors import ConflictError, InputError, NotFoundError
 from truing.files import PathLike
-from truing.intake.requests import MAX_WORDING, checked_text, model_name, signed
+from truing.intake.requests import MAX_WORDING, model_name, signed
 from truing.ledger.base import Base
 from truing.ledger.relabel_policy import adapted
+from truing.policy.given import checked_text
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
 from truing.result import Result

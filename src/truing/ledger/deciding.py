@@ -12,16 +12,9 @@ from truing.inputs.providers.prediction import Region
 from truing.intake import importing
 from truing.intake.decide_items import CheckedRequest, decide_entries
 from truing.intake.importing import Provenance
-from truing.intake.requests import (
-    AttachmentLike,
-    DecisionRequest,
-    Outcome,
-    checked_text,
-    item_id,
-    read_answer,
-    several,
-)
+from truing.intake.requests import AttachmentLike, DecisionRequest, Outcome, item_id, several
 from truing.ledger.base import Base
+from truing.policy.given import checked_text
 from truing.store import decisions
 from truing.store.controls.cache import active_config
 from truing.store.decisions import Decision, Feed
@@ -123,7 +116,7 @@ class Deciding(Base):
             added = 0
             for (name, random), answers in groups.items():
                 question = active_config(tx).question(tx, name).question
-                truths = [(item, read_answer(question, answer)) for item, answer in answers]
+                truths = [(item, question.parse_answer(answer)) for item, answer in answers]
                 origin = Provenance(source="outcome", random=random, blind=True, actor=by)
                 added += importing.add_labels(tx, question, truths, origin, self._now())[0]
             return added

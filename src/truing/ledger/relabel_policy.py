@@ -9,7 +9,6 @@ from truing.errors import InputError
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, Question
 from truing.policy.rules import CostMatrix, Flag, TopK
-from truing.policy.values import find_label, resolve_label
 from truing.stats.maps import PerClass
 
 
@@ -55,7 +54,7 @@ def adapted(policy: Policy, question: Question, forecaster: Forecaster) -> Polic
 def _check_kind(policy: Policy, question: Question) -> None:
     """A choice and a field both have an answer and a confidence, so a file may pass as either."""
     fitted = policy.question
-    if (fitted.kind == "yes_no") != (question.kind == "yes_no"):
+    if (fitted.score_is_probability) != (question.score_is_probability):
         raise InputError(
             f"The policy is for a {fitted.kind} question, and {question.name!r} is a "
             f"{question.kind}. Fit it on a file in the layout of that kind."
@@ -68,8 +67,8 @@ def _check_kind(policy: Policy, question: Question) -> None:
 
 
 def _renaming(fitted: Question, question: Question) -> dict[str, str]:
-    if question.kind == "yes_no":
-        if find_label(question, fitted.labels[1]) == 0:
+    if question.score_is_probability:
+        if question.find_label(fitted.labels[1]) == 0:
             raise InputError(
                 f"The policy takes the probability of {fitted.labels[1]!r}, and {question.name!r} "
                 f"that of {question.labels[1]!r}. Fit it again with --positive."
@@ -78,6 +77,6 @@ def _renaming(fitted: Question, question: Question) -> dict[str, str]:
     if not question.labels:
         return {}
     try:
-        return {label: resolve_label(question, label) for label in fitted.labels}
+        return {label: question.resolve_label(label) for label in fitted.labels}
     except InputError as error:
         raise InputError(f"The policy was fitted on other labels: {error}") from None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from truing.errors import NotFoundError, OverloadedError
-from truing.intake.requests import item_id, read_answer, signed
+from truing.intake.requests import item_id, signed
 from truing.ledger.base import Base
 from truing.result import Result
 from truing.review.erasure import erase_items
@@ -150,7 +150,7 @@ def _answer_overdue(tx: Transaction, name: str, ids: Sequence[int], time: int) -
 def _default(state: QuestionState, row: Any) -> str | None:
     stated = state.settings.default_answer
     if stated != MODEL_ANSWER or stated in state.labels:
-        return stated and read_answer(state.question, stated)
+        return stated and state.question.parse_answer(stated)
     # Letting the model's answer stand would get round a pause, or a stop after a breach.
     held = state.controls.paused or row.forecaster_id in state.controls.stops
     return None if held else row.answer

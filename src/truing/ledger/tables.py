@@ -11,8 +11,9 @@ import numpy as np
 from truing.inputs.options import ReadOptions, Source
 from truing.intake import importing
 from truing.intake.importing import Imported, Provenance
-from truing.intake.requests import MAX_WORDING, checked_text
+from truing.intake.requests import MAX_WORDING
 from truing.ledger.base import Base
+from truing.policy.given import checked_text
 from truing.progress import Progress
 from truing.stats.arrays import Ints
 from truing.store import decisions

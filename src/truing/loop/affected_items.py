@@ -9,7 +9,7 @@ import msgspec
 from truing.errors import InputError
 from truing.loop.alarms.types import Alarm
 from truing.policy.certificate import Tolerance
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 

@@ -13,10 +13,10 @@ import numpy as np
 from truing.inputs.scored import Scored
 from truing.loop.audit_arrays import NEVER, AuditArrays, drawing_order
 from truing.policy.certificate import Tolerance
-from truing.policy.question import Question, label_key
+from truing.policy.question import Question
 from truing.policy.scores import Coded
+from truing.policy.values import label_key
 from truing.stats.arrays import Bools, Floats, Ints
-from truing.store.labels import same
 from truing.store.transaction import Transaction
 
 # What a routine check reads comes first, then what divides the items, and then all the rest.
@@ -143,9 +143,9 @@ class Audits:
         predicted, expected = _coded(answers, names), _coded(labels, names)
         judged = (predicted.codes >= 0) & (expected.codes >= 0)
         correct = np.where(judged, predicted.codes == expected.codes, np.nan)
-        if question.kind == "field":
+        if not question.has_label_list:
             for row in np.flatnonzero(correct == 0):
-                correct[row] = same(question, answers[row], labels[row])
+                correct[row] = question.same(answers[row], labels[row])
         weights = self.draws.weight[rows]
         return Scored(
             question=question,

@@ -18,8 +18,9 @@ from truing.loop.state import ForecasterMemory, ScopeMemory
 from truing.loop.turn import Turn
 from truing.policy.certificate import Tolerance
 from truing.policy.policy import Policy
-from truing.policy.question import Forecaster, label_key
+from truing.policy.question import Forecaster
 from truing.policy.rules import PricedRule
+from truing.policy.values import label_key
 from truing.reports import words
 from truing.stats.arrays import Bools, Ints
 from truing.store.daily import scope_facet

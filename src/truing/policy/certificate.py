@@ -11,9 +11,9 @@ import numpy as np
 from msgspec import field
 
 from truing.errors import InputError
-from truing.policy.question import Record, label_key
+from truing.policy.question import Record
 from truing.policy.scores import Scores
-from truing.policy.values import without_zero_decimal
+from truing.policy.values import label_key, without_zero_decimal
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Floats, Ints

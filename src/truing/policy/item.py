@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from enum import Enum
 from typing import Any
 
 import numpy as np
 
 from truing.errors import InputError, did_you_mean
+from truing.policy.given import is_missing, one_value
 from truing.policy.question import Question
 from truing.policy.rules import Items
-from truing.policy.scores import complement
-from truing.policy.values import find_label, without_zero_decimal
-from truing.stats.arrays import ROUNDING, Floats, as_probabilities
+from truing.policy.values import without_zero_decimal
+from truing.stats.arrays import ROUNDING, Floats, as_probabilities, complement
 
 Vector = Mapping[Any, float] | Sequence[float]
 
@@ -29,7 +28,7 @@ def read_item(
     labels, vector = question.labels, None
     predicted = one_value(predicted, "predicted")
     text = "" if predicted is None else str(predicted).strip()
-    code = find_label(question, text) if text else -1
+    code = question.find_label(text) if text else -1
     code = len(labels) if code is None else code
     sure = _probability(confidence, "confidence")
     if probabilities is not None:
@@ -37,13 +36,13 @@ def read_item(
         code = code if text else int(vector.argmax())
         if sure != sure and code < len(labels):
             sure = float(vector[code])
-    if question.kind == "yes_no":
+    if question.score_is_probability:
         score = _probability(probability, "probability") if vector is None else float(vector[1])
         if score != score and sure == sure:
             score = _probability_of_yes(question, text, code, sure)
         else:
             code = int(score >= 0.5)
-        sure = score if code else float(complement(score))
+        sure = question.confidence(score)
     elif probability is not None:
         raise InputError(
             f"probability is for yes/no questions, and this is a {question.kind}. "
@@ -55,24 +54,6 @@ def read_item(
         return None
     items = Items(score, sure, code, None, vector, _number(amount, "amount"), None)
     return items, labels[code] if code < len(labels) else text
-
-
-def is_missing(value: Any) -> bool:
-    """Say whether a value is None, NaN, or what pandas puts in a gap."""
-    if value is None or isinstance(value, float | np.floating):
-        return value is None or math.isnan(value)
-    return type(value).__name__ in ("NAType", "NaTType")
-
-
-def one_value(value: Any, what: str) -> Any:
-    """Give a value back, or None if it is missing. A collection must not pass for its text."""
-    if value is None or type(value) is str:
-        return value
-    if isinstance(value, Enum):
-        return value.value
-    if hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", True):
-        raise InputError(f"{what} must be one word or number, not {type(value).__name__}.")
-    return None if is_missing(value) else value
 
 
 def cohort_text(value: object) -> str:
@@ -135,7 +116,7 @@ def _vector(stated: Vector, question: Question) -> Floats:
     if isinstance(stated, Mapping):
         values = [0.0] * len(labels)
         for label, value in stated.items():
-            if (at := find_label(question, label)) is None:
+            if (at := question.find_label(label)) is None:
                 hint = did_you_mean(str(label), labels)
                 raise InputError(f"probabilities names {label!r}, which is no label. {hint}")
             values[at] = _number(value, "A probability")
@@ -146,6 +127,6 @@ def _vector(stated: Vector, question: Question) -> Floats:
     vector = as_probabilities(values, "probabilities")
     # A choice may list only its likeliest labels, which overstates no confidence.
     excess = sum(values) - 1
-    if (abs(excess) if question.kind == "yes_no" else excess) > sum_slack(len(labels)):
+    if (abs(excess) if question.score_is_probability else excess) > sum_slack(len(labels)):
         raise InputError(f"probabilities add up to {sum(values):g}, but must add up to 1.")
     return np.full(len(labels), math.nan) if np.isnan(vector).any() else vector

@@ -16,9 +16,10 @@ from truing.errors import InputError, LimitError
 from truing.files import PathLike, write_text
 from truing.policy.certificate import Certificate, Stop, Tolerance
 from truing.policy.item import cohort_text, read_item
-from truing.policy.question import Forecaster, Question, Record, label_key
+from truing.policy.question import Forecaster, Question, Record
 from truing.policy.rules import Choice, CostMatrix, Items, PricedRule, Rule, TopK, where
 from truing.policy.scores import Coded, Scores
+from truing.policy.values import label_key
 from truing.result import Result
 from truing.stats.arrays import Floats, Ints
 from truing.stats.maps import Calibration, Identity
@@ -102,11 +103,11 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
 
     def __post_init__(self) -> None:
         question = self.question
-        if question.kind == "yes_no" and len(question.labels) != 2:
+        if question.score_is_probability and len(question.labels) != 2:
             raise InputError("A yes/no question needs two labels: its words for no and for yes")
         if self.rule is not None:
             self.rule.check(question)
-        if self.calibration.needs_vectors and question.kind != "choice":
+        if self.calibration.needs_vectors and not question.has_probability_vector:
             raise InputError(f"The {self.calibration.method} method is only for a choice")
         if (
             self.needs_vectors
@@ -180,7 +181,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     @property
     def needs_vectors(self) -> bool:
         """Whether deciding needs a probability for every label."""
-        priced = isinstance(self.rule, CostMatrix) and self.question.kind == "choice"
+        priced = isinstance(self.rule, CostMatrix) and self.question.has_probability_vector
         return priced or self.calibration.needs_vectors
 
     @property
@@ -252,7 +253,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     def _decide(self, items: Items, place: Callable[[Tolerance], Any]) -> tuple[Any, Any, Any, Any]:
         """Decide one item or a table. `place` finds the items among a tolerance's scopes."""
         items, usable = self._calibrate(items)
-        if self.question.kind == "choice" and self.question.labels:
+        if self.question.has_probability_vector and self.question.labels:
             usable = usable & (items.predicted < len(self.question.labels))
         if self.rule is None:
             choice = Choice(items.predicted, self.certificate is not None, math.nan)

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from truing.errors import InputError
 from truing.policy.question import Question
 from truing.policy.rules import CostMatrix, Costs, ErrorCost, Price
-from truing.policy.values import resolve_label
 
 PriceLike = Price | float | str
 MatrixLike = Mapping[str, Mapping[str, float | str]]
@@ -44,7 +43,7 @@ def priced_rule(
     elif error is not None:
         price = Price.parse(error, "The price of an error")
         rule = ErrorCost(error=price, review=fee)
-        if question.kind == "yes_no":
+        if question.score_is_probability:
             rule = Costs(false_yes=price, false_no=price, review=fee)
     elif false_yes is None or false_no is None:
         raise InputError("A false yes and a false no both need a price; only one has.")
@@ -65,7 +64,7 @@ def _square(matrix: MatrixLike, question: Question) -> tuple[tuple[float, ...], 
             price = Price.parse(stated, f"The price of answering {answer!r} for {truth!r}")
             if price.per_amount:
                 raise InputError("A cost matrix holds numbers; they cannot depend on the amount.")
-            pair = resolve_label(question, truth), resolve_label(question, answer)
+            pair = question.resolve_label(truth), question.resolve_label(answer)
             if prices.setdefault(pair, price.fixed) != price.fixed:
                 raise InputError(
                     f"The cost matrix has two prices for answering {pair[1]!r} when the truth is "

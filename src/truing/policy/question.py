@@ -1,8 +1,26 @@
-"""What is asked about an item, and which model is answering."""
+"""What is asked about an item, and which model is answering.
 
-from typing import Literal
+What a kind of question means is decided here. Other code asks the `Question`, and does not compare
+its `kind`.
+"""
+
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import msgspec
+import numpy as np
+
+from truing.errors import InputError, did_you_mean
+from truing.policy.given import MAX_VALUE, checked_text, one_value
+from truing.policy.values import (
+    TRUTH_WORDS,
+    parse_money,
+    plain_key,
+    read_dates,
+    text_key,
+    truth_value,
+)
+from truing.stats.arrays import complement
 
 Kind = Literal["yes_no", "choice", "field"]
 FieldType = Literal["text", "identifier", "money", "date"]
@@ -11,15 +29,62 @@ NOT_PRESENT = "not present"
 """The answer for a field that the document does not have."""
 
 
+class _Traits(NamedTuple):
+    """What a kind must declare. Each is described at the `Question` property of its name."""
+
+    has_label_list: bool
+    score_is_probability: bool
+    has_probability_vector: bool
+    values_are_erasable: bool
+
+
+_KINDS: dict[Kind, _Traits] = {
+    "yes_no": _Traits(
+        has_label_list=True,
+        score_is_probability=True,
+        has_probability_vector=False,
+        values_are_erasable=False,
+    ),
+    "choice": _Traits(
+        has_label_list=True,
+        score_is_probability=False,
+        has_probability_vector=True,
+        values_are_erasable=False,
+    ),
+    "field": _Traits(
+        has_label_list=False,
+        score_is_probability=False,
+        has_probability_vector=False,
+        values_are_erasable=True,
+    ),
+}
+
+
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Base of the immutable parts of a policy file."""
 
 
-class Question(Record, frozen=True, kw_only=True):
-    """One thing decided about an item.
+class Question(Record, frozen=True, kw_only=True, dict=True):
+    """One thing that is decided about an item.
 
-    `labels` are a choice's answers, or a yes/no question's words for no and yes, in that order.
-    A field has none; its `field_type` and `locale` say when two of its values are equal.
+    Parameters
+    ----------
+    kind
+        ``"yes_no"``, ``"choice"`` for one answer from a list, or ``"field"`` for any value.
+    name
+        What the ledger and a provider's response call it.
+    labels
+        A choice's answers, or a yes/no question's words for no and yes, in that order. A field
+        has none.
+    field_type, locale
+        When two values of a field are equal: as ``"text"``, ``"identifier"``, ``"money"`` or
+        ``"date"``. A locale such as ``"de_DE"`` settles how ``1.250`` or ``01/02/2026`` is read.
+
+    Examples
+    --------
+    >>> refund = Question(kind="yes_no", name="refund", labels=("deny", "approve"))
+    >>> refund.parse_answer("Yes")
+    'approve'
     """
 
     kind: Kind
@@ -28,18 +93,127 @@ class Question(Record, frozen=True, kw_only=True):
     field_type: FieldType = "text"
     locale: str | None = None
 
+    @cached_property
+    def has_label_list(self) -> bool:
+        """Whether every answer is one of `labels`, and not free text."""
+        return _KINDS[self.kind].has_label_list
+
+    @cached_property
+    def score_is_probability(self) -> bool:
+        """Whether the score is the probability of yes, and not the confidence in an answer."""
+        return _KINDS[self.kind].score_is_probability
+
+    @cached_property
+    def has_probability_vector(self) -> bool:
+        """Whether a probability for every label says more than the score, and so is kept."""
+        return _KINDS[self.kind].has_probability_vector
+
+    @cached_property
+    def values_are_erasable(self) -> bool:
+        """Whether an answer may hold personal data, and so must be possible to erase."""
+        return _KINDS[self.kind].values_are_erasable
+
+    def confidence(self, score: Any) -> Any:
+        """Turn a score, or an array of scores, into the confidence in the model's own answer.
+
+        >>> Question(kind="yes_no", labels=("no", "yes")).confidence(0.07)
+        0.93
+        """
+        if not self.score_is_probability:
+            return score
+        if isinstance(score, np.ndarray):
+            return np.where(score >= 0.5, score, complement(score))
+        return score if score >= 0.5 else float(complement(score))
+
+    def find_label(self, answer: object) -> int | None:
+        """Return the position of `answer` among the labels however it is spelt, or None."""
+        positions, key = self._label_positions, text_key(answer)
+        return positions[key] if key in positions else positions.get(plain_key(key))
+
+    def resolve_label(self, answer: object) -> str:
+        """Return the question's own spelling of a label. Raise InputError if it is no label."""
+        position = self.find_label(answer)
+        if position is None:
+            raise InputError(
+                f"{str(answer)[:80]!r} is not an answer to {self._title}. "
+                f"{did_you_mean(str(answer), self.labels)}"
+            )
+        return self.labels[position]
+
+    def parse_answer(self, answer: object) -> str:
+        """Check an answer that a person or an outcome gives, and return it as it is stored.
+
+        A label gets the question's own spelling. A field's value is trimmed, and an empty one
+        means that the field is not present. Anything else raises InputError.
+        """
+        value = one_value(answer, "An answer")
+        if value is None:
+            raise InputError(f"The answer to {self._title} is missing. Give one, or leave it out.")
+        if self.has_label_list:
+            return value if value in self.labels else self.resolve_label(value)
+        return checked_text(str(value).strip(), "An answer", MAX_VALUE) or NOT_PRESENT
+
+    def value_key(self, answer: object) -> str:
+        """Return a form that two answers share if they mean the same. `same` says if they do.
+
+        A value that cannot be read as its field's type, or only by guessing, is compared as text.
+        An amount's form leaves out its currency, which either answer may omit.
+        """
+        if self.has_label_list:
+            position = self.find_label(answer)
+            return text_key(answer if position is None else self.labels[position])
+        key = text_key(answer)
+        if self.field_type == "identifier":
+            return key.replace(" ", "")
+        if self.field_type == "money" and (money := parse_money(key, self.locale)):
+            return f"\0{money.amount.as_integer_ratio()}"
+        if self.field_type == "date":
+            days = read_dates(key, self.locale)
+            if len(days) == 1:
+                return f"\0{days[0]}"
+        return key
+
+    def same(self, first: object, second: object) -> bool:
+        """Say whether two answers mean the same. None, which is no answer, equals nothing.
+
+        >>> money = Question(kind="field", field_type="money")
+        >>> [money.same("$1 250,00", each) for each in ("1250.00", "1250 USD", "€1250")]
+        [True, True, False]
+        """
+        if first is None or second is None:
+            return False
+        if isinstance(first, str) and first == second:
+            return True
+        if self.value_key(first) != self.value_key(second):
+            return False
+        if self.has_label_list or self.field_type != "money":
+            return True
+        one, other = (parse_money(text_key(each), self.locale) for each in (first, second))
+        if one and other and one.currencies and other.currencies:
+            return not one.currencies.isdisjoint(other.currencies)
+        return True
+
+    @property
+    def _title(self) -> str:
+        return repr(self.name) if self.name else "this question"
+
+    @cached_property
+    def _label_positions(self) -> dict[str, int]:
+        """Map every accepted spelling of a label to its position."""
+        keys = [text_key(label) for label in self.labels]
+        truths = [truth_value(key) for key in keys]
+        if self.score_is_probability and truths != [True, False]:
+            truths = [False, True]
+        positions = {}
+        if truths in ([False, True], [True, False]):
+            positions = {word: truths.index(truth) for word, truth in TRUTH_WORDS.items()}
+        # The more exact a spelling is, the later it is added, so that it wins.
+        positions |= {plain_key(key): at for at, key in enumerate(keys)}
+        return positions | {key: at for at, key in enumerate(keys)}
+
 
 class Forecaster(Record, frozen=True, kw_only=True):
     """A question's exact wording on an exact model version. Empty means not stated."""
 
     model: str = ""
     wording: str = ""
-
-
-def label_key(label: str) -> str:
-    """Give the form in which labels and cohort values are compared: case and spacing aside.
-
-    >>> label_key(" Card  Arrival") == label_key("card arrival")
-    True
-    """
-    return " ".join(label.split()).casefold()

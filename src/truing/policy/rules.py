@@ -14,7 +14,7 @@ import numpy as np
 
 from truing.errors import InputError
 from truing.policy.question import Question, Record
-from truing.policy.scores import complement
+from truing.stats.arrays import complement
 
 # Costs that are equal on paper may differ in their last binary digit.
 _TIE = 1 + 1e-12
@@ -81,7 +81,7 @@ def chance_of(answer: str, score: Any, question: Question) -> Any:
 
 
 def _check_flagged(answer: str, question: Question) -> None:
-    _require(question.kind == "yes_no", "Only a yes/no question has an answer to flag.")
+    _require(question.score_is_probability, "Only a yes/no question has an answer to flag.")
     _require(answer in question.labels, f"{answer!r} is not one of {question.labels}.")
 
 
@@ -219,7 +219,7 @@ class Costs(PricedRule, frozen=True, kw_only=True, tag="costs"):
 
     def check(self, question: Question) -> None:
         _require(
-            question.kind == "yes_no",
+            question.score_is_probability,
             "Only a yes/no question has a false yes and a false no. "
             "Price any error and a review, or give a cost matrix.",
         )
@@ -256,7 +256,9 @@ class ErrorCost(PricedRule, frozen=True, kw_only=True, tag="error_cost"):
         return bool(self.error.per_amount)
 
     def check(self, question: Question) -> None:
-        _require(question.kind != "yes_no", "Price a false yes and a false no for this question.")
+        _require(
+            not question.score_is_probability, "Price a false yes and a false no for this question."
+        )
         _require(
             self.review is not None, "The price of an error needs a review's to weigh against."
         )
@@ -289,7 +291,7 @@ class CostMatrix(PricedRule, frozen=True, kw_only=True, tag="cost_matrix", dict=
 
     def choose(self, items: Items, question: Question) -> Choice:
         vector = items.vector
-        if question.kind == "yes_no":
+        if question.score_is_probability:
             vector = np.stack([1 - items.calibrated, items.calibrated], axis=-1)
         # Rounding lets one item and a table, whose sums run in different orders, tie alike.
         risks = np.round(vector @ self._matrix, 9)

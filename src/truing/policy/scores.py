@@ -25,11 +25,6 @@ class Coded:
         return Coded(self.codes[rows], self.names)
 
 
-def complement(probability: Any) -> Any:
-    """Give 1 - p without its binary noise, so that a no at 0.07 ties with a yes at 0.93."""
-    return np.rint((1 - probability) * 1e15) / 1e15
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scores:
     """What a policy needs to decide a table. Every array has a row for each item."""
@@ -57,9 +52,8 @@ class Scores:
     @cached_property
     def confidence(self) -> Floats:
         """The raw confidence in the raw answer, on which tolerances are certified."""
-        if self.question.kind != "yes_no":
-            return self.score
-        return np.where(self.score >= 0.5, self.score, complement(self.score))
+        confidence: Floats = self.question.confidence(self.score)
+        return confidence
 
     def take(self, rows: Bools | Ints | slice) -> Self:
         """Keep some rows."""

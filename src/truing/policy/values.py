@@ -1,4 +1,4 @@
-"""When two answers are the same: labels, text, identifiers, money and dates."""
+"""Reading text, yes and no, money and dates, so that two spellings of one value compare equal."""
 
 from __future__ import annotations
 
@@ -9,16 +9,15 @@ from decimal import Decimal
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from truing.errors import InputError, did_you_mean
+from truing.errors import InputError
 from truing.policy.currencies import currencies_named
-from truing.policy.question import Question, label_key
 
 if TYPE_CHECKING:
     from babel import Locale
 
 _YES = "yes y true t 1 1.0 1,0 +1 positive pos ja oui sí si sim wahr vrai verdadero waar"
 _NO = "no n false f 0 0.0 0,0 negative neg nein nee non não falsch faux falso onwaar"
-_TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+TRUTH_WORDS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0x200B: None, 0xFEFF: None}
 _EXPONENT = re.compile(r"-?[0-9](\.[0-9]+)?e[-+][0-9]{1,2}")
 _WHOLE = re.compile(r"(-?\d+)\.0")
@@ -26,6 +25,15 @@ _MONEY = re.compile(
     r"(?P<before>[^\d.,]*(?:(?<=[^\W\d])\.)?[^\d.,]*)(?P<digits>[.,]?\d(?:[\d.,' ’]*\d)?)"
     r"(?P<after>\D*)"
 )
+
+
+def label_key(label: str) -> str:
+    """Give the form in which labels and cohort values are compared: case and spacing aside.
+
+    >>> label_key(" Card  Arrival") == label_key("card arrival")
+    True
+    """
+    return " ".join(label.split()).casefold()
 
 
 def text_key(text: object) -> str:
@@ -42,7 +50,7 @@ def truth_value(answer: object) -> bool | None:
     >>> truth_value(" TRUE"), truth_value(0), truth_value("approve")
     (True, False, None)
     """
-    return _TRUTH.get(plain_key(answer))
+    return TRUTH_WORDS.get(plain_key(answer))
 
 
 def without_zero_decimal(key: str) -> str:
@@ -54,79 +62,6 @@ def plain_key(label: object) -> str:
     """Give a label's `text_key` without a closing full stop or a zero decimal."""
     key = text_key(label)
     return without_zero_decimal(key.removesuffix(".") or key)
-
-
-@lru_cache(maxsize=2048)
-def _positions(question: Question) -> dict[str, int]:
-    """Map every accepted spelling of a label to its position."""
-    keys = [text_key(label) for label in question.labels]
-    truths = [truth_value(key) for key in keys]
-    if question.kind == "yes_no" and truths != [True, False]:
-        truths = [False, True]
-    positions = {plain_key(key): at for at, key in enumerate(keys)}
-    if truths in ([False, True], [True, False]):
-        positions = {word: truths.index(truth) for word, truth in _TRUTH.items()} | positions
-    return positions | {key: at for at, key in enumerate(keys)}
-
-
-def find_label(question: Question, answer: object) -> int | None:
-    """Give the position of `answer` among the question's labels, or None."""
-    positions, key = _positions(question), text_key(answer)
-    return positions[key] if key in positions else positions.get(plain_key(key))
-
-
-def resolve_label(question: Question, answer: object) -> str:
-    """Give the question's own spelling of a typed answer.
-
-    >>> resolve_label(Question(kind="yes_no", labels=("deny", "approve")), "TRUE")
-    'approve'
-    """
-    position = find_label(question, answer)
-    if position is None:
-        whose = f"{question.name!r}" if question.name else "this question"
-        raise InputError(
-            f"{str(answer)[:80]!r} is not an answer to {whose}. "
-            f"{did_you_mean(str(answer), question.labels)}"
-        )
-    return question.labels[position]
-
-
-def value_key(question: Question, text: object) -> str:
-    """Give a form that two answers share if they mean the same. `same_value` says if they do.
-
-    A value that cannot be read as its field's type, or only by guessing, is compared as text.
-    An amount's form leaves out its currency, which either answer may omit.
-    """
-    if question.kind != "field":
-        position = find_label(question, text)
-        return text_key(text if position is None else question.labels[position])
-    key = text_key(text)
-    if question.field_type == "identifier":
-        return key.replace(" ", "")
-    if question.field_type == "money" and (money := parse_money(key, question.locale)):
-        return f"\0{money.amount.as_integer_ratio()}"
-    if question.field_type == "date":
-        days = read_dates(key, question.locale)
-        if len(days) == 1:
-            return f"\0{days[0]}"
-    return key
-
-
-def same_value(question: Question, first: object, second: object) -> bool:
-    """Say whether two answers mean the same.
-
-    >>> money = Question(kind="field", field_type="money")
-    >>> [same_value(money, "$1 250,00", each) for each in ("1250.00", "1250 USD", "€1250")]
-    [True, True, False]
-    """
-    if value_key(question, first) != value_key(question, second):
-        return False
-    if question.kind != "field" or question.field_type != "money":
-        return True
-    one, other = (parse_money(text_key(each), question.locale) for each in (first, second))
-    if not (one and other and one.currencies and other.currencies):
-        return True
-    return not one.currencies.isdisjoint(other.currencies)
 
 
 @cache

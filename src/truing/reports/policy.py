@@ -173,7 +173,7 @@ def _amount_bands(policy: Policy, evidence: FitEvidence) -> list[Block]:
         for band in evidence.amount_bands
     ]
     interval = words.interval_heading(evidence.confidence_level)
-    what = "yes" if policy.question.kind == "yes_no" else "right answers"
+    what = "yes" if policy.question.score_is_probability else "right answers"
     caption = f"The share of {what} by amount, on development labels"
     return (
         [Table(("Amount", "Forecast", "Observed", interval, "Rows", "Finding"), rows, caption)]

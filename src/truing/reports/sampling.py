@@ -44,7 +44,7 @@ def _waiting(result: Sampling) -> list[Block]:
     stage = ""
     if result.design == "certify":
         stage = f"Round {len(result.rounds)} of at most {result.most_rounds}. "
-    no, yes = result.question.labels if result.question.kind == "yes_no" else ("", "")
+    no, yes = result.question.labels if result.question.score_is_probability else ("", "")
     answers = {
         "yes_no": f"{yes!r} or {no!r}",
         "choice": f"the true answer, from those in {Path(result.folder, ANSWERS)}",

@@ -17,7 +17,9 @@ def erase_items(tx: Transaction, items: Sequence[str], values: bool) -> None:
         (erased,),
     )
     state = active_config(tx)
-    fields = [name for name in state.names(tx) if state.question(tx, name).question.kind == "field"]
+    fields = [
+        name for name in state.names(tx) if state.question(tx, name).question.values_are_erasable
+    ]
     tx.execute(
         """UPDATE seeded_answers SET value = NULL WHERE id IN (SELECT answer_id FROM claims
             WHERE item IN [?] AND known_id IS NOT NULL AND question IN [?])""",

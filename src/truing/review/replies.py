@@ -11,8 +11,8 @@ from truing.review.counts import Author, PendingCounts
 from truing.review.leases import FOR_RULING, find_claim, is_lost
 from truing.review.session import ReviewerSession
 from truing.review.settling import Answer, AnswerRecorder
-from truing.review.task import AMBIGUOUS, SKIP, UNSURE, Reply, stored_answer
-from truing.store.labels import mark_audit, same
+from truing.review.task import AMBIGUOUS, SKIP, UNSURE, Reply
+from truing.store.labels import mark_audit
 from truing.store.times import HOUR
 
 _LONGEST = 86_400  # seconds
@@ -73,7 +73,7 @@ def _checked(desk: ReviewerSession, claim: Any, reply: Reply) -> Answer:
         raise InputError(f"seconds is {seconds!r}, but must be a number, 0 or more.")
     declined = reply.answer is UNSURE or reply.answer is AMBIGUOUS
     return Answer(
-        None if declined else stored_answer(desk.question(claim.question), reply.answer),
+        None if declined else desk.question(claim.question).parse_answer(reply.answer),
         desk.settings.class_named(reply.error_class) if reply.error_class else None,
         None if seconds is None else min(float(seconds), _LONGEST),
         reply.guidance,
@@ -98,7 +98,7 @@ def _skip(desk: ReviewerSession, claim: Any, author: Author, counts: PendingCoun
 def _check_repeat(desk: ReviewerSession, claim: Any, value: str | None) -> None:
     table = "seeded_answers" if claim.known_id else "answers"
     stored = desk.tx.value(f"SELECT value FROM {table} WHERE id = ?", (claim.answer_id,))
-    if stored != value and not same(desk.question(claim.question), stored, value):
+    if stored != value and not desk.question(claim.question).same(stored, value):
         raise ConflictError(
             "This task has been answered differently. A recorded answer is never rewritten."
         )
@@ -120,10 +120,10 @@ def _record_seeded(
         return None
     question, trap = desk.question(claim.question), claim.shown == "trap"
     if trap:
-        passed = not same(question, answer.value, seeding.suggestion(desk, known, "trap"))
+        passed = not question.same(answer.value, seeding.suggestion(desk, known, "trap"))
         desk.watch.trapped(caught=passed)
     else:
-        passed = same(question, answer.value, known.value)
+        passed = question.same(answer.value, known.value)
     counts.add(author, "trap" if trap else "known", "passed" if passed else "failed")
     return desk.tx.add(
         "seeded_answers",

@@ -7,7 +7,6 @@ from truing.review.eligibility import unless
 from truing.review.session import ReviewerSession
 from truing.stats.stamping import PROBE_RATE
 from truing.store.draws import draws
-from truing.store.labels import same
 from truing.store.tasks import STILL_OPEN
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -49,7 +48,7 @@ def add_known_answer(
         (item, question.name),
     )
     answer, region = decided or (None, None)
-    mistakes = [each for each in (wrong, answer) if each and not same(question, each, value)]
+    mistakes = [each for each in (wrong, answer) if each and not question.same(each, value)]
     rank = draws(tx, "known").one(item)
     tx.execute(
         """INSERT INTO known_answers
@@ -192,4 +191,4 @@ def _misreadings(question: Question, value: str) -> list[str]:
         value[:at] + _LOOKALIKES.get(value[at].lower(), "") + value[at + 1 :]
         for at in digits or places
     ]
-    return [each for each in options if each and not same(question, each, value)]
+    return [each for each in options if each and not question.same(each, value)]

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.review.counts import Author, PendingCounts
 from truing.review.guidance import publish_guidance
 from truing.review.seeding import promote
 from truing.review.session import ReviewerSession
 from truing.settings.review import UNCLASSIFIED, ReviewSettings
 from truing.store.draws import draws
-from truing.store.labels import Source, mark_audit, record_label, resolve, same
+from truing.store.labels import Source, mark_audit, record_label, resolve
 from truing.store.salted_hashes import seal_answers
 from truing.store.tasks import open_task, resize
 
@@ -104,7 +104,7 @@ class AnswerRecorder:
     def _second(self, value: str | None) -> str | None:
         earlier = self._earlier()
         first = _first_of(earlier)
-        agreed = same(self.question, first.value, value)
+        agreed = self.question.same(first.value, value)
         if first.blind and self.blind and value is not None:
             pair = (first.value, value) if self.question.labels else agreed
             self.counts.add(self.author, "pair", pair)
@@ -121,7 +121,7 @@ class AnswerRecorder:
         first = _first_of(earlier)
         independent = self.blind or first.reviewer != self.desk.name
         self._label(value, "adjudication", random=_is_evidence(first) and independent)
-        upheld = first.error_class if same(self.question, value, first.value) else None
+        upheld = first.error_class if self.question.same(value, first.value) else None
         error_class = answer.error_class or upheld or (UNCLASSIFIED if changed else None)
         if self._stood(first):  # an item counts once, as it was last judged
             count_label(self.counts, first, settings, decision, first.error_class, -1)
@@ -151,7 +151,7 @@ class AnswerRecorder:
         )
 
     def _differs(self, value: str | None, other: str | None) -> bool | None:
-        return None if value is None or other is None else not same(self.question, value, other)
+        return None if value is None or other is None else not self.question.same(value, other)
 
     def _disputes_model(self, value: str) -> bool:
         models = (self.decision.answer, self.decision.predicted)

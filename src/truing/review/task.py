@@ -4,9 +4,7 @@ from enum import Enum
 
 import msgspec
 
-from truing.errors import InputError, LimitError
-from truing.policy.question import NOT_PRESENT, Question
-from truing.policy.values import resolve_label
+from truing.errors import LimitError
 
 MAX_TEXT = 100_000
 
@@ -51,18 +49,6 @@ class Reply(msgspec.Struct, frozen=True):
     """Active time."""
     guidance: str | None = None
     """With a ruling, text to publish on later tasks for the question."""
-
-
-def stored_answer(question: Question, answer: object) -> str:
-    """Give an answer in the question's own spelling."""
-    if answer is None or answer != answer:
-        raise InputError(
-            "The answer is missing. Give one, or truing.review.UNSURE, "
-            "or truing.review.NOT_PRESENT for a field that the document lacks."
-        )
-    if question.kind == "field":
-        return stored_text(answer, "An answer") or NOT_PRESENT
-    return answer if answer in question.labels else resolve_label(question, answer)
 
 
 def stored_text(value: object, what: str, limit: int = MAX_TEXT) -> str:

@@ -10,8 +10,8 @@ from msgspec.structs import force_setattr, replace
 
 from truing.errors import InputError
 from truing.policy.certificate import Tolerance
-from truing.policy.question import FieldType, Forecaster, Kind, Question, label_key
-from truing.policy.values import check_locale, resolve_label, truth_value
+from truing.policy.question import FieldType, Forecaster, Kind, Question
+from truing.policy.values import check_locale, label_key, truth_value
 from truing.settings.loop import QuestionLoopSettings
 from truing.settings.review import QuestionReviewSettings
 from truing.settings.rules import RULE_SETTINGS, PriceSettings, RuleSettings
@@ -98,9 +98,9 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             rules.policy(question, Forecaster())
         if self.tolerance and not self.tolerance.cohort:
             for answer in self.tolerance.each.keys() - {"*"}:
-                resolve_label(question, answer)
+                question.resolve_label(answer)
         if self.default_answer not in (None, MODEL_ANSWER) and self.labels:
-            resolve_label(question, self.default_answer)
+            question.resolve_label(self.default_answer)
         for fault, message in (
             (
                 self.has_rule and not self.model,

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import msgspec
 
 from truing.errors import InputError, did_you_mean
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.settings.section import Positive, RateSetting, Section, lowered
 
 UNCLASSIFIED = "unclassified"

@@ -46,7 +46,7 @@ class RuleSettings(Section, frozen=True, kw_only=True):
     def policy(self, question: Question, forecaster: Forecaster) -> Policy | None:
         """Give the policy that these settings state, if they state one."""
         rule = self._rule(question)
-        if self.base_rate and (question.kind != "yes_no" or rule is None):
+        if self.base_rate and (not question.score_is_probability or rule is None):
             raise InputError("base_rate is for a yes/no question with prices or a threshold.")
         if rule is None:
             return None

@@ -97,3 +97,8 @@ def edges_reached(edges: Collection[float], score: Floats) -> Ints:
     for edge in edges:
         reached += score >= edge
     return reached
+
+
+def complement(probability: Any) -> Any:
+    """Give 1 - p without its binary noise, so that a no at 0.07 ties with a yes at 0.93."""
+    return np.rint((1 - probability) * 1e15) / 1e15

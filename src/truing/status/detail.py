@@ -10,7 +10,8 @@ from truing.errors import InputError, did_you_mean
 from truing.loop.monitors.drift import histogram_drift
 from truing.loop.state import decode_memory, stored_memory
 from truing.loop.traffic import RecentTraffic
-from truing.policy.question import Question, label_key
+from truing.policy.question import Question
+from truing.policy.values import label_key
 from truing.review.error_classes import ErrorClasses, error_classes
 from truing.review.measures import ReviewerMeasures, overruled, reviewer_measures, shared_mistakes
 from truing.stats.drift import Drift
@@ -121,7 +122,7 @@ def read_detail(
         answers=_breakdown("answer", answers),
         cohorts=cohorts,
         large_cohorts=large,
-        yes=_yes_count(question, whole, answers) if question.kind == "yes_no" else None,
+        yes=_yes_count(question, whole, answers) if question.score_is_probability else None,
         drift=_drift(window, question, models[0].id) if models else None,
         errors=error_classes(tx, name, *window.times),
         reviewers=reviewer_measures(tx, name, *window.times),

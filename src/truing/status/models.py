@@ -7,7 +7,7 @@ from typing import Literal
 
 from truing.loop.state import decode_memory, stored_memory
 from truing.policy.certificate import Certificate, Stop
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.reports.policy import rule_sentence
 from truing.store.controls.cache import QuestionState
 from truing.store.controls.stored import ANY_FORECASTER

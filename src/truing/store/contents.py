@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from truing.errors import ConflictError, InputError, LimitError
-from truing.policy.item import is_missing
+from truing.policy.given import is_missing
 from truing.store.salted_hashes import seal
 from truing.store.transaction import Transaction
 

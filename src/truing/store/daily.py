@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truing.policy.certificate import Tolerance
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.stats.intervals import Rate, Tally, with_unresolved
 from truing.store.times import DAY
 from truing.store.transaction import Transaction

@@ -9,7 +9,7 @@ from typing import Any
 from truing.policy.question import NOT_PRESENT, Question
 from truing.store import tasks
 from truing.store.controls.cache import active_config
-from truing.store.labels import resolve, same
+from truing.store.labels import resolve
 from truing.store.transaction import Transaction
 
 PLACEHOLDER = "[erased "
@@ -101,7 +101,7 @@ def _erase_values(tx: Transaction, rows: Sequence[Any]) -> None:
                     value,
                 )
                 for decision_id, value in found.fetchall()
-                if value and not same(questions[decision_id], value, NOT_PRESENT)
+                if value and not questions[decision_id].same(value, NOT_PRESENT)
             ]
             tx.many(f"UPDATE {table} SET {column} = ? WHERE {key} = ? AND {column} = ?", changes)
         if table in sealed_answers():
@@ -110,7 +110,7 @@ def _erase_values(tx: Transaction, rows: Sequence[Any]) -> None:
 
 def _placeholder(question: Question, value: str, distinct: list[str]) -> str:
     """Name a value after the first of the `distinct` ones that it equals, adding it if need be."""
-    at = next((at for at, each in enumerate(distinct) if same(question, each, value)), None)
+    at = next((at for at, each in enumerate(distinct) if question.same(each, value)), None)
     if at is None:
         at = len(distinct)
         distinct.append(value)

@@ -140,10 +140,12 @@ class Facets:
         yield "all", Coded(np.zeros(len(self.score), np.intp), [""])
         bands = np.searchsorted(BAND_EDGES, self.calibrated, side="right") - 1
         yield "band", Coded(np.where(self.refused, -1, bands), _BAND_NAMES)
-        kind, tolerance = self.state.question.kind, self.state.settings.tolerance
-        if kind != "field":
+        question, tolerance = self.state.question, self.state.settings.tolerance
+        if question.has_label_list:
             yield "answer", self.answer
-            if kind == "yes_no" or (tolerance and tolerance.each and not tolerance.cohort):
+            if question.score_is_probability or (
+                tolerance and tolerance.each and not tolerance.cohort
+            ):
                 yield "predicted", self.predicted
         for name, column in cohort_columns(self.cohorts).items():
             yield f"cohort:{name}", column

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from truing.policy.scores import complement
-from truing.stats.arrays import Bools, Floats, Ints
+from truing.policy.question import Question
+from truing.stats.arrays import Floats, Ints, complement
 from truing.store.transaction import Transaction
 
 # Whole numbers divided once, so that each edge is the very float that its decimal reads as.
@@ -25,10 +25,10 @@ ENTRY = np.dtype([("bin", "<u2"), ("count", "<u4")])
 """A stored histogram is a run of these. A bin may come more than once."""
 
 
-def bins_of(score: Floats, yes_no: Bools) -> Ints:
+def bins_of(score: Floats, question: Question) -> Ints:
     """Give each score's bin. Those of a yes/no question's noes follow all the others."""
-    no = yes_no & (score < 0.5)
-    confidence = np.where(no, complement(score), score)
+    confidence = question.confidence(score)
+    no = confidence > score
     bins: Ints = np.searchsorted(EDGES, confidence, side="right") - 1 + no * len(EDGES)
     return bins
 

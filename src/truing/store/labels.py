@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from truing.policy.question import Question
-from truing.policy.values import same_value
 from truing.store.salted_hashes import seal_answers
 from truing.store.transaction import Transaction
 
@@ -14,15 +13,6 @@ Source = Literal["default", "erasure", "review", "audit", "import", "adjudicatio
 # An answer never replaces one from a source that ranks above its own.
 _RANKS = {"default": 0, "erasure": 0, "adjudication": 2, "outcome": 3}
 _SETTLES_AUDITS = ("adjudication", "outcome")
-
-
-def same(question: Question, first: str | None, second: str | None) -> bool:
-    """Say whether two stored answers mean the same. None, which is no answer, equals nothing."""
-    if first is None or second is None:
-        return False
-    if first == second or question.kind != "field":
-        return first == second
-    return same_value(question, first, second)
 
 
 def record_label(
@@ -68,8 +58,8 @@ def record_label(
                 "ambiguous" if value is None else "settled",
                 label_id,
                 value,
-                same(question, decision.predicted, value) if judged else None,
-                not same(question, decision.answer, value) if judged else None,
+                question.same(decision.predicted, value) if judged else None,
+                not question.same(decision.answer, value) if judged else None,
                 time,
                 decision.id,
                 stands,
@@ -113,7 +103,7 @@ def resolve(
     if last_source is None and decision.route == "automate":
         standing = decision.answer
     stood = last_source is not None or decision.route == "automate"
-    unchanged = stood and (answer == standing or same(question, answer, standing))
+    unchanged = stood and (answer == standing or question.same(answer, standing))
     # A ruling that there is no one right answer gives no ground to take back an automated one.
     if (unchanged and last_source != "default") or (answer is None and standing is not None):
         return True

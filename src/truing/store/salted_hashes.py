@@ -24,4 +24,4 @@ def seal(*values: str | bytes | None) -> tuple[bytes, bytes]:
 
 def seal_answers(question: Question, *answers: str | None) -> tuple[bytes | None, bytes | None]:
     """Seal a field's answers. Other kinds' come from a list and are never erased, so need none."""
-    return seal(*answers) if question.kind == "field" else (None, None)
+    return seal(*answers) if question.values_are_erasable else (None, None)

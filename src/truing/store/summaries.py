@@ -130,7 +130,7 @@ def _add_decisions(tx: Transaction, facets: Facets) -> None:
     ids, certified = facets.ids, facets.certified
     score, p = _or_zero(facets.score), _or_zero(facets.calibrated)
     sums = (np.ones_like(ids), facets.refused, certified, score, p)
-    bins = histograms.bins_of(score, np.array(facets.state.question.kind == "yes_no"))
+    bins = histograms.bins_of(score, facets.state.question)
     for groups in facets:
         totals = zip(
             *map(groups.sums, sums),
@@ -181,7 +181,7 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
         [_AMBIGUOUS, _PENDING, _REFUSED, _WRONG],
         _RIGHT,
     )
-    if question.kind == "yes_no":
+    if question.score_is_probability:
         correct = tuple(label == question.labels[1] for label in labels)
     now = 2 * result + np.array(correct, dtype=bool)
     before = np.array([-2 if each is None else each for each in counted])

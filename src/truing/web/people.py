@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from truing.accounts.people import ROLES
 from truing.errors import ConflictError, InputError, NotFoundError
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.web.access import Owner, ledger_of, public_address
 from truing.web.bodies import Field
 from truing.web.pages import render

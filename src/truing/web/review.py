@@ -17,7 +17,6 @@ from truing.review.lanes import Lanes
 from truing.review.session import ReviewerSession
 from truing.review.task import NoAnswer
 from truing.store.controls.cache import active_config
-from truing.store.labels import same
 from truing.store.tasks import Purpose
 from truing.web import review_files, review_pages
 from truing.web.access import Adjudicator, Reviewer, ledger_of
@@ -155,7 +154,7 @@ def _read(desk: ReviewerSession, ticket: str, value: str) -> dict[str, object]:
     task = leases.task_in_hand(desk, ticket)
     question = desk.question(task.question)
     # Against the suggestion shown, never the model's answer: this must tell nothing new.
-    corrects = task.suggestion is not None and not same(question, value, task.suggestion)
+    corrects = task.suggestion is not None and not question.same(value, task.suggestion)
     doubt = value != NOT_PRESENT and _doubt(question, text_key(value))
     return {"corrects": corrects, "doubt": doubt and f"{doubt}, or press Enter again to keep it."}
 

@@ -44,7 +44,7 @@ def with_outcomes(
         answer=answer if scored.answers_known else answer.clear(len(answer)),
         calibrated=pl.Series(outcomes.calibrated, nan_to_null=True),
     )
-    labels = len(scored.question.labels) if scored.question.kind == "choice" else 0
+    labels = len(scored.question.labels) if scored.question.has_probability_vector else 0
     unknown = np.count_nonzero(scored.predicted.codes >= labels) if labels else 0
     routes = np.bincount(outcomes.route, minlength=len(ROUTES))
     return decided, np.array([*routes, np.count_nonzero(scored.refused), unknown, scored.clipped])

@@ -246,7 +246,7 @@ def _tests(old: Sample, new: Sample, both: Bools, share: float) -> Tests:
     }
     # Where each score forecasts its own model's success, a model that is nearly always wrong and
     # knows it has a fine Brier score. Only a shared outcome makes two of them comparable.
-    if old.scored.question.kind == "yes_no":
+    if old.scored.question.score_is_probability:
         squares = each(lambda side: np.square(side.scored.score - side.happened))
         tests["brier"] = both, lambda paired: paired.means(*squares)
     refused = old.scored.refused, new.scored.refused

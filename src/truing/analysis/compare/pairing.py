@@ -108,7 +108,7 @@ def same_answers(question: Question, first: Coded, second: Coded) -> Bools:
     """Mark where two columns, coded apart, hold answers that mean the same or are both empty."""
     same = np.asarray((first.codes < 0) & (second.codes < 0))
     rows = (first.codes >= 0) & (second.codes >= 0)
-    if question.kind != "field":  # both were read for this question, so its labels' codes agree
+    if question.has_label_list:  # both were read for this question, so its labels' codes agree
         listed = (first.codes < len(question.labels)) | (second.codes < len(question.labels))
         same |= rows & listed & (first.codes == second.codes)
         rows &= ~listed
@@ -136,7 +136,7 @@ def _labelled_like(baseline: Scored, candidate: Scored) -> Scored:
             raise InputError(_clash(baseline, candidate, clashes))
         correct = same_answers(question, truth, candidate.predicted).astype(np.float64)
         # A field's codes mean nothing in the other table, where they only mark the labelled rows.
-        codes = truth.codes if question.kind != "field" else np.minimum(truth.codes, 0)
+        codes = truth.codes if question.has_label_list else np.minimum(truth.codes, 0)
     return replace(
         candidate,
         expected=Coded(np.where(truth.codes >= 0, codes, -1), candidate.predicted.names),

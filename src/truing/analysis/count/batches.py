@@ -15,8 +15,7 @@ from truing.analysis.periods import Grouping, Key, periods, require_few_groups
 from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.policy import Policy
-from truing.policy.scores import complement
-from truing.stats.arrays import Floats, Ints
+from truing.stats.arrays import Floats, Ints, complement
 from truing.stats.counting.count import as_amounts
 from truing.stats.counting.design import Design, ItemBatch, PoolSurvey
 from truing.stats.counting.sums import Adder, Sums, Terms

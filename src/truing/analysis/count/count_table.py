@@ -19,7 +19,6 @@ from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.options import ReadOptions, Source
 from truing.policy.policy import Policy
-from truing.policy.values import resolve_label
 from truing.progress import Progress
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
@@ -149,7 +148,7 @@ def count_table(
     job = replace(job, design=_design(parts, job))
     whole, groups = merge(parts, job)
     names = [parts.question.labels[at] for at in answers] if kind != "field" else ["wrong"]
-    wanted = answer and kind != "field" and resolve_label(parts.question, answer)
+    wanted = answer and kind != "field" and parts.question.resolve_label(answer)
     totals, each = (
         tuple(
             row for row in _rows(merged, job, names, level) if row.answer == (wanted or row.answer)
@@ -175,10 +174,10 @@ def count_table(
 
 def _what_to_count(parts: Partitions, answer: str | None) -> tuple[str, tuple[int, ...]]:
     question = parts.question
-    if question.kind == "yes_no" and not parts.graded:
-        wanted = question.labels[1] if answer is None else resolve_label(question, answer)
+    if question.score_is_probability and not parts.graded:
+        wanted = question.labels[1] if answer is None else question.resolve_label(answer)
         return "yes_no", (question.labels.index(wanted),)
-    if question.kind == "field" or parts.graded:
+    if not question.has_label_list or parts.graded:
         if answer not in (None, "wrong"):
             raise InputError(
                 f"{parts.plan.name} has no true answers from a list, so only its wrong answers "
@@ -189,7 +188,7 @@ def _what_to_count(parts: Partitions, answer: str | None) -> tuple[str, tuple[in
         raise InputError(f"Every row of {parts.plan.name} is a refusal, so it has no classes.")
     if len(parts.plan.layout.vector) < len(question.labels) or len(question.labels) < 2:
         return "confidence", tuple(range(len(question.labels)))
-    names = question.labels if answer is None else [resolve_label(question, answer)]
+    names = question.labels if answer is None else [question.resolve_label(answer)]
     return "vectors", tuple(map(question.labels.index, names))
 
 

@@ -40,7 +40,7 @@ def answers(
     A field has none.
     """
     scored = sample.scored
-    if scored.question.kind == "field":
+    if not scored.question.has_label_list:
         return []
     names, codes, right = scored.predicted.names, scored.predicted.codes, ~sample.wrong
     size, level, (settled, open_) = len(names), sample.level, sample.drawn(within)
@@ -92,7 +92,7 @@ class Confusion:
 def confusion(sample: Sample) -> Confusion | None:
     """Count truths against answers. A field's values make no matrix."""
     scored, rows = sample.scored, sample.scored.labelled
-    if scored.question.kind == "field" or not rows.any():
+    if not scored.question.has_label_list or not rows.any():
         return None
     names, weights = scored.predicted.names, pick(scored.weights, rows)
     truth, answer = pick(scored.expected.codes, rows), pick(scored.predicted.codes, rows)
@@ -216,7 +216,7 @@ def labellers(sample: Sample) -> Labellers | None:
         for hit, rows in ((agreed, both), (~sample.wrong, agreed & scored.labelled))
     )
     kappa = None
-    if scored.question.kind != "field":
+    if scored.question.has_label_list:
         weights = pick(scored.weights, both)
         counts = None if weights is None else weights / weights.mean()
         kappa = kappa_of_codes(first[both], second[both], counts).estimate

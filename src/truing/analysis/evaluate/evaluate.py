@@ -23,7 +23,8 @@ from truing.inputs.options import ReadOptions, Source, conditions
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate, Tolerance, ToleranceLike
-from truing.policy.question import Kind, label_key
+from truing.policy.question import Kind
+from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.intervals import Rate
@@ -215,7 +216,7 @@ def _describe(
     sample: Sample, edges: Sequence[float], automation: Automation | None, most: int | None = None
 ) -> Evaluation:
     scored, measures = sample.scored, scores.measures(sample)
-    yes_no = scored.question.kind == "yes_no"
+    yes_no = scored.question.score_is_probability
     pending, ambiguous = (
         0 if mark is None else int(mark.sum()) for mark in (scored.pending, scored.ambiguous)
     )
@@ -256,7 +257,7 @@ def _describe(
 
 def _automated(sample: Sample, automation: Automation, most: int | None) -> Automated:
     given, over = sample.scored.predicted, []
-    if sample.scored.question.kind != "field":
+    if sample.scored.question.has_label_list:
         marked = automation.over_tolerance(sample, given.codes, len(given.names), 1 - sample.level)
         over = [given.names[at] for at in np.flatnonzero(marked).tolist()]
     return Automated(

@@ -122,7 +122,7 @@ class Sample:
     def happened(self) -> Bools:
         """Where what the score forecasts came true: a yes, or else a right answer."""
         scored = self.scored
-        yes_no = scored.question.kind == "yes_no"
+        yes_no = scored.question.score_is_probability
         return np.asarray((scored.expected.codes if yes_no else scored.correct) == 1)
 
     def ranking(self, group: Ints | None = None, groups: int = 1) -> Ranking:

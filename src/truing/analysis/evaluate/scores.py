@@ -41,7 +41,7 @@ class ScoreMeasures:
 def measures(sample: Sample) -> ScoreMeasures:
     """Judge the score against what it forecasts: a yes, or else that the answer is right."""
     ranking, scored = sample.ranking(), sample.scored
-    vectors = scored.probabilities is not None and scored.question.kind == "choice"
+    vectors = scored.probabilities is not None and scored.question.has_probability_vector
     [ece] = ranking.ece()
     return ScoreMeasures(
         ece=ece,
@@ -115,7 +115,7 @@ def bands(sample: Sample, edges: Sequence[float]) -> list[Band]:
         sample.rates(~sample.wrong, band, size),
         strict=True,
     )
-    floor = 0.5 if scored.question.kind == "yes_no" else 0.0  # no confidence can be lower
+    floor = 0.5 if scored.question.score_is_probability else 0.0  # no confidence can be lower
     return [
         Band(
             lower=lower,

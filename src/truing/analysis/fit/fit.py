@@ -213,7 +213,7 @@ def _read(
     )
     needs = ("time", "amount") if goal.priced else ("time",)
     scored = read_scored(source, reading, cohorts=tuple(cohorts), needs=needs)
-    if correction and scored.question.kind != "yes_no":
+    if correction and not scored.question.score_is_probability:
         raise InputError(
             "A base-rate correction needs a yes/no question with a probability of yes."
         )
@@ -243,7 +243,7 @@ def _calibrate(
         rows = scored.labelled & split.held if goal.stated else scored.labelled
         trial = judge(scored.take(rows), correction, Identity(), 0, level)
         return correction if trial.used else Identity(), trial
-    whole_vectors = goal.cost_matrix is not None and scored.question.kind == "choice"
+    whole_vectors = goal.cost_matrix is not None and scored.question.has_probability_vector
     first = method or ("temperature" if whole_vectors else "platt")
     best = try_calibration(scored, first, split, confidence_level=level)
     if method is None and goal.priced and not whole_vectors:

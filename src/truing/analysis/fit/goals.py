@@ -14,7 +14,6 @@ from truing.inputs.scored import Scored
 from truing.policy.prices import MatrixLike, PriceLike, priced_rule
 from truing.policy.question import Question
 from truing.policy.rules import Flag, Rule, Threshold, TopK, chance_of
-from truing.policy.values import resolve_label
 from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import whole_number
 from truing.stats.cuts import cut_reaching, cut_within
@@ -81,14 +80,14 @@ class Goal:
         clearly less often: nobody wants the day's reviews spent on the surest approvals.
         """
         question = scored.question
-        if question.kind != "yes_no":
+        if not question.score_is_probability:
             if self.flag or self.min_recall is not None or self.max_false_alarm is not None:
                 raise InputError(
                     "Flags, recall and false alarms need a yes/no question with a probability."
                 )
             return None
         if self.flag is not None:
-            return resolve_label(question, self.flag)
+            return question.resolve_label(self.flag)
         if self.min_recall is not None or self.max_false_alarm is not None:
             return question.labels[1]
         return question.labels[0 if share_of(scored.score >= 0.5, traffic(scored)) > 0.6 else 1]

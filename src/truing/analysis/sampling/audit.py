@@ -15,7 +15,6 @@ from truing.inputs.formats.headers import header_key
 from truing.inputs.output.write import write_table
 from truing.inputs.scored import Scored
 from truing.inputs.table import Table
-from truing.policy.values import find_label
 from truing.stats.adaptive.study import lots
 from truing.stats.arrays import Floats, Ints
 from truing.stats.counting.count import audit_probabilities
@@ -37,7 +36,7 @@ def chances(scored: Scored, settings: SampleSettings) -> Floats:
     """Give each item's inclusion probability. They add up to the budget."""
     if settings.design == "count":
         score = scored.score
-        doubt = score if scored.question.kind == "yes_no" else np.minimum(score, 1 - score)
+        doubt = score if scored.question.score_is_probability else np.minimum(score, 1 - score)
         return audit_probabilities(doubt, budget=settings.budget, amount=scored.amount)
     stratum = strata(scored, settings)
     sizes = np.bincount(stratum)
@@ -87,7 +86,11 @@ def write_audited(
     pool, scored = sheet.pool, sheet.pool.scored
     table = Table.load(pool.opened, locale=scored.question.locale).behind(scored)
     usual = (
-        "correct" if pool.graded else "label" if scored.question.kind == "yes_no" else "expected"
+        "correct"
+        if pool.graded
+        else "label"
+        if scored.question.score_is_probability
+        else "expected"
     )
     layout = pool.layout
     truth = layout.truth or usual
@@ -123,7 +126,7 @@ def _truths(sheet: Sheet, labels: Sequence[str | None]) -> list[str | None]:
             return "ambiguous" if sheet.is_new("ambiguous") else None
         if sheet.pool.graded:
             return "yes" if correct else "no"
-        at = None if question.kind == "field" else find_label(question, label)
+        at = None if not question.has_label_list else question.find_label(label)
         return label if at is None else question.labels[at]
 
     pairs = zip(labels, sheet.correct(labels), strict=True)

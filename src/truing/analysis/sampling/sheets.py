@@ -22,7 +22,7 @@ from truing.inputs.output.write import write_table
 from truing.inputs.scored import Scored
 from truing.inputs.table import Table, read_table
 from truing.policy.question import Question
-from truing.policy.values import find_label, same_value, text_key, value_key
+from truing.policy.values import text_key
 
 ANSWERS = "answers.txt"
 _SAVED_AS = (".csv", ".xlsx", ".tsv", ".txt", ".xls", ".xlsm", ".ods")
@@ -41,18 +41,18 @@ def ticket_prefix(secret: str) -> str:
 @lru_cache(maxsize=4096)
 def _key(question: Question, label: str) -> str | None:
     unsettled = RESERVED | _SKIPS | {"?"}
-    if question.kind == "field":
+    if not question.has_label_list:
         unsettled -= {"n/a"}  # of a field, people write it to say that there is no such value
-    elif question.kind == "yes_no":
+    elif question.score_is_probability:
         unsettled |= NO_VALUE
-    if text_key(label) in unsettled and find_label(question, label) is None:
+    if text_key(label) in unsettled and question.find_label(label) is None:
         return None
-    return value_key(question, label)
+    return question.value_key(label)
 
 
 def needs_text_cells(scored: Scored) -> bool:
     """Say whether a spreadsheet might change typed answers in CSV, as it turns 007 into 7."""
-    if scored.question.kind == "field":
+    if not scored.question.has_label_list:
         return scored.answers_known
     return any(re.fullmatch(r"0\d+|\d+[-/]\d+", label) for label in scored.question.labels)
 
@@ -95,7 +95,7 @@ class Sheet:
     def write_answers(self) -> None:
         """List a choice's answers beside the sheet, in an order that says nothing of the model."""
         path = self.path.with_name(ANSWERS)
-        if self.question.kind == "choice" and not path.exists():
+        if self.question.has_probability_vector and not path.exists():
             write_text(path, "\n".join(sorted(self.question.labels, key=text_key)) + "\n")
 
     def read(self, others: Sequence[Path] = ()) -> list[str | None]:
@@ -115,7 +115,7 @@ class Sheet:
 
     def _agree(self, first: str, second: str) -> bool:
         unsettled = self.key(first) is self.key(second) is None
-        return unsettled or same_value(self.question, first, second)
+        return unsettled or self.question.same(first, second)
 
     def _filled(self, table: Table, column: str) -> Iterator[tuple[int, int, str]]:
         """Give the row, the ticket's place and the label, wherever there is a label."""
@@ -149,9 +149,9 @@ class Sheet:
 
     def _problem(self, label: str) -> str | None:
         question = self.question
-        if question.kind == "field" or self.key(label) is None or not self.is_new(label):
+        if not question.has_label_list or self.key(label) is None or not self.is_new(label):
             return None
-        if question.kind == "yes_no":
+        if question.score_is_probability:
             return f"must be {question.labels[1]!r} or {question.labels[0]!r}, or 'ambiguous'"
         spellings = {text_key(each): each for each in question.labels}
         near = get_close_matches(text_key(label)[:200], spellings, n=1, cutoff=0.8)
@@ -164,11 +164,11 @@ class Sheet:
 
     def is_new(self, label: str) -> bool:
         """Say whether a label is none of the question's own."""
-        return find_label(self.question, label) is None
+        return self.question.find_label(label) is None
 
     def new_answers(self, labels: Sequence[str | None]) -> list[str]:
         """Give the labels that add to a choice's list of answers."""
-        if self.question.kind != "choice":
+        if not self.question.has_probability_vector:
             return []
         return sorted(each for each in set(labels) if each and self.key(each) and self.is_new(each))
 
@@ -183,6 +183,6 @@ class Sheet:
         if not scored.answers_known:
             answers = [answer and "right" for answer in answers]
         return [
-            same_value(self.question, label, answer) if answer and self.key(label) else None
+            self.question.same(label, answer) if answer and self.key(label) else None
             for label, answer in zip(labels, answers, strict=True)
         ]

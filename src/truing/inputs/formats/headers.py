@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from truing.errors import InputError, LimitError, did_you_mean
-from truing.policy.question import label_key
-from truing.policy.values import text_key
+from truing.policy.values import label_key, text_key
 
 HEAD_ROWS = 100
 """How far down a file its header is looked for."""

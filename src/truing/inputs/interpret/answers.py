@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.survey import AMBIGUOUS, PENDING, RESERVED
 from truing.policy.question import Question
 from truing.policy.scores import Coded
-from truing.policy.values import find_label, same_value, text_key, truth_value, value_key
+from truing.policy.values import text_key, truth_value
 from truing.stats.arrays import Bools, Floats, Ints
 
 EMPTY, IS_PENDING, IS_AMBIGUOUS, SAYS_MISSING, UNKNOWN = -1, -2, -3, -4, -5
@@ -37,7 +37,7 @@ def code_answers(columns: Columns, meaning: Interpretation) -> Answers:
     answer = columns.answer if layout.is_confidence else None
     second = layout.second_label and cells.distinct(table.frame[layout.second_label])
     found = [answer, None, None] if meaning.graded else [answer, columns.truth, second or None]
-    if meaning.question.kind == "field":
+    if not meaning.question.has_label_list:
         names, lookups = _code_values([each and each[1] for each in found])
     else:
         names, lookups = _code_labels(found, meaning)
@@ -67,7 +67,7 @@ def _grades(truth: tuple[Ints, pl.Series], meaning: Interpretation) -> Ints:
 
 def _mark_reserved(lookup: Ints, spellings: pl.Series, meaning: Interpretation) -> Ints:
     reserved = RESERVED - meaning.real
-    if meaning.question.kind == "field" and not meaning.graded:
+    if not meaning.question.has_label_list and not meaning.graded:
         reserved -= {"n/a"}  # Of a field, people write it to say that there is no such value.
     words = spellings.str.to_lowercase()
     for at in words.is_in(reserved).arg_true():
@@ -86,12 +86,12 @@ def _code_labels(
     names, others = list(question.labels), dict[str, int]()
 
     def code(spelling: str) -> int:
-        if (position := find_label(question, spelling)) is not None:
+        if (position := question.find_label(spelling)) is not None:
             return position
         key = text_key(spelling)
         if key in RESERVED - meaning.real or not key:
             return EMPTY
-        if question.kind == "yes_no":
+        if question.score_is_probability:
             return 0 if key == meaning.other else EMPTY if key in cells.NO_VALUE else UNKNOWN
         if key not in others:
             others[key] = len(names)
@@ -122,7 +122,7 @@ def same_values(question: Question, first: pl.Series, second: pl.Series) -> Bool
     """Mark where two columns of text mean the same. Each distinct text is read once."""
     texts = pl.concat([first.alias(""), second.alias("")]).unique()
     seen: dict[str, int] = {}
-    keys = [seen.setdefault(value_key(question, text), len(seen)) for text in texts]
+    keys = [seen.setdefault(question.value_key(text), len(seen)) for text in texts]
     left, right = (
         each.replace_strict(texts, keys, return_dtype=pl.Int32) for each in (first, second)
     )
@@ -130,7 +130,7 @@ def same_values(question: Question, first: pl.Series, second: pl.Series) -> Bool
     if question.field_type == "money":  # Equal amounts may be in different currencies.
         marked = [each.str.contains(r"[\p{L}\p{Sc}]").to_numpy() for each in (first, second)]
         at = np.flatnonzero(same & marked[0] & marked[1])
-        judge = cache(partial(same_value, question))
+        judge = cache(question.same)
         same[at] = list(map(judge, first.gather(at), second.gather(at)))
     return same
 
@@ -139,7 +139,7 @@ def agree(question: Question, first: Coded, second: Coded) -> Floats:
     """Give 1 where two columns with the same names mean the same, else 0; NaN if one is empty."""
     both: Bools = (first.codes >= 0) & (second.codes >= 0)
     same = first.codes == second.codes
-    if question.kind == "field" and len(differ := np.flatnonzero(both & ~same)):
+    if not question.has_label_list and len(differ := np.flatnonzero(both & ~same)):
         left, right = (cells.as_series(column[differ]) for column in (first, second))
         same[differ] = same_values(question, left, right)
     return np.where(both, same, np.nan)

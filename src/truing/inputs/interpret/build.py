@@ -23,9 +23,8 @@ from truing.inputs.interpret.layout import UNSTATED
 from truing.inputs.interpret.sampling import read_states, read_weights
 from truing.inputs.scored import Scored
 from truing.policy.item import sum_slack
-from truing.policy.scores import Coded, complement
-from truing.policy.values import find_label
-from truing.stats.arrays import ROUNDING, Bools, Floats, Ints
+from truing.policy.scores import Coded
+from truing.stats.arrays import ROUNDING, Bools, Floats, Ints, complement
 
 
 def build(
@@ -115,7 +114,7 @@ def _predicted(
     columns: Columns, meaning: Interpretation, score: Floats, answers: Answers
 ) -> tuple[Floats, Coded]:
     """Give scores and answers in which a refusal lacks both."""
-    codes, yes_no = answers.predicted, meaning.question.kind == "yes_no"
+    codes, yes_no = answers.predicted, meaning.question.score_is_probability
     if codes is None:
         codes = (score >= 0.5).astype(np.int32) if yes_no else np.zeros(len(score), np.int32)
     else:
@@ -158,9 +157,9 @@ def _probabilities(
 ) -> NDArray[np.floating[Any]] | None:
     """Give a choice's vectors in the order of its labels, if there is a column for each."""
     question, layout = meaning.question, meaning.layout
-    found = {find_label(question, label): at for at, label in enumerate(layout.vector)}
+    found = {question.find_label(label): at for at, label in enumerate(layout.vector)}
     if (
-        question.kind != "choice"
+        not question.has_probability_vector
         or len(found) < 2
         or found.keys() != set(range(len(question.labels)))
     ):

@@ -14,7 +14,6 @@ from truing.inputs import cells
 from truing.inputs.interpret.layout import Layout
 from truing.inputs.table import Table
 from truing.policy.question import Question
-from truing.policy.values import find_label
 from truing.stats.arrays import Bools, Floats, Ints
 
 
@@ -49,9 +48,9 @@ class Columns:
         if self.layout.answer and self.answer:
             codes, spellings = self.answer
             listed = Question(kind="choice", labels=tuple(self.layout.vector))
-            places = np.array(
-                [find_label(listed, s) for s in spellings.fill_null("")], dtype=float
-            )[codes]
+            places = np.array([listed.find_label(s) for s in spellings.fill_null("")], dtype=float)[
+                codes
+            ]
             unlisted = np.isnan(places) & spellings.is_not_null().to_numpy()[codes] & ~np.isnan(top)
             self.table.refuse(unlisted, self.layout.answer, "no column gives its probability")
             top = self.vector[np.arange(len(top)), np.nan_to_num(places).astype(int)]

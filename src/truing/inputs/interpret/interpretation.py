@@ -15,7 +15,7 @@ from truing.inputs.interpret.layout import UNSTATED, Layout
 from truing.inputs.interpret.survey import MAX_LABELS, RESERVED, Survey
 from truing.inputs.options import ReadOptions
 from truing.policy.question import Question
-from truing.policy.values import find_label, plain_key, text_key, truth_value, without_zero_decimal
+from truing.policy.values import plain_key, text_key, truth_value, without_zero_decimal
 
 _ENOUGH = 20
 """The rows from which a pattern in the scores is no longer put down to chance."""
@@ -57,7 +57,7 @@ def settle(
     truths = Counter({t: n for t, n in found.truths.items() if text_key(t) not in RESERVED - real})
 
     stated = reading.confidence or reading.score_is_confidence or reading.field_type
-    if stated or (question and question.kind != "yes_no"):
+    if stated or (question and not question.score_is_probability):
         layout = replace(layout, is_confidence=layout.is_confidence is not False)
     elif layout.answer and layout.score:
         layout = _score_beside_answer(name, layout, replace(found, truths=truths), half, question)
@@ -116,14 +116,14 @@ def _score_beside_answer(
     split = spans[lower][1] <= (spans[upper[0]][0] if upper else half)
     if found.lowest >= half and not layout.is_confidence:
         # A few items for a yes/no question may show a no at 0.6 under either reading.
-        has_no = question is not None and find_label(question, classes[lower]) == 0
+        has_no = question is not None and question.find_label(classes[lower]) == 0
         if not (has_no and (split or not upper)):
             return replace(layout, is_confidence=True)
     elif layout.is_confidence:
         is_low = found.lowest < half and spans[lower][1] <= half
         if not (split and upper and is_low and found.rows >= _ENOUGH):
             return layout
-    elif split and (upper or lower == "no" or (question and find_label(question, lower) == 0)):
+    elif split and (upper or lower == "no" or (question and question.find_label(lower) == 0)):
         positive = classes[upper[0]] if upper else "yes"
         return replace(layout, is_confidence=False, answer=None, vector={}, positive=positive)
     raise InputError(
@@ -206,7 +206,7 @@ def _check_not_confidence(name: str, layout: Layout, reading: ReadOptions) -> No
 def _vector_labels(layout: Layout, found: Survey) -> tuple[str, ...]:
     """Give the labels of the probability columns, if those cover every answer given."""
     listed = Question(kind="choice", labels=tuple(layout.vector))
-    covers = not found.many and all(find_label(listed, a) is not None for a in found.answers)
+    covers = not found.many and all(listed.find_label(a) is not None for a in found.answers)
     return listed.labels if covers and len(listed.labels) > 1 else ()
 
 
@@ -279,7 +279,7 @@ def _with_positive(words: Collection[str], positive: str) -> tuple[str, str] | N
 
 
 def _check_positive(name: str, layout: Layout, reading: ReadOptions, question: Question) -> None:
-    if question.kind != "yes_no":
+    if not question.score_is_probability:
         if not layout.is_confidence:
             raise InputError(
                 f"In {name}, {layout.score!r} is a probability of yes, but this is no yes/no "
@@ -289,7 +289,7 @@ def _check_positive(name: str, layout: Layout, reading: ReadOptions, question: Q
     if reading.score_is_confidence:
         raise InputError("--score-is-confidence does not fit a yes/no question. Leave it out.")
     stated = layout.positive if reading.positive is None else reading.positive
-    position = None if stated is None else find_label(question, stated)
+    position = None if stated is None else question.find_label(stated)
     if position == 0 or (position is None and reading.positive is not None):
         raise InputError(
             f"{name} gives the probability of {stated!r}, but this question needs that of "
@@ -298,7 +298,7 @@ def _check_positive(name: str, layout: Layout, reading: ReadOptions, question: Q
 
 
 def _other(question: Question, words: list[str]) -> str | None:
-    if question.kind != "yes_no" or question.labels[0] != f"not {question.labels[1]}":
+    if not question.score_is_probability or question.labels[0] != f"not {question.labels[1]}":
         return None
-    others = {text_key(word) for word in words if find_label(question, word) is None}
+    others = {text_key(word) for word in words if question.find_label(word) is None}
     return others.pop() if len(others) == 1 else None

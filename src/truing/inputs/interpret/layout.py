@@ -10,7 +10,7 @@ from truing.errors import InputError
 from truing.inputs.formats.headers import Header, header_key
 from truing.inputs.options import ReadOptions, conditions
 from truing.policy.question import Question
-from truing.policy.values import find_label, text_key
+from truing.policy.values import text_key
 
 UNSTATED = ("(the model's answer)", "(another answer)")
 """The labels of a field whose table does not give the model's answers, only how sure it was."""
@@ -191,7 +191,7 @@ def _score_layout(find: _Finder, reading: ReadOptions, question: Question | None
     probability = (
         None if reading.confidence else find("probability", needed=not (confidence and answer))
     )
-    yes_no = question.kind == "yes_no" if question else None
+    yes_no = question.score_is_probability if question else None
     must_be_confidence = reading.score_is_confidence or yes_no is False
     if confidence and not (probability and (yes_no or not (answer or must_be_confidence))):
         return Layout(score=confidence, is_confidence=True, answer=answer, vector=vector)
@@ -216,7 +216,9 @@ def _score_layout(find: _Finder, reading: ReadOptions, question: Question | None
 def _label_of_yes(labels: list[str], reading: ReadOptions, question: Question | None) -> str | None:
     """Give the label whose ``p_`` column is a yes/no question's score, if there is one."""
     if question is not None:
-        is_yes = [question.kind == "yes_no" and find_label(question, each) == 1 for each in labels]
+        is_yes = [
+            question.score_is_probability and question.find_label(each) == 1 for each in labels
+        ]
     elif len(labels) == 2 and reading.positive is not None:
         is_yes = [text_key(each) == text_key(reading.positive) for each in labels]
     else:
@@ -230,7 +232,7 @@ def _vector(find: _Finder, question: Question | None) -> dict[str, str]:
     vector = {match[1]: match.string for match in map(_VECTOR.fullmatch, free) if match}
     if question is None:
         return {label: c for label, c in vector.items() if header_key(label) not in _NO_LABELS}
-    return {label: c for label, c in vector.items() if find_label(question, label) is not None}
+    return {label: c for label, c in vector.items() if question.find_label(label) is not None}
 
 
 def _check_answers(layout: Layout, find: _Finder, question: Question | None) -> Layout:
@@ -239,7 +241,7 @@ def _check_answers(layout: Layout, find: _Finder, question: Question | None) -> 
     if layout.is_confidence and not layout.answer and len(layout.vector) < 2:
         if question and question.labels != UNSTATED:
             remedy = "Name the model's answers with --predicted"
-            if question.kind == "yes_no":
+            if question.score_is_probability:
                 remedy += f", or pass --probability {layout.score} if that is the chance of yes"
             raise InputError(f"{name} has {layout.score!r} but no predicted column. {remedy}.")
         if layout.truth:
@@ -256,7 +258,7 @@ def is_graded(header: Header, reading: ReadOptions, question: Question | None) -
     """Say whether the table's truth is only "the model was right", as in a ``correct`` column."""
     if reading.score_is_confidence or (question and question.labels == UNSTATED):
         return True
-    if reading.probability or reading.expected or (question and question.kind != "field"):
+    if reading.probability or reading.expected or (question and question.has_label_list):
         return False
     find = _Finder(header, replace(reading, label=None), ())
     was_right = find("was_right", needed=False)

@@ -23,7 +23,8 @@ from truing.inputs.providers.prediction import (
     side_of,
     versioned,
 )
-from truing.policy.question import Question, label_key
+from truing.policy.question import Question
+from truing.policy.values import label_key
 
 
 class _Token(msgspec.Struct):
@@ -110,7 +111,7 @@ def _read_tokens(tokens: list[_Token], asked: Asked, *, cut: bool) -> Prediction
             return refused("no answer")
         start, end = members[0].span(1)
     steps = _steps(tokens, start, end)
-    if asked.question.kind != "field":
+    if asked.question.has_label_list:
         return _label(steps, asked.question)
     if cut and not in_json:
         return refused("the answer was cut short")
@@ -147,7 +148,7 @@ def _key(text: bytes) -> str:
 @lru_cache(maxsize=512)
 def _spellings(question: Question) -> dict[str, str]:
     """Map what a model may write to the label that it means."""
-    if question.kind != "yes_no":
+    if not question.score_is_probability:
         return {_key(label.encode()): label for label in question.labels}
     # Not Y, N and their like, which as tokens mostly start other words.
     words = ("yes", "no", "true", "false", "1", "0", *question.labels)
@@ -185,7 +186,7 @@ def _label(steps: list[tuple[_Token, bytes, bytes]], question: Question) -> Pred
     if math.isnan(sum(mass.values())):
         return refused("no log-probabilities")
     confidence = min(mass[best], 1.0)
-    if question.kind != "yes_no":
+    if not question.score_is_probability:
         return Prediction(predicted=best, confidence=confidence)
     # What is not listed counts against the answer, but does not turn it over.
     return Prediction(

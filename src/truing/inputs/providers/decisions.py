@@ -20,7 +20,8 @@ from truing.inputs.providers.prediction import (
     usable,
     versioned,
 )
-from truing.policy.question import Question, label_key
+from truing.policy.question import Question
+from truing.policy.values import label_key
 
 
 class _Option(msgspec.Struct):
@@ -78,7 +79,7 @@ def _find(entries: Any, key: str | int) -> Any:
 def _read_answer(answer: _Answer, question: Question) -> Prediction:
     if answer.type in ("predicate", "noul", "boolean"):
         yes = answer.noul if answer.type == "noul" else answer.probability
-        if question.kind != "yes_no":
+        if not question.score_is_probability:
             raise InputError(
                 f"{question.name!r} is a {question.kind} question, but the model answered yes or "
                 "no. Check the answer's name, or make the question's kind yes_no."
@@ -130,7 +131,9 @@ def _wording(asked: Asked) -> str | None:
 def _only_labels(options: Any, question: Question) -> bool:
     if isinstance(options, dict):
         described = any(options.values())
-        return not described and (question.kind == "yes_no" or set(options) == set(question.labels))
+        return not described and (
+            question.score_is_probability or set(options) == set(question.labels)
+        )
     if not isinstance(options, list | tuple):
         return not options
     names = [_bare_name(option) if isinstance(option, dict) else option for option in options]

@@ -28,7 +28,7 @@ def reading(value: str | None, confidence: float | None, region: Region | None) 
 
 def one_of(readings: list[Prediction], question: Question) -> Prediction:
     """Give the surest reading of a field, provided that all its readings agree."""
-    if question.kind == "yes_no":
+    if question.score_is_probability:
         raise InputError(
             f"{question.name!r} is a yes/no question, but a document service gives a value and "
             "the chance that it is right. Make the question's kind field or choice."

@@ -9,7 +9,7 @@ import msgspec
 from truing.errors import InputError
 from truing.policy.item import sum_slack
 from truing.policy.question import Question
-from truing.policy.values import find_label, truth_value
+from truing.policy.values import truth_value
 
 T = TypeVar("T")
 
@@ -99,7 +99,7 @@ def side_of(question: Question, word: str) -> bool | None:
     """Say whether a word is a yes/no question's yes or its no, or None if it is neither."""
     if not question.labels:
         return truth_value(word)
-    return None if (position := find_label(question, word)) is None else position == 1
+    return None if (position := question.find_label(word)) is None else position == 1
 
 
 def label_text(value: Any) -> str:
@@ -128,7 +128,7 @@ def from_distribution(
         return refused("a probability outside 0 to 1")
     if sum(shares.values()) > 1 + sum_slack(len(shares)):
         return refused("probabilities that add up to more than 1")
-    if question.kind == "yes_no":
+    if question.score_is_probability:
         by_side = {side_of(question, label): share for label, share in shares.items()}
         if len(shares) != 2 or by_side.keys() != {False, True}:
             raise InputError(
@@ -143,5 +143,5 @@ def from_distribution(
     if round(shares.get(preferred, -1), 15) == confidence:
         best = preferred
     shares[best] = confidence
-    vector = shares if question.kind == "choice" else None
+    vector = shares if question.has_probability_vector else None
     return Prediction(predicted=best, confidence=confidence, probabilities=vector)

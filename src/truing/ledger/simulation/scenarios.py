@@ -89,7 +89,7 @@ def _settings_for(
     asked = read_scored(source, ReadOptions.of(**reading)).question
     stated: dict[str, Any] = {"kind": asked.kind, "labels": asked.labels}
     stated["max_error"] = _stated(max_error)
-    if asked.kind == "field":
+    if not asked.has_label_list:
         stated |= {"field_type": asked.field_type, "locale": asked.locale}
     return {"questions": {name: stated}}
 

@@ -126,7 +126,7 @@ def _as_table(scored: Scored, predicted: Texts) -> pl.DataFrame:
     question = scored.question
     texts = {name: _texts(column) for name, column in (scored.cohorts | scored.kept).items()}  # type: ignore[operator]
     numbers: dict[str, Any] = {"probability": scored.score}
-    if question.kind != "yes_no":
+    if not question.score_is_probability:
         texts["predicted"], numbers = predicted, {"confidence": scored.score}
     if scored.probabilities is not None:
         vectors = zip(question.labels, scored.probabilities.T, strict=True)

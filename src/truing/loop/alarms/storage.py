@@ -10,7 +10,7 @@ import msgspec
 
 from truing.errors import NotFoundError
 from truing.loop.alarms.types import Alarm, AlarmKind, Proposal, ProposalState
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.settings.loop import OWNER
 from truing.store.controls.cache import active_config
 from truing.store.events import add_event

@@ -19,7 +19,7 @@ from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
 from truing.loop.subject import Subject, WatchedScope
 from truing.loop.turn import LOOP
 from truing.policy.certificate import Certificate, Limit
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.stats.detector import error_factors
 from truing.store.controls.configuration import waiting_settings
 from truing.store.controls.stored import publish_policy

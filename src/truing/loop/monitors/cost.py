@@ -115,7 +115,9 @@ def _coded(
     chances = np.stack([1 - chance, chance], axis=1)
     if scored.probabilities is not None:
         chances = np.nan_to_num(subject.live.calibration.apply(scored.probabilities))
-    elif question.kind != "yes_no":  # all errors have one price, so 1 stands for the answer given
+    elif (
+        not question.score_is_probability
+    ):  # all errors have one price, so 1 stands for the answer given
         return np.ones(len(chance), int), np.where(scored.correct == 0, 0, -1), chances
     positions = {label: at for at, label in enumerate(question.labels)}
     answer = np.array([positions.get(each, 0) for each in answers], dtype=int)

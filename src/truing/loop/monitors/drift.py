@@ -121,7 +121,7 @@ def histogram_drift(question: Question, before: ScoreHistogram, now: ScoreHistog
     cells = np.union1d(before.score, now.score)
     counts = [np.bincount(cells.searchsorted(h.score), h.counts, len(cells)) for h in (before, now)]
     flagged = None
-    if question.kind == "yes_no":
+    if question.score_is_probability:
         flagged = int(counts[0][cells >= 0.5].sum()), int(counts[1][cells >= 0.5].sum())
     return drift_in_histograms(counts[0], counts[1], flagged=flagged)
 
@@ -134,7 +134,9 @@ def _score_move(subject: Subject, before: ScoreHistogram, now: ScoreHistogram) -
         for h in (before, now)
     ]
     at = int(np.abs(above[0] - above[1]).argmax())
-    score = f"probability of {question.labels[1]}" if question.kind == "yes_no" else "confidence"
+    score = (
+        f"probability of {question.labels[1]}" if question.score_is_probability else "confidence"
+    )
     return (
         f"the share with a {score} of {words.threshold(cuts[at])} or more went from "
         f"{words.percent(above[0][at])} to {words.percent(above[1][at])}"

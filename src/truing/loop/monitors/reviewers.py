@@ -116,7 +116,7 @@ def _low_agreement(turn: Turn, end: int) -> None:
     if not floor:
         return
     found = blind_agreement(turn.tx, turn.name, end - MONTH, end)
-    is_field = turn.state.question.kind == "field"
+    is_field = not turn.state.question.has_label_list
     upper = found.raw.upper if is_field else found.upper
     if found.items >= _FEWEST_PAIRS and upper is not None and upper < floor:
         kappa = ""

@@ -15,7 +15,7 @@ from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
 from truing.loop.certify.schedule import LENGTH, MARGIN, Period
 from truing.policy.certificate import Tolerance
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.settings.file import read_settings

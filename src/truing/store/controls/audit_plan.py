@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from truing.policy.certificate import Tolerance
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.settings.question import QuestionSettings
 from truing.store.controls.stored import TrafficEstimate
 

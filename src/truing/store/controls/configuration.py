@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from truing.errors import ConflictError
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.settings.file import Settings, SettingsFile, hide_addresses
 from truing.settings.question import QuestionSettings
 from truing.settings.rules import RULE_SETTINGS

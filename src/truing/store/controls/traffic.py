@@ -1,6 +1,6 @@
 """Measuring recent traffic, for the audit plans that follow it."""
 
-from truing.policy.question import label_key
+from truing.policy.values import label_key
 from truing.store.controls.audit_plan import needs_traffic
 from truing.store.controls.cache import QuestionState, active_config
 from truing.store.controls.stored import TrafficEstimate, change_controls
