@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from truing.ledger.ledger import open as open
     from truing.ledger.simulation.scenarios import simulate as simulate
     from truing.policy.policy import Policy as Policy
+    from truing.policy.question import Question as Question
     from truing.rehearsal.workload.plan import plan_workload as plan_workload
     from truing.stats.adaptive.study import certify_adaptively as certify_adaptively
     from truing.stats.agreement.kappa import kappa as kappa
@@ -67,6 +68,7 @@ _EXPORTS = {
     "ledger.simulation.scenarios": "simulate",
     "rehearsal.workload.plan": "plan_workload",
     "policy.policy": "Policy",
+    "policy.question": "Question",
     "stats.adaptive.study": "certify_adaptively",
     "stats.agreement.kappa": "kappa",
     "stats.agreement.panel": "alpha fleiss_kappa",

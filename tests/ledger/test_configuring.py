@@ -6,9 +6,9 @@ from msgspec.structs import replace
 import truing
 from tests.ledgers import OWNER, one_question
 from truing import ConflictError, InputError, NotFoundError, Policy
-from truing.policy.certificate import Stop, Tolerance
 from truing.policy.question import Forecaster, Question
 from truing.policy.rules import CostMatrix, Threshold
+from truing.policy.scopes import Scopes, Stop
 from truing.stats.maps import PerClass
 from truing.store.controls.stored import set_stop
 
@@ -67,7 +67,7 @@ def test_an_action_needs_who_and_why_and_a_real_target(open_ledger):
 
 def test_nothing_but_the_loop_lifts_a_stop(open_ledger):
     ledger = open_ledger()
-    everything = Stop(tolerance=Tolerance(default=0.02), values=(None,))
+    everything = Stop(scopes=Scopes(default=0.02), values=(None,))
     ledger.database.write(set_stop, "urgent", 1, everything, 0)
     for step in (
         lambda: ledger.publish("urgent", frozen(0.5), **OWNER),

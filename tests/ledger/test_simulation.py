@@ -159,6 +159,6 @@ def test_an_incident_on_real_scores_with_real_votes_is_stopped_and_recovered_fro
         run = _loop.history(simulator)
     population = _loop.real(name)
     assert all(population.truth(threshold)[1] <= 0.05 for threshold in run.thresholds)
-    stopped, leaked, regained = loop_incidents.active_policy(population, run, incident)
+    stopped, leaked, regained = loop_incidents.course(population, run, incident)
     assert stopped <= 30 and not leaked and regained <= 70
     assert len(run.breaches) == 1

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 import truing
 from truing.inputs.read import read_scored
-from truing.policy.certificate import Stop, Tolerance
 from truing.policy.policy import ROUTES, AmountBand, Policy
 from truing.policy.prices import priced_rule
 from truing.policy.question import Question
 from truing.policy.rules import Flag, Price, Threshold, TopK
+from truing.policy.scopes import Scopes, Stop, Tolerance
 from truing.stats.maps import Beta, Isotonic, PerClass, Platt, Temperature
 
 REFUND = Question(kind="yes_no", labels=("deny", "approve"))
@@ -51,7 +51,9 @@ YES_NO_POLICIES = [
     Policy(
         question=REFUND,
         rule=Threshold(0.8),
-        stopped=Stop(tolerance=Tolerance.parse(["5%", "region:north=1%"]), values=("north",)),
+        stopped=Stop(
+            scopes=Scopes(default=0.05, cohort="region", each={"north": 0.01}), values=("north",)
+        ),
     ),
 ]
 
@@ -217,7 +219,7 @@ def test_one_item_is_refused_where_a_table_would_be(question, item, message):
 
 
 def test_a_data_frames_gaps_and_floats_mean_what_they_do_in_a_table():
-    stop = Stop(tolerance=Tolerance.parse(["5%", "branch:3=1%"]), values=("3",))
+    stop = Stop(scopes=Scopes(default=0.05, cohort="branch", each={"3": 0.01}), values=("3",))
     policy = Policy(question=TEAM, rule=Threshold(0.5), stopped=stop)
     routes = [
         policy.decide(predicted=answer, confidence=sure, cohorts={"branch": branch}).route
@@ -234,5 +236,7 @@ def test_a_data_frames_gaps_and_floats_mean_what_they_do_in_a_table():
 
 @pytest.mark.parametrize("named", ["3", "3.0"])
 def test_a_whole_number_keeps_its_tolerance_however_a_file_writes_it(named):
-    tolerance = Tolerance.parse({"*": "5%", f"tier:{named}": "0.1%"})
+    tolerance = Tolerance.parse({"*": "5%", f"tier:{named}": "0.1%"}).resolve(
+        Question(kind="field")
+    )
     assert [tolerance.place(value) for value in ("3", "3.0", "30", "3.5")] == [0, 0, 1, 1]

@@ -59,7 +59,7 @@ def test_files_as_editors_save_them(tmp_path):
     path = tmp_path / "truing.toml"
     for encoding in ("utf-8-sig", "utf-16"):
         path.write_bytes(SETTINGS.replace("\n", "\r\n").replace("2%", "2 %").encode(encoding))
-        assert read_settings(path).questions["intent"].tolerance.default == 0.02
+        assert read_settings(path).questions["intent"].tolerance.single == 0.02
     for data, error, words in (
         (SETTINGS.replace('"2%"', "2%").encode(), InputError, "line 6.*double quotes"),
         (SETTINGS.replace('"2%"', "“2%”").encode(), InputError, "line 6.*curly"),

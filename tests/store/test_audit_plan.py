@@ -5,6 +5,7 @@ from scipy import stats
 
 import truing
 from tests.ledgers import one_question, query
+from truing.policy.scopes import Scopes
 from truing.store.controls.stored import set_audit_floors
 from truing.store.draws import Draws
 
@@ -88,6 +89,8 @@ def test_a_monthly_number_does_not_audit_a_whole_first_day(open_ledger):
 
 def test_a_raised_rate_holds_in_its_scope_only(open_ledger):
     ledger = live(open_ledger, max_error={"*": "5%", "source:scan": "1%"})
-    ledger.database.write(set_audit_floors, "q", 1, {"source:scan": 0.5, "*": 0}, 0)
+    ledger.database.write(
+        set_audit_floors, "q", 1, Scopes(default=0, cohort="source", each={"scan": 0.5}), 0
+    )
     assert send(ledger, "a", {"scan": 2, "app": 2}) == {"scan": 0.5, "app": 0.03}
     assert ledger.verify().ok

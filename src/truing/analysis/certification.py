@@ -8,19 +8,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from truing.analysis.holdout import random_rows
-from truing.errors import InputError, LimitError, did_you_mean
+from truing.errors import InputError
 from truing.inputs.scored import Scored
-from truing.policy.certificate import Certificate, Limit, Tolerance, ToleranceLike
+from truing.policy.certificate import Certificate, Limit
 from truing.policy.policy import AUTOMATE, Policy
-from truing.policy.values import label_key
+from truing.policy.scopes import Tolerance, ToleranceLike
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats
 from truing.stats.certify import certify_rows
 from truing.stats.intervals import Rate, Tally, heaviest
 from truing.stats.pool import percentiles, tally_above, traffic_weights
-
-MAX_SCOPES = 200
 
 
 def drawn(scored: Scored) -> Bools:
@@ -85,19 +83,22 @@ def certificate_for(
     `eligible` marks the rows that a rule would automate, if one comes first. That rule must not
     have been chosen on these labels. The table needs the tolerance's cohort, if it has one.
     """
-    tolerance = _in_the_tables_words(Tolerance.parse(max_error), scored)
+    tolerance = Tolerance.parse(max_error)
+    tolerance.check(scored.question, scored.cohorts)
+    scopes = tolerance.resolve(scored.question, lambda cohort: scored.cohorts[cohort].names)
+    if scopes.cohort and not scopes.each:
+        raise InputError(f"max_error is for each value of {scopes.cohort!r}, but no row has one.")
     level = parse_rate(confidence_level, "confidence_level")
-    scopes = len(tolerance.scopes)
-    each_level = 1 - (1 - level) / scopes if scopes > 1 else level
-    mass, places = traffic(scored), tolerance.places(scored)
+    each_level = 1 - (1 - level) / len(scopes.rates) if len(scopes.rates) > 1 else level
+    mass, places = traffic(scored), scopes.places(scored)
     score = scored.confidence if eligible is None else np.where(eligible, scored.confidence, np.nan)
     wrong, marked = scored.correct != 1, scored.labelled | scored.unresolved
     # A sample may have missed a scope's heaviest items, so the whole table's stands for them.
     most = scored.max_weight if mass is None else heaviest(scored.weights, scored.max_weight)
     limits, automated = [], 0.0
-    for at, (value, rate) in enumerate(tolerance.scopes.items()):
+    for at, (value, rate) in enumerate(scopes.rates.items()):
         within = places == at
-        rows = within if tolerance.each else slice(None)
+        rows = within if scopes.each else slice(None)
         weights, stands_for = (
             None if each is None else each[rows] for each in (scored.weights, mass)
         )
@@ -107,40 +108,13 @@ def certificate_for(
         limits.append(Limit.of(found, value))
         automated += found.automation_rate * share_of(within, mass)
     return Certificate(
-        threshold=None if tolerance.each else limits[0].threshold,
+        threshold=None if scopes.each else limits[0].threshold,
         automation_rate=automated,
         confidence_level=level,
         labels=sum(limit.labels for limit in limits),
         limits=tuple(limits),
-        cohort=tolerance.cohort,
+        cohort=scopes.cohort,
     )
-
-
-def _in_the_tables_words(tolerance: Tolerance, scored: Scored) -> Tolerance:
-    """Spell out ``*``, and refuse a name that would leave its items under another tolerance."""
-    if not tolerance.each:
-        return tolerance
-    if tolerance.cohort is None and not scored.question.has_label_list:
-        raise InputError("A field has no list of answers. Give one tolerance, or one per cohort.")
-    tolerance.places(scored)  # raises if the cohort is missing
-    cohort = tolerance.cohort
-    names = scored.cohorts[cohort].names if cohort else scored.question.labels
-    known = {label_key(name): name for name in names}
-    each = dict.fromkeys(names, tolerance.each["*"]) if "*" in tolerance.each else {}
-    for name, rate in tolerance.each.items():
-        if name == "*":
-            continue
-        if cohort and label_key(name) not in known:
-            hint = did_you_mean(name, names)
-            raise InputError(f"max_error names {name!r}, which is no value of {cohort!r}. {hint}")
-        each[known[label_key(name)] if cohort else scored.question.resolve_label(name)] = rate
-    if len(each) > MAX_SCOPES:
-        raise LimitError(
-            f"{len(each):,} tolerances would share the risk, and the limit is {MAX_SCOPES}. "
-            "Name those that need their own, and give one for the rest."
-        )
-    rest = tolerance.default if cohort or len(each) < len(names) else None
-    return Tolerance(default=rest, cohort=cohort, each=each)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from truing.errors import InputError
 from truing.files import PathLike, write_text, writing_errors
+from truing.store.audit_state import (
+    label_state_sql,
+)
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -38,7 +41,7 @@ _DECISIONS: dict[str, tuple[str, type]] = {
     "inclusion_probability": ("d.inclusion", float),
     "sampled": (_FLAG.format("d.audited"), int),
     "label_state": (
-        "CASE WHEN a.state IN ('opened', 'disputed') THEN 'pending' ELSE a.state END",
+        label_state_sql("a.state"),
         str,
     ),
     "audit_answer": (_LABEL.format("a.label"), str),

@@ -11,6 +11,9 @@ from sqlalchemy import Table
 from truing.settings.file import hide_addresses
 from truing.stats.arrays import complement
 from truing.store import tables
+from truing.store.audit_state import (
+    label_state_sql,
+)
 from truing.store.controls.cache import active_config
 from truing.store.transaction import Transaction
 
@@ -29,7 +32,7 @@ _CASES = {
     "confidence": ("d.score", float),
     "sampled": ("d.audited", bool),
     "label_state": (
-        "CASE WHEN a.state IN ('opened', 'disputed') THEN 'pending' ELSE a.state END",
+        label_state_sql("a.state"),
         str,
     ),
     "inclusion_probability": ("d.inclusion", float),

@@ -18,6 +18,11 @@ from truing.policy.values import label_key, text_key
 from truing.progress import Progress
 from truing.result import Result
 from truing.store import chain, erasure, salted_hashes
+from truing.store.audit_state import (
+    RESOLVED,
+    AuditState,
+    sql_list,
+)
 from truing.store.controls import stored
 from truing.store.controls.cache import ActivePolicy, QuestionState, active_config
 from truing.store.draws import draws
@@ -173,17 +178,17 @@ def _audit_problems(tx: Transaction) -> Iterator[str]:
     state = active_config(tx)
     compared = {name: 2 if _was_retyped(tx, name) else 4 for name in state.names(tx)}
     for _, rows in tx.pages(
-        """SELECT a.decision_id, a.question, d.item, d.predicted, d.answer, a.state, a.label,
+        f"""SELECT a.decision_id, a.question, d.item, d.predicted, d.answer, a.state, a.label,
             a.correct, a.wrong, l.id, l.value
         FROM audits a JOIN decisions d ON d.id = a.decision_id
         LEFT JOIN labels l ON l.decision_id = a.decision_id AND l.id = a.label_id
-        WHERE a.decision_id > ? AND (a.state IN ('settled', 'ambiguous') OR EXISTS (
+        WHERE a.decision_id > ? AND (a.state IN {sql_list(RESOLVED)} OR EXISTS (
             SELECT 1 FROM labels e WHERE e.decision_id = a.decision_id AND e.random AND e.blind))
         ORDER BY a.decision_id"""
     ):
         for _id, name, item, predicted, answer, *found, label_id, value in rows:
             question = state.question(tx, name).question
-            expected = ["ambiguous" if value is None else "settled", value, None, None]
+            expected = [AuditState.of_label(value), value, None, None]
             if value is not None and predicted is not None:
                 expected[2:] = question.same(predicted, value), not question.same(answer, value)
             if label_id is None or found[: compared[name]] != expected[: compared[name]]:

@@ -37,6 +37,7 @@ def read_scored(
     *,
     question: Question | None = None,
     cohorts: Collection[str] = (),
+    possible_cohorts: Collection[str] = (),
     keep: Collection[str] = (),
     needs: Collection[str] = (),
     truth: bool = True,
@@ -45,7 +46,8 @@ def read_scored(
     """Read a file or data frame of scores.
 
     Answers are matched to `question`, or else the question is worked out from the table. `cohorts`
-    are columns to code, and `keep` columns to show. `needs` may hold "time" and "amount", which
+    are columns to code, as are those of `possible_cohorts` that the table has, and `keep` are
+    columns to show. `needs` may hold "time" and "amount", which
     are otherwise left unread. Without `truth`, labels and weights are ignored. With `mixed`,
     items may repeat under several models or prompts if that column is among the `cohorts`.
 
@@ -53,7 +55,8 @@ def read_scored(
     >>> scored.score, scored.correct
     (array([0.97, 0.6 ]), array([1., 0.]))
     """
-    opened = open_scores(source, reading, [*cohorts, *keep])
+    opened = open_scores(source, reading, [*cohorts, *possible_cohorts, *keep])
+    cohorts = [*dict.fromkeys([*cohorts, *filter(opened.find, possible_cohorts)])]
     plan = ScoreReader.of(
         opened, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
     )

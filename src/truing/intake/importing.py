@@ -13,6 +13,9 @@ from truing.policy.question import Question
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.store import decisions, tasks
+from truing.store.audit_state import (
+    AuditState,
+)
 from truing.store.controls.cache import active_config
 from truing.store.controls.forecasters import identify
 from truing.store.labels import Source, mark_audit, record_label
@@ -146,7 +149,7 @@ def import_rows(
         )
         if scored.pending is not None:  # drawn and never answered, which must not go uncounted
             for at in np.flatnonzero(scored.pending[new]).tolist():
-                mark_audit(tx, int(columns["id"][at]), "opened")
+                mark_audit(tx, int(columns["id"][at]), AuditState.OPENED)
     if len(new) < len(rows):
         decide_table.score_rows(tx, sheet, rows, wording, time)
     answered = scored.expected.codes[rows] >= 0

@@ -17,7 +17,7 @@ from truing.policy.question import Forecaster
 from truing.result import Result
 from truing.settings.file import read_settings
 from truing.store.controls import configuration, stored
-from truing.store.controls.apply_settings import certificate_keeps
+from truing.store.controls.apply_settings import certificate_fault
 from truing.store.controls.cache import QuestionState, active_config
 from truing.store.events import Event, add_event, read_events
 from truing.store.transaction import Transaction
@@ -88,7 +88,7 @@ class Configuring(Base):
             state, now = active_config(tx).question(tx, question), self._now()
             forecaster = _forecaster(tx, state, loaded.forecaster, model, wording)
             loaded = adapted(loaded, state.question, forecaster)
-            _check_tolerance(state, loaded)
+            _check_certificate(state, loaded)
             forecaster_id = stored.ensure_forecaster(tx, state.question, forecaster, now)
             live = state.controls.policies.get(forecaster_id)
             if live and stored.read_policy(tx, question, live).to_json() == loaded.to_json():
@@ -116,7 +116,7 @@ class Configuring(Base):
             state, now = active_config(tx).question(tx, question), self._now()
             forecaster_id, version = _rollback_target(tx, state, to, model)
             if version:
-                _check_tolerance(state, stored.read_policy(tx, question, version))
+                _check_certificate(state, stored.read_policy(tx, question, version))
             if stored.set_policy(tx, question, forecaster_id, version, now):
                 detail: dict[str, Any] = {
                     "version": version,
@@ -195,12 +195,10 @@ def _forecaster(
     return Forecaster(model=model, wording=others.pop() if others else usual)
 
 
-def _check_tolerance(state: QuestionState, policy: Policy) -> None:
-    tolerance = state.settings.tolerance
-    if tolerance and not certificate_keeps(policy, tolerance):
+def _check_certificate(state: QuestionState, policy: Policy) -> None:
+    if fault := certificate_fault(policy, state.settings):
         raise ConflictError(
-            f"The policy's certificate does not show the max_error of {state.name!r}, "
-            f"{state.settings.max_error}. Fit one that does, or loosen the setting first."
+            f"The policy's certificate {fault}. Fit the policy again, or change the setting first."
         )
 
 

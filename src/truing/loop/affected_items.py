@@ -8,7 +8,7 @@ import msgspec
 
 from truing.errors import InputError
 from truing.loop.alarms.types import Alarm
-from truing.policy.certificate import Tolerance
+from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -20,7 +20,7 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
     forecaster_id: int
     since: int
     until: int
-    tolerance: Tolerance
+    scopes: Scopes = msgspec.field(name="tolerance")
     place: int
 
     @classmethod
@@ -39,7 +39,7 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
                 AND day BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate'""",
             (question, self.since // DAY, self.until // DAY, self.forecaster_id),
         ).fetchall()[0]
-        cohort = self.tolerance.cohort
+        cohort = self.scopes.cohort
         rows = tx.execute(
             f"""SELECT item, {"cohorts" if cohort else "predicted"} FROM decisions d
             WHERE id BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate' AND time >= ?
@@ -51,6 +51,6 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
         def within(stored: str | None) -> bool:
             if cohort and stored:
                 stored = msgspec.json.decode(stored).get(label_key(cohort))
-            return self.tolerance.place(stored) == self.place
+            return self.scopes.place(stored) == self.place
 
-        return [item for item, stored in rows if not self.tolerance.each or within(stored)]
+        return [item for item, stored in rows if not self.scopes.each or within(stored)]

@@ -12,11 +12,16 @@ import numpy as np
 
 from truing.inputs.scored import Scored
 from truing.loop.audit_arrays import NEVER, AuditArrays, drawing_order
-from truing.policy.certificate import Tolerance
 from truing.policy.question import Question
+from truing.policy.scopes import Scopes
 from truing.policy.scores import Coded
 from truing.policy.values import label_key
 from truing.stats.arrays import Bools, Floats, Ints
+from truing.store.audit_state import (
+    RESOLVED,
+    AuditState,
+    is_in,
+)
 from truing.store.transaction import Transaction
 
 # What a routine check reads comes first, then what divides the items, and then all the rest.
@@ -60,12 +65,12 @@ class Audits:
         ids, time = (np.array(self._columns[name], dtype=np.int64) for name in ("id", "time"))
         self._order = order = drawing_order(ids, time)
         state = self.texts("state")
-        self.ambiguous: Bools = state == "ambiguous"
+        self.ambiguous: Bools = is_in(state, AuditState.AMBIGUOUS)
         self.draws = AuditArrays(
             id=ids[order],
             time=time[order],
-            opened=state != "pending",
-            resolved=(state == "settled") | self.ambiguous,
+            opened=~is_in(state, AuditState.UNOPENED),
+            resolved=is_in(state, *RESOLVED),
             weight=self.numbers("base_rate") / self.numbers("inclusion"),
         )
 
@@ -107,13 +112,13 @@ class Audits:
         """Where the deciding policy's answer is known to be wrong, or no answer was ruled right."""
         return np.asarray((self.numbers("wrong") == 1) | self.ambiguous)
 
-    def places(self, tolerance: Tolerance) -> Ints:
-        """Give each audit's position among a tolerance's scopes."""
-        if not tolerance.each:
+    def places(self, scopes: Scopes) -> Ints:
+        """Give the place of each audit's scope."""
+        if not scopes.each:
             return np.zeros(len(self._order), dtype=np.int8)
-        cohort = tolerance.cohort
-        column = self._cohort(cohort) if cohort else _coded(self.texts("predicted"), {})
-        return np.array([*map(tolerance.place, column.names), -1])[column.codes]
+        if scopes.cohort:
+            return scopes.places_in(self._cohort(scopes.cohort))
+        return scopes.places_in(_coded(self.texts("predicted"), {}))
 
     def by_cohort(self, rows: Bools) -> Counter[tuple[str, str]]:
         """Count some of the audits by each cohort's name and value."""

@@ -28,6 +28,7 @@ from truing.loop.turn import Turn
 from truing.progress import Progress
 from truing.review.queue import QueueStatus, queue_status, sweep
 from truing.store import chain
+from truing.store.controls.apply_settings import certificate_fault, withdraw_certificates
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
 from truing.store.summaries import summarise
@@ -147,12 +148,14 @@ def examine(turn: Turn, news: NewLabels) -> None:
     """Apply all of the loop's rules to one question."""
     queue = queue_status(turn.tx, turn.name)
     watched = _watch_errors(turn, news, queue)
+    if any(s.has_policy and certificate_fault(s.live, turn.settings) for s in watched):
+        turn.later(withdraw_certificates, turn.name, turn.settings, turn.now)
     for subject, changed in watched.items():
         watch_prices(subject, changed)
         watch_traffic(subject)
         refit(subject)
         proposals.review(subject, relabelled=changed < NEVER)
-        for scope in subject.scopes:
+        for scope in subject.watched_scopes:
             attempt(subject, scope, changed)
         enforce_stops(subject)
         set_effort(subject)

@@ -58,7 +58,7 @@ def approve(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -
         subject = Subject(
             turn, proposal.forecaster_id, turn.memory.forecasts[proposal.forecaster_id]
         )
-        [scope] = [each for each in subject.scopes if each.name == (proposal.scope or "*")]
+        [scope] = [each for each in subject.watched_scopes if each.name == (proposal.scope or "*")]
         proposals.adopt(subject, scope, proposal, by=by, reason=reason)
         enforce_stops(subject)
         turn.commit(tx)
@@ -103,7 +103,7 @@ def changed(tx: Transaction, question: str, now: int, by: str, reason: str, reti
         for forecaster_id in memory.forecasts.keys() - in_use.keys():
             del memory.forecasts[forecaster_id]
     for subject in in_use.values():
-        for scope in subject.scopes:
+        for scope in subject.watched_scopes:
             turn.close(subject.key(scope), "overtaken", "A change was recorded after its labels.")
             if retire and subject.live.certificate and subject.automates(scope):
                 stop(subject, scope, "changed")

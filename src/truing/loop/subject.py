@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from truing.analysis.certification import MAX_SCOPES
 from truing.inputs.scored import Scored
 from truing.loop.audit_arrays import NEVER
 from truing.loop.audits import Audits, Detail
@@ -16,14 +15,13 @@ from truing.loop.certify.schedule import LENGTH, Period
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
 from truing.loop.state import ForecasterMemory, ScopeMemory
 from truing.loop.turn import Turn
-from truing.policy.certificate import Tolerance
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
 from truing.policy.rules import PricedRule
-from truing.policy.values import label_key
+from truing.policy.scopes import LACKING, MAX_SCOPES, Scopes
 from truing.reports import words
 from truing.stats.arrays import Bools, Ints
-from truing.store.daily import scope_facet
+from truing.store.daily import cohort_facet, scope_facet
 from truing.store.times import DAY
 
 
@@ -59,12 +57,14 @@ class Subject:
             "SELECT model, wording, time FROM forecasters WHERE id = ?", (forecaster_id,)
         ).fetchall()[0]
         self.model: str = model
-        self.live = turn.state.active_policy(turn.tx, forecaster_id).policy
+        self.active = turn.state.active_policy(turn.tx, forecaster_id)
+        self.live = self.active.policy
         """What decides its items now, which may be an interim rule or nothing."""
         self.has_policy = forecaster_id in turn.state.controls.policies
         self._forecaster = Forecaster(model=model, wording=wording)
-        self.tolerance = self._tolerance()
-        self.scopes = self._scopes()
+        self._awaits_values = False
+        self.scopes = self._resolve_scopes()
+        self.watched_scopes = self._watch_scopes()
 
     @cached_property
     def basis(self) -> Policy:
@@ -83,57 +83,63 @@ class Subject:
         """Whether its calibration decides what is automated."""
         return isinstance(self.live.rule, PricedRule)
 
-    @cached_property
-    def _stated(self) -> Tolerance | None:
-        certificate = self.live.certificate
-        return self.turn.settings.tolerance or (certificate.tolerance if certificate else None)
+    def _resolve_scopes(self) -> Scopes | None:
+        """Work out the scopes that are watched now. A cohort's value that has had one keeps it."""
+        scopes = self.active.scopes(self._cohort_values, lacking=False)
+        if scopes is None or not scopes.cohort:
+            return scopes
+        lacking = scopes.name(LACKING)
+        stop_to_pass_on = any(w.stopped for n, w in self.forecast.watches.items() if n != lacking)
+        if self._may_automate_lacking(scopes) and (scopes.each or not stop_to_pass_on):
+            return self.active.scopes(self._cohort_values, lacking=True)
+        self._awaits_values = not scopes.each
+        return None if self._awaits_values else scopes
 
-    @cached_property
-    def _volumes(self) -> dict[str, float]:
-        assert self._stated
-        return self.turn.traffic.usual_by(scope_facet(self._stated))
+    def _cohort_values(self, cohort: str) -> list[str]:
+        watched = Scopes(cohort=cohort).values_named(self.forecast.watches)
+        recent = filter(None, self.turn.traffic.usual_by(cohort_facet(cohort)))
+        return [*dict.fromkeys([*watched, *recent])][:MAX_SCOPES]
 
-    def _tolerance(self) -> Tolerance | None:
-        """Give the tolerance with ``*`` spelt out. A value that has had a watch keeps it."""
-        stated = self._stated
-        if stated is None or "*" not in stated.each:
-            return stated
-        values = [*self.turn.state.question.labels]
-        if stated.cohort:
-            prefix = f"{stated.cohort}:"
-            watched = [
-                n.removeprefix(prefix) for n in self.forecast.watches if n.startswith(prefix)
-            ]
-            values = [*dict.fromkeys([*watched, *filter(None, self._volumes)])][:MAX_SCOPES]
-        each = {value: rate for value, rate in stated.each.items() if value != "*"}
-        named = {*map(label_key, each)}
-        each |= {value: stated.each["*"] for value in values if label_key(value) not in named}
-        return replace(stated, each=each) if each else None
+    def _may_automate_lacking(self, scopes: Scopes) -> bool:
+        """Say whether items that lack the cohort are automated, or were until they were stopped.
 
-    def _scopes(self) -> list[WatchedScope]:
-        turn, tolerance, old = self.turn, self.tolerance, self.forecast.watches
-        if tolerance is None:
-            if self._stated is None:  # or else a stop waits for the cohort's first values
+        A certificate leaves them to people, unless it ended a stop among those very items.
+        """
+        assert scopes.cohort
+        known = self.forecast.watches.get(scopes.name(LACKING))
+        if known and known.stopped:
+            return True
+        if self.live.certificate:
+            return self.live.certificate.threshold_for(LACKING) is not None
+        if not self.active.has_uncertified_rule:
+            return False
+        return bool(known) or LACKING in self.turn.traffic.usual_by(cohort_facet(scopes.cohort))
+
+    def _watch_scopes(self) -> list[WatchedScope]:
+        turn, scopes, old = self.turn, self.scopes, self.forecast.watches
+        if scopes is None:
+            if not self._awaits_values:  # or else a stop waits for the cohort's first values
                 self.forecast.watches = {}
             return []
-        names = {tolerance.name(value): value for value in tolerance.scopes}
+        names = {scopes.name(value): value for value in scopes.rates}
         # Dividing the items anew must not lift a stop, so the new scopes inherit it.
         stopped = next((w for name, w in old.items() if w.stopped and name not in names), None)
         volumes = [0.0] * (len(names) + 1)
-        if tolerance.each:
-            for seen, volume in self._volumes.items():
-                volumes[tolerance.place(seen)] += volume
+        if scopes.each:
+            for seen, volume in turn.traffic.usual_by(scope_facet(scopes)).items():
+                volumes[scopes.place(seen)] += volume
         else:
             volumes[0] = turn.traffic.usual()[0]
-        rest, scopes = old.get("*"), []
+        rest, watched = old.get("*"), []
         for place, (name, value) in enumerate(names.items()):
-            watch, rate = old.get(name), tolerance.scopes[value]
+            watch, rate = old.get(name), scopes.rates[value]
             if watch is None or watch.max_error != rate or (stopped and not watch.stopped):
-                inherited = rest if watch is None and rest and rest.stopped else None
+                left_the_rest = watch is None and value != LACKING
+                inherited = rest if left_the_rest and rest and rest.stopped else None
                 watch = self._new_watch(rate, stopped or inherited or watch)
-            scopes.append(WatchedScope(name, value, place, watch, volumes[place]))
-        self.forecast.watches = {scope.name: scope.watch for scope in scopes}
-        return scopes
+            watched.append(WatchedScope(name, value, place, watch, volumes[place]))
+        self.forecast.watches = {scope.name: scope.watch for scope in watched}
+        return watched
 
     def _new_watch(self, max_error: float, old: ScopeMemory | None) -> ScopeMemory:
         """Begin with the labels that there are, and watch what this tolerance has governed."""
@@ -160,23 +166,19 @@ class Subject:
     def threshold(self, scope: WatchedScope) -> float | None:
         """Give the certified threshold that the policy holds for a scope, stopped or not."""
         certificate = self.live.certificate
-        limits = certificate.limits if certificate else ()
-        own = (each for each in limits if _same_scope(each.value, scope.value))
-        return next((limit.threshold for limit in own), None)
+        return certificate.threshold_for(scope.value) if certificate else None
 
     @property
     def parts(self) -> Sequence[WatchedScope | None]:
         """Its scopes, or without a tolerance None for all its items."""
-        return self.scopes or (None,)
+        return self.watched_scopes or (None,)
 
     def automates(self, scope: WatchedScope) -> bool:
         """Say whether anything in a scope can be automated now."""
         if scope.watch.stopped:
             return False
         if certificate := self.live.certificate:
-            divided_alike = not certificate.tolerance.each or bool(
-                self.tolerance and self.tolerance.each
-            )
+            divided_alike = not certificate.scopes.each or bool(self.scopes and self.scopes.each)
             return self.threshold(scope) is not None if divided_alike else certificate.certified
         return self.live.rule is not None
 
@@ -197,7 +199,7 @@ class Subject:
 
     def about(self, scope: WatchedScope | None = None) -> dict[str, Any]:
         """Give the fields that say what an alarm, a proposal or an action concerns."""
-        divided = scope is not None and self.tolerance is not None and self.tolerance.each
+        divided = scope is not None and self.scopes is not None and self.scopes.each
         return {"model": self.model, "scope": scope.name if scope and divided else None}
 
     def title(self, scope: WatchedScope | None = None) -> str:
@@ -205,11 +207,3 @@ class Subject:
         name = self.about(scope)["scope"]
         where = "" if name is None else ", all other items" if name == "*" else f", {name}"
         return f"{self.turn.name} ({words.shorten(self.model) or 'unnamed model'}{where})"
-
-
-def _same_scope(first: str | None, second: str | None) -> bool:
-    return (
-        first is second
-        if first is None or second is None
-        else label_key(first) == label_key(second)
-    )

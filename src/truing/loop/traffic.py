@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from truing.loop.certify.schedule import SHADOW_DAYS
 from truing.loop.monitors.detector_state import DAYS_KEPT
+from truing.policy.scopes import LACKING
 from truing.store.transaction import Transaction
 
 
@@ -34,6 +35,7 @@ class RecentTraffic:
         """For each forecaster, the days on which it decided anything, in order."""
         for forecaster_id, day, *counts in rows:
             self.days.setdefault(forecaster_id, {})[day] = Totals(*map(int, counts))
+        self._usual_by: dict[str, dict[str, float]] = {}
         # Today is not over, so it stands for the usual day only when there is no other.
         recent = [row[1] for row in rows if today - SHADOW_DAYS <= row[1] < today]
         self._usual = (
@@ -53,15 +55,26 @@ class RecentTraffic:
         return totals.decisions / (last - first + 1), totals.automated / (last - first + 1)
 
     def usual_by(self, facet: str) -> dict[str, float]:
-        """Give the items on a usual day for each value of a facet, the commonest first."""
-        first, last = self._usual
+        """Give the items on a usual day for each value of a facet, the commonest first.
+
+        Items that have no value are under the empty one. A value first seen today has today's.
+        """
+        if facet not in self._usual_by:
+            first, last = self._usual
+            found = {
+                value: count / (last - first + 1)
+                for value, count in self._counts(facet, first, last).most_common()
+            }
+            for value, count in self._counts(facet, self._today, self._today).items():
+                found.setdefault(value, float(count))
+            self._usual_by[facet] = found
+        return self._usual_by[facet]
+
+    def _counts(self, facet: str, first: int, last: int) -> Counter[str]:
         counts = self.by_value(facet, first, last)
-        found = {value: count / (last - first + 1) for value, count in counts.most_common()}
-        return found | {
-            value: float(count)
-            for value, count in self.by_value(facet, self._today, self._today).items()
-            if value not in found
-        }
+        if lacking := self.totals(first, last).decisions - counts.total():
+            counts[LACKING] = lacking
+        return counts
 
     def by_value(
         self, facet: str, first: int, last: int, forecaster_id: int | None = None

@@ -14,12 +14,12 @@ import numpy as np
 
 from truing.errors import InputError, LimitError
 from truing.files import PathLike, write_text
-from truing.policy.certificate import Certificate, Stop, Tolerance
-from truing.policy.item import cohort_text, read_item
+from truing.policy.certificate import Certificate
+from truing.policy.item import read_item
 from truing.policy.question import Forecaster, Question, Record
-from truing.policy.rules import Choice, CostMatrix, Items, PricedRule, Rule, TopK, where
+from truing.policy.rules import Choice, CostMatrix, Items, PricedRule, Rule, Threshold, TopK, where
+from truing.policy.scopes import Scopes, Stop
 from truing.policy.scores import Coded, Scores
-from truing.policy.values import label_key
 from truing.result import Result
 from truing.stats.arrays import Floats, Ints
 from truing.stats.maps import Calibration, Identity
@@ -80,7 +80,6 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     An item is automated when the `rule`, if any, would act on it and the `certificate`, if any,
     covers it. With neither, nothing is automated.
 
-    >>> from truing.policy.rules import Threshold
     >>> policy = Policy(question=Question(kind="yes_no", labels=("no", "yes")), rule=Threshold(0.9))
     >>> policy.decide(probability=0.04)[:2]
     ('automate', 'no')
@@ -163,11 +162,26 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         return self.certificate is not None and self.certificate.certified
 
     @property
+    def threshold(self) -> float | None:
+        """The raw confidence from which it automates, if one number says that.
+
+        It is None if nothing is automated, if scopes have thresholds of their own (see
+        ``certificate.limits``), or if an
+        uncertified rule goes by prices, flags or a day's ranking.
+        """
+        frozen = self.rule.at if isinstance(self.rule, Threshold) else None
+        if self.certificate is None:
+            return frozen
+        if self.certificate.threshold is None:
+            return None
+        return max(self.certificate.threshold, frozen or 0.0)
+
+    @property
     def cohorts(self) -> tuple[str, ...]:
         """The cohorts that deciding needs."""
         named = (
             self.certificate and self.certificate.cohort,
-            self.stopped and self.stopped.tolerance.cohort,
+            self.stopped and self.stopped.scopes.cohort,
         )
         return tuple(dict.fromkeys(name for name in named if isinstance(name, str)))
 
@@ -209,7 +223,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             return Routing("manual")
         items, text = read
         route, answer, calibrated, threshold = self._decide(
-            items, lambda by: by.place(_cohort_value(cohorts, by.cohort) if by.cohort else text)
+            items, lambda scopes: scopes.place_item(text, cohorts)
         )
         return Routing(
             ROUTES[route],
@@ -239,7 +253,9 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             amount,
             scores.time,
         )
-        route, answer, calibrated, threshold = self._decide(items, lambda by: by.places(scores))
+        route, answer, calibrated, threshold = self._decide(
+            items, lambda scopes: scopes.places(scores)
+        )
         refused = scores.refused
         return Routings(
             route=route.astype(np.int8),
@@ -250,10 +266,10 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             threshold=np.where(refused, math.nan, threshold),
         )
 
-    def _decide(self, items: Items, place: Callable[[Tolerance], Any]) -> tuple[Any, Any, Any, Any]:
+    def _decide(self, items: Items, place: Callable[[Scopes], Any]) -> tuple[Any, Any, Any, Any]:
         """Decide one item or a table. `place` finds the items among a tolerance's scopes."""
         items, usable = self._calibrate(items)
-        if self.question.has_probability_vector and self.question.labels:
+        if self.question.labels:
             usable = usable & (items.predicted < len(self.question.labels))
         if self.rule is None:
             choice = Choice(items.predicted, self.certificate is not None, math.nan)
@@ -263,14 +279,11 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         # Certificates and the lower threshold speak of the raw answer only.
         is_raw = answer == items.predicted
         if self._thresholds is not None:
-            tolerance, thresholds = self._thresholds
-            threshold = thresholds[place(tolerance)]
+            scopes, thresholds = self._thresholds
+            threshold = thresholds[place(scopes)]
             automate = automate & is_raw & (items.confidence >= threshold)
         if self.stopped is not None:
-            tolerance = self.stopped.tolerance
-            running = [value not in self.stopped.values for value in tolerance.scopes]
-            # An item outside every scope might belong to a stopped one.
-            automate = automate & np.array([*running, all(running)])[place(tolerance)]
+            automate = automate & self.stopped.running[place(self.stopped.scopes)]
         shown = items.confidence >= (math.inf if self.suggest_at is None else self.suggest_at)
         queued = where(shown & is_raw & usable, SUGGEST, MANUAL)
         route = where(automate & usable & (items.confidence >= 0), AUTOMATE, queued)
@@ -303,18 +316,11 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
                 calibrated = where(
                     outside | (size != size), calibrated, band.calibration.apply(items.score)
                 )
-        return Items(*items[:3], calibrated, vector, *items[5:]), usable
+        return items._replace(calibrated=calibrated, vector=vector), usable
 
     @cached_property
-    def _thresholds(self) -> tuple[Tolerance, Floats] | None:
+    def _thresholds(self) -> tuple[Scopes, Floats] | None:
         """The certified scopes, and the threshold of each followed by none for the rest."""
         if self.certificate is None:
             return None
-        return self.certificate.tolerance, self.certificate.thresholds()
-
-
-def _cohort_value(cohorts: Mapping[str, object] | None, name: str) -> str | None:
-    for stated, value in (cohorts or {}).items():
-        if stated == name or label_key(str(stated)) == label_key(name):
-            return cohort_text(value)
-    return None
+        return self.certificate.scopes, self.certificate.thresholds()

@@ -148,7 +148,10 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         """
         value = one_value(answer, "An answer")
         if value is None:
-            raise InputError(f"The answer to {self._title} is missing. Give one, or leave it out.")
+            raise InputError(
+                f"The answer is missing for {self._title}. Give one; for a field that the "
+                "document lacks, give truing.review.NOT_PRESENT."
+            )
         if self.has_label_list:
             return value if value in self.labels else self.resolve_label(value)
         return checked_text(str(value).strip(), "An answer", MAX_VALUE) or NOT_PRESENT

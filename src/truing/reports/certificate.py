@@ -2,6 +2,7 @@
 
 from truing.analysis.certification import LowerThreshold
 from truing.policy.certificate import Certificate, Limit
+from truing.policy.scopes import LACKING
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Table, Text
 from truing.stats.certify import Certification
@@ -62,6 +63,8 @@ def opening(
 def _scope(certificate: Certificate, limit: Limit) -> str:
     if limit.value is None:
         return "All others"
+    if limit.value == LACKING:
+        return words.shorten(f"No {certificate.cohort}")
     return words.shorten(f"{certificate.cohort or 'Answer'} {limit.value}")
 
 

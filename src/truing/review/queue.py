@@ -11,6 +11,9 @@ from truing.review.lanes import SECOND_REVIEW_LIFE
 from truing.review.session import has_colleagues
 from truing.review.settling import count_label
 from truing.settings.review import UNCLASSIFIED
+from truing.store.audit_state import (
+    AuditState,
+)
 from truing.store.controls.cache import active_config
 from truing.store.events import add_event
 from truing.store.labels import record_label
@@ -107,12 +110,13 @@ def _let_lone_answers_stand(tx: Transaction, question: str, now: int) -> None:
     if not state.settings.review.team_of_one and has_colleagues(tx, last_seen, now):
         return
     disputes = tx.rows(
-        """SELECT t.id AS task_id, d.id, d.item, d.question, d.route, d.predicted, d.answer,
+        f"""SELECT t.id AS task_id, d.id, d.item, d.question, d.route, d.predicted, d.answer,
             d.audited, d.cohorts, a.value, a.changed, a.error_class, a.reviewer, a.team, a.time
         FROM tasks t JOIN decisions d ON d.id = t.decision_id
         JOIN audits u ON u.decision_id = d.id JOIN answers a ON a.decision_id = d.id
         WHERE t.state = 'open' AND t.question = ? AND t.purpose = 'adjudication' AND t.rank <= ?
-            AND u.state = 'disputed' AND a.purpose = 'audit' AND a.value IS NOT NULL""",
+            AND u.state = '{AuditState.DISPUTED}'
+            AND a.purpose = 'audit' AND a.value IS NOT NULL""",
         (question, now if state.settings.review.team_of_one else now - WEEK),
     )
     asked = state.question(tx, question).question

@@ -12,6 +12,9 @@ from truing.review.leases import FOR_RULING, find_claim, is_lost
 from truing.review.session import ReviewerSession
 from truing.review.settling import Answer, AnswerRecorder
 from truing.review.task import AMBIGUOUS, SKIP, UNSURE, Reply
+from truing.store.audit_state import (
+    AuditState,
+)
 from truing.store.labels import mark_audit
 from truing.store.times import HOUR
 
@@ -91,7 +94,7 @@ def _skip(desk: ReviewerSession, claim: Any, author: Author, counts: PendingCoun
     audit = "SELECT decision_id FROM tasks WHERE id = ? AND purpose = 'audit'"
     if claim.task_id and (decision_id := desk.tx.value(audit, (claim.task_id,))):
         # A skipped audit may be a hard one, so it must not pass for one that nobody reached.
-        mark_audit(desk.tx, decision_id, "opened")
+        mark_audit(desk.tx, decision_id, AuditState.OPENED)
     counts.add(author, "work", "skipped")
 
 

@@ -11,6 +11,9 @@ from truing.review.guidance import publish_guidance
 from truing.review.seeding import promote
 from truing.review.session import ReviewerSession
 from truing.settings.review import UNCLASSIFIED, ReviewSettings
+from truing.store.audit_state import (
+    AuditState,
+)
 from truing.store.draws import draws
 from truing.store.labels import Source, mark_audit, record_label, resolve
 from truing.store.salted_hashes import seal_answers
@@ -75,7 +78,7 @@ class AnswerRecorder:
         if decision.purpose == "audit" and not evidence:
             # What drew this person to the item may be that it is wrong, so the audit must not
             # pass for one that nobody reached.
-            mark_audit(self.tx, decision.id, "opened")
+            mark_audit(self.tx, decision.id, AuditState.OPENED)
         if value is None:
             self._refer(audit=evidence)
             return None
@@ -173,7 +176,7 @@ class AnswerRecorder:
     def _refer(self, *, audit: bool) -> None:
         open_task(self.tx, self.decision, "adjudication", self.now)
         if audit:
-            mark_audit(self.tx, self.decision.id, "disputed")
+            mark_audit(self.tx, self.decision.id, AuditState.DISPUTED)
 
     def _label(self, value: str | None, source: Source, *, random: bool) -> None:
         record_label(

@@ -9,8 +9,8 @@ import msgspec
 from msgspec.structs import force_setattr, replace
 
 from truing.errors import InputError
-from truing.policy.certificate import Tolerance
 from truing.policy.question import FieldType, Forecaster, Kind, Question
+from truing.policy.scopes import Tolerance
 from truing.policy.values import check_locale, label_key, truth_value
 from truing.settings.loop import QuestionLoopSettings
 from truing.settings.review import QuestionReviewSettings
@@ -82,7 +82,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
         """The cohorts that any setting names. A table's columns of these names are recorded."""
         named = (
             *self.cohorts,
-            self.tolerance and self.tolerance.cohort,
+            self.tolerance and self.tolerance.cohort(self.question("")),
             self.audit_by,
             self.new_source and self.new_source.cohort,
             *(scope.partition(":")[0] for scope in self.audit_multipliers),
@@ -96,9 +96,8 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             check_locale(self.locale)
         for rules in filter(None, (self, self.interim)):
             rules.policy(question, Forecaster())
-        if self.tolerance and not self.tolerance.cohort:
-            for answer in self.tolerance.each.keys() - {"*"}:
-                question.resolve_label(answer)
+        if self.tolerance:
+            self.tolerance.check(question)
         if self.default_answer not in (None, MODEL_ANSWER) and self.labels:
             question.resolve_label(self.default_answer)
         for fault, message in (
@@ -127,7 +126,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
                 "deadline_hours and default_answer go together; only one is set.",
             ),
             (
-                self.kind != "field" and (self.field_type != "text" or self.locale),
+                question.has_label_list and (self.field_type != "text" or self.locale),
                 'field_type and locale are for kind = "field".',
             ),
         ):
@@ -161,7 +160,9 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
         return [name for name in names if getattr(self, name) != getattr(new, name)]
 
     def _loosened_tolerance(self, new: Self) -> list[str]:
-        if self.tolerance is None or (new.tolerance and keeps(new.tolerance, self.tolerance)):
+        if self.tolerance is None:
+            return []
+        if new.tolerance and not self.tolerance.is_loosened_by(new.tolerance, new.question("")):
             return []
         return ["max_error"]
 
@@ -214,25 +215,3 @@ def _checked_labels(kind: Kind, stated: tuple[Any, ...]) -> tuple[str, ...]:
     if kind == "field" and labels:
         raise InputError("A field takes any value, so it has no labels.")
     return labels or (("no", "yes") if kind == "yes_no" else ())
-
-
-def keeps(strict: Tolerance, loose: Tolerance) -> bool:
-    """Say whether whatever keeps `strict` must keep `loose` too.
-
-    >>> keeps(Tolerance.parse(["2%", "deny=1%"]), Tolerance.parse("2%"))
-    True
-    >>> keeps(Tolerance.parse("1%"), Tolerance.parse(["2%", "deny=2%"]))
-    False
-    """
-    if not loose.each:
-        return all(rate <= (loose.default or 0) for rate in strict.scopes.values())
-    if label_key(strict.cohort or "") != label_key(loose.cohort or ""):
-        return False
-    own, limits = ({label_key(v): r for v, r in each.each.items()} for each in (strict, loose))
-    rest = limits.get("*", loose.default) or 0
-    if any(rate > limits.get(value, rest) for value, rate in own.items()):
-        return False
-    unnamed = limits.keys() - own.keys()
-    if "*" in own:
-        return all(own["*"] <= limits[value] for value in unnamed)
-    return strict.default is None or (not unnamed and strict.default <= rest)

@@ -61,7 +61,7 @@ class ReviewerMemory(msgspec.Struct, omit_defaults=True):
     Answers join the `past` only once they have given no cause for suspicion, so that a decline
     does not become the standard against which it is judged.
 
-    >>> watch = Watch()
+    >>> watch = ReviewerMemory()
     >>> for number in range(300):
     ...     watch.answered("intent", changed=number < 200 and number % 5 == 0)
     >>> watch.probing, watch.flagged

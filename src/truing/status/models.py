@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
 from truing.loop.state import decode_memory, stored_memory
-from truing.policy.certificate import Certificate, Stop
-from truing.policy.values import label_key
+from truing.policy.certificate import Certificate
 from truing.reports.policy import rule_sentence
-from truing.store.controls.cache import QuestionState
+from truing.store.controls.cache import QuestionState, Standing
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.daily import Window
-
-Standing = Literal["certified", "uncertified", "shadow", "stopped"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +51,8 @@ def models(window: Window, state: QuestionState) -> list[Model]:
     found = []
     for number, items in used.items():
         row = tx.row("SELECT model, alias FROM forecasters WHERE id = ?", (number,))
-        course, stop = state.active_policy(tx, number), state.controls.stops.get(number)
-        policy, watches = course.policy, forecasts[number].watches if number in forecasts else {}
-        certificate = _in_force(policy.certificate, stop)
-        standing: Standing = "uncertified" if policy.rule and not policy.certificate else "shadow"
-        if certificate:
-            standing = "certified"
-        elif _stops_all(stop) or (stop and policy.certificate):
-            standing = "stopped"
+        active = state.active_policy(tx, number)
+        policy, watches = active.policy, forecasts[number].watches if number in forecasts else {}
         found.append(
             Model(
                 id=number,
@@ -70,11 +60,11 @@ def models(window: Window, state: QuestionState) -> list[Model]:
                 alias=row.alias,
                 only_alias=row.alias == row.model,
                 items=int(items),
-                standing=standing,
-                policy_version=course.version,
+                standing=active.standing,
+                policy_version=active.version,
                 rule=rule_sentence(policy) if policy.rule else None,
-                certificate=certificate,
-                stopped=tuple(map(stop.tolerance.name, stop.values)) if stop else (),
+                certificate=active.certificate,
+                stopped=active.stop.names if active.stop else (),
                 next_attempts={
                     name: (watch.period.labels, watch.period.next_at)
                     for name, watch in watches.items()
@@ -83,19 +73,3 @@ def models(window: Window, state: QuestionState) -> list[Model]:
             )
         )
     return found
-
-
-def _stops_all(stop: Stop | None) -> bool:
-    return stop is not None and {*stop.values} >= {*stop.tolerance.scopes}
-
-
-def _in_force(certificate: Certificate | None, stop: Stop | None) -> Certificate | None:
-    if certificate is None or _stops_all(stop):
-        return None
-    if stop and certificate.tolerance.each:
-        stopped = {value and label_key(value) for value in stop.values}
-        for limit in certificate.limits:
-            if (limit.value and label_key(limit.value)) in stopped:
-                void = replace(limit, threshold=None, automation_rate=0.0, error=None)
-                certificate = certificate.with_limit(void)
-    return certificate if certificate.certified else None

@@ -6,20 +6,32 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from functools import partial
 from typing import ClassVar
 
 from truing.loop.alarms.storage import read_alarms, read_proposals
 from truing.loop.alarms.types import Alarm, Proposal
 from truing.loop.check import last_checked
 from truing.loop.monitors.monthly import verdict
-from truing.policy.certificate import Certificate, Tolerance
+from truing.policy.certificate import Certificate
+from truing.policy.scopes import Scopes
 from truing.result import Result
 from truing.review.queue import QueueStatus, queue_status
 from truing.stats.intervals import Rate, proportion
 from truing.status.detail import Detail, read_detail
 from truing.status.models import Model, models
+from truing.store.audit_state import (
+    AuditState,
+)
 from truing.store.controls.cache import QuestionState, active_config
-from truing.store.daily import DailySums, Window, read_sums, scope_facet
+from truing.store.controls.stored import ANY_FORECASTER
+from truing.store.daily import (
+    DailySums,
+    Window,
+    cohort_values,
+    read_scope_sums,
+    read_sums,
+)
 from truing.store.times import DAY, to_datetime, to_time
 from truing.store.transaction import Transaction
 
@@ -159,11 +171,9 @@ def sum_up(window: Window, state: QuestionState) -> Status:
     tx, name, first, last = window
     whole, forecasters = read_sums(window, "all")[""], models(window, state)
     certificate = forecasters[0].certificate if forecasters else None
-    tolerance = state.settings.tolerance
-    if tolerance is None and forecasters:
-        published = state.active_policy(tx, forecasters[0].id).policy.certificate
-        tolerance = published.tolerance if published else None
-    scopes = _scopes(window, tolerance, whole) if tolerance else []
+    active = state.active_policy(tx, forecasters[0].id if forecasters else ANY_FORECASTER)
+    division = active.scopes(partial(cohort_values, window), lacking=True)
+    scopes = _scope_statuses(window, division, whole) if division else []
     touched = tx.value(
         "SELECT sum(decisions) FROM daily_touched WHERE question = ? AND day BETWEEN ? AND ?",
         (name, first, last),
@@ -175,7 +185,7 @@ def sum_up(window: Window, state: QuestionState) -> Status:
     upheld = (wrong + weight) / (wrong + right + weight) if disputed and drawable else None
     queue = queue_status(tx, name)
     answered_to, answered_error = _answered(window, queue) if error.unresolved else (None, None)
-    unscoped = "no_audits" if tolerance else "no_tolerance"
+    unscoped = "no_audits" if division else "no_tolerance"
     return Status(
         question=name,
         wording=state.settings.wording,
@@ -201,29 +211,20 @@ def sum_up(window: Window, state: QuestionState) -> Status:
     )
 
 
-def _scopes(window: Window, tolerance: Tolerance, whole: DailySums) -> list[ScopeStatus]:
+def _scope_statuses(window: Window, scopes: Scopes, whole: DailySums) -> list[ScopeStatus]:
     """Set each scope that automated anything against its tolerance, the gravest first."""
-    sums: dict[str | None, DailySums] = {None: whole}
-    rates, values = tolerance.scopes, [*tolerance.scopes]
-    if tolerance.each:
-
-        def scope_of(value: str) -> str | None:
-            place = tolerance.place(value)
-            named = values[place] if place >= 0 else None
-            return value if named is None and "*" in rates else named
-
-        sums = read_sums(window, scope_facet(tolerance), group=scope_of)
+    sums = read_scope_sums(window, scopes) if scopes.each else {0: whole}
     found = []
-    for value, each in sums.items():
-        if each.automated and (rate := rates.get(value) or rates.get("*")):
-            error = each.automated_errors.rate()
+    for place, (value, max_error) in enumerate(scopes.rates.items()):
+        if place in sums and sums[place].automated:
+            error = sums[place].automated_errors.rate()
             found.append(
                 ScopeStatus(
-                    name=tolerance.name(value),
-                    max_error=rate,
-                    automated=each.automated,
+                    name=scopes.name(value),
+                    max_error=max_error,
+                    automated=sums[place].automated,
                     error=error,
-                    verdict=verdict(error, rate),
+                    verdict=verdict(error, max_error),
                 )
             )
     return sorted(found, key=lambda s: (_GRAVEST_FIRST.index(s.verdict), -s.automated, s.name))
@@ -245,10 +246,11 @@ def _disputes(window: Window) -> tuple[int, float]:
     An audit that agrees with the model settles at once, while one that does not waits.
     """
     count, weight = window.tx.row(
-        """SELECT count(*), sum(1 / d.inclusion) FROM tasks t
+        f"""SELECT count(*), sum(1 / d.inclusion) FROM tasks t
         CROSS JOIN audits a CROSS JOIN decisions d
         WHERE t.state = 'open' AND t.question = ? AND t.purpose = 'adjudication'
-            AND a.decision_id = t.decision_id AND d.id = t.decision_id AND a.state = 'disputed'
+            AND a.decision_id = t.decision_id AND d.id = t.decision_id
+            AND a.state = '{AuditState.DISPUTED}'
             AND d.route = 'automate' AND d.time >= ? AND d.time < ?""",
         (window.question, *window.times),
     )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from truing.policy.certificate import Tolerance
+from truing.policy.scopes import LACKING, Scopes
 from truing.policy.values import label_key
 from truing.stats.intervals import Rate, Tally, with_unresolved
 from truing.store.times import DAY
@@ -46,7 +46,7 @@ class Slice:
     """How often what that score forecasts came true: a yes, or else a right answer."""
 
 
-class Sample:
+class AuditTotals:
     """Audits, as Σ1, Σw and Σw² over each of those that were a hit, a miss and unresolved."""
 
     def __init__(self) -> None:
@@ -68,7 +68,11 @@ class DailySums:
     def __init__(self) -> None:
         self.items = self.automated = self.certified = self.refusals = 0
         self.calibrated = self.audited_calibrated = 0.0
-        self.automated_errors, self.errors, self.outcomes = Sample(), Sample(), Sample()
+        self.automated_errors, self.errors, self.outcomes = (
+            AuditTotals(),
+            AuditTotals(),
+            AuditTotals(),
+        )
 
     def add_decisions(self, route: str, *sums: Any) -> None:
         """Take in a row of `daily`."""
@@ -98,6 +102,22 @@ class DailySums:
         for at, part in enumerate((happened, every - happened)):
             if part[0]:  # or else the weights are only what rounding left
                 self.outcomes.sums[at] += part
+
+    def remove(self, part: DailySums) -> None:
+        """Take away the totals of some of its decisions."""
+        self.items -= part.items
+        self.automated -= part.automated
+        self.certified -= part.certified
+        self.refusals -= part.refusals
+        self.calibrated -= part.calibrated
+        self.audited_calibrated -= part.audited_calibrated
+        for own, other in (
+            (self.automated_errors, part.automated_errors),
+            (self.errors, part.errors),
+            (self.outcomes, part.outcomes),
+        ):
+            own.sums -= other.sums
+            own.sums[own.sums[:, 0] == 0] = 0  # with no audit left, any weight is only rounding
 
     def slice(self, value: str) -> Slice:
         """Give its rates."""
@@ -141,11 +161,40 @@ def read_sums(
     return found
 
 
-def scope_facet(tolerance: Tolerance) -> str:
-    """Name the facet by which a tolerance divides the items."""
-    if not tolerance.each:
+def cohort_facet(cohort: str) -> str:
+    """Name the facet under which a cohort's values are counted."""
+    return f"cohort:{label_key(cohort)}"
+
+
+def scope_facet(scopes: Scopes) -> str:
+    """Name the facet by which some scopes divide the items."""
+    if not scopes.each:
         return "all"
-    return f"cohort:{label_key(tolerance.cohort)}" if tolerance.cohort else "predicted"
+    return cohort_facet(scopes.cohort) if scopes.cohort else "predicted"
+
+
+def cohort_values(window: Window, cohort: str) -> list[str]:
+    """List the values of a cohort that any decision in a window had."""
+    tx, *span = window
+    return tx.column(
+        """SELECT DISTINCT value FROM daily
+        WHERE facet = ? AND question = ? AND day BETWEEN ? AND ? ORDER BY value""",
+        (cohort_facet(cohort), *span),
+    )
+
+
+def read_scope_sums(
+    window: Window, scopes: Scopes, forecaster_id: int | None = None
+) -> dict[int, DailySums]:
+    """Total the decisions and audits of each scope, by its place."""
+    sums = read_sums(window, scope_facet(scopes), group=scopes.place, forecaster_id=forecaster_id)
+    if LACKING in scopes.each:
+        # The summaries have no row for a missing value, so those items are what is left over.
+        left = read_sums(window, "all", forecaster_id=forecaster_id)[""]
+        for each in sums.values():
+            left.remove(each)
+        sums[scopes.place(LACKING)] = left
+    return sums
 
 
 def worst_first(sums: dict[str, DailySums], most: int) -> list[Slice]:

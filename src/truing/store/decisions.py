@@ -11,6 +11,9 @@ import msgspec
 from truing.errors import ConflictError, NotFoundError
 from truing.result import Result
 from truing.store import summaries, tasks
+from truing.store.audit_state import (
+    AuditState,
+)
 from truing.store.contents import conflict
 from truing.store.facets import Facets
 from truing.store.times import to_datetime
@@ -72,8 +75,8 @@ class Feed(msgspec.Struct, Result, frozen=True, kw_only=True):
 
 
 _PAGE = 25_000
-_DRAW = """INSERT INTO audits (decision_id, question, time, state, stale)
-    SELECT id, question, time, 'pending', TRUE FROM decisions
+_DRAW = f"""INSERT INTO audits (decision_id, question, time, state, stale)
+    SELECT id, question, time, '{AuditState.UNOPENED}', TRUE FROM decisions
     WHERE id BETWEEN :first AND :last AND audited"""
 _SELECT = """
 SELECT d.*, f.model, r.answer AS resolved, r.source FROM decisions d

@@ -141,11 +141,10 @@ class Facets:
         bands = np.searchsorted(BAND_EDGES, self.calibrated, side="right") - 1
         yield "band", Coded(np.where(self.refused, -1, bands), _BAND_NAMES)
         question, tolerance = self.state.question, self.state.settings.tolerance
+        by_answer = tolerance and not tolerance.single and not tolerance.cohort(question)
         if question.has_label_list:
             yield "answer", self.answer
-            if question.score_is_probability or (
-                tolerance and tolerance.each and not tolerance.cohort
-            ):
+            if question.score_is_probability or by_answer:
                 yield "predicted", self.predicted
         for name, column in cohort_columns(self.cohorts).items():
             yield f"cohort:{name}", column

@@ -5,6 +5,11 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from truing.policy.question import Question
+from truing.store.audit_state import (
+    UNDISPUTED,
+    AuditState,
+    sql_list,
+)
 from truing.store.salted_hashes import seal_answers
 from truing.store.transaction import Transaction
 
@@ -55,7 +60,7 @@ def record_label(
                 settled_time = ?, stale = TRUE
             WHERE decision_id = ? AND (? OR settled_time IS NULL)""",
             (
-                "ambiguous" if value is None else "settled",
+                AuditState.of_label(value).value,
                 label_id,
                 value,
                 question.same(decision.predicted, value) if judged else None,
@@ -68,11 +73,11 @@ def record_label(
     return label_id
 
 
-def mark_audit(tx: Transaction, decision_id: int, state: Literal["opened", "disputed"]) -> None:
+def mark_audit(tx: Transaction, decision_id: int, state: AuditState) -> None:
     """Note that an unsettled audit has been shown to someone, or waits for an adjudicator."""
     tx.execute(
-        "UPDATE audits SET state = ? WHERE decision_id = ? AND state IN ('pending', 'opened')",
-        (state, decision_id),
+        f"UPDATE audits SET state = ? WHERE decision_id = ? AND state IN {sql_list(UNDISPUTED)}",
+        (state.value, decision_id),
     )
 
 

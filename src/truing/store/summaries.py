@@ -15,6 +15,11 @@ import numpy as np
 
 from truing.stats.arrays import Floats
 from truing.store import histograms
+from truing.store.audit_state import (
+    RESOLVED,
+    AuditState,
+    is_in,
+)
 from truing.store.controls.cache import active_config
 from truing.store.facets import COLUMNS, Facets, Groups, coded
 from truing.store.times import DAY
@@ -177,7 +182,12 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
     question = facets.state.question
     state = np.array(states)
     result = np.select(
-        [state == "ambiguous", state != "settled", facets.refused, np.array(wrong, dtype=bool)],
+        [
+            is_in(state, AuditState.AMBIGUOUS),
+            ~is_in(state, *RESOLVED),
+            facets.refused,
+            np.array(wrong, dtype=bool),
+        ],
         [_AMBIGUOUS, _PENDING, _REFUSED, _WRONG],
         _RIGHT,
     )

@@ -21,9 +21,9 @@ from truing.inputs.matrix import read_cost_matrix
 from truing.inputs.options import ReadOptions, Source, Where, conditions
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
-from truing.policy.certificate import Tolerance, ToleranceLike
 from truing.policy.policy import Policy
 from truing.policy.prices import MatrixLike, PriceLike, priced_rule
+from truing.policy.scopes import Tolerance, ToleranceLike
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats
@@ -183,7 +183,7 @@ def _read(
     old = read_scored(
         sources[0],
         first,
-        cohorts=[tolerance.cohort] if tolerance and tolerance.cohort else [],
+        possible_cohorts=tolerance.possible_cohorts if tolerance else (),
         keep=column_names(show),
         needs=["amount"] if by_amount else [],
     )

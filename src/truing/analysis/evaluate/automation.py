@@ -22,12 +22,14 @@ class Automation:
     @classmethod
     def of(cls, certificate: Certificate, scored: Scored) -> Automation:
         """Mark the rows that reach the threshold of their scope."""
-        tolerance, scopes = certificate.tolerance, certificate.tolerance.scopes
+        scopes = certificate.scopes
         if certificate.threshold is not None:
-            return cls(scored.confidence >= certificate.threshold, scopes[None])
-        places = tolerance.places(scored)  # the last place is for rows in no scope
+            return cls(scored.confidence >= certificate.threshold, scopes.rates[None])
+        places = scopes.places(scored)  # the last place is for rows in no scope
         thresholds = certificate.thresholds()
-        return cls(scored.confidence >= thresholds[places], np.array([*scopes.values(), 0])[places])
+        return cls(
+            scored.confidence >= thresholds[places], np.array([*scopes.rates.values(), 0])[places]
+        )
 
     def take(self, rows: Ints) -> Automation:
         """Keep some rows."""

@@ -22,8 +22,9 @@ from truing.analysis.evaluate.sample import Sample
 from truing.inputs.options import ReadOptions, Source, conditions
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
-from truing.policy.certificate import Certificate, Tolerance, ToleranceLike
+from truing.policy.certificate import Certificate
 from truing.policy.question import Kind
+from truing.policy.scopes import Tolerance, ToleranceLike
 from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
@@ -144,9 +145,13 @@ def evaluate(
     tolerance = None if max_error is None else Tolerance.parse(max_error)
     edges, how = scores.band_edges(bands), ReadOptions.of(**reading)
     columns = column_names(by)
-    needed = [*columns, tolerance.cohort] if tolerance and tolerance.cohort else columns
     scored = read_scored(
-        source, how, cohorts=list(dict.fromkeys(needed)), keep=column_names(show), mixed=True
+        source,
+        how,
+        cohorts=columns,
+        possible_cohorts=tolerance.possible_cohorts if tolerance else (),
+        keep=column_names(show),
+        mixed=True,
     )
     found = evaluate_scored(
         scored, tolerance, level, by=columns, edges=edges, floor=min_accuracy, selection=selection
@@ -173,7 +178,7 @@ def evaluate_scored(
     if not obstacle and scored.labelled.any():
         lower = lower_threshold(scored, floor, confidence_level=level)
     found = _describe(sample, edges, automation)
-    single = tolerance.default if tolerance and not tolerance.each else None
+    single = tolerance.single if tolerance else None
     return replace(
         found,
         certificate=certificate,

@@ -30,10 +30,10 @@ from truing.errors import InputError, check_options
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
-from truing.policy.certificate import Tolerance, ToleranceLike
 from truing.policy.policy import AUTOMATE, AmountBand, Policy
 from truing.policy.question import Forecaster, Question
 from truing.policy.rules import PricedRule
+from truing.policy.scopes import Tolerance, ToleranceLike
 from truing.policy.scores import Coded
 from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import whole_number
@@ -208,11 +208,14 @@ def _read(
         return Scored(
             question=question, score=nothing, correct=nothing, predicted=none, expected=none
         )
-    cohorts = dict.fromkeys(
-        name for name in (tolerance and tolerance.cohort, by) if isinstance(name, str)
-    )
     needs = ("time", "amount") if goal.priced else ("time",)
-    scored = read_scored(source, reading, cohorts=tuple(cohorts), needs=needs)
+    scored = read_scored(
+        source,
+        reading,
+        cohorts=[by] if by else [],
+        possible_cohorts=tolerance.possible_cohorts if tolerance else (),
+        needs=needs,
+    )
     if correction and not scored.question.score_is_probability:
         raise InputError(
             "A base-rate correction needs a yes/no question with a probability of yes."

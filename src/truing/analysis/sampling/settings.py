@@ -10,7 +10,7 @@ import msgspec
 from truing.analysis.sampling.state import Design, SampleSettings
 from truing.errors import InputError, LimitError, check_options, did_you_mean
 from truing.inputs.options import ReadOptions, conditions
-from truing.policy.certificate import Tolerance
+from truing.policy.scopes import Tolerance
 from truing.rates import parse_rate
 from truing.stats.adaptive.search import ROUNDS
 from truing.stats.adaptive.study import MAX_ROUNDS
@@ -43,12 +43,12 @@ def stated(options: dict[str, Any]) -> dict[str, Any]:
 
 def _one_tolerance(value: Any) -> float:
     tolerance = Tolerance.parse(value)
-    if tolerance.each or tolerance.default is None:
+    if tolerance.single is None:
         raise InputError(
             "A sample aims at one tolerance. For one per answer or cohort, draw an audit with "
             "--design stratified and give it to truing fit."
         )
-    return tolerance.default
+    return tolerance.single
 
 
 def new_settings(given: dict[str, Any]) -> SampleSettings:

@@ -16,7 +16,7 @@ from truing.ledger.simulation.people import Team
 from truing.ledger.simulation.results import Simulation
 from truing.ledger.simulation.simulator import Simulator
 from truing.ledger.simulation.traffic import Incident, ModelChange, Stream
-from truing.policy.certificate import Tolerance, ToleranceLike
+from truing.policy.scopes import Tolerance, ToleranceLike
 from truing.progress import Progress
 from truing.rates import RateLike, parse_rate
 from truing.settings.file import read_settings
@@ -77,8 +77,7 @@ def simulate(
 
 
 def _stated(max_error: ToleranceLike) -> dict[str, float]:
-    tolerance = Tolerance.parse(max_error)
-    return {tolerance.name(value): rate for value, rate in tolerance.scopes.items()}
+    return dict(Tolerance.parse(max_error).rates)
 
 
 def _settings_for(

@@ -206,7 +206,7 @@ class Simulator:
         courses = []
         for name, days in self.days.items():
             tolerance = self._settings.questions[name].tolerance
-            max_error = tolerance.default if tolerance and not tolerance.each else None
+            max_error = tolerance.single if tolerance else None
             courses.append(
                 QuestionResult.of(name, max_error, days, self.ledger.queue(name).all.waiting)
             )

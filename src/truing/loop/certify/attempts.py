@@ -21,6 +21,7 @@ from truing.loop.subject import Subject, WatchedScope
 from truing.policy.certificate import Limit
 from truing.policy.policy import AUTOMATE
 from truing.policy.rules import Threshold
+from truing.policy.scopes import LACKING
 from truing.reports import words
 from truing.stats.arrays import Bools, Ints
 from truing.stats.drift import fisher_p_value
@@ -32,17 +33,17 @@ _WORTH_ASKING = 0.005
 
 def attempt(subject: Subject, scope: WatchedScope, changed: int) -> None:
     """Make a scope's attempt if one is due. `changed` is the oldest audit with a new label."""
-    turn, watch, tolerance = subject.turn, scope.watch, subject.tolerance
+    turn, watch, scopes = subject.turn, scope.watch, subject.scopes
     watch.period.size(watch.max_error, turn.audit_rate * scope.volume)
     since = watch.period.reads_from(changed, turn.now)
-    if tolerance is None or since is None or _is_frozen(subject, scope):
+    if scopes is None or since is None or _is_frozen(subject, scope):
         return
     if turn.now < watch.track.warned_until:
         if watch.period.attempt:  # whatever is resolved meanwhile must be looked at afterwards
             watch.period.attempt.tried, watch.period.attempt.awaited = False, -1
         return
     audits = subject.audits(since)
-    within = np.flatnonzero(audits.places(tolerance) == scope.place)
+    within = np.flatnonzero(audits.places(scopes) == scope.place)
 
     def aim(older: Ints) -> float:
         scored = subject.scored(audits, within[older])
@@ -60,8 +61,13 @@ def _eligible(subject: Subject, scored: Scored) -> Bools | None:
 
 
 def _is_frozen(subject: Subject, scope: WatchedScope) -> bool:
-    """Say whether the owner's own threshold runs here. It is watched, but left where it is."""
+    """Say whether the owner's own rule runs here. It is watched, but left where it is.
+
+    That is a frozen threshold, or any uncertified rule among the items that lack the cohort.
+    """
     live = subject.live
+    if scope.value == LACKING:
+        return not live.certificate and not scope.watch.stopped
     own = subject.has_policy and isinstance(live.rule, Threshold) and not live.certificate
     return own and not scope.watch.stopped
 
@@ -69,9 +75,9 @@ def _is_frozen(subject: Subject, scope: WatchedScope) -> bool:
 def _certify(
     subject: Subject, scope: WatchedScope, tried: Attempt, audits: Audits, scored: Scored
 ) -> None:
-    turn, watch, tolerance = subject.turn, scope.watch, subject.tolerance
-    assert tolerance
-    shares, last_id = len(tolerance.scopes), int(unpack_ids(tried.audits)[-1])
+    turn, watch, scopes = subject.turn, scope.watch, subject.scopes
+    assert scopes
+    shares, last_id = len(scopes.rates), int(unpack_ids(tried.audits)[-1])
     found = certify_attempt(
         scored,
         _eligible(subject, scored),
@@ -183,7 +189,7 @@ def _proposal(
     )
     recalibrated = calibration and subject.has_policy
     uncertified = subject.live.rule is not None and not subject.live.certificate
-    if len(subject.scopes) > 1 and (uncertified or recalibrated):
+    if len(subject.watched_scopes) > 1 and (uncertified or recalibrated):
         summary += " The question's other items then go to people until they are certified too."
     return Proposal(
         kind="recover" if scope.watch.stopped else "lower" if lowering else "certify",

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from truing.loop.state import ScopeMemory
 from truing.loop.subject import Subject
 from truing.loop.turn import Turn
+from truing.policy.scopes import Scopes
 from truing.reports import words
 from truing.store.controls.stored import set_audit_floors
 
@@ -25,7 +26,7 @@ def set_effort(subject: Subject) -> None:
     doubts += ["changed"] * (turn.now < turn.memory.hurried_until)
     room = _room(turn)
     wanted = {"*": _raised(doubts, turn.audit_rate, room)}
-    for scope in subject.scopes:
+    for scope in subject.watched_scopes:
         wanted[scope.name] = needed_audit_rate(
             scope.watch,
             now=turn.now,
@@ -36,22 +37,28 @@ def set_effort(subject: Subject) -> None:
             room=room,
         )
     floors = turn.state.controls.floors.get(subject.id)
-    current = {floors.name(value): rate for value, rate in floors.scopes.items()} if floors else {}
+    current = {floors.name(value): rate for value, rate in floors.rates.items()} if floors else {}
     rates = {name: rate for name, (rate, _) in wanted.items()}
     if current.keys() == rates.keys() and all(
         rate / _SLACK <= current[name] <= rate * _SLACK for name, rate in rates.items()
     ):
         return
-    if floors is None and not subject.scopes and not doubts:
+    if floors is None and not subject.watched_scopes and not doubts:
         return
-    turn.later(set_audit_floors, turn.name, subject.id, rates, turn.now)
-    for scope in subject.parts:
-        name = scope.name if scope else "*"
+    turn.later(
+        set_audit_floors,
+        turn.name,
+        subject.id,
+        (subject.scopes or Scopes()).with_rates(rates),
+        turn.now,
+    )
+    for part in subject.parts:
+        name = part.name if part else "*"
         rate, causes = wanted[name]
         if rate != current.get(name, 0):
             rate = max(rate, turn.audit_rate)
-            summary = f"Auditing {words.percent(rate)} of {subject.title(scope)}."
-            turn.record("audit_rate", summary, rate=rate, causes=causes, **subject.about(scope))
+            summary = f"Auditing {words.percent(rate)} of {subject.title(part)}."
+            turn.record("audit_rate", summary, rate=rate, causes=causes, **subject.about(part))
 
 
 def needed_audit_rate(

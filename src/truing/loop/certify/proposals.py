@@ -19,6 +19,7 @@ from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
 from truing.loop.subject import Subject, WatchedScope
 from truing.loop.turn import LOOP
 from truing.policy.certificate import Certificate, Limit
+from truing.policy.scopes import LACKING
 from truing.policy.values import label_key
 from truing.stats.detector import error_factors
 from truing.store.controls.configuration import waiting_settings
@@ -32,9 +33,9 @@ SETTINGS = "settings"
 
 def fingerprint(subject: Subject, scope: WatchedScope) -> str:
     """Sum up what a threshold was certified under, beside its labels."""
-    basis, tolerance = subject.basis, subject.tolerance
+    basis, scopes = subject.basis, subject.scopes
     priced = (basis.calibration, basis.amount_bands) if basis.rule and subject.is_priced else None
-    others = tolerance and scope.value is None and sorted(tolerance.each)
+    others = scopes and scope.value is None and sorted(scopes.each.keys() - {LACKING})
     parts = (basis.question, basis.rule, priced, scope.watch.max_error, others)
     return blake2b(msgspec.json.encode(parts), digest_size=8).hexdigest()
 
@@ -47,13 +48,13 @@ def later_errors(
     audits: Audits | None = None,
 ) -> str | None:
     """Say so if audits `after` a time and an id would have raised a warning under a threshold."""
-    now, tolerance = subject.turn.now, subject.tolerance
-    assert tolerance and limit.threshold is not None
+    now, scopes = subject.turn.now, subject.scopes
+    assert scopes and limit.threshold is not None
     track = DetectorState(start=max(after[0], now - DAYS_KEPT * DAY))
     audits = audits or subject.audits(track.start)
     draws = audits.draws
     rows = (draws.time >= track.start) & (draws.id > after[1]) & draws.opened
-    rows &= audits.places(tolerance) == scope.place
+    rows &= audits.places(scopes) == scope.place
     if not rows.any():
         return None
     scored = subject.scored(audits, rows)
@@ -71,7 +72,7 @@ def later_errors(
 
 def review(subject: Subject, *, relabelled: bool) -> None:
     """Drop the proposals that have been overtaken, and open those whose wait is over."""
-    turn, scopes = subject.turn, {subject.key(scope): scope for scope in subject.scopes}
+    turn, scopes = subject.turn, {subject.key(scope): scope for scope in subject.watched_scopes}
     for key, proposal in list(turn.proposals.items()):
         if proposal.forecaster_id != subject.id:
             continue
@@ -139,8 +140,8 @@ def _certificate(subject: Subject, limit: Limit) -> Certificate:
 
     Left out, it would fall under the threshold for all the rest, which was not shown for it.
     """
-    tolerance, live = subject.tolerance, subject.live.certificate
-    assert tolerance
+    scopes, live = subject.scopes, subject.live.certificate
+    assert scopes
     limits = {
         _key(value): Limit(
             threshold=None,
@@ -151,7 +152,7 @@ def _certificate(subject: Subject, limit: Limit) -> Certificate:
             items=0,
             value=value,
         )
-        for value, rate in tolerance.scopes.items()
+        for value, rate in scopes.rates.items()
     }
     if live and subject.has_policy and not subject.forecast.next_calibration:
         # A new limit for all the rest covers the scopes that the tolerance no longer names.
@@ -164,7 +165,7 @@ def _certificate(subject: Subject, limit: Limit) -> Certificate:
         confidence_level=1 - RISK,
         labels=0,
         limits=tuple(limits.values()),
-        cohort=tolerance.cohort,
+        cohort=scopes.cohort,
     )
     return empty.with_limit(limit)
 

@@ -14,6 +14,9 @@ from truing.policy.policy import Policy
 from truing.reports import words
 from truing.stats.calibration import Method
 from truing.stats.maps import Calibration, Identity
+from truing.store.audit_state import (
+    AuditState,
+)
 from truing.store.controls.stored import publish_policy
 from truing.store.times import DAY, to_datetime
 
@@ -84,7 +87,8 @@ def _labelled_since(subject: Subject) -> int | None:
     a_day = turn.audit_rate * turn.traffic.usual()[0]
     recent = turn.now - min(_HISTORY, max(round(_ENOUGH / max(a_day, 1)), 7) * DAY)
     enough = turn.tx.value(
-        """SELECT time FROM audits WHERE question = ? AND time >= ? AND state = 'settled'
+        f"""SELECT time FROM audits WHERE question = ? AND time >= ?
+            AND state = '{AuditState.SETTLED}'
         ORDER BY time DESC LIMIT 1 OFFSET ?""",
         (turn.name, earliest, FEWEST_LABELS - 1),
     )
@@ -96,7 +100,7 @@ def _use(subject: Subject, calibration: Calibration, trial: CalibrationTrial, si
     assert trial.before and trial.after and trial.gain
     # Under prices the map decides what is automated, so a tolerance must be shown afresh on labels
     # that did not fit it. That is worth doing only for a gain that is not chance.
-    restarts = subject.is_priced and bool(subject.scopes)
+    restarts = subject.is_priced and bool(subject.watched_scopes)
     outcome = "published"
     if not trial.used or (restarts and trial.gain.lower <= 0):
         outcome = "kept"
@@ -117,7 +121,7 @@ def _use(subject: Subject, calibration: Calibration, trial: CalibrationTrial, si
     )
     if outcome == "kept":
         return
-    for scope in subject.scopes if restarts else ():
+    for scope in subject.watched_scopes if restarts else ():
         scope.watch.begin(turn.now, turn.last_decision, recovering=bool(scope.watch.stopped))
     if outcome == "awaits_certificate":
         subject.forecast.next_calibration = calibration

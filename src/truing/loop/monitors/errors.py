@@ -6,7 +6,6 @@ import copy
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from truing.loop.affected_items import AffectedItems
 from truing.loop.audit_arrays import MONTH, NEVER, PATIENCE
@@ -15,7 +14,7 @@ from truing.loop.certify.schedule import LENGTH
 from truing.loop.monitors.detector_state import WARNING_LASTS, Crossing
 from truing.loop.state import StopReason
 from truing.loop.subject import Subject, WatchedScope
-from truing.policy.certificate import Stop
+from truing.policy.scopes import Stop
 from truing.reports import words
 from truing.stats.arrays import Bools
 from truing.stats.drift import fisher_p_value
@@ -33,12 +32,12 @@ def watch(subject: Subject, changed: int) -> None:
     turn, forecast = subject.turn, subject.forecast
     if forecast.unopened <= turn.now - PATIENCE:
         changed = min(changed, forecast.unopened)
-    unread = any(not scope.watch.track.stakes for scope in subject.scopes)
-    if subject.tolerance and (changed < NEVER or turn.new_day or unread):
-        day = min(scope.watch.reads_from(changed) for scope in subject.scopes)
-        audits = subject.audits(day * DAY, detail="scopes" if subject.tolerance.each else "errors")
-        draws, places = audits.draws, audits.places(subject.tolerance)
-        for scope in subject.scopes:
+    unread = any(not scope.watch.track.stakes for scope in subject.watched_scopes)
+    if subject.scopes and (changed < NEVER or turn.new_day or unread):
+        day = min(scope.watch.reads_from(changed) for scope in subject.watched_scopes)
+        audits = subject.audits(day * DAY, detail="scopes" if subject.scopes.each else "errors")
+        draws, places = audits.draws, audits.places(subject.scopes)
+        for scope in subject.watched_scopes:
             rows = places == scope.place
             automated, wrong = audits.automated[rows], audits.wrong[rows]
             if crossing := scope.watch.observe(draws.take(rows), automated, wrong, day, turn.now):
@@ -46,7 +45,7 @@ def watch(subject: Subject, changed: int) -> None:
         unopened = draws.time[~draws.opened & (draws.time > turn.now - PATIENCE)]
         earlier = forecast.unopened if forecast.unopened < day * DAY else NEVER
         forecast.unopened = int(unopened.min(initial=earlier))
-    for scope in subject.scopes:
+    for scope in subject.watched_scopes:
         _warn(subject, scope)
         if turn.now >= scope.watch.period.began + LENGTH:
             scope.watch.begin(turn.now, turn.last_decision, recovering=bool(scope.watch.stopped))
@@ -56,9 +55,9 @@ def watch(subject: Subject, changed: int) -> None:
 
 def _automated_rows(subject: Subject, scope: WatchedScope | None, audits: Audits) -> Bools:
     """Mark the audits of a scope's automated items."""
-    if scope is None or subject.tolerance is None:
+    if scope is None or subject.scopes is None:
         return audits.automated
-    return np.asarray(audits.automated & (audits.places(subject.tolerance) == scope.place))
+    return np.asarray(audits.automated & (audits.places(subject.scopes) == scope.place))
 
 
 def _seen(subject: Subject, scope: WatchedScope, since: int, until: int) -> dict[str, Any]:
@@ -110,12 +109,12 @@ def _breach(subject: Subject, scope: WatchedScope, crossing: Crossing) -> None:
     stop(subject, scope, "breach")
     turn.memory.labels_from = max(turn.memory.labels_from, crossing.onset)
     subject.forecast.refit_from = crossing.onset
-    assert subject.tolerance
+    assert subject.scopes
     meanwhile = AffectedItems(
         forecaster_id=subject.id,
         since=crossing.onset,
         until=turn.now,
-        tolerance=subject.tolerance,
+        scopes=subject.scopes,
         place=scope.place,
     )
     items = meanwhile.items(turn.tx, turn.name)
@@ -163,7 +162,7 @@ def stop_if_unaudited(subject: Subject, unanswered: int | None, undecided: int |
     """
     turn = subject.turn
     silent = unanswered is not None and unanswered <= turn.now - MONTH
-    for scope in subject.scopes:
+    for scope in subject.watched_scopes:
         if not subject.automates(scope):
             continue
         if silent and unanswered is not None:
@@ -217,12 +216,10 @@ def stop(subject: Subject, scope: WatchedScope, reason: StopReason) -> None:
 
 def enforce_stops(subject: Subject) -> None:
     """Make the controls stop the scopes that are stopped, and no others."""
-    turn, tolerance = subject.turn, subject.tolerance
-    if tolerance is None and subject.forecast.watches:
+    turn, scopes = subject.turn, subject.scopes
+    if scopes is None and subject.forecast.watches:
         return
-    stopped = None
-    if tolerance and (values := tuple(s.value for s in subject.scopes if s.watch.stopped)):
-        # Items that have no tolerance lie outside the stop.
-        stopped = Stop(tolerance=replace(tolerance, default=tolerance.default or 1), values=values)
-    if stopped != turn.state.controls.stops.get(subject.id):
+    values = [scope.value for scope in subject.watched_scopes if scope.watch.stopped]
+    stopped = Stop.of(scopes, values) if scopes and values else None
+    if stopped != subject.active.stop:
         turn.later(set_stop, turn.name, subject.id, stopped, turn.now)

@@ -6,9 +6,10 @@ from datetime import timedelta
 
 from truing.loop.subject import Subject
 from truing.loop.turn import Turn
+from truing.policy.scopes import Scopes
 from truing.reports import words
 from truing.stats.intervals import Rate
-from truing.store.daily import DailySums, Window, read_sums, scope_facet
+from truing.store.daily import Window, read_scope_sums
 from truing.store.times import DAY, to_datetime, to_time
 
 _FINDINGS = {
@@ -31,7 +32,7 @@ def recheck(turn: Turn, subjects: list[Subject]) -> None:
     turn.memory.rechecked = month
     window = Window(turn.tx, turn.name, to_time(start) // DAY, to_time(end) // DAY - 1)
     for subject in subjects:
-        sums = _by_scope(subject, window)
+        sums = read_scope_sums(window, subject.scopes or Scopes(), subject.id)
         for scope in subject.parts:
             if not (own := sums[scope.place if scope else 0]).automated:
                 continue
@@ -47,19 +48,10 @@ def recheck(turn: Turn, subjects: list[Subject]) -> None:
                 verdict=verdict(error, max_error),
                 threshold=scope and subject.threshold(scope),
                 rule=subject.live.rule,
-                version=turn.state.active_policy(turn.tx, subject.id).version,
+                version=subject.active.version,
                 stopped=scope and scope.watch.stopped,
                 **subject.about(scope),
             )
-
-
-def _by_scope(subject: Subject, window: Window) -> dict[int, DailySums]:
-    """Read the same summaries as status and the evidence pack, so that all give one figure."""
-    tolerance = subject.tolerance
-    if tolerance and tolerance.each:
-        facet = scope_facet(tolerance)
-        return read_sums(window, facet, group=tolerance.place, forecaster_id=subject.id)
-    return {0: read_sums(window, "all", forecaster_id=subject.id)[""]}
 
 
 def verdict(error: Rate, max_error: float | None) -> str:

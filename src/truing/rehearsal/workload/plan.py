@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
 from truing.loop.certify.schedule import LENGTH, MARGIN, Period
-from truing.policy.certificate import Tolerance
+from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
@@ -160,7 +160,8 @@ def _checked_shares(
     known = {key for q in questions for key in (*q.named_cohorts, *map(label_key, q.labels))}
     checked = {}
     for name, share in shares.items():
-        cohort, value = map(label_key, name.split(":", 1) if ":" in name else ("", name))
+        is_answer = ":" not in name or label_key(name) in known
+        cohort, value = map(label_key, ("", name) if is_answer else name.split(":", 1))
         if (cohort or value) not in known:
             hint = did_you_mean(cohort or value, sorted(known))
             raise InputError(f"The settings name no answer or cohort for {name!r}. {hint}")
@@ -168,45 +169,42 @@ def _checked_shares(
     return checked
 
 
-def _divided(stated: QuestionSettings, guess: _Guess) -> tuple[Tolerance, dict[str | None, float]]:
-    """Give the tolerance with ``*`` spelt out, and the share of each scope and of the rest."""
-    tolerance = stated.tolerance or Tolerance()
-    if not tolerance.each:
-        return tolerance, {None: 1.0}
-    each, cohort = dict(tolerance.each), tolerance.cohort or ""
-    any_value = each.pop("*", None)
-    answers = () if cohort else stated.labels
-    shares = guess.split(cohort, answers or each, closed=bool(answers) or not tolerance.default)
-    if any_value:
-        if shares.pop(None, 0) > _ROUNDING:
-            raise InputError(
-                f"Each value of {cohort} has a tolerance of its own. Give their shares, as in "
-                f"{cohort}:north=40%, so that they come to 100%."
-            )
-        named = {*map(label_key, each)}
-        each |= {value: any_value for value in shares if value and value not in named}
-    own: dict[str | None, float] = {value: shares[label_key(value)] for value in each}
+def _divided(stated: QuestionSettings, guess: _Guess) -> tuple[Scopes, dict[str | None, float]]:
+    """Give the tolerance's scopes, and the share of the items in each and in the rest."""
+    tolerance, question = stated.tolerance, stated.question("")
+    if tolerance is None or tolerance.single:
+        return Scopes(default=tolerance.single if tolerance else None), {None: 1.0}
+    named = tolerance.resolve(question)
+    if named.cohort:
+        shares = guess.split(named.cohort, named.each, closed=not named.default)
+    else:
+        shares = guess.split("", question.labels, closed=True)
+    if tolerance.rate_for_every_value(question) and shares.get(None, 0) > _ROUNDING:
+        raise InputError(
+            f"Each value of {named.cohort} has a tolerance of its own. Give their shares, as in "
+            f"{named.cohort}:north=40%, so that they come to 100%."
+        )
+    scopes = tolerance.resolve(question, lambda _: filter(None, shares))
+    own: dict[str | None, float] = {value: shares[label_key(value)] for value in scopes.each}
     rest = 1 - sum(own.values())
-    return replace(tolerance, each=each), own | ({None: rest} if rest > _ROUNDING else {})
+    return scopes, own | ({None: rest} if rest > _ROUNDING else {})
 
 
 def _scopes(
     name: str, stated: QuestionSettings, volume: float, guess: _Guess
 ) -> Iterator[ScopeWorkload]:
-    tolerance, shares = _divided(stated, guess)
+    scopes, shares = _divided(stated, guess)
     for value, share in shares.items():
-        per_day, max_error = volume * share, tolerance.scopes.get(value)
+        per_day, max_error = volume * share, scopes.rates.get(value)
         automated = guess.automation_rate if max_error or stated.has_rule or stated.interim else 0
         if stated.prices and stated.prices.review is None and not max_error:
             automated = 1
-        cohorts = (
-            {label_key(tolerance.cohort): label_key(value)} if tolerance.cohort and value else {}
-        )
+        cohorts = {label_key(scopes.cohort): label_key(value)} if scopes.cohort and value else {}
         audited = partial(_audited, stated, volume, guess, cohorts)
         by_hand = per_day * guess.tasks_an_item * guess.hours_a_task
         scope = ScopeWorkload(
             question=name,
-            name=tolerance.name(value),
+            name=scopes.name(value),
             per_day=per_day,
             max_error=max_error,
             automation_rate=automated,
@@ -221,7 +219,7 @@ def _scopes(
             raised = audited(ordinary.pace(per_day))
             # Audits are raised only while people answer everything, so not under an interim rule.
             first = audited(0) if stated.interim and not stated.has_rule else raised
-            likely = partial(_likely_days, scope, max_error, len(tolerance.scopes), guess)
+            likely = partial(_likely_days, scope, max_error, len(scopes.rates), guess)
             scope = dataclasses.replace(
                 scope,
                 first_attempt_days=_days(ordinary.unit, per_day * first.rate),
@@ -251,7 +249,7 @@ def _audited(
         else {},
     )
     usual = replace(stated, new_source=None)
-    plan = AuditPlan(usual, traffic, Tolerance(default=floor), in_full=False)
+    plan = AuditPlan(usual, traffic, Scopes(default=floor), in_full=False)
     base, rate = plan.rates(cohorts, None)
     named = [tuple(map(label_key, scope.split(":", 1))) for scope in stated.audit_multipliers]
     more = sum(

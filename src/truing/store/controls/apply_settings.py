@@ -6,14 +6,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from truing.policy.certificate import Tolerance
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
 from truing.policy.rules import Threshold
-from truing.settings.question import QuestionSettings, keeps
+from truing.settings.question import QuestionSettings
 from truing.store.controls import stored
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.transaction import Transaction
+
+MIN_CONFIDENCE_LEVEL = 0.95
 
 
 def _forecaster(settings: QuestionSettings) -> Forecaster:
@@ -112,21 +113,34 @@ def restate_interim(
         stored.publish_policy(tx, name, ANY_FORECASTER, after, time, origin="settings", **who)
 
 
-def certificate_keeps(policy: Policy, tolerance: Tolerance) -> bool:
-    """Say whether all that a policy's certificate lets through is within a tolerance."""
-    if policy.certificate is None or not policy.certified:
-        return True
-    return keeps(policy.certificate.tolerance, tolerance)
+def certificate_fault(policy: Policy, settings: QuestionSettings) -> str | None:
+    """Say why a policy's certificate may not be in force under some settings, if it may not."""
+    certificate = policy.certificate
+    if certificate is None or not certificate.certified:
+        return None
+    if certificate.confidence_level < MIN_CONFIDENCE_LEVEL:
+        return (
+            f"holds with a confidence of {100 * certificate.confidence_level:g}%, and a ledger "
+            f"calls nothing certified under {MIN_CONFIDENCE_LEVEL:.0%}"
+        )
+    scopes = certificate.scopes
+    if certificate.threshold_for(None) is None:
+        scopes = replace(scopes, default=None)  # the rest is not automated, so it breaks nothing
+    if settings.tolerance and not settings.tolerance.is_kept_by(scopes, policy.question):
+        return f"does not show the max_error of {policy.question.name!r}, {settings.max_error}"
+    return None
 
 
-def withdraw_certificates(tx: Transaction, name: str, tolerance: Tolerance, time: int) -> None:
-    """Take out of force the certificates that do not show a tightened tolerance."""
+def withdraw_certificates(
+    tx: Transaction, name: str, settings: QuestionSettings, time: int
+) -> None:
+    """Take out of force the certificates that do not show what the settings ask for."""
     for forecaster_id, version in stored.read_controls(tx, name)[1].policies.items():
         policy = stored.read_policy(tx, name, version)
-        if not certificate_keeps(policy, tolerance):
+        if fault := certificate_fault(policy, settings):
             # An idle policy rather than none, which would let an interim rule take over.
             idle = replace(policy, rule=None, certificate=None, suggest_at=None, evidence={})
-            why = f"The certificate of version {version} does not show the tightened max_error."
+            why = f"The certificate of version {version} {fault}."
             stored.clear_audit_floors(tx, name, forecaster_id, time)
             stored.publish_policy(
                 tx, name, forecaster_id, idle, time, origin="settings", by=None, reason=why

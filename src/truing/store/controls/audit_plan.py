@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from truing.policy.certificate import Tolerance
+from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
 from truing.settings.question import QuestionSettings
 from truing.store.controls.stored import TrafficEstimate
@@ -19,12 +19,12 @@ class AuditPlan:
         self,
         settings: QuestionSettings,
         traffic: TrafficEstimate | None,
-        floors: Tolerance | None,
+        floors: Scopes | None,
         *,
         in_full: bool,
     ) -> None:
-        self._floors = floors or Tolerance(default=float(in_full))
-        self._floor_rates = [*self._floors.scopes.values(), 0.0]
+        self._floors = floors or Scopes(default=float(in_full))
+        self._floor_rates = [*self._floors.rates.values(), 0.0]
         self._by = settings.audit_by and label_key(settings.audit_by)
         self._multipliers: dict[str, dict[str, float]] = {}
         for scope, times in settings.audit_multipliers.items():

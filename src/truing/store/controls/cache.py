@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Literal
 
 from msgspec.structs import replace
 
-from truing.policy.certificate import Stop, Tolerance
+from truing.policy.certificate import Certificate
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
+from truing.policy.scopes import EVERYTHING, CohortValues, Scopes
 from truing.settings.file import Settings
 from truing.store.controls import stored
 from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.stored import ANY_FORECASTER, Controls
 from truing.store.transaction import Transaction
 
-_EVERYTHING = Stop(tolerance=Tolerance(default=1.0), values=(None,))
+Standing = Literal["certified", "uncertified", "shadow", "stopped"]
 
 
 class ActivePolicy:
-    """How one forecaster's items are routed and drawn under one row of controls."""
+    """The policy and audit rates that apply to one forecaster now, after any pause or stop."""
 
     def __init__(self, tx: Transaction, state: QuestionState, forecaster_id: int) -> None:
         controls, settings = state.controls, state.settings
@@ -29,17 +31,45 @@ class ActivePolicy:
         policy = Policy(question=state.question)
         if self.version:
             policy = stored.read_policy(tx, state.name, self.version)
-        shadow = not policy.certified and (policy.rule is None or policy.certificate is not None)
-        if stop := (_EVERYTHING if controls.paused else controls.stops.get(forecaster_id)):
+        self.stop = controls.stops.get(forecaster_id)
+        """What the loop has stopped. An owner's pause is not part of it."""
+        if stop := (EVERYTHING if controls.paused else self.stop):
             policy = replace(policy, stopped=stop)
         self.policy = policy
         """That policy, with any stop or pause applied."""
+        self._tolerance, self._question = settings.tolerance, state.question
+        in_shadow = not policy.certified and not self.has_uncertified_rule
         self.audit = AuditPlan(
             settings,
             controls.traffic,
             controls.floors.get(forecaster_id),
-            in_full=shadow and settings.tolerance is not None,
+            in_full=in_shadow and settings.tolerance is not None,
         )
+
+    @property
+    def has_uncertified_rule(self) -> bool:
+        """Whether a rule automates items with no certificate to limit it."""
+        return self.policy.rule is not None and self.policy.certificate is None
+
+    @cached_property
+    def certificate(self) -> Certificate | None:
+        """The certificate in force, in which a stopped scope has no threshold."""
+        return self.policy.certificate.under(self.stop) if self.policy.certificate else None
+
+    @property
+    def standing(self) -> Standing:
+        """Say in one word on what ground its items are automated, or why they are not."""
+        if self.certificate:
+            return "certified"
+        if self.stop and (self.policy.certificate or not self.stop.running.any()):
+            return "stopped"
+        return "uncertified" if self.has_uncertified_rule else "shadow"
+
+    def scopes(self, values_of: CohortValues, *, lacking: bool) -> Scopes | None:
+        """Return the scopes of the question's tolerance, or else those of its own certificate."""
+        if self._tolerance:
+            return self._tolerance.resolve(self._question, values_of, lacking=lacking)
+        return self.policy.certificate.scopes if self.policy.certificate else None
 
 
 def _stated(tx: Transaction, state: QuestionState, forecaster_id: int) -> int | None:

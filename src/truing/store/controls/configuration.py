@@ -192,4 +192,4 @@ def _adopt(
     apply_settings.restate_rule(tx, name, before, new, time, who)
     apply_settings.restate_interim(tx, name, before, new, time, who)
     if new.tolerance and before and before.tolerance != new.tolerance:
-        apply_settings.withdraw_certificates(tx, name, new.tolerance, time)
+        apply_settings.withdraw_certificates(tx, name, new, time)

@@ -7,7 +7,6 @@ processes from the moment that it commits.
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -15,9 +14,9 @@ import msgspec
 from msgspec.structs import replace
 
 from truing.errors import NotFoundError, did_you_mean
-from truing.policy.certificate import Stop, Tolerance
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, Question
+from truing.policy.scopes import Scopes, Stop
 from truing.settings.file import Settings
 from truing.settings.question import QuestionSettings
 from truing.settings.section import read_section
@@ -52,8 +51,8 @@ class Controls(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The version in force."""
     stops: dict[int, Stop] = {}
     """Scopes stopped by a breach. They outlast any change of policy or settings."""
-    floors: dict[int, Tolerance] = {}
-    """Raised audit rates: the lowest rate for each scope, laid out as a tolerance is."""
+    floors: dict[int, Scopes] = {}
+    """Raised audit rates: the lowest rate for each scope."""
     traffic: TrafficEstimate | None = None
 
 
@@ -107,31 +106,18 @@ def set_stop(
 
 
 def set_audit_floors(
-    tx: Transaction, question: str, forecaster_id: int, floors: Mapping[str, float], time: int
+    tx: Transaction, question: str, forecaster_id: int, floors: Scopes, time: int
 ) -> bool:
-    """Audit each scope at its rate or more. Scopes are named as `Tolerance.name` names them.
+    """Audit each scope at its rate or more.
 
     Until this is first called, a forecaster in shadow that has a tolerance is audited in full.
     """
-    cohort, each = None, {}
-    for name, rate in floors.items():
-        if ":" in name and _is_by_cohort(tx, question):
-            cohort, name = name.split(":", 1)
-        elif name == "*":
-            continue
-        each[name] = float(rate)
-    rates = Tolerance(default=float(floors.get("*", 0)), cohort=cohort, each=each)
-    return _set(tx, "floors", question, forecaster_id, rates, time)
+    return _set(tx, "floors", question, forecaster_id, floors, time)
 
 
 def clear_audit_floors(tx: Transaction, question: str, forecaster_id: int, time: int) -> None:
     """Forget rates that suited a live policy: they would be too low to certify another."""
     _set(tx, "floors", question, forecaster_id, None, time)
-
-
-def _is_by_cohort(tx: Transaction, question: str) -> bool:
-    tolerance = question_settings(tx, read_controls(tx, question)[1].settings_id).tolerance
-    return not tolerance or not tolerance.each or tolerance.cohort is not None
 
 
 def set_policy(

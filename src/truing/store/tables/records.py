@@ -110,7 +110,7 @@ audits = Table(
     key("decision_id", Whole),
     required("question", Name),
     required("time", Time),  # of the draw
-    required("state", Text),  # pending (unopened), opened, disputed, settled or ambiguous
+    required("state", Text),  # an AuditState
     Column("label_id", Whole),
     answer("label"),
     Column("correct", Boolean),  # whether the raw answer is right; null for a refusal
