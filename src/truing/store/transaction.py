@@ -7,13 +7,14 @@ from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from truing.errors import StorageError
     from truing.store.drivers.base import Driver
 
 Parameters = Sequence[Any] | Mapping[str, Any]
+Row = TypeVar("Row", bound=tuple[Any, ...])
 
 
 class Transaction:
@@ -63,6 +64,20 @@ class Transaction:
     def execute(self, statement: str, parameters: Parameters = ()) -> Any:
         """Run a statement and give the driver's cursor, whose rows are plain tuples."""
         return self.connection.execute(self.driver.prepare(statement), parameters)
+
+    def select(
+        self, row_type: type[Row], statement: str, parameters: Parameters = ()
+    ) -> builtins.list[Row]:
+        """Give every row as a `row_type`: a named tuple with the statement's columns, in order."""
+        make = row_type._make  # type: ignore[attr-defined]
+        return [*map(make, self.execute(statement, parameters).fetchall())]
+
+    def select_one(
+        self, row_type: type[Row], statement: str, parameters: Parameters = ()
+    ) -> Row | None:
+        """Give the first row that `select` would, or None."""
+        found = self.select(row_type, statement, parameters)
+        return found[0] if found else None
 
     def rows(self, statement: str, parameters: Parameters = ()) -> builtins.list[Any]:
         """Give every row, as named tuples."""
