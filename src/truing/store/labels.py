@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 from truing.policy.question import Question
 from truing.store.audit_state import (
@@ -10,6 +10,7 @@ from truing.store.audit_state import (
     AuditState,
     sql_list,
 )
+from truing.store.rows import DecisionRef
 from truing.store.salted_hashes import seal_answers
 from truing.store.transaction import Transaction
 
@@ -23,7 +24,7 @@ _SETTLES_AUDITS = ("adjudication", "outcome")
 def record_label(
     tx: Transaction,
     question: Question,
-    decision: Any,
+    decision: DecisionRef,
     value: str | None,
     time: int,
     *,
@@ -34,7 +35,7 @@ def record_label(
 ) -> int:
     """Record a settled truth, let it stand, and settle the decision's audit if it is evidence.
 
-    `decision` is a row with ``id, item, route, predicted, answer, audited``. `value` is in the
+    `value` is in the
     question's own spelling, or None if the item was ruled ambiguous. `random` says that the
     label was sought because of the audit draw. Such a label is evidence if it was made blind,
     or is a ruling or an outside outcome.
@@ -84,7 +85,7 @@ def mark_audit(tx: Transaction, decision_id: int, state: AuditState) -> None:
 def resolve(
     tx: Transaction,
     question: Question,
-    decision: Any,
+    decision: DecisionRef,
     answer: str | None,
     time: int,
     source: Source,

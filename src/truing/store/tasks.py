@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from truing.store.rows import DecisionRef
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -41,8 +42,8 @@ One that is both audited and below the threshold gets only the audit, which answ
 """
 
 
-def open_task(tx: Transaction, decision: Any, purpose: Purpose, time: int) -> bool:
-    """Queue a decision (a row with ``id, item, question``), unless it waits for that already."""
+def open_task(tx: Transaction, decision: DecisionRef, purpose: Purpose, time: int) -> bool:
+    """Queue a decision, unless it waits for that already."""
     blind = purpose == "second"
     opened = tx.execute(
         f"""INSERT INTO tasks ({_COLUMNS}) SELECT ?, ?, ?, ?, ?, 'open', ?, ? WHERE NOT EXISTS
