@@ -1,10 +1,35 @@
-"""The options that name a table's columns and say how to read them."""
+"""The options that name a table's columns and say how to read them.
+
+`ReadingOptions` declares them as keywords, each with its description. `ReadOptions` holds
+their checked values. A public function takes them like this::
+
+    @lists_options(ReadingOptions)
+    def evaluate(source: Source, **reading: Unpack[ReadingOptions]) -> Evaluation:
+        options = ReadOptions.of(**reading)
+
+`Unpack` shows the keywords to editors and type checkers. `lists_options` shows them in
+``help()``, so the function's own docstring leaves ``**reading`` out.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import inspect
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Literal, Self, TypeAlias, get_args
+from functools import cache
+from textwrap import fill
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    Self,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    get_args,
+    get_type_hints,
+)
 
 from truing.errors import InputError, check_options, did_you_mean
 from truing.policy.question import FieldType
@@ -16,13 +41,89 @@ Source: TypeAlias = Any
 
 Where: TypeAlias = str | Sequence[str] | Mapping[str, Any]
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_UNNAMED_COLUMNS = 'A column that is not named is found by its heading. "" says that there is none.'
+
+
+class ReadingOptions(TypedDict, total=False):
+    """The keywords of every function that reads a table of scores."""
+
+    expected: Annotated[str | None, "The column of true answers."]
+    predicted: Annotated[str | None, "The column of the model's answers."]
+    confidence: Annotated[str | None, "The column of the model's confidence in its answer."]
+    label: Annotated[str | None, "The column of true answers to a yes/no question."]
+    probability: Annotated[str | None, "The column of the model's probability of yes."]
+    second_label: Annotated[str | None, "The column of a second labeller's answers."]
+    id: Annotated[str | None, "The column that identifies each item."]
+    time: Annotated[str | None, "The column that says when each item was scored."]
+    weight: Annotated[
+        str | None, "The column of sampling weights: how many items a row stands for."
+    ]
+    inclusion_probability: Annotated[
+        str | None, "The column of each item's chance of being drawn for labelling."
+    ]
+    sampled: Annotated[str | None, "The column that says which items were drawn for labelling."]
+    amount: Annotated[str | None, "The column of each item's amount of money."]
+    model_column: Annotated[str | None, "The column that names the model behind each score."]
+    positive: Annotated[str | int | None, "The label whose probability the score is."]
+    score_is_confidence: Annotated[bool, 'Read a label of yes as "the model was right".']
+    scale: Annotated[
+        Literal["fraction", "percent"] | None,
+        'Whether scores run to 1 ("fraction") or to 100 ("percent"), if they do not show it.',
+    ]
+    kind: Annotated[
+        Literal["choice", "field"] | None,
+        'Whether answers come from a list ("choice") or are extracted values ("field").',
+    ]
+    field_type: Annotated[
+        FieldType | None,
+        'Compare answers as extracted values: "text", "identifier", "money" or "date".',
+    ]
+    locale: Annotated[str | None, 'How to read 1,250 and 01/02/2024; for example "en_GB".']
+    where: Annotated[
+        Where | None,
+        'Read only these rows: "COLUMN=VALUE", a list of those, or a mapping. Several values'
+        " for one column are alternatives.",
+    ]
+    max_weight: Annotated[
+        float | None, "The most that any item could weigh, if that is more than the table shows."
+    ]
+    sheet: Annotated[str | None, "The sheet to read in a workbook."]
+    encoding: Annotated[str | None, 'The encoding of a text file, such as "cp1251".']
+
+
+@cache
+def descriptions(options: type) -> dict[str, str]:
+    """Map each key of a TypedDict to the description in its `Annotated` type."""
+    hints = get_type_hints(options, include_extras=True)
+    return {name: hint.__metadata__[0] for name, hint in hints.items()}
+
+
+def lists_options(options: type, *, omit: Collection[str] = ()) -> Callable[[Function], Function]:
+    """Make a decorator that adds a TypedDict's keys to a docstring, as "Other Parameters".
+
+    `omit` names the keys that the function has no use for.
+    """
+    lines = ["Other Parameters", "----------------"]
+    for name, description in descriptions(options).items():
+        if name not in omit:
+            lines += [name, fill(description, 92, initial_indent="    ", subsequent_indent="    ")]
+    section = "\n".join([*lines, "", _UNNAMED_COLUMNS])
+
+    def add_section(function: Function) -> Function:
+        text = inspect.cleandoc(function.__doc__ or "")
+        later = re.search(r"^(Returns|Raises|Notes|Examples)\n-+$", text, re.MULTILINE)
+        at = later.start() if later else len(text)
+        function.__doc__ = f"{text[:at].rstrip()}\n\n{section}\n\n{text[at:]}".rstrip()
+        return function
+
+    return add_section
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """How to read a table of scores. Whatever is left out is taken from the table itself.
-
-    The first group names columns. An empty name says that the table has no such column.
-    """
+    """The checked values of `ReadingOptions`, which describes each of them."""
 
     expected: str | None = None
     predicted: str | None = None
@@ -39,15 +140,12 @@ class ReadOptions:
     model_column: str | None = None
 
     positive: str | int | None = None
-    """The label whose probability the score is."""
     score_is_confidence: bool = False
-    """Read the label as "the model was right"."""
     scale: Literal["fraction", "percent"] | None = None
     kind: Literal["choice", "field"] | None = None
     field_type: FieldType | None = None
     locale: str | None = None
     where: Where = ()
-    """``COLUMN=VALUE`` filters, or a mapping. Values for one column are alternatives."""
     max_weight: float | None = None
     sheet: str | None = None
     encoding: str | None = None
