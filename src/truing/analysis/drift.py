@@ -44,6 +44,7 @@ class DriftReport(Result):
     """Every period against one reference."""
 
     presenter = "truing.reports.drift:present"
+    main_fields = ("alarm", "source", "reference", "period", "periods")
 
     alarm: bool
     """Whether any period raised an alarm."""

@@ -86,6 +86,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     """
 
     presenter: ClassVar[str] = "truing.reports.policy:present"
+    main_fields = ("question", "forecaster", "threshold", "certified", "rule", "stopped")
 
     format: int = FORMAT
     question: Question

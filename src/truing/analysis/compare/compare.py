@@ -57,6 +57,7 @@ class Comparison(Result):
     """A candidate against a baseline, on the items that both tables hold."""
 
     presenter: ClassVar[str] = "truing.reports.comparison:present"
+    main_fields = ("names", "passed", "regressions", "items", "labels_lost")
 
     names: tuple[str, str]
     passed: bool

@@ -65,6 +65,7 @@ class Counts(Result):
     """Counts for a whole table and for each of its groups. Each interval holds on its own."""
 
     presenter = "truing.reports.count:present"
+    main_fields = ("source", "estimate", "lower", "upper", "audited", "totals", "groups")
 
     source: str
     estimate: float | None

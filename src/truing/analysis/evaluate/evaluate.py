@@ -56,6 +56,7 @@ class Evaluation(Result):
     """
 
     presenter: ClassVar[str] = "truing.reports.evaluation.document:present"
+    main_fields = ("source", "kind", "rows", "labelled", "accuracy", "ece", "certificate")
 
     source: str
     kind: Kind

@@ -47,6 +47,7 @@ class Sampling(Result):
     """Where a sample stands: waiting for `sheet` to be filled in, or done and in `output`."""
 
     presenter: ClassVar[str] = "truing.reports.sampling:present"
+    main_fields = ("status", "design", "folder", "sheet", "blank", "output", "certificate")
 
     status: Literal["waiting", "done"]
     design: Design

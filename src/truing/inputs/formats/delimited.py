@@ -1,14 +1,15 @@
 """CSV and its relatives, as programs and spreadsheets save them."""
 
-import csv
 import io
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from importlib.util import find_spec, module_from_spec
 from itertools import islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -24,6 +25,23 @@ _PADDED = re.compile(r'[,;|\t] +"[^",;|\t\r\n]')
 _ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 """In order of trust. Other code pages cannot be told apart, so they must be named."""
 _NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0–—…•]{4}")
+
+
+def _own_csv_module() -> ModuleType:
+    """Load a separate instance of Python's CSV parser, which takes cells of any length.
+
+    The limit on a cell's length belongs to the module, so raising that of the shared `csv` would
+    raise it for the application that imported Truing too.
+    """
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**31 - 1)
+    return module
+
+
+_csv = _own_csv_module()
 
 
 def decode(data: bytes, name: str, encoding: str | None) -> str:
@@ -90,7 +108,6 @@ def open_delimited(
     data: Path | bytes, name: str, expect: Collection[str], encoding: str | None
 ) -> LazyTable:
     """Open delimited text. Every cell stays text until its column's use is known."""
-    csv.field_size_limit(2**31 - 1)
 
     @cache
     def decoded() -> LazyTable:
@@ -210,7 +227,7 @@ def _reader(text: str, separator: str, *, strict: bool) -> Any:
     # Spaces are the user's own, unless they pad quoted cells.
     padded = _is_padded(text)
     lines = io.StringIO(text, newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
+    return _csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
 
 
 def _numbered(text: str, head: _Head, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -231,7 +248,7 @@ def _rows(text: str, head: _Head, name: str) -> Iterator[list[str | None]]:
                 )
             cells = [cell or None for cell in row[:width]] if width > 1 else row[:1]
             yield cells + [None] * (width - len(cells))
-    except csv.Error:
+    except _csv.Error:
         raise InputError(
             f"{name}, row {number + 1} opens a quote that does not close at the end of a cell. "
             'Close it, and write a quote inside a quoted cell as "".'
