@@ -59,6 +59,7 @@ class Status(Result):
     """
 
     presenter: ClassVar[str] = "truing.status.presenting:present_status"
+    main_fields = ("question", "verdict", "automation_rate", "automated_error", "paused", "alarms")
 
     question: str
     wording: str
