@@ -37,7 +37,7 @@ _Columns = dict[str, Any]
 class Verification(Result):
     """Whether the ledger is what its own policies, secret and hash chain say that it should be."""
 
-    presenter: ClassVar[str] = "truing.reports.ledger:present_verification"
+    presenter: ClassVar[str] = "truing.ledger.presenting:present_verification"
 
     ok: bool
     decisions: int

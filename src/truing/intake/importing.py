@@ -32,7 +32,7 @@ STEP = 2000
 class Imported(Result):
     """What an import added."""
 
-    presenter: ClassVar[str] = "truing.reports.ledger:present_imported"
+    presenter: ClassVar[str] = "truing.ledger.presenting:present_imported"
 
     rows: int
     labels: int

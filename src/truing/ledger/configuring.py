@@ -27,7 +27,7 @@ from truing.store.transaction import Transaction
 class Configured(Result):
     """What came of reading settings."""
 
-    presenter: ClassVar[str] = "truing.reports.ledger:present_configured"
+    presenter: ClassVar[str] = "truing.ledger.presenting:present_configured"
 
     changed: list[str]
     """The questions whose settings in force changed. An empty name is the rest of the file."""

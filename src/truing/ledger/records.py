@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Exported(Result):
     """What an export wrote."""
 
-    presenter: ClassVar[str] = "truing.reports.ledger:present_exported"
+    presenter: ClassVar[str] = "truing.ledger.presenting:present_exported"
 
     files: dict[str, int]
     """The rows in each file."""

@@ -29,7 +29,7 @@ _LAST_ERASURE = "SELECT max(id) FROM erasures"
 class Erased(Result):
     """What an erasure removed."""
 
-    presenter: ClassVar[str] = "truing.reports.ledger:present_erased"
+    presenter: ClassVar[str] = "truing.ledger.presenting:present_erased"
 
     items: int
     values: bool

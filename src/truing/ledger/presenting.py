@@ -1,18 +1,25 @@
-"""Presenting what the ledger's housekeeping did."""
+"""Presenting the results of configuring, importing, exporting, erasing and verifying."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Table, Text
 
-# The results are defined in layers above this one, so they cannot be named here.
+if TYPE_CHECKING:
+    from truing.evidence.verify import Verification
+    from truing.intake.importing import Imported
+    from truing.ledger.configuring import Configured
+    from truing.ledger.records import Exported
+    from truing.ledger.retention import Erased
 
 
 def _name(question: str) -> str:
     return question or "the shared settings"
 
 
-def present_configured(result: Any) -> Document:
+def present_configured(result: Configured) -> Document:
     """Say what holds now, and what waits."""
     names = words.listing([*map(_name, result.changed)], most=12)
     blocks: list[Block] = [
@@ -33,7 +40,7 @@ def present_configured(result: Any) -> Document:
     return Document("Settings", blocks)
 
 
-def present_imported(result: Any) -> Document:
+def present_imported(result: Imported) -> Document:
     """Say what was added, and whether it can certify."""
     facts = [
         ("Rows", result.rows),
@@ -52,13 +59,13 @@ def present_imported(result: Any) -> Document:
     return Document("Import", blocks)
 
 
-def present_exported(result: Any) -> Document:
+def present_exported(result: Exported) -> Document:
     """List the files."""
     rows = [(path, words.number(count)) for path, count in result.files.items()]
     return Document("Export", [Table(("File", "Rows"), rows)])
 
 
-def present_erased(result: Any) -> Document:
+def present_erased(result: Erased) -> Document:
     """Say what is gone, and where copies may remain."""
     what = "content, attachments and field values" if result.values else "content and attachments"
     return Document(
@@ -70,7 +77,7 @@ def present_erased(result: Any) -> Document:
     )
 
 
-def present_verification(result: Any) -> Document:
+def present_verification(result: Verification) -> Document:
     """Give the verdict, and how far it reaches."""
     chain = result.chain
     verdict = Text(f"{words.count(result.faults, 'fault')} found.", "bad")
