@@ -75,9 +75,9 @@ class _Flagging(NamedTuple):
     def of(self, scored: Scored) -> Bools:
         if self.policy is None:
             return scored.score >= self.threshold
-        outcomes = decide_batch(self.policy, scored)
+        routings = decide_batch(self.policy, scored)
         return np.asarray(
-            outcomes.answer.codes == 1 if self._answers else outcomes.route != AUTOMATE
+            routings.answer.codes == 1 if self._answers else routings.route != AUTOMATE
         )
 
     def __str__(self) -> str:
@@ -147,22 +147,22 @@ def drift_table(
     flagging = _Flagging(None if policy is None else load_policy(policy), cut)
     opener = partial(
         open_for_policy,
-        reading=ReadOptions.of(**reading),
+        options=ReadOptions.of(**reading),
         policy=flagging.policy,
         truth=False,
         scheduler=scheduler,
         progress=progress,
     )
     timed = not period_column and not isinstance(split.period, int)
-    parts = opener(source, cohorts=[*split.by, *wanted], needs=["time"] * timed)
-    if split == Grouping() and parts.plan.layout.time:
+    parts = opener(source, cohorts=[*split.by, *wanted], needs=["time"] if timed else [])
+    if split == Grouping() and parts.reader.layout.time:
         split = Grouping("day")
     split = replace(split, rows=parts.rows)
     if reference is not None:
         base, name, chosen = opener(reference), source_name(reference), _Reference({})
-        if (base.question.score_is_probability) != (parts.question.score_is_probability):
+        if base.question.score_is_probability != parts.question.score_is_probability:
             raise InputError(
-                f"One of {parts.plan.name} and {name} holds probabilities of yes and the other "
+                f"One of {parts.reader.name} and {name} holds probabilities of yes and the other "
                 "confidences, which cannot be compared. Give both the same columns."
             )
     elif wanted:
@@ -194,7 +194,7 @@ def _compare(
         raise InputError(f"The reference ({name}) has no scores to compare with.")
     kept = np.flatnonzero(counts[:, 0].any(axis=1))
     if not len(kept):
-        raise InputError(f"{parts.plan.name} has no rows to compare with the reference ({name}).")
+        raise InputError(f"{parts.reader.name} has no rows to compare with the reference ({name}).")
     names, now = [names[at] for at in kept], counts[kept, 0]
     found = []
     for run in _runs(names, now[:, :-1].sum(axis=1), MIN_SCORES if split.period else 0):
@@ -203,7 +203,7 @@ def _compare(
         found.append(PeriodDrift(first=names[run][0], last=names[run][-1], **vars(drift)))
     return DriftReport(
         alarm=any(each.alarm for each in found),
-        source=parts.plan.name,
+        source=parts.reader.name,
         reference=name,
         reference_rows=int(before[:-1].sum()),
         period="rows" if isinstance(split.period, int) else split.period or "".join(split.by),
@@ -219,7 +219,7 @@ def _first_periods(parts: Partitions, split: Grouping) -> tuple[str, _Reference]
     names = [name for name in names if name]
     if len(names) < 2:
         raise InputError(
-            f"{parts.plan.name} has no earlier period to serve as the reference. Name one with "
+            f"{parts.reader.name} has no earlier period to serve as the reference. Name one with "
             "--reference or --reference-where, or cut it into periods, as with --period 5000."
         )
     running = np.cumsum(sizes[: len(names) - 1])

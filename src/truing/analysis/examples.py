@@ -120,10 +120,10 @@ def ratings(items: int, *, seed: int = 4) -> pl.DataFrame:
 def _second_model(first: pl.DataFrame) -> pl.DataFrame:
     """The same messages under a model that mends a third of the errors and makes a few others."""
     rng, teams = np.random.default_rng(5), list(_TEAMS)
-    luck = pl.Series(rng.random(len(first)))
+    draw = pl.Series(rng.random(len(first)))
     right, sure = pl.col("expected") == pl.col("predicted"), pl.col("confidence")
     other = pl.col("expected").replace_strict(teams, teams[1:] + teams[:1])
-    answer = pl.when(~right & (luck < 0.35)).then("expected").when(right & (luck > sure + 0.2))
+    answer = pl.when(~right & (draw < 0.35)).then("expected").when(right & (draw > sure + 0.2))
     return first.with_columns(
         predicted=answer.then(other).otherwise("predicted"),
         confidence=(sure ** pl.Series(rng.lognormal(0, 0.3, len(first)))).round(4),

@@ -21,7 +21,8 @@ def load_policy(policy: Policy | PathLike) -> Policy:
 
 def needs_of(policy: Policy) -> list[str]:
     """Name the optional columns that a policy decides by."""
-    return ["amount"] * policy.needs_amount + ["time"] * policy.needs_whole_days
+    needs = {"amount": policy.needs_amount, "time": policy.needs_whole_days}
+    return [column for column, needed in needs.items() if needed]
 
 
 def check_model(policy: Policy, name: str, models: Sequence[str]) -> None:
@@ -42,21 +43,21 @@ def check_model(policy: Policy, name: str, models: Sequence[str]) -> None:
 def open_for_policy(
     source: Source,
     *,
-    reading: ReadOptions,
+    options: ReadOptions,
     policy: Policy | None,
     cohorts: Collection[str] = (),
     needs: Collection[str] = (),
-    **options: Any,
+    **others: Any,
 ) -> Partitions:
     """Do what `partition` does, reading also whatever the policy needs."""
     if policy is None:
-        return partition(source, reading, cohorts=cohorts, needs=needs, **options)
+        return partition(source, options, cohorts=cohorts, needs=needs, **others)
     needs = [*needs, *needs_of(policy)]
     cohorts = dict.fromkeys([*cohorts, *policy.cohorts])
     parts = partition(
-        source, reading, question=policy.question, cohorts=cohorts, needs=needs, **options
+        source, options, question=policy.question, cohorts=cohorts, needs=needs, **others
     )
-    check_model(policy, parts.plan.name, parts.models)
+    check_model(policy, parts.reader.name, parts.models)
     return parts
 
 

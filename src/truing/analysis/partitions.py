@@ -26,7 +26,7 @@ from truing.inputs.interpret.survey import Survey, survey
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
-from truing.inputs.table import Table
+from truing.inputs.table import LoadedTable
 from truing.policy.question import Question
 from truing.progress import Progress
 
@@ -57,17 +57,17 @@ class Batch:
         return open_query(query, str(self.file), first_row=self.start + 1)
 
 
-def batches(source: Source, opened: LazyTable, scheduler: str | None) -> list[Batch]:
+def split_into_batches(source: Source, lazy_table: LazyTable, scheduler: str | None) -> list[Batch]:
     """Cut Parquet into batches that fit in memory. Any other source gives none."""
     files = parquet_files(source)
     if not files:
         if scheduler:
             raise InputError(
-                f"{opened.name} is not Parquet, and a cluster reads only Parquet files that every "
-                "worker can open. Leave out the scheduler."
+                f"{lazy_table.name} is not Parquet, and a cluster reads only Parquet files that "
+                "every worker can open. Leave out the scheduler."
             )
         return []
-    schema, found = opened.query.drop(ROW).collect_schema(), []
+    schema, found = lazy_table.query.drop(ROW).collect_schema(), []
     for file in files:
         with reading_errors(str(file)):
             query = scan_parquet(file, {})
@@ -128,27 +128,27 @@ def _on_cluster(address: str, function: Callable[[Any], T], tasks: Sequence[Any]
             ) from error
 
 
-def _survey(plan: ScoreReader, batch: Batch) -> Survey:
-    return survey(plan.select(plan.load(batch.open())))
+def _survey(reader: ScoreReader, batch: Batch) -> Survey:
+    return survey(reader.columns(batch.open()))
 
 
 def settle_batches(
-    plan: ScoreReader, every: Sequence[Batch], runner: Runner
+    reader: ScoreReader, batches: Sequence[Batch], runner: Runner
 ) -> tuple[Interpretation, int, list[Batch]]:
-    """Survey every batch. Give their one reading, their items, and the batches that have any."""
-    layout = replace(plan.layout, id=None, time=None, amount=None)
-    brief = replace(plan, layout=layout, cohorts=(), keep=())
+    """Survey every batch. Give their interpretation, their items, and the batches that have any."""
+    layout = replace(reader.layout, id=None, time=None, amount=None)
+    brief = replace(reader, layout=layout, cohorts=(), keep=())
     total, filled = Survey(), []
-    for batch, found in zip(every, runner.map(partial(_survey, brief), every), strict=True):
+    for batch, found in zip(batches, runner.map(partial(_survey, brief), batches), strict=True):
         if found.rows:
             filled.append(replace(batch, before=total.rows))
         total += found
-    return plan.settle(total), total.rows, filled or list(every[:1])
+    return reader.settle(total), total.rows, filled or list(batches[:1])
 
 
-def _sample(plan: ScoreReader, one_in: int, batch: Batch) -> pl.DataFrame:
+def _sampled_forecasters(reader: ScoreReader, one_in: int, batch: Batch) -> pl.DataFrame:
     """Give ids, models and prompts of a sample that takes all of an id's rows or none."""
-    layout, frame = plan.layout, plan.select(plan.load(batch.open())).table.frame
+    layout, frame = reader.layout, reader.columns(batch.open()).table.frame
     frame = frame[list(filter(None, (layout.id, layout.model_column, layout.prompt)))]
     if layout.id:
         frame = frame.filter(frame[layout.id].hash() % one_in == 0)
@@ -158,17 +158,24 @@ def _sample(plan: ScoreReader, one_in: int, batch: Batch) -> pl.DataFrame:
 
 
 def _check_forecasters(
-    plan: ScoreReader, every: Sequence[Batch], runner: Runner, rows: int
+    reader: ScoreReader, batches: Sequence[Batch], runner: Runner, rows: int
 ) -> dict[str, str]:
-    sample = pl.concat(runner.map(partial(_sample, plan, rows // _SAMPLED_IDS + 1), every))
-    table = Table(name=plan.name, columns=sample.columns, frame=sample, rows=np.arange(len(sample)))
-    return check_forecasters(table, plan.layout, ())
+    sample = pl.concat(
+        runner.map(partial(_sampled_forecasters, reader, rows // _SAMPLED_IDS + 1), batches)
+    )
+    table = LoadedTable(
+        name=reader.name, columns=sample.columns, frame=sample, rows=np.arange(len(sample))
+    )
+    return check_forecasters(table, reader.layout, ())
 
 
 def _summarise(
-    plan: ScoreReader, meaning: Interpretation, function: Callable[[Scored], T], batch: Batch
+    reader: ScoreReader,
+    interpretation: Interpretation,
+    function: Callable[[Scored], T],
+    batch: Batch,
 ) -> T:
-    scored = plan.build(plan.select(plan.load(batch.open())), meaning)
+    scored = reader.read_batch(batch.open(), interpretation)
     return function(replace(scored, start=batch.before))
 
 
@@ -180,13 +187,13 @@ class Partitions:
     notes: tuple[str, ...]
     models: tuple[str, ...]
     rows: int
-    plan: ScoreReader
+    reader: ScoreReader
     _each: Callable[[Callable[[Scored], Any]], Iterator[Any]]
 
     @property
     def graded(self) -> bool:
         """Whether the table's truth says only that the model was right or wrong."""
-        return self.plan.reading.score_is_confidence
+        return self.reader.options.score_is_confidence
 
     def each(self, function: Callable[[Scored], T]) -> Iterator[T]:
         """Give `function` of each batch that has rows, one at a time, in the files' order."""
@@ -195,7 +202,7 @@ class Partitions:
 
 def partition(
     source: Source,
-    reading: ReadOptions,
+    options: ReadOptions,
     *,
     question: Question | None = None,
     cohorts: Collection[str] = (),
@@ -206,26 +213,35 @@ def partition(
     progress: Progress | None = None,
 ) -> Partitions:
     """Open a table of scores for `Partitions.each`. Options are those of `read_scored`."""
-    opened = open_scores(source, reading, [*cohorts, *keep])
-    plan = ScoreReader.of(
-        opened, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
+    lazy_table = open_scores(source, options, [*cohorts, *keep])
+    reader = ScoreReader.of(
+        lazy_table, options, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
     )
-    runner, every = Runner(scheduler, progress), batches(source, opened, scheduler)
-    if len(every) <= 1 and not scheduler:
-        whole = plan.read(plan.load(opened))
+    runner, batches = Runner(scheduler, progress), split_into_batches(source, lazy_table, scheduler)
+    if len(batches) <= 1 and not scheduler:
+        whole = reader.read(reader.load(lazy_table))
         return Partitions(
             whole.question,
             whole.notes,
             whole.models,
             len(whole),
-            plan,
+            reader,
             lambda function: map(function, [whole]),
         )
-    meaning, rows, filled = settle_batches(plan, every, runner)
-    if len(meaning.models) > 1 or plan.layout.prompt:
-        meaning = with_mixing(meaning, _check_forecasters(plan, filled, runner, rows))
+    interpretation, rows, filled = settle_batches(reader, batches, runner)
+    if len(interpretation.models) > 1 or reader.layout.prompt:
+        interpretation = with_mixing(
+            interpretation, _check_forecasters(reader, filled, runner, rows)
+        )
 
     def over_batches(function: Callable[[Scored], T]) -> Iterator[T]:
-        return runner.map(partial(_summarise, plan, meaning, function), filled)
+        return runner.map(partial(_summarise, reader, interpretation, function), filled)
 
-    return Partitions(meaning.question, meaning.notes, meaning.models, rows, plan, over_batches)
+    return Partitions(
+        interpretation.question,
+        interpretation.notes,
+        interpretation.models,
+        rows,
+        reader,
+        over_batches,
+    )

@@ -123,7 +123,7 @@ def reviewers(
     >>> reviewers(table).questions[0].pairs[0].kappa.estimate
     0.5
     """
-    sure = parse_rate(confidence_level, "confidence_level")
+    interval_level = parse_rate(confidence_level, "confidence_level")
     if locale:
         check_locale(locale)
     named = {"item": item, "reviewer": reviewer, "label": label}
@@ -134,12 +134,14 @@ def reviewers(
     name = table.name
     del table
     pairs = min(MOST_PAIRS, max(3, 20 * MOST_PAIRS // len(found)))
-    questions = tuple(_measure(each, level, weights, order, sure, pairs) for each in found)
+    questions = tuple(
+        _measure(each, level, weights, order, interval_level, pairs) for each in found
+    )
     careless = {each.name for question in questions for each in question.reviewers if each.sign}
     return ReviewerReport(
         source=name,
         careless=tuple(sorted(careless, key=natural_key)),
-        confidence_level=sure,
+        confidence_level=interval_level,
         questions=questions,
         notes=tuple(notes),
     )
@@ -150,20 +152,20 @@ def _measure(
     level: Level,
     weights: Weights | None,
     order: Sequence[Any] | None,
-    sure: float,
+    interval_level: float,
     most_pairs: int,
 ) -> QuestionRatings:
     person, people = renumber(ratings.reviewer.codes.astype(np.intp))
     names = [ratings.reviewer.names[at] for at in people.tolist()]
     label, used = renumber(ratings.label.codes)
     values, places = _scale([ratings.label.names[at] for at in used], level, weights, order)
-    panel = Panel(ratings.item, label, len(used), sure)
+    panel = Panel(ratings.item, label, len(used), interval_level)
     signs, judged = careless_signs(
         ratings.item, person, ratings.label.codes, ratings.truth, list(ratings.label.names)
     )
     known = ratings.truth >= 0
     right = (ratings.label.codes == ratings.truth)[known]
-    accuracies = Tally.by_group(person[known], len(names), right, None).rates(1.0, sure)
+    accuracies = Tally.by_group(person[known], len(names), right, None).rates(1.0, interval_level)
     sizes, (median, medians) = np.bincount(person), _medians(person, ratings.seconds)
     each = [
         Reviewer(
@@ -178,7 +180,9 @@ def _measure(
     ]
     pairs = []
     for first, second, one, other in _pairs(ratings.item, person, label, sizes, most_pairs):
-        kappa = kappa_of_codes(one, other, weights=weights, places=places, confidence_level=sure)
+        kappa = kappa_of_codes(
+            one, other, weights=weights, places=places, confidence_level=interval_level
+        )
         first_name, second_name = sorted((names[first], names[second]), key=natural_key)
         pairs.append(ReviewerPair(first=first_name, second=second_name, kappa=kappa))
     return QuestionRatings(
@@ -188,7 +192,7 @@ def _measure(
         labels=len(used),
         alpha=panel.alpha(level, values),
         fleiss=panel.fleiss(),
-        accuracy=_team_accuracy(ratings.item[known], right, sure),
+        accuracy=_team_accuracy(ratings.item[known], right, interval_level),
         median_seconds=median,
         pairs=tuple(pairs),
         reviewers=tuple(sorted(each, key=lambda reviewer: natural_key(reviewer.name))),
@@ -224,14 +228,14 @@ def _medians(person: Ints, seconds: Floats | None) -> tuple[float | None, dict[i
     return frame.select(pl.median("seconds")).item(), dict(frame.group_by("person").median().rows())
 
 
-def _team_accuracy(item: Ints, right: Any, sure: float) -> Rate:
+def _team_accuracy(item: Ints, right: Any, interval_level: float) -> Rate:
     """Answers to one hard item fail together, so they count for fewer independent trials."""
     sizes, hits, answers = np.bincount(item), np.bincount(item, right), max(len(item), 1)
     share = hits.sum() / answers
     # One more item, wholly at odds with the rest, keeps a clean sample from claiming too much.
     spread = ((hits - share * sizes) ** 2).sum() + (sizes @ sizes / answers) ** 2
     effect = max(1, spread / (answers * share * (1 - share) + max(sizes @ sizes / answers, 1)))
-    rate = Tally.of_counts(hits.sum() / effect, len(item) / effect).rate(1.0, sure)
+    rate = Tally.of_counts(hits.sum() / effect, len(item) / effect).rate(1.0, interval_level)
     return replace(rate, count=round(hits.sum()), total=len(item))
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from truing.errors import InputError, LimitError
 from truing.inputs.options import Source
-from truing.inputs.table import Table, read_table
+from truing.inputs.table import LoadedTable, read_table
 from truing.intake.checked_table import ID_NAMES, Names, read_bodies, read_ids
 from truing.policy.question import Question
 from truing.review.records import reviews_after
@@ -84,7 +84,7 @@ def _erased(tx: Transaction, items: list[str]) -> set[str]:
     return set(tx.column("SELECT item FROM erasures WHERE item IN [?]", (tx.list(items),)))
 
 
-def _answers(table: Table, column: str, question: Question) -> list[str | None]:
+def _answers(table: LoadedTable, column: str, question: Question) -> list[str | None]:
     answers: list[str | None] = []
     for at, cell in enumerate(table.text(column)):
         try:

@@ -8,6 +8,7 @@ from typing import Any, overload
 import numpy as np
 import polars as pl
 
+from truing.policy.currencies import currency_pattern
 from truing.policy.scores import Coded
 from truing.policy.values import number_pattern
 from truing.stats.arrays import Floats, Ints
@@ -101,7 +102,7 @@ def widen(single: pl.Series) -> Floats:
 
 def bare_numbers(text: pl.Series) -> pl.Series:
     """Strip what surrounds the digits of numbers as people write them: units, signs, brackets."""
-    unit = r"(?:\p{Lu}{0,3}\p{Sc}|\p{Lu}{3}|R|RM|Rs\.?|kr\.?|zł)"
+    unit = f"(?:{currency_pattern()})"
     return (
         text.str.replace_many(["−", "\xa0", "\u202f", "\u2009"], ["-", " ", " ", " "])
         .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")

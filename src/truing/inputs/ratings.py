@@ -12,7 +12,7 @@ import polars as pl
 from truing.errors import InputError, LimitError
 from truing.inputs import cells
 from truing.inputs.formats.headers import header_key
-from truing.inputs.table import Table
+from truing.inputs.table import LoadedTable
 from truing.policy.scores import Coded
 from truing.policy.values import text_key, truth_value
 from truing.stats.arrays import Floats, Ints
@@ -46,7 +46,7 @@ class Ratings:
 
 
 def read_ratings(
-    table: Table, named: Mapping[str, str | None], answers: Sequence[str] = ()
+    table: LoadedTable, named: Mapping[str, str | None], answers: Sequence[str] = ()
 ) -> tuple[list[Ratings], list[str]]:
     """Give each question's ratings, and notes on how they were read.
 
@@ -88,7 +88,7 @@ def read_ratings(
     return found, notes
 
 
-def _columns(table: Table, named: Mapping[str, str | None]) -> dict[str, str]:
+def _columns(table: LoadedTable, named: Mapping[str, str | None]) -> dict[str, str]:
     columns = {role: table.require(name) for role, name in named.items() if name}
     for role, names in SYNONYMS.items():
         free = [name for name in names if not {*table.matches(name)} & {*columns.values()}]
@@ -98,8 +98,8 @@ def _columns(table: Table, named: Mapping[str, str | None]) -> dict[str, str]:
 
 
 def _lengthened(
-    table: Table, columns: dict[str, str], answers: Sequence[str]
-) -> tuple[Table, dict[str, str]]:
+    table: LoadedTable, columns: dict[str, str], answers: Sequence[str]
+) -> tuple[LoadedTable, dict[str, str]]:
     """Turn a column for each reviewer into a row for each answer."""
     people = list(dict.fromkeys(map(table.require, answers)))
     if len(people) < 2:
@@ -129,7 +129,7 @@ def rating_key(label: object) -> str:
     return key
 
 
-def _labels(table: Table, columns: dict[str, str], notes: list[str]) -> tuple[Coded, Ints]:
+def _labels(table: LoadedTable, columns: dict[str, str], notes: list[str]) -> tuple[Coded, Ints]:
     """Code answers and known answers alike, with TRUE as Yes."""
     found = [table.coded(columns[role]) for role in ("label", "truth") if role in columns]
     keys = {name: rating_key(name) for each in found for name in each.names}
@@ -147,7 +147,7 @@ def _labels(table: Table, columns: dict[str, str], notes: list[str]) -> tuple[Co
     return Coded(label, [*spellings.values()]), truth[0] if truth else np.full(len(label), -1)
 
 
-def _items(table: Table, column: str) -> Ints:
+def _items(table: LoadedTable, column: str) -> Ints:
     """Number the items. There may be millions, so their names are never made Python strings."""
     ids = table.frame[column]
     if ids.dtype.is_integer():
@@ -162,7 +162,7 @@ def _items(table: Table, column: str) -> Ints:
 
 
 def _questions(
-    table: Table, column: str | None, item: Ints, *, stated: bool
+    table: LoadedTable, column: str | None, item: Ints, *, stated: bool
 ) -> list[tuple[str, Ints]]:
     """Split the rows by question, since mixing questions inflates agreement beyond chance."""
     coded = table.coded(column) if column else None
@@ -188,7 +188,7 @@ def _is_item_text(column: Coded, item: Ints) -> bool:
 
 
 def _one_question(
-    whole: Ratings, name: str, rows: Ints, table: Table, columns: dict[str, str]
+    whole: Ratings, name: str, rows: Ints, table: LoadedTable, columns: dict[str, str]
 ) -> Ratings:
     item, truth = whole.item, whole.truth
     if len(rows) < len(item):

@@ -25,7 +25,7 @@ from truing.inputs.interpret.survey import Survey, survey
 from truing.inputs.options import ReadOptions, conditions
 from truing.inputs.options import Source as Source
 from truing.inputs.scored import Scored
-from truing.inputs.table import Table
+from truing.inputs.table import LoadedTable
 from truing.policy.question import Question
 
 _AS_FOUND = ReadOptions()
@@ -33,7 +33,7 @@ _AS_FOUND = ReadOptions()
 
 def read_scored(
     source: Source,
-    reading: ReadOptions = _AS_FOUND,
+    options: ReadOptions = _AS_FOUND,
     *,
     question: Question | None = None,
     cohorts: Collection[str] = (),
@@ -55,26 +55,30 @@ def read_scored(
     >>> scored.score, scored.correct
     (array([0.97, 0.6 ]), array([1., 0.]))
     """
-    opened = open_scores(source, reading, [*cohorts, *possible_cohorts, *keep])
-    cohorts = [*dict.fromkeys([*cohorts, *filter(opened.find, possible_cohorts)])]
-    plan = ScoreReader.of(
-        opened, reading, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
+    lazy_table = open_scores(source, options, [*cohorts, *possible_cohorts, *keep])
+    cohorts = [*dict.fromkeys([*cohorts, *filter(lazy_table.find, possible_cohorts)])]
+    reader = ScoreReader.of(
+        lazy_table, options, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
     )
-    return plan.read(plan.load(opened), mixed=mixed)
+    return reader.read(reader.load(lazy_table), mixed=mixed)
 
 
-def open_scores(source: Source, reading: ReadOptions, others: Collection[str] = ()) -> LazyTable:
+def open_scores(source: Source, options: ReadOptions, others: Collection[str] = ()) -> LazyTable:
     """Open a source as far as its header, which `others` may be in besides the usual names."""
-    expect = expected_names(reading, others)
-    return open_source(source, expect=expect, sheet=reading.sheet, encoding=reading.encoding)
+    expect = expected_names(options, others)
+    return open_source(source, expect=expect, sheet=options.sheet, encoding=options.encoding)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreReader:
-    """The steps from a header to `Scored`. A large table takes each step batch by batch."""
+    """The steps from a header to `Scored`. A large table takes each step batch by batch.
+
+    In order: `of` finds the columns, `load` reads them, `select` keeps the rows that count,
+    `settle` chooses one interpretation for the whole table, and `build` validates rows under it.
+    """
 
     name: str
-    reading: ReadOptions
+    options: ReadOptions
     layout: Layout
     question: Question | None
     cohorts: tuple[str, ...]
@@ -85,7 +89,7 @@ class ScoreReader:
     def of(
         cls,
         header: Header,
-        reading: ReadOptions,
+        options: ReadOptions,
         *,
         question: Question | None = None,
         cohorts: Collection[str] = (),
@@ -94,21 +98,21 @@ class ScoreReader:
         truth: bool = True,
     ) -> Self:
         """Find the columns, so that a missing one is reported before any row is read."""
-        for name in (*cohorts, *keep, *conditions(reading.where)):
+        for name in (*cohorts, *keep, *conditions(options.where)):
             header.require(name)
-        if is_graded(header, reading, question):
-            reading = replace(reading, score_is_confidence=True)
-        if question and question.locale and not reading.locale:
-            reading = replace(reading, locale=question.locale)
+        if is_graded(header, options, question):
+            options = replace(options, score_is_confidence=True)
+        if question and question.locale and not options.locale:
+            options = replace(options, locale=question.locale)
         layout = find_layout(
-            header, reading, question=question, cohorts=cohorts, needs=needs, truth=truth
+            header, options, question=question, cohorts=cohorts, needs=needs, truth=truth
         )
         for column in (layout.score, layout.answer, *layout.vector.values()):
             if column and column in header.gaps:
                 raise InputError(f"{header.gaps[column]} lacks the other files' column {column!r}.")
         return cls(
             name=header.name,
-            reading=reading,
+            options=options,
             layout=layout,
             question=question,
             cohorts=tuple(cohorts),
@@ -116,52 +120,77 @@ class ScoreReader:
             truth=truth,
         )
 
-    def load(self, opened: LazyTable) -> Table:
+    def load(self, lazy_table: LazyTable) -> LoadedTable:
         """Read only the columns that are needed."""
-        groups = [opened.require(name) for name in (*self.cohorts, *conditions(self.reading.where))]
-        columns = dict.fromkeys([*self.layout.columns, *groups, *map(opened.require, self.keep)])
+        groups = [
+            lazy_table.require(name) for name in (*self.cohorts, *conditions(self.options.where))
+        ]
+        columns = dict.fromkeys(
+            [*self.layout.columns, *groups, *map(lazy_table.require, self.keep)]
+        )
         repeating = {*self.layout.repeating, *groups} - {self.layout.score}
         numeric = {self.layout.score or "", *self.layout.vector.values()} & columns.keys()
-        numeric -= {"", *repeating, *groups, *map(opened.require, self.keep)}
-        return Table.load(
-            opened, list(columns), repeating=repeating, numeric=numeric, locale=self.reading.locale
+        numeric -= {"", *repeating, *groups, *map(lazy_table.require, self.keep)}
+        return LoadedTable.load(
+            lazy_table,
+            list(columns),
+            repeating=repeating,
+            numeric=numeric,
+            locale=self.options.locale,
         )
 
-    def select(self, table: Table, *, whole: bool = False) -> Columns:
+    def select(self, table: LoadedTable, *, whole: bool = False) -> Columns:
         """Keep the rows that count. A batch may be left with none, but not the `whole` table."""
-        table = table.where(self.reading.where, may_be_empty=not whole)
+        table = table.where(self.options.where, may_be_empty=not whole)
         return Columns(without_zero_weights(table, self.layout), self.layout)
 
+    def columns(
+        self, lazy_table: LazyTable, *, whole: bool = False, every_column: bool = False
+    ) -> Columns:
+        """Load and then select. With `every_column`, those that are not needed are loaded too."""
+        table = (
+            LoadedTable.load(lazy_table, locale=self.options.locale)
+            if every_column
+            else self.load(lazy_table)
+        )
+        return self.select(table, whole=whole)
+
     def settle(self, found: Survey) -> Interpretation:
-        """Choose the reading, given the survey of every row."""
-        if not found.rows and (self.truth or self.reading.where):
-            filtered = " that meet the filters" if self.reading.where else ""
+        """Choose the interpretation, given the survey of every row."""
+        if not found.rows and (self.truth or self.options.where):
+            filtered = " that meet the filters" if self.options.where else ""
             weighed = " with a weight above 0" if self.layout.weight else ""
             raise InputError(f"{self.name} has no rows{weighed}{filtered}.")
-        return settle(self.name, self.layout, found, self.reading, self.question)
+        return settle(self.name, self.layout, found, self.options, self.question)
 
     def settle_whole(self, columns: Columns) -> Interpretation:
-        """Choose the reading of a table that is all in memory."""
-        meaning = self.settle(survey(columns))
-        return replace(meaning, notes=(*columns.table.notes, *meaning.notes))
+        """Choose the interpretation of a table that is all in memory."""
+        interpretation = self.settle(survey(columns))
+        return replace(interpretation, notes=(*columns.table.notes, *interpretation.notes))
 
-    def build(self, columns: Columns, meaning: Interpretation) -> Scored:
-        """Validate rows under the settled reading."""
+    def build(self, columns: Columns, interpretation: Interpretation) -> Scored:
+        """Validate rows under the settled interpretation."""
         return build(
             columns,
-            meaning,
+            interpretation,
             cohorts=self.cohorts,
             keep=self.keep,
-            max_weight=self.reading.max_weight,
+            max_weight=self.options.max_weight,
         )
 
-    def read(self, table: Table, *, mixed: bool = False) -> Scored:
+    def read_batch(self, batch: LazyTable, interpretation: Interpretation) -> Scored:
+        """Take every step for one batch of a table whose interpretation is already settled."""
+        return self.build(self.columns(batch), interpretation)
+
+    def read(self, table: LoadedTable, *, mixed: bool = False) -> Scored:
         """Take every step for a table that is all in memory."""
         columns = self.select(table, whole=True)
         del table
         mixing = check_forecasters(columns.table, self.layout, self.cohorts if mixed else ())
         repeats = self.truth and not mixing and count_repeats(columns.table, self.layout)
-        meaning = with_mixing(self.settle_whole(columns), mixing)
+        interpretation = with_mixing(self.settle_whole(columns), mixing)
         if repeats:
-            meaning = replace(meaning, notes=(*meaning.notes, repeats_note(repeats)))
-        return self.build(columns, meaning)
+            interpretation = replace(
+                interpretation, notes=(*interpretation.notes, repeats_note(repeats))
+            )
+        return self.build(columns, interpretation)

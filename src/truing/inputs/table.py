@@ -23,7 +23,7 @@ from truing.stats.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Table(Header):
+class LoadedTable(Header):
     """A table in memory. Methods take a column as `find` or `require` gives it."""
 
     frame: pl.DataFrame
@@ -36,7 +36,7 @@ class Table(Header):
     @classmethod
     def load(
         cls,
-        opened: LazyTable,
+        lazy_table: LazyTable,
         columns: Sequence[str] | None = None,
         *,
         repeating: Collection[str] = (),
@@ -44,17 +44,19 @@ class Table(Header):
         locale: str | None = None,
     ) -> Self:
         """Read the rows of some columns, or of all."""
-        frame = opened.collect(opened.columns if columns is None else columns, repeating, numeric)
-        notes = opened.short_rows(frame)
+        frame = lazy_table.collect(
+            lazy_table.columns if columns is None else columns, repeating, numeric
+        )
+        notes = lazy_table.short_rows(frame)
         rows = frame.drop_in_place(ROW).to_numpy()
         return cls(
-            name=opened.name,
+            name=lazy_table.name,
             columns=frame.columns,
             frame=frame,
             rows=rows,
             locale=locale,
-            decimal=opened.decimal,
-            separator=opened.separator,
+            decimal=lazy_table.decimal,
+            separator=lazy_table.separator,
             notes=notes,
         )
 
@@ -204,10 +206,10 @@ def read_table(
     sheet: str | None = None,
     encoding: str | None = None,
     locale: str | None = None,
-) -> Table:
+) -> LoadedTable:
     """Read every column of a file or data frame.
 
     `expect` holds column names that help to find the header under a title.
     """
-    opened = open_source(source, expect=expect, sheet=sheet, encoding=encoding)
-    return Table.load(opened, locale=locale)
+    lazy_table = open_source(source, expect=expect, sheet=sheet, encoding=encoding)
+    return LoadedTable.load(lazy_table, locale=locale)

@@ -15,7 +15,7 @@ from truing.errors import InputError, LimitError
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
-from truing.inputs.table import Table, read_table
+from truing.inputs.table import LoadedTable, read_table
 from truing.intake import requests
 from truing.intake.requests import MAX_AMOUNT, MAX_COHORTS
 from truing.policy.given import MAX_NAME, MAX_VALUE
@@ -54,7 +54,7 @@ def spelt(column: Coded) -> Any:
 class CheckedTable:
     """Each array has an entry for each row of `table`."""
 
-    table: Table
+    table: LoadedTable
     scored: Scored
     model: str
     items: Any
@@ -87,7 +87,7 @@ def read_sheet(
 ) -> CheckedTable:
     """Read a table for a question. `usual_cohorts` are read if it has them, `cohorts` must be."""
     opened = open_scores(source, reading, ["id", *listed(cohorts)])
-    table = Table.load(opened, locale=reading.locale or question.locale).where(reading.where)
+    table = LoadedTable.load(opened, locale=reading.locale or question.locale).where(reading.where)
     reading = replace(reading, where=())
     if cohorts is None:
         shown = {*map(table.find, listed(content))}
@@ -123,7 +123,7 @@ def read_sheet(
     )
 
 
-def _checked(table: Table, column: str, limit: int) -> list[Any]:
+def _checked(table: LoadedTable, column: str, limit: int) -> list[Any]:
     """Give a column's trimmed texts, with None for an empty cell."""
     cells = table.text(column).to_list()
     filled = [*filter(None, cells)]
@@ -133,7 +133,7 @@ def _checked(table: Table, column: str, limit: int) -> list[Any]:
     return cells
 
 
-def read_ids(table: Table, column: str) -> Any:
+def read_ids(table: LoadedTable, column: str) -> Any:
     """Give a column of item ids, none of which may be empty."""
     ids = _checked(table, column, MAX_NAME)
     if not all(ids):
@@ -171,7 +171,7 @@ def read_truths(
     return len(table), [(item, answers[c]) for item, c in zip(items, cells, strict=True) if c]
 
 
-def _answers(table: Table, question: Question, answers: Coded, column: str | None) -> Any:
+def _answers(table: LoadedTable, question: Question, answers: Coded, column: str | None) -> Any:
     if not column or question.has_label_list:
         return spelt(answers)
     cells = objects(_checked(table, column, MAX_VALUE))
@@ -218,7 +218,7 @@ def _cohorts(scored: Scored) -> Coded:
     return texts([*map(requests.cohorts_text, found)])[codes]
 
 
-def read_bodies(table: Table, content: Names | None, taken: Collection[str]) -> Any | None:
+def read_bodies(table: LoadedTable, content: Names | None, taken: Collection[str]) -> Any | None:
     """Give each row's content: one column's text, or several columns by name."""
     columns = [*map(table.require, listed(content))]
     if content is None and (usual := table.find(*_CONTENT_NAMES)) and usual not in taken:

@@ -1,5 +1,6 @@
 """Which currencies a sign or code beside an amount could stand for."""
 
+import re
 import unicodedata
 from functools import lru_cache
 
@@ -22,20 +23,29 @@ _SIGNS = {
     "฿": "THB",
     "元": "CNY TWD",
     "円": "JPY",
-    "r$": "BRL",
-    "nt$": "TWD",
-    "r": "ZAR",
-    "rm": "MYR",
-    "rs": "INR PKR LKR NPR MUR SCR",
-    "rp": "IDR",
-    "kr": "SEK NOK DKK ISK",
-    "fr": "CHF XAF XOF XPF",
+    "R$": "BRL",
+    "NT$": "TWD",
+    "R": "ZAR",
+    "RM": "MYR",
+    "Rs.": "INR PKR LKR NPR MUR SCR",
+    "Rp": "IDR",
+    "kr.": "SEK NOK DKK ISK",
+    "Fr.": "CHF XAF XOF XPF",
     "zł": "PLN",
-    "kč": "CZK",
-    "ft": "HUF",
+    "Kč": "CZK",
+    "Ft": "HUF",
     "lei": "RON MDL",
-    "ksh": "KES",
+    "KSh": "KES",
 }
+"""Each sign as it is usually written, and its currencies. A final full stop is optional."""
+_CODES = {sign.lower().rstrip("."): codes.split() for sign, codes in _SIGNS.items()}
+
+
+def currency_pattern() -> str:
+    """Give a Polars regular expression for a currency's sign or code, as it is usually written."""
+    longest_first = sorted(_SIGNS, key=len, reverse=True)
+    signs = [re.escape(sign) + ("?" if sign.endswith(".") else "") for sign in longest_first]
+    return "|".join([r"\p{Lu}{0,3}\p{Sc}", r"\p{Lu}{3}", *signs])
 
 
 @lru_cache(maxsize=1024)
@@ -48,8 +58,8 @@ def currencies_named(word: str) -> frozenset[str]:
     ({'USD'}, True, set())
     """
     word = word.rstrip(".")
-    if word in _SIGNS:
-        return frozenset(_SIGNS[word].split())
+    if word in _CODES:
+        return frozenset(_CODES[word])
     sign = "".join(each for each in word if unicodedata.category(each) == "Sc")
     letters = word.strip(sign).upper()
     if not sign:
@@ -58,5 +68,5 @@ def currencies_named(word: str) -> frozenset[str]:
         return frozenset([letters] if letters in Locale("en").currencies else [])
     if letters and not (letters.isalpha() and len(letters) <= 3):
         return frozenset()
-    codes = [code for code in _SIGNS.get(sign, "").split() if code.startswith(letters)]
+    codes = [code for code in _CODES.get(sign, ()) if code.startswith(letters)]
     return frozenset(codes or [word])

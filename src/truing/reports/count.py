@@ -64,7 +64,8 @@ def present(counts: Counts) -> Document:
     if counts.groups:
         split = [counts.period or name if not at else name for at, name in enumerate(counts.split)]
         headings = [name[:1].upper() + name[1:] for name in split]
-        headings += ["Class"] * (len(counts.totals) > 1)
+        if len(counts.totals) > 1:
+            headings.append("Class")
         title = f"By {words.listing(split)}"
         sections.append(Section(title, _breakdown(counts, counts.groups, headings)))
     return Document("What really happened", lead, sections, subtitle=counts.source)
@@ -83,8 +84,11 @@ def _limits(found: Count | GroupCount | AmountTotal, level: str) -> str:
 
 def _evidence(found: Count | GroupCount) -> str:
     parts = [words.count(found.labels, "label")]
-    parts += [f"{found.unresolved:,} unresolved"] * bool(found.unresolved)
-    return ", ".join(parts + [words.count(found.refusals, "refusal")] * bool(found.refusals))
+    if found.unresolved:
+        parts.append(f"{found.unresolved:,} unresolved")
+    if found.refusals:
+        parts.append(words.count(found.refusals, "refusal"))
+    return ", ".join(parts)
 
 
 def _headline(counts: Counts) -> Iterator[Figure]:
@@ -120,7 +124,9 @@ def _assumptions(counts: Counts) -> Iterator[str]:
 def _breakdown(counts: Counts, rows: Sequence[GroupCount], headings: list[str]) -> list[Block]:
     level, several = words.interval_heading(counts.confidence_level), len(counts.totals) > 1
     shown = rows[:_MOST_ROWS]
-    names = [[name or "(none)" for name in row.group] + [row.answer] * several for row in shown]
+    names = [[name or "(none)" for name in row.group] for row in shown]
+    if several:
+        names = [[*group, row.answer] for group, row in zip(names, shown, strict=True)]
     caption = "Each interval holds on its own; among many, a few will miss."
     if len(shown) < len(rows):
         caption += f" These are the first {len(shown):,} of {len(rows):,} rows; the JSON has all."

@@ -83,8 +83,9 @@ def _name(period: PeriodDrift, report: DriftReport) -> str:
 
 
 def _verdict(found: Drift) -> str:
-    moved = ["scores"] * found.scores_moved
-    moved += ["flagged share"] * bool(found.flagged and found.flagged.alarm)
+    moved = ["scores"] if found.scores_moved else []
+    if found.flagged and found.flagged.alarm:
+        moved.append("flagged share")
     if moved:
         return f"{' and '.join(moved)} moved"
     return "steady" if min(found.rows, found.reference_rows) >= MIN_SCORES else "too few to tell"

@@ -122,8 +122,10 @@ def rule_sentence(policy: Policy) -> str:
 
 def _price(price: Price) -> str:
     share = "the amount" if price.per_amount == 1 else f"{price.per_amount:g} × the amount"
-    parts = [f"{price.fixed:,.10g}"] * (bool(price.fixed) or not price.per_amount)
-    return " + ".join(parts + [share] * bool(price.per_amount))
+    fixed = f"{price.fixed:,.10g}"
+    if not price.per_amount:
+        return fixed
+    return f"{fixed} + {share}" if price.fixed else share
 
 
 def _review(price: float | None) -> str:

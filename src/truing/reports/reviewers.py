@@ -60,7 +60,7 @@ def _limits(found: Agreement) -> str:
 
 
 def _figure(found: Agreement) -> Figure:
-    limits = f"{_limits(found)}; " * (found.estimate is not None)
+    limits = "" if found.estimate is None else f"{_limits(found)}; "
     return Figure(
         found.name, words.number(found.estimate, 3), limits + words.count(found.items, "item")
     )
@@ -166,16 +166,21 @@ def _people(question: QuestionRatings) -> Table:
     known, timed = bool(question.accuracy.total), question.median_seconds is not None
     shown = sorted(question.reviewers, key=lambda person: not person.sign)[:_MOST_ROWS]
     level = words.interval_heading(question.alpha.confidence_level)
-    columns = ["Reviewer", "Answers", *["Right", level, "Known answers"] * known]
-    rows = [
-        [words.shorten(person.name, 30), words.number(person.answers)]
-        + [*words.rate_cells(person.accuracy)] * known
-        + [words.number(person.median_seconds, 1)] * timed
-        + [person.sign.kind.replace("_", " ") if person.sign else words.DASH]
-        for person in shown
-    ]
+    columns = ["Reviewer", "Answers"]
+    if known:
+        columns += ["Right", level, "Known answers"]
+    if timed:
+        columns.append("Median seconds")
+    rows = []
+    for person in shown:
+        row = [words.shorten(person.name, 30), words.number(person.answers)]
+        if known:
+            row += words.rate_cells(person.accuracy)
+        if timed:
+            row.append(words.number(person.median_seconds, 1))
+        rows.append([*row, person.sign.kind.replace("_", " ") if person.sign else words.DASH])
     return Table(
-        [*columns, *["Median seconds"] * timed, "Sign"],
+        [*columns, "Sign"],
         rows,
         "Those with a sign, and then the rest by name. Reviewers saw different items, so this is "
         "no ranking, and speed alone is no sign.",

@@ -82,7 +82,9 @@ def _audited(result: Sampling) -> list[Block]:
     command = ["truing", "count" if result.design == "count" else "report", result.output or ""]
     for name, value in result.reading.items():
         if name not in _SPENT and value is not False:
-            command += [f"--{name.replace('_', '-')}", *[str(value)] * (value is not True)]
+            command.append(f"--{name.replace('_', '-')}")
+            if value is not True:  # A flag takes no value.
+                command.append(str(value))
     return [
         Text(
             f"{only.items - only.unsettled:,} of the {only.items:,} drawn items are labelled. "

@@ -77,7 +77,8 @@ def points(difference: float | None) -> str:
     """
     if difference is None:
         return UNDEFINED
-    return f"{'+' * (difference > 0)}{percent(difference).removesuffix('%')} points"
+    sign = "+" if difference > 0 else ""
+    return f"{sign}{percent(difference).removesuffix('%')} points"
 
 
 def interval(lower: float, upper: float) -> str:

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, overload
 
 import polars as pl
 
-from truing.analysis.apply.rows import ADDED, ApplyJob, with_outcomes, write_batches, write_pieces
+from truing.analysis.apply.rows import ADDED, ApplyJob, with_routings, write_batches, write_pieces
 from truing.analysis.for_policy import check_model, load_policy, needs_of
-from truing.analysis.partitions import Runner, batches, settle_batches
+from truing.analysis.partitions import Runner, settle_batches, split_into_batches
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.formats.headers import renamed
@@ -21,7 +21,7 @@ from truing.inputs.options import ReadOptions, Source
 from truing.inputs.output.destinations import check_output, is_folder
 from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
-from truing.inputs.table import Table
+from truing.inputs.table import LoadedTable
 from truing.policy.policy import Policy
 from truing.progress import Progress
 from truing.result import Result
@@ -82,9 +82,9 @@ def apply(
     elif scheduler:
         raise InputError("Workers write their rows themselves, so a scheduler needs an output.")
     options = ReadOptions.of(**reading)
-    opened = open_scores(source, options, policy.cohorts)
-    plan = ScoreReader.of(
-        opened,
+    lazy_table = open_scores(source, options, policy.cohorts)
+    reader = ScoreReader.of(
+        lazy_table,
         options,
         question=policy.question,
         cohorts=policy.cohorts,
@@ -93,31 +93,35 @@ def apply(
     )
     runner = Runner(scheduler, progress)
     if output is None:
-        columns = plan.select(Table.load(opened, locale=plan.reading.locale), whole=True)
-        scored = _checked(policy, plan, columns)[1]
-        frame, _ = with_outcomes(columns.table.frame, scored, policy.decide_all(scored))
+        columns = reader.columns(lazy_table, whole=True, every_column=True)
+        scored = _checked(policy, reader, columns)[1]
+        frame, _ = with_routings(columns.table.frame, scored, policy.decide_all(scored))
         return _like(source, columns.table, frame)
-    every = batches(source, opened, scheduler)
-    if len(every) > 1 or scheduler or is_folder(output, source):
-        if not every:
+    batches = split_into_batches(source, lazy_table, scheduler)
+    if len(batches) > 1 or scheduler or is_folder(output, source):
+        if not batches:
             raise InputError(f"Only Parquet is written to a folder. Name a file in {output}.")
-        meaning, _, every = settle_batches(plan, every, runner)
-        check_model(policy, plan.name, meaning.models)
-        counts = write_batches(ApplyJob(policy, plan, meaning), every, runner, output, source)
+        interpretation, _, batches = settle_batches(reader, batches, runner)
+        check_model(policy, reader.name, interpretation.models)
+        counts = write_batches(
+            ApplyJob(policy, reader, interpretation), batches, runner, output, source
+        )
     else:
-        plan = replace(plan, layout=replace(plan.layout, id=None))
-        meaning, scored = _checked(policy, plan, plan.select(plan.load(opened), whole=True))
-        counts = write_pieces(policy, opened, scored, output, progress)
-    return _applied(policy, meaning, plan.name, opened.columns, output, counts)
+        reader = replace(reader, layout=replace(reader.layout, id=None))
+        interpretation, scored = _checked(policy, reader, reader.columns(lazy_table, whole=True))
+        counts = write_pieces(policy, lazy_table, scored, output, progress)
+    return _applied(policy, interpretation, reader.name, lazy_table.columns, output, counts)
 
 
-def _checked(policy: Policy, plan: ScoreReader, columns: Columns) -> tuple[Interpretation, Scored]:
-    meaning = plan.settle_whole(columns)
-    check_model(policy, plan.name, meaning.models)
-    return meaning, plan.build(columns, meaning)
+def _checked(
+    policy: Policy, reader: ScoreReader, columns: Columns
+) -> tuple[Interpretation, Scored]:
+    interpretation = reader.settle_whole(columns)
+    check_model(policy, reader.name, interpretation.models)
+    return interpretation, reader.build(columns, interpretation)
 
 
-def _like(source: Source, table: Table, frame: pl.DataFrame) -> Any:
+def _like(source: Source, table: LoadedTable, frame: pl.DataFrame) -> Any:
     if not hasattr(source, "iloc"):
         return frame
     kept = source.iloc[table.rows - 1].rename(columns=renamed(table.columns, ADDED))
@@ -126,14 +130,14 @@ def _like(source: Source, table: Table, frame: pl.DataFrame) -> Any:
 
 def _applied(
     policy: Policy,
-    meaning: Interpretation,
+    interpretation: Interpretation,
     source: str,
     columns: Sequence[str],
     output: PathLike,
     counts: Ints,
 ) -> Applied:
     automate, suggest, manual, refusals, unknown, clipped = counts.tolist()
-    notes = [*meaning.notes]
+    notes = [*interpretation.notes]
     kept = renamed(columns, ADDED)
     notes += [f"The column {old!r} is kept as {new!r}." for old, new in kept.items()]
     if clipped:

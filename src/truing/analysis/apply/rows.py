@@ -1,4 +1,4 @@
-"""Adding a policy's outcomes to rows, for one table or batch by batch."""
+"""Adding a policy's routings to rows, for one table or batch by batch."""
 
 from __future__ import annotations
 
@@ -24,7 +24,6 @@ from truing.inputs.output.destinations import is_folder, part_path, staging
 from truing.inputs.output.write import write_table
 from truing.inputs.read import ScoreReader
 from truing.inputs.scored import Scored
-from truing.inputs.table import Table
 from truing.policy.policy import ROUTES, Policy, Routings
 from truing.policy.rules import Items, TopK
 from truing.policy.scores import Coded
@@ -34,19 +33,19 @@ from truing.stats.arrays import Ints
 ADDED = ("route", "answer", "calibrated")
 
 
-def with_outcomes(
-    frame: pl.DataFrame, scored: Scored, outcomes: Routings
+def with_routings(
+    frame: pl.DataFrame, scored: Scored, routings: Routings
 ) -> tuple[pl.DataFrame, Ints]:
-    """Give the rows with their outcomes, and counts: of each route, refusals, unknown answers."""
-    answer = as_series(outcomes.answer)
+    """Give the rows with their routings, and counts: of each route, refusals, unknown answers."""
+    answer = as_series(routings.answer)
     decided = frame.rename(renamed(frame.columns, ADDED)).with_columns(
-        route=as_series(Coded(outcomes.route, ROUTES)),
+        route=as_series(Coded(routings.route, ROUTES)),
         answer=answer if scored.answers_known else answer.clear(len(answer)),
-        calibrated=pl.Series(outcomes.calibrated, nan_to_null=True),
+        calibrated=pl.Series(routings.calibrated, nan_to_null=True),
     )
-    labels = len(scored.question.labels) if scored.question.has_probability_vector else 0
+    labels = len(scored.question.labels) if scored.question.kind == "choice" else 0
     unknown = np.count_nonzero(scored.predicted.codes >= labels) if labels else 0
-    routes = np.bincount(outcomes.route, minlength=len(ROUTES))
+    routes = np.bincount(routings.route, minlength=len(ROUTES))
     return decided, np.array([*routes, np.count_nonzero(scored.refused), unknown, scored.clipped])
 
 
@@ -65,19 +64,19 @@ class ApplyJob:
     """All that a worker needs besides its batch."""
 
     policy: Policy
-    plan: ScoreReader
-    meaning: Interpretation
+    reader: ScoreReader
+    interpretation: Interpretation
 
     def decide(self, task: _Task) -> tuple[pl.DataFrame, Ints]:
-        columns = self.plan.select(Table.load(task.batch.open(), locale=self.plan.reading.locale))
-        scored = self.plan.build(columns, self.meaning)
+        columns = self.reader.columns(task.batch.open(), every_column=True)
+        scored = self.reader.build(columns, self.interpretation)
         if task.reviewed is None:
-            return with_outcomes(columns.table.frame, scored, self.policy.decide_all(scored))
-        outcomes = self._reviewing(0).decide_all(scored)
+            return with_routings(columns.table.frame, scored, self.policy.decide_all(scored))
+        routings = self._reviewing(0).decide_all(scored)
         top = self._reviewing(len(scored)).decide_all(scored.take(task.reviewed))
-        outcomes.route[task.reviewed] = top.route
-        outcomes.answer.codes[task.reviewed] = top.answer.codes
-        return with_outcomes(columns.table.frame, scored, outcomes)
+        routings.route[task.reviewed] = top.route
+        routings.answer.codes[task.reviewed] = top.answer.codes
+        return with_routings(columns.table.frame, scored, routings)
 
     def write(self, folder: Path, task: _Task) -> Ints:
         """Write the batch's own file, which a second run of the task replaces with its equal."""
@@ -99,50 +98,54 @@ class ApplyJob:
 
     def candidates(self, batch: Batch) -> tuple[Ints, list[Any]]:
         """Give the batch's own top rows. No other row of it can be in a whole day's top."""
-        scored = self.plan.build(self.plan.select(self.plan.load(batch.open())), self.meaning)
+        scored = self.reader.read_batch(batch.open(), self.interpretation)
         time = np.zeros(len(scored), "M8[us]") if scored.time is None else scored.time
         columns = [scored.score, scored.confidence, scored.predicted.codes, time]
         rows = self.top(columns)
         return rows, [column[rows] for column in columns]
 
 
-def _tasks(job: ApplyJob, every: Sequence[Batch], runner: Runner) -> list[_Task]:
+def _tasks(job: ApplyJob, batches: Sequence[Batch], runner: Runner) -> list[_Task]:
     if not job.policy.needs_whole_days:
-        return [_Task(batch, number, None) for number, batch in enumerate(every)]
-    rows, columns = zip(*runner.map(job.candidates, every), strict=True)
+        return [_Task(batch, number, None) for number, batch in enumerate(batches)]
+    rows, columns = zip(*runner.map(job.candidates, batches), strict=True)
     top = job.top([np.concatenate(column) for column in zip(*columns, strict=True)])
-    owners = np.repeat(np.arange(len(every)), [len(each) for each in rows])[top]
-    reviewed = np.split(np.concatenate(rows)[top], np.searchsorted(owners, range(1, len(every))))
-    return [_Task(batch, number, reviewed[number]) for number, batch in enumerate(every)]
+    owners = np.repeat(np.arange(len(batches)), [len(each) for each in rows])[top]
+    reviewed = np.split(np.concatenate(rows)[top], np.searchsorted(owners, range(1, len(batches))))
+    return [_Task(batch, number, reviewed[number]) for number, batch in enumerate(batches)]
 
 
 def write_pieces(
-    policy: Policy, opened: LazyTable, scored: Scored, output: PathLike, progress: Progress | None
+    policy: Policy,
+    lazy_table: LazyTable,
+    scored: Scored,
+    output: PathLike,
+    progress: Progress | None,
 ) -> Ints:
     """Write `scored` rows beside their other columns, which are read a piece at a time."""
     assert scored.rows is not None
     counts, whole = list[Ints](), policy.decide_all(scored) if policy.needs_whole_days else None
 
     def frames(rows: Ints) -> Iterator[pl.DataFrame]:
-        for at, frame in opened.pieces(rows):
+        for at, frame in lazy_table.pieces(rows):
             piece = replace(scored.take(at), clipped=0 if counts else scored.clipped)
-            outcomes = whole.take(at) if whole else policy.decide_all(piece)
-            decided, count = with_outcomes(frame, piece, outcomes)
+            routings = whole.take(at) if whole else policy.decide_all(piece)
+            decided, count = with_routings(frame, piece, routings)
             counts.append(count)
             yield decided
             if progress:
                 progress(at.stop, len(rows))
 
-    write_table(frames(scored.rows), output, like=opened)
+    write_table(frames(scored.rows), output, like=lazy_table)
     total: Ints = np.sum(counts, axis=0)
     return total
 
 
 def write_batches(
-    job: ApplyJob, every: Sequence[Batch], runner: Runner, output: PathLike, source: Source
+    job: ApplyJob, batches: Sequence[Batch], runner: Runner, output: PathLike, source: Source
 ) -> Ints:
-    """Decide every batch and write the rows in their order. Give the counts of `with_outcomes`."""
-    tasks, counts = _tasks(job, every, runner), []
+    """Decide every batch and write the rows in their order. Give the counts of `with_routings`."""
+    tasks, counts = _tasks(job, batches, runner), []
 
     def frames() -> Iterator[pl.DataFrame]:
         for frame, count in runner.map(job.decide, tasks):

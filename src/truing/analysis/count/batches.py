@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,10 @@ from truing.stats.counting.sums import Adder, Sums, Terms
 ITEMS, WEIGHT, SQUARE, DRAWN, UNRESOLVED, REFUSALS, UNPRICED, AMOUNT = range(8)
 """The rows of `Summary.sizes`. The weights and their squares are those of the drawn items."""
 
+Basis = Literal["probability_of_yes", "wrong_answers", "class_probabilities", "top_class_only"]
+"""What a count rests on: the probability of yes; the chance that an answer is wrong, where there
+are no classes to count; a probability for each class; or only the confidence in the top class."""
+
 
 class Summary(NamedTuple):
     """A batch's sums. Those with a column for each slot of each group list a group's together."""
@@ -38,7 +42,7 @@ class Summary(NamedTuple):
     links: pl.DataFrame | None
 
 
-class _Part(NamedTuple):
+class _SlotRows(NamedTuple):
     """Some rows' forecasts and labels for the answer, or answers, in `slot`."""
 
     rows: Ints | slice
@@ -55,8 +59,7 @@ class CountJob:
     """
 
     split: Grouping
-    kind: str
-    """yes_no, field, vectors or confidence."""
+    basis: Basis
     answers: tuple[int, ...]
     threshold: float | None
     policy: Policy | None
@@ -66,7 +69,7 @@ class CountJob:
 
     @property
     def slots(self) -> int:
-        return 2 * len(self.answers) + 1 if self.kind == "confidence" else len(self.answers)
+        return 2 * len(self.answers) + 1 if self.basis == "top_class_only" else len(self.answers)
 
     def survey(self, scored: Scored) -> PoolSurvey:
         """Take the first pass over a batch."""
@@ -108,16 +111,18 @@ class CountJob:
         """Give what the model's score forecasts, and the answer that each item was given."""
         score, given = scored.score, scored.predicted.codes
         if self.policy is not None:
-            outcomes = decide_batch(self.policy, scored)
-            score, given = outcomes.calibrated, outcomes.answer.codes
+            routings = decide_batch(self.policy, scored)
+            score, given = routings.calibrated, routings.answer.codes
         elif self.threshold is not None:
             given = np.where(scored.refused, -1, score >= self.threshold)
         truth = scored.expected.codes
         drawn = np.flatnonzero((truth >= 0) | scored.unresolved) if self.use_labels else truth[:0]
-        if self.kind == "yes_no":
+        if self.basis == "probability_of_yes":
             labels = truth[drawn] == self.answers[0]
             score = score if self.answers[0] else complement(score)
-        elif self.kind == "field":  # a refusal is no wrong value, and needs no label to show it
+        elif (
+            self.basis == "wrong_answers"
+        ):  # a refusal is no wrong value, and needs no label to show it
             labels, score = scored.correct[drawn] == 0, np.nan_to_num(complement(score))
         else:
             labels = scored.correct[drawn] == 1
@@ -126,16 +131,16 @@ class CountJob:
             probability=score, drawn=drawn, labels=labels, weights=scored.weights
         ), given
 
-    def _parts(self, scored: Scored, items: ItemBatch) -> Iterator[_Part]:
+    def _parts(self, scored: Scored, items: ItemBatch) -> Iterator[_SlotRows]:
         chance = items.probability if self.design is None else self.design.guess(items.probability)
-        if self.kind in ("yes_no", "field"):
-            yield _Part(slice(None), 0, items.with_forecast(chance, items.labels))
-        elif self.kind == "vectors":
+        if self.basis in ("probability_of_yes", "wrong_answers"):
+            yield _SlotRows(slice(None), 0, items.with_forecast(chance, items.labels))
+        elif self.basis == "class_probabilities":
             yield from self._by_vector(scored, items, chance)
         else:
             yield from self._by_confidence(scored, items, chance)
 
-    def _by_vector(self, scored: Scored, items: ItemBatch, right: Floats) -> Iterator[_Part]:
+    def _by_vector(self, scored: Scored, items: ItemBatch, right: Floats) -> Iterator[_SlotRows]:
         """Share the chance of a wrong answer among the other labels, as the model's vector does."""
         vectors, predicted = scored.probabilities, scored.predicted.codes
         if vectors is None:
@@ -154,9 +159,11 @@ class CountJob:
         for slot, answer in enumerate(self.answers):
             chance = np.where(predicted == answer, right, np.minimum(others[:, answer] * scale, 1))
             found = np.where(truth >= 0, truth == answer, np.nan)
-            yield _Part(slice(None), slot, items.with_forecast(chance, found))
+            yield _SlotRows(slice(None), slot, items.with_forecast(chance, found))
 
-    def _by_confidence(self, scored: Scored, items: ItemBatch, right: Floats) -> Iterator[_Part]:
+    def _by_confidence(
+        self, scored: Scored, items: ItemBatch, right: Floats
+    ) -> Iterator[_SlotRows]:
         """Forecast only each item's predicted label, since nothing says where an error belongs."""
         labels, truth = len(self.answers), scored.expected.codes[items.drawn]
         predicted = scored.predicted.codes
@@ -168,14 +175,14 @@ class CountJob:
             )
         # A refusal has no slot of its own among the answers, so it adds only to what may stray.
         rows = np.flatnonzero(own < labels)
-        yield _Part(rows, own[rows], items.with_forecast(right, items.labels).take(rows))
+        yield _SlotRows(rows, own[rows], items.with_forecast(right, items.labels).take(rows))
         stray = np.where(own < labels, 1 - right, np.nan) if self.design is None else right * 0
-        yield _Part(slice(None), labels + own, items.with_forecast(stray, items.labels * 0))
+        yield _SlotRows(slice(None), labels + own, items.with_forecast(stray, items.labels * 0))
         missed = (truth >= 0) & (truth < labels) & (truth != own[items.drawn])
         if missed.any():
             rows = items.drawn[missed]
             found = items.with_forecast(stray, items.labels * 0 + 1).take(rows)
-            yield _Part(rows, truth[missed], found)
+            yield _SlotRows(rows, truth[missed], found)
 
     def _sizes(self, scored: Scored, items: ItemBatch, adder: Adder) -> Floats:
         drawn, amount = adder.of(items.drawn), scored.amount

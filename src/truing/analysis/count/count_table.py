@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from truing.analysis.count import batches as rows_of
-from truing.analysis.count.batches import CountJob
+from truing.analysis.count.batches import Basis, CountJob
 from truing.analysis.count.merging import Merged, merge
 from truing.analysis.for_policy import load_policy, open_for_policy
 from truing.analysis.partitions import Partitions
@@ -126,7 +126,7 @@ def count_table(
     policy = None if policy is None else load_policy(policy)
     parts = open_for_policy(
         source,
-        reading=ReadOptions.of(**reading),
+        options=ReadOptions.of(**reading),
         policy=policy,
         cohorts=split.by,
         keep=[cluster] if cluster else [],
@@ -134,22 +134,22 @@ def count_table(
         scheduler=scheduler,
         progress=progress,
     )
-    kind, answers = _what_to_count(parts, answer)
-    if threshold is not None and kind != "yes_no":
+    basis, answers = _what_to_count(parts, answer)
+    if threshold is not None and basis != "probability_of_yes":
         raise InputError("A threshold gives the answers only to a yes/no question. Leave it out.")
     job = CountJob(
         split=replace(split, rows=parts.rows),
-        kind=kind,
+        basis=basis,
         answers=answers,
         threshold=None if threshold is None else parse_rate(threshold, "threshold", closed=True),
         policy=policy,
         cluster=cluster or None,
-        use_labels=use_labels and parts.plan.layout.truth is not None,
+        use_labels=use_labels and parts.reader.layout.truth is not None,
     )
     job = replace(job, design=_design(parts, job))
     whole, groups = merge(parts, job)
-    names = [parts.question.labels[at] for at in answers] if kind != "field" else ["wrong"]
-    wanted = answer and kind != "field" and parts.question.resolve_label(answer)
+    names = [parts.question.labels[at] for at in answers] if basis != "wrong_answers" else ["wrong"]
+    wanted = answer and basis != "wrong_answers" and parts.question.resolve_label(answer)
     totals, each = (
         tuple(
             row for row in _rows(merged, job, names, level) if row.answer == (wanted or row.answer)
@@ -158,13 +158,13 @@ def count_table(
     )
     limits = ("estimate", "lower", "upper")
     return Counts(
-        source=parts.plan.name,
+        source=parts.reader.name,
         **{name: getattr(totals[0], name) if len(totals) == 1 else None for name in limits},
         audited=job.design is not None,
         sampling=_sampling(job.design, parts),
         naive=_naive(job),
         period="rows" if isinstance(split.period, int) else split.period,
-        split=("period",) * (split.period is not None) + split.by,
+        split=split.by if split.period is None else ("period", *split.by),
         cluster=job.cluster,
         confidence_level=level,
         totals=totals,
@@ -173,39 +173,39 @@ def count_table(
     )
 
 
-def _what_to_count(parts: Partitions, answer: str | None) -> tuple[str, tuple[int, ...]]:
+def _what_to_count(parts: Partitions, answer: str | None) -> tuple[Basis, tuple[int, ...]]:
     question = parts.question
     if question.score_is_probability and not parts.graded:
         wanted = question.labels[1] if answer is None else question.resolve_label(answer)
-        return "yes_no", (question.labels.index(wanted),)
+        return "probability_of_yes", (question.labels.index(wanted),)
     if not question.has_label_list or parts.graded:
         if answer not in (None, "wrong"):
             raise InputError(
-                f"{parts.plan.name} has no true answers from a list, so only its wrong answers "
+                f"{parts.reader.name} has no true answers from a list, so only its wrong answers "
                 "can be counted. Leave out the answer, or pass --kind choice."
             )
-        return "field", (0,)
+        return "wrong_answers", (0,)
     if not question.labels:
-        raise InputError(f"Every row of {parts.plan.name} is a refusal, so it has no classes.")
-    if len(parts.plan.layout.vector) < len(question.labels) or len(question.labels) < 2:
-        return "confidence", tuple(range(len(question.labels)))
+        raise InputError(f"Every row of {parts.reader.name} is a refusal, so it has no classes.")
+    if len(parts.reader.layout.vector) < len(question.labels) or len(question.labels) < 2:
+        return "top_class_only", tuple(range(len(question.labels)))
     names = question.labels if answer is None else [question.resolve_label(answer)]
-    return "vectors", tuple(map(question.labels.index, names))
+    return "class_probabilities", tuple(map(question.labels.index, names))
 
 
 def _design(parts: Partitions, job: CountJob) -> Design | None:
     if not job.use_labels:
         return None
-    survey, layout = reduce(PoolSurvey.merge, parts.each(job.survey)), parts.plan.layout
+    survey, layout = reduce(PoolSurvey.merge, parts.each(job.survey)), parts.reader.layout
     drawn, weight, square = survey.drawn.sum(axis=(1, 2))
     if not drawn:
         return None
     relative = layout.inclusion_probability is None
     if relative and drawn == parts.rows and not np.allclose([weight, square], drawn):
         raise InputError(
-            f"Every row of {parts.plan.name} is labelled and has a weight, so it is a sample, and "
-            "relative weights do not say of how many items. Give inclusion probabilities instead, "
-            "or pass --weight '' to count only these rows."
+            f"Every row of {parts.reader.name} is labelled and has a weight, so it is a sample, "
+            "and relative weights do not say of how many items. Give inclusion probabilities "
+            "instead, or pass --weight '' to count only these rows."
         )
     return Design(survey, relative=relative)
 
@@ -237,7 +237,7 @@ def _figures(merged: Merged, measure: int, job: CountJob, level: float) -> list[
     sums, naive, design = merged.sums[measure], merged.naive[measure], job.design
     limits = sums.limits(level, audited=design is not None, whole=not measure)
     columns = dict(zip(("estimate", "lower", "upper"), limits, strict=True))
-    if design and design.heaviest > 1 and not design.sample_only and job.kind != "confidence":
+    if design and design.heaviest > 1 and not design.sample_only and job.basis != "top_class_only":
         columns["modelled"] = np.clip(sums.modelled, limits[1], limits[2])
     if _naive(job):
         columns["naive"] = naive if measure else naive.astype(int)
@@ -246,7 +246,7 @@ def _figures(merged: Merged, measure: int, job: CountJob, level: float) -> list[
 
 
 def _naive(job: CountJob) -> str | None:
-    if job.kind == "field" or (job.design and job.design.sample_only):
+    if job.basis == "wrong_answers" or (job.design and job.design.sample_only):
         return None
     if job.policy is not None:
         return "the policy"
@@ -260,14 +260,14 @@ def _sampling(design: Design | None, parts: Partitions) -> str | None:
         return "sample only"
     if design.heaviest == 1:
         return "everything"
-    layout = parts.plan.layout
+    layout = parts.reader.layout
     return "weighted" if layout.weight or layout.inclusion_probability else "uniform"
 
 
 def _notes(whole: Merged, job: CountJob) -> Iterable[str]:
     if unpriced := round(whole.sizes[rows_of.UNPRICED, 0]):
         yield f"The money totals leave out the items that have no amount ({unpriced:,} in all)."
-    if job.design is None and job.kind == "confidence":
+    if job.design is None and job.basis == "top_class_only":
         yield (
             "A confidence does not say where a wrong answer belongs. Each estimate shares the "
             "expected errors evenly among the other classes, and each upper limit takes them all. "

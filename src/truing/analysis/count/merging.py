@@ -58,7 +58,7 @@ def merge(parts: Partitions, job: CountJob) -> tuple[Merged, Merged]:
             each._replace(sums=list(map(Clusters.widen, found, each.sums)))
             for each, found in zip((groups, whole), clusters, strict=True)
         )
-    if job.kind == "confidence":
+    if job.basis == "top_class_only":
         return _with_strays(whole, job), _with_strays(groups, job)
     return whole, groups
 
@@ -68,8 +68,8 @@ def _gather(
 ) -> tuple[Merged, dict[Key, Floats], list[list[Clusters]] | None]:
     register, merged, days = Register(), None, dict[Key, Floats]()
     with TemporaryDirectory(prefix="truing-") as folder:
-        each_row = {"vectors": job.slots, "confidence": 2}.get(job.kind, 1)
-        measures = 1 + (parts.plan.layout.amount is not None)
+        each_row = {"class_probabilities": job.slots, "top_class_only": 2}.get(job.basis, 1)
+        measures = 1 + (parts.reader.layout.amount is not None)
         shards = Shards(Path(folder), parts.rows * each_row, job.slots, measures)
         for batch in parts.each(job.summarise):
             known, numbers = np.arange(len(register)), register.number(batch.keys)

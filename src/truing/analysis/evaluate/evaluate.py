@@ -144,11 +144,11 @@ def evaluate(
     """
     level = parse_rate(confidence_level, "confidence_level")
     tolerance = None if max_error is None else Tolerance.parse(max_error)
-    edges, how = scores.band_edges(bands), ReadOptions.of(**reading)
+    edges, options = scores.band_edges(bands), ReadOptions.of(**reading)
     columns = column_names(by)
     scored = read_scored(
         source,
-        how,
+        options,
         cohorts=columns,
         possible_cohorts=tolerance.possible_cohorts if tolerance else (),
         keep=column_names(show),
@@ -157,7 +157,7 @@ def evaluate(
     found = evaluate_scored(
         scored, tolerance, level, by=columns, edges=edges, floor=min_accuracy, selection=selection
     )
-    return replace(found, where=conditions(how.where))
+    return replace(found, where=conditions(options.where))
 
 
 def evaluate_scored(

@@ -106,7 +106,7 @@ def fit(
     options
         The fields of `truing.analysis.fit.goals.Goal` and of `truing.inputs.reading.Reading`.
     """
-    goal, reading = _sort_options(options)
+    goal, read_options = _sort_options(options)
     seed = whole_number(seed, "seed", 0)
     if by is not None and not (isinstance(by, str) and goal.stated):
         raise InputError(
@@ -116,7 +116,7 @@ def fit(
     tolerance = None if max_error is None else Tolerance.parse(max_error)
     level = parse_rate(confidence_level, "confidence_level")
     correction = _correction(trained_rate, actual_rate, method)
-    scored = _read(source, reading, goal, tolerance, by, correction)
+    scored = _read(source, read_options, goal, tolerance, by, correction)
     # Labels that shaped a rule cannot also certify it, so it must never see the held-back ones.
     apart = tolerance is not None and goal.uses_labels
     share = parse_rate((0.5 if apart else 0.3) if held_back is None else held_back, "held_back")
@@ -192,7 +192,7 @@ def _correction(
 
 def _read(
     source: Source,
-    reading: ReadOptions,
+    options: ReadOptions,
     goal: Goal,
     tolerance: Tolerance | None,
     by: str | None,
@@ -211,7 +211,7 @@ def _read(
     needs = ("time", "amount") if goal.priced else ("time",)
     scored = read_scored(
         source,
-        reading,
+        options,
         cohorts=[by] if by else [],
         possible_cohorts=tolerance.possible_cohorts if tolerance else (),
         needs=needs,

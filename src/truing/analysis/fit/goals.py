@@ -64,9 +64,8 @@ class Goal:
     def stated(self) -> list[str]:
         """The goals that were given."""
         others = ("capacity", "min_recall", "max_false_alarm", "threshold")
-        return ["prices"] * self.priced + [
-            name for name in others if getattr(self, name) is not None
-        ]
+        given = [name for name in others if getattr(self, name) is not None]
+        return ["prices", *given] if self.priced else given
 
     @property
     def uses_labels(self) -> bool:

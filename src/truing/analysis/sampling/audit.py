@@ -14,7 +14,7 @@ from truing.errors import InputError
 from truing.inputs.formats.headers import header_key
 from truing.inputs.output.write import write_table
 from truing.inputs.scored import Scored
-from truing.inputs.table import Table
+from truing.inputs.table import LoadedTable
 from truing.stats.adaptive.study import lots
 from truing.stats.arrays import Floats, Ints
 from truing.stats.counting.count import audit_probabilities
@@ -84,7 +84,7 @@ def write_audited(
 ) -> None:
     """Write every row of the pool, with its label, whether it was drawn, and its chance."""
     pool, scored = sheet.pool, sheet.pool.scored
-    table = Table.load(pool.opened, locale=scored.question.locale).behind(scored)
+    table = LoadedTable.load(pool.lazy_table, locale=scored.question.locale).behind(scored)
     usual = (
         "correct"
         if pool.graded

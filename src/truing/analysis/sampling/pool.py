@@ -20,7 +20,7 @@ from truing.inputs.interpret.layout import Layout
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
-from truing.inputs.table import Table
+from truing.inputs.table import LoadedTable
 from truing.stats.arrays import Floats, Ints
 
 # Any other column might be the model's work, such as its reasoning, so it is shown only on request.
@@ -36,7 +36,7 @@ _FEWEST_CHECKED = 30
 class Pool:
     """Scores to draw from, and the columns that go on a sheet."""
 
-    opened: LazyTable
+    lazy_table: LazyTable
     layout: Layout
     scored: Scored
     shown: pl.DataFrame
@@ -48,22 +48,22 @@ class Pool:
 
     @classmethod
     def read(
-        cls, source: Source, reading: ReadOptions, show: Sequence[str], by: str | None
+        cls, source: Source, options: ReadOptions, show: Sequence[str], by: str | None
     ) -> Self:
         """Read the scores, and the columns to `show` or else those that hold the item itself."""
         cohorts = [by] if by else []
-        opened = open_scores(source, reading, [*show, *cohorts])
-        layout = ScoreReader.of(opened, reading).layout
-        columns = _columns(opened, layout, show)
-        plan = ScoreReader.of(opened, reading, cohorts=cohorts, keep=columns)
-        table = plan.load(opened)
-        scored = plan.read(table)
+        lazy_table = open_scores(source, options, [*show, *cohorts])
+        layout = ScoreReader.of(lazy_table, options).layout
+        columns = _columns(lazy_table, layout, show)
+        reader = ScoreReader.of(lazy_table, options, cohorts=cohorts, keep=columns)
+        table = reader.load(lazy_table)
+        scored = reader.read(table)
         _check(scored, layout)
         table = table.behind(scored)
         shown, notes = _blind(table, scored, layout.id, columns, asked=bool(show))
-        graded = plan.reading.score_is_confidence or not scored.answers_known
+        graded = reader.options.score_is_confidence or not scored.answers_known
         return cls(
-            opened=opened,
+            lazy_table=lazy_table,
             layout=layout,
             scored=scored,
             shown=shown,
@@ -102,26 +102,26 @@ def _check(scored: Scored, layout: Layout) -> None:
         )
 
 
-def _columns(opened: LazyTable, layout: Layout, show: Sequence[str]) -> list[str]:
+def _columns(lazy_table: LazyTable, layout: Layout, show: Sequence[str]) -> list[str]:
     """Give the columns asked for, or else the usual ones, without those that have another role."""
     answers = (layout.score, layout.answer, layout.truth, layout.second_label)
     drawing = (layout.weight, layout.inclusion_probability)
     hidden = {*answers, *drawing, *layout.vector.values()}
-    if all(opened.matches(name) for name in ADDED):
-        hidden |= {column for name in ADDED for column in opened.matches(name)}
-    asked = list(map(opened.require, show))
+    if all(lazy_table.matches(name) for name in ADDED):
+        hidden |= {column for name in ADDED for column in lazy_table.matches(name)}
+    asked = list(map(lazy_table.require, show))
     for column in asked:
         if column in hidden or header_key(column) in ("ticket", "label"):
             raise InputError(
                 f"{column!r} cannot go on a sheet: labels count only if they are made without "
                 "seeing any answer or score. Leave it out of --show."
             )
-    usual = [column for column in opened.columns if header_key(column) in _CONTENT.split()]
+    usual = [column for column in lazy_table.columns if header_key(column) in _CONTENT.split()]
     return [c for c in dict.fromkeys(asked or usual) if c not in hidden and c != layout.id]
 
 
 def _blind(
-    table: Table, scored: Scored, id_: str | None, columns: list[str], *, asked: bool
+    table: LoadedTable, scored: Scored, id_: str | None, columns: list[str], *, asked: bool
 ) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """Leave out whatever gives the model away under another name."""
     rows = np.flatnonzero(~scored.refused)
@@ -138,12 +138,14 @@ def _blind(
     numbered = as_text(key.gather(rows)).str.extract(r"(\d+)\D*$")
     ordered = _follows_score(numbered, some)
     if not content:
+        warning = ", which runs in order of score: do not tell the labellers so" if ordered else ""
         notes.append(
-            f"The sheet names each item only by its {key.name.strip()}"
-            f"{', which runs in order of score: do not tell the labellers so' * ordered}. "
+            f"The sheet names each item only by its {key.name.strip()}{warning}. "
             "To show the items themselves, start a sample with --show COLUMN."
         )
-    return pl.DataFrame([key] * (not content or bool(id_ and not ordered)) + content), tuple(notes)
+    if not content or (id_ and not ordered):
+        content.insert(0, key)
+    return pl.DataFrame(content), tuple(notes)
 
 
 def _leaks(cells: pl.Series, some: Scored) -> bool:

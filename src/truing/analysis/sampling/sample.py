@@ -15,7 +15,7 @@ from truing.analysis.sampling import audit
 from truing.analysis.sampling.pool import Pool
 from truing.analysis.sampling.settings import check_unchanged, new_settings, stated
 from truing.analysis.sampling.sheets import Sheet, needs_text_cells, ticket_prefix
-from truing.analysis.sampling.state import STATE, Design, Round, State
+from truing.analysis.sampling.state import STATE, Round, SampleDesign, State
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.formats.sources import is_path, parquet_files
@@ -50,7 +50,7 @@ class Sampling(Result):
     main_fields = ("status", "design", "folder", "sheet", "blank", "output", "certificate")
 
     status: Literal["waiting", "done"]
-    design: Design
+    design: SampleDesign
     source: str
     folder: str
     items: int

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from truing.analysis.sampling.state import Design, SampleSettings
+from truing.analysis.sampling.state import SampleDesign, SampleSettings
 from truing.errors import InputError, LimitError, check_options, did_you_mean
 from truing.inputs.options import ReadOptions, conditions
 from truing.policy.scopes import Tolerance
@@ -54,9 +54,9 @@ def _one_tolerance(value: Any) -> float:
 def new_settings(given: dict[str, Any]) -> SampleSettings:
     """Complete the options of a first call."""
     design = given.get("design", "stratified" if "by" in given else "certify")
-    if design not in get_args(Design):
+    if design not in get_args(SampleDesign):
         raise InputError(
-            f"design cannot be {design!r}. {did_you_mean(str(design), get_args(Design))}"
+            f"design cannot be {design!r}. {did_you_mean(str(design), get_args(SampleDesign))}"
         )
     if "budget" not in given or (design == "certify" and "max_error" not in given):
         raise InputError(
@@ -66,10 +66,11 @@ def new_settings(given: dict[str, Any]) -> SampleSettings:
     if given["budget"] > MAX_BUDGET:
         raise LimitError(f"The budget is over {MAX_BUDGET:,} labels, the most that a sheet holds.")
     for other, names in _ONLY_FOR.items():
-        for name in given.keys() & names.split() if other != design else ():
+        misplaced = [name for name in names.split() if name in given]
+        if other != design and misplaced:
             raise InputError(
-                f"--{name.replace('_', '-')} is for the design {other!r}, and this sample's is "
-                f"{design!r}. Leave one of them out."
+                f"--{misplaced[0].replace('_', '-')} is for the design {other!r}, and this "
+                f"sample's is {design!r}. Leave one of them out."
             )
     own = {name: value for name, value in given.items() if name in SampleSettings.__struct_fields__}
     defaults = {"seed": secrets.randbelow(10**9), "rounds": ROUNDS if design == "certify" else 1}

@@ -20,7 +20,7 @@ from truing.inputs.cells import NO_VALUE, as_series, as_text
 from truing.inputs.interpret.survey import RESERVED
 from truing.inputs.output.write import write_table
 from truing.inputs.scored import Scored
-from truing.inputs.table import Table, read_table
+from truing.inputs.table import LoadedTable, read_table
 from truing.policy.question import Question
 from truing.policy.values import text_key
 
@@ -95,7 +95,7 @@ class Sheet:
     def write_answers(self) -> None:
         """List a choice's answers beside the sheet, in an order that says nothing of the model."""
         path = self.path.with_name(ANSWERS)
-        if self.question.has_probability_vector and not path.exists():
+        if self.question.kind == "choice" and not path.exists():
             write_text(path, "\n".join(sorted(self.question.labels, key=text_key)) + "\n")
 
     def read(self, others: Sequence[Path] = ()) -> list[str | None]:
@@ -117,7 +117,7 @@ class Sheet:
         unsettled = self.key(first) is self.key(second) is None
         return unsettled or self.question.same(first, second)
 
-    def _filled(self, table: Table, column: str) -> Iterator[tuple[int, int, str]]:
+    def _filled(self, table: LoadedTable, column: str) -> Iterator[tuple[int, int, str]]:
         """Give the row, the ticket's place and the label, wherever there is a label."""
         tickets = table.require("ticket")
         places = [self.tickets.get(text_key(t or "").upper()) for t in table.text(tickets)]
@@ -130,7 +130,7 @@ class Sheet:
                 table.fail(row, tickets, f"{self.path.name} has the tickets {span}")
             yield row, at, label
 
-    def _check_order(self, table: Table, places: list[int | None]) -> None:
+    def _check_order(self, table: LoadedTable, places: list[int | None]) -> None:
         """Notice a sort of only some columns, which puts tickets beside other items."""
         name = self.pool.shown.columns[0]
         if len(found := table.matches(name)) != 1:
@@ -168,7 +168,7 @@ class Sheet:
 
     def new_answers(self, labels: Sequence[str | None]) -> list[str]:
         """Give the labels that add to a choice's list of answers."""
-        if not self.question.has_probability_vector:
+        if self.question.kind != "choice":
             return []
         return sorted(each for each in set(labels) if each and self.key(each) and self.is_new(each))
 

@@ -13,13 +13,13 @@ from truing.result import to_json
 from truing.stats.adaptive.study import Step
 
 STATE = "state.json"
-Design = Literal["certify", "uniform", "stratified", "count"]
+SampleDesign = Literal["certify", "uniform", "stratified", "count"]
 
 
 class SampleSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What is fixed before the first label, and so can never be tuned to the labels."""
 
-    design: Design
+    design: SampleDesign
     budget: int
     seed: int
     max_error: float | None = None

@@ -160,8 +160,8 @@ def _scan(
             return ()
         return _lacking(_all_of(data).decode(errors="replace"), head, name, column, rows)
 
-    opened, open_ended = _opened(query, head, name), _is_open_ended(data, head)
-    return replace(opened, leniently=leniently, lacking=lacking, open_ended=open_ended)
+    lazy_table, open_ended = _as_lazy_table(query, head, name), _is_open_ended(data, head)
+    return replace(lazy_table, leniently=leniently, lacking=lacking, open_ended=open_ended)
 
 
 def _is_open_ended(data: Path | bytes, head: _Head) -> bool:
@@ -208,12 +208,14 @@ def _parse(text: str, head: _Head, name: str) -> LazyTable:
     schema, rows = dict.fromkeys(column_names(head.header), pl.String), _rows(text, head, name)
     chunks = iter(lambda: list(islice(rows, 50_000)), [])
     frames = [pl.DataFrame(chunk, schema, orient="row") for chunk in chunks]
-    opened = _opened(pl.concat([pl.DataFrame(schema=schema), *frames]).lazy(), head, name)
+    lazy_table = _as_lazy_table(
+        pl.concat([pl.DataFrame(schema=schema), *frames]).lazy(), head, name
+    )
     lacking = partial(_lacking, text, head, name)
-    return replace(opened, lacking=lacking, open_ended=not text.endswith(("\n", "\r")))
+    return replace(lazy_table, lacking=lacking, open_ended=not text.endswith(("\n", "\r")))
 
 
-def _opened(query: pl.LazyFrame, head: _Head, name: str) -> LazyTable:
+def _as_lazy_table(query: pl.LazyFrame, head: _Head, name: str) -> LazyTable:
     return LazyTable(
         name=name,
         columns=column_names(head.header),

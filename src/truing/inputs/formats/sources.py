@@ -92,10 +92,12 @@ def scan_parquet(file: Path, added: Mapping[str, str | None]) -> pl.LazyFrame:
 
 def _open_parquet(files: list[Path], source: Source) -> LazyTable:
     scans = {str(file): scan_parquet(file, folder_values(file, source)) for file in files}
-    opened = open_query(pl.concat(scans.values(), how="diagonal_relaxed"), source_name(source))
+    lazy_table = open_query(pl.concat(scans.values(), how="diagonal_relaxed"), source_name(source))
     schemas = {file: scan.collect_schema() for file, scan in scans.items()}
-    gaps = {c: file for file, schema in schemas.items() for c in opened.columns if c not in schema}
-    return replace(opened, gaps=gaps)
+    gaps = {
+        c: file for file, schema in schemas.items() for c in lazy_table.columns if c not in schema
+    }
+    return replace(lazy_table, gaps=gaps)
 
 
 def open_source(

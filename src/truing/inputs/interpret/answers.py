@@ -31,43 +31,47 @@ class Answers:
     second: Ints | None
 
 
-def code_answers(columns: Columns, meaning: Interpretation) -> Answers:
+def code_answers(columns: Columns, interpretation: Interpretation) -> Answers:
     """Code the answers that the table has."""
-    table, layout = columns.table, meaning.layout
+    table, layout = columns.table, interpretation.layout
     answer = columns.answer if layout.is_confidence else None
     second = layout.second_label and cells.distinct(table.frame[layout.second_label])
-    found = [answer, None, None] if meaning.graded else [answer, columns.truth, second or None]
-    if not meaning.question.has_label_list:
+    found = (
+        [answer, None, None] if interpretation.graded else [answer, columns.truth, second or None]
+    )
+    if not interpretation.question.has_label_list:
         names, lookups = _code_values([each and each[1] for each in found])
     else:
-        names, lookups = _code_labels(found, meaning)
+        names, lookups = _code_labels(found, interpretation)
     coded: list[Ints | None] = []
     for at, column in enumerate((layout.answer, layout.truth, layout.second_label)):
         if (each := found[at]) is None:
             coded.append(None)
             continue
-        codes = (_mark_reserved(lookups[at], each[1], meaning) if at else lookups[at])[each[0]]
+        codes = (_mark_reserved(lookups[at], each[1], interpretation) if at else lookups[at])[
+            each[0]
+        ]
         if column and (unknown := codes == UNKNOWN).any():
-            row, labels = int(unknown.argmax()), meaning.question.labels
+            row, labels = int(unknown.argmax()), interpretation.question.labels
             table.fail(row, column, f"must be {labels[1]!r} or {labels[0]!r}")
         coded.append(codes)
-    if meaning.graded and columns.truth and layout.truth:
-        coded[1] = grades = _grades(columns.truth, meaning)
+    if interpretation.graded and columns.truth and layout.truth:
+        coded[1] = grades = _grades(columns.truth, interpretation)
         table.refuse(grades == UNKNOWN, layout.truth, "must say yes or no: was the model right?")
     return Answers(names, *coded)
 
 
-def _grades(truth: tuple[Ints, pl.Series], meaning: Interpretation) -> Ints:
+def _grades(truth: tuple[Ints, pl.Series], interpretation: Interpretation) -> Ints:
     """Give 1 where the model was right, and 0 where it was wrong."""
     words = {"right": 1, "correct": 1, "wrong": 0, "incorrect": 0, "": EMPTY}
     keys = [text_key(spelling or "") for spelling in truth[1]]
     grades = [words.get(k, UNKNOWN) if (t := truth_value(k)) is None else t for k in keys]
-    return _mark_reserved(np.array(grades, dtype=np.int32), truth[1], meaning)[truth[0]]
+    return _mark_reserved(np.array(grades, dtype=np.int32), truth[1], interpretation)[truth[0]]
 
 
-def _mark_reserved(lookup: Ints, spellings: pl.Series, meaning: Interpretation) -> Ints:
-    reserved = RESERVED - meaning.real
-    if not meaning.question.has_label_list and not meaning.graded:
+def _mark_reserved(lookup: Ints, spellings: pl.Series, interpretation: Interpretation) -> Ints:
+    reserved = RESERVED - interpretation.real
+    if not interpretation.question.has_label_list and not interpretation.graded:
         reserved -= {"n/a"}  # Of a field, people write it to say that there is no such value.
     words = spellings.str.to_lowercase()
     for at in words.is_in(reserved).arg_true():
@@ -79,20 +83,20 @@ def _mark_reserved(lookup: Ints, spellings: pl.Series, meaning: Interpretation) 
 
 
 def _code_labels(
-    found: list[tuple[Ints, pl.Series] | None], meaning: Interpretation
+    found: list[tuple[Ints, pl.Series] | None], interpretation: Interpretation
 ) -> tuple[Sequence[str], list[Ints]]:
     """Match spellings to the question's labels. A choice's other answers are listed after them."""
-    question, lookups = meaning.question, list[Ints]()
+    question, lookups = interpretation.question, list[Ints]()
     names, others = list(question.labels), dict[str, int]()
 
     def code(spelling: str) -> int:
         if (position := question.find_label(spelling)) is not None:
             return position
         key = text_key(spelling)
-        if key in RESERVED - meaning.real or not key:
+        if key in RESERVED - interpretation.real or not key:
             return EMPTY
         if question.score_is_probability:
-            return 0 if key == meaning.other else EMPTY if key in cells.NO_VALUE else UNKNOWN
+            return 0 if key == interpretation.other else EMPTY if key in cells.NO_VALUE else UNKNOWN
         if key not in others:
             others[key] = len(names)
             names.append(spelling)

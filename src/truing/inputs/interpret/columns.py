@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from truing.inputs import cells
 from truing.inputs.interpret.layout import Layout
-from truing.inputs.table import Table
+from truing.inputs.table import LoadedTable
 from truing.policy.question import Question
 from truing.stats.arrays import Bools, Floats, Ints
 
@@ -21,7 +21,7 @@ from truing.stats.arrays import Bools, Floats, Ints
 class Columns:
     """The rows in hand: a whole table, or one batch of a larger one."""
 
-    table: Table
+    table: LoadedTable
     layout: Layout
 
     @cached_property

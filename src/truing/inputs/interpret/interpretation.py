@@ -42,21 +42,21 @@ class Interpretation:
 
 
 def settle(
-    name: str, layout: Layout, found: Survey, reading: ReadOptions, question: Question | None
+    name: str, layout: Layout, found: Survey, options: ReadOptions, question: Question | None
 ) -> Interpretation:
-    """Choose the one reading that fits the survey, or raise."""
+    """Choose the one interpretation that fits the survey, or raise."""
     notes = []
-    per_cent = _is_per_cent(name, layout, found, reading)
-    if per_cent and not reading.scale:
+    per_cent = _is_per_cent(name, layout, found, options)
+    if per_cent and not options.scale:
         notes.append("The scores run past 1, so they were read as per cent.")
     half = 50 if per_cent else 0.5
     spoken = [*found.answers, *layout.vector, *(question.labels if question else ())]
-    if reading.positive is not None:
-        spoken.append(str(reading.positive))
+    if options.positive is not None:
+        spoken.append(str(options.positive))
     real = RESERVED.intersection(map(text_key, spoken))
     truths = Counter({t: n for t, n in found.truths.items() if text_key(t) not in RESERVED - real})
 
-    stated = reading.confidence or reading.score_is_confidence or reading.field_type
+    stated = options.confidence or options.score_is_confidence or options.field_type
     if stated or (question and not question.score_is_probability):
         layout = replace(layout, is_confidence=layout.is_confidence is not False)
     elif layout.answer and layout.score:
@@ -67,14 +67,14 @@ def settle(
                 "is the model's answer from one half upwards."
             )
     if question is None:
-        question = _question(name, layout, replace(found, truths=truths), reading, half)
+        question = _question(name, layout, replace(found, truths=truths), options, half)
     else:
-        _check_positive(name, layout, reading, question)
+        _check_positive(name, layout, options, question)
     return Interpretation(
         question=question,
         layout=layout,
         per_cent=per_cent,
-        graded=reading.score_is_confidence,
+        graded=options.score_is_confidence,
         real=real,
         other=_other(question, [*truths, *(found.answers if layout.answer else ())]),
         models=tuple(_spellings(found.models).values()),
@@ -82,10 +82,10 @@ def settle(
     )
 
 
-def _is_per_cent(name: str, layout: Layout, found: Survey, reading: ReadOptions) -> bool:
+def _is_per_cent(name: str, layout: Layout, found: Survey, options: ReadOptions) -> bool:
     """Take scores for per cent only when most say so. A few wild rows are errors instead."""
-    if reading.scale:
-        return reading.scale == "percent"
+    if options.scale:
+        return options.scale == "percent"
     sizes = found.sizes
     if sizes["above_1"] and re.search(r"(?i)%|pct|per.?cent", layout.score or ""):
         return True
@@ -160,40 +160,40 @@ def _classes(counts: Counter[str]) -> dict[str, str]:
 
 
 def _question(
-    name: str, layout: Layout, found: Survey, reading: ReadOptions, half: float
+    name: str, layout: Layout, found: Survey, options: ReadOptions, half: float
 ) -> Question:
     """Work out what kind of question the table answers, and its labels."""
     if not layout.is_confidence:
         truths = Counter({t: n for t, n in found.truths.items() if text_key(t) not in NO_VALUE})
         # Beside one other word, "none" is that word's opposite.
         opposite = len(_classes(truths)) == 1 and not _all_yes_or_no(truths)
-        question = _yes_no(name, layout, found.truths if opposite else truths, reading, found.many)
+        question = _yes_no(name, layout, found.truths if opposite else truths, options, found.many)
         if found.rows >= _ENOUGH and found.lowest >= half and len(_classes(truths)) > 1:
-            _check_not_confidence(name, layout, reading)
+            _check_not_confidence(name, layout, options)
         return question
     vector = _vector_labels(layout, found)
     if not (layout.answer or vector):
         return Question(kind="field", labels=UNSTATED)
-    stated = reading.score_is_confidence or reading.field_type or reading.kind == "field"
-    listed = reading.kind or vector or reading.positive is not None
+    stated = options.score_is_confidence or options.field_type or options.kind == "field"
+    listed = options.kind or vector or options.positive is not None
     if stated or (not listed and _is_free_text(found)):
         return Question(
-            kind="field", field_type=reading.field_type or "text", locale=reading.locale
+            kind="field", field_type=options.field_type or "text", locale=options.locale
         )
     if found.many:
         raise LimitError(f"{name} has over {MAX_LABELS:,} labels. Read it with --kind field.")
     answers = found.answers + found.truths
-    if reading.positive is not None:
-        return _yes_no(name, layout, answers, reading, many=False)
+    if options.positive is not None:
+        return _yes_no(name, layout, answers, options, many=False)
     if vector:  # Spelt as in the cells, which a change of case in the header leaves alone.
         words = _spellings(answers)
         return Question(kind="choice", labels=tuple(words.get(text_key(v), v) for v in vector))
     return Question(kind="choice", labels=tuple(_classes(answers).values()))
 
 
-def _check_not_confidence(name: str, layout: Layout, reading: ReadOptions) -> None:
+def _check_not_confidence(name: str, layout: Layout, options: ReadOptions) -> None:
     """Classifiers' pipelines write their own answer and its confidence as ``label,score``."""
-    stated = reading.probability or layout.positive or reading.positive is not None
+    stated = options.probability or layout.positive or options.positive is not None
     if not stated and text_key(layout.score) != "probability":
         raise InputError(
             f"In {name}, no {layout.score!r} is under one half, so it looks like a confidence. "
@@ -225,19 +225,20 @@ def _is_free_text(found: Survey) -> bool:
 
 
 def _yes_no(
-    name: str, layout: Layout, counts: Counter[str], reading: ReadOptions, many: bool
+    name: str, layout: Layout, counts: Counter[str], options: ReadOptions, many: bool
 ) -> Question:
     """Find the words for no and yes."""
     words = list(_classes(counts).values())
     if many or len(words) > 2:
         remedy = "leave out --positive" if layout.answer else "name the answers with --predicted"
         common = ", ".join(repr(word[:40]) for word, _ in counts.most_common(6))
+        listed = "" if many else f" ({common})"
         raise InputError(
-            f"{name} has more than two labels{f' ({common})' * (not many)}, but a probability of "
+            f"{name} has more than two labels{listed}, but a probability of "
             f"yes needs two. Correct any stray label, or {remedy}."
         )
-    if reading.positive is not None:
-        positive = str(reading.positive).strip()
+    if options.positive is not None:
+        positive = str(options.positive).strip()
         if labels := _with_positive(words, positive):
             return Question(kind="yes_no", labels=labels)
         raise InputError(f"{name} has no label {positive!r}. {did_you_mean(positive, words)}")
@@ -278,7 +279,7 @@ def _with_positive(words: Collection[str], positive: str) -> tuple[str, str] | N
     return (others[0] if others else f"not {yes}"), yes
 
 
-def _check_positive(name: str, layout: Layout, reading: ReadOptions, question: Question) -> None:
+def _check_positive(name: str, layout: Layout, options: ReadOptions, question: Question) -> None:
     if not question.score_is_probability:
         if not layout.is_confidence:
             raise InputError(
@@ -286,11 +287,11 @@ def _check_positive(name: str, layout: Layout, reading: ReadOptions, question: Q
                 "question. Name the columns with --predicted and --confidence."
             )
         return
-    if reading.score_is_confidence:
+    if options.score_is_confidence:
         raise InputError("--score-is-confidence does not fit a yes/no question. Leave it out.")
-    stated = layout.positive if reading.positive is None else reading.positive
+    stated = layout.positive if options.positive is None else options.positive
     position = None if stated is None else question.find_label(stated)
-    if position == 0 or (position is None and reading.positive is not None):
+    if position == 0 or (position is None and options.positive is not None):
         raise InputError(
             f"{name} gives the probability of {stated!r}, but this question needs that of "
             f"{question.labels[1]!r}."

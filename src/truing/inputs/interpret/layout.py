@@ -60,17 +60,17 @@ def _synonyms(role: str) -> list[str]:
     return " ".join(_NAMES[role]).split()
 
 
-def expected_names(reading: ReadOptions, others: Iterable[str] = ()) -> list[str]:
+def expected_names(options: ReadOptions, others: Iterable[str] = ()) -> list[str]:
     """Give the names by which the header can be told from a title."""
     roles = ("truth", "answer", "confidence", "probability", "was_right", "id")
     known = [name for role in roles for name in _synonyms(role) if name not in ("true", "y", "p")]
-    return [*known, *_named(reading).values(), *conditions(reading.where), *others]
+    return [*known, *_named(options).values(), *conditions(options.where), *others]
 
 
-def _named(reading: ReadOptions) -> dict[str, str]:
+def _named(options: ReadOptions) -> dict[str, str]:
     """Give the columns that the options name, by role."""
-    named = {role: getattr(reading, _OPTION.get(role, role), None) for role in _NAMES}
-    named |= {"truth": reading.label if reading.expected is None else reading.expected}
+    named = {role: getattr(options, _OPTION.get(role, role), None) for role in _NAMES}
+    named |= {"truth": options.label if options.expected is None else options.expected}
     return {role: name for role, name in named.items() if name is not None and role != "was_right"}
 
 
@@ -118,10 +118,10 @@ def _present(*columns: str | None) -> list[str]:
 class _Finder:
     """Finds a role's column: the one named, or else the only one that could be meant."""
 
-    def __init__(self, header: Header, reading: ReadOptions, spoken_for: Collection[str]) -> None:
+    def __init__(self, header: Header, options: ReadOptions, spoken_for: Collection[str]) -> None:
         self.header = header
         self.named = {
-            role: header.require(name) if name else None for role, name in _named(reading).items()
+            role: header.require(name) if name else None for role, name in _named(options).items()
         }
         self.taken = set(self.named.values())
         self.spoken_for = set(map(header_key, spoken_for))
@@ -149,7 +149,7 @@ class _Finder:
 
 def find_layout(
     header: Header,
-    reading: ReadOptions,
+    options: ReadOptions,
     *,
     question: Question | None = None,
     cohorts: Collection[str] = (),
@@ -157,22 +157,22 @@ def find_layout(
     truth: bool = True,
 ) -> Layout:
     """Give each role its column. `needs` may hold "time" and "amount"."""
-    find = _Finder(header, reading, [*cohorts, *conditions(reading.where)])
-    layout = _score_layout(find, reading, question)
-    roles = [role for role in ("time", "amount") if role in needs or getattr(reading, role)]
+    find = _Finder(header, options, [*cohorts, *conditions(options.where)])
+    layout = _score_layout(find, options, question)
+    roles = [role for role in ("time", "amount") if role in needs or getattr(options, role)]
     found = {role: find(role, needed=False) for role in ("id", "model_column", "prompt")}
     if truth:
         roles += ["second_label", "weight", "inclusion_probability", "sampled", "state"]
         found["truth"] = find("truth")
     found |= {role: find(role) for role in roles}
-    if reading.weight:
+    if options.weight:
         found["inclusion_probability"] = None
-    elif reading.inclusion_probability:
+    elif options.inclusion_probability:
         found["weight"] = None
     layout = replace(layout, **found)  # type: ignore[arg-type]
-    if reading.score_is_confidence:
+    if options.score_is_confidence:
         was_right = None if "truth" in find.named else find("was_right")
-        is_answer = header_key(layout.truth or "label") != "label" and not reading.label
+        is_answer = header_key(layout.truth or "label") != "label" and not options.label
         if layout.answer and is_answer and not was_right:
             raise InputError(
                 f"{header.name} has true answers in {layout.truth!r}, which --score-is-confidence "
@@ -182,17 +182,17 @@ def find_layout(
     return _check_answers(layout, find, question)
 
 
-def _score_layout(find: _Finder, reading: ReadOptions, question: Question | None) -> Layout:
+def _score_layout(find: _Finder, options: ReadOptions, question: Question | None) -> Layout:
     vector = _vector(find, question)
-    answer = None if reading.probability and not reading.predicted else find("answer")
+    answer = None if options.probability and not options.predicted else find("answer")
     if question and question.labels == UNSTATED:
         answer = None
-    confidence = None if reading.probability else find("confidence")
+    confidence = None if options.probability else find("confidence")
     probability = (
-        None if reading.confidence else find("probability", needed=not (confidence and answer))
+        None if options.confidence else find("probability", needed=not (confidence and answer))
     )
     yes_no = question.score_is_probability if question else None
-    must_be_confidence = reading.score_is_confidence or yes_no is False
+    must_be_confidence = options.score_is_confidence or yes_no is False
     if confidence and not (probability and (yes_no or not (answer or must_be_confidence))):
         return Layout(score=confidence, is_confidence=True, answer=answer, vector=vector)
     if probability and (must_be_confidence or answer):
@@ -201,7 +201,7 @@ def _score_layout(find: _Finder, reading: ReadOptions, question: Question | None
     if probability:
         named = _VECTOR.fullmatch(probability)
         return Layout(score=probability, is_confidence=False, positive=named[1] if named else None)
-    if positive := _label_of_yes(list(vector), reading, question):
+    if positive := _label_of_yes(list(vector), options, question):
         return Layout(score=vector[positive], is_confidence=False, positive=positive)
     if len(vector) > 1:
         return Layout(score=None, is_confidence=True, answer=answer, vector=vector)
@@ -213,14 +213,14 @@ def _score_layout(find: _Finder, reading: ReadOptions, question: Question | None
     )
 
 
-def _label_of_yes(labels: list[str], reading: ReadOptions, question: Question | None) -> str | None:
+def _label_of_yes(labels: list[str], options: ReadOptions, question: Question | None) -> str | None:
     """Give the label whose ``p_`` column is a yes/no question's score, if there is one."""
     if question is not None:
         is_yes = [
             question.score_is_probability and question.find_label(each) == 1 for each in labels
         ]
-    elif len(labels) == 2 and reading.positive is not None:
-        is_yes = [text_key(each) == text_key(reading.positive) for each in labels]
+    elif len(labels) == 2 and options.positive is not None:
+        is_yes = [text_key(each) == text_key(options.positive) for each in labels]
     else:
         is_yes = [len(labels) == 1] * len(labels)
     return labels[is_yes.index(True)] if any(is_yes) else None
@@ -254,14 +254,14 @@ def _check_answers(layout: Layout, find: _Finder, question: Question | None) -> 
     return layout
 
 
-def is_graded(header: Header, reading: ReadOptions, question: Question | None) -> bool:
+def is_graded(header: Header, options: ReadOptions, question: Question | None) -> bool:
     """Say whether the table's truth is only "the model was right", as in a ``correct`` column."""
-    if reading.score_is_confidence or (question and question.labels == UNSTATED):
+    if options.score_is_confidence or (question and question.labels == UNSTATED):
         return True
-    if reading.probability or reading.expected or (question and question.has_label_list):
+    if options.probability or options.expected or (question and question.has_label_list):
         return False
-    find = _Finder(header, replace(reading, label=None), ())
+    find = _Finder(header, replace(options, label=None), ())
     was_right = find("was_right", needed=False)
-    if reading.label:
-        return was_right == header.require(reading.label)
+    if options.label:
+        return was_right == header.require(options.label)
     return bool(was_right) and not find("truth", needed=False)

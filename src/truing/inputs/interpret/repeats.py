@@ -9,17 +9,19 @@ import polars as pl
 from truing.errors import InputError
 from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.layout import Layout
-from truing.inputs.table import Table
+from truing.inputs.table import LoadedTable
 
 
-def with_mixing(meaning: Interpretation, notes: dict[str, str]) -> Interpretation:
+def with_mixing(interpretation: Interpretation, notes: dict[str, str]) -> Interpretation:
     """Record what `check_forecasters` found."""
     return replace(
-        meaning, mixed_by=next(iter(notes), None), notes=(*meaning.notes, *notes.values())
+        interpretation,
+        mixed_by=next(iter(notes), None),
+        notes=(*interpretation.notes, *notes.values()),
     )
 
 
-def count_repeats(table: Table, layout: Layout) -> int:
+def count_repeats(table: LoadedTable, layout: Layout) -> int:
     """Count the rows whose id an earlier row has."""
     if layout.id is None:
         return 0
@@ -35,7 +37,7 @@ def repeats_note(repeats: int) -> str:
     )
 
 
-def check_forecasters(table: Table, layout: Layout, apart: Collection[str]) -> dict[str, str]:
+def check_forecasters(table: LoadedTable, layout: Layout, apart: Collection[str]) -> dict[str, str]:
     """Refuse the same items under several models or prompts, which would count each many times.
 
     Where the items differ, or the column is one of those reported `apart`, give a note by column.
@@ -47,7 +49,9 @@ def check_forecasters(table: Table, layout: Layout, apart: Collection[str]) -> d
         is_text = column == layout.prompt and len(names) > min(max(len(table) / 4, 2), 1000)
         if len(names) < 2 or is_text:
             continue
-        listed = ", ".join(repr(name[:60]) for name in names[:12]) + ", …" * (len(names) > 12)
+        listed = ", ".join(repr(name[:60]) for name in names[:12])
+        if len(names) > 12:
+            listed += ", …"
         values = f"{len(names):,} values of {column!r} ({listed})"
         remedy = f"Choose one, as in --where '{column.strip()}={names[0][:60]}'."
         notes[column] = f"The rows mix {values}. {remedy}"

@@ -4,14 +4,14 @@ import numpy as np
 
 from truing.errors import InputError
 from truing.inputs.interpret.layout import Layout
-from truing.inputs.table import Table
+from truing.inputs.table import LoadedTable
 from truing.policy.values import text_key
 from truing.stats.arrays import WEIGHTS, Bools, Floats, bad_weights
 
 _STATES = ("settled", "pending", "ambiguous")
 
 
-def without_zero_weights(table: Table, layout: Layout) -> Table:
+def without_zero_weights(table: LoadedTable, layout: Layout) -> LoadedTable:
     """Drop the rows that weigh nothing, as if they were not there."""
     if layout.weight is None or layout.inclusion_probability is not None:
         return table
@@ -21,7 +21,7 @@ def without_zero_weights(table: Table, layout: Layout) -> Table:
     return table.take(~absent) if absent.any() else table
 
 
-def read_states(table: Table, layout: Layout) -> tuple[Bools, Bools, Bools | None]:
+def read_states(table: LoadedTable, layout: Layout) -> tuple[Bools, Bools, Bools | None]:
     """Give which rows a state column calls pending or ambiguous, and which rows were drawn."""
     pending = ambiguous = np.zeros(len(table), dtype=bool)
     if layout.state:
@@ -36,7 +36,9 @@ def read_states(table: Table, layout: Layout) -> tuple[Bools, Bools, Bools | Non
     return pending, ambiguous, table.flags(layout.sampled) == 1 if layout.sampled else None
 
 
-def read_weights(table: Table, layout: Layout, drawn: Bools) -> tuple[Floats | None, Floats | None]:
+def read_weights(
+    table: LoadedTable, layout: Layout, drawn: Bools
+) -> tuple[Floats | None, Floats | None]:
     """Give weights, and inclusion probabilities if the table has them. `drawn` rows need one."""
     weights = inclusion = None
     if column := layout.weight:

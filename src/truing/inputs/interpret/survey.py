@@ -1,4 +1,4 @@
-"""The facts about a whole table on which its reading depends. Those of its batches add up."""
+"""The facts about a whole table on which its interpretation depends. They add up by batch."""
 
 from __future__ import annotations
 

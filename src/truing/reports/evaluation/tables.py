@@ -98,7 +98,7 @@ def measures(found: Evaluation) -> Table:
         ("Measure", "Value", interval, "Meaning"),
         rows,
         caption,
-        terminal_omits=[3] * bool(held.auc),
+        terminal_omits=[3] if held.auc else [],
     )
 
 
