@@ -1,5 +1,13 @@
+import inspect
 from dataclasses import fields
+from typing import get_args
 
+import pytest
+
+import truing
+from truing.analysis.fit.goals import Goal, GoalOptions
+from truing.analysis.sampling.settings import DesignOptions
+from truing.analysis.sampling.state import SampleSettings
 from truing.inputs.options import ReadingOptions, ReadOptions, descriptions, lists_options
 
 
@@ -26,3 +34,19 @@ def test_options_are_listed_between_the_parameters_and_the_result():
     assert read.__doc__.endswith("\n\nReturns\n-------\nint")
     assert "\nencoding\n" in read.__doc__
     assert "\nsheet\n" not in read.__doc__
+
+
+def test_the_keywords_of_fit_and_sample_match_what_holds_their_values():
+    assert list(descriptions(GoalOptions)) == [field.name for field in fields(Goal)]
+    assert {*descriptions(DesignOptions), "reading"} == set(SampleSettings.__struct_fields__)
+
+
+@pytest.mark.parametrize(
+    "name", ["apply", "compare", "count_table", "drift_table", "evaluate", "fit", "sample"]
+)
+def test_help_describes_every_keyword(name):
+    function = getattr(truing, name)
+    *named, rest = inspect.signature(function, eval_str=True).parameters.values()
+    [options] = get_args(rest.annotation)
+    described = {word for line in function.__doc__.splitlines() for word in line.split(", ")}
+    assert {*(each.name for each in named), *descriptions(options)} <= described

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -16,7 +16,14 @@ from truing.analysis.periods import Grouping, Key, Register
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.formats.sources import source_name
-from truing.inputs.options import ReadOptions, Source, Where, conditions
+from truing.inputs.options import (
+    ReadingOptions,
+    ReadOptions,
+    Source,
+    Where,
+    conditions,
+    lists_options,
+)
 from truing.inputs.scored import Scored
 from truing.policy.policy import AUTOMATE, Policy
 from truing.policy.rules import CostMatrix, Costs, Flag
@@ -108,6 +115,7 @@ def _plain(key: Key) -> Key:
     return tuple(map(text_key, key))
 
 
+@lists_options(ReadingOptions)
 def drift_table(
     source: Source,
     reference: Source = None,
@@ -119,21 +127,44 @@ def drift_table(
     policy: Policy | PathLike | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> DriftReport:
     """Test each period of a table for drift. No labels are needed, and Parquet may be any size.
 
     Parameters
     ----------
+    source
+        A path, or a Polars, pandas or Arrow table, or a dict of lists.
     reference, reference_where
-        Another table, or ``COLUMN=VALUE`` conditions that pick the reference out of this one.
-        With neither, the first periods are the reference.
+        Another table, or ``COLUMN=VALUE`` conditions that pick the reference out of this one. With
+        neither, the first periods are the reference.
     period, period_column
-        A unit of time from "hour" to "year", or a number of consecutive rows; or else a column
-        that names each row's period. The default is days if the table has times, and
-        otherwise all of it at once. Short periods are pooled until they have 300 rows.
+        A unit of time from "hour" to "year", or a number of consecutive rows; or else a column that
+        names each row's period. The default is days if the table has times, and otherwise all of it
+        at once. Short periods are pooled until they have 300 rows.
     threshold, policy
         What flags an item: a score of `threshold` (0.5) or more, or the policy's decision.
+    scheduler
+        The address of a Dask scheduler, to work through Parquet files on its cluster.
+    progress
+        Called as ``progress(done, total)`` while a large table is worked through.
+
+    Returns
+    -------
+    DriftReport
+        Each period against the reference, and whether any raised an `alarm`.
+
+    Raises
+    ------
+    InputError
+        If the table cannot be read, lacks a column or holds a bad value, or if there is no
+        reference or nothing to compare with it.
+
+    Examples
+    --------
+    >>> scores = np.linspace(0.5, 0.9, 2000)
+    >>> drift_table({"probability": scores[1000:]}, {"probability": scores}).alarm
+    True
     """
     split, wanted = Grouping.of(period, period_column or ()), conditions(reference_where)
     for clash, names in (

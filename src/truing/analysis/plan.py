@@ -53,9 +53,33 @@ def plan(
 ) -> Plan:
     """Say how many labels show `max_error`, or what `errors` among `labels` prove, or both.
 
-    The figures are exact for one threshold fixed beforehand. `expected_error` is by default half
-    the tolerance.
+    The figures are exact for one threshold fixed beforehand.
 
+    Parameters
+    ----------
+    max_error
+        The tolerance: the largest error rate that you accept among automated items, such as "2%".
+    expected_error
+        The error rate that you expect in truth. By default it is half the tolerance.
+    automation_rate
+        The share of items that would be automated, since only labels on those count.
+    labels, errors
+        The size of a random sample of automated items, and how many of them were wrong.
+    confidence_level
+        How sure the conclusion must be.
+
+    Returns
+    -------
+    Plan
+        `labels_needed` for a tolerance, and what is `proven` by a number of labels.
+
+    Raises
+    ------
+    InputError
+        If neither `max_error` nor `labels` is given, or a number is out of range.
+
+    Examples
+    --------
     >>> round(plan(labels=300).proven.bound, 4), plan(max_error="0.01%").labels_needed
     (0.0099, 29956)
     """

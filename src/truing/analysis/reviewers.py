@@ -109,6 +109,8 @@ def reviewers(
 
     Parameters
     ----------
+    source
+        A path, or a Polars, pandas or Arrow table, or a dict of lists.
     level, weights, order
         Alpha's level of measurement, and kappa's weights. Both need labels that are numbers, or
         else their `order`, lowest first.
@@ -118,7 +120,26 @@ def reviewers(
         A column whose values are measured apart. The default is `question` or `task`.
     answers
         The reviewers' columns, if each has their own and a row is an item.
+    where
+        Read only these rows: "COLUMN=VALUE", a list of those, or a mapping.
+    sheet, encoding, locale
+        How to read the file, as for `evaluate`.
+    confidence_level
+        How sure each interval is, such as 0.95 or "95%".
 
+    Returns
+    -------
+    ReviewerReport
+        Agreement and accuracy for each question, and the reviewers who show a sign of `careless`
+        work.
+
+    Raises
+    ------
+    InputError
+        If the table cannot be read, lacks a column or holds a bad value.
+
+    Examples
+    --------
     >>> table = {"rater 1": ["a", "a", "b", "b"], "rater 2": ["a", "a", "b", "a"]}
     >>> reviewers(table).questions[0].pairs[0].kappa.estimate
     0.5

@@ -29,10 +29,33 @@ def calibrate(
 ) -> Calibration:
     """Fit a map from a raw probability to the rate at which `label` is 1.
 
-    `temperature` and `per_class` take a matrix with a probability vector in each row, and the
-    position of the true class as the label. Rows with a NaN or a zero weight are left out.
-    Judge a map on labels that it was not fitted to; `truing.fit` does.
+    Rows with a NaN or a zero weight are left out. Judge a map on labels that it was not fitted to,
+    as `truing.fit` does.
 
+    Parameters
+    ----------
+    probability
+        The raw probabilities. For "temperature" and "per_class", a matrix with a probability for
+        each class in each row.
+    label
+        1 or 0 for each row. With a matrix, the position of the true class.
+    weights
+        Relative sampling weights, such as 1 / inclusion probability.
+    method
+        "platt", "beta", "isotonic", "temperature", "per_class" or "none".
+
+    Returns
+    -------
+    Calibration
+        Call it with raw probabilities to get calibrated ones.
+
+    Raises
+    ------
+    InputError
+        If the method is unknown, a value is out of range, or no row has both a score and a label.
+
+    Examples
+    --------
     >>> honest = calibrate([0.99] * 1000, [1] * 800 + [0] * 200)
     >>> round(float(honest(0.99)), 2)
     0.8

@@ -84,9 +84,25 @@ def certify(
         The raw confidence in each item's answer. NaN is a refusal, which is never automated.
     correct
         1 or 0; NaN for an unlabelled item, which still counts in the automation rate.
+    max_error
+        The tolerance: the largest error rate that you accept among automated items, such as "2%".
     weights, max_weight, pending
         As for `error_rate`. Pending items count as errors.
+    confidence_level
+        How sure it must be that the threshold keeps the tolerance.
 
+    Returns
+    -------
+    Certification
+        Its `threshold` is None if the labels certify nothing, and `shortfall` then says why.
+
+    Raises
+    ------
+    InputError
+        If the arrays differ in length, or a value is out of range.
+
+    Examples
+    --------
     >>> certify([0.99] * 400 + [0.6] * 100, [1] * 450 + [0] * 50, max_error="2%").threshold
     0.99
     """

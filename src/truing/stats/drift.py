@@ -118,6 +118,25 @@ def drift(reference: ArrayLike, current: ArrayLike, *, threshold: RateLike | Non
     doubling, so the share at or above `threshold` is tested too. NaN is a refusal, and refusals
     have their own bin. Assumes independent items.
 
+    Parameters
+    ----------
+    reference, current
+        Scores from 0 to 1: those of a time when all was well, and those to check.
+    threshold
+        The score from which an item counts as flagged. With None, that share is not tested.
+
+    Returns
+    -------
+    Drift
+        Whether to raise an `alarm`, and the figures behind that.
+
+    Raises
+    ------
+    InputError
+        If a score or the threshold is out of range.
+
+    Examples
+    --------
     >>> scores = np.linspace(0.5, 0.9, 2000)
     >>> drift(scores, scores[::3]).alarm, drift(scores, scores[1000:]).alarm
     (False, True)
@@ -135,7 +154,32 @@ def drift(reference: ArrayLike, current: ArrayLike, *, threshold: RateLike | Non
 def drift_in_histograms(
     reference: ArrayLike, current: ArrayLike, *, flagged: tuple[int, int] | None = None
 ) -> Drift:
-    """Compare two fine histograms with the same ordered cells, joined into reference deciles."""
+    """Do what `drift` does from two histograms, when the scores themselves were not kept.
+
+    The cells should be fine, since they are joined into tenths of the reference.
+
+    Parameters
+    ----------
+    reference, current
+        The number of scores in each cell. Both have the same cells, in order of score.
+    flagged
+        How many items were flagged in the reference and now, to test that share too.
+
+    Returns
+    -------
+    Drift
+        Whether to raise an `alarm`, and the figures behind that.
+
+    Raises
+    ------
+    InputError
+        If the histograms differ in length, or hold something other than counts.
+
+    Examples
+    --------
+    >>> drift_in_histograms([100] * 20, [0] * 10 + [200] * 10).alarm
+    True
+    """
     before, now = _as_counts(reference, current)
     cells, crowded = _deciles(before)
     starts = np.unique(np.concatenate([[0], cells, crowded + 1]))

@@ -194,9 +194,23 @@ def error_rate(
     max_weight
         The most that any item in scope could weigh, drawn or not.
     pending
-        True for items that were drawn but have no settled label. They may be the hard ones, so
-        they count as wrong for the upper limits and as right for the lower.
+        True for items that were drawn but have no settled label. They may be the hard ones, so they
+        count as wrong for the upper limits and as right for the lower.
+    confidence_level
+        How sure each interval is, such as 0.95 or "95%".
 
+    Returns
+    -------
+    Rate
+        The estimate, its two-sided interval, and the one-sided upper limit `bound`.
+
+    Raises
+    ------
+    InputError
+        If the arrays differ in length, or a value is out of range.
+
+    Examples
+    --------
     >>> round(error_rate([0] * 300).bound, 4)
     0.0099
     """

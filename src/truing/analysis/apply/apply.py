@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, overload
+from typing import Any, ClassVar, Unpack, overload
 
 import polars as pl
 
@@ -17,7 +17,7 @@ from truing.inputs.formats.headers import renamed
 from truing.inputs.interpret.build import clipped_note
 from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.interpretation import Interpretation
-from truing.inputs.options import ReadOptions, Source
+from truing.inputs.options import ReadingOptions, ReadOptions, Source, lists_options
 from truing.inputs.output.destinations import check_output, is_folder
 from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
@@ -51,12 +51,27 @@ class Applied(Result):
 
 @overload
 def apply(
-    policy: Policy | PathLike, source: Source, output: None = None, **options: Any
+    policy: Policy | PathLike,
+    source: Source,
+    output: None = None,
+    *,
+    model: str | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    **reading: Unpack[ReadingOptions],
 ) -> Any: ...
 @overload
 def apply(
-    policy: Policy | PathLike, source: Source, output: PathLike, **options: Any
+    policy: Policy | PathLike,
+    source: Source,
+    output: PathLike,
+    *,
+    model: str | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    **reading: Unpack[ReadingOptions],
 ) -> Applied: ...
+@lists_options(ReadingOptions)
 def apply(
     policy: Policy | PathLike,
     source: Source,
@@ -65,15 +80,44 @@ def apply(
     model: str | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> Any:
-    """Add `route`, `answer` and `calibrated` to each row of `source`.
+    """Add `route`, `answer` and `calibrated` to each row of a table.
 
-    With an `output`, write the rows there and give a count of the routes. Parquet of any size is
-    then worked through in batches, on a Dask cluster if there is a `scheduler`. Without one, give
-    the table: a pandas frame for a pandas frame, and otherwise a Polars one.
+    Parameters
+    ----------
+    policy
+        A policy, or the path of its file.
+    source
+        A path, or a Polars, pandas or Arrow table, or a dict of lists.
+    output
+        A file or folder to write the rows to. Parquet of any size is then worked through in
+        batches.
+    model
+        The model that gave the scores, if no column names it.
+    scheduler
+        The address of a Dask scheduler, to work through Parquet files on its cluster.
+    progress
+        Called as ``progress(done, total)`` while a large table is worked through.
 
-    Scores from another model than the policy's are refused, whether a column or `model` names it.
+    Returns
+    -------
+    Applied or DataFrame
+        With an `output`, a count of the routes. Without one, the table itself: a pandas frame for a
+        pandas frame, and otherwise a Polars one.
+
+    Raises
+    ------
+    InputError
+        If the table cannot be read, lacks a column or holds a bad value, if the scores are from
+        another model than the policy's, or if `output` cannot be written.
+
+    Examples
+    --------
+    >>> import truing
+    >>> policy = truing.fit(threshold=0.9)
+    >>> apply(policy, {"probability": [0.97, 0.55, 0.02]})["route"].to_list()
+    ['automate', 'manual', 'automate']
     """
     policy = load_policy(policy)
     check_model(policy, "The table", [model] if model else [])

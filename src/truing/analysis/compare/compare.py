@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Unpack
 
 import numpy as np
 
@@ -18,7 +18,14 @@ from truing.analysis.spending import costs_paid
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.matrix import read_cost_matrix
-from truing.inputs.options import ReadOptions, Source, Where, conditions
+from truing.inputs.options import (
+    ReadingOptions,
+    ReadOptions,
+    Source,
+    Where,
+    conditions,
+    lists_options,
+)
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
 from truing.policy.policy import Policy
@@ -78,6 +85,7 @@ class Comparison(Result):
     candidate: Evaluation
 
 
+@lists_options(ReadingOptions)
 def compare(
     baseline: Source,
     candidate: Source = None,
@@ -94,13 +102,13 @@ def compare(
     show: str | Sequence[str] = (),
     changes: PathLike | None = None,
     confidence_level: RateLike = 0.95,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> Comparison:
     """Compare a candidate with a baseline, item by item.
 
     Labels and weights are the baseline's, and are assumed to be a random sample. If the candidate
     is truly no worse, something is called worse with probability under 1 - `confidence_level`.
-    Other keywords say how to read both tables.
+    The reading options apply to both tables.
 
     Parameters
     ----------
@@ -118,6 +126,26 @@ def compare(
         The baseline's columns to show beside the changed items.
     changes
         Where to write every changed item as a table.
+    confidence_level
+        How sure it is that all the intervals hold together.
+
+    Returns
+    -------
+    Comparison
+        Whether the candidate `passed`, each measure's difference, and an evaluation of each side.
+
+    Raises
+    ------
+    InputError
+        If a table cannot be read, or the two tables' items cannot be paired.
+
+    Examples
+    --------
+    >>> old = {"id": range(200), "label": [1] * 200, "probability": [0.9] * 200}
+    >>> new = old | {"probability": [0.9] * 150 + [0.2] * 50}
+    >>> found = compare(old, new)
+    >>> found.passed, "accuracy" in found.regressions
+    (False, True)
     """
     level = parse_rate(confidence_level, "confidence_level")
     allowed = parse_rate(margin, "margin", closed=True)

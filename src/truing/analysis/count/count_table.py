@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from truing.analysis.partitions import Partitions
 from truing.analysis.periods import Grouping
 from truing.errors import InputError
 from truing.files import PathLike
-from truing.inputs.options import ReadOptions, Source
+from truing.inputs.options import ReadingOptions, ReadOptions, Source, lists_options
 from truing.policy.policy import Policy
 from truing.progress import Progress
 from truing.rates import RateLike, parse_rate
@@ -88,6 +88,7 @@ class Counts(Result):
     notes: tuple[str, ...]
 
 
+@lists_options(ReadingOptions)
 def count_table(
     source: Source,
     *,
@@ -101,7 +102,7 @@ def count_table(
     confidence_level: RateLike = 0.95,
     scheduler: str | None = None,
     progress: Progress | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> Counts:
     """Estimate how many items truly have an answer, and their total amount if there is one.
 
@@ -110,6 +111,8 @@ def count_table(
 
     Parameters
     ----------
+    source
+        A path, or a Polars, pandas or Arrow table, or a dict of lists.
     answer
         The label to count. The default is yes, or every label of a choice.
     period, by
@@ -119,6 +122,31 @@ def count_table(
     threshold, policy
         What gives the answers of the naive count: a probability of yes of `threshold` (0.5) or
         more, or a policy. A policy also calibrates the scores.
+    use_labels
+        With False, the table's labels are ignored and the scores are taken at their word.
+    confidence_level
+        How sure each interval is, such as 0.95 or "95%".
+    scheduler
+        The address of a Dask scheduler, to work through Parquet files on its cluster.
+    progress
+        Called as ``progress(done, total)`` while a large table is worked through.
+
+    Returns
+    -------
+    Counts
+        An estimate and an interval for the whole table, and for each of its `groups`.
+
+    Raises
+    ------
+    InputError
+        If the table cannot be read, lacks a column or holds a bad value, or if its labels plainly
+        are not a random draw.
+
+    Examples
+    --------
+    >>> table = {"probability": [0.1] * 1000, "label": [1, 0, 0, 0] * 50 + [None] * 800}
+    >>> round(count_table(table).estimate)
+    250
     """
     level, split = parse_rate(confidence_level, "confidence_level"), Grouping.of(period, by)
     if threshold is not None and policy is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import ClassVar, Unpack
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from truing.analysis.evaluate import errors, scores
 from truing.analysis.evaluate.automation import Automation
 from truing.analysis.evaluate.cohorts import Cohort, summarise_values, value_codes
 from truing.analysis.evaluate.sample import Sample
-from truing.inputs.options import ReadOptions, Source, conditions
+from truing.inputs.options import ReadingOptions, ReadOptions, Source, conditions, lists_options
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
@@ -104,6 +104,7 @@ class Evaluation(Result):
     notes: tuple[str, ...] = ()
 
 
+@lists_options(ReadingOptions)
 def evaluate(
     source: Source,
     *,
@@ -114,17 +115,17 @@ def evaluate(
     selection: bool = False,
     show: str | Sequence[str] = (),
     confidence_level: RateLike = 0.95,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> Evaluation:
     """Measure a model on a labelled table, and certify a threshold if there is a tolerance.
 
     Intervals and the certificate assume that the labelled rows were drawn at random and labelled
-    blind. Other keywords, such as ``where`` or ``confidence``, say how to read the table.
+    blind.
 
     Parameters
     ----------
     source
-        A path or a data frame.
+        A path, or a Polars, pandas or Arrow table, or a dict of lists.
     max_error
         The tolerance: one rate, or one for each answer or each value of a cohort.
     by
@@ -137,7 +138,22 @@ def evaluate(
         The rows are not a random sample, so they are described but certify nothing.
     show
         Columns to show beside the most confidently wrong rows.
+    confidence_level
+        How sure each interval and the certificate are.
 
+    Returns
+    -------
+    Evaluation
+        Accuracy, calibration and errors, and the `certificate` for a tolerance. Too few labels to
+        certify anything is a result, not an error.
+
+    Raises
+    ------
+    InputError
+        If the table cannot be read, lacks a column or holds a bad value.
+
+    Examples
+    --------
     >>> found = evaluate({"label": [1] * 48 + [0] * 2, "probability": [0.9] * 50})
     >>> found.accuracy.estimate, round(found.ece, 2)
     (0.96, 0.06)

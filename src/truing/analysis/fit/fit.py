@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from inspect import signature
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from msgspec import to_builtins
@@ -22,12 +22,12 @@ from truing.analysis.certification import (
 from truing.analysis.evaluate.errors import AnswerAccuracy, answers
 from truing.analysis.evaluate.sample import Sample
 from truing.analysis.fit.amounts import BandCheck, check_amount_bands
-from truing.analysis.fit.goals import Goal
+from truing.analysis.fit.goals import FitOptions, Goal
 from truing.analysis.fit.replay import Replay, replayed
 from truing.analysis.holdout import Holdout, split_rows
 from truing.analysis.refit import FEWEST_LABELS, CalibrationTrial, judge, try_calibration
 from truing.errors import InputError, check_options
-from truing.inputs.options import ReadOptions, Source
+from truing.inputs.options import ReadOptions, Source, lists_options
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
 from truing.policy.policy import AUTOMATE, AmountBand, Policy
@@ -63,6 +63,7 @@ class FitEvidence:
     notes: tuple[str, ...]
 
 
+@lists_options(FitOptions)
 def fit(
     source: Source = None,
     *,
@@ -79,9 +80,12 @@ def fit(
     wording: str = "",
     confidence_level: RateLike = 0.95,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[FitOptions],
 ) -> Policy:
     """Make a policy from a random sample that was labelled blind.
+
+    Give a tolerance, a rule, or both. A rule is one of: prices, a capacity, a recall floor, a
+    false-alarm ceiling or a frozen threshold.
 
     Parameters
     ----------
@@ -90,7 +94,8 @@ def fit(
     max_error
         One tolerance, or one per answer or cohort. It caps any other rule.
     method
-        The calibration. By default Platt's; with prices, isotonic if that is clearly better.
+        The calibration: "platt", or another method of `calibrate`. By default it is Platt's; with
+        prices, isotonic if that is clearly better.
     trained_rate, actual_rate
         The share of yes in training and in traffic, for a correction that needs no labels.
     min_accuracy
@@ -103,8 +108,29 @@ def fit(
         The share of labels kept for reporting: 30%, or 50% if they must also certify a rule.
     question, model, wording
         What the policy is for. It is never applied to another model's scores.
-    options
-        The fields of `truing.analysis.fit.goals.Goal` and of `truing.inputs.reading.Reading`.
+    confidence_level
+        How sure each interval and the certificate are.
+    seed
+        Fixes which rows are held back, when that is decided at random.
+
+    Returns
+    -------
+    Policy
+        Ready to `decide` or to `save`. If the labels cannot certify the tolerance, `certified` is
+        False and it automates nothing.
+
+    Raises
+    ------
+    InputError
+        If the table cannot be read, lacks a column or holds a bad value, or if two rules are asked
+        for.
+
+    Examples
+    --------
+    >>> table = {"label": [1] * 450 + [0] * 50, "probability": [0.99] * 400 + [0.6] * 100}
+    >>> policy = fit(table, max_error="2%")
+    >>> policy.threshold, policy.decide(probability=0.995).route
+    (0.99, 'automate')
     """
     goal, read_options = _sort_options(options)
     seed = whole_number(seed, "seed", 0)
@@ -168,10 +194,9 @@ def fit(
     return Policy.from_json(replace(policies[0], evidence={"fit": to_builtins(evidence)}).to_json())
 
 
-def _sort_options(options: dict[str, Any]) -> tuple[Goal, ReadOptions]:
+def _sort_options(options: Mapping[str, Any]) -> tuple[Goal, ReadOptions]:
     goals = [field.name for field in fields(Goal)]
-    known = [*goals, *(field.name for field in fields(ReadOptions)), *signature(fit).parameters]
-    check_options(options, known)
+    check_options(options, [*FitOptions.__annotations__, *signature(fit).parameters])
     goal = Goal(**{name: value for name, value in options.items() if name in goals})
     return goal, ReadOptions.of(
         **{name: value for name, value in options.items() if name not in goals}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated, TypedDict
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from truing.analysis.certification import share_of, traffic
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.matrix import read_cost_matrix
+from truing.inputs.options import ReadingOptions
 from truing.inputs.scored import Scored
 from truing.policy.prices import MatrixLike, PriceLike, priced_rule
 from truing.policy.question import Question
@@ -17,6 +19,35 @@ from truing.policy.rules import Flag, Rule, Threshold, TopK, chance_of
 from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import whole_number
 from truing.stats.cuts import cut_reaching, cut_within
+
+
+class GoalOptions(TypedDict, total=False):
+    """The keywords with which `fit` is asked for a rule. `Goal` holds their checked values."""
+
+    false_yes: Annotated[PriceLike | None, 'What a wrong yes costs: 5, "amount" or "5+0.3*amount".']
+    false_no: Annotated[PriceLike | None, "What a wrong no costs."]
+    error_cost: Annotated[PriceLike | None, "What any wrong answer costs."]
+    cost_matrix: Annotated[
+        MatrixLike | PathLike | None,
+        "A price for each true answer and answer given: a nested mapping, or a table's path.",
+    ]
+    review_cost: Annotated[PriceLike | None, "What a review costs, so that prices can choose one."]
+    capacity: Annotated[int | None, "Reviews a day, met on average by a fixed threshold."]
+    top_k: Annotated[bool, "Meet the capacity by ranking each day's items instead."]
+    min_recall: Annotated[RateLike | None, "Flag at least this share of the flagged answer."]
+    max_false_alarm: Annotated[RateLike | None, "Flag at most this share of the other answer."]
+    threshold: Annotated[
+        RateLike | None, "Automate from this confidence; with `flag`, flag from this probability."
+    ]
+    flag: Annotated[
+        str | None,
+        "The answer that raises an alert. By default it is yes for recall and false alarms, and"
+        " otherwise the rarer answer.",
+    ]
+
+
+class FitOptions(GoalOptions, ReadingOptions):
+    """The keywords of `fit` that its signature does not name."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,20 +6,20 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Unpack
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from truing.analysis.sampling import audit
 from truing.analysis.sampling.pool import Pool
-from truing.analysis.sampling.settings import check_unchanged, new_settings, stated
+from truing.analysis.sampling.settings import SampleOptions, check_unchanged, new_settings, stated
 from truing.analysis.sampling.sheets import Sheet, needs_text_cells, ticket_prefix
 from truing.analysis.sampling.state import STATE, Round, SampleDesign, State
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.formats.sources import is_path, parquet_files
-from truing.inputs.options import ReadOptions, Source
+from truing.inputs.options import ReadOptions, Source, lists_options
 from truing.policy.certificate import Certificate
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, Question
@@ -69,6 +69,7 @@ class Sampling(Result):
     notes: tuple[str, ...] = ()
 
 
+@lists_options(SampleOptions)
 def sample(
     source: Source,
     folder: PathLike | None = None,
@@ -76,9 +77,12 @@ def sample(
     filled: Sequence[PathLike] | PathLike = (),
     allow: Sequence[str] | str = (),
     accept_blanks: bool = False,
-    **options: Any,
+    **options: Unpack[SampleOptions],
 ) -> Sampling:
     """Start a sample in `folder`, or take it as far as its filled-in sheets allow.
+
+    The first call needs a `budget`, and either `max_error` to end in a policy or a `design` for a
+    one-off audit. It fixes all the "Other Parameters", so later calls can leave them out.
 
     Parameters
     ----------
@@ -92,11 +96,27 @@ def sample(
         Labels that are answers of their own, although they look like slips for the model's.
     accept_blanks
         Take the waiting sheet in although rows are blank. They count against the model.
-    options
-        What the first call fixes: `budget`, and `max_error` to end in a policy or else a `design`
-        ("uniform", "stratified" with `by`, or "count"). Optionally `show` (columns for the sheet),
-        `sheet_format`, `rounds`, `seed`, `confidence_level`, the policy's `question`, `model` and
-        `wording`, and the fields of `truing.inputs.reading.Reading`.
+
+    Returns
+    -------
+    Sampling
+        With the status "waiting", the `sheet` to fill in before calling again. With "done", the
+        `output`: a policy file, or an audit's table.
+
+    Raises
+    ------
+    InputError
+        If the scores or a sheet cannot be used, or if the scores or an option differ from the first
+        call's.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> scores = {"probability": [at / 1000 for at in range(1000)]}
+    >>> with TemporaryDirectory() as folder:
+    ...     found = sample(scores, folder, design="uniform", budget=50)
+    >>> found.status, found.blank
+    ('waiting', 50)
     """
     given = stated(options)
     home, source, state = _find(source, folder)

@@ -1,17 +1,17 @@
 """Checking the options that start a sample, and that a later call does not contradict them."""
 
 import secrets
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, Literal, TypedDict, get_args
 
 import msgspec
 
 from truing.analysis.sampling.state import SampleDesign, SampleSettings
 from truing.errors import InputError, LimitError, check_options, did_you_mean
-from truing.inputs.options import ReadOptions, conditions
-from truing.policy.scopes import Tolerance
-from truing.rates import parse_rate
+from truing.inputs.options import ReadingOptions, conditions
+from truing.policy.scopes import Tolerance, ToleranceLike
+from truing.rates import RateLike, parse_rate
 from truing.stats.adaptive.search import ROUNDS
 from truing.stats.adaptive.study import MAX_ROUNDS
 from truing.stats.arrays import whole_number
@@ -23,11 +23,41 @@ _ONLY_FOR = {
 }
 
 
-def stated(options: dict[str, Any]) -> dict[str, Any]:
+class DesignOptions(TypedDict, total=False):
+    """The keywords that say what to draw. `SampleSettings` holds their checked values."""
+
+    budget: Annotated[int | None, "The most labels to ask for."]
+    max_error: Annotated[ToleranceLike | None, 'The one tolerance to certify, such as "2%".']
+    design: Annotated[
+        SampleDesign | None,
+        '"certify", the default, ends in a policy. The others are one-off audits: "uniform" with'
+        ' equal chances, "stratified" with more for small groups, and "count" with more where they'
+        " sharpen a count.",
+    ]
+    by: Annotated[str | None, "The column to stratify by, in place of confidence bands."]
+    show: Annotated[
+        str | Sequence[str] | None,
+        "Columns for labellers to see. By default, the id and columns such as text or url.",
+    ]
+    sheet_format: Annotated[
+        Literal["csv", "xlsx"] | None,
+        '"csv", or "xlsx", which is the default for extracted values.',
+    ]
+    rounds: Annotated[int | None, "The most sheets. Fewer rounds need somewhat more labels."]
+    seed: Annotated[int | None, "Repeats an earlier draw. By default it is random."]
+    confidence_level: Annotated[RateLike | None, "How sure the certificate is. By default, 95%."]
+    question: Annotated[str | None, "The question's name, for the policy."]
+    model: Annotated[str | None, "The model that gave the scores, for the policy."]
+    wording: Annotated[str | None, "The question's exact wording, for the policy."]
+
+
+class SampleOptions(DesignOptions, ReadingOptions):
+    """The keywords of `sample` that its first call fixes."""
+
+
+def stated(options: Mapping[str, Any]) -> dict[str, Any]:
     """Give the options that were set, as the state keeps them."""
-    reading = [each.name for each in fields(ReadOptions)]
-    known = [name for name in (*SampleSettings.__struct_fields__, *reading) if name != "reading"]
-    check_options(options, known)
+    check_options(options, SampleOptions.__annotations__)
     given = {name: value for name, value in options.items() if value is not None}
     readers = {
         "budget": lambda value: whole_number(value, "budget", 1),

@@ -15,7 +15,17 @@ T = TypeVar("T")
 
 
 class Region(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Where a value stands: a page counted from 1, and a box in shares of that page."""
+    """Where a value stands: a page counted from 1, and a box in shares of that page.
+
+    Attributes
+    ----------
+    page
+        The page, counted from 1.
+    left, top
+        The box's corner, as shares of the page's width and height.
+    width, height
+        The box's size, in the same shares.
+    """
 
     page: int
     left: float
@@ -25,15 +35,32 @@ class Region(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Prediction(msgspec.Struct, frozen=True, kw_only=True):
-    """A model's answer to one question, or the reason that it gave none."""
+    """A model's answer to one question, or the reason that it gave none.
+
+    Attributes
+    ----------
+    model
+        The most exact version that the response reveals.
+    alias
+        A name that the provider may point at another model. It equals `model` when that is all that
+        the provider reveals, so that a change of model would go unseen.
+    wording
+        What the model was asked, where the request or response shows it.
+    probability
+        The probability of yes, for a yes/no question.
+    predicted, confidence
+        The model's answer and its confidence in it, for a choice or a field.
+    probabilities
+        The probability of each label, where the provider gives them.
+    refusal
+        Why there is no answer, or None if there is one.
+    region
+        Where an extracted value stands in its document.
+    """
 
     model: str = ""
-    """The most exact version that the response reveals."""
     alias: str | None = None
-    """A name that the provider may point at another model. Equal to `model` when that is all
-    that the provider reveals, so that a change of model would go unseen."""
     wording: str | None = None
-    """What the model was asked, where the request or response shows it."""
     probability: float | None = None
     predicted: str | None = None
     confidence: float | None = None

@@ -36,12 +36,34 @@ def read_response(
     key: str | int | None = None,
     model: str | None = None,
 ) -> Prediction:
-    """Give a response's answer to one question. A refusal, a block or a gap is a refusal.
+    """Read the answer to one question from a model provider's response.
 
-    `request` is the call's arguments; it supplies the wording and the model asked for. `key` is
-    the provider's name for the answer, where that is not the question's. `model` stands in where
-    neither names one: the version in a response always wins.
+    Parameters
+    ----------
+    response
+        What the provider's client returned, or its JSON as a dictionary.
+    question
+        The question whose answer is wanted.
+    request
+        The call's arguments. They supply the wording and the model asked for.
+    key
+        The provider's name for the answer, where that is not the question's.
+    model
+        The model, where neither the request nor the response names one.
 
+    Returns
+    -------
+    Prediction
+        The answer and its score. If the model declined, was blocked or left the answer out,
+        `refusal` says so.
+
+    Raises
+    ------
+    InputError
+        If the response is of no known form, or is a provider's error message.
+
+    Examples
+    --------
     >>> response = {"model": "jev-1.13.0", "answers": {"legit": {"type": "noul", "noul": 0.93}}}
     >>> read_response(response, Question(kind="yes_no", name="legit")).probability
     0.93

@@ -40,10 +40,30 @@ def from_sklearn(
 ) -> pl.DataFrame:
     """Turn the output of ``predict_proba`` into a table that every command and call accepts.
 
-    With a `positive` class the table is a yes/no one, with that class's `probability`; otherwise
-    it has `predicted`, `confidence` and a ``p_<label>`` column for each class. Further keywords
-    become columns: `id`, `expected` or `label`, cohorts.
+    Parameters
+    ----------
+    probabilities
+        One row for each item, and one column for each class.
+    classes
+        The estimator's ``classes_``.
+    positive
+        The class that means yes, for a yes/no question.
+    **columns
+        Further columns, such as `id`, `expected` or `label`, and cohorts.
 
+    Returns
+    -------
+    polars.DataFrame
+        With `positive`, that class's `probability`. Otherwise `predicted`, `confidence` and a
+        ``p_<label>`` column for each class.
+
+    Raises
+    ------
+    InputError
+        If the shapes do not match, or `positive` is not one of the classes.
+
+    Examples
+    --------
     >>> from_sklearn([[0.2, 0.8]], ["billing", "sales"], id=["t-1"]).row(0)
     ('t-1', 'sales', 0.8, 0.2, 0.8)
     """

@@ -42,11 +42,27 @@ def certify_adaptively(
     ask
         Given positions in `confidence`, it gives 1 where the model was right and 0 where it was
         wrong, judged blind. NaN, for an item that could not be settled, counts as wrong.
+    max_error
+        The tolerance: the largest error rate that you accept among automated items, such as "2%".
     budget
         The most labels to ask for. None is asked for twice, and the search stops early when more
         would add next to nothing.
+    seed
+        Fixes the random draws. Choose it before seeing any label.
     rounds
         The most calls of `ask`. Fewer rounds need somewhat more labels.
+    confidence_level
+        How sure it must be that the threshold keeps the tolerance.
+
+    Returns
+    -------
+    Certification
+        Its `threshold` is None if the labels certify nothing.
+
+    Raises
+    ------
+    InputError
+        If a score or an option is out of range, or `ask` does not give one label for each position.
 
     Examples
     --------

@@ -60,11 +60,33 @@ def kappa(
     order: Sequence[Any] | None = None,
     confidence_level: RateLike = 0.95,
 ) -> Agreement:
-    """Give Cohen's kappa for two reviewers' answers to the same, independent items.
+    """Measure two reviewers' agreement on the same, independent items by Cohen's kappa.
 
-    Items that either left unanswered (None or NaN) are left out. With `weights`, a disagreement
-    counts by how many places apart its labels are in `order`; numbers need no `order`.
+    Parameters
+    ----------
+    first, second
+        Each reviewer's answers, in the same order of items. An item that either left unanswered
+        (None or NaN) is left out.
+    weights
+        With "linear" or "quadratic", a disagreement counts by how many places apart its labels are.
+    order
+        The labels from lowest to highest, for `weights`. Numbers need none.
+    confidence_level
+        How sure each interval is, such as 0.95 or "95%".
 
+    Returns
+    -------
+    Agreement
+        The estimate with its interval. Where it is undefined, `estimate` is None and `reason` says
+        why.
+
+    Raises
+    ------
+    InputError
+        If the two differ in length, or `weights` need an `order` that is not given.
+
+    Examples
+    --------
     >>> kappa(["a", "a", "b", "b"], ["a", "a", "b", "a"]).estimate
     0.5
     >>> same = kappa(["ok"] * 4, ["ok"] * 4)

@@ -26,11 +26,34 @@ def alpha(
     order: list[Any] | None = None,
     confidence_level: RateLike = 0.95,
 ) -> Agreement:
-    """Give Krippendorff's alpha from one row for each answer, each by a different reviewer.
+    """Measure the agreement of any number of reviewers by Krippendorff's alpha.
 
-    Items with a single answer are left out. Labels must be numbers for the interval and ratio
-    levels; ordinal labels that are not numbers need their `order`, lowest first.
+    An item's answers must be by different reviewers. Items with a single answer are left out.
 
+    Parameters
+    ----------
+    item, label
+        For each answer, the item that it is about and the label that was given.
+    level
+        How labels differ: "nominal", "ordinal", "interval" or "ratio". The last two need numbers.
+    order
+        The labels from lowest to highest, for ordinal labels that are not numbers.
+    confidence_level
+        How sure each interval is, such as 0.95 or "95%".
+
+    Returns
+    -------
+    Agreement
+        The estimate with its interval. Where it is undefined, `estimate` is None and `reason` says
+        why.
+
+    Raises
+    ------
+    InputError
+        If `item` and `label` differ in length, or the labels do not suit the `level`.
+
+    Examples
+    --------
     >>> round(alpha([1, 1, 2, 2, 3, 3], ["a", "a", "b", "b", "a", "b"]).estimate, 3)
     0.444
     """
@@ -39,7 +62,33 @@ def alpha(
 
 
 def fleiss_kappa(item: Any, label: Any, *, confidence_level: RateLike = 0.95) -> Agreement:
-    """Give Fleiss' kappa from one row for each answer. Items weigh by their number of answers."""
+    """Measure the agreement of any number of reviewers by Fleiss' kappa.
+
+    Each item weighs as much as its number of answers.
+
+    Parameters
+    ----------
+    item, label
+        For each answer, the item that it is about and the label that was given.
+    confidence_level
+        How sure each interval is, such as 0.95 or "95%".
+
+    Returns
+    -------
+    Agreement
+        The estimate with its interval. Where it is undefined, `estimate` is None and `reason` says
+        why.
+
+    Raises
+    ------
+    InputError
+        If `item` and `label` differ in length.
+
+    Examples
+    --------
+    >>> round(fleiss_kappa([1, 1, 2, 2, 3, 3], ["a", "a", "b", "b", "a", "b"]).estimate, 3)
+    0.333
+    """
     return _as_panel(item, label, confidence_level)[0].fleiss()
 
 

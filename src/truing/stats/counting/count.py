@@ -68,7 +68,22 @@ def count(
         Items that share a value, such as a customer, may be related and drawn together.
     pending
         True for items that were drawn but have no settled label.
+    confidence_level
+        How sure each interval is, such as 0.95 or "95%".
 
+    Returns
+    -------
+    Count
+        The estimate and its two-sided interval.
+
+    Raises
+    ------
+    InputError
+        If the arrays differ in length, a value is out of range, or the labels plainly are not a
+        random draw.
+
+    Examples
+    --------
     >>> round(count([0.1] * 1000).estimate)
     100
     >>> found = count([0.1] * 1000, [1, 0, 0, 0] * 50 + [np.nan] * 800)
@@ -166,6 +181,27 @@ def audit_probabilities(
     No item gets much less than the average, so the audit still catches a model that is
     confidently wrong. Draw each item independently, and pass the chances to `count`.
 
+    Parameters
+    ----------
+    probability
+        The probability of yes for every item; NaN for a refusal.
+    budget
+        How many labels to draw, on average.
+    amount
+        Each item's amount, if money is to be totalled.
+
+    Returns
+    -------
+    numpy.ndarray
+        One chance for each item. They add up to `budget`, or are all 1 if it covers every item.
+
+    Raises
+    ------
+    InputError
+        If `budget` is not positive, or a probability is out of range.
+
+    Examples
+    --------
     >>> audit_probabilities([0.0, 0.0, 0.0, 0.5], budget=1).round(3).tolist()
     [0.181, 0.181, 0.181, 0.458]
     """
