@@ -2,141 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 from sqlalchemy import Table
 
+from truing.errors import InputError
+from truing.evidence import queries
+from truing.evidence.frames import decision_frame, to_frame
+from truing.files import PathLike
+from truing.inputs.output.write import table_format, write_table
 from truing.settings.file import hide_addresses
-from truing.stats.arrays import complement
 from truing.store import tables
-from truing.store.audit_state import (
-    label_state_sql,
-)
 from truing.store.controls.cache import active_config
 from truing.store.transaction import Transaction
 
-_TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary, bool: pl.Boolean}
-_CONTENT = {"contents": 500, "attachments": 8}
-_MOMENT = pl.Datetime("us", "UTC")
-
-# The first columns are those of a labelled file, so that `truing report` reads the result.
-_CASES = {
-    "id": ("d.item", str),
-    "question": ("d.question", str),
-    "model": ("f.model", str),
-    "time": ("d.time", int),
-    "expected": ("a.label", str),
-    "predicted": ("d.predicted", str),
-    "confidence": ("d.score", float),
-    "sampled": ("d.audited", bool),
-    "label_state": (
-        label_state_sql("a.state"),
-        str,
-    ),
-    "inclusion_probability": ("d.inclusion", float),
-    "amount": ("d.amount", float),
-    "raw_score": ("d.score", float),
-    "calibrated": ("d.calibrated", float),
-    "route": ("d.route", str),
-    "answer": ("d.answer", str),
-    "final": (
-        "CASE WHEN r.id IS NULL AND d.route = 'automate' THEN d.answer ELSE r.answer END",
-        str,
-    ),
-    "final_source": (
-        "CASE WHEN r.id IS NULL AND d.route = 'automate' THEN 'automate' ELSE r.source END",
-        str,
-    ),
-    "policy_version": ("d.policy_version", int),
-    "threshold": ("d.threshold", float),
-    "certified": ("d.certified", bool),
-    "forecaster_id": ("d.forecaster_id", int),
-    "cohorts": ("d.cohorts", str),
-}
+_CONTENT_TABLES = ("contents", "attachments")
 
 
-def _frame(rows: Sequence[Sequence[Any]], kinds: dict[str, type]) -> pl.DataFrame:
-    columns = zip(*rows, strict=True) if rows else [()] * len(kinds)
-    frame = pl.DataFrame(
-        pl.Series(name, values, _TYPES[int if kind is bool else kind], strict=False).cast(
-            _TYPES[kind]
-        )
-        for (name, kind), values in zip(kinds.items(), columns, strict=True)
-    )
-    times = [n for n, k in kinds.items() if k is int and n.rpartition("_")[2] in ("time", "until")]
-    return frame.with_columns(pl.col(times).cast(_MOMENT))
+def export(
+    tx: Transaction, path: PathLike, question: str | None, *, content: bool, format: str
+) -> dict[str, int]:
+    """Write one file of decisions, or a folder of every table. Return the rows in each file."""
+    folder = Path(path)
+    if path == "-" or (folder.suffix and not folder.is_dir()):
+        return {str(path): write_table(_case_frames(tx, question, content=content), path)}
+    if question is not None:
+        raise InputError("A folder gets the whole ledger. For one question, name a file instead.")
+    suffix = table_format(f"cases.{format}")
+    _make_empty_folder(folder)
+    frames = {"cases": _case_frames(tx, None, content=False)}
+    for table, key in _exported_tables(content=content):
+        frames[table.name] = _table_frames(tx, table, key, binary=suffix == ".parquet")
+    files = {str(folder / f"{name}{suffix}"): each for name, each in frames.items()}
+    return {file: write_table(each, file) for file, each in files.items()}
 
 
-def cases(tx: Transaction, question: str | None, content: bool) -> Iterator[pl.DataFrame]:
-    """Give a row for each decision, with its audit's label and the answer that stands."""
-    state = active_config(tx)
-    names = state.names(tx) if question is None else [state.question(tx, question).name]
-    yes_no = [name for name in names if state.question(tx, name).question.score_is_probability]
-    facets = tx.column(
-        "SELECT DISTINCT facet FROM daily WHERE question IN [?] ORDER BY facet", (tx.list(names),)
-    )
-    cohorts = [facet.removeprefix("cohort:") for facet in facets if facet.startswith("cohort:")]
-    columns = _CASES | ({"content": ("c.body", str)} if content else {})
-    kinds = {"decision_id": int} | {name: kind for name, (_, kind) in columns.items()}
-    pages = tx.pages(
-        f"""SELECT d.id, {", ".join(sql for sql, _ in columns.values())} FROM decisions d
-        LEFT JOIN forecasters f ON f.id = d.forecaster_id
-        LEFT JOIN audits a ON a.decision_id = d.id
-        LEFT JOIN resolutions r ON r.id = (SELECT max(id) FROM resolutions WHERE decision_id = d.id)
-        {"LEFT JOIN contents c ON c.item = d.item" if content else ""}
-        WHERE d.id > ? AND d.question IN [?] ORDER BY d.id""",
-        (tx.list(names),),
-        size=2000 if content else 50_000,
-    )
-    for rows in _at_least_one(rows for _, rows in pages):
-        frame = _frame(rows, kinds)
-        score = frame["confidence"]
-        no = frame["question"].is_in(yes_no) & (score < 0.5)
-        flipped = pl.Series(complement(score.to_numpy()), nan_to_null=True)
-        frame = frame.with_columns(confidence=pl.when(no).then(flipped).otherwise(score))
-        values = frame["cohorts"].str.json_decode(pl.Struct(dict.fromkeys(cohorts, pl.String)))
-        yield frame.select(*frame.columns[1:], "decision_id").with_columns(
-            values.struct[at].alias(f"cohort_{name}" if name in kinds else name)
-            for at, name in enumerate(cohorts)
-        )
+def _make_empty_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Export to a new folder.")
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
 
 
-def _at_least_one(pages: Iterator[list[Any]]) -> Iterator[list[Any]]:
-    yield next(pages, [])
-    yield from pages
+def _case_frames(tx: Transaction, question: str | None, *, content: bool) -> Iterator[pl.DataFrame]:
+    """Yield a row for each decision, with its audit's label and the answer that stands."""
+    config = active_config(tx)
+    questions = config.names(tx) if question is None else [config.question(tx, question).name]
+    cohorts = queries.cohort_names(tx, questions)
+    for page in queries.case_pages(tx, questions, content=content):
+        cohort_columns = {
+            name: f"cohort_{name}" if name in page.types else name for name in cohorts
+        }
+        frame = decision_frame(tx, page, cohort_columns)
+        # Paging needs the decision's id first, but a reader expects the item's id there.
+        order = [
+            *frame.columns[1 : len(page.types)],
+            "decision_id",
+            *frame.columns[len(page.types) :],
+        ]
+        yield frame[order]
 
 
-def exported_tables(content: bool) -> list[Table]:
-    """Give the tables of the record: not accounts, secrets, leases, or what can be summed again."""
-    left_out = {"ledger", "claims", "checks", "deliveries", *(() if content else _CONTENT)}
-    modules = (tables.records, tables.controls, tables.review, tables.loop)
-    return [
-        table
-        for module in modules
-        for table in vars(module).values()
-        if isinstance(table, Table) and table.name not in left_out and _counter(table)
-    ]
+def _exported_tables(*, content: bool) -> Iterator[tuple[Table, str]]:
+    """Yield each table of the record, with the whole-number key that orders its rows.
+
+    Accounts, secrets, leases and whatever can be summed again are left out.
+    """
+    left_out = {"ledger", "claims", "checks", "deliveries"}
+    if not content:
+        left_out.update(_CONTENT_TABLES)
+    for module in (tables.records, tables.controls, tables.review, tables.loop):
+        for table in vars(module).values():
+            if isinstance(table, Table) and table.name not in left_out:
+                key, *other_keys = table.primary_key.columns
+                if not other_keys and key.type.python_type is int:
+                    yield table, key.name
 
 
-def _counter(table: Table) -> str | None:
-    """Name the whole number that orders a table's rows, if one does."""
-    key, *others = table.primary_key.columns
-    return key.name if not others and key.type.python_type is int else None
-
-
-def table_frames(tx: Transaction, table: Table, *, binary: bool) -> Iterator[pl.DataFrame]:
-    """Give a table's rows. Unless the format holds `binary` values, those come as Base64."""
-    key = _counter(table)
+def _table_frames(
+    tx: Transaction, table: Table, key: str, *, binary: bool
+) -> Iterator[pl.DataFrame]:
+    """Yield a table's rows. Unless the format holds `binary` values, those come as Base64."""
     # A salt in an export would let a guess at an erased value be confirmed.
-    kinds = {c.name: c.type.python_type for c in table.c if c.name != "salt"}
-    pages = tx.pages(
-        f"SELECT {', '.join(kinds)} FROM {table.name} WHERE {key} > ? ORDER BY {key}",
-        size=_CONTENT.get(table.name, 20_000),
-    )
-    for rows in _at_least_one(rows for _, rows in pages):
-        frame = _frame(rows, kinds)
+    types = {column.name: column.type.python_type for column in table.c if column.name != "salt"}
+    for frame in map(to_frame, queries.table_pages(tx, table.name, key, types)):
         if table is tables.controls.settings:
             frame = frame.with_columns(
                 body=pl.Series(map(hide_addresses, frame["body"]), dtype=pl.String)

@@ -8,13 +8,14 @@ from datetime import UTC, datetime, timedelta
 from typing import ClassVar
 
 from truing.errors import InputError
+from truing.evidence import queries
 from truing.evidence.data import check_folder, write_pack
 from truing.files import PathLike
 from truing.policy.certificate import Certificate
 from truing.reports.policy import rule_sentence
 from truing.result import Result
 from truing.status.detail import read_detail
-from truing.status.history import CHANGES, Entry, read_history
+from truing.status.history import CHANGES, HistoryEntry, read_history
 from truing.status.summary import Status, sum_up
 from truing.store import chain, summaries
 from truing.store.controls.cache import QuestionState
@@ -30,7 +31,7 @@ class PolicyRecord:
     """A policy that was in force, and how it came to be."""
 
     version: int
-    published: Entry
+    published: HistoryEntry
     rule: str | None
     certificate: Certificate | None
     drawn: tuple[str, str] | None
@@ -57,9 +58,9 @@ class QuestionEvidence:
     """Under the settings and policies of the month's end. Its queue and labels are today's."""
     reviews: Reviews
     policies: list[PolicyRecord]
-    rechecks: list[Entry]
+    rechecks: list[HistoryEntry]
     """The monthly re-checks up to this month's, and this month's attempts and refits."""
-    changes: list[Entry]
+    changes: list[HistoryEntry]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +80,7 @@ class Evidence(Result):
 
 def make_pack(database: Database, month: str, now: int, folder: PathLike | None) -> Evidence:
     """Seal what is new and gather a month's evidence. With a `folder`, write it there too."""
-    start, end = _span(month, now)
+    start, end = _month_bounds(month, now)
     if folder is not None:
         check_folder(folder)
 
@@ -92,7 +93,7 @@ def make_pack(database: Database, month: str, now: int, folder: PathLike | None)
             made=to_datetime(now),
             complete=now >= end,
             checkpoint=chain.checkpoint(tx),
-            questions=_questions(windows, _reviews(tx, start, end), now),
+            questions=_questions(windows, _reviews_by_question(tx, start, end), now),
         )
         if folder is not None:
             write_pack(tx, pack, start, end, folder)
@@ -104,9 +105,10 @@ def make_pack(database: Database, month: str, now: int, folder: PathLike | None)
     if seal:
         database.write(chain.add_seal, seal)
     # The figures come from the summaries and the data from the records, so the two must agree.
+    # If reviewers keep answering between the two steps, do both while holding the write lock.
     for _ in range(5):
         with database.read() as tx:
-            if not _is_behind(tx, start, end):
+            if not queries.has_stale_audits(tx, start, end):
                 return gather(tx)
         database.write(summaries.summarise)
     with database.transaction() as tx:
@@ -114,7 +116,7 @@ def make_pack(database: Database, month: str, now: int, folder: PathLike | None)
         return gather(tx)
 
 
-def _span(month: str, now: int) -> tuple[int, int]:
+def _month_bounds(month: str, now: int) -> tuple[int, int]:
     if not (found := re.fullmatch(r"(2[0-9]{3})[-/](0?[1-9]|1[0-2])", str(month).strip())):
         raise InputError(f"{str(month)[:40]!r} is not a month. Write it as 2027-01.")
     start = datetime(int(found[1]), int(found[2]), 1, tzinfo=UTC)
@@ -123,23 +125,18 @@ def _span(month: str, now: int) -> tuple[int, int]:
     return to_time(start), to_time((start + timedelta(days=31)).replace(day=1))
 
 
-def _is_behind(tx: Transaction, start: int, end: int) -> bool:
-    """Say whether an audit has changed since it was summarised. Newer decisions are left out."""
-    stale = """SELECT 1 FROM audits WHERE stale AND time + 0 >= ? AND time + 0 < ?
-        AND decision_id + 0 <= (SELECT summarised FROM ledger) LIMIT 1"""
-    return bool(tx.value(stale, (start, end)))
-
-
-def _reviews(tx: Transaction, start: int, end: int) -> dict[str, Reviews]:
-    rows = tx.rows(
-        """SELECT question, count(*) AS answers, count(DISTINCT decision_id) AS items,
-            count(*) FILTER (WHERE blind) AS blind, count(*) FILTER (WHERE changed) AS changed,
-            count(*) FILTER (WHERE changed AND error_class <> 'unclassified') AS classed,
-            count(seconds) AS timed
-        FROM answers WHERE time >= ? AND time < ? GROUP BY question""",
-        (start, end),
-    )
-    return {row[0]: Reviews(**dict(zip(row._fields[1:], row[1:], strict=True))) for row in rows}
+def _reviews_by_question(tx: Transaction, start: int, end: int) -> dict[str, Reviews]:
+    return {
+        row.question: Reviews(
+            answers=row.answers,
+            items=row.items,
+            blind=row.blind,
+            changed=row.changed,
+            classed=row.classed,
+            timed=row.timed,
+        )
+        for row in queries.count_answers(tx, start, end)
+    }
 
 
 def _questions(
@@ -148,20 +145,20 @@ def _questions(
     found = []
     for window in windows:
         tx, name = window.tx, window.question
-        rows = tx.rows(
-            "SELECT id, time FROM controls WHERE question = ? AND time < ? ORDER BY id",
-            (name, window.times[1]),
-        )
-        if not rows:  # it was configured later
+        start, end = window.times
+        versions = queries.controls_before(tx, name, end)
+        if not versions:  # it was configured later
             continue
-        earlier = sum(row.time < window.times[0] for row in rows)
-        in_force = [controls_by_id(tx, row.id) for row in rows[max(earlier - 1, 0) :]]
-        status = sum_up(window, QuestionState(tx, name, rows[-1].id, in_force[-1]))
+        # The last version from before the month was still in force when the month began.
+        earlier = sum(version.time < start for version in versions)
+        in_force = [controls_by_id(tx, version.id) for version in versions[max(earlier - 1, 0) :]]
+        policies = {version for controls in in_force for version in controls.policies.values()}
+        status = sum_up(window, QuestionState(tx, name, versions[-1].id, in_force[-1]))
         found.append(
             QuestionEvidence(
                 status=replace(status, detail=read_detail(window, window, status.models)),
                 reviews=reviews.get(name, Reviews()),
-                policies=_policies(window, {v for c in in_force for v in c.policies.values()}),
+                policies=_policies(window, policies),
                 rechecks=_rechecks(window, now),
                 changes=read_history(window, [*CHANGES, "alarm"])[::-1],
             )
@@ -187,7 +184,7 @@ def _policies(window: Window, versions: set[int]) -> list[PolicyRecord]:
     return found
 
 
-def _rechecks(window: Window, now: int) -> list[Entry]:
+def _rechecks(window: Window, now: int) -> list[HistoryEntry]:
     month = f"{to_datetime(window.times[0]):%Y-%m}"
     year = window._replace(first=window.first - 320, last=now // DAY)
     monthly = [e for e in read_history(year, ["recheck"]) if e.detail["month"] <= month]

@@ -58,14 +58,14 @@ def _summary(pack: Evidence) -> list[Block]:
         blocks.append(Text("Nothing was decided in this month.", "warning"))
     rows = [
         (
-            s.question,
-            share_cell(s.automated),
-            f"{s.uncertified:,}",
-            rate_cell(s.automated_error),
-            words.listing(sorted({words.stated(scope.max_error) for scope in s.scopes}), 3),
-            audits_say(s)[0],
+            status.question,
+            share_cell(status.automated),
+            f"{status.uncertified:,}",
+            rate_cell(status.automated_error),
+            words.listing(sorted({words.stated(scope.max_error) for scope in status.scopes}), 3),
+            audits_say(status)[0],
         )
-        for s in (each.status for each in pack.questions)
+        for status in (each.status for each in pack.questions)
     ]
     columns = ("Question", "Automated", "Of those, uncertified", "Errors among automated")
     table = Table(
@@ -90,12 +90,18 @@ def _summary(pack: Evidence) -> list[Block]:
 
 
 def _recorded(pack: Evidence) -> list[Block]:
-    rows = [
-        (each.status.question, *(f"{n:,}" for n in counts))
-        for each in pack.questions
-        for r in [each.reviews]
-        for counts in [(r.items, r.answers, r.blind, r.timed, r.changed, r.classed)]
-    ]
+    rows = []
+    for each in pack.questions:
+        reviews = each.reviews
+        counts = (
+            reviews.items,
+            reviews.answers,
+            reviews.blind,
+            reviews.timed,
+            reviews.changed,
+            reviews.classed,
+        )
+        rows.append((each.status.question, *(f"{count:,}" for count in counts)))
     columns = ("Question", "Items reviewed", "Answers", "Blind", "Timed", "Corrections")
     caption = "A blind reviewer cannot class an error; the adjudicator's ruling does."
     return [

@@ -7,6 +7,7 @@ import msgspec
 import polars as pl
 
 from truing.errors import InputError, LimitError
+from truing.evidence.queries import items_with_erasure
 from truing.inputs.options import Source
 from truing.inputs.table import LoadedTable, read_table
 from truing.intake.checked_table import ID_NAMES, Names, read_bodies, read_ids
@@ -21,8 +22,8 @@ from truing.store.transaction import Transaction
 
 MAX_KNOWN_ANSWERS = 100_000
 
-_TRUTHS = ("expected", "label", "answer", "truth")
-_PAGE = 5_000
+_TRUTH_COLUMNS = ("expected", "label", "answer", "truth")
+_PAGE_SIZE = 5_000
 _REVIEW_COLUMNS: dict[str, Any] = {
     "item": pl.String,
     "question": pl.String,
@@ -49,42 +50,40 @@ def import_known_answers(
     """Check a whole table of known answers and then store it, all or nothing."""
     with database.read() as tx:
         question = active_config(tx).question(tx, name).question
-    table = read_table(source, expect=(*ID_NAMES, *_TRUTHS))
+    table = read_table(source, expect=(*ID_NAMES, *_TRUTH_COLUMNS))
     if len(table) > MAX_KNOWN_ANSWERS:
         raise LimitError(
             f"{table.name} has {len(table):,} rows, and the limit is {MAX_KNOWN_ANSWERS:,} known "
             "answers at a time. A few hundred last a team for years."
         )
-    id_column, truth_column = table.require(*ID_NAMES), table.require(*_TRUTHS)
+    id_column, truth_column = table.require(*ID_NAMES), table.require(*_TRUTH_COLUMNS)
     items = read_ids(table, id_column).tolist()
     repeated = ~table.text(id_column).is_first_distinct().to_numpy()
     table.refuse(repeated, id_column, "an earlier row has that id")
-    truths = _answers(table, truth_column, question)
+    truths = _parse_answers(table, truth_column, question)
     if None in truths:
         table.fail(truths.index(None), truth_column, "a known answer cannot be empty")
     wrong_column = table.find("predicted", "wrong")
-    wrongs = _answers(table, wrong_column, question) if wrong_column else [None] * len(table)
+    wrong_answers = (
+        _parse_answers(table, wrong_column, question) if wrong_column else [None] * len(table)
+    )
     bodies = read_bodies(table, content, {id_column, truth_column})
 
     def store(tx: Transaction) -> int:
         if bodies is not None:
             pairs = zip(items, bodies, strict=True)
             contents.store_bodies(tx, [pair for pair in pairs if pair[1] is not None], time)
-        gone = _erased(tx, items)
-        for item, truth, wrong in zip(items, truths, wrongs, strict=True):
-            if truth is not None and item not in gone:
+        erased = items_with_erasure(tx, items)
+        for item, truth, wrong in zip(items, truths, wrong_answers, strict=True):
+            if truth is not None and item not in erased:
                 add_known_answer(tx, question, item, truth, time, source="import", wrong=wrong)
-        add_event(tx, "known_answers", time, question=name, by=by, items=len(items) - len(gone))
-        return len(items) - len(gone)
+        add_event(tx, "known_answers", time, question=name, by=by, items=len(items) - len(erased))
+        return len(items) - len(erased)
 
     return database.write(store)
 
 
-def _erased(tx: Transaction, items: list[str]) -> set[str]:
-    return set(tx.column("SELECT item FROM erasures WHERE item IN [?]", (tx.list(items),)))
-
-
-def _answers(table: LoadedTable, column: str, question: Question) -> list[str | None]:
+def _parse_answers(table: LoadedTable, column: str, question: Question) -> list[str | None]:
     answers: list[str | None] = []
     for at, cell in enumerate(table.text(column)):
         try:
@@ -103,8 +102,8 @@ def review_frames(
         with database.read() as tx:
             if question is not None:
                 active_config(tx).question(tx, question)
-            page = reviews_after(tx, after, _PAGE, rulings=rulings)
-        after = page[-1].id if len(page) == _PAGE else None
+            page = reviews_after(tx, after, _PAGE_SIZE, rulings=rulings)
+        after = page[-1].id if len(page) == _PAGE_SIZE else None
         kept = [each for each in page if question in (None, each.question)]
         columns = {name: [getattr(each, name) for each in kept] for name in _REVIEW_COLUMNS}
         yield pl.DataFrame(columns, _REVIEW_COLUMNS)
@@ -114,9 +113,9 @@ def evaluation_frames(database: Database, question: str | None) -> Iterator[pl.D
     """Give the items that adjudicators settled, but not those ruled ambiguous or erased."""
     for rulings in review_frames(database, question, rulings=True):
         with database.read() as tx:
-            gone = _erased(tx, rulings["item"].to_list())
-            kept = rulings.drop_nulls("answer").filter(~pl.col("item").is_in(gone))
-            texts = [_text(contents.read_content(tx, item)) for item in kept["item"]]
+            erased = items_with_erasure(tx, rulings["item"].to_list())
+            kept = rulings.drop_nulls("answer").filter(~pl.col("item").is_in(erased))
+            texts = [_content_text(contents.read_content(tx, item)) for item in kept["item"]]
         yield kept.select(
             id="item",
             question="question",
@@ -129,6 +128,6 @@ def evaluation_frames(database: Database, question: str | None) -> Iterator[pl.D
         )
 
 
-def _text(content: Any) -> str | None:
+def _content_text(content: Any) -> str | None:
     plain = content is None or isinstance(content, str)
     return content if plain else msgspec.json.encode(content).decode()

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
 
 from truing.errors import TruingError
+from truing.evidence import queries
+from truing.evidence.queries import LabelledAudit, ReplayRow
 from truing.policy.policy import ROUTES
 from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded, Scores
 from truing.policy.values import label_key, text_key
 from truing.progress import Progress
 from truing.result import Result
+from truing.stats.arrays import Bools, Floats
 from truing.store import chain, erasure, salted_hashes
 from truing.store.audit_state import (
-    RESOLVED,
     AuditState,
-    sql_list,
 )
 from truing.store.controls import stored
 from truing.store.controls.cache import ActivePolicy, QuestionState, active_config
@@ -30,7 +32,8 @@ from truing.store.facets import coded, cohort_columns, numbers, texts
 from truing.store.transaction import Transaction
 
 MAX_PROBLEMS = 50
-_Columns = dict[str, Any]
+_UNREADABLE = (TruingError, TypeError, ValueError, KeyError, msgspec.MsgspecError)
+"""What replaying may raise if a record was altered. It is reported as a fault."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,55 +54,53 @@ class Verification(Result):
 
 def verify(tx: Transaction, checkpoint: str | None, progress: Progress | None) -> Verification:
     """Replay the whole ledger, as one transaction sees it."""
-    sealed = chain.verify(tx, checkpoint)
+    chain_check = chain.verify(tx, checkpoint)
     replay = _Replay(tx, progress)
-    problems, faults = [*sealed.problems], len(sealed.problems)
-    for source in (replay.problems(), _audit_problems(tx), _seal_problems(tx)):
+    problems, faults = [*chain_check.problems], len(chain_check.problems)
+    for source in (replay.problems(), _audit_problems(tx), _salted_hash_problems(tx)):
         for problem in source:
             faults += 1
-            problems += [problem] * (len(problems) < MAX_PROBLEMS)
+            if len(problems) < MAX_PROBLEMS:
+                problems.append(problem)
     return Verification(
         ok=not faults,
         decisions=replay.decisions,
         ranked=replay.ranked,
         faults=faults,
         problems=tuple(problems[:MAX_PROBLEMS]),
-        chain=sealed,
+        chain=chain_check,
     )
 
 
 class _Replay:
+    """Decides every recorded item again, under the controls that its decision names."""
+
     def __init__(self, tx: Transaction, progress: Progress | None) -> None:
         self._tx, self._progress = tx, progress
         self._states: dict[str, QuestionState] = {}
         self.decisions = self.ranked = 0
 
     def problems(self) -> Iterator[str]:
-        tx = self._tx
-        total = tx.value("SELECT max(id) FROM decisions") or 0
-        for names, rows in tx.pages("SELECT * FROM decisions WHERE id > ? ORDER BY id"):
-            self.decisions += len(rows)
-            groups = defaultdict(list)
-            key = slice(names.index("question"), names.index("controls_id") + 1)
-            for row in rows:
-                groups[row[key]].append(row)
-            for (name, forecaster_id, controls_id), alike in sorted(
-                groups.items(), key=lambda group: group[0][2]
-            ):
-                columns = dict(zip(names, zip(*alike, strict=True), strict=True))
+        """Describe each decision that differs from its replay, counting decisions on the way."""
+        total = queries.last_decision_id(self._tx)
+        for page in queries.decisions_to_replay(self._tx):
+            self.decisions += len(page)
+            groups: dict[tuple[str, int, int], list[ReplayRow]] = defaultdict(list)
+            for row in page:
+                groups[row.question, row.forecaster_id, row.controls_id].append(row)
+            for rows in sorted(groups.values(), key=lambda rows: rows[0].controls_id):
+                first = rows[0]
                 try:
-                    state = self._state(name, controls_id)
-                    yield from self._compare(state, state.active_policy(tx, forecaster_id), columns)
-                except (
-                    TruingError,
-                    TypeError,
-                    ValueError,
-                    KeyError,
-                    msgspec.MsgspecError,
-                ) as error:
-                    yield f"Decisions on {name!r} from {alike[0][0]} on cannot be replayed: {error}"
+                    state = self._state(first.question, first.controls_id)
+                    active = state.active_policy(self._tx, first.forecaster_id)
+                    yield from self._compare(state, active, rows)
+                except _UNREADABLE as error:
+                    yield (
+                        f"Decisions on {first.question!r} from {first.id} on cannot be "
+                        f"replayed: {error}"
+                    )
             if self._progress:
-                self._progress(rows[-1][0], total)
+                self._progress(page[-1].id, total)
         if self.decisions < total:
             yield f"{total - self.decisions:,} decisions are missing: their ids leave gaps."
 
@@ -113,129 +114,126 @@ class _Replay:
         return self._states[name]
 
     def _compare(
-        self, state: QuestionState, course: ActivePolicy, columns: _Columns
+        self, state: QuestionState, active: ActivePolicy, rows: Sequence[ReplayRow]
     ) -> Iterator[str]:
-        scores = _scores(state.question, course, columns, texts(columns["cohorts"]))
-        answers = columns["predicted"] if course.audit.uses_answer else [None] * len(scores)
-        kind, kinds = coded([*zip(columns["cohorts"], answers, strict=True)])
-        rates = np.array([course.audit.rates(msgspec.json.decode(c or "{}"), a) for c, a in kinds])[
-            kind
-        ]
+        """Replay some decisions that share a policy, and name the columns in which each differs."""
+        scores = _scores(state.question, active, rows)
+        base_rate, inclusion = _audit_rates(active, rows)
         expected: dict[str, Any] = {
-            "base_rate": rates[:, 0],
-            "inclusion": rates[:, 1],
-            "audited": draws(self._tx, "audit").many(columns["item"]) < rates[:, 1],
-            "policy_version": np.full(len(scores), course.version or np.nan),
+            "base_rate": base_rate,
+            "inclusion": inclusion,
+            "audited": draws(self._tx, "audit").many([row.item for row in rows]) < inclusion,
+            "policy_version": np.full(len(rows), active.version or np.nan),
         }
-        route = np.array(columns["route"], dtype=object)
-        differs = {}
-        if course.policy.needs_whole_days:
-            self.ranked += len(scores)
+        route = np.array([row.route for row in rows], dtype=object)
+        differs: dict[str, Bools] = {}
+        if active.policy.needs_whole_days:
+            self.ranked += len(rows)
         else:
-            outcomes = course.policy.decide_all(scores)
-            expected["calibrated"], expected["threshold"] = outcomes.calibrated, outcomes.threshold
-            expected["certified"] = ~np.isnan(outcomes.threshold) & bool(course.policy.certificate)
-            answer = np.array([*outcomes.answer.names, None], dtype=object)[outcomes.answer.codes]
-            differs["answer"] = answer != np.array(columns["answer"], dtype=object)
-            differs["route"] = np.array(ROUTES, dtype=object)[outcomes.route] != route
-        for name, values in expected.items():
-            differs[name] = ~np.isclose(numbers(columns[name]), values, 1e-9, 1e-12, equal_nan=True)
-        for row in np.flatnonzero(np.any([*differs.values()], axis=0) & (route != "imported")):
-            wrong = ", ".join(name for name, marks in differs.items() if marks[row])
+            routings = active.policy.decide_all(scores)
+            expected["calibrated"], expected["threshold"] = routings.calibrated, routings.threshold
+            expected["certified"] = ~np.isnan(routings.threshold) & bool(active.policy.certificate)
+            answer = np.array([*routings.answer.names, None], dtype=object)[routings.answer.codes]
+            differs["answer"] = answer != np.array([row.answer for row in rows], dtype=object)
+            differs["route"] = np.array(ROUTES, dtype=object)[routings.route] != route
+        for column, values in expected.items():
+            recorded = numbers([*map(attrgetter(column), rows)])
+            differs[column] = ~np.isclose(recorded, values, rtol=1e-9, atol=1e-12, equal_nan=True)
+        for at in np.flatnonzero(
+            np.any([*differs.values()], axis=0) & (route != "imported")
+        ).tolist():
+            wrong = ", ".join(column for column, marks in differs.items() if marks[at])
             yield (
-                f"The decision on {state.name!r} for item {columns['item'][row]!r} differs from "
+                f"The decision on {state.name!r} for item {rows[at].item!r} differs from "
                 f"its replay in: {wrong}."
             )
 
 
-def _scores(question: Question, course: ActivePolicy, columns: _Columns, cohorts: Coded) -> Scores:
+def _audit_rates(active: ActivePolicy, rows: Sequence[ReplayRow]) -> tuple[Floats, Floats]:
+    """Work out each decision's base audit rate, and its own chance of being drawn."""
+    by_answer = active.audit.uses_answer
+    codes, distinct = coded([(row.cohorts, row.predicted if by_answer else None) for row in rows])
+    rates = np.array(
+        [
+            active.audit.rates(msgspec.json.decode(cohorts or "{}"), answer)
+            for cohorts, answer in distinct
+        ]
+    )
+    return rates[codes, 0], rates[codes, 1]
+
+
+def _scores(question: Question, active: ActivePolicy, rows: Sequence[ReplayRow]) -> Scores:
     """Rebuild what the policy saw."""
-    named, absent = cohort_columns(cohorts), Coded(np.full(len(cohorts.codes), -1), ())
+    cohorts = cohort_columns(texts([row.cohorts for row in rows]))
+    absent = Coded(np.full(len(rows), -1), ())
     vectors = None
-    if course.policy.needs_vectors:
+    if active.policy.needs_vectors:
         missing = np.full(len(question.labels), np.nan, "<f8").tobytes()
-        joined = b"".join(each or missing for each in columns["probabilities"])
+        joined = b"".join(row.probabilities or missing for row in rows)
         vectors = np.frombuffer(joined, "<f8").reshape(-1, len(question.labels))
     return Scores(
         question=question,
-        score=numbers(columns["score"]),
-        predicted=texts(columns["predicted"], question.labels),
+        score=numbers([row.score for row in rows]),
+        predicted=texts([row.predicted for row in rows], question.labels),
         probabilities=vectors,
-        cohorts={name: named.get(label_key(name), absent) for name in course.policy.cohorts},
-        amount=numbers(columns["amount"]),
+        cohorts={name: cohorts.get(label_key(name), absent) for name in active.policy.cohorts},
+        amount=numbers([row.amount for row in rows]),
     )
 
 
 def _audit_problems(tx: Transaction) -> Iterator[str]:
-    """Audit results and summaries may change, so no seal covers them: derive them again."""
-    drawn, joined, listed = tx.row(
-        """SELECT count(*), count(a.decision_id), (SELECT count(*) FROM audits) FROM decisions d
-        LEFT JOIN audits a ON a.decision_id = d.id AND a.time = d.time AND a.question = d.question
-        WHERE d.audited"""
-    )
-    if not drawn == joined == listed:
-        yield f"{drawn:,} decisions were drawn, but {joined:,} of {listed:,} audits match."
-    state = active_config(tx)
-    compared = {name: 2 if _was_retyped(tx, name) else 4 for name in state.names(tx)}
-    for _, rows in tx.pages(
-        f"""SELECT a.decision_id, a.question, d.item, d.predicted, d.answer, a.state, a.label,
-            a.correct, a.wrong, l.id, l.value
-        FROM audits a JOIN decisions d ON d.id = a.decision_id
-        LEFT JOIN labels l ON l.decision_id = a.decision_id AND l.id = a.label_id
-        WHERE a.decision_id > ? AND (a.state IN {sql_list(RESOLVED)} OR EXISTS (
-            SELECT 1 FROM labels e WHERE e.decision_id = a.decision_id AND e.random AND e.blind))
-        ORDER BY a.decision_id"""
-    ):
-        for _id, name, item, predicted, answer, *found, label_id, value in rows:
-            question = state.question(tx, name).question
-            expected = [AuditState.of_label(value), value, None, None]
-            if value is not None and predicted is not None:
-                expected[2:] = question.same(predicted, value), not question.same(answer, value)
-            if label_id is None or found[: compared[name]] != expected[: compared[name]]:
-                yield f"The audit of {name!r} for item {item!r} does not follow from its label."
-    summed, counted = tx.row(
-        """SELECT (SELECT coalesce(sum(decisions), 0) FROM daily WHERE facet = 'all'), count(*)
-        FROM decisions WHERE id <= (SELECT summarised FROM ledger) AND route <> 'imported'"""
-    )
+    """Derive the audit results and summaries again. They may change, so no seal covers them."""
+    drawn, matched, audits = queries.count_audits(tx)
+    if not drawn == matched == audits:
+        yield f"{drawn:,} decisions were drawn, but {matched:,} of {audits:,} audits match."
+    config = active_config(tx)
+    retyped = {name: _was_retyped(tx, name) for name in config.names(tx)}
+    for audit in queries.labelled_audits(tx):
+        question = config.question(tx, audit.question).question
+        if not _follows_from_label(audit, question, retyped=retyped[audit.question]):
+            yield (
+                f"The audit of {audit.question!r} for item {audit.item!r} does not follow from "
+                "its label."
+            )
+    summed, counted = queries.count_summarised(tx)
     if summed != counted:
         yield f"The daily summaries count {summed:,} decisions, but should count {counted:,}."
 
 
+def _follows_from_label(audit: LabelledAudit, question: Question, *, retyped: bool) -> bool:
+    """Say whether an audit's stored result is the one that its label gives."""
+    truth = audit.label_value
+    if audit.label_id is None or (audit.state, audit.label) != (AuditState.of_label(truth), truth):
+        return False
+    if retyped:  # the audit may have been judged by an earlier rule for when two values are equal
+        return True
+    if truth is None or audit.predicted is None:
+        return audit.correct is None and audit.wrong is None
+    correct, wrong = question.same(audit.predicted, truth), not question.same(audit.answer, truth)
+    return (audit.correct, audit.wrong) == (correct, wrong)
+
+
 def _was_retyped(tx: Transaction, name: str) -> bool:
     """Say whether a field's values were ever compared in another way than they are now."""
-    ids = tx.column("SELECT id FROM settings WHERE question = ? AND loosens IS NULL", (name,))
+    ids = queries.applied_settings_ids(tx, name)
     versions = [stored.question_settings(tx, each) for each in ids]
     return len({(each.field_type, each.locale) for each in versions}) > 1
 
 
-def _seal_problems(tx: Transaction) -> Iterator[str]:
-    """Each erasable value must match its digest, unless an erasure is on record for its item."""
-    for table, column, size in (("contents", "body", 500), ("attachments", "data", 8)):
-        select = f"SELECT id, item, salt, digest, {column} FROM {table} t WHERE id > ? ORDER BY id"
-        for _, rows in tx.pages(select, size=size):
-            yield from _mismatches(tx, table, rows, "TRUE")
-    for table, columns in erasure.sealed_answers().items():
-        for _, rows in tx.pages(
-            f"""SELECT t.id, d.item, t.salt, t.digest, {", ".join(f"t.{c}" for c in columns)}
-            FROM {table} t JOIN decisions d ON d.id = t.{erasure.decision_column(table)}
-            WHERE t.id > ? AND t.digest IS NOT NULL ORDER BY t.id"""
-        ):
-            yield from _mismatches(tx, table, rows, "answers")
+def _salted_hash_problems(tx: Transaction) -> Iterator[str]:
+    """Check that each erasable value matches its hash, or is blank with an erasure on record."""
+    for table, holds_answers, rows in queries.hashed_pages(tx):
+        unsalted = [row.item for row in rows if row.salt is None]
+        erased = queries.items_with_erasure(tx, unsalted, answers=holds_answers)
+        for row_id, item, salt, digest, values in rows:
+            if salt is None:
+                sound = item in erased and all(map(_is_blank, values))
+            else:
+                whole_salt = len(salt) == salted_hashes.SALT_BYTES
+                sound = whole_salt and digest == salted_hashes.digest(salt, *values)
+            if not sound:
+                yield f"Row {row_id} of {table}, for item {item!r}, no longer matches its digest."
 
 
-def _mismatches(tx: Transaction, table: str, rows: list[Any], reached: str) -> Iterator[str]:
-    unsalted = tx.list(row[1] for row in rows if row[2] is None)
-    erased = {*tx.column(f"SELECT item FROM erasures WHERE item IN [?] AND {reached}", (unsalted,))}
-    for row_id, item, salt, digest, *values in rows:
-        if salt is None:
-            sound = item in erased and all(map(_is_blank, values))
-        else:
-            sound = len(salt) == salted_hashes.SALT_BYTES and digest == salted_hashes.digest(
-                salt, *values
-            )
-        if not sound:
-            yield f"Row {row_id} of {table}, for item {item!r}, no longer matches its digest."
-
-
-def _is_blank(value: Any) -> bool:
+def _is_blank(value: object) -> bool:
     return not value or str(value).startswith(erasure.PLACEHOLDER) or text_key(value) == NOT_PRESENT

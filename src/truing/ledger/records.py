@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from truing.errors import InputError
 from truing.files import PathLike
 from truing.ledger.base import Base
 from truing.progress import Progress
@@ -37,51 +35,76 @@ class Records(Base):
         content: bool = False,
         format: str = "parquet",
     ) -> Exported:
-        """Write the ledger as it stands at one moment, streaming.
+        """Write the ledger to a file or a folder, as it stands at one moment.
 
-        A `path` with a suffix, such as ``.csv`` or ``.parquet``, gets a row for each decision, in
-        a layout that `truing.evaluate` reads. A folder gets that as ``cases``, and every table of
-        the record, in `format`. Item content is left out unless `content` is set.
+        It is read a page at a time, so a large ledger needs little memory.
+
+        Parameters
+        ----------
+        path
+            A file with a suffix such as ``.csv`` or ``.parquet`` gets a row for each decision, in
+            a layout that `truing.evaluate` reads. A new or empty folder gets that as ``cases``,
+            and every table of the record.
+        question
+            Write only this question's decisions. It needs a file, not a folder.
+        content
+            Whether to include item content.
+        format
+            The suffix of the files in a folder, such as ``"csv"``.
+
+        Returns
+        -------
+        Exported
+            The files that were written, with the number of rows in each.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such question.
+        InputError
+            If the format is unknown, or a folder is not empty or is given with a `question`.
         """
-        from truing.evidence import exports
-        from truing.inputs.output.write import table_format, write_table
+        from truing.evidence.exports import export
 
         self.summarise()
-        folder = Path(path)
         with self.database.read() as tx:
-            if path == "-" or (folder.suffix and not folder.is_dir()):
-                rows = write_table(exports.cases(tx, question, content), path)
-                return Exported(files={str(path): rows})
-            if question is not None:
-                raise InputError(
-                    "A folder gets the whole ledger. For one question, name a file instead."
-                )
-            binary = (suffix := table_format(f"cases.{format}")) == ".parquet"
-            _make_empty(folder)
-            frames = {"cases": exports.cases(tx, None, False)}
-            for table in exports.exported_tables(content):
-                frames[table.name] = exports.table_frames(tx, table, binary=binary)
-            paths = {name: str(folder / f"{name}{suffix}") for name in frames}
-            return Exported(files={paths[n]: write_table(frames[n], paths[n]) for n in frames})
+            return Exported(files=export(tx, path, question, content=content, format=format))
 
     def verify(
         self, checkpoint: str | None = None, *, progress: Progress | None = None
     ) -> Verification:
         """Replay every decision and draw against its policy, and check the hash chain.
 
-        With a `checkpoint` kept from an earlier check, also show that nothing sealed by then has
-        been rewritten or cut off.
+        Parameters
+        ----------
+        checkpoint
+            A checkpoint kept from an earlier check or evidence pack. With it, the result also
+            shows that nothing sealed by then has been rewritten or cut off.
+        progress
+            Called with the number of decisions replayed so far, and the total.
+
+        Returns
+        -------
+        Verification
+            Whether all is well, and the first faults. A fault is reported here, and not raised.
+
+        Raises
+        ------
+        InputError
+            If `checkpoint` does not have the form of one.
+
+        Examples
+        --------
+        >>> import truing
+        >>> spam = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
+        >>> with truing.open(":memory:") as ledger:
+        ...     _ = ledger.configure({"questions": {"spam": spam}})
+        ...     _ = ledger.decide("spam", item="a", model="m-1", probability=0.99)
+        ...     result = ledger.verify()
+        >>> result.ok, result.decisions
+        (True, 1)
         """
         from truing.evidence.verify import verify
 
         with self.database.read() as tx:
             return verify(tx, checkpoint, progress)
-
-
-def _make_empty(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise InputError(f"{folder} is not empty. Export to a new folder.")
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None

@@ -11,12 +11,13 @@ from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.result import Result
 from truing.review.records import Review, reviews_of
+from truing.status import queries
 from truing.store.contents import erased, read_content
 from truing.store.decisions import Decision, read_decisions
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
-_LONGEST = 20_000
+_MAX_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,21 +50,22 @@ def read_case(tx: Transaction, item: str) -> Case:
     """Give an item's record, or raise NotFoundError."""
     if not (decisions := read_decisions(tx, item)):
         raise NotFoundError(f"The ledger has no item {item[:100]!r}. An id must match exactly.")
-    labels = tx.execute(
-        """SELECT d.question, l.time, l.value, l.source, l.actor
-        FROM decisions d JOIN labels l ON l.decision_id = d.id WHERE d.item = ? ORDER BY l.id""",
-        (item,),
-    ).fetchall()
     return Case(
         item=item,
         content=read_content(tx, item),
-        attachments=tx.value("SELECT count(salt) FROM attachments WHERE item = ?", (item,)),
+        attachments=queries.count_attachments(tx, item),
         erased=bool(erased(tx, [item])),
         decisions=decisions,
         reviews=reviews_of(tx, item),
         labels=[
-            Label(question=question, time=to_datetime(time), value=value, source=source, by=by)
-            for question, time, value, source, by in labels
+            Label(
+                question=row.question,
+                time=to_datetime(row.time),
+                value=row.value,
+                source=row.source,
+                by=row.actor,
+            )
+            for row in queries.item_labels(tx, item)
         ],
     )
 
@@ -71,45 +73,55 @@ def read_case(tx: Transaction, item: str) -> Case:
 def present(case: Case) -> Document:
     """Show the item, and then what became of each of its questions."""
     named = case.content if isinstance(case.content, dict) else {"Content": case.content}
-    shown = [(name, _cut(str(value))) for name, value in named.items() if value is not None]
+    shown = [(name, _truncated(str(value))) for name, value in named.items() if value is not None]
     lead: list[Block] = [Facts(shown)] if shown else []
     if case.erased:
         lead.append(Text("This item's content has been erased."))
     if case.attachments:
         lead.append(Note(f"It has {words.count(case.attachments, 'attachment')}."))
-    parts = [Section(d.question, [_facts(d), _timeline(case, d)]) for d in case.decisions]
+    parts = [
+        Section(decision.question, [_facts(decision), _timeline(case, decision)])
+        for decision in case.decisions
+    ]
     return Document(f"Item {case.item}", lead, parts)
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+def _truncated(text: str) -> str:
+    return text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…"
 
 
-def _facts(d: Decision) -> Facts:
+def _facts(decision: Decision) -> Facts:
     stands = "none yet: it waits for a person"
-    if d.settled:
-        stands = f"{'no one answer' if d.final is None else d.final} (from {d.source})"
+    if decision.settled:
+        final = "no one answer" if decision.final is None else decision.final
+        stands = f"{final} (from {decision.source})"
     said = "no usable answer"
-    if d.score is not None:
-        said = (
-            f"{d.predicted}, score {words.score(d.score)}, calibrated {words.score(d.calibrated)}"
-        )
+    if decision.score is not None:
+        score, calibrated = words.score(decision.score), words.score(decision.calibrated)
+        said = f"{decision.predicted}, score {score}, calibrated {calibrated}"
     policy = "none: in shadow"
-    if d.policy_version:
-        policy = f"version {d.policy_version}, {'certified' if d.certified else 'uncertified'}"
-        policy += f", threshold {words.threshold(d.threshold)}" * (d.threshold is not None)
-    drawn = "drawn" if d.audited else "not drawn"
+    if decision.policy_version:
+        standing = "certified" if decision.certified else "uncertified"
+        policy = f"version {decision.policy_version}, {standing}"
+        if decision.threshold is not None:
+            policy += f", threshold {words.threshold(decision.threshold)}"
+    route = (
+        decision.route
+        if decision.answer == decision.predicted
+        else f"{decision.route}, answering {decision.answer}"
+    )
+    drawn = "drawn" if decision.audited else "not drawn"
     facts = [
         ("Answer that stands", stands),
-        ("Decided", f"{d.time:%Y-%m-%d %H:%M} UTC"),
-        ("Route", d.route + f", answering {d.answer}" * (d.answer != d.predicted)),
-        ("Model", f"{d.model}: {said}"),
+        ("Decided", f"{decision.time:%Y-%m-%d %H:%M} UTC"),
+        ("Route", route),
+        ("Model", f"{decision.model}: {said}"),
         ("Policy", policy),
-        ("Audit", f"{drawn}, with a chance of {words.percent(d.inclusion)}"),
-        *[("Amount", words.money(d.amount))] * (d.amount is not None),
-        *d.cohorts.items(),
+        ("Audit", f"{drawn}, with a chance of {words.percent(decision.inclusion)}"),
     ]
-    return Facts(facts)
+    if decision.amount is not None:
+        facts.append(("Amount", words.money(decision.amount)))
+    return Facts([*facts, *decision.cohorts.items()])
 
 
 def _timeline(case: Case, decision: Decision) -> Table:

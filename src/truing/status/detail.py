@@ -16,7 +16,8 @@ from truing.review.error_classes import ErrorClasses, error_classes
 from truing.review.measures import ReviewerMeasures, overruled, reviewer_measures, shared_mistakes
 from truing.stats.drift import Drift
 from truing.stats.intervals import Rate
-from truing.status.history import CHANGES, Entry, read_history
+from truing.status import queries
+from truing.status.history import CHANGES, HistoryEntry, read_history
 from truing.status.models import Model
 from truing.store.controls.cache import active_config
 from truing.store.daily import (
@@ -27,15 +28,17 @@ from truing.store.daily import (
     blend,
     flipped,
     read_sums,
+    read_weekly_sums,
     worst_first,
 )
 from truing.store.histograms import read_histogram
 from truing.store.times import DAY, to_datetime
 
-MOST_ROWS = 25
-_MOST_CELLS = 10_000
+MAX_ROWS = 25
+_MAX_SUMMARY_ROWS = 10_000
 """A cohort with more daily totals than this is slow to read, so it is read only on request."""
-_HALF_RISK = 0.975
+_LEVEL_FOR_TWO_PARTS = 0.975
+"""Two intervals at this confidence level both hold at least 95% of the time."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +54,7 @@ class DayTraffic:
 
 @dataclass(frozen=True, kw_only=True)
 class Breakdown:
-    """The `MOST_ROWS` of some `values` with the most automated errors, and then the most items."""
+    """The `MAX_ROWS` of some `values` with the most automated errors, and then the most items."""
 
     name: str
     values: int
@@ -97,7 +100,7 @@ class Detail:
     """The last seven days' scores against the loop's reference, for the latest forecaster."""
     errors: ErrorClasses
     reviewers: ReviewerMeasures
-    history: list[Entry]
+    history: list[HistoryEntry]
 
 
 def read_detail(
@@ -107,7 +110,7 @@ def read_detail(
     tx, name = window.tx, window.question
     question = active_config(tx).question(tx, name).question
     whole, answers = read_sums(window, "all")[""], read_sums(window, "answer")
-    weeks = read_sums(trend, "all", f"({trend.last} - day) / 7")
+    weeks = read_weekly_sums(trend)
     bands = read_sums(window, "band")
     defaulted = sum(each.detail["items"] for each in read_history(window, ["default"]))
     cohorts, large = _cohorts(window, by)
@@ -126,7 +129,7 @@ def read_detail(
         drift=_drift(window, question, models[0].id) if models else None,
         errors=error_classes(tx, name, *window.times),
         reviewers=reviewer_measures(tx, name, *window.times),
-        history=read_history(window._replace(first=0), CHANGES, MOST_ROWS),
+        history=read_history(window._replace(first=0), CHANGES, MAX_ROWS),
     )
 
 
@@ -135,39 +138,32 @@ def _date(day: int) -> date:
 
 
 def _days(trend: Window) -> list[DayTraffic]:
-    rows = trend.tx.execute(
-        """SELECT day, sum(decisions), sum(CASE WHEN route = 'automate' THEN decisions ELSE 0 END),
-            sum(refusals), sum(score) / nullif(sum(decisions - refusals), 0)
-        FROM daily WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ?
-        GROUP BY day ORDER BY day""",
-        trend[1:],
-    )
     return [
         DayTraffic(
-            day=_date(day), items=int(n), automated=int(k), refusals=int(none), mean_score=mean
+            day=_date(row.day),
+            items=row.items,
+            automated=row.automated,
+            refusals=row.refusals,
+            mean_score=row.mean_score,
         )
-        for day, n, k, none, mean in rows.fetchall()
+        for row in queries.day_totals(trend)
     ]
 
 
 def _breakdown(name: str, sums: dict[str, DailySums]) -> Breakdown:
-    return Breakdown(name=name, values=len(sums), slices=worst_first(sums, MOST_ROWS))
+    return Breakdown(name=name, values=len(sums), slices=worst_first(sums, MAX_ROWS))
 
 
 def _cohorts(window: Window, by: Sequence[str]) -> tuple[list[Breakdown], list[str]]:
-    tx, *span = window
-    facets = RecentTraffic(tx, window.question, window.last).cohorts()
+    """Break the items down by each cohort, and name the cohorts that are too large for that."""
+    facets = RecentTraffic(window.tx, window.question, window.last).cohorts()
     names, wanted = [facet.removeprefix("cohort:") for facet in facets], {*map(label_key, by)}
     for unknown in wanted.difference(names):
         hint = did_you_mean(unknown, names) if names else "None has been recorded."
         raise InputError(f"{window.question!r} has no cohort {unknown[:100]!r}. {hint}")
     found, large = [], []
     for name, facet in zip(names, facets, strict=True):
-        if name not in wanted and tx.value(
-            """SELECT 1 FROM daily WHERE facet = ? AND question = ? AND day BETWEEN ? AND ?
-            LIMIT 1 OFFSET ?""",
-            (facet, *span, _MOST_CELLS),
-        ):
+        if name not in wanted and queries.has_more_rows_than(window, facet, _MAX_SUMMARY_ROWS):
             large.append(name)
         elif sums := read_sums(window, facet):
             found.append(_breakdown(name, sums))
@@ -178,7 +174,7 @@ def _process_accuracy(window: Window, whole: DailySums, defaulted: int) -> Rate:
     """Weigh the automated items' error and people's by how many items each answers."""
     others = whole.items - whole.automated
     defaulted = min(defaulted, others)
-    level = _HALF_RISK if whole.automated and others else 0.95
+    level = _LEVEL_FOR_TWO_PARTS if whole.automated and others else 0.95
     rates = (
         whole.automated_errors.rate(level),
         overruled(window.tx, window.question, *window.times, level),
@@ -194,16 +190,20 @@ def _yes_count(question: Question, whole: DailySums, answers: dict[str, DailySum
         items=sum(side.items for side in sides),
         answered=sides[1].items,
         expected=whole.calibrated,
-        share=blend([s.items for s in sides], [s.outcomes.rate(_HALF_RISK) for s in sides]),
+        share=blend(
+            [s.items for s in sides], [s.outcomes.rate(_LEVEL_FOR_TWO_PARTS) for s in sides]
+        ),
     )
 
 
 def _drift(window: Window, question: Question, forecaster_id: int) -> Drift | None:
     tx, name, _, last = window
-    forecast = decode_memory(stored_memory(tx, name)).forecasts.get(forecaster_id)
-    if forecast is None or forecast.reference is None:
+    memory = decode_memory(stored_memory(tx, name)).forecasts.get(forecaster_id)
+    if memory is None or memory.reference is None:
         return None
-    start, end = forecast.reference
+    start, end = memory.reference
     before = read_histogram(tx, name, forecaster_id, start, min(end, last - 7))
     now = read_histogram(tx, name, forecaster_id, last - 6, last)
-    return histogram_drift(question, before, now) if before.counts.size * now.counts.size else None
+    if not before.counts.size or not now.counts.size:
+        return None
+    return histogram_drift(question, before, now)

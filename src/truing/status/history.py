@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from truing.reports import words
+from truing.status import queries
 from truing.store.daily import Window
 from truing.store.times import to_datetime
 
@@ -17,11 +18,12 @@ CHANGES = (
     *("publish", "rollback", "declined", "stop", "pause", "resume"),
     *("changed", "fix", "sent_back", "settings", "guidance_published"),
 )
+"""The kinds of event that change how a question is decided or reviewed."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
-    """One recorded action."""
+class HistoryEntry:
+    """An event of one question, with `what` happened put into words."""
 
     time: datetime
     kind: str
@@ -31,28 +33,25 @@ class Entry:
     detail: dict[str, Any]
 
 
-def read_history(window: Window, kinds: Collection[str], limit: int = 2**31) -> list[Entry]:
+def read_history(window: Window, kinds: Collection[str], limit: int = 2**31) -> list[HistoryEntry]:
     """Give a question's latest events of some kinds, newest first."""
-    rows = window.tx.rows(
-        """SELECT * FROM events WHERE question = ? AND time >= ? AND time < ? AND kind || '' IN [?]
-        ORDER BY id DESC LIMIT ?""",
-        (window.question, *window.times, window.tx.list(kinds), limit),
-    )
-    return [
-        Entry(
-            time=to_datetime(row.time),
-            kind=row.kind,
-            what=_what(row.kind, detail),
-            by=row.actor,
-            reason=row.reason,
-            detail=detail,
+    entries = []
+    for row in queries.latest_events(window, kinds, limit):
+        detail = msgspec.json.decode(row.detail)
+        entries.append(
+            HistoryEntry(
+                time=to_datetime(row.time),
+                kind=row.kind,
+                what=_describe(row.kind, detail),
+                by=row.actor,
+                reason=row.reason,
+                detail=detail,
+            )
         )
-        for row in rows
-        for detail in [msgspec.json.decode(row.detail)]
-    ]
+    return entries
 
 
-def _what(kind: str, detail: dict[str, Any]) -> str:
+def _describe(kind: str, detail: dict[str, Any]) -> str:
     match kind:
         case "publish":
             standing = "certified" if detail["certified"] else "uncertified"
@@ -63,7 +62,11 @@ def _what(kind: str, detail: dict[str, Any]) -> str:
         case "stop":
             return f"Stopped ({detail['cause']})"
         case "changed":
-            return "Change recorded" + "; earlier labels retired" * bool(detail["retired"])
+            return (
+                "Change recorded; earlier labels retired"
+                if detail["retired"]
+                else "Change recorded"
+            )
         case "fix":
             return f"Fix for {detail['error_class'] or 'alarm ' + str(detail['alarm'])}"
         case "sent_back":

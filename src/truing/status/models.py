@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from truing.loop.state import decode_memory, stored_memory
 from truing.policy.certificate import Certificate
 from truing.reports.policy import rule_sentence
+from truing.status import queries
 from truing.store.controls.cache import QuestionState, Standing
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.daily import Window
@@ -36,39 +37,37 @@ class Model:
 
 def models(window: Window, state: QuestionState) -> list[Model]:
     """List the forecasters in use, the latest first; with no traffic, the latest to be set up."""
-    tx, *span = window
-    used = dict(
-        tx.execute(
-            """SELECT forecaster_id, sum(decisions) FROM daily WHERE question = ? AND facet = 'all'
-                AND day BETWEEN ? AND ? GROUP BY 1 ORDER BY max(last_id) DESC""",
-            span,
-        ).fetchall()
-    )
-    policies = {at: v for at, v in state.controls.policies.items() if at != ANY_FORECASTER}
+    tx, used = window.tx, queries.items_by_forecaster(window)
+    policies = {
+        forecaster_id: version
+        for forecaster_id, version in state.controls.policies.items()
+        if forecaster_id != ANY_FORECASTER
+    }
     if not used and policies:
         used = {max(policies, key=policies.__getitem__): 0}
-    forecasts = decode_memory(stored_memory(tx, state.name)).forecasts
+    memories = decode_memory(stored_memory(tx, state.name)).forecasts
     found = []
-    for number, items in used.items():
-        row = tx.row("SELECT model, alias FROM forecasters WHERE id = ?", (number,))
-        active = state.active_policy(tx, number)
-        policy, watches = active.policy, forecasts[number].watches if number in forecasts else {}
+    for forecaster_id, items in used.items():
+        names = queries.model_names(tx, forecaster_id)
+        active = state.active_policy(tx, forecaster_id)
+        policy = active.policy
+        scopes = memories[forecaster_id].watches if forecaster_id in memories else {}
         found.append(
             Model(
-                id=number,
-                model=row.model,
-                alias=row.alias,
-                only_alias=row.alias == row.model,
-                items=int(items),
+                id=forecaster_id,
+                model=names.model,
+                alias=names.alias,
+                only_alias=names.alias == names.model,
+                items=items,
                 standing=active.standing,
                 policy_version=active.version,
                 rule=rule_sentence(policy) if policy.rule else None,
                 certificate=active.certificate,
                 stopped=active.stop.names if active.stop else (),
                 next_attempts={
-                    name: (watch.period.labels, watch.period.next_at)
-                    for name, watch in watches.items()
-                    if watch.period.next_at
+                    name: (scope.period.labels, scope.period.next_at)
+                    for name, scope in scopes.items()
+                    if scope.period.next_at
                 },
             )
         )

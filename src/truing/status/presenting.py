@@ -14,9 +14,9 @@ from truing.status.models import Model
 from truing.status.sections import rate_cell, rate_detail, sections, share_cell, weighting
 from truing.status.summary import Overview, Status
 
-_FEW = 6
+_MAX_SECTIONS = 6
 """Up to this many questions each get their own figures, in place of a row in a table."""
-_SAY: dict[str, tuple[str, Tone]] = {
+_VERDICT_WORDS: dict[str, tuple[str, Tone]] = {
     "shown": ("within tolerance", "good"),
     "consistent": ("consistent so far", "plain"),
     "exceeded": ("above tolerance", "bad"),
@@ -63,7 +63,7 @@ def audits_say(status: Status) -> tuple[str, Tone]:
         return "may be above tolerance", "warning"
     if status.verdict == "consistent" and status.automated_error.unresolved:
         return "not settled yet", "plain"
-    return _SAY[status.verdict]
+    return _VERDICT_WORDS[status.verdict]
 
 
 def figures(status: Status) -> Figures:
@@ -82,10 +82,12 @@ def _error_figure(status: Status) -> Figure:
     (said, tone), error = audits_say(status), status.automated_error
     label = "Errors among automated"
     if error.estimate is None:
-        unresolved = f"; {error.unresolved:,} unresolved" * bool(error.unresolved)
+        unresolved = f"; {error.unresolved:,} unresolved" if error.unresolved else ""
         return Figure(label, words.DASH, said + unresolved)
     # Agreeing audits settle first, so until the disputes do, the estimate runs low.
-    value = words.percent(error.estimate) + " so far" * bool(status.disputed)
+    value = words.percent(error.estimate)
+    if status.disputed:
+        value += " so far"
     settled = rate_detail(replace(error, unresolved=0))
     return Figure(label, value, f"{settled}; {said}", tone)
 
@@ -102,7 +104,9 @@ def _model_blocks(model: Model) -> list[Block]:
             what = f"at a confidence of {at} and above, at most {most} are wrong"
         exact = all(each.exact for each in certificate.limits)
         basis = f"{words.stated(certificate.confidence_level)} confidence"
-        basis += f", {words.count(certificate.labels, 'label')}" + ", approximate" * (not exact)
+        basis += f", {words.count(certificate.labels, 'label')}"
+        if not exact:
+            basis += ", approximate"
         capped = f" It caps this rule: {model.rule}" if model.rule else ""
         blocks.append(Text(f"{policy} is certified: {what} ({basis}).{capped}"))
         if limit.value is not None or others:
@@ -162,11 +166,11 @@ def audit_blocks(status: Status) -> list[Block]:
                 words.stated(scope.max_error),
                 f"{scope.automated:,}",
                 *words.rate_cells(scope.error),
-                _SAY[scope.verdict][0],
+                _VERDICT_WORDS[scope.verdict][0],
             )
             for scope in scopes
         ],
-        tones=[_SAY[scope.verdict][1] for scope in scopes],
+        tones=[_VERDICT_WORDS[scope.verdict][1] for scope in scopes],
         terminal_rows=20,
     )
     return [Text(found, "plain" if tone == "good" else tone), table]
@@ -177,7 +181,7 @@ def answers(status: Status) -> list[Block]:
     latest = [block for model in status.models[:1] for block in _model_blocks(model)]
     others = [
         f"{words.shorten(each.model)} ({words.count(each.items, 'item')}; {each.standing}"
-        f"{'; only an alias' * each.only_alias})"
+        f"{'; only an alias' if each.only_alias else ''})"
         for each in status.models[1:]
     ]
     also = [Note(f"These figures include {words.listing(others)}.")] if others else []
@@ -192,31 +196,31 @@ def unchecked(status: Status | Overview) -> list[Block]:
     return [Text(text, "bad")] if status.overdue else []
 
 
-def _needs(status: Status | Overview) -> Section:
+def _owner_section(status: Status | Overview) -> Section:
     blocks = [*unchecked(status), *alarm_blocks(status.alarms), *proposal_blocks(status.proposals)]
     return Section("Needs an owner", blocks or [Text("No alarm is open, and no proposal waits.")])
 
 
 def present_status(status: Status) -> Document:
     """Present one question."""
-    parts = [_needs(status), *sections(status)]
+    parts = [_owner_section(status), *sections(status)]
     return Document(status.question, answers(status), parts, period(status))
 
 
 def _attention(status: Status) -> str:
     counts = ((len(status.alarms), "alarm"), (len(status.proposals), "proposal"))
-    notes = [words.count(*each) for each in counts if each[0]]
-    return ", ".join(notes + ["only an alias"] * any(m.only_alias for m in status.models[:1]))
+    notes = [words.count(count, noun) for count, noun in counts if count]
+    if status.models and status.models[0].only_alias:
+        notes.append("only an alias")
+    return ", ".join(notes)
 
 
 def question_sections(overview: Overview, name: Callable[[str], str] = str) -> list[Section]:
     """Sum up every question. `name` may make a link of each."""
     questions = overview.questions
-    if len(questions) <= _FEW:
+    if len(questions) <= _MAX_SECTIONS:
         return [
-            Section(
-                name(each.question), [figures(each), *_unsettled(each), Note(_small_print(each))]
-            )
+            Section(name(each.question), [figures(each), *_unsettled(each), Note(_footnote(each))])
             for each in questions
         ]
     rows = [
@@ -253,13 +257,13 @@ def _unsettled(status: Status) -> list[Block]:
         parts.append(f"errors are {words.percent(status.error_if_upheld)} if disputes are upheld")
     if status.answered_error:
         parts.append(f"{words.brief(status.answered_error)} up to {status.answered_to:%d %b}")
-    return [Note(" · ".join(parts))] * bool(parts)
+    return [Note(" · ".join(parts))] if parts else []
 
 
-def _small_print(status: Status) -> str:
+def _footnote(status: Status) -> str:
     model = [f"Model {words.shorten(each.model)}" for each in status.models[:1]]
     waiting = f"{words.count(status.queue.all.waiting, 'task')} in the queue"
-    weighted = "audit counts are before weighting" * bool(weighting([status.automated_error]))
+    weighted = "audit counts are before weighting" if weighting([status.automated_error]) else ""
     return " · ".join(filter(None, [*model, waiting, _attention(status), weighted]))
 
 
@@ -267,5 +271,5 @@ def present_overview(overview: Overview) -> Document:
     """Present every question."""
     if not overview.questions:
         return Document("Status", [Text("There are no questions yet. Run `truing configure`.")])
-    parts = [*question_sections(overview), _needs(overview)]
+    parts = [*question_sections(overview), _owner_section(overview)]
     return Document("Status", [], parts, period(overview.questions[0]))

@@ -14,7 +14,7 @@ from truing.store.facets import BAND_EDGES
 if TYPE_CHECKING:
     from truing.stats.intervals import Rate
     from truing.status.detail import Breakdown, Detail
-    from truing.status.history import Entry
+    from truing.status.history import HistoryEntry
     from truing.status.summary import Status
     from truing.store.daily import Slice
 
@@ -94,7 +94,7 @@ def _weekly(status: Status, weeks: Sequence[Slice]) -> list[Block]:
 
 
 def rate_detail(rate: Rate) -> str:
-    """Give a rate's interval and counts. `weighting` says once what each would have to repeat."""
+    """Give a rate's interval and counts, leaving it to `weighting` to say if it is weighted."""
     counts = words.fraction(replace(rate, estimate=None))
     return f"{words.interval(rate.lower, rate.upper)}; {counts}"
 
@@ -182,7 +182,8 @@ def _calibration(detail: Detail) -> list[Block]:
     )
     chart = Chart(figure, "Calibrated scores against audits", "An honest score lies on the line.")
     table = replace(_slices("Band", names, detail.bands), terminal_omits=(2, 3))
-    return [*[chart] * bool(seen), table, *weighting(_rates(detail.bands))]
+    blocks = [table, *weighting(_rates(detail.bands))]
+    return [chart, *blocks] if seen else blocks
 
 
 def _counts(status: Status, detail: Detail) -> list[Block]:
@@ -242,7 +243,7 @@ def _examples(detail: Detail, item: Callable[[str], str]) -> list[Block]:
     return [Text(f"By owner: {words.listing(owners)}."), table] if owners else [table]
 
 
-def history_table(entries: Sequence[Entry]) -> Table:
+def history_table(entries: Sequence[HistoryEntry]) -> Table:
     """Show who did what, and why."""
     rows = [(f"{e.time:%Y-%m-%d %H:%M}", e.what, e.by or "", e.reason or "") for e in entries]
     return Table(("When (UTC)", "What", "By", "Why"), rows, terminal_rows=8)

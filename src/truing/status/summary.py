@@ -9,6 +9,7 @@ from datetime import date, datetime
 from functools import partial
 from typing import ClassVar
 
+from truing.errors import InputError
 from truing.loop.alarms.storage import read_alarms, read_proposals
 from truing.loop.alarms.types import Alarm, Proposal
 from truing.loop.check import last_checked
@@ -18,14 +19,13 @@ from truing.policy.scopes import Scopes
 from truing.result import Result
 from truing.review.queue import QueueStatus, queue_status
 from truing.stats.intervals import Rate, proportion
+from truing.status import queries
 from truing.status.detail import Detail, read_detail
 from truing.status.models import Model, models
-from truing.store.audit_state import (
-    AuditState,
-)
 from truing.store.controls.cache import QuestionState, active_config
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.daily import (
+    AuditTotals,
     DailySums,
     Window,
     cohort_values,
@@ -36,6 +36,7 @@ from truing.store.times import DAY, to_datetime, to_time
 from truing.store.transaction import Transaction
 
 TREND_DAYS = 91
+MAX_DAYS = 3660
 _GRAVEST_FIRST = ("exceeded", "consistent", "no_audits", "shown")
 
 
@@ -113,51 +114,68 @@ class Overview(Result):
     overdue: bool
 
 
-def overview(tx: Transaction, now: int, days: int) -> Overview:
-    """Sum up every question over the last `days`. The summaries must be current."""
-    found, today, state = _needs(tx, None, now), now // DAY, active_config(tx)
+def read_status(
+    tx: Transaction, question: str | None, now: int, days: int, by: str | Sequence[str]
+) -> Status | Overview:
+    """Report on one question, or on all if it is None. The summaries must be current."""
+    if not isinstance(days, int) or not 1 <= days <= MAX_DAYS:
+        raise InputError(f"days is {days!r}, but must be a whole number from 1 to {MAX_DAYS}.")
+    if question is not None:
+        return _status(tx, question, now, days, [by] if isinstance(by, str) else by)
+    if by:
+        raise InputError("Cohorts are broken down for one question at a time. Name it.")
+    return _overview(tx, now, days)
+
+
+def _overview(tx: Transaction, now: int, days: int) -> Overview:
+    """Sum up every question over the last `days`."""
+    needs, today, config = _owner_needs(tx, None, now), now // DAY, active_config(tx)
     questions = [
-        _with_needs(
-            sum_up(Window(tx, name, today - days + 1, today), state.question(tx, name)), found
+        _with_owner_needs(
+            sum_up(Window(tx, name, today - days + 1, today), config.question(tx, name)), needs
         )
-        for name in state.names(tx)
+        for name in config.names(tx)
     ]
-    gravity = {alarm.question: at for at, alarm in reversed([*enumerate(found.alarms)])}
+    # Questions follow the order of their first alarms, and then come those with a proposal.
+    first_alarm: dict[str, int] = {}
+    for position, alarm in enumerate(needs.alarms):
+        first_alarm.setdefault(alarm.question, position)
     questions.sort(
-        key=lambda each: (gravity.get(each.question, len(found.alarms)), not each.proposals)
+        key=lambda each: (first_alarm.get(each.question, len(needs.alarms)), not each.proposals)
     )
-    return replace(found, questions=questions)
+    return replace(needs, questions=questions)
 
 
-def status(tx: Transaction, question: str, now: int, days: int, by: Sequence[str]) -> Status:
-    """Give all of one question's figures over the last `days`. The summaries must be current."""
+def _status(tx: Transaction, question: str, now: int, days: int, by: Sequence[str]) -> Status:
+    """Give all of one question's figures over the last `days`."""
     today = now // DAY
     window = Window(tx, question, today - days + 1, today)
-    found = _with_needs(
-        sum_up(window, active_config(tx).question(tx, question)), _needs(tx, question, now)
+    found = _with_owner_needs(
+        sum_up(window, active_config(tx).question(tx, question)), _owner_needs(tx, question, now)
     )
     trend = window._replace(first=today - max(days, TREND_DAYS) + 1)
     return replace(found, detail=read_detail(window, trend, found.models, by))
 
 
-def _needs(tx: Transaction, question: str | None, now: int) -> Overview:
+def _owner_needs(tx: Transaction, question: str | None, now: int) -> Overview:
+    """Make an overview that holds only the alarms, the proposals and when the loop last ran."""
     checked = last_checked(tx)
-    since = checked or tx.value("SELECT min(time) FROM settings") or now
+    since = checked or queries.first_configured(tx) or now
     return Overview(
         questions=[],
-        alarms=[*map(unnamed, read_alarms(tx, question))],
+        alarms=[*map(_without_reviewer, read_alarms(tx, question))],
         proposals=read_proposals(tx, question),
         checked=None if checked is None else to_datetime(checked),
         overdue=now - since > 1.1 * DAY,
     )
 
 
-def unnamed(alarm: Alarm) -> Alarm:
+def _without_reviewer(alarm: Alarm) -> Alarm:
     """Take out of an alarm whatever concerns one reviewer."""
     return replace(alarm, person=None, evidence={}) if alarm.person else alarm
 
 
-def _with_needs(found: Status, needs: Overview) -> Status:
+def _with_owner_needs(found: Status, needs: Overview) -> Status:
     return replace(
         found,
         alarms=[each for each in needs.alarms if each.question == found.question],
@@ -173,20 +191,15 @@ def sum_up(window: Window, state: QuestionState) -> Status:
     whole, forecasters = read_sums(window, "all")[""], models(window, state)
     certificate = forecasters[0].certificate if forecasters else None
     active = state.active_policy(tx, forecasters[0].id if forecasters else ANY_FORECASTER)
-    division = active.scopes(partial(cohort_values, window), lacking=True)
-    scopes = _scope_statuses(window, division, whole) if division else []
-    touched = tx.value(
-        "SELECT sum(decisions) FROM daily_touched WHERE question = ? AND day BETWEEN ? AND ?",
-        (name, first, last),
-    )
+    scopes_in_force = active.scopes(partial(cohort_values, window), lacking=True)
+    scopes = _scope_statuses(window, scopes_in_force, whole) if scopes_in_force else []
     automated, error = proportion(whole.automated, whole.items), whole.automated_errors.rate()
-    disputed, weight = _disputes(window)
-    wrong, right, _ = whole.automated_errors.sums[:, 1].tolist()
-    drawable = whole.automated_errors.min_inclusion > 0
-    upheld = (wrong + weight) / (wrong + right + weight) if disputed and drawable else None
+    disputes = queries.open_disputes(window)
     queue = queue_status(tx, name)
-    answered_to, answered_error = _answered(window, queue) if error.unresolved else (None, None)
-    unscoped = "no_audits" if division else "no_tolerance"
+    answered_to, answered_error = (
+        _error_before_backlog(window, queue) if error.unresolved else (None, None)
+    )
+    unscoped = "no_audits" if scopes_in_force else "no_tolerance"
     return Status(
         question=name,
         wording=state.settings.wording,
@@ -196,8 +209,8 @@ def sum_up(window: Window, state: QuestionState) -> Status:
         certificate=certificate,
         models=forecasters,
         automated_error=error,
-        disputed=disputed,
-        error_if_upheld=upheld,
+        disputed=disputes.audits,
+        error_if_upheld=_error_if_upheld(whole.automated_errors, disputes),
         answered_to=answered_to,
         answered_error=answered_error,
         verdict=scopes[0].verdict if scopes else unscoped,
@@ -207,7 +220,7 @@ def sum_up(window: Window, state: QuestionState) -> Status:
         automation_rate=automated.estimate,
         automated=automated,
         uncertified=whole.automated - whole.certified,
-        untouched=proportion(whole.automated - int(touched or 0), whole.items),
+        untouched=proportion(whole.automated - queries.count_touched(window), whole.items),
         queue=queue,
     )
 
@@ -231,8 +244,11 @@ def _scope_statuses(window: Window, scopes: Scopes, whole: DailySums) -> list[Sc
     return sorted(found, key=lambda s: (_GRAVEST_FIRST.index(s.verdict), -s.automated, s.name))
 
 
-def _answered(window: Window, queue: QueueStatus) -> tuple[date | None, Rate | None]:
-    """Leave out the days whose audits still wait. They are served by day, so no label has a say."""
+def _error_before_backlog(window: Window, queue: QueueStatus) -> tuple[date | None, Rate | None]:
+    """Find the last day up to which no audit waits for a reviewer, and the error rate until then.
+
+    Audits are served oldest day first, so where this cut falls does not depend on their results.
+    """
     last = to_time(queue.audit.oldest) // DAY - 1 if queue.audit.oldest else window.last
     if last < window.last:
         error = read_sums(window._replace(last=last), "all")[""].automated_errors.rate()
@@ -241,18 +257,12 @@ def _answered(window: Window, queue: QueueStatus) -> tuple[date | None, Rate | N
     return None, None
 
 
-def _disputes(window: Window) -> tuple[int, float]:
-    """Count and weigh the disputed audits, which the settled ones would otherwise flatter.
+def _error_if_upheld(errors: AuditTotals, disputes: queries.Disputes) -> float | None:
+    """Estimate the error rate with every disputed audit counted as wrong.
 
-    An audit that agrees with the model settles at once, while one that does not waits.
+    An audit that agrees with the model settles at once, while one that does not waits. So the
+    settled audits alone flatter the model.
     """
-    count, weight = window.tx.row(
-        f"""SELECT count(*), sum(1 / d.inclusion) FROM tasks t
-        CROSS JOIN audits a CROSS JOIN decisions d
-        WHERE t.state = 'open' AND t.question = ? AND t.purpose = 'adjudication'
-            AND a.decision_id = t.decision_id AND d.id = t.decision_id
-            AND a.state = '{AuditState.DISPUTED}'
-            AND d.route = 'automate' AND d.time >= ? AND d.time < ?""",
-        (window.question, *window.times),
-    )
-    return count, weight or 0.0
+    if not disputes.audits or not errors.min_inclusion:
+        return None
+    return (errors.hits.weight + disputes.weight) / (errors.settled_weight + disputes.weight)

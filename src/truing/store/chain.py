@@ -44,7 +44,7 @@ Changing a table's list would break every seal already made. A new table can be 
 """
 _ROWS_AT_ONCE = 20_000
 _encode = msgspec.msgpack.Encoder().encode
-_TOPS = "SELECT " + ", ".join(f"(SELECT max(id) FROM {table})" for table in SEALED)
+_SELECT_LAST_IDS = "SELECT " + ", ".join(f"(SELECT max(id) FROM {table})" for table in SEALED)
 
 Reach = dict[str, int]
 """The last id of each table that a seal covers."""
@@ -65,7 +65,7 @@ class Seal:
         return f"{self.id}:{self.digest.hex()}"
 
 
-_ORIGIN = Seal(0, 0, {}, b"")
+_BEFORE_FIRST_SEAL = Seal(0, 0, {}, b"")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,13 +83,13 @@ class ChainCheck(Result):
 
 def last_ids(tx: Transaction) -> Reach:
     """Give the last id in each sealed table."""
-    tops = tx.execute(_TOPS).fetchall()[0]
-    return {table: top for table, top in zip(SEALED, tops, strict=True) if top}
+    ids = tx.execute(_SELECT_LAST_IDS).fetchall()[0]
+    return {table: last_id for table, last_id in zip(SEALED, ids, strict=True) if last_id}
 
 
 def last_seal(tx: Transaction) -> Seal:
     """Give the head of the chain."""
-    return next(iter(_seals(tx, "ORDER BY id DESC LIMIT 1")), _ORIGIN)
+    return next(iter(_read_seals(tx, "ORDER BY id DESC LIMIT 1")), _BEFORE_FIRST_SEAL)
 
 
 def checkpoint(tx: Transaction) -> str | None:
@@ -100,9 +100,14 @@ def checkpoint(tx: Transaction) -> str | None:
 def next_seal(tx: Transaction, time: int) -> Seal | None:
     """Hash what has been recorded since the last seal, if anything has. This only reads."""
     last = last_seal(tx)
-    reach = last.reach | {t: top for t, top in last_ids(tx).items() if top > last.reach.get(t, 0)}
-    if reach == last.reach:
+    grown = {
+        table: last_id
+        for table, last_id in last_ids(tx).items()
+        if last_id > last.reach.get(table, 0)
+    }
+    if not grown:
         return None
+    reach = last.reach | grown
     return Seal(last.id + 1, time, reach, _digest(tx, last, time, reach))
 
 
@@ -116,13 +121,16 @@ def add_seal(tx: Transaction, seal: Seal) -> None:
 
 def verify(tx: Transaction, checkpoint: str | None = None) -> ChainCheck:
     """Hash every sealed record again, and compare with an earlier `checkpoint` if there is one."""
-    wanted = None if checkpoint is None else _parse(checkpoint)
-    problems, last, seals = [], _ORIGIN, _seals(tx, "ORDER BY id")
+    wanted = None if checkpoint is None else _parse_checkpoint(checkpoint)
+    problems, last, seals = [], _BEFORE_FIRST_SEAL, _read_seals(tx, "ORDER BY id")
     for seal in seals:
         if seal.id != last.id + 1:
             problems.append(f"The seals between {last.id} and {seal.id} are missing.")
         elif seal.digest != _digest(tx, last, seal.time, seal.reach):
-            covered = ", ".join(f"{t} {a + 1} to {b}" for t, a, b in _ranges(last, seal.reach))
+            covered = ", ".join(
+                f"{table} {after + 1} to {last_id}"
+                for table, after, last_id in _new_id_ranges(last, seal.reach)
+            )
             problems.append(
                 f"Records have changed since seal {seal.id} was made on "
                 f"{to_datetime(seal.time):%Y-%m-%d %H:%M} UTC. It covers {covered}."
@@ -144,7 +152,7 @@ def verify(tx: Transaction, checkpoint: str | None = None) -> ChainCheck:
     )
 
 
-def _parse(checkpoint: str) -> str:
+def _parse_checkpoint(checkpoint: str) -> str:
     text = "".join(checkpoint.split()).lower()  # a printed one may be broken across lines
     if not re.fullmatch(r"[1-9]\d{0,17}:[0-9a-f]{64}", text):
         raise InputError(
@@ -154,39 +162,41 @@ def _parse(checkpoint: str) -> str:
     return text
 
 
-def _seals(tx: Transaction, order: str) -> list[Seal]:
+def _read_seals(tx: Transaction, order: str) -> list[Seal]:
     return [
-        Seal(number, time, _reach(reach), bytes(digest))
+        Seal(number, time, _decode_reach(reach), bytes(digest))
         for number, time, reach, digest in tx.execute(
             f"SELECT id, time, reach, digest FROM seals {order}"
         ).fetchall()
     ]
 
 
-def _reach(text: str) -> Reach:
+def _decode_reach(text: str) -> Reach:
     try:
         return msgspec.json.decode(text, type=Reach)
     except msgspec.MsgspecError:  # the seal then fails to match, like any altered record
         return {}
 
 
-def _ranges(last: Seal, reach: Reach) -> list[tuple[str, int, int]]:
+def _new_id_ranges(last: Seal, reach: Reach) -> list[tuple[str, int, int]]:
+    """List the tables that grew since a seal, with the last id then and the last id in `reach`."""
     spans = ((table, last.reach.get(table, 0), reach.get(table, 0)) for table in sorted(SEALED))
-    return [(table, after, top) for table, after, top in spans if top > after]
+    return [(table, after, last_id) for table, after, last_id in spans if last_id > after]
 
 
 def _digest(tx: Transaction, last: Seal, time: int, reach: Reach) -> bytes:
+    """Hash the previous seal together with every record between it and `reach`."""
     digest = sha256(_encode([last.digest, last.id + 1, time, sorted(reach.items())]))
-    for table, after, top in _ranges(last, reach):
-        while rows := tx.execute(_select(table), (after, top)).fetchall():
+    for table, after, last_id in _new_id_ranges(last, reach):
+        while rows := tx.execute(_select_sealed(table), (after, last_id)).fetchall():
             digest.update(_encode([table, rows]))
-            if (after := rows[-1][0]) == top:
+            if (after := rows[-1][0]) == last_id:
                 break
     return digest.digest()
 
 
 @cache
-def _select(table: str) -> str:
+def _select_sealed(table: str) -> str:
     columns = ", ".join(
         f"CASE WHEN digest IS NULL THEN {name[1:]} END" if name[0] == "?" else name
         for name in SEALED[table].split()

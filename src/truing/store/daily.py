@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple, TypeVar
 
 from truing.policy.scopes import LACKING, Scopes
 from truing.policy.values import label_key
@@ -16,6 +14,7 @@ from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 UNKNOWN = Rate(estimate=None, lower=0.0, upper=1.0, bound=1.0, count=0, total=0)
+_Group = TypeVar("_Group")
 
 
 class Window(NamedTuple):
@@ -46,20 +45,88 @@ class Slice:
     """How often what that score forecasts came true: a yes, or else a right answer."""
 
 
-class AuditTotals:
-    """Audits, as Σ1, Σw and Σw² over each of those that were a hit, a miss and unresolved."""
+class _WeightSums(NamedTuple):
+    """Some audits: how many there are, and the sums of their weights and squared weights."""
 
-    def __init__(self) -> None:
-        self.sums = np.zeros((3, 3))
-        self.min_inclusion = 1.0
+    audits: float = 0.0
+    weight: float = 0.0
+    squared: float = 0.0
+
+    def plus(self, other: _WeightSums) -> _WeightSums:
+        return _WeightSums(
+            self.audits + other.audits, self.weight + other.weight, self.squared + other.squared
+        )
+
+    def minus(self, other: _WeightSums) -> _WeightSums:
+        if self.audits == other.audits:  # with no audit left, any weight is only rounding
+            return _NO_AUDITS
+        return _WeightSums(
+            self.audits - other.audits, self.weight - other.weight, self.squared - other.squared
+        )
+
+
+_NO_AUDITS = _WeightSums()
+
+
+class _DecisionTotals(NamedTuple):
+    """The rows of `daily` that share a key and a route, added up."""
+
+    key: Any
+    route: str
+    items: int
+    refusals: int
+    certified: int
+    calibrated: float
+    min_inclusion: float
+
+
+class _AuditResultTotals(NamedTuple):
+    """The rows of `daily_audits` that share a key, a route and a result, added up."""
+
+    key: Any
+    route: str
+    result: str
+    calibrated: float
+    audits: int
+    weight: float
+    weight_squared: float
+    came_true: int
+    came_true_weight: float
+    came_true_squared: float
+
+
+@dataclass
+class AuditTotals:
+    """The audits behind one rate. A hit is one that the rate counts, such as a wrong answer."""
+
+    hits: _WeightSums = _NO_AUDITS
+    misses: _WeightSums = _NO_AUDITS
+    unresolved: _WeightSums = _NO_AUDITS
+    min_inclusion: float = 1.0
+    """The lowest chance that any of the items had of being drawn."""
+
+    @property
+    def settled(self) -> Tally:
+        """The audits that have their label."""
+        return Tally(*self.hits, *self.misses)
+
+    @property
+    def settled_weight(self) -> float:
+        """The number of items that the settled audits stand for."""
+        return self.hits.weight + self.misses.weight
+
+    def remove(self, part: AuditTotals) -> None:
+        """Take away some of its audits."""
+        self.hits = self.hits.minus(part.hits)
+        self.misses = self.misses.minus(part.misses)
+        self.unresolved = self.unresolved.minus(part.unresolved)
 
     def rate(self, confidence_level: float = 0.95) -> Rate:
-        """Give the share of hits. Of items that could never be drawn, audits say nothing."""
-        if not self.min_inclusion or not self.sums.any():
+        """Estimate the share of hits. It is unknown if some items could never have been drawn."""
+        if not self.min_inclusion or self.hits == self.misses == self.unresolved == _NO_AUDITS:
             return UNKNOWN
-        hits, misses, unresolved = self.sums.tolist()
-        waiting, most = Tally._make([*unresolved, 0, 0, 0]), 1 / self.min_inclusion
-        return with_unresolved(Tally(*hits, *misses), waiting, most, confidence_level)
+        unresolved = Tally(*self.unresolved, *_NO_AUDITS)
+        return with_unresolved(self.settled, unresolved, 1 / self.min_inclusion, confidence_level)
 
 
 class DailySums:
@@ -68,40 +135,42 @@ class DailySums:
     def __init__(self) -> None:
         self.items = self.automated = self.certified = self.refusals = 0
         self.calibrated = self.audited_calibrated = 0.0
-        self.automated_errors, self.errors, self.outcomes = (
-            AuditTotals(),
-            AuditTotals(),
-            AuditTotals(),
-        )
+        self.automated_errors = AuditTotals()
+        """The audits of automated items, where a hit is a wrong answer."""
+        self.outcomes = AuditTotals()
+        """All audits, where a hit is that what the score forecasts came true."""
 
-    def add_decisions(self, route: str, *sums: Any) -> None:
-        """Take in a row of `daily`."""
-        items, refusals, certified = map(int, sums[:3])
-        self.items += items
-        self.refusals += refusals
-        self.calibrated += sums[3]
-        samples = [self.errors, self.outcomes]
-        if route == "automate":
-            self.automated += items
-            self.certified += certified
-            samples.append(self.automated_errors)
-        for sample in samples:
-            sample.min_inclusion = min(sample.min_inclusion, sums[4])
+    def add_decisions(self, row: _DecisionTotals) -> None:
+        """Add some decisions that took one route."""
+        self.items += int(row.items)
+        self.refusals += int(row.refusals)
+        self.calibrated += row.calibrated
+        self.outcomes.min_inclusion = min(self.outcomes.min_inclusion, row.min_inclusion)
+        if row.route == "automate":
+            self.automated += int(row.items)
+            self.certified += int(row.certified)
+            errors = self.automated_errors
+            errors.min_inclusion = min(errors.min_inclusion, row.min_inclusion)
 
-    def add_audits(self, route: str, result: str, calibrated: float, *sums: Any) -> None:
-        """Take in a row of `daily_audits`."""
-        every, happened = np.array(sums, dtype=float).reshape(2, 3)
-        row = {"wrong": 0, "right": 1}.get(result, 2)
-        self.errors.sums[row] += every
-        if route == "automate":
-            self.automated_errors.sums[row] += every
-        if row == 2:
-            self.outcomes.sums[2] += every
+    def add_audits(self, row: _AuditResultTotals) -> None:
+        """Add some audits that had one route and one result."""
+        audits = _WeightSums(float(row.audits), row.weight, row.weight_squared)
+        errors, outcomes = self.automated_errors, self.outcomes
+        if row.route == "automate":
+            if row.result == "wrong":
+                errors.hits = errors.hits.plus(audits)
+            elif row.result == "right":
+                errors.misses = errors.misses.plus(audits)
+            else:
+                errors.unresolved = errors.unresolved.plus(audits)
+        if row.result not in ("wrong", "right"):
+            outcomes.unresolved = outcomes.unresolved.plus(audits)
             return
-        self.audited_calibrated += calibrated
-        for at, part in enumerate((happened, every - happened)):
-            if part[0]:  # or else the weights are only what rounding left
-                self.outcomes.sums[at] += part
+        self.audited_calibrated += row.calibrated
+        came_true = _WeightSums(float(row.came_true), row.came_true_weight, row.came_true_squared)
+        if came_true.audits:  # or else the weights are only what rounding left
+            outcomes.hits = outcomes.hits.plus(came_true)
+        outcomes.misses = outcomes.misses.plus(audits.minus(came_true))
 
     def remove(self, part: DailySums) -> None:
         """Take away the totals of some of its decisions."""
@@ -111,17 +180,12 @@ class DailySums:
         self.refusals -= part.refusals
         self.calibrated -= part.calibrated
         self.audited_calibrated -= part.audited_calibrated
-        for own, other in (
-            (self.automated_errors, part.automated_errors),
-            (self.errors, part.errors),
-            (self.outcomes, part.outcomes),
-        ):
-            own.sums -= other.sums
-            own.sums[own.sums[:, 0] == 0] = 0  # with no audit left, any weight is only rounding
+        self.automated_errors.remove(part.automated_errors)
+        self.outcomes.remove(part.outcomes)
 
     def slice(self, value: str) -> Slice:
-        """Give its rates."""
-        weight = float(self.outcomes.sums[:2, 1].sum())
+        """Work out its rates, and name them `value`."""
+        weight = self.outcomes.settled_weight
         return Slice(
             value=value,
             items=self.items,
@@ -132,32 +196,41 @@ class DailySums:
         )
 
 
-def read_sums(
-    window: Window,
-    facet: str,
-    key: str = "value",
-    group: Callable[[Any], Any] | None = None,
-    forecaster_id: int | None = None,
-) -> dict[Any, DailySums]:
-    """Total a facet by `key`, an SQL expression. The function `group` merges its values."""
-    tx, *span = window
-    rows = "WHERE facet = ? AND question = ? AND day BETWEEN ? AND ?"
+def read_sums(window: Window, facet: str, forecaster_id: int | None = None) -> dict[str, DailySums]:
+    """Total each value of a facet. The facet ``all`` has one value, the empty string."""
+    return _read_sums(window, facet, "value", str, forecaster_id)
+
+
+def read_weekly_sums(window: Window) -> dict[int, DailySums]:
+    """Total each run of seven days, numbered back from 0 for the one that ends the window."""
+    return _read_sums(window, "all", f"({window.last} - day) / 7", int, None)
+
+
+def _read_sums(
+    window: Window, facet: str, key: str, group: Callable[[Any], _Group], forecaster_id: int | None
+) -> dict[_Group, DailySums]:
+    """Total a facet by the SQL expression `key`, merging the keys that have the same `group`."""
+    where = "WHERE facet = ? AND question = ? AND day BETWEEN ? AND ?"
+    parameters = [facet, window.question, window.first, window.last]
     if forecaster_id is not None:
-        rows, span = f"{rows} AND forecaster_id = ?", [*span, forecaster_id]
-    found: dict[Any, DailySums] = defaultdict(DailySums)
-    for value, *sums in tx.execute(
+        where += " AND forecaster_id = ?"
+        parameters.append(forecaster_id)
+    found: dict[_Group, DailySums] = defaultdict(DailySums)
+    for decisions in window.tx.select(
+        _DecisionTotals,
         f"""SELECT {key}, route, sum(decisions), sum(refusals), sum(certified), sum(calibrated),
-            min(min_inclusion) FROM daily {rows} GROUP BY 1, 2""",
-        (facet, *span),
-    ).fetchall():
-        found[group(value) if group else value].add_decisions(*sums)
-    for value, *sums in tx.execute(
+            min(min_inclusion) FROM daily {where} GROUP BY 1, 2""",
+        parameters,
+    ):
+        found[group(decisions.key)].add_decisions(decisions)
+    for audits in window.tx.select(
+        _AuditResultTotals,
         f"""SELECT {key}, route, result, sum(calibrated), sum(audits), sum(weight),
             sum(weight_squared), sum(outcomes), sum(outcome), sum(outcome_squared)
-        FROM daily_audits {rows} AND audits > 0 AND result <> 'refused' GROUP BY 1, 2, 3""",
-        (facet, *span),
-    ).fetchall():
-        found[group(value) if group else value].add_audits(*sums)
+        FROM daily_audits {where} AND audits > 0 AND result <> 'refused' GROUP BY 1, 2, 3""",
+        parameters,
+    ):
+        found[group(audits.key)].add_audits(audits)
     return found
 
 
@@ -175,11 +248,10 @@ def scope_facet(scopes: Scopes) -> str:
 
 def cohort_values(window: Window, cohort: str) -> list[str]:
     """List the values of a cohort that any decision in a window had."""
-    tx, *span = window
-    return tx.column(
+    return window.tx.column(
         """SELECT DISTINCT value FROM daily
         WHERE facet = ? AND question = ? AND day BETWEEN ? AND ? ORDER BY value""",
-        (cohort_facet(cohort), *span),
+        (cohort_facet(cohort), window.question, window.first, window.last),
     )
 
 
@@ -187,7 +259,7 @@ def read_scope_sums(
     window: Window, scopes: Scopes, forecaster_id: int | None = None
 ) -> dict[int, DailySums]:
     """Total the decisions and audits of each scope, by its place."""
-    sums = read_sums(window, scope_facet(scopes), group=scopes.place, forecaster_id=forecaster_id)
+    sums = _read_sums(window, scope_facet(scopes), "value", scopes.place, forecaster_id)
     if LACKING in scopes.each:
         # The summaries have no row for a missing value, so those items are what is left over.
         left = read_sums(window, "all", forecaster_id=forecaster_id)[""]
@@ -201,7 +273,7 @@ def worst_first(sums: dict[str, DailySums], most: int) -> list[Slice]:
     """Give up to `most` slices: those with the most automated errors, and then the largest."""
     ranked = sorted(
         sums,
-        key=lambda value: (-sums[value].automated_errors.sums[0, 1], -sums[value].items, value),
+        key=lambda value: (-sums[value].automated_errors.hits.weight, -sums[value].items, value),
     )
     return [sums[value].slice(value) for value in ranked[:most]]
 

@@ -1,0 +1,42 @@
+"""Turning pages of the ledger into data frames, for the exports and the evidence pack alike."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from truing.evidence.queries import Page
+from truing.store.controls.cache import active_config
+from truing.store.transaction import Transaction
+
+_TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary, bool: pl.Boolean}
+
+
+def to_frame(page: Page) -> pl.DataFrame:
+    """Make a frame of a page, with its stored times as UTC datetimes."""
+    columns = zip(*page.rows, strict=True) if page.rows else [()] * len(page.types)
+    series = []
+    for (name, kind), values in zip(page.types.items(), columns, strict=True):
+        stored = int if kind is bool else kind  # SQLite holds a boolean as 0 or 1
+        is_time = kind is int and name.rpartition("_")[2] in ("time", "until")
+        wanted = pl.Datetime("us", "UTC") if is_time else _TYPES[kind]
+        series.append(pl.Series(name, values, _TYPES[stored], strict=False).cast(wanted))
+    return pl.DataFrame(series)
+
+
+def decision_frame(tx: Transaction, page: Page, cohort_columns: Mapping[str, str]) -> pl.DataFrame:
+    """Make a frame of a page of decisions, in the form that `truing report` reads.
+
+    The raw score in ``confidence`` becomes the confidence in the model's answer. Each cohort in
+    `cohort_columns` is added at the end, under the name that it has there.
+    """
+    frame, config = to_frame(page), active_config(tx)
+    confidence = frame["confidence"].to_numpy(writable=True)
+    by_question = frame.select("question").with_row_index().group_by("question").agg("index")
+    for name, index in zip(by_question["question"], by_question["index"], strict=True):
+        rows = index.to_numpy()
+        confidence[rows] = config.question(tx, name).question.confidence(confidence[rows])
+    cohorts = frame["cohorts"].str.json_decode(pl.Struct(dict.fromkeys(cohort_columns, pl.String)))
+    return frame.with_columns(
+        pl.Series("confidence", confidence, nan_to_null=True),
+        *(cohorts.struct[at].alias(name) for at, name in enumerate(cohort_columns.values())),
+    )

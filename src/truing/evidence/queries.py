@@ -1,0 +1,392 @@
+"""The SQL behind the exports and the evidence pack, and behind verifying a ledger."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from truing.store import erasure
+from truing.store.audit_state import RESOLVED, label_state_sql, sql_list
+from truing.store.rows import StoredRoute
+from truing.store.sql import columns, unindexed_number
+from truing.store.times import DAY
+from truing.store.transaction import Transaction
+
+_CONTENT_PAGE_SIZES = {"contents": 500, "attachments": 8}
+"""The tables of item content have large rows, so few are read at a time."""
+_PAGE_SIZE = 20_000
+_IDS_AT_ONCE = 100_000
+
+
+class Column(NamedTuple):
+    """A column of a file that is written: the SQL that selects it, and the type of its values."""
+
+    sql: str
+    type: type
+
+
+class Page(NamedTuple):
+    """Some rows of a file that is written, and each column's name and type."""
+
+    types: Mapping[str, type]
+    rows: Sequence[Sequence[object]]
+
+
+def _zero_or_one(condition: str) -> Column:
+    return Column(f"CASE WHEN {condition} THEN 1 WHEN NOT {condition} THEN 0 END", int)
+
+
+def _unless_field(answer: str) -> Column:
+    """Select an answer only if its question has labels, since a field's value is item content."""
+    return Column(f"CASE WHEN f.labels <> '[]' THEN {answer} END", str)
+
+
+def _if_still_automated(then: str, otherwise: str) -> Column:
+    """Select `then` for an automated decision that no resolution has replaced."""
+    return Column(
+        f"CASE WHEN r.id IS NULL AND d.route = 'automate' THEN {then} ELSE {otherwise} END", str
+    )
+
+
+# The first names are those of a labelled file, so that `truing report` reads the result.
+# `frames.decision_frame` turns the score that is selected as `confidence` into the confidence.
+_CASES = {
+    "decision_id": Column("d.id", int),
+    "id": Column("d.item", str),
+    "question": Column("d.question", str),
+    "model": Column("f.model", str),
+    "time": Column("d.time", int),
+    "expected": Column("a.label", str),
+    "predicted": Column("d.predicted", str),
+    "confidence": Column("d.score", float),
+    "sampled": Column("d.audited", bool),
+    "label_state": Column(label_state_sql("a.state"), str),
+    "inclusion_probability": Column("d.inclusion", float),
+    "amount": Column("d.amount", float),
+    "raw_score": Column("d.score", float),
+    "calibrated": Column("d.calibrated", float),
+    "route": Column("d.route", str),
+    "answer": Column("d.answer", str),
+    "final": _if_still_automated("d.answer", "r.answer"),
+    "final_source": _if_still_automated("'automate'", "r.source"),
+    "policy_version": Column("d.policy_version", int),
+    "threshold": Column("d.threshold", float),
+    "certified": Column("d.certified", bool),
+    "forecaster_id": Column("d.forecaster_id", int),
+    "cohorts": Column("d.cohorts", str),
+}
+# These names are those that `truing report` reads, or ones that it cannot mistake for them.
+_PACK_DECISIONS = {
+    "id": Column("d.item", str),
+    "question": Column("d.question", str),
+    "time": Column("d.time", int),
+    "decided_by": Column("f.model", str),
+    "policy_version": Column("d.policy_version", int),
+    "certified": _zero_or_one("d.certified"),
+    "route": Column("d.route", str),
+    "answer": _unless_field("d.answer"),
+    "confidence": Column("d.score", float),
+    "inclusion_probability": Column("d.inclusion", float),
+    "sampled": _zero_or_one("d.audited"),
+    "label_state": Column(label_state_sql("a.state"), str),
+    "audit_answer": _unless_field("a.label"),
+    "correct": _zero_or_one("(NOT a.wrong)"),
+    "cohorts": Column("d.cohorts", str),
+}
+_PACK_REVIEWS = {
+    "id": Column("d.item", str),
+    "question": Column("d.question", str),
+    "time": Column("a.time", int),
+    "purpose": Column("a.purpose", str),
+    "blind": _zero_or_one("a.blind"),
+    "proposed": _unless_field("d.answer"),
+    "answer": _unless_field("a.value"),
+    "changed": _zero_or_one("a.changed"),
+    "error_class": Column("a.error_class", str),
+    "policy_version": Column("d.policy_version", int),
+}
+_AUDITED_DECISIONS = """decisions d LEFT JOIN forecasters f ON f.id = d.forecaster_id
+    LEFT JOIN audits a ON a.decision_id = d.id"""
+
+
+def _select(selected: Mapping[str, Column]) -> tuple[str, dict[str, type]]:
+    """Return the SELECT clause for some columns, and their types by name."""
+    clause = "SELECT " + ", ".join(column.sql for column in selected.values())
+    return clause, {name: column.type for name, column in selected.items()}
+
+
+def _pages(
+    tx: Transaction, selected: Mapping[str, Column], source: str, *parameters: object, size: int
+) -> Iterator[Page]:
+    """Read as `Transaction.pages` does. With no rows, one empty page still names the columns."""
+    select, types = _select(selected)
+    pages = (Page(types, rows) for _, rows in tx.pages(f"{select} {source}", parameters, size=size))
+    yield next(pages, Page(types, []))
+    yield from pages
+
+
+def case_pages(tx: Transaction, questions: Collection[str], *, content: bool) -> Iterator[Page]:
+    """Read some questions' decisions, each with its audit's label and the answer that stands."""
+    selected = (_CASES | {"content": Column("c.body", str)}) if content else _CASES
+    source = f"""FROM {_AUDITED_DECISIONS}
+        LEFT JOIN resolutions r ON r.id = (SELECT max(id) FROM resolutions WHERE decision_id = d.id)
+        {"LEFT JOIN contents c ON c.item = d.item" if content else ""}
+        WHERE d.id > ? AND d.question IN [?] ORDER BY d.id"""
+    return _pages(tx, selected, source, tx.list(questions), size=2000 if content else 50_000)
+
+
+def table_pages(tx: Transaction, table: str, key: str, types: Mapping[str, type]) -> Iterator[Page]:
+    """Read some columns of a whole table, in the order of its first column, `key`."""
+    selected = {name: Column(name, kind) for name, kind in types.items()}
+    source = f"FROM {table} WHERE {key} > ? ORDER BY {key}"
+    return _pages(tx, selected, source, size=_CONTENT_PAGE_SIZES.get(table, _PAGE_SIZE))
+
+
+def cohort_names(tx: Transaction, questions: Collection[str]) -> list[str]:
+    """List the cohorts that were ever recorded for any of some questions."""
+    facets: list[str] = tx.column(
+        "SELECT DISTINCT facet FROM daily WHERE question IN [?] ORDER BY facet",
+        (tx.list(questions),),
+    )
+    return [facet.removeprefix("cohort:") for facet in facets if facet.startswith("cohort:")]
+
+
+class _IdRange(NamedTuple):
+    first: int | None
+    last: int | None
+
+
+def _pages_by_id(
+    tx: Transaction, selected: Mapping[str, Column], source: str, ids: _IdRange, *times: int
+) -> Iterator[Page]:
+    """Read a range of ids in parts. `source` takes a part's first and last id, and then `times`."""
+    select, types = _select(selected)
+    first, last = ids.first or 0, ids.last or 0
+    for low in range(first, last + 1, _IDS_AT_ONCE):
+        high = min(low + _IDS_AT_ONCE - 1, last)
+        yield Page(types, tx.execute(f"{select} {source}", (low, high, *times)).fetchall())
+
+
+def pack_decision_pages(
+    tx: Transaction, questions: Collection[str], start: int, end: int
+) -> Iterator[Page]:
+    """Read every decision from `start` until `end`, drawn or not, so that each weight is known."""
+    [ids] = tx.select(
+        _IdRange,
+        """SELECT min(first_id), max(last_id) FROM daily
+        WHERE question IN [?] AND facet = 'all' AND day >= ? AND day < ?""",
+        (tx.list(questions), start // DAY, end // DAY),
+    )
+    source = f"""FROM {_AUDITED_DECISIONS}
+        WHERE d.id BETWEEN ? AND ? AND d.time >= ? AND d.time < ? AND d.route <> 'imported'
+        ORDER BY d.id"""
+    return _pages_by_id(tx, _PACK_DECISIONS, source, ids, start, end)
+
+
+def pack_review_pages(tx: Transaction, start: int, end: int) -> Iterator[Page]:
+    """Read every answer from `start` until `end`, without who gave it or how long they took."""
+    [ids] = tx.select(
+        _IdRange, "SELECT min(id), max(id) FROM answers WHERE time >= ? AND time < ?", (start, end)
+    )
+    source = """FROM answers a JOIN decisions d ON d.id = a.decision_id
+        JOIN forecasters f ON f.id = d.forecaster_id
+        WHERE a.id BETWEEN ? AND ? AND a.time >= ? AND a.time < ? ORDER BY a.id"""
+    return _pages_by_id(tx, _PACK_REVIEWS, source, ids, start, end)
+
+
+def has_stale_audits(tx: Transaction, start: int, end: int) -> bool:
+    """Say whether an audit has changed since it was summarised. Newer decisions are left out."""
+    # Few audits are stale, so their own index is quicker than one on the time or the id.
+    time, decision_id = unindexed_number("time"), unindexed_number("decision_id")
+    found = tx.value(
+        f"""SELECT 1 FROM audits WHERE stale AND {time} >= ? AND {time} < ?
+        AND {decision_id} <= (SELECT summarised FROM ledger) LIMIT 1""",
+        (start, end),
+    )
+    return found is not None
+
+
+class AnswerCounts(NamedTuple):
+    """The answers that people gave to one question, counted."""
+
+    question: str
+    answers: int
+    items: int
+    blind: int
+    changed: int
+    classed: int
+    timed: int
+
+
+def count_answers(tx: Transaction, start: int, end: int) -> list[AnswerCounts]:
+    """Count each question's answers from `start` until `end`."""
+    return tx.select(
+        AnswerCounts,
+        """SELECT question, count(*), count(DISTINCT decision_id),
+            count(*) FILTER (WHERE blind), count(*) FILTER (WHERE changed),
+            count(*) FILTER (WHERE changed AND error_class <> 'unclassified'), count(seconds)
+        FROM answers WHERE time >= ? AND time < ? GROUP BY question""",
+        (start, end),
+    )
+
+
+class ControlsVersion(NamedTuple):
+    """One version of a question's controls, and when it took effect."""
+
+    id: int
+    time: int
+
+
+def controls_before(tx: Transaction, question: str, end: int) -> list[ControlsVersion]:
+    """List the versions of a question's controls that took effect before `end`, oldest first."""
+    return tx.select(
+        ControlsVersion,
+        "SELECT id, time FROM controls WHERE question = ? AND time < ? ORDER BY id",
+        (question, end),
+    )
+
+
+def items_with_erasure(tx: Transaction, items: Sequence[str], *, answers: bool = False) -> set[str]:
+    """Pick the items that have an erasure on record. With `answers`, it must include those."""
+    statement = "SELECT item FROM erasures WHERE item IN [?]" + (" AND answers" if answers else "")
+    return set(tx.column(statement, (tx.list(items),)))
+
+
+class ReplayRow(NamedTuple):
+    """What a policy was given for a decision, and what was recorded as its result."""
+
+    id: int
+    item: str
+    question: str
+    forecaster_id: int
+    controls_id: int
+    route: StoredRoute
+    predicted: str | None
+    score: float | None
+    calibrated: float | None
+    answer: str | None
+    policy_version: int | None
+    threshold: float | None
+    certified: bool
+    inclusion: float
+    base_rate: float
+    audited: bool
+    cohorts: str | None
+    amount: float | None
+    probabilities: bytes | None
+
+
+def last_decision_id(tx: Transaction) -> int:
+    """Return the highest id of a decision, or 0 if there is none."""
+    return int(tx.value("SELECT max(id) FROM decisions") or 0)
+
+
+def decisions_to_replay(tx: Transaction) -> Iterator[list[ReplayRow]]:
+    """Read every decision in order, a page at a time."""
+    for _, rows in tx.pages(f"SELECT {columns(ReplayRow)} FROM decisions WHERE id > ? ORDER BY id"):
+        yield [*map(ReplayRow._make, rows)]
+
+
+class AuditCounts(NamedTuple):
+    """The decisions marked as drawn, those of them that have their audit, and all audits."""
+
+    drawn: int
+    matched: int
+    audits: int
+
+
+def count_audits(tx: Transaction) -> AuditCounts:
+    """Count the audits in three ways, which agree in a sound ledger."""
+    [counts] = tx.select(
+        AuditCounts,
+        """SELECT count(*), count(a.decision_id), (SELECT count(*) FROM audits) FROM decisions d
+        LEFT JOIN audits a ON a.decision_id = d.id AND a.time = d.time AND a.question = d.question
+        WHERE d.audited""",
+    )
+    return counts
+
+
+class LabelledAudit(NamedTuple):
+    """An audit's stored result, beside the decision and the label from which it follows."""
+
+    decision_id: int
+    question: str
+    item: str
+    predicted: str | None
+    answer: str | None
+    state: str
+    label: str | None
+    correct: bool | None
+    wrong: bool | None
+    label_id: int | None
+    label_value: str | None
+
+
+def labelled_audits(tx: Transaction) -> Iterator[LabelledAudit]:
+    """Read the audits that are resolved, or that have a label which should have resolved them."""
+    for _, rows in tx.pages(
+        f"""SELECT a.decision_id, a.question, d.item, d.predicted, d.answer, a.state, a.label,
+            a.correct, a.wrong, l.id, l.value
+        FROM audits a JOIN decisions d ON d.id = a.decision_id
+        LEFT JOIN labels l ON l.decision_id = a.decision_id AND l.id = a.label_id
+        WHERE a.decision_id > ? AND (a.state IN {sql_list(RESOLVED)} OR EXISTS (
+            SELECT 1 FROM labels e WHERE e.decision_id = a.decision_id AND e.random AND e.blind))
+        ORDER BY a.decision_id"""
+    ):
+        yield from map(LabelledAudit._make, rows)
+
+
+class SummarisedCounts(NamedTuple):
+    """The decisions that the daily summaries count, and those that they should count."""
+
+    in_summaries: int
+    in_records: int
+
+
+def count_summarised(tx: Transaction) -> SummarisedCounts:
+    """Count the summarised decisions in two ways, which agree in a sound ledger."""
+    [counts] = tx.select(
+        SummarisedCounts,
+        """SELECT (SELECT coalesce(sum(decisions), 0) FROM daily WHERE facet = 'all'), count(*)
+        FROM decisions WHERE id <= (SELECT summarised FROM ledger) AND route <> 'imported'""",
+    )
+    return counts
+
+
+def applied_settings_ids(tx: Transaction, question: str) -> list[int]:
+    """List the versions of a question's settings, except those held back for an owner."""
+    return tx.column("SELECT id FROM settings WHERE question = ? AND loosens IS NULL", (question,))
+
+
+class HashedRow(NamedTuple):
+    """A row's erasable values with their salted hash. Erasure removes the salt."""
+
+    id: int
+    item: str
+    salt: bytes | None
+    digest: bytes
+    values: Sequence[str | bytes | None]
+
+
+class HashedPage(NamedTuple):
+    """Some rows of a table that holds erasable values."""
+
+    table: str
+    holds_answers: bool
+    rows: list[HashedRow]
+
+
+def hashed_pages(tx: Transaction) -> Iterator[HashedPage]:
+    """Read every erasable value: item content, attachments, and the answers to fields."""
+    statements = {
+        table: f"SELECT id, item, salt, digest, {column} FROM {table} WHERE id > ? ORDER BY id"
+        for table, column in (("contents", "body"), ("attachments", "data"))
+    }
+    answer_tables = erasure.sealed_answers()
+    for table, names in answer_tables.items():
+        values = ", ".join(f"t.{name}" for name in names)
+        statements[table] = f"""SELECT t.id, d.item, t.salt, t.digest, {values}
+            FROM {table} t JOIN decisions d ON d.id = t.{erasure.decision_column(table)}
+            WHERE t.id > ? AND t.digest IS NOT NULL ORDER BY t.id"""
+    for table, statement in statements.items():
+        for _, rows in tx.pages(statement, size=_CONTENT_PAGE_SIZES.get(table, _PAGE_SIZE)):
+            hashed = [HashedRow(row[0], row[1], row[2], row[3], row[4:]) for row in rows]
+            yield HashedPage(table, table in answer_tables, hashed)

@@ -1,0 +1,151 @@
+"""The SQL behind a question's status and an item's case record."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from truing.store.audit_state import AuditState
+from truing.store.daily import Window
+from truing.store.sql import columns, unindexed_text
+from truing.store.transaction import Transaction
+
+
+class ItemLabelRow(NamedTuple):
+    """A label of one of an item's decisions."""
+
+    question: str
+    time: int
+    value: str | None
+    source: str
+    actor: str | None
+
+
+def item_labels(tx: Transaction, item: str) -> list[ItemLabelRow]:
+    """List an item's labels for every question, oldest first."""
+    return tx.select(
+        ItemLabelRow,
+        """SELECT d.question, l.time, l.value, l.source, l.actor
+        FROM decisions d JOIN labels l ON l.decision_id = d.id WHERE d.item = ? ORDER BY l.id""",
+        (item,),
+    )
+
+
+def count_attachments(tx: Transaction, item: str) -> int:
+    """Count an item's attachments. One that was erased has no salt, and is not counted."""
+    return int(tx.value("SELECT count(salt) FROM attachments WHERE item = ?", (item,)))
+
+
+class DayRow(NamedTuple):
+    """One day's decisions, totalled."""
+
+    day: int
+    items: int
+    automated: int
+    refusals: int
+    mean_score: float | None
+
+
+def day_totals(window: Window) -> list[DayRow]:
+    """Total each day of a window on which anything was decided, in order."""
+    return window.tx.select(
+        DayRow,
+        """SELECT day, CAST(sum(decisions) AS BIGINT),
+            CAST(sum(CASE WHEN route = 'automate' THEN decisions ELSE 0 END) AS BIGINT),
+            CAST(sum(refusals) AS BIGINT), sum(score) / nullif(sum(decisions - refusals), 0)
+        FROM daily WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ?
+        GROUP BY day ORDER BY day""",
+        (window.question, window.first, window.last),
+    )
+
+
+def has_more_rows_than(window: Window, facet: str, limit: int) -> bool:
+    """Say whether the daily summaries of a facet have over `limit` rows in a window."""
+    found = window.tx.value(
+        """SELECT 1 FROM daily WHERE facet = ? AND question = ? AND day BETWEEN ? AND ?
+        LIMIT 1 OFFSET ?""",
+        (facet, window.question, window.first, window.last, limit),
+    )
+    return found is not None
+
+
+def items_by_forecaster(window: Window) -> dict[int, int]:
+    """Count each forecaster's decisions by its id, starting with the one that decided last."""
+    rows = window.tx.execute(
+        """SELECT forecaster_id, sum(decisions) FROM daily WHERE question = ? AND facet = 'all'
+            AND day BETWEEN ? AND ? GROUP BY 1 ORDER BY max(last_id) DESC""",
+        (window.question, window.first, window.last),
+    ).fetchall()
+    return {forecaster_id: int(items) for forecaster_id, items in rows}
+
+
+class ModelNames(NamedTuple):
+    """A forecaster's model version, and the alias by which it was reached."""
+
+    model: str
+    alias: str | None
+
+
+def model_names(tx: Transaction, forecaster_id: int) -> ModelNames:
+    """Look up the names of a forecaster's model."""
+    statement = f"SELECT {columns(ModelNames)} FROM forecasters WHERE id = ?"
+    [names] = tx.select(ModelNames, statement, (forecaster_id,))
+    return names
+
+
+def count_touched(window: Window) -> int:
+    """Count the automated decisions on items for which another question went to a person."""
+    touched = window.tx.value(
+        "SELECT sum(decisions) FROM daily_touched WHERE question = ? AND day BETWEEN ? AND ?",
+        (window.question, window.first, window.last),
+    )
+    return int(touched or 0)
+
+
+class Disputes(NamedTuple):
+    """How many audits wait for an adjudicator, and the sum of their weights."""
+
+    audits: int
+    weight: float
+
+
+def open_disputes(window: Window) -> Disputes:
+    """Count and weigh the disputed audits of a window's automated items."""
+    # CROSS JOIN makes SQLite start from the open tasks, which are few, and not from the decisions.
+    [disputes] = window.tx.select(
+        Disputes,
+        f"""SELECT count(*), coalesce(sum(1 / d.inclusion), 0.0) FROM tasks t
+        CROSS JOIN audits a CROSS JOIN decisions d
+        WHERE t.state = 'open' AND t.question = ? AND t.purpose = 'adjudication'
+            AND a.decision_id = t.decision_id AND d.id = t.decision_id
+            AND a.state = '{AuditState.DISPUTED}'
+            AND d.route = 'automate' AND d.time >= ? AND d.time < ?""",
+        (window.question, *window.times),
+    )
+    return disputes
+
+
+class HistoryRow(NamedTuple):
+    """An event of one question. Its `detail` is JSON."""
+
+    time: int
+    kind: str
+    actor: str | None
+    reason: str | None
+    detail: str
+
+
+def latest_events(window: Window, kinds: Collection[str], limit: int) -> list[HistoryRow]:
+    """List a window's events of some kinds, newest first."""
+    # Search by question: an index on the kind would lead through every other question's events.
+    return window.tx.select(
+        HistoryRow,
+        f"""SELECT {columns(HistoryRow)} FROM events
+        WHERE question = ? AND time >= ? AND time < ? AND {unindexed_text("kind")} IN [?]
+        ORDER BY id DESC LIMIT ?""",
+        (window.question, *window.times, window.tx.list(kinds), limit),
+    )
+
+
+def first_configured(tx: Transaction) -> int | None:
+    """Return the time of the ledger's first settings, or None if it has none."""
+    time: int | None = tx.value("SELECT min(time) FROM settings")
+    return time
