@@ -12,67 +12,121 @@ from truing.review.task import Reply, Task
 
 @dataclass(frozen=True, kw_only=True)
 class Person:
-    """A simulated reviewer or adjudicator."""
+    """A simulated reviewer or adjudicator.
+
+    Parameters
+    ----------
+    name
+        The name under which their answers are recorded.
+    slips
+        How often they answer wrongly.
+    fooled
+        How often they repeat a mistake of the model's. By default it is half of `slips`.
+    seconds
+        The average time that they take over a task.
+    per_day
+        The most tasks that they get through in a day. By default there is no limit.
+    team
+        The team under which their answers are recorded.
+    away
+        The days on which they do nothing, such as ``range(10, 20)``.
+    stamps_from
+        The day from which they accept every suggestion unread.
+    """
 
     name: str
     slips: float = 0.05
-    """How often they answer wrongly."""
     fooled: float | None = None
-    """How often they repeat a mistake of the model's. By default, in half of their slips."""
     seconds: float = 20
     per_day: int | None = None
-    """The most tasks that they get through in a day."""
     team: str | None = None
     away: Sequence[int] = ()
-    """The days on which they do nothing, as a range."""
     stamps_from: int | None = None
-    """The day from which they accept every suggestion unread."""
 
     def reply(
-        self, task: Task, case: SimulatedItem, day: int, rng: random.Random, *, ruling: bool
+        self, task: Task, item: SimulatedItem, day: int, rng: random.Random, *, ruling: bool
     ) -> Reply:
-        """Answer a task. Only someone who can see the model's answer classes its error."""
+        """Answer a task. Only someone who can see the model's answer classes its error.
+
+        Parameters
+        ----------
+        task, item
+            The task, and what is true of its item.
+        day
+            The simulated day, counting from 0.
+        rng
+            The source of their slips and timings.
+        ruling
+            Whether they answer as an adjudicator.
+
+        Returns
+        -------
+        Reply
+            The answer to submit.
+        """
         seconds = self.seconds * rng.lognormvariate(-0.08, 0.4)
         if task.suggestion is not None and self.stamps_from is not None and day >= self.stamps_from:
             return Reply(task.id, task.suggestion, None, seconds / 8)
-        answer = self._answer(case, rng, may_vote=not ruling)
-        corrects = (ruling or task.suggestion is not None) and not _agrees(answer, case)
-        error_class = rng.choice(case.stream.error_classes) if corrects else None
+        answer = self._answer(item, rng, may_vote=not ruling)
+        corrects = (ruling or task.suggestion is not None) and not _agrees(answer, item)
+        error_class = rng.choice(item.stream.error_classes) if corrects else None
         return Reply(task.id, answer, error_class, seconds)
 
-    def _answer(self, case: SimulatedItem, rng: random.Random, *, may_vote: bool) -> str:
-        luck = rng.random()
-        if self.slips and may_vote and case.votes is not None:
-            return str(case.answers[case.votes.searchsorted(luck, side="right")])
+    def _answer(self, item: SimulatedItem, rng: random.Random, *, may_vote: bool) -> str:
+        draw = rng.random()
+        if self.slips and may_vote and item.votes is not None:
+            return str(item.answers[item.votes.searchsorted(draw, side="right")])
         fooled = self.slips / 2 if self.fooled is None else self.fooled
-        if not case.right and case.predicted is not None and luck < fooled:
-            return case.predicted
-        if luck >= self.slips:
-            return case.truth
-        at = rng.randrange(len(case.answers))
-        return str(case.answers[at - 1] if case.answers[at] == case.truth else case.answers[at])
+        if not item.right and item.predicted is not None and draw < fooled:
+            return item.predicted
+        if draw >= self.slips:
+            return item.truth
+        at = rng.randrange(len(item.answers))
+        return str(item.answers[at - 1] if item.answers[at] == item.truth else item.answers[at])
 
 
-def _agrees(answer: str, case: SimulatedItem) -> bool:
-    return answer == case.predicted or (case.right and answer == case.truth)
+def _agrees(answer: str, item: SimulatedItem) -> bool:
+    return answer == item.predicted or (item.right and answer == item.truth)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Team:
-    """Who works the queue, and how promptly."""
+    """Who works the queue, and how promptly.
+
+    Parameters
+    ----------
+    reviewers
+        The people who answer queued items and audits.
+    adjudicators
+        The people who rule on disputes.
+    adjudication_days
+        How many days a dispute waits.
+    audits_only
+        Leave the items that were not audited in the queue, which is quicker to simulate.
+    """
 
     reviewers: Sequence[Person]
     adjudicators: Sequence[Person]
     adjudication_days: int = 0
-    """How long a dispute waits."""
     audits_only: bool = False
-    """Leave the items that were not audited in the queue, which is quicker to simulate."""
 
     @classmethod
     def of(cls, slips: float = 0.05, *, seconds: float = 20, audits_only: bool = False) -> Team:
         """Make three reviewers and an adjudicator who slips a fifth as often, after three days.
 
-        With no slips, disputes are settled on the day.
+        Parameters
+        ----------
+        slips
+            How often a reviewer answers wrongly. With none, disputes are settled on the day.
+        seconds
+            A reviewer's average time over a task. The adjudicator takes three times as long.
+        audits_only
+            Leave the items that were not audited in the queue.
+
+        Returns
+        -------
+        Team
+            The team that a `Simulator` has by default.
         """
         return cls(
             reviewers=[

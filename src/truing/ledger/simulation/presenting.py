@@ -22,7 +22,7 @@ _TONES: dict[str, Tone] = {"approved": "good", "breach": "bad", "unaudited": "ba
 
 
 def present(result: Simulation) -> Document:
-    """Give each question's headline figures, and then its course."""
+    """Give each question's headline figures, and then how it fared over time."""
     lead: list[Block] = [_figures(each, len(result.questions) > 1) for each in result.questions]
     lead.append(
         Note(
@@ -47,17 +47,18 @@ def present(result: Simulation) -> Document:
     return Document("Simulation", lead, sections, subtitle)
 
 
-def _figures(course: QuestionResult, named: bool) -> Figures:
-    recent, error = min(30, len(course.days)), course.error
-    began = f"from day {course.first_automated}" if course.first_automated else "never began"
-    tolerance = f"; tolerance {words.stated(course.max_error)}" if course.max_error else ""
-    over = course.max_error and (error.estimate or 0) > course.max_error
+def _figures(result: QuestionResult, named: bool) -> Figures:
+    recent, error = min(30, len(result.days)), result.error
+    began = f"from day {result.first_automated}" if result.first_automated else "never began"
+    tolerance = f"; tolerance {words.stated(result.max_error)}" if result.max_error else ""
+    automated = f"{result.question}: automated" if named else "Automated"
+    over = result.max_error and (error.estimate or 0) > result.max_error
     return Figures(
         [
             Figure(
-                f"{course.question + ': a' if named else 'A'}utomated, last {recent} days",
-                words.percent(course.recent_automation.estimate),
-                f"{words.fraction(course.recent_automation)}; {began}",
+                f"{automated}, last {recent} days",
+                words.percent(result.recent_automation.estimate),
+                f"{words.fraction(result.recent_automation)}; {began}",
             ),
             Figure(
                 "Errors among automated items",
@@ -67,18 +68,18 @@ def _figures(course: QuestionResult, named: bool) -> Figures:
             ),
             Figure(
                 f"Reviewer hours, last {recent} days",
-                words.number(course.recent_hours, 1),
-                f"{words.number(course.hours, 1)} in all, on {words.count(course.tasks, 'task')}; "
-                f"{course.waiting:,} still open",
+                words.number(result.recent_hours, 1),
+                f"{words.number(result.hours, 1)} in all, on {words.count(result.tasks, 'task')}; "
+                f"{result.waiting:,} still open",
             ),
         ]
     )
 
 
-def _spans(course: QuestionResult, length: int) -> list[tuple[int, int, dict[str, Any]]]:
+def _totals_by_period(result: QuestionResult, length: int) -> list[tuple[int, int, dict[str, Any]]]:
     """Add up the days in runs of `length`, numbered from 1."""
     names = ("items", "automated", "errors", "audits", "tasks", "hours")
-    runs = [(at, course.days[at : at + length]) for at in range(0, len(course.days), length)]
+    runs = [(at, result.days[at : at + length]) for at in range(0, len(result.days), length)]
     return [
         (at + 1, at + len(days), {n: sum(getattr(day, n) for day in days) for n in names})
         for at, days in runs
@@ -89,7 +90,7 @@ def _share(count: int, total: int) -> float | None:
     return count / total if total else None
 
 
-def _months(course: QuestionResult) -> Table:
+def _months(result: QuestionResult) -> Table:
     rows = [
         (
             f"{first} to {last}",
@@ -101,22 +102,22 @@ def _months(course: QuestionResult) -> Table:
             words.number(sums["tasks"]),
             words.number(sums["hours"], 1),
         )
-        for first, last, sums in _spans(course, 30)
+        for first, last, sums in _totals_by_period(result, 30)
     ]
     return Table(("Days", "Items", "Automated", "Errors", "Rate", "Audits", "Tasks", "Hours"), rows)
 
 
-def _charts(course: QuestionResult) -> list[Chart]:
-    days, weeks = [*range(1, len(course.days) + 1)], _spans(course, _WEEK)
+def _charts(result: QuestionResult) -> list[Chart]:
+    days, weeks = [*range(1, len(result.days) + 1)], _totals_by_period(result, _WEEK)
     x = charts.axis("Day", span=(0, len(days)))
-    automated = charts.line(days, [_share(day.automated, day.items) for day in course.days])
+    automated = charts.line(days, [_share(day.automated, day.items) for day in result.days])
     errors = charts.line(
         [(first + last) / 2 for first, last, _ in weeks],
         [_share(sums["errors"], sums["automated"]) for *_, sums in weeks],
         markers=True,
     )
-    rules = [charts.rule(y=course.max_error, label="tolerance")] if course.max_error else []
-    hours = charts.line(days, [day.hours for day in course.days])
+    rules = [charts.rule(y=result.max_error, label="tolerance")] if result.max_error else []
+    hours = charts.line(days, [day.hours for day in result.days])
     return [
         Chart(
             charts.figure(automated, x=x, y=charts.axis("Automated", "percent", span=(0, 1))),

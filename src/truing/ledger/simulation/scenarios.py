@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from truing.analysis import examples
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.files import PathLike
-from truing.inputs.options import ReadOptions
+from truing.inputs.options import ReadingOptions, ReadOptions, lists_options
 from truing.inputs.read import Source, read_scored
 from truing.inputs.table import read_table
 from truing.ledger.simulation.people import Team
@@ -30,6 +30,7 @@ _TURNING_POINT = 45
 """The day on which a scenario's world changes."""
 
 
+@lists_options(ReadingOptions, omit=("time", "id", "sampled", "second_label"))
 def simulate(
     source: Source | None = None,
     *,
@@ -44,21 +45,61 @@ def simulate(
     incidents: Sequence[Incident] = (),
     seed: int = 0,
     progress: Progress | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> Simulation:
     """Run a labelled table, or a built-in `scenario`, through a ledger that is then thrown away.
 
-    The table's rows are drawn at random, `per_day` a day, as items of `question` in `settings`.
-    Without settings the question is worked out from the table, and needs `max_error`. Simulated
-    reviewers answer wrongly at the rate `slips`, and take `seconds` over a task.
+    Parameters
+    ----------
+    source
+        A labelled table, whose rows are drawn at random as items. Give this or `scenario`.
+    scenario
+        ``"steady"``, ``"incident"``, ``"holiday"``, ``"new-model"`` or ``"prices"``.
+    settings
+        The path of a ``truing.toml``, or the same as a mapping. Without it, the question is worked
+        out from the table.
+    question
+        The table's question, if the settings have several.
+    max_error
+        The tolerance. A table with no `settings` needs one.
+    per_day, days
+        How many items arrive each day, and for how many days.
+    slips
+        How often a simulated reviewer answers wrongly.
+    seconds
+        A simulated reviewer's average time over a task.
+    incidents
+        Spells in which the model is wrong more often than its scores say.
+    seed
+        The same seed gives the same items, audits and slips.
+    progress
+        Called after each day with the number done, and `days`.
+
+    Returns
+    -------
+    Simulation
+        The automation, true errors and reviewer hours of each day, and the alarms and approvals.
+
+    Raises
+    ------
+    InputError
+        If the arguments conflict, the scenario or question is unknown, or the table has no labels.
+    LimitError
+        If it would take more than ten million items.
+
+    Examples
+    --------
+    >>> result = simulate(scenario="steady", per_day=20, days=2)
+    >>> result.questions[0].automation.count  # two days are too few to certify a threshold
+    0
     """
     if (source is None) == (scenario is None):
         raise InputError(f"Give a labelled file, or else a scenario: {', '.join(SCENARIOS)}.")
-    if min(per_day, days) < 1 or per_day * days > MAX_ITEMS:
-        error = InputError if min(per_day, days) < 1 else LimitError
-        raise error(
-            f"A simulation needs at least one item and one day, and at most {MAX_ITEMS:,} items."
-        )
+    size = f"A simulation needs at least one item and one day, and at most {MAX_ITEMS:,} items."
+    if min(per_day, days) < 1:
+        raise InputError(size)
+    if per_day * days > MAX_ITEMS:
+        raise LimitError(size)
     if settings is not None and max_error is not None:
         raise InputError("The settings state the tolerance, so max_error cannot be given too.")
     team = Team.of(parse_rate(slips, "slips", closed=True), seconds=seconds)
@@ -70,13 +111,13 @@ def simulate(
         if isinstance(source, str) and source == "-":  # it can be read only once
             source = read_table(source, encoding=reading.get("encoding")).frame
         settings = settings or _settings_for(source, question or "question", max_error, reading)
-        stream, team = _replay(source, settings, question, per_day, reading, team)
+        stream, team = _stream_from_table(source, settings, question, per_day, reading, team)
     stream = replace(stream, incidents=[*stream.incidents, *incidents])
     with Simulator(settings, [stream], team, seed=seed) as simulator:
         return simulator.run(days, progress)
 
 
-def _stated(max_error: ToleranceLike) -> dict[str, float]:
+def _tolerance_setting(max_error: ToleranceLike) -> dict[str, float]:
     return dict(Tolerance.parse(max_error).rates)
 
 
@@ -87,13 +128,13 @@ def _settings_for(
         raise InputError("There is nothing to simulate. Give a truing.toml, or a max_error.")
     asked = read_scored(source, ReadOptions.of(**reading)).question
     stated: dict[str, Any] = {"kind": asked.kind, "labels": asked.labels}
-    stated["max_error"] = _stated(max_error)
+    stated["max_error"] = _tolerance_setting(max_error)
     if not asked.has_label_list:
         stated |= {"field_type": asked.field_type, "locale": asked.locale}
     return {"questions": {name: stated}}
 
 
-def _replay(
+def _stream_from_table(
     source: Source,
     settings: PathLike | Mapping[str, Any],
     name: str | None,
@@ -133,12 +174,12 @@ def _scenario(
             "labels": ["deny", "approve"],
             "model": "simulated",
             "prices": {"false_yes": "amount", "false_no": 20, "review": 2},
-            "max_error": max_error and _stated(max_error),
+            "max_error": max_error and _tolerance_setting(max_error),
         }
         stream = Stream(questions={"refund": examples.refunds(_ROWS)}, per_day=per_day)
         return {"questions": {"refund": refund}}, stream, team
 
-    table, tolerance = examples.messages(_ROWS), _stated(max_error or 0.05)
+    table, tolerance = examples.messages(_ROWS), _tolerance_setting(max_error or 0.05)
     stream = Stream(questions={"intent": table}, per_day=per_day, cohorts=["channel"])
     if name == "incident":
         error = min(1.0, 3 * max(tolerance.values()))

@@ -24,7 +24,7 @@ from truing.settings.file import read_settings
 
 OWNER = "simulated-owner"
 START = datetime(2027, 1, 1, tzinfo=UTC)
-_AT_ONCE = 40
+_TASKS_AT_ONCE = 40
 
 
 class Simulator:
@@ -32,6 +32,36 @@ class Simulator:
 
     Each morning the day's items are decided, at noon people work the queue, and in the evening the
     loop is checked and its proposals are approved. Nothing is ever sent to the settings' addresses.
+
+    Parameters
+    ----------
+    settings
+        The path of a ``truing.toml``, or the same as a mapping.
+    streams
+        The items that arrive.
+    team
+        Who works the queue. By default it is ``Team.of()``.
+    seed
+        The same seed gives the same items, audits and slips.
+    start
+        Midnight at the start of day 0.
+    location
+        A new path at which to keep the ledger. By default it is thrown away.
+
+    Raises
+    ------
+    InputError
+        If a stream's question is not in the settings, two streams share a name, a table has no
+        labelled rows, or the ledger at `location` is in use.
+
+    Examples
+    --------
+    >>> rows = {"label": ["yes", "no"], "probability": [0.99, 0.02]}
+    >>> settings = {"questions": {"spam": {"kind": "yes_no", "max_error": "5%"}}}
+    >>> with Simulator(settings, [Stream(questions={"spam": rows}, per_day=10)]) as simulator:
+    ...     result = simulator.run(2)
+    >>> [day.items for day in result.questions[0].days]
+    [10, 10]
     """
 
     def __init__(
@@ -53,7 +83,7 @@ class Simulator:
         if len({stream.name for stream in streams}) < len(streams):
             raise InputError("Streams name their items, so each needs a name of its own.")
         questions = {name: each.question(name) for name, each in file.questions.items()}
-        rng, self._luck = np.random.default_rng(seed), random.Random(seed)
+        rng, self._reviewer_rng = np.random.default_rng(seed), random.Random(seed)
         self._traffic = {
             stream.name: SimulatedTraffic(stream, questions, rng) for stream in streams
         }
@@ -78,7 +108,20 @@ class Simulator:
         self.ledger.close()
 
     def run(self, days: int, progress: Progress | None = None) -> Simulation:
-        """Go on for some days, and sum up all the days so far."""
+        """Go on for some days, and sum up all the days so far.
+
+        Parameters
+        ----------
+        days
+            How many more days to simulate.
+        progress
+            Called after each day with the number done, and `days`.
+
+        Returns
+        -------
+        Simulation
+            Each question's automation, errors and work, and the alarms and approvals.
+        """
         for done in range(days):
             self.run_day()
             if progress:
@@ -86,19 +129,38 @@ class Simulator:
         return self.result()
 
     def run_day(self, *, work: bool = True, approve: bool = True) -> Check:
-        """Go through the next day. Without `work` the queue is left as it is."""
+        """Go through the next day: `decide`, `work` and `check`.
+
+        Parameters
+        ----------
+        work
+            Whether people work the queue.
+        approve
+            Whether the simulated owner approves the loop's proposals.
+
+        Returns
+        -------
+        Check
+            What the evening's check of the loop found.
+        """
         with self.ledger.batch():
             self.decide()
             if work:
                 self.work()
         return self.check(approve=approve)
 
-    def _at(self, hour: int) -> None:
+    def _set_hour(self, hour: int) -> None:
         self.now = self.start + timedelta(days=self.day, hours=hour)
 
     def decide(self) -> list[tuple[SimulatedBatch, pl.DataFrame]]:
-        """Begin a day: decide its items, and give each batch with its decisions."""
-        self._at(9)
+        """Begin a day by deciding its items.
+
+        Returns
+        -------
+        list of (SimulatedBatch, DataFrame)
+            Each stream's items for each question, with their decisions.
+        """
+        self._set_hour(9)
         for days in self.days.values():
             days.append(SimulatedDay(date=self.now.date()))
         decided = []
@@ -118,10 +180,8 @@ class Simulator:
             cohorts=stream.cohorts,
             content=batch.content,
         )
-        automated, answer = (
-            (decided["route"] == "automate").to_numpy(),
-            decided["answer"].to_numpy(),
-        )
+        automated = (decided["route"] == "automate").to_numpy()
+        answer = decided["answer"].to_numpy()
         # A field's right answer may be spelt unlike the truth; a rule may give another answer.
         right = np.where(answer == batch.predicted, batch.right, answer == batch.truth)
         day = self.days[batch.question][-1]
@@ -136,25 +196,27 @@ class Simulator:
 
     def _rescore(self, traffic: SimulatedTraffic) -> None:
         for change in traffic.stream.changes:
-            for question in change.questions if change.rescore and change.day == self.day else ():
+            if not change.rescore or change.day != self.day:
+                continue
+            for question in change.questions:
                 if items := self._audited.get((traffic.stream.name, question)):
                     table = traffic.rescored(question, change.model, items)
                     self.ledger.score(question, table, model=change.model)
 
     def work(self) -> None:
         """Have people take turns at the queue until it is empty or their day is full."""
-        self._at(12)
+        self._set_hour(12)
         team = self.team
         purposes = ("audit", "second") if team.audits_only else None
         waited = timedelta(days=team.adjudication_days)
-        self._shift(
+        self._take_turns(
             team.reviewers,
             lambda name, limit: self.ledger.next_tasks(
                 reviewer=name, limit=limit, purposes=purposes
             ),
             ruling=False,
         )
-        self._shift(
+        self._take_turns(
             team.adjudicators,
             lambda name, limit: self.ledger.next_adjudications(
                 adjudicator=name, limit=limit, older_than=waited
@@ -162,9 +224,10 @@ class Simulator:
             ruling=True,
         )
 
-    def _shift(
+    def _take_turns(
         self, people: Sequence[Person], claim: Callable[[str, int], list[Task]], *, ruling: bool
     ) -> None:
+        """Let people claim tasks in rotation. A different person goes first each day."""
         present = [person for person in people if self.day not in person.away]
         first = self.day % (len(present) or 1)
         working = [
@@ -172,23 +235,37 @@ class Simulator:
         ]
         while working:
             person, room = working.pop(0)
-            tasks = claim(person.name, min(_AT_ONCE, room))
+            tasks = claim(person.name, min(_TASKS_AT_ONCE, room))
             replies = []
             for task in tasks:
-                case = self._traffic[task.item.rpartition("-")[0]].case(task.question, task.item)
-                replies.append(person.reply(task, case, self.day, self._luck, ruling=ruling))
+                traffic = self._traffic[task.item.rpartition("-")[0]]
+                item = traffic.simulated_item(task.question, task.item)
+                replies.append(
+                    person.reply(task, item, self.day, self._reviewer_rng, ruling=ruling)
+                )
                 day = self.days[task.question][-1]
                 day.tasks += 1
                 day.hours += (replies[-1].seconds or 0) / 3600
             if not tasks:  # whoever finds nothing leaves little or nothing for the others
                 return
             self.ledger.submit_many(replies, reviewer=person.name, team=person.team)
-            if len(tasks) == _AT_ONCE and room > _AT_ONCE:
-                working.append((person, room - _AT_ONCE))
+            if len(tasks) == _TASKS_AT_ONCE and room > _TASKS_AT_ONCE:
+                working.append((person, room - _TASKS_AT_ONCE))
 
     def check(self, *, approve: bool = True) -> Check:
-        """End a day: check the loop, and approve whatever it proposes."""
-        self._at(18)
+        """End a day: check the loop, and approve whatever it proposes.
+
+        Parameters
+        ----------
+        approve
+            Whether the simulated owner approves the loop's proposals.
+
+        Returns
+        -------
+        Check
+            What the evening's check of the loop found.
+        """
+        self._set_hour(18)
         check, number = self.ledger.check(), self.day + 1
         found: list[tuple[str, str, str]]
         found = [(each.question, each.kind, each.message) for each in check.alarms if each.new]
@@ -197,19 +274,28 @@ class Simulator:
             if proposal.id in {each.id for each in self.ledger.proposals()}:
                 self.ledger.approve(proposal.id, by=OWNER, reason="Approved by the simulation.")
                 found.append((proposal.question, "approved", proposal.summary))
-        self.happenings += [Happening(day=number, question=q, kind=k, text=t) for q, k, t in found]
+        self.happenings += [
+            Happening(day=number, question=question, kind=kind, text=text)
+            for question, kind, text in found
+        ]
         self.day += 1
         return check
 
     def result(self) -> Simulation:
-        """Sum up the days so far."""
-        courses = []
+        """Sum up the days so far.
+
+        Returns
+        -------
+        Simulation
+            Each question's automation, errors and work, and the alarms and approvals.
+        """
+        results = []
         for name, days in self.days.items():
             tolerance = self._settings.questions[name].tolerance
             max_error = tolerance.single if tolerance else None
-            courses.append(
+            results.append(
                 QuestionResult.of(name, max_error, days, self.ledger.queue(name).all.waiting)
             )
         return Simulation(
-            days=self.day, seed=self.seed, questions=tuple(courses), happenings=(*self.happenings,)
+            days=self.day, seed=self.seed, questions=tuple(results), happenings=(*self.happenings,)
         )

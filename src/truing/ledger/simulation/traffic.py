@@ -23,18 +23,41 @@ Texts = NDArray[np.object_]
 
 @dataclass(frozen=True, kw_only=True)
 class Incident:
-    """Days on which answers are wrong at the rate `error`, whatever their scores."""
+    """Days on which answers are wrong at the rate `error`, whatever their scores.
+
+    Parameters
+    ----------
+    start
+        Its first day, counting from 0.
+    days
+        How long it lasts.
+    error
+        The share of the model's answers that are wrong meanwhile.
+    question
+        The question that it strikes, if not all of them.
+    """
 
     start: int
     days: int
     error: float
     question: str | None = None
-    """The question that it strikes, if not all of them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelChange:
-    """From `day` on another model scores the same rows. It may `rescore` the audited items too."""
+    """Another model takes over the scoring of a stream's rows.
+
+    Parameters
+    ----------
+    day
+        Its first day, counting from 0.
+    model
+        The new model's name.
+    questions
+        The new model's table for each question, with the same rows as the stream's own.
+    rescore
+        Whether it also scores the items audited so far, so that their labels count for it.
+    """
 
     day: int
     model: str
@@ -46,8 +69,31 @@ class ModelChange:
 class Stream:
     """Items that arrive daily from day `start`, drawn with replacement from labelled rows.
 
-    `questions` gives each question a table, and the same row of each is the same item. `content`
-    names the first table's columns that reviewers would see, and `cohorts` those to record.
+    Parameters
+    ----------
+    questions
+        A labelled table for each question. The same row of each is the same item.
+    per_day
+        How many items arrive each day.
+    name
+        What its items' ids begin with. Each stream of a simulation needs its own.
+    model
+        The name of the model that gave the scores.
+    start
+        Its first day, counting from 0.
+    cohorts
+        The columns to record as cohorts.
+    content
+        The columns of the first table that reviewers would see.
+    reading
+        How to read the tables, in the keywords that `truing.evaluate` takes for that.
+    incidents, changes
+        The spells of wrong answers, and the changes of model, that it goes through.
+    votes
+        For a stream of one question: how many real people gave each label, in a column of that
+        name, to each row. Fallible reviewers then answer as one of those people did.
+    error_classes
+        The classes that its errors are given, equally often.
     """
 
     questions: Mapping[str, Source]
@@ -61,10 +107,7 @@ class Stream:
     incidents: Sequence[Incident] = ()
     changes: Sequence[ModelChange] = ()
     votes: pl.DataFrame | None = None
-    """For a stream of one question: how many real people gave each label, in a column of that
-    name, to each row. Fallible reviewers then answer as one of those people did."""
     error_classes: Sequence[str] = ("wrong category", "misread", "missing rule")
-    """The classes that its errors are given, equally often."""
 
 
 class SimulatedItem(NamedTuple):
@@ -92,7 +135,7 @@ class SimulatedBatch(NamedTuple):
     right: Bools
 
 
-class _Sheet:
+class _ModelTable:
     """One model's answers to one question, for every row."""
 
     def __init__(self, source: Source, question: Question, stream: Stream, first: bool) -> None:
@@ -110,7 +153,7 @@ class _Sheet:
         known = question.labels or sorted({*self.truth[scored.expected.codes >= 0], "?"})
         self.answers = np.array(known, dtype=object)
 
-    def others(self, answers: Texts, rng: np.random.Generator) -> Texts:
+    def other_answers(self, answers: Texts, rng: np.random.Generator) -> Texts:
         """Give a different answer for each of `answers`."""
         picks = rng.integers(len(self.answers), size=len(answers))
         picks[self.answers[picks] == answers] -= 1
@@ -139,13 +182,13 @@ def _as_table(scored: Scored, predicted: Texts) -> pl.DataFrame:
     )
 
 
-class _Known(NamedTuple):
+class _DayTruths(NamedTuple):
     """What is kept of a batch. During an incident its truths are not those of the file."""
 
-    sheet: _Sheet
+    model_table: _ModelTable
     truth: Texts
     right: Bools
-    as_filed: bool
+    from_file: bool
 
 
 class SimulatedTraffic:
@@ -156,15 +199,15 @@ class SimulatedTraffic:
     ) -> None:
         self.stream, self._rng = stream, rng
         versions: list[Stream | ModelChange] = [stream, *stream.changes]
-        self._sheets = {
+        self._model_tables = {
             version.model: {
-                name: _Sheet(source, questions[name], stream, first=not at)
+                name: _ModelTable(source, questions[name], stream, first=not at)
                 for at, (name, source) in enumerate(version.questions.items())
             }
             for version in versions
         }
         self._eligible, self._chances = self._labelled_rows()
-        self._days: list[tuple[Ints, dict[str, _Known]]] = []
+        self._days: list[tuple[Ints, dict[str, _DayTruths]]] = []
         self._votes = None
         if stream.votes is not None:
             [question] = stream.questions
@@ -172,7 +215,12 @@ class SimulatedTraffic:
             self._votes = running / running[:, -1:]
 
     def _labelled_rows(self) -> tuple[Ints, Floats | None]:
-        tables = [sheet.scored for sheets in self._sheets.values() for sheet in sheets.values()]
+        """Find the rows that every table labels, and their chances if the rows have weights."""
+        tables = [
+            model_table.scored
+            for by_question in self._model_tables.values()
+            for model_table in by_question.values()
+        ]
         if len({len(table) for table in tables}) > 1:
             raise InputError(
                 f"The tables of {self.stream.name!r} differ in length, but the same row of each "
@@ -189,7 +237,7 @@ class SimulatedTraffic:
         changed = [change for change in self.stream.changes if change.day <= day]
         return max(changed, key=lambda change: change.day).model if changed else self.stream.model
 
-    def _error(self, question: str, day: int) -> float | None:
+    def _incident_error(self, question: str, day: int) -> float | None:
         for incident in self.stream.incidents:
             if 0 <= day - incident.start < incident.days and incident.question in (None, question):
                 return incident.error
@@ -202,32 +250,42 @@ class SimulatedTraffic:
         first = len(self._days) * stream.per_day
         ids = pl.Series("id", [f"{stream.name}-{first + n}" for n in range(1, len(rows) + 1)])
         batches, known = [], {}
-        for name, sheet in self._sheets[model].items():
-            truth, predicted, right = sheet.truth[rows], sheet.predicted[rows], sheet.right[rows]
-            if (error := self._error(name, day)) is not None:
-                right = ~sheet.scored.refused[rows] & (self._rng.random(len(rows)) >= error)
-                truth = np.where(right, predicted, sheet.others(predicted, self._rng))
-            table = sheet.table[rows].hstack([ids])
-            content = [*sheet.scored.kept]
+        for name, model_table in self._model_tables[model].items():
+            truth, predicted, right = (
+                model_table.truth[rows],
+                model_table.predicted[rows],
+                model_table.right[rows],
+            )
+            if (error := self._incident_error(name, day)) is not None:
+                right = ~model_table.scored.refused[rows] & (self._rng.random(len(rows)) >= error)
+                truth = np.where(right, predicted, model_table.other_answers(predicted, self._rng))
+            table = model_table.table[rows].hstack([ids])
+            content = [*model_table.scored.kept]
             batches.append(SimulatedBatch(name, model, table, content, truth, predicted, right))
-            known[name] = _Known(sheet, truth, right, error is None)
+            known[name] = _DayTruths(model_table, truth, right, error is None)
         self._days.append((rows, known))
         return batches
 
     def _locate(self, item: str) -> tuple[int, int]:
+        """Find from its id on which of the stream's days an item came, and its place that day."""
         return divmod(int(item.rpartition("-")[2]) - 1, self.stream.per_day)
 
-    def case(self, question: str, item: str) -> SimulatedItem:
+    def simulated_item(self, question: str, item: str) -> SimulatedItem:
         """Give what is true of an item."""
         day, at = self._locate(item)
         rows, known = self._days[day]
-        sheet, truth, right, as_filed = known[question]
-        votes = self._votes[rows[at]] if as_filed and self._votes is not None else None
+        model_table, truth, right, from_file = known[question]
+        votes = self._votes[rows[at]] if from_file and self._votes is not None else None
         return SimulatedItem(
-            truth[at], sheet.predicted[rows[at]], right[at], sheet.answers, votes, self.stream
+            truth[at],
+            model_table.predicted[rows[at]],
+            right[at],
+            model_table.answers,
+            votes,
+            self.stream,
         )
 
     def rescored(self, question: str, model: str, items: Sequence[str]) -> pl.DataFrame:
         """Give another model's scores for items that have already come."""
         rows = [self._days[day][0][at] for day, at in map(self._locate, items)]
-        return self._sheets[model][question].table[rows].hstack([pl.Series("id", items)])
+        return self._model_tables[model][question].table[rows].hstack([pl.Series("id", items)])

@@ -20,22 +20,22 @@ DAYS = 91
 NEW_MODEL, BAD_SOURCE, STAMPING = 35, 70, 76
 """The day, counted from 0, on which each begins."""
 
-_OWNER_AWAY = 55  # after which proposals are left for the visitor
-_PICTURED = DAYS - 3  # no earlier item still has a task, and pictures are slow to draw
+_OWNER_AWAY_FROM = 55  # after which proposals are left for the visitor
+_PICTURES_FROM = DAYS - 3  # no earlier item still has a task, and pictures are slow to draw
 _ROWS = 6000
 _PHONE = "phone app"
 
 
 def live_through(path: Path, now: datetime, progress: Progress | None = None) -> None:
     """Fill a new ledger with `DAYS` of work up to `now`, leaving the last day's tasks open."""
-    with _World(path, now) as world:
+    with _DemoSimulator(path, now) as world:
         for day in range(DAYS):
-            world.run_day(work=day < DAYS - 1, approve=day < _OWNER_AWAY)
+            world.run_day(work=day < DAYS - 1, approve=day < _OWNER_AWAY_FROM)
             if progress:
                 progress(day + 1, DAYS)
 
 
-class _World(Simulator):
+class _DemoSimulator(Simulator):
     """A simulation that ends at a given time, and whose latest invoices come as pictures."""
 
     def __init__(self, path: Path, end: datetime) -> None:
@@ -43,14 +43,14 @@ class _World(Simulator):
         start = datetime.combine(end.astimezone(UTC), time(), UTC) - timedelta(DAYS - 1)
         super().__init__(SETTINGS, _streams(end), _team(), start=start, location=path)
 
-    def _at(self, hour: int) -> None:
-        super()._at(hour)
+    def _set_hour(self, hour: int) -> None:
+        super()._set_hour(hour)
         self.now = min(self.now, self._end)
 
     def _decide(
         self, name: str, stream: Stream, batch: SimulatedBatch
     ) -> tuple[SimulatedBatch, pl.DataFrame]:
-        if batch.question in FIELDS and self.day >= _PICTURED:
+        if batch.question in FIELDS and self.day >= _PICTURES_FROM:
             # A table cannot carry pictures, so the rows go in first; the table is then a repeat.
             self.ledger.decide_all(
                 DecisionRequest(

@@ -20,7 +20,7 @@ FIELDS = {
 
 _TRADES = ("Stationers", "Freight", "Cleaning", "Catering", "Electrical", "Print Works")
 _WIDTH, _HEIGHT = 840, 594
-_MARGIN, _VALUES, _FIRST_LINE, _LINE = 60, 540, 250, 70
+_MARGIN, _VALUES_LEFT, _FIRST_LINE, _LINE_HEIGHT = 60, 540, 250, 70
 
 
 def invoices(rows: int, today: date, *, source: str, seed: int) -> pl.DataFrame:
@@ -54,8 +54,9 @@ def readings(
     """
     rng, rows, tables = np.random.default_rng(seed), len(invoices), {}
     for name in FIELDS:
-        honest = expit(rng.normal(skill, 2.4, rows))
-        right = rng.random(rows) < honest * (1 - blurred_totals * (name == "invoice_total"))
+        chance_right = expit(rng.normal(skill, 2.4, rows))
+        blurred = blurred_totals if name == "invoice_total" else 0
+        right = rng.random(rows) < chance_right * (1 - blurred)
         truth = pl.col(name)
         last_digit = truth.str.tail(1).replace_strict([*"0123456789"], [*"8778165838"])
         # No month has a 38th.
@@ -65,15 +66,15 @@ def readings(
             "text",
             expected=truth,
             predicted=pl.when(pl.Series(right)).then(truth).otherwise(misread),
-            confidence=pl.Series(honest**0.8).round(4),
+            confidence=pl.Series(chance_right**0.8).round(4),
         )
     return tables
 
 
 def region(field: str) -> Region:
     """Say where a field's value stands on a `page`."""
-    top = _FIRST_LINE + _LINE * [*FIELDS].index(field) - 8
-    return Region(1, (_VALUES - 12) / _WIDTH, top / _HEIGHT, 200 / _WIDTH, 46 / _HEIGHT)
+    top = _FIRST_LINE + _LINE_HEIGHT * [*FIELDS].index(field) - 8
+    return Region(1, (_VALUES_LEFT - 12) / _WIDTH, top / _HEIGHT, 200 / _WIDTH, 46 / _HEIGHT)
 
 
 def page(text: str, *, blurred: bool = False) -> bytes:
@@ -82,10 +83,12 @@ def page(text: str, *, blurred: bool = False) -> bytes:
     image = _letterhead(supplier).copy()
     draw = ImageDraw.Draw(image)
     for at, line in enumerate(lines):
-        draw.text((_VALUES, _FIRST_LINE + _LINE * at), line.partition(": ")[2], 20, _font(26))
+        draw.text(
+            (_VALUES_LEFT, _FIRST_LINE + _LINE_HEIGHT * at), line.partition(": ")[2], 20, _font(26)
+        )
     if blurred:
-        top = _FIRST_LINE + _LINE * (len(lines) - 1) - 8
-        box = 0, top, _WIDTH, top + _LINE
+        top = _FIRST_LINE + _LINE_HEIGHT * (len(lines) - 1) - 8
+        box = 0, top, _WIDTH, top + _LINE_HEIGHT
         image.paste(image.crop(box).filter(ImageFilter.GaussianBlur(2.2)), box)
     image.save(output := io.BytesIO(), "PNG", compress_level=1)
     return output.getvalue()
@@ -99,7 +102,7 @@ def _letterhead(supplier: str) -> Image.Image:
     draw.text((_MARGIN, 42), supplier, 20, _font(40))
     draw.text((_MARGIN, 170), "INVOICE", 60, _font(26))
     for at, caption in enumerate(FIELDS.values()):
-        top = _FIRST_LINE + _LINE * at
+        top = _FIRST_LINE + _LINE_HEIGHT * at
         draw.line((_MARGIN, top - 20, _WIDTH - _MARGIN, top - 20), 200)
         draw.text((_MARGIN, top), caption, 90, _font(26))
     draw.text((_MARGIN, _HEIGHT - 70), "Made by truing demo. Nothing is owed.", 110, _font(18))

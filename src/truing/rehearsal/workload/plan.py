@@ -79,10 +79,39 @@ def plan_workload(
 ) -> Workload:
     """Give each question's and cohort's reviewer hours a month, and days to certify or recover.
 
-    `per_day` is the items a day: one number, or one for each question with ``*`` for the rest.
-    `shares` gives the share of items of an answer or a ``cohort:value``; those not given split the
-    remainder equally. The model is taken to be able to automate `automation_rate` of the items with
-    `expected_error` wrong, by default half the tolerance. A task takes `seconds`.
+    Parameters
+    ----------
+    settings
+        The path of a ``truing.toml``, or the same as a mapping.
+    per_day
+        The items a day: one number, or one for each question with ``*`` for the rest.
+    shares
+        The share of the items that have an answer or a ``cohort:value``. Those not given split
+        the remainder equally.
+    automation_rate
+        The share of the items that the model is assumed to be able to automate.
+    expected_error
+        The share of those that it is assumed to get wrong. By default it is half the tolerance.
+    seconds
+        How long a reviewer takes over a task.
+
+    Returns
+    -------
+    Workload
+        The hours with and without automation, and the days of waiting, for each scope.
+
+    Raises
+    ------
+    InputError
+        If the settings have no questions, a number is out of range, a name is unknown, or the
+        shares do not fit the tolerance.
+
+    Examples
+    --------
+    >>> settings = {"questions": {"spam": {"kind": "yes_no", "max_error": "2%"}}}
+    >>> plan = plan_workload(settings, per_day=1000)
+    >>> plan.hours < plan.hours_by_hand / 2
+    True
     """
     file = read_settings(settings)
     if not file.questions:
@@ -97,20 +126,21 @@ def plan_workload(
         if expected_error is None
         else parse_rate(expected_error, "expected_error", closed=True)
     )
-    guess = _Guess(
+    second_review_rate = 0 if file.review.team_of_one else file.review.second_review_rate
+    assumed = _Assumptions(
         shares=_checked_shares(shares or {}, file.questions.values()),
         automation_rate=parse_rate(automation_rate, "automation_rate", closed=True),
         expected_error=error,
-        hours_a_task=seconds / 3600 * DAYS_A_MONTH,
-        tasks_an_item=1 + file.review.second_review_rate * (not file.review.team_of_one),
+        monthly_hours_per_task=seconds / 3600 * DAYS_A_MONTH,
+        tasks_per_item=1 + second_review_rate,
     )
     scopes, over_capacity = [], {}
     for name, stated in file.questions.items():
         if (volume := volumes.get(name, volumes.get("*"))) is None:
             raise InputError(f"The items a day are not given for {name!r}. Give them too.")
-        own = [*_scopes(name, stated, volume, guess)]
-        by_hand = volume * guess.tasks_an_item
-        later = sum(scope.hours for scope in own) / guess.hours_a_task
+        own = [*_scope_workloads(name, stated, volume, assumed)]
+        by_hand = volume * assumed.tasks_per_item
+        later = sum(scope.hours for scope in own) / assumed.monthly_hours_per_task
         most = by_hand if stated.tolerance else later
         if (capacity := stated.review.capacity_per_day) and most > capacity:
             over_capacity[name] = by_hand, later, capacity
@@ -126,19 +156,21 @@ def plan_workload(
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Guess:
+class _Assumptions:
     """What is assumed of the traffic, the model and the reviewers."""
 
     shares: dict[tuple[str, str], float]
     """By cohort, which is empty for an answer, and value."""
     automation_rate: float
     expected_error: float | None
-    hours_a_task: float
+    monthly_hours_per_task: float
     """Hours a month for one task a day."""
-    tasks_an_item: float
+    tasks_per_item: float
 
-    def split(self, cohort: str, named: Iterable[str], *, closed: bool) -> dict[str | None, float]:
-        """Give each value's share. None stands for any others, unless `named` is `closed`."""
+    def split(
+        self, cohort: str, named: Iterable[str], *, complete: bool
+    ) -> dict[str | None, float]:
+        """Work out each value's share. None stands for others, unless `named` is `complete`."""
         keys = [*map(label_key, named)]
         # Another question's answers take no share of this one's items.
         given = {
@@ -150,7 +182,8 @@ class _Guess:
         if left < -_ROUNDING:
             raise InputError(f"The shares of {cohort or 'the answers'} come to more than 100%.")
         rest: list[str | None] = [key for key in keys if key not in given]
-        rest += [None] * (not closed or not rest)
+        if not complete or not rest:
+            rest.append(None)
         return dict([*given.items(), *((value, max(left, 0) / len(rest)) for value in rest)])
 
 
@@ -169,16 +202,18 @@ def _checked_shares(
     return checked
 
 
-def _divided(stated: QuestionSettings, guess: _Guess) -> tuple[Scopes, dict[str | None, float]]:
+def _scope_shares(
+    stated: QuestionSettings, assumed: _Assumptions
+) -> tuple[Scopes, dict[str | None, float]]:
     """Give the tolerance's scopes, and the share of the items in each and in the rest."""
     tolerance, question = stated.tolerance, stated.question("")
     if tolerance is None or tolerance.single:
         return Scopes(default=tolerance.single if tolerance else None), {None: 1.0}
     named = tolerance.resolve(question)
     if named.cohort:
-        shares = guess.split(named.cohort, named.each, closed=not named.default)
+        shares = assumed.split(named.cohort, named.each, complete=not named.default)
     else:
-        shares = guess.split("", question.labels, closed=True)
+        shares = assumed.split("", question.labels, complete=True)
     if tolerance.rate_for_every_value(question) and shares.get(None, 0) > _ROUNDING:
         raise InputError(
             f"Each value of {named.cohort} has a tolerance of its own. Give their shares, as in "
@@ -190,18 +225,18 @@ def _divided(stated: QuestionSettings, guess: _Guess) -> tuple[Scopes, dict[str 
     return scopes, own | ({None: rest} if rest > _ROUNDING else {})
 
 
-def _scopes(
-    name: str, stated: QuestionSettings, volume: float, guess: _Guess
+def _scope_workloads(
+    name: str, stated: QuestionSettings, volume: float, assumed: _Assumptions
 ) -> Iterator[ScopeWorkload]:
-    scopes, shares = _divided(stated, guess)
+    scopes, shares = _scope_shares(stated, assumed)
     for value, share in shares.items():
         per_day, max_error = volume * share, scopes.rates.get(value)
-        automated = guess.automation_rate if max_error or stated.has_rule or stated.interim else 0
+        automated = assumed.automation_rate if max_error or stated.has_rule or stated.interim else 0
         if stated.prices and stated.prices.review is None and not max_error:
             automated = 1
         cohorts = {label_key(scopes.cohort): label_key(value)} if scopes.cohort and value else {}
-        audited = partial(_audited, stated, volume, guess, cohorts)
-        by_hand = per_day * guess.tasks_an_item * guess.hours_a_task
+        rates_at_floor = partial(_audit_rates, stated, volume, assumed, cohorts)
+        by_hand = per_day * assumed.tasks_per_item * assumed.monthly_hours_per_task
         scope = ScopeWorkload(
             question=name,
             name=scopes.name(value),
@@ -209,38 +244,42 @@ def _scopes(
             max_error=max_error,
             automation_rate=automated,
             hours_by_hand=by_hand,
-            hours=by_hand * (1 - automated * (1 - audited(0).rate)),
+            hours=by_hand * (1 - automated * (1 - rates_at_floor(0).rate)),
             has_rule=stated.has_rule,
         )
         if max_error and per_day:
             ordinary, recovery = Period(start=0, began=0), Period(start=0, began=0, recovering=True)
             for period in (ordinary, recovery):
-                period.size(max_error, per_day * audited(0).base)
-            raised = audited(ordinary.pace(per_day))
+                period.size(max_error, per_day * rates_at_floor(0).base)
+            raised = rates_at_floor(ordinary.pace(per_day))
             # Audits are raised only while people answer everything, so not under an interim rule.
-            first = audited(0) if stated.interim and not stated.has_rule else raised
-            likely = partial(_likely_days, scope, max_error, len(scopes.rates), guess)
+            first = rates_at_floor(0) if stated.interim and not stated.has_rule else raised
+            likely = partial(_likely_days, scope, max_error, len(scopes.rates), assumed)
             scope = dataclasses.replace(
                 scope,
-                first_attempt_days=_days(ordinary.unit, per_day * first.rate),
+                first_attempt_days=_days_to_collect(ordinary.unit, per_day * first.rate),
                 certify_days=None if stated.has_rule else likely(ordinary, first),
                 recover_days=likely(recovery, raised),
             )
         yield scope
 
 
-class _Audited(NamedTuple):
+class _AuditRates(NamedTuple):
     """The share of a scope that is audited, and what it would be without cohorts' extra audits."""
 
     rate: float
     base: float
 
 
-def _audited(
-    stated: QuestionSettings, volume: float, guess: _Guess, cohorts: dict[str, str], floor: float
-) -> _Audited:
+def _audit_rates(
+    stated: QuestionSettings,
+    volume: float,
+    assumed: _Assumptions,
+    cohorts: dict[str, str],
+    floor: float,
+) -> _AuditRates:
     """Ask the audit plan about the items of some `cohorts`, with its rate raised to `floor`."""
-    strata = guess.split(stated.audit_by or "", cohorts.values(), closed=False)
+    strata = assumed.split(stated.audit_by or "", cohorts.values(), complete=False)
     traffic = TrafficEstimate(
         day=0,
         volume=volume,
@@ -253,32 +292,32 @@ def _audited(
     base, rate = plan.rates(cohorts, None)
     named = [tuple(map(label_key, scope.split(":", 1))) for scope in stated.audit_multipliers]
     more = sum(
-        guess.split(cohort, [v for c, v in named if c == cohort], closed=False)[value]
+        assumed.split(cohort, [v for c, v in named if c == cohort], complete=False)[value]
         * (plan.rates(cohorts | {cohort: value}, None)[1] - rate)
         for cohort, value in named
         if cohort not in cohorts
     )
-    return _Audited(min(1.0, rate + more), base)
+    return _AuditRates(min(1.0, rate + more), base)
 
 
 def _likely_days(
     scope: ScopeWorkload,
     max_error: float,
     scopes: int,
-    guess: _Guess,
+    assumed: _Assumptions,
     period: Period,
-    audited: _Audited,
+    audited: _AuditRates,
 ) -> int | None:
     """Give the days until the first attempt whose window is probably large enough."""
-    error = max_error / 2 if guess.expected_error is None else guess.expected_error
+    error = max_error / 2 if assumed.expected_error is None else assumed.expected_error
     needed = labels_likely_enough(MARGIN * max_error, error, period.risk / scopes)
     useful = period.unit * scope.automation_rate * audited.base / audited.rate
     for first, last in period.windows:
         if needed and (last - first) * useful >= needed:
-            days = _days(last * period.unit, scope.per_day * audited.rate)
+            days = _days_to_collect(last * period.unit, scope.per_day * audited.rate)
             return days if days * DAY <= LENGTH else None  # a new period starts afresh
     return None
 
 
-def _days(labels: float, daily: float) -> int:
+def _days_to_collect(labels: float, daily: float) -> int:
     return math.ceil(labels / daily - 0.01)
