@@ -74,7 +74,7 @@ class _Flagging(NamedTuple):
     threshold: float
 
     @property
-    def _answers(self) -> bool:
+    def _flags_yes_answers(self) -> bool:
         assert self.policy is not None
         priced = isinstance(self.policy.rule, Costs | CostMatrix | Flag)
         return priced and self.policy.question.score_is_probability
@@ -84,13 +84,17 @@ class _Flagging(NamedTuple):
             return scored.score >= self.threshold
         routings = decide_batch(self.policy, scored)
         return np.asarray(
-            routings.answer.codes == 1 if self._answers else routings.route != AUTOMATE
+            routings.answer.codes == 1 if self._flags_yes_answers else routings.route != AUTOMATE
         )
 
     def __str__(self) -> str:
         if self.policy is None:
             return f"scoring {self.threshold:g} or more"
-        return f"answered {self.policy.question.labels[1]}" if self._answers else "sent to people"
+        return (
+            f"answered {self.policy.question.labels[1]}"
+            if self._flags_yes_answers
+            else "sent to people"
+        )
 
 
 class _Reference(NamedTuple):
@@ -107,11 +111,13 @@ class _Reference(NamedTuple):
             rows &= np.array([text_key(name) in keys for name in (*coded.names, "")])[coded.codes]
         if self.periods is not None:
             adder, groups = self.split.groups(scored)
-            rows &= np.array([_plain(key) in self.periods for key in groups], bool)[adder.group]
+            rows &= np.array([_normalised_key(key) in self.periods for key in groups], bool)[
+                adder.group
+            ]
         return rows
 
 
-def _plain(key: Key) -> Key:
+def _normalised_key(key: Key) -> Key:
     return tuple(map(text_key, key))
 
 
@@ -228,7 +234,7 @@ def _compare(
         raise InputError(f"{parts.reader.name} has no rows to compare with the reference ({name}).")
     names, now = [names[at] for at in kept], counts[kept, 0]
     found = []
-    for run in _runs(names, now[:, :-1].sum(axis=1), MIN_SCORES if split.period else 0):
+    for run in _pooled_periods(names, now[:, :-1].sum(axis=1), MIN_SCORES if split.period else 0):
         *bins, flagged = now[run].sum(axis=0)
         drift = drift_in_bins(before[:-1], bins, flagged=(int(before[-1]), int(flagged)))
         found.append(PeriodDrift(first=names[run][0], last=names[run][-1], **vars(drift)))
@@ -246,7 +252,7 @@ def _compare(
 
 
 def _first_periods(parts: Partitions, split: Grouping) -> tuple[str, _Reference]:
-    names, sizes = _merged(parts.each(partial(_sizes, split)))
+    names, sizes = _merged(parts.each(partial(_period_sizes, split)))
     names = [name for name in names if name]
     if len(names) < 2:
         raise InputError(
@@ -256,14 +262,14 @@ def _first_periods(parts: Partitions, split: Grouping) -> tuple[str, _Reference]
     running = np.cumsum(sizes[: len(names) - 1])
     enough = int(np.searchsorted(running, min(REFERENCE_ROWS, parts.rows // 2)))
     last = min(len(running) - 1, enough)
-    keys = frozenset(_plain((name,)) for name in names[: last + 1])
+    keys = frozenset(_normalised_key((name,)) for name in names[: last + 1])
     name = f"{names[0]} to {names[last]}" if last else names[0]
     if isinstance(split.period, int):
         name = f"the first {running[last]:,} rows"
     return " is ".join([*split.by, name]), _Reference({}, split, keys)
 
 
-def _sizes(split: Grouping, scored: Scored) -> tuple[list[Key], Ints]:
+def _period_sizes(split: Grouping, scored: Scored) -> tuple[list[Key], Ints]:
     adder, keys = split.groups(scored)
     return keys, adder.sum(1).astype(np.int64)
 
@@ -299,7 +305,7 @@ def _merged(batches: Iterable[tuple[list[Key], Ints]]) -> tuple[list[str], Ints]
     return ["".join(register.keys[at]) for at in order], total[order]
 
 
-def _runs(names: Sequence[str], sizes: Ints, least: int) -> list[slice]:
+def _pooled_periods(names: Sequence[str], sizes: Ints, least: int) -> list[slice]:
     """Pool consecutive periods until each run has `least` rows. Undated rows stay apart."""
     dated, ends, rows = len(names) - (not names[-1]), [0], 0
     for at in range(dated):

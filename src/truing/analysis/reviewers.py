@@ -156,7 +156,7 @@ def reviewers(
     del table
     pairs = min(MOST_PAIRS, max(3, 20 * MOST_PAIRS // len(found)))
     questions = tuple(
-        _measure(each, level, weights, order, interval_level, pairs) for each in found
+        _measure_question(each, level, weights, order, interval_level, pairs) for each in found
     )
     careless = {each.name for question in questions for each in question.reviewers if each.sign}
     return ReviewerReport(
@@ -168,7 +168,7 @@ def reviewers(
     )
 
 
-def _measure(
+def _measure_question(
     ratings: Ratings,
     level: Level,
     weights: Weights | None,

@@ -57,7 +57,7 @@ def read_ratings(
     if not answers and "reviewer" not in columns:
         answers = [name for name in table.columns if _NUMBERED_PERSON.fullmatch(header_key(name))]
     if answers:
-        table, columns = _lengthened(table, columns, answers)
+        table, columns = _one_row_per_answer(table, columns, answers)
     for role in ("item", "reviewer", "label"):
         if role not in columns:
             raise InputError(
@@ -97,7 +97,7 @@ def _columns(table: LoadedTable, named: Mapping[str, str | None]) -> dict[str, s
     return columns
 
 
-def _lengthened(
+def _one_row_per_answer(
     table: LoadedTable, columns: dict[str, str], answers: Sequence[str]
 ) -> tuple[LoadedTable, dict[str, str]]:
     """Turn a column for each reviewer into a row for each answer."""

@@ -16,7 +16,7 @@ from truing.files import PathLike
 from truing.settings.loop import LoopSettings
 from truing.settings.question import QuestionSettings
 from truing.settings.review import ReviewSettings
-from truing.settings.section import Positive, Section, read_section
+from truing.settings.section import Positive, SettingsSection, read_section
 
 MAX_BYTES = 16 * 2**20
 MAX_NAME = 100
@@ -32,7 +32,7 @@ _SLIPS = {
 }
 
 
-class RetentionSettings(Section, frozen=True, kw_only=True):
+class RetentionSettings(SettingsSection, frozen=True, kw_only=True):
     """``[retention]``: the days after which content, and free-text values too, are erased."""
 
     content_days: Positive | None = None
@@ -47,7 +47,7 @@ class RetentionSettings(Section, frozen=True, kw_only=True):
     )
 
 
-class Settings(Section, frozen=True, kw_only=True):
+class Settings(SettingsSection, frozen=True, kw_only=True):
     """The sections that hold for the whole ledger."""
 
     retention: RetentionSettings = msgspec.field(default_factory=RetentionSettings)

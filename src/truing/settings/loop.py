@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 import msgspec
 
 from truing.errors import InputError
-from truing.settings.section import RateSetting, Section, lowered
+from truing.settings.section import RateSetting, SettingsSection, lowered
 
 OWNER = "owner"
 """The recipient who gets every alarm and proposal."""
@@ -13,7 +13,7 @@ OWNER = "owner"
 Days = Annotated[int, msgspec.Meta(ge=0, le=366)]
 
 
-class LoopSettings(Section, frozen=True, kw_only=True):
+class LoopSettings(SettingsSection, frozen=True, kw_only=True):
     """``[loop]``: who is told. `notify` has Apprise addresses for the owner and class owners."""
 
     notify: dict[str, str | list[str]] = msgspec.field(default_factory=dict)
@@ -39,7 +39,7 @@ class LoopSettings(Section, frozen=True, kw_only=True):
         return [stated] if isinstance(stated, str) else stated
 
 
-class QuestionLoopSettings(Section, frozen=True, kw_only=True):
+class QuestionLoopSettings(SettingsSection, frozen=True, kw_only=True):
     """``[questions.NAME.loop]``"""
 
     wait_days: Days = 0

@@ -15,7 +15,7 @@ from truing.policy.values import check_locale, label_key, truth_value
 from truing.settings.loop import QuestionLoopSettings
 from truing.settings.review import QuestionReviewSettings
 from truing.settings.rules import RULE_SETTINGS, PriceSettings, RuleSettings
-from truing.settings.section import Positive, RateSetting, Section
+from truing.settings.section import Positive, RateSetting, SettingsSection
 
 MAX_LABELS = 10_000
 DEFAULT_AUDIT_RATE = 0.03
@@ -25,7 +25,7 @@ MODEL_ANSWER = "model"
 Times = Annotated[float, msgspec.Meta(ge=1, le=1000)]
 
 
-class NewSourceSettings(Section, frozen=True, kw_only=True):
+class NewSourceSettings(SettingsSection, frozen=True, kw_only=True):
     """Audit each value of `cohort` at `times` the rate for its first `days`."""
 
     cohort: str = "source"
@@ -134,7 +134,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
                 raise InputError(message)
 
     def tightened(self, new: Self) -> tuple[Self, list[str]]:
-        merged, names = Section.tightened(self, new)
+        merged, names = SettingsSection.tightened(self, new)
         names = [name for name in names if name.partition(".")[0] in ("review", "loop")]
         kept: dict[str, Any] = {}
         rule = ("model", *RULE_SETTINGS)

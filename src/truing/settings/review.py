@@ -7,13 +7,13 @@ import msgspec
 
 from truing.errors import InputError, did_you_mean
 from truing.policy.values import label_key
-from truing.settings.section import Positive, RateSetting, Section, lowered
+from truing.settings.section import Positive, RateSetting, SettingsSection, lowered
 
 UNCLASSIFIED = "unclassified"
 Severity = Literal["low", "medium", "high"]
 
 
-class ErrorClass(Section, frozen=True, kw_only=True):
+class ErrorClass(SettingsSection, frozen=True, kw_only=True):
     """``[review.error_classes.NAME]``: a new class, or changes to a standard one."""
 
     severity: Severity | None = None
@@ -37,7 +37,7 @@ def _class_name(name: str) -> str:
     return label_key(name.replace("_", " ").replace("-", " "))
 
 
-class ReviewSettings(Section, frozen=True, kw_only=True, dict=True):
+class ReviewSettings(SettingsSection, frozen=True, kw_only=True, dict=True):
     """``[review]``"""
 
     second_review_rate: RateSetting = RateSetting(0.05)
@@ -95,7 +95,7 @@ class ReviewSettings(Section, frozen=True, kw_only=True, dict=True):
         return name
 
 
-class QuestionReviewSettings(Section, frozen=True, kw_only=True):
+class QuestionReviewSettings(SettingsSection, frozen=True, kw_only=True):
     """``[questions.NAME.review]``"""
 
     guidance: str = ""

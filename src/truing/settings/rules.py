@@ -7,13 +7,13 @@ from truing.policy.policy import Policy
 from truing.policy.prices import priced_rule
 from truing.policy.question import Forecaster, Question
 from truing.policy.rules import Rule, Threshold
-from truing.settings.section import RateSetting, Section
+from truing.settings.section import RateSetting, SettingsSection
 from truing.stats.maps import Identity, base_rate_correction
 
 RULE_SETTINGS = ("threshold", "prices", "base_rate")
 
 
-class PriceSettings(Section, frozen=True, kw_only=True):
+class PriceSettings(SettingsSection, frozen=True, kw_only=True):
     """What errors cost, and perhaps a review."""
 
     false_yes: float | str | None = None
@@ -23,14 +23,14 @@ class PriceSettings(Section, frozen=True, kw_only=True):
     review: float | str | None = None
 
 
-class BaseRateSettings(Section, frozen=True, kw_only=True):
+class BaseRateSettings(SettingsSection, frozen=True, kw_only=True):
     """The share of yes that the model was trained on, and the share in traffic."""
 
     trained: RateSetting
     actual: RateSetting
 
 
-class RuleSettings(Section, frozen=True, kw_only=True):
+class RuleSettings(SettingsSection, frozen=True, kw_only=True):
     """A frozen threshold, or prices."""
 
     threshold: RateSetting | None = None

@@ -31,7 +31,7 @@ def lowered(old: Any, new: Any) -> bool:
     return old is not None and (new is None or new < old)
 
 
-class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SettingsSection(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Base of the settings. Check values in ``__post_init__``, raising InputError."""
 
     LOOSER: ClassVar[Mapping[str, Callable[[Any, Any], bool]]] = {}
@@ -48,7 +48,7 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
                 if self.LOOSER[name](before, after):
                     kept[name] = before
                     names.append(name)
-            elif isinstance(before, Section) and isinstance(after, Section):
+            elif isinstance(before, SettingsSection) and isinstance(after, SettingsSection):
                 kept[name], inner = before.tightened(after)
                 names += [f"{name}.{each}" for each in inner]
         return msgspec.structs.replace(new, **kept), names
@@ -58,7 +58,7 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         return msgspec.json.encode(self, enc_hook=float).decode()
 
 
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=SettingsSection)
 
 
 def read_section(values: Any, kind: type[S], where: str = "") -> S:
@@ -109,4 +109,4 @@ def _read(value: Any, kind: Any, where: str) -> Any:
 
 
 def _is_section(kind: Any) -> bool:
-    return isinstance(kind, type) and not get_args(kind) and issubclass(kind, Section)
+    return isinstance(kind, type) and not get_args(kind) and issubclass(kind, SettingsSection)

@@ -138,9 +138,9 @@ def apply(
     runner = Runner(scheduler, progress)
     if output is None:
         columns = reader.columns(lazy_table, whole=True, every_column=True)
-        scored = _checked(policy, reader, columns)[1]
+        scored = _read_for_policy(policy, reader, columns)[1]
         frame, _ = with_routings(columns.table.frame, scored, policy.decide_all(scored))
-        return _like(source, columns.table, frame)
+        return _in_callers_frame_type(source, columns.table, frame)
     batches = split_into_batches(source, lazy_table, scheduler)
     if len(batches) > 1 or scheduler or is_folder(output, source):
         if not batches:
@@ -152,12 +152,14 @@ def apply(
         )
     else:
         reader = replace(reader, layout=replace(reader.layout, id=None))
-        interpretation, scored = _checked(policy, reader, reader.columns(lazy_table, whole=True))
+        interpretation, scored = _read_for_policy(
+            policy, reader, reader.columns(lazy_table, whole=True)
+        )
         counts = write_pieces(policy, lazy_table, scored, output, progress)
-    return _applied(policy, interpretation, reader.name, lazy_table.columns, output, counts)
+    return _summary(policy, interpretation, reader.name, lazy_table.columns, output, counts)
 
 
-def _checked(
+def _read_for_policy(
     policy: Policy, reader: ScoreReader, columns: Columns
 ) -> tuple[Interpretation, Scored]:
     interpretation = reader.settle_whole(columns)
@@ -165,14 +167,14 @@ def _checked(
     return interpretation, reader.build(columns, interpretation)
 
 
-def _like(source: Source, table: LoadedTable, frame: pl.DataFrame) -> Any:
+def _in_callers_frame_type(source: Source, table: LoadedTable, frame: pl.DataFrame) -> Any:
     if not hasattr(source, "iloc"):
         return frame
     kept = source.iloc[table.rows - 1].rename(columns=renamed(table.columns, ADDED))
     return kept.assign(**{name: frame[name].to_numpy() for name in ADDED})
 
 
-def _applied(
+def _summary(
     policy: Policy,
     interpretation: Interpretation,
     source: str,

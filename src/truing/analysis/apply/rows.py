@@ -72,8 +72,8 @@ class ApplyJob:
         scored = self.reader.build(columns, self.interpretation)
         if task.reviewed is None:
             return with_routings(columns.table.frame, scored, self.policy.decide_all(scored))
-        routings = self._reviewing(0).decide_all(scored)
-        top = self._reviewing(len(scored)).decide_all(scored.take(task.reviewed))
+        routings = self._with_daily_reviews(0).decide_all(scored)
+        top = self._with_daily_reviews(len(scored)).decide_all(scored.take(task.reviewed))
         routings.route[task.reviewed] = top.route
         routings.answer.codes[task.reviewed] = top.answer.codes
         return with_routings(columns.table.frame, scored, routings)
@@ -84,7 +84,7 @@ class ApplyJob:
         write_table(frame, part_path(folder, task.number))
         return counts
 
-    def _reviewing(self, per_day: int) -> Policy:
+    def _with_daily_reviews(self, per_day: int) -> Policy:
         rule = self.policy.rule
         assert isinstance(rule, TopK)
         return msgspec.structs.replace(self.policy, rule=TopK(per_day, rule.answer))

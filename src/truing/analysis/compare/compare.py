@@ -158,7 +158,7 @@ def compare(
         )
     by_amount = any("amount" in str(price).lower() for price in (false_yes, false_no, error_cost))
     sources = baseline, baseline if candidate is None else candidate
-    pairing = _read(sources, filters, ReadOptions.of(**reading), tolerance, show, by_amount)
+    pairing = _read_paired(sources, filters, ReadOptions.of(**reading), tolerance, show, by_amount)
     old, new = pairing.baseline, pairing.candidate
     rule = priced_rule(
         old.question,
@@ -177,7 +177,7 @@ def compare(
     if changes is not None:
         write_changes(pairing, kinds, changes)
     return Comparison(
-        names=_names(pairing, filters),
+        names=_side_names(pairing, filters),
         passed=not regressions and not pairing.labels_lost,
         regressions=regressions,
         items=len(old),
@@ -198,7 +198,7 @@ def compare(
 Filters = tuple[dict[str, list[str]], dict[str, list[str]]]
 
 
-def _read(
+def _read_paired(
     sources: tuple[Source, Source],
     filters: Filters,
     how: ReadOptions,
@@ -232,7 +232,7 @@ def _read(
     return pairing
 
 
-def _names(pairing: Pairing, filters: Filters) -> tuple[str, str]:
+def _side_names(pairing: Pairing, filters: Filters) -> tuple[str, str]:
     """Name the two sides by the first thing that tells them apart."""
     sides = pairing.baseline, pairing.candidate
     picked = [", ".join(value for values in own.values() for value in values) for own in filters]
@@ -249,7 +249,7 @@ def _differences(
     """Test every measure that applies, with the risk shared among them."""
     old, new = (Sample.of(scored, level) for scored in (pairing.baseline, pairing.candidate))
     both = old.scored.labelled & new.scored.labelled
-    tests = _tests(old, new, both, share)
+    tests = _paired_tests(old, new, both, share)
     if priced is not None:
         tests |= _cost_test(old.scored, new.scored, priced)
     found = []
@@ -257,7 +257,7 @@ def _differences(
         weights = old.mass if measure == "refusals" else pick(old.scored.weights, rows)
         most = 1.0 if weights is None else old.max_weight
         if change := test(Paired(weights, most, (1 - level) / 2 / len(tests))):
-            found.append(_judged(measure, change, int(np.count_nonzero(rows)), margin))
+            found.append(_with_verdict(measure, change, int(np.count_nonzero(rows)), margin))
     return found
 
 
@@ -265,7 +265,7 @@ Tests = dict[Measure, tuple[Bools, Callable[[Paired], Change | None]]]
 """For each measure, the rows that it is taken on and how."""
 
 
-def _tests(old: Sample, new: Sample, both: Bools, share: float) -> Tests:
+def _paired_tests(old: Sample, new: Sample, both: Bools, share: float) -> Tests:
     def each(column: Callable[[Sample], Any], rows: Bools = both) -> tuple[Any, Any]:
         return pick(column(old), rows), pick(column(new), rows)
 
@@ -312,9 +312,11 @@ def _cost_test(old: Scored, new: Scored, policy: Policy) -> Tests:
     return {"cost": (both, lambda paired: paired.means(first, second, most))}
 
 
-def _judged(measure: Measure, change: Change, items: int, margin: float) -> Difference:
+def _with_verdict(measure: Measure, change: Change, items: int, margin: float) -> Difference:
     gap = change.difference
-    least, most = (-gap.upper, -gap.lower) if measure == "accuracy" else (gap.lower, gap.upper)
+    least_harm, most_harm = (
+        (-gap.upper, -gap.lower) if measure == "accuracy" else (gap.lower, gap.upper)
+    )
     allowed = margin * abs(change.baseline) if measure == "cost" else margin
     return Difference(
         measure=measure,
@@ -324,5 +326,5 @@ def _judged(measure: Measure, change: Change, items: int, margin: float) -> Diff
         lower=gap.lower,
         upper=gap.upper,
         items=items,
-        verdict="worse" if least > allowed else "better" if most < 0 else "unclear",
+        verdict="worse" if least_harm > allowed else "better" if most_harm < 0 else "unclear",
     )

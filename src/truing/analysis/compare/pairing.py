@@ -33,7 +33,7 @@ def pair(baseline: Scored, candidate: Scored) -> Pairing:
     """Pair rows by id, or else by position. Labels and weights are the baseline's."""
     sizes, labels = (len(baseline), len(candidate)), _labels(baseline)
     if baseline.ids is not None and candidate.ids is not None:
-        partner = _partners(_ids(baseline, baseline.ids), _ids(candidate, candidate.ids))
+        partner = _matching_positions(_ids(baseline, baseline.ids), _ids(candidate, candidate.ids))
         if partner is not None:
             shared = partner >= 0
             candidate = candidate.take(partner[shared])
@@ -79,7 +79,7 @@ def _ids(scored: Scored, column: Coded) -> pl.Series:
     return ids
 
 
-def _partners(first: pl.Series, second: pl.Series) -> Ints | None:
+def _matching_positions(first: pl.Series, second: pl.Series) -> Ints | None:
     """Give the position in `second` of each id in `first`, or -1. None if they are in step."""
     if first.dtype != second.dtype:
         first, second = as_text(first), as_text(second)
@@ -133,7 +133,7 @@ def _labelled_like(baseline: Scored, candidate: Scored) -> Scored:
         stated = (truth.codes >= 0) & (candidate.expected.codes >= 0)
         clashes = stated & ~same_answers(question, truth, candidate.expected)
         if clashes.any():
-            raise InputError(_clash(baseline, candidate, clashes))
+            raise InputError(_conflicting_labels_message(baseline, candidate, clashes))
         correct = same_answers(question, truth, candidate.predicted).astype(np.float64)
         # A field's codes mean nothing in the other table, where they only mark the labelled rows.
         codes = truth.codes if question.has_label_list else np.minimum(truth.codes, 0)
@@ -149,7 +149,7 @@ def _labelled_like(baseline: Scored, candidate: Scored) -> Scored:
 _OF_THE_ITEM = ("pending", "ambiguous", "weights", "inclusion", "amount", "cohorts")
 
 
-def _clash(baseline: Scored, candidate: Scored, clashes: Bools) -> str:
+def _conflicting_labels_message(baseline: Scored, candidate: Scored, clashes: Bools) -> str:
     at = int(clashes.argmax())
     first, second = (str(texts(each.expected, [at])[0])[:60] for each in (baseline, candidate))
     row = baseline.row_number(at)

@@ -86,7 +86,7 @@ class CountJob:
         cells = len(keys) * self.slots
         clusters = None if self.cluster is None else cluster_keys(scored, self.cluster)
         sums, links = list[Sums](), []
-        for rows, slot, part in self._parts(scored, items):
+        for rows, slot, part in self._slot_rows(scored, items):
             cell = Adder(adder.group[rows] * self.slots + slot, cells)
             terms = [Terms(part, self.design, None if a is None else a[rows]) for a in amounts]
             found = [each.sums(cell) for each in terms]
@@ -103,7 +103,7 @@ class CountJob:
             sizes=self._sizes(scored, items, adder),
             sums=sums,
             naive=np.array([naive.sum(1 if a is None else a[answered]) for a in amounts]),
-            days=self._days(scored, items),
+            days=self._drawn_weights_by_day(scored, items),
             links=pl.concat(links) if links else None,
         )
 
@@ -131,7 +131,7 @@ class CountJob:
             probability=score, drawn=drawn, labels=labels, weights=scored.weights
         ), given
 
-    def _parts(self, scored: Scored, items: ItemBatch) -> Iterator[_SlotRows]:
+    def _slot_rows(self, scored: Scored, items: ItemBatch) -> Iterator[_SlotRows]:
         chance = items.probability if self.design is None else self.design.guess(items.probability)
         if self.basis in ("probability_of_yes", "wrong_answers"):
             yield _SlotRows(slice(None), 0, items.with_forecast(chance, items.labels))
@@ -188,7 +188,7 @@ class CountJob:
         drawn, amount = adder.of(items.drawn), scored.amount
         return np.array(
             [
-                *self._coverage(items, adder),
+                *self._drawn_weights(items, adder),
                 drawn.sum(1),
                 drawn.sum(np.isnan(items.labels)),
                 adder.of(np.flatnonzero(scored.refused)).sum(1),
@@ -197,13 +197,14 @@ class CountJob:
             ]
         )
 
-    def _coverage(self, items: ItemBatch, adder: Adder) -> Floats:
+    def _drawn_weights(self, items: ItemBatch, adder: Adder) -> Floats:
+        """Give each group's size, and the sums of its drawn items' weights and squared weights."""
         weights = np.zeros(0) if self.design is None else self.design.weigh(items)[items.drawn]
         return np.array([adder.sum(1), *adder.of(items.drawn).sum(np.array([weights, weights**2]))])
 
-    def _days(self, scored: Scored, items: ItemBatch) -> tuple[list[Key], Floats]:
+    def _drawn_weights_by_day(self, scored: Scored, items: ItemBatch) -> tuple[list[Key], Floats]:
         if self.design is None or scored.time is None:
             return [], np.zeros((3, 0))
         days = periods(scored, "day")
         keys: list[Key] = [(name,) for name in ("", *days.names)]
-        return keys, self._coverage(items, Adder(days.codes + 1, len(keys)))
+        return keys, self._drawn_weights(items, Adder(days.codes + 1, len(keys)))

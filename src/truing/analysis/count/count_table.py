@@ -174,13 +174,15 @@ def count_table(
         cluster=cluster or None,
         use_labels=use_labels and parts.reader.layout.truth is not None,
     )
-    job = replace(job, design=_design(parts, job))
+    job = replace(job, design=_audit_design(parts, job))
     whole, groups = merge(parts, job)
     names = [parts.question.labels[at] for at in answers] if basis != "wrong_answers" else ["wrong"]
     wanted = answer and basis != "wrong_answers" and parts.question.resolve_label(answer)
     totals, each = (
         tuple(
-            row for row in _rows(merged, job, names, level) if row.answer == (wanted or row.answer)
+            row
+            for row in _group_counts(merged, job, names, level)
+            if row.answer == (wanted or row.answer)
         )
         for merged in (whole, groups)
     )
@@ -189,8 +191,8 @@ def count_table(
         source=parts.reader.name,
         **{name: getattr(totals[0], name) if len(totals) == 1 else None for name in limits},
         audited=job.design is not None,
-        sampling=_sampling(job.design, parts),
-        naive=_naive(job),
+        sampling=_sampling_name(job.design, parts),
+        naive=_naive_source(job),
         period="rows" if isinstance(split.period, int) else split.period,
         split=split.by if split.period is None else ("period", *split.by),
         cluster=job.cluster,
@@ -221,7 +223,7 @@ def _what_to_count(parts: Partitions, answer: str | None) -> tuple[Basis, tuple[
     return "class_probabilities", tuple(map(question.labels.index, names))
 
 
-def _design(parts: Partitions, job: CountJob) -> Design | None:
+def _audit_design(parts: Partitions, job: CountJob) -> Design | None:
     if not job.use_labels:
         return None
     survey, layout = reduce(PoolSurvey.merge, parts.each(job.survey)), parts.reader.layout
@@ -238,7 +240,7 @@ def _design(parts: Partitions, job: CountJob) -> Design | None:
     return Design(survey, relative=relative)
 
 
-def _rows(
+def _group_counts(
     merged: Merged, job: CountJob, names: Sequence[str], level: float
 ) -> Iterable[GroupCount]:
     items, *amounts = (_figures(merged, at, job, level) for at in range(len(merged.sums)))
@@ -267,13 +269,13 @@ def _figures(merged: Merged, measure: int, job: CountJob, level: float) -> list[
     columns = dict(zip(("estimate", "lower", "upper"), limits, strict=True))
     if design and design.heaviest > 1 and not design.sample_only and job.basis != "top_class_only":
         columns["modelled"] = np.clip(sums.modelled, limits[1], limits[2])
-    if _naive(job):
+    if _naive_source(job):
         columns["naive"] = naive if measure else naive.astype(int)
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return [{"modelled": None, "naive": None, **dict(zip(columns, r, strict=True))} for r in rows]
 
 
-def _naive(job: CountJob) -> str | None:
+def _naive_source(job: CountJob) -> str | None:
     if job.basis == "wrong_answers" or (job.design and job.design.sample_only):
         return None
     if job.policy is not None:
@@ -281,7 +283,7 @@ def _naive(job: CountJob) -> str | None:
     return "the model" if job.threshold is None else f"a threshold of {job.threshold:g}"
 
 
-def _sampling(design: Design | None, parts: Partitions) -> str | None:
+def _sampling_name(design: Design | None, parts: Partitions) -> str | None:
     if design is None:
         return None
     if design.sample_only:

@@ -45,31 +45,33 @@ class Merged(NamedTuple):
 def merge(parts: Partitions, job: CountJob) -> tuple[Merged, Merged]:
     """Give the sums of the whole table and of its groups, with one slot for each answer."""
     try:
-        groups, days, clusters = _gather(parts, job)
+        groups, days, clusters = _sum_batches(parts, job)
     except OSError as error:
         raise StorageError(
             f"Cannot keep the clusters' working files: {error}. Set TMPDIR to a folder with room."
         ) from error
     whole = groups.regroup(np.zeros(len(groups.keys), np.intp), [()], job.slots)
     if job.design is not None:
-        _check(job.design, groups, days, clusters[1][0].drawn_together if clusters else 1.0)
+        _check_labels_are_random(
+            job.design, groups, days, clusters[1][0].drawn_together if clusters else 1.0
+        )
     if clusters:
         groups, whole = (
             each._replace(sums=list(map(Clusters.widen, found, each.sums)))
             for each, found in zip((groups, whole), clusters, strict=True)
         )
     if job.basis == "top_class_only":
-        return _with_strays(whole, job), _with_strays(groups, job)
+        return _with_misclassified(whole, job), _with_misclassified(groups, job)
     return whole, groups
 
 
-def _gather(
+def _sum_batches(
     parts: Partitions, job: CountJob
 ) -> tuple[Merged, dict[Key, Floats], list[list[Clusters]] | None]:
     register, merged, days = Register(), None, dict[Key, Floats]()
     with TemporaryDirectory(prefix="truing-") as folder:
         each_row = {"class_probabilities": job.slots, "top_class_only": 2}.get(job.basis, 1)
-        measures = 1 + (parts.reader.layout.amount is not None)
+        measures = 1 if parts.reader.layout.amount is None else 2  # items, and perhaps money
         shards = Shards(Path(folder), parts.rows * each_row, job.slots, measures)
         for batch in parts.each(job.summarise):
             known, numbers = np.arange(len(register)), register.number(batch.keys)
@@ -86,7 +88,9 @@ def _gather(
     return merged._replace(order=register.order()), days, clusters
 
 
-def _check(design: Design, groups: Merged, days: dict[Key, Floats], together: float) -> None:
+def _check_labels_are_random(
+    design: Design, groups: Merged, days: dict[Key, Floats], together: float
+) -> None:
     """Refuse labels that leave out, or dwell on, some scores, some groups or a span of time."""
     design.check_scores(together)
     design.check(groups.sizes[:3], lambda at: f" in {', '.join(groups.keys[at])!r}", together)
@@ -96,7 +100,7 @@ def _check(design: Design, groups: Merged, days: dict[Key, Floats], together: fl
         design.check(sizes[:, ::-1].cumsum(axis=1), lambda at: f" from {dated[~at][0]}", together)
 
 
-def _with_strays(merged: Merged, job: CountJob) -> Merged:
+def _with_misclassified(merged: Merged, job: CountJob) -> Merged:
     """Let each class gain the items that were predicted as another, or refused."""
     labels = len(job.answers)
 

@@ -187,7 +187,7 @@ def evaluate_scored(
     selection: bool = False,
 ) -> Evaluation:
     """Do what `evaluate` does, for a table that is already read."""
-    sample, obstacle = Sample.of(scored, level), _obstacle(scored, selection)
+    sample, obstacle = Sample.of(scored, level), _reason_for_no_certificate(scored, selection)
     certificate = lower = automation = None
     if tolerance and not obstacle:
         certificate = certificate_for(scored, tolerance, confidence_level=level)
@@ -217,7 +217,7 @@ def column_names(stated: str | Iterable[str] | None) -> list[str]:
     return list(names.values())
 
 
-def _obstacle(scored: Scored, selection: bool) -> str | None:
+def _reason_for_no_certificate(scored: Scored, selection: bool) -> str | None:
     if selection:
         return (
             "These rows are a selection, not a random sample, so the figures describe them alone "
@@ -228,10 +228,9 @@ def _obstacle(scored: Scored, selection: bool) -> str | None:
             f"These rows mix values of {scored.mixed_by!r}, so nothing is certified. If the same "
             "items repeat, the intervals of the whole are too narrow. Pick one value with --where."
         )
-    sign = sign_of_selection(scored)
-    return (
-        sign and f"Nothing is certified, and the figures describe the labelled rows alone. {sign}"
-    )
+    if sign := sign_of_selection(scored):
+        return f"Nothing is certified, and the figures describe the labelled rows alone. {sign}"
+    return None
 
 
 def _describe(

@@ -132,7 +132,7 @@ def fit(
     >>> policy.threshold, policy.decide(probability=0.995).route
     (0.99, 'automate')
     """
-    goal, read_options = _sort_options(options)
+    goal, read_options = _split_options(options)
     seed = whole_number(seed, "seed", 0)
     if by is not None and not (isinstance(by, str) and goal.stated):
         raise InputError(
@@ -141,17 +141,23 @@ def fit(
         )
     tolerance = None if max_error is None else Tolerance.parse(max_error)
     level = parse_rate(confidence_level, "confidence_level")
-    correction = _correction(trained_rate, actual_rate, method)
+    correction = _base_rate_correction(trained_rate, actual_rate, method)
     scored = _read(source, read_options, goal, tolerance, by, correction)
     # Labels that shaped a rule cannot also certify it, so it must never see the held-back ones.
-    apart = tolerance is not None and goal.uses_labels
-    share = parse_rate((0.5 if apart else 0.3) if held_back is None else held_back, "held_back")
+    certify_on_held_back = tolerance is not None and goal.uses_labels
+    share = parse_rate(
+        (0.5 if certify_on_held_back else 0.3) if held_back is None else held_back, "held_back"
+    )
     split = split_rows(scored, share, seed=seed)
     # A tolerance alone uses all the labels, and a large table need not be copied for it.
     development = scored.take(~split.held) if goal.stated else scored
     flag = goal.flagged_answer(scored) if goal.stated else None
     rules = goal.rules(development, flag) if goal.stated else []
-    basis = (development, split_rows(development, seed=seed)) if apart else (scored, split)
+    basis = (
+        (development, split_rows(development, seed=seed))
+        if certify_on_held_back
+        else (scored, split)
+    )
     del development
     calibration, trial = _calibrate(*basis, method, correction, goal, level)
     bands: tuple[AmountBand, ...] = ()
@@ -170,7 +176,10 @@ def fit(
     )
     held = scored.take(split.held) if goal.stated else scored
     ruled = [replace(base, rule=rule) for rule in rules] or [base]
-    policies = [_capped(policy, held if apart else scored, tolerance, level) for policy in ruled]
+    policies = [
+        _with_certificate(policy, held if certify_on_held_back else scored, tolerance, level)
+        for policy in ruled
+    ]
     evidence = FitEvidence(
         source=scored.source,
         rows=len(scored),
@@ -179,7 +188,9 @@ def fit(
         held_back_since=split.since,
         confidence_level=level,
         calibration=trial,
-        automated_errors=_automated_errors(policies[0], held if apart else scored, level),
+        automated_errors=_automated_errors(
+            policies[0], held if certify_on_held_back else scored, level
+        ),
         amount_bands=checks,
         lower_threshold=lower,
         goal={name: str(getattr(goal, name)) for name in goal.stated if name != "prices"},
@@ -194,7 +205,7 @@ def fit(
     return Policy.from_json(replace(policies[0], evidence={"fit": to_builtins(evidence)}).to_json())
 
 
-def _sort_options(options: Mapping[str, Any]) -> tuple[Goal, ReadOptions]:
+def _split_options(options: Mapping[str, Any]) -> tuple[Goal, ReadOptions]:
     goals = [field.name for field in fields(Goal)]
     check_options(options, [*FitOptions.__annotations__, *signature(fit).parameters])
     goal = Goal(**{name: value for name, value in options.items() if name in goals})
@@ -203,7 +214,7 @@ def _sort_options(options: Mapping[str, Any]) -> tuple[Goal, ReadOptions]:
     )
 
 
-def _correction(
+def _base_rate_correction(
     trained: RateLike | None, actual: RateLike | None, method: str | None
 ) -> BaseRate | None:
     if trained is None and actual is None:
@@ -290,7 +301,9 @@ def _automated_errors(policy: Policy, scored: Scored, level: float) -> list[Answ
     return answers(Sample.of(scored, level), policy.decide_all(scored).route == AUTOMATE, most=10)
 
 
-def _capped(policy: Policy, scored: Scored, tolerance: Tolerance | None, level: float) -> Policy:
+def _with_certificate(
+    policy: Policy, scored: Scored, tolerance: Tolerance | None, level: float
+) -> Policy:
     if tolerance is None:
         return policy
     eligible = would_automate(policy, scored)

@@ -126,7 +126,7 @@ class Goal:
         """Choose the rule on these rows. A capacity also gives its other form, to compare."""
         if self.capacity is not None:
             both: list[Rule] = [
-                _filling(development, self.capacity, flag),
+                _rule_for_capacity(development, self.capacity, flag),
                 TopK(int(self.capacity), flag),
             ]
             return both[::-1] if self.top_k else both
@@ -134,10 +134,14 @@ class Goal:
             at = parse_rate(self.threshold, "threshold", closed=True)
             return [Flag(flag, at) if self.flag and flag else Threshold(at)]
         if self.priced:
-            return self._priced(development.question)
-        return [self._by_labels(development, flag)] if self.stated and flag else []
+            return self._rules_for_prices(development.question)
+        return (
+            [self._flag_for_recall_or_false_alarms(development, flag)]
+            if self.stated and flag
+            else []
+        )
 
-    def _priced(self, question: Question) -> list[Rule]:
+    def _rules_for_prices(self, question: Question) -> list[Rule]:
         rule = priced_rule(
             question,
             false_yes=self.false_yes,
@@ -148,7 +152,7 @@ class Goal:
         )
         return [rule] if rule else []
 
-    def _by_labels(self, scored: Scored, flag: str) -> Flag:
+    def _flag_for_recall_or_false_alarms(self, scored: Scored, flag: str) -> Flag:
         chance = chance_of(flag, scored.score, scored.question)
         is_flag = scored.expected.codes == scored.question.labels.index(flag)
         rows = scored.labelled & (is_flag if self.min_recall is not None else ~is_flag)
@@ -165,7 +169,7 @@ class Goal:
         return Flag(flag, cut_within(chance[rows], ceiling, weights, among=chance[scored.labelled]))
 
 
-def _filling(scored: Scored, capacity: int, flag: str | None) -> Flag | Threshold:
+def _rule_for_capacity(scored: Scored, capacity: int, flag: str | None) -> Flag | Threshold:
     """Give the fixed threshold that sends at most `capacity` items to people on an average day."""
     if scored.time is None or np.isnat(scored.time).any():
         raise InputError(

@@ -54,13 +54,13 @@ class Pool:
         cohorts = [by] if by else []
         lazy_table = open_scores(source, options, [*show, *cohorts])
         layout = ScoreReader.of(lazy_table, options).layout
-        columns = _columns(lazy_table, layout, show)
+        columns = _columns_to_show(lazy_table, layout, show)
         reader = ScoreReader.of(lazy_table, options, cohorts=cohorts, keep=columns)
         table = reader.load(lazy_table)
         scored = reader.read(table)
-        _check(scored, layout)
+        _check_can_be_sampled(scored, layout)
         table = table.behind(scored)
-        shown, notes = _blind(table, scored, layout.id, columns, asked=bool(show))
+        shown, notes = _without_leaks(table, scored, layout.id, columns, asked=bool(show))
         graded = reader.options.score_is_confidence or not scored.answers_known
         return cls(
             lazy_table=lazy_table,
@@ -83,7 +83,7 @@ class Pool:
         return None if cells is None else as_text(cells.gather(list(positions))).to_list()
 
 
-def _check(scored: Scored, layout: Layout) -> None:
+def _check_can_be_sampled(scored: Scored, layout: Layout) -> None:
     if len(scored.models) > 1:
         raise InputError(
             f"{scored.source} holds {len(scored.models)} models' scores, and a sample is for one. "
@@ -102,7 +102,7 @@ def _check(scored: Scored, layout: Layout) -> None:
         )
 
 
-def _columns(lazy_table: LazyTable, layout: Layout, show: Sequence[str]) -> list[str]:
+def _columns_to_show(lazy_table: LazyTable, layout: Layout, show: Sequence[str]) -> list[str]:
     """Give the columns asked for, or else the usual ones, without those that have another role."""
     answers = (layout.score, layout.answer, layout.truth, layout.second_label)
     drawing = (layout.weight, layout.inclusion_probability)
@@ -120,14 +120,14 @@ def _columns(lazy_table: LazyTable, layout: Layout, show: Sequence[str]) -> list
     return [c for c in dict.fromkeys(asked or usual) if c not in hidden and c != layout.id]
 
 
-def _blind(
+def _without_leaks(
     table: LoadedTable, scored: Scored, id_: str | None, columns: list[str], *, asked: bool
 ) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """Leave out whatever gives the model away under another name."""
     rows = np.flatnonzero(~scored.refused)
     rows = rows[:: max(len(rows) // _CHECKED_ROWS, 1)]
     some, notes = scored.take(rows), []
-    leaks = [column for column in columns if _leaks(table.frame[column].gather(rows), some)]
+    leaks = [column for column in columns if _reveals_model(table.frame[column].gather(rows), some)]
     if leaks and asked:
         raise InputError(
             f"{leaks[0]!r} cannot go on a sheet: it follows the model's answer or score almost "
@@ -148,7 +148,7 @@ def _blind(
     return pl.DataFrame(content), tuple(notes)
 
 
-def _leaks(cells: pl.Series, some: Scored) -> bool:
+def _reveals_model(cells: pl.Series, some: Scored) -> bool:
     text = as_text(cells).str.to_lowercase()
     if _follows_score(text.str.strip_suffix("%").str.replace(",", "."), some):
         return True

@@ -119,7 +119,7 @@ def sample(
     ('waiting', 50)
     """
     given = stated(options)
-    home, source, state = _find(source, folder)
+    home, source, state = _locate_sample(source, folder)
     if state is None:
         settings = new_settings(given)
     else:
@@ -133,7 +133,7 @@ def sample(
     if state.scores_sha256 != pool.digest or any(
         pool.ids(r.positions) != r.ids for r in state.rounds
     ):
-        raise _changed(pool, home)
+        raise _scores_changed_error(pool, home)
     state.source = (
         os.path.relpath(Path(source).expanduser(), home.resolve()) if is_path(source) else None
     )
@@ -143,7 +143,7 @@ def sample(
     return run.certify() if settings.design == "certify" else run.audit()
 
 
-def _find(source: Source, folder: PathLike | None) -> tuple[Path, Source, State | None]:
+def _locate_sample(source: Source, folder: PathLike | None) -> tuple[Path, Source, State | None]:
     """Give the sample's folder, its scores, and its state if it has begun."""
     if is_path(source) and folder is None:
         path = Path(source).expanduser()
@@ -167,7 +167,7 @@ def _find(source: Source, folder: PathLike | None) -> tuple[Path, Source, State 
     return home, source, state
 
 
-def _changed(pool: Pool, folder: Path) -> InputError:
+def _scores_changed_error(pool: Pool, folder: Path) -> InputError:
     return InputError(
         f"{pool.scored.source} is not the table that {folder} was drawn from: its rows, their "
         "order or the model's answers differ. Restore it, or start a sample in a new folder."
@@ -200,11 +200,11 @@ class _Run:
                 raise InputError(f"{self.folder / STATE} has been altered. Restore it.")
             if current.labels is not None:
                 self._note_edits(sheet, current.labels)
-            elif blank := self._take_in(sheet, current):
+            elif blank := self._record_labels(sheet, current):
                 return self._result(sheet=str(sheet.path), blank=blank)
             correct = [each is True for each in sheet.correct(current.labels or [])]
             if current.errors not in (None, correct.count(False)):
-                raise _changed(self.pool, self.folder)
+                raise _scores_changed_error(self.pool, self.folder)
             current.errors = correct.count(False)
             study.record(step, rows, correct)
             number += 1
@@ -249,7 +249,7 @@ class _Run:
             rounds.append(Round(positions=positions, ids=self.pool.ids(positions)))
         [only], sheet = rounds, self._sheet(0)
         before = only.labels
-        if blank := self._take_in(sheet, only):
+        if blank := self._record_labels(sheet, only):
             return self._result(sheet=str(sheet.path), blank=blank)
         source = self.folder.resolve() / (self.state.source or STATE)
         path = self.folder / f"audited.{'parquet' if parquet_files(source) else 'csv'}"
@@ -273,7 +273,7 @@ class _Run:
             allowed=self.state.allowed,
         )
 
-    def _take_in(self, sheet: Sheet, current: Round) -> int:
+    def _record_labels(self, sheet: Sheet, current: Round) -> int:
         """Keep a sheet's labels, or else see that it is there and say how many rows are blank."""
         if not current.positions:
             current.labels = []

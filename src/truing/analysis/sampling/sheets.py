@@ -39,7 +39,7 @@ def ticket_prefix(secret: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _key(question: Question, label: str) -> str | None:
+def _settled_key(question: Question, label: str) -> str | None:
     unsettled = RESERVED | _SKIPS | {"?"}
     if not question.has_label_list:
         unsettled -= {"n/a"}  # of a field, people write it to say that there is no such value
@@ -105,7 +105,7 @@ class Sheet:
             table = read_table(path, expect=("ticket", *_LABEL_COLUMNS))
             column = table.require(*_LABEL_COLUMNS)
             for row, at, label in self._filled(table, column):
-                if problem := self._problem(label):
+                if problem := self._problem_with_label(label):
                     table.fail(row, column, problem)
                 if (earlier := labels[at]) is not None and not self._agree(earlier, label):
                     problem = f"another row or copy has {earlier[:60]!r} for the same ticket"
@@ -147,7 +147,7 @@ class Sheet:
                 "as if only some columns had been sorted. Undo that, and sort whole rows."
             )
 
-    def _problem(self, label: str) -> str | None:
+    def _problem_with_label(self, label: str) -> str | None:
         question = self.question
         if not question.has_label_list or self.key(label) is None or not self.is_new(label):
             return None
@@ -174,7 +174,7 @@ class Sheet:
 
     def key(self, label: str | None) -> str | None:
         """Give the form in which a label is compared, or None if it settles nothing."""
-        return None if label is None else _key(self.question, label)
+        return None if label is None else _settled_key(self.question, label)
 
     def correct(self, labels: Sequence[str | None]) -> list[bool | None]:
         """Say where the model was right. None where it refused, or the label settles nothing."""

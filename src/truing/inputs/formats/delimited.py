@@ -86,7 +86,7 @@ class _Head:
         return marks.pop() if len(marks) == 1 else None
 
 
-def _head(text: str, name: str, expect: Collection[str]) -> _Head:
+def _read_head(text: str, name: str, expect: Collection[str]) -> _Head:
     if not text.strip():
         raise InputError(f"{name} is empty.")
     if text.count("\0") > len(text) / 1000 + 1:
@@ -111,38 +111,40 @@ def open_delimited(
 
     @cache
     def decoded() -> LazyTable:
-        text = decode(_all_of(data), name, encoding)
-        head = _head(text[:_HEAD_BYTES], name, expect)
-        if _is_loose(text[:_HEAD_BYTES]):
-            return _parse(text, head, name)
-        return _scan(text.encode(), head, name, cache(partial(_parse, text, head, name)))
+        text = decode(_all_bytes(data), name, encoding)
+        head = _read_head(text[:_HEAD_BYTES], name, expect)
+        if _needs_python_parser(text[:_HEAD_BYTES]):
+            return _parse_with_python(text, head, name)
+        return _scan_with_polars(
+            text.encode(), head, name, cache(partial(_parse_with_python, text, head, name))
+        )
 
     with _as_file(data) as file:
         start = file.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace")
     # Polars reads the file itself if it is UTF-8. The last character here may be cut in two.
-    if encoding or "\ufffd" in start[:-1] or "\0" in start or _is_loose(start):
+    if encoding or "\ufffd" in start[:-1] or "\0" in start or _needs_python_parser(start):
         return decoded()
-    return _scan(data, _head(start, name, expect), name, decoded)
+    return _scan_with_polars(data, _read_head(start, name, expect), name, decoded)
 
 
 def _as_file(data: Path | bytes) -> BinaryIO:
     return data.open("rb") if isinstance(data, Path) else io.BytesIO(data)
 
 
-def _all_of(data: Path | bytes) -> bytes:
+def _all_bytes(data: Path | bytes) -> bytes:
     return data.read_bytes() if isinstance(data, Path) else data
 
 
-def _is_loose(text: str) -> bool:
+def _needs_python_parser(text: str) -> bool:
     """Say whether lines end in a bare carriage return, or spaces pad quoted cells."""
-    return text.rstrip().count("\r") > text.count("\r\n") or _is_padded(text)
+    return text.rstrip().count("\r") > text.count("\r\n") or _has_padded_quotes(text)
 
 
-def _is_padded(text: str) -> bool:
+def _has_padded_quotes(text: str) -> bool:
     return ' "' in text and bool(_PADDED.search(text, 0, _HEAD_BYTES))
 
 
-def _scan(
+def _scan_with_polars(
     data: Path | bytes, head: _Head, name: str, leniently: Callable[[], LazyTable]
 ) -> LazyTable:
     query = pl.scan_csv(
@@ -156,22 +158,22 @@ def _scan(
     )
 
     def lacking(column: int, rows: Ints) -> tuple[str, ...]:
-        if _lines_reach(data, head, column):
+        if _all_lines_reach_column(data, head, column):
             return ()
-        return _lacking(_all_of(data).decode(errors="replace"), head, name, column, rows)
+        return _short_row_notes(_all_bytes(data).decode(errors="replace"), head, name, column, rows)
 
-    lazy_table, open_ended = _as_lazy_table(query, head, name), _is_open_ended(data, head)
+    lazy_table, open_ended = _as_lazy_table(query, head, name), _may_end_mid_row(data, head)
     return replace(lazy_table, leniently=leniently, lacking=lacking, open_ended=open_ended)
 
 
-def _is_open_ended(data: Path | bytes, head: _Head) -> bool:
+def _may_end_mid_row(data: Path | bytes, head: _Head) -> bool:
     with _as_file(data) as file:
         file.seek(max(file.seek(0, io.SEEK_END) - _HEAD_BYTES, 0))
         last = file.read().rpartition(b"\n")[2].decode(errors="replace")
     return bool(last) and ('"' in last or last.count(head.separator) < len(head.header) - 1)
 
 
-def _lines_reach(data: Path | bytes, head: _Head, column: int) -> bool:
+def _all_lines_reach_column(data: Path | bytes, head: _Head, column: int) -> bool:
     """Show quickly that no row ends before a column. False means only that one might."""
     mark = re.escape(head.separator)
     reaches = rf'^(?:(?:(?:"[^"]*"|[^"{mark}])*{mark}){{{column}}}|\s*$)'
@@ -181,13 +183,14 @@ def _lines_reach(data: Path | bytes, head: _Head, column: int) -> bool:
     return False
 
 
-def _lacking(text: str, head: _Head, name: str, column: int, rows: Ints) -> tuple[str, ...]:
-    """Polars reads a missing cell as an empty one, so count the cells of `rows` here.
+def _short_row_notes(text: str, head: _Head, name: str, column: int, rows: Ints) -> tuple[str, ...]:
+    """Note which of `rows` end before `column`, and refuse a file that was cut short.
 
+    Polars reads a missing cell as an empty one, so the cells are counted here.
     Spreadsheets leave off empty cells at the end of a row, but they do end the last line.
     """
     suspects, short, number = set(rows.tolist()), [], 0
-    for number, row in _numbered(text, head, strict=False):
+    for number, row in _numbered_rows(text, head, strict=False):
         if len(row) <= column and number in suspects:
             short.append(number)
     if not short:
@@ -203,7 +206,7 @@ def _lacking(text: str, head: _Head, name: str, column: int, rows: Ints) -> tupl
     )
 
 
-def _parse(text: str, head: _Head, name: str) -> LazyTable:
+def _parse_with_python(text: str, head: _Head, name: str) -> LazyTable:
     """Read with Python's parser, which forgives stray quotes and can name a faulty row."""
     schema, rows = dict.fromkeys(column_names(head.header), pl.String), _rows(text, head, name)
     chunks = iter(lambda: list(islice(rows, 50_000)), [])
@@ -211,7 +214,7 @@ def _parse(text: str, head: _Head, name: str) -> LazyTable:
     lazy_table = _as_lazy_table(
         pl.concat([pl.DataFrame(schema=schema), *frames]).lazy(), head, name
     )
-    lacking = partial(_lacking, text, head, name)
+    lacking = partial(_short_row_notes, text, head, name)
     return replace(lazy_table, lacking=lacking, open_ended=not text.endswith(("\n", "\r")))
 
 
@@ -227,12 +230,12 @@ def _as_lazy_table(query: pl.LazyFrame, head: _Head, name: str) -> LazyTable:
 
 def _reader(text: str, separator: str, *, strict: bool) -> Any:
     # Spaces are the user's own, unless they pad quoted cells.
-    padded = _is_padded(text)
+    padded = _has_padded_quotes(text)
     lines = io.StringIO(text, newline="")
     return _csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
 
 
-def _numbered(text: str, head: _Head, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _numbered_rows(text: str, head: _Head, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Give the rows under the header, numbered as a spreadsheet would."""
     skipped = sum(map(len, islice(io.StringIO(text, newline=""), head.lines)))
     return enumerate(_reader(text[skipped:], head.separator, strict=strict), head.at + 2)
@@ -242,7 +245,7 @@ def _rows(text: str, head: _Head, name: str) -> Iterator[list[str | None]]:
     """Give the rows under the header, each as wide as it."""
     width, number = len(head.header), head.at + 1
     try:
-        for number, row in _numbered(text, head, strict=True):
+        for number, row in _numbered_rows(text, head, strict=True):
             if len(row) > width and any(cell.strip() for cell in row[width:]):
                 raise InputError(
                     f"{name}, row {number} has {len(row)} cells, but the header has {width}. "

@@ -38,7 +38,7 @@ def open_workbook(
     _check_size(content, name)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        chosen, at, head = _choose(book, name, expect, sheet)
+        chosen, at, head = _choose_sheet(book, name, expect, sheet)
         rows = _rows(chosen)
     except CalamineError as error:
         raise InputError(f"Cannot read {name} as a workbook: {error}.") from error
@@ -108,7 +108,7 @@ def _check_size(content: bytes, name: str) -> None:
                 )
 
 
-def _choose(
+def _choose_sheet(
     book: CalamineWorkbook, name: str, expect: Collection[str], wanted: str | None
 ) -> tuple[CalamineSheet, int, list[list[str]]]:
     """Give the sheet to read, where its header is, and its first rows."""

@@ -67,7 +67,7 @@ def settle(
                 "is the model's answer from one half upwards."
             )
     if question is None:
-        question = _question(name, layout, replace(found, truths=truths), options, half)
+        question = _infer_question(name, layout, replace(found, truths=truths), options, half)
     else:
         _check_positive(name, layout, options, question)
     return Interpretation(
@@ -76,7 +76,7 @@ def settle(
         per_cent=per_cent,
         graded=options.score_is_confidence,
         real=real,
-        other=_other(question, [*truths, *(found.answers if layout.answer else ())]),
+        other=_word_for_no(question, [*truths, *(found.answers if layout.answer else ())]),
         models=tuple(_spellings(found.models).values()),
         notes=tuple(notes),
     )
@@ -159,7 +159,7 @@ def _classes(counts: Counter[str]) -> dict[str, str]:
     return {key: key if mixed else names[key] for key in sorted(names) if key}
 
 
-def _question(
+def _infer_question(
     name: str, layout: Layout, found: Survey, options: ReadOptions, half: float
 ) -> Question:
     """Work out what kind of question the table answers, and its labels."""
@@ -167,7 +167,9 @@ def _question(
         truths = Counter({t: n for t, n in found.truths.items() if text_key(t) not in NO_VALUE})
         # Beside one other word, "none" is that word's opposite.
         opposite = len(_classes(truths)) == 1 and not _all_yes_or_no(truths)
-        question = _yes_no(name, layout, found.truths if opposite else truths, options, found.many)
+        question = _yes_no_question(
+            name, layout, found.truths if opposite else truths, options, found.many
+        )
         if found.rows >= _ENOUGH and found.lowest >= half and len(_classes(truths)) > 1:
             _check_not_confidence(name, layout, options)
         return question
@@ -184,7 +186,7 @@ def _question(
         raise LimitError(f"{name} has over {MAX_LABELS:,} labels. Read it with --kind field.")
     answers = found.answers + found.truths
     if options.positive is not None:
-        return _yes_no(name, layout, answers, options, many=False)
+        return _yes_no_question(name, layout, answers, options, many=False)
     if vector:  # Spelt as in the cells, which a change of case in the header leaves alone.
         words = _spellings(answers)
         return Question(kind="choice", labels=tuple(words.get(text_key(v), v) for v in vector))
@@ -224,7 +226,7 @@ def _is_free_text(found: Survey) -> bool:
     return len(answers) > 2 * _ENOUGH and once > (0.1 if len(answers) > 2000 else 0.6)
 
 
-def _yes_no(
+def _yes_no_question(
     name: str, layout: Layout, counts: Counter[str], options: ReadOptions, many: bool
 ) -> Question:
     """Find the words for no and yes."""
@@ -298,7 +300,7 @@ def _check_positive(name: str, layout: Layout, options: ReadOptions, question: Q
         )
 
 
-def _other(question: Question, words: list[str]) -> str | None:
+def _word_for_no(question: Question, words: list[str]) -> str | None:
     if not question.score_is_probability or question.labels[0] != f"not {question.labels[1]}":
         return None
     others = {text_key(word) for word in words if question.find_label(word) is None}

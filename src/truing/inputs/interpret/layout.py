@@ -64,10 +64,10 @@ def expected_names(options: ReadOptions, others: Iterable[str] = ()) -> list[str
     """Give the names by which the header can be told from a title."""
     roles = ("truth", "answer", "confidence", "probability", "was_right", "id")
     known = [name for role in roles for name in _synonyms(role) if name not in ("true", "y", "p")]
-    return [*known, *_named(options).values(), *conditions(options.where), *others]
+    return [*known, *_named_columns(options).values(), *conditions(options.where), *others]
 
 
-def _named(options: ReadOptions) -> dict[str, str]:
+def _named_columns(options: ReadOptions) -> dict[str, str]:
     """Give the columns that the options name, by role."""
     named = {role: getattr(options, _OPTION.get(role, role), None) for role in _NAMES}
     named |= {"truth": options.label if options.expected is None else options.expected}
@@ -102,26 +102,29 @@ class Layout:
     def repeating(self) -> list[str]:
         """The columns in which few values repeat."""
         labels = (self.answer, self.truth, self.second_label)
-        return _present(*labels, self.sampled, self.state, self.model_column, self.prompt)
+        return _distinct_columns(*labels, self.sampled, self.state, self.model_column, self.prompt)
 
     @property
     def columns(self) -> list[str]:
         """Every column that has a role."""
         numbers = (self.score, self.weight, self.inclusion_probability, self.amount)
-        return _present(*self.repeating, *numbers, *self.vector.values(), self.id, self.time)
+        return _distinct_columns(
+            *self.repeating, *numbers, *self.vector.values(), self.id, self.time
+        )
 
 
-def _present(*columns: str | None) -> list[str]:
+def _distinct_columns(*columns: str | None) -> list[str]:
     return list(dict.fromkeys(column for column in columns if column is not None))
 
 
-class _Finder:
+class _ColumnFinder:
     """Finds a role's column: the one named, or else the only one that could be meant."""
 
     def __init__(self, header: Header, options: ReadOptions, spoken_for: Collection[str]) -> None:
         self.header = header
         self.named = {
-            role: header.require(name) if name else None for role, name in _named(options).items()
+            role: header.require(name) if name else None
+            for role, name in _named_columns(options).items()
         }
         self.taken = set(self.named.values())
         self.spoken_for = set(map(header_key, spoken_for))
@@ -129,7 +132,7 @@ class _Finder:
     def candidates(self, names: str) -> list[str]:
         per_cent = (f"{name}{unit}" for name in names.split() for unit in ("", "pct", "percent"))
         found = (self.header.find(name) for name in per_cent)
-        return [column for column in _present(*found) if column not in self.taken]
+        return [column for column in _distinct_columns(*found) if column not in self.taken]
 
     def __call__(self, role: str, *, needed: bool = True) -> str | None:
         if role in self.named:
@@ -157,7 +160,7 @@ def find_layout(
     truth: bool = True,
 ) -> Layout:
     """Give each role its column. `needs` may hold "time" and "amount"."""
-    find = _Finder(header, options, [*cohorts, *conditions(options.where)])
+    find = _ColumnFinder(header, options, [*cohorts, *conditions(options.where)])
     layout = _score_layout(find, options, question)
     roles = [role for role in ("time", "amount") if role in needs or getattr(options, role)]
     found = {role: find(role, needed=False) for role in ("id", "model_column", "prompt")}
@@ -182,8 +185,8 @@ def find_layout(
     return _check_answers(layout, find, question)
 
 
-def _score_layout(find: _Finder, options: ReadOptions, question: Question | None) -> Layout:
-    vector = _vector(find, question)
+def _score_layout(find: _ColumnFinder, options: ReadOptions, question: Question | None) -> Layout:
+    vector = _probability_columns(find, question)
     answer = None if options.probability and not options.predicted else find("answer")
     if question and question.labels == UNSTATED:
         answer = None
@@ -222,11 +225,11 @@ def _label_of_yes(labels: list[str], options: ReadOptions, question: Question | 
     elif len(labels) == 2 and options.positive is not None:
         is_yes = [text_key(each) == text_key(options.positive) for each in labels]
     else:
-        is_yes = [len(labels) == 1] * len(labels)
+        is_yes = [len(labels) == 1 for _ in labels]
     return labels[is_yes.index(True)] if any(is_yes) else None
 
 
-def _vector(find: _Finder, question: Question | None) -> dict[str, str]:
+def _probability_columns(find: _ColumnFinder, question: Question | None) -> dict[str, str]:
     """Give the ``p_<label>`` columns by label."""
     free = [column for column in find.header.columns if column not in find.taken]
     vector = {match[1]: match.string for match in map(_VECTOR.fullmatch, free) if match}
@@ -235,7 +238,7 @@ def _vector(find: _Finder, question: Question | None) -> dict[str, str]:
     return {label: c for label, c in vector.items() if question.find_label(label) is not None}
 
 
-def _check_answers(layout: Layout, find: _Finder, question: Question | None) -> Layout:
+def _check_answers(layout: Layout, find: _ColumnFinder, question: Question | None) -> Layout:
     """Make sure that a confidence comes with the answer that it is a confidence in."""
     name = find.header.name
     if layout.is_confidence and not layout.answer and len(layout.vector) < 2:
@@ -260,7 +263,7 @@ def is_graded(header: Header, options: ReadOptions, question: Question | None) -
         return True
     if options.probability or options.expected or (question and question.has_label_list):
         return False
-    find = _Finder(header, replace(options, label=None), ())
+    find = _ColumnFinder(header, replace(options, label=None), ())
     was_right = find("was_right", needed=False)
     if options.label:
         return was_right == header.require(options.label)

@@ -73,10 +73,10 @@ def survey(columns: Columns) -> Survey:
         above_5=above[5],
         above_10=above[10],
     )
-    truths, many_truths = _count(columns.truth)
-    answers, many_answers = _count(columns.answer, ~np.isnan(score))
+    truths, many_truths = _count_spellings(columns.truth)
+    answers, many_answers = _count_spellings(columns.answer, ~np.isnan(score))
     spans = {}
-    if columns.answer and len({_side(answer) for answer in answers}) in (1, 2):
+    if columns.answer and len({_answer_key(answer) for answer in answers}) in (1, 2):
         codes, spellings = columns.answer
         extremes = pl.DataFrame({"code": codes, "score": pl.Series(score, nan_to_null=True)})
         extremes = (
@@ -101,11 +101,11 @@ def survey(columns: Columns) -> Survey:
     )
 
 
-def _side(answer: str) -> object:
+def _answer_key(answer: str) -> object:
     return plain_key(answer) if (truth := truth_value(answer)) is None else truth
 
 
-def _count(
+def _count_spellings(
     column: tuple[Ints, pl.Series] | None, among: Bools | None = None
 ) -> tuple[Counter[str], bool]:
     if column is None:

@@ -65,12 +65,12 @@ def write_table(
     return rows
 
 
-def _flat(batch: pl.DataFrame) -> pl.DataFrame:
+def _nested_as_json(batch: pl.DataFrame) -> pl.DataFrame:
     odd = (pl.Binary, pl.Object, pl.Duration)
     return batch.with_columns(as_json(c) for c in batch if c.dtype.is_nested() or c.dtype in odd)
 
 
-def _guarded(batch: pl.DataFrame) -> pl.DataFrame:
+def _with_formulas_escaped(batch: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before each cell and header that a spreadsheet would run."""
     text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
     runs = text.str.contains(f"^{FORMULA}")
@@ -92,7 +92,7 @@ def _as_text(
         if chosen == ".jsonl":
             piece.write_ndjson(buffer)
         else:
-            _guarded(_flat(piece)).write_csv(
+            _with_formulas_escaped(_nested_as_json(piece)).write_csv(
                 buffer,
                 separator="\t" if chosen == ".tsv" else separator,
                 decimal_comma=like is not None and like.decimal == ",",
@@ -124,7 +124,7 @@ def _write_workbook(batches: Iterator[pl.DataFrame], path: Path) -> None:
 
     frames, rows = [], 0
     for batch in batches:
-        frames.append(_flat(batch))
+        frames.append(_nested_as_json(batch))
         rows += len(batch)
         if rows > _SHEET_ROWS or batch.width > _SHEET_COLUMNS:
             raise LimitError(

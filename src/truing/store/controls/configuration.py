@@ -13,7 +13,7 @@ from truing.policy.values import label_key
 from truing.settings.file import Settings, SettingsFile, hide_addresses
 from truing.settings.question import QuestionSettings
 from truing.settings.rules import RULE_SETTINGS
-from truing.settings.section import Section, read_section
+from truing.settings.section import SettingsSection, read_section
 from truing.store.controls import apply_settings, stored
 from truing.store.controls.stored import Controls
 from truing.store.events import add_event
@@ -53,7 +53,7 @@ def configure(
     With `by`, an owner vouches for the whole file. A question that it leaves out stays as it is.
     """
     changed = []
-    sections: dict[str, Section] = {SHARED: file.shared, **file.questions}
+    sections: dict[str, SettingsSection] = {SHARED: file.shared, **file.questions}
     for name, asked in sections.items():
         old = _in_force(tx, name) if _latest(tx, name) else None
         if isinstance(old, QuestionSettings) and isinstance(asked, QuestionSettings):
@@ -114,13 +114,13 @@ def _latest(tx: Transaction, name: str) -> Any:
     return tx.row("SELECT * FROM settings WHERE question = ? ORDER BY id DESC LIMIT 1", (name,))
 
 
-def _in_force(tx: Transaction, name: str) -> Section:
+def _in_force(tx: Transaction, name: str) -> SettingsSection:
     if name == SHARED:
         return stored.shared_settings(tx)
     return stored.question_settings(tx, stored.read_controls(tx, name)[1].settings_id)
 
 
-def _at(settings: Section, path: str) -> Any:
+def _at(settings: SettingsSection, path: str) -> Any:
     value: Any = settings
     for name in path.split("."):
         value = getattr(value, name, None)
@@ -146,7 +146,9 @@ def _comparable(
     return new
 
 
-def _tightened(tx: Transaction, name: str, old: Section, new: Section) -> tuple[Section, list[str]]:
+def _tightened(
+    tx: Transaction, name: str, old: SettingsSection, new: SettingsSection
+) -> tuple[SettingsSection, list[str]]:
     if not isinstance(old, QuestionSettings) or not isinstance(new, QuestionSettings):
         return old.tightened(new)
     if old.kind != new.kind:  # nothing has been decided, so these are its first real settings
@@ -167,8 +169,8 @@ def _tightened(tx: Transaction, name: str, old: Section, new: Section) -> tuple[
 def _adopt(
     tx: Transaction,
     name: str,
-    old: Section | None,
-    new: Section,
+    old: SettingsSection | None,
+    new: SettingsSection,
     time: int,
     *,
     by: str | None,
