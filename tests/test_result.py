@@ -34,6 +34,7 @@ def results(tmp_path_factory):
         truing.plan(max_error="1%", labels=300),
         truing.certify(CONFIDENCE, RIGHT, max_error="5%"),
         truing.certify_adaptively(CONFIDENCE, RIGHT.take, max_error="5%", budget=200, seed=1),
+        truing.calibrate(SCORE, LABEL, method="isotonic"),
         truing.count(SCORE, LABEL),
         truing.drift(SCORE[:1500], SCORE[1500:]),
         truing.error_rate(~RIGHT),

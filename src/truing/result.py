@@ -47,6 +47,13 @@ def _abbreviated(value: object) -> str:
     return f"{text[:half]}...{text[-half:]}"
 
 
+def short_repr(record: object, main_fields: tuple[str, ...] = ()) -> str:
+    """Show a record's `main_fields`, or else all its fields, with long values abbreviated."""
+    names = main_fields or _field_names(record)
+    shown = ", ".join(f"{name}={_abbreviated(getattr(record, name))}" for name in names)
+    return f"{type(record).__name__}({shown}{', ...' if main_fields else ''})"
+
+
 def _reports() -> ModuleType:
     # The one import that points up the layers, so that a result can show itself.
     from truing.reports import render
@@ -82,9 +89,7 @@ class Result:
             cls.__repr__ = Result.__repr__  # type: ignore[method-assign]
 
     def __repr__(self) -> str:
-        names = self.main_fields or _field_names(self)
-        shown = ", ".join(f"{name}={_abbreviated(getattr(self, name))}" for name in names)
-        return f"{type(self).__name__}({shown}{', ...' if self.main_fields else ''})"
+        return short_repr(self, self.main_fields)
 
     def to_json(self) -> str:
         """Write the result as JSON.

@@ -10,6 +10,7 @@ import numpy as np
 
 from truing.errors import InputError
 from truing.rates import RateLike, parse_rate
+from truing.result import short_repr
 from truing.stats.arrays import as_probabilities
 
 
@@ -17,6 +18,9 @@ class Map(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="me
     """Base of the maps."""
 
     needs_vectors: ClassVar[bool] = False
+
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     def __call__(self, probability: Any) -> Any:
         """Calibrate a number, a list, an array or a Series."""
