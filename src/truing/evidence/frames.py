@@ -13,9 +13,9 @@ _TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary, bo
 
 def to_frame(page: Page) -> pl.DataFrame:
     """Make a frame of a page, with its stored times as UTC datetimes."""
-    columns = zip(*page.rows, strict=True) if page.rows else [()] * len(page.types)
     series = []
-    for (name, kind), values in zip(page.types.items(), columns, strict=True):
+    for at, (name, kind) in enumerate(page.types.items()):
+        values = [row[at] for row in page.rows]
         stored = int if kind is bool else kind  # SQLite holds a boolean as 0 or 1
         is_time = kind is int and name.rpartition("_")[2] in ("time", "until")
         wanted = pl.Datetime("us", "UTC") if is_time else _TYPES[kind]
