@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from truing.inputs.scored import Scored
-from truing.loop.audit_arrays import NEVER, PATIENCE, AuditArrays
-from truing.loop.certify.arithmetic import aim_attempt, certify_attempt
+from truing.loop.audit_arrays import AUDIT_WAIT, NEVER, AuditArrays
+from truing.loop.certify.arithmetic import certify_attempt, choose_start_threshold
 from truing.loop.certify.audit_rates import needed_audit_rate
 from truing.loop.certify.schedule import Period
 from truing.loop.monitors.detector_state import DetectorState
@@ -97,15 +97,15 @@ def year(
     rows, how many times the base rate it is audited at.
     """
     rng, found, threshold = np.random.default_rng(seed), Year(), frozen
-    watch = ScopeMemory(
-        max_error=max_error, period=Period(start=0, began=0), track=DetectorState(start=0)
+    memory = ScopeMemory(
+        max_error=max_error, period=Period(start=0, began=0), detector=DetectorState(start=0)
     )
     audits = _Audits(max(40_000, 50 * per_day) * 3)
     for day in range(365):
         now = day * DAY + DAY // 2
-        watch.period.size(max_error, AUDIT_RATE * per_day)
+        memory.period.size(max_error, AUDIT_RATE * per_day)
         needed, _ = needed_audit_rate(
-            watch,
+            memory,
             now=now,
             automates=threshold is not None,
             items_a_day=per_day,
@@ -118,37 +118,44 @@ def year(
         audits.add(rng, now - 1, confidence, right, weight, threshold, team)
         found.thresholds.append(threshold)
 
-        first = watch.reads_from(now - PATIENCE - 1)
-        rows, draws = audits.since(first * DAY, now)
-        wrong = audits.wrong[rows] & draws.resolved
-        if watch.observe(draws, audits.automated[rows], wrong, first, now):
+        first = memory.reads_from(now - AUDIT_WAIT - 1)
+        rows, arrays = audits.since(first * DAY, now)
+        wrong = audits.wrong[rows] & arrays.resolved
+        if memory.observe(arrays, audits.automated[rows], wrong, first, now):
             found.breaches.append(day)
             if frozen is not None:
                 break
-            watch.stop("breach", now, audits.size)
+            memory.stop("breach", now, audits.size)
             threshold = None
-        elif frozen is None and now >= watch.track.warned_until:
-            new = _attempt_if_due(watch, audits, now - team.adjudication_days * DAY - 1, now)
+        elif frozen is None and now >= memory.detector.warned_until:
+            new = _attempt_if_due(memory, audits, now - team.adjudication_days * DAY - 1, now)
             if new and new.threshold is not None and new.threshold < (threshold or 2):
                 threshold = new.threshold
-                watch.adopt(new.automation_rate, now, audits.size)
+                memory.adopt(new.automation_rate, now, audits.size)
     return found
 
 
-def _attempt_if_due(watch, audits, changed, now):
+def _attempt_if_due(memory, audits, changed_from, now):
     """Hand the simulated audits to the loop's schedule, and to its attempt if one is due."""
-    period, max_error = watch.period, watch.max_error
-    if (since := period.reads_from(changed, now)) is None:
+    period, max_error = memory.period, memory.max_error
+    if (since := period.reads_from(changed_from, now)) is None:
         return None
-    read, draws = audits.since(since, now)
+    read, arrays = audits.since(since, now)
 
-    def aim(older):
-        return aim_attempt(audits.scored(read.start + older, now), None, max_error=max_error)
+    def start_threshold(older):
+        return choose_start_threshold(
+            audits.scored(read.start + older, now), None, max_error=max_error
+        )
 
-    if not (due := period.advance(draws, now, aim)):
+    if not (due := period.advance(arrays, now, start_threshold)):
         return None
     attempt, rows = due
     scored = audits.scored(read.start + rows, now)
     return certify_attempt(
-        scored, None, max_error=max_error, aim=attempt.aim, period=period, scopes=1
+        scored,
+        None,
+        max_error=max_error,
+        start_threshold=attempt.start_threshold,
+        period=period,
+        scopes=1,
     )

@@ -4,15 +4,15 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from truing.ledger.simulation.reviewers import Person, Team
 
 import truing
 from tests.loop.office import OWNER, kinds
 from truing.analysis.examples import messages
 from truing.cli.app import main
-from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.simulator import Simulator
 from truing.ledger.simulation.traffic import Stream
-from truing.loop.monitors import reviewers as people
+from truing.loop.monitors import reviewers
 from truing.result import to_json
 
 FROZEN = 'model = "m-1"\nthreshold = 0.7\naudit_rate = "5%"'
@@ -122,7 +122,7 @@ def test_a_rubber_stamper_whose_flag_wavers_has_one_alarm(ledger, clock, monkeyp
     def flagged(*questions):
         found = SimpleNamespace(reviewer="r1", questions=questions, usual_changes=None)
         found.recent_changes = found.recent_catches = None
-        monkeypatch.setattr(people, "rubber_stampers", lambda tx: [found] * bool(questions))
+        monkeypatch.setattr(reviewers, "rubber_stampers", lambda tx: [found] * bool(questions))
         clock.advance(days=2)
         return [(each.id, each.question) for each in ledger.check().alarms]
 

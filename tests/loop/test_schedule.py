@@ -18,9 +18,9 @@ def draws(size, *, unopened=(), disputed=()):
     return AuditArrays(np.arange(1, size + 1), np.arange(size), opened, resolved, np.ones(size))
 
 
-def advance(period, found, now=DAY, aim=lambda older: 1.0):
+def advance(period, found, now=DAY, start_threshold=lambda older: 1.0):
     period.count(found, 0)
-    return period.advance(found, now, aim)
+    return period.advance(found, now, start_threshold)
 
 
 @pytest.fixture
@@ -50,8 +50,10 @@ def test_each_attempt_is_made_once_and_together_they_spend_the_risk(period, reco
 
 def test_the_labels_that_aim_a_walk_are_never_those_that_it_tests(period):
     shown = []
-    attempt, rows = advance(period, draws(60), aim=lambda older: shown.append(older) or 0.8)
-    assert (attempt.aim, shown[0].tolist(), rows[0]) == (0.8, [*range(20)], 20)
+    attempt, rows = advance(
+        period, draws(60), start_threshold=lambda older: shown.append(older) or 0.8
+    )
+    assert (attempt.start_threshold, shown[0].tolist(), rows[0]) == (0.8, [*range(20)], 20)
 
 
 def test_a_dispute_holds_an_attempt_for_a_week_and_cannot_change_its_rows(period):
@@ -59,8 +61,8 @@ def test_a_dispute_holds_an_attempt_for_a_week_and_cannot_change_its_rows(period
     assert advance(period, draws(12, disputed=[3]), 6 * DAY) is None
     _, rows = advance(period, draws(12, disputed=[3]), 8 * DAY)
     assert rows.tolist() == [*range(1, 11)]
-    assert period.reads_from(changed=5, now=9 * DAY) is None
-    assert period.reads_from(changed=3, now=9 * DAY) == 1
+    assert period.reads_from(changed_from=5, now=9 * DAY) is None
+    assert period.reads_from(changed_from=3, now=9 * DAY) == 1
     attempt, again = advance(period, draws(12), 9 * DAY)
     assert (attempt.number, again.tolist(), period.attempt) == (1, rows.tolist(), None)
 

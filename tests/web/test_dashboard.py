@@ -6,8 +6,8 @@ import pytest
 from tests.ledgers import OWNER, one_question
 from tests.operations import audit, decide, operation
 from tests.servers import accessibility_faults
-from truing.loop.alarms.storage import reconcile_alarms
-from truing.loop.alarms.types import Alarm
+from truing.loop.notices.storage import reconcile_alarms
+from truing.loop.results import Alarm
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def alarms(
     elif alarm_id is not None:
         show(ledger.alarm(alarm_id), as_json=as_json)
     else:
-        from truing.loop.alarms.types import OpenAlarms
+        from truing.loop.results import OpenAlarms
 
         show(OpenAlarms(alarms=tuple(ledger.alarms())), as_json=as_json)
 

@@ -12,7 +12,7 @@ from truing.store.summaries import summarise
 from truing.store.times import to_time
 
 if TYPE_CHECKING:
-    from truing.loop.alarms.types import Alarm, Check, Proposal
+    from truing.loop.results import Alarm, Check, Proposal
 
 # The loop's statistics are imported on first use, so that a process which only decides starts fast.
 
@@ -39,7 +39,7 @@ class Checking(Retention):
     def approve(self, proposal_id: int, *, by: str, reason: str) -> Proposal:
         """Put a proposal in force, or raise ConflictError if newer evidence has overtaken it."""
         from truing.loop import owner
-        from truing.loop.alarms import storage
+        from truing.loop.notices import storage
 
         who, now = signed(by, reason), self._now()
         # What the latest labels show is kept even when it overtakes the proposal.
@@ -70,21 +70,21 @@ class Checking(Retention):
         self, question: str | None = None, *, since: datetime | None = None
     ) -> list[Proposal]:
         """Give the open and waiting proposals as of the last check, or all made `since`."""
-        from truing.loop.alarms.storage import read_proposals
+        from truing.loop.notices.storage import read_proposals
 
         with self.database.read() as tx:
             return read_proposals(tx, question, since=None if since is None else to_time(since))
 
     def alarms(self, question: str | None = None, *, since: datetime | None = None) -> list[Alarm]:
         """Give the open alarms as of the last check, or all that were raised `since`."""
-        from truing.loop.alarms.storage import read_alarms
+        from truing.loop.notices.storage import read_alarms
 
         with self.database.read() as tx:
             return read_alarms(tx, question, since=None if since is None else to_time(since))
 
     def alarm(self, alarm_id: int) -> Alarm:
         """Give one alarm, open or closed."""
-        from truing.loop.alarms.storage import read_alarm
+        from truing.loop.notices.storage import read_alarm
 
         with self.database.read() as tx:
             return read_alarm(tx, alarm_id)

@@ -7,7 +7,7 @@ from functools import cache
 import msgspec
 
 from truing.errors import InputError
-from truing.loop.alarms.types import Alarm
+from truing.loop.results import Alarm
 from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
 from truing.store.times import DAY

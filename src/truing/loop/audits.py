@@ -66,7 +66,7 @@ class Audits:
         self._order = order = drawing_order(ids, time)
         state = self.texts("state")
         self.ambiguous: Bools = is_in(state, AuditState.AMBIGUOUS)
-        self.draws = AuditArrays(
+        self.arrays = AuditArrays(
             id=ids[order],
             time=time[order],
             opened=~is_in(state, AuditState.UNOPENED),
@@ -151,7 +151,7 @@ class Audits:
         if not question.has_label_list:
             for row in np.flatnonzero(correct == 0):
                 correct[row] = question.same(answers[row], labels[row])
-        weights = self.draws.weight[rows]
+        weights = self.arrays.weight[rows]
         return Scored(
             question=question,
             score=self.numbers("score")[rows],
@@ -161,7 +161,7 @@ class Audits:
             amount=self.numbers("amount")[rows],
             expected=expected,
             correct=correct,
-            pending=~self.draws.resolved[rows],
+            pending=~self.arrays.resolved[rows],
             ambiguous=self.ambiguous[rows],
             weights=None if (weights == weights[:1]).all() else weights,
         )

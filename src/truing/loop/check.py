@@ -9,21 +9,21 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from truing.errors import StorageError
-from truing.loop.alarms import storage
-from truing.loop.alarms.delivery import deliver
-from truing.loop.alarms.types import Action, Check
 from truing.loop.audit_arrays import NEVER
 from truing.loop.certify import proposals
-from truing.loop.certify.attempts import attempt
-from truing.loop.certify.audit_rates import set_effort
+from truing.loop.certify.attempts import attempt_if_due
+from truing.loop.certify.audit_rates import set_audit_rates
 from truing.loop.certify.refits import refit
+from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.monitors.cost import watch_prices
 from truing.loop.monitors.drift import watch_traffic
-from truing.loop.monitors.errors import enforce_stops, stop_if_unaudited, watch
-from truing.loop.monitors.monthly import recheck
+from truing.loop.monitors.errors import enforce_stops, stop_if_unaudited, watch_errors
+from truing.loop.monitors.monthly import record_monthly_recheck
 from truing.loop.monitors.reviewers import waiting_since, watch_queue, watch_reviewers
 from truing.loop.new_labels import NewLabels
-from truing.loop.subject import Subject, subjects
+from truing.loop.notices import storage
+from truing.loop.notices.delivery import deliver
+from truing.loop.results import Action, Check
 from truing.loop.turn import Turn
 from truing.progress import Progress
 from truing.review.queue import QueueStatus, queue_status, sweep
@@ -47,15 +47,15 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
             return replace(_outcome(tx, now, NEVER), busy=True)
     try:
         with database.read() as tx:
-            names, news = active_config(tx).names(tx), NewLabels(tx)
+            names, new_labels = active_config(tx).names(tx), NewLabels(tx)
             last_alarm = tx.value("SELECT max(id) FROM alarms") or 0
         for done, name in enumerate(names):
-            with _noting(failures, f"It happened in the check of {name}."):
-                actions += _examine_or_guard(database, name, now, news)
+            with _deferring_errors(failures, f"It happened in the check of {name}."):
+                actions += _check_question(database, name, now, new_labels)
             if progress:
                 progress(done + 1, len(names))
         delivered = undelivered = 0
-        with _noting(failures, "It happened in sending notifications."):
+        with _deferring_errors(failures, "It happened in sending notifications."):
             delivered, undelivered = deliver(database, now)
         with database.read() as tx:
             seal = chain.next_seal(tx, now)
@@ -72,7 +72,7 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
 
 
 @contextmanager
-def _noting(failures: list[Exception], note: str) -> Iterator[None]:
+def _deferring_errors(failures: list[Exception], note: str) -> Iterator[None]:
     """Put a fault aside until the rest of the check is done, unless the database itself failed."""
     try:
         yield
@@ -83,14 +83,16 @@ def _noting(failures: list[Exception], note: str) -> Iterator[None]:
         failures.append(error)
 
 
-def _examine_or_guard(database: Database, question: str, now: int, news: NewLabels) -> list[Action]:
+def _check_question(
+    database: Database, question: str, now: int, new_labels: NewLabels
+) -> list[Action]:
     """Give a question its turn. Should that fail, a breach in it must be stopped all the same."""
     try:
-        return take_turn(database, question, now, lambda turn: examine(turn, news)).actions
+        return take_turn(database, question, now, lambda turn: examine(turn, new_labels)).actions
     except StorageError:
         raise
     except Exception:
-        take_turn(database, question, now, lambda turn: _guard(turn, news))
+        take_turn(database, question, now, lambda turn: _apply_stops_only(turn, new_labels))
         raise
 
 
@@ -127,12 +129,6 @@ def _outcome(tx: Transaction, now: int, last_alarm: int) -> Check:
     )
 
 
-def last_checked(tx: Transaction) -> int | None:
-    """Give the time of the last finished check."""
-    found: int | None = tx.value("SELECT time FROM checks")
-    return found
-
-
 def take_turn(database: Database, question: str, now: int, work: Callable[[Turn], object]) -> Turn:
     """Do `work` on a question and commit it. If someone gets in between, do it again alone."""
     with database.read() as tx:
@@ -144,46 +140,48 @@ def take_turn(database: Database, question: str, now: int, work: Callable[[Turn]
     return turn
 
 
-def examine(turn: Turn, news: NewLabels) -> None:
+def examine(turn: Turn, new_labels: NewLabels) -> None:
     """Apply all of the loop's rules to one question."""
     queue = queue_status(turn.tx, turn.name)
-    watched = _watch_errors(turn, news, queue)
+    watched = _stop_where_needed(turn, new_labels, queue)
     if any(s.has_policy and certificate_fault(s.live, turn.settings) for s in watched):
         turn.later(withdraw_certificates, turn.name, turn.settings, turn.now)
-    for subject, changed in watched.items():
-        watch_prices(subject, changed)
-        watch_traffic(subject)
-        refit(subject)
-        proposals.review(subject, relabelled=changed < NEVER)
-        for scope in subject.watched_scopes:
-            attempt(subject, scope, changed)
-        enforce_stops(subject)
-        set_effort(subject)
-    recheck(turn, [*watched])
+    for forecaster, changed_from in watched.items():
+        watch_prices(forecaster, changed_from)
+        watch_traffic(forecaster)
+        refit(forecaster)
+        proposals.review_proposals(forecaster, relabelled=changed_from < NEVER)
+        for scope in forecaster.watched_scopes:
+            attempt_if_due(forecaster, scope, changed_from)
+        enforce_stops(forecaster)
+        set_audit_rates(forecaster)
+    record_monthly_recheck(turn, [*watched])
     watch_queue(turn, queue)
     watch_reviewers(turn)
     turn.memory.day = turn.today
 
 
-def _guard(turn: Turn, news: NewLabels) -> None:
+def _apply_stops_only(turn: Turn, new_labels: NewLabels) -> None:
     """Apply only the rules that stop automation, and leave the news unread for the others."""
     memory = turn.memory
     read = memory.last_label, memory.last_score
     turn.keep_alarms()
-    for subject in _watch_errors(turn, news, queue_status(turn.tx, turn.name)):
-        enforce_stops(subject)
+    for forecaster in _stop_where_needed(turn, new_labels, queue_status(turn.tx, turn.name)):
+        enforce_stops(forecaster)
     memory.last_label, memory.last_score = read
 
 
-def _watch_errors(turn: Turn, news: NewLabels, queue: QueueStatus) -> dict[Subject, int]:
+def _stop_where_needed(
+    turn: Turn, new_labels: NewLabels, queue: QueueStatus
+) -> dict[WatchedForecaster, int]:
     """Follow each forecaster's audits, and give when its oldest one with news was drawn."""
-    changes, watched = news.take_in(turn), {}
+    changes, watched = new_labels.take_in(turn), {}
     unanswered = turn.tx.value(
         "SELECT min(time) FROM audits WHERE question = ? AND time > ?",
-        (turn.name, turn.memory.heard),
+        (turn.name, turn.memory.newest_resolved_draw_time),
     )
-    for subject in subjects(turn):
-        watched[subject] = min(changes.get(None, NEVER), changes.get(subject.id, NEVER))
-        watch(subject, watched[subject])
-        stop_if_unaudited(subject, unanswered, waiting_since(queue.adjudication))
+    for forecaster in watched_forecasters(turn):
+        watched[forecaster] = min(changes.get(None, NEVER), changes.get(forecaster.id, NEVER))
+        watch_errors(forecaster, watched[forecaster])
+        stop_if_unaudited(forecaster, unanswered, waiting_since(queue.adjudication))
     return watched

@@ -41,7 +41,10 @@ class NewLabels:
             (memory.last_score, self._last_score),
         )
         for oldest, newest in self._rows(turn, _LABELLED, labels):
-            changed[None], memory.heard = oldest, max(memory.heard, newest or 0)
+            changed[None], memory.newest_resolved_draw_time = (
+                oldest,
+                max(memory.newest_resolved_draw_time, newest or 0),
+            )
         for (forecaster_id,) in self._rows(turn, _IMPORTED, labels):
             _forecast(turn, forecaster_id)
         for forecaster_id, oldest in self._rows(turn, _SCORED, scores):
@@ -60,6 +63,6 @@ class NewLabels:
 
 
 def _forecast(turn: Turn, forecaster_id: int) -> ForecasterMemory:
-    forecast = turn.memory.forecasts.setdefault(forecaster_id, ForecasterMemory(seen=turn.now))
-    forecast.seen = turn.now
-    return forecast
+    memory = turn.memory.forecasters.setdefault(forecaster_id, ForecasterMemory(seen=turn.now))
+    memory.seen = turn.now
+    return memory

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from truing.errors import ConflictError
-from truing.loop.alarms import storage
-from truing.loop.alarms.types import Proposal
 from truing.loop.certify import proposals
-from truing.loop.certify.audit_rates import set_effort
+from truing.loop.certify.audit_rates import set_audit_rates
 from truing.loop.certify.schedule import SHADOW_DAYS
 from truing.loop.check import examine
+from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.monitors.errors import enforce_stops, stop
 from truing.loop.new_labels import NewLabels
+from truing.loop.notices import storage
+from truing.loop.results import Proposal
 from truing.loop.state import ForecasterMemory
-from truing.loop.subject import Subject, subjects
 from truing.loop.turn import Turn
 from truing.store.controls.configuration import approve_settings
 from truing.store.events import add_event
@@ -54,13 +54,15 @@ def approve(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -
         approve_settings(tx, proposal.evidence["settings"], now, by=by, reason=reason)
         storage.decide_proposal(tx, proposal, "approved", now, by=by, reason=reason)
     else:
-        turn = _quiet_turn(tx, proposal.question, now)
-        subject = Subject(
-            turn, proposal.forecaster_id, turn.memory.forecasts[proposal.forecaster_id]
+        turn = _turn_keeping_alarms(tx, proposal.question, now)
+        forecaster = WatchedForecaster(
+            turn, proposal.forecaster_id, turn.memory.forecasters[proposal.forecaster_id]
         )
-        [scope] = [each for each in subject.watched_scopes if each.name == (proposal.scope or "*")]
-        proposals.adopt(subject, scope, proposal, by=by, reason=reason)
-        enforce_stops(subject)
+        [scope] = [
+            each for each in forecaster.watched_scopes if each.name == (proposal.scope or "*")
+        ]
+        proposals.adopt(forecaster, scope, proposal, by=by, reason=reason)
+        enforce_stops(forecaster)
         turn.commit(tx)
     refresh(tx, proposal.question, now)
     return storage.read_proposal(tx, proposal_id)
@@ -72,11 +74,11 @@ def decline(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -
         return repeated
     proposal = _undecided(tx, proposal_id)
     if proposal.question:  # so that a check which read it as open starts again
-        _quiet_turn(tx, proposal.question, now).commit(tx)
+        _turn_keeping_alarms(tx, proposal.question, now).commit(tx)
     return storage.decide_proposal(tx, proposal, "declined", now, by=by, reason=reason)
 
 
-def _quiet_turn(tx: Transaction, question: str, now: int) -> Turn:
+def _turn_keeping_alarms(tx: Transaction, question: str, now: int) -> Turn:
     """Begin a turn that leaves the alarms as they are."""
     turn = Turn(tx, question, now)
     turn.keep_alarms()
@@ -90,29 +92,30 @@ def changed(tx: Transaction, question: str, now: int, by: str, reason: str, reti
     """
     refresh(tx, question, now)
     add_event(tx, "changed", now, question=question, by=by, reason=reason, retired=retire)
-    turn = _quiet_turn(tx, question, now)
-    memory = turn.memory
-    memory.hurried_until = now + SHADOW_DAYS * DAY
-    in_use = {subject.id: subject for subject in subjects(turn)}
+    turn = _turn_keeping_alarms(tx, question, now)
+    turn.memory.audits_raised_until = now + SHADOW_DAYS * DAY
+    in_use = {forecaster.id: forecaster for forecaster in watched_forecasters(turn)}
     if retire:
-        memory.labels_from = now + 1
+        turn.memory.labels_from = now + 1
         controls = turn.state.controls
         for forecaster_id in {*controls.policies, *controls.stops} - {*in_use, 0}:
-            forecast = memory.forecasts.setdefault(forecaster_id, ForecasterMemory(seen=now))
-            in_use[forecaster_id] = Subject(turn, forecaster_id, forecast)
-        for forecaster_id in memory.forecasts.keys() - in_use.keys():
-            del memory.forecasts[forecaster_id]
-    for subject in in_use.values():
-        for scope in subject.watched_scopes:
-            turn.close(subject.key(scope), "overtaken", "A change was recorded after its labels.")
-            if retire and subject.live.certificate and subject.automates(scope):
-                stop(subject, scope, "changed")
+            memory = turn.memory.forecasters.setdefault(forecaster_id, ForecasterMemory(seen=now))
+            in_use[forecaster_id] = WatchedForecaster(turn, forecaster_id, memory)
+        for forecaster_id in turn.memory.forecasters.keys() - in_use.keys():
+            del turn.memory.forecasters[forecaster_id]
+    for forecaster in in_use.values():
+        for scope in forecaster.watched_scopes:
+            turn.close(
+                forecaster.key(scope), "overtaken", "A change was recorded after its labels."
+            )
+            if retire and forecaster.live.certificate and forecaster.automates(scope):
+                stop(forecaster, scope, "changed")
             elif retire:
-                scope.watch.begin(now, turn.last_decision)
+                scope.memory.begin(now, turn.last_decision)
         if retire:
-            subject.forecast.refit_from = now
-        enforce_stops(subject)
-        set_effort(subject)
+            forecaster.memory.refit_from = now
+        enforce_stops(forecaster)
+        set_audit_rates(forecaster)
     turn.commit(tx)
 
 
@@ -126,7 +129,7 @@ def record_fix(tx: Transaction, alarm_id: int, now: int, by: str, fix: str) -> N
     }
     add_event(tx, "fix", now, question=alarm.question, by=by, reason=fix, **about)
     if alarm.kind == "error_class":
-        turn = _quiet_turn(tx, alarm.question, now)
+        turn = _turn_keeping_alarms(tx, alarm.question, now)
         turn.memory.fixes[alarm.evidence["class"]] = now
         turn.alarms.pop(("error_class", alarm.evidence["class"]), None)
         turn.commit(tx)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from truing.loop.alarms.types import Alarm, Check, OpenAlarms, Proposal
+from truing.loop.results import Alarm, Check, OpenAlarms, Proposal
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Text, Tone
 

@@ -6,7 +6,8 @@ from typing import Literal
 
 import msgspec
 
-from truing.loop.audit_arrays import NEVER, PATIENCE, AuditArrays
+from truing.loop import queries
+from truing.loop.audit_arrays import AUDIT_WAIT, NEVER, AuditArrays
 from truing.loop.certify.schedule import Period
 from truing.loop.monitors.detector_state import Crossing, DetectorState
 from truing.stats.arrays import Bools
@@ -17,8 +18,8 @@ from truing.store.transaction import Transaction
 
 StopReason = Literal["breach", "unaudited", "changed"]
 
-_REGAINED = 0.85
-_CATCHING_UP = 42 * DAY
+_RECOVERED_SHARE = 0.85
+_CATCH_UP_TIME = 42 * DAY
 
 
 class ScopeMemory(msgspec.Struct, kw_only=True):
@@ -26,7 +27,7 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
 
     max_error: float
     period: Period
-    track: DetectorState
+    detector: DetectorState = msgspec.field(name="track")
     stopped: StopReason | None = None
     best_share: float = 0.0
     """What was automated before any breach, which a recovery tries to regain."""
@@ -35,24 +36,26 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
     offered: tuple[int, int, float] | None = None
     """The period, attempt and threshold last proposed, so that none is proposed twice."""
 
-    def reads_from(self, changed: int) -> int:
+    def reads_from(self, changed_from: int) -> int:
         """Give the day from which `observe` needs audits, given the oldest with a new label."""
-        uncounted = max(changed, self.period.start) if self.track.stakes else self.period.start
-        return min(self.track.resume_day(changed), uncounted // DAY)
+        uncounted = (
+            max(changed_from, self.period.start) if self.detector.stakes else self.period.start
+        )
+        return min(self.detector.resume_day(changed_from), uncounted // DAY)
 
     def observe(
-        self, draws: AuditArrays, automated: Bools, wrong: Bools, day: int, now: int
+        self, arrays: AuditArrays, automated: Bools, wrong: Bools, day: int, now: int
     ) -> Crossing | None:
         """Take in all the scope's audits from `day` on, and say whether they show a breach.
 
         An audit counts as right until it is settled, so neither a dispute nor a backlog can cause
         a breach. One that nobody opened in a week is left out.
         """
-        self.period.count(draws, day)
-        rows = automated & (draws.opened | (draws.time > now - PATIENCE))
-        watched = draws.take(rows)
+        self.period.count(arrays, day)
+        rows = automated & (arrays.opened | (arrays.time > now - AUDIT_WAIT))
+        watched = arrays.take(rows)
         factors = error_factors(wrong[rows], watched.weight, self.max_error)
-        return self.track.follow(watched, factors, self.track.resume_day(day * DAY), now)
+        return self.detector.follow(watched, factors, self.detector.resume_day(day * DAY), now)
 
     def begin(self, now: int, last_id: int, *, recovering: bool = False) -> None:
         """Start a period on fresh labels."""
@@ -63,23 +66,23 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
     def stop(self, reason: StopReason, now: int, last_id: int) -> None:
         """Stop automating until fresh labels certify a threshold."""
         self.stopped = reason
-        self.track = DetectorState(start=now, after_id=last_id)
+        self.detector = DetectorState(start=now, after_id=last_id)
         self.begin(now, last_id, recovering=reason == "breach")
 
     def adopt(self, share: float, now: int, last_id: int) -> None:
         """Note that a threshold which automates `share` of the scope is in force."""
-        short = self.period.recovering and share < _REGAINED * self.best_share
+        short = self.period.recovering and share < _RECOVERED_SHARE * self.best_share
         if self.stopped:  # the time spent stopped is no evidence either way
-            self.stopped, self.track = None, DetectorState(start=now, after_id=last_id)
-            self.catching_up_until = now + _CATCHING_UP
+            self.stopped, self.detector = None, DetectorState(start=now, after_id=last_id)
+            self.catching_up_until = now + _CATCH_UP_TIME
         if not short:
             self.best_share, self.catching_up_until = share, 0
 
 
-class PriceWatch(msgspec.Struct, kw_only=True):
+class PriceMemory(msgspec.Struct, kw_only=True):
     """The audited cost, or the calibration, of a forecaster that runs on prices."""
 
-    track: DetectorState
+    detector: DetectorState = msgspec.field(name="track")
     alarmed: int | None = None
 
 
@@ -89,9 +92,9 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     seen: int
     """When it last decided or scored anything, to within a day."""
     rescored: bool = False
-    watches: dict[str, ScopeMemory] = {}
+    scopes: dict[str, ScopeMemory] = msgspec.field(default_factory=dict, name="watches")
     """By the scope's name."""
-    prices: dict[str, PriceWatch] = {}
+    prices: dict[str, PriceMemory] = {}
     typical_price: float | None = None
     unopened: int = NEVER
     """When the oldest audit that counts as right for want of an answer was drawn."""
@@ -102,11 +105,11 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     """After an alarm, when the rise began: a refit on earlier labels would describe the past."""
     next_calibration: Calibration | None = None
     """A better map, which waits for the certificate to be shown under it."""
-    surveyed: tuple[int, int] = (0, 0)
+    traffic_checked: tuple[int, int] = msgspec.field(default=(0, 0), name="surveyed")
     """The day of the last look at its traffic, and its latest day's decisions then."""
     reference: tuple[int, int] | None = None
     """The first and last day of the scores that drift is measured against."""
-    drifting: int | None = None
+    drifting_since: int | None = msgspec.field(default=None, name="drifting")
     """The day on which the scores were first seen to have drifted, while they have."""
     routing: tuple[int, int] | None = None
     """A checksum of what routes its items, and the first whole day under that."""
@@ -120,27 +123,26 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
     """That of its last turn."""
     last_label: int = 0
     last_score: int = 0
-    heard: int = -1
+    newest_resolved_draw_time: int = msgspec.field(default=-1, name="heard")
     """When the newest audit that has been resolved was drawn."""
     labels_from: int = 0
     """Labels drawn earlier were retired, or precede a breach, so no new period uses them."""
-    hurried_until: int = 0
-    rechecked: str = ""
+    audits_raised_until: int = msgspec.field(default=0, name="hurried_until")
+    rechecked_month: str = msgspec.field(default="", name="rechecked")
     """The month of the last re-check."""
-    people_checked: tuple[int, int] = (0, 0)
+    reviewers_checked: tuple[int, int] = msgspec.field(default=(0, 0), name="people_checked")
     """The day and the last label at the last look at the reviewers."""
     fixes: dict[str, int] = {}
     """When each error class last had a fix recorded."""
-    forecasts: dict[int, ForecasterMemory] = {}
+    forecasters: dict[int, ForecasterMemory] = msgspec.field(default_factory=dict, name="forecasts")
 
 
 _DECODER = msgspec.json.Decoder(QuestionMemory)
 
 
-def stored_memory(tx: Transaction, question: str) -> str | None:
-    """Give a question's watchlist as it is stored, or None before its first check."""
-    body: str | None = tx.value("SELECT body FROM watches WHERE question = ?", (question,))
-    return body
+def read_memory(tx: Transaction, question: str) -> QuestionMemory:
+    """Return what the loop remembers of a question, which is empty before its first check."""
+    return decode_memory(queries.stored_memory(tx, question))
 
 
 def decode_memory(body: str | None) -> QuestionMemory:
@@ -148,15 +150,6 @@ def decode_memory(body: str | None) -> QuestionMemory:
     return _DECODER.decode(body or "{}")
 
 
-def encode_memory(watchlist: QuestionMemory) -> str:
+def encode_memory(memory: QuestionMemory) -> str:
     """Give the stored form."""
-    return msgspec.json.encode(watchlist).decode()
-
-
-def save_memory(tx: Transaction, question: str, watchlist: QuestionMemory) -> None:
-    """Replace a question's watchlist."""
-    tx.execute(
-        """INSERT INTO watches (question, body) VALUES (?, ?)
-        ON CONFLICT (question) DO UPDATE SET body = excluded.body""",
-        (question, encode_memory(watchlist)),
-    )
+    return msgspec.json.encode(memory).decode()

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
-from truing.loop.alarms import storage
-from truing.loop.alarms.types import Action, Alarm, AlarmKind, Proposal, ProposalState
-from truing.loop.state import decode_memory, encode_memory, save_memory, stored_memory
+from truing.loop import queries
+from truing.loop.notices import storage
+from truing.loop.results import Action, Alarm, AlarmKind, Proposal, ProposalState
+from truing.loop.state import decode_memory, encode_memory
 from truing.loop.traffic import RecentTraffic
 from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.cache import active_config
@@ -31,7 +32,7 @@ class Turn:
         self.tx, self.name, self.now, self.today = tx, question, now, now // DAY
         self.state = active_config(tx).question(tx, question)
         self.settings = self.state.settings
-        self._stored = stored_memory(tx, question)
+        self._stored = queries.stored_memory(tx, question)
         self.memory = decode_memory(self._stored)
         self.new_day = self.memory.day != self.today
         self.open_alarms = storage.open_alarms(tx, question)
@@ -108,11 +109,11 @@ class Turn:
         """Make the writes, unless an owner or another check has acted since the turn began."""
         then, now = self.state.controls, active_config(tx).question(tx, self.name).controls
         relied_on = [(each.settings_id, each.policies, each.stops) for each in (then, now)]
-        if relied_on[0] != relied_on[1] or stored_memory(tx, self.name) != self._stored:
+        if relied_on[0] != relied_on[1] or queries.stored_memory(tx, self.name) != self._stored:
             return False
         for write in self._writes:
             write(tx)
         storage.reconcile_alarms(tx, self.open_alarms, self.alarms, self.now)
         self.memory.revision += 1
-        save_memory(tx, self.name, self.memory)
+        queries.save_memory(tx, self.name, encode_memory(self.memory))
         return True

@@ -8,7 +8,7 @@ from datetime import date
 
 from truing.errors import InputError, did_you_mean
 from truing.loop.monitors.drift import histogram_drift
-from truing.loop.state import decode_memory, stored_memory
+from truing.loop.state import read_memory
 from truing.loop.traffic import RecentTraffic
 from truing.policy.question import Question
 from truing.policy.values import label_key
@@ -198,7 +198,7 @@ def _yes_count(question: Question, whole: DailySums, answers: dict[str, DailySum
 
 def _drift(window: Window, question: Question, forecaster_id: int) -> Drift | None:
     tx, name, _, last = window
-    memory = decode_memory(stored_memory(tx, name)).forecasts.get(forecaster_id)
+    memory = read_memory(tx, name).forecasters.get(forecaster_id)
     if memory is None or memory.reference is None:
         return None
     start, end = memory.reference

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from truing.loop.state import decode_memory, stored_memory
+from truing.loop.state import read_memory
 from truing.policy.certificate import Certificate
 from truing.reports.policy import rule_sentence
 from truing.status import queries
@@ -45,13 +45,13 @@ def models(window: Window, state: QuestionState) -> list[Model]:
     }
     if not used and policies:
         used = {max(policies, key=policies.__getitem__): 0}
-    memories = decode_memory(stored_memory(tx, state.name)).forecasts
+    memories = read_memory(tx, state.name).forecasters
     found = []
     for forecaster_id, items in used.items():
         names = queries.model_names(tx, forecaster_id)
         active = state.active_policy(tx, forecaster_id)
         policy = active.policy
-        scopes = memories[forecaster_id].watches if forecaster_id in memories else {}
+        scopes = memories[forecaster_id].scopes if forecaster_id in memories else {}
         found.append(
             Model(
                 id=forecaster_id,

@@ -10,10 +10,10 @@ from functools import partial
 from typing import ClassVar
 
 from truing.errors import InputError
-from truing.loop.alarms.storage import read_alarms, read_proposals
-from truing.loop.alarms.types import Alarm, Proposal
-from truing.loop.check import last_checked
 from truing.loop.monitors.monthly import verdict
+from truing.loop.notices.storage import read_alarms, read_proposals
+from truing.loop.queries import last_checked
+from truing.loop.results import Alarm, Proposal
 from truing.policy.certificate import Certificate
 from truing.policy.scopes import Scopes
 from truing.result import Result

@@ -17,7 +17,7 @@ from truing.ledger.ledger import open as open_ledger
 from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.results import Happening, QuestionResult, SimulatedDay, Simulation
 from truing.ledger.simulation.traffic import SimulatedBatch, SimulatedTraffic, Stream
-from truing.loop.alarms.types import Check
+from truing.loop.results import Check
 from truing.progress import Progress
 from truing.review.task import Task
 from truing.settings.file import read_settings

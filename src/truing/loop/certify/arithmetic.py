@@ -10,7 +10,7 @@ from truing.stats.arrays import Bools, Floats
 from truing.stats.certify import Certification, certify
 
 
-def aim_attempt(older: Scored, eligible: Bools | None, *, max_error: float) -> float:
+def choose_start_threshold(older: Scored, eligible: Bools | None, *, max_error: float) -> float:
     """Give the confidence from which an attempt starts to test thresholds.
 
     `older` holds audits drawn before the attempt's own. The rest is as for `certify_attempt`.
@@ -23,7 +23,7 @@ def certify_attempt(
     eligible: Bools | None,
     *,
     max_error: float,
-    aim: float,
+    start_threshold: float,
     period: Period,
     scopes: int,
 ) -> Certification:
@@ -39,7 +39,7 @@ def certify_attempt(
     max_error
         The owner's tolerance. What is tested is `MARGIN` of it.
     aim
-        What `aim_attempt` gave, or 1 if there were no older audits.
+        What `choose_start_threshold` gave, or 1 if there were no older audits.
     period
         The period whose risk the attempt shares. It is not changed.
     scopes
@@ -52,7 +52,7 @@ def certify_attempt(
         than the owner's.
     """
     return certify(
-        np.minimum(_candidates(audits, eligible), aim),
+        np.minimum(_candidates(audits, eligible), start_threshold),
         audits.correct,
         max_error=MARGIN * max_error,
         weights=audits.weights,

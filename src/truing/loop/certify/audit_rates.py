@@ -5,64 +5,64 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from truing.loop.forecaster import WatchedForecaster
 from truing.loop.state import ScopeMemory
-from truing.loop.subject import Subject
 from truing.loop.turn import Turn
 from truing.policy.scopes import Scopes
 from truing.reports import words
 from truing.store.controls.stored import set_audit_floors
 
-RAISE = 3
+RAISE_FACTOR = 3
 """How many times the ordinary rate is audited while an alarm calls for more."""
 _DOUBTS = ("score_drift", "cost", "calibration")
 # Traffic wobbles from day to day, and the rate should not follow every wobble.
 _SLACK = 1.15
 
 
-def set_effort(subject: Subject) -> None:
+def set_audit_rates(forecaster: WatchedForecaster) -> None:
     """Put in force the audit rate that each scope needs."""
-    turn = subject.turn
-    doubts = [kind for kind in _DOUBTS if (kind, str(subject.id)) in turn.alarms]
-    doubts += ["changed"] * (turn.now < turn.memory.hurried_until)
-    room = _room(turn)
+    turn = forecaster.turn
+    doubts = [kind for kind in _DOUBTS if (kind, str(forecaster.id)) in turn.alarms]
+    doubts += ["changed"] * (turn.now < turn.memory.audits_raised_until)
+    room = _spare_audit_rate(turn)
     wanted = {"*": _raised(doubts, turn.audit_rate, room)}
-    for scope in subject.watched_scopes:
+    for scope in forecaster.watched_scopes:
         wanted[scope.name] = needed_audit_rate(
-            scope.watch,
+            scope.memory,
             now=turn.now,
-            automates=subject.automates(scope),
+            automates=forecaster.automates(scope),
             items_a_day=scope.volume,
             usual_rate=turn.audit_rate,
             doubts=doubts,
             room=room,
         )
-    floors = turn.state.controls.floors.get(subject.id)
+    floors = turn.state.controls.floors.get(forecaster.id)
     current = {floors.name(value): rate for value, rate in floors.rates.items()} if floors else {}
     rates = {name: rate for name, (rate, _) in wanted.items()}
     if current.keys() == rates.keys() and all(
         rate / _SLACK <= current[name] <= rate * _SLACK for name, rate in rates.items()
     ):
         return
-    if floors is None and not subject.watched_scopes and not doubts:
+    if floors is None and not forecaster.watched_scopes and not doubts:
         return
     turn.later(
         set_audit_floors,
         turn.name,
-        subject.id,
-        (subject.scopes or Scopes()).with_rates(rates),
+        forecaster.id,
+        (forecaster.scopes or Scopes()).with_rates(rates),
         turn.now,
     )
-    for part in subject.parts:
+    for part in forecaster.scopes_or_whole:
         name = part.name if part else "*"
         rate, causes = wanted[name]
         if rate != current.get(name, 0):
             rate = max(rate, turn.audit_rate)
-            summary = f"Auditing {words.percent(rate)} of {subject.title(part)}."
-            turn.record("audit_rate", summary, rate=rate, causes=causes, **subject.about(part))
+            summary = f"Auditing {words.percent(rate)} of {forecaster.title(part)}."
+            turn.record("audit_rate", summary, rate=rate, causes=causes, **forecaster.about(part))
 
 
 def needed_audit_rate(
-    watch: ScopeMemory,
+    memory: ScopeMemory,
     *,
     now: int,
     automates: bool,
@@ -73,18 +73,18 @@ def needed_audit_rate(
 ) -> tuple[float, list[str]]:
     """Give the least audit rate that a scope needs, and its causes. It is 0 if nothing raises it.
 
-    This reads no database and no clock, and leaves `watch` as it is. `automates` says whether
+    This reads no database and no clock, and leaves `memory` as it is. `automates` says whether
     anything in the scope is automated. `doubts` are causes that concern the whole forecaster,
     and `room` is the highest rate at which the reviewers could audit automated items.
     """
-    pace = watch.period.pace(items_a_day) if watch.period.unit else 0.0
-    if not automates and watch.period.next_at is not None:
+    pace = memory.period.pace(items_a_day) if memory.period.unit else 0.0
+    if not automates and memory.period.next_at is not None:
         # People answer these items anyway, so an audit takes none of their capacity.
         return _rounded(pace), ["shadow"]
     causes = [*doubts]
-    if now < watch.track.warned_until:
+    if now < memory.detector.warned_until:
         causes.append("warning")
-    if now < watch.catching_up_until:
+    if now < memory.catching_up_until:
         causes.append("recovery")
     if "changed" in causes or "recovery" in causes:
         return _raised(causes, usual_rate, room, at_least=pace)
@@ -97,13 +97,13 @@ def _raised(
     """Give a raised rate, no higher than the reviewers have room for."""
     if not causes:
         return 0.0, causes
-    rate = min(1.0, max(RAISE * usual_rate, at_least))
+    rate = min(1.0, max(RAISE_FACTOR * usual_rate, at_least))
     if room < rate:
         return _rounded(room) if room > usual_rate else 0.0, [*causes, "capacity"]
     return _rounded(rate), causes
 
 
-def _room(turn: Turn) -> float:
+def _spare_audit_rate(turn: Turn) -> float:
     """Give the share of automated items that the reviewers could audit beside their other work."""
     capacity = turn.settings.review.capacity_per_day
     if not capacity:

@@ -11,12 +11,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from truing.analysis.certification import would_automate
-from truing.loop.alarms import storage
-from truing.loop.alarms.types import Proposal
 from truing.loop.audits import Audits
 from truing.loop.certify.schedule import LENGTH, RISK
+from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
-from truing.loop.subject import Subject, WatchedScope
+from truing.loop.notices import storage
+from truing.loop.results import Proposal
 from truing.loop.turn import LOOP
 from truing.policy.certificate import Certificate, Limit
 from truing.policy.scopes import LACKING
@@ -31,52 +31,62 @@ SETTINGS = "settings"
 """The subject of a proposal that comes from an edit to the settings."""
 
 
-def fingerprint(subject: Subject, scope: WatchedScope) -> str:
+def fingerprint(forecaster: WatchedForecaster, scope: WatchedScope) -> str:
     """Sum up what a threshold was certified under, beside its labels."""
-    basis, scopes = subject.basis, subject.scopes
-    priced = (basis.calibration, basis.amount_bands) if basis.rule and subject.is_priced else None
+    base_policy, scopes = forecaster.base_policy, forecaster.scopes
+    priced = (
+        (base_policy.calibration, base_policy.amount_bands)
+        if base_policy.rule and forecaster.is_priced
+        else None
+    )
     others = scopes and scope.value is None and sorted(scopes.each.keys() - {LACKING})
-    parts = (basis.question, basis.rule, priced, scope.watch.max_error, others)
+    parts = (base_policy.question, base_policy.rule, priced, scope.memory.max_error, others)
     return blake2b(msgspec.json.encode(parts), digest_size=8).hexdigest()
 
 
 def later_errors(
-    subject: Subject,
+    forecaster: WatchedForecaster,
     scope: WatchedScope,
     limit: Limit,
     after: tuple[int, int],
     audits: Audits | None = None,
 ) -> str | None:
     """Say so if audits `after` a time and an id would have raised a warning under a threshold."""
-    now, scopes = subject.turn.now, subject.scopes
+    now, scopes = forecaster.turn.now, forecaster.scopes
     assert scopes and limit.threshold is not None
-    track = DetectorState(start=max(after[0], now - DAYS_KEPT * DAY))
-    audits = audits or subject.audits(track.start)
-    draws = audits.draws
-    rows = (draws.time >= track.start) & (draws.id > after[1]) & draws.opened
+    detector = DetectorState(start=max(after[0], now - DAYS_KEPT * DAY))
+    audits = audits or forecaster.audits(detector.start)
+    arrays = audits.arrays
+    rows = (arrays.time >= detector.start) & (arrays.id > after[1]) & arrays.opened
     rows &= audits.places(scopes) == scope.place
     if not rows.any():
         return None
-    scored = subject.scored(audits, rows)
-    accepted, eligible = scored.confidence >= limit.threshold, would_automate(subject.basis, scored)
+    scored = forecaster.scored(audits, rows)
+    accepted, eligible = (
+        scored.confidence >= limit.threshold,
+        would_automate(forecaster.base_policy, scored),
+    )
     if eligible is not None:
         accepted &= eligible
-    draws = draws.take(np.flatnonzero(rows)[accepted])
-    wrong = draws.resolved & (scored.correct[accepted] != 1)
-    factors = error_factors(wrong, draws.weight, limit.max_error)
-    crossing = track.follow(draws, factors, track.start // DAY, now)
-    if crossing or now < track.warned_until:
+    arrays = arrays.take(np.flatnonzero(rows)[accepted])
+    wrong = arrays.resolved & (scored.correct[accepted] != 1)
+    factors = error_factors(wrong, arrays.weight, limit.max_error)
+    crossing = detector.follow(arrays, factors, detector.start // DAY, now)
+    if crossing or now < detector.warned_until:
         return f"{wrong.sum():,} of the {len(wrong):,} latest audits above it were wrong"
     return None
 
 
-def review(subject: Subject, *, relabelled: bool) -> None:
+def review_proposals(forecaster: WatchedForecaster, *, relabelled: bool) -> None:
     """Drop the proposals that have been overtaken, and open those whose wait is over."""
-    turn, scopes = subject.turn, {subject.key(scope): scope for scope in subject.watched_scopes}
+    turn, scopes = (
+        forecaster.turn,
+        {forecaster.key(scope): scope for scope in forecaster.watched_scopes},
+    )
     for key, proposal in list(turn.proposals.items()):
-        if proposal.forecaster_id != subject.id:
+        if proposal.forecaster_id != forecaster.id:
             continue
-        if reason := _overtaken(subject, scopes.get(key), proposal, relabelled):
+        if reason := _overtaken(forecaster, scopes.get(key), proposal, relabelled):
             turn.close(key, "overtaken", reason)
         elif proposal.state == "waiting" and proposal.opens <= to_datetime(turn.now):  # type: ignore[operator]
             turn.proposals[key] = dataclasses.replace(proposal, state="open")
@@ -88,46 +98,46 @@ def _drawn(proposal: Proposal, which: str) -> int:
 
 
 def _overtaken(
-    subject: Subject, scope: WatchedScope | None, proposal: Proposal, relabelled: bool
+    forecaster: WatchedForecaster, scope: WatchedScope | None, proposal: Proposal, relabelled: bool
 ) -> str | None:
     limit, evidence = proposal.limit, proposal.evidence
     assert limit and limit.threshold is not None
-    if scope is None or evidence["basis"] != fingerprint(subject, scope):
+    if scope is None or evidence["basis"] != fingerprint(forecaster, scope):
         return "The rule, the labels or the tolerance have changed since."
     drawn = _drawn(proposal, "last_drawn")
-    if drawn < subject.turn.now - LENGTH:
+    if drawn < forecaster.turn.now - LENGTH:
         return "Its labels are a year old."
-    current = subject.threshold(scope)
-    running = current is not None and not scope.watch.stopped
-    if running and not subject.forecast.next_calibration and current <= limit.threshold:  # type: ignore[operator]
+    current = forecaster.threshold(scope)
+    running = current is not None and not scope.memory.stopped
+    if running and not forecaster.memory.next_calibration and current <= limit.threshold:  # type: ignore[operator]
         return "The policy in force automates as much already."
-    doubt = relabelled and later_errors(subject, scope, limit, (drawn, evidence["last_id"]))
+    doubt = relabelled and later_errors(forecaster, scope, limit, (drawn, evidence["last_id"]))
     return f"Newer evidence is against its threshold: {doubt}." if doubt else None
 
 
 def adopt(
-    subject: Subject, scope: WatchedScope, proposal: Proposal, *, by: str, reason: str
+    forecaster: WatchedForecaster, scope: WatchedScope, proposal: Proposal, *, by: str, reason: str
 ) -> None:
     """Publish a proposal's threshold, and lift any stop in its scope."""
-    turn, forecast = subject.turn, subject.forecast
+    turn, memory = forecaster.turn, forecaster.memory
     assert proposal.limit
     policy = replace(
-        subject.basis,
-        certificate=_certificate(subject, proposal.limit),
+        forecaster.base_policy,
+        certificate=_certificate(forecaster, proposal.limit),
         evidence={"proposal": proposal.id, "scope": proposal.scope} | proposal.evidence,
     )
-    if proposal.calibration and not subject.has_policy:
+    if proposal.calibration and not forecaster.has_policy:
         policy = replace(policy, calibration=proposal.calibration)
-    if scope.watch.stopped == "breach":  # the incident's labels do not describe the present
+    if scope.memory.stopped == "breach":  # the incident's labels do not describe the present
         over = _drawn(proposal, "first_drawn")
-        forecast.refit_from = turn.memory.labels_from = max(over, turn.memory.labels_from)
-    scope.watch.adopt(proposal.limit.automation_rate, turn.now, turn.last_decision)
-    forecast.next_calibration = None
-    del turn.proposals[subject.key(scope)]
+        memory.refit_from = turn.memory.labels_from = max(over, turn.memory.labels_from)
+    scope.memory.adopt(proposal.limit.automation_rate, turn.now, turn.last_decision)
+    memory.next_calibration = None
+    del turn.proposals[forecaster.key(scope)]
 
     def publish(tx: Transaction) -> None:
         version = publish_policy(
-            tx, turn.name, subject.id, policy, turn.now, origin=LOOP, by=by, reason=reason
+            tx, turn.name, forecaster.id, policy, turn.now, origin=LOOP, by=by, reason=reason
         )
         approved = dataclasses.replace(proposal, policy_version=version)
         storage.decide_proposal(tx, approved, "approved", turn.now, by=by, reason=reason)
@@ -135,12 +145,12 @@ def adopt(
     turn.later(publish)
 
 
-def _certificate(subject: Subject, limit: Limit) -> Certificate:
+def _certificate(forecaster: WatchedForecaster, limit: Limit) -> Certificate:
     """Join a new limit to those that still hold. A scope without one is listed as empty.
 
     Left out, it would fall under the threshold for all the rest, which was not shown for it.
     """
-    scopes, live = subject.scopes, subject.live.certificate
+    scopes, live = forecaster.scopes, forecaster.live.certificate
     assert scopes
     limits = {
         _key(value): Limit(
@@ -154,7 +164,7 @@ def _certificate(subject: Subject, limit: Limit) -> Certificate:
         )
         for value, rate in scopes.rates.items()
     }
-    if live and subject.has_policy and not subject.forecast.next_calibration:
+    if live and forecaster.has_policy and not forecaster.memory.next_calibration:
         # A new limit for all the rest covers the scopes that the tolerance no longer names.
         held = {_key(each.value): each for each in live.limits}
         limits |= {k: v for k, v in held.items() if k in limits or limit.value is not None}
@@ -182,12 +192,12 @@ def propose_settings(tx: Transaction, now: int) -> None:
             reason = "The settings have been edited again."
             storage.decide_proposal(tx, proposal, "overtaken", now, by=LOOP, reason=reason)
     for each in waiting.values():
-        subject = f"{SETTINGS} {each.id}"
-        if not tx.value("SELECT 1 FROM proposals WHERE subject = ?", (subject,)):
+        key = f"{SETTINGS} {each.id}"
+        if not tx.value("SELECT 1 FROM proposals WHERE subject = ?", (key,)):
             proposal = Proposal(
                 kind="settings",
                 question=each.question,
                 summary=f"Change {each.question or 'the shared settings'}: {each.summary}.",
                 evidence={"settings": each.id},
             )
-            storage.add_proposal(tx, subject, proposal, now)
+            storage.add_proposal(tx, key, proposal, now)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import msgspec
 import numpy as np
 
-from truing.loop.audit_arrays import PATIENCE, AuditArrays, pack_ids, unpack_ids
+from truing.loop.audit_arrays import AUDIT_WAIT, AuditArrays, pack_ids, unpack_ids
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.pool import percentiles, tally_above
 from truing.store.times import DAY
@@ -59,9 +59,9 @@ class Attempt(msgspec.Struct, kw_only=True):
     first: int
     last: int
     """When the first and the last were drawn."""
-    aim: float = 1.0
+    start_threshold: float = msgspec.field(default=1.0, name="aim")
     """The confidence from which to walk, as labels older than its own suggest."""
-    awaited: int = -1
+    last_unresolved_time: int = msgspec.field(default=-1, name="awaited")
     """When the last that is still unresolved was drawn."""
     tried: bool = False
 
@@ -115,56 +115,58 @@ class Period(msgspec.Struct, kw_only=True):
         """Give the audit rate that draws an attempt's worth of labels in `SHADOW_DAYS`."""
         return self.unit / max(SHADOW_DAYS * items_a_day, self.unit)
 
-    def count(self, draws: AuditArrays, day: int) -> None:
+    def count(self, arrays: AuditArrays, day: int) -> None:
         """Take note of all the scope's audits from `day` on."""
-        counts = np.bincount(draws.time[self._counted(draws)] // DAY - day).tolist()
+        counts = np.bincount(arrays.time[self._counted(arrays)] // DAY - day).tolist()
         earlier = {each: count for each, count in self.opened.items() if each < day}
         self.opened = earlier | {day + at: count for at, count in enumerate(counts) if count}
 
-    def _counted(self, draws: AuditArrays) -> Bools:
-        return draws.opened & (draws.time >= self.start) & (draws.id > self.after_id)
+    def _counted(self, arrays: AuditArrays) -> Bools:
+        return arrays.opened & (arrays.time >= self.start) & (arrays.id > self.after_id)
 
     @property
     def _next_is_due(self) -> bool:
         waiting = self.attempt is not None and not self.attempt.tried
         return not waiting and self.next_at is not None and self.labels >= self.next_at
 
-    def reads_from(self, changed: int, now: int) -> int | None:
+    def reads_from(self, changed_from: int, now: int) -> int | None:
         """Give the time from which `advance` needs audits, or None if nothing is due.
 
-        `changed` is when the oldest audit with a new label was drawn.
+        `changed_from` is when the oldest audit with a new label was drawn.
         """
         if self._next_is_due:
             return self.start
         if (attempt := self.attempt) is None:
             return None
-        timed_out = not attempt.tried and now >= attempt.awaited + PATIENCE
-        return attempt.first if timed_out or changed <= attempt.awaited else None
+        timed_out = not attempt.tried and now >= attempt.last_unresolved_time + AUDIT_WAIT
+        return attempt.first if timed_out or changed_from <= attempt.last_unresolved_time else None
 
     def advance(
-        self, draws: AuditArrays, now: int, aim: Callable[[Ints], float]
+        self, arrays: AuditArrays, now: int, start_threshold: Callable[[Ints], float]
     ) -> tuple[Attempt, Ints] | None:
         """Give the latest attempt and its rows, once each is resolved or a week old.
 
         An attempt that had to count disputes as errors is given again as they are resolved. That
-        costs no risk: whatever passed then passes with the true labels too. `aim` is shown
+        costs no risk: whatever passed then passes with the true labels too. `start_threshold` is shown
         the rows just before a new attempt's own.
         """
         if self._next_is_due:
-            self._choose(draws, aim)
+            self._choose(arrays, start_threshold)
         if (attempt := self.attempt) is None:
             return None
-        rows = np.flatnonzero(np.isin(draws.id, unpack_ids(attempt.audits)))
-        attempt.awaited = int(draws.time[rows[~draws.resolved[rows]]].max(initial=-1))
-        if attempt.awaited < 0:
+        rows = np.flatnonzero(np.isin(arrays.id, unpack_ids(attempt.audits)))
+        attempt.last_unresolved_time = int(
+            arrays.time[rows[~arrays.resolved[rows]]].max(initial=-1)
+        )
+        if attempt.last_unresolved_time < 0:
             self.attempt = None
-        elif attempt.awaited > now - PATIENCE:
+        elif attempt.last_unresolved_time > now - AUDIT_WAIT:
             return None
         attempt.tried = True
         return attempt, rows
 
-    def _choose(self, draws: AuditArrays, aim: Callable[[Ints], float]) -> None:
-        rows = np.flatnonzero(self._counted(draws))
+    def _choose(self, arrays: AuditArrays, start_threshold: Callable[[Ints], float]) -> None:
+        rows = np.flatnonzero(self._counted(arrays))
         reached = sum(last * self.unit <= len(rows) for _, last in self.windows)
         if reached > self.made:
             first, last = self.windows[reached - 1]
@@ -172,8 +174,10 @@ class Period(msgspec.Struct, kw_only=True):
             self.made = reached
             self.attempt = Attempt(
                 number=reached,
-                audits=pack_ids(draws.id[rows]),
-                first=int(draws.time[rows[0]]),
-                last=int(draws.time[rows[-1]]),
-                aim=aim(older[draws.resolved[older]][-len(rows) :]) if first else 1.0,
+                audits=pack_ids(arrays.id[rows]),
+                first=int(arrays.time[rows[0]]),
+                last=int(arrays.time[rows[-1]]),
+                start_threshold=start_threshold(older[arrays.resolved[older]][-len(rows) :])
+                if first
+                else 1.0,
             )

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from truing.inputs.scored import Scored
-from truing.loop.alarms.types import AlarmKind
 from truing.loop.audit_arrays import MONTH, NEVER
 from truing.loop.audits import Audits
+from truing.loop.forecaster import WatchedForecaster
 from truing.loop.monitors.detector_state import DetectorState
-from truing.loop.state import PriceWatch
-from truing.loop.subject import Subject
+from truing.loop.results import AlarmKind
+from truing.loop.state import PriceMemory
 from truing.policy.rules import PricedRule
 from truing.reports import words
 from truing.stats.arrays import Bools, Floats, Ints
@@ -21,50 +21,54 @@ from truing.store.times import DAY, to_datetime
 
 ALLOWANCE = 1.25
 """The multiple of the expected cost, or of the expected surprises, that passes without remark."""
-_SLIPS = 0.002
+_LABEL_ERROR_RATE = 0.002
 """No model is held to be surer than this, since labels themselves are sometimes wrong."""
 _KINDS: tuple[AlarmKind, ...] = ("cost", "calibration")
 
 
-def watch_prices(subject: Subject, changed: int) -> None:
+def watch_prices(forecaster: WatchedForecaster, changed_from: int) -> None:
     """Bring the detectors of cost and calibration up to date."""
-    turn, forecast = subject.turn, subject.forecast
-    if not subject.is_priced:
-        forecast.prices = {}
+    turn, memory = forecaster.turn, forecaster.memory
+    if not forecaster.is_priced:
+        memory.prices = {}
         return
     for kind in _KINDS:
-        if kind not in forecast.prices:
-            start = max(subject.watched_from, forecast.refitted or 0)
-            forecast.prices[kind] = PriceWatch(track=DetectorState(start=start))
-    watches = forecast.prices
-    if changed < NEVER or turn.new_day:
-        day = min(watch.track.resume_day(changed) for watch in watches.values())
-        audits = subject.audits(day * DAY)
+        if kind not in memory.prices:
+            start = max(forecaster.watched_from, memory.refitted or 0)
+            memory.prices[kind] = PriceMemory(detector=DetectorState(start=start))
+    monitors = memory.prices
+    if changed_from < NEVER or turn.new_day:
+        day = min(monitor.detector.resume_day(changed_from) for monitor in monitors.values())
+        audits = forecaster.audits(day * DAY)
         for kind in _KINDS:
-            _follow(subject, kind, audits, day)
+            _follow(forecaster, kind, audits, day)
     for kind in _KINDS:
-        if (alarmed := watches[kind].alarmed) is not None and turn.now < alarmed + MONTH:
-            turn.keep(kind, subject.id)
+        if (alarmed := monitors[kind].alarmed) is not None and turn.now < alarmed + MONTH:
+            turn.keep(kind, forecaster.id)
 
 
-def _follow(subject: Subject, kind: AlarmKind, audits: Audits, day: int) -> None:
-    turn, watch = subject.turn, subject.forecast.prices[kind]
-    rows, lost, expected, stake = _measure(subject, kind, audits)
-    draws = audits.draws.take(rows)
-    if kind == "cost" and len(stake) and not subject.forecast.typical_price:
-        subject.forecast.typical_price = float(stake.mean())
-    unit = draws.weight / ((kind == "cost" and subject.forecast.typical_price) or 1.0)
-    factors = loss_factors(lost * unit, (ALLOWANCE * expected + _SLIPS * stake) * unit)
-    crossing = watch.track.follow(draws, factors, watch.track.resume_day(day * DAY), turn.now)
+def _follow(forecaster: WatchedForecaster, kind: AlarmKind, audits: Audits, day: int) -> None:
+    turn, monitor = forecaster.turn, forecaster.memory.prices[kind]
+    rows, lost, expected, stake = _measure(forecaster, kind, audits)
+    arrays = audits.arrays.take(rows)
+    if kind == "cost" and len(stake) and not forecaster.memory.typical_price:
+        forecaster.memory.typical_price = float(stake.mean())
+    unit = arrays.weight / ((kind == "cost" and forecaster.memory.typical_price) or 1.0)
+    factors = loss_factors(lost * unit, (ALLOWANCE * expected + _LABEL_ERROR_RATE * stake) * unit)
+    crossing = monitor.detector.follow(
+        arrays, factors, monitor.detector.resume_day(day * DAY), turn.now
+    )
     if crossing is None:
         return
-    watch.track, watch.alarmed = (
+    monitor.detector, monitor.alarmed = (
         DetectorState(start=turn.now, after_id=turn.last_decision),
         turn.now,
     )
-    subject.forecast.refit_from = crossing.onset
+    forecaster.memory.refit_from = crossing.onset
     since = to_datetime(crossing.onset)
-    _, lost, expected, _ = _measure(subject, kind, subject.audits(crossing.onset, crossing.at + 1))
+    _, lost, expected, _ = _measure(
+        forecaster, kind, forecaster.audits(crossing.onset, crossing.at + 1)
+    )
     found, foreseen = float(lost.sum()), float(expected.sum())
     finding = (
         f"errors in {len(lost):,} audited items automated since {since:%Y-%m-%d} cost "
@@ -75,30 +79,30 @@ def _follow(subject: Subject, kind: AlarmKind, audits: Audits, day: int) -> None
     )
     turn.alarm(
         kind,
-        subject.id,
-        message=f"In {subject.title()}, {finding}.",
+        forecaster.id,
+        message=f"In {forecaster.title()}, {finding}.",
         action="Look for a change in the items or their base rate. More are being audited, and "
         "the calibration will be refitted on them. `truing pause` sends everything to people.",
         evidence={"since": since, "audited": len(lost), "found": found, "expected": foreseen},
-        **subject.about(),
+        **forecaster.about(),
     )
 
 
 def _measure(
-    subject: Subject, kind: AlarmKind, audits: Audits
+    forecaster: WatchedForecaster, kind: AlarmKind, audits: Audits
 ) -> tuple[Bools, Floats, Floats, Floats]:
     """Give the audits that count, and for each what was lost, was expected and was at stake.
 
     An unresolved audit has lost nothing so far.
     """
     chance = audits.numbers("calibrated")
-    rows = audits.draws.opened & ~np.isnan(chance) & (audits.automated | (kind != "cost"))
-    scored, chance = subject.scored(audits, rows), chance[rows]
+    rows = audits.arrays.opened & ~np.isnan(chance) & (audits.automated | (kind != "cost"))
+    scored, chance = forecaster.scored(audits, rows), chance[rows]
     if kind != "cost":
         surprising = scored.outcome == (chance < 0.5)
         return rows, surprising * 1.0, np.minimum(chance, 1 - chance), np.ones(len(chance))
-    answer, truth, chances = _coded(subject, scored, chance, audits.texts("answer")[rows])
-    rule, amount = subject.live.rule, scored.amount
+    answer, truth, chances = _coded(forecaster, scored, chance, audits.texts("answer")[rows])
+    rule, amount = forecaster.live.rule, scored.amount
     assert isinstance(rule, PricedRule)
     each = (np.full(len(answer), code) for code in range(chances.shape[1]))
     regrets = [rule.loss(answer, t, amount) - rule.loss(t, t, amount) for t in each]
@@ -108,13 +112,13 @@ def _measure(
 
 
 def _coded(
-    subject: Subject, scored: Scored, chance: Floats, answers: Sequence[str]
+    forecaster: WatchedForecaster, scored: Scored, chance: Floats, answers: Sequence[str]
 ) -> tuple[Ints, Ints, Floats]:
     """Code each answer and each truth (-1 if it is unknown), and give the chance of every code."""
     question, truth = scored.question, scored.expected.codes
     chances = np.stack([1 - chance, chance], axis=1)
     if scored.probabilities is not None:
-        chances = np.nan_to_num(subject.live.calibration.apply(scored.probabilities))
+        chances = np.nan_to_num(forecaster.live.calibration.apply(scored.probabilities))
     elif (
         not question.score_is_probability
     ):  # all errors have one price, so 1 stands for the answer given

@@ -41,17 +41,17 @@ class DetectorState(msgspec.Struct, kw_only=True):
         """The evidence now. It is a warning from 1, and a breach from 20."""
         return float(np.mean(self.stakes[-1])) if self.stakes else 0.0
 
-    def resume_day(self, changed: int) -> int:
-        """Give the day from which to replay, if audits drawn from the time `changed` on differ."""
+    def resume_day(self, changed_from: int) -> int:
+        """Give the day from which to replay, if audits drawn from the time `changed_from` on differ."""
         if not self.stakes:
             return self.start // DAY
         earliest = self.first_day + (self.first_day > self.start // DAY)
-        return min(max(changed // DAY, earliest), self.first_day + len(self.stakes) - 1)
+        return min(max(changed_from // DAY, earliest), self.first_day + len(self.stakes) - 1)
 
-    def follow(self, draws: AuditArrays, factors: Floats, day: int, now: int) -> Crossing | None:
-        """Replay from `day` to `now`. `draws` holds every audit that is watched since then."""
-        fresh = (draws.time >= max(self.start, day * DAY)) & (draws.id > self.after_id)
-        time = draws.time[fresh]
+    def follow(self, arrays: AuditArrays, factors: Floats, day: int, now: int) -> Crossing | None:
+        """Replay from `day` to `now`. `arrays` holds every audit that is watched since then."""
+        fresh = (arrays.time >= max(self.start, day * DAY)) & (arrays.id > self.after_id)
+        time = arrays.time[fresh]
         if not self.stakes:
             self.first_day = day
         kept = self.stakes[: day - self.first_day]

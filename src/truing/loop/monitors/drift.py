@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from truing.loop.alarms.types import AlarmKind
-from truing.loop.subject import Subject
+from truing.loop.forecaster import WatchedForecaster
+from truing.loop.results import AlarmKind
 from truing.loop.traffic import Totals
 from truing.policy.question import Question
 from truing.reports import words
@@ -22,51 +22,51 @@ Days = tuple[int, int]
 REFERENCE_DAYS = 14
 ACCEPTED_AFTER = 28
 """Days of drift, and so of raised audits, after which the new scores become the reference."""
-_NEW_FOR = 7
+_RECENT_DAYS = 7
 _LEAST_JUMP = 0.005
 # A day is judged whole, so a few more items on a busy one cannot change the finding by much.
-_WORTH_A_LOOK = 1.02
+_GROWTH_BEFORE_RECHECK = 1.02
 
 
-def watch_traffic(subject: Subject) -> None:
+def watch_traffic(forecaster: WatchedForecaster) -> None:
     """Raise the alarms that a forecaster's own decisions call for."""
-    turn = subject.turn
-    days = turn.traffic.days.get(subject.id, {})
-    if not days or max(days) < turn.today - _NEW_FOR:
+    turn = forecaster.turn
+    days = turn.traffic.days.get(forecaster.id, {})
+    if not days or max(days) < turn.today - _RECENT_DAYS:
         return
-    _new_forecaster(subject, min(days))
-    (day, surveyed), latest = subject.forecast.surveyed, days[max(days)].decisions
-    if day == turn.today and surveyed <= latest < surveyed * _WORTH_A_LOOK:
+    _new_forecaster(forecaster, min(days))
+    (day, traffic_checked), latest = forecaster.memory.traffic_checked, days[max(days)].decisions
+    if day == turn.today and traffic_checked <= latest < traffic_checked * _GROWTH_BEFORE_RECHECK:
         for kind in ("score_drift", "review_rate", "refusal_rate"):
-            turn.keep(kind, subject.id)
+            turn.keep(kind, forecaster.id)
         return
-    subject.forecast.surveyed = turn.today, latest
+    forecaster.memory.traffic_checked = turn.today, latest
     # The latest days are pooled until they hold enough scores for a shift to show.
     pooled = 0
     for first in reversed(days):
         if (pooled := pooled + days[first].decisions) >= MIN_SCORES:
             current = first, max(days)
-            _score_drift(subject, min(days), current)
-            _jumps(subject, current)
+            _score_drift(forecaster, min(days), current)
+            _jumps(forecaster, current)
             return
 
 
-def _new_forecaster(subject: Subject, first_day: int) -> None:
-    turn = subject.turn
-    if subject.has_policy or turn.today > first_day + _NEW_FOR:
+def _new_forecaster(forecaster: WatchedForecaster, first_day: int) -> None:
+    turn = forecaster.turn
+    if forecaster.has_policy or turn.today > first_day + _RECENT_DAYS:
         return
     earlier = "SELECT 1 FROM forecasters WHERE question = ? AND id < ? LIMIT 1"
-    if turn.tx.value(earlier, (turn.name, subject.id)):
-        meanwhile = "the interim rule decides" if subject.live.rule else "people answer"
+    if turn.tx.value(earlier, (turn.name, forecaster.id)):
+        affected = "the interim rule decides" if forecaster.live.rule else "people answer"
         turn.alarm(
             "new_forecaster",
-            subject.id,
-            message=f"{subject.title()} is a new model version or wording with no policy, so "
-            f"{meanwhile} all its items.",
+            forecaster.id,
+            message=f"{forecaster.title()} is a new model version or wording with no policy, so "
+            f"{affected} all its items.",
             action="If that was not meant, pin the model version. Otherwise score the audited "
             "items with it (`ledger.score`) or publish a policy for it, or wait for its audits.",
             evidence={"since": _date(first_day)},
-            **subject.about(),
+            **forecaster.about(),
         )
 
 
@@ -74,46 +74,49 @@ def _date(day: int) -> str:
     return f"{to_datetime(day * DAY):%Y-%m-%d}"
 
 
-def _score_drift(subject: Subject, first_day: int, current: Days) -> None:
-    turn, forecast = subject.turn, subject.forecast
-    if forecast.drifting is not None and turn.today >= forecast.drifting + ACCEPTED_AFTER:
-        forecast.reference, forecast.drifting = (turn.today - REFERENCE_DAYS, turn.today - 1), None
-        summary = f"The scores of {subject.title()} have settled, and are the new reference."
-        turn.record("reference", summary, since=_date(forecast.reference[0]), **subject.about())
-    if forecast.reference is None:
-        forecast.reference = first_day, first_day + REFERENCE_DAYS - 1
-    start, end = forecast.reference
+def _score_drift(forecaster: WatchedForecaster, first_day: int, current: Days) -> None:
+    turn, memory = forecaster.turn, forecaster.memory
+    if memory.drifting_since is not None and turn.today >= memory.drifting_since + ACCEPTED_AFTER:
+        memory.reference, memory.drifting_since = (
+            (turn.today - REFERENCE_DAYS, turn.today - 1),
+            None,
+        )
+        summary = f"The scores of {forecaster.title()} have settled, and are the new reference."
+        turn.record("reference", summary, since=_date(memory.reference[0]), **forecaster.about())
+    if memory.reference is None:
+        memory.reference = first_day, first_day + REFERENCE_DAYS - 1
+    start, end = memory.reference
     reference = start, min(end, current[0] - 1)
-    before, now = (_histogram(subject, days) for days in (reference, current))
+    before, now = (_histogram(forecaster, days) for days in (reference, current))
     if before.counts.sum() < MIN_SCORES:  # at low volume the reference takes longer to fill
-        forecast.reference = start, max(end, current[0])
+        memory.reference = start, max(end, current[0])
         return
-    found = histogram_drift(subject.turn.state.question, before, now)
+    found = histogram_drift(forecaster.turn.state.question, before, now)
     if not found.alarm:
-        forecast.drifting = None
+        memory.drifting_since = None
         return
-    if forecast.drifting is None:
-        forecast.reference, forecast.drifting = reference, turn.today
-        forecast.refit_from = current[0] * DAY
-    if ("score_drift", str(subject.id)) in turn.open_alarms:
-        turn.keep("score_drift", subject.id)
+    if memory.drifting_since is None:
+        memory.reference, memory.drifting_since = reference, turn.today
+        memory.refit_from = current[0] * DAY
+    if ("score_drift", str(forecaster.id)) in turn.open_alarms:
+        turn.keep("score_drift", forecaster.id)
         return
-    moves = [_score_move(subject, before, now), *_cohort_moves(subject, reference, current)]
+    moves = [_score_move(forecaster, before, now), *_cohort_moves(forecaster, reference, current)]
     moved = "; ".join(moves)
     turn.alarm(
         "score_drift",
-        subject.id,
-        message=f"The scores of {subject.title()} since {_date(current[0])} differ from those of "
+        forecaster.id,
+        message=f"The scores of {forecaster.title()} since {_date(current[0])} differ from those of "
         f"{_date(reference[0])} to {_date(reference[1])} (PSI {found.psi:.2f}): {moved}.",
         action="Look for a new source, template or model behind the same name, and record what "
         "you find with `truing changed`. More items are being audited; no threshold has moved.",
         evidence={"drift": found, "moves": moves},
-        **subject.about(),
+        **forecaster.about(),
     )
 
 
-def _histogram(subject: Subject, days: Days, *facet: str) -> ScoreHistogram:
-    return read_histogram(subject.turn.tx, subject.turn.name, subject.id, *days, *facet)
+def _histogram(forecaster: WatchedForecaster, days: Days, *facet: str) -> ScoreHistogram:
+    return read_histogram(forecaster.turn.tx, forecaster.turn.name, forecaster.id, *days, *facet)
 
 
 def histogram_drift(question: Question, before: ScoreHistogram, now: ScoreHistogram) -> Drift:
@@ -126,9 +129,9 @@ def histogram_drift(question: Question, before: ScoreHistogram, now: ScoreHistog
     return drift_in_histograms(counts[0], counts[1], flagged=flagged)
 
 
-def _score_move(subject: Subject, before: ScoreHistogram, now: ScoreHistogram) -> str:
+def _score_move(forecaster: WatchedForecaster, before: ScoreHistogram, now: ScoreHistogram) -> str:
     """Name the score at which the two differ most."""
-    question, cuts = subject.turn.state.question, np.union1d(before.score, now.score)
+    question, cuts = forecaster.turn.state.question, np.union1d(before.score, now.score)
     above = [
         np.append(h.counts[::-1].cumsum()[::-1], 0)[h.score.searchsorted(cuts)] / h.counts.sum()
         for h in (before, now)
@@ -143,11 +146,13 @@ def _score_move(subject: Subject, before: ScoreHistogram, now: ScoreHistogram) -
     )
 
 
-def _cohort_moves(subject: Subject, reference: Days, current: Days) -> list[str]:
+def _cohort_moves(forecaster: WatchedForecaster, reference: Days, current: Days) -> list[str]:
     """Name the cohort values whose share of the traffic grew most, or whose own scores moved."""
-    traffic, found = subject.turn.traffic, []
+    traffic, found = forecaster.turn.traffic, []
     for facet in traffic.cohorts():
-        before, now = (traffic.by_value(facet, *days, subject.id) for days in (reference, current))
+        before, now = (
+            traffic.by_value(facet, *days, forecaster.id) for days in (reference, current)
+        )
         for value, count in now.most_common(20):
             name = f"{facet.removeprefix('cohort:')} {words.shorten(value)!r}"
             old, new = before[value] / max(before.total(), 1), count / now.total()
@@ -156,8 +161,8 @@ def _cohort_moves(subject: Subject, reference: Days, current: Days) -> list[str]
                 found.append((new - old, f"{name} {move}"))
             elif min(count, before[value]) >= MIN_SCORES / 6:
                 own = histogram_drift(
-                    subject.turn.state.question,
-                    *(_histogram(subject, d, facet, value) for d in (reference, current)),
+                    forecaster.turn.state.question,
+                    *(_histogram(forecaster, d, facet, value) for d in (reference, current)),
                 )
                 if own.alarm:
                     found.append(
@@ -174,23 +179,23 @@ def _rose(counts: tuple[int, int], sizes: tuple[int, int], *, least: float = _LE
     return bool(share and share.alarm)
 
 
-def _jumps(subject: Subject, current: Days) -> None:
-    turn = subject.turn
-    now = turn.traffic.totals(*current, subject.id)
+def _jumps(forecaster: WatchedForecaster, current: Days) -> None:
+    turn = forecaster.turn
+    now = turn.traffic.totals(*current, forecaster.id)
     start = current[0] - 2 * REFERENCE_DAYS
-    before = turn.traffic.totals(start, current[0] - 1, subject.id)
+    before = turn.traffic.totals(start, current[0] - 1, forecaster.id)
     _jump(
-        subject,
+        forecaster,
         "refusal_rate",
         (before.refusals, now.refusals),
         (before, now),
         "gave no usable answer for",
         "Check the model's service and the inputs that it is sent. These items go to people.",
     )
-    since = _routed_alike_since(subject)
-    before = turn.traffic.totals(max(start, since), current[0] - 1, subject.id)
+    since = _routed_alike_since(forecaster)
+    before = turn.traffic.totals(max(start, since), current[0] - 1, forecaster.id)
     _jump(
-        subject,
+        forecaster,
         "review_rate",
         (before.decisions - before.automated, now.decisions - now.automated),
         (before, now),
@@ -200,21 +205,21 @@ def _jumps(subject: Subject, current: Days) -> None:
     )
 
 
-def _routed_alike_since(subject: Subject) -> int:
+def _routed_alike_since(forecaster: WatchedForecaster) -> int:
     """Give the first day under the present routing: a stop or a pause adds reviews on purpose."""
-    turn, forecast, live = subject.turn, subject.forecast, subject.live
-    calibration = subject.is_priced and live.calibration
+    turn, memory, live = forecaster.turn, forecaster.memory, forecaster.live
+    calibration = forecaster.is_priced and live.calibration
     parts = live.rule, live.certificate, live.stopped, calibration, turn.state.controls.paused
     routing = zlib.crc32(msgspec.json.encode(parts))
-    if forecast.routing is None or forecast.routing[0] != routing:
+    if memory.routing is None or memory.routing[0] != routing:
         changed = turn.tx.value("SELECT time FROM controls WHERE id = ?", (turn.state.controls_id,))
-        at_birth = changed // DAY <= subject.born // DAY and forecast.routing is None
-        forecast.routing = routing, changed // DAY + (not at_birth)
-    return forecast.routing[1]
+        at_birth = changed // DAY <= forecaster.created_time // DAY and memory.routing is None
+        memory.routing = routing, changed // DAY + (not at_birth)
+    return memory.routing[1]
 
 
 def _jump(
-    subject: Subject,
+    forecaster: WatchedForecaster,
     kind: AlarmKind,
     counts: tuple[int, int],
     totals: tuple[Totals, Totals],
@@ -224,13 +229,13 @@ def _jump(
     sizes = totals[0].decisions, totals[1].decisions
     if _rose(counts, sizes):
         evidence: dict[str, Any] = {"before": (counts[0], sizes[0]), "now": (counts[1], sizes[1])}
-        subject.turn.alarm(
+        forecaster.turn.alarm(
             kind,
-            subject.id,
-            message=f"{subject.title()} {verb} {counts[1]:,} of its latest {sizes[1]:,} items "
+            forecaster.id,
+            message=f"{forecaster.title()} {verb} {counts[1]:,} of its latest {sizes[1]:,} items "
             f"({words.percent(counts[1] / sizes[1])}), against "
             f"{words.percent(counts[0] / sizes[0])} of the {sizes[0]:,} before.",
             action=action,
             evidence=evidence,
-            **subject.about(),
+            **forecaster.about(),
         )

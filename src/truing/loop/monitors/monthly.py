@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import timedelta
 
-from truing.loop.subject import Subject
+from truing.loop.forecaster import WatchedForecaster
 from truing.loop.turn import Turn
 from truing.policy.scopes import Scopes
 from truing.reports import words
@@ -21,36 +21,36 @@ _FINDINGS = {
 }
 
 
-def recheck(turn: Turn, subjects: list[Subject]) -> None:
+def record_monthly_recheck(turn: Turn, forecasters: list[WatchedForecaster]) -> None:
     """On a month's first check, record last month's error rate under each threshold."""
     today = to_datetime(turn.today * DAY)
     end = today.replace(day=1)
     start = (end - timedelta(days=1)).replace(day=1)
     month = f"{start:%Y-%m}"
-    if turn.memory.rechecked >= month:
+    if turn.memory.rechecked_month >= month:
         return
-    turn.memory.rechecked = month
+    turn.memory.rechecked_month = month
     window = Window(turn.tx, turn.name, to_time(start) // DAY, to_time(end) // DAY - 1)
-    for subject in subjects:
-        sums = read_scope_sums(window, subject.scopes or Scopes(), subject.id)
-        for scope in subject.parts:
+    for forecaster in forecasters:
+        sums = read_scope_sums(window, forecaster.scopes or Scopes(), forecaster.id)
+        for scope in forecaster.scopes_or_whole:
             if not (own := sums[scope.place if scope else 0]).automated:
                 continue
             error = own.automated_errors.rate()
-            max_error = scope and scope.watch.max_error
+            max_error = scope and scope.memory.max_error
             turn.record(
                 "recheck",
-                f"In {month}, the error rate among automated items of {subject.title(scope)} was "
+                f"In {month}, the error rate among automated items of {forecaster.title(scope)} was "
                 f"{words.rate(error)}, {finding(error, max_error)}.",
                 month=month,
                 error=error,
                 max_error=max_error,
                 verdict=verdict(error, max_error),
-                threshold=scope and subject.threshold(scope),
-                rule=subject.live.rule,
-                version=subject.active.version,
-                stopped=scope and scope.watch.stopped,
-                **subject.about(scope),
+                threshold=scope and forecaster.threshold(scope),
+                rule=forecaster.live.rule,
+                version=forecaster.active.version,
+                stopped=scope and scope.memory.stopped,
+                **forecaster.about(scope),
             )
 
 

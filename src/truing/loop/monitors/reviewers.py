@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 
-from truing.loop.alarms.storage import RELAPSE
-from truing.loop.alarms.types import AlarmKind
-from truing.loop.audit_arrays import MONTH, PATIENCE
+from truing.loop.audit_arrays import AUDIT_WAIT, MONTH
+from truing.loop.notices.storage import REOPEN_WITHIN
+from truing.loop.results import AlarmKind
 from truing.loop.turn import Turn
 from truing.reports import words
 from truing.review.counts import read_counts
@@ -61,7 +61,7 @@ def watch_queue(turn: Turn, queue: QueueStatus) -> None:
 
 def _overdue(turn: Turn, kind: AlarmKind, backlog: Backlog, noun: str, action: str) -> None:
     since = waiting_since(backlog)
-    if since is not None and since <= turn.now - PATIENCE:
+    if since is not None and since <= turn.now - AUDIT_WAIT:
         turn.alarm(
             kind,
             message=f"{turn.name} has {words.count(backlog.waiting, noun)} waiting, the oldest "
@@ -76,11 +76,11 @@ def watch_reviewers(turn: Turn) -> None:
     _rubber_stamping(turn)
     # A lasting cause soon becomes the baseline, so only a recorded fix closes these.
     turn.keep("error_class")
-    day, label = turn.memory.people_checked
+    day, label = turn.memory.reviewers_checked
     if day == turn.today and turn.memory.last_label < label + _LABELS_BETWEEN_LOOKS:
         turn.keep("low_agreement")
         return
-    turn.memory.people_checked = turn.today, turn.memory.last_label
+    turn.memory.reviewers_checked = turn.today, turn.memory.last_label
     midnight = (turn.today + 1) * DAY
     _low_agreement(turn, midnight)
     _rising_classes(turn, midnight)
@@ -92,7 +92,7 @@ def _rubber_stamping(turn: Turn) -> None:
         raised_under = turn.tx.value(
             """SELECT question FROM alarms WHERE kind = 'rubber_stamping' AND subject = ?
                 AND (closed_time IS NULL OR closed_time > ?) ORDER BY id DESC LIMIT 1""",
-            (found.reviewer, turn.now - RELAPSE["rubber_stamping"]),
+            (found.reviewer, turn.now - REOPEN_WITHIN["rubber_stamping"]),
         )
         if turn.name == (raised_under or next(iter(found.questions), turn.name)):
             turn.alarm(
@@ -155,8 +155,8 @@ def _rising_classes(turn: Turn, end: int) -> None:
         return
     before, reviewed_before = _class_counts(turn, start, week)
     alike = before
-    forecasts = turn.memory.forecasts.values()
-    routed = max((each.routing[1] * DAY for each in forecasts if each.routing), default=0)
+    forecasters = turn.memory.forecasters.values()
+    routed = max((each.routing[1] * DAY for each in forecasters if each.routing), default=0)
     if routed > start:
         alike, reviewed_before = _class_counts(turn, routed, week)
     if alike.total() < _FEWEST_CLASSED:  # as when the first rulings have yet to come

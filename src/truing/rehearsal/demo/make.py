@@ -12,7 +12,7 @@ from truing.analysis.examples import write_examples
 from truing.errors import InputError
 from truing.files import PathLike, replacing, write_text, writing_errors
 from truing.ledger.ledger import open as open_ledger
-from truing.loop.alarms.types import Alarm, Proposal
+from truing.loop.results import Alarm, Proposal
 from truing.progress import Progress
 from truing.rehearsal.demo.history import DAYS, SETTINGS, live_through
 from truing.result import Result

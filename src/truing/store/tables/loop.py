@@ -27,7 +27,7 @@ watches = Table(
     "watches",
     metadata,
     key("question", Name),
-    required("body", Text),  # JSON: see truing.loop.state.Watchlist
+    required("body", Text),  # JSON: see truing.loop.state.QuestionMemory
 )
 
 alarms = Table(

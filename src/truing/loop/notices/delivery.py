@@ -6,7 +6,7 @@ import logging
 import os
 from typing import Any
 
-from truing.loop.alarms import storage
+from truing.loop.notices import storage
 from truing.reports import words
 from truing.store.contents import read_content
 from truing.store.controls.cache import active_config
@@ -17,7 +17,7 @@ from truing.store.transaction import Transaction
 
 MAX_TRIES = 80
 """About three days' worth."""
-_AT_ONCE = 50
+_MAX_PER_CHECK = 50
 
 log = logging.getLogger("truing.loop")
 
@@ -26,7 +26,7 @@ def deliver(database: Database, now: int) -> tuple[int, int]:
     """Send what is due. Give how many notices went, and how many are still to go."""
     with database.read() as tx:
         rows = tx.rows("SELECT * FROM deliveries WHERE due IS NOT NULL ORDER BY due")
-        due = [(row, *_notice(tx, row)) for row in rows[:_AT_ONCE] if row.due <= now]
+        due = [(row, *_notice(tx, row)) for row in rows[:_MAX_PER_CHECK] if row.due <= now]
     sent, finished, down = 0, 0, set()
     for row, address, notice in due:
         # An address that has just timed out would do so again for every other notice.

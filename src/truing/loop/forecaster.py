@@ -31,29 +31,29 @@ class WatchedScope(NamedTuple):
     name: str
     value: str | None
     place: int
-    watch: ScopeMemory
+    memory: ScopeMemory
     volume: float
     """Items on a usual day."""
 
 
-def subjects(turn: Turn) -> Iterator[Subject]:
+def watched_forecasters(turn: Turn) -> Iterator[WatchedForecaster]:
     """Give the forecasters that have been in use lately, or have a proposal."""
-    forecasts = turn.memory.forecasts
+    forecasters = turn.memory.forecasters
     for forecaster_id, days in turn.traffic.days.items():
-        forecast = forecasts.setdefault(forecaster_id, ForecasterMemory(seen=0))
-        forecast.seen = max(forecast.seen, max(days) * DAY)
+        memory = forecasters.setdefault(forecaster_id, ForecasterMemory(seen=0))
+        memory.seen = max(memory.seen, max(days) * DAY)
     proposed = {proposal.forecaster_id for proposal in turn.proposals.values()}
-    for forecaster_id, forecast in forecasts.items():
-        if forecast.seen >= turn.now - DAYS_KEPT * DAY or forecaster_id in proposed:
-            yield Subject(turn, forecaster_id, forecast)
+    for forecaster_id, memory in forecasters.items():
+        if memory.seen >= turn.now - DAYS_KEPT * DAY or forecaster_id in proposed:
+            yield WatchedForecaster(turn, forecaster_id, memory)
 
 
-class Subject:
+class WatchedForecaster:
     """One forecaster of the turn's question."""
 
-    def __init__(self, turn: Turn, forecaster_id: int, forecast: ForecasterMemory) -> None:
-        self.turn, self.id, self.forecast = turn, forecaster_id, forecast
-        model, wording, self.born = turn.tx.execute(
+    def __init__(self, turn: Turn, forecaster_id: int, memory: ForecasterMemory) -> None:
+        self.turn, self.id, self.memory = turn, forecaster_id, memory
+        model, wording, self.created_time = turn.tx.execute(
             "SELECT model, wording, time FROM forecasters WHERE id = ?", (forecaster_id,)
         ).fetchall()[0]
         self.model: str = model
@@ -61,21 +61,21 @@ class Subject:
         self.live = self.active.policy
         """What decides its items now, which may be an interim rule or nothing."""
         self.has_policy = forecaster_id in turn.state.controls.policies
-        self._forecaster = Forecaster(model=model, wording=wording)
+        self._identity = Forecaster(model=model, wording=wording)
         self._awaits_values = False
         self.scopes = self._resolve_scopes()
         self.watched_scopes = self._watch_scopes()
 
     @cached_property
-    def basis(self) -> Policy:
+    def base_policy(self) -> Policy:
         """The policy to which a new threshold would be added."""
         if not self.has_policy:
             return Policy(
                 question=self.turn.state.question,
-                forecaster=self._forecaster,
+                forecaster=self._identity,
                 suggest_at=float(self.turn.settings.suggest_at),
             )
-        calibration = self.forecast.next_calibration or self.live.calibration
+        calibration = self.memory.next_calibration or self.live.calibration
         return replace(self.live, calibration=calibration, stopped=None)
 
     @property
@@ -89,14 +89,14 @@ class Subject:
         if scopes is None or not scopes.cohort:
             return scopes
         lacking = scopes.name(LACKING)
-        stop_to_pass_on = any(w.stopped for n, w in self.forecast.watches.items() if n != lacking)
+        stop_to_pass_on = any(w.stopped for n, w in self.memory.scopes.items() if n != lacking)
         if self._may_automate_lacking(scopes) and (scopes.each or not stop_to_pass_on):
             return self.active.scopes(self._cohort_values, lacking=True)
         self._awaits_values = not scopes.each
         return None if self._awaits_values else scopes
 
     def _cohort_values(self, cohort: str) -> list[str]:
-        watched = Scopes(cohort=cohort).values_named(self.forecast.watches)
+        watched = Scopes(cohort=cohort).values_named(self.memory.scopes)
         recent = filter(None, self.turn.traffic.usual_by(cohort_facet(cohort)))
         return [*dict.fromkeys([*watched, *recent])][:MAX_SCOPES]
 
@@ -106,7 +106,7 @@ class Subject:
         A certificate leaves them to people, unless it ended a stop among those very items.
         """
         assert scopes.cohort
-        known = self.forecast.watches.get(scopes.name(LACKING))
+        known = self.memory.scopes.get(scopes.name(LACKING))
         if known and known.stopped:
             return True
         if self.live.certificate:
@@ -116,10 +116,10 @@ class Subject:
         return bool(known) or LACKING in self.turn.traffic.usual_by(cohort_facet(scopes.cohort))
 
     def _watch_scopes(self) -> list[WatchedScope]:
-        turn, scopes, old = self.turn, self.scopes, self.forecast.watches
+        turn, scopes, old = self.turn, self.scopes, self.memory.scopes
         if scopes is None:
             if not self._awaits_values:  # or else a stop waits for the cohort's first values
-                self.forecast.watches = {}
+                self.memory.scopes = {}
             return []
         names = {scopes.name(value): value for value in scopes.rates}
         # Dividing the items anew must not lift a stop, so the new scopes inherit it.
@@ -132,13 +132,13 @@ class Subject:
             volumes[0] = turn.traffic.usual()[0]
         rest, watched = old.get("*"), []
         for place, (name, value) in enumerate(names.items()):
-            watch, rate = old.get(name), scopes.rates[value]
-            if watch is None or watch.max_error != rate or (stopped and not watch.stopped):
-                left_the_rest = watch is None and value != LACKING
+            memory, rate = old.get(name), scopes.rates[value]
+            if memory is None or memory.max_error != rate or (stopped and not memory.stopped):
+                left_the_rest = memory is None and value != LACKING
                 inherited = rest if left_the_rest and rest and rest.stopped else None
-                watch = self._new_watch(rate, stopped or inherited or watch)
-            watched.append(WatchedScope(name, value, place, watch, volumes[place]))
-        self.forecast.watches = {scope.name: scope.watch for scope in watched}
+                memory = self._new_watch(rate, stopped or inherited or memory)
+            watched.append(WatchedScope(name, value, place, memory, volumes[place]))
+        self.memory.scopes = {scope.name: scope.memory for scope in watched}
         return watched
 
     def _new_watch(self, max_error: float, old: ScopeMemory | None) -> ScopeMemory:
@@ -147,11 +147,14 @@ class Subject:
         period = Period(start=max(turn.memory.labels_from, turn.now - LENGTH), began=turn.now)
         if old:
             period = replace(old.period, began=turn.now, made=0, opened={}, attempt=None)
-        track = DetectorState(start=self.watched_from)
+        detector = DetectorState(start=self.watched_from)
         if old and old.stopped:
-            track = DetectorState(start=turn.now, after_id=turn.last_decision)
+            detector = DetectorState(start=turn.now, after_id=turn.last_decision)
         return ScopeMemory(
-            max_error=max_error, period=period, track=track, stopped=old.stopped if old else None
+            max_error=max_error,
+            period=period,
+            detector=detector,
+            stopped=old.stopped if old else None,
         )
 
     @property
@@ -160,8 +163,8 @@ class Subject:
         turn = self.turn
         settings_id = turn.state.controls.settings_id
         configured = turn.tx.value("SELECT time FROM settings WHERE id = ?", (settings_id,))
-        edited = configured if self.forecast.watches else 0
-        return int(max(self.born, edited, turn.now - DAYS_KEPT * DAY))
+        edited = configured if self.memory.scopes else 0
+        return int(max(self.created_time, edited, turn.now - DAYS_KEPT * DAY))
 
     def threshold(self, scope: WatchedScope) -> float | None:
         """Give the certified threshold that the policy holds for a scope, stopped or not."""
@@ -169,13 +172,13 @@ class Subject:
         return certificate.threshold_for(scope.value) if certificate else None
 
     @property
-    def parts(self) -> Sequence[WatchedScope | None]:
+    def scopes_or_whole(self) -> Sequence[WatchedScope | None]:
         """Its scopes, or without a tolerance None for all its items."""
         return self.watched_scopes or (None,)
 
     def automates(self, scope: WatchedScope) -> bool:
         """Say whether anything in a scope can be automated now."""
-        if scope.watch.stopped:
+        if scope.memory.stopped:
             return False
         if certificate := self.live.certificate:
             divided_alike = not certificate.scopes.each or bool(self.scopes and self.scopes.each)
@@ -184,7 +187,7 @@ class Subject:
 
     def audits(self, since: int, until: int = NEVER, detail: Detail = "all") -> Audits:
         """Read the audited items that it answered, drawn from `since` on."""
-        turn, rescored = self.turn, self.forecast.rescored
+        turn, rescored = self.turn, self.memory.rescored
         return Audits.read(
             turn.tx, turn.state.question, self.id, since, until, rescored=rescored, detail=detail
         )

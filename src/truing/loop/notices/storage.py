@@ -9,7 +9,7 @@ from typing import Any, get_args
 import msgspec
 
 from truing.errors import NotFoundError
-from truing.loop.alarms.types import Alarm, AlarmKind, Proposal, ProposalState
+from truing.loop.results import Alarm, AlarmKind, Proposal, ProposalState
 from truing.policy.values import label_key
 from truing.settings.loop import OWNER
 from truing.store.controls.cache import active_config
@@ -19,7 +19,7 @@ from truing.store.transaction import Transaction
 
 AlarmKey = tuple[AlarmKind, str]
 
-RELAPSE: dict[AlarmKind, int] = {
+REOPEN_WITHIN: dict[AlarmKind, int] = {
     "score_drift": DAY,
     "review_rate": DAY,
     "refusal_rate": DAY,
@@ -32,7 +32,7 @@ RELAPSE: dict[AlarmKind, int] = {
 """A cause that hovers about its limit reopens an alarm closed so recently, and nobody is told
 again."""
 
-_GRAVITY = {kind: at for at, kind in enumerate(get_args(AlarmKind))}
+_SEVERITY_ORDER = {kind: at for at, kind in enumerate(get_args(AlarmKind))}
 _UNDECIDED = "state IN ('waiting', 'open')"
 _encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
 
@@ -60,7 +60,7 @@ def read_alarms(
     """Give the open alarms, the gravest first; or all that were raised `since`, in order."""
     if since is None:
         rows = tx.rows("SELECT * FROM alarms WHERE closed_time IS NULL")
-        rows.sort(key=lambda row: (_GRAVITY[row.kind], row.id))
+        rows.sort(key=lambda row: (_SEVERITY_ORDER[row.kind], row.id))
     else:
         rows = tx.rows("SELECT * FROM alarms WHERE time >= ? ORDER BY id", (since,))
     return [_alarm(row) for row in rows if question in (None, row.question)]
@@ -97,10 +97,10 @@ def reconcile_alarms(
 
 def _add_alarm(tx: Transaction, subject: str, alarm: Alarm, now: int) -> None:
     question, body = alarm.question, _encode(alarm).decode()
-    number = alarm.kind in RELAPSE and tx.value(
+    number = alarm.kind in REOPEN_WITHIN and tx.value(
         """SELECT max(id) FROM alarms
         WHERE question = ? AND kind = ? AND subject = ? AND closed_time > ?""",
-        (question, alarm.kind, subject, now - RELAPSE[alarm.kind]),
+        (question, alarm.kind, subject, now - REOPEN_WITHIN[alarm.kind]),
     )
     if number:
         tx.execute("UPDATE alarms SET closed_time = NULL, body = ? WHERE id = ?", (body, number))

@@ -1,1 +1,0 @@
-"""Alarms and proposals: their types, their storage and their delivery."""

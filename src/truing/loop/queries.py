@@ -1,0 +1,338 @@
+"""The loop's SQL, apart from that of alarms, proposals and deliveries in `notices.storage`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from truing.store.audit_state import AuditState
+from truing.store.sql import unindexed_text
+from truing.store.transaction import Transaction
+
+# Checks, and what they remember
+
+
+def take_lease(tx: Transaction, runner: str, now: int, expires: int) -> bool:
+    """Make `runner` the one who checks, unless another's lease still holds. Say if that worked."""
+    cursor = tx.execute(
+        """INSERT INTO checks (id, runner, expires) VALUES (1, ?, ?)
+        ON CONFLICT (id) DO UPDATE SET runner = excluded.runner, expires = excluded.expires
+        WHERE checks.runner IS NULL OR checks.expires <= ?""",
+        (runner, expires, now),
+    )
+    return bool(cursor.rowcount)
+
+
+def release_lease(tx: Transaction, runner: str, finished: int | None) -> None:
+    """Let others check again. `finished` is the check's time, or None if it failed."""
+    tx.execute(
+        "UPDATE checks SET runner = NULL, time = coalesce(?, time) WHERE runner = ?",
+        (finished, runner),
+    )
+
+
+def last_checked(tx: Transaction) -> int | None:
+    """Return the time of the last finished check."""
+    found: int | None = tx.value("SELECT time FROM checks")
+    return found
+
+
+def stored_memory(tx: Transaction, question: str) -> str | None:
+    """Return a question's memory as JSON, or None before its first check."""
+    body: str | None = tx.value("SELECT body FROM watches WHERE question = ?", (question,))
+    return body
+
+
+def save_memory(tx: Transaction, question: str, body: str) -> None:
+    """Replace a question's memory."""
+    tx.execute(
+        """INSERT INTO watches (question, body) VALUES (?, ?)
+        ON CONFLICT (question) DO UPDATE SET body = excluded.body""",
+        (question, body),
+    )
+
+
+def last_id(tx: Transaction, table: Literal["alarms", "decisions", "labels", "scores"]) -> int:
+    """Return a table's highest id, or 0 if it is empty."""
+    return int(tx.value(f"SELECT max(id) FROM {table}") or 0)
+
+
+def recorded_time(tx: Transaction, table: Literal["controls", "settings"], row_id: int) -> int:
+    """Return when one version of the controls or of the settings was recorded."""
+    return int(tx.value(f"SELECT time FROM {table} WHERE id = ?", (row_id,)))
+
+
+# Forecasters
+
+
+class ForecasterRow(NamedTuple):
+    """A forecaster, and when the ledger first met it."""
+
+    model: str
+    wording: str
+    time: int
+
+
+def read_forecaster(tx: Transaction, forecaster_id: int) -> ForecasterRow:
+    """Return a forecaster that is known to exist."""
+    statement = "SELECT model, wording, time FROM forecasters WHERE id = ?"
+    return tx.select(ForecasterRow, statement, (forecaster_id,))[0]
+
+
+def has_earlier_forecaster(tx: Transaction, question: str, forecaster_id: int) -> bool:
+    """Say whether the question had another forecaster before this one."""
+    statement = "SELECT 1 FROM forecasters WHERE question = ? AND id < ? LIMIT 1"
+    return bool(tx.value(statement, (question, forecaster_id)))
+
+
+# Audits
+
+Detail = Literal["errors", "scopes", "all"]
+"""How much is read of each audit: enough to count errors, to tell its scope too, or everything."""
+
+# {scorer} is the table that holds the forecaster's answer: d for its own decisions, or s for its
+# scores of items that another forecaster decided.
+_ERROR_COLUMNS = {
+    "id": "a.decision_id",
+    "time": "a.time",
+    "state": "a.state",
+    "inclusion": "d.inclusion",
+    "base_rate": "d.base_rate",
+    "automated": "d.route = 'automate' AND d.forecaster_id = :forecaster",
+    "wrong": "a.wrong",
+}
+_SCOPE_COLUMNS = {"cohorts": "d.cohorts", "predicted": "{scorer}.predicted"}
+_OTHER_COLUMNS = {
+    "score": "{scorer}.score",
+    "probabilities": "{scorer}.probabilities",
+    "label": "a.label",
+    "amount": "d.amount",
+    "answer": "d.answer",
+    "calibrated": "CASE WHEN d.forecaster_id = :forecaster THEN d.calibrated END",
+}
+_AUDIT_COLUMNS: dict[Detail, dict[str, str]] = {
+    "errors": _ERROR_COLUMNS,
+    "scopes": _ERROR_COLUMNS | _SCOPE_COLUMNS,
+    "all": _ERROR_COLUMNS | _SCOPE_COLUMNS | _OTHER_COLUMNS,
+}
+
+
+@cache
+def _select_audits(detail: Detail, scorer: Literal["d", "s"]) -> str:
+    columns = ", ".join(_AUDIT_COLUMNS[detail].values()).format(scorer=scorer)
+    scores = "JOIN scores s ON s.decision_id = a.decision_id" if scorer == "s" else ""
+    return f"""SELECT {columns} FROM audits a JOIN decisions d ON d.id = a.decision_id {scores}
+        WHERE a.question = :question AND a.time >= :since AND a.time < :until
+            AND {scorer}.forecaster_id = :forecaster"""
+
+
+def audit_columns(
+    tx: Transaction,
+    question: str,
+    forecaster_id: int,
+    since: int,
+    until: int,
+    *,
+    rescored: bool,
+    detail: Detail,
+) -> dict[str, Sequence[Any]]:
+    """Return the audits of a forecaster's decisions, as columns by name.
+
+    With `rescored`, the audits of other forecasters' decisions that it scored are added.
+    """
+    wanted = {"question": question, "forecaster": forecaster_id, "since": since, "until": until}
+    rows = tx.execute(_select_audits(detail, "d"), wanted).fetchall()
+    if rescored:
+        rows += tx.execute(_select_audits(detail, "s"), wanted).fetchall()
+    names = _AUDIT_COLUMNS[detail]
+    if not rows:
+        return dict.fromkeys(names, ())
+    return dict(zip(names, zip(*rows, strict=True), strict=True))
+
+
+def first_audit_after(tx: Transaction, question: str, time: int) -> int | None:
+    """Return when the first audit after `time` was drawn."""
+    found: int | None = tx.value(
+        "SELECT min(time) FROM audits WHERE question = ? AND time > ?", (question, time)
+    )
+    return found
+
+
+def start_of_latest_settled(tx: Transaction, question: str, since: int, count: int) -> int | None:
+    """Return when the latest `count` settled audits begin, or None if fewer were drawn `since`."""
+    found: int | None = tx.value(
+        f"""SELECT time FROM audits WHERE question = ? AND time >= ?
+            AND state = '{AuditState.SETTLED}'
+        ORDER BY time DESC LIMIT 1 OFFSET ?""",
+        (question, since, count - 1),
+    )
+    return found
+
+
+class ErrorCount(NamedTuple):
+    """Some settled audits, and how many of them the deciding model got wrong."""
+
+    audits: int
+    errors: int
+
+
+def errors_by_rescoring(
+    tx: Transaction, question: str, forecaster_id: int, first: int, last: int
+) -> list[ErrorCount]:
+    """Count other forecasters' audits: first those that this one has not scored, then the rest.
+
+    A group with no audits is left out.
+    """
+    return tx.select(
+        ErrorCount,
+        """SELECT count(*), sum(CASE WHEN a.correct THEN 0 ELSE 1 END)
+        FROM audits a JOIN decisions d ON d.id = a.decision_id
+        LEFT JOIN scores s ON s.decision_id = d.id AND s.forecaster_id = :forecaster
+        WHERE a.question = :question AND a.time BETWEEN :first AND :last
+            AND a.correct IS NOT NULL AND d.forecaster_id <> :forecaster
+        GROUP BY s.id IS NOT NULL ORDER BY s.id IS NOT NULL""",
+        {"forecaster": forecaster_id, "question": question, "first": first, "last": last},
+    )
+
+
+# What is new since the last check. These queries should start from the few new ids. Grouping by
+# the bare column would tempt the planner to walk a whole index by question instead.
+
+
+class LabelledAudits(NamedTuple):
+    """When a question's audits with a new label were drawn."""
+
+    question: str
+    oldest: int
+    newest_resolved: int | None
+
+
+def newly_labelled(tx: Transaction, after: int, last: int) -> list[LabelledAudits]:
+    """Sum up, for each question, the audits that gained a label with an id in a range."""
+    return tx.select(
+        LabelledAudits,
+        f"""SELECT {unindexed_text("question")}, min(time),
+            max(CASE WHEN settled_time IS NOT NULL THEN time END)
+        FROM audits
+        WHERE decision_id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ? AND random)
+        GROUP BY 1""",
+        (after, last),
+    )
+
+
+class ImportedAudits(NamedTuple):
+    """A forecaster for which a random sample was imported."""
+
+    question: str
+    forecaster_id: int
+
+
+def newly_imported(tx: Transaction, after: int, last: int) -> list[ImportedAudits]:
+    """Name the forecasters with imported audits whose labels have ids in a range."""
+    return tx.select(
+        ImportedAudits,
+        f"""SELECT {unindexed_text("question")}, forecaster_id FROM decisions
+        WHERE route = 'imported' AND audited AND id IN (
+            SELECT decision_id FROM labels WHERE id > ? AND id <= ? AND source = 'import')
+        GROUP BY 1, 2""",
+        (after, last),
+    )
+
+
+class RescoredAudits(NamedTuple):
+    """A forecaster that scored others' items, and when the oldest audit among them was drawn."""
+
+    question: str
+    forecaster_id: int
+    oldest: int | None
+
+
+def newly_scored(tx: Transaction, after: int, last: int) -> list[RescoredAudits]:
+    """Sum up, for each forecaster, the scores with ids in a range."""
+    # A subquery and not a join, so that each audit is looked up by its id.
+    return tx.select(
+        RescoredAudits,
+        """SELECT f.question, f.id,
+            min((SELECT a.time FROM audits a WHERE a.decision_id = s.decision_id))
+        FROM scores s JOIN forecasters f ON f.id = s.forecaster_id WHERE s.id > ? AND s.id <= ?
+        GROUP BY 1, 2""",
+        (after, last),
+    )
+
+
+# Traffic, from the daily summaries
+
+
+class DayTotals(NamedTuple):
+    """One forecaster's decisions on one day."""
+
+    forecaster_id: int
+    day: int
+    decisions: int
+    automated: int
+    refusals: int
+
+
+def daily_totals(tx: Transaction, question: str, first: int, last: int) -> list[DayTotals]:
+    """Return each forecaster's totals for the days from `first` to `last`, oldest first."""
+    rows = tx.execute(
+        """SELECT forecaster_id, day, sum(decisions),
+            sum(CASE WHEN route = 'automate' THEN decisions ELSE 0 END), sum(refusals)
+        FROM daily WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ?
+        GROUP BY 1, 2 ORDER BY 2""",
+        (question, first, last),
+    )
+    return [DayTotals(*map(int, row)) for row in rows]
+
+
+class ValueCount(NamedTuple):
+    """One forecaster's decisions with one value of a facet."""
+
+    value: str
+    forecaster_id: int
+    decisions: int
+
+
+def counts_by_value(
+    tx: Transaction, question: str, facet: str, first: int, last: int
+) -> list[ValueCount]:
+    """Count the decisions of the days from `first` to `last` by the values of a facet."""
+    return tx.select(
+        ValueCount,
+        """SELECT value, forecaster_id, sum(decisions) FROM daily
+        WHERE question = ? AND facet = ? AND day BETWEEN ? AND ? GROUP BY 1, 2""",
+        (question, facet, first, last),
+    )
+
+
+def cohort_facets(tx: Transaction, question: str) -> list[str]:
+    """Name the facets that are cohorts. Each takes one step along an index, and no scan."""
+    following = "SELECT min(facet) FROM daily WHERE question = ? AND facet > ?"
+    found, facet = [], "cohort:"
+    while (facet := tx.value(following, (question, facet))) and facet.startswith("cohort:"):
+        found.append(facet)
+    return found
+
+
+def unlabelled_automated(
+    tx: Transaction,
+    question: str,
+    forecaster_id: int,
+    days: tuple[int, int],
+    since: int,
+    column: Literal["cohorts", "predicted"],
+) -> Iterable[tuple[str, str | None]]:
+    """Return the id and `column` of each item that was automated on some days and has no label."""
+    [(first_id, last_id)] = tx.execute(
+        """SELECT min(first_id), max(last_id) FROM daily WHERE question = ? AND facet = 'all'
+            AND day BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate'""",
+        (question, *days, forecaster_id),
+    ).fetchall()
+    rows: Iterable[tuple[str, str | None]] = tx.execute(
+        f"""SELECT item, {column} FROM decisions d
+        WHERE id BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate' AND time >= ?
+            AND NOT EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id) ORDER BY id""",
+        (first_id or 0, last_id or 0, forecaster_id, since),
+    )
+    return rows
