@@ -142,12 +142,12 @@ def _attempt_if_due(memory, audits, changed_from, now):
         return None
     read, arrays = audits.since(since, now)
 
-    def start_threshold(older):
+    def choose_start(older):
         return choose_start_threshold(
             audits.scored(read.start + older, now), None, max_error=max_error
         )
 
-    if not (due := period.advance(arrays, now, start_threshold)):
+    if not (due := period.advance(arrays, now, choose_start)):
         return None
     attempt, rows = due
     scored = audits.scored(read.start + rows, now)

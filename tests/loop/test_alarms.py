@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from truing.ledger.simulation.reviewers import Person, Team
+from truing.ledger.simulation.people import Person, Team
 
 import truing
 from tests.loop.office import OWNER, kinds

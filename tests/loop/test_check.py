@@ -120,9 +120,12 @@ def test_a_routine_check_reads_only_the_days_with_new_labels(office, monkeypatch
     for _ in range(10):
         office.day()
     sizes, read = [], Audits.__init__
-    monkeypatch.setattr(
-        Audits, "__init__", lambda self, q, rows: sizes.append(len(rows)) or read(self, q, rows)
-    )
+
+    def counting(self, question, columns):
+        sizes.append(len(columns["id"]))
+        read(self, question, columns)
+
+    monkeypatch.setattr(Audits, "__init__", counting)
     office.check()
     audits = office.decide(100)["audited"].sum()
     office.review()

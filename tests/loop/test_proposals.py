@@ -270,3 +270,28 @@ def test_a_year_on_a_new_period_begins_and_the_policy_stays(office):
     office.day(20)
     assert len(office.events("period")) == 1
     assert office.automates() > 0.5
+
+
+def test_declined_settings_stop_waiting_and_are_proposed_again_if_asked_for(office):
+    office = office()
+    office.configure('max_error = "15%"')
+    [first] = office.check().proposals
+    office.ledger.decline(first.id, **OWNER)
+    assert not office.check().proposals
+    assert not office.ledger.configure({"review": {"team_of_one": True}}).waiting
+    for _ in range(2):
+        assert [*office.configure('max_error = "15%"').waiting] == ["q"]
+    [second] = office.check().proposals
+    assert (second.id, second.summary) == (first.id + 1, first.summary)
+    office.ledger.approve(second.id, **OWNER)
+    assert not office.configure('max_error = "15%"').waiting
+
+
+def test_approving_a_threshold_leaves_the_alarms_about_the_queue_open(office):
+    office = office()
+    [proposal] = office.day(450).proposals
+    office.decide(50)
+    [alarm] = [each for each in office.check(8).alarms if each.kind == "audits_unanswered"]
+    office.ledger.approve(proposal.id, **OWNER)
+    assert office.ledger.alarm(alarm.id).closed is None
+    assert office.automates() > 0.5

@@ -176,3 +176,22 @@ def test_removing_a_rule_does_not_fall_back_on_a_looser_interim_one_unasked(open
     ledger.configure(one_question(model="m", threshold=0.9, **interim))
     assert "threshold" in ledger.configure(one_question(model="m", **interim)).waiting["q"]
     assert route(ledger, 0.7) != "automate"
+
+
+@pytest.mark.parametrize(
+    ("setting", "ending"),
+    [
+        ({"wording": 3}, "It must be text in double quotes."),
+        ({"model": 3}, "It must be text in double quotes."),
+        ({"cohorts": "region"}, 'It must be a list, as in ["a", "b"].'),
+        ({"cohorts": [3]}, "It must be text in double quotes."),
+        ({"audit_multipliers": 3}, 'It must be a table, as in { name = "value" }.'),
+        ({"deadline_hours": "soon"}, "It must be a number."),
+        ({"loop": {"wait_days": "long"}}, "It must be a whole number."),
+        ({"loop": {"wait_days": 400}}, "Expected int <= 366."),
+    ],
+)
+def test_msgspec_still_words_its_errors_as_the_messages_for_settings_assume(setting, ending):
+    with pytest.raises(InputError) as raised:
+        read_settings(one_question(**setting))
+    assert str(raised.value).endswith(f". {ending}")

@@ -6,21 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from truing.errors import ConflictError, InputError, NotFoundError
 from truing.files import PathLike
-from truing.intake.requests import MAX_WORDING, model_name, signed
+from truing.intake.requests import signed
+from truing.ledger import publishing
 from truing.ledger.base import Base
-from truing.ledger.relabel_policy import adapted
-from truing.policy.given import checked_text
 from truing.policy.policy import Policy
-from truing.policy.question import Forecaster
 from truing.result import Result
 from truing.settings.file import read_settings
 from truing.store.controls import configuration, stored
-from truing.store.controls.apply_settings import certificate_fault
-from truing.store.controls.cache import QuestionState, active_config
-from truing.store.events import Event, add_event, read_events
-from truing.store.transaction import Transaction
+from truing.store.controls.cache import active_config
+from truing.store.events import Event, read_events
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,10 +42,40 @@ class Configuring(Base):
         by: str | None = None,
         reason: str | None = None,
     ) -> Configured:
-        """Record a ``truing.toml``, or a mapping of its shape. A repeat changes nothing.
+        """Record settings. A repeat changes nothing, unless an owner has declined them.
 
         A question's first settings, and whatever tightens, hold at once. What loosens waits as a
-        proposal of the next `check`, unless an owner approves it here with `by` and `reason`.
+        proposal of the next `check`, and is proposed again if it was declined.
+
+        Parameters
+        ----------
+        settings
+            The path of a ``truing.toml``, or a mapping of the same shape.
+        by, reason
+            An owner who approves whatever loosens here and now, and why.
+
+        Returns
+        -------
+        Configured
+            What changed, and what waits for an owner.
+
+        Raises
+        ------
+        InputError
+            If the settings cannot be read or are not valid, or only one of `by` and `reason` is
+            given.
+        ConflictError
+            If they would change the meaning of decisions that are already recorded.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:")
+        >>> spam = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
+        >>> ledger.configure({"questions": {"spam": spam}}).changed
+        ['spam']
+        >>> ledger.configure({"questions": {"spam": spam | {"threshold": 0.8}}}).waiting
+        {'spam': 'threshold from 0.9 to 0.8'}
         """
         file = read_settings(settings)
         if by is not None or reason is not None:
@@ -64,7 +89,13 @@ class Configuring(Base):
             )
 
     def questions(self) -> list[str]:
-        """Name the ledger's questions, oldest first."""
+        """Name the ledger's questions.
+
+        Returns
+        -------
+        list of str
+            Every question that was ever configured, the oldest first.
+        """
         with self.database.read() as tx:
             return [*active_config(tx).names(tx)]
 
@@ -78,23 +109,51 @@ class Configuring(Base):
         model: str | None = None,
         wording: str | None = None,
     ) -> int:
-        """Put a policy from `truing.fit` in force for its model, and give its version.
+        """Put a policy from `truing.fit` in force for its model.
 
-        `model` is needed if the policy names none, and `wording` if the model is asked in several.
+        Parameters
+        ----------
+        question
+            The question's name.
+        policy
+            The policy, or the path of its file.
+        by, reason
+            Who does this, and why. Both are recorded.
+        model
+            The model's version, if neither the policy nor the settings name one.
+        wording
+            The wording that it was fitted on, if the model is asked in several.
+
+        Returns
+        -------
+        int
+            The policy's version. Publishing the one in force again returns the version that it has.
+
+        Raises
+        ------
+        InputError
+            If the policy is for another model, wording, kind or set of labels, or `by` or `reason`
+            is empty.
+        ConflictError
+            If its certificate does not show the question's tolerance with 95% confidence.
+        NotFoundError
+            If the ledger has no such question.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:")
+        >>> _ = ledger.configure({"questions": {"spam": {"kind": "yes_no"}}})
+        >>> rows = {"label": ["yes", "no"] * 200, "probability": [0.95, 0.05] * 200}
+        >>> policy = truing.fit(rows, max_error="5%")
+        >>> ledger.publish("spam", policy, model="m-1", by="owner", reason="A first fit.")
+        1
         """
         who = signed(by, reason)
         loaded = policy if isinstance(policy, Policy) else Policy.load(policy)
         with self.database.transaction() as tx:
-            state, now = active_config(tx).question(tx, question), self._now()
-            forecaster = _forecaster(tx, state, loaded.forecaster, model, wording)
-            loaded = adapted(loaded, state.question, forecaster)
-            _check_certificate(state, loaded)
-            forecaster_id = stored.ensure_forecaster(tx, state.question, forecaster, now)
-            live = state.controls.policies.get(forecaster_id)
-            if live and stored.read_policy(tx, question, live).to_json() == loaded.to_json():
-                return live
-            return stored.publish_policy(
-                tx, question, forecaster_id, loaded, now, origin="published", **who
+            return publishing.publish(
+                tx, question, loaded, self._now(), model=model, wording=wording, **who
             )
 
     def rollback(
@@ -106,122 +165,143 @@ class Configuring(Base):
         to: int | None = None,
         model: str | None = None,
     ) -> int | None:
-        """Put version `to` back in force, or else undo the latest publication, or `model`'s.
+        """Undo the latest publication, or put an earlier policy back in force.
 
-        Give the version now in force, or None if the forecaster is back in shadow. A stop after a
-        breach stays.
+        A stop after a breach stays.
+
+        Parameters
+        ----------
+        question
+            The question's name.
+        by, reason
+            Who does this, and why. Both are recorded.
+        to
+            The version to put in force. By default it is the one that the latest replaced.
+        model
+            Consider only this model's policies.
+
+        Returns
+        -------
+        int or None
+            The version now in force, or None if the forecaster is back in shadow.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such question or version, or no policy to roll back.
+        ConflictError
+            If that version's certificate does not show the present tolerance.
+        InputError
+            If `by` or `reason` is empty.
         """
         who = signed(by, reason)
         with self.database.transaction() as tx:
-            state, now = active_config(tx).question(tx, question), self._now()
-            forecaster_id, version = _rollback_target(tx, state, to, model)
-            if version:
-                _check_certificate(state, stored.read_policy(tx, question, version))
-            if stored.set_policy(tx, question, forecaster_id, version, now):
-                detail: dict[str, Any] = {
-                    "version": version,
-                    "replaces": state.controls.policies.get(forecaster_id),
-                    "forecaster_id": forecaster_id,
-                }
-                add_event(tx, "rollback", now, question=question, **who, **detail)
-            return version
+            return publishing.rollback(tx, question, self._now(), to=to, model=model, **who)
 
     def pause(self, question: str | None = None, *, by: str, reason: str) -> list[str]:
-        """Send all of a question's items to people, or every question's. Name those now paused."""
-        return self._set_paused(question, True, signed(by, reason))
+        """Send all of a question's items to people, from the next decision on.
+
+        Parameters
+        ----------
+        question
+            The question's name, or None for every question.
+        by, reason
+            Who does this, and why. Both are recorded.
+
+        Returns
+        -------
+        list of str
+            The questions that this paused. Any that were paused already are left out.
+
+        Raises
+        ------
+        NotFoundError
+            If the ledger has no such question.
+        InputError
+            If `by` or `reason` is empty.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:")
+        >>> spam = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
+        >>> _ = ledger.configure({"questions": {"spam": spam}})
+        >>> ledger.pause(by="owner", reason="The form has changed.")
+        ['spam']
+        >>> ledger.decide("spam", item=1, model="m-1", probability=0.99).route == "automate"
+        False
+        """
+        who = signed(by, reason)
+        with self.database.transaction() as tx:
+            return publishing.set_paused(tx, question, self._now(), paused=True, **who)
 
     def resume(self, question: str | None = None, *, by: str, reason: str) -> list[str]:
-        """Undo `pause`, and name the questions resumed. A stop after a breach stays."""
-        return self._set_paused(question, False, signed(by, reason))
+        """Undo `pause`. A stop after a breach stays.
 
-    def _set_paused(self, question: str | None, paused: bool, who: dict[str, Any]) -> list[str]:
+        Parameters
+        ----------
+        question
+            The question's name, or None for every question.
+        by, reason
+            Who does this, and why. Both are recorded.
+
+        Returns
+        -------
+        list of str
+            The questions that were paused until now.
+
+        Raises
+        ------
+        NotFoundError
+            If the ledger has no such question.
+        InputError
+            If `by` or `reason` is empty.
+        """
+        who = signed(by, reason)
         with self.database.transaction() as tx:
-            now = self._now()
-            names = stored.question_names(tx) if question is None else [question]
-            changed = [n for n in names if stored.change_controls(tx, n, now, paused=paused)]
-            for name in changed:
-                add_event(tx, "pause" if paused else "resume", now, question=name, **who)
-            return changed
+            return publishing.set_paused(tx, question, self._now(), paused=False, **who)
 
     def policy(self, question: str, version: int) -> Policy:
-        """Give a stored policy, such as the one that a decision names."""
+        """Return a stored policy, such as the one that a decision names.
+
+        Parameters
+        ----------
+        question
+            The question's name.
+        version
+            The policy's version.
+
+        Returns
+        -------
+        Policy
+            The policy as it was published, without any later pause or stop.
+
+        Raises
+        ------
+        NotFoundError
+            If the question has no such version.
+        """
         with self.database.read() as tx:
             return stored.read_policy(tx, question, version)
 
     def events(
         self, question: str | None = None, *, kind: str | None = None, limit: int = 100
     ) -> list[Event]:
-        """Give the latest recorded actions, newest first, each with who took it and why."""
+        """List the latest recorded actions, each with who took it and why.
+
+        Parameters
+        ----------
+        question
+            List only this question's.
+        kind
+            List only one kind, such as ``"publish"`` or ``"stop"``.
+        limit
+            The most to list.
+
+        Returns
+        -------
+        list of Event
+            The newest first.
+        """
         with self.database.read() as tx:
             return read_events(tx, question=question, kind=kind, limit=limit)
-
-
-def _forecaster(
-    tx: Transaction,
-    state: QuestionState,
-    fitted: Forecaster,
-    model: str | None,
-    wording: str | None,
-) -> Forecaster:
-    """Say whose policy this is. It is never lent to a forecaster other than the one it names."""
-    for name, own, given in (("model", fitted.model, model), ("wording", fitted.wording, wording)):
-        if own and given and own != given:
-            raise InputError(f"The policy is for the {name} {own!r}, and not {given!r}.")
-    model = model_name(fitted.model or model or state.settings.model)
-    seen = tx.column(
-        "SELECT wording FROM forecasters WHERE question = ? AND model = ? AND labels = ?",
-        (state.name, model, stored.labels_text(state.question)),
-    )
-    usual = state.settings.wording
-    if wording is not None:
-        return Forecaster(
-            model=model, wording=checked_text(wording, "wording", MAX_WORDING).strip()
-        )
-    if fitted.wording:
-        if fitted.wording not in (usual, *seen):
-            raise InputError(
-                f"The policy is for the wording {fitted.wording!r}, in which {state.name!r} has "
-                "never been asked. Change the settings, or pass that wording to confirm it."
-            )
-        return Forecaster(model=model, wording=fitted.wording)
-    versions = tx.column("SELECT id FROM settings WHERE question = ?", (state.name,))
-    # These came with providers' requests, so the settings do not say which is in use.
-    others = {*seen} - {stored.question_settings(tx, each).wording for each in versions}
-    if len(others) > 1 or (others and usual and usual in seen):
-        raise InputError(
-            f"{model!r} has answered {state.name!r} in more than one wording. Pass the one that "
-            "the policy was fitted on."
-        )
-    return Forecaster(model=model, wording=others.pop() if others else usual)
-
-
-def _check_certificate(state: QuestionState, policy: Policy) -> None:
-    if fault := certificate_fault(policy, state.settings):
-        raise ConflictError(
-            f"The policy's certificate {fault}. Fit the policy again, or change the setting first."
-        )
-
-
-def _rollback_target(
-    tx: Transaction, state: QuestionState, to: int | None, model: str | None
-) -> tuple[int, int | None]:
-    """Give a forecaster, and the version that it goes back to."""
-    rows = tx.rows(
-        """SELECT p.version, p.forecaster_id, f.model FROM policies p
-        JOIN forecasters f ON f.id = p.forecaster_id WHERE p.question = ? ORDER BY p.version""",
-        (state.name,),
-    )
-    owners = {row.version: row.forecaster_id for row in rows if model in (None, row.model)}
-    whose = f"{state.name!r}" + (f" on {model!r}" if model else "")
-    if to is not None:
-        if to not in owners:
-            raise NotFoundError(f"{whose} has no policy version {to} to go back to.")
-        return owners[to], to
-    live = max(owners.keys() & state.controls.policies.values(), default=None)
-    if live is None:
-        raise NotFoundError(f"{whose} has no policy in force, so there is none to roll back.")
-    # The version that it replaced, rather than the one before it, which may have been rolled back.
-    published = read_events(tx, question=state.name, kind="publish", limit=len(rows) + 10_000)
-    return owners[live], next(
-        e.detail["replaces"] for e in published if e.detail["version"] == live
-    )

@@ -12,7 +12,7 @@ from truing.policy.rules import CostMatrix, Flag, TopK
 from truing.stats.maps import PerClass
 
 
-def adapted(policy: Policy, question: Question, forecaster: Forecaster) -> Policy:
+def relabel_policy(policy: Policy, question: Question, forecaster: Forecaster) -> Policy:
     """Give a policy that decides as this one does, in the question's own labels and their order."""
     _check_kind(policy, question)
     names = _renaming(policy.question, question)
@@ -54,7 +54,7 @@ def adapted(policy: Policy, question: Question, forecaster: Forecaster) -> Polic
 def _check_kind(policy: Policy, question: Question) -> None:
     """A choice and a field both have an answer and a confidence, so a file may pass as either."""
     fitted = policy.question
-    if (fitted.score_is_probability) != (question.score_is_probability):
+    if fitted.score_is_probability != question.score_is_probability:
         raise InputError(
             f"The policy is for a {fitted.kind} question, and {question.name!r} is a "
             f"{question.kind}. Fit it on a file in the layout of that kind."
@@ -67,6 +67,7 @@ def _check_kind(policy: Policy, question: Question) -> None:
 
 
 def _renaming(fitted: Question, question: Question) -> dict[str, str]:
+    """Map each label that the policy was fitted on to the question's own."""
     if question.score_is_probability:
         if question.find_label(fitted.labels[1]) == 0:
             raise InputError(
@@ -74,7 +75,7 @@ def _renaming(fitted: Question, question: Question) -> dict[str, str]:
                 f"that of {question.labels[1]!r}. Fit it again with --positive."
             )
         return dict(zip(fitted.labels, question.labels, strict=True))
-    if not question.labels:
+    if not question.has_label_list:
         return {}
     try:
         return {label: question.resolve_label(label) for label in fitted.labels}

@@ -7,6 +7,7 @@ from functools import cache
 import msgspec
 
 from truing.errors import InputError
+from truing.loop import queries
 from truing.loop.results import Alarm
 from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
@@ -34,17 +35,9 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
 
     def items(self, tx: Transaction, question: str) -> list[str]:
         """Give those that nobody has labelled, oldest first. The summaries must be current."""
-        first, last = tx.execute(
-            """SELECT min(first_id), max(last_id) FROM daily WHERE question = ? AND facet = 'all'
-                AND day BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate'""",
-            (question, self.since // DAY, self.until // DAY, self.forecaster_id),
-        ).fetchall()[0]
-        cohort = self.scopes.cohort
-        rows = tx.execute(
-            f"""SELECT item, {"cohorts" if cohort else "predicted"} FROM decisions d
-            WHERE id BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate' AND time >= ?
-                AND NOT EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id) ORDER BY id""",
-            (first or 0, last or 0, self.forecaster_id, self.since),
+        cohort, days = self.scopes.cohort, (self.since // DAY, self.until // DAY)
+        rows = queries.unlabelled_automated(
+            tx, question, self.forecaster_id, days, self.since, "cohorts" if cohort else "predicted"
         )
 
         @cache

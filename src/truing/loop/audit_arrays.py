@@ -11,6 +11,7 @@ from truing.stats.arrays import Bools, Floats, Ints
 from truing.store.times import DAY
 
 NEVER = 2**62
+"""A time later than any other."""
 AUDIT_WAIT = 7 * DAY
 """How long an audit is waited for."""
 MONTH = 30 * DAY

@@ -3,65 +3,32 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from truing.inputs.scored import Scored
+from truing.loop import queries
 from truing.loop.audit_arrays import NEVER, AuditArrays, drawing_order
+from truing.loop.queries import Detail
 from truing.policy.question import Question
 from truing.policy.scopes import Scopes
 from truing.policy.scores import Coded
 from truing.policy.values import label_key
 from truing.stats.arrays import Bools, Floats, Ints
-from truing.store.audit_state import (
-    RESOLVED,
-    AuditState,
-    is_in,
-)
+from truing.store.audit_state import RESOLVED, AuditState, is_in
 from truing.store.transaction import Transaction
-
-# What a routine check reads comes first, then what divides the items, and then all the rest.
-_COLUMNS = {
-    "id": "a.decision_id",
-    "time": "a.time",
-    "state": "a.state",
-    "inclusion": "d.inclusion",
-    "base_rate": "d.base_rate",
-    "automated": "d.route = 'automate' AND d.forecaster_id = :forecaster",
-    "wrong": "a.wrong",
-    "cohorts": "d.cohorts",
-    "predicted": "{0}.predicted",
-    "score": "{0}.score",
-    "probabilities": "{0}.probabilities",
-    "label": "a.label",
-    "amount": "d.amount",
-    "answer": "d.answer",
-    "calibrated": "CASE WHEN d.forecaster_id = :forecaster THEN d.calibrated END",
-}
-_WIDTHS = {"errors": 7, "scopes": 9, "all": len(_COLUMNS)}
-Detail = Literal["errors", "scopes", "all"]
-
-
-@cache
-def _select(detail: Detail, scorer: str) -> str:
-    columns = ", ".join([*_COLUMNS.values()][: _WIDTHS[detail]]).format(scorer)
-    scores = "JOIN scores s ON s.decision_id = a.decision_id" if scorer == "s" else ""
-    return f"""SELECT {columns} FROM audits a JOIN decisions d ON d.id = a.decision_id {scores}
-        WHERE a.question = :question AND a.time >= :since AND a.time < :until
-            AND {scorer}.forecaster_id = :forecaster"""
 
 
 class Audits:
     """The audited items that one forecaster answered, in the order of drawing."""
 
-    def __init__(self, question: Question, rows: Sequence[Sequence[Any]]) -> None:
+    def __init__(self, question: Question, columns: Mapping[str, Sequence[Any]]) -> None:
         self.question = question
-        columns = zip(*rows, strict=True) if rows else [()] * len(_COLUMNS)
-        self._columns = dict(zip(_COLUMNS, columns, strict=False))
+        self._columns = columns
         ids, time = (np.array(self._columns[name], dtype=np.int64) for name in ("id", "time"))
         self._order = order = drawing_order(ids, time)
         state = self.texts("state")
@@ -87,12 +54,10 @@ class Audits:
         detail: Detail = "all",
     ) -> Audits:
         """Read the audits of its own decisions, and with `rescored` those of others it scored."""
-        span = {"since": since, "until": until}
-        wanted = {"question": question.name, "forecaster": forecaster_id, **span}
-        rows = tx.execute(_select(detail, "d"), wanted).fetchall()
-        if rescored:
-            rows += tx.execute(_select(detail, "s"), wanted).fetchall()
-        return cls(question, rows)
+        columns = queries.audit_columns(
+            tx, question.name, forecaster_id, since, until, rescored=rescored, detail=detail
+        )
+        return cls(question, columns)
 
     def texts(self, name: str) -> Any:
         """Give a column as an array of Python values."""
@@ -168,6 +133,6 @@ class Audits:
 
 
 def _coded(values: Sequence[str | None], names: dict[str, int]) -> Coded:
-    """Code text, adding to `names` what they lack."""
+    """Replace each text by its position in `names`, adding those that are new. None gives -1."""
     codes = [-1 if value is None else names.setdefault(value, len(names)) for value in values]
     return Coded(np.array(codes, dtype=np.int32), list(names))

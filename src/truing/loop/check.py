@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from truing.errors import StorageError
+from truing.loop import queries
 from truing.loop.audit_arrays import NEVER
 from truing.loop.certify import proposals
 from truing.loop.certify.attempts import attempt_if_due
@@ -17,9 +18,14 @@ from truing.loop.certify.refits import refit
 from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.monitors.cost import watch_prices
 from truing.loop.monitors.drift import watch_traffic
-from truing.loop.monitors.errors import enforce_stops, stop_if_unaudited, watch_errors
+from truing.loop.monitors.errors import stop_if_unaudited, watch_errors
 from truing.loop.monitors.monthly import record_monthly_recheck
-from truing.loop.monitors.reviewers import waiting_since, watch_queue, watch_reviewers
+from truing.loop.monitors.reviewers import (
+    ALARMS_ABOUT_PEOPLE,
+    waiting_since,
+    watch_queue,
+    watch_reviewers,
+)
 from truing.loop.new_labels import NewLabels
 from truing.loop.notices import storage
 from truing.loop.notices.delivery import deliver
@@ -39,6 +45,21 @@ LEASE = 600 * SECOND
 """How long a runner that has gone quiet keeps others out."""
 
 
+def tidy_and_check(
+    database: Database,
+    clock: Callable[[], int],
+    tidy: Callable[[], None],
+    progress: Progress | None,
+) -> Check:
+    """Apply deadlines and retention with `tidy`, and then check, even if that failed."""
+    try:
+        tidy()
+    except Exception:  # no fault in the upkeep may keep a breach from being stopped
+        check(database, clock(), progress)
+        raise
+    return check(database, clock(), progress)
+
+
 def check(database: Database, now: int, progress: Progress | None = None) -> Check:
     """Give every question its turn, send what is due, and seal what is new."""
     runner, actions, failures = secrets.token_hex(8), list[Action](), list[Exception]()
@@ -48,7 +69,7 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
     try:
         with database.read() as tx:
             names, new_labels = active_config(tx).names(tx), NewLabels(tx)
-            last_alarm = tx.value("SELECT max(id) FROM alarms") or 0
+            last_alarm = queries.last_id(tx, "alarms")
         for done, name in enumerate(names):
             with _deferring_errors(failures, f"It happened in the check of {name}."):
                 actions += _check_question(database, name, now, new_labels)
@@ -99,25 +120,18 @@ def _check_question(
 def _begin(tx: Transaction, runner: str, now: int) -> bool:
     """Take the lease unless someone holds it, and do the upkeep that the turns rely on."""
     wall = time.time_ns() // 1000  # not the ledger's clock, which a simulation may hold still
-    taken = tx.execute(
-        """INSERT INTO checks (id, runner, expires) VALUES (1, ?, ?)
-        ON CONFLICT (id) DO UPDATE SET runner = excluded.runner, expires = excluded.expires
-        WHERE checks.runner IS NULL OR checks.expires <= ?""",
-        (runner, wall + LEASE, wall),
-    ).rowcount
+    taken = queries.take_lease(tx, runner, wall, wall + LEASE)
     if taken:
         sweep(tx, now)
         summarise(tx)
         proposals.propose_settings(tx, now)
-    return bool(taken)
+    return taken
 
 
 def _end(tx: Transaction, runner: str, now: int | None, seal: chain.Seal | None) -> None:
     if seal:
         chain.add_seal(tx, seal)
-    tx.execute(
-        "UPDATE checks SET runner = NULL, time = coalesce(?, time) WHERE runner = ?", (now, runner)
-    )
+    queries.release_lease(tx, runner, now)
 
 
 def _outcome(tx: Transaction, now: int, last_alarm: int) -> Check:
@@ -141,10 +155,43 @@ def take_turn(database: Database, question: str, now: int, work: Callable[[Turn]
 
 
 def examine(turn: Turn, new_labels: NewLabels) -> None:
-    """Apply all of the loop's rules to one question."""
+    """Apply all of the loop's rules to one question.
+
+    The rules about people come last. They need the latest label to have been taken in, and
+    each forecaster's routing to have been noted.
+    """
     queue = queue_status(turn.tx, turn.name)
+    _examine_forecasters(turn, new_labels, queue)
+    watch_queue(turn, queue)
+    watch_reviewers(turn)
+    turn.memory.note_examined(turn.today)
+
+
+def examine_after_approval(turn: Turn, new_labels: NewLabels) -> None:
+    """Follow up a new threshold, in a question that has just been examined.
+
+    It can end alarms, lower the audit rate, call for a refit and overtake other proposals. It
+    changes nothing about the queue or the reviewers, so their alarms stay as they are.
+    """
+    _examine_forecasters(turn, new_labels, queue_status(turn.tx, turn.name))
+    for kind in ALARMS_ABOUT_PEOPLE:
+        turn.keep_alarm(kind)
+
+
+def _examine_forecasters(turn: Turn, new_labels: NewLabels, queue: QueueStatus) -> None:
+    """Apply the rules about each forecaster. Each step relies on those before it.
+
+    1. Stops come first, for every forecaster. They restart a scope's period and overtake its
+       proposal, so that nothing below certifies on labels from before a breach.
+    2. The monitors of prices and traffic may ask for a refit, so they precede it.
+    3. A refit may restart a period or hold a new calibration, which changes what a proposal
+       rests on and which labels an attempt may use.
+    4. Old proposals are reviewed before an attempt, whose proposal may inherit their wait.
+    5. Audit rates follow from the alarms, stops and attempts of all the steps above.
+    """
     watched = _stop_where_needed(turn, new_labels, queue)
-    if any(s.has_policy and certificate_fault(s.live, turn.settings) for s in watched):
+    new_labels.mark_read(turn)
+    if any(each.has_policy and certificate_fault(each.live, turn.settings) for each in watched):
         turn.later(withdraw_certificates, turn.name, turn.settings, turn.now)
     for forecaster, changed_from in watched.items():
         watch_prices(forecaster, changed_from)
@@ -153,32 +200,29 @@ def examine(turn: Turn, new_labels: NewLabels) -> None:
         proposals.review_proposals(forecaster, relabelled=changed_from < NEVER)
         for scope in forecaster.watched_scopes:
             attempt_if_due(forecaster, scope, changed_from)
-        enforce_stops(forecaster)
         set_audit_rates(forecaster)
     record_monthly_recheck(turn, [*watched])
-    watch_queue(turn, queue)
-    watch_reviewers(turn)
-    turn.memory.day = turn.today
 
 
 def _apply_stops_only(turn: Turn, new_labels: NewLabels) -> None:
-    """Apply only the rules that stop automation, and leave the news unread for the others."""
-    memory = turn.memory
-    read = memory.last_label, memory.last_score
+    """Apply only the rules that stop automation.
+
+    The labels are not marked as read, so that the next full turn still takes them in.
+    """
     turn.keep_alarms()
-    for forecaster in _stop_where_needed(turn, new_labels, queue_status(turn.tx, turn.name)):
-        enforce_stops(forecaster)
-    memory.last_label, memory.last_score = read
+    _stop_where_needed(turn, new_labels, queue_status(turn.tx, turn.name))
 
 
 def _stop_where_needed(
     turn: Turn, new_labels: NewLabels, queue: QueueStatus
 ) -> dict[WatchedForecaster, int]:
-    """Follow each forecaster's audits, and give when its oldest one with news was drawn."""
+    """Stop the scopes that show a breach or go unaudited.
+
+    Return each forecaster, with when its oldest audit that has a new label was drawn.
+    """
     changes, watched = new_labels.take_in(turn), {}
-    unanswered = turn.tx.value(
-        "SELECT min(time) FROM audits WHERE question = ? AND time > ?",
-        (turn.name, turn.memory.newest_resolved_draw_time),
+    unanswered = queries.first_audit_after(
+        turn.tx, turn.name, turn.memory.newest_resolved_draw_time
     )
     for forecaster in watched_forecasters(turn):
         watched[forecaster] = min(changes.get(None, NEVER), changes.get(forecaster.id, NEVER))

@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from truing.inputs.scored import Scored
+from truing.loop import queries
 from truing.loop.audit_arrays import NEVER
-from truing.loop.audits import Audits, Detail
+from truing.loop.audits import Audits
 from truing.loop.certify.schedule import LENGTH, Period
+from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
+from truing.loop.queries import Detail
 from truing.loop.state import ForecasterMemory, ScopeMemory
 from truing.loop.turn import Turn
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
 from truing.policy.rules import PricedRule
-from truing.policy.scopes import LACKING, MAX_SCOPES, Scopes
-from truing.reports import words
+from truing.policy.scopes import LACKING, MAX_SCOPES, Scopes, Stop
 from truing.stats.arrays import Bools, Ints
 from truing.store.daily import cohort_facet, scope_facet
 from truing.store.times import DAY
@@ -31,40 +33,49 @@ class WatchedScope(NamedTuple):
     name: str
     value: str | None
     place: int
+    """Its position among the tolerance's scopes."""
     memory: ScopeMemory
     volume: float
     """Items on a usual day."""
 
 
 def watched_forecasters(turn: Turn) -> Iterator[WatchedForecaster]:
-    """Give the forecasters that have been in use lately, or have a proposal."""
-    forecasters = turn.memory.forecasters
+    """Yield the forecasters that have been in use lately, or have a proposal."""
     for forecaster_id, days in turn.traffic.days.items():
-        memory = forecasters.setdefault(forecaster_id, ForecasterMemory(seen=0))
-        memory.seen = max(memory.seen, max(days) * DAY)
+        turn.memory.note_seen(forecaster_id, max(days) * DAY)
     proposed = {proposal.forecaster_id for proposal in turn.proposals.values()}
-    for forecaster_id, memory in forecasters.items():
+    for forecaster_id, memory in turn.memory.forecasters.items():
         if memory.seen >= turn.now - DAYS_KEPT * DAY or forecaster_id in proposed:
             yield WatchedForecaster(turn, forecaster_id, memory)
 
 
 class WatchedForecaster:
-    """One forecaster of the turn's question."""
+    """One forecaster of the turn's question.
+
+    The scopes that its memory holds as stopped when the turn commits are stopped for `decide`
+    too, so a rule has only to change the memory.
+    """
 
     def __init__(self, turn: Turn, forecaster_id: int, memory: ForecasterMemory) -> None:
         self.turn, self.id, self.memory = turn, forecaster_id, memory
-        model, wording, self.created_time = turn.tx.execute(
-            "SELECT model, wording, time FROM forecasters WHERE id = ?", (forecaster_id,)
-        ).fetchall()[0]
-        self.model: str = model
+        self.model, wording, self.created_time = queries.read_forecaster(turn.tx, forecaster_id)
         self.active = turn.state.active_policy(turn.tx, forecaster_id)
         self.live = self.active.policy
         """What decides its items now, which may be an interim rule or nothing."""
         self.has_policy = forecaster_id in turn.state.controls.policies
-        self._identity = Forecaster(model=model, wording=wording)
+        self._identity = Forecaster(model=self.model, wording=wording)
         self._awaits_values = False
         self.scopes = self._resolve_scopes()
         self.watched_scopes = self._watch_scopes()
+        turn.enforce_stop(forecaster_id, self._wanted_stop)
+
+    def _wanted_stop(self) -> Stop | None:
+        """Return the stop that covers the scopes which are stopped, and no others."""
+        if self.scopes is None:
+            # With scopes still in memory, any stop waits for the cohort's first values.
+            return self.active.stop if self.memory.scopes else None
+        values = [scope.value for scope in self.watched_scopes if scope.memory.stopped]
+        return Stop.of(self.scopes, values) if values else None
 
     @cached_property
     def base_policy(self) -> Policy:
@@ -89,7 +100,9 @@ class WatchedForecaster:
         if scopes is None or not scopes.cohort:
             return scopes
         lacking = scopes.name(LACKING)
-        stop_to_pass_on = any(w.stopped for n, w in self.memory.scopes.items() if n != lacking)
+        stop_to_pass_on = any(
+            each.stopped for name, each in self.memory.scopes.items() if name != lacking
+        )
         if self._may_automate_lacking(scopes) and (scopes.each or not stop_to_pass_on):
             return self.active.scopes(self._cohort_values, lacking=True)
         self._awaits_values = not scopes.each
@@ -119,11 +132,13 @@ class WatchedForecaster:
         turn, scopes, old = self.turn, self.scopes, self.memory.scopes
         if scopes is None:
             if not self._awaits_values:  # or else a stop waits for the cohort's first values
-                self.memory.scopes = {}
+                self.memory.set_scopes({})
             return []
         names = {scopes.name(value): value for value in scopes.rates}
         # Dividing the items anew must not lift a stop, so the new scopes inherit it.
-        stopped = next((w for name, w in old.items() if w.stopped and name not in names), None)
+        stopped = next(
+            (each for name, each in old.items() if each.stopped and name not in names), None
+        )
         volumes = [0.0] * (len(names) + 1)
         if scopes.each:
             for seen, volume in turn.traffic.usual_by(scope_facet(scopes)).items():
@@ -136,13 +151,13 @@ class WatchedForecaster:
             if memory is None or memory.max_error != rate or (stopped and not memory.stopped):
                 left_the_rest = memory is None and value != LACKING
                 inherited = rest if left_the_rest and rest and rest.stopped else None
-                memory = self._new_watch(rate, stopped or inherited or memory)
+                memory = self._new_scope_memory(rate, stopped or inherited or memory)
             watched.append(WatchedScope(name, value, place, memory, volumes[place]))
-        self.memory.scopes = {scope.name: scope.memory for scope in watched}
+        self.memory.set_scopes({scope.name: scope.memory for scope in watched})
         return watched
 
-    def _new_watch(self, max_error: float, old: ScopeMemory | None) -> ScopeMemory:
-        """Begin with the labels that there are, and watch what this tolerance has governed."""
+    def _new_scope_memory(self, max_error: float, old: ScopeMemory | None) -> ScopeMemory:
+        """Begin a scope's memory. It takes over any stop in `old`, and the labels so far."""
         turn = self.turn
         period = Period(start=max(turn.memory.labels_from, turn.now - LENGTH), began=turn.now)
         if old:
@@ -162,7 +177,7 @@ class WatchedForecaster:
         """The time from which a new detector reads."""
         turn = self.turn
         settings_id = turn.state.controls.settings_id
-        configured = turn.tx.value("SELECT time FROM settings WHERE id = ?", (settings_id,))
+        configured = queries.recorded_time(turn.tx, "settings", settings_id)
         edited = configured if self.memory.scopes else 0
         return int(max(self.created_time, edited, turn.now - DAYS_KEPT * DAY))
 
@@ -207,6 +222,4 @@ class WatchedForecaster:
 
     def title(self, scope: WatchedScope | None = None) -> str:
         """Name it in a sentence."""
-        name = self.about(scope)["scope"]
-        where = "" if name is None else ", all other items" if name == "*" else f", {name}"
-        return f"{self.turn.name} ({words.shorten(self.model) or 'unnamed model'}{where})"
+        return actions.title(self.turn.name, self.model, self.about(scope)["scope"])

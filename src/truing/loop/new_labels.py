@@ -2,67 +2,59 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from truing.loop.state import ForecasterMemory
+from truing.loop import queries
 from truing.loop.turn import Turn
 from truing.store.transaction import Transaction
 
-# The subqueries, and grouping by an expression, keep the planner off the indexes by question.
-_LABELLED = """
-    SELECT question || '', min(time), max(CASE WHEN settled_time IS NOT NULL THEN time END)
-    FROM audits
-    WHERE decision_id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ? AND random)
-    GROUP BY 1"""
-_SCORED = """
-    SELECT f.question, f.id, min((SELECT a.time FROM audits a WHERE a.decision_id = s.decision_id))
-    FROM scores s JOIN forecasters f ON f.id = s.forecaster_id WHERE s.id > ? AND s.id <= ?
-    GROUP BY 1, 2"""
-_IMPORTED = """
-    SELECT question || '', forecaster_id FROM decisions WHERE route = 'imported' AND audited
-        AND id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ? AND source = 'import')
-    GROUP BY 1, 2"""
+Row = TypeVar("Row", queries.LabelledAudits, queries.ImportedAudits, queries.RescoredAudits)
 
 
 class NewLabels:
     """The labels and scores recorded up to a point that is fixed for a whole check."""
 
     def __init__(self, tx: Transaction) -> None:
-        self._last_label = int(tx.value("SELECT max(id) FROM labels") or 0)
-        self._last_score = int(tx.value("SELECT max(id) FROM scores") or 0)
-        # Questions are checked together, so they nearly always ask about the same stretch.
-        self._found: dict[tuple[str, int], dict[str, list[Any]]] = {}
+        self._last_label = queries.last_id(tx, "labels")
+        self._last_score = queries.last_id(tx, "scores")
+        # Questions are checked together, so they nearly always ask about the same range of ids.
+        self._found: dict[tuple[object, int], dict[str, list[Any]]] = {}
 
     def take_in(self, turn: Turn) -> dict[int | None, int]:
-        """Give when the oldest audit with news was drawn: by forecaster, and under None for all."""
-        memory, changed = turn.memory, dict[int | None, int]()
-        labels, scores = (
-            (memory.last_label, self._last_label),
-            (memory.last_score, self._last_score),
-        )
-        for oldest, newest in self._rows(turn, _LABELLED, labels):
-            changed[None], memory.newest_resolved_draw_time = (
-                oldest,
-                max(memory.newest_resolved_draw_time, newest or 0),
-            )
-        for (forecaster_id,) in self._rows(turn, _IMPORTED, labels):
-            _forecast(turn, forecaster_id)
-        for forecaster_id, oldest in self._rows(turn, _SCORED, scores):
-            _forecast(turn, forecaster_id).rescored = True
-            if oldest is not None:
-                changed[forecaster_id] = oldest
-        memory.last_label, memory.last_score = max(labels), max(scores)
-        return changed
+        """Return when the oldest audit with a new label or score was drawn.
 
-    def _rows(self, turn: Turn, sql: str, span: tuple[int, int]) -> list[Any]:
-        if (sql, span[0]) not in self._found:
-            found = self._found[sql, span[0]] = {}
-            for question, *row in turn.tx.execute(sql, span) if span[0] < span[1] else ():
-                found.setdefault(question, []).append(row)
-        return self._found[sql, span[0]].get(turn.name, [])
+        A new label concerns every forecaster, and is under None. A new score is under the id of
+        its forecaster. The same ones are returned again until `mark_read` is called.
+        """
+        memory, changed_from = turn.memory, dict[int | None, int]()
+        labels = memory.last_label, self._last_label
+        scores = memory.last_score, self._last_score
+        for labelled in self._rows(turn, queries.newly_labelled, *labels):
+            changed_from[None] = labelled.oldest
+            memory.note_resolved(labelled.newest_resolved or 0)
+        for imported in self._rows(turn, queries.newly_imported, *labels):
+            memory.note_seen(imported.forecaster_id, turn.now)
+        for scored in self._rows(turn, queries.newly_scored, *scores):
+            memory.note_seen(scored.forecaster_id, turn.now).note_rescored()
+            if scored.oldest is not None:
+                changed_from[scored.forecaster_id] = scored.oldest
+        return changed_from
 
+    def mark_read(self, turn: Turn) -> None:
+        """Keep these labels and scores from being new in the question's next turn."""
+        turn.memory.advance_cursors(self._last_label, self._last_score)
 
-def _forecast(turn: Turn, forecaster_id: int) -> ForecasterMemory:
-    memory = turn.memory.forecasters.setdefault(forecaster_id, ForecasterMemory(seen=turn.now))
-    memory.seen = turn.now
-    return memory
+    def _rows(
+        self, turn: Turn, query: Callable[[Transaction, int, int], list[Row]], after: int, last: int
+    ) -> list[Row]:
+        """Return the turn's part of a query, which is run once for all the questions."""
+        if after >= last:
+            return []
+        if (query, after) not in self._found:
+            by_question = defaultdict(list)
+            for row in query(turn.tx, after, last):
+                by_question[row.question].append(row)
+            self._found[query, after] = by_question
+        return self._found[query, after][turn.name]

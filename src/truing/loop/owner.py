@@ -6,15 +6,17 @@ from truing.errors import ConflictError
 from truing.loop.certify import proposals
 from truing.loop.certify.audit_rates import set_audit_rates
 from truing.loop.certify.schedule import SHADOW_DAYS
-from truing.loop.check import examine
+from truing.loop.check import examine, examine_after_approval
 from truing.loop.forecaster import WatchedForecaster, watched_forecasters
-from truing.loop.monitors.errors import enforce_stops, stop
+from truing.loop.messages import actions
+from truing.loop.monitors.errors import stop
 from truing.loop.new_labels import NewLabels
 from truing.loop.notices import storage
 from truing.loop.results import Proposal
-from truing.loop.state import ForecasterMemory
 from truing.loop.turn import Turn
 from truing.store.controls.configuration import approve_settings
+from truing.store.controls.stored import ANY_FORECASTER
+from truing.store.database import Database
 from truing.store.events import add_event
 from truing.store.summaries import summarise
 from truing.store.times import DAY
@@ -41,8 +43,16 @@ def _undecided(tx: Transaction, proposal_id: int) -> Proposal:
     return proposal
 
 
-def approve(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
-    """Put a proposal in force. The question must have just had its turn."""
+def approve(database: Database, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
+    """Put a proposal in force, unless the very latest labels overtake it."""
+    # This commits by itself, so that what those labels show is kept even if the approval fails.
+    with database.transaction() as tx:
+        refresh(tx, storage.read_proposal(tx, proposal_id).question, now)
+    with database.transaction() as tx:
+        return _approve(tx, proposal_id, now, by, reason)
+
+
+def _approve(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
     if (repeated := storage.read_proposal(tx, proposal_id)).state == "approved":
         return repeated
     proposal = _undecided(tx, proposal_id)
@@ -53,18 +63,18 @@ def approve(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -
     if proposal.forecaster_id is None:
         approve_settings(tx, proposal.evidence["settings"], now, by=by, reason=reason)
         storage.decide_proposal(tx, proposal, "approved", now, by=by, reason=reason)
+        refresh(tx, proposal.question, now)  # any rule may read a setting
     else:
         turn = _turn_keeping_alarms(tx, proposal.question, now)
-        forecaster = WatchedForecaster(
-            turn, proposal.forecaster_id, turn.memory.forecasters[proposal.forecaster_id]
-        )
-        [scope] = [
-            each for each in forecaster.watched_scopes if each.name == (proposal.scope or "*")
-        ]
+        memory = turn.memory.forecasters[proposal.forecaster_id]
+        forecaster = WatchedForecaster(turn, proposal.forecaster_id, memory)
+        name = proposal.scope or "*"
+        [scope] = [each for each in forecaster.watched_scopes if each.name == name]
         proposals.adopt(forecaster, scope, proposal, by=by, reason=reason)
-        enforce_stops(forecaster)
         turn.commit(tx)
-    refresh(tx, proposal.question, now)
+        summarise(tx)
+        examine_after_approval(turn := Turn(tx, proposal.question, now), NewLabels(tx))
+        turn.commit(tx)
     return storage.read_proposal(tx, proposal_id)
 
 
@@ -85,7 +95,9 @@ def _turn_keeping_alarms(tx: Transaction, question: str, now: int) -> Turn:
     return turn
 
 
-def changed(tx: Transaction, question: str, now: int, by: str, reason: str, retire: bool) -> None:
+def record_change(
+    tx: Transaction, question: str, now: int, by: str, reason: str, retire: bool
+) -> None:
     """Record a change that scores do not reveal, and audit more for a while.
 
     Retiring the earlier labels takes away the ground of every certified threshold, so those stop.
@@ -93,28 +105,23 @@ def changed(tx: Transaction, question: str, now: int, by: str, reason: str, reti
     refresh(tx, question, now)
     add_event(tx, "changed", now, question=question, by=by, reason=reason, retired=retire)
     turn = _turn_keeping_alarms(tx, question, now)
-    turn.memory.audits_raised_until = now + SHADOW_DAYS * DAY
+    turn.memory.raise_audits_until(now + SHADOW_DAYS * DAY)
     in_use = {forecaster.id: forecaster for forecaster in watched_forecasters(turn)}
     if retire:
-        turn.memory.labels_from = now + 1
+        turn.memory.retire_labels_before(now + 1)
         controls = turn.state.controls
-        for forecaster_id in {*controls.policies, *controls.stops} - {*in_use, 0}:
-            memory = turn.memory.forecasters.setdefault(forecaster_id, ForecasterMemory(seen=now))
-            in_use[forecaster_id] = WatchedForecaster(turn, forecaster_id, memory)
-        for forecaster_id in turn.memory.forecasters.keys() - in_use.keys():
-            del turn.memory.forecasters[forecaster_id]
+        for idle_id in {*controls.policies, *controls.stops} - {*in_use, ANY_FORECASTER}:
+            in_use[idle_id] = WatchedForecaster(turn, idle_id, turn.memory.forecaster(idle_id, now))
+        turn.memory.keep_forecasters(in_use)
     for forecaster in in_use.values():
         for scope in forecaster.watched_scopes:
-            turn.close(
-                forecaster.key(scope), "overtaken", "A change was recorded after its labels."
-            )
+            turn.close_proposal(forecaster.key(scope), "overtaken", actions.CHANGE_RECORDED)
             if retire and forecaster.live.certificate and forecaster.automates(scope):
                 stop(forecaster, scope, "changed")
             elif retire:
-                scope.memory.begin(now, turn.last_decision)
+                scope.memory.begin_period(now, turn.last_decision)
         if retire:
-            forecaster.memory.refit_from = now
-        enforce_stops(forecaster)
+            forecaster.memory.restart_calibration(now)
         set_audit_rates(forecaster)
     turn.commit(tx)
 
@@ -130,6 +137,6 @@ def record_fix(tx: Transaction, alarm_id: int, now: int, by: str, fix: str) -> N
     add_event(tx, "fix", now, question=alarm.question, by=by, reason=fix, **about)
     if alarm.kind == "error_class":
         turn = _turn_keeping_alarms(tx, alarm.question, now)
-        turn.memory.fixes[alarm.evidence["class"]] = now
+        turn.memory.note_fix(alarm.evidence["class"], now)
         turn.alarms.pop(("error_class", alarm.evidence["class"]), None)
         turn.commit(tx)

@@ -1,7 +1,12 @@
-"""What the loop remembers of a question from one check to the next."""
+"""What the loop remembers of a question from one check to the next.
+
+Other modules read these fields, and change them only through the methods. The memory is stored as
+JSON, in which some fields have shorter names.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Literal
 
 import msgspec
@@ -19,6 +24,7 @@ from truing.store.transaction import Transaction
 StopReason = Literal["breach", "unaudited", "changed"]
 
 _RECOVERED_SHARE = 0.85
+"""A scope has recovered once it automates this much of what it did before its breach."""
 _CATCH_UP_TIME = 42 * DAY
 
 
@@ -37,7 +43,10 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
     """The period, attempt and threshold last proposed, so that none is proposed twice."""
 
     def reads_from(self, changed_from: int) -> int:
-        """Give the day from which `observe` needs audits, given the oldest with a new label."""
+        """Return the first day whose audits `observe` needs.
+
+        `changed_from` is when the oldest audit with a new label was drawn.
+        """
         uncounted = (
             max(changed_from, self.period.start) if self.detector.stakes else self.period.start
         )
@@ -57,7 +66,7 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
         factors = error_factors(wrong[rows], watched.weight, self.max_error)
         return self.detector.follow(watched, factors, self.detector.resume_day(day * DAY), now)
 
-    def begin(self, now: int, last_id: int, *, recovering: bool = False) -> None:
+    def begin_period(self, now: int, last_id: int, *, recovering: bool = False) -> None:
         """Start a period on fresh labels."""
         self.period = Period(
             start=now, began=now, after_id=last_id, recovering=recovering, unit=self.period.unit
@@ -67,16 +76,25 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
         """Stop automating until fresh labels certify a threshold."""
         self.stopped = reason
         self.detector = DetectorState(start=now, after_id=last_id)
-        self.begin(now, last_id, recovering=reason == "breach")
+        self.begin_period(now, last_id, recovering=reason == "breach")
 
     def adopt(self, share: float, now: int, last_id: int) -> None:
         """Note that a threshold which automates `share` of the scope is in force."""
-        short = self.period.recovering and share < _RECOVERED_SHARE * self.best_share
+        still_recovering = self.period.recovering and share < _RECOVERED_SHARE * self.best_share
         if self.stopped:  # the time spent stopped is no evidence either way
             self.stopped, self.detector = None, DetectorState(start=now, after_id=last_id)
             self.catching_up_until = now + _CATCH_UP_TIME
-        if not short:
+        if not still_recovering:
             self.best_share, self.catching_up_until = share, 0
+
+    def is_warned(self, now: int) -> bool:
+        """Say whether the detector's last warning still holds."""
+        return now < self.detector.warned_until
+
+    def offer(self, attempt: int, threshold: float) -> bool:
+        """Note that an attempt's threshold is proposed. Return False if it was so already."""
+        earlier, self.offered = self.offered, (self.period.began, attempt, threshold)
+        return self.offered != earlier
 
 
 class PriceMemory(msgspec.Struct, kw_only=True):
@@ -85,6 +103,10 @@ class PriceMemory(msgspec.Struct, kw_only=True):
     detector: DetectorState = msgspec.field(name="track")
     alarmed: int | None = None
 
+    def restart_after_alarm(self, now: int, last_id: int) -> None:
+        """Note an alarm, and gather evidence afresh."""
+        self.detector, self.alarmed = DetectorState(start=now, after_id=last_id), now
+
 
 class ForecasterMemory(msgspec.Struct, kw_only=True):
     """What is remembered of one forecaster."""
@@ -92,6 +114,7 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     seen: int
     """When it last decided or scored anything, to within a day."""
     rescored: bool = False
+    """Whether it has scored items that another forecaster decided."""
     scopes: dict[str, ScopeMemory] = msgspec.field(default_factory=dict, name="watches")
     """By the scope's name."""
     prices: dict[str, PriceMemory] = {}
@@ -114,15 +137,84 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     routing: tuple[int, int] | None = None
     """A checksum of what routes its items, and the first whole day under that."""
 
+    def note_rescored(self) -> None:
+        """Have its scores of other forecasters' items read from now on."""
+        self.rescored = True
+
+    def set_scopes(self, scopes: dict[str, ScopeMemory]) -> None:
+        """Remember these scopes, and forget any others."""
+        self.scopes = scopes
+
+    def note_unopened(self, oldest: int, read_from: int) -> None:
+        """Note the `oldest` audit that is still waited for, of those drawn from `read_from` on."""
+        self.unopened = min(oldest, self.unopened if self.unopened < read_from else NEVER)
+
+    def restart_calibration(self, since: int) -> None:
+        """Ask for a refit as soon as possible, on labels drawn from `since` on."""
+        self.refit_from = since
+
+    def claim_refit(self, now: int, interval: int) -> bool:
+        """Say whether to try a refit now. One that is due is tried once a day."""
+        if self.refitted is None:
+            self.refitted = now
+        due = self.refit_from is not None or now >= self.refitted + interval
+        if not due or self.refit_tried == now // DAY:
+            return False
+        self.refit_tried = now // DAY
+        return True
+
+    def finish_refit(self, now: int) -> None:
+        """Note that there were enough labels to refit, whatever came of it."""
+        self.refitted, self.refit_from = now, None
+
+    def hold_calibration(self, calibration: Calibration | None) -> None:
+        """Keep a calibration until a threshold is certified under it. None lets it go."""
+        self.next_calibration = calibration
+
+    def watch_price(self, kind: str, start: int) -> None:
+        """Begin a detector of cost or of calibration, on audits drawn from `start` on."""
+        self.prices[kind] = PriceMemory(detector=DetectorState(start=start))
+
+    def forget_prices(self) -> None:
+        """Drop the detectors of cost and calibration, whose expectations no longer hold."""
+        self.prices = {}
+
+    def note_typical_price(self, price: float) -> None:
+        """Fix the unit in which costs are measured, unless it is fixed already."""
+        self.typical_price = self.typical_price or price
+
+    def note_traffic_checked(self, day: int, decisions: int) -> None:
+        """Note a look at its traffic, when its latest day held so many `decisions`."""
+        self.traffic_checked = day, decisions
+
+    def set_reference(self, first_day: int, last_day: int) -> None:
+        """Measure drift against the scores of these days."""
+        self.reference = first_day, last_day
+
+    def begin_drift(self, today: int, reference: tuple[int, int], first_day: int) -> None:
+        """Note that scores have left the `reference` since `first_day`, and ask for a refit."""
+        self.reference, self.drifting_since = reference, today
+        self.restart_calibration(first_day * DAY)
+
+    def end_drift(self) -> None:
+        """Note that the scores agree with the reference."""
+        self.drifting_since = None
+
+    def note_routing(self, checksum: int, first_day: int) -> None:
+        """Note that its items are routed in a new way from `first_day` on."""
+        self.routing = checksum, first_day
+
 
 class QuestionMemory(msgspec.Struct, kw_only=True):
     """What is remembered of one question."""
 
     revision: int = 0
+    """Counts the commits, so that a turn can tell if another has committed meanwhile."""
     day: int = 0
-    """That of its last turn."""
+    """The day of its last turn."""
     last_label: int = 0
     last_score: int = 0
+    """The ids of the last label and the last score that a turn has taken in."""
     newest_resolved_draw_time: int = msgspec.field(default=-1, name="heard")
     """When the newest audit that has been resolved was drawn."""
     labels_from: int = 0
@@ -136,6 +228,60 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
     """When each error class last had a fix recorded."""
     forecasters: dict[int, ForecasterMemory] = msgspec.field(default_factory=dict, name="forecasts")
 
+    def note_seen(self, forecaster_id: int, time: int) -> ForecasterMemory:
+        """Note that a forecaster was in use at some time, and return its memory."""
+        memory = self.forecaster(forecaster_id, time)
+        memory.seen = max(memory.seen, time)
+        return memory
+
+    def forecaster(self, forecaster_id: int, now: int) -> ForecasterMemory:
+        """Return a forecaster's memory, which begins `now` if it has none."""
+        return self.forecasters.setdefault(forecaster_id, ForecasterMemory(seen=now))
+
+    def keep_forecasters(self, ids: Container[int]) -> None:
+        """Forget all the other forecasters."""
+        self.forecasters = {key: each for key, each in self.forecasters.items() if key in ids}
+
+    def advance_cursors(self, last_label: int, last_score: int) -> None:
+        """Note that the labels and scores up to these ids have been taken in."""
+        self.last_label = max(self.last_label, last_label)
+        self.last_score = max(self.last_score, last_score)
+
+    def note_resolved(self, drawn: int) -> None:
+        """Note that an audit which was drawn at some time has been resolved."""
+        self.newest_resolved_draw_time = max(self.newest_resolved_draw_time, drawn)
+
+    def retire_labels_before(self, time: int) -> None:
+        """Keep earlier labels out of new periods and refits."""
+        self.labels_from = max(self.labels_from, time)
+
+    def raise_audits_until(self, time: int) -> None:
+        """Audit more for a while, because an owner has recorded a change."""
+        self.audits_raised_until = time
+
+    def claim_recheck(self, month: str) -> bool:
+        """Note that a month is rechecked. Return False if it was so already."""
+        if self.rechecked_month >= month:
+            return False
+        self.rechecked_month = month
+        return True
+
+    def note_reviewers_checked(self, day: int) -> None:
+        """Note a look at the reviewers, with the labels taken in so far."""
+        self.reviewers_checked = day, self.last_label
+
+    def note_fix(self, error_class: str, now: int) -> None:
+        """Note that the cause of an error class has been fixed."""
+        self.fixes[error_class] = now
+
+    def note_examined(self, day: int) -> None:
+        """Note that the rules which run once a day have run."""
+        self.day = day
+
+    def next_revision(self) -> None:
+        """Make the stored form differ from the one that any other turn has read."""
+        self.revision += 1
+
 
 _DECODER = msgspec.json.Decoder(QuestionMemory)
 
@@ -146,7 +292,7 @@ def read_memory(tx: Transaction, question: str) -> QuestionMemory:
 
 
 def decode_memory(body: str | None) -> QuestionMemory:
-    """Read what `stored_memory` gave."""
+    """Read the stored form. None gives an empty memory."""
     return _DECODER.decode(body or "{}")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
+from truing.loop import queries
 from truing.loop.certify.schedule import SHADOW_DAYS
 from truing.loop.monitors.detector_state import DAYS_KEPT
 from truing.policy.scopes import LACKING
@@ -24,23 +25,16 @@ class RecentTraffic:
 
     def __init__(self, tx: Transaction, question: str, today: int) -> None:
         self._tx, self._question, self._today = tx, question, today
-        rows = tx.execute(
-            """SELECT forecaster_id, day, sum(decisions),
-                sum(CASE WHEN route = 'automate' THEN decisions ELSE 0 END), sum(refusals)
-            FROM daily WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ?
-            GROUP BY 1, 2 ORDER BY 2""",
-            (question, today - DAYS_KEPT, today),
-        ).fetchall()
+        rows = queries.daily_totals(tx, question, today - DAYS_KEPT, today)
         self.days: dict[int, dict[int, Totals]] = {}
         """For each forecaster, the days on which it decided anything, in order."""
         for forecaster_id, day, *counts in rows:
-            self.days.setdefault(forecaster_id, {})[day] = Totals(*map(int, counts))
+            self.days.setdefault(forecaster_id, {})[day] = Totals(*counts)
         self._usual_by: dict[str, dict[str, float]] = {}
         # Today is not over, so it stands for the usual day only when there is no other.
-        recent = [row[1] for row in rows if today - SHADOW_DAYS <= row[1] < today]
-        self._usual = (
-            (max(rows[0][1], today - SHADOW_DAYS), today - 1) if recent else (today, today)
-        )
+        self._usual_days = today, today
+        if any(today - SHADOW_DAYS <= row.day < today for row in rows):
+            self._usual_days = max(rows[0].day, today - SHADOW_DAYS), today - 1
 
     def totals(self, first: int, last: int, forecaster_id: int | None = None) -> Totals:
         """Add up the days from `first` to `last`, for one forecaster or all."""
@@ -50,7 +44,7 @@ class RecentTraffic:
 
     def usual(self) -> tuple[float, float]:
         """Give the items on a usual day of late, and how many of them are automated."""
-        first, last = self._usual
+        first, last = self._usual_days
         totals = self.totals(first, last)
         return totals.decisions / (last - first + 1), totals.automated / (last - first + 1)
 
@@ -60,7 +54,7 @@ class RecentTraffic:
         Items that have no value are under the empty one. A value first seen today has today's.
         """
         if facet not in self._usual_by:
-            first, last = self._usual
+            first, last = self._usual_days
             found = {
                 value: count / (last - first + 1)
                 for value, count in self._counts(facet, first, last).most_common()
@@ -80,11 +74,7 @@ class RecentTraffic:
         self, facet: str, first: int, last: int, forecaster_id: int | None = None
     ) -> Counter[str]:
         """Count some days' decisions by the values of a facet."""
-        rows = self._tx.execute(
-            """SELECT value, forecaster_id, sum(decisions) FROM daily
-            WHERE question = ? AND facet = ? AND day BETWEEN ? AND ? GROUP BY 1, 2""",
-            (self._question, facet, first, last),
-        )
+        rows = queries.counts_by_value(self._tx, self._question, facet, first, last)
         counts = Counter[str]()
         for value, decided_by, count in rows:
             if forecaster_id in (None, decided_by):
@@ -93,12 +83,4 @@ class RecentTraffic:
 
     def cohorts(self) -> list[str]:
         """Name the facets that are cohorts."""
-        found, following = (
-            list[str](),
-            "SELECT min(facet) FROM daily WHERE question = ? AND facet > ?",
-        )
-        while facet := self._tx.value(following, (self._question, (found or ["cohort:"])[-1])):
-            if not facet.startswith("cohort:"):
-                break
-            found.append(facet)
-        return found
+        return queries.cohort_facets(self._tx, self._question)

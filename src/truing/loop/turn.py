@@ -2,21 +2,26 @@
 
 A turn reads one consistent view and notes what to write, so that decisions never wait for its
 arithmetic. Its writes are then made together, provided that nothing which it relied on has changed.
+
+The *subject* of an alarm or a proposal is a key for what it concerns, such as a forecaster's scope.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from truing.loop import queries
+from truing.loop.messages import actions
 from truing.loop.notices import storage
 from truing.loop.results import Action, Alarm, AlarmKind, Proposal, ProposalState
 from truing.loop.state import decode_memory, encode_memory
 from truing.loop.traffic import RecentTraffic
+from truing.policy.scopes import Stop
 from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.cache import active_config
+from truing.store.controls.stored import set_stop
 from truing.store.events import add_event
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -42,6 +47,7 @@ class Turn:
         """Those whose cause still holds, by kind and subject. The rest will be closed."""
         self.actions: list[Action] = []
         self._writes: list[Callable[[Transaction], object]] = []
+        self._wanted_stops: dict[int, Callable[[], Stop | None]] = {}
 
     @cached_property
     def traffic(self) -> RecentTraffic:
@@ -57,18 +63,27 @@ class Turn:
     @cached_property
     def last_decision(self) -> int:
         """The id after which labels are fresh."""
-        return int(self.tx.value("SELECT max(id) FROM decisions") or 0)
+        return queries.last_id(self.tx, "decisions")
 
     def later(self, write: Callable[..., object], *arguments: Any, **options: Any) -> None:
         """Note a call of ``write(tx, ...)``."""
         self._writes.append(lambda tx: write(tx, *arguments, **options))
 
+    def enforce_stop(self, forecaster_id: int, wanted: Callable[[], Stop | None]) -> None:
+        """Have `commit` put in force the stop that `wanted` returns at that time."""
+        self._wanted_stops[forecaster_id] = wanted
+
+    def _changed_stops(self) -> dict[int, Stop | None]:
+        in_force = self.state.controls.stops
+        wanted = {key: find() for key, find in self._wanted_stops.items()}
+        return {key: stop for key, stop in wanted.items() if stop != in_force.get(key)}
+
     def record(self, kind: str, summary: str, *, audits: bytes = b"", **evidence: Any) -> None:
         """Note an action with its evidence. `audits` are the packed ids of those it rests on."""
         action = Action(kind=kind, question=self.name, summary=summary, evidence=evidence)
         self.actions.append(action)
-        event = partial(add_event, question=self.name, by=LOOP, reason=summary)
-        self.later(event, kind, self.now, **evidence, **({"audits": audits} if audits else {}))
+        detail = {**evidence, "audits": audits} if audits else evidence
+        self.later(add_event, kind, self.now, question=self.name, by=LOOP, reason=summary, **detail)
 
     def alarm(self, kind: AlarmKind, subject: object = "", **fields: Any) -> bool:
         """Raise an alarm, or bring an open one up to date. Say whether it is new."""
@@ -76,7 +91,7 @@ class Turn:
         self.alarms[key] = Alarm(kind=kind, question=self.name, **fields)
         return key not in self.open_alarms
 
-    def keep(self, kind: AlarmKind, subject: object | None = None) -> None:
+    def keep_alarm(self, kind: AlarmKind, subject: object | None = None) -> None:
         """Leave an alarm open as it is; without a `subject`, all of its kind."""
         for key, alarm in self.open_alarms.items():
             if key[0] == kind and (subject is None or key[1] == str(subject)):
@@ -88,10 +103,12 @@ class Turn:
 
     def propose(self, subject: str, proposal: Proposal) -> None:
         """Make a proposal, in place of any on the same subject."""
-        self.close(subject, "overtaken", "A newer proposal has taken its place.")
+        self.close_proposal(subject, "overtaken", actions.NEWER_PROPOSAL)
         self.later(storage.add_proposal, subject, proposal, self.now)
 
-    def close(self, subject: str, state: ProposalState, reason: str, by: str = LOOP) -> None:
+    def close_proposal(
+        self, subject: str, state: ProposalState, reason: str, by: str = LOOP
+    ) -> None:
         """Decide the proposal on a subject, if there is one."""
         if proposal := self.proposals.pop(subject, None):
             self.later(storage.decide_proposal, proposal, state, self.now, by=by, reason=reason)
@@ -103,7 +120,7 @@ class Turn:
             {k: a.message for k, a in each.items()} for each in (self.open_alarms, self.alarms)
         ]
         unchanged = messages[0] == messages[1] and encode_memory(self.memory) == self._stored
-        return unchanged and not self._writes
+        return unchanged and not self._writes and not self._changed_stops()
 
     def commit(self, tx: Transaction) -> bool:
         """Make the writes, unless an owner or another check has acted since the turn began."""
@@ -113,7 +130,9 @@ class Turn:
             return False
         for write in self._writes:
             write(tx)
+        for forecaster_id, stop in self._changed_stops().items():
+            set_stop(tx, self.name, forecaster_id, stop, self.now)
         storage.reconcile_alarms(tx, self.open_alarms, self.alarms, self.now)
-        self.memory.revision += 1
+        self.memory.next_revision()
         queries.save_memory(tx, self.name, encode_memory(self.memory))
         return True

@@ -21,7 +21,7 @@ from truing.settings.section import Positive, SettingsSection, read_section
 MAX_BYTES = 16 * 2**20
 MAX_NAME = 100
 
-_SLIPS = {
+_ADVICE_BY_PATTERN = {
     r"\r.": "Its lines end as on an old Mac. Save it with Windows or Unix line ends.",
     r"[=\[,]\s*[“”„‘’«]": 'That line has curly quotes. Use straight double quotes, as in "2%".',
     r"[^\S \t\r]": "That line has a no-break space, as from a web page. Type it again.",
@@ -131,4 +131,6 @@ def _advice(text: str, error: str) -> str:
     number = re.search(r"at line (\d+)", error)
     line = text.split("\n")[int(number[1]) - 1] if number else ""
     usual = 'Write each setting once, as name = "value", under its [table].'
-    return next((advice for sign, advice in _SLIPS.items() if re.search(sign, line)), usual)
+    return next(
+        (advice for sign, advice in _ADVICE_BY_PATTERN.items() if re.search(sign, line)), usual
+    )

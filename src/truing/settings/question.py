@@ -193,8 +193,10 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     def _loosened_default(self, new: Self) -> list[str]:
         if new.deadline_hours is None:
             return []
-        sooner = self.deadline_hours is None or new.deadline_hours < self.deadline_hours
-        return self._changed(new, "default_answer") + ["deadline_hours"] * sooner
+        loosened = self._changed(new, "default_answer")
+        if self.deadline_hours is None or new.deadline_hours < self.deadline_hours:
+            loosened.append("deadline_hours")
+        return loosened
 
 
 _AUDIT_SETTINGS = ("audit_rate", "audits_per_month", "audit_by", "audit_multipliers", "new_source")

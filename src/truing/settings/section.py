@@ -12,7 +12,7 @@ from truing.errors import InputError, did_you_mean
 from truing.rates import parse_rate
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
-_TYPED = {
+_TYPE_IN_WORDS = {
     "str": "text in double quotes",
     "array": 'a list, as in ["a", "b"]',
     "object": 'a table, as in { name = "value" }',
@@ -96,12 +96,15 @@ def _read(value: Any, kind: Any, where: str) -> Any:
             dec_hook=lambda _, v: RateSetting(parse_rate(v, "it", closed=True)),
         )
     except msgspec.ValidationError as error:
+        # msgspec says what it expected only in its message. A test pins that wording.
         choices = [each for each in get_args(kind) if isinstance(each, str)]
         reason = re.sub(r"`| - at .*", "", str(error)).rstrip(".")
         if choices:
             reason = did_you_mean(str(value), choices)
         elif expected := re.match(r"Expected (\w+).*, got", reason):
-            reason = f"It must be {_TYPED.get(expected[1], reason.removeprefix('Expected '))}."
+            reason = (
+                f"It must be {_TYPE_IN_WORDS.get(expected[1], reason.removeprefix('Expected '))}."
+            )
         else:
             reason = f"{reason[0].upper()}{reason[1:]}."
         shown = re.sub(r"://.*", "://…", str(value), flags=re.DOTALL)  # a URL may hold a password

@@ -1,12 +1,20 @@
 """The states that an audit passes through, and how each of them counts.
 
-| State     | Shown to someone | Has its truth | In the detector | In an attempt | In a rate  |
-|-----------|------------------|---------------|-----------------|---------------|------------|
-| UNOPENED  | no               | no            | right, a week   | left out      | unresolved |
-| OPENED    | yes              | no            | right           | wrong         | unresolved |
-| DISPUTED  | yes              | no            | right           | wrong         | unresolved |
-| SETTLED   | yes              | yes           | as labelled     | as labelled   | as labelled|
-| AMBIGUOUS | yes              | yes           | wrong           | wrong         | unresolved |
+| State     | In the error detector       | In an attempt | In a reported rate |
+|-----------|-----------------------------|---------------|--------------------|
+| UNOPENED  | right; left out from a week | left out      | unresolved         |
+| OPENED    | right                       | wrong         | unresolved         |
+| DISPUTED  | right                       | wrong         | unresolved         |
+| SETTLED   | as labelled                 | as labelled   | as labelled        |
+| AMBIGUOUS | wrong                       | wrong         | unresolved         |
+
+- An attempt waits for its opened and disputed audits until the last of them is a week old. It is
+  run again as they are resolved.
+- Once a dispute has waited a month, the detector is also run with the opened and disputed audits
+  of that age as wrong. If that shows a breach, automation stops.
+- A settled audit of a refusal has no answer to judge, so a rate counts it as unresolved.
+- The detectors of cost and calibration leave out unopened audits, and find no loss in any other
+  that lacks a label.
 """
 
 from collections.abc import Iterable

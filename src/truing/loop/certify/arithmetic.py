@@ -11,7 +11,7 @@ from truing.stats.certify import Certification, certify
 
 
 def choose_start_threshold(older: Scored, eligible: Bools | None, *, max_error: float) -> float:
-    """Give the confidence from which an attempt starts to test thresholds.
+    """Return the highest threshold that an attempt will test.
 
     `older` holds audits drawn before the attempt's own. The rest is as for `certify_attempt`.
     """

@@ -6,10 +6,10 @@ import math
 from collections.abc import Sequence
 
 from truing.loop.forecaster import WatchedForecaster
+from truing.loop.messages import actions
 from truing.loop.state import ScopeMemory
 from truing.loop.turn import Turn
 from truing.policy.scopes import Scopes
-from truing.reports import words
 from truing.store.controls.stored import set_audit_floors
 
 RAISE_FACTOR = 3
@@ -23,7 +23,8 @@ def set_audit_rates(forecaster: WatchedForecaster) -> None:
     """Put in force the audit rate that each scope needs."""
     turn = forecaster.turn
     doubts = [kind for kind in _DOUBTS if (kind, str(forecaster.id)) in turn.alarms]
-    doubts += ["changed"] * (turn.now < turn.memory.audits_raised_until)
+    if turn.now < turn.memory.audits_raised_until:
+        doubts.append("changed")
     room = _spare_audit_rate(turn)
     wanted = {"*": _raised(doubts, turn.audit_rate, room)}
     for scope in forecaster.watched_scopes:
@@ -57,7 +58,7 @@ def set_audit_rates(forecaster: WatchedForecaster) -> None:
         rate, causes = wanted[name]
         if rate != current.get(name, 0):
             rate = max(rate, turn.audit_rate)
-            summary = f"Auditing {words.percent(rate)} of {forecaster.title(part)}."
+            summary = actions.audit_rate_set(forecaster.title(part), rate)
             turn.record("audit_rate", summary, rate=rate, causes=causes, **forecaster.about(part))
 
 
@@ -82,7 +83,7 @@ def needed_audit_rate(
         # People answer these items anyway, so an audit takes none of their capacity.
         return _rounded(pace), ["shadow"]
     causes = [*doubts]
-    if now < memory.detector.warned_until:
+    if memory.is_warned(now):
         causes.append("warning")
     if now < memory.catching_up_until:
         causes.append("recovery")
@@ -115,4 +116,5 @@ def _spare_audit_rate(turn: Turn) -> float:
 
 
 def _rounded(rate: float) -> float:
+    """Round a rate to three significant figures."""
     return round(rate, 2 - math.floor(math.log10(rate))) if rate > 0 else 0.0

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from datetime import datetime
 from hashlib import blake2b
 
 import msgspec
@@ -13,7 +12,9 @@ from msgspec.structs import replace
 from truing.analysis.certification import would_automate
 from truing.loop.audits import Audits
 from truing.loop.certify.schedule import LENGTH, RISK
+from truing.loop.findings import ProposalEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
+from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
 from truing.loop.notices import storage
 from truing.loop.results import Proposal
@@ -24,21 +25,18 @@ from truing.policy.values import label_key
 from truing.stats.detector import error_factors
 from truing.store.controls.configuration import waiting_settings
 from truing.store.controls.stored import publish_policy
-from truing.store.times import DAY, to_datetime, to_time
+from truing.store.times import DAY, to_time
 from truing.store.transaction import Transaction
-
-SETTINGS = "settings"
-"""The subject of a proposal that comes from an edit to the settings."""
 
 
 def fingerprint(forecaster: WatchedForecaster, scope: WatchedScope) -> str:
     """Sum up what a threshold was certified under, beside its labels."""
     base_policy, scopes = forecaster.base_policy, forecaster.scopes
-    priced = (
-        (base_policy.calibration, base_policy.amount_bands)
-        if base_policy.rule and forecaster.is_priced
-        else None
-    )
+    priced = None
+    if base_policy.rule and forecaster.is_priced:
+        priced = base_policy.calibration, base_policy.amount_bands
+    # The scope of all the rest depends on which others there are. Stored fingerprints fix the
+    # form of this value, which is False for a named scope.
     others = scopes and scope.value is None and sorted(scopes.each.keys() - {LACKING})
     parts = (base_policy.question, base_policy.rule, priced, scope.memory.max_error, others)
     return blake2b(msgspec.json.encode(parts), digest_size=8).hexdigest()
@@ -73,7 +71,7 @@ def later_errors(
     factors = error_factors(wrong, arrays.weight, limit.max_error)
     crossing = detector.follow(arrays, factors, detector.start // DAY, now)
     if crossing or now < detector.warned_until:
-        return f"{wrong.sum():,} of the {len(wrong):,} latest audits above it were wrong"
+        return actions.later_audits_wrong(int(wrong.sum()), len(wrong))
     return None
 
 
@@ -87,32 +85,33 @@ def review_proposals(forecaster: WatchedForecaster, *, relabelled: bool) -> None
         if proposal.forecaster_id != forecaster.id:
             continue
         if reason := _overtaken(forecaster, scopes.get(key), proposal, relabelled):
-            turn.close(key, "overtaken", reason)
-        elif proposal.state == "waiting" and proposal.opens <= to_datetime(turn.now):  # type: ignore[operator]
+            turn.close_proposal(key, "overtaken", reason)
+        elif proposal.state == "waiting" and proposal.opens and to_time(proposal.opens) <= turn.now:
             turn.proposals[key] = dataclasses.replace(proposal, state="open")
             turn.later(storage.open_proposal, proposal, turn.now)
-
-
-def _drawn(proposal: Proposal, which: str) -> int:
-    return to_time(datetime.fromisoformat(proposal.evidence[which]))
 
 
 def _overtaken(
     forecaster: WatchedForecaster, scope: WatchedScope | None, proposal: Proposal, relabelled: bool
 ) -> str | None:
-    limit, evidence = proposal.limit, proposal.evidence
+    """Say why a proposal may no longer be approved, or return None if it may."""
+    limit, evidence = proposal.limit, ProposalEvidence.of(proposal)
     assert limit and limit.threshold is not None
-    if scope is None or evidence["basis"] != fingerprint(forecaster, scope):
-        return "The rule, the labels or the tolerance have changed since."
-    drawn = _drawn(proposal, "last_drawn")
+    if scope is None or evidence.basis != fingerprint(forecaster, scope):
+        return actions.BASIS_CHANGED
+    drawn = to_time(evidence.last_drawn)
     if drawn < forecaster.turn.now - LENGTH:
-        return "Its labels are a year old."
-    current = forecaster.threshold(scope)
-    running = current is not None and not scope.memory.stopped
-    if running and not forecaster.memory.next_calibration and current <= limit.threshold:  # type: ignore[operator]
-        return "The policy in force automates as much already."
-    doubt = relabelled and later_errors(forecaster, scope, limit, (drawn, evidence["last_id"]))
-    return f"Newer evidence is against its threshold: {doubt}." if doubt else None
+        return actions.LABELS_TOO_OLD
+    current = None if scope.memory.stopped else forecaster.threshold(scope)
+    if (
+        current is not None
+        and current <= limit.threshold
+        and not forecaster.memory.next_calibration
+    ):
+        return actions.NO_GAIN
+    if relabelled and (doubt := later_errors(forecaster, scope, limit, (drawn, evidence.last_id))):
+        return actions.newer_evidence(doubt)
+    return None
 
 
 def adopt(
@@ -129,10 +128,10 @@ def adopt(
     if proposal.calibration and not forecaster.has_policy:
         policy = replace(policy, calibration=proposal.calibration)
     if scope.memory.stopped == "breach":  # the incident's labels do not describe the present
-        over = _drawn(proposal, "first_drawn")
-        memory.refit_from = turn.memory.labels_from = max(over, turn.memory.labels_from)
+        turn.memory.retire_labels_before(to_time(ProposalEvidence.of(proposal).first_drawn))
+        memory.restart_calibration(turn.memory.labels_from)
     scope.memory.adopt(proposal.limit.automation_rate, turn.now, turn.last_decision)
-    memory.next_calibration = None
+    memory.hold_calibration(None)
     del turn.proposals[forecaster.key(scope)]
 
     def publish(tx: Transaction) -> None:
@@ -188,16 +187,15 @@ def propose_settings(tx: Transaction, now: int) -> None:
     """Keep one proposal for each edit to the settings that waits for an owner."""
     waiting = {each.id: each for each in waiting_settings(tx)}
     for proposal in storage.read_proposals(tx):
-        if proposal.kind == SETTINGS and proposal.evidence["settings"] not in waiting:
-            reason = "The settings have been edited again."
+        if proposal.kind == "settings" and proposal.evidence["settings"] not in waiting:
+            reason = actions.SETTINGS_EDITED
             storage.decide_proposal(tx, proposal, "overtaken", now, by=LOOP, reason=reason)
     for each in waiting.values():
-        key = f"{SETTINGS} {each.id}"
-        if not tx.value("SELECT 1 FROM proposals WHERE subject = ?", (key,)):
+        if not storage.has_proposal(tx, each.subject):
             proposal = Proposal(
                 kind="settings",
                 question=each.question,
-                summary=f"Change {each.question or 'the shared settings'}: {each.summary}.",
+                summary=actions.settings_proposed(each.question, each.summary),
                 evidence={"settings": each.id},
             )
-            storage.add_proposal(tx, key, proposal, now)
+            storage.add_proposal(tx, each.subject, proposal, now)

@@ -8,15 +8,13 @@ from msgspec.structs import replace
 from truing.analysis.holdout import Holdout
 from truing.analysis.refit import CalibrationTrial, try_calibration
 from truing.inputs.scored import Scored
+from truing.loop import queries
 from truing.loop.forecaster import WatchedForecaster
+from truing.loop.messages import actions
 from truing.loop.turn import LOOP
 from truing.policy.policy import Policy
-from truing.reports import words
 from truing.stats.calibration import Method
 from truing.stats.maps import Calibration, Identity
-from truing.store.audit_state import (
-    AuditState,
-)
 from truing.store.controls.stored import publish_policy
 from truing.store.times import DAY, to_datetime
 
@@ -57,12 +55,8 @@ def refit(forecaster: WatchedForecaster) -> None:
     interval = turn.settings.loop.refit_days * DAY
     if not forecaster.has_policy or not interval or memory.next_calibration:
         return
-    if memory.refitted is None:
-        memory.refitted = turn.now
-    alarmed = memory.refit_from is not None
-    if not (alarmed or turn.now >= memory.refitted + interval) or memory.refit_tried == turn.today:
+    if not memory.claim_refit(turn.now, interval):
         return
-    memory.refit_tried = turn.today
     if (since := _labelled_since(forecaster)) is None:
         return
     audits = forecaster.audits(since)
@@ -72,7 +66,7 @@ def refit(forecaster: WatchedForecaster) -> None:
         usable = usable & ~np.isnan(scored.probabilities[:, 0])
     if usable.sum() < FEWEST_LABELS:
         return
-    memory.refitted, memory.refit_from = turn.now, None
+    memory.finish_refit(turn.now)
     calibration, trial = _fit_and_judge(scored.take(usable), _method(live), live.calibration)
     _act_on_trial(forecaster, calibration, trial, since)
 
@@ -83,12 +77,7 @@ def _labelled_since(forecaster: WatchedForecaster) -> int | None:
     earliest = max(forecaster.memory.refit_from or 0, turn.memory.labels_from)
     a_day = turn.audit_rate * turn.traffic.usual()[0]
     recent = turn.now - min(_HISTORY, max(round(_MOST_LABELS / max(a_day, 1)), 7) * DAY)
-    enough = turn.tx.value(
-        f"""SELECT time FROM audits WHERE question = ? AND time >= ?
-            AND state = '{AuditState.SETTLED}'
-        ORDER BY time DESC LIMIT 1 OFFSET ?""",
-        (turn.name, earliest, FEWEST_LABELS - 1),
-    )
+    enough = queries.start_of_latest_settled(turn.tx, turn.name, earliest, FEWEST_LABELS)
     return None if enough is None else max(earliest, min(recent, enough))
 
 
@@ -96,25 +85,16 @@ def _act_on_trial(
     forecaster: WatchedForecaster, calibration: Calibration, trial: CalibrationTrial, since: int
 ) -> None:
     turn, live = forecaster.turn, forecaster.live
-    assert trial.before and trial.after and trial.gain
+    assert trial.gain
     # Under prices the map decides what is automated, so a tolerance must be shown afresh on labels
     # that did not fit it. That is worth doing only for a gain that is not chance.
     restarts = forecaster.is_priced and bool(forecaster.watched_scopes)
-    outcome = "published"
+    outcome: actions.RefitOutcome = "published"
     if not trial.used or (restarts and trial.gain.lower <= 0):
         outcome = "kept"
     elif restarts and live.certificate:
         outcome = "awaits_certificate"
-    verdict = {
-        "published": "The new map is published",
-        "kept": "The current map stays",
-        "awaits_certificate": "The new map will be proposed once fresh labels certify it",
-    }[outcome]
-    summary = (
-        f"Refitted {forecaster.title()} on {words.count(trial.fitted_on, 'label')}. {verdict}: log "
-        f"loss on the latest {trial.judged_on:,} was {trial.after.log_loss:.4f} with the new, and "
-        f"{trial.before.log_loss:.4f} with the current."
-    )
+    summary = actions.refitted(forecaster.title(), trial, outcome)
     turn.record(
         "refit",
         summary,
@@ -126,11 +106,13 @@ def _act_on_trial(
     if outcome == "kept":
         return
     for scope in forecaster.watched_scopes if restarts else ():
-        scope.memory.begin(turn.now, turn.last_decision, recovering=bool(scope.memory.stopped))
+        scope.memory.begin_period(
+            turn.now, turn.last_decision, recovering=bool(scope.memory.stopped)
+        )
     if outcome == "awaits_certificate":
-        forecaster.memory.next_calibration = calibration
+        forecaster.memory.hold_calibration(calibration)
         return
-    forecaster.memory.prices = {}
+    forecaster.memory.forget_prices()
     policy = replace(live, calibration=calibration, stopped=None)
     who = {"origin": LOOP, "by": LOOP, "reason": summary}
     turn.later(publish_policy, turn.name, forecaster.id, policy, turn.now, **who)

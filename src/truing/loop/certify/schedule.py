@@ -18,10 +18,13 @@ from truing.stats.pool import percentiles, tally_above
 from truing.store.times import DAY
 
 RISK = 0.05
+"""The chance, over all of a period's attempts, of certifying a threshold wrongly."""
 MARGIN = 0.9
 """The share of a tolerance that is certified: a mistake that model and reviewer share is unseen."""
 SHADOW_DAYS = 14
+"""The days in which the labels for a first attempt are meant to be drawn."""
 LENGTH = 365 * DAY
+"""How long a period lasts."""
 
 # Each attempt's first and last label, in multiples of the period's unit.
 _ORDINARY = ((0, 1), (0, 2), (0, 3), (1, 4), (2, 6), (3, 8), (5, 12), (8, 16), (12, 24), (16, 32))
@@ -35,8 +38,8 @@ _RECOVERY = (
 def surest_start(confidence: Floats, wrong: Bools, max_error: float) -> float:
     """Give the threshold that some labels most clearly find within tolerance, or 1 if none is.
 
-    A walk that starts there gets past errors among the very highest scores, which stated
-    confidences can have. The labels must not be those that it then tests.
+    Thresholds are tested from there downwards, which gets past errors among the very highest
+    scores. Stated confidences can have those. The labels must not be those that are then tested.
 
     >>> confidence = np.repeat([1.0, 0.9, 0.5], [50, 500, 100])
     >>> surest_start(confidence, np.isin(np.arange(650), [*range(5), *range(600, 650)]), 0.05)
@@ -60,10 +63,11 @@ class Attempt(msgspec.Struct, kw_only=True):
     last: int
     """When the first and the last were drawn."""
     start_threshold: float = msgspec.field(default=1.0, name="aim")
-    """The confidence from which to walk, as labels older than its own suggest."""
+    """The highest threshold that it tests. Earlier labels choose it, so it spends no risk."""
     last_unresolved_time: int = msgspec.field(default=-1, name="awaited")
     """When the last that is still unresolved was drawn."""
     tried: bool = False
+    """Whether it has been run, though some of its audits may have been unresolved."""
 
 
 class Period(msgspec.Struct, kw_only=True):
@@ -80,7 +84,9 @@ class Period(msgspec.Struct, kw_only=True):
     """Audits up to this one are older than the period, even if the clock has not moved."""
     recovering: bool = False
     unit: int = 0
+    """The labels that its first attempt needs. Later windows are multiples of this."""
     made: int = 0
+    """The number of its latest attempt."""
     opened: dict[int, int] = {}
     """How many of each day's audits were taken up."""
     attempt: Attempt | None = None
@@ -115,6 +121,11 @@ class Period(msgspec.Struct, kw_only=True):
         """Give the audit rate that draws an attempt's worth of labels in `SHADOW_DAYS`."""
         return self.unit / max(SHADOW_DAYS * items_a_day, self.unit)
 
+    def postpone_attempt(self) -> None:
+        """Have the latest attempt run again later, with whatever has been resolved by then."""
+        if self.attempt:
+            self.attempt.tried, self.attempt.last_unresolved_time = False, -1
+
     def count(self, arrays: AuditArrays, day: int) -> None:
         """Take note of all the scope's audits from `day` on."""
         counts = np.bincount(arrays.time[self._counted(arrays)] // DAY - day).tolist()
@@ -130,7 +141,7 @@ class Period(msgspec.Struct, kw_only=True):
         return not waiting and self.next_at is not None and self.labels >= self.next_at
 
     def reads_from(self, changed_from: int, now: int) -> int | None:
-        """Give the time from which `advance` needs audits, or None if nothing is due.
+        """Return the time from which `advance` needs audits, or None if nothing is due.
 
         `changed_from` is when the oldest audit with a new label was drawn.
         """
@@ -142,16 +153,16 @@ class Period(msgspec.Struct, kw_only=True):
         return attempt.first if timed_out or changed_from <= attempt.last_unresolved_time else None
 
     def advance(
-        self, arrays: AuditArrays, now: int, start_threshold: Callable[[Ints], float]
+        self, arrays: AuditArrays, now: int, choose_start: Callable[[Ints], float]
     ) -> tuple[Attempt, Ints] | None:
         """Give the latest attempt and its rows, once each is resolved or a week old.
 
         An attempt that had to count disputes as errors is given again as they are resolved. That
-        costs no risk: whatever passed then passes with the true labels too. `start_threshold` is shown
-        the rows just before a new attempt's own.
+        costs no risk: whatever passed then passes with the true labels too. `choose_start` is
+        given the rows just before a new attempt's own, and returns its `start_threshold`.
         """
         if self._next_is_due:
-            self._choose(arrays, start_threshold)
+            self._open_attempt(arrays, choose_start)
         if (attempt := self.attempt) is None:
             return None
         rows = np.flatnonzero(np.isin(arrays.id, unpack_ids(attempt.audits)))
@@ -165,7 +176,7 @@ class Period(msgspec.Struct, kw_only=True):
         attempt.tried = True
         return attempt, rows
 
-    def _choose(self, arrays: AuditArrays, start_threshold: Callable[[Ints], float]) -> None:
+    def _open_attempt(self, arrays: AuditArrays, choose_start: Callable[[Ints], float]) -> None:
         rows = np.flatnonzero(self._counted(arrays))
         reached = sum(last * self.unit <= len(rows) for _, last in self.windows)
         if reached > self.made:
@@ -177,7 +188,7 @@ class Period(msgspec.Struct, kw_only=True):
                 audits=pack_ids(arrays.id[rows]),
                 first=int(arrays.time[rows[0]]),
                 last=int(arrays.time[rows[-1]]),
-                start_threshold=start_threshold(older[arrays.resolved[older]][-len(rows) :])
+                start_threshold=choose_start(older[arrays.resolved[older]][-len(rows) :])
                 if first
                 else 1.0,
             )

@@ -10,11 +10,9 @@ from truing.inputs.scored import Scored
 from truing.loop.audit_arrays import MONTH, NEVER
 from truing.loop.audits import Audits
 from truing.loop.forecaster import WatchedForecaster
-from truing.loop.monitors.detector_state import DetectorState
+from truing.loop.messages import alarms
 from truing.loop.results import AlarmKind
-from truing.loop.state import PriceMemory
 from truing.policy.rules import PricedRule
-from truing.reports import words
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.detector import loss_factors
 from truing.store.times import DAY, to_datetime
@@ -30,59 +28,51 @@ def watch_prices(forecaster: WatchedForecaster, changed_from: int) -> None:
     """Bring the detectors of cost and calibration up to date."""
     turn, memory = forecaster.turn, forecaster.memory
     if not forecaster.is_priced:
-        memory.prices = {}
+        memory.forget_prices()
         return
     for kind in _KINDS:
         if kind not in memory.prices:
-            start = max(forecaster.watched_from, memory.refitted or 0)
-            memory.prices[kind] = PriceMemory(detector=DetectorState(start=start))
+            memory.watch_price(kind, max(forecaster.watched_from, memory.refitted or 0))
     monitors = memory.prices
     if changed_from < NEVER or turn.new_day:
         day = min(monitor.detector.resume_day(changed_from) for monitor in monitors.values())
         audits = forecaster.audits(day * DAY)
         for kind in _KINDS:
-            _follow(forecaster, kind, audits, day)
+            _update_detector(forecaster, kind, audits, day)
     for kind in _KINDS:
         if (alarmed := monitors[kind].alarmed) is not None and turn.now < alarmed + MONTH:
-            turn.keep(kind, forecaster.id)
+            turn.keep_alarm(kind, forecaster.id)
 
 
-def _follow(forecaster: WatchedForecaster, kind: AlarmKind, audits: Audits, day: int) -> None:
+def _update_detector(
+    forecaster: WatchedForecaster, kind: AlarmKind, audits: Audits, day: int
+) -> None:
     turn, monitor = forecaster.turn, forecaster.memory.prices[kind]
     rows, lost, expected, stake = _measure(forecaster, kind, audits)
     arrays = audits.arrays.take(rows)
-    if kind == "cost" and len(stake) and not forecaster.memory.typical_price:
-        forecaster.memory.typical_price = float(stake.mean())
-    unit = arrays.weight / ((kind == "cost" and forecaster.memory.typical_price) or 1.0)
+    unit = arrays.weight
+    if kind == "cost":
+        if len(stake):
+            forecaster.memory.note_typical_price(float(stake.mean()))
+        unit = unit / (forecaster.memory.typical_price or 1.0)
     factors = loss_factors(lost * unit, (ALLOWANCE * expected + _LABEL_ERROR_RATE * stake) * unit)
     crossing = monitor.detector.follow(
         arrays, factors, monitor.detector.resume_day(day * DAY), turn.now
     )
     if crossing is None:
         return
-    monitor.detector, monitor.alarmed = (
-        DetectorState(start=turn.now, after_id=turn.last_decision),
-        turn.now,
-    )
-    forecaster.memory.refit_from = crossing.onset
+    monitor.restart_after_alarm(turn.now, turn.last_decision)
+    forecaster.memory.restart_calibration(crossing.onset)
     since = to_datetime(crossing.onset)
     _, lost, expected, _ = _measure(
         forecaster, kind, forecaster.audits(crossing.onset, crossing.at + 1)
     )
     found, foreseen = float(lost.sum()), float(expected.sum())
-    finding = (
-        f"errors in {len(lost):,} audited items automated since {since:%Y-%m-%d} cost "
-        f"{words.money(found)}, where its calibration expected {words.money(foreseen)}"
-        if kind == "cost"
-        else f"the less likely outcome came true for {found:,.0f} of {len(lost):,} items audited "
-        f"since {since:%Y-%m-%d}, where its calibration expected {foreseen:,.1f}"
-    )
+    describe = alarms.cost if kind == "cost" else alarms.calibration
     turn.alarm(
         kind,
         forecaster.id,
-        message=f"In {forecaster.title()}, {finding}.",
-        action="Look for a change in the items or their base rate. More are being audited, and "
-        "the calibration will be refitted on them. `truing pause` sends everything to people.",
+        **describe(forecaster.title(), crossing.onset, len(lost), found, foreseen),
         evidence={"since": since, "audited": len(lost), "found": found, "expected": foreseen},
         **forecaster.about(),
     )
@@ -96,12 +86,14 @@ def _measure(
     An unresolved audit has lost nothing so far.
     """
     chance = audits.numbers("calibrated")
-    rows = audits.arrays.opened & ~np.isnan(chance) & (audits.automated | (kind != "cost"))
+    rows = audits.arrays.opened & ~np.isnan(chance)
+    if kind == "cost":
+        rows &= audits.automated
     scored, chance = forecaster.scored(audits, rows), chance[rows]
     if kind != "cost":
         surprising = scored.outcome == (chance < 0.5)
-        return rows, surprising * 1.0, np.minimum(chance, 1 - chance), np.ones(len(chance))
-    answer, truth, chances = _coded(forecaster, scored, chance, audits.texts("answer")[rows])
+        return rows, surprising.astype(float), np.minimum(chance, 1 - chance), np.ones(len(chance))
+    answer, truth, chances = _code_answers(forecaster, scored, chance, audits.texts("answer")[rows])
     rule, amount = forecaster.live.rule, scored.amount
     assert isinstance(rule, PricedRule)
     each = (np.full(len(answer), code) for code in range(chances.shape[1]))
@@ -111,7 +103,7 @@ def _measure(
     return rows, lost, (prices * chances).sum(axis=1), prices.max(axis=1)
 
 
-def _coded(
+def _code_answers(
     forecaster: WatchedForecaster, scored: Scored, chance: Floats, answers: Sequence[str]
 ) -> tuple[Ints, Ints, Floats]:
     """Code each answer and each truth (-1 if it is unknown), and give the chance of every code."""
@@ -119,9 +111,8 @@ def _coded(
     chances = np.stack([1 - chance, chance], axis=1)
     if scored.probabilities is not None:
         chances = np.nan_to_num(forecaster.live.calibration.apply(scored.probabilities))
-    elif (
-        not question.score_is_probability
-    ):  # all errors have one price, so 1 stands for the answer given
+    elif not question.score_is_probability:
+        # All errors have one price, so 1 stands for the answer given.
         return np.ones(len(chance), int), np.where(scored.correct == 0, 0, -1), chances
     positions = {label: at for at, label in enumerate(question.labels)}
     answer = np.array([positions.get(each, 0) for each in answers], dtype=int)

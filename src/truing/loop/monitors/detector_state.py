@@ -33,7 +33,7 @@ class DetectorState(msgspec.Struct, kw_only=True):
     after_id: int = 0
     first_day: int = 0
     stakes: list[list[float]] = []
-    """The detector's stakes at the end of `first_day` and of each day since."""
+    """What `stats.detector.scan` had staked by the end of `first_day`, and of each day since."""
     warned_until: int = 0
 
     @property
@@ -42,10 +42,12 @@ class DetectorState(msgspec.Struct, kw_only=True):
         return float(np.mean(self.stakes[-1])) if self.stakes else 0.0
 
     def resume_day(self, changed_from: int) -> int:
-        """Give the day from which to replay, if audits drawn from the time `changed_from` on differ."""
+        """Return the day from which to replay, if audits drawn from `changed_from` on differ."""
         if not self.stakes:
             return self.start // DAY
-        earliest = self.first_day + (self.first_day > self.start // DAY)
+        earliest = self.first_day
+        if earliest > self.start // DAY:  # older days were dropped, so this one cannot be replayed
+            earliest += 1
         return min(max(changed_from // DAY, earliest), self.first_day + len(self.stakes) - 1)
 
     def follow(self, arrays: AuditArrays, factors: Floats, day: int, now: int) -> Crossing | None:

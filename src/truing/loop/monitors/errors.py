@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
 
 import numpy as np
 
@@ -11,24 +10,23 @@ from truing.loop.affected_items import AffectedItems
 from truing.loop.audit_arrays import AUDIT_WAIT, MONTH, NEVER
 from truing.loop.audits import Audits
 from truing.loop.certify.schedule import LENGTH
+from truing.loop.findings import CohortErrors, ErrorEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
+from truing.loop.messages import actions, alarms
 from truing.loop.monitors.detector_state import WARNING_LASTS, Crossing
 from truing.loop.state import StopReason
-from truing.policy.scopes import Stop
-from truing.reports import words
 from truing.stats.arrays import Bools
 from truing.stats.drift import fisher_p_value
-from truing.store.controls.stored import set_stop
 from truing.store.times import DAY, to_datetime
 
 _COHORT_P_VALUE = 0.01
-_RECOVERY = (
-    "Audits have been raised, and a threshold will be proposed once fresh labels certify one."
-)
 
 
 def watch_errors(forecaster: WatchedForecaster, changed_from: int) -> None:
-    """Bring each scope's detector up to date. `changed_from` is the oldest audit with a new label."""
+    """Bring each scope's detector up to date, and act on a warning or a breach.
+
+    `changed_from` is when the oldest audit with a new label was drawn.
+    """
     turn, memory = forecaster.turn, forecaster.memory
     if memory.unopened <= turn.now - AUDIT_WAIT:
         changed_from = min(changed_from, memory.unopened)
@@ -45,13 +43,14 @@ def watch_errors(forecaster: WatchedForecaster, changed_from: int) -> None:
             if crossing := scope.memory.observe(arrays.take(rows), automated, wrong, day, turn.now):
                 _breach(forecaster, scope, crossing)
         unopened = arrays.time[~arrays.opened & (arrays.time > turn.now - AUDIT_WAIT)]
-        earlier = memory.unopened if memory.unopened < day * DAY else NEVER
-        memory.unopened = int(unopened.min(initial=earlier))
+        memory.note_unopened(int(unopened.min(initial=NEVER)), day * DAY)
     for scope in forecaster.watched_scopes:
-        _warn(forecaster, scope)
+        _warn_or_keep_alarms(forecaster, scope)
         if turn.now >= scope.memory.period.began + LENGTH:
-            scope.memory.begin(turn.now, turn.last_decision, recovering=bool(scope.memory.stopped))
-            summary = f"A new year of attempts begins for {forecaster.title(scope)}."
+            scope.memory.begin_period(
+                turn.now, turn.last_decision, recovering=bool(scope.memory.stopped)
+            )
+            summary = actions.period_begun(forecaster.title(scope))
             turn.record("period", summary, **forecaster.about(scope))
 
 
@@ -66,7 +65,7 @@ def _automated_rows(
 
 def _error_evidence(
     forecaster: WatchedForecaster, scope: WatchedScope, since: int, until: int
-) -> dict[str, Any]:
+) -> ErrorEvidence:
     """Count the audits behind an alarm. They were picked out for looking bad, so no interval."""
     audits = forecaster.audits(since, until + 1)
     rows = _automated_rows(forecaster, scope, audits) & audits.arrays.resolved
@@ -81,7 +80,7 @@ def _error_evidence(
     }
 
 
-def _worst_cohort(audits: Audits, rows: Bools) -> dict[str, Any] | None:
+def _worst_cohort(audits: Audits, rows: Bools) -> CohortErrors | None:
     """Find the cohort value that holds most of the errors, if its size does not explain that."""
     audited, wrong = audits.by_cohort(rows), audits.by_cohort(rows & audits.wrong)
     total, errors = int(rows.sum()), int(audits.wrong[rows].sum())
@@ -95,26 +94,11 @@ def _worst_cohort(audits: Audits, rows: Bools) -> dict[str, Any] | None:
     return {"name": key[0], "value": key[1], "errors": wrong[key], "audited": audited[key]}
 
 
-def _finding(seen: dict[str, Any]) -> str:
-    finding = (
-        f"{seen['errors']:,} of {words.count(seen['audited'], 'audited item')} automated from "
-        f"{seen['since']:%Y-%m-%d} to {seen['until']:%Y-%m-%d} proved wrong"
-        f"{' or ambiguous' * bool(seen['ambiguous'])}, against a tolerance of "
-        f"{words.stated(seen['max_error'])}"
-    )
-    if cohort := seen["cohort"]:
-        finding += (
-            f". Of these errors, {cohort['errors']:,} are among the {cohort['audited']:,} items "
-            f"with {cohort['name']} {words.shorten(cohort['value'])!r}"
-        )
-    return finding
-
-
 def _breach(forecaster: WatchedForecaster, scope: WatchedScope, crossing: Crossing) -> None:
-    turn, seen = forecaster.turn, _error_evidence(forecaster, scope, crossing.onset, crossing.at)
+    turn, found = forecaster.turn, _error_evidence(forecaster, scope, crossing.onset, crossing.at)
     stop(forecaster, scope, "breach")
-    turn.memory.labels_from = max(turn.memory.labels_from, crossing.onset)
-    forecaster.memory.refit_from = crossing.onset
+    turn.memory.retire_labels_before(crossing.onset)
+    forecaster.memory.restart_calibration(crossing.onset)
     assert forecaster.scopes
     affected = AffectedItems(
         forecaster_id=forecaster.id,
@@ -127,71 +111,67 @@ def _breach(forecaster: WatchedForecaster, scope: WatchedScope, crossing: Crossi
     turn.alarm(
         "breach",
         forecaster.key(scope),
-        message=f"Automation of {forecaster.title(scope)} has stopped: {_finding(seen)}.",
-        action=f"Find what changed. {words.count(len(items), 'item')} automated meanwhile had no "
-        "review: `truing alarms {id} --items FILE` lists them, and `--send-back` queues them. "
-        + _RECOVERY,
-        evidence=seen | {"evidence": crossing.evidence, "items": len(items), "meanwhile": affected},
+        **alarms.breach(forecaster.title(scope), found, len(items)),
+        evidence={
+            **found,
+            "evidence": crossing.evidence,
+            "items": len(items),
+            "meanwhile": affected,
+        },
         examples=tuple(items[-5:]),
         **forecaster.about(scope),
     )
 
 
-def _warn(forecaster: WatchedForecaster, scope: WatchedScope) -> None:
+def _warn_or_keep_alarms(forecaster: WatchedForecaster, scope: WatchedScope) -> None:
     turn, memory, key = forecaster.turn, scope.memory, forecaster.key(scope)
     if memory.stopped:
-        turn.keep("breach", key)
-        turn.keep("unaudited", key)
-    elif turn.now < memory.detector.warned_until:
-        turn.close(key, "overtaken", "The latest audits have raised a warning.")
+        turn.keep_alarm("breach", key)
+        turn.keep_alarm("unaudited", key)
+    elif memory.is_warned(turn.now):
+        turn.close_proposal(key, "overtaken", actions.WARNING_RAISED)
         if ("warning", key) in turn.open_alarms:
-            turn.keep("warning", key)
+            turn.keep_alarm("warning", key)
             return
-        seen = _error_evidence(
+        found = _error_evidence(
             forecaster, scope, memory.detector.onset(), memory.detector.warned_until - WARNING_LASTS
         )
         turn.alarm(
             "warning",
             key,
-            message=f"Errors in {forecaster.title(scope)} may have risen: {_finding(seen)}.",
-            action="Answer audits and disputes promptly, and look for a change in the items. More "
-            "are being audited, and automation stops by itself if they confirm the rise.",
-            evidence=seen | {"evidence": memory.detector.evidence},
+            **alarms.warning(forecaster.title(scope), found),
+            evidence={**found, "evidence": memory.detector.evidence},
             **forecaster.about(scope),
         )
 
 
 def stop_if_unaudited(
-    forecaster: WatchedForecaster, unanswered: int | None, undecided: int | None
+    forecaster: WatchedForecaster, first_unanswered: int | None, oldest_dispute: int | None
 ) -> None:
     """Stop where the audits have told nothing for a month.
 
-    `unanswered` is when the first audit after the last answered one was drawn, and `undecided` when
-    the oldest open dispute began.
+    `first_unanswered` is when the first audit after the last answered one was drawn, and
+    `oldest_dispute` is when the oldest open dispute began.
     """
     turn = forecaster.turn
-    silent = unanswered is not None and unanswered <= turn.now - MONTH
     for scope in forecaster.watched_scopes:
         if not forecaster.automates(scope):
             continue
-        if silent and unanswered is not None:
-            why = f"no audit drawn since {to_datetime(unanswered):%Y-%m-%d} has been answered"
-            remedy = "Have the audits answered."
+        if first_unanswered is not None and first_unanswered <= turn.now - MONTH:
+            text = alarms.stopped_for_unanswered_audits(forecaster.title(scope), first_unanswered)
         elif (
-            undecided is not None
+            oldest_dispute is not None
             and turn.new_day
-            and _disputes_would_breach(forecaster, scope, undecided)
+            and _disputes_would_breach(forecaster, scope, oldest_dispute)
         ):
-            why = "disputes over a month old would show a breach if they were upheld"
-            remedy = "Have an adjudicator settle them."
+            text = alarms.stopped_for_old_disputes(forecaster.title(scope))
         else:
             continue
         stop(forecaster, scope, "unaudited")
         turn.alarm(
             "unaudited",
             forecaster.key(scope),
-            message=f"Automation of {forecaster.title(scope)} has stopped: {why}.",
-            action=f"{remedy} {_RECOVERY}",
+            **text,
             **forecaster.about(scope),
         )
 
@@ -213,22 +193,11 @@ def stop(forecaster: WatchedForecaster, scope: WatchedScope, reason: StopReason)
     """Stop automating in a scope until fresh labels certify a threshold."""
     turn = forecaster.turn
     scope.memory.stop(reason, turn.now, turn.last_decision)
-    turn.close(forecaster.key(scope), "overtaken", "Automation has been stopped since.")
+    turn.close_proposal(forecaster.key(scope), "overtaken", actions.STOPPED_SINCE)
     turn.record(
         "stop",
-        f"Stopped automating {forecaster.title(scope)}.",
+        actions.stopped(forecaster.title(scope)),
         cause=reason,
         threshold=forecaster.threshold(scope),
         **forecaster.about(scope),
     )
-
-
-def enforce_stops(forecaster: WatchedForecaster) -> None:
-    """Make the controls stop the scopes that are stopped, and no others."""
-    turn, scopes = forecaster.turn, forecaster.scopes
-    if scopes is None and forecaster.memory.scopes:
-        return
-    values = [scope.value for scope in forecaster.watched_scopes if scope.memory.stopped]
-    stopped = Stop.of(scopes, values) if scopes and values else None
-    if stopped != forecaster.active.stop:
-        turn.later(set_stop, turn.name, forecaster.id, stopped, turn.now)

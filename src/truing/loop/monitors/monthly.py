@@ -5,20 +5,12 @@ from __future__ import annotations
 from datetime import timedelta
 
 from truing.loop.forecaster import WatchedForecaster
+from truing.loop.messages import actions
 from truing.loop.turn import Turn
 from truing.policy.scopes import Scopes
-from truing.reports import words
 from truing.stats.intervals import Rate
 from truing.store.daily import Window, read_scope_sums
 from truing.store.times import DAY, to_datetime, to_time
-
-_FINDINGS = {
-    "shown": "which by itself shows the tolerance of {}",
-    "consistent": "which is consistent with the tolerance of {}, but does not show it",
-    "exceeded": "which is above the tolerance of {}",
-    "no_audits": "so the tolerance of {} could not be checked",
-    "no_tolerance": "and it has no tolerance",
-}
 
 
 def record_monthly_recheck(turn: Turn, forecasters: list[WatchedForecaster]) -> None:
@@ -27,9 +19,8 @@ def record_monthly_recheck(turn: Turn, forecasters: list[WatchedForecaster]) -> 
     end = today.replace(day=1)
     start = (end - timedelta(days=1)).replace(day=1)
     month = f"{start:%Y-%m}"
-    if turn.memory.rechecked_month >= month:
+    if not turn.memory.claim_recheck(month):
         return
-    turn.memory.rechecked_month = month
     window = Window(turn.tx, turn.name, to_time(start) // DAY, to_time(end) // DAY - 1)
     for forecaster in forecasters:
         sums = read_scope_sums(window, forecaster.scopes or Scopes(), forecaster.id)
@@ -40,8 +31,9 @@ def record_monthly_recheck(turn: Turn, forecasters: list[WatchedForecaster]) -> 
             max_error = scope and scope.memory.max_error
             turn.record(
                 "recheck",
-                f"In {month}, the error rate among automated items of {forecaster.title(scope)} was "
-                f"{words.rate(error)}, {finding(error, max_error)}.",
+                actions.month_rechecked(
+                    forecaster.title(scope), month, error, finding(error, max_error)
+                ),
                 month=month,
                 error=error,
                 max_error=max_error,
@@ -72,7 +64,7 @@ def in_doubt(error: Rate, max_error: float, if_upheld: float | None = None) -> b
 
 def finding(error: Rate, max_error: float | None, *, if_upheld: float | None = None) -> str:
     """Put the verdict in words. An estimate over the tolerance is never called consistent."""
-    found, tolerance = verdict(error, max_error), words.stated(max_error or 0)
+    found = verdict(error, max_error)
     if found == "consistent" and in_doubt(error, max_error or 0, if_upheld):
-        return f"which may be above the tolerance of {tolerance}"
-    return _FINDINGS[found].format(tolerance)
+        found = "in_doubt"
+    return actions.verdict(found, max_error or 0)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import logging
 import os
-from typing import Any
 
+from truing.loop.messages import notifications
+from truing.loop.messages.notifications import Notification
 from truing.loop.notices import storage
-from truing.reports import words
+from truing.loop.notices.storage import Delivery
 from truing.store.contents import read_content
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
-from truing.store.events import add_event
 from truing.store.times import HOUR, SECOND
 from truing.store.transaction import Transaction
 
@@ -23,72 +23,60 @@ log = logging.getLogger("truing.loop")
 
 
 def deliver(database: Database, now: int) -> tuple[int, int]:
-    """Send what is due. Give how many notices went, and how many are still to go."""
+    """Send what is due. Return how many notifications went, and how many are still to go."""
     with database.read() as tx:
-        rows = tx.rows("SELECT * FROM deliveries WHERE due IS NOT NULL ORDER BY due")
-        due = [(row, *_notice(tx, row)) for row in rows[:_MAX_PER_CHECK] if row.due <= now]
-    sent, finished, down = 0, 0, set()
-    for row, address, notice in due:
-        # An address that has just timed out would do so again for every other notice.
-        went = bool(address) and address not in down and _send(address, row.recipient, notice)
-        if not went:
-            down.add(address)
-        give_up = not went and (address is None or row.tries + 1 >= MAX_TRIES)
-        database.write(_note, row, now, went, give_up)
-        sent, finished = sent + went, finished + (went or give_up)
-    return sent, len(rows) - finished
+        unsent = storage.unsent_deliveries(tx)
+        due = [(each, *_prepare(tx, each)) for each in unsent[:_MAX_PER_CHECK] if each.due <= now]
+    delivered, remaining, failed_addresses = 0, len(unsent), set()
+    for delivery, address, notification in due:
+        sent = False
+        # An address that has just timed out would do so again for every other notification.
+        if address and address not in failed_addresses:
+            sent = _send(address, delivery.recipient, notification)
+        retry = None
+        if sent:
+            delivered += 1
+        elif address is not None:
+            failed_addresses.add(address)
+            retry = _retry_time(delivery, now)
+        if retry is None:
+            remaining -= 1
+        database.write(storage.record_try, delivery, now, sent, retry)
+    return delivered, remaining
 
 
-def _notice(tx: Transaction, row: Any) -> tuple[str | None, dict[str, Any]]:
-    """Give the address, unless it or the notice is no longer wanted, and what to say."""
+def _prepare(tx: Transaction, delivery: Delivery) -> tuple[str | None, Notification]:
+    """Return the address, unless it or the notification is no longer wanted, and what to say."""
     settings = active_config(tx).settings.loop
-    address = next(iter(settings.addresses(row.recipient)[row.position :]), None)
-    if row.proposal_id:
-        proposal = storage.read_proposal(tx, row.proposal_id)
-        return address if proposal.state == "open" else None, {
-            "title": f"Truing: proposal {proposal.id} needs an owner",
-            "body": f"{proposal.summary}\n\nDecide on the dashboard, or with `truing approve "
-            f"{proposal.id}` or `truing decline {proposal.id}`.",
-            "notify_type": "info",
-        }
-    alarm = storage.read_alarm(tx, row.alarm_id)
-    examples = [
-        f"{item}: {words.shorten(str(read_content(tx, item) or ''), 300)}"
-        if settings.send_content
-        else item
-        for item in alarm.examples
-    ]
-    parts = [alarm.message, alarm.action, *["\n".join(["Examples:", *examples])] * bool(examples)]
-    return address, {
-        "title": f"Truing: {alarm.kind.replace('_', ' ')} in {alarm.question} (alarm {alarm.id})",
-        "body": "\n\n".join(parts),
-        "notify_type": "failure" if alarm.kind in ("breach", "unaudited") else "warning",
-    }
+    address = next(iter(settings.addresses(delivery.recipient)[delivery.position :]), None)
+    if delivery.alarm_id:
+        alarm = storage.read_alarm(tx, delivery.alarm_id)
+        contents = {}
+        if settings.send_content:
+            contents = {item: str(read_content(tx, item) or "") for item in alarm.examples}
+        return address, notifications.of_alarm(alarm, contents)
+    assert delivery.proposal_id
+    proposal = storage.read_proposal(tx, delivery.proposal_id)
+    return address if proposal.state == "open" else None, notifications.of_proposal(proposal)
 
 
-def _send(address: str | None, recipient: str, notice: dict[str, Any]) -> bool:
+def _send(address: str, recipient: str, notification: Notification) -> bool:
     import apprise
 
     sender = apprise.Apprise()
     # Only a whole address is read from the environment, since a password may hold a dollar sign.
-    address = address or ""
     url = os.environ.get(address[1:].strip("{}"), "") if address.startswith("$") else address
     if not url or not sender.add(url):
         log.warning(
             "An address of %r in [loop.notify] is not set, or is no Apprise URL.", recipient
         )
         return False
-    return bool(sender.notify(**notice, body_format="text"))
+    return bool(sender.notify(**notification._asdict(), body_format="text"))
 
 
-def _note(tx: Transaction, row: Any, now: int, went: bool, give_up: bool) -> None:
+def _retry_time(failed: Delivery, now: int) -> int | None:
+    """Return when to try again, or None to give up."""
+    if failed.tries + 1 >= MAX_TRIES:
+        return None
     # The first retry is at the next check. After that the waits double, from a minute to an hour.
-    due = None if went or give_up else now + min(HOUR, 60 * SECOND * (2**row.tries - 1))
-    tx.execute(
-        "UPDATE deliveries SET tries = tries + 1, due = ?, delivered_time = ? WHERE id = ?",
-        (due, now if went else None, row.id),
-    )
-    if due is None:
-        about = {"alarm": row.alarm_id, "proposal": row.proposal_id, "tries": row.tries + 1}
-        kind = "delivered" if went else "undelivered"
-        add_event(tx, kind, now, by="loop", recipient=row.recipient, **about)
+    return now + min(HOUR, 60 * SECOND * ((1 << failed.tries) - 1))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
@@ -14,6 +14,7 @@ from truing.policy.values import label_key
 from truing.settings.loop import OWNER
 from truing.store.controls.cache import active_config
 from truing.store.events import add_event
+from truing.store.sql import columns
 from truing.store.times import DAY, WEEK, to_datetime
 from truing.store.transaction import Transaction
 
@@ -37,7 +38,49 @@ _UNDECIDED = "state IN ('waiting', 'open')"
 _encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
 
 
-def _alarm(row: Any) -> Alarm:
+class _AlarmRow(NamedTuple):
+    id: int
+    question: str
+    kind: AlarmKind
+    subject: str
+    time: int
+    closed_time: int | None
+    body: str
+
+
+class _ProposalRow(NamedTuple):
+    id: int
+    question: str
+    subject: str
+    state: ProposalState
+    body: str
+
+
+class Delivery(NamedTuple):
+    """An alarm or a proposal that has yet to reach one address."""
+
+    id: int
+    alarm_id: int | None
+    proposal_id: int | None
+    recipient: str
+    position: int
+    """Which of the recipient's addresses it goes to."""
+    tries: int
+    due: int
+
+
+def _select_alarms(tx: Transaction, where: str, *parameters: object) -> list[_AlarmRow]:
+    return tx.select(
+        _AlarmRow, f"SELECT {columns(_AlarmRow)} FROM alarms WHERE {where}", parameters
+    )
+
+
+def _select_proposals(tx: Transaction, where: str, *parameters: object) -> list[_ProposalRow]:
+    statement = f"SELECT {columns(_ProposalRow)} FROM proposals WHERE {where}"
+    return tx.select(_ProposalRow, statement, parameters)
+
+
+def _alarm(row: _AlarmRow) -> Alarm:
     stored = msgspec.json.decode(row.body, type=Alarm)
     return replace(
         stored,
@@ -50,7 +93,7 @@ def _alarm(row: Any) -> Alarm:
 
 def open_alarms(tx: Transaction, question: str) -> dict[AlarmKey, Alarm]:
     """Give a question's open alarms by kind and subject."""
-    rows = tx.rows("SELECT * FROM alarms WHERE question = ? AND closed_time IS NULL", (question,))
+    rows = _select_alarms(tx, "question = ? AND closed_time IS NULL", question)
     return {(row.kind, row.subject): _alarm(row) for row in rows}
 
 
@@ -59,23 +102,36 @@ def read_alarms(
 ) -> list[Alarm]:
     """Give the open alarms, the gravest first; or all that were raised `since`, in order."""
     if since is None:
-        rows = tx.rows("SELECT * FROM alarms WHERE closed_time IS NULL")
+        rows = _select_alarms(tx, "closed_time IS NULL")
         rows.sort(key=lambda row: (_SEVERITY_ORDER[row.kind], row.id))
     else:
-        rows = tx.rows("SELECT * FROM alarms WHERE time >= ? ORDER BY id", (since,))
+        rows = _select_alarms(tx, "time >= ? ORDER BY id", since)
     return [_alarm(row) for row in rows if question in (None, row.question)]
 
 
 def read_alarm(tx: Transaction, alarm_id: int) -> Alarm:
     """Give one alarm, open or closed."""
-    return _alarm(_row(tx, "alarms", alarm_id, "`truing alarms` lists the open ones."))
+    if _could_be_id(alarm_id) and (rows := _select_alarms(tx, "id = ?", alarm_id)):
+        return _alarm(rows[0])
+    raise NotFoundError(
+        f"The ledger has no alarm {str(alarm_id)[:40]}. `truing alarms` lists the open ones."
+    )
 
 
-def _row(tx: Transaction, table: str, number: int, hint: str) -> Any:
-    valid = isinstance(number, int) and 0 < number < 2**63
-    if not (row := valid and tx.row(f"SELECT * FROM {table} WHERE id = ?", (number,))):
-        raise NotFoundError(f"The ledger has no {table[:-1]} {str(number)[:40]}. {hint}")
-    return row
+def _could_be_id(number: object) -> bool:
+    return isinstance(number, int) and 0 < number < 2**63
+
+
+def question_of_recent_alarm(
+    tx: Transaction, kind: AlarmKind, subject: str, now: int
+) -> str | None:
+    """Name the question under which an alarm is open, or closed so lately that it would reopen."""
+    found: str | None = tx.value(
+        """SELECT question FROM alarms WHERE kind = ? AND subject = ?
+            AND (closed_time IS NULL OR closed_time > ?) ORDER BY id DESC LIMIT 1""",
+        (kind, subject, now - REOPEN_WITHIN[kind]),
+    )
+    return found
 
 
 def reconcile_alarms(
@@ -134,13 +190,40 @@ def _queue_deliveries(tx: Transaction, now: int, owner: str | None, **about: int
         tx.add("deliveries", recipient=recipient, position=position, tries=0, due=now, **about)
 
 
-def _proposal(row: Any) -> Proposal:
+def unsent_deliveries(tx: Transaction) -> list[Delivery]:
+    """Return the deliveries that are neither made nor given up, the soonest due first."""
+    statement = f"SELECT {columns(Delivery)} FROM deliveries WHERE due IS NOT NULL ORDER BY due"
+    return tx.select(Delivery, statement)
+
+
+def record_try(
+    tx: Transaction, delivery: Delivery, now: int, sent: bool, retry: int | None
+) -> None:
+    """Record one try at a delivery. `retry` is the time of the next, or None if it is over."""
+    tx.execute(
+        "UPDATE deliveries SET tries = tries + 1, due = ?, delivered_time = ? WHERE id = ?",
+        (retry, now if sent else None, delivery.id),
+    )
+    if retry is None:
+        add_event(
+            tx,
+            "delivered" if sent else "undelivered",
+            now,
+            by="loop",
+            recipient=delivery.recipient,
+            alarm=delivery.alarm_id,
+            proposal=delivery.proposal_id,
+            tries=delivery.tries + 1,
+        )
+
+
+def _proposal(row: _ProposalRow) -> Proposal:
     return replace(msgspec.json.decode(row.body, type=Proposal), id=row.id, state=row.state)
 
 
 def undecided_proposals(tx: Transaction, question: str) -> dict[str, Proposal]:
     """Give a question's waiting and open proposals by subject."""
-    rows = tx.rows(f"SELECT * FROM proposals WHERE question = ? AND {_UNDECIDED}", (question,))
+    rows = _select_proposals(tx, f"question = ? AND {_UNDECIDED}", question)
     return {row.subject: _proposal(row) for row in rows}
 
 
@@ -149,15 +232,24 @@ def read_proposals(
 ) -> list[Proposal]:
     """Give the waiting and open proposals, or all that were made `since`, in order."""
     if since is None:
-        rows = sorted(tx.rows(f"SELECT * FROM proposals WHERE {_UNDECIDED}"))
+        rows = sorted(_select_proposals(tx, _UNDECIDED))
     else:
-        rows = tx.rows("SELECT * FROM proposals WHERE time >= ? ORDER BY id", (since,))
+        rows = _select_proposals(tx, "time >= ? ORDER BY id", since)
     return [_proposal(row) for row in rows if question in (None, row.question)]
 
 
 def read_proposal(tx: Transaction, proposal_id: int) -> Proposal:
     """Give one proposal, whatever has become of it."""
-    return _proposal(_row(tx, "proposals", proposal_id, "`truing check` lists the open ones."))
+    if _could_be_id(proposal_id) and (rows := _select_proposals(tx, "id = ?", proposal_id)):
+        return _proposal(rows[0])
+    raise NotFoundError(
+        f"The ledger has no proposal {str(proposal_id)[:40]}. `truing check` lists the open ones."
+    )
+
+
+def has_proposal(tx: Transaction, subject: str) -> bool:
+    """Say whether any proposal was ever made on a subject."""
+    return bool(tx.value("SELECT 1 FROM proposals WHERE subject = ?", (subject,)))
 
 
 def add_proposal(tx: Transaction, subject: str, proposal: Proposal, now: int) -> None:

@@ -103,6 +103,7 @@ def restate_interim(
     time: int,
     who: dict[str, Any],
 ) -> None:
+    """Publish or withdraw the interim rule, if the settings have changed it."""
     before, after = (
         each.interim.policy(each.question(name), Forecaster()) if each and each.interim else None
         for each in (old, new)

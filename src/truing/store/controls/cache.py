@@ -26,7 +26,9 @@ class ActivePolicy:
     def __init__(self, tx: Transaction, state: QuestionState, forecaster_id: int) -> None:
         controls, settings = state.controls, state.settings
         self.forecaster_id = forecaster_id
-        self.version = controls.policies.get(forecaster_id) or _stated(tx, state, forecaster_id)
+        self.version = controls.policies.get(forecaster_id) or _version_from_settings(
+            tx, state, forecaster_id
+        )
         """The policy version in force: its own, or one from the settings. None in shadow."""
         policy = Policy(question=state.question)
         if self.version:
@@ -72,7 +74,7 @@ class ActivePolicy:
         return self.policy.certificate.scopes if self.policy.certificate else None
 
 
-def _stated(tx: Transaction, state: QuestionState, forecaster_id: int) -> int | None:
+def _version_from_settings(tx: Transaction, state: QuestionState, forecaster_id: int) -> int | None:
     """Give the version of a rule that the settings extend to a forecaster without a policy.
 
     A rule for a model, with no wording stated, holds whatever wording a provider's request shows.
@@ -119,7 +121,7 @@ class QuestionState:
 
 
 class ActiveConfig:
-    """One generation of the ledger's steering. Questions are read on first use."""
+    """The settings and controls in force, until they change. Questions are read on first use."""
 
     def __init__(self, tx: Transaction, generation: int) -> None:
         self.generation = generation
@@ -148,7 +150,7 @@ def active_config(tx: Transaction, generation: int | None = None) -> ActiveConfi
     """
     if generation is None:
         generation = tx.execute("SELECT generation FROM ledger").fetchall()[0][0]
-    known: ActiveConfig | None = tx.cache.get("steering")
+    known: ActiveConfig | None = tx.cache.get("active_config")
     if known is None or known.generation != generation:
-        known = tx.cache["steering"] = ActiveConfig(tx, generation)
+        known = tx.cache["active_config"] = ActiveConfig(tx, generation)
     return known

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -17,10 +17,19 @@ from truing.settings.section import SettingsSection, read_section
 from truing.store.controls import apply_settings, stored
 from truing.store.controls.stored import Controls
 from truing.store.events import add_event
+from truing.store.sql import columns
 from truing.store.transaction import Transaction
 
 SHARED = ""
 """The question under which the sections outside ``[questions]`` are kept."""
+
+
+class _SettingsRow(NamedTuple):
+    id: int
+    question: str
+    time: int
+    body: str
+    loosens: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +41,11 @@ class WaitingSettings:
     time: int
     loosens: dict[str, tuple[Any, Any]]
     """Each setting that needs the owner, with its value now and the one asked for."""
+
+    @property
+    def subject(self) -> str:
+        """The subject under which it is proposed."""
+        return _subject(self.id)
 
     @property
     def summary(self) -> str:
@@ -51,6 +65,7 @@ def configure(
     """Record whatever differs from the settings in force, and name the questions that changed.
 
     With `by`, an owner vouches for the whole file. A question that it leaves out stays as it is.
+    A loosening that was declined is asked for again.
     """
     changed = []
     sections: dict[str, SettingsSection] = {SHARED: file.shared, **file.questions}
@@ -59,13 +74,14 @@ def configure(
         if isinstance(old, QuestionSettings) and isinstance(asked, QuestionSettings):
             asked = _comparable(tx, name, old, asked)
         new, loosens = (asked, []) if old is None or by else _tightened(tx, name, old, asked)
-        waiting = waiting_settings(tx, name)
-        withdrawn = waiting and not loosens
+        withdrawn = not loosens and _waiting(tx, name) is not None
         if new != old or withdrawn:
             _adopt(tx, name, old, new, time, by=by, reason=reason)
-            changed += [name] if new != (old or Settings()) else []
-        if loosens and _latest(tx, name).body != asked.to_json():
-            values = {each: (_at(new, each), _at(asked, each)) for each in loosens}
+            if new != (old or Settings()):
+                changed.append(name)
+        waiting = _waiting(tx, name) if loosens else None
+        if loosens and (waiting is None or waiting.body != asked.to_json()):
+            values = {each: (_value_at(new, each), _value_at(asked, each)) for each in loosens}
             text = msgspec.json.encode(values, enc_hook=float).decode()
             tx.add(
                 "settings",
@@ -77,13 +93,13 @@ def configure(
     return changed
 
 
-def waiting_settings(tx: Transaction, question: str | None = None) -> list[WaitingSettings]:
-    """Give the versions that wait for an owner. A later edit overtakes an earlier one."""
-    if question is None:
-        latest = "SELECT max(id) FROM settings GROUP BY question"
-        rows = tx.rows(f"SELECT * FROM settings WHERE loosens IS NOT NULL AND id IN ({latest})")
-    else:
-        rows = [row for row in [_latest(tx, question)] if row and row.loosens]
+def waiting_settings(tx: Transaction) -> list[WaitingSettings]:
+    """Return the versions that wait for an owner. A later edit overtakes an earlier one."""
+    rows = tx.select(
+        _SettingsRow,
+        f"""SELECT {columns(_SettingsRow)} FROM settings
+        WHERE loosens IS NOT NULL AND id IN (SELECT max(id) FROM settings GROUP BY question)""",
+    )
     return [
         WaitingSettings(
             id=row.id,
@@ -92,6 +108,7 @@ def waiting_settings(tx: Transaction, question: str | None = None) -> list[Waiti
             loosens=msgspec.json.decode(row.loosens, type=dict[str, tuple[Any, Any]]),
         )
         for row in rows
+        if row.loosens and not _was_declined(tx, row.id)
     ]
 
 
@@ -100,8 +117,8 @@ def approve_settings(
 ) -> None:
     """Put a waiting version in force."""
     name = tx.value("SELECT question FROM settings WHERE id = ?", (settings_id,))
-    row = _latest(tx, name)
-    if not row or row.id != settings_id or not row.loosens:
+    row = _waiting(tx, name)
+    if not row or row.id != settings_id:
         raise ConflictError(
             "These settings no longer wait for approval: a later edit has overtaken them."
         )
@@ -110,8 +127,27 @@ def approve_settings(
     _adopt(tx, name, old, new, time, by=by, reason=reason)
 
 
-def _latest(tx: Transaction, name: str) -> Any:
-    return tx.row("SELECT * FROM settings WHERE question = ? ORDER BY id DESC LIMIT 1", (name,))
+def _latest(tx: Transaction, name: str) -> _SettingsRow | None:
+    return tx.select_one(
+        _SettingsRow,
+        f"SELECT {columns(_SettingsRow)} FROM settings WHERE question = ? ORDER BY id DESC LIMIT 1",
+        (name,),
+    )
+
+
+def _waiting(tx: Transaction, name: str) -> _SettingsRow | None:
+    """Return a question's latest version, if that waits for an owner."""
+    row = _latest(tx, name)
+    return row if row and row.loosens and not _was_declined(tx, row.id) else None
+
+
+def _subject(settings_id: int) -> str:
+    return f"settings {settings_id}"
+
+
+def _was_declined(tx: Transaction, settings_id: int) -> bool:
+    statement = "SELECT 1 FROM proposals WHERE subject = ? AND state = 'declined'"
+    return bool(tx.value(statement, (_subject(settings_id),)))
 
 
 def _in_force(tx: Transaction, name: str) -> SettingsSection:
@@ -120,7 +156,7 @@ def _in_force(tx: Transaction, name: str) -> SettingsSection:
     return stored.question_settings(tx, stored.read_controls(tx, name)[1].settings_id)
 
 
-def _at(settings: SettingsSection, path: str) -> Any:
+def _value_at(settings: SettingsSection, path: str) -> Any:
     value: Any = settings
     for name in path.split("."):
         value = getattr(value, name, None)
@@ -149,6 +185,7 @@ def _comparable(
 def _tightened(
     tx: Transaction, name: str, old: SettingsSection, new: SettingsSection
 ) -> tuple[SettingsSection, list[str]]:
+    """Return `new` without the changes that need an owner, and the names of those."""
     if not isinstance(old, QuestionSettings) or not isinstance(new, QuestionSettings):
         return old.tightened(new)
     if old.kind != new.kind:  # nothing has been decided, so these are its first real settings
@@ -176,6 +213,7 @@ def _adopt(
     by: str | None,
     reason: str | None,
 ) -> None:
+    """Record a version of the settings, put it in force, and bring the policies into line."""
     settings_id = tx.add("settings", question=name, time=time, body=new.to_json())
     changes = [n for n in new.__struct_fields__ if old and getattr(old, n) != getattr(new, n)]
     who: dict[str, Any] = {"by": by, "reason": reason}

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import secrets
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -60,11 +60,16 @@ _NO_QUESTIONS = "Describe it in truing.toml, and run `truing configure` or ledge
 _DECODER = msgspec.json.Decoder(Controls)
 
 
+class _ControlsRow(NamedTuple):
+    id: int
+    body: str
+
+
 def read_controls(tx: Transaction, question: str) -> tuple[int, Controls]:
-    """Give the controls in force, after their id."""
+    """Give the controls in force, with their id first."""
     latest = "SELECT id, body FROM controls WHERE question = ? ORDER BY id DESC LIMIT 1"
     question = str(question)
-    row = tx.row(latest, (question,)) if question.isprintable() else None
+    row = tx.select_one(_ControlsRow, latest, (question,)) if question.isprintable() else None
     if row is None:
         names = question_names(tx)
         hint = did_you_mean(question, names) if names else _NO_QUESTIONS
@@ -92,7 +97,8 @@ def change_controls(tx: Transaction, question: str, time: int, **changes: Any) -
     return new != old
 
 
-def _set(tx: Transaction, name: str, question: str, key: int, value: Any, time: int) -> bool:
+def _set_entry(tx: Transaction, name: str, question: str, key: int, value: Any, time: int) -> bool:
+    """Set one forecaster's entry in the mapping `name` of the controls. None removes it."""
     entries = getattr(read_controls(tx, question)[1], name) | {key: value}
     kept = {key: value for key, value in entries.items() if value is not None}
     return change_controls(tx, question, time, **{name: kept})
@@ -102,7 +108,7 @@ def set_stop(
     tx: Transaction, question: str, forecaster_id: int, stop: Stop | None, time: int
 ) -> bool:
     """Stop automation in some scopes, under whatever policy; None lifts every stop."""
-    return _set(tx, "stops", question, forecaster_id, stop, time)
+    return _set_entry(tx, "stops", question, forecaster_id, stop, time)
 
 
 def set_audit_floors(
@@ -112,12 +118,12 @@ def set_audit_floors(
 
     Until this is first called, a forecaster in shadow that has a tolerance is audited in full.
     """
-    return _set(tx, "floors", question, forecaster_id, floors, time)
+    return _set_entry(tx, "floors", question, forecaster_id, floors, time)
 
 
 def clear_audit_floors(tx: Transaction, question: str, forecaster_id: int, time: int) -> None:
     """Forget rates that suited a live policy: they would be too low to certify another."""
-    _set(tx, "floors", question, forecaster_id, None, time)
+    _set_entry(tx, "floors", question, forecaster_id, None, time)
 
 
 def set_policy(
@@ -126,7 +132,7 @@ def set_policy(
     """Put a stored version in force, or with None return the forecaster to shadow."""
     if version is None:
         clear_audit_floors(tx, question, forecaster_id, time)
-    return _set(tx, "policies", question, forecaster_id, version, time)
+    return _set_entry(tx, "policies", question, forecaster_id, version, time)
 
 
 def publish_policy(
@@ -182,6 +188,36 @@ def read_policy(tx: Transaction, question: str, version: int) -> Policy:
 
 
 _policy = lru_cache(maxsize=1024)(Policy.from_json)
+
+
+class PolicyVersion(NamedTuple):
+    """Whose a stored policy is."""
+
+    version: int
+    forecaster_id: int
+    model: str
+
+
+def policy_versions(tx: Transaction, question: str) -> list[PolicyVersion]:
+    """List the policies of a question's forecasters, oldest first. Interim ones are left out."""
+    return tx.select(
+        PolicyVersion,
+        """SELECT p.version, p.forecaster_id, f.model FROM policies p
+        JOIN forecasters f ON f.id = p.forecaster_id WHERE p.question = ? ORDER BY p.version""",
+        (question,),
+    )
+
+
+def answered_wordings(tx: Transaction, question: Question, model: str) -> set[str]:
+    """Return the wordings in which a model has been asked a question with its present labels."""
+    statement = "SELECT wording FROM forecasters WHERE question = ? AND model = ? AND labels = ?"
+    return set(tx.column(statement, (question.name, model, labels_text(question))))
+
+
+def configured_wordings(tx: Transaction, question: str) -> set[str]:
+    """Return the wordings that any version of a question's settings has stated."""
+    versions = tx.column("SELECT id FROM settings WHERE question = ?", (question,))
+    return {question_settings(tx, each).wording for each in versions}
 
 
 def question_names(tx: Transaction) -> list[str]:
@@ -245,9 +281,9 @@ def ensure_forecaster(
 
 
 def new_generation(tx: Transaction) -> None:
-    """Make every process read its steering again.
+    """Make every process read the settings, controls and policies again.
 
     The number is random rather than counted, so one that was rolled back never comes round again.
     """
-    tx.cache.pop("steering", None)
+    tx.cache.pop("active_config", None)
     tx.execute("UPDATE ledger SET generation = ?", (secrets.randbits(62),))

@@ -1,0 +1,124 @@
+"""What the loop says of its own actions and of its proposals."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from truing.analysis.refit import CalibrationTrial
+from truing.policy.certificate import Limit
+from truing.reports import words
+from truing.stats.intervals import Rate
+
+# Why a proposal was overtaken.
+NEWER_PROPOSAL = "A newer proposal has taken its place."
+NEWER_ATTEMPT = "A newer attempt does not support it."
+CHANGE_RECORDED = "A change was recorded after its labels."
+WARNING_RAISED = "The latest audits have raised a warning."
+STOPPED_SINCE = "Automation has been stopped since."
+BASIS_CHANGED = "The rule, the labels or the tolerance have changed since."
+LABELS_TOO_OLD = "Its labels are a year old."
+NO_GAIN = "The policy in force automates as much already."
+SETTINGS_EDITED = "The settings have been edited again."
+
+RefitOutcome = Literal["published", "kept", "awaits_certificate"]
+
+_REFIT_OUTCOMES: dict[RefitOutcome, str] = {
+    "published": "The new map is published",
+    "kept": "The current map stays",
+    "awaits_certificate": "The new map will be proposed once fresh labels certify it",
+}
+_VERDICTS = {
+    "shown": "which by itself shows the tolerance of {}",
+    "consistent": "which is consistent with the tolerance of {}, but does not show it",
+    "in_doubt": "which may be above the tolerance of {}",
+    "exceeded": "which is above the tolerance of {}",
+    "no_audits": "so the tolerance of {} could not be checked",
+    "no_tolerance": "and it has no tolerance",
+}
+
+
+def title(question: str, model: str, scope: str | None) -> str:
+    """Name a forecaster, and one of its scopes if it has several, within a sentence."""
+    parts = [words.shorten(model) or "unnamed model"]
+    if scope is not None:
+        parts.append("all other items" if scope == "*" else scope)
+    return f"{question} ({', '.join(parts)})"
+
+
+def attempted(
+    title: str, number: int, labels: int, threshold: float | None, doubt: str | None
+) -> str:
+    outcome = "nothing" if threshold is None else words.threshold(threshold)
+    if doubt:
+        outcome += f", but {doubt}"
+    return f"Attempt {number} for {title}, on {words.count(labels, 'label')}, certified {outcome}."
+
+
+def unscored_are_harder(unscored: int) -> str:
+    return f"the {unscored:,} audited items that it has not scored are harder than the rest"
+
+
+def later_audits_wrong(errors: int, audits: int) -> str:
+    return f"{errors:,} of the {audits:,} latest audits above it were wrong"
+
+
+def newer_evidence(doubt: str) -> str:
+    return f"Newer evidence is against its threshold: {doubt}."
+
+
+def threshold_proposed(
+    title: str, limit: Limit, automated_now: float, *, suspends_other_scopes: bool
+) -> str:
+    assert limit.error
+    summary = (
+        f"Automate {title} at a confidence of {words.threshold(limit.threshold)} "
+        f"or more: about {words.percent(limit.automation_rate)} of its items, from "
+        f"{words.percent(automated_now)} now. Audits at that confidence held "
+        f"{words.count(limit.error.count, 'error')} in {limit.error.total:,}, which certifies "
+        f"the tolerance of {words.stated(limit.max_error)}."
+    )
+    if suspends_other_scopes:
+        summary += " The question's other items then go to people until they are certified too."
+    return summary
+
+
+def settings_proposed(question: str, changes: str) -> str:
+    return f"Change {question or 'the shared settings'}: {changes}."
+
+
+def refitted(title: str, trial: CalibrationTrial, outcome: RefitOutcome) -> str:
+    assert trial.before and trial.after
+    return (
+        f"Refitted {title} on {words.count(trial.fitted_on, 'label')}. "
+        f"{_REFIT_OUTCOMES[outcome]}: log loss on the latest {trial.judged_on:,} was "
+        f"{trial.after.log_loss:.4f} with the new, and {trial.before.log_loss:.4f} with the "
+        "current."
+    )
+
+
+def audit_rate_set(title: str, rate: float) -> str:
+    return f"Auditing {words.percent(rate)} of {title}."
+
+
+def period_begun(title: str) -> str:
+    return f"A new year of attempts begins for {title}."
+
+
+def stopped(title: str) -> str:
+    return f"Stopped automating {title}."
+
+
+def reference_moved(title: str) -> str:
+    return f"The scores of {title} have settled, and are the new reference."
+
+
+def month_rechecked(title: str, month: str, error: Rate, finding: str) -> str:
+    return (
+        f"In {month}, the error rate among automated items of {title} was {words.rate(error)}, "
+        f"{finding}."
+    )
+
+
+def verdict(name: str, max_error: float) -> str:
+    """Word how an error rate stands to its tolerance, as the end of a sentence."""
+    return _VERDICTS[name].format(words.stated(max_error))

@@ -1,0 +1,232 @@
+"""What each alarm says. A `title` names a forecaster, and perhaps one of its scopes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+from truing.loop.findings import ErrorEvidence
+from truing.policy.question import Question
+from truing.reports import words
+from truing.stats.agreement.kappa import Agreement
+from truing.store.times import DAY, to_datetime
+
+Pair = tuple[int, int]
+"""A count in an earlier stretch of time, and in the latest one."""
+
+_RECOVERY = (
+    "Audits have been raised, and a threshold will be proposed once fresh labels certify one."
+)
+_PRICES_ACTION = (
+    "Look for a change in the items or their base rate. More are being audited, and "
+    "the calibration will be refitted on them. `truing pause` sends everything to people."
+)
+
+
+class AlarmText(TypedDict):
+    """What happened, and what to do about it."""
+
+    message: str
+    action: str
+
+
+def date(time: int) -> str:
+    """Write the date of a time as the ledger holds it."""
+    return f"{to_datetime(time):%Y-%m-%d}"
+
+
+def _errors_found(found: ErrorEvidence) -> str:
+    wrong = "wrong or ambiguous" if found["ambiguous"] else "wrong"
+    text = (
+        f"{found['errors']:,} of {words.count(found['audited'], 'audited item')} automated from "
+        f"{found['since']:%Y-%m-%d} to {found['until']:%Y-%m-%d} proved {wrong}, against a "
+        f"tolerance of {words.stated(found['max_error'])}"
+    )
+    if cohort := found["cohort"]:
+        text += (
+            f". Of these errors, {cohort['errors']:,} are among the {cohort['audited']:,} items "
+            f"with {cohort['name']} {words.shorten(cohort['value'])!r}"
+        )
+    return text
+
+
+def breach(title: str, found: ErrorEvidence, unreviewed: int) -> AlarmText:
+    return AlarmText(
+        message=f"Automation of {title} has stopped: {_errors_found(found)}.",
+        action=f"Find what changed. {words.count(unreviewed, 'item')} automated meanwhile had no "
+        "review: `truing alarms {id} --items FILE` lists them, and `--send-back` queues them. "
+        + _RECOVERY,
+    )
+
+
+def warning(title: str, found: ErrorEvidence) -> AlarmText:
+    return AlarmText(
+        message=f"Errors in {title} may have risen: {_errors_found(found)}.",
+        action="Answer audits and disputes promptly, and look for a change in the items. More "
+        "are being audited, and automation stops by itself if they confirm the rise.",
+    )
+
+
+def stopped_for_unanswered_audits(title: str, since: int) -> AlarmText:
+    return AlarmText(
+        message=f"Automation of {title} has stopped: no audit drawn since {date(since)} has been "
+        "answered.",
+        action=f"Have the audits answered. {_RECOVERY}",
+    )
+
+
+def stopped_for_old_disputes(title: str) -> AlarmText:
+    return AlarmText(
+        message=f"Automation of {title} has stopped: disputes over a month old would show a "
+        "breach if they were upheld.",
+        action=f"Have an adjudicator settle them. {_RECOVERY}",
+    )
+
+
+def cost(title: str, since: int, audited: int, found: float, expected: float) -> AlarmText:
+    return AlarmText(
+        message=f"In {title}, errors in {audited:,} audited items automated since {date(since)} "
+        f"cost {words.money(found)}, where its calibration expected {words.money(expected)}.",
+        action=_PRICES_ACTION,
+    )
+
+
+def calibration(title: str, since: int, audited: int, found: float, expected: float) -> AlarmText:
+    return AlarmText(
+        message=f"In {title}, the less likely outcome came true for {found:,.0f} of {audited:,} "
+        f"items audited since {date(since)}, where its calibration expected {expected:,.1f}.",
+        action=_PRICES_ACTION,
+    )
+
+
+def new_forecaster(title: str, *, has_interim_rule: bool) -> AlarmText:
+    who = "the interim rule decides" if has_interim_rule else "people answer"
+    return AlarmText(
+        message=f"{title} is a new model version or wording with no policy, so {who} all its "
+        "items.",
+        action="If that was not meant, pin the model version. Otherwise score the audited "
+        "items with it (`ledger.score`) or publish a policy for it, or wait for its audits.",
+    )
+
+
+def score_drift(
+    title: str, first_day: int, reference_days: Pair, psi: float | None, moves: Sequence[str]
+) -> AlarmText:
+    start, end = (date(day * DAY) for day in reference_days)
+    return AlarmText(
+        message=f"The scores of {title} since {date(first_day * DAY)} differ from those of "
+        f"{start} to {end} (PSI {psi:.2f}): {'; '.join(moves)}.",
+        action="Look for a new source, template or model behind the same name, and record what "
+        "you find with `truing changed`. More items are being audited; no threshold has moved.",
+    )
+
+
+def scores_moved(question: Question, score: float, before: float, now: float) -> str:
+    name = f"probability of {question.labels[1]}" if question.score_is_probability else "confidence"
+    return (
+        f"the share with a {name} of {words.threshold(score)} or more went from "
+        f"{words.percent(before)} to {words.percent(now)}"
+    )
+
+
+def cohort_grew(cohort: str, value: str, before: float, now: float) -> str:
+    return (
+        f"{cohort} {words.shorten(value)!r} went from {words.percent(before)} to "
+        f"{words.percent(now)} of the items"
+    )
+
+
+def cohort_drifted(cohort: str, value: str, psi: float | None) -> str:
+    return f"{cohort} {words.shorten(value)!r} moved by itself (PSI {psi:.2f})"
+
+
+def _share_rose(counts: Pair, sizes: Pair) -> str:
+    return (
+        f"{counts[1]:,} of its latest {sizes[1]:,} items ({words.percent(counts[1] / sizes[1])}), "
+        f"against {words.percent(counts[0] / sizes[0])} of the {sizes[0]:,} before"
+    )
+
+
+def refusal_rate(title: str, counts: Pair, sizes: Pair) -> AlarmText:
+    return AlarmText(
+        message=f"{title} gave no usable answer for {_share_rose(counts, sizes)}.",
+        action="Check the model's service and the inputs that it is sent. These items go to "
+        "people.",
+    )
+
+
+def review_rate(title: str, counts: Pair, sizes: Pair) -> AlarmText:
+    return AlarmText(
+        message=f"{title} sent to people {_share_rose(counts, sizes)}.",
+        action="The policy is the same, so the items have changed. Find out how, and whether the "
+        "reviewers can keep up.",
+    )
+
+
+def audits_unanswered(question: str, waiting: int, since: int) -> AlarmText:
+    return AlarmText(
+        message=_backlog(question, words.count(waiting, "audit"), since),
+        action="Have the audits answered: until then nothing checks what is automated. Where "
+        "there is a tolerance, automation stops after a month without an answered audit.",
+    )
+
+
+def adjudication_backlog(question: str, waiting: int, since: int) -> AlarmText:
+    return AlarmText(
+        message=_backlog(question, words.count(waiting, "dispute"), since),
+        action="Have an adjudicator settle them. Until then they hide any rise in errors, and "
+        "count against a new threshold.",
+    )
+
+
+def _backlog(question: str, tasks: str, since: int) -> str:
+    return f"{question} has {tasks} waiting, the oldest since {date(since)}."
+
+
+def queue_over_capacity(question: str, waiting: int, capacity: float, arriving: float) -> AlarmText:
+    return AlarmText(
+        message=f"{question} has {words.count(waiting, 'open task')}, {waiting / capacity:.1f} "
+        f"days' work at the stated {words.number(capacity)} a day. About "
+        f"{words.number(arriving)} arrive each day.",
+        action="Add reviewers, or set a deadline with a default answer. Truing never automates "
+        "more to shorten a queue.",
+    )
+
+
+def rubber_stamping(questions: Sequence[str]) -> AlarmText:
+    return AlarmText(
+        message=f"A reviewer of {words.listing(questions)} has been accepting whatever is "
+        "suggested, deliberately wrong suggestions included.",
+        action="An owner can see who, on the dashboard or with `truing alarms {id}`. Talk "
+        "to them, and have their recent work looked at again.",
+    )
+
+
+def low_agreement(question: str, found: Agreement, upper: float) -> AlarmText:
+    kappa = ""
+    if found.estimate is not None and found.lower is not None:
+        kappa = f"; kappa is {found.estimate:.2f} ({words.span(found.lower, upper, 2)})"
+    return AlarmText(
+        message=f"Reviewers of {question} agreed on {words.fraction(found.raw)} items that "
+        f"two answered blind in the last 30 days{kappa}.",
+        action="The question or its guidance is probably unclear. Read the disputed items, "
+        "and publish rulings as guidance or reword the question.",
+    )
+
+
+def class_rose(counts: Pair, sizes: Pair, now: int, *, among_errors: bool) -> str:
+    noun = "errors classed" if among_errors else "items reviewed"
+    return (
+        f"{counts[1]:,} of the {sizes[1]:,} {noun} in the week to {date(now)}, against "
+        f"{counts[0]:,} of {sizes[0]:,} before"
+    )
+
+
+def error_class(question: str, name: str, rise: str, by_source: Mapping[str, int]) -> AlarmText:
+    source, most = next(iter(by_source.items()))
+    origin = f" {most:,} came from {words.shorten(source)!r}." if source else ""
+    return AlarmText(
+        message=f"Errors of the class {name!r} have risen in {question}: {rise}.{origin}",
+        action="Read the examples and fix the rule or the intake behind them. Record the fix with "
+        '`truing alarms {id} --fixed "what was done"`, which closes this alarm.',
+    )
