@@ -4,12 +4,12 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from truing.ledger.simulation.people import Person, Team
 
 import truing
 from tests.loop.office import OWNER, kinds
 from truing.analysis.examples import messages
 from truing.cli.app import main
+from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.simulator import Simulator
 from truing.ledger.simulation.traffic import Stream
 from truing.loop.monitors import reviewers
