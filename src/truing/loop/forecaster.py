@@ -129,32 +129,39 @@ class WatchedForecaster:
         return bool(known) or LACKING in self.turn.traffic.usual_by(cohort_facet(scopes.cohort))
 
     def _watch_scopes(self) -> list[WatchedScope]:
-        turn, scopes, old = self.turn, self.scopes, self.memory.scopes
+        """Pair each scope with its memory, which begins afresh if its tolerance has changed."""
+        scopes, old = self.scopes, self.memory.scopes
         if scopes is None:
             if not self._awaits_values:  # or else a stop waits for the cohort's first values
                 self.memory.set_scopes({})
             return []
         names = {scopes.name(value): value for value in scopes.rates}
-        # Dividing the items anew must not lift a stop, so the new scopes inherit it.
-        stopped = next(
-            (each for name, each in old.items() if each.stopped and name not in names), None
-        )
-        volumes = [0.0] * (len(names) + 1)
-        if scopes.each:
-            for seen, volume in turn.traffic.usual_by(scope_facet(scopes)).items():
-                volumes[scopes.place(seen)] += volume
-        else:
-            volumes[0] = turn.traffic.usual()[0]
-        rest, watched = old.get("*"), []
+        # Dividing the items anew must not lift a stop. Every scope inherits that of one which has
+        # gone, and a scope that is split from all the rest inherits theirs.
+        gone = (each for name, each in old.items() if name not in names)
+        stop_of_gone = next((each for each in gone if each.stopped), None)
+        stop_of_rest = old["*"] if "*" in old and old["*"].stopped else None
+        volumes, watched = self._volumes(scopes), []
         for place, (name, value) in enumerate(names.items()):
-            memory, rate = old.get(name), scopes.rates[value]
-            if memory is None or memory.max_error != rate or (stopped and not memory.stopped):
-                left_the_rest = memory is None and value != LACKING
-                inherited = rest if left_the_rest and rest and rest.stopped else None
-                memory = self._new_scope_memory(rate, stopped or inherited or memory)
+            memory, max_error = old.get(name), scopes.rates[value]
+            if memory is None:
+                inherited = None if value == LACKING else stop_of_rest
+                memory = self._new_scope_memory(max_error, stop_of_gone or inherited)
+            elif memory.max_error != max_error or (stop_of_gone and not memory.stopped):
+                memory = self._new_scope_memory(max_error, stop_of_gone or memory)
             watched.append(WatchedScope(name, value, place, memory, volumes[place]))
         self.memory.set_scopes({scope.name: scope.memory for scope in watched})
         return watched
+
+    def _volumes(self, scopes: Scopes) -> list[float]:
+        """Return each scope's items on a usual day, and last those that are in no scope."""
+        traffic, volumes = self.turn.traffic, [0.0] * (len(scopes.rates) + 1)
+        if scopes.each:
+            for value, volume in traffic.usual_by(scope_facet(scopes)).items():
+                volumes[scopes.place(value)] += volume
+        else:
+            volumes[0] = traffic.usual()[0]
+        return volumes
 
     def _new_scope_memory(self, max_error: float, old: ScopeMemory | None) -> ScopeMemory:
         """Begin a scope's memory. It takes over any stop in `old`, and the labels so far."""

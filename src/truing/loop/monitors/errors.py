@@ -66,7 +66,10 @@ def _automated_rows(
 def _error_evidence(
     forecaster: WatchedForecaster, scope: WatchedScope, since: int, until: int
 ) -> ErrorEvidence:
-    """Count the audits behind an alarm. They were picked out for looking bad, so no interval."""
+    """Count the audits behind an alarm.
+
+    They were picked out for looking bad, so an interval around their rate would mislead.
+    """
     audits = forecaster.audits(since, until + 1)
     rows = _automated_rows(forecaster, scope, audits) & audits.arrays.resolved
     return {
@@ -84,12 +87,15 @@ def _worst_cohort(audits: Audits, rows: Bools) -> CohortErrors | None:
     """Find the cohort value that holds most of the errors, if its size does not explain that."""
     audited, wrong = audits.by_cohort(rows), audits.by_cohort(rows & audits.wrong)
     total, errors = int(rows.sum()), int(audits.wrong[rows].sum())
-    chances = {
+    p_values = {
         key: fisher_p_value((count, errors - count), (audited[key], total - audited[key]))
         for key, count in wrong.items()
         if count > errors / 2 and count * total > errors * audited[key]
     }
-    if not chances or chances[key := min(chances, key=chances.__getitem__)] >= _COHORT_P_VALUE:
+    if not p_values:
+        return None
+    key = min(p_values, key=p_values.__getitem__)
+    if p_values[key] >= _COHORT_P_VALUE:
         return None
     return {"name": key[0], "value": key[1], "errors": wrong[key], "audited": audited[key]}
 
@@ -168,15 +174,11 @@ def stop_if_unaudited(
         else:
             continue
         stop(forecaster, scope, "unaudited")
-        turn.alarm(
-            "unaudited",
-            forecaster.key(scope),
-            **text,
-            **forecaster.about(scope),
-        )
+        turn.alarm("unaudited", forecaster.key(scope), **text, **forecaster.about(scope))
 
 
 def _disputes_would_breach(forecaster: WatchedForecaster, scope: WatchedScope, oldest: int) -> bool:
+    """Run a copy of the detector in which audits unresolved for a month count as wrong."""
     now = forecaster.turn.now
     if oldest > now - MONTH:
         return False
