@@ -1,14 +1,20 @@
+import asyncio
+import dataclasses
 import enum
 import math
+import pickle
 import subprocess
 import sys
 import uuid
 
+import httpx
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from fastapi import FastAPI
 
+import truing
 from tests.ledgers import OWNER, one_question, query
 from truing import ConflictError, InputError, LimitError, NotFoundError
 from truing.intake import decide_table
@@ -54,6 +60,7 @@ def test_the_record_holds_all_that_was_known(ledger, clock):
         "cohorts": {"source": "app"},
         "amount": 12.1,
         "time": "2027-01-04T09:00:00Z",
+        "repeat": False,
     }
     with ledger.database.read() as tx:
         assert read_content(tx, "7") == {"subject": "Héllo\0", "n": 3}
@@ -164,7 +171,7 @@ def test_ids_and_texts_stay_text(ledger):
 
 def test_a_number_is_one_id_however_it_is_written(open_ledger):
     ledger = open_ledger()
-    for ids in ([7], [7.0], [" 7"], ["7.0"]):
+    for ids in ([7], [7.0], [" 7"], np.float32([7])):
         ledger.decide_many("urgent", {"id": ids, "probability": [1]}, model="m-1")
     assert query(ledger, "SELECT item FROM decisions") == [("7",)]
 
@@ -239,7 +246,7 @@ def test_a_table_gets_what_its_rows_would_get_one_by_one(open_ledger, location, 
             alone.audited,
         )
     assert decided["route"].n_unique() > 1
-    assert whole.decide_many("q", table, model="m").equals(decided)
+    assert whole.decide_many("q", table, model="m").equals(decided.with_columns(repeat=True))
     assert whole.verify().problems == single.verify().problems == ()
 
 
@@ -262,6 +269,7 @@ def test_a_table_may_repeat_rows_and_mix_them_with_new_ones(ledger):
     table = {"id": ["a", "b", "a", "c"], "probability": [0.99, 0.99, 0.5, 0.01], "route": [1] * 4}
     decided = ledger.decide_many("urgent", table, model="m-1")
     assert decided["route"].to_list() == ["automate", "manual", "automate", "automate"]
+    assert decided["repeat"].to_list() == [False, True, True, False]
     assert decided["route_original"].to_list() == [1] * 4
     assert query(ledger, "SELECT item FROM decisions ORDER BY id") == [("b",), ("a",), ("c",)]
     assert len(ledger.decide_many("urgent", {"id": [], "probability": []}, model="m-1")) == 0
@@ -387,3 +395,24 @@ def test_a_provider_that_lists_only_the_likeliest_options_is_still_decided(open_
     response = {"model": "jev-1.13.0", "answers": {"intent": answer}}
     made = open_ledger().decide("intent", item="a", response=response)
     assert (made.predicted, made.score) == ("sales", 0.6)
+
+
+def test_a_fastapi_route_can_return_a_decision(open_ledger):
+    made, app = open_ledger().decide("intent", item="a", cohorts={"a": "b"}, **SALES), FastAPI()
+    app.get("/bare")(lambda: made)
+    app.get("/nested")(lambda: {"decisions": [made]})
+
+    @app.get("/annotated")
+    def annotated() -> truing.Decision:
+        return made
+
+    async def get(*paths):
+        transport = httpx.ASGITransport(app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://test") as client:
+            return [(await client.get(path)).json() for path in paths]
+
+    bare, nested, typed = asyncio.run(get("/bare", "/nested", "/annotated"))
+    assert typed == made.to_dict()
+    assert bare == nested["decisions"][0] == typed | {"time": made.time.isoformat()}
+    assert "route" in app.openapi()["components"]["schemas"]["Decision"]["properties"]
+    assert dataclasses.replace(made) == pickle.loads(pickle.dumps(made)) == made

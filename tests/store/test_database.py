@@ -264,7 +264,7 @@ def test_too_many_waiting_calls_are_refused_and_the_rest_are_recorded(ledger, mo
 
 def test_a_writer_that_never_finishes_gives_a_clear_error(open_ledger, tmp_path, monkeypatch):
     ledger = open_ledger(tmp_path / "a.db")
-    monkeypatch.setattr("truing.store.drivers.sqlite.PATIENCE", 0.05)
+    monkeypatch.setattr("truing.store.drivers.sqlite.WRITE_WAIT_SECONDS", 0.05)
     with closing(sqlite3.connect(ledger.location)) as other:
         other.execute("BEGIN IMMEDIATE")
         with pytest.raises(OverloadedError, match="Another process"):
@@ -275,7 +275,7 @@ def test_a_writer_that_never_finishes_gives_a_clear_error(open_ledger, tmp_path,
 
 def test_a_batch_that_waits_for_other_writers_is_an_error_and_no_hang(open_ledger, monkeypatch):
     ledger = open_ledger()
-    monkeypatch.setattr(writer, "PATIENCE", 0.05)
+    monkeypatch.setattr(writer, "WRITE_WAIT_SECONDS", 0.05)
 
     async def from_a_loop():
         await ledger.decide_all_async([DecisionRequest(question="urgent", item=1, model="m-1")])

@@ -34,7 +34,8 @@ def test_decide_look_up_overturn_and_follow_the_feed(serve, ledger):
     assert (decided["route"], decided["final"]) == ("automate", "yes")
     assert decided == ledger.decision("urgent", item).to_dict()
     assert app.get("/v1/decisions/urgent/a%2Fb%20%3F%23é").json() == decided
-    assert app.post("/v1/decisions", json=sent | {"probability": 0.2}).json() == decided
+    again = app.post("/v1/decisions", json=sent | {"probability": 0.2}).json()
+    assert (decided["repeat"], again) == (False, decided | {"repeat": True})
     assert failure(app.post("/v1/decisions", json=sent | {"content": "Hi"})) == (409, "conflict")
 
     outcome = {"question": "urgent", "item": item, "answer": False}

@@ -17,11 +17,13 @@ from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
 from truing.inputs.table import LoadedTable, read_table
 from truing.intake import requests
-from truing.intake.requests import MAX_AMOUNT, MAX_COHORTS
-from truing.policy.given import MAX_NAME, MAX_VALUE
+from truing.intake.requests import ID_RULE, MAX_COHORTS
+from truing.policy.given import MAX_AMOUNT, MAX_NAME, MAX_VALUE
+from truing.policy.item import is_no_label
 from truing.policy.question import Question
 from truing.policy.scores import Coded
-from truing.policy.values import label_key, without_zero_decimal
+from truing.policy.values import label_key
+from truing.stats.arrays import Ints
 from truing.store.contents import MAX_CONTENT, content_body
 from truing.store.facets import texts
 
@@ -52,9 +54,9 @@ def spelt(column: Coded) -> Any:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CheckedTable:
-    """Each array has an entry for each row of `table`."""
+    """Each array has an entry for each row of `source`."""
 
-    table: LoadedTable
+    source: LoadedTable
     scored: Scored
     model: str
     items: Any
@@ -72,8 +74,16 @@ class CheckedTable:
         """Each row's cohorts as JSON, or None."""
         return spelt(self.cohorts)
 
+    @cached_property
+    def rows_sharing_an_id(self) -> Ints:
+        """The rows whose id another row has too."""
+        items = self.items.tolist()
+        if len({*items}) == len(items):
+            return np.zeros(0, np.intp)
+        return np.flatnonzero(pl.Series(items, dtype=pl.String).is_duplicated().to_numpy())
 
-def read_sheet(
+
+def read_checked_table(
     source: Source,
     question: Question,
     reading: ReadOptions,
@@ -96,23 +106,25 @@ def read_sheet(
     names = [*dict.fromkeys(names)]
     if len(names) > MAX_COHORTS:
         raise InputError(f"{len(names)} cohorts are named, and the limit is {MAX_COHORTS}.")
-    plan = ScoreReader.of(
+    reader = ScoreReader.of(
         table, reading, question=question, cohorts=names, needs=needs, truth=truth
     )
-    layout = plan.layout
+    layout = reader.layout
     if not layout.id and not truth:
         raise InputError(
             f"{table.name} has no id column. Each item needs an id, so that a retry is safe. "
             "Add one, or name the column with --id."
         )
-    scored = _refusing_unknown_answers(plan.read(table))
+    scored = reader.read(table).refusing_unknown_answers()
     table = table.behind(scored)
     if not scored.answers_known:
         raise InputError(f"{table.name} does not hold the model's answers. Add a predicted column.")
     if layout.amount and scored.amount is not None:
         table.refuse(np.abs(scored.amount) > MAX_AMOUNT, layout.amount, "is too large to be money")
-    return CheckedTable(
-        table=table,
+    if truth and layout.truth:
+        _check_truths_are_labels(table, scored, layout.truth)
+    checked = CheckedTable(
+        source=table,
         scored=scored,
         model=_model(scored, model),
         items=read_ids(table, layout.id) if layout.id else _made_up_ids(scored),
@@ -121,10 +133,15 @@ def read_sheet(
         cohorts=_cohorts(scored),
         bodies=read_bodies(table, content, {*layout.columns}),
     )
+    _check_shared_ids(checked)
+    return checked
 
 
-def _checked(table: LoadedTable, column: str, limit: int) -> list[Any]:
+def _checked_texts(table: LoadedTable, column: str, limit: int) -> list[Any]:
     """Give a column's trimmed texts, with None for an empty cell."""
+    if table.frame[column].dtype.is_nested():
+        filled_cells = table.frame[column].is_not_null().to_numpy()
+        table.refuse(filled_cells, column, "must be one word or number")
     cells = table.text(column).to_list()
     filled = [*filter(None, cells)]
     if max(map(len, filled), default=0) > limit or "\0" in "".join(filled):
@@ -134,13 +151,15 @@ def _checked(table: LoadedTable, column: str, limit: int) -> list[Any]:
 
 
 def read_ids(table: LoadedTable, column: str) -> Any:
-    """Give a column of item ids, none of which may be empty."""
-    ids = _checked(table, column, MAX_NAME)
-    if not all(ids):
-        table.fail(ids.index(None), column, "each item needs an id")
-    if all(each.endswith(".0") for each in ids):  # whole numbers that a data frame made floats of
-        ids = [*map(without_zero_decimal, ids)]
-    return objects(ids)
+    """Return a column of ids, each as `requests.item_id` would, whatever the other rows hold."""
+    cells = table.frame[column]
+    table.refuse(table.text(column).is_null().to_numpy(), column, "each item needs an id")
+    if cells.dtype == pl.Boolean and len(cells):
+        table.fail(0, column, f"an id {ID_RULE}")
+    if cells.dtype.is_float():
+        table.refuse(~requests.is_exact_whole(cells.to_numpy()), column, f"an id {ID_RULE}")
+        return objects(cells.cast(pl.Int64).cast(pl.String).to_list())
+    return objects(_checked_texts(table, column, MAX_NAME))
 
 
 def _made_up_ids(scored: Scored) -> Any:
@@ -159,7 +178,7 @@ def read_truths(
     options = {"sheet": reading.sheet, "encoding": reading.encoding}
     table = read_table(source, expect=(*ids, *truths), **options).where(reading.where)
     items, column = read_ids(table, table.require(*ids)), table.require(*truths)
-    cells = _checked(table, column, MAX_VALUE)
+    cells = _checked_texts(table, column, MAX_VALUE)
     answers = {}
     for cell in dict.fromkeys(filter(None, cells)):
         try:
@@ -174,19 +193,29 @@ def read_truths(
 def _answers(table: LoadedTable, question: Question, answers: Coded, column: str | None) -> Any:
     if not column or question.has_label_list:
         return spelt(answers)
-    cells = objects(_checked(table, column, MAX_VALUE))
+    cells = objects(_checked_texts(table, column, MAX_VALUE))
     own = np.where(cells.astype(bool), cells, spelt(answers))
     own[answers.codes < 0] = None
     return own
 
 
-def _refusing_unknown_answers(scored: Scored) -> Scored:
-    """Make a refusal of each answer that is no label. It is free text that could not be erased."""
-    codes = scored.predicted.codes
-    if not scored.question.labels or not (unknown := codes >= len(scored.question.labels)).any():
-        return scored
-    predicted = Coded(np.where(unknown, -1, codes), scored.predicted.names)
-    return replace(scored, predicted=predicted, score=np.where(unknown, np.nan, scored.score))
+def _check_truths_are_labels(table: LoadedTable, scored: Scored, column: str) -> None:
+    codes = scored.expected.codes
+    unknown = is_no_label(scored.question, codes)
+    problem = "a true answer must be one of the question's labels. Correct it, or empty it"
+    if scored.graded:  # the last name stands for "some other answer", and is not the user's text
+        unknown = unknown & (codes != len(scored.expected.names) - 1)
+        problem = "an answer that is none of the question's labels cannot be right"
+    table.refuse(np.asarray(unknown), column, problem)
+
+
+def _check_shared_ids(table: CheckedTable) -> None:
+    """Raise if rows that share an id have different answers."""
+    first_answers: dict[str, str | None] = {}
+    rows = table.rows_sharing_an_id
+    for item, answer in zip(table.items[rows], table.predicted[rows], strict=True):
+        first = first_answers.setdefault(item, answer)
+        requests.check_same_answer(table.scored.question, item, first, answer)
 
 
 def _model(scored: Scored, stated: str | None) -> str:

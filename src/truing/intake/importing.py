@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from truing.intake import queries
+from truing.intake.queries import LastLabel
+from truing.intake.requests import Outcome, item_id
+from truing.intake.rows import Verdict, table_decisions
 from truing.policy.given import checked_text
 from truing.policy.question import Question
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.store import decisions, tasks
-from truing.store.audit_state import (
-    AuditState,
-)
+from truing.store.audit_state import AuditState
 from truing.store.controls.cache import active_config
 from truing.store.controls.forecasters import identify
 from truing.store.labels import Source, mark_audit, record_label
@@ -68,27 +71,19 @@ def add_labels(
     time: int,
 ) -> tuple[int, int]:
     """Record each item's truth unless it is a repeat. Count those recorded, and the evidence."""
-    columns = "id, item, route, predicted, answer, audited, salt, digest"
-    rows = decisions.find(tx, question.name, [item for item, _ in truths], columns)
-    said = {
-        decision_id: (value, random)
-        for decision_id, value, random in tx.execute(
-            "SELECT decision_id, value, random FROM labels WHERE decision_id IN [?] AND source = ? "
-            "ORDER BY id",
-            (tx.list(row.id for row in rows.values()), provenance.source),
-        ).fetchall()
-    }
+    found = queries.decisions_to_label(tx, question.name, [item for item, _ in truths])
+    latest = queries.last_labels(tx, [row.id for row in found.values() if row], provenance.source)
     labelled = []
     for item, value in truths:
-        if not (row := rows.get(item)):
+        if item not in found:
             raise decisions.unknown_item(question.name, item)
-        if row.digest and not row.salt:
+        if (row := found[item]) is None:
             continue  # its values are erased, and must not come back
-        if row.id in said and said[row.id][1] >= provenance.random:
-            last = said[row.id][0]
-            if last == value or question.same(last, value):
-                continue
-        said[row.id] = value, provenance.random
+        last = latest.get(row.id)
+        is_repeat = last and (last.value == value or question.same(last.value, value))
+        if last and is_repeat and (last.random or not provenance.random):
+            continue
+        latest[row.id] = LastLabel(row.id, value, provenance.random)
         record_label(tx, question, row, value, time, **vars(provenance))
         labelled.append(row)
     evidence = [row.id for row in labelled if row.audited and provenance.is_evidence]
@@ -97,24 +92,38 @@ def add_labels(
     return len(labelled), len(evidence)
 
 
-def wanted_rows(sheet: CheckedTable) -> Bools:
+def add_outcomes(tx: Transaction, outcomes: Sequence[Outcome], by: str | None, time: int) -> int:
+    """Record outcomes for any questions, and count the new ones."""
+    groups = defaultdict(list)
+    for outcome in outcomes:
+        groups[outcome.question, bool(outcome.random)].append(outcome)
+    added = 0
+    for (name, random), alike in groups.items():
+        question = active_config(tx).question(tx, name).question
+        truths = [(item_id(each.item), question.parse_answer(each.answer)) for each in alike]
+        provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
+        added += add_labels(tx, question, truths, provenance, time)[0]
+    return added
+
+
+def wanted_rows(table: CheckedTable) -> Bools:
     """Mark the rows that were labelled, or drawn to be."""
-    return np.asarray((sheet.scored.expected.codes >= 0) | sheet.scored.unresolved)
+    return np.asarray((table.scored.expected.codes >= 0) | table.scored.unresolved)
 
 
-def inclusion_probabilities(sheet: CheckedTable) -> Floats:
+def inclusion_probabilities(table: CheckedTable) -> Floats:
     """Give the rows' chances of being drawn. From relative weights, the likeliest gets 1."""
-    scored = sheet.scored
+    scored = table.scored
     if scored.inclusion is not None:
         return scored.inclusion
     if scored.weights is None:
-        return np.ones(len(sheet))
+        return np.ones(len(table))
     return np.asarray(np.nanmin(scored.weights) / scored.weights)
 
 
 def import_rows(
     tx: Transaction,
-    sheet: CheckedTable,
+    table: CheckedTable,
     rows: Ints,
     inclusion: Floats,
     wording: str | None,
@@ -124,36 +133,29 @@ def import_rows(
     """Record labelled rows. Items that the ledger never decided join it, apart from traffic."""
     from truing.intake import decide_table
 
-    scored, question = sheet.scored, sheet.scored.question
-    decide_table.store_contents(tx, sheet, rows, time)
-    new = decide_table.new_rows(tx, sheet, rows)
+    scored, question = table.scored, table.scored.question
+    decide_table.store_contents(tx, table, rows, time)
+    new = decide_table.new_rows(tx, table, rows)
     if len(new):
         state = active_config(tx).question(tx, question.name)
-        state, forecaster_id = identify(tx, state, sheet.model, wording, None, time)
-        answer = sheet.predicted[new]
-        columns = {
-            **decide_table.item_columns(tx, sheet, new),
-            **decide_table.score_columns(sheet, new, answer),
-            "forecaster_id": forecaster_id,
-            "controls_id": state.controls_id,
-            "time": time,
-            "route": "imported",
-            "answer": answer,
-            "certified": False,
-            "inclusion": inclusion[new] if provenance.is_evidence else 0.0,
-            "base_rate": float(np.nanmin(inclusion)) if provenance.is_evidence else 0.0,
-            "audited": provenance.is_evidence,
-        }
-        decisions.append(
-            tx, *decide_table.as_rows(columns), audited=provenance.is_evidence, queued=False
+        state, forecaster_id = identify(tx, state, table.model, wording, None, time)
+        verdict = Verdict(
+            route="imported",
+            answer=table.predicted[new],
+            inclusion=inclusion[new] if provenance.is_evidence else 0.0,
+            base_rate=float(np.nanmin(inclusion)) if provenance.is_evidence else 0.0,
+            audited=provenance.is_evidence,
         )
+        ids = decisions.next_id(tx) + np.arange(len(new))
+        insertion = table_decisions(state, forecaster_id, time, verdict, table, new, ids)
+        decisions.append(tx, *insertion, audited=provenance.is_evidence, queued=False)
         if scored.pending is not None:  # drawn and never answered, which must not go uncounted
             for at in np.flatnonzero(scored.pending[new]).tolist():
-                mark_audit(tx, int(columns["id"][at]), AuditState.OPENED)
+                mark_audit(tx, int(ids[at]), AuditState.OPENED)
     if len(new) < len(rows):
-        decide_table.score_rows(tx, sheet, rows, wording, time)
+        decide_table.score_rows(tx, table, rows, wording, time)
     answered = scored.expected.codes[rows] >= 0
     if scored.ambiguous is not None:
         answered |= scored.ambiguous[rows]
-    truths = zip(sheet.items[rows[answered]], sheet.expected[rows[answered]], strict=True)
+    truths = zip(table.items[rows[answered]], table.expected[rows[answered]], strict=True)
     return add_labels(tx, question, [*truths], provenance, time)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -11,24 +10,54 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
-from truing.errors import InputError, LimitError
+from truing.errors import ConflictError, InputError, LimitError
 from truing.files import PathLike
 from truing.inputs.providers.prediction import Region, plain
-from truing.policy.given import MAX_VALUE, checked_text, is_missing
+from truing.policy.given import MAX_VALUE, checked_text
 from truing.policy.item import cohort_text
+from truing.policy.question import Question
 from truing.policy.values import label_key
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
 
 MAX_WORDING = 100_000
 MAX_COHORTS = 32
-MAX_AMOUNT = 1e18
+ID_RULE = "must be text, a UUID or a whole number, and not a float that may have been rounded"
 
 AttachmentLike = Attachment | bytes | PathLike
 
 
 class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """One question about one item, with the model's scores or else its provider's `response`."""
+    """One question about one item, with the model's scores or else its provider's `response`.
+
+    Attributes
+    ----------
+    question, item
+        The question's name in the settings, and your id for the item.
+    model, wording
+        The exact model version, and what it was asked if that is not the wording in the settings.
+    probability
+        For a yes/no question, the probability of yes.
+    predicted, confidence
+        The model's answer, and its confidence in that answer.
+    probabilities
+        Each label's probability, by label or in the labels' order.
+    response, request, key
+        A provider's response in place of the scores, the request that it answers, and which of its
+        answers is meant.
+    alias
+        The name by which the model was asked for, if that is not its exact version.
+    content, attachments, region
+        What reviewers see: text or named values, images or PDFs, and where a field was read.
+    cohorts, amount
+        Attributes of the item, and the money at stake.
+
+    Examples
+    --------
+    >>> DecisionRequest(question="urgent", item=7, model="m-1", probability=0.98).item
+    7
+    """
 
     question: str
     item: str | int
@@ -41,7 +70,6 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     request: Any = None
     key: str | int | None = None
     wording: str | None = None
-    """What the model was asked, if not the wording in the settings."""
     alias: str | None = None
     content: str | dict[str, Any] | list[Any] | None = None
     attachments: list[Attachment] | None = None
@@ -51,13 +79,27 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Outcome(msgspec.Struct, forbid_unknown_fields=True):
-    """The truth about an item, learnt outside the review queue."""
+    """The truth about an item, learnt outside the review queue.
+
+    Attributes
+    ----------
+    question, item
+        The question's name and the id of an item that has been decided.
+    answer
+        One of the question's labels, or a field's value.
+    random
+        True only if outcomes arrive whatever the answer was. Appeals and chargebacks do not.
+
+    Examples
+    --------
+    >>> Outcome("urgent", 7, "no").random
+    False
+    """
 
     question: str
     item: str | int
     answer: str | int | float | bool
     random: bool = False
-    """True only if outcomes arrive whatever the answer was. Appeals and chargebacks do not."""
 
 
 S = TypeVar("S", DecisionRequest, Outcome)
@@ -77,15 +119,35 @@ def several(
 
 
 def item_id(item: object) -> str:
-    """Give an item's id as text. The number 7 and the text "7" are one item."""
+    """Return an item's id as it is stored. Text is only trimmed, and a number is its digits.
+
+    >>> item_id(7), item_id(7.0), item_id(" 7"), item_id("7.0"), item_id("007")
+    ('7', '7', '7', '7.0', '007')
+    """
     if not isinstance(item, str):
+        if isinstance(item, float | np.floating) and is_exact_whole(item):
+            item = int(item)
         if isinstance(item, bool) or not (isinstance(item, Integral) or hasattr(item, "urn")):
-            kind = type(item).__name__
-            raise InputError(f"An item's id must be text, a whole number or a UUID, not {kind}.")
+            raise InputError(f"An item's id {ID_RULE}; this is a {type(item).__name__}.")
         item = str(item)
     if not (item := item.strip()):
         raise InputError("An item's id is empty. Each item needs one, so that a retry is safe.")
     return checked_text(item, "An item's id")
+
+
+def is_exact_whole(number: Any) -> Any:
+    """Say whether a float, or each of an array, is a whole number that was not rounded to fit."""
+    first_shared = 2.0 ** (np.finfo(np.asarray(number).dtype).nmant + 1)
+    return (np.floor(number) == number) & (np.abs(number) < first_shared)
+
+
+def check_same_answer(question: Question, item: str, first: str | None, other: str | None) -> None:
+    """Raise if one call gives two answers for an item. None stands for a refusal."""
+    if first != other and not question.same(first, other):
+        raise ConflictError(
+            f"Item {item!r} is given more than once for {question.name!r}, with different answers, "
+            "and an item has only one decision. Give each value an id of its own."
+        )
 
 
 def model_name(model: str | None) -> str:
@@ -130,19 +192,6 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 def cohorts_text(cohorts: Mapping[str, str]) -> str | None:
     """Give cohorts, each a `cohort_value`, as the column holds them."""
     return _encode_sorted(cohorts).decode() if cohorts else None
-
-
-def read_amount(amount: Any) -> float | None:
-    """Give an amount as a number, or None if there is none."""
-    if is_missing(amount):
-        return None
-    try:
-        number = float(str(amount))  # through its text, so that a float32 0.1 stays 0.1
-    except ValueError:
-        raise InputError(f"amount must be a number, not {str(amount)[:40]!r}.") from None
-    if abs(number) > MAX_AMOUNT:
-        raise InputError(f"amount is {number:g}, which is too large to be money.")
-    return None if math.isnan(number) else number
 
 
 def region_text(region: Region | Mapping[str, Any]) -> str:

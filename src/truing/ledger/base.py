@@ -23,7 +23,15 @@ class Base:
         return to_time(self._clock()) if self._clock else time_ns() // 1000
 
     def summarise(self) -> None:
-        """Bring the daily summaries up to date. Status and checks do so themselves."""
+        """Bring the daily summaries up to date.
+
+        `status` and `check` do this themselves.
+
+        Raises
+        ------
+        StorageError
+            If the database is busy or out of reach.
+        """
         with self.database.read() as tx:
             current = summaries.is_current(tx)
         if not current:

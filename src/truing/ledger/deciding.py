@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -10,8 +9,7 @@ from typing import Any
 from truing.errors import InputError
 from truing.inputs.providers.prediction import Region
 from truing.intake import importing
-from truing.intake.decide_items import CheckedRequest, decide_entries
-from truing.intake.importing import Provenance
+from truing.intake.decide_items import CheckedRequest, check_requests, decide_entries
 from truing.intake.requests import AttachmentLike, DecisionRequest, Outcome, item_id, several
 from truing.ledger.base import Base
 from truing.policy.given import checked_text
@@ -23,18 +21,6 @@ from truing.store.transaction import Transaction
 MAX_PAGE = 10_000
 
 Requests = Iterable[DecisionRequest | Mapping[str, Any]]
-
-
-def _entries(requests: Requests) -> list[CheckedRequest]:
-    listed, entries = several(requests, DecisionRequest), []
-    try:
-        for request in listed:
-            entries.append(CheckedRequest.of(request))
-    except InputError as error:
-        if len(listed) == 1:
-            raise
-        raise type(error)(f"Request {len(entries) + 1:,} of {len(listed):,}: {error}") from None
-    return entries
 
 
 class Deciding(Base):
@@ -60,14 +46,63 @@ class Deciding(Base):
         cohorts: Mapping[str, Any] | None = None,
         amount: float | None = None,
     ) -> Decision:
-        """Route one item and record it.
+        """Route one item, and record the decision.
 
-        Give the `probability` of yes, or the `predicted` answer with its `confidence`, or the
-        `probabilities` of the labels; or else a provider's `response`, with its `request` and the
-        `key` of the answer in it. With none of these it is a refusal, and goes to a person.
+        Give the scores in one of the ways below. With none, or with an answer that is none of a
+        choice's labels, it is a refusal and goes to a person. Repeating a call is safe: it returns
+        the stored decision, whatever the scores, with ``repeat`` set.
 
-        A repeat gives the stored decision, whatever the scores. Other `content`, `attachments`,
-        `cohorts` or `amount` under the same id raise ConflictError.
+        Parameters
+        ----------
+        question
+            The question's name in the settings.
+        item
+            Your id for the item: text, a whole number or a UUID.
+        model
+            The exact model version. It may be left out if a `response` names it.
+        probability
+            For a yes/no question, the probability of yes.
+        predicted, confidence
+            The model's answer, and its confidence in that answer.
+        probabilities
+            Each label's probability, by label or in the labels' order. They must add up to 1,
+            unless a `confidence` is given too.
+        response, request, key
+            A provider's response in place of the scores, the request that it answers, and which of
+            its answers is meant.
+        wording
+            What the model was asked, if that is not the wording in the settings.
+        content, attachments, region
+            What reviewers see: text or named values, images or PDFs, and where a field was read.
+        cohorts, amount
+            Attributes of the item, such as ``{"channel": "app"}``, and the money at stake.
+
+        Returns
+        -------
+        Decision
+            Act on its ``answer`` only if its ``route`` is automate.
+
+        Raises
+        ------
+        InputError
+            If an argument is wrong or over a limit. Nothing is recorded.
+        NotFoundError
+            If the settings have no such question.
+        ConflictError
+            If the id is recorded with other content, attachments, cohorts or amount.
+        StorageError
+            If the database is busy or out of reach. Repeat the call.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:")
+        >>> urgent = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
+        >>> _ = ledger.configure({"questions": {"urgent": urgent}})
+        >>> decision = ledger.decide("urgent", item="t-1", model="m-1", probability=0.98)
+        >>> decision.route, decision.answer, decision.repeat
+        ('automate', 'yes', False)
+        >>> ledger.close()
         """
         asked = DecisionRequest(
             question=question,
@@ -90,12 +125,56 @@ class Deciding(Base):
         return self.database.write_merged(self._decide_entries, [CheckedRequest.of(asked)])[0]
 
     def decide_all(self, requests: Requests) -> list[Decision]:
-        """Decide several requests, such as the fields of one document: all of them, or none."""
-        return self.database.write_merged(self._decide_entries, _entries(requests))
+        """Decide several requests, such as the fields of one document: all of them, or none.
+
+        Parameters
+        ----------
+        requests
+            Each is a `DecisionRequest`, or a dictionary of its members.
+
+        Returns
+        -------
+        list of Decision
+            One for each request, in order.
+
+        Raises
+        ------
+        ConflictError
+            If two requests give different answers for one question and item. Whatever `decide`
+            raises can be raised too.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:")
+        >>> urgent = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
+        >>> _ = ledger.configure({"questions": {"urgent": urgent}})
+        >>> request = {"question": "urgent", "item": 1, "model": "m-1", "probability": 0.98}
+        >>> [decision.repeat for decision in ledger.decide_all([request, request])]
+        [False, True]
+        >>> ledger.close()
+        """
+        return self.database.write_merged(self._decide_entries, check_requests(requests))
 
     def decide_all_async(self, requests: Requests) -> Awaitable[list[Decision]]:
-        """Like `decide_all`, without blocking an event loop."""
-        return self.database.write_merged_async(self._decide_entries, _entries(requests))
+        """Do what `decide_all` does, without blocking an event loop.
+
+        Parameters
+        ----------
+        requests
+            Each is a `DecisionRequest`, or a dictionary of its members.
+
+        Returns
+        -------
+        awaitable of list of Decision
+            Cancelling it does not withdraw the requests.
+
+        Raises
+        ------
+        OverloadedError
+            If too many calls are waiting. Whatever `decide_all` raises can be raised too.
+        """
+        return self.database.write_merged_async(self._decide_entries, check_requests(requests))
 
     def _decide_entries(self, tx: Transaction, entries: Sequence[CheckedRequest]) -> list[Decision]:
         return decide_entries(tx, entries, self._now())
@@ -103,46 +182,110 @@ class Deciding(Base):
     def record_outcomes(
         self, outcomes: Outcome | Iterable[Outcome | Mapping[str, Any]], *, by: str | None = None
     ) -> int:
-        """Record what turned out to be true of decided items, all or none. Count the new ones.
+        """Record what turned out to be true of decided items: all of the outcomes, or none.
 
-        An outcome becomes the answer that stands. It is evidence only if it is `random` and its
+        An outcome becomes the answer that stands. It is evidence only if it is ``random`` and its
         item was drawn for audit.
+
+        Parameters
+        ----------
+        outcomes
+            One `Outcome` or several. Each may be a dictionary of its members.
+        by
+            Who or what supplies them, for the record.
+
+        Returns
+        -------
+        int
+            How many were new.
+
+        Raises
+        ------
+        NotFoundError
+            If an item has no decision.
+        InputError
+            If an outcome is no answer to its question.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:")
+        >>> urgent = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
+        >>> _ = ledger.configure({"questions": {"urgent": urgent}})
+        >>> _ = ledger.decide("urgent", item="t-1", model="m-1", probability=0.98)
+        >>> ledger.record_outcomes(truing.Outcome("urgent", "t-1", "no"))
+        1
+        >>> ledger.decision("urgent", "t-1").final
+        'no'
+        >>> ledger.close()
         """
-        groups = defaultdict(list)
-        for each in several(outcomes, Outcome):
-            groups[each.question, bool(each.random)].append((item_id(each.item), each.answer))
-
-        def record(tx: Transaction) -> int:
-            added = 0
-            for (name, random), answers in groups.items():
-                question = active_config(tx).question(tx, name).question
-                truths = [(item, question.parse_answer(answer)) for item, answer in answers]
-                origin = Provenance(source="outcome", random=random, blind=True, actor=by)
-                added += importing.add_labels(tx, question, truths, origin, self._now())[0]
-            return added
-
-        return self.database.write(record)
+        listed = several(outcomes, Outcome)
+        return self.database.write(lambda tx: importing.add_outcomes(tx, listed, by, self._now()))
 
     def decision(self, question: str, item: str | int) -> Decision | None:
-        """Give the stored decision, or None. Its `final` is the answer that stands."""
+        """Look up the decision on one question for one item.
+
+        Parameters
+        ----------
+        question
+            The question's name in the settings.
+        item
+            Your id for the item: text, a whole number or a UUID.
+
+        Returns
+        -------
+        Decision or None
+            Its ``final`` is the answer that stands. None means that the item is not decided.
+
+        Raises
+        ------
+        NotFoundError
+            If the settings have no such question.
+        """
         with self.database.read() as tx:
             name = checked_text(question, "A question's name")
             found = decisions.read_decisions(tx, item_id(item), name)
             if not found:
-                active_config(tx).question(
-                    tx, name
-                )  # a misspelt question is an error, and not None
+                active_config(tx).question(tx, name)  # raises if the question is misspelt
         return found[0] if found else None
 
     def decisions(self, item: str | int) -> list[Decision]:
-        """Give the decisions on all of an item's questions."""
+        """Look up the decisions on all of an item's questions.
+
+        Parameters
+        ----------
+        item
+            Your id for the item: text, a whole number or a UUID.
+
+        Returns
+        -------
+        list of Decision
+            Oldest first. It is empty for an unknown item.
+        """
         with self.database.read() as tx:
             return decisions.read_decisions(tx, item_id(item))
 
     def feed(self, after: int = 0, limit: int = 1000) -> Feed:
-        """Give the answers that have come to stand since a cursor, oldest first.
+        """List the answers that have come to stand since a cursor, oldest first.
 
         An automated answer is returned by `decide`, so it appears only if it is overturned.
+
+        Parameters
+        ----------
+        after
+            The ``cursor`` of the previous page, or 0 to start from the beginning.
+        limit
+            The most entries to return, up to 10,000.
+
+        Returns
+        -------
+        Feed
+            The ``resolutions``, and the ``cursor`` to pass next time.
+
+        Raises
+        ------
+        InputError
+            If `after` is no cursor, or `limit` is out of range.
         """
         if not (isinstance(after, Integral) and 0 <= after < 2**63 and 1 <= limit <= MAX_PAGE):
             raise InputError(

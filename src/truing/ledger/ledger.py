@@ -24,10 +24,17 @@ from truing.store.schema import prepare
 class Ledger(
     Reporting, Checking, Reviewing, Accounts, Deciding, Tables, Records, Configuring, Retention
 ):
-    """Decides items, and keeps the record of them. Get one from `truing.open`.
+    """Decides items, and keeps the record of them.
 
-    Threads, forked workers and other processes may share it. What a call records is on disk by
-    the time that the call returns.
+    Get one from `truing.open`. Threads, forked workers and other processes may share it. What a
+    call records is on disk by the time that the call returns. A ``with`` block closes it.
+
+    Attributes
+    ----------
+    location
+        Its path, or its URL without any password.
+    accounts
+        The people who may sign in, and the applications' tokens.
     """
 
     @property
@@ -37,15 +44,31 @@ class Ledger(
 
     @contextmanager
     def batch(self) -> Iterator[Self]:
-        """Record all of this thread's calls in the block together, or none if it raises.
+        """Record all of this thread's calls in a ``with`` block together, or none if it raises.
 
         Nothing is on disk until the block ends, and every other writer waits meanwhile.
+
+        Yields
+        ------
+        Ledger
+            This ledger.
+
+        Raises
+        ------
+        StorageError
+            If the database fails during the block. Nothing is recorded, even if that is caught.
         """
         with self.database.transaction():
             yield self
 
     def close(self) -> None:
-        """Close the ledger's connections."""
+        """Finish the writes that are waiting, and close the ledger's connections.
+
+        Raises
+        ------
+        StorageError
+            If it is called inside `batch`.
+        """
         self.database.close()
 
     def __enter__(self) -> Self:
@@ -64,10 +87,36 @@ class Ledger(
 def open(
     location: PathLike = "truing.db", clock: Clock | None = None, *, seed: int | None = None
 ) -> Ledger:
-    """Open the ledger in a SQLite file or at a ``postgresql://`` URL, creating it if need be.
+    """Open a ledger, creating it if need be.
 
-    ``":memory:"`` gives one that is thrown away. `clock` returns an aware datetime. `seed` makes
-    a new ledger's draws repeatable for a simulation; anyone who knows it can foresee the audits.
+    Parameters
+    ----------
+    location
+        The path of a SQLite file, a ``postgresql://`` URL, or ``":memory:"`` for a ledger that is
+        thrown away.
+    clock
+        A function that returns the time as a datetime with a zone. By default it is the real time.
+    seed
+        Makes a new ledger's draws repeatable, for a test or a simulation. Anyone who knows it can
+        foresee the audits.
+
+    Returns
+    -------
+    Ledger
+
+    Raises
+    ------
+    InputError
+        If the location holds another program's tables, or a ledger from a newer Truing.
+    StorageError
+        If the database cannot be reached.
+
+    Examples
+    --------
+    >>> import truing
+    >>> with truing.open(":memory:") as ledger:
+    ...     ledger.decisions("t-1")
+    []
     """
     database = Database(os.fspath(location))
     try:

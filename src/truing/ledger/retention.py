@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from truing.errors import NotFoundError, OverloadedError
+from truing.errors import OverloadedError
 from truing.intake.requests import item_id, signed
 from truing.ledger.base import Base
 from truing.result import Result
@@ -22,12 +22,19 @@ from truing.store.transaction import Transaction
 
 _STEP = 2000
 _MOST_OVERDUE = 1_000_000
-_LAST_ERASURE = "SELECT max(id) FROM erasures"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Erased(Result):
-    """What an erasure removed."""
+    """What an erasure removed.
+
+    Attributes
+    ----------
+    items
+        How many items were erased.
+    values
+        Whether their fields' values went too.
+    """
 
     presenter: ClassVar[str] = "truing.ledger.presenting:present_erased"
 
@@ -41,38 +48,70 @@ class Retention(Base):
     def erase(
         self, items: str | int | Iterable[str | int], *, by: str, reason: str, values: bool = False
     ) -> Erased:
-        """Remove items' content and attachments for good, and with `values` their fields' values.
+        """Remove items' content and attachments for good.
 
         Scores, routes, cohorts, amounts and whether each answer was right are kept, and open tasks
         are withdrawn. The database's files are then rebuilt, while other writers wait; so erase
         many items in one call.
+
+        Parameters
+        ----------
+        items
+            One id, or several.
+        by, reason
+            Who erases them and why, for the record.
+        values
+            Whether to remove the values of their fields too.
+
+        Returns
+        -------
+        Erased
+            How many items were erased.
+
+        Raises
+        ------
+        NotFoundError
+            If an id is unknown. Nothing is erased.
+        OverloadedError
+            If a long read keeps old copies in the files. Erase again once it has finished.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:")
+        >>> urgent = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
+        >>> _ = ledger.configure({"questions": {"urgent": urgent}})
+        >>> _ = ledger.decide("urgent", item="t-1", model="m-1", probability=0.5, content="Help!")
+        >>> ledger.erase("t-1", by="owner", reason="The customer asked").items
+        1
+        >>> ledger.close()
         """
         who = signed(by, reason)
         several = items if isinstance(items, Iterable) and not isinstance(items, str) else [items]
         names = [*dict.fromkeys(map(item_id, several))]
         with self.database.transaction() as tx:
-            known = tx.column(
-                """SELECT item FROM decisions WHERE item IN [:items]
-                UNION SELECT item FROM contents WHERE item IN [:items]
-                UNION SELECT item FROM attachments WHERE item IN [:items]""",
-                {"items": tx.list(names)},
-            )
-            if unknown := {*names}.difference(known):
-                more = f" or {len(unknown) - 1:,} more of these" if len(unknown) > 1 else ""
-                raise NotFoundError(
-                    f"The ledger has no item {min(unknown)!r}{more}, so nothing was erased. "
-                    "Check the ids."
-                )
+            erasure.check_held(tx, names)
         for start in range(0, len(names), _STEP):
             self.database.write(_erase, names[start : start + _STEP], values, who, self._now())
         self._scrub()
         return Erased(items=len(names), values=values)
 
     def tidy(self) -> None:
-        """Give overdue items their default answer, and apply retention. `check` does so itself."""
+        """Give overdue items their default answer, and erase what is past its retention.
+
+        `check` does this itself, so call it only to act on deadlines between checks.
+
+        Raises
+        ------
+        StorageError
+            If the database is busy or out of reach.
+        """
+        self._answer_overdue_items()
+        self._apply_retention()
+
+    def _answer_overdue_items(self) -> None:
         with self.database.read() as tx:
             state = active_config(tx)
-            retention = state.settings.retention
             overdue = {
                 name: tasks.overdue(tx, name, self._now() - int(hours * HOUR), _MOST_OVERDUE)
                 for name in state.names(tx)
@@ -81,6 +120,10 @@ class Retention(Base):
         for name, ids in overdue.items():
             for start in range(0, len(ids), _STEP):
                 self.database.write(_answer_overdue, name, ids[start : start + _STEP], self._now())
+
+    def _apply_retention(self) -> None:
+        with self.database.read() as tx:
+            retention = active_config(tx).settings.retention
         periods = retention.values_days, retention.content_days or retention.values_days
         for days, values in zip(periods, (True, False), strict=True):
             while days and self.database.write(_expire, days, values, self._now()):
@@ -93,7 +136,7 @@ class Retention(Base):
 
     def _scrub(self) -> None:
         with self.database.read() as tx:
-            reached = tx.value(_LAST_ERASURE)
+            reached = erasure.last_erasure(tx)
         if self.database.scrub(erasure.holders()):
             self.database.write(lambda tx: add_event(tx, "scrub", self._now(), erasures=reached))
 
@@ -108,7 +151,7 @@ def _erase(
 
 def _scrub_is_due(tx: Transaction, before: int) -> bool:
     """Say whether something was erased since the files were last rebuilt, long enough ago."""
-    erased = tx.value(_LAST_ERASURE)
+    erased = erasure.last_erasure(tx)
     for scrub in read_events(tx, kind="scrub", limit=1):
         return erased != scrub.detail["erasures"] and to_time(scrub.time) // DAY <= before // DAY
     return erased is not None
@@ -116,41 +159,30 @@ def _scrub_is_due(tx: Transaction, before: int) -> bool:
 
 def _expire(tx: Transaction, days: float, values: bool, time: int) -> bool:
     """Erase the next items that have passed a retention period. Say whether there may be more."""
-    column = "values_expired" if values else "contents_expired"
-    rows = tx.rows(
-        f"""SELECT id, item, time FROM decisions WHERE id > (SELECT {column} FROM ledger)
-        ORDER BY id LIMIT {_STEP}"""
-    )
-    before = time - int(days * DAY)
-    expired = rows[: next((at for at, row in enumerate(rows) if row.time > before), None)]
+    expired = erasure.take_expired(tx, time - int(days * DAY), values, _STEP)
     if not expired:
         return False
-    if items := erasure.unerased(tx, [row.item for row in expired], values):
+    if items := erasure.unerased(tx, expired, values):
         _erase(tx, items, values, {"reason": f"Retention of {days:g} days"}, time)
-    tx.execute(f"UPDATE ledger SET {column} = ?", (expired[-1].id,))
     return True
 
 
 def _answer_overdue(tx: Transaction, name: str, ids: Sequence[int], time: int) -> None:
     """Let the default stand for those of some overdue decisions that still have no answer."""
     state, answered = active_config(tx).question(tx, name), []
-    for row in tx.rows(
-        """SELECT id, item, route, answer, forecaster_id FROM decisions d WHERE id IN [?]
-            AND NOT EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id)""",
-        (tx.list(ids),),
-    ):
-        if (answer := _default(state, row)) is not None:
-            resolve(tx, state.question, row, answer, time, "default")
-            answered.append(row.id)
+    for decision, forecaster_id in tasks.unanswered(tx, ids):
+        if (answer := _default_answer(state, forecaster_id, decision.answer)) is not None:
+            resolve(tx, state.question, decision, answer, time, "default")
+            answered.append(decision.id)
     if answered:
         tasks.withdraw_tasks(tx, answered, audits=False)
         add_event(tx, "default", time, question=name, items=len(answered), certified=False)
 
 
-def _default(state: QuestionState, row: Any) -> str | None:
+def _default_answer(state: QuestionState, forecaster_id: int, answer: str | None) -> str | None:
     stated = state.settings.default_answer
     if stated != MODEL_ANSWER or stated in state.labels:
         return stated and state.question.parse_answer(stated)
     # Letting the model's answer stand would get round a pause, or a stop after a breach.
-    held = state.controls.paused or row.forecaster_id in state.controls.stops
-    return None if held else row.answer
+    held = state.controls.paused or forecaster_id in state.controls.stops
+    return None if held else answer

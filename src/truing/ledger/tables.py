@@ -2,36 +2,24 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Unpack
 
-import numpy as np
-
-from truing.inputs.options import ReadOptions, Source
-from truing.intake import importing
+from truing.inputs.options import ReadingOptions, ReadOptions, Source, lists_options
 from truing.intake.importing import Imported, Provenance
-from truing.intake.requests import MAX_WORDING
 from truing.ledger.base import Base
-from truing.policy.given import checked_text
 from truing.progress import Progress
-from truing.stats.arrays import Ints
-from truing.store import decisions
-from truing.store.controls.cache import active_config
-from truing.store.events import add_event
-from truing.store.transaction import Transaction
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from truing.intake.checked_table import CheckedTable, Names
-
-R = TypeVar("R")
+    from truing.intake.checked_table import Names
+    from truing.intake.table_calls import TableCall
 
 
 class Tables(Base):
     """Tables that come in. Each is checked whole, and then recorded in steps."""
 
+    @lists_options(ReadingOptions)
     def decide_many(
         self,
         question: str,
@@ -42,49 +30,61 @@ class Tables(Base):
         cohorts: Names | None = None,
         content: Names | None = None,
         progress: Progress | None = None,
-        **reading: Any,
+        **reading: Unpack[ReadingOptions],
     ) -> pl.DataFrame:
-        """Decide a file or data frame that has an ``id`` column.
-
-        It comes back with ``route``, ``answer``, ``calibrated``, ``policy_version`` and
-        ``audited``. `cohorts` names columns to record besides those that the settings name; by
-        default ``source``, ``channel``, ``region``, ``document_type`` and ``amount_band``.
-        `content` names the columns that reviewers see; by default ``content`` or ``text``.
+        """Decide and record every row of a file or data frame.
 
         The whole table is checked first, and then recorded in steps. If a call is cut short,
         repeat it: rows already recorded give their stored result.
+
+        Parameters
+        ----------
+        question
+            The question's name in the settings.
+        table
+            A path, a data frame or a dict of lists, with an ``id`` column and the model's scores.
+        model, wording
+            The exact model version, unless a column names it, and what it was asked if that is not
+            the wording in the settings.
+        cohorts
+            Columns to record besides those that the settings name. By default they are ``source``,
+            ``channel``, ``region``, ``document_type`` and ``amount_band``.
+        content
+            The columns that reviewers see. By default that is ``content`` or ``text``.
+        progress
+            Called with the rows done and the rows in all, after each step.
+        **reading
+            How to read the table: which column is which, and which rows to keep.
+
+        Returns
+        -------
+        polars.DataFrame
+            The table, with ``route``, ``answer``, ``calibrated``, ``policy_version``, ``audited``
+            and ``repeat``, which is true where the item had been decided before that row.
+
+        Raises
+        ------
+        InputError
+            If a column is missing or a cell is wrong. Nothing is recorded.
+        ConflictError
+            If rows that share an id have different answers, or a row's content, cohorts or amount
+            are not those recorded for its id. Nothing is recorded.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:")
+        >>> urgent = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
+        >>> _ = ledger.configure({"questions": {"urgent": urgent}})
+        >>> table = {"id": [1, 2], "probability": [0.98, 0.6]}
+        >>> ledger.decide_many("urgent", table, model="m-1")["route"].to_list()
+        ['automate', 'manual']
+        >>> ledger.close()
         """
-        import polars as pl
+        call = self._table_call(question, table, reading, progress, model, wording)
+        return call.decide(cohorts, content)
 
-        from truing.inputs.formats.headers import renamed
-        from truing.intake import decide_table
-
-        with self.database.read() as tx:
-            policies = active_config(tx).question(tx, question).policies(tx)
-        ranked = any(policy.needs_whole_days for policy in policies)
-        sheet = self._read_sheet(
-            question,
-            table,
-            reading,
-            model=model,
-            wording=wording,
-            cohorts=cohorts,
-            content=content,
-            needs=("amount", "time") if ranked else ("amount",),
-        )
-        with self.database.read() as tx:
-            decide_table.check_conflicts(tx, sheet)
-        results = self._in_steps(
-            len(sheet),
-            len(sheet) + 1 if ranked else decide_table.step_for(sheet),
-            progress,
-            lambda tx, rows, now: decide_table.decide_rows(tx, sheet, rows, wording, now),
-        )
-        found = pl.concat(results) if results else pl.DataFrame(schema=decide_table.RESULTS)
-        frame = sheet.table.frame
-        clashes = renamed(frame.columns, decide_table.RESULTS)
-        return (frame.rename(clashes) if clashes else frame).hstack(found)
-
+    @lists_options(ReadingOptions)
     def score(
         self,
         question: str,
@@ -93,27 +93,43 @@ class Tables(Base):
         model: str | None = None,
         wording: str | None = None,
         progress: Progress | None = None,
-        **reading: Any,
+        **reading: Unpack[ReadingOptions],
     ) -> int:
-        """Log another forecaster's scores for known items, routing nothing. Count the new ones.
+        """Log another forecaster's scores for known items, routing nothing.
 
         Scoring the audited items lets a new model be certified with no new labelling.
+
+        Parameters
+        ----------
+        question
+            The question's name in the settings.
+        table
+            A path, a data frame or a dict of lists, with an ``id`` column and the scores.
+        model, wording
+            The exact model version, unless a column names it, and what it was asked if that is not
+            the wording in the settings.
+        progress
+            Called with the rows done and the rows in all, after each step.
+        **reading
+            How to read the table: which column is which, and which rows to keep.
+
+        Returns
+        -------
+        int
+            How many of the items this forecaster had not scored before.
+
+        Raises
+        ------
+        NotFoundError
+            If an item has no decision.
+        InputError
+            If a column is missing or a cell is wrong.
+        ConflictError
+            If rows that share an id have different answers.
         """
-        from truing.intake import decide_table
+        return self._table_call(question, table, reading, progress, model, wording).score()
 
-        sheet = self._read_sheet(
-            question, table, reading, model=model, wording=wording, cohorts=(), content=()
-        )
-        with self.database.read() as tx:
-            decisions.check_known(tx, question, sheet.items.tolist())
-        counts = self._in_steps(
-            len(sheet),
-            decide_table.step_for(sheet),
-            progress,
-            lambda tx, rows, now: decide_table.score_rows(tx, sheet, rows, wording, now),
-        )
-        return sum(counts)
-
+    @lists_options(ReadingOptions)
     def import_outcomes(
         self,
         question: str,
@@ -122,27 +138,41 @@ class Tables(Base):
         random: bool = False,
         by: str | None = None,
         progress: Progress | None = None,
-        **reading: Any,
+        **reading: Unpack[ReadingOptions],
     ) -> Imported:
-        """Like `record_outcomes`, for a table with an ``id`` and an ``outcome`` or ``label``."""
-        from truing.intake import checked_table as sheet
+        """Record what turned out to be true of decided items, from a table.
 
-        with self.database.read() as tx:
-            asked = active_config(tx).question(tx, question).question
-        rows, truths = sheet.read_truths(table, asked, ReadOptions.of(**reading))
-        with self.database.read() as tx:
-            decisions.check_known(tx, question, [item for item, _ in truths])
-        origin = Provenance(source="outcome", random=random, blind=True, actor=by)
-        counts = self._in_steps(
-            len(truths),
-            importing.STEP,
-            progress,
-            lambda tx, at, now: importing.add_labels(
-                tx, asked, truths[at[0] : at[-1] + 1], origin, now
-            ),
-        )
-        return self._imported(question, origin, rows, len(truths), counts)
+        Parameters
+        ----------
+        question
+            The question's name in the settings.
+        table
+            A path, a data frame or a dict of lists, with an ``id`` and an ``outcome`` or ``label``.
+        random
+            True only if outcomes arrive whatever the answer was. Appeals and chargebacks do not.
+        by
+            Who or what supplies them, for the record.
+        progress
+            Called with the rows done and the rows in all, after each step.
+        **reading
+            How to read the table: which column is which, and which rows to keep.
 
+        Returns
+        -------
+        Imported
+            How many outcomes were new, and how many of those can certify.
+
+        Raises
+        ------
+        NotFoundError
+            If an item has no decision.
+        InputError
+            If an outcome is no answer to the question.
+        """
+        provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
+        return self._table_call(question, table, reading, progress).import_outcomes(provenance)
+
+    @lists_options(ReadingOptions)
     def import_labels(
         self,
         question: str,
@@ -156,81 +186,74 @@ class Tables(Base):
         cohorts: Names | None = None,
         content: Names | None = None,
         progress: Progress | None = None,
-        **reading: Any,
+        **reading: Unpack[ReadingOptions],
     ) -> Imported:
-        """Record a past labelled file with its scores. Importing it again adds nothing.
+        """Record a past labelled file with its scores.
 
-        `random` says that its rows were drawn at random from traffic, and `blind` that whoever
-        labelled them did not see the model's answer. Only labels that are both can certify.
+        Only labels that are both `random` and `blind` can certify. Importing a file again adds
+        nothing.
+
+        Parameters
+        ----------
+        question
+            The question's name in the settings.
+        table
+            A path, a data frame or a dict of lists, with the scores and the true answers.
+        random
+            Whether its rows were drawn at random from traffic.
+        blind
+            Whether whoever labelled them did so without seeing the model's answer.
+        model, wording
+            The exact model version, unless a column names it, and what it was asked if that is not
+            the wording in the settings.
+        by
+            Who imports them, for the record.
+        cohorts, content
+            As for `decide_many`.
+        progress
+            Called with the rows done and the rows in all, after each step.
+        **reading
+            How to read the table: which column is which, and which rows to keep.
+
+        Returns
+        -------
+        Imported
+            How many labels were new, and how many of those can certify.
+
+        Raises
+        ------
+        InputError
+            If a cell is wrong, such as a true answer that is none of the question's labels.
+        ConflictError
+            If rows that share an id have different answers from the model.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:")
+        >>> urgent = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
+        >>> _ = ledger.configure({"questions": {"urgent": urgent}})
+        >>> table = {"probability": [0.98, 0.2], "label": ["yes", "no"]}
+        >>> ledger.import_labels("urgent", table, model="m-1", random=True, blind=True).evidence
+        2
+        >>> ledger.close()
         """
-        sheet = self._read_sheet(
-            question,
-            table,
-            reading,
-            model=model,
-            wording=wording,
-            cohorts=cohorts,
-            content=content,
-            truth=True,
-        )
-        origin = Provenance(source="import", random=random, blind=blind, actor=by)
-        wanted = np.flatnonzero(importing.wanted_rows(sheet))
-        inclusion = importing.inclusion_probabilities(sheet)
-        counts = self._in_steps(
-            len(wanted),
-            importing.STEP,
-            progress,
-            lambda tx, at, now: importing.import_rows(
-                tx, sheet, wanted[at], inclusion, wording, origin, now
-            ),
-        )
-        return self._imported(question, origin, len(sheet), len(wanted), counts)
+        provenance = Provenance(source="import", random=random, blind=blind, actor=by)
+        call = self._table_call(question, table, reading, progress, model, wording)
+        return call.import_labels(provenance, cohorts, content)
 
-    def _imported(
-        self, question: str, origin: Provenance, rows: int, used: int, counts: list[tuple[int, int]]
-    ) -> Imported:
-        labels, evidence = (sum(each[at] for each in counts) for at in (0, 1))
-        if labels:
-            detail = {"source": origin.source, "random": origin.random, "blind": origin.blind}
-            with self.database.transaction() as tx:
-                who: dict[str, Any] = {"question": question, "by": origin.actor, **detail}
-                add_event(tx, "import", self._now(), **who, labels=labels, evidence=evidence)
-        return Imported(rows=rows, labels=labels, evidence=evidence, unlabelled=rows - used)
-
-    def _in_steps(
-        self,
-        rows: int,
-        size: int,
-        progress: Progress | None,
-        record: Callable[[Transaction, Ints, int], R],
-    ) -> list[R]:
-        """Call ``record(tx, row numbers, time)`` a transaction at a time."""
-        results = []
-        for start in range(0, rows, size):
-            if start:
-                time.sleep(0.005)  # so that other processes get their turn
-            end = min(start + size, rows)
-            results.append(self.database.write(record, np.arange(start, end), self._now()))
-            if progress:
-                progress(end, rows)
-        return results
-
-    def _read_sheet(
+    def _table_call(
         self,
         question: str,
         table: Source,
-        reading: Mapping[str, Any],
-        *,
-        wording: str | None,
-        **options: Any,
-    ) -> CheckedTable:
-        from truing.intake.checked_table import read_sheet
+        reading: ReadingOptions,
+        progress: Progress | None,
+        model: str | None = None,
+        wording: str | None = None,
+    ) -> TableCall:
+        from truing.intake.table_calls import TableCall  # so that single items never load Polars
 
-        checked_text(wording or "", "wording", MAX_WORDING)
-        with self.database.read() as tx:
-            state = active_config(tx).question(tx, question)
-            policies = state.policies(tx)
-        usual = [*state.settings.named_cohorts, *(c for p in policies for c in p.cohorts)]
-        return read_sheet(
-            table, state.question, ReadOptions.of(**reading), usual_cohorts=usual, **options
+        options = ReadOptions.of(**reading)
+        return TableCall(
+            self.database, self._now, question, table, options, progress, model, wording
         )

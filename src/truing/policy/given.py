@@ -12,6 +12,7 @@ MAX_NAME = 256
 """Characters in an item's id, a model's name, or a cohort's name or value."""
 MAX_VALUE = 10_000
 """Characters in an answer, or in a reason."""
+MAX_AMOUNT = 1e18
 
 
 def is_missing(value: Any) -> bool:
@@ -41,3 +42,28 @@ def checked_text(text: str, what: str, limit: int = MAX_NAME) -> str:
     if not text.isprintable() and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text):
         raise InputError(f"{what} holds a NUL or half a surrogate pair, which is not text.")
     return text
+
+
+def read_number(value: Any, name: str) -> float:
+    """Return a value as a finite number, or NaN if it is missing."""
+    if type(value) is not float:
+        if is_missing(value):
+            return math.nan
+        try:
+            # A float32 0.95 means 0.95, as it does in a file, and not 0.949999988.
+            value = float(str(value) if isinstance(value, np.float32 | np.float16) else value)
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(f"{name} must be a number, not {str(value)[:40]!r}.") from None
+    if math.isinf(value):
+        raise InputError(f"{name} is {value}, but must be finite.")
+    return value
+
+
+def read_amount(amount: Any) -> float | None:
+    """Return an item's amount as a number, or None if it has none."""
+    if amount is None:
+        return None
+    number = read_number(amount, "amount")
+    if abs(number) > MAX_AMOUNT:
+        raise InputError(f"amount is {number:g}, which is too large to be money.")
+    return None if math.isnan(number) else number

@@ -2,18 +2,27 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from truing.errors import InputError, did_you_mean
-from truing.policy.given import is_missing, one_value
+from truing.policy.given import one_value, read_number
 from truing.policy.question import Question
 from truing.policy.rules import Items
 from truing.policy.values import without_zero_decimal
 from truing.stats.arrays import ROUNDING, Floats, as_probabilities, complement
 
 Vector = Mapping[Any, float] | Sequence[float]
+
+
+class CheckedScores(NamedTuple):
+    """A model's usable answer for one item."""
+
+    items: Items
+    """What a rule sees of it."""
+    predicted: str
+    """The raw answer, spelt as the question spells it."""
 
 
 def read_item(
@@ -23,37 +32,47 @@ def read_item(
     confidence: float | None,
     probabilities: Vector | None,
     amount: float | None,
-) -> tuple[Items, str] | None:
-    """Give what a rule needs, and the raw answer in the question's words; None for a refusal."""
+) -> CheckedScores | None:
+    """Check one item's scores, given an amount from `read_amount`. Return None for a refusal."""
     labels, vector = question.labels, None
     predicted = one_value(predicted, "predicted")
     text = "" if predicted is None else str(predicted).strip()
     code = question.find_label(text) if text else -1
     code = len(labels) if code is None else code
-    sure = _probability(confidence, "confidence")
+    confidence = _probability(confidence, "confidence")
     if probabilities is not None:
-        vector = _vector(probabilities, question)
+        vector = _vector(probabilities, question, stands_alone=math.isnan(confidence))
         code = code if text else int(vector.argmax())
-        if sure != sure and code < len(labels):
-            sure = float(vector[code])
+        if math.isnan(confidence) and code < len(labels):
+            confidence = float(vector[code])
     if question.score_is_probability:
         score = _probability(probability, "probability") if vector is None else float(vector[1])
-        if score != score and sure == sure:
-            score = _probability_of_yes(question, text, code, sure)
+        if math.isnan(score) and not math.isnan(confidence):
+            score = _probability_of_yes(question, text, code, confidence)
         else:
             code = int(score >= 0.5)
-        sure = question.confidence(score)
+        confidence = question.confidence(score)
     elif probability is not None:
         raise InputError(
             f"probability is for yes/no questions, and this is a {question.kind}. "
             "Give predicted and confidence."
         )
     else:
-        score = sure
-    if score != score or code < 0:
+        score = confidence
+    if math.isnan(score) or code < 0 or is_no_label(question, code):
         return None
-    items = Items(score, sure, code, None, vector, _number(amount, "amount"), None)
-    return items, labels[code] if code < len(labels) else text
+    items = Items(
+        score, confidence, code, None, vector, math.nan if amount is None else amount, None
+    )
+    return CheckedScores(items, labels[code] if labels else text)
+
+
+def is_no_label(question: Question, code: Any) -> Any:
+    """Say whether an answer's code, or each of an array of codes, lies beyond the labels.
+
+    Such an answer is a refusal: nobody can act on it, and it is text that could not be erased.
+    """
+    return bool(question.labels) and code >= len(question.labels)
 
 
 def cohort_text(value: object) -> str:
@@ -70,21 +89,13 @@ def sum_slack(labels: int) -> float:
     return min(0.02 + 0.005 * labels, 0.25)
 
 
-def _number(value: Any, name: str) -> float:
-    if value is None or (type(value) is not float and is_missing(value)):
-        return math.nan
-    try:
-        # A float32 0.95 means 0.95, as it does in a file, and not 0.949999988.
-        number = float(str(value) if isinstance(value, np.float32 | np.float16) else value)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{name} must be a number, not {type(value).__name__}.") from None
-    if math.isinf(number):
-        raise InputError(f"{name} is {number}, but must be finite.")
-    return number
+def adds_up(total: Any, labels: int) -> Any:
+    """Say whether the sum of a vector, or each of an array of sums, is 1 but for rounding."""
+    return abs(total - 1) <= sum_slack(labels)
 
 
 def _probability(value: Any, name: str) -> float:
-    number = _number(value, name)
+    number = read_number(value, name)
     if number < 0 or number > 1:
         if not -ROUNDING <= number <= 1 + ROUNDING:
             raise InputError(f"{name} is {number:g}, but must be from 0 to 1.")
@@ -109,7 +120,8 @@ def _probability_of_yes(question: Question, text: str, code: int, confidence: fl
     return confidence if code else float(complement(confidence))
 
 
-def _vector(stated: Vector, question: Question) -> Floats:
+def _vector(stated: Vector, question: Question, *, stands_alone: bool) -> Floats:
+    """Check the labels' probabilities. They stand alone if no confidence is stated beside them."""
     labels = question.labels
     if not labels:
         raise InputError("probabilities are for a question with a list of labels; this has none.")
@@ -119,14 +131,24 @@ def _vector(stated: Vector, question: Question) -> Floats:
             if (at := question.find_label(label)) is None:
                 hint = did_you_mean(str(label), labels)
                 raise InputError(f"probabilities names {label!r}, which is no label. {hint}")
-            values[at] = _number(value, "A probability")
+            values[at] = read_number(value, "A probability")
     else:
-        values = [_number(value, "A probability") for value in stated]
+        values = [read_number(value, "A probability") for value in stated]
     if len(values) != len(labels):
         raise InputError(f"probabilities has {len(values)} values for {len(labels)} labels.")
     vector = as_probabilities(values, "probabilities")
-    # A choice may list only its likeliest labels, which overstates no confidence.
-    excess = sum(values) - 1
-    if (abs(excess) if question.score_is_probability else excess) > sum_slack(len(labels)):
-        raise InputError(f"probabilities add up to {sum(values):g}, but must add up to 1.")
-    return np.full(len(labels), math.nan) if np.isnan(vector).any() else vector
+    total = sum(values)
+    if math.isnan(total):
+        if question.score_is_probability or np.isnan(vector).all():
+            return vector
+        vector = np.nan_to_num(vector)  # a gap among the others is 0, as it is in a table
+        total = float(vector.sum())
+    # Beside a stated confidence, a choice may list only its likeliest labels.
+    is_partial = total < 1 and question.has_probability_vector and not stands_alone
+    if not (is_partial or adds_up(total, len(labels))):
+        remedy = " To list only the likeliest labels, give the confidence too."
+        raise InputError(
+            f"probabilities add up to {total:g}, but must add up to 1."
+            + (remedy if total < 1 and question.has_probability_vector else "")
+        )
+    return vector

@@ -15,7 +15,8 @@ import numpy as np
 from truing.errors import InputError, LimitError
 from truing.files import PathLike, write_text
 from truing.policy.certificate import Certificate
-from truing.policy.item import read_item
+from truing.policy.given import read_amount
+from truing.policy.item import CheckedScores, read_item
 from truing.policy.question import Forecaster, Question, Record
 from truing.policy.rules import Choice, CostMatrix, Items, PricedRule, Rule, Threshold, TopK, where
 from truing.policy.scopes import Scopes, Stop
@@ -75,14 +76,38 @@ class AmountBand(Record, frozen=True, kw_only=True):
 
 
 class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
-    """Decides items for one forecaster. It is immutable, and is saved as readable JSON.
+    """A calibration and a rule that decide items for one model and wording.
 
-    An item is automated when the `rule`, if any, would act on it and the `certificate`, if any,
-    covers it. With neither, nothing is automated.
+    It is immutable, and is saved as readable JSON. `truing.fit` makes one. An item is automated when
+    the `rule`, if any, would act on it and the `certificate`, if any, covers it. With neither,
+    nothing is automated.
 
-    >>> policy = Policy(question=Question(kind="yes_no", labels=("no", "yes")), rule=Threshold(0.9))
-    >>> policy.decide(probability=0.04)[:2]
-    ('automate', 'no')
+    Attributes
+    ----------
+    question, forecaster
+        What is asked, and the model and wording whose scores the policy is for.
+    calibration
+        The map from raw scores to probabilities.
+    amount_bands
+        Ranges of amounts that have a calibration of their own, or are never automated.
+    rule
+        What chooses the answer, and whether to act on it: a threshold, prices or a ranking.
+    certificate
+        The thresholds that were shown to keep a tolerance, with their evidence.
+    suggest_at
+        The raw confidence from which a person is shown the answer. With None it is never shown.
+    stopped
+        The scopes in which nothing is automated, after a pause or a breach.
+    evidence
+        How the policy was reached. It is for people; no decision depends on it.
+    format
+        The version of the file format.
+
+    Examples
+    --------
+    >>> question = Question(kind="yes_no", labels=("no", "yes"))
+    >>> Policy(question=question, rule=Threshold(0.9)).threshold
+    0.9
     """
 
     presenter: ClassVar[str] = "truing.reports.policy:present"
@@ -96,10 +121,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     rule: Rule | None = None
     certificate: Certificate | None = None
     suggest_at: float | None = None
-    """The raw confidence from which a person is shown the answer. With None it is never shown."""
     stopped: Stop | None = None
     evidence: dict[str, Any] = msgspec.field(default_factory=dict)
-    """How the policy was reached. It is for people; no decision depends on it."""
 
     def __post_init__(self) -> None:
         question = self.question
@@ -118,7 +141,24 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
 
     @classmethod
     def load(cls, path: PathLike) -> Policy:
-        """Read a policy file."""
+        """Read a policy file.
+
+        Parameters
+        ----------
+        path
+            A file that `save` or ``truing fit`` wrote.
+
+        Returns
+        -------
+        Policy
+
+        Raises
+        ------
+        InputError
+            If the file cannot be read, is no policy, or has had its certified threshold edited.
+        LimitError
+            If it is over 64 MiB.
+        """
         try:
             with Path(path).open("rb") as file:
                 text = file.read(MAX_BYTES + 1)
@@ -139,7 +179,24 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
 
     @classmethod
     def from_json(cls, text: str | bytes, *, name: str = "The text") -> Policy:
-        """Read what `to_json` gave."""
+        """Read a policy from the text that `to_json` returned.
+
+        Parameters
+        ----------
+        text
+            The JSON.
+        name
+            What an error calls the text.
+
+        Returns
+        -------
+        Policy
+
+        Raises
+        ------
+        InputError
+            If the text is no policy, or needs a newer Truing.
+        """
         import json  # unlike msgspec, it reads the encodings that Windows editors save
 
         try:
@@ -154,7 +211,13 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             raise InputError(f"{name} cannot be used as a policy: {error}.") from None
 
     def save(self, path: PathLike) -> None:
-        """Write the policy file."""
+        """Write the policy to a JSON file.
+
+        Parameters
+        ----------
+        path
+            Where to write it. A file that is already there is replaced.
+        """
         write_text(path, self.to_json() + "\n")
 
     @property
@@ -167,8 +230,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         """The raw confidence from which it automates, if one number says that.
 
         It is None if nothing is automated, if scopes have thresholds of their own (see
-        ``certificate.limits``), or if an
-        uncertified rule goes by prices, flags or a day's ranking.
+        ``certificate.limits``), or if an uncertified rule goes by prices, flags or a day's ranking.
         """
         frozen = self.rule.at if isinstance(self.rule, Threshold) else None
         if self.certificate is None:
@@ -214,15 +276,67 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         cohorts: Mapping[str, object] | None = None,
         amount: float | None = None,
     ) -> Routing:
-        """Decide one item.
+        """Decide one item, and record nothing.
 
-        Give the `probability` of yes, or the `predicted` answer with its `confidence`, or the
-        `probabilities` of a choice's labels. With no score or no answer it is a refusal.
+        No score, no answer, or an answer that is none of a choice's labels is a refusal, which goes
+        to a person.
+
+        Parameters
+        ----------
+        probability
+            For a yes/no question, the probability of yes.
+        predicted, confidence
+            The model's answer, and its confidence in that answer.
+        probabilities
+            Each label's probability, by label or in the labels' order. They must add up to 1,
+            unless a `confidence` is given too.
+        cohorts
+            Attributes of the item, such as ``{"region": "north"}``, for a tolerance by cohort.
+        amount
+            The money at stake, for a policy that weighs it.
+
+        Returns
+        -------
+        Routing
+            Its ``route`` is automate, suggest or manual. Act on its ``answer`` only if automate.
+
+        Raises
+        ------
+        InputError
+            If a score is not from 0 to 1 or does not suit the question, or the rule ranks whole days.
+
+        Examples
+        --------
+        >>> question = Question(kind="yes_no", labels=("no", "yes"))
+        >>> routing = Policy(question=question, rule=Threshold(0.9)).decide(probability=0.04)
+        >>> routing.route, routing.answer
+        ('automate', 'no')
         """
-        read = read_item(self.question, probability, predicted, confidence, probabilities, amount)
-        if read is None:
+        scores = read_item(
+            self.question, probability, predicted, confidence, probabilities, read_amount(amount)
+        )
+        return self.decide_checked(scores, cohorts)
+
+    def decide_checked(
+        self, scores: CheckedScores | None, cohorts: Mapping[str, object] | None
+    ) -> Routing:
+        """Decide one item whose scores the ledger has already checked.
+
+        Parameters
+        ----------
+        scores
+            What `truing.policy.item.read_item` returned. None is a refusal.
+        cohorts
+            The item's cohorts, by name.
+
+        Returns
+        -------
+        Routing
+            As from `decide`, which is the method for applications.
+        """
+        if scores is None:
             return Routing("manual")
-        items, text = read
+        items, text = scores
         route, answer, calibrated, threshold = self._decide(
             items, lambda scopes: scopes.place_item(text, cohorts)
         )
@@ -238,7 +352,24 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         )
 
     def decide_all(self, scores: Scores) -> Routings:
-        """Decide a table that was read for this policy's question."""
+        """Decide arrays of scores. For a file or a data frame, use `truing.apply`.
+
+        Parameters
+        ----------
+        scores
+            A table that was read for this policy's question.
+
+        Returns
+        -------
+        Routings
+            For each row, what `decide` would return.
+
+        Raises
+        ------
+        InputError
+            If the policy needs amounts or every label's probability, and the table lacks them.
+        """
+        scores = scores.refusing_unknown_answers()
         amount = math.nan if scores.amount is None else scores.amount
         if self.needs_amount and scores.amount is None:
             raise InputError(
@@ -270,8 +401,6 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     def _decide(self, items: Items, place: Callable[[Scopes], Any]) -> tuple[Any, Any, Any, Any]:
         """Decide one item or a table. `place` finds the items among a tolerance's scopes."""
         items, usable = self._calibrate(items)
-        if self.question.labels:
-            usable = usable & (items.predicted < len(self.question.labels))
         if self.rule is None:
             choice = Choice(items.predicted, self.certificate is not None, math.nan)
         else:
@@ -287,7 +416,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             automate = automate & self.stopped.running[place(self.stopped.scopes)]
         shown = items.confidence >= (math.inf if self.suggest_at is None else self.suggest_at)
         queued = where(shown & is_raw & usable, SUGGEST, MANUAL)
-        route = where(automate & usable & (items.confidence >= 0), AUTOMATE, queued)
+        answered = items.confidence >= 0  # false for the NaN of a refusal
+        route = where(automate & usable & answered, AUTOMATE, queued)
         return route, answer, items.calibrated, threshold
 
     def _calibrate(self, items: Items) -> tuple[Items, Any]:
@@ -300,9 +430,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             )
         if self.calibration.needs_vectors:
             vector = self.calibration.apply(np.asarray(vector, dtype=np.float64))
-            known = items.predicted < vector.shape[-1]
-            position = np.expand_dims(where(known, items.predicted, 0), -1)
-            calibrated = where(known, np.take_along_axis(vector, position, -1)[..., 0][()], 0.0)
+            position = np.expand_dims(items.predicted, -1)
+            calibrated = np.take_along_axis(vector, position, -1)[..., 0][()]
         else:
             calibrated = self.calibration.apply(items.score)
         for band in self.amount_bands:
@@ -313,9 +442,9 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             if band.calibration is None:
                 usable = usable & outside
             else:
-                usable = usable & (size >= 0)
+                usable = usable & ~np.isnan(size)
                 calibrated = where(
-                    outside | (size != size), calibrated, band.calibration.apply(items.score)
+                    outside | np.isnan(size), calibrated, band.calibration.apply(items.score)
                 )
         return items._replace(calibrated=calibrated, vector=vector), usable
 

@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import math
 import re
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from truing.errors import InputError
 from truing.policy.question import Question, Record
-from truing.stats.arrays import complement
+from truing.stats.arrays import Floats, complement
 
 # Costs that are equal on paper may differ in their last binary digit.
-_TIE = 1 + 1e-12
+_TIE_FACTOR = 1 + 1e-12
 
 
 class Items(NamedTuple):
@@ -85,7 +86,7 @@ def _check_flagged(answer: str, question: Question) -> None:
     _require(answer in question.labels, f"{answer!r} is not one of {question.labels}.")
 
 
-def _flag(flagged: Any, answer: str, question: Question) -> Any:
+def _answer_if_flagged(flagged: Any, answer: str, question: Question) -> Any:
     code = question.labels.index(answer)
     return where(flagged, code, 1 - code)
 
@@ -107,7 +108,7 @@ class Flag(_Rule, frozen=True, tag="flag"):
         at = math.inf if self.at is None else self.at
         chance = chance_of(self.answer, items.score, question)
         shown = math.nan if self.at is None else self.at
-        return Choice(_flag(chance >= at, self.answer, question), chance < at, shown)
+        return Choice(_answer_if_flagged(chance >= at, self.answer, question), chance < at, shown)
 
 
 class TopK(_Rule, frozen=True, tag="top_k"):
@@ -132,7 +133,11 @@ class TopK(_Rule, frozen=True, tag="top_k"):
         if self.answer is not None:
             urgency = chance_of(self.answer, items.score, question)
         reviewed = _rank_in_day(np.nan_to_num(urgency, nan=2), items.time) < self.per_day
-        answer = items.predicted if self.answer is None else _flag(reviewed, self.answer, question)
+        answer = (
+            items.predicted
+            if self.answer is None
+            else _answer_if_flagged(reviewed, self.answer, question)
+        )
         return Choice(answer, ~reviewed, math.nan)
 
 
@@ -174,9 +179,10 @@ class Price(Record, frozen=True):
                     "separators (20, 1250.50), amount, or a sum such as 5+0.3*amount."
                 )
             value = float(match["number"] or 1) / (100 if match["percent"] else 1)
-            fixed, per_amount = (
-                (fixed, per_amount + value) if match["amount"] else (fixed + value, per_amount)
-            )
+            if match["amount"]:
+                per_amount += value
+            else:
+                fixed += value
         return cls(fixed, per_amount)
 
     def of(self, amount: Any) -> Any:
@@ -204,7 +210,7 @@ class PricedRule(_Rule, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def _worth_acting(self, risk: Any) -> Any:
-        return risk <= (math.inf if self.review is None else self.review * _TIE)
+        return risk <= (math.inf if self.review is None else self.review * _TIE_FACTOR)
 
 
 class Costs(PricedRule, frozen=True, kw_only=True, tag="costs"):
@@ -236,7 +242,7 @@ class Costs(PricedRule, frozen=True, kw_only=True, tag="costs"):
     def choose(self, items: Items, question: Question) -> Choice:
         yes = (1 - items.calibrated) * self.false_yes.of(items.amount)
         no = items.calibrated * self.false_no.of(items.amount)
-        answer = where(yes <= no * _TIE, 1, where(yes > no, 0, items.predicted))
+        answer = where(yes <= no * _TIE_FACTOR, 1, where(yes > no, 0, items.predicted))
         priced = yes + no >= 0  # false where an amount is missing
         worth = self._worth_acting(where(yes <= no, yes, no))
         return Choice(answer, priced & worth, self.cut(items.amount))
@@ -283,11 +289,9 @@ class CostMatrix(PricedRule, frozen=True, kw_only=True, tag="cost_matrix", dict=
         _require(size > 1 and square, "A cost matrix needs a row and a column for each label.")
         _require(bool(np.isfinite(self._matrix).all()), "A cost matrix must hold finite numbers.")
 
-    @property
-    def _matrix(self) -> Any:
-        if "matrix" not in vars(self):
-            vars(self)["matrix"] = np.array(self.costs)
-        return vars(self)["matrix"]
+    @cached_property
+    def _matrix(self) -> Floats:
+        return np.array(self.costs)
 
     def choose(self, items: Items, question: Question) -> Choice:
         vector = items.vector

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from truing.policy.item import is_no_label
 from truing.policy.question import Question
 from truing.stats.arrays import Bools, Floats, Ints
 
@@ -54,6 +55,15 @@ class Scores:
         """The raw confidence in the raw answer, on which tolerances are certified."""
         confidence: Floats = self.question.confidence(self.score)
         return confidence
+
+    def refusing_unknown_answers(self) -> Self:
+        """Return these scores with a refusal in place of each answer that is no label."""
+        codes = self.predicted.codes
+        unknown = is_no_label(self.question, codes)
+        if not np.any(unknown):
+            return self
+        predicted = Coded(np.where(unknown, -1, codes), self.predicted.names)
+        return replace(self, predicted=predicted, score=np.where(unknown, np.nan, self.score))
 
     def take(self, rows: Bools | Ints | slice) -> Self:
         """Keep some rows."""

@@ -11,6 +11,7 @@ import msgspec
 from truing.errors import ConflictError, InputError, LimitError
 from truing.policy.given import is_missing
 from truing.store.salted_hashes import seal
+from truing.store.sql import unindexed_number
 from truing.store.transaction import Transaction
 
 MAX_CONTENT = 2**20
@@ -29,13 +30,40 @@ _SIGNATURES = {
 
 
 class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """An image or a PDF. Its type is taken from its first bytes, whatever `media_type` says."""
+    """An image or a PDF that reviewers see beside an item.
+
+    Attributes
+    ----------
+    data
+        The file's bytes: at most 32 MiB of PDF, PNG, JPEG, GIF, WebP or TIFF.
+    media_type
+        Its type, such as ``"image/png"``. The ledger takes that from the first bytes, whatever is
+        stated here.
+
+    Examples
+    --------
+    >>> Attachment(b"%PDF-1.7").checked().media_type
+    'application/pdf'
+    """
 
     data: bytes
     media_type: str = ""
 
     def checked(self) -> Attachment:
-        """Give it with its true type, or raise if it cannot be kept."""
+        """Check the attachment's size and type.
+
+        Returns
+        -------
+        Attachment
+            The same bytes, with their true `media_type`.
+
+        Raises
+        ------
+        InputError
+            If it is no PDF or image.
+        LimitError
+            If it is too large.
+        """
         if len(self.data) > MAX_ATTACHMENT:
             raise LimitError(f"An attachment is over {MAX_ATTACHMENT >> 20} MiB, the limit.")
         for signature, media_type in _SIGNATURES.items():
@@ -82,22 +110,23 @@ def conflict(item: str, what: str) -> ConflictError:
 
 
 # Items whose content may not be stored again: it was erased, or their retention has run out.
-_CLOSED = """SELECT item, NULL FROM erasures WHERE item IN [:items]
+# The index of items finds a few rows, where that of ids would read every expired decision.
+_ERASED_OR_EXPIRED = f"""SELECT item, NULL FROM erasures WHERE item IN [:items]
     UNION ALL SELECT item, NULL FROM decisions
     WHERE (SELECT contents_expired FROM ledger) > 0 AND item IN [:items]
-        AND id + 0 <= (SELECT contents_expired FROM ledger)"""
+        AND {unindexed_number("id")} <= (SELECT contents_expired FROM ledger)"""
 
 
 def erased(tx: Transaction, items: Sequence[str]) -> set[str]:
     """Give those of the items whose content has been erased, or is past its retention."""
-    return set(tx.column(_CLOSED, {"items": tx.list(items)}))
+    return set(tx.column(_ERASED_OR_EXPIRED, {"items": tx.list(items)}))
 
 
 def new_bodies(tx: Transaction, bodies: Sequence[tuple[str, str]]) -> dict[str, str]:
     """Give those of some items' `content_body` that are yet to be kept, or raise on a conflict."""
     known = dict(
         tx.execute(
-            f"SELECT item, body FROM contents WHERE item IN [:items] UNION ALL {_CLOSED}",
+            f"SELECT item, body FROM contents WHERE item IN [:items] UNION ALL {_ERASED_OR_EXPIRED}",
             {"items": tx.list([item for item, _ in bodies])},
         ).fetchall()
     )

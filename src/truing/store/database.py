@@ -187,7 +187,7 @@ class Database:
         self._writing, self._idle = None, []
 
     @contextmanager
-    def _quiet(self) -> Iterator[None]:
+    def _disconnected(self) -> Iterator[None]:
         """Hold no connection, so that a forked child inherits none.
 
         A child would share a PostgreSQL socket, or believe that it holds its parent's SQLite
@@ -201,7 +201,7 @@ class Database:
             self._disconnect()
             yield
 
-    def _start_afresh(self) -> None:
+    def _reset_in_child(self) -> None:
         """In a forked child, let go of the parent's threads and of any connection still in use."""
         if not self._in_memory:
             inherited = [tx for tx in (self._writing, *self._lent) if tx]
@@ -217,26 +217,26 @@ class Database:
 _DATABASES: WeakSet[Database] = WeakSet()
 _INHERITED: list[Transaction] = []  # kept from the collector, which would close the parent's
 _FORKING = threading.Lock()
-_HELD: list[Any] = []
+_HELD_FOR_FORK: list[Any] = []
 
 
 def _before_fork() -> None:
     _FORKING.acquire()
     for database in list(_DATABASES):
-        _HELD.append(database._quiet())
-        _HELD[-1].__enter__()
+        _HELD_FOR_FORK.append(database._disconnected())
+        _HELD_FOR_FORK[-1].__enter__()
 
 
 def _after_fork() -> None:
-    while _HELD:
-        _HELD.pop().__exit__(None, None, None)
+    while _HELD_FOR_FORK:
+        _HELD_FOR_FORK.pop().__exit__(None, None, None)
     _FORKING.release()
 
 
 def _in_child() -> None:
     _after_fork()
     for database in list(_DATABASES):
-        database._start_afresh()
+        database._reset_in_child()
 
 
 if hasattr(os, "register_at_fork"):

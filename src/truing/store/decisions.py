@@ -3,52 +3,85 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import msgspec
 
 from truing.errors import ConflictError, NotFoundError
+from truing.policy.values import without_zero_decimal
 from truing.result import Result
 from truing.store import summaries, tasks
-from truing.store.audit_state import (
-    AuditState,
-)
+from truing.store.audit_state import AuditState
 from truing.store.contents import conflict
 from truing.store.facets import Facets
+from truing.store.rows import DecisionRow, ItemFacts, StoredRoute
+from truing.store.sql import columns
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
 
-class Decision(msgspec.Struct, Result, frozen=True, kw_only=True):
-    """What was decided about one item for one question."""
+# A dataclass, unlike its neighbours, because web frameworks know how to send one.
+@dataclass(frozen=True, kw_only=True)
+class Decision(Result):
+    """What was decided about one item for one question.
+
+    Attributes
+    ----------
+    question, item
+        The question's name and the item's id.
+    route
+        ``"automate"``, or ``"suggest"`` or ``"manual"`` if a person answers. A row of a past
+        labelled file is ``"imported"``.
+    answer
+        The policy's answer. Act on it only if the route is automate.
+    final
+        The answer that stands: a person's or an outcome's, or else the automated one.
+    settled
+        False while the item waits for a person. If true with no `final`, it has no one answer.
+    source
+        Where `final` came from, such as automate, review, audit, adjudication, outcome or default.
+    predicted, score
+        The model's answer, and its raw probability of yes or else its raw confidence. Both are
+        None for a refusal.
+    calibrated
+        The score after calibration.
+    model, policy_version
+        The model, and the version of its policy. That is None while the model is in shadow.
+    threshold, certified
+        The threshold in force, and whether it was shown to keep a tolerance.
+    audited, inclusion
+        Whether the item was drawn for audit, and its chance of being drawn.
+    cohorts, amount
+        The item's attributes, as they were recorded.
+    time
+        When it was decided, in UTC.
+    repeat
+        True if a call to decide found the item already decided, and so ignored the scores that
+        it was given. It describes the call, and plays no part when decisions are compared.
+    """
 
     question: str
     item: str
-    route: Literal["automate", "suggest", "manual", "imported"]
+    route: StoredRoute
     answer: str | None
-    """The policy's answer. Act on it only if the route is automate."""
     final: str | None
-    """The answer that stands: a person's or an outcome's, or else the automated one."""
     settled: bool
-    """False while the item waits for a person. If true with no `final`, it has no one answer."""
     source: str | None
-    """Where `final` came from: automate, review, audit, adjudication, outcome, default..."""
     predicted: str | None
     score: float | None
-    """The raw probability of yes, or else the raw confidence. None for a refusal."""
     calibrated: float | None
     model: str
     policy_version: int | None
-    """None while the forecaster is in shadow."""
     threshold: float | None
     certified: bool
     audited: bool
     inclusion: float
-    """Its chance of being drawn for audit."""
     cohorts: dict[str, str]
     amount: float | None
     time: datetime
+    repeat: bool = field(default=False, compare=False)
 
 
 class Resolution(msgspec.Struct, Result, frozen=True, kw_only=True):
@@ -75,11 +108,11 @@ class Feed(msgspec.Struct, Result, frozen=True, kw_only=True):
 
 
 _PAGE = 25_000
-_DRAW = f"""INSERT INTO audits (decision_id, question, time, state, stale)
+_ADD_AUDITS = f"""INSERT INTO audits (decision_id, question, time, state, stale)
     SELECT id, question, time, '{AuditState.UNOPENED}', TRUE FROM decisions
     WHERE id BETWEEN :first AND :last AND audited"""
-_SELECT = """
-SELECT d.*, f.model, r.answer AS resolved, r.source FROM decisions d
+_SELECT = f"""
+SELECT {columns(DecisionRow, "d")}, f.model, r.source, r.answer FROM decisions d
 JOIN forecasters f ON f.id = d.forecaster_id
 LEFT JOIN resolutions r ON r.id = (SELECT max(id) FROM resolutions WHERE decision_id = d.id)
 """
@@ -106,28 +139,29 @@ def append(
     """
     tx.insert("decisions", names, rows)
     first, last = rows[0][0], rows[-1][0]
-    following = (_DRAW,) * audited + tasks.OPENING * queued
+    following: tuple[str, ...] = (_ADD_AUDITS,) if audited else ()
+    if queued:
+        following += tasks.OPENING
     tx.together(following, {"first": first, "last": last})
     if (first - 1) // summaries.INTERVAL < last // summaries.INTERVAL:
         summaries.summarise(tx, facets)
 
 
-def find(
-    tx: Transaction, question: str, items: Sequence[str], columns: str = "*"
-) -> dict[str, Any]:
-    """Give the rows of those items that have a decision. `columns` must include ``item``."""
-    rows = tx.rows(
-        f"SELECT {columns} FROM decisions WHERE item IN [?] AND question = ?",
-        (tx.list(items), question),
-    )
-    return {row.item: row for row in rows}
+def decided_items(tx: Transaction, question: str, items: Sequence[str]) -> set[str]:
+    """Return those of any number of items that have a decision."""
+    found: set[str] = set()
+    for start in range(0, len(items), _PAGE):
+        page = tx.list(items[start : start + _PAGE])
+        query = "SELECT item FROM decisions WHERE item IN [?] AND question = ?"
+        found.update(tx.column(query, (page, question)))
+    return found
 
 
 def check_known(tx: Transaction, question: str, items: Sequence[str]) -> None:
     """Raise unless each of any number of items has a decision."""
-    for start in range(0, len(items), _PAGE):
-        known = find(tx, question, page := items[start : start + _PAGE], "item")
-        for item in (item for item in page if item not in known):
+    known = decided_items(tx, question, items)
+    for item in items:
+        if item not in known:
             raise unknown_item(question, item)
 
 
@@ -135,6 +169,17 @@ def unknown_item(question: str, item: str) -> NotFoundError:
     """Give the error for an item that has no decision."""
     return NotFoundError(
         f"{question!r} has no decision for item {item!r}. Decide or import the item first."
+        f"{float_id_hint(item)}"
+    )
+
+
+def float_id_hint(item: str) -> str:
+    """Return a sentence to add to an error about an id such as 7.0, and nothing for any other."""
+    whole = without_zero_decimal(item)
+    if whole == item:
+        return ""
+    return (
+        f" If a data frame wrote {whole} as {item}, make its ids whole numbers and save it again."
     )
 
 
@@ -143,7 +188,7 @@ def changed_meanwhile(question: str) -> ConflictError:
     return ConflictError(f"The labels of {question!r} changed during this call. Repeat it.")
 
 
-def check_repeat(row: Any, cohorts: str | None, amount: float | None) -> None:
+def check_repeat(row: ItemFacts | DecisionRow, cohorts: str | None, amount: float | None) -> None:
     """Raise unless a call repeats the stored one. What it leaves out cannot differ."""
     if row.route == "imported":
         raise conflict(row.item, "an imported label")
@@ -155,48 +200,76 @@ def check_repeat(row: Any, cohorts: str | None, amount: float | None) -> None:
             raise conflict(row.item, "other cohorts")
 
 
-def read_decisions(tx: Transaction, item: str, question: str | None = None) -> list[Decision]:
+def read_decisions(
+    tx: Transaction, item: str, question: str | None = None, *, repeat: bool = False
+) -> list[Decision]:
     """Give an item's decisions, or only that for one question."""
     if question is None:
-        rows = tx.rows(f"{_SELECT} WHERE d.item = ? ORDER BY d.id", (item,))
+        found = tx.execute(f"{_SELECT} WHERE d.item = ? ORDER BY d.id", (item,))
     else:
-        rows = tx.rows(f"{_SELECT} WHERE d.item = ? AND d.question = ?", (item, question))
-    return [as_decision(row, row.model, row.source, row.resolved) for row in rows]
+        found = tx.execute(f"{_SELECT} WHERE d.item = ? AND d.question = ?", (item, question))
+    return [
+        as_decision(DecisionRow._make(row), model, source, final, repeat=repeat)
+        for *row, model, source, final in found.fetchall()
+    ]
 
 
 def as_decision(
-    row: Any, model: str, source: str | None = None, resolved: str | None = None
+    row: DecisionRow,
+    model: str,
+    source: str | None = None,
+    final: str | None = None,
+    *,
+    repeat: bool = False,
 ) -> Decision:
     """Present a row, given the source and answer of its latest resolution if it has one."""
     if source is None and row.route == "automate":
-        source, resolved = "automate", row.answer
-    return Decision(
-        question=row.question,
-        item=row.item,
-        route=row.route,
-        answer=row.answer,
-        final=resolved,
-        settled=source is not None or row.route == "imported",
-        source=source,
-        predicted=row.predicted,
-        score=row.score,
-        calibrated=row.calibrated,
-        model=model,
-        policy_version=row.policy_version,
-        threshold=row.threshold,
-        certified=bool(row.certified),
-        audited=bool(row.audited),
-        inclusion=row.inclusion,
-        cohorts=msgspec.json.decode(row.cohorts) if row.cohorts else {},
-        amount=row.amount,
-        time=to_datetime(row.time),
-    )
+        source, final = "automate", row.answer
+    fields = {
+        "question": row.question,
+        "item": row.item,
+        "route": row.route,
+        "answer": row.answer,
+        "final": final,
+        "settled": source is not None or row.route == "imported",
+        "source": source,
+        "predicted": row.predicted,
+        "score": row.score,
+        "calibrated": row.calibrated,
+        "model": model,
+        "policy_version": row.policy_version,
+        "threshold": row.threshold,
+        "certified": bool(row.certified),
+        "audited": bool(row.audited),
+        "inclusion": row.inclusion,
+        "cohorts": msgspec.json.decode(row.cohorts) if row.cohorts else {},
+        "amount": row.amount,
+        "time": to_datetime(row.time),
+        "repeat": repeat,
+    }
+    # A frozen dataclass sets its fields one call at a time, which would slow every decision.
+    decision = object.__new__(Decision)
+    object.__setattr__(decision, "__dict__", fields)
+    return decision
+
+
+class _FeedRow(NamedTuple):
+    id: int
+    question: str
+    item: str
+    answer: str | None
+    source: str
+    overturned: bool
+    item_settled: bool
+    time: int
 
 
 def read_feed(tx: Transaction, after: int, limit: int) -> Feed:
     """Give the resolutions past a cursor. Ids rise in the order of commits, so none is skipped."""
-    rows = tx.rows(
-        """SELECT r.*, d.question, d.item FROM resolutions r
+    rows = tx.select(
+        _FeedRow,
+        """SELECT r.id, d.question, d.item, r.answer, r.source, r.overturned, r.item_settled, r.time
+        FROM resolutions r
         JOIN decisions d ON d.id = r.decision_id WHERE r.id > ? ORDER BY r.id LIMIT ?""",
         (after, limit),
     )

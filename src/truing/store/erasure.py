@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from itertools import takewhile
+from typing import NamedTuple
 
+from truing.errors import NotFoundError
 from truing.policy.question import NOT_PRESENT, Question
 from truing.store import tasks
 from truing.store.controls.cache import active_config
+from truing.store.decisions import float_id_hint
 from truing.store.labels import resolve
+from truing.store.rows import DecisionRef
+from truing.store.sql import columns
 from truing.store.transaction import Transaction
 
 PLACEHOLDER = "[erased "
@@ -24,7 +29,7 @@ def erasable() -> dict[str, list[str]]:
         table.name: [column.name for column in table.c if column.info.get("erasable")]
         for table in metadata.sorted_tables
     }
-    return {table: columns for table, columns in found.items() if columns}
+    return {table: names for table, names in found.items() if names}
 
 
 @cache
@@ -46,6 +51,51 @@ def decision_column(table: str) -> str:
     return "id" if table == "decisions" else "decision_id"
 
 
+def check_held(tx: Transaction, items: Sequence[str]) -> None:
+    """Raise unless the ledger holds something of each item."""
+    known = tx.column(
+        """SELECT item FROM decisions WHERE item IN [:items]
+        UNION SELECT item FROM contents WHERE item IN [:items]
+        UNION SELECT item FROM attachments WHERE item IN [:items]""",
+        {"items": tx.list(items)},
+    )
+    if unknown := {*items}.difference(known):
+        more = f" or {len(unknown) - 1:,} more of these" if len(unknown) > 1 else ""
+        raise NotFoundError(
+            f"The ledger has no item {min(unknown)!r}{more}, so nothing was erased. "
+            f"Check the ids.{float_id_hint(min(unknown))}"
+        )
+
+
+def last_erasure(tx: Transaction) -> int | None:
+    """Return the id of the latest erasure, or None if there has been none."""
+    latest: int | None = tx.value("SELECT max(id) FROM erasures")
+    return latest
+
+
+class _Dated(NamedTuple):
+    id: int
+    item: str
+    time: int
+
+
+def take_expired(tx: Transaction, before: int, values: bool, limit: int) -> list[str]:
+    """Move retention's cursor past the next decisions made by a time, and return their items.
+
+    Content and `values` have a cursor each. The caller erases the items in the same transaction.
+    """
+    cursor = "values_expired" if values else "contents_expired"
+    rows = tx.select(
+        _Dated,
+        f"""SELECT id, item, time FROM decisions WHERE id > (SELECT {cursor} FROM ledger)
+        ORDER BY id LIMIT {limit}""",
+    )
+    expired = [*takewhile(lambda row: row.time <= before, rows)]
+    if expired:
+        tx.execute(f"UPDATE ledger SET {cursor} = ?", (expired[-1].id,))
+    return [row.item for row in expired]
+
+
 def unerased(tx: Transaction, items: Sequence[str], values: bool) -> list[str]:
     """Give those of the items that still have something for `erase` to remove."""
     listed = {"items": tx.list(items), "values": values}
@@ -62,26 +112,27 @@ def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, ti
     listed = (tx.list(items),)
     tx.execute("UPDATE contents SET body = NULL, salt = NULL WHERE item IN [?]", listed)
     tx.execute("UPDATE attachments SET data = NULL, salt = NULL WHERE item IN [?]", listed)
-    rows = tx.rows(
-        """SELECT id, item, question, route, answer, salt,
-            EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id) AS resolved
+    found = tx.execute(
+        f"""SELECT {columns(DecisionRef)}, salt,
+            EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id)
         FROM decisions d WHERE item IN [?]""",
         listed,
     )
-    ids = [row.id for row in rows]
+    rows = [(DecisionRef._make(row), salt, resolved) for *row, salt, resolved in found.fetchall()]
     # Nobody can answer for an item that they cannot see, so the application is told not to wait.
-    tasks.withdraw_tasks(tx, ids, audits=True)
-    state = active_config(tx)
-    for row in rows:
-        if row.route in ("suggest", "manual") and not row.resolved:
-            resolve(tx, state.question(tx, row.question).question, row, None, time, "erasure")
+    tasks.withdraw_tasks(tx, [decision.id for decision, _, _ in rows], audits=True)
+    config = active_config(tx)
+    for decision, _, resolved in rows:
+        if decision.route in ("suggest", "manual") and not resolved:
+            question = config.question(tx, decision.question).question
+            resolve(tx, question, decision, None, time, "erasure")
     if values:
-        _erase_values(tx, [row for row in rows if row.salt])
+        _erase_values(tx, [decision for decision, salt, _ in rows if salt])
     records = [(item, time, values, event_id) for item in items]
     tx.insert("erasures", ("item", "time", "answers", "event_id"), records)
 
 
-def _erase_values(tx: Transaction, rows: Sequence[Any]) -> None:
+def _erase_values(tx: Transaction, rows: Sequence[DecisionRef]) -> None:
     """Give each decision's distinct values a number, so that who agreed with whom is kept."""
     state = active_config(tx)
     questions = {row.id: state.question(tx, row.question).question for row in rows}

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from truing.result import Result, to_json
+from truing.store.sql import columns
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
@@ -22,6 +23,16 @@ class Event(Result):
     by: str | None
     reason: str | None
     detail: dict[str, Any]
+
+
+class _EventRow(NamedTuple):
+    id: int
+    time: int
+    kind: str
+    question: str | None
+    actor: str | None
+    reason: str | None
+    detail: str
 
 
 def add_event(
@@ -47,8 +58,10 @@ def read_events(
     """Give the latest events, newest first."""
     wanted = {name: v for name, v in (("question", question), ("kind", kind)) if v is not None}
     where = " AND ".join([f"{name} = ?" for name in wanted] or ["TRUE"])
-    rows = tx.rows(
-        f"SELECT * FROM events WHERE {where} ORDER BY id DESC LIMIT ?", (*wanted.values(), limit)
+    rows = tx.select(
+        _EventRow,
+        f"SELECT {columns(_EventRow)} FROM events WHERE {where} ORDER BY id DESC LIMIT ?",
+        (*wanted.values(), limit),
     )
     return [
         Event(

@@ -28,8 +28,8 @@ ENTRY = np.dtype([("bin", "<u2"), ("count", "<u4")])
 def bins_of(score: Floats, question: Question) -> Ints:
     """Give each score's bin. Those of a yes/no question's noes follow all the others."""
     confidence = question.confidence(score)
-    no = confidence > score
-    bins: Ints = np.searchsorted(EDGES, confidence, side="right") - 1 + no * len(EDGES)
+    first_bin = np.where(confidence > score, len(EDGES), 0)
+    bins: Ints = first_bin + np.searchsorted(EDGES, confidence, side="right") - 1
     return bins
 
 

@@ -5,11 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from truing.policy.question import Question
-from truing.store.audit_state import (
-    UNDISPUTED,
-    AuditState,
-    sql_list,
-)
+from truing.store.audit_state import UNDISPUTED, AuditState, sql_list
 from truing.store.rows import DecisionRef
 from truing.store.salted_hashes import seal_answers
 from truing.store.transaction import Transaction
@@ -35,10 +31,9 @@ def record_label(
 ) -> int:
     """Record a settled truth, let it stand, and settle the decision's audit if it is evidence.
 
-    `value` is in the
-    question's own spelling, or None if the item was ruled ambiguous. `random` says that the
-    label was sought because of the audit draw. Such a label is evidence if it was made blind,
-    or is a ruling or an outside outcome.
+    `value` is in the question's own spelling, or None if the item was ruled ambiguous. `random`
+    says that the label was sought because of the audit draw. Such a label is evidence if it was
+    made blind, or is a ruling or an outside outcome.
     """
     salt, digest = seal_answers(question, value)
     label_id = tx.add(
@@ -90,9 +85,9 @@ def resolve(
     time: int,
     source: Source,
 ) -> bool:
-    """Let an answer stand, unless a higher source has spoken, and say whether it does.
+    """Make an answer the one that stands, unless a source of higher rank has given one.
 
-    It enters the feed if it is news: a first answer, or one that differs from the last.
+    Return whether it stands. It enters the feed if it is the first, or differs from the last.
     """
     # The item's decisions, each with its latest resolution, and what has been said of this one.
     rows = tx.execute(
@@ -102,9 +97,9 @@ def resolve(
     ).fetchall()
     last_source, standing = {row[0]: row[2:] for row in rows}[decision.id]
     rank = _RANKS.get(source, 1)
-    if rank < 3:
-        spoken = tx.column("SELECT source FROM labels WHERE decision_id = ?", (decision.id,))
-        if any(_RANKS.get(each, 1) > rank for each in spoken):
+    if rank < _RANKS["outcome"]:
+        sources = tx.column("SELECT source FROM labels WHERE decision_id = ?", (decision.id,))
+        if any(_RANKS.get(each, 1) > rank for each in sources):
             return False
     if last_source is None and decision.route == "automate":
         standing = decision.answer

@@ -15,3 +15,41 @@ class DecisionRef(NamedTuple):
     predicted: str | None
     answer: str | None
     audited: bool
+
+
+class DecisionRow(NamedTuple):
+    """A whole row. `truing.store.tables.records` says what each column holds."""
+
+    id: int
+    item: str
+    question: str
+    forecaster_id: int
+    controls_id: int
+    time: int
+    route: StoredRoute
+    predicted: str | None
+    score: float | None
+    calibrated: float | None
+    answer: str | None
+    policy_version: int | None
+    threshold: float | None
+    certified: bool
+    inclusion: float
+    base_rate: float
+    audited: bool
+    cohorts: str | None
+    amount: float | None
+    probabilities: bytes | None
+    region: str | None
+    salt: bytes | None
+    digest: bytes | None
+
+
+class ItemFacts(NamedTuple):
+    """What a repeat of a decision must not contradict."""
+
+    item: str
+    cohorts: str | None
+    amount: float | None
+    route: StoredRoute | None = None
+    """None if these are a caller's facts, which have not been stored."""

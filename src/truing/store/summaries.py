@@ -1,35 +1,61 @@
 """Bringing the daily summaries up to date.
 
-They lag behind decisions by up to `INTERVAL`, which keeps them off the path of a single decision.
-Call `summarise` before reading them.
+They lag behind decisions by up to `INTERVAL`: the decision that completes an interval pays for all
+of it. Call `summarise` before reading them.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from itertools import groupby, pairwise
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from truing.stats.arrays import Floats
+from truing.stats.arrays import Floats, Ints
 from truing.store import histograms
-from truing.store.audit_state import (
-    RESOLVED,
-    AuditState,
-    is_in,
-)
+from truing.store.audit_state import RESOLVED, AuditState, is_in
 from truing.store.controls.cache import active_config
 from truing.store.facets import COLUMNS, Facets, Groups, coded
+from truing.store.sql import unindexed_number
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 INTERVAL = 4096
 _STEP = 100_000
 _KEY = ("question", "facet", "day", "value", "forecaster_id", "route")
-_RESULTS = ("pending", "right", "wrong", "refused", "ambiguous")
-_PENDING, _RIGHT, _WRONG, _REFUSED, _AMBIGUOUS = range(5)
+
+
+class AuditResult(IntEnum):
+    """Where an audit is counted. The summaries store the name in lower case, audits the number."""
+
+    UNCOUNTED = -1
+    PENDING = 0
+    RIGHT = 1
+    WRONG = 2
+    REFUSED = 3
+    AMBIGUOUS = 4
+
+
+class CountedAs(NamedTuple):
+    """How some audits are counted. Their ``counted`` column holds both parts in one number."""
+
+    result: Ints
+    """An `AuditResult` for each audit."""
+    outcome: Ints
+    """1 where what the score forecasts came true: a yes, or else a right answer."""
+
+    @classmethod
+    def unpack(cls, stored: Sequence[int | None]) -> CountedAs:
+        """Read the column, which is null for an audit that has not been counted yet."""
+        packed = np.array([2 * AuditResult.UNCOUNTED if each is None else each for each in stored])
+        return cls(packed // 2, packed % 2)
+
+    def pack(self) -> Ints:
+        """Return what the column holds."""
+        return 2 * self.result + self.outcome
 
 
 def _upsert(table: str, key: Sequence[str], summed: str, **others: str) -> str:
@@ -59,18 +85,20 @@ _ADD_AUDITS = _upsert(
     "audits weight weight_squared outcomes outcome outcome_squared calibrated",
 )
 
-_WAITS = "s.item = a.item AND s.route IN ('suggest', 'manual')"
+# An item's other decisions are found by the index of items. That of ids would read nearly all.
+_SIBLING_ID, _AUTOMATED_ID = unindexed_number("s.id"), unindexed_number("a.id")
+_SIBLING_NEEDS_A_PERSON = "s.item = a.item AND s.route IN ('suggest', 'manual')"
 _ADD_TOUCHED = f"""
 INSERT INTO daily_touched (question, day, decisions)
 SELECT question, time / {DAY}, count(*) FROM (
     SELECT a.id, a.question, a.time FROM decisions a
     WHERE a.id > :done AND a.id <= :last AND a.route = 'automate'
-        AND EXISTS (SELECT 1 FROM decisions s WHERE {_WAITS} AND s.id + 0 <= :last)
+        AND EXISTS (SELECT 1 FROM decisions s WHERE {_SIBLING_NEEDS_A_PERSON} AND {_SIBLING_ID} <= :last)
     UNION
     SELECT a.id, a.question, a.time FROM decisions n JOIN decisions a ON a.item = n.item
     WHERE n.id > :done AND n.id <= :last AND n.route IN ('suggest', 'manual')
-        AND a.id + 0 <= :done AND a.route = 'automate'
-        AND NOT EXISTS (SELECT 1 FROM decisions s WHERE {_WAITS} AND s.id + 0 <= :done)
+        AND {_AUTOMATED_ID} <= :done AND a.route = 'automate'
+        AND NOT EXISTS (SELECT 1 FROM decisions s WHERE {_SIBLING_NEEDS_A_PERSON} AND {_SIBLING_ID} <= :done)
 ) touched WHERE TRUE GROUP BY 1, 2
 ON CONFLICT (question, day) DO UPDATE SET decisions = daily_touched.decisions + excluded.decisions
 """
@@ -89,9 +117,9 @@ def summarise(tx: Transaction, newest: Facets | None = None) -> None:
 
     A caller who holds the `newest` decisions as columns saves their being read back.
     """
-    done, last = tx.row(
+    done, last = tx.execute(
         "SELECT summarised, (SELECT coalesce(max(id), 0) FROM decisions) FROM ledger"
-    )
+    ).fetchall()[0]
     unread = last - (len(newest.ids) if newest else 0)
     for start in range(done, unread, _STEP):
         rows = tx.execute(
@@ -174,10 +202,7 @@ def _add_scores(tx: Transaction, groups: Groups, bins: Any, scored: Any) -> None
 
 
 def _add_audits(tx: Transaction, facets: Facets) -> None:
-    """Count each audit as it now stands, and take it from where it was counted before.
-
-    How it is counted is one number: twice the position of its result, plus its outcome.
-    """
+    """Count each audit as it now stands, and take it from where it was counted before."""
     states, labels, correct, wrong, counted = facets.extra
     question = facets.state.question
     state = np.array(states)
@@ -188,31 +213,33 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
             facets.refused,
             np.array(wrong, dtype=bool),
         ],
-        [_AMBIGUOUS, _PENDING, _REFUSED, _WRONG],
-        _RIGHT,
+        [AuditResult.AMBIGUOUS, AuditResult.PENDING, AuditResult.REFUSED, AuditResult.WRONG],
+        AuditResult.RIGHT,
     )
     if question.score_is_probability:
         correct = tuple(label == question.labels[1] for label in labels)
-    now = 2 * result + np.array(correct, dtype=bool)
-    before = np.array([-2 if each is None else each for each in counted])
+    now = CountedAs(result, np.array(correct, dtype=bool).astype(int))
+    before = CountedAs.unpack(counted)
+    results = np.union1d(now.result, before.result[before.result != AuditResult.UNCOUNTED])
     w, p = 1 / facets.inclusion, _or_zero(facets.calibrated)
     for groups in facets:
-        for at in np.union1d(result, before[before >= 0] // 2).tolist():
-            came, went = result == at, before // 2 == at
+        for each in map(AuditResult, results.tolist()):
+            came, went = now.result == each, before.result == each
             sign = came.astype(int) - went
-            outcome = came * (now % 2) - went * (before % 2)
+            outcome = np.where(came, now.outcome, 0) - np.where(went, before.outcome, 0)
             tallies = [count * weight for count in (sign, outcome) for weight in (1, w, w * w)]
             totals = zip(*map(groups.sums, (*tallies, sign * w * p)), strict=True)
             tx.many(
                 _ADD_AUDITS,
                 [
-                    (*key, _RESULTS[at], *total)
+                    (*key, each.name.lower(), *total)
                     for key, total in zip(groups.keys, totals, strict=True)
                     if any(total)
                 ],
             )
-    for code in np.unique(now).tolist():
+    packed = now.pack()
+    for code in np.unique(packed).tolist():
         tx.execute(
             "UPDATE audits SET stale = FALSE, counted = ? WHERE decision_id IN [?]",
-            (code, tx.list(facets.ids[now == code].tolist())),
+            (code, tx.list(facets.ids[packed == code].tolist())),
         )

@@ -5,19 +5,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from truing.store.rows import DecisionRef
+from truing.store.sql import columns, unindexed_text
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 Purpose = Literal["review", "audit", "second", "adjudication"]
 
-STILL_OPEN = "state || '' = 'open'"
+STILL_OPEN = f"{unindexed_text('state')} = 'open'"
 """For tasks found by their decision. Written plainly, it tempts PostgreSQL to scan the index of
 open tasks, whenever its statistics date from a time when the queue was short."""
 
 _COLUMNS = "decision_id, item, question, purpose, blind, state, time, rank"
-_NEEDED = "FROM decisions WHERE id BETWEEN :first AND :last AND (audited OR route <> 'automate')"
+_FROM_THOSE_NEEDING_A_PERSON = (
+    "FROM decisions WHERE id BETWEEN :first AND :last AND (audited OR route <> 'automate')"
+)
 _PURPOSE = "CASE WHEN audited THEN 'audit' ELSE 'review' END"
-_ADDING = (
+_OR_ADD_TO_SIZE = (
     "ON CONFLICT (question, purpose) DO UPDATE SET waiting = queue_sizes.waiting + excluded.waiting"
 )
 # Audits that nobody reaches are left out of the evidence, which is fair only if the order of
@@ -27,9 +30,9 @@ _OPEN = f"""INSERT INTO tasks ({_COLUMNS})
     SELECT id, item, question, {_PURPOSE}, audited OR route = 'manual', 'open', time,
         CASE WHEN audited THEN time - time % {DAY} + id % 2147483648 * 2654435769 % 4294967296
         ELSE time END
-    {_NEEDED} ORDER BY id"""
+    {_FROM_THOSE_NEEDING_A_PERSON} ORDER BY id"""
 _COUNT = f"""INSERT INTO queue_sizes (question, purpose, waiting)
-    SELECT question, {_PURPOSE}, count(*) {_NEEDED} GROUP BY 1, 2 {_ADDING}"""
+    SELECT question, {_PURPOSE}, count(*) {_FROM_THOSE_NEEDING_A_PERSON} GROUP BY 1, 2 {_OR_ADD_TO_SIZE}"""
 _OVERDUE = """SELECT t.decision_id FROM tasks t
     WHERE t.state = 'open' AND t.question = ? AND t.purpose = ? AND t.rank < ?
         AND (SELECT d.time < ? AND d.route <> 'automate' FROM decisions d WHERE id = t.decision_id)
@@ -69,7 +72,7 @@ def resize(tx: Transaction, changes: Mapping[tuple[str, str], int]) -> None:
     """Add to the number of open tasks of each question and purpose."""
     for (question, purpose), change in changes.items():
         tx.execute(
-            f"INSERT INTO queue_sizes (question, purpose, waiting) VALUES (?, ?, ?) {_ADDING}",
+            f"INSERT INTO queue_sizes (question, purpose, waiting) VALUES (?, ?, ?) {_OR_ADD_TO_SIZE}",
             (question, purpose, change),
         )
 
@@ -102,3 +105,13 @@ def overdue(tx: Transaction, question: str, before: int, limit: int) -> list[int
         ids = tx.column(_OVERDUE, (question, purpose, rank, before, limit - len(found)))
         found |= dict.fromkeys(ids)
     return [*found]
+
+
+def unanswered(tx: Transaction, decision_ids: Sequence[int]) -> list[tuple[DecisionRef, int]]:
+    """Return those of some decisions for which no answer stands, each with its forecaster's id."""
+    found = tx.execute(
+        f"""SELECT {columns(DecisionRef)}, forecaster_id FROM decisions d WHERE id IN [?]
+            AND NOT EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id)""",
+        (tx.list(decision_ids),),
+    )
+    return [(DecisionRef._make(row), forecaster_id) for *row, forecaster_id in found.fetchall()]

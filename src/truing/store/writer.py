@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from truing.errors import OverloadedError, StorageError
-from truing.store.drivers.base import PATIENCE
+from truing.store.drivers.base import WRITE_WAIT_SECONDS
 from truing.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 MAX_WAITING = 10_000
 """Calls that may wait for the writer before more are refused."""
 _MAX_GROUP = 512
-_HELD = (
-    f"Another thread has been writing to the ledger for {PATIENCE} seconds, so nothing was "
+_BUSY_THREAD = (
+    f"Another thread has been writing to the ledger for {WRITE_WAIT_SECONDS} seconds, so nothing was "
     "recorded. Look for a batch that waits for other threads, which cannot write until it ends."
 )
 
@@ -63,15 +63,15 @@ class Writer:
     @contextmanager
     def turn(self, *, however_long: bool = False) -> Iterator[None]:
         """Keep other threads from writing."""
-        if not self._turn.acquire(timeout=-1 if however_long else PATIENCE):
-            raise OverloadedError(_HELD)
+        if not self._turn.acquire(timeout=-1 if however_long else WRITE_WAIT_SECONDS):
+            raise OverloadedError(_BUSY_THREAD)
         try:
             self.holder = threading.get_ident()
             yield
         finally:
-            self._pass_on()
+            self._release_turn()
 
-    def _pass_on(self) -> None:
+    def _release_turn(self) -> None:
         """Give up the turn, and wake the thread that has waited longest so that it takes it."""
         self.holder = None
         self._turn.release()
@@ -88,20 +88,20 @@ class Writer:
             with self._transaction() as tx:
                 return work(tx, *arguments)
         finally:
-            self._pass_on()
+            self._release_turn()
 
     def _queue(self, job: PendingWrite) -> Any:
         self._admit(job)
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WRITE_WAIT_SECONDS
         while not job.done:
             if self._turn.acquire(False):
                 try:
                     self.holder = threading.get_ident()
                     self._commit_group()
                 finally:
-                    self._pass_on()
+                    self._release_turn()
             elif time.monotonic() > deadline and self._withdraw(job):
-                raise OverloadedError(_HELD)
+                raise OverloadedError(_BUSY_THREAD)
             else:
                 with suppress(Empty):  # in case the thread that was woken has been interrupted
                     job.signal.get(timeout=1)
@@ -153,7 +153,7 @@ class Writer:
                 with self.turn():
                     self._commit_group()
             except OverloadedError as error:
-                _announce(self._take(MAX_WAITING), error)
+                _finish(self._take(MAX_WAITING), error)
 
     def _take(self, most: int) -> list[PendingWrite]:
         jobs: list[PendingWrite] = []
@@ -168,12 +168,12 @@ class Writer:
         try:
             self._commit(jobs)
         except Exception as error:
-            _announce(jobs, error)
+            _finish(jobs, error)
         except BaseException:  # such as Ctrl-C, which belongs to this thread alone
-            _announce(jobs, StorageError("The write was interrupted. Repeating the call is safe."))
+            _finish(jobs, StorageError("The write was interrupted. Repeating the call is safe."))
             raise
         else:
-            _announce(jobs)
+            _finish(jobs)
 
     def _commit(self, jobs: list[PendingWrite]) -> None:
         runs = [[*alike] for _, alike in groupby(jobs, lambda job: job.work if job.merges else job)]
@@ -216,7 +216,7 @@ def _run_apart(tx: Transaction, jobs: list[PendingWrite]) -> None:
             _run_apart(tx, jobs[len(jobs) // 2 :])
 
 
-def _announce(jobs: list[PendingWrite], error: Exception | None = None) -> None:
+def _finish(jobs: list[PendingWrite], error: Exception | None = None) -> None:
     """Mark jobs as done, or all as failed, waking each event loop once."""
     loops: dict[asyncio.AbstractEventLoop, list[PendingWrite]] = {}
     for job in jobs:
@@ -227,12 +227,12 @@ def _announce(jobs: list[PendingWrite], error: Exception | None = None) -> None:
             loops.setdefault(job.future.get_loop(), []).append(job)
     for loop, theirs in loops.items():
         try:
-            loop.call_soon_threadsafe(_settle, theirs)
+            loop.call_soon_threadsafe(_resolve_futures, theirs)
         except RuntimeError:  # the loop has closed, so nobody is waiting
             continue
 
 
-def _settle(jobs: list[PendingWrite]) -> None:
+def _resolve_futures(jobs: list[PendingWrite]) -> None:
     for job in jobs:
         if job.future and not job.future.done():
             if job.error:

@@ -22,32 +22,32 @@ from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.layout import UNSTATED
 from truing.inputs.interpret.sampling import read_states, read_weights
 from truing.inputs.scored import Scored
-from truing.policy.item import sum_slack
+from truing.policy.item import adds_up
 from truing.policy.scores import Coded
 from truing.stats.arrays import ROUNDING, Bools, Floats, Ints, complement
 
 
 def build(
     columns: Columns,
-    meaning: Interpretation,
+    interpretation: Interpretation,
     *,
     cohorts: Collection[str] = (),
     keep: Collection[str] = (),
     max_weight: float | None = None,
 ) -> Scored:
     """Validate a table, or one batch of it."""
-    table, layout, question = columns.table, meaning.layout, meaning.question
-    notes = list(meaning.notes)
-    score, clipped = _score(columns, meaning)
+    table, layout, question = columns.table, interpretation.layout, interpretation.question
+    notes = list(interpretation.notes)
+    score, clipped = _score(columns, interpretation)
     if clipped:
         notes.append(clipped_note(clipped))
-    answers = code_answers(columns, meaning)
-    score, predicted = _predicted(columns, meaning, score, answers)
+    answers = code_answers(columns, interpretation)
+    score, predicted = _predicted(columns, interpretation, score, answers)
     expected, pending, ambiguous = _truth(columns, answers, notes)
     weights, inclusion = read_weights(table, layout, (expected >= 0) | pending | ambiguous)
     known = question.labels != UNSTATED
     names = answers.names if known else UNSTATED
-    if meaning.graded:
+    if interpretation.graded:
         correct = np.where((expected >= 0) & (predicted.codes >= 0), expected, np.nan)
         if known:
             names = cells.Texts(names.cells.extend_constant(UNSTATED[1], 1))  # type: ignore[attr-defined]
@@ -59,7 +59,7 @@ def build(
         question=question,
         score=score,
         predicted=Coded(predicted.codes, names),
-        probabilities=_probabilities(columns, meaning, ~np.isnan(score), notes),
+        probabilities=_probabilities(columns, interpretation, ~np.isnan(score), notes),
         cohorts={name: table.coded(table.require(name)) for name in cohorts},
         amount=table.numbers(layout.amount) if layout.amount else None,
         time=table.times(layout.time) if layout.time else None,
@@ -72,16 +72,16 @@ def build(
         inclusion=inclusion,
         second=None if answers.second is None else Coded(np.maximum(answers.second, -1), names),
         answers_known=known,
-        graded=meaning.graded,
-        mixed_by=meaning.mixed_by,
+        graded=interpretation.graded,
+        mixed_by=interpretation.mixed_by,
         source=table.name,
         rows=table.rows,
         ids=Coded(positions, cells.Texts(table.frame[layout.id])) if layout.id else None,
         kept={
             name: Coded(positions, cells.Texts(table.frame[table.require(name)])) for name in keep
         },
-        model=meaning.models[0] if len(meaning.models) == 1 else "",
-        models=meaning.models,
+        model=interpretation.models[0] if len(interpretation.models) == 1 else "",
+        models=interpretation.models,
         clipped=clipped,
         notes=tuple(notes),
     )
@@ -91,10 +91,10 @@ def clipped_note(clipped: int) -> str:
     return f"{clipped:,} of the scores lay just outside 0 to 1, and were clipped as rounding."
 
 
-def _score(columns: Columns, meaning: Interpretation) -> tuple[Floats, int]:
+def _score(columns: Columns, interpretation: Interpretation) -> tuple[Floats, int]:
     """Give scores from 0 to 1, and how many had to be clipped."""
     score, marked = columns.written_score
-    if meaning.per_cent:
+    if interpretation.per_cent:
         scaled = cells.from_per_cent(score)
         score = scaled if marked is None else np.where(marked, score, scaled)
     outside = np.flatnonzero((score < 0) | (score > 1))
@@ -102,7 +102,7 @@ def _score(columns: Columns, meaning: Interpretation) -> tuple[Floats, int]:
         return score, 0
     for at in outside[(score[outside] < -ROUNDING) | (score[outside] > 1 + ROUNDING)][:1]:
         problem = "a score must be from 0 to 1. Correct it, or empty it to count as a refusal."
-        if meaning.per_cent:
+        if interpretation.per_cent:
             problem = problem.replace("to 1.", "to 100 per cent.")
         elif 1 < score[at] <= 100:
             problem += " If the whole column is per cent, pass --scale percent."
@@ -111,10 +111,10 @@ def _score(columns: Columns, meaning: Interpretation) -> tuple[Floats, int]:
 
 
 def _predicted(
-    columns: Columns, meaning: Interpretation, score: Floats, answers: Answers
+    columns: Columns, interpretation: Interpretation, score: Floats, answers: Answers
 ) -> tuple[Floats, Coded]:
     """Give scores and answers in which a refusal lacks both."""
-    codes, yes_no = answers.predicted, meaning.question.score_is_probability
+    codes, yes_no = answers.predicted, interpretation.question.score_is_probability
     if codes is None:
         codes = (score >= 0.5).astype(np.int32) if yes_no else np.zeros(len(score), np.int32)
     else:
@@ -153,10 +153,10 @@ def _truth(columns: Columns, answers: Answers, notes: list[str]) -> tuple[Ints, 
 
 
 def _probabilities(
-    columns: Columns, meaning: Interpretation, answered: Bools, notes: list[str]
+    columns: Columns, interpretation: Interpretation, answered: Bools, notes: list[str]
 ) -> NDArray[np.floating[Any]] | None:
     """Give a choice's vectors in the order of its labels, if there is a column for each."""
-    question, layout = meaning.question, meaning.layout
+    question, layout = interpretation.question, interpretation.layout
     found = {question.find_label(label): at for at, label in enumerate(layout.vector)}
     if (
         not question.has_probability_vector
@@ -167,10 +167,9 @@ def _probabilities(
     order = [found[position] for position in range(len(question.labels))]
     vector = columns.vector if order == sorted(order) else columns.vector[:, order]
     totals = vector.sum(axis=1, dtype=np.float64)
-    if np.fmax.reduce(totals, initial=0) > 50 and (meaning.per_cent or layout.score):
+    if np.fmax.reduce(totals, initial=0) > 50 and (interpretation.per_cent or layout.score):
         vector, totals = vector / 100, totals / 100
-    slack = sum_slack(len(order))
-    wrong = answered & ~((np.abs(totals - 1) <= slack) & (vector.min(axis=1) >= -ROUNDING))
+    wrong = answered & ~(adds_up(totals, len(order)) & (vector.min(axis=1) >= -ROUNDING))
     if wrong.any():
         at = int(wrong.argmax())
         if layout.score is None:

@@ -14,11 +14,12 @@ from truing.errors import OverloadedError, StorageError
 if TYPE_CHECKING:
     from sqlalchemy import Dialect
 
-PATIENCE = 60
+WRITE_WAIT_SECONDS = 60
 """Seconds that a writer waits for its turn."""
+_READER_WAIT_SECONDS = 10
 
 BUSY = (
-    f"Another process has been writing to the ledger for {PATIENCE} seconds, so nothing was "
+    f"Another process has been writing to the ledger for {WRITE_WAIT_SECONDS} seconds, so nothing was "
     "recorded. Try again, and look for a stopped process if this lasts."
 )
 Rows = Sequence[Sequence[Any]]
@@ -101,8 +102,9 @@ def insert_sql(table: str, names: tuple[str, ...], rows: int = 1) -> str:
     return f"INSERT INTO {table} ({', '.join(names)}) VALUES {','.join([row] * rows)}"
 
 
-def outwait_readers(in_the_way: Callable[[], int]) -> None:
-    deadline = time.monotonic() + PATIENCE / 6
+def wait_for_readers(in_the_way: Callable[[], int]) -> None:
+    """Wait until no reader can still see erased values. `in_the_way` counts those that can."""
+    deadline = time.monotonic() + _READER_WAIT_SECONDS
     while in_the_way():
         if time.monotonic() > deadline:
             raise OverloadedError(

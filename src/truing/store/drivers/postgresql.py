@@ -8,7 +8,17 @@ from contextlib import suppress
 from typing import Any
 
 from truing.errors import InputError, OverloadedError, StorageError
-from truing.store.drivers.base import BUSY, PATIENCE, Driver, Rows, insert_sql, outwait_readers
+from truing.store.drivers.base import (
+    BUSY,
+    WRITE_WAIT_SECONDS,
+    Driver,
+    Rows,
+    insert_sql,
+    wait_for_readers,
+)
+
+# Shorter than the wait for a turn, so that others outlast a writer that has frozen.
+_IDLE_WRITER_SECONDS = WRITE_WAIT_SECONDS - 10
 
 
 class PostgreSQL(Driver):
@@ -54,7 +64,7 @@ class PostgreSQL(Driver):
         connection.adapters.register_loader("numeric", Number)
         # A plan made while a table is still tiny is kept, and would go on scanning all of it.
         connection.execute(
-            f"""SET enable_seqscan = off; SET jit = off; SET lock_timeout = '{PATIENCE}s';
+            f"""SET enable_seqscan = off; SET jit = off; SET lock_timeout = '{WRITE_WAIT_SECONDS}s';
             SELECT set_config('synchronous_commit', 'on', false)
             WHERE current_setting('synchronous_commit') = 'off'"""
         )
@@ -74,7 +84,7 @@ class PostgreSQL(Driver):
         # The timeout frees the turn if this process freezes or is cut off while it holds it.
         connection.execute(
             f"""BEGIN ISOLATION LEVEL READ COMMITTED;
-            SET LOCAL idle_in_transaction_session_timeout = '{PATIENCE - 10}s';
+            SET LOCAL idle_in_transaction_session_timeout = '{_IDLE_WRITER_SECONDS}s';
             SELECT pg_advisory_xact_lock({self._LOCK})"""
         )
 
@@ -106,7 +116,7 @@ class PostgreSQL(Driver):
         (now,) = connection.execute("SELECT now()").fetchone()
         earlier = """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
             AND xact_start < %s AND backend_xmin IS NOT NULL AND backend_type = 'client backend'"""
-        outwait_readers(lambda: connection.execute(earlier, (now,)).fetchone()[0])
+        wait_for_readers(lambda: connection.execute(earlier, (now,)).fetchone()[0])
         connection.execute(f"VACUUM (FULL) {', '.join(tables)}")
 
     def explain(self, error: Exception) -> StorageError:

@@ -15,7 +15,14 @@ from typing import Any
 import msgspec
 
 from truing.errors import OverloadedError, StorageError
-from truing.store.drivers.base import BUSY, PATIENCE, Driver, Rows, insert_sql, outwait_readers
+from truing.store.drivers.base import (
+    BUSY,
+    WRITE_WAIT_SECONDS,
+    Driver,
+    Rows,
+    insert_sql,
+    wait_for_readers,
+)
 
 MEMORY = ":memory:"
 
@@ -39,14 +46,14 @@ class SQLite(Driver):
                 os.close(os.open(self.location, os.O_CREAT | os.O_EXCL, 0o600))
         connection = sqlite3.connect(
             self.location,
-            timeout=PATIENCE,
+            timeout=WRITE_WAIT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
             cached_statements=512,
         )
         try:
             if writing:  # and only then, so that reading a backup leaves it as it is
-                _patiently(connection, "PRAGMA journal_mode = WAL")
+                _execute_when_unlocked(connection, "PRAGMA journal_mode = WAL")
             connection.executescript(
                 """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
                 PRAGMA cache_size = -65536; PRAGMA temp_store = MEMORY;
@@ -70,7 +77,7 @@ class SQLite(Driver):
         connection.execute("BEGIN")
 
     def begin_write(self, connection: Any) -> None:
-        _patiently(connection, "BEGIN IMMEDIATE")
+        _execute_when_unlocked(connection, "BEGIN IMMEDIATE")
 
     def add(self, connection: Any, table: str, values: dict[str, Any]) -> int:
         cursor = connection.execute(insert_sql(table, tuple(values)), tuple(values.values()))
@@ -95,11 +102,11 @@ class SQLite(Driver):
         # part of a page. Only a rebuild is sure. The log then holds old pages, until it is emptied.
         connection.execute("PRAGMA temp_store = FILE")
         try:
-            _patiently(connection, "VACUUM")
+            _execute_when_unlocked(connection, "VACUUM")
         finally:
             connection.execute("PRAGMA temp_store = MEMORY")
         empty_the_log = "PRAGMA wal_checkpoint(TRUNCATE)"
-        outwait_readers(lambda: connection.execute(empty_the_log).fetchone()[0])
+        wait_for_readers(lambda: connection.execute(empty_the_log).fetchone()[0])
 
     def explain(self, error: Exception) -> StorageError:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
@@ -109,9 +116,9 @@ class SQLite(Driver):
         return super().explain(error)
 
 
-def _patiently(connection: sqlite3.Connection, sql: str) -> None:
+def _execute_when_unlocked(connection: sqlite3.Connection, sql: str) -> None:
     """Run a statement that needs the write lock, which SQLite does not always wait for."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + WRITE_WAIT_SECONDS
     while True:
         try:
             connection.execute(sql).fetchall()

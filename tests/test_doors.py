@@ -1,0 +1,289 @@
+"""The same tolerance, ids and rows mean the same in a file, in Python, in an import and by HTTP."""
+
+import asyncio
+import json
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+
+import truing
+from tests.ledgers import OWNER, query
+from truing import ConflictError, InputError, NotFoundError
+
+TEAMS = ["billing:refund", "billing:fee", "sales"]
+KINDS = {
+    "yes_no": {"kind": "yes_no", "labels": ["deny", "approve"]},
+    "choice": {"kind": "choice", "labels": TEAMS},
+    "vector": {"kind": "choice", "labels": TEAMS},
+    "field": {"kind": "field"},
+}
+STRICT = "0.1%"  # which these samples are too small to certify
+# Each kind and tolerance, with a test for the decisions that must therefore never be automated.
+CASES = [
+    ("yes_no", {"*": "20%"}, lambda d: False),
+    ("yes_no", {"yes": STRICT, "*": "20%"}, lambda d: d.predicted == "approve"),
+    ("choice", {"Billing:Refund": STRICT, "*": "20%"}, lambda d: d.predicted == TEAMS[0]),
+    ("vector", {"sales": STRICT, "*": "20%"}, lambda d: d.predicted == "sales"),
+    ("choice", {"region:*": "20%"}, lambda d: d.cohorts.get("region") in (None, "moon")),
+    (
+        "field",
+        {"region:North": STRICT, "*": "20%"},
+        lambda d: d.cohorts.get("region") in (None, "north"),
+    ),
+]
+IMPORT = {"model": "m", "random": True, "blind": True}
+
+
+def scores(kind, rng, untidy):
+    """Draw one item's scores as `decide` takes them, with the answer that they mean."""
+    sure = float(rng.choice([0.55, 0.8, 0.9, 0.97, 0.99, 1.0]))
+    refused = untidy and rng.random() < 0.15
+    if kind == "yes_no":
+        yes = rng.random() < 0.5
+        probability = sure if yes else round(1 - sure, 2)
+        return {"probability": None if refused else probability}, "approve" if yes else "deny"
+    at = int(rng.integers(3))
+    if kind == "vector":
+        shares = np.roll([sure, round(1 - sure, 2), 0.0], at).tolist()
+        vector = None if refused else dict(zip(TEAMS, shares, strict=True))
+        return {"probabilities": vector}, TEAMS[at]
+    answer = TEAMS[at] if kind == "choice" else ["1.0", "A b", "007"][at]
+    spellings = [answer, f" {answer} ", answer.upper(), "I cannot say", None]
+    predicted = spellings[rng.integers(5)] if untidy else answer
+    return {"predicted": predicted, "confidence": None if refused else sure}, answer
+
+
+def as_table(requests, **columns):
+    rows = []
+    for request in requests:
+        row = {"id": request["item"], **request.get("cohorts", {})}
+        for name in request.keys() & {"probability", "predicted", "confidence", "amount"}:
+            row[name] = request[name]
+        if "probabilities" in request:
+            row |= {f"p_{team}": (request["probabilities"] or {}).get(team) for team in TEAMS}
+        rows.append(row)
+    return {name: [row[name] for row in rows] for name in sorted(rows[0])} | columns
+
+
+def draw(kind, rng, count, *, untidy):
+    """Draw requests, and the true answer of each."""
+    regions = ["north", "south"] + (["North ", "moon", None] if untidy else [])
+    requests, truths = [], []
+    for n in range(count):
+        given, truth = scores(kind, rng, untidy)
+        item = [n, f"{n}.0", f"00{n}", f" t-{n} "][rng.integers(4)] if untidy else f"past-{n}"
+        cohorts = {"region": regions[rng.integers(len(regions))]}
+        requests.append({"item": item, "cohorts": cohorts, **given})
+        truths.append(truth)
+    return requests, truths
+
+
+def labelled(kind, requests, truths):
+    return as_table(requests, **{"label" if kind == "yes_no" else "expected": truths})
+
+
+@pytest.fixture
+def new_ledger(open_ledger):
+    def make(kind, **settings):
+        ledger = open_ledger(settings=None)
+        ledger.configure({"questions": {"q": KINDS[kind] | settings}})
+        return ledger
+
+    return make
+
+
+def recorded(ledger, requests):
+    return [ledger.decision("q", request["item"]) for request in requests]
+
+
+@pytest.mark.parametrize("seed", range(len(CASES)))
+def test_every_door_gives_the_same_route_answer_id_and_scope(new_ledger, serve, tmp_path, seed):
+    (kind, tolerance, is_held), rng = CASES[seed], np.random.default_rng(seed)
+    past = labelled(kind, *draw(kind, rng, 1200, untidy=False))
+    requests, truths = draw(kind, rng, 80, untidy=True)
+    path = tmp_path / "new.csv"
+    pd.DataFrame(as_table(requests)).to_csv(path, index=False)
+
+    reading = {"yes_no": {"positive": "approve"}, "field": {"kind": "field"}}.get(kind, {})
+    policy = truing.fit(past, max_error=tolerance, model="m", **reading)
+    single, table, served, learning, importing = (
+        new_ledger(kind, max_error=tolerance) for _ in range(5)
+    )
+    for ledger in (single, table, served):
+        ledger.publish("q", policy, model="m", **OWNER)
+    expected = [single.decide("q", model="m", **request) for request in requests]
+    assert [each.item for each in expected] == [str(each["item"]).strip() for each in requests]
+    assert {each.route for each in expected} > {"automate"}
+    assert not any(is_held(each) for each in expected if each.route == "automate")
+
+    results = [(each.route, each.answer) for each in expected]
+    applied = truing.apply(policy, path)
+    assert applied["route"].to_list() == [route for route, _ in results]
+    for (route, answer), in_file in zip(results, applied["answer"], strict=True):
+        assert in_file == answer or (route, in_file) == ("manual", None)
+    assert table.decide_many("q", path, model="m")["route", "answer"].rows() == results
+    sent = [request | {"question": "q", "model": "m"} for request in requests]
+    replies = serve(served).application().post("/v1/decisions", json=sent).json()
+    assert replies == [each.to_dict() for each in expected]
+    for one, other in zip(expected, recorded(table, requests), strict=True):
+        assert other.to_dict() == one.to_dict() | {"calibrated": pytest.approx(one.calibrated)}
+
+    importing.import_labels("q", labelled(kind, requests, truths), **IMPORT)
+    for one, other in zip(expected, recorded(importing, requests), strict=True):
+        for name in ("item", "predicted", "score", "cohorts"):
+            assert getattr(one, name) == getattr(other, name)
+
+    # A ledger that certifies the same labels itself holds the same items back.
+    learning.import_labels("q", past, **IMPORT)
+    [proposal] = learning.check().proposals
+    learning.approve(proposal.id, **OWNER)
+    automated = [each for each in learning.decide_all(sent) if each.route == "automate"]
+    assert automated
+    assert not any(map(is_held, automated))
+
+
+def doors(ledger, application, kind, requests):
+    """Give a function for each way in which some requests can reach a ledger."""
+    sent = [request | {"question": "q", "model": "m"} for request in requests]
+    truths = [KINDS[kind].get("labels", ["x"])[0]] * len(requests)
+
+    def post():
+        reply = application.post("/v1/decisions", content=json.dumps(sent))
+        if error := {400: InputError, 409: ConflictError}.get(reply.status_code):
+            raise error(reply.text)
+
+    return [
+        lambda: ledger.decide_all(sent),
+        lambda: ledger.decide_many("q", as_table(requests), model="m"),
+        lambda: ledger.import_labels("q", labelled(kind, requests, truths), **IMPORT),
+        post,
+    ]
+
+
+BAD = {
+    "yes_no": [
+        *({"item": item, "probability": 0.9} for item in (" ", 1.5, True, 2.0**53, "x" * 257, [1])),
+        *({"item": 1, "probability": value} for value in (-0.2, 150, "high")),
+        *({"item": 1, "probability": 0.9, "amount": value} for value in (1e19, "lots")),
+        {"item": 1, "predicted": "approve", "confidence": 0.3},
+    ],
+    "vector": [
+        {"item": 1, "probabilities": dict(zip(TEAMS, shares, strict=True))}
+        for shares in ([0.7, 0.1, 0], [0.9, 0.9, 0], [0.9, 0.3, -0.2], [0, 0, 0])
+    ],
+    "field": [{"item": 1, "predicted": v, "confidence": 0.9} for v in (["a"], "x" * 10_001)],
+}
+
+
+@pytest.mark.parametrize("kind", BAD)
+def test_a_bad_value_is_refused_at_every_door(new_ledger, serve, kind):
+    ledger = new_ledger(kind)
+    application = serve(ledger).application()
+    for request in BAD[kind]:
+        for door in doors(ledger, application, kind, [request]):
+            with pytest.raises(InputError):
+                door()
+    assert query(ledger, "SELECT count(*) FROM decisions") == [(0,)]
+
+
+def test_a_gap_in_a_vector_is_zero(new_ledger):
+    ledger, vector = new_ledger("vector"), dict(zip(TEAMS, [None, 0.2, 0.8], strict=True))
+    ledger.decide_many("q", as_table([{"item": 1, "probabilities": vector}]), model="m")
+    ledger.decide("q", item=2, model="m", probabilities=vector)
+    stored = query(ledger, "SELECT DISTINCT predicted, score, probabilities FROM decisions")
+    assert stored == [("sales", 0.8, np.array([0, 0.2, 0.8], "<f8").tobytes())]
+
+
+def test_different_answers_under_one_id_conflict_at_every_door(new_ledger, serve):
+    ledger = new_ledger("field", field_type="money", model="m", threshold=0.9)
+    application = serve(ledger).application()
+    lines = [{"item": 1, "predicted": v, "confidence": 0.99} for v in ("1.00", "250.00", None, "1")]
+    for stored in (0, 1):
+        for other in lines[1:3]:
+            for door in doors(ledger, application, "field", [lines[0], other]):
+                with pytest.raises(ConflictError, match="different answers"):
+                    door()
+        assert query(ledger, "SELECT count(*) FROM decisions") == [(stored,)]
+        alike = doors(ledger, application, "field", [lines[0], lines[3]])[0]()
+        assert [each.repeat for each in alike] == [bool(stored), True]
+    later = ledger.decide("q", model="m", **lines[1])
+    assert (later.answer, later.repeat, ledger.decision("q", 1).repeat) == ("1.00", True, False)
+
+
+def test_callers_who_are_recorded_together_do_not_conflict(new_ledger):
+    ledger = new_ledger("field")
+    asked = {"question": "q", "item": 1, "model": "m", "confidence": 1}
+
+    async def both():
+        with ledger.batch():  # so that the writer finds both waiting
+            calls = [ledger.decide_all_async([asked | {"predicted": value}]) for value in "ab"]
+        return await asyncio.gather(*calls)
+
+    assert [(d.predicted, d.repeat) for [d] in asyncio.run(both())] == [("a", False), ("a", True)]
+
+
+def test_whole_floats_are_their_numbers_and_text_is_never_rewritten(new_ledger, tmp_path):
+    ledger, big = new_ledger("yes_no"), 2**53 - 1
+    frame = pd.DataFrame({"id": [1.0, float(big)], "probability": 0.9})
+    pl.DataFrame(frame.to_dict("list")).write_parquet(tmp_path / "a.parquet")
+    book = openpyxl.Workbook()
+    for row in (["id", "probability"], [1.0, 0.9]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    for source in (frame, tmp_path / "a.parquet", tmp_path / "a.xlsx"):
+        ledger.decide_many("q", source, model="m")
+    assert ledger.decide("q", item=frame.iloc[0]["id"], model="m").repeat
+    assert query(ledger, "SELECT item FROM decisions ORDER BY id") == [("1",), (str(big),)]
+    with pytest.raises(InputError, match="rounded"):
+        ledger.decide_many("q", frame.astype({"id": "float32"}), model="m")
+    for ids, repeats in ((["1.0", "2.0"], [False, False]), (["1.0", "1.1"], [True, False])):
+        decided = ledger.decide_many("q", {"id": ids, "probability": [1, 1]}, model="m")
+        assert decided["repeat"].to_list() == repeats
+
+
+def test_a_file_with_float_ids_never_acts_on_another_item(open_ledger, cli, tmp_path):
+    ledger, path = open_ledger(tmp_path / "a.db"), tmp_path / "ids.csv"
+    pd.DataFrame({"id": [1.0], "probability": [0.9], "label": ["no"]}).to_csv(path, index=False)
+    erase = ["erase", "--ledger", ledger.location, "--from", path, "--by", "o", "--reason", "r"]
+    ledger.decide("urgent", item=1, model="m", probability=0.9, content="kept")
+    for call in (
+        lambda: ledger.decide_many("urgent", path, model="m"),
+        lambda: ledger.import_labels("urgent", path, **IMPORT),
+        lambda: ledger.import_outcomes("urgent", path),
+        lambda: ledger.erase("1.0", **OWNER),
+    ):
+        with pytest.raises((ConflictError, NotFoundError), match=r"wrote 1 as 1\.0"):
+            call()
+    ledger.decide("urgent", item="1.0", model="m", probability=0.9, content="gone")
+    cli(*erase)
+    assert query(ledger, "SELECT item FROM contents WHERE body IS NOT NULL") == [("1",)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "truth"), [("choice", "Jane Doe, 555-0100"), ("field", ["x"]), ("field", "x" * 10_001)]
+)
+def test_a_truth_that_is_no_answer_is_refused_at_every_door(new_ledger, kind, truth):
+    ledger = new_ledger(kind)
+    ledger.decide("q", item=1, model="m", predicted="sales", confidence=0.9)
+    table = {"id": [1], "predicted": ["sales"], "confidence": [0.9], "expected": [truth]}
+    for door in (
+        lambda: ledger.import_labels("q", table, **IMPORT),
+        lambda: ledger.import_outcomes("q", table),
+        lambda: ledger.record_outcomes(truing.Outcome("q", 1, truth)),
+    ):
+        with pytest.raises(InputError):
+            door()
+    assert query(ledger, "SELECT count(*) FROM labels") == [(0,)]
+
+
+def test_a_graded_file_cannot_make_a_truth_of_free_text(new_ledger):
+    ledger = new_ledger("choice")
+    table = {"predicted": ["sales", "Jane Doe"], "confidence": [0.9, 0.9], "label": [0, 1]}
+    with pytest.raises(InputError, match=r"row 2.*cannot be right"):
+        ledger.import_labels("q", table, score_is_confidence=True, **IMPORT)
+    wrong = table | {"label": [0, 0]}
+    assert ledger.import_labels("q", wrong, score_is_confidence=True, **IMPORT).labels == 2
+    assert "Jane" not in str(query(ledger, "SELECT value FROM labels"))
