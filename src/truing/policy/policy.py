@@ -78,8 +78,8 @@ class AmountBand(Record, frozen=True, kw_only=True):
 class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     """A calibration and a rule that decide items for one model and wording.
 
-    It is immutable, and is saved as readable JSON. `truing.fit` makes one. An item is automated when
-    the `rule`, if any, would act on it and the `certificate`, if any, covers it. With neither,
+    It is immutable, and is saved as readable JSON. `truing.fit` makes one. An item is automated
+    when the `rule`, if any, would act on it and the `certificate`, if any, covers it. With neither,
     nothing is automated.
 
     Attributes
@@ -303,7 +303,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         Raises
         ------
         InputError
-            If a score is not from 0 to 1 or does not suit the question, or the rule ranks whole days.
+            If a score is not from 0 to 1 or does not suit the question, or the rule ranks
+            whole days.
 
         Examples
         --------

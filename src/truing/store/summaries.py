@@ -87,18 +87,18 @@ _ADD_AUDITS = _upsert(
 
 # An item's other decisions are found by the index of items. That of ids would read nearly all.
 _SIBLING_ID, _AUTOMATED_ID = unindexed_number("s.id"), unindexed_number("a.id")
-_SIBLING_NEEDS_A_PERSON = "s.item = a.item AND s.route IN ('suggest', 'manual')"
+_SIBLING_WAITS = "s.item = a.item AND s.route IN ('suggest', 'manual')"
 _ADD_TOUCHED = f"""
 INSERT INTO daily_touched (question, day, decisions)
 SELECT question, time / {DAY}, count(*) FROM (
     SELECT a.id, a.question, a.time FROM decisions a
     WHERE a.id > :done AND a.id <= :last AND a.route = 'automate'
-        AND EXISTS (SELECT 1 FROM decisions s WHERE {_SIBLING_NEEDS_A_PERSON} AND {_SIBLING_ID} <= :last)
+        AND EXISTS (SELECT 1 FROM decisions s WHERE {_SIBLING_WAITS} AND {_SIBLING_ID} <= :last)
     UNION
     SELECT a.id, a.question, a.time FROM decisions n JOIN decisions a ON a.item = n.item
     WHERE n.id > :done AND n.id <= :last AND n.route IN ('suggest', 'manual')
         AND {_AUTOMATED_ID} <= :done AND a.route = 'automate'
-        AND NOT EXISTS (SELECT 1 FROM decisions s WHERE {_SIBLING_NEEDS_A_PERSON} AND {_SIBLING_ID} <= :done)
+        AND NOT EXISTS (SELECT 1 FROM decisions s WHERE {_SIBLING_WAITS} AND {_SIBLING_ID} <= :done)
 ) touched WHERE TRUE GROUP BY 1, 2
 ON CONFLICT (question, day) DO UPDATE SET decisions = daily_touched.decisions + excluded.decisions
 """

@@ -16,11 +16,11 @@ STILL_OPEN = f"{unindexed_text('state')} = 'open'"
 open tasks, whenever its statistics date from a time when the queue was short."""
 
 _COLUMNS = "decision_id, item, question, purpose, blind, state, time, rank"
-_FROM_THOSE_NEEDING_A_PERSON = (
+_FROM_NEW_FOR_PEOPLE = (
     "FROM decisions WHERE id BETWEEN :first AND :last AND (audited OR route <> 'automate')"
 )
 _PURPOSE = "CASE WHEN audited THEN 'audit' ELSE 'review' END"
-_OR_ADD_TO_SIZE = (
+_OR_INCREASE = (
     "ON CONFLICT (question, purpose) DO UPDATE SET waiting = queue_sizes.waiting + excluded.waiting"
 )
 # Audits that nobody reaches are left out of the evidence, which is fair only if the order of
@@ -30,9 +30,9 @@ _OPEN = f"""INSERT INTO tasks ({_COLUMNS})
     SELECT id, item, question, {_PURPOSE}, audited OR route = 'manual', 'open', time,
         CASE WHEN audited THEN time - time % {DAY} + id % 2147483648 * 2654435769 % 4294967296
         ELSE time END
-    {_FROM_THOSE_NEEDING_A_PERSON} ORDER BY id"""
+    {_FROM_NEW_FOR_PEOPLE} ORDER BY id"""
 _COUNT = f"""INSERT INTO queue_sizes (question, purpose, waiting)
-    SELECT question, {_PURPOSE}, count(*) {_FROM_THOSE_NEEDING_A_PERSON} GROUP BY 1, 2 {_OR_ADD_TO_SIZE}"""
+    SELECT question, {_PURPOSE}, count(*) {_FROM_NEW_FOR_PEOPLE} GROUP BY 1, 2 {_OR_INCREASE}"""
 _OVERDUE = """SELECT t.decision_id FROM tasks t
     WHERE t.state = 'open' AND t.question = ? AND t.purpose = ? AND t.rank < ?
         AND (SELECT d.time < ? AND d.route <> 'automate' FROM decisions d WHERE id = t.decision_id)
@@ -72,7 +72,7 @@ def resize(tx: Transaction, changes: Mapping[tuple[str, str], int]) -> None:
     """Add to the number of open tasks of each question and purpose."""
     for (question, purpose), change in changes.items():
         tx.execute(
-            f"INSERT INTO queue_sizes (question, purpose, waiting) VALUES (?, ?, ?) {_OR_ADD_TO_SIZE}",
+            f"INSERT INTO queue_sizes (question, purpose, waiting) VALUES (?, ?, ?) {_OR_INCREASE}",
             (question, purpose, change),
         )
 

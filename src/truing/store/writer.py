@@ -22,8 +22,9 @@ MAX_WAITING = 10_000
 """Calls that may wait for the writer before more are refused."""
 _MAX_GROUP = 512
 _BUSY_THREAD = (
-    f"Another thread has been writing to the ledger for {WRITE_WAIT_SECONDS} seconds, so nothing was "
-    "recorded. Look for a batch that waits for other threads, which cannot write until it ends."
+    f"Another thread has been writing to the ledger for {WRITE_WAIT_SECONDS} seconds, so "
+    "nothing was recorded. Look for a batch that waits for other threads, which cannot write "
+    "until it ends."
 )
 
 

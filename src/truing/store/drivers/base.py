@@ -19,8 +19,8 @@ WRITE_WAIT_SECONDS = 60
 _READER_WAIT_SECONDS = 10
 
 BUSY = (
-    f"Another process has been writing to the ledger for {WRITE_WAIT_SECONDS} seconds, so nothing was "
-    "recorded. Try again, and look for a stopped process if this lasts."
+    f"Another process has been writing to the ledger for {WRITE_WAIT_SECONDS} seconds, so "
+    "nothing was recorded. Try again, and look for a stopped process if this lasts."
 )
 Rows = Sequence[Sequence[Any]]
 
