@@ -152,7 +152,7 @@ def doors(ledger, application, kind, requests):
 
     def post():
         reply = application.post("/v1/decisions", content=json.dumps(sent))
-        if error := {400: InputError, 409: ConflictError}.get(reply.status_code):
+        if error := {400: InputError, 409: ConflictError, 413: InputError}.get(reply.status_code):
             raise error(reply.text)
 
     return [
@@ -282,8 +282,5 @@ def test_a_truth_that_is_no_answer_is_refused_at_every_door(new_ledger, kind, tr
 def test_a_graded_file_cannot_make_a_truth_of_free_text(new_ledger):
     ledger = new_ledger("choice")
     table = {"predicted": ["sales", "Jane Doe"], "confidence": [0.9, 0.9], "label": [0, 1]}
-    with pytest.raises(InputError, match=r"row 2.*cannot be right"):
+    with pytest.raises(InputError, match="needs the true answers"):
         ledger.import_labels("q", table, score_is_confidence=True, **IMPORT)
-    wrong = table | {"label": [0, 0]}
-    assert ledger.import_labels("q", wrong, score_is_confidence=True, **IMPORT).labels == 2
-    assert "Jane" not in str(query(ledger, "SELECT value FROM labels"))

@@ -51,7 +51,7 @@ def test_rows_are_kept_as_they_were(here, cli):
         "suggest,sales,0.7",
         "manual,sales,0.2",
         "manual,,",
-        "manual,other,1.0",
+        "manual,,",
     ]
     lines = [f"{line},{more}" for line, more in zip(SCORES.splitlines(), added, strict=True)]
     assert (here / "out.csv").read_text().splitlines() == lines

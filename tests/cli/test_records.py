@@ -39,7 +39,8 @@ def test_from_an_empty_folder_to_an_export(run, cli, location, monkeypatch):
     assert run("publish intent policy.json --model m-1 --reason launch")["certified"]
     counts = run("decide new-messages.csv --model m-1 --cohort channel -o out.csv")
     assert counts["automate"] > counts["rows"] / 2 > counts["audited"] > 0
-    assert cli("decide", "new-messages.csv", "--model", "m-1").stdout == Path("out.csv").read_text()
+    as_repeats = Path("out.csv").read_text().replace(",false\n", ",true\n")
+    assert cli("decide", "new-messages.csv", "--model", "m-1").stdout == as_repeats
     assert run("decide new-messages.csv --model m-2 --score-only")["scores"] == counts["rows"]
     assert run("pause --by ops --reason incident") == {"paused": ["intent"]}
     assert run("resume intent --reason over") == {"resumed": ["intent"]}

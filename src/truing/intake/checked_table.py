@@ -200,12 +200,8 @@ def _answers(table: LoadedTable, question: Question, answers: Coded, column: str
 
 
 def _check_truths_are_labels(table: LoadedTable, scored: Scored, column: str) -> None:
-    codes = scored.expected.codes
-    unknown = is_no_label(scored.question, codes)
+    unknown = is_no_label(scored.question, scored.expected.codes)
     problem = "a true answer must be one of the question's labels. Correct it, or empty it"
-    if scored.graded:  # the last name stands for "some other answer", and is not the user's text
-        unknown = unknown & (codes != len(scored.expected.names) - 1)
-        problem = "an answer that is none of the question's labels cannot be right"
     table.refuse(np.asarray(unknown), column, problem)
 
 

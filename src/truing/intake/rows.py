@@ -10,9 +10,10 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from truing.policy.question import Question
-from truing.stats.arrays import Floats, Ints
+from truing.stats.arrays import Ints
 from truing.store.controls.cache import QuestionState
 from truing.store.rows import DecisionRow
 from truing.store.salted_hashes import seal
@@ -50,7 +51,7 @@ def decision_row(
     amount: Any,
     predicted: Any,
     score: Any,
-    vector: Floats | None,
+    vector: NDArray[np.floating[Any]] | None,
     region: str | None = None,
 ) -> DecisionRow:
     """Make a decision's row. Given columns, it holds columns, which `as_insertion` takes apart."""
@@ -151,7 +152,7 @@ def _is_empty(column: Any) -> bool:
     return column is None
 
 
-def _packed(question: Question, vector: Floats) -> Any:
+def _packed(question: Question, vector: NDArray[np.floating[Any]]) -> Any:
     """Return the stored form of one vector, or of each row of a matrix."""
     if not question.has_probability_vector:
         return None

@@ -46,17 +46,19 @@ def checked_text(text: str, what: str, limit: int = MAX_NAME) -> str:
 
 def read_number(value: Any, name: str) -> float:
     """Return a value as a finite number, or NaN if it is missing."""
-    if type(value) is not float:
-        if is_missing(value):
-            return math.nan
+    if type(value) is float:
+        number = value
+    elif is_missing(value):
+        return math.nan
+    else:
         try:
             # A float32 0.95 means 0.95, as it does in a file, and not 0.949999988.
-            value = float(str(value) if isinstance(value, np.float32 | np.float16) else value)
+            number = float(str(value) if isinstance(value, np.float32 | np.float16) else value)
         except (TypeError, ValueError, OverflowError):
             raise InputError(f"{name} must be a number, not {str(value)[:40]!r}.") from None
-    if math.isinf(value):
-        raise InputError(f"{name} is {value}, but must be finite.")
-    return value
+    if math.isinf(number):
+        raise InputError(f"{name} is {number}, but must be finite.")
+    return number
 
 
 def read_amount(amount: Any) -> float | None:

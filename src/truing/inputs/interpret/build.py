@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from truing.errors import InputError
 from truing.inputs import cells
 from truing.inputs.interpret.answers import (
     IS_AMBIGUOUS,
@@ -49,8 +50,13 @@ def build(
     names = answers.names if known else UNSTATED
     if interpretation.graded:
         correct = np.where((expected >= 0) & (predicted.codes >= 0), expected, np.nan)
-        if known:
-            names = cells.Texts(names.cells.extend_constant(UNSTATED[1], 1))  # type: ignore[attr-defined]
+        if isinstance(names, cells.Texts):
+            names = cells.Texts(names.cells.extend_constant(UNSTATED[1], 1))
+        elif known:
+            raise InputError(
+                f"{table.name} says only whether the model was right, and a question with a list "
+                "of labels needs the true answers. Give those, and leave out score_is_confidence."
+            )
         expected = np.choose(expected + 1, [-1, len(names) - 1, predicted.codes]).astype(np.int32)
     else:
         correct = agree(question, Coded(predicted.codes, names), Coded(expected, names))
