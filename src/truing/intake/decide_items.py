@@ -178,17 +178,16 @@ def _decide(
     active = state.active_policy(tx, forecaster_id)
     routing = active.policy.decide_checked(scores, entry.cohorts)
     base_rate, inclusion = active.audit.rates(entry.cohorts, routing.predicted)
-    audited = draws(tx, "audit").one(entry.item) < inclusion
     verdict = Verdict(
-        routing.route,
-        routing.answer,
-        inclusion,
-        base_rate,
-        audited,
-        routing.calibrated,
-        active.version,
-        routing.threshold,
-        routing.certified,
+        route=routing.route,
+        answer=routing.answer,
+        inclusion=inclusion,
+        base_rate=base_rate,
+        audited=draws(tx, "audit").one(entry.item) < inclusion,
+        calibrated=routing.calibrated,
+        policy_version=active.version,
+        threshold=routing.threshold,
+        certified=routing.certified,
     )
     return decision_row(
         state,

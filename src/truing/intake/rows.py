@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,7 +26,7 @@ Insertion = tuple[list[str], list[tuple[Any, ...]]]
 """The names of some columns, and the rows to insert."""
 
 
-class Verdict(NamedTuple):
+class Verdict(msgspec.Struct):
     """What the policy and the audit draw made of an item. An import has no policy."""
 
     route: Any

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from truing.errors import InputError, did_you_mean
@@ -16,7 +17,7 @@ from truing.stats.arrays import ROUNDING, Floats, as_probabilities, complement
 Vector = Mapping[Any, float] | Sequence[float]
 
 
-class CheckedScores(NamedTuple):
+class CheckedScores(msgspec.Struct):
     """A model's usable answer for one item."""
 
     items: Items

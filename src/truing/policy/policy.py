@@ -337,7 +337,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         """
         if scores is None:
             return Routing("manual")
-        items, text = scores
+        items, text = scores.items, scores.predicted
         route, answer, calibrated, threshold = self._decide(
             items, lambda scopes: scopes.place_item(text, cohorts)
         )
@@ -447,7 +447,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
                 calibrated = where(
                     outside | np.isnan(size), calibrated, band.calibration.apply(items.score)
                 )
-        return items._replace(calibrated=calibrated, vector=vector), usable
+        return msgspec.structs.replace(items, calibrated=calibrated, vector=vector), usable
 
     @cached_property
     def _thresholds(self) -> tuple[Scopes, Floats] | None:

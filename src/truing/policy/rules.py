@@ -11,6 +11,7 @@ import re
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from truing.errors import InputError
@@ -21,7 +22,7 @@ from truing.stats.arrays import Floats, complement
 _TIE_FACTOR = 1 + 1e-12
 
 
-class Items(NamedTuple):
+class Items(msgspec.Struct, frozen=True):
     """What a rule sees. Each field is a number for one item, or an array for a table."""
 
     score: Any
