@@ -141,8 +141,8 @@ def test_every_door_gives_the_same_route_answer_id_and_scope(new_ledger, serve, 
     if "region:*" in tolerance:  # a ledger learns a cohort's values from its traffic
         earlier = [each | {"item": f"old-{n}"} for n, each in enumerate(sent)]
         learning.decide_all(earlier)
-    [proposal] = learning.check().proposals
-    learning.approve(proposal.id, **OWNER)
+    for proposal in learning.check().proposals:
+        learning.approve(proposal.id, **OWNER)
     automated = [each for each in learning.decide_all(sent) if each.route == "automate"]
     assert automated
     assert not any(map(is_held, automated))
