@@ -9,7 +9,7 @@ import truing
 from truing.cli.app import main
 
 DOCS = Path(__file__).parent.parent / "docs"
-INTERNAL = ("_", "at_desk", "beside_desk")  # the last two serve the web layer alone
+INTERNAL = ("_", "screens")  # the last serves the web service alone
 REWRITTEN = "`python -m tests.reference` rewrites this page"
 
 

@@ -1,5 +1,7 @@
+import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -61,3 +63,16 @@ def test_no_result_is_written_over_a_ledger(tmp_path):
         for path in (closed, live):
             with pytest.raises(truing.InputError, match="is a database"):
                 truing.plan(labels=300).to_html(path)
+
+
+@pytest.mark.parametrize("package", ["cli", "web"])
+def test_commands_and_pages_never_reach_behind_the_ledger(package):
+    behind = {"database", "_database", "_sessions", "_now", "tx", "execute", "transaction"}
+    used = {
+        (path.name, node.attr)
+        for path in (Path(truing.__file__).parent / package).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Attribute)
+    }
+    assert used
+    assert [(file, name) for file, name in used if name in behind] == []

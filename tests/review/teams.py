@@ -59,3 +59,8 @@ def rows(ledger, statement):
 
 def audits(ledger):
     return rows(ledger, "SELECT state, label FROM audits ORDER BY decision_id")
+
+
+def in_session(ledger, name, work, *arguments):
+    """Run ``work(session, *arguments)`` for one person, in a transaction of its own."""
+    return ledger._sessions.write(name, lambda session: work(session, *arguments))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import truing
-from tests.review.teams import answer, audits, decide, decide_many, rows, rule
+from tests.review.teams import answer, audits, decide, decide_many, in_session, rows, rule
 from truing.review import UNSURE, claims, leases
 from truing.review.lanes import Lanes
 
@@ -180,7 +180,7 @@ def test_seeing_the_case_record_spoils_a_blind_answer(queue):
     task = ledger.next_task(reviewer="owner")
     decide(ledger, "waiting", 0.99)
     for item in ("held", "waiting", "waiting"):
-        ledger.at_desk("owner", claims.note_sighting, item)
+        in_session(ledger, "owner", claims.note_exposure, item)
     assert ledger.next_task(reviewer="owner") is None
     ledger.submit(task.id, reviewer="owner", answer="sales")
     assert audits(ledger) == [("opened", None), ("pending", None)]
@@ -194,7 +194,7 @@ def test_a_whole_item_is_blind_and_never_pulls_its_audit_forward(quick_queue):
             decide(ledger, f"d{number}", 0.99, "5.00", "total")
         for number in range(30 * with_siblings):
             decide(ledger, f"d{number}")
-        sheets = [ledger.at_desk("r1", claims.claim_item, claims.REVIEWS) for _ in range(30)]
+        sheets = [in_session(ledger, "r1", claims.claim_item, claims.REVIEWS) for _ in range(30)]
         assert {len(sheet) for sheet in sheets} == {1 + with_siblings}
         assert {task.suggestion for sheet in sheets for task in sheet} == {None}
         order.append([sheet[0].item for sheet in sheets])
@@ -243,7 +243,10 @@ def test_in_a_team_of_two_the_second_reviewer_rules_in_the_end(queue, clock, aud
     answer(ledger, "r1", first)
     answer(ledger, "r2", "billing")
     assert ledger.next_adjudication(adjudicator="r2") is None
-    assert ledger.beside_desk("r2", lambda desk: Lanes(desk).why_idle(claims.RULINGS)) == "barred"
+    assert (
+        ledger._sessions.read("r2", lambda session: Lanes(session).why_idle(claims.RULINGS))
+        == "barred"
+    )
     clock.advance(days=3)
     assert ledger.next_adjudication(adjudicator="r1") is None
     assert (ledger.next_adjudication(adjudicator="r2") is None) == third
@@ -258,9 +261,9 @@ def test_unsure_is_no_way_to_see_the_models_answer_to_ones_own_audit(queue, cloc
     clock.advance(days=0 if alone else 3)
     task = ledger.next_adjudication(adjudicator="r1")
     assert (task.suggestion, task.answers) == (None, (None,))
-    assert ledger.at_desk("r1", leases.resume_item, [], True) == [task]
+    assert in_session(ledger, "r1", leases.resume_item, [], True) == [task]
     if peeks:
-        ledger.at_desk("r1", claims.note_sighting, "t")
+        in_session(ledger, "r1", claims.note_exposure, "t")
     clock.advance(hours=1)
     assert rule(ledger, "r1", "sales") == task
     assert audits(ledger) == [("disputed", None) if peeks else ("settled", "sales")]
@@ -276,3 +279,18 @@ def test_reviewing_goes_on_during_an_import(queue, location, open_ledger):
             answered.append(answer(ledger, "r1", "sales"))
         assert len(importing.result()) == 20_000
     assert ledger.queue("intent").review.waiting == 2_000 - len(answered)
+
+
+def test_one_purpose_or_question_may_be_given_as_a_string(queue):
+    ledger = queue()
+    decide(ledger, "a")
+    decide(ledger, "b", question="total")
+    ledger.accounts.set_team("routing", "intent", by="o")
+    assert ledger.accounts.teams() == {"routing": ("intent",)}
+    assert ledger.next_tasks(reviewer="r1", limit=9, purposes="audit") == []
+    tasks = ledger.next_tasks(reviewer="r1", limit=9, purposes="review", questions="total")
+    assert [task.item for task in tasks] == ["b"]
+    with pytest.raises(truing.InputError, match="purpose 'audits'"):
+        ledger.next_tasks(reviewer="r1", limit=9, purposes="audits")
+    decide(ledger, "automated", confidence=0.99)
+    assert ledger.send_back("intent", "automated", by="o", reason="a breach") == 1

@@ -26,15 +26,19 @@ def work_done(ledger, clock):
         before = 0 if tx.driver.name == "sqlite" else tx.value(ROWS_READ)
         for turn in range(ROUNDS):
             for name, purposes in ((f"r{turn % 2}", claims.REVIEWS), ("a1", claims.RULINGS)):
-                desk = ReviewerSession(tx, name, to_time(clock()))
+                session = ReviewerSession(tx, name, to_time(clock()))
                 whole = turn % 4 < 2
                 tasks = (
-                    claims.claim_item(desk, purposes) if whole else claims.claim(desk, purposes, 1)
+                    claims.claim_item(session, purposes)
+                    if whole
+                    else claims.claim(session, purposes, 1)
                 )
-                replies.submit(desk, [Reply(t.id, rng.choice(["sales", "fraud"])) for t in tasks])
-                leases.resume_item(desk, [])
-                Lanes(desk).why_idle(purposes)
-                desk.save()
+                replies.submit(
+                    session, [Reply(t.id, rng.choice(["sales", "fraud"])) for t in tasks]
+                )
+                leases.resume_item(session, [])
+                Lanes(session).why_idle(purposes)
+                session.save()
         overdue(tx, "intent", to_time(clock()) - 2 * DAY, 1_000)
         if tx.driver.name != "sqlite":
             return tx.value(ROWS_READ) - before

@@ -8,7 +8,8 @@ from sklearn.metrics import cohen_kappa_score
 import truing
 from tests.review.teams import LABELS, add_known, answer, decide, decide_many, rule, settings
 from truing.review import AMBIGUOUS, UNSURE, Reply
-from truing.review.measures import overruled, shared_mistakes
+from truing.review.counts import Total
+from truing.review.measures import _anchoring, overruled, shared_mistakes
 from truing.store.times import DAY, to_time
 
 
@@ -197,3 +198,10 @@ def test_fifty_thousand_reviews_are_exported(quick_queue, tmp_path):
         )
     assert ledger.export_reviews(tmp_path / "reviews.parquet") == 50_000
     assert pl.read_parquet(tmp_path / "reviews.parquet")["item"].n_unique() == 50_000
+
+
+def test_anchoring_counts_a_stratum_in_which_nobody_agreed():
+    details = [("low", 0, False), ("low", 1, False), ("high", 0, True), ("high", 1, False)]
+    found = _anchoring([Total("anchor", "r1", "", detail, 10) for detail in details])
+    assert (found.shown.total, found.blind.total) == (20, 20)
+    assert found.estimate == pytest.approx(0.5)

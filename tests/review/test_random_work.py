@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 import truing
-from tests.review.teams import LABELS, decide, rows
+from tests.review.teams import LABELS, decide, in_session, rows
 from truing.review import AMBIGUOUS, SKIP, UNSURE, claims
 from truing.review.measures import overruled, shared_mistakes
 from truing.review.queue import sweep
@@ -37,7 +37,7 @@ def wander(ledger, clock, rng, names):
             given += [(r, (name, r.item) in seen) for r in ledger.reviews(task.item)[before:]]
         elif act < 0.95 and in_hand:
             name, task, _ = rng.choice(in_hand)
-            ledger.at_desk(name, claims.note_sighting, task.item)
+            in_session(ledger, name, claims.note_exposure, task.item)
             seen.add((name, task.item))
         elif act > 0.97:
             clock.advance(hours=rng.choice([0.2, 2, 100]))

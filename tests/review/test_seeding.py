@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import truing
-from tests.review.teams import add_known, answer, decide, decide_many, rows, rule
+from tests.review.teams import add_known, answer, decide, decide_many, in_session, rows, rule
 from truing.review import UNSURE, Reply, claims, leases
 from truing.review.erasure import erase_items
 from truing.review.measures import rubber_stampers
@@ -72,7 +72,7 @@ def test_a_seed_is_resumed_repeated_and_skipped_as_a_real_task_is(queue, clock):
     clock.advance(hours=5)
     for first, second in (seeds[:2], real[:2]):
         others = {task.id for task in tasks} - {first.id}
-        assert ledger.at_desk("r1", leases.resume_item, others) == [first]
+        assert in_session(ledger, "r1", leases.resume_item, others) == [first]
         for _ in range(2):
             assert ledger.submit(first.id, reviewer="r1", answer="fraud") is None
             ledger.skip(second.id, reviewer="r1")
@@ -199,6 +199,6 @@ def test_a_seeded_document_has_the_same_fields_as_the_real_ones(queue):
     for number in range(12):
         decide(ledger, f"t-{number}")
         decide(ledger, f"t-{number}", 0.8, "5.00", "total")
-    sheets = [ledger.at_desk("r2", claims.claim_item, claims.REVIEWS) for _ in range(13)]
+    sheets = [in_session(ledger, "r2", claims.claim_item, claims.REVIEWS) for _ in range(13)]
     assert {len(sheet) for sheet in sheets} == {2}
     assert [sheet[0].item for sheet in sheets if seeded(sheet)] == ["known-whole"]

@@ -290,3 +290,18 @@ def test_a_plain_loop_settles_everything_however_its_answers_are_spelt(queue, re
 def test_a_reviewer_needs_a_name(quick_queue):
     with pytest.raises(truing.InputError, match="name of a reviewer"):
         quick_queue().next_task(reviewer=None)
+
+
+def test_a_list_or_an_overlong_answer_is_refused_as_it_is_for_an_outcome(queue):
+    ledger = queue()
+    decide(ledger, "doc", question="total")
+    task = ledger.next_task(reviewer="r1")
+    for value, error in ((["x", "y"], truing.InputError), ("x" * 10_001, truing.LimitError)):
+        with pytest.raises(error) as submitted:
+            ledger.submit(task.id, reviewer="r1", answer=value)
+        with pytest.raises(error) as recorded:
+            ledger.record_outcomes([truing.Outcome(question="total", item="doc", answer=value)])
+        assert str(submitted.value) in str(recorded.value)
+    assert ledger.reviews("doc") == []
+    ledger.submit(task.id, reviewer="r1", answer="x" * 10_000)
+    assert ledger.decision("total", "doc").final == "x" * 10_000

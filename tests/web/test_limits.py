@@ -78,7 +78,7 @@ def test_a_body_is_refused_unread_if_it_is_too_large_or_has_no_token(server):
 
 
 def test_a_stalled_body_is_dropped(server, monkeypatch):
-    monkeypatch.setattr(guard, "_PATIENCE", 0.01)
+    monkeypatch.setattr(guard, "_BODY_TIMEOUT_SECONDS", 0.01)
     form = b"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: 99\r\n\r\na=1"
     assert b" 408 " in raw(server.url, b"POST /sign-in HTTP/1.1\r\n" + form)
 

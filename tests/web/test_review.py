@@ -193,3 +193,14 @@ def test_guidance_is_shown_once_published_but_never_on_its_own_item(served):
     assert "&lt;i&gt;card" in client.get("/guidance").text
     judge.post("/guidance/withdraw", data={"number": 1})
     assert next_sheet(client)["tasks"][0]["guidance"] == []
+
+
+def test_the_screen_refuses_a_list_or_an_overlong_answer_and_keeps_the_task(served):
+    server = served()
+    decide(server.ledger, "doc", question="total")
+    sheet = next_sheet(client := server.person("reviewer"))
+    assert reply(client, sheet, ["x", "y"]).status_code == 400
+    overlong = reply(client, sheet, "x" * 10_001)
+    assert overlong.status_code == 413 and "10,000" in overlong.text
+    assert server.ledger.reviews("doc") == []
+    assert reply(client, sheet, "x" * 10_000).status_code == 200

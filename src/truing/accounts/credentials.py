@@ -1,10 +1,13 @@
-"""Passwords, sessions and one-time links. The ledger keeps only their hashes."""
+"""Passwords, sessions and one-time links. The ledger keeps only their hashes.
+
+A *pass* is a session or a link: a random secret that admits one person until it expires.
+"""
 
 import hashlib
 import secrets
 import unicodedata
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from truing.accounts.people import User, find_user, user_id
 from truing.errors import InputError, TruingError
@@ -19,7 +22,7 @@ MAX_PASSWORD = 1024
 
 PassKind = Literal["session", "link"]
 _LIFETIMES = {"session": 12 * HOUR, "link": DAY}
-_WINDOW = 15 * 60 * SECOND
+_ATTEMPTS_COUNT_FOR = 15 * 60 * SECOND
 
 
 class SignInError(TruingError):
@@ -28,6 +31,11 @@ class SignInError(TruingError):
 
 class ThrottledError(SignInError):
     """There have been too many wrong passwords lately for another to be tried."""
+
+
+class _Attempt(NamedTuple):
+    same_name: bool
+    same_address: bool
 
 
 def digest(secret: str) -> bytes:
@@ -42,7 +50,7 @@ def hash_password(password: str) -> str:
             f"A password needs {MIN_PASSWORD} to {MAX_PASSWORD:,} characters. "
             "A few unrelated words make a good one."
         )
-    return _hasher().hash(_typed(password))
+    return _hasher().hash(_normalised(password))
 
 
 def password_matches(stored: str | None, password: str) -> bool:
@@ -50,7 +58,7 @@ def password_matches(stored: str | None, password: str) -> bool:
     from argon2.exceptions import VerificationError
 
     try:
-        return _hasher().verify(stored or _decoy(), _typed(password))
+        return _hasher().verify(stored or _decoy(), _normalised(password))
     except VerificationError:
         return False
 
@@ -61,7 +69,7 @@ def _hasher() -> "PasswordHasher":
     return PasswordHasher()
 
 
-def _typed(password: str) -> bytes:
+def _normalised(password: str) -> bytes:
     # Keyboards differ in how they compose an accented letter.
     return unicodedata.normalize("NFKC", password).encode(errors="replace")
 
@@ -77,12 +85,13 @@ def begin_attempt(tx: Transaction, name: str, address: str, now: int) -> str | N
     Counting first means that parallel guesses, at any of the servers, share one allowance. One
     address alone cannot lock a person out, since it reaches its own limit first.
     """
-    tx.execute("DELETE FROM password_attempts WHERE time <= ?", (now - _WINDOW,))
-    named = digest(user_id(name))
-    recent = tx.rows(
-        "SELECT name_digest = :named AS same_name, address = :address AS same_address "
-        "FROM password_attempts WHERE name_digest = :named OR address = :address",
-        {"named": named, "address": address},
+    tx.execute("DELETE FROM password_attempts WHERE time <= ?", (now - _ATTEMPTS_COUNT_FOR,))
+    name_digest = digest(user_id(name))
+    recent = tx.select(
+        _Attempt,
+        "SELECT name_digest = :name_digest AS same_name, address = :address AS same_address "
+        "FROM password_attempts WHERE name_digest = :name_digest OR address = :address",
+        {"name_digest": name_digest, "address": address},
     )
     if (
         sum(row.same_name and row.same_address for row in recent) >= 5
@@ -93,7 +102,7 @@ def begin_attempt(tx: Transaction, name: str, address: str, now: int) -> str | N
             "There have been too many wrong passwords. Wait 15 minutes, or ask an owner for a "
             "sign-in link."
         )
-    tx.add("password_attempts", name_digest=named, address=address, time=now)
+    tx.add("password_attempts", name_digest=name_digest, address=address, time=now)
     return stored_password(tx, name)
 
 
@@ -106,6 +115,26 @@ def stored_password(tx: Transaction, name: str) -> str | None:
     """Give the hash of an active person's password."""
     found = tx.value("SELECT password FROM users WHERE id = ? AND active", (user_id(name),))
     return str(found) if found else None
+
+
+def store_password(tx: Transaction, name: str, password_hash: str) -> None:
+    """Replace the hash of a person's password."""
+    tx.execute("UPDATE users SET password = ? WHERE id = ?", (password_hash, user_id(name)))
+
+
+def tie_identity(tx: Transaction, name: str, subject: str) -> bool:
+    """Tie an active account to a provider's `subject`. Return False if it is tied to another."""
+    tied = tx.execute(
+        "UPDATE users SET subject = :subject "
+        "WHERE id = :id AND active AND (subject IS NULL OR subject = :subject)",
+        {"id": user_id(name), "subject": subject},
+    )
+    return bool(tied.rowcount)
+
+
+def untie_identity(tx: Transaction, name: str) -> None:
+    """Forget who a person was to the identity provider."""
+    tx.execute("UPDATE users SET subject = NULL WHERE id = ?", (user_id(name),))
 
 
 def issue_pass(tx: Transaction, kind: PassKind, name: str, now: int) -> str:

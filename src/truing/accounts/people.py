@@ -1,15 +1,13 @@
-"""People, their roles and teams, and the tokens of applications."""
+"""People, their roles and their teams, as the tables hold them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
 from truing.errors import InputError, NotFoundError, did_you_mean
 from truing.policy.values import label_key
-from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
 Role = Literal["reviewer", "adjudicator", "owner", "auditor"]
@@ -37,18 +35,24 @@ class User:
     @property
     def access(self) -> str:
         """How they sign in, in words."""
-        ways = ["password"] * self.has_password + ["single sign-on"] * self.has_single_sign_on
-        return (", ".join(ways) or "not set up") if self.active else "disabled"
+        if not self.active:
+            return "disabled"
+        ways = []
+        if self.has_password:
+            ways.append("password")
+        if self.has_single_sign_on:
+            ways.append("single sign-on")
+        return ", ".join(ways) or "not set up"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Token:
-    """What is known of an application's token. The token itself is never kept."""
-
+class _UserRow(NamedTuple):
     name: str
-    created_at: datetime
-    created_by: str
-    revoked_at: datetime | None
+    roles: str
+    team: str | None
+    questions: str | None
+    active: bool
+    has_password: bool
+    has_single_sign_on: bool
 
 
 def clean_name(name: str, what: str) -> str:
@@ -77,12 +81,12 @@ def stored_roles(roles: str | Iterable[str]) -> str:
 
 def users(tx: Transaction) -> list[User]:
     """List everyone, by name."""
-    return [_user(row) for row in tx.rows(f"{_USERS} ORDER BY u.id")]
+    return [_user(row) for row in tx.select(_UserRow, f"{_USERS} ORDER BY u.id")]
 
 
 def find_user(tx: Transaction, name: str) -> User | None:
     """Look a person up, whatever the case of their name."""
-    row = tx.row(f"{_USERS} WHERE u.id = ?", (user_id(name),))
+    row = tx.select_one(_UserRow, f"{_USERS} WHERE u.id = ?", (user_id(name),))
     return _user(row) if row else None
 
 
@@ -94,10 +98,26 @@ def get_user(tx: Transaction, name: str) -> User:
     raise NotFoundError(f"Nobody is named {name[:200]!r}. {hint}")
 
 
-def _user(row: Any) -> User:
+def insert_user(
+    tx: Transaction, name: str, roles: str, team: str | None, password_hash: str | None
+) -> None:
+    """Store a new account. `roles` comes from `stored_roles`."""
+    tx.execute(
+        "INSERT INTO users (id, name, roles, team, active, password) VALUES (?, ?, ?, ?, TRUE, ?)",
+        (user_id(name), name, roles, team, password_hash),
+    )
+
+
+def update_user(tx: Transaction, name: str, *, roles: str, team: str | None, active: bool) -> None:
+    """Store an account's roles and team, and whether it is enabled."""
+    statement = "UPDATE users SET roles = ?, team = ?, active = ? WHERE id = ?"
+    tx.execute(statement, (roles, team, active, user_id(name)))
+
+
+def _user(row: _UserRow) -> User:
     return User(
         name=row.name,
-        roles=frozenset(row.roles.split()),
+        roles=frozenset(role for role in ROLES if role in row.roles.split()),
         team=row.team,
         questions=_questions(row.questions),
         active=bool(row.active),
@@ -108,8 +128,17 @@ def _user(row: Any) -> User:
 
 def teams(tx: Transaction) -> dict[str, tuple[str, ...] | None]:
     """Give each team's questions, or None where it works on all."""
-    rows = tx.rows("SELECT name, questions FROM teams ORDER BY name")
-    return {row.name: _questions(row.questions) for row in rows}
+    found = tx.execute("SELECT name, questions FROM teams ORDER BY name").fetchall()
+    return {name: _questions(questions) for name, questions in found}
+
+
+def save_team(tx: Transaction, name: str, questions: list[str] | None) -> None:
+    """Store a team's questions, in place of any that it had."""
+    tx.execute(
+        "INSERT INTO teams (name, questions) VALUES (?, ?) "
+        "ON CONFLICT (name) DO UPDATE SET questions = excluded.questions",
+        (name, None if questions is None else msgspec.json.encode(questions).decode()),
+    )
 
 
 def find_team(tx: Transaction, name: str) -> str | None:
@@ -131,16 +160,3 @@ def get_team(tx: Transaction, name: str | None) -> str | None:
 
 def _questions(stored: str | None) -> tuple[str, ...] | None:
     return None if stored is None else msgspec.json.decode(stored, type=tuple[str, ...])
-
-
-def tokens(tx: Transaction) -> list[Token]:
-    """List every token ever made, oldest first."""
-    return [
-        Token(
-            name=row.name,
-            created_at=to_datetime(row.time),
-            created_by=row.actor,
-            revoked_at=None if row.revoked is None else to_datetime(row.revoked),
-        )
-        for row in tx.rows("SELECT name, time, actor, revoked FROM tokens ORDER BY time, name")
-    ]

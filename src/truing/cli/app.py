@@ -36,7 +36,7 @@ _SECTIONS = {
         "demo": "demo",
     },
 }
-_HOMES = {
+_MODULE_OF_COMMAND = {
     name: module
     for modules in _SECTIONS.values()
     for module, names in modules.items()
@@ -54,12 +54,12 @@ class _Commands(click.Group):
     """Imports only the command that is run."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_HOMES)
+        return list(_MODULE_OF_COMMAND)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name not in _HOMES:
-            ctx.fail(f"No such command {cmd_name!r}. {did_you_mean(cmd_name, _HOMES)}")
-        module = vars(import_module(f"truing.cli.{_HOMES[cmd_name]}"))
+        if cmd_name not in _MODULE_OF_COMMAND:
+            ctx.fail(f"No such command {cmd_name!r}. {did_you_mean(cmd_name, _MODULE_OF_COMMAND)}")
+        module = vars(import_module(f"truing.cli.{_MODULE_OF_COMMAND[cmd_name]}"))
         command: click.Command = module.get(f"{cmd_name}_") or module[cmd_name]
         return command
 

@@ -9,7 +9,7 @@ from truing.cli import options
 from truing.cli.reading import progress_bar, reading_options
 
 
-def _side(role: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _rows_option(role: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(
         f"--{role}",
         f"{role}_where",
@@ -23,8 +23,8 @@ def _side(role: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
 @click.command()
 @click.argument("baseline")
 @click.argument("candidate", required=False)
-@_side("baseline")
-@_side("candidate")
+@_rows_option("baseline")
+@_rows_option("candidate")
 @click.option(
     "--gate",
     is_flag=True,

@@ -35,7 +35,9 @@ def demo(folder: str, serve: bool | None, port: int, as_json: bool) -> None:
     with progress_bar("Simulating three months") as progress:
         built = make_ledger(folder, progress)
     show(built, as_json=as_json)
-    if sys.stdin is not None and sys.stdin.isatty() if serve is None else serve:
+    if serve is None:
+        serve = sys.stdin is not None and sys.stdin.isatty()
+    if serve:
         _serve(built.ledger, port, err=as_json)
     else:
         click.echo(

@@ -75,7 +75,7 @@ def known(
     too, in the same form as real items. A column predicted may give a plausible wrong answer.
     """
     count = ledger.add_known_answers(question, file, content=content or None, by=by)
-    _say(count, "known answer", "Imported {}.", as_json)
+    _print_count(count, "known answer", "Imported {}.", as_json)
 
 
 @review.command()
@@ -87,7 +87,7 @@ def export(ledger: Ledger, output: str, question: str | None, as_json: bool) -> 
     """Write every review, with what the model proposed and the threshold then in force."""
     keep_apart(ledger.location, output)
     keep_json_apart(output, as_json)
-    _say(ledger.export_reviews(output, question), "review", "Wrote {}.", as_json)
+    _print_count(ledger.export_reviews(output, question), "review", "Wrote {}.", as_json)
 
 
 @review.command("evaluation-set")
@@ -103,10 +103,10 @@ def evaluation_set(ledger: Ledger, output: str, question: str | None, as_json: b
     """
     keep_apart(ledger.location, output)
     keep_json_apart(output, as_json)
-    _say(ledger.export_evaluation_set(output, question), "item", "Wrote {}.", as_json)
+    _print_count(ledger.export_evaluation_set(output, question), "item", "Wrote {}.", as_json)
 
 
-def _say(count: int, noun: str, sentence: str, as_json: bool) -> None:
+def _print_count(count: int, noun: str, sentence: str, as_json: bool) -> None:
     from truing.reports import words
 
     said = f'{{"rows": {count}}}' if as_json else sentence.format(words.count(count, noun))

@@ -1,25 +1,13 @@
 """``ledger.accounts``: who may use the web service. Every change is recorded with who made it."""
 
-import secrets
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any
 
-import msgspec
-
-from truing.accounts import credentials as passes
-from truing.accounts import people
-from truing.accounts.credentials import SignInError
-from truing.accounts.people import Token, User, clean_name, user_id
-from truing.errors import ConflictError, NotFoundError, did_you_mean
+from truing.accounts import changes, credentials, people, sign_in, tokens
+from truing.accounts.people import User
+from truing.accounts.tokens import Token
 from truing.ledger.base import Base
-from truing.store.controls.cache import active_config
 from truing.store.database import Database
-from truing.store.events import add_event
-from truing.store.transaction import Transaction
-
-_WRONG = "That name and password do not match an account."
 
 
 class Accounts(Base):
@@ -38,19 +26,35 @@ class Directory:
         self._database = database
         self._now = now
 
-    @contextmanager
-    def _recorded(self, kind: str, by: str, **detail: Any) -> Iterator[Transaction]:
-        with self._database.transaction() as tx:
-            yield tx
-            add_event(tx, kind, self._now(), by=by, **detail)
-
     def users(self) -> list[User]:
-        """List everyone, disabled people too."""
+        """List everyone who has an account.
+
+        Returns
+        -------
+        list of User
+            In order of name, disabled people too.
+        """
         with self._database.read() as tx:
             return people.users(tx)
 
     def user(self, name: str) -> User:
-        """Look a person up."""
+        """Look a person up.
+
+        Parameters
+        ----------
+        name
+            The person's name, in any case.
+
+        Returns
+        -------
+        User
+            Their roles, team and ways of signing in.
+
+        Raises
+        ------
+        NotFoundError
+            If nobody has that name.
+        """
         with self._database.read() as tx:
             return people.get_user(tx, name)
 
@@ -63,18 +67,45 @@ class Directory:
         password: str | None = None,
         by: str,
     ) -> User:
-        """Add a person. Without a password, they need a link or single sign-on to get in."""
-        name, stored = clean_name(name, "person"), people.stored_roles(roles)
-        hashed = None if password is None else passes.hash_password(password)
-        with self._recorded("user_added", by, user=name, roles=stored, team=team) as tx:
-            if existing := people.find_user(tx, name):
-                raise ConflictError(f"{existing.name!r} has an account already. Change that one.")
-            tx.execute(
-                "INSERT INTO users (id, name, roles, team, active, password) "
-                "VALUES (?, ?, ?, ?, TRUE, ?)",
-                (user_id(name), name, stored, people.get_team(tx, team), hashed),
-            )
-            return people.get_user(tx, name)
+        """Add a person.
+
+        Parameters
+        ----------
+        name
+            What the record calls them. For single sign-on, it is their email address.
+        roles
+            One or more of ``reviewer``, ``adjudicator``, ``owner`` and ``auditor``.
+        team
+            A team made by `set_team`.
+        password
+            Without one, they need a link or single sign-on to get in.
+        by
+            Who is doing this, for the record.
+
+        Returns
+        -------
+        User
+            The new account.
+
+        Raises
+        ------
+        ConflictError
+            If the name has an account already.
+        NotFoundError
+            If there is no such team.
+        InputError
+            If the name, a role or the password is not acceptable.
+
+        Examples
+        --------
+        >>> import truing
+        >>> accounts = truing.open(":memory:").accounts
+        >>> accounts.add("r1", "reviewer", by="owner").access
+        'not set up'
+        """
+        password_hash = None if password is None else credentials.hash_password(password)
+        with self._database.transaction() as tx:
+            return changes.add_user(tx, name, roles, team, password_hash, now=self._now(), by=by)
 
     def change(
         self,
@@ -85,164 +116,331 @@ class Directory:
         active: bool | None = None,
         by: str,
     ) -> User:
-        """Change what is given; an empty `team` means none. It applies to the very next request.
+        """Change a person's roles or team, or disable them.
 
-        People are disabled, never deleted, so that a name in the record means one person.
+        What is left as None stays as it is. A change applies to their very next request. People are
+        disabled, never deleted, so that a name in the record means one person.
+
+        Parameters
+        ----------
+        name
+            The person's name, in any case.
+        roles
+            One or more of ``reviewer``, ``adjudicator``, ``owner`` and ``auditor``. They replace
+            the present ones.
+        team
+            Their new team, or ``""`` for none.
+        active
+            False disables the account and signs them out, and True enables it.
+        by
+            Who is doing this, for the record.
+
+        Returns
+        -------
+        User
+            The account as it now stands.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such person or team.
+        InputError
+            If a role is unknown, or the list of them is empty.
         """
-        stored = None if roles is None else people.stored_roles(roles)
-        with self._recorded(
-            "user_changed", by, user=name, roles=stored, team=team, active=active
-        ) as tx:
-            user = people.get_user(tx, name)
-            tx.execute(
-                "UPDATE users SET roles = ?, team = ?, active = ? WHERE id = ?",
-                (
-                    stored or people.stored_roles(user.roles),
-                    user.team if team is None else people.get_team(tx, team),
-                    user.active if active is None else active,
-                    user_id(name),
-                ),
-            )
-            if active is False:
-                passes.end_passes(tx, name, "session", "link")
-                tx.execute("UPDATE users SET subject = NULL WHERE id = ?", (user_id(name),))
-            return people.get_user(tx, name)
+        with self._database.transaction() as tx:
+            return changes.change_user(tx, name, roles, team, active, now=self._now(), by=by)
 
     def teams(self) -> dict[str, tuple[str, ...] | None]:
-        """Give each team's questions, or None where it works on all."""
+        """List the teams.
+
+        Returns
+        -------
+        dict
+            Each team's questions by its name, or None where it works on all.
+        """
         with self._database.read() as tx:
             return people.teams(tx)
 
-    def set_team(self, name: str, questions: Iterable[str] | None = None, *, by: str) -> None:
-        """Add or change a team. With `questions`, its members get tasks for only those."""
-        name = clean_name(name, "team")
-        limited = None if questions is None else sorted(set(questions))
-        stored = None if limited is None else msgspec.json.encode(limited).decode()
-        with self._recorded("team_set", by, team=name, questions=limited) as tx:
-            known = active_config(tx).names(tx)
-            for unknown in set(limited or ()).difference(known):
-                hint = did_you_mean(unknown, known)
-                raise NotFoundError(f"There is no question {unknown!r}. {hint}")
-            tx.execute(
-                "INSERT INTO teams (name, questions) VALUES (?, ?) "
-                "ON CONFLICT (name) DO UPDATE SET questions = excluded.questions",
-                (people.find_team(tx, name) or name, stored),
-            )
+    def set_team(self, name: str, questions: str | Iterable[str] | None = None, *, by: str) -> None:
+        """Add a team, or change which questions it works on.
+
+        Parameters
+        ----------
+        name
+            The team's name.
+        questions
+            One question or several. Its members get tasks for only those. None means all.
+        by
+            Who is doing this, for the record.
+
+        Raises
+        ------
+        NotFoundError
+            If a question is unknown.
+        InputError
+            If the name is empty, too long or unprintable.
+        """
+        with self._database.transaction() as tx:
+            changes.set_team(tx, name, questions, now=self._now(), by=by)
 
     def set_password(self, name: str, password: str, *, by: str) -> None:
-        """Set a person's password, and sign them out everywhere."""
-        self._set_hash(name, passes.hash_password(password), by)
+        """Set a person's password, and sign them out everywhere.
 
-    def _set_hash(self, name: str, hashed: str, by: str) -> None:
-        with self._recorded("password_set", by, user=name) as tx:
-            people.get_user(tx, name)
-            tx.execute("UPDATE users SET password = ? WHERE id = ?", (hashed, user_id(name)))
-            passes.end_passes(tx, name, "session", "link")
-            passes.clear_attempts(tx, name)
+        Parameters
+        ----------
+        name
+            The person's name, in any case.
+        password
+            The new password. Only its hash is kept.
+        by
+            Who is doing this, for the record.
+
+        Raises
+        ------
+        NotFoundError
+            If nobody has that name.
+        InputError
+            If the password has fewer than 12 characters, or more than 1,024.
+        """
+        password_hash = credentials.hash_password(password)
+        with self._database.transaction() as tx:
+            changes.set_password(tx, name, password_hash, now=self._now(), by=by)
 
     def sign_in(self, name: str, password: str, address: str) -> str:
-        """Check a password tried from a network address, and give a session."""
-        stored = self._database.write(passes.begin_attempt, name, address, self._now())
-        if passes.password_matches(stored, password):
-            with self._database.transaction() as tx:
-                if passes.stored_password(tx, name) == stored:  # not changed while we hashed
-                    passes.clear_attempts(tx, name)
-                    return passes.issue_pass(tx, "session", name, self._now())
-        raise SignInError(_WRONG)
+        """Check a password, and start a session.
+
+        Parameters
+        ----------
+        name, password
+            What the person typed.
+        address
+            The network address of whoever is trying. Wrong passwords are limited for each.
+
+        Returns
+        -------
+        str
+            The secret of a session, which lasts 12 hours.
+
+        Raises
+        ------
+        SignInError
+            If they match no active account.
+        ThrottledError
+            If there have been too many wrong passwords in the last 15 minutes.
+        """
+        return sign_in.with_password(self._database, self._now, name, password, address)
 
     def change_password(self, name: str, current: str, password: str, address: str) -> str:
-        """Let a person replace a password that they know. Give their one remaining session."""
-        hashed = passes.hash_password(password)
-        session = self.sign_in(name, current, address)
-        with self._database.transaction() as tx:
-            if not self.signed_in(session):
-                raise SignInError(_WRONG)
-            self._set_hash(name, hashed, name)
-            return passes.issue_pass(tx, "session", name, self._now())
+        """Let a person replace a password that they know.
+
+        Parameters
+        ----------
+        name
+            The person's name, in any case.
+        current, password
+            The old password and the new one.
+        address
+            The network address of whoever is trying. Wrong passwords are limited for each.
+
+        Returns
+        -------
+        str
+            The secret of a new session. All their others end.
+
+        Raises
+        ------
+        SignInError
+            If `current` is wrong, or too many have been.
+        InputError
+            If the password has fewer than 12 characters, or more than 1,024.
+        """
+        return sign_in.change_password(self._database, self._now, name, current, password, address)
 
     def sign_in_link(self, name: str, server: str, *, by: str) -> str:
-        """Give an address at `server` that signs a person in once, and void their earlier ones."""
-        with self._recorded("sign_in_link_made", by, user=name) as tx:
-            if not people.get_user(tx, name).active:
-                raise ConflictError(f"{name!r} is disabled. Enable the account first.")
-            passes.end_passes(tx, name, "link")
-            secret = passes.issue_pass(tx, "link", name, self._now())
-        return f"{server.rstrip('/')}/sign-in/link/{secret}"
+        """Make a link that signs a person in once, and void their earlier ones.
+
+        Parameters
+        ----------
+        name
+            The person's name, in any case.
+        server
+            The address at which people reach the web service.
+        by
+            Who is doing this, for the record.
+
+        Returns
+        -------
+        str
+            The link, which works for a day.
+
+        Raises
+        ------
+        NotFoundError
+            If nobody has that name.
+        ConflictError
+            If the account is disabled.
+        """
+        with self._database.transaction() as tx:
+            return sign_in.make_link(tx, name, server, now=self._now(), by=by)
 
     def invited(self, link: str) -> User:
-        """Say whom a link's secret would sign in, without using it up."""
+        """Say whom a link would sign in, without using it up.
+
+        Parameters
+        ----------
+        link
+            The secret at the end of a sign-in link.
+
+        Returns
+        -------
+        User
+            The person for whom it was made.
+
+        Raises
+        ------
+        SignInError
+            If the link has been used or has expired.
+        """
         with self._database.read() as tx:
-            if user := passes.holder(tx, "link", link, self._now()):
-                return user
-        raise SignInError("That link has been used or has expired. Ask an owner for a new one.")
+            return sign_in.invited(tx, link, self._now())
 
     def use_link(self, link: str, password: str | None = None) -> str:
-        """Exchange a link's secret for a session, and set a password if one is given."""
-        self.invited(link)
-        hashed = None if password is None else passes.hash_password(password)
-        with self._database.transaction() as tx:
-            name = self.invited(link).name
-            passes.end_pass(tx, link)
-            if hashed:
-                self._set_hash(name, hashed, name)
-            return passes.issue_pass(tx, "session", name, self._now())
+        """Use a link up, and start a session.
+
+        Parameters
+        ----------
+        link
+            The secret at the end of a sign-in link.
+        password
+            A new password for the person, if they chose one.
+
+        Returns
+        -------
+        str
+            The secret of a session, which lasts 12 hours.
+
+        Raises
+        ------
+        SignInError
+            If the link has been used or has expired.
+        InputError
+            If the password has fewer than 12 characters, or more than 1,024.
+        """
+        return sign_in.with_link(self._database, self._now, link, password)
 
     def sign_in_as(self, name: str, subject: str) -> str:
-        """Give a session to someone whom an identity provider vouches for.
+        """Start a session for someone whom an identity provider vouches for.
 
         The first sign-in ties the account to that `subject`, so that a name handed on to someone
         else does not bring the account with it. Disabling the account unties it.
+
+        Parameters
+        ----------
+        name
+            The person's name, in any case.
+        subject
+            The provider's permanent id for them.
+
+        Returns
+        -------
+        str
+            The secret of a session, which lasts 12 hours.
+
+        Raises
+        ------
+        SignInError
+            If they have no active account, or it is tied to another subject.
         """
         with self._database.transaction() as tx:
-            tied = tx.execute(
-                "UPDATE users SET subject = :subject "
-                "WHERE id = :id AND active AND (subject IS NULL OR subject = :subject)",
-                {"id": user_id(name), "subject": subject},
-            )
-            if not tied.rowcount:
-                raise SignInError(f"{name} has no account here. Ask an owner for one.")
-            return passes.issue_pass(tx, "session", name, self._now())
+            return sign_in.with_identity(tx, name, subject, self._now())
 
     def signed_in(self, session: str) -> User | None:
-        """Give the person whose session this is, while it lasts."""
+        """Say whose session this is.
+
+        Parameters
+        ----------
+        session
+            The session's secret.
+
+        Returns
+        -------
+        User or None
+            None if the session is unknown or has ended.
+        """
         with self._database.read() as tx:
-            return passes.holder(tx, "session", session, self._now())
+            return credentials.holder(tx, "session", session, self._now())
 
     def sign_out(self, session: str) -> None:
-        """End a session."""
-        self._database.write(passes.end_pass, session)
+        """End a session.
+
+        Parameters
+        ----------
+        session
+            The session's secret. An unknown one is ignored.
+        """
+        self._database.write(credentials.end_pass, session)
 
     def tokens(self) -> list[Token]:
-        """List the applications' tokens, revoked ones too."""
+        """List the applications' tokens.
+
+        Returns
+        -------
+        list of Token
+            Oldest first, revoked ones too. The secrets themselves are not kept.
+        """
         with self._database.read() as tx:
-            return people.tokens(tx)
+            return tokens.all_tokens(tx)
 
     def token_names(self) -> dict[bytes, str]:
-        """Give the name of each token in use, by its hash."""
+        """List the tokens in use, for a server to check requests against.
+
+        Returns
+        -------
+        dict
+            Each token's name, by its SHA-256 hash.
+        """
         with self._database.read() as tx:
-            return dict(tx.rows("SELECT digest, name FROM tokens WHERE revoked IS NULL"))
+            return tokens.names_in_use(tx)
 
     def add_token(self, name: str, *, by: str) -> str:
-        """Make a token for an application. It cannot be shown again."""
-        name, token = clean_name(name, "token"), f"truing_{secrets.token_urlsafe(32)}"
-        with self._recorded("token_added", by, token=name) as tx:
-            if tx.value("SELECT 1 FROM tokens WHERE name = ? AND revoked IS NULL", (name,)):
-                raise ConflictError(f"{name!r} has a token in use. Revoke it, or use another name.")
-            tx.execute(
-                "INSERT INTO tokens (digest, name, time, actor) VALUES (?, ?, ?, ?)",
-                (passes.digest(token), name, self._now(), by),
-            )
-        return token
+        """Make a token for an application.
+
+        Parameters
+        ----------
+        name
+            What the record calls the application.
+        by
+            Who is doing this, for the record.
+
+        Returns
+        -------
+        str
+            The token. It cannot be shown again.
+
+        Raises
+        ------
+        ConflictError
+            If that name has a token in use.
+        InputError
+            If the name is empty, too long or unprintable.
+        """
+        with self._database.transaction() as tx:
+            return tokens.add_token(tx, name, now=self._now(), by=by)
 
     def revoke_token(self, name: str, *, by: str) -> None:
-        """Revoke a token. Every server refuses it within two seconds."""
-        with self._recorded("token_revoked", by, token=name) as tx:
-            live = tx.column("SELECT name FROM tokens WHERE revoked IS NULL")
-            if name not in live:
-                raise NotFoundError(
-                    f"No token in use is named {name!r}. {did_you_mean(name, live)}"
-                )
-            tx.execute(
-                "UPDATE tokens SET revoked = ? WHERE name = ? AND revoked IS NULL",
-                (self._now(), name),
-            )
+        """Revoke a token. Every server refuses it within two seconds.
+
+        Parameters
+        ----------
+        name
+            The application's name.
+        by
+            Who is doing this, for the record.
+
+        Raises
+        ------
+        NotFoundError
+            If that name has no token in use.
+        """
+        with self._database.transaction() as tx:
+            tokens.revoke_token(tx, name, now=self._now(), by=by)

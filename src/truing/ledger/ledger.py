@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from hashlib import blake2b
 from typing import NoReturn, Self
 
@@ -16,6 +17,7 @@ from truing.ledger.records import Records
 from truing.ledger.reporting import Reporting
 from truing.ledger.retention import Retention
 from truing.ledger.reviewing import Reviewing
+from truing.ledger.screens import Screens
 from truing.ledger.tables import Tables
 from truing.store.database import Database
 from truing.store.schema import prepare
@@ -41,6 +43,11 @@ class Ledger(
     def location(self) -> str:
         """The ledger's path, or its URL without any password."""
         return self.database.driver.location
+
+    @cached_property
+    def screens(self) -> Screens:
+        """The calls that only the web service needs. They may change in any release."""
+        return Screens(self.database, self._now, self.case)
 
     @contextmanager
     def batch(self) -> Iterator[Self]:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
-from truing.errors import InputError, did_you_mean
 from truing.intake.requests import item_id, signed
 from truing.ledger.base import Base
 from truing.review import claims, guidance, queue, records, replies
-from truing.review.eligibility import NEVER
 from truing.review.lanes import Lanes
-from truing.review.session import ReviewerSession
+from truing.review.queries.eligibility import END_OF_TIME
+from truing.review.session import ReviewerSessions
 from truing.review.task import SKIP, Reply, Task
 from truing.store.times import DAY, SECOND
-from truing.store.transaction import Transaction
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,8 +24,6 @@ if TYPE_CHECKING:
     from truing.review.error_classes import ErrorClasses
     from truing.review.measures import Measures, ReviewerMeasures
 
-R = TypeVar("R")
-
 
 class Reviewing(Base):
     """The review queue. Callers are trusted, and name their reviewers freely.
@@ -35,33 +31,45 @@ class Reviewing(Base):
     A reviewer who has an account works in its team, on that team's questions.
     """
 
-    def at_desk(
-        self,
-        name: str,
-        work: Callable[..., R],
-        *arguments: Any,
-        team: str | None = None,
-        questions: Iterable[str] | None = None,
-    ) -> R:
-        """Run ``work(desk, *arguments)`` for one person, all or nothing."""
+    @property
+    def _sessions(self) -> ReviewerSessions:
+        return ReviewerSessions(self.database, self._now)
 
-        def job(tx: Transaction) -> R:
-            desk = ReviewerSession(tx, name, self._now(), team, questions)
-            result = work(desk, *arguments)
-            desk.save()
-            return result
-
-        return self.database.write(job)
-
-    def beside_desk(self, name: str, look: Callable[..., R], *arguments: Any) -> R:
-        """Like `at_desk`, for work that only reads."""
-        with self.database.read() as tx:
-            return look(ReviewerSession(tx, name, self._now()), *arguments)
-
-    def next_task(self, *, reviewer: str, questions: Iterable[str] | None = None) -> Task | None:
-        """Lease a task to a reviewer, or give None when nothing is free for them.
+    def next_task(
+        self, *, reviewer: str, questions: str | Iterable[str] | None = None
+    ) -> Task | None:
+        """Lease a task to a reviewer.
 
         Each call leases another. A task that is left unanswered returns to the queue.
+
+        Parameters
+        ----------
+        reviewer
+            The person's name. They need no account.
+        questions
+            Only this question, or these. By default, all that the person's team works on.
+
+        Returns
+        -------
+        Task or None
+            None when nothing is free for this person; `why_no_task` says why.
+
+        Raises
+        ------
+        NotFoundError
+            If a question is unknown.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:", seed=1)
+        >>> _ = ledger.configure({"questions": {"spam": {"kind": "yes_no"}}})
+        >>> _ = ledger.decide("spam", item="a", model="m", probability=0.6)
+        >>> task = ledger.next_task(reviewer="r1")
+        >>> task.item, task.question
+        ('a', 'spam')
+        >>> print(ledger.next_task(reviewer="r2"))
+        None
         """
         return next(iter(self.next_tasks(reviewer=reviewer, limit=1, questions=questions)), None)
 
@@ -70,20 +78,77 @@ class Reviewing(Base):
         *,
         reviewer: str,
         limit: int,
-        questions: Iterable[str] | None = None,
-        purposes: Iterable[str] | None = None,
+        questions: str | Iterable[str] | None = None,
+        purposes: str | Iterable[str] | None = None,
     ) -> list[Task]:
-        """Lease up to `limit` tasks, perhaps only for some `purposes`: audit, review or second."""
-        wanted = claims.REVIEWS if purposes is None else tuple(purposes)
-        for unknown in set(wanted).difference(claims.REVIEWS):
-            hint = did_you_mean(unknown, claims.REVIEWS)
-            raise InputError(f"Reviewers have no tasks with the purpose {unknown!r}. {hint}")
-        return self.at_desk(reviewer, claims.claim, wanted, limit, questions=questions)
+        """Lease several tasks to a reviewer, in one transaction.
+
+        Parameters
+        ----------
+        reviewer
+            The person's name. They need no account.
+        limit
+            The most tasks to lease.
+        questions
+            Only this question, or these. By default, all that the person's team works on.
+        purposes
+            Only tasks of this purpose, or these: ``audit``, ``review`` or ``second``.
+
+        Returns
+        -------
+        list of Task
+            Empty when nothing is free for this person.
+
+        Raises
+        ------
+        NotFoundError
+            If a question is unknown.
+        InputError
+            If a purpose is unknown.
+        """
+        wanted = claims.review_purposes(purposes)
+        return self._sessions.write(
+            reviewer, lambda session: claims.claim(session, wanted, limit), questions=questions
+        )
 
     def next_adjudication(
-        self, *, adjudicator: str, questions: Iterable[str] | None = None
+        self, *, adjudicator: str, questions: str | Iterable[str] | None = None
     ) -> Task | None:
-        """Lease a disputed or "unsure" item to someone who has not answered it."""
+        """Lease a disputed or "unsure" item to someone who has not answered it.
+
+        Parameters
+        ----------
+        adjudicator
+            The person's name. They need no account.
+        questions
+            Only this question, or these. By default, all that the person's team works on.
+
+        Returns
+        -------
+        Task or None
+            Its `answers` are what the reviewers said. Rule on it with `submit`. None when nothing
+            is free for this person.
+
+        Raises
+        ------
+        NotFoundError
+            If a question is unknown.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:", seed=1)
+        >>> _ = ledger.configure({"questions": {"spam": {"kind": "yes_no"}}})
+        >>> _ = ledger.decide("spam", item="a", model="m", probability=0.6)
+        >>> from truing.review import UNSURE
+        >>> ledger.submit(ledger.next_task(reviewer="r1").id, reviewer="r1", answer=UNSURE)
+        >>> task = ledger.next_adjudication(adjudicator="a1")
+        >>> task.item, task.answers
+        ('a', (None,))
+        >>> ledger.submit(task.id, reviewer="a1", answer="yes")
+        >>> ledger.decision("spam", "a").final
+        'yes'
+        """
         tasks = self.next_adjudications(adjudicator=adjudicator, limit=1, questions=questions)
         return next(iter(tasks), None)
 
@@ -92,21 +157,59 @@ class Reviewing(Base):
         *,
         adjudicator: str,
         limit: int,
-        questions: Iterable[str] | None = None,
+        questions: str | Iterable[str] | None = None,
         older_than: timedelta | None = None,
     ) -> list[Task]:
-        """Lease up to `limit` adjudications, the longest waiting first."""
-        by = self._now() - round(older_than.total_seconds() * SECOND) if older_than else NEVER
-        return self.at_desk(
-            adjudicator, claims.claim, claims.RULINGS, limit, by, questions=questions
+        """Lease several adjudications, in one transaction.
+
+        Parameters
+        ----------
+        adjudicator
+            The person's name. They need no account.
+        limit
+            The most tasks to lease.
+        questions
+            Only this question, or these. By default, all that the person's team works on.
+        older_than
+            Only those that have waited at least this long.
+
+        Returns
+        -------
+        list of Task
+            The longest waiting first.
+
+        Raises
+        ------
+        NotFoundError
+            If a question is unknown.
+        """
+        queued_by = END_OF_TIME
+        if older_than:
+            queued_by = self._now() - round(older_than.total_seconds() * SECOND)
+        return self._sessions.write(
+            adjudicator,
+            lambda session: claims.claim(session, claims.RULINGS, limit, queued_by),
+            questions=questions,
         )
 
     def why_no_task(self, *, reviewer: str) -> str:
         """Say why a reviewer has no task: ``taken``, ``skipped``, ``barred`` or ``none``.
 
-        ``barred`` is an audit that must go to someone who has not seen the model's answer.
+        Parameters
+        ----------
+        reviewer
+            The person's name. They need no account.
+
+        Returns
+        -------
+        str
+            ``taken`` if others hold what is left, and ``skipped`` if this person skipped it.
+            ``barred`` if it must go to someone who has not seen the model's answer. ``none`` if
+            nothing waits.
         """
-        return self.beside_desk(reviewer, lambda desk: Lanes(desk).why_idle(claims.REVIEWS))
+        return self._sessions.read(
+            reviewer, lambda session: Lanes(session).why_idle(claims.REVIEWS)
+        )
 
     def submit(
         self,
@@ -119,11 +222,51 @@ class Reviewing(Base):
         guidance: str | None = None,
         team: str | None = None,
     ) -> None:
-        """Answer a task of either kind. Repeating the call changes nothing.
+        """Answer a review or an adjudication. Repeating the call changes nothing.
 
-        `answer` may also be ``UNSURE``, ``AMBIGUOUS`` or ``NOT_PRESENT`` from `truing.review`.
-        `seconds` is active time, and `guidance` is published with a ruling. A late answer is
-        taken unless the task has passed to someone else, which raises ConflictError.
+        A late answer is taken, unless the task has passed to someone else.
+
+        Parameters
+        ----------
+        task_id
+            The `id` of a task that was leased to this person.
+        reviewer
+            The name under which the task was leased.
+        answer
+            One of the question's labels, or a field's value. From `truing.review`, it may also be
+            ``NOT_PRESENT`` for a field, ``UNSURE`` from a reviewer, or ``AMBIGUOUS`` from an
+            adjudicator.
+        error_class
+            Why the model was wrong, as one of the error classes in the settings.
+        seconds
+            How long the person actively worked on the task.
+        guidance
+            With a ruling, text to show on later tasks for the question.
+        team
+            The team for which the work counts. By default, that of the person's account.
+
+        Raises
+        ------
+        NotFoundError
+            If the task was not leased to this person.
+        ConflictError
+            If the task has passed to someone else, is no longer needed, or has been answered
+            differently.
+        InputError
+            If the answer is missing, is a list, or is not one of the labels.
+        LimitError
+            If the answer has more than 10,000 characters.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:", seed=1)
+        >>> _ = ledger.configure({"questions": {"spam": {"kind": "yes_no"}}})
+        >>> _ = ledger.decide("spam", item="a", model="m", probability=0.6)
+        >>> task = ledger.next_task(reviewer="r1")
+        >>> ledger.submit(task.id, reviewer="r1", answer="no", seconds=8)
+        >>> ledger.decision("spam", "a").final
+        'no'
         """
         reply = Reply(task_id, answer, error_class, seconds, guidance)
         self.submit_many([reply], reviewer=reviewer, team=team)
@@ -131,15 +274,83 @@ class Reviewing(Base):
     def submit_many(
         self, answers: Iterable[Reply], *, reviewer: str, team: str | None = None
     ) -> None:
-        """Record several of one person's replies, all or none."""
-        self.at_desk(reviewer, replies.submit, [*answers], team=team)
+        """Record several of one person's replies, all or none.
+
+        Parameters
+        ----------
+        answers
+            A `truing.review.Reply` for each task, with the fields that `submit` takes.
+        reviewer
+            The name under which the tasks were leased.
+        team
+            The team for which the work counts. By default, that of the person's account.
+
+        Raises
+        ------
+        TruingError
+            Whatever `submit` would raise for any one of them. Then none is recorded.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:", seed=1)
+        >>> _ = ledger.configure({"questions": {"spam": {"kind": "yes_no"}}})
+        >>> _ = ledger.decide("spam", item="a", model="m", probability=0.6)
+        >>> from truing.review import Reply
+        >>> tasks = ledger.next_tasks(reviewer="r1", limit=50)
+        >>> ledger.submit_many([Reply(task.id, "no") for task in tasks], reviewer="r1")
+        >>> [(review.item, review.answer) for review in ledger.reviews("a")]
+        [('a', 'no')]
+        """
+        given = [*answers]  # read here, since the transaction may run on another thread
+        self._sessions.write(reviewer, lambda session: replies.submit(session, given), team=team)
 
     def skip(self, task_id: str, *, reviewer: str) -> None:
-        """Hand a task back. This person is not offered it again for an hour."""
+        """Hand a task back. This person is not offered it again for an hour.
+
+        Parameters
+        ----------
+        task_id
+            The `id` of a task that was leased to this person.
+        reviewer
+            The name under which the task was leased.
+
+        Raises
+        ------
+        NotFoundError
+            If the task was not leased to this person.
+        ConflictError
+            If they have answered it.
+        """
         self.submit(task_id, reviewer=reviewer, answer=SKIP)
 
-    def send_back(self, question: str, items: Iterable[str], *, by: str, reason: str) -> int:
-        """Queue automated items for review, as after a breach, and say how many were queued."""
+    def send_back(self, question: str, items: str | Iterable[str], *, by: str, reason: str) -> int:
+        """Queue automated items for review, as after a breach.
+
+        Each automated answer stands until a person changes it.
+
+        Parameters
+        ----------
+        question
+            The question's name.
+        items
+            One item's id, or several.
+        by, reason
+            Who is doing this and why, for the record.
+
+        Returns
+        -------
+        int
+            How many were queued. Those that were not automated, are erased, or have a label or an
+            open task are left out.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such question.
+        InputError
+            If `by` or `reason` is empty.
+        """
         who = signed(by, reason)
         named = [*map(item_id, [items] if isinstance(items, str) else items)]
         return self.database.write(
@@ -147,37 +358,149 @@ class Reviewing(Base):
         )
 
     def queue(self, question: str) -> queue.QueueStatus:
-        """Give the size and age of a question's queue."""
+        """Measure the size and age of a question's queue.
+
+        Parameters
+        ----------
+        question
+            The question's name.
+
+        Returns
+        -------
+        QueueStatus
+            How many tasks of each purpose wait, and since when.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such question.
+
+        Examples
+        --------
+        >>> import truing
+        >>> ledger = truing.open(":memory:", seed=1)
+        >>> _ = ledger.configure({"questions": {"spam": {"kind": "yes_no"}}})
+        >>> _ = ledger.decide("spam", item="a", model="m", probability=0.6)
+        >>> ledger.queue("spam").all.waiting
+        1
+        """
         with self.database.read() as tx:
             return queue.queue_status(tx, question)
 
     def reviews(self, item: str | int) -> list[records.Review]:
-        """Give every answer that people have given for an item."""
+        """List every answer that people have given for an item.
+
+        Parameters
+        ----------
+        item
+            The item's id.
+
+        Returns
+        -------
+        list of Review
+            For all of its questions, oldest first. Empty for an unknown item.
+        """
         with self.database.read() as tx:
             return records.reviews_of(tx, item_id(item))
 
     def publish_guidance(self, ruling: int, text: str, *, by: str) -> int:
-        """Show `text` on later tasks for the question of a ruling, given its id among `reviews`."""
+        """Show a ruling's lesson on later tasks for its question.
+
+        Parameters
+        ----------
+        ruling
+            The ruling's `id`, from `reviews`.
+        text
+            What reviewers should do in such a case, in up to 1,000 characters.
+        by
+            Who is doing this, for the record.
+
+        Returns
+        -------
+        int
+            The guidance's number, for `withdraw_guidance`.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such ruling.
+        InputError
+            If the text is empty.
+        LimitError
+            If it is too long.
+        """
         return self.database.write(guidance.publish_ruling, ruling, text, self._now(), by)
 
     def withdraw_guidance(self, number: int, *, by: str) -> None:
-        """Stop showing a piece of guidance."""
+        """Stop showing a piece of guidance.
+
+        Parameters
+        ----------
+        number
+            What `publish_guidance` returned.
+        by
+            Who is doing this, for the record.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such guidance.
+        """
         self.database.write(guidance.withdraw_guidance, number, self._now(), by)
 
     def add_known_answers(
         self, question: str, source: Source, *, content: Names | None = None, by: str | None = None
     ) -> int:
-        """Import known answers to seed among the tasks, and say how many.
+        """Import known answers, to seed among the tasks.
 
-        The table has ``id`` and ``expected``. It may have ``predicted``, a plausible mistake, and
-        the content of items that the ledger does not hold, as for `decide_many`.
+        Parameters
+        ----------
+        question
+            The question's name.
+        source
+            A file or a table with ``id`` and ``expected``. It may have ``predicted``, a plausible
+            mistake.
+        content
+            The columns that reviewers see, as for `decide_many`, for items that the ledger does not
+            hold.
+        by
+            Who is doing this, for the record.
+
+        Returns
+        -------
+        int
+            How many were imported.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such question.
+        InputError
+            If a column is missing, an id is repeated, or an answer is not valid. Then none is
+            imported.
+        LimitError
+            If there are more than 100,000 rows.
         """
         from truing.evidence.review_tables import import_known_answers
 
         return import_known_answers(self.database, question, source, content, self._now(), by)
 
     def evaluation_set(self, question: str | None = None) -> pl.DataFrame:
-        """Give the adjudicated items with their content and labels. They are no random sample."""
+        """Gather the adjudicated items with their content and labels.
+
+        These are the hard cases. They are no random sample, so an error rate on them says nothing
+        of live traffic.
+
+        Parameters
+        ----------
+        question
+            Only this question. By default, all.
+
+        Returns
+        -------
+        polars.DataFrame
+            One row for each item and question that was ruled on.
+        """
         import polars as pl
 
         from truing.evidence.review_tables import evaluation_frames
@@ -185,30 +508,97 @@ class Reviewing(Base):
         return pl.concat(evaluation_frames(self.database, question))
 
     def export_evaluation_set(self, path: PathLike, question: str | None = None) -> int:
-        """Write `evaluation_set` to a file, streaming, and say how many rows it has."""
+        """Write `evaluation_set` to a file, without holding it all in memory.
+
+        Parameters
+        ----------
+        path
+            A .csv, .xlsx, .jsonl or .parquet file.
+        question
+            Only this question. By default, all.
+
+        Returns
+        -------
+        int
+            How many rows were written.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written.
+        """
         from truing.evidence.review_tables import evaluation_frames
         from truing.inputs.output.write import write_table
 
         return write_table(evaluation_frames(self.database, question), path)
 
     def export_reviews(self, path: PathLike, question: str | None = None) -> int:
-        """Write every review of a real item to a file, streaming, and say how many there are."""
+        """Write every review of a real item to a file, without holding them all in memory.
+
+        Parameters
+        ----------
+        path
+            A .csv, .xlsx, .jsonl or .parquet file.
+        question
+            Only this question. By default, all.
+
+        Returns
+        -------
+        int
+            How many reviews were written.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written.
+        """
         from truing.evidence.review_tables import review_frames
         from truing.inputs.output.write import write_table
 
         return write_table(review_frames(self.database, question), path)
 
     def reviewer_measures(self, question: str, *, days: int = 90) -> ReviewerMeasures:
-        """Measure a question's reviewers over the last `days`, together and by team."""
+        """Measure a question's reviewers, together and by team.
+
+        Parameters
+        ----------
+        question
+            The question's name.
+        days
+            How many UTC days to cover, ending with today.
+
+        Returns
+        -------
+        ReviewerMeasures
+            Their agreement, accuracy on known answers and anchoring. Figures that would in effect
+            be one person's are left out.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such question.
+        """
         from truing.review.measures import reviewer_measures
 
         with self.database.read() as tx:
             return reviewer_measures(tx, question, *self._last_days(days))
 
     def own_measures(self, reviewer: str, *, days: int = 90) -> list[Measures]:
-        """Give one person's figures, for their eyes only.
+        """Measure one person's work, for their eyes only.
 
         Today is left out: a figure that moved after one answer would show that it was seeded.
+
+        Parameters
+        ----------
+        reviewer
+            The person's name.
+        days
+            How many UTC days to cover, ending with yesterday.
+
+        Returns
+        -------
+        list of Measures
+            One for each question that they worked on.
         """
         from truing.review.measures import own_measures
 
@@ -216,7 +606,26 @@ class Reviewing(Base):
             return own_measures(tx, reviewer, *(time - DAY for time in self._last_days(days)))
 
     def error_classes(self, question: str, *, days: int = 30) -> ErrorClasses:
-        """Count the last `days` of a question's errors by class, owner and source."""
+        """Count a question's errors by class, owner and source.
+
+        Parameters
+        ----------
+        question
+            The question's name.
+        days
+            How many UTC days to cover, ending with today.
+
+        Returns
+        -------
+        ErrorClasses
+            The commonest class first. People see mostly doubtful items, so the shares are not an
+            error rate.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such question.
+        """
         from truing.review.error_classes import error_classes
 
         with self.database.read() as tx:

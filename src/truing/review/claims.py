@@ -1,12 +1,15 @@
 """Choosing what to hand out: the mix of purposes, and how much of an item is shown."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
+from truing.errors import InputError, did_you_mean
 from truing.review import seeding
-from truing.review.eligibility import NEVER, unless
 from truing.review.lanes import Lanes
 from truing.review.leases import lease, lease_seed, ticket_for
+from truing.review.queries import claims
+from truing.review.queries.claims import Shown
+from truing.review.queries.eligibility import END_OF_TIME
+from truing.review.queries.tasks import TaskRow
 from truing.review.session import ReviewerSession
 from truing.review.task import Task
 from truing.store.draws import draws
@@ -17,92 +20,101 @@ RULINGS: tuple[Purpose, ...] = ("adjudication",)
 
 # The lane is drawn afresh for each task, so that no backlog starves another and a task's place
 # in the day does not give its purpose away.
-_SHARES = {"audit": 4, "review": 4, "second": 1, "adjudication": 1}
+_SHARES: dict[Purpose, int] = {"audit": 4, "review": 4, "second": 1, "adjudication": 1}
 
-_OWN_DOUBT = """c.reviewer = :me AND c.task_id IS NOT NULL
-    AND (SELECT purpose = 'audit' AND value IS NULL FROM answers WHERE id = c.answer_id)"""
-_WAS_UNSURE = f"SELECT NOT {unless(_OWN_DOUBT, item=':item')}"
+
+def review_purposes(given: str | Iterable[str] | None) -> list[Purpose]:
+    """Check the purposes that a reviewer asks for. None means all of them."""
+    if given is None:
+        return [*REVIEWS]
+    names = [given] if isinstance(given, str) else [*given]
+    for name in names:
+        if name not in REVIEWS:
+            hint = did_you_mean(name, REVIEWS)
+            raise InputError(f"Reviewers have no tasks with the purpose {name!r}. {hint}")
+    return [purpose for name in names for purpose in REVIEWS if purpose == name]
 
 
 def claim(
-    desk: ReviewerSession, purposes: Sequence[Purpose], limit: int, queued_by: int = NEVER
+    session: ReviewerSession, purposes: Sequence[Purpose], limit: int, queued_by: int = END_OF_TIME
 ) -> list[Task]:
     """Lease up to `limit` tasks, one by one."""
-    lanes, tasks = Lanes(desk, queued_by), list[Task]()
-    fronts: dict[str, list[Any] | None] = dict.fromkeys(p for p in purposes if p in lanes.waiting)
-    while fronts and len(tasks) < limit:
-        purpose = _draw_lane(desk, [*fronts])
-        front = fronts[purpose] = fronts[purpose] or lanes.front(purpose, limit - len(tasks))[::-1]
-        if not front:
-            del fronts[purpose]
+    lanes, leased = Lanes(session, queued_by), list[Task]()
+    # The tasks that have been read ahead from each lane, with the next one last.
+    stacks = {purpose: list[TaskRow]() for purpose in purposes if purpose in lanes.waiting}
+    while stacks and len(leased) < limit:
+        purpose = _draw_lane(session, [*stacks])
+        stack = stacks[purpose]
+        if not stack:
+            stack.extend(reversed(lanes.front(purpose, limit - len(leased))))
+        if not stack:
+            del stacks[purpose]
             continue
-        row = front[-1]
-        shown = _what_to_show(desk, [row])
-        if shown == "suggestion" and _has_blind_sibling(lanes, row):
+        task = stack[-1]
+        shown = _what_to_show(session, [task])
+        if shown == "suggestion" and _item_has_blind_task(lanes, task):
             shown = "nothing"
-        seeds = _seeds(desk, [row], shown)
-        tasks += seeds or [lease(desk, front.pop(), shown)]
-    return tasks
+        leased += _lease_seeds(session, [task], shown) or [lease(session, stack.pop(), shown)]
+    return leased
 
 
-def claim_item(desk: ReviewerSession, purposes: Sequence[Purpose]) -> list[Task]:
+def claim_item(session: ReviewerSession, purposes: Sequence[Purpose]) -> list[Task]:
     """Lease all of one item's free tasks. An item is blind as a whole, or not at all."""
-    lanes = Lanes(desk)
-    left: list[str] = [purpose for purpose in purposes if purpose in lanes.waiting]
-    purpose = _draw_lane(desk, left) if left else None
+    lanes = Lanes(session)
+    untried = [purpose for purpose in purposes if purpose in lanes.waiting]
+    purpose = _draw_lane(session, untried) if untried else None
     while purpose:
-        for first in lanes.front(purpose, 1):
-            rows = lanes.on_item(first.item, rulings=purpose == "adjudication")
-            if purpose != "audit" and any(row.purpose == "audit" for row in rows):
-                purpose = "audit"  # which must not be answered out of turn for its siblings' sake
-                break
-            shown = _what_to_show(desk, rows)
-            return _seeds(desk, rows, shown) or [lease(desk, row, shown) for row in rows]
-        else:
-            left.remove(purpose)
-            purpose = _draw_lane(desk, left) if left else None
+        front = lanes.front(purpose, 1)
+        if not front:
+            untried.remove(purpose)
+            purpose = _draw_lane(session, untried) if untried else None
+            continue
+        tasks = lanes.on_item(front[0].item, rulings=purpose == "adjudication")
+        if purpose != "audit" and any(task.purpose == "audit" for task in tasks):
+            # Audits must be answered in their own random order, and not early because their item
+            # has another task. So take the first audit in line instead.
+            purpose = "audit"
+            continue
+        shown = _what_to_show(session, tasks)
+        seeds = _lease_seeds(session, tasks, shown)
+        return seeds or [lease(session, task, shown) for task in tasks]
     return []
 
 
-def _draw_lane(desk: ReviewerSession, purposes: list[str]) -> str:
+def note_exposure(session: ReviewerSession, item: str) -> None:
+    """Record that the person has seen an item's answers elsewhere, and cannot review it blind."""
+    ticket = ticket_for(session.tx, f"sighting {item}")
+    claims.add_exposure(session.tx, session.name, ticket, item, session.now)
+
+
+def _draw_lane(session: ReviewerSession, purposes: list[Purpose]) -> Purpose:
     if len(purposes) == 1:
         return purposes[0]
-    tickets = [purpose for purpose in purposes for _ in range(_SHARES[purpose])]
-    return tickets[int(draws(desk.tx, "lane").one(f"{desk.claims} {desk.name}") * len(tickets))]
+    weighted = [purpose for purpose in purposes for _ in range(_SHARES[purpose])]
+    return weighted[int(draws(session.tx, "lane").one(session.draw_key) * len(weighted))]
 
 
-def _has_blind_sibling(lanes: Lanes, row: Any) -> bool:
-    if {question for each in lanes.waiting.values() for question in each} == {row.question}:
-        return False
-    return any(sibling.blind for sibling in lanes.on_item(row.item, rulings=False))
+def _item_has_blind_task(lanes: Lanes, task: TaskRow) -> bool:
+    if {question for each in lanes.waiting.values() for question in each} == {task.question}:
+        return False  # no other question is waiting, which saves the query
+    return any(other.blind for other in lanes.on_item(task.item, rulings=False))
 
 
-def _what_to_show(desk: ReviewerSession, rows: list[Any]) -> str:
-    if rows[0].purpose == "adjudication":
-        return "doubt" if _rules_on_own_audit(desk, rows[0].item) else "answers"
-    if any(row.blind or row.answer is None for row in rows):
+def _what_to_show(session: ReviewerSession, tasks: list[TaskRow]) -> Shown:
+    item = tasks[0].item
+    if tasks[0].purpose == "adjudication":
+        return "doubt" if _rules_on_own_audit(session, item) else "answers"
+    if any(task.blind or task.answer is None for task in tasks):
         return "nothing"
-    claims = desk.tx.execute(
-        "SELECT reviewer, state, exposed FROM claims WHERE item = ?", (rows[0].item,)
-    )
-    holds_blind = (desk.name, "held", False) in claims.fetchall()
-    return "nothing" if holds_blind else "suggestion"
+    return "nothing" if claims.holds_blind_task(session.tx, session.name, item) else "suggestion"
 
 
-def _rules_on_own_audit(desk: ReviewerSession, item: str) -> bool:
+def _rules_on_own_audit(session: ReviewerSession, item: str) -> bool:
     """Say whether a ruling would stand in for this person's own audit, and so must be blind."""
-    wanted = {"item": item, "me": desk.name}
-    return (desk.alone or desk.short_handed) and bool(desk.tx.value(_WAS_UNSURE, wanted))
+    if not (session.alone or session.short_handed):
+        return False
+    return claims.was_unsure_of_audit(session.tx, session.name, item)
 
 
-def _seeds(desk: ReviewerSession, real: list[Any], shown: str) -> list[Task]:
-    return [lease_seed(desk, *each) for each in seeding.draw_seeds(desk, real, shown)]
-
-
-def note_sighting(desk: ReviewerSession, item: str) -> None:
-    """Record that the person has seen an item's answers elsewhere, as in its case record."""
-    desk.tx.execute(
-        """INSERT INTO claims (ticket, reviewer, item, question, shown, exposed, state, until)
-        VALUES (?, ?, ?, '', 'answers', TRUE, 'lost', ?) ON CONFLICT DO NOTHING""",
-        (ticket_for(desk.tx, f"sighting {item}"), desk.name, item, desk.now),
-    )
+def _lease_seeds(session: ReviewerSession, real: list[TaskRow], shown: Shown) -> list[Task]:
+    return [lease_seed(session, *seed) for seed in seeding.draw_seeds(session, real, shown)]

@@ -20,6 +20,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from truing.review.queries import reviewers
+from truing.review.queries.answers import AnswerRow
+from truing.review.queries.reviewers import CountRow
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -27,7 +30,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Author(NamedTuple):
-    """Whose work a count belongs to. A row of answers serves as well."""
+    """Whose work a count belongs to."""
 
     question: str
     reviewer: str
@@ -41,19 +44,17 @@ class PendingCounts:
     def __init__(self) -> None:
         self._added: dict[tuple[Any, ...], float] = defaultdict(float)
 
-    def add(self, by: Author, measure: str, detail: object, amount: float = 1) -> None:
+    def add(self, by: Author | AnswerRow, measure: str, detail: object, amount: float = 1) -> None:
         """Count something on the day of its author's answer."""
         self._added[by.question, measure, by.time // DAY, by.reviewer, by.team, detail] += amount
 
     def write(self, tx: Transaction) -> None:
         """Add them to the summaries."""
-        tx.many(
-            """INSERT INTO review_counts (question, measure, day, reviewer, team, detail, amount)
-            VALUES (?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (question, measure, day, reviewer, team, detail)
-            DO UPDATE SET amount = review_counts.amount + excluded.amount""",
-            [(*key[:5], _encode(key[5]).decode(), amount) for key, amount in self._added.items()],
-        )
+        counts = [
+            (question, day, CountRow(measure, reviewer, team, _encode(detail).decode(), amount))
+            for (question, measure, day, reviewer, team, detail), amount in self._added.items()
+        ]
+        reviewers.add_counts(tx, counts)
 
 
 class Total(NamedTuple):
@@ -70,11 +71,7 @@ def read_counts(
     tx: Transaction, question: str, measures: Sequence[str], start: int, end: int
 ) -> list[Total]:
     """Sum a question's counts over the days that the times from `start` up to `end` touch."""
-    rows = tx.execute(
-        """SELECT measure, reviewer, team, detail, sum(amount) FROM review_counts
-        WHERE question = ? AND measure IN [?] AND day BETWEEN ? AND ? GROUP BY 1, 2, 3, 4""",
-        (question, tx.list(measures), start // DAY, (end - 1) // DAY),
-    ).fetchall()
+    rows = reviewers.sum_counts(tx, question, measures, start // DAY, (end - 1) // DAY)
     return [
         Total(measure, reviewer, team, msgspec.json.decode(detail), amount)
         for measure, reviewer, team, detail, amount in rows

@@ -2,26 +2,18 @@
 
 from collections.abc import Sequence
 
+from truing.review.queries import answers, guidance, known_answers
 from truing.store.controls.cache import active_config
 from truing.store.transaction import Transaction
 
 
 def erase_items(tx: Transaction, items: Sequence[str], values: bool) -> None:
     """Stop seeding the items. With `values`, remove what people typed about them too."""
-    erased = tx.list(items)
-    tx.execute("UPDATE known_answers SET value = NULL, wrong = NULL WHERE item IN [?]", (erased,))
+    known_answers.erase(tx, items)
     if not values:
         return
-    tx.execute(
-        "UPDATE guidance SET text = NULL, withdrawn = coalesce(withdrawn, time) WHERE item IN [?]",
-        (erased,),
-    )
-    state = active_config(tx)
-    fields = [
-        name for name in state.names(tx) if state.question(tx, name).question.values_are_erasable
-    ]
-    tx.execute(
-        """UPDATE seeded_answers SET value = NULL WHERE id IN (SELECT answer_id FROM claims
-            WHERE item IN [?] AND known_id IS NOT NULL AND question IN [?])""",
-        (erased, tx.list(fields)),
-    )
+    guidance.erase(tx, items)
+    config = active_config(tx)
+    questions = [config.question(tx, name).question for name in config.names(tx)]
+    erasable = [question.name for question in questions if question.values_are_erasable]
+    answers.erase_seeded_values(tx, items, erasable)

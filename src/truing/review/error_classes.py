@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from truing.result import Result
 from truing.review.counts import read_counts
+from truing.review.queries import answers
 from truing.stats.intervals import Rate, proportion
 from truing.store.controls.cache import active_config
 from truing.store.transaction import Transaction
@@ -42,8 +43,8 @@ class ErrorClasses(Result):
 
 def error_classes(tx: Transaction, question: str, start: int, end: int) -> ErrorClasses:
     """Count the errors found from `start` up to `end`, in whole UTC days."""
-    state = active_config(tx)
-    settings, question = state.settings.review, state.question(tx, question).name
+    config = active_config(tx)
+    settings, question = config.settings.review, config.question(tx, question).name
     sources: dict[str, Counter[str]] = defaultdict(Counter)
     reviewed = 0
     for total in read_counts(tx, question, ["error", "work"], start, end):
@@ -59,8 +60,8 @@ def error_classes(tx: Transaction, question: str, start: int, end: int) -> Error
             owner=settings.error_class(name).owner,
             count=counts.total(),
             share=proportion(counts.total(), max(reviewed, counts.total())),
-            by_source=dict((+counts).most_common()),
-            examples=_examples(tx, question, name, start, end),
+            by_source={source: n for source, n in counts.most_common() if n > 0},
+            examples=answers.latest_items_in_class(tx, question, name, start, end, _EXAMPLES),
         )
         for name, counts in sorted(sources.items(), key=lambda each: (-each[1].total(), each[0]))
         if counts.total() > 0
@@ -70,15 +71,4 @@ def error_classes(tx: Transaction, question: str, start: int, end: int) -> Error
         owners[each.owner or ""] += each.count
     return ErrorClasses(
         question=question, reviewed=reviewed, classes=classes, by_owner=dict(owners.most_common())
-    )
-
-
-def _examples(tx: Transaction, question: str, name: str, start: int, end: int) -> list[str]:
-    return tx.column(
-        """SELECT (SELECT item FROM decisions d WHERE d.id = a.decision_id) FROM answers a
-        WHERE a.question = ? AND a.error_class = ? AND a.time >= ? AND a.time < ?
-            AND (SELECT 1 FROM answers later WHERE later.decision_id = a.decision_id
-                AND later.id > a.id AND later.purpose = 'adjudication' LIMIT 1) IS NULL
-        ORDER BY a.time DESC LIMIT ?""",
-        (question, name, start, end, _EXAMPLES),
     )

@@ -8,156 +8,134 @@ import msgspec
 
 from truing.errors import NotFoundError
 from truing.review import seeding
+from truing.review.queries import answers, claims, known_answers, tasks
+from truing.review.queries.claims import BLIND, FOR_RULING, ClaimRow, Shown
+from truing.review.queries.known_answers import KnownAnswerRow
+from truing.review.queries.tasks import TaskRow
 from truing.review.session import ReviewerSession
 from truing.review.task import Task
 from truing.store.draws import derive_key
 from truing.store.transaction import Transaction
 
-FOR_RULING = ("answers", "doubt")
-"""What an adjudicator is shown: all the answers, or all but the model's."""
-_BLIND = ("nothing", "doubt")
 
-
-def lease(desk: ReviewerSession, row: Any, shown: str) -> Task:
+def lease(session: ReviewerSession, task: TaskRow, shown: Shown) -> Task:
     """Hand out a real task."""
-    return _task(desk, _record(desk, row, row.id, None, shown), row, shown)
+    ticket = ticket_for(session.tx, str(task.id))
+    _record_lease(session, ticket, task, shown)
+    return _real_task(session, ticket, task, shown)
 
 
-def lease_seed(desk: ReviewerSession, known: Any, shown: str) -> Task:
+def lease_seed(session: ReviewerSession, known: KnownAnswerRow, shown: Shown) -> Task:
     """Hand out a known answer, as if it were a task."""
-    return _seeded_task(desk, _record(desk, known, None, known.id, shown), known, shown)
-
-
-def _record(
-    desk: ReviewerSession, row: Any, task_id: int | None, known_id: int | None, shown: str
-) -> str:
     # A known answer may come round again, and then it is a new task.
-    ticket = ticket_for(desk.tx, f"{task_id}" if task_id else f"seed {desk.claims} {desk.name}")
-    exposed = shown not in _BLIND
-    desk.tx.execute(
-        """INSERT INTO claims
-            (ticket, reviewer, item, question, task_id, known_id, shown, exposed, state, until)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'held', ?)
-        ON CONFLICT (ticket, reviewer) DO UPDATE SET state = 'held', until = excluded.until,
-            shown = excluded.shown, exposed = claims.exposed OR excluded.exposed""",
-        (
-            ticket,
-            desk.name,
-            row.item,
-            row.question,
-            task_id,
-            known_id,
-            shown,
-            exposed,
-            desk.lease_ends,
-        ),
+    ticket = ticket_for(session.tx, f"seed {session.draw_key}")
+    _record_lease(session, ticket, known, shown)
+    return _seeded_task(session, ticket, known, shown)
+
+
+def _record_lease(
+    session: ReviewerSession, ticket: str, leased: TaskRow | KnownAnswerRow, shown: Shown
+) -> None:
+    is_real = isinstance(leased, TaskRow)
+    claims.hold(
+        session.tx,
+        session.name,
+        ticket,
+        item=leased.item,
+        question=leased.question,
+        task_id=leased.id if is_real else None,
+        known_id=None if is_real else leased.id,
+        shown=shown,
+        until=session.lease_ends,
     )
-    desk.claims += 1
-    desk.pace += 1
-    return ticket
+    session.tasks_claimed += 1
+    session.tasks_per_week += 1
 
 
 def ticket_for(tx: Transaction, name: str) -> str:
-    """Give an id that is always the same for a name, and betrays nothing of it."""
+    """Make a task's outward id. It is always the same for a name, and reveals nothing of it."""
     if "tickets" not in tx.cache:
         tx.cache["tickets"] = derive_key(tx, "tickets")
     return blake2b(name.encode(), key=tx.cache["tickets"], digest_size=10).hexdigest()
 
 
-def _task(desk: ReviewerSession, ticket: str, row: Any, shown: str) -> Task:
-    if shown == "nothing":
-        return Task(ticket, row.item, row.question)
-    said = []
+def _real_task(session: ReviewerSession, ticket: str, task: TaskRow, shown: Shown) -> Task:
+    given: tuple[str | None, ...] = ()
     if shown in FOR_RULING:
-        said = desk.tx.column(
-            "SELECT value FROM answers WHERE decision_id = ? ORDER BY id", (row.decision_id,)
-        )
-    if shown == "doubt":
-        return Task(ticket, row.item, row.question, answers=tuple(said))
-    return Task(ticket, row.item, row.question, row.answer, _region(row), tuple(said))
+        given = tuple(each.value for each in answers.for_decision(session.tx, task.decision_id))
+    if shown in BLIND:
+        return Task(ticket, task.item, task.question, answers=given)
+    return Task(ticket, task.item, task.question, task.answer, _region(task.region), given)
 
 
-def _seeded_task(desk: ReviewerSession, ticket: str, known: Any, shown: str) -> Task:
+def _seeded_task(
+    session: ReviewerSession, ticket: str, known: KnownAnswerRow, shown: Shown
+) -> Task:
     if shown == "nothing":
         return Task(ticket, known.item, known.question)
-    return Task(
-        ticket, known.item, known.question, seeding.suggestion(desk, known, shown), _region(known)
-    )
+    suggestion = seeding.suggestion(session, known, shown)
+    return Task(ticket, known.item, known.question, suggestion, _region(known.region))
 
 
-def _region(row: Any) -> dict[str, float] | None:
-    return msgspec.json.decode(row.region, type=dict[str, Any]) if row.region else None
+def _region(stored: str | None) -> dict[str, float] | None:
+    return msgspec.json.decode(stored, type=dict[str, Any]) if stored else None
 
 
-def is_lost(desk: ReviewerSession, claim: Any) -> bool:
+def is_lost(session: ReviewerSession, claim: ClaimRow) -> bool:
     """Say whether a claim has lapsed and another person now holds its task."""
-    return claim.until <= desk.now and bool(
-        desk.tx.value(
-            """SELECT 1 FROM claims
-            WHERE ticket = ? AND reviewer <> ? AND state = 'held' AND until > ?""",
-            (claim.ticket, desk.name, desk.now),
-        )
-    )
+    if claim.until > session.now:
+        return False
+    return claims.is_held_by_another(session.tx, session.name, claim.ticket, session.now)
 
 
-def held(desk: ReviewerSession, claim: Any) -> Task | None:
-    """Give the task of a claim, as it was first given, if the person may still answer it."""
-    if claim.state != "held" or not desk.may_answer(claim.question) or is_lost(desk, claim):
+def _answerable_task(session: ReviewerSession, claim: ClaimRow) -> Task | None:
+    """Rebuild the task of a claim as it was first shown, if the person may still answer it."""
+    if claim.state != "held" or not session.may_answer(claim.question) or is_lost(session, claim):
         return None
     if claim.known_id:
-        known = seeding.known_answer(desk.tx, claim.known_id)
-        return known and _seeded_task(desk, claim.ticket, known, claim.shown)
-    row = desk.tx.row(
-        """SELECT t.decision_id, t.item, t.question, d.answer, d.region
-        FROM tasks t JOIN decisions d ON d.id = t.decision_id
-        WHERE t.id = ? AND t.state IN ('open', 'overtaken')""",
-        (claim.task_id,),
-    )
-    return row and _task(desk, claim.ticket, row, claim.shown)
+        known = known_answers.find(session.tx, claim.known_id)
+        return _seeded_task(session, claim.ticket, known, claim.shown) if known else None
+    task = tasks.find_answerable(session.tx, claim.task_id)
+    return _real_task(session, claim.ticket, task, claim.shown) if task else None
 
 
-def find_claim(desk: ReviewerSession, ticket: object) -> Any:
-    """Give this person's claim on a task, or None."""
+def find_claim(session: ReviewerSession, ticket: object) -> ClaimRow | None:
+    """Look up this person's claim on a task, given an id that may be anything."""
     if not (isinstance(ticket, str) and ticket.isascii() and ticket.isalnum()):
         return None
-    return desk.tx.row(
-        "SELECT * FROM claims WHERE ticket = ? AND reviewer = ?", (ticket, desk.name)
-    )
+    return claims.find(session.tx, session.name, ticket)
 
 
-def task_in_hand(desk: ReviewerSession, ticket: str) -> Task:
-    """Give a task that the person holds, or raise."""
-    claim = find_claim(desk, ticket)
-    if task := claim and held(desk, claim):
+def task_in_hand(session: ReviewerSession, ticket: str) -> Task:
+    """Return a task that the person holds, or raise NotFoundError."""
+    claim = find_claim(session, ticket)
+    if claim and (task := _answerable_task(session, claim)):
         return task
     raise NotFoundError("You do not hold that task. It may have passed to someone else.")
 
 
-def renew(desk: ReviewerSession, claim: Any) -> Task | None:
-    """Start a lease afresh and give its task, or let go of one that cannot be answered now."""
-    task = held(desk, claim)
-    if claim.state == "held":
-        desk.tx.execute(
-            "UPDATE claims SET state = ?, until = ? WHERE id = ?",
-            ("held", desk.lease_ends, claim.id) if task else ("lost", desk.now, claim.id),
-        )
+def renew(session: ReviewerSession, claim: ClaimRow) -> Task | None:
+    """Start a lease afresh and return its task, or let go of one that cannot be answered now."""
+    task = _answerable_task(session, claim)
+    if task:
+        claims.set_state(session.tx, claim, "held", session.lease_ends)
+    elif claim.state == "held":
+        claims.set_state(session.tx, claim, "lost", session.now)
     return task
 
 
 def resume_item(
-    desk: ReviewerSession, in_hand: Collection[str], rulings: bool = False
+    session: ReviewerSession, in_hand: Collection[str], rulings: bool = False
 ) -> list[Task]:
-    """Give back an item that the person holds but no longer has `in_hand`, as after a reload.
+    """Hand back an item that the person holds but no longer has `in_hand`, as after a reload.
 
     Seeded tasks return just as real ones do, or reloading would tell them apart.
     """
-    items: dict[tuple[str, bool], list[Any]] = {}
-    for each in desk.tx.rows(
-        "SELECT * FROM claims WHERE reviewer = ? AND state = 'held' ORDER BY id", (desk.name,)
-    ):
-        if each.ticket not in in_hand and (each.shown in FOR_RULING) == rulings:
-            items.setdefault((each.item, each.shown in _BLIND), []).append(each)
-    for claims in items.values():
-        if tasks := [task for each in claims if (task := renew(desk, each))]:
-            return tasks
+    by_item: dict[tuple[str, bool], list[ClaimRow]] = {}
+    for claim in claims.held_by(session.tx, session.name):
+        if claim.ticket not in in_hand and (claim.shown in FOR_RULING) == rulings:
+            by_item.setdefault((claim.item, claim.shown in BLIND), []).append(claim)
+    for held in by_item.values():
+        if renewed := [task for claim in held if (task := renew(session, claim))]:
+            return renewed
     return []

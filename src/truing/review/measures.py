@@ -6,9 +6,9 @@ from datetime import datetime
 
 import msgspec
 
-from truing.accounts.people import user_id
 from truing.result import Result
 from truing.review.counts import Total, read_counts
+from truing.review.queries import known_answers, reviewers
 from truing.stats.agreement.kappa import Agreement, kappa_of_pairs
 from truing.stats.anchoring import Anchoring, anchoring
 from truing.stats.intervals import Rate, Tally, proportion, with_unresolved
@@ -80,12 +80,8 @@ def reviewer_measures(tx: Transaction, question: str, start: int, end: int) -> R
     groups = sorted(teams.values(), key=_most_personal_first)
     while len(groups) > 1 and _is_personal(groups[0]):
         groups = sorted([groups[0] + groups[1], *groups[2:]], key=_most_personal_first)
-    enough = tx.value(
-        "SELECT 1 FROM known_answers WHERE question = ? AND value IS NOT NULL LIMIT 1 OFFSET ?",
-        (question, ENOUGH_KNOWN_ANSWERS - 1),
-    )
     return ReviewerMeasures(
-        short_of_known_answers=not enough,
+        short_of_known_answers=not known_answers.has_at_least(tx, question, ENOUGH_KNOWN_ANSWERS),
         overall=_measure(question, totals),
         by_team=sorted((_measure(question, group) for group in groups), key=lambda m: m.teams),
     )
@@ -93,12 +89,14 @@ def reviewer_measures(tx: Transaction, question: str, start: int, end: int) -> R
 
 def own_measures(tx: Transaction, name: str, start: int, end: int) -> list[Measures]:
     """Give one person their own figures, for each question that they worked on."""
-    stored = tx.value("SELECT name FROM reviewers WHERE id = ?", (user_id(name),))
+    reviewer = reviewers.find(tx, name)
+    if reviewer is None:
+        return []
     found = []
     for question in active_config(tx).names(tx):
         totals = read_counts(tx, question, _MEASURES, start, end)
-        if own := [total for total in totals if total.reviewer == stored]:
-            found.append(_measure(question, own, private=True))
+        if own := [total for total in totals if total.reviewer == reviewer.name]:
+            found.append(_measure(question, own, for_themselves=True))
     return found
 
 
@@ -116,6 +114,7 @@ def _answers_by_person(totals: list[Total]) -> list[float]:
 
 
 def _is_personal(totals: list[Total]) -> bool:
+    """Say whether a group's figures would in effect be one person's."""
     answers = _answers_by_person(totals)
     return not answers or max(answers) > _PERSONAL_SHARE * sum(answers)
 
@@ -136,10 +135,10 @@ def _share(count: float, others: float) -> Rate:
     return proportion(round(count), round(count + others))
 
 
-def _measure(question: str, totals: list[Total], *, private: bool = False) -> Measures:
+def _measure(question: str, totals: list[Total], *, for_themselves: bool = False) -> Measures:
     work, known, traps = (_sums(totals, measure) for measure in ("work", "known", "trap"))
     people = len(_answers_by_person(totals))
-    nobodys = not (people or known or traps)
+    no_work = not (people or known or traps)
     conduct = Conduct(
         known_answers=_share(known["passed"], known["failed"]),
         caught=_share(traps["passed"], traps["failed"]),
@@ -157,7 +156,7 @@ def _measure(question: str, totals: list[Total], *, private: bool = False) -> Me
         rulings=round(work["ruled"]),
         skips=round(work["skipped"]),
         agreement=_agreement(totals),
-        conduct=conduct if private or nobodys or not _is_personal(totals) else None,
+        conduct=conduct if for_themselves or no_work or not _is_personal(totals) else None,
     )
 
 
@@ -165,7 +164,9 @@ def _agreement(totals: list[Total]) -> Agreement:
     pairs = [total for total in totals if total.measure == "pair"]
     if not any(isinstance(pair.detail, bool) for pair in pairs):
         return kappa_of_pairs((*pair.detail, pair.amount) for pair in pairs)
-    raw = _share(*(sum(p.amount for p in pairs if p.detail is same) for same in (True, False)))
+    agreed = sum(pair.amount for pair in pairs if pair.detail is True)
+    differed = sum(pair.amount for pair in pairs if pair.detail is False)
+    raw = _share(agreed, differed)
     return Agreement(
         name="Agreement",
         estimate=None,
@@ -182,9 +183,10 @@ def _anchoring(totals: list[Total]) -> Anchoring:
     for total in totals:
         if total.measure == "anchor":
             stratum, arm, agrees = total.detail
-            agreed[stratum][arm] += total.amount * agrees
+            if agrees:
+                agreed[stratum][arm] += total.amount
             answers[stratum][arm] += total.amount
-    return anchoring([*agreed.values()], [*answers.values()])
+    return anchoring([agreed[stratum] for stratum in answers], [*answers.values()])
 
 
 def shared_mistakes(tx: Transaction, question: str, start: int, end: int) -> Rate:
@@ -193,18 +195,21 @@ def shared_mistakes(tx: Transaction, question: str, start: int, end: int) -> Rat
     It is a floor, since the second reviewer may share the mistake too, and is not weighted.
     Disputes that await a ruling, or were ruled ambiguous, widen the interval.
     """
-    return _found(_sums(read_counts(tx, question, ["shared"], start, end), "shared"))
+    return _overruled_rate(_sums(read_counts(tx, question, ["shared"], start, end), "shared"))
 
 
 def overruled(
     tx: Transaction, question: str, start: int, end: int, confidence_level: float = 0.95
 ) -> Rate:
-    """Give the same as `shared_mistakes` for the items that people answered and no ruling had."""
+    """Give how often a person's answer was overruled after a second review.
+
+    It covers the items that were not automated, and has the same limits as `shared_mistakes`.
+    """
     sums = _sums(read_counts(tx, question, ["overruled"], start, end), "overruled")
-    return _found(sums, confidence_level)
+    return _overruled_rate(sums, confidence_level)
 
 
-def _found(sums: Counter[str], confidence_level: float = 0.95) -> Rate:
+def _overruled_rate(sums: Counter[str], confidence_level: float = 0.95) -> Rate:
     checked, disputed, found = (round(sums[each]) for each in ("checked", "disputed", "found"))
     settled, unresolved = Tally.of_counts(found, checked - disputed), Tally.of_counts(0, disputed)
     return with_unresolved(settled, unresolved, confidence_level=confidence_level)
@@ -226,21 +231,22 @@ class RubberStamper(Result):
 def rubber_stampers(tx: Transaction) -> list[RubberStamper]:
     """List those whose flag stands. It lifts by itself when their work recovers."""
     found = []
-    for row in tx.rows("SELECT * FROM reviewers WHERE flagged IS NOT NULL ORDER BY flagged, id"):
-        watch = msgspec.json.decode(row.watch, type=ReviewerMemory)
+    for row in reviewers.flagged(tx):
+        assert row.flagged_since is not None
+        memory = msgspec.json.decode(row.memory, type=ReviewerMemory)
         usual, recent = (
             proportion(round(sum(h.changes for h in habits)), round(sum(h.answers for h in habits)))
-            for habits in (watch.past.values(), watch.recent.values())
+            for habits in (memory.past.values(), memory.recent.values())
         )
         found.append(
             RubberStamper(
                 reviewer=row.name,
-                since=to_datetime(row.flagged),
-                questions=tuple(sorted(watch.recent)),
+                since=to_datetime(row.flagged_since),
+                questions=tuple(sorted(memory.recent)),
                 usual_changes=usual,
                 recent_changes=recent,
                 recent_catches=_share(
-                    watch.recent_traps - watch.recent_misses, watch.recent_misses
+                    memory.recent_traps - memory.recent_misses, memory.recent_misses
                 ),
             )
         )

@@ -63,12 +63,12 @@ def _conduct(conduct: Conduct) -> list[Figure]:
 
 
 def _work(measures: Measures) -> str:
-    done = zip(
-        (measures.answers, measures.rulings, measures.skips),
-        ("answer", "ruling", "skip"),
-        strict=True,
-    )
-    return words.listing([words.count(*each) for each in done if each[0] or each[1] == "answer"])
+    done = [words.count(measures.answers, "answer")]
+    if measures.rulings:
+        done.append(words.count(measures.rulings, "ruling"))
+    if measures.skips:
+        done.append(words.count(measures.skips, "skip"))
+    return words.listing(done)
 
 
 def work_blocks(measures: Measures) -> list[Block]:

@@ -6,18 +6,15 @@ from datetime import datetime
 from typing import get_args
 
 from truing.result import Result
-from truing.review.counts import PendingCounts
+from truing.review.counts import Author, PendingCounts
 from truing.review.lanes import SECOND_REVIEW_LIFE
-from truing.review.session import has_colleagues
+from truing.review.queries import reviewers, tasks
 from truing.review.settling import count_label
 from truing.settings.review import UNCLASSIFIED
-from truing.store.audit_state import (
-    AuditState,
-)
 from truing.store.controls.cache import active_config
 from truing.store.events import add_event
 from truing.store.labels import record_label
-from truing.store.tasks import STILL_OPEN, Purpose, close_tasks, open_task
+from truing.store.tasks import Purpose, open_task
 from truing.store.times import WEEK, to_datetime
 from truing.store.transaction import Transaction
 
@@ -51,14 +48,9 @@ class QueueStatus(Result):
 def queue_status(tx: Transaction, question: str) -> QueueStatus:
     """Give a question's backlogs, at a cost that does not depend on their size."""
     settings = active_config(tx).question(tx, question).settings.review
-    rows = tx.execute(
-        """SELECT s.purpose, s.waiting, (SELECT t.time FROM tasks t WHERE t.state = 'open'
-            AND t.question = s.question AND t.purpose = s.purpose ORDER BY t.rank, t.id LIMIT 1)
-        FROM queue_sizes s WHERE s.question = ? AND s.waiting > 0""",
-        (question,),
-    ).fetchall()
     lanes = dict.fromkeys(get_args(Purpose), Backlog(waiting=0, oldest=None))
-    lanes |= {purpose: Backlog(waiting=n, oldest=to_datetime(time)) for purpose, n, time in rows}
+    for row in tasks.backlogs(tx, question):
+        lanes[row.purpose] = Backlog(waiting=row.waiting, oldest=to_datetime(row.first_time))
     whole = Backlog(
         waiting=sum(lane.waiting for lane in lanes.values()),
         oldest=min((lane.oldest for lane in lanes.values() if lane.oldest), default=None),
@@ -76,16 +68,8 @@ def send_back(
     Those that have a label or an open task are left out. Each automated answer stands until a
     person changes it.
     """
-    active_config(tx).question(tx, question)
-    decisions = tx.rows(
-        f"""SELECT d.id, d.item, d.question FROM decisions d
-        WHERE d.item IN [?] AND d.question = ? AND d.route = 'automate'
-            AND NOT EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id)
-            AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.decision_id = d.id AND {STILL_OPEN})
-            AND NOT EXISTS (SELECT 1 FROM erasures e WHERE e.item = d.item)
-        ORDER BY d.id""",
-        (tx.list(items), question),
-    )
+    active_config(tx).question(tx, question)  # raises if there is no such question
+    decisions = tasks.unreviewed_automated(tx, question, items)
     sent = sum(open_task(tx, decision, "review", time) for decision in decisions)
     if sent:
         add_event(tx, "sent_back", time, question=question, by=by, reason=reason, items=sent)
@@ -94,36 +78,36 @@ def send_back(
 
 def sweep(tx: Transaction, now: int) -> None:
     """Close what would otherwise wait for ever, because nobody else is there to do it."""
-    waiting = tx.execute("SELECT question, purpose FROM queue_sizes WHERE waiting > 0").fetchall()
-    for question, purpose in waiting:
+    for purpose, question in tasks.waiting_lanes(tx):
         if purpose == "second":
-            lapsed = "state = 'open' AND question = ? AND purpose = 'second' AND rank <= ?"
-            close_tasks(tx, "overtaken", lapsed, (question, now - SECOND_REVIEW_LIFE))
+            tasks.lapse_second_reviews(tx, question, now - SECOND_REVIEW_LIFE)
         elif purpose == "adjudication":
             _let_lone_answers_stand(tx, question, now)
 
 
 def _let_lone_answers_stand(tx: Transaction, question: str, now: int) -> None:
     """Settle week-old disputes by their blind answers, if the team has proved to be one person."""
-    state, counts = active_config(tx), PendingCounts()
-    last_seen = tx.value("SELECT name FROM reviewers ORDER BY seen DESC LIMIT 1")
-    if not state.settings.review.team_of_one and has_colleagues(tx, last_seen, now):
-        return
-    disputes = tx.rows(
-        f"""SELECT t.id AS task_id, d.id, d.item, d.question, d.route, d.predicted, d.answer,
-            d.audited, d.cohorts, a.value, a.changed, a.error_class, a.reviewer, a.team, a.time
-        FROM tasks t JOIN decisions d ON d.id = t.decision_id
-        JOIN audits u ON u.decision_id = d.id JOIN answers a ON a.decision_id = d.id
-        WHERE t.state = 'open' AND t.question = ? AND t.purpose = 'adjudication' AND t.rank <= ?
-            AND u.state = '{AuditState.DISPUTED}'
-            AND a.purpose = 'audit' AND a.value IS NOT NULL""",
-        (question, now if state.settings.review.team_of_one else now - WEEK),
-    )
-    asked = state.question(tx, question).question
-    for each in disputes:
-        close_tasks(tx, "withdrawn", "id = ?", [each.task_id])
-        provenance = {"random": True, "blind": True, "actor": each.reviewer}
-        record_label(tx, asked, each, each.value, now, source="audit", **provenance)
-        error_class = (each.error_class or UNCLASSIFIED) if each.changed else None
-        count_label(counts, each, state.settings.review, each, error_class)
+    config, counts = active_config(tx), PendingCounts()
+    settings = config.settings.review
+    if not settings.team_of_one:
+        latest = reviewers.last_seen(tx)
+        if latest is None or reviewers.has_colleagues(tx, latest.name, now):
+            return
+    asked = config.question(tx, question).question
+    for dispute in tasks.disputed_audits(tx, question, now if settings.team_of_one else now - WEEK):
+        tasks.withdraw(tx, dispute.task_id)
+        record_label(
+            tx,
+            asked,
+            dispute.decision,
+            dispute.value,
+            now,
+            source="audit",
+            random=True,
+            blind=True,
+            actor=dispute.reviewer,
+        )
+        author = Author(question, dispute.reviewer, dispute.team, dispute.time)
+        error_class = (dispute.error_class or UNCLASSIFIED) if dispute.changed else None
+        count_label(counts, author, settings, dispute.cohorts, error_class)
     counts.write(tx)

@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from truing.result import Result
+from truing.review.queries import answers
+from truing.review.queries.answers import ReviewRow
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
-
-_REVIEWS = """SELECT a.*, d.item, d.route, d.answer, d.score, d.threshold, d.policy_version,
-        f.model
-    FROM answers a JOIN decisions d ON d.id = a.decision_id
-    JOIN forecasters f ON f.id = d.forecaster_id"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,38 +38,37 @@ class Review(Result):
 
 def reviews_of(tx: Transaction, item: str) -> list[Review]:
     """Give every answer to an item's questions, in order."""
-    return [*map(_review, tx.rows(f"{_REVIEWS} WHERE d.item = ? ORDER BY a.id", (item,)))]
+    return [*map(_review, answers.reviews_of_item(tx, item))]
 
 
 def reviews_after(
     tx: Transaction, after: int, limit: int, *, rulings: bool = False
 ) -> list[Review]:
     """Give the next page of all reviews, or of rulings alone, following the id `after`."""
-    only = "AND a.purpose = 'adjudication'" if rulings else ""
-    statement = f"{_REVIEWS} WHERE a.id > ? {only} ORDER BY a.id LIMIT ?"
-    return [*map(_review, tx.rows(statement, (after, limit)))]
+    return [*map(_review, answers.reviews_after(tx, after, limit, rulings=rulings))]
 
 
 def latest_rulings(tx: Transaction, adjudicator: str, limit: int) -> list[Review]:
     """Give an adjudicator's own part of the last thousand rulings, newest first."""
-    statement = f"""{_REVIEWS} WHERE a.reviewer = ? AND a.id IN
-        (SELECT id FROM answers WHERE purpose = 'adjudication' ORDER BY id DESC LIMIT 1000)
-        ORDER BY a.id DESC LIMIT ?"""
-    return [*map(_review, tx.rows(statement, (adjudicator, limit)))]
+    return [*map(_review, answers.latest_rulings(tx, adjudicator, limit))]
 
 
-def _review(row: Any) -> Review:
-    purpose = row.purpose
-    if purpose == "review":
-        purpose = (
-            "refusal" if row.score is None else "sent back" if row.route == "automate" else purpose
-        )
+def _purpose(row: ReviewRow) -> str:
+    """Tell ordinary reviews from those of refusals and of items that were sent back."""
+    if row.purpose != "review":
+        return row.purpose
+    if row.score is None:
+        return "refusal"
+    return "sent back" if row.route == "automate" else "review"
+
+
+def _review(row: ReviewRow) -> Review:
     return Review(
         id=row.id,
         time=to_datetime(row.time),
         item=row.item,
         question=row.question,
-        purpose=purpose,
+        purpose=_purpose(row),
         reviewer=row.reviewer,
         team=row.team,
         blind=bool(row.blind),

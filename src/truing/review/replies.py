@@ -3,68 +3,60 @@
 from collections.abc import Iterable
 from math import isfinite
 from numbers import Real
-from typing import Any
 
 from truing.errors import ConflictError, InputError, NotFoundError
-from truing.review import eligibility, seeding
+from truing.review import seeding
 from truing.review.counts import Author, PendingCounts
-from truing.review.leases import FOR_RULING, find_claim, is_lost
+from truing.review.leases import find_claim, is_lost
+from truing.review.queries import answers, claims, known_answers, tasks
+from truing.review.queries.answers import SeededAnswerRow
+from truing.review.queries.claims import FOR_RULING, ClaimRow
 from truing.review.session import ReviewerSession
-from truing.review.settling import Answer, AnswerRecorder
+from truing.review.settling import AnswerRecorder, CheckedReply
 from truing.review.task import AMBIGUOUS, SKIP, UNSURE, Reply
-from truing.store.audit_state import (
-    AuditState,
-)
+from truing.store.audit_state import AuditState
 from truing.store.labels import mark_audit
 from truing.store.times import HOUR
 
-_LONGEST = 86_400  # seconds
-_DECISION = f"""SELECT t.purpose, t.state, d.id, d.item, d.question, d.route, d.predicted, d.score,
-        d.answer, d.audited, d.inclusion, d.cohorts,
-        {eligibility.unless(f"c.reviewer = :me AND {eligibility.EXPOSED}")} AS blind
-    FROM tasks t JOIN decisions d ON d.id = t.decision_id
-    WHERE t.id = :task AND t.state IN ('open', 'overtaken')"""
+_MAX_SECONDS = 86_400
 
 
-def submit(desk: ReviewerSession, replies: Iterable[Reply]) -> None:
+def submit(session: ReviewerSession, replies: Iterable[Reply]) -> None:
     """Record replies. Nothing in the outcome tells a seeded task from a real one."""
     counts = PendingCounts()
     for reply in replies:
-        _take(desk, reply, counts)
-    counts.write(desk.tx)
+        _record_reply(session, reply, counts)
+    counts.write(session.tx)
 
 
-def _take(desk: ReviewerSession, reply: Reply, counts: PendingCounts) -> None:
-    claim = find_claim(desk, reply.task_id)
+def _record_reply(session: ReviewerSession, reply: Reply, counts: PendingCounts) -> None:
+    claim = find_claim(session, reply.task_id)
     if claim is None:
         raise NotFoundError(
-            f"{desk.name} has not been handed the task {str(reply.task_id)[:40]!r}. "
+            f"{session.name} has not been handed the task {str(reply.task_id)[:40]!r}. "
             "Only the person who claimed a task can answer it."
         )
-    author = Author(claim.question, desk.name, desk.team, desk.now)
+    author = Author(claim.question, session.name, session.team, session.now)
     if reply.answer is SKIP:
-        _skip(desk, claim, author, counts)
+        _skip(session, claim, author, counts)
         return
-    answer = _checked(desk, claim, reply)
+    answer = _check_reply(session, claim, reply)
     if claim.state == "answered":
-        _check_repeat(desk, claim, answer.value)
+        _check_repeat(session, claim, answer.value)
         return
     answer_id = None
-    if claim.state == "held" and not is_lost(desk, claim):
+    if claim.state == "held" and not is_lost(session, claim):
         record = _record_seeded if claim.known_id else _record_real
-        answer_id = record(desk, claim, answer, author, counts)
+        answer_id = record(session, claim, answer, author, counts)
     if answer_id is None:
         raise ConflictError(
             "This task has passed to someone else or is no longer needed, so the answer was not "
             "recorded. Take the next one."
         )
-    desk.tx.execute(
-        "UPDATE claims SET state = 'answered', until = ?, answer_id = ? WHERE id = ?",
-        (desk.now, answer_id, claim.id),
-    )
+    claims.mark_answered(session.tx, claim, answer_id, session.now)
 
 
-def _checked(desk: ReviewerSession, claim: Any, reply: Reply) -> Answer:
+def _check_reply(session: ReviewerSession, claim: ClaimRow, reply: Reply) -> CheckedReply:
     ruling, seconds = claim.shown in FOR_RULING, reply.seconds
     if reply.answer is (UNSURE if ruling else AMBIGUOUS):
         raise InputError("A reviewer may be UNSURE; only an adjudicator rules an item AMBIGUOUS.")
@@ -75,61 +67,64 @@ def _checked(desk: ReviewerSession, claim: Any, reply: Reply) -> Answer:
     ):
         raise InputError(f"seconds is {seconds!r}, but must be a number, 0 or more.")
     declined = reply.answer is UNSURE or reply.answer is AMBIGUOUS
-    return Answer(
-        None if declined else desk.question(claim.question).parse_answer(reply.answer),
-        desk.settings.class_named(reply.error_class) if reply.error_class else None,
-        None if seconds is None else min(float(seconds), _LONGEST),
+    return CheckedReply(
+        None if declined else session.question(claim.question).parse_answer(reply.answer),
+        session.settings.class_named(reply.error_class) if reply.error_class else None,
+        None if seconds is None else min(float(seconds), _MAX_SECONDS),
         reply.guidance,
     )
 
 
-def _skip(desk: ReviewerSession, claim: Any, author: Author, counts: PendingCounts) -> None:
+def _skip(session: ReviewerSession, claim: ClaimRow, author: Author, counts: PendingCounts) -> None:
     if claim.state == "answered":
         raise ConflictError("This task has been answered, so it cannot be skipped.")
     if claim.state != "held":
         return
-    desk.tx.execute(
-        "UPDATE claims SET state = 'skipped', until = ? WHERE id = ?", (desk.now + HOUR, claim.id)
-    )
-    audit = "SELECT decision_id FROM tasks WHERE id = ? AND purpose = 'audit'"
-    if claim.task_id and (decision_id := desk.tx.value(audit, (claim.task_id,))):
+    claims.set_state(session.tx, claim, "skipped", session.now + HOUR)
+    if claim.task_id and (decision_id := tasks.audited_decision(session.tx, claim.task_id)):
         # A skipped audit may be a hard one, so it must not pass for one that nobody reached.
-        mark_audit(desk.tx, decision_id, AuditState.OPENED)
+        mark_audit(session.tx, decision_id, AuditState.OPENED)
     counts.add(author, "work", "skipped")
 
 
-def _check_repeat(desk: ReviewerSession, claim: Any, value: str | None) -> None:
-    table = "seeded_answers" if claim.known_id else "answers"
-    stored = desk.tx.value(f"SELECT value FROM {table} WHERE id = ?", (claim.answer_id,))
-    if stored != value and not desk.question(claim.question).same(stored, value):
+def _check_repeat(session: ReviewerSession, claim: ClaimRow, value: str | None) -> None:
+    stored = answers.recorded_value(session.tx, claim)
+    if stored != value and not session.question(claim.question).same(stored, value):
         raise ConflictError(
             "This task has been answered differently. A recorded answer is never rewritten."
         )
 
 
 def _record_real(
-    desk: ReviewerSession, claim: Any, answer: Answer, author: Author, counts: PendingCounts
+    session: ReviewerSession,
+    claim: ClaimRow,
+    answer: CheckedReply,
+    author: Author,
+    counts: PendingCounts,
 ) -> int | None:
-    decision = desk.tx.row(_DECISION, eligibility.sight(desk) | {"task": claim.task_id})
+    decision = tasks.decision_to_answer(session.tx, claim.task_id, session.name, session.now)
     if decision is None:
         return None
-    return AnswerRecorder(desk, decision, author, counts).record(claim, answer)
+    return AnswerRecorder(session, decision, author, counts).record(claim, answer)
 
 
 def _record_seeded(
-    desk: ReviewerSession, claim: Any, answer: Answer, author: Author, counts: PendingCounts
+    session: ReviewerSession,
+    claim: ClaimRow,
+    answer: CheckedReply,
+    author: Author,
+    counts: PendingCounts,
 ) -> int | None:
-    if not (known := seeding.known_answer(desk.tx, claim.known_id)):
+    if not (known := known_answers.find(session.tx, claim.known_id)):
         return None
-    question, trap = desk.question(claim.question), claim.shown == "trap"
+    question, trap = session.question(claim.question), claim.shown == "trap"
     if trap:
-        passed = not question.same(answer.value, seeding.suggestion(desk, known, "trap"))
-        desk.watch.trapped(caught=passed)
+        passed = not question.same(answer.value, seeding.suggestion(session, known, "trap"))
+        session.memory.trapped(caught=passed)
     else:
         passed = question.same(answer.value, known.value)
     counts.add(author, "trap" if trap else "known", "passed" if passed else "failed")
-    return desk.tx.add(
-        "seeded_answers",
+    row = SeededAnswerRow(
         **author._asdict(),
         known_id=known.id,
         shown=claim.shown,
@@ -137,3 +132,4 @@ def _record_seeded(
         passed=passed,
         seconds=answer.seconds,
     )
+    return answers.add_seeded(session.tx, row)

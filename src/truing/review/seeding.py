@@ -1,32 +1,22 @@
 """Known answers, and slipping them in among real tasks."""
 
-from typing import Any
-
 from truing.policy.question import NOT_PRESENT, Question
-from truing.review.eligibility import unless
+from truing.review.queries import items, known_answers
+from truing.review.queries.claims import Shown
+from truing.review.queries.known_answers import KnownAnswerRow, SeedSearch
+from truing.review.queries.tasks import TaskRow
 from truing.review.session import ReviewerSession
 from truing.stats.stamping import PROBE_RATE
 from truing.store.draws import draws
-from truing.store.tasks import STILL_OPEN
+from truing.store.rows import DecisionRef
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
-_FORGOTTEN = 90 * DAY  # after which a person may meet an item again
-_LEAST_PACE = 100  # tasks a week, taken of someone who has only just begun
-
-_MET = """c.reviewer = :me AND (c.until > :forgotten OR c.state = 'held')
-    AND (:strict OR c.known_id IS NOT NULL)"""
-_USABLE = f"""SELECT k.item FROM known_answers k
-    WHERE k.value IS NOT NULL AND k.question = :question AND k.look = :look AND k.rank {{}} :start
-        AND (:blind OR (k.region IS NULL) = :plain)
-        AND {unless(_MET, item="k.item")}
-        AND (SELECT count(value) FROM known_answers
-            WHERE item = k.item AND question IN [:questions]) = :count
-        AND (SELECT 1 FROM guidance g WHERE g.item = k.item LIMIT 1) IS NULL
-        AND (SELECT 1 FROM decisions d WHERE d.item = k.item AND (SELECT 1 FROM tasks
-            WHERE decision_id = d.id AND {STILL_OPEN} LIMIT 1) = 1 LIMIT 1) IS NULL
-    ORDER BY k.rank LIMIT 1"""
-_LOOKALIKES = dict(zip("0123456789ilos", "87789658311105", strict=True))
+_FORGOTTEN_AFTER = 90 * DAY  # a person may then meet an item again
+_MIN_TASKS_PER_WEEK = 100  # assumed of someone who has only just begun
+_MAX_SEED_CHANCE = 0.5
+# For each character, the one that a scanner is likely to take it for.
+_MISREAD_AS = dict(zip("0123456789ilos", "87789658311105", strict=True))
 
 
 def add_known_answer(
@@ -43,131 +33,105 @@ def add_known_answer(
 
     `wrong` is a plausible mistake. The model's own is taken, if it made one.
     """
-    decided = tx.row(
-        "SELECT answer, region FROM decisions WHERE item = ? AND question = ?",
-        (item, question.name),
-    )
-    answer, region = decided or (None, None)
+    answer, region = items.model_answer(tx, item, question.name)
     mistakes = [each for each in (wrong, answer) if each and not question.same(each, value)]
-    rank = draws(tx, "known").one(item)
-    tx.execute(
-        """INSERT INTO known_answers
-            (item, question, time, source, value, wrong, region, look, rank)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
-        ON CONFLICT (item, question) DO UPDATE SET time = excluded.time, source = excluded.source,
-            value = excluded.value, wrong = excluded.wrong, look = excluded.look""",
-        (
-            item,
-            question.name,
-            time,
-            source,
-            value,
-            next(iter(mistakes), None),
-            region,
-            _look(tx, item),
-            rank,
-        ),
+    known_answers.save(
+        tx,
+        item,
+        question.name,
+        time=time,
+        source=source,
+        value=value,
+        wrong=mistakes[0] if mistakes else None,
+        region=region,
+        content_shape=items.content_shape(tx, item),
+        rank=draws(tx, "known").one(item),
     )
 
 
-def promote(desk: ReviewerSession, decision: Any, ruling: str) -> None:
+def promote(session: ReviewerSession, decision: DecisionRef, ruling: str) -> None:
     """Make a ruling a known answer.
 
     With it go the fields on which an audit and the model agreed, so that the item is seeded whole.
     """
-    agreed = desk.tx.execute(
-        """SELECT d.question, d.predicted FROM decisions d WHERE d.item = ? AND d.id <> ?
-            AND (SELECT correct FROM audits WHERE decision_id = d.id)""",
-        (decision.item, decision.id),
-    ).fetchall()
-    for name, value in [(decision.question, ruling), *agreed]:
-        question = desk.question(name)
-        add_known_answer(desk.tx, question, decision.item, value, desk.now, source="adjudication")
+    agreed = items.confirmed_by_audits(session.tx, decision.item, decision.id)
+    for name, value in [(decision.question, ruling), *agreed.items()]:
+        question = session.question(name)
+        add_known_answer(
+            session.tx, question, decision.item, value, session.now, source="adjudication"
+        )
 
 
-def _look(tx: Transaction, item: str) -> str:
-    """Describe an item's outline: text, named values or neither, and with or without files."""
-    [(opening, files)] = tx.execute(
-        """SELECT (SELECT substr(body, 1, 1) FROM contents WHERE item = :item),
-            EXISTS (SELECT 1 FROM attachments WHERE item = :item)""",
-        {"item": item},
-    ).fetchall()
-    return {None: "bare", "{": "values"}.get(opening, "text") + (" files" if files else "")
-
-
-def known_answer(tx: Transaction, known_id: int) -> Any:
-    """Give a known answer, or None if it has been withdrawn."""
-    return tx.row("SELECT * FROM known_answers WHERE id = ? AND value IS NOT NULL", (known_id,))
-
-
-def draw_seeds(desk: ReviewerSession, real: list[Any], shown: str) -> list[tuple[Any, str]]:
+def draw_seeds(
+    session: ReviewerSession, real: list[TaskRow], shown: Shown
+) -> list[tuple[KnownAnswerRow, Shown]]:
     """Give the known answers, usually none, to hand out before an item, and what each shows.
 
-    They copy its tasks' questions, look and blindness, and come at random among a person's work,
-    so that nothing sets them apart. Half the time, one of their suggestions is a trap.
+    They match the real tasks in their questions, form of content and blindness, and come at random
+    among a person's work, so that nothing sets them apart. Half the time, one of their suggestions
+    is a trap: it is deliberately wrong.
     """
-    if real[0].purpose == "adjudication" or not desk.settings.seeds_per_week:
+    if real[0].purpose == "adjudication" or not session.settings.seeds_per_week:
         return []
-    probing = desk.probing and shown == "suggestion"
-    rate = PROBE_RATE if probing else desk.settings.seeds_per_week / max(desk.pace, _LEAST_PACE)
-    turn = f"{desk.claims} {desk.name}"
-    luck = draws(desk.tx, "seed").one(turn) / min(rate if probing else rate * len(real), 0.5)
-    if luck >= 1:
+    probing = session.probing and shown == "suggestion"
+    if probing:
+        chance = PROBE_RATE
+    else:
+        tasks_per_week = max(session.tasks_per_week, _MIN_TASKS_PER_WEEK)
+        chance = session.settings.seeds_per_week / tasks_per_week * len(real)
+    # Divided by the chance, the draw is below 1 when a seed is due, and is then uniform again.
+    draw = draws(session.tx, "seed").one(session.draw_key) / min(chance, _MAX_SEED_CHANCE)
+    if draw >= 1:
         return []
-    questions = [task.question for task in real]
-    item = _pick(desk, real[0], questions, shown, draws(desk.tx, "pick").one(turn))
-    fields = desk.tx.rows("SELECT * FROM known_answers WHERE item = ? ORDER BY id", (item or "",))
-    fields = [each for each in fields if each.question in questions]
-    if not fields or not all(_is_on_offer(desk, each, each.value) for each in fields):
+    seeds = _pick_item(session, real, shown)
+    if not seeds or not all(_is_valid_answer(session, known, known.value) for known in seeds):
         return []
     trap = None
-    if shown == "suggestion" and (probing or luck < 0.5):
-        trap = fields[int(draws(desk.tx, "trap").one(turn) * len(fields))]
+    if shown == "suggestion" and (probing or draw < 0.5):
+        trap = seeds[int(draws(session.tx, "trap").one(session.draw_key) * len(seeds))]
     return [
-        (each, "trap" if each is trap and _mistake(desk, each) is not None else shown)
-        for each in fields
+        (known, "trap" if known is trap and _mistake(session, known) is not None else shown)
+        for known in seeds
     ]
 
 
-def _pick(
-    desk: ReviewerSession, real: Any, questions: list[str], shown: str, start: float
-) -> str | None:
-    wanted = {
-        "question": real.question,
-        "questions": desk.tx.list(questions),
-        "count": len(questions),
-        "look": _look(desk.tx, real.item),
-        "blind": shown == "nothing",
-        "plain": real.region is None,
-        "me": desk.name,
-        "forgotten": desk.now - _FORGOTTEN,
-        "start": start,
-    }
-    # With nothing unseen left, a suspect may get an item that they once really reviewed: to
-    # recognise it can only help them.
-    for strict in (True, False) if desk.probing else (True,):
-        for side in (">=", "<"):
-            if item := desk.tx.value(_USABLE.format(side), {**wanted, "strict": strict}):
-                return str(item)
-    return None
+def _pick_item(session: ReviewerSession, real: list[TaskRow], shown: Shown) -> list[KnownAnswerRow]:
+    """List the known answers of a random item that could pass for the real one."""
+    search = SeedSearch(
+        question=real[0].question,
+        questions=[task.question for task in real],
+        content_shape=items.content_shape(session.tx, real[0].item),
+        blind=shown == "nothing",
+        without_region=real[0].region is None,
+        me=session.name,
+        forgotten_before=session.now - _FORGOTTEN_AFTER,
+        start_rank=draws(session.tx, "pick").one(session.draw_key),
+    )
+    found = known_answers.pick_item(session.tx, search, count_real_tasks=True)
+    if not found and session.probing:
+        # With nothing unseen left, a suspect may get an item that they once really reviewed: to
+        # recognise it can only help them.
+        return known_answers.pick_item(session.tx, search, count_real_tasks=False)
+    return found
 
 
-def _is_on_offer(desk: ReviewerSession, known: Any, answer: str) -> bool:
-    labels = desk.question(known.question).labels
-    return not labels or answer in labels
+def _is_valid_answer(session: ReviewerSession, known: KnownAnswerRow, answer: str) -> bool:
+    """Say whether an answer can still be given, since a question's labels may have changed."""
+    question = session.question(known.question)
+    return not question.has_label_list or answer in question.labels
 
 
-def suggestion(desk: ReviewerSession, known: Any, shown: str) -> str | None:
+def suggestion(session: ReviewerSession, known: KnownAnswerRow, shown: Shown) -> str | None:
     """Give what a seeded task suggests."""
-    return _mistake(desk, known) if shown == "trap" else str(known.value)
+    return _mistake(session, known) if shown == "trap" else known.value
 
 
-def _mistake(desk: ReviewerSession, known: Any) -> str | None:
+def _mistake(session: ReviewerSession, known: KnownAnswerRow) -> str | None:
     """Give a wrong answer such as a model gives, always the same one, if there is one."""
-    if known.wrong is not None and _is_on_offer(desk, known, known.wrong):
-        return str(known.wrong)
-    question, value = desk.question(known.question), known.value
-    if question.labels:
+    if known.wrong is not None and _is_valid_answer(session, known, known.wrong):
+        return known.wrong
+    question, value = session.question(known.question), known.value
+    if question.has_label_list:
         # Labels that share a word are those that a model confuses.
         others = [label for label in question.labels if label != value]
         options = [label for label in others if _words(label) & _words(value)] or others
@@ -175,7 +139,7 @@ def _mistake(desk: ReviewerSession, known: Any) -> str | None:
         return None
     else:
         options = _misreadings(question, value)
-    choice = draws(desk.tx, "mistake").one(known.item)
+    choice = draws(session.tx, "mistake").one(known.item)
     return options[int(choice * len(options))] if options else None
 
 
@@ -188,7 +152,7 @@ def _misreadings(question: Question, value: str) -> list[str]:
     places = range(min(len(value), 100))
     digits = [at for at in places if value[at].isdigit()]
     options = [
-        value[:at] + _LOOKALIKES.get(value[at].lower(), "") + value[at + 1 :]
+        value[:at] + _MISREAD_AS.get(value[at].lower(), "") + value[at + 1 :]
         for at in digits or places
     ]
     return [each for each in options if each and not question.same(each, value)]

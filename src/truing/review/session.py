@@ -1,20 +1,25 @@
 """One person at work, for the length of one transaction."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from math import exp
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from truing.accounts.people import clean_name, find_user, user_id
+from truing.accounts.people import clean_name, find_user
 from truing.policy.question import Question
+from truing.review.queries import eligibility, reviewers
+from truing.review.queries.reviewers import ReviewerRow
 from truing.stats.stamping import ReviewerMemory
 from truing.store.controls.cache import active_config
-from truing.store.times import DAY, SECOND, WEEK
+from truing.store.database import Database
+from truing.store.times import SECOND, WEEK
 from truing.store.transaction import Transaction
 
-_decode_watch = msgspec.json.Decoder(ReviewerMemory).decode
+R = TypeVar("R")
+
+_decode_memory = msgspec.json.Decoder(ReviewerMemory).decode
 
 
 class ReviewerSession:
@@ -29,22 +34,21 @@ class ReviewerSession:
         name: object,
         now: int,
         team: str | None = None,
-        questions: Iterable[str] | None = None,
+        questions: str | Iterable[str] | None = None,
     ) -> None:
         self.tx, self.now = tx, now
-        self._steering = active_config(tx)
-        self.settings = self._steering.settings.review
+        self._config = active_config(tx)
+        self.settings = self._config.settings.review
         self.lease_ends = now + round(self.settings.lease_minutes * 60 * SECOND)
         name = clean_name("" if name is None else str(name), "reviewer")
-        self._id = user_id(name)
-        found = tx.execute(
-            "SELECT name, seen, claims, pace, probing, flagged, watch FROM reviewers WHERE id = ?",
-            (self._id,),
-        ).fetchall()
-        known: Any = found[0] if found else (name, now, 0, 0.0, False, None, "{}")
-        self.name: str = known[0]
-        seen, self.claims, pace, self.probing, self._flagged, self._stored_watch = known[1:]
-        self.pace: float = pace * exp(min(seen - now, 0) / WEEK)
+        self._stored = stored = reviewers.find(tx, name) or ReviewerRow(name, last_seen=now)
+        self._memory: ReviewerMemory | None = None
+        self.name = stored.name
+        self.tasks_claimed = stored.tasks_claimed
+        self.tasks_per_week = stored.tasks_per_week * exp(min(stored.last_seen - now, 0) / WEEK)
+        """A count of claims in which each fades away over about a week."""
+        self.probing = bool(stored.probing)
+        """Whether they are suspected of rubber-stamping, and so get more wrong suggestions."""
         account = find_user(tx, name)
         self.team = clean_name(team, "team") if team else (account.team if account else "") or ""
         self.questions = account.questions if account else None
@@ -54,12 +58,17 @@ class ReviewerSession:
             self.questions = tuple(filter(self.may_answer, names))
 
     def question(self, name: str) -> Question:
-        """Give a question as it is asked now."""
-        return self._steering.question(self.tx, name).question
+        """Return a question as it is asked now."""
+        return self._config.question(self.tx, name).question
 
     def may_answer(self, question: str) -> bool:
         """Say whether a question is one of this person's."""
         return self.questions is None or question in self.questions
+
+    @property
+    def draw_key(self) -> str:
+        """The key of the random draws for this person's next task. It changes with each claim."""
+        return f"{self.tasks_claimed} {self.name}"
 
     @cached_property
     def alone(self) -> bool:
@@ -69,51 +78,73 @@ class ReviewerSession:
         """
         if self.settings.team_of_one:
             return True
-        accounts = self.tx.column(
-            "SELECT id FROM users WHERE active AND roles <> 'auditor' LIMIT 2"
-        )
-        return accounts == [self._id] and not has_colleagues(self.tx, self.name, self.now)
+        if not reviewers.is_only_reviewing_account(self.tx, self.name):
+            return False
+        return not reviewers.has_colleagues(self.tx, self.name, self.now)
 
     @cached_property
     def short_handed(self) -> bool:
         """Whether at most two people can adjudicate, so that a dispute may involve them all."""
-        roles = self.tx.column("SELECT roles FROM users WHERE active AND roles <> 'reviewer'")
-        accounts = sum(not {"adjudicator", "owner"}.isdisjoint(each.split()) for each in roles)
-        others = self.tx.column(
-            "SELECT 1 FROM reviewers WHERE seen > ? AND id NOT IN (SELECT id FROM users) LIMIT 3",
-            (self.now - 30 * DAY,),
-        )
-        return accounts + len(others) <= 2
+        return reviewers.at_most_two_can_adjudicate(self.tx, self.now)
 
-    @cached_property
-    def watch(self) -> ReviewerMemory:
-        """This person's rubber-stamping detector."""
-        return _decode_watch(self._stored_watch)
+    def eligibility(self, *, rulings: bool) -> dict[str, Any]:
+        """Return the values by which queries tell what this person may take."""
+        short_handed = rulings and self.short_handed
+        return eligibility.parameters(
+            self.name, self.now, alone=self.alone, short_handed=short_handed
+        )
+
+    @property
+    def memory(self) -> ReviewerMemory:
+        """This person's rubber-stamping detector, which is decoded only when it is needed."""
+        if self._memory is None:
+            self._memory = _decode_memory(self._stored.memory)
+        return self._memory
 
     def save(self) -> None:
-        """Store what has been learnt."""
-        if watch := self.__dict__.get("watch"):
-            self._stored_watch = msgspec.json.encode(watch).decode()
-            self.probing = watch.probing
-            self._flagged = (self._flagged or self.now) if watch.flagged else None
-        remembered = (self.claims, self.pace, bool(self.probing), self._flagged, self._stored_watch)
-        self.tx.execute(
-            """INSERT INTO reviewers (id, name, seen, claims, pace, probing, flagged, watch)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (id) DO UPDATE SET seen = excluded.seen, claims = excluded.claims,
-                pace = excluded.pace, probing = excluded.probing, flagged = excluded.flagged,
-                watch = excluded.watch""",
-            (self._id, self.name, self.now, *remembered),
+        """Store what has been learnt of this person."""
+        memory, flagged_since = self._stored.memory, self._stored.flagged_since
+        if self._memory is not None:
+            memory = msgspec.json.encode(self._memory).decode()
+            self.probing = bool(self._memory.probing)
+            flagged_since = (flagged_since or self.now) if self._memory.flagged else None
+        self._stored = ReviewerRow(
+            name=self.name,
+            last_seen=self.now,
+            tasks_claimed=self.tasks_claimed,
+            tasks_per_week=self.tasks_per_week,
+            probing=self.probing,
+            flagged_since=flagged_since,
+            memory=memory,
         )
+        reviewers.save(self.tx, self._stored)
 
 
-def has_colleagues(tx: Transaction, name: str, now: int) -> bool:
-    """Say whether anyone else could review: they have an account, or have asked for work."""
-    return bool(
-        tx.value(
-            """SELECT EXISTS (SELECT 1 FROM users WHERE active AND roles <> 'auditor' AND id <> :id)
-            OR EXISTS (SELECT 1 FROM reviewers WHERE id <> :id AND seen > :since
-                AND id NOT IN (SELECT id FROM users))""",
-            {"id": user_id(name), "since": now - 365 * DAY},
-        )
-    )
+class ReviewerSessions:
+    """Runs a function in a transaction of its own, with one person's team and permissions."""
+
+    def __init__(self, database: Database, now: Callable[[], int]) -> None:
+        self._database, self._now = database, now
+
+    def write(
+        self,
+        name: str,
+        work: Callable[[ReviewerSession], R],
+        *,
+        team: str | None = None,
+        questions: str | Iterable[str] | None = None,
+    ) -> R:
+        """Run `work` for the person `name`, and record all that it does or none of it."""
+
+        def in_transaction(tx: Transaction) -> R:
+            session = ReviewerSession(tx, name, self._now(), team, questions)
+            result = work(session)
+            session.save()
+            return result
+
+        return self._database.write(in_transaction)
+
+    def read(self, name: str, work: Callable[[ReviewerSession], R]) -> R:
+        """Run a read-only function for the person `name`."""
+        with self._database.read() as tx:
+            return work(ReviewerSession(tx, name, self._now()))

@@ -1,19 +1,21 @@
 """What an answer to a real task leads to: a label, a second review or an adjudication."""
 
 from math import log2
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from truing.policy.values import label_key
 from truing.review.counts import Author, PendingCounts
 from truing.review.guidance import publish_guidance
+from truing.review.queries import answers, known_answers, tasks
+from truing.review.queries.answers import AnswerRow
+from truing.review.queries.claims import ClaimRow
+from truing.review.queries.tasks import TaskDecisionRow
 from truing.review.seeding import promote
 from truing.review.session import ReviewerSession
 from truing.settings.review import UNCLASSIFIED, ReviewSettings
-from truing.store.audit_state import (
-    AuditState,
-)
+from truing.store.audit_state import AuditState
 from truing.store.draws import draws
 from truing.store.labels import Source, mark_audit, record_label, resolve
 from truing.store.salted_hashes import seal_answers
@@ -23,7 +25,7 @@ from truing.store.tasks import open_task, resize
 _UNFAIR_TO_SEED = ("poor source", "missing rule", "unclear guidance")
 
 
-class Answer(NamedTuple):
+class CheckedReply(NamedTuple):
     """A reply that has been checked. A `value` of None is "unsure" or "ambiguous"."""
 
     value: str | None
@@ -33,33 +35,39 @@ class Answer(NamedTuple):
 
 
 class AnswerRecorder:
-    """A decision, with the purpose and state of the task that has just been answered for it."""
+    """Stores one person's answer for a decision, and does whatever follows from it."""
 
     def __init__(
-        self, desk: ReviewerSession, decision: Any, author: Author, counts: PendingCounts
+        self,
+        session: ReviewerSession,
+        decision: TaskDecisionRow,
+        author: Author,
+        counts: PendingCounts,
     ) -> None:
-        self.desk, self.tx, self.now = desk, desk.tx, desk.now
+        self.session, self.tx, self.now = session, session.tx, session.now
         self.decision, self.author, self.counts = decision, author, counts
-        self.question = desk.question(decision.question)
+        self.question = session.question(decision.question)
         self.blind = bool(decision.blind)
 
-    def record(self, claim: Any, answer: Answer) -> int:
+    def record(self, claim: ClaimRow, answer: CheckedReply) -> int:
         """Close the task, store the answer and act on it. Give the answer's id."""
         decision, value = self.decision, answer.value
-        self.tx.execute("UPDATE tasks SET state = 'done' WHERE id = ?", (claim.task_id,))
-        if decision.state == "open":
+        tasks.mark_done(self.tx, claim.task_id)
+        if decision.task_state == "open":
             resize(self.tx, {(decision.question, decision.purpose): -1})
         changed = self._differs(value, decision.answer)
         if decision.purpose == "adjudication":
-            error_class = self._rule(answer, changed)
+            error_class = self._settle_ruling(answer, changed)
         elif decision.purpose == "second":
-            error_class = self._second(value)
+            self._settle_second_review(value)
+            error_class = None
         else:
-            error_class = self._first(answer, changed, suggested=claim.shown == "suggestion")
+            error_class = self._settle_first_answer(
+                answer, changed, suggested=claim.shown == "suggestion"
+            )
         self._count_work(answer)
         salt, digest = seal_answers(self.question, value)
-        return self.tx.add(
-            "answers",
+        row = AnswerRow(
             **self.author._asdict(),
             decision_id=decision.id,
             purpose=decision.purpose,
@@ -68,11 +76,13 @@ class AnswerRecorder:
             changed=changed,
             error_class=error_class or (answer.error_class if changed else None),
             seconds=answer.seconds,
-            salt=salt,
-            digest=digest,
         )
+        return answers.add(self.tx, row, salt, digest)
 
-    def _first(self, answer: Answer, changed: bool | None, *, suggested: bool) -> str | None:
+    def _settle_first_answer(
+        self, answer: CheckedReply, changed: bool | None, *, suggested: bool
+    ) -> str | None:
+        """Label the item, or send it to an adjudicator. Return the class of any error."""
         decision, value = self.decision, answer.value
         evidence = decision.purpose == "audit" and self.blind
         if decision.purpose == "audit" and not evidence:
@@ -80,118 +90,120 @@ class AnswerRecorder:
             # pass for one that nobody reached.
             mark_audit(self.tx, decision.id, AuditState.OPENED)
         if value is None:
-            self._refer(audit=evidence)
+            self._send_to_adjudicator(audit=evidence)
             return None
         if decision.route == "suggest" and (suggested or evidence):
             self._count_anchoring(agreed=not changed, blind=evidence)
         if suggested:
             self.counts.add(self.author, "work", "suggested")
             self.counts.add(self.author, "work", "changed", bool(changed))
-            self.desk.watch.answered(
+            self.session.memory.answered(
                 decision.question, changed=bool(changed), seconds=answer.seconds
             )
-        rate = self.desk.settings.second_review_rate
+        rate = self.session.settings.second_review_rate
         # Drawn whatever the answer was, or the pairs would flatter the reviewers' agreement.
-        if draws(self.tx, "second").one(decision.item) < rate and not self.desk.alone:
-            open_task(self.tx, decision, "second", self.now)
-        if evidence and self._disputes_model(value) and not self.desk.alone:
-            self._refer(audit=True)
+        if draws(self.tx, "second").one(decision.item) < rate and not self.session.alone:
+            open_task(self.tx, decision.ref, "second", self.now)
+        if evidence and self._disputes_model(value) and not self.session.alone:
+            self._send_to_adjudicator(audit=True)
             if decision.route != "automate":  # an application is waiting, and this is its answer
-                resolve(self.tx, self.question, decision, value, self.now, "audit")
+                resolve(self.tx, self.question, decision.ref, value, self.now, "audit")
             return None
-        self._label(value, "audit" if evidence else "review", random=evidence)
+        self._record_label(value, "audit" if evidence else "review", random=evidence)
         error_class = (answer.error_class or UNCLASSIFIED) if changed else None
-        count_label(self.counts, self.author, self.desk.settings, decision, error_class)
+        count_label(self.counts, self.author, self.session.settings, decision.cohorts, error_class)
         return error_class
 
-    def _second(self, value: str | None) -> str | None:
-        earlier = self._earlier()
-        first = _first_of(earlier)
+    def _settle_second_review(self, value: str | None) -> None:
+        """Compare the answer with the first one, and ask for a ruling if they differ."""
+        earlier = answers.for_decision(self.tx, self.decision.id)
+        first = _first_answer(earlier)
         agreed = self.question.same(first.value, value)
         if first.blind and self.blind and value is not None:
-            pair = (first.value, value) if self.question.labels else agreed
+            pair = (first.value, value) if self.question.has_label_list else agreed
             self.counts.add(self.author, "pair", pair)
-        if self.blind and (measure := self._check_on(first)):
+        if self.blind and (measure := self._second_review_measure(first)):
             self.counts.add(self.author, measure, "checked")
             self.counts.add(self.author, measure, "disputed", not agreed)
         if not agreed and earlier[-1].purpose != "adjudication":
-            self._refer(audit=False)
-        return None
+            self._send_to_adjudicator(audit=False)
 
-    def _rule(self, answer: Answer, changed: bool | None) -> str | None:
-        decision, value, settings = self.decision, answer.value, self.desk.settings
-        earlier = self._earlier()
-        first = _first_of(earlier)
-        independent = self.blind or first.reviewer != self.desk.name
-        self._label(value, "adjudication", random=_is_evidence(first) and independent)
+    def _settle_ruling(self, answer: CheckedReply, changed: bool | None) -> str | None:
+        """Label the item, and correct the earlier counts. Return the class of any error."""
+        decision, value, settings = self.decision, answer.value, self.session.settings
+        earlier = answers.for_decision(self.tx, self.decision.id)
+        first = _first_answer(earlier)
+        independent = self.blind or first.reviewer != self.session.name
+        self._record_label(value, "adjudication", random=_is_evidence(first) and independent)
         upheld = first.error_class if self.question.same(value, first.value) else None
         error_class = answer.error_class or upheld or (UNCLASSIFIED if changed else None)
-        if self._stood(first):  # an item counts once, as it was last judged
-            count_label(self.counts, first, settings, decision, first.error_class, -1)
-        count_label(self.counts, self.author, settings, decision, error_class)
+        if self._stood_undisputed(first):  # an item counts once, as it was last judged
+            count_label(self.counts, first, settings, decision.cohorts, first.error_class, -1)
+        count_label(self.counts, self.author, settings, decision.cohorts, error_class)
         second = earlier[-1]
-        if second.purpose == "second" and second.blind and (measure := self._check_on(first)):
-            self.counts.add(second, measure, "disputed", -(value is not None))
+        if (
+            second.purpose == "second"
+            and second.blind
+            and (measure := self._second_review_measure(first))
+        ):
+            self.counts.add(second, measure, "disputed", 0 if value is None else -1)
             self.counts.add(second, measure, "found", bool(self._differs(value, first.value)))
         if answer.guidance:
             publish_guidance(
-                self.tx, decision.question, decision.item, answer.guidance, self.now, self.desk.name
+                self.tx,
+                decision.question,
+                decision.item,
+                answer.guidance,
+                self.now,
+                self.session.name,
             )
-        clear = error_class not in _UNFAIR_TO_SEED and all(e.value is not None for e in earlier)
-        if value is not None and clear and settings.promote_rulings:
-            promote(self.desk, decision, value)
+        anyone_unsure = any(each.value is None for each in earlier)
+        fair_to_seed = error_class not in _UNFAIR_TO_SEED and not anyone_unsure
+        if value is not None and fair_to_seed and settings.promote_rulings:
+            promote(self.session, decision.ref, value)
         else:  # the field may be known already, from an audit that this ruling has put in doubt
-            self.tx.execute(
-                """UPDATE known_answers SET value = NULL
-                WHERE item = ? AND question = ? AND source = 'adjudication'""",
-                (decision.item, decision.question),
-            )
+            known_answers.withdraw_if_from_ruling(self.tx, decision.item, decision.question)
         return error_class
-
-    def _earlier(self) -> list[Any]:
-        return self.tx.rows(
-            "SELECT * FROM answers WHERE decision_id = ? ORDER BY id", (self.decision.id,)
-        )
 
     def _differs(self, value: str | None, other: str | None) -> bool | None:
         return None if value is None or other is None else not self.question.same(value, other)
 
-    def _disputes_model(self, value: str) -> bool:
+    def _disputes_model(self, value: str | None) -> bool:
         models = (self.decision.answer, self.decision.predicted)
         return any(self._differs(value, each) for each in models)
 
-    def _stood(self, first: Any) -> bool:
+    def _stood_undisputed(self, first: AnswerRow) -> bool:
         """Say whether a first answer settled its item, with no call for a ruling."""
         disputed = _is_evidence(first) and self._disputes_model(first.value)
         return first.value is not None and not disputed
 
-    def _check_on(self, first: Any) -> str | None:
+    def _second_review_measure(self, first: AnswerRow) -> str | None:
         """Name the measure to which a second review of this answer belongs, if any."""
-        if not self._stood(first):
+        if not self._stood_undisputed(first):
             return None
         if self.decision.route != "automate":
             return "overruled"
         return "shared" if _is_evidence(first) else None
 
-    def _refer(self, *, audit: bool) -> None:
-        open_task(self.tx, self.decision, "adjudication", self.now)
+    def _send_to_adjudicator(self, *, audit: bool) -> None:
+        open_task(self.tx, self.decision.ref, "adjudication", self.now)
         if audit:
             mark_audit(self.tx, self.decision.id, AuditState.DISPUTED)
 
-    def _label(self, value: str | None, source: Source, *, random: bool) -> None:
+    def _record_label(self, value: str | None, source: Source, *, random: bool) -> None:
         record_label(
             self.tx,
             self.question,
-            self.decision,
+            self.decision.ref,
             value,
             self.now,
             source=source,
             random=random,
             blind=self.blind,
-            actor=self.desk.name,
+            actor=self.session.name,
         )
 
-    def _count_work(self, answer: Answer) -> None:
+    def _count_work(self, answer: CheckedReply) -> None:
         if self.decision.purpose == "adjudication":
             self.counts.add(self.author, "work", "ruled")
             return
@@ -204,30 +216,32 @@ class AnswerRecorder:
         # Among items routed to a suggestion, the audit draw alone decides who goes without it.
         # So at a like score and a like chance of being drawn, this is a randomised experiment.
         decision = self.decision
-        if 0 < decision.inclusion < 1:
+        if decision.score is not None and 0 < decision.inclusion < 1:
             stratum = f"{int(decision.score * 10)} {round(log2(decision.inclusion))}"
             self.counts.add(self.author, "anchor", (stratum, int(blind), agreed))
 
 
-def _first_of(answers: list[Any]) -> Any:
-    return [each for each in answers if each.purpose in ("review", "audit")][-1]
+def _first_answer(given: list[AnswerRow]) -> AnswerRow:
+    """Find the latest first answer. An item that was sent back may have more than one."""
+    return [each for each in given if each.purpose in ("review", "audit")][-1]
 
 
-def _is_evidence(answer: Any) -> bool:
+def _is_evidence(answer: AnswerRow) -> bool:
+    """Say whether an answer may count towards an error rate, as only a blind audit does."""
     return answer.purpose == "audit" and bool(answer.blind)
 
 
 def count_label(
     counts: PendingCounts,
-    author: Author,
+    author: Author | AnswerRow,
     settings: ReviewSettings,
-    decision: Any,
+    stored_cohorts: str | None,
     error_class: str | None,
     amount: int = 1,
 ) -> None:
     """Count a settled item, and the class of its error under the item's source."""
     counts.add(author, "work", "labelled", amount)
     if error_class:
-        cohorts = msgspec.json.decode(decision.cohorts or "{}")
+        cohorts = msgspec.json.decode(stored_cohorts or "{}")
         source = cohorts.get(label_key(settings.source_cohort))
         counts.add(author, "error", (error_class, source), amount)

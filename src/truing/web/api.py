@@ -136,8 +136,7 @@ def metrics(request: Request) -> Response:
 @public.get("/health", openapi_extra=shapes(gives=Health))
 def health(request: Request) -> Response:
     """Answer 200 while the ledger can be read, and 503 otherwise."""
-    with ledger_of(request).database.read() as tx:
-        tx.value("SELECT id FROM ledger")
+    ledger_of(request).screens.check_readable()
     return json_response(Health())
 
 

@@ -11,7 +11,6 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.middleware.sessions import SessionMiddleware
 
 from truing.ledger.ledger import Ledger
-from truing.store.draws import derive_key
 from truing.web import api, dashboard, failures, openid, pages, people, review, sign_in
 from truing.web.guard import Guard
 from truing.web.metrics import Metrics
@@ -49,12 +48,10 @@ def create_app(ledger: Ledger, options: Options | None = None) -> Guard:
         app.add_exception_handler(kind, failures.respond)
     if options.openid:
         app.state.openid = openid.client_for(options.openid)
-        with ledger.database.read() as tx:
-            key = derive_key(tx, "openid").hex()
         # Authlib keeps a sign-in's state here while the browser is at the provider.
         app.add_middleware(
             SessionMiddleware,
-            secret_key=key,
+            secret_key=ledger.screens.single_sign_on_key(),
             session_cookie="truing-openid",
             path=openid.PATH,
             max_age=600,

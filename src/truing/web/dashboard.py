@@ -11,10 +11,8 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 from starlette.background import BackgroundTask
 
-from truing.intake.requests import signed
 from truing.reports.blocks import Document, Link
 from truing.reports.render import present
-from truing.review.claims import note_sighting
 from truing.status import presenting
 from truing.status.sections import sections
 from truing.status.summary import TREND_DAYS
@@ -23,7 +21,7 @@ from truing.web.pages import render
 
 router = APIRouter(prefix="/dashboard")
 
-_PAGE = 100
+_ITEMS_PER_PAGE = 100
 _Text = Annotated[str, Form()]
 _Number = Annotated[int, Form(ge=1, lt=2**63)]
 
@@ -80,10 +78,7 @@ def question(
 @router.get("/item")
 def item(request: Request, user: Reader, id: str) -> Response:
     """Show an item's case record."""
-    ledger = ledger_of(request)
-    case = ledger.case(id)
-    if user.roles != {"auditor"}:  # they could no longer review it blind
-        ledger.at_desk(user.name, note_sighting, case.item)
+    case = ledger_of(request).screens.open_case(user, id)
     return render(request, "dashboard/item.html", case=present(case))
 
 
@@ -101,8 +96,8 @@ def alarm(
         alarm=found,
         person=found.person if "owner" in user.roles else None,
         doubted=len(items),
-        items=[*map(_item, items[start : start + _PAGE] or found.examples)],
-        following=start + _PAGE if start + _PAGE < len(items) else None,
+        items=[*map(_item, items[start : start + _ITEMS_PER_PAGE] or found.examples)],
+        following=start + _ITEMS_PER_PAGE if start + _ITEMS_PER_PAGE < len(items) else None,
     )
 
 
@@ -172,5 +167,5 @@ def send_back(request: Request, user: Owner, alarm: _Number, reason: _Text = "")
     """Queue the items that a breach puts in doubt."""
     ledger = ledger_of(request)
     name, items = ledger.alarm(alarm).question, ledger.automated_meanwhile(alarm)
-    ledger.send_back(name, items, **signed(user.name, reason))
+    ledger.send_back(name, items, by=user.name, reason=reason)
     return _back_to(name)

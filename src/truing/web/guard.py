@@ -14,8 +14,8 @@ from truing.web.bodies import MAX_API_BYTES, MAX_PAGE_BYTES
 
 MAX_HELD_BYTES = 4 * MAX_API_BYTES
 """Bodies that one process holds at once, for the API and again for pages."""
-_PATIENCE = 30
-_SMALL = 2**14
+_BODY_TIMEOUT_SECONDS = 30
+_ALWAYS_ADMITTED_BYTES = 2**14
 
 _POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; "
@@ -39,8 +39,11 @@ class Guard:
         self.app = app
         self._metrics, self._tokens = app.state.metrics, app.state.tokens
         self._decider: api.Decider = app.state.decider
-        self._page_headers = _PAGE_HEADERS + [_TLS_ONLY] * app.state.options.secure
-        # Apart, so that strangers at the sign-in page cannot crowd applications out.
+        self._page_headers = [*_PAGE_HEADERS]
+        if app.state.options.secure:
+            self._page_headers.append(_TLS_ONLY)
+        # Bytes held for the API (True) and for pages (False). They are counted apart, so that
+        # strangers at the sign-in page cannot crowd applications out.
         self.held = {True: 0, False: 0}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -121,7 +124,7 @@ class _Body:
             message = await self._receive()
         else:
             try:
-                async with asyncio.timeout(_PATIENCE):
+                async with asyncio.timeout(_BODY_TIMEOUT_SECONDS):
                     message = await self._receive()
             except TimeoutError:
                 raise HTTPException(408, "The body stopped arriving. Send it again.") from None
@@ -130,7 +133,7 @@ class _Body:
         self._guard.held[self.for_api] += arrived
         self._complete = not message.get("more_body")
         self._check_size(self.size)
-        if self.size > _SMALL and self._guard.held[self.for_api] > MAX_HELD_BYTES:
+        if self.size > _ALWAYS_ADMITTED_BYTES and self._guard.held[self.for_api] > MAX_HELD_BYTES:
             raise HTTPException(503, "Too many large requests are under way. Try again shortly.")
         return message
 

@@ -8,13 +8,13 @@ from fastapi.responses import RedirectResponse
 
 from truing.accounts.people import ROLES
 from truing.errors import ConflictError, InputError, NotFoundError
-from truing.policy.values import label_key
 from truing.web.access import Owner, ledger_of, public_address
 from truing.web.bodies import Field
 from truing.web.pages import render
 
-Ticks = Annotated[list[str], Form(default_factory=list)]
+Checkboxes = Annotated[list[str], Form(default_factory=list)]
 Secret = tuple[str, str]
+"""A note, and the link or token that is shown once below it."""
 
 router = APIRouter(prefix="/people")
 
@@ -35,7 +35,7 @@ def person(request: Request, user: Owner, name: str = "") -> Response:
 
 @router.post("/add")
 def add(
-    request: Request, user: Owner, roles: Ticks, name: Field = "", team: Field = ""
+    request: Request, user: Owner, roles: Checkboxes, name: Field = "", team: Field = ""
 ) -> Response:
     """Add a person, and show the link that lets them in."""
 
@@ -43,48 +43,38 @@ def add(
         added = ledger_of(request).accounts.add(name, roles, team=team or None, by=user.name)
         return _link(request, added.name, user.name)
 
-    return _do(request, work)
+    return _attempt(request, work)
 
 
 @router.post("/user")
 def change(
     request: Request,
     user: Owner,
-    roles: Ticks,
+    roles: Checkboxes,
     name: Field = "",
     team: Field = "",
     active: Field = "",
 ) -> Response:
     """Change a person's roles or team, or disable them."""
-    accounts = ledger_of(request).accounts
-
-    def work() -> None:
-        if accounts.user(name).name == user.name and not (active and "owner" in roles):
-            raise ConflictError("You cannot lock yourself out of this page. Ask another owner.")
-        accounts.change(name, roles=roles, team=team, active=bool(active), by=user.name)
-
-    return _do(request, work)
+    change_person = ledger_of(request).screens.change_person
+    return _attempt(
+        request, lambda: change_person(user, name, roles=roles, team=team, active=bool(active))
+    )
 
 
 @router.post("/link")
 def link(request: Request, user: Owner, name: Field = "") -> Response:
     """Show a new sign-in link, which also lets its holder choose a password."""
-    return _do(request, lambda: _link(request, name, user.name))
+    return _attempt(request, lambda: _link(request, name, user.name))
 
 
 @router.post("/team")
 def set_team(
-    request: Request, user: Owner, questions: Ticks, name: Field = "", new: Field = ""
+    request: Request, user: Owner, questions: Checkboxes, name: Field = "", new: Field = ""
 ) -> Response:
     """Add a team, or change which questions it works on."""
-    accounts = ledger_of(request).accounts
-
-    def work() -> None:
-        if new and label_key(name) in map(label_key, accounts.teams()):
-            raise ConflictError(f"There is a team named {name!r} already.")
-        accounts.set_team(name, questions or None, by=user.name)
-
-    return _do(request, work)
+    screens = ledger_of(request).screens
+    return _attempt(request, lambda: screens.set_team(user, name, questions or None, new=bool(new)))
 
 
 @router.post("/token")
@@ -92,13 +82,13 @@ def add_token(request: Request, user: Owner, name: Field = "") -> Response:
     """Make an application token and show it once."""
     accounts = ledger_of(request).accounts
     note = f"The token for {name}. Copy it now: only its hash is kept."
-    return _do(request, lambda: (note, accounts.add_token(name, by=user.name)))
+    return _attempt(request, lambda: (note, accounts.add_token(name, by=user.name)))
 
 
 @router.post("/token/revoke")
 def revoke_token(request: Request, user: Owner, name: Field = "") -> Response:
     """Stop an application token from working."""
-    return _do(request, lambda: ledger_of(request).accounts.revoke_token(name, by=user.name))
+    return _attempt(request, lambda: ledger_of(request).accounts.revoke_token(name, by=user.name))
 
 
 def _link(request: Request, name: str, by: str) -> Secret:
@@ -106,7 +96,8 @@ def _link(request: Request, name: str, by: str) -> Secret:
     return f"Send this link to {name}. It works once, within a day.", url
 
 
-def _do(request: Request, work: Callable[[], Secret | None]) -> Response:
+def _attempt(request: Request, work: Callable[[], Secret | None]) -> Response:
+    """Make a change, and show the page again with its error or with the secret that it made."""
     try:
         secret = work()
     except (InputError, ConflictError, NotFoundError) as error:

@@ -5,11 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
-from truing.review.guidance import MAX_GUIDANCE, read_guidance
+from truing.review.guidance import MAX_GUIDANCE
 from truing.review.presenting import work_blocks
-from truing.review.records import latest_rulings
-from truing.store.contents import read_content
-from truing.store.controls.cache import active_config
 from truing.web.access import Adjudicator, Anyone, Reviewer, ledger_of
 from truing.web.pages import render
 
@@ -22,25 +19,8 @@ _Number = Annotated[int, Form(ge=1, lt=2**63)]
 @router.get("/guidance")
 def guidance(request: Request, user: Anyone) -> Response:
     """List the guidance in force and, for an adjudicator, their own latest rulings."""
-    may_publish = not user.roles.isdisjoint({"adjudicator", "owner"})
-    with ledger_of(request).database.read() as tx:
-        state = active_config(tx)
-        questions = [
-            (name, state.question(tx, name).settings, read_guidance(tx, name))
-            for name in state.names(tx)
-            if user.questions is None or name in user.questions
-        ]
-        # Only their own: another's ruling would give away an item that they may yet review blind.
-        rulings = latest_rulings(tx, user.name, 20) if may_publish else []
-        texts = [read_content(tx, ruling.item) for ruling in rulings]
-    return render(
-        request,
-        "guidance.html",
-        questions=[each for each in questions if each[1].review.guidance or each[2]],
-        rulings=[*zip(rulings, texts, strict=True)],
-        may_publish=may_publish,
-        longest=MAX_GUIDANCE,
-    )
+    page = ledger_of(request).screens.guidance_page(user)
+    return render(request, "guidance.html", longest=MAX_GUIDANCE, **page._asdict())
 
 
 @router.post("/guidance/publish")

@@ -8,47 +8,40 @@ from typing import Any
 
 import msgspec
 
-from truing.review import Task
-from truing.review.guidance import read_guidance
-from truing.store.contents import read_content
-from truing.store.controls.cache import active_config
-from truing.store.transaction import Transaction
-from truing.web.review_files import links_to
+from truing.review.screens import ItemView, TaskView
 
-_GUIDANCE_SHOWN = 12
 _HINTS = {"money": "An amount", "date": "A date"}
 
 
-def sheet_of(tx: Transaction, tasks: list[Task]) -> dict[str, Any]:
-    """Describe one item's tasks, in the order in which their questions were configured."""
-    state, item = active_config(tx), tasks[0].item
-    if len(tasks) > 1:
-        places = {name: at for at, name in enumerate(state.names(tx))}
-        tasks = sorted(tasks, key=lambda task: places[task.question])
-    pages, downloads = links_to(tx, item, tasks[0].id)
-    parts = _parts(read_content(tx, item))
-    described = []
-    for task in tasks:
-        settings = state.question(tx, task.question).settings
-        rulings = read_guidance(tx, task.question, not_about=item)[:_GUIDANCE_SHOWN]
-        described.append(
-            {
-                "id": task.id,
-                "wording": settings.wording or task.question,
-                "kind": settings.kind,
-                "labels": settings.labels,
-                "hint": _HINTS.get(settings.field_type, "The value"),
-                "guidance": [*filter(None, [settings.review.guidance]), *(r.text for r in rulings)],
-                "suggestion": task.suggestion,
-                "region": task.region,
-                "answers": task.answers,
-            }
-        )
+def sheet_of(view: ItemView) -> dict[str, Any]:
+    """Describe one item and its tasks. The addresses of its files name a task, not the item."""
+    pages, downloads = [], []
+    for position, count in view.page_counts.items():
+        address = f"/review/tasks/{view.tasks[0].task.id}/files/{position}"
+        downloads.append(address)
+        pages += [f"{address}/pages/{page}" for page in range(count)]
+    parts = _parts(view.content)
+    if not parts and not downloads:
+        parts = [{"name": "Item", "text": view.item}]
+    tasks = [*map(_task, view.tasks)]
+    return {"parts": parts, "pages": pages, "downloads": downloads, "tasks": tasks}
+
+
+def _task(view: TaskView) -> dict[str, Any]:
+    task, settings = view.task, view.settings
+    guidance = [each.text for each in view.guidance]
+    if settings.review.guidance:
+        guidance.insert(0, settings.review.guidance)
     return {
-        "parts": parts or ([] if downloads else [{"name": "Item", "text": item}]),
-        "pages": pages,
-        "downloads": downloads,
-        "tasks": described,
+        "id": task.id,
+        "wording": settings.wording or task.question,
+        "kind": settings.kind,
+        "labels": settings.labels,
+        "hint": _HINTS.get(settings.field_type, "The value"),
+        "guidance": guidance,
+        "suggestion": task.suggestion,
+        "region": task.region,
+        "answers": task.answers,
     }
 
 

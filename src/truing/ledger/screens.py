@@ -1,0 +1,106 @@
+"""``ledger.screens``: the calls that only the web service needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING
+
+from truing.accounts import changes
+from truing.accounts.people import User
+from truing.review import screens
+from truing.review.lanes import IdleReason
+from truing.review.screens import GuidancePage, ItemView, TypedValue
+from truing.review.session import ReviewerSessions
+from truing.review.task import Reply
+from truing.store.controls.cache import active_config
+from truing.store.database import Database
+from truing.store.draws import derive_key
+
+if TYPE_CHECKING:
+    from truing.status.case import Case
+
+
+class Screens:
+    """What the web service asks of a ledger. It has already checked each `user`'s role."""
+
+    def __init__(
+        self, database: Database, now: Callable[[], int], read_case: Callable[[str], Case]
+    ) -> None:
+        self._database, self._now, self._read_case = database, now, read_case
+        self._sessions = ReviewerSessions(database, now)
+
+    def next_item(
+        self, user: User, in_hand: Collection[str], *, rulings: bool
+    ) -> ItemView | IdleReason:
+        """Lease an item's tasks, beyond those that the browser has `in_hand`, or say why not."""
+        taken = self._sessions.write(
+            user.name, lambda session: screens.take_item(session, in_hand, rulings=rulings)
+        )
+        if isinstance(taken, str):
+            return taken
+        with self._database.read() as tx:  # counting pages is slow, and must not hold up writers
+            return screens.view_item(tx, taken)
+
+    def submit_item(self, user: User, replies: Sequence[Reply]) -> None:
+        """Record the replies for an item. If some conflict, record the others and then raise."""
+        screens.submit_item(self._sessions, user.name, replies)
+
+    def renew_leases(self, user: User, task_ids: Collection[str]) -> list[str]:
+        """Renew a person's leases, and list the tasks that they can no longer answer."""
+        return self._sessions.write(
+            user.name, lambda session: screens.renew_leases(session, task_ids)
+        )
+
+    def check_typed_value(self, user: User, task_id: str, value: str) -> TypedValue:
+        """Say whether a value corrects the task's suggestion, and whether it looks mistyped."""
+        return self._sessions.read(
+            user.name, lambda session: screens.check_typed_value(session, task_id, value)
+        )
+
+    def attachment(self, user: User, task_id: str, position: int) -> tuple[bytes, str]:
+        """Return the bytes and media type of a file, for a task that the person holds."""
+        return self._sessions.read(
+            user.name, lambda session: screens.held_attachment(session, task_id, position)
+        )
+
+    def error_class_names(self) -> list[str]:
+        """List the classes that a reviewer may give an error."""
+        with self._database.read() as tx:
+            return [*active_config(tx).settings.review.taxonomy]
+
+    def guidance_page(self, user: User) -> GuidancePage:
+        """Gather the guidance on a person's questions, and their own latest rulings."""
+        with self._database.read() as tx:
+            return screens.guidance_page(tx, user)
+
+    def open_case(self, user: User, item: str) -> Case:
+        """Return an item's case record, and note that this person can no longer review it blind."""
+        case = self._read_case(item)
+        screens.note_case_opened(self._sessions, user, case.item)
+        return case
+
+    def change_person(
+        self, user: User, name: str, *, roles: Collection[str], team: str, active: bool
+    ) -> None:
+        """Change someone's account, unless the owner `user` would lock themselves out."""
+        with self._database.transaction() as tx:
+            changes.change_user_as_owner(
+                tx, name, roles, team, active, now=self._now(), by=user.name
+            )
+
+    def set_team(
+        self, user: User, name: str, questions: Sequence[str] | None, *, new: bool
+    ) -> None:
+        """Add or change a team. One that is meant to be `new` never replaces another."""
+        with self._database.transaction() as tx:
+            changes.set_team(tx, name, questions, now=self._now(), by=user.name, must_be_new=new)
+
+    def single_sign_on_key(self) -> str:
+        """Return the key with which all of this ledger's servers sign a sign-in's cookie."""
+        with self._database.read() as tx:
+            return derive_key(tx, "openid").hex()
+
+    def check_readable(self) -> None:
+        """Raise StorageError unless the ledger can be read."""
+        with self._database.read() as tx:
+            active_config(tx)

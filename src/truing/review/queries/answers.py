@@ -1,0 +1,142 @@
+"""Queries on what people answered, to real tasks and to seeded ones."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from truing.review.queries.claims import ClaimRow, Shown
+from truing.store.rows import StoredRoute
+from truing.store.sql import columns
+from truing.store.tasks import Purpose
+from truing.store.transaction import Transaction
+
+
+class AnswerRow(NamedTuple):
+    """A person's answer to a real task. A `value` of None is "unsure" or "ambiguous"."""
+
+    question: str
+    reviewer: str
+    team: str
+    time: int
+    decision_id: int
+    purpose: Purpose
+    blind: bool
+    value: str | None
+    changed: bool | None
+    error_class: str | None
+    seconds: float | None
+
+
+class SeededAnswerRow(NamedTuple):
+    """A person's answer to a seeded task."""
+
+    question: str
+    reviewer: str
+    team: str
+    time: int
+    known_id: int
+    shown: Shown
+    value: str | None
+    passed: bool
+    seconds: float | None
+
+
+class ReviewRow(NamedTuple):
+    """An answer beside its decision. `value` is the person's answer, and `answer` the model's."""
+
+    id: int
+    time: int
+    question: str
+    purpose: Purpose
+    reviewer: str
+    team: str
+    blind: bool
+    value: str | None
+    changed: bool | None
+    error_class: str | None
+    seconds: float | None
+    item: str
+    route: StoredRoute
+    answer: str | None
+    score: float | None
+    threshold: float | None
+    policy_version: int | None
+    model: str
+
+
+_FOR_DECISION = f"SELECT {columns(AnswerRow)} FROM answers WHERE decision_id = ? ORDER BY id"
+_REVIEWS = """SELECT a.id, a.time, a.question, a.purpose, a.reviewer, a.team, a.blind, a.value,
+        a.changed, a.error_class, a.seconds,
+        d.item, d.route, d.answer, d.score, d.threshold, d.policy_version, f.model
+    FROM answers a JOIN decisions d ON d.id = a.decision_id
+    JOIN forecasters f ON f.id = d.forecaster_id"""
+
+
+def add(tx: Transaction, answer: AnswerRow, salt: bytes | None, digest: bytes | None) -> int:
+    """Store an answer with its salted hash, and return its id."""
+    return tx.add("answers", **answer._asdict(), salt=salt, digest=digest)
+
+
+def add_seeded(tx: Transaction, answer: SeededAnswerRow) -> int:
+    """Store an answer to a seeded task, and return its id."""
+    return tx.add("seeded_answers", **answer._asdict())
+
+
+def for_decision(tx: Transaction, decision_id: int) -> list[AnswerRow]:
+    """List a decision's answers in the order given."""
+    return tx.select(AnswerRow, _FOR_DECISION, (decision_id,))
+
+
+def recorded_value(tx: Transaction, claim: ClaimRow) -> str | None:
+    """Return the value with which a claim was answered."""
+    table = "seeded_answers" if claim.known_id else "answers"
+    value: str | None = tx.value(f"SELECT value FROM {table} WHERE id = ?", (claim.answer_id,))
+    return value
+
+
+def reviews_of_item(tx: Transaction, item: str) -> list[ReviewRow]:
+    """List the answers to all of an item's questions, in order."""
+    return tx.select(ReviewRow, f"{_REVIEWS} WHERE d.item = ? ORDER BY a.id", (item,))
+
+
+def reviews_after(tx: Transaction, after: int, limit: int, *, rulings: bool) -> list[ReviewRow]:
+    """List the answers, or only the rulings, that follow the id `after`."""
+    only = "AND a.purpose = 'adjudication'" if rulings else ""
+    statement = f"{_REVIEWS} WHERE a.id > ? {only} ORDER BY a.id LIMIT ?"
+    return tx.select(ReviewRow, statement, (after, limit))
+
+
+def find_ruling(tx: Transaction, answer_id: int) -> ReviewRow | None:
+    """Look up an answer that is a ruling."""
+    statement = f"{_REVIEWS} WHERE a.id = ? AND a.purpose = 'adjudication'"
+    return tx.select_one(ReviewRow, statement, (answer_id,))
+
+
+def latest_rulings(tx: Transaction, adjudicator: str, limit: int) -> list[ReviewRow]:
+    """List an adjudicator's own part of the last thousand rulings, newest first."""
+    statement = f"""{_REVIEWS} WHERE a.reviewer = ? AND a.id IN
+        (SELECT id FROM answers WHERE purpose = 'adjudication' ORDER BY id DESC LIMIT 1000)
+        ORDER BY a.id DESC LIMIT ?"""
+    return tx.select(ReviewRow, statement, (adjudicator, limit))
+
+
+def latest_items_in_class(
+    tx: Transaction, question: str, error_class: str, start: int, end: int, limit: int
+) -> list[str]:
+    """List the latest items given an error class, leaving out answers that were later ruled on."""
+    return tx.column(
+        """SELECT (SELECT item FROM decisions d WHERE d.id = a.decision_id) FROM answers a
+        WHERE a.question = ? AND a.error_class = ? AND a.time >= ? AND a.time < ?
+            AND (SELECT 1 FROM answers later WHERE later.decision_id = a.decision_id
+                AND later.id > a.id AND later.purpose = 'adjudication' LIMIT 1) IS NULL
+        ORDER BY a.time DESC LIMIT ?""",
+        (question, error_class, start, end, limit),
+    )
+
+
+def erase_seeded_values(tx: Transaction, items: Sequence[str], questions: Sequence[str]) -> None:
+    """Remove what people typed for seeded tasks on some items and questions."""
+    tx.execute(
+        """UPDATE seeded_answers SET value = NULL WHERE id IN (SELECT answer_id FROM claims
+            WHERE item IN [?] AND known_id IS NOT NULL AND question IN [?])""",
+        (tx.list(items), tx.list(questions)),
+    )

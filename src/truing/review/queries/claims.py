@@ -1,0 +1,116 @@
+"""Queries on the claims, which record what each person has been handed and shown."""
+
+from typing import Literal, NamedTuple
+
+from truing.review.queries.eligibility import no_claim_where
+from truing.store.sql import columns
+from truing.store.transaction import Transaction
+
+Shown = Literal["nothing", "suggestion", "trap", "answers", "doubt"]
+"""What a task shows beside the item.
+
+``suggestion`` is the model's answer, and ``trap`` a deliberately wrong one. An adjudicator sees
+``answers``, those of the model and the reviewers, or ``doubt``, those of the reviewers alone.
+"""
+FOR_RULING: tuple[Shown, ...] = ("answers", "doubt")
+BLIND: tuple[Shown, ...] = ("nothing", "doubt")
+
+ClaimState = Literal["held", "answered", "skipped", "lost"]
+
+
+class ClaimRow(NamedTuple):
+    """One person's claim on a real task (`task_id`) or a seeded one (`known_id`)."""
+
+    id: int
+    ticket: str
+    """The id by which the person knows the task."""
+    item: str
+    question: str
+    task_id: int | None
+    known_id: int | None
+    shown: Shown
+    state: ClaimState
+    until: int
+    answer_id: int | None
+
+
+_CLAIMS = f"SELECT {columns(ClaimRow)} FROM claims"
+_UNSURE_OF_AUDIT = """c.reviewer = :me AND c.task_id IS NOT NULL
+    AND (SELECT purpose = 'audit' AND value IS NULL FROM answers WHERE id = c.answer_id)"""
+_WAS_UNSURE = f"SELECT NOT {no_claim_where(_UNSURE_OF_AUDIT, item=':item')}"
+
+
+def find(tx: Transaction, reviewer: str, ticket: str) -> ClaimRow | None:
+    """Look up a person's claim on a task."""
+    statement = f"{_CLAIMS} WHERE ticket = ? AND reviewer = ?"
+    return tx.select_one(ClaimRow, statement, (ticket, reviewer))
+
+
+def held_by(tx: Transaction, reviewer: str) -> list[ClaimRow]:
+    """List the claims that a person has neither answered nor let go, oldest first."""
+    statement = f"{_CLAIMS} WHERE reviewer = ? AND state = 'held' ORDER BY id"
+    return tx.select(ClaimRow, statement, (reviewer,))
+
+
+def is_held_by_another(tx: Transaction, reviewer: str, ticket: str, now: int) -> bool:
+    """Say whether someone other than `reviewer` has a lease on a task."""
+    statement = """SELECT 1 FROM claims
+        WHERE ticket = ? AND reviewer <> ? AND state = 'held' AND until > ?"""
+    return bool(tx.value(statement, (ticket, reviewer, now)))
+
+
+def holds_blind_task(tx: Transaction, reviewer: str, item: str) -> bool:
+    """Say whether a person holds a blind task on an item."""
+    # Selected by item alone, so that the planner cannot prefer the index by reviewer.
+    found = tx.execute("SELECT reviewer, state, exposed FROM claims WHERE item = ?", (item,))
+    return (reviewer, "held", False) in found.fetchall()
+
+
+def was_unsure_of_audit(tx: Transaction, reviewer: str, item: str) -> bool:
+    """Say whether a person answered "unsure" to an audit of an item."""
+    return bool(tx.value(_WAS_UNSURE, {"item": item, "me": reviewer}))
+
+
+def hold(
+    tx: Transaction,
+    reviewer: str,
+    ticket: str,
+    *,
+    item: str,
+    question: str,
+    task_id: int | None,
+    known_id: int | None,
+    shown: Shown,
+    until: int,
+) -> None:
+    """Record a lease. A person who once saw the model's answer stays marked as exposed to it."""
+    tx.execute(
+        """INSERT INTO claims
+            (ticket, reviewer, item, question, task_id, known_id, shown, exposed, state, until)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'held', ?)
+        ON CONFLICT (ticket, reviewer) DO UPDATE SET state = 'held', until = excluded.until,
+            shown = excluded.shown, exposed = claims.exposed OR excluded.exposed""",
+        (ticket, reviewer, item, question, task_id, known_id, shown, shown not in BLIND, until),
+    )
+
+
+def add_exposure(tx: Transaction, reviewer: str, ticket: str, item: str, now: int) -> None:
+    """Record, as a claim with no task, that a person has seen all of an item's answers."""
+    tx.execute(
+        """INSERT INTO claims (ticket, reviewer, item, question, shown, exposed, state, until)
+        VALUES (?, ?, ?, '', 'answers', TRUE, 'lost', ?) ON CONFLICT DO NOTHING""",
+        (ticket, reviewer, item, now),
+    )
+
+
+def set_state(tx: Transaction, claim: ClaimRow, state: ClaimState, until: int) -> None:
+    """Renew, skip or let go of a claim."""
+    tx.execute("UPDATE claims SET state = ?, until = ? WHERE id = ?", (state, until, claim.id))
+
+
+def mark_answered(tx: Transaction, claim: ClaimRow, answer_id: int, now: int) -> None:
+    """End a claim with its answer."""
+    tx.execute(
+        "UPDATE claims SET state = 'answered', until = ?, answer_id = ? WHERE id = ?",
+        (now, answer_id, claim.id),
+    )

@@ -1,0 +1,68 @@
+"""Queries on an item itself: its content, its attachments and what the model said of it."""
+
+from typing import NamedTuple
+
+from truing.store.transaction import Transaction
+
+
+class ModelAnswer(NamedTuple):
+    """The model's answer, and where in the attachments it was read."""
+
+    answer: str | None
+    region: str | None
+
+
+class AttachmentRow(NamedTuple):
+    """An attached file, without its bytes."""
+
+    position: int
+    media_type: str
+
+
+def model_answer(tx: Transaction, item: str, question: str) -> ModelAnswer:
+    """Return what the model said. Both parts are None for an item that was never decided."""
+    statement = "SELECT answer, region FROM decisions WHERE item = ? AND question = ?"
+    return tx.select_one(ModelAnswer, statement, (item, question)) or ModelAnswer(None, None)
+
+
+def confirmed_by_audits(tx: Transaction, item: str, except_decision: int) -> dict[str, str]:
+    """Map each of an item's other questions to the model's answer, where an audit agreed."""
+    found = tx.execute(
+        """SELECT d.question, d.predicted FROM decisions d WHERE d.item = ? AND d.id <> ?
+            AND (SELECT correct FROM audits WHERE decision_id = d.id)""",
+        (item, except_decision),
+    )
+    return dict(found.fetchall())
+
+
+def content_shape(tx: Transaction, item: str) -> str:
+    """Name the form of an item's content, as a known answer stores it.
+
+    It is ``text``, ``values`` for named values, or ``bare`` for no content. `` files`` follows if
+    the item has attachments.
+    """
+    [(first_character, has_files)] = tx.execute(
+        """SELECT (SELECT substr(body, 1, 1) FROM contents WHERE item = :item),
+            EXISTS (SELECT 1 FROM attachments WHERE item = :item)""",
+        {"item": item},
+    ).fetchall()
+    shape = {None: "bare", "{": "values"}.get(first_character, "text")
+    return f"{shape} files" if has_files else shape
+
+
+def attachments(tx: Transaction, item: str) -> list[AttachmentRow]:
+    """List an item's attachments that have not been erased."""
+    statement = """SELECT position, media_type FROM attachments
+        WHERE item = ? AND salt IS NOT NULL ORDER BY position"""
+    return tx.select(AttachmentRow, statement, (item,))
+
+
+def attachment_data(tx: Transaction, item: str, position: int) -> tuple[bytes, str] | None:
+    """Return an attachment's bytes and media type, unless it is absent or erased."""
+    if not 0 <= position < 2**31:  # beyond the column's range
+        return None
+    statement = "SELECT data, media_type FROM attachments WHERE item = ? AND position = ?"
+    for data, media_type in tx.execute(statement, (item, position)).fetchall():
+        if data is not None:
+            return data, media_type
+    return None
