@@ -54,7 +54,7 @@ def rule(ledger, adjudicator, value, **more):
 
 def rows(ledger, statement):
     with ledger.database.read() as tx:
-        return [tuple(row) for row in tx.rows(statement)]
+        return [tuple(row) for row in tx.execute(statement).fetchall()]
 
 
 def audits(ledger):
