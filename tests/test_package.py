@@ -1,4 +1,6 @@
 import ast
+import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -32,9 +34,31 @@ def test_deciding_one_item_never_imports_polars(examples, tmp_path):
     assert not loaded & {"polars", "scipy", "sqlalchemy"}
 
 
+def public_calls():
+    named = {name: getattr(truing, name) for name in dir(truing)}
+    for owner in (truing.Ledger, truing.Policy, truing.Question):
+        named |= {f"{owner.__name__}.{name}": getattr(owner, name) for name in dir(owner)}
+    return [
+        pytest.param(value, id=name)
+        for name, value in named.items()
+        if inspect.isroutine(value) and callable(value) and "._" not in name
+    ]
+
+
 @pytest.mark.parametrize("name", dir(truing))
-def test_every_public_name_loads_and_is_documented(name):
-    assert getattr(truing, name).__doc__
+def test_every_public_name_loads_and_has_a_description_of_its_own(name):
+    description = getattr(truing, name).__doc__
+    assert description.splitlines()[0].endswith(".")
+
+
+@pytest.mark.parametrize("call", public_calls())
+def test_every_public_call_describes_its_arguments_and_its_result(call):
+    described, signature = inspect.getdoc(call), inspect.signature(call)
+    for name, parameter in signature.parameters.items():
+        if name != "self" and parameter.kind is not parameter.VAR_KEYWORD:
+            assert re.search(rf"\b{name}\b", described), name
+    if signature.return_annotation not in (None, "None"):
+        assert re.search(r"^(Returns|Yields)$", described, re.MULTILINE)
 
 
 def test_a_misspelt_command_names_the_nearest(cli):

@@ -116,6 +116,13 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
     def confidence(self, score: Any) -> Any:
         """Turn a score, or an array of scores, into the confidence in the model's own answer.
 
+        Returns
+        -------
+        float or numpy.ndarray
+            For yes/no, the larger of `score` and one minus it. For other kinds, `score` itself.
+
+        Examples
+        --------
         >>> Question(kind="yes_no", labels=("no", "yes")).confidence(0.07)
         0.93
         """
@@ -126,12 +133,29 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         return score if score >= 0.5 else float(complement(score))
 
     def find_label(self, answer: object) -> int | None:
-        """Return the position of `answer` among the labels however it is spelt, or None."""
+        """Find an answer among the labels, however it is spelt.
+
+        Returns
+        -------
+        int or None
+            The position of `answer` in `labels`, or None if it is none of them.
+        """
         positions, key = self._label_positions, text_key(answer)
         return positions[key] if key in positions else positions.get(plain_key(key))
 
     def resolve_label(self, answer: object) -> str:
-        """Return the question's own spelling of a label. Raise InputError if it is no label."""
+        """Spell a label as the question does.
+
+        Returns
+        -------
+        str
+            The one of `labels` that `answer` means.
+
+        Raises
+        ------
+        InputError
+            If it means none of them.
+        """
         position = self.find_label(answer)
         if position is None:
             raise InputError(
@@ -141,10 +165,18 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         return self.labels[position]
 
     def parse_answer(self, answer: object) -> str:
-        """Check an answer that a person or an outcome gives, and return it as it is stored.
+        """Check an answer that a person or an outcome gives.
 
-        A label gets the question's own spelling. A field's value is trimmed, and an empty one
-        means that the field is not present. Anything else raises InputError.
+        Returns
+        -------
+        str
+            The `answer` as it is stored. A label gets the question's own spelling. A field's value
+            is trimmed, and an empty one means that the field is not present.
+
+        Raises
+        ------
+        InputError
+            If it is missing, a collection, none of the labels, or text that cannot be stored.
         """
         value = one_value(answer, "An answer")
         if value is None:
@@ -157,10 +189,14 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         return checked_text(str(value).strip(), "An answer", MAX_VALUE) or NOT_PRESENT
 
     def value_key(self, answer: object) -> str:
-        """Return a form that two answers share if they mean the same. `same` says if they do.
+        """Reduce an answer to a form that is shared by all those which could mean the same.
 
-        A value that cannot be read as its field's type, or only by guessing, is compared as text.
-        An amount's form leaves out its currency, which either answer may omit.
+        Returns
+        -------
+        str
+            A key for grouping. An `answer` that cannot be read as its field's type, or only by
+            guessing, is keyed as text. An amount's key leaves out its currency, which either
+            answer may omit, so only `same` says whether two amounts are equal.
         """
         if self.has_label_list:
             position = self.find_label(answer)
@@ -177,8 +213,15 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         return key
 
     def same(self, first: object, second: object) -> bool:
-        """Say whether two answers mean the same. None, which is no answer, equals nothing.
+        """Say whether two answers mean the same.
 
+        Returns
+        -------
+        bool
+            Whether `first` equals `second`. None, which is no answer, equals nothing.
+
+        Examples
+        --------
         >>> money = Question(kind="field", field_type="money")
         >>> [money.same("$1 250,00", each) for each in ("1250.00", "1250 USD", "€1250")]
         [True, True, False]

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import builtins
-from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -79,19 +77,6 @@ class Transaction:
         found = self.select(row_type, statement, parameters)
         return found[0] if found else None
 
-    def rows(self, statement: str, parameters: Parameters = ()) -> builtins.list[Any]:
-        """Give every row, as named tuples."""
-        cursor = self.execute(statement, parameters)
-        found = cursor.fetchall()
-        if not found:
-            return []
-        return [*map(_row_type(tuple([column[0] for column in cursor.description]))._make, found)]
-
-    def row(self, statement: str, parameters: Parameters = ()) -> Any:
-        """Give the first row as a named tuple, or None."""
-        found = self.rows(statement, parameters)
-        return found[0] if found else None
-
     def column(self, statement: str, parameters: Parameters = ()) -> builtins.list[Any]:
         """Give the first value of every row."""
         return [row[0] for row in self.execute(statement, parameters).fetchall()]
@@ -137,8 +122,3 @@ class Transaction:
     def list(self, values: Iterable[int | str]) -> Any:
         """Make the parameter for ``IN [?]``, of any length."""
         return self.driver.as_list([*values])
-
-
-@lru_cache(maxsize=1024)
-def _row_type(names: tuple[str, ...]) -> Any:
-    return namedtuple("Row", names, rename=True)
