@@ -32,6 +32,16 @@ def test_a_breach_stops_automation_until_fresh_labels_certify_again(office, loca
     assert office.ledger.verify().ok
 
 
+def test_audits_drawn_at_the_instant_of_a_stop_join_no_later_attempt(office):
+    office = office(WATCHED)
+    office.decide(300, error=0.6)
+    office.review()
+    assert "breach" in kinds(office.check().alarms)
+    proposal = office.until("proposal", days=40, error=0)
+    assert (proposal.kind, proposal.evidence["attempt"]) == ("recover", 1)
+    assert proposal.limit.error.estimate == 0
+
+
 def test_the_items_automated_meanwhile_are_listed_and_can_be_sent_back(office):
     office = office(WATCHED)
     early = office.decide(100)

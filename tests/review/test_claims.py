@@ -144,6 +144,17 @@ def test_a_blind_field_hides_its_siblings_suggestions(queue):
     assert {task.suggestion for task in tasks} == {None}
 
 
+def test_whoever_saw_the_suggestion_without_answering_gives_no_second_review(queue, clock):
+    ledger = queue(second_review_rate=1)
+    decide(ledger, "t")
+    assert ledger.next_task(reviewer="r1").suggestion == "sales"
+    clock.advance(minutes=11)
+    answer(ledger, "r2", "sales")
+    assert ledger.next_task(reviewer="r1") is None
+    second = ledger.next_task(reviewer="r3")
+    assert (second.item, second.suggestion) == ("t", None)
+
+
 def test_whoever_saw_a_siblings_suggestion_gives_no_blind_answer(queue, clock):
     ledger = queue(total_audit=1)
     decide(ledger, "earlier")

@@ -65,6 +65,11 @@ def test_multipliers_and_a_sources_first_month(open_ledger, clock):
     assert ledger.verify().ok
 
 
+def test_a_multiplier_cannot_make_an_item_stand_for_less_than_itself(open_ledger):
+    ledger = live(open_ledger, audit_rate="50%", audit_multipliers={"source:notice": 4})
+    assert send(ledger, "a", {"app": 5, "notice": 5}) == {"app": 0.5, "notice": 1}
+
+
 def test_a_monthly_number_is_shared_evenly_among_strata(open_ledger, clock):
     ledger = live(open_ledger, audits_per_month=900, audit_by="source")
     sources = {"big": 900, "mid": 97, "rare": 3}
