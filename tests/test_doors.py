@@ -287,3 +287,58 @@ def test_a_graded_file_cannot_make_a_truth_of_free_text(new_ledger):
     table = {"predicted": ["sales", "Jane Doe"], "confidence": [0.9, 0.9], "label": [0, 1]}
     with pytest.raises(InputError, match="needs the true answers"):
         ledger.import_labels("q", table, score_is_confidence=True, **IMPORT)
+
+
+def test_an_answer_that_is_no_label_beside_a_vector_is_a_refusal(new_ledger, serve):
+    vector = dict(zip(TEAMS, [0.0, 0.02, 0.98], strict=True))
+    requests = [
+        {"item": n, "predicted": predicted, "probabilities": vector}
+        for n, predicted in enumerate(["I cannot say", "Sales"])
+    ]
+    for at in range(4):
+        ledger = new_ledger("vector", model="m", threshold=0.9)
+        doors(ledger, serve(ledger).application(), "vector", requests)[at]()
+        stored = [(each.predicted, each.score) for each in recorded(ledger, requests)]
+        assert stored == [(None, None), ("sales", 0.98)]
+
+
+def test_the_probabilities_of_no_and_yes_must_add_up(new_ledger):
+    ledger = new_ledger("yes_no")
+
+    def both_doors(item, no, yes):
+        table = {"id": [f"row-{item}"], "p_deny": [no], "p_approve": [yes]}
+        vector = {"deny": no, "approve": yes}
+        yield lambda: ledger.decide_many("q", table, model="m")
+        yield lambda: ledger.decide("q", item=item, model="m", probabilities=vector)
+
+    for no, yes in ((0.9, 0.9), (0.1, 0.2)):
+        for door in both_doors(0, no, yes):
+            with pytest.raises(InputError, match="add up"):
+                door()
+    for item, (no, yes) in enumerate([(0.2, 0.8), (None, 0.6), (1.0, None)]):
+        for door in both_doors(item, no, yes):
+            door()
+    per_cent = {"id": ["a", "b"], "p_deny": [30, None], "p_approve": [70, None]}
+    ledger.decide_many("q", per_cent, model="m")
+    scores = [score for (score,) in query(ledger, "SELECT score FROM decisions ORDER BY id")]
+    assert scores == [0.8, 0.8, 0.6, 0.6, None, None, 0.7, None]
+
+
+def test_a_whole_float_among_text_ids_is_its_number(new_ledger):
+    ledger, ids = new_ledger("yes_no"), [1.0, "a", "2.0", np.float64(3)]
+    ledger.decide_many("q", {"id": ids, "probability": [0.9] * 4}, model="m")
+    assert all(ledger.decide("q", item=item, model="m", probability=0.9).repeat for item in ids)
+
+
+@pytest.mark.parametrize("cohorts", [None, [], ["channel"]])
+def test_rows_without_a_certified_cohort_go_to_people(new_ledger, cohorts):
+    tolerance = {"region:*": "20%"}
+    past = labelled("choice", *draw("choice", np.random.default_rng(0), 1200, untidy=False))
+    ledger = new_ledger("choice", max_error=tolerance)
+    ledger.publish("q", truing.fit(past, max_error=tolerance, model="m"), model="m", **OWNER)
+    given = {"model": "m", "predicted": "sales", "confidence": 1.0}
+    assert ledger.decide("q", item=1, cohorts={"region": "north"}, **given).route == "automate"
+    single = ledger.decide("q", item=2, cohorts={"channel": "app"}, **given)
+    table = {"id": [3], "predicted": ["sales"], "confidence": [1.0], "channel": ["app"]}
+    [route] = ledger.decide_many("q", table, model="m", cohorts=cohorts)["route"]
+    assert route == single.route != "automate"

@@ -1,5 +1,6 @@
 import pkgutil
 import pprint
+from datetime import UTC, datetime
 from importlib import import_module
 
 import numpy as np
@@ -55,6 +56,10 @@ def results(tmp_path_factory):
             ledger.status("q"),
             ledger.feed(),
             ledger.verify(),
+            ledger.case("new"),
+            ledger.evidence(f"{datetime.now(UTC):%Y-%m}"),
+            truing.plan_workload(settings),
+            truing.simulate(scenario="steady", days=3, per_day=80, seed=1),
         ]
 
 

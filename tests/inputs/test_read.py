@@ -341,3 +341,9 @@ def test_a_few_yes_no_items_with_both_an_answer_and_a_probability():
         )
     with pytest.raises(InputError, match="could be the confidence"):
         read(question=question, predicted=["deny"], probability=[0.6])
+
+
+def test_without_a_question_an_answer_needs_its_own_probability_column():
+    table = {"expected": ["a", "b"], "predicted": ["a", "c"], "p_a": [0.9, 0.2], "p_b": [0.1, 0.8]}
+    with pytest.raises(InputError, match="no column gives its probability"):
+        read_scored(table)

@@ -10,30 +10,17 @@ from typing import Any, overload
 
 import click
 
+from truing.inputs.column_help import COLUMN_HELP
+
 Command = Callable[..., Any]
 
-_COLUMNS = {
-    "expected": "The true answer.",
-    "predicted": "The model's answer.",
-    "confidence": "The model's confidence in its answer.",
-    "label": "The true answer to a yes/no question.",
-    "probability": "The model's probability of yes.",
-    "second_label": "A second labeller's answer.",
-    "id": "The item's identifier.",
-    "time": "When the item was scored.",
-    "weight": "The sampling weight.",
-    "inclusion_probability": "The item's chance of being drawn for labelling.",
-    "sampled": "Whether the item was drawn for labelling.",
-    "amount": "The item's amount of money.",
-    "model_column": "The model that gave the score.",
-}
 _OPTIONS: dict[str, dict[str, Any]] = {
     "where": {
         "multiple": True,
         "metavar": "COLUMN=VALUE",
         "help": "Read only these rows. Repeat it for more columns, or more values of one.",
     },
-    **{name: {"metavar": "COLUMN", "help": text} for name, text in _COLUMNS.items()},
+    **{name: {"metavar": "COLUMN", "help": text} for name, text in COLUMN_HELP.items()},
     "positive": {"metavar": "LABEL", "help": "The label that the probability is of."},
     "score_is_confidence": {"is_flag": True, "help": "Read the label as 'the model was right'."},
     "scale": {

@@ -14,13 +14,14 @@ import numpy as np
 from truing.errors import TruingError
 from truing.evidence import queries
 from truing.evidence.queries import LabelledAudit, ReplayRow
+from truing.intake.rows import unpacked_vectors
 from truing.policy.policy import ROUTES
 from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded, Scores
 from truing.policy.values import label_key, text_key
 from truing.progress import Progress
 from truing.result import Result
-from truing.stats.arrays import Bools, Floats
+from truing.stats.arrays import Bools
 from truing.store import chain, erasure, salted_hashes
 from truing.store.audit_state import (
     AuditState,
@@ -28,7 +29,7 @@ from truing.store.audit_state import (
 from truing.store.controls import stored
 from truing.store.controls.cache import ActivePolicy, QuestionState, active_config
 from truing.store.draws import draws
-from truing.store.facets import coded, cohort_columns, numbers, texts
+from truing.store.facets import cohort_columns, numbers, texts
 from truing.store.transaction import Transaction
 
 MAX_PROBLEMS = 50
@@ -117,8 +118,9 @@ class _Replay:
         self, state: QuestionState, active: ActivePolicy, rows: Sequence[ReplayRow]
     ) -> Iterator[str]:
         """Replay some decisions that share a policy, and name the columns in which each differs."""
-        scores = _scores(state.question, active, rows)
-        base_rate, inclusion = _audit_rates(active, rows)
+        cohorts = texts([row.cohorts for row in rows])
+        scores = _scores(state.question, active, rows, cohorts)
+        base_rate, inclusion = active.audit.rates_of_all(cohorts, scores.predicted)
         expected: dict[str, Any] = {
             "base_rate": base_rate,
             "inclusion": inclusion,
@@ -132,7 +134,7 @@ class _Replay:
         else:
             routings = active.policy.decide_all(scores)
             expected["calibrated"], expected["threshold"] = routings.calibrated, routings.threshold
-            expected["certified"] = ~np.isnan(routings.threshold) & bool(active.policy.certificate)
+            expected["certified"] = active.certified(routings.threshold)
             answer = np.array([*routings.answer.names, None], dtype=object)[routings.answer.codes]
             differs["answer"] = answer != np.array([row.answer for row in rows], dtype=object)
             differs["route"] = np.array(ROUTES, dtype=object)[routings.route] != route
@@ -149,28 +151,15 @@ class _Replay:
             )
 
 
-def _audit_rates(active: ActivePolicy, rows: Sequence[ReplayRow]) -> tuple[Floats, Floats]:
-    """Work out each decision's base audit rate, and its own chance of being drawn."""
-    by_answer = active.audit.uses_answer
-    codes, distinct = coded([(row.cohorts, row.predicted if by_answer else None) for row in rows])
-    rates = np.array(
-        [
-            active.audit.rates(msgspec.json.decode(cohorts or "{}"), answer)
-            for cohorts, answer in distinct
-        ]
-    )
-    return rates[codes, 0], rates[codes, 1]
-
-
-def _scores(question: Question, active: ActivePolicy, rows: Sequence[ReplayRow]) -> Scores:
+def _scores(
+    question: Question, active: ActivePolicy, rows: Sequence[ReplayRow], cohort_texts: Coded
+) -> Scores:
     """Rebuild what the policy saw."""
-    cohorts = cohort_columns(texts([row.cohorts for row in rows]))
+    cohorts = cohort_columns(cohort_texts)
     absent = Coded(np.full(len(rows), -1), ())
     vectors = None
     if active.policy.needs_vectors:
-        missing = np.full(len(question.labels), np.nan, "<f8").tobytes()
-        joined = b"".join(row.probabilities or missing for row in rows)
-        vectors = np.frombuffer(joined, "<f8").reshape(-1, len(question.labels))
+        vectors = unpacked_vectors(question, [row.probabilities for row in rows])
     return Scores(
         question=question,
         score=numbers([row.score for row in rows]),

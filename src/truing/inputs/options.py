@@ -32,6 +32,7 @@ from typing import (
 )
 
 from truing.errors import InputError, check_options, did_you_mean
+from truing.inputs.column_help import COLUMN_HELP
 from truing.policy.question import FieldType
 from truing.policy.values import check_locale
 from truing.stats.intervals import heaviest
@@ -49,23 +50,19 @@ _UNNAMED_COLUMNS = 'A column that is not named is found by its heading. "" says 
 class ReadingOptions(TypedDict, total=False):
     """The keywords of every function that reads a table of scores."""
 
-    expected: Annotated[str | None, "The column of true answers."]
-    predicted: Annotated[str | None, "The column of the model's answers."]
-    confidence: Annotated[str | None, "The column of the model's confidence in its answer."]
-    label: Annotated[str | None, "The column of true answers to a yes/no question."]
-    probability: Annotated[str | None, "The column of the model's probability of yes."]
-    second_label: Annotated[str | None, "The column of a second labeller's answers."]
-    id: Annotated[str | None, "The column that identifies each item."]
-    time: Annotated[str | None, "The column that says when each item was scored."]
-    weight: Annotated[
-        str | None, "The column of sampling weights: how many items a row stands for."
-    ]
-    inclusion_probability: Annotated[
-        str | None, "The column of each item's chance of being drawn for labelling."
-    ]
-    sampled: Annotated[str | None, "The column that says which items were drawn for labelling."]
-    amount: Annotated[str | None, "The column of each item's amount of money."]
-    model_column: Annotated[str | None, "The column that names the model behind each score."]
+    expected: Annotated[str | None, COLUMN_HELP["expected"]]
+    predicted: Annotated[str | None, COLUMN_HELP["predicted"]]
+    confidence: Annotated[str | None, COLUMN_HELP["confidence"]]
+    label: Annotated[str | None, COLUMN_HELP["label"]]
+    probability: Annotated[str | None, COLUMN_HELP["probability"]]
+    second_label: Annotated[str | None, COLUMN_HELP["second_label"]]
+    id: Annotated[str | None, COLUMN_HELP["id"]]
+    time: Annotated[str | None, COLUMN_HELP["time"]]
+    weight: Annotated[str | None, COLUMN_HELP["weight"]]
+    inclusion_probability: Annotated[str | None, COLUMN_HELP["inclusion_probability"]]
+    sampled: Annotated[str | None, COLUMN_HELP["sampled"]]
+    amount: Annotated[str | None, COLUMN_HELP["amount"]]
+    model_column: Annotated[str | None, COLUMN_HELP["model_column"]]
     positive: Annotated[str | int | None, "The label whose probability the score is."]
     score_is_confidence: Annotated[bool, 'Read a label of yes as "the model was right".']
     scale: Annotated[

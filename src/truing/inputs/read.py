@@ -129,7 +129,8 @@ class ScoreReader:
             [*self.layout.columns, *groups, *map(lazy_table.require, self.keep)]
         )
         repeating = {*self.layout.repeating, *groups} - {self.layout.score}
-        numeric = {self.layout.score or "", *self.layout.vector.values()} & columns.keys()
+        scores = (self.layout.score or "", self.layout.probability_of_no or "")
+        numeric = {*scores, *self.layout.vector.values()} & columns.keys()
         numeric -= {"", *repeating, *groups, *map(lazy_table.require, self.keep)}
         return LoadedTable.load(
             lazy_table,

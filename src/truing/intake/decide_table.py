@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,9 +14,9 @@ from truing.intake.queries import StoredResult
 from truing.intake.rows import Verdict, cells, table_decisions, table_scores
 from truing.policy.policy import ROUTES
 from truing.policy.scores import Coded
-from truing.stats.arrays import Floats, Ints
+from truing.stats.arrays import Ints
 from truing.store import contents, decisions
-from truing.store.controls.cache import ActivePolicy, active_config
+from truing.store.controls.cache import active_config
 from truing.store.controls.forecasters import identify
 from truing.store.controls.traffic import ready_to_decide
 from truing.store.draws import draws
@@ -134,7 +133,8 @@ def _decide_new(
     # A rule that ranks a day must see the repeated rows too.
     routings = active.policy.decide_all(table.scored.take(slice(rows[0], rows[-1] + 1)))
     at = new - rows[0]
-    base_rate, inclusion = _audit_rates(active, table, new)
+    cohorts, predicted = table.cohorts[new], table.scored.predicted[new]
+    base_rate, inclusion = active.audit.rates_of_all(cohorts, predicted)
     threshold = routings.threshold[at]
     facets = Facets(
         state=state,
@@ -142,13 +142,13 @@ def _decide_new(
         time=time,
         forecaster=forecaster_id,
         route=Coded(routings.route[at], ROUTES),
-        cohorts=table.cohorts[new],
+        cohorts=cohorts,
         answer=routings.answer[at],
-        predicted=table.scored.predicted[new],
+        predicted=predicted,
         score=table.scored.score[new],
         calibrated=routings.calibrated[at],
         inclusion=inclusion,
-        certified=~np.isnan(threshold) & (active.policy.certificate is not None),
+        certified=active.certified(threshold),
     )
     route = spelt(facets.route).tolist()
     answer = (spelt(facets.answer) if question.has_label_list else table.predicted[new]).tolist()
@@ -178,24 +178,6 @@ def _decide_new(
         pl.Series(name, values, kind, nan_to_null=True)
         for (name, kind), values in zip(RESULTS.items(), results, strict=True)
     )
-
-
-def _audit_rates(active: ActivePolicy, table: CheckedTable, rows: Ints) -> tuple[Floats, Floats]:
-    """Ask the audit plan once for each kind of item that it tells apart."""
-    plan, predicted = active.audit, table.scored.predicted
-    kinds = np.zeros(len(rows), dtype=np.int64)
-    if plan.uses_cohorts:
-        kinds += (table.cohorts.codes[rows] + 1) * (len(predicted.names) + 1)
-    if plan.uses_answer:
-        kinds += predicted.codes[rows] + 1
-    _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
-    rates = np.array(
-        [
-            plan.rates(json.loads(table.cohort_texts[r] or "{}"), table.predicted[r])
-            for r in rows[first]
-        ]
-    )
-    return rates[kind, 0], rates[kind, 1]
 
 
 def score_rows(

@@ -5,7 +5,7 @@ As in a rule, each value is either one item's or a whole column of them.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truing.policy.question import Question
-from truing.stats.arrays import Ints
+from truing.stats.arrays import Floats, Ints
 from truing.store.controls.cache import QuestionState
 from truing.store.rows import DecisionRow
 from truing.store.salted_hashes import seal
@@ -159,6 +159,13 @@ def _packed(question: Question, vector: NDArray[np.floating[Any]]) -> Any:
         return None
     doubles = vector.astype("<f8")
     return doubles.tobytes() if doubles.ndim == 1 else [*map(bytes, doubles)]
+
+
+def unpacked_vectors(question: Question, stored: Iterable[bytes | None]) -> Floats:
+    """Turn stored vectors back into a matrix, with NaN in the rows that have none."""
+    missing = np.full(len(question.labels), np.nan, "<f8").tobytes()
+    joined = b"".join(vector or missing for vector in stored)
+    return np.frombuffer(joined, "<f8").reshape(-1, len(question.labels))
 
 
 def _salt_and_digest(question: Question, predicted: Any, *answers: Any) -> tuple[Any, Any]:

@@ -28,7 +28,7 @@ def present(found: Comparison) -> Document:
     sides = {"Baseline": found.baseline, "Candidate": found.candidate}
     pictures = [charts.trade_off(sides, found.baseline.band_max_error), charts.reliability(sides)]
     sections = [
-        Section("Each on its own", [_alone(found), *pictures]),
+        Section("Each on its own", [_side_by_side_table(found), *pictures]),
         Section("Items that changed", list(_changes(found))),
     ]
     notes = dict.fromkeys([*found.baseline.notes, *found.candidate.notes])
@@ -112,7 +112,7 @@ def _row(each: Difference, margin: float) -> list[str]:
     ]
 
 
-def _alone(found: Comparison) -> Table:
+def _side_by_side_table(found: Comparison) -> Table:
     figures: dict[str, Callable[[Evaluation], str]] = {
         "Labels": lambda side: words.number(side.labelled),
         "Accuracy": lambda side: words.brief(side.accuracy),
@@ -164,7 +164,7 @@ def _changes(found: Comparison) -> Iterator[Block]:
         yield replace(_listed(changes.worst_fixed), terminal_rows=0)
 
 
-def _said(item: Item) -> str:
+def _answer_and_confidence(item: Item) -> str:
     confidence = words.score(item.confidence)
     return f"{words.shorten(item.predicted, 40)} at {confidence}" if item.predicted else confidence
 
@@ -173,7 +173,10 @@ def _listed(changed: Sequence[ChangedItem]) -> Table:
     rows = [
         tables.item_cells(each.baseline)
         | {"Label": words.shorten(each.baseline.expected or "", 40)}
-        | {"Baseline": _said(each.baseline), "Candidate": _said(each.candidate)}
+        | {
+            "Baseline": _answer_and_confidence(each.baseline),
+            "Candidate": _answer_and_confidence(each.candidate),
+        }
         for each in changed
     ]
     table = tables.without_blank_columns(rows)

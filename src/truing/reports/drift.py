@@ -43,7 +43,8 @@ def present_one(found: Drift) -> Document:
         figures.append(Figure("Flagged", words.percent(share.current.estimate), before))
     verdict = Text(f"{_verdict(found).capitalize()}: {sizes}.", _tone(found))
     return Document(
-        "Drift", [verdict, Figures(figures), *_shape(found, found.edges, "Current"), _RULE]
+        "Drift",
+        [verdict, Figures(figures), *_distribution_chart(found, found.edges, "Current"), _RULE],
     )
 
 
@@ -69,7 +70,7 @@ def present(report: DriftReport) -> Document:
         Figure("Largest PSI", words.number(worst.psi, 3), words.shorten(_name(worst, report))),
     ]
     lead: list[Block] = [verdict, Figures(figures), *map(Note, report.notes)]
-    blocks = [*_charts(report), *_shape(worst, report.edges, _name(worst, report))]
+    blocks = [*_charts(report), *_distribution_chart(worst, report.edges, _name(worst, report))]
     section = Section("Periods", [*blocks, _table(report, alarms), _RULE])
     return Document("Drift", lead, [section], subtitle=report.source)
 
@@ -153,7 +154,7 @@ def _charts(report: DriftReport) -> Iterator[Chart]:
     yield Chart(figure, f"Items {report.flagged}", "A red dot is an alarm.")
 
 
-def _shape(found: Drift, edges: Sequence[float], name: str) -> Iterator[Block]:
+def _distribution_chart(found: Drift, edges: Sequence[float], name: str) -> Iterator[Block]:
     """Chart the two distributions side by side, to show what moved."""
     if found.psi is None or len(edges) + 2 != len(found.counts):
         return

@@ -62,7 +62,7 @@ def _chart_data(figure: dict[str, Any]) -> Markup:
     return Markup(msgspec.json.format(to_json(figure), indent=-1).replace("<", "\\u003c"))
 
 
-def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
+def _grouped_by_type(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
     return [(kind, list(run)) for kind, run in groupby(blocks, lambda b: type(b).__name__)]
 
 
@@ -86,5 +86,5 @@ def templates(folder: Path) -> jinja2.Environment:
 @cache
 def _macros() -> Any:
     environment = templates(_HERE / "templates")
-    environment.filters |= {"chart_data": _chart_data, "runs": _runs, "href": _href}
+    environment.filters |= {"chart_data": _chart_data, "runs": _grouped_by_type, "href": _href}
     return environment.get_template("document.html").module

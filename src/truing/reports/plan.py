@@ -32,7 +32,7 @@ def present(plan: Plan) -> Document:
                 f"labels on automated items if none is wrong {sure}. "
                 f"If the true rate is {words.stated(plan.expected_error)}, {outlook}."
             ),
-            _needs(plan),
+            _labels_needed_table(plan),
         ]
     note = (
         "For a random sample, labelled blind, of a size and at a threshold fixed beforehand. "
@@ -41,7 +41,7 @@ def present(plan: Plan) -> Document:
     return Document("Sample plan", [*blocks, Note(note)])
 
 
-def _needs(plan: Plan) -> Table:
+def _labels_needed_table(plan: Plan) -> Table:
     columns = [
         "Errors found",
         "Labels needed",

@@ -33,7 +33,7 @@ def present(policy: Policy) -> Document:
     try:
         evidence = msgspec.convert(policy.evidence.get("fit"), FitEvidence)
     except msgspec.ValidationError:  # made by other means, so its evidence has another form
-        return Document("Policy", _lead(policy, None), [_identity(policy)])
+        return Document("Policy", _opening_blocks(policy, None), [_identity(policy)])
     kinds = evidence.automated_errors
     sections = [
         Section("Commonest errors", [answers(kinds, "Automated items")] if kinds else []),
@@ -45,13 +45,13 @@ def present(policy: Policy) -> Document:
     subtitle = (
         f"{evidence.source}: {words.count(evidence.rows, 'row')}, {evidence.labels:,} labelled"
     )
-    lead = [*_lead(policy, evidence), *map(Note, evidence.notes)]
+    lead = [*_opening_blocks(policy, evidence), *map(Note, evidence.notes)]
     return Document(
         "Policy", lead, [s for s in sections if s.blocks], subtitle if evidence.rows else ""
     )
 
 
-def _lead(policy: Policy, evidence: FitEvidence | None) -> list[Block]:
+def _opening_blocks(policy: Policy, evidence: FitEvidence | None) -> list[Block]:
     lower = evidence.lower_threshold if evidence else None
     if policy.rule is None and policy.certificate:
         return opening(policy.certificate, lower)
@@ -106,21 +106,22 @@ def rule_sentence(policy: Policy) -> str:
             else:
                 cut = f"{words.threshold(rule.cut())} and above"
             return (
-                f"A false {labels[1]} costs {_price(rule.false_yes)} and a false {labels[0]} "
-                f"{_price(rule.false_no)}, "
-                f"so answer {labels[1]} at a calibrated probability of {cut}.{_review(rule.review)}"
+                f"A false {labels[1]} costs {_price_text(rule.false_yes)} and a false {labels[0]} "
+                f"{_price_text(rule.false_no)}, "
+                f"so answer {labels[1]} at a calibrated probability of {cut}."
+                f"{_review_sentence(rule.review)}"
             )
         case ErrorCost():
-            return f"A wrong answer costs {_price(rule.error)}.{_review(rule.review)}"
+            return f"A wrong answer costs {_price_text(rule.error)}.{_review_sentence(rule.review)}"
         case CostMatrix():
             return (
                 "Give the answer with the lowest expected cost in the "
-                f"matrix.{_review(rule.review)}"
+                f"matrix.{_review_sentence(rule.review)}"
             )
     return "There is no rule."
 
 
-def _price(price: Price) -> str:
+def _price_text(price: Price) -> str:
     share = "the amount" if price.per_amount == 1 else f"{price.per_amount:g} × the amount"
     fixed = f"{price.fixed:,.10g}"
     if not price.per_amount:
@@ -128,7 +129,7 @@ def _price(price: Price) -> str:
     return f"{fixed} + {share}" if price.fixed else share
 
 
-def _review(price: float | None) -> str:
+def _review_sentence(price: float | None) -> str:
     return "" if price is None else f" Review an item when its expected cost is over {price:,.10g}."
 
 

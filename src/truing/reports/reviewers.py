@@ -27,7 +27,9 @@ _MOST_ROWS, _MOST_QUESTIONS = 2_000, 20
 
 def present_one(found: Agreement) -> Document:
     """Present one statistic beside the raw agreement."""
-    return Document("Agreement", [Figures([_figure(found), _raw(found)]), *_notes(found)])
+    return Document(
+        "Agreement", [Figures([_figure(found), _raw_agreement_figure(found)]), *_notes(found)]
+    )
 
 
 def present(report: ReviewerReport) -> Document:
@@ -66,7 +68,7 @@ def _figure(found: Agreement) -> Figure:
     )
 
 
-def _raw(found: Agreement) -> Figure:
+def _raw_agreement_figure(found: Agreement) -> Figure:
     raw = found.raw
     detail = f"{words.interval(raw.lower, raw.upper)}; all agree on {raw.count:,} of {raw.total:,}"
     return Figure("Raw agreement", words.percent(found.agreement), detail if raw.total else "")
@@ -124,7 +126,7 @@ def _blocks(question: QuestionRatings) -> Iterator[Block]:
     two = len(question.reviewers) == 2 and question.pairs
     beside = question.pairs[0].kappa if two else question.fleiss
     people = words.count(len(question.reviewers), "reviewer")
-    figures = [_figure(question.alpha), _figure(beside), _raw(question.alpha)]
+    figures = [_figure(question.alpha), _figure(beside), _raw_agreement_figure(question.alpha)]
     if (accuracy := question.accuracy).total:
         figures.append(Figure.of("Right on known answers", accuracy))
     figures.append(

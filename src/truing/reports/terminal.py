@@ -71,12 +71,12 @@ def _block(block: Block) -> Iterator[RenderableType]:
             for figure in block.figures:
                 value = _styled(figure.value, f"bold {_STYLES[figure.tone]}")
                 grid.add_row(_styled(figure.label), value, _styled(figure.detail, "dim"))
-            yield _folding(grid)
+            yield _wrapping_long_cells(grid)
         case Facts():
             grid = Grid.grid(padding=(0, 2))
             for name, fact in block.facts:
                 grid.add_row(_styled(name, "dim"), _styled(fact))
-            yield _folding(grid)
+            yield _wrapping_long_cells(grid)
         case Table() if block.rows and block.terminal_rows != 0:
             yield from _table(block)
 
@@ -89,14 +89,14 @@ def _table(table: Table) -> Iterator[RenderableType]:
         grid.add_column(_styled(table.columns[at]), justify="right" if numeric[at] else "left")
     for row, tone in table.toned()[: table.terminal_rows]:
         grid.add_row(*(_styled(row[at]) for at in shown), style=_STYLES[tone])
-    yield _folding(grid)
+    yield _wrapping_long_cells(grid)
     if hidden := len(table.rows) - grid.row_count:
         yield _styled(f"… and {hidden:,} more in the HTML page.", "dim")
     if table.caption:
         yield _styled(table.caption, "dim")
 
 
-def _folding(grid: Grid) -> Grid:
+def _wrapping_long_cells(grid: Grid) -> Grid:
     """Wrap what does not fit: a figure cut short would be a wrong figure."""
     for column in grid.columns:
         column.overflow = "fold"

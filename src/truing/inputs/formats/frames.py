@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from truing.errors import InputError
@@ -68,4 +69,11 @@ def _series(name: str, values: Any) -> pl.Series:
         column = pl.Series(name, cells, strict=False)
         if column.dtype != pl.Object and column.null_count() == sum(c is None for c in cells):
             return column
-    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
+    return pl.Series(name, [None if cell is None else _text(cell) for cell in cells], pl.String)
+
+
+def _text(cell: object) -> str:
+    """Write a cell of a mixed column. A float such as 7.0 is "7", as in a column of floats."""
+    if isinstance(cell, float | np.floating) and abs(float(cell)) < 2**53:
+        return str(cell).removesuffix(".0")
+    return str(cell)

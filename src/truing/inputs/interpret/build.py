@@ -27,6 +27,8 @@ from truing.policy.item import adds_up
 from truing.policy.scores import Coded
 from truing.stats.arrays import ROUNDING, Bools, Floats, Ints, complement
 
+_NO_DISTRIBUTION = "that row's probabilities must be 0 or more and add up to 1, not {total:g}"
+
 
 def build(
     columns: Columns,
@@ -40,6 +42,8 @@ def build(
     table, layout, question = columns.table, interpretation.layout, interpretation.question
     notes = list(interpretation.notes)
     score, clipped = _score(columns, interpretation)
+    if layout.probability_of_no:
+        _check_against_no(columns, interpretation, score, layout.probability_of_no)
     if clipped:
         notes.append(clipped_note(clipped))
     answers = code_answers(columns, interpretation)
@@ -97,12 +101,29 @@ def clipped_note(clipped: int) -> str:
     return f"{clipped:,} of the scores lay just outside 0 to 1, and were clipped as rounding."
 
 
+def _as_fractions(written: Floats, marked: Bools | None, interpretation: Interpretation) -> Floats:
+    """Scale a column of per cent. Cells `marked` with a per cent sign are fractions already."""
+    if not interpretation.per_cent:
+        return written
+    scaled = cells.from_per_cent(written)
+    return scaled if marked is None else np.where(marked, written, scaled)
+
+
+def _check_against_no(
+    columns: Columns, interpretation: Interpretation, yes: Floats, column_of_no: str
+) -> None:
+    """Raise if a row has probabilities of both yes and no, and they do not add up to 1."""
+    no = _as_fractions(*columns.table.marked_numbers(column_of_no, small=True), interpretation)
+    totals = yes + no
+    wrong = ~np.isnan(totals) & ~(adds_up(totals, 2) & (no >= -ROUNDING))
+    if wrong.any():
+        at = int(wrong.argmax())
+        columns.table.fail(at, column_of_no, _NO_DISTRIBUTION.format(total=totals[at]))
+
+
 def _score(columns: Columns, interpretation: Interpretation) -> tuple[Floats, int]:
     """Give scores from 0 to 1, and how many had to be clipped."""
-    score, marked = columns.written_score
-    if interpretation.per_cent:
-        scaled = cells.from_per_cent(score)
-        score = scaled if marked is None else np.where(marked, score, scaled)
+    score = _as_fractions(*columns.written_score, interpretation)
     outside = np.flatnonzero((score < 0) | (score > 1))
     if not len(outside):
         return score, 0
@@ -124,6 +145,7 @@ def _predicted(
     if codes is None:
         codes = (score >= 0.5).astype(np.int32) if yes_no else np.zeros(len(score), np.int32)
     else:
+        columns.check_answers_have_columns(codes, interpretation.question)
         if (empty := codes < 0).any():
             score = np.where(empty, np.nan, score)
         if yes_no:
@@ -179,9 +201,7 @@ def _probabilities(
     if wrong.any():
         at = int(wrong.argmax())
         if layout.score is None:
-            problem = (
-                f"that row's probabilities must be 0 or more and add up to 1, not {totals[at]:g}"
-            )
+            problem = _NO_DISTRIBUTION.format(total=totals[at])
             columns.table.fail(at, columns.score_column(at), problem)
         notes.append(
             f"The labels' probabilities were not used: in row {columns.table.rows[at]} they are "

@@ -45,16 +45,27 @@ class Columns:
         if self.layout.score is not None:
             return self.table.marked_numbers(self.layout.score, small=True)
         top = self.vector.max(axis=1)
-        if self.layout.answer and self.answer:
-            codes, spellings = self.answer
-            listed = Question(kind="choice", labels=tuple(self.layout.vector))
-            places = np.array([listed.find_label(s) for s in spellings.fill_null("")], dtype=float)[
-                codes
-            ]
-            unlisted = np.isnan(places) & spellings.is_not_null().to_numpy()[codes] & ~np.isnan(top)
-            self.table.refuse(unlisted, self.layout.answer, "no column gives its probability")
-            top = self.vector[np.arange(len(top)), np.nan_to_num(places).astype(int)]
+        if self.layout.answer:
+            places = self._answer_places
+            top = np.where(places < 0, np.nan, self.vector[np.arange(len(top)), places])
         return (cells.widen(pl.Series(top)) if top.dtype == np.float32 else top), None
+
+    @cached_property
+    def _answer_places(self) -> Ints:
+        """The column of `vector` for each row's answer, or -1 if there is none."""
+        assert self.answer is not None
+        codes, spellings = self.answer
+        listed = Question(kind="choice", labels=tuple(self.layout.vector))
+        places = map(listed.find_label, spellings.fill_null(""))
+        return np.array([-1 if place is None else place for place in places], np.intp)[codes]
+
+    def check_answers_have_columns(self, codes: Ints, question: Question) -> None:
+        """Raise if a row's answer may be a label, but no column gives that label's probability."""
+        if self.layout.score is None and self.layout.answer:
+            unlisted = (codes >= 0) & (self._answer_places < 0) & ~np.isnan(self.vector[:, 0])
+            if self.layout.labels_are_given:  # an answer that is no label is a refusal
+                unlisted &= codes < len(question.labels)
+            self.table.refuse(unlisted, self.layout.answer, "no column gives its probability")
 
     def score_column(self, at: int) -> str:
         """Give the column in which a row's score stands."""

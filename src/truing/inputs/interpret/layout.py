@@ -84,8 +84,12 @@ class Layout:
     answer: str | None = None
     vector: Mapping[str, str] = field(default_factory=dict)
     """The column of each label's probability."""
+    labels_are_given: bool = False
+    """Whether a question says what the labels are. If not, any answer might be one."""
     positive: str | None = None
     """The label that the score's column is named after."""
+    probability_of_no: str | None = None
+    """The other label's column, if the score is one of two ``p_`` columns."""
     truth: str | None = None
     second_label: str | None = None
     id: str | None = None
@@ -109,7 +113,12 @@ class Layout:
         """Every column that has a role."""
         numbers = (self.score, self.weight, self.inclusion_probability, self.amount)
         return _distinct_columns(
-            *self.repeating, *numbers, *self.vector.values(), self.id, self.time
+            *self.repeating,
+            *numbers,
+            self.probability_of_no,
+            *self.vector.values(),
+            self.id,
+            self.time,
         )
 
 
@@ -205,9 +214,20 @@ def _score_layout(find: _ColumnFinder, options: ReadOptions, question: Question 
         named = _VECTOR.fullmatch(probability)
         return Layout(score=probability, is_confidence=False, positive=named[1] if named else None)
     if positive := _label_of_yes(list(vector), options, question):
-        return Layout(score=vector[positive], is_confidence=False, positive=positive)
+        others = [column for label, column in vector.items() if label != positive]
+        if question:
+            others = [vector[label] for label in vector if question.find_label(label) == 0]
+        return Layout(
+            score=vector[positive],
+            is_confidence=False,
+            positive=positive,
+            probability_of_no=others[0] if others else None,
+        )
     if len(vector) > 1:
-        return Layout(score=None, is_confidence=True, answer=answer, vector=vector)
+        given = question is not None
+        return Layout(
+            score=None, is_confidence=True, answer=answer, vector=vector, labels_are_given=given
+        )
     shown = ", ".join(repr(column[:40]) for column in find.header.columns[:12])
     raise InputError(
         f"{find.header.name} has no column of scores among {shown}. Truing reads the columns "

@@ -75,11 +75,11 @@ def trust(found: Evaluation) -> str:
             f"though it could be off by up to {most} points on average."
         )
     size = "slightly " if ece.estimate <= HONEST_ECE else ""
-    fault = _lean(found, ece.estimate / 2) or f"miscalibrated, by {gap} on average"
+    fault = _overall_bias(found, ece.estimate / 2) or f"miscalibrated, by {gap} on average"
     return f"The score is {size}{fault}. To read it as a probability, calibrate it with truing fit."
 
 
-def _lean(found: Evaluation, least: float) -> str | None:
+def _overall_bias(found: Evaluation, least: float) -> str | None:
     """Say which way the score errs on the whole, if it does by `least` or more."""
     said, seen = found.mean_confidence or 0, found.accuracy.estimate or 0
     if found.yes and found.yes_rate:

@@ -162,9 +162,9 @@ class Terms:
         return Sums(
             estimate=estimate,
             modelled=estimate,
-            centre=_both(estimate) + adder.of(refused).sum(self.ends[:, refused]),
+            centre=_with_negatives(estimate) + adder.of(refused).sum(self.ends[:, refused]),
             variance=nothing + adder.sum(variance),
-            third=_both(adder.sum(variance * (self.amount - 2 * self.guess))),
+            third=_with_negatives(adder.sum(variance * (self.amount - 2 * self.guess))),
             proved=adder.sum(self.ends),
             cubes=nothing,
             largest=nothing,
@@ -186,7 +186,7 @@ class Terms:
         return Sums(
             estimate=guess + drawn.sum(settled * weight),
             modelled=guess,
-            centre=_both(guess) + drawn.sum(residuals * weight),
+            centre=_with_negatives(guess) + drawn.sum(residuals * weight),
             variance=drawn.sum(squares),
             third=drawn.sum(squares * residuals * (2 * weight - 1)),
             proved=proved,
@@ -197,8 +197,10 @@ class Terms:
     def _residuals(self) -> tuple[Floats, Floats]:
         """Give what drawn items add, the unsettled at their worst, and that less the guess."""
         rows, labels = self.items.drawn, self.items.labels
-        values = np.where(np.isnan(labels), self.ends[:, rows], _both(labels * self.amount[rows]))
-        return values, values - _both(self.guess[rows])
+        values = np.where(
+            np.isnan(labels), self.ends[:, rows], _with_negatives(labels * self.amount[rows])
+        )
+        return values, values - _with_negatives(self.guess[rows])
 
     def _effects(self) -> Floats:
         """Give how far each undrawn item could have moved the estimate, had it been drawn."""
@@ -207,7 +209,7 @@ class Terms:
             return np.asarray(self.ends * self.design.heaviest)
         lever = np.sqrt(self.weights * (self.weights - 1))
         lever[self.items.drawn] = 0
-        effects = self.ends - _both(self.guess)
+        effects = self.ends - _with_negatives(self.guess)
         effects *= lever
         return np.asarray(effects)
 
@@ -222,7 +224,7 @@ class Terms:
         return links
 
 
-def _both(values: Floats) -> Floats:
+def _with_negatives(values: Floats) -> Floats:
     return np.array([values, -values])
 
 

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import msgspec
+import numpy as np
+
 from truing.policy.scopes import Scopes
+from truing.policy.scores import Coded
 from truing.policy.values import label_key
 from truing.settings.question import QuestionSettings
+from truing.stats.arrays import Floats
 from truing.store.controls.stored import TrafficEstimate
 
 DAYS_A_MONTH = 365.25 / 12
@@ -32,7 +37,7 @@ class AuditPlan:
             self._multipliers.setdefault(cohort, {})[value] = times
         self._new = settings.new_source
         self._established = frozenset(traffic.established if traffic else ())
-        self._ordinary, self._strata, self._unseen = _rates(settings, traffic)
+        self._ordinary, self._strata, self._unseen = _stratum_rates(settings, traffic)
         named = (self._by, self._floors.cohort, self._new and self._new.cohort, *self._multipliers)
         self.uses_cohorts = any(named)
         self.uses_answer = bool(self._floors.each) and not self._floors.cohort
@@ -56,13 +61,33 @@ class AuditPlan:
                 rate *= self._new.times
         return base, min(rate, 1.0)
 
+    def rates_of_all(self, cohorts: Coded, predicted: Coded) -> tuple[Floats, Floats]:
+        """Give `rates` for many items, whose `cohorts` are JSON as the decisions table holds it.
+
+        Each distinct pair of cohorts and answer is worked out once.
+        """
+        kinds = np.zeros(len(predicted.codes), dtype=np.int64)
+        if self.uses_cohorts:
+            kinds += (cohorts.codes.astype(np.int64) + 1) * (len(predicted.names) + 1)
+        if self.uses_answer:
+            kinds += predicted.codes + 1
+        _, first_rows, kind = np.unique(kinds, return_index=True, return_inverse=True)
+        found = []
+        for row in first_rows:
+            cohorts_code, answer_code = int(cohorts.codes[row]), int(predicted.codes[row])
+            named = msgspec.json.decode(cohorts.names[cohorts_code]) if cohorts_code >= 0 else {}
+            answer = predicted.names[answer_code] if answer_code >= 0 else None
+            found.append(self.rates(named, answer))
+        rates = np.array(found)
+        return rates[kind, 0], rates[kind, 1]
+
 
 def needs_traffic(settings: QuestionSettings) -> bool:
     """Say whether a question's audit plan follows its traffic."""
     return bool(settings.audits_per_month or settings.audit_by or settings.new_source)
 
 
-def _rates(
+def _stratum_rates(
     settings: QuestionSettings, traffic: TrafficEstimate | None
 ) -> tuple[float, dict[str, float], float]:
     """Give the lowest rate, each stratum's, and that of a stratum not yet seen."""

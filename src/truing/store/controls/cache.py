@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 from msgspec.structs import replace
 
 from truing.policy.certificate import Certificate
@@ -12,6 +13,7 @@ from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
 from truing.policy.scopes import EVERYTHING, CohortValues, Scopes
 from truing.settings.file import Settings
+from truing.stats.arrays import Bools, Floats
 from truing.store.controls import stored
 from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.stored import ANY_FORECASTER, Controls
@@ -47,6 +49,10 @@ class ActivePolicy:
             controls.floors.get(forecaster_id),
             in_full=in_shadow and settings.tolerance is not None,
         )
+
+    def certified(self, thresholds: Floats) -> Bools:
+        """Mark the items for which a certified threshold was in force. NaN is no threshold."""
+        return ~np.isnan(thresholds) & (self.policy.certificate is not None)
 
     @property
     def has_uncertified_rule(self) -> bool:

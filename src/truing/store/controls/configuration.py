@@ -51,11 +51,12 @@ class WaitingSettings:
     def summary(self) -> str:
         """Say what would change."""
         return "; ".join(
-            f"{name} from {_show(old)} to {_show(new)}" for name, (old, new) in self.loosens.items()
+            f"{name} from {_setting_text(old)} to {_setting_text(new)}"
+            for name, (old, new) in self.loosens.items()
         )
 
 
-def _show(value: Any) -> str:
+def _setting_text(value: Any) -> str:
     return "unset" if value is None else msgspec.json.encode(value).decode()[:200]
 
 

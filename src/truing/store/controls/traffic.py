@@ -24,12 +24,16 @@ def ready_to_decide(tx: Transaction, state: QuestionState, time: int, items: int
     if traffic and traffic.day >= time // DAY and state.decided <= 2 * traffic.volume:
         return state
     summarise(tx)
-    if change_controls(tx, state.name, time, traffic=_measure(tx, state, time // DAY, items)):
+    if change_controls(
+        tx, state.name, time, traffic=_estimate_traffic(tx, state, time // DAY, items)
+    ):
         return active_config(tx).question(tx, state.name)
     return state
 
 
-def _measure(tx: Transaction, state: QuestionState, day: int, coming: int) -> TrafficEstimate:
+def _estimate_traffic(
+    tx: Transaction, state: QuestionState, day: int, coming: int
+) -> TrafficEstimate:
     settings = state.settings
     of_facet = "FROM daily WHERE question = ? AND facet = ?"
     first = tx.value(f"SELECT min(day) {of_facet}", (state.name, "all"))
