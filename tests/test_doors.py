@@ -258,7 +258,7 @@ def test_a_file_with_float_ids_never_acts_on_another_item(open_ledger, cli, tmp_
         lambda: ledger.import_outcomes("urgent", path),
         lambda: ledger.erase("1.0", **OWNER),
     ):
-        with pytest.raises((ConflictError, NotFoundError), match=r"wrote 1 as 1\.0"):
+        with pytest.raises((truing.InputError, NotFoundError), match=r"wrote 1 as 1\.0"):
             call()
     ledger.decide("urgent", item="1.0", model="m", probability=0.9, content="gone")
     cli(*erase)
@@ -342,3 +342,27 @@ def test_rows_without_a_certified_cohort_go_to_people(new_ledger, cohorts):
     table = {"id": [3], "predicted": ["sales"], "confidence": [1.0], "channel": ["app"]}
     [route] = ledger.decide_many("q", table, model="m", cohorts=cohorts)["route"]
     assert route == single.route != "automate"
+
+
+def test_two_truths_for_one_item_are_refused_at_every_door(open_ledger):
+    ledger = open_ledger(settings=None)
+    ledger.configure({"questions": {"q": {"kind": "choice", "labels": ["a", "b"]}}})
+    ledger.decide("q", item=1, model="m", predicted="a", confidence=0.9)
+    rows = {"id": [1, 1], "predicted": ["a", "a"], "confidence": [0.9] * 2, "expected": ["b", "a"]}
+    for call in (
+        lambda: ledger.import_labels("q", rows, model="m", random=True, blind=True),
+        lambda: ledger.import_outcomes("q", rows, random=False),
+        lambda: ledger.record_outcomes([truing.Outcome("q", 1, each) for each in "ba"]),
+    ):
+        with pytest.raises(truing.ConflictError, match="two different true answers"):
+            call()
+    assert not ledger.feed().resolutions
+
+
+@pytest.mark.parametrize("named", ["tier:1", "tier:1.0"])
+def test_a_cohorts_value_is_the_same_with_a_zero_decimal(open_ledger, named):
+    ledger = open_ledger(settings=None)
+    ledger.configure({"questions": {"q": {"kind": "yes_no", "audit_multipliers": {named: 10}}}})
+    for value in (1, 1.0, "1", "1.0"):
+        decision = ledger.decide("q", item=1, model="m", probability=0.9, cohorts={"tier": value})
+        assert (decision.cohorts, decision.inclusion) == ({"tier": "1"}, pytest.approx(0.3))

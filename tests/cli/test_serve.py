@@ -37,7 +37,9 @@ def test_two_servers_share_one_postgresql(postgresql, tmp_path):
                 for item in range(100)
             ]
         for item, (one, other) in enumerate(pairs):
-            assert one.result() == other.result() == ledger.decision("urgent", item).to_dict()
+            stored = ledger.decision("urgent", item).to_dict()
+            replies = sorted([one.result(), other.result()], key=lambda reply: reply["repeat"])
+            assert replies == [stored | {"repeat": False}, stored | {"repeat": True}]
 
         ledger.pause("urgent", by="test", reason="test")
         assert "automate" not in (decide(first, "a")["route"], decide(second, "b")["route"])

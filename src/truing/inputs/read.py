@@ -129,9 +129,9 @@ class ScoreReader:
             [*self.layout.columns, *groups, *map(lazy_table.require, self.keep)]
         )
         repeating = {*self.layout.repeating, *groups} - {self.layout.score}
-        scores = (self.layout.score or "", self.layout.probability_of_no or "")
-        numeric = {*scores, *self.layout.vector.values()} & columns.keys()
-        numeric -= {"", *repeating, *groups, *map(lazy_table.require, self.keep)}
+        scores = {self.layout.score, self.layout.probability_of_no, *self.layout.vector.values()}
+        wanted_as_text = {*repeating, *groups, *map(lazy_table.require, self.keep)}
+        numeric = {name for name in columns if name in scores and name not in wanted_as_text}
         return LoadedTable.load(
             lazy_table,
             list(columns),

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from truing.errors import ConflictError
 from truing.intake import queries
 from truing.intake.queries import LastLabel
 from truing.intake.requests import Outcome, item_id
@@ -63,6 +64,17 @@ class Provenance:
         return self.random and self.blind
 
 
+def check_one_truth_each(question: Question, truths: Iterable[tuple[str, str]]) -> None:
+    """Raise if one call or table gives an item two truths, since no order says which is right."""
+    first: dict[str, str] = {}
+    for item, value in truths:
+        if not question.same(first.setdefault(item, value), value):
+            raise ConflictError(
+                f"Item {item!r} is given two different true answers to {question.name!r}, so "
+                "nothing was recorded. Keep the right one."
+            )
+
+
 def add_labels(
     tx: Transaction,
     question: Question,
@@ -80,9 +92,10 @@ def add_labels(
         if (row := found[item]) is None:
             continue  # its values are erased, and must not come back
         last = latest.get(row.id)
-        is_repeat = last and (last.value == value or question.same(last.value, value))
-        if last and is_repeat and (last.random or not provenance.random):
-            continue
+        if last and (last.value == value or question.same(last.value, value)):
+            newly_random = provenance.random and not last.random
+            if not newly_random:
+                continue  # a repeat, which says nothing new
         latest[row.id] = LastLabel(row.id, value, provenance.random)
         record_label(tx, question, row, value, time, **vars(provenance))
         labelled.append(row)
@@ -101,6 +114,7 @@ def add_outcomes(tx: Transaction, outcomes: Sequence[Outcome], by: str | None, t
     for (name, random), alike in groups.items():
         question = active_config(tx).question(tx, name).question
         truths = [(item_id(each.item), question.parse_answer(each.answer)) for each in alike]
+        check_one_truth_each(question, truths)
         provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
         added += add_labels(tx, question, truths, provenance, time)[0]
     return added

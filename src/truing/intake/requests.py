@@ -18,7 +18,7 @@ from truing.inputs.providers.prediction import Region, plain
 from truing.policy.given import MAX_VALUE, checked_text
 from truing.policy.item import cohort_text
 from truing.policy.question import Question
-from truing.policy.values import label_key
+from truing.policy.values import cohort_key
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
 
 MAX_WORDING = 100_000
@@ -128,7 +128,9 @@ def item_id(item: object) -> str:
         if isinstance(item, float | np.floating) and is_exact_whole(item):
             item = int(item)
         if isinstance(item, bool) or not (isinstance(item, Integral) or hasattr(item, "urn")):
-            raise InputError(f"An item's id {ID_RULE}; this is a {type(item).__name__}.")
+            raise InputError(
+                f"An item's id {ID_RULE}; this is the {type(item).__name__} {str(item)[:40]}."
+            )
         item = str(item)
     if not (item := item.strip()):
         raise InputError("An item's id is empty. Each item needs one, so that a retry is safe.")
@@ -161,7 +163,7 @@ def model_name(model: str | None) -> str:
 
 def cohort_value(value: object) -> str:
     """Give the form in which a cohort's name or value is stored. Empty means that there is none."""
-    return label_key(checked_text(cohort_text(value), "A cohort's name or value"))
+    return cohort_key(checked_text(cohort_text(value), "A cohort's name or value"))
 
 
 def read_cohorts(cohorts: Mapping[str, object] | None) -> tuple[Mapping[str, str], str | None]:

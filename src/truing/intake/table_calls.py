@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from truing.errors import ConflictError
+from truing.errors import InputError
 from truing.inputs.formats.headers import renamed
 from truing.inputs.options import ReadOptions, Source
 from truing.intake import decide_table, importing
@@ -80,6 +80,7 @@ class TableCall:
         with self.database.read() as tx:
             question = active_config(tx).question(tx, self.question).question
         rows, truths = read_truths(self.source, question, self.reading)
+        importing.check_one_truth_each(question, truths)
         with self.database.read() as tx:
             decisions.check_known(tx, self.question, [item for item, _ in truths])
         counts = self._in_steps(
@@ -96,6 +97,11 @@ class TableCall:
     ) -> Imported:
         """Record labelled rows with their scores."""
         table = self._read(cohorts=cohorts, content=content, truth=True)
+        repeated = table.rows_sharing_an_id
+        repeated = repeated[table.scored.expected.codes[repeated] >= 0]
+        importing.check_one_truth_each(
+            table.scored.question, zip(table.items[repeated], table.expected[repeated], strict=True)
+        )
         wanted = np.flatnonzero(importing.wanted_rows(table))
         inclusion = importing.inclusion_probabilities(table)
         counts = self._in_steps(
@@ -126,23 +132,21 @@ class TableCall:
         return table
 
     def _refuse_ids_saved_as_floats(self, table: CheckedTable) -> None:
-        """Raise if a file's ids all look like 7.0, and the ledger has 7 but no 7.0.
+        """Raise if a file's ids all look like 7.0, unless the ledger already knows them so.
 
-        pandas saves whole numbers so once their column has had a gap. Taken as new items they
-        would be acted on or counted twice, and taken as the old ones they might be others.
+        pandas saves whole numbers so once their column has had a gap. Taken as text they would be
+        other items than the application's 7, and taken as numbers they might be the wrong ones.
         """
-        if not all(item.endswith(".0") for item in table.items):
+        if not len(table) or any(without_zero_decimal(item) == item for item in table.items):
             return
-        whole = {item: without_zero_decimal(item) for item in table.items}
         with self.database.read() as tx:
-            known = decisions.decided_items(tx, self.question, [*whole, *whole.values()])
-        for item, number in whole.items():
-            if number in known and item not in known:
-                raise ConflictError(
-                    f"{table.source.name} has the id {item!r} and the ledger has {number!r}, which "
-                    f"may be the same item.{decisions.float_id_hint(item)} If they are different "
-                    "items, pass a data frame whose ids are text."
-                )
+            if decisions.decided_items(tx, self.question, table.items.tolist()):
+                return
+        first = table.items[0]
+        raise InputError(
+            f"Every id in {table.source.name} ends in .0, so {first!r} may be text or a number."
+            f"{decisions.float_id_hint(first)} If it is text, pass a data frame whose ids are text."
+        )
 
     def _in_steps(
         self, rows: int, size: int, record: Callable[[Transaction, Ints, int], R]

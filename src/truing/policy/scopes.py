@@ -19,7 +19,7 @@ from truing.errors import InputError, LimitError, did_you_mean
 from truing.policy.item import cohort_text
 from truing.policy.question import Question, Record
 from truing.policy.scores import Coded, Scores
-from truing.policy.values import label_key, without_zero_decimal
+from truing.policy.values import cohort_key, label_key, without_zero_decimal
 from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import Ints
 
@@ -114,7 +114,7 @@ class Scopes(Record, frozen=True, kw_only=True, dict=True):
     @cached_property
     def _places(self) -> dict[str, int]:
         exact = {label_key(value): at for at, value in enumerate(self.each)}
-        return {_value_key(key): at for key, at in exact.items()} | exact
+        return {cohort_key(key): at for key, at in exact.items()} | exact
 
 
 class Stop(Record, frozen=True, kw_only=True, dict=True):
@@ -223,10 +223,10 @@ class Tolerance:
             if name.value != "*":
                 each[name.value] = min(self.rates[stated], each.get(name.value, 1.0))
         if every is not None:
-            taken = {_value_key(value) for value in (*each, LACKING)}
+            taken = {cohort_key(value) for value in (*each, LACKING)}
             for value in values_of(cohort) if cohort else question.labels:
-                if _value_key(value) not in taken:
-                    taken.add(_value_key(value))
+                if cohort_key(value) not in taken:
+                    taken.add(cohort_key(value))
                     each[value] = every
         if cohort and lacking:
             each[LACKING] = min(self.rates.values())
@@ -249,7 +249,7 @@ class Tolerance:
             )
         seen: dict[str, str] = {}
         for stated, name in names.items():
-            first = seen.setdefault(_value_key(name.value), stated)
+            first = seen.setdefault(cohort_key(name.value), stated)
             if first != stated:
                 raise InputError(f"max_error names {first!r} and {stated!r}, which are the same.")
         count = len(
@@ -308,11 +308,6 @@ class Tolerance:
 ToleranceLike = Tolerance | RateLike | Iterable[RateLike] | Mapping[str, RateLike]
 
 
-def _value_key(value: str) -> str:
-    """Data frames write 3 as 3.0 in a column with a gap, which must not escape its tolerance."""
-    return without_zero_decimal(label_key(value))
-
-
 def _pairs(
     stated: RateLike | Iterable[RateLike] | Mapping[str, RateLike],
 ) -> list[tuple[str, RateLike]]:
@@ -358,7 +353,7 @@ def _check_name(
             f"{name.cohort!r} for it to be a value of."
         )
     values = columns[name.cohort].names
-    if name.value != "*" and _value_key(name.value) not in map(_value_key, values):
+    if name.value != "*" and cohort_key(name.value) not in map(cohort_key, values):
         raise InputError(
             f"max_error names {name.value!r}, which is no value of {name.cohort!r}. "
             f"{did_you_mean(name.value, values)}"

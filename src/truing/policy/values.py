@@ -58,6 +58,11 @@ def without_zero_decimal(key: str) -> str:
     return whole[1] if (whole := _WHOLE.fullmatch(key)) else key
 
 
+def cohort_key(value: str) -> str:
+    """Give the form in which a cohort's values are compared: case, spacing and a .0 aside."""
+    return without_zero_decimal(label_key(value))
+
+
 def plain_key(label: object) -> str:
     """Give a label's `text_key` without a closing full stop or a zero decimal."""
     key = text_key(label)

@@ -146,7 +146,8 @@ class AnswerRecorder:
             and second.blind
             and (measure := self._second_review_measure(first))
         ):
-            self.counts.add(second, measure, "disputed", 0 if value is None else -1)
+            if value is not None:  # the second reviewer's dispute is no longer open
+                self.counts.add(second, measure, "disputed", -1)
             self.counts.add(second, measure, "found", bool(self._differs(value, first.value)))
         if answer.guidance:
             publish_guidance(

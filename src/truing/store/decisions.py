@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from truing.errors import ConflictError, NotFoundError
-from truing.policy.values import without_zero_decimal
+from truing.policy.values import cohort_key, without_zero_decimal
 from truing.result import Result
 from truing.store import summaries, tasks
 from truing.store.audit_state import AuditState
@@ -196,8 +196,9 @@ def check_repeat(row: ItemFacts | DecisionRow, cohorts: str | None, amount: floa
         raise conflict(row.item, "another amount" if row.amount is not None else "no amount")
     if cohorts and cohorts != row.cohorts:
         stored, given = (msgspec.json.decode(each or "{}") for each in (row.cohorts, cohorts))
-        if any(stored.get(name, value) != value for name, value in given.items()):
-            raise conflict(row.item, "other cohorts")
+        for name, value in given.items():
+            if cohort_key(stored.get(name, value)) != value:
+                raise conflict(row.item, f"other cohorts: its {name} is {stored[name]!r}")
 
 
 def read_decisions(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from truing.policy.question import Question
 from truing.store.audit_state import UNDISPUTED, AuditState, sql_list
@@ -89,25 +89,19 @@ def resolve(
 
     Return whether it stands. It enters the feed if it is the first, or differs from the last.
     """
-    # The item's decisions, each with its latest resolution, and what has been said of this one.
-    rows = tx.execute(
-        """SELECT d.id, d.route, r.source, r.answer FROM decisions d
-        LEFT JOIN resolutions r ON r.decision_id = d.id WHERE d.item = ? ORDER BY r.id""",
-        (decision.item,),
-    ).fetchall()
-    last_source, standing = {row[0]: row[2:] for row in rows}[decision.id]
-    rank = _RANKS.get(source, 1)
-    if rank < _RANKS["outcome"]:
-        sources = tx.column("SELECT source FROM labels WHERE decision_id = ?", (decision.id,))
-        if any(_RANKS.get(each, 1) > rank for each in sources):
-            return False
-    if last_source is None and decision.route == "automate":
-        standing = decision.answer
-    stood = last_source is not None or decision.route == "automate"
-    unchanged = stood and (answer == standing or question.same(answer, standing))
-    # A ruling that there is no one right answer gives no ground to take back an automated one.
-    if (unchanged and last_source != "default") or (answer is None and standing is not None):
+    if _is_outranked(tx, decision.id, source):
+        return False
+    item_decisions = _latest_resolutions(tx, decision.item)
+    last = item_decisions.pop(decision.id)
+    if last.source is None and decision.route == "automate":
+        last = last._replace(source="automate", answer=decision.answer)
+    unchanged = last.source is not None and (
+        answer == last.answer or question.same(answer, last.answer)
+    )
+    if unchanged and last.source != "default":
         return True
+    if answer is None and last.answer is not None:
+        return True  # a ruling of ambiguous gives no ground to take back an answer
     salt, digest = seal_answers(question, answer)
     tx.add(
         "resolutions",
@@ -115,12 +109,42 @@ def resolve(
         time=time,
         answer=answer,
         source=source,
-        overturned=standing is not None and not unchanged,
-        item_settled=all(
-            each == decision.id or route in ("automate", "imported") or resolved is not None
-            for each, route, resolved, _ in rows
-        ),
+        overturned=last.answer is not None and not unchanged,
+        item_settled=not any(other.is_waiting for other in item_decisions.values()),
         salt=salt,
         digest=digest,
     )
     return True
+
+
+class _Resolved(NamedTuple):
+    """A decision with its latest resolution. `source` is None if it has had none."""
+
+    id: int
+    route: str
+    source: str | None
+    answer: str | None
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.source is None and self.route not in ("automate", "imported")
+
+
+def _latest_resolutions(tx: Transaction, item: str) -> dict[int, _Resolved]:
+    """Return each of an item's decisions, by its id."""
+    rows = tx.select(
+        _Resolved,
+        """SELECT d.id, d.route, r.source, r.answer FROM decisions d
+        LEFT JOIN resolutions r ON r.decision_id = d.id WHERE d.item = ? ORDER BY r.id""",
+        (item,),
+    )
+    return {row.id: row for row in rows}  # a later row replaces an earlier one
+
+
+def _is_outranked(tx: Transaction, decision_id: int, source: Source) -> bool:
+    """Say whether a decision has a label from a source that ranks above this one."""
+    rank = _RANKS.get(source, 1)
+    if rank == _RANKS["outcome"]:
+        return False
+    sources = tx.column("SELECT source FROM labels WHERE decision_id = ?", (decision_id,))
+    return any(_RANKS.get(each, 1) > rank for each in sources)

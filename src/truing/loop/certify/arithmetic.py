@@ -38,7 +38,7 @@ def certify_attempt(
         The audits that the policy's rule would let a threshold automate, or None for all.
     max_error
         The owner's tolerance. What is tested is `MARGIN` of it.
-    aim
+    start_threshold
         What `choose_start_threshold` gave, or 1 if there were no older audits.
     period
         The period whose risk the attempt shares. It is not changed.

@@ -9,7 +9,7 @@ import numpy as np
 
 from truing.policy.scopes import Scopes
 from truing.policy.scores import Coded
-from truing.policy.values import label_key
+from truing.policy.values import cohort_key, label_key
 from truing.settings.question import QuestionSettings
 from truing.stats.arrays import Floats
 from truing.store.controls.stored import TrafficEstimate
@@ -34,7 +34,9 @@ class AuditPlan:
         self._multipliers: dict[str, dict[str, float]] = {}
         for scope, times in settings.audit_multipliers.items():
             cohort, value = map(label_key, scope.split(":", 1))
-            self._multipliers.setdefault(cohort, {})[value] = times
+            self._multipliers.setdefault(cohort, {}).update(
+                {value: times, cohort_key(value): times}
+            )
         self._new = settings.new_source
         self._established = frozenset(traffic.established if traffic else ())
         self._ordinary, self._strata, self._unseen = _stratum_rates(settings, traffic)
