@@ -38,7 +38,7 @@ def test_every_column_that_cannot_be_erased_or_changed_is_sealed():
             for column in table.columns
             if unsealed.isdisjoint([column.name, f"{name}.{column.name}"])
         }
-        assert {*columns.split()} == expected
+        assert {*columns.split(), *chain.SEALED_IF_SET.get(name, "").split()} == expected
 
 
 def test_a_check_seals_only_when_there_is_something_new(sealed):

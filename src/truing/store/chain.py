@@ -31,16 +31,24 @@ SEALED = {
     "erasures": "item time answers event_id",
     "events": "time kind question actor reason detail",
     "forecasters": "question model wording labels time",
+    "imports": "question time source actor random blind file fingerprint items first_time "
+    "last_time",
     "labels": "decision_id time ?value source random blind actor digest",
     "policies": "question version forecaster_id time origin body",
     "resolutions": "decision_id time ?answer source overturned item_settled digest",
     "scores": "decision_id forecaster_id time ?predicted score probabilities digest",
     "seeded_answers": "known_id question time reviewer team shown passed seconds",
     "settings": "question time body loosens",
+    "trainings": "forecaster_id time actor trained_until",
 }
 """The columns that are hashed beside the id; one marked ? only in rows that have no digest.
 
 Changing a table's list would break every seal already made. A new table can be added freely.
+"""
+SEALED_IF_SET = {"decisions": "cluster import_id occurred_time", "labels": "import_id"}
+"""The columns that format 2 added. They are hashed apart, for the rows in which any has a value.
+
+So a seal of format 1 still matches, and stops matching if one of its rows is given such a value.
 """
 _ROWS_AT_ONCE = 20_000
 _encode = msgspec.msgpack.Encoder().encode
@@ -188,20 +196,24 @@ def _digest(tx: Transaction, last: Seal, time: int, reach: Reach) -> bytes:
     """Hash the previous seal together with every record between it and `reach`."""
     digest = sha256(_encode([last.digest, last.id + 1, time, sorted(reach.items())]))
     for table, after, last_id in _new_id_ranges(last, reach):
-        while rows := tx.execute(_select_sealed(table), (after, last_id)).fetchall():
-            digest.update(_encode([table, rows]))
-            if (after := rows[-1][0]) == last_id:
-                break
+        for statement in _select_sealed(table):
+            done = after
+            while done < last_id and (rows := tx.execute(statement, (done, last_id)).fetchall()):
+                digest.update(_encode([table, rows]))
+                done = rows[-1][0]
     return digest.digest()
 
 
 @cache
-def _select_sealed(table: str) -> str:
+def _select_sealed(table: str) -> list[str]:
+    """Return the statements that read what is hashed of a table, for a range of ids."""
     columns = ", ".join(
         f"CASE WHEN digest IS NULL THEN {name[1:]} END" if name[0] == "?" else name
         for name in SEALED[table].split()
     )
-    return (
-        f"SELECT id, {columns} FROM {table} WHERE id > ? AND id <= ? "
-        f"ORDER BY id LIMIT {_ROWS_AT_ONCE}"
-    )
+    rows, page = f"FROM {table} WHERE id > ? AND id <= ?", f"ORDER BY id LIMIT {_ROWS_AT_ONCE}"
+    statements = [f"SELECT id, {columns} {rows} {page}"]
+    if added := SEALED_IF_SET.get(table, "").split():
+        any_set = " OR ".join(f"{name} IS NOT NULL" for name in added)
+        statements.append(f"SELECT id, {', '.join(added)} {rows} AND ({any_set}) {page}")
+    return statements

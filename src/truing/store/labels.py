@@ -28,6 +28,7 @@ def record_label(
     random: bool,
     blind: bool,
     actor: str | None = None,
+    import_id: int | None = None,
 ) -> int:
     """Record a settled truth, let it stand, and settle the decision's audit if it is evidence.
 
@@ -45,6 +46,7 @@ def record_label(
         random=random,
         blind=blind,
         actor=actor,
+        import_id=import_id,
         salt=salt,
         digest=digest,
     )

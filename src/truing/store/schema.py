@@ -6,7 +6,7 @@ from truing.errors import InputError
 from truing.store.database import Database
 from truing.store.transaction import Transaction
 
-REVISION = "0001"
+REVISION = "0002"
 """The latest migration. Revisions are numbered, so a newer ledger can be told from an older."""
 
 

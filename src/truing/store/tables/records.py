@@ -54,6 +54,13 @@ decisions = Table(
     Column("probabilities", LargeBinary),  # little-endian doubles, in the order of the labels
     Column("region", Text),  # JSON: where in the attachments a field was read
     *seal(),
+    # Related items share this keyed hash of their customer's or document's id. It has 48 bits, so
+    # a float holds it exactly. Null: the item is related to no other.
+    Column("cluster", Whole),
+    # The next two are for the route `imported`. An item of traffic occurred at `time`, and
+    # `store.origins.OCCURRED` covers both cases.
+    Column("import_id", Whole),  # null: imported in format 1, so its origin is unknown
+    Column("occurred_time", Time),  # its own time, or else its import's first; null if undated
     Index("decisions_by_item", "item", "question", unique=True),
 )
 
@@ -73,6 +80,39 @@ scores = Table(
     Index("scores_by_forecaster", "forecaster_id", "id"),
 )
 
+# What was declared of each table of labels or outcomes, recorded with the first of its rows.
+imports = Table(
+    "imports",
+    metadata,
+    serial(),
+    required("question", Name),
+    required("time", Time),
+    required("source", Text),  # import or outcome, as in its labels
+    Column("actor", Text),  # who declared it
+    required("random", Boolean),
+    required("blind", Boolean),
+    required("file", Text),  # its name, without the folder
+    required("fingerprint", Text),  # a hash of its ids and labels, whatever their order
+    required("items", Whole),
+    Column("first_time", Time),  # when its items occurred; null if it is undated
+    Column("last_time", Time),
+)
+
+# Declarations that a forecaster learnt from no item after `trained_until`. The latest such time
+# holds. With no row, it may have learnt from anything before its own `forecasters.time`.
+trainings = Table(
+    "trainings",
+    metadata,
+    serial(),
+    required("forecaster_id", Integer),
+    required("time", Time),
+    Column("actor", Text),
+    required("trained_until", Time),
+)
+
+# A label's door is its `source`: our queue (review, audit, adjudication), an import or an outcome.
+# The queue enforces `random` and `blind`, and `actor` gave the label. At the other doors `actor`
+# only declared them. Its item's date is that of its decision: see `occurred_time` there.
 labels = Table(
     "labels",
     metadata,
@@ -85,6 +125,7 @@ labels = Table(
     required("blind", Boolean),
     Column("actor", Text),
     *seal(),
+    Column("import_id", Whole),  # null for the queue, single outcomes and imports of format 1
     Index("labels_by_decision", "decision_id"),
 )
 
