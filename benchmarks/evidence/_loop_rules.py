@@ -17,11 +17,13 @@ from truing.loop.monitors.detector_state import DetectorState
 from truing.loop.state import ScopeMemory
 from truing.policy.question import Question
 from truing.policy.scores import Coded
+from truing.settings.loop import QuestionLoopSettings
 from truing.store.times import DAY
 
 AUDIT_RATE = 0.03
 UNOPENED = 0.01
 _QUESTION = Question(kind="choice", labels=("given", "other"))
+_DEFAULTS = QuestionLoopSettings()
 
 
 @dataclass
@@ -89,7 +91,16 @@ def _draw(rng, population, per_day, rate, multipliers):
 
 
 def year(
-    population, max_error, per_day, team, seed, *, incident=None, frozen=None, multipliers=None
+    population,
+    max_error,
+    per_day,
+    team,
+    seed,
+    *,
+    incident=None,
+    frozen=None,
+    multipliers=None,
+    settings=_DEFAULTS,
 ):
     """Run 365 days, approving every proposal.
 
@@ -128,16 +139,17 @@ def year(
             memory.stop("breach", now, audits.size)
             threshold = None
         elif frozen is None and now >= memory.detector.warned_until:
-            new = _attempt_if_due(memory, audits, now - team.adjudication_days * DAY - 1, now)
+            changed_from = now - team.adjudication_days * DAY - 1
+            new = _attempt_if_due(memory, audits, changed_from, now, settings)
             if new and new.threshold is not None and new.threshold < (threshold or 2):
                 threshold = new.threshold
                 memory.adopt(new.automation_rate, now, audits.size)
     return found
 
 
-def _attempt_if_due(memory, audits, changed_from, now):
+def _attempt_if_due(memory, audits, changed_from, now, settings):
     """Hand the simulated audits to the loop's schedule, and to its attempt if one is due."""
-    period, max_error = memory.period, memory.max_error
+    period, max_error = memory.period, settings.tolerance_to_show(memory.max_error)
     if (since := period.reads_from(changed_from, now)) is None:
         return None
     read, arrays = audits.since(since, now)

@@ -23,7 +23,7 @@ def test_a_shadow_period_ends_with_a_proposal_that_only_an_owner_puts_in_force(o
     [limit] = office.ledger.policy("q", 1).certificate.limits
     assert (limit.max_error, limit.confidence_level) == (0.1, 0.95)
     [attempt] = office.events("attempt")
-    assert attempt.detail["tested_max_error"] == pytest.approx(0.09)
+    assert attempt.detail["tested_max_error"] == pytest.approx(0.08)
     assert attempt.detail["tested_confidence_level"] == pytest.approx(0.995)
     assert office.ledger.verify().ok
 

@@ -87,7 +87,7 @@ def test_the_detector_reaches_the_same_evidence_however_often_it_is_run():
 
 def test_a_year_of_attempts_seldom_certifies_what_is_just_over_the_tested_rate():
     """Testing each attempt at the whole 5% would certify in a fifth of these years."""
-    [flat] = [each for each in worst_cases(0.9 * 0.1) if each.name == "flat"]
+    [flat] = [each for each in worst_cases(0.8 * 0.1) if each.name == "flat"]
     runs = 50
     years = [year(flat, 0.1, 100, Team.of(0), seed) for seed in range(runs)]
     assert sum(any(each.thresholds) for each in years) <= binom.ppf(0.99, runs, RISK)
@@ -97,7 +97,7 @@ def test_a_year_of_attempts_is_not_misled_by_auditing_the_easy_items_more_often(
     """Half the items are never wrong. Unweighted, the audits would show half the true error."""
     easy = np.arange(1_000) % 2 == 0
     confidence = np.repeat(np.linspace(1, 0.5, 500), 2)
-    mixed = Population("mixed", confidence, np.where(easy, 1, 1 - 2 * 1.001 * 0.9 * 0.1))
+    mixed = Population("mixed", confidence, np.where(easy, 1, 1 - 2 * 1.001 * 0.8 * 0.1))
     runs, multipliers = 30, np.where(easy, 3, 1)
     years = [year(mixed, 0.1, 100, Team.of(0), s, multipliers=multipliers) for s in range(runs)]
     assert sum(any(each.thresholds) for each in years) <= binom.ppf(0.99, runs, RISK)

@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 
 from truing.evidence.pack import Evidence, PolicyRecord, QuestionEvidence
-from truing.loop.certify.schedule import MARGIN
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.reports.certificate import CONDITION, opening
@@ -197,7 +196,7 @@ _ANSWERS: tuple[tuple[str, str, Callable[[QuestionEvidence], Iterable[Block]]], 
     (
         "How was each threshold set?",
         "These are the policies in force during the month. A threshold that the loop proposes is "
-        f"tested on blind random audits at {words.stated(MARGIN)} of the tolerance, and takes "
+        "tested on blind random labels, with a margin for mistakes that people share, and takes "
         "effect when an owner approves it. A rule with no certificate is marked uncertified.",
         _thresholds,
     ),

@@ -45,5 +45,24 @@ class QuestionLoopSettings(SettingsSection, frozen=True, kw_only=True):
     wait_days: Days = 0
     refit_days: Days = 30
     min_kappa: RateSetting = RateSetting(0.6)
+    shared_mistakes: RateSetting = RateSetting(0.2)
 
-    LOOSER: ClassVar = {"wait_days": lowered, "min_kappa": lowered}
+    LOOSER: ClassVar = {"wait_days": lowered, "min_kappa": lowered, "shared_mistakes": lowered}
+
+    def __post_init__(self) -> None:
+        if self.shared_mistakes == 1:
+            raise InputError(
+                "shared_mistakes cannot be 100%: reviewers who repeat every mistake of the model "
+                "could show nothing. Give the share that they repeat, such as 20%."
+            )
+
+    def tolerance_to_show(self, max_error: float, *, outcomes_only: bool = False) -> float:
+        """Give the error rate that labels must show, for the true one to be within `max_error`.
+
+        A mistake that a person shares with the model looks like a right answer. Outside outcomes
+        share none, so labels that are `outcomes_only` need no margin.
+
+        >>> QuestionLoopSettings().tolerance_to_show(0.02)
+        0.016
+        """
+        return max_error if outcomes_only else round(max_error * (1 - self.shared_mistakes), 12)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from truing.inputs.scored import Scored
-from truing.loop.certify.schedule import MARGIN, Period, surest_start
+from truing.loop.certify.schedule import Period, surest_start
 from truing.stats.arrays import Bools, Floats
 from truing.stats.certify import Certification, certify
 
@@ -15,7 +15,7 @@ def choose_start_threshold(older: Scored, eligible: Bools | None, *, max_error: 
 
     `older` holds audits drawn before the attempt's own. The rest is as for `certify_attempt`.
     """
-    return surest_start(_candidates(older, eligible), older.correct != 1, MARGIN * max_error)
+    return surest_start(_candidates(older, eligible), older.correct != 1, max_error)
 
 
 def certify_attempt(
@@ -37,7 +37,7 @@ def certify_attempt(
     eligible
         The audits that the policy's rule would let a threshold automate, or None for all.
     max_error
-        The owner's tolerance. What is tested is `MARGIN` of it.
+        The error rate that the labels must show, after any margin for shared mistakes.
     start_threshold
         What `choose_start_threshold` gave, or 1 if there were no older audits.
     period
@@ -54,7 +54,7 @@ def certify_attempt(
     return certify(
         np.minimum(_candidates(audits, eligible), start_threshold),
         audits.correct,
-        max_error=MARGIN * max_error,
+        max_error=max_error,
         weights=audits.weights,
         max_weight=None if audits.weights is None else 1.0,
         pending=~audits.labelled,

@@ -51,9 +51,8 @@ def attempt_if_due(forecaster: WatchedForecaster, scope: WatchedScope, changed_f
 
     def choose_start(older: Ints) -> float:
         scored = forecaster.scored(audits, within[older])
-        return choose_start_threshold(
-            scored, _eligible(forecaster, scored), max_error=memory.max_error
-        )
+        to_show = turn.settings.loop.tolerance_to_show(memory.max_error)
+        return choose_start_threshold(scored, _eligible(forecaster, scored), max_error=to_show)
 
     if found := memory.period.advance(audits.arrays.take(within), turn.now, choose_start):
         attempt, rows = found
@@ -91,7 +90,7 @@ def _certify(
     found = certify_attempt(
         scored,
         _eligible(forecaster, scored),
-        max_error=memory.max_error,
+        max_error=turn.settings.loop.tolerance_to_show(memory.max_error),
         start_threshold=attempt.start_threshold,
         period=memory.period,
         scopes=scope_count,

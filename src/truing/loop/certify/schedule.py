@@ -19,8 +19,6 @@ from truing.store.times import DAY
 
 RISK = 0.05
 """The chance, over all of a period's attempts, of certifying a threshold wrongly."""
-MARGIN = 0.9
-"""The share of a tolerance that is certified: a mistake that model and reviewer share is unseen."""
 SHADOW_DAYS = 14
 """The days in which the labels for a first attempt are meant to be drawn."""
 LENGTH = 365 * DAY

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
-from truing.loop.certify.schedule import LENGTH, MARGIN, Period
+from truing.loop.certify.schedule import LENGTH, Period
 from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
@@ -254,7 +254,9 @@ def _scope_workloads(
             raised = rates_at_floor(ordinary.pace(per_day))
             # Audits are raised only while people answer everything, so not under an interim rule.
             first = rates_at_floor(0) if stated.interim and not stated.has_rule else raised
-            likely = partial(_likely_days, scope, max_error, len(scopes.rates), assumed)
+            error = max_error / 2 if assumed.expected_error is None else assumed.expected_error
+            to_show = stated.loop.tolerance_to_show(max_error)
+            likely = partial(_likely_days, scope, to_show, error, len(scopes.rates))
             scope = dataclasses.replace(
                 scope,
                 first_attempt_days=_days_to_collect(ordinary.unit, per_day * first.rate),
@@ -302,15 +304,14 @@ def _audit_rates(
 
 def _likely_days(
     scope: ScopeWorkload,
-    max_error: float,
+    to_show: float,
+    error: float,
     scopes: int,
-    assumed: _Assumptions,
     period: Period,
     audited: _AuditRates,
 ) -> int | None:
     """Give the days until the first attempt whose window is probably large enough."""
-    error = max_error / 2 if assumed.expected_error is None else assumed.expected_error
-    needed = labels_likely_enough(MARGIN * max_error, error, period.risk / scopes)
+    needed = labels_likely_enough(to_show, error, period.risk / scopes)
     useful = period.unit * scope.automation_rate * audited.base / audited.rate
     for first, last in period.windows:
         if needed and (last - first) * useful >= needed:
