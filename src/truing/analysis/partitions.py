@@ -214,6 +214,8 @@ def partition(
 ) -> Partitions:
     """Open a table of scores for `Partitions.each`. Options are those of `read_scored`."""
     lazy_table = open_scores(source, options, [*cohorts, *keep])
+    # One batch cannot tell what share of the table is labelled, and all must be read alike.
+    options = replace(options, blank=options.blank or "unlabelled")
     reader = ScoreReader.of(
         lazy_table, options, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
     )

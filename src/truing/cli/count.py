@@ -28,11 +28,6 @@ from truing.cli.reading import progress_bar, reading_options, scheduler_option
 )
 @click.option("--by", multiple=True, metavar="COLUMN", help="Count per value of this column.")
 @click.option(
-    "--cluster",
-    metavar="COLUMN",
-    help="Items that share a value here, such as a customer, are related or were drawn together.",
-)
-@click.option(
     "--threshold",
     type=RATE,
     help="For the naive count: the probability from which the answer is yes.  [default: 0.5]",

@@ -36,7 +36,7 @@ _OF_LABELS = ("second_label", "weight", "inclusion_probability", "sampled", "max
 @html_option
 @json_option
 @scheduler_option
-@reading_options(omit=_OF_LABELS)
+@reading_options(omit=(*_OF_LABELS, "cluster", "blank"))
 def drift(
     file: str, html: str | None, as_json: bool, reading: dict[str, Any], **options: Any
 ) -> None:

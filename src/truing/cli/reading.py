@@ -21,6 +21,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Read only these rows. Repeat it for more columns, or more values of one.",
     },
     **{name: {"metavar": "COLUMN", "help": text} for name, text in COLUMN_HELP.items()},
+    "blank": {
+        "type": click.Choice(["unlabelled", "absent"]),
+        "help": "What an empty truth means: nobody labelled the row, or there is no true answer.",
+    },
     "positive": {"metavar": "LABEL", "help": "The label that the probability is of."},
     "score_is_confidence": {"is_flag": True, "help": "Read the label as 'the model was right'."},
     "scale": {

@@ -38,7 +38,7 @@ _content_option = click.option(
     help="A column that reviewers see. By default, the one named content or text.",
 )
 _SET_BY_QUESTION = ("kind", "field_type", "score_is_confidence", "second_label", "max_weight")
-_ABOUT_LABELS = ("expected", "label", "weight", "inclusion_probability", "sampled")
+_ABOUT_LABELS = ("expected", "label", "weight", "inclusion_probability", "sampled", "blank")
 
 
 def _the_question(ledger: Ledger, named: str | None) -> str:

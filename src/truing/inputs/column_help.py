@@ -17,4 +17,5 @@ COLUMN_HELP = {
     "sampled": "The column that says which items were drawn for labelling.",
     "amount": "The column of each item's amount of money.",
     "model_column": "The column that names the model behind each score.",
+    "cluster": "The column whose value related rows share, such as a document's or customer's id.",
 }

@@ -63,6 +63,12 @@ class ReadingOptions(TypedDict, total=False):
     sampled: Annotated[str | None, COLUMN_HELP["sampled"]]
     amount: Annotated[str | None, COLUMN_HELP["amount"]]
     model_column: Annotated[str | None, COLUMN_HELP["model_column"]]
+    cluster: Annotated[str | None, COLUMN_HELP["cluster"]]
+    blank: Annotated[
+        Literal["unlabelled", "absent"] | None,
+        'What an empty truth means: that nobody labelled the row ("unlabelled"), or that there is'
+        ' no true answer, so that any answer is wrong ("absent").',
+    ]
     positive: Annotated[str | int | None, "The label whose probability the score is."]
     score_is_confidence: Annotated[bool, 'Read a label of yes as "the model was right".']
     scale: Annotated[
@@ -135,7 +141,9 @@ class ReadOptions:
     sampled: str | None = None
     amount: str | None = None
     model_column: str | None = None
+    cluster: str | None = None
 
+    blank: Literal["unlabelled", "absent"] | None = None
     positive: str | int | None = None
     score_is_confidence: bool = False
     scale: Literal["fraction", "percent"] | None = None
@@ -149,6 +157,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         choices = {
+            "blank": ("unlabelled", "absent"),
             "scale": ("fraction", "percent"),
             "kind": ("choice", "field"),
             "field_type": get_args(FieldType),

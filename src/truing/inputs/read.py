@@ -10,15 +10,23 @@ from truing.errors import InputError
 from truing.inputs.formats.headers import Header
 from truing.inputs.formats.lazy_table import LazyTable
 from truing.inputs.formats.sources import open_source
+from truing.inputs.interpret.blanks import with_open_blanks
 from truing.inputs.interpret.build import build
+from truing.inputs.interpret.clusters import (
+    cluster_codes,
+    cluster_column,
+    joined,
+    possible_clusters,
+)
 from truing.inputs.interpret.columns import Columns
+from truing.inputs.interpret.filters import with_filters
 from truing.inputs.interpret.interpretation import Interpretation, settle
 from truing.inputs.interpret.layout import Layout, expected_names, find_layout, is_graded
 from truing.inputs.interpret.repeats import (
     check_forecasters,
     count_repeats,
-    repeats_note,
     with_mixing,
+    without_copies,
 )
 from truing.inputs.interpret.sampling import without_zero_weights
 from truing.inputs.interpret.survey import Survey, survey
@@ -57,10 +65,11 @@ def read_scored(
     """
     lazy_table = open_scores(source, options, [*cohorts, *possible_cohorts, *keep])
     cohorts = [*dict.fromkeys([*cohorts, *filter(lazy_table.find, possible_cohorts)])]
+    needs = [*needs, "cluster"] if truth else needs
     reader = ScoreReader.of(
         lazy_table, options, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
     )
-    return reader.read(reader.load(lazy_table), mixed=mixed)
+    return reader.read(reader.load(lazy_table), mixed=mixed, copies=False)
 
 
 def open_scores(source: Source, options: ReadOptions, others: Collection[str] = ()) -> LazyTable:
@@ -84,6 +93,8 @@ class ScoreReader:
     cohorts: tuple[str, ...]
     keep: tuple[str, ...]
     truth: bool
+    clusters: tuple[str, ...] | None = None
+    """The columns that may say which rows are related. None unless "cluster" is needed."""
 
     @classmethod
     def of(
@@ -118,6 +129,7 @@ class ScoreReader:
             cohorts=tuple(cohorts),
             keep=tuple(keep),
             truth=truth,
+            clusters=(*possible_clusters(header, options.cluster),) if "cluster" in needs else None,
         )
 
     def load(self, lazy_table: LazyTable) -> LoadedTable:
@@ -126,7 +138,12 @@ class ScoreReader:
             lazy_table.require(name) for name in (*self.cohorts, *conditions(self.options.where))
         ]
         columns = dict.fromkeys(
-            [*self.layout.columns, *groups, *map(lazy_table.require, self.keep)]
+            [
+                *self.layout.columns,
+                *groups,
+                *map(lazy_table.require, self.keep),
+                *(self.clusters or ()),
+            ]
         )
         repeating = {*self.layout.repeating, *groups} - {self.layout.score}
         scores = {self.layout.score, self.layout.probability_of_no, *self.layout.vector.values()}
@@ -183,15 +200,45 @@ class ScoreReader:
         """Take every step for one batch of a table whose interpretation is already settled."""
         return self.build(self.columns(batch), interpretation)
 
-    def read(self, table: LoadedTable, *, mixed: bool = False) -> Scored:
-        """Take every step for a table that is all in memory."""
-        columns = self.select(table, whole=True)
+    def read(self, table: LoadedTable, *, mixed: bool = False, copies: bool = True) -> Scored:
+        """Take every step for a table that is all in memory. Without `copies`, each counts once."""
+        columns, layout, notes = self.select(table, whole=True), self.layout, []
         del table
-        mixing = check_forecasters(columns.table, self.layout, self.cohorts if mixed else ())
-        repeats = self.truth and not mixing and count_repeats(columns.table, self.layout)
-        interpretation = with_mixing(self.settle_whole(columns), mixing)
+        mixing = check_forecasters(columns.table, layout, self.cohorts if mixed else ())
+        repeats = count_repeats(columns.table, layout) if self.truth else 0
+        if repeats and not copies:
+            once = without_copies(columns.table, layout, [*map(columns.table.require, self.keep)])
+            if dropped := len(columns.table) - len(once):
+                columns, repeats = Columns(once, layout), 0
+                notes.append(f"{dropped:,} of the rows copy an earlier row, and were left out.")
         if repeats:
-            interpretation = replace(
-                interpretation, notes=(*interpretation.notes, repeats_note(repeats))
-            )
-        return self.build(columns, interpretation)
+            notes.append(f"{repeats:,} of the rows repeat an earlier row's id.")
+        interpretation = with_mixing(self.settle_whole(columns), mixing)
+        scored = self.build(columns, replace(interpretation, notes=(*interpretation.notes, *notes)))
+        if self.clusters is not None:
+            scored = self._with_clusters(scored, columns.table, by_id=repeats > 0)
+        if self.options.where:
+            scored = with_filters(scored, columns.table, layout, self.options.where)
+        return scored if self.options.blank or layout.sampled else with_open_blanks(scored)
+
+    def _with_clusters(self, scored: Scored, table: LoadedTable, *, by_id: bool) -> Scored:
+        """Tie together the rows that share a cluster, and those that share an id."""
+        column = cluster_column(table, self.options.cluster)
+        codes = cluster_codes(table.frame[column]) if column else None
+        if by_id and self.layout.id:
+            same = cluster_codes(table.frame[self.layout.id], any_case=False)
+            if codes is None:
+                column, codes = self.layout.id, same
+            elif same is not None:
+                codes = joined(codes, same)
+        if codes is None or column is None:
+            return scored
+        note = (
+            f"Rows with the same {column.strip()!r} are counted as related, since they may be "
+            "wrong together."
+        )
+        if column != self.layout.id and not self.options.cluster:
+            note += " If that column means something else, pass --cluster ''."
+        return replace(
+            scored, cluster=codes, cluster_by=column.strip(), notes=(*scored.notes, note)
+        )

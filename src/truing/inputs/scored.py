@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from truing.policy.population import Population
 from truing.policy.scores import Coded, Scores
 from truing.stats.arrays import Bools, Floats, Ints
 
@@ -31,6 +32,12 @@ class Scored(Scores):
     """Drawn for labelling, but not answered."""
     ambiguous: Bools | None = None
     """Drawn, and ruled to have no one right answer."""
+    blank: Bools | None = None
+    """Answered rows whose empty truth may mean "there is none" as well as "not labelled"."""
+    cluster: Ints | None = None
+    """A number from 0 that related rows share, with gaps allowed. None if no two are related."""
+    cluster_by: str | None = None
+    """The column that `cluster` came from."""
     weights: Floats | None = None
     """1 / inclusion probability, or relative. NaN is allowed on rows that were not drawn."""
     max_weight: float | None = None
@@ -59,6 +66,10 @@ class Scored(Scores):
     """Every model that the table names."""
     mixed_by: str | None = None
     """The column by which the rows come from several models or prompts, if they do."""
+    population: Population | None = None
+    """The items to which filters narrowed the table, if they did."""
+    chosen_by: str | None = None
+    """A column of truths by which the rows were filtered, if they were."""
     clipped: int = 0
     """How many scores lay just past 0 or 1, and were taken for rounding."""
     notes: tuple[str, ...] = ()
@@ -67,6 +78,10 @@ class Scored(Scores):
     def weights_of(self, rows: Bools | Ints) -> Floats | None:
         """Give some rows' weights, or None if the table has none."""
         return None if self.weights is None else self.weights[rows]
+
+    def cluster_of(self, rows: Bools | Ints | slice) -> Ints | None:
+        """Give some rows' clusters, or None if the table has none."""
+        return None if self.cluster is None else self.cluster[rows]
 
     def row_number(self, at: Any) -> Any:
         """Give where the item at a position, or those at several, stand in the user's table."""
@@ -79,8 +94,8 @@ class Scored(Scores):
 
     @cached_property
     def unresolved(self) -> Bools:
-        """Rows that were drawn but have no settled truth: pending or ambiguous."""
-        marks = [mark for mark in (self.pending, self.ambiguous) if mark is not None]
+        """Rows that were drawn but have no settled truth: pending, ambiguous or `blank`."""
+        marks = [mark for mark in (self.pending, self.ambiguous, self.blank) if mark is not None]
         return np.any(marks, axis=0) if marks else np.zeros(len(self), dtype=bool)
 
     @cached_property

@@ -3,15 +3,40 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
+from truing.policy.population import Population
 from truing.policy.scopes import Scopes, Stop
 from truing.policy.values import label_key
 from truing.result import Result
 from truing.stats.arrays import Floats
 from truing.stats.certify import Certification
+
+Door = Literal["file", "sample", "import", "queue", "outcome"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOrigin:
+    """Where some of a certificate's labels came from. `reports.certificate` words it."""
+
+    door: Door
+    """A labelled file, the sheets of `truing sample`, or one of the three ways into a ledger."""
+    labels: int
+    blind: bool | None = None
+    """As the queue enforced it, or as `by` declared it. None where nobody has said."""
+    by: str = ""
+    """Who gave the labels, or declared how they were made."""
+    source: str = ""
+    """The name of an imported file."""
+    recorded: str | None = None
+    """The day of an import, as YYYY-MM-DD."""
+    first_day: str | None = None
+    """The day on which the earliest of the items occurred. None if they are undated."""
+    last_day: str | None = None
+    digest: str = ""
+    """A fingerprint of the labels, or of the ids of their audits."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +47,16 @@ class Limit(Certification):
     """
 
     value: str | None = None
+    origins: tuple[LabelOrigin, ...] = ()
+    """The labels behind it. It is empty in a policy of format 1."""
 
     @classmethod
-    def of(cls, found: Certification, value: str | None) -> Limit:
-        """Say which scope a certification is for."""
-        return cls(**{f.name: getattr(found, f.name) for f in fields(Certification)}, value=value)
+    def of(
+        cls, found: Certification, value: str | None, origins: tuple[LabelOrigin, ...] = ()
+    ) -> Limit:
+        """Say which scope a certification is for, and which labels it rests on."""
+        own = {each.name: getattr(found, each.name) for each in fields(Certification)}
+        return cls(**own, value=value, origins=origins)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +74,8 @@ class Certificate(Result):
     """One for each scope, with that for all the rest last."""
     cohort: str | None = None
     """The cohort whose values the limits name. None if they name answers."""
+    population: Population | None = None
+    """The only items that it speaks for. None if its labels were drawn from all of them."""
 
     @classmethod
     def of(cls, found: Certification) -> Certificate:
@@ -73,6 +105,11 @@ class Certificate(Result):
     def certified(self) -> bool:
         """Whether anything may be automated."""
         return any(limit.threshold is not None for limit in self.limits)
+
+    @property
+    def origins(self) -> tuple[LabelOrigin, ...]:
+        """Where the labels of all its limits came from."""
+        return tuple(dict.fromkeys(origin for limit in self.limits for origin in limit.origins))
 
     @property
     def scopes(self) -> Scopes:

@@ -1,7 +1,7 @@
 """A certificate in plain words: the opening of a report, a fit and a sample."""
 
 from truing.analysis.certification import LowerThreshold
-from truing.policy.certificate import Certificate, Limit
+from truing.policy.certificate import Certificate, LabelOrigin, Limit
 from truing.policy.scopes import LACKING
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Table, Text
@@ -58,6 +58,39 @@ def opening(
             )
         )
     return blocks
+
+
+def origin_sentence(origin: LabelOrigin) -> str:
+    """Say where some labels came from, what is known of how they were made, and of which days."""
+    by = words.shorten(origin.by)
+    door = {
+        "file": "a file",
+        "sample": "the sheets of truing sample",
+        "import": f"an import of {words.shorten(origin.source)}" if origin.source else "an import",
+        "queue": "audits that were drawn at random and answered in the review queue",
+        "outcome": "outcomes that were reported for items drawn at random",
+    }[origin.door]
+    when = f" on {origin.recorded}" if origin.recorded else ""
+    how = ""
+    if origin.blind is False:
+        how = " They were not made blind."
+    elif origin.door == "import":
+        how = " Nothing records how they were drawn or made."
+        if origin.blind:
+            how = f" {by or 'Whoever imported them'} declared them random and blind."
+    elif origin.blind:
+        how = " They were made blind."
+    days = "Their items are undated."
+    if origin.first_day:
+        days = f"Their items date from {origin.first_day} to {origin.last_day}."
+    giver = f", by {by}" if by and origin.door != "import" else ""
+    return f"{words.count(origin.labels, 'label')} came from {door}{when}{giver}.{how} {days}"
+
+
+def origins_text(certificate: Certificate) -> str:
+    """Say where all of a certificate's labels came from."""
+    said = " ".join(map(origin_sentence, certificate.origins))
+    return said or "The certificate does not record where its labels came from."
 
 
 def _scope(certificate: Certificate, limit: Limit) -> str:

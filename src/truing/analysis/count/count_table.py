@@ -95,7 +95,6 @@ def count_table(
     answer: str | None = None,
     period: str | int | None = None,
     by: str | Sequence[str] = (),
-    cluster: str | None = None,
     threshold: RateLike | None = None,
     policy: Policy | PathLike | None = None,
     use_labels: bool = True,
@@ -117,8 +116,6 @@ def count_table(
         The label to count. The default is yes, or every label of a choice.
     period, by
         A unit of time from "hour" to "year" or a number of rows, and columns, to split on.
-    cluster
-        A column whose equal values mark related items, such as a customer or a document.
     threshold, policy
         What gives the answers of the naive count: a probability of yes of `threshold` (0.5) or
         more, or a policy. A policy also calibrates the scores.
@@ -152,9 +149,11 @@ def count_table(
     if threshold is not None and policy is not None:
         raise InputError("Give a threshold or a policy, not both.")
     policy = None if policy is None else load_policy(policy)
+    options = ReadOptions.of(**reading)
+    cluster = options.cluster
     parts = open_for_policy(
         source,
-        options=ReadOptions.of(**reading),
+        options=options,
         policy=policy,
         cohorts=split.by,
         keep=[cluster] if cluster else [],

@@ -13,12 +13,12 @@ from truing.analysis.certification import (
     certificate_for,
     drawn,
     lower_threshold,
-    sign_of_selection,
 )
 from truing.analysis.evaluate import errors, scores
 from truing.analysis.evaluate.automation import Automation
 from truing.analysis.evaluate.cohorts import Cohort, summarise_values, value_codes
 from truing.analysis.evaluate.sample import Sample
+from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.inputs.options import ReadingOptions, ReadOptions, Source, conditions, lists_options
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
@@ -187,7 +187,9 @@ def evaluate_scored(
     selection: bool = False,
 ) -> Evaluation:
     """Do what `evaluate` does, for a table that is already read."""
-    sample, obstacle = Sample.of(scored, level), _reason_for_no_certificate(scored, selection)
+    sample = Sample.of(scored, level)
+    if obstacle := why_labels_cannot_certify(scored, random=not selection):
+        obstacle = f"Nothing is certified, and the figures describe these labels alone. {obstacle}"
     certificate = lower = automation = None
     if tolerance and not obstacle:
         certificate = certificate_for(scored, tolerance, confidence_level=level)
@@ -217,37 +219,20 @@ def column_names(stated: str | Iterable[str] | None) -> list[str]:
     return list(names.values())
 
 
-def _reason_for_no_certificate(scored: Scored, selection: bool) -> str | None:
-    if selection:
-        return (
-            "These rows are a selection, not a random sample, so the figures describe them alone "
-            "and nothing is certified. To certify a threshold, label a sample from truing sample."
-        )
-    if scored.mixed_by:
-        return (
-            f"These rows mix values of {scored.mixed_by!r}, so nothing is certified. If the same "
-            "items repeat, the intervals of the whole are too narrow. Pick one value with --where."
-        )
-    if sign := sign_of_selection(scored):
-        return f"Nothing is certified, and the figures describe the labelled rows alone. {sign}"
-    return None
-
-
 def _describe(
     sample: Sample, edges: Sequence[float], automation: Automation | None, most: int | None = None
 ) -> Evaluation:
     scored, measures = sample.scored, scores.measures(sample)
     yes_no = scored.question.score_is_probability
-    pending, ambiguous = (
-        0 if mark is None else int(mark.sum()) for mark in (scored.pending, scored.ambiguous)
-    )
+    marks = scored.pending, scored.ambiguous, scored.blank
+    pending, ambiguous, blank = (0 if mark is None else int(mark.sum()) for mark in marks)
     return Evaluation(
         source=scored.source,
         kind=scored.question.kind,
         rows=len(scored),
         labelled=int(np.count_nonzero(scored.labelled)),
         refusals=int(np.count_nonzero(scored.refused)),
-        unlabelled=int(np.count_nonzero(~drawn(scored))),
+        unlabelled=int(np.count_nonzero(~drawn(scored))) + blank,
         pending=pending,
         ambiguous=ambiguous,
         weighted=scored.weights is not None,

@@ -16,7 +16,6 @@ from truing.analysis.certification import (
     LowerThreshold,
     certificate_for,
     lower_threshold,
-    sign_of_selection,
     would_automate,
 )
 from truing.analysis.evaluate.errors import AnswerAccuracy, answers
@@ -25,6 +24,7 @@ from truing.analysis.fit.amounts import BandCheck, check_amount_bands
 from truing.analysis.fit.goals import FitOptions, Goal
 from truing.analysis.fit.replay import Replay, replayed
 from truing.analysis.holdout import Holdout, split_rows
+from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.analysis.refit import FEWEST_LABELS, CalibrationTrial, judge, try_calibration
 from truing.errors import InputError, check_options
 from truing.inputs.options import ReadOptions, Source, lists_options
@@ -261,8 +261,8 @@ def _read(
             f"{scored.source} holds {len(scored.models)} models' scores, and a policy is for one. "
             f"Choose it with where, such as model={scored.models[0]}."
         )
-    if sign := sign_of_selection(scored):
-        raise InputError(sign)
+    if cause := why_labels_cannot_certify(scored):
+        raise InputError(cause)
     return dataclasses.replace(scored, ids=None, rows=None)  # No single row is reported.
 
 

@@ -13,7 +13,7 @@ from truing.inputs import cells
 from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.survey import AMBIGUOUS, PENDING, RESERVED
-from truing.policy.question import Question
+from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded
 from truing.policy.values import text_key, truth_value
 from truing.stats.arrays import Bools, Floats, Ints
@@ -36,9 +36,10 @@ def code_answers(columns: Columns, interpretation: Interpretation) -> Answers:
     table, layout = columns.table, interpretation.layout
     answer = columns.answer if layout.is_confidence else None
     second = layout.second_label and cells.distinct(table.frame[layout.second_label])
-    found = (
-        [answer, None, None] if interpretation.graded else [answer, columns.truth, second or None]
-    )
+    truth = columns.truth
+    if truth and interpretation.blank_is_absent:
+        truth = truth[0], _with_absent(truth[1], interpretation)
+    found = [answer, None, None] if interpretation.graded else [answer, truth, second or None]
     if not interpretation.question.has_label_list:
         names, lookups = _code_values([each and each[1] for each in found])
     else:
@@ -55,10 +56,17 @@ def code_answers(columns: Columns, interpretation: Interpretation) -> Answers:
             row, labels = int(unknown.argmax()), interpretation.question.labels
             table.fail(row, column, f"must be {labels[1]!r} or {labels[0]!r}")
         coded.append(codes)
-    if interpretation.graded and columns.truth and layout.truth:
-        coded[1] = grades = _grades(columns.truth, interpretation)
+    if interpretation.graded and truth and layout.truth:
+        coded[1] = grades = _grades(truth, interpretation)
         table.refuse(grades == UNKNOWN, layout.truth, "must say yes or no: was the model right?")
     return Answers(names, *coded)
+
+
+def _with_absent(spellings: pl.Series, interpretation: Interpretation) -> pl.Series:
+    """Spell out the empty truths. A yes/no question has no third answer, so there it is unclear."""
+    word = "ambiguous" if interpretation.question.score_is_probability else NOT_PRESENT
+    empty = spellings.str.to_lowercase().is_in(cells.MISSING - interpretation.real).fill_null(True)
+    return spellings.set(empty, "wrong" if interpretation.graded else word)
 
 
 def _grades(truth: tuple[Ints, pl.Series], interpretation: Interpretation) -> Ints:

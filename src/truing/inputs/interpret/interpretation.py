@@ -36,6 +36,8 @@ class Interpretation:
     """The reserved words that are answers in this table."""
     other: str | None = None
     """The key of this table's word for no, where the question knows it only as "not yes"."""
+    blank_is_absent: bool = False
+    """Whether an empty truth says that there is no true answer."""
     models: tuple[str, ...]
     mixed_by: str | None = None
     notes: tuple[str, ...]
@@ -76,6 +78,7 @@ def settle(
         per_cent=per_cent,
         graded=options.score_is_confidence,
         real=real,
+        blank_is_absent=options.blank == "absent",
         other=_word_for_no(question, [*truths, *(found.answers if layout.answer else ())]),
         models=tuple(_spellings(found.models).values()),
         notes=tuple(notes),

@@ -122,6 +122,15 @@ class Layout:
         )
 
 
+def role_of(column: str, layout: Layout) -> str | None:
+    """Give the role that a column has, or else the one that its name suggests."""
+    if column == layout.score:
+        return None
+    own = (role for role in _NAMES if getattr(layout, role, None) == column)
+    usual = (role for role in _NAMES if header_key(column) in map(header_key, _synonyms(role)))
+    return next(own, None) or next(usual, None)
+
+
 def _distinct_columns(*columns: str | None) -> list[str]:
     return list(dict.fromkeys(column for column in columns if column is not None))
 

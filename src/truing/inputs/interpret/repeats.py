@@ -30,11 +30,17 @@ def count_repeats(table: LoadedTable, layout: Layout) -> int:
     return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
 
 
-def repeats_note(repeats: int) -> str:
-    return (
-        f"{repeats:,} of the rows repeat an earlier row's id. Each row is counted as a separate "
-        "item, so intervals are too narrow if they are copies."
-    )
+def without_copies(table: LoadedTable, layout: Layout, shown: Collection[str]) -> LoadedTable:
+    """Keep one row for each id, if the rows of every id are alike but for the columns `shown`.
+
+    Where any differ, an id may name a document with several fields, so all the rows are kept.
+    """
+    assert layout.id is not None
+    ids = table.text(layout.id)
+    frame = table.frame.drop(set(shown) - {*layout.columns}).with_columns(ids)
+    first = ids.is_first_distinct() | ids.is_null()
+    alike = frame.select(pl.struct(pl.all()).is_first_distinct()).to_series() <= first
+    return table.take(first.to_numpy()) if alike.all() else table
 
 
 def check_forecasters(table: LoadedTable, layout: Layout, apart: Collection[str]) -> dict[str, str]:

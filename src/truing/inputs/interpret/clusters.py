@@ -1,0 +1,69 @@
+"""Finding which rows are related, such as the fields of one document."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from truing.inputs.cells import as_text
+from truing.inputs.formats.headers import Header
+from truing.inputs.table import LoadedTable
+from truing.stats.arrays import Ints
+
+_USUAL = ("customer", "customer_id", "document", "document_id", "doc_id")
+_MOST_TYPES = 20
+_MOST_NUMBERED_TYPES = 5
+
+
+def possible_clusters(header: Header, named: str | None) -> list[str]:
+    """Give the column that is `named`, or else those with a usual name. "" says there is none."""
+    if named is not None:
+        return [header.require(named)] if named else []
+    return [column for name in _USUAL for column in header.matches(name)]
+
+
+def cluster_column(table: LoadedTable, named: str | None) -> str | None:
+    """Give the column whose values tie rows together. Files and the ledger's tables share this.
+
+    Unless one is `named`, it is a customer column or else a document column, if that holds ids.
+    """
+    possible = possible_clusters(table, named)
+    return next((column for column in possible if named or _holds_ids(table.frame[column])), None)
+
+
+def _holds_ids(cells: pl.Series) -> bool:
+    """Tell ids from a few types, such as invoice and receipt: they are many, or are numbered."""
+    if len(_values(cells.head(2000))) > _MOST_TYPES:  # which spares a pass over a long column
+        return True
+    values = _values(cells)
+    numbered = 2 * values.str.contains(r"\d").sum() > len(values) > _MOST_NUMBERED_TYPES
+    return numbered or len(values) > min(_MOST_TYPES, len(cells) / 5)
+
+
+def _values(cells: pl.Series) -> pl.Series:
+    return as_text(cells.unique()).drop_nulls().str.to_lowercase().unique()
+
+
+def cluster_codes(cells: pl.Series, *, any_case: bool = True) -> Ints | None:
+    """Number the clusters from 0. An empty cell is alone. None if no two rows are together."""
+    if not cells.dtype.is_integer():
+        cells = as_text(cells).str.to_lowercase() if any_case else as_text(cells)
+    keys = cells.hash().to_numpy()
+    order, alone = np.argsort(keys), cells.is_null().to_numpy()
+    keys = keys[order]
+    first = np.concatenate([[True], keys[1:] != keys[:-1]]) | alone[order]
+    if first.all():
+        return None
+    codes = np.empty(len(keys), dtype=np.int32)
+    codes[order] = np.cumsum(first, dtype=np.int32) - 1
+    return codes
+
+
+def joined(first: Ints, second: Ints) -> Ints:
+    """Number the clusters in which rows are together if either set of codes puts them so."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    size = 2 * len(first)
+    links = coo_array((np.ones(len(first), bool), (first, second + len(first))), (size, size))
+    return np.asarray(connected_components(links, directed=False)[1][first])
