@@ -51,7 +51,7 @@ def test_two_servers_share_one_postgresql(postgresql, tmp_path):
         assert second.get("/people").status_code == 200
 
         servers[0].kill()
-        assert decide(second, 0) == pairs[0][0].result()
+        assert decide(second, 0) == pairs[0][0].result() | {"repeat": True}
         servers[1].terminate()
         assert servers[1].wait() == 0
 
