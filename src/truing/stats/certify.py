@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
-from truing.stats.arrays import Bools, Floats, as_outcomes, as_probabilities, as_weights
+from truing.stats.arrays import Bools, Floats, Ints, as_outcomes, as_probabilities, as_weights
+from truing.stats.clusters import as_clusters, related
 from truing.stats.intervals import Rate, Tally, heaviest
 from truing.stats.planning import labels_needed
 from truing.stats.pool import first_reached, percentiles, tally_above, traffic_weights
@@ -52,11 +53,13 @@ class Certification(Result):
     confidence_level: float
     labels: int
     items: int
+    clusters: int | None = None
+    """How many clusters the labels fall in. None if no two of them are related."""
     error: Rate | None = None
     """Errors seen among the labels at or above the threshold, with unresolved ones as errors."""
     exact: bool = True
-    """False where the guarantee rests on simulation: with unequal weights, or where the labelled
-    rows are over a tenth of those that gave the candidate thresholds."""
+    """False where the guarantee rests on simulation: with unequal weights or clusters, or where
+    the labelled rows are over a tenth of those that gave the candidate thresholds."""
     shortfall: Shortfall | None = None
 
 
@@ -68,6 +71,7 @@ def certify(
     weights: ArrayLike | None = None,
     max_weight: float | None = None,
     pending: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     confidence_level: RateLike = 0.95,
 ) -> Certification:
     """Find the most lenient threshold above which the error rate is shown to be within tolerance.
@@ -86,7 +90,7 @@ def certify(
         1 or 0; NaN for an unlabelled item, which still counts in the automation rate.
     max_error
         The tolerance: the largest error rate that you accept among automated items, such as "2%".
-    weights, max_weight, pending
+    weights, max_weight, pending, cluster
         As for `error_rate`. Pending items count as errors.
     confidence_level
         How sure it must be that the threshold keeps the tolerance.
@@ -115,10 +119,12 @@ def certify(
         drawn |= as_outcomes(pending, "pending", like=score) == 1
     weight = as_weights(weights, needed=drawn)
     wrong = outcome != 1
+    codes = None if cluster is None else as_clusters(cluster, len(score))
     if weight is not None and (weight == 0).any():
+        codes = None if codes is None else codes[weight != 0]
         score, wrong, drawn, weight = (a[weight != 0] for a in (score, wrong, drawn, weight))
     traffic = traffic_weights(weight, drawn)
-    return certify_rows(score, wrong, drawn, weight, traffic, max_weight, alpha, level)
+    return certify_rows(score, wrong, drawn, weight, traffic, max_weight, alpha, level, codes)
 
 
 def certify_rows(
@@ -130,11 +136,15 @@ def certify_rows(
     max_weight: float | None,
     max_error: float,
     confidence_level: float,
+    cluster: Ints | None = None,
 ) -> Certification:
-    """Certify checked arrays. `traffic` is what each row stands for; a NaN score is left out."""
+    """Certify checked arrays. `traffic` is what each row stands for; a NaN score is left out.
+
+    `cluster` has a code for each row, which is negative for a row on its own.
+    """
     risk, answered = 1 - confidence_level, ~np.isnan(score)
     labelled = drawn & answered
-    labels = int(np.count_nonzero(labelled))
+    labels, cluster = int(np.count_nonzero(labelled)), related(cluster, labelled)
     threshold, share, error, shortfall = None, 0.0, None, None
     if not labels:
         fewest = labels_needed(max_error, risk)
@@ -142,7 +152,7 @@ def certify_rows(
         if answered.any():
             shortfall = Shortfall(reason="too_few_labels", fewest_labels=fewest)
     else:
-        sweep = _Sweep.of(score, wrong, answered, labelled, weights, traffic, max_weight)
+        sweep = _Sweep.of(score, wrong, answered, labelled, weights, traffic, max_weight, cluster)
         if (at := sweep.walk(max_error, risk)) is None:
             shortfall = sweep.shortfall(max_error, risk)
         else:
@@ -156,8 +166,9 @@ def certify_rows(
         confidence_level=confidence_level,
         labels=labels,
         items=len(score),
+        clusters=None if cluster is None else int(cluster.max()) + 1,
         error=error,
-        exact=even and 10 * labels <= int(np.count_nonzero(answered)),
+        exact=even and cluster is None and 10 * labels <= int(np.count_nonzero(answered)),
         shortfall=shortfall,
     )
 
@@ -183,14 +194,15 @@ class _Sweep:
         weights: Floats | None,
         traffic: Floats | None,
         max_weight: float | None,
+        cluster: Ints | None,
     ) -> _Sweep:
+        """Tally the candidates. `cluster` is for the labelled rows alone."""
         pool = slice(None) if answered.all() else answered
         sample = slice(None) if labelled.all() else labelled
         cuts, mass = percentiles(score[pool], None if traffic is None else traffic[pool])
         share = mass / (len(score) if traffic is None else traffic.sum())
-        tally = tally_above(
-            cuts, score[sample], wrong[sample], None if weights is None else weights[sample]
-        )
+        rows = score[sample], wrong[sample], None if weights is None else weights[sample]
+        tally = tally_above(cuts, *rows)
         most = np.full(len(cuts), heaviest(weights, max_weight))
         if weights is None:
             expected = mass / mass[-1] * np.count_nonzero(labelled)
@@ -206,6 +218,9 @@ class _Sweep:
         else:
             squares = np.maximum(tally.hit_square + tally.miss_square, np.finfo(float).tiny)
             expected = (tally.hit_weight + tally.miss_weight) ** 2 / squares
+        if cluster is not None:
+            tally = tally_above(cuts, *rows, cluster)
+            expected = expected / np.maximum(tally.largest, 1)
         return cls(cuts, share, tally, expected, most)
 
     def walk(self, alpha: float, risk: float) -> int | None:

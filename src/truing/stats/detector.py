@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.clusters import Cells
 
 RISES = np.array([1.5, 2.0, 3.0, 5.0])
 """The multiples of the allowance that are bet on. The evidence is the mean over them."""
@@ -33,14 +34,23 @@ class Scan:
     """The value of the stakes at the end of each day, with a column for each of `RISES`."""
 
 
-def error_factors(wrong: Bools, weights: Floats, max_error: float) -> Floats:
+def error_factors(
+    wrong: Bools, weights: Floats, max_error: float, cluster: Ints | None = None
+) -> Floats:
     """Give each label's factors for the claim that the weighted error rate is over `max_error`.
 
-    The weights should average about 1. No label can lose more than half of a stake.
+    The weights should average about 1. No label can lose more than half of a stake. The labels of
+    one `cluster` make one bet together, at the last of them, and the others' factors are 1.
     """
-    heaviest = weights.max(initial=1.0)
+    excess, heaviest = weights * (wrong - max_error), weights.max(initial=1.0)
+    if cluster is not None:
+        cells = Cells.of(cluster)
+        last = np.zeros(len(cells.group), dtype=np.intp)
+        np.maximum.at(last, cells.of_row, np.arange(len(wrong)))
+        excess = np.bincount(last, cells.sums(excess), len(wrong))
+        heaviest = cells.sums(weights).max(initial=1.0)
     bets = np.minimum((RISES - 1) / (1 - max_error), 0.5 / (max_error * heaviest))
-    return np.asarray(1 + np.outer(weights * (wrong - max_error), bets), dtype=np.float64)
+    return np.asarray(1 + np.outer(excess, bets), dtype=np.float64)
 
 
 def loss_factors(loss: Floats, allowed: Floats) -> Floats:

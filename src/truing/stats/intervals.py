@@ -14,6 +14,7 @@ from truing.errors import InputError
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import HEAVIEST, Bools, Floats, Ints, as_outcomes, as_weights
+from truing.stats.clusters import Cells, as_clusters, related
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,9 @@ class Tally(NamedTuple):
 
     Fields are numbers, or arrays with an element for each group. Tallies of separate samples
     add field by field, so they can be kept in daily summaries.
+
+    Where rows are related, each cluster's hits and misses are added up before they are squared.
+    Such tallies do not add, since one cluster may have rows in both.
     """
 
     hits: Any
@@ -47,6 +51,10 @@ class Tally(NamedTuple):
     misses: Any
     miss_weight: Any
     miss_square: Any
+    cross: Any = 0
+    """The sum over clusters of the weight of the hits times that of the misses."""
+    largest: Any = 0
+    """The rows in the largest cluster, or 0 if the rows were not tallied by cluster."""
 
     @classmethod
     def of_counts(cls, hits: Any, total: Any) -> Tally:
@@ -54,26 +62,43 @@ class Tally(NamedTuple):
         return cls(hits, hits, hits, total - hits, total - hits, total - hits)
 
     @classmethod
-    def by_group(cls, group: Ints, groups: int, hit: Bools, weights: Floats | None) -> Tally:
+    def by_group(
+        cls,
+        group: Ints,
+        groups: int,
+        hit: Bools,
+        weights: Floats | None,
+        cluster: Ints | None = None,
+    ) -> Tally:
         """Tally each of `groups` groups, numbered from 0. A row of zero weight is absent."""
         cell = 2 * group.astype(np.intp, copy=False) + hit
         if weights is None:
             sums = [np.bincount(cell, minlength=2 * groups)] * 3
         else:
             sums = [np.bincount(cell, w, 2 * groups) for w in (weights > 0, weights, weights**2)]
-        return cls(*(each[1::2] for each in sums), *(each[::2] for each in sums))
+        tally = cls(*(each[1::2] for each in sums), *(each[::2] for each in sums))
+        if cluster is None:
+            return tally
+        cells, weight = Cells.of(cluster, group, groups), 1.0 if weights is None else weights
+        hits, misses = cells.sums(hit * weight), cells.sums(~hit * weight)
+        return tally._replace(
+            hit_square=cells.in_groups(hits**2),
+            miss_square=cells.in_groups(misses**2),
+            cross=cells.in_groups(hits * misses),
+            largest=cells.most(cells.sums(None if weights is None else weights > 0)),
+        )
 
     def running(self) -> Tally:
-        """Accumulate the groups in order."""
-        return Tally(*(np.cumsum(field) for field in self))
+        """Accumulate the groups of unrelated rows in order."""
+        return Tally(*(np.cumsum(field) for field in self[:6]))
 
-    def at(self, group: int | Ints) -> Tally:
+    def at(self, group: int | slice | Ints) -> Tally:
         """Pick one group, or several."""
-        return Tally(*(field[group] for field in self))
+        return Tally(*(field[group] if np.ndim(field) else field for field in self))
 
     def totals(self) -> tuple[Any, Any, Any]:
         """Give Σ1, Σw and Σw² over hits and misses together."""
-        return self[0] + self[3], self[1] + self[4], self[2] + self[5]
+        return self[0] + self[3], self[1] + self[4], self[2] + self[5] + 2 * self.cross
 
     def among(self, totals: Iterable[Any]) -> Tally:
         """Keep the hits, and count all the rest of `totals` as misses."""
@@ -82,7 +107,7 @@ class Tally(NamedTuple):
 
     def flipped(self) -> Tally:
         """Exchange hits and misses."""
-        return Tally(*self[3:], *self[:3])
+        return Tally(*self[3:6], *self[:3], self.cross, self.largest)
 
     def upper(self, tail: float, max_weight: Any = 1.0) -> Floats:
         """Give the limit that the true rate exceeds with probability at most `tail`."""
@@ -102,15 +127,42 @@ class Tally(NamedTuple):
         a, b = self._upper_beta(max_weight)
         return np.where(self.miss_weight > 0, betainc(b, a, 1 - rate), 1.0)
 
+    def spread(self, rate: Any) -> Any:
+        """Give the sum over clusters of the squared excess of their hits over `rate`.
+
+        At the estimate, its root over the total weight is the cluster-robust standard error.
+        """
+        apart = self.hit_square * (1 - rate) ** 2 + self.miss_square * rate**2
+        return np.maximum(apart - 2 * rate * (1 - rate) * self.cross, 0)
+
     def _upper_beta(self, max_weight: Any) -> tuple[Floats, Floats]:
         # One more hit, as heavy as any item could be, stands for those the sample missed. With
         # equal weights this is Beta(hits + 1, misses), which gives the Clopper-Pearson limit.
-        hit, miss = np.add(self.hit_weight, max_weight), self.miss_weight
+        # Where rows are related, what the sample missed may be a whole cluster of hits.
+        unseen = max_weight * np.maximum(self.largest, 1)
+        hit, miss = self.hit_weight + unseen, self.miss_weight
         with np.errstate(divide="ignore", invalid="ignore"):
             mean, rest = hit / (hit + miss), miss / (hit + miss)
-            spread = (self.hit_square + max_weight**2) * rest**2 + self.miss_square * mean**2
-            size = hit * miss / spread
+            spread = (self.hit_square + unseen**2) * rest**2 + self.miss_square * mean**2
+            size = hit * miss / (spread - 2 * mean * rest * self.cross)
         return mean * size, rest * size
+
+    def _with_hits(self, more: Tally) -> Tally:
+        """Add all the rows of another tally as hits."""
+        count, weight, square = more.totals()
+        largest = np.maximum(self.largest, more.largest)
+        if largest.any():
+            # They may share clusters with these rows. That adds no more to the spread than it
+            # would if the two moved together perfectly (the Cauchy-Schwarz inequality).
+            with np.errstate(divide="ignore", invalid="ignore"):
+                rest = np.divide(self.miss_weight, self.hit_weight + self.miss_weight + weight)
+                square = square + 2 * np.sqrt(square * self.spread(1 - rest)) / rest
+        return self._replace(
+            hits=self.hits + count,
+            hit_weight=self.hit_weight + weight,
+            hit_square=self.hit_square + square,
+            largest=largest,
+        )
 
     def rates(
         self, max_weight: Any = 1.0, confidence_level: float = 0.95, unresolved: Tally | None = None
@@ -122,8 +174,8 @@ class Tally(NamedTuple):
         risk, extra, worst, best = 1 - confidence_level, (0, 0, 0), self, self
         if unresolved is not None:
             extra = unresolved.totals()
-            worst = Tally._make(map(np.add, self, (*extra, 0, 0, 0)))
-            best = Tally._make(map(np.add, self, (0, 0, 0, *extra)))
+            worst = self._with_hits(unresolved)
+            best = self.flipped()._with_hits(unresolved).flipped()
         columns = (
             self.hit_weight,
             self.hit_weight + self.miss_weight,
@@ -179,11 +231,12 @@ def error_rate(
     weights: ArrayLike | None = None,
     max_weight: float | None = None,
     pending: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     confidence_level: RateLike = 0.95,
 ) -> Rate:
     """Estimate how often something is wrong, from a random sample of a size fixed beforehand.
 
-    Exact with equal weights, and approximate otherwise.
+    Exact for unrelated items of equal weight, and approximate otherwise.
 
     Parameters
     ----------
@@ -196,6 +249,9 @@ def error_rate(
     pending
         True for items that were drawn but have no settled label. They may be the hard ones, so they
         count as wrong for the upper limits and as right for the lower.
+    cluster
+        Items that share a value, such as the fields of one document, may be wrong together. An
+        item with None or NaN is on its own.
     confidence_level
         How sure each interval is, such as 0.95 or "95%".
 
@@ -227,6 +283,7 @@ def error_rate(
         2,
         outcome[drawn] == 1,
         None if weight is None else weight[drawn],
+        None if cluster is None else related(as_clusters(cluster, len(outcome)), drawn),
     )
     return with_unresolved(tally.at(0), tally.at(1), heaviest(weight, max_weight), level)
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
-from truing.stats.arrays import Floats
+from truing.stats.arrays import Floats, Ints
+from truing.stats.clusters import Cells
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,10 @@ class Estimate:
 def bounded_limits(mean: Any, variance: Any, step: Any, tail: float) -> tuple[Floats, Floats]:
     """Give limits for a mean of values from 0 to 1, each passed with probability about `tail`.
 
-    `variance` is the mean's own, and `step` is the share of the total that the heaviest row could
-    weigh. Each limit is a beta quantile after adding one such row at the far end. It stands for
-    the rare large values that the sample missed, and on 0s and 1s gives about Clopper-Pearson's.
+    `variance` is the mean's own, and `step` is the share of the total that the heaviest row or
+    cluster could weigh. Each limit is a beta quantile after adding one such at the far end. It
+    stands for the rare large values that the sample missed, and on unrelated 0s and 1s gives about
+    Clopper-Pearson's.
     """
 
     def upper(centre: Any) -> Floats:
@@ -45,6 +47,7 @@ def bounded_mean(
     span: tuple[float, float],
     max_weight: float = 1.0,
     tail: float = 0.025,
+    cluster: Ints | None = None,
 ) -> Estimate:
     """Estimate the mean of a random sample whose values could lie anywhere in `span`.
 
@@ -55,6 +58,9 @@ def bounded_mean(
     total = len(values) if weights is None else weights.sum()
     mean = float(np.average(values, weights=weights))
     pull = values - mean if weights is None else (values - mean) * weights
+    if cluster is not None:
+        cells = Cells.of(cluster)
+        pull, max_weight = cells.sums(pull), max_weight * cells.sums().max()
     low, width = span[0], (span[1] - span[0]) or 1.0
     variance = np.square(pull, out=pull).sum() / (total * width) ** 2
     limits = bounded_limits((mean - low) / width, variance, max_weight / total, tail)

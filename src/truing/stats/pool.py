@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from truing.stats.arrays import Bools, Floats
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.clusters import Cells
 from truing.stats.intervals import Tally
 
 
@@ -50,10 +51,29 @@ def first_reached(cuts: Floats, score: Floats) -> np.ndarray:
     return len(cuts) - np.searchsorted(cuts[::-1], score, side="right")
 
 
-def tally_above(cuts: Floats, score: Floats, hit: Bools, weights: Floats | None = None) -> Tally:
+def tally_above(
+    cuts: Floats,
+    score: Floats,
+    hit: Bools,
+    weights: Floats | None = None,
+    cluster: Ints | None = None,
+) -> Tally:
     """Tally the rows at or above each of the falling `cuts`."""
-    if weights is None:  # sorting is several times as fast as placing each row among the cuts
+    if weights is None and cluster is None:
+        # Sorting is several times as fast as placing each row among the cuts.
         hits, total = (len(s) - np.searchsorted(np.sort(s), cuts) for s in (score[hit], score))
         return Tally.of_counts(hits, total)
-    tally = Tally.by_group(first_reached(cuts, score), len(cuts) + 1, hit, weights).running()
-    return Tally(*(field[:-1] for field in tally))
+    band = first_reached(cuts, score)
+    tally = Tally.by_group(band, len(cuts) + 1, hit, weights).running()
+    if cluster is not None:
+        # As the cut falls, each cluster's new sums take the place of its old ones.
+        cells, weight = Cells.of(cluster, band, len(cuts) + 1), 1.0 if weights is None else weights
+        old_hits, new_hits = cells.running_sums(hit * weight)
+        old_misses, new_misses = cells.running_sums(~hit * weight)
+        tally = tally._replace(
+            hit_square=cells.in_groups(new_hits**2 - old_hits**2).cumsum(),
+            miss_square=cells.in_groups(new_misses**2 - old_misses**2).cumsum(),
+            cross=cells.in_groups(new_hits * new_misses - old_hits * old_misses).cumsum(),
+            largest=np.maximum.accumulate(cells.most(cells.running_sums()[1])),
+        )
+    return tally.at(slice(-1))

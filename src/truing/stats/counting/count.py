@@ -12,6 +12,7 @@ from truing.errors import InputError
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Floats, as_floats, as_outcomes, as_probabilities, refuse
+from truing.stats.clusters import as_clusters
 from truing.stats.counting.design import Design, ItemBatch, PoolSurvey
 from truing.stats.counting.sums import Adder, Clusters, Sums, Terms
 
@@ -107,7 +108,8 @@ def count(
     parts = (terms(rows, batch).sums(Adder.whole(len(batch))) for rows, batch in batches)
     sums, together = reduce(Sums.merge, parts), 1.0
     if cluster is not None:
-        members = _as_clusters(cluster, len(items))
+        codes = as_clusters(cluster, len(items))
+        members = Adder(codes, int(codes.max(initial=-1)) + 1)
         links = members.sum(terms(slice(None), items).links())
         clusters = Clusters.of(links, Adder.whole(members.groups))
         sums, together = clusters.widen(sums), clusters.drawn_together
@@ -159,17 +161,6 @@ def as_amounts(amount: ArrayLike, like: Floats) -> Floats:
     money = as_floats(amount, "amount", like=like)
     refuse(~(np.abs(money) < 1e30), money, "amount", "a number under 1e30")
     return money
-
-
-def _as_clusters(cluster: ArrayLike, items: int) -> Adder:
-    from truing.stats.agreement.codes import encode
-
-    (codes,), names = encode(cluster=cluster)
-    if len(codes) != items:
-        raise InputError(f"cluster has {len(codes):,} values for {items:,} items.")
-    alone = np.flatnonzero(codes < 0)
-    codes[alone] = len(names) + np.arange(len(alone))
-    return Adder(codes, len(names) + len(alone))
 
 
 def audit_probabilities(
