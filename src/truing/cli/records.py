@@ -37,6 +37,12 @@ _content_option = click.option(
     callback=lambda _context, _option, values: values or None,
     help="A column that reviewers see. By default, the one named content or text.",
 )
+_trained_until_option = click.option(
+    "--trained-until",
+    metavar="DATE",
+    help="The date of the last item that the model could have learnt from. Only later items can "
+    "certify it.",
+)
 _SET_BY_QUESTION = ("kind", "field_type", "score_is_confidence", "second_label", "max_weight")
 _ABOUT_LABELS = ("expected", "label", "weight", "inclusion_probability", "sampled", "blank")
 
@@ -121,6 +127,8 @@ def configure(
     help="A .csv, .tsv, .parquet, .jsonl or .xlsx file. Without it, CSV goes to standard output.",
 )
 @click.option("--score-only", is_flag=True, help="Log a candidate's scores for known items only.")
+@_trained_until_option
+@by_option
 @_cohort_option
 @_content_option
 @_wording_option
@@ -133,6 +141,8 @@ def decide(
     question: str | None,
     output: str,
     score_only: bool,
+    trained_until: str | None,
+    by: str,
     as_json: bool,
     reading: dict[str, Any],
     **options: Any,
@@ -147,9 +157,12 @@ def decide(
     question = _the_question(ledger, question)
     if score_only:
         del options["cohorts"], options["content"]
+        options |= {"trained_until": trained_until, "by": by}
         with progress_bar("Scoring") as progress:
             count = ledger.score(question, file, progress=progress, **options, **reading)
         return say(f"Logged {count:,} new scores.", as_json, scores=count)
+    if trained_until:
+        raise click.UsageError("--trained-until goes with --score-only.")
     keep_json_apart(output, as_json)
     table_format(output)
     keep_apart(ledger.location, file, output)
@@ -178,7 +191,15 @@ def decide(
     help="Whether they were labelled without sight of the model's answer. One is needed.",
 )
 @click.option("--outcomes", is_flag=True, help="FILE has an id and an outcome for decided items.")
+@click.option(
+    "--from",
+    "from_date",
+    metavar="DATE",
+    help="The first day on which its items occurred, if it has no time column.",
+)
+@click.option("--to", "to_date", metavar="DATE", help="The last such day.")
 @_model_option
+@_trained_until_option
 @_cohort_option
 @_content_option
 @_wording_option
@@ -207,7 +228,7 @@ def import_(
         both = "" if outcomes else ", and --blind or --assisted"
         raise click.UsageError(f"Say how these labels were made: --random or --selective{both}.")
     if outcomes and (blind is False or any(options.values())):
-        raise click.UsageError("--outcomes takes no --assisted, model, wording, cohort or content.")
+        raise click.UsageError("--outcomes takes no --assisted, dates, model, wording, cohort or content: its items are known.")
     question = _the_question(ledger, question)
     with progress_bar("Importing") as progress:
         stated = {"random": random, "by": by, "progress": progress, **reading}

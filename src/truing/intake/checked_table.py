@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ from truing.policy.scores import Coded
 from truing.policy.values import label_key
 from truing.stats.arrays import Ints
 from truing.store.contents import MAX_CONTENT, content_body
+from truing.store.draws import Draws
 from truing.store.facets import texts
 
 Names = str | Sequence[str]
@@ -60,6 +60,11 @@ class CheckedTable:
     scored: Scored
     model: str
     items: Any
+    """The ids. Without `has_ids` they are the rows' numbers, until an import has `named` them."""
+    has_ids: bool
+    time_column: str | None
+    clusters: Any | None
+    """The keyed hash of each row's cluster, or None."""
     predicted: Any
     """The raw answers. A field's are each row's own text, not one spelling for equal values."""
     expected: Any
@@ -68,6 +73,10 @@ class CheckedTable:
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def named(self, items: Sequence[str]) -> CheckedTable:
+        """Give the rows these ids."""
+        return replace(self, items=objects(items))
 
     @cached_property
     def cohort_texts(self) -> Any:
@@ -89,6 +98,7 @@ def read_checked_table(
     reading: ReadOptions,
     *,
     model: str | None,
+    cluster_hashes: Draws,
     cohorts: Names | None = None,
     usual_cohorts: Collection[str] = (),
     content: Names | None = None,
@@ -127,7 +137,10 @@ def read_checked_table(
         source=table,
         scored=scored,
         model=_model(scored, model),
-        items=read_ids(table, layout.id) if layout.id else _made_up_ids(scored),
+        items=read_ids(table, layout.id) if layout.id else np.arange(len(scored)),
+        has_ids=bool(layout.id),
+        time_column=layout.time,
+        clusters=None,
         predicted=_answers(table, question, scored.predicted, layout.answer),
         expected=_answers(table, question, scored.expected, layout.truth) if truth else None,
         cohorts=_cohorts(scored),
@@ -162,17 +175,10 @@ def read_ids(table: LoadedTable, column: str) -> Any:
     return objects(_checked_texts(table, column, MAX_NAME))
 
 
-def _made_up_ids(scored: Scored) -> Any:
-    """Name the rows of a labelled file after its scores, so that it is known if it comes again."""
-    scores = np.stack([scored.score, scored.predicted.codes]).astype("<f8")
-    name = blake2b(scores.tobytes(), digest_size=5).hexdigest()
-    return objects([f"import-{name}-{row + 1}" for row in range(len(scored))])
-
-
 def read_truths(
     source: Source, question: Question, reading: ReadOptions
-) -> tuple[int, list[tuple[str, str]]]:
-    """Count a table's rows, and give the id and truth of each that has one."""
+) -> tuple[LoadedTable, list[tuple[str, str]]]:
+    """Read a table, and give the id and truth of each row that has one."""
     ids = (reading.id,) if reading.id else ID_NAMES
     truths = (named,) if (named := reading.expected or reading.label) else _TRUTH_NAMES
     options = {"sheet": reading.sheet, "encoding": reading.encoding}
@@ -187,7 +193,7 @@ def read_truths(
             raise InputError(
                 f"{table.name}, row {table.rows[cells.index(cell)]}: {error}"
             ) from None
-    return len(table), [(item, answers[c]) for item, c in zip(items, cells, strict=True) if c]
+    return table, [(item, answers[c]) for item, c in zip(items, cells, strict=True) if c]
 
 
 def _answers(table: LoadedTable, question: Question, answers: Coded, column: str | None) -> Any:

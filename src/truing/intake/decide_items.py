@@ -36,6 +36,7 @@ class CheckedRequest(msgspec.Struct):
     cohorts: Mapping[str, str]
     cohorts_text: str | None
     amount: float | None
+    cluster: str | None
     body: str | None
     attachments: Sequence[Attachment]
 
@@ -48,6 +49,7 @@ class CheckedRequest(msgspec.Struct):
             requests.item_id(request.item),
             *requests.read_cohorts(request.cohorts),
             read_amount(request.amount),
+            None if request.cluster is None else requests.cluster_name(request.cluster),
             None if is_missing(request.content) else content_body(request.content),
             () if request.attachments is None else requests.read_attachments(request.attachments),
         )
@@ -80,15 +82,16 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
     new: dict[tuple[str, str], tuple[DecisionRow, str]] = {}
     for entry in entries:
         item, name = key = entry.item, entry.request.question
+        cluster = draws(tx, "cluster").pseudonym(entry.cluster) if entry.cluster else None
         if key in earlier:
             _check_same_answer(config.question(tx, name).question, earlier[key], entry)
         else:
             earlier[key] = entry
         if key in stored:
-            decisions.check_repeat(stored[key], entry.cohorts_text, entry.amount)
+            decisions.check_repeat(stored[key], entry.cohorts_text, entry.amount, cluster)
             results += decisions.read_decisions(tx, item, name, repeat=True)
         elif key in new:
-            decisions.check_repeat(new[key][0], entry.cohorts_text, entry.amount)
+            decisions.check_repeat(new[key][0], entry.cohorts_text, entry.amount, cluster)
             results.append(decisions.as_decision(*new[key], repeat=True))
         else:
             before = config.question(tx, name)
@@ -98,7 +101,7 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
                 state = ready_to_decide(tx, before, time, 1)
                 state, forecaster = identify(tx, state, model, request.wording, request.alias, time)
                 decision_id = first_id + len(rows)
-                row = _decide(tx, state, forecaster, entry, request, scores, decision_id, time)
+                row = _decide(tx, state, forecaster, entry, request, scores, cluster, decision_id, time)
             except InputError as error:
                 raise type(error)(f"Item {item!r}, {name!r}: {error}") from None
             if state is not before:
@@ -172,6 +175,7 @@ def _decide(
     entry: CheckedRequest,
     request: DecisionRequest,
     scores: CheckedScores | None,
+    cluster: int | None,
     decision_id: int,
     time: int,
 ) -> DecisionRow:
@@ -198,6 +202,7 @@ def _decide(
         item=entry.item,
         cohorts=entry.cohorts_text,
         amount=entry.amount,
+        cluster=cluster,
         predicted=routing.predicted,
         score=routing.score,
         vector=scores.items.vector if scores else None,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from truing.intake.rows import Verdict, cells, table_decisions, table_scores
 from truing.policy.policy import ROUTES
 from truing.policy.scores import Coded
 from truing.stats.arrays import Ints
-from truing.store import contents, decisions
+from truing.store import contents, decisions, origins
 from truing.store.controls.cache import active_config
 from truing.store.controls.forecasters import identify
 from truing.store.controls.traffic import ready_to_decide
@@ -26,6 +26,7 @@ from truing.store.transaction import Transaction
 
 STEP = 25_000
 """Rows to a transaction, so that other writers never wait long."""
+_RUNS_IN_A_STEP = 100
 RESULTS = pl.Schema(
     {
         "route": pl.String,
@@ -42,6 +43,25 @@ def step_for(table: CheckedTable) -> int:
     """Give the rows to a transaction, fewer where each has a long vector."""
     vectors = table.scored.probabilities
     return STEP if vectors is None else max(1, min(STEP, 2_000_000 // vectors.shape[1]))
+
+
+def steps_for(table: CheckedTable) -> list[Ints]:
+    """Share a table's rows among transactions, so that each gets a like part of a sorted file.
+
+    A check, a change of audit rate or a crash between two steps then tells no rows from the rest.
+    Rows are dealt out in runs, since neighbouring ids are much quicker to store together.
+    """
+    count = -(-len(table) // step_for(table))
+    if count <= 1:
+        return [np.arange(len(table))] * count
+    run = max(1, step_for(table) // _RUNS_IN_A_STEP)
+    rounds = np.tile(np.arange(count), (-(-len(table) // (run * count)), 1))
+    step = np.random.default_rng(0).permuted(rounds, axis=1).repeat(run)[: len(table)]
+    first_row: dict[str, int] = {}
+    for row in table.rows_sharing_an_id.tolist():  # an item's first row decides for all its rows
+        step[row] = step[first_row.setdefault(table.items[row], row)]
+    steps = np.split(np.argsort(step, kind="stable"), np.bincount(step).cumsum()[:-1])
+    return [rows for rows in steps if len(rows)]
 
 
 def new_rows(tx: Transaction, table: CheckedTable, rows: Ints) -> Ints:
@@ -70,7 +90,8 @@ def store_contents(tx: Transaction, table: CheckedTable, rows: Ints, time: int) 
 def _facts(table: CheckedTable, rows: Ints) -> Iterator[ItemFacts]:
     amounts = table.scored.amount
     amount = cells(None if amounts is None else amounts[rows])
-    return map(ItemFacts, table.items[rows], table.cohort_texts[rows], amount)
+    cluster = cells(None if table.clusters is None else table.clusters[rows])
+    return map(ItemFacts, table.items[rows], table.cohort_texts[rows], amount, cluster)
 
 
 def _stored(tx: Transaction, table: CheckedTable, rows: Ints) -> dict[str, StoredResult]:
@@ -79,34 +100,36 @@ def _stored(tx: Transaction, table: CheckedTable, rows: Ints) -> dict[str, Store
     for given in _facts(table, rows) if stored else ():
         if given.item in stored:
             row = stored[given.item]
-            facts = ItemFacts(row.item, row.cohorts, row.amount, row.route)
-            decisions.check_repeat(facts, given.cohorts, given.amount)
+            facts = ItemFacts(row.item, row.cohorts, row.amount, row.cluster, row.route)
+            decisions.check_repeat(facts, given.cohorts, given.amount, given.cluster)
     return stored
 
 
-def check_conflicts(tx: Transaction, table: CheckedTable) -> None:
+def check_conflicts(tx: Transaction, table: CheckedTable, steps: Sequence[Ints]) -> None:
     """Raise now what a later step would: where a row contradicts the ledger or an earlier row."""
-    step = step_for(table)
-    if len(table) <= step:
+    if len(steps) <= 1:
         return
     repeated = table.rows_sharing_an_id
     firsts: dict[str, ItemFacts] = {}
     for given in _facts(table, repeated):
-        decisions.check_repeat(firsts.setdefault(given.item, given), given.cohorts, given.amount)
-    for rows in (repeated, *np.split(np.arange(len(table)), range(step, len(table), step))[1:]):
+        first = firsts.setdefault(given.item, given)
+        decisions.check_repeat(first, given.cohorts, given.amount, given.cluster)
+    for rows in (repeated, *steps[1:]):
         _stored(tx, table, rows)
         if bodies := _bodies(table, rows):
             contents.new_bodies(tx, bodies)
 
 
 def decide_rows(
-    tx: Transaction, table: CheckedTable, rows: Ints, wording: str | None, time: int
+    tx: Transaction, table: CheckedTable, rows: Ints, wording: str | None, time: int, *, first: bool
 ) -> pl.DataFrame:
-    """Decide and record some rows, and give the `RESULTS` of each, new or repeated."""
+    """Decide and record a step's rows, and give the `RESULTS` of each, new or repeated."""
     store_contents(tx, table, rows, time)
     new = new_rows(tx, table, rows)
     if len(new):
-        results = _decide_new(tx, table, rows, new, wording, time)
+        # The whole table counts as coming, so that its first step is not audited at too high a rate.
+        coming = len(table) - len(rows) + len(new) if first else 0
+        results = _decide_new(tx, table, rows, new, coming, wording, time)
         if len(new) == len(rows):
             return results
     stored = _stored(tx, table, rows)
@@ -119,20 +142,19 @@ def decide_rows(
 
 
 def _decide_new(
-    tx: Transaction, table: CheckedTable, rows: Ints, new: Ints, wording: str | None, time: int
+    tx: Transaction, table: CheckedTable, rows: Ints, new: Ints, coming: int, wording: str | None, time: int
 ) -> pl.DataFrame:
     question = table.scored.question
     state = active_config(tx).question(tx, question.name)
     if state.question != question:
         raise decisions.changed_meanwhile(question.name)
-    # The whole table counts as coming, so that its first step is not audited at too high a rate.
-    state = ready_to_decide(tx, state, time, 0 if rows[0] else len(table) - len(rows) + len(new))
+    state = ready_to_decide(tx, state, time, coming)
     state, forecaster_id = identify(tx, state, table.model, wording, None, time)
     active = state.active_policy(tx, forecaster_id)
     ids = decisions.next_id(tx) + np.arange(len(new))
     # A rule that ranks a day must see the repeated rows too.
-    routings = active.policy.decide_all(table.scored.take(slice(rows[0], rows[-1] + 1)))
-    at = new - rows[0]
+    routings = active.policy.decide_all(table.scored.take(rows))
+    at = np.searchsorted(rows, new)
     cohorts, predicted = table.cohorts[new], table.scored.predicted[new]
     base_rate, inclusion = active.audit.rates_of_all(cohorts, predicted)
     threshold = routings.threshold[at]
@@ -178,6 +200,15 @@ def _decide_new(
         pl.Series(name, values, kind, nan_to_null=True)
         for (name, kind), values in zip(RESULTS.items(), results, strict=True)
     )
+
+
+def declare_training(
+    tx: Transaction, table: CheckedTable, wording: str | None, until: int, by: str | None, time: int
+) -> None:
+    """Record that a table's forecaster learnt from no item later than `until`."""
+    state = active_config(tx).question(tx, table.scored.question.name)
+    _, forecaster_id = identify(tx, state, table.model, wording, None, time)
+    origins.declare_training(tx, forecaster_id, until, by, time)
 
 
 def score_rows(

@@ -13,11 +13,11 @@ from truing.errors import ConflictError
 from truing.intake import queries
 from truing.intake.queries import LastLabel
 from truing.intake.requests import Outcome, item_id
-from truing.intake.rows import Verdict, table_decisions
+from truing.intake.rows import Verdict, cells, table_decisions
 from truing.policy.given import checked_text
 from truing.policy.question import Question
 from truing.result import Result
-from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.arrays import Ints
 from truing.store import decisions, tasks
 from truing.store.audit_state import AuditState
 from truing.store.controls.cache import active_config
@@ -26,7 +26,7 @@ from truing.store.labels import Source, mark_audit, record_label
 from truing.store.transaction import Transaction
 
 if TYPE_CHECKING:
-    from truing.intake.checked_table import CheckedTable
+    from truing.intake.import_plan import ImportPlan
 
 STEP = 2000
 """Labels to a transaction."""
@@ -44,6 +44,8 @@ class Imported(Result):
     evidence: int
     """Those of them that can certify: drawn at random, and blind or an outside outcome."""
     unlabelled: int
+    undated: bool = False
+    """Whether evidence came with no dates, so that it can never end a stop."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,8 @@ class Provenance:
     random: bool
     blind: bool
     actor: str | None
+    import_id: int | None = None
+    """The record of their import, once it has been made."""
 
     def __post_init__(self) -> None:
         checked_text(self.actor or "", "by")
@@ -120,26 +124,10 @@ def add_outcomes(tx: Transaction, outcomes: Sequence[Outcome], by: str | None, t
     return added
 
 
-def wanted_rows(table: CheckedTable) -> Bools:
-    """Mark the rows that were labelled, or drawn to be."""
-    return np.asarray((table.scored.expected.codes >= 0) | table.scored.unresolved)
-
-
-def inclusion_probabilities(table: CheckedTable) -> Floats:
-    """Give the rows' chances of being drawn. From relative weights, the likeliest gets 1."""
-    scored = table.scored
-    if scored.inclusion is not None:
-        return scored.inclusion
-    if scored.weights is None:
-        return np.ones(len(table))
-    return np.asarray(np.nanmin(scored.weights) / scored.weights)
-
-
 def import_rows(
     tx: Transaction,
-    table: CheckedTable,
+    plan: ImportPlan,
     rows: Ints,
-    inclusion: Floats,
     wording: str | None,
     provenance: Provenance,
     time: int,
@@ -147,22 +135,33 @@ def import_rows(
     """Record labelled rows. Items that the ledger never decided join it, apart from traffic."""
     from truing.intake import decide_table
 
-    scored, question = table.scored, table.scored.question
+    table, scored = plan.table, plan.table.scored
     decide_table.store_contents(tx, table, rows, time)
-    new = decide_table.new_rows(tx, table, rows)
+    new = rows[np.isin(rows, decide_table.new_rows(tx, table, rows))]
     if len(new):
-        state = active_config(tx).question(tx, question.name)
+        state = active_config(tx).question(tx, scored.question.name)
         state, forecaster_id = identify(tx, state, table.model, wording, None, time)
+        audited = plan.inclusion[new] > 0
         verdict = Verdict(
             route="imported",
             answer=table.predicted[new],
-            inclusion=inclusion[new] if provenance.is_evidence else 0.0,
-            base_rate=float(np.nanmin(inclusion)) if provenance.is_evidence else 0.0,
-            audited=provenance.is_evidence,
+            inclusion=plan.inclusion[new],
+            base_rate=np.where(audited, plan.base_rate, 0.0),
+            audited=audited.astype(tx.driver.flag),
         )
         ids = decisions.next_id(tx) + np.arange(len(new))
-        insertion = table_decisions(state, forecaster_id, time, verdict, table, new, ids)
-        decisions.append(tx, *insertion, audited=provenance.is_evidence, queued=False)
+        insertion = table_decisions(
+            state,
+            forecaster_id,
+            time,
+            verdict,
+            table,
+            new,
+            ids,
+            import_id=provenance.import_id,
+            occurred_time=[each and int(each) for each in cells(plan.occurred[new])],
+        )
+        decisions.append(tx, *insertion, audited=bool(audited.any()), queued=False)
         if scored.pending is not None:  # drawn and never answered, which must not go uncounted
             for at in np.flatnonzero(scored.pending[new]).tolist():
                 mark_audit(tx, int(ids[at]), AuditState.OPENED)
@@ -172,4 +171,4 @@ def import_rows(
     if scored.ambiguous is not None:
         answered |= scored.ambiguous[rows]
     truths = zip(table.items[rows[answered]], table.expected[rows[answered]], strict=True)
-    return add_labels(tx, question, [*truths], provenance, time)
+    return add_labels(tx, scored.question, [*truths], provenance, time)

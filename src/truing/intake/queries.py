@@ -4,12 +4,14 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from truing.store.rows import DecisionRef, ItemFacts, StoredRoute
-from truing.store.sql import columns
+from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
 
 _LOOK_UP = """SELECT generation, (SELECT max(id) FROM decisions),
     EXISTS (SELECT 1 FROM decisions WHERE item {}) FROM ledger"""
 _LOOK_UP_ONE, _LOOK_UP_MANY = map(_LOOK_UP.format, ("= ?", "IN [?]"))
+UNNAMED = "import-"
+"""How the ids begin that are made up for a labelled file that has none."""
 _OF_ITEMS = "FROM decisions WHERE item IN [?] AND question = ?"
 
 
@@ -39,6 +41,7 @@ class StoredResult(NamedTuple):
     item: str
     cohorts: str | None
     amount: float | None
+    cluster: int | None
     route: StoredRoute
     answer: str | None
     calibrated: float | None
@@ -100,3 +103,54 @@ def unscored(
         {"items": tx.list(items), "question": question, "forecaster": forecaster_id},
     )
     return dict(found.fetchall())
+
+
+class UnnamedRow(NamedTuple):
+    """An imported row whose id was made up, with its latest label and its import's dates."""
+
+    item: str
+    score: float | None
+    predicted: str | None
+    truth: str | None
+    cohorts: str | None
+    audited: bool
+    erased: bool
+    first_time: int | None
+    last_time: int | None
+
+
+def unnamed_rows(tx: Transaction, question: str, forecaster_id: int) -> list[UnnamedRow]:
+    """Return the rows that were imported for a forecaster without ids, oldest first."""
+    return tx.select(
+        UnnamedRow,
+        f"""SELECT d.item, d.score, d.predicted,
+            (SELECT value FROM labels WHERE id = (SELECT max({unindexed_number("id")}) FROM labels
+                WHERE decision_id = d.id AND source = 'import')),
+            d.cohorts, d.audited, d.digest IS NOT NULL AND d.salt IS NULL, i.first_time, i.last_time
+        FROM decisions d LEFT JOIN imports i ON i.id = d.import_id
+        WHERE d.item > '{UNNAMED}' AND d.item < '{UNNAMED}g' AND d.item LIKE '{UNNAMED}{"_" * 10}-%'
+            AND d.question = ? AND d.forecaster_id = ? AND d.route = 'imported'
+        ORDER BY {unindexed_number("d.id")}""",
+        (question, forecaster_id),
+    )
+
+
+def imported_as_chosen(tx: Transaction, question: str, items: Sequence[str]) -> list[str]:
+    """Return those of some items that joined the ledger by an import not both random and blind."""
+    return tx.column(
+        """SELECT d.item FROM decisions d LEFT JOIN imports i ON i.id = d.import_id
+        WHERE d.item IN [?] AND d.question = ? AND d.route = 'imported'
+            AND NOT coalesce(i.random AND i.blind, d.audited)""",
+        (tx.list(items), question),
+    )
+
+
+def last_labelled_before(tx: Transaction, question: str, forecaster_id: int | None) -> int | None:
+    """Return when the latest traffic occurred that had a label before a forecaster was met."""
+    found: int | None = tx.value(
+        """SELECT max(d.time) FROM labels l JOIN decisions d ON d.id = l.decision_id
+        WHERE d.question = :question AND d.route <> 'imported' AND d.forecaster_id <> :forecaster
+            AND l.time <= coalesce((SELECT time FROM forecasters WHERE id = :forecaster), l.time)""",
+        {"question": question, "forecaster": forecaster_id or 0},
+    )
+    return found

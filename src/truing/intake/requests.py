@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ import numpy as np
 from truing.errors import ConflictError, InputError, LimitError
 from truing.files import PathLike
 from truing.inputs.providers.prediction import Region, plain
-from truing.policy.given import MAX_VALUE, checked_text
+from truing.policy.given import MAX_VALUE, checked_text, is_missing
 from truing.policy.item import cohort_text
 from truing.policy.question import Question
 from truing.policy.values import cohort_key
@@ -52,6 +52,9 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         What reviewers see: text or named values, images or PDFs, and where a field was read.
     cohorts, amount
         Attributes of the item, and the money at stake.
+    cluster
+        The id of the customer or document that the item belongs to. Items that share one count as
+        related. Only a keyed hash of it is stored.
 
     Examples
     --------
@@ -76,6 +79,7 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     region: Region | None = None
     cohorts: dict[str, str | int | float | bool | None] | None = None
     amount: float | None = None
+    cluster: str | int | None = None
 
 
 class Outcome(msgspec.Struct, forbid_unknown_fields=True):
@@ -164,6 +168,22 @@ def model_name(model: str | None) -> str:
 def cohort_value(value: object) -> str:
     """Give the form in which a cohort's name or value is stored. Empty means that there is none."""
     return cohort_key(checked_text(cohort_text(value), "A cohort's name or value"))
+
+
+def cluster_name(cluster: object) -> str | None:
+    """Give the form in which a cluster's id is hashed, or None if there is none.
+
+    >>> cluster_name(7.0), cluster_name(" ACME "), cluster_name("")
+    ('7', 'acme', None)
+    """
+    if is_missing(cluster):
+        return None
+    if not isinstance(cluster, str | Real) and not hasattr(cluster, "urn"):
+        raise InputError(
+            f"cluster must be text, a number or a UUID, not {type(cluster).__name__}. Give the id "
+            "of the item's customer or document."
+        )
+    return cohort_key(checked_text(str(cluster), "cluster")) or None
 
 
 def read_cohorts(cohorts: Mapping[str, object] | None) -> tuple[Mapping[str, str], str | None]:

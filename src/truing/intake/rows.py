@@ -50,6 +50,7 @@ def decision_row(
     item: Any,
     cohorts: Any,
     amount: Any,
+    cluster: Any,
     predicted: Any,
     score: Any,
     vector: NDArray[np.floating[Any]] | None,
@@ -82,6 +83,7 @@ def decision_row(
         region,
         salt,
         digest,
+        cluster,
     )
 
 
@@ -93,8 +95,9 @@ def table_decisions(
     table: CheckedTable,
     rows: Ints,
     decision_ids: Ints,
+    **of_import: Any,
 ) -> Insertion:
-    """Make the decisions of some of a table's rows."""
+    """Make the decisions of some of a table's rows. An import adds the columns that it alone has."""
     scored = table.scored
     columns = decision_row(
         state,
@@ -105,11 +108,12 @@ def table_decisions(
         item=table.items[rows],
         cohorts=table.cohort_texts[rows] if scored.cohorts else None,
         amount=None if scored.amount is None else scored.amount[rows],
+        cluster=None if table.clusters is None else table.clusters[rows],
         predicted=table.predicted[rows],
         score=scored.score[rows],
         vector=None if scored.probabilities is None else scored.probabilities[rows],
     )
-    return as_insertion(columns._asdict())
+    return as_insertion(columns._asdict() | of_import)
 
 
 def table_scores(

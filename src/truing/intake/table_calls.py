@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,17 +15,24 @@ import polars as pl
 from truing.errors import InputError
 from truing.inputs.formats.headers import renamed
 from truing.inputs.options import ReadOptions, Source
+from truing.inputs.table import LoadedTable
 from truing.intake import decide_table, importing
 from truing.intake.checked_table import CheckedTable, Names, read_checked_table, read_truths
+from truing.intake.dates import DateLike, read_period, read_span
+from truing.intake.import_plan import fingerprint, plan_import, shuffled
 from truing.intake.importing import Imported, Provenance
 from truing.intake.requests import MAX_WORDING
 from truing.policy.given import checked_text
+from truing.policy.question import Forecaster
 from truing.policy.values import without_zero_decimal
 from truing.progress import Progress
 from truing.stats.arrays import Ints
 from truing.store import decisions
 from truing.store.controls.cache import active_config
+from truing.store.controls.stored import find_forecaster
 from truing.store.database import Database
+from truing.store.draws import draws
+from truing.store.origins import ImportRow, add_import
 from truing.store.events import add_event
 from truing.store.transaction import Transaction
 
@@ -51,26 +59,32 @@ class TableCall:
         ranked = any(policy.needs_whole_days for policy in policies)
         needs = ("amount", "time") if ranked else ("amount",)
         table = self._read(cohorts=cohorts, content=content, needs=needs)
+        steps = [np.arange(len(table))] if ranked and len(table) else decide_table.steps_for(table)
         with self.database.read() as tx:
-            decide_table.check_conflicts(tx, table)
+            decide_table.check_conflicts(tx, table, steps)
         results = self._in_steps(
-            len(table),
-            len(table) + 1 if ranked else decide_table.step_for(table),
-            lambda tx, rows, now: decide_table.decide_rows(tx, table, rows, self.wording, now),
+            steps,
+            lambda tx, rows, now: decide_table.decide_rows(
+                tx, table, rows, self.wording, now, first=rows is steps[0]
+            ),
         )
         found = pl.concat(results) if results else pl.DataFrame(schema=decide_table.RESULTS)
+        if len(steps) > 1:
+            found = found[np.argsort(np.concatenate(steps), kind="stable")]
         frame = table.source.frame
         clashes = renamed(frame.columns, decide_table.RESULTS)
         return (frame.rename(clashes) if clashes else frame).hstack(found)
 
-    def score(self) -> int:
+    def score(self, trained_until: DateLike | None, by: str | None) -> int:
         """Record another forecaster's scores, and count the new ones."""
+        checked_text(by or "", "by")
+        until = self._read_trained_until(trained_until)
         table = self._read(cohorts=(), content=())
         with self.database.read() as tx:
             decisions.check_known(tx, self.question, table.items.tolist())
+        self._declare_training(table, until, by)
         counts = self._in_steps(
-            len(table),
-            decide_table.step_for(table),
+            decide_table.steps_for(table),
             lambda tx, rows, now: decide_table.score_rows(tx, table, rows, self.wording, now),
         )
         return sum(counts)
@@ -79,55 +93,87 @@ class TableCall:
         """Record the truths of items that the ledger has decided."""
         with self.database.read() as tx:
             question = active_config(tx).question(tx, self.question).question
-        rows, truths = read_truths(self.source, question, self.reading)
+        table, truths = read_truths(self.source, question, self.reading)
         importing.check_one_truth_each(question, truths)
+        items = [item for item, _ in truths]
         with self.database.read() as tx:
-            decisions.check_known(tx, self.question, [item for item, _ in truths])
-        counts = self._in_steps(
-            len(truths),
-            importing.STEP,
-            lambda tx, at, now: importing.add_labels(
-                tx, question, truths[at[0] : at[-1] + 1], provenance, now
+            decisions.check_known(tx, self.question, items)
+        return self._import(
+            provenance,
+            table,
+            shuffled(items),
+            fingerprint(question, truths),
+            None,
+            lambda tx, rows, recorded, now: importing.add_labels(
+                tx, question, [truths[row] for row in rows], recorded, now
             ),
         )
-        return self._log_import(provenance, rows, len(truths), counts)
 
     def import_labels(
-        self, provenance: Provenance, cohorts: Names | None, content: Names | None
+        self,
+        provenance: Provenance,
+        cohorts: Names | None,
+        content: Names | None,
+        dates: tuple[DateLike | None, DateLike | None],
+        trained_until: DateLike | None,
     ) -> Imported:
         """Record labelled rows with their scores."""
-        table = self._read(cohorts=cohorts, content=content, truth=True)
-        repeated = table.rows_sharing_an_id
+        period, until = read_period(*dates, self.now()), self._read_trained_until(trained_until)
+        table = self._read(cohorts=cohorts, content=content, needs=("amount", "time"), truth=True)
+        question, repeated = table.scored.question, table.rows_sharing_an_id
         repeated = repeated[table.scored.expected.codes[repeated] >= 0]
         importing.check_one_truth_each(
-            table.scored.question, zip(table.items[repeated], table.expected[repeated], strict=True)
+            question, zip(table.items[repeated], table.expected[repeated], strict=True)
         )
-        wanted = np.flatnonzero(importing.wanted_rows(table))
-        inclusion = importing.inclusion_probabilities(table)
-        counts = self._in_steps(
-            len(wanted),
-            importing.STEP,
-            lambda tx, at, now: importing.import_rows(
-                tx, table, wanted[at], inclusion, self.wording, provenance, now
+        with self.database.read() as tx:
+            usual = active_config(tx).question(tx, self.question).settings.wording
+            wording = usual if self.wording is None else self.wording.strip()
+            plan = plan_import(
+                tx,
+                table,
+                find_forecaster(tx, question, Forecaster(model=table.model, wording=wording)),
+                evidence=provenance.is_evidence,
+                period=period,
+                trained_until=until,
+                now=self.now(),
+            )
+        self._declare_training(table, until, provenance.actor)
+        result = self._import(
+            provenance,
+            table.source,
+            plan.rows,
+            plan.fingerprint,
+            plan.period,
+            lambda tx, rows, recorded, now: importing.import_rows(
+                tx, plan, rows, self.wording, recorded, now
             ),
         )
-        return self._log_import(provenance, len(table), len(wanted), counts)
+        return replace(result, undated=bool(result.evidence) and plan.period is None)
+
+    def _read_trained_until(self, given: DateLike | None) -> int | None:
+        return None if given is None else read_span(given, "--trained-until", self.now())[1]
+
+    def _declare_training(self, table: CheckedTable, until: int | None, by: str | None) -> None:
+        if until is not None:
+            declare = decide_table.declare_training
+            self.database.write(declare, table, self.wording, until, by, self.now())
 
     def _read(self, **options: Any) -> CheckedTable:
         checked_text(self.wording or "", "wording", MAX_WORDING)
         with self.database.read() as tx:
             state = active_config(tx).question(tx, self.question)
-            policies = state.policies(tx)
+            policies, cluster_hashes = state.policies(tx), draws(tx, "cluster")
         usual = [*state.settings.named_cohorts, *(c for p in policies for c in p.cohorts)]
         table = read_checked_table(
             self.source,
             state.question,
             self.reading,
             model=self.model,
+            cluster_hashes=cluster_hashes,
             usual_cohorts=usual,
             **options,
         )
-        if isinstance(self.source, str | os.PathLike):
+        if table.has_ids and isinstance(self.source, str | os.PathLike):
             self._refuse_ids_saved_as_floats(table)
         return table
 
@@ -149,22 +195,51 @@ class TableCall:
         )
 
     def _in_steps(
-        self, rows: int, size: int, record: Callable[[Transaction, Ints, int], R]
+        self, steps: Sequence[Ints], record: Callable[[Transaction, Ints, int], R]
     ) -> list[R]:
-        """Call ``record(tx, row numbers, time)`` a transaction at a time."""
-        results = []
-        for start in range(0, rows, size):
-            if start:
+        """Call ``record(tx, row numbers, time)`` a transaction at a time.
+
+        All the steps have one time, since the loop takes an earlier time for an earlier draw.
+        """
+        results, now, done, total = list[R](), self.now(), 0, sum(map(len, steps))
+        for rows in steps:
+            if done:
                 time.sleep(0.005)  # so that other processes get their turn
-            end = min(start + size, rows)
-            results.append(self.database.write(record, np.arange(start, end), self.now()))
+            results.append(self.database.write(record, rows, now))
+            done += len(rows)
             if self.progress:
-                self.progress(end, rows)
+                self.progress(done, total)
         return results
 
-    def _log_import(
-        self, provenance: Provenance, rows: int, labelled: int, counts: list[tuple[int, int]]
+    def _import(
+        self,
+        provenance: Provenance,
+        table: LoadedTable,
+        rows: Ints,
+        fingerprint: str,
+        period: tuple[int, int] | None,
+        add_labels: Callable[[Transaction, Ints, Provenance, int], tuple[int, int]],
     ) -> Imported:
+        """Record what was declared of an import, and its labels in the order of `rows`."""
+
+        def record(tx: Transaction, step: Ints, now: int) -> tuple[int, int]:
+            declared = ImportRow(
+                question=self.question,
+                time=now,
+                source=provenance.source,
+                actor=provenance.actor,
+                random=bool(provenance.random),
+                blind=bool(provenance.blind),
+                file=PurePath(table.name).name,
+                fingerprint=fingerprint,
+                items=len(rows),
+                first_time=period[0] if period else None,
+                last_time=period[1] if period else None,
+            )
+            return add_labels(tx, step, replace(provenance, import_id=add_import(tx, declared)), now)
+
+        size = importing.STEP
+        counts = self._in_steps([rows[at : at + size] for at in range(0, len(rows), size)], record)
         labels = sum(new_labels for new_labels, _ in counts)
         evidence = sum(new_evidence for _, new_evidence in counts)
         if labels:
@@ -181,4 +256,5 @@ class TableCall:
                     labels=labels,
                     evidence=evidence,
                 )
-        return Imported(rows=rows, labels=labels, evidence=evidence, unlabelled=rows - labelled)
+        unlabelled = len(table) - len(rows)
+        return Imported(rows=len(table), labels=labels, evidence=evidence, unlabelled=unlabelled)

@@ -45,6 +45,7 @@ class Deciding(Base):
         region: Region | None = None,
         cohorts: Mapping[str, Any] | None = None,
         amount: float | None = None,
+        cluster: str | int | None = None,
     ) -> Decision:
         """Route one item, and record the decision.
 
@@ -76,6 +77,9 @@ class Deciding(Base):
             What reviewers see: text or named values, images or PDFs, and where a field was read.
         cohorts, amount
             Attributes of the item, such as ``{"channel": "app"}``, and the money at stake.
+        cluster
+            The id of the customer or document that the item belongs to. Items that share one count
+            as related. Only a keyed hash of it is stored.
 
         Returns
         -------
@@ -89,7 +93,7 @@ class Deciding(Base):
         NotFoundError
             If the settings have no such question.
         ConflictError
-            If the id is recorded with other content, attachments, cohorts or amount.
+            If the id is recorded with other content, attachments, cohorts, amount or cluster.
         StorageError
             If the database is busy or out of reach. Repeat the call.
 
@@ -121,6 +125,7 @@ class Deciding(Base):
             region=region,
             cohorts=cohorts,  # type: ignore[arg-type]
             amount=amount,
+            cluster=cluster,
         )
         return self.database.write_merged(self._decide_entries, [CheckedRequest.of(asked)])[0]
 

@@ -53,7 +53,15 @@ def present_imported(result: Imported) -> Document:
         blocks.append(
             Note(
                 "A label is evidence only if its item was drawn at random, and it was made blind "
-                "or is an outside outcome. The others correct their items and certify nothing."
+                "or is an outside outcome. Its item must also be later than the model's training. "
+                "The others correct their items and certify nothing."
+            )
+        )
+    if result.undated:
+        blocks.append(
+            Note(
+                "These labels have no dates, so they can never end a stop. To date a file, give it "
+                "a time column, or pass --from and --to."
             )
         )
     return Document("Import", blocks)

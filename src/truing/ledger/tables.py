@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Unpack
 
 from truing.inputs.options import ReadingOptions, ReadOptions, Source, lists_options
+from truing.intake.dates import DateLike
 from truing.intake.importing import Imported, Provenance
 from truing.ledger.base import Base
 from truing.progress import Progress
@@ -67,8 +68,8 @@ class Tables(Base):
         InputError
             If a column is missing or a cell is wrong. Nothing is recorded.
         ConflictError
-            If rows that share an id have different answers, or a row's content, cohorts or amount
-            are not those recorded for its id. Nothing is recorded.
+            If rows that share an id have different answers, or a row's content, cohorts, amount or
+            cluster are not those recorded for its id. Nothing is recorded.
 
         Examples
         --------
@@ -92,12 +93,15 @@ class Tables(Base):
         *,
         model: str | None = None,
         wording: str | None = None,
+        trained_until: DateLike | None = None,
+        by: str | None = None,
         progress: Progress | None = None,
         **reading: Unpack[ReadingOptions],
     ) -> int:
         """Log another forecaster's scores for known items, routing nothing.
 
-        Scoring the audited items lets a new model be certified with no new labelling.
+        Scoring the audited items lets a new model be certified with no new labelling, on those
+        that occurred after its training.
 
         Parameters
         ----------
@@ -108,6 +112,12 @@ class Tables(Base):
         model, wording
             The exact model version, unless a column names it, and what it was asked if that is not
             the wording in the settings.
+        trained_until
+            The date of the last item that the model, or its prompt, could have learnt from. Only
+            later items can certify it. Without this, those are the items that come after the ledger
+            first met the model. If several dates are given for one model, the latest holds.
+        by
+            Who declares that date, for the record.
         progress
             Called with the rows done and the rows in all, after each step.
         **reading
@@ -127,7 +137,7 @@ class Tables(Base):
         ConflictError
             If rows that share an id have different answers.
         """
-        return self._table_call(question, table, reading, progress, model, wording).score()
+        return self._table_call(question, table, reading, progress, model, wording).score(trained_until, by)
 
     @lists_options(ReadingOptions)
     def import_outcomes(
@@ -182,6 +192,9 @@ class Tables(Base):
         blind: bool,
         model: str | None = None,
         wording: str | None = None,
+        from_date: DateLike | None = None,
+        to_date: DateLike | None = None,
+        trained_until: DateLike | None = None,
         by: str | None = None,
         cohorts: Names | None = None,
         content: Names | None = None,
@@ -190,8 +203,8 @@ class Tables(Base):
     ) -> Imported:
         """Record a past labelled file with its scores.
 
-        Only labels that are both `random` and `blind` can certify. Importing a file again adds
-        nothing.
+        Only labels that are both `random` and `blind` can certify. The order of the rows plays no
+        part, and importing a file again adds only what is new in it.
 
         Parameters
         ----------
@@ -206,8 +219,13 @@ class Tables(Base):
         model, wording
             The exact model version, unless a column names it, and what it was asked if that is not
             the wording in the settings.
+        from_date, to_date
+            The first and last day on which its items occurred, if it has no ``time`` column.
+            Undated labels never end a stop.
+        trained_until
+            As for `score`. Rows that are not later are recorded, but are no evidence.
         by
-            Who imports them, for the record.
+            Who declares all this, for the record.
         cohorts, content
             As for `decide_many`.
         progress
@@ -223,7 +241,8 @@ class Tables(Base):
         Raises
         ------
         InputError
-            If a cell is wrong, such as a true answer that is none of the question's labels.
+            If a cell is wrong, such as a true answer that is none of the question's labels or a
+            date in the future; or if `random` and `blind` rows could not certify in `truing.fit`.
         ConflictError
             If rows that share an id have different answers from the model.
 
@@ -240,7 +259,7 @@ class Tables(Base):
         """
         provenance = Provenance(source="import", random=random, blind=blind, actor=by)
         call = self._table_call(question, table, reading, progress, model, wording)
-        return call.import_labels(provenance, cohorts, content)
+        return call.import_labels(provenance, cohorts, content, (from_date, to_date), trained_until)
 
     def _table_call(
         self,

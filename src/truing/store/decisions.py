@@ -188,12 +188,16 @@ def changed_meanwhile(question: str) -> ConflictError:
     return ConflictError(f"The labels of {question!r} changed during this call. Repeat it.")
 
 
-def check_repeat(row: ItemFacts | DecisionRow, cohorts: str | None, amount: float | None) -> None:
+def check_repeat(
+    row: ItemFacts | DecisionRow, cohorts: str | None, amount: float | None, cluster: int | None
+) -> None:
     """Raise unless a call repeats the stored one. What it leaves out cannot differ."""
     if row.route == "imported":
         raise conflict(row.item, "an imported label")
     if amount is not None and amount != row.amount:
         raise conflict(row.item, "another amount" if row.amount is not None else "no amount")
+    if cluster != row.cluster and None not in (cluster, row.cluster):
+        raise conflict(row.item, "another cluster")
     if cohorts and cohorts != row.cohorts:
         stored, given = (msgspec.json.decode(each or "{}") for each in (row.cohorts, cohorts))
         for name, value in given.items():

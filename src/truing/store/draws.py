@@ -38,9 +38,13 @@ class Draws:
         hashes = np.frombuffer(b"".join(map(self._hash, names)), ">u8")
         return np.asarray((hashes >> 11) * _SCALE)
 
+    def pseudonym(self, name: str) -> int:
+        """Give a number to store in a name's place. Its 48 bits fit a float and a spreadsheet."""
+        return int.from_bytes(self._hash(name)) >> 16
+
 
 def draws(tx: Transaction, purpose: str) -> Draws:
-    """Give the ledger's draws for a purpose. Audits use ``audit``, and name the item."""
+    """Give the ledger's draws for a purpose. Audits use ``audit``, and clusters ``cluster``."""
     name = f"draws:{purpose}"
     if name not in tx.cache:
         tx.cache[name] = Draws(derive_key(tx, name))

@@ -18,7 +18,7 @@ class DecisionRef(NamedTuple):
 
 
 class DecisionRow(NamedTuple):
-    """A whole row. `truing.store.tables.records` says what each column holds."""
+    """A row, apart from what only an import has. `store.tables.records` explains each column."""
 
     id: int
     item: str
@@ -43,6 +43,7 @@ class DecisionRow(NamedTuple):
     region: str | None
     salt: bytes | None
     digest: bytes | None
+    cluster: int | None
 
 
 class ItemFacts(NamedTuple):
@@ -51,5 +52,6 @@ class ItemFacts(NamedTuple):
     item: str
     cohorts: str | None
     amount: float | None
+    cluster: int | None
     route: StoredRoute | None = None
     """None if these are a caller's facts, which have not been stored."""
