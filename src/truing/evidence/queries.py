@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from truing.store import erasure
 from truing.store.audit_state import RESOLVED, label_state_sql, sql_list
+from truing.store.origins import OCCURRED
 from truing.store.rows import StoredRoute
 from truing.store.sql import columns, unindexed_number
 from truing.store.times import DAY
@@ -46,6 +47,12 @@ def _if_still_automated(then: str, otherwise: str) -> Column:
     )
 
 
+_LABEL_ORIGIN = {
+    "label_source": Column("l.source", str),
+    "label_blind": _zero_or_one("l.blind"),
+    "label_time": Column("l.time", int),
+    "import_id": Column("l.import_id", int),
+}
 # The first names are those of a labelled file, so that `truing report` reads the result.
 # `frames.decision_frame` turns the score that is selected as `confidence` into the confidence.
 _CASES = {
@@ -71,6 +78,9 @@ _CASES = {
     "threshold": Column("d.threshold", float),
     "certified": Column("d.certified", bool),
     "forecaster_id": Column("d.forecaster_id", int),
+    "cluster": Column("d.cluster", int),
+    "occurred_time": Column(OCCURRED, int),
+    **_LABEL_ORIGIN,
     "cohorts": Column("d.cohorts", str),
 }
 # These names are those that `truing report` reads, or ones that it cannot mistake for them.
@@ -89,6 +99,8 @@ _PACK_DECISIONS = {
     "label_state": Column(label_state_sql("a.state"), str),
     "audit_answer": _unless_field("a.label"),
     "correct": _zero_or_one("(NOT a.wrong)"),
+    "cluster": Column("d.cluster", int),
+    **_LABEL_ORIGIN,
     "cohorts": Column("d.cohorts", str),
 }
 _PACK_REVIEWS = {
@@ -104,7 +116,7 @@ _PACK_REVIEWS = {
     "policy_version": Column("d.policy_version", int),
 }
 _AUDITED_DECISIONS = """decisions d LEFT JOIN forecasters f ON f.id = d.forecaster_id
-    LEFT JOIN audits a ON a.decision_id = d.id"""
+    LEFT JOIN audits a ON a.decision_id = d.id LEFT JOIN labels l ON l.id = a.label_id"""
 
 
 def _select(selected: Mapping[str, Column]) -> tuple[str, dict[str, type]]:

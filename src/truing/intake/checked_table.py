@@ -11,6 +11,9 @@ import numpy as np
 import polars as pl
 
 from truing.errors import InputError, LimitError
+from truing.inputs.cells import distinct
+from truing.inputs.interpret.clusters import cluster_column
+from truing.inputs.interpret.filters import with_filters
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
@@ -19,9 +22,9 @@ from truing.intake import requests
 from truing.intake.requests import ID_RULE, MAX_COHORTS
 from truing.policy.given import MAX_AMOUNT, MAX_NAME, MAX_VALUE
 from truing.policy.item import is_no_label
-from truing.policy.question import Question
+from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded
-from truing.policy.values import label_key
+from truing.policy.values import cohort_key, label_key
 from truing.stats.arrays import Ints
 from truing.store.contents import MAX_CONTENT, content_body
 from truing.store.draws import Draws
@@ -108,10 +111,11 @@ def read_checked_table(
     """Read a table for a question. `usual_cohorts` are read if it has them, `cohorts` must be."""
     opened = open_scores(source, reading, ["id", *listed(cohorts)])
     table = LoadedTable.load(opened, locale=reading.locale or question.locale).where(reading.where)
-    reading = replace(reading, where=())
+    where, reading = reading.where, replace(reading, where=())
+    cluster = cluster_column(table, reading.cluster)
     if cohorts is None:
-        shown = {*map(table.find, listed(content))}
-        cohorts = [name for name in _COHORT_NAMES if table.find(name) not in (None, *shown)]
+        taken = {None, cluster, *map(table.find, listed(content))}
+        cohorts = [name for name in _COHORT_NAMES if table.find(name) not in taken]
     names = [*map(requests.cohort_value, listed(cohorts)), *filter(table.find, usual_cohorts)]
     names = [*dict.fromkeys(names)]
     if len(names) > MAX_COHORTS:
@@ -132,7 +136,11 @@ def read_checked_table(
     if layout.amount and scored.amount is not None:
         table.refuse(np.abs(scored.amount) > MAX_AMOUNT, layout.amount, "is too large to be money")
     if truth and layout.truth:
+        if reading.blank == "absent":
+            scored = _without_absent_labels(scored)
         _check_truths_are_labels(table, scored, layout.truth)
+    if truth and where:
+        scored = with_filters(scored, table, layout, where)
     checked = CheckedTable(
         source=table,
         scored=scored,
@@ -140,11 +148,11 @@ def read_checked_table(
         items=read_ids(table, layout.id) if layout.id else np.arange(len(scored)),
         has_ids=bool(layout.id),
         time_column=layout.time,
-        clusters=None,
+        clusters=_clusters(table, cluster, cluster_hashes) if cluster else None,
         predicted=_answers(table, question, scored.predicted, layout.answer),
         expected=_answers(table, question, scored.expected, layout.truth) if truth else None,
         cohorts=_cohorts(scored),
-        bodies=read_bodies(table, content, {*layout.columns}),
+        bodies=read_bodies(table, content, {*layout.columns, cluster}),
     )
     _check_shared_ids(checked)
     return checked
@@ -200,9 +208,22 @@ def _answers(table: LoadedTable, question: Question, answers: Coded, column: str
     if not column or question.has_label_list:
         return spelt(answers)
     cells = objects(_checked_texts(table, column, MAX_VALUE))
-    own = np.where(cells.astype(bool), cells, spelt(answers))
+    usual = spelt(answers)
+    own = np.where(cells.astype(bool) & (usual != NOT_PRESENT), cells, usual)
     own[answers.codes < 0] = None
     return own
+
+
+def _without_absent_labels(scored: Scored) -> Scored:
+    """Take an item for ambiguous if none of the question's labels is true of it."""
+    expected = scored.expected
+    absent = is_no_label(scored.question, expected.codes) & (spelt(expected) == NOT_PRESENT)
+    return replace(
+        scored,
+        expected=Coded(np.where(absent, -1, expected.codes), expected.names),
+        correct=np.where(absent, np.nan, scored.correct),
+        ambiguous=absent if scored.ambiguous is None else absent | scored.ambiguous,
+    )
 
 
 def _check_truths_are_labels(table: LoadedTable, scored: Scored, column: str) -> None:
@@ -249,7 +270,14 @@ def _cohorts(scored: Scored) -> Coded:
     return texts([*map(requests.cohorts_text, found)])[codes]
 
 
-def read_bodies(table: LoadedTable, content: Names | None, taken: Collection[str]) -> Any | None:
+def _clusters(table: LoadedTable, column: str, hashes: Draws) -> Any:
+    """Give the keyed hash of each row's cluster, as a single decision would have it."""
+    codes, values = distinct(table.frame[column])
+    names = (value and cohort_key(value) for value in values.to_list())
+    return objects([hashes.pseudonym(name) if name else None for name in names])[codes]
+
+
+def read_bodies(table: LoadedTable, content: Names | None, taken: Collection[str | None]) -> Any | None:
     """Give each row's content: one column's text, or several columns by name."""
     columns = [*map(table.require, listed(content))]
     if content is None and (usual := table.find(*_CONTENT_NAMES)) and usual not in taken:

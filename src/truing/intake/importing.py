@@ -162,9 +162,8 @@ def import_rows(
             occurred_time=[each and int(each) for each in cells(plan.occurred[new])],
         )
         decisions.append(tx, *insertion, audited=bool(audited.any()), queued=False)
-        if scored.pending is not None:  # drawn and never answered, which must not go uncounted
-            for at in np.flatnonzero(scored.pending[new]).tolist():
-                mark_audit(tx, int(ids[at]), AuditState.OPENED)
+        for unanswered in ids[scored.unresolved[new]].tolist():  # which must not go uncounted
+            mark_audit(tx, unanswered, AuditState.OPENED)
     if len(new) < len(rows):
         decide_table.score_rows(tx, table, rows, wording, time)
     answered = scored.expected.codes[rows] >= 0

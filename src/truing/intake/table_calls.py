@@ -14,6 +14,7 @@ import polars as pl
 
 from truing.errors import InputError
 from truing.inputs.formats.headers import renamed
+from truing.inputs.formats.sources import is_path
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.table import LoadedTable
 from truing.intake import decide_table, importing
@@ -119,7 +120,8 @@ class TableCall:
     ) -> Imported:
         """Record labelled rows with their scores."""
         period, until = read_period(*dates, self.now()), self._read_trained_until(trained_until)
-        table = self._read(cohorts=cohorts, content=content, needs=("amount", "time"), truth=True)
+        needs = ("amount", "time", "cluster")
+        table = self._read(cohorts=cohorts, content=content, needs=needs, truth=True)
         question, repeated = table.scored.question, table.rows_sharing_an_id
         repeated = repeated[table.scored.expected.codes[repeated] >= 0]
         importing.check_one_truth_each(
@@ -230,7 +232,7 @@ class TableCall:
                 actor=provenance.actor,
                 random=bool(provenance.random),
                 blind=bool(provenance.blind),
-                file=PurePath(table.name).name,
+                file=PurePath(table.name).name if is_path(self.source) else "",
                 fingerprint=fingerprint,
                 items=len(rows),
                 first_time=period[0] if period else None,

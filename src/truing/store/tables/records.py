@@ -91,7 +91,7 @@ imports = Table(
     Column("actor", Text),  # who declared it
     required("random", Boolean),
     required("blind", Boolean),
-    required("file", Text),  # its name, without the folder
+    required("file", Text),  # its name, without the folder; empty for a data frame
     required("fingerprint", Text),  # a hash of its ids and labels, whatever their order
     required("items", Whole),
     Column("first_time", Time),  # when its items occurred; null if it is undated
