@@ -1,25 +1,106 @@
 """What users stored in format 1 opens whole. The fixtures and these values must never change."""
 
 import shutil
+import sqlite3
+from collections import Counter
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from alembic import command, op
 
 import truing
+from tests.ledgers import query
+from truing.store.database import Database
+from truing.store.migrations import runner
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+CHECKPOINT = (FORMAT_1 / "checkpoint.txt").read_text().strip()
 
 
 @pytest.fixture
-def stored(tmp_path):
-    path = shutil.copy(FORMAT_1 / "ledger.db", tmp_path)
-    with truing.open(path, lambda: datetime(2027, 1, 15, 9, tzinfo=UTC)) as ledger:
+def old_rows(location, tmp_path):
+    """Put the fixture at the location, still in format 1, and give each table's columns and rows."""
+    path = shutil.copy(FORMAT_1 / "ledger.db", tmp_path / "copy.db")
+    tables = {}
+    with closing(sqlite3.connect(path)) as old:
+        for (name,) in old.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            kinds = dict(old.execute("SELECT name, type FROM pragma_table_info(?)", (name,)))
+            flags = [kind == "BOOLEAN" for kind in kinds.values()]
+            tables[name] = [*kinds], [
+                tuple(v if v is None or not f else bool(v) for v, f in zip(row, flags, strict=True))
+                for row in old.execute(f"SELECT * FROM {name}")
+            ]
+    del tables["alembic_version"]
+    if "://" not in location:
+        shutil.copy(FORMAT_1 / "ledger.db", location)
+        return tables
+    with closing(Database(location)) as database:
+        with runner.configured(database.driver) as config:
+            command.upgrade(config, "0001")
+        with database.transaction() as tx:
+            for name, (columns, rows) in tables.items():
+                tx.insert(name, columns, rows)
+                if "id" in columns and (serial := tx.value("SELECT pg_get_serial_sequence(?, 'id')", (name,))):
+                    tx.execute(f"SELECT setval(?, max(id)) FROM {name}", (serial,))
+    return tables
+
+
+@pytest.fixture
+def stored(old_rows, location):
+    with truing.open(location, lambda: datetime(2027, 1, 15, 9, tzinfo=UTC)) as ledger:
         yield ledger
 
 
+def test_migrating_changes_no_row(stored, old_rows):
+    for name, (columns, rows) in old_rows.items():
+        found = query(stored, f"SELECT {', '.join(columns)} FROM {name}")
+        assert Counter(found) == Counter(rows), name
+
+
+def test_a_migration_that_fails_leaves_format_1(old_rows, location, monkeypatch):
+    add_column = op.add_column
+
+    def fail_at_the_last(table, column):
+        if table == "labels":
+            raise KeyboardInterrupt
+        add_column(table, column)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(op, "add_column", fail_at_the_last)
+        truing.open(location)
+    with closing(Database(location)) as database, database.read() as tx:
+        assert tx.value("SELECT version_num FROM alembic_version") == "0001"
+        assert "imports" not in tx.driver.tables(tx.connection)
+    with truing.open(location) as ledger:
+        assert ledger.verify(CHECKPOINT).ok
+
+
+def test_seals_old_and_new_cover_what_format_2_added(stored):
+    past = {"id": ["p"], "predicted": ["a"], "confidence": [0.9], "expected": ["a"]}
+    dates = {"from_date": "2026-05-01", "to_date": "2026-05-31", "trained_until": "2026-04-30"}
+    stored.import_labels("intent", past | {"customer": [7]}, model="m", random=True, blind=True, **dates)
+    stored.check()
+    assert stored.verify(CHECKPOINT).ok
+    for change in (
+        "UPDATE decisions SET cluster = 1 WHERE id = 1",
+        "UPDATE labels SET import_id = 1 WHERE id = 1",
+        "UPDATE decisions SET cluster = NULL",
+        "UPDATE decisions SET occurred_time = occurred_time + 1",
+        "UPDATE labels SET import_id = NULL",
+        "UPDATE imports SET actor = 'someone'",
+        "DELETE FROM trainings",
+    ):
+        with pytest.raises(KeyboardInterrupt), stored.batch():
+            query(stored, change)
+            result = stored.verify()
+            raise KeyboardInterrupt
+        assert not result.chain.ok, change
+
+
 def test_the_ledger_still_holds_its_records(stored):
-    assert stored.verify(checkpoint=(FORMAT_1 / "checkpoint.txt").read_text().strip()).ok
+    assert stored.verify(checkpoint=CHECKPOINT).ok
     assert len(stored.feed().resolutions) == 74
     assert stored.decision("intent", "t-1").final == "b"
     assert stored.decision("total", "t-19").final == "7001.19"

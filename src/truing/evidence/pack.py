@@ -10,6 +10,7 @@ from typing import ClassVar
 from truing.errors import InputError
 from truing.evidence import queries
 from truing.evidence.data import check_folder, write_pack
+from truing.evidence.label_sources import ImportRecord, imports_for
 from truing.files import PathLike
 from truing.policy.certificate import Certificate
 from truing.reports.policy import rule_sentence
@@ -36,6 +37,8 @@ class PolicyRecord:
     certificate: Certificate | None
     drawn: tuple[str, str] | None
     """The first and last day of the audits behind its newest threshold, if the loop set that."""
+    drawn_labels: dict[str, int]
+    """If its certificate names no labels, as in format 1: those days' audits, by label source."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +60,9 @@ class QuestionEvidence:
     status: Status
     """Under the settings and policies of the month's end. Its queue and labels are today's."""
     reviews: Reviews
+    imports: list[ImportRecord]
+    audit_labels: dict[str, int]
+    """The labelled audits of automated items, by the source of their labels."""
     policies: list[PolicyRecord]
     rechecks: list[HistoryEntry]
     """The monthly re-checks up to this month's, and this month's attempts and refits."""
@@ -93,7 +99,7 @@ def make_pack(database: Database, month: str, now: int, folder: PathLike | None)
             made=to_datetime(now),
             complete=now >= end,
             checkpoint=chain.checkpoint(tx),
-            questions=_questions(windows, _reviews_by_question(tx, start, end), now),
+            questions=_questions(windows, _reviews_by_question(tx, start, end), queries.labels_by_import(tx, end), now),
         )
         if folder is not None:
             write_pack(tx, pack, start, end, folder)
@@ -140,7 +146,7 @@ def _reviews_by_question(tx: Transaction, start: int, end: int) -> dict[str, Rev
 
 
 def _questions(
-    windows: list[Window], reviews: dict[str, Reviews], now: int
+    windows: list[Window], reviews: dict[str, Reviews], imported: dict[int, int], now: int
 ) -> list[QuestionEvidence]:
     found = []
     for window in windows:
@@ -158,6 +164,8 @@ def _questions(
             QuestionEvidence(
                 status=replace(status, detail=read_detail(window, window, status.models)),
                 reviews=reviews.get(name, Reviews()),
+                imports=imports_for(tx, name, start, end, imported),
+                audit_labels=queries.audits_by_door(tx, name, start, end, automated=True),
                 policies=_policies(window, policies),
                 rechecks=_rechecks(window, now),
                 changes=read_history(window, [*CHANGES, "alarm"])[::-1],
@@ -172,6 +180,10 @@ def _policies(window: Window, versions: set[int]) -> list[PolicyRecord]:
         if (version := entry.detail["version"]) in versions:
             policy = read_policy(window.tx, window.question, version)
             first, last = (policy.evidence.get(end) for end in ("first_drawn", "last_drawn"))
+            doors = {}
+            if first and last and policy.certificate and not policy.certificate.origins:
+                since, until = (to_time(datetime.fromisoformat(str(end))) for end in (first, last))
+                doors = queries.audits_by_door(window.tx, window.question, since, until + 1)
             found.append(
                 PolicyRecord(
                     version=version,
@@ -179,6 +191,7 @@ def _policies(window: Window, versions: set[int]) -> list[PolicyRecord]:
                     rule=rule_sentence(policy) if policy.rule else None,
                     certificate=policy.certificate,
                     drawn=(str(first)[:10], str(last)[:10]) if first and last else None,
+                    drawn_labels=doors,
                 )
             )
     return found

@@ -5,10 +5,11 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 
+from truing.evidence.label_sources import doors_text, import_blocks
 from truing.evidence.pack import Evidence, PolicyRecord, QuestionEvidence
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
-from truing.reports.certificate import CONDITION, opening
+from truing.reports.certificate import opening, origins_text
 from truing.review.presenting import error_blocks, measures_blocks
 from truing.status.presenting import audit_blocks, audits_say
 from truing.status.sections import (
@@ -26,7 +27,8 @@ _RECORDED = (
      "and calibrated score, the route, the policy version and threshold, and the chance of audit."),
     ("Each review", "Who answered and when, why the item was queued, whether they saw the model's "
      "answer, their answer, whether it changed the model's, the error class and the active time."),
-    ("The label", "The settled truth, its source, and whether it was random and blind."),
+    ("The label", "The settled truth, its source, who gave or declared it, whether it was random "
+     "and blind, and when its item occurred."),
 )  # fmt: skip
 _FILES = (
     ("decisions.csv", "Every decision of the month, with its audit's result."),
@@ -124,16 +126,24 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
         if earlier and policy.certificate and policy.certificate == earlier.certificate:
             yield Note(f"Its certificate is that of policy {earlier.version}.")
         elif policy.certificate:
-            basis = "The labels were blind audits drawn from {} to {}."
-            yield from opening(
-                policy.certificate,
-                condition=basis.format(*policy.drawn) if policy.drawn else CONDITION,
-            )
+            yield from opening(policy.certificate)
+            yield Text(origins_text(policy.certificate) + _labels_of_its_days(policy))
         earlier = policy
+    yield from import_blocks(each.imports)
     for model in each.status.models:
         if model.only_alias:
             risk = "is only an alias, so the model behind it could have changed unseen."
             yield Text(f"{words.shorten(model.model)} {risk}", "warning")
+
+
+def _labels_of_its_days(policy: PolicyRecord) -> str:
+    if not (policy.drawn and policy.drawn_labels):
+        return ""
+    first, last = policy.drawn
+    return (
+        f" They are among those of the audits that entered the ledger from {first} to {last}: "
+        f"{doors_text(policy.drawn_labels)}."
+    )
 
 
 def _rechecks(each: QuestionEvidence) -> Iterator[Block]:
@@ -153,6 +163,8 @@ def _error_rate(each: QuestionEvidence) -> Iterator[Block]:
         yield Text(f"None of its {words.count(status.items, 'item')} was automated.")
         return
     yield from audit_blocks(status)
+    if each.audit_labels:
+        yield Text(f"The audits got their labels as follows: {doors_text(each.audit_labels)}.")
     yield from outcome_blocks(status, detail)
     yield from breakdown_blocks(detail)
     where = shlex.join(["--where", f"question={status.question}", "--where", "route=automate"])

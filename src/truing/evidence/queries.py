@@ -240,6 +240,32 @@ def count_answers(tx: Transaction, start: int, end: int) -> list[AnswerCounts]:
     )
 
 
+def import_events(tx: Transaction, question: str, end: int) -> list[tuple[int, str | None, str]]:
+    """List the time, actor and detail of each import that finished before `end`."""
+    statement = """SELECT time, actor, detail FROM events
+        WHERE kind = 'import' AND question = ? AND time < ? ORDER BY id"""
+    return [*tx.execute(statement, (question, end)).fetchall()]
+
+
+def labels_by_import(tx: Transaction, end: int) -> dict[int, int]:
+    """Count the labels that each import added before `end`, by its id."""
+    if tx.value("SELECT max(id) FROM imports") is None:  # which spares reading every label
+        return {}
+    statement = """SELECT import_id, count(*) FROM labels
+        WHERE import_id IS NOT NULL AND time < ? GROUP BY import_id"""
+    return dict(tx.execute(statement, (end,)).fetchall())
+
+
+def audits_by_door(
+    tx: Transaction, question: str, start: int, end: int, *, automated: bool = False
+) -> dict[str, int]:
+    """Count the audits from `start` until `end` by their labels' source, or only the `automated`."""
+    only = "JOIN decisions d ON d.id = a.decision_id AND d.route = 'automate'" if automated else ""
+    statement = f"""SELECT l.source, count(*) FROM audits a JOIN labels l ON l.id = a.label_id {only}
+        WHERE a.question = ? AND a.time >= ? AND a.time < ? GROUP BY l.source ORDER BY l.source"""
+    return dict(tx.execute(statement, (question, start, end)).fetchall())
+
+
 class ControlsVersion(NamedTuple):
     """One version of a question's controls, and when it took effect."""
 

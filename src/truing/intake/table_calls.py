@@ -224,7 +224,7 @@ class TableCall:
     ) -> Imported:
         """Record what was declared of an import, and its labels in the order of `rows`."""
 
-        def record(tx: Transaction, step: Ints, now: int) -> tuple[int, int]:
+        def record(tx: Transaction, step: Ints, now: int) -> tuple[int, int, int]:
             declared = ImportRow(
                 question=self.question,
                 time=now,
@@ -238,12 +238,13 @@ class TableCall:
                 first_time=period[0] if period else None,
                 last_time=period[1] if period else None,
             )
-            return add_labels(tx, step, replace(provenance, import_id=add_import(tx, declared)), now)
+            import_id = add_import(tx, declared)
+            return import_id, *add_labels(tx, step, replace(provenance, import_id=import_id), now)
 
         size = importing.STEP
         counts = self._in_steps([rows[at : at + size] for at in range(0, len(rows), size)], record)
-        labels = sum(new_labels for new_labels, _ in counts)
-        evidence = sum(new_evidence for _, new_evidence in counts)
+        labels = sum(new_labels for _, new_labels, _ in counts)
+        evidence = sum(new_evidence for _, _, new_evidence in counts)
         if labels:
             with self.database.transaction() as tx:
                 add_event(
@@ -252,6 +253,7 @@ class TableCall:
                     self.now(),
                     question=self.question,
                     by=provenance.actor,
+                    import_id=counts[0][0],
                     source=provenance.source,
                     random=provenance.random,
                     blind=provenance.blind,
