@@ -21,17 +21,25 @@ CHECKPOINT = (FORMAT_1 / "checkpoint.txt").read_text().strip()
 
 @pytest.fixture
 def old_rows(location, tmp_path):
-    """Put the fixture at the location, still in format 1, and give each table's columns and rows."""
+    """Put the fixture at the location, still in format 1, and give its tables."""
     path = shutil.copy(FORMAT_1 / "ledger.db", tmp_path / "copy.db")
     tables = {}
     with closing(sqlite3.connect(path)) as old:
-        for (name,) in old.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+        for (name,) in old.execute(
+            "SELECT name FROM sqlite_master WHERE type = 'table'"
+        ).fetchall():
             kinds = dict(old.execute("SELECT name, type FROM pragma_table_info(?)", (name,)))
             flags = [kind == "BOOLEAN" for kind in kinds.values()]
-            tables[name] = [*kinds], [
-                tuple(v if v is None or not f else bool(v) for v, f in zip(row, flags, strict=True))
-                for row in old.execute(f"SELECT * FROM {name}")
-            ]
+            tables[name] = (
+                [*kinds],
+                [
+                    tuple(
+                        v if v is None or not f else bool(v)
+                        for v, f in zip(row, flags, strict=True)
+                    )
+                    for row in old.execute(f"SELECT * FROM {name}")
+                ],
+            )
     del tables["alembic_version"]
     if "://" not in location:
         shutil.copy(FORMAT_1 / "ledger.db", location)
@@ -42,7 +50,9 @@ def old_rows(location, tmp_path):
         with database.transaction() as tx:
             for name, (columns, rows) in tables.items():
                 tx.insert(name, columns, rows)
-                if "id" in columns and (serial := tx.value("SELECT pg_get_serial_sequence(?, 'id')", (name,))):
+                if "id" in columns and (
+                    serial := tx.value("SELECT pg_get_serial_sequence(?, 'id')", (name,))
+                ):
                     tx.execute(f"SELECT setval(?, max(id)) FROM {name}", (serial,))
     return tables
 
@@ -80,7 +90,9 @@ def test_a_migration_that_fails_leaves_format_1(old_rows, location, monkeypatch)
 def test_seals_old_and_new_cover_what_format_2_added(stored):
     past = {"id": ["p"], "predicted": ["a"], "confidence": [0.9], "expected": ["a"]}
     dates = {"from_date": "2026-05-01", "to_date": "2026-05-31", "trained_until": "2026-04-30"}
-    stored.import_labels("intent", past | {"customer": [7]}, model="m", random=True, blind=True, **dates)
+    stored.import_labels(
+        "intent", past | {"customer": [7]}, model="m", random=True, blind=True, **dates
+    )
     stored.check()
     assert stored.verify(CHECKPOINT).ok
     for change in (

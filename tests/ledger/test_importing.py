@@ -88,7 +88,9 @@ def test_a_sorted_import_is_fair_to_a_check_that_looks_meanwhile(monkeypatch, er
 
 
 @pytest.mark.parametrize("columns", [pl.all(), pl.exclude("id")], ids=["ids", "no ids"])
-def test_an_import_that_is_cut_short_leaves_a_sample_and_can_be_resumed(choice, monkeypatch, columns):
+def test_an_import_that_is_cut_short_leaves_a_sample_and_can_be_resumed(
+    choice, monkeypatch, columns
+):
     monkeypatch.setattr(importing, "STEP", 200)
     table = labelled(600, 0.3, digits=1).sort("expected").select(columns)
     with pytest.raises(KeyboardInterrupt):
@@ -133,7 +135,9 @@ def test_each_step_and_the_queue_take_a_like_part_of_a_sorted_table(monkeypatch)
 def test_a_file_without_ids_may_grow_and_be_reordered(choice, digits):
     table = labelled(320, 0.1, digits=digits).drop("id").with_row_index("text")
     added = [
-        choice.import_labels("q", table[:rows].sample(rows, shuffle=True, seed=1), **EVIDENCE).labels
+        choice.import_labels(
+            "q", table[:rows].sample(rows, shuffle=True, seed=1), **EVIDENCE
+        ).labels
         for rows in (200, 240, 240, 320, 100)
     ]
     assert added == [200, 40, 0, 80, 0]
@@ -150,7 +154,10 @@ def test_a_file_without_ids_may_gain_ids_and_have_a_label_corrected(choice):
 
 
 def test_files_without_ids_that_overlap_are_refused_unless_their_dates_differ(choice):
-    table, june = labelled(300, digits=9).drop("id"), {"from_date": "2026-06-01", "to_date": "2026-06-30"}
+    table, june = (
+        labelled(300, digits=9).drop("id"),
+        {"from_date": "2026-06-01", "to_date": "2026-06-30"},
+    )
     choice.import_labels("q", table[:200], **EVIDENCE, **june)
     with pytest.raises(InputError, match=r"100 of its rows .* with an id column"):
         choice.import_labels("q", table[100:], **EVIDENCE)
@@ -162,7 +169,9 @@ def test_files_without_ids_that_overlap_are_refused_unless_their_dates_differ(ch
 def test_erased_rows_without_ids_do_not_come_back(ledger):
     table = {"predicted": ["1", "2"], "expected": ["1", "3"], "confidence": [0.9, 0.8]}
     ledger.import_labels("total", table, **EVIDENCE)
-    ledger.erase([item for (item,) in query(ledger, "SELECT item FROM decisions")], values=True, **OWNER)
+    ledger.erase(
+        [item for (item,) in query(ledger, "SELECT item FROM decisions")], values=True, **OWNER
+    )
     grown = {name: [*values, values[0]] for name, values in table.items()}
     assert ledger.import_labels("total", grown, **EVIDENCE).labels == 1
     assert query(ledger, "SELECT count(*) FROM labels WHERE value = '3'") == [(0,)]
@@ -213,13 +222,17 @@ def test_dates_that_cannot_be_true_or_used_are_refused(open_ledger, time, option
     ledger = open_ledger(settings=None)
     ledger.configure(CHOICE)
     with pytest.raises(InputError, match=words):
-        ledger.import_labels("q", labelled(2).with_columns(time=pl.lit(time)), **EVIDENCE, **options)
+        ledger.import_labels(
+            "q", labelled(2).with_columns(time=pl.lit(time)), **EVIDENCE, **options
+        )
     for table in ("decisions", "imports", "trainings"):
         assert query(ledger, f"SELECT count(*) FROM {table}") == [(0,)]
 
 
 def test_only_rows_after_the_training_are_evidence(choice):
-    table = labelled(3).with_columns(time=pl.Series(["2026-06-01 00:00", "2026-06-30 23:00", "2026-07-01 00:00"]))
+    table = labelled(3).with_columns(
+        time=pl.Series(["2026-06-01 00:00", "2026-06-30 23:00", "2026-07-01 00:00"])
+    )
     result = choice.import_labels("q", table, trained_until="2026-06-30", **EVIDENCE)
     assert (result.labels, result.evidence) == (3, 1)
     assert choice.verify().ok
@@ -245,7 +258,10 @@ def test_the_commands_take_dates(cli, open_ledger, tmp_path):
     common = (path, "--ledger", ledger.location, "--by", "ana", "--model")
     cli("import", *common, "m", "--random", "--blind", "--from", "2025-03-01", "--to", "2025-03-09")
     cli("decide", *common, "m-2", "--score-only", "--trained-until", "2025-02-01")
-    assert "--score-only" in cli("decide", *common, "m", "--trained-until", "2025-02-01", status=2).output
+    assert (
+        "--score-only"
+        in cli("decide", *common, "m", "--trained-until", "2025-02-01", status=2).output
+    )
     assert occurred(ledger) == ["03-01 00"]
     [(actor, until)] = query(ledger, "SELECT actor, trained_until FROM trainings")
     assert (actor, f"{to_datetime(until):%F %R}") == ("ana", "2025-02-01 23:59")

@@ -228,7 +228,9 @@ def import_(
         both = "" if outcomes else ", and --blind or --assisted"
         raise click.UsageError(f"Say how these labels were made: --random or --selective{both}.")
     if outcomes and (blind is False or any(options.values())):
-        raise click.UsageError("--outcomes takes no --assisted, dates, model, wording, cohort or content: its items are known.")
+        raise click.UsageError(
+            "--outcomes takes no --assisted, dates, model, wording, cohort or content."
+        )
     question = _the_question(ledger, question)
     with progress_bar("Importing") as progress:
         stated = {"random": random, "by": by, "progress": progress, **reading}

@@ -99,7 +99,12 @@ def make_pack(database: Database, month: str, now: int, folder: PathLike | None)
             made=to_datetime(now),
             complete=now >= end,
             checkpoint=chain.checkpoint(tx),
-            questions=_questions(windows, _reviews_by_question(tx, start, end), queries.labels_by_import(tx, end), now),
+            questions=_questions(
+                windows,
+                _reviews_by_question(tx, start, end),
+                queries.labels_by_import(tx, end),
+                now,
+            ),
         )
         if folder is not None:
             write_pack(tx, pack, start, end, folder)

@@ -259,9 +259,10 @@ def labels_by_import(tx: Transaction, end: int) -> dict[int, int]:
 def audits_by_door(
     tx: Transaction, question: str, start: int, end: int, *, automated: bool = False
 ) -> dict[str, int]:
-    """Count the audits from `start` until `end` by their labels' source, or only the `automated`."""
+    """Count the audits from `start` until `end` by their labels' source."""
     only = "JOIN decisions d ON d.id = a.decision_id AND d.route = 'automate'" if automated else ""
-    statement = f"""SELECT l.source, count(*) FROM audits a JOIN labels l ON l.id = a.label_id {only}
+    statement = f"""SELECT l.source, count(*) FROM audits a
+        JOIN labels l ON l.id = a.label_id {only}
         WHERE a.question = ? AND a.time >= ? AND a.time < ? GROUP BY l.source ORDER BY l.source"""
     return dict(tx.execute(statement, (question, start, end)).fetchall())
 

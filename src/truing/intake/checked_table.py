@@ -277,7 +277,9 @@ def _clusters(table: LoadedTable, column: str, hashes: Draws) -> Any:
     return objects([hashes.pseudonym(name) if name else None for name in names])[codes]
 
 
-def read_bodies(table: LoadedTable, content: Names | None, taken: Collection[str | None]) -> Any | None:
+def read_bodies(
+    table: LoadedTable, content: Names | None, taken: Collection[str | None]
+) -> Any | None:
     """Give each row's content: one column's text, or several columns by name."""
     columns = [*map(table.require, listed(content))]
     if content is None and (usual := table.find(*_CONTENT_NAMES)) and usual not in taken:

@@ -101,7 +101,9 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
                 state = ready_to_decide(tx, before, time, 1)
                 state, forecaster = identify(tx, state, model, request.wording, request.alias, time)
                 decision_id = first_id + len(rows)
-                row = _decide(tx, state, forecaster, entry, request, scores, cluster, decision_id, time)
+                row = _decide(
+                    tx, state, forecaster, entry, request, scores, cluster, decision_id, time
+                )
             except InputError as error:
                 raise type(error)(f"Item {item!r}, {name!r}: {error}") from None
             if state is not before:

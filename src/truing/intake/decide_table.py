@@ -127,7 +127,7 @@ def decide_rows(
     store_contents(tx, table, rows, time)
     new = new_rows(tx, table, rows)
     if len(new):
-        # The whole table counts as coming, so that its first step is not audited at too high a rate.
+        # The whole table counts as coming, so its first step is not audited at too high a rate.
         coming = len(table) - len(rows) + len(new) if first else 0
         results = _decide_new(tx, table, rows, new, coming, wording, time)
         if len(new) == len(rows):
@@ -142,7 +142,13 @@ def decide_rows(
 
 
 def _decide_new(
-    tx: Transaction, table: CheckedTable, rows: Ints, new: Ints, coming: int, wording: str | None, time: int
+    tx: Transaction,
+    table: CheckedTable,
+    rows: Ints,
+    new: Ints,
+    coming: int,
+    wording: str | None,
+    time: int,
 ) -> pl.DataFrame:
     question = table.scored.question
     state = active_config(tx).question(tx, question.name)

@@ -135,12 +135,15 @@ def _refuse_unless_random(scored: Scored) -> None:
     cause = why_labels_cannot_certify(scored)
     if not cause and (population := scored.population):
         own = {label_key(scored.question.name)}
-        narrowing = [values for values in population.cohorts.values() if {*map(label_key, values)} != own]
+        narrowing = [
+            values for values in population.cohorts.values() if {*map(label_key, values)} != own
+        ]
         if narrowing or population.answers:
             cause = (
                 f"The filter keeps only items where {population}, and imported labels speak for "
-                "all of a question's traffic. To automate those items alone, use truing fit --where "
-                "and publish its policy. If the question gets no others, filter the file first."
+                "all of a question's traffic. To automate those items alone, use truing fit "
+                "--where and publish its policy. If the question gets no others, filter the file "
+                "first."
             )
     if cause:
         raise InputError(

@@ -150,7 +150,8 @@ def last_labelled_before(tx: Transaction, question: str, forecaster_id: int | No
     found: int | None = tx.value(
         """SELECT max(d.time) FROM labels l JOIN decisions d ON d.id = l.decision_id
         WHERE d.question = :question AND d.route <> 'imported' AND d.forecaster_id <> :forecaster
-            AND l.time <= coalesce((SELECT time FROM forecasters WHERE id = :forecaster), l.time)""",
+            AND l.time
+                <= coalesce((SELECT time FROM forecasters WHERE id = :forecaster), l.time)""",
         {"question": question, "forecaster": forecaster_id or 0},
     )
     return found

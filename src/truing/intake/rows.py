@@ -97,7 +97,7 @@ def table_decisions(
     decision_ids: Ints,
     **of_import: Any,
 ) -> Insertion:
-    """Make the decisions of some of a table's rows. An import adds the columns that it alone has."""
+    """Make the decisions of some of a table's rows. An import adds its own columns."""
     scored = table.scored
     columns = decision_row(
         state,

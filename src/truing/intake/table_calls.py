@@ -33,8 +33,8 @@ from truing.store.controls.cache import active_config
 from truing.store.controls.stored import find_forecaster
 from truing.store.database import Database
 from truing.store.draws import draws
-from truing.store.origins import ImportRow, add_import
 from truing.store.events import add_event
+from truing.store.origins import ImportRow, add_import
 from truing.store.transaction import Transaction
 
 R = TypeVar("R")

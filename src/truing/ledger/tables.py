@@ -137,7 +137,9 @@ class Tables(Base):
         ConflictError
             If rows that share an id have different answers.
         """
-        return self._table_call(question, table, reading, progress, model, wording).score(trained_until, by)
+        return self._table_call(question, table, reading, progress, model, wording).score(
+            trained_until, by
+        )
 
     @lists_options(ReadingOptions)
     def import_outcomes(
