@@ -99,7 +99,7 @@ def test_a_past_file_is_evidence_only_if_random_and_blind_and_never_traffic(ledg
     audits = query(
         ledger,
         """SELECT state, correct, base_rate / inclusion FROM audits a
-        JOIN decisions d ON d.id = a.decision_id ORDER BY id""",
+        JOIN decisions d ON d.id = a.decision_id ORDER BY item""",
     )
     evidence = [("settled", 1, 1), ("settled", 0, 0.2), ("settled", 1, 1), ("opened", None, 1)]
     assert audits == (evidence if random and blind else [])

@@ -35,7 +35,7 @@ def made_up_ids(scored: Scored, *, evidence: bool) -> list[str]:
 
     A field's values are erasable and ids are not, so only whether they were right is used.
     """
-    said = [np.nan_to_num(scored.correct, nan=-1), np.nan_to_num(scored.score, nan=-1)]
+    said: list[Any] = [np.nan_to_num(scored.correct, nan=-1), np.nan_to_num(scored.score, nan=-1)]
     if scored.question.has_label_list:
         said += [scored.expected.codes, scored.predicted.codes]
     ties = [column.codes for column in scored.cohorts.values()]
