@@ -27,19 +27,65 @@ def test_clean_labels_certify_from_exactly_the_binomial_number(tolerance, needed
 def test_a_score_of_one_is_not_taken_on_trust():
     found = truing.certify([1.0] * 2000, [0] * 58 + [1] * 1942, max_error="2%")
     assert (found.threshold, found.shortfall.reason) == (None, "too_many_errors")
-    assert (found.shortfall.more_labels, found.shortfall.attainable_max_error) == (None, 0.04)
+    short = found.shortfall
+    assert (short.more_labels, short.retry_labels, short.attainable_max_error) == (None, None, 0.05)
+    assert truing.certify(
+        [1.0] * 2000,
+        [0] * 58 + [1] * 1942,
+        max_error=short.attainable_max_error,
+        confidence_level=short.retry_confidence_level,
+    ).threshold
 
 
-def test_the_suggested_number_of_labels_usually_does():
-    rng, enough = np.random.default_rng(3), []
-    for _ in range(150):
-        first = truing.certify([0.9] * 200, rng.random(200) > 0.008, max_error="2%")
-        if first.shortfall and first.shortfall.more_labels:
-            total, more = 200 + first.shortfall.more_labels, first.shortfall.more_labels
-            wrong = first.shortfall.best_error.count + rng.binomial(more, 0.008)
-            enough.append(binom.cdf(wrong, total, 0.02) <= 0.05)
-    assert len(enough) > 50
-    assert np.mean(enough) > 0.6
+def follow_advice(wrong, labels, level=0.95):
+    """Say whether tied scores end up certified at 2%, with each advised number of labels added."""
+    while labels <= len(wrong):
+        short = truing.certify(
+            np.ones(labels), ~wrong[:labels], max_error="2%", confidence_level=level
+        ).shortfall
+        if short is None:
+            return True
+        if short.more_labels:
+            labels += short.more_labels
+        elif short.retry_labels:
+            labels, level = short.retry_labels, short.retry_confidence_level
+        else:
+            break
+    return False
+
+
+@pytest.mark.parametrize("labels", [100, 240])
+def test_following_the_advice_keeps_the_risk_and_usually_ends_in_a_certificate(labels):
+    rng, runs = np.random.default_rng(3), 500
+    false = sum(follow_advice(rng.random(20_000) < 0.0201, labels) for _ in range(runs))
+    assert false <= binom.ppf(0.99, runs, 0.05)
+    assert sum(follow_advice(rng.random(20_000) < 0.008, labels) for _ in range(60)) > 45
+
+
+def test_labels_may_be_added_freely_only_to_a_sample_that_could_not_have_passed():
+    def shortfall(labels, errors):
+        return truing.certify([0.9] * labels, np.arange(labels) >= errors, max_error="2%").shortfall
+
+    assert shortfall(148, 0).more_labels == shortfall(148, 2).more_labels > 0
+    tried = shortfall(149, 1)
+    assert (tried.more_labels, tried.retry_confidence_level) == (None, 0.999)
+    assert tried.retry_labels > 149
+
+
+@pytest.mark.parametrize(
+    ("errors", "more", "reason", "said"),
+    [
+        (205, {}, "too_close", "under the tolerance, but"),
+        (300, {}, "too_many_errors", "no room under the tolerance"),
+        (0, {"cluster": np.arange(2753) % 30}, "too_few_clusters", "too few clusters (30)"),
+        (0, {"weights": [1] * 2752 + [500]}, "uneven_weights", "weights are so uneven"),
+    ],
+)
+def test_plenty_of_labels_are_never_called_too_few(errors, more, reason, said):
+    found = truing.certify([1.0] * 2753, np.arange(2753) >= errors, max_error="8%", **more)
+    text = " ".join(str(found).split())
+    assert found.shortfall.reason == reason
+    assert said in text and "too few labels" not in text
 
 
 @given(st.integers(0, 1000), st.integers(1, 3))

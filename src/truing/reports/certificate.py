@@ -5,7 +5,7 @@ from truing.policy.certificate import Certificate, LabelOrigin, Limit
 from truing.policy.scopes import LACKING
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Table, Text
-from truing.stats.certify import Certification
+from truing.stats.certify import Certification, Shortfall
 
 CONDITION = "This holds if these rows are a random sample, labelled blind."
 
@@ -128,18 +128,51 @@ def why_not(limit: Certification) -> str:
     if not limit.labels or short.best_error is None:
         return f"There are no labels, and {fewest}."
     best = f"Above the best threshold, {words.rate(short.best_error)} were wrong"
-    if short.reason == "too_many_errors":
-        parts = [f"{best}. That leaves too little room for more labels to be likely to help."]
-    else:
-        parts = [f"There are too few labels ({limit.labels:,}): {fewest}. {best}."]
+    reason = {
+        "too_few_labels": f"There are too few labels ({limit.labels:,}): {fewest}. {best}.",
+        "too_few_clusters": (
+            f"The {limit.labels:,} labels come from too few clusters ({limit.clusters or 0:,}). A "
+            f"cluster's rows may all be wrong together, so it takes {short.fewest_labels:,} "
+            f"clusters of equal size even if none is wrong, and more if sizes differ. {best}."
+        ),
+        "uneven_weights": (
+            f"The weights are so uneven that the {limit.labels:,} labels count for too few equal "
+            f"ones: {fewest}. {best}."
+        ),
+        "too_close": (
+            f"{best}. That is under the tolerance, but a search of {limit.labels:,} labels could "
+            "find as much by luck."
+        ),
+        "too_many_errors": f"{best}. That leaves no room under the tolerance.",
+    }[short.reason]
+    return " ".join([reason, *_advice(short, limit.clusters is not None)])
+
+
+def _advice(short: Shortfall, clustered: bool) -> list[str]:
+    """Say how to try again without piling up the risk of a false certificate."""
+    source = " from new clusters" if clustered else ""
+    parts, ways = [], []
+    if short.retry_confidence_level is None:
+        return []
     if short.more_labels:
-        parts.append(f"About {short.more_labels:,} more random labels would probably do.")
-    if short.attainable_max_error is not None:
         parts.append(
-            f"These labels could certify {words.stated(short.attainable_max_error)}, "
-            f"automating {words.percent(short.attainable_automation_rate)} of items."
+            f"Add about {short.more_labels:,} random labels{source}, all before you try again. "
+            "That usually does if the true error is half the tolerance."
         )
-    return " ".join(parts)
+    elif short.retry_labels:
+        ways.append(f"about {short.retry_labels:,} random labels in all would probably do")
+    if short.attainable_max_error is not None:
+        ways.append(
+            f"these labels certify a tolerance of {words.stated(short.attainable_max_error)}, "
+            f"automating {words.percent(short.attainable_automation_rate)} of items"
+        )
+    if ways:
+        level = words.stated(short.retry_confidence_level)
+        parts.append(
+            "Each further try is another chance to pass by luck, so it must be stricter. With "
+            f"--confidence-level {level}, {', or '.join(ways)}."
+        )
+    return parts
 
 
 def lower_sentence(lower: LowerThreshold, upper: float | None = None) -> str:

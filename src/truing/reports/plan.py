@@ -36,14 +36,15 @@ def present(plan: Plan) -> Document:
         ]
     note = (
         "For a random sample, labelled blind, of a size and at a threshold fixed beforehand. "
-        "Searching for the threshold too takes somewhat more."
+        "Searching for the threshold too takes somewhat more. Choose the size before any label is "
+        "made: adding labels until the errors fit lets too many bad thresholds through."
     )
     return Document("Sample plan", [*blocks, Note(note)])
 
 
 def _labels_needed_table(plan: Plan) -> Table:
     columns = [
-        "Errors found",
+        "Errors allowed",
         "Labels needed",
         f"Sample, if {words.stated(plan.automation_rate)} is automated",
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from truing.result import Result
 from truing.stats.arrays import Bools, Floats, Ints, as_outcomes, as_probabilities, as_weights
 from truing.stats.clusters import as_clusters, related
 from truing.stats.intervals import Rate, Tally, heaviest
-from truing.stats.planning import labels_needed
+from truing.stats.planning import labels_likely_enough, labels_needed, retry_risk, round_up
 from truing.stats.pool import first_reached, percentiles, tally_above, traffic_weights
 
 _ROUND_TOLERANCES = (
@@ -25,17 +25,34 @@ _ROUND_TOLERANCES = (
 
 @dataclass(frozen=True, kw_only=True)
 class Shortfall:
-    """Why nothing was certified, and what would change that."""
+    """Why nothing was certified, and what would change that.
 
-    reason: Literal["no_items", "too_few_labels", "too_many_errors"]
+    Labels that could have passed have spent the risk, even though they failed. Any further try,
+    with more labels or a looser tolerance, must therefore be made at `retry_confidence_level`.
+    """
+
+    reason: Literal[
+        "no_items",
+        "too_few_labels",
+        "too_few_clusters",
+        "uneven_weights",
+        "too_close",
+        "too_many_errors",
+    ]
+    """With too few labels or clusters, or uneven weights, even faultless labels would have failed.
+    Too close means that the errors seen were under the tolerance, but not clearly so."""
     fewest_labels: int
-    """Labels above a threshold that the tolerance takes even if none of them is wrong."""
+    """Unrelated labels above a threshold that the tolerance takes even if none of them is wrong."""
     more_labels: int | None = None
-    """Further random labels that would probably do; None if no number probably would."""
+    """Random labels to add, which usually do if the true error is half the tolerance. Given only
+    where these labels could not have passed, so that adding to them costs no risk."""
     best_error: Rate | None = None
     """The lowest error rate seen above any threshold with a fair number of labels."""
+    retry_confidence_level: float | None = None
+    retry_labels: int | None = None
+    """Random labels in all that would probably do at that level; None if no number would."""
     attainable_max_error: float | None = None
-    """The tightest round tolerance that these labels would have certified."""
+    """The tightest round tolerance that these labels certify at that level."""
     attainable_automation_rate: float | None = None
 
 
@@ -80,7 +97,7 @@ def certify(
     risk (the fallback procedure). The error need not fall as confidence rises.
 
     Assumes that labels were drawn at random, in a number fixed beforehand, were made blind, and
-    did not train the model. Trying again as labels arrive voids the guarantee.
+    did not train the model. Trying again voids the guarantee, except as the `shortfall` advises.
 
     Parameters
     ----------
@@ -242,7 +259,7 @@ class _Sweep:
 
     def shortfall(self, alpha: float, risk: float) -> Shortfall:
         """Explain a walk that passed nowhere."""
-        tally, fewest = self.tally, labels_needed(alpha, risk)
+        tally, fewest, strict = self.tally, labels_needed(alpha, risk), retry_risk(risk)
         rows = tally.hits + tally.misses
         # A handful of labels without an error promises nothing, so such candidates are ignored.
         fair = rows >= min(rows[-1], 1 / alpha)
@@ -253,22 +270,33 @@ class _Sweep:
             where=fair,
         )
         best = len(seen) - 1 - int(seen[::-1].argmin())
-        more = self._more_labels(alpha, risk, np.where(fair, seen, 1.0))
-        looser = ((t, self.walk(t, risk)) for t in _ROUND_TOLERANCES if t > alpha)
+        looser = ((t, self.walk(t, strict)) for t in _ROUND_TOLERANCES if t > alpha)
         attainable, at = next((each for each in looser if each[1] is not None), (None, None))
-        too_few = more is not None or (
-            rows[-1] < fewest and (tally.lower(risk, self.max_weight)[best] <= alpha)
-        )
-        return Shortfall(
-            reason="too_few_labels" if too_few else "too_many_errors",
+        found = Shortfall(
+            reason="too_close" if seen[best] < alpha else "too_many_errors",
             fewest_labels=fewest,
-            more_labels=more,
             best_error=tally.at(best).rate(self.max_weight[best], 1 - risk),
+            retry_confidence_level=round(1 - strict, 15),
+            retry_labels=self._labels_to_pass(alpha, strict, np.where(fair, seen, 1.0)),
             attainable_max_error=attainable and round(attainable, 6),
             attainable_automation_rate=None if at is None else float(self.share[at]),
         )
+        faultless = replace(self, tally=Tally(0, 0, 0, *tally.totals(), largest=tally.largest))
+        if faultless.walk(alpha, risk) is not None:
+            return found
+        if tally.lower(risk, self.max_weight)[best] > alpha:
+            return replace(found, reason="too_many_errors")
+        # A number that depended on the errors seen would favour the samples that began luckily.
+        enough = labels_likely_enough(alpha, alpha / 2, risk) or fewest
+        worth = tally.totals()[1][-1] / self.max_weight[-1] / np.max(tally.largest, initial=1)
+        found = replace(found, more_labels=round_up(rows[-1] * max(enough / worth - 1, 1)))
+        if rows[-1] < fewest or worth >= fewest:
+            return replace(found, reason="too_few_labels")
+        return replace(
+            found, reason="too_few_clusters" if np.any(tally.largest) else "uneven_weights"
+        )
 
-    def _more_labels(self, alpha: float, risk: float, seen: Floats) -> int | None:
+    def _labels_to_pass(self, alpha: float, risk: float, seen: Floats) -> int | None:
         """Grow the sample, with errors at about the rate seen so far, until the walk passes."""
         labels, size = float(self.tally.hits[-1] + self.tally.misses[-1]), self.expected
         # The best of many candidates looks better than it is; half an error pulls it back.
@@ -279,6 +307,5 @@ class _Sweep:
             grown = Tally.of_counts(errors, size + added)
             sweep = _Sweep(self.cuts, self.share, grown, size + added, np.ones(len(size)))
             if sweep.walk(alpha, risk) is not None:
-                unit = 10 ** (math.floor(math.log10(more)) - 1)
-                return int(math.ceil(more / unit) * unit)
+                return round_up(labels + more)
         return None

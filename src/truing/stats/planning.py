@@ -1,5 +1,7 @@
 """What a random sample can prove about an error rate, and how large it must be."""
 
+import math
+
 _MOST = 10**12
 
 
@@ -38,3 +40,23 @@ def labels_likely_enough(
             return labels
         errors += 1 + errors // 50
     return None
+
+
+def retry_risk(risk: float) -> float:
+    """Give the risk for another try, after one that had `risk`: a fiftieth, rounded down.
+
+    >>> retry_risk(0.05), retry_risk(0.05 / 3)
+    (0.001, 0.0003)
+    """
+    digits, exponent = f"{risk / 50:.6e}".split("e")
+    return float(f"{digits[0]}e{exponent}")
+
+
+def round_up(labels: float) -> int:
+    """Round a forecast number of labels up to two figures.
+
+    >>> round_up(1234), round_up(7.5)
+    (1300, 8)
+    """
+    unit: int = 10 ** max(math.floor(math.log10(labels)) - 1, 0)
+    return math.ceil(labels / unit) * unit

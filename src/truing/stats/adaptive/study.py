@@ -14,7 +14,7 @@ from truing.stats.adaptive.search import ROUNDS, RoundPlan, Search
 from truing.stats.arrays import Bools, Floats, Ints, as_outcomes, as_probabilities, whole_number
 from truing.stats.certify import Certification, Shortfall
 from truing.stats.intervals import Rate, proportion
-from truing.stats.planning import labels_likely_enough, labels_needed
+from truing.stats.planning import labels_likely_enough, labels_needed, retry_risk, round_up
 from truing.stats.pool import first_reached, percentiles
 
 MAX_ROUNDS = 10
@@ -214,11 +214,18 @@ class Study:
         best = int(np.where(fair, (errors + 0.5) / (labels + 1), np.inf).argmin())
         [root], share = self._search.forecast().root, self._search.share
         easiest = int(np.argmax(share * np.maximum(np.sqrt(self.max_error) - root, 0) ** 2))
-        above = labels_likely_enough(self.max_error, float(root[easiest] ** 2), 1 - self.level)
-        hopeful = above is not None or errors[best] < self.max_error * labels[best]
-        return Shortfall(
-            reason="too_few_labels" if hopeful else "too_many_errors",
+        strict = retry_risk(1 - self.level)
+        above = labels_likely_enough(self.max_error, float(root[easiest] ** 2), strict)
+        best_error = self._error(best)
+        found = Shortfall(
+            reason="too_close"
+            if errors[best] < self.max_error * labels[best]
+            else "too_many_errors",
             fewest_labels=self.fewest_labels,
-            more_labels=above and int(float(f"{above / share[easiest]:.2g}")),
-            best_error=self._error(best),
+            best_error=best_error,
+            retry_confidence_level=round(1 - strict, 15),
+            retry_labels=above and round_up(above / share[easiest]),
         )
+        if labels.max() < self.fewest_labels and best_error.lower <= self.max_error:
+            return replace(found, reason="too_few_labels")
+        return found
