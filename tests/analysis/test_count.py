@@ -244,3 +244,12 @@ def test_drift_by_streaming_and_on_a_cluster_equals_one_table(frame, scheduler, 
     whole, folder = truing.drift_table(frame, **options), folder_of(frame, tmp_path)
     for address in (None, scheduler):
         assert truing.drift_table(folder, scheduler=address, **options).periods == whole.periods
+
+
+@pytest.mark.parametrize("options", [{}, {"period": 50, "cluster": "customer"}, {"by": "customer"}])
+def test_without_labels_nothing_is_called_an_interval_or_given_a_level(options):
+    table = {"probability": [0.2] * 200, "customer": ["a", "b"] * 100, "amount": [5.0] * 200}
+    for found in (truing.count_table(table, **options), truing.count(table["probability"])):
+        assert found.confidence_level is None
+        assert "spread by chance" in " ".join(str(found).lower().split())
+        assert "interval" not in f"{found}{found.to_json()}".lower() and "95%" not in str(found)

@@ -42,7 +42,7 @@ def test_half_the_labels_give_the_width_of_a_uniform_sample(pool):
 
 
 @pytest.mark.parametrize(("chance", "items"), [(0.3, 1000), (0.002, 1000), (0.0001, 1000)])
-def test_without_labels_the_interval_is_that_of_independent_outcomes(chance, items):
+def test_without_labels_the_spread_is_that_of_independent_outcomes(chance, items):
     found = truing.count([chance] * items)
     assert (found.estimate, found.audited) == (pytest.approx(chance * items), False)
     limits = binom.ppf([0.025, 0.975], items, chance)

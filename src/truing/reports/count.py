@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 
 _MOST_ROWS, _MOST_POINTS, _MOST_BARS = 2_000, 800, 40
 
-_FLOOR = Text(
-    "There are no labels, so this is the sum of the probabilities. Its interval is a floor on the "
-    "uncertainty: it holds only if they are calibrated for these very items. For an interval that "
-    "holds even if the model is off, label a random sample (see truing sample).",
+_UNCHECKED = Text(
+    "There are no labels, so this is the sum of the probabilities, and nothing has checked it. The "
+    "spread is what chance alone would give if the scores were exactly right. If the model is off, "
+    "the truth may be far outside it. To find out, label a random sample (see truing sample).",
     "warning",
 )
 _SAMPLING = {
@@ -45,18 +45,17 @@ _SAMPLING = {
 
 def present_one(found: Count) -> Document:
     """Present one count."""
-    level = words.interval_heading(found.confidence_level)
     figures = [
-        Figure("Count", words.number(found.estimate, 1), _limits(found, level)),
+        Figure(_count_heading(found), words.number(found.estimate, 1), _limits(found, found)),
         Figure("Items", words.number(found.items), _evidence(found)),
     ]
-    return Document("Count", [Figures(figures), *([] if found.audited else [_FLOOR])])
+    return Document("Count", [Figures(figures), *([] if found.audited else [_UNCHECKED])])
 
 
 def present(counts: Counts) -> Document:
     """Present the totals, and then each period, cohort or class."""
     lead: list[Block] = [Figures(list(_headline(counts)))]
-    lead.append(Text(_SAMPLING[counts.sampling]) if counts.sampling else _FLOOR)
+    lead.append(Text(_SAMPLING[counts.sampling]) if counts.sampling else _UNCHECKED)
     lead += map(Note, (*_assumptions(counts), *counts.notes))
     sections = []
     if len(counts.totals) > 1:
@@ -68,18 +67,28 @@ def present(counts: Counts) -> Document:
             headings.append("Class")
         title = f"By {words.listing(split)}"
         sections.append(Section(title, _breakdown(counts, counts.groups, headings)))
-    return Document("What really happened", lead, sections, subtitle=counts.source)
+    title = "What really happened" if counts.audited else "What the scores expect"
+    return Document(title, lead, sections, subtitle=counts.source)
 
 
-def _span(found: Count | GroupCount | AmountTotal) -> str:
-    return (
-        "exact" if math.isclose(found.lower, found.upper) else words.span(found.lower, found.upper)
-    )
+def _count_heading(found: Count | Counts) -> str:
+    return "Count" if found.audited else "Expected count"
 
 
-def _limits(found: Count | GroupCount | AmountTotal, level: str) -> str:
-    span = _span(found)
-    return span if span == "exact" else f"{level} {span}"
+def _limits_heading(found: Count | Counts) -> str:
+    level = found.confidence_level
+    return "Spread by chance" if level is None else words.interval_heading(level)
+
+
+def _span(found: Count | GroupCount | AmountTotal, audited: bool) -> str:
+    if math.isclose(found.lower, found.upper):
+        return "exact" if audited else "none"
+    return words.span(found.lower, found.upper)
+
+
+def _limits(found: Count | GroupCount | AmountTotal, whole: Count | Counts) -> str:
+    span = _span(found, whole.audited)
+    return span if span == "exact" else f"{_limits_heading(whole).lower()} {span}"
 
 
 def _evidence(found: Count | GroupCount) -> str:
@@ -92,19 +101,20 @@ def _evidence(found: Count | GroupCount) -> str:
 
 
 def _headline(counts: Counts) -> Iterator[Figure]:
-    total, level = counts.totals[0], words.interval_heading(counts.confidence_level)
+    total = counts.totals[0]
     yield Figure("Items", words.number(total.items), _evidence(total))
     if len(counts.totals) > 1:
         return
     answer = words.shorten(total.answer, 24)
-    yield Figure(f"Really {answer}", words.number(total.estimate), _limits(total, level))
+    really = "really" if counts.audited else "expected"
+    yield Figure(f"{really.title()} {answer}", words.number(total.estimate), _limits(total, counts))
     if total.naive is not None:
         yield Figure(
             "Naive count", words.number(total.naive), f"answered {answer} by {counts.naive}"
         )
     if money := total.money:
-        limits = _limits(money, level)
-        yield Figure(f"Amount really {answer}", words.number(money.estimate), limits)
+        limits = _limits(money, counts)
+        yield Figure(f"Amount {really} {answer}", words.number(money.estimate), limits)
         if money.naive is not None:
             of_all = f"of {words.number(money.total)} in all"
             yield Figure("Naive amount", words.number(money.naive), of_all)
@@ -116,18 +126,21 @@ def _assumptions(counts: Counts) -> Iterator[str]:
         yield "The intervals hold however the unresolved labels turn out."
     if total.refusals and not counts.audited and total.answer != "wrong":
         yield "Refusals have no probability, so they add to the upper limits only."
-    if counts.cluster:
-        how = "be drawn together" if counts.audited else "turn out alike"
-        yield f"The intervals allow for items of one {counts.cluster} to {how}."
+    if counts.cluster and counts.audited:
+        yield f"The intervals allow for items of one {counts.cluster} to be drawn together."
+    elif counts.cluster:
+        yield f"The spread allows for items of one {counts.cluster} to turn out alike."
 
 
 def _breakdown(counts: Counts, rows: Sequence[GroupCount], headings: list[str]) -> list[Block]:
-    level, several = words.interval_heading(counts.confidence_level), len(counts.totals) > 1
+    level, several = _limits_heading(counts), len(counts.totals) > 1
     shown = rows[:_MOST_ROWS]
     names = [[name or "(none)" for name in row.group] for row in shown]
     if several:
         names = [[*group, row.answer] for group, row in zip(names, shown, strict=True)]
     caption = "Each interval holds on its own; among many, a few will miss."
+    if not counts.audited:
+        caption = "Each row takes the scores at their word."
     if len(shown) < len(rows):
         caption += f" These are the first {len(shown):,} of {len(rows):,} rows; the JSON has all."
     extra = [name for name in ("modelled", "naive") if getattr(rows[0], name) is not None]
@@ -139,14 +152,20 @@ def _breakdown(counts: Counts, rows: Sequence[GroupCount], headings: list[str]) 
 
     def cells(found: GroupCount | AmountTotal) -> list[str]:
         others = (words.number(getattr(found, name)) for name in extra)
-        return [words.number(found.estimate), _span(found), *others]
+        return [words.number(found.estimate), _span(found, counts.audited), *others]
 
     sizes = ["items", "labels"][: 1 + counts.audited] if rows[0].group else []
     items = [
         [*map(words.shorten, name), *(f"{getattr(row, size):,}" for size in sizes), *cells(row)]
         for name, row in zip(names, shown, strict=True)
     ]
-    columns = [*headings, *map(str.title, sizes), "Count", level, *map(str.title, extra)]
+    columns = [
+        *headings,
+        *map(str.title, sizes),
+        _count_heading(counts),
+        level,
+        *map(str.title, extra),
+    ]
     blocks: list[Block] = [Table(columns, items, caption, terminal_rows=60)]
     amounts = [
         [*map(words.shorten, name), words.number(row.money.total), *cells(row.money)]
@@ -179,7 +198,10 @@ def _charts(
             [getattr(each, field) for each in found]
             for field in ("estimate", "lower", "upper", "modelled", "naive")
         )
-        traces = [draw(x, estimate, name="Estimate", lower=lower, upper=upper)]
+        # A band would be read as an interval, so counts that no label has checked get none.
+        traces = [draw(x, estimate, name="Expected")]
+        if counts.audited:
+            traces = [draw(x, estimate, name="Estimate", lower=lower, upper=upper)]
         if over_time and modelled[0] is not None:
             traces.append(draw(x, modelled, name="Modelled", colour=charts.GREEN))
         if counts.naive:
@@ -190,5 +212,6 @@ def _charts(
             x=charts.axis(", ".join(headings), "date" if dated else "category"),
             y=charts.axis(title, span=(0, None) if min(lower) >= 0 else None),
         )
-        what = "of each class" if len(counts.totals) > 1 else f"really {rows[0].answer}"
+        really = "really" if counts.audited else "expected to be"
+        what = "of each class" if len(counts.totals) > 1 else f"{really} {rows[0].answer}"
         yield Chart(figure, f"{title} {what}", caption, wide=len(x) > 15)

@@ -62,7 +62,7 @@ class GroupCount:
 
 @dataclass(frozen=True, kw_only=True)
 class Counts(Result):
-    """Counts for a whole table and for each of its groups. Each interval holds on its own."""
+    """Counts for a whole table and for each of its groups, each with its own limits."""
 
     presenter = "truing.reports.count:present"
     main_fields = ("source", "estimate", "lower", "upper", "audited", "totals", "groups")
@@ -73,7 +73,8 @@ class Counts(Result):
     upper: float | None
     """Those of the whole table, when one answer is counted."""
     audited: bool
-    """Whether labels corrected the counts. If not, the intervals are a floor on the uncertainty."""
+    """Whether labels corrected the counts. If not, the limits are only the spread that chance
+    would give if the scores were exactly right, and the truth may be far outside them."""
     sampling: str | None
     """How the labels were taken to be drawn: uniform, weighted, sample only, or everything."""
     naive: str | None
@@ -82,7 +83,8 @@ class Counts(Result):
     """The unit of the first of `split`, if that is a period."""
     split: tuple[str, ...]
     cluster: str | None
-    confidence_level: float
+    confidence_level: float | None
+    """None without labels, since nothing then says how often the limits hold."""
     totals: tuple[GroupCount, ...]
     groups: tuple[GroupCount, ...]
     notes: tuple[str, ...]
@@ -131,7 +133,8 @@ def count_table(
     Returns
     -------
     Counts
-        An estimate and an interval for the whole table, and for each of its `groups`.
+        An estimate and limits for the whole table, and for each of its `groups`. The limits are
+        an interval only if there are labels.
 
     Raises
     ------
@@ -195,7 +198,7 @@ def count_table(
         period="rows" if isinstance(split.period, int) else split.period,
         split=split.by if split.period is None else ("period", *split.by),
         cluster=job.cluster,
-        confidence_level=level,
+        confidence_level=None if job.design is None else level,
         totals=totals,
         groups=() if split == Grouping() else each,
         notes=(*parts.notes, *_notes(whole, job)),
@@ -300,5 +303,5 @@ def _notes(whole: Merged, job: CountJob) -> Iterable[str]:
         yield (
             "A confidence does not say where a wrong answer belongs. Each estimate shares the "
             "expected errors evenly among the other classes, and each upper limit takes them all. "
-            "Labels, or a p_<label> column for each class, would narrow the intervals."
+            "Labels, or a p_<label> column for each class, would narrow the spread."
         )

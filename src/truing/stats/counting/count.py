@@ -21,7 +21,7 @@ _FLOOR = 0.7
 
 @dataclass(frozen=True, kw_only=True)
 class Count(Result):
-    """A number of items, or a total of their amounts, with its two-sided interval."""
+    """A number of items, or a total of their amounts, with its lower and upper limits."""
 
     presenter = "truing.reports.count:present_one"
 
@@ -29,14 +29,15 @@ class Count(Result):
     lower: float
     upper: float
     audited: bool
-    """Whether labels corrected the count. If not, the interval trusts the scores entirely, so it
-    is only a floor on the uncertainty."""
+    """Whether labels corrected the count. If not, the limits are only the spread that chance
+    would give if the scores were exactly right, and the truth may be far outside them."""
     items: int
     labels: int
     unresolved: int
     """Drawn items without a settled label. The interval holds however they turn out."""
     refusals: int
-    confidence_level: float
+    confidence_level: float | None
+    """None without labels, since nothing then says how often the limits hold."""
 
 
 def count(
@@ -75,7 +76,7 @@ def count(
     Returns
     -------
     Count
-        The estimate and its two-sided interval.
+        The estimate and its limits, which are a two-sided interval only if there are labels.
 
     Raises
     ------
@@ -127,7 +128,7 @@ def count(
         labels=len(items.drawn) - unresolved,
         unresolved=unresolved,
         refusals=int(np.isnan(items.probability).sum()),
-        confidence_level=level,
+        confidence_level=None if design is None else level,
     )
 
 
