@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -100,10 +99,19 @@ class Tally(NamedTuple):
         """Give Σ1, Σw and Σw² over hits and misses together."""
         return self[0] + self[3], self[1] + self[4], self[2] + self[5] + 2 * self.cross
 
-    def among(self, totals: Iterable[Any]) -> Tally:
-        """Keep the hits, and count all the rest of `totals` as misses."""
-        rest = (np.maximum(total - hit, 0) for total, hit in zip(totals, self[:3], strict=True))
-        return Tally(*self[:3], *rest)
+    def among(self, whole: Tally) -> Tally:
+        """Keep the hits, and count all the other rows of `whole` as misses."""
+        pairs = zip(whole.totals(), self[:3], strict=True)
+        count, weight, square = (np.maximum(total - hit, 0) for total, hit in pairs)
+        return Tally(
+            self.hits,
+            self.hit_weight,
+            self.hit_square,
+            count,
+            weight,
+            square,
+            largest=whole.largest,
+        )
 
     def flipped(self) -> Tally:
         """Exchange hits and misses."""

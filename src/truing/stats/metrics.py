@@ -15,6 +15,7 @@ from scipy.special import ndtri
 
 from truing.stats.arrays import Bools, Floats, Ints, edges_reached
 from truing.stats.calibration import rising_fit
+from truing.stats.clusters import Cells
 from truing.stats.means import Estimate, bounded_limits
 
 BINS = 15
@@ -45,6 +46,8 @@ class Corp:
 class Ranking:
     """Labelled rows in rising order of group, score and outcome, with equal rows merged.
 
+    Rows that may be related are not merged, and their variances are taken cluster by cluster.
+
     Each method gives a list with an element for each group, which is None where undefined.
     """
 
@@ -57,6 +60,7 @@ class Ranking:
     """How many elements each group has."""
     max_weight: float
     tail: float
+    cells: Cells | None = None
 
     @classmethod
     def of(
@@ -67,6 +71,7 @@ class Ranking:
         *,
         group: Ints | None = None,
         groups: int = 1,
+        cluster: Ints | None = None,
         max_weight: float = 1.0,
         confidence_level: float = 0.95,
     ) -> Ranking:
@@ -75,7 +80,8 @@ class Ranking:
         # free to carry the outcome through a plain sort.
         key = score.view(np.uint64) << np.uint64(1)
         key |= hit
-        if weights is None and group is None:
+        cells = None
+        if weights is None and group is None and cluster is None:
             key.sort()
         else:
             order = np.argsort(key)
@@ -84,7 +90,13 @@ class Ranking:
                 order = order[np.argsort(narrow[order], kind="stable")]
                 group = narrow[order]
             key, weights = key[order], None if weights is None else weights[order]
-        first = np.flatnonzero(_changes(key) if group is None else _changes(key) | _changes(group))
+            cells = None if cluster is None else Cells.of(cluster[order], group, groups)
+        if cells is None:
+            first = np.flatnonzero(
+                _changes(key) if group is None else _changes(key) | _changes(group)
+            )
+        else:
+            first = np.arange(len(key))
         if weights is None:
             weight = square = np.diff(first, append=len(key)).astype(np.float64)
         else:
@@ -94,7 +106,7 @@ class Ranking:
         hit = (key & np.uint64(1)).astype(bool)
         key >>= np.uint64(1)
         tail = (1 - confidence_level) / 2
-        return cls(key.view(np.float64), hit, weight, square, sizes, max_weight, tail)
+        return cls(key.view(np.float64), hit, weight, square, sizes, max_weight, tail, cells)
 
     def brier(self) -> list[Estimate | None]:
         """Give the mean squared distance between score and outcome."""
@@ -112,7 +124,11 @@ class Ranking:
         """
         gaps, variances = self._bins
         ece, reach = np.abs(gaps).sum(axis=1), -ndtri(self.tail)
-        margin = reach * np.sqrt(variances.sum(axis=1) + self._step**2)
+        variance = variances.sum(axis=1)
+        if self.cells is not None:  # one cluster may push several bins the same way
+            pull = (self.hit - self.score) * np.sign(gaps).ravel()[self._bin_of_each]
+            variance = np.maximum(variance, self._squares(pull) / self._total**2)
+        margin = reach * np.sqrt(variance + self._step**2)
         lower = np.maximum(ece - margin - self.ece_noise(), 0)
         return _estimates(ece, lower, np.minimum(ece + margin + self._step, 1))
 
@@ -131,8 +147,7 @@ class Ranking:
         auc = np.clip(self._each(np.add, sides.pop() * place) / totals[0], 0, 1)
         place -= self._spread(auc)
         place /= np.where(self.hit, self._spread(totals[0]), self._spread(totals[1]))
-        variance = self._each(np.add, np.square(place, out=place) * self.square)
-        step = self.max_weight / np.minimum(*totals)
+        variance, step = self._squares(place), self._heaviest / np.minimum(*totals)
         return _estimates(auc, *bounded_limits(auc, variance, step, self.tail))
 
     def corp(self) -> Corp | None:
@@ -161,9 +176,18 @@ class Ranking:
     def _total(self) -> Floats:
         return self._each(np.add, self.weight)
 
+    @cached_property
+    def _heaviest(self) -> Any:
+        """The most that one row, or one cluster, could weigh in each group."""
+        return self.max_weight * (1 if self.cells is None else self.cells.most(self.cells.sums()))
+
     @property
     def _step(self) -> Floats:
-        return self.max_weight / self._total
+        return np.asarray(self._heaviest / self._total)
+
+    @property
+    def _bin_of_each(self) -> Ints:
+        return np.asarray(bin_of(self.score) + self._spread(BINS * np.arange(len(self.sizes))))
 
     @cached_property
     def _boldest(self) -> Floats:
@@ -174,11 +198,14 @@ class Ranking:
     @cached_property
     def _bins(self) -> tuple[Floats, Floats]:
         """Each group's and bin's part of the gap between outcome and score, and its variance."""
-        cell = bin_of(self.score) + self._spread(BINS * np.arange(len(self.sizes)))
+        cell = self._bin_of_each
         first, gap = np.flatnonzero(_changes(cell)), self.hit - self.score
         sums = np.zeros((2, len(self.sizes) * BINS))
         sums[0, cell[first]] = np.add.reduceat(gap * self.weight, first)
-        sums[1, cell[first]] = np.add.reduceat(np.square(gap, out=gap) * self.square, first)
+        if self.cells is None:
+            sums[1, cell[first]] = np.add.reduceat(np.square(gap, out=gap) * self.square, first)
+        else:
+            sums[1] = Cells.of(self.cells.of_row, cell, sums.shape[1]).squares(gap * self.weight)
         total = self._total[:, None]
         return sums[0].reshape(-1, BINS) / total, sums[1].reshape(-1, BINS) / total**2
 
@@ -187,6 +214,12 @@ class Ranking:
         reduced = np.full(len(self.sizes), np.nan)
         reduced[self.sizes > 0] = how.reduceat(values, self._starts)
         return reduced
+
+    def _squares(self, pull: Floats) -> Floats:
+        """Sum each group's squared weighted pulls, by row or by cluster. `pull` is overwritten."""
+        if self.cells is None:
+            return self._each(np.add, np.square(pull, out=pull) * self.square)
+        return self.cells.squares(pull * self.weight)
 
     def _spread(self, by_group: Any) -> Any:
         return by_group if len(by_group) == 1 else np.repeat(by_group, self.sizes)
@@ -204,7 +237,7 @@ class Ranking:
     def _mean(self, loss: Floats, most: Floats) -> list[Estimate | None]:
         mean = self._each(np.add, loss * self.weight) / self._total
         loss -= self._spread(mean)
-        variance = self._each(np.add, np.square(loss, out=loss) * self.square) / self._total**2
+        variance = self._squares(loss) / self._total**2
         lower, upper = bounded_limits(mean / most, variance / most**2, self._step, self.tail)
         return _estimates(mean, np.minimum(lower * most, mean), np.maximum(upper * most, mean))
 

@@ -7,10 +7,12 @@ separate intervals would need. Limits are approximate, and assume a random sampl
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from truing.stats.arrays import Bools, Floats
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.clusters import Cells
 from truing.stats.means import Estimate, bounded_mean
 from truing.stats.metrics import BINS, bin_of
 
@@ -31,6 +33,7 @@ class Paired:
     weights: Floats | None
     max_weight: float
     tail: float
+    cluster: Ints | None = None
 
     def means(self, first: Floats | Bools, second: Floats | Bools, most: float = 1.0) -> Change:
         """Compare the means of two values that differ by at most `most` on any item.
@@ -41,7 +44,12 @@ class Paired:
         """
         gap = np.subtract(second, first, dtype=np.float64)
         found = bounded_mean(
-            gap, self.weights, span=(-most, most), max_weight=self.max_weight, tail=self.tail
+            gap,
+            self.weights,
+            span=(-most, most),
+            max_weight=self.max_weight,
+            tail=self.tail,
+            cluster=self.cluster,
         )
         return Change(self._mean(first), self._mean(second), found)
 
@@ -72,7 +80,10 @@ class Paired:
         """Give each row's part in the ECE, and the most that noise adds to it on average."""
         place, gap = bin_of(score), hit - score
         pull = gap / len(gap) if self.weights is None else gap * self.weights / self.weights.sum()
-        sums, variances = np.bincount(place, pull, BINS), np.bincount(place, pull**2, BINS)
+        sums = np.bincount(place, pull, BINS)
+        variances: Any = np.bincount(place, pull**2, BINS)
+        if self.cluster is not None:
+            variances = Cells.of(self.cluster, place, BINS).squares(pull)
         return gap * np.sign(sums)[place], float(np.sqrt(2 / np.pi * variances).sum())
 
     def _mean(self, values: Floats | Bools) -> float:

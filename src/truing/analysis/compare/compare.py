@@ -34,6 +34,7 @@ from truing.policy.scopes import Tolerance, ToleranceLike
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats
+from truing.stats.clusters import related
 from truing.stats.cuts import cut_reaching
 from truing.stats.paired import Change, Paired
 
@@ -256,7 +257,8 @@ def _differences(
     for measure, (rows, test) in tests.items():
         weights = old.mass if measure == "refusals" else pick(old.scored.weights, rows)
         most = 1.0 if weights is None else old.max_weight
-        if change := test(Paired(weights, most, (1 - level) / 2 / len(tests))):
+        cluster = related(old.scored.cluster, rows)
+        if change := test(Paired(weights, most, (1 - level) / 2 / len(tests), cluster)):
             found.append(_with_verdict(measure, change, int(np.count_nonzero(rows)), margin))
     return found
 

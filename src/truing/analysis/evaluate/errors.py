@@ -49,14 +49,17 @@ def answers(
     kinds = np.flatnonzero(seen | (size == 2 and seen.any()))
     if most is not None:
         kinds = np.sort(kinds[np.argsort(-given.miss_weight[kinds], kind="stable")[:most]])
-    false = given.flipped().among(map(np.sum, given.totals()))
+    false = given.flipped().among(sample.tally(settled, settled).at(0))
+    if sample.cluster is not None:
+        wrong = np.flatnonzero(sample.wrong & settled)
+        false = sample.allow_for_overlap(false, wrong, codes[wrong], settled, None, 1)
     waiting = sample.tally(open_, open_, codes, size)
     heaviest = sample.heaviest(codes, size, within)[kinds]
     columns = (
         false.at(kinds).rates(sample.max_weight, level, waiting.at(kinds)),
         given.at(kinds).rates(heaviest, level, waiting.at(kinds)),
         # An unresolved item's truth could be any answer.
-        true.at(kinds).rates(sample.max_weight, level, Tally(*map(np.sum, waiting))),
+        true.at(kinds).rates(sample.max_weight, level, sample.tally(open_, open_).at(0)),
     )
     return [
         AnswerAccuracy(answer=names[at], false=wrong, precision=precision, recall=recall)
@@ -123,12 +126,15 @@ def _pairs(sample: Sample) -> list[ConfusedPair]:
     names, truth = scored.predicted.names, scored.expected.codes
     cell = truth[wrong].astype(np.int64) * len(names) + scored.predicted.codes[wrong]
     cells, place = np.unique(cell, return_inverse=True)
-    weights = scored.weights_of(wrong)
-    errors = Tally.by_group(place, len(cells), np.ones(len(wrong), dtype=bool), weights)
+    weights, cluster = scored.weights_of(wrong), pick(sample.cluster, sample.wrong)
+    errors = Tally.by_group(place, len(cells), np.ones(len(wrong), dtype=bool), weights, cluster)
     top = np.argsort(-errors.hit_weight, kind="stable")[:PAIRS]
     expected, predicted = np.divmod(cells[top], len(names))
     totals = sample.tally(scored.labelled, scored.labelled, truth, len(names))
-    pairs = errors.at(top).among(totals.at(expected).totals())
+    pairs = errors.among(totals.at(cells // len(names)))
+    pairs = sample.allow_for_overlap(pairs, wrong, place, scored.labelled, truth, len(names)).at(
+        top
+    )
     return [
         ConfusedPair(
             expected=names[expected[at]],

@@ -11,6 +11,7 @@ import numpy as np
 from truing.analysis.certification import drawn, traffic
 from truing.inputs.scored import Scored
 from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.clusters import Cells, related
 from truing.stats.intervals import Rate, Tally, heaviest
 from truing.stats.metrics import Ranking
 
@@ -24,14 +25,25 @@ def pick(column: Column, rows: Bools) -> Column:
 
 
 def _tally(
-    hit: Bools, rows: Bools, group: Ints | None, groups: int, weights: Floats | None
+    hit: Bools,
+    rows: Bools,
+    group: Ints | None,
+    groups: int,
+    weights: Floats | None,
+    cluster: Ints | None,
 ) -> Tally:
-    if group is None and weights is None:
+    if group is None and weights is None and cluster is None:
         hits, total = np.count_nonzero(hit & rows), np.count_nonzero(rows)
         return Tally.of_counts(np.array([hits]), np.array([total]))
     at = slice(None) if rows.all() else np.flatnonzero(rows)
     group = np.zeros(len(hit), dtype=np.int8) if group is None else group
-    return Tally.by_group(group[at], groups, hit[at], None if weights is None else weights[at])
+    return Tally.by_group(
+        group[at],
+        groups,
+        hit[at],
+        None if weights is None else weights[at],
+        None if cluster is None else cluster[at],
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +83,14 @@ class Sample:
         """Answered rows that were drawn but have no settled truth."""
         return self.scored.unresolved & ~self.scored.refused & ~self.scored.labelled
 
+    @cached_property
+    def cluster(self) -> Ints | None:
+        """Each row's cluster, or None if no two of the drawn rows are related."""
+        codes = self.scored.cluster
+        return (
+            None if codes is None or related(codes, drawn(self.scored)) is None else related(codes)
+        )
+
     def drawn(self, within: Bools | None = None) -> tuple[Bools, Bools]:
         """Mark the answered rows that are settled, and those that are unresolved."""
         settled, open_ = self.scored.labelled, self.unresolved
@@ -78,7 +98,25 @@ class Sample:
 
     def tally(self, hit: Bools, rows: Bools, group: Ints | None = None, groups: int = 1) -> Tally:
         """Tally `hit` among some drawn rows, in each of `groups` groups numbered from 0."""
-        return _tally(hit, rows, group, groups, self.scored.weights)
+        return _tally(hit, rows, group, groups, self.scored.weights, self.cluster)
+
+    def allow_for_overlap(
+        self, tally: Tally, hits: Ints, group: Ints, rows: Bools, parent: Ints | None, parents: int
+    ) -> Tally:
+        """Finish a tally made by `Tally.among`, whose hits and misses may share clusters.
+
+        `hits` are the positions of its hits, and `group` their groups. Each group's totals were
+        those of the `rows` with the same `parent` as its hits.
+        """
+        if self.cluster is None:
+            return tally
+        weights = (
+            rows * 1.0 if self.scored.weights is None else np.where(rows, self.scored.weights, 0)
+        )
+        cells = Cells.of(self.cluster, None if parent is None else parent * rows, parents)
+        totals = cells.sums(weights)[cells.of_row[hits]]
+        cross = np.bincount(group, weights[hits] * totals, len(tally.hits)) - tally.hit_square
+        return tally._replace(cross=cross, miss_square=tally.miss_square - 2 * cross)
 
     def heaviest(self, group: Ints | None, groups: int, within: Bools | None = None) -> Floats:
         """Give the most that an answered item could weigh in each group."""
@@ -105,7 +143,8 @@ class Sample:
     def share(self, hit: Bools) -> Rate:
         """Give the share of traffic that is a `hit`, which takes no label to know."""
         most = 1.0 if self.mass is None else self.max_weight
-        return _tally(hit, np.ones_like(hit), None, 1, self.mass).rate(most, self.level)
+        cluster = related(self.scored.cluster)
+        return _tally(hit, np.ones_like(hit), None, 1, self.mass, cluster).rate(most, self.level)
 
     def means(self, values: Floats, group: Ints | None = None, groups: int = 1) -> list[Any]:
         """Give each group's weighted mean over labelled rows, or None where it has none."""
@@ -134,6 +173,7 @@ class Sample:
             pick(self.scored.weights, rows),
             group=pick(group, rows),
             groups=groups,
+            cluster=pick(self.cluster, rows),
             max_weight=self.max_weight,
             confidence_level=self.level,
         )

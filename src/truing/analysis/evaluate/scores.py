@@ -64,7 +64,14 @@ def _vector_loss(sample: Sample) -> Estimate | None:
     loss = surprise(np.where(listed, vectors[rows, truth * listed], 0))
     most = max(float(loss.max()), float(surprise(1 - scored.score[rows].max())))
     weights, tail = pick(scored.weights, scored.labelled), (1 - sample.level) / 2
-    return bounded_mean(loss, weights, span=(0, most), max_weight=sample.max_weight, tail=tail)
+    return bounded_mean(
+        loss,
+        weights,
+        span=(0, most),
+        max_weight=sample.max_weight,
+        tail=tail,
+        cluster=pick(sample.cluster, scored.labelled),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,7 +202,7 @@ def curve(sample: Sample) -> list[Cut]:
     cuts, mass = percentiles(pick(scored.confidence, answered), pick(sample.mass, answered))
     rows = scored.labelled | sample.unresolved
     score, wrong = pick(scored.confidence, rows), pick(sample.wrong | sample.unresolved, rows)
-    tally = tally_above(cuts, score, wrong, pick(scored.weights, rows))
+    tally = tally_above(cuts, score, wrong, pick(scored.weights, rows), pick(sample.cluster, rows))
     shares = mass / (len(scored) if sample.mass is None else sample.mass.sum())
     errors = tally.rates(sample.max_weight, sample.level)
     return [
