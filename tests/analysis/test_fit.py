@@ -97,7 +97,7 @@ def test_each_answer_keeps_its_own_tolerance():
     ],
 )
 def test_a_tolerance_caps_every_rule(rule):
-    table, fresh = refunds(12_000), refunds(60_000, seed=9)
+    table, fresh = refunds(12_000).drop("customer"), refunds(60_000, seed=9)
     errors = []
     for cap in (None, "1%"):
         policy = truing.fit(table, max_error=cap, **rule)
@@ -175,7 +175,7 @@ def test_prices_find_a_cut_that_a_fixed_grid_would_miss():
 
 
 def test_the_cost_on_held_back_rows_is_what_the_decisions_cost():
-    table = refunds(6000)
+    table = refunds(6000).drop("customer")
     policy = truing.fit(table, false_yes="amount", false_no=20, review_cost=2)
     held = table.filter(pl.col("time") >= np.datetime64(evidence(policy)["held_back_since"]))
     error = pl.when(answer="approve").then("amount").otherwise(20) * (
@@ -272,7 +272,7 @@ def test_every_rule_is_shown_as_text_and_as_a_page(cli, examples, tmp_path, word
     text = cli("fit", examples / "refunds.csv", *words.split(), *files).stdout
     assert "Calibration" in text
     assert "Calibration" in (tmp_path / "p.html").read_text(encoding="utf-8")
-    assert json.loads((tmp_path / "p.json").read_text())["format"] == 1
+    assert json.loads((tmp_path / "p.json").read_text())["format"] == 2
 
 
 def test_labels_that_follow_the_score_make_no_policy_unless_they_are_weighted():
@@ -308,7 +308,7 @@ def test_the_policy_is_not_written_over_the_cost_matrix(tmp_path, monkeypatch, c
 
 
 def test_an_edited_threshold_is_not_ignored(tmp_path):
-    policy = truing.fit({"probability": [0.9] * 300, "label": [1] * 300}, max_error="2%")
+    policy = truing.fit({"probability": [0.9, 0.1] * 150, "label": [1, 0] * 150}, max_error="2%")
     fields = policy.to_dict()
     fields["certificate"]["threshold"] = 0.99
     (tmp_path / "policy.json").write_text(json.dumps(fields))

@@ -180,7 +180,7 @@ def test_a_policy_file_opens_as_editors_save_it(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "newer Truing"),
+        ({"format": 3}, "newer Truing"),
         ({"format": None}, "no format number"),
         ({"sugest_at": 0.5}, "unknown field `sugest_at`"),
         ({"rule": {"kind": "threshold", "at": 97}}, "from 0 to 1"),

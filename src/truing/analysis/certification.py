@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
 from truing.analysis.holdout import random_rows
+from truing.analysis.latest import WINDOWS, latest_errors
+from truing.analysis.rare import rare_answer
 from truing.errors import InputError
 from truing.inputs.scored import Scored
-from truing.policy.certificate import Certificate, Limit
+from truing.policy.certificate import Certificate, Door, LabelOrigin, Limit
 from truing.policy.policy import AUTOMATE, Policy
 from truing.policy.scopes import Tolerance, ToleranceLike
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats
 from truing.stats.certify import certify_rows
+from truing.stats.clusters import related
 from truing.stats.intervals import Rate, Tally, heaviest
 from truing.stats.pool import percentiles, tally_above, traffic_weights
 
@@ -43,7 +47,11 @@ def sign_of_selection(scored: Scored) -> str | None:
     compare with, and silence proves nothing.
     """
     answered = ~scored.refused
-    rows = drawn(scored) & answered
+    rows, remedy = drawn(scored) & answered, ""
+    if scored.blank is not None and scored.question.has_label_list:
+        # A model is rightly unsure of a field that is absent, so only these blanks are suspect.
+        rows &= ~scored.blank
+        remedy = " If an empty truth means that there is no true answer, pass --blank absent."
     if not rows.any() or not (answered & ~rows).any() or traffic(scored) is not None:
         return None
     cuts, mass = percentiles(scored.confidence[answered])
@@ -57,18 +65,36 @@ def sign_of_selection(scored: Scored) -> str | None:
         f"The labelled rows are not a random sample: {seen[at] / seen[-1]:.0%} of them have a "
         f"confidence of {cuts[at]:.6g} or more, against {mass[at] / mass[-1]:.0%} of all rows. "
         "Add the inclusion_probability with which they were drawn, or draw a sample with "
-        "truing sample."
+        f"truing sample.{remedy}"
     )
 
 
 def would_automate(policy: Policy, scored: Scored) -> Bools | None:
-    """Mark the rows whose raw answer a policy's rule would act on; None if it has no rule."""
+    """Mark the rows whose raw answer a policy's rule and population allow, if it has any."""
     if policy.rule is None:
-        return None
+        return policy.population.rows_in(scored) if policy.population else None
     outcomes = replace(policy, certificate=None, stopped=None).decide_all(scored)
     return np.asarray(
         (outcomes.route == AUTOMATE) & (outcomes.answer.codes == scored.predicted.codes)
     )
+
+
+def origin_of(scored: Scored, door: Door = "file") -> LabelOrigin:
+    """Count, date and fingerprint a table's labels. The order of the rows does not matter."""
+    marked = (scored.labelled | scored.unresolved) & ~scored.refused
+    rows = slice(None) if marked.all() else marked
+    # The fingerprint is a sum of scrambled numbers, each made of a confidence and its verdict.
+    bits = scored.confidence[rows].astype(np.float32).view(np.uint32)
+    bits ^= np.multiply(scored.correct[rows] == 1, 2**31, dtype=np.uint32)
+    for _ in range(2):
+        bits *= np.uint32(0x9E3779B1)
+        bits ^= bits >> 15
+    first = last = None
+    if scored.time is not None and len(bits):
+        days = np.array([end.reduce(scored.time[rows]) for end in (np.fmin, np.fmax)], "M8[D]")
+        first, last = (None if np.isnat(day) else str(day) for day in days)
+    digest = f"{bits.sum(dtype=np.uint64):x}"
+    return LabelOrigin(door=door, labels=len(bits), first_day=first, last_day=last, digest=digest)
 
 
 def certificate_for(
@@ -82,6 +108,7 @@ def certificate_for(
 
     `eligible` marks the rows that a rule would automate, if one comes first. That rule must not
     have been chosen on these labels. The table needs the tolerance's cohort, if it has one.
+    Where a scope's latest rows fail, it is certified on those rows alone.
     """
     tolerance = Tolerance.parse(max_error)
     tolerance.check(scored.question, scored.cohorts)
@@ -95,18 +122,37 @@ def certificate_for(
     wrong, marked = scored.correct != 1, scored.labelled | scored.unresolved
     # A sample may have missed a scope's heaviest items, so the whole table's stands for them.
     most = scored.max_weight if mass is None else heaviest(scored.weights, scored.max_weight)
-    limits, automated = [], 0.0
-    for at, (value, rate) in enumerate(scopes.rates.items()):
-        within = places == at
-        rows = within if scopes.each else slice(None)
+
+    def limit_on(rows: Bools | slice, value: str | None, level: float) -> Limit:
         weights, stands_for = (
             None if each is None else each[rows] for each in (scored.weights, mass)
         )
-        found = certify_rows(
-            score[rows], wrong[rows], marked[rows], weights, stands_for, most, rate, each_level
-        )
-        limits.append(Limit.of(found, value))
-        automated += found.automation_rate * share_of(within, mass)
+        labels = score[rows], wrong[rows], marked[rows], weights, stands_for
+        found = certify_rows(*labels, most, scopes.rates[value], level, scored.cluster_of(rows))
+        return Limit.of(found, value, origins)
+
+    def above(limit: Limit) -> Bools:
+        return score >= (np.inf if limit.threshold is None else limit.threshold)
+
+    origins = (origin_of(scored),)
+    limits, automated, acted = [], 0.0, np.zeros(len(scored), dtype=bool)
+    for at, (value, rate) in enumerate(scopes.rates.items()):
+        within = places == at
+        limit = limit_on(within if scopes.each else slice(None), value, each_level)
+        if latest := latest_errors(scored, within & above(limit), rate, level):
+            # Any of the windows might have been the one to fail, so they share the risk.
+            assert scored.time is not None
+            late = within & (scored.time >= np.datetime64(latest.since))
+            limit = dataclasses.replace(
+                limit_on(late, value, 1 - (1 - each_level) / len(WINDOWS)),
+                confidence_level=each_level,
+                latest=latest,
+                origins=(origin_of(scored.take(late)),),
+                shortfall=None,
+            )
+        limits.append(limit)
+        acted |= within & above(limit)
+        automated += limit.automation_rate * share_of(within, mass)
     return Certificate(
         threshold=None if scopes.each else limits[0].threshold,
         automation_rate=automated,
@@ -114,6 +160,9 @@ def certificate_for(
         labels=sum(limit.labels for limit in limits),
         limits=tuple(limits),
         cohort=scopes.cohort,
+        population=scored.population,
+        blanks=0 if scored.blank is None else int(np.count_nonzero(scored.blank)),
+        rare=rare_answer(scored, acted & (scored.correct == 0), scopes, level),
     )
 
 
@@ -141,7 +190,7 @@ def lower_threshold(
 ) -> LowerThreshold:
     """Find the confidence at which accuracy, made monotone, falls to `min_accuracy`."""
     floor = parse_rate(min_accuracy, "min_accuracy", closed=True)
-    held = random_rows(scored.labelled)
+    held = random_rows(scored.labelled, cluster=scored.cluster)
     confidence, right, weights = scored.confidence, scored.correct == 1, scored.weights
     rows = scored.labelled & ~held
     threshold: float | None = floor
@@ -159,7 +208,8 @@ def lower_threshold(
             threshold = None
     hidden = confidence < (np.inf if threshold is None else threshold)
     test = scored.labelled & held
-    tally = Tally.by_group(hidden[test].astype(np.int8), 2, right[test], scored.weights_of(test))
+    side, cluster = hidden[test].astype(np.int8), related(scored.cluster, test)
+    tally = Tally.by_group(side, 2, right[test], scored.weights_of(test), cluster)
     shown_accuracy, hidden_accuracy = tally.rates(
         heaviest(weights, scored.max_weight), confidence_level
     )

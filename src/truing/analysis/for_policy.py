@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from truing.analysis.partitions import Partitions, partition
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.options import ReadOptions, Source
+from truing.inputs.read import ScoreReader
 from truing.inputs.scored import Scored
 from truing.policy.policy import Policy, Routings
 from truing.policy.values import label_key
@@ -40,6 +42,27 @@ def check_model(policy: Policy, name: str, models: Sequence[str]) -> None:
         )
 
 
+def population_columns(policy: Policy) -> list[str]:
+    """Name the columns that say whether a row is among the items that a policy is for."""
+    return [*policy.population.cohorts, *policy.population.asked] if policy.population else []
+
+
+def scope_columns(policy: Policy) -> list[str]:
+    """Name the other columns that it decides by."""
+    return [name for name in policy.cohorts if name not in population_columns(policy)]
+
+
+def check_population(policy: Policy, reader: ScoreReader) -> None:
+    """Refuse a table that does not say whether any row is among the items that a policy is for."""
+    for name in policy.population.cohorts if policy.population else ():
+        if name not in reader.cohorts:
+            raise InputError(
+                f"{reader.name} has no column {name!r}, and the policy is only for items where "
+                f"{policy.population}, so every row would go to a person. Add the column. If that "
+                "filter only chose the rows to fit on, fit on a file that holds just those."
+            )
+
+
 def open_for_policy(
     source: Source,
     *,
@@ -53,12 +76,21 @@ def open_for_policy(
     if policy is None:
         return partition(source, options, cohorts=cohorts, needs=needs, **others)
     needs = [*needs, *needs_of(policy)]
-    cohorts = dict.fromkeys([*cohorts, *policy.cohorts])
     parts = partition(
-        source, options, question=policy.question, cohorts=cohorts, needs=needs, **others
+        source,
+        options,
+        question=policy.question,
+        cohorts=[*cohorts, *scope_columns(policy)],
+        possible_cohorts=population_columns(policy),
+        needs=needs,
+        **others,
     )
     check_model(policy, parts.reader.name, parts.models)
-    return parts
+    check_population(policy, parts.reader)
+    if policy.population is None:
+        return parts
+    note = f"The policy is only for items where {policy.population}, and sends others to people."
+    return replace(parts, notes=(*parts.notes, note))
 
 
 def decide_batch(policy: Policy, scored: Scored) -> Routings:

@@ -1,11 +1,12 @@
 """Keeping some rows back, to report on labels that no choice has seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from truing.inputs.scored import Scored
-from truing.stats.arrays import Bools
+from truing.stats.arrays import Bools, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +21,14 @@ def split_rows(scored: Scored, share: float = 0.3, *, seed: int = 0) -> Holdout:
     """Hold back about `share` of the labels: the latest if rows have times, or else at random.
 
     A day stays whole where there are enough of them. Files are often sorted by label, so their
-    order is never used.
+    order is never used. A cluster stays whole too, on the side of one of its rows taken at random.
     """
     marked = scored.labelled if scored.labelled.any() else np.ones(len(scored), dtype=bool)
     if scored.time is not None:
-        for time in (scored.time.astype("M8[D]"), scored.time):
+        exact = scored.time
+        if scored.cluster is not None:
+            exact = exact[_one_row_of_each(scored.cluster, seed)]
+        for time in (exact.astype("M8[D]"), exact):
             times = np.sort(time[marked & ~np.isnat(time)].view(np.int64))
             if not len(times):
                 break
@@ -35,11 +39,41 @@ def split_rows(scored: Scored, share: float = 0.3, *, seed: int = 0) -> Holdout:
             if share / 2 <= (len(times) - first) / marked.sum() <= (1 + share) / 2:
                 since = times[first].astype(time.dtype)
                 return Holdout(time >= since, np.datetime_as_string(since, unit="auto").item())
-    return Holdout(random_rows(marked, share, seed))
+    return Holdout(random_rows(marked, share, seed, scored.cluster))
 
 
-def random_rows(marked: Bools, share: float = 0.3, seed: int = 0) -> Bools:
-    """Pick `share` of the rows at random, and so of those `marked`."""
+def _one_row_of_each(cluster: Ints, seed: int) -> Ints:
+    """Give, for each row, the position of the row that stands for its cluster."""
+    order = np.random.default_rng(seed).permutation(len(cluster))
+    chosen = np.zeros(cluster.max(initial=0) + 1, dtype=np.intp)
+    chosen[cluster[order]] = order
+    return chosen[cluster]
+
+
+def in_fixed_order(scored: Scored, seed: int) -> Scored:
+    """Shuffle the rows into an order that does not depend on the one in which they came."""
+    cluster = scored.cluster
+    if cluster is not None:  # The number of a row that is alone may depend on where it stood.
+        cluster = np.where(np.bincount(cluster)[cluster] > 1, cluster, -1)
+    coded = scored.expected, scored.predicted, *scored.cohorts.values()
+    others = scored.score, scored.unresolved, scored.weights, scored.amount, scored.time, cluster
+    keys = [*(each.codes for each in coded), *(each for each in others if each is not None)]
+    hashes = pl.DataFrame({str(at): key for at, key in enumerate(keys)}).hash_rows().to_numpy()
+    shuffled = scored.take(np.random.default_rng([seed, 1]).permutation(np.argsort(hashes)))
+    if shuffled.cluster is None:
+        return shuffled
+    last = np.zeros(shuffled.cluster.max() + 1, dtype=np.intp)
+    last[shuffled.cluster] = np.arange(len(shuffled))
+    return replace(shuffled, cluster=last[shuffled.cluster])
+
+
+def random_rows(
+    marked: Bools, share: float = 0.3, seed: int = 0, cluster: Ints | None = None
+) -> Bools:
+    """Pick `share` of the rows at random, and so of those `marked`; or else of their clusters."""
+    if cluster is not None:
+        has_marks = np.bincount(cluster[marked], minlength=cluster.max(initial=0) + 1) > 0
+        return random_rows(has_marks, share, seed)[cluster]
     rng = np.random.default_rng(seed)
     held = rng.random(len(marked), dtype=np.float32) < share
     if (labels := int(marked.sum())) < 10_000:  # a small file gets its share exactly

@@ -206,6 +206,7 @@ def partition(
     *,
     question: Question | None = None,
     cohorts: Collection[str] = (),
+    possible_cohorts: Collection[str] = (),
     keep: Collection[str] = (),
     needs: Collection[str] = (),
     truth: bool = True,
@@ -213,7 +214,8 @@ def partition(
     progress: Progress | None = None,
 ) -> Partitions:
     """Open a table of scores for `Partitions.each`. Options are those of `read_scored`."""
-    lazy_table = open_scores(source, options, [*cohorts, *keep])
+    lazy_table = open_scores(source, options, [*cohorts, *possible_cohorts, *keep])
+    cohorts = [*dict.fromkeys([*cohorts, *filter(lazy_table.find, possible_cohorts)])]
     # One batch cannot tell what share of the table is labelled, and all must be read alike.
     options = replace(options, blank=options.blank or "unlabelled")
     reader = ScoreReader.of(

@@ -14,6 +14,7 @@ from truing.policy.policy import Policy
 from truing.result import Result
 from truing.stats.arrays import Floats
 from truing.stats.calibration import Method, calibrate
+from truing.stats.clusters import related
 from truing.stats.intervals import heaviest
 from truing.stats.maps import Calibration, Identity
 from truing.stats.means import Estimate, bounded_mean
@@ -98,6 +99,7 @@ def judge(
         span=(min(float(fall.min()), 0), max(float(fall.max()), 0)),
         max_weight=heaviest(held.weights, None),
         tail=(1 - confidence_level) / 2,
+        cluster=related(held.cluster),
     )
     return CalibrationTrial(
         method=new.method,

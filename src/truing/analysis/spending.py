@@ -11,6 +11,7 @@ from truing.inputs.scored import Scored
 from truing.policy.policy import AUTOMATE, Policy, Routings
 from truing.policy.rules import PricedRule
 from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.clusters import related
 from truing.stats.cuts import cost_curve
 from truing.stats.intervals import heaviest
 from truing.stats.means import Estimate, bounded_mean
@@ -81,7 +82,14 @@ def spending(
     most, tail = heaviest(weights, scored.max_weight), (1 - confidence_level) / 2
     raw = _loss(rule, scored, rows, scored.predicted.codes[rows])
     return Spending(
-        per_item=bounded_mean(paid, weights, span=(0, worst), max_weight=most, tail=tail),
+        per_item=bounded_mean(
+            paid,
+            weights,
+            span=(0, worst),
+            max_weight=most,
+            tail=tail,
+            cluster=related(scored.cluster, rows),
+        ),
         labels=len(paid),
         raw_answers=float(np.average(raw, weights=weights)),
         review_all=rule.review,

@@ -52,7 +52,7 @@ def _rows_option(role: str) -> Callable[[Callable[..., None]], Callable[..., Non
 @options.confidence_level_option
 @options.html_option
 @options.json_option
-@reading_options(omit=("time", "second_label"))
+@reading_options(omit=("second_label",))
 def compare(
     reading: dict[str, Any], html: str | None, as_json: bool, gate: bool, **asked: Any
 ) -> None:

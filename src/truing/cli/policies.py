@@ -31,6 +31,11 @@ def publish(ledger: Ledger, question: str, policy: str, as_json: bool, **options
     live = ledger.policy(question, version)
     model, kind = live.forecaster.model, "certified" if live.certified else "not certified"
     text = f"Policy {version} of {question} is in force for {model}. It is {kind}."
+    if live.population:
+        text += (
+            f" It is only for items where {live.population}. Any other, or one that is decided "
+            "without those cohorts, goes to a person."
+        )
     say(text, as_json, question=question, model=model, version=version, certified=live.certified)
 
 

@@ -39,7 +39,7 @@ from truing.cli.reading import progress_bar, reading_options
 @options.confidence_level_option
 @options.html_option
 @options.json_option
-@reading_options(omit=("time", "amount"))
+@reading_options(omit=("amount",))
 def report(
     reading: dict[str, Any], html: str | None, as_json: bool, file: str, **asked: Any
 ) -> None:

@@ -7,7 +7,7 @@ import click
 from truing.cli.options import RATE, html_option, json_option, keep_apart, show
 from truing.cli.reading import progress_bar, reading_options
 
-_UNUSED = ("second_label", "time", "max_weight", "blank")
+_UNUSED = ("second_label", "max_weight", "blank")
 
 
 @click.command()

@@ -34,6 +34,7 @@ from truing.inputs.options import ReadOptions, conditions
 from truing.inputs.options import Source as Source
 from truing.inputs.scored import Scored
 from truing.inputs.table import LoadedTable
+from truing.inputs.times import holds_times
 from truing.policy.question import Question
 
 _AS_FOUND = ReadOptions()
@@ -202,7 +203,13 @@ class ScoreReader:
 
     def read(self, table: LoadedTable, *, mixed: bool = False, copies: bool = True) -> Scored:
         """Take every step for a table that is all in memory. Without `copies`, each counts once."""
-        columns, layout, notes = self.select(table, whole=True), self.layout, []
+        layout, notes = self.layout, []
+        if layout.time and not self.options.time and not holds_times(table.frame[layout.time]):
+            # A column that is called time may well say how long the model took.
+            return replace(self, layout=replace(layout, time=None)).read(
+                table, mixed=mixed, copies=copies
+            )
+        columns = self.select(table, whole=True)
         del table
         mixing = check_forecasters(columns.table, layout, self.cohorts if mixed else ())
         repeats = count_repeats(columns.table, layout) if self.truth else 0
@@ -210,7 +217,7 @@ class ScoreReader:
             once = without_copies(columns.table, layout, [*map(columns.table.require, self.keep)])
             if dropped := len(columns.table) - len(once):
                 columns, repeats = Columns(once, layout), 0
-                notes.append(f"{dropped:,} of the rows copy an earlier row, and were left out.")
+                notes.append(f"{dropped:,} of the rows repeat an earlier row, and were left out.")
         if repeats:
             notes.append(f"{repeats:,} of the rows repeat an earlier row's id.")
         interpretation = with_mixing(self.settle_whole(columns), mixing)

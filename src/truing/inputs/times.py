@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
 from typing import NoReturn
 
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from truing.errors import InputError
 from truing.inputs.cells import NO_VALUE, as_text
 from truing.policy.values import date_readings, read_dates
 
@@ -36,6 +38,22 @@ def read_times(cells: pl.Series, locale: str | None, fail: Fail) -> NDArray[np.d
     if (unread := times.is_null() & text.is_not_null()).any():
         fail(unread.arg_true()[0], _NOT_A_TIME)
     return times.to_numpy().astype("datetime64[us]")
+
+
+def holds_times(cells: pl.Series) -> bool:
+    """Say whether any of a column's first values is a time, as no latency or bare hour is."""
+
+    def fail(at: int, problem: str) -> NoReturn:
+        raise InputError(problem)
+
+    some = cells.drop_nulls().head(20)
+    if (numbers := as_text(some).cast(pl.Float64, strict=False)).null_count() == 0:
+        return bool(_from_numbers(numbers).count())
+    for at in range(len(some)):
+        with suppress(InputError):
+            if not np.isnat(read_times(some[at : at + 1], "en_GB", fail)[0]):
+                return True
+    return False
 
 
 def _from_numbers(numbers: pl.Series) -> pl.Series:

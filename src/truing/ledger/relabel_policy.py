@@ -25,6 +25,12 @@ def relabel_policy(policy: Policy, question: Question, forecaster: Forecaster) -
             for limit in certificate.limits
         )
         certificate = dataclasses.replace(certificate, limits=limits)
+    population = policy.population
+    if population:  # The ledger knows each item's question and wording without a cohort.
+        answers = tuple(names.get(answer, answer) for answer in population.answers)
+        population = replace(population, answers=answers, asked={})
+        population = population if str(population) else None
+        certificate = certificate and dataclasses.replace(certificate, population=population)
     if policy.needs_vectors:
         if sorted(names.values()) != sorted(question.labels):
             raise InputError(
@@ -45,6 +51,7 @@ def relabel_policy(policy: Policy, question: Question, forecaster: Forecaster) -
         policy,
         question=question,
         forecaster=forecaster,
+        population=population,
         rule=rule,
         calibration=calibration,
         certificate=certificate,

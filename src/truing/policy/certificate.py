@@ -13,6 +13,7 @@ from truing.policy.values import label_key
 from truing.result import Result
 from truing.stats.arrays import Floats
 from truing.stats.certify import Certification
+from truing.stats.intervals import Rate
 
 Door = Literal["file", "sample", "import", "queue", "outcome"]
 
@@ -40,6 +41,29 @@ class LabelOrigin:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LatestErrors:
+    """A table's latest labels, which broke the threshold that all its labels had certified."""
+
+    since: str
+    error: Rate
+
+
+@dataclass(frozen=True, kw_only=True)
+class RareAnswer:
+    """A true answer that is rare, and so can slip through within a tolerance for all answers."""
+
+    answer: str
+    slipped: Rate
+    """Of the labels with this answer, how many are automated as another."""
+    common: str
+    common_share: float | None = None
+    """The commonest answer's share. It is None after `truing sample`, which draws few doubtful
+    items. `slipped` is then out of all the labels above the threshold."""
+    common_would_do: bool = False
+    """Whether always giving the commonest answer would meet the tolerance."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Limit(Certification):
     """The certification of one scope: an answer, a cohort's value, or with None all the rest.
 
@@ -49,6 +73,8 @@ class Limit(Certification):
     value: str | None = None
     origins: tuple[LabelOrigin, ...] = ()
     """The labels behind it. It is empty in a policy of format 1."""
+    latest: LatestErrors | None = None
+    """Set if the latest rows failed. The limit then rests on those rows alone."""
 
     @classmethod
     def of(
@@ -76,6 +102,9 @@ class Certificate(Result):
     """The cohort whose values the limits name. None if they name answers."""
     population: Population | None = None
     """The only items that it speaks for. None if its labels were drawn from all of them."""
+    blanks: int = 0
+    """Rows with an empty truth that could mean "there is none", and so were counted as wrong."""
+    rare: RareAnswer | None = None
 
     @classmethod
     def of(cls, found: Certification) -> Certificate:
@@ -98,6 +127,7 @@ class Certificate(Result):
             automation_rate=sum(each.automation_rate * each.items for each in limits)
             / max(items, 1),
             labels=sum(each.labels for each in limits),
+            rare=None,
             limits=tuple(sorted(limits, key=lambda each: each.value is None)),
         )
 

@@ -17,6 +17,7 @@ from truing.files import PathLike, write_text
 from truing.policy.certificate import Certificate
 from truing.policy.given import read_amount
 from truing.policy.item import CheckedScores, read_item
+from truing.policy.population import Population
 from truing.policy.question import Forecaster, Question, Record
 from truing.policy.rules import Choice, CostMatrix, Items, PricedRule, Rule, Threshold, TopK, where
 from truing.policy.scopes import Scopes, Stop
@@ -25,7 +26,7 @@ from truing.result import Result
 from truing.stats.arrays import Floats, Ints
 from truing.stats.maps import Calibration, Identity
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 64 * 2**20
 
 Route = Literal["automate", "suggest", "manual"]
@@ -48,6 +49,8 @@ class Routing(NamedTuple):
     predicted: str | None = None
     score: float | None = None
     confidence: float | None = None
+    outside: str | None = None
+    """Why the item went to a person whatever its score, if the policy is for other items."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +89,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     ----------
     question, forecaster
         What is asked, and the model and wording whose scores the policy is for.
+    population
+        The only items that it is for, if it was fitted under a filter. Others go to a person.
     calibration
         The map from raw scores to probabilities.
     amount_bands
@@ -116,6 +121,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     format: int = FORMAT
     question: Question
     forecaster: Forecaster = Forecaster()
+    population: Population | None = None
     calibration: Calibration = Identity()
     amount_bands: tuple[AmountBand, ...] = ()
     rule: Rule | None = None
@@ -126,6 +132,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
 
     def __post_init__(self) -> None:
         question = self.question
+        if self.certificate and self.certificate.population not in (None, self.population):
+            raise InputError("A policy must have the population of its certificate")
         if question.score_is_probability and len(question.labels) != 2:
             raise InputError("A yes/no question needs two labels: its words for no and for yes")
         if self.rule is not None:
@@ -204,9 +212,9 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             version = fields.get("format") if isinstance(fields, dict) else None
             if isinstance(version, int) and version > FORMAT:
                 raise ValueError(f"its format is {version}, so it needs a newer Truing")
-            if version != FORMAT:
+            if version not in (1, FORMAT):
                 raise ValueError("it has no format number; make one with truing fit")
-            return msgspec.convert(fields, cls)
+            return msgspec.convert(fields | {"format": FORMAT}, cls)  # Format 2 only adds keys.
         except (ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise InputError(f"{name} cannot be used as a policy: {error}.") from None
 
@@ -245,6 +253,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         named = (
             self.certificate and self.certificate.cohort,
             self.stopped and self.stopped.scopes.cohort,
+            *(self.population.cohorts if self.population else ()),
         )
         return tuple(dict.fromkeys(name for name in named if isinstance(name, str)))
 
@@ -291,7 +300,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             Each label's probability, by label or in the labels' order. They must add up to 1,
             unless a `confidence` is given too.
         cohorts
-            Attributes of the item, such as ``{"region": "north"}``, for a tolerance by cohort.
+            Attributes of the item, such as ``{"region": "north"}``, for a tolerance by cohort or
+            a `population`.
         amount
             The money at stake, for a policy that weighs it.
 
@@ -338,8 +348,9 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         if scores is None:
             return Routing("manual")
         items, text = scores.items, scores.predicted
+        inside = self.population is None or self.population.holds_for(text, cohorts)
         route, answer, calibrated, threshold = self._decide(
-            items, lambda scopes: scopes.place_item(text, cohorts)
+            items, lambda scopes: scopes.place_item(text, cohorts), inside
         )
         return Routing(
             ROUTES[route],
@@ -350,6 +361,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             text,
             items.score,
             items.confidence,
+            None if inside else f"The policy is only for items where {self.population}.",
         )
 
     def decide_all(self, scores: Scores) -> Routings:
@@ -386,8 +398,9 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             amount,
             scores.time,
         )
+        inside = self.population is None or self.population.rows_in(scores)
         route, answer, calibrated, threshold = self._decide(
-            items, lambda scopes: scopes.places(scores)
+            items, lambda scopes: scopes.places(scores), inside
         )
         refused = scores.refused
         return Routings(
@@ -399,7 +412,9 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             threshold=np.where(refused, math.nan, threshold),
         )
 
-    def _decide(self, items: Items, place: Callable[[Scopes], Any]) -> tuple[Any, Any, Any, Any]:
+    def _decide(
+        self, items: Items, place: Callable[[Scopes], Any], inside: Any
+    ) -> tuple[Any, Any, Any, Any]:
         """Decide one item or a table. `place` finds the items among a tolerance's scopes."""
         items, usable = self._calibrate(items)
         if self.rule is None:
@@ -415,6 +430,10 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             automate = automate & is_raw & (items.confidence >= threshold)
         if self.stopped is not None:
             automate = automate & self.stopped.running[place(self.stopped.scopes)]
+        if self.population is not None:
+            usable = usable & inside
+            answer = where(inside, answer, items.predicted)
+            threshold = where(inside, threshold, math.nan)
         shown = items.confidence >= (math.inf if self.suggest_at is None else self.suggest_at)
         queued = where(shown & is_raw & usable, SUGGEST, MANUAL)
         answered = items.confidence >= 0  # false for the NaN of a refusal

@@ -18,6 +18,7 @@ def present(applied: Applied) -> Document:
     reasons = (
         ("  of these, refused by the model", applied.refusals),
         ("  of these, with an unknown label", applied.unknown_answers),
+        ("  of these, outside the policy's population", applied.outside),
     )
     counts += [(reason, rows) for reason, rows in reasons if rows]
     if applied.rows:

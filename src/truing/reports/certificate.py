@@ -1,7 +1,9 @@
 """A certificate in plain words: the opening of a report, a fit and a sample."""
 
 from truing.analysis.certification import LowerThreshold
-from truing.policy.certificate import Certificate, LabelOrigin, Limit
+from truing.analysis.rare import rare_remedy
+from truing.policy.certificate import Certificate, LabelOrigin, Limit, RareAnswer
+from truing.policy.population import Population
 from truing.policy.scopes import LACKING
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Table, Text
@@ -24,40 +26,121 @@ def opening(
     [first, *_] = limits = certificate.limits
     tolerance = words.stated(first.max_error)
     single = len(limits) == 1 and first.value is None
-    if not certificate.certified and single:
-        return [
-            Text(
-                f"Nothing is certified at a tolerance of {tolerance}. {why_not(first)}{hide}",
-                "warning",
-            )
-        ]
+    rare = certificate.rare
+    blocks: list[Block] = []
+    if rare and rare.common_would_do:
+        blocks.append(Text(_too_easy(rare, certified=certificate.certified), "bad"))
     basis = (
         f"({words.stated(certificate.confidence_level)} confidence, "
         f"{words.count(certificate.labels, 'label')})"
     )
-    share = f"{words.percent(certificate.automation_rate)} of items"
-    if single:
-        answer = (
-            f"Automate at {words.threshold(first.threshold)} and above: {share}, with at most "
-            f"{tolerance} wrong"
-        )
-    else:
+    if certificate.certified:
+        share = f"{words.percent(certificate.automation_rate)} of items"
         answer = f"Automate {share}, at the thresholds below, each within its own tolerance"
-    blocks: list[Block] = [Text(f"{answer} {basis}.{hide} {condition}", "good")]
-    if not certificate.certified:
-        blocks = [Text(f"None of these tolerances is certified {basis}.{hide}", "warning")]
-    if not single:
-        failed = [limit for limit in limits if limit.threshold is None]
-        blocks.append(limits_table(certificate))
-        blocks += [Text(f"{_scope(certificate, limit)}: {why_not(limit)}") for limit in failed[:5]]
-    if certificate.certified and not all(limit.exact for limit in limits):
-        blocks.append(
-            Note(
-                "This guarantee was checked by simulation. The proof also needs equal weights, "
-                "and many more rows than labels."
+        if single:
+            answer = (
+                f"Automate at {words.threshold(first.threshold)} and above: {share}, with at most "
+                f"{tolerance} wrong"
             )
+        slip = f"; {slip_clause(rare)}" if rare and not blocks else ""
+        blocks.append(
+            Text(f"{answer} {basis}{slip}.{hide} {condition}", "plain" if blocks else "good")
         )
+    elif single:
+        nothing = f"Nothing is certified at a tolerance of {tolerance}."
+        cause = _blanks(certificate) if certificate.blanks else why_not(first)
+        blocks.append(Text(f"{nothing} {cause}{hide}", "warning"))
+    else:
+        blocks.append(Text(f"None of these tolerances is certified {basis}.{hide}", "warning"))
+    if certificate.population:
+        blocks.append(population_text(certificate.population))
+    if certificate.blanks and (certificate.certified or not single):
+        blocks.append(Text(_blanks(certificate), "warning"))
+    if single and first.latest and certificate.certified:
+        blocks.append(Text(_latest(first), "warning"))
+    if not single:
+        short = [limit for limit in limits if limit.threshold is None or limit.latest]
+        blocks.append(limits_table(certificate))
+        blocks += [Text(f"{_scope(certificate, limit)}: {why_not(limit)}") for limit in short[:5]]
+    if certificate.certified:
+        blocks.append(Note(_promise(certificate)))
     return blocks
+
+
+def cautions(certificate: Certificate) -> list[str]:
+    """Give what a reader must know beside a certificate's bare threshold and share."""
+    said, rare = [], certificate.rare
+    if rare and rare.common_would_do:
+        said.append(_too_easy(rare, certified=certificate.certified))
+    elif rare and certificate.certified:
+        said.append(f"Under its certificate, {slip_clause(rare)}.")
+    said += [_blanks(certificate)] if certificate.blanks else []
+    return said + [_latest(limit) for limit in certificate.limits if limit.latest][:1]
+
+
+def population_text(population: Population) -> Text:
+    return Text(
+        f"This is only for items where {words.shorten(str(population), 300)}. Any other item goes "
+        "to a person" + (", as does one that does not say." if population.cohorts else ".")
+    )
+
+
+def slip_clause(rare: RareAnswer) -> str:
+    """Say, to follow a semicolon, how many items with the rare answer are automated as another."""
+    answer, slipped = f"“{words.shorten(rare.answer, 40)}”", rare.slipped
+    if rare.common_share is None:
+        return (
+            f"{slipped.count:,} of the {slipped.total:,} labels above the threshold are {answer} "
+            "and would slip through with another answer"
+        )
+    if not slipped.total:
+        return f"no label is {answer}, so nothing shows how many of those would slip through"
+    return (
+        f"{slipped.count:,} of the {slipped.total:,} labelled {answer} "
+        f"({words.percent(slipped.estimate)}) would slip through with another answer"
+    )
+
+
+def _too_easy(rare: RareAnswer, *, certified: bool) -> str:
+    answer, common = (words.shorten(each, 40) for each in (rare.answer, rare.common))
+    slip = f"; here {slip_clause(rare)}" if certified else ""
+    return (
+        f"Always answering “{common}” would meet this tolerance, so it says nothing about finding "
+        f"“{answer}”{slip}. {rare_remedy(answer, common)}"
+    )
+
+
+def _blanks(certificate: Certificate) -> str:
+    return (
+        f"The truth is empty in {words.count(certificate.blanks, 'row')}. That may mean that there "
+        "is no true answer, so those rows were counted as wrong. If it does, pass --blank absent. "
+        "If they were left unlabelled at random, pass --blank unlabelled."
+    )
+
+
+def _latest(limit: Limit) -> str:
+    assert limit.latest
+    found = (
+        f"The latest rows are worse than the rest: since {limit.latest.since[:10]}, "
+        f"{words.rate(limit.latest.error)} were wrong above the threshold that all the rows "
+        "would have given."
+    )
+    if limit.threshold is not None:
+        return f"{found} So the threshold was certified on those rows alone."
+    return f"{found} Find what changed, and then label a new sample of recent items."
+
+
+def _promise(certificate: Certificate) -> str:
+    """Say what a certificate promises, and what it takes for granted."""
+    level = certificate.confidence_level
+    related = any(limit.clusters for limit in certificate.limits)
+    return (
+        "The promise is that, over many automated items, the share that are wrong stays within "
+        f"tolerance. An unlucky sample breaks it at most {words.stated(round(1 - level, 12))} of "
+        "the time. It assumes that the labels are right and did not train the model, that new "
+        f"items are like these, and that {'separate clusters' if related else 'the items'} are "
+        "right or wrong independently."
+    )
 
 
 def origin_sentence(origin: LabelOrigin) -> str:
@@ -119,6 +202,8 @@ def limits_table(certificate: Certificate) -> Table:
 
 def why_not(limit: Certification) -> str:
     """Say why a tolerance was not certified, which could be, and how many labels it would take."""
+    if isinstance(limit, Limit) and limit.latest:
+        return _latest(limit)
     short = limit.shortfall
     if short is None:
         return "The labels did not show it."

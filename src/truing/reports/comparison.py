@@ -9,7 +9,9 @@ from truing.analysis.evaluate.errors import Item
 from truing.analysis.evaluate.evaluate import Evaluation
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text, Tone
+from truing.reports.certificate import cautions
 from truing.reports.evaluation import charts, tables
+from truing.reports.evaluation.document import misses
 
 _NAMES: dict[Measure, str] = {
     "accuracy": "accuracy",
@@ -58,6 +60,11 @@ def _answer(found: Comparison) -> Iterator[Block]:
         yield Text(f"These labels show the candidate to be neither better nor worse{beyond}.")
     if obstacle := found.baseline.no_certificate:
         yield Text(obstacle, "warning")
+    for name, side in (("The baseline", found.baseline), ("The candidate", found.candidate)):
+        if missed := misses(side):
+            yield Text(f"{name} {missed}.")
+        if side.certificate and (said := cautions(side.certificate)):
+            yield Text(f"{name}: {' '.join(said)}", "warning")
     accuracy = found.differences[0]
     if accuracy.verdict == "unclear" and accuracy.lower < 0:
         loss = words.at_most(-accuracy.lower).removesuffix("%")

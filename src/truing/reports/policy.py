@@ -7,7 +7,7 @@ from truing.policy.policy import Policy
 from truing.policy.rules import CostMatrix, Costs, ErrorCost, Flag, Price, Threshold, TopK
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
-from truing.reports.certificate import lower_sentence, opening
+from truing.reports.certificate import lower_sentence, opening, population_text, slip_clause
 from truing.reports.evaluation.tables import answers
 from truing.reports.replay import held_back_sections
 
@@ -67,12 +67,12 @@ def _opening_blocks(policy: Policy, evidence: FitEvidence | None) -> list[Block]
             Text(f"{rule_sentence(policy)} A tolerance caps this rule:"),
             *opening(policy.certificate, lower),
         ]
-    return [
-        Text(
-            f"{rule_sentence(policy)} This rule is uncertified: it promises no error rate.",
-            "warning",
-        )
-    ]
+    slip = (
+        f" On held-back rows, {slip_clause(evidence.rare)}." if evidence and evidence.rare else ""
+    )
+    uncertified = f"{rule_sentence(policy)} This rule is uncertified: it promises no error rate."
+    only = [population_text(policy.population)] if policy.population else []
+    return [Text(f"{uncertified}{slip}", "warning"), *only]
 
 
 def rule_sentence(policy: Policy) -> str:

@@ -9,7 +9,14 @@ from typing import Any, ClassVar, Unpack, overload
 import polars as pl
 
 from truing.analysis.apply.rows import ADDED, ApplyJob, with_routings, write_batches, write_pieces
-from truing.analysis.for_policy import check_model, load_policy, needs_of
+from truing.analysis.for_policy import (
+    check_model,
+    check_population,
+    load_policy,
+    needs_of,
+    population_columns,
+    scope_columns,
+)
 from truing.analysis.partitions import Runner, settle_batches, split_into_batches
 from truing.errors import InputError
 from truing.files import PathLike
@@ -44,6 +51,8 @@ class Applied(Result):
     """Rows without a usable answer. They are among the manual ones."""
     unknown_answers: int
     """Rows whose answer is none of the policy's labels. They are among the manual ones too."""
+    outside: int
+    """Rows that are not among the items that the policy is for. They are manual as well."""
     automation_rate: float | None
     certified: bool
     notes: tuple[str, ...]
@@ -110,7 +119,8 @@ def apply(
     ------
     InputError
         If the table cannot be read, lacks a column or holds a bad value, if the scores are from
-        another model than the policy's, or if `output` cannot be written.
+        another model than the policy's, if a column of the policy's population is missing, or
+        if `output` cannot be written.
 
     Examples
     --------
@@ -131,15 +141,16 @@ def apply(
         lazy_table,
         options,
         question=policy.question,
-        cohorts=policy.cohorts,
+        cohorts=[*scope_columns(policy), *filter(lazy_table.find, population_columns(policy))],
         needs=needs_of(policy),
         truth=False,
     )
+    check_population(policy, reader)
     runner = Runner(scheduler, progress)
     if output is None:
         columns = reader.columns(lazy_table, whole=True, every_column=True)
         scored = _read_for_policy(policy, reader, columns)[1]
-        frame, _ = with_routings(columns.table.frame, scored, policy.decide_all(scored))
+        frame, _ = with_routings(policy, columns.table.frame, scored, policy.decide_all(scored))
         return _in_callers_frame_type(source, columns.table, frame)
     batches = split_into_batches(source, lazy_table, scheduler)
     if len(batches) > 1 or scheduler or is_folder(output, source):
@@ -182,10 +193,12 @@ def _summary(
     output: PathLike,
     counts: Ints,
 ) -> Applied:
-    automate, suggest, manual, refusals, unknown, clipped = counts.tolist()
+    automate, suggest, manual, refusals, unknown, clipped, outside = counts.tolist()
     notes = [*interpretation.notes]
     kept = renamed(columns, ADDED)
     notes += [f"The column {old!r} is kept as {new!r}." for old, new in kept.items()]
+    if outside:
+        notes.append(f"The policy is only for items where {policy.population}.")
     if clipped:
         notes.append(clipped_note(clipped))
     rows = automate + suggest + manual
@@ -198,6 +211,7 @@ def _summary(
         manual=manual,
         refusals=refusals,
         unknown_answers=unknown,
+        outside=outside,
         automation_rate=automate / rows if rows else None,
         certified=policy.certified,
         notes=tuple(notes),

@@ -34,9 +34,9 @@ ADDED = ("route", "answer", "calibrated")
 
 
 def with_routings(
-    frame: pl.DataFrame, scored: Scored, routings: Routings
+    policy: Policy, frame: pl.DataFrame, scored: Scored, routings: Routings
 ) -> tuple[pl.DataFrame, Ints]:
-    """Give the rows with their routings, and counts: of each route, refusals, unknown answers."""
+    """Give the rows with their routings, and the counts that `Applied` reports."""
     answer = as_series(routings.answer)
     decided = frame.rename(renamed(frame.columns, ADDED)).with_columns(
         route=as_series(Coded(routings.route, ROUTES)),
@@ -46,7 +46,9 @@ def with_routings(
     labels = len(scored.question.labels) if scored.question.kind == "choice" else 0
     unknown = np.count_nonzero(scored.predicted.codes >= labels) if labels else 0
     routes = np.bincount(routings.route, minlength=len(ROUTES))
-    return decided, np.array([*routes, np.count_nonzero(scored.refused), unknown, scored.clipped])
+    outside = np.count_nonzero(~policy.population.rows_in(scored)) if policy.population else 0
+    refusals = np.count_nonzero(scored.refused)
+    return decided, np.array([*routes, refusals, unknown, scored.clipped, outside])
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,14 @@ class ApplyJob:
         columns = self.reader.columns(task.batch.open(), every_column=True)
         scored = self.reader.build(columns, self.interpretation)
         if task.reviewed is None:
-            return with_routings(columns.table.frame, scored, self.policy.decide_all(scored))
+            return with_routings(
+                self.policy, columns.table.frame, scored, self.policy.decide_all(scored)
+            )
         routings = self._with_daily_reviews(0).decide_all(scored)
         top = self._with_daily_reviews(len(scored)).decide_all(scored.take(task.reviewed))
         routings.route[task.reviewed] = top.route
         routings.answer.codes[task.reviewed] = top.answer.codes
-        return with_routings(columns.table.frame, scored, routings)
+        return with_routings(self.policy, columns.table.frame, scored, routings)
 
     def write(self, folder: Path, task: _Task) -> Ints:
         """Write the batch's own file, which a second run of the task replaces with its equal."""
@@ -130,7 +134,7 @@ def write_pieces(
         for at, frame in lazy_table.pieces(rows):
             piece = replace(scored.take(at), clipped=0 if counts else scored.clipped)
             routings = whole.take(at) if whole else policy.decide_all(piece)
-            decided, count = with_routings(frame, piece, routings)
+            decided, count = with_routings(policy, frame, piece, routings)
             counts.append(count)
             yield decided
             if progress:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, ClassVar, Literal, Unpack
 
+import msgspec
 import numpy as np
 
 from truing.analysis.certification import share_of
@@ -17,6 +18,7 @@ from truing.analysis.evaluate.sample import Sample, pick
 from truing.analysis.spending import costs_paid
 from truing.errors import InputError
 from truing.files import PathLike
+from truing.inputs.formats.headers import header_key
 from truing.inputs.matrix import read_cost_matrix
 from truing.inputs.options import (
     ReadingOptions,
@@ -215,15 +217,21 @@ def _read_paired(
         first,
         possible_cohorts=tolerance.possible_cohorts if tolerance else (),
         keep=column_names(show),
-        needs=["amount"] if by_amount else [],
+        needs=[*["amount"] * by_amount, *["time"] * bool(tolerance)],
     )
-    new = read_scored(sources[1], second, question=old.question)
+    new = read_scored(sources[1], replace(second, cluster="", time=""), question=old.question)
     for scored in (old, new):
         if column := scored.mixed_by:
             raise InputError(
                 f"{scored.source} mixes values of {column!r}. Pick each side's, as in "
                 f"--baseline {column}=A --candidate {column}=B."
             )
+    # Each side's own filter picks a model, and so says nothing about the items.
+    if population := old.population:
+        own = set(map(header_key, filters[0]))
+        cohorts = {k: v for k, v in population.cohorts.items() if header_key(k) not in own}
+        population = msgspec.structs.replace(population, cohorts=cohorts)
+        old = replace(old, population=population if str(population) else None)
     pairing = pair(old, new)
     if not (pairing.baseline.labelled & pairing.candidate.labelled).any():
         raise InputError(

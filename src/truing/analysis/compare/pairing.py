@@ -142,11 +142,24 @@ def _labelled_like(baseline: Scored, candidate: Scored) -> Scored:
         expected=Coded(np.where(truth.codes >= 0, codes, -1), candidate.predicted.names),
         correct=np.where(known, correct, np.nan),
         second=None,
+        blank=None if baseline.blank is None else baseline.blank & ~candidate.refused,
+        chosen_by=baseline.chosen_by or candidate.chosen_by,
         **{name: getattr(baseline, name) for name in _OF_THE_ITEM},
     )
 
 
-_OF_THE_ITEM = ("pending", "ambiguous", "weights", "inclusion", "amount", "cohorts")
+_OF_THE_ITEM = (
+    "pending",
+    "ambiguous",
+    "weights",
+    "inclusion",
+    "amount",
+    "cohorts",
+    "time",
+    "cluster",
+    "cluster_by",
+    "population",
+)
 
 
 def _conflicting_labels_message(baseline: Scored, candidate: Scored, clashes: Bools) -> str:

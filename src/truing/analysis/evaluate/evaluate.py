@@ -65,6 +65,8 @@ class Evaluation(Result):
     """Rows with both an answer and a settled label."""
     refusals: int
     unlabelled: int
+    blank: int
+    """Unlabelled rows whose empty truth could also mean that there is no true answer."""
     pending: int
     ambiguous: int
     weighted: bool
@@ -168,6 +170,7 @@ def evaluate(
         cohorts=columns,
         possible_cohorts=tolerance.possible_cohorts if tolerance else (),
         keep=column_names(show),
+        needs=["time"] if tolerance else [],
         mixed=True,
     )
     found = evaluate_scored(
@@ -233,6 +236,7 @@ def _describe(
         labelled=int(np.count_nonzero(scored.labelled)),
         refusals=int(np.count_nonzero(scored.refused)),
         unlabelled=int(np.count_nonzero(~drawn(scored))) + blank,
+        blank=blank,
         pending=pending,
         ambiguous=ambiguous,
         weighted=scored.weights is not None,

@@ -77,7 +77,10 @@ def check_amount_bands(
                 upper=upper,
                 forecast=float(np.average(chance, weights=seen.weights)) if len(seen) else None,
                 observed=error_rate(
-                    seen.outcome, weights=seen.weights, confidence_level=confidence_level
+                    seen.outcome,
+                    weights=seen.weights,
+                    cluster=seen.cluster,
+                    confidence_level=confidence_level,
                 ),
                 verdict=verdict,
             )

@@ -23,13 +23,15 @@ from truing.analysis.evaluate.sample import Sample
 from truing.analysis.fit.amounts import BandCheck, check_amount_bands
 from truing.analysis.fit.goals import FitOptions, Goal
 from truing.analysis.fit.replay import Replay, replayed
-from truing.analysis.holdout import Holdout, split_rows
+from truing.analysis.holdout import Holdout, in_fixed_order, split_rows
 from truing.analysis.label_checks import why_labels_cannot_certify
+from truing.analysis.rare import rare_answer, rare_remedy
 from truing.analysis.refit import FEWEST_LABELS, CalibrationTrial, judge, try_calibration
 from truing.errors import InputError, check_options
 from truing.inputs.options import ReadOptions, Source, lists_options
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
+from truing.policy.certificate import RareAnswer
 from truing.policy.policy import AUTOMATE, AmountBand, Policy
 from truing.policy.question import Forecaster, Question
 from truing.policy.rules import PricedRule
@@ -61,6 +63,8 @@ class FitEvidence:
     replays: tuple[Replay, ...]
     """The policy's rule on the held-back rows, and then any other form of it."""
     notes: tuple[str, ...]
+    rare: RareAnswer | None = None
+    """What an uncertified rule lets through, on the held-back rows."""
 
 
 @lists_options(FitOptions)
@@ -122,8 +126,8 @@ def fit(
     Raises
     ------
     InputError
-        If the table cannot be read, lacks a column or holds a bad value, or if two rules are asked
-        for.
+        If the table cannot be read, lacks a column or holds a bad value, if two rules are asked
+        for, or if always giving a yes/no question's common answer would meet the tolerance.
 
     Examples
     --------
@@ -143,12 +147,18 @@ def fit(
     level = parse_rate(confidence_level, "confidence_level")
     correction = _base_rate_correction(trained_rate, actual_rate, method)
     scored = _read(source, read_options, goal, tolerance, by, correction)
+    # Every row is in the population, so the policy needs it only once it is made.
+    population, scored = scored.population, dataclasses.replace(scored, population=None)
     # Labels that shaped a rule cannot also certify it, so it must never see the held-back ones.
     certify_on_held_back = tolerance is not None and goal.uses_labels
     share = parse_rate(
         (0.5 if certify_on_held_back else 0.3) if held_back is None else held_back, "held_back"
     )
-    split = split_rows(scored, share, seed=seed)
+    if tolerance and (goal.uses_labels or goal.capacity):  # The split bears on the certificate.
+        scored = in_fixed_order(scored, seed)
+    split = labels_split = split_rows(scored, share, seed=seed)
+    if goal.capacity is not None:  # It is chosen without labels, and replayed on whole days.
+        split = split_rows(dataclasses.replace(scored, cluster=None), share, seed=seed)
     # A tolerance alone uses all the labels, and a large table need not be copied for it.
     development = scored.take(~split.held) if goal.stated else scored
     flag = goal.flagged_answer(scored) if goal.stated else None
@@ -156,7 +166,7 @@ def fit(
     basis = (
         (development, split_rows(development, seed=seed))
         if certify_on_held_back
-        else (scored, split)
+        else (scored, labels_split)
     )
     del development
     calibration, trial = _calibrate(*basis, method, correction, goal, level)
@@ -180,6 +190,8 @@ def fit(
         _with_certificate(policy, held if certify_on_held_back else scored, tolerance, level)
         for policy in ruled
     ]
+    if not goal.watches_an_answer:
+        _check_rare_answer(policies[0])
     evidence = FitEvidence(
         source=scored.source,
         rows=len(scored),
@@ -199,10 +211,17 @@ def fit(
             for policy in policies
             if rules and len(held)
         ),
-        notes=scored.notes,
+        notes=(*scored.notes, *_blank_notes(scored, tolerance)),
+        rare=_let_through(policies[0], held, level) if rules and not tolerance else None,
     )
-    # Through JSON, so that a policy equals itself once saved and loaded.
-    return Policy.from_json(replace(policies[0], evidence={"fit": to_builtins(evidence)}).to_json())
+    certificate = policies[0].certificate
+    policy = replace(
+        policies[0],
+        population=population,
+        certificate=certificate and dataclasses.replace(certificate, population=population),
+        evidence={"fit": to_builtins(evidence)},
+    )
+    return Policy.from_json(policy.to_json())  # so that it equals itself once saved and loaded
 
 
 def _split_options(options: Mapping[str, Any]) -> tuple[Goal, ReadOptions]:
@@ -293,6 +312,34 @@ def _calibrate(
         if contest.gain and contest.gain.lower > 0:
             return try_calibration(scored, "isotonic", split, confidence_level=level)
     return best
+
+
+def _check_rare_answer(policy: Policy) -> None:
+    """Refuse a tolerance that a model with no skill would meet."""
+    rare = policy.certificate.rare if policy.certificate else None
+    if rare and rare.common_would_do and policy.question.score_is_probability:
+        raise InputError(
+            f"Always answering {rare.common!r} would meet this tolerance, since only "
+            f"{1 - (rare.common_share or 0):.2%} of the labels are {rare.answer!r}. It could let "
+            f"every one of those through. {rare_remedy(rare.answer, rare.common)}"
+        )
+
+
+def _blank_notes(scored: Scored, tolerance: Tolerance | None) -> list[str]:
+    if scored.blank is None or tolerance:  # A certificate speaks of them itself.
+        return []
+    return [
+        f"Rows with an empty truth were left out of the fit ({scored.blank.sum():,} in all). If "
+        "that means that there is no true answer, pass --blank absent."
+    ]
+
+
+def _let_through(policy: Policy, held: Scored, level: float) -> RareAnswer | None:
+    if not held.labelled.any():
+        return None
+    decided = policy.decide_all(held)
+    wrong = held.labelled & (decided.answer.codes != held.expected.codes)
+    return rare_answer(held, wrong & (decided.route == AUTOMATE), None, level)
 
 
 def _automated_errors(policy: Policy, scored: Scored, level: float) -> list[AnswerAccuracy]:

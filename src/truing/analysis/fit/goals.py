@@ -103,6 +103,11 @@ class Goal:
         """Whether labels may shape which items the rule automates."""
         return self.priced or self.min_recall is not None or self.max_false_alarm is not None
 
+    @property
+    def watches_an_answer(self) -> bool:
+        """Whether the rule itself says how much the misses of one answer matter."""
+        return self.uses_labels or self.capacity is not None or self.flag is not None
+
     def flagged_answer(self, scored: Scored) -> str | None:
         """Give the answer that counts as an alert; None if it is not a yes/no question.
 

@@ -12,6 +12,7 @@ from truing.analysis.spending import Spending, spending
 from truing.inputs.scored import Scored
 from truing.policy.policy import AUTOMATE, Policy
 from truing.stats.arrays import Bools, Ints
+from truing.stats.clusters import related
 from truing.stats.intervals import Rate, Tally, error_rate, heaviest
 
 MOST_COHORTS = 100
@@ -111,6 +112,7 @@ def replayed(
             weights=scored.weights,
             max_weight=scored.max_weight,
             pending=scored.unresolved & automated,
+            cluster=scored.cluster,
             confidence_level=confidence_level,
         ),
         flagged_answer=flag,
@@ -137,8 +139,9 @@ def _alerts(
     most, known = heaviest(scored.weights, scored.max_weight), scored.labelled
 
     def rates(rows: Bools, hit: Bools) -> list[Rate]:
-        weights = scored.weights_of(rows)
-        return Tally.by_group(group[rows], len(names) + 1, hit[rows], weights).rates(most, level)
+        weights, cluster = scored.weights_of(rows), related(scored.cluster, rows)
+        tally = Tally.by_group(group[rows], len(names) + 1, hit[rows], weights, cluster)
+        return tally.rates(most, level)
 
     items, alerts = (
         np.bincount(rows, minlength=len(names)).tolist()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -48,14 +48,20 @@ class Pool:
 
     @classmethod
     def read(
-        cls, source: Source, options: ReadOptions, show: Sequence[str], by: str | None
+        cls,
+        source: Source,
+        options: ReadOptions,
+        show: Sequence[str],
+        by: str | None,
+        needs: Sequence[str] = (),
     ) -> Self:
         """Read the scores, and the columns to `show` or else those that hold the item itself."""
         cohorts = [by] if by else []
         lazy_table = open_scores(source, options, [*show, *cohorts])
+        options = replace(options, blank="unlabelled")  # Any labels that it has are ignored.
         layout = ScoreReader.of(lazy_table, options).layout
         columns = _columns_to_show(lazy_table, layout, show)
-        reader = ScoreReader.of(lazy_table, options, cohorts=cohorts, keep=columns)
+        reader = ScoreReader.of(lazy_table, options, cohorts=cohorts, keep=columns, needs=needs)
         table = reader.load(lazy_table)
         scored = reader.read(table)
         _check_can_be_sampled(scored, layout)

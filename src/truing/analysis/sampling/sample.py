@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from truing.analysis.sampling import audit
 from truing.analysis.sampling.pool import Pool
+from truing.analysis.sampling.search import check_before_drawing, sample_certificate, unrelated_rows
 from truing.analysis.sampling.settings import SampleOptions, check_unchanged, new_settings, stated
 from truing.analysis.sampling.sheets import Sheet, needs_text_cells, ticket_prefix
 from truing.analysis.sampling.state import STATE, Round, SampleDesign, State
@@ -20,11 +21,13 @@ from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.formats.sources import is_path, parquet_files
 from truing.inputs.options import ReadOptions, Source, lists_options
+from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, Question
 from truing.result import Result
 from truing.stats.adaptive.study import Study
+from truing.stats.arrays import Ints
 
 SUGGEST_AT = 0.7
 """Few of these labels are of doubtful items, so there the score is taken at its word."""
@@ -125,11 +128,15 @@ def sample(
     else:
         settings = state.settings
         check_unchanged(settings, given, home)
-    pool = Pool.read(source, ReadOptions.of(**settings.reading), settings.show, settings.by)
+    searches = settings.design == "certify" and (state is None or state.format > 1)
+    needs = ("cluster", "time") if searches else ()
+    pool = Pool.read(source, ReadOptions.of(**settings.reading), settings.show, settings.by, needs)
     if state is None:
         if "sheet_format" not in given and needs_text_cells(pool.scored):
             settings = replace(settings, sheet_format="xlsx")
-        state = State(source=None, scores_sha256=pool.digest, settings=settings)
+        if settings.max_error is not None:
+            check_before_drawing(pool.scored, settings.max_error)
+        state = State(format=2, source=None, scores_sha256=pool.digest, settings=settings)
     if state.scores_sha256 != pool.digest or any(
         pool.ids(r.positions) != r.ids for r in state.rounds
     ):
@@ -188,9 +195,12 @@ class _Run:
     def certify(self) -> Sampling:
         """Replay the rounds so far, and go on until a sheet must wait or the search is over."""
         settings, rounds = self.state.settings, self.state.rounds
-        study, number = self._study(), 0
+        scored = self.pool.scored
+        eligible = unrelated_rows(scored, settings.seed)
+        study, number = self._study(scored, eligible), 0
         while step := rounds[number].step if number < len(rounds) else study.plan():
-            rows = study.draw(step)
+            drawn = study.draw(step)
+            rows = eligible[drawn]
             if number == len(rounds):
                 rounds.append(
                     Round(step=step, positions=rows.tolist(), ids=self.pool.ids(rows.tolist()))
@@ -206,10 +216,12 @@ class _Run:
             if current.errors not in (None, correct.count(False)):
                 raise _scores_changed_error(self.pool, self.folder)
             current.errors = correct.count(False)
-            study.record(step, rows, correct)
+            study.record(step, drawn, correct)
             number += 1
         self.state.save(self.folder)
-        certificate, path = Certificate.of(study.result()), self.folder / "policy.json"
+        sheets = [(self._sheet(at), each.labels or []) for at, each in enumerate(rounds)]
+        certificate = sample_certificate(study.result(), scored, sheets)
+        path = self.folder / "policy.json"
         if not path.exists():
             evidence = {"source": self.pool.scored.source, "settings": settings}
             Policy(
@@ -217,16 +229,17 @@ class _Run:
                 forecaster=Forecaster(
                     model=settings.model or self.pool.scored.model, wording=settings.wording
                 ),
+                population=certificate.population,
                 certificate=certificate,
                 suggest_at=SUGGEST_AT,
                 evidence={"sample": to_builtins(evidence | {"rounds": self._summaries()})},
             ).save(path)
         return self._result(output=str(path), certificate=certificate)
 
-    def _study(self) -> Study:
-        settings, scored = self.state.settings, self.pool.scored
+    def _study(self, scored: Scored, eligible: Ints) -> Study:
+        settings = self.state.settings
         study = Study(
-            scored.confidence,
+            scored.confidence[eligible],
             max_error=settings.max_error or 0,
             budget=settings.budget,
             seed=settings.seed,
@@ -234,10 +247,14 @@ class _Run:
             confidence_level=settings.confidence_level,
         )
         if not study.feasible:
+            items = "answered items"
+            if scored.cluster is not None:
+                items += f" that are unrelated, given the {scored.cluster_by!r} that others share"
             raise InputError(
                 f"That tolerance takes {study.fewest_labels:,} labels even if none is wrong, but "
-                f"the budget is {settings.budget:,} and there are {(~scored.refused).sum():,} "
-                "answered items. Allow more, or loosen the tolerance."
+                f"the budget is {settings.budget:,} and there are "
+                f"{(~scored.refused[eligible]).sum():,} {items}. "
+                "Allow more, or loosen the tolerance."
             )
         return study
 

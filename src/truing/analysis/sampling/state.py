@@ -55,7 +55,8 @@ class Round(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 class State(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """A sample so far. It holds none of the model's answers, nor any item's score."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
+    """A search of format 1 draws from every row, and goes on so. Format 2 allows for clusters."""
     source: str | None
     """The scores' path from the sample's folder, or None if they came as a table."""
     scores_sha256: str

@@ -175,6 +175,7 @@ def _certificate(forecaster: WatchedForecaster, limit: Limit) -> Certificate:
         labels=0,
         limits=tuple(limits.values()),
         cohort=scopes.cohort,
+        population=forecaster.base_policy.population,
     )
     return empty.with_limit(limit)
 

@@ -54,10 +54,23 @@ def _answer(found: Evaluation) -> Iterator[Block]:
     elif found.certificate or found.no_certificate:
         yield Text(trust(found))
     else:
-        right = f"The model is right on {words.rate(found.accuracy)}."
+        missed = f", and {said}" if (said := misses(found)) else ""
+        right = f"The model is right on {words.rate(found.accuracy)}{missed}."
         yield Text(f"{right} {trust(found)}")
         hide = f"{lower_sentence(found.lower_threshold)} " if found.lower_threshold else ""
         yield Text(f"{hide}To certify a threshold, state the error you accept: --max-error 2%.")
+
+
+def misses(found: Evaluation) -> str | None:
+    """Say, after a subject, how many of a yes/no question's rarer answer the model misses."""
+    if not found.yes_rate:
+        return None
+    rare = found.yes if (found.yes_rate.estimate or 0) < 0.5 else found.no
+    recall = next(each.recall for each in found.answers if each.answer == rare)
+    answer = f"“{words.shorten(rare or '', 40)}”"
+    if not recall.total:
+        return f"was tested on no true {answer}"
+    return f"misses {recall.total - recall.count:,} of the {recall.total:,} labelled {answer}"
 
 
 def trust(found: Evaluation) -> str:
@@ -162,6 +175,11 @@ def _notes(found: Evaluation) -> Iterator[str]:
         notes.append("Accuracy leaves refusals out; the automated share counts them.")
     if found.pending or found.ambiguous:
         notes.append("Intervals of rates allow for pending and ambiguous rows going either way.")
+    if found.blank:
+        notes.append(
+            "Intervals of rates allow for the rows with an empty truth going either way, unless "
+            "--blank says what they mean."
+        )
     if yes := words.shorten(found.yes or ""):
         notes.append(f"With p the probability of {yes}, confidence is the larger of p and 1 − p.")
     yield " ".join(notes)
