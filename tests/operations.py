@@ -8,6 +8,8 @@ from truing.ledger.simulation.people import Team
 from truing.ledger.simulation.simulator import Simulator
 from truing.ledger.simulation.traffic import Incident, Stream
 
+PLAIN_REVIEW = {"second_review_rate": 0, "promote_rulings": False}
+
 
 def operation(location=":memory:", *, incidents=(), per_day=150):
     """Give a simulator with a question of each kind, unequal audit rates and fallible people."""
@@ -55,10 +57,13 @@ def decide(ledger, question, items, *, start=0, model="m-1", cohorts=None, **col
     return ledger.decide_many(question, table, model=model, cohorts=[*(cohorts or ())])
 
 
-def audit(ledger, answer, *, limit=10_000, reviewer="r1"):
-    """Have one person answer open tasks, by a function of the item's number."""
+def audit(ledger, answer, *, limit=10_000, reviewer="r1", uphold=True):
+    """Have one person answer open tasks, by a function of the item's number, and another agree."""
     with ledger.batch():
+        ledger.next_adjudications(adjudicator="a1", limit=0)  # so that the team is not of one
         for _ in range(limit):
             if not (task := ledger.next_task(reviewer=reviewer)):
                 break
             ledger.submit(task.id, reviewer=reviewer, answer=answer(int(task.item[2:])))
+        while uphold and (task := ledger.next_adjudication(adjudicator="a1")):
+            ledger.submit(task.id, reviewer="a1", answer=answer(int(task.item[2:])))

@@ -9,7 +9,7 @@ import pytest
 
 import truing
 from tests.ledgers import OWNER, one_question, query
-from tests.operations import audit, decide, operation
+from tests.operations import PLAIN_REVIEW, audit, decide, operation
 from truing.errors import InputError
 from truing.review import AMBIGUOUS
 
@@ -92,12 +92,12 @@ def test_it_holds_no_content_field_values_or_reviewers(ledger, tmp_path):
 
 def test_a_later_loosening_does_not_excuse_an_earlier_month(open_ledger, clock):
     ledger, frozen = open_ledger(settings=None), {"model": "m-1", "threshold": 0.9, "audit_rate": 1}
-    alone = {"review": {"team_of_one": True}}
-    ledger.configure(one_question(max_error="2%", **frozen) | alone)
+    plain = {"review": PLAIN_REVIEW}
+    ledger.configure(one_question(max_error="2%", **frozen) | plain)
     decide(ledger, "q", 100, probability=0.95)
     audit(ledger, lambda n: "no" if n < 10 else "yes")
     clock.advance(days=30)
-    ledger.configure(one_question(max_error="30%", **frozen | {"threshold": 0.8}) | alone, **OWNER)
+    ledger.configure(one_question(max_error="30%", **frozen | {"threshold": 0.8}) | plain, **OWNER)
     [january] = ledger.evidence("2027-01").questions
     assert january.status.verdict == "exceeded"
     assert [policy.version for policy in january.policies] == [1]
@@ -149,7 +149,7 @@ def month_with_errors(open_ledger, clock, errors):
     """The text of a pack in which `errors` of 100 audits were wrong, at a tolerance of 2%."""
     ledger = open_ledger(settings=None)
     question = one_question(max_error="2%", model="m-1", threshold=0.9, audit_rate=1)
-    ledger.configure(question | {"review": {"team_of_one": True}})
+    ledger.configure(question | {"review": PLAIN_REVIEW})
     decide(ledger, "q", 100, probability=0.95)
     audit(ledger, lambda n: "no" if n < errors else "yes")
     ledger.check()

@@ -11,6 +11,7 @@ LABELS = np.array(["billing", "sales", "fraud"])
 OWNER = {"by": "owner", "reason": "The evidence is sound."}
 WATCHED = 'max_error = "10%"\nmodel = "m-1"\nthreshold = 0.7\naudit_rate = "20%"'
 """A frozen threshold with a tolerance."""
+PLAIN_REVIEW = "[review]\nsecond_review_rate = 0\npromote_rulings = false"
 
 
 def kinds(found):
@@ -22,13 +23,13 @@ class Office:
 
     def __init__(self, ledger, clock):
         self.ledger, self.clock, self.rng = ledger, clock, np.random.default_rng(1)
-        self.truth, self.error_class = {}, None
+        self.truth, self.error_class, self.disputes_wait = {}, None, False
 
     @staticmethod
     def settings(lines, more=""):
-        """Reviewers' answers stand unless `more` has a review table of its own."""
+        """There are no second reviews or seeds, unless `more` has a review table of its own."""
         rate = "" if "audit_rate" in lines else 'audit_rate = "5%"'
-        alone = "" if "[review]" in more else "[review]\nteam_of_one = true"
+        review = "" if "[review]" in more else PLAIN_REVIEW
         return f"""
             [questions.q]
             kind = "choice"
@@ -36,7 +37,7 @@ class Office:
             {rate}
             {lines}
             {more}
-            {alone}
+            {review}
         """
 
     def configure(self, lines, more="", **who):
@@ -62,8 +63,12 @@ class Office:
         return (self.decide(100, model=model, **columns)["route"] == "automate").mean()
 
     def review(self, reviewer="r1", purposes=("audit",), slips=0.0, limit=10**6):
+        """Answer the waiting tasks. Disputes are ruled on at once, unless `hire` was called."""
+        self.ledger.next_adjudications(adjudicator="a1", limit=0)  # so that the team is not of one
         tasks = self.ledger.next_tasks(reviewer=reviewer, limit=limit, purposes=purposes)
         self._answer(tasks, reviewer, slips)
+        if not self.disputes_wait:
+            self.adjudicate()
 
     def adjudicate(self):
         self._answer(self.ledger.next_adjudications(adjudicator="a1", limit=10**6), "a1", 0)
@@ -78,7 +83,8 @@ class Office:
         self.ledger.submit_many(replies, reviewer=name)
 
     def hire(self):
-        """Have an adjudicator ask for work, so that disputes wait for them."""
+        """Have an adjudicator ask for work, and let disputes wait until `adjudicate`."""
+        self.disputes_wait = True
         self.ledger.next_adjudication(adjudicator="a1")
 
     def check(self, days=0):

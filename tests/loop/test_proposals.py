@@ -1,8 +1,10 @@
+import tomllib
+
 import polars as pl
 import pytest
 
 import truing
-from tests.loop.office import OWNER, kinds
+from tests.loop.office import OWNER, PLAIN_REVIEW, kinds
 
 
 def test_a_shadow_period_ends_with_a_proposal_that_only_an_owner_puts_in_force(office, location):
@@ -278,7 +280,7 @@ def test_declined_settings_stop_waiting_and_are_proposed_again_if_asked_for(offi
     [first] = office.check().proposals
     office.ledger.decline(first.id, **OWNER)
     assert not office.check().proposals
-    assert not office.ledger.configure({"review": {"team_of_one": True}}).waiting
+    assert not office.ledger.configure(tomllib.loads(PLAIN_REVIEW)).waiting
     for _ in range(2):
         assert [*office.configure('max_error = "15%"').waiting] == ["q"]
     [second] = office.check().proposals

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from scipy.special import expit
 
-from tests.loop.office import OWNER, Office, kinds
+from tests.loop.office import OWNER, PLAIN_REVIEW, Office, kinds
 
 PRICED = """
 [questions.q]
@@ -25,16 +25,10 @@ class Refunds(Office):
         amount = self.rng.lognormal(3.5, 0.5, size)
         return pl.DataFrame({"id": ids, "probability": expit(odds), "amount": amount})
 
-    def review(self):
-        tasks = self.ledger.next_tasks(reviewer="r1", limit=10**6, purposes=["audit"])
-        self._answer(tasks, "r1", 0)
-
 
 @pytest.fixture
 def refunds(open_ledger, clock):
-    return lambda lines="": Refunds(
-        open_ledger(settings=f"{PRICED}{lines}\n[review]\nteam_of_one = true"), clock
-    )
+    return lambda lines="": Refunds(open_ledger(settings=f"{PRICED}{lines}\n{PLAIN_REVIEW}"), clock)
 
 
 def test_a_scheduled_refit_is_published_only_if_it_does_better_on_the_latest_labels(office):

@@ -52,14 +52,15 @@ def test_random_work_keeps_the_promises(quick_queue, clock, people, seed):
     given = wander(ledger, clock, random.Random(seed), [f"p{n}" for n in range(people)])
     assert len(given) > 30
     assert not any(review.blind for review, saw in given if saw)
-    assert max(Counter((r.item, r.purpose) for r, _ in given).values()) == 1
-    audits = {r.item: r for r, _ in given if r.purpose == "audit"}
+    asked = Counter((r.item, r.purpose) for r, _ in given)
+    assert all(n <= (3 if purpose == "audit" else 1) for (_, purpose), n in asked.items())
+    audits = {r.item: r for r, _ in reversed(given) if r.purpose == "audit"}
     for review, _ in given:
         audit = audits.get(review.item)
         if audit and review.purpose != "audit" and review.reviewer == audit.reviewer:
             assert (review.purpose, audit.answer) == ("adjudication", None)
     evidence = "SELECT d.item FROM audits JOIN decisions d ON d.id = decision_id AND label_id > 0"
-    assert all(audits[item].blind for (item,) in rows(ledger, evidence))
+    assert all(audits[item].blind for (item,) in rows(ledger, evidence) if item in audits)
 
     [(labelled,)] = rows(ledger, "SELECT count(DISTINCT decision_id) FROM labels")
     assert ledger.error_classes("intent", days=365).reviewed == labelled

@@ -189,6 +189,7 @@ def test_rulings_alone_suffice_to_confirm_the_only_reviewer(quick_queue):
 
 def test_a_seeded_document_has_the_same_fields_as_the_real_ones(queue):
     ledger = queue(audit=1, seeds_per_week=100)
+    ledger.next_adjudication(adjudicator="a1")  # so that r1 is not asked again as a team of one
     for item in ("known-whole", "known-part"):
         decide(ledger, item)
         if item == "known-whole":

@@ -181,34 +181,6 @@ def test_about_one_answer_in_twenty_gets_a_second_review_which_lapses(quick_queu
     assert ledger.queue("intent").all.waiting == 0
 
 
-@pytest.mark.parametrize("known_by", ["setting", "account"])
-def test_in_a_team_of_one_the_blind_answer_stands(queue, known_by):
-    ledger = queue(audit=1, second_review_rate=1, team_of_one=known_by == "setting")
-    if known_by == "account":
-        ledger.accounts.add("r1", ["owner"], by="o")
-        ledger.accounts.add("internal audit", ["auditor"], by="o")
-    decide(ledger, "t", 0.99)
-    answer(ledger, "r1", "fraud")
-    assert (audits(ledger), final(ledger)) == ([("settled", "fraud")], "fraud")
-    decide(ledger, "hard")
-    answer(ledger, "r1", UNSURE)
-    rule(ledger, "r1", AMBIGUOUS)
-    assert ledger.queue("intent").all.waiting == 0
-
-
-@pytest.mark.parametrize("colleague", [False, True])
-def test_a_dispute_stands_after_a_week_only_if_nobody_else_is_known(queue, clock, colleague):
-    ledger = queue(audit=1)
-    if colleague:
-        ledger.next_adjudication(adjudicator="a1")
-    decide(ledger, "t", 0.99)
-    answer(ledger, "r1", "fraud")
-    for days, settled in ((6, False), (1, not colleague)):
-        clock.advance(days=days)
-        ledger.database.write(sweep, to_time(clock()))
-        assert audits(ledger) == [("settled", "fraud") if settled else ("disputed", None)]
-
-
 def test_a_default_answer_closes_a_review_but_its_holder_may_still_answer(open_ledger, clock):
     chosen = settings(total_audit=1)
     for name, default in (("intent", "billing"), ("total", "model")):

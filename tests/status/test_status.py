@@ -6,19 +6,18 @@ from scipy.stats import binomtest
 
 import truing
 from tests.ledgers import OWNER, one_question
-from tests.operations import audit, decide, operation
+from tests.operations import PLAIN_REVIEW, audit, decide, operation
 from truing.errors import InputError, NotFoundError
 from truing.intake.requests import DecisionRequest, Outcome
 
 FROZEN = {"model": "m-1", "threshold": 0.9}
-ALONE = {"team_of_one": True}
 
 
 @pytest.fixture
 def asked(open_ledger):
     def open_(location=":memory:", review=None, **settings):
         ledger = open_ledger(location, None)
-        ledger.configure(one_question(**settings) | {"review": review or ALONE})
+        ledger.configure(one_question(**settings) | {"review": review or PLAIN_REVIEW})
         return ledger
 
     return open_
@@ -55,12 +54,12 @@ def test_the_error_rate_is_the_exact_interval_of_the_automated_audits(asked, loc
     assert (high.forecast, high.observed.count) == (pytest.approx(0.95), 70)
 
 
-def test_unanswered_and_disputed_audits_never_flatter(asked):
-    ledger = asked(audit_rate="100%", max_error="5%", review={"team_of_one": False}, **FROZEN)
-    ledger.accounts.add("a1", ["adjudicator"], by="test")
+@pytest.mark.parametrize("alone", [False, True])
+def test_unanswered_and_disputed_audits_never_flatter(asked, alone):
+    ledger = asked(audit_rate="100%", max_error="5%", review={"team_of_one": alone}, **FROZEN)
     decide(ledger, "q", 200, probability=0.95)
     assert ledger.status("q").verdict == "no_audits"
-    audit(ledger, lambda n: "no" if n % 10 == 0 else "yes")
+    audit(ledger, lambda n: "no" if n % 10 == 0 else "yes", uphold=False)
     status = ledger.status("q")
     assert (status.automated_error.count, status.disputed, status.error_if_upheld) == (0, 20, 0.1)
     assert status.automated_error.upper > 0.1
@@ -146,7 +145,7 @@ def test_a_certificate_lasts_until_a_breach_and_is_not_lent_to_a_new_model(asked
     assert ledger.status("q").certificate.threshold == 0.99
     decide(ledger, "q", 1, start=450, model="m-2", probability=0.99)
     assert ledger.status("q").certificate is None
-    ledger.configure(one_question(max_error="10%", audit_rate="100%") | {"review": ALONE})
+    ledger.configure(one_question(max_error="10%", audit_rate="100%") | {"review": PLAIN_REVIEW})
     clock.advance(days=1)
     decide(ledger, "q", 100, start=500, probability=0.99)
     assert ledger.status("q").certificate

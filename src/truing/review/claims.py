@@ -103,17 +103,10 @@ def _item_has_blind_task(lanes: Lanes, task: TaskRow) -> bool:
 def _what_to_show(session: ReviewerSession, tasks: list[TaskRow]) -> Shown:
     item = tasks[0].item
     if tasks[0].purpose == "adjudication":
-        return "doubt" if _rules_on_own_audit(session, item) else "answers"
+        return "doubt" if session.rules_on_own_audit(item) else "answers"
     if any(task.blind or task.answer is None for task in tasks):
         return "nothing"
     return "nothing" if claims.holds_blind_task(session.tx, session.name, item) else "suggestion"
-
-
-def _rules_on_own_audit(session: ReviewerSession, item: str) -> bool:
-    """Say whether a ruling would stand in for this person's own audit, and so must be blind."""
-    if not (session.alone or session.short_handed):
-        return False
-    return claims.was_unsure_of_audit(session.tx, session.name, item)
 
 
 def _lease_seeds(session: ReviewerSession, real: list[TaskRow], shown: Shown) -> list[Task]:

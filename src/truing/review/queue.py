@@ -6,16 +6,14 @@ from datetime import datetime
 from typing import get_args
 
 from truing.result import Result
-from truing.review.counts import Author, PendingCounts
 from truing.review.lanes import SECOND_REVIEW_LIFE
 from truing.review.queries import reviewers, tasks
-from truing.review.settling import count_label
-from truing.settings.review import UNCLASSIFIED
+from truing.review.session import ReviewerSession
+from truing.review.unsettled import ask_again, pass_over
 from truing.store.controls.cache import active_config
 from truing.store.events import add_event
-from truing.store.labels import record_label
 from truing.store.tasks import Purpose, open_task
-from truing.store.times import WEEK, to_datetime
+from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
 
@@ -77,37 +75,17 @@ def send_back(
 
 
 def sweep(tx: Transaction, now: int) -> None:
-    """Close what would otherwise wait for ever, because nobody else is there to do it."""
+    """Move on what would otherwise wait for ever, because nobody is doing it."""
+    for task_id in tasks.abandoned_audits(tx, now):
+        pass_over(tx, task_id, now)
     for purpose, question in tasks.waiting_lanes(tx):
         if purpose == "second":
             tasks.lapse_second_reviews(tx, question, now - SECOND_REVIEW_LIFE)
-        elif purpose == "adjudication":
-            _let_lone_answers_stand(tx, question, now)
+        elif purpose == "adjudication" and _is_team_of_one(tx, now):
+            for decision in tasks.disputes_asked_once(tx, question):  # the others have left
+                ask_again(tx, decision, now)
 
 
-def _let_lone_answers_stand(tx: Transaction, question: str, now: int) -> None:
-    """Settle week-old disputes by their blind answers, if the team has proved to be one person."""
-    config, counts = active_config(tx), PendingCounts()
-    settings = config.settings.review
-    if not settings.team_of_one:
-        latest = reviewers.last_seen(tx)
-        if latest is None or reviewers.has_colleagues(tx, latest.name, now):
-            return
-    asked = config.question(tx, question).question
-    for dispute in tasks.disputed_audits(tx, question, now if settings.team_of_one else now - WEEK):
-        tasks.withdraw(tx, dispute.task_id)
-        record_label(
-            tx,
-            asked,
-            dispute.decision,
-            dispute.value,
-            now,
-            source="audit",
-            random=True,
-            blind=True,
-            actor=dispute.reviewer,
-        )
-        author = Author(question, dispute.reviewer, dispute.team, dispute.time)
-        error_class = (dispute.error_class or UNCLASSIFIED) if dispute.changed else None
-        count_label(counts, author, settings, dispute.cohorts, error_class)
-    counts.write(tx)
+def _is_team_of_one(tx: Transaction, now: int) -> bool:
+    latest = reviewers.last_seen(tx)
+    return latest is not None and ReviewerSession(tx, latest.name, now).alone_so_far

@@ -14,8 +14,7 @@ from truing.review.queries.claims import FOR_RULING, ClaimRow
 from truing.review.session import ReviewerSession
 from truing.review.settling import AnswerRecorder, CheckedReply
 from truing.review.task import AMBIGUOUS, SKIP, UNSURE, Reply
-from truing.store.audit_state import AuditState
-from truing.store.labels import mark_audit
+from truing.review.unsettled import pass_over
 from truing.store.times import HOUR
 
 _MAX_SECONDS = 86_400
@@ -81,9 +80,8 @@ def _skip(session: ReviewerSession, claim: ClaimRow, author: Author, counts: Pen
     if claim.state != "held":
         return
     claims.set_state(session.tx, claim, "skipped", session.now + HOUR)
-    if claim.task_id and (decision_id := tasks.audited_decision(session.tx, claim.task_id)):
-        # A skipped audit may be a hard one, so it must not pass for one that nobody reached.
-        mark_audit(session.tx, decision_id, AuditState.OPENED)
+    if claim.task_id:
+        pass_over(session.tx, claim.task_id, session.now)
     counts.add(author, "work", "skipped")
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from truing.accounts.people import clean_name, find_user
 from truing.policy.question import Question
-from truing.review.queries import eligibility, reviewers
+from truing.review.queries import claims, eligibility, reviewers
 from truing.review.queries.reviewers import ReviewerRow
 from truing.stats.stamping import ReviewerMemory
 from truing.store.controls.cache import active_config
@@ -61,6 +61,10 @@ class ReviewerSession:
         """Return a question as it is asked now."""
         return self._config.question(self.tx, name).question
 
+    def shared_mistakes(self, question: str) -> float:
+        """Return the share of the model's errors on a question that people are taken to repeat."""
+        return self._config.question(self.tx, question).settings.loop.shared_mistakes
+
     def may_answer(self, question: str) -> bool:
         """Say whether a question is one of this person's."""
         return self.questions is None or question in self.questions
@@ -78,14 +82,25 @@ class ReviewerSession:
         """
         if self.settings.team_of_one:
             return True
-        if not reviewers.is_only_reviewing_account(self.tx, self.name):
-            return False
-        return not reviewers.has_colleagues(self.tx, self.name, self.now)
+        return reviewers.is_only_reviewing_account(self.tx, self.name) and self.alone_so_far
+
+    @cached_property
+    def alone_so_far(self) -> bool:
+        """Whether this is a team of one, or nobody else has yet been seen."""
+        return self.settings.team_of_one or not reviewers.has_colleagues(
+            self.tx, self.name, self.now
+        )
 
     @cached_property
     def short_handed(self) -> bool:
         """Whether at most two people can adjudicate, so that a dispute may involve them all."""
         return reviewers.at_most_two_can_adjudicate(self.tx, self.now)
+
+    def rules_on_own_audit(self, item: str) -> bool:
+        """Say whether a ruling would stand in for this person's own audit, and so must be blind."""
+        if not (self.alone or self.short_handed):
+            return False
+        return claims.passed_on_audit(self.tx, self.name, item)
 
     def eligibility(self, *, rulings: bool) -> dict[str, Any]:
         """Return the values by which queries tell what this person may take."""

@@ -1,5 +1,6 @@
-"""What an answer to a real task leads to: a label, a second review or an adjudication."""
+"""What an answer to a real task leads to: a label, another look or an adjudication."""
 
+from itertools import dropwhile
 from math import log2
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ from truing.review.queries.claims import ClaimRow
 from truing.review.queries.tasks import TaskDecisionRow
 from truing.review.seeding import promote
 from truing.review.session import ReviewerSession
-from truing.settings.review import UNCLASSIFIED, ReviewSettings
+from truing.review.unsettled import MAX_ANSWERS, ask_again, is_drawn_to_ask_again
+from truing.settings.review import UNCLASSIFIED
 from truing.store.audit_state import AuditState
 from truing.store.draws import draws
 from truing.store.labels import Source, mark_audit, record_label, resolve
@@ -61,6 +63,8 @@ class AnswerRecorder:
         elif decision.purpose == "second":
             self._settle_second_review(value)
             error_class = None
+        elif decision.asked_again:
+            error_class = self._settle_repeat(answer, changed)
         else:
             error_class = self._settle_first_answer(
                 answer, changed, suggested=claim.shown == "suggestion"
@@ -104,15 +108,56 @@ class AnswerRecorder:
         # Drawn whatever the answer was, or the pairs would flatter the reviewers' agreement.
         if draws(self.tx, "second").one(decision.item) < rate and not self.session.alone:
             open_task(self.tx, decision.ref, "second", self.now)
-        if evidence and self._disputes_model(value) and not self.session.alone:
-            self._send_to_adjudicator(audit=True)
-            if decision.route != "automate":  # an application is waiting, and this is its answer
-                resolve(self.tx, self.question, decision.ref, value, self.now, "audit")
+        if evidence and self._disputes_model(value):
+            self._dispute(value)
+            if not self.session.alone:
+                self._send_to_adjudicator(audit=False)
+            if self.session.alone_so_far:  # whichever comes first settles it
+                ask_again(self.tx, decision.ref, self.now)
             return None
-        self._record_label(value, "audit" if evidence else "review", random=evidence)
+        drawn = evidence and is_drawn_to_ask_again(self.session, decision.ref)
+        if drawn and self.session.alone_so_far:
+            ask_again(self.tx, decision.ref, self.now)
+        return self._let_stand(answer, changed, evidence=evidence)
+
+    def _settle_repeat(self, answer: CheckedReply, changed: bool | None) -> str | None:
+        """Label an audit once two blind answers agree. Return the class of any error."""
+        decision, value = self.decision, answer.value
+        given = [
+            each.value
+            for each in answers.for_decision(self.tx, decision.id)
+            if each.blind and each.purpose != "second"
+        ]
+        earlier = [*dropwhile(lambda each: each is None, given)]
+        stood = answers.standing(self.tx, decision.id)
+        confirmed = any(self.question.same(value, each) for each in earlier)
+        if not confirmed and self.blind and len(earlier) + 1 < MAX_ANSWERS:
+            ask_again(self.tx, decision.ref, self.now)
+            return None
+        if stood and self.question.same(value, stood.value):
+            return None
+        # Someone who has seen the model's answer since can confirm its error, but not clear it.
+        if not (confirmed and (self.blind or self._disputes_model(value))):
+            answer = answer._replace(value=None)
+        if stood:
+            self._count_label(stood, stood.error_class, -1)
+        else:
+            tasks.withdraw_others(self.tx, decision.id, "adjudication")
+        return self._let_stand(answer, changed, evidence=True)
+
+    def _let_stand(
+        self, answer: CheckedReply, changed: bool | None, *, evidence: bool
+    ) -> str | None:
+        self._record_label(answer.value, "audit" if evidence else "review", random=evidence)
         error_class = (answer.error_class or UNCLASSIFIED) if changed else None
-        count_label(self.counts, self.author, self.session.settings, decision.cohorts, error_class)
+        self._count_label(self.author, error_class)
         return error_class
+
+    def _dispute(self, value: str | None) -> None:
+        """Hold an audit's answer back from the evidence until it has been examined."""
+        mark_audit(self.tx, self.decision.id, AuditState.DISPUTED)
+        if self.decision.route != "automate":  # an application is waiting, and this is its answer
+            resolve(self.tx, self.question, self.decision.ref, value, self.now, "audit")
 
     def _settle_second_review(self, value: str | None) -> None:
         """Compare the answer with the first one, and ask for a ruling if they differ."""
@@ -131,24 +176,7 @@ class AnswerRecorder:
     def _settle_ruling(self, answer: CheckedReply, changed: bool | None) -> str | None:
         """Label the item, and correct the earlier counts. Return the class of any error."""
         decision, value, settings = self.decision, answer.value, self.session.settings
-        earlier = answers.for_decision(self.tx, self.decision.id)
-        first = _first_answer(earlier)
-        independent = self.blind or first.reviewer != self.session.name
-        self._record_label(value, "adjudication", random=_is_evidence(first) and independent)
-        upheld = first.error_class if self.question.same(value, first.value) else None
-        error_class = answer.error_class or upheld or (UNCLASSIFIED if changed else None)
-        if self._stood_undisputed(first):  # an item counts once, as it was last judged
-            count_label(self.counts, first, settings, decision.cohorts, first.error_class, -1)
-        count_label(self.counts, self.author, settings, decision.cohorts, error_class)
-        second = earlier[-1]
-        if (
-            second.purpose == "second"
-            and second.blind
-            and (measure := self._second_review_measure(first))
-        ):
-            if value is not None:  # the second reviewer's dispute is no longer open
-                self.counts.add(second, measure, "disputed", -1)
-            self.counts.add(second, measure, "found", bool(self._differs(value, first.value)))
+        earlier = answers.for_decision(self.tx, decision.id)
         if answer.guidance:
             publish_guidance(
                 self.tx,
@@ -158,13 +186,41 @@ class AnswerRecorder:
                 self.now,
                 self.session.name,
             )
-        anyone_unsure = any(each.value is None for each in earlier)
+        if earlier:
+            first = _first_answer(earlier)
+            evidence = _is_evidence(first) and (self.blind or first.reviewer != self.session.name)
+            upheld = first.error_class if self.question.same(value, first.value) else None
+            self._close_second_review(first, earlier[-1], value)
+        else:  # an audit that everyone passed over
+            evidence = self.blind or not self.session.rules_on_own_audit(decision.item)
+            upheld = None
+        only_answer = all(each.value is None for each in earlier)
+        if evidence and self.blind and only_answer and self._disputes_model(value):
+            # Ruling blind, they could not know that there was a disagreement to examine.
+            self._dispute(value)
+            ask_again(self.tx, decision.ref, self.now)
+            return None
+        self._record_label(value, "adjudication", random=evidence)
+        tasks.withdraw_others(self.tx, decision.id, "audit")
+        error_class = answer.error_class or upheld or (UNCLASSIFIED if changed else None)
+        if stood := answers.standing(self.tx, decision.id):  # an item counts as it was last judged
+            self._count_label(stood, stood.error_class, -1)
+        self._count_label(self.author, error_class)
+        anyone_unsure = not earlier or any(each.value is None for each in earlier)
         fair_to_seed = error_class not in _UNFAIR_TO_SEED and not anyone_unsure
         if value is not None and fair_to_seed and settings.promote_rulings:
             promote(self.session, decision.ref, value)
         else:  # the field may be known already, from an audit that this ruling has put in doubt
             known_answers.withdraw_if_from_ruling(self.tx, decision.item, decision.question)
         return error_class
+
+    def _close_second_review(self, first: AnswerRow, last: AnswerRow, ruling: str | None) -> None:
+        """Count what came of a second review, if it was one that called for the ruling."""
+        measure = self._second_review_measure(first)
+        if last.purpose == "second" and last.blind and measure:
+            if ruling is not None:  # the second reviewer's dispute is no longer open
+                self.counts.add(last, measure, "disputed", -1)
+            self.counts.add(last, measure, "found", bool(self._differs(ruling, first.value)))
 
     def _differs(self, value: str | None, other: str | None) -> bool | None:
         return None if value is None or other is None else not self.question.same(value, other)
@@ -200,9 +256,19 @@ class AnswerRecorder:
             self.now,
             source=source,
             random=random,
-            blind=self.blind,
+            blind=self.blind or source == "audit",  # which always rests on a blind answer
             actor=self.session.name,
         )
+
+    def _count_label(
+        self, author: Author | AnswerRow, error_class: str | None, amount: int = 1
+    ) -> None:
+        """Count a settled item, and the class of its error under the item's source."""
+        self.counts.add(author, "work", "labelled", amount)
+        if error_class:
+            cohorts = msgspec.json.decode(self.decision.cohorts or "{}")
+            source = cohorts.get(label_key(self.session.settings.source_cohort))
+            self.counts.add(author, "error", (error_class, source), amount)
 
     def _count_work(self, answer: CheckedReply) -> None:
         if self.decision.purpose == "adjudication":
@@ -223,26 +289,11 @@ class AnswerRecorder:
 
 
 def _first_answer(given: list[AnswerRow]) -> AnswerRow:
-    """Find the latest first answer. An item that was sent back may have more than one."""
-    return [each for each in given if each.purpose in ("review", "audit")][-1]
+    """Find the answer to an item's first audit, or else to its latest review."""
+    audits = [each for each in given if each.purpose == "audit"]
+    return audits[0] if audits else [each for each in given if each.purpose == "review"][-1]
 
 
 def _is_evidence(answer: AnswerRow) -> bool:
     """Say whether an answer may count towards an error rate, as only a blind audit does."""
     return answer.purpose == "audit" and bool(answer.blind)
-
-
-def count_label(
-    counts: PendingCounts,
-    author: Author | AnswerRow,
-    settings: ReviewSettings,
-    stored_cohorts: str | None,
-    error_class: str | None,
-    amount: int = 1,
-) -> None:
-    """Count a settled item, and the class of its error under the item's source."""
-    counts.add(author, "work", "labelled", amount)
-    if error_class:
-        cohorts = msgspec.json.decode(stored_cohorts or "{}")
-        source = cohorts.get(label_key(settings.source_cohort))
-        counts.add(author, "error", (error_class, source), amount)

@@ -112,13 +112,16 @@ def open_disputes(window: Window) -> Disputes:
     # CROSS JOIN makes SQLite start from the open tasks, which are few, and not from the decisions.
     [disputes] = window.tx.select(
         Disputes,
-        f"""SELECT count(*), coalesce(sum(1 / d.inclusion), 0.0) FROM tasks t
+        f"""SELECT count(*), coalesce(sum(1 / d.inclusion), 0.0)
+        FROM (SELECT decision_id FROM tasks WHERE state = 'open' AND question = ?
+                AND purpose = 'adjudication'
+            UNION SELECT decision_id FROM tasks WHERE question = ? AND state = 'open'
+                AND due IS NOT NULL) t
         CROSS JOIN audits a CROSS JOIN decisions d
-        WHERE t.state = 'open' AND t.question = ? AND t.purpose = 'adjudication'
-            AND a.decision_id = t.decision_id AND d.id = t.decision_id
+        WHERE a.decision_id = t.decision_id AND d.id = t.decision_id
             AND a.state = '{AuditState.DISPUTED}'
             AND d.route = 'automate' AND d.time >= ? AND d.time < ?""",
-        (window.question, *window.times),
+        (window.question, window.question, *window.times),
     )
     return disputes
 

@@ -86,6 +86,18 @@ def for_decision(tx: Transaction, decision_id: int) -> list[AnswerRow]:
     return tx.select(AnswerRow, _FOR_DECISION, (decision_id,))
 
 
+def standing(tx: Transaction, decision_id: int) -> AnswerRow | None:
+    """Look up the latest reviewer's answer that gave a decision a label with no ruling."""
+    return tx.select_one(
+        AnswerRow,
+        f"""SELECT {columns(AnswerRow)} FROM answers a WHERE decision_id = ?
+            AND (SELECT 1 FROM labels l WHERE l.decision_id = a.decision_id AND l.time = a.time
+                AND l.actor = a.reviewer AND l.source IN ('review', 'audit') LIMIT 1) IS NOT NULL
+        ORDER BY id DESC LIMIT 1""",
+        (decision_id,),
+    )
+
+
 def recorded_value(tx: Transaction, claim: ClaimRow) -> str | None:
     """Return the value with which a claim was answered."""
     table = "seeded_answers" if claim.known_id else "answers"

@@ -35,9 +35,11 @@ class ClaimRow(NamedTuple):
 
 
 _CLAIMS = f"SELECT {columns(ClaimRow)} FROM claims"
-_UNSURE_OF_AUDIT = """c.reviewer = :me AND c.task_id IS NOT NULL
-    AND (SELECT purpose = 'audit' AND value IS NULL FROM answers WHERE id = c.answer_id)"""
-_WAS_UNSURE = f"SELECT NOT {no_claim_where(_UNSURE_OF_AUDIT, item=':item')}"
+_PASSED_ON_AUDIT = """c.reviewer = :me AND c.task_id IS NOT NULL
+    AND (SELECT t.purpose = 'audit' AND (t.state = 'withdrawn' AND t.due IS NULL
+        OR (SELECT value IS NULL FROM answers WHERE id = c.answer_id))
+    FROM tasks t WHERE t.id = c.task_id)"""
+_PASSED_ON = f"SELECT NOT {no_claim_where(_PASSED_ON_AUDIT, item=':item')}"
 
 
 def find(tx: Transaction, reviewer: str, ticket: str) -> ClaimRow | None:
@@ -66,9 +68,9 @@ def holds_blind_task(tx: Transaction, reviewer: str, item: str) -> bool:
     return (reviewer, "held", False) in found.fetchall()
 
 
-def was_unsure_of_audit(tx: Transaction, reviewer: str, item: str) -> bool:
-    """Say whether a person answered "unsure" to an audit of an item."""
-    return bool(tx.value(_WAS_UNSURE, {"item": item, "me": reviewer}))
+def passed_on_audit(tx: Transaction, reviewer: str, item: str) -> bool:
+    """Say whether a person sent an item's audit to an adjudicator, by "unsure" or by no answer."""
+    return bool(tx.value(_PASSED_ON, {"item": item, "me": reviewer}))
 
 
 def hold(
@@ -89,7 +91,8 @@ def hold(
             (ticket, reviewer, item, question, task_id, known_id, shown, exposed, state, until)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'held', ?)
         ON CONFLICT (ticket, reviewer) DO UPDATE SET state = 'held', until = excluded.until,
-            shown = excluded.shown, exposed = claims.exposed OR excluded.exposed""",
+            shown = excluded.shown, exposed = claims.exposed OR excluded.exposed,
+            leases = coalesce(claims.leases, 1) + 1""",
         (ticket, reviewer, item, question, task_id, known_id, shown, shown not in BLIND, until),
     )
 

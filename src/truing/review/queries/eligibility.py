@@ -27,12 +27,12 @@ SKIPPED = "c.task_id = t.id AND c.state = 'skipped' AND c.until > :now AND c.rev
 """True if this reviewer has lately skipped the task."""
 
 EXPOSED = f"""c.exposed AND NOT (t.purpose = 'audit' AND c.state = 'answered'
-    AND c.question <> t.question AND c.until <= t.time
+    AND c.question <> t.question AND c.until <= coalesce(t.due, t.time)
     AND NOT {others_have_answered("c.question, t.question")})"""
 """True if the claim showed a model's answer for the item, so that the task would not be blind.
 
 There is one exception, for someone who is the only reviewer of both questions: a task on another
-question, finished before this audit was queued, does not count. Otherwise the audits of exactly
+question, finished before this audit was offered, does not count. Otherwise the audits of exactly
 the doubtful items would go unanswered.
 """
 

@@ -15,7 +15,8 @@ from truing.review.queries.eligibility import (
 from truing.store.audit_state import AuditState
 from truing.store.rows import DecisionRef, StoredRoute
 from truing.store.sql import columns
-from truing.store.tasks import STILL_OPEN, Purpose, close_tasks
+from truing.store.tasks import STILL_OPEN, Purpose, close_tasks, resize
+from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 
@@ -57,6 +58,7 @@ Availability = Literal["free", "taken", "skipped", "barred"]
 _TASKS = """SELECT t.id, t.decision_id, t.item, t.question, t.purpose, t.blind, d.answer, d.region
     FROM tasks t JOIN decisions d ON d.id = t.decision_id"""
 _ANSWERABLE = "t.state IN ('open', 'overtaken')"
+_DUE = "(t.due IS NULL OR t.due <= :now)"
 _FREE = no_claim_where(TAKEN, SKIPPED, INELIGIBLE)
 _CONDITIONS: dict[Availability, str] = {
     "free": _FREE,
@@ -68,7 +70,8 @@ _CONDITIONS: dict[Availability, str] = {
 
 def _in_lane(question: str, condition: str) -> str:
     return f"""WHERE t.state = 'open' AND t.question = {question} AND t.purpose = :purpose
-        AND t.rank > :after_rank AND t.rank <= :last_rank AND {condition} ORDER BY t.rank, t.id"""
+        AND t.rank > :after_rank AND t.rank <= :last_rank AND {_DUE} AND {condition}
+        ORDER BY t.rank, t.id"""
 
 
 _FIRST_FREE = f"{_TASKS} {_in_lane(':question', _FREE)} LIMIT :limit"
@@ -82,7 +85,7 @@ _ANSWERED_BY_OTHERS = f"""SELECT s.question FROM queue_sizes s WHERE s.purpose =
     AND s.question IN [:questions] AND {others_have_answered("s.question")}
     ORDER BY s.question"""
 _FREE_ON_ITEM = f"""{_TASKS} WHERE t.decision_id IN [:decisions] AND t.{STILL_OPEN}
-    AND {_FREE} ORDER BY t.decision_id"""
+    AND {_DUE} AND {_FREE} ORDER BY t.decision_id"""
 
 
 def waiting_lanes(tx: Transaction) -> list[tuple[Purpose, str]]:
@@ -135,6 +138,7 @@ class TaskDecisionRow(NamedTuple):
     cohorts: str | None
     purpose: Purpose
     task_state: str
+    asked_again: bool
     blind: bool
     """Whether the person who answers has never been shown a model's answer for the item."""
 
@@ -147,7 +151,7 @@ class TaskDecisionRow(NamedTuple):
 
 
 _TASK_DECISION = f"""SELECT d.id, d.item, d.question, d.route, d.predicted, d.answer, d.audited,
-        d.score, d.inclusion, d.cohorts, t.purpose, t.state,
+        d.score, d.inclusion, d.cohorts, t.purpose, t.state, t.due IS NOT NULL,
         {no_claim_where(f"c.reviewer = :me AND {EXPOSED}")}
     FROM tasks t JOIN decisions d ON d.id = t.decision_id WHERE t.id = :task AND {_ANSWERABLE}"""
 
@@ -160,11 +164,48 @@ def decision_to_answer(
     return tx.select_one(TaskDecisionRow, _TASK_DECISION, wanted)
 
 
-def audited_decision(tx: Transaction, task_id: int) -> int | None:
-    """Return the id of a task's decision if the task is an audit, and otherwise None."""
-    statement = "SELECT decision_id FROM tasks WHERE id = ? AND purpose = 'audit'"
-    decision_id: int | None = tx.value(statement, (task_id,))
-    return decision_id
+class UnansweredAudit(NamedTuple):
+    """An audit with no answer yet: how often it was handed out, and whether someone has it now."""
+
+    leases: int
+    held: bool
+    decision: DecisionRef
+
+
+_FIRST_ASKING = f"t.purpose = 'audit' AND t.due IS NULL AND t.{STILL_OPEN}"
+_UNANSWERED_AUDIT = f"""SELECT
+        (SELECT sum(CASE WHEN c.task_id = t.id THEN coalesce(c.leases, 1) END)
+            FROM claims c WHERE c.item = t.item),
+        NOT {no_claim_where(TAKEN)}, {columns(DecisionRef, "d")}
+    FROM tasks t JOIN decisions d ON d.id = t.decision_id WHERE t.id = :task AND {_FIRST_ASKING}"""
+
+
+def unanswered_audit(tx: Transaction, task_id: int, now: int) -> UnansweredAudit | None:
+    """Look up a task that has been handed out, if it is an audit that nobody has answered."""
+    row = tx.execute(_UNANSWERED_AUDIT, {"task": task_id, "now": now}).fetchone()
+    return UnansweredAudit(row[0], bool(row[1]), DecisionRef._make(row[2:])) if row else None
+
+
+def abandoned_audits(tx: Transaction, now: int) -> list[int]:
+    """List the unanswered audit tasks on which someone has let a lease run out."""
+    return tx.column(
+        f"""SELECT DISTINCT c.task_id FROM claims c
+        WHERE c.state = 'held' AND (c.until <= ? OR c.leases > 1)
+            AND (SELECT {_FIRST_ASKING} FROM tasks t WHERE t.id = c.task_id) ORDER BY 1""",
+        (now,),
+    )
+
+
+def repeat_audit(tx: Transaction, decision: DecisionRef, now: int, *, due: int) -> None:
+    """Queue an audit again, a day behind its last place, so that no backlog holds it up."""
+    tx.execute(
+        f"""INSERT INTO tasks (decision_id, item, question, purpose, blind, state, time, rank, due)
+        VALUES (:id, :item, :question, 'audit', TRUE, 'open', :now,
+            (SELECT max(rank) + {DAY} FROM tasks WHERE decision_id = :id AND purpose = 'audit'),
+            :due)""",
+        decision._asdict() | {"now": now, "due": due},
+    )
+    resize(tx, {(decision.question, "audit"): 1})
 
 
 def mark_done(tx: Transaction, task_id: int | None) -> None:
@@ -175,6 +216,11 @@ def mark_done(tx: Transaction, task_id: int | None) -> None:
 def withdraw(tx: Transaction, task_id: int) -> None:
     """Close a task that needs no answer."""
     close_tasks(tx, "withdrawn", "id = ?", [task_id])
+
+
+def withdraw_others(tx: Transaction, decision_id: int, purpose: Purpose) -> None:
+    """Close a decision's open tasks of one purpose, now that another task has settled it."""
+    close_tasks(tx, "withdrawn", "decision_id = ? AND purpose = ?", [decision_id, purpose])
 
 
 def lapse_second_reviews(tx: Transaction, question: str, queued_by: int) -> None:
@@ -216,31 +262,15 @@ def unreviewed_automated(tx: Transaction, question: str, items: Iterable[str]) -
     )
 
 
-class Dispute(NamedTuple):
-    """An open adjudication, with the audit's answer that contradicted the model."""
-
-    task_id: int
-    cohorts: str | None
-    value: str
-    changed: bool | None
-    error_class: str | None
-    reviewer: str
-    team: str
-    time: int
-    decision: DecisionRef
-
-
-def disputed_audits(tx: Transaction, question: str, queued_by: int) -> list[Dispute]:
-    """List a question's disputed audits that have waited for a ruling since a time."""
-    found = tx.execute(
-        f"""SELECT t.id, d.cohorts, a.value, a.changed, a.error_class, a.reviewer, a.team, a.time,
-            {columns(DecisionRef, "d")}
-        FROM tasks t JOIN decisions d ON d.id = t.decision_id
+def disputes_asked_once(tx: Transaction, question: str) -> list[DecisionRef]:
+    """List a question's audits that differed from the model, and wait only for an adjudicator."""
+    return tx.select(
+        DecisionRef,
+        f"""SELECT {columns(DecisionRef, "d")} FROM tasks t JOIN decisions d ON d.id = t.decision_id
         JOIN audits u ON u.decision_id = d.id JOIN answers a ON a.decision_id = d.id
-        WHERE t.state = 'open' AND t.question = ? AND t.purpose = 'adjudication' AND t.rank <= ?
-            AND u.state = '{AuditState.DISPUTED}'
-            AND a.purpose = 'audit' AND a.value IS NOT NULL""",
-        (question, queued_by),
-    ).fetchall()
-    split = Dispute._fields.index("decision")
-    return [Dispute._make([*row[:split], DecisionRef._make(row[split:])]) for row in found]
+        WHERE t.state = 'open' AND t.question = ? AND t.purpose = 'adjudication'
+            AND u.state = '{AuditState.DISPUTED}' AND a.purpose = 'audit' AND a.value IS NOT NULL
+            AND NOT EXISTS (SELECT 1 FROM tasks r WHERE r.decision_id = d.id AND r.due IS NOT NULL)
+        ORDER BY d.id""",
+        (question,),
+    )

@@ -28,8 +28,10 @@ tasks = Table(
     required("state", Text),
     required("time", Time),
     required("rank", Whole),  # its place among the open tasks of its question and purpose
+    Column("due", Time),  # only for an audit that is asked again: it is not offered before this
     Index("tasks_by_decision", "decision_id"),
     partial_index("tasks_open", "question", "purpose", "rank", "id", where="state = 'open'"),
+    partial_index("tasks_again", "question", where="state = 'open' AND due IS NOT NULL"),
 )
 
 queue_sizes = Table(
@@ -59,6 +61,7 @@ claims = Table(
     required("state", Text),  # held, answered, skipped or lost
     required("until", Time),  # when the lease or the skip ends
     Column("answer_id", Whole),  # in answers, or in seeded_answers
+    Column("leases", Integer),  # how often this person was handed the task; null means once
     Index("claims_by_ticket", "ticket", "reviewer", unique=True),
     Index("claims_by_item", "item"),
     partial_index("claims_held", "reviewer", where="state = 'held'"),

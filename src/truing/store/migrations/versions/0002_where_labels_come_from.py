@@ -43,3 +43,9 @@ def upgrade() -> None:
     op.add_column("decisions", sa.Column("import_id", WHOLE))
     op.add_column("decisions", sa.Column("occurred_time", WHOLE))
     op.add_column("labels", sa.Column("import_id", WHOLE))
+    op.add_column("tasks", sa.Column("due", WHOLE))
+    again = sa.text("state = 'open' AND due IS NOT NULL")
+    op.create_index(
+        "tasks_again", "tasks", ["question"], sqlite_where=again, postgresql_where=again
+    )
+    op.add_column("claims", sa.Column("leases", sa.Integer()))
