@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -94,6 +95,23 @@ def test_people_slip_and_are_fooled_as_often_as_stated():
     assert 0.14 < repeated < 0.2
     voted = SimulatedItem("a", "a", True, answers, np.array([0.5, 0.5, 1.0]), stream)
     assert shares(voted) == pytest.approx([0.5, 0, 0.5], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("team", "hidden", "skipped"),
+    [(Team.of(), 0.2, False), (Team.of(0), 0, False), (Team.of(0, skips=0.9), 0, True)],
+)
+def test_reviewers_repeat_a_fifth_of_the_errors_by_default_and_may_skip(team, hidden, skipped):
+    rule = {"model": "simulated", "threshold": 0.5, "audit_rate": 1}
+    settings = {"questions": {"q": {"kind": "choice", "labels": ["a", "b"], **rule}}}
+    wrong = {"expected": ["a"], "predicted": ["b"], "confidence": [0.99]}
+    stream, team = Stream(questions={"q": wrong}, per_day=400), replace(team, adjudication_days=0)
+    with Simulator(settings, [stream], team) as simulator:
+        simulator.run(1)
+        overturned = sum(each.overturned for each in simulator.ledger.feed().resolutions)
+        reviews = [simulator.ledger.reviews(f"item-{n}") for n in range(1, 401)]
+    assert 1 - overturned / 400 == pytest.approx(hidden, abs=0.05)
+    assert any(each[0].purpose == "adjudication" for each in reviews if each) == skipped
 
 
 def test_a_ledger_in_use_is_never_simulated_into(open_ledger, tmp_path):

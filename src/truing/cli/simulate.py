@@ -44,6 +44,14 @@ def _incident(text: str) -> Incident:
     "--slips", type=RATE, default="5%", show_default=True, help="How often a reviewer is wrong."
 )
 @click.option(
+    "--fooled",
+    type=RATE,
+    help="How often a reviewer repeats a mistake of the model's: 20%, or never with --slips 0.",
+)
+@click.option(
+    "--skips", type=RATE, default="0", help="How often a reviewer skips a mistake of the model's."
+)
+@click.option(
     "--seconds",
     type=click.FloatRange(0, 86_400),
     default=20,

@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from truing.ledger.simulation.traffic import SimulatedItem
-from truing.review.task import Reply, Task
+from truing.review.task import SKIP, Reply, Task
+
+FOOLED = 0.2
+"""The people who labelled CIFAR-10H repeated nearly this share of a model's confident errors."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +24,10 @@ class Person:
     slips
         How often they answer wrongly.
     fooled
-        How often they repeat a mistake of the model's. By default it is half of `slips`.
+        How often they repeat a mistake of the model's. By default a reviewer repeats 20%, unless
+        they never slip. An adjudicator, who has both answers to weigh, repeats half of `slips`.
+    skips
+        How often they skip an item that the model got wrong. They skip others a tenth as often.
     seconds
         The average time that they take over a task.
     per_day
@@ -37,6 +43,7 @@ class Person:
     name: str
     slips: float = 0.05
     fooled: float | None = None
+    skips: float = 0
     seconds: float = 20
     per_day: int | None = None
     team: str | None = None
@@ -67,16 +74,20 @@ class Person:
         seconds = self.seconds * rng.lognormvariate(-0.08, 0.4)
         if task.suggestion is not None and self.stamps_from is not None and day >= self.stamps_from:
             return Reply(task.id, task.suggestion, None, seconds / 8)
-        answer = self._answer(item, rng, may_vote=not ruling)
+        if self.skips and rng.random() < (self.skips / 10 if item.right else self.skips):
+            return Reply(task.id, SKIP, None, seconds)
+        answer = self._answer(item, rng, ruling=ruling)
         corrects = (ruling or task.suggestion is not None) and not _agrees(answer, item)
         error_class = rng.choice(item.stream.error_classes) if corrects else None
         return Reply(task.id, answer, error_class, seconds)
 
-    def _answer(self, item: SimulatedItem, rng: random.Random, *, may_vote: bool) -> str:
+    def _answer(self, item: SimulatedItem, rng: random.Random, *, ruling: bool) -> str:
         draw = rng.random()
-        if self.slips and may_vote and item.votes is not None:
+        if self.slips and not ruling and item.votes is not None:
             return str(item.answers[item.votes.searchsorted(draw, side="right")])
-        fooled = self.slips / 2 if self.fooled is None else self.fooled
+        fooled = self.fooled
+        if fooled is None:
+            fooled = FOOLED if self.slips and not ruling else self.slips / 2
         if not item.right and item.predicted is not None and draw < fooled:
             return item.predicted
         if draw >= self.slips:
@@ -111,13 +122,23 @@ class Team:
     audits_only: bool = False
 
     @classmethod
-    def of(cls, slips: float = 0.05, *, seconds: float = 20, audits_only: bool = False) -> Team:
+    def of(
+        cls,
+        slips: float = 0.05,
+        *,
+        fooled: float | None = None,
+        skips: float = 0,
+        seconds: float = 20,
+        audits_only: bool = False,
+    ) -> Team:
         """Make three reviewers and an adjudicator who slips a fifth as often, after three days.
 
         Parameters
         ----------
         slips
             How often a reviewer answers wrongly. With none, disputes are settled on the day.
+        fooled, skips
+            How often a reviewer repeats a mistake of the model's, or skips it, as for `Person`.
         seconds
             A reviewer's average time over a task. The adjudicator takes three times as long.
         audits_only
@@ -130,7 +151,10 @@ class Team:
         """
         return cls(
             reviewers=[
-                Person(name=f"simulated-{n}", slips=slips, seconds=seconds) for n in (1, 2, 3)
+                Person(
+                    name=f"simulated-{n}", slips=slips, fooled=fooled, skips=skips, seconds=seconds
+                )
+                for n in (1, 2, 3)
             ],
             adjudicators=[
                 Person(name="simulated-adjudicator", slips=slips / 5, seconds=3 * seconds)

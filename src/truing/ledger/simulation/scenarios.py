@@ -41,6 +41,8 @@ def simulate(
     per_day: int = 300,
     days: int = 180,
     slips: RateLike = 0.05,
+    fooled: RateLike | None = None,
+    skips: RateLike = 0,
     seconds: float = 20,
     incidents: Sequence[Incident] = (),
     seed: int = 0,
@@ -66,6 +68,10 @@ def simulate(
         How many items arrive each day, and for how many days.
     slips
         How often a simulated reviewer answers wrongly.
+    fooled
+        How often one repeats a mistake of the model's: by default 20%, or never with no `slips`.
+    skips
+        How often one skips an item that the model got wrong. Others are skipped a tenth as often.
     seconds
         A simulated reviewer's average time over a task.
     incidents
@@ -102,7 +108,12 @@ def simulate(
         raise LimitError(size)
     if settings is not None and max_error is not None:
         raise InputError("The settings state the tolerance, so max_error cannot be given too.")
-    team = Team.of(parse_rate(slips, "slips", closed=True), seconds=seconds)
+    team = Team.of(
+        parse_rate(slips, "slips", closed=True),
+        fooled=None if fooled is None else parse_rate(fooled, "fooled", closed=True),
+        skips=parse_rate(skips, "skips", closed=True),
+        seconds=seconds,
+    )
     if source is None:
         if settings is not None:
             raise InputError("A scenario brings its own settings. Give a file to try yours on.")

@@ -73,7 +73,7 @@ class _DemoSimulator(Simulator):
 
 def _team() -> Team:
     careful = [
-        Person(name=f"simulated-{number}", slips=0.02, fooled=0.02, seconds=15, team=team)
+        Person(name=f"simulated-{number}", slips=0.02, seconds=15, team=team)
         for number, team in enumerate(["early", "early", "late", "late"], 1)
     ]
     return Team(
