@@ -1,7 +1,7 @@
 """How many labels `certify_adaptively` saves, and whether it keeps its guarantee.
 
 Populations stand for endless traffic, so nothing is gained by exhausting a small file. Each rival
-gets the set-up that turns out best for each budget and tolerance, on the very populations reported.
+gets the set-up that turns out best for each population, budget and tolerance, in hindsight.
 """
 
 from functools import cache
@@ -84,15 +84,20 @@ def _mean(results, names):
     return np.mean([results[name] for name in names], axis=0)
 
 
+def _at_best(results):
+    """Keep, for each population and cell, the set-up that automated most."""
+    return {name: cells.max(axis=1) for name, cells in results.items()}
+
+
 def _efficiency(rng, runs):
     ours = _each(lambda *setting: search(rng, *setting, runs))
     uniform = [
-        _each(lambda p, alpha, n, times=times: mapie(rng, p, alpha, round(n * times), runs))
+        _at_best(_each(lambda p, alpha, n, by=times: mapie(rng, p, alpha, round(n * by), runs)))
         for times in MULTIPLES
     ]
 
     def multiple(automation, names):
-        curve = [_mean(each, names).max(axis=1).mean() for each in uniform]
+        curve = [_mean(each, names).mean() for each in uniform]
         return float(np.exp(np.interp(automation, curve, np.log(MULTIPLES)))), curve[0]
 
     budget = np.mean([labels for _, labels in CELLS])
@@ -115,9 +120,8 @@ def _efficiency(rng, runs):
         yield Row(
             f"The same against our budget, in {rounds} rounds", f"{automation:.1%}", "", ratio
         )
-    best = _mean(uniform[0], GROUPS["all"]).argmax(axis=1)
     for at, (alpha, labels) in enumerate(CELLS):
-        theirs = _mean(uniform[0], GROUPS["all"])[at, best[at]]
+        theirs = _mean(uniform[0], GROUPS["all"])[at]
         automated = f"{_mean(ours, GROUPS['all'])[at, 0]:.1%}"
         yield Row(f"Automated at {alpha:.0%}, {labels:,} labels", automated, f"MAPIE: {theirs:.1%}")
     yield from _beside_bargain(rng, ours, runs // 4)
@@ -127,18 +131,18 @@ def _efficiency(rng, runs):
 
 def _beside_bargain(rng, ours, runs):
     def simulate(population, max_error, budget):
-        return [
+        set_ups = [
             np.mean(
                 [shared.bargain(rng, bands(population), max_error, budget, m) for _ in range(runs)],
                 axis=0,
             )
             for m in (2, 3, 5, 10, 20)
         ]
+        return max(set_ups, key=lambda found: found[0])
 
     results = _each(simulate)
     for group, names in GROUPS.items():
-        cells = _mean(results, names)
-        theirs, spent = cells[np.arange(len(CELLS)), cells[:, :, 0].argmax(axis=1)].mean(axis=0)
+        theirs, spent = _mean(results, names).mean(axis=0)
         automation, _, labels = _mean(ours, names).mean(axis=0)
         yield Row(
             f"Automated on the same budgets as BARGAIN: {group}",

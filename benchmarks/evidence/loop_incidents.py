@@ -34,9 +34,10 @@ def course(population, run, incident):
     return stop - incident.start + 1, not held, regained.index(True) if any(regained) else np.inf
 
 
-def _incident_run(name, per_day, fallible, start):
-    incident, population = Incident(start=start, days=INCIDENT_DAYS, error=0.15), real(name)
-    with simulator(name, 0.05, per_day, team(fallible), incidents=[incident]) as run:
+def _incident_run(name, max_error, per_day, fallible, start):
+    incident = Incident(start=start, days=INCIDENT_DAYS, error=3 * max_error)
+    population = real(name)
+    with simulator(name, max_error, per_day, team(fallible), incidents=[incident]) as run:
         run.run(start)
         if (threshold := history(run).thresholds[-1]) is None:
             return None
@@ -57,26 +58,31 @@ def _incident_run(name, per_day, fallible, start):
         return *course(population, history(run), incident), errors, frozen
 
 
-def incidents(per_day, start, runs, each, limit):
-    """Errors rise to 15% against a tolerance of 5%, whatever the scores, and then fall back."""
-    names, api, rules, lasting = over_half(0.05), {}, {}, []
+def incidents(max_error, per_day, start, runs, each, limit=None):
+    """Errors rise to three times the tolerance, whatever the scores, and then fall back.
+
+    `limit` is the target for the days to the stop, where there is one.
+    """
+    names, api, rules, lasting = over_half(max_error), {}, {}, []
     for fallible in (False, True):
-        tried = (_incident_run(name, per_day, fallible, start) for name in cycle(names))
+        tried = (_incident_run(name, max_error, per_day, fallible, start) for name in cycle(names))
         api[fallible] = np.array(list(islice(filter(None, tried), runs // 2)))
         courses = []
         for name, number in product(names, range(each)):
             incident = Incident(
-                start=180, days=185 if number % 4 == 3 else INCIDENT_DAYS, error=0.15
+                start=180, days=185 if number % 4 == 3 else INCIDENT_DAYS, error=3 * max_error
             )
-            run = year(real(name), 0.05, per_day, team(fallible), next(SEEDS), incident=incident)
+            run = year(
+                real(name), max_error, per_day, team(fallible), next(SEEDS), incident=incident
+            )
             if run.thresholds[180] is not None:
                 found = course(real(name), run, incident)
                 (courses if incident.days == INCIDENT_DAYS else lasting).append(found)
         rules[fallible] = np.array(courses)
-    where = f"Incident at {per_day:,} a day"
+    where = f"Incident at {max_error:.0%} and {per_day:,} a day"
     for fallible in (False, True):
         sides = api[fallible][:, 0], rules[fallible][:, 0]
-        goal = f"≤ {limit} days", lambda days: np.median(days) <= limit
+        goal = (f"≤ {limit} days", lambda days: np.median(days) <= limit) if limit else ()
         yield both(f"{where}: median time to stop, {people(fallible)}", median, *sides, *goal)
     ours, theirs = (np.concatenate([*side.values()]) for side in (api, rules))
     unheld = np.concatenate([theirs[:, 1], [found[1] for found in lasting]])
@@ -95,5 +101,7 @@ def incidents(per_day, start, runs, each, limit):
 
 
 def run(quick):
-    yield from incidents(300, 120, *((2, 4) if quick else (32, 32)), limit=20)
-    yield from incidents(3_000, 45, *((2, 4) if quick else (12, 16)), limit=7)
+    yield from incidents(0.05, 300, 120, *((2, 4) if quick else (32, 32)), limit=20)
+    yield from incidents(0.05, 3_000, 45, *((2, 4) if quick else (12, 16)), limit=7)
+    yield from incidents(0.02, 300, 120, *((2, 4) if quick else (32, 32)))
+    yield from incidents(0.02, 3_000, 45, *((2, 4) if quick else (12, 16)))
