@@ -42,6 +42,13 @@ class ImportPlan:
     fingerprint: str
 
     @cached_property
+    def answered(self) -> Bools:
+        """The rows that have a truth, or were ruled to have none."""
+        scored = self.table.scored
+        settled = scored.expected.codes >= 0
+        return settled if scored.ambiguous is None else settled | scored.ambiguous
+
+    @cached_property
     def base_rate(self) -> float:
         """The least chance of being drawn that any of the evidence had."""
         return float(self.inclusion.min(initial=1, where=self.inclusion > 0))

@@ -22,6 +22,7 @@ from truing.store import decisions, tasks
 from truing.store.audit_state import AuditState
 from truing.store.controls.cache import active_config
 from truing.store.controls.forecasters import identify
+from truing.store.imported_labels import FirstLabel, record_first_labels
 from truing.store.labels import Source, mark_audit, record_label
 from truing.store.transaction import Transaction
 
@@ -135,39 +136,47 @@ def import_rows(
     """Record labelled rows. Items that the ledger never decided join it, apart from traffic."""
     from truing.intake import decide_table
 
-    table, scored = plan.table, plan.table.scored
+    table, question = plan.table, plan.table.scored.question
     decide_table.store_contents(tx, table, rows, time)
-    new = rows[np.isin(rows, decide_table.new_rows(tx, table, rows))]
-    if len(new):
-        state = active_config(tx).question(tx, scored.question.name)
-        state, forecaster_id = identify(tx, state, table.model, wording, None, time)
-        audited = plan.inclusion[new] > 0
-        verdict = Verdict(
-            route="imported",
-            answer=table.predicted[new],
-            inclusion=plan.inclusion[new],
-            base_rate=np.where(audited, plan.base_rate, 0.0),
-            audited=audited.astype(tx.driver.flag),
-        )
-        ids = decisions.next_id(tx) + np.arange(len(new))
-        insertion = table_decisions(
-            state,
-            forecaster_id,
-            time,
-            verdict,
-            table,
-            new,
-            ids,
-            import_id=provenance.import_id,
-            occurred_time=[each and int(each) for each in cells(plan.occurred[new])],
-        )
-        decisions.append(tx, *insertion, audited=bool(audited.any()), queued=False)
-        for unanswered in ids[scored.unresolved[new]].tolist():  # which must not go uncounted
-            mark_audit(tx, unanswered, AuditState.OPENED)
-    if len(new) < len(rows):
-        decide_table.score_rows(tx, table, rows, wording, time)
-    answered = scored.expected.codes[rows] >= 0
-    if scored.ambiguous is not None:
-        answered |= scored.ambiguous[rows]
-    truths = zip(table.items[rows[answered]], table.expected[rows[answered]], strict=True)
-    return add_labels(tx, scored.question, [*truths], provenance, time)
+    is_new = np.isin(rows, decide_table.new_rows(tx, table, rows))
+    labels = evidence = 0
+    if is_new.any():
+        labels, evidence = _import_new(tx, plan, rows[is_new], wording, provenance, time)
+    if len(known := rows[~is_new]):
+        decide_table.score_rows(tx, table, known, wording, time)
+        known = known[plan.answered[known]]
+        truths = [*zip(table.items[known], table.expected[known], strict=True)]
+        more_labels, more_evidence = add_labels(tx, question, truths, provenance, time)
+        labels, evidence = labels + more_labels, evidence + more_evidence
+    return labels, evidence
+
+
+def _import_new(
+    tx: Transaction,
+    plan: ImportPlan,
+    rows: Ints,
+    wording: str | None,
+    provenance: Provenance,
+    time: int,
+) -> tuple[int, int]:
+    table, question = plan.table, plan.table.scored.question
+    state = active_config(tx).question(tx, question.name)
+    state, forecaster_id = identify(tx, state, table.model, wording, None, time)
+    audited, answered = plan.inclusion[rows] > 0, plan.answered[rows]
+    verdict = Verdict(
+        route="imported",
+        answer=table.predicted[rows],
+        inclusion=plan.inclusion[rows],
+        base_rate=np.where(audited, plan.base_rate, 0.0),
+        audited=audited.astype(tx.driver.flag),
+    )
+    ids = decisions.next_id(tx) + np.arange(len(rows))
+    occurred = [None if each is None else int(each) for each in cells(plan.occurred[rows])]
+    of_import = {"import_id": provenance.import_id, "occurred_time": occurred}
+    insertion = table_decisions(state, forecaster_id, time, verdict, table, rows, ids, **of_import)
+    decisions.append(tx, *insertion, audited=bool(audited.any()), queued=False)
+    for unanswered in ids[~answered].tolist():  # which must not go uncounted
+        mark_audit(tx, unanswered, AuditState.OPENED)
+    columns = (ids, table.predicted[rows], audited, table.expected[rows])
+    labels = [*map(FirstLabel, *(column[answered].tolist() for column in columns))]
+    return len(labels), record_first_labels(tx, question, labels, time, **vars(provenance))
