@@ -38,18 +38,68 @@ def openai(labels, questions):
     return choice(labels), body, lambda text: Decision.construct(**json.loads(text))
 
 
+def step(*tokens):
+    listed = [{"token": t, "logprob": -0.1 - 5 * n, "bytes": None} for n, t in enumerate(tokens)]
+    return listed[0] | {"top_logprobs": listed}
+
+
+def json_reply(words):
+    tokens = ['{"why":"', *[" word"] * words, '","q0":"', "label", "_0", '","confidence":0.9}']
+    return "".join(tokens), [step(token, *"abcdefghijklmnopqrs") for token in tokens]
+
+
 def chat(labels):
     from openai.types.chat import ChatCompletion
 
-    def step(*tokens):
-        listed = [
-            {"token": t, "logprob": -0.1 - 5 * n, "bytes": None} for n, t in enumerate(tokens)
-        ]
-        return listed[0] | {"top_logprobs": listed}
-
     content = [step("label", *"abcdefghijklmnopqrs"), step(*(f"_{n}" for n in range(20)))]
-    body = {"model": "chat", "choices": [{"logprobs": {"content": content}}]}
+    reply = {"finish_reason": "stop", "message": {"content": "label_0"}}
+    body = {"model": "chat", "choices": [reply | {"logprobs": {"content": content}}]}
     return choice(labels), body, lambda text: ChatCompletion.construct(**json.loads(text))
+
+
+def gemini(words):
+    from google.genai.types import GenerateContentResponse
+
+    text, steps = json_reply(words)
+    listed = [
+        [{"token": each["token"], "logProbability": each["logprob"]} for each in options]
+        for options in (token["top_logprobs"] for token in steps)
+    ]
+    logprobs = {"chosenCandidates": [options[0] for options in listed]}
+    logprobs["topCandidates"] = [{"candidates": options} for options in listed]
+    reply = {"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}
+    body = {"modelVersion": "gemini", "candidates": [reply | {"logprobsResult": logprobs}]}
+    return choice(77), body, GenerateContentResponse.model_validate_json
+
+
+def ollama(words):
+    from ollama import ChatResponse
+
+    text, steps = json_reply(words)
+    body = {"model": "llama", "done": True, "message": {"role": "assistant", "content": text}}
+    return choice(77), body | {"logprobs": steps}, ChatResponse.model_validate_json
+
+
+def langchain(words):
+    from langchain_core.messages import AIMessage
+
+    text, steps = json_reply(words)
+    about = {"model_name": "chat", "finish_reason": "stop", "logprobs": {"content": steps}}
+    body = {"content": text, "response_metadata": about}
+    return choice(77), body, lambda text: AIMessage(**json.loads(text))
+
+
+def batch_line(labels):
+    question, body, _ = chat(labels)
+    return question, {"custom_id": "1", "response": {"status_code": 200, "body": body}}, json.loads
+
+
+def anthropic(words):
+    from anthropic.types import Message
+
+    content = [{"type": "text", "text": json_reply(words)[0]}]
+    body = {"model": "claude", "stop_reason": "end_turn", "content": content}
+    return choice(77), body, lambda text: Message.construct(**json.loads(text))
 
 
 def textract(words):
@@ -91,6 +141,11 @@ def run(quick):
         "OpenAI, one of 400 questions": (openai, 10, 400),
         "Chat, 77 labels": (chat, 77),
         "Chat, 1,000 labels": (chat, 1000),
+        "Gemini, JSON with 50 words of reasons": (gemini, 50),
+        "Ollama, the same reply": (ollama, 50),
+        "LangChain, the same reply": (langchain, 50),
+        "Anthropic, the same with a stated confidence": (anthropic, 50),
+        "An OpenAI Batch line, 77 labels": (batch_line, 77),
         "Textract, 1,000 words": (textract, 1000),
         "Textract, 10,000 words": (textract, 10_000),
         "Azure, 1,000 words": (azure, 1000),
@@ -98,7 +153,8 @@ def run(quick):
     for name, (make, *size) in cases.items():
         question, body, parse = make(*size)
         text = json.dumps(body)
-        read = partial(truing.read_response, parse(text), question)
+        stated = "confidence" if make is anthropic else None
+        read = partial(truing.read_response, parse(text), question, confidence_key=stated)
         assert read().refusal is None
         number = 1 if quick else max(1, 200_000 // len(text))
         ours, theirs = (best_of(call, number=number) for call in (read, partial(parse, text)))

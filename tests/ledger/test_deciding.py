@@ -19,6 +19,7 @@ from tests.ledgers import OWNER, one_question, query
 from truing import ConflictError, InputError, LimitError, NotFoundError
 from truing.intake import decide_table
 from truing.intake.requests import DecisionRequest
+from truing.policy.item import NO_SCORE, NOT_A_LABEL
 from truing.policy.policy import Policy
 from truing.policy.question import Question
 from truing.policy.rules import Flag, TopK
@@ -50,6 +51,7 @@ def test_the_record_holds_all_that_was_known(ledger, clock):
         "source": "automate",
         "predicted": "no",
         "score": 0.04,
+        "refusal": None,
         "calibrated": 0.04,
         "model": "m-1",
         "policy_version": 1,
@@ -91,7 +93,10 @@ def test_no_usable_answer_is_a_refusal_that_goes_to_a_person(open_ledger, scores
     ledger.decide_many("intent", table | {k: [v] for k, v in scores.items()}, model="m-1")
     for each in (made, ledger.decision("intent", "b")):
         assert (each.route, each.score, each.predicted) == ("manual", None, None)
+        assert each.refusal == (NOT_A_LABEL if scores.get("confidence") == 1 else NO_SCORE)
+        assert each.refusal in " ".join(str(ledger.case(each.item)).split())
     assert query(ledger, "SELECT count(*) FROM tasks") == [(2,)]
+    assert ledger.decide("intent", item="c", **SALES).refusal is None
 
 
 def test_a_repeat_gives_the_stored_decision_and_another_input_conflicts(ledger, clock):

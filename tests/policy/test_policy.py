@@ -150,6 +150,7 @@ def test_an_item_without_its_cohort_or_with_an_unknown_label_is_not_automated():
     assert frozen.decide(predicted=" A", confidence=0.9)[:2] == ("automate", "a")
     assert frozen.decide(predicted="I cannot say", confidence=0.9).route == "manual"
     assert frozen.decide(predicted="a")[:2] == frozen.decide(confidence=0.9)[:2] == ("manual", None)
+    assert frozen.decide(predicted="a").refusal == "the answer or its score is missing"
 
 
 def test_top_k_reviews_exactly_k_a_day_with_refusals_first():

@@ -62,7 +62,16 @@ def test_a_providers_json_is_decided_as_it_comes(app):
     sent = [{"question": name, "item": 1, "response": response} for name in ("intent", "urgent")]
     answered, missing = app.post("/v1/decisions", json=sent).json()
     assert (answered["model"], answered["score"]) == ("jev-1.13.0", 0.8)
-    assert (missing["route"], missing["score"]) == ("manual", None)
+    assert (missing["route"], missing["score"], missing["refusal"]) == ("manual", None, "no answer")
+    assert app.get("/v1/decisions/urgent/1").json() == missing
+
+
+def test_a_stated_confidence_is_read_from_its_member(app):
+    response = {"model": "m", "stop_reason": "end_turn", "content": '{"intent":"sales","p":"80%"}'}
+    sent = {"question": "intent", "item": 1, "confidence_key": "p"}
+    assert "Give the response" in app.post("/v1/decisions", json=sent).text
+    made = app.post("/v1/decisions", json=sent | {"response": response}).json()
+    assert (made["model"], made["score"], made["refusal"]) == ("m+stated:p", 0.8, None)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from truing.inputs.table import LoadedTable, read_table
 from truing.intake import requests
 from truing.intake.requests import ID_RULE, MAX_COHORTS
 from truing.policy.given import MAX_AMOUNT, MAX_NAME, MAX_VALUE
-from truing.policy.item import is_no_label
+from truing.policy.item import NO_SCORE, NOT_A_LABEL, is_no_label
 from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded
 from truing.policy.values import cohort_key, label_key
@@ -70,6 +70,8 @@ class CheckedTable:
     """The keyed hash of each row's cluster, or None."""
     predicted: Any
     """The raw answers. A field's are each row's own text, not one spelling for equal values."""
+    refusals: Any | None
+    """Why each row that is a refusal is one. None if no row is."""
     expected: Any
     cohorts: Coded
     bodies: Any | None
@@ -129,7 +131,8 @@ def read_checked_table(
             f"{table.name} has no id column. Each item needs an id, so that a retry is safe. "
             "Add one, or name the column with --id."
         )
-    scored = reader.read(table).refusing_unknown_answers()
+    given = reader.read(table)
+    scored = given.refusing_unknown_answers()
     table = table.behind(scored)
     if not scored.answers_known:
         raise InputError(f"{table.name} does not hold the model's answers. Add a predicted column.")
@@ -150,6 +153,7 @@ def read_checked_table(
         time_column=layout.time,
         clusters=_clusters(table, cluster, cluster_hashes) if cluster else None,
         predicted=_answers(table, question, scored.predicted, layout.answer),
+        refusals=_refusals(given, scored),
         expected=_answers(table, question, scored.expected, layout.truth) if truth else None,
         cohorts=_cohorts(scored),
         bodies=read_bodies(table, content, {*layout.columns, cluster}),
@@ -239,6 +243,12 @@ def _check_shared_ids(table: CheckedTable) -> None:
     for item, answer in zip(table.items[rows], table.predicted[rows], strict=True):
         first = first_answers.setdefault(item, answer)
         requests.check_same_answer(table.scored.question, item, first, answer)
+
+
+def _refusals(given: Scored, scored: Scored) -> Any | None:
+    if not scored.refused.any():
+        return None
+    return objects([None, NOT_A_LABEL, NO_SCORE])[scored.refused.astype(int) + given.refused]
 
 
 def _model(scored: Scored, stated: str | None) -> str:

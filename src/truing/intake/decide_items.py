@@ -14,7 +14,6 @@ from truing.intake.requests import MAX_WORDING, DecisionRequest
 from truing.intake.rows import Verdict, decision_row
 from truing.policy.given import MAX_VALUE, checked_text, is_missing, read_amount
 from truing.policy.item import CheckedScores, read_item
-from truing.policy.question import Question
 from truing.store import contents, decisions
 from truing.store.contents import Attachment, content_body
 from truing.store.controls.cache import QuestionState, active_config
@@ -84,7 +83,7 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
         item, name = key = entry.item, entry.request.question
         cluster = draws(tx, "cluster").pseudonym(entry.cluster) if entry.cluster else None
         if key in earlier:
-            _check_same_answer(config.question(tx, name).question, earlier[key], entry)
+            _check_same_answer(config.question(tx, name), earlier[key], entry)
         else:
             earlier[key] = entry
         if key in stored:
@@ -96,7 +95,7 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
         else:
             before = config.question(tx, name)
             try:
-                request, scores = _read_scores(entry, before.question)
+                request, scores = _read_scores(entry, before)
                 model = requests.model_name(request.model)
                 state = ready_to_decide(tx, before, time, 1)
                 state, forecaster = identify(tx, state, model, request.wording, request.alias, time)
@@ -118,10 +117,10 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
     return results
 
 
-def _check_same_answer(question: Question, first: CheckedRequest, other: CheckedRequest) -> None:
-    scores = (_read_scores(entry, question)[1] for entry in (first, other))
-    answers = (each.predicted if each else None for each in scores)
-    requests.check_same_answer(question, first.item, *answers)
+def _check_same_answer(state: QuestionState, first: CheckedRequest, other: CheckedRequest) -> None:
+    scores = (_read_scores(entry, state)[1] for entry in (first, other))
+    answers = (None if isinstance(each, str) else each.predicted for each in scores)
+    requests.check_same_answer(state.question, first.item, *answers)
 
 
 def _store_contents(tx: Transaction, entries: Sequence[CheckedRequest], time: int) -> None:
@@ -136,10 +135,10 @@ def _store_contents(tx: Transaction, entries: Sequence[CheckedRequest], time: in
 
 
 def _read_scores(
-    entry: CheckedRequest, question: Question
-) -> tuple[DecisionRequest, CheckedScores | None]:
-    """Return the request, completed from its provider's response if any, and its scores."""
-    request = entry.request
+    entry: CheckedRequest, state: QuestionState
+) -> tuple[DecisionRequest, CheckedScores | str]:
+    """Return the request, completed from any response, and its scores or why it has none."""
+    request, question, refusal = entry.request, state.question, None
     if request.response is not None:
         if any(getattr(request, name) is not None for name in _SCORES):
             raise InputError("Give a provider's response or the scores, not both.")
@@ -148,11 +147,15 @@ def _read_scores(
             question,
             request=request.request,
             key=request.key,
+            confidence_key=request.confidence_key,
             model=request.model,
+            wording=state.settings.wording if request.wording is None else request.wording,
         )
         named = (*_SCORES, "model", "alias", "wording", "region")
         stated = {name: value for name in named if (value := getattr(found, name)) is not None}
-        request = msgspec.structs.replace(request, **stated)
+        request, refusal = msgspec.structs.replace(request, **stated), found.refusal
+    elif request.confidence_key is not None:
+        raise InputError("confidence_key names a member of a reply. Give the response too.")
     if request.wording is not None:
         checked_text(request.wording, "wording", MAX_WORDING)
     if request.alias is not None:
@@ -165,7 +168,9 @@ def _read_scores(
         request.probabilities,
         entry.amount,
     )
-    if scores and not question.has_label_list:
+    if isinstance(scores, str):
+        return request, refusal or scores
+    if not question.has_label_list:
         checked_text(scores.predicted, "predicted", MAX_VALUE)
     return request, scores
 
@@ -176,7 +181,7 @@ def _decide(
     forecaster_id: int,
     entry: CheckedRequest,
     request: DecisionRequest,
-    scores: CheckedScores | None,
+    scores: CheckedScores | str,
     cluster: int | None,
     decision_id: int,
     time: int,
@@ -207,6 +212,7 @@ def _decide(
         cluster=cluster,
         predicted=routing.predicted,
         score=routing.score,
-        vector=scores.items.vector if scores else None,
+        vector=None if isinstance(scores, str) else scores.items.vector,
+        refusal=routing.refusal,
         region=None if request.region is None else requests.region_text(request.region),
     )

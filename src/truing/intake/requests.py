@@ -46,6 +46,8 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     response, request, key
         A provider's response in place of the scores, the request that it answers, and which of its
         answers is meant.
+    confidence_key
+        The member of a language model's JSON reply in which it states its confidence.
     alias
         The name by which the model was asked for, if that is not its exact version.
     content, attachments, region
@@ -72,6 +74,7 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     response: Any = None
     request: Any = None
     key: str | int | None = None
+    confidence_key: str | None = None
     wording: str | None = None
     alias: str | None = None
     content: str | dict[str, Any] | list[Any] | None = None

@@ -55,6 +55,7 @@ def decision_row(
     score: Any,
     vector: NDArray[np.floating[Any]] | None,
     region: str | None = None,
+    refusal: Any = None,
 ) -> DecisionRow:
     """Make a decision's row. Given columns, it holds columns, which `as_insertion` takes apart."""
     salt, digest = _salt_and_digest(state.question, predicted, verdict.answer)
@@ -81,6 +82,7 @@ def decision_row(
         amount,
         None if vector is None else _packed(state.question, vector),
         region,
+        refusal,
         salt,
         digest,
         cluster,
@@ -112,6 +114,7 @@ def table_decisions(
         predicted=table.predicted[rows],
         score=scored.score[rows],
         vector=None if scored.probabilities is None else scored.probabilities[rows],
+        refusal=None if table.refusals is None else table.refusals[rows],
     )
     return as_insertion(columns._asdict() | of_import)
 

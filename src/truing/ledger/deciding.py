@@ -39,6 +39,7 @@ class Deciding(Base):
         response: Any = None,
         request: Any = None,
         key: str | int | None = None,
+        confidence_key: str | None = None,
         wording: str | None = None,
         content: str | dict[str, Any] | None = None,
         attachments: Iterable[AttachmentLike] | None = None,
@@ -71,6 +72,8 @@ class Deciding(Base):
         response, request, key
             A provider's response in place of the scores, the request that it answers, and which of
             its answers is meant.
+        confidence_key
+            The member of a language model's JSON reply in which it states its confidence.
         wording
             What the model was asked, if that is not the wording in the settings.
         content, attachments, region
@@ -119,6 +122,7 @@ class Deciding(Base):
             response=response,
             request=request,
             key=key,
+            confidence_key=confidence_key,
             wording=wording,
             content=content,
             attachments=attachments,  # type: ignore[arg-type]

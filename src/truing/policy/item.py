@@ -16,6 +16,9 @@ from truing.stats.arrays import ROUNDING, Floats, as_probabilities, complement
 
 Vector = Mapping[Any, float] | Sequence[float]
 
+NO_SCORE = "the answer or its score is missing"
+NOT_A_LABEL = "the answer is not one of the labels"
+
 
 class CheckedScores(msgspec.Struct):
     """A model's usable answer for one item."""
@@ -33,8 +36,8 @@ def read_item(
     confidence: float | None,
     probabilities: Vector | None,
     amount: float | None,
-) -> CheckedScores | None:
-    """Check one item's scores, given an amount from `read_amount`. Return None for a refusal."""
+) -> CheckedScores | str:
+    """Check one item's scores, given an amount from `read_amount`. For a refusal, give why."""
     labels, vector = question.labels, None
     predicted = one_value(predicted, "predicted")
     text = "" if predicted is None else str(predicted).strip()
@@ -60,8 +63,10 @@ def read_item(
         )
     else:
         score = confidence
-    if math.isnan(score) or code < 0 or is_no_label(question, code):
-        return None
+    if math.isnan(score) or code < 0:
+        return NO_SCORE
+    if is_no_label(question, code):
+        return NOT_A_LABEL
     items = Items(
         score, confidence, code, None, vector, math.nan if amount is None else amount, None
     )

@@ -35,7 +35,7 @@ AUTOMATE, SUGGEST, MANUAL = range(3)
 
 
 class Routing(NamedTuple):
-    """What a policy makes of one item. For a refusal all but the route is None."""
+    """What a policy makes of one item. A refusal has only its route and its reason."""
 
     route: Route
     answer: str | None = None
@@ -51,6 +51,8 @@ class Routing(NamedTuple):
     confidence: float | None = None
     outside: str | None = None
     """Why the item went to a person whatever its score, if the policy is for other items."""
+    refusal: str | None = None
+    """Why there is no usable answer, or None if there is one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -329,14 +331,14 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         return self.decide_checked(scores, cohorts)
 
     def decide_checked(
-        self, scores: CheckedScores | None, cohorts: Mapping[str, object] | None
+        self, scores: CheckedScores | str, cohorts: Mapping[str, object] | None
     ) -> Routing:
         """Decide one item whose scores the ledger has already checked.
 
         Parameters
         ----------
         scores
-            What `truing.policy.item.read_item` returned. None is a refusal.
+            What `truing.policy.item.read_item` returned. Text is the reason for a refusal.
         cohorts
             The item's cohorts, by name.
 
@@ -345,8 +347,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         Routing
             As from `decide`, which is the method for applications.
         """
-        if scores is None:
-            return Routing("manual")
+        if isinstance(scores, str):
+            return Routing("manual", refusal=scores)
         items, text = scores.items, scores.predicted
         inside = self.population is None or self.population.holds_for(text, cohorts)
         route, answer, calibrated, threshold = self._decide(

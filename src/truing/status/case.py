@@ -95,7 +95,7 @@ def _facts(decision: Decision) -> Facts:
     if decision.settled:
         final = "no one answer" if decision.final is None else decision.final
         stands = f"{final} (from {decision.source})"
-    said = "no usable answer"
+    said = f"no usable answer ({decision.refusal})"
     if decision.score is not None:
         score, calibrated = words.score(decision.score), words.score(decision.calibrated)
         said = f"{decision.predicted}, score {score}, calibrated {calibrated}"

@@ -45,7 +45,7 @@ SEALED = {
 
 Changing a table's list would break every seal already made. A new table can be added freely.
 """
-SEALED_IF_SET = {"decisions": "cluster import_id occurred_time", "labels": "import_id"}
+SEALED_IF_SET = {"decisions": "cluster import_id occurred_time refusal", "labels": "import_id"}
 """The columns that format 2 added. They are hashed apart, for the rows in which any has a value.
 
 So a seal of format 1 still matches, and stops matching if one of its rows is given such a value.

@@ -45,6 +45,8 @@ class Decision(Result):
     predicted, score
         The model's answer, and its raw probability of yes or else its raw confidence. Both are
         None for a refusal.
+    refusal
+        Why the model gave no usable answer, or None if it gave one.
     calibrated
         The score after calibration.
     model, policy_version
@@ -71,6 +73,7 @@ class Decision(Result):
     source: str | None
     predicted: str | None
     score: float | None
+    refusal: str | None
     calibrated: float | None
     model: str
     policy_version: int | None
@@ -240,6 +243,7 @@ def as_decision(
         "source": source,
         "predicted": row.predicted,
         "score": row.score,
+        "refusal": (row.refusal or "the reason was not recorded") if row.score is None else None,
         "calibrated": row.calibrated,
         "model": model,
         "policy_version": row.policy_version,

@@ -41,6 +41,7 @@ class DecisionRow(NamedTuple):
     amount: float | None
     probabilities: bytes | None
     region: str | None
+    refusal: str | None
     salt: bytes | None
     digest: bytes | None
     cluster: int | None

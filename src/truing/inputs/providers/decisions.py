@@ -49,7 +49,7 @@ def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
     """Read the answer to one question."""
     response = convert(payload, _Response, "the decisions response")
     if blocked := (response.prompt_feedback or {}).get("block_reason"):
-        prediction = refused(f"blocked: {blocked}")
+        prediction = refused("blocked", blocked)
     elif (answer := _find(response.answers or {}, asked.key)) is None:
         prediction = refused("no answer")
     else:

@@ -53,7 +53,7 @@ class Prediction(msgspec.Struct, frozen=True, kw_only=True):
     probabilities
         The probability of each label, where the provider gives them.
     refusal
-        Why there is no answer, or None if there is one.
+        Why there is no answer, or None if there is one. It quotes nothing that the model wrote.
     region
         Where an extracted value stands in its document.
     """
@@ -76,6 +76,8 @@ class Asked(msgspec.Struct, frozen=True):
     key: str | int
     request: Mapping[str, Any]
     model: str
+    confidence_key: str | None = None
+    wording: str = ""
 
 
 def convert(value: Any, kind: type[T], what: str) -> T:
@@ -112,9 +114,14 @@ def versioned(prediction: Prediction, answered: str, asked: Asked) -> Prediction
     return msgspec.structs.replace(prediction, model=model, alias=alias)
 
 
-def refused(reason: str) -> Prediction:
-    """Say that the model gave no usable answer."""
-    return Prediction(refusal=reason)
+def refused(reason: str, code: object = None) -> Prediction:
+    """Say why the model gave no usable answer.
+
+    The reason is stored and cannot be erased, so it must be fixed words that quote nothing from the
+    response. A provider's `code`, such as ``content_filter``, is added only if it is one word.
+    """
+    is_code = isinstance(code, str) and re.fullmatch(r"[A-Za-z_]{1,40}", code)
+    return Prediction(refusal=f"{reason}: {code}" if is_code else reason)
 
 
 def usable(probability: float | None) -> bool:

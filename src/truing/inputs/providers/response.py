@@ -9,15 +9,24 @@ from typing import Any
 import msgspec
 
 from truing.errors import InputError
-from truing.inputs.providers import azure, blueprints, chat, decisions, sklearn, textract
+from truing.inputs.providers import azure, batches, blueprints, decisions, sklearn, textract
+from truing.inputs.providers.chat import gemini, vendors
+from truing.inputs.providers.chat.answer import Reader
 from truing.inputs.providers.prediction import Asked, Prediction, plain
+from truing.policy.given import checked_text
 from truing.policy.question import Question
 
 _READERS: dict[str, Callable[[Mapping[str, Any], Asked], Prediction]] = {
     "answers": decisions.read,
+    "candidates": Reader(gemini.generate_content),
+    "promptFeedback": Reader(gemini.generate_content),
+    "model_version": Reader(gemini.generate_content),
     "prompt_feedback": decisions.read,
-    "choices": chat.read,
-    "output": chat.read,
+    "choices": Reader(vendors.chat_completion),
+    "output": Reader(vendors.openai_response),
+    "stop_reason": Reader(vendors.anthropic),
+    "done": Reader(vendors.ollama),
+    "response_metadata": Reader(vendors.langchain),
     "Blocks": textract.read,
     "ExpenseDocuments": textract.read,
     "IdentityDocuments": textract.read,
@@ -34,7 +43,9 @@ def read_response(
     *,
     request: Any = None,
     key: str | int | None = None,
+    confidence_key: str | None = None,
     model: str | None = None,
+    wording: str = "",
 ) -> Prediction:
     """Read the answer to one question from a model provider's response.
 
@@ -48,8 +59,14 @@ def read_response(
         The call's arguments. They supply the wording and the model asked for.
     key
         The provider's name for the answer, where that is not the question's.
+    confidence_key
+        The member of a language model's JSON reply in which it states its confidence. Without it,
+        the confidence comes from log-probabilities.
     model
         The model, where neither the request nor the response names one.
+    wording
+        What the model was asked, where the request has a schema or stored prompt but no
+        instructions.
 
     Returns
     -------
@@ -60,7 +77,7 @@ def read_response(
     Raises
     ------
     InputError
-        If the response is of no known form, or is a provider's error message.
+        If the response is of no known form, is still being written, or is a provider's error.
 
     Examples
     --------
@@ -68,19 +85,43 @@ def read_response(
     >>> read_response(response, Question(kind="yes_no", name="legit")).probability
     0.93
     """
+    if not isinstance(question, Question):
+        raise InputError(
+            f"question is a {type(question).__name__}, which does not say what kind of answer to "
+            'read. Pass one such as truing.Question(kind="choice", name="intent", labels=("a", '
+            '"b")), or call ledger.decide with the name and response=.'
+        )
     payload = _mapping(response, "response")
     sent = {} if request is None else _mapping(request, "request")
+    if "custom_id" in payload:
+        payload, sent = batches.unwrapped(payload, sent)
     reader = next((read for member, read in _READERS.items() if member in payload), None)
     if "questions" in sent and payload.keys() <= {"model", "usage"}:
         reader = decisions.read  # Gemini leaves out `answers` when there are none
     if reader is None:
         raise InputError(
             "This is not a response that Truing knows, or it is a provider's error message. It "
-            "reads OpenAI, TypeSafe and Gemini decisions, chat log-probabilities, Textract, Azure "
+            "reads OpenAI, TypeSafe and Gemini decisions, chat replies, Textract, Azure "
             "Document Intelligence and predict_proba. For anything else, pass the scores."
         )
     name = question.name if key is None else key
-    return reader(payload, Asked(question, name, sent, str(sent.get("model") or model or "")))
+    if confidence_key is not None:
+        _check_confidence_key(confidence_key, name, reader)
+    requested = str(sent.get("model") or model or "")
+    return reader(payload, Asked(question, name, sent, requested, confidence_key, wording))
+
+
+def _check_confidence_key(confidence_key: str, key: str | int, reader: object) -> None:
+    if not isinstance(reader, Reader):
+        raise InputError(
+            "confidence_key is for a language model's reply, and this response has scores of its "
+            "own. Leave it out."
+        )
+    if checked_text(confidence_key, "confidence_key") in ("", key):
+        raise InputError(
+            "confidence_key must name a member of the reply, other than the one that holds the "
+            'answer. For {"intent": "sales", "confidence": 0.9} it is "confidence".'
+        )
 
 
 def _mapping(value: Any, what: str) -> Mapping[str, Any]:

@@ -61,6 +61,7 @@ decisions = Table(
     # `store.origins.OCCURRED` covers both cases.
     Column("import_id", Whole),  # null: imported in format 1, so its origin is unknown
     Column("occurred_time", Time),  # its own time, or else its import's first; null if undated
+    Column("refusal", Text),  # why there is no score, in fixed words; null in format 1
     Index("decisions_by_item", "item", "question", unique=True),
 )
 

@@ -42,6 +42,7 @@ def upgrade() -> None:
     op.add_column("decisions", sa.Column("cluster", WHOLE))
     op.add_column("decisions", sa.Column("import_id", WHOLE))
     op.add_column("decisions", sa.Column("occurred_time", WHOLE))
+    op.add_column("decisions", sa.Column("refusal", sa.Text()))
     op.add_column("labels", sa.Column("import_id", WHOLE))
     op.add_column("tasks", sa.Column("due", WHOLE))
     again = sa.text("state = 'open' AND due IS NOT NULL")

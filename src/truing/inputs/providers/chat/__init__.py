@@ -1,0 +1,1 @@
+"""Replies of language models. Each vendor's becomes a `Reply`, and `answer` reads them all."""
