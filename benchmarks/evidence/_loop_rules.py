@@ -12,6 +12,7 @@ from truing.inputs.scored import Scored
 from truing.loop.audit_arrays import AUDIT_WAIT, NEVER, AuditArrays
 from truing.loop.certify.arithmetic import certify_attempt, choose_start_threshold
 from truing.loop.certify.audit_rates import needed_audit_rate
+from truing.loop.certify.complete_days import Doors, fair_sample
 from truing.loop.certify.schedule import Period
 from truing.loop.monitors.detector_state import DetectorState
 from truing.loop.state import ScopeMemory
@@ -61,9 +62,8 @@ class _Audits:
     def since(self, time, now):
         rows = slice(np.searchsorted(self.time[: self.size], time), self.size)
         opened, resolved = self.settles[rows] < NEVER, self.settles[rows] <= now
-        return rows, AuditArrays(
-            self.id[rows], self.time[rows], opened, resolved, self.weight[rows]
-        )
+        drawn = self.time[rows]
+        return rows, AuditArrays(self.id[rows], drawn, opened, resolved, self.weight[rows], drawn)
 
     def scored(self, rows, now):
         """Give some audits as the labelled table that the loop would read from a ledger."""
@@ -150,6 +150,7 @@ def year(
 def _attempt_if_due(memory, audits, changed_from, now, settings):
     """Hand the simulated audits to the loop's schedule, and to its attempt if one is due."""
     period, max_error = memory.period, settings.tolerance_to_show(memory.max_error)
+    period.forget_settled_attempt()
     if (since := period.reads_from(changed_from, now)) is None:
         return None
     read, arrays = audits.since(since, now)
@@ -159,7 +160,9 @@ def _attempt_if_due(memory, audits, changed_from, now, settings):
             audits.scored(read.start + older, now), None, max_error=max_error
         )
 
-    if not (due := period.advance(arrays, now, choose_start)):
+    in_the_queue = Doors(*np.zeros((3, len(arrays.id)), dtype=bool))
+    counted = period.covers(arrays, now) & fair_sample(arrays, in_the_queue, max_error)
+    if not (due := period.advance(arrays, counted, now, choose_start)):
         return None
     attempt, rows = due
     scored = audits.scored(read.start + rows, now)
@@ -169,5 +172,5 @@ def _attempt_if_due(memory, audits, changed_from, now, settings):
         max_error=max_error,
         start_threshold=attempt.start_threshold,
         period=period,
-        scopes=1,
+        risk_share=1,
     )

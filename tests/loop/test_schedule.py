@@ -15,12 +15,14 @@ from truing.store.times import DAY
 def draws(size, *, unopened=(), disputed=()):
     opened, resolved = np.ones((2, size), dtype=bool)
     opened[[*unopened]] = resolved[[*unopened, *disputed]] = False
-    return AuditArrays(np.arange(1, size + 1), np.arange(size), opened, resolved, np.ones(size))
+    ids = np.arange(1, size + 1)
+    return AuditArrays(ids, np.arange(size), opened, resolved, np.ones(size), ids)
 
 
 def advance(period, found, now=DAY, start_threshold=lambda older: 1.0):
     period.count(found, 0)
-    return period.advance(found, now, start_threshold)
+    period.forget_settled_attempt()
+    return period.advance(found, found.opened, now, start_threshold)
 
 
 @pytest.fixture
@@ -61,10 +63,11 @@ def test_a_dispute_holds_an_attempt_for_a_week_and_cannot_change_its_rows(period
     assert advance(period, draws(12, disputed=[3]), 6 * DAY) is None
     _, rows = advance(period, draws(12, disputed=[3]), 8 * DAY)
     assert rows.tolist() == [*range(1, 11)]
-    assert period.reads_from(changed_from=5, now=9 * DAY) is None
-    assert period.reads_from(changed_from=3, now=9 * DAY) == 1
+    assert period.reads_from(changed_from=11, now=9 * DAY) is None
+    assert period.reads_from(changed_from=3, now=9 * DAY) == 0
     attempt, again = advance(period, draws(12), 9 * DAY)
-    assert (attempt.number, again.tolist(), period.attempt) == (1, rows.tolist(), None)
+    assert (attempt.number, again.tolist()) == (1, rows.tolist())
+    assert advance(period, draws(12), 9 * DAY) is None
 
 
 def test_a_batch_sorted_by_label_is_not_read_in_that_order():

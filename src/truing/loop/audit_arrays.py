@@ -15,6 +15,10 @@ NEVER = 2**62
 AUDIT_WAIT = 7 * DAY
 """How long an audit is waited for."""
 MONTH = 30 * DAY
+UNDATED = 0
+"""Stands for when an item occurred, if its import did not say."""
+BARRED = -1
+"""Stands for when an item occurred, if its label may not speak for the forecaster."""
 
 
 class AuditArrays(NamedTuple):
@@ -30,6 +34,8 @@ class AuditArrays(NamedTuple):
     weight: Floats
     """The base audit rate over the inclusion probability, so that days of raised audits count as
     ordinary ones do."""
+    occurred: Ints
+    """When its item occurred, or `UNDATED`, or `BARRED`."""
 
     def take(self, rows: Bools | Ints | slice) -> AuditArrays:
         """Keep some rows."""

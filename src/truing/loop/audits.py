@@ -13,6 +13,7 @@ import numpy as np
 from truing.inputs.scored import Scored
 from truing.loop import queries
 from truing.loop.audit_arrays import NEVER, AuditArrays, drawing_order
+from truing.loop.certify.complete_days import Doors
 from truing.loop.queries import Detail
 from truing.policy.question import Question
 from truing.policy.scopes import Scopes
@@ -39,6 +40,7 @@ class Audits:
             opened=~is_in(state, AuditState.UNOPENED),
             resolved=is_in(state, *RESOLVED),
             weight=self.numbers("base_rate") / self.numbers("inclusion"),
+            occurred=np.array(self._columns["occurred"], dtype=np.int64)[order],
         )
 
     @classmethod
@@ -76,6 +78,14 @@ class Audits:
     def wrong(self) -> Bools:
         """Where the deciding policy's answer is known to be wrong, or no answer was ruled right."""
         return np.asarray((self.numbers("wrong") == 1) | self.ambiguous)
+
+    @cached_property
+    def doors(self) -> Doors:
+        """How each audit came by its label. It needs the detail ``origins``."""
+        door = self.texts("door")
+        imported = self.numbers("imported") == 1
+        outside = (door != "queue") & ~imported & self.arrays.resolved
+        return Doors(imported, outside, favourable=outside & (self.numbers("own_error") != 1))
 
     def places(self, scopes: Scopes) -> Ints:
         """Give the place of each audit's scope."""

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
+from truing.loop.audit_arrays import BARRED, UNDATED
 from truing.store.audit_state import AuditState
+from truing.store.origins import OCCURRED
 from truing.store.sql import unindexed_text
 from truing.store.transaction import Transaction
 
@@ -88,8 +90,23 @@ def has_earlier_forecaster(tx: Transaction, question: str, forecaster_id: int) -
 
 # Audits
 
-Detail = Literal["errors", "scopes", "all"]
-"""How much is read of each audit: enough to count errors, to tell its scope too, or everything."""
+Detail = Literal["errors", "scopes", "all", "origins"]
+"""How much is read of each audit: enough to count errors, to tell its scope too, all that it says,
+or also where its label came from."""
+
+# A forecaster may have learnt from the items that it scored afterwards. Unless its training has a
+# declared end, that is any item from before its first such score.
+_TRAINED_UNTIL = "(SELECT max(trained_until) FROM trainings WHERE forecaster_id = :forecaster)"
+_LEARNT_UNTIL = {
+    "d": _TRAINED_UNTIL,
+    "s": f"""coalesce({_TRAINED_UNTIL},
+        (SELECT time FROM scores WHERE forecaster_id = :forecaster ORDER BY id LIMIT 1))""",
+}
+# An import of format 1 has no record, so it is barred like one that was cut short.
+_OCCURRED = f"""CASE
+    WHEN d.route = 'imported' AND coalesce(d.import_id, 0) NOT IN (SELECT id FROM finished_imports)
+        OR coalesce({OCCURRED}, {UNDATED}) <= {{learnt_until}} THEN {BARRED}
+    ELSE coalesce({OCCURRED}, {UNDATED}) END"""
 
 # {scorer} is the table that holds the forecaster's answer: d for its own decisions, or s for its
 # scores of items that another forecaster decided.
@@ -101,6 +118,7 @@ _ERROR_COLUMNS = {
     "base_rate": "d.base_rate",
     "automated": "d.route = 'automate' AND d.forecaster_id = :forecaster",
     "wrong": "a.wrong",
+    "occurred": _OCCURRED,
 }
 _SCOPE_COLUMNS = {"cohorts": "d.cohorts", "predicted": "{scorer}.predicted"}
 _OTHER_COLUMNS = {
@@ -111,19 +129,32 @@ _OTHER_COLUMNS = {
     "answer": "d.answer",
     "calibrated": "CASE WHEN d.forecaster_id = :forecaster THEN d.calibrated END",
 }
+_ORIGIN_COLUMNS = {
+    "imported": "d.route = 'imported'",
+    "door": """CASE WHEN l.source = 'outcome' THEN 'outcome'
+        WHEN d.route = 'imported' OR l.source = 'import' THEN 'import'
+        WHEN l.source = 'review' THEN 'review' ELSE 'queue' END""",
+    "actor": "l.actor",
+    "label_import": "coalesce(l.import_id, d.import_id)",
+    "item_import": "d.import_id",
+    "own_error": "d.forecaster_id = :forecaster AND NOT a.correct",
+}
 _AUDIT_COLUMNS: dict[Detail, dict[str, str]] = {
     "errors": _ERROR_COLUMNS,
     "scopes": _ERROR_COLUMNS | _SCOPE_COLUMNS,
     "all": _ERROR_COLUMNS | _SCOPE_COLUMNS | _OTHER_COLUMNS,
+    "origins": _ERROR_COLUMNS | _SCOPE_COLUMNS | _OTHER_COLUMNS | _ORIGIN_COLUMNS,
 }
 
 
 @cache
 def _select_audits(detail: Detail, scorer: Literal["d", "s"]) -> str:
-    columns = ", ".join(_AUDIT_COLUMNS[detail].values()).format(scorer=scorer)
+    columns = ", ".join(_AUDIT_COLUMNS[detail].values())
+    columns = columns.format(scorer=scorer, learnt_until=_LEARNT_UNTIL[scorer])
+    labels = "LEFT JOIN labels l ON l.id = a.label_id" if detail == "origins" else ""
     scores = "JOIN scores s ON s.decision_id = a.decision_id" if scorer == "s" else ""
     return f"""SELECT {columns} FROM audits a JOIN decisions d ON d.id = a.decision_id {scores}
-        WHERE a.question = :question AND a.time >= :since AND a.time < :until
+        {labels} WHERE a.question = :question AND a.time >= :since AND a.time < :until
             AND {scorer}.forecaster_id = :forecaster"""
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from truing.stats.arrays import Ints
 from truing.store.rows import DecisionRef
 from truing.store.sql import columns, unindexed_text
 from truing.store.times import DAY
@@ -23,12 +24,13 @@ _PURPOSE = "CASE WHEN audited THEN 'audit' ELSE 'review' END"
 _OR_INCREASE = (
     "ON CONFLICT (question, purpose) DO UPDATE SET waiting = queue_sizes.waiting + excluded.waiting"
 )
+_RANK_WITHIN_DAY = "id % 2147483648 * 2654435769 % 4294967296"
 # Audits that nobody reaches are left out of the evidence, which is fair only if the order of
 # answering has nothing to do with the item. So a day's audits are scattered by the golden ratio,
 # rather than left as they came, perhaps in a file sorted by label or score.
 _OPEN = f"""INSERT INTO tasks ({_COLUMNS})
     SELECT id, item, question, {_PURPOSE}, audited OR route = 'manual', 'open', time,
-        CASE WHEN audited THEN time - time % {DAY} + id % 2147483648 * 2654435769 % 4294967296
+        CASE WHEN audited THEN time - time % {DAY} + {_RANK_WITHIN_DAY}
         ELSE time END
     {_FROM_NEW_FOR_PEOPLE} ORDER BY id"""
 _COUNT = f"""INSERT INTO queue_sizes (question, purpose, waiting)
@@ -43,6 +45,11 @@ OPENING = _OPEN, _COUNT
 
 One that is both audited and below the threshold gets only the audit, which answers both.
 """
+
+
+def rank_within_day(decision_ids: Ints) -> Ints:
+    """Give the order in which the queue serves one day's audits, as `_RANK_WITHIN_DAY` does."""
+    return decision_ids % 2147483648 * 2654435769 % 4294967296
 
 
 def open_task(tx: Transaction, decision: DecisionRef, purpose: Purpose, time: int) -> bool:

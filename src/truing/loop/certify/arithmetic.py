@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
 from truing.inputs.scored import Scored
@@ -25,7 +27,7 @@ def certify_attempt(
     max_error: float,
     start_threshold: float,
     period: Period,
-    scopes: int,
+    risk_share: float,
 ) -> Certification:
     """Find the most lenient threshold that one attempt's audits certify.
 
@@ -42,8 +44,8 @@ def certify_attempt(
         What `choose_start_threshold` gave, or 1 if there were no older audits.
     period
         The period whose risk the attempt shares. It is not changed.
-    scopes
-        How many scopes the tolerance has. They share the risk too.
+    risk_share
+        The scope's share of that risk.
 
     Returns
     -------
@@ -58,8 +60,24 @@ def certify_attempt(
         weights=audits.weights,
         max_weight=None if audits.weights is None else 1.0,
         pending=~audits.labelled,
-        confidence_level=1 - period.risk / scopes,
+        cluster=audits.cluster,
+        confidence_level=1 - period.risk * risk_share,
     )
+
+
+def share_risk(held: Mapping[str, float], scopes: Iterable[str]) -> dict[str, float]:
+    """Add to the shares of risk `held` by a cohort's values one for each new value.
+
+    The first values share four fifths. Some is always left, however many more appear.
+
+    >>> share_risk({}, ["north", "south"])
+    {'north': 0.4, 'south': 0.4}
+    >>> round(share_risk({"north": 0.4, "south": 0.4}, ["north", "west"])["west"], 3)
+    0.067
+    """
+    new = [name for name in scopes if name not in held]
+    each = (1 - sum(held.values())) / (len(held) + len(new)) if held else 0.8 / len(new)
+    return {**held, **dict.fromkeys(new, each)}
 
 
 def _candidates(scored: Scored, eligible: Bools | None) -> Floats:

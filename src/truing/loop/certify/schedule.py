@@ -1,7 +1,7 @@
 """When certification is attempted, and on which labels.
 
 Trying again whenever labels arrive would find a lucky sample sooner or later. So a period fixes
-its attempts beforehand, as windows of labels in the order of drawing, and they share its risk.
+its attempts beforehand, as windows of labels in their items' order, and they share its risk.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from collections.abc import Callable
 import msgspec
 import numpy as np
 
-from truing.loop.audit_arrays import AUDIT_WAIT, AuditArrays, pack_ids, unpack_ids
+from truing.loop.audit_arrays import AUDIT_WAIT, NEVER, UNDATED, AuditArrays, pack_ids, unpack_ids
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.pool import percentiles, tally_above
 from truing.store.times import DAY
@@ -66,29 +66,38 @@ class Attempt(msgspec.Struct, kw_only=True):
     """When the last that is still unresolved was drawn."""
     tried: bool = False
     """Whether it has been run, though some of its audits may have been unresolved."""
+    tally: tuple[int, int] | None = None
+    """Its audits that were not right, and those unresolved, when it was last run."""
+
+    def note_tally(self, not_right: int, unresolved: int) -> bool:
+        """Note what it is run on. Return False if its last run was on the same."""
+        earlier, self.tally = self.tally, (not_right, unresolved)
+        return self.tally != earlier
 
 
 class Period(msgspec.Struct, kw_only=True):
-    """Up to a year of attempts in one scope, on audits drawn from `start` on.
-
-    Only audits that somebody took up count. The queue's order has nothing to do with the item, so
-    leaving out the others biases nothing.
-    """
+    """Up to a year of attempts in one scope, on the audits of items from `start` on."""
 
     start: int
     began: int
     """When it began, which is later than `start` if it takes over earlier labels."""
     after_id: int = 0
     """Audits up to this one are older than the period, even if the clock has not moved."""
+    dated_only: bool = False
+    """Whether earlier labels were retired, so that an undated item might be one of theirs."""
     recovering: bool = False
+    shared_mistakes: float = 0.1
+    """The setting under which its attempts were made. In format 1 it was always a tenth."""
     unit: int = 0
     """The labels that its first attempt needs. Later windows are multiples of this."""
     made: int = 0
     """The number of its latest attempt."""
     opened: dict[int, int] = {}
     """How many of each day's audits were taken up."""
+    held_back: int = 0
+    """How many of those could not count yet, when an attempt last seemed due."""
     attempt: Attempt | None = None
-    """The last attempt, for as long as any of its audits is unresolved."""
+    """The last attempt, while any of its audits is unresolved or its proposal is undecided."""
 
     @property
     def windows(self) -> tuple[tuple[int, int], ...]:
@@ -102,8 +111,8 @@ class Period(msgspec.Struct, kw_only=True):
 
     @property
     def labels(self) -> int:
-        """The audits taken up so far."""
-        return sum(self.opened.values())
+        """The labels that count so far."""
+        return max(sum(self.opened.values()) - self.held_back, 0)
 
     @property
     def next_at(self) -> int | None:
@@ -115,6 +124,12 @@ class Period(msgspec.Struct, kw_only=True):
         if not self.made:
             self.unit = math.ceil(max(40 / max_error, SHADOW_DAYS * audits_a_day) - 1e-9)
 
+    def allow_for(self, shared_mistakes: float, now: int) -> None:
+        """Begin the attempts again, on the same labels, if their margin has changed."""
+        if self.made and shared_mistakes != self.shared_mistakes:
+            self.began, self.made, self.attempt = now, 0, None
+        self.shared_mistakes = shared_mistakes
+
     def pace(self, items_a_day: float) -> float:
         """Give the audit rate that draws an attempt's worth of labels in `SHADOW_DAYS`."""
         return self.unit / max(SHADOW_DAYS * items_a_day, self.unit)
@@ -123,69 +138,82 @@ class Period(msgspec.Struct, kw_only=True):
         """Have the latest attempt run again later, with whatever has been resolved by then."""
         if self.attempt:
             self.attempt.tried, self.attempt.last_unresolved_time = False, -1
+            self.attempt.tally = None
+
+    def forget_settled_attempt(self) -> None:
+        """Let go of the latest attempt, if it has been run with all its labels."""
+        if self.attempt and self.attempt.tried and self.attempt.last_unresolved_time < 0:
+            self.attempt = None
 
     def count(self, arrays: AuditArrays, day: int) -> None:
         """Take note of all the scope's audits from `day` on."""
-        counts = np.bincount(arrays.time[self._counted(arrays)] // DAY - day).tolist()
+        counts = np.bincount(arrays.time[arrays.opened & self.covers(arrays)] // DAY - day).tolist()
         earlier = {each: count for each, count in self.opened.items() if each < day}
         self.opened = earlier | {day + at: count for at, count in enumerate(counts) if count}
 
-    def _counted(self, arrays: AuditArrays) -> Bools:
-        return arrays.opened & (arrays.time >= self.start) & (arrays.id > self.after_id)
+    def covers(self, arrays: AuditArrays, now: int = 0) -> Bools:
+        """Mark the audits whose items are recent enough for it, and not a year old by `now`."""
+        recent = arrays.occurred >= max(self.start, now - LENGTH, UNDATED + 1)
+        if not self.dated_only and not self.after_id:
+            recent |= (arrays.occurred == UNDATED) & (arrays.time >= now - LENGTH)
+        return recent & (arrays.time >= self.start) & (arrays.id > self.after_id)
 
     @property
-    def _next_is_due(self) -> bool:
-        waiting = self.attempt is not None and not self.attempt.tried
-        return not waiting and self.next_at is not None and self.labels >= self.next_at
+    def _next_may_be_due(self) -> bool:
+        if self.next_at is None or (self.attempt and not self.attempt.tried):
+            return False
+        return sum(self.opened.values()) >= self.next_at
 
     def reads_from(self, changed_from: int, now: int) -> int | None:
         """Return the time from which `advance` needs audits, or None if nothing is due.
 
         `changed_from` is when the oldest audit with a new label was drawn.
         """
-        if self._next_is_due:
+        if self._next_may_be_due and (changed_from < NEVER or self.labels >= (self.next_at or 0)):
             return self.start
         if (attempt := self.attempt) is None:
             return None
         timed_out = not attempt.tried and now >= attempt.last_unresolved_time + AUDIT_WAIT
-        return attempt.first if timed_out or changed_from <= attempt.last_unresolved_time else None
+        return self.start if timed_out or changed_from <= attempt.last else None
 
     def advance(
-        self, arrays: AuditArrays, now: int, choose_start: Callable[[Ints], float]
+        self, arrays: AuditArrays, counted: Bools, now: int, choose_start: Callable[[Ints], float]
     ) -> tuple[Attempt, Ints] | None:
         """Give the latest attempt and its rows, once each is resolved or a week old.
 
-        An attempt that had to count disputes as errors is given again as they are resolved. That
-        costs no risk: whatever passed then passes with the true labels too. `choose_start` is
-        given the rows just before a new attempt's own, and returns its `start_threshold`.
+        `counted` marks a fair sample of the audits that the period covers. An attempt that had to
+        count some as errors is given again as they are resolved. That costs no risk: whatever
+        passed then passes with the true labels too. `choose_start` is given the rows just before
+        a new attempt's own, and returns its `start_threshold`.
         """
-        if self._next_is_due:
-            self._open_attempt(arrays, choose_start)
+        if self._next_may_be_due:
+            self.held_back = sum(self.opened.values()) - int(counted.sum())
+            self._open_attempt(arrays, np.flatnonzero(counted), choose_start)
         if (attempt := self.attempt) is None:
             return None
         rows = np.flatnonzero(np.isin(arrays.id, unpack_ids(attempt.audits)))
         attempt.last_unresolved_time = int(
             arrays.time[rows[~arrays.resolved[rows]]].max(initial=-1)
         )
-        if attempt.last_unresolved_time < 0:
-            self.attempt = None
-        elif attempt.last_unresolved_time > now - AUDIT_WAIT:
+        if attempt.last_unresolved_time > max(now - AUDIT_WAIT, -1):
             return None
         attempt.tried = True
         return attempt, rows
 
-    def _open_attempt(self, arrays: AuditArrays, choose_start: Callable[[Ints], float]) -> None:
-        rows = np.flatnonzero(self._counted(arrays))
+    def _open_attempt(
+        self, arrays: AuditArrays, rows: Ints, choose_start: Callable[[Ints], float]
+    ) -> None:
         reached = sum(last * self.unit <= len(rows) for _, last in self.windows)
         if reached > self.made:
             first, last = self.windows[reached - 1]
+            rows = rows[np.argsort(arrays.occurred[rows], kind="stable")]
             older, rows = np.split(rows[: last * self.unit], [first * self.unit])
             self.made = reached
             self.attempt = Attempt(
                 number=reached,
                 audits=pack_ids(arrays.id[rows]),
-                first=int(arrays.time[rows[0]]),
-                last=int(arrays.time[rows[-1]]),
+                first=int(arrays.time[rows].min()),
+                last=int(arrays.time[rows].max()),
                 start_threshold=choose_start(older[arrays.resolved[older]][-len(rows) :])
                 if first
                 else 1.0,
