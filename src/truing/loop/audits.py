@@ -102,7 +102,7 @@ class Audits:
 
     def _cohort(self, name: str) -> Coded:
         stored = _coded(self.texts("cohorts"), {})
-        values = [msgspec.json.decode(each).get(label_key(name)) for each in stored.names]
+        values = [stored_cohort(each, name) for each in stored.names]
         return _coded([*values, None], {})[stored.codes]
 
     def _vectors(self, rows: Bools | Ints) -> Floats:
@@ -112,6 +112,13 @@ class Audits:
         vectors = np.full((len(stored), labels), np.nan)
         vectors[present] = np.frombuffer(b"".join(stored[present]), "<f8").reshape(-1, labels)
         return vectors
+
+    def _clusters(self, rows: Bools | Ints) -> Ints | None:
+        """Number some audits' clusters, or give None if none has one."""
+        hashes = self.numbers("cluster")[rows]
+        if np.isnan(hashes).all():
+            return None
+        return np.unique(hashes, return_inverse=True, equal_nan=False)[1]
 
     def scored(
         self, rows: Bools | Ints, cohorts: Iterable[str] = (), *, vectors: bool = False
@@ -138,8 +145,19 @@ class Audits:
             correct=correct,
             pending=~self.arrays.resolved[rows],
             ambiguous=self.ambiguous[rows],
+            cluster=self._clusters(rows),
             weights=None if (weights == weights[:1]).all() else weights,
         )
+
+
+def stored_cohort(cohorts: str, name: str) -> str | None:
+    """Give one cohort's value, from all of a decision's as they are stored."""
+    return msgspec.json.decode(cohorts, type=dict[str, str]).get(label_key(name))
+
+
+def scope_place(scopes: Scopes, stored: str | None) -> int:
+    """Give a decision's place, from its stored cohorts or its answer, whichever divides `scopes`."""
+    return scopes.place(stored_cohort(stored, scopes.cohort) if scopes.cohort and stored else stored)
 
 
 def _coded(values: Sequence[str | None], names: dict[str, int]) -> Coded:

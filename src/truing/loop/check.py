@@ -14,6 +14,7 @@ from truing.loop.audit_arrays import NEVER
 from truing.loop.certify import proposals
 from truing.loop.certify.attempts import attempt_if_due
 from truing.loop.certify.audit_rates import set_audit_rates
+from truing.loop.certify.old_imports import watch_old_imports
 from truing.loop.certify.refits import refit
 from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.monitors.cost import watch_prices
@@ -197,6 +198,7 @@ def _examine_forecasters(turn: Turn, new_labels: NewLabels, queue: QueueStatus) 
         watch_prices(forecaster, changed_from)
         watch_traffic(forecaster)
         refit(forecaster)
+        watch_old_imports(forecaster)
         proposals.review_proposals(forecaster, relabelled=changed_from < NEVER)
         for scope in forecaster.watched_scopes:
             attempt_if_due(forecaster, scope, changed_from)

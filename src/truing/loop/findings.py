@@ -8,6 +8,7 @@ from typing import TypedDict
 import msgspec
 
 from truing.loop.results import Proposal
+from truing.policy.population import Population
 
 
 class AttemptEvidence(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,6 +31,13 @@ class AttemptEvidence(msgspec.Struct, frozen=True, kw_only=True):
     """The highest threshold that it tested."""
     tested_max_error: float
     tested_confidence_level: float
+    shared_mistakes: float | None = None
+    """The setting at the time. None in format 1."""
+    first_occurred: datetime | None = None
+    last_occurred: datetime | None = None
+    """When the first and the last of its items occurred. None for an undated one."""
+    population: Population | None = None
+    """The only items that it speaks for, if not all."""
 
 
 class ProposalEvidence(AttemptEvidence, frozen=True, kw_only=True):

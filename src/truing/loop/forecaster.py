@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from truing.inputs.scored import Scored
 from truing.loop import queries
 from truing.loop.audit_arrays import NEVER
-from truing.loop.audits import Audits
+from truing.loop.audits import Audits, stored_cohort
 from truing.loop.certify.schedule import LENGTH, Period
 from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
@@ -111,7 +111,11 @@ class WatchedForecaster:
     def _cohort_values(self, cohort: str) -> list[str]:
         watched = Scopes(cohort=cohort).values_named(self.memory.scopes)
         recent = filter(None, self.turn.traffic.usual_by(cohort_facet(cohort)))
-        return [*dict.fromkeys([*watched, *recent])][:MAX_SCOPES]
+        imported = []
+        if self.turn.has_new_declaration or (not watched and self.turn.memory.declarations):
+            stored = queries.imported_cohorts(self.turn.tx, self.turn.name)
+            imported = [stored_cohort(each, cohort) for each in stored]
+        return [*dict.fromkeys([*watched, *recent, *filter(None, imported)])][:MAX_SCOPES]
 
     def _may_automate_lacking(self, scopes: Scopes) -> bool:
         """Say whether items that lack the cohort are automated, or were until they were stopped.
@@ -166,9 +170,11 @@ class WatchedForecaster:
     def _new_scope_memory(self, max_error: float, old: ScopeMemory | None) -> ScopeMemory:
         """Begin a scope's memory. It takes over any stop in `old`, and the labels so far."""
         turn = self.turn
-        period = Period(start=max(turn.memory.labels_from, turn.now - LENGTH), began=turn.now)
+        retired = turn.memory.labels_from
+        start = max(retired, turn.now - LENGTH)
+        period = Period(start=start, began=turn.now, dated_only=retired > 0)
         if old:
-            period = replace(old.period, began=turn.now, made=0, opened={}, attempt=None)
+            period = replace(old.period, began=turn.now, made=0, opened={}, held_back=0, attempt=None)
         detector = DetectorState(start=self.watched_from)
         if old and old.stopped:
             detector = DetectorState(start=turn.now, after_id=turn.last_decision)

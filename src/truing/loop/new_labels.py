@@ -19,6 +19,7 @@ class NewLabels:
     def __init__(self, tx: Transaction) -> None:
         self._last_label = queries.last_id(tx, "labels")
         self._last_score = queries.last_id(tx, "scores")
+        self._declarations = queries.declarations(tx)
         # Questions are checked together, so they nearly always ask about the same range of ids.
         self._found: dict[tuple[object, int], dict[str, list[Any]]] = {}
 
@@ -40,11 +41,15 @@ class NewLabels:
             memory.note_seen(scored.forecaster_id, turn.now).note_rescored()
             if scored.oldest is not None:
                 changed_from[scored.forecaster_id] = scored.oldest
+        if self._declarations.get(turn.name, 0) > memory.declarations:
+            changed_from[None] = 0  # audits of any age may have begun or ceased to count
+            turn.has_new_declaration = True
         return changed_from
 
     def mark_read(self, turn: Turn) -> None:
         """Keep these labels and scores from being new in the question's next turn."""
         turn.memory.advance_cursors(self._last_label, self._last_score)
+        turn.memory.note_declarations(self._declarations.get(turn.name, 0))
 
     def _rows(
         self, turn: Turn, query: Callable[[Transaction, int, int], list[Row]], after: int, last: int

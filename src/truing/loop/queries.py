@@ -126,6 +126,7 @@ _OTHER_COLUMNS = {
     "probabilities": "{scorer}.probabilities",
     "label": "a.label",
     "amount": "d.amount",
+    "cluster": "d.cluster",
     "answer": "d.answer",
     "calibrated": "CASE WHEN d.forecaster_id = :forecaster THEN d.calibrated END",
 }
@@ -225,6 +226,124 @@ def errors_by_rescoring(
         GROUP BY s.id IS NOT NULL ORDER BY s.id IS NOT NULL""",
         {"forecaster": forecaster_id, "question": question, "first": first, "last": last},
     )
+
+
+# Answers that a threshold would automate, whether or not they were drawn
+
+ScopeColumn = Literal["cohorts", "predicted"] | None
+
+
+class AnswersAbove(NamedTuple):
+    """A forecaster's traffic from `first_day` on, with scores from `high` up or from `low` down."""
+
+    question: str
+    forecaster: int
+    first_day: int
+    last: int
+    """Answers after this time are marked as later."""
+    high: float
+    low: float
+    any_route: bool
+
+
+_FIRST_ID = """(SELECT min(first_id) FROM daily WHERE question = :question AND facet = 'all'
+    AND day >= :first_day AND forecaster_id = :forecaster)"""
+_ABOVE = """d.forecaster_id = :forecaster AND (d.score >= :high OR d.score <= :low)
+    AND d.route <> 'imported' AND (:any_route OR d.route = 'automate')"""
+_FROM_OUTSIDE = "source IN ('outcome', 'import')"
+
+
+class ContradictedAnswer(NamedTuple):
+    """An answer whose latest label from outside the queue is spelt otherwise, if nothing more."""
+
+    scope: str | None
+    later: bool
+    predicted: str
+    label: str
+
+
+def contradicted_answers(
+    tx: Transaction, answers: AnswersAbove, column: ScopeColumn
+) -> list[ContradictedAnswer]:
+    """Return those of some answers that an outcome or an import differs from."""
+    return tx.select(
+        ContradictedAnswer,
+        f"""SELECT {column or "NULL"}, d.time > :last, d.predicted, l.value
+        FROM labels l JOIN decisions d ON d.id = l.decision_id
+        WHERE l.id IN (SELECT max(id) FROM labels
+                WHERE decision_id >= {_FIRST_ID} AND {_FROM_OUTSIDE} GROUP BY decision_id)
+            AND l.value <> d.predicted AND {_ABOVE}""",
+        answers._asdict(),
+    )
+
+
+class AnswerCount(NamedTuple):
+    """How many answers have one value of a column."""
+
+    scope: str | None
+    later: bool
+    answers: int
+
+
+def count_answers(tx: Transaction, answers: AnswersAbove, column: ScopeColumn) -> list[AnswerCount]:
+    """Count some answers by a column."""
+    return tx.select(
+        AnswerCount,
+        f"""SELECT {column or "CAST(NULL AS TEXT)"}, d.time > :last, count(*) FROM decisions d
+        WHERE d.id >= {_FIRST_ID} AND {_ABOVE} GROUP BY 1, 2""",
+        answers._asdict(),
+    )
+
+
+def has_outside_labels(tx: Transaction, after: int) -> bool:
+    """Say whether an outcome or an imported label has been recorded since a label's id."""
+    statement = f"SELECT 1 FROM labels WHERE id > ? AND {_FROM_OUTSIDE} LIMIT 1"
+    return bool(tx.value(statement, (after,)))
+
+
+# Imports
+
+_IMPORTED_AUDITS = """FROM audits a JOIN decisions d ON d.id = a.decision_id
+    WHERE a.question = ? AND d.route = 'imported'"""
+
+
+def imported_cohorts(tx: Transaction, question: str) -> list[str]:
+    """Return the distinct cohorts of a question's imported audits, the commonest first."""
+    return tx.column(
+        f"""SELECT d.cohorts {_IMPORTED_AUDITS} AND d.cohorts IS NOT NULL
+        GROUP BY 1 ORDER BY count(*) DESC, 1""",
+        (question,),
+    )
+
+
+class OldImports(NamedTuple):
+    """The audits that were imported with one forecaster's scores in format 1, and when."""
+
+    audits: int
+    first: int
+    last: int
+
+
+def old_imports(tx: Transaction, question: str) -> list[OldImports]:
+    """Sum up a question's imported audits that have no record of their import."""
+    return tx.select(
+        OldImports,
+        f"""SELECT count(*), min(a.time), max(a.time) {_IMPORTED_AUDITS} AND d.import_id IS NULL
+        GROUP BY d.forecaster_id""",
+        (question,),
+    )
+
+
+def declarations(tx: Transaction) -> dict[str, int]:
+    """Count each question's finished imports of labels and declared ends of training."""
+    rows = tx.execute(
+        """SELECT question, count(*) FROM (
+            SELECT i.question FROM finished_imports f JOIN imports i ON i.id = f.id
+            UNION ALL
+            SELECT f.question FROM trainings t JOIN forecasters f ON f.id = t.forecaster_id
+        ) AS declared GROUP BY 1"""
+    )
+    return dict(rows.fetchall())
 
 
 # What is new since the last check. These queries should start from the few new ids. Grouping by

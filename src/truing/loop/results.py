@@ -16,6 +16,7 @@ AlarmKind = Literal[
     "cost",
     "calibration",
     "unaudited",
+    "doubtful_import",
     "score_drift",
     "review_rate",
     "refusal_rate",

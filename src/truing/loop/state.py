@@ -69,7 +69,12 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
     def begin_period(self, now: int, last_id: int, *, recovering: bool = False) -> None:
         """Start a period on fresh labels."""
         self.period = Period(
-            start=now, began=now, after_id=last_id, recovering=recovering, unit=self.period.unit
+            start=now,
+            began=now,
+            after_id=last_id,
+            dated_only=True,
+            recovering=recovering,
+            unit=self.period.unit,
         )
 
     def stop(self, reason: StopReason, now: int, last_id: int) -> None:
@@ -117,6 +122,10 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     """Whether it has scored items that another forecaster decided."""
     scopes: dict[str, ScopeMemory] = msgspec.field(default_factory=dict, name="watches")
     """By the scope's name."""
+    risk_shares: dict[str, float] = {}
+    """Under a tolerance for every value of a cohort, each scope's share of the risk."""
+    old_imports: tuple[int, list[str]] = (0, [])
+    """A version of its policy, and the scopes that rest there on a doubtful import of format 1."""
     prices: dict[str, PriceMemory] = {}
     typical_price: float | None = None
     unopened: int = NEVER
@@ -144,6 +153,14 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     def set_scopes(self, scopes: dict[str, ScopeMemory]) -> None:
         """Remember these scopes, and forget any others."""
         self.scopes = scopes
+
+    def set_risk_shares(self, shares: dict[str, float]) -> None:
+        """Fix each scope's share of the risk."""
+        self.risk_shares = shares
+
+    def note_old_imports(self, version: int, scopes: list[str]) -> None:
+        """Note which scopes of a policy rest on a doubtful import."""
+        self.old_imports = version, scopes
 
     def note_unopened(self, oldest: int, read_from: int) -> None:
         """Note the `oldest` audit that is still waited for, of those drawn from `read_from` on."""
@@ -215,6 +232,9 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
     last_label: int = 0
     last_score: int = 0
     """The ids of the last label and the last score that a turn has taken in."""
+    declarations: int = -1
+    """How many finished imports and ends of training a turn has taken in. It starts below any
+    count, so that the labels of a memory from format 1 are counted again."""
     newest_resolved_draw_time: int = msgspec.field(default=-1, name="heard")
     """When the newest audit that has been resolved was drawn."""
     labels_from: int = 0
@@ -246,6 +266,10 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
         """Note that the labels and scores up to these ids have been taken in."""
         self.last_label = max(self.last_label, last_label)
         self.last_score = max(self.last_score, last_score)
+
+    def note_declarations(self, count: int) -> None:
+        """Note that so many finished imports and ends of training have been taken in."""
+        self.declarations = max(self.declarations, count)
 
     def note_resolved(self, drawn: int) -> None:
         """Note that an audit which was drawn at some time has been resolved."""

@@ -40,6 +40,10 @@ class Turn:
         self._stored = queries.stored_memory(tx, question)
         self.memory = decode_memory(self._stored)
         self.new_day = self.memory.day != self.today
+        self.last_label_seen = self.memory.last_label
+        """The id of the last label that an earlier turn took in."""
+        self.has_new_declaration = False
+        """Whether an import has finished since, or the end of a model's training was declared."""
         self.open_alarms = storage.open_alarms(tx, question)
         self.proposals = storage.undecided_proposals(tx, question)
         """Those that are waiting or open, by subject."""

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from datetime import datetime
 
 import msgspec
 import numpy as np
 from msgspec.structs import asdict
 
 from truing.analysis.certification import share_of, would_automate
+from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.inputs.scored import Scored
-from truing.loop import queries
-from truing.loop.audit_arrays import unpack_ids
+from truing.loop.audit_arrays import BARRED, UNDATED
 from truing.loop.audits import Audits
-from truing.loop.certify.arithmetic import certify_attempt, choose_start_threshold
-from truing.loop.certify.proposals import fingerprint, later_errors
+from truing.loop.certify import doubts
+from truing.loop.certify.arithmetic import certify_attempt, choose_start_threshold, share_risk
+from truing.loop.certify.complete_days import fair_sample
+from truing.loop.certify.label_origins import describe_labels, population_of
+from truing.loop.certify.old_imports import rests_on_old_import
+from truing.loop.certify.proposals import fingerprint
 from truing.loop.certify.refits import first_calibration
 from truing.loop.certify.schedule import RISK, Attempt
 from truing.loop.findings import AttemptEvidence, ProposalEvidence
@@ -26,7 +31,6 @@ from truing.policy.policy import AUTOMATE
 from truing.policy.rules import Threshold
 from truing.policy.scopes import LACKING
 from truing.stats.arrays import Bools, Ints
-from truing.stats.drift import fisher_p_value
 from truing.store.times import DAY, to_datetime
 
 _MIN_GAIN = 0.005
@@ -34,35 +38,72 @@ _MIN_GAIN = 0.005
 
 
 def attempt_if_due(forecaster: WatchedForecaster, scope: WatchedScope, changed_from: int) -> None:
-    """Make a scope's attempt if one is due.
+    """Make a scope's attempt if one is due, or run the latest again if its labels have changed.
 
     `changed_from` is when the oldest audit with a new label was drawn.
     """
     turn, memory, scopes = forecaster.turn, scope.memory, forecaster.scopes
-    memory.period.size(memory.max_error, turn.audit_rate * scope.volume)
-    since = memory.period.reads_from(changed_from, turn.now)
+    period = memory.period
+    period.allow_for(float(turn.settings.loop.shared_mistakes), turn.now)
+    period.size(memory.max_error, turn.audit_rate * scope.volume)
+    if forecaster.key(scope) not in turn.proposals:
+        period.forget_settled_attempt()
+    since = period.reads_from(changed_from, turn.now)
     if scopes is None or since is None or _is_frozen(forecaster, scope):
         return
     if memory.is_warned(turn.now):
-        memory.period.postpone_attempt()
+        period.postpone_attempt()
         return
-    audits = forecaster.audits(since)
+    audits = forecaster.audits(since, detail="origins")
     within = np.flatnonzero(audits.places(scopes) == scope.place)
+    arrays = audits.arrays.take(within)
+    counted = period.covers(arrays, turn.now)
+    doors = audits.doors.take(within[counted])
+    counted[counted.copy()] = fair_sample(arrays.take(counted), doors, memory.max_error)
 
     def choose_start(older: Ints) -> float:
-        scored = forecaster.scored(audits, within[older])
-        to_show = turn.settings.loop.tolerance_to_show(memory.max_error)
-        return choose_start_threshold(scored, _eligible(forecaster, scored), max_error=to_show)
+        rows = within[older]
+        scored = forecaster.scored(audits, rows)
+        eligible = _eligible(forecaster, scored, population_of(forecaster, audits, rows)[1])
+        to_show = _tolerance_to_show(forecaster, scope, audits, rows)
+        return choose_start_threshold(scored, eligible, max_error=to_show)
 
-    if found := memory.period.advance(audits.arrays.take(within), turn.now, choose_start):
+    if found := period.advance(arrays, counted, turn.now, choose_start):
         attempt, rows = found
-        if len(rows):
-            _certify(forecaster, scope, attempt, audits, forecaster.scored(audits, within[rows]))
+        if (arrays.occurred[rows] == BARRED).any():
+            turn.close_proposal(forecaster.key(scope), "overtaken", actions.TRAINED_ON_LABELS)
+        elif len(rows):
+            _certify(forecaster, scope, attempt, audits, within[rows])
 
 
-def _eligible(forecaster: WatchedForecaster, scored: Scored) -> Bools | None:
-    """Mark the items that a threshold could automate, or give None if it could automate any."""
-    return would_automate(forecaster.base_policy, scored) if len(scored) else None
+def _eligible(forecaster: WatchedForecaster, scored: Scored, in_population: Bools) -> Bools:
+    """Mark the items that a threshold could automate."""
+    policy = forecaster.base_policy
+    if policy.rule is None or not len(scored):
+        return in_population
+    return np.asarray(in_population & would_automate(policy, scored))
+
+
+def _tolerance_to_show(
+    forecaster: WatchedForecaster, scope: WatchedScope, audits: Audits, rows: Ints
+) -> float:
+    doors = audits.texts("door")[rows[audits.arrays.resolved[rows]]]
+    return forecaster.turn.settings.loop.tolerance_to_show(
+        scope.memory.max_error, outcomes_only=bool((doors == "outcome").all())
+    )
+
+
+def _risk_share(forecaster: WatchedForecaster, scope: WatchedScope) -> float:
+    """Give a scope's share of the risk. It is an equal one, unless more scopes may yet appear."""
+    turn, memory, watched = forecaster.turn, forecaster.memory, forecaster.watched_scopes
+    tolerance = turn.settings.tolerance
+    if not tolerance or not tolerance.rate_for_every_value(turn.state.question):
+        return 1 / len(watched)
+    names = [each.name for each in watched]
+    held = {name: share for name, share in memory.risk_shares.items() if name in names}
+    if scope.name not in held:
+        memory.set_risk_shares(share_risk(held, names))
+    return memory.risk_shares[scope.name]
 
 
 def _is_frozen(forecaster: WatchedForecaster, scope: WatchedScope) -> bool:
@@ -78,43 +119,49 @@ def _is_frozen(forecaster: WatchedForecaster, scope: WatchedScope) -> bool:
 
 
 def _certify(
-    forecaster: WatchedForecaster,
-    scope: WatchedScope,
-    attempt: Attempt,
-    audits: Audits,
-    scored: Scored,
+    forecaster: WatchedForecaster, scope: WatchedScope, attempt: Attempt, audits: Audits, rows: Ints
 ) -> None:
-    turn, memory, scopes = forecaster.turn, scope.memory, forecaster.scopes
-    assert scopes
-    scope_count, last_id = len(scopes.rates), int(unpack_ids(attempt.audits)[-1])
+    turn, memory, scored = forecaster.turn, scope.memory, forecaster.scored(audits, rows)
+    unresolved = int(scored.unresolved.sum())
+    if not attempt.note_tally(int((scored.correct != 1).sum()), unresolved):
+        return
+    population, in_population = population_of(forecaster, audits, rows)
+    risk_share, occurred = _risk_share(forecaster, scope), audits.arrays.occurred[rows]
     found = certify_attempt(
         scored,
-        _eligible(forecaster, scored),
-        max_error=turn.settings.loop.tolerance_to_show(memory.max_error),
+        _eligible(forecaster, scored, in_population),
+        max_error=_tolerance_to_show(forecaster, scope, audits, rows),
         start_threshold=attempt.start_threshold,
         period=memory.period,
-        scopes=scope_count,
+        risk_share=risk_share,
     )
-    limit = Limit.of(found, scope.value)
+    limit = Limit.of(found, scope.value, describe_labels(turn.tx, audits, rows))
     evidence = AttemptEvidence(
         attempt=attempt.number,
         attempts=len(memory.period.windows),
         period=to_datetime(memory.period.began),
         first_drawn=to_datetime(attempt.first),
         last_drawn=to_datetime(attempt.last),
-        last_id=last_id,
+        last_id=int(audits.arrays.id[rows[occurred == occurred.max()]].max()),
         labels=len(scored),
-        unresolved=int(scored.unresolved.sum()),
+        unresolved=unresolved,
         walked_from=attempt.start_threshold,
         tested_max_error=limit.max_error,
         tested_confidence_level=limit.confidence_level,
+        shared_mistakes=memory.period.shared_mistakes,
+        first_occurred=_when(int(occurred.min())),
+        last_occurred=_when(int(occurred.max())),
+        population=population,
     )
     # What passed at a stricter tolerance and level holds at those that the owner asked for.
-    limit = replace(limit, max_error=memory.max_error, confidence_level=1 - RISK / scope_count)
+    limit = replace(limit, max_error=memory.max_error, confidence_level=1 - RISK * risk_share)
     doubt = None
     if limit.threshold is not None:
-        doubt = _rescoring_bias(forecaster, attempt) or later_errors(
-            forecaster, scope, limit, (attempt.last, last_id), audits
+        doubt = (
+            actions.labels_refused(why_labels_cannot_certify(scored))
+            or doubts.rescoring_bias(forecaster, evidence)
+            or doubts.later_errors(forecaster, scope, limit, evidence, audits)
+            or doubts.overturned_answers(forecaster, scope, limit, evidence)
         )
     turn.record(
         "attempt",
@@ -132,22 +179,8 @@ def _certify(
         turn.propose(forecaster.key(scope), _proposal(forecaster, scope, limit, scored, evidence))
 
 
-def _rescoring_bias(forecaster: WatchedForecaster, attempt: Attempt) -> str | None:
-    """Notice when only the easier of the audited items were scored again."""
-    if not forecaster.memory.rescored:
-        return None
-    turn = forecaster.turn
-    groups = queries.errors_by_rescoring(
-        turn.tx, turn.name, forecaster.id, attempt.first, attempt.last
-    )
-    if len(groups) < 2:
-        return None
-    unscored, scored = groups
-    harder = unscored.errors * scored.audits > scored.errors * unscored.audits
-    errors, audits = (unscored.errors, scored.errors), (unscored.audits, scored.audits)
-    if harder and fisher_p_value(errors, audits) < 0.001:
-        return actions.unscored_are_harder(unscored.audits)
-    return None
+def _when(occurred: int) -> datetime | None:
+    return None if occurred == UNDATED else to_datetime(occurred)
 
 
 def _automated_now(forecaster: WatchedForecaster, scored: Scored) -> float:
@@ -164,6 +197,7 @@ def _gains(
         scope.memory.stopped
         or not forecaster.live.certificate
         or forecaster.memory.next_calibration
+        or rests_on_old_import(forecaster, scope)
     ):
         return True
     return limit.automation_rate >= _automated_now(forecaster, scored) + _MIN_GAIN
@@ -182,6 +216,7 @@ def _proposal(
     if not forecaster.has_policy:
         calibration = first_calibration(scored)
     lowering = current is not None and not scope.memory.stopped and not calibration
+    lowering = lowering and not rests_on_old_import(forecaster, scope)
     opens = None
     if lowering and (days := turn.settings.loop.wait_days):
         # The wait runs from when the evidence first supported a lower threshold.
@@ -191,7 +226,7 @@ def _proposal(
     several_scopes = len(forecaster.watched_scopes) > 1
     suspends = several_scopes and (forecaster.active.has_uncertified_rule or recalibrated)
     summary = actions.threshold_proposed(
-        forecaster.title(scope), limit, before, suspends_other_scopes=suspends
+        forecaster.title(scope), limit, before, evidence, suspends_other_scopes=suspends
     )
     grounds = ProposalEvidence(
         **asdict(evidence),

@@ -6,26 +6,25 @@ import dataclasses
 from hashlib import blake2b
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
-from truing.analysis.certification import would_automate
-from truing.loop.audits import Audits
+from truing.loop import queries
+from truing.loop.certify.doubts import later_errors, overturned_answers
+from truing.loop.certify.old_imports import rests_on_old_import
 from truing.loop.certify.schedule import LENGTH, RISK
 from truing.loop.findings import ProposalEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
-from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
 from truing.loop.notices import storage
 from truing.loop.results import Proposal
 from truing.loop.turn import LOOP
 from truing.policy.certificate import Certificate, Limit
+from truing.policy.population import Population
 from truing.policy.scopes import LACKING
 from truing.policy.values import label_key
-from truing.stats.detector import error_factors
 from truing.store.controls.configuration import waiting_settings
 from truing.store.controls.stored import publish_policy
-from truing.store.times import DAY, to_time
+from truing.store.times import to_time
 from truing.store.transaction import Transaction
 
 
@@ -40,39 +39,6 @@ def fingerprint(forecaster: WatchedForecaster, scope: WatchedScope) -> str:
     others = scopes and scope.value is None and sorted(scopes.each.keys() - {LACKING})
     parts = (base_policy.question, base_policy.rule, priced, scope.memory.max_error, others)
     return blake2b(msgspec.json.encode(parts), digest_size=8).hexdigest()
-
-
-def later_errors(
-    forecaster: WatchedForecaster,
-    scope: WatchedScope,
-    limit: Limit,
-    after: tuple[int, int],
-    audits: Audits | None = None,
-) -> str | None:
-    """Say so if audits `after` a time and an id would have raised a warning under a threshold."""
-    now, scopes = forecaster.turn.now, forecaster.scopes
-    assert scopes and limit.threshold is not None
-    detector = DetectorState(start=max(after[0], now - DAYS_KEPT * DAY))
-    audits = audits or forecaster.audits(detector.start)
-    arrays = audits.arrays
-    rows = (arrays.time >= detector.start) & (arrays.id > after[1]) & arrays.opened
-    rows &= audits.places(scopes) == scope.place
-    if not rows.any():
-        return None
-    scored = forecaster.scored(audits, rows)
-    accepted, eligible = (
-        scored.confidence >= limit.threshold,
-        would_automate(forecaster.base_policy, scored),
-    )
-    if eligible is not None:
-        accepted &= eligible
-    arrays = arrays.take(np.flatnonzero(rows)[accepted])
-    wrong = arrays.resolved & (scored.correct[accepted] != 1)
-    factors = error_factors(wrong, arrays.weight, limit.max_error)
-    crossing = detector.follow(arrays, factors, detector.start // DAY, now)
-    if crossing or now < detector.warned_until:
-        return actions.later_audits_wrong(int(wrong.sum()), len(wrong))
-    return None
 
 
 def review_proposals(forecaster: WatchedForecaster, *, relabelled: bool) -> None:
@@ -99,19 +65,25 @@ def _overtaken(
     assert limit and limit.threshold is not None
     if scope is None or evidence.basis != fingerprint(forecaster, scope):
         return actions.BASIS_CHANGED
-    drawn = to_time(evidence.last_drawn)
-    if drawn < forecaster.turn.now - LENGTH:
+    turn = forecaster.turn
+    if evidence.shared_mistakes != turn.settings.loop.shared_mistakes:
+        return actions.MARGIN_CHANGED
+    if evidence.population != forecaster.base_policy.population and forecaster.has_policy:
+        return actions.BASIS_CHANGED
+    if to_time(evidence.last_occurred or evidence.last_drawn) < turn.now - LENGTH:
         return actions.LABELS_TOO_OLD
     current = None if scope.memory.stopped else forecaster.threshold(scope)
     if (
         current is not None
         and current <= limit.threshold
         and not forecaster.memory.next_calibration
+        and not rests_on_old_import(forecaster, scope)
     ):
         return actions.NO_GAIN
-    if relabelled and (doubt := later_errors(forecaster, scope, limit, (drawn, evidence.last_id))):
-        return actions.newer_evidence(doubt)
-    return None
+    doubt = later_errors(forecaster, scope, limit, evidence) if relabelled else None
+    if not doubt and queries.has_outside_labels(turn.tx, turn.last_label_seen):
+        doubt = overturned_answers(forecaster, scope, limit, evidence)
+    return doubt and actions.newer_evidence(doubt)
 
 
 def adopt(
@@ -120,15 +92,17 @@ def adopt(
     """Publish a proposal's threshold, and lift any stop in its scope."""
     turn, memory = forecaster.turn, forecaster.memory
     assert proposal.limit
+    evidence = ProposalEvidence.of(proposal)
     policy = replace(
         forecaster.base_policy,
-        certificate=_certificate(forecaster, proposal.limit),
+        population=evidence.population,
+        certificate=_certificate(forecaster, proposal.limit, evidence.population),
         evidence={"proposal": proposal.id, "scope": proposal.scope} | proposal.evidence,
     )
     if proposal.calibration and not forecaster.has_policy:
         policy = replace(policy, calibration=proposal.calibration)
     if scope.memory.stopped == "breach":  # the incident's labels do not describe the present
-        turn.memory.retire_labels_before(to_time(ProposalEvidence.of(proposal).first_drawn))
+        turn.memory.retire_labels_before(to_time(evidence.first_occurred or evidence.first_drawn))
         memory.restart_calibration(turn.memory.labels_from)
     scope.memory.adopt(proposal.limit.automation_rate, turn.now, turn.last_decision)
     memory.hold_calibration(None)
@@ -144,7 +118,7 @@ def adopt(
     turn.later(publish)
 
 
-def _certificate(forecaster: WatchedForecaster, limit: Limit) -> Certificate:
+def _certificate(forecaster: WatchedForecaster, limit: Limit, population: Population | None) -> Certificate:
     """Join a new limit to those that still hold. A scope without one is listed as empty.
 
     Left out, it would fall under the threshold for all the rest, which was not shown for it.
@@ -175,7 +149,7 @@ def _certificate(forecaster: WatchedForecaster, limit: Limit) -> Certificate:
         labels=0,
         limits=tuple(limits.values()),
         cohort=scopes.cohort,
-        population=forecaster.base_policy.population,
+        population=population,
     )
     return empty.with_limit(limit)
 

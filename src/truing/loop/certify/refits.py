@@ -9,6 +9,7 @@ from truing.analysis.holdout import Holdout
 from truing.analysis.refit import CalibrationTrial, try_calibration
 from truing.inputs.scored import Scored
 from truing.loop import queries
+from truing.loop.audit_arrays import UNDATED
 from truing.loop.forecaster import WatchedForecaster
 from truing.loop.messages import actions
 from truing.loop.turn import LOOP
@@ -60,7 +61,10 @@ def refit(forecaster: WatchedForecaster) -> None:
     if (since := _labelled_since(forecaster)) is None:
         return
     audits = forecaster.audits(since)
-    scored = forecaster.scored(audits, audits.arrays.resolved)
+    recent = audits.arrays.occurred >= since
+    if not turn.memory.labels_from and memory.refit_from is None:
+        recent |= audits.arrays.occurred == UNDATED
+    scored = forecaster.scored(audits, audits.arrays.resolved & recent)
     usable = scored.labelled
     if scored.probabilities is not None:
         usable = usable & ~np.isnan(scored.probabilities[:, 0])

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Literal
 
 from truing.analysis.refit import CalibrationTrial
+from truing.loop.findings import AttemptEvidence
 from truing.policy.certificate import Limit
 from truing.reports import words
+from truing.reports.certificate import origin_sentence
 from truing.stats.intervals import Rate
 
 # Why a proposal was overtaken.
@@ -16,6 +18,8 @@ CHANGE_RECORDED = "A change was recorded after its labels."
 WARNING_RAISED = "The latest audits have raised a warning."
 STOPPED_SINCE = "Automation has been stopped since."
 BASIS_CHANGED = "The rule, the labels or the tolerance have changed since."
+MARGIN_CHANGED = "The margin for shared mistakes has changed since."
+TRAINED_ON_LABELS = "The model has since been declared to have learnt from some of its labels."
 LABELS_TOO_OLD = "Its labels are a year old."
 NO_GAIN = "The policy in force automates as much already."
 SETTINGS_EDITED = "The settings have been edited again."
@@ -62,21 +66,37 @@ def later_audits_wrong(errors: int, audits: int) -> str:
     return f"{errors:,} of the {audits:,} latest audits above it were wrong"
 
 
+def answers_overturned(overturned: int, answers: int) -> str:
+    return f"outcomes have overturned {overturned:,} of the model's {answers:,} answers above it"
+
+
+def labels_refused(cause: str | None) -> str | None:
+    return cause and cause[0].lower() + cause[1:].removesuffix(".")
+
+
 def newer_evidence(doubt: str) -> str:
     return f"Newer evidence is against its threshold: {doubt}."
 
 
 def threshold_proposed(
-    title: str, limit: Limit, automated_now: float, *, suspends_other_scopes: bool
+    title: str, limit: Limit, automated_now: float, evidence: AttemptEvidence, *, suspends_other_scopes: bool
 ) -> str:
     assert limit.error
     summary = (
         f"Automate {title} at a confidence of {words.threshold(limit.threshold)} "
         f"or more: about {words.percent(limit.automation_rate)} of its items, from "
-        f"{words.percent(automated_now)} now. Audits at that confidence held "
+        f"{words.percent(automated_now)} now. Labels at that confidence held "
         f"{words.count(limit.error.count, 'error')} in {limit.error.total:,}, which certifies "
         f"the tolerance of {words.stated(limit.max_error)}."
     )
+    if evidence.tested_max_error < limit.max_error:
+        repeated = words.stated(evidence.shared_mistakes)
+        summary += f" That allows for people who repeat {repeated} of the model's mistakes."
+    summary = " ".join([summary, *map(origin_sentence, limit.origins)])
+    if evidence.unresolved:
+        summary += f" {words.count(evidence.unresolved, 'audit')} without an answer counted as wrong."
+    if evidence.population:
+        summary += f" It is only for items where {evidence.population}."
     if suspends_other_scopes:
         summary += " The question's other items then go to people until they are certified too."
     return summary

@@ -67,6 +67,16 @@ def warning(title: str, found: ErrorEvidence) -> AlarmText:
     )
 
 
+def doubtful_import(title: str, question: str) -> AlarmText:
+    return AlarmText(
+        message=f"The certificate of {title} rests on an import of over 2,000 rows by an earlier "
+        "Truing, which read them in the file's order. If the file was sorted, it may be false.",
+        action="Certify the whole file with `truing fit` and `truing publish` the policy, or "
+        "approve the next threshold that fresh labels certify. To stop automating until then, run "
+        f"`truing changed {question} --retire-labels --reason REASON`.",
+    )
+
+
 def stopped_for_unanswered_audits(title: str, since: int) -> AlarmText:
     return AlarmText(
         message=f"Automation of {title} has stopped: no audit drawn since {date(since)} has been "

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
+from truing.loop.certify.arithmetic import share_risk
 from truing.loop.certify.schedule import LENGTH, Period
 from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
@@ -256,7 +257,10 @@ def _scope_workloads(
             first = rates_at_floor(0) if stated.interim and not stated.has_rule else raised
             error = max_error / 2 if assumed.expected_error is None else assumed.expected_error
             to_show = stated.loop.tolerance_to_show(max_error)
-            likely = partial(_likely_days, scope, to_show, error, len(scopes.rates))
+            risk_share = 1 / len(scopes.rates)
+            if stated.tolerance and stated.tolerance.rate_for_every_value(stated.question("")):
+                risk_share = share_risk({}, map(scopes.name, scopes.rates))[scope.name]
+            likely = partial(_likely_days, scope, to_show, error, risk_share)
             scope = dataclasses.replace(
                 scope,
                 first_attempt_days=_days_to_collect(ordinary.unit, per_day * first.rate),
@@ -306,12 +310,12 @@ def _likely_days(
     scope: ScopeWorkload,
     to_show: float,
     error: float,
-    scopes: int,
+    risk_share: float,
     period: Period,
     audited: _AuditRates,
 ) -> int | None:
     """Give the days until the first attempt whose window is probably large enough."""
-    needed = labels_likely_enough(to_show, error, period.risk / scopes)
+    needed = labels_likely_enough(to_show, error, period.risk * risk_share)
     useful = period.unit * scope.automation_rate * audited.base / audited.rate
     for first, last in period.windows:
         if needed and (last - first) * useful >= needed:

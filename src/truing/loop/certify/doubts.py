@@ -1,0 +1,128 @@
+"""What else the ledger knows against a threshold that an attempt's own labels certify."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from truing.analysis.certification import would_automate
+from truing.loop import queries
+from truing.loop.audit_arrays import UNDATED, AuditArrays
+from truing.loop.audits import Audits, scope_place
+from truing.loop.certify.complete_days import fair_sample
+from truing.loop.certify.schedule import LENGTH
+from truing.loop.findings import AttemptEvidence
+from truing.loop.forecaster import WatchedForecaster, WatchedScope
+from truing.loop.messages import actions
+from truing.loop.monitors.detector_state import WARNING_LASTS
+from truing.policy.certificate import Limit
+from truing.stats.arrays import Bools, Ints
+from truing.stats.detector import BREACH, WARNING, error_factors, scan
+from truing.stats.drift import fisher_p_value
+from truing.stats.intervals import Tally
+from truing.store.times import DAY, to_time
+
+_CLEARLY = 0.01
+"""The p-value under which overturned answers are clearly over the tolerance."""
+
+
+def rescoring_bias(forecaster: WatchedForecaster, evidence: AttemptEvidence) -> str | None:
+    """Notice when only the easier of the audited items were scored again."""
+    if not forecaster.memory.rescored:
+        return None
+    turn, first, last = forecaster.turn, to_time(evidence.first_drawn), to_time(evidence.last_drawn)
+    groups = queries.errors_by_rescoring(turn.tx, turn.name, forecaster.id, first, last)
+    if len(groups) < 2:
+        return None
+    unscored, scored = groups
+    harder = unscored.errors * scored.audits > scored.errors * unscored.audits
+    errors, audits = (unscored.errors, scored.errors), (unscored.audits, scored.audits)
+    if harder and fisher_p_value(errors, audits) < 0.001:
+        return actions.unscored_are_harder(unscored.audits)
+    return None
+
+
+def later_errors(
+    forecaster: WatchedForecaster,
+    scope: WatchedScope,
+    limit: Limit,
+    evidence: AttemptEvidence,
+    audits: Audits | None = None,
+) -> str | None:
+    """Say so if the audits of items later than an attempt's would have raised a warning under it.
+
+    They are read twice: as a fair sample, and all together, so that every known error has a say.
+    One without a label counts as right.
+    """
+    turn, scopes = forecaster.turn, forecaster.scopes
+    assert scopes and limit.threshold is not None
+    last = to_time(evidence.last_occurred) if evidence.last_occurred else UNDATED
+    earliest = max(last, turn.memory.labels_from, turn.now - LENGTH)
+    audits = audits or forecaster.audits(min(earliest, to_time(evidence.first_drawn)), detail="origins")
+    occurred = audits.arrays.occurred
+    later = (occurred > last) | ((occurred == last) & (audits.arrays.id > evidence.last_id))
+    later &= (occurred >= earliest) | (occurred == last)
+    rows = np.flatnonzero(later & (audits.places(scopes) == scope.place))
+    if not len(rows):
+        return None
+    fair = fair_sample(audits.arrays.take(rows), audits.doors.take(rows), limit.max_error)
+    order = np.argsort(occurred[rows], kind="stable")
+    rows, fair = rows[order], fair[order]
+    scored, arrays = forecaster.scored(audits, rows), audits.arrays.take(rows)
+    accepted = scored.confidence >= limit.threshold
+    if (eligible := would_automate(forecaster.base_policy, scored)) is not None:
+        accepted &= eligible
+    wrong = arrays.resolved & (scored.correct != 1)
+    for read in (accepted & fair, accepted):
+        if _would_warn(arrays.take(read), wrong[read], scored.cluster_of(read), limit.max_error):
+            return actions.later_audits_wrong(int(wrong[read].sum()), int(read.sum()))
+    return None
+
+
+def _would_warn(arrays: AuditArrays, wrong: Bools, cluster: Ints | None, max_error: float) -> bool:
+    """Say whether a detector would have found a breach, or be warning still at the last audit."""
+    if not wrong.any():
+        return False
+    first_dated = arrays.occurred.min(initial=arrays.time.max(), where=arrays.occurred != UNDATED)
+    time = np.maximum(arrays.occurred, first_dated - DAY)
+    day = time // DAY - time[0] // DAY
+    factors = error_factors(wrong, arrays.weight, max_error, cluster)
+    evidence = scan(factors, day, int(day[-1]) + 1).evidence
+    return bool((evidence >= np.where(time > time[-1] - WARNING_LASTS, WARNING, BREACH)).any())
+
+
+def overturned_answers(
+    forecaster: WatchedForecaster, scope: WatchedScope, limit: Limit, evidence: AttemptEvidence
+) -> str | None:
+    """Say so if outside labels overturn clearly too many answers above a threshold, drawn or not.
+
+    The attempt's own days are also judged apart, since later outcomes may not have come yet.
+    """
+    turn, scopes, question = forecaster.turn, forecaster.scopes, forecaster.turn.state.question
+    assert scopes and limit.threshold is not None
+    first = to_time(evidence.first_occurred) if evidence.first_occurred else turn.now - LENGTH
+    answers = queries.AnswersAbove(
+        question=turn.name,
+        forecaster=forecaster.id,
+        first_day=max(first, turn.memory.labels_from) // DAY,
+        last=to_time(evidence.last_drawn),
+        high=limit.threshold,
+        low=1 - limit.threshold if question.score_is_probability else -1,
+        # Which items a rule would have chosen is known only where it ran.
+        any_route=forecaster.base_policy.rule is None,
+    )
+    column: queries.ScopeColumn = None
+    if scopes.each:
+        column = "cohorts" if scopes.cohort else "predicted"
+    wrong, total = np.zeros((2, 2))
+    for row in queries.contradicted_answers(turn.tx, answers, column):
+        if scope_place(scopes, row.scope) == scope.place:
+            wrong[int(row.later)] += not question.same(row.predicted, row.label)
+    if not wrong.any():
+        return None
+    for counted in queries.count_answers(turn.tx, answers, column):
+        if scope_place(scopes, counted.scope) == scope.place:
+            total[int(counted.later)] += counted.answers
+    for errors, among in zip(wrong.cumsum(), total.cumsum(), strict=True):
+        if errors and Tally.of_counts(errors, among).lower(_CLEARLY) > limit.max_error:
+            return actions.answers_overturned(int(errors), int(among))
+    return None

@@ -1,0 +1,80 @@
+"""Where an attempt's labels came from, and which items they speak for."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from truing.loop.audit_arrays import UNDATED
+from truing.loop.audits import Audits
+from truing.loop.forecaster import WatchedForecaster
+from truing.policy.certificate import Door, LabelOrigin
+from truing.policy.population import Population
+from truing.stats.arrays import Bools, Ints
+from truing.store.origins import ImportRow, import_populations, read_imports
+from truing.store.times import to_datetime
+from truing.store.transaction import Transaction
+
+_MOST_NAMES = 3
+
+
+def describe_labels(tx: Transaction, audits: Audits, rows: Ints) -> tuple[LabelOrigin, ...]:
+    """Describe the labels of some audits: each import's by itself, and the others by their door."""
+    rows = rows[audits.arrays.resolved[rows]]
+    groups = defaultdict[tuple[Any, int | None], list[int]](list)
+    doors, import_ids = audits.texts("door")[rows], audits.texts("label_import")[rows]
+    for row, door, import_id in zip(rows.tolist(), doors, import_ids, strict=True):
+        groups[door, import_id if door == "import" else None].append(row)
+    imports = read_imports(tx, [import_id for _, import_id in groups if import_id])
+    return tuple(
+        _origin(audits, np.array(own), door, imports.get(import_id or 0))
+        for (door, import_id), own in sorted(groups.items(), key=lambda group: -len(group[1]))
+    )
+
+
+def _origin(audits: Audits, rows: Ints, came_by: Any, declared: ImportRow | None) -> LabelOrigin:
+    door: Door = "queue" if came_by == "review" else came_by
+    blind = {"queue": True, "review": False}.get(came_by)
+    first, last = (int(end(audits.arrays.occurred[rows])) for end in (np.min, np.max))
+    if declared and last == declared.first_time:  # its rows have no times of their own
+        last = declared.last_time or last
+    names = sorted(filter(None, set(audits.texts("actor")[rows])))
+    return LabelOrigin(
+        door=door,
+        labels=len(rows),
+        blind=bool(declared.blind) if declared else blind,
+        by=", ".join(names) if len(names) <= _MOST_NAMES else f"{len(names):,} people",
+        source=declared.file if declared else "",
+        recorded=_day(declared.time) if declared else None,
+        first_day=None if first == UNDATED else _day(first),
+        last_day=None if first == UNDATED else _day(last),
+        digest=sha256(np.sort(audits.arrays.id[rows]).astype("<i8").tobytes()).hexdigest()[:16],
+    )
+
+
+def _day(time: int) -> str:
+    return f"{to_datetime(time):%Y-%m-%d}"
+
+
+def population_of(
+    forecaster: WatchedForecaster, audits: Audits, rows: Ints
+) -> tuple[Population | None, Bools]:
+    """Give the population that some audits are tested for, and mark those that speak for it.
+
+    A policy keeps its population. A first policy takes that of an import made under a filter. An
+    import under any other filter speaks for other items.
+    """
+    import_ids = audits.texts("item_import")[rows]
+    filters = import_populations(forecaster.turn.tx, filter(None, set(import_ids)))
+    population = forecaster.base_policy.population
+    if filters and not forecaster.has_policy:
+        population = filters[max(filters)]
+    speaks = np.ones(len(rows), dtype=bool)
+    if population:
+        speaks = population.rows_in(audits.scored(rows, population.cohorts))
+    for import_id, own in filters.items():
+        speaks[import_ids == import_id] = own == population
+    return population, speaks
