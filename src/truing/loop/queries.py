@@ -137,7 +137,6 @@ _ORIGIN_COLUMNS = {
         WHEN l.source = 'review' THEN 'review' ELSE 'queue' END""",
     "actor": "l.actor",
     "label_import": "coalesce(l.import_id, d.import_id)",
-    "item_import": "d.import_id",
     "own_error": "d.forecaster_id = :forecaster AND NOT a.correct",
 }
 _AUDIT_COLUMNS: dict[Detail, dict[str, str]] = {

@@ -35,6 +35,11 @@ def add_import(tx: Transaction, row: ImportRow) -> int:
     return tx.add("imports", **row._asdict())
 
 
+def finish_import(tx: Transaction, import_id: int) -> None:
+    """Note that the last row of an import of labels is in, so that it may certify."""
+    tx.execute("INSERT INTO finished_imports (id) VALUES (?) ON CONFLICT DO NOTHING", (import_id,))
+
+
 def read_imports(tx: Transaction, ids: Iterable[int]) -> dict[int, ImportRow]:
     """Return some imports by id, oldest first."""
     statement = f"SELECT id, {columns(ImportRow)} FROM imports WHERE id IN [?] ORDER BY id"

@@ -17,7 +17,7 @@ from truing.loop.audits import Audits
 from truing.loop.certify import doubts
 from truing.loop.certify.arithmetic import certify_attempt, choose_start_threshold, share_risk
 from truing.loop.certify.complete_days import fair_sample
-from truing.loop.certify.label_origins import describe_labels, population_of
+from truing.loop.certify.label_origins import describe_labels
 from truing.loop.certify.old_imports import rests_on_old_import
 from truing.loop.certify.proposals import fingerprint
 from truing.loop.certify.refits import first_calibration
@@ -64,9 +64,8 @@ def attempt_if_due(forecaster: WatchedForecaster, scope: WatchedScope, changed_f
     def choose_start(older: Ints) -> float:
         rows = within[older]
         scored = forecaster.scored(audits, rows)
-        eligible = _eligible(forecaster, scored, population_of(forecaster, audits, rows)[1])
         to_show = _tolerance_to_show(forecaster, scope, audits, rows)
-        return choose_start_threshold(scored, eligible, max_error=to_show)
+        return choose_start_threshold(scored, _eligible(forecaster, scored), max_error=to_show)
 
     if found := period.advance(arrays, counted, turn.now, choose_start):
         attempt, rows = found
@@ -76,12 +75,9 @@ def attempt_if_due(forecaster: WatchedForecaster, scope: WatchedScope, changed_f
             _certify(forecaster, scope, attempt, audits, within[rows])
 
 
-def _eligible(forecaster: WatchedForecaster, scored: Scored, in_population: Bools) -> Bools:
-    """Mark the items that a threshold could automate."""
-    policy = forecaster.base_policy
-    if policy.rule is None or not len(scored):
-        return in_population
-    return np.asarray(in_population & would_automate(policy, scored))
+def _eligible(forecaster: WatchedForecaster, scored: Scored) -> Bools | None:
+    """Mark the items that a threshold could automate, or give None if it could automate any."""
+    return would_automate(forecaster.base_policy, scored) if len(scored) else None
 
 
 def _tolerance_to_show(
@@ -125,11 +121,10 @@ def _certify(
     unresolved = int(scored.unresolved.sum())
     if not attempt.note_tally(int((scored.correct != 1).sum()), unresolved):
         return
-    population, in_population = population_of(forecaster, audits, rows)
     risk_share, occurred = _risk_share(forecaster, scope), audits.arrays.occurred[rows]
     found = certify_attempt(
         scored,
-        _eligible(forecaster, scored, in_population),
+        _eligible(forecaster, scored),
         max_error=_tolerance_to_show(forecaster, scope, audits, rows),
         start_threshold=attempt.start_threshold,
         period=memory.period,
@@ -151,7 +146,7 @@ def _certify(
         shared_mistakes=memory.period.shared_mistakes,
         first_occurred=_when(int(occurred.min())),
         last_occurred=_when(int(occurred.max())),
-        population=population,
+        population=forecaster.base_policy.population,
     )
     # What passed at a stricter tolerance and level holds at those that the owner asked for.
     limit = replace(limit, max_error=memory.max_error, confidence_level=1 - RISK * risk_share)

@@ -1,4 +1,4 @@
-"""Where an attempt's labels came from, and which items they speak for."""
+"""Where an attempt's labels came from."""
 
 from __future__ import annotations
 
@@ -10,11 +10,9 @@ import numpy as np
 
 from truing.loop.audit_arrays import UNDATED
 from truing.loop.audits import Audits
-from truing.loop.forecaster import WatchedForecaster
 from truing.policy.certificate import Door, LabelOrigin
-from truing.policy.population import Population
-from truing.stats.arrays import Bools, Ints
-from truing.store.origins import ImportRow, import_populations, read_imports
+from truing.stats.arrays import Ints
+from truing.store.origins import ImportRow, read_imports
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
@@ -57,24 +55,3 @@ def _origin(audits: Audits, rows: Ints, came_by: Any, declared: ImportRow | None
 
 def _day(time: int) -> str:
     return f"{to_datetime(time):%Y-%m-%d}"
-
-
-def population_of(
-    forecaster: WatchedForecaster, audits: Audits, rows: Ints
-) -> tuple[Population | None, Bools]:
-    """Give the population that some audits are tested for, and mark those that speak for it.
-
-    A policy keeps its population. A first policy takes that of an import made under a filter. An
-    import under any other filter speaks for other items.
-    """
-    import_ids = audits.texts("item_import")[rows]
-    filters = import_populations(forecaster.turn.tx, filter(None, set(import_ids)))
-    population = forecaster.base_policy.population
-    if filters and not forecaster.has_policy:
-        population = filters[max(filters)]
-    speaks = np.ones(len(rows), dtype=bool)
-    if population:
-        speaks = population.rows_in(audits.scored(rows, population.cohorts))
-    for import_id, own in filters.items():
-        speaks[import_ids == import_id] = own == population
-    return population, speaks

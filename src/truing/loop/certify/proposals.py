@@ -19,7 +19,6 @@ from truing.loop.notices import storage
 from truing.loop.results import Proposal
 from truing.loop.turn import LOOP
 from truing.policy.certificate import Certificate, Limit
-from truing.policy.population import Population
 from truing.policy.scopes import LACKING
 from truing.policy.values import label_key
 from truing.store.controls.configuration import waiting_settings
@@ -68,7 +67,7 @@ def _overtaken(
     turn = forecaster.turn
     if evidence.shared_mistakes != turn.settings.loop.shared_mistakes:
         return actions.MARGIN_CHANGED
-    if evidence.population != forecaster.base_policy.population and forecaster.has_policy:
+    if evidence.population != forecaster.base_policy.population:
         return actions.BASIS_CHANGED
     if to_time(evidence.last_occurred or evidence.last_drawn) < turn.now - LENGTH:
         return actions.LABELS_TOO_OLD
@@ -95,8 +94,7 @@ def adopt(
     evidence = ProposalEvidence.of(proposal)
     policy = replace(
         forecaster.base_policy,
-        population=evidence.population,
-        certificate=_certificate(forecaster, proposal.limit, evidence.population),
+        certificate=_certificate(forecaster, proposal.limit),
         evidence={"proposal": proposal.id, "scope": proposal.scope} | proposal.evidence,
     )
     if proposal.calibration and not forecaster.has_policy:
@@ -118,7 +116,7 @@ def adopt(
     turn.later(publish)
 
 
-def _certificate(forecaster: WatchedForecaster, limit: Limit, population: Population | None) -> Certificate:
+def _certificate(forecaster: WatchedForecaster, limit: Limit) -> Certificate:
     """Join a new limit to those that still hold. A scope without one is listed as empty.
 
     Left out, it would fall under the threshold for all the rest, which was not shown for it.
@@ -149,7 +147,7 @@ def _certificate(forecaster: WatchedForecaster, limit: Limit, population: Popula
         labels=0,
         limits=tuple(limits.values()),
         cohort=scopes.cohort,
-        population=population,
+        population=forecaster.base_policy.population,
     )
     return empty.with_limit(limit)
 

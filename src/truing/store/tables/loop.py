@@ -23,6 +23,9 @@ checks = Table(
     required("expires", Time),  # by the wall clock, when a runner is taken to have died
 )
 
+# The imports of labels whose every row is in. No other import certifies.
+finished_imports = Table("finished_imports", metadata, key("id", Whole))
+
 watches = Table(
     "watches",
     metadata,

@@ -31,6 +31,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "finished_imports", sa.Column("id", WHOLE, nullable=False), sa.PrimaryKeyConstraint("id")
+    )
+    op.create_table(
         "trainings",
         sa.Column("id", WHOLE, nullable=False),
         sa.Column("forecaster_id", sa.Integer(), nullable=False),
