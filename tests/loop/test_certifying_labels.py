@@ -221,7 +221,9 @@ def test_a_certificate_on_a_large_import_of_format_1_alarms_until_it_is_replaced
         check = office.check(1)
         assert (kinds(check.alarms), check.proposals) == (["doubtful_import"], ())
     if remedy == "publish":
-        office.ledger.publish("q", truing.fit(labelled(office), max_error="10%"), model="m-1", **OWNER)
+        office.ledger.publish(
+            "q", truing.fit(labelled(office), max_error="10%"), model="m-1", **OWNER
+        )
     elif remedy == "retire":
         office.ledger.changed("q", retire_labels=True, **OWNER)
     else:

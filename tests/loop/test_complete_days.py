@@ -28,7 +28,9 @@ def first_proposal(office, error, right_days, wrong_days, *, reviews=0, days=150
     due = defaultdict(list)
     for day in range(0, days, step):
         decided = office.decide(30 * step, error=error, low=0.7).filter("audited")
-        for part, delay in zip(right_and_wrong(office, decided), (right_days, wrong_days), strict=True):
+        for part, delay in zip(
+            right_and_wrong(office, decided), (right_days, wrong_days), strict=True
+        ):
             if delay is not None:
                 due[day + delay] += outcomes(office, part, random=right_days is not None)
         office.ledger.record_outcomes(due[day])
@@ -49,7 +51,9 @@ def test_outcomes_at_any_speed_certify_a_good_model_and_not_a_bad_one(
     day, proposal = first_proposal(office(), 0.02, right_days, wrong_days, reviews=reviews)
     assert proposal.limit.error.estimate == pytest.approx(0.02, abs=0.02)
     bad = office()
-    assert first_proposal(bad, 0.13, right_days, wrong_days, reviews=reviews, days=day + 35)[1] is None
+    assert (
+        first_proposal(bad, 0.13, right_days, wrong_days, reviews=reviews, days=day + 35)[1] is None
+    )
     assert bad.events("attempt")
 
 
@@ -107,7 +111,7 @@ def test_outcomes_that_correct_its_audits_overtake_a_proposal(office):
     decided = office.decide(400, error=0, low=0.7)
     office.review()
     [proposal] = office.check(1).proposals
-    office.truth |= {item: "fraud" for item in decided.filter(predicted="sales")["id"][:35]}
+    office.truth |= dict.fromkeys(decided.filter(predicted="sales")["id"][:35], "fraud")
     office.ledger.record_outcomes(outcomes(office, right_and_wrong(office, decided)[1]))
     with pytest.raises(truing.ConflictError, match="overtaken"):
         office.ledger.approve(proposal.id, **OWNER)

@@ -156,8 +156,10 @@ def stored_cohort(cohorts: str, name: str) -> str | None:
 
 
 def scope_place(scopes: Scopes, stored: str | None) -> int:
-    """Give a decision's place, from its stored cohorts or its answer, whichever divides `scopes`."""
-    return scopes.place(stored_cohort(stored, scopes.cohort) if scopes.cohort and stored else stored)
+    """Give a decision's place, from its stored cohorts or answer, whichever divides `scopes`."""
+    return scopes.place(
+        stored_cohort(stored, scopes.cohort) if scopes.cohort and stored else stored
+    )
 
 
 def _coded(values: Sequence[str | None], names: dict[str, int]) -> Coded:

@@ -174,7 +174,9 @@ class WatchedForecaster:
         start = max(retired, turn.now - LENGTH)
         period = Period(start=start, began=turn.now, dated_only=retired > 0)
         if old:
-            period = replace(old.period, began=turn.now, made=0, opened={}, held_back=0, attempt=None)
+            period = replace(
+                old.period, began=turn.now, made=0, opened={}, held_back=0, attempt=None
+            )
         detector = DetectorState(start=self.watched_from)
         if old and old.stopped:
             detector = DetectorState(start=turn.now, after_id=turn.last_decision)

@@ -57,7 +57,9 @@ def later_errors(
     assert scopes and limit.threshold is not None
     last = to_time(evidence.last_occurred) if evidence.last_occurred else UNDATED
     earliest = max(last, turn.memory.labels_from, turn.now - LENGTH)
-    audits = audits or forecaster.audits(min(earliest, to_time(evidence.first_drawn)), detail="origins")
+    audits = audits or forecaster.audits(
+        min(earliest, to_time(evidence.first_drawn)), detail="origins"
+    )
     occurred = audits.arrays.occurred
     later = (occurred > last) | ((occurred == last) & (audits.arrays.id > evidence.last_id))
     later &= (occurred >= earliest) | (occurred == last)

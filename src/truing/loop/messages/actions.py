@@ -79,7 +79,12 @@ def newer_evidence(doubt: str) -> str:
 
 
 def threshold_proposed(
-    title: str, limit: Limit, automated_now: float, evidence: AttemptEvidence, *, suspends_other_scopes: bool
+    title: str,
+    limit: Limit,
+    automated_now: float,
+    evidence: AttemptEvidence,
+    *,
+    suspends_other_scopes: bool,
 ) -> str:
     assert limit.error
     summary = (
@@ -94,7 +99,9 @@ def threshold_proposed(
         summary += f" That allows for people who repeat {repeated} of the model's mistakes."
     summary = " ".join([summary, *map(origin_sentence, limit.origins)])
     if evidence.unresolved:
-        summary += f" {words.count(evidence.unresolved, 'audit')} without an answer counted as wrong."
+        summary += (
+            f" {words.count(evidence.unresolved, 'audit')} without an answer counted as wrong."
+        )
     if evidence.population:
         summary += f" It is only for items where {evidence.population}."
     if suspends_other_scopes:
