@@ -128,11 +128,11 @@ def test_rescored_labels_certify_only_after_the_end_of_training(office):
 
 
 def test_a_candidate_is_certified_on_items_later_than_its_first_scoring(office):
-    office = office('max_error = "10%"\naudit_rate = "100%"')
+    office = office()
     for size in (10, 420):
         scores = office.decide(size).select("id", "predicted", "confidence")
         office.ledger.score("q", scores, model="m-2")
-        office.clock.advance(days=1)
+        office.clock.advance(hours=1)
     office.review()
     assert {each.model for each in office.check().proposals} == {"m-1", "m-2"}
 
@@ -167,11 +167,12 @@ def test_a_lower_threshold_keeps_the_population_and_is_tested_within_it(office):
     table = pl.concat(labelled(office, low=0.9, region=name) for name in ("north", "south"))
     policy = truing.fit(table, max_error="10%", where="region=north")
     office.ledger.publish("q", policy, model="m-1", **OWNER)
-    office.check()
-    office.decide(400, region="north")
-    office.decide(400, region="south", error=0.5)
-    office.review()
-    [proposal] = office.check().proposals
+    for _ in range(16):
+        office.decide(14, region="north")
+        office.decide(14, region="south", error=0.5)
+        office.review()
+        check = office.check(1)
+    [proposal] = check.proposals
     assert "only for items where region is 'north'" in proposal.summary
     version = office.ledger.approve(proposal.id, **OWNER).policy_version
     assert office.ledger.policy("q", version).certificate.population == policy.population

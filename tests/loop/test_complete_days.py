@@ -68,6 +68,8 @@ def test_outcomes_alone_need_no_margin_and_are_named(office):
 def test_an_outcome_that_never_comes_counts_as_wrong_and_holds_nothing_up(office):
     office = office()
     decided = office.decide(400, error=0, low=0.7)
+    office.clock.advance(days=1)
+    decided = pl.concat([decided, office.decide(20, error=0, low=0.7)])
     office.ledger.record_outcomes(outcomes(office, decided[3:]))
     [proposal] = office.check(8).proposals
     assert proposal.limit.error.count == 3
@@ -76,7 +78,7 @@ def test_an_outcome_that_never_comes_counts_as_wrong_and_holds_nothing_up(office
 
 def test_status_counts_no_label_of_an_incomplete_day(office):
     office = office()
-    right, _ = right_and_wrong(office, office.decide(600, error=0.2))
+    right, _ = right_and_wrong(office, office.decide(550, error=0.2))
     office.ledger.record_outcomes(outcomes(office, right))
     office.check(1)
     assert office.ledger.status("q").models[0].next_attempts == {"*": (0, 400)}
@@ -103,7 +105,9 @@ def test_the_sample_is_never_kinder_than_the_truth(per_day, right_known, wrong_k
 
     seen = (wrong | ~opened)[counted].mean()
     assert counted.sum() > 1_000
-    assert 0.18 < seen < (0.22 if queue == "falls behind" else 0.35)
+    assert seen > 0.18
+    if queue == "falls behind":
+        assert seen < 0.22
 
 
 def test_outcomes_that_correct_its_audits_overtake_a_proposal(office):

@@ -6,6 +6,8 @@ import pytest
 import truing
 from tests.loop.office import OWNER, PLAIN_REVIEW, kinds
 
+TRAINED = "2026-12-31"
+
 
 def test_a_shadow_period_ends_with_a_proposal_that_only_an_owner_puts_in_force(office, location):
     office = office(location=location)
@@ -59,7 +61,8 @@ def test_an_imported_label_made_beside_the_models_answer_settles_no_audit(office
 
 def test_a_live_certificate_weighs_each_audit_by_its_chance_of_being_drawn(office):
     """Half the traffic can be automated. That half is audited three times as often."""
-    office = office('max_error = "10%"\naudit_multipliers = { "source:fax" = 3 }')
+    lines = 'max_error = "10%"\naudit_multipliers = { "source:fax" = 3 }'
+    office = office(lines, '[questions.q.loop]\nshared_mistakes = "10%"')
     for size in (50, 500):
         office.decide(size, source="fax", low=0.7, error=0)
         hopeless = office.items(size, source="web", error=1).with_columns(confidence=0.5)
@@ -214,7 +217,9 @@ def test_a_new_model_is_certified_from_existing_labels_once_it_scores_those_item
     assert office.automates("m-2") == 0
     assert kinds(office.check(1).alarms) == ["new_forecaster"]
 
-    office.ledger.score("q", audited.with_columns(pl.col("confidence") ** 2), model="m-2")
+    office.ledger.score(
+        "q", audited.with_columns(pl.col("confidence") ** 2), model="m-2", trained_until=TRAINED
+    )
     [proposal] = office.check().proposals
 
     assert proposal.model == "m-2"
@@ -229,7 +234,7 @@ def test_scoring_only_the_easy_items_again_certifies_nothing(office):
     decided = office.decide(700, error=0.3).select("id", "predicted", "confidence")
     office.review()
     right = decided.filter(pl.col("id").replace_strict(office.truth) == pl.col("predicted"))
-    office.ledger.score("q", right, model="m-2")
+    office.ledger.score("q", right, model="m-2", trained_until=TRAINED)
     assert not office.check().proposals
     assert any("harder than the rest" in event.reason for event in office.events("attempt"))
 

@@ -34,7 +34,7 @@ from truing.store.controls.stored import find_forecaster
 from truing.store.database import Database
 from truing.store.draws import draws
 from truing.store.events import add_event
-from truing.store.origins import ImportRow, add_import
+from truing.store.origins import ImportRow, add_import, finish_import
 from truing.store.transaction import Transaction
 
 R = TypeVar("R")
@@ -239,6 +239,8 @@ class TableCall:
                 last_time=period[1] if period else None,
             )
             import_id = add_import(tx, declared)
+            if provenance.source == "import" and step[-1] == rows[-1]:
+                finish_import(tx, import_id)
             return import_id, *add_labels(tx, step, replace(provenance, import_id=import_id), now)
 
         size = importing.STEP

@@ -50,7 +50,7 @@ class QuestionLoopSettings(SettingsSection, frozen=True, kw_only=True):
     LOOSER: ClassVar = {"wait_days": lowered, "min_kappa": lowered, "shared_mistakes": lowered}
 
     def __post_init__(self) -> None:
-        if self.shared_mistakes == 1:
+        if self.shared_mistakes >= 1:
             raise InputError(
                 "shared_mistakes cannot be 100%: reviewers who repeat every mistake of the model "
                 "could show nothing. Give the share that they repeat, such as 20%."

@@ -94,7 +94,7 @@ def threshold_proposed(
         f"{words.count(limit.error.count, 'error')} in {limit.error.total:,}, which certifies "
         f"the tolerance of {words.stated(limit.max_error)}."
     )
-    if evidence.tested_max_error < limit.max_error:
+    if evidence.shared_mistakes and evidence.tested_max_error < limit.max_error:
         repeated = words.stated(evidence.shared_mistakes)
         summary += f" That allows for people who repeat {repeated} of the model's mistakes."
     summary = " ".join([summary, *map(origin_sentence, limit.origins)])
