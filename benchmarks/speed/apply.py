@@ -4,7 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import polars as pl
 
 import truing
 from benchmarks.harness import TRUING, best_of, cached, faster, process
@@ -65,6 +67,17 @@ def _reading(rows):
     def sheet(path):
         write_table(choice_frame(rows // 20, seed=3), path)
 
+    shares = np.random.default_rng(3).dirichlet(np.ones(5), rows)
+
+    def spark(path):
+        frame = pl.DataFrame({"values": shares, "prediction": shares.argmax(axis=1) * 1.0})
+        vector = pl.struct(type=pl.lit(1, pl.Int8), values=pl.col("values").arr.to_list())
+        frame.select("prediction", probability=vector).write_parquet(path)
+
+    def h2o(path):
+        each = {f"p{at}": column for at, column in enumerate(shares.T)}
+        pl.DataFrame({"predict": shares.argmax(axis=1)} | each).write_csv(path)
+
     cases = [
         ("CSV", choice_file(rows, seed=3), pd.read_csv),
         ("CSV, all scores tied", choice_file(rows, scores="tied"), pd.read_csv),
@@ -80,6 +93,13 @@ def _reading(rows):
         ),
         ("JSON Lines", choice_file(rows, "jsonl"), lambda path: pd.read_json(path, lines=True)),
         ("xlsx", cached(f"sheet-{rows}.xlsx", sheet), pd.read_excel),
+        ("Spark ML's Parquet", cached(f"spark-{rows}.parquet", spark), pd.read_parquet),
+        ("H2O's CSV", cached(f"h2o-{rows}.csv", h2o), pd.read_csv),
+        (
+            "a Delta table",
+            cached(f"delta-{rows}", lambda path: choice_frame(rows, seed=3).write_delta(path)),
+            lambda path: pl.read_delta(path).to_pandas(),
+        ),
     ]
     for name, path, peer in cases:
         what = f"Read and check {len(read_scored(path)):,} rows of {name}"

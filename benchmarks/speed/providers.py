@@ -4,6 +4,7 @@ import json
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import truing
 from benchmarks.harness import best_of, within
@@ -132,6 +133,22 @@ def azure(words):
     return Question(kind="field", name="total"), body, lambda text: AnalyzeResult(json.loads(text))
 
 
+def document_ai(entities):
+    from google.cloud.documentai_v1 import Document
+
+    corners = {"normalizedVertices": [{"x": 0.1, "y": 0.1}] * 4}
+    found = {"mentionText": "18.20", "confidence": 0.9}
+    found["pageAnchor"] = {"pageRefs": [{"boundingPoly": corners}]}
+    body = {"entities": [found | {"type": f"field_{n}"} for n in range(entities)]}
+    body["pages"] = [{"tokens": [{"layout": {"boundingPoly": corners}}] * 1000}]
+    return Question(kind="field", name="field_0"), body, Document.from_json
+
+
+def pipeline(labels):
+    body = [{"label": name, "score": 1 / labels} for name in choice(labels).labels]
+    return choice(labels), body, json.loads
+
+
 def run(quick):
     cases = {
         "TypeSafe, 3 labels": (typesafe, 3, 1),
@@ -149,12 +166,17 @@ def run(quick):
         "Textract, 1,000 words": (textract, 1000),
         "Textract, 10,000 words": (textract, 10_000),
         "Azure, 1,000 words": (azure, 1000),
+        "Document AI, 50 entities, 1,000 words": (document_ai, 50),
+        "Hugging Face, 77 labels": (pipeline, 77),
     }
     for name, (make, *size) in cases.items():
         question, body, parse = make(*size)
         text = json.dumps(body)
         stated = "confidence" if make is anthropic else None
-        read = partial(truing.read_response, parse(text), question, confidence_key=stated)
+        model = "m" if make in (document_ai, pipeline) else None
+        read = partial(
+            truing.read_response, parse(text), question, confidence_key=stated, model=model
+        )
         assert read().refusal is None
         number = 1 if quick else max(1, 200_000 // len(text))
         ours, theirs = (best_of(call, number=number) for call in (read, partial(parse, text)))
@@ -163,3 +185,7 @@ def run(quick):
     ours = best_of(lambda: truing.from_sklearn(shares, list("abcdefghij")))
     bare = best_of(lambda: (shares.argmax(axis=1), shares.max(axis=1)))
     yield within(f"from_sklearn, {len(shares):,} rows", ours, "argmax and max alone", bare)
+    outputs = [pipeline(10)[1]] * (10**4 if quick else 10**5)
+    ours = best_of(lambda: truing.from_transformers(outputs))
+    bare = best_of(lambda: pd.DataFrame([{e["label"]: e["score"] for e in o} for o in outputs]))
+    yield within(f"from_transformers, {len(outputs):,} rows", ours, "pandas, unchecked", bare)

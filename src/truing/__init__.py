@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from truing.analysis.agreement import alpha as alpha
+    from truing.analysis.agreement import fleiss_kappa as fleiss_kappa
+    from truing.analysis.agreement import kappa as kappa
     from truing.analysis.apply.apply import apply as apply
     from truing.analysis.compare.compare import compare as compare
     from truing.analysis.count.count_table import count_table as count_table
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from truing.inputs.providers.prediction import Region as Region
     from truing.inputs.providers.response import read_response as read_response
     from truing.inputs.providers.sklearn import from_sklearn as from_sklearn
+    from truing.inputs.providers.transformers import from_transformers as from_transformers
     from truing.intake.requests import DecisionRequest as DecisionRequest
     from truing.intake.requests import Outcome as Outcome
     from truing.ledger.ledger import Ledger as Ledger
@@ -36,9 +40,6 @@ if TYPE_CHECKING:
     from truing.policy.question import Question as Question
     from truing.rehearsal.workload.plan import plan_workload as plan_workload
     from truing.stats.adaptive.study import certify_adaptively as certify_adaptively
-    from truing.stats.agreement.kappa import kappa as kappa
-    from truing.stats.agreement.panel import alpha as alpha
-    from truing.stats.agreement.panel import fleiss_kappa as fleiss_kappa
     from truing.stats.calibration import calibrate as calibrate
     from truing.stats.certify import certify as certify
     from truing.stats.counting.count import audit_probabilities as audit_probabilities
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from truing.store.decisions import Decision as Decision
 
 _EXPORTS = {
+    "analysis.agreement": "alpha fleiss_kappa kappa",
     "analysis.apply.apply": "apply",
     "analysis.compare.compare": "compare",
     "analysis.count.count_table": "count_table",
@@ -61,6 +63,7 @@ _EXPORTS = {
     "inputs.providers.prediction": "Prediction Region",
     "inputs.providers.response": "read_response",
     "inputs.providers.sklearn": "from_sklearn",
+    "inputs.providers.transformers": "from_transformers",
     "errors": "ConflictError InputError LimitError NotFoundError OverloadedError StorageError "
     "TruingError",
     "ledger.ledger": "Ledger open",
@@ -70,8 +73,6 @@ _EXPORTS = {
     "policy.policy": "Policy",
     "policy.question": "Question",
     "stats.adaptive.study": "certify_adaptively",
-    "stats.agreement.kappa": "kappa",
-    "stats.agreement.panel": "alpha fleiss_kappa",
     "stats.calibration": "calibrate",
     "stats.certify": "certify",
     "stats.counting.count": "audit_probabilities count",

@@ -162,3 +162,11 @@ def test_a_killed_worker_changes_no_figure(cluster, scores, tmp_path, monkeypatc
     monkeypatch.setattr(partitions.Runner, "map", sabotaged)
     assert measure(scores, period=2000, scheduler=cluster.scheduler_address) == here
     assert flag.exists()
+
+
+def test_a_client_in_place_of_its_address_is_told_what_to_pass(cluster, tmp_path):
+    folder = folder_of(tmp_path / "in", {"p": [0.5]})
+    with cluster.get_client() as client:
+        with pytest.raises(InputError, match=r"client\.scheduler\.address"):
+            truing.count_table(folder, scheduler=client)
+        assert partition(folder, ReadOptions(), scheduler=client.scheduler.address).rows == 1

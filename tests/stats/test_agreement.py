@@ -43,9 +43,9 @@ def test_perfect_agreement_on_few_items_is_not_certain():
 @pytest.mark.parametrize("weights", [None, "linear", "quadratic"])
 def test_kappa_matches_statsmodels(weights):
     table = np.random.default_rng(0).integers(0, 9, (4, 4)) + 20 * np.eye(4)
-    pairs = [(*cell, count) for cell, count in np.ndenumerate(table)]
+    answers = np.repeat([*np.ndindex(4, 4)], table.ravel().astype(int), axis=0)
     found, theirs = (
-        kappa_of_pairs(pairs, weights=weights),
+        truing.kappa(*answers.T, weights=weights),
         inter_rater.cohens_kappa(table, wt=weights),
     )
     ours = found.estimate, found.standard_error, found.normal_lower, found.normal_upper
@@ -120,3 +120,31 @@ def test_limits_enclose_the_estimate_and_the_reviewers_can_swap(pairs):
     levels = ("nominal", "ordinal", "interval", "ratio")
     for each in (found, *(truing.alpha(items, first + second, level=level) for level in levels)):
         assert each.reason if each.estimate is None else each.lower <= each.estimate <= each.upper
+
+
+@pytest.mark.parametrize(
+    ("spellings", "options"),
+    [
+        ([["no", "FALSE", 0], ["Yes", "true ", 1]], {}),
+        ([["low", "Low."], [" mid", "MID"], ["high", "High"]], {"order": ["LOW", "mid", "high"]}),
+        ([["2", 2.0], ["9", "9.0"], [10, "10"]], {"order": None}),
+    ],
+)
+def test_arrays_and_files_read_labels_alike(spellings, options):
+    random = np.random.default_rng(0)
+    clean = random.integers(-1, len(spellings), (2, 200))
+    clean[1, :100] = clean[0, :100]
+    ways = [*spellings, ["", " ", "NA", None]]
+    first, second = ([ways[at][random.integers(len(ways[at]))] for at in row] for row in clean)
+    clean = np.where(clean < 0, np.nan, clean)
+    weights, level = ("linear", "ordinal") if options else (None, "nominal")
+    table = {"rater 1": first, "rater 2": second}
+    from_file = truing.reviewers(table, weights=weights, level=level, **options).questions[0]
+    items = [*range(200)] * 2
+    kappas = truing.kappa(first, second, weights=weights, **options), from_file.pairs[0].kappa
+    alphas = truing.alpha(items, first + second, level=level, **options), from_file.alpha
+    for found, right in (
+        (kappas, truing.kappa(*clean, weights=weights)),
+        (alphas, truing.alpha(items, clean.ravel(), level=level)),
+    ):
+        assert [each.estimate for each in found] == pytest.approx([right.estimate] * 2)

@@ -128,3 +128,19 @@ def test_misfit_spares_an_honest_group_and_finds_a_shifted_one():
 def test_bad_input_is_named(arguments, options, message):
     with pytest.raises(truing.InputError, match=message):
         truing.calibrate(*arguments, **options)
+
+
+@pytest.mark.parametrize("method", ["platt", "beta", "isotonic", "temperature", "per_class"])
+@pytest.mark.parametrize("unit", [5e-324, 1e-312, 1e-300, 1e-40])
+def test_extremely_small_scores_give_probabilities(method, unit):
+    def shaped(scores):
+        return np.c_[1 - scores, scores] if method in ("temperature", "per_class") else scores
+
+    honest = truing.calibrate(
+        shaped(np.repeat([0, 4 * unit], 20)), [0] * 20 + [1] * 20, method=method
+    )
+    found = honest(shaped(np.array([0, unit, 2 * unit, 4 * unit, 0.5, 1])))
+    assert ((found >= 0) & (found <= 1)).all()
+    if method == "isotonic":
+        assert found == pytest.approx([0, 0.25, 0.5, 1, 1, 1])
+        assert honest.apply(unit) == pytest.approx(0.25)

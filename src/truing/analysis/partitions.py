@@ -63,8 +63,8 @@ def split_into_batches(source: Source, lazy_table: LazyTable, scheduler: str | N
     if not files:
         if scheduler:
             raise InputError(
-                f"{lazy_table.name} is not Parquet, and a cluster reads only Parquet files that "
-                "every worker can open. Leave out the scheduler."
+                f"{lazy_table.name} is not Parquet files that every worker can open, and a cluster "
+                "reads nothing else. Leave out the scheduler."
             )
         return []
     schema, found = lazy_table.query.drop(ROW).collect_schema(), []
@@ -92,6 +92,13 @@ class Runner:
 
     scheduler: str | None = None
     progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.scheduler, str | None):
+            raise InputError(
+                f"scheduler is a {type(self.scheduler).__name__}, but must be an address. Pass "
+                "client.scheduler.address, or a cluster's scheduler_address."
+            )
 
     def map(self, function: Callable[[Any], T], tasks: Sequence[Any]) -> Iterator[T]:
         results = (

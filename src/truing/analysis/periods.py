@@ -12,7 +12,7 @@ import numpy as np
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs.scored import Scored
 from truing.policy.scores import Coded
-from truing.policy.values import text_key
+from truing.policy.values import natural_key, text_key
 from truing.stats.agreement.codes import renumber
 from truing.stats.arrays import Ints
 from truing.stats.counting.sums import Adder
@@ -146,10 +146,3 @@ class Register:
     def order(self) -> list[int]:
         """Give the numbers in reading order: 9 before 10, and missing values last."""
         return sorted(range(len(self)), key=lambda at: [*map(natural_key, self.keys[at])])
-
-
-def natural_key(name: str) -> tuple[bool, list[Any]]:
-    """Give a key that sorts 9 before 10, case aside, and an empty name last."""
-    parts: list[Any] = re.split(r"([0-9]{1,18})", re.sub(r"(?<=\d),(?=\d{3})", "", name.casefold()))
-    parts[1::2] = map(int, parts[1::2])
-    return not name, parts

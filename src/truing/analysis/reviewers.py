@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,12 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from truing.analysis.periods import natural_key
 from truing.errors import InputError
+from truing.inputs.labels import on_a_scale
 from truing.inputs.options import Source, Where
-from truing.inputs.ratings import SYNONYMS, Ratings, rating_key, read_ratings
+from truing.inputs.ratings import SYNONYMS, Ratings, read_ratings
 from truing.inputs.table import read_table
-from truing.policy.values import check_locale
+from truing.policy.values import check_locale, natural_key
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.agreement.codes import renumber
@@ -224,22 +223,10 @@ def _scale(
     names: list[str], level: Level, weights: Weights | None, order: Sequence[Any] | None
 ) -> tuple[Floats | None, Floats | None]:
     """Place the labels on a scale, for alpha and for kappa, where those need one."""
-    labels: list[Any] = [rating_key(name) for name in names]
-    if order is None:
-        labels = [_number(label) for label in labels]
-    elif level == "nominal" and weights is None:
+    if order is not None and level == "nominal" and weights is None:
         raise InputError("An order has no effect by itself. Add --level ordinal or --weights.")
-    else:
-        order = [rating_key(label) for label in order]
+    labels, order = on_a_scale(names, order)
     return scale_values(labels, level, order), places_in_order(labels, order) if weights else None
-
-
-def _number(label: str) -> float | str:
-    try:
-        number = float(label)
-    except ValueError:
-        return label
-    return number if math.isfinite(number) else label
 
 
 def _medians(person: Ints, seconds: Floats | None) -> tuple[float | None, dict[int, float]]:

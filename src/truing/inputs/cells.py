@@ -10,11 +10,9 @@ import polars as pl
 
 from truing.policy.currencies import currency_pattern
 from truing.policy.scores import Coded
-from truing.policy.values import number_pattern
+from truing.policy.values import MISSING, number_pattern
 from truing.stats.arrays import Floats, Ints
 
-MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
-"""What programs write for an empty cell."""
 NO_VALUE = MISSING | {"none", "nil", "-", "--", "–", "—", "?"}
 """What stands for an empty cell where it cannot be a label: among numbers, times and yes/no."""
 

@@ -12,9 +12,9 @@ import polars as pl
 from truing.errors import InputError, LimitError
 from truing.inputs import cells
 from truing.inputs.formats.headers import header_key
+from truing.inputs.labels import merge_spellings
 from truing.inputs.table import LoadedTable
 from truing.policy.scores import Coded
-from truing.policy.values import text_key, truth_value
 from truing.stats.arrays import Floats, Ints
 
 MOST_QUESTIONS = 2_000
@@ -117,34 +117,16 @@ def _one_row_per_answer(
     return longer, {role: role for role in frame.columns}
 
 
-def rating_key(label: object) -> str:
-    """Give the form in which answers are compared. A comma that may mark thousands is kept.
-
-    >>> [rating_key(label) for label in (" High", "3.0", "2,50", "1,250")]
-    ['high', '3', '2.5', '1,250']
-    """
-    key = text_key(label)
-    if re.fullmatch(r"-?\d+(\.|,(?!\d{3}$))\d+", key):
-        return key.replace(",", ".").rstrip("0").removesuffix(".")
-    return key
-
-
 def _labels(table: LoadedTable, columns: dict[str, str], notes: list[str]) -> tuple[Coded, Ints]:
     """Code answers and known answers alike, with TRUE as Yes."""
     found = [table.coded(columns[role]) for role in ("label", "truth") if role in columns]
-    keys = {name: rating_key(name) for each in found for name in each.names}
-    if blanks := [name for name in found[0].names if keys[name] in cells.MISSING]:
+    places, labels = merge_spellings([name for each in found for name in each.names])
+    given = len(found[0].names)
+    if blanks := [name for name, at in zip(found[0].names, places, strict=False) if at < 0]:
         notes.append(f"Answers such as {blanks[0]!r} were read as missing.")
-    keys = {name: key for name, key in keys.items() if key not in cells.MISSING}
-    if all(truth_value(key) is not None for key in keys.values()):
-        keys = {name: str(truth_value(key)) for name, key in keys.items()}
-    spellings = dict(sorted({key: name for name, key in reversed(keys.items())}.items()))
-    place = {key: at for at, key in enumerate(spellings)}
-    label, *truth = (
-        np.array([place.get(keys.get(name, ""), -1) for name in (*each.names, "")])[each.codes]
-        for each in found
-    )
-    return Coded(label, [*spellings.values()]), truth[0] if truth else np.full(len(label), -1)
+    label = np.append(places[:given], -1)[found[0].codes]
+    truth = places[given:][found[1].codes] if len(found) > 1 else np.full(len(label), -1)
+    return Coded(label, labels), truth
 
 
 def _items(table: LoadedTable, column: str) -> Ints:

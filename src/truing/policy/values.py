@@ -7,7 +7,7 @@ import unicodedata
 from datetime import date
 from decimal import Decimal
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from truing.errors import InputError
 from truing.policy.currencies import currencies_named
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _YES = "yes y true t 1 1.0 1,0 +1 positive pos ja oui sí si sim wahr vrai verdadero waar"
 _NO = "no n false f 0 0.0 0,0 negative neg nein nee non não falsch faux falso onwaar"
 TRUTH_WORDS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
+"""What programs write for an empty cell."""
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0x200B: None, 0xFEFF: None}
 _EXPONENT = re.compile(r"-?[0-9](\.[0-9]+)?e[-+][0-9]{1,2}")
 _WHOLE = re.compile(r"(-?\d+)\.0")
@@ -67,6 +69,13 @@ def plain_key(label: object) -> str:
     """Give a label's `text_key` without a closing full stop or a zero decimal."""
     key = text_key(label)
     return without_zero_decimal(key.removesuffix(".") or key)
+
+
+def natural_key(name: str) -> tuple[bool, list[Any]]:
+    """Give a key that sorts 9 before 10, case aside, and an empty name last."""
+    parts: list[Any] = re.split(r"([0-9]{1,18})", re.sub(r"(?<=\d),(?=\d{3})", "", name.casefold()))
+    parts[1::2] = map(int, parts[1::2])
+    return not name, parts
 
 
 @cache

@@ -86,6 +86,10 @@ class Beta(Map, frozen=True, tag="beta"):
         return _expit(self.low_slope * np.log(p) - self.high_slope * np.log1p(-p) + self.intercept)
 
 
+_STRETCH = 2.0**500
+"""Keeps the slope between two tiny scores finite. Being a power of two, it rounds nothing."""
+
+
 class Isotonic(Map, frozen=True, tag="isotonic", dict=True):
     """Any rising curve: straight between the points, and level outside them."""
 
@@ -95,11 +99,11 @@ class Isotonic(Map, frozen=True, tag="isotonic", dict=True):
     def __post_init__(self) -> None:
         if not 0 < len(self.scores) == len(self.calibrated):
             raise InputError("An isotonic map needs one calibrated value for each of its scores")
-        vars(self)["points"] = np.array([self.scores, self.calibrated])
+        vars(self)["points"] = np.array(self.scores) * _STRETCH, np.array(self.calibrated)
 
     def apply(self, probability: Any) -> Any:
         # Adding 0 × p keeps a NaN, which a map of one point would lose.
-        return np.interp(probability, *vars(self)["points"]) + 0 * probability
+        return np.interp(probability * _STRETCH, *vars(self)["points"]) + 0 * probability
 
 
 class BaseRate(Map, frozen=True, tag="base_rate"):

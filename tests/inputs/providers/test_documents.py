@@ -4,6 +4,7 @@ from azure.ai.documentintelligence.models import AnalyzeResult
 from botocore.validate import validate_parameters
 from pytest import approx
 
+import truing
 from truing.errors import InputError
 from truing.inputs.providers.prediction import Prediction, Region
 from truing.inputs.providers.response import read_response
@@ -66,7 +67,7 @@ def test_an_adapter_is_part_of_the_model(document):
     assert read_response(document, field("total"), request=request).model.endswith("1.0+abc.2")
 
 
-def test_an_expense_has_no_version_and_conflicting_values_go_to_a_person():
+def test_an_expense_without_a_version_is_an_alias_and_conflicting_values_go_to_a_person():
     def expense(*values):
         kind = {"Text": "TOTAL", "Confidence": 80.0}
         fields = [{"Type": kind, "ValueDetection": {"Text": v, "Confidence": 96.0}} for v in values]
@@ -154,3 +155,107 @@ def test_azure_fields(response):
     assert read("Items.1.Amount") == "no answer"
     region = read_response(response, field("invoice_id")).region
     assert (region.left, region.top, region.width, region.height) == approx((0.25, 0.1, 0.25, 0.1))
+
+
+def expense_of(*values, **more):
+    fields = [
+        {"Type": {"Text": "TOTAL"}, "ValueDetection": {"Text": text, "Confidence": confidence}}
+        for text, confidence in values
+    ]
+    return {"ExpenseDocuments": [{"ExpenseIndex": 1, "SummaryFields": fields}], **more}
+
+
+def test_readings_agree_as_the_question_compares_them():
+    def total(*values):
+        found = read_response(
+            expense_of(*values), Question(kind="field", name="total", field_type="money")
+        )
+        return found.refusal or found.predicted
+
+    assert total(("$18.20", 90.0), ("18.20", 99.0)) == "18.20"
+    assert total(("18.20", 99.0), ("$18.20", 90.0), ("€18.20", 90.0)) == "several different values"
+    assert total(("18.20", 99.0), ("3.00", None)) == "no confidence"
+
+
+def test_another_expense_version_borrows_no_policy():
+    ledger = truing.open(":memory:")
+    rule = {"kind": "field", "wording": "Total?", "model": "textract-expense-1.0", "threshold": 0.9}
+    ledger.configure({"questions": {"total": rule}})
+    routes = {}
+    for version in ("1.0", "2.0"):
+        response = expense_of(("18.20", 99.0), AnalyzeExpenseModelVersion=version)
+        decision = ledger.decide(
+            "total", item=version, response=textract("GetExpenseAnalysis", **response)
+        )
+        routes[decision.model] = decision.route
+    ledger.close()
+    assert routes == {"textract-expense-1.0": "automate", "textract-expense-2.0": "manual"}
+
+
+def with_nulls(value, shape):
+    """Fill in every member that the service model allows, as Textract does on S3."""
+    if value is None or shape.type_name not in ("structure", "list"):
+        return value
+    if shape.type_name == "list":
+        return [with_nulls(each, shape.member) for each in value]
+    return {name: with_nulls(value.get(name), member) for name, member in shape.members.items()}
+
+
+def test_the_nulls_that_textract_writes_to_s3_change_nothing(document):
+    service = botocore.session.get_session().get_service_model("textract")
+    for operation, response, name in (
+        ("GetDocumentAnalysis", document, "total"),
+        ("GetDocumentAnalysis", document, "town"),
+        ("GetExpenseAnalysis", expense_of(("18.20", 99.0)), "total"),
+    ):
+        saved = with_nulls(response, service.operation_model(operation).output_shape)
+        assert read_response(saved, field(name)) == read_response(response, field(name))
+        assert read_response(saved, field(name)).refusal is None
+
+
+def test_an_incomplete_textract_result_is_never_an_answer(document):
+    first, last = block("PAGE", "p1"), block("PAGE", "p2", ("CHILD", "q"))
+
+    def job(*blocks, **more):
+        stated = {"JobStatus": "SUCCEEDED", "DocumentMetadata": {"Pages": 2}, "Blocks": [*blocks]}
+        response = textract("GetDocumentAnalysis", **document | stated | more)
+        return read_response(response, field("total"))
+
+    rest = document["Blocks"]
+    assert job(first, last, *rest).predicted == "18.20"
+    assert job(first, last, *rest, NextToken="kept from the first piece").predicted == "18.20"
+    for more in ({"JobStatus": "PARTIAL_SUCCESS"}, {"Warnings": [{"Pages": [1]}]}):
+        assert job(last, *rest, **more).refusal == "a document that was not read in full"
+    for status in ("IN_PROGRESS", "FAILED"):
+        with pytest.raises(InputError, match=status):
+            job(first, last, *rest, JobStatus=status)
+    for piece in ([last, *rest], [first, last, *rest[:-1]]):
+        with pytest.raises(InputError, match="one piece"):
+            job(*piece)
+    with pytest.raises(InputError, match="one piece"):
+        read_response(expense_of(("18.20", 99.0), NextToken="more"), field("total"))
+
+
+def test_an_unfinished_azure_analysis_is_an_error():
+    with pytest.raises(InputError, match="'running'"):
+        read_response({"status": "running", "analyzeResult": AZURE}, field("invoice_id"))
+
+
+def test_an_azure_model_of_ones_own_is_an_alias_and_its_fields_may_have_any_name():
+    def text(value):
+        return {"valueString": value, "confidence": 0.9}
+
+    lines = {"valueArray": [{"valueObject": {"Qty.": text("2")}}]}
+    fields = {"Invoice No.": text("A-7"), "V.A.T. lines": lines}
+    fields |= {"Sub total": text("1"), "Subtotal": text("2")}
+    response = AZURE | {"modelId": "forms", "documents": [{"fields": fields}]}
+
+    def read(key):
+        found = read_response(response, field(key))
+        assert found.alias == found.model == "forms@2024-11-30"
+        return found.refusal or found.predicted
+
+    assert read("Invoice No.") == read("invoice_no") == "A-7"
+    assert read("V.A.T. lines.0.Qty.") == read("Subtotal") == "2"
+    assert read("sub_total") == "several different values"
+    assert read_response(AZURE, field("invoice_id")).alias is None

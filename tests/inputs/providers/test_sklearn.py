@@ -50,3 +50,9 @@ def test_probabilities_that_add_up_to_more_than_one_are_a_refusal():
     row = {"classes": ["a", "b"], "predict_proba": [0.95, 0.95]}
     read = read_response(row, Question(kind="choice", labels=("a", "b")), model="m")
     assert (read.confidence, read.refusal) == (None, "probabilities that add up to more than 1")
+
+
+def test_a_truth_is_read_however_it_is_spelt_and_a_missing_one_stays_missing():
+    truths = ["fraud", "Fraud ", "ok", "", None, "NA", "yes", "no"]
+    table = from_sklearn([[0.2, 0.8]] * 8, ["fraud", "ok"], positive="fraud", label=truths)
+    assert table["label"].to_list() == [True, True, False, None, None, None, True, False]

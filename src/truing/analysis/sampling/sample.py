@@ -19,7 +19,8 @@ from truing.analysis.sampling.sheets import Sheet, needs_text_cells, ticket_pref
 from truing.analysis.sampling.state import STATE, Round, SampleDesign, State
 from truing.errors import InputError
 from truing.files import PathLike
-from truing.inputs.formats.sources import is_path, parquet_files
+from truing.inputs.formats.headers import ROW
+from truing.inputs.formats.sources import is_path, open_parquet, parquet_files
 from truing.inputs.options import ReadOptions, Source, lists_options
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
@@ -130,7 +131,12 @@ def sample(
         check_unchanged(settings, given, home)
     searches = settings.design == "certify" and (state is None or state.format > 1)
     needs = ("cluster", "time") if searches else ()
-    pool = Pool.read(source, ReadOptions.of(**settings.reading), settings.show, settings.by, needs)
+    reading = ReadOptions.of(**settings.reading), settings.show, settings.by, needs
+    pool = Pool.read(source, *reading)
+    if state and state.scores_sha256 != pool.digest and len(files := parquet_files(source)) > 1:
+        # A stored sample may count its positions through files in the order of their spelling.
+        as_spelt = Pool.read(open_parquet(sorted(files), source).query.drop(ROW), *reading)
+        pool = as_spelt if as_spelt.digest == state.scores_sha256 else pool
     if state is None:
         if "sheet_format" not in given and needs_text_cells(pool.scored):
             settings = replace(settings, sheet_format="xlsx")

@@ -22,6 +22,11 @@ def as_frame(table: Any) -> pl.DataFrame | pl.LazyFrame:
     if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
         names = dict.fromkeys(name for row in table for name in row)
         table = {name: [row.get(name) for row in table] for name in names}
+    if hasattr(table, "__dask_graph__"):
+        raise InputError(
+            "A Dask data frame is not read directly. Save it with to_parquet and give that folder, "
+            "or give its compute() if it fits in memory."
+        )
     if hasattr(table, "iloc") and hasattr(table, "columns"):  # pandas
         named = [name for name in table.index.names if name and name not in table.columns]
         table = table.reset_index(named) if named else table

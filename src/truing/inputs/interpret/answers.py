@@ -15,7 +15,7 @@ from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.survey import AMBIGUOUS, PENDING, RESERVED
 from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded
-from truing.policy.values import text_key, truth_value
+from truing.policy.values import MISSING, text_key, truth_value
 from truing.stats.arrays import Bools, Floats, Ints
 
 EMPTY, IS_PENDING, IS_AMBIGUOUS, SAYS_MISSING, UNKNOWN = -1, -2, -3, -4, -5
@@ -65,7 +65,7 @@ def code_answers(columns: Columns, interpretation: Interpretation) -> Answers:
 def _with_absent(spellings: pl.Series, interpretation: Interpretation) -> pl.Series:
     """Spell out the empty truths. A yes/no question has no third answer, so there it is unclear."""
     word = "ambiguous" if interpretation.question.score_is_probability else NOT_PRESENT
-    empty = spellings.str.to_lowercase().is_in(cells.MISSING - interpretation.real).fill_null(True)
+    empty = spellings.str.to_lowercase().is_in(MISSING - interpretation.real).fill_null(True)
     return spellings.set(empty, "wrong" if interpretation.graded else word)
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from truing.inputs import cells
 from truing.inputs.interpret.layout import Layout
+from truing.inputs.interpret.lists import read_lists, score_of_lists
 from truing.inputs.table import LoadedTable
 from truing.policy.question import Question
 from truing.stats.arrays import Bools, Floats, Ints
@@ -40,8 +41,15 @@ class Columns:
         return vector
 
     @cached_property
+    def lists(self) -> Floats | None:
+        """Each row's probabilities, if the score's column holds a list of them, as Spark's does."""
+        return None if self.layout.score is None else read_lists(self.table, self.layout.score)
+
+    @cached_property
     def written_score(self) -> tuple[Floats, Bools | None]:
         """The scores, and which had a per cent sign. The others may still be per cent."""
+        if self.lists is not None:
+            return score_of_lists(self.table, self.layout, self.lists), None
         if self.layout.score is not None:
             return self.table.marked_numbers(self.layout.score, small=True)
         top = self.vector.max(axis=1)

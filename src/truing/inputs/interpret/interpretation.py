@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -16,10 +18,12 @@ from truing.inputs.interpret.survey import MAX_LABELS, RESERVED, Survey
 from truing.inputs.options import ReadOptions
 from truing.policy.question import Question
 from truing.policy.values import plain_key, text_key, truth_value, without_zero_decimal
+from truing.stats.arrays import ROUNDING
 
 _ENOUGH = 20
 """The rows from which a pattern in the scores is no longer put down to chance."""
 _VALUE = re.compile(r"\d[.,]\d\d(?!\d)|\d[/.-]\d+[/.-]\d|\d{7}")
+_NUMBERED_LABEL = re.compile(r"(?i)label_\d+")
 _NEGATION = r"(?:not?|non|un)[ _-]?"
 
 
@@ -59,7 +63,9 @@ def settle(
     truths = Counter({t: n for t, n in found.truths.items() if text_key(t) not in RESERVED - real})
 
     stated = options.confidence or options.score_is_confidence or options.field_type
-    if stated or (question and not question.score_is_probability):
+    if found.widths:
+        layout = _score_from_lists(name, layout, found)
+    elif stated or (question and not question.score_is_probability):
         layout = replace(layout, is_confidence=layout.is_confidence is not False)
     elif layout.answer and layout.score:
         layout = _score_beside_answer(name, layout, replace(found, truths=truths), half, question)
@@ -68,10 +74,16 @@ def settle(
                 f"{layout.score!r} was read as the probability of {layout.positive!r}, which "
                 "is the model's answer from one half upwards."
             )
+    counted = replace(found, truths=truths)
+    if not (layout.is_confidence or found.widths):
+        _check_not_confidence(name, layout, counted, options, half)
     if question is None:
-        question = _infer_question(name, layout, replace(found, truths=truths), options, half)
+        question = _infer_question(name, layout, counted, options)
+        _check_same_positive(name, layout, options, question)
     else:
         _check_positive(name, layout, options, question)
+    if layout.answer and layout.truth and not options.score_is_confidence:
+        _check_names_meet(name, layout, counted)
     return Interpretation(
         question=question,
         layout=layout,
@@ -102,6 +114,15 @@ def _is_per_cent(name: str, layout: Layout, found: Survey, options: ReadOptions)
     return True
 
 
+def _score_from_lists(name: str, layout: Layout, found: Survey) -> Layout:
+    """Say what `score_of_lists` took from each row."""
+    if len(found.widths) > 1:
+        raise InputError(f"In {name}, the lists in {layout.score!r} differ in length.")
+    if 2 in found.widths and not layout.is_confidence:
+        return replace(layout, is_confidence=False, answer=None, vector={}, positive="1")
+    return replace(layout, is_confidence=True)
+
+
 def _score_beside_answer(
     name: str, layout: Layout, found: Survey, half: float, question: Question | None
 ) -> Layout:
@@ -129,11 +150,21 @@ def _score_beside_answer(
     elif split and (upper or lower == "no" or (question and question.find_label(lower) == 0)):
         positive = classes[upper[0]] if upper else "yes"
         return replace(layout, is_confidence=False, answer=None, vector={}, positive=positive)
+    elif upper and not split and found.rows >= _ENOUGH:
+        # A model that says yes from 0.3 is at least 0.3 sure of each yes, and 0.7 of each no.
+        lowest_together = spans[lower][0] + spans[upper[0]][0]
+        if lowest_together >= 2 * half * (1 - ROUNDING):
+            return replace(layout, is_confidence=True)
     raise InputError(
         f"In {name}, {layout.score!r} could be the confidence in {layout.answer!r} or the "
-        f"probability of one of its two answers. Pass --confidence {layout.score} for the first, "
-        f"or --probability {layout.score} for the second."
+        f"probability of one of its two answers. Pass --confidence {_typed(layout.score)} for the "
+        f"first, or --probability {_typed(layout.score)} for the second."
     )
+
+
+def _typed(word: str | None) -> str:
+    """Write an option's value as it is typed in a shell."""
+    return shlex.quote(word or "")
 
 
 def _spellings(counts: Counter[str]) -> dict[str, str]:
@@ -162,20 +193,15 @@ def _classes(counts: Counter[str]) -> dict[str, str]:
     return {key: key if mixed else names[key] for key in sorted(names) if key}
 
 
-def _infer_question(
-    name: str, layout: Layout, found: Survey, options: ReadOptions, half: float
-) -> Question:
+def _infer_question(name: str, layout: Layout, found: Survey, options: ReadOptions) -> Question:
     """Work out what kind of question the table answers, and its labels."""
     if not layout.is_confidence:
         truths = Counter({t: n for t, n in found.truths.items() if text_key(t) not in NO_VALUE})
         # Beside one other word, "none" is that word's opposite.
         opposite = len(_classes(truths)) == 1 and not _all_yes_or_no(truths)
-        question = _yes_no_question(
+        return _yes_no_question(
             name, layout, found.truths if opposite else truths, options, found.many
         )
-        if found.rows >= _ENOUGH and found.lowest >= half and len(_classes(truths)) > 1:
-            _check_not_confidence(name, layout, options)
-        return question
     vector = _vector_labels(layout, found)
     if not (layout.answer or vector):
         return Question(kind="field", labels=UNSTATED)
@@ -196,15 +222,44 @@ def _infer_question(
     return Question(kind="choice", labels=tuple(_classes(answers).values()))
 
 
-def _check_not_confidence(name: str, layout: Layout, options: ReadOptions) -> None:
-    """Classifiers' pipelines write their own answer and its confidence as ``label,score``."""
-    stated = options.probability or layout.positive or options.positive is not None
-    if not stated and text_key(layout.score) != "probability":
+def _check_not_confidence(
+    name: str, layout: Layout, found: Survey, options: ReadOptions, half: float
+) -> None:
+    """Raise if a supposed probability of yes looks like the confidence in an answer."""
+    if options.probability or layout.positive or text_key(layout.score) == "probability":
+        return
+    has_both = found.rows >= _ENOUGH and len(_classes(found.truths)) > 1
+    if half <= found.lowest < math.inf and (has_both or layout.pipeline_label):
+        column = _typed(layout.pipeline_label or "COLUMN")
+        answers = f"--predicted {column} --confidence {_typed(layout.score)}"
+        graded = ""
+        if layout.truth and _all_yes_or_no(found.truths):
+            graded = f"--score-is-confidence if {layout.truth!r} says whether it was right, "
         raise InputError(
             f"In {name}, no {layout.score!r} is under one half, so it looks like a confidence. "
-            f"Pass --predicted {layout.truth} if that holds the model's answers, "
-            "--score-is-confidence if it says whether the model was right, or "
-            f"--probability {layout.score} if the score is the chance of yes."
+            f"Pass {answers} if that column holds the model's answers, {graded}or "
+            f"--probability {_typed(layout.score)} if the score is the chance of yes."
+        )
+
+
+def _check_names_meet(name: str, layout: Layout, found: Survey) -> None:
+    """Raise if a pipeline's answers, such as LABEL_0, are not written as the truths are."""
+    if not (found.answers and found.truths):
+        return
+    if not (layout.pipeline_label or all(map(_NUMBERED_LABEL.fullmatch, found.answers))):
+        return
+    binary = _all_yes_or_no(found.answers + found.truths)
+    answers, truths = (
+        {_class_key(word, binary) for word in words} for words in (found.answers, found.truths)
+    )
+    if answers.isdisjoint(truths) and (layout.pipeline_label or found.rows >= _ENOUGH):
+        remedy = "Write both with the same labels"
+        if layout.pipeline_label:
+            remedy += f", or pass --probability {_typed(layout.score)} if that is a chance of yes"
+        raise InputError(
+            f"In {name}, {layout.answer!r} has answers such as {min(found.answers)[:40]!r} and "
+            f"{layout.truth!r} has truths such as {min(found.truths)[:40]!r}, and no label is in "
+            f"both. {remedy}."
         )
 
 
@@ -259,7 +314,8 @@ def _yes_no_question(
             return Question(kind="yes_no", labels=(no, yes))
     raise InputError(
         f"In {name}, the labels are {' and '.join(map(repr, words))}, and nothing says which one "
-        f"{layout.score!r} is the probability of. Name it, as in --positive {words[0]}."
+        f"{layout.score!r} is the probability of. "
+        f"Pass {' or '.join(f'--positive {_typed(word)}' for word in words)}, whichever it is."
     )
 
 
@@ -282,6 +338,21 @@ def _with_positive(words: Collection[str], positive: str) -> tuple[str, str] | N
         ):
             return None
     return (others[0] if others else f"not {yes}"), yes
+
+
+def _check_same_positive(
+    name: str, layout: Layout, options: ReadOptions, question: Question
+) -> None:
+    """Raise if the table shows its score to be the probability of the label that is not yes."""
+    if options.positive is None or layout.positive is None:
+        return
+    # The position 1 does not say which of two words it stands for.
+    is_comparable = truth_value(layout.positive) is None or _all_yes_or_no(question.labels)
+    if is_comparable and question.find_label(layout.positive) == 0:
+        raise InputError(
+            f"In {name}, {layout.score!r} is the probability of {layout.positive!r}, and not of "
+            f"{str(options.positive)!r}. Pass --positive {_typed(layout.positive)}."
+        )
 
 
 def _check_positive(name: str, layout: Layout, options: ReadOptions, question: Question) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from truing.errors import InputError
 from truing.inputs.formats.headers import Header, header_key
@@ -26,7 +27,8 @@ _NAMES = {
     "answer": (
         "predicted",
         "prediction pred y_pred predicted_label pred_label predicted_class pred_class "
-        "predicted_answer predicted_value predictions preds model_answer y_hat",
+        "predicted_answer predicted_value predictions preds model_answer y_hat "
+        "prediction_label predict",
     ),
     "confidence": ("confidence", "conf confidence_score max_prob max_probability certainty"),
     "probability": (
@@ -50,9 +52,12 @@ _NAMES = {
     "prompt": ("prompt", "prompt_version"),
 }
 _OPTION = {"truth": "expected", "answer": "predicted", "was_right": "label"}
-_VECTOR = re.compile(r"(?i)\s*(?:p|prob|proba|probability)(?:_|\s+)(.+?)\s*(?:\(%\)\s*)?")
-
-
+_VECTOR = re.compile(
+    r"(?i)\s*(?:p|prob|proba|probability|prediction_score)(?:_|\s+)(.+?)\s*(?:\(%\)\s*)?"
+)
+_H2O_NUMBERED = re.compile(r"(?i)\s*p(-?\d+)\s*")
+_ALSO_CLASSES = ("true", "y", "p")
+"""Names of columns that are common labels too."""
 _NO_LABELS = ("pct", "percent", "(%)", "%", "value", "val")
 
 
@@ -63,7 +68,7 @@ def _synonyms(role: str) -> list[str]:
 def expected_names(options: ReadOptions, others: Iterable[str] = ()) -> list[str]:
     """Give the names by which the header can be told from a title."""
     roles = ("truth", "answer", "confidence", "probability", "was_right", "id")
-    known = [name for role in roles for name in _synonyms(role) if name not in ("true", "y", "p")]
+    known = [name for role in roles for name in _synonyms(role) if name not in _ALSO_CLASSES]
     return [*known, *_named_columns(options).values(), *conditions(options.where), *others]
 
 
@@ -90,6 +95,8 @@ class Layout:
     """The label that the score's column is named after."""
     probability_of_no: str | None = None
     """The other label's column, if the score is one of two ``p_`` columns."""
+    pipeline_label: str | None = None
+    """The ``label`` beside a ``score``. In a Hugging Face pipeline's output it is the answer."""
     truth: str | None = None
     second_label: str | None = None
     id: str | None = None
@@ -180,6 +187,8 @@ def find_layout(
     """Give each role its column. `needs` may hold "time" and "amount"."""
     find = _ColumnFinder(header, options, [*cohorts, *conditions(options.where)])
     layout = _score_layout(find, options, question)
+    find.taken.update(layout.vector.values(), filter(None, [layout.probability_of_no]))
+    find.taken.update(filter(None, [layout.score, layout.answer]))
     roles = [role for role in ("time", "amount") if role in needs or getattr(options, role)]
     found = {role: find(role, needed=False) for role in ("id", "model_column", "prompt")}
     if truth:
@@ -214,14 +223,32 @@ def _score_layout(find: _ColumnFinder, options: ReadOptions, question: Question 
     )
     yes_no = question.score_is_probability if question else None
     must_be_confidence = options.score_is_confidence or yes_no is False
+    label = None if answer or confidence else _pipeline_label(find, options, probability)
+    if label and (_has_other_truth(find) or (question and question.has_probability_vector)):
+        answer = label
+    if not (confidence or probability or vector):
+        vector = _h2o_columns(find, question)
     if confidence and not (probability and (yes_no or not (answer or must_be_confidence))):
         return Layout(score=confidence, is_confidence=True, answer=answer, vector=vector)
     if probability and (must_be_confidence or answer):
         is_confidence = True if must_be_confidence else None
-        return Layout(score=probability, is_confidence=is_confidence, answer=answer, vector=vector)
+        return Layout(
+            score=probability,
+            is_confidence=is_confidence,
+            answer=answer,
+            vector=vector,
+            pipeline_label=label,
+        )
     if probability:
         named = _VECTOR.fullmatch(probability)
-        return Layout(score=probability, is_confidence=False, positive=named[1] if named else None)
+        if not named and find.header.matches("predict"):
+            named = _H2O_NUMBERED.fullmatch(probability)
+        return Layout(
+            score=probability,
+            is_confidence=False,
+            positive=named[1] if named else None,
+            pipeline_label=label,
+        )
     if positive := _label_of_yes(list(vector), options, question):
         others = [column for label, column in vector.items() if label != positive]
         if question:
@@ -243,6 +270,47 @@ def _score_layout(find: _ColumnFinder, options: ReadOptions, question: Question 
         "expected,predicted,confidence or label,probability; name yours with options such as "
         "--confidence or --probability."
     )
+
+
+def _pipeline_label(find: _ColumnFinder, options: ReadOptions, score: str | None) -> str | None:
+    """Give the ``label`` of the pair ``label,score``, unless an option says what either is."""
+    if (
+        options.probability
+        or options.score_is_confidence
+        or "answer" in find.named
+        or "label" in find.spoken_for
+    ):
+        return None
+    return (
+        next(iter(find.candidates("label")), None) if header_key(score or "") == "score" else None
+    )
+
+
+def _has_other_truth(find: _ColumnFinder) -> bool:
+    sure = set(_synonyms("truth")) - {"label", "labels", "outcome", *_ALSO_CLASSES}
+    return bool(find.named.get("truth") or find.candidates(" ".join(sure)))
+
+
+def _h2o_columns(find: _ColumnFinder, question: Question | None) -> dict[str, str]:
+    """Give the columns that follow H2O's ``predict``: one named for each class, as ``p1`` for 1."""
+    if not (predict := find.header.find("predict")):
+        return {}
+    roles = {header_key(name) for role in _NAMES for name in _synonyms(role)}
+    roles = (roles | {"stderr"} | find.spoken_for) - set(_ALSO_CLASSES)
+
+    def may_be_a_class(column: str) -> bool:
+        if question and question.find_label(column) is not None:
+            return True
+        is_known = column in find.taken or header_key(column) in roles
+        return not (is_known or column.startswith("cal_"))
+
+    later = find.header.columns[find.header.columns.index(predict) + 1 :]
+    columns = list(takewhile(may_be_a_class, later))
+    numbered = {match[1]: match.string for match in map(_H2O_NUMBERED.fullmatch, columns) if match}
+    vector = numbered or {column.strip(): column for column in columns}
+    if question and question.labels:
+        vector = {label: c for label, c in vector.items() if question.find_label(label) is not None}
+    return vector if len(vector) > 1 else {}
 
 
 def _label_of_yes(labels: list[str], options: ReadOptions, question: Question | None) -> str | None:

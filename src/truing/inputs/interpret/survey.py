@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from truing.inputs.cells import MISSING
 from truing.inputs.interpret.columns import Columns
-from truing.policy.values import plain_key, truth_value
+from truing.policy.values import MISSING, plain_key, truth_value
 from truing.stats.arrays import ROUNDING, Bools, Ints
 
 MAX_LABELS = 10_000
@@ -38,6 +37,8 @@ class Survey:
     spans: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The lowest and highest score of each answer, if there are only two."""
     lowest: float = np.inf
+    widths: frozenset[int] = frozenset()
+    """How many probabilities a cell lists, if the scores are lists."""
     models: Counter[str] = field(default_factory=Counter)
 
     def __add__(self, other: Survey) -> Survey:
@@ -57,6 +58,7 @@ class Survey:
             many=many,
             spans=spans,
             lowest=min(self.lowest, other.lowest),
+            widths=self.widths | other.widths,
             models=self.models + other.models,
         )
 
@@ -97,6 +99,7 @@ def survey(columns: Columns) -> Survey:
         many=many_truths or many_answers,
         spans=spans,
         lowest=float(np.fmin.reduce(score, initial=np.inf)),
+        widths=frozenset(() if columns.lists is None else columns.lists.shape[1:]),
         models=models,
     )
 

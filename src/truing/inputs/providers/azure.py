@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from truing.inputs.providers.documents import one_of, reading, same_name
+from truing.errors import InputError
+from truing.inputs.providers.documents import at_path, one_of, reading, region_around, same_name
 from truing.inputs.providers.prediction import Asked, Prediction, Region, convert, refused
 
 
@@ -57,13 +58,19 @@ class _Result(_Part):
 
 def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
     """Read the field at a path such as ``Items.0.Amount``, a captioned value, or ``docType``."""
+    if (status := payload.get("status", "succeeded")) != "succeeded":
+        raise InputError(
+            f"This Azure analysis has the status {str(status)[:40]!r}, so it has no final result. "
+            "Pass the result of one that has succeeded."
+        )
     result = _result(payload.get("analyzeResult", payload))
     readings = []
     for document in result.documents or []:
         if same_name("docType", asked.key):
             readings.append(reading(document.doc_type, document.confidence, None))
-        elif (field := _walk({"valueObject": document.fields}, str(asked.key))) is not None:
-            readings.append(_read_field(field, result.pages))
+        else:
+            found = at_path({"valueObject": document.fields}, str(asked.key), _members)
+            readings += [_read_field(field, result.pages) for field in found]
     if not readings:
         for pair in result.key_value_pairs or []:
             if same_name(pair.key.content, asked.key):
@@ -72,7 +79,9 @@ def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
                     reading(value.content, pair.confidence, _region(value, result.pages))
                 )
     model = f"{result.model_id}@{result.api_version}"
-    return msgspec.structs.replace(one_of(readings, asked.question), model=model)
+    # A model of one's own can be built again under the same id.
+    alias = None if result.model_id.startswith("prebuilt-") else model
+    return msgspec.structs.replace(one_of(readings, asked.question), model=model, alias=alias)
 
 
 def _result(payload: Any) -> _Result:
@@ -84,15 +93,10 @@ def _result(payload: Any) -> _Result:
     return convert(payload, _Result, "the Azure result")
 
 
-def _walk(field: dict[str, Any], path: str) -> dict[str, Any] | None:
-    for step in path.split("."):
-        nested = convert(field, _Nested, "the Azure field")
-        members = nested.value_object or {str(i): f for i, f in enumerate(nested.value_array or [])}
-        found = next((each for name, each in members.items() if same_name(name, step)), None)
-        if found is None:
-            return None
-        field = found
-    return field
+def _members(field: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    nested = convert(field, _Nested, "the Azure field")
+    numbered = [(str(at), each) for at, each in enumerate(nested.value_array or [])]
+    return [*(nested.value_object or {}).items(), *numbered]
 
 
 def _read_field(raw: dict[str, Any], pages: list[_Page]) -> Prediction:
@@ -111,6 +115,5 @@ def _region(field: _Field, pages: list[_Page]) -> Region | None:
         if page and page.width and page.height and len(outline.polygon) >= 4:
             across = [x / page.width for x in outline.polygon[::2]]
             down = [y / page.height for y in outline.polygon[1::2]]
-            left, top = min(across), min(down)
-            return Region(page.page_number, left, top, max(across) - left, max(down) - top)
+            return region_around(page.page_number, across, down)
     return None

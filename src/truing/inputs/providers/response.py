@@ -9,7 +9,16 @@ from typing import Any
 import msgspec
 
 from truing.errors import InputError
-from truing.inputs.providers import azure, batches, blueprints, decisions, sklearn, textract
+from truing.inputs.providers import (
+    azure,
+    batches,
+    blueprints,
+    decisions,
+    document_ai,
+    sklearn,
+    textract,
+    transformers,
+)
 from truing.inputs.providers.chat import gemini, vendors
 from truing.inputs.providers.chat.answer import Reader
 from truing.inputs.providers.prediction import Asked, Prediction, plain
@@ -30,10 +39,17 @@ _READERS: dict[str, Callable[[Mapping[str, Any], Asked], Prediction]] = {
     "Blocks": textract.read,
     "ExpenseDocuments": textract.read,
     "IdentityDocuments": textract.read,
+    "JobStatus": textract.read,
     "explainability_info": blueprints.read,
     "analyzeResult": azure.read,
     "modelId": azure.read,
     "predict_proba": sklearn.read,
+    "document": document_ai.read,
+    "entities": document_ai.read,
+    "mimeType": document_ai.read,
+    "classifications": transformers.read,
+    "labels": transformers.read,
+    "label": transformers.read,
 }
 
 
@@ -101,8 +117,9 @@ def read_response(
     if reader is None:
         raise InputError(
             "This is not a response that Truing knows, or it is a provider's error message. It "
-            "reads OpenAI, TypeSafe and Gemini decisions, chat replies, Textract, Azure "
-            "Document Intelligence and predict_proba. For anything else, pass the scores."
+            "reads OpenAI, TypeSafe and Gemini decisions, chat replies, Textract, Azure Document "
+            "Intelligence, Document AI, Hugging Face pipelines and predict_proba. For anything "
+            "else, pass the scores."
         )
     name = question.name if key is None else key
     if confidence_key is not None:
@@ -130,7 +147,9 @@ def _mapping(value: Any, what: str) -> Mapping[str, Any]:
             value = msgspec.json.decode(value)
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             raise InputError(f"The {what} is not JSON: {error}.") from None
-    payload = plain(value)
+    payload = document_ai.from_sdk(value) if document_ai.is_sdk_object(value) else plain(value)
+    if what == "response" and transformers.is_list_of_labels(payload):
+        return {"classifications": payload}
     if not isinstance(payload, Mapping):
         raise InputError(
             f"The {what} is a {type(value).__name__}, not an SDK's object or a JSON object. For "

@@ -70,31 +70,23 @@ def from_sklearn(
     import numpy as np
     import polars as pl
 
+    from truing.inputs.providers.tables import further_columns
+
     shares = np.asarray(probabilities, dtype=float)
     labels = [label_text(each) for each in np.asarray(classes).tolist()]
     _check_width(shares.shape[1] if shares.ndim == 2 else 0, labels)
-    extra = {name: pl.Series(plain(each)) for name, each in columns.items()}
-    for name, column in extra.items():
-        if len(column) != len(shares):
-            raise InputError(
-                f"{name!r} has {len(column):,} values for {len(shares):,} rows of probabilities. "
-                "Give one for each row."
-            )
-    if positive is None:
+    yes = None if positive is None else label_text(plain(positive))
+    if yes is None:
         scores = {
             "predicted": pl.Series(labels).gather(shares.argmax(axis=1)),
             "confidence": shares.max(axis=1),
             **{f"p_{label}": shares[:, at] for at, label in enumerate(labels)},
         }
-    elif (yes := label_text(plain(positive))) in labels:
+    elif yes in labels:
         scores = {"probability": shares[:, labels.index(yes)]}
-        for truth in extra.keys() & {"label", "expected"}:
-            given = extra[truth]
-            known = given.fill_nan(None) if given.dtype.is_float() else given
-            extra[truth] = known == plain(positive)
     else:
         raise InputError(f"{positive!r} is not one of the classes. Choose from {labels[:12]}.")
-    return pl.DataFrame({**extra, **scores})
+    return pl.DataFrame({**further_columns(columns, len(shares), labels, yes), **scores})
 
 
 def _check_width(width: int, classes: list[Any]) -> None:

@@ -12,7 +12,7 @@ from truing.stats.arrays import Ints
 def encode(**columns: Any) -> tuple[list[Ints], list[Any]]:
     """Give each column as positions in one sorted list of values, and that list.
 
-    None, NaN and pandas' NA are missing, and get the position -1.
+    None, NaN, pandas' NA and blank text are missing, and get the position -1. Text is trimmed.
 
     >>> encode(first=["b", None], second=["a", "b"])
     ([array([ 1, -1]), array([0, 1])], ['a', 'b'])
@@ -24,6 +24,7 @@ def encode(**columns: Any) -> tuple[list[Ints], list[Any]]:
         names = used.tolist()
     else:
         cells = [value for values in found for value in values.tolist()]
+        cells = [value.strip() or None if isinstance(value, str) else value for value in cells]
         present = {value for value in cells if not _missing(value)}
         names = sorted(present, key=lambda value: (isinstance(value, str), value))
         place = {value: at for at, value in enumerate(names)}

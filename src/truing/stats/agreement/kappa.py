@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from truing.errors import InputError, LimitError
-from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.agreement.codes import encode
 from truing.stats.arrays import Floats, Ints, as_floats, refuse
@@ -52,57 +51,7 @@ class Agreement(Result):
     confidence_level: float = 0.95
 
 
-def kappa(
-    first: Any,
-    second: Any,
-    *,
-    weights: Weights | None = None,
-    order: Sequence[Any] | None = None,
-    confidence_level: RateLike = 0.95,
-) -> Agreement:
-    """Measure two reviewers' agreement on the same, independent items by Cohen's kappa.
-
-    Parameters
-    ----------
-    first, second
-        Each reviewer's answers, in the same order of items. An item that either left unanswered
-        (None or NaN) is left out.
-    weights
-        With "linear" or "quadratic", a disagreement counts by how many places apart its labels are.
-    order
-        The labels from lowest to highest, for `weights`. Numbers need none.
-    confidence_level
-        How sure each interval is, such as 0.95 or "95%".
-
-    Returns
-    -------
-    Agreement
-        The estimate with its interval. Where it is undefined, `estimate` is None and `reason` says
-        why.
-
-    Raises
-    ------
-    InputError
-        If the two differ in length, or `weights` need an `order` that is not given.
-
-    Examples
-    --------
-    >>> kappa(["a", "a", "b", "b"], ["a", "a", "b", "a"]).estimate
-    0.5
-    >>> same = kappa(["ok"] * 4, ["ok"] * 4)
-    >>> same.estimate, same.agreement
-    (None, 1.0)
-    """
-    return _kappa(first, second, None, weights, order, confidence_level)
-
-
-def kappa_of_pairs(
-    pairs: Iterable[Sequence[Any]],
-    *,
-    weights: Weights | None = None,
-    order: Sequence[Any] | None = None,
-    confidence_level: RateLike = 0.95,
-) -> Agreement:
+def kappa_of_pairs(pairs: Iterable[Sequence[Any]]) -> Agreement:
     """Give Cohen's kappa from rows of (first label, second label, count). A pair may recur.
 
     >>> kappa_of_pairs([("a", "a", 2), ("b", "b", 1), ("b", "a", 1)]).estimate
@@ -112,23 +61,8 @@ def kappa_of_pairs(
     first, second, count = ([row[at] for row in rows] for at in range(3))
     counts = as_floats(count, "count")
     refuse(~(counts >= 0), counts, "count", "0 or more")
-    return _kappa(first, second, counts, weights, order, confidence_level)
-
-
-def _kappa(
-    first: Any,
-    second: Any,
-    counts: Floats | None,
-    weights: Weights | None,
-    order: Sequence[Any] | None,
-    confidence_level: RateLike,
-) -> Agreement:
-    (left, right), labels = encode(first=first, second=second)
-    if len(left) != len(right):
-        raise InputError(f"first has {len(left):,} answers, but second has {len(right):,}.")
-    places = None if weights is None else places_in_order(labels, order)
-    level = parse_rate(confidence_level, "confidence_level")
-    return kappa_of_codes(left, right, counts, weights, places, level)
+    (left, right), _ = encode(first=first, second=second)
+    return kappa_of_codes(left, right, counts)
 
 
 def places_in_order(labels: Sequence[Any], order: Sequence[Any] | None) -> Floats:

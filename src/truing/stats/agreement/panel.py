@@ -9,96 +9,11 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from truing.errors import InputError, did_you_mean
-from truing.rates import RateLike, parse_rate
-from truing.stats.agreement.codes import encode
 from truing.stats.agreement.kappa import Agreement, beyond_chance, places_in_order, require_few
 from truing.stats.arrays import Floats, Ints
 from truing.stats.intervals import Rate, Tally
 
 Level = Literal["nominal", "ordinal", "interval", "ratio"]
-
-
-def alpha(
-    item: Any,
-    label: Any,
-    *,
-    level: Level = "nominal",
-    order: list[Any] | None = None,
-    confidence_level: RateLike = 0.95,
-) -> Agreement:
-    """Measure the agreement of any number of reviewers by Krippendorff's alpha.
-
-    An item's answers must be by different reviewers. Items with a single answer are left out.
-
-    Parameters
-    ----------
-    item, label
-        For each answer, the item that it is about and the label that was given.
-    level
-        How labels differ: "nominal", "ordinal", "interval" or "ratio". The last two need numbers.
-    order
-        The labels from lowest to highest, for ordinal labels that are not numbers.
-    confidence_level
-        How sure each interval is, such as 0.95 or "95%".
-
-    Returns
-    -------
-    Agreement
-        The estimate with its interval. Where it is undefined, `estimate` is None and `reason` says
-        why.
-
-    Raises
-    ------
-    InputError
-        If `item` and `label` differ in length, or the labels do not suit the `level`.
-
-    Examples
-    --------
-    >>> round(alpha([1, 1, 2, 2, 3, 3], ["a", "a", "b", "b", "a", "b"]).estimate, 3)
-    0.444
-    """
-    panel, labels = _as_panel(item, label, confidence_level)
-    return panel.alpha(level, scale_values(labels, level, order))
-
-
-def fleiss_kappa(item: Any, label: Any, *, confidence_level: RateLike = 0.95) -> Agreement:
-    """Measure the agreement of any number of reviewers by Fleiss' kappa.
-
-    Each item weighs as much as its number of answers.
-
-    Parameters
-    ----------
-    item, label
-        For each answer, the item that it is about and the label that was given.
-    confidence_level
-        How sure each interval is, such as 0.95 or "95%".
-
-    Returns
-    -------
-    Agreement
-        The estimate with its interval. Where it is undefined, `estimate` is None and `reason` says
-        why.
-
-    Raises
-    ------
-    InputError
-        If `item` and `label` differ in length.
-
-    Examples
-    --------
-    >>> round(fleiss_kappa([1, 1, 2, 2, 3, 3], ["a", "a", "b", "b", "a", "b"]).estimate, 3)
-    0.333
-    """
-    return _as_panel(item, label, confidence_level)[0].fleiss()
-
-
-def _as_panel(item: Any, label: Any, confidence_level: RateLike) -> tuple[Panel, list[Any]]:
-    ((items,), _), ((codes,), labels) = encode(item=item), encode(label=label)
-    if len(items) != len(codes):
-        raise InputError(f"label has {len(codes):,} values for {len(items):,} answers.")
-    given = (items >= 0) & (codes >= 0)
-    level = parse_rate(confidence_level, "confidence_level")
-    return Panel(items[given], codes[given], len(labels), level), labels
 
 
 def scale_values(labels: list[Any], level: Level, order: list[Any] | None) -> Floats | None:

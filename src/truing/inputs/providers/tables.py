@@ -1,0 +1,41 @@
+"""What the makers of tables from a classifier's output share: the user's own columns."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import polars as pl
+
+from truing.errors import InputError
+from truing.inputs.cells import as_text
+from truing.inputs.interpret.survey import RESERVED
+from truing.inputs.providers.prediction import plain
+from truing.policy.values import plain_key, text_key, truth_value
+
+
+def further_columns(
+    columns: Mapping[str, Any], rows: int, classes: Collection[str], yes: str | None
+) -> dict[str, pl.Series]:
+    """Check the columns that stand beside the scores. Given `yes`, truths become true or false."""
+    extra = {name: pl.Series(plain(each), strict=False) for name, each in columns.items()}
+    for name, column in extra.items():
+        if len(column) != rows:
+            raise InputError(
+                f"{name!r} has {len(column):,} values for {rows:,} rows of probabilities. "
+                "Give one for each row."
+            )
+        if yes is not None and name in ("label", "expected"):
+            text = as_text(column)
+            sides = {word: _is_yes(word, classes, yes) for word in text.unique().drop_nulls()}
+            extra[name] = text.replace_strict(sides, default=None, return_dtype=pl.Boolean)
+    return extra
+
+
+def _is_yes(truth: str, classes: Collection[str], yes: str) -> bool | None:
+    """Read a true answer, which is a class or else a word for yes or no. None if it is missing."""
+    if truth in classes:
+        return truth == yes
+    if plain_key(truth) in map(plain_key, [yes, *classes]):
+        return plain_key(truth) == plain_key(yes)
+    if text_key(truth) in RESERVED:
+        return None
+    return truth_value(truth) == (truth_value(yes) is not False)

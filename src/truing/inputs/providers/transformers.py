@@ -1,0 +1,244 @@
+"""Hugging Face pipelines for text, zero-shot and image classification.
+
+An output does not say whether its scores are shares of one total (softmax) or each stand alone
+(sigmoid, multi-label). Either way a score is the probability of its own label. Anything more is
+read from the scores only where they show it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from truing.errors import InputError
+from truing.inputs.providers.prediction import (
+    Asked,
+    Prediction,
+    convert,
+    label_text,
+    plain,
+    refused,
+    side_of,
+    usable,
+)
+from truing.policy.item import adds_up, sum_slack
+from truing.policy.question import Question
+from truing.policy.values import text_key
+from truing.stats.arrays import complement
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_REVISION = re.compile(r"@[0-9a-f]{7,40}$")
+_OUT_OF_RANGE = "a probability outside 0 to 1"
+_NO_TOTAL = "probabilities that do not add up to 1"
+
+
+class _Label(msgspec.Struct, forbid_unknown_fields=True):  # A detected object has a box too.
+    label: str
+    score: float | None
+
+
+class _ZeroShot(msgspec.Struct):
+    labels: list[str]
+    scores: list[float | None]
+
+
+class _Output(msgspec.Struct):
+    """One item's score for each listed label."""
+
+    scores: dict[str, float]
+    is_zero_shot: bool
+    """If so, every label that the model could choose is listed."""
+
+    @classmethod
+    def of(cls, raw: Any) -> _Output:
+        while isinstance(raw, list) and len(raw) == 1:  # a batch of one item, or its top label
+            raw = raw[0]
+        if is_zero_shot := isinstance(raw, Mapping) and "labels" in raw:
+            both = convert(raw, _ZeroShot, "the zero-shot output")
+            labels, scores = both.labels, both.scores
+        else:
+            listed = raw if isinstance(raw, list) else [raw]
+            found = convert(listed, list[_Label], "one item's labels and scores")
+            labels, scores = [each.label for each in found], [each.score for each in found]
+        if not len(set(labels)) == len(labels) == len(scores):
+            raise InputError(
+                "This output does not give one score for each label. Pass the pipeline's output "
+                "for one item, and turn a batch into a table with truing.from_transformers."
+            )
+        stated = [float("nan") if score is None else score for score in scores]
+        return cls(dict(zip(labels, stated, strict=True)), is_zero_shot)
+
+    @property
+    def top(self) -> str:
+        return max(self.scores, key=self.scores.__getitem__)
+
+    @property
+    def is_usable(self) -> bool:
+        return bool(self.scores) and all(map(usable, self.scores.values()))
+
+    @property
+    def is_distribution(self) -> bool:
+        return len(self.scores) > 1 and adds_up(sum(self.scores.values()), len(self.scores))
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether the scores show that each was given without regard to the others."""
+        if self.is_zero_shot:
+            return not self.is_distribution
+        return sum(self.scores.values()) > 1 + sum_slack(len(self.scores))
+
+
+def is_list_of_labels(value: Any) -> bool:
+    """Say whether this is a pipeline's output that comes as a list."""
+    first = value
+    while isinstance(first, list) and first:
+        first = first[0]
+    return (
+        first is not value and isinstance(first, Mapping) and bool({"label", "labels"} & {*first})
+    )
+
+
+def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
+    """Read one item's output. A list of labels comes as the member ``classifications``."""
+    output = _Output.of(payload.get("classifications", payload))
+    if not asked.model:
+        raise InputError("A pipeline's output does not name its model. Pass one as the model.")
+    if not output.is_usable:
+        prediction = refused(_OUT_OF_RANGE if output.scores else "no answer")
+    elif asked.question.score_is_probability:
+        prediction = _yes_or_no(output, asked.question, str(asked.key))
+    else:
+        prediction = _choice(output, asked.question)
+    template = asked.request.get("hypothesis_template")
+    return msgspec.structs.replace(
+        prediction,
+        model=asked.model,
+        alias=None if _REVISION.search(asked.model) else asked.model,
+        wording=convert(template, str, "the hypothesis template") if template else None,
+    )
+
+
+def _choice(output: _Output, question: Question) -> Prediction:
+    places = {question.find_label(label) for label in output.scores}
+    is_whole = places == set(range(len(question.labels)))
+    if output.is_zero_shot and question.labels and not is_whole:
+        raise InputError(
+            f"The candidate labels are not the labels of {question.name!r}, and other candidates "
+            "give other scores. Pass the question's labels to the pipeline."
+        )
+    if output.stands_alone or (is_whole and not output.is_distribution):
+        return refused(_NO_TOTAL)
+    return Prediction(
+        predicted=output.top,
+        confidence=output.scores[output.top],
+        probabilities=output.scores if is_whole else None,
+    )
+
+
+def _yes_or_no(output: _Output, question: Question, key: str) -> Prediction:
+    scores = output.scores
+    keyed = [score for label, score in scores.items() if text_key(label) == text_key(key)]
+    sides = [(side_of(question, label), score) for label, score in scores.items()]
+    yes, no = ([score for side, score in sides if side is each] for each in (True, False))
+    if len(keyed) == 1:
+        return Prediction(probability=keyed[0])
+    # In a question named "negative", the label POSITIVE is no word for yes.
+    if not (yes or no) or len(yes) > 1 or len(no) > 1 or side_of(question, key) is False:
+        return refused("labels that are not the question's")
+    if yes and no and not adds_up(yes[0] + no[0], 2):
+        return refused(_NO_TOTAL)
+    if yes:
+        return Prediction(probability=yes[0])
+    if no[0] <= 0.5 or len(scores) > 1 or output.is_zero_shot:
+        return refused("no probability of yes")
+    return Prediction(probability=float(complement(no[0])))
+
+
+def from_transformers(
+    outputs: Iterable[Any], *, positive: Any = None, **columns: Any
+) -> pl.DataFrame:
+    """Turn a Hugging Face pipeline's outputs into a table that every command and call accepts.
+
+    Parameters
+    ----------
+    outputs
+        What a pipeline for text, zero-shot or image classification returned for a list of items,
+        with any ``top_k``.
+    positive
+        The label that means yes, for a yes/no question. Sigmoid and multi-label scores need one.
+    **columns
+        Further columns, such as `id`, `expected` and cohorts.
+
+    Returns
+    -------
+    polars.DataFrame
+        With `positive`, that label's `probability`. Otherwise `predicted` and `confidence`, and a
+        ``p_<label>`` column for each label if every output lists them all.
+
+    Raises
+    ------
+    InputError
+        If the scores are not probabilities, are multi-label without a `positive`, or do not give
+        that label's probability.
+
+    Examples
+    --------
+    >>> from_transformers([{"label": "sales", "score": 0.8}], id=["t-1"]).row(0)
+    ('t-1', 'sales', 0.8)
+    """
+    import polars as pl
+
+    from truing.inputs.providers.tables import further_columns
+
+    items = [_Output.of(raw) for raw in ([outputs] if isinstance(outputs, Mapping) else outputs)]
+    for number, item in enumerate(items, 1):
+        if not item.is_usable:
+            raise InputError(
+                f"Output {number:,} has a score that is missing or outside 0 to 1. Run the "
+                'pipeline with function_to_apply="softmax" or "sigmoid".'
+            )
+    labels = sorted({label for item in items for label in item.scores})
+    yes, scores = None, dict[str, pl.Series]()
+    if positive is None:
+        scores["predicted"] = pl.Series(tops := _top_labels(items), dtype=pl.String)
+        numbers = {"confidence": [item.scores[top] for item, top in zip(items, tops, strict=True)]}
+        if all(len(item.scores) == len(labels) and item.is_distribution for item in items):
+            numbers |= {f"p_{label}": [item.scores[label] for item in items] for label in labels}
+    else:
+        wanted = label_text(plain(positive))
+        yes = next((label for label in labels if text_key(label) == text_key(wanted)), wanted)
+        numbers = {"probability": _probabilities_of(yes, items, labels)}
+    scores |= {name: pl.Series(values, dtype=pl.Float64) for name, values in numbers.items()}
+    return pl.DataFrame({**further_columns(columns, len(items), labels, yes), **scores})
+
+
+def _top_labels(items: list[_Output]) -> list[str]:
+    for number, item in enumerate(items, 1):
+        if item.stands_alone:
+            raise InputError(
+                f"The scores of output {number:,} add up to {sum(item.scores.values()):.3g}, so "
+                "each label was scored alone and none is the model's choice. Make one table for "
+                "each label, and name it as positive."
+            )
+    return [item.top for item in items]
+
+
+def _probabilities_of(yes: str, items: list[_Output], labels: list[str]) -> list[float]:
+    """An output that lists only the other of two labels gives the rest of its score to `yes`."""
+    others, found = [label for label in labels if label != yes], []
+    for number, item in enumerate(items, 1):
+        if yes in item.scores:
+            found.append(item.scores[yes])
+        elif len(others) == 1 and not item.is_zero_shot and item.scores[others[0]] > 0.5:
+            found.append(float(complement(item.scores[others[0]])))
+        else:
+            raise InputError(
+                f"Output {number:,} has no score for {yes!r}. Choose positive from {labels[:12]}, "
+                "and run the pipeline with top_k=None."
+            )
+    return found
