@@ -210,9 +210,9 @@ def test_disputes_left_for_a_month_stop_automation_without_calling_it_a_breach(o
     assert office.automates() == 0
 
 
-def test_outcomes_that_arrive_only_for_some_items_cause_no_breach(office):
+def test_selective_outcomes_within_the_tolerance_cause_no_breach(office):
     office = office(WATCHED)
-    decided = office.decide(300, low=0.7, error=0).filter(predicted="sales")
+    decided = office.decide(300, low=0.7, error=0).filter(predicted="sales")[:15]
     appeals = decided.select("id").with_columns(outcome=decided["id"].str.replace(".*", "fraud"))
     office.ledger.import_outcomes("q", appeals)
     assert not office.check(1).alarms

@@ -99,7 +99,7 @@ def test_a_priced_choice_is_watched_too(office, prices):
         return kinds(office.check(1).alarms)
 
     assert day(0.05) == []
-    assert day(0.4) == ["calibration", "cost"]
+    assert day(0.4) == ["calibration", "cost", "error_rise"]
 
 
 def test_a_capped_cost_rule_gets_its_new_map_only_with_a_new_certificate(refunds):

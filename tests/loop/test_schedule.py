@@ -86,6 +86,11 @@ def test_the_detector_reaches_the_same_evidence_however_often_it_is_run():
         daily.follow(found.take(rows), factors[rows], daily.resume_day(now - 3 * DAY), now)
     assert daily.evidence == pytest.approx(once.evidence)
     assert len(daily.stakes) == 60
+    late = error_factors(rng.random(900) < 0.05, found.weight, 0.05)
+    late[found.time < 20 * DAY] = factors[found.time < 20 * DAY]
+    daily.follow(found, late, daily.resume_day(20 * DAY), 90 * DAY)
+    (once := DetectorState(start=0)).follow(found, late, 0, 90 * DAY)
+    assert (daily.resume_day(20 * DAY), daily.evidence) == (1, pytest.approx(once.evidence))
 
 
 def test_a_year_of_attempts_seldom_certifies_what_is_just_over_the_tested_rate():

@@ -81,11 +81,11 @@ def test_todays_unanswered_audits_do_not_hide_what_earlier_days_show(asked, cloc
     assert "(0% to 3.7%) up to 04 Jan" in said(ledger.status())
 
 
-def test_audits_are_weighted_and_selective_outcomes_count_for_nothing(asked):
+def test_audits_are_weighted_and_selective_confirmations_count_for_nothing(asked):
     ledger = asked(audit_rate="10%", audit_multipliers={"source:fax": 10}, **FROZEN)
     decided = decide(ledger, "q", 2000, probability=0.95, cohorts={"source": ["fax"] + ["web"] * 9})
     appealed = decided.filter(audited=False)["id"][:300]
-    ledger.record_outcomes([Outcome("q", item, "no") for item in appealed])
+    ledger.record_outcomes([Outcome("q", item, "yes") for item in appealed])
     audit(ledger, lambda n: "no" if n % 10 == 0 else "yes")
     status = ledger.status("q")
     assert status.automated_error.count == 200
@@ -238,3 +238,30 @@ def test_the_command_gives_status_and_case_records(cli, tmp_path):
     record = cli("status", "--item", "t-1", "--ledger", path).stdout
     assert all(part in record for part in ("[red]Is it late?", "no (from", "r1"))
     cli("status", "--ledger", path, "--html", path, status=2)
+
+
+@pytest.mark.parametrize(("shared", "verdict"), [("0%", "shown"), ("20%", "consistent")])
+def test_a_verdict_allows_for_the_mistakes_that_reviewers_share(asked, shared, verdict):
+    ledger = asked(audit_rate="100%", max_error="10%", loop={"shared_mistakes": shared}, **FROZEN)
+    decide(ledger, "q", 500, probability=[0.95])
+    audit(ledger, lambda n: "no" if n % 15 == 0 else "yes")
+    status = ledger.status("q")
+    assert 0.08 < status.automated_error.bound < 0.1
+    assert status.verdict == verdict
+    assert ("if reviewers repeat 20% of the model's mistakes" in said(status)) == (shared == "20%")
+
+
+@pytest.mark.parametrize(
+    ("probability", "rare", "common"), [(0.01, "yes", "no"), (0.99, "no", "yes")]
+)
+def test_the_first_lines_say_how_many_of_the_rarer_answer_slip_through(
+    asked, probability, rare, common
+):
+    ledger = asked(audit_rate="100%", max_error="5%", **FROZEN)
+    decide(ledger, "q", 500, probability=[probability])
+    audit(ledger, lambda n: rare if n % 100 == 0 else common)
+    status = ledger.status("q")
+    assert (status.verdict, status.rare_answer.label) == ("shown", rare)
+    for text in (said(status), said(ledger.status())):
+        assert f"About 5 “{rare}” (" in text[:700]
+        assert f"automated as “{common}”, of about 5 “{rare}” in all." in text

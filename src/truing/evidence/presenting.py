@@ -190,7 +190,8 @@ def _checking(pack: Evidence) -> list[Block]:
         Facts(_FILES),
         Text(
             "Each command in part 4 prints an accuracy, which is 100% less the error rate given "
-            "there. Add --by answer, or --by cohort_NAME, for the rows of its tables."
+            "there, unless overturned answers or overdue audits have raised that rate. Add --by "
+            "answer, or --by cohort_NAME, for the rows of its tables."
         ),
     ]
     if pack.checkpoint:

@@ -13,6 +13,7 @@ import numpy as np
 
 from truing.errors import TruingError
 from truing.evidence import queries
+from truing.evidence.known_errors import known_error_problems
 from truing.evidence.queries import LabelledAudit, ReplayRow
 from truing.intake.rows import unpacked_vectors
 from truing.policy.policy import ROUTES
@@ -184,6 +185,7 @@ def _audit_problems(tx: Transaction) -> Iterator[str]:
                 f"The audit of {audit.question!r} for item {audit.item!r} does not follow from "
                 "its label."
             )
+    yield from known_error_problems(tx, retyped)
     summed, counted = queries.count_summarised(tx)
     if summed != counted:
         yield f"The daily summaries count {summed:,} decisions, but should count {counted:,}."

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
+from typing import Literal
 
 import msgspec
 
@@ -35,15 +37,25 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
 
     def items(self, tx: Transaction, question: str) -> list[str]:
         """Give those that nobody has labelled, oldest first. The summaries must be current."""
-        cohort, days = self.scopes.cohort, (self.since // DAY, self.until // DAY)
+        days, place = (self.since // DAY, self.until // DAY), scope_placer(self.scopes)
         rows = queries.unlabelled_automated(
-            tx, question, self.forecaster_id, days, self.since, "cohorts" if cohort else "predicted"
+            tx, question, self.forecaster_id, days, self.since, scope_column(self.scopes)
         )
+        return [item for item, stored in rows if place(stored) == self.place]
 
-        @cache
-        def within(stored: str | None) -> bool:
-            if cohort and stored:
-                stored = msgspec.json.decode(stored).get(label_key(cohort))
-            return self.scopes.place(stored) == self.place
 
-        return [item for item, stored in rows if not self.scopes.each or within(stored)]
+def scope_column(scopes: Scopes) -> Literal["cohorts", "predicted"]:
+    """Name the column of the decisions table that tells an item's scope."""
+    return "cohorts" if scopes.cohort else "predicted"
+
+
+def scope_placer(scopes: Scopes) -> Callable[[str | None], int]:
+    """Make a function that gives an item's place from what its `scope_column` holds."""
+
+    @cache
+    def place(stored: str | None) -> int:
+        if scopes.cohort and stored:
+            stored = msgspec.json.decode(stored).get(label_key(scopes.cohort))
+        return scopes.place(stored)
+
+    return place

@@ -87,6 +87,13 @@ class Audits:
         outside = (door != "queue") & ~imported & self.arrays.resolved
         return Doors(imported, outside, favourable=outside & (self.numbers("own_error") != 1))
 
+    @cached_property
+    def cluster(self) -> Ints | None:
+        """Each audit's cluster, or -1 if it has none. None if no audit has one."""
+        if not any(self._columns["cluster"]):
+            return None
+        return np.nan_to_num(self.numbers("cluster"), nan=-1).astype(np.int64)
+
     def places(self, scopes: Scopes) -> Ints:
         """Give the place of each audit's scope."""
         if not scopes.each:

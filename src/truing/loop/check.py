@@ -21,9 +21,10 @@ from truing.loop.monitors.cost import watch_prices
 from truing.loop.monitors.drift import watch_traffic
 from truing.loop.monitors.errors import stop_if_unaudited, watch_errors
 from truing.loop.monitors.monthly import record_monthly_recheck
+from truing.loop.monitors.outside_scopes import watch_outside_scopes
+from truing.loop.monitors.overturned import watch_overturned
 from truing.loop.monitors.reviewers import (
     ALARMS_ABOUT_PEOPLE,
-    waiting_since,
     watch_queue,
     watch_reviewers,
 )
@@ -33,7 +34,7 @@ from truing.loop.notices.delivery import deliver
 from truing.loop.results import Action, Check
 from truing.loop.turn import Turn
 from truing.progress import Progress
-from truing.review.queue import QueueStatus, queue_status, sweep
+from truing.review.queue import queue_status, sweep
 from truing.store import chain
 from truing.store.controls.apply_settings import certificate_fault, withdraw_certificates
 from truing.store.controls.cache import active_config
@@ -161,9 +162,8 @@ def examine(turn: Turn, new_labels: NewLabels) -> None:
     The rules about people come last. They need the latest label to have been taken in, and
     each forecaster's routing to have been noted.
     """
-    queue = queue_status(turn.tx, turn.name)
-    _examine_forecasters(turn, new_labels, queue)
-    watch_queue(turn, queue)
+    _examine_forecasters(turn, new_labels)
+    watch_queue(turn, queue_status(turn.tx, turn.name))
     watch_reviewers(turn)
     turn.memory.note_examined(turn.today)
 
@@ -174,12 +174,12 @@ def examine_after_approval(turn: Turn, new_labels: NewLabels) -> None:
     It can end alarms, lower the audit rate, call for a refit and overtake other proposals. It
     changes nothing about the queue or the reviewers, so their alarms stay as they are.
     """
-    _examine_forecasters(turn, new_labels, queue_status(turn.tx, turn.name))
+    _examine_forecasters(turn, new_labels)
     for kind in ALARMS_ABOUT_PEOPLE:
         turn.keep_alarm(kind)
 
 
-def _examine_forecasters(turn: Turn, new_labels: NewLabels, queue: QueueStatus) -> None:
+def _examine_forecasters(turn: Turn, new_labels: NewLabels) -> None:
     """Apply the rules about each forecaster. Each step relies on those before it.
 
     1. Stops come first, for every forecaster. They restart a scope's period and overtake its
@@ -190,11 +190,12 @@ def _examine_forecasters(turn: Turn, new_labels: NewLabels, queue: QueueStatus) 
     4. Old proposals are reviewed before an attempt, whose proposal may inherit their wait.
     5. Audit rates follow from the alarms, stops and attempts of all the steps above.
     """
-    watched = _stop_where_needed(turn, new_labels, queue)
+    watched = _stop_where_needed(turn, new_labels)
     new_labels.mark_read(turn)
     if any(each.has_policy and certificate_fault(each.live, turn.settings) for each in watched):
         turn.later(withdraw_certificates, turn.name, turn.settings, turn.now)
     for forecaster, changed_from in watched.items():
+        watch_outside_scopes(forecaster, changed_from)
         watch_prices(forecaster, changed_from)
         watch_traffic(forecaster)
         refit(forecaster)
@@ -212,12 +213,10 @@ def _apply_stops_only(turn: Turn, new_labels: NewLabels) -> None:
     The labels are not marked as read, so that the next full turn still takes them in.
     """
     turn.keep_alarms()
-    _stop_where_needed(turn, new_labels, queue_status(turn.tx, turn.name))
+    _stop_where_needed(turn, new_labels)
 
 
-def _stop_where_needed(
-    turn: Turn, new_labels: NewLabels, queue: QueueStatus
-) -> dict[WatchedForecaster, int]:
+def _stop_where_needed(turn: Turn, new_labels: NewLabels) -> dict[WatchedForecaster, int]:
     """Stop the scopes that show a breach or go unaudited.
 
     Return each forecaster, with when its oldest audit that has a new label was drawn.
@@ -229,5 +228,6 @@ def _stop_where_needed(
     for forecaster in watched_forecasters(turn):
         watched[forecaster] = min(changes.get(None, NEVER), changes.get(forecaster.id, NEVER))
         watch_errors(forecaster, watched[forecaster])
-        stop_if_unaudited(forecaster, unanswered, waiting_since(queue.adjudication))
+        watch_overturned(forecaster)
+        stop_if_unaudited(forecaster, unanswered)
     return watched

@@ -75,7 +75,16 @@ class WatchedForecaster:
             # With scopes still in memory, any stop waits for the cohort's first values.
             return self.active.stop if self.memory.scopes else None
         values = [scope.value for scope in self.watched_scopes if scope.memory.stopped]
+        if values and self._stopped_items_left_the_scopes(self.scopes):
+            values.append(None)
         return Stop.of(self.scopes, values) if values else None
+
+    def _stopped_items_left_the_scopes(self, scopes: Scopes) -> bool:
+        """Say whether a narrower tolerance would let some stopped items run again, in no scope."""
+        stop = self.active.stop
+        if stop is None or scopes.holds_every_item(self.turn.state.question):
+            return False
+        return stop.scopes.cohort != scopes.cohort or not {*stop.values} <= {*scopes.each, LACKING}
 
     @cached_property
     def base_policy(self) -> Policy:

@@ -7,17 +7,24 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from truing.loop import queries
+from truing.loop.monitors.queries import (
+    LabelledAutomated,
+    last_summarised_label,
+    newly_labelled_automated,
+)
 from truing.loop.turn import Turn
 from truing.store.transaction import Transaction
 
-Row = TypeVar("Row", queries.LabelledAudits, queries.ImportedAudits, queries.RescoredAudits)
+Row = TypeVar(
+    "Row", queries.LabelledAudits, queries.ImportedAudits, queries.RescoredAudits, LabelledAutomated
+)
 
 
 class NewLabels:
     """The labels and scores recorded up to a point that is fixed for a whole check."""
 
     def __init__(self, tx: Transaction) -> None:
-        self._last_label = queries.last_id(tx, "labels")
+        self._last_label = last_summarised_label(tx)  # some monitors see labels only there
         self._last_score = queries.last_id(tx, "scores")
         self._declarations = queries.declarations(tx)
         # Questions are checked together, so they nearly always ask about the same range of ids.
@@ -35,6 +42,8 @@ class NewLabels:
         for labelled in self._rows(turn, queries.newly_labelled, *labels):
             changed_from[None] = labelled.oldest
             memory.note_resolved(labelled.newest_resolved or 0)
+        for automated in self._rows(turn, newly_labelled_automated, *labels):
+            memory.note_automated_labelled(automated)
         for imported in self._rows(turn, queries.newly_imported, *labels):
             memory.note_seen(imported.forecaster_id, turn.now)
         for scored in self._rows(turn, queries.newly_scored, *scores):

@@ -119,6 +119,7 @@ _ERROR_COLUMNS = {
     "automated": "d.route = 'automate' AND d.forecaster_id = :forecaster",
     "wrong": "a.wrong",
     "occurred": _OCCURRED,
+    "cluster": "d.cluster",
 }
 _SCOPE_COLUMNS = {"cohorts": "d.cohorts", "predicted": "{scorer}.predicted"}
 _OTHER_COLUMNS = {
@@ -126,7 +127,6 @@ _OTHER_COLUMNS = {
     "probabilities": "{scorer}.probabilities",
     "label": "a.label",
     "amount": "d.amount",
-    "cluster": "d.cluster",
     "answer": "d.answer",
     "calibrated": "CASE WHEN d.forecaster_id = :forecaster THEN d.calibrated END",
 }
@@ -364,7 +364,7 @@ def newly_labelled(tx: Transaction, after: int, last: int) -> list[LabelledAudit
         f"""SELECT {unindexed_text("question")}, min(time),
             max(CASE WHEN settled_time IS NOT NULL THEN time END)
         FROM audits
-        WHERE decision_id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ? AND random)
+        WHERE decision_id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ?)
         GROUP BY 1""",
         (after, last),
     )

@@ -13,6 +13,8 @@ from truing.stats.maps import Calibration
 AlarmKind = Literal[
     "breach",
     "warning",
+    "error_rise",
+    "cohort_errors",
     "cost",
     "calibration",
     "unaudited",

@@ -14,9 +14,9 @@ import msgspec
 from truing.loop import queries
 from truing.loop.audit_arrays import AUDIT_WAIT, NEVER, AuditArrays
 from truing.loop.certify.schedule import Period
-from truing.loop.monitors.detector_state import Crossing, DetectorState
-from truing.stats.arrays import Bools
-from truing.stats.detector import error_factors
+from truing.loop.monitors.detector_state import DAYS_KEPT, Crossing, DetectorState, daily_factors
+from truing.loop.monitors.queries import LabelledAutomated
+from truing.stats.arrays import Bools, Ints
 from truing.stats.maps import Calibration
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -53,18 +53,28 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
         return min(self.detector.resume_day(changed_from), uncounted // DAY)
 
     def observe(
-        self, arrays: AuditArrays, automated: Bools, wrong: Bools, day: int, now: int
+        self,
+        arrays: AuditArrays,
+        automated: Bools,
+        wrong: Bools,
+        day: int,
+        now: int,
+        *,
+        cluster: Ints | None = None,
+        unopened_count_until: int = -1,
     ) -> Crossing | None:
         """Take in all the scope's audits from `day` on, and say whether they show a breach.
 
         An audit counts as right until it is settled, so neither a dispute nor a backlog can cause
-        a breach. One that nobody opened in a week is left out.
+        a breach. One that nobody opened in a week is left out, unless it was drawn by
+        `unopened_count_until`.
         """
         self.period.count(arrays, day)
-        rows = automated & (arrays.opened | (arrays.time > now - AUDIT_WAIT))
-        watched = arrays.take(rows)
-        factors = error_factors(wrong[rows], watched.weight, self.max_error)
-        return self.detector.follow(watched, factors, self.detector.resume_day(day * DAY), now)
+        counted = (arrays.time > now - AUDIT_WAIT) | (arrays.time <= unopened_count_until)
+        rows = automated & (arrays.opened | counted)
+        watched, cluster = arrays.take(rows), None if cluster is None else cluster[rows]
+        factors = daily_factors(watched, wrong[rows], self.max_error, cluster)
+        return self.detector.follow(watched, factors, day, now)
 
     def begin_period(self, now: int, last_id: int, *, recovering: bool = False) -> None:
         """Start a period on fresh labels."""
@@ -130,6 +140,14 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     typical_price: float | None = None
     unopened: int = NEVER
     """When the oldest audit that counts as right for want of an answer was drawn."""
+    relabelled_from: int = NEVER
+    overturned_from: int = 0
+    """When the oldest item with a label, and the oldest overturned one, that the detectors have
+    yet to see was decided. These wait for a forecaster that is out of use."""
+    in_scopes_until: int = 0
+    """The last day on which all its items had a tolerance."""
+    reported: dict[str, list[tuple[int, int]]] = {}
+    """The first and last bad day of each closed alarm about errors outside the scopes."""
     refitted: int | None = None
     refit_tried: int = 0
     """The last day on which a refit was due, though there may have been too few labels."""
@@ -165,6 +183,26 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     def note_unopened(self, oldest: int, read_from: int) -> None:
         """Note the `oldest` audit that is still waited for, of those drawn from `read_from` on."""
         self.unopened = min(oldest, self.unopened if self.unopened < read_from else NEVER)
+
+    def take_relabelled(self) -> int:
+        """Return `relabelled_from`, and count it as seen."""
+        oldest, self.relabelled_from = self.relabelled_from, NEVER
+        return oldest
+
+    def take_overturned(self) -> int:
+        """Return `overturned_from`, and count it as seen."""
+        oldest, self.overturned_from = self.overturned_from, NEVER
+        return oldest
+
+    def note_all_in_scopes(self, day: int) -> None:
+        """Note that all its items have a tolerance on some day."""
+        self.in_scopes_until = day
+
+    def note_reported(self, subject: str, days: tuple[int, int], keep_from: int) -> None:
+        """Note the bad days of an alarm that is over, and forget those before `keep_from`."""
+        every = self.reported | {subject: [*self.reported.get(subject, ()), days]}
+        kept = {key: [run for run in runs if run[1] >= keep_from] for key, runs in every.items()}
+        self.reported = {key: runs for key, runs in kept.items() if runs}
 
     def restart_calibration(self, since: int) -> None:
         """Ask for a refit as soon as possible, on labels drawn from `since` on."""
@@ -242,6 +280,12 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
     audits_raised_until: int = msgspec.field(default=0, name="hurried_until")
     rechecked_month: str = msgspec.field(default="", name="rechecked")
     """The month of the last re-check."""
+    recheck_from: int = 0
+    recheck_tomorrow_from: int = NEVER
+    """When the oldest item was decided whose month must be checked again, now or on a new day."""
+    unopened_count_until: int = -1
+    """Outside labels settle audits drawn about then, and may bring the errors first. So up to that
+    time the unopened audits count as right, and are not left out."""
     reviewers_checked: tuple[int, int] = msgspec.field(default=(0, 0), name="people_checked")
     """The day and the last label at the last look at the reviewers."""
     fixes: dict[str, int] = {}
@@ -283,12 +327,30 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
         """Audit more for a while, because an owner has recorded a change."""
         self.audits_raised_until = time
 
-    def claim_recheck(self, month: str) -> bool:
-        """Note that a month is rechecked. Return False if it was so already."""
-        if self.rechecked_month >= month:
-            return False
-        self.rechecked_month = month
-        return True
+    def note_automated_labelled(self, found: LabelledAutomated) -> None:
+        """Note new labels of automated items, for the detectors and the monthly re-check."""
+        self.recheck_from, replay = min(self.recheck_from, found.oldest), NEVER
+        if found.newest_settled_outside is not None:
+            replay = self.unopened_count_until  # audits since then may have been left out
+            self.unopened_count_until = max(replay, found.newest_settled_outside + DAYS_KEPT * DAY)
+        for memory in self.forecasters.values():
+            if found.oldest_audit is not None:
+                memory.relabelled_from = min(memory.relabelled_from, found.oldest_audit, replay)
+            if found.oldest_overturned is not None:
+                memory.overturned_from = min(memory.overturned_from, found.oldest_overturned)
+
+    def claim_recheck(self, last_month: str, start: int, *, new_day: bool) -> int:
+        """Return the time from which months need a re-check. `last_month` began at `start`."""
+        oldest, self.recheck_from = self.recheck_from, NEVER
+        if new_day:
+            oldest, self.recheck_tomorrow_from = min(oldest, self.recheck_tomorrow_from), NEVER
+        if self.rechecked_month < last_month:
+            oldest, self.rechecked_month = min(oldest, start), last_month
+        return oldest
+
+    def postpone_recheck(self, start: int) -> None:
+        """Have the month that began at `start` checked again on the next day."""
+        self.recheck_tomorrow_from = min(self.recheck_tomorrow_from, start)
 
     def note_reviewers_checked(self, day: int) -> None:
         """Note a look at the reviewers, with the labels taken in so far."""

@@ -61,6 +61,11 @@ class Scopes(Record, frozen=True, kw_only=True, dict=True):
             return value
         return f"no {self.cohort}" if value == LACKING else f"{self.cohort}:{value}"
 
+    def holds_every_item(self, question: Question) -> bool:
+        """Say whether any answer, and any value of the cohort, would be in a scope."""
+        names_every_answer = bool(question.labels) and {*question.labels} <= self.each.keys()
+        return self.default is not None or (not self.cohort and names_every_answer)
+
     def values_named(self, names: Iterable[str]) -> list[str]:
         """Return the cohort values that `name` gave some names, passing over any other name."""
         prefix = f"{self.cohort}:"
@@ -128,6 +133,12 @@ class Stop(Record, frozen=True, kw_only=True, dict=True):
         """Stop some of the scopes. Items that have no tolerance go on as they were."""
         whole = msgspec.structs.replace(scopes, default=scopes.default or 1.0)
         return cls(scopes=whole, values=tuple(values))
+
+    @property
+    def stated_scopes(self) -> Scopes:
+        """The scopes that `of` was given."""
+        unstated = self.scopes.default == 1
+        return msgspec.structs.replace(self.scopes, default=None) if unstated else self.scopes
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -19,9 +19,9 @@ from truing.stats.intervals import Rate
 from truing.status import queries
 from truing.status.history import CHANGES, HistoryEntry, read_history
 from truing.status.models import Model
+from truing.store.audit_totals import UNKNOWN
 from truing.store.controls.cache import active_config
 from truing.store.daily import (
-    UNKNOWN,
     DailySums,
     Slice,
     Window,

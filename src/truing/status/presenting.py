@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from truing.loop.monitors.monthly import finding, in_doubt
+from truing.loop.monitors.verdicts import finding, floor_sentence, in_doubt
 from truing.loop.presenting import alarm_blocks, proposal_blocks
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Figure, Figures, Note, Section, Table, Text, Tone
-from truing.reports.certificate import limits_table
+from truing.reports.certificate import limits_table, origins_text
+from truing.settings.loop import QuestionLoopSettings
+from truing.settings.section import RateSetting
 from truing.status.models import Model
 from truing.status.sections import rate_cell, rate_detail, sections, share_cell, weighting
 from truing.status.summary import Overview, Status
@@ -54,11 +56,16 @@ def _standing(status: Status) -> Figure:
     return Figure("Automation", "In shadow", "people answer everything")
 
 
+def _assumed(status: Status) -> QuestionLoopSettings:
+    return QuestionLoopSettings(shared_mistakes=RateSetting(status.shared_mistakes))
+
+
 def audits_say(status: Status) -> tuple[str, Tone]:
     """Sum up in a few words what the audits show of the tolerance."""
     if not status.automated.count:
         return "nothing automated", "plain"
-    seen = [in_doubt(s.error, s.max_error, status.error_if_upheld) for s in status.scopes]
+    assumed = _assumed(status)
+    seen = [in_doubt(s.error, s.max_error, assumed, status.error_if_upheld) for s in status.scopes]
     if status.verdict == "consistent" and any(seen):
         return "may be above tolerance", "warning"
     if status.verdict == "consistent" and status.automated_error.unresolved:
@@ -83,10 +90,14 @@ def _error_figure(status: Status) -> Figure:
     label = "Errors among automated"
     if error.estimate is None:
         unresolved = f"; {error.unresolved:,} unresolved" if error.unresolved else ""
+        if known := status.overturned.estimate:
+            return Figure(label, f"{words.percent(known)} or more", said + unresolved, tone)
         return Figure(label, words.DASH, said + unresolved)
     # Agreeing audits settle first, so until the disputes do, the estimate runs low.
     value = words.percent(error.estimate)
-    if status.disputed:
+    if status.overdue_audits:
+        said += f"; {status.overdue_audits:,} overdue counted as wrong"
+    elif status.disputed:
         value += " so far"
     settled = rate_detail(replace(error, unresolved=0))
     return Figure(label, value, f"{settled}; {said}", tone)
@@ -111,6 +122,7 @@ def _model_blocks(model: Model) -> list[Block]:
         blocks.append(Text(f"{policy} is certified: {what} ({basis}).{capped}"))
         if limit.value is not None or others:
             blocks.append(limits_table(certificate))
+        blocks.append(Note(origins_text(certificate)))
     elif model.standing == "uncertified":
         blocks.append(Text(f"{policy} is uncertified. {model.rule}", "warning"))
     elif model.standing == "shadow":
@@ -142,10 +154,30 @@ def audit_blocks(status: Status) -> list[Block]:
     found = f"Blind audits put the error rate of automated items at {words.rate(error)}"
     if error.estimate is None:
         found = "The error rate of automated items is undefined: no random audit has measured it"
+    elif 0 < error.estimate == error.lower:
+        found = (
+            f"Audits and known errors put the error rate of automated items at {rate_cell(error)}"
+        )
     if [scope.name for scope in scopes] == ["*"] and scopes[0].error == error:
-        found += f", {finding(error, scopes[0].max_error, if_upheld=status.error_if_upheld)}"
+        if error.estimate is None and scopes[0].verdict == "exceeded":
+            found = f"The error rate of automated items is at least {words.percent(error.lower)}"
+        found += (
+            f", {finding(error, scopes[0].max_error, _assumed(status), status.error_if_upheld)}"
+        )
         scopes = []
     found += "."
+    if status.overturned.count:
+        found += f" {floor_sentence(status.overturned.count, status.overturned.total, error)}"
+    if status.overdue_audits:
+        found += (
+            f" The estimate counts as wrong {words.count(status.overdue_audits, 'audit')} left "
+            "skipped, unsure or disputed for over a week."
+        )
+    if scopes and status.shared_mistakes:
+        found += (
+            f" A scope is within tolerance only if it would be so with reviewers repeating "
+            f"{words.stated(status.shared_mistakes)} of the model's mistakes."
+        )
     if status.error_if_upheld is not None:
         found += (
             f" Reviewers dispute {status.disputed:,} of the unresolved; if they are upheld, the "
@@ -158,13 +190,15 @@ def audit_blocks(status: Status) -> list[Block]:
         )
     if status.uncertified:
         found += f" {status.uncertified:,} of these items were automated with no certificate."
+    columns = ("Scope", "Tolerance", "Automated", "Overturned")
     table = Table(
-        ("Scope", "Tolerance", "Automated", "Error rate", "95% interval", "Audits", "Finding"),
+        (*columns, "Error rate", "95% interval", "Audits", "Finding"),
         [
             (
                 "All others" if scope.name == "*" else words.shorten(scope.name),
                 words.stated(scope.max_error),
                 f"{scope.automated:,}",
+                f"{scope.overturned:,}",
                 *words.rate_cells(scope.error),
                 _VERDICT_WORDS[scope.verdict][0],
             )
@@ -176,6 +210,28 @@ def audit_blocks(status: Status) -> list[Block]:
     return [Text(found, "plain" if tone == "good" else tone), table]
 
 
+def slipped_through(status: Status) -> list[Block]:
+    """Say how many of a yes/no question's rarer answer were automated as the other."""
+    if (rare := status.rare_answer) is None:
+        return []
+    label, other = (f"“{words.shorten(each)}”" for each in (rare.label, rare.other))
+    missed, automated = rare.missed, rare.automated
+    if not automated:
+        return [Text(f"No {label} slipped through, since nothing was automated as {other}.")]
+    among = f"the {words.count(automated, 'item')} automated as {other}"
+    if missed.estimate is None:
+        known = f" At least {words.number(missed.lower * automated)} did." if missed.lower else ""
+        text = f"No audit has yet measured how many {label} slipped through among {among}.{known}"
+        return [Text(text, "warning")]
+    slipped = missed.estimate * automated
+    limits = words.span(missed.lower * automated, missed.upper * automated)
+    text = f"About {words.number(slipped)} {label} ({limits}) slipped through among {among}"
+    if not rare.items:
+        return [Text(f"{text}.")]
+    text += f", of about {words.number(rare.items)} {label} in all."
+    return [Text(text, "warning" if 2 * slipped > rare.items else "plain")]
+
+
 def answers(status: Status) -> list[Block]:
     """Say what is certified, whether the audits agree, and how much is automated."""
     latest = [block for model in status.models[:1] for block in _model_blocks(model)]
@@ -185,7 +241,7 @@ def answers(status: Status) -> list[Block]:
         for each in status.models[1:]
     ]
     also = [Note(f"These figures include {words.listing(others)}.")] if others else []
-    return [figures(status), *latest, *audit_blocks(status), *also]
+    return [figures(status), *slipped_through(status), *latest, *audit_blocks(status), *also]
 
 
 def unchecked(status: Status | Overview) -> list[Block]:
@@ -220,7 +276,10 @@ def question_sections(overview: Overview, name: Callable[[str], str] = str) -> l
     questions = overview.questions
     if len(questions) <= _MAX_SECTIONS:
         return [
-            Section(name(each.question), [figures(each), *_unsettled(each), Note(_footnote(each))])
+            Section(
+                name(each.question),
+                [figures(each), *slipped_through(each), *_unsettled(each), Note(_footnote(each))],
+            )
             for each in questions
         ]
     rows = [
@@ -251,6 +310,8 @@ def _gravest(*tones: Tone) -> Tone:
 def _unsettled(status: Status) -> list[Block]:
     """Say in a line what the error's figure leaves out, where no `audit_blocks` follow it."""
     error, parts = status.automated_error, []
+    if status.overturned.count:
+        parts.append(f"{share_cell(status.overturned)} overturned")
     if error.estimate is not None and error.unresolved:
         parts.append(f"{words.count(error.unresolved, 'more audit')} unresolved")
     if status.error_if_upheld is not None:

@@ -20,12 +20,16 @@ if TYPE_CHECKING:
 
 OUTCOMES = (
     "Intervals are 95%. An audit that is unanswered, disputed or ambiguous counts as wrong for the "
-    "upper limit and as right for the lower. Shared mistakes are audits that agreed with the model "
+    "upper limit and as right for the lower. Audits of one cluster count as related. "
+    "Shared mistakes are audits that agreed with the model "
     "and were overruled after a second review; the error rate misses most of them. People's errors "
     "are answers overruled after a random second review, so they are a floor too. The whole "
     "process weighs both error rates by the items that each side answers, queued ones included."
 )
-_WEIGHTED = "Rates weigh each audit by its chance of being drawn. Counts are before weighting."
+_WEIGHTED = (
+    "Rates weigh each audit by its chance of being drawn, and an error rate is never under the "
+    "share that was overturned. Counts are before weighting."
+)
 
 
 def _rate_figure(label: str, rate: Rate, otherwise: str) -> Figure:

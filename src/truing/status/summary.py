@@ -10,7 +10,7 @@ from functools import partial
 from typing import ClassVar
 
 from truing.errors import InputError
-from truing.loop.monitors.monthly import verdict
+from truing.loop.monitors.verdicts import verdict
 from truing.loop.notices.storage import read_alarms, read_proposals
 from truing.loop.queries import last_checked
 from truing.loop.results import Alarm, Proposal
@@ -18,14 +18,16 @@ from truing.policy.certificate import Certificate
 from truing.policy.scopes import Scopes
 from truing.result import Result
 from truing.review.queue import QueueStatus, queue_status
+from truing.settings.loop import QuestionLoopSettings
 from truing.stats.intervals import Rate, proportion
 from truing.status import queries
 from truing.status.detail import Detail, read_detail
 from truing.status.models import Model, models
+from truing.status.rare_answer import RareAnswer, rare_answer
+from truing.store.audit_totals import AuditTotals
 from truing.store.controls.cache import QuestionState, active_config
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.daily import (
-    AuditTotals,
     DailySums,
     Window,
     cohort_values,
@@ -47,6 +49,7 @@ class ScopeStatus:
     name: str
     max_error: float
     automated: int
+    overturned: int
     error: Rate
     verdict: str
 
@@ -71,6 +74,15 @@ class Status(Result):
     """What is in force for the forecaster that decided last. None if nothing is certified."""
     models: list[Model]
     automated_error: Rate
+    """Known errors outside the audits lift its figures to at least the share overturned."""
+    overturned: Rate
+    """Automated answers for which another now stands. It is a full count, and a floor on errors."""
+    overdue_audits: int
+    """Audits left skipped, unsure or disputed for a week. The estimate counts them as wrong."""
+    shared_mistakes: float
+    """The share of the model's mistakes that the verdicts take reviewers to repeat."""
+    rare_answer: RareAnswer | None
+    """For a yes/no question, how many of the rarer answer were automated as the other."""
     disputed: int
     """Unresolved audits of automated items in which the reviewer contradicted the model."""
     error_if_upheld: float | None
@@ -192,7 +204,8 @@ def sum_up(window: Window, state: QuestionState) -> Status:
     certificate = forecasters[0].certificate if forecasters else None
     active = state.active_policy(tx, forecasters[0].id if forecasters else ANY_FORECASTER)
     scopes_in_force = active.scopes(partial(cohort_values, window), lacking=True)
-    scopes = _scope_statuses(window, scopes_in_force, whole) if scopes_in_force else []
+    settings = state.settings.loop
+    scopes = _scope_statuses(window, scopes_in_force, whole, settings) if scopes_in_force else []
     automated, error = proportion(whole.automated, whole.items), whole.automated_errors.rate()
     disputes = queries.open_disputes(window)
     queue = queue_status(tx, name)
@@ -209,6 +222,10 @@ def sum_up(window: Window, state: QuestionState) -> Status:
         certificate=certificate,
         models=forecasters,
         automated_error=error,
+        overturned=proportion(whole.overturned, whole.automated),
+        overdue_audits=round(whole.automated_errors.overdue.audits),
+        shared_mistakes=float(settings.shared_mistakes),
+        rare_answer=rare_answer(window, state.question) if whole.automated else None,
         disputed=disputes.audits,
         error_if_upheld=_error_if_upheld(whole.automated_errors, disputes),
         answered_to=answered_to,
@@ -225,7 +242,9 @@ def sum_up(window: Window, state: QuestionState) -> Status:
     )
 
 
-def _scope_statuses(window: Window, scopes: Scopes, whole: DailySums) -> list[ScopeStatus]:
+def _scope_statuses(
+    window: Window, scopes: Scopes, whole: DailySums, settings: QuestionLoopSettings
+) -> list[ScopeStatus]:
     """Set each scope that automated anything against its tolerance, the gravest first."""
     sums = read_scope_sums(window, scopes) if scopes.each else {0: whole}
     found = []
@@ -237,8 +256,9 @@ def _scope_statuses(window: Window, scopes: Scopes, whole: DailySums) -> list[Sc
                     name=scopes.name(value),
                     max_error=max_error,
                     automated=sums[place].automated,
+                    overturned=sums[place].overturned,
                     error=error,
-                    verdict=verdict(error, max_error),
+                    verdict=verdict(error, max_error, settings),
                 )
             )
     return sorted(found, key=lambda s: (_GRAVEST_FIRST.index(s.verdict), -s.automated, s.name))
@@ -265,4 +285,5 @@ def _error_if_upheld(errors: AuditTotals, disputes: queries.Disputes) -> float |
     """
     if not disputes.audits or not errors.min_inclusion:
         return None
-    return (errors.hits.weight + disputes.weight) / (errors.settled_weight + disputes.weight)
+    upheld = (errors.hits.weight + disputes.weight) / (errors.settled_weight + disputes.weight)
+    return max(upheld, errors.rate().estimate or errors.floor)

@@ -3,15 +3,18 @@
 | State     | In the error detector       | In an attempt | In a reported rate |
 |-----------|-----------------------------|---------------|--------------------|
 | UNOPENED  | right; left out from a week | left out      | unresolved         |
-| OPENED    | right                       | wrong         | unresolved         |
-| DISPUTED  | right                       | wrong         | unresolved         |
+| OPENED    | right                       | wrong         | overdue in a week  |
+| DISPUTED  | right                       | wrong         | overdue in a week  |
 | SETTLED   | as labelled                 | as labelled   | as labelled        |
 | AMBIGUOUS | wrong                       | wrong         | unresolved         |
 
 - An attempt waits for its opened and disputed audits until the last of them is a week old. It is
   run again as they are resolved.
-- Once a dispute has waited a month, the detector is also run with the opened and disputed audits
-  of that age as wrong. If that shows a breach, automation stops.
+- Once an opened or disputed audit has waited a month, the detector is also run with those of that
+  age as wrong. If that shows a breach, automation stops.
+- Where outside labels settle audits, errors may come first. The detector then keeps the unopened
+  audits as right, however old they are.
+- An overdue audit is unresolved in a rate's interval, and wrong in its estimate.
 - A settled audit of a refusal has no answer to judge, so a rate counts it as unresolved.
 - The detectors of cost and calibration leave out unopened audits, and find no loss in any other
   that lacks a label.

@@ -9,12 +9,16 @@ from typing import Any, NamedTuple, TypeVar
 
 from truing.policy.scopes import LACKING, Scopes
 from truing.policy.values import label_key
-from truing.stats.intervals import Rate, Tally, with_unresolved
+from truing.stats.intervals import Rate
+from truing.store.audit_totals import UNKNOWN, AuditTotals, WeightSums
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
-UNKNOWN = Rate(estimate=None, lower=0.0, upper=1.0, bound=1.0, count=0, total=0)
 _Group = TypeVar("_Group")
+# A week is counted back from the window's end, or from the last check if that is later.
+_RESULT = f"""CASE WHEN result = 'opened'
+    AND (day <= :last - 7 OR day <= (SELECT time FROM checks) / {DAY} - 7)
+    THEN 'overdue' ELSE result END"""
 
 
 class Window(NamedTuple):
@@ -45,29 +49,6 @@ class Slice:
     """How often what that score forecasts came true: a yes, or else a right answer."""
 
 
-class _WeightSums(NamedTuple):
-    """Some audits: how many there are, and the sums of their weights and squared weights."""
-
-    audits: float = 0.0
-    weight: float = 0.0
-    squared: float = 0.0
-
-    def plus(self, other: _WeightSums) -> _WeightSums:
-        return _WeightSums(
-            self.audits + other.audits, self.weight + other.weight, self.squared + other.squared
-        )
-
-    def minus(self, other: _WeightSums) -> _WeightSums:
-        if self.audits == other.audits:  # with no audit left, any weight is only rounding
-            return _NO_AUDITS
-        return _WeightSums(
-            self.audits - other.audits, self.weight - other.weight, self.squared - other.squared
-        )
-
-
-_NO_AUDITS = _WeightSums()
-
-
 class _DecisionTotals(NamedTuple):
     """The rows of `daily` that share a key and a route, added up."""
 
@@ -76,6 +57,7 @@ class _DecisionTotals(NamedTuple):
     items: int
     refusals: int
     certified: int
+    overturned: int
     calibrated: float
     min_inclusion: float
 
@@ -86,6 +68,8 @@ class _AuditResultTotals(NamedTuple):
     key: Any
     route: str
     result: str
+    cluster: int | None
+    """If it is set, these are one cluster's part of another row."""
     calibrated: float
     audits: int
     weight: float
@@ -93,40 +77,6 @@ class _AuditResultTotals(NamedTuple):
     came_true: int
     came_true_weight: float
     came_true_squared: float
-
-
-@dataclass
-class AuditTotals:
-    """The audits behind one rate. A hit is one that the rate counts, such as a wrong answer."""
-
-    hits: _WeightSums = _NO_AUDITS
-    misses: _WeightSums = _NO_AUDITS
-    unresolved: _WeightSums = _NO_AUDITS
-    min_inclusion: float = 1.0
-    """The lowest chance that any of the items had of being drawn."""
-
-    @property
-    def settled(self) -> Tally:
-        """The audits that have their label."""
-        return Tally(*self.hits, *self.misses)
-
-    @property
-    def settled_weight(self) -> float:
-        """The number of items that the settled audits stand for."""
-        return self.hits.weight + self.misses.weight
-
-    def remove(self, part: AuditTotals) -> None:
-        """Take away some of its audits."""
-        self.hits = self.hits.minus(part.hits)
-        self.misses = self.misses.minus(part.misses)
-        self.unresolved = self.unresolved.minus(part.unresolved)
-
-    def rate(self, confidence_level: float = 0.95) -> Rate:
-        """Estimate the share of hits. It is unknown if some items could never have been drawn."""
-        if not self.min_inclusion or self.hits == self.misses == self.unresolved == _NO_AUDITS:
-            return UNKNOWN
-        unresolved = Tally(*self.unresolved, *_NO_AUDITS)
-        return with_unresolved(self.settled, unresolved, 1 / self.min_inclusion, confidence_level)
 
 
 class DailySums:
@@ -140,6 +90,11 @@ class DailySums:
         self.outcomes = AuditTotals()
         """All audits, where a hit is that what the score forecasts came true."""
 
+    @property
+    def overturned(self) -> int:
+        """The automated answers for which another now stands."""
+        return self.automated_errors.known
+
     def add_decisions(self, row: _DecisionTotals) -> None:
         """Add some decisions that took one route."""
         self.items += int(row.items)
@@ -150,24 +105,23 @@ class DailySums:
             self.automated += int(row.items)
             self.certified += int(row.certified)
             errors = self.automated_errors
+            errors.known, errors.items = errors.known + int(row.overturned), self.automated
             errors.min_inclusion = min(errors.min_inclusion, row.min_inclusion)
 
     def add_audits(self, row: _AuditResultTotals) -> None:
         """Add some audits that had one route and one result."""
-        audits = _WeightSums(float(row.audits), row.weight, row.weight_squared)
+        audits = WeightSums(float(row.audits), row.weight, row.weight_squared)
         errors, outcomes = self.automated_errors, self.outcomes
+        if row.cluster is not None:
+            errors.clusters.setdefault(row.cluster, AuditTotals()).add(row.result, audits)
+            return
         if row.route == "automate":
-            if row.result == "wrong":
-                errors.hits = errors.hits.plus(audits)
-            elif row.result == "right":
-                errors.misses = errors.misses.plus(audits)
-            else:
-                errors.unresolved = errors.unresolved.plus(audits)
+            errors.add(row.result, audits)
         if row.result not in ("wrong", "right"):
             outcomes.unresolved = outcomes.unresolved.plus(audits)
             return
         self.audited_calibrated += row.calibrated
-        came_true = _WeightSums(float(row.came_true), row.came_true_weight, row.came_true_squared)
+        came_true = WeightSums(float(row.came_true), row.came_true_weight, row.came_true_squared)
         if came_true.audits:  # or else the weights are only what rounding left
             outcomes.hits = outcomes.hits.plus(came_true)
         outcomes.misses = outcomes.misses.plus(audits.minus(came_true))
@@ -210,24 +164,33 @@ def _read_sums(
     window: Window, facet: str, key: str, group: Callable[[Any], _Group], forecaster_id: int | None
 ) -> dict[_Group, DailySums]:
     """Total a facet by the SQL expression `key`, merging the keys that have the same `group`."""
-    where = "WHERE facet = ? AND question = ? AND day BETWEEN ? AND ?"
-    parameters = [facet, window.question, window.first, window.last]
+    where = "WHERE facet = :facet AND question = :question AND day BETWEEN :first AND :last"
+    parameters = {
+        "facet": facet,
+        "question": window.question,
+        "first": window.first,
+        "last": window.last,
+    }
     if forecaster_id is not None:
-        where += " AND forecaster_id = ?"
-        parameters.append(forecaster_id)
+        where += " AND forecaster_id = :forecaster"
+        parameters["forecaster"] = forecaster_id
     found: dict[_Group, DailySums] = defaultdict(DailySums)
     for decisions in window.tx.select(
         _DecisionTotals,
-        f"""SELECT {key}, route, sum(decisions), sum(refusals), sum(certified), sum(calibrated),
-            min(min_inclusion) FROM daily {where} GROUP BY 1, 2""",
+        f"""SELECT {key}, route, sum(decisions), sum(refusals), sum(certified), sum(overturned),
+            sum(calibrated), min(min_inclusion) FROM daily {where} GROUP BY 1, 2""",
         parameters,
     ):
         found[group(decisions.key)].add_decisions(decisions)
     for audits in window.tx.select(
         _AuditResultTotals,
-        f"""SELECT {key}, route, result, sum(calibrated), sum(audits), sum(weight),
-            sum(weight_squared), sum(outcomes), sum(outcome), sum(outcome_squared)
-        FROM daily_audits {where} AND audits > 0 AND result <> 'refused' GROUP BY 1, 2, 3""",
+        f"""SELECT {key}, route, {_RESULT}, CAST(NULL AS BIGINT), sum(calibrated), sum(audits),
+            sum(weight), sum(weight_squared), sum(outcomes), sum(outcome), sum(outcome_squared)
+        FROM daily_audits {where} AND audits > 0 AND result <> 'refused' GROUP BY 1, 2, 3
+        UNION ALL
+        SELECT {key}, 'automate', {_RESULT}, cluster, 0, sum(audits),
+            sum(weight), sum(weight_squared), 0, 0, 0
+        FROM daily_clusters {where} AND audits > 0 GROUP BY 1, 3, 4""",
         parameters,
     ):
         found[group(audits.key)].add_audits(audits)

@@ -56,7 +56,7 @@ def _create(tx: Transaction, secret: bytes) -> None:
             tx.connection.execute(str(CreateIndex(index).compile(dialect=dialect)))
     tx.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
     tx.execute("INSERT INTO alembic_version VALUES (?)", (REVISION,))
-    tx.execute("INSERT INTO ledger VALUES (1, ?, 0, 0, 0, 0)", (secret,))
+    tx.execute("INSERT INTO ledger VALUES (1, ?, 0, 0, 0, 0, 0)", (secret,))
     _keep_text_out_of_statistics(tx)
 
 

@@ -16,10 +16,12 @@ import numpy as np
 
 from truing.stats.arrays import Floats, Ints
 from truing.store import histograms
-from truing.store.audit_state import RESOLVED, AuditState, is_in
+from truing.store.audit_state import AWAITING_LABEL, RESOLVED, AuditState, is_in
 from truing.store.controls.cache import active_config
 from truing.store.facets import COLUMNS, Facets, Groups, coded
-from truing.store.sql import unindexed_number
+from truing.store.labels import read_labels, settle_audit
+from truing.store.rows import DecisionRef
+from truing.store.sql import columns, unindexed_number
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -37,6 +39,8 @@ class AuditResult(IntEnum):
     WRONG = 2
     REFUSED = 3
     AMBIGUOUS = 4
+    OPENED = 5
+    """Seen and still unresolved. One that is pending has not been seen."""
 
 
 class CountedAs(NamedTuple):
@@ -84,6 +88,11 @@ _ADD_AUDITS = _upsert(
     (*_KEY, "result"),
     "audits weight weight_squared outcomes outcome outcome_squared calibrated",
 )
+_ADD_CLUSTERS = _upsert(
+    "daily_clusters", (*_KEY[:-1], "cluster", "result"), "audits weight weight_squared"
+)
+_ADD_OVERTURNED = f"""UPDATE daily SET overturned = overturned + ?
+    WHERE {" AND ".join(f"{name} = ?" for name in _KEY)}"""
 
 # An item's other decisions are found by the index of items. That of ids would read nearly all.
 _SIBLING_ID, _AUTOMATED_ID = unindexed_number("s.id"), unindexed_number("a.id")
@@ -105,20 +114,22 @@ ON CONFLICT (question, day) DO UPDATE SET decisions = daily_touched.decisions + 
 
 
 def is_current(tx: Transaction) -> bool:
-    """Say whether the summaries hold every decision and audit."""
+    """Say whether the summaries hold every decision, audit and label."""
     return not tx.value(
         """SELECT summarised < (SELECT max(id) FROM decisions)
+            OR summarised_labels < (SELECT max(id) FROM labels)
             OR EXISTS (SELECT 1 FROM audits WHERE stale) FROM ledger"""
     )
 
 
 def summarise(tx: Transaction, newest: Facets | None = None) -> None:
-    """Count the decisions and audit results that have come since the last call.
+    """Count the decisions, overturned answers and audit results that have come since the last call.
 
     A caller who holds the `newest` decisions as columns saves their being read back.
     """
-    done, last = tx.execute(
-        "SELECT summarised, (SELECT coalesce(max(id), 0) FROM decisions) FROM ledger"
+    done, last, labels_done, last_label = tx.execute(
+        """SELECT summarised, (SELECT coalesce(max(id), 0) FROM decisions),
+            summarised_labels, (SELECT coalesce(max(id), 0) FROM labels) FROM ledger"""
     ).fetchall()[0]
     unread = last - (len(newest.ids) if newest else 0)
     for start in range(done, unread, _STEP):
@@ -134,9 +145,14 @@ def summarise(tx: Transaction, newest: Facets | None = None) -> None:
         if len(active_config(tx).names(tx)) > 1:
             tx.execute(_ADD_TOUCHED, {"done": done, "last": last})
         tx.execute("UPDATE ledger SET summarised = ?", (last,))
+    for start in range(labels_done, last_label, _STEP):
+        labels = start, min(start + _STEP, last_label)
+        _correct_audits(tx, labels)
+        _count_overturns(tx, labels)
+        tx.execute("UPDATE ledger SET summarised_labels = ?", labels[1:])
     while stale := tx.column(f"SELECT decision_id FROM audits WHERE stale LIMIT {_STEP}"):
         rows = tx.execute(
-            f"""SELECT {COLUMNS}, a.state, a.label, a.correct, a.wrong, a.counted
+            f"""SELECT {COLUMNS}, a.state, a.label, a.correct, a.wrong, a.counted, d.cluster
             FROM audits a JOIN decisions d ON d.id = a.decision_id
             WHERE a.decision_id IN [?] AND d.route <> 'imported'""",
             (tx.list(stale),),
@@ -147,6 +163,47 @@ def summarise(tx: Transaction, newest: Facets | None = None) -> None:
             tx.execute(
                 "UPDATE audits SET stale = FALSE WHERE decision_id IN [?]", (tx.list(stale),)
             )
+
+
+def _correct_audits(tx: Transaction, labels: tuple[int, int]) -> None:
+    """Judge again the audits that have several labels. Format 1 passed over the selective ones."""
+    config = active_config(tx)
+    for decision in tx.select(
+        DecisionRef,
+        f"""SELECT {columns(DecisionRef, "d")} FROM decisions d
+        WHERE d.id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ? AND NOT random)
+            AND d.audited""",
+        labels,
+    ):
+        question = config.question(tx, decision.question).question
+        settle_audit(tx, question, decision, read_labels(tx, decision.id))
+
+
+def _count_overturns(tx: Transaction, labels: tuple[int, int]) -> None:
+    """Count the automated answers that a range of labels overturned, or restored."""
+    rows = tx.execute(
+        f"""SELECT {COLUMNS}, d.answer, r.answer, o.decision_id IS NOT NULL FROM decisions d
+        JOIN resolutions r ON r.id = (SELECT max(id) FROM resolutions WHERE decision_id = d.id)
+        LEFT JOIN overturns o ON o.decision_id = d.id
+        WHERE d.id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ?)
+            AND d.route = 'automate'""",
+        labels,
+    ).fetchall()
+    for facets in _by_question(tx, rows):
+        same = facets.state.question.same
+        change = np.array(
+            [
+                (stands is not None and not same(given, stands)) - counted
+                for given, stands, counted in zip(*facets.extra, strict=True)
+            ]
+        )
+        added, restored = facets.ids[change > 0].tolist(), facets.ids[change < 0].tolist()
+        tx.insert("overturns", ("decision_id",), [(each,) for each in added])
+        if restored:
+            tx.execute("DELETE FROM overturns WHERE decision_id IN [?]", (tx.list(restored),))
+        for groups in facets:
+            totals = zip(groups.sums(change), groups.keys, strict=True)
+            tx.many(_ADD_OVERTURNED, [(total, *key) for total, key in totals if total])
 
 
 def _by_question(tx: Transaction, rows: list[Any]) -> Iterator[Facets]:
@@ -203,17 +260,24 @@ def _add_scores(tx: Transaction, groups: Groups, bins: Any, scored: Any) -> None
 
 def _add_audits(tx: Transaction, facets: Facets) -> None:
     """Count each audit as it now stands, and take it from where it was counted before."""
-    states, labels, correct, wrong, counted = facets.extra
+    states, labels, correct, wrong, counted, clusters = facets.extra
     question = facets.state.question
     state = np.array(states)
     result = np.select(
         [
             is_in(state, AuditState.AMBIGUOUS),
+            is_in(state, *AWAITING_LABEL),
             ~is_in(state, *RESOLVED),
             facets.refused,
             np.array(wrong, dtype=bool),
         ],
-        [AuditResult.AMBIGUOUS, AuditResult.PENDING, AuditResult.REFUSED, AuditResult.WRONG],
+        [
+            AuditResult.AMBIGUOUS,
+            AuditResult.OPENED,
+            AuditResult.PENDING,
+            AuditResult.REFUSED,
+            AuditResult.WRONG,
+        ],
         AuditResult.RIGHT,
     )
     if question.score_is_probability:
@@ -222,7 +286,10 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
     before = CountedAs.unpack(counted)
     results = np.union1d(now.result, before.result[before.result != AuditResult.UNCOUNTED])
     w, p = 1 / facets.inclusion, _or_zero(facets.calibrated)
+    has_clusters = clusters.count(None) < len(clusters)
     for groups in facets:
+        if has_clusters:
+            _add_clusters(tx, groups, clusters, w, before.result, now.result)
         for each in map(AuditResult, results.tolist()):
             came, went = now.result == each, before.result == each
             sign = came.astype(int) - went
@@ -243,3 +310,25 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
             "UPDATE audits SET stale = FALSE, counted = ? WHERE decision_id IN [?]",
             (code, tx.list(facets.ids[packed == code].tolist())),
         )
+
+
+def _add_clusters(
+    tx: Transaction,
+    groups: Groups,
+    clusters: Sequence[int | None],
+    weights: Floats,
+    before: Ints,
+    now: Ints,
+) -> None:
+    """Move each automated audit that has a cluster from its earlier result to its present one."""
+    changes = []
+    for row, group in zip(groups.rows.tolist(), groups.group.tolist(), strict=True):
+        *key, route = groups.keys[group]
+        if route != "automate" or clusters[row] is None:
+            continue
+        w = float(weights[row])
+        for result, sign in ((now[row], 1), (before[row], -1)):
+            if result != AuditResult.UNCOUNTED:
+                name = AuditResult(result).name.lower()
+                changes.append((*key, clusters[row], name, sign, sign * w, sign * w * w))
+    tx.many(_ADD_CLUSTERS, changes)

@@ -31,14 +31,6 @@ _REFIT_OUTCOMES: dict[RefitOutcome, str] = {
     "kept": "The current map stays",
     "awaits_certificate": "The new map will be proposed once fresh labels certify it",
 }
-_VERDICTS = {
-    "shown": "which by itself shows the tolerance of {}",
-    "consistent": "which is consistent with the tolerance of {}, but does not show it",
-    "in_doubt": "which may be above the tolerance of {}",
-    "exceeded": "which is above the tolerance of {}",
-    "no_audits": "so the tolerance of {} could not be checked",
-    "no_tolerance": "and it has no tolerance",
-}
 
 
 def title(question: str, model: str, scope: str | None) -> str:
@@ -144,8 +136,3 @@ def month_rechecked(title: str, month: str, error: Rate, finding: str) -> str:
         f"In {month}, the error rate among automated items of {title} was {words.rate(error)}, "
         f"{finding}."
     )
-
-
-def verdict(name: str, max_error: float) -> str:
-    """Word how an error rate stands to its tolerance, as the end of a sentence."""
-    return _VERDICTS[name].format(words.stated(max_error))

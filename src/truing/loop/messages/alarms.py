@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from truing.loop.findings import ErrorEvidence
 from truing.policy.question import Question
+from truing.policy.scopes import MAX_SCOPES
 from truing.reports import words
 from truing.stats.agreement.kappa import Agreement
 from truing.store.times import DAY, to_datetime
@@ -35,7 +36,7 @@ def date(time: int) -> str:
     return f"{to_datetime(time):%Y-%m-%d}"
 
 
-def _errors_found(found: ErrorEvidence) -> str:
+def errors_found(found: ErrorEvidence) -> str:
     wrong = "wrong or ambiguous" if found["ambiguous"] else "wrong"
     text = (
         f"{found['errors']:,} of {words.count(found['audited'], 'audited item')} automated from "
@@ -50,9 +51,16 @@ def _errors_found(found: ErrorEvidence) -> str:
     return text
 
 
-def breach(title: str, found: ErrorEvidence, unreviewed: int) -> AlarmText:
+def answers_overturned(count: int, automated: int, since: int, until: int, max_error: float) -> str:
+    return (
+        f"{count:,} of the {words.count(automated, 'answer')} automated from {date(since)} to "
+        f"{date(until)} have been overturned, against a tolerance of {words.stated(max_error)}"
+    )
+
+
+def breach(title: str, finding: str, unreviewed: int) -> AlarmText:
     return AlarmText(
-        message=f"Automation of {title} has stopped: {_errors_found(found)}.",
+        message=f"Automation of {title} has stopped: {finding}.",
         action=f"Find what changed. {words.count(unreviewed, 'item')} automated meanwhile had no "
         "review: `truing alarms {id} --items FILE` lists them, and `--send-back` queues them. "
         + _RECOVERY,
@@ -61,7 +69,7 @@ def breach(title: str, found: ErrorEvidence, unreviewed: int) -> AlarmText:
 
 def warning(title: str, found: ErrorEvidence) -> AlarmText:
     return AlarmText(
-        message=f"Errors in {title} may have risen: {_errors_found(found)}.",
+        message=f"Errors in {title} may have risen: {errors_found(found)}.",
         action="Answer audits and disputes promptly, and look for a change in the items. More "
         "are being audited, and automation stops by itself if they confirm the rise.",
     )
@@ -77,6 +85,42 @@ def doubtful_import(title: str, question: str) -> AlarmText:
     )
 
 
+def _audits_wrong(found: Mapping[str, Any]) -> str:
+    against = (
+        f"a tolerance of {words.stated(found['max_error'])}"
+        if found["max_error"]
+        else f"{found['errors_before']:,} of {found['audited_before']:,} before"
+    )
+    return (
+        f"{found['errors']:,} of {words.count(found['audited'], 'audited item')} automated from "
+        f"{found['since']:%Y-%m-%d} to {found['until']:%Y-%m-%d} proved wrong, against {against}"
+    )
+
+
+def error_rise(title: str, found: Mapping[str, Any], *, partial: bool) -> AlarmText:
+    where = ", among the items that are in no scope of its tolerance" if partial else ""
+    remedy = "Set a `max_error` that covers them, and the loop will stop a breach by itself."
+    if found["max_error"]:
+        where = f", among the values beyond the {MAX_SCOPES} that have a scope each"
+        remedy = 'Add a tolerance for `"*"`, and the loop will stop them together by itself.'
+    return AlarmText(
+        message=f"Errors in {title} have risen{where}: {_audits_wrong(found)}.",
+        action="These items are still being automated. Find what changed, and meanwhile raise the "
+        f"threshold or send everything to people with `truing pause`. {remedy}",
+    )
+
+
+def cohort_errors(title: str, found: Mapping[str, Any]) -> AlarmText:
+    value = words.shorten(found["value"])
+    return AlarmText(
+        message=f"In {title}, items with {found['cohort']} {value!r} err far more than the rest: "
+        f"{_audits_wrong(found)}.",
+        action="These items are still being automated. Find what is different about them. Name "
+        f"`{found['cohort']}:{value}` in `max_error`, and the loop will watch, stop and certify "
+        "them apart from the rest.",
+    )
+
+
 def stopped_for_unanswered_audits(title: str, since: int) -> AlarmText:
     return AlarmText(
         message=f"Automation of {title} has stopped: no audit drawn since {date(since)} has been "
@@ -85,10 +129,10 @@ def stopped_for_unanswered_audits(title: str, since: int) -> AlarmText:
     )
 
 
-def stopped_for_old_disputes(title: str) -> AlarmText:
+def stopped_for_overdue_audits(title: str) -> AlarmText:
     return AlarmText(
-        message=f"Automation of {title} has stopped: disputes over a month old would show a "
-        "breach if they were upheld.",
+        message=f"Automation of {title} has stopped: audits that have been skipped, unsure or "
+        "disputed for over a month would show a breach if they were errors.",
         action=f"Have an adjudicator settle them. {_RECOVERY}",
     )
 

@@ -56,9 +56,7 @@ def _update_detector(
             forecaster.memory.note_typical_price(float(stake.mean()))
         unit = unit / (forecaster.memory.typical_price or 1.0)
     factors = loss_factors(lost * unit, (ALLOWANCE * expected + _LABEL_ERROR_RATE * stake) * unit)
-    crossing = monitor.detector.follow(
-        arrays, factors, monitor.detector.resume_day(day * DAY), turn.now
-    )
+    crossing = monitor.detector.follow(arrays, factors, day, turn.now)
     if crossing is None:
         return
     monitor.restart_after_alarm(turn.now, turn.last_decision)

@@ -8,11 +8,14 @@ import msgspec
 import numpy as np
 
 from truing.loop.audit_arrays import AuditArrays
-from truing.stats.arrays import Floats
-from truing.stats.detector import BREACH, DAILY_STAKE, WARNING, scan
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.clusters import related
+from truing.stats.detector import BREACH, DAILY_STAKE, WARNING, error_factors, scan
 from truing.store.times import DAY
 
 DAYS_KEPT = 60
+_OLDER_EVERY = 30
+"""Of the days before those, the stakes of one in this many are kept."""
 WARNING_LASTS = 14 * DAY
 
 
@@ -34,7 +37,14 @@ class DetectorState(msgspec.Struct, kw_only=True):
     first_day: int = 0
     stakes: list[list[float]] = []
     """What `stats.detector.scan` had staked by the end of `first_day`, and of each day since."""
+    older: dict[int, list[float]] = {}
+    """The same for a few earlier days, from which a very late label is replayed."""
     warned_until: int = 0
+
+    @property
+    def first_whole_day(self) -> int:
+        """The first day of the summaries that holds nothing from before a restart."""
+        return self.start // DAY + bool(self.after_id)
 
     @property
     def evidence(self) -> float:
@@ -43,23 +53,27 @@ class DetectorState(msgspec.Struct, kw_only=True):
 
     def resume_day(self, changed_from: int) -> int:
         """Return the day from which to replay, if audits drawn from `changed_from` on differ."""
-        if not self.stakes:
-            return self.start // DAY
-        earliest = self.first_day
-        if earliest > self.start // DAY:  # older days were dropped, so this one cannot be replayed
-            earliest += 1
-        return min(max(changed_from // DAY, earliest), self.first_day + len(self.stakes) - 1)
+        earlier = [day for day in self._resumable_days() if day <= changed_from // DAY]
+        return max(earlier, default=self.start // DAY)
+
+    def _resumable_days(self) -> list[int]:
+        """List the days for whose dawn the stakes are known."""
+        kept = range(self.first_day + 1, self.first_day + len(self.stakes))
+        return [self.start // DAY, *(day + 1 for day in self.older), *kept]
 
     def follow(self, arrays: AuditArrays, factors: Floats, day: int, now: int) -> Crossing | None:
-        """Replay from `day` to `now`. `arrays` holds every audit that is watched since then."""
+        """Replay to `now`, given every watched audit from `day` on: a `resume_day`, or earlier."""
+        day = min(each for each in self._resumable_days() if each >= day)
         fresh = (arrays.time >= max(self.start, day * DAY)) & (arrays.id > self.after_id)
         time = arrays.time[fresh]
-        if not self.stakes:
+        if not self.stakes or day <= self.first_day:
             self.first_day = day
         kept = self.stakes[: day - self.first_day]
         last = max(day, now // DAY, int(time.max(initial=0)) // DAY)
-        before = np.array(kept[-1]) if kept else None
-        path = scan(factors[fresh], time // DAY - day, last - day + 1, before)
+        before = kept[-1] if kept else self.older.get(day - 1)
+        path = scan(
+            factors[fresh], time // DAY - day, last - day + 1, np.array(before) if before else None
+        )
         self.stakes = kept + path.stakes.tolist()
 
         crossing = None
@@ -69,6 +83,8 @@ class DetectorState(msgspec.Struct, kw_only=True):
                 at = int(time[crossed[0]])
                 crossing = Crossing(at, self.onset(at // DAY), float(path.evidence[crossed[0]]))
         if (surplus := len(self.stakes) - DAYS_KEPT) > 0:
+            dropped = enumerate(self.stakes[:surplus], self.first_day)
+            self.older |= {each: stakes for each, stakes in dropped if not each % _OLDER_EVERY}
             self.first_day, self.stakes = self.first_day + surplus, self.stakes[surplus:]
         return crossing
 
@@ -88,3 +104,21 @@ class DetectorState(msgspec.Struct, kw_only=True):
         growth = np.cumsum(daily[::-1])[::-1] if len(daily) else np.zeros(1)
         likely = int(np.argmax(growth >= growth.max() - np.log(BREACH)))
         return max(self.start, (day - len(growth) + 1 + likely) * DAY)
+
+
+def daily_factors(
+    arrays: AuditArrays, wrong: Bools, max_error: float, cluster: Ints | None
+) -> Floats:
+    """Give the audits' factors. Those of one cluster and one day make one bet together."""
+    if cluster is None:
+        return error_factors(wrong, arrays.weight, max_error)
+    factors = []
+    for rows in np.split(np.arange(len(wrong)), np.flatnonzero(np.diff(arrays.time // DAY)) + 1):
+        codes = related(cluster, rows)
+        # Bets suit unrelated audits as they are, and wholly alike ones once divided by the size of
+        # a cluster. Either is valid, and the root lies between.
+        size = 1 if codes is None else len(rows) / (codes.max() + 1)
+        factors.append(
+            error_factors(wrong[rows], arrays.weight[rows] / size**0.5, max_error, codes)
+        )
+    return np.concatenate(factors)

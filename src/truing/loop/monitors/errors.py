@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -14,12 +15,16 @@ from truing.loop.findings import CohortErrors, ErrorEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions, alarms
 from truing.loop.monitors.detector_state import WARNING_LASTS, Crossing
-from truing.loop.state import StopReason
+from truing.loop.monitors.queries import Traffic, first_day_with_opened_audits
+from truing.loop.state import ScopeMemory, StopReason
 from truing.stats.arrays import Bools
 from truing.stats.drift import fisher_p_value
+from truing.store.daily import Window
 from truing.store.times import DAY, to_datetime
 
 _COHORT_P_VALUE = 0.01
+_OVERDUE_DAYS = 180
+"""How far back overdue audits are looked for, so that one which never ends costs little."""
 
 
 def watch_errors(forecaster: WatchedForecaster, changed_from: int) -> None:
@@ -28,6 +33,7 @@ def watch_errors(forecaster: WatchedForecaster, changed_from: int) -> None:
     `changed_from` is when the oldest audit with a new label was drawn.
     """
     turn, memory = forecaster.turn, forecaster.memory
+    changed_from = min(changed_from, memory.take_relabelled())
     if memory.unopened <= turn.now - AUDIT_WAIT:
         changed_from = min(changed_from, memory.unopened)
     unread = any(not scope.memory.detector.stakes for scope in forecaster.watched_scopes)
@@ -39,9 +45,12 @@ def watch_errors(forecaster: WatchedForecaster, changed_from: int) -> None:
         arrays, places = audits.arrays, audits.places(forecaster.scopes)
         for scope in forecaster.watched_scopes:
             rows = places == scope.place
-            automated, wrong = audits.automated[rows], audits.wrong[rows]
-            if crossing := scope.memory.observe(arrays.take(rows), automated, wrong, day, turn.now):
-                _breach(forecaster, scope, crossing)
+            if crossing := _observe(forecaster, scope.memory, audits, rows, audits.wrong, day):
+                found = _error_evidence(forecaster, scope, crossing.onset, crossing.at)
+                evidence = {**found, "evidence": crossing.evidence}
+                declare_breach(
+                    forecaster, scope, crossing.onset, alarms.errors_found(found), evidence
+                )
         unopened = arrays.time[~arrays.opened & (arrays.time > turn.now - AUDIT_WAIT)]
         memory.note_unopened(int(unopened.min(initial=NEVER)), day * DAY)
     for scope in forecaster.watched_scopes:
@@ -52,6 +61,27 @@ def watch_errors(forecaster: WatchedForecaster, changed_from: int) -> None:
             )
             summary = actions.period_begun(forecaster.title(scope))
             turn.record("period", summary, **forecaster.about(scope))
+
+
+def _observe(
+    forecaster: WatchedForecaster,
+    memory: ScopeMemory,
+    audits: Audits,
+    rows: Bools,
+    wrong: Bools,
+    day: int,
+) -> Crossing | None:
+    """Give some of the audits from `day` on to a scope's detector."""
+    turn, cluster = forecaster.turn, audits.cluster
+    return memory.observe(
+        audits.arrays.take(rows),
+        audits.automated[rows],
+        wrong[rows],
+        day,
+        turn.now,
+        cluster=None if cluster is None else cluster[rows],
+        unopened_count_until=turn.memory.unopened_count_until,
+    )
 
 
 def _automated_rows(
@@ -100,15 +130,23 @@ def _worst_cohort(audits: Audits, rows: Bools) -> CohortErrors | None:
     return {"name": key[0], "value": key[1], "errors": wrong[key], "audited": audited[key]}
 
 
-def _breach(forecaster: WatchedForecaster, scope: WatchedScope, crossing: Crossing) -> None:
-    turn, found = forecaster.turn, _error_evidence(forecaster, scope, crossing.onset, crossing.at)
+def declare_breach(
+    forecaster: WatchedForecaster,
+    scope: WatchedScope,
+    onset: int,
+    finding: str,
+    evidence: Mapping[str, object],
+) -> None:
+    """Stop a scope whose errors have been over its tolerance from `onset`, and raise the alarm."""
+    turn = forecaster.turn
     stop(forecaster, scope, "breach")
-    turn.memory.retire_labels_before(crossing.onset)
-    forecaster.memory.restart_calibration(crossing.onset)
+    turn.alarms.pop(("warning", forecaster.key(scope)), None)
+    turn.memory.retire_labels_before(onset)
+    forecaster.memory.restart_calibration(onset)
     assert forecaster.scopes
     affected = AffectedItems(
         forecaster_id=forecaster.id,
-        since=crossing.onset,
+        since=onset,
         until=turn.now,
         scopes=forecaster.scopes,
         place=scope.place,
@@ -117,13 +155,8 @@ def _breach(forecaster: WatchedForecaster, scope: WatchedScope, crossing: Crossi
     turn.alarm(
         "breach",
         forecaster.key(scope),
-        **alarms.breach(forecaster.title(scope), found, len(items)),
-        evidence={
-            **found,
-            "evidence": crossing.evidence,
-            "items": len(items),
-            "meanwhile": affected,
-        },
+        **alarms.breach(forecaster.title(scope), finding, len(items)),
+        evidence={**evidence, "items": len(items), "meanwhile": affected},
         examples=tuple(items[-5:]),
         **forecaster.about(scope),
     )
@@ -132,8 +165,12 @@ def _breach(forecaster: WatchedForecaster, scope: WatchedScope, crossing: Crossi
 def _warn_or_keep_alarms(forecaster: WatchedForecaster, scope: WatchedScope) -> None:
     turn, memory, key = forecaster.turn, scope.memory, forecaster.key(scope)
     if memory.stopped:
-        turn.keep_alarm("breach", key)
-        turn.keep_alarm("unaudited", key)
+        # A stop may be inherited from a scope that has gone, and then so is its alarm.
+        others = {forecaster.key(each) for each in forecaster.watched_scopes} - {key}
+        for kind, subject in turn.open_alarms:
+            own = subject.startswith(f"{forecaster.id} ") and subject not in others
+            if own and kind in ("breach", "unaudited"):
+                turn.keep_alarm(kind, subject)
     elif memory.is_warned(turn.now):
         turn.close_proposal(key, "overtaken", actions.WARNING_RAISED)
         if ("warning", key) in turn.open_alarms:
@@ -151,44 +188,37 @@ def _warn_or_keep_alarms(forecaster: WatchedForecaster, scope: WatchedScope) -> 
         )
 
 
-def stop_if_unaudited(
-    forecaster: WatchedForecaster, first_unanswered: int | None, oldest_dispute: int | None
-) -> None:
-    """Stop where the audits have told nothing for a month.
+def stop_if_unaudited(forecaster: WatchedForecaster, first_unanswered: int | None) -> None:
+    """Stop where the audits have told nothing for a month, or overdue ones could hide a breach.
 
-    `first_unanswered` is when the first audit after the last answered one was drawn, and
-    `oldest_dispute` is when the oldest open dispute began.
+    `first_unanswered` is when the first audit after the last answered one was drawn.
     """
-    turn = forecaster.turn
+    turn, overdue_from = forecaster.turn, None
+    if turn.new_day and forecaster.watched_scopes:
+        days = Window(turn.tx, turn.name, turn.today - _OVERDUE_DAYS, (turn.now - MONTH) // DAY)
+        overdue_from = first_day_with_opened_audits(Traffic(days, forecaster.id))
     for scope in forecaster.watched_scopes:
         if not forecaster.automates(scope):
             continue
         if first_unanswered is not None and first_unanswered <= turn.now - MONTH:
             text = alarms.stopped_for_unanswered_audits(forecaster.title(scope), first_unanswered)
-        elif (
-            oldest_dispute is not None
-            and turn.new_day
-            and _disputes_would_breach(forecaster, scope, oldest_dispute)
-        ):
-            text = alarms.stopped_for_old_disputes(forecaster.title(scope))
+        elif overdue_from is not None and _overdue_would_breach(forecaster, scope, overdue_from):
+            text = alarms.stopped_for_overdue_audits(forecaster.title(scope))
         else:
             continue
         stop(forecaster, scope, "unaudited")
         turn.alarm("unaudited", forecaster.key(scope), **text, **forecaster.about(scope))
 
 
-def _disputes_would_breach(forecaster: WatchedForecaster, scope: WatchedScope, oldest: int) -> bool:
+def _overdue_would_breach(forecaster: WatchedForecaster, scope: WatchedScope, first: int) -> bool:
     """Run a copy of the detector in which audits unresolved for a month count as wrong."""
-    now = forecaster.turn.now
-    if oldest > now - MONTH:
-        return False
-    trial = copy.deepcopy(scope.memory)
-    day = trial.detector.resume_day(oldest - AUDIT_WAIT)
-    audits = forecaster.audits(day * DAY)
+    now, trial = forecaster.turn.now, copy.deepcopy(scope.memory)
+    day = trial.detector.resume_day(first * DAY)
+    audits = forecaster.audits(day * DAY, detail="scopes")
     arrays = audits.arrays
     overdue = arrays.opened & ~arrays.resolved & (arrays.time <= now - MONTH)
     rows = _automated_rows(forecaster, scope, audits)
-    return trial.observe(arrays, rows, audits.wrong | overdue, day, now) is not None
+    return _observe(forecaster, trial, audits, rows, audits.wrong | overdue, day) is not None
 
 
 def stop(forecaster: WatchedForecaster, scope: WatchedScope, reason: StopReason) -> None:

@@ -1,70 +1,105 @@
-"""The monthly record that every threshold in force was set against the month's audits."""
+"""The monthly record that every threshold in force was set against the month's labels."""
 
 from __future__ import annotations
 
-from datetime import timedelta
+from collections import defaultdict
+from datetime import datetime, timedelta
+from typing import Any
 
-from truing.loop.forecaster import WatchedForecaster
+import msgspec
+
+from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
+from truing.loop.monitors.queries import rechecks_since
+from truing.loop.monitors.verdicts import finding, floor_sentence, verdict
+from truing.loop.queries import daily_totals
 from truing.loop.turn import Turn
 from truing.policy.scopes import Scopes
-from truing.stats.intervals import Rate
-from truing.store.daily import Window, read_scope_sums
+from truing.store.daily import DailySums, Window, read_scope_sums
 from truing.store.times import DAY, to_datetime, to_time
+
+_Recheck = tuple[int, dict[str, Any]]
+"""The time and the detail of a re-check's event."""
 
 
 def record_monthly_recheck(turn: Turn, forecasters: list[WatchedForecaster]) -> None:
-    """On a month's first check, record last month's error rate under each threshold."""
-    today = to_datetime(turn.today * DAY)
-    end = today.replace(day=1)
-    start = (end - timedelta(days=1)).replace(day=1)
-    month = f"{start:%Y-%m}"
-    if not turn.memory.claim_recheck(month):
+    """Record last month's error rates on a month's first check, and again after late labels."""
+    end = _month_of(turn.now)
+    last_month = _month_of(to_time(end) - 1)
+    oldest = turn.memory.claim_recheck(
+        f"{last_month:%Y-%m}", to_time(last_month), new_day=turn.new_day
+    )
+    if oldest >= to_time(end):
         return
-    window = Window(turn.tx, turn.name, to_time(start) // DAY, to_time(end) // DAY - 1)
-    for forecaster in forecasters:
-        sums = read_scope_sums(window, forecaster.scopes or Scopes(), forecaster.id)
-        for scope in forecaster.scopes_or_whole:
-            if not (own := sums[scope.place if scope else 0]).automated:
-                continue
-            error = own.automated_errors.rate()
-            max_error = scope and scope.memory.max_error
-            turn.record(
-                "recheck",
-                actions.month_rechecked(
-                    forecaster.title(scope), month, error, finding(error, max_error)
-                ),
-                month=month,
-                error=error,
-                max_error=max_error,
-                verdict=verdict(error, max_error),
-                threshold=scope and forecaster.threshold(scope),
-                rule=forecaster.live.rule,
-                version=forecaster.active.version,
-                stopped=scope and scope.memory.stopped,
-                **forecaster.about(scope),
-            )
+    since, due = to_time(_month_of(oldest)), defaultdict(set)
+    for row in daily_totals(turn.tx, turn.name, since // DAY, to_time(end) // DAY - 1):
+        if row.automated:
+            due[row.forecaster_id].add(_month_of(row.day * DAY))
+    events = rechecks_since(turn.tx, turn.name, since) if due else []
+    earlier = [(time, msgspec.json.decode(detail)) for time, detail in events]
+    in_use = {forecaster.id: forecaster for forecaster in forecasters}
+    for key, months in due.items():
+        forecaster = in_use.get(key) or WatchedForecaster(turn, key, turn.memory.forecaster(key, 0))
+        for start in sorted(months):
+            following = _month_of(to_time(start + timedelta(days=31)))
+            days = Window(turn.tx, turn.name, to_time(start) // DAY, to_time(following) // DAY - 1)
+            sums = read_scope_sums(days, forecaster.scopes or Scopes(), key)
+            for scope in forecaster.scopes_or_whole:
+                if (own := sums[scope.place if scope else 0]).automated:
+                    _recheck(forecaster, scope, start, own, earlier)
 
 
-def verdict(error: Rate, max_error: float | None) -> str:
-    """Say how an audited error rate stands to its tolerance, in one word."""
-    if max_error is None:
-        return "no_tolerance"
-    if error.estimate is None:
-        return "no_audits"
-    if error.bound <= max_error:
-        return "shown"
-    return "exceeded" if error.lower > max_error else "consistent"
+def _month_of(time: int) -> datetime:
+    return to_datetime(time // DAY * DAY).replace(day=1)
 
 
-def in_doubt(error: Rate, max_error: float, if_upheld: float | None = None) -> bool:
-    """Say whether the estimate is over the tolerance, or would be if disputes were upheld."""
-    return max(error.estimate or 0, if_upheld or 0) > max_error
-
-
-def finding(error: Rate, max_error: float | None, *, if_upheld: float | None = None) -> str:
-    """Put the verdict in words. An estimate over the tolerance is never called consistent."""
-    found = verdict(error, max_error)
-    if found == "consistent" and in_doubt(error, max_error or 0, if_upheld):
-        found = "in_doubt"
-    return actions.verdict(found, max_error or 0)
+def _recheck(
+    forecaster: WatchedForecaster,
+    scope: WatchedScope | None,
+    start: datetime,
+    sums: DailySums,
+    earlier: list[_Recheck],
+) -> None:
+    """Record one scope's month, unless that is on record already with the same figures."""
+    turn, error = forecaster.turn, sums.automated_errors.rate()
+    about = {"month": f"{start:%Y-%m}", "forecaster_id": forecaster.id, **forecaster.about(scope)}
+    own = [each for each in earlier if all(each[1].get(k, v) == v for k, v in about.items())]
+    in_force: dict[str, Any] = {
+        "max_error": scope and scope.memory.max_error,
+        "threshold": scope and forecaster.threshold(scope),
+        "rule": forecaster.live.rule,
+        "version": forecaster.active.version,
+        "stopped": scope and scope.memory.stopped,
+    }
+    time, last = own[-1] if own else (0, {})
+    in_force |= {name: last[name] for name in in_force.keys() & last.keys()}
+    max_error = in_force["max_error"]
+    found = verdict(error, max_error, turn.settings.loop)
+    if last and found == last["verdict"]:
+        counts = (last["error"][name] for name in ("count", "total", "unresolved"))
+        now = (error.count, error.total, error.unresolved, sums.overturned)
+        if (*counts, last.get("overturned", 0)) == now:
+            return
+        if len(own) > 1 and time // DAY == turn.today:  # labels that trickle in make one a day
+            turn.memory.postpone_recheck(to_time(start))
+            return
+    summary = actions.month_rechecked(
+        forecaster.title(scope),
+        about["month"],
+        error,
+        finding(error, max_error, turn.settings.loop),
+    )
+    if sums.overturned:
+        summary += f" {floor_sentence(sums.overturned, sums.automated, error)}"
+    if last:
+        summary += f" Labels have come since the re-check of {to_datetime(time):%Y-%m-%d}."
+    turn.record(
+        "recheck",
+        summary,
+        error=error,
+        overturned=sums.overturned,
+        automated=sums.automated,
+        verdict=found,
+        **in_force,
+        **about,
+    )

@@ -21,6 +21,8 @@ from truing.store.transaction import Transaction
 AlarmKey = tuple[AlarmKind, str]
 
 REOPEN_WITHIN: dict[AlarmKind, int] = {
+    "error_rise": WEEK,
+    "cohort_errors": WEEK,
     "score_drift": DAY,
     "review_rate": DAY,
     "refusal_rate": DAY,

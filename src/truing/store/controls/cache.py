@@ -74,10 +74,15 @@ class ActivePolicy:
         return "uncertified" if self.has_uncertified_rule else "shadow"
 
     def scopes(self, values_of: CohortValues, *, lacking: bool) -> Scopes | None:
-        """Return the scopes of the question's tolerance, or else those of its own certificate."""
+        """Return the scopes of the question's tolerance, or else those of its own certificate.
+
+        With neither, a stop keeps the scopes that it was made under, so that it can still end.
+        """
         if self._tolerance:
             return self._tolerance.resolve(self._question, values_of, lacking=lacking)
-        return self.policy.certificate.scopes if self.policy.certificate else None
+        if self.policy.certificate:
+            return self.policy.certificate.scopes
+        return self.stop.stated_scopes if self.stop else None
 
 
 def _version_from_settings(tx: Transaction, state: QuestionState, forecaster_id: int) -> int | None:

@@ -14,6 +14,7 @@ ledger = Table(
     required("summarised", Whole),  # the last decision in the summaries
     required("contents_expired", Whole),  # the last decisions that retention has dealt with
     required("values_expired", Whole),
+    Column("summarised_labels", Whole, nullable=False, server_default="0"),  # the last label there
 )
 
 settings = Table(

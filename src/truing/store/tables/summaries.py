@@ -36,6 +36,7 @@ daily = Table(
     required("min_inclusion", Double),
     required("first_id", Whole),
     required("last_id", Whole),
+    Column("overturned", Whole, nullable=False, server_default="0"),  # those in `overturns`
     sqlite_with_rowid=False,
 )
 
@@ -51,7 +52,7 @@ daily_audits = Table(
     "daily_audits",
     metadata,
     *_group(),
-    key("result", Name),  # right or wrong (the policy's answer), refused, ambiguous or pending
+    key("result", Name),  # an AuditResult; right and wrong speak of the policy's answer
     required("audits", Whole),
     required("weight", Double),  # Σ w
     required("weight_squared", Double),
@@ -61,6 +62,22 @@ daily_audits = Table(
     required("outcome_squared", Double),
     sqlite_with_rowid=False,
 )
+
+# The part of `daily_audits` that is automated and has a cluster, cluster by cluster.
+daily_clusters = Table(
+    "daily_clusters",
+    metadata,
+    *_group()[:-1],
+    key("cluster", Whole),
+    key("result", Name),
+    required("audits", Whole),
+    required("weight", Double),
+    required("weight_squared", Double),
+    sqlite_with_rowid=False,
+)
+
+# Automated decisions for which another answer now stands, whether or not they were audited.
+overturns = Table("overturns", metadata, key("decision_id", Whole))
 
 # Automated decisions whose item had another question go to a person. The rest passed untouched.
 daily_touched = Table(

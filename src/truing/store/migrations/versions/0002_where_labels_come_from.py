@@ -1,6 +1,6 @@
 """Where labels come from: imports, items' dates, clusters, and what a model was trained on.
 
-No stored row changes. Each new column is null in the old rows, which keeps their seals whole.
+No record changes. Each new column is null in the old rows, which keeps their seals whole.
 """
 
 import sqlalchemy as sa
@@ -53,3 +53,35 @@ def upgrade() -> None:
         "tasks_again", "tasks", ["question"], sqlite_where=again, postgresql_where=again
     )
     op.add_column("claims", sa.Column("leases", sa.Integer()))
+    _summarise_known_errors()
+
+
+def _summarise_known_errors() -> None:
+    """Make room in the summaries. They take in the labels that are already held on first use."""
+    op.add_column(
+        "ledger", sa.Column("summarised_labels", WHOLE, nullable=False, server_default="0")
+    )
+    op.add_column("daily", sa.Column("overturned", WHOLE, nullable=False, server_default="0"))
+    op.create_table(
+        "overturns",
+        sa.Column("decision_id", WHOLE, autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("decision_id"),
+    )
+    op.create_table(
+        "daily_clusters",
+        sa.Column("question", NAME, nullable=False),
+        sa.Column("facet", NAME, nullable=False),
+        sa.Column("day", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("value", NAME, nullable=False),
+        sa.Column("forecaster_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("cluster", WHOLE, autoincrement=False, nullable=False),
+        sa.Column("result", NAME, nullable=False),
+        sa.Column("audits", WHOLE, nullable=False),
+        sa.Column("weight", sa.Double(), nullable=False),
+        sa.Column("weight_squared", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint(
+            "question", "facet", "day", "value", "forecaster_id", "cluster", "result"
+        ),
+        sqlite_with_rowid=False,
+    )
+    op.execute("UPDATE audits SET stale = TRUE WHERE state IN ('opened', 'disputed')")

@@ -1,0 +1,129 @@
+"""The monitors' SQL. Nearly all of it reads the daily summaries of automated items."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from truing.store.daily import Window
+from truing.store.sql import unindexed_text
+from truing.store.times import DAY
+from truing.store.transaction import Transaction
+
+_DAYS = "question = ? AND facet = ? AND day BETWEEN ? AND ? AND forecaster_id = ?"
+_AUTOMATED = f"{_DAYS} AND route = 'automate'"
+_WRONG = "result IN ('wrong', 'ambiguous')"
+
+
+class Traffic(NamedTuple):
+    """What one forecaster automated in a window."""
+
+    window: Window
+    forecaster_id: int
+
+    def rows(self, statement: str, facet: str, *more: object) -> list[Any]:
+        """Run a statement whose first parameters are those of `_DAYS`."""
+        tx, question, first, last = self.window
+        found = tx.execute(statement, (question, facet, first, last, self.forecaster_id, *more))
+        return list(found.fetchall())
+
+
+def overturned_by_day(traffic: Traffic, facet: str) -> list[tuple[str, int, int, int]]:
+    """Give each value and day, with its overturned and its automated answers."""
+    statement = f"SELECT value, day, overturned, decisions FROM daily WHERE {_AUTOMATED}"
+    return traffic.rows(statement, facet)
+
+
+def audits_by_day(
+    traffic: Traffic, facet: str, values: Sequence[str] | None = None
+) -> list[tuple[str, int, str, int, float, float]]:
+    """Give each value, day and result, with its audits, their weight and their squared weight."""
+    statement = f"""SELECT value, day, result, audits, weight, weight_squared FROM daily_audits
+        WHERE {_AUTOMATED} AND audits > 0"""
+    if values is None:
+        return traffic.rows(statement, facet)
+    return traffic.rows(f"{statement} AND value IN [?]", facet, traffic.window.tx.list(values))
+
+
+def errors_by_value(traffic: Traffic, facet: str) -> dict[str, int]:
+    """Count the wrong audits of each value that has any audit."""
+    statement = f"""SELECT value, sum(CASE WHEN {_WRONG} THEN audits ELSE 0 END) FROM daily_audits
+        WHERE {_AUTOMATED} GROUP BY 1"""
+    return dict(traffic.rows(statement, facet))
+
+
+def audits_by_cluster(traffic: Traffic, facet: str, value: str) -> list[tuple[float, ...]]:
+    """Give the day and the sums of each cluster that has several audits on that day.
+
+    The sums are the weight of the wrong ones and of all, and then the squared weight of each.
+    """
+    statement = f"""SELECT day, sum(CASE WHEN {_WRONG} THEN weight ELSE 0 END), sum(weight),
+            sum(CASE WHEN {_WRONG} THEN weight_squared ELSE 0 END), sum(weight_squared)
+        FROM daily_clusters WHERE {_DAYS} AND value = ? AND audits > 0
+        GROUP BY day, cluster HAVING sum(audits) > 1"""
+    return traffic.rows(statement, facet, value)
+
+
+def overturned_by_cluster(
+    traffic: Traffic, column: str
+) -> list[tuple[str | None, int, int, int, int]]:
+    """Give `column`, day, cluster, overturned and automated, for decisions that have a cluster."""
+    ids = f"SELECT min(first_id), max(last_id) FROM daily WHERE {_AUTOMATED}"
+    [(first, last)] = traffic.rows(ids, "all")
+    found = traffic.window.tx.execute(
+        f"""SELECT {column}, d.time / {DAY}, d.cluster, count(o.decision_id), count(*)
+        FROM decisions d LEFT JOIN overturns o ON o.decision_id = d.id
+        WHERE d.id BETWEEN ? AND ? AND d.forecaster_id = ? AND d.route = 'automate'
+            AND d.cluster IS NOT NULL GROUP BY 1, 2, 3""",
+        (first, last, traffic.forecaster_id),
+    )
+    return list(found.fetchall())
+
+
+def first_day_with_opened_audits(traffic: Traffic) -> int | None:
+    """Return the first day with an audit that has been seen and is still unresolved."""
+    statement = f"""SELECT min(day) FROM daily_audits
+        WHERE {_AUTOMATED} AND result = 'opened' AND audits > 0"""
+    day: int | None = traffic.rows(statement, "all")[0][0]
+    return day
+
+
+class LabelledAutomated(NamedTuple):
+    """When a question's automated items with a new label were decided."""
+
+    question: str
+    oldest: int
+    oldest_audit: int | None
+    oldest_overturned: int | None
+    newest_settled_outside: int | None
+    """The newest audit that an outcome or an import has settled."""
+
+
+def newly_labelled_automated(tx: Transaction, after: int, last: int) -> list[LabelledAutomated]:
+    """Sum up, for each question, the automated items that gained a label with an id in a range."""
+    return tx.select(
+        LabelledAutomated,
+        f"""SELECT {unindexed_text("question")}, min(time), min(CASE WHEN audited THEN time END),
+            min(CASE WHEN EXISTS (SELECT 1 FROM overturns WHERE decision_id = d.id) THEN time END),
+            max(CASE WHEN audited AND EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id
+                AND l.random AND l.source IN ('outcome', 'import')) THEN time END)
+        FROM decisions d
+        WHERE id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ?) AND route = 'automate'
+        GROUP BY 1""",
+        (after, last),
+    )
+
+
+def last_summarised_label(tx: Transaction) -> int:
+    """Return the id of the last label that the summaries have taken in."""
+    return int(tx.value("SELECT summarised_labels FROM ledger"))
+
+
+def rechecks_since(tx: Transaction, question: str, since: int) -> list[tuple[int, str]]:
+    """Give the time and the JSON of each monthly re-check from `since` on, oldest first."""
+    found = tx.execute(
+        f"""SELECT time, detail FROM events
+        WHERE question = ? AND time >= ? AND {unindexed_text("kind")} = 'recheck' ORDER BY id""",
+        (question, since),
+    )
+    return list(found.fetchall())
