@@ -306,3 +306,25 @@ def test_a_blank_truth_never_helps_the_model_unasked(open_ledger, question, answ
     ledger.import_labels(question, table | {"confidence": [0.9] * 3}, blank=blank, **EVIDENCE)
     of_blank = "SELECT state, wrong FROM audits JOIN decisions ON id = decision_id WHERE item = 'c'"
     assert query(ledger, of_blank) == ([state] if state else [])
+
+
+def test_blanks_that_decide_the_matter_must_be_explained(choice):
+    table = labelled(400, 0).with_columns(pl.when(pl.int_range(400) % 10 > 0).then("expected"))
+    with pytest.raises(InputError, match=r"empty in 40 rows.*--blank absent"):
+        choice.import_labels("q", table, **EVIDENCE)
+    result = choice.import_labels("q", table[1:200].drop_nulls().vstack(table[:1]), **EVIDENCE)
+    assert (result.evidence, result.unlabelled, result.blanks) == (180, 1, 1)
+
+
+@pytest.mark.parametrize("max_error", ["5%", {"a": "5%", "b": "9%"}, {"region:x": "1%", "*": "5%"}])
+@pytest.mark.parametrize(("late_error", "certified"), [(0.01, True), (0.15, False)])
+def test_earlier_rows_do_not_hide_that_the_latest_fail(
+    open_ledger, max_error, late_error, certified
+):
+    ledger = open_ledger(settings=None)
+    ledger.configure(one_question(kind="choice", labels=["a", "b"], max_error=max_error))
+    early = labelled(2200).with_columns(time=date(2026, 10, 1))
+    late = labelled(200, late_error, seed=1, prefix="j").with_columns(time=date(2026, 12, 1))
+    result = ledger.import_labels("q", pl.concat([late, early]), **EVIDENCE)
+    assert (result.labels, result.evidence) == (2400, 2400 if certified else 200)
+    assert bool(ledger.check().proposals) == certified

@@ -26,7 +26,7 @@ from truing.store.transaction import Transaction
 
 STEP = 25_000
 """Rows to a transaction, so that other writers never wait long."""
-_RUNS_IN_A_STEP = 100
+_RUNS_IN_A_STEP = 40
 RESULTS = pl.Schema(
     {
         "route": pl.String,

@@ -10,17 +10,16 @@ from hashlib import sha256
 import msgspec
 import numpy as np
 
-from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.errors import ConflictError, InputError
-from truing.inputs.scored import Scored
 from truing.intake import queries
 from truing.intake.checked_table import CheckedTable
 from truing.intake.dates import not_yet
+from truing.intake.import_guards import rows_that_may_certify
 from truing.intake.unnamed_rows import made_up_ids, with_earlier_ids
 from truing.policy.question import Question
-from truing.policy.values import label_key
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.store import decisions, origins
+from truing.store.controls.cache import active_config
 from truing.store.draws import Draws
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
@@ -97,9 +96,10 @@ def plan_import(
         table = with_earlier_ids(table, rows, stored, period, evidence=evidence)
     counted = np.zeros(len(table), dtype=bool)
     if evidence and len(rows):
-        _refuse_unless_random(table.scored)
+        tolerance = active_config(tx).question(tx, scored.question.name).settings.tolerance
+        counted = rows_that_may_certify(scored, tolerance)
         _refuse_items_imported_as_chosen(tx, table, rows)
-        counted = _unseen(tx, table, forecaster_id, drawn, occurred, trained_until)
+        counted &= _unseen(tx, table, forecaster_id, drawn, occurred, trained_until)
     return ImportPlan(
         table=table,
         rows=rows[shuffled(table.items[rows].tolist(), scored.score[rows])],
@@ -135,28 +135,6 @@ def _inclusion_probabilities(table: CheckedTable) -> Floats:
     if scored.weights is None:
         return np.ones(len(table))
     return np.asarray(np.nanmin(scored.weights) / scored.weights)
-
-
-def _refuse_unless_random(scored: Scored) -> None:
-    """Raise unless the rows can pass for a random sample of all the question's traffic."""
-    cause = why_labels_cannot_certify(scored)
-    if not cause and (population := scored.population):
-        own = {label_key(scored.question.name)}
-        narrowing = [
-            values for values in population.cohorts.values() if {*map(label_key, values)} != own
-        ]
-        if narrowing or population.answers:
-            cause = (
-                f"The filter keeps only items where {population}, and imported labels speak for "
-                "all of a question's traffic. To automate those items alone, use truing fit "
-                "--where and publish its policy. If the question gets no others, filter the file "
-                "first."
-            )
-    if cause:
-        raise InputError(
-            f"Nothing was imported. {cause} To record these labels without certifying anything, "
-            "import them as --selective."
-        )
 
 
 def _refuse_items_imported_as_chosen(tx: Transaction, table: CheckedTable, rows: Ints) -> None:

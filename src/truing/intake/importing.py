@@ -45,6 +45,8 @@ class Imported(Result):
     evidence: int
     """Those of them that can certify: drawn at random, and blind or an outside outcome."""
     unlabelled: int
+    blanks: int = 0
+    """Rows of evidence whose empty truth may mean that there is none. They count as wrong."""
     undated: bool = False
     """Whether evidence came with no dates, so that it can never end a stop."""
 

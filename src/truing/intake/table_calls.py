@@ -150,7 +150,14 @@ class TableCall:
                 tx, plan, rows, self.wording, recorded, now
             ),
         )
-        return replace(result, undated=bool(result.evidence) and plan.period is None)
+        blank = table.scored.blank
+        blanks = 0 if blank is None else int(np.count_nonzero(blank))
+        return replace(
+            result,
+            unlabelled=result.unlabelled + blanks,
+            blanks=blanks if provenance.is_evidence else 0,
+            undated=bool(result.evidence) and plan.period is None,
+        )
 
     def _read_trained_until(self, given: DateLike | None) -> int | None:
         return None if given is None else read_span(given, "--trained-until", self.now())[1]

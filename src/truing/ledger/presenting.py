@@ -53,8 +53,16 @@ def present_imported(result: Imported) -> Document:
         blocks.append(
             Note(
                 "A label is evidence only if its item was drawn at random, and it was made blind "
-                "or is an outside outcome. Its item must also be later than the model's training. "
-                "The others correct their items and certify nothing."
+                "or is an outside outcome. Its item must also be later than the model's training, "
+                "and than any rise in the file's errors to over the tolerance. The others correct "
+                "their items and certify nothing."
+            )
+        )
+    if result.blanks:
+        blocks.append(
+            Note(
+                f"The truth is empty in {words.count(result.blanks, 'row')}. That may mean that "
+                "there is no true answer, so each counts as wrong until you import its label."
             )
         )
     if result.undated:
