@@ -325,6 +325,8 @@ def test_earlier_rows_do_not_hide_that_the_latest_fail(
     ledger.configure(one_question(kind="choice", labels=["a", "b"], max_error=max_error))
     early = labelled(2200).with_columns(time=date(2026, 10, 1))
     late = labelled(200, late_error, seed=1, prefix="j").with_columns(time=date(2026, 12, 1))
-    result = ledger.import_labels("q", pl.concat([late, early]), **EVIDENCE)
+    result = ledger.import_labels(
+        "q", pl.concat([late, early]).with_columns(region=pl.lit("y")), **EVIDENCE
+    )
     assert (result.labels, result.evidence) == (2400, 2400 if certified else 200)
     assert bool(ledger.check().proposals) == certified

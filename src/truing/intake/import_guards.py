@@ -26,10 +26,11 @@ def rows_that_may_certify(scored: Scored, tolerance: Tolerance | None) -> Bools:
     usable = np.ones(len(scored), dtype=bool)
     if tolerance is None or (scored.time is None and scored.blank is None):
         return usable
-    values = {name: column.names for name, column in scored.cohorts.items()}
-    scopes = tolerance.resolve(scored.question, lambda cohort: values.get(cohort, ()))
-    lacks_cohort = scopes.cohort is not None and scopes.cohort not in values
-    places = np.full(len(scored), scopes.place(None)) if lacks_cohort else scopes.places(scored)
+    values = {label_key(name): column.names for name, column in scored.cohorts.items()}
+    scopes = tolerance.resolve(
+        scored.question, lambda name: values.get(label_key(name), ()), lacking=True
+    )
+    places = scopes.places(scored)
     for place, rate in enumerate(scopes.rates.values()):
         if not len(rows := np.flatnonzero(places == place)):
             continue
