@@ -95,6 +95,10 @@ def stored(checkpoint, location):
         yield ledger
 
 
+def test_an_old_refusal_says_that_it_has_no_reason(stored):
+    assert stored.decision("intent", "waiting").refusal == "the reason was not recorded"
+
+
 def test_migrating_changes_no_row(stored, old_rows):
     for name, (columns, rows) in old_rows.items():
         found = query(stored, f"SELECT {', '.join(columns)} FROM {name}")

@@ -81,6 +81,7 @@ def test_a_request_with_no_description_or_stored_prompt_has_only_its_instruction
     request = {"messages": [SYSTEM, parts, USER], "response_format": bare, "temperature": 0}
     assert wording(request) == "Genuine?\nBe brief."
     assert wording(request | {"messages": [USER]}) is None
+    assert wording({"config": {"response_schema": list[str]}}) is None
 
 
 def test_a_stored_prompts_version_is_the_one_that_answered():

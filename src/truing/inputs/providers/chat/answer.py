@@ -16,11 +16,12 @@ import msgspec
 from truing.errors import InputError
 from truing.inputs.providers.chat import members
 from truing.inputs.providers.chat.labels import SETS_OFF, spellings
-from truing.inputs.providers.chat.markup import END_TOKEN, final_words
+from truing.inputs.providers.chat.markup import END_TOKEN, final_words, without_ending
 from truing.inputs.providers.chat.reply import Refusal, Reply
 from truing.inputs.providers.chat.tokens import Tokens
 from truing.inputs.providers.chat.wording import wording
 from truing.inputs.providers.prediction import Asked, Prediction, label_text, refused, versioned
+from truing.policy.given import MAX_VALUE, checked_text
 from truing.policy.item import NOT_A_LABEL
 from truing.policy.question import Question
 from truing.stats.arrays import complement
@@ -81,7 +82,7 @@ def _read(reply: Reply, asked: Asked) -> Prediction:
     if question.has_label_list:
         return _from_opening(text, tokens, question)
     chance = tokens.chance(0, len(words), lambda other: _then_stops(other, words))
-    return Prediction(predicted=text, confidence=chance)
+    return _prediction(question, text, chance)
 
 
 def _ending(reply: Reply) -> str:
@@ -109,8 +110,7 @@ def _as_json(arguments: Any) -> str:
 
 
 def _then_stops(text: bytes, value: bytes) -> bool:
-    text = text.lstrip()
-    return text.startswith(value) and END_TOKEN.fullmatch(text[len(value) :].strip()) is not None
+    return text.endswith(b">") and without_ending(text).lstrip() == value
 
 
 def _from_opening(text: str, tokens: Tokens, question: Question) -> Prediction:
@@ -140,7 +140,7 @@ def _from_member(text: str, tokens: Tokens, asked: Asked) -> Prediction:
     chance = tokens.chance(
         _bytes(text, start), _bytes(text, end), lambda other: other.lstrip().startswith(complete)
     )
-    return Prediction(predicted=value, confidence=chance)
+    return _prediction(asked.question, value, chance)
 
 
 def _label_from_tokens(
@@ -237,6 +237,10 @@ def _value(value: object, question: Question) -> str:
 
 
 def _prediction(question: Question, answer: str, confidence: float) -> Prediction:
+    try:
+        checked_text(answer, "The answer", MAX_VALUE)
+    except InputError:  # the model's doing, and no mistake in the call
+        raise Refusal("the answer is too long to store, or is not text") from None
     if not question.score_is_probability:
         return Prediction(predicted=answer, confidence=confidence)
     # Doubt counts against the answer, but does not turn it over.

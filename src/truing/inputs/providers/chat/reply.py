@@ -21,7 +21,10 @@ class Option(msgspec.Struct, gc=False):
         """The token's bytes. It can end inside a character, and then only these are exact."""
         if not self.utf8:
             return self.token.encode(errors="replace")
-        return bytes(byte & 0xFF for byte in self.utf8)
+        try:
+            return bytes(self.utf8)
+        except ValueError:  # some servers write bytes with a sign
+            return bytes(byte & 0xFF for byte in self.utf8)
 
 
 class Token(Option, gc=False):

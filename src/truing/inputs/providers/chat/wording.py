@@ -71,7 +71,8 @@ def _described(schema: Any, name: str) -> Iterator[str]:
         schema = schema.model_json_schema()
     elif get_args(schema):  # such as list[Invoice]
         schema = get_args(schema)
-    elif callable(schema):  # a function or a class, whose docstring the SDK sends
+    elif callable(schema) and getattr(schema, "__module__", "") != "builtins":
+        # The SDK sends the docstring of a function or a class.
         schema = {"name": getattr(schema, "__name__", ""), "description": schema.__doc__}
     elif hasattr(schema, "model_dump"):
         schema = _members(schema)
