@@ -167,3 +167,47 @@ def test_a_recheck_and_the_pack_both_doubt_an_estimate_over_tolerance(open_ledge
 def test_a_stop_is_on_the_packs_first_page(open_ledger, clock):
     summary, _ = month_with_errors(open_ledger, clock, 30).split("1. What is recorded")
     assert "Automation of q was stopped on 2027-01" in summary
+
+
+def test_related_items_and_overturned_answers_can_be_recomputed(open_ledger, tmp_path):
+    ledger = open_ledger(settings=None)
+    ledger.configure(one_question(model="m-1", threshold=0.9, audit_rate="50%"))
+    decide(ledger, "q", 400, probability=0.95, customer=[f"c{n}" for n in range(40)])
+    audit(ledger, lambda n: "no" if n % 40 < 4 else "yes")
+    status = ledger.evidence("2027-01", tmp_path / "pack").questions[0].status
+    path = tmp_path / "pack/decisions.csv"
+    assert_flipped(truing.evaluate(path).to_dict()["accuracy"], status.automated_error)
+    assert 1 - truing.evaluate(path, cluster="").accuracy.lower < 0.8 * status.automated_error.upper
+    assert pl.read_csv(path)["overturned"].sum() == status.overturned.count > 0
+
+
+def test_it_says_where_labels_really_came_from(open_ledger, clock, tmp_path):
+    ledger, past = open_ledger(settings=None), tmp_path / "autumn.csv"
+    ledger.configure(one_question(max_error="10%"))
+    pl.DataFrame({"probability": [0.99, 0.01] * 150, "label": [1, 0] * 150}).write_csv(past)
+    dates = {"from_date": "2026-10-01", "to_date": "2026-11-30"}
+    ledger.import_labels("q", past, model="m-1", random=True, blind=True, by="ana", **dates)
+    decide(ledger, "q", 100, probability=[0.99, 0.01])
+    audit(ledger, lambda n: "no" if n % 2 else "yes", reviewer="giraffe")
+    [proposal] = ledger.check().proposals
+    ledger.approve(proposal.id, **OWNER)
+    clock.advance(days=1)
+    decided = decide(ledger, "q", 200, start=100, probability=0.99)
+    outcomes = decided.select("id", outcome=pl.int_range(200) >= 30)
+    ledger.import_outcomes("q", outcomes, random=True, by="billing")
+    pack = ledger.evidence("2027-01")
+    text = " ".join(str(pack).split())
+    for said in (
+        "300 labels came from an import of autumn.csv on 2027-01-04. ana declared them random",
+        "Their items date from 2026-10-01 to 2026-11-30",
+        "100 labels came from audits",
+        f"{decided['audited'].sum()} from an outside outcome",
+        "overturned 30 of the 200 automated answers",
+    ):
+        assert said in text
+    assert "Blind audits" not in text
+    assert [(each.by, each.labels) for each in pack.questions[0].imports] == [
+        ("ana", 300),
+        ("billing", 200),
+    ]
+    assert "giraffe" not in pack.to_json()

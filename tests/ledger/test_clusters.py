@@ -82,7 +82,7 @@ def test_the_id_is_nowhere_in_the_database_an_export_or_a_pack(open_ledger, tmp_
     ledger.export(tmp_path / "all", format="csv", content=True)
     ledger.erase(["a"], values=True, **OWNER)
     assert ledger.verify(checkpoint).ok
-    in_pack = pl.read_csv(tmp_path / "pack/decisions.csv")["cluster"]
+    in_pack = pl.read_csv(tmp_path / "pack/decisions.csv")["cluster_hash"]
     assert in_pack.to_list() == clusters(ledger)[:101]
     ledger.close()
     files = [path for path in Path(tmp_path).rglob("*") if path.is_file()]

@@ -312,8 +312,10 @@ def test_blanks_that_decide_the_matter_must_be_explained(choice):
     table = labelled(400, 0).with_columns(pl.when(pl.int_range(400) % 10 > 0).then("expected"))
     with pytest.raises(InputError, match=r"empty in 40 rows.*--blank absent"):
         choice.import_labels("q", table, **EVIDENCE)
-    result = choice.import_labels("q", table[1:200].drop_nulls().vstack(table[:1]), **EVIDENCE)
-    assert (result.evidence, result.unlabelled, result.blanks) == (180, 1, 1)
+    result = choice.import_labels("q", labelled(799, 0, prefix="j").vstack(table[:1]), **EVIDENCE)
+    assert (result.evidence, result.unlabelled, result.blanks) == (799, 1, 1)
+    [proposal] = choice.check().proposals
+    assert proposal.evidence["unresolved"] == 1
 
 
 @pytest.mark.parametrize("max_error", ["5%", {"a": "5%", "b": "9%"}, {"region:x": "1%", "*": "5%"}])

@@ -157,7 +157,8 @@ def test_a_certificate_names_its_labels(office, tmp_path):
     assert (imported.door, imported.labels, imported.by) == ("import", 300, "ana")
     assert (imported.source, imported.recorded) == ("past.parquet", str(today))
     assert imported.first_day == imported.last_day == str(today - timedelta(days=20))
-    assert (queued.door, queued.labels, queued.by, queued.blind) == ("queue", 100, "r1", True)
+    assert (queued.door, queued.labels, queued.blind) == ("queue", 100, True)
+    assert queued.by == "2 people"
     assert queued.first_day == str(today)
     assert "ana declared them random and blind" in proposal.summary
 

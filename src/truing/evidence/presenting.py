@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 from truing.evidence.label_sources import doors_text, import_blocks
 from truing.evidence.pack import Evidence, PolicyRecord, QuestionEvidence
+from truing.policy.certificate import Certificate
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.reports.certificate import opening, origins_text
 from truing.review.presenting import error_blocks, measures_blocks
-from truing.status.presenting import audit_blocks, audits_say
+from truing.status.presenting import audit_blocks, audits_say, slipped_through
 from truing.status.sections import (
     OUTCOMES,
     breakdown_blocks,
@@ -62,18 +63,26 @@ def _summary(pack: Evidence) -> list[Block]:
             status.question,
             share_cell(status.automated),
             f"{status.uncertified:,}",
+            share_cell(status.overturned),
             rate_cell(status.automated_error),
             words.listing(sorted({words.stated(scope.max_error) for scope in status.scopes}), 3),
             audits_say(status)[0],
         )
         for status in (each.status for each in pack.questions)
     ]
-    columns = ("Question", "Automated", "Of those, uncertified", "Errors among automated")
+    columns = (
+        "Question",
+        "Automated",
+        "Of those, uncertified",
+        "Overturned",
+        "Errors among automated",
+    )
     table = Table(
         (*columns, "Tolerance", "Audits"),
         rows,
-        "Automation is a full count. Error rates have their 95% intervals. Tolerances are those of "
-        "the month's end.",
+        "Automation is a full count. So are the automated answers that outcomes or people "
+        "overturned, which makes them a floor under the error rate. Error rates have their 95% "
+        "intervals. Tolerances are those of the month's end.",
         tones=[audits_say(each.status)[1] for each in pack.questions],
     )
     blocks += [table, *weighting(each.status.automated_error for each in pack.questions)]
@@ -126,8 +135,9 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
         if earlier and policy.certificate and policy.certificate == earlier.certificate:
             yield Note(f"Its certificate is that of policy {earlier.version}.")
         elif policy.certificate:
-            yield from opening(policy.certificate)
-            yield Text(origins_text(policy.certificate) + _labels_of_its_days(policy))
+            yield from opening(
+                policy.certificate, condition=_about_labels(policy, policy.certificate)
+            )
         earlier = policy
     yield from import_blocks(each.imports)
     for model in each.status.models:
@@ -136,14 +146,18 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
             yield Text(f"{words.shorten(model.model)} {risk}", "warning")
 
 
-def _labels_of_its_days(policy: PolicyRecord) -> str:
-    if not (policy.drawn and policy.drawn_labels):
-        return ""
-    first, last = policy.drawn
-    return (
-        f" They are among those of the audits that entered the ledger from {first} to {last}: "
-        f"{doors_text(policy.drawn_labels)}."
-    )
+def _about_labels(policy: PolicyRecord, certificate: Certificate) -> str:
+    """Say where a certificate's labels came from, and what nobody has vouched for."""
+    said, origins = [origins_text(certificate)], certificate.origins
+    if policy.drawn and policy.drawn_labels:
+        first, last = policy.drawn
+        said.append(
+            f"They are among those of the audits that entered the ledger from {first} to {last}: "
+            f"{doors_text(policy.drawn_labels)}."
+        )
+    if not origins or any(origin.door == "file" for origin in origins):
+        said.append("The certificate holds only if they are a random sample, labelled blind.")
+    return " ".join(said)
 
 
 def _rechecks(each: QuestionEvidence) -> Iterator[Block]:
@@ -162,13 +176,14 @@ def _error_rate(each: QuestionEvidence) -> Iterator[Block]:
     if not status.automated.count:
         yield Text(f"None of its {words.count(status.items, 'item')} was automated.")
         return
+    yield from slipped_through(status)
     yield from audit_blocks(status)
     if each.audit_labels:
         yield Text(f"The audits got their labels as follows: {doors_text(each.audit_labels)}.")
     yield from outcome_blocks(status, detail)
     yield from breakdown_blocks(detail)
     where = shlex.join(["--where", f"question={status.question}", "--where", "route=automate"])
-    yield Facts([("To recompute", f"truing report decisions.csv {where}")])
+    yield Facts([("To recompute", f"truing report decisions.csv {where} --cluster cluster_hash")])
 
 
 def _causes(each: QuestionEvidence) -> list[Block]:
@@ -191,7 +206,8 @@ def _checking(pack: Evidence) -> list[Block]:
         Text(
             "Each command in part 4 prints an accuracy, which is 100% less the error rate given "
             "there, unless overturned answers or overdue audits have raised that rate. Add --by "
-            "answer, or --by cohort_NAME, for the rows of its tables."
+            "answer, or --by cohort_NAME, for the rows of its tables. "
+            "The column overturned marks the overturned answers."
         ),
     ]
     if pack.checkpoint:

@@ -78,7 +78,7 @@ _CASES = {
     "threshold": Column("d.threshold", float),
     "certified": Column("d.certified", bool),
     "forecaster_id": Column("d.forecaster_id", int),
-    "cluster": Column("d.cluster", int),
+    "cluster_hash": Column("d.cluster", int),
     "occurred_time": Column(OCCURRED, int),
     **_LABEL_ORIGIN,
     "cohorts": Column("d.cohorts", str),
@@ -99,7 +99,8 @@ _PACK_DECISIONS = {
     "label_state": Column(label_state_sql("a.state"), str),
     "audit_answer": _unless_field("a.label"),
     "correct": _zero_or_one("(NOT a.wrong)"),
-    "cluster": Column("d.cluster", int),
+    "overturned": _zero_or_one("(o.decision_id IS NOT NULL)"),
+    "cluster_hash": Column("d.cluster", int),
     **_LABEL_ORIGIN,
     "cohorts": Column("d.cohorts", str),
 }
@@ -187,7 +188,7 @@ def pack_decision_pages(
         WHERE question IN [?] AND facet = 'all' AND day >= ? AND day < ?""",
         (tx.list(questions), start // DAY, end // DAY),
     )
-    source = f"""FROM {_AUDITED_DECISIONS}
+    source = f"""FROM {_AUDITED_DECISIONS} LEFT JOIN overturns o ON o.decision_id = d.id
         WHERE d.id BETWEEN ? AND ? AND d.time >= ? AND d.time < ? AND d.route <> 'imported'
         ORDER BY d.id"""
     return _pages_by_id(tx, _PACK_DECISIONS, source, ids, start, end)

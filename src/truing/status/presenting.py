@@ -151,7 +151,7 @@ def audit_blocks(status: Status) -> list[Block]:
     error, scopes, tone = status.automated_error, status.scopes, audits_say(status)[1]
     if not status.automated.count:
         return []
-    found = f"Blind audits put the error rate of automated items at {words.rate(error)}"
+    found = f"Random audits put the error rate of automated items at {words.rate(error)}"
     if error.estimate is None:
         found = "The error rate of automated items is undefined: no random audit has measured it"
     elif 0 < error.estimate == error.lower:

@@ -10,7 +10,7 @@ from truing.inputs.formats.headers import Header
 from truing.inputs.table import LoadedTable
 from truing.stats.arrays import Ints
 
-_USUAL = ("customer", "customer_id", "document", "document_id", "doc_id")
+_USUAL = ("cluster_hash", "customer", "customer_id", "document", "document_id", "doc_id")
 _MOST_TYPES = 20
 _MOST_NUMBERED_TYPES = 5
 

@@ -40,11 +40,15 @@ def _origin(audits: Audits, rows: Ints, came_by: Any, declared: ImportRow | None
     if declared and last == declared.first_time:  # its rows have no times of their own
         last = declared.last_time or last
     names = sorted(filter(None, set(audits.texts("actor")[rows])))
+    by = ", ".join(names)
+    # Evidence packs show a certificate, and name no reviewer.
+    if len(names) > (0 if door == "queue" else _MOST_NAMES):
+        by = "one person" if len(names) == 1 else f"{len(names):,} people"
     return LabelOrigin(
         door=door,
         labels=len(rows),
         blind=bool(declared.blind) if declared else blind,
-        by=", ".join(names) if len(names) <= _MOST_NAMES else f"{len(names):,} people",
+        by=by,
         source=declared.file if declared else "",
         recorded=_day(declared.time) if declared else None,
         first_day=None if first == UNDATED else _day(first),

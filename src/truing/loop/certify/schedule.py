@@ -192,10 +192,10 @@ class Period(msgspec.Struct, kw_only=True):
         if (attempt := self.attempt) is None:
             return None
         rows = np.flatnonzero(np.isin(arrays.id, unpack_ids(attempt.audits)))
-        attempt.last_unresolved_time = int(
-            arrays.time[rows[~arrays.resolved[rows]]].max(initial=-1)
-        )
-        if attempt.last_unresolved_time > max(now - AUDIT_WAIT, -1):
+        unresolved = rows[~arrays.resolved[rows]]
+        attempt.last_unresolved_time = int(arrays.time[unresolved].max(initial=-1))
+        # By the item's date, since nobody is about to fill the gaps in an old file.
+        if (arrays.occurred[unresolved] > now - AUDIT_WAIT).any():
             return None
         attempt.tried = True
         return attempt, rows
