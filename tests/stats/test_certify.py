@@ -177,3 +177,15 @@ def test_a_guarantee_is_called_exact_only_with_equal_weights_and_a_pool():
     assert truing.certify(confidence, few, max_error=0.03).exact
     assert truing.certify(confidence, few, max_error=0.03, weights=[7] * 20_000).exact
     assert not truing.certify(confidence, correct, max_error=0.03).exact
+
+
+def test_no_scope_is_offered_free_labels_once_another_has_had_its_try():
+    def advised(north):
+        region = ["north"] * north + ["south"] * 50
+        rows = {"confidence": [0.9] * len(region), "correct": np.arange(len(region)) > 0}
+        tolerance = {"region:north": "2%", "region:south": "2%"}
+        found = truing.evaluate(rows | {"region": region}, max_error=tolerance).certificate
+        return [bool(limit.shortfall.more_labels) for limit in found.limits]
+
+    assert advised(100) == [True, True]
+    assert advised(200) == [False, False]

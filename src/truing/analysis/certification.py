@@ -97,6 +97,12 @@ def origin_of(scored: Scored, door: Door = "file") -> LabelOrigin:
     return LabelOrigin(door=door, labels=len(bits), first_day=first, last_day=last, digest=digest)
 
 
+def _without_free_labels(limit: Limit) -> Limit:
+    """Withdraw the advice to add labels, which would give another scope a second try."""
+    short = limit.shortfall and dataclasses.replace(limit.shortfall, more_labels=None)
+    return dataclasses.replace(limit, shortfall=short)
+
+
 def certificate_for(
     scored: Scored,
     max_error: ToleranceLike,
@@ -153,6 +159,8 @@ def certificate_for(
         limits.append(limit)
         acted |= within & above(limit)
         automated += limit.automation_rate * share_of(within, mass)
+    if not all(limit.shortfall and limit.shortfall.more_labels for limit in limits):
+        limits = [_without_free_labels(limit) for limit in limits]
     return Certificate(
         threshold=None if scopes.each else limits[0].threshold,
         automation_rate=automated,

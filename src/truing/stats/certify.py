@@ -242,12 +242,7 @@ class _Sweep:
 
     def walk(self, alpha: float, risk: float) -> int | None:
         """Give the position of the most lenient candidate that passes."""
-        n = float(self.expected.max())
-        starts = int(np.clip(math.log2(n * alpha / 3.3), 1, 4))
-        first = min(n, 1.1 * math.log(starts / risk) / alpha)
-        given = [0.0] * len(self.cuts)
-        for target in np.geomspace(first, max(first, 0.7 * n), starts):
-            given[int(np.argmax(self.expected >= target * (1 - 1e-9)))] += risk / starts
+        given = self._starts(alpha, risk)
         passed, level = None, 0.0
         for at, p_value in enumerate(self.tally.p_value(alpha, self.max_weight).tolist()):
             level += given[at]
@@ -256,6 +251,26 @@ class _Sweep:
             else:
                 level = 0.0
         return passed
+
+    def _starts(self, alpha: float, risk: float) -> list[float]:
+        """Share the risk among the candidates at which the walk starts."""
+        n, margin, last, labels = float(self.expected.max()), 1.1, 0.7, self.expected
+        starts = int(np.clip(math.log2(n * alpha / 3.3), 1, 4))
+        largest = np.maximum(np.atleast_1d(self.tally.largest), 1)
+        growing = largest[-1] > largest[0]
+        if growing:
+            # Lenient thresholds take in more of each cluster rather than more clusters, so the
+            # starts are spread by labels. The first leaves room for errors, and the last is later.
+            margin, last, labels = margin * (1.25 - 0.25 / largest[-1]), 0.85, labels * largest
+            if n * alpha > 1.3 * margin * math.log(2 / risk):
+                starts = max(starts, 2)
+        first = min(n, margin * math.log(starts / risk) / alpha)
+        if growing:
+            first = labels[np.argmax(self.expected >= first * (1 - 1e-9))]
+        given = [0.0] * len(self.cuts)
+        for target in np.geomspace(first, max(first, last * labels.max()), starts):
+            given[int(np.argmax(labels >= target * (1 - 1e-9)))] += risk / starts
+        return given
 
     def shortfall(self, alpha: float, risk: float) -> Shortfall:
         """Explain a walk that passed nowhere."""
