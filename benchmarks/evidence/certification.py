@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 import truing
+from benchmarks.evidence import _related
 from benchmarks.evidence import _thresholds as shared
 from benchmarks.harness import Row
 from benchmarks.populations import HELD_OUT, TUNING, real, worst_cases
@@ -95,3 +96,5 @@ def run(quick):
             lambda setting, runs: simulate(rng, *setting, runs)[1],
             12 * runs,
         )
+    yield from _related.related_rows(rng, runs)
+    yield from _related.advice(rng, 4 * runs)
