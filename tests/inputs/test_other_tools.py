@@ -87,6 +87,18 @@ def test_the_advice_for_an_answer_under_an_unknown_name_is_right(cli, tmp_path, 
     assert found["accuracy"]["estimate"] == approx((answer == TRUTH).mean())
 
 
+def test_the_advice_to_name_yes_allows_that_the_score_may_be_a_confidence():
+    answer, confidence = answers(0.3)
+    with pytest.raises(InputError, match=r"--positive stay.*--confidence score instead"):
+        read({"target": WORDS[TRUTH], "verdict": WORDS[answer], "score": confidence})
+
+
+def test_lists_in_a_pandas_frame():
+    lists = list(np.c_[1 - CHANCE, CHANCE])
+    table = pd.DataFrame({"label": TRUTH, "prediction": answers()[0], "probability": lists})
+    assert read(table).score == approx(CHANCE)
+
+
 def test_a_pipelines_negative_is_never_decided_as_yes():
     table = {"label": ["NEGATIVE"], "score": [0.99]}
     with pytest.raises(InputError, match="--predicted label --confidence score"):

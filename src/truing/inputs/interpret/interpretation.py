@@ -312,10 +312,15 @@ def _yes_no_question(
         negated = re.fullmatch(_NEGATION + re.escape(text_key(yes)), text_key(no))
         if negated or (no == "-1" and yes in ("1", "+1")):
             return Question(kind="yes_no", labels=(no, yes))
+    remedy = f"Pass {' or '.join(f'--positive {_typed(word)}' for word in words)}, whichever it is."
+    if not (options.probability or layout.positive):
+        remedy += (
+            " If it is the confidence in the model's answer, pass --predicted COLUMN "
+            f"--confidence {_typed(layout.score)} instead."
+        )
     raise InputError(
         f"In {name}, the labels are {' and '.join(map(repr, words))}, and nothing says which one "
-        f"{layout.score!r} is the probability of. "
-        f"Pass {' or '.join(f'--positive {_typed(word)}' for word in words)}, whichever it is."
+        f"{layout.score!r} is the probability of. {remedy}"
     )
 
 
