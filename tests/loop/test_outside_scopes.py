@@ -91,3 +91,15 @@ def test_one_bad_cohort_value_inside_a_good_total_is_named(office, location, err
     assert [each.scope for each in about_errors(check)] == named
     assert all("source 'fax'" in each.message for each in about_errors(check))
     assert [each.scope for each in about_errors(office.check())] == named
+
+
+@pytest.mark.parametrize("lines", [UNBOUNDED, WATCHED])
+def test_forty_values_that_err_alike_for_half_a_year_raise_no_alarm(office, lines):
+    """Some value has twice the tolerance in nearly every week."""
+    office = office(lines)
+    for _ in range(26):
+        table = office.items(400, low=0.7, error=0.08)
+        table = table.with_columns(source=office.rng.integers(40, size=400).astype(str))
+        office.ledger.decide_many("q", table, model="m-1", cohorts=["source"])
+        office.review()
+        assert not about_errors(office.check(7))

@@ -24,7 +24,7 @@ from truing.status import queries
 from truing.status.detail import Detail, read_detail
 from truing.status.models import Model, models
 from truing.status.rare_answer import RareAnswer, rare_answer
-from truing.store.audit_totals import AuditTotals
+from truing.store.audit_totals import UNKNOWN, AuditTotals
 from truing.store.controls.cache import QuestionState, active_config
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.daily import (
@@ -222,7 +222,7 @@ def sum_up(window: Window, state: QuestionState) -> Status:
         certificate=certificate,
         models=forecasters,
         automated_error=error,
-        overturned=proportion(whole.overturned, whole.automated),
+        overturned=_full_count(whole.overturned, whole.automated),
         overdue_audits=round(whole.automated_errors.overdue.audits),
         shared_mistakes=float(settings.shared_mistakes),
         rare_answer=rare_answer(window, state.question) if whole.automated else None,
@@ -240,6 +240,14 @@ def sum_up(window: Window, state: QuestionState) -> Status:
         untouched=proportion(whole.automated - queries.count_touched(window), whole.items),
         queue=queue,
     )
+
+
+def _full_count(count: int, total: int) -> Rate:
+    """Give a share that is counted and not sampled, so that its limits are the share itself."""
+    if not total:
+        return UNKNOWN
+    share = count / total
+    return Rate(estimate=share, lower=share, upper=share, bound=share, count=count, total=total)
 
 
 def _scope_statuses(
