@@ -206,6 +206,11 @@ def test_a_customer_column_is_used_unasked_only_if_it_holds_ids(values, related)
     assert (scored.cluster is not None) == related
 
 
+def test_rows_without_a_customer_are_not_related_to_each_other():
+    table = with_errors(0, 6, 0.1, customer=["Ann", "ann ", "NA", "NA", None, ""])
+    assert sorted(np.bincount(read_scored(table).cluster)) == [1, 1, 1, 1, 2]
+
+
 def days(rows):
     return [date(2026, 1, 1) + timedelta(days=360 * at // rows) for at in range(rows)]
 

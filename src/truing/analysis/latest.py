@@ -11,8 +11,9 @@ from truing.stats.intervals import error_rate
 
 WINDOWS = 2 ** -np.arange(5, 0.5, -0.5)
 """The shares of the labels that are tried as "the latest": from a 32nd up to a half."""
-FALSE_ALARMS = 0.01
-"""The greatest chance that any window fails in a table whose errors do not change with time."""
+FALSE_ALARMS = 0.05
+"""A bound on the chance that any window fails if errors do not change with time. The windows
+overlap, and each must be over the tolerance too, so the true chance is far lower."""
 
 
 def latest_errors(

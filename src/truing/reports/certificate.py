@@ -48,8 +48,8 @@ def opening(
         )
     elif single:
         nothing = f"Nothing is certified at a tolerance of {tolerance}."
-        cause = _blanks(certificate) if certificate.blanks else why_not(first)
-        blocks.append(Text(f"{nothing} {cause}{hide}", "warning"))
+        blanks = f" {_blanks(certificate)}" if certificate.blanks else ""
+        blocks.append(Text(f"{nothing}{blanks} {why_not(first)}{hide}", "warning"))
     else:
         blocks.append(Text(f"None of these tolerances is certified {basis}.{hide}", "warning"))
     if certificate.population:

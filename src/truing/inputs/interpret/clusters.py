@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from truing.inputs.cells import as_text
+from truing.inputs.cells import MISSING, as_text
 from truing.inputs.formats.headers import Header
 from truing.inputs.table import LoadedTable
 from truing.stats.arrays import Ints
@@ -48,6 +48,7 @@ def cluster_codes(cells: pl.Series, *, any_case: bool = True) -> Ints | None:
     """Number the clusters from 0. An empty cell is alone. None if no two rows are together."""
     if not cells.dtype.is_integer():
         cells = as_text(cells).str.to_lowercase() if any_case else as_text(cells)
+        cells = cells.set(cells.is_in(MISSING), None)
     keys = cells.hash().to_numpy()
     order, alone = np.argsort(keys), cells.is_null().to_numpy()
     keys = keys[order]

@@ -36,7 +36,8 @@ def present(found: Evaluation) -> Document:
 
 def _answer(found: Evaluation) -> Iterator[Block]:
     if found.certificate:
-        yield from opening(found.certificate, found.lower_threshold)
+        blocks = opening(found.certificate, found.lower_threshold)
+        yield from (block for block in blocks if not isinstance(block, Note))
         if found.yes and found.no and (threshold := found.certificate.threshold) is not None:
             high = words.threshold(threshold)
             yes, no = words.shorten(found.yes), words.shorten(found.no)
@@ -44,6 +45,7 @@ def _answer(found: Evaluation) -> Iterator[Block]:
                 f"That means {yes} at a probability of {high} and above, "
                 f"and {no} at {1 - Decimal(high):f} and below."
             )
+        yield from (block for block in blocks if isinstance(block, Note))
     elif found.no_certificate:
         yield Text(found.no_certificate, "warning")
     if not found.labelled:
