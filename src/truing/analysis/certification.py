@@ -86,13 +86,13 @@ def origin_of(scored: Scored, door: Door = "file") -> LabelOrigin:
     # The fingerprint is a sum of scrambled numbers, each made of a confidence and its verdict.
     bits = scored.confidence[rows].astype(np.float32).view(np.uint32)
     bits ^= np.multiply(scored.correct[rows] == 1, 2**31, dtype=np.uint32)
-    for _ in range(2):
-        bits *= np.uint32(0x9E3779B1)
-        bits ^= bits >> 15
+    bits *= np.uint32(0x9E3779B1)
+    bits ^= bits >> 15
     first = last = None
-    if scored.time is not None and len(bits):
-        days = np.array([end.reduce(scored.time[rows]) for end in (np.fmin, np.fmax)], "M8[D]")
-        first, last = (None if np.isnat(day) else str(day) for day in days)
+    if scored.time is not None and not (undated := np.isnat(times := scored.time[rows])).all():
+        ticks = (times[~undated] if undated.any() else times).view(np.int64)
+        ends = np.array([ticks.min(), ticks.max()]).view(times.dtype)
+        first, last = np.datetime_as_string(ends, unit="D").tolist()
     digest = f"{bits.sum(dtype=np.uint64):x}"
     return LabelOrigin(door=door, labels=len(bits), first_day=first, last_day=last, digest=digest)
 
