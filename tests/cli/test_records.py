@@ -45,7 +45,9 @@ def test_from_an_empty_folder_to_an_export(run, cli, location, monkeypatch):
     assert run("pause --by ops --reason incident") == {"paused": ["intent"]}
     assert run("resume intent --reason over") == {"resumed": ["intent"]}
     assert run("rollback intent --reason doubt")["version"] is None
-    imported = run("import messages.csv --model m-1 --random --blind --where channel=phone")
+    importing = "import messages.csv --model m-1 --random --blind"
+    assert "fit --where" in cli(*importing.split(), "--where", "channel=phone", status=2).output
+    imported = run(importing)
     assert imported["evidence"] == imported["rows"] > 0
     Path("late.csv").write_text("id;outcome\nn-1;Fraud\n")
     assert run("import late.csv --outcomes --selective")["labels"] == 1

@@ -238,9 +238,9 @@ _ANSWERS: tuple[tuple[str, str, Callable[[QuestionEvidence], Iterable[Block]]], 
     ),
     (
         "What is the error rate of what nobody reviewed?",
-        "Automated items are drawn at random and answered blind. A disagreement goes to an "
-        "adjudicator, unless the team is one person. Each audit is weighted by the inverse of its "
-        f"chance of being drawn. {OUTCOMES}",
+        "Automated items are drawn at random and answered blind, unless an outside label settles "
+        "them. A disagreement goes to an adjudicator, or in a team of one is asked again. Each "
+        f"audit is weighted by the inverse of its chance of being drawn. {OUTCOMES}",
         _error_rate,
     ),
     (

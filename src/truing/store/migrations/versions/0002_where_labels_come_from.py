@@ -31,7 +31,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
-        "finished_imports", sa.Column("id", WHOLE, nullable=False), sa.PrimaryKeyConstraint("id")
+        "finished_imports",
+        sa.Column("id", WHOLE, autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "trainings",
