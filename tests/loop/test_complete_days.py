@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import truing
-from tests.loop.office import OWNER
+from tests.loop.office import OWNER, kinds
 from truing.loop.audit_arrays import AuditArrays
 from truing.loop.certify.complete_days import Doors, fair_sample
 from truing.store.tasks import rank_within_day
@@ -55,6 +55,20 @@ def test_outcomes_at_any_speed_certify_a_good_model_and_not_a_bad_one(
         first_proposal(bad, 0.13, right_days, wrong_days, reviews=reviews, days=day + 35)[1] is None
     )
     assert bad.events("attempt")
+
+
+def test_outcomes_that_take_months_keep_automation_going_until_they_cease(office, location):
+    office = office(location=location)
+    first, second = (office.decide(400, error=0, low=0.7) for _ in range(2))
+    office.check(10)
+    office.decide(400, error=0, low=0.7)
+    office.check(80)
+    office.ledger.record_outcomes(outcomes(office, pl.concat([first, second])))
+    office.ledger.approve(office.check().proposals[0].id, **OWNER)
+    office.check(29)
+    assert office.automates() > 0.5
+    assert "unaudited" in kinds(office.check(2).alarms)
+    assert office.automates() == 0
 
 
 def test_outcomes_alone_need_no_margin_and_are_named(office):

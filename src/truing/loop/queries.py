@@ -190,6 +190,14 @@ def first_audit_after(tx: Transaction, question: str, time: int) -> int | None:
     return found
 
 
+def settled_by_outcome_since(tx: Transaction, question: str, drawn: int, since: int) -> bool:
+    """Say whether a random outcome has lately settled an audit that was drawn at some time."""
+    statement = """SELECT 1 FROM audits a JOIN labels l ON l.id = a.label_id
+        WHERE a.question = ? AND a.time = ? AND l.source = 'outcome' AND l.random AND l.time > ?
+        LIMIT 1"""
+    return bool(tx.value(statement, (question, drawn, since)))
+
+
 def start_of_latest_settled(tx: Transaction, question: str, since: int, count: int) -> int | None:
     """Return when the latest `count` settled audits begin, or None if fewer were drawn `since`."""
     found: int | None = tx.value(

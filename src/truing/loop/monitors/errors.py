@@ -16,6 +16,7 @@ from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions, alarms
 from truing.loop.monitors.detector_state import WARNING_LASTS, Crossing
 from truing.loop.monitors.queries import Traffic, first_day_with_opened_audits
+from truing.loop.queries import settled_by_outcome_since
 from truing.loop.state import ScopeMemory, StopReason
 from truing.stats.arrays import Bools
 from truing.stats.drift import fisher_p_value
@@ -194,6 +195,10 @@ def stop_if_unaudited(forecaster: WatchedForecaster, first_unanswered: int | Non
     `first_unanswered` is when the first audit after the last answered one was drawn.
     """
     turn, overdue_from = forecaster.turn, None
+    if first_unanswered is not None and first_unanswered <= turn.now - MONTH:
+        newest = turn.memory.newest_resolved_draw_time
+        if settled_by_outcome_since(turn.tx, turn.name, newest, turn.now - MONTH):
+            first_unanswered = None  # outcomes take their time, and these are still coming
     if turn.new_day and forecaster.watched_scopes:
         days = Window(turn.tx, turn.name, turn.today - _OVERDUE_DAYS, (turn.now - MONTH) // DAY)
         overdue_from = first_day_with_opened_audits(Traffic(days, forecaster.id))
