@@ -59,11 +59,11 @@ def test_outcomes_at_any_speed_certify_a_good_model_and_not_a_bad_one(
 
 def test_outcomes_that_take_months_keep_automation_going_until_they_cease(office, location):
     office = office(location=location)
-    first, second = (office.decide(400, error=0, low=0.7) for _ in range(2))
-    office.check(10)
-    office.decide(400, error=0, low=0.7)
-    office.check(80)
-    office.ledger.record_outcomes(outcomes(office, pl.concat([first, second])))
+    first = office.decide(400, error=0, low=0.7)
+    for _ in range(2):
+        office.check(45)
+        office.decide(10)
+    office.ledger.record_outcomes(outcomes(office, first))
     office.ledger.approve(office.check().proposals[0].id, **OWNER)
     office.check(29)
     assert office.automates() > 0.5
