@@ -76,6 +76,7 @@ def test_labels_may_be_added_freely_only_to_a_sample_that_could_not_have_passed(
     ("errors", "more", "reason", "said"),
     [
         (205, {}, "too_close", "under the tolerance, but"),
+        (150, {"cluster": np.arange(2753) // 50}, "too_close", "come from 56 clusters"),
         (300, {}, "too_many_errors", "no room under the tolerance"),
         (0, {"cluster": np.arange(2753) % 30}, "too_few_clusters", "too few clusters (30)"),
         (0, {"weights": [1] * 2752 + [500]}, "uneven_weights", "weights are so uneven"),

@@ -230,6 +230,11 @@ def why_not(limit: Certification) -> str:
         ),
         "too_many_errors": f"{best}. That leaves no room under the tolerance.",
     }[short.reason]
+    if short.reason == "too_close" and limit.clusters:
+        reason = (
+            f"{best}. That is under the tolerance, but the labels come from {limit.clusters:,} "
+            "clusters, and a few large, bad ones that the sample missed could put it over."
+        )
     return " ".join([reason, *_advice(short, limit.clusters is not None)])
 
 

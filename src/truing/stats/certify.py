@@ -256,19 +256,23 @@ class _Sweep:
         """Share the risk among the candidates at which the walk starts."""
         n, margin, last, labels = float(self.expected.max()), 1.1, 0.7, self.expected
         starts = int(np.clip(math.log2(n * alpha / 3.3), 1, 4))
-        largest = np.maximum(np.atleast_1d(self.tally.largest), 1)
-        growing = largest[-1] > largest[0]
+        largest = self.tally.largest
+        growing = isinstance(largest, np.ndarray) and largest[-1] > max(largest[0], 1)
         if growing:
             # Lenient thresholds take in more of each cluster rather than more clusters, so the
             # starts are spread by labels. The first leaves room for errors, and the last is later.
-            margin, last, labels = margin * (1.25 - 0.25 / largest[-1]), 0.85, labels * largest
+            margin, last, labels = (
+                margin * (1.25 - 0.25 / largest[-1]),
+                0.85,
+                labels * np.maximum(largest, 1),
+            )
             if n * alpha > 1.3 * margin * math.log(2 / risk):
                 starts = max(starts, 2)
         first = min(n, margin * math.log(starts / risk) / alpha)
         if growing:
             first = labels[np.argmax(self.expected >= first * (1 - 1e-9))]
-        given = [0.0] * len(self.cuts)
-        for target in np.geomspace(first, max(first, last * labels.max()), starts):
+        given, top = [0.0] * len(self.cuts), labels.max() if growing else n
+        for target in np.geomspace(first, max(first, last * top), starts):
             given[int(np.argmax(labels >= target * (1 - 1e-9)))] += risk / starts
         return given
 
@@ -285,7 +289,8 @@ class _Sweep:
             where=fair,
         )
         best = len(seen) - 1 - int(seen[::-1].argmin())
-        looser = ((t, self.walk(t, strict)) for t in _ROUND_TOLERANCES if t > alpha)
+        least = max(alpha, tally.upper(strict, self.max_weight).min())  # no walk passes under it
+        looser = ((t, self.walk(t, strict)) for t in _ROUND_TOLERANCES if t > least)
         attainable, at = next((each for each in looser if each[1] is not None), (None, None))
         found = Shortfall(
             reason="too_close" if seen[best] < alpha else "too_many_errors",

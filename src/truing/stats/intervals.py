@@ -152,7 +152,9 @@ class Tally(NamedTuple):
         with np.errstate(divide="ignore", invalid="ignore"):
             mean, rest = hit / (hit + miss), miss / (hit + miss)
             spread = (self.hit_square + unseen**2) * rest**2 + self.miss_square * mean**2
-            size = hit * miss / (spread - 2 * mean * rest * self.cross)
+            if np.ndim(self.cross) or self.cross:
+                spread = spread - 2 * mean * rest * self.cross
+            size = hit * miss / spread
         return mean * size, rest * size
 
     def _with_hits(self, more: Tally) -> Tally:

@@ -1,6 +1,7 @@
 """What a random sample can prove about an error rate, and how large it must be."""
 
 import math
+from functools import lru_cache
 
 _MOST = 10**12
 
@@ -12,6 +13,7 @@ def _at_most(errors: int, labels: int, rate: float) -> float:
     return float(betainc(labels - errors, errors + 1, 1 - rate))
 
 
+@lru_cache(maxsize=1024)
 def labels_needed(max_error: float, risk: float = 0.05, errors: int = 0) -> int:
     """Give the fewest labels that show a tolerance when `errors` of them are wrong.
 
