@@ -6,6 +6,7 @@ import pytest
 from tests.ledgers import query
 from tests.loop.office import LABELS, OWNER, WATCHED, kinds
 from truing.intake.requests import Outcome
+from truing.reports import words
 from truing.review import UNSURE, Reply
 
 
@@ -84,7 +85,7 @@ def test_errors_from_other_doors_are_in_the_floor(office, door):
             office.clock.advance(days=2)
     status = office.ledger.status("q")
     assert (status.overturned.count, status.automated_error.lower) == (30, 0.3)
-    assert "30.0% or more" in said(status)
+    assert f"{words.at_least(0.3)} or more" in said(status)
     assert kinds(office.check().alarms) == ["breach"]
 
 
@@ -113,7 +114,12 @@ def test_errors_that_are_reported_first_cause_no_breach(office, random):
         outcomes = unseen_errors(office, 300, 0.05)
         office.ledger.record_outcomes([Outcome("q", o.item, o.answer, random) for o in outcomes])
         assert not {"breach", "warning"} & {*kinds(office.check(2).alarms)}
-    assert office.ledger.status("q").verdict in ("consistent", "no_audits")
+    status = office.ledger.status("q")
+    assert (status.verdict, status.awaits_outcomes) == (
+        "consistent" if random else "no_audits",
+        random,
+    )
+    assert "Errors among automated 100%" not in said(status)
 
 
 def test_audits_corrected_months_late_reach_the_detector_and_their_month(office):
@@ -142,6 +148,11 @@ def test_audits_corrected_months_late_reach_the_detector_and_their_month(office)
     office.check(1)
     office.check(1)
     assert february()[2:] == [("exceeded", len(late))]
+    [pack] = office.ledger.evidence("2027-02").questions
+    listed = [
+        e.detail["error"]["count"] for e in pack.rechecks if e.detail.get("month") == "2027-02"
+    ]
+    assert listed == [0, len(late)]
 
 
 def test_audits_that_reviewers_leave_unsure_never_read_as_no_errors_and_stop_automation(office):

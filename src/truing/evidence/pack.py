@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import ClassVar
@@ -206,5 +207,12 @@ def _rechecks(window: Window, now: int) -> list[HistoryEntry]:
     month = f"{to_datetime(window.times[0]):%Y-%m}"
     year = window._replace(first=window.first - 320, last=now // DAY)
     monthly = [e for e in read_history(year, ["recheck"]) if e.detail["month"] <= month]
+    # Late labels may have a month checked many times. Its first and latest findings tell the story.
+    runs = defaultdict(list)
+    for entry in monthly:
+        runs[tuple(map(entry.detail.get, ("month", "model", "forecaster_id", "scope")))].append(
+            entry
+        )
+    monthly = [entry for run in runs.values() for entry in (*run[1:][-1:], run[0])]
     entries = [*monthly, *read_history(window, ["attempt", "refit"])]
     return sorted(entries, key=lambda entry: entry.time)

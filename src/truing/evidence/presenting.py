@@ -233,7 +233,7 @@ _ANSWERS: tuple[tuple[str, str, Callable[[QuestionEvidence], Iterable[Block]]], 
         "How often was it re-checked?",
         "Every check of the loop sets the new audits against the tolerance, and a breach stops "
         "automation. Each month's result is recorded on the next month's first check, with the "
-        "labels settled by then. Part 4 also has those settled since, and pools the models.",
+        "labels settled by then, and again if later labels change it. Part 4 pools the models.",
         _rechecks,
     ),
     (

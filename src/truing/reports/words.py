@@ -60,6 +60,15 @@ def at_most(bound: float | None) -> str:
     return _percent(bound, ROUND_CEILING, 3)
 
 
+def at_least(bound: float) -> str:
+    """Give a lower limit, rounded down so that it stays one.
+
+    >>> at_least(0.0475)
+    '4.7%'
+    """
+    return _percent(bound, ROUND_FLOOR, 2)
+
+
 def stated(share: float) -> str:
     """Give a rate that someone chose, such as a tolerance or a confidence level, as typed.
 

@@ -9,7 +9,7 @@ from truing.loop.monitors.verdicts import finding, floor_sentence, in_doubt
 from truing.loop.presenting import alarm_blocks, proposal_blocks
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Figure, Figures, Note, Section, Table, Text, Tone
-from truing.reports.certificate import limits_table, origins_text
+from truing.reports.certificate import limits_table, origins_text, population_text
 from truing.settings.loop import QuestionLoopSettings
 from truing.settings.section import RateSetting
 from truing.status.models import Model
@@ -91,8 +91,10 @@ def _error_figure(status: Status) -> Figure:
     if error.estimate is None:
         unresolved = f"; {error.unresolved:,} unresolved" if error.unresolved else ""
         if known := status.overturned.estimate:
-            return Figure(label, f"{words.percent(known)} or more", said + unresolved, tone)
+            return Figure(label, f"{words.at_least(known)} or more", said + unresolved, tone)
         return Figure(label, words.DASH, said + unresolved)
+    if status.awaits_outcomes:
+        return Figure(label, words.interval(error.lower, error.upper), f"outcomes awaited; {said}")
     # Agreeing audits settle first, so until the disputes do, the estimate runs low.
     value = words.percent(error.estimate)
     if status.overdue_audits:
@@ -122,6 +124,8 @@ def _model_blocks(model: Model) -> list[Block]:
         blocks.append(Text(f"{policy} is certified: {what} ({basis}).{capped}"))
         if limit.value is not None or others:
             blocks.append(limits_table(certificate))
+        if certificate.population:
+            blocks.append(population_text(certificate.population))
         blocks.append(Note(origins_text(certificate)))
     elif model.standing == "uncertified":
         blocks.append(Text(f"{policy} is uncertified. {model.rule}", "warning"))
@@ -154,13 +158,19 @@ def audit_blocks(status: Status) -> list[Block]:
     found = f"Random audits put the error rate of automated items at {words.rate(error)}"
     if error.estimate is None:
         found = "The error rate of automated items is undefined: no random audit has measured it"
+    elif status.awaits_outcomes:
+        found = (
+            f"While {words.count(error.unresolved, 'audit')} await a label, and outcomes may bring "
+            "errors sooner or later than confirmations, the error rate of automated items is known "
+            f"only to be {words.interval(error.lower, error.upper)}"
+        )
     elif 0 < error.estimate == error.lower:
         found = (
             f"Audits and known errors put the error rate of automated items at {rate_cell(error)}"
         )
     if [scope.name for scope in scopes] == ["*"] and scopes[0].error == error:
         if error.estimate is None and scopes[0].verdict == "exceeded":
-            found = f"The error rate of automated items is at least {words.percent(error.lower)}"
+            found = f"The error rate of automated items is at least {words.at_least(error.lower)}"
         found += (
             f", {finding(error, scopes[0].max_error, _assumed(status), status.error_if_upheld)}"
         )
@@ -219,9 +229,9 @@ def slipped_through(status: Status) -> list[Block]:
     if not automated:
         return [Text(f"No {label} slipped through, since nothing was automated as {other}.")]
     among = f"the {words.count(automated, 'item')} automated as {other}"
-    if missed.estimate is None:
+    if missed.estimate is None or status.awaits_outcomes:
         known = f" At least {words.number(missed.lower * automated)} did." if missed.lower else ""
-        text = f"No audit has yet measured how many {label} slipped through among {among}.{known}"
+        text = f"The audits cannot yet say how many {label} slipped through among {among}.{known}"
         return [Text(text, "warning")]
     slipped = missed.estimate * automated
     limits = words.span(missed.lower * automated, missed.upper * automated)
@@ -311,7 +321,7 @@ def _unsettled(status: Status) -> list[Block]:
     """Say in a line what the error's figure leaves out, where no `audit_blocks` follow it."""
     error, parts = status.automated_error, []
     if status.overturned.count:
-        parts.append(f"{share_cell(status.overturned)} overturned")
+        parts.append(f"{words.fraction(status.overturned)} automated answers overturned")
     if error.estimate is not None and error.unresolved:
         parts.append(f"{words.count(error.unresolved, 'more audit')} unresolved")
     if status.error_if_upheld is not None:

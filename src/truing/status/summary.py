@@ -14,6 +14,7 @@ from truing.loop.monitors.verdicts import verdict
 from truing.loop.notices.storage import read_alarms, read_proposals
 from truing.loop.queries import last_checked
 from truing.loop.results import Alarm, Proposal
+from truing.loop.state import read_memory
 from truing.policy.certificate import Certificate
 from truing.policy.scopes import Scopes
 from truing.result import Result
@@ -79,6 +80,9 @@ class Status(Result):
     """Automated answers for which another now stands. It is a full count, and a floor on errors."""
     overdue_audits: int
     """Audits left skipped, unsure or disputed for a week. The estimate counts them as wrong."""
+    awaits_outcomes: bool
+    """Outcomes settle the audits, and more are unresolved than wrong. Those that have come are no
+    fair sample, so only the interval is to be trusted."""
     shared_mistakes: float
     """The share of the model's mistakes that the verdicts take reviewers to repeat."""
     rare_answer: RareAnswer | None
@@ -224,6 +228,8 @@ def sum_up(window: Window, state: QuestionState) -> Status:
         automated_error=error,
         overturned=_full_count(whole.overturned, whole.automated),
         overdue_audits=round(whole.automated_errors.overdue.audits),
+        awaits_outcomes=error.unresolved > error.count
+        and read_memory(tx, name).unopened_count_until >= first * DAY,
         shared_mistakes=float(settings.shared_mistakes),
         rare_answer=rare_answer(window, state.question) if whole.automated else None,
         disputed=disputes.audits,

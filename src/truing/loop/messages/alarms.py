@@ -116,8 +116,8 @@ def cohort_errors(title: str, found: Mapping[str, Any]) -> AlarmText:
         message=f"In {title}, items with {found['cohort']} {value!r} err far more than the rest: "
         f"{_audits_wrong(found)}.",
         action="These items are still being automated. Find what is different about them. Name "
-        f"`{found['cohort']}:{value}` in `max_error`, and the loop will watch, stop and certify "
-        "them apart from the rest.",
+        f"`{found['cohort']}:{value}` in `max_error`, beside `*` for the rest, and the loop will "
+        "watch, stop and certify each of the two by itself.",
     )
 
 

@@ -12,8 +12,8 @@ _WORDS = {
     "only_if_unshared": "which is consistent with the tolerance of {tolerance}, but does not show "
     "it if reviewers repeat {shared} of the model's mistakes",
     "in_doubt": "which may be above the tolerance of {tolerance}",
-    "in_doubt_if_shared": "which may be above the tolerance of {tolerance} if reviewers repeat "
-    "{shared} of the model's mistakes",
+    "in_doubt_if_shared": "which may be above the tolerance of {tolerance}, given that reviewers "
+    "are taken to repeat {shared} of the model's mistakes",
     "exceeded": "which is above the tolerance of {tolerance}",
     "no_audits": "so the tolerance of {tolerance} could not be checked",
 }
@@ -66,6 +66,6 @@ def floor_sentence(overturned: int, automated: int, error: Rate) -> str:
     """Say how many automated answers are known to be wrong, to follow a sentence on `error`."""
     # A share above the interval's lower end is made of the audits' own errors, and adds nothing.
     floor = overturned / automated
-    so = f", so at least {words.percent(floor)} were wrong" if floor <= error.lower else ""
+    so = f", so at least {words.at_least(floor)} were wrong" if floor <= error.lower else ""
     answers = words.count(automated, "automated answer")
     return f"Outcomes and people have overturned {overturned:,} of the {answers}{so}."
