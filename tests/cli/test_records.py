@@ -55,8 +55,11 @@ def test_from_an_empty_folder_to_an_export(run, cli, location, monkeypatch):
     assert run("export cases.csv")["files"] == {"cases.csv": counts["rows"] + imported["rows"]}
     assert "matches its replay" in cli("verify").stdout
     with truing.open(location) as ledger:
-        query(ledger, "UPDATE decisions SET route = 'manual' WHERE route = 'automate'")
-    assert run("verify", status=1)["faults"] == counts["automate"]
+        unlabelled = "route = 'automate' AND item <> 'n-1'"
+        changed = query(
+            ledger, f"UPDATE decisions SET route = 'manual' WHERE {unlabelled} RETURNING id"
+        )
+    assert run("verify", status=1)["faults"] == len(changed) > 0
 
 
 def test_loosening_is_shown_and_then_approved(run, cli):

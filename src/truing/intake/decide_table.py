@@ -26,7 +26,7 @@ from truing.store.transaction import Transaction
 
 STEP = 25_000
 """Rows to a transaction, so that other writers never wait long."""
-_RUNS_IN_A_STEP = 40
+_RUNS_IN_A_STEP = 25
 RESULTS = pl.Schema(
     {
         "route": pl.String,
@@ -55,7 +55,9 @@ def steps_for(table: CheckedTable) -> list[Ints]:
     if count <= 1:
         return [np.arange(len(table))] * count
     run = max(1, step_for(table) // _RUNS_IN_A_STEP)
-    rounds = np.tile(np.arange(count), (-(-len(table) // (run * count)), 1))
+    rounds = np.tile(
+        np.arange(count, dtype=np.min_scalar_type(count)), (-(-len(table) // (run * count)), 1)
+    )
     step = np.random.default_rng(0).permuted(rounds, axis=1).repeat(run)[: len(table)]
     first_row: dict[str, int] = {}
     for row in table.rows_sharing_an_id.tolist():  # an item's first row decides for all its rows

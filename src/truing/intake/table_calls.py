@@ -71,7 +71,9 @@ class TableCall:
         )
         found = pl.concat(results) if results else pl.DataFrame(schema=decide_table.RESULTS)
         if len(steps) > 1:
-            found = found[np.argsort(np.concatenate(steps), kind="stable")]
+            places = np.empty(len(table), np.uint32)
+            places[np.concatenate(steps)] = np.arange(len(table))
+            found = found[places]
         frame = table.source.frame
         clashes = renamed(frame.columns, decide_table.RESULTS)
         return (frame.rename(clashes) if clashes else frame).hstack(found)
