@@ -71,6 +71,9 @@ def test_the_reading_is_the_replys_own_answer_or_a_refusal():
         read = read_response(WITH_LOGPROBS[vendor](content, steps), question)
 
         is_plain = not damaged and raw.isascii() and not thought.startswith(("{", "`"))
+        if answer == "card" and not after and raw.endswith(value.encode()):
+            assert read.refusal is not None or damaged  # nothing says that it was not card_lost
+            continue
         counts[is_plain, read.refusal is None] += 1
         if read.refusal is not None:
             assert not is_plain, (read.refusal, vendor, content, steps)

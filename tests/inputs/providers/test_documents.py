@@ -236,6 +236,14 @@ def test_an_incomplete_textract_result_is_never_an_answer(document):
         read_response(expense_of(("18.20", 99.0), NextToken="more"), field("total"))
 
 
+def test_an_azure_warning_is_a_refusal():
+    warned = AZURE | {"warnings": [{"code": "SomeCode", "message": "Page 2", "target": "2"}]}
+    for response in (warned, AnalyzeResult(warned)):
+        found = read_response(response, field("invoice_id"))
+        assert found.refusal == "the analysis has a warning: SomeCode"
+    assert read_response(AZURE | {"warnings": []}, field("invoice_id")).predicted == "007"
+
+
 def test_an_unfinished_azure_analysis_is_an_error():
     with pytest.raises(InputError, match="'running'"):
         read_response({"status": "running", "analyzeResult": AZURE}, field("invoice_id"))

@@ -99,6 +99,23 @@ def test_a_table_for_yes_or_no():
             from_transformers(outputs + more, positive=positive)
 
 
+def test_a_top_label_alone_is_no_share_where_anything_shows_that():
+    sigmoid = {"function_to_apply": "sigmoid"}
+    assert read(listed(a=0.95), request=sigmoid).refusal
+    assert read(zero_shot(a=0.9, b=0.05, c=0.05), request={"multi_label": True}).refusal
+    assert read(listed(NEGATIVE=0.9), YES_NO, request=sigmoid).refusal
+    assert read(listed(happy=0.9), YES_NO, request=sigmoid).probability == 0.9
+    for outputs in (listed(toxic=0.99), listed(toxic=0.99, insult=0.01)):
+        with pytest.raises(InputError, match="top_k=None"):
+            from_transformers(outputs, positive="insult")
+    assert from_transformers(listed(NEGATIVE=0.9), positive="POSITIVE").item() == 0.1
+
+
+def test_confidences_are_not_offered_as_the_chance_of_yes():
+    with pytest.raises(InputError, match=r"the same labels\.$"):
+        truing.evaluate({"expected": [0, 1], "label": ["LABEL_0", "LABEL_1"], "score": [0.9, 0.8]})
+
+
 def test_mistakes_in_the_call_are_named():
     with pytest.raises(InputError, match="from_transformers"):
         read(listed(a=0.9) * 2)

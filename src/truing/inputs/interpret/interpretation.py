@@ -91,7 +91,7 @@ def settle(
     else:
         check_positive(name, layout, options, question)
     if layout.answer and layout.truth and not options.score_is_confidence:
-        _check_names_meet(name, layout, counted)
+        _check_names_meet(name, layout, counted, half)
     return Interpretation(
         question=question,
         layout=layout,
@@ -219,7 +219,7 @@ def _check_not_confidence(
         )
 
 
-def _check_names_meet(name: str, layout: Layout, found: Survey) -> None:
+def _check_names_meet(name: str, layout: Layout, found: Survey, half: float) -> None:
     """Raise if a pipeline's answers, such as LABEL_0, are not written as the truths are."""
     if not (found.answers and found.truths):
         return
@@ -231,7 +231,7 @@ def _check_names_meet(name: str, layout: Layout, found: Survey) -> None:
     )
     if answers.isdisjoint(truths) and (layout.pipeline_label or found.rows >= _ENOUGH):
         remedy = "Write both with the same labels"
-        if layout.pipeline_label:
+        if layout.pipeline_label and found.lowest < half:
             remedy += f", or pass --probability {as_typed(layout.score)} if that is a chance of yes"
         raise InputError(
             f"In {name}, {layout.answer!r} has answers such as {min(found.answers)[:40]!r} and "

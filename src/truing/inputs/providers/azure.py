@@ -48,12 +48,17 @@ class _Pair(_Part):
     confidence: float | None = None
 
 
+class _Warning(_Part):
+    code: str | None = None
+
+
 class _Result(_Part):
     model_id: str
     api_version: str
     pages: list[_Page] = []
     documents: list[_Document] | None = None
     key_value_pairs: list[_Pair] | None = None
+    warnings: list[_Warning] | None = None
 
 
 def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
@@ -81,7 +86,10 @@ def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
     model = f"{result.model_id}@{result.api_version}"
     # A model of one's own can be built again under the same id.
     alias = None if result.model_id.startswith("prebuilt-") else model
-    return msgspec.structs.replace(one_of(readings, asked.question), model=model, alias=alias)
+    answer = one_of(readings, asked.question)
+    if result.warnings:  # The server defines the codes, so none is known to leave a result whole.
+        answer = refused("the analysis has a warning", result.warnings[0].code)
+    return msgspec.structs.replace(answer, model=model, alias=alias)
 
 
 def _result(payload: Any) -> _Result:

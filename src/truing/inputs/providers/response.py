@@ -111,7 +111,7 @@ def read_response(
     sent = {} if request is None else _mapping(request, "request")
     if "custom_id" in payload:
         payload, sent = batches.unwrapped(payload, sent)
-    reader = next((read for member, read in _READERS.items() if member in payload), None)
+    reader = _READERS.get(next(filter(payload.__contains__, _READERS), ""))
     if "questions" in sent and payload.keys() <= {"model", "usage"}:
         reader = decisions.read  # Gemini leaves out `answers` when there are none
     if reader is None:

@@ -2,7 +2,7 @@
 
 An output does not say whether its scores are shares of one total (softmax) or each stand alone
 (sigmoid, multi-label). Either way a score is the probability of its own label. Anything more is
-read from the scores only where they show it.
+read only where the scores or the request show it.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from truing.inputs.providers.prediction import (
 )
 from truing.policy.item import adds_up, sum_slack
 from truing.policy.question import Question
-from truing.policy.values import text_key
+from truing.policy.values import text_key, truth_value
 from truing.stats.arrays import complement
 
 if TYPE_CHECKING:
@@ -53,6 +53,8 @@ class _Output(msgspec.Struct):
     scores: dict[str, float]
     is_zero_shot: bool
     """If so, every label that the model could choose is listed."""
+    is_multi_label: bool = False
+    """Whether the request asked for each label to be scored alone."""
 
     @classmethod
     def of(cls, raw: Any) -> _Output:
@@ -87,7 +89,9 @@ class _Output(msgspec.Struct):
 
     @property
     def stands_alone(self) -> bool:
-        """Whether the scores show that each was given without regard to the others."""
+        """Whether each score is known to have been given without regard to the others."""
+        if self.is_multi_label:
+            return True
         if self.is_zero_shot:
             return not self.is_distribution
         return sum(self.scores.values()) > 1 + sum_slack(len(self.scores))
@@ -106,6 +110,8 @@ def is_list_of_labels(value: Any) -> bool:
 def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
     """Read one item's output. A list of labels comes as the member ``classifications``."""
     output = _Output.of(payload.get("classifications", payload))
+    function = str(asked.request.get("function_to_apply")).lower()
+    output.is_multi_label = function.endswith("sigmoid") or bool(asked.request.get("multi_label"))
     if not asked.model:
         raise InputError("A pipeline's output does not name its model. Pass one as the model.")
     if not output.is_usable:
@@ -154,7 +160,7 @@ def _yes_or_no(output: _Output, question: Question, key: str) -> Prediction:
         return refused(_NO_TOTAL)
     if yes:
         return Prediction(probability=yes[0])
-    if no[0] <= 0.5 or len(scores) > 1 or output.is_zero_shot:
+    if no[0] <= 0.5 or len(scores) > 1 or output.stands_alone:
         return refused("no probability of yes")
     return Prediction(probability=float(complement(no[0])))
 
@@ -231,10 +237,16 @@ def _top_labels(items: list[_Output]) -> list[str]:
 def _probabilities_of(yes: str, items: list[_Output], labels: list[str]) -> list[float]:
     """An output that lists only the other of two labels gives the rest of its score to `yes`."""
     others, found = [label for label in labels if label != yes], []
+    # The top one of two shares is at least a half. A label never seen needs a plain opposite.
+    is_pair = (
+        len(others) == 1
+        and (yes in labels or {truth_value(yes), truth_value(others[0])} == {False, True})
+        and all(item.scores[item.top] >= 0.5 and not item.stands_alone for item in items)
+    )
     for number, item in enumerate(items, 1):
         if yes in item.scores:
             found.append(item.scores[yes])
-        elif len(others) == 1 and not item.is_zero_shot and item.scores[others[0]] > 0.5:
+        elif is_pair and item.scores[others[0]] > 0.5:
             found.append(float(complement(item.scores[others[0]])))
         else:
             raise InputError(

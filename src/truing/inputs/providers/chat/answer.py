@@ -30,7 +30,9 @@ _FINISHED = {"stop", "end_turn", "stop_sequence", "completed", "complete", "eos"
 _CALLED = {"tool_calls", "tool_use", "function_call"}
 _CUT = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
 _BLOCKED = {"content_filter", "safety", "blocklist", "prohibited_content", "spii", "blocked_prompt"}
+_DENIAL_REACH = 40  # characters before a JSON object
 _CUT_SHORT = "the reply was cut short"
+_DENIES = re.compile(r"(?i)(?:\bnot|n['’]t|\bnever)[\s:`*]*(?:json\s*)?\Z")
 _STATED = re.compile(r"([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)(e-?[0-9]{1,2})? ?(%?)", re.IGNORECASE)
 
 
@@ -49,8 +51,11 @@ class Reader:
             found = refused(*refusal.args)
         # A stated confidence is another score than the tokens', so it has evidence of its own.
         stated = "" if asked.confidence_key is None else f"+stated:{asked.confidence_key}"
-        requested = msgspec.structs.replace(asked, model=asked.model.removesuffix(stated))
-        found = versioned(found, reply.model or "", requested)
+        if stated:
+            asked = msgspec.structs.replace(asked, model=asked.model.removesuffix(stated))
+        found = versioned(found, reply.model or "", asked)
+        if not (stated or asked.request):
+            return found
         return msgspec.structs.replace(
             found,
             model=found.model + stated,
@@ -115,12 +120,20 @@ def _then_stops(text: bytes, value: bytes) -> bool:
 
 def _from_opening(text: str, tokens: Tokens, question: Question) -> Prediction:
     """Read a reply that starts with a label."""
-    label, end = spellings(question).opening(text)
+    known = spellings(question)
+    label, end = known.opening(text)
 
     def ends_label(rest: str) -> bool:
         return not rest or bool(SETS_OFF.match(rest) or END_TOKEN.match(rest.encode()))
 
-    return _label_from_tokens(question, label, text, (0, 0, end), tokens, ends_label)
+    found = _label_from_tokens(question, label, text, (0, 0, end), tokens, ends_label)
+    if known.whole_label(text[:end]) is None:
+        rivals = tokens.rivals_if_last(_bytes(text, end))
+        if rivals is not None and known.may_go_on(text[:end], rivals):
+            raise Refusal(
+                "the answer starts a longer label, and its end has no log-probability: ask for JSON"
+            )
+    return found
 
 
 def _from_member(text: str, tokens: Tokens, asked: Asked) -> Prediction:
@@ -210,6 +223,8 @@ def _answer(texts: list[str], asked: Asked) -> tuple[str, list[tuple[str, int, m
         spans = [*members.objects(text)]
         for start, _ in spans:
             places += [(text, start, each) for each in members.find(text, start, str(asked.key))]
+        if spans and _DENIES.search(text[: spans[0][0]][-_DENIAL_REACH:]):
+            raise Refusal("the reply gives its JSON only to rule it out")
         afterwards += text[spans[-1][1] :] if spans else ""
     if not places:
         raise Refusal("no answer: the reply has no JSON member named like the question or the key")

@@ -8,13 +8,25 @@ from truing.inputs.providers.chat.reply import Refusal
 from truing.inputs.providers.prediction import side_of
 from truing.policy.item import NOT_A_LABEL
 from truing.policy.question import Question
-from truing.policy.values import text_key
+from truing.policy.values import text_key, truth_value
 
 SETS_OFF = re.compile(r"[\r\n]|[\"*`.,:;!](?!\w)")
 _AROUND = " \t\r\n\"'`*"
 _AFTER = _AROUND + ".,:;!"
 _MOST_MARKS = 50  # within one label and its decoration
 _LIST_ITEM = re.compile(r"\W*\d+\.[ \t]+\w")
+# Each is a clause of its own, so that "they had to wait" and "the wrong amount" are only reasons.
+_TAKES_BACK = re.compile(
+    r"(?:^|[\n.,:;!?…—(])[ *_]*(?:(?:but|oh|no|or|hmm) )?"
+    r"(?:wait|hold on|oops|correction|(?:scratch|ignore|disregard) that"
+    r"|never mind|on second thoughts?|i take (?:that|it) back|my mistake"
+    r"|(?P<denial>sorry|not really|actually,? not?)"
+    r"|(?:i was|that(?: is| was|['’]s)) (?:wrong|mistaken|incorrect))[ *_]*(?:$|[\n.,:;!?…—)])",
+    re.IGNORECASE,
+)
+_RULED_OUT = re.compile(
+    r"[\s*`\"]*:[ *]*(?:no|false|n/a|not applicable)[ *.]*(?:\n|$)", re.IGNORECASE
+)
 
 
 class Spellings:
@@ -45,6 +57,18 @@ class Spellings:
         """Give the label that a text is, if no more text could make it another."""
         return self._whole.get(self._key(text))
 
+    def may_go_on(self, text: str, rivals: list[str]) -> bool:
+        """Say whether a label may have gone on to a longer one that no listed rival starts.
+
+        A rival such as ``10`` beside ``1`` shows that the model writes that label another way.
+        """
+        key = self._key(text)
+        starts = tuple(each for each in map(self._key, rivals) if len(each) > len(key))
+        return any(
+            longer.startswith(key) and label != self._labels[key] and not longer.startswith(starts)
+            for longer, label in self._labels.items()
+        )
+
     def opening(self, text: str) -> tuple[str, int]:
         """Give the label that opens a reply, and where it ends: "No, as…" but not "No idea"."""
         marks = [] if self._exact or _LIST_ITEM.match(text) else SETS_OFF.finditer(text)
@@ -52,6 +76,8 @@ class Spellings:
         for end in reversed([*ends, len(text)]):
             if (label := self.label(text[:end])) is not None:
                 self.check_stands(label, text[end:])
+                if not _is_no(label) and _RULED_OUT.match(text, len(text[:end].rstrip(_AFTER))):
+                    raise Refusal("the reply names a label only to rule it out")
                 return label, end if self._exact else len(text[:end].rstrip(_AFTER))
         raise Refusal(NOT_A_LABEL)
 
@@ -62,9 +88,16 @@ class Spellings:
             endings = (self.label(" ".join(words[first:])) for first in range(len(words)))
             if next(filter(None, endings), label) != label:
                 raise Refusal("the reply names more than one answer")
+        # A denial agrees with a no: "No, not really".
+        if any(not (each["denial"] and _is_no(label)) for each in _TAKES_BACK.finditer(rest)):
+            raise Refusal("the reply takes its answer back")
 
     def _key(self, text: str) -> str:
         return text_key(text) if self._exact else _bare(text)
+
+
+def _is_no(label: str) -> bool:
+    return truth_value(label) is False
 
 
 def _bare(text: str) -> str:

@@ -41,6 +41,8 @@ def final_words(reply: str) -> str:
 
 def may_precede_answer(before: bytes, reasoning: bytes) -> bool:
     """Say whether some tokens are no part of the answer: start tokens, or finished reasoning."""
+    if not before:
+        return True
     before, reasoning = before.rstrip(), reasoning.strip()
     if reasoning and before.endswith(reasoning):
         return True

@@ -21,7 +21,7 @@ _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 
 
 def _as_sent(option: Option) -> bytes:
-    return option.raw
+    return option.raw if option.utf8 else option.token.encode("utf-8", "replace")
 
 
 def _byte_level(option: Option) -> bytes:
@@ -44,8 +44,9 @@ class Tokens:
         if not reply.tokens:
             raise Refusal("no log-probabilities, and no confidence_key for a stated confidence")
         self._tokens = reply.tokens
-        if any(token.logprob is not None and token.logprob > _NOISE for token in reply.tokens):
-            raise Refusal("a log-probability above 0")
+        for token in reply.tokens:
+            if token.logprob is not None and token.logprob > _NOISE:
+                raise Refusal("a log-probability above 0")
         reasoning = (reply.reasoning or "").encode(errors="replace")
         for self._spell in (_as_sent, _byte_level, _sentence_piece):
             self._pieces = [*map(self._spell, reply.tokens)]
@@ -71,13 +72,12 @@ class Tokens:
             begins, at = at, at + len(piece)
             if at <= start and begins < start:
                 continue
-            lead = piece[: max(start - begins, 0)].rstrip()
+            lead = piece[: start - begins].rstrip() if begins < start else b""
             own, others = self._probabilities(token, piece)
-            agreeing = sum(
-                chance
-                for other, chance in others
-                if other.startswith(lead) and same(text + other[len(lead) :])
-            )
+            agreeing = 0.0
+            for other, chance in others:
+                if other.startswith(lead) and same(text + other[len(lead) :]):
+                    agreeing += chance
             if nothing_longer and begins >= end:
                 own = max(own, 1 - sum(chance for _, chance in others))
             total, reached = total + reached * agreeing, reached * own
@@ -98,6 +98,16 @@ class Tokens:
                 return sum(p for other, p in others if means_other(other.removeprefix(lead)))
         return 0.0
 
+    def rivals_if_last(self, end: int) -> list[str] | None:
+        """Give the reply with each other listed last token, or None if a token goes past `end`."""
+        *earlier, last = self._pieces
+        written = b"".join(earlier)
+        if not last or len(written) + len(last) > len(self._before) + end:
+            return None
+        others = self._probabilities(self._tokens[-1], last)[1]
+        said = written[len(self._before) :]
+        return [(said + other).decode(errors="replace") for other, _ in others]
+
     def _probabilities(self, token: Token, piece: bytes) -> tuple[float, list[tuple[bytes, float]]]:
         """Give a token's probability, and the others that are listed at its position."""
         if token.logprob is None or math.isnan(token.logprob):
@@ -110,7 +120,7 @@ class Tokens:
                 raise Refusal("a log-probability above 0")
             if (other := self._spell(option)) != piece:
                 others[other] = math.exp(logprob)
-        own = math.exp(min(token.logprob, 0))
+        own = math.exp(token.logprob) if token.logprob < 0 else 1.0
         if own + sum(others.values()) > _MOST:
             raise Refusal("probabilities that add up to more than 1")
         return own, [*others.items()]

@@ -20,9 +20,9 @@ _SETTINGS = ("config", "generation_config", "generationConfig")
 
 def wording(asked: Asked, reply: Reply) -> str | None:
     """Give the instructions, followed by any stored prompt and the descriptions in any schema."""
-    request = dict(asked.request)
-    if not request:
+    if not asked.request:
         return None
+    request = dict(asked.request)
     for name in _SETTINGS:
         request |= {key: value for key, value in _members(request.get(name)).items() if value}
     messages = request.get("messages") or request.get("input")
