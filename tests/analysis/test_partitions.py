@@ -112,6 +112,14 @@ def test_a_cluster_gives_what_one_machine_does(cluster, scores, tmp_path):
     assert (tmp_path / "here.csv").read_bytes() == (tmp_path / "there.csv").read_bytes()
 
 
+def test_workers_keep_a_policy_to_its_population(cluster, tmp_path):
+    table = yes_no_frame(3000).with_columns(shop=pl.col("id") % 3)
+    policy = truing.fit(table, threshold=0.5, where="shop=1")
+    folder = folder_of(tmp_path / "in", *table.iter_slices(1000))
+    applied = truing.apply(policy, folder, tmp_path / "out", scheduler=cluster.scheduler_address)
+    assert (applied.automate, applied.manual, applied.outside) == (1000, 2000, 2000)
+
+
 def test_a_workers_complaint_reaches_the_caller_and_writes_nothing(cluster, scores, tmp_path):
     yes_no_frame(1).with_columns(probability=1.7).write_parquet(scores / "99.parquet")
     with pytest.raises(InputError, match=r"99\.parquet, row 1"):

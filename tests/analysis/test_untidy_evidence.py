@@ -238,6 +238,29 @@ def test_a_sample_draws_one_row_of_a_document_and_favours_no_size(tmp_path):
     assert (kept < 10_000).mean() == pytest.approx(0.5, abs=0.03)
 
 
+def test_a_search_of_thinned_documents_keeps_its_risk():
+    def certified(seed, thin):
+        scored = read_scored(documents(seed, 300, bad=0.024, fields=20))  # 2.1% wrong
+        pool = scored.take(unrelated_rows(scored, seed)) if thin else scored
+        found = truing.certify_adaptively(
+            pool.confidence, pool.correct.take, max_error="2%", budget=2000, seed=seed
+        )
+        return found.threshold is not None
+
+    assert sum(certified(seed, thin=True) for seed in range(80)) <= 7
+    assert sum(certified(seed, thin=False) for seed in range(80)) > 12
+
+
+def test_a_search_of_format_1_goes_on_drawing_from_every_row(tmp_path):
+    table = documents(0, 100, bad=0)
+    options = {"max_error": "2%", "budget": 600}
+    first = labelled_sample(table, tmp_path, cluster="", **options)
+    state = json.loads((tmp_path / "state.json").read_text())
+    state["format"], state["settings"]["reading"] = 1, {}
+    (tmp_path / "state.json").write_text(json.dumps(state))
+    assert labelled_sample(table, tmp_path, **options).certificate == first.certificate
+
+
 def year(seed, rows, last_month):
     rng = np.random.default_rng(seed)
     rate = np.where(np.arange(rows) >= rows * 11 / 12, last_month, 0.007)

@@ -6,8 +6,10 @@ import shlex
 
 import numpy as np
 
+from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.certificate import RareAnswer
+from truing.policy.policy import AUTOMATE, Policy
 from truing.policy.scopes import Scopes
 from truing.stats.arrays import Bools, Floats
 from truing.stats.intervals import Tally, error_rate
@@ -48,6 +50,26 @@ def rare_answer(
             scopes and not by_answer and 1 - shares[common] <= max(scopes.rates.values()) + 1e-12
         ),
     )
+
+
+def let_through(policy: Policy, held: Scored, level: float) -> RareAnswer | None:
+    """Count the rare answers that a policy's rule automates wrongly on held-back rows."""
+    if not held.labelled.any():
+        return None
+    decided = policy.decide_all(held)
+    wrong = held.labelled & (decided.answer.codes != held.expected.codes)
+    return rare_answer(held, wrong & (decided.route == AUTOMATE), None, level)
+
+
+def check_rare_answer(policy: Policy) -> None:
+    """Refuse a tolerance that a model with no skill would meet."""
+    rare = policy.certificate.rare if policy.certificate else None
+    if rare and rare.common_would_do and policy.question.score_is_probability:
+        raise InputError(
+            f"Always answering {rare.common!r} would meet this tolerance, since only "
+            f"{1 - (rare.common_share or 0):.2%} of the labels are {rare.answer!r}. It could let "
+            f"every one of those through. {rare_remedy(rare.answer, rare.common)}"
+        )
 
 
 def rare_remedy(rare: str, common: str) -> str:

@@ -25,7 +25,7 @@ from truing.analysis.fit.goals import FitOptions, Goal
 from truing.analysis.fit.replay import Replay, replayed
 from truing.analysis.holdout import Holdout, in_fixed_order, split_rows
 from truing.analysis.label_checks import why_labels_cannot_certify
-from truing.analysis.rare import rare_answer, rare_remedy
+from truing.analysis.rare import check_rare_answer, let_through
 from truing.analysis.refit import FEWEST_LABELS, CalibrationTrial, judge, try_calibration
 from truing.errors import InputError, check_options
 from truing.inputs.options import ReadOptions, Source, lists_options
@@ -191,7 +191,7 @@ def fit(
         for policy in ruled
     ]
     if not goal.watches_an_answer:
-        _check_rare_answer(policies[0])
+        check_rare_answer(policies[0])
     evidence = FitEvidence(
         source=scored.source,
         rows=len(scored),
@@ -212,7 +212,7 @@ def fit(
             if rules and len(held)
         ),
         notes=(*scored.notes, *_blank_notes(scored, tolerance)),
-        rare=_let_through(policies[0], held, level) if rules and not tolerance else None,
+        rare=let_through(policies[0], held, level) if rules and not tolerance else None,
     )
     certificate = policies[0].certificate
     policy = replace(
@@ -314,17 +314,6 @@ def _calibrate(
     return best
 
 
-def _check_rare_answer(policy: Policy) -> None:
-    """Refuse a tolerance that a model with no skill would meet."""
-    rare = policy.certificate.rare if policy.certificate else None
-    if rare and rare.common_would_do and policy.question.score_is_probability:
-        raise InputError(
-            f"Always answering {rare.common!r} would meet this tolerance, since only "
-            f"{1 - (rare.common_share or 0):.2%} of the labels are {rare.answer!r}. It could let "
-            f"every one of those through. {rare_remedy(rare.answer, rare.common)}"
-        )
-
-
 def _blank_notes(scored: Scored, tolerance: Tolerance | None) -> list[str]:
     if scored.blank is None or tolerance:  # A certificate speaks of them itself.
         return []
@@ -332,14 +321,6 @@ def _blank_notes(scored: Scored, tolerance: Tolerance | None) -> list[str]:
         f"Rows with an empty truth were left out of the fit ({scored.blank.sum():,} in all). If "
         "that means that there is no true answer, pass --blank absent."
     ]
-
-
-def _let_through(policy: Policy, held: Scored, level: float) -> RareAnswer | None:
-    if not held.labelled.any():
-        return None
-    decided = policy.decide_all(held)
-    wrong = held.labelled & (decided.answer.codes != held.expected.codes)
-    return rare_answer(held, wrong & (decided.route == AUTOMATE), None, level)
 
 
 def _automated_errors(policy: Policy, scored: Scored, level: float) -> list[AnswerAccuracy]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from truing.inputs.cells import MISSING, as_text
+from truing.inputs.cells import as_text
 from truing.inputs.formats.headers import Header
 from truing.inputs.table import LoadedTable
+from truing.policy.values import MISSING
 from truing.stats.arrays import Ints
 
 _USUAL = ("cluster_hash", "customer", "customer_id", "document", "document_id", "doc_id")

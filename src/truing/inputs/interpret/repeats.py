@@ -26,6 +26,8 @@ def count_repeats(table: LoadedTable, layout: Layout) -> int:
     if layout.id is None:
         return 0
     ids = table.frame[layout.id].drop_nulls()
+    if ids.dtype.is_integer() and (ids[1:] > ids[:-1]).all():  # as rows are often numbered
+        return 0
     hashes = np.sort((ids.filter(ids != "") if ids.dtype == pl.String else ids).hash().to_numpy())
     return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
 
