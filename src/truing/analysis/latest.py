@@ -14,6 +14,9 @@ WINDOWS = 2 ** -np.arange(5, 0.5, -0.5)
 FALSE_ALARMS = 0.05
 """A bound on the chance that any window fails if errors do not change with time. The windows
 overlap, and each must be over the tolerance too, so the true chance is far lower."""
+FAR_OVER = 1.6
+"""This multiple of the tolerance needs no interval. A higher one would miss more rises in short
+runs, and a lower one would fail more tables whose errors are steady and near the tolerance."""
 
 
 def latest_errors(
@@ -21,7 +24,8 @@ def latest_errors(
 ) -> LatestErrors | None:
     """Give the shortest run of latest labels that fails among those `automated`, if any does.
 
-    A run fails if it is over the tolerance, and holds more of the errors than chance explains.
+    A run fails if it holds more of the errors than chance explains, and is either shown to be over
+    the tolerance or seen to be far over it.
     """
     if scored.time is None:
         return None
@@ -56,6 +60,7 @@ def latest_errors(
                 cluster=scored.cluster_of(late),
                 confidence_level=confidence_level,
             )
-            time = np.datetime_as_string(since.astype(scored.time.dtype), unit="auto")
-            return LatestErrors(since=str(time), error=error)
+            if error.lower > max_error or (error.estimate or 0) > FAR_OVER * max_error:
+                time = np.datetime_as_string(since.astype(scored.time.dtype), unit="auto")
+                return LatestErrors(since=str(time), error=error)
     return None
