@@ -4,7 +4,6 @@ Runs through the public API take seconds each, so there are few of them. Beside 
 the same one from many more runs of the loop's rules alone.
 """
 
-from dataclasses import replace
 from functools import cache
 from itertools import count
 
@@ -15,7 +14,7 @@ from scipy.stats import binom
 from benchmarks.evidence._loop_rules import Year
 from benchmarks.harness import DATA, Row
 from benchmarks.populations import HELD_OUT, TUNING, real
-from truing.ledger.simulation.people import Team
+from truing.ledger.simulation.people import FOOLED, Team
 from truing.ledger.simulation.simulator import START, Simulator
 from truing.ledger.simulation.traffic import Stream
 from truing.stats.intervals import proportion
@@ -42,13 +41,10 @@ def team(fallible):
     """Give perfect people, or reviewers who err, and follow the model, as CIFAR-10H's did."""
     if not fallible:
         return Team.of(0, audits_only=True)
-    rows, labels, counts = cifar("resnet-110"), votes().columns, votes().to_numpy()
-    shares = counts / counts.sum(axis=1, keepdims=True)
-    truth, guess = ([labels.index(x) for x in rows[name]] for name in ("expected", "predicted"))
-    every, wrong = np.arange(len(rows)), np.not_equal(truth, guess)
-    slips, fooled = 1 - shares[every, truth].mean(), shares[every, guess][wrong].mean()
-    usual = Team.of(float(slips), audits_only=True)
-    return replace(usual, reviewers=[replace(each, fooled=fooled) for each in usual.reviewers])
+    labels, counts = votes().columns, votes().to_numpy()
+    truth = [labels.index(each) for each in cifar("resnet-110")["expected"]]
+    right = counts[np.arange(len(truth)), truth] / counts.sum(axis=1)
+    return Team.of(float(1 - right.mean()), fooled=FOOLED, audits_only=True)
 
 
 @cache

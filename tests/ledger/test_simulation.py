@@ -171,12 +171,13 @@ def test_bad_input_is_explained(cli, examples, monkeypatch, words, message):
 def test_an_incident_on_real_scores_with_real_votes_is_stopped_and_recovered_from(real_data):
     real_data("cifar10_with_votes")
     name, incident = "CIFAR-10, ResNet", Incident(start=30, days=60, error=0.15)
-    people = _loop.team(fallible=True)
-    with _loop.simulator(name, 0.05, 300, people, incidents=[incident], seed=1) as simulator:
-        simulator.run(160)
-        run = _loop.history(simulator)
-    population = _loop.real(name)
-    assert all(population.truth(threshold)[1] <= 0.05 for threshold in run.thresholds)
-    stopped, leaked, regained = loop_incidents.course(population, run, incident)
-    assert stopped <= 30 and not leaked and regained <= 70
-    assert len(run.breaches) == 1
+    people, population, stops = _loop.team(fallible=True), _loop.real(name), []
+    for seed in (1, 2, 3):
+        with _loop.simulator(name, 0.05, 300, people, incidents=[incident], seed=seed) as simulator:
+            simulator.run(160)
+            run = _loop.history(simulator)
+        assert all(population.truth(threshold)[1] <= 0.05 for threshold in run.thresholds)
+        stopped, leaked, regained = loop_incidents.course(population, run, incident)
+        assert not leaked and regained <= 70 and len(run.breaches) == 1
+        stops.append(stopped)
+    assert np.median(stops) <= 30

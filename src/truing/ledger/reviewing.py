@@ -308,6 +308,8 @@ class Reviewing(Base):
     def skip(self, task_id: str, *, reviewer: str) -> None:
         """Hand a task back. This person is not offered it again for an hour.
 
+        An audit that is handed out three times with no answer goes to an adjudicator.
+
         Parameters
         ----------
         task_id

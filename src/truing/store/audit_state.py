@@ -35,7 +35,7 @@ class AuditState(StrEnum):
     UNOPENED = "pending"
     """It was drawn, and nobody has seen it."""
     OPENED = "opened"
-    """Someone has seen it, and has skipped it or given an answer that waits for a second."""
+    """Someone has seen it, and has skipped it, let its lease run out, or answered it not blind."""
     DISPUTED = "disputed"
     """It waits for an adjudicator."""
     SETTLED = "settled"
