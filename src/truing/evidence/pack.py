@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import ClassVar
 
-from truing.errors import InputError
+from truing.errors import InputError, OverloadedError
 from truing.evidence import queries
 from truing.evidence.data import check_folder, write_pack
 from truing.evidence.label_sources import ImportRecord, imports_for
@@ -26,6 +26,8 @@ from truing.store.daily import Window
 from truing.store.database import Database
 from truing.store.times import DAY, to_datetime, to_time
 from truing.store.transaction import Transaction
+
+_TRIES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,21 +113,21 @@ def make_pack(database: Database, month: str, now: int, folder: PathLike | None)
             write_pack(tx, pack, start, end, folder)
         return pack
 
-    database.write(summaries.summarise)
+    summaries.catch_up(database)
     with database.read() as tx:
         seal = chain.next_seal(tx, now)
     if seal:
         database.write(chain.add_seal, seal)
     # The figures come from the summaries and the data from the records, so the two must agree.
-    # If reviewers keep answering between the two steps, do both while holding the write lock.
-    for _ in range(5):
+    for _ in range(_TRIES):
         with database.read() as tx:
             if not queries.has_stale_audits(tx, start, end):
                 return gather(tx)
-        database.write(summaries.summarise)
-    with database.transaction() as tx:
-        summaries.summarise(tx)
-        return gather(tx)
+        summaries.catch_up(database)
+    raise OverloadedError(
+        f"The audits of {to_datetime(start):%Y-%m} keep changing, so the pack's figures would not "
+        "match its data. Try again once any import has finished."
+    )
 
 
 def _month_bounds(month: str, now: int) -> tuple[int, int]:

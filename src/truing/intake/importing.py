@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -22,8 +22,9 @@ from truing.store import decisions, tasks
 from truing.store.audit_state import AuditState
 from truing.store.controls.cache import active_config
 from truing.store.controls.forecasters import identify
+from truing.store.database import Database
 from truing.store.imported_labels import FirstLabel, record_first_labels
-from truing.store.labels import Source, mark_audit, record_label
+from truing.store.labels import Source, mark_audits, record_labels
 from truing.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 STEP = 2000
 """Labels to a transaction."""
+_OUTCOMES_AT_ONCE = 10_000  # so that a longer list never leaves its transaction idle for long
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,27 +106,41 @@ def add_labels(
             if not newly_random:
                 continue  # a repeat, which says nothing new
         latest[row.id] = LastLabel(row.id, value, provenance.random)
-        record_label(tx, question, row, value, time, **vars(provenance))
-        labelled.append(row)
-    evidence = [row.id for row in labelled if row.audited and provenance.is_evidence]
-    tasks.withdraw_tasks(tx, [row.id for row in labelled], audits=False)
+        labelled.append((row, value))
+    record_labels(tx, question, labelled, time, **vars(provenance))
+    evidence = [row.id for row, _ in labelled if row.audited and provenance.is_evidence]
+    tasks.withdraw_tasks(tx, [row.id for row, _ in labelled], audits=False)
     tasks.withdraw_tasks(tx, evidence, audits=True)
     return len(labelled), len(evidence)
 
 
-def add_outcomes(tx: Transaction, outcomes: Sequence[Outcome], by: str | None, time: int) -> int:
-    """Record outcomes for any questions, and count the new ones."""
+def record_outcomes(
+    database: Database, outcomes: Sequence[Outcome], by: str | None, now: Callable[[], int]
+) -> int:
+    """Check outcomes for any questions, record them in one transaction, and count the new ones."""
     groups = defaultdict(list)
     for outcome in outcomes:
         groups[outcome.question, bool(outcome.random)].append(outcome)
-    added = 0
+    with database.read() as tx:
+        config = active_config(tx)
+        questions = {name: config.question(tx, name).question for name, _ in groups}
+    parts = []
     for (name, random), alike in groups.items():
-        question = active_config(tx).question(tx, name).question
+        question = questions[name]
         truths = [(item_id(each.item), question.parse_answer(each.answer)) for each in alike]
         check_one_truth_each(question, truths)
         provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
-        added += add_labels(tx, question, truths, provenance, time)[0]
-    return added
+        for at in range(0, len(truths), _OUTCOMES_AT_ONCE):
+            parts.append((question, truths[at : at + _OUTCOMES_AT_ONCE], provenance))
+
+    def record(tx: Transaction) -> int:
+        config, time = active_config(tx), now()
+        for name, question in questions.items():
+            if config.question(tx, name).question != question:
+                raise decisions.changed_meanwhile(name)
+        return sum(add_labels(tx, *part, time)[0] for part in parts)
+
+    return database.write(record)
 
 
 def import_rows(
@@ -177,8 +193,7 @@ def _import_new(
     of_import = {"import_id": provenance.import_id, "occurred_time": occurred}
     insertion = table_decisions(state, forecaster_id, time, verdict, table, rows, ids, **of_import)
     decisions.append(tx, *insertion, audited=bool(audited.any()), queued=False)
-    for unanswered in ids[~answered].tolist():  # which must not go uncounted
-        mark_audit(tx, unanswered, AuditState.OPENED)
+    mark_audits(tx, ids[~answered].tolist(), AuditState.OPENED)  # they must not go uncounted
     columns = (ids, table.predicted[rows], audited, table.expected[rows])
     labels = [*map(FirstLabel, *(column[answered].tolist() for column in columns))]
     return len(labels), record_first_labels(tx, question, labels, time, **vars(provenance))

@@ -80,7 +80,7 @@ def last_labels(tx: Transaction, decision_ids: Sequence[int], source: str) -> di
     rows = tx.select(
         LastLabel,
         f"SELECT {columns(LastLabel)} FROM labels WHERE decision_id IN [?] AND source = ? "
-        "ORDER BY id",
+        f"ORDER BY {unindexed_number('id')}",
         (tx.list(decision_ids), source),
     )
     return {row.decision_id: row for row in rows}

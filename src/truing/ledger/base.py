@@ -32,7 +32,4 @@ class Base:
         StorageError
             If the database is busy or out of reach.
         """
-        with self.database.read() as tx:
-            current = summaries.is_current(tx)
-        if not current:
-            self.database.write(summaries.summarise)
+        summaries.catch_up(self.database)

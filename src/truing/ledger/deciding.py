@@ -15,7 +15,8 @@ from truing.ledger.base import Base
 from truing.policy.given import checked_text
 from truing.store import decisions
 from truing.store.controls.cache import active_config
-from truing.store.decisions import Decision, Feed
+from truing.store.decisions import Decision
+from truing.store.feed import Feed, read_feed
 from truing.store.transaction import Transaction
 
 MAX_PAGE = 10_000
@@ -194,7 +195,8 @@ class Deciding(Base):
         """Record what turned out to be true of decided items: all of the outcomes, or none.
 
         An outcome becomes the answer that stands. It is evidence only if it is ``random`` and its
-        item was drawn for audit.
+        item was drawn for audit. The call is one transaction, for which decisions wait, so give
+        more than 10,000 outcomes to `import_outcomes`.
 
         Parameters
         ----------
@@ -228,8 +230,7 @@ class Deciding(Base):
         'no'
         >>> ledger.close()
         """
-        listed = several(outcomes, Outcome)
-        return self.database.write(lambda tx: importing.add_outcomes(tx, listed, by, self._now()))
+        return importing.record_outcomes(self.database, several(outcomes, Outcome), by, self._now)
 
     def decision(self, question: str, item: str | int) -> Decision | None:
         """Look up the decision on one question for one item.
@@ -295,10 +296,12 @@ class Deciding(Base):
         ------
         InputError
             If `after` is no cursor, or `limit` is out of range.
+        ConflictError
+            If the ledger was restored from a backup older than `after`. It says where to resume.
         """
         if not (isinstance(after, Integral) and 0 <= after < 2**63 and 1 <= limit <= MAX_PAGE):
             raise InputError(
                 f"after must be 0 or a cursor from the feed, and limit from 1 to {MAX_PAGE:,}."
             )
         with self.database.read() as tx:
-            return decisions.read_feed(tx, int(after), int(limit))
+            return read_feed(tx, int(after), int(limit))

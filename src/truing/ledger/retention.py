@@ -172,10 +172,10 @@ def _answer_overdue(tx: Transaction, name: str, ids: Sequence[int], time: int) -
     state, answered = active_config(tx).question(tx, name), []
     for decision, forecaster_id in tasks.unanswered(tx, ids):
         if (answer := _default_answer(state, forecaster_id, decision.answer)) is not None:
-            resolve(tx, state.question, decision, answer, time, "default")
-            answered.append(decision.id)
+            answered.append((decision, answer))
     if answered:
-        tasks.withdraw_tasks(tx, answered, audits=False)
+        resolve(tx, state.question, answered, time, "default")
+        tasks.withdraw_tasks(tx, [decision.id for decision, _ in answered], audits=False)
         add_event(tx, "default", time, question=name, items=len(answered), certified=False)
 
 

@@ -125,7 +125,8 @@ def _begin(tx: Transaction, runner: str, now: int) -> bool:
     taken = queries.take_lease(tx, runner, wall, wall + LEASE)
     if taken:
         sweep(tx, now)
-        summarise(tx)
+        while summarise(tx):
+            pass
         proposals.propose_settings(tx, now)
     return taken
 

@@ -25,7 +25,8 @@ from truing.store.transaction import Transaction
 
 def refresh(tx: Transaction, question: str, now: int) -> None:
     """Give a question a turn at once, so that the very latest labels have their say."""
-    summarise(tx)
+    while summarise(tx):
+        pass
     proposals.propose_settings(tx, now)
     if question:
         examine(turn := Turn(tx, question, now), NewLabels(tx))

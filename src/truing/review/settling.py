@@ -19,7 +19,7 @@ from truing.review.unsettled import MAX_ANSWERS, ask_again, is_drawn_to_ask_agai
 from truing.settings.review import UNCLASSIFIED
 from truing.store.audit_state import AuditState
 from truing.store.draws import draws
-from truing.store.labels import Source, mark_audit, record_label, resolve
+from truing.store.labels import Source, mark_audit, record_labels, resolve
 from truing.store.salted_hashes import seal_answers
 from truing.store.tasks import open_task, resize
 
@@ -157,7 +157,7 @@ class AnswerRecorder:
         """Hold an audit's answer back from the evidence until it has been examined."""
         mark_audit(self.tx, self.decision.id, AuditState.DISPUTED)
         if self.decision.route != "automate":  # an application is waiting, and this is its answer
-            resolve(self.tx, self.question, self.decision.ref, value, self.now, "audit")
+            resolve(self.tx, self.question, [(self.decision.ref, value)], self.now, "audit")
 
     def _settle_second_review(self, value: str | None) -> None:
         """Compare the answer with the first one, and ask for a ruling if they differ."""
@@ -248,11 +248,10 @@ class AnswerRecorder:
             mark_audit(self.tx, self.decision.id, AuditState.DISPUTED)
 
     def _record_label(self, value: str | None, source: Source, *, random: bool) -> None:
-        record_label(
+        record_labels(
             self.tx,
             self.question,
-            self.decision.ref,
-            value,
+            [(self.decision.ref, value)],
             self.now,
             source=source,
             random=random,

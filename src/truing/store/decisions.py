@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -85,29 +85,6 @@ class Decision(Result):
     amount: float | None
     time: datetime
     repeat: bool = field(default=False, compare=False)
-
-
-class Resolution(msgspec.Struct, Result, frozen=True, kw_only=True):
-    """An entry in the feed: an answer that now stands."""
-
-    cursor: int
-    question: str
-    item: str
-    answer: str | None
-    """None if the item was ruled ambiguous, or erased before anyone answered."""
-    source: str
-    overturned: bool
-    """Whether it replaces an answer that stood, such as an automated one."""
-    item_settled: bool
-    """Whether every question decided for this item so far now has its answer."""
-    time: datetime
-
-
-class Feed(msgspec.Struct, Result, frozen=True, kw_only=True):
-    """A page of the feed. Pass `cursor` as `after` to get the next."""
-
-    resolutions: list[Resolution]
-    cursor: int
 
 
 _PAGE = 25_000
@@ -260,39 +237,3 @@ def as_decision(
     decision = object.__new__(Decision)
     object.__setattr__(decision, "__dict__", fields)
     return decision
-
-
-class _FeedRow(NamedTuple):
-    id: int
-    question: str
-    item: str
-    answer: str | None
-    source: str
-    overturned: bool
-    item_settled: bool
-    time: int
-
-
-def read_feed(tx: Transaction, after: int, limit: int) -> Feed:
-    """Give the resolutions past a cursor. Ids rise in the order of commits, so none is skipped."""
-    rows = tx.select(
-        _FeedRow,
-        """SELECT r.id, d.question, d.item, r.answer, r.source, r.overturned, r.item_settled, r.time
-        FROM resolutions r
-        JOIN decisions d ON d.id = r.decision_id WHERE r.id > ? ORDER BY r.id LIMIT ?""",
-        (after, limit),
-    )
-    resolutions = [
-        Resolution(
-            cursor=row.id,
-            question=row.question,
-            item=row.item,
-            answer=row.answer,
-            source=row.source,
-            overturned=bool(row.overturned),
-            item_settled=bool(row.item_settled),
-            time=to_datetime(row.time),
-        )
-        for row in rows
-    ]
-    return Feed(resolutions=resolutions, cursor=rows[-1].id if rows else after)

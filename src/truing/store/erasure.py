@@ -121,11 +121,12 @@ def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, ti
     rows = [(DecisionRef._make(row), salt, resolved) for *row, salt, resolved in found.fetchall()]
     # Nobody can answer for an item that they cannot see, so the application is told not to wait.
     tasks.withdraw_tasks(tx, [decision.id for decision, _, _ in rows], audits=True)
-    config = active_config(tx)
+    config, waiting = active_config(tx), dict[str, list[tuple[DecisionRef, None]]]()
     for decision, _, resolved in rows:
         if decision.route in ("suggest", "manual") and not resolved:
-            question = config.question(tx, decision.question).question
-            resolve(tx, question, decision, None, time, "erasure")
+            waiting.setdefault(decision.question, []).append((decision, None))
+    for name, answers in waiting.items():
+        resolve(tx, config.question(tx, name).question, answers, time, "erasure")
     if values:
         _erase_values(tx, [decision for decision, salt, _ in rows if salt])
     records = [(item, time, values, event_id) for item in items]

@@ -40,6 +40,14 @@ def texts(values: Sequence[str | None], first: Sequence[str] = ()) -> Coded:
     return Coded(codes[1 + len(first) :] - 1, cast(list[str], names[1:]))
 
 
+def compact(column: Coded) -> Coded:
+    """Drop the names that no row has, of which a slice of a long table may hold very many."""
+    if len(column.names) <= len(column.codes):
+        return column
+    used, codes = np.unique(np.append(column.codes, -1), return_inverse=True)
+    return Coded(codes[:-1] - 1, [column.names[at] for at in used[1:].tolist()])
+
+
 def numbers(values: Sequence[float | None]) -> Floats:
     """Give the values as an array, with NaN for null."""
     if values[0] is None and values.count(None) == len(values):

@@ -1,15 +1,20 @@
-"""Recording the truth, and the answer that stands."""
+"""Recording the truth, and the answer that stands.
+
+Each function takes many decisions on one question, in a number of statements that does not grow.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple, get_args
 
 from truing.policy.question import Question
 from truing.store.audit_state import UNDISPUTED, AuditState, sql_list
+from truing.store.feed import LAST_CURSOR, cursors_after
 from truing.store.rows import DecisionRef
 from truing.store.salted_hashes import seal_answers
-from truing.store.sql import columns
+from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
 
 Source = Literal["default", "erasure", "review", "audit", "import", "adjudication", "outcome"]
@@ -17,13 +22,28 @@ Source = Literal["default", "erasure", "review", "audit", "import", "adjudicatio
 # An answer never replaces one from a source that ranks above its own.
 _RANKS = {"default": 0, "erasure": 0, "adjudication": 2, "outcome": 3}
 _SETTLES_AUDITS = ("adjudication", "outcome")
+LABEL_COLUMNS = (
+    *("decision_id", "value", "salt", "digest"),
+    *("time", "source", "random", "blind", "actor", "import_id"),
+)
+_RESOLUTION_COLUMNS = (
+    *("decision_id", "time", "answer", "source", "overturned", "item_settled"),
+    *("salt", "digest", "feed_cursor"),
+)
+_SETTLE = f"""UPDATE audits SET state = ?, correct = ?, wrong = ?, label_id = l.id, label = l.value,
+        stale = TRUE, settled_time = (SELECT time FROM labels WHERE decision_id = l.decision_id
+            ORDER BY {unindexed_number("id")} DESC LIMIT 1)
+    FROM labels l WHERE l.id IN [?] AND audits.decision_id = l.decision_id
+        AND audits.decision_id BETWEEN ? AND ? AND coalesce(audits.label_id, 0) <> l.id"""
+
+Answers = Sequence[tuple[DecisionRef, str | None]]
+"""Decisions on one question, each with an answer in the question's own spelling."""
 
 
-def record_label(
+def record_labels(
     tx: Transaction,
     question: Question,
-    decision: DecisionRef,
-    value: str | None,
+    truths: Answers,
     time: int,
     *,
     source: Source,
@@ -31,33 +51,22 @@ def record_label(
     blind: bool,
     actor: str | None = None,
     import_id: int | None = None,
-) -> int:
-    """Record a settled truth, let it stand, and bring the decision's audit up to date.
+) -> None:
+    """Record settled truths, let them stand, and bring the decisions' audits up to date.
 
-    `value` is in the question's own spelling, or None if the item was ruled ambiguous. `random`
-    says that the label was sought because of the audit draw. Such a label is evidence if it was
-    made blind, or is a ruling or an outside outcome.
+    A truth is None if the item was ruled ambiguous. `random` says that the labels were sought
+    because of the audit draw. Such a label is evidence if it was made blind, or is a ruling or an
+    outside outcome.
     """
-    salt, digest = seal_answers(question, value)
-    label_id = tx.add(
-        "labels",
-        decision_id=decision.id,
-        time=time,
-        value=value,
-        source=source,
-        random=random,
-        blind=blind,
-        actor=actor,
-        import_id=import_id,
-        salt=salt,
-        digest=digest,
-    )
-    labels = read_labels(tx, decision.id)
-    if decision.route != "imported" and _standing(labels).id == label_id:
-        _let_stand(tx, question, decision, value, time, source)
-    if decision.audited:
-        settle_audit(tx, question, decision, labels)
-    return label_id
+    if not truths:
+        return
+    origin = (time, source, bool(random), bool(blind), actor, import_id)
+    rows = [(each.id, value, *seal_answers(question, value), *origin) for each, value in truths]
+    tx.insert("labels", LABEL_COLUMNS, rows)
+    labels = labels_by_decision(tx, [decision.id for decision, _ in truths])
+    traffic = [truth for truth in truths if truth[0].route != "imported"]
+    _let_stand(tx, question, traffic, labels, time, source)
+    settle_audits(tx, question, [decision for decision, _ in truths if decision.audited], labels)
 
 
 class Label(NamedTuple):
@@ -76,10 +85,19 @@ class Label(NamedTuple):
         return bool(self.random and (self.blind or self.source in _SETTLES_AUDITS))
 
 
+def labels_by_decision(tx: Transaction, decision_ids: Iterable[int]) -> dict[int, list[Label]]:
+    """Return each decision's labels, oldest first."""
+    found: dict[int, list[Label]] = {each: [] for each in decision_ids}
+    statement = f"""SELECT decision_id, {columns(Label)} FROM labels WHERE decision_id IN [?]
+        ORDER BY {unindexed_number("id")}"""
+    for row in tx.execute(statement, (tx.list(found),)).fetchall():
+        found[row[0]].append(Label._make(row[1:]))
+    return found
+
+
 def read_labels(tx: Transaction, decision_id: int) -> list[Label]:
     """Return a decision's labels, oldest first."""
-    statement = f"SELECT {columns(Label)} FROM labels WHERE decision_id = ? ORDER BY id"
-    return tx.select(Label, statement, (decision_id,))
+    return labels_by_decision(tx, [decision_id])[decision_id]
 
 
 def _rank(source: str) -> int:
@@ -100,6 +118,8 @@ def audit_label(question: Question, decision: DecisionRef, labels: Sequence[Labe
     evidence = [label for label in labels if label.is_evidence]
     if not evidence:
         return None
+    if len(labels) == 1:
+        return labels[0]
     own = evidence[-1] if decision.route == "imported" else _standing(evidence)
     against = [
         label
@@ -112,90 +132,90 @@ def audit_label(question: Question, decision: DecisionRef, labels: Sequence[Labe
     return _standing(against) if against else own
 
 
-def settle_audit(
-    tx: Transaction, question: Question, decision: DecisionRef, labels: Sequence[Label]
+def settle_audits(
+    tx: Transaction,
+    question: Question,
+    decisions: Sequence[DecisionRef],
+    labels: Mapping[int, Sequence[Label]],
 ) -> None:
-    """Give a decision's audit the result that follows from all its labels."""
-    if (label := audit_label(question, decision, labels)) is None:
-        return
-    judged = label.value is not None and decision.predicted is not None
-    tx.execute(
-        """UPDATE audits SET state = ?, label_id = ?, label = ?, correct = ?, wrong = ?,
-            settled_time = ?, stale = TRUE
-        WHERE decision_id = ? AND coalesce(label_id, 0) <> ?""",
-        (
-            AuditState.of_label(label.value).value,
-            label.id,
-            label.value,
-            question.same(decision.predicted, label.value) if judged else None,
-            not question.same(decision.answer, label.value) if judged else None,
-            labels[-1].time,
-            decision.id,
-            label.id,
-        ),
-    )
+    """Give each decision's audit the result that follows from all its labels."""
+    alike: dict[tuple[str, bool | None, bool | None], dict[int, int]] = defaultdict(dict)
+    for decision in decisions:
+        if (label := audit_label(question, decision, labels[decision.id])) is None:
+            continue
+        correct = wrong = None
+        if label.value is not None and decision.predicted is not None:
+            correct = question.same(decision.predicted, label.value)
+            wrong = not question.same(decision.answer, label.value)
+        alike[AuditState.of_label(label.value).value, correct, wrong][decision.id] = label.id
+    for result, chosen in alike.items():
+        tx.execute(_SETTLE, (*result, tx.list(chosen.values()), min(chosen), max(chosen)))
 
 
 def mark_audit(tx: Transaction, decision_id: int, state: AuditState) -> None:
     """Note that an unsettled audit has been shown to someone, or waits for an adjudicator."""
-    tx.execute(
-        f"""UPDATE audits SET state = ?, stale = TRUE
-        WHERE decision_id = ? AND state IN {sql_list(UNDISPUTED)}""",
-        (state.value, decision_id),
-    )
+    mark_audits(tx, [decision_id], state)
+
+
+def mark_audits(tx: Transaction, decision_ids: Sequence[int], state: AuditState) -> None:
+    """Do what `mark_audit` does, for any number of audits."""
+    if decision_ids:
+        tx.execute(
+            f"""UPDATE audits SET state = ?, stale = TRUE
+            WHERE decision_id IN [?] AND state IN {sql_list(UNDISPUTED)}""",
+            (state.value, tx.list(decision_ids)),
+        )
 
 
 def resolve(
-    tx: Transaction,
-    question: Question,
-    decision: DecisionRef,
-    answer: str | None,
-    time: int,
-    source: Source,
+    tx: Transaction, question: Question, answers: Answers, time: int, source: Source
 ) -> None:
-    """Make an answer the one that stands, unless a source of higher rank has given one."""
-    if all(_rank(label.source) <= _rank(source) for label in read_labels(tx, decision.id)):
-        _let_stand(tx, question, decision, answer, time, source)
+    """Make each answer the one that stands, unless a source of higher rank has given one."""
+    if answers:
+        labels = labels_by_decision(tx, [decision.id for decision, _ in answers])
+        _let_stand(tx, question, answers, labels, time, source)
 
 
 def _let_stand(
     tx: Transaction,
     question: Question,
-    decision: DecisionRef,
-    answer: str | None,
+    answers: Answers,
+    labels: Mapping[int, Sequence[Label]],
     time: int,
     source: Source,
 ) -> None:
-    """Add an answer to the feed if it is the decision's first, or differs from the last."""
-    item_decisions = _latest_resolutions(tx, decision.item)
-    last = item_decisions.pop(decision.id)
-    if last.source is None and decision.route == "automate":
-        last = last._replace(source="automate", answer=decision.answer)
-    unchanged = last.source is not None and (
-        answer == last.answer or question.same(answer, last.answer)
-    )
-    if unchanged and last.source != "default":
+    """Add to the feed each answer that no label outranks, if it is a first one or a change."""
+    higher = {each for each in get_args(Source) if _rank(each) > _rank(source)}
+    answers = [
+        each for each in answers if higher.isdisjoint(label.source for label in labels[each[0].id])
+    ]
+    if not answers:
         return
-    if answer is None and last.answer is not None:
-        return  # a ruling of ambiguous gives no ground to take back an answer
-    salt, digest = seal_answers(question, answer)
-    tx.add(
-        "resolutions",
-        decision_id=decision.id,
-        time=time,
-        answer=answer,
-        source=source,
-        overturned=last.answer is not None and not unchanged,
-        item_settled=not any(other.is_waiting for other in item_decisions.values()),
-        salt=salt,
-        digest=digest,
-    )
+    by_item, last_cursor = _latest_resolutions(tx, [decision.item for decision, _ in answers])
+    rows, cursors = [], cursors_after(last_cursor)
+    for decision, answer in answers:
+        of_item = by_item[decision.item]
+        last = of_item[decision.id]
+        if last.source is None and decision.route == "automate":
+            last = _Resolved(decision.route, "automate", decision.answer)
+        unchanged = last.source is not None and (
+            answer == last.answer or question.same(answer, last.answer)
+        )
+        if unchanged and last.source != "default":
+            continue
+        if answer is None and last.answer is not None:
+            continue  # a ruling of ambiguous gives no ground to take back an answer
+        of_item[decision.id] = _Resolved(decision.route, source, answer)
+        overturned = last.answer is not None and not unchanged
+        settled = not any(each.is_waiting for each in of_item.values())
+        seal = seal_answers(question, answer)
+        rows.append((decision.id, time, answer, source, overturned, settled, *seal, next(cursors)))
+    tx.insert("resolutions", _RESOLUTION_COLUMNS, rows)
 
 
 class _Resolved(NamedTuple):
     """A decision with its latest resolution. `source` is None if it has had none."""
 
-    id: int
     route: str
     source: str | None
     answer: str | None
@@ -205,12 +225,16 @@ class _Resolved(NamedTuple):
         return self.source is None and self.route not in ("automate", "imported")
 
 
-def _latest_resolutions(tx: Transaction, item: str) -> dict[int, _Resolved]:
-    """Return each of an item's decisions, by its id."""
-    rows = tx.select(
-        _Resolved,
-        """SELECT d.id, d.route, r.source, r.answer FROM decisions d
-        LEFT JOIN resolutions r ON r.decision_id = d.id WHERE d.item = ? ORDER BY r.id""",
-        (item,),
-    )
-    return {row.id: row for row in rows}  # a later row replaces an earlier one
+def _latest_resolutions(
+    tx: Transaction, items: Sequence[str]
+) -> tuple[dict[str, dict[int, _Resolved]], int | None]:
+    """Return the items' decisions, by item and id, and the feed's last cursor."""
+    rows = tx.execute(
+        f"""SELECT d.item, d.id, d.route, r.source, r.answer, {LAST_CURSOR} FROM decisions d
+        LEFT JOIN resolutions r ON r.decision_id = d.id WHERE d.item IN [?] ORDER BY r.id""",
+        (tx.list(items),),
+    ).fetchall()
+    found: dict[str, dict[int, _Resolved]] = defaultdict(dict)
+    for item, decision_id, route, source, answer, _ in rows:
+        found[item][decision_id] = _Resolved(route, source, answer)  # a later row replaces it
+    return found, rows[0][-1]

@@ -1,11 +1,12 @@
 """Bringing the daily summaries up to date.
 
 They lag behind decisions by up to `INTERVAL`: the decision that completes an interval pays for all
-of it. Call `summarise` before reading them.
+of it. Call `catch_up` before reading them.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import groupby, pairwise
@@ -18,16 +19,18 @@ from truing.stats.arrays import Floats, Ints
 from truing.store import histograms
 from truing.store.audit_state import AWAITING_LABEL, RESOLVED, AuditState, is_in
 from truing.store.controls.cache import active_config
+from truing.store.database import Database
 from truing.store.facets import COLUMNS, Facets, Groups, coded
-from truing.store.labels import read_labels, settle_audit
+from truing.store.labels import labels_by_decision, settle_audits
 from truing.store.rows import DecisionRef
 from truing.store.sql import columns, unindexed_number
+from truing.store.summary_rows import Additions
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 INTERVAL = 4096
-_STEP = 100_000
-_KEY = ("question", "facet", "day", "value", "forecaster_id", "route")
+STEP = 4096
+"""Labels, and audits, to a transaction."""
 
 
 class AuditResult(IntEnum):
@@ -62,38 +65,6 @@ class CountedAs(NamedTuple):
         return 2 * self.result + self.outcome
 
 
-def _upsert(table: str, key: Sequence[str], summed: str, **others: str) -> str:
-    sums = summed.split()
-    names = [*key, *sums, *others]
-    changes = {name: f"{table}.{name} + excluded.{name}" for name in sums} | others
-    return (
-        f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))}) "
-        f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET "
-        + ", ".join(f"{name} = {change}" for name, change in changes.items())
-    )
-
-
-_ADD_DAILY = _upsert(
-    "daily",
-    _KEY,
-    "decisions refusals certified score calibrated",
-    min_inclusion="""CASE WHEN excluded.min_inclusion < daily.min_inclusion
-        THEN excluded.min_inclusion ELSE daily.min_inclusion END""",
-    first_id="daily.first_id",
-    last_id="excluded.last_id",
-)
-_SET_SCORES = _upsert("daily_scores", _KEY[:-1], "", histogram="excluded.histogram")
-_ADD_AUDITS = _upsert(
-    "daily_audits",
-    (*_KEY, "result"),
-    "audits weight weight_squared outcomes outcome outcome_squared calibrated",
-)
-_ADD_CLUSTERS = _upsert(
-    "daily_clusters", (*_KEY[:-1], "cluster", "result"), "audits weight weight_squared"
-)
-_ADD_OVERTURNED = f"""UPDATE daily SET overturned = overturned + ?
-    WHERE {" AND ".join(f"{name} = ?" for name in _KEY)}"""
-
 # An item's other decisions are found by the index of items. That of ids would read nearly all.
 _SIBLING_ID, _AUTOMATED_ID = unindexed_number("s.id"), unindexed_number("a.id")
 _SIBLING_WAITS = "s.item = a.item AND s.route IN ('suggest', 'manual')"
@@ -122,64 +93,90 @@ def is_current(tx: Transaction) -> bool:
     )
 
 
-def summarise(tx: Transaction, newest: Facets | None = None) -> None:
-    """Count the decisions, overturned answers and audit results that have come since the last call.
+def catch_up(database: Database) -> None:
+    """Count all that has been recorded so far, a short transaction at a time."""
+    with database.read() as tx:
+        behind = not is_current(tx)
+    while behind:
+        behind = database.write(summarise)
 
-    A caller who holds the `newest` decisions as columns saves their being read back.
+
+def summarise(tx: Transaction, newest: Facets | None = None) -> bool:
+    """Count the new decisions, and a step's worth of overturned answers and audit results.
+
+    Say whether more of those may remain. A caller who holds the `newest` decisions as columns
+    saves their being read back.
     """
     done, last, labels_done, last_label = tx.execute(
         """SELECT summarised, (SELECT coalesce(max(id), 0) FROM decisions),
             summarised_labels, (SELECT coalesce(max(id), 0) FROM labels) FROM ledger"""
     ).fetchall()[0]
-    unread = last - (len(newest.ids) if newest else 0)
-    for start in range(done, unread, _STEP):
+    additions, most = Additions(), max(STEP, last - done)  # enough to keep up with a table
+    if done < (unread := last - (len(newest.ids) if newest else 0)):
         rows = tx.execute(
             f"SELECT {COLUMNS} FROM decisions d WHERE id > ? AND id <= ? AND route <> 'imported'",
-            (start, min(start + _STEP, unread)),
+            (done, unread),
         ).fetchall()
         for facets in _by_question(tx, rows):
-            _add_decisions(tx, facets)
+            _add_decisions(additions, facets)
     if newest:
-        _add_decisions(tx, newest)
-    if done < last:
-        if len(active_config(tx).names(tx)) > 1:
-            tx.execute(_ADD_TOUCHED, {"done": done, "last": last})
-        tx.execute("UPDATE ledger SET summarised = ?", (last,))
-    for start in range(labels_done, last_label, _STEP):
-        labels = start, min(start + _STEP, last_label)
+        _add_decisions(additions, newest)
+    if done < last and len(active_config(tx).names(tx)) > 1:
+        tx.execute(_ADD_TOUCHED, {"done": done, "last": last})
+    labels = labels_done, max(labels_done, min(labels_done + most, last_label))
+    if labels_done < last_label:
         _correct_audits(tx, labels)
-        _count_overturns(tx, labels)
-        tx.execute("UPDATE ledger SET summarised_labels = ?", labels[1:])
-    while stale := tx.column(f"SELECT decision_id FROM audits WHERE stale LIMIT {_STEP}"):
-        rows = tx.execute(
-            f"""SELECT {COLUMNS}, a.state, a.label, a.correct, a.wrong, a.counted, d.cluster
-            FROM audits a JOIN decisions d ON d.id = a.decision_id
-            WHERE a.decision_id IN [?] AND d.route <> 'imported'""",
-            (tx.list(stale),),
-        ).fetchall()
-        for facets in _by_question(tx, rows):
-            _add_audits(tx, facets)
-        if len(rows) < len(stale):
-            tx.execute(
-                "UPDATE audits SET stale = FALSE WHERE decision_id IN [?]", (tx.list(stale),)
-            )
+        _count_overturns(tx, additions, labels)
+    if done < last or labels_done < last_label:
+        tx.execute("UPDATE ledger SET summarised = ?, summarised_labels = ?", (last, labels[1]))
+    audits = _count_audits(tx, additions, most)
+    additions.write(tx)
+    return labels[1] < last_label or audits == most
+
+
+def _count_audits(tx: Transaction, additions: Additions, most: int) -> int:
+    """Count up to `most` of the audits that have changed, and say how many that was."""
+    stale = tx.column("SELECT decision_id FROM audits WHERE stale LIMIT ?", (most,))
+    if not stale:
+        return 0
+    rows = tx.execute(
+        f"""SELECT {COLUMNS}, a.state, a.label, a.correct, a.wrong, a.counted, d.cluster
+        FROM audits a JOIN decisions d ON d.id = a.decision_id
+        WHERE a.decision_id IN [?] AND d.route <> 'imported'""",
+        (tx.list(stale),),
+    ).fetchall()
+    counted: dict[int, int] = {}
+    for facets in _by_question(tx, rows):
+        counted.update(
+            zip(facets.ids.tolist(), _add_audits(additions, facets).tolist(), strict=True)
+        )
+    alike = defaultdict(list)
+    for decision_id in stale:
+        alike[counted.get(decision_id)].append(decision_id)  # an imported one is not counted
+    for code, ids in alike.items():
+        tx.execute(
+            "UPDATE audits SET stale = FALSE, counted = ? WHERE decision_id IN [?]",
+            (code, tx.list(ids)),
+        )
+    return len(stale)
 
 
 def _correct_audits(tx: Transaction, labels: tuple[int, int]) -> None:
     """Judge again the audits that have several labels. Format 1 passed over the selective ones."""
-    config = active_config(tx)
-    for decision in tx.select(
+    found = tx.select(
         DecisionRef,
         f"""SELECT {columns(DecisionRef, "d")} FROM decisions d
         WHERE d.id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ? AND NOT random)
-            AND d.audited""",
+            AND d.audited ORDER BY d.question""",
         labels,
-    ):
-        question = config.question(tx, decision.question).question
-        settle_audit(tx, question, decision, read_labels(tx, decision.id))
+    )
+    if found:
+        config, held = active_config(tx), labels_by_decision(tx, [each.id for each in found])
+        for name, alike in groupby(found, lambda decision: decision.question):
+            settle_audits(tx, config.question(tx, name).question, [*alike], held)
 
 
-def _count_overturns(tx: Transaction, labels: tuple[int, int]) -> None:
+def _count_overturns(tx: Transaction, additions: Additions, labels: tuple[int, int]) -> None:
     """Count the automated answers that a range of labels overturned, or restored."""
     rows = tx.execute(
         f"""SELECT {COLUMNS}, d.answer, r.answer, o.decision_id IS NOT NULL FROM decisions d
@@ -189,6 +186,7 @@ def _count_overturns(tx: Transaction, labels: tuple[int, int]) -> None:
             AND d.route = 'automate'""",
         labels,
     ).fetchall()
+    added, restored = list[int](), list[int]()
     for facets in _by_question(tx, rows):
         same = facets.state.question.same
         change = np.array(
@@ -197,16 +195,19 @@ def _count_overturns(tx: Transaction, labels: tuple[int, int]) -> None:
                 for given, stands, counted in zip(*facets.extra, strict=True)
             ]
         )
-        added, restored = facets.ids[change > 0].tolist(), facets.ids[change < 0].tolist()
-        tx.insert("overturns", ("decision_id",), [(each,) for each in added])
-        if restored:
-            tx.execute("DELETE FROM overturns WHERE decision_id IN [?]", (tx.list(restored),))
+        added += facets.ids[change > 0].tolist()
+        restored += facets.ids[change < 0].tolist()
         for groups in facets:
-            totals = zip(groups.sums(change), groups.keys, strict=True)
-            tx.many(_ADD_OVERTURNED, [(total, *key) for total, key in totals if total])
+            totals = zip(groups.keys, groups.sums(change), strict=True)
+            additions.overturned += [(*key, total) for key, total in totals if total]
+    tx.insert("overturns", ("decision_id",), [(each,) for each in added])
+    if restored:
+        tx.execute("DELETE FROM overturns WHERE decision_id IN [?]", (tx.list(restored),))
 
 
 def _by_question(tx: Transaction, rows: list[Any]) -> Iterator[Facets]:
+    if not rows:
+        return
     state = active_config(tx)
     for name, alike in groupby(sorted(rows, key=itemgetter(0)), itemgetter(0)):
         yield Facets.of(state.question(tx, name), [*alike])
@@ -216,7 +217,7 @@ def _or_zero(values: Floats) -> Floats:
     return np.where(np.isnan(values), 0.0, values)
 
 
-def _add_decisions(tx: Transaction, facets: Facets) -> None:
+def _add_decisions(additions: Additions, facets: Facets) -> None:
     ids, certified = facets.ids, facets.certified
     score, p = _or_zero(facets.score), _or_zero(facets.calibrated)
     sums = (np.ones_like(ids), facets.refused, certified, score, p)
@@ -229,37 +230,28 @@ def _add_decisions(tx: Transaction, facets: Facets) -> None:
             groups.extremes(np.maximum, ids),
             strict=True,
         )
-        tx.many(_ADD_DAILY, list(map(tuple.__add__, groups.keys, totals)))
+        additions.add_decisions(groups.keys, totals)
         if groups.facet not in ("answer", "band"):
-            _add_scores(tx, groups, bins, ~facets.refused)
+            _add_scores(additions, groups, bins, ~facets.refused)
 
 
-def _add_scores(tx: Transaction, groups: Groups, bins: Any, scored: Any) -> None:
+def _add_scores(additions: Additions, groups: Groups, bins: Any, scored: Any) -> None:
     merged, keys = coded([key[:-1] for key in groups.keys])  # all routes together
     cells = (merged[groups.group] * histograms.BINS + bins[groups.rows])[scored[groups.rows]]
     cells, counts = np.unique(cells, return_counts=True)
     packed = histograms.pack(cells % histograms.BINS, counts)
     starts = np.searchsorted(cells, np.arange(len(keys) + 1) * histograms.BINS)
-    days, values = ({key[at] for key in keys} for at in (2, 3))
-    found = tx.execute(
-        """SELECT day, value, forecaster_id, histogram FROM daily_scores
-        WHERE question = ? AND facet = ? AND day IN [?] AND value IN [?]""",
-        (*keys[0][:2], tx.list(days), tx.list(values)),
-    )
-    earlier = {row[:3]: row[3] for row in found}
     spans = pairwise((starts * histograms.ENTRY.itemsize).tolist())
-    tx.many(
-        _SET_SCORES,
-        [
-            (*key, histograms.joined(earlier.get(key[2:], b""), packed[start:end]))
-            for key, (start, end) in zip(keys, spans, strict=True)
-            if end > start
-        ],
-    )
+    for key, (start, end) in zip(keys, spans, strict=True):
+        if end > start:
+            additions.scores[key] += packed[start:end]
 
 
-def _add_audits(tx: Transaction, facets: Facets) -> None:
-    """Count each audit as it now stands, and take it from where it was counted before."""
+def _add_audits(additions: Additions, facets: Facets) -> Ints:
+    """Count each audit as it now stands, and take it from where it was counted before.
+
+    Return what each audit's ``counted`` column is to hold.
+    """
     states, labels, correct, wrong, counted, clusters = facets.extra
     question = facets.state.question
     state = np.array(states)
@@ -289,31 +281,23 @@ def _add_audits(tx: Transaction, facets: Facets) -> None:
     has_clusters = clusters.count(None) < len(clusters)
     for groups in facets:
         if has_clusters:
-            _add_clusters(tx, groups, clusters, w, before.result, now.result)
+            _add_clusters(additions, groups, clusters, w, before.result, now.result)
         for each in map(AuditResult, results.tolist()):
             came, went = now.result == each, before.result == each
             sign = came.astype(int) - went
             outcome = np.where(came, now.outcome, 0) - np.where(went, before.outcome, 0)
             tallies = [count * weight for count in (sign, outcome) for weight in (1, w, w * w)]
             totals = zip(*map(groups.sums, (*tallies, sign * w * p)), strict=True)
-            tx.many(
-                _ADD_AUDITS,
-                [
-                    (*key, each.name.lower(), *total)
-                    for key, total in zip(groups.keys, totals, strict=True)
-                    if any(total)
-                ],
-            )
-    packed = now.pack()
-    for code in np.unique(packed).tolist():
-        tx.execute(
-            "UPDATE audits SET stale = FALSE, counted = ? WHERE decision_id IN [?]",
-            (code, tx.list(facets.ids[packed == code].tolist())),
-        )
+            additions.audits += [
+                (*key, each.name.lower(), *total)
+                for key, total in zip(groups.keys, totals, strict=True)
+                if any(total)
+            ]
+    return now.pack()
 
 
 def _add_clusters(
-    tx: Transaction,
+    additions: Additions,
     groups: Groups,
     clusters: Sequence[int | None],
     weights: Floats,
@@ -321,7 +305,6 @@ def _add_clusters(
     now: Ints,
 ) -> None:
     """Move each automated audit that has a cluster from its earlier result to its present one."""
-    changes = []
     for row, group in zip(groups.rows.tolist(), groups.group.tolist(), strict=True):
         *key, route = groups.keys[group]
         if route != "automate" or clusters[row] is None:
@@ -330,5 +313,4 @@ def _add_clusters(
         for result, sign in ((now[row], 1), (before[row], -1)):
             if result != AuditResult.UNCOUNTED:
                 name = AuditResult(result).name.lower()
-                changes.append((*key, clusters[row], name, sign, sign * w, sign * w * w))
-    tx.many(_ADD_CLUSTERS, changes)
+                additions.add_to_cluster((*key, clusters[row], name), sign, w)

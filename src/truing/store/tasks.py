@@ -75,6 +75,16 @@ def open_task(tx: Transaction, decision: DecisionRef, purpose: Purpose, time: in
     return bool(opened)
 
 
+def open_reviews(tx: Transaction, question: str, decision_ids: Sequence[int], time: int) -> None:
+    """Queue for review some decisions on a question, none of which has an open task."""
+    tx.execute(
+        f"""INSERT INTO tasks ({_COLUMNS}) SELECT id, item, question, 'review', FALSE, 'open', ?, ?
+        FROM decisions WHERE id IN [?] ORDER BY id""",
+        (time, time, tx.list(decision_ids)),
+    )
+    resize(tx, {(question, "review"): len(decision_ids)})
+
+
 def resize(tx: Transaction, changes: Mapping[tuple[str, str], int]) -> None:
     """Add to the number of open tasks of each question and purpose."""
     for (question, purpose), change in changes.items():
@@ -100,7 +110,8 @@ def withdraw_tasks(tx: Transaction, decision_ids: Sequence[int], *, audits: bool
     Audits, second reviews and adjudications are evidence as well, so they go only if `audits`.
     """
     state, only = ("withdrawn", "") if audits else ("overtaken", "AND purpose = 'review'")
-    close_tasks(tx, state, f"decision_id IN [?] {only}", [tx.list(decision_ids)])
+    if decision_ids:
+        close_tasks(tx, state, f"decision_id IN [?] {only}", [tx.list(decision_ids)])
 
 
 def overdue(tx: Transaction, question: str, before: int, limit: int) -> list[int]:

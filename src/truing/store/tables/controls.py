@@ -17,6 +17,9 @@ ledger = Table(
     Column("summarised_labels", Whole, nullable=False, server_default="0"),  # the last label there
 )
 
+# The names that cohorts have been recorded under, so that their number can be limited.
+cohort_names = Table("cohort_names", metadata, key("name", Name))
+
 settings = Table(
     "settings",
     metadata,

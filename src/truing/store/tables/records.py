@@ -142,7 +142,9 @@ resolutions = Table(
     required("overturned", Boolean),  # it replaces an answer that stood
     required("item_settled", Boolean),
     *seal(),
+    Column("feed_cursor", Whole),  # see truing.store.feed; null in format 1
     Index("resolutions_by_decision", "decision_id"),
+    Index("resolutions_by_cursor", "feed_cursor"),
 )
 
 # Where each drawn decision stands. It follows from labels and tasks, so it may change.

@@ -55,6 +55,15 @@ def upgrade() -> None:
         "tasks_again", "tasks", ["question"], sqlite_where=again, postgresql_where=again
     )
     op.add_column("claims", sa.Column("leases", sa.Integer()))
+    op.add_column("resolutions", sa.Column("feed_cursor", WHOLE))
+    op.create_index("resolutions_by_cursor", "resolutions", ["feed_cursor"])
+    op.create_table(
+        "cohort_names", sa.Column("name", NAME, nullable=False), sa.PrimaryKeyConstraint("name")
+    )
+    op.execute(
+        """INSERT INTO cohort_names (name) SELECT DISTINCT substr(facet, 8) FROM daily
+        WHERE substr(facet, 1, 6) = 'cohort'"""
+    )
     _summarise_known_errors()
 
 

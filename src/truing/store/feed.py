@@ -1,0 +1,118 @@
+"""The feed of answers that have come to stand, and its cursors.
+
+A cursor is the microsecond, by the wall clock, at which its entry was written, raised if need be to
+keep cursors rising. Unlike an id, it is not issued again once a backup has been restored. So a
+cursor that no entry has shows a restore, and the last entry before it is where the two parted.
+An entry of format 1 has its id as its cursor.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import count
+from secrets import randbelow
+from time import time_ns
+from typing import NamedTuple
+
+import msgspec
+
+from truing.errors import ConflictError
+from truing.result import Result
+from truing.store.times import SECOND, to_datetime
+from truing.store.transaction import Transaction
+
+LAST_CURSOR = "(SELECT max(feed_cursor) FROM resolutions)"
+_LATEST_CLOCK = 2**52  # whatever the clock says, cursors stay exact in JavaScript
+_ID_OF_CURSOR = """SELECT id FROM resolutions WHERE feed_cursor = :after
+    UNION ALL SELECT id FROM resolutions WHERE id = :after AND feed_cursor IS NULL"""
+
+
+class Resolution(msgspec.Struct, Result, frozen=True, kw_only=True):
+    """An entry in the feed: an answer that now stands."""
+
+    cursor: int
+    question: str
+    item: str
+    answer: str | None
+    """None if the item was ruled ambiguous, or erased before anyone answered."""
+    source: str
+    overturned: bool
+    """Whether it replaces an answer that stood, such as an automated one."""
+    item_settled: bool
+    """Whether every question decided for this item so far now has its answer."""
+    time: datetime
+
+
+class Feed(msgspec.Struct, Result, frozen=True, kw_only=True):
+    """A page of the feed. Pass `cursor` as `after` to get the next."""
+
+    resolutions: list[Resolution]
+    cursor: int
+
+
+def cursors_after(last: int | None) -> Iterator[int]:
+    """Give the cursors for new entries, given the ledger's `LAST_CURSOR`.
+
+    The gaps are random, so that a restored ledger is unlikely to repeat a cursor even while the
+    clock is behind the last one.
+    """
+    now = min(time_ns() // 1000, _LATEST_CLOCK)
+    return count(max(now, (last or 0) + 1 + randbelow(10_000)), 1 + randbelow(32))
+
+
+class _FeedRow(NamedTuple):
+    cursor: int
+    question: str
+    item: str
+    answer: str | None
+    source: str
+    overturned: bool
+    item_settled: bool
+    time: int
+
+
+def read_feed(tx: Transaction, after: int, limit: int) -> Feed:
+    """Give the resolutions past a cursor. Ids rise in the order of commits, so none is skipped."""
+    last_id = after and tx.value(_ID_OF_CURSOR, {"after": after})
+    if last_id is None:
+        raise ConflictError(
+            f"The feed has no entry with the cursor {after}. The ledger has been restored from a "
+            "backup made before that entry, or the cursor is not from this ledger. After a "
+            f"restore, resume with after={_last_shared_cursor(tx, after)}; the answers that you "
+            "read beyond that point are no longer recorded."
+        )
+    rows = tx.select(
+        _FeedRow,
+        """SELECT coalesce(r.feed_cursor, r.id), d.question, d.item, r.answer, r.source,
+            r.overturned, r.item_settled, r.time
+        FROM resolutions r
+        JOIN decisions d ON d.id = r.decision_id WHERE r.id > ? ORDER BY r.id LIMIT ?""",
+        (last_id, limit),
+    )
+    resolutions = [
+        Resolution(
+            cursor=row.cursor,
+            question=row.question,
+            item=row.item,
+            answer=row.answer,
+            source=row.source,
+            overturned=bool(row.overturned),
+            item_settled=bool(row.item_settled),
+            time=to_datetime(row.time),
+        )
+        for row in rows
+    ]
+    return Feed(resolutions=resolutions, cursor=rows[-1].cursor if rows else after)
+
+
+def _last_shared_cursor(tx: Transaction, lost: int) -> int:
+    """Give the last cursor that whoever holds a lost one is sure to have read."""
+    if lost > time_ns() // 1000 + SECOND:  # a clock was wrong, so the cursor tells no time
+        return 0
+    found: int = tx.value(
+        """SELECT coalesce((SELECT max(feed_cursor) FROM resolutions WHERE feed_cursor < :lost),
+            (SELECT max(id) FROM resolutions WHERE feed_cursor IS NULL AND id < :lost), 0)""",
+        {"lost": lost},
+    )
+    return found
