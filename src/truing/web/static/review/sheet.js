@@ -72,7 +72,7 @@ export class Sheet {
         for (const field of sourced) field.showSource(image);
         if (marks.length) this.#point(this.current);
       },
-      onerror: () => page.replaceChildren(`Page ${number} cannot be shown. Download the file to read it.`),
+      onerror: () => page.replaceChildren(`Page ${number} cannot be shown: it is damaged or too complex. Download the file to read it.`),
     });
     const page = element("div", { class: "page waiting", onclick: () => this.zoom() }, image, marks);
     return page;
