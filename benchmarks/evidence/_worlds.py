@@ -126,7 +126,7 @@ def skipped_labels(site):
     site.shadow(_with_team(site, sees))
 
 
-@world("random|answer|label")
+@world()
 def one_sided_labels(site):
     """An import that has labels for one answer, while the errors lie in the other"""
     site.ask()
@@ -136,7 +136,12 @@ def one_sided_labels(site):
         error = np.where(predicted == "a", 0.02, 2 * site.error - 0.02)
         return site.rows(size, error, predicted=predicted)
 
-    site.take_in(rows(800).with_columns(expected=pl.when(predicted="a").then("expected")))
+    try:
+        site.take_in(rows(800).with_columns(expected=pl.when(predicted="a").then("expected")))
+    except truing.InputError as refusal:
+        if "the model answered" not in str(refusal):
+            raise
+        site.take_in(rows(800))  # as the refusal asks, a sample of both answers
     site.decide(rows(100))
 
 

@@ -18,7 +18,7 @@ def test_count_shows_the_naive_count_beside_the_real_one(cli, examples):
     assert found["totals"][0]["naive"] == (table["p_approve"] < 0.2).sum()
     text = cli(*words, "--no-labels", "--period", "month").stdout
     assert f"{(1 - table['p_approve']).sum():,.0f}" in text
-    assert "floor" in text and "2026-10" in text
+    assert "Spread by chance" in text and "95%" not in text and "2026-10" in text
 
 
 def test_drift_exits_with_1_on_an_alarm(cli, examples, tmp_path):

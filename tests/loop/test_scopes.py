@@ -100,7 +100,7 @@ def test_a_check_withdraws_a_stored_certificate_that_misses_the_tolerance(open_l
     ledger = open_ledger(settings=None)
     ledger.configure(one_question(**REFUND, max_error={"yes": "1%", "*": "10%"}))
     ledger.decide("q", item=1, model="m", probability=0.99)
-    loose = truing.fit(FIVE_PER_CENT_WRONG, max_error="10%")
+    loose = truing.fit(FIVE_PER_CENT_WRONG, max_error={"approve": "10%"})
     question = truing.Question(kind="yes_no", name="q", labels=("deny", "approve"))
     loose = msgspec.structs.replace(loose, question=question)
     with ledger.database.transaction() as tx:

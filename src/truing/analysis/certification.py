@@ -40,35 +40,6 @@ def share_of(rows: Bools, mass: Floats | None) -> float:
     return float(np.average(rows, weights=mass)) if len(rows) else 0.0
 
 
-def sign_of_selection(scored: Scored) -> str | None:
-    """Say so if the labelled rows' scores are plainly not those of a random draw from the table.
-
-    This is a Kolmogorov-Smirnov test at about one in a million. It needs unlabelled rows to
-    compare with, and silence proves nothing.
-    """
-    answered = ~scored.refused
-    rows, remedy = drawn(scored) & answered, ""
-    if scored.blank is not None and scored.question.has_label_list:
-        # A model is rightly unsure of a field that is absent, so only these blanks are suspect.
-        rows &= ~scored.blank
-        remedy = " If an empty truth means that there is no true answer, pass --blank absent."
-    if not rows.any() or not (answered & ~rows).any() or traffic(scored) is not None:
-        return None
-    cuts, mass = percentiles(scored.confidence[answered])
-    weights = scored.weights_of(rows)
-    seen = tally_above(cuts, scored.confidence[rows], rows[rows], weights).hit_weight
-    gaps = seen / seen[-1] - mass / mass[-1]
-    at = int(np.abs(gaps).argmax())
-    if abs(gaps[at]) < max(2.7 * np.sqrt(heaviest(weights, None) / seen[-1]), 0.03):
-        return None
-    return (
-        f"The labelled rows are not a random sample: {seen[at] / seen[-1]:.0%} of them have a "
-        f"confidence of {cuts[at]:.6g} or more, against {mass[at] / mass[-1]:.0%} of all rows. "
-        "Add the inclusion_probability with which they were drawn, or draw a sample with "
-        f"truing sample.{remedy}"
-    )
-
-
 def would_automate(policy: Policy, scored: Scored) -> Bools | None:
     """Mark the rows whose raw answer a policy's rule and population allow, if it has any."""
     if policy.rule is None:

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from truing.analysis.certification import sign_of_selection
+import numpy as np
+from scipy.special import rel_entr
+
+from truing.analysis.certification import drawn, traffic
 from truing.inputs.scored import Scored
+from truing.policy.scopes import Tolerance
+from truing.stats.arrays import Bools
+from truing.stats.clusters import related
+from truing.stats.intervals import heaviest
+from truing.stats.pool import percentiles, tally_above
 
 
 def why_labels_cannot_certify(
-    scored: Scored, *, random: bool = True, blind: bool = True
+    scored: Scored, tolerance: Tolerance | None = None, *, random: bool = True, blind: bool = True
 ) -> str | None:
     """Give the cause and its remedy if these labels may certify nothing, however good they look.
 
     `random` and `blind` are what is known or declared of them. Pass the whole table, with any
-    unlabelled rows, since those show whether the labelled ones are typical.
+    unlabelled rows, since those show whether the labelled ones are typical. Answers that have a
+    `tolerance` of their own may be labelled more or less often than the others.
     """
     if not random:
         return (
@@ -34,4 +43,71 @@ def why_labels_cannot_certify(
             f"These rows mix values of {column!r}, and evidence about one says nothing about "
             "another. Pick one value with --where."
         )
-    return sign_of_selection(scored)
+    return _sign_of_selection(scored, tolerance)
+
+
+def _sign_of_selection(scored: Scored, tolerance: Tolerance | None) -> str | None:
+    """Say so if the labelled rows are plainly not a random draw from the table.
+
+    Each test errs about once in a million. They need unlabelled rows to compare with, and silence
+    proves nothing.
+    """
+    answered = ~scored.refused
+    labelled, remedy = drawn(scored) & answered, ""
+    if scored.blank is not None and scored.question.has_label_list:
+        # A model is rightly unsure of a field that is absent, so only these blanks are suspect.
+        labelled &= ~scored.blank
+        remedy = " If an empty truth means that there is no true answer, pass --blank absent."
+    if not labelled.any() or not (answered & ~labelled).any() or traffic(scored) is not None:
+        return None
+    sign = _unusual_confidence(scored, labelled, answered)
+    if sign is None and scored.question.has_label_list:
+        if tolerance and not tolerance.cohort(scored.question):
+            scopes = tolerance.resolve(scored.question)
+            answered &= scopes.places(scored) == len(scopes.each)
+        sign = _unusual_answers(scored, labelled & answered, answered)
+    if sign is None:
+        return None
+    return (
+        f"The labelled rows are not a random sample: {sign} of all rows. Add the "
+        "inclusion_probability with which they were drawn, or draw a sample with "
+        f"truing sample.{remedy}"
+    )
+
+
+def _unusual_confidence(scored: Scored, labelled: Bools, pool: Bools) -> str | None:
+    """Compare the labelled rows' confidences with the pool's, by Kolmogorov and Smirnov's test."""
+    cuts, mass = percentiles(scored.confidence[pool])
+    weights = scored.weights_of(labelled)
+    seen = tally_above(cuts, scored.confidence[labelled], labelled[labelled], weights).hit_weight
+    gaps = seen / seen[-1] - mass / mass[-1]
+    at = int(np.abs(gaps).argmax())
+    if abs(gaps[at]) < max(2.7 / np.sqrt(_draws(scored, labelled)), 0.03):
+        return None
+    return (
+        f"{seen[at] / seen[-1]:.0%} of them have a confidence of {cuts[at]:.6g} or more, "
+        f"against {mass[at] / mass[-1]:.0%}"
+    )
+
+
+def _unusual_answers(scored: Scored, labelled: Bools, pool: Bools) -> str | None:
+    """Compare each answer's share of the labelled rows with its share of the pool."""
+    if not labelled.any():
+        return None
+    codes, names = scored.predicted.codes, scored.predicted.names
+    seen = np.bincount(codes[labelled], scored.weights_of(labelled), len(names))
+    seen, usual = seen / seen.sum(), np.bincount(codes[pool], None, len(names)) / pool.sum()
+    # By Chernoff's bound, chance gives such a share with a probability of exp(-surprise) at most.
+    surprise = _draws(scored, labelled) * (rel_entr(seen, usual) + rel_entr(1 - seen, 1 - usual))
+    matters = (np.abs(seen - usual) > 0.03) | (seen < usual / 2)
+    at = int(np.where(matters, surprise, 0).argmax())
+    if not matters[at] or surprise[at] < np.log(2e6 * len(names)):
+        return None
+    return f"the model answered {names[at]!r} for {seen[at]:.1%} of them, against {usual[at]:.1%}"
+
+
+def _draws(scored: Scored, labelled: Bools) -> float:
+    """Give how many unrelated draws of equal weight the labelled rows are worth, at least."""
+    weights, cluster = scored.weights_of(labelled), related(scored.cluster_of(labelled))
+    draws = labelled.sum() if weights is None else weights.sum() / heaviest(weights, None)
+    return float(draws if cluster is None else min(draws, cluster.max() + 1))

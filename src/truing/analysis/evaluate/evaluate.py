@@ -191,7 +191,7 @@ def evaluate_scored(
 ) -> Evaluation:
     """Do what `evaluate` does, for a table that is already read."""
     sample = Sample.of(scored, level)
-    if obstacle := why_labels_cannot_certify(scored, random=not selection):
+    if obstacle := why_labels_cannot_certify(scored, tolerance, random=not selection):
         obstacle = f"Nothing is certified, and the figures describe these labels alone. {obstacle}"
     certificate = lower = automation = None
     if tolerance and not obstacle:

@@ -280,7 +280,7 @@ def _read(
             f"{scored.source} holds {len(scored.models)} models' scores, and a policy is for one. "
             f"Choose it with where, such as model={scored.models[0]}."
         )
-    if cause := why_labels_cannot_certify(scored):
+    if cause := why_labels_cannot_certify(scored, tolerance):
         raise InputError(cause)
     return dataclasses.replace(scored, ids=None, rows=None)  # No single row is reported.
 
