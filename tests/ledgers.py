@@ -11,6 +11,7 @@ import tomllib
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -57,6 +58,7 @@ class PostgreSQL:
 
     def __init__(self, folder, programs, *, durable=False):
         self.folder, self.programs, self.durable = Path(folder), programs, durable
+        self.socket = self.folder / ".s.PGSQL.5432"
         self._numbers = itertools.count()
         # The server refuses to run as root.
         self._as = {"user": "postgres", "cwd": folder} if os.geteuid() == 0 else {}
@@ -67,10 +69,13 @@ class PostgreSQL:
         subprocess.run(command, check=True, capture_output=True, **self._as)
 
     def start(self):
-        import psycopg
-
         options = ["-k", self.folder, "-c", "listen_addresses=", *([] if self.durable else ["-F"])]
         command = [self.programs / "postgres", "-D", self.folder / "data", *options]
+        self._launch(command)
+
+    def _launch(self, command):
+        import psycopg
+
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._as)
         deadline = time.monotonic() + 60
         while True:
@@ -89,6 +94,10 @@ class PostgreSQL:
     def url(self, name):
         return f"postgresql://truing@/{name}?host={self.folder}"
 
+    @staticmethod
+    def name_of(url):
+        return urlsplit(url).path.removeprefix("/")
+
     def run(self, sql, database="postgres"):
         import psycopg
 
@@ -106,6 +115,47 @@ class PostgreSQL:
         name = f"ledger_{next(self._numbers)}"
         self.run(f"CREATE SCHEMA {name}")
         return f"{self.url('postgres')}&options=-csearch_path%3D{name}"
+
+
+class PgBouncer(PostgreSQL):
+    """A pooler in transaction mode before a server, with two sessions for each database."""
+
+    def __init__(self, server):
+        self.server, self.folder, self._as = server, server.folder / "pooler", server._as
+        self.socket = self.folder / server.socket.name
+        self.folder.mkdir()
+        if self._as:
+            shutil.chown(self.folder, "postgres")
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={server.folder} user=truing\n[pgbouncer]\n"
+            f"unix_socket_dir = {self.folder}\nlisten_port = 5432\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+            "server_login_retry = 0\n"
+        )
+
+    def start(self):
+        self._launch([pgbouncer_program(), self.folder / "pgbouncer.ini"])
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def new_database(self):
+        return self.url(self.name_of(self.server.new_database()))
+
+
+def pgbouncer_program():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+@contextmanager
+def running_pgbouncer(server):
+    pooler = PgBouncer(server)
+    pooler.start()
+    try:
+        yield pooler
+    finally:
+        pooler.stop()
 
 
 def postgresql_programs():
@@ -133,6 +183,14 @@ def postgresql():
         pytest.skip("PostgreSQL's initdb is not on PATH; install the server")
     with running_postgresql() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def pgbouncer(postgresql):
+    if not pgbouncer_program():
+        pytest.skip("pgbouncer is not on PATH; install it")
+    with running_pgbouncer(postgresql) as pooler:
+        yield pooler
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

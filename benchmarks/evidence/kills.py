@@ -16,7 +16,7 @@ from pathlib import Path
 
 import truing
 from benchmarks.harness import Row
-from tests.ledgers import running_postgresql
+from tests.ledgers import running_pgbouncer, running_postgresql
 from truing.intake.requests import DecisionRequest
 
 SETTINGS = {"questions": {"q": {"kind": "yes_no", "model": "m", "threshold": 0.9}}}
@@ -56,7 +56,7 @@ def load(location, name, log):
 def kill_repeatedly(location, kills, *, server=None, seed=0):
     """Give the decisions acknowledged, those of them lost, and what `verify` says afterwards.
 
-    With a PostgreSQL `server`, every tenth kill crashes that too.
+    With a `server`, PostgreSQL or its pooler, every tenth kill crashes that too.
     """
     rng, context = random.Random(seed), multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "truing.ledger.ledger", "truing.intake.decide_table"])
@@ -109,3 +109,6 @@ def run(quick):
     with running_postgresql(durable=True) as server:
         found = kill_repeatedly(server.new_database(), kills, server=server)
         yield row(f"PostgreSQL, which crashes in {kills // 10} of them", kills, *found)
+        with running_pgbouncer(server) as pooler:
+            found = kill_repeatedly(pooler.new_database(), kills, server=pooler)
+        yield row(f"through PgBouncer, which is killed in {kills // 10} of them", kills, *found)

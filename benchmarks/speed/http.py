@@ -59,10 +59,10 @@ def run(quick):
 
 
 class Truing:
-    def __init__(self, stack, location):
+    def __init__(self, stack, location, token="benchmark"):
         self.ledger = stack.enter_context(truing.open(location))
         self.ledger.configure(SETTINGS)
-        self.bearer = f"Bearer {self.ledger.accounts.add_token('benchmark', by='benchmark')}"
+        self.bearer = f"Bearer {self.ledger.accounts.add_token(token, by='benchmark')}"
         options = ("--check-every", 0, "--rate-limit", 10**6)
         self.process = stack.enter_context(serving_process(location, *options))
 
@@ -85,19 +85,30 @@ class Plain:
             return connection.exec_driver_sql("SELECT count(*) FROM decisions").scalar()
 
 
+def wrk(service, script, seconds, connections):
+    """Give the requests answered each second and in all, unless any failed."""
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=60s", f"-s{script}"]
+    command += [service.process.url, "--", str(next(_runs)), service.bearer]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    if "Non-2xx" in report:
+        raise RuntimeError(f"Some requests failed:\n{report}")
+    rate, answered = (
+        re.search(r"Requests/sec:\s+(\S+)", report),
+        re.search(r"(\d+) requests in", report),
+    )
+    return float(rate[1]), int(answered[1])
+
+
 def load(service, script, seconds, connections=64):
     """Give decisions a second and CPU seconds for each, having checked that all were stored."""
     server = psutil.Process(service.process.pid)
     before, spent = service.stored(), sum(server.cpu_times()[:2])
-    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=60s", f"-s{script}"]
-    command += [service.process.url, "--", str(next(_runs)), service.bearer]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    answered = int(re.search(r"(\d+) requests in", report)[1])
+    rate, answered = wrk(service, script, seconds, connections)
     spent = sum(server.cpu_times()[:2]) - spent
-    if "Non-2xx" in report or service.stored() - before < answered:
-        raise RuntimeError(f"Some requests failed or were not stored:\n{report}")
+    if service.stored() - before < answered:
+        raise RuntimeError("Some requests were answered and not stored.")
     time.sleep(0.3)  # lets the requests that wrk abandoned finish
-    return float(re.search(r"Requests/sec:\s+([\d.]+)", report)[1]), spent / answered
+    return rate, spent / answered
 
 
 def compare(database, ours, plain, script, seconds, rounds, at_least):

@@ -129,6 +129,22 @@ def test_the_feed_waits_for_a_slow_writer_rather_than_skip_it(ledger, open_ledge
     assert [each.item for each in other.feed().resolutions] == ["slow", "quick"]
 
 
+@pytest.mark.parametrize("shared", [True, False], ids=["same ledger", "another connection"])
+def test_a_decision_gets_its_turn_between_the_steps_of_a_job(ledger, open_ledger, location, shared):
+    live = ledger if shared else open_ledger(location, None)
+    decide(live, "first")
+    with ThreadPoolExecutor(1) as pool:
+        for step in range(12):
+            with ledger.database.transaction() as tx:
+                if not step:
+                    waiting = pool.submit(decide, live, "live")
+                if decided := tx.value("SELECT count(*) FROM decisions WHERE item = 'live'"):
+                    break
+                threading.Event().wait(0.11)
+    assert decided
+    assert waiting.result().item == "live"
+
+
 def _fill_the_disk(location):
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     ledger, kept = truing.open(location), 0

@@ -5,10 +5,12 @@ import re
 import threading
 from urllib.parse import quote
 
+import httpx2
 import pytest
 
 from truing.store import writer
-from truing.web import tokens
+from truing.web import api, tokens
+from truing.web.app import create_app
 
 PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(20)).decode()
 
@@ -145,6 +147,64 @@ def test_a_ledger_out_of_reach_fails_the_health_check(server, app):
     server.ledger.close()
     assert failure(server.stranger().get("/health")) == (503, "storage")
     assert failure(app.post("/v1/decisions", json=urgent("t"))) == (503, "storage")
+
+
+def test_a_held_lock_fails_the_health_check(ledger, serve, open_ledger, location, monkeypatch):
+    client = serve(ledger).stranger()
+    with monkeypatch.context() as patch, open_ledger(location, None).batch():
+        patch.setattr(api, "HEALTH_WAIT_SECONDS", 0.1)
+        assert [failure(client.get("/health")) for _ in range(2)] == [(503, "overloaded")] * 2
+    assert client.get("/health").status_code == 200
+
+
+def test_a_full_disk_fails_the_health_check_until_a_write_succeeds(server, app):
+    def allow(pages):
+        limit = f"PRAGMA max_page_count = {pages}"
+        server.ledger.database.write(lambda tx: tx.execute(limit).close())
+
+    large = urgent("t") | {"content": "x" * 500_000}
+    allow(1)
+    assert failure(app.post("/v1/decisions", json=large)) == (503, "storage")
+    assert failure(app.get("/health")) == (503, "storage")
+    allow(10**6)
+    assert app.post("/v1/decisions", json=large).status_code == 200
+    assert app.get("/health").status_code == 200
+
+
+def test_decisions_are_served_as_their_declared_route_would(server, app):
+    """The guard calls the route's functions itself. Here the framework does, for comparison."""
+    app.post("/v1/decisions", json=urgent("t") | {"content": "a"})
+    token = {"authorization": app.headers["authorization"]}
+    cases = [
+        (token, json.dumps(urgent("t"))),
+        (token, json.dumps([urgent("t")])),
+        (token, json.dumps(urgent("t") | {"content": "b"})),
+        (token, json.dumps(urgent("t") | {"question": "unknown"})),
+        (token, "{"),
+        ({"authorization": "Bearer wrong"}, "{"),
+        ({}, json.dumps(urgent("t"))),
+    ]
+
+    async def through_the_framework():
+        transport = httpx2.ASGITransport(server.app.app)
+        async with httpx2.AsyncClient(transport=transport, base_url=server.url) as client:
+            return [await client.post("/v1/decisions", headers=h, content=b) for h, b in cases]
+
+    declared, client = asyncio.run(through_the_framework()), server.stranger()
+    assert [each.status_code for each in declared] == [200, 200, 409, 404, 400, 401, 401]
+    for (headers, body), expected in zip(cases, declared, strict=True):
+        served = client.post("/v1/decisions", headers=headers, content=body)
+        assert (served.status_code, served.content) == (expected.status_code, expected.content)
+        assert expected.headers.items() <= served.headers.items()
+
+
+def test_a_route_for_decisions_that_needs_the_framework_is_refused(server, monkeypatch):
+    async def decide(request, dry_run=False): ...
+
+    (route,) = (each for each in api.router.routes if each.path == api.DECISIONS)
+    monkeypatch.setattr(route, "endpoint", decide)
+    with pytest.raises(TypeError, match="take only a request"):
+        create_app(server.ledger)
 
 
 def test_metrics_count_decisions_and_name_no_item(app):

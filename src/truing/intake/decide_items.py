@@ -7,21 +7,28 @@ from typing import Any
 
 import msgspec
 
-from truing.errors import InputError
+from truing.errors import InputError, TruingError
 from truing.inputs.providers.response import read_response
 from truing.intake import queries, requests
 from truing.intake.requests import MAX_WORDING, DecisionRequest
 from truing.intake.rows import Verdict, decision_row
 from truing.policy.given import MAX_VALUE, checked_text, is_missing, read_amount
 from truing.policy.item import CheckedScores, read_item
-from truing.store import contents, decisions
+from truing.store import contents, decisions, one_trip
 from truing.store.contents import Attachment, content_body
-from truing.store.controls.cache import QuestionState, active_config
+from truing.store.controls.cache import (
+    ActiveConfig,
+    QuestionState,
+    active_config,
+    remembered_config,
+)
 from truing.store.controls.forecasters import identify
 from truing.store.controls.traffic import ready_to_decide
+from truing.store.database import Database
 from truing.store.decisions import Decision
+from truing.store.drafts import NeedsDatabaseError
 from truing.store.draws import draws
-from truing.store.rows import DecisionRow
+from truing.store.rows import DecisionRow, ItemFacts
 from truing.store.transaction import Transaction
 
 _SCORES = ("probability", "predicted", "confidence", "probabilities")
@@ -74,9 +81,65 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
     tries them apart, and then the later call is a repeat.
     """
     generation, first_id, stored = queries.look_up(tx, {entry.item for entry in entries})
-    config = active_config(tx, generation)
+    tx.cache["repeating"] = bool(stored) and any(
+        (entry.item, entry.request.question) in stored for entry in entries
+    )
+    rows, results = _decide_all(tx, active_config(tx, generation), entries, stored, first_id, time)
+    _store_contents(tx, entries, time)
+    if rows:
+        audited = queued = False
+        for row in rows:
+            audited, queued = audited or row.audited, queued or row.route != "automate"
+        decisions.append(tx, DecisionRow._fields, rows, audited=audited, queued=queued or audited)
+    return results
+
+
+def decide_at_once(
+    database: Database, entries: Sequence[CheckedRequest], time: int
+) -> list[Decision] | None:
+    """Do as `decide_entries` does in one round trip, or else record nothing and give None.
+
+    It assumes that the controls are as last seen and the entries new, which the server checks.
+    Even an error may rest on those assumptions, so it is left for `decide_entries` to raise.
+    """
+    tx = database.from_memory()
+    if not (tx and (config := remembered_config(tx)) and 0 < len(entries) <= one_trip.MAX_ROWS):
+        return None
+    if tx.cache.get("repeating"):  # repeats come in runs, each of which would waste a trip
+        return None
+    bodies: dict[str, str] = {}
+    files: dict[str, Sequence[Attachment]] = {}
+    for each in entries:
+        if each.body is not None and bodies.setdefault(each.item, each.body) != each.body:
+            return None
+        if each.attachments and files.setdefault(each.item, each.attachments) != each.attachments:
+            return None
+    counted: dict[QuestionState, int] = {}
+    try:
+        states = {config.question(tx, entry.request.question) for entry in entries}
+        counted = {state: state.decided for state in states}
+        rows, results = _decide_all(tx, config, entries, {}, 1, time)
+    except (NeedsDatabaseError, TruingError):
+        pass
+    else:
+        if one_trip.append(database, config.generation, rows, bodies, files):
+            return results
+    for state, decided in counted.items():
+        state.decided = decided
+    return None
+
+
+def _decide_all(
+    tx: Transaction,
+    config: ActiveConfig,
+    entries: Sequence[CheckedRequest],
+    stored: Mapping[tuple[str, str], ItemFacts],
+    first_id: int,
+    time: int,
+) -> tuple[list[DecisionRow], list[Decision]]:
+    """Give the rows of the entries that are not `stored`, and every entry's decision."""
     rows: list[DecisionRow] = []
-    results, audited, queued = [], False, False
+    results: list[Decision] = []
     earlier: dict[tuple[str, str], CheckedRequest] = {}
     new: dict[tuple[str, str], tuple[DecisionRow, str]] = {}
     for entry in entries:
@@ -110,11 +173,7 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
             rows.append(row)
             new[key] = row, model
             results.append(decisions.as_decision(row, model))
-            audited, queued = audited or row.audited, queued or row.route != "automate"
-    _store_contents(tx, entries, time)
-    if rows:
-        decisions.append(tx, DecisionRow._fields, rows, audited=audited, queued=queued or audited)
-    return results
+    return rows, results
 
 
 def _check_same_answer(state: QuestionState, first: CheckedRequest, other: CheckedRequest) -> None:

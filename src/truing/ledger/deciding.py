@@ -9,7 +9,12 @@ from typing import Any
 from truing.errors import InputError
 from truing.inputs.providers.prediction import Region
 from truing.intake import importing
-from truing.intake.decide_items import CheckedRequest, check_requests, decide_entries
+from truing.intake.decide_items import (
+    CheckedRequest,
+    check_requests,
+    decide_at_once,
+    decide_entries,
+)
 from truing.intake.requests import AttachmentLike, DecisionRequest, Outcome, item_id, several
 from truing.ledger.base import Base
 from truing.policy.given import checked_text
@@ -132,7 +137,7 @@ class Deciding(Base):
             amount=amount,
             cluster=cluster,
         )
-        return self.database.write_merged(self._decide_entries, [CheckedRequest.of(asked)])[0]
+        return self._decide([CheckedRequest.of(asked)])[0]
 
     def decide_all(self, requests: Requests) -> list[Decision]:
         """Decide several requests, such as the fields of one document: all of them, or none.
@@ -164,7 +169,7 @@ class Deciding(Base):
         [False, True]
         >>> ledger.close()
         """
-        return self.database.write_merged(self._decide_entries, check_requests(requests))
+        return self._decide(check_requests(requests))
 
     def decide_all_async(self, requests: Requests) -> Awaitable[list[Decision]]:
         """Do what `decide_all` does, without blocking an event loop.
@@ -184,7 +189,14 @@ class Deciding(Base):
         OverloadedError
             If too many calls are waiting. Whatever `decide_all` raises can be raised too.
         """
-        return self.database.write_merged_async(self._decide_entries, check_requests(requests))
+        entries = check_requests(requests)
+        return self.database.write_merged_async(self._decide_entries, entries, self._decide_at_once)
+
+    def _decide(self, entries: Sequence[CheckedRequest]) -> list[Decision]:
+        return self.database.write_merged(self._decide_entries, entries, self._decide_at_once)
+
+    def _decide_at_once(self, entries: Sequence[CheckedRequest]) -> list[Decision] | None:
+        return decide_at_once(self.database, entries, self._now())
 
     def _decide_entries(self, tx: Transaction, entries: Sequence[CheckedRequest]) -> list[Decision]:
         return decide_entries(tx, entries, self._now())

@@ -100,7 +100,8 @@ class Screens:
         with self._database.read() as tx:
             return derive_key(tx, "openid").hex()
 
-    def check_readable(self) -> None:
-        """Raise StorageError unless the ledger can be read."""
+    def check_usable(self) -> None:
+        """Raise StorageError unless the ledger can be read and written."""
+        self._database.check_writable()
         with self._database.read() as tx:
             active_config(tx)

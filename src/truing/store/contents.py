@@ -111,7 +111,7 @@ def conflict(item: str, what: str) -> ConflictError:
 
 # Items whose content may not be stored again: it was erased, or their retention has run out.
 # The index of items finds a few rows, where that of ids would read every expired decision.
-_ERASED = f"""SELECT item, NULL FROM erasures WHERE item IN [:items]
+ERASED = f"""SELECT item, NULL FROM erasures WHERE item IN [:items]
     UNION ALL SELECT item, NULL FROM decisions
     WHERE (SELECT contents_expired FROM ledger) > 0 AND item IN [:items]
         AND {unindexed_number("id")} <= (SELECT contents_expired FROM ledger)"""
@@ -119,14 +119,14 @@ _ERASED = f"""SELECT item, NULL FROM erasures WHERE item IN [:items]
 
 def erased(tx: Transaction, items: Sequence[str]) -> set[str]:
     """Give those of the items whose content has been erased, or is past its retention."""
-    return set(tx.column(_ERASED, {"items": tx.list(items)}))
+    return set(tx.column(ERASED, {"items": tx.list(items)}))
 
 
 def new_bodies(tx: Transaction, bodies: Sequence[tuple[str, str]]) -> dict[str, str]:
     """Give those of some items' `content_body` that are yet to be kept, or raise on a conflict."""
     known = dict(
         tx.execute(
-            f"SELECT item, body FROM contents WHERE item IN [:items] UNION ALL {_ERASED}",
+            f"SELECT item, body FROM contents WHERE item IN [:items] UNION ALL {ERASED}",
             {"items": tx.list([item for item, _ in bodies])},
         ).fetchall()
     )

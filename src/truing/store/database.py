@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 from weakref import WeakSet
 
-from truing.errors import StorageError
+from truing.errors import OverloadedError, StorageError
+from truing.store.drafts import Draft, FromMemory
 from truing.store.drivers.location import driver_for
 from truing.store.drivers.sqlite import MEMORY
-from truing.store.transaction import Transaction
-from truing.store.writer import PendingWrite, Writer
+from truing.store.transaction import Parameters, Transaction
+from truing.store.writer import AtOnce, PendingWrite, Writer
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _MAX_IDLE = 8
+_FAILURE_STANDS_SECONDS = 10
+_TRIAL_STANDS_SECONDS = 1
 
 
 class Database:
@@ -29,6 +33,8 @@ class Database:
         self._in_memory = self.driver.location == MEMORY
         self._closed = False
         self._writing: Transaction | None = None
+        self._failure: tuple[float, StorageError] | None = None
+        self._tried = float("-inf")
         self._reset()
         _DATABASES.add(self)
 
@@ -44,31 +50,88 @@ class Database:
 
         The work may run on another thread. Reads and writes inside it join its transaction.
         """
-        result: R = self._run(work, arguments, False)
+        result: R = self._run(work, arguments, False, None)
         return result
 
     def write_merged(
-        self, work: Callable[[Transaction, Sequence[T]], list[R]], entries: Sequence[T]
+        self,
+        work: Callable[[Transaction, Sequence[T]], list[R]],
+        entries: Sequence[T],
+        at_once: AtOnce | None = None,
     ) -> list[R]:
         """Like `write`, for work that gives a result for each entry.
 
         Callers who wait together are served by one call with all their entries. If that fails,
-        each is tried alone, so `work` must be safe to repeat.
+        each is tried alone, so `work` must be safe to repeat. If the database is across a network,
+        `at_once` is tried first, in this process's turn and outside any transaction.
         """
-        results: list[R] = self._run(work, (entries,), True)
+        results: list[R] = self._run(
+            work, (entries,), True, at_once if self.driver.is_remote else None
+        )
         return results
 
     def write_merged_async(
-        self, work: Callable[[Transaction, Sequence[T]], list[R]], entries: Sequence[T]
+        self,
+        work: Callable[[Transaction, Sequence[T]], list[R]],
+        entries: Sequence[T],
+        at_once: AtOnce | None = None,
     ) -> Awaitable[list[R]]:
         """Like `write_merged`, for an event loop. Raises OverloadedError if too much waits."""
-        return self._writer.run_async(PendingWrite(work, (entries,), merges=True))
+        at_once = at_once if self.driver.is_remote else None
+        return self._writer.run_async(PendingWrite(work, (entries,), True, at_once))
 
-    def _run(self, work: Callable[..., Any], arguments: tuple[Any, ...], merges: bool) -> Any:
+    def _run(
+        self,
+        work: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        merges: bool,
+        at_once: AtOnce | None,
+    ) -> Any:
         if tx := self._current():
             with tx.savepoint():
                 return work(tx, *arguments)
-        return self._writer.run(work, arguments, merges)
+        return self._writer.run(work, arguments, merges, at_once)
+
+    def from_memory(self) -> Transaction | None:
+        """Give an `at_once` what the writer remembers, or None if it has not connected."""
+        return self._writing and FromMemory(self._writing)
+
+    @contextmanager
+    def draft(self) -> Iterator[Draft]:
+        """Lend an `at_once` a snapshot, in which to prepare statements for `write_at_once`."""
+        with self._read_transaction() as tx:
+            yield Draft(tx)
+
+    def write_at_once(self, statements: Sequence[tuple[str, Parameters]]) -> int | None:
+        """Commit for an `at_once`: see `Driver.write_at_once`."""
+        assert self._writing
+        try:
+            found = self.driver.write_at_once(self._writing.connection, statements)
+        except self.driver.failures as error:
+            raise self._write_failed(error) from error
+        if found is not None:
+            self._failure = None
+        return found
+
+    def _write_failed(self, error: Exception) -> StorageError:
+        explained = self.driver.explain(error)
+        self._remember(explained)
+        return explained
+
+    def _remember(self, failure: StorageError) -> None:
+        if not isinstance(failure, OverloadedError):
+            self._failure = time.monotonic(), failure
+
+    def check_writable(self) -> None:
+        """Raise StorageError unless writes succeed. It waits for its turn, as they do.
+
+        A nearly full disk may have room for a trial, so a real write's failure counts for a while.
+        """
+        if (failure := self._failure) and time.monotonic() < failure[0] + _FAILURE_STANDS_SECONDS:
+            raise StorageError(str(failure[1]))
+        if self._closed or time.monotonic() > self._tried + _TRIAL_STANDS_SECONDS:
+            self.write(lambda tx: tx.execute("UPDATE ledger SET id = id").close())
+            self._tried = time.monotonic()
 
     def _current(self) -> Transaction | None:
         return self._writing if self._writer.holder == threading.get_ident() else None
@@ -80,8 +143,10 @@ class Database:
             with tx.savepoint():
                 yield tx
         else:
-            with self._writer.turn(), self._write_transaction() as tx:
-                yield tx
+            with self._writer.turn():
+                self._writer.commit_group()  # or a job's steps could follow each other for ever
+                with self._write_transaction() as tx:
+                    yield tx
 
     def read(self) -> AbstractContextManager[Transaction]:
         """Lend one consistent view of what is committed. It never waits for a writer."""
@@ -119,12 +184,15 @@ class Database:
             yield tx
             if tx.failure:
                 raise tx.failure
-            tx.connection.commit()
+            self.driver.commit(tx.connection)
+            self._failure = None
         except BaseException as error:
+            if self._writing and error is self._writing.failure:
+                self._remember(error)
             if self._writing and not self._rolled_back(self._writing):
                 self._writing = None
             if isinstance(error, self.driver.failures):
-                raise self.driver.explain(error) from error
+                raise self._write_failed(error) from error
             raise
 
     def _begin(self, kept: Transaction | None, *, writing: bool) -> Transaction:

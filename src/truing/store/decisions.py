@@ -88,14 +88,21 @@ class Decision(Result):
 
 
 _PAGE = 25_000
-_ADD_AUDITS = f"""INSERT INTO audits (decision_id, question, time, state, stale)
-    SELECT id, question, time, '{AuditState.UNOPENED}', TRUE FROM decisions
-    WHERE id BETWEEN :first AND :last AND audited"""
 _SELECT = f"""
 SELECT {columns(DecisionRow, "d")}, f.model, r.source, r.answer FROM decisions d
 JOIN forecasters f ON f.id = d.forecaster_id
 LEFT JOIN resolutions r ON r.id = (SELECT max(id) FROM resolutions WHERE decision_id = d.id)
 """
+
+
+def adding_audits(new: str) -> str:
+    """Write the statement that gives an audit to each drawn decision of the relation `new`."""
+    return f"""INSERT INTO audits (decision_id, question, time, state, stale)
+        SELECT id, question, time, '{AuditState.UNOPENED}', TRUE FROM {new} WHERE audited"""
+
+
+_NEW = "(SELECT * FROM decisions WHERE id BETWEEN :first AND :last) made"
+_ADD_AUDITS, _OPEN_TASKS = adding_audits(_NEW), tasks.opening(_NEW)
 
 
 def next_id(tx: Transaction) -> int:
@@ -121,9 +128,9 @@ def append(
     first, last = rows[0][0], rows[-1][0]
     following: tuple[str, ...] = (_ADD_AUDITS,) if audited else ()
     if queued:
-        following += tasks.OPENING
+        following += _OPEN_TASKS
     tx.together(following, {"first": first, "last": last})
-    if (first - 1) // summaries.INTERVAL < last // summaries.INTERVAL:
+    if summaries.is_due(first, last):
         summaries.summarise(tx, facets)
 
 

@@ -1,7 +1,7 @@
 """Bringing the daily summaries up to date.
 
 They lag behind decisions by up to `INTERVAL`: the decision that completes an interval pays for all
-of it. Call `catch_up` before reading them.
+of it, though `store.one_trip` leaves audits and labels for later. Call `catch_up` before reading.
 """
 
 from __future__ import annotations
@@ -101,6 +101,19 @@ def catch_up(database: Database) -> None:
         behind = database.write(summarise)
 
 
+def is_due(first: int, last: int) -> bool:
+    """Say whether the decisions with these ids, and those between, complete an interval."""
+    return (first - 1) // INTERVAL < last // INTERVAL
+
+
+def summarise_decisions(tx: Transaction, done: int) -> None:
+    """Count the decisions after `done`, and nothing else. It reads nothing that it has written."""
+    additions, last = Additions(), tx.value("SELECT max(id) FROM decisions")
+    _count_decisions(tx, additions, done, last)
+    additions.write(tx)
+    tx.execute("UPDATE ledger SET summarised = ?", (last,))
+
+
 def summarise(tx: Transaction, newest: Facets | None = None) -> bool:
     """Count the new decisions, and a step's worth of overturned answers and audit results.
 
@@ -112,6 +125,21 @@ def summarise(tx: Transaction, newest: Facets | None = None) -> bool:
             summarised_labels, (SELECT coalesce(max(id), 0) FROM labels) FROM ledger"""
     ).fetchall()[0]
     additions, most = Additions(), max(STEP, last - done)  # enough to keep up with a table
+    _count_decisions(tx, additions, done, last, newest)
+    labels = labels_done, max(labels_done, min(labels_done + most, last_label))
+    if labels_done < last_label:
+        _correct_audits(tx, labels)
+        _count_overturns(tx, additions, labels)
+    if done < last or labels_done < last_label:
+        tx.execute("UPDATE ledger SET summarised = ?, summarised_labels = ?", (last, labels[1]))
+    audits = _count_audits(tx, additions, most)
+    additions.write(tx)
+    return labels[1] < last_label or audits == most
+
+
+def _count_decisions(
+    tx: Transaction, additions: Additions, done: int, last: int, newest: Facets | None = None
+) -> None:
     if done < (unread := last - (len(newest.ids) if newest else 0)):
         rows = tx.execute(
             f"SELECT {COLUMNS} FROM decisions d WHERE id > ? AND id <= ? AND route <> 'imported'",
@@ -123,15 +151,6 @@ def summarise(tx: Transaction, newest: Facets | None = None) -> bool:
         _add_decisions(additions, newest)
     if done < last and len(active_config(tx).names(tx)) > 1:
         tx.execute(_ADD_TOUCHED, {"done": done, "last": last})
-    labels = labels_done, max(labels_done, min(labels_done + most, last_label))
-    if labels_done < last_label:
-        _correct_audits(tx, labels)
-        _count_overturns(tx, additions, labels)
-    if done < last or labels_done < last_label:
-        tx.execute("UPDATE ledger SET summarised = ?, summarised_labels = ?", (last, labels[1]))
-    audits = _count_audits(tx, additions, most)
-    additions.write(tx)
-    return labels[1] < last_label or audits == most
 
 
 def _count_audits(tx: Transaction, additions: Additions, most: int) -> int:

@@ -17,9 +17,7 @@ STILL_OPEN = f"{unindexed_text('state')} = 'open'"
 open tasks, whenever its statistics date from a time when the queue was short."""
 
 _COLUMNS = "decision_id, item, question, purpose, blind, state, time, rank"
-_FROM_NEW_FOR_PEOPLE = (
-    "FROM decisions WHERE id BETWEEN :first AND :last AND (audited OR route <> 'automate')"
-)
+_FROM_NEW_FOR_PEOPLE = "FROM {new} WHERE audited OR route <> 'automate'"
 _PURPOSE = "CASE WHEN audited THEN 'audit' ELSE 'review' END"
 _OR_INCREASE = (
     "ON CONFLICT (question, purpose) DO UPDATE SET waiting = queue_sizes.waiting + excluded.waiting"
@@ -40,11 +38,14 @@ _OVERDUE = """SELECT t.decision_id FROM tasks t
         AND (SELECT d.time < ? AND d.route <> 'automate' FROM decisions d WHERE id = t.decision_id)
         AND (SELECT 1 FROM resolutions r WHERE r.decision_id = t.decision_id LIMIT 1) IS NULL
     ORDER BY t.rank, t.id LIMIT ?"""
-OPENING = _OPEN, _COUNT
-"""They queue what the new decisions with ids from ``:first`` to ``:last`` need from people.
 
-One that is both audited and below the threshold gets only the audit, which answers both.
-"""
+
+def opening(new: str) -> tuple[str, str]:
+    """Write the statements that queue what the decisions of the relation `new` need from people.
+
+    One that is both audited and below the threshold gets only the audit, which answers both.
+    """
+    return _OPEN.format(new=new), _COUNT.format(new=new)
 
 
 def rank_within_day(decision_ids: Ints) -> Ints:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import groupby, islice
 from queue import Empty, SimpleQueue
@@ -27,13 +27,33 @@ _BUSY_THREAD = (
     "until it ends."
 )
 
+AtOnce = Callable[[Sequence[Any]], list[Any] | None]
+"""A quicker way to do merged work, which commits by itself. It gives None if it wrote nothing."""
+
 
 class PendingWrite:
     """One caller's work, and what came of it."""
 
-    __slots__ = ("arguments", "done", "error", "future", "merges", "result", "signal", "work")
+    __slots__ = (
+        "arguments",
+        "at_once",
+        "done",
+        "error",
+        "future",
+        "merges",
+        "result",
+        "signal",
+        "work",
+    )
 
-    def __init__(self, work: Callable[..., Any], arguments: tuple[Any, ...], merges: bool) -> None:
+    def __init__(
+        self,
+        work: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        merges: bool,
+        at_once: AtOnce | None = None,
+    ) -> None:
+        self.at_once = at_once
         self.work = work
         self.arguments = arguments
         self.merges = merges
@@ -80,12 +100,20 @@ class Writer:
             with suppress(IndexError):
                 self._waiting[0].signal.put(None)
 
-    def run(self, work: Callable[..., Any], arguments: tuple[Any, ...], merges: bool) -> Any:
+    def run(
+        self,
+        work: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        merges: bool,
+        at_once: AtOnce | None,
+    ) -> Any:
         """Give some work's result once it is committed."""
         if self._waiting or not self._turn.acquire(False):
-            return self._queue(PendingWrite(work, arguments, merges))
+            return self._queue(PendingWrite(work, arguments, merges, at_once))
         try:
             self.holder = threading.get_ident()
+            if at_once and (results := at_once(*arguments)) is not None:
+                return results
             with self._transaction() as tx:
                 return work(tx, *arguments)
         finally:
@@ -98,7 +126,7 @@ class Writer:
             if self._turn.acquire(False):
                 try:
                     self.holder = threading.get_ident()
-                    self._commit_group()
+                    self.commit_group()
                 finally:
                     self._release_turn()
             elif time.monotonic() > deadline and self._withdraw(job):
@@ -134,7 +162,7 @@ class Writer:
     def flush(self) -> None:
         """Commit all that waits. The caller has the turn."""
         while self._waiting:
-            self._commit_group()
+            self.commit_group()
 
     def _admit(self, job: PendingWrite) -> None:
         if len(self._waiting) >= MAX_WAITING:
@@ -152,7 +180,7 @@ class Writer:
                     return
             try:
                 with self.turn():
-                    self._commit_group()
+                    self.commit_group()
             except OverloadedError as error:
                 _finish(self._take(MAX_WAITING), error)
 
@@ -163,7 +191,8 @@ class Writer:
                 jobs.append(self._waiting.popleft())
         return jobs
 
-    def _commit_group(self) -> None:
+    def commit_group(self) -> None:
+        """Commit the jobs that have waited longest, if there are any. The caller has the turn."""
         if not (jobs := self._take(_MAX_GROUP)):
             return
         try:
@@ -180,6 +209,9 @@ class Writer:
         runs = [[*alike] for _, alike in groupby(jobs, lambda job: job.work if job.merges else job)]
         if len(runs) == 1:  # nearly always all succeed, and a savepoint costs two round trips
             try:
+                if (at_once := jobs[0].at_once) and (made := at_once(_entries(jobs))) is not None:
+                    _share(made, jobs)
+                    return
                 with self._transaction() as tx:
                     _run(tx, jobs)
                 return
@@ -197,7 +229,15 @@ def _run(tx: Transaction, jobs: list[PendingWrite]) -> None:
     if len(jobs) == 1:
         first.result = first.work(tx, *first.arguments)
         return
-    results = iter(first.work(tx, [entry for job in jobs for entry in job.arguments[0]]))
+    _share(first.work(tx, _entries(jobs)), jobs)
+
+
+def _entries(jobs: list[PendingWrite]) -> list[Any]:
+    return [entry for job in jobs for entry in job.arguments[0]]
+
+
+def _share(made: list[Any], jobs: list[PendingWrite]) -> None:
+    results = iter(made)
     for job in jobs:
         job.result = [*islice(results, len(job.arguments[0]))]
 

@@ -1,5 +1,6 @@
 """The HTTP API for applications. Each endpoint's docstring is its public description."""
 
+import asyncio
 from operator import attrgetter
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ import msgspec
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from truing.errors import InputError, LimitError, NotFoundError
+from truing.errors import InputError, LimitError, NotFoundError, OverloadedError
 from truing.intake.requests import DecisionRequest, Outcome
 from truing.ledger.deciding import MAX_PAGE
 from truing.ledger.ledger import Ledger
@@ -20,6 +21,7 @@ from truing.web.openapi import describe, shapes
 
 DECISIONS = "/v1/decisions"
 MAX_BATCH = 10_000
+HEALTH_WAIT_SECONDS = 3.0
 
 Requests = DecisionRequest | list[DecisionRequest]
 Outcomes = Outcome | list[Outcome]
@@ -32,9 +34,30 @@ class Recorded(msgspec.Struct):
 
 
 class Health(msgspec.Struct):
-    """The server is up, and can read its ledger."""
+    """The server is up, and can read and write its ledger."""
 
     status: str = "ok"
+
+
+class HealthCheck:
+    """Tries the ledger, once for all who ask meanwhile, so that a stall ties up one thread."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._trial: asyncio.Task[None] | None = None
+
+    async def check(self) -> None:
+        """Raise StorageError unless the ledger can be read and written without a long wait."""
+        if self._trial is None or self._trial.done():
+            self._trial = asyncio.create_task(asyncio.to_thread(self._ledger.screens.check_usable))
+            self._trial.add_done_callback(lambda trial: trial.cancelled() or trial.exception())
+        try:
+            await asyncio.wait_for(asyncio.shield(self._trial), HEALTH_WAIT_SECONDS)
+        except TimeoutError:
+            raise OverloadedError(
+                f"A write to the ledger has waited for over {HEALTH_WAIT_SECONDS:g} seconds. Look "
+                "for a process that holds the turn, and at the database."
+            ) from None
 
 
 class Decider:
@@ -135,9 +158,9 @@ def metrics(request: Request) -> Response:
 
 
 @public.get("/health", openapi_extra=shapes(gives=Health))
-def health(request: Request) -> Response:
-    """Answer 200 while the ledger can be read, and 503 otherwise."""
-    ledger_of(request).screens.check_readable()
+async def health(request: Request) -> Response:
+    """Answer 200 while the ledger can be read and written, and 503 otherwise."""
+    await request.app.state.health.check()
     return json_response(Health())
 
 

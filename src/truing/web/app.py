@@ -42,6 +42,7 @@ def create_app(ledger: Ledger, options: Options | None = None) -> Guard:
     # Two at a time, since each can take tens of megabytes: password hashes, and large bodies.
     app.state.hashers, app.state.large_bodies = CapacityLimiter(2), CapacityLimiter(2)
     app.state.decider = api.Decider(ledger, app.state.metrics, app.state.large_bodies)
+    app.state.health = api.HealthCheck(ledger)
     for router in ROUTERS:
         app.include_router(router)
     for kind in failures.HANDLED:

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
+from inspect import iscoroutinefunction, signature
+from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import APIRouter, FastAPI, HTTPException, Request
+from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -22,7 +26,6 @@ _POLICY = (
     b"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
-_JSON_HEADERS = [(b"content-type", b"application/json"), *_HEADERS]
 _PAGE_HEADERS = [
     *_HEADERS,
     (b"content-security-policy", _POLICY),
@@ -37,8 +40,8 @@ class Guard:
 
     def __init__(self, app: FastAPI) -> None:
         self.app = app
-        self._metrics, self._tokens = app.state.metrics, app.state.tokens
-        self._decider: api.Decider = app.state.decider
+        self._metrics = app.state.metrics
+        self._decide_steps = _steps_of(api.router, api.DECISIONS)
         self._page_headers = [*_PAGE_HEADERS]
         if app.state.options.secure:
             self._page_headers.append(_TLS_ONLY)
@@ -80,17 +83,25 @@ class Guard:
         return status
 
     async def _decide(self, scope: Scope, body: _Body, send: Send) -> int:
-        """Serve the busiest endpoint directly: the framework would cost as much as its work."""
+        """Call the busiest route's own functions: the framework would cost as much as they do."""
+        scope["app"] = self.app
+        request = Request(scope, body.receive)
         try:
-            await self._tokens.admit(body.headers.get(b"authorization", b"").decode("latin-1"))
-            reply = await self._decider.decide(await body.read())
+            for step in self._decide_steps:
+                response = await step(request)
         except failures.HANDLED as error:
-            response = failures.respond(Request(scope), error)
-            return await self._route(scope, body, send, response)
-        headers = [(b"content-length", b"%d" % len(reply)), *_JSON_HEADERS]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": reply})
-        return 200
+            response = failures.respond(request, error)
+        return await self._route(scope, body, send, response)
+
+
+def _steps_of(router: APIRouter, path: str) -> list[Callable[[Request], Awaitable[Any]]]:
+    """Give a declared route's dependencies and then its endpoint, if they need no framework."""
+    (route,) = (each for each in router.routes if isinstance(each, APIRoute) and each.path == path)
+    steps: list[Any] = [*(each.dependency for each in route.dependencies), route.endpoint]
+    for step in steps:
+        if not iscoroutinefunction(step) or [*signature(step).parameters] != ["request"]:
+            raise TypeError(f"{step!r} serves {path}, so it must be async and take only a request.")
+    return steps
 
 
 class _Body:
@@ -106,14 +117,6 @@ class _Body:
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.size = 0
         self._complete = False
-
-    async def read(self) -> bytes:
-        parts = []
-        while not self._complete:
-            if (message := await self.receive())["type"] == "http.disconnect":
-                raise ClientDisconnect
-            parts.append(message.get("body", b""))
-        return b"".join(parts)
 
     async def receive(self) -> Message:
         if self._complete:  # a streaming response is listening for a disconnection

@@ -153,6 +153,11 @@ class ActiveConfig:
         return self._questions[name]
 
 
+def remembered_config(tx: Transaction) -> ActiveConfig | None:
+    """Give what was in force when this connection last looked, which may no longer be."""
+    return tx.cache.get("active_config")
+
+
 def active_config(tx: Transaction, generation: int | None = None) -> ActiveConfig:
     """Give what is in force for this transaction, at the cost of one small query.
 
@@ -161,7 +166,7 @@ def active_config(tx: Transaction, generation: int | None = None) -> ActiveConfi
     """
     if generation is None:
         generation = tx.execute("SELECT generation FROM ledger").fetchall()[0][0]
-    known: ActiveConfig | None = tx.cache.get("active_config")
+    known = remembered_config(tx)
     if known is None or known.generation != generation:
         known = tx.cache["active_config"] = ActiveConfig(tx, generation)
     return known

@@ -36,6 +36,8 @@ class Driver(ABC):
     """What the library raises when the database, rather than the statement, is at fault."""
     flag: type
     """The type in which the library takes booleans fastest."""
+    is_remote = False
+    """Whether statements cost round trips. Such a driver has `write_at_once`."""
 
     def __init__(self) -> None:
         self.prepare = lru_cache(maxsize=1024)(self.translate)
@@ -74,6 +76,18 @@ class Driver(ABC):
     @abstractmethod
     def begin_write(self, connection: Any) -> None:
         """Start a transaction once it is this connection's turn to write."""
+
+    def commit(self, connection: Any) -> None:
+        """End a turn, with all that it wrote on disk."""
+        connection.commit()
+
+    def write_at_once(self, connection: Any, statements: Sequence[tuple[str, Any]]) -> int | None:
+        """Take the turn, run statements and commit, all in one round trip.
+
+        Give the number that the last one selects. None means that it selected nothing, or that
+        nothing was written for a reason that an ordinary transaction will meet or outlast.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def add(self, connection: Any, table: str, values: dict[str, Any]) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -17,8 +18,29 @@ from truing.store.drivers.base import (
     wait_for_readers,
 )
 
-# Shorter than the wait for a turn, so that others outlast a writer that has frozen.
-_IDLE_WRITER_SECONDS = WRITE_WAIT_SECONDS - 10
+FROZEN_SECONDS = 5.0
+"""How long the server waits for a client that has the turn, before the turn is taken from it."""
+_ATTEMPT_SECONDS = 2.0
+_COPY_ROWS = 10_000
+
+_LOCK_CLASS = int.from_bytes(b"trui")
+_SCHEMA = "quote_ident(current_schema())::regnamespace::oid"
+_TAKE_TURN = f"pg_advisory_xact_lock({_LOCK_CLASS << 32} + {_SCHEMA}::bigint)"
+# Each statement must see what was committed before it, and so what the last turn wrote. That is
+# also why the lock is taken by a statement of its own: a snapshot is older than any wait.
+_BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
+_FLUSHED = """CASE current_setting('synchronous_commit')
+    WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"""
+# A plan made while a table is still tiny is kept, and would go on scanning all of it.
+_SETTINGS = {"enable_seqscan": "off", "jit": "off", "extra_float_digits": "3"}
+_SET = "; ".join(f"SET LOCAL {name} = {value}" for name, value in _SETTINGS.items())
+_SET_IN_QUERY = ", ".join(f"set_config('{n}', '{value}', true)" for n, value in _SETTINGS.items())
+# The server has no timeout for a client that stops in the middle of a statement, as in a COPY.
+_END_FROZEN_WRITER = f"""SELECT pg_terminate_backend(a.pid)
+    FROM pg_locks l JOIN pg_stat_activity a ON a.pid = l.pid AND a.datid = l.database
+    WHERE l.locktype = 'advisory' AND l.granted AND a.datname = current_database()
+        AND (l.classid, l.objid, l.objsubid) = ({_LOCK_CLASS}, {_SCHEMA}, 1)
+        AND a.wait_event_type = 'Client' AND a.state_change < now() - make_interval(secs => %s)"""
 
 
 class PostgreSQL(Driver):
@@ -26,7 +48,7 @@ class PostgreSQL(Driver):
 
     name = "postgresql"
     flag = bool
-    _LOCK = int.from_bytes(b"truing")
+    is_remote = True
 
     def __init__(self, url: str) -> None:
         super().__init__()
@@ -50,25 +72,9 @@ class PostgreSQL(Driver):
         self.location = f"postgresql://{given.get('host', '')}/{given.get('dbname', '')}"
 
     def connect(self, *, writing: bool) -> Any:
-        import psycopg
-        from psycopg.types.numeric import FloatLoader
+        from truing.store.drivers.postgresql_connection import Connection
 
-        class Number(FloatLoader):
-            """Reads a sum of integers as SQLite gives it, rather than as a Decimal."""
-
-            def load(self, data: Any) -> float:
-                text = bytes(data)
-                return int(text) if text.lstrip(b"-").isdigit() else float(text)
-
-        connection = psycopg.connect(autocommit=True, **self._options)
-        connection.adapters.register_loader("numeric", Number)
-        # A plan made while a table is still tiny is kept, and would go on scanning all of it.
-        connection.execute(
-            f"""SET enable_seqscan = off; SET jit = off; SET lock_timeout = '{WRITE_WAIT_SECONDS}s';
-            SELECT set_config('synchronous_commit', 'on', false)
-            WHERE current_setting('synchronous_commit') = 'off'"""
-        )
-        return connection
+        return Connection.open(self._options, writing=writing)
 
     def translate(self, sql: str) -> str:
         sql = re.sub(r"IN \[(\?|:\w+)\]", r"= ANY(\1)", sql.replace("%", "%%"))
@@ -78,15 +84,44 @@ class PostgreSQL(Driver):
         return values
 
     def begin_read(self, connection: Any) -> None:
-        connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        connection.execute(
+            f"""BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SET};
+            SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'""",
+            prepare=False,
+        )
 
     def begin_write(self, connection: Any) -> None:
-        # The timeout frees the turn if this process freezes or is cut off while it holds it.
-        connection.execute(
-            f"""BEGIN ISOLATION LEVEL READ COMMITTED;
-            SET LOCAL idle_in_transaction_session_timeout = '{_IDLE_WRITER_SECONDS}s';
-            SELECT pg_advisory_xact_lock({self._LOCK})"""
-        )
+        from psycopg.errors import InsufficientPrivilege, LockNotAvailable
+
+        deadline = time.monotonic() + WRITE_WAIT_SECONDS
+        while True:
+            try:
+                connection.execute(
+                    f"""{_BEGIN_WRITE}; {_SET}; SET LOCAL lock_timeout = '{_ATTEMPT_SECONDS}s';
+                    SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s';
+                    SELECT {_FLUSHED}, {_TAKE_TURN};
+                    SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'""",
+                    prepare=False,
+                )
+                return
+            except LockNotAvailable:
+                if time.monotonic() > deadline:
+                    raise
+            connection.rollback()
+            with suppress(InsufficientPrivilege):
+                connection.execute(_END_FROZEN_WRITER, (FROZEN_SECONDS,))
+
+    def write_at_once(self, connection: Any, statements: Sequence[tuple[str, Any]]) -> int | None:
+        if connection.is_cut():
+            return None
+        take_turn = f"""SELECT {_SET_IN_QUERY}, {_FLUSHED},
+            set_config('plan_cache_mode', 'force_generic_plan', true),
+            set_config('idle_in_transaction_session_timeout', '{FROZEN_SECONDS}s', true),
+            CASE WHEN set_config('lock_timeout', '{_ATTEMPT_SECONDS}s', true) <> ''
+            THEN {_TAKE_TURN} END"""
+        work = [(self.prepare(statement), parameters) for statement, parameters in statements]
+        done = connection.in_one_trip([(_BEGIN_WRITE, ()), (take_turn, ()), *work, ("COMMIT", ())])
+        return int(done[-2].get_value(0, 0)) if done and done[-2].ntuples else None
 
     def add(self, connection: Any, table: str, values: dict[str, Any]) -> int:
         sql = self.prepare(f"{insert_sql(table, tuple(values))} RETURNING id")
@@ -96,9 +131,11 @@ class PostgreSQL(Driver):
         if len(rows) == 1:
             connection.execute(self.prepare(insert_sql(table, names)), rows[0])
             return
-        with connection.cursor().copy(f"COPY {table} ({', '.join(names)}) FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(row)
+        # In parts, so that no statement lasts long enough to pass for that of a frozen client.
+        for start in range(0, len(rows), _COPY_ROWS):
+            with connection.cursor().copy(f"COPY {table} ({', '.join(names)}) FROM STDIN") as copy:
+                for row in rows[start : start + _COPY_ROWS]:
+                    copy.write_row(row)
 
     def together(self, connection: Any, statements: tuple[str, ...], parameters: Any) -> None:
         parts = ", ".join(f"part_{at} AS ({each})" for at, each in enumerate(statements))

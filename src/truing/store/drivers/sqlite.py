@@ -25,6 +25,9 @@ from truing.store.drivers.base import (
 )
 
 MEMORY = ":memory:"
+# SQLite keeps no queue of writers: those that wait try each millisecond. So a process that takes
+# one long turn after another leaves a gap whenever they add up to a stretch.
+_LONG_TURN_SECONDS, _STRETCH_SECONDS, _GAP_SECONDS = 0.005, 0.1, 0.005
 
 
 class SQLite(Driver):
@@ -37,6 +40,7 @@ class SQLite(Driver):
     def __init__(self, path: str) -> None:
         super().__init__()
         self.location = path if path == MEMORY else str(Path(path).expanduser().absolute())
+        self._began = self._ended = self._held = 0.0
 
     def connect(self, *, writing: bool) -> sqlite3.Connection:
         if self.location != MEMORY:
@@ -77,7 +81,17 @@ class SQLite(Driver):
         connection.execute("BEGIN")
 
     def begin_write(self, connection: Any) -> None:
+        if self._held > _STRETCH_SECONDS and self.location != MEMORY:
+            time.sleep(max(0, self._ended + _GAP_SECONDS - time.monotonic()))
+            self._held = 0.0
         _execute_when_unlocked(connection, "BEGIN IMMEDIATE")
+        self._began = time.monotonic()
+
+    def commit(self, connection: Any) -> None:
+        connection.commit()
+        self._ended = time.monotonic()
+        if self._ended - self._began > _LONG_TURN_SECONDS:
+            self._held += self._ended - self._began
 
     def add(self, connection: Any, table: str, values: dict[str, Any]) -> int:
         cursor = connection.execute(insert_sql(table, tuple(values)), tuple(values.values()))

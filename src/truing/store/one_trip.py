@@ -1,0 +1,131 @@
+"""Recording decisions on PostgreSQL in one round trip, in which the server numbers them.
+
+They were made before the turn, so one statement checks all that they assumed and then writes them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from truing.errors import StorageError
+from truing.store import contents, decisions, summaries, tasks
+from truing.store.contents import Attachment
+from truing.store.database import Database
+from truing.store.rows import DecisionRow
+from truing.store.salted_hashes import seal
+
+MAX_ROWS = 2048
+MAX_BYTES = 4 * 2**20
+"""Beyond these, round trips are the least of the cost, and COPY is quicker."""
+
+# Each stored row is sought by a subquery of its own. A join's plan, made while the table was
+# small and then kept, might read all of an index.
+_ALREADY_DECIDED = """SELECT FROM given g WHERE
+    (SELECT TRUE FROM decisions d WHERE d.item = g.item AND d.question = g.question)"""
+_BODIES = """bodies AS (SELECT *, (SELECT body IS NOT DISTINCT FROM b.body
+        FROM contents WHERE item = b.item) AS same
+    FROM unnest(:body_items::text[], :bodies::text[], :body_salts::bytea[], :body_digests::bytea[])
+    b (item, body, salt, digest))"""
+_ADD_BODIES = """INSERT INTO contents (item, time, body, salt, digest)
+    SELECT item, :time::bigint, body, salt, digest FROM bodies, turn WHERE same IS NULL"""
+_ALREADY_ATTACHED = """SELECT FROM unnest(:file_items::text[]) f (item)
+    WHERE (SELECT TRUE FROM attachments a WHERE a.item = f.item LIMIT 1)"""
+_ADD_FILES = """INSERT INTO attachments (item, position, media_type, data, salt, digest, time)
+    SELECT f.*, :time::bigint FROM turn, unnest(:file_items::text[], :positions::int[],
+        :media_types::text[], :files::bytea[], :file_salts::bytea[], :file_digests::bytea[]) f"""
+_BODY_COLUMNS = ("body_items", "bodies", "body_salts", "body_digests")
+_FILE_COLUMNS = ("file_items", "positions", "media_types", "files", "file_salts", "file_digests")
+# It fails, and so undoes the whole transaction, if another process has been there first.
+_STILL_TO_SUMMARISE = "SELECT 1 / count(*) FROM ledger WHERE summarised = ? AND generation = ?"
+
+
+@cache
+def _statement(queued: bool, bodies: bool, files: bool) -> str:
+    """Write the statement. Its one row, if it wrote anything, holds the id before the first."""
+    parts = ["given AS (SELECT * FROM json_populate_recordset(NULL::decisions, :rows))"]
+    obstacles, following = [_ALREADY_DECIDED], []
+    if queued:
+        following += [decisions.adding_audits("made"), *tasks.opening("made")]
+    if bodies or files:
+        obstacles.append(contents.ERASED)
+    if bodies:
+        parts.append(_BODIES)
+        obstacles.append("SELECT FROM bodies WHERE NOT same")
+        following.append(_ADD_BODIES)
+    if files:
+        obstacles.append(_ALREADY_ATTACHED)
+        following.append(_ADD_FILES)
+    others = ", ".join(DecisionRow._fields[1:])
+    parts += [
+        f"""turn AS (SELECT (SELECT coalesce(max(id), 0) FROM decisions) AS latest FROM ledger
+        WHERE generation = :generation {"".join(f" AND NOT EXISTS ({o})" for o in obstacles)})""",
+        f"""made AS (INSERT INTO decisions (id, {others})
+        SELECT latest + id, {others} FROM turn, given RETURNING *)""",
+        *(f"part_{at} AS ({each})" for at, each in enumerate(following)),
+    ]
+    return f"WITH {', '.join(parts)} SELECT latest FROM turn"
+
+
+def append(
+    database: Database,
+    generation: int,
+    rows: Sequence[DecisionRow],
+    bodies: Mapping[str, str],
+    attachments: Mapping[str, Sequence[Attachment]],
+) -> bool:
+    """Commit decisions that are numbered from 1, with their items' content, and say if it did.
+
+    Nothing is written if the controls are no longer of that `generation`, if any is decided
+    already, or if an item's content is erased or may differ from what is stored.
+    """
+    files = [(item, *each) for item, given in attachments.items() for each in enumerate(given)]
+    if sum(map(len, bodies.values())) + sum(len(file.data) for *_, file in files) > MAX_BYTES:
+        return False
+    parameters: dict[str, Any] = {
+        "rows": msgspec.json.encode([*map(_as_json, rows)]),
+        "generation": generation,
+        "time": rows[0].time,
+        "items": [*bodies, *attachments],
+    }
+    if bodies:
+        sealed = [(item, body, *seal(body)) for item, body in bodies.items()]
+        parameters.update(zip(_BODY_COLUMNS, map(list, zip(*sealed, strict=True)), strict=True))
+    if files:
+        listed = [(item, at, f.media_type, f.data, *seal(f.data)) for item, at, f in files]
+        parameters.update(zip(_FILE_COLUMNS, map(list, zip(*listed, strict=True)), strict=True))
+    queued = any(row.audited or row.route != "automate" for row in rows)
+    latest = database.write_at_once([(_statement(queued, bool(bodies), bool(files)), parameters)])
+    if latest is None:
+        return False
+    if summaries.is_due(latest + 1, latest + len(rows)):
+        with suppress(StorageError):  # the decisions stand, and the next summary takes them in
+            _summarise(database)
+    return True
+
+
+def _as_json(row: DecisionRow) -> dict[str, Any]:
+    return {
+        name: value if type(value) in (str, int, float, bool) else _plain(value)
+        for name, value in zip(row._fields, row, strict=True)
+        if value is not None
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Give bytes as the server reads them, and a NumPy scalar or a kind of text as plain Python."""
+    if isinstance(value, bytes):
+        return f"\\x{value.hex()}"
+    return str.__str__(value) if isinstance(value, str) else value.item()
+
+
+def _summarise(database: Database) -> None:
+    """Count the latest decisions from a snapshot, and take the turn only to add the totals."""
+    with database.draft() as tx:
+        start = tx.execute("SELECT summarised, generation FROM ledger").fetchall()[0]
+        summaries.summarise_decisions(tx, start[0])
+    database.write_at_once([(_STILL_TO_SUMMARISE, start), *tx.writes])
