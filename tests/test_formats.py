@@ -77,7 +77,7 @@ def checkpoint(old_rows, location):
                 columns = re.sub(
                     r"\?(\w+)",
                     r"CASE WHEN digest IS NULL THEN \1 END",
-                    chain.SEALED[table].replace(" ", ", "),
+                    chain.SEALED[table].replace("?wording", "wording").replace(" ", ", "),
                 )
                 select = f"SELECT id, {columns} FROM {table} WHERE id > ? AND id <= ? ORDER BY id"
                 if rows := tx.execute(select, (reached.get(table, 0), last)).fetchall():

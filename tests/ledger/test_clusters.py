@@ -80,7 +80,7 @@ def test_the_id_is_nowhere_in_the_database_an_export_or_a_pack(open_ledger, tmp_
     ledger.import_labels("urgent", table_of(customers, "p"), model="m-1", random=True, blind=True)
     checkpoint = ledger.evidence("2027-01", tmp_path / "pack").checkpoint
     ledger.export(tmp_path / "all", format="csv", content=True)
-    ledger.erase(["a"], values=True, **OWNER)
+    ledger.erase(["a"], **OWNER)
     assert ledger.verify(checkpoint).ok
     in_pack = pl.read_csv(tmp_path / "pack/decisions.csv")["cluster_hash"]
     assert in_pack.to_list() == clusters(ledger)[:101]

@@ -169,9 +169,7 @@ def test_files_without_ids_that_overlap_are_refused_unless_their_dates_differ(ch
 def test_erased_rows_without_ids_do_not_come_back(ledger):
     table = {"predicted": ["1", "2"], "expected": ["1", "3"], "confidence": [0.9, 0.8]}
     ledger.import_labels("total", table, **EVIDENCE)
-    ledger.erase(
-        [item for (item,) in query(ledger, "SELECT item FROM decisions")], values=True, **OWNER
-    )
+    ledger.erase([item for (item,) in query(ledger, "SELECT item FROM decisions")], **OWNER)
     grown = {name: [*values, values[0]] for name, values in table.items()}
     assert ledger.import_labels("total", grown, **EVIDENCE).labels == 1
     assert query(ledger, "SELECT count(*) FROM labels WHERE value = '3'") == [(0,)]

@@ -1,27 +1,16 @@
 import re
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.ledgers import OWNER, one_question, query
-from truing import NotFoundError
+from tests.on_disk import on_disk
+from truing import NotFoundError, OverloadedError
 from truing.intake.requests import Outcome
+from truing.ledger import retention
 from truing.store.contents import read_attachments, read_content
 
 FIELD = {"kind": "field", "model": "m", "threshold": 0.9, "audit_rate": "100%"}
-
-
-def on_disk(ledger, request):
-    """Give the bytes of the tables' files; for SQLite, of the write-ahead log too."""
-    if "://" not in ledger.location:
-        # Copied by another process, since closing the file here would drop this one's locks.
-        paths = Path(ledger.location).parent.glob("truing.db*")
-        return subprocess.run(["cat", *paths], capture_output=True, check=True).stdout
-    server = request.getfixturevalue("postgresql")
-    server.run("CHECKPOINT")
-    return b"".join(path.read_bytes() for path in (server.folder / "data/base/5").iterdir())
 
 
 def statistics(ledger):
@@ -49,8 +38,8 @@ def test_erasure_reaches_the_files_and_keeps_the_statistics(open_ledger, locatio
     ledger.check()
     before, checkpoint = statistics(ledger), ledger.verify().chain.checkpoint
     query(ledger, "ANALYZE contents")
-    ledger.erase(ids[::2], **OWNER)
-    ledger.erase(ids[::3], values=True, **OWNER)
+    ledger.erase(ids[::2], keep_values=True, **OWNER)
+    ledger.erase(ids[::3], **OWNER)
     data = on_disk(ledger, request)
     left = {
         word: {*re.findall(rf"(?i){word}(\d\d\d)".encode(), data)}
@@ -71,7 +60,7 @@ def test_nothing_brings_erased_content_or_values_back(ledger):
     ledger.decide("total", item="a", predicted="5", confidence=0.5, **given)
     with pytest.raises(NotFoundError, match="nothing was erased"):
         ledger.erase(["a", "typo"], **OWNER)
-    ledger.erase("a", values=True, **OWNER)
+    ledger.erase("a", **OWNER)
     (resolution,) = ledger.feed().resolutions
     assert (resolution.answer, resolution.source) == (None, "erasure")
     assert ledger.next_task(reviewer="r1") is None
@@ -109,5 +98,115 @@ def test_another_currency_is_a_wrong_answer_before_and_after_erasure(open_ledger
         ledger.record_outcomes([Outcome("q", item, truth, random=True)])
     assert query(ledger, "SELECT wrong FROM audits ORDER BY decision_id") == [(1,), (0,), (0,)]
     assert [(each.answer, each.overturned) for each in ledger.feed().resolutions] == [("€5", True)]
-    ledger.erase([0, 1, 2], values=True, **OWNER)
+    ledger.erase([0, 1, 2], **OWNER)
     assert ledger.verify().problems == ()
+
+
+def with_content(ledger):
+    return [item for (item,) in query(ledger, "SELECT item FROM contents WHERE body IS NOT NULL")]
+
+
+@pytest.fixture
+def kept_90_days(open_ledger, location):
+    ledger = open_ledger(location, None)
+    ledger.configure(one_question(**FIELD) | {"retention": {"content_days": 90}})
+    ledger.decide("q", item="first", model="m", content="text")
+    return ledger
+
+
+@pytest.mark.parametrize(("days", "with_traffic"), [(100, False), (400, False), (400, True)])
+def test_a_clock_that_jumps_ahead_erases_nothing(kept_90_days, clock, days, with_traffic):
+    ledger = kept_90_days
+    ledger.check()
+    clock.advance(days=days)
+    for item in range(3):
+        if with_traffic:
+            ledger.decide("q", item=item, model="m")
+        assert "clock" in [alarm.kind for alarm in ledger.check().alarms]
+        clock.advance(hours=3)
+    clock.advance(days=-days)
+    assert "clock" not in [alarm.kind for alarm in ledger.check().alarms]
+    assert with_content(ledger) == ["first"]
+
+
+def test_an_honest_gap_is_believed_a_day_later(kept_90_days, clock):
+    clock.advance(days=400)
+    kept_90_days.tidy()
+    [alarm] = kept_90_days.alarms()
+    assert "from 2027-01-04 to 2028-02-08" in alarm.message
+    assert with_content(kept_90_days) == ["first"]
+    clock.advance(days=1)
+    kept_90_days.tidy()
+    assert (with_content(kept_90_days), kept_90_days.alarms()) == ([], [])
+
+
+@pytest.mark.parametrize("days", [400, -400])
+def test_a_misdated_decision_neither_stops_retention_nor_hurries_it(kept_90_days, clock, days):
+    ledger = kept_90_days
+    ledger.tidy()
+    for item, step in (("misdated", days), ("next", 7 - days)):
+        clock.advance(days=step)
+        ledger.decide("q", item=item, model="m", content="text")
+    ledger.tidy()
+    assert [alarm.kind for alarm in ledger.alarms()] == ["clock"] * (days > 0)
+    held = []
+    for _ in range(13):
+        clock.advance(days=7)
+        ledger.tidy()
+        held.append(len(with_content(ledger)))
+    assert held == [3] * 11 + [2 if days > 0 else 1, 0]
+    assert ledger.alarms() == []
+
+
+def test_erasure_takes_values_unless_told_and_says_what_it_kept(ledger):
+    for item in "ab":
+        ledger.decide("total", item=item, model="m-1", predicted="5", confidence=1)
+    whole, partly = ledger.erase("a", **OWNER), ledger.erase("b", keep_values=True, **OWNER)
+    assert [ledger.decision("total", item).predicted for item in "ab"] == ["[erased 1]", "5"]
+    assert (whole.values, whole.pending, len(whole.kept)) == (True, None, 1)
+    assert "Kept: the values of fields" in str(partly)
+
+
+def test_a_wording_goes_with_the_last_item_that_was_asked_in_it(ledger, request, tmp_path):
+    asked = {"a": "About ROSALIND", "b": "About QUENTIN", "c": "About QUENTIN", "d": None}
+    for item, wording in asked.items():
+        ledger.decide("urgent", item=item, model="m-1", probability=0.5, wording=wording)
+    checkpoint = ledger.check().checkpoint
+    assert "other items" in ledger.erase(["a", "b", "d"], **OWNER).kept[-1]
+    ledger.decide("urgent", item="a", model="m-1", probability=0.5, wording=asked["a"])
+    ledger.export(tmp_path / "export", format="csv")
+    exported = b"".join(path.read_bytes() for path in (tmp_path / "export").iterdir())
+    for data in (on_disk(ledger, request), exported):
+        assert (b"ROSALIND" in data, b"QUENTIN" in data) == (False, True)
+    assert len(ledger.erase("c", **OWNER).kept) == 1
+    assert b"QUENTIN" not in on_disk(ledger, request)
+    assert ledger.verify(checkpoint).problems == ()
+    query(ledger, "UPDATE forecasters SET wording = 'Other' WHERE wording LIKE 'Does%'")
+    assert "forecasters no longer matches" in ledger.verify(checkpoint).problems[0]
+
+
+def test_retention_erases_wordings_too(kept_90_days, clock):
+    kept_90_days.decide("q", item="bare", model="m", wording="About one person")
+    kept_90_days.decide("q", item="old", model="m", wording="For all")
+    clock.advance(days=91)
+    kept_90_days.decide("q", item="new", model="m", wording="For all")
+    kept_90_days.tidy()
+    wordings = query(kept_90_days, "SELECT wording FROM forecasters ORDER BY id")
+    assert wordings == [("",), ("[erased 2]",), ("For all",)]
+
+
+def test_a_failure_partway_says_how_much_was_erased(ledger, monkeypatch):
+    for item in "abc":
+        ledger.decide("urgent", item=item, model="m-1", probability=1, content="text")
+    erase = retention._erase
+
+    def fail_at_c(tx, items, *rest):
+        if "c" in items:
+            raise OverloadedError("Busy, so nothing was recorded.")
+        erase(tx, items, *rest)
+
+    monkeypatch.setattr(retention, "_ERASED_AT_ONCE", 2)
+    monkeypatch.setattr(retention, "_erase", fail_at_c)
+    with pytest.raises(OverloadedError, match=r"^The first 2 of 3 items were erased"):
+        ledger.erase([*"abc"], **OWNER)
+    assert with_content(ledger) == ["c"]

@@ -34,7 +34,7 @@ def test_every_column_that_cannot_be_erased_or_changed_is_sealed():
     for name, columns in chain.SEALED.items():
         table = metadata.tables[name]
         expected = {
-            "?" * bool(column.info.get("erasable")) + column.name
+            "?" * bool(column.info.get("erasable") or column.name == "wording") + column.name
             for column in table.columns
             if unsealed.isdisjoint([column.name, f"{name}.{column.name}"])
         }
@@ -80,6 +80,6 @@ def test_erasure_leaves_the_chain_whole(ledger):
     ledger.decide("total", item="d", model="m-1", predicted="12.50", confidence=0.5, content="Pay")
     ledger.submit(ledger.next_task(reviewer="r1").id, reviewer="r1", answer="13.50")
     checkpoint = ledger.check().checkpoint
-    ledger.erase(["d"], values=True, **OWNER)
+    ledger.erase(["d"], **OWNER)
     assert ledger.decision("total", "d").final != "13.50"
     assert verify(ledger, checkpoint).ok

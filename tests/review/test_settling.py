@@ -205,7 +205,7 @@ def test_an_erased_item_leaves_the_queue_and_the_evaluation_set(queue):
     decide(ledger, "held", content="A message")
     task = ledger.next_task(reviewer="r1")
     assert len(ledger.evaluation_set()) == 1
-    ledger.erase(["ruled", "held"], by="o", reason="asked to", values=True)
+    ledger.erase(["ruled", "held"], by="o", reason="asked to")
     with pytest.raises(truing.ConflictError, match="no longer needed"):
         ledger.submit(task.id, reviewer="r1", answer="fraud")
     assert ledger.evaluation_set().is_empty()

@@ -269,7 +269,7 @@ def export(ledger: Ledger, output: str, as_json: bool, **options: Any) -> None:
 @click.command()
 @click.argument("items", nargs=-1)
 @click.option("--from", "file", metavar="FILE", help="A table whose id column lists the items.")
-@click.option("--values", is_flag=True, help="Erase the values of their fields too.")
+@click.option("--keep-values", is_flag=True, help="Keep the values of their fields.")
 @by_option
 @reason_option
 @json_option
@@ -277,9 +277,9 @@ def export(ledger: Ledger, output: str, as_json: bool, **options: Any) -> None:
 def erase(
     ledger: Ledger, items: tuple[str, ...], file: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Remove items' content and attachments for good, keeping the statistics.
+    """Remove items' content, attachments and values for good, keeping the statistics.
 
-    It rebuilds the database's files, and decisions wait meanwhile, so erase many items at once.
+    It says what it kept, and whether clearing the database's files is still pending.
     """
     if file:
         from truing.inputs.table import read_table

@@ -414,6 +414,14 @@ class HashedPage(NamedTuple):
     rows: list[HashedRow]
 
 
+def hashed_wordings(tx: Transaction) -> Iterator[tuple[int, str, bytes | None, bytes]]:
+    """Read the id, wording, salt and digest of each forecaster whose wording can be erased."""
+    statement = """SELECT id, wording, salt, digest FROM forecasters
+        WHERE id > ? AND digest IS NOT NULL ORDER BY id"""
+    for _, rows in tx.pages(statement, size=1000):
+        yield from rows
+
+
 def hashed_pages(tx: Transaction) -> Iterator[HashedPage]:
     """Read every erasable value: item content, attachments, and the answers to fields."""
     statements = {

@@ -220,10 +220,20 @@ def _salted_hash_problems(tx: Transaction) -> Iterator[str]:
             if salt is None:
                 sound = item in erased and all(map(_is_blank, values))
             else:
-                whole_salt = len(salt) == salted_hashes.SALT_BYTES
-                sound = whole_salt and digest == salted_hashes.digest(salt, *values)
+                sound = _matches(salt, digest, values)
             if not sound:
                 yield f"Row {row_id} of {table}, for item {item!r}, no longer matches its digest."
+    for row_id, wording, salt, digest in queries.hashed_wordings(tx):
+        if salt is None:
+            sound = wording == f"{erasure.PLACEHOLDER}{row_id}]"
+        else:
+            sound = _matches(salt, digest, [wording])
+        if not sound:
+            yield f"The wording in row {row_id} of forecasters no longer matches its digest."
+
+
+def _matches(salt: bytes, digest: bytes, values: Sequence[str | bytes | None]) -> bool:
+    return len(salt) == salted_hashes.SALT_BYTES and digest == salted_hashes.digest(salt, *values)
 
 
 def _is_blank(value: object) -> bool:

@@ -84,11 +84,20 @@ def present_exported(result: Exported) -> Document:
 def present_erased(result: Erased) -> Document:
     """Say what is gone, and where copies may remain."""
     what = "content, attachments and field values" if result.values else "content and attachments"
+    files = Text("The database's files are clear of them.")
+    if result.pending:
+        files = Text(
+            f"Clearing old copies from the database's files is pending, because {result.pending}. "
+            "A later check finishes that, or raises an alarm.",
+            "warning",
+        )
     return Document(
         "Erasure",
         [
             Text(f"Erased the {what} of {words.count(result.items, 'item')}.", "good"),
-            Note("Backups and exports made before now still hold them."),
+            files,
+            *(Text(f"Kept: {each}.") for each in result.kept),
+            Note("Backups and exports made before now still hold what was erased."),
         ],
     )
 

@@ -54,12 +54,19 @@ def tidy_and_check(
     progress: Progress | None,
 ) -> Check:
     """Apply deadlines and retention with `tidy`, and then check, even if that failed."""
+    with database.read() as tx:
+        last_alarm = queries.last_id(tx, "alarms")
     try:
         tidy()
     except Exception:  # no fault in the upkeep may keep a breach from being stopped
         check(database, clock(), progress)
         raise
-    return check(database, clock(), progress)
+    outcome = check(database, clock(), progress)
+    alarms = (
+        each if each.question else replace(each, new=each.id > last_alarm)
+        for each in outcome.alarms
+    )
+    return replace(outcome, alarms=tuple(alarms))
 
 
 def check(database: Database, now: int, progress: Progress | None = None) -> Check:

@@ -47,7 +47,7 @@ def present_alarm(alarm: Alarm) -> Document:
         ("Examples", ", ".join(alarm.examples)),
     ]
     known = Facts([(name, value) for name, value in facts if value])
-    return Document(alarm.question, [*alarm_blocks([alarm]), known])
+    return Document(alarm.question or "The ledger", [*alarm_blocks([alarm]), known])
 
 
 def present_proposal(proposal: Proposal) -> Document:

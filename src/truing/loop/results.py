@@ -19,6 +19,8 @@ AlarmKind = Literal[
     "calibration",
     "unaudited",
     "doubtful_import",
+    "clock",
+    "erasure_pending",
     "score_drift",
     "review_rate",
     "refusal_rate",

@@ -38,7 +38,7 @@ class RetentionSettings(SettingsSection, frozen=True, kw_only=True):
     content_days: Positive | None = None
     values_days: Positive | None = None
     rebuild_days: Positive = 1
-    """How often the files are rebuilt to remove the last traces of what has expired."""
+    """How often tables are replaced to remove the last traces of what has expired."""
 
     # Erasing sooner cannot be undone, so a slip of the pen must not be enough.
     LOOSER: ClassVar = dict.fromkeys(

@@ -30,7 +30,7 @@ SEALED = {
     "probabilities region digest",
     "erasures": "item time answers event_id",
     "events": "time kind question actor reason detail",
-    "forecasters": "question model wording labels time",
+    "forecasters": "question model ?wording labels time",
     "imports": "question time source actor random blind file fingerprint items first_time "
     "last_time",
     "labels": "decision_id time ?value source random blind actor digest",
@@ -45,7 +45,11 @@ SEALED = {
 
 Changing a table's list would break every seal already made. A new table can be added freely.
 """
-SEALED_IF_SET = {"decisions": "cluster import_id occurred_time refusal", "labels": "import_id"}
+SEALED_IF_SET = {
+    "decisions": "cluster import_id occurred_time refusal",
+    "forecasters": "digest",
+    "labels": "import_id",
+}
 """The columns that format 2 added. They are hashed apart, for the rows in which any has a value.
 
 So a seal of format 1 still matches, and stops matching if one of its rows is given such a value.

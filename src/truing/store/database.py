@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import Any, TypeVar
 from weakref import WeakSet
 
@@ -224,21 +224,19 @@ class Database:
             return False
         return True
 
-    def scrub(self, tables: Sequence[str]) -> bool:
-        """Remove what is left of overwritten values from the files, while writers wait.
+    @property
+    def in_transaction(self) -> bool:
+        """Whether this thread's writes are joining a transaction that is still open."""
+        return self._current() is not None
 
-        Say whether it could: inside a transaction it cannot.
-        """
-        if self._in_memory or self._current():
-            return self._in_memory
-        with self._writer.turn():
-            with self._write_transaction() as tx:
-                pass  # it leaves a working connection
-            try:
-                self.driver.scrub(tx.connection, tables)
-            except self.driver.failures as error:
-                raise self.driver.explain(error) from error
-        return True
+    @contextmanager
+    def aside(self) -> Iterator[Transaction]:
+        """Lend a connection outside any transaction, for upkeep that must not hold the turn."""
+        try:
+            with closing(self.driver.connect(writing=False)) as connection:
+                yield Transaction(self.driver, connection)
+        except self.driver.failures as error:
+            raise self.driver.explain(error) from error
 
     def close(self) -> None:
         """Finish the writes that wait, and close every connection."""

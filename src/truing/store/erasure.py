@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import NamedTuple
+
+import msgspec
 
 from truing.errors import NotFoundError
 from truing.policy.question import NOT_PRESENT, Question
@@ -14,10 +18,14 @@ from truing.store.controls.cache import active_config
 from truing.store.decisions import float_id_hint
 from truing.store.labels import resolve
 from truing.store.rows import DecisionRef
+from truing.store.salted_hashes import SALT_BYTES
 from truing.store.sql import columns
 from truing.store.transaction import Transaction
 
 PLACEHOLDER = "[erased "
+_STEP_BYTES = 2**24
+_WIDER_ROW = 4
+"""The most that a row of format 1 gains, in bytes, when it is written with today's columns."""
 
 
 @cache
@@ -43,7 +51,7 @@ def sealed_answers() -> dict[str, list[str]]:
 def holders() -> list[str]:
     """Name every table that holds something erasable."""
     by_item = ("contents", "attachments", "known_answers", "seeded_answers", "guidance")
-    return sorted({*by_item, *erasable()})
+    return sorted({*by_item, "forecasters", *erasable()})
 
 
 def decision_column(table: str) -> str:
@@ -67,33 +75,72 @@ def check_held(tx: Transaction, items: Sequence[str]) -> None:
         )
 
 
-def last_erasure(tx: Transaction) -> int | None:
-    """Return the id of the latest erasure, or None if there has been none."""
-    latest: int | None = tx.value("SELECT max(id) FROM erasures")
-    return latest
+class Expired(NamedTuple):
+    """The next decisions that retention has to deal with."""
+
+    items: list[str]
+    last_id: int
 
 
-class _Dated(NamedTuple):
-    id: int
-    item: str
-    time: int
+def _cursor(values: bool) -> str:
+    return "values_expired" if values else "contents_expired"
 
 
-def take_expired(tx: Transaction, before: int, values: bool, limit: int) -> list[str]:
-    """Move retention's cursor past the next decisions made by a time, and return their items.
+def next_expired(
+    tx: Transaction, before: int, future: int, values: bool, limit: int
+) -> Expired | None:
+    """Find the next decisions made by the time `before`. Content and `values` have a cursor each.
 
-    Content and `values` have a cursor each. The caller erases the items in the same transaction.
+    Ids give the true order of decisions. So one that a wrong clock dated after `future` expires
+    with the next that has a possible date.
     """
-    cursor = "values_expired" if values else "contents_expired"
-    rows = tx.select(
-        _Dated,
-        f"""SELECT id, item, time FROM decisions WHERE id > (SELECT {cursor} FROM ledger)
-        ORDER BY id LIMIT {limit}""",
+    cursor = f"id > (SELECT {_cursor(values)} FROM ledger)"
+    dated = tx.execute(
+        f"SELECT id, time FROM decisions WHERE {cursor} AND time <= ? ORDER BY id LIMIT {limit}",
+        (future,),
+    ).fetchall()
+    if not (old := [*takewhile(lambda row: row[1] <= before, dated)]):
+        return None
+    rows = tx.execute(
+        f"SELECT id, item FROM decisions WHERE {cursor} AND id <= ? ORDER BY id LIMIT {limit}",
+        (old[-1][0],),
+    ).fetchall()
+    return Expired([*dict.fromkeys(item for _, item in rows)], rows[-1][0])
+
+
+def move_cursor(tx: Transaction, last_id: int, values: bool) -> None:
+    """Note that retention has dealt with the decisions up to one."""
+    cursor = _cursor(values)
+    tx.execute(f"UPDATE ledger SET {cursor} = ? WHERE {cursor} < ?", (last_id, last_id))
+
+
+def first_step(tx: Transaction, items: Sequence[str]) -> int:
+    """Count how many of the first items can be erased in one short step. Files take the longest."""
+    sizes = dict(
+        tx.execute(
+            "SELECT item, sum(length(data)) FROM attachments WHERE item IN [?] GROUP BY item",
+            (tx.list(items),),
+        ).fetchall()
     )
-    expired = [*takewhile(lambda row: row.time <= before, rows)]
-    if expired:
-        tx.execute(f"UPDATE ledger SET {cursor} = ?", (expired[-1].id,))
-    return [row.item for row in expired]
+    totals = accumulate(sizes.get(item) or 0 for item in items)
+    return max(1, sum(total <= _STEP_BYTES for total in totals))
+
+
+def stray_truths(tx: Transaction, items: Sequence[str]) -> int:
+    """Count the items' truths that format 1 imported though they are none of the labels."""
+    rows = tx.execute(
+        """SELECT d.question, l.value, f.labels FROM decisions d
+        JOIN labels l ON l.decision_id = d.id JOIN forecasters f ON f.id = d.forecaster_id
+        WHERE d.item IN [?] AND l.digest IS NULL AND l.import_id IS NULL
+            AND l.source = 'import' AND l.value IS NOT NULL""",
+        (tx.list(items),),
+    ).fetchall()
+    config = active_config(tx)
+    return sum(
+        value not in msgspec.json.decode(labels)
+        and config.question(tx, name).question.kind == "choice"
+        for name, value, labels in rows
+    )
 
 
 def unerased(tx: Transaction, items: Sequence[str], values: bool) -> list[str]:
@@ -107,11 +154,21 @@ def unerased(tx: Transaction, items: Sequence[str], values: bool) -> list[str]:
     )
 
 
-def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, time: int) -> None:
+@dataclass
+class Touched:
+    """The tables in which an erasure changed rows, and those where it may have lengthened one."""
+
+    changed: set[str] = field(default_factory=set)
+    grown: set[str] = field(default_factory=set)
+
+
+def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, time: int) -> Touched:
     """Remove the items' content and attachments, and with `values` their fields' values too."""
-    listed = (tx.list(items),)
-    tx.execute("UPDATE contents SET body = NULL, salt = NULL WHERE item IN [?]", listed)
-    tx.execute("UPDATE attachments SET data = NULL, salt = NULL WHERE item IN [?]", listed)
+    listed, touched = (tx.list(items),), Touched()
+    for table, column in (("contents", "body"), ("attachments", "data")):
+        emptied = f"UPDATE {table} SET {column} = NULL, salt = NULL"
+        if tx.execute(f"{emptied} WHERE item IN [?] AND salt IS NOT NULL", listed).rowcount:
+            touched.changed.add(table)
     found = tx.execute(
         f"""SELECT {columns(DecisionRef)}, salt,
             EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id)
@@ -128,12 +185,13 @@ def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, ti
     for name, answers in waiting.items():
         resolve(tx, config.question(tx, name).question, answers, time, "erasure")
     if values:
-        _erase_values(tx, [decision for decision, salt, _ in rows if salt])
+        _erase_values(tx, [decision for decision, salt, _ in rows if salt], touched)
     records = [(item, time, values, event_id) for item in items]
     tx.insert("erasures", ("item", "time", "answers", "event_id"), records)
+    return touched
 
 
-def _erase_values(tx: Transaction, rows: Sequence[DecisionRef]) -> None:
+def _erase_values(tx: Transaction, rows: Sequence[DecisionRef], touched: Touched) -> None:
     """Give each decision's distinct values a number, so that who agreed with whom is kept."""
     state = active_config(tx)
     questions = {row.id: state.question(tx, row.question).question for row in rows}
@@ -142,6 +200,12 @@ def _erase_values(tx: Transaction, rows: Sequence[DecisionRef]) -> None:
     # $5 and €5 both equal 5, but not each other. With the label first, right and wrong are kept.
     for table in dict.fromkeys(("audits", "labels", *erasable())):
         key = decision_column(table)
+        # The salt goes first, to leave room for a placeholder that is longer than its value.
+        room, growth = 0, Counter[int]()
+        if table in sealed_answers():
+            room = SALT_BYTES - _WIDER_ROW
+            if tx.execute(f"UPDATE {table} SET salt = NULL WHERE {key} IN [?]", listed).rowcount:
+                touched.changed.add(table)
         for column in erasable()[table]:
             found = tx.execute(
                 f"SELECT DISTINCT {key}, {column} FROM {table} WHERE {key} IN [?]", listed
@@ -156,8 +220,13 @@ def _erase_values(tx: Transaction, rows: Sequence[DecisionRef]) -> None:
                 if value and not questions[decision_id].same(value, NOT_PRESENT)
             ]
             tx.many(f"UPDATE {table} SET {column} = ? WHERE {key} = ? AND {column} = ?", changes)
-        if table in sealed_answers():
-            tx.execute(f"UPDATE {table} SET salt = NULL WHERE {key} IN [?]", listed)
+            longest = Counter[int]()
+            for placeholder, decision_id, value in changes:
+                touched.changed.add(table)
+                longest[decision_id] = max(longest[decision_id], len(placeholder) - len(value))
+            growth += longest
+        if max(growth.values(), default=0) > room:
+            touched.grown.add(table)
 
 
 def _placeholder(question: Question, value: str, distinct: list[str]) -> str:

@@ -26,7 +26,7 @@ def of_proposal(proposal: Proposal) -> Notification:
 
 def of_alarm(alarm: Alarm, contents: Mapping[str, str]) -> Notification:
     """Word an alarm. `contents` has the content of its examples, if that may be sent."""
-    paragraphs = [alarm.message, alarm.action]
+    paragraphs, where = [alarm.message, alarm.action], alarm.question or "the ledger"
     if alarm.examples:
         examples = [
             f"{item}: {words.shorten(contents[item], 300)}" if item in contents else item
@@ -34,7 +34,7 @@ def of_alarm(alarm: Alarm, contents: Mapping[str, str]) -> Notification:
         ]
         paragraphs.append("\n".join(["Examples:", *examples]))
     return Notification(
-        title=f"Truing: {alarm.kind.replace('_', ' ')} in {alarm.question} (alarm {alarm.id})",
+        title=f"Truing: {alarm.kind.replace('_', ' ')} in {where} (alarm {alarm.id})",
         body="\n\n".join(paragraphs),
         notify_type="failure" if alarm.kind in ("breach", "unaudited") else "warning",
     )

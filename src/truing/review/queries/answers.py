@@ -145,10 +145,11 @@ def latest_items_in_class(
     )
 
 
-def erase_seeded_values(tx: Transaction, items: Sequence[str], questions: Sequence[str]) -> None:
-    """Remove what people typed for seeded tasks on some items and questions."""
-    tx.execute(
+def erase_seeded_values(tx: Transaction, items: Sequence[str], questions: Sequence[str]) -> int:
+    """Remove what people typed for seeded tasks on some items and questions, and count it."""
+    changed = tx.execute(
         """UPDATE seeded_answers SET value = NULL WHERE id IN (SELECT answer_id FROM claims
             WHERE item IN [?] AND known_id IS NOT NULL AND question IN [?])""",
         (tx.list(items), tx.list(questions)),
     )
+    return int(changed.rowcount)

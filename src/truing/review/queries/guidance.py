@@ -49,9 +49,10 @@ def withdraw(tx: Transaction, number: int, time: int) -> None:
     tx.execute("UPDATE guidance SET withdrawn = ? WHERE id = ?", (time, number))
 
 
-def erase(tx: Transaction, items: Sequence[str]) -> None:
-    """Withdraw the guidance that came from some items, and remove its text."""
-    tx.execute(
+def erase(tx: Transaction, items: Sequence[str]) -> int:
+    """Withdraw the guidance that came from some items, remove its text, and count it."""
+    changed = tx.execute(
         "UPDATE guidance SET text = NULL, withdrawn = coalesce(withdrawn, time) WHERE item IN [?]",
         (tx.list(items),),
     )
+    return int(changed.rowcount)

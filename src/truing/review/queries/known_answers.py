@@ -120,7 +120,7 @@ def withdraw_if_from_ruling(tx: Transaction, item: str, question: str) -> None:
     )
 
 
-def erase(tx: Transaction, items: Sequence[str]) -> None:
-    """Remove the values of some items' known answers."""
+def erase(tx: Transaction, items: Sequence[str]) -> int:
+    """Remove the values of some items' known answers, and count those."""
     statement = "UPDATE known_answers SET value = NULL, wrong = NULL WHERE item IN [?]"
-    tx.execute(statement, (tx.list(items),))
+    return int(tx.execute(statement, (tx.list(items),)).rowcount)

@@ -21,6 +21,7 @@ from truing.settings.file import Settings
 from truing.settings.question import QuestionSettings
 from truing.settings.section import read_section
 from truing.store.events import add_event
+from truing.store.salted_hashes import seal
 from truing.store.transaction import Transaction
 
 ANY_FORECASTER = 0
@@ -210,7 +211,8 @@ def policy_versions(tx: Transaction, question: str) -> list[PolicyVersion]:
 
 def answered_wordings(tx: Transaction, question: Question, model: str) -> set[str]:
     """Return the wordings in which a model has been asked a question with its present labels."""
-    statement = "SELECT wording FROM forecasters WHERE question = ? AND model = ? AND labels = ?"
+    statement = """SELECT wording FROM forecasters WHERE question = ? AND model = ? AND labels = ?
+        AND (salt IS NOT NULL OR digest IS NULL)"""
     return set(tx.column(statement, (question.name, model, labels_text(question))))
 
 
@@ -270,6 +272,7 @@ def ensure_forecaster(
     if known := find_forecaster(tx, question, forecaster):
         return known
     new_generation(tx)
+    salt, digest = seal(forecaster.wording) if forecaster.wording else (None, None)
     return tx.add(
         "forecasters",
         question=question.name,
@@ -277,6 +280,8 @@ def ensure_forecaster(
         wording=forecaster.wording,
         labels=labels_text(question),
         time=time,
+        salt=salt,
+        digest=digest,
     )
 
 

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from truing.errors import OverloadedError, StorageError
+from truing.errors import StorageError
 
 if TYPE_CHECKING:
     from sqlalchemy import Dialect
 
 WRITE_WAIT_SECONDS = 60
 """Seconds that a writer waits for its turn."""
-_READER_WAIT_SECONDS = 10
 
 BUSY = (
     f"Another process has been writing to the ledger for {WRITE_WAIT_SECONDS} seconds, so "
@@ -105,24 +103,8 @@ class Driver(ABC):
     def tables(self, connection: Any) -> set[str]:
         """Name the tables that exist."""
 
-    @abstractmethod
-    def scrub(self, connection: Any, tables: Sequence[str]) -> None:
-        """Remove what is left of overwritten values from the database's files."""
-
 
 @lru_cache(maxsize=1024)
 def insert_sql(table: str, names: tuple[str, ...], rows: int = 1) -> str:
     row = f"({','.join('?' * len(names))})"
     return f"INSERT INTO {table} ({', '.join(names)}) VALUES {','.join([row] * rows)}"
-
-
-def wait_for_readers(in_the_way: Callable[[], int]) -> None:
-    """Wait until no reader can still see erased values. `in_the_way` counts those that can."""
-    deadline = time.monotonic() + _READER_WAIT_SECONDS
-    while in_the_way():
-        if time.monotonic() > deadline:
-            raise OverloadedError(
-                "The values are erased, but a long read keeps old copies in the database's files. "
-                "Erase again once it has finished, or leave them to the next check."
-            )
-        time.sleep(0.01)

@@ -15,7 +15,6 @@ from truing.store.drivers.base import (
     Driver,
     Rows,
     insert_sql,
-    wait_for_readers,
 )
 
 FROZEN_SECONDS = 5.0
@@ -146,15 +145,6 @@ class PostgreSQL(Driver):
             "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
         )
         return {name for (name,) in found}
-
-    def scrub(self, connection: Any, tables: Sequence[str]) -> None:
-        # A plain VACUUM frees old rows without overwriting them, and even a full one keeps those
-        # that a transaction can still see.
-        (now,) = connection.execute("SELECT now()").fetchone()
-        earlier = """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
-            AND xact_start < %s AND backend_xmin IS NOT NULL AND backend_type = 'client backend'"""
-        wait_for_readers(lambda: connection.execute(earlier, (now,)).fetchone()[0])
-        connection.execute(f"VACUUM (FULL) {', '.join(tables)}")
 
     def explain(self, error: Exception) -> StorageError:
         if getattr(error, "sqlstate", None) == "55P03":  # lock_not_available

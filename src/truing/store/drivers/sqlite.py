@@ -6,7 +6,6 @@ import os
 import re
 import sqlite3
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -21,7 +20,6 @@ from truing.store.drivers.base import (
     Driver,
     Rows,
     insert_sql,
-    wait_for_readers,
 )
 
 MEMORY = ":memory:"
@@ -110,17 +108,6 @@ class SQLite(Driver):
 
     def tables(self, connection: Any) -> set[str]:
         return {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-
-    def scrub(self, connection: Any, tables: Sequence[str]) -> None:
-        # secure_delete zeroes freed space, but rebalancing a tree can leave copies in the unused
-        # part of a page. Only a rebuild is sure. The log then holds old pages, until it is emptied.
-        connection.execute("PRAGMA temp_store = FILE")
-        try:
-            _execute_when_unlocked(connection, "VACUUM")
-        finally:
-            connection.execute("PRAGMA temp_store = MEMORY")
-        empty_the_log = "PRAGMA wal_checkpoint(TRUNCATE)"
-        wait_for_readers(lambda: connection.execute(empty_the_log).fetchone()[0])
 
     def explain(self, error: Exception) -> StorageError:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:

@@ -25,6 +25,7 @@ forecasters = Table(
     required("labels", Text),  # JSON: the answers on offer, which are part of what was asked
     Column("alias", Text),  # the changeable name by which it was reached; `model` if that is all
     required("time", Time),
+    *seal(),  # of the wording, which may quote an item; null in format 1
     Index("forecasters_by_question", "question"),
 )
 

@@ -65,6 +65,7 @@ def upgrade() -> None:
         WHERE substr(facet, 1, 6) = 'cohort'"""
     )
     _summarise_known_errors()
+    _track_erasure()
 
 
 def _summarise_known_errors() -> None:
@@ -96,3 +97,38 @@ def _summarise_known_errors() -> None:
         sqlite_with_rowid=False,
     )
     op.execute("UPDATE audits SET stale = TRUE WHERE state IN ('opened', 'disputed')")
+
+
+def _track_erasure() -> None:
+    """Make room for erasure's working state. Format 1 may have left copies of what it erased."""
+    op.add_column("forecasters", sa.Column("salt", sa.LargeBinary()))
+    op.add_column("forecasters", sa.Column("digest", sa.LargeBinary()))
+    op.create_table(
+        "traces",
+        sa.Column("place", NAME, nullable=False),
+        sa.Column("phase", sa.Text(), nullable=False),
+        sa.Column("due", WHOLE),
+        sa.Column("started", WHOLE, nullable=False),
+        sa.Column("reached", WHOLE, nullable=False),
+        sa.PrimaryKeyConstraint("place"),
+    )
+    op.create_table(
+        "retention_clock",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("believed", WHOLE, nullable=False),
+        sa.Column("doubted", WHOLE),
+        sa.Column("last_decision", WHOLE, nullable=False),
+        sa.Column("misdated", WHOLE),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    places = "answers audits decisions guidance known_answers labels resolutions scores"
+    places += (
+        " log"
+        if op.get_context().dialect.name == "sqlite"
+        else " attachments contents seeded_answers"
+    )
+    for place in places.split():
+        op.execute(
+            f"INSERT INTO traces SELECT '{place}', 'waiting', 0, 0, 0 "
+            "WHERE EXISTS (SELECT 1 FROM erasures)"
+        )

@@ -1,0 +1,15 @@
+"""Searching a ledger's files."""
+
+import subprocess
+from pathlib import Path
+
+
+def on_disk(ledger, request):
+    """Give the bytes of the tables' files; for SQLite, of the write-ahead log too."""
+    if "://" not in ledger.location:
+        # Copied by another process, since closing the file here would drop this one's locks.
+        paths = Path(ledger.location).parent.glob("truing.db*")
+        return subprocess.run(["cat", *paths], capture_output=True, check=True).stdout
+    server = request.getfixturevalue("postgresql")
+    server.run("CHECKPOINT")
+    return b"".join(path.read_bytes() for path in (server.folder / "data/base/5").iterdir())
