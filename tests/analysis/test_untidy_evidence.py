@@ -338,3 +338,32 @@ def test_the_order_of_rows_never_changes_a_certificate(examples, goal, columns):
         second.labels,
         second.origins,
     )
+
+
+@pytest.mark.parametrize("column", ["account_id", "Customer Name", "invoice_id", "ticket_id"])
+def test_twelve_ids_under_a_usual_name_are_not_240_items(column):
+    table = {"expected": ["a", "b"] * 120, "predicted": ["a", "b"] * 120, "confidence": [0.9] * 240}
+    assert truing.evaluate(table, max_error="10%").certificate.certified
+    table[column] = [f"n-{row % 12}" for row in range(240)]
+    assert not truing.evaluate(table, max_error="10%").certificate.certified
+
+
+def test_a_truth_column_with_an_unknown_name_is_asked_for():
+    table = {"verdict": ["a", "b"] * 20, "predicted": ["a", "b"] * 20, "confidence": [0.9] * 40}
+    assert "--expected" in str(truing.evaluate(table))
+    assert "--expected" in str(truing.fit(table, max_error="10%"))
+    assert truing.fit(table, max_error="10%", expected="verdict").certified
+
+
+def test_training_rows_certify_nothing_until_a_filter_chooses():
+    table = {
+        "split": ["Train"] * 900 + ["test"] * 100,
+        "expected": ["a", "b"] * 485 + ["b", "a"] * 15,
+        "predicted": ["a", "b"] * 500,
+        "confidence": [0.9] * 1000,
+    }
+    assert "--where 'split=test'" in truing.evaluate(table, max_error="10%").no_certificate
+    with pytest.raises(truing.InputError, match="training rows"):
+        truing.fit(table, max_error="10%")
+    assert not truing.fit(table, max_error="10%", where={"split": "test"}).certified
+    assert truing.fit(table, max_error="10%", where={"split": ["train", "test"]}).certified

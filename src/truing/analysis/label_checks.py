@@ -38,6 +38,12 @@ def why_labels_cannot_certify(
             f"The filter on {scored.chosen_by!r} chooses rows by their labels, which nobody knows "
             "when an item is decided. Leave it out of --where."
         )
+    if scored.held_out:
+        return (
+            "Some of these rows are marked as training rows, and a model does better on what it "
+            f"learnt from. Leave them out, as in --where '{scored.held_out}'. If this model never "
+            "learnt from them, give a --where for each value of that column."
+        )
     if column := scored.mixed_by:
         return (
             f"These rows mix values of {column!r}, and evidence about one says nothing about "

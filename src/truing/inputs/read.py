@@ -19,7 +19,7 @@ from truing.inputs.interpret.clusters import (
     possible_clusters,
 )
 from truing.inputs.interpret.columns import Columns
-from truing.inputs.interpret.filters import with_filters
+from truing.inputs.interpret.filters import split_columns, with_filters, with_training_rows
 from truing.inputs.interpret.interpretation import Interpretation, settle
 from truing.inputs.interpret.layout import Layout, expected_names, find_layout, is_graded
 from truing.inputs.interpret.repeats import (
@@ -144,6 +144,7 @@ class ScoreReader:
                 *groups,
                 *map(lazy_table.require, self.keep),
                 *(self.clusters or ()),
+                *(() if self.clusters is None else split_columns(lazy_table)),
             ]
         )
         repeating = {*self.layout.repeating, *groups} - {self.layout.score}
@@ -224,6 +225,7 @@ class ScoreReader:
         scored = self.build(columns, replace(interpretation, notes=(*interpretation.notes, *notes)))
         if self.clusters is not None:
             scored = self._with_clusters(scored, columns.table, by_id=repeats > 0)
+            scored = with_training_rows(scored, columns.table, self.options.where)
         if self.options.where:
             scored = with_filters(scored, columns.table, layout, self.options.where)
         return scored if self.options.blank or layout.sampled else with_open_blanks(scored)

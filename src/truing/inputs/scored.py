@@ -70,6 +70,8 @@ class Scored(Scores):
     """The items to which filters narrowed the table, if they did."""
     chosen_by: str | None = None
     """A column of truths by which the rows were filtered, if they were."""
+    held_out: str | None = None
+    """If some labelled rows are marked as training rows, a filter that would leave them out."""
     clipped: int = 0
     """How many scores lay just past 0 or 1, and were taken for rounding."""
     notes: tuple[str, ...] = ()

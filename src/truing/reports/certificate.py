@@ -211,7 +211,9 @@ def why_not(limit: Certification) -> str:
         return "There are no answered items that could be automated."
     fewest = f"it takes {short.fewest_labels:,} above the threshold even if none is wrong"
     if not limit.labels or short.best_error is None:
-        return f"There are no labels, and {fewest}."
+        return (
+            f"There are no labels, and {fewest}. If a column holds them, name it with --expected."
+        )
     best = f"Above the best threshold, {words.rate(short.best_error)} were wrong"
     reason = {
         "too_few_labels": f"There are too few labels ({limit.labels:,}): {fewest}. {best}.",

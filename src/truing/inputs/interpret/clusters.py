@@ -11,7 +11,11 @@ from truing.inputs.table import LoadedTable
 from truing.policy.values import MISSING
 from truing.stats.arrays import Ints
 
-_USUAL = ("cluster_hash", "customer", "customer_id", "document", "document_id", "doc_id")
+_USUAL = (
+    *("cluster_hash", "customer", "customer_id", "customer_name", "client_id", "account_id"),
+    *("user_id", "patient_id", "document", "document_id", "doc_id", "invoice_id", "receipt_id"),
+    *("conversation_id", "ticket_id", "message_id"),
+)
 _MOST_TYPES = 20
 _MOST_NUMBERED_TYPES = 5
 

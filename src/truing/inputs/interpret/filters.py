@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from truing.inputs.formats.headers import Header, header_key
 from truing.inputs.interpret.layout import Layout, role_of
 from truing.inputs.options import Where, conditions
 from truing.inputs.scored import Scored
+from truing.inputs.table import LoadedTable
 from truing.policy.population import Population
 
 
@@ -21,10 +24,31 @@ _OF_THE_CHOOSING = _keys(
     "split fold seed run run_id batch batch_id audited labelled labeled labeller labeler "
     "annotator reviewer day week month quarter year period"
 )
+_OF_THE_SPLIT = ("split", "data_split", "partition", "subset", "set")
+_TRAINING = _keys("train training")
 _SPLITS = _keys(
     "train training test testing val valid validation dev eval evaluation holdout held_out "
     "calibration calib"
 )
+
+
+def split_columns(header: Header) -> list[str]:
+    """Give the columns that may say which rows trained the model."""
+    return [column for name in _OF_THE_SPLIT for column in header.matches(name)]
+
+
+def with_training_rows(scored: Scored, table: LoadedTable, where: Where) -> Scored:
+    """Record a column that marks some labelled rows as training rows, unless a filter is on it."""
+    filtered = {table.require(name) for name in conditions(where)}
+    for column in split_columns(table):
+        if column in filtered or table.frame[column].dtype.is_nested():
+            continue
+        split = table.coded(column)
+        training = [at for at, name in enumerate(split.names) if header_key(name) in _TRAINING]
+        others = [name for name in split.names if header_key(name) in _SPLITS - _TRAINING]
+        if others and np.isin(split.codes[scored.labelled], training).any():
+            return replace(scored, held_out=f"{column.strip()}={others[0]}")
+    return scored
 
 
 def with_filters(scored: Scored, header: Header, layout: Layout, where: Where) -> Scored:

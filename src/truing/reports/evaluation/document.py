@@ -51,7 +51,8 @@ def _answer(found: Evaluation) -> Iterator[Block]:
     if not found.labelled:
         yield Text(
             "No row has both an answer and a label, so accuracy and calibration are undefined. "
-            "Draw rows to label with truing sample."
+            "If a column holds the true answers, name it with --expected. Otherwise draw rows to "
+            "label with truing sample."
         )
     elif found.certificate or found.no_certificate:
         yield Text(trust(found))
