@@ -62,6 +62,7 @@ def test_the_record_holds_all_that_was_known(ledger, clock):
         "cohorts": {"source": "app"},
         "amount": 12.1,
         "time": "2027-01-04T09:00:00Z",
+        "outside": None,
         "repeat": False,
     }
     with ledger.database.read() as tx:

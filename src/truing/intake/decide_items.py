@@ -14,6 +14,7 @@ from truing.intake.requests import MAX_WORDING, DecisionRequest
 from truing.intake.rows import Verdict, decision_row
 from truing.policy.given import MAX_VALUE, checked_text, is_missing, read_amount
 from truing.policy.item import CheckedScores, read_item
+from truing.policy.population import Population
 from truing.store import contents, decisions, one_trip
 from truing.store.contents import Attachment, content_body
 from truing.store.controls.cache import (
@@ -141,7 +142,7 @@ def _decide_all(
     rows: list[DecisionRow] = []
     results: list[Decision] = []
     earlier: dict[tuple[str, str], CheckedRequest] = {}
-    new: dict[tuple[str, str], tuple[DecisionRow, str]] = {}
+    new: dict[tuple[str, str], tuple[DecisionRow, str, Population | None]] = {}
     for entry in entries:
         item, name = key = entry.item, entry.request.question
         cluster = draws(tx, "cluster").pseudonym(entry.cluster) if entry.cluster else None
@@ -171,8 +172,8 @@ def _decide_all(
             if state is not before:
                 config = active_config(tx)
             rows.append(row)
-            new[key] = row, model
-            results.append(decisions.as_decision(row, model))
+            new[key] = row, model, state.active_policy(tx, forecaster).policy.population
+            results.append(decisions.as_decision(*new[key]))
     return rows, results
 
 

@@ -148,11 +148,16 @@ class Certificate(Result):
         each = {value: rate for value, rate in rates.items() if value is not None}
         return Scopes(default=rates.get(None), cohort=self.cohort, each=each)
 
-    def threshold_for(self, value: str | None) -> float | None:
-        """Return the threshold of the scope for an answer or cohort value. None is the rest."""
+    def limit_for(self, value: str | None) -> Limit | None:
+        """Return the limit of the scope for an answer or cohort value. None is the rest."""
         key = value and label_key(value)
         own = (limit for limit in self.limits if (limit.value and label_key(limit.value)) == key)
-        return next((limit.threshold for limit in own), None)
+        return next(own, None)
+
+    def threshold_for(self, value: str | None) -> float | None:
+        """Return the threshold of the scope for an answer or cohort value. None is the rest."""
+        limit = self.limit_for(value)
+        return limit.threshold if limit else None
 
     def under(self, stop: Stop | None) -> Certificate | None:
         """Return what is still in force under a stop, or None if nothing may be automated."""

@@ -350,9 +350,9 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         if isinstance(scores, str):
             return Routing("manual", refusal=scores)
         items, text = scores.items, scores.predicted
-        inside = self.population is None or self.population.holds_for(text, cohorts)
+        outside = self.population.why_outside(text, cohorts) if self.population else None
         route, answer, calibrated, threshold = self._decide(
-            items, lambda scopes: scopes.place_item(text, cohorts), inside
+            items, lambda scopes: scopes.place_item(text, cohorts), not outside
         )
         return Routing(
             ROUTES[route],
@@ -363,7 +363,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             text,
             items.score,
             items.confidence,
-            None if inside else f"The policy is only for items where {self.population}.",
+            outside,
         )
 
     def decide_all(self, scores: Scores) -> Routings:

@@ -48,6 +48,12 @@ class Population(Record, frozen=True, kw_only=True, dict=True):
             _key(cohort_text(stated.get(name))) in keys for name, keys in self._cohort_keys
         )
 
+    def why_outside(self, predicted: str, cohorts: Mapping[str, object] | None) -> str | None:
+        """Say why one item does not belong, or give None if it does."""
+        if self.holds_for(predicted, cohorts):
+            return None
+        return f"The policy is only for items where {self}."
+
     def rows_in(self, scores: Scores) -> Bools:
         """Mark the rows that belong. In a table without a cohort, every row lacks it."""
         columns = {label_key(name): column for name, column in scores.cohorts.items()}

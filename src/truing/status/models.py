@@ -46,6 +46,8 @@ def models(window: Window, state: QuestionState) -> list[Model]:
     if not used and policies:
         used = {max(policies, key=policies.__getitem__): 0}
     memories = read_memory(tx, state.name).forecasters
+    if not used and memories:  # known only by its imported labels
+        used = {max(memories): 0}
     found = []
     for forecaster_id, items in used.items():
         names = queries.model_names(tx, forecaster_id)

@@ -46,6 +46,8 @@ def _standing(status: Status) -> Figure:
         if not others:
             at, most = words.threshold(limit.threshold), words.stated(limit.max_error)
             what = f"at {at} and above; at most {most} wrong"
+        if certificate.population:
+            what += f"; only where {words.shorten(str(certificate.population))}"
         if model.stopped:
             return Figure("Automation", "Partly stopped", f"certified: {what}", "bad")
         return Figure("Automation", "Certified", what, "good")
@@ -53,7 +55,10 @@ def _standing(status: Status) -> Figure:
         return Figure("Automation", "Stopped", "people answer everything", "bad")
     if model.standing == "uncertified":
         return Figure("Automation", "Uncertified", "the rule promises no error rate", "warning")
-    return Figure("Automation", "In shadow", "people answer everything")
+    what = "people answer everything"
+    if attempt := model.next_attempts.get("*"):
+        what += f"; {attempt[0]:,} of the {attempt[1]:,} labels for the next attempt"
+    return Figure("Automation", "In shadow", what)
 
 
 def _assumed(status: Status) -> QuestionLoopSettings:
@@ -99,7 +104,7 @@ def _error_figure(status: Status) -> Figure:
     value = words.percent(error.estimate)
     if status.overdue_audits:
         said += f"; {status.overdue_audits:,} overdue counted as wrong"
-    elif status.disputed:
+    if status.disputed > status.overdue_audits:
         value += " so far"
     settled = rate_detail(replace(error, unresolved=0))
     return Figure(label, value, f"{settled}; {said}", tone)

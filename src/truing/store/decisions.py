@@ -10,11 +10,13 @@ from typing import Any
 import msgspec
 
 from truing.errors import ConflictError, NotFoundError
+from truing.policy.population import Population
 from truing.policy.values import cohort_key, without_zero_decimal
 from truing.result import Result
 from truing.store import summaries, tasks
 from truing.store.audit_state import AuditState
 from truing.store.contents import conflict
+from truing.store.controls.stored import read_policy
 from truing.store.facets import Facets
 from truing.store.rows import DecisionRow, ItemFacts, StoredRoute
 from truing.store.sql import columns
@@ -47,6 +49,8 @@ class Decision(Result):
         None for a refusal.
     refusal
         Why the model gave no usable answer, or None if it gave one.
+    outside
+        Why the item is not among those that the policy is for, or None if it is.
     calibrated
         The score after calibration.
     model, policy_version
@@ -84,6 +88,7 @@ class Decision(Result):
     cohorts: dict[str, str]
     amount: float | None
     time: datetime
+    outside: str | None = None
     repeat: bool = field(default=False, compare=False)
 
 
@@ -200,23 +205,30 @@ def read_decisions(
         found = tx.execute(f"{_SELECT} WHERE d.item = ? ORDER BY d.id", (item,))
     else:
         found = tx.execute(f"{_SELECT} WHERE d.item = ? AND d.question = ?", (item, question))
-    return [
-        as_decision(DecisionRow._make(row), model, source, final, repeat=repeat)
-        for *row, model, source, final in found.fetchall()
-    ]
+    read = []
+    for *cells, model, source, final in found.fetchall():
+        row, population = DecisionRow._make(cells), None
+        if row.route == "manual" and row.threshold is None and row.policy_version:
+            population = read_policy(tx, row.question, row.policy_version).population
+        read.append(as_decision(row, model, population, source, final, repeat=repeat))
+    return read
 
 
 def as_decision(
     row: DecisionRow,
     model: str,
+    population: Population | None,
     source: str | None = None,
     final: str | None = None,
     *,
     repeat: bool = False,
 ) -> Decision:
-    """Present a row, given the source and answer of its latest resolution if it has one."""
+    """Present a row, given its policy's population, and its latest resolution if it has one."""
     if source is None and row.route == "automate":
         source, final = "automate", row.answer
+    cohorts, outside = msgspec.json.decode(row.cohorts) if row.cohorts else {}, None
+    if population and row.predicted is not None and row.route == "manual":
+        outside = population.why_outside(row.predicted, cohorts)
     fields = {
         "question": row.question,
         "item": row.item,
@@ -235,9 +247,10 @@ def as_decision(
         "certified": bool(row.certified),
         "audited": bool(row.audited),
         "inclusion": row.inclusion,
-        "cohorts": msgspec.json.decode(row.cohorts) if row.cohorts else {},
+        "cohorts": cohorts,
         "amount": row.amount,
         "time": to_datetime(row.time),
+        "outside": outside,
         "repeat": repeat,
     }
     # A frozen dataclass sets its fields one call at a time, which would slow every decision.
