@@ -20,6 +20,7 @@ from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.monitors.cost import watch_prices
 from truing.loop.monitors.drift import watch_traffic
 from truing.loop.monitors.errors import stop_if_unaudited, watch_errors
+from truing.loop.monitors.imports import watch_imports
 from truing.loop.monitors.monthly import record_monthly_recheck
 from truing.loop.monitors.outside_scopes import watch_outside_scopes
 from truing.loop.monitors.overturned import watch_overturned
@@ -237,5 +238,6 @@ def _stop_where_needed(turn: Turn, new_labels: NewLabels) -> dict[WatchedForecas
         watched[forecaster] = min(changes.get(None, NEVER), changes.get(forecaster.id, NEVER))
         watch_errors(forecaster, watched[forecaster])
         watch_overturned(forecaster)
+        watch_imports(forecaster)
         stop_if_unaudited(forecaster, unanswered)
     return watched

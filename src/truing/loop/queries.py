@@ -65,6 +65,12 @@ def recorded_time(tx: Transaction, table: Literal["controls", "settings"], row_i
     return int(tx.value(f"SELECT time FROM {table} WHERE id = ?", (row_id,)))
 
 
+def published_time(tx: Transaction, question: str, version: int) -> int:
+    """Return when a policy was recorded."""
+    statement = "SELECT time FROM policies WHERE question = ? AND version = ?"
+    return int(tx.value(statement, (question, version)))
+
+
 # Forecasters
 
 

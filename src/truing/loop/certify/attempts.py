@@ -158,6 +158,8 @@ def _certify(
             or doubts.later_errors(forecaster, scope, limit, evidence, audits)
             or doubts.overturned_answers(forecaster, scope, limit, evidence)
         )
+        if not doubt and audits.doors.imported[rows].any():
+            doubt = doubts.latest_imported_rows(forecaster, limit, scored, occurred)
     turn.record(
         "attempt",
         actions.attempted(

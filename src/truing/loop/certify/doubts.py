@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from truing.analysis.certification import would_automate
+from truing.analysis.latest import latest_errors
+from truing.inputs.scored import Scored
 from truing.loop import queries
 from truing.loop.audit_arrays import UNDATED, AuditArrays
 from truing.loop.audits import Audits, scope_place
 from truing.loop.certify.complete_days import fair_sample
-from truing.loop.certify.schedule import LENGTH
+from truing.loop.certify.schedule import LENGTH, RISK
 from truing.loop.findings import AttemptEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import WARNING_LASTS
 from truing.policy.certificate import Limit
-from truing.stats.arrays import Bools, Ints
+from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.detector import BREACH, WARNING, error_factors, scan
 from truing.stats.drift import fisher_p_value
 from truing.stats.intervals import Tally
@@ -39,6 +43,29 @@ def rescoring_bias(forecaster: WatchedForecaster, evidence: AttemptEvidence) -> 
     if harder and fisher_p_value(errors, audits) < 0.001:
         return actions.unscored_are_harder(unscored.audits)
     return None
+
+
+def latest_imported_rows(
+    forecaster: WatchedForecaster, limit: Limit, scored: Scored, occurred: Ints
+) -> str | None:
+    """Say so if the latest of an attempt's own labels fail, as those of one file would.
+
+    An import is tested alone and under the tolerance of its day, so a rise across several files,
+    or over a tolerance that was set later, shows only here.
+    """
+    assert limit.threshold is not None
+    time = np.where(occurred > UNDATED, occurred.astype("datetime64[us]"), np.datetime64("NaT"))
+    accepted = _accepted(forecaster, scored, limit.threshold)
+    found = latest_errors(replace(scored, time=time), accepted, limit.max_error, 1 - RISK)
+    return actions.later_audits_wrong(found.error.count, found.error.total) if found else None
+
+
+def _accepted(forecaster: WatchedForecaster, scored: Scored, threshold: float) -> Bools:
+    """Mark the audits that a threshold would automate."""
+    accepted = scored.confidence >= threshold
+    if (eligible := would_automate(forecaster.base_policy, scored)) is not None:
+        accepted &= eligible
+    return accepted
 
 
 def later_errors(
@@ -70,9 +97,7 @@ def later_errors(
     order = np.argsort(occurred[rows], kind="stable")
     rows, fair = rows[order], fair[order]
     scored, arrays = forecaster.scored(audits, rows), audits.arrays.take(rows)
-    accepted = scored.confidence >= limit.threshold
-    if (eligible := would_automate(forecaster.base_policy, scored)) is not None:
-        accepted &= eligible
+    accepted = _accepted(forecaster, scored, limit.threshold)
     wrong = arrays.resolved & (scored.correct != 1)
     for read in (accepted & fair, accepted):
         if _would_warn(arrays.take(read), wrong[read], scored.cluster_of(read), limit.max_error):
@@ -84,12 +109,19 @@ def _would_warn(arrays: AuditArrays, wrong: Bools, cluster: Ints | None, max_err
     """Say whether a detector would have found a breach, or be warning still at the last audit."""
     if not wrong.any():
         return False
+    time, evidence = evidence_by_occurrence(arrays, wrong, cluster, max_error)
+    return bool((evidence >= np.where(time > time[-1] - WARNING_LASTS, WARNING, BREACH)).any())
+
+
+def evidence_by_occurrence(
+    arrays: AuditArrays, wrong: Bools, cluster: Ints | None, max_error: float
+) -> tuple[Ints, Floats]:
+    """Run a new detector on audits in their items' order. Give each one's time and evidence."""
     first_dated = arrays.occurred.min(initial=arrays.time.max(), where=arrays.occurred != UNDATED)
     time = np.maximum(arrays.occurred, first_dated - DAY)
     day = time // DAY - time[0] // DAY
     factors = error_factors(wrong, arrays.weight, max_error, cluster)
-    evidence = scan(factors, day, int(day[-1]) + 1).evidence
-    return bool((evidence >= np.where(time > time[-1] - WARNING_LASTS, WARNING, BREACH)).any())
+    return time, scan(factors, day, int(day[-1]) + 1).evidence
 
 
 def overturned_answers(

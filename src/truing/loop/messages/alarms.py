@@ -58,6 +58,13 @@ def answers_overturned(count: int, automated: int, since: int, until: int, max_e
     )
 
 
+def imported_errors(errors: int, labels: int, max_error: float) -> str:
+    return (
+        f"its policy would have been wrong on {errors:,} of the {labels:,} latest imported items "
+        f"that it would automate, against a tolerance of {words.stated(max_error)}"
+    )
+
+
 def breach(title: str, finding: str, unreviewed: int) -> AlarmText:
     return AlarmText(
         message=f"Automation of {title} has stopped: {finding}.",
