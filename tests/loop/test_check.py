@@ -5,6 +5,7 @@ import pytest
 import truing
 from tests.loop.office import OWNER, WATCHED, kinds
 from truing.loop import check as checking
+from truing.loop import lease, queries
 from truing.loop.audits import Audits
 from truing.loop.monitors import drift
 
@@ -32,8 +33,8 @@ def test_a_runner_that_fails_or_dies_does_not_block_the_next(office, monkeypatch
     with pytest.raises(ZeroDivisionError):
         ledger.check(progress=lambda *_: 1 / 0)
     assert not ledger.check().busy
-    monkeypatch.setattr(checking, "LEASE", 0)
-    ledger.database.write(checking._begin, "dead", 0)
+    monkeypatch.setattr(lease, "SILENCE_SECONDS", 0.1)
+    assert ledger.database.write(queries.take_lease, "dead", 2**60, None)  # whatever its clock said
     assert not ledger.check().busy
 
 

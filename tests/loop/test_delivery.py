@@ -12,11 +12,16 @@ from truing.ledger.simulation.scenarios import simulate
 
 class Receiver(BaseHTTPRequestHandler):
     def do_POST(self):
-        notice = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(int(self.headers["Content-Length"]))
         failing = self.path in self.server.failing
         if not failing:
-            self.server.notices.append((self.path, notice))
-        self.send_response(500 if failing else 200)
+            self.server.notices.append((self.path, json.loads(body)))
+        self.send_response(self.server.failure if failing else 200)
+        self.send_header("Location", "/sign-in")
+        self.end_headers()
+
+    def do_GET(self):
+        self.send_response(200)
         self.end_headers()
 
     def log_message(self, *_):
@@ -28,7 +33,7 @@ def receiver(monkeypatch):
     """A webhook on the loopback address, which keeps what it is sent."""
     monkeypatch.setenv("no_proxy", "*")
     with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.notices, server.failing = [], set()
+        server.notices, server.failing, server.failure = [], set(), 500
         server.url = f"json://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -108,3 +113,11 @@ def test_a_simulation_sends_nothing(receiver):
     }
     assert simulate(messages(500), settings=settings, days=2, slips=0).happenings
     assert not receiver.notices
+
+
+@pytest.mark.parametrize("scheme", ["json", "form", "xml"])
+def test_a_redirect_to_a_sign_in_page_is_no_delivery(office, receiver, scheme):
+    receiver.failing, receiver.failure = {"/a"}, 302
+    address = receiver.url.replace("json", scheme)
+    check = breach(office(WATCHED, f'[loop.notify]\nowner = "{address}/a"'))
+    assert (check.delivered, check.undelivered) == (0, 1)

@@ -41,7 +41,7 @@ def wander(ledger, clock, rng, names):
             seen.add((name, task.item))
         elif act > 0.97:
             clock.advance(hours=rng.choice([0.2, 2, 100]))
-            ledger.database.write(sweep, to_time(clock()))
+            sweep(ledger.database, to_time(clock()))
     return given
 
 

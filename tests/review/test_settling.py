@@ -177,7 +177,7 @@ def test_about_one_answer_in_twenty_gets_a_second_review_which_lapses(quick_queu
     ledger.submit_many([Reply(task.id, "sales") for task in tasks], reviewer="r1")
     assert 30 < ledger.queue("intent").second.waiting < 70
     clock.advance(days=15)
-    ledger.database.write(sweep, to_time(clock()))
+    sweep(ledger.database, to_time(clock()))
     assert ledger.queue("intent").all.waiting == 0
 
 

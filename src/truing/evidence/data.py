@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from truing.errors import InputError
 from truing.evidence import queries
 from truing.files import PathLike, write_text, writing_errors
+from truing.store.controls.cohort_names import MAX_COHORT_NAMES
 from truing.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -33,9 +34,12 @@ def write_pack(tx: Transaction, pack: Evidence, start: int, end: int, folder: Pa
     from truing.inputs.output.write import write_table
 
     questions = [each.status.question for each in pack.questions]
-    cohort_columns = {name: f"cohort_{name}" for name in _cohort_names(pack)}
+    names = _cohort_names(pack)
+    # Format 1 allowed too many for a column each. They then stay together, as JSON.
+    too_many = len(names) > MAX_COHORT_NAMES
+    cohort_columns = {} if too_many else {name: f"cohort_{name}" for name in names}
     decisions = (
-        decision_frame(tx, page, cohort_columns).drop("cohorts")
+        decision_frame(tx, page, cohort_columns).drop([] if too_many else ["cohorts"])
         for page in queries.pack_decision_pages(tx, questions, start, end)
     )
     reviews = map(to_frame, queries.pack_review_pages(tx, start, end))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -54,10 +54,7 @@ def _case_frames(tx: Transaction, question: str | None, *, content: bool) -> Ite
     questions = config.names(tx) if question is None else [config.question(tx, question).name]
     cohorts = queries.cohort_names(tx, questions)
     for page in queries.case_pages(tx, questions, content=content):
-        cohort_columns = {
-            name: f"cohort_{name}" if name in page.types else name for name in cohorts
-        }
-        frame = decision_frame(tx, page, cohort_columns)
+        frame = decision_frame(tx, page, _cohort_columns(cohorts, page.types))
         # Paging needs the decision's id first, but a reader expects the item's id there.
         order = [
             *frame.columns[1 : len(page.types)],
@@ -65,6 +62,19 @@ def _case_frames(tx: Transaction, question: str | None, *, content: bool) -> Ite
             *frame.columns[len(page.types) :],
         ]
         yield frame[order]
+
+
+def _cohort_columns(cohorts: Sequence[str], others: Collection[str]) -> dict[str, str]:
+    """Name each cohort's column: as the cohort, unless that is taken or is a pattern to Polars."""
+    columns, taken = {}, {*others, *cohorts}
+    for name in cohorts:
+        column = name
+        if name in others or name in ("", "*") or (name.startswith("^") and name.endswith("$")):
+            while column in taken:
+                column = f"cohort_{column}"
+            taken.add(column)
+        columns[name] = column
+    return columns
 
 
 def _exported_tables(*, content: bool) -> Iterator[tuple[Table, str]]:

@@ -6,6 +6,7 @@ import polars as pl
 
 from truing.evidence.queries import Page
 from truing.store.controls.cache import active_config
+from truing.store.facets import cohort_sets, texts
 from truing.store.transaction import Transaction
 
 _TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary, bool: pl.Boolean}
@@ -35,8 +36,11 @@ def decision_frame(tx: Transaction, page: Page, cohort_columns: Mapping[str, str
     for name, index in zip(by_question["question"], by_question["index"], strict=True):
         rows = index.to_numpy()
         confidence[rows] = config.question(tx, name).question.confidence(confidence[rows])
-    cohorts = frame["cohorts"].str.json_decode(pl.Struct(dict.fromkeys(cohort_columns, pl.String)))
-    return frame.with_columns(
-        pl.Series("confidence", confidence, nan_to_null=True),
-        *(cohorts.struct[at].alias(name) for at, name in enumerate(cohort_columns.values())),
-    )
+    # Names stay out of Polars' expressions, which take some of them for patterns.
+    stored = texts(frame["cohorts"].to_list())
+    sets, places = cohort_sets(stored), pl.Series(stored.codes % (len(stored.names) + 1))
+    cohorts = [
+        pl.Series(column, [each.get(name) for each in sets], pl.String).gather(places)
+        for name, column in cohort_columns.items()
+    ]
+    return frame.with_columns(pl.Series("confidence", confidence, nan_to_null=True)).hstack(cohorts)

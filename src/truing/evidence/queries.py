@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from truing.store import erasure
 from truing.store.audit_state import RESOLVED, label_state_sql, sql_list
+from truing.store.controls.cohort_names import MAX_COHORT_NAMES
 from truing.store.origins import OCCURRED
 from truing.store.rows import StoredRoute
 from truing.store.sql import columns, unindexed_number
@@ -154,12 +155,16 @@ def table_pages(tx: Transaction, table: str, key: str, types: Mapping[str, type]
 
 
 def cohort_names(tx: Transaction, questions: Collection[str]) -> list[str]:
-    """List the cohorts that were ever recorded for any of some questions."""
+    """List the cohorts that were ever recorded for any of some questions, in order of name.
+
+    A ledger of format 1 may have more than the limit. Only those of the most items are listed.
+    """
     facets: list[str] = tx.column(
-        "SELECT DISTINCT facet FROM daily WHERE question IN [?] ORDER BY facet",
-        (tx.list(questions),),
+        """SELECT facet FROM daily WHERE question IN [?] AND substr(facet, 1, 6) = 'cohort'
+        GROUP BY facet ORDER BY sum(decisions) DESC, facet LIMIT ?""",
+        (tx.list(questions), MAX_COHORT_NAMES),
     )
-    return [facet.removeprefix("cohort:") for facet in facets if facet.startswith("cohort:")]
+    return sorted(facet.removeprefix("cohort:") for facet in facets)
 
 
 class _IdRange(NamedTuple):

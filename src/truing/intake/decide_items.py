@@ -23,6 +23,7 @@ from truing.store.controls.cache import (
     active_config,
     remembered_config,
 )
+from truing.store.controls.cohort_names import admit_cohorts
 from truing.store.controls.forecasters import identify
 from truing.store.controls.traffic import ready_to_decide
 from truing.store.database import Database
@@ -161,7 +162,8 @@ def _decide_all(
             try:
                 request, scores = _read_scores(entry, before)
                 model = requests.model_name(request.model)
-                state = ready_to_decide(tx, before, time, 1)
+                state = admit_cohorts(tx, before, entry.cohorts) if entry.cohorts else before
+                state = ready_to_decide(tx, state, time, 1)
                 state, forecaster = identify(tx, state, model, request.wording, request.alias, time)
                 decision_id = first_id + len(rows)
                 row = _decide(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,24 @@ from truing.intake import queries
 from truing.intake.checked_table import CheckedTable, spelt
 from truing.intake.queries import StoredResult
 from truing.intake.rows import Verdict, cells, table_decisions, table_scores
-from truing.policy.policy import ROUTES
+from truing.policy.policy import ROUTES, Policy, Routings
 from truing.policy.scores import Coded
 from truing.stats.arrays import Ints
-from truing.store import contents, decisions, origins
+from truing.store import contents, decisions, origins, summaries
 from truing.store.controls.cache import active_config
+from truing.store.controls.cohort_names import admit_cohorts
 from truing.store.controls.forecasters import identify
 from truing.store.controls.traffic import ready_to_decide
 from truing.store.draws import draws
-from truing.store.facets import Facets
+from truing.store.drivers.base import Driver
+from truing.store.facets import Facets, compact
 from truing.store.rows import ItemFacts
 from truing.store.transaction import Transaction
 
 STEP = 25_000
 """Rows to a transaction, so that other writers never wait long."""
+_STEP_ON_A_SERVER = 8192
+_CONTENT_IN_A_STEP = 8 * 2**20
 _RUNS_IN_A_STEP = 25
 RESULTS = pl.Schema(
     {
@@ -39,22 +44,31 @@ RESULTS = pl.Schema(
 )
 
 
-def step_for(table: CheckedTable) -> int:
-    """Give the rows to a transaction, fewer where each has a long vector."""
-    vectors = table.scored.probabilities
-    return STEP if vectors is None else max(1, min(STEP, 2_000_000 // vectors.shape[1]))
+def step_for(table: CheckedTable, driver: Driver, most: int) -> int:
+    """Give the rows to a transaction: `most`, or fewer where each row is more work."""
+    if driver.name == "postgresql":
+        most = min(most, _STEP_ON_A_SERVER)
+    # With so many values, nearly every row is a row in each of the daily summaries too.
+    varied = sum(len(column.names) > STEP for column in table.scored.cohorts.values())
+    most = min(most, max(summaries.INTERVAL, most // (1 + 2 * varied)))
+    if (vectors := table.scored.probabilities) is not None:
+        most = min(most, 2_000_000 // vectors.shape[1])
+    if table.bodies is not None and (size := sum(map(len, filter(None, table.bodies)))):
+        most = min(most, _CONTENT_IN_A_STEP * len(table) // size)
+    return max(1, most)
 
 
-def steps_for(table: CheckedTable) -> list[Ints]:
+def steps_for(table: CheckedTable, driver: Driver) -> list[Ints]:
     """Share a table's rows among transactions, so that each gets a like part of a sorted file.
 
     A check, a change of audit rate or a crash between two steps then tells no rows from the rest.
     Rows are dealt out in runs, since neighbouring ids are much quicker to store together.
     """
-    count = -(-len(table) // step_for(table))
+    size = step_for(table, driver, STEP)
+    count = -(-len(table) // size)
     if count <= 1:
         return [np.arange(len(table))] * count
-    run = max(1, step_for(table) // _RUNS_IN_A_STEP)
+    run = max(1, size // _RUNS_IN_A_STEP)
     rounds = np.tile(
         np.arange(count, dtype=np.min_scalar_type(count)), (-(-len(table) // (run * count)), 1)
     )
@@ -122,8 +136,33 @@ def check_conflicts(tx: Transaction, table: CheckedTable, steps: Sequence[Ints])
             contents.new_bodies(tx, bodies)
 
 
+class Router:
+    """Routes a table's rows, step by step."""
+
+    def __init__(self, table: CheckedTable) -> None:
+        self._scored = table.scored
+        self._ranked: tuple[int, Routings] | None = None
+
+    def route(self, policy: Policy, controls_id: int, rows: Ints) -> Routings:
+        """Route some rows. A rule that ranks a day sees the whole table, once for all its steps."""
+        if not policy.needs_whole_days:
+            scored = self._scored.take(rows)
+            cohorts = {name: compact(column) for name, column in scored.cohorts.items()}
+            return policy.decide_all(replace(scored, cohorts=cohorts))
+        if self._ranked is None or self._ranked[0] != controls_id:
+            self._ranked = controls_id, policy.decide_all(self._scored)
+        return self._ranked[1].take(rows)
+
+
 def decide_rows(
-    tx: Transaction, table: CheckedTable, rows: Ints, wording: str | None, time: int, *, first: bool
+    tx: Transaction,
+    table: CheckedTable,
+    router: Router,
+    rows: Ints,
+    wording: str | None,
+    time: int,
+    *,
+    first: bool,
 ) -> pl.DataFrame:
     """Decide and record a step's rows, and give the `RESULTS` of each, new or repeated."""
     store_contents(tx, table, rows, time)
@@ -131,7 +170,7 @@ def decide_rows(
     if len(new):
         # The whole table counts as coming, so its first step is not audited at too high a rate.
         coming = len(table) - len(rows) + len(new) if first else 0
-        results = _decide_new(tx, table, rows, new, coming, wording, time)
+        results = _decide_new(tx, table, router, new, coming, wording, time)
         if len(new) == len(rows):
             return results
     stored = _stored(tx, table, rows)
@@ -146,7 +185,7 @@ def decide_rows(
 def _decide_new(
     tx: Transaction,
     table: CheckedTable,
-    rows: Ints,
+    router: Router,
     new: Ints,
     coming: int,
     wording: str | None,
@@ -156,27 +195,26 @@ def _decide_new(
     state = active_config(tx).question(tx, question.name)
     if state.question != question:
         raise decisions.changed_meanwhile(question.name)
+    state = admit_cohorts(tx, state, table.scored.cohorts)
     state = ready_to_decide(tx, state, time, coming)
     state, forecaster_id = identify(tx, state, table.model, wording, None, time)
     active = state.active_policy(tx, forecaster_id)
     ids = decisions.next_id(tx) + np.arange(len(new))
-    # A rule that ranks a day must see the repeated rows too.
-    routings = active.policy.decide_all(table.scored.take(rows))
-    at = np.searchsorted(rows, new)
-    cohorts, predicted = table.cohorts[new], table.scored.predicted[new]
+    routings = router.route(active.policy, state.controls_id, new)
+    cohorts, predicted = compact(table.cohorts[new]), table.scored.predicted[new]
     base_rate, inclusion = active.audit.rates_of_all(cohorts, predicted)
-    threshold = routings.threshold[at]
+    threshold = routings.threshold
     facets = Facets(
         state=state,
         ids=ids,
         time=time,
         forecaster=forecaster_id,
-        route=Coded(routings.route[at], ROUTES),
+        route=Coded(routings.route, ROUTES),
         cohorts=cohorts,
-        answer=routings.answer[at],
+        answer=routings.answer,
         predicted=predicted,
         score=table.scored.score[new],
-        calibrated=routings.calibrated[at],
+        calibrated=routings.calibrated,
         inclusion=inclusion,
         certified=active.certified(threshold),
     )

@@ -21,6 +21,7 @@ from truing.stats.arrays import Ints
 from truing.store import decisions, tasks
 from truing.store.audit_state import AuditState
 from truing.store.controls.cache import active_config
+from truing.store.controls.cohort_names import admit_cohorts
 from truing.store.controls.forecasters import identify
 from truing.store.database import Database
 from truing.store.imported_labels import FirstLabel, record_first_labels
@@ -178,7 +179,7 @@ def _import_new(
     time: int,
 ) -> tuple[int, int]:
     table, question = plan.table, plan.table.scored.question
-    state = active_config(tx).question(tx, question.name)
+    state = admit_cohorts(tx, active_config(tx).question(tx, question.name), table.scored.cohorts)
     state, forecaster_id = identify(tx, state, table.model, wording, None, time)
     audited, answered = plan.inclusion[rows] > 0, plan.answered[rows]
     verdict = Verdict(

@@ -60,13 +60,14 @@ class TableCall:
         ranked = any(policy.needs_whole_days for policy in policies)
         needs = ("amount", "time") if ranked else ("amount",)
         table = self._read(cohorts=cohorts, content=content, needs=needs)
-        steps = [np.arange(len(table))] if ranked and len(table) else decide_table.steps_for(table)
+        steps = decide_table.steps_for(table, self.database.driver)
+        router = decide_table.Router(table)
         with self.database.read() as tx:
             decide_table.check_conflicts(tx, table, steps)
         results = self._in_steps(
             steps,
             lambda tx, rows, now: decide_table.decide_rows(
-                tx, table, rows, self.wording, now, first=rows is steps[0]
+                tx, table, router, rows, self.wording, now, first=rows is steps[0]
             ),
         )
         found = pl.concat(results) if results else pl.DataFrame(schema=decide_table.RESULTS)
@@ -87,7 +88,7 @@ class TableCall:
             decisions.check_known(tx, self.question, table.items.tolist())
         self._declare_training(table, until, by)
         counts = self._in_steps(
-            decide_table.steps_for(table),
+            decide_table.steps_for(table, self.database.driver),
             lambda tx, rows, now: decide_table.score_rows(tx, table, rows, self.wording, now),
         )
         return sum(counts)
@@ -105,6 +106,7 @@ class TableCall:
             provenance,
             table,
             shuffled(items),
+            importing.STEP,
             fingerprint(question, truths),
             None,
             lambda tx, rows, recorded, now: importing.add_labels(
@@ -146,6 +148,7 @@ class TableCall:
             provenance,
             table.source,
             plan.rows,
+            decide_table.step_for(table, self.database.driver, importing.STEP),
             plan.fingerprint,
             plan.period,
             lambda tx, rows, recorded, now: importing.import_rows(
@@ -227,11 +230,15 @@ class TableCall:
         provenance: Provenance,
         table: LoadedTable,
         rows: Ints,
+        size: int,
         fingerprint: str,
         period: tuple[int, int] | None,
         add_labels: Callable[[Transaction, Ints, Provenance, int], tuple[int, int]],
     ) -> Imported:
-        """Record what was declared of an import, and its labels in the order of `rows`."""
+        """Record what was declared of an import, and its labels in the order of `rows`.
+
+        A transaction takes `size` of them.
+        """
 
         def record(tx: Transaction, step: Ints, now: int) -> tuple[int, int, int]:
             declared = ImportRow(
@@ -252,7 +259,6 @@ class TableCall:
                 finish_import(tx, import_id)
             return import_id, *add_labels(tx, step, replace(provenance, import_id=import_id), now)
 
-        size = importing.STEP
         counts = self._in_steps([rows[at : at + size] for at in range(0, len(rows), size)], record)
         labels = sum(new_labels for _, new_labels, _ in counts)
         evidence = sum(new_evidence for _, _, new_evidence in counts)

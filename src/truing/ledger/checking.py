@@ -27,7 +27,7 @@ class Checking(Base):
 
         It stops automation on a breach, sets audit rates, attempts certification, refits, sends
         notifications and seals new records. Call it as often as you like, from anywhere: a repeat
-        does nothing twice, and while one check runs another returns at once as `busy`.
+        does nothing twice, and while one check runs another returns as `busy`.
 
         Parameters
         ----------
@@ -155,10 +155,8 @@ class Checking(Base):
         """
         from truing.loop import owner
 
-        with self.database.transaction() as tx:
-            owner.record_change(
-                tx, question, self._now(), retire=retire_labels, **signed(by, reason)
-            )
+        who = signed(by, reason)
+        owner.record_change(self.database, question, self._now(), retire=retire_labels, **who)
 
     def proposals(
         self, question: str | None = None, *, since: datetime | None = None

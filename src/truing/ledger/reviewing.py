@@ -355,9 +355,7 @@ class Reviewing(Base):
         """
         who = signed(by, reason)
         named = [*map(item_id, [items] if isinstance(items, str) else items)]
-        return self.database.write(
-            lambda tx: queue.send_back(tx, question, named, self._now(), **who)
-        )
+        return queue.send_back(self.database, question, named, self._now(), **who)
 
     def queue(self, question: str) -> queue.QueueStatus:
         """Measure the size and age of a question's queue.

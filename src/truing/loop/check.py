@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import secrets
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from truing.errors import StorageError
+from truing.errors import ConflictError, StorageError
 from truing.loop import queries
 from truing.loop.audit_arrays import NEVER
 from truing.loop.certify import proposals
@@ -17,6 +15,7 @@ from truing.loop.certify.audit_rates import set_audit_rates
 from truing.loop.certify.old_imports import watch_old_imports
 from truing.loop.certify.refits import refit
 from truing.loop.forecaster import WatchedForecaster, watched_forecasters
+from truing.loop.lease import Lease
 from truing.loop.monitors.cost import watch_prices
 from truing.loop.monitors.drift import watch_traffic
 from truing.loop.monitors.errors import stop_if_unaudited, watch_errors
@@ -40,12 +39,11 @@ from truing.store import chain
 from truing.store.controls.apply_settings import certificate_fault, withdraw_certificates
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
-from truing.store.summaries import summarise
-from truing.store.times import SECOND, to_datetime
+from truing.store.summaries import catch_up
+from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
-LEASE = 600 * SECOND
-"""How long a runner that has gone quiet keeps others out."""
+_TRIES = 10
 
 
 def tidy_and_check(
@@ -72,11 +70,13 @@ def tidy_and_check(
 
 def check(database: Database, now: int, progress: Progress | None = None) -> Check:
     """Give every question its turn, send what is due, and seal what is new."""
-    runner, actions, failures = secrets.token_hex(8), list[Action](), list[Exception]()
-    if not database.write(_begin, runner, now):
+    lease, actions, failures = Lease(database), list[Action](), list[Exception]()
+    if not lease.take():
         with database.read() as tx:
             return replace(_outcome(tx, now, NEVER), busy=True)
     try:
+        sweep(database, now)
+        prepare(database, now)
         with database.read() as tx:
             names, new_labels = active_config(tx).names(tx), NewLabels(tx)
             last_alarm = queries.last_id(tx, "alarms")
@@ -92,9 +92,11 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
             seal = chain.next_seal(tx, now)
     except BaseException:
         with suppress(StorageError):  # the lease then runs out by itself
-            database.write(_end, runner, None, None)
+            database.write(_end, lease, None, None)
         raise
-    database.write(_end, runner, None if failures else now, seal)
+    finally:
+        lease.stop_renewing()
+    database.write(_end, lease, None if failures else now, seal)
     if failures:
         raise failures[0]
     with database.read() as tx:
@@ -127,22 +129,16 @@ def _check_question(
         raise
 
 
-def _begin(tx: Transaction, runner: str, now: int) -> bool:
-    """Take the lease unless someone holds it, and do the upkeep that the turns rely on."""
-    wall = time.time_ns() // 1000  # not the ledger's clock, which a simulation may hold still
-    taken = queries.take_lease(tx, runner, wall, wall + LEASE)
-    if taken:
-        sweep(tx, now)
-        while summarise(tx):
-            pass
-        proposals.propose_settings(tx, now)
-    return taken
+def prepare(database: Database, now: int) -> None:
+    """Do the upkeep that turns rely on."""
+    catch_up(database)
+    database.write(proposals.propose_settings, now)
 
 
-def _end(tx: Transaction, runner: str, now: int | None, seal: chain.Seal | None) -> None:
+def _end(tx: Transaction, lease: Lease, now: int | None, seal: chain.Seal | None) -> None:
     if seal:
         chain.add_seal(tx, seal)
-    queries.release_lease(tx, runner, now)
+    lease.release(tx, now)
 
 
 def _outcome(tx: Transaction, now: int, last_alarm: int) -> Check:
@@ -155,14 +151,16 @@ def _outcome(tx: Transaction, now: int, last_alarm: int) -> Check:
 
 
 def take_turn(database: Database, question: str, now: int, work: Callable[[Turn], object]) -> Turn:
-    """Do `work` on a question and commit it. If someone gets in between, do it again alone."""
-    with database.read() as tx:
-        work(turn := Turn(tx, question, now))
-    if not turn.is_idle and not database.write(turn.commit):
-        with database.transaction() as tx:
+    """Do `work` on a snapshot of a question and commit it. If someone gets in between, repeat."""
+    for _ in range(_TRIES):
+        with database.read() as tx:
             work(turn := Turn(tx, question, now))
-            turn.commit(tx)
-    return turn
+        if turn.is_idle or database.write(turn.commit):
+            return turn
+    raise ConflictError(
+        f"The settings or policies of {question!r} changed {_TRIES} times while it was being "
+        "examined. Try again once they are left alone."
+    )
 
 
 def examine(turn: Turn, new_labels: NewLabels) -> None:

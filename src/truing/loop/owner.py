@@ -6,7 +6,7 @@ from truing.errors import ConflictError
 from truing.loop.certify import proposals
 from truing.loop.certify.audit_rates import set_audit_rates
 from truing.loop.certify.schedule import SHADOW_DAYS
-from truing.loop.check import examine, examine_after_approval
+from truing.loop.check import examine, examine_after_approval, prepare, take_turn
 from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.messages import actions
 from truing.loop.monitors.errors import stop
@@ -18,19 +18,16 @@ from truing.store.controls.configuration import approve_settings
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.database import Database
 from truing.store.events import add_event
-from truing.store.summaries import summarise
+from truing.store.summaries import catch_up
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 
-def refresh(tx: Transaction, question: str, now: int) -> None:
+def _refresh(database: Database, question: str, now: int) -> None:
     """Give a question a turn at once, so that the very latest labels have their say."""
-    while summarise(tx):
-        pass
-    proposals.propose_settings(tx, now)
+    prepare(database, now)
     if question:
-        examine(turn := Turn(tx, question, now), NewLabels(tx))
-        turn.commit(tx)
+        take_turn(database, question, now, lambda turn: examine(turn, NewLabels(turn.tx)))
 
 
 def _undecided(tx: Transaction, proposal_id: int) -> Proposal:
@@ -46,37 +43,51 @@ def _undecided(tx: Transaction, proposal_id: int) -> Proposal:
 
 def approve(database: Database, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
     """Put a proposal in force, unless the very latest labels overtake it."""
+    with database.read() as tx:
+        proposal = storage.read_proposal(tx, proposal_id)
+    question = proposal.question
     # This commits by itself, so that what those labels show is kept even if the approval fails.
-    with database.transaction() as tx:
-        refresh(tx, storage.read_proposal(tx, proposal_id).question, now)
-    with database.transaction() as tx:
-        return _approve(tx, proposal_id, now, by, reason)
+    _refresh(database, question, now)
+    if proposal.forecaster_id is None:
+        database.write(_approve_settings, proposal_id, now, by, reason)
+        _refresh(database, question, now)  # any rule may read a setting
+    else:
+        take_turn(database, question, now, lambda turn: _adopt(turn, proposal_id, by, reason))
+        catch_up(database)
+        take_turn(
+            database, question, now, lambda turn: examine_after_approval(turn, NewLabels(turn.tx))
+        )
+    with database.read() as tx:
+        return storage.read_proposal(tx, proposal_id)
 
 
-def _approve(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
-    if (repeated := storage.read_proposal(tx, proposal_id)).state == "approved":
-        return repeated
+def _to_approve(tx: Transaction, proposal_id: int) -> Proposal | None:
+    """Give a proposal that may be approved now, or None if it has been."""
+    if storage.read_proposal(tx, proposal_id).state == "approved":
+        return None
     proposal = _undecided(tx, proposal_id)
     if proposal.state == "waiting":
         raise ConflictError(
             f"Proposal {proposal.id} is in its waiting period until {proposal.opens:%Y-%m-%d}."
         )
-    if proposal.forecaster_id is None:
+    return proposal
+
+
+def _approve_settings(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> None:
+    if proposal := _to_approve(tx, proposal_id):
         approve_settings(tx, proposal.evidence["settings"], now, by=by, reason=reason)
         storage.decide_proposal(tx, proposal, "approved", now, by=by, reason=reason)
-        refresh(tx, proposal.question, now)  # any rule may read a setting
-    else:
-        turn = _turn_keeping_alarms(tx, proposal.question, now)
+
+
+def _adopt(turn: Turn, proposal_id: int, by: str, reason: str) -> None:
+    turn.keep_alarms()
+    if proposal := _to_approve(turn.tx, proposal_id):
+        assert proposal.forecaster_id is not None
         memory = turn.memory.forecasters[proposal.forecaster_id]
         forecaster = WatchedForecaster(turn, proposal.forecaster_id, memory)
         name = proposal.scope or "*"
         [scope] = [each for each in forecaster.watched_scopes if each.name == name]
         proposals.adopt(forecaster, scope, proposal, by=by, reason=reason)
-        turn.commit(tx)
-        summarise(tx)
-        examine_after_approval(turn := Turn(tx, proposal.question, now), NewLabels(tx))
-        turn.commit(tx)
-    return storage.read_proposal(tx, proposal_id)
 
 
 def decline(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
@@ -97,15 +108,20 @@ def _turn_keeping_alarms(tx: Transaction, question: str, now: int) -> Turn:
 
 
 def record_change(
-    tx: Transaction, question: str, now: int, by: str, reason: str, retire: bool
+    database: Database, question: str, now: int, by: str, reason: str, retire: bool
 ) -> None:
     """Record a change that scores do not reveal, and audit more for a while.
 
     Retiring the earlier labels takes away the ground of every certified threshold, so those stop.
     """
-    refresh(tx, question, now)
-    add_event(tx, "changed", now, question=question, by=by, reason=reason, retired=retire)
-    turn = _turn_keeping_alarms(tx, question, now)
+    _refresh(database, question, now)
+    take_turn(database, question, now, lambda turn: _note_change(turn, by, reason, retire))
+
+
+def _note_change(turn: Turn, by: str, reason: str, retire: bool) -> None:
+    now = turn.now
+    turn.keep_alarms()
+    turn.later(add_event, "changed", now, question=turn.name, by=by, reason=reason, retired=retire)
     turn.memory.raise_audits_until(now + SHADOW_DAYS * DAY)
     in_use = {forecaster.id: forecaster for forecaster in watched_forecasters(turn)}
     if retire:
@@ -124,7 +140,6 @@ def record_change(
         if retire:
             forecaster.memory.restart_calibration(now)
         set_audit_rates(forecaster)
-    turn.commit(tx)
 
 
 def record_fix(tx: Transaction, alarm_id: int, now: int, by: str, fix: str) -> None:

@@ -15,15 +15,26 @@ from truing.store.transaction import Transaction
 # Checks, and what they remember
 
 
-def take_lease(tx: Transaction, runner: str, now: int, expires: int) -> bool:
-    """Make `runner` the one who checks, unless another's lease still holds. Say if that worked."""
+def take_lease(tx: Transaction, runner: str, expires: int, lapsed: int | None) -> bool:
+    """Make `runner` the one who checks, if nobody is or the lease's expiry is still `lapsed`."""
     cursor = tx.execute(
         """INSERT INTO checks (id, runner, expires) VALUES (1, ?, ?)
         ON CONFLICT (id) DO UPDATE SET runner = excluded.runner, expires = excluded.expires
-        WHERE checks.runner IS NULL OR checks.expires <= ?""",
-        (runner, expires, now),
+        WHERE checks.runner IS NULL OR checks.expires = ?""",
+        (runner, expires, lapsed),
     )
     return bool(cursor.rowcount)
+
+
+def renew_lease(tx: Transaction, runner: str, expires: int) -> None:
+    """Show that a runner is alive."""
+    tx.execute("UPDATE checks SET expires = ? WHERE runner = ?", (expires, runner))
+
+
+def lease_expiry(tx: Transaction) -> int | None:
+    """Return when the lease expires, or None if nobody holds it."""
+    found: int | None = tx.value("SELECT expires FROM checks WHERE runner IS NOT NULL")
+    return found
 
 
 def release_lease(tx: Transaction, runner: str, finished: int | None) -> None:

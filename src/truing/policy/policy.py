@@ -64,7 +64,7 @@ class Routings:
     calibrated: Floats
     threshold: Floats
 
-    def take(self, rows: slice) -> Routings:
+    def take(self, rows: Ints | slice) -> Routings:
         """Keep some rows."""
         return Routings(*(column[rows] for column in vars(self).values()))
 

@@ -1,9 +1,10 @@
 """The queue as a whole: its size and age, its upkeep, and sending automated items back to it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import get_args
+from functools import partial
+from typing import TypeVar, get_args
 
 from truing.result import Result
 from truing.review.lanes import SECOND_REVIEW_LIFE
@@ -11,10 +12,18 @@ from truing.review.queries import reviewers, tasks
 from truing.review.session import ReviewerSession
 from truing.review.unsettled import ask_again, pass_over
 from truing.store.controls.cache import active_config
+from truing.store.database import Database
 from truing.store.events import add_event
-from truing.store.tasks import Purpose, open_task
+from truing.store.rows import DecisionRef
+from truing.store.tasks import Purpose, open_reviews
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
+
+T = TypeVar("T")
+
+STEP = 5000
+"""Items that are sent back in one transaction."""
+_CHORES_IN_A_STEP = 5  # each takes several statements
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,30 +68,65 @@ def queue_status(tx: Transaction, question: str) -> QueueStatus:
 
 
 def send_back(
-    tx: Transaction, question: str, items: Iterable[str], time: int, *, by: str, reason: str
+    database: Database, question: str, items: Sequence[str], time: int, *, by: str, reason: str
 ) -> int:
     """Queue automated items for review, and say how many.
 
     Those that have a label or an open task are left out. Each automated answer stands until a
     person changes it.
     """
-    active_config(tx).question(tx, question)  # raises if there is no such question
-    decisions = tasks.unreviewed_automated(tx, question, items)
-    sent = sum(open_task(tx, decision, "review", time) for decision in decisions)
-    if sent:
-        add_event(tx, "sent_back", time, question=question, by=by, reason=reason, items=sent)
-    return sent
+
+    def send(tx: Transaction, some: Sequence[str]) -> int:
+        ids = [decision.id for decision in tasks.unreviewed_automated(tx, question, some)]
+        if ids:
+            open_reviews(tx, question, ids, time)
+            add_event(
+                tx, "sent_back", time, question=question, by=by, reason=reason, items=len(ids)
+            )
+        return len(ids)
+
+    with database.read() as tx:
+        active_config(tx).question(tx, question)  # raises if there is no such question
+    return sum(database.write(send, items[at : at + STEP]) for at in range(0, len(items), STEP))
 
 
-def sweep(tx: Transaction, now: int) -> None:
+def sweep(database: Database, now: int) -> None:
     """Move on what would otherwise wait for ever, because nobody is doing it."""
-    for task_id in tasks.abandoned_audits(tx, now):
+    with database.read() as tx:
+        abandoned = tasks.abandoned_audits(tx, now)
+    _in_steps(database, abandoned, partial(_pass_over_abandoned, now=now))
+    with database.read() as tx:
+        lanes = [*tasks.waiting_lanes(tx)]
+        seconds = [question for purpose, question in lanes if purpose == "second"]
+        disputed = [question for purpose, question in lanes if purpose == "adjudication"]
+        disputes = []
+        if disputed and _is_team_of_one(tx, now):  # the others have left
+            disputes = [each for name in disputed for each in tasks.disputes_asked_once(tx, name)]
+    _in_steps(database, seconds, partial(_lapse_second_reviews, now=now))
+    _in_steps(database, disputes, partial(_ask_again, now=now))
+
+
+def _in_steps(
+    database: Database, chores: Sequence[T], work: Callable[[Transaction, Sequence[T]], None]
+) -> None:
+    for at in range(0, len(chores), _CHORES_IN_A_STEP):
+        database.write(work, chores[at : at + _CHORES_IN_A_STEP])
+
+
+def _pass_over_abandoned(tx: Transaction, task_ids: Sequence[int], now: int) -> None:
+    for task_id in sorted({*task_ids}.intersection(tasks.abandoned_audits(tx, now))):
         pass_over(tx, task_id, now)
-    for purpose, question in tasks.waiting_lanes(tx):
-        if purpose == "second":
-            tasks.lapse_second_reviews(tx, question, now - SECOND_REVIEW_LIFE)
-        elif purpose == "adjudication" and _is_team_of_one(tx, now):
-            for decision in tasks.disputes_asked_once(tx, question):  # the others have left
+
+
+def _lapse_second_reviews(tx: Transaction, questions: Sequence[str], now: int) -> None:
+    for question in questions:
+        tasks.lapse_second_reviews(tx, question, now - SECOND_REVIEW_LIFE)
+
+
+def _ask_again(tx: Transaction, disputes: Sequence[DecisionRef], now: int) -> None:
+    for question in sorted({each.question for each in disputes}):
+        for decision in tasks.disputes_asked_once(tx, question):
+            if decision in disputes:  # and so nobody has ruled on it meanwhile
                 ask_again(tx, decision, now)
 
 

@@ -158,8 +158,14 @@ class Facets:
             yield f"cohort:{name}", column
 
 
+def cohort_sets(stored: Coded) -> list[dict[str, str]]:
+    """Read each distinct JSON of the decisions table's cohorts. An empty set follows, for none."""
+    sets: list[dict[str, str]] = msgspec.json.decode(f"[{','.join([*stored.names, '{}'])}]")
+    return sets
+
+
 def cohort_columns(stored: Coded) -> dict[str, Coded]:
     """Give a column for each cohort that the JSON of the decisions table names."""
-    sets = msgspec.json.decode(f"[{','.join([*stored.names, '{}'])}]")
+    sets = cohort_sets(stored)
     names = dict.fromkeys(name for each in sets for name in each)
     return {name: texts([each.get(name) for each in sets])[stored.codes] for name in names}

@@ -14,6 +14,7 @@ Row = tuple[Any, ...]
 
 _KEY = ("question", "facet", "day", "value", "forecaster_id", "route")
 _ROWS_IN_A_STATEMENT = 50
+_SMALL_FACET = 1000
 
 
 class _Upsert:
@@ -99,10 +100,16 @@ class Additions:
             tx.many(_OVERTURNED, [(row[-1], *row[:-1]) for row in self.overturned])
 
     def _joined_scores(self, tx: Transaction) -> list[Row]:
-        if not self.scores:
-            return []
-        wanted = [tx.list({key[at] for key in self.scores}) for at in range(4)]
-        earlier = {row[:-1]: row[-1] for row in tx.execute(_READ_SCORES, wanted).fetchall()}
+        by_facet = defaultdict(list)
+        for key in self.scores:
+            by_facet[key[1]].append(key)
+        # A query tries each of its values under each of its facets, so large facets go apart.
+        small = [key for keys in by_facet.values() if len(keys) <= _SMALL_FACET for key in keys]
+        large = [keys for keys in by_facet.values() if len(keys) > _SMALL_FACET]
+        earlier: dict[Row, bytes] = {}
+        for keys in filter(None, [small, *large]):
+            wanted = [tx.list({key[at] for key in keys}) for at in range(4)]
+            earlier |= {row[:-1]: row[-1] for row in tx.execute(_READ_SCORES, wanted).fetchall()}
         return [
             (*key, histograms.joined(earlier.get(key, b""), added))
             for key, added in self.scores.items()

@@ -63,7 +63,8 @@ def _prepare(tx: Transaction, delivery: Delivery) -> tuple[str | None, Notificat
 def _send(address: str, recipient: str, notification: Notification) -> bool:
     import apprise
 
-    sender = apprise.Apprise()
+    # A redirect would turn the POST into a GET, whose success says nothing about the notification.
+    sender = apprise.Apprise(asset=apprise.AppriseAsset(http_redirects=False))
     # Only a whole address is read from the environment, since a password may hold a dollar sign.
     url = os.environ.get(address[1:].strip("{}"), "") if address.startswith("$") else address
     if not url or not sender.add(url):

@@ -112,6 +112,8 @@ class QuestionState:
         self._active_policies: dict[int, ActivePolicy] = {}
         self.forecasters: dict[tuple[str, str, str | None], int] = {}
         """Ids already looked up, by model, wording and alias."""
+        self.cohort_names: set[str] = set()
+        """Those that the ledger is known to have admitted."""
         self.decided = 0
         """Items that this process has decided under these controls."""
 

@@ -20,7 +20,7 @@ checks = Table(
     key("id", Integer),
     Column("time", Time),  # of the last finished check
     Column("runner", Text),  # who is checking now
-    required("expires", Time),  # by the wall clock, when a runner is taken to have died
+    required("expires", Time),  # by the wall clock; a living runner keeps moving it on
 )
 
 # The imports of labels whose every row is in. No other import certifies.
