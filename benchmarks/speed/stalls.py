@@ -128,7 +128,9 @@ def jobs(ledger, location, server, folder, decisions, outcomes):
         assert sum(ledger.export(folder / "cases.parquet").files.values()) > decisions
 
     def importing():
-        assert ledger.import_labels("q", past, model="m", random=True, blind=True).labels == len(past)
+        assert ledger.import_labels("q", past, model="m", random=True, blind=True).labels == len(
+            past
+        )
 
     given = [truing.Outcome("q", f"t-{n}", "label-0", True) for n in range(outcomes)]
     past = table(decisions, 2 * decisions).with_columns(expected="predicted")

@@ -3,12 +3,15 @@
 import numpy as np
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
 import truing
 from tests.ledgers import OWNER, one_question, query
 from truing.intake import decide_table
+from truing.intake import outcomes as recording
 from truing.loop import check, owner
 from truing.policy.policy import Policy
+from truing.policy.rules import TopK
 from truing.review import queue
 from truing.store import summaries
 from truing.store.transaction import Transaction
@@ -154,6 +157,28 @@ def test_outcomes_in_bulk_leave_what_they_would_one_at_a_time(open_ledger, locat
     assert found[0] == found[1]
 
 
+@pytest.mark.parametrize(("touched", "locked"), [(299, [False]), (0, [False, True])])
+def test_outcomes_are_weighed_outside_the_lock_unless_an_item_changes_meanwhile(
+    ledger, open_ledger, location, monkeypatch, touched, locked
+):
+    other, seen, weigh = open_ledger(location, None), [], recording.new_truths
+    ledger.decide_many("urgent", {"id": range(300), "probability": [0.5] * 300}, model="m-1")
+
+    def interrupted(tx, question, truths, *rest):
+        if len(truths) > 1:
+            seen.append(ledger.database._current() is not None)
+            if len(seen) == 1:
+                other.record_outcomes(truing.Outcome("urgent", touched, "yes"))
+        return weigh(tx, question, truths, *rest)
+
+    monkeypatch.setattr(recording, "new_truths", interrupted)
+    assert ledger.record_outcomes([truing.Outcome("urgent", n, "no") for n in range(250)]) == 250
+    assert seen == locked
+    feed = ledger.feed().resolutions
+    assert [each.item for each in feed if each.overturned] == ["0"] * (touched == 0)
+    assert [each.cursor for each in feed] == sorted({each.cursor for each in feed})
+
+
 def test_one_unknown_item_undoes_all_the_outcomes(ledger):
     ledger.decide_many("urgent", table(3), model="m-1")
     given = [truing.Outcome("urgent", item, "no", item > 1) for item in range(4)]
@@ -196,7 +221,7 @@ def test_long_texts_make_shorter_steps(open_ledger, monkeypatch):
 def test_a_day_is_ranked_whole_and_once_although_it_is_recorded_in_steps(open_ledger, monkeypatch):
     rows = table(200).with_columns(time=pl.lit("2027-01-03"))
     routes, ranked, decide_all = [], [], Policy.decide_all
-    policy = truing.fit(rows, capacity=20)
+    policy = replace(truing.fit(rows, capacity=20), rule=TopK(20, None))
     monkeypatch.setattr(Policy, "decide_all", lambda *a: ranked.append(1) or decide_all(*a))
     for step in (1000, 30):
         monkeypatch.setattr(decide_table, "STEP", step)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from truing.store.controls.cache import active_config
 from truing.store.labels import audit_label, read_labels
 from truing.store.rows import DecisionRef
-from truing.store.sql import columns
+from truing.store.sql import LATEST_RESOLUTION, columns
 from truing.store.transaction import Transaction
 
 # Decisions with a selective label, a changed answer or a counted overturn, once the summaries have
@@ -13,7 +13,7 @@ from truing.store.transaction import Transaction
 _CORRECTED = f"""
 SELECT {columns(DecisionRef, "d")}, a.label_id, r.answer, o.decision_id IS NOT NULL FROM decisions d
 LEFT JOIN audits a ON a.decision_id = d.id LEFT JOIN overturns o ON o.decision_id = d.id
-LEFT JOIN resolutions r ON r.id = (SELECT max(id) FROM resolutions WHERE decision_id = d.id)
+LEFT JOIN resolutions r ON r.id = {LATEST_RESOLUTION}
 WHERE d.id > ? AND (o.decision_id IS NOT NULL OR d.route = 'automate' AND r.id IS NOT NULL
         OR d.audited AND EXISTS (SELECT 1 FROM labels WHERE decision_id = d.id AND NOT random))
     AND NOT EXISTS (SELECT 1 FROM labels l

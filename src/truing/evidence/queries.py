@@ -8,7 +8,7 @@ from truing.store.audit_state import RESOLVED, label_state_sql, sql_list
 from truing.store.controls.cohort_names import MAX_COHORT_NAMES
 from truing.store.origins import OCCURRED
 from truing.store.rows import StoredRoute
-from truing.store.sql import columns, unindexed_number
+from truing.store.sql import LATEST_RESOLUTION, columns, unindexed_number
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -141,7 +141,7 @@ def case_pages(tx: Transaction, questions: Collection[str], *, content: bool) ->
     """Read some questions' decisions, each with its audit's label and the answer that stands."""
     selected = (_CASES | {"content": Column("c.body", str)}) if content else _CASES
     source = f"""FROM {_AUDITED_DECISIONS}
-        LEFT JOIN resolutions r ON r.id = (SELECT max(id) FROM resolutions WHERE decision_id = d.id)
+        LEFT JOIN resolutions r ON r.id = {LATEST_RESOLUTION}
         {"LEFT JOIN contents c ON c.item = d.item" if content else ""}
         WHERE d.id > ? AND d.question IN [?] ORDER BY d.id"""
     return _pages(tx, selected, source, tx.list(questions), size=2000 if content else 50_000)

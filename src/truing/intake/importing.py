@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -12,7 +11,6 @@ import numpy as np
 from truing.errors import ConflictError
 from truing.intake import queries
 from truing.intake.queries import LastLabel
-from truing.intake.requests import Outcome, item_id
 from truing.intake.rows import Verdict, cells, table_decisions
 from truing.policy.given import checked_text
 from truing.policy.question import Question
@@ -23,9 +21,8 @@ from truing.store.audit_state import AuditState
 from truing.store.controls.cache import active_config
 from truing.store.controls.cohort_names import admit_cohorts
 from truing.store.controls.forecasters import identify
-from truing.store.database import Database
 from truing.store.imported_labels import FirstLabel, record_first_labels
-from truing.store.labels import Source, mark_audits, record_labels
+from truing.store.labels import Changes, Source, mark_audits, weigh_labels
 from truing.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -33,7 +30,6 @@ if TYPE_CHECKING:
 
 STEP = 2000
 """Labels to a transaction."""
-_OUTCOMES_AT_ONCE = 10_000  # so that a longer list never leaves its transaction idle for long
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,14 +81,30 @@ def check_one_truth_each(question: Question, truths: Iterable[tuple[str, str]]) 
             )
 
 
-def add_labels(
+@dataclass(frozen=True)
+class NewTruths:
+    """Those of some truths that are no repeats, ready to be written."""
+
+    changes: Changes
+    labelled: list[int]
+    evidence: list[int]
+
+    def write(self, tx: Transaction) -> tuple[int, int]:
+        """Record them. Count those recorded, and the evidence."""
+        self.changes.write(tx)
+        tasks.withdraw_tasks(tx, self.labelled, audits=False)
+        tasks.withdraw_tasks(tx, self.evidence, audits=True)
+        return len(self.labelled), len(self.evidence)
+
+
+def new_truths(
     tx: Transaction,
     question: Question,
     truths: Sequence[tuple[str, str | None]],
     provenance: Provenance,
     time: int,
-) -> tuple[int, int]:
-    """Record each item's truth unless it is a repeat. Count those recorded, and the evidence."""
+) -> NewTruths:
+    """Work out what some items' truths would add to the ledger. This only reads."""
     found = queries.decisions_to_label(tx, question.name, [item for item, _ in truths])
     latest = queries.last_labels(tx, [row.id for row in found.values() if row], provenance.source)
     labelled = []
@@ -108,40 +120,11 @@ def add_labels(
                 continue  # a repeat, which says nothing new
         latest[row.id] = LastLabel(row.id, value, provenance.random)
         labelled.append((row, value))
-    record_labels(tx, question, labelled, time, **vars(provenance))
-    evidence = [row.id for row, _ in labelled if row.audited and provenance.is_evidence]
-    tasks.withdraw_tasks(tx, [row.id for row, _ in labelled], audits=False)
-    tasks.withdraw_tasks(tx, evidence, audits=True)
-    return len(labelled), len(evidence)
-
-
-def record_outcomes(
-    database: Database, outcomes: Sequence[Outcome], by: str | None, now: Callable[[], int]
-) -> int:
-    """Check outcomes for any questions, record them in one transaction, and count the new ones."""
-    groups = defaultdict(list)
-    for outcome in outcomes:
-        groups[outcome.question, bool(outcome.random)].append(outcome)
-    with database.read() as tx:
-        config = active_config(tx)
-        questions = {name: config.question(tx, name).question for name, _ in groups}
-    parts = []
-    for (name, random), alike in groups.items():
-        question = questions[name]
-        truths = [(item_id(each.item), question.parse_answer(each.answer)) for each in alike]
-        check_one_truth_each(question, truths)
-        provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
-        for at in range(0, len(truths), _OUTCOMES_AT_ONCE):
-            parts.append((question, truths[at : at + _OUTCOMES_AT_ONCE], provenance))
-
-    def record(tx: Transaction) -> int:
-        config, time = active_config(tx), now()
-        for name, question in questions.items():
-            if config.question(tx, name).question != question:
-                raise decisions.changed_meanwhile(name)
-        return sum(add_labels(tx, *part, time)[0] for part in parts)
-
-    return database.write(record)
+    return NewTruths(
+        weigh_labels(tx, question, labelled, time, **vars(provenance)),
+        [row.id for row, _ in labelled],
+        [row.id for row, _ in labelled if row.audited and provenance.is_evidence],
+    )
 
 
 def import_rows(
@@ -165,7 +148,7 @@ def import_rows(
         decide_table.score_rows(tx, table, known, wording, time)
         known = known[plan.answered[known]]
         truths = [*zip(table.items[known], table.expected[known], strict=True)]
-        more_labels, more_evidence = add_labels(tx, question, truths, provenance, time)
+        more_labels, more_evidence = new_truths(tx, question, truths, provenance, time).write(tx)
         labels, evidence = labels + more_labels, evidence + more_evidence
     return labels, evidence
 

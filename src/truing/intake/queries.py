@@ -155,3 +155,31 @@ def last_labelled_before(tx: Transaction, question: str, forecaster_id: int | No
         {"question": question, "forecaster": forecaster_id or 0},
     )
     return found
+
+
+class Marks(NamedTuple):
+    """How far the ledger had come, in all that bears on what a label changes."""
+
+    generation: int
+    decisions: int
+    labels: int
+    resolutions: int
+    erasures: int
+
+
+def marks(tx: Transaction) -> Marks:
+    """Return how far the ledger has come."""
+    last_ids = (f"(SELECT coalesce(max(id), 0) FROM {table})" for table in Marks._fields[1:])
+    return tx.select(Marks, f"SELECT generation, {', '.join(last_ids)} FROM ledger")[0]
+
+
+def items_touched(tx: Transaction, since: Marks) -> list[str]:
+    """Return the items that have been decided, labelled, answered or erased since some marks."""
+    item = "(SELECT item FROM decisions WHERE decisions.id = decision_id)"
+    return tx.column(
+        f"""SELECT item FROM decisions WHERE id > ?
+        UNION ALL SELECT {item} FROM labels WHERE id > ?
+        UNION ALL SELECT {item} FROM resolutions WHERE id > ?
+        UNION ALL SELECT item FROM erasures WHERE id > ?""",
+        since[1:],
+    )

@@ -109,9 +109,9 @@ class TableCall:
             importing.STEP,
             fingerprint(question, truths),
             None,
-            lambda tx, rows, recorded, now: importing.add_labels(
+            lambda tx, rows, recorded, now: importing.new_truths(
                 tx, question, [truths[row] for row in rows], recorded, now
-            ),
+            ).write(tx),
         )
 
     def import_labels(

@@ -8,13 +8,13 @@ from typing import Any
 
 from truing.errors import InputError
 from truing.inputs.providers.prediction import Region
-from truing.intake import importing
 from truing.intake.decide_items import (
     CheckedRequest,
     check_requests,
     decide_at_once,
     decide_entries,
 )
+from truing.intake.outcomes import record_outcomes
 from truing.intake.requests import AttachmentLike, DecisionRequest, Outcome, item_id, several
 from truing.ledger.base import Base
 from truing.policy.given import checked_text
@@ -242,7 +242,7 @@ class Deciding(Base):
         'no'
         >>> ledger.close()
         """
-        return importing.record_outcomes(self.database, several(outcomes, Outcome), by, self._now)
+        return record_outcomes(self.database, several(outcomes, Outcome), by, self._now)
 
     def decision(self, question: str, item: str | int) -> Decision | None:
         """Look up the decision on one question for one item.

@@ -483,7 +483,7 @@ def counts_by_value(
 def cohort_facets(tx: Transaction, question: str) -> list[str]:
     """Name the facets that are cohorts. Each takes one step along an index, and no scan."""
     following = "SELECT min(facet) FROM daily WHERE question = ? AND facet > ?"
-    found, facet = [], "cohort:"
+    found, facet = [], "cohort"
     while (facet := tx.value(following, (question, facet))) and facet.startswith("cohort:"):
         found.append(facet)
     return found

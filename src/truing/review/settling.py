@@ -19,7 +19,7 @@ from truing.review.unsettled import MAX_ANSWERS, ask_again, is_drawn_to_ask_agai
 from truing.settings.review import UNCLASSIFIED
 from truing.store.audit_state import AuditState
 from truing.store.draws import draws
-from truing.store.labels import Source, mark_audit, record_labels, resolve
+from truing.store.labels import Source, mark_audit, resolve, weigh_labels
 from truing.store.salted_hashes import seal_answers
 from truing.store.tasks import open_task, resize
 
@@ -248,7 +248,7 @@ class AnswerRecorder:
             mark_audit(self.tx, self.decision.id, AuditState.DISPUTED)
 
     def _record_label(self, value: str | None, source: Source, *, random: bool) -> None:
-        record_labels(
+        weigh_labels(
             self.tx,
             self.question,
             [(self.decision.ref, value)],
@@ -257,7 +257,7 @@ class AnswerRecorder:
             random=random,
             blind=self.blind or source == "audit",  # which always rests on a blind answer
             actor=self.session.name,
-        )
+        ).write(self.tx)
 
     def _count_label(
         self, author: Author | AnswerRow, error_class: str | None, amount: int = 1

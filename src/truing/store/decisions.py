@@ -19,7 +19,7 @@ from truing.store.contents import conflict
 from truing.store.controls.stored import read_policy
 from truing.store.facets import Facets
 from truing.store.rows import DecisionRow, ItemFacts, StoredRoute
-from truing.store.sql import columns
+from truing.store.sql import LATEST_RESOLUTION, columns
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
@@ -96,7 +96,7 @@ _PAGE = 25_000
 _SELECT = f"""
 SELECT {columns(DecisionRow, "d")}, f.model, r.source, r.answer FROM decisions d
 JOIN forecasters f ON f.id = d.forecaster_id
-LEFT JOIN resolutions r ON r.id = (SELECT max(id) FROM resolutions WHERE decision_id = d.id)
+LEFT JOIN resolutions r ON r.id = {LATEST_RESOLUTION}
 """
 
 

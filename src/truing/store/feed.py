@@ -51,6 +51,12 @@ class Feed(msgspec.Struct, Result, frozen=True, kw_only=True):
     cursor: int
 
 
+def last_cursor(tx: Transaction) -> int | None:
+    """Give `LAST_CURSOR`, which is None until an entry has a cursor of its own."""
+    found: int | None = tx.value(f"SELECT {LAST_CURSOR}")
+    return found
+
+
 def cursors_after(last: int | None) -> Iterator[int]:
     """Give the cursors for new entries, given the ledger's `LAST_CURSOR`.
 

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple, get_args
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, get_args
 
 from truing.policy.question import Question
 from truing.store.audit_state import UNDISPUTED, AuditState, sql_list
@@ -33,14 +34,43 @@ _RESOLUTION_COLUMNS = (
 _SETTLE = f"""UPDATE audits SET state = ?, correct = ?, wrong = ?, label_id = l.id, label = l.value,
         stale = TRUE, settled_time = (SELECT time FROM labels WHERE decision_id = l.decision_id
             ORDER BY {unindexed_number("id")} DESC LIMIT 1)
-    FROM labels l WHERE l.id IN [?] AND audits.decision_id = l.decision_id
+    FROM labels l WHERE l.id IN {{}} AND audits.decision_id = l.decision_id
         AND audits.decision_id BETWEEN ? AND ? AND coalesce(audits.label_id, 0) <> l.id"""
+_SETTLE_BY_LABEL = _SETTLE.format("[?]")
+_SETTLE_BY_LATEST = _SETTLE.format(
+    "(SELECT max(id) FROM labels WHERE decision_id IN [?] GROUP BY decision_id)"
+)
+_UNWRITTEN = 2**63
+"""Stands for the id of a label that is yet to be written."""
 
 Answers = Sequence[tuple[DecisionRef, str | None]]
 """Decisions on one question, each with an answer in the question's own spelling."""
 
 
-def record_labels(
+@dataclass
+class Changes:
+    """What some labels or answers change. Working that out only reads, so it needs no lock."""
+
+    labels: list[tuple[Any, ...]] = field(default_factory=list)
+    resolutions: list[tuple[Any, ...]] = field(default_factory=list)
+    last_cursor: int | None = None
+    """The feed's. It must be up to date when they are written."""
+    audits: dict[tuple[Any, ...], dict[int, int]] = field(default_factory=dict)
+    """Labels' ids by decision, under whether they are new and the result that they give."""
+
+    def write(self, tx: Transaction) -> None:
+        """Record them, in a ledger where their items are as they were."""
+        tx.insert("labels", LABEL_COLUMNS, self.labels)
+        if self.resolutions:
+            entries = zip(self.resolutions, cursors_after(self.last_cursor), strict=False)
+            tx.insert("resolutions", _RESOLUTION_COLUMNS, [(*row, at) for row, at in entries])
+        for (is_new, *result), chosen in self.audits.items():
+            statement = _SETTLE_BY_LATEST if is_new else _SETTLE_BY_LABEL
+            ids = tx.list(chosen if is_new else chosen.values())
+            tx.execute(statement, (*result, ids, min(chosen), max(chosen)))
+
+
+def weigh_labels(
     tx: Transaction,
     question: Question,
     truths: Answers,
@@ -51,22 +81,25 @@ def record_labels(
     blind: bool,
     actor: str | None = None,
     import_id: int | None = None,
-) -> None:
-    """Record settled truths, let them stand, and bring the decisions' audits up to date.
+) -> Changes:
+    """Prepare to record settled truths, let them stand, and bring their audits up to date.
 
     A truth is None if the item was ruled ambiguous. `random` says that the labels were sought
     because of the audit draw. Such a label is evidence if it was made blind, or is a ruling or an
     outside outcome.
     """
+    changes = Changes()
     if not truths:
-        return
+        return changes
     origin = (time, source, bool(random), bool(blind), actor, import_id)
-    rows = [(each.id, value, *seal_answers(question, value), *origin) for each, value in truths]
-    tx.insert("labels", LABEL_COLUMNS, rows)
     labels = labels_by_decision(tx, [decision.id for decision, _ in truths])
+    for at, (decision, value) in enumerate(truths):
+        changes.labels.append((decision.id, value, *seal_answers(question, value), *origin))
+        labels[decision.id].append(Label(_UNWRITTEN + at, time, value, source, random, blind))
     traffic = [truth for truth in truths if truth[0].route != "imported"]
-    _let_stand(tx, question, traffic, labels, time, source)
-    settle_audits(tx, question, [decision for decision, _ in truths if decision.audited], labels)
+    _let_stand(tx, changes, question, traffic, labels, time, source)
+    judge_audits(changes, question, [each for each, _ in truths if each.audited], labels)
+    return changes
 
 
 class Label(NamedTuple):
@@ -132,14 +165,13 @@ def audit_label(question: Question, decision: DecisionRef, labels: Sequence[Labe
     return _standing(against) if against else own
 
 
-def settle_audits(
-    tx: Transaction,
+def judge_audits(
+    changes: Changes,
     question: Question,
     decisions: Sequence[DecisionRef],
     labels: Mapping[int, Sequence[Label]],
 ) -> None:
-    """Give each decision's audit the result that follows from all its labels."""
-    alike: dict[tuple[str, bool | None, bool | None], dict[int, int]] = defaultdict(dict)
+    """Add to `changes` the result of each decision's audit, which follows from all its labels."""
     for decision in decisions:
         if (label := audit_label(question, decision, labels[decision.id])) is None:
             continue
@@ -147,9 +179,8 @@ def settle_audits(
         if label.value is not None and decision.predicted is not None:
             correct = question.same(decision.predicted, label.value)
             wrong = not question.same(decision.answer, label.value)
-        alike[AuditState.of_label(label.value).value, correct, wrong][decision.id] = label.id
-    for result, chosen in alike.items():
-        tx.execute(_SETTLE, (*result, tx.list(chosen.values()), min(chosen), max(chosen)))
+        result = label.id >= _UNWRITTEN, AuditState.of_label(label.value).value, correct, wrong
+        changes.audits.setdefault(result, {})[decision.id] = label.id
 
 
 def mark_audit(tx: Transaction, decision_id: int, state: AuditState) -> None:
@@ -173,11 +204,13 @@ def resolve(
     """Make each answer the one that stands, unless a source of higher rank has given one."""
     if answers:
         labels = labels_by_decision(tx, [decision.id for decision, _ in answers])
-        _let_stand(tx, question, answers, labels, time, source)
+        _let_stand(tx, changes := Changes(), question, answers, labels, time, source)
+        changes.write(tx)
 
 
 def _let_stand(
     tx: Transaction,
+    changes: Changes,
     question: Question,
     answers: Answers,
     labels: Mapping[int, Sequence[Label]],
@@ -191,8 +224,7 @@ def _let_stand(
     ]
     if not answers:
         return
-    by_item, last_cursor = _latest_resolutions(tx, [decision.item for decision, _ in answers])
-    rows, cursors = [], cursors_after(last_cursor)
+    by_item, changes.last_cursor = _latest_resolutions(tx, [each.item for each, _ in answers])
     for decision, answer in answers:
         of_item = by_item[decision.item]
         last = of_item[decision.id]
@@ -209,8 +241,7 @@ def _let_stand(
         overturned = last.answer is not None and not unchanged
         settled = not any(each.is_waiting for each in of_item.values())
         seal = seal_answers(question, answer)
-        rows.append((decision.id, time, answer, source, overturned, settled, *seal, next(cursors)))
-    tx.insert("resolutions", _RESOLUTION_COLUMNS, rows)
+        changes.resolutions.append((decision.id, time, answer, source, overturned, settled, *seal))
 
 
 class _Resolved(NamedTuple):

@@ -20,3 +20,10 @@ def unindexed_number(column: str) -> str:
 def unindexed_text(column: str) -> str:
     """Do what `unindexed_number` does, for a column of text."""
     return f"{column} || ''"
+
+
+LATEST_RESOLUTION = (
+    f"(SELECT max({unindexed_number('id')}) FROM resolutions WHERE decision_id = d.id)"
+)
+"""The id of the last resolution of the decision ``d``. Given a plain ``max(id)``, PostgreSQL may
+walk back through all of the resolutions for each decision."""

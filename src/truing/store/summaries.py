@@ -21,9 +21,9 @@ from truing.store.audit_state import AWAITING_LABEL, RESOLVED, AuditState, is_in
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
 from truing.store.facets import COLUMNS, Facets, Groups, coded
-from truing.store.labels import labels_by_decision, settle_audits
+from truing.store.labels import Changes, judge_audits, labels_by_decision
 from truing.store.rows import DecisionRef
-from truing.store.sql import columns, unindexed_number
+from truing.store.sql import LATEST_RESOLUTION, columns, unindexed_number
 from truing.store.summary_rows import Additions
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -191,15 +191,17 @@ def _correct_audits(tx: Transaction, labels: tuple[int, int]) -> None:
     )
     if found:
         config, held = active_config(tx), labels_by_decision(tx, [each.id for each in found])
+        changes = Changes()
         for name, alike in groupby(found, lambda decision: decision.question):
-            settle_audits(tx, config.question(tx, name).question, [*alike], held)
+            judge_audits(changes, config.question(tx, name).question, [*alike], held)
+        changes.write(tx)
 
 
 def _count_overturns(tx: Transaction, additions: Additions, labels: tuple[int, int]) -> None:
     """Count the automated answers that a range of labels overturned, or restored."""
     rows = tx.execute(
         f"""SELECT {COLUMNS}, d.answer, r.answer, o.decision_id IS NOT NULL FROM decisions d
-        JOIN resolutions r ON r.id = (SELECT max(id) FROM resolutions WHERE decision_id = d.id)
+        JOIN resolutions r ON r.id = {LATEST_RESOLUTION}
         LEFT JOIN overturns o ON o.decision_id = d.id
         WHERE d.id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ?)
             AND d.route = 'automate'""",
