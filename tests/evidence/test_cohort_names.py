@@ -17,13 +17,17 @@ def decide(ledger, names, start=0):
     )
 
 
+def read_lines(path):
+    return pl.DataFrame([*map(json.loads, path.read_text().splitlines())])
+
+
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "jsonl"])
 def test_a_cohorts_name_is_only_text(open_ledger, tmp_path, suffix):
     ledger = open_ledger()
     decide(ledger, ODD)
     ledger.export(tmp_path / "whole", format=suffix)
     ledger.evidence("2027-01", folder=tmp_path / "pack")
-    read = pl.read_ndjson if suffix == "jsonl" else getattr(pl, f"read_{suffix}")
+    read = read_lines if suffix == "jsonl" else getattr(pl, f"read_{suffix}")
     cases = read(tmp_path / "whole" / f"cases.{suffix}")
     ledger.export(tmp_path / "cases.xlsx")
     assert cases["route"].to_list() == ["automate"] * len(ODD)
