@@ -367,3 +367,13 @@ def test_training_rows_certify_nothing_until_a_filter_chooses():
         truing.fit(table, max_error="10%")
     assert not truing.fit(table, max_error="10%", where={"split": "test"}).certified
     assert truing.fit(table, max_error="10%", where={"split": ["train", "test"]}).certified
+
+
+def test_a_table_without_ids_that_repeats_itself_certifies_nothing():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"correct": [1] * 40, "confidence": rng.uniform(0.9, 1, 40).round(3)})
+    copied = pl.concat([table] * 10)
+    with pytest.raises(InputError, match="in this table 10 times"):
+        truing.fit(copied, max_error="2%")
+    assert truing.evaluate(copied, max_error="2%").certificate is None
+    assert truing.fit(copied.with_row_index("id"), max_error="2%").certified

@@ -13,6 +13,9 @@ from truing.stats.clusters import related
 from truing.stats.intervals import heaviest
 from truing.stats.pool import percentiles, tally_above
 
+_DISTINCT_SCORES = 20
+"""That this many scores all come an even number of times is a chance of one in a million."""
+
 
 def why_labels_cannot_certify(
     scored: Scored, tolerance: Tolerance | None = None, *, random: bool = True, blind: bool = True
@@ -49,7 +52,25 @@ def why_labels_cannot_certify(
             f"These rows mix values of {column!r}, and evidence about one says nothing about "
             "another. Pick one value with --where."
         )
+    if (copies := _copies_of_every_row(scored)) > 1:
+        return (
+            f"Every labelled row seems to be in this table {copies:,} times, as after a join or a "
+            "repeated export, and a copy is no further evidence. Remove the copies, or add an id "
+            "column."
+        )
     return _sign_of_selection(scored, tolerance)
+
+
+def _copies_of_every_row(scored: Scored) -> int:
+    """Give how many times a table without ids repeats itself, going by its labelled scores."""
+    if scored.ids is not None or scored.cluster is not None:
+        return 1
+    scores = scored.score[scored.labelled]
+    # One score that stands alone settles it, and nearly always spares the sort.
+    if any(np.count_nonzero(scores == score) == 1 for score in scores[:3]):
+        return 1
+    counts = np.unique(scores, return_counts=True)[1]
+    return int(np.gcd.reduce(counts)) if len(counts) >= _DISTINCT_SCORES else 1
 
 
 def _sign_of_selection(scored: Scored, tolerance: Tolerance | None) -> str | None:
