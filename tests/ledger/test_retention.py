@@ -5,9 +5,10 @@ import pytest
 
 from tests.ledgers import OWNER, one_question, query
 from tests.on_disk import on_disk
-from truing import NotFoundError, OverloadedError
+from truing import ConflictError, NotFoundError, OverloadedError
 from truing.intake.requests import Outcome
-from truing.ledger import retention
+from truing.ledger import erasing
+from truing.store import chain
 from truing.store.contents import read_attachments, read_content
 
 FIELD = {"kind": "field", "model": "m", "threshold": 0.9, "audit_rate": "100%"}
@@ -198,15 +199,42 @@ def test_retention_erases_wordings_too(kept_90_days, clock):
 def test_a_failure_partway_says_how_much_was_erased(ledger, monkeypatch):
     for item in "abc":
         ledger.decide("urgent", item=item, model="m-1", probability=1, content="text")
-    erase = retention._erase
+    erase = erasing.erase_step
 
     def fail_at_c(tx, items, *rest):
         if "c" in items:
             raise OverloadedError("Busy, so nothing was recorded.")
         erase(tx, items, *rest)
 
-    monkeypatch.setattr(retention, "_ERASED_AT_ONCE", 2)
-    monkeypatch.setattr(retention, "_erase", fail_at_c)
+    monkeypatch.setattr(erasing, "_ERASED_AT_ONCE", 2)
+    monkeypatch.setattr(erasing, "erase_step", fail_at_c)
     with pytest.raises(OverloadedError, match=r"^The first 2 of 3 items were erased"):
         ledger.erase([*"abc"], **OWNER)
     assert with_content(ledger) == ["c"]
+
+
+def test_text_that_format_1_sealed_is_kept_and_named_unless_the_chain_is_resealed(ledger, request):
+    earlier = ledger.check().checkpoint
+    past = {"id": ["a"], "predicted": ["sales"], "confidence": [0.9], "expected": ["fraud"]}
+    ledger.decide(
+        "intent", item="a", model="m", predicted="sales", confidence=0.9, wording="IMOGEN"
+    )
+    ledger.import_labels("intent", past, model="m", wording="IMOGEN", random=False, blind=False)
+    query(ledger, "UPDATE forecasters SET salt = NULL, digest = NULL WHERE wording = 'IMOGEN'")
+    query(ledger, "UPDATE labels SET value = 'call BARNABY', import_id = NULL")
+    query(ledger, "UPDATE resolutions SET answer = 'call BARNABY'")
+    checkpoint = ledger.check().checkpoint
+    assert ["--reseal" in each for each in ledger.erase("a", **OWNER).kept] == [False, True, True]
+    assert ledger.verify(checkpoint).chain.ok
+    query(ledger, "UPDATE decisions SET amount = 1")
+    with pytest.raises(ConflictError, match="does not verify"):
+        ledger.erase("a", reseal=True, **OWNER)
+    query(ledger, "UPDATE decisions SET amount = NULL")
+    with ledger.database.read() as tx:
+        under_way = chain.next_seal(tx, 0)
+    assert len(ledger.erase("a", reseal=True, **OWNER).kept) == 1
+    ledger.database.write(chain.add_seal, under_way)
+    assert re.findall(rb"IMOGEN|BARNABY", on_disk(ledger, request)) == []
+    assert ledger.verify(earlier).problems == ()
+    assert "An erasure on 2027-01-04" in ledger.verify(checkpoint).problems[-1]
+    assert len(ledger.erase("a", **OWNER).kept) == 1

@@ -10,7 +10,7 @@ import pytest
 from tests.ledgers import OWNER, one_question, query
 from tests.on_disk import on_disk
 from truing.intake.requests import Outcome
-from truing.ledger import retention
+from truing.ledger import erasing
 from truing.store import traces
 
 FIELD = {"kind": "field", "model": "m", "threshold": 0.9, "audit_rate": "100%"}
@@ -63,16 +63,17 @@ def structure(ledger):
     ]
 
 
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 def test_no_copy_is_left_of_rows_that_moved_between_pages(ledger, request):
-    rng = np.random.default_rng(2)
-    ids = [f"{n:04}" for n in range(900)]
+    rng = np.random.default_rng(5)
+    ids = [f"{n:04}" for n in range(3000)]
     said = [f"SAID{item}." if int(item) % 2 else "7" for item in ids]
-    ledger.decide_many("q", {"id": ids, "predicted": said, "confidence": [1] * 900}, model="m")
+    ledger.decide_many("q", {"id": ids, "predicted": said, "confidence": [1] * 3000}, model="m")
     late = rng.permutation(ids).tolist()  # each label lengthens a row in the middle of a table
-    truths = {item: f"TRUE{item}." + "x" * rng.integers(60) for item in late}
+    truths = {item: f"TRUE{item}." + "x" * rng.integers(1, 60) for item in late}
     ledger.record_outcomes([Outcome("q", *each, random=True) for each in truths.items()])
     kept, before = set(ids), structure(ledger)
-    for some in (ids[::2], late[:600]):  # placeholders lengthen the rows that held a 7
+    for some in (ids[::2], late[:2900]):  # placeholders lengthen the rows that held a 7
         assert ledger.erase(some, **OWNER).pending is None
         kept -= {*some}
         data = on_disk(ledger, request)
@@ -140,7 +141,7 @@ def test_a_large_table_is_finished_by_another_process(
         add(ledger, f"Ed{item}")
     ledger.record_outcomes([Outcome("q", "Ed0", "TRUEEd0.", random=True)])
     monkeypatch.setattr(traces, "STEP_ROWS", 2)
-    monkeypatch.setattr(retention, "_ERASE_SECONDS", 0)
+    monkeypatch.setattr(erasing, "_ERASE_SECONDS", 0)
     assert "short steps" in ledger.erase("Ed0", **OWNER).pending
     open_ledger(location, None).tidy()
     assert re.findall(rb"(?:WROTE|SAID|TRUE)Ed0", on_disk(ledger, request)) == []

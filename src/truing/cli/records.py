@@ -270,6 +270,9 @@ def export(ledger: Ledger, output: str, as_json: bool, **options: Any) -> None:
 @click.argument("items", nargs=-1)
 @click.option("--from", "file", metavar="FILE", help="A table whose id column lists the items.")
 @click.option("--keep-values", is_flag=True, help="Keep the values of their fields.")
+@click.option(
+    "--reseal", is_flag=True, help="Erase text that 0.1.0 sealed too, losing later checkpoints."
+)
 @by_option
 @reason_option
 @json_option

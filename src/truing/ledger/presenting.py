@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from truing.evidence.verify import Verification
     from truing.intake.importing import Imported
     from truing.ledger.configuring import Configured
+    from truing.ledger.erasing import Erased
     from truing.ledger.records import Exported
-    from truing.ledger.retention import Erased
 
 
 def _name(question: str) -> str:

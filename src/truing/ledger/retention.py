@@ -1,18 +1,12 @@
-"""Erasure, retention, and default answers for tasks past their deadline."""
+"""Retention, and default answers for tasks past their deadline."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from time import monotonic, sleep
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
-from truing.errors import StorageError
-from truing.intake.requests import item_id, signed
-from truing.ledger.base import Base
+from truing.ledger.erasing import Erasing, erase_step
 from truing.loop.upkeep import watch_upkeep
-from truing.result import Result
-from truing.review.erasure import erase_items
 from truing.settings.question import MODEL_ANSWER
 from truing.store import erasure, tasks, traces, wordings
 from truing.store.controls.cache import QuestionState, active_config
@@ -23,113 +17,13 @@ from truing.store.times import DAY, HOUR
 from truing.store.transaction import Transaction
 
 _STEP = 2000
-_ERASED_AT_ONCE = 200
 _MOST_OVERDUE = 1_000_000
-_ERASE_SECONDS, _TIDY_SECONDS = 10, 30
+_TIDY_SECONDS = 30
 """How long each call works at clearing the files, before it leaves the rest to a later check."""
 
-_ALWAYS_KEPT = "ids, cohorts, amounts, scores, routes, times, and answers chosen from a list"
-_VALUES_KEPT = "the values of fields, and guidance published from the items"
-_SHARED_WORDING = "the wording of a request that other items or a policy share"
-_SEALED_WORDING = "the wording of a request, which Truing 0.1.0 sealed into the hash chain"
-_SEALED_TRUTH = "an imported truth that is no label, which Truing 0.1.0 sealed into the hash chain"
 
-
-@dataclass(frozen=True, kw_only=True)
-class Erased(Result):
-    """What an erasure removed, and what it did not.
-
-    Attributes
-    ----------
-    items
-        How many items were erased.
-    values
-        Whether their fields' values went too.
-    kept
-        What the ledger still holds of them, in words.
-    pending
-        Why the database's files may still hold old copies, or None if they are clear. Nothing can
-        read those through the ledger. A later check clears them, or raises an alarm.
-    """
-
-    presenter: ClassVar[str] = "truing.ledger.presenting:present_erased"
-
-    items: int
-    values: bool
-    kept: tuple[str, ...]
-    pending: str | None
-
-
-class Retention(Base):
-    """Erasure, retention and deadlines."""
-
-    def erase(
-        self,
-        items: str | int | Iterable[str | int],
-        *,
-        by: str,
-        reason: str,
-        keep_values: bool = False,
-    ) -> Erased:
-        """Remove items' content, attachments and values for good.
-
-        Scores, routes, cohorts, amounts and whether each answer was right are kept, and open tasks
-        are withdrawn. It works in short steps, so decisions go on meanwhile.
-
-        Parameters
-        ----------
-        items
-            One id, or several.
-        by, reason
-            Who erases them and why, for the record.
-        keep_values
-            Whether to keep the values of their fields, and guidance published from them.
-
-        Returns
-        -------
-        Erased
-            How many items were erased, what was kept, and whether clearing the files is pending.
-
-        Raises
-        ------
-        NotFoundError
-            If an id is unknown. Nothing is erased.
-        StorageError
-            If the database fails. The message says how many items were erased before that.
-
-        Examples
-        --------
-        >>> import truing
-        >>> ledger = truing.open(":memory:")
-        >>> urgent = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
-        >>> _ = ledger.configure({"questions": {"urgent": urgent}})
-        >>> _ = ledger.decide("urgent", item="t-1", model="m-1", probability=0.5, content="Help!")
-        >>> erased = ledger.erase("t-1", by="owner", reason="The customer asked")
-        >>> erased.items, erased.pending
-        (1, None)
-        >>> ledger.close()
-        """
-        who, values = signed(by, reason), not keep_values
-        several = items if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-        names = [*dict.fromkeys(map(item_id, several))]
-        with self.database.read() as tx:
-            erasure.check_held(tx, names)
-            found = wordings.find(tx, names)
-            kept = {
-                _ALWAYS_KEPT: True,
-                _VALUES_KEPT: keep_values,
-                _SHARED_WORDING: found.shared,
-                _SEALED_WORDING: found.sealed,
-                _SEALED_TRUTH: erasure.stray_truths(tx, names),
-            }
-        self._erase_in_steps(names, values, who, found, due=0)
-        pending = traces.clear(self.database, self._now(), _ERASE_SECONDS, all_due=True)
-        return Erased(
-            items=len(names),
-            values=values,
-            kept=tuple(what for what, is_kept in kept.items() if is_kept),
-            pending=pending.reason if pending else None,
-        )
+class Retention(Erasing):
+    """Retention and deadlines."""
 
     def tidy(self) -> None:
         """Give overdue items their default answer, and erase what is past its retention.
@@ -191,53 +85,6 @@ class Retention(Base):
         self.database.write(_pass_expired, expired, values, who, self._now(), due)
         return True
 
-    def _erase_in_steps(
-        self,
-        items: Sequence[str],
-        values: bool,
-        who: dict[str, Any],
-        found: wordings.Wordings,
-        due: int,
-        *,
-        only_unerased: bool = False,
-    ) -> None:
-        done = 0
-        try:
-            while some := items[done : done + _ERASED_AT_ONCE]:
-                with self.database.read() as tx:
-                    some = some[: erasure.first_step(tx, some)]
-                    wanted = erasure.unerased(tx, some, values) if only_unerased else some
-                began = monotonic()
-                if wanted:
-                    self.database.write(_erase, wanted, values, who, self._now(), due)
-                done += len(some)
-                if done < len(items):
-                    sleep((monotonic() - began) / 4)  # other processes find the ledger free
-            if found.unused:
-                self.database.write(_erase_wordings, found, items, due)
-        except StorageError as error:
-            if not done:
-                raise
-            raise type(error)(
-                f"The first {done:,} of {len(items):,} items were erased, and then the database "
-                "failed or stayed busy. Repeat the call to finish the erasure."
-            ) from error
-
-
-def _erase(
-    tx: Transaction, items: Sequence[str], values: bool, who: dict[str, Any], time: int, due: int
-) -> None:
-    event_id = add_event(tx, "erase", time, **who, items=len(items), values=values)
-    touched = erasure.erase(tx, items, values, event_id, time)
-    traces.note(tx, touched.changed | erase_items(tx, items, values), touched.grown, due)
-
-
-def _erase_wordings(
-    tx: Transaction, found: wordings.Wordings, items: Sequence[str], due: int
-) -> None:
-    if wordings.erase(tx, found, items):
-        traces.note(tx, ["forecasters"], [], due)
-
 
 def _pass_expired(
     tx: Transaction,
@@ -249,7 +96,7 @@ def _pass_expired(
 ) -> None:
     """Move retention's cursor past some items, erasing whatever has just been added to them."""
     if items := erasure.unerased(tx, expired.items, values):
-        _erase(tx, items, values, who, time, due)
+        erase_step(tx, items, values, who, time, due)
     erasure.move_cursor(tx, expired.last_id, values)
 
 

@@ -8,6 +8,7 @@ elsewhere. Erasable values are covered through their salted digests, so erasure 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
@@ -16,6 +17,7 @@ import msgspec
 
 from truing.errors import InputError
 from truing.result import Result
+from truing.store.events import read_events
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
@@ -124,11 +126,26 @@ def next_seal(tx: Transaction, time: int) -> Seal | None:
 
 
 def add_seal(tx: Transaction, seal: Seal) -> None:
-    """Append a seal, unless another has taken its place meanwhile."""
-    tx.execute(
-        "INSERT INTO seals (id, time, reach, digest) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        (seal.id, seal.time, msgspec.json.encode(seal.reach).decode(), seal.digest),
-    )
+    """Append a seal, unless another has taken its place or `drop_seals` has run meanwhile."""
+    dropped = "SELECT 1 FROM events WHERE kind = 'reseal' AND id > ?"
+    if not tx.value(dropped, (seal.reach.get("events", 0),)):
+        tx.execute(
+            "INSERT INTO seals (id, time, reach, digest) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT DO NOTHING",
+            (seal.id, seal.time, msgspec.json.encode(seal.reach).decode(), seal.digest),
+        )
+
+
+def drop_seals(tx: Transaction, rows: Mapping[str, int]) -> int | None:
+    """Remove the first seal that covers one of some tables' `rows`, and all later ones.
+
+    Return its number. The caller records a ``reseal`` event in the same transaction.
+    """
+    for seal in _read_seals(tx, "ORDER BY id"):
+        if any(seal.reach.get(table, 0) >= row for table, row in rows.items()):
+            tx.execute("DELETE FROM seals WHERE id >= ?", (seal.id,))
+            return seal.id
+    return None
 
 
 def verify(tx: Transaction, checkpoint: str | None = None) -> ChainCheck:
@@ -153,6 +170,12 @@ def verify(tx: Transaction, checkpoint: str | None = None) -> ChainCheck:
             "The chain does not hold that checkpoint: records were rewritten or cut off since, "
             "or it belongs to another ledger."
         )
+        problems += [
+            f"An erasure on {event.time:%Y-%m-%d} made the seals from {first} on anew, so the "
+            "checkpoints that they had before cannot be checked."
+            for event in read_events(tx, kind="reseal")
+            if (first := event.detail["first_seal"])
+        ]
     sealed = sum(last.reach.values())
     return ChainCheck(
         ok=not problems,

@@ -9,8 +9,6 @@ from functools import cache
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-import msgspec
-
 from truing.errors import NotFoundError
 from truing.policy.question import NOT_PRESENT, Question
 from truing.store import tasks
@@ -124,23 +122,6 @@ def first_step(tx: Transaction, items: Sequence[str]) -> int:
     )
     totals = accumulate(sizes.get(item) or 0 for item in items)
     return max(1, sum(total <= _STEP_BYTES for total in totals))
-
-
-def stray_truths(tx: Transaction, items: Sequence[str]) -> int:
-    """Count the items' truths that format 1 imported though they are none of the labels."""
-    rows = tx.execute(
-        """SELECT d.question, l.value, f.labels FROM decisions d
-        JOIN labels l ON l.decision_id = d.id JOIN forecasters f ON f.id = d.forecaster_id
-        WHERE d.item IN [?] AND l.digest IS NULL AND l.import_id IS NULL
-            AND l.source = 'import' AND l.value IS NOT NULL""",
-        (tx.list(items),),
-    ).fetchall()
-    config = active_config(tx)
-    return sum(
-        value not in msgspec.json.decode(labels)
-        and config.question(tx, name).question.kind == "choice"
-        for name, value, labels in rows
-    )
 
 
 def unerased(tx: Transaction, items: Sequence[str], values: bool) -> list[str]:

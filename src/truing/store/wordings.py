@@ -30,7 +30,7 @@ class Wordings(NamedTuple):
 def find(tx: Transaction, items: Sequence[str]) -> Wordings:
     """Sort the wordings of items that are being erased. It may read every decision once."""
     rows = tx.execute(
-        """SELECT id, question, wording, salt, digest FROM forecasters
+        """SELECT id, question, wording, salt FROM forecasters
         WHERE wording <> '' AND id IN (
             SELECT forecaster_id FROM decisions WHERE item IN [:items]
             UNION SELECT s.forecaster_id FROM scores s JOIN decisions d ON d.id = s.decision_id
@@ -40,8 +40,8 @@ def find(tx: Transaction, items: Sequence[str]) -> Wordings:
     configured = {name: stored.configured_wordings(tx, name) for name in {row[1] for row in rows}}
     is_salted = {
         number: bool(salt)
-        for number, question, wording, salt, digest in rows
-        if wording not in configured[question] and (salt or not digest)
+        for number, question, wording, salt in rows
+        if wording not in configured[question] and wording != f"{PLACEHOLDER}{number}]"
     }
     reach = {table: tx.value(f"SELECT max(id) FROM {table}") or 0 for table in _SCORED}
     unused = _unused(tx, {*is_salted}, items, dict.fromkeys(_SCORED, 0))
@@ -73,12 +73,12 @@ def _unused(
     return ids
 
 
-def erase(tx: Transaction, found: Wordings, items: Sequence[str]) -> bool:
-    """Erase the unused wordings that no item has come to use since. Say whether there were any."""
+def erase(tx: Transaction, found: Wordings, items: Sequence[str]) -> set[int]:
+    """Erase the unused wordings that no item has come to use since, and return their ids."""
     if ids := _unused(tx, found.unused, items, found.reach):
         tx.many(
             "UPDATE forecasters SET wording = ?, salt = NULL WHERE id = ?",
             [(f"{PLACEHOLDER}{number}]", number) for number in ids],
         )
         stored.new_generation(tx)
-    return bool(ids)
+    return ids

@@ -212,7 +212,7 @@ def policy_versions(tx: Transaction, question: str) -> list[PolicyVersion]:
 def answered_wordings(tx: Transaction, question: Question, model: str) -> set[str]:
     """Return the wordings in which a model has been asked a question with its present labels."""
     statement = """SELECT wording FROM forecasters WHERE question = ? AND model = ? AND labels = ?
-        AND (salt IS NOT NULL OR digest IS NULL)"""
+        AND wording <> '[erased ' || id || ']'"""
     return set(tx.column(statement, (question.name, model, labels_text(question))))
 
 

@@ -59,6 +59,8 @@ def obstacle(tx: Transaction, table: str) -> str | None:
         return (
             f"only the role {owner} can replace the table {table}. Run `truing check` as that role"
         )
+    if not tx.value("SELECT has_schema_privilege(current_schema(), 'CREATE')"):
+        return f"replacing the table {table} needs the right to create tables. Grant that"
     if attached := tx.value(_ATTACHED, {"table": table}):
         return (
             f"replacing the table {table} would lose {attached}. Remove that, run `truing check`, "
