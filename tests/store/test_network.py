@@ -59,6 +59,7 @@ def trips(proxy, call, *arguments, **options):
 def quick_limits(monkeypatch):
     monkeypatch.setattr(driver, "FROZEN_SECONDS", 1.0)
     monkeypatch.setattr(driver, "_ATTEMPT_SECONDS", 0.1)
+    monkeypatch.setattr(driver, "_taking_turn", driver._taking_turn.__wrapped__)
     monkeypatch.setattr(connection, "HEARTBEAT_SECONDS", 0.05)
 
 
@@ -193,8 +194,7 @@ def test_floats_are_exact_whatever_the_server_prints(postgresql, open_ledger):
     assert ledger.verify().ok
 
 
-def test_ledgers_in_two_schemas_do_not_wait_for_each_other(postgresql, open_ledger, monkeypatch):
-    monkeypatch.setattr(driver, "WRITE_WAIT_SECONDS", 1)
+def test_ledgers_in_two_schemas_do_not_wait_for_each_other(postgresql, open_ledger):
     first, second = (open_ledger(postgresql.new_schema()) for _ in range(2))
     with first.batch():
         assert [decide(second, n).item for n in "ab"] == ["a", "b"]

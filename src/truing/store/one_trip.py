@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from itertools import starmap
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 
@@ -19,7 +20,7 @@ from truing.store.database import Database
 from truing.store.rows import DecisionRow
 from truing.store.salted_hashes import seal
 
-MAX_ROWS = 2048
+MAX_ROWS = 512
 MAX_BYTES = 4 * 2**20
 """Beyond these, round trips are the least of the cost, and COPY is quicker."""
 
@@ -43,6 +44,20 @@ _FILE_COLUMNS = ("file_items", "positions", "media_types", "files", "file_salts"
 # It fails, and so undoes the whole transaction, if another process has been there first.
 _STILL_TO_SUMMARISE = "SELECT 1 / count(*) FROM ledger WHERE summarised = ? AND generation = ?"
 
+_RowAsJson = msgspec.defstruct(
+    "_RowAsJson", [(name, Any, None) for name in DecisionRow._fields], omit_defaults=True, gc=False
+)
+_BYTES = {name for name, kind in get_type_hints(DecisionRow).items() if bytes in get_args(kind)}
+"""The columns that JSON holds in base 64."""
+
+
+def _plain(value: Any) -> Any:
+    """Give a NumPy scalar, or a subclass of text, as plain Python."""
+    return str.__str__(value) if isinstance(value, str) else value.item()
+
+
+_encode = msgspec.json.Encoder(enc_hook=_plain).encode
+
 
 @cache
 def _statement(queued: bool, bodies: bool, files: bool) -> str:
@@ -60,12 +75,13 @@ def _statement(queued: bool, bodies: bool, files: bool) -> str:
     if files:
         obstacles.append(_ALREADY_ATTACHED)
         following.append(_ADD_FILES)
-    others = ", ".join(DecisionRow._fields[1:])
+    names = DecisionRow._fields[1:]
+    values = [f"decode(encode({n}, 'escape'), 'base64')" if n in _BYTES else n for n in names]
     parts += [
         f"""turn AS (SELECT (SELECT coalesce(max(id), 0) FROM decisions) AS latest FROM ledger
         WHERE generation = :generation {"".join(f" AND NOT EXISTS ({o})" for o in obstacles)})""",
-        f"""made AS (INSERT INTO decisions (id, {others})
-        SELECT latest + id, {others} FROM turn, given RETURNING *)""",
+        f"""made AS (INSERT INTO decisions (id, {", ".join(names)})
+        SELECT latest + id, {", ".join(values)} FROM turn, given RETURNING *)""",
         *(f"part_{at} AS ({each})" for at, each in enumerate(following)),
     ]
     return f"WITH {', '.join(parts)} SELECT latest FROM turn"
@@ -87,7 +103,7 @@ def append(
     if sum(map(len, bodies.values())) + sum(len(file.data) for *_, file in files) > MAX_BYTES:
         return False
     parameters: dict[str, Any] = {
-        "rows": msgspec.json.encode([*map(_as_json, rows)]),
+        "rows": _encode([*starmap(_RowAsJson, rows)]),
         "generation": generation,
         "time": rows[0].time,
         "items": [*bodies, *attachments],
@@ -106,21 +122,6 @@ def append(
         with suppress(StorageError):  # the decisions stand, and the next summary takes them in
             _summarise(database)
     return True
-
-
-def _as_json(row: DecisionRow) -> dict[str, Any]:
-    return {
-        name: value if type(value) in (str, int, float, bool) else _plain(value)
-        for name, value in zip(row._fields, row, strict=True)
-        if value is not None
-    }
-
-
-def _plain(value: Any) -> Any:
-    """Give bytes as the server reads them, and a NumPy scalar or a kind of text as plain Python."""
-    if isinstance(value, bytes):
-        return f"\\x{value.hex()}"
-    return str.__str__(value) if isinstance(value, str) else value.item()
 
 
 def _summarise(database: Database) -> None:

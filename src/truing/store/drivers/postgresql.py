@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from truing.errors import InputError, OverloadedError, StorageError
@@ -24,16 +25,9 @@ _COPY_ROWS = 10_000
 
 _LOCK_CLASS = int.from_bytes(b"trui")
 _SCHEMA = "quote_ident(current_schema())::regnamespace::oid"
-_TAKE_TURN = f"pg_advisory_xact_lock({_LOCK_CLASS << 32} + {_SCHEMA}::bigint)"
-# Each statement must see what was committed before it, and so what the last turn wrote. That is
-# also why the lock is taken by a statement of its own: a snapshot is older than any wait.
-_BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
-_FLUSHED = """CASE current_setting('synchronous_commit')
-    WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"""
 # A plan made while a table is still tiny is kept, and would go on scanning all of it.
 _SETTINGS = {"enable_seqscan": "off", "jit": "off", "extra_float_digits": "3"}
 _SET = "; ".join(f"SET LOCAL {name} = {value}" for name, value in _SETTINGS.items())
-_SET_IN_QUERY = ", ".join(f"set_config('{n}', '{value}', true)" for n, value in _SETTINGS.items())
 # The server has no timeout for a client that stops in the middle of a statement, as in a COPY.
 _END_FROZEN_WRITER = f"""SELECT pg_terminate_backend(a.pid)
     FROM pg_locks l JOIN pg_stat_activity a ON a.pid = l.pid AND a.datid = l.database
@@ -95,13 +89,7 @@ class PostgreSQL(Driver):
         deadline = time.monotonic() + WRITE_WAIT_SECONDS
         while True:
             try:
-                connection.execute(
-                    f"""{_BEGIN_WRITE}; {_SET}; SET LOCAL lock_timeout = '{_ATTEMPT_SECONDS}s';
-                    SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s';
-                    SELECT {_FLUSHED}, {_TAKE_TURN};
-                    SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'""",
-                    prepare=False,
-                )
+                connection.in_one_trip(_taking_turn(plans="auto"))
                 return
             except LockNotAvailable:
                 if time.monotonic() > deadline:
@@ -111,16 +99,21 @@ class PostgreSQL(Driver):
                 connection.execute(_END_FROZEN_WRITER, (FROZEN_SECONDS,))
 
     def write_at_once(self, connection: Any, statements: Sequence[tuple[str, Any]]) -> int | None:
+        import psycopg
+
         if connection.is_cut():
             return None
-        take_turn = f"""SELECT {_SET_IN_QUERY}, {_FLUSHED},
-            set_config('plan_cache_mode', 'force_generic_plan', true),
-            set_config('idle_in_transaction_session_timeout', '{FROZEN_SECONDS}s', true),
-            CASE WHEN set_config('lock_timeout', '{_ATTEMPT_SECONDS}s', true) <> ''
-            THEN {_TAKE_TURN} END"""
         work = [(self.prepare(statement), parameters) for statement, parameters in statements]
-        done = connection.in_one_trip([(_BEGIN_WRITE, ()), (take_turn, ()), *work, ("COMMIT", ())])
-        return int(done[-2].get_value(0, 0)) if done and done[-2].ntuples else None
+        try:
+            results = connection.in_one_trip(
+                [*_taking_turn(plans="force_generic_plan"), *work, ("COMMIT", ())]
+            )
+        except psycopg.Error:
+            if connection.closed:  # so nobody knows whether it committed
+                raise
+            connection.rollback()
+            return None
+        return int(results[-2].get_value(0, 0)) if results[-2].ntuples else None
 
     def add(self, connection: Any, table: str, values: dict[str, Any]) -> int:
         sql = self.prepare(f"{insert_sql(table, tuple(values))} RETURNING id")
@@ -150,6 +143,28 @@ class PostgreSQL(Driver):
         if getattr(error, "sqlstate", None) == "55P03":  # lock_not_available
             return OverloadedError(BUSY)
         return super().explain(error)
+
+
+@cache
+def _taking_turn(plans: str) -> tuple[tuple[str, Any], ...]:
+    """Give the statements that begin a write. Their settings last only as long as it does.
+
+    A statement sees what was committed before it began, even if it then waits for a lock. So the
+    lock has a statement of its own, and the work in those that follow sees the previous turn's.
+    """
+    settings = _SETTINGS | {
+        "plan_cache_mode": plans,
+        "idle_in_transaction_session_timeout": f"{FROZEN_SECONDS}s",
+    }
+    # Only a CASE promises an order, which the wait for the lock and its two timeouts need.
+    take_turn = f"""SELECT
+        {", ".join(f"set_config('{name}', '{value}', true)" for name, value in settings.items())},
+        CASE current_setting('synchronous_commit')
+            WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END,
+        CASE WHEN set_config('lock_timeout', '{_ATTEMPT_SECONDS}s', true) = '' THEN NULL
+            WHEN pg_advisory_xact_lock({_LOCK_CLASS << 32} + {_SCHEMA}::bigint) IS NOT NULL
+            THEN set_config('lock_timeout', '{WRITE_WAIT_SECONDS}s', true) END"""
+    return ("BEGIN ISOLATION LEVEL READ COMMITTED", ()), (take_turn, ())
 
 
 def _read_url(url: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from hashlib import blake2b
 from typing import Any
 
 import psycopg
-from psycopg import pq
+from psycopg import errors, pq
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.types.numeric import FloatLoader
 from psycopg.waiting import Ready, Wait
@@ -28,8 +28,8 @@ _AT_WORK = """SELECT count(*) FROM pg_stat_activity
     WHERE usename = current_user AND datname = current_database() AND state = 'active'
         AND wait_event_type IS DISTINCT FROM 'Client' AND query <> 'COMMIT'
         AND query_start < now() - make_interval(secs => %s)"""
-_NO_SUCH_STATEMENT = b"26000"
 _TEXT, _BINARY = pq.Format.TEXT, pq.Format.BINARY
+_FAILED, _END_OF_TRIP = pq.ExecStatus.FATAL_ERROR, pq.ExecStatus.PIPELINE_SYNC
 
 
 class _Number(FloatLoader):
@@ -124,10 +124,9 @@ class Connection(psycopg.Connection[Any]):
             return True
         return False
 
-    def in_one_trip(self, statements: Sequence[tuple[str, Any]]) -> list[Any] | None:
-        """Send a transaction from its BEGIN to its COMMIT, and only then wait for the server.
+    def in_one_trip(self, statements: Sequence[tuple[str, Any]]) -> list[Any]:
+        """Send statements, the first of which is BEGIN, and only then wait. Give their results.
 
-        Give each statement's result, or None if the server refused one and so rolled all back.
         psycopg's own pipeline sends each statement as it comes, with Python running in between.
         """
         with self.lock:
@@ -136,10 +135,14 @@ class Connection(psycopg.Connection[Any]):
             except BaseException:
                 self.pgconn.finish()  # it is in no known state
                 raise
-        if self.pgconn.transaction_status == pq.TransactionStatus.IDLE and results[-1]:
-            return results
-        self.execute("ROLLBACK", prepare=False)
-        return None
+        for result in results:
+            if result.status == _FAILED:
+                error = errors.error_from_result(result)
+                if not (isinstance(error, errors.InvalidSqlStatementName) and self._statements):
+                    raise error
+                self._statements.clear()  # psycopg deallocates them all at a rollback
+                return self.in_one_trip(statements)
+        return results
 
     def _exchange(self, statements: Sequence[tuple[str, Any]]) -> list[Any]:
         pgconn = self.pgconn
@@ -147,8 +150,10 @@ class Connection(psycopg.Connection[Any]):
         pgconn.enter_pipeline_mode()
         for at, (statement, parameters) in enumerate(statements):
             name, sql, keys = _numbered(statement)
-            values = [self._dump(parameters[key]) for key in keys]
-            formats = [_BINARY if _is_binary(parameters[key]) else _TEXT for key in keys]
+            values = formats = None
+            if keys:
+                values = [self._dump(parameters[key]) for key in keys]
+                formats = [_BINARY if _is_binary(parameters[key]) else _TEXT for key in keys]
             if self.prepare_threshold is None:
                 pgconn.send_query_params(sql, values, param_formats=formats)
                 continue
@@ -159,17 +164,10 @@ class Connection(psycopg.Connection[Any]):
         pgconn.pipeline_sync()
         results = self.wait(self._results())
         pgconn.exit_pipeline_mode()
-        succeeded = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK)
-        for result in results:
-            if result.status == pq.ExecStatus.FATAL_ERROR:
-                if result.error_field(pq.DiagnosticField.SQLSTATE) == _NO_SUCH_STATEMENT:
-                    self._statements.clear()  # psycopg deallocates them all at a rollback
-                elif result.error_field(pq.DiagnosticField.SEVERITY_NONLOCALIZED) != b"ERROR":
-                    raise psycopg.OperationalError(result.get_error_message())
-        results = [result if result.status in succeeded else None for result in results]
         for name, at in reversed(preparing.items()):
-            if results.pop(at):
+            if results[at].status == pq.ExecStatus.COMMAND_OK:
                 self._statements.add(name)
+                del results[at]
         return results
 
     def _results(self) -> Generator[Any, Any, list[Any]]:
@@ -183,7 +181,7 @@ class Connection(psycopg.Connection[Any]):
                 if (yield Wait.R):
                     pgconn.consume_input()
             if result := pgconn.get_result():
-                if result.status == pq.ExecStatus.PIPELINE_SYNC:
+                if result.status == _END_OF_TRIP:
                     return results
                 results.append(result)
             elif pgconn.status == pq.ConnStatus.BAD:
