@@ -117,10 +117,10 @@ def test_a_plan_that_follows_traffic_is_one_trip_between_its_measurements(proxy,
     assert sorted(trips(proxy, decide, ledger, f"n{n}") for n in range(40))[-2] == 1
 
 
-def wait_for_a_waiter(postgresql):
+def wait_for_waiters(postgresql, number=1):
     waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
     deadline = time.monotonic() + 30
-    while not postgresql.run(waiting):
+    while len(postgresql.run(waiting)) < number:
         assert time.monotonic() < deadline
 
 
@@ -135,7 +135,7 @@ def test_a_trip_that_waited_for_the_turn_sees_what_was_done_in_it(
         decide(ledger, f"before-{item}")
         with ThreadPoolExecutor(1) as pool, other.batch():
             waiting = pool.submit(decide, ledger, item, 0.99, **more)
-            wait_for_a_waiter(postgresql)
+            wait_for_waiters(postgresql)
             change()
         return waiting.result()
 
@@ -147,6 +147,27 @@ def test_a_trip_that_waited_for_the_turn_sees_what_was_done_in_it(
         )
     assert meanwhile(lambda: other.pause(**OWNER), "d").route != "automate"
     assert query(ledger, "SELECT count(*), max(id) FROM decisions") == [(9, 9)]
+
+
+def test_an_event_loop_has_two_groups_under_way_and_closes_both(postgresql, open_ledger):
+    url = postgresql.new_schema()
+    ledger, other = open_ledger(f"{url}&application_name=two"), open_ledger(url, None)
+    decide(ledger, "first")
+
+    async def both():
+        waiting = []
+        with other.batch():
+            for number in (1, 2):
+                waiting.append(ledger.decide_all_async([request(number), request("shared")]))
+                wait_for_waiters(postgresql, number)
+        return await asyncio.gather(*waiting)
+
+    assert sorted(shared.repeat for _, shared in asyncio.run(both())) == [False, True]
+    assert query(ledger, "SELECT count(*), max(id) FROM decisions") == [(4, 4)]
+    ledger.close()
+    deadline = time.monotonic() + 30
+    while postgresql.run("SELECT 1 FROM pg_stat_activity WHERE application_name = 'two'"):
+        assert time.monotonic() < deadline
 
 
 def test_a_trip_does_not_bring_erased_content_back(postgresql, open_ledger):

@@ -20,6 +20,7 @@ from truing.ledger.base import Base
 from truing.policy.given import checked_text
 from truing.store import decisions
 from truing.store.controls.cache import active_config
+from truing.store.database import Database
 from truing.store.decisions import Decision
 from truing.store.feed import Feed, read_feed
 from truing.store.transaction import Transaction
@@ -195,8 +196,10 @@ class Deciding(Base):
     def _decide(self, entries: Sequence[CheckedRequest]) -> list[Decision]:
         return self.database.write_merged(self._decide_entries, entries, self._decide_at_once)
 
-    def _decide_at_once(self, entries: Sequence[CheckedRequest]) -> list[Decision] | None:
-        return decide_at_once(self.database, entries, self._now())
+    def _decide_at_once(
+        self, database: Database, entries: Sequence[CheckedRequest]
+    ) -> list[Decision] | None:
+        return decide_at_once(database, entries, self._now())
 
     def _decide_entries(self, tx: Transaction, entries: Sequence[CheckedRequest]) -> list[Decision]:
         return decide_entries(tx, entries, self._now())

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakSet
 
@@ -15,10 +16,12 @@ from truing.store.drafts import Draft, FromMemory
 from truing.store.drivers.location import driver_for
 from truing.store.drivers.sqlite import MEMORY
 from truing.store.transaction import Parameters, Transaction
-from truing.store.writer import AtOnce, PendingWrite, Writer
+from truing.store.writer import PendingWrite, Writer
 
 T = TypeVar("T")
 R = TypeVar("R")
+AtOnce = Callable[["Database", Sequence[Any]], list[Any] | None]
+"""A quicker way to do merged work, which commits by itself. It gives None if it wrote nothing."""
 
 _MAX_IDLE = 8
 _FAILURE_STANDS_SECONDS = 10
@@ -30,6 +33,8 @@ class Database:
 
     def __init__(self, location: str) -> None:
         self.driver = driver_for(location)
+        self._location = location
+        self._second: Database | None = None
         self._in_memory = self.driver.location == MEMORY
         self._closed = False
         self._writing: Transaction | None = None
@@ -40,6 +45,8 @@ class Database:
 
     def _reset(self) -> None:
         self._writer = Writer(self._write_transaction)
+        self._away_since = 0.0
+        """When the `at_once` that is under way began, or else zero."""
         self._idle: list[Transaction] = []
         self._lent: set[Transaction | None] = set()
         self._readers = 0
@@ -50,6 +57,8 @@ class Database:
 
         The work may run on another thread. Reads and writes inside it join its transaction.
         """
+        if not self._current():
+            self.driver.make_way()
         result: R = self._run(work, arguments, False, None)
         return result
 
@@ -65,9 +74,7 @@ class Database:
         each is tried alone, so `work` must be safe to repeat. If the database is across a network,
         `at_once` is tried first, in this process's turn and outside any transaction.
         """
-        results: list[R] = self._run(
-            work, (entries,), True, at_once if self.driver.is_remote else None
-        )
+        results: list[R] = self._run(work, (entries,), True, self._bound(at_once))
         return results
 
     def write_merged_async(
@@ -76,16 +83,30 @@ class Database:
         entries: Sequence[T],
         at_once: AtOnce | None = None,
     ) -> Awaitable[list[R]]:
-        """Like `write_merged`, for an event loop. Raises OverloadedError if too much waits."""
-        at_once = at_once if self.driver.is_remote else None
-        return self._writer.run_async(PendingWrite(work, (entries,), True, at_once))
+        """Like `write_merged`, for an event loop. Raises OverloadedError if too much waits.
+
+        While one group is on its round trip a second connection takes the next, as another process
+        might. Otherwise each call would wait out a trip before making its own.
+        """
+        lane = self
+        if self._away_since:
+            self._second = self._second or Database(self._location)
+            if self._second._away_since < self._away_since:
+                lane = self._second
+        return lane._writer.run_async(PendingWrite(work, (entries,), True, lane._bound(at_once)))
+
+    def _bound(self, at_once: AtOnce | None) -> Callable[..., Any] | None:
+        return partial(self._try_at_once, at_once) if at_once and self.driver.is_remote else None
+
+    def _try_at_once(self, at_once: AtOnce, entries: Sequence[Any]) -> list[Any] | None:
+        self._away_since = time.monotonic()
+        try:
+            return at_once(self, entries)
+        finally:
+            self._away_since = 0.0
 
     def _run(
-        self,
-        work: Callable[..., Any],
-        arguments: tuple[Any, ...],
-        merges: bool,
-        at_once: AtOnce | None,
+        self, work: Callable[..., Any], arguments: tuple[Any, ...], merges: bool, at_once: Any
     ) -> Any:
         if tx := self._current():
             with tx.savepoint():
@@ -143,6 +164,7 @@ class Database:
             with tx.savepoint():
                 yield tx
         else:
+            self.driver.make_way()
             with self._writer.turn():
                 self._writer.commit_group()  # or a job's steps could follow each other for ever
                 with self._write_transaction() as tx:
@@ -246,6 +268,8 @@ class Database:
             self._writer.flush()
             self._closed = True
             self._disconnect()
+        if self._second:
+            self._second.close()
 
     def _disconnect(self) -> None:
         for tx in filter(None, [self._writing, *self._idle]):

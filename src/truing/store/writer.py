@@ -27,8 +27,8 @@ _BUSY_THREAD = (
     "until it ends."
 )
 
-AtOnce = Callable[[Sequence[Any]], list[Any] | None]
-"""A quicker way to do merged work, which commits by itself. It gives None if it wrote nothing."""
+Shortcut = Callable[[Sequence[Any]], list[Any] | None]
+"""Does merged work and commits it by itself, or else writes nothing and gives None."""
 
 
 class PendingWrite:
@@ -51,7 +51,7 @@ class PendingWrite:
         work: Callable[..., Any],
         arguments: tuple[Any, ...],
         merges: bool,
-        at_once: AtOnce | None = None,
+        at_once: Shortcut | None = None,
     ) -> None:
         self.at_once = at_once
         self.work = work
@@ -105,7 +105,7 @@ class Writer:
         work: Callable[..., Any],
         arguments: tuple[Any, ...],
         merges: bool,
-        at_once: AtOnce | None,
+        at_once: Shortcut | None,
     ) -> Any:
         """Give some work's result once it is committed."""
         if self._waiting or not self._turn.acquire(False):

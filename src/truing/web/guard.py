@@ -11,7 +11,7 @@ from typing import Any
 from fastapi import APIRouter, FastAPI, HTTPException, Request
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from truing.web import api, failures
 from truing.web.bodies import MAX_API_BYTES, MAX_PAGE_BYTES
@@ -60,7 +60,7 @@ class Guard:
                 status = await self._decide(scope, body, send)
             else:
                 path = "other"
-                status = await self._route(scope, body, send, self.app)
+                status = await self._route(scope, body, send)
                 path = getattr(scope.get("route"), "path", path)
         except ClientDisconnect:
             status = 499
@@ -68,8 +68,8 @@ class Guard:
             self.held[for_api] -= body.size
             self._metrics.request(path, status).observe(time.perf_counter() - started)
 
-    async def _route(self, scope: Scope, body: _Body, send: Send, app: ASGIApp) -> int:
-        """Let an application answer, with the headers that it does not set itself."""
+    async def _route(self, scope: Scope, body: _Body, send: Send) -> int:
+        """Let the application answer, with the headers that it does not set itself."""
         status, extra = 500, _HEADERS if body.for_api else self._page_headers
 
         async def send_guarded(message: Message) -> None:
@@ -79,19 +79,36 @@ class Guard:
                 message["headers"] = message["headers"] + [h for h in extra if h[0] not in own]
             await send(message)
 
-        await app(scope, body.receive, send_guarded)
+        await self.app(scope, body.receive, send_guarded)
         return status
 
     async def _decide(self, scope: Scope, body: _Body, send: Send) -> int:
         """Call the busiest route's own functions: the framework would cost as much as they do."""
         scope["app"] = self.app
-        request = Request(scope, body.receive)
+        request = _Request(scope, body.receive)
         try:
             for step in self._decide_steps:
                 response = await step(request)
         except failures.HANDLED as error:
             response = failures.respond(request, error)
-        return await self._route(scope, body, send, response)
+        status: int = response.status_code
+        headers = response.raw_headers + _HEADERS
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": response.body})
+        return status
+
+
+class _Request(Request):
+    """A request that reads its body without the cost of a stream."""
+
+    async def body(self) -> bytes:
+        parts, more = [], True
+        while more:
+            if (message := await self.receive())["type"] == "http.disconnect":
+                raise ClientDisconnect
+            parts.append(message.get("body", b""))
+            more = message.get("more_body", False)
+        return b"".join(parts)
 
 
 def _steps_of(router: APIRouter, path: str) -> list[Callable[[Request], Awaitable[Any]]]:

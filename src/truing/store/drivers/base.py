@@ -75,6 +75,9 @@ class Driver(ABC):
     def begin_write(self, connection: Any) -> None:
         """Start a transaction once it is this connection's turn to write."""
 
+    def make_way(self) -> None:  # noqa: B027
+        """Let other processes have a turn, if the next might be one of a job's many steps."""
+
     def commit(self, connection: Any) -> None:
         """End a turn, with all that it wrote on disk."""
         connection.commit()

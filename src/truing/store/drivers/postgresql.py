@@ -27,7 +27,10 @@ _LOCK_CLASS = int.from_bytes(b"trui")
 _SCHEMA = "quote_ident(current_schema())::regnamespace::oid"
 # A plan made while a table is still tiny is kept, and would go on scanning all of it.
 _SETTINGS = {"enable_seqscan": "off", "jit": "off", "extra_float_digits": "3"}
-_SET = "; ".join(f"SET LOCAL {name} = {value}" for name, value in _SETTINGS.items())
+_SET = ", ".join(f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items())
+_SET_FOR_READING = f"""SELECT {_SET}, set_config('plan_cache_mode', 'force_custom_plan', true),
+    set_config('lock_timeout', '{WRITE_WAIT_SECONDS}s', true)"""
+_BEGIN_READ = ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", ()), (_SET_FOR_READING, ())
 # The server has no timeout for a client that stops in the middle of a statement, as in a COPY.
 _END_FROZEN_WRITER = f"""SELECT pg_terminate_backend(a.pid)
     FROM pg_locks l JOIN pg_stat_activity a ON a.pid = l.pid AND a.datid = l.database
@@ -77,11 +80,7 @@ class PostgreSQL(Driver):
         return values
 
     def begin_read(self, connection: Any) -> None:
-        connection.execute(
-            f"""BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SET};
-            SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'""",
-            prepare=False,
-        )
+        connection.in_one_trip(_BEGIN_READ)
 
     def begin_write(self, connection: Any) -> None:
         from psycopg.errors import InsufficientPrivilege, LockNotAvailable
@@ -152,13 +151,9 @@ def _taking_turn(plans: str) -> tuple[tuple[str, Any], ...]:
     A statement sees what was committed before it began, even if it then waits for a lock. So the
     lock has a statement of its own, and the work in those that follow sees the previous turn's.
     """
-    settings = _SETTINGS | {
-        "plan_cache_mode": plans,
-        "idle_in_transaction_session_timeout": f"{FROZEN_SECONDS}s",
-    }
     # Only a CASE promises an order, which the wait for the lock and its two timeouts need.
-    take_turn = f"""SELECT
-        {", ".join(f"set_config('{name}', '{value}', true)" for name, value in settings.items())},
+    take_turn = f"""SELECT {_SET}, set_config('plan_cache_mode', '{plans}', true),
+        set_config('idle_in_transaction_session_timeout', '{FROZEN_SECONDS}s', true),
         CASE current_setting('synchronous_commit')
             WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END,
         CASE WHEN set_config('lock_timeout', '{_ATTEMPT_SECONDS}s', true) = '' THEN NULL

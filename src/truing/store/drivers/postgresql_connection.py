@@ -72,6 +72,11 @@ class Connection(psycopg.Connection[Any]):
             self._heart.join()
         super().close()
 
+    def rollback(self) -> None:
+        """Roll back, and unlike psycopg keep the statements that are prepared."""
+        if self.pgconn.transaction_status != pq.TransactionStatus.IDLE:
+            self.in_one_trip([("ROLLBACK", ())])
+
     def _beat(self) -> None:
         """Keep an open transaction from timing out. A frozen process cannot, and loses its turn."""
         idle = HEARTBEAT_SECONDS <= time.monotonic() - self._last_used < IDLE_WRITER_SECONDS
@@ -125,7 +130,7 @@ class Connection(psycopg.Connection[Any]):
         return False
 
     def in_one_trip(self, statements: Sequence[tuple[str, Any]]) -> list[Any]:
-        """Send statements, the first of which is BEGIN, and only then wait. Give their results.
+        """Send statements that begin or end a transaction, and then wait. Give their results.
 
         psycopg's own pipeline sends each statement as it comes, with Python running in between.
         """
@@ -140,7 +145,7 @@ class Connection(psycopg.Connection[Any]):
                 error = errors.error_from_result(result)
                 if not (isinstance(error, errors.InvalidSqlStatementName) and self._statements):
                     raise error
-                self._statements.clear()  # psycopg deallocates them all at a rollback
+                self._statements.clear()  # psycopg deallocates them all when a savepoint is undone
                 return self.in_one_trip(statements)
         return results
 

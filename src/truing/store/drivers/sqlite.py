@@ -25,7 +25,7 @@ from truing.store.drivers.base import (
 MEMORY = ":memory:"
 # SQLite keeps no queue of writers: those that wait try each millisecond. So a process that takes
 # one long turn after another leaves a gap whenever they add up to a stretch.
-_LONG_TURN_SECONDS, _STRETCH_SECONDS, _GAP_SECONDS = 0.005, 0.1, 0.005
+_LONG_TURN_SECONDS, _STRETCH_SECONDS, _GAP_SECONDS = 0.002, 0.1, 0.005
 
 
 class SQLite(Driver):
@@ -78,10 +78,12 @@ class SQLite(Driver):
     def begin_read(self, connection: Any) -> None:
         connection.execute("BEGIN")
 
-    def begin_write(self, connection: Any) -> None:
+    def make_way(self) -> None:
         if self._held > _STRETCH_SECONDS and self.location != MEMORY:
             time.sleep(max(0, self._ended + _GAP_SECONDS - time.monotonic()))
             self._held = 0.0
+
+    def begin_write(self, connection: Any) -> None:
         _execute_when_unlocked(connection, "BEGIN IMMEDIATE")
         self._began = time.monotonic()
 
