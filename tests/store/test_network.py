@@ -183,7 +183,8 @@ def test_summarising_holds_the_turn_for_one_trip(postgresql, open_ledger, monkey
     monkeypatch.setattr(summaries, "INTERVAL", 16)
     ledgers = [open_ledger(postgresql.new_schema()), open_ledger()]
     for ledger in ledgers:
-        decide(ledger, "first", 0.99), ledger.decide("total", item="first", model="m-1")
+        decide(ledger, "first", 0.99, cohorts={"c": "0"})
+        ledger.decide("total", item="first", model="m-1")
     with monkeypatch.context() as patch:
         patch.setattr(driver.PostgreSQL, "begin_write", None)
         for ledger in ledgers:

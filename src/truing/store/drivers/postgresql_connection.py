@@ -167,7 +167,7 @@ class Connection(psycopg.Connection[Any]):
                 pgconn.send_prepare(name, sql)
             pgconn.send_query_prepared(name, values, formats)
         pgconn.pipeline_sync()
-        results = self.wait(self._results())
+        results: list[Any] = self.wait(self._results())
         pgconn.exit_pipeline_mode()
         for name, at in reversed(preparing.items()):
             if results[at].status == pq.ExecStatus.COMMAND_OK:
