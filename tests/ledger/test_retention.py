@@ -39,7 +39,7 @@ def test_erasure_reaches_the_files_and_keeps_the_statistics(open_ledger, locatio
     ledger.check()
     before, checkpoint = statistics(ledger), ledger.verify().chain.checkpoint
     query(ledger, "ANALYZE contents")
-    ledger.erase(ids[::2], keep_values=True, **OWNER)
+    ledger.erase(ids[::2], values=False, **OWNER)
     ledger.erase(ids[::3], **OWNER)
     data = on_disk(ledger, request)
     left = {
@@ -162,7 +162,7 @@ def test_a_misdated_decision_neither_stops_retention_nor_hurries_it(kept_90_days
 def test_erasure_takes_values_unless_told_and_says_what_it_kept(ledger):
     for item in "ab":
         ledger.decide("total", item=item, model="m-1", predicted="5", confidence=1)
-    whole, partly = ledger.erase("a", **OWNER), ledger.erase("b", keep_values=True, **OWNER)
+    whole, partly = ledger.erase("a", **OWNER), ledger.erase("b", values=False, **OWNER)
     assert [ledger.decision("total", item).predicted for item in "ab"] == ["[erased 1]", "5"]
     assert (whole.values, whole.pending, len(whole.kept)) == (True, None, 1)
     assert "Kept: the values of fields" in str(partly)

@@ -269,7 +269,11 @@ def export(ledger: Ledger, output: str, as_json: bool, **options: Any) -> None:
 @click.command()
 @click.argument("items", nargs=-1)
 @click.option("--from", "file", metavar="FILE", help="A table whose id column lists the items.")
-@click.option("--keep-values", is_flag=True, help="Keep the values of their fields.")
+@click.option(
+    "--values/--keep-values",
+    default=True,
+    help="Erase the values of their fields too, as is the default.",
+)
 @click.option(
     "--reseal", is_flag=True, help="Erase text that 0.1.0 sealed too, losing later checkpoints."
 )

@@ -62,7 +62,7 @@ class Erasing(Base):
         *,
         by: str,
         reason: str,
-        keep_values: bool = False,
+        values: bool = True,
         reseal: bool = False,
     ) -> Erased:
         """Remove items' content, attachments and values for good.
@@ -76,8 +76,8 @@ class Erasing(Base):
             One id, or several.
         by, reason
             Who erases them and why, for the record.
-        keep_values
-            Whether to keep the values of their fields, and guidance published from them.
+        values
+            False keeps the values of the items' fields, and removes only their content.
         reseal
             Whether to erase even text that Truing 0.1.0 sealed into the hash chain. If the items
             have any, the chain is sealed anew from there, and its later checkpoints are lost.
@@ -108,7 +108,7 @@ class Erasing(Base):
         (1, None)
         >>> ledger.close()
         """
-        who, values = signed(by, reason), not keep_values
+        who = signed(by, reason)
         several = items if isinstance(items, Iterable) and not isinstance(items, str) else [items]
         names = [*dict.fromkeys(map(item_id, several))]
         with self.database.read() as tx:
@@ -123,7 +123,7 @@ class Erasing(Base):
                 )
         kept = {
             _ALWAYS_KEPT: True,
-            _VALUES_KEPT: keep_values,
+            _VALUES_KEPT: not values,
             _SHARED_WORDING: found.shared,
             _SEALED_WORDING: found.sealed and not reseal,
             _SEALED_TRUTH: truths and not reseal,
