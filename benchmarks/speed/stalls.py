@@ -94,7 +94,7 @@ def build(location, decisions, scans, expired):
         old = table(expired, decisions).with_columns(text=pl.col("id") + " lorem ipsum" * 100)
         ledger.decide_many("q", old, model="m")
         for day in range(RETENTION_DAYS):
-            clock.advance(days=1)
+            clock.advance(hours=23)  # in use all along, so that the clock is trusted
             ledger.decide("q", item=f"day-{day}", **ANSWER)
             ledger.check()
     with truing.open(location) as ledger:
@@ -110,6 +110,7 @@ def jobs(ledger, location, server, folder, decisions, outcomes):
     """Yield each job's name and the job, which makes sure that it did its work."""
 
     def retention():
+        assert not ledger.events(kind="erase")
         with backup_under_way(location, server):
             ledger.check()
         assert ledger.events(kind="erase")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 import truing
 from tests.ledgers import OWNER, one_question, query
+from tests.proxy import running_proxy
 from truing.intake import decide_table
 from truing.intake import outcomes as recording
 from truing.loop import check, owner
@@ -74,6 +75,9 @@ JOBS = {
     ),
     "import_outcomes": lambda ledger, _: ledger.import_outcomes("q", table(600)),
     "record_outcomes": lambda ledger, _: ledger.record_outcomes(outcomes(table(600))),
+    "known_answers": lambda ledger, _: ledger.add_known_answers(
+        "q", table(1500).with_columns(text=pl.lit("Help!"))
+    ),
     "send_back": lambda ledger, _: ledger.send_back("q", map(str, range(600)), **OWNER),
     "changed": lambda ledger, _: ledger.changed("q", retire_labels=True, **OWNER),
     "deadline": past_the_deadline,
@@ -119,6 +123,25 @@ def test_an_approval_examines_outside_the_lock_even_when_its_turn_is_done_again(
     assert ledger.approve(proposal.id, **OWNER).policy_version
     assert locked == [False] * 3
     assert max(counts) <= MOST
+
+
+def test_round_trips_on_the_wire_do_not_grow_with_the_outcomes(postgresql, open_ledger):
+    with running_proxy(postgresql.socket) as proxy:
+        schema = postgresql.new_schema().partition("&")[2]
+        ledger = open_ledger(f"{proxy.url('postgres')}?{schema}", None)
+        ledger.configure(one_question(model="m", threshold=0.9, audit_rate="50%"))
+        ledger.decide_many("q", table(1000), model="m")
+        before = proxy.trips
+        assert ledger.record_outcomes(outcomes(table(1000))) == 1000
+        assert proxy.trips - before <= MOST
+        ledger.close()
+
+
+def test_a_conflict_late_in_a_table_of_known_answers_stores_none(ledger):
+    ledger.decide("urgent", item=1400, model="m-1", probability=0.5, content="Other words")
+    with pytest.raises(truing.ConflictError):
+        ledger.add_known_answers("urgent", table(1500).with_columns(text=pl.lit("Help!")))
+    assert query(ledger, "SELECT count(*) FROM known_answers") == [(0,)]
 
 
 def test_a_backlog_of_labels_is_summarised_in_steps_to_the_same_totals(open_ledger, monkeypatch):

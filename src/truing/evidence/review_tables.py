@@ -13,7 +13,7 @@ from truing.inputs.table import LoadedTable, read_table
 from truing.intake.checked_table import ID_NAMES, Names, read_bodies, read_ids
 from truing.policy.question import Question
 from truing.review.records import reviews_after
-from truing.review.seeding import add_known_answer
+from truing.review.seeding import add_known_answers
 from truing.store import contents
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
@@ -21,6 +21,7 @@ from truing.store.events import add_event
 from truing.store.transaction import Transaction
 
 MAX_KNOWN_ANSWERS = 100_000
+_STEP = 1000
 
 _TRUTH_COLUMNS = ("expected", "label", "answer", "truth")
 _PAGE_SIZE = 5_000
@@ -47,7 +48,7 @@ _REVIEW_COLUMNS: dict[str, Any] = {
 def import_known_answers(
     database: Database, name: str, source: Source, content: Names | None, time: int, by: str | None
 ) -> int:
-    """Check a whole table of known answers and then store it, all or nothing."""
+    """Check a whole table of known answers and then store it in steps."""
     with database.read() as tx:
         question = active_config(tx).question(tx, name).question
     table = read_table(source, expect=(*ID_NAMES, *_TRUTH_COLUMNS))
@@ -68,19 +69,27 @@ def import_known_answers(
         _parse_answers(table, wrong_column, question) if wrong_column else [None] * len(table)
     )
     bodies = read_bodies(table, content, {id_column, truth_column})
+    steps = [range(at, min(at + _STEP, len(items))) for at in range(0, len(items), _STEP)]
 
-    def store(tx: Transaction) -> int:
-        if bodies is not None:
-            pairs = zip(items, bodies, strict=True)
-            contents.store_bodies(tx, [pair for pair in pairs if pair[1] is not None], time)
-        erased = items_with_erasure(tx, items)
-        for item, truth, wrong in zip(items, truths, wrong_answers, strict=True):
-            if truth is not None and item not in erased:
-                add_known_answer(tx, question, item, truth, time, source="import", wrong=wrong)
-        add_event(tx, "known_answers", time, question=name, by=by, items=len(items) - len(erased))
-        return len(items) - len(erased)
+    def content_of(rows: range) -> list[tuple[str, str]]:
+        return [(items[row], bodies[row]) for row in rows if bodies is not None and bodies[row]]
 
-    return database.write(store)
+    def store(tx: Transaction, rows: range) -> int:
+        contents.store_bodies(tx, content_of(rows), time)
+        erased = items_with_erasure(tx, [items[row] for row in rows])
+        given = [
+            (items[row], truth, wrong_answers[row])
+            for row in rows
+            if (truth := truths[row]) is not None and items[row] not in erased
+        ]
+        add_known_answers(tx, question, given, time, source="import")
+        add_event(tx, "known_answers", time, question=name, by=by, items=len(given))
+        return len(given)
+
+    with database.read() as tx:
+        for rows in steps[1:]:  # a conflict must be raised before anything is stored
+            contents.new_bodies(tx, content_of(rows))
+    return sum(database.write(store, rows) for rows in steps)
 
 
 def _parse_answers(table: LoadedTable, column: str, question: Question) -> list[str | None]:

@@ -1,9 +1,11 @@
 """Known answers, and slipping them in among real tasks."""
 
+from collections.abc import Sequence
+
 from truing.policy.question import NOT_PRESENT, Question
 from truing.review.queries import items, known_answers
 from truing.review.queries.claims import Shown
-from truing.review.queries.known_answers import KnownAnswerRow, SeedSearch
+from truing.review.queries.known_answers import KnownAnswerRow, NewKnownAnswer, SeedSearch
 from truing.review.queries.tasks import TaskRow
 from truing.review.session import ReviewerSession
 from truing.stats.stamping import PROBE_RATE
@@ -19,34 +21,27 @@ _MAX_SEED_CHANCE = 0.5
 _MISREAD_AS = dict(zip("0123456789ilos", "87789658311105", strict=True))
 
 
-def add_known_answer(
+def add_known_answers(
     tx: Transaction,
     question: Question,
-    item: str,
-    value: str,
+    given: Sequence[tuple[str, str, str | None]],
     time: int,
     *,
     source: str,
-    wrong: str | None = None,
 ) -> None:
-    """Keep an item's true answer for seeding, in place of any earlier one. Store its content first.
+    """Keep items' true answers for seeding, in place of any earlier ones. Store content first.
 
-    `wrong` is a plausible mistake. The model's own is taken, if it made one.
+    Each is an item, its answer and perhaps a plausible mistake. Failing that, the model's own is
+    taken, if it made one.
     """
-    answer, region = items.model_answer(tx, item, question.name)
-    mistakes = [each for each in (wrong, answer) if each and not question.same(each, value)]
-    known_answers.save(
-        tx,
-        item,
-        question.name,
-        time=time,
-        source=source,
-        value=value,
-        wrong=mistakes[0] if mistakes else None,
-        region=region,
-        content_shape=items.content_shape(tx, item),
-        rank=draws(tx, "known").one(item),
-    )
+    names, rows = [item for item, _, _ in given], []
+    said, shapes = items.model_answers(tx, names, question.name), items.content_shapes(tx, names)
+    for item, value, wrong in given:
+        answer, region = said[item]
+        mistakes = (each for each in (wrong, answer) if each and not question.same(each, value))
+        rank = draws(tx, "known").one(item)
+        rows.append(NewKnownAnswer(item, value, next(mistakes, None), region, shapes[item], rank))
+    known_answers.save(tx, question.name, rows, time, source)
 
 
 def promote(session: ReviewerSession, decision: DecisionRef, ruling: str) -> None:
@@ -57,9 +52,8 @@ def promote(session: ReviewerSession, decision: DecisionRef, ruling: str) -> Non
     agreed = items.confirmed_by_audits(session.tx, decision.item, decision.id)
     for name, value in [(decision.question, ruling), *agreed.items()]:
         question = session.question(name)
-        add_known_answer(
-            session.tx, question, decision.item, value, session.now, source="adjudication"
-        )
+        known = [(decision.item, value, None)]
+        add_known_answers(session.tx, question, known, session.now, source="adjudication")
 
 
 def draw_seeds(
@@ -100,7 +94,7 @@ def _pick_item(session: ReviewerSession, real: list[TaskRow], shown: Shown) -> l
     search = SeedSearch(
         question=real[0].question,
         questions=[task.question for task in real],
-        content_shape=items.content_shape(session.tx, real[0].item),
+        content_shape=items.content_shapes(session.tx, [real[0].item])[real[0].item],
         blind=shown == "nothing",
         without_region=real[0].region is None,
         me=session.name,

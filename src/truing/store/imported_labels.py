@@ -14,7 +14,8 @@ from truing.store.labels import LABEL_COLUMNS
 from truing.store.salted_hashes import seal_answers
 from truing.store.transaction import Transaction
 
-_SETTLE = """UPDATE audits SET state = ?, correct = ?, wrong = ?, settled_time = ?,
+# An import is no traffic, so the summaries have nothing to catch up with.
+_SETTLE = """UPDATE audits SET state = ?, correct = ?, wrong = ?, settled_time = ?, stale = FALSE,
     (label_id, label) = (SELECT id, value FROM labels WHERE labels.decision_id = audits.decision_id)
     WHERE decision_id IN [?]"""
 

@@ -1,5 +1,6 @@
 """Queries on an item itself: its content, its attachments and what the model said of it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from truing.store.transaction import Transaction
@@ -19,10 +20,12 @@ class AttachmentRow(NamedTuple):
     media_type: str
 
 
-def model_answer(tx: Transaction, item: str, question: str) -> ModelAnswer:
-    """Return what the model said. Both parts are None for an item that was never decided."""
-    statement = "SELECT answer, region FROM decisions WHERE item = ? AND question = ?"
-    return tx.select_one(ModelAnswer, statement, (item, question)) or ModelAnswer(None, None)
+def model_answers(tx: Transaction, items: Sequence[str], question: str) -> dict[str, ModelAnswer]:
+    """Return what the model said of each item. Both parts are None for one never decided."""
+    statement = "SELECT item, answer, region FROM decisions WHERE item IN [?] AND question = ?"
+    found = tx.execute(statement, (tx.list(items), question)).fetchall()
+    undecided = dict.fromkeys(items, ModelAnswer(None, None))
+    return undecided | {item: ModelAnswer(*said) for item, *said in found}
 
 
 def confirmed_by_audits(tx: Transaction, item: str, except_decision: int) -> dict[str, str]:
@@ -35,19 +38,20 @@ def confirmed_by_audits(tx: Transaction, item: str, except_decision: int) -> dic
     return dict(found.fetchall())
 
 
-def content_shape(tx: Transaction, item: str) -> str:
-    """Name the form of an item's content, as a known answer stores it.
+def content_shapes(tx: Transaction, items: Sequence[str]) -> dict[str, str]:
+    """Name the form of each item's content, as a known answer stores it.
 
     It is ``text``, ``values`` for named values, or ``bare`` for no content. `` files`` follows if
     the item has attachments.
     """
-    [(first_character, has_files)] = tx.execute(
-        """SELECT (SELECT substr(body, 1, 1) FROM contents WHERE item = :item),
-            EXISTS (SELECT 1 FROM attachments WHERE item = :item)""",
-        {"item": item},
+    found = tx.execute(
+        """SELECT item, substr(body, 1, 1) FROM contents WHERE item IN [:items] AND body IS NOT NULL
+        UNION ALL SELECT item, NULL FROM attachments WHERE item IN [:items]""",
+        {"items": tx.list(items)},
     ).fetchall()
-    shape = {None: "bare", "{": "values"}.get(first_character, "text")
-    return f"{shape} files" if has_files else shape
+    shapes = dict.fromkeys(items, "bare")
+    shapes |= {item: "values" if first == "{" else "text" for item, first in found if first}
+    return shapes | {item: f"{shapes[item]} files" for item, first in found if first is None}
 
 
 def attachments(tx: Transaction, item: str) -> list[AttachmentRow]:

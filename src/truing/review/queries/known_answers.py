@@ -87,27 +87,28 @@ def has_at_least(tx: Transaction, question: str, count: int) -> bool:
     return bool(tx.value(statement, (question, count - 1)))
 
 
+class NewKnownAnswer(NamedTuple):
+    """What is stored of one known answer, besides its question, time and source."""
+
+    item: str
+    value: str
+    wrong: str | None
+    region: str | None
+    content_shape: str
+    rank: float
+
+
 def save(
-    tx: Transaction,
-    item: str,
-    question: str,
-    *,
-    time: int,
-    source: str,
-    value: str,
-    wrong: str | None,
-    region: str | None,
-    content_shape: str,
-    rank: float,
+    tx: Transaction, question: str, answers: Sequence[NewKnownAnswer], time: int, source: str
 ) -> None:
-    """Store a known answer, in place of any earlier one for the item and question."""
-    tx.execute(
+    """Store known answers, each in place of any earlier one for its item and question."""
+    tx.many(
         """INSERT INTO known_answers
-            (item, question, time, source, value, wrong, region, look, rank)
+            (question, time, source, item, value, wrong, region, look, rank)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (item, question) DO UPDATE SET time = excluded.time, source = excluded.source,
             value = excluded.value, wrong = excluded.wrong, look = excluded.look""",
-        (item, question, time, source, value, wrong, region, content_shape, rank),
+        [(question, time, source, *each) for each in answers],
     )
 
 
