@@ -179,6 +179,22 @@ def test_a_trip_does_not_bring_erased_content_back(postgresql, open_ledger):
     assert query(ledger, "SELECT count(*) FROM attachments") == [(0,)]
 
 
+def test_a_decision_is_still_one_trip_once_erasure_has_replaced_tables(proxy, far, open_ledger):
+    ledger, other = open_ledger(far), open_ledger(far, None)
+    total = {"model": "m-1", "predicted": "12.50", "confidence": 0.5, "content": "a"}
+    tables = "SELECT 'decisions'::regclass::oid, 'contents'::regclass::oid"
+    for item in "ab":
+        ledger.decide("total", item=item, **total)
+    (before,) = query(other, tables)
+    other.erase(["a"], **OWNER)
+    other.check()
+    assert not {*before} & {*query(other, tables)[0]}
+    ledger.decide("total", item="c", **total)
+    assert trips(proxy, ledger.decide, "total", item="d", **total) == 1
+    assert query(other, "SELECT count(*), count(body) FROM contents") == [(4, 3)]
+    assert other.verify().ok
+
+
 def test_summarising_holds_the_turn_for_one_trip(postgresql, open_ledger, monkeypatch):
     monkeypatch.setattr(summaries, "INTERVAL", 16)
     ledgers = [open_ledger(postgresql.new_schema()), open_ledger()]
@@ -235,6 +251,7 @@ def test_a_pooler_in_transaction_mode_works_and_is_left_as_it_was(pgbouncer, ope
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
+    ledgers[2].erase(["0-0"], **OWNER)
     ledgers[0].check()
     assert ledgers[1].verify().ok
     assert query(ledgers[0], "SELECT count(*), max(id) FROM decisions") == [(120, 120)]
