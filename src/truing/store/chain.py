@@ -51,6 +51,7 @@ SEALED_IF_SET = {
     "decisions": "cluster import_id occurred_time refusal",
     "forecasters": "digest",
     "labels": "import_id",
+    "resolutions": "feed_cursor",
 }
 """The columns that format 2 added. They are hashed apart, for the rows in which any has a value.
 

@@ -128,7 +128,7 @@ def feed(
 ) -> Response:
     """List answers as they come to stand. Pass each reply's `cursor` as the next `after`."""
     if "cursor" in request.query_params:  # ignoring it would give the first page for ever
-        raise InputError("Pass the cursor as after, as in /v1/feed?after=7.")
+        raise InputError("Pass the cursor as after, as in /v1/feed?after=0.")
     return json_response(ledger_of(request).feed(after=after, limit=limit))
 
 
