@@ -69,13 +69,16 @@ def copy_of(decisions, questions=1, days=200):
         yield ledger, clock
 
 
-def timed_checks(ledger, clock, *, items, rounds=15, **step):
-    """Give the median time of a check, after each `step` brings some items and their audits."""
+def timed_checks(ledger, clock, truths, *, items, rounds=15, **step):
+    """Give the median time of a check, after each `step` brings some items and their audits.
+
+    `truths` gathers every drawn item's answer, as a lone reviewer is asked earlier items again.
+    """
     rng, times = np.random.default_rng(2), []
     for _ in range(rounds):
         clock.advance(**step)
         if items:
-            truths = decide(ledger, "q0", rng, int(clock.now.timestamp()) * 1000, items)
+            truths |= decide(ledger, "q0", rng, int(clock.now.timestamp()) * 1000, items)
             tasks = ledger.next_tasks(reviewer="r", limit=len(truths) + 1, purposes=["audit"])
             ledger.submit_many([Reply(t.id, truths[t.item]) for t in tasks], reviewer="r")
         start = time.perf_counter()
@@ -94,7 +97,8 @@ def run(quick):
     times = []
     for size in (large, small):
         with copy_of(size) as (ledger, clock):
-            times.append([timed_checks(ledger, clock, **case) for case in cases.values()])
+            truths = {}
+            times.append([timed_checks(ledger, clock, truths, **case) for case in cases.values()])
             if size == large:
                 command, _ = process(*TRUING, "check", "--ledger", ledger.location, statuses=(0, 1))
                 start = time.perf_counter()
@@ -110,5 +114,5 @@ def run(quick):
     many, times = 50 if quick else 500, []
     for questions in (many, many // 10):
         with copy_of(questions * 400, questions, days=2) as (ledger, clock):
-            times.append(timed_checks(ledger, clock, items=100, rounds=3, minutes=5))
+            times.append(timed_checks(ledger, clock, {}, items=100, rounds=3, minutes=5))
     yield within(f"check, {many} questions", times[0], f"{many // 10}", times[1], at_most=12)
