@@ -130,6 +130,18 @@ def test_a_clock_that_jumps_ahead_erases_nothing(kept_90_days, clock, days, with
     assert with_content(ledger) == ["first"]
 
 
+def test_a_jump_is_not_believed_while_new_decisions_bear_the_earlier_date(kept_90_days, clock):
+    ledger = kept_90_days
+    ledger.tidy()
+    for day in range(4):
+        ledger.decide("q", item=day, model="m", content="text")
+        clock.advance(days=400)  # only the machine that checks is wrong
+        ledger.tidy()
+        assert [alarm.kind for alarm in ledger.alarms()] == ["clock"]
+        clock.advance(days=-399)
+    assert len(with_content(ledger)) == 5
+
+
 def test_an_honest_gap_is_believed_a_day_later(kept_90_days, clock):
     clock.advance(days=400)
     kept_90_days.tidy()

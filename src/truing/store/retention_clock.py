@@ -33,6 +33,8 @@ def read_clock(tx: Transaction, now: int) -> tuple[Reading, bool]:
         "SELECT max(time), max(id) FROM decisions WHERE id > ?", (last.last_decision,)
     ).fetchall()[0]
     believed, doubted = last.believed, last.doubted
+    if doubted and newest is not None and newest < doubted - SLACK:
+        doubted = None  # decisions made since the jump say that it is wrong, so its day starts anew
     if doubted and now >= doubted + PROOF:
         believed, doubted = doubted, None
     is_witnessed = newest is not None and newest >= now - SLACK
