@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from tests.on_disk import on_disk
 from truing.intake.requests import Outcome
 from truing.ledger import erasing
 from truing.store import traces
+from truing.store.spares import postgresql as spares
 
 FIELD = {"kind": "field", "model": "m", "threshold": 0.9, "audit_rate": "100%"}
 on_postgresql = pytest.mark.parametrize("location", ["postgresql"], indirect=True)
@@ -54,7 +55,8 @@ def structure(ledger):
         sorted(query(ledger, f"{each} = current_schema()::regnamespace"), key=str)
         for each in (
             """SELECT relname, relowner, coalesce(relacl, acldefault('r', relowner))::text,
-                reloptions::text, pg_get_indexdef(oid) FROM pg_class WHERE relnamespace""",
+                reloptions::text, pg_get_indexdef(oid), relreplident, obj_description(oid)
+                FROM pg_class WHERE relnamespace""",
             """SELECT relname, attname, attstattarget, attnotnull FROM pg_attribute
                 JOIN pg_class c ON c.oid = attrelid WHERE relkind = 'r' AND relnamespace""",
             "SELECT conname FROM pg_constraint WHERE connamespace",
@@ -149,6 +151,46 @@ def test_a_large_table_is_finished_by_another_process(
 
 
 @on_postgresql
+@pytest.mark.parametrize("step", ["is_ready", "make_way"])
+def test_another_process_may_finish_the_table_first(
+    ledger, location, open_ledger, request, monkeypatch, step
+):
+    add(ledger, "Ida")
+    other, before, real = open_ledger(location, None), structure(ledger), getattr(spares, step)
+
+    def overtaken(aside, table, *rest):
+        if spares.identity(aside, table):
+            monkeypatch.setattr(spares, step, real)
+            other.tidy()
+        return real(aside, table, *rest)
+
+    monkeypatch.setattr(spares, step, overtaken)
+    assert ledger.erase("Ida", **OWNER).pending is None
+    assert re.findall(rb"(?:WROTE|SAID)Ida", on_disk(ledger, request)) == []
+    assert structure(ledger) == before
+
+
+@on_postgresql
+def test_a_later_spare_is_not_swapped_in_under_a_reader(ledger, location, open_ledger, monkeypatch):
+    for item in ("Jo", "Kit", "Lu"):
+        add(ledger, item)
+    other, real, readers = open_ledger(location, None), spares.is_ready, []
+
+    def overtaken(aside, table, seconds):
+        monkeypatch.setattr(spares, "is_ready", real)
+        assert real(aside, table, seconds)
+        other.tidy()
+        readers.append(stack.enter_context(backup(location)))
+        assert "backup" in other.erase("Kit", values=False, **OWNER).pending
+        return True
+
+    with ExitStack() as stack:
+        monkeypatch.setattr(spares, "is_ready", overtaken)
+        assert "backup" in ledger.erase("Jo", values=False, **OWNER).pending
+        assert readers[0].execute("SELECT count(*) FROM contents").fetchall() == [(3,)]
+
+
+@on_postgresql
 def test_a_role_that_does_not_own_the_tables_says_so(ledger, location, open_ledger, request):
     [(schema,)] = query(ledger, "SELECT current_schema()")
     role = f"app_{schema}"
@@ -158,6 +200,8 @@ def test_a_role_that_does_not_own_the_tables_says_so(ledger, location, open_ledg
         f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO {role}",
         f"GRANT USAGE ON ALL SEQUENCES IN SCHEMA {schema} TO {role}",
         "ALTER TABLE contents SET (fillfactor = 90)",
+        "ALTER TABLE contents REPLICA IDENTITY FULL, ALTER item SET STATISTICS 500",
+        "COMMENT ON TABLE contents IS 'Our customers'' words'",
     ):
         query(ledger, statement)
     app, before = (

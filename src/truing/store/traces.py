@@ -13,6 +13,7 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
@@ -160,12 +161,13 @@ class _Clearing:
                 self.spares.make_way(aside, self.place)
                 self._step(self._create_spare)
             elif trace.phase == "copying":
+                spare = self.spares.identity(aside, self.place)
                 if not self._repeat(self._copy):
                     return _LARGE
                 if not self.spares.is_ready(aside, self.place, self.reader_wait):
                     return _LONG_READ
                 self.spares.make_way(aside, self.place)
-                self._step(self._swap)
+                self._step(partial(self._swap, spare))
             else:
                 if not self._repeat(self._discard):
                     return _LARGE
@@ -246,8 +248,10 @@ class _Clearing:
         self._set(tx, reached=last)
         return count < len(rows) or count == STEP_ROWS
 
-    def _swap(self, tx: Transaction) -> None:
-        if self._trace(tx, "copying") and not self._copy(tx):
+    def _swap(self, ready: int | None, tx: Transaction) -> None:
+        """Swap in the spare that was found ready. Readers may see a later one as empty."""
+        is_ready = self.spares.identity(tx, self.place) == ready
+        if is_ready and self._trace(tx, "copying") and not self._copy(tx):
             self._set(tx, phase="discarding")
             self.spares.swap(tx, self.place)
 

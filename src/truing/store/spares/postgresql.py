@@ -26,7 +26,7 @@ _OLD_READERS = """SELECT count(*) FROM pg_stat_activity
         AND pid <> pg_backend_pid()
         AND age(backend_xmin) >= (SELECT age(xmin) FROM traces WHERE place = ?)"""
 
-# Statements that give the spare the table's owner, grants, options and sequences.
+# Statements that give the spare the table's owner, grants, options and comment.
 _LIKENESS = """SELECT format('ALTER TABLE %s OWNER TO %s', :spare::text, relowner::regrole), 1
         FROM pg_class WHERE oid = to_regclass(:table)
     UNION ALL SELECT format('REVOKE ALL ON %s FROM %s', :spare::text,
@@ -39,9 +39,14 @@ _LIKENESS = """SELECT format('ALTER TABLE %s OWNER TO %s', :spare::text, relowne
         WHERE oid = to_regclass(:table)
     UNION ALL SELECT format('ALTER TABLE %s SET (%s)', :spare::text, unnest(reloptions)), 4
         FROM pg_class WHERE oid = to_regclass(:table)
-    UNION ALL SELECT format('ALTER TABLE %s ALTER %I SET STATISTICS 0', :spare::text, attname), 5
-        FROM pg_attribute WHERE attrelid = to_regclass(:table) AND attstattarget = 0
+    UNION ALL SELECT format('ALTER TABLE %s ALTER %I SET STATISTICS %s', :spare::text, attname,
+        attstattarget), 5
+        FROM pg_attribute WHERE attrelid = to_regclass(:table) AND attstattarget >= 0
             AND attnum > 0 AND NOT attisdropped
+    UNION ALL SELECT format('ALTER TABLE %s REPLICA IDENTITY FULL', :spare::text), 6
+        FROM pg_class WHERE oid = to_regclass(:table) AND relreplident = 'f'
+    UNION ALL SELECT format('COMMENT ON TABLE %s IS %L', :spare::text,
+        obj_description(to_regclass(:table), 'pg_class')), 7
     ORDER BY 2"""
 
 _INDEXES = """SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = to_regclass(?)
@@ -71,13 +76,17 @@ def obstacle(tx: Transaction, table: str) -> str | None:
 
 def make_way(aside: Transaction, table: str) -> None:
     """Make autovacuum leave the table and its spare, by waiting for a lock that stops no writer."""
-    names = aside.column(
-        "SELECT relname FROM pg_class WHERE oid IN (to_regclass(?), to_regclass(?))",
-        (table, f"{table}_spare"),
+    lock = "LOCK TABLE {} IN SHARE UPDATE EXCLUSIVE MODE"
+    _unless_gone(
+        aside,
+        f"SET LOCAL lock_timeout = '2s'; {lock.format(table)}; {lock.format(f'{table}_spare')}",
     )
+
+
+def _unless_gone(aside: Transaction, statements: str) -> None:
+    """Run statements outside the writers' turn, where another process may swap the spare in."""
     aside.connection.execute(
-        f"""BEGIN; SET LOCAL lock_timeout = '2s';
-        LOCK TABLE {", ".join(names)} IN SHARE UPDATE EXCLUSIVE MODE; COMMIT"""
+        f"DO $$ BEGIN {statements}; EXCEPTION WHEN undefined_table THEN NULL; END $$"
     )
 
 
@@ -120,6 +129,12 @@ def _make_alike(tx: Transaction, table: str) -> None:
     tx.connection.execute("; ".join(statements))
 
 
+def identity(tx: Transaction, table: str) -> int | None:
+    """Tell this spare from a later one of the same name."""
+    found: int | None = tx.value("SELECT to_regclass(?)::oid", (f"{table}_spare",))
+    return found
+
+
 def is_ready(aside: Transaction, table: str, seconds: float) -> bool:
     """Wait for reads that began before the spare was full, to which it would seem to lack rows."""
     deadline = time.monotonic() + seconds
@@ -127,7 +142,7 @@ def is_ready(aside: Transaction, table: str, seconds: float) -> bool:
         if time.monotonic() > deadline:
             return False
         time.sleep(0.02)
-    aside.execute(f"ANALYZE (SKIP_LOCKED) {table}_spare")
+    _unless_gone(aside, f"ANALYZE (SKIP_LOCKED) {table}_spare")
     return True
 
 

@@ -57,6 +57,11 @@ def create(tx: Transaction, table: str, key: str) -> None:
         )
 
 
+def identity(tx: Transaction, table: str) -> int | None:
+    """Give nothing, since any full spare is ready here."""
+    return None
+
+
 def is_ready(aside: Transaction, table: str, seconds: float) -> bool:
     """Say whether the full spare can take the table's place. A reader here is never disturbed."""
     return True
