@@ -13,9 +13,9 @@ import pyarrow as pa
 import pytest
 
 from truing.errors import InputError, LimitError
+from truing.inputs.cells import texts
 from truing.inputs.options import ReadOptions
 from truing.inputs.read import read_scored
-from truing.inputs.scored import texts
 
 CLEAN = (
     "id,expected,predicted,confidence\n007,café,café,0.975\n8,tea,café,0.57\n9,tea,,\n10,,tea,1\n"

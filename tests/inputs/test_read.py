@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from truing.errors import InputError
+from truing.inputs.cells import texts
 from truing.inputs.interpret.answers import agree
 from truing.inputs.options import ReadOptions
 from truing.inputs.read import read_scored
-from truing.inputs.scored import texts
 from truing.policy.question import Question
 
 NAN = np.nan

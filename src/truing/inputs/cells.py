@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -135,3 +135,11 @@ def as_series(column: Coded) -> pl.Series:
         return as_text(cells.gather(codes.set(codes < 0, None)))
     text = as_text(cells) if isinstance(names, Texts) else cells
     return text.extend_constant(None, 1).gather(codes)
+
+
+def texts(column: Coded, rows: Iterable[int]) -> list[str | None]:
+    """Give a few cells of a column as text, with None for an empty one."""
+    some = column[np.fromiter(rows, np.intp)]
+    if isinstance(some.names, Texts):  # which are slow to look at one by one
+        return as_series(some).to_list()
+    return [some.names[code] or None if code >= 0 else None for code in some.codes.tolist()]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,12 +12,6 @@ import numpy as np
 from truing.policy.population import Population
 from truing.policy.scores import Coded, Scores
 from truing.stats.arrays import Bools, Floats, Ints
-
-
-def texts(column: Coded, rows: Iterable[int]) -> list[str | None]:
-    """Give a few cells of a column as text, with None for an empty one."""
-    codes = [int(column.codes[row]) for row in rows]
-    return [column.names[code] or None if code >= 0 else None for code in codes]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -219,7 +219,7 @@ class _Sweep:
         cuts, mass = percentiles(score[pool], None if traffic is None else traffic[pool])
         share = mass / (len(score) if traffic is None else traffic.sum())
         rows = score[sample], wrong[sample], None if weights is None else weights[sample]
-        tally = tally_above(cuts, *rows)
+        tally = tally_above(cuts, *rows, cluster)
         most = np.full(len(cuts), heaviest(weights, max_weight))
         if weights is None:
             expected = mass / mass[-1] * np.count_nonzero(labelled)
@@ -233,18 +233,21 @@ class _Sweep:
                 np.maximum.at(most, place, weight)
                 most = np.maximum.accumulate(most)
         else:
-            squares = np.maximum(tally.hit_square + tally.miss_square, np.finfo(float).tiny)
-            expected = (tally.hit_weight + tally.miss_weight) ** 2 / squares
+            apart = tally if cluster is None else tally_above(cuts, *rows)
+            squares = np.maximum(apart.hit_square + apart.miss_square, np.finfo(float).tiny)
+            expected = (apart.hit_weight + apart.miss_weight) ** 2 / squares
         if cluster is not None:
-            tally = tally_above(cuts, *rows, cluster)
             expected = expected / np.maximum(tally.largest, 1)
         return cls(cuts, share, tally, expected, most)
 
     def walk(self, alpha: float, risk: float) -> int | None:
         """Give the position of the most lenient candidate that passes."""
+        p_values = self.tally.p_value(alpha, self.max_weight)
+        if not (p_values <= risk * (1 + 1e-9)).any():  # No candidate gets more than all the risk.
+            return None
         given = self._starts(alpha, risk)
         passed, level = None, 0.0
-        for at, p_value in enumerate(self.tally.p_value(alpha, self.max_weight).tolist()):
+        for at, p_value in enumerate(p_values.tolist()):
             level += given[at]
             if level > 0 and p_value <= level:
                 passed = at

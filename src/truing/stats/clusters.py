@@ -7,6 +7,7 @@ row on its own, and None means that no rows are related.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,9 +58,14 @@ class Cells:
     @classmethod
     def of(cls, cluster: Ints, group: Ints | None = None, groups: int = 1) -> Cells:
         """Cut the clusters by `groups` groups, numbered from 0."""
-        key = _numbered(cluster).astype(np.int64) * groups
+        numbers = _numbered(cluster)
+        if groups == 1:
+            clusters = np.arange(numbers.max(initial=-1) + 1)
+            return cls(numbers, clusters, np.zeros_like(clusters), 1)
+        key = np.multiply(numbers, groups, dtype=np.int64)
         of_row, used = renumber(key if group is None else key + group)
-        return cls(of_row, used // groups, used % groups, groups)
+        clusters = used // groups
+        return cls(of_row, clusters, used - clusters * groups, groups)
 
     def sums(self, values: Any = None) -> Floats:
         """Add up the rows' values in each cell, or else count the rows."""
@@ -69,8 +75,13 @@ class Cells:
         """Give each cluster's sum over the groups before each cell's, and with the cell added."""
         own = self.sums(values)
         before = np.cumsum(own) - own
-        before -= before[np.searchsorted(self.cluster, self.cluster)]
+        before -= before[self._first_of_cluster]
         return before, before + own
+
+    @cached_property
+    def _first_of_cluster(self) -> Ints:
+        """For each cell, the position of its cluster's first cell."""
+        return np.flatnonzero(np.diff(self.cluster, prepend=-1))[self.cluster]
 
     def in_groups(self, of_cells: Floats) -> Floats:
         """Add up the cells' values in each group."""

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from truing.errors import InputError
-from truing.inputs.cells import Texts, as_series, as_text
+from truing.inputs.cells import Texts, as_series, as_text, texts
 from truing.inputs.interpret.answers import same_values
-from truing.inputs.scored import Scored, texts
+from truing.inputs.scored import Scored
 from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.stats.arrays import Bools, Ints

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from truing.analysis.evaluate.sample import Sample, pick
+from truing.inputs.cells import texts
 from truing.inputs.interpret.answers import agree
-from truing.inputs.scored import Scored, texts
+from truing.inputs.scored import Scored
 from truing.policy.scores import Coded
 from truing.stats.agreement.kappa import kappa_of_codes
 from truing.stats.arrays import Bools, Floats, Ints

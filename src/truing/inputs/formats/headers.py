@@ -97,7 +97,8 @@ class Header:
 
     def matches(self, name: str) -> list[str]:
         """Give every column that is called `name`, case and punctuation aside."""
-        alike = self._by_key.get(header_key(name), [])
+        if not (alike := self._by_key.get(header_key(name))):
+            return []
         return [column for column in alike if column.strip() == name.strip()] or alike
 
     def find(self, *names: str) -> str | None:

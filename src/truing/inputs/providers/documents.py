@@ -11,6 +11,8 @@ from truing.policy.question import NOT_PRESENT, Question
 
 T = TypeVar("T")
 
+_BETWEEN_WORDS = re.compile(r"[\s_:-]")
+
 
 def same_name(first: str | None, second: str | int) -> bool:
     """Compare field names, so that ``invoice_id`` finds ``InvoiceId`` and ``Invoice ID:``."""
@@ -18,7 +20,7 @@ def same_name(first: str | None, second: str | int) -> bool:
 
 
 def _name(text: str) -> str:
-    return re.sub(r"[\s_:-]", "", text).removesuffix(".").casefold()
+    return _BETWEEN_WORDS.sub("", text).removesuffix(".").casefold()
 
 
 def at_path(parent: T, path: str, members: Callable[[T], Sequence[tuple[str, T]]]) -> list[T]:

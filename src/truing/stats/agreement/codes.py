@@ -40,9 +40,14 @@ def renumber(numbers: Ints) -> tuple[Ints, Ints]:
         used, place = np.unique(numbers, return_inverse=True)
         return place, used
     shifted = np.subtract(numbers, low, dtype=np.intp)
-    present = np.bincount(shifted) > 0
-    place = shifted if present.all() else (np.cumsum(present) - 1)[shifted]
-    return place, np.flatnonzero(present) + low
+    present = np.zeros(high - low + 1, dtype=bool)
+    present[shifted] = True
+    used = np.flatnonzero(present)
+    if len(used) == len(present):
+        return shifted, used + low
+    places = np.empty(len(present), dtype=np.intp)
+    places[used] = np.arange(len(used))
+    return places[shifted], used + low
 
 
 def _distinct(column: Any, name: str) -> tuple[Ints, NDArray[Any]]:

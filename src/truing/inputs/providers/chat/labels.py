@@ -1,6 +1,7 @@
 """Finding a question's labels in what a model wrote."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -42,6 +43,7 @@ class Spellings:
         bare = {_bare(word) for word in meanings}
         # Where only punctuation tells two labels apart, as in A and A*, none of it is decoration.
         self._exact = "" in bare or len(bare) < len({*map(text_key, meanings)})
+        self._key: Callable[[str], str] = text_key if self._exact else _bare
         self._labels = {self._key(word): label for word, label in meanings.items()}
         ordered = [*sorted(self._labels), ""]
         self._whole = {
@@ -91,9 +93,6 @@ class Spellings:
         # A denial agrees with a no: "No, not really".
         if any(not (each["denial"] and _is_no(label)) for each in _TAKES_BACK.finditer(rest)):
             raise Refusal("the reply takes its answer back")
-
-    def _key(self, text: str) -> str:
-        return text_key(text) if self._exact else _bare(text)
 
 
 def _is_no(label: str) -> bool:
