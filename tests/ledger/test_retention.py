@@ -1,8 +1,10 @@
 import re
+import time
 
 import numpy as np
 import pytest
 
+import truing
 from tests.ledgers import OWNER, one_question, query
 from tests.on_disk import on_disk
 from truing import ConflictError, NotFoundError, OverloadedError
@@ -140,6 +142,19 @@ def test_a_jump_is_not_believed_while_new_decisions_bear_the_earlier_date(kept_9
         assert [alarm.kind for alarm in ledger.alarms()] == ["clock"]
         clock.advance(days=-399)
     assert len(with_content(ledger)) == 5
+
+
+def test_decisions_under_a_wrong_system_clock_do_not_vouch_for_it(monkeypatch):
+    with truing.open(":memory:") as ledger:
+        ledger.configure(one_question() | {"retention": {"content_days": 90}})
+        ledger.decide("q", item="first", model="m", content="text")
+        ledger.tidy()
+        wrong = time.time_ns() + 100 * 86_400 * 10**9
+        monkeypatch.setattr("truing.ledger.base.time_ns", lambda: wrong)
+        ledger.decide("q", item="later", model="m")
+        ledger.tidy()
+        assert with_content(ledger) == ["first"]
+        assert [alarm.kind for alarm in ledger.alarms()] == ["clock"]
 
 
 def test_an_honest_gap_is_believed_a_day_later(kept_90_days, clock):

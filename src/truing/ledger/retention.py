@@ -64,7 +64,7 @@ class Retention(Erasing):
             }
             if not periods[False]:
                 return None
-            clock, is_new = read_clock(tx, now)
+            clock, is_new = read_clock(tx, now, simulated=self._clock is not None)
             due = traces.last_cleared(tx, now) + int(retention.rebuild_days * DAY)
         if is_new:
             self.database.write(save_reading, clock)

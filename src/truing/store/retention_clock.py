@@ -13,7 +13,7 @@ SLACK = DAY
 PROOF = DAY
 """How long a clock must go on from a jump before it is believed."""
 _ORDINARY_GAP = WEEK
-_WITNESSED_GAP = 300 * DAY  # a wrong year is the commonest fault, and spoils decisions' dates too
+_SIMULATED_GAP = 300 * DAY
 
 
 class Reading(NamedTuple):
@@ -25,8 +25,12 @@ class Reading(NamedTuple):
     misdated: int | None
 
 
-def read_clock(tx: Transaction, now: int) -> tuple[Reading, bool]:
-    """Judge the time `now` against the ledger's past. Say too whether that is worth saving."""
+def read_clock(tx: Transaction, now: int, *, simulated: bool) -> tuple[Reading, bool]:
+    """Judge the time `now` against the ledger's past. Say too whether that is worth saving.
+
+    A `simulated` clock leaps on purpose, so it is believed once a decision bears the new date. The
+    machine's own is not: if it is wrong, so are the dates of the decisions made under it.
+    """
     stored = tx.select_one(Reading, f"SELECT {columns(Reading)} FROM retention_clock")
     last = stored or Reading(_date_of_last_decision(tx) or now, None, 0, None)
     newest, last_decision = tx.execute(
@@ -37,8 +41,8 @@ def read_clock(tx: Transaction, now: int) -> tuple[Reading, bool]:
         doubted = None  # decisions made since the jump say that it is wrong, so its day starts anew
     if doubted and now >= doubted + PROOF:
         believed, doubted = doubted, None
-    is_witnessed = newest is not None and newest >= now - SLACK
-    if now - believed <= (_WITNESSED_GAP if is_witnessed else _ORDINARY_GAP):
+    has_leapt = simulated and newest is not None and newest >= now - SLACK
+    if now - believed <= (_SIMULATED_GAP if has_leapt else _ORDINARY_GAP):
         believed, doubted = now, None
     else:
         doubted = min(doubted or now, now)
