@@ -218,7 +218,7 @@ class TableCall:
         results, now, done, total = list[R](), self.now(), 0, sum(map(len, steps))
         for rows in steps:
             if done:
-                time.sleep(0.005)  # so that other processes get their turn
+                time.sleep(self.database.driver.gap_seconds)
             results.append(self.database.write(record, rows, now))
             done += len(rows)
             if self.progress:

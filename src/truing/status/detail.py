@@ -29,6 +29,7 @@ from truing.store.daily import (
     flipped,
     read_sums,
     read_weekly_sums,
+    slices,
     worst_first,
 )
 from truing.store.histograms import read_histogram
@@ -119,9 +120,11 @@ def read_detail(
         people_error=overruled(tx, name, *window.times),
         process_accuracy=_process_accuracy(window, whole, defaulted),
         defaulted=defaulted,
-        weeks=[weeks[n].slice(f"{_date(trend.last - 7 * n)}") for n in sorted(weeks, reverse=True)],
+        weeks=slices(
+            {f"{_date(trend.last - 7 * n)}": weeks[n] for n in sorted(weeks, reverse=True)}
+        ),
         days=_days(trend),
-        bands=[bands[edge].slice(edge) for edge in sorted(bands, key=float)],
+        bands=slices({edge: bands[edge] for edge in sorted(bands, key=float)}),
         answers=_breakdown("answer", answers),
         cohorts=cohorts,
         large_cohorts=large,

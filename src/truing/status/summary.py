@@ -9,6 +9,8 @@ from datetime import date, datetime
 from functools import partial
 from typing import ClassVar
 
+import numpy as np
+
 from truing.errors import InputError
 from truing.loop.monitors.verdicts import verdict
 from truing.loop.notices.storage import read_alarms, read_proposals
@@ -20,7 +22,7 @@ from truing.policy.scopes import Scopes
 from truing.result import Result
 from truing.review.queue import QueueStatus, queue_status
 from truing.settings.loop import QuestionLoopSettings
-from truing.stats.intervals import Rate, proportion
+from truing.stats.intervals import Rate, Tally
 from truing.status import queries
 from truing.status.detail import Detail, read_detail
 from truing.status.models import Model, models
@@ -210,7 +212,9 @@ def sum_up(window: Window, state: QuestionState) -> Status:
     scopes_in_force = active.scopes(partial(cohort_values, window), lacking=True)
     settings = state.settings.loop
     scopes = _scope_statuses(window, scopes_in_force, whole, settings) if scopes_in_force else []
-    automated, error = proportion(whole.automated, whole.items), whole.automated_errors.rate()
+    counts = whole.automated - np.array([0, queries.count_touched(window)])
+    automated, untouched = Tally.of_counts(counts, whole.items).rates()
+    error = whole.automated_errors.rate()
     disputes = queries.open_disputes(window)
     queue = queue_status(tx, name)
     answered_to, answered_error = (
@@ -243,7 +247,7 @@ def sum_up(window: Window, state: QuestionState) -> Status:
         automation_rate=automated.estimate,
         automated=automated,
         uncertified=whole.automated - whole.certified,
-        untouched=proportion(whole.automated - queries.count_touched(window), whole.items),
+        untouched=untouched,
         queue=queue,
     )
 

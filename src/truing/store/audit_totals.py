@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from truing.stats.intervals import Rate, Tally, with_unresolved
+import numpy as np
+
+from truing.stats.intervals import Rate, Tally
 
 UNKNOWN = Rate(estimate=None, lower=0.0, upper=1.0, bound=1.0, count=0, total=0)
 
@@ -88,17 +91,45 @@ class AuditTotals:
 
         Overdue audits count as hits in the estimate, and no figure is under the floor.
         """
-        rate = UNKNOWN
-        if self.min_inclusion and not self.hits == self.misses == self.unresolved == _NO_AUDITS:
-            rate = with_unresolved(*self._tallies(), 1 / self.min_inclusion, confidence_level)
-            if self.overdue.audits:
-                hits = self.hits.plus(self.overdue)
-                rate = replace(
-                    rate,
-                    estimate=hits.weight / (hits.weight + self.misses.weight),
-                    count=round(hits.audits),
-                    total=round(hits.audits + self.misses.audits),
-                )
+        if not self._is_sampled:
+            return self._with_known(UNKNOWN)
+        settled, waiting = self._tallies()
+        unresolved = waiting if any(waiting) else None
+        (rate,) = settled.rates(1 / self.min_inclusion, confidence_level, unresolved)
+        return self._with_known(rate)
+
+    @staticmethod
+    def rates(totals: Sequence[AuditTotals]) -> list[Rate]:
+        """Give the `rate` of each. Those without clusters are worked out together, as arrays."""
+        alike = {
+            at: each for at, each in enumerate(totals) if each._is_sampled and not each.clusters
+        }
+        found = {}
+        if alike:
+            tallies = np.array([each._tallies() for each in alike.values()], dtype=float)
+            settled, waiting = (Tally(*fields) for fields in tallies.transpose(1, 2, 0))
+            heaviest = np.array([1 / each.min_inclusion for each in alike.values()])
+            found = dict(zip(alike, settled.rates(heaviest, unresolved=waiting), strict=True))
+        return [
+            each._with_known(found[at]) if at in found else each.rate()
+            for at, each in enumerate(totals)
+        ]
+
+    @property
+    def _is_sampled(self) -> bool:
+        unaudited = self.hits == self.misses == self.unresolved == _NO_AUDITS
+        return bool(self.min_inclusion) and not unaudited
+
+    def _with_known(self, rate: Rate) -> Rate:
+        """Bring the overdue audits and the floor into the rate of the audits."""
+        if self.overdue.audits and self._is_sampled:
+            hits = self.hits.plus(self.overdue)
+            rate = replace(
+                rate,
+                estimate=hits.weight / (hits.weight + self.misses.weight),
+                count=round(hits.audits),
+                total=round(hits.audits + self.misses.audits),
+            )
         return _at_least(rate, self.floor) if self.floor > rate.lower else rate
 
     def _tallies(self) -> tuple[Tally, Tally]:

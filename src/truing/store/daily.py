@@ -137,17 +137,25 @@ class DailySums:
         self.automated_errors.remove(part.automated_errors)
         self.outcomes.remove(part.outcomes)
 
-    def slice(self, value: str) -> Slice:
-        """Work out its rates, and name them `value`."""
-        weight = self.outcomes.settled_weight
-        return Slice(
-            value=value,
-            items=self.items,
-            automated=self.automated,
-            automated_error=self.automated_errors.rate(),
-            forecast=self.audited_calibrated / weight if weight else None,
-            observed=self.outcomes.rate(),
+
+def slices(named: dict[str, DailySums]) -> list[Slice]:
+    """Work out the rates of each value's totals."""
+    errors = AuditTotals.rates([sums.automated_errors for sums in named.values()])
+    outcomes = AuditTotals.rates([sums.outcomes for sums in named.values()])
+    found = []
+    for (value, sums), error, observed in zip(named.items(), errors, outcomes, strict=True):
+        weight = sums.outcomes.settled_weight
+        found.append(
+            Slice(
+                value=value,
+                items=sums.items,
+                automated=sums.automated,
+                automated_error=error,
+                forecast=sums.audited_calibrated / weight if weight else None,
+                observed=observed,
+            )
         )
+    return found
 
 
 def read_sums(window: Window, facet: str, forecaster_id: int | None = None) -> dict[str, DailySums]:
@@ -238,7 +246,7 @@ def worst_first(sums: dict[str, DailySums], most: int) -> list[Slice]:
         sums,
         key=lambda value: (-sums[value].automated_errors.hits.weight, -sums[value].items, value),
     )
-    return [sums[value].slice(value) for value in ranked[:most]]
+    return slices({value: sums[value] for value in ranked[:most]})
 
 
 def flipped(rate: Rate) -> Rate:

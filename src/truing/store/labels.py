@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal, NamedTuple, get_args
 
 from truing.policy.question import Question
@@ -137,6 +138,11 @@ def _rank(source: str) -> int:
     return _RANKS.get(source, 1)
 
 
+@cache
+def _ranked_above(source: str) -> frozenset[str]:
+    return frozenset(each for each in get_args(Source) if _rank(each) > _rank(source))
+
+
 def _standing(labels: Sequence[Label]) -> Label:
     return max(labels, key=lambda label: (_rank(label.source), label.id))
 
@@ -218,7 +224,7 @@ def _let_stand(
     source: Source,
 ) -> None:
     """Add to the feed each answer that no label outranks, if it is a first one or a change."""
-    higher = {each for each in get_args(Source) if _rank(each) > _rank(source)}
+    higher = _ranked_above(source)
     answers = [
         each for each in answers if higher.isdisjoint(label.source for label in labels[each[0].id])
     ]

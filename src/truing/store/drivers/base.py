@@ -34,6 +34,8 @@ class Driver(ABC):
     """What the library raises when the database, rather than the statement, is at fault."""
     flag: type
     """The type in which the library takes booleans fastest."""
+    gap_seconds: float
+    """How long a job rests between two steps, so that a waiting writer gets its turn."""
     is_remote = False
     """Whether statements cost round trips. Such a driver has `write_at_once`."""
 

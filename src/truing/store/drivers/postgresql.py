@@ -45,6 +45,7 @@ class PostgreSQL(Driver):
     name = "postgresql"
     flag = bool
     is_remote = True
+    gap_seconds = 0.001  # for this process's threads, as the server queues all other writers
 
     def __init__(self, url: str) -> None:
         super().__init__()
@@ -76,8 +77,12 @@ class PostgreSQL(Driver):
         sql = re.sub(r"IN \[(\?|:\w+)\]", r"= ANY(\1)", sql.replace("%", "%%"))
         return re.sub(r"('[^']*')|\?|(?<!:):(\w+)", _placeholder, sql)
 
-    def as_list(self, values: list[Any]) -> list[Any]:
-        return values
+    def as_list(self, values: list[Any]) -> list[Any] | str:
+        if {*map(type, values)} != {str}:
+            return values
+        # An array's own notation, which psycopg takes several times as long to write.
+        escaped = [value.replace("\\", "\\\\").replace('"', '\\"') for value in values]
+        return '{"' + '","'.join(escaped) + '"}'
 
     def begin_read(self, connection: Any) -> None:
         connection.in_one_trip(_BEGIN_READ)

@@ -6,8 +6,10 @@ import os
 import re
 import sqlite3
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
+from math import nan
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ from truing.store.drivers.base import (
 MEMORY = ":memory:"
 # SQLite keeps no queue of writers: those that wait try each millisecond. So a process that takes
 # one long turn after another leaves a gap whenever they add up to a stretch.
-_LONG_TURN_SECONDS, _STRETCH_SECONDS, _GAP_SECONDS = 0.002, 0.1, 0.005
+_LONG_TURN_SECONDS, _STRETCH_SECONDS = 0.002, 0.1
 
 
 class SQLite(Driver):
@@ -34,6 +36,7 @@ class SQLite(Driver):
     name = "sqlite"
     failures = (sqlite3.DatabaseError,)
     flag = int
+    gap_seconds = 0.005
 
     def __init__(self, path: str) -> None:
         super().__init__()
@@ -80,7 +83,7 @@ class SQLite(Driver):
 
     def make_way(self) -> None:
         if self._held > _STRETCH_SECONDS and self.location != MEMORY:
-            time.sleep(max(0, self._ended + _GAP_SECONDS - time.monotonic()))
+            time.sleep(max(0, self._ended + self.gap_seconds - time.monotonic()))
             self._held = 0.0
 
     def begin_write(self, connection: Any) -> None:
@@ -88,21 +91,29 @@ class SQLite(Driver):
         self._began = time.monotonic()
 
     def commit(self, connection: Any) -> None:
-        connection.commit()
+        if connection.in_transaction:
+            connection.execute("COMMIT")  # which stays compiled, unlike that of `commit()`
         self._ended = time.monotonic()
         if self._ended - self._began > _LONG_TURN_SECONDS:
             self._held += self._ended - self._began
 
     def add(self, connection: Any, table: str, values: dict[str, Any]) -> int:
-        cursor = connection.execute(insert_sql(table, tuple(values)), tuple(values.values()))
+        cursor = connection.execute(
+            insert_sql(table, tuple(values)), _quick_to_bind(values.values())
+        )
         return int(cursor.lastrowid)
 
     def insert(self, connection: Any, table: str, names: tuple[str, ...], rows: Rows) -> None:
+        if len(rows) == 1:
+            connection.execute(insert_sql(table, names), _quick_to_bind(rows[0]))
+            return
         # Many rows to a statement: it is quicker, and gives up the interpreter's lock less often.
-        size = 64
+        size, has_nulls = 64, None in rows[0]
         for start in range(0, len(rows), size):
             part = rows[start : start + size]
-            connection.execute(insert_sql(table, names, len(part)), [*chain.from_iterable(part)])
+            cells = chain.from_iterable(part)
+            values = _quick_to_bind(cells) if has_nulls else [*cells]
+            connection.execute(insert_sql(table, names, len(part)), values)
 
     def together(self, connection: Any, statements: tuple[str, ...], parameters: Any) -> None:
         for statement in statements:
@@ -117,6 +128,11 @@ class SQLite(Driver):
         if self.location != MEMORY and not (folder := Path(self.location).parent).is_dir():
             return super().explain(OSError(f"there is no folder {folder}"))
         return super().explain(error)
+
+
+def _quick_to_bind(values: Iterable[Any]) -> list[Any]:
+    """Put NaN for None. SQLite binds both as NULL, but Python first seeks an adapter for None."""
+    return [nan if value is None else value for value in values]
 
 
 def _execute_when_unlocked(connection: sqlite3.Connection, sql: str) -> None:
