@@ -21,7 +21,7 @@ from truing.store.audit_state import AuditState
 from truing.store.draws import draws
 from truing.store.labels import Source, mark_audit, resolve, weigh_labels
 from truing.store.salted_hashes import seal_answers
-from truing.store.tasks import open_task, resize
+from truing.store.tasks import open_task
 
 # A ruling on one of these says that the right answer could not be told from the item.
 _UNFAIR_TO_SEED = ("poor source", "missing rule", "unclear guidance")
@@ -56,7 +56,7 @@ class AnswerRecorder:
         decision, value = self.decision, answer.value
         tasks.mark_done(self.tx, claim.task_id)
         if decision.task_state == "open":
-            resize(self.tx, {(decision.question, decision.purpose): -1})
+            self.counts.queue_sizes[decision.question, decision.purpose] -= 1
         changed = self._differs(value, decision.answer)
         if decision.purpose == "adjudication":
             error_class = self._settle_ruling(answer, changed)
@@ -226,7 +226,7 @@ class AnswerRecorder:
         return None if value is None or other is None else not self.question.same(value, other)
 
     def _disputes_model(self, value: str | None) -> bool:
-        models = (self.decision.answer, self.decision.predicted)
+        models = {self.decision.answer, self.decision.predicted}
         return any(self._differs(value, each) for each in models)
 
     def _stood_undisputed(self, first: AnswerRow) -> bool:

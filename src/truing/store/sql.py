@@ -1,8 +1,10 @@
 """Small pieces of SQL that queries in any package share."""
 
+from functools import cache
 from typing import Any
 
 
+@cache
 def columns(row_type: Any, alias: str = "") -> str:
     """List the fields of a named tuple as the columns to select, from the table `alias`."""
     prefix = f"{alias}." if alias else ""
