@@ -78,13 +78,17 @@ class Tally(NamedTuple):
         tally = cls(*(each[1::2] for each in sums), *(each[::2] for each in sums))
         if cluster is None:
             return tally
-        cells, weight = Cells.of(cluster, group, groups), 1.0 if weights is None else weights
-        hits, misses = cells.sums(hit * weight), cells.sums(~hit * weight)
+        cells = Cells.of(cluster, group, groups)
+        if weights is None:
+            rows, hits = cells.sums(), cells.sums(hit)
+            misses = rows - hits
+        else:
+            rows, hits, misses = map(cells.sums, (weights > 0, hit * weights, ~hit * weights))
         return tally._replace(
             hit_square=cells.in_groups(hits**2),
             miss_square=cells.in_groups(misses**2),
             cross=cells.in_groups(hits * misses),
-            largest=cells.most(cells.sums(None if weights is None else weights > 0)),
+            largest=cells.most(rows),
         )
 
     def running(self) -> Tally:

@@ -87,9 +87,14 @@ class Sample:
     def cluster(self) -> Ints | None:
         """Each row's cluster, or None if no two of the drawn rows are related."""
         codes = self.scored.cluster
-        return (
-            None if codes is None or related(codes, drawn(self.scored)) is None else related(codes)
-        )
+        if codes is None or related(codes, drawn(self.scored)) is None:
+            return None
+        return self._traffic_cluster
+
+    @cached_property
+    def _traffic_cluster(self) -> Ints | None:
+        """Each row's cluster, or None if no two rows are related, drawn or not."""
+        return related(self.scored.cluster)
 
     def drawn(self, within: Bools | None = None) -> tuple[Bools, Bools]:
         """Mark the answered rows that are settled, and those that are unresolved."""
@@ -143,7 +148,7 @@ class Sample:
     def share(self, hit: Bools) -> Rate:
         """Give the share of traffic that is a `hit`, which takes no label to know."""
         most = 1.0 if self.mass is None else self.max_weight
-        cluster = related(self.scored.cluster)
+        cluster = self._traffic_cluster
         return _tally(hit, np.ones_like(hit), None, 1, self.mass, cluster).rate(most, self.level)
 
     def means(self, values: Floats, group: Ints | None = None, groups: int = 1) -> list[Any]:
