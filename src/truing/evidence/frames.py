@@ -1,6 +1,7 @@
 """Turning pages of the ledger into data frames, for the exports and the evidence pack alike."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import polars as pl
 
@@ -14,9 +15,9 @@ _TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary, bo
 
 def to_frame(page: Page) -> pl.DataFrame:
     """Make a frame of a page, with its stored times as UTC datetimes."""
-    series = []
+    series, cells = [], [*chain.from_iterable(page.rows)]
     for at, (name, kind) in enumerate(page.types.items()):
-        values = [row[at] for row in page.rows]
+        values = cells[at :: len(page.types)]
         stored = int if kind is bool else kind  # SQLite holds a boolean as 0 or 1
         is_time = kind is int and name.rpartition("_")[2] in ("time", "until")
         wanted = pl.Datetime("us", "UTC") if is_time else _TYPES[kind]

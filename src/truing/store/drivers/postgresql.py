@@ -22,6 +22,8 @@ FROZEN_SECONDS = 5.0
 """How long the server waits for a client that has the turn, before the turn is taken from it."""
 _ATTEMPT_SECONDS = 2.0
 _COPY_ROWS = 10_000
+_BINARY_ROWS = 2000
+"""From here on, sending numbers as they are repays the trip that asks for the columns' types."""
 
 _LOCK_CLASS = int.from_bytes(b"trui")
 _SCHEMA = "quote_ident(current_schema())::regnamespace::oid"
@@ -127,9 +129,16 @@ class PostgreSQL(Driver):
         if len(rows) == 1:
             connection.execute(self.prepare(insert_sql(table, names)), rows[0])
             return
+        listed, types = ", ".join(names), []
+        if len(rows) >= _BINARY_ROWS:
+            found = connection.execute(f"SELECT {listed} FROM {table} LIMIT 0")
+            types = [column.type_code for column in found.description]
+        statement = f"COPY {table} ({listed}) FROM STDIN (FORMAT {'binary' if types else 'text'})"
         # In parts, so that no statement lasts long enough to pass for that of a frozen client.
         for start in range(0, len(rows), _COPY_ROWS):
-            with connection.cursor().copy(f"COPY {table} ({', '.join(names)}) FROM STDIN") as copy:
+            with connection.cursor().copy(statement) as copy:
+                if types:
+                    copy.set_types(types)
                 for row in rows[start : start + _COPY_ROWS]:
                     copy.write_row(row)
 
