@@ -30,7 +30,8 @@ from truing.store.transaction import Transaction
 STEP = 25_000
 """Rows to a transaction, so that other writers never wait long."""
 _STEP_ON_A_SERVER = 8192
-_CONTENT_IN_A_STEP = 8 * 2**20
+_CONTENT_IN_A_STEP = 32 * 2**20
+"""Bytes. A server gets a quarter of this, since it has to cross the network in the turn."""
 _RUNS_IN_A_STEP = 25
 RESULTS = pl.Schema(
     {
@@ -46,15 +47,16 @@ RESULTS = pl.Schema(
 
 def step_for(table: CheckedTable, driver: Driver, most: int) -> int:
     """Give the rows to a transaction: `most`, or fewer where each row is more work."""
-    if driver.name == "postgresql":
-        most = min(most, _STEP_ON_A_SERVER)
+    content = _CONTENT_IN_A_STEP
+    if driver.is_remote:
+        most, content = min(most, _STEP_ON_A_SERVER), content // 4
     # With so many values, nearly every row is a row in each of the daily summaries too.
     varied = sum(len(column.names) > STEP for column in table.scored.cohorts.values())
     most = min(most, max(summaries.INTERVAL, most // (1 + 2 * varied)))
     if (vectors := table.scored.probabilities) is not None:
         most = min(most, 2_000_000 // vectors.shape[1])
     if table.bodies is not None and (size := sum(map(len, filter(None, table.bodies)))):
-        most = min(most, _CONTENT_IN_A_STEP * len(table) // size)
+        most = min(most, content * len(table) // size)
     return max(1, most)
 
 

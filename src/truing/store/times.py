@@ -1,6 +1,7 @@
 """Times as the tables hold them: whole microseconds since 1970, in UTC."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from truing.errors import InputError
 
@@ -23,6 +24,7 @@ def to_time(moment: datetime) -> int:
         ) from None
 
 
+@lru_cache(maxsize=16)  # the decisions of a group share their time
 def to_datetime(time: int) -> datetime:
     """Give a stored time as a datetime in UTC."""
     return _EPOCH + _TICK * time

@@ -78,6 +78,8 @@ class Writer:
         self._turn = threading.Lock()
         self._wake = threading.Condition()
         self._serving = False
+        self._must_wake = True
+        """False while the background thread is sure to look at the queue again by itself."""
         self.holder: int | None = None
         """The thread that has the turn."""
 
@@ -152,12 +154,18 @@ class Writer:
 
         job.future = asyncio.get_running_loop().create_future()
         self._admit(job)
-        with self._wake:
-            if not self._serving:
-                threading.Thread(target=self._serve, name="truing-writer", daemon=True).start()
-                self._serving = True
-            self._wake.notify()
+        if self._must_wake:
+            with self._wake:
+                if not self._serving:
+                    threading.Thread(target=self._serve, name="truing-writer", daemon=True).start()
+                    self._serving = True
+                self._must_wake = False
+                self._wake.notify()
         return job.future
+
+    def _has_work(self) -> bool:
+        self._must_wake = True  # before the look, so that a job that it misses wakes the thread
+        return bool(self._waiting)
 
     def flush(self) -> None:
         """Commit all that waits. The caller has the turn."""
@@ -175,7 +183,7 @@ class Writer:
     def _serve(self) -> None:
         while True:
             with self._wake:
-                if not self._wake.wait_for(lambda: self._waiting, timeout=5):
+                if not self._wake.wait_for(self._has_work, timeout=5):
                     self._serving = False
                     return
             try:

@@ -15,7 +15,7 @@ from truing.ledger.ledger import Ledger
 from truing.store.decisions import Decision
 from truing.store.feed import Feed
 from truing.web.access import ledger_of
-from truing.web.bodies import check_shape, decode, is_light, json_response
+from truing.web.bodies import EncodedJson, check_shape, decode, is_light, json_response
 from truing.web.metrics import Metrics
 from truing.web.openapi import describe, shapes
 
@@ -81,7 +81,8 @@ class Decider:
 
 async def check_token(request: Request) -> str:
     """Give the name of the application that is calling. A person's cookie counts for nothing."""
-    name: str = await request.app.state.tokens.admit(request.headers.get("authorization", ""))
+    authorization = dict(request.scope["headers"]).get(b"authorization", b"")
+    name: str = await request.app.state.tokens.admit(authorization.decode("latin-1"))
     return name
 
 
@@ -102,8 +103,7 @@ async def decide(request: Request) -> Response:
     The answer comes once the records are on disk. A list is recorded whole or not at all.
     Repeating a call is safe: it gives the stored decisions.
     """
-    reply = await request.app.state.decider.decide(await request.body())
-    return Response(reply, media_type="application/json")
+    return EncodedJson(await request.app.state.decider.decide(await request.body()))
 
 
 @router.get("/v1/items/{item:path}", openapi_extra=shapes(gives=list[Decision]))

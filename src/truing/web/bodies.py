@@ -1,7 +1,9 @@
 """Bodies in and out. Their limits are checked before any parser spends memory on them."""
 
 from codecs import BOM_UTF8
-from typing import Annotated, TypeVar
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -17,6 +19,7 @@ MAX_PAGE_BYTES = 2**20
 MAX_NESTING = 64
 MAX_VALUES = 2_000_000
 
+_JSON_TYPE = (b"content-type", b"application/json")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 
 
@@ -42,9 +45,13 @@ def decode(body: bytes, kind: type[T]) -> T:
     check_shape(body)
     try:
         # .NET and PowerShell may send a byte order mark.
-        return msgspec.json.decode(body.removeprefix(BOM_UTF8), type=kind)
+        decoded: T = _decoder(kind).decode(body.removeprefix(BOM_UTF8))
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"Cannot read the body: {str(error)[:300]}.") from None
+    return decoded
+
+
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 
 
 async def read_json(request: Request, kind: type[T]) -> T:
@@ -57,6 +64,16 @@ def is_light(body: bytes) -> bool:
     return len(body) < 2**18 and body.count(b",") < 1000
 
 
+class EncodedJson(Response):
+    """A reply that is already JSON. It is quicker to make than a general one."""
+
+    status_code, media_type, background = 200, "application/json", None
+
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), _JSON_TYPE]
+
+
 def json_response(value: object) -> Response:
     """Give a value as the body of a reply."""
-    return Response(msgspec.json.encode(value), media_type="application/json")
+    return EncodedJson(msgspec.json.encode(value))
