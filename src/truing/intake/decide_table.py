@@ -86,7 +86,7 @@ def new_rows(tx: Transaction, table: CheckedTable, rows: Ints) -> Ints:
     """Give the first row of each item that has no decision yet."""
     items = table.items[rows].tolist()
     known = decisions.decided_items(tx, table.scored.question.name, items)
-    if not known and len({*items}) == len(items):
+    if not known and not len(table.rows_sharing_an_id):
         return rows
     first = dict(zip(reversed(items), reversed(rows.tolist()), strict=True))
     return np.array(sorted(row for item, row in first.items() if item not in known), dtype=np.intp)

@@ -266,7 +266,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             isinstance(self.rule, PricedRule) and self.rule.uses_amount
         )
 
-    @property
+    @cached_property
     def needs_vectors(self) -> bool:
         """Whether deciding needs a probability for every label."""
         priced = isinstance(self.rule, CostMatrix) and self.question.has_probability_vector

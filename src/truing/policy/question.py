@@ -140,6 +140,8 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         int or None
             The position of `answer` in `labels`, or None if it is none of them.
         """
+        if type(answer) is str and answer in self._exact_positions:
+            return self._exact_positions[answer]
         positions, key = self._label_positions, text_key(answer)
         return positions[key] if key in positions else positions.get(plain_key(key))
 
@@ -242,6 +244,11 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
     @property
     def _title(self) -> str:
         return repr(self.name) if self.name else "this question"
+
+    @cached_property
+    def _exact_positions(self) -> dict[str, int]:
+        """Map the labels as they are spelt, which is how a model nearly always gives them."""
+        return {label: self._label_positions[text_key(label)] for label in self.labels}
 
     @cached_property
     def _label_positions(self) -> dict[str, int]:
