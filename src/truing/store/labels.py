@@ -122,9 +122,10 @@ class Label(NamedTuple):
 def labels_by_decision(tx: Transaction, decision_ids: Iterable[int]) -> dict[int, list[Label]]:
     """Return each decision's labels, oldest first."""
     found: dict[int, list[Label]] = {each: [] for each in decision_ids}
-    statement = f"""SELECT decision_id, {columns(Label)} FROM labels WHERE decision_id IN [?]
+    is_wanted, wanted = tx.among(found)
+    statement = f"""SELECT decision_id, {columns(Label)} FROM labels WHERE decision_id {is_wanted}
         ORDER BY {unindexed_number("id")}"""
-    for row in tx.execute(statement, (tx.list(found),)).fetchall():
+    for row in tx.execute(statement, (wanted,)).fetchall():
         found[row[0]].append(Label._make(row[1:]))
     return found
 
@@ -197,10 +198,11 @@ def mark_audit(tx: Transaction, decision_id: int, state: AuditState) -> None:
 def mark_audits(tx: Transaction, decision_ids: Sequence[int], state: AuditState) -> None:
     """Do what `mark_audit` does, for any number of audits."""
     if decision_ids:
+        is_wanted, wanted = tx.among(decision_ids)
         tx.execute(
             f"""UPDATE audits SET state = ?, stale = TRUE
-            WHERE decision_id IN [?] AND state IN {sql_list(UNDISPUTED)}""",
-            (state.value, tx.list(decision_ids)),
+            WHERE decision_id {is_wanted} AND state IN {sql_list(UNDISPUTED)}""",
+            (state.value, wanted),
         )
 
 
@@ -266,10 +268,11 @@ def _latest_resolutions(
     tx: Transaction, items: Sequence[str]
 ) -> tuple[dict[str, dict[int, _Resolved]], int | None]:
     """Return the items' decisions, by item and id, and the feed's last cursor."""
+    is_wanted, wanted = tx.among(items)
     rows = tx.execute(
         f"""SELECT d.item, d.id, d.route, r.source, r.answer, {LAST_CURSOR} FROM decisions d
-        LEFT JOIN resolutions r ON r.decision_id = d.id WHERE d.item IN [?] ORDER BY r.id""",
-        (tx.list(items),),
+        LEFT JOIN resolutions r ON r.decision_id = d.id WHERE d.item {is_wanted} ORDER BY r.id""",
+        (wanted,),
     ).fetchall()
     found: dict[str, dict[int, _Resolved]] = defaultdict(dict)
     for item, decision_id, route, source, answer, _ in rows:

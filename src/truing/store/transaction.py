@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -118,6 +118,16 @@ class Transaction:
         """Run inserts in one round trip. None may read what another writes."""
         if statements:
             self.driver.together(self.connection, statements, parameters)
+
+    def among(self, values: Collection[int | str]) -> tuple[str, Any]:
+        """Give the SQL that tests a column against some values, and its one parameter.
+
+        One value is compared directly. SQLite takes any list to be long, and may then read a whole
+        table that was small when its statistics were gathered.
+        """
+        if len(values) == 1:
+            return "= ?", next(iter(values))
+        return "IN [?]", self.list(values)
 
     def list(self, values: Iterable[int | str]) -> Any:
         """Make the parameter for ``IN [?]``, of any length."""
