@@ -8,11 +8,12 @@ import pytest
 
 import truing
 from benchmarks.evidence import _loop, loop_incidents
+from truing.analysis import examples
 from truing.analysis.examples import messages, receipts, refunds
 from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.scenarios import simulate
 from truing.ledger.simulation.simulator import Simulator
-from truing.ledger.simulation.traffic import Incident, SimulatedItem, Stream
+from truing.ledger.simulation.traffic import Incident, ModelChange, SimulatedItem, Stream
 from truing.review.task import Task
 
 FIELD = {"kind": "field", "field_type": "money", "model": "simulated", "threshold": 0.9}
@@ -181,3 +182,14 @@ def test_an_incident_on_real_scores_with_real_votes_is_stopped_and_recovered_fro
         assert not leaked and regained <= 70 and len(run.breaches) == 1
         stops.append(stopped)
     assert np.median(stops) <= 30
+
+
+def test_a_new_model_that_scores_the_audits_is_certified_at_once():
+    rows = examples.messages(5000)
+    change = ModelChange(day=20, model="new", questions={"q": rows})
+    stream = Stream(questions={"q": rows}, per_day=100, changes=[change])
+    labels = sorted(set(rows["expected"]))
+    settings = {"questions": {"q": {"kind": "choice", "labels": labels, "max_error": "20%"}}}
+    with Simulator(settings, [stream]) as run:
+        run.run(20)
+        assert "new" in [proposal.model for proposal in run.run_day().proposals]

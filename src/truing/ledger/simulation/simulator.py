@@ -201,7 +201,9 @@ class Simulator:
             for question in change.questions:
                 if items := self._audited.get((traffic.stream.name, question)):
                     table = traffic.rescored(question, change.model, items)
-                    self.ledger.score(question, table, model=change.model)
+                    # A simulated model has learnt nothing from the simulated traffic.
+                    trained = self.start - timedelta(days=1)
+                    self.ledger.score(question, table, model=change.model, trained_until=trained)
 
     def work(self) -> None:
         """Have people take turns at the queue until it is empty or their day is full."""
