@@ -87,7 +87,10 @@ def _streams(now: datetime) -> list[Stream]:
     scans = invoices(_ROWS, now.date(), source="scanner", seed=1)
     photos = invoices(_ROWS // 6, now.date(), source=_PHONE, seed=2)
     better = ModelChange(
-        day=NEW_MODEL, model="simulated-reader-2", questions=readings(scans, 4.2, seed=2)
+        day=NEW_MODEL,
+        model="simulated-reader-2",
+        questions=readings(scans, 4.2, seed=2),
+        rescore=False,
     )
     inbox = Stream(
         name="scan",
