@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import rel_entr
 
 from truing.analysis.certification import drawn, traffic
 from truing.inputs.scored import Scored
 from truing.policy.scopes import Tolerance
 from truing.stats.arrays import Bools
 from truing.stats.clusters import related
-from truing.stats.intervals import heaviest
+from truing.stats.intervals import divergence, heaviest
 from truing.stats.pool import percentiles, tally_above
 
 _DISTINCT_SCORES = 20
@@ -124,8 +123,7 @@ def _unusual_answers(scored: Scored, labelled: Bools, pool: Bools) -> str | None
     codes, names = scored.predicted.codes, scored.predicted.names
     seen = np.bincount(codes[labelled], scored.weights_of(labelled), len(names))
     seen, usual = seen / seen.sum(), np.bincount(codes[pool], None, len(names)) / pool.sum()
-    # By Chernoff's bound, chance gives such a share with a probability of exp(-surprise) at most.
-    surprise = _draws(scored, labelled) * (rel_entr(seen, usual) + rel_entr(1 - seen, 1 - usual))
+    surprise = _draws(scored, labelled) * divergence(seen, usual)
     matters = (np.abs(seen - usual) > 0.03) | (seen < usual / 2)
     at = int(np.where(matters, surprise, 0).argmax())
     if not matters[at] or surprise[at] < np.log(2e6 * len(names)):

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import rel_entr
 
 from truing.inputs.scored import Scored
 from truing.policy.certificate import LatestErrors
 from truing.stats.arrays import Bools, Floats, Ints
-from truing.stats.intervals import Rate, error_rate
+from truing.stats.intervals import Rate, divergence, error_rate
 
 WINDOWS = 2 ** -np.arange(5, 0.5, -0.5)
 """The shares of the labels that are tried as "the latest": from a 32nd up to a half."""
@@ -87,7 +86,7 @@ def latest_errors(
     # Where a rise is beyond doubt, the labels before it cannot vouch for those after.
     times, first = np.unique(np.sort(ticks[errors]), return_index=True)
     shares, later = share_from(times), 1 - first / len(errors)
-    surprise = rel_entr(later, shares) + rel_entr(1 - later, 1 - shares)
+    surprise = divergence(later, shares)
     at = np.where((later > shares) & (shares >= WINDOWS[0]), surprise, 0).argmax()
     if share_of_errors(times[at], BEYOND_DOUBT).lower > shares[at]:
         run = run_from(times[at])

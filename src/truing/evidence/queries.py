@@ -319,11 +319,6 @@ class ReplayRow(NamedTuple):
     probabilities: bytes | None
 
 
-def last_decision_id(tx: Transaction) -> int:
-    """Return the highest id of a decision, or 0 if there is none."""
-    return int(tx.value("SELECT max(id) FROM decisions") or 0)
-
-
 def decisions_to_replay(tx: Transaction) -> Iterator[list[ReplayRow]]:
     """Read every decision in order, a page at a time."""
     for _, rows in tx.pages(f"SELECT {columns(ReplayRow)} FROM decisions WHERE id > ? ORDER BY id"):

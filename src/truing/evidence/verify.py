@@ -29,6 +29,7 @@ from truing.store.audit_state import (
 )
 from truing.store.controls import stored
 from truing.store.controls.cache import ActivePolicy, QuestionState, active_config
+from truing.store.decisions import next_id
 from truing.store.draws import draws
 from truing.store.facets import cohort_columns, numbers, texts
 from truing.store.transaction import Transaction
@@ -84,7 +85,7 @@ class _Replay:
 
     def problems(self) -> Iterator[str]:
         """Describe each decision that differs from its replay, counting decisions on the way."""
-        total = queries.last_decision_id(self._tx)
+        total = next_id(self._tx) - 1
         for page in queries.decisions_to_replay(self._tx):
             self.decisions += len(page)
             groups: dict[tuple[str, int, int], list[ReplayRow]] = defaultdict(list)

@@ -307,3 +307,13 @@ def with_unresolved(
 ) -> Rate:
     """Give the settled rows' rate, in an interval that holds however the unresolved turn out."""
     return settled.rates(max_weight, confidence_level, unresolved)[0]
+
+
+def divergence(seen: Floats, usual: Floats) -> Floats:
+    """Say how far each share is from its usual one, by Kullback and Leibler's measure.
+
+    Chance gives a share that far out in n draws with a probability of exp(-n × this) at most.
+    """
+    from scipy.special import rel_entr  # late, so that loading a policy stays quick
+
+    return np.asarray(rel_entr(seen, usual) + rel_entr(1 - seen, 1 - usual))
