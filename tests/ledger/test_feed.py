@@ -1,6 +1,7 @@
 import re
 import shutil
 import subprocess
+from itertools import count
 
 import pytest
 
@@ -56,6 +57,18 @@ def test_a_cursor_lost_in_a_restore_is_told_where_to_resume(ledger, copy_of, sin
     assert kept < lost < 2**53
     assert resume_point(restored, lost) == kept
     assert (items(restored.feed(kept)), items(restored.feed(0))) == (since, "ab" + since)
+
+
+def test_a_busy_feed_keeps_to_the_clock_so_a_restore_skips_nothing(ledger, copy_of, monkeypatch):
+    clock = count(1_800_000_000 * 10**9, 10**6)  # one write in each millisecond
+    monkeypatch.setattr(feed, "time_ns", lambda: next(clock))
+    answer(ledger, "a")
+    kept = ledger.feed().cursor
+    ledger, restored = copy_of(ledger)
+    for item in "bcdefghijk":
+        answer(ledger, item)
+    answer(restored, *"xyz")
+    assert resume_point(restored, ledger.feed().cursor) == kept
 
 
 def test_a_cursor_from_a_clock_far_ahead_skips_nothing(ledger, copy_of, monkeypatch):

@@ -60,11 +60,15 @@ def last_cursor(tx: Transaction) -> int | None:
 def cursors_after(last: int | None) -> Iterator[int]:
     """Give the cursors for new entries, given the ledger's `LAST_CURSOR`.
 
-    The gaps are random, so that a restored ledger is unlikely to repeat a cursor even while the
-    clock is behind the last one.
+    Cursors must not run ahead of the clock, or entries written after a restore would seem older
+    than a lost one. So every gap is shorter than the time that the writing takes. While the clock
+    is behind the last cursor, the gaps are random, which makes a restored ledger unlikely to repeat
+    a cursor.
     """
     now = min(time_ns() // 1000, _LATEST_CLOCK)
-    return count(max(now, (last or 0) + 1 + randbelow(10_000)), 1 + randbelow(32))
+    if last is None or now > last:
+        return count(now)
+    return count(last + 1 + randbelow(500), 1 + randbelow(8))
 
 
 class _FeedRow(NamedTuple):
