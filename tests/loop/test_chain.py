@@ -28,6 +28,7 @@ def test_every_column_that_cannot_be_erased_or_changed_is_sealed():
         "id",
         "contents.body",
         "attachments.data",
+        "notes.text",
         "forecasters.alias",
         "seeded_answers.value",
     }

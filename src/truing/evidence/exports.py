@@ -14,11 +14,9 @@ from truing.evidence.frames import decision_frame, to_frame
 from truing.files import PathLike
 from truing.inputs.output.write import table_format, write_table
 from truing.settings.file import hide_addresses
-from truing.store import tables
+from truing.store import erasure, tables
 from truing.store.controls.cache import active_config
 from truing.store.transaction import Transaction
-
-_CONTENT_TABLES = ("contents", "attachments")
 
 
 def export(
@@ -84,7 +82,7 @@ def _exported_tables(*, content: bool) -> Iterator[tuple[Table, str]]:
     """
     left_out = {"ledger", "claims", "checks", "deliveries"}
     if not content:
-        left_out.update(_CONTENT_TABLES)
+        left_out.update(erasure.CONTENT)
     for module in (tables.records, tables.controls, tables.review, tables.loop):
         for table in vars(module).values():
             if isinstance(table, Table) and table.name not in left_out:

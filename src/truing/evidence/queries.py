@@ -423,10 +423,10 @@ def hashed_wordings(tx: Transaction) -> Iterator[tuple[int, str, bytes | None, b
 
 
 def hashed_pages(tx: Transaction) -> Iterator[HashedPage]:
-    """Read every erasable value: item content, attachments, and the answers to fields."""
+    """Read every erasable value: item content, attachments, notes, and the answers to fields."""
     statements = {
         table: f"SELECT id, item, salt, digest, {column} FROM {table} WHERE id > ? ORDER BY id"
-        for table, column in (("contents", "body"), ("attachments", "data"))
+        for table, column in erasure.CONTENT.items()
     }
     answer_tables = erasure.sealed_answers()
     for table, names in answer_tables.items():

@@ -42,6 +42,7 @@ _REVIEW_COLUMNS: dict[str, Any] = {
     "model": pl.String,
     "threshold": pl.Float64,
     "policy_version": pl.Int64,
+    "note": pl.String,
 }
 
 

@@ -220,6 +220,7 @@ class Reviewing(Base):
         error_class: str | None = None,
         seconds: float | None = None,
         guidance: str | None = None,
+        note: str | None = None,
         team: str | None = None,
     ) -> None:
         """Answer a review or an adjudication. Repeating the call changes nothing.
@@ -242,6 +243,8 @@ class Reviewing(Base):
             How long the person actively worked on the task.
         guidance
             With a ruling, text to show on later tasks for the question.
+        note
+            A remark to keep with the answer. It is erased with the item's content.
         team
             The team for which the work counts. By default, that of the person's account.
 
@@ -255,7 +258,7 @@ class Reviewing(Base):
         InputError
             If the answer is missing, is a list, or is not one of the labels.
         LimitError
-            If the answer has more than 10,000 characters.
+            If the answer has more than 10,000 characters, or the note more than 1,000.
 
         Examples
         --------
@@ -268,7 +271,7 @@ class Reviewing(Base):
         >>> ledger.decision("spam", "a").final
         'no'
         """
-        reply = Reply(task_id, answer, error_class, seconds, guidance)
+        reply = Reply(task_id, answer, error_class, seconds, guidance, note)
         self.submit_many([reply], reviewer=reviewer, team=team)
 
     def submit_many(

@@ -34,6 +34,8 @@ class Review(Result):
     model: str
     threshold: float | None
     policy_version: int | None
+    note: str | None
+    """What the person wrote beside the answer. None if they wrote nothing, or it was erased."""
 
 
 def reviews_of(tx: Transaction, item: str) -> list[Review]:
@@ -81,4 +83,5 @@ def _review(row: ReviewRow) -> Review:
         model=row.model,
         threshold=row.threshold,
         policy_version=row.policy_version,
+        note=row.note,
     )

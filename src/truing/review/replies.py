@@ -13,7 +13,7 @@ from truing.review.queries.answers import SeededAnswerRow
 from truing.review.queries.claims import FOR_RULING, ClaimRow
 from truing.review.session import ReviewerSession
 from truing.review.settling import AnswerRecorder, CheckedReply
-from truing.review.task import AMBIGUOUS, SKIP, UNSURE, Reply
+from truing.review.task import AMBIGUOUS, MAX_NOTE, SKIP, UNSURE, Reply, stored_text
 from truing.review.unsettled import pass_over
 from truing.store.times import HOUR
 
@@ -71,6 +71,7 @@ def _check_reply(session: ReviewerSession, claim: ClaimRow, reply: Reply) -> Che
         session.settings.class_named(reply.error_class) if reply.error_class else None,
         None if seconds is None else min(float(seconds), _MAX_SECONDS),
         reply.guidance,
+        stored_text(reply.note or "", "A note", MAX_NOTE),
     )
 
 

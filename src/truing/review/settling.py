@@ -34,6 +34,7 @@ class CheckedReply(NamedTuple):
     error_class: str | None
     seconds: float | None
     guidance: str | None
+    note: str
 
 
 class AnswerRecorder:
@@ -81,7 +82,10 @@ class AnswerRecorder:
             error_class=error_class or (answer.error_class if changed else None),
             seconds=answer.seconds,
         )
-        return answers.add(self.tx, row, salt, digest)
+        answer_id = answers.add(self.tx, row, salt, digest)
+        if answer.note:
+            answers.add_note(self.tx, answer_id, decision.item, answer.note)
+        return answer_id
 
     def _settle_first_answer(
         self, answer: CheckedReply, changed: bool | None, *, suggested: bool

@@ -7,6 +7,7 @@ import msgspec
 from truing.errors import LimitError
 
 MAX_TEXT = 100_000
+MAX_NOTE = 1_000
 
 
 class NoAnswer(Enum):
@@ -49,6 +50,8 @@ class Reply(msgspec.Struct, frozen=True):
     """Active time."""
     guidance: str | None = None
     """With a ruling, text to publish on later tasks for the question."""
+    note: str | None = None
+    """A remark to keep with the answer, for whoever reads the item's case record."""
 
 
 def stored_text(value: object, what: str, limit: int = MAX_TEXT) -> str:

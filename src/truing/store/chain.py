@@ -36,6 +36,7 @@ SEALED = {
     "imports": "question time source actor random blind file fingerprint items first_time "
     "last_time",
     "labels": "decision_id time ?value source random blind actor digest",
+    "notes": "answer_id item digest",
     "policies": "question version forecaster_id time origin body",
     "resolutions": "decision_id time ?answer source overturned item_settled digest",
     "scores": "decision_id forecaster_id time ?predicted score probabilities digest",

@@ -21,6 +21,8 @@ from truing.store.sql import columns
 from truing.store.transaction import Transaction
 
 PLACEHOLDER = "[erased "
+CONTENT = {"contents": "body", "attachments": "data", "notes": "text"}
+"""The tables whose rows every erasure of an item empties, each with its erasable column."""
 _STEP_BYTES = 2**24
 _WIDER_ROW = 4
 """The most that a row of format 1 gains, in bytes, when it is written with today's columns."""
@@ -48,7 +50,7 @@ def sealed_answers() -> dict[str, list[str]]:
 
 def holders() -> list[str]:
     """Name every table that holds something erasable."""
-    by_item = ("contents", "attachments", "known_answers", "seeded_answers", "guidance")
+    by_item = (*CONTENT, "known_answers", "seeded_answers", "guidance")
     return sorted({*by_item, "forecasters", *erasable()})
 
 
@@ -130,6 +132,7 @@ def unerased(tx: Transaction, items: Sequence[str], values: bool) -> list[str]:
     return tx.column(
         """SELECT item FROM contents WHERE item IN [:items] AND salt IS NOT NULL
         UNION SELECT item FROM attachments WHERE item IN [:items] AND salt IS NOT NULL
+        UNION SELECT item FROM notes WHERE item IN [:items] AND salt IS NOT NULL
         UNION SELECT item FROM decisions WHERE item IN [:items] AND :values AND salt IS NOT NULL""",
         listed,
     )
@@ -144,9 +147,9 @@ class Touched:
 
 
 def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, time: int) -> Touched:
-    """Remove the items' content and attachments, and with `values` their fields' values too."""
+    """Remove the items' content, attachments and notes, and with `values` their fields' values."""
     listed, touched = (tx.list(items),), Touched()
-    for table, column in (("contents", "body"), ("attachments", "data")):
+    for table, column in CONTENT.items():
         emptied = f"UPDATE {table} SET {column} = NULL, salt = NULL"
         if tx.execute(f"{emptied} WHERE item IN [?] AND salt IS NOT NULL", listed).rowcount:
             touched.changed.add(table)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from truing.review.queries.claims import ClaimRow, Shown
 from truing.store.rows import StoredRoute
+from truing.store.salted_hashes import seal
 from truing.store.sql import columns
 from truing.store.tasks import Purpose
 from truing.store.transaction import Transaction
@@ -61,12 +62,14 @@ class ReviewRow(NamedTuple):
     threshold: float | None
     policy_version: int | None
     model: str
+    note: str | None
 
 
 _FOR_DECISION = f"SELECT {columns(AnswerRow)} FROM answers WHERE decision_id = ? ORDER BY id"
 _REVIEWS = """SELECT a.id, a.time, a.question, a.purpose, a.reviewer, a.team, a.blind, a.value,
         a.changed, a.error_class, a.seconds,
-        d.item, d.route, d.answer, d.score, d.threshold, d.policy_version, f.model
+        d.item, d.route, d.answer, d.score, d.threshold, d.policy_version, f.model,
+        (SELECT n.text FROM notes n WHERE n.answer_id = a.id)
     FROM answers a JOIN decisions d ON d.id = a.decision_id
     JOIN forecasters f ON f.id = d.forecaster_id"""
 
@@ -74,6 +77,12 @@ _REVIEWS = """SELECT a.id, a.time, a.question, a.purpose, a.reviewer, a.team, a.
 def add(tx: Transaction, answer: AnswerRow, salt: bytes | None, digest: bytes | None) -> int:
     """Store an answer with its salted hash, and return its id."""
     return tx.add("answers", **answer._asdict(), salt=salt, digest=digest)
+
+
+def add_note(tx: Transaction, answer_id: int, item: str, text: str) -> None:
+    """Store what a person wrote beside an answer, with its salted hash."""
+    salt, digest = seal(text)
+    tx.add("notes", answer_id=answer_id, item=item, text=text, salt=salt, digest=digest)
 
 
 def add_seeded(tx: Transaction, answer: SeededAnswerRow) -> int:

@@ -91,6 +91,19 @@ answers = Table(
     partial_index("rulings", "id", where="purpose = 'adjudication'"),
 )
 
+# What a person wrote beside an answer. It may quote the item, so it is erased with the content.
+notes = Table(
+    "notes",
+    metadata,
+    serial(),
+    required("answer_id", Whole),
+    required("item", Name),
+    Column("text", Text),  # null once erased
+    *seal(),
+    Index("notes_by_answer", "answer_id", unique=True),
+    Index("notes_by_item", "item"),
+)
+
 known_answers = Table(
     "known_answers",
     metadata,

@@ -66,6 +66,7 @@ def upgrade() -> None:
     )
     _summarise_known_errors()
     _track_erasure()
+    _keep_notes()
 
 
 def _summarise_known_errors() -> None:
@@ -97,6 +98,22 @@ def _summarise_known_errors() -> None:
         sqlite_with_rowid=False,
     )
     op.execute("UPDATE audits SET stale = TRUE WHERE state IN ('opened', 'disputed')")
+
+
+def _keep_notes() -> None:
+    """Make room for what reviewers write beside their answers."""
+    op.create_table(
+        "notes",
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("answer_id", WHOLE, nullable=False),
+        sa.Column("item", NAME, nullable=False),
+        sa.Column("text", sa.Text()),
+        sa.Column("salt", sa.LargeBinary()),
+        sa.Column("digest", sa.LargeBinary()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("notes_by_answer", "notes", ["answer_id"], unique=True)
+    op.create_index("notes_by_item", "notes", ["item"])
 
 
 def _track_erasure() -> None:
