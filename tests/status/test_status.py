@@ -157,8 +157,10 @@ def test_a_certificate_lasts_until_a_breach_and_is_not_lent_to_a_new_model(asked
     assert [entry.kind for entry in status.detail.history] == [
         "stop",
         "settings",
+        "approved",
         "publish",
         "settings",
+        "settings",  # those that all questions share
     ]
 
 

@@ -1,4 +1,4 @@
-"""What was done about a question, by whom and why."""
+"""What was done about a question, by whom and why. Every view words a change as this does."""
 
 from __future__ import annotations
 
@@ -9,72 +9,164 @@ from typing import Any
 
 import msgspec
 
+from truing.policy.certificate import Certificate
 from truing.reports import words
+from truing.reports.policy import rule_sentence
 from truing.status import queries
+from truing.status.settings import settings_changes
+from truing.store.controls.cache import state_at
+from truing.store.controls.stored import read_policy
 from truing.store.daily import Window
 from truing.store.times import to_datetime
+from truing.store.transaction import Transaction
 
 CHANGES = (
-    *("publish", "rollback", "declined", "stop", "pause", "resume"),
-    *("changed", "fix", "sent_back", "settings", "guidance_published"),
+    *("publish", "rollback", "approved", "declined", "stop", "pause", "resume"),
+    *("changed", "fix", "sent_back", "settings", "guidance_published", "guidance_withdrawn"),
 )
 """The kinds of event that change how a question is decided or reviewed."""
+
+_STOP_CAUSES = {
+    "breach": "errors were over the tolerance",
+    "unaudited": "its audits were not being answered",
+    "changed": "its earlier labels were retired",
+}
+_FIXED_WORDS = {"pause": "Automation paused", "resume": "Pause lifted"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class HistoryEntry:
-    """An event of one question, with `what` happened put into words."""
+    """An event of one question, or of the shared settings, with `what` happened put into words."""
 
+    id: int
     time: datetime
     kind: str
+    question: str | None
     what: str
     by: str | None
+    signed_in: bool | None
+    """Whether `by` was signed in, or only gave that name. None if that was not recorded."""
     reason: str | None
     detail: dict[str, Any]
 
+    @property
+    def who(self) -> str:
+        """Say who acted, and how well that is known."""
+        if self.signed_in:
+            return f"{self.by} (signed in)"
+        if self.by is None:
+            return "the settings file" if self.kind in ("settings", "publish") else "Truing"
+        if self.by == "loop":
+            return "Truing"
+        return self.by if self.signed_in is None else f"{self.by} (from a shell)"
+
 
 def read_history(window: Window, kinds: Collection[str], limit: int = 2**31) -> list[HistoryEntry]:
-    """Give a question's latest events of some kinds, newest first."""
-    entries = []
-    for row in queries.latest_events(window, kinds, limit):
-        detail = msgspec.json.decode(row.detail)
-        entries.append(
-            HistoryEntry(
-                time=to_datetime(row.time),
-                kind=row.kind,
-                what=_describe(row.kind, detail),
-                by=row.actor,
-                reason=row.reason,
-                detail=detail,
+    """Give the latest events of some kinds, newest first: a question's and the shared ones."""
+    return [_entry(window.tx, row) for row in queries.latest_events(window, kinds, limit)]
+
+
+def pauses_in_force(tx: Transaction, question: str, time: int) -> list[HistoryEntry]:
+    """Give every pause that had not been lifted at a time, oldest first."""
+    return [_entry(tx, row) for row in queries.unlifted_pauses(tx, question, time)]
+
+
+def latest_stop(tx: Transaction, question: str, model: str, time: int) -> HistoryEntry | None:
+    """Give the last stop of a model up to a time, whether or not it has ended."""
+    rows = queries.events_until(tx, question, "stop", time)
+    own = (row for row in rows if msgspec.json.decode(row.detail)["model"] == model)
+    return next((_entry(tx, row) for row in own), None)
+
+
+def stop_cause(stop: HistoryEntry) -> str:
+    """Say why a stop was made, to follow "because"."""
+    return _STOP_CAUSES[stop.detail["cause"]]
+
+
+def thresholds_text(certificate: Certificate) -> str:
+    """Say what a certificate automates, and what it promises."""
+    parts = []
+    for limit in certificate.limits:
+        if limit.threshold is not None:
+            scope = words.shorten(certificate.scopes.name(limit.value))
+            where = "" if len(certificate.limits) == 1 else " for all others"
+            parts.append(
+                f"{words.threshold(limit.threshold)} or more"
+                f"{where if limit.value is None else f' for {scope}'} "
+                f"(at most {words.stated(limit.max_error)} wrong)"
             )
-        )
-    return entries
+    text = f"a confidence of {words.listing(parts, most=12)}"
+    only = certificate.population
+    return f"{text}, only where {words.shorten(str(only))}" if only else text
 
 
-def _describe(kind: str, detail: dict[str, Any]) -> str:
-    match kind:
-        case "publish":
-            standing = "certified" if detail["certified"] else "uncertified"
-            return f"Policy {detail['version']} for {detail['model'] or 'any model'}, {standing}"
-        case "rollback":
-            version = detail["version"]
-            return f"Rolled back to policy {version}" if version else "Rolled back to shadow"
+def _entry(tx: Transaction, row: queries.HistoryRow) -> HistoryEntry:
+    detail = msgspec.json.decode(row.detail)
+    return HistoryEntry(
+        id=row.id,
+        time=to_datetime(row.time),
+        kind=row.kind,
+        question=row.question,
+        what=_describe(tx, row, detail),
+        by=row.actor,
+        signed_in=None if row.signed_in is None else bool(row.signed_in),
+        reason=row.reason,
+        detail=detail,
+    )
+
+
+def _describe(tx: Transaction, row: queries.HistoryRow, detail: dict[str, Any]) -> str:
+    match row.kind:
+        case "publish" | "rollback":
+            return _policy_change(tx, row, detail)
+        case "approved" | "declined":
+            proposed = detail["summary"].partition(" Labels at that confidence")[0]
+            return f"Proposal {detail['proposal']} {row.kind}: {proposed.removesuffix('.')}"
         case "stop":
-            return f"Stopped ({detail['cause']})"
+            scope = {None: "", "*": " for all other items"}.get(detail["scope"])
+            where = f" for {detail['scope']}" if scope is None else scope
+            cause = _STOP_CAUSES[detail["cause"]]
+            return f"Automation by {words.shorten(detail['model'])} stopped{where}: {cause}"
         case "changed":
-            return (
-                "Change recorded; earlier labels retired"
-                if detail["retired"]
-                else "Change recorded"
-            )
+            return "Change recorded" + ("; earlier labels retired" if detail["retired"] else "")
         case "fix":
-            return f"Fix for {detail['error_class'] or 'alarm ' + str(detail['alarm'])}"
+            about = f" ({detail['error_class']})" if detail["error_class"] else ""
+            return f"Fix recorded for alarm {detail['alarm']}{about}"
         case "sent_back":
             return f"{words.count(detail['items'], 'item')} sent back for review"
         case "settings":
-            return f"Settings: {words.listing(detail['changed']) or 'first version'}"
-        case "declined":
-            return f"Proposal {detail['proposal']} declined"
+            whose = "Settings" if row.question else "Shared settings"
+            changes = settings_changes(tx, row.question, detail["version"])
+            if changes is None:
+                return f"{whose} first recorded"
+            return f"{whose} changed: {'; '.join(changes)}" if changes else f"{whose} confirmed"
         case "alarm":
             return f"Alarm {detail['alarm']}, {detail['alarm_kind'].replace('_', ' ')}"
-    return kind.replace("_", " ").capitalize()
+    return _FIXED_WORDS.get(row.kind) or row.kind.replace("_", " ").capitalize()
+
+
+def _policy_change(tx: Transaction, row: queries.HistoryRow, detail: dict[str, Any]) -> str:
+    """Say what a policy automates. Only an approval lifts a stop, so say if one outlasts it."""
+    assert row.question
+    version, key = detail["version"], detail["forecaster_id"]
+    if not version:
+        return "Rolled back to shadow"
+    policy = read_policy(tx, row.question, version)
+    name = f"policy {version} for {words.shorten(policy.forecaster.model) or 'any model'}"
+    before, after = (state_at(tx, row.question, time) for time in (row.time - 1, row.time))
+    stop = after.controls.stops.get(key) if after and before and before.controls.stops else None
+    if detail.get("origin") == "loop" and row.actor == "loop" and not row.signed_in:
+        text = f"Scores recalibrated in {name}, with no new threshold"
+    else:
+        does = "automates nothing"
+        if policy.certificate and policy.certificate.certified:
+            does = f"is certified for {thresholds_text(policy.certificate)}"
+        elif policy.rule and not policy.certificate:
+            does = f"is uncertified. {rule_sentence(policy).removesuffix('.')}"
+        text = f"P{name[1:]} {does}"
+        if row.kind == "rollback":
+            text = f"Rolled back to {name}, which {does}"
+    if stop:
+        where = "" if stop.names == ("*",) else f" for {words.listing(stop.names)}"
+        text += f". Automation stays stopped{where}"
+    return text

@@ -1,4 +1,4 @@
-"""What governs each of a question's forecasters now."""
+"""What governs each of a question's forecasters, now or at any earlier time."""
 
 from __future__ import annotations
 
@@ -6,16 +6,25 @@ from dataclasses import dataclass
 
 from truing.loop.state import read_memory
 from truing.policy.certificate import Certificate
+from truing.reports import words
 from truing.reports.policy import rule_sentence
 from truing.status import queries
+from truing.status.history import (
+    HistoryEntry,
+    latest_stop,
+    pauses_in_force,
+    stop_cause,
+    thresholds_text,
+)
 from truing.store.controls.cache import QuestionState, Standing
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.daily import Window
+from truing.store.transaction import Transaction
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
-    """One forecaster, and what decides its items."""
+class InForce:
+    """What decided one forecaster's items at one time."""
 
     id: int
     model: str
@@ -23,16 +32,91 @@ class Model:
     """The changeable name by which it was reached."""
     only_alias: bool
     """The provider reveals no version, so the model behind this name can change unseen."""
-    items: int
     standing: Standing
+    """As it would be without any pause."""
     policy_version: int | None
     rule: str | None
     certificate: Certificate | None
     """What is in force: a scope that is stopped has no threshold."""
     stopped: tuple[str, ...]
     """The scopes in which nothing is automated until fresh labels certify a threshold."""
+    stop: HistoryEntry | None
+    """The latest of those stops."""
+    pauses: list[HistoryEntry]
+    """While there is any, nothing is automated."""
+    audit_rates: tuple[float, float]
+    """The lowest and the highest of its scopes' audit rates, before any cohort's multiplier."""
+
+    @property
+    def automates(self) -> bool:
+        """Whether any of its items can be automated."""
+        return not self.pauses and self.standing in ("certified", "uncertified")
+
+    @property
+    def label(self) -> str:
+        """Its state in a word or two."""
+        if self.pauses:
+            return "Paused"
+        if self.stopped and self.standing != "stopped":
+            return "Partly stopped"
+        return "In shadow" if self.standing == "shadow" else self.standing.capitalize()
+
+    @property
+    def sentence(self) -> str:
+        """Its state in full, with any pause and any stop."""
+        name, parts = words.shorten(self.model), [*map(pause_sentence, self.pauses)]
+        policy = f"Policy {self.policy_version} for {name}"
+        if self.certificate:
+            parts.append(f"{policy} is certified for {thresholds_text(self.certificate)}.")
+            parts += [f"It caps this rule: {self.rule}"] if self.rule else []
+        elif self.standing == "uncertified":
+            parts.append(f"{policy} is uncertified. {self.rule}")
+        elif self.standing == "shadow":
+            parts.append(f"{name} is in shadow: nothing is certified, so nothing is automated.")
+        if self.stopped:
+            where = "" if self.stopped == ("*",) else f" for {words.listing(self.stopped)}"
+            why = ""
+            if self.stop:
+                why = f" since {self.stop.time:%Y-%m-%d}, because {stop_cause(self.stop)}"
+            parts.append(f"Automation by {name} is stopped{where}{why}.")
+        return " ".join(parts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(InForce):
+    """One forecaster at the end of a period, with what it did in that period."""
+
+    items: int
     next_attempts: dict[str, tuple[int, int]]
     """For each scope, the labels so far and the number at which certification is next tried."""
+
+
+def pause_sentence(pause: HistoryEntry) -> str:
+    """Say who paused a question, when and why."""
+    return f"Paused by {pause.by} on {pause.time:%Y-%m-%d}: “{pause.reason}”."
+
+
+def in_force(tx: Transaction, state: QuestionState, forecaster_id: int, time: int) -> InForce:
+    """Say what governed a forecaster at a time.
+
+    `state` is the question's at that time: from `state_at`, or `state_under` for a decision.
+    """
+    names = queries.model_names(tx, forecaster_id)
+    active = state.active_policy(tx, forecaster_id)
+    return InForce(
+        id=forecaster_id,
+        model=names.model,
+        alias=names.alias,
+        only_alias=names.alias == names.model,
+        standing=active.standing,
+        policy_version=active.version,
+        rule=rule_sentence(active.policy) if active.policy.rule else None,
+        certificate=active.certificate,
+        stopped=active.stop.names if active.stop else (),
+        stop=latest_stop(tx, state.name, names.model, time) if active.stop else None,
+        pauses=pauses_in_force(tx, state.name, time) if state.controls.paused else [],
+        audit_rates=active.audit.base_rates(),
+    )
 
 
 def models(window: Window, state: QuestionState) -> list[Model]:
@@ -50,22 +134,11 @@ def models(window: Window, state: QuestionState) -> list[Model]:
         used = {max(memories): 0}
     found = []
     for forecaster_id, items in used.items():
-        names = queries.model_names(tx, forecaster_id)
-        active = state.active_policy(tx, forecaster_id)
-        policy = active.policy
         scopes = memories[forecaster_id].scopes if forecaster_id in memories else {}
         found.append(
             Model(
-                id=forecaster_id,
-                model=names.model,
-                alias=names.alias,
-                only_alias=names.alias == names.model,
+                **vars(in_force(tx, state, forecaster_id, window.times[1] - 1)),
                 items=items,
-                standing=active.standing,
-                policy_version=active.version,
-                rule=rule_sentence(policy) if policy.rule else None,
-                certificate=active.certificate,
-                stopped=active.stop.names if active.stop else (),
                 next_attempts={
                     name: (scope.period.labels, scope.period.next_at)
                     for name, scope in scopes.items()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from truing.store.audit_state import AuditState
 from truing.store.daily import Window
-from truing.store.sql import columns, unindexed_text
+from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
 
 
@@ -127,25 +127,55 @@ def open_disputes(window: Window) -> Disputes:
 
 
 class HistoryRow(NamedTuple):
-    """An event of one question. Its `detail` is JSON."""
+    """An event of one question, or of none. Its `detail` is JSON."""
 
+    id: int
     time: int
     kind: str
+    question: str | None
     actor: str | None
+    signed_in: bool | None
     reason: str | None
     detail: str
 
 
+_EVENTS = f"SELECT {columns(HistoryRow)} FROM events"
+
+
 def latest_events(window: Window, kinds: Collection[str], limit: int) -> list[HistoryRow]:
-    """List a window's events of some kinds, newest first."""
-    # Search by question: an index on the kind would lead through every other question's events.
+    """List a window's events of some kinds, and those of no question, newest first."""
+    wanted = f"kind IN ({', '.join('?' * len(kinds))}) AND time >= ? AND time < ?"
     return window.tx.select(
         HistoryRow,
-        f"""SELECT {columns(HistoryRow)} FROM events
-        WHERE question = ? AND time >= ? AND time < ? AND {unindexed_text("kind")} IN [?]
-        ORDER BY id DESC LIMIT ?""",
-        (window.question, *window.times, window.tx.list(kinds), limit),
+        f"""SELECT * FROM ({_EVENTS} WHERE question = ? AND {wanted}
+            UNION ALL {_EVENTS} WHERE question IS NULL AND {wanted}) found
+        ORDER BY {unindexed_number("id")} DESC LIMIT ?""",
+        (window.question, *(*kinds, *window.times) * 2, limit),
     )
+
+
+def events_until(tx: Transaction, question: str, kind: str, time: int) -> list[HistoryRow]:
+    """List a question's events of one kind up to a time, newest first."""
+    statement = f"{_EVENTS} WHERE question = ? AND kind = ? AND time <= ? ORDER BY id DESC"
+    return tx.select(HistoryRow, statement, (question, kind, time))
+
+
+def unlifted_pauses(tx: Transaction, question: str, time: int) -> list[HistoryRow]:
+    """List the pauses that came after the last resumption before a time, oldest first."""
+    pauses = events_until(tx, question, "pause", time)
+    # One that was lifted in the same instant is still the pause that a decision then obeyed.
+    lifted = (each.id for each in events_until(tx, question, "resume", time))
+    after = next((each for each in lifted if pauses and each < pauses[0].id), 0)
+    return [each for each in reversed(pauses) if each.id > after]
+
+
+def settings_before(tx: Transaction, question: str, version: int) -> int | None:
+    """Give the id of the settings that were in force before a version."""
+    found: int | None = tx.value(
+        "SELECT max(id) FROM settings WHERE question = ? AND id < ? AND loosens IS NULL",
+        (question, version),
+    )
+    return found
 
 
 def first_configured(tx: Transaction) -> int | None:

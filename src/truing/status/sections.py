@@ -249,5 +249,5 @@ def _examples(detail: Detail, item: Callable[[str], str]) -> list[Block]:
 
 def history_table(entries: Sequence[HistoryEntry]) -> Table:
     """Show who did what, and why."""
-    rows = [(f"{e.time:%Y-%m-%d %H:%M}", e.what, e.by or "", e.reason or "") for e in entries]
+    rows = [(f"{e.time:%Y-%m-%d %H:%M}", e.what, e.who, e.reason or "") for e in entries]
     return Table(("When (UTC)", "What", "By", "Why"), rows, terminal_rows=8)

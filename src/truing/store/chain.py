@@ -50,6 +50,7 @@ Changing a table's list would break every seal already made. A new table can be 
 """
 SEALED_IF_SET = {
     "decisions": "cluster import_id occurred_time refusal",
+    "events": "signed_in",
     "forecasters": "digest",
     "labels": "import_id",
     "resolutions": "feed_cursor",

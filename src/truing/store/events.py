@@ -11,6 +11,16 @@ from truing.store.sql import columns
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
+_OWNER_ACTIONS = {
+    *("publish", "rollback", "approved", "declined", "pause", "resume"),
+    *("changed", "fix", "sent_back", "settings"),
+}
+"""The kinds of event for which the ledger records whether the actor was signed in."""
+
+
+class SignedIn(str):
+    """The name of someone who has signed in, to give as `by`. Any other name is only claimed."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Event(Result):
@@ -21,6 +31,8 @@ class Event(Result):
     kind: str
     question: str | None
     by: str | None
+    signed_in: bool | None
+    """For an owner's action, whether `by` was signed in. None where that was not recorded."""
     reason: str | None
     detail: dict[str, Any]
 
@@ -31,6 +43,7 @@ class _EventRow(NamedTuple):
     kind: str
     question: str | None
     actor: str | None
+    signed_in: bool | None
     reason: str | None
     detail: str
 
@@ -48,7 +61,14 @@ def add_event(
     """Record an action and give its id. `detail` must hold no item content: it is never erased."""
     text = msgspec.json.format(to_json(detail), indent=-1)
     return tx.add(
-        "events", time=time, kind=kind, question=question, actor=by, reason=reason, detail=text
+        "events",
+        time=time,
+        kind=kind,
+        question=question,
+        actor=by and str(by),
+        signed_in=isinstance(by, SignedIn) if by and kind in _OWNER_ACTIONS else None,
+        reason=reason,
+        detail=text,
     )
 
 
@@ -70,6 +90,7 @@ def read_events(
             kind=row.kind,
             question=row.question,
             by=row.actor,
+            signed_in=None if row.signed_in is None else bool(row.signed_in),
             reason=row.reason,
             detail=msgspec.json.decode(row.detail),
         )

@@ -16,6 +16,7 @@ from truing.reports.render import present
 from truing.status import presenting
 from truing.status.sections import sections
 from truing.status.summary import TREND_DAYS
+from truing.store.events import SignedIn
 from truing.web.access import Owner, Reader, ledger_of
 from truing.web.pages import render
 
@@ -118,26 +119,30 @@ def evidence(request: Request, user: Reader, month: str) -> Response:
 @router.post("/approve")
 def approve(request: Request, user: Owner, proposal: _Number, reason: _Text = "") -> Response:
     """Put a proposal in force."""
-    return _back_to(ledger_of(request).approve(proposal, by=user.name, reason=reason).question)
+    return _back_to(
+        ledger_of(request).approve(proposal, by=SignedIn(user.name), reason=reason).question
+    )
 
 
 @router.post("/decline")
 def decline(request: Request, user: Owner, proposal: _Number, reason: _Text = "") -> Response:
     """Turn a proposal down."""
-    return _back_to(ledger_of(request).decline(proposal, by=user.name, reason=reason).question)
+    return _back_to(
+        ledger_of(request).decline(proposal, by=SignedIn(user.name), reason=reason).question
+    )
 
 
 @router.post("/pause")
 def pause(request: Request, user: Owner, question: _Text, reason: _Text = "") -> Response:
     """Send all of a question's items to people."""
-    ledger_of(request).pause(question, by=user.name, reason=reason)
+    ledger_of(request).pause(question, by=SignedIn(user.name), reason=reason)
     return _back_to(question)
 
 
 @router.post("/resume")
 def resume(request: Request, user: Owner, question: _Text, reason: _Text = "") -> Response:
     """Undo a pause."""
-    ledger_of(request).resume(question, by=user.name, reason=reason)
+    ledger_of(request).resume(question, by=SignedIn(user.name), reason=reason)
     return _back_to(question)
 
 
@@ -150,7 +155,9 @@ def changed(
     retire: Annotated[bool, Form()] = False,
 ) -> Response:
     """Record a change that scores do not reveal."""
-    ledger_of(request).changed(question, by=user.name, reason=reason, retire_labels=retire)
+    ledger_of(request).changed(
+        question, by=SignedIn(user.name), reason=reason, retire_labels=retire
+    )
     return _back_to(question)
 
 
@@ -158,7 +165,7 @@ def changed(
 def fix(request: Request, user: Owner, alarm: _Number, reason: _Text = "") -> Response:
     """Record what was done about an alarm."""
     ledger = ledger_of(request)
-    ledger.record_fix(alarm, by=user.name, fix=reason)
+    ledger.record_fix(alarm, by=SignedIn(user.name), fix=reason)
     return _back_to(ledger.alarm(alarm).question)
 
 
@@ -167,5 +174,5 @@ def send_back(request: Request, user: Owner, alarm: _Number, reason: _Text = "")
     """Queue the items that a breach puts in doubt."""
     ledger = ledger_of(request)
     name, items = ledger.alarm(alarm).question, ledger.automated_meanwhile(alarm)
-    ledger.send_back(name, items, by=user.name, reason=reason)
+    ledger.send_back(name, items, by=SignedIn(user.name), reason=reason)
     return _back_to(name)

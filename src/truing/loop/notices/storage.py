@@ -292,7 +292,7 @@ def decide_proposal(
     tx: Transaction, proposal: Proposal, state: ProposalState, now: int, *, by: str, reason: str
 ) -> Proposal:
     """Record that a proposal was approved, declined or overtaken."""
-    decided = replace(proposal, state=state, decided=to_datetime(now), by=by, reason=reason)
+    decided = replace(proposal, state=state, decided=to_datetime(now), by=str(by), reason=reason)
     tx.execute(
         "UPDATE proposals SET state = ?, body = ? WHERE id = ?",
         (state, _encode(decided).decode(), proposal.id),

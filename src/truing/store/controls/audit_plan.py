@@ -63,6 +63,11 @@ class AuditPlan:
                 rate *= self._new.times
         return base, min(rate, 1.0)
 
+    def base_rates(self) -> tuple[float, float]:
+        """Give the lowest and the highest base rate that any item has."""
+        rates = [max(self._ordinary, floor) for floor in self._floors.rates.values() or [0.0]]
+        return min(rates), max(rates)
+
     def rates_of_all(self, cohorts: Coded, predicted: Coded) -> tuple[Floats, Floats]:
         """Give `rates` for many items, whose `cohorts` are JSON as the decisions table holds it.
 

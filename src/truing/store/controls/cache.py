@@ -133,6 +133,17 @@ class QuestionState:
         return frozenset(self.question.labels)
 
 
+def state_under(tx: Transaction, question: str, controls_id: int) -> QuestionState:
+    """Give a question as it stood under the controls that a decision names."""
+    return QuestionState(tx, question, controls_id, stored.controls_by_id(tx, controls_id))
+
+
+def state_at(tx: Transaction, question: str, time: int) -> QuestionState | None:
+    """Give a question as it stood at a time, or None if it had not been configured."""
+    controls_id = stored.controls_id_at(tx, question, time)
+    return None if controls_id is None else state_under(tx, question, controls_id)
+
+
 class ActiveConfig:
     """The settings and controls in force, until they change. Questions are read on first use."""
 

@@ -83,6 +83,15 @@ def controls_by_id(tx: Transaction, controls_id: int) -> Controls:
     return _DECODER.decode(tx.value("SELECT body FROM controls WHERE id = ?", (controls_id,)))
 
 
+def controls_id_at(tx: Transaction, question: str, time: int) -> int | None:
+    """Give the id of the controls in force at a time, or None before the question had any."""
+    found: int | None = tx.value(
+        "SELECT id FROM controls WHERE question = ? AND time <= ? ORDER BY id DESC LIMIT 1",
+        (question, time),
+    )
+    return found
+
+
 def write_controls(tx: Transaction, question: str, controls: Controls, time: int) -> None:
     """Put controls in force."""
     tx.add("controls", question=question, time=time, body=msgspec.json.encode(controls).decode())
@@ -236,10 +245,12 @@ def question_settings(tx: Transaction, settings_id: int) -> QuestionSettings:
     return found
 
 
-def shared_settings(tx: Transaction) -> Settings:
-    """Give the settings in force for the whole ledger."""
+def shared_settings(tx: Transaction, version: int = 2**62) -> Settings:
+    """Give the settings for the whole ledger: those in force, or an earlier `version`."""
     body = tx.value(
-        "SELECT body FROM settings WHERE question = '' AND loosens IS NULL ORDER BY id DESC LIMIT 1"
+        """SELECT body FROM settings WHERE question = '' AND loosens IS NULL AND id <= ?
+        ORDER BY id DESC LIMIT 1""",
+        (version,),
     )
     found: Settings = _settings(body or "{}", Settings)
     return found

@@ -1,6 +1,6 @@
 """What governs decisions, and who changed it."""
 
-from sqlalchemy import Column, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import Boolean, Column, Index, Integer, LargeBinary, Table, Text
 
 from truing.store.tables.columns import Name, Time, Whole, key, metadata, required, serial
 
@@ -65,6 +65,8 @@ events = Table(
     Column("actor", Text),
     Column("reason", Text),
     required("detail", Text),  # a JSON object
+    Column("signed_in", Boolean),  # whether an owner who acted was; null if that is not known
+    Index("events_by_question_and_kind", "question", "kind", "id"),
     Index("events_by_question", "question", "id"),
     Index("events_by_kind", "kind", "id"),
 )

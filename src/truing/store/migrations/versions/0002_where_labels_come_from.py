@@ -48,6 +48,8 @@ def upgrade() -> None:
     op.add_column("decisions", sa.Column("import_id", WHOLE))
     op.add_column("decisions", sa.Column("occurred_time", WHOLE))
     op.add_column("decisions", sa.Column("refusal", sa.Text()))
+    op.add_column("events", sa.Column("signed_in", sa.Boolean()))
+    op.create_index("events_by_question_and_kind", "events", ["question", "kind", "id"])
     op.add_column("labels", sa.Column("import_id", WHOLE))
     op.add_column("tasks", sa.Column("due", WHOLE))
     again = sa.text("state = 'open' AND due IS NOT NULL")
