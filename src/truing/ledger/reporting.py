@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, overload
 
 from truing.intake.requests import item_id
@@ -11,7 +11,9 @@ from truing.ledger.base import Base
 if TYPE_CHECKING:
     from truing.evidence.pack import Evidence
     from truing.files import PathLike
+    from truing.intake.dates import DateLike
     from truing.status.case import Case
+    from truing.status.items import ItemPage
     from truing.status.summary import Overview, Status
 
 
@@ -104,6 +106,76 @@ class Reporting(Base):
 
         with self.database.read() as tx:
             return read_case(tx, item_id(item))
+
+    def items(
+        self,
+        question: str | Sequence[str] | None = None,
+        route: str | None = None,
+        state: str | None = None,
+        *,
+        cohorts: Mapping[str, object] | None = None,
+        since: DateLike | None = None,
+        until: DateLike | None = None,
+        item: str | int | None = None,
+        text: str | None = None,
+        before: int | None = None,
+        limit: int = 50,
+    ) -> ItemPage:
+        """List a page of the decisions that meet every filter, the latest first.
+
+        Imported rows are not listed. The page holds the model's answers, so keep it from anyone
+        who reviews blind.
+
+        Parameters
+        ----------
+        question
+            A question's name, or several.
+        route
+            ``"automate"``, ``"suggest"`` or ``"manual"``.
+        state
+            One of the states that `ListedItem` describes. ``"waiting"`` includes ``"sent_back"``.
+        cohorts
+            The value that each of some cohorts must have.
+        since, until
+            The first and the last UTC day of the decision, as a date or as ``"2027-01-31"``.
+        item
+            An item's exact id.
+        text
+            Something that the item's id or content contains, case and spacing aside. One call
+            searches a bounded number of decisions, so its page may be short and yet have a `next`.
+        before
+            The `next` of the previous page.
+        limit
+            The most decisions on the page, from 1 to 10,000.
+
+        Returns
+        -------
+        ItemPage
+            Its `items`, and `next`, which is None once there are no more.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such question.
+        InputError
+            If a route, state, cohort's name, day or limit is not a possible one.
+
+        Examples
+        --------
+        >>> import truing
+        >>> spam = {"kind": "yes_no", "model": "m-1", "threshold": 0.9}
+        >>> with truing.open(":memory:") as ledger:
+        ...     _ = ledger.configure({"questions": {"spam": spam}})
+        ...     _ = ledger.decide("spam", item="a", model="m-1", probability=0.99)
+        ...     _ = ledger.decide("spam", item="b", model="m-1", probability=0.6)
+        ...     page = ledger.items("spam", state="waiting")
+        >>> [each.item for each in page.items], page.next
+        (['b'], None)
+        """
+        from truing.status.items import Filters, read_items
+
+        filters = Filters(question, route, state, cohorts, since, until, item, text)
+        return read_items(self.database, filters, before, limit)
 
     def evidence(self, month: str, folder: PathLike | None = None) -> Evidence:
         """Make a month's evidence pack for an auditor, sealing the records first.

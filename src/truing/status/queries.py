@@ -1,6 +1,6 @@
 """The SQL behind a question's status and an item's case record."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from truing.store.audit_state import AuditState
@@ -32,6 +32,35 @@ def item_labels(tx: Transaction, item: str) -> list[ItemLabelRow]:
 def count_attachments(tx: Transaction, item: str) -> int:
     """Count an item's attachments. One that was erased has no salt, and is not counted."""
     return int(tx.value("SELECT count(salt) FROM attachments WHERE item = ?", (item,)))
+
+
+def decision_ids(tx: Transaction, item: str) -> list[int]:
+    """List the ids of an item's decisions."""
+    return tx.column("SELECT id FROM decisions WHERE item = ?", (item,))
+
+
+class ContentRow(NamedTuple):
+    """A decision, with its item's stored content if there is any."""
+
+    id: int
+    item: str
+    time: int
+    body: str | None
+
+
+def contents_of(tx: Transaction, ids: Sequence[int]) -> list[ContentRow]:
+    """Give the content behind some decisions, the latest first."""
+    return tx.select(
+        ContentRow,
+        """SELECT id, item, time, (SELECT body FROM contents WHERE item = d.item)
+        FROM decisions d WHERE id IN [?] ORDER BY id DESC""",
+        (tx.list(ids),),
+    )
+
+
+def cohort_names(tx: Transaction) -> list[str]:
+    """List the names under which cohorts have been recorded."""
+    return tx.column("SELECT name FROM cohort_names ORDER BY name")
 
 
 class DayRow(NamedTuple):

@@ -205,11 +205,23 @@ def read_decisions(
         found = tx.execute(f"{_SELECT} WHERE d.item = ? ORDER BY d.id", (item,))
     else:
         found = tx.execute(f"{_SELECT} WHERE d.item = ? AND d.question = ?", (item, question))
-    read = []
-    for *cells, model, source, final in found.fetchall():
+    return _as_decisions(tx, found.fetchall(), repeat)
+
+
+def decisions_by_id(tx: Transaction, ids: Sequence[int]) -> list[Decision]:
+    """Give the decisions that have some ids, the latest first."""
+    found = tx.execute(f"{_SELECT} WHERE d.id IN [?] ORDER BY d.id DESC", (tx.list(ids),))
+    return _as_decisions(tx, found.fetchall(), False)
+
+
+def _as_decisions(tx: Transaction, rows: Sequence[Any], repeat: bool) -> list[Decision]:
+    read, populations = [], {}
+    for *cells, model, source, final in rows:
         row, population = DecisionRow._make(cells), None
         if row.route == "manual" and row.threshold is None and row.policy_version:
-            population = read_policy(tx, row.question, row.policy_version).population
+            if (policy := (row.question, row.policy_version)) not in populations:
+                populations[policy] = read_policy(tx, *policy).population
+            population = populations[policy]
         read.append(as_decision(row, model, population, source, final, repeat=repeat))
     return read
 

@@ -8,7 +8,7 @@ for each of its cohorts. Histograms leave out ``answer`` and ``band``.
 
 from typing import Any
 
-from sqlalchemy import Column, Double, Integer, LargeBinary, Table
+from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table
 
 from truing.store.tables.columns import Name, Whole, key, metadata, required
 
@@ -87,4 +87,20 @@ daily_touched = Table(
     key("day", Integer),
     required("decisions", Whole),
     sqlite_with_rowid=False,
+)
+
+# Which decisions have each question, route, state, day and cohort value. See store.decision_sets.
+decision_sets = Table(
+    "decision_sets",
+    metadata,
+    required("facet", Name),
+    required("value", Name),
+    required("block", Whole),
+    required("members", LargeBinary),
+    Index("decision_sets_by_value", "facet", "value", "block", unique=True),
+)
+
+# The last row of each table that `decision_sets` has taken in.
+decision_sets_progress = Table(
+    "decision_sets_progress", metadata, key("source", Name), required("last_id", Whole)
 )

@@ -67,6 +67,7 @@ def upgrade() -> None:
         WHERE substr(facet, 1, 6) = 'cohort'"""
     )
     _summarise_known_errors()
+    _index_decisions()
     _track_erasure()
     _keep_notes()
 
@@ -116,6 +117,26 @@ def _keep_notes() -> None:
     )
     op.create_index("notes_by_answer", "notes", ["answer_id"], unique=True)
     op.create_index("notes_by_item", "notes", ["item"])
+
+
+def _index_decisions() -> None:
+    """Make room for the sets by which decisions are listed. They are filled on first use."""
+    op.create_table(
+        "decision_sets",
+        sa.Column("facet", NAME, nullable=False),
+        sa.Column("value", NAME, nullable=False),
+        sa.Column("block", WHOLE, nullable=False),
+        sa.Column("members", sa.LargeBinary(), nullable=False),
+    )
+    op.create_index(
+        "decision_sets_by_value", "decision_sets", ["facet", "value", "block"], unique=True
+    )
+    op.create_table(
+        "decision_sets_progress",
+        sa.Column("source", NAME, nullable=False),
+        sa.Column("last_id", WHOLE, nullable=False),
+        sa.PrimaryKeyConstraint("source"),
+    )
 
 
 def _track_erasure() -> None:
