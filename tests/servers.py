@@ -39,9 +39,9 @@ class Server:
         """Give an HTTP client with no credentials."""
         return self._opened.enter_context(client_for(self.url, **headers))
 
-    def application(self, name="app"):
+    def application(self, name="app", can="decide"):
         """Give an HTTP client that holds a new application token."""
-        token = self.ledger.accounts.add_token(name, by="test")
+        token = self.ledger.accounts.add_token(name, can=can, by="test")
         return self.stranger(authorization=f"Bearer {token}")
 
     def link(self, name, *roles, team=None):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.ledgers import query
 from tests.servers import csrf_of
 from truing.accounts.people import ROLES
 
@@ -13,16 +14,19 @@ ADJUDICATORS = {"adjudicator", "owner"}
 READERS = {"auditor", "owner"}
 OWNERS = {"owner"}
 APPLICATIONS = {"application"}
-EVERYONE = PEOPLE | {"application", "stranger", "disabled", "revoked"}
+READ_TOKENS = {"application", "read token"}
+REVIEW_TOKENS = {"review token"}
+OLD_TOKENS = {"old token"}
+EVERYONE = PEOPLE | READ_TOKENS | REVIEW_TOKENS | OLD_TOKENS | {"stranger", "disabled", "revoked"}
 
 EXPECTED = {
-    "POST /v1/decisions": APPLICATIONS,
-    "GET /v1/items/{item}": APPLICATIONS,
-    "GET /v1/decisions/{question}/{item}": APPLICATIONS,
-    "GET /v1/feed": APPLICATIONS,
-    "POST /v1/outcomes": APPLICATIONS,
-    "GET /v1/status": APPLICATIONS,
-    "GET /metrics": APPLICATIONS,
+    "POST /v1/decisions": APPLICATIONS | OLD_TOKENS,
+    "GET /v1/items/{item}": READ_TOKENS | OLD_TOKENS,
+    "GET /v1/decisions/{question}/{item}": READ_TOKENS | OLD_TOKENS,
+    "GET /v1/feed": READ_TOKENS | OLD_TOKENS,
+    "POST /v1/outcomes": APPLICATIONS | OLD_TOKENS,
+    "GET /v1/status": READ_TOKENS | OLD_TOKENS,
+    "GET /metrics": READ_TOKENS | OLD_TOKENS,
     "GET /health": EVERYONE,
     "GET /openapi.json": EVERYONE,
     "GET /static/{name}": EVERYONE,
@@ -84,9 +88,13 @@ def callers(server, cheap_hashes):
     callers = {role: server.person(role) for role in ROLES} | {
         "disabled": server.person("disabled", *ROLES),
         "application": server.application(),
+        "read token": server.application("monitor", can="read"),
+        "review token": server.application("tool", can="review"),
+        "old token": server.application("old"),
         "revoked": server.application("revoked"),
         "stranger": server.stranger(),
     }
+    query(server.ledger, "UPDATE tokens SET can = NULL WHERE name = 'old'")
     server.ledger.accounts.change("disabled", active=False, by="test")
     server.ledger.accounts.revoke_token("revoked", by="test")
     for client in callers.values():

@@ -3,13 +3,22 @@
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from truing.accounts.credentials import digest
 from truing.accounts.people import clean_name
-from truing.errors import ConflictError, NotFoundError, did_you_mean
+from truing.errors import ConflictError, InputError, NotFoundError, did_you_mean
 from truing.store.events import add_event
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
+
+Ability = Literal["decide", "review", "read"]
+ABILITIES: dict[Ability, str] = {
+    "decide": "Decide, cancel, erase and read",
+    "review": "Only fetch and answer review tasks",
+    "read": "Only read",
+}
+"""A token has only one, so that whatever fetches blind tasks cannot look the answers up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,40 +26,61 @@ class Token:
     """What is known of an application's token. The token itself is never kept."""
 
     name: str
+    can: Ability
+    limited: bool
+    """True if Truing 0.1.0 made it. It cannot cancel, erase or read case records."""
     created_at: datetime
     created_by: str
     revoked_at: datetime | None
 
 
-def all_tokens(tx: Transaction) -> list[Token]:
-    """List every token ever made, oldest first."""
-    found = tx.execute("SELECT name, time, actor, revoked FROM tokens ORDER BY time, name")
-    return [
-        Token(
+def _read(tx: Transaction, where: str) -> dict[bytes, Token]:
+    found = tx.execute(
+        f"SELECT digest, name, can, time, actor, revoked FROM tokens {where} ORDER BY time, name"
+    )
+    return {
+        key: Token(
             name=name,
+            can=can or "decide",
+            limited=can is None,
             created_at=to_datetime(time),
             created_by=actor,
             revoked_at=None if revoked is None else to_datetime(revoked),
         )
-        for name, time, actor, revoked in found.fetchall()
-    ]
+        for key, name, can, time, actor, revoked in found.fetchall()
+    }
+
+
+def all_tokens(tx: Transaction) -> list[Token]:
+    """List every token ever made, oldest first."""
+    return [*_read(tx, "").values()]
+
+
+def tokens_in_use(tx: Transaction) -> dict[bytes, Token]:
+    """Give the tokens that are not revoked, by their hashes."""
+    return _read(tx, "WHERE revoked IS NULL")
 
 
 def names_in_use(tx: Transaction) -> dict[bytes, str]:
     """Map the hash of each token in use to its name."""
-    return dict(tx.execute("SELECT digest, name FROM tokens WHERE revoked IS NULL").fetchall())
+    return {key: token.name for key, token in tokens_in_use(tx).items()}
 
 
-def add_token(tx: Transaction, name: str, *, now: int, by: str) -> str:
+def add_token(tx: Transaction, name: str, can: str, *, now: int, by: str) -> str:
     """Make a token and return it."""
     name, token = clean_name(name, "token"), f"truing_{secrets.token_urlsafe(32)}"
+    if not isinstance(can, str) or can not in ABILITIES:
+        raise InputError(
+            f"A token can do one of decide, review and read, and not {str(can)[:40]!r}. "
+            "Make a token for each job."
+        )
     if name in names_in_use(tx).values():
         raise ConflictError(f"{name!r} has a token in use. Revoke it, or use another name.")
     tx.execute(
-        "INSERT INTO tokens (digest, name, time, actor) VALUES (?, ?, ?, ?)",
-        (digest(token), name, now, by),
+        "INSERT INTO tokens (digest, name, can, time, actor) VALUES (?, ?, ?, ?, ?)",
+        (digest(token), name, can, now, by),
     )
-    add_event(tx, "token_added", now, by=by, token=name)
+    add_event(tx, "token_added", now, by=by, token=name, can=can)
     return token
 
 

@@ -153,14 +153,21 @@ def tokens() -> None:
 @tokens.command("add")
 @pass_ledger
 @click.argument("name")
+@click.option(
+    "--can",
+    type=click.Choice(["decide", "review", "read"]),
+    default="decide",
+    show_default=True,
+    help="What it is for: an application, a review tool, or something that only reads.",
+)
 @by_option
 @json_option
-def add_token(ledger: Ledger, name: str, by: str, as_json: bool) -> None:
+def add_token(ledger: Ledger, name: str, can: str, by: str, as_json: bool) -> None:
     """Make a token for the application NAME, and print it this once."""
-    token = ledger.accounts.add_token(name, by=by)
+    token = ledger.accounts.add_token(name, can=can, by=by)
     if not as_json:
         click.echo("Copy this token now: only its hash is kept.", err=True)
-    _print(as_json, {"name": name, "token": token}, token)
+    _print(as_json, {"name": name, "can": can, "token": token}, token)
 
 
 @tokens.command()
@@ -184,10 +191,16 @@ def list_tokens(ledger: Ledger, as_json: bool) -> None:
         _print(as_json, found)
         return
     rows = [
-        (t.name, f"{t.created_at:%F}", t.created_by, f"{t.revoked_at:%F}" if t.revoked_at else "")
+        (
+            t.name,
+            f"{t.can} (limited)" if t.limited else t.can,
+            f"{t.created_at:%F}",
+            t.created_by,
+            f"{t.revoked_at:%F}" if t.revoked_at else "",
+        )
         for t in found
     ]
-    _print_table("Application tokens", ("Name", "Made", "By", "Revoked"), rows)
+    _print_table("Application tokens", ("Name", "Can", "Made", "By", "Revoked"), rows)
 
 
 def _print_link(ledger: Ledger, name: str, server: str, by: str, as_json: bool) -> None:

@@ -392,7 +392,7 @@ class Directory:
             return tokens.all_tokens(tx)
 
     def token_names(self) -> dict[bytes, str]:
-        """List the tokens in use, for a server to check requests against.
+        """Name the tokens in use.
 
         Returns
         -------
@@ -402,13 +402,17 @@ class Directory:
         with self._database.read() as tx:
             return tokens.names_in_use(tx)
 
-    def add_token(self, name: str, *, by: str) -> str:
+    def add_token(self, name: str, *, can: str = "decide", by: str) -> str:
         """Make a token for an application.
 
         Parameters
         ----------
         name
             What the record calls the application.
+        can
+            ``decide`` for an application, which may read too; ``read`` for one that changes
+            nothing; or ``review`` for a review tool, which never learns the model's answer to a
+            blind task.
         by
             Who is doing this, for the record.
 
@@ -422,10 +426,10 @@ class Directory:
         ConflictError
             If that name has a token in use.
         InputError
-            If the name is empty, too long or unprintable.
+            If the name is empty, too long or unprintable, or `can` is none of the three.
         """
         with self._database.transaction() as tx:
-            return tokens.add_token(tx, name, now=self._now(), by=by)
+            return tokens.add_token(tx, name, can, now=self._now(), by=by)
 
     def revoke_token(self, name: str, *, by: str) -> None:
         """Revoke a token. Every server refuses it within two seconds.

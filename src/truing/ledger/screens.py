@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
-from truing.accounts import changes
+from truing.accounts import changes, tokens
 from truing.accounts.people import User
 from truing.review import screens
 from truing.review.lanes import IdleReason
@@ -28,6 +28,11 @@ class Screens:
     ) -> None:
         self._database, self._now, self._read_case = database, now, read_case
         self._sessions = ReviewerSessions(database, now)
+
+    def tokens_in_use(self) -> dict[bytes, tokens.Token]:
+        """Give the tokens that a server accepts, by their hashes."""
+        with self._database.read() as tx:
+            return tokens.tokens_in_use(tx)
 
     def next_item(
         self, user: User, in_hand: Collection[str], *, rulings: bool

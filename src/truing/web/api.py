@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from truing.errors import InputError, LimitError, NotFoundError, OverloadedError
 from truing.intake.requests import DecisionRequest, Outcome
@@ -18,6 +18,7 @@ from truing.web.access import ledger_of
 from truing.web.bodies import EncodedJson, check_shape, decode, is_light, json_response
 from truing.web.metrics import Metrics
 from truing.web.openapi import describe, shapes
+from truing.web.tokens import needs
 
 DECISIONS = "/v1/decisions"
 MAX_BATCH = 10_000
@@ -79,24 +80,23 @@ class Decider:
         return msgspec.json.encode(decisions[0] if body.rstrip()[-1:] == b"}" else decisions)
 
 
-async def check_token(request: Request) -> str:
-    """Give the name of the application that is calling. A person's cookie counts for nothing."""
-    authorization = dict(request.scope["headers"]).get(b"authorization", b"")
-    name: str = await request.app.state.tokens.admit(authorization.decode("latin-1"))
-    return name
-
-
-def _router(**options: Any) -> APIRouter:
+def _router() -> APIRouter:
     return APIRouter(
-        default_response_class=Response, generate_unique_id_function=attrgetter("name"), **options
+        default_response_class=Response, generate_unique_id_function=attrgetter("name")
     )
 
 
-router = _router(dependencies=[Depends(check_token)])
+router = _router()
+"""Each of its routes says what it `needs` of a token."""
 public = _router()
+_DECIDE, _READ = needs("decide", limited=True), needs("read", limited=True)
 
 
-@router.post(DECISIONS, openapi_extra=shapes(takes=Requests, gives=Decision | list[Decision]))
+@router.post(
+    DECISIONS,
+    dependencies=[_DECIDE],
+    openapi_extra=shapes(takes=Requests, gives=Decision | list[Decision]),
+)
 async def decide(request: Request) -> Response:
     """Decide one item, or a list of them, from scores or from a provider's response.
 
@@ -106,13 +106,19 @@ async def decide(request: Request) -> Response:
     return EncodedJson(await request.app.state.decider.decide(await request.body()))
 
 
-@router.get("/v1/items/{item:path}", openapi_extra=shapes(gives=list[Decision]))
+@router.get(
+    "/v1/items/{item:path}", dependencies=[_READ], openapi_extra=shapes(gives=list[Decision])
+)
 def item_decisions(request: Request, item: str) -> Response:
     """List the decisions on all of an item's questions."""
     return json_response(ledger_of(request).decisions(item))
 
 
-@router.get(DECISIONS + "/{question}/{item:path}", openapi_extra=shapes(gives=Decision))
+@router.get(
+    DECISIONS + "/{question}/{item:path}",
+    dependencies=[_READ],
+    openapi_extra=shapes(gives=Decision),
+)
 def look_up(request: Request, question: str, item: str) -> Response:
     """Look a decision up. Its `final` is the answer that stands."""
     if decision := ledger_of(request).decision(question, item):
@@ -120,7 +126,7 @@ def look_up(request: Request, question: str, item: str) -> Response:
     raise NotFoundError(f"No decision on {question!r} is recorded for that item.")
 
 
-@router.get("/v1/feed", openapi_extra=shapes(gives=Feed))
+@router.get("/v1/feed", dependencies=[_READ], openapi_extra=shapes(gives=Feed))
 def feed(
     request: Request,
     after: Annotated[int, Query(ge=0, lt=2**53)] = 0,
@@ -133,7 +139,7 @@ def feed(
 
 
 @router.post("/v1/outcomes", openapi_extra=shapes(takes=Outcomes, gives=Recorded))
-async def record_outcomes(request: Request, by: Annotated[str, Depends(check_token)]) -> Response:
+async def record_outcomes(request: Request, by: Annotated[str, _DECIDE]) -> Response:
     """Record what turned out to be true of one decided item, or of a list of them."""
     body = await request.body()
 
@@ -144,13 +150,13 @@ async def record_outcomes(request: Request, by: Annotated[str, Depends(check_tok
     return json_response(await to_thread.run_sync(record, limiter=limiter))
 
 
-@router.get("/v1/status", openapi_extra=shapes(gives=dict[str, Any]))
+@router.get("/v1/status", dependencies=[_READ], openapi_extra=shapes(gives=dict[str, Any]))
 def status(request: Request, question: str | None = None) -> Response:
     """Give what `truing status --json` prints, for one question or for all."""
     return Response(ledger_of(request).status(question).to_json(), media_type="application/json")
 
 
-@router.get("/metrics", openapi_extra=shapes(gives=None))
+@router.get("/metrics", dependencies=[_READ], openapi_extra=shapes(gives=None))
 def metrics(request: Request) -> Response:
     """Give this process's counters and the queue's size, in Prometheus's text format."""
     text = request.app.state.metrics.text(ledger_of(request))

@@ -38,7 +38,7 @@ def create_app(ledger: Ledger, options: Options | None = None) -> Guard:
     app.state.ledger = ledger
     app.state.options = options
     app.state.metrics = Metrics()
-    app.state.tokens = TokenCheck(ledger.accounts.token_names, options.rate_limit)
+    app.state.tokens = TokenCheck(ledger.screens.tokens_in_use, options.rate_limit)
     # Two at a time, since each can take tens of megabytes: password hashes, and large bodies.
     app.state.hashers, app.state.large_bodies = CapacityLimiter(2), CapacityLimiter(2)
     app.state.decider = api.Decider(ledger, app.state.metrics, app.state.large_bodies)

@@ -13,6 +13,7 @@ _REFERENCE = "#/components/schemas/{name}"
 _FAILURES = {
     "400": "The request cannot be used as given.",
     "401": "The token is missing, unknown or revoked.",
+    "403": "The token may not make this call.",
     "404": "There is no such question or decision.",
     "408": "The body stopped arriving.",
     "409": "The request contradicts what is recorded.",

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from truing.accounts.people import ROLES
+from truing.accounts.tokens import ABILITIES
 from truing.errors import ConflictError, InputError, NotFoundError
 from truing.web.access import Owner, ledger_of, public_address
 from truing.web.bodies import Field
@@ -78,11 +79,11 @@ def set_team(
 
 
 @router.post("/token")
-def add_token(request: Request, user: Owner, name: Field = "") -> Response:
+def add_token(request: Request, user: Owner, name: Field = "", can: Field = "decide") -> Response:
     """Make an application token and show it once."""
     accounts = ledger_of(request).accounts
     note = f"The token for {name}. Copy it now: only its hash is kept."
-    return _attempt(request, lambda: (note, accounts.add_token(name, by=user.name)))
+    return _attempt(request, lambda: (note, accounts.add_token(name, can=can, by=user.name)))
 
 
 @router.post("/token/revoke")
@@ -117,5 +118,6 @@ def _page(request: Request, *, error: str = "", secret: Secret | None = None) ->
         people=accounts.users(),
         teams=accounts.teams(),
         tokens=accounts.tokens(),
+        abilities=ABILITIES,
         questions=sorted(ledger_of(request).questions()),
     )

@@ -3,28 +3,55 @@
 import asyncio
 import time
 from collections.abc import Callable
+from typing import Any
 
-from fastapi import HTTPException
+from fastapi import Depends, HTTPException, Request
 
 from truing.accounts.credentials import digest
+from truing.accounts.tokens import Ability, Token
 
 FRESH_FOR = 2.0
 """Seconds for which a revoked token may still be accepted."""
 
 
+def needs(ability: Ability, *, limited: bool = False) -> Any:
+    """Make the dependency by which every API route says what its caller must be able to do.
+
+    It gives the token's name. A person's cookie counts for nothing. `limited` admits the tokens of
+    Truing 0.1.0, which must not gain powers that nobody gave them.
+    """
+    allowed = ("read", "decide") if ability == "read" else (ability,)
+    remedy = f"Make one with: truing tokens add NAME --can {ability}"
+
+    async def check_token(request: Request) -> str:
+        authorization = dict(request.scope["headers"]).get(b"authorization", b"")
+        token: Token = await request.app.state.tokens.admit(authorization.decode("latin-1"))
+        if token.can not in allowed:
+            raise HTTPException(
+                403, f"This token can {token.can}, and the call needs one to {ability}. {remedy}"
+            )
+        if token.limited and not limited:
+            raise HTTPException(
+                403, f"This token is older than this call, which needs a new one. {remedy}"
+            )
+        return token.name
+
+    return Depends(check_token)
+
+
 class TokenCheck:
     """Holds the hashes of the tokens in use, and how many requests each has left."""
 
-    def __init__(self, load: Callable[[], dict[bytes, str]], rate_limit: int) -> None:
+    def __init__(self, load: Callable[[], dict[bytes, Token]], rate_limit: int) -> None:
         self._load = load
         self._rate = rate_limit
-        self._known: dict[bytes, str] = {}
+        self._known: dict[bytes, Token] = {}
         self._loaded = -FRESH_FOR
         self._loading: asyncio.Task[None] | None = None
         self._allowances: dict[bytes, tuple[float, float]] = {}
 
-    async def admit(self, authorization: str) -> str:
-        """Name the token in an ``Authorization`` header, if it is live and within its rate."""
+    async def admit(self, authorization: str) -> Token:
+        """Give the token in an ``Authorization`` header, if it is live and within its rate."""
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer":
             raise _refusal("Send an application token, as 'Authorization: Bearer TOKEN'.")

@@ -52,5 +52,6 @@ tokens = Table(
     required("time", Time),
     required("actor", Text),
     Column("revoked", Time),
+    Column("can", Text),  # decide, review or read; null in format 1
     partial_index("tokens_in_use", "name", where="revoked IS NULL", unique=True),
 )

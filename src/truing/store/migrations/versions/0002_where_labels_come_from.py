@@ -70,6 +70,7 @@ def upgrade() -> None:
     _index_decisions()
     _track_erasure()
     _keep_notes()
+    op.add_column("tokens", sa.Column("can", sa.Text()))
 
 
 def _summarise_known_errors() -> None:
