@@ -98,7 +98,7 @@ def callers(server, cheap_hashes):
     server.ledger.accounts.change("disabled", active=False, by="test")
     server.ledger.accounts.revoke_token("revoked", by="test")
     for client in callers.values():
-        client.headers["x-csrf-token"] = csrf_of(client.get("/sign-in"))
+        client.headers.setdefault("x-csrf-token", csrf_of(client.get("/sign-in")))
     return callers
 
 

@@ -32,6 +32,22 @@ class User:
     has_password: bool
     has_single_sign_on: bool
 
+    def may_see(self, question: str | None) -> bool:
+        """Say whether their team's limit admits a question. None, the whole ledger, is open."""
+        return question is None or self.questions is None or question in self.questions
+
+    def visible(self, questions: Iterable[str]) -> list[str]:
+        """Keep those of some questions that this person may see."""
+        return [question for question in questions if self.may_see(question)]
+
+    def check_may_see(self, question: str | None) -> None:
+        """Raise NotFoundError unless `may_see`. The message names nothing that is hidden."""
+        if not self.may_see(question):
+            raise NotFoundError(
+                f"That is not among the questions of your team, {self.team}. An owner can change "
+                "them on the People page."
+            )
+
     @property
     def access(self) -> str:
         """How they sign in, in words."""

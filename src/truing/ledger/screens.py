@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from truing.accounts import changes, tokens
 from truing.accounts.people import User
+from truing.accounts.submissions import Submissions
 from truing.review import screens
 from truing.review.lanes import IdleReason
 from truing.review.screens import GuidancePage, ItemView, TypedValue
@@ -28,6 +29,7 @@ class Screens:
     ) -> None:
         self._database, self._now, self._read_case = database, now, read_case
         self._sessions = ReviewerSessions(database, now)
+        self.submissions = Submissions(database, now)
 
     def tokens_in_use(self) -> dict[bytes, tokens.Token]:
         """Give the tokens that a server accepts, by their hashes."""
@@ -104,6 +106,11 @@ class Screens:
         """Return the key with which all of this ledger's servers sign a sign-in's cookie."""
         with self._database.read() as tx:
             return derive_key(tx, "openid").hex()
+
+    def cookie_tag(self) -> str:
+        """Return a word for the names of cookies, which keeps ledgers on one host apart."""
+        with self._database.read() as tx:
+            return derive_key(tx, "cookie names").hex()[:8]
 
     def check_usable(self) -> None:
         """Raise StorageError unless the ledger can be read and written."""

@@ -1,7 +1,7 @@
 """Who is asking for a page, and whether they may.
 
-Every browser holds one random cookie. Signing in replaces it with one that the ledger knows, and
-the token that guards forms against cross-site requests is derived from it either way.
+A browser holds two cookies. One is random and stays through signing in and out: the token that
+guards forms against cross-site requests is derived from it. The other is the session.
 """
 
 import hashlib
@@ -35,39 +35,74 @@ def public_address(request: Request) -> str:
     return (request.app.state.options.public_url or str(request.base_url)).rstrip("/")
 
 
-def _cookie_name(request: Request) -> str:
+def local_path(address: str) -> str | None:
+    """Give an address back if it is a path on this server, and could lead to no other."""
+    local = address.startswith("/") and not address.startswith("//") and "\\" not in address
+    return address if local and address.isprintable() else None
+
+
+def _cookie_name(request: Request, kind: str) -> str:
     # The prefix stops a sibling domain from planting its own cookie.
-    return "__Host-truing" if is_secure(request) else "truing"
+    prefix = "__Host-" if is_secure(request) else ""
+    return f"{prefix}truing-{kind}-{request.app.state.cookie_tag}"
+
+
+def _keep_cookie(request: Request, response: Response, kind: str, value: str) -> None:
+    name = _cookie_name(request, kind)
+    if request.cookies.get(name) != value:
+        response.set_cookie(name, value, httponly=True, samesite="lax", secure=is_secure(request))
 
 
 def session_of(request: Request) -> str:
-    """Give the browser's cookie, or the new one that `keep_session` is about to send it."""
-    if not hasattr(request.state, "session"):
-        sent = request.cookies.get(_cookie_name(request))
-        request.state.session = sent or secrets.token_urlsafe(32)
-    return str(request.state.session)
+    """Give the session that the browser claims to have."""
+    return request.cookies.get(_cookie_name(request, "session"), "")
 
 
 def keep_session(request: Request, response: Response, session: str) -> None:
-    """Send the browser its cookie, unless it has this one."""
-    name = _cookie_name(request)
-    if request.cookies.get(name) != session:
-        response.set_cookie(name, session, httponly=True, samesite="lax", secure=is_secure(request))
+    """Send the browser a new session."""
+    _keep_cookie(request, response, "session", session)
+
+
+def _browser(request: Request) -> str:
+    if not hasattr(request.state, "browser"):
+        sent = request.cookies.get(_cookie_name(request, "browser"))
+        request.state.browser = sent or secrets.token_urlsafe(32)
+    return str(request.state.browser)
+
+
+def keep_browser(request: Request, response: Response) -> None:
+    """Send the browser its random cookie, unless it has one."""
+    _keep_cookie(request, response, "browser", _browser(request))
+
+
+def browser_secret(request: Request, purpose: str) -> str:
+    """Give a secret that only a request from this browser can make again."""
+    return hmac.new(_browser(request).encode(), purpose.encode(), hashlib.sha256).hexdigest()
 
 
 def csrf_token(request: Request) -> str:
-    """Give the token that this browser must send back with every change."""
-    return hmac.new(session_of(request).encode(), b"csrf", hashlib.sha256).hexdigest()
+    """Give the token that must come back with every change. Its second half names the person."""
+    user = getattr(request.state, "user", None)
+    person = browser_secret(request, f"csrf {user.name}") if user else ""
+    return browser_secret(request, "csrf") + person
 
 
 async def check_csrf(request: Request) -> None:
-    """Refuse a change that lacks the token, in ``X-CSRF-Token`` or the form field ``csrf``."""
+    """Refuse a change that lacks the token, in ``X-CSRF-Token`` or the form field ``csrf``.
+
+    Signing in and out ask for no person, so they work from a tab that was opened for anyone.
+    """
     if request.method in ("GET", "HEAD"):
         return
-    sent = request.headers.get("x-csrf-token") or (await request.form()).get("csrf")
+    sent = str(request.headers.get("x-csrf-token") or (await request.form()).get("csrf")).encode()
+    expected = csrf_token(request).encode()
     foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-    if foreign or not hmac.compare_digest(str(sent).encode(), csrf_token(request).encode()):
-        raise HTTPException(403, "This form has expired. Go back, reload the page and try again.")
+    if foreign or not hmac.compare_digest(sent[: len(expected)], expected):
+        raise HTTPException(
+            403,
+            "That page was opened in another browser session or by another person, so nothing "
+            "was changed. Open it again.",
+        )
 
 
 def require(*roles: Role) -> Callable[[Request], Awaitable[User]]:

@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.middleware.sessions import SessionMiddleware
 
 from truing.ledger.ledger import Ledger
-from truing.web import api, dashboard, failures, openid, pages, people, review, sign_in
+from truing.web import api, dashboard, failures, forms, openid, pages, people, review, sign_in
 from truing.web.guard import Guard
 from truing.web.metrics import Metrics
 from truing.web.options import Options
@@ -37,6 +37,7 @@ def create_app(ledger: Ledger, options: Options | None = None) -> Guard:
     app = FastAPI(openapi_url=None, lifespan=_lifespan, redirect_slashes=False)
     app.state.ledger = ledger
     app.state.options = options
+    app.state.cookie_tag = ledger.screens.cookie_tag()
     app.state.metrics = Metrics()
     app.state.tokens = TokenCheck(ledger.screens.tokens_in_use, options.rate_limit)
     # Two at a time, since each can take tens of megabytes: password hashes, and large bodies.
@@ -47,14 +48,15 @@ def create_app(ledger: Ledger, options: Options | None = None) -> Guard:
         app.include_router(router)
     for kind in failures.HANDLED:
         app.add_exception_handler(kind, failures.respond)
+    app.add_middleware(forms.Forms)
     if options.openid:
         app.state.openid = openid.client_for(options.openid)
         # Authlib keeps a sign-in's state here while the browser is at the provider.
         app.add_middleware(
             SessionMiddleware,
             secret_key=ledger.screens.single_sign_on_key(),
-            session_cookie="truing-openid",
-            path=openid.PATH,
+            session_cookie=f"truing-openid-{app.state.cookie_tag}",
+            path=options.prefix + openid.PATH,
             max_age=600,
             https_only=options.secure,
         )

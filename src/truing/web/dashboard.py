@@ -8,7 +8,7 @@ from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
-from fastapi.responses import FileResponse, RedirectResponse
+from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
 from truing.reports.blocks import Document, Link
@@ -18,6 +18,7 @@ from truing.status.sections import sections
 from truing.status.summary import TREND_DAYS
 from truing.store.events import SignedIn
 from truing.web.access import Owner, Reader, ledger_of
+from truing.web.forms import done
 from truing.web.pages import render
 
 router = APIRouter(prefix="/dashboard")
@@ -35,8 +36,8 @@ def _item(item: str) -> Link:
     return Link(item, f"/dashboard/item?{urlencode({'id': item})}")
 
 
-def _back_to(question: str | None) -> Response:
-    return RedirectResponse(_question(question).href if question else "/dashboard", 303)
+def _back_to(request: Request, question: str | None, message: str) -> Response:
+    return done(request, _question(question).href if question else "/dashboard", message)
 
 
 @router.get("")
@@ -119,31 +120,29 @@ def evidence(request: Request, user: Reader, month: str) -> Response:
 @router.post("/approve")
 def approve(request: Request, user: Owner, proposal: _Number, reason: _Text = "") -> Response:
     """Put a proposal in force."""
-    return _back_to(
-        ledger_of(request).approve(proposal, by=SignedIn(user.name), reason=reason).question
-    )
+    found = ledger_of(request).approve(proposal, by=SignedIn(user.name), reason=reason)
+    return _back_to(request, found.question, f"Proposal {proposal} is approved.")
 
 
 @router.post("/decline")
 def decline(request: Request, user: Owner, proposal: _Number, reason: _Text = "") -> Response:
     """Turn a proposal down."""
-    return _back_to(
-        ledger_of(request).decline(proposal, by=SignedIn(user.name), reason=reason).question
-    )
+    found = ledger_of(request).decline(proposal, by=SignedIn(user.name), reason=reason)
+    return _back_to(request, found.question, f"Proposal {proposal} is declined.")
 
 
 @router.post("/pause")
 def pause(request: Request, user: Owner, question: _Text, reason: _Text = "") -> Response:
     """Send all of a question's items to people."""
     ledger_of(request).pause(question, by=SignedIn(user.name), reason=reason)
-    return _back_to(question)
+    return _back_to(request, question, "Automation is paused.")
 
 
 @router.post("/resume")
 def resume(request: Request, user: Owner, question: _Text, reason: _Text = "") -> Response:
     """Undo a pause."""
     ledger_of(request).resume(question, by=SignedIn(user.name), reason=reason)
-    return _back_to(question)
+    return _back_to(request, question, "The pause is over.")
 
 
 @router.post("/changed")
@@ -158,7 +157,7 @@ def changed(
     ledger_of(request).changed(
         question, by=SignedIn(user.name), reason=reason, retire_labels=retire
     )
-    return _back_to(question)
+    return _back_to(request, question, "The change is recorded.")
 
 
 @router.post("/fix")
@@ -166,7 +165,7 @@ def fix(request: Request, user: Owner, alarm: _Number, reason: _Text = "") -> Re
     """Record what was done about an alarm."""
     ledger = ledger_of(request)
     ledger.record_fix(alarm, by=SignedIn(user.name), fix=reason)
-    return _back_to(ledger.alarm(alarm).question)
+    return _back_to(request, ledger.alarm(alarm).question, "The fix is recorded.")
 
 
 @router.post("/send-back")
@@ -175,4 +174,4 @@ def send_back(request: Request, user: Owner, alarm: _Number, reason: _Text = "")
     ledger = ledger_of(request)
     name, items = ledger.alarm(alarm).question, ledger.automated_meanwhile(alarm)
     ledger.send_back(name, items, by=SignedIn(user.name), reason=reason)
-    return _back_to(name)
+    return _back_to(request, name, "The items are in the review queue.")

@@ -1,8 +1,7 @@
 """Turning an error into a response: a page for a browser, JSON for a program."""
 
 import logging
-from http import HTTPStatus
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import msgspec
 from fastapi import Request, Response
@@ -11,11 +10,13 @@ from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
 from truing import errors
+from truing.accounts.credentials import ThrottledError
 from truing.web.access import ledger_of, session_of
-from truing.web.pages import render
+from truing.web.pages import Sent, render
 
 _log = logging.getLogger("truing")
 _STATUSES: dict[type[Exception], tuple[int, str]] = {
+    ThrottledError: (429, "rate"),
     errors.LimitError: (413, "limit"),
     errors.NotFoundError: (404, "not_found"),
     errors.ConflictError: (409, "conflict"),
@@ -30,6 +31,17 @@ _KINDS = {
     413: "limit",
     429: "rate",
     503: "overloaded",
+}
+_HEADINGS = {
+    401: "You are signed out",
+    403: "That is not open to you",
+    404: "Not found",
+    405: "Not found",
+    503: "Try again shortly",
+}
+_PLAINER = {
+    "Not Found": "There is nothing at this address.",
+    "Method Not Allowed": "This address does not take that kind of request.",
 }
 HANDLED = (errors.TruingError, HTTPException, RequestValidationError)
 
@@ -53,27 +65,38 @@ def respond(request: Request, error: Exception) -> Response:
     headers = dict(getattr(error, "headers", None) or {})
     if status in (429, 503):
         headers["retry-after"] = "1"
-    path = request.scope["path"]
+    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    if status == 404 and "route" not in request.scope and path.endswith("/") and path != "/":
+        return RedirectResponse(f"/{quote(path.strip('/'))}?{query}".rstrip("?"), 308)
     if path.startswith("/v1/") or "text/html" not in request.headers.get("accept", ""):
         # A message may quote half of a character that the caller sent.
         problem.message = problem.message.encode(errors="replace").decode()
         return Response(msgspec.json.encode(Failure(problem)), status, headers, "application/json")
-    if status == 401:
-        wanted = f"{path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+    sent: Sent | None = getattr(request.state, "sent", None)
+    if sent and not sent.refusal and status != 401:
+        sent.refusal, sent.status = problem.message, status
+        return Response(status_code=status)  # `Forms` puts the form's own page in its place
+    if status == 401 and not sent:
+        wanted = f"{quote(path)}?{query}".rstrip("?") if request.method == "GET" else "/"
         return RedirectResponse(f"/sign-in?{urlencode({'next': wanted})}", 303)
-    if status == 404 and not hasattr(request.state, "user"):  # no route, so nobody has asked
+    if status in (404, 405) and not hasattr(request.state, "user"):  # no route has asked
         request.state.user = ledger_of(request).accounts.signed_in(session_of(request))
-    heading = HTTPStatus(status).phrase.capitalize()
-    page = render(request, "error.html", status=status, heading=heading, message=problem.message)
+    heading = _HEADINGS.get(status, "That did not work")
+    page = render(
+        request,
+        "error.html",
+        status=status,
+        heading=heading,
+        message=problem.message,
+        signed_out=status == 401,
+    )
     page.headers.update(headers)
     return page
 
 
 def _explain(error: Exception) -> tuple[int, Problem]:
     if isinstance(error, HTTPException):
-        message = (
-            "There is nothing at this address." if error.detail == "Not Found" else error.detail
-        )
+        message = _PLAINER.get(error.detail, error.detail)
         return error.status_code, Problem(_KINDS.get(error.status_code, "request"), message)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]

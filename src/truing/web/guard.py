@@ -1,4 +1,7 @@
-"""What every request passes through: limits on its body, and protective headers on its answer."""
+"""What every request passes through: limits on its body, and protective headers on its answer.
+
+Under a path prefix, it takes that off the request and puts it on a redirect, so no route sees it.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ from typing import Any
 
 from fastapi import APIRouter, FastAPI, HTTPException, Request
 from fastapi.routing import APIRoute
+from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
@@ -42,6 +46,7 @@ class Guard:
         self.app = app
         self._metrics = app.state.metrics
         self._decide_steps = _steps_of(api.router, api.DECISIONS)
+        self._prefix: str = app.state.options.prefix
         self._page_headers = [*_PAGE_HEADERS]
         if app.state.options.secure:
             self._page_headers.append(_TLS_ONLY)
@@ -53,6 +58,8 @@ class Guard:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
+        if self._prefix and f"{scope['path']}/".startswith(f"{self._prefix}/"):
+            scope["path"] = scope["path"].removeprefix(self._prefix) or "/"
         started, status, path = time.perf_counter(), 500, scope["path"]
         body = _Body(self, scope, receive, for_api := path.startswith("/v1/"))
         try:
@@ -77,6 +84,9 @@ class Guard:
             if message["type"] == "http.response.start":
                 status, own = message["status"], dict(message["headers"])
                 message["headers"] = message["headers"] + [h for h in extra if h[0] not in own]
+                if own.get(b"location", b"").startswith(b"/"):
+                    location = self._prefix + own[b"location"].decode()
+                    MutableHeaders(scope=message)["location"] = location
             await send(message)
 
         await self.app(scope, body.receive, send_guarded)

@@ -1,5 +1,6 @@
 """How one server runs. Everything about questions lives in the ledger instead."""
 
+import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -39,11 +40,17 @@ class Options:
 
     def __post_init__(self) -> None:
         address = urlsplit(self.public_url or "http://localhost")
-        if address.scheme not in ("http", "https") or not address.netloc or address.path.strip("/"):
+        plain = re.fullmatch(r"(/[\w.~-]+)*/?", address.path, re.ASCII) and not address.query
+        if address.scheme not in ("http", "https") or not address.netloc or not plain:
             raise InputError(
-                f"The public address {self.public_url!r} must be a scheme and a host with no path, "
-                "such as https://truing.example.com."
+                f"The public address {self.public_url!r} must be a scheme, a host and perhaps a "
+                "plain path, such as https://truing.example.com or https://example.com/truing."
             )
+
+    @property
+    def prefix(self) -> str:
+        """The path under which the service runs, such as ``/truing``, or else nothing."""
+        return urlsplit(self.public_url or "").path.rstrip("/")
 
     @property
     def secure(self) -> bool:

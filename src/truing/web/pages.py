@@ -1,17 +1,58 @@
-"""Rendering a page: the templates, the navigation and the static files."""
+"""Rendering a page: the templates, the navigation and the static files.
 
+Write every link from the root, as ``href="/people"``, and in a script as ``url("/people")`` from
+``links.js``. `render` adds the path prefix to each ``href``, ``src`` and form's action.
+"""
+
+import re
+import secrets
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
 
+import msgspec
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, HTMLResponse
 
 from truing.accounts.people import Role, User
 from truing.reports import html
-from truing.web.access import csrf_token, keep_session, session_of
+from truing.web.access import browser_secret, csrf_token, keep_browser, ledger_of
 
 _HERE = Path(__file__).parent
+# A person's text cannot match, since its quotation marks are escaped.
+_LINK = re.compile(r'(\s(?:href|src|action|formaction)=")(?=/)')
+RECEIPT = "done"
+"""The query parameter by which a page finds the outcome of the form that led to it."""
+
+
+class Outcome(msgspec.Struct):
+    """What came of a form: see `truing.web.forms.done`. Only its `person` is shown it."""
+
+    to: str
+    message: str
+    secret: str
+    sample: str
+    session: str
+    person: str | None
+
+
+@dataclass
+class Sent:
+    """A form that a browser sent from `page`, and why it was refused, if it was."""
+
+    action: str
+    page: str
+    fields: list[tuple[str, str]]
+    refusal: str = ""
+    status: int = 400
+
+    @property
+    def typed(self) -> list[tuple[str, str]]:
+        """The fields that may be shown again: no password, and none of the form's own."""
+        left_out = ("csrf", "once", "page", "password", "current")
+        return [field for field in self.fields if field[0] not in left_out]
 
 
 class Tab(NamedTuple):
@@ -55,13 +96,40 @@ _templates.globals |= {"static": _static_url, "fragment": html.fragment}
 
 
 def render(request: Request, template: str, /, *, status: int = 200, **values: Any) -> HTMLResponse:
-    """Give a page. Its template also sees `user`, `csrf`, `static(name)` and `fragment(blocks)`."""
+    """Give a page, with the confirmation or the refusal of the form that led to it.
+
+    Its template also sees `user`, `static(name)` and `fragment(blocks)`.
+    """
     user = getattr(request.state, "user", None)
-    common = {"user": user, "tabs": tabs_for(user), "path": request.url.path}
-    text = _templates.get_template(template).render(common | values, csrf=csrf_token(request))
-    response = HTMLResponse(text, status)
-    keep_session(request, response, session_of(request))
+    sent: Sent | None = getattr(request.state, "sent", None)
+    path, prefix = request.scope["path"], request.app.state.options.prefix
+    query = urlencode([each for each in request.query_params.multi_items() if each[0] != RECEIPT])
+    common = {
+        "user": user,
+        "tabs": tabs_for(user),
+        "path": path,
+        "prefix": prefix,
+        "csrf": csrf_token(request),
+        "form_once": secrets.token_hex(16),
+        "form_page": f"{quote(path)}?{query}".rstrip("?"),
+        "form_sent": sent,
+        "form_outcome": _outcome(request, user) if user and status == 200 else None,
+    }
+    text = _templates.get_template(template).render(common | values)
+    if prefix:
+        text = _LINK.sub(rf"\g<1>{prefix}", text)
+    response = HTMLResponse(text, sent.status if sent and sent.refusal else status)
+    keep_browser(request, response)
     return response
+
+
+def _outcome(request: Request, user: User) -> Outcome | None:
+    if RECEIPT not in request.query_params:
+        return None
+    secret = browser_secret(request, f"receipt {request.query_params[RECEIPT]}")
+    stored = ledger_of(request).screens.submissions.outcome(secret)
+    outcome = msgspec.json.decode(stored, type=Outcome) if stored else None
+    return outcome if outcome and outcome.person == user.name else None
 
 
 router = APIRouter()

@@ -3,11 +3,11 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
-from fastapi.responses import RedirectResponse
 
 from truing.review.guidance import MAX_GUIDANCE
 from truing.review.presenting import work_blocks
 from truing.web.access import Adjudicator, Anyone, Reviewer, ledger_of
+from truing.web.forms import done
 from truing.web.pages import render
 
 router = APIRouter()
@@ -29,14 +29,14 @@ def publish(
 ) -> Response:
     """Publish the lesson of a ruling."""
     ledger_of(request).publish_guidance(ruling, text, by=user.name)
-    return RedirectResponse("/guidance", 303)
+    return done(request, "/guidance", "The guidance is published.")
 
 
 @router.post("/guidance/withdraw")
 def withdraw(request: Request, user: Adjudicator, number: _Number) -> Response:
     """Stop showing a piece of guidance."""
     ledger_of(request).withdraw_guidance(number, by=user.name)
-    return RedirectResponse("/guidance", 303)
+    return done(request, "/guidance", "The guidance is withdrawn.")
 
 
 @router.get("/me")

@@ -9,8 +9,9 @@ from fastapi.responses import RedirectResponse
 
 from truing.accounts.credentials import MIN_PASSWORD, SignInError, ThrottledError
 from truing.errors import InputError, OverloadedError
-from truing.web.access import Anyone, check_csrf, keep_session, ledger_of, session_of
+from truing.web.access import Anyone, check_csrf, ledger_of, local_path, session_of
 from truing.web.bodies import Field
+from truing.web.forms import done
 from truing.web.pages import render, tabs_for
 
 T = TypeVar("T")
@@ -103,10 +104,7 @@ def sign_in_form(
 
 def enter(request: Request, session: str, next: str = "/") -> Response:
     """Hand the browser its new session and send it on, but never to another site."""
-    local = next.startswith("/") and not next.startswith("//") and "\\" not in next
-    response = RedirectResponse(next if local and next.isprintable() else "/", 303)
-    keep_session(request, response, session)
-    return response
+    return done(request, local_path(next) or "/", session=session)
 
 
 def _link_form(request: Request, secret: str, error: str = "") -> Response:

@@ -44,6 +44,16 @@ password_attempts = Table(
     Index("password_attempts_by_time", "time"),
 )
 
+# Forms that browsers have sent lately, so that a repeat gets the first one's outcome.
+submissions = Table(
+    "submissions",
+    metadata,
+    key("digest", LargeBinary),
+    required("time", Time),
+    Column("outcome", Text),  # encrypted with a key that the browser holds; null while under way
+    Index("submissions_by_time", "time"),
+)
+
 tokens = Table(
     "tokens",
     metadata,

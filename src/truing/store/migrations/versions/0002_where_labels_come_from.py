@@ -69,6 +69,7 @@ def upgrade() -> None:
     _summarise_known_errors()
     _index_decisions()
     _track_erasure()
+    _remember_forms()
     _keep_notes()
     op.add_column("tokens", sa.Column("can", sa.Text()))
 
@@ -138,6 +139,17 @@ def _index_decisions() -> None:
         sa.Column("last_id", WHOLE, nullable=False),
         sa.PrimaryKeyConstraint("source"),
     )
+
+
+def _remember_forms() -> None:
+    op.create_table(
+        "submissions",
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("time", WHOLE, nullable=False),
+        sa.Column("outcome", sa.Text()),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_index("submissions_by_time", "submissions", ["time"])
 
 
 def _track_erasure() -> None:

@@ -159,7 +159,7 @@ desk.addEventListener("click", ({ pointerType }) => {
 });
 addEventListener("pagehide", () => outbox.flush());
 document.addEventListener("visibilitychange", () => document.hidden && outbox.flush());
-document.querySelector("form[action='/sign-out']").addEventListener("submit", (event) => {
+document.querySelector("form[action$='/sign-out']").addEventListener("submit", (event) => {
   event.preventDefault();
   outbox.flush().then(() => event.target.submit());
 });

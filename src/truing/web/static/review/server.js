@@ -1,5 +1,7 @@
 // Talking to the server, and holding answers back for a moment so that they can be undone.
 
+import { url } from "../links.js";
+
 const UNDO_MS = 5000;
 const RETRY_MS = 3000;
 
@@ -12,9 +14,9 @@ class Refusal extends Error {
   }
 }
 
-export async function post(url, body) {
+export async function post(path, body) {
   const text = JSON.stringify(body);
-  const response = await fetch(url, {
+  const response = await fetch(url(path), {
     method: "POST",
     keepalive: text.length < 8000, // it outlives the page, but browsers refuse that for large bodies
     headers: {

@@ -1,5 +1,6 @@
 // One item beside its questions. A sheet is built ahead of its turn, so its images are ready.
 
+import { url } from "../links.js";
 import { element } from "./dom.js";
 import { Field } from "./field.js";
 
@@ -29,9 +30,9 @@ export class Sheet {
           element("p", { dir: "auto" }, text),
         ),
       ),
-      pages.map((url, at) => this.#page(url, at + 1)),
-      downloads.map((url, at) =>
-        element("a", { href: url, download: "", class: "download" }, `Download attachment ${at + 1}`),
+      pages.map((path, at) => this.#page(url(path), at + 1)),
+      downloads.map((path, at) =>
+        element("a", { href: url(path), download: "", class: "download" }, `Download attachment ${at + 1}`),
       ),
     );
     const answers = element(
