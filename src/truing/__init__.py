@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from truing.errors import StorageError as StorageError
     from truing.errors import TruingError as TruingError
     from truing.inputs.providers.prediction import Prediction as Prediction
-    from truing.inputs.providers.prediction import Region as Region
+    from truing.inputs.providers.region import Region as Region
     from truing.inputs.providers.response import read_response as read_response
     from truing.inputs.providers.sklearn import from_sklearn as from_sklearn
     from truing.inputs.providers.transformers import from_transformers as from_transformers
@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from truing.stats.drift import drift as drift
     from truing.stats.intervals import error_rate as error_rate
     from truing.store.contents import Attachment as Attachment
-    from truing.store.decisions import Decision as Decision
+    from truing.store.decision import Decision as Decision
 
 _EXPORTS = {
     "analysis.agreement": "alpha fleiss_kappa kappa",
@@ -60,7 +60,8 @@ _EXPORTS = {
     "analysis.plan": "plan",
     "analysis.reviewers": "reviewers",
     "analysis.sampling.sample": "sample",
-    "inputs.providers.prediction": "Prediction Region",
+    "inputs.providers.prediction": "Prediction",
+    "inputs.providers.region": "Region",
     "inputs.providers.response": "read_response",
     "inputs.providers.sklearn": "from_sklearn",
     "inputs.providers.transformers": "from_transformers",
@@ -79,7 +80,7 @@ _EXPORTS = {
     "stats.drift": "drift",
     "stats.intervals": "error_rate",
     "store.contents": "Attachment",
-    "store.decisions": "Decision",
+    "store.decision": "Decision",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.review.teams import add_known, answer, decide, decide_many, rule, settings
-from truing.inputs.providers.prediction import Region
+from truing.inputs.providers.region import Region
 from truing.review.erasure import erase_items
 
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.review.teams import audits, decide, settings
 from tests.servers import accessibility_faults
 from tests.web.test_review import picture
-from truing.inputs.providers.prediction import Region
+from truing.inputs.providers.region import Region
 
 NOUNS = ("card", "pin", "refund", "top_up", "transfer", "rate", "fee")
 STATES = ("blocked", "declined", "failed", "late", "lost", "pending", "wrong", *"abcd")

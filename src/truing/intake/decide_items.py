@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from truing.errors import InputError, TruingError
 from truing.inputs.providers.response import read_response
 from truing.intake import queries, requests
+from truing.intake.checked_request import CheckedRequest
 from truing.intake.requests import MAX_WORDING, DecisionRequest
 from truing.intake.rows import Verdict, decision_row
-from truing.policy.given import MAX_VALUE, checked_text, is_missing, read_amount
+from truing.policy.given import MAX_VALUE, checked_text
 from truing.policy.item import CheckedScores, read_item
 from truing.policy.population import Population
 from truing.store import contents, decisions, one_trip
-from truing.store.contents import Attachment, content_body
+from truing.store.contents import Attachment
 from truing.store.controls.cache import (
     ActiveConfig,
     QuestionState,
@@ -27,53 +27,13 @@ from truing.store.controls.cohort_names import admit_cohorts
 from truing.store.controls.forecasters import identify
 from truing.store.controls.traffic import ready_to_decide
 from truing.store.database import Database
-from truing.store.decisions import Decision
+from truing.store.decision import Decision
 from truing.store.drafts import NeedsDatabaseError
 from truing.store.draws import draws
 from truing.store.rows import DecisionRow, ItemFacts
 from truing.store.transaction import Transaction
 
 _SCORES = ("probability", "predicted", "confidence", "probabilities")
-
-
-class CheckedRequest(msgspec.Struct):
-    """A request, after the checks that need no database."""
-
-    request: DecisionRequest
-    item: str
-    cohorts: Mapping[str, str]
-    cohorts_text: str | None
-    amount: float | None
-    cluster: str | None
-    body: str | None
-    attachments: Sequence[Attachment]
-
-    @classmethod
-    def of(cls, request: DecisionRequest) -> CheckedRequest:
-        """Check a request."""
-        checked_text(request.question, "A question's name")
-        return cls(
-            request,
-            requests.item_id(request.item),
-            *requests.read_cohorts(request.cohorts),
-            read_amount(request.amount),
-            None if request.cluster is None else requests.cluster_name(request.cluster),
-            None if is_missing(request.content) else content_body(request.content),
-            () if request.attachments is None else requests.read_attachments(request.attachments),
-        )
-
-
-def check_requests(given: Iterable[DecisionRequest | Mapping[str, Any]]) -> list[CheckedRequest]:
-    """Check a caller's requests. An error says which of several is at fault."""
-    listed, entries = requests.several(given, DecisionRequest), []
-    try:
-        for request in listed:
-            entries.append(CheckedRequest.of(request))
-    except InputError as error:
-        if len(listed) == 1:
-            raise
-        raise type(error)(f"Request {len(entries) + 1:,} of {len(listed):,}: {error}") from None
-    return entries
 
 
 def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int) -> list[Decision]:

@@ -7,19 +7,20 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
-import numpy as np
 
 from truing.errors import ConflictError, InputError, LimitError
 from truing.files import PathLike
-from truing.inputs.providers.prediction import Region, plain
-from truing.policy.given import MAX_VALUE, checked_text, is_missing
-from truing.policy.item import cohort_text
-from truing.policy.question import Question
+from truing.inputs.providers.payloads import plain
+from truing.inputs.providers.region import Region
+from truing.policy.given import MAX_VALUE, checked_text, cohort_text, is_float, is_missing
 from truing.policy.values import cohort_key
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
+
+if TYPE_CHECKING:
+    from truing.policy.question import Question
 
 MAX_WORDING = 100_000
 MAX_COHORTS = 32
@@ -132,8 +133,8 @@ def item_id(item: object) -> str:
     ('7', '7', '7', '7.0', '007')
     """
     if not isinstance(item, str):
-        if isinstance(item, float | np.floating) and is_exact_whole(item):
-            item = int(item)
+        if is_float(item) and is_exact_whole(item):
+            item = int(item)  # type: ignore[call-overload]
         if isinstance(item, bool) or not (isinstance(item, Integral) or hasattr(item, "urn")):
             raise InputError(
                 f"An item's id {ID_RULE}; this is the {type(item).__name__} {str(item)[:40]}."
@@ -146,6 +147,8 @@ def item_id(item: object) -> str:
 
 def is_exact_whole(number: Any) -> Any:
     """Say whether a float, or each of an array, is a whole number that was not rounded to fit."""
+    import numpy as np  # so that a remote client needs it only for an id that is a float
+
     first_shared = 2.0 ** (np.finfo(np.asarray(number).dtype).nmant + 1)
     return (np.floor(number) == number) & (np.abs(number) < first_shared)
 

@@ -7,13 +7,9 @@ from numbers import Integral
 from typing import Any
 
 from truing.errors import InputError
-from truing.inputs.providers.prediction import Region
-from truing.intake.decide_items import (
-    CheckedRequest,
-    check_requests,
-    decide_at_once,
-    decide_entries,
-)
+from truing.inputs.providers.region import Region
+from truing.intake.checked_request import CheckedRequest, Requests, check_requests
+from truing.intake.decide_items import decide_at_once, decide_entries
 from truing.intake.outcomes import record_outcomes
 from truing.intake.requests import AttachmentLike, DecisionRequest, Outcome, item_id, several
 from truing.ledger.base import Base
@@ -21,13 +17,11 @@ from truing.policy.given import checked_text
 from truing.store import decisions
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
-from truing.store.decisions import Decision
+from truing.store.decision import Decision
 from truing.store.feed import Feed, read_feed
 from truing.store.transaction import Transaction
 
 MAX_PAGE = 10_000
-
-Requests = Iterable[DecisionRequest | Mapping[str, Any]]
 
 
 class Deciding(Base):

@@ -4,20 +4,26 @@ import math
 from enum import Enum
 from typing import Any
 
-import numpy as np
-
 from truing.errors import InputError, LimitError
+from truing.policy.values import without_zero_decimal
 
 MAX_NAME = 256
 """Characters in an item's id, a model's name, or a cohort's name or value."""
 MAX_VALUE = 10_000
 """Characters in an answer, or in a reason."""
 MAX_AMOUNT = 1e18
+_SHORT_FLOATS = ("float16", "float32")
+_NUMPY_FLOATS = frozenset((*_SHORT_FLOATS, "longdouble"))
+
+
+def is_float(value: Any) -> bool:
+    """Say whether a value is a float, Python's or NumPy's, without importing NumPy."""
+    return isinstance(value, float) or type(value).__name__ in _NUMPY_FLOATS
 
 
 def is_missing(value: Any) -> bool:
     """Say whether a value is None, NaN, or what pandas puts in a gap."""
-    if value is None or isinstance(value, float | np.floating):
+    if value is None or is_float(value):
         return value is None or math.isnan(value)
     return type(value).__name__ in ("NAType", "NaTType")
 
@@ -31,6 +37,15 @@ def one_value(value: Any, what: str) -> Any:
     if hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", True):
         raise InputError(f"{what} must be one word or number, not {type(value).__name__}.")
     return None if is_missing(value) else value
+
+
+def cohort_text(value: object) -> str:
+    """Give a cohort's value as a table would hold it. Empty means that there is none."""
+    if (value := one_value(value, "A cohort's value")) is None:
+        return ""
+    # A data frame makes floats of whole numbers that have a gap among them.
+    whole = is_float(value)
+    return without_zero_decimal(str(value)) if whole else str(value).strip()
 
 
 def checked_text(text: str, what: str, limit: int = MAX_NAME) -> str:
@@ -53,7 +68,7 @@ def read_number(value: Any, name: str) -> float:
     else:
         try:
             # A float32 0.95 means 0.95, as it does in a file, and not 0.949999988.
-            number = float(str(value) if isinstance(value, np.float32 | np.float16) else value)
+            number = float(str(value) if type(value).__name__ in _SHORT_FLOATS else value)
         except (TypeError, ValueError, OverflowError):
             raise InputError(f"{name} must be a number, not {str(value)[:40]!r}.") from None
     if math.isinf(number):

@@ -11,7 +11,6 @@ from truing.errors import InputError, did_you_mean
 from truing.policy.given import one_value, read_number
 from truing.policy.question import Question
 from truing.policy.rules import Items
-from truing.policy.values import without_zero_decimal
 from truing.stats.arrays import ROUNDING, Floats, as_probabilities, complement
 
 Vector = Mapping[Any, float] | Sequence[float]
@@ -79,15 +78,6 @@ def is_no_label(question: Question, code: Any) -> Any:
     Such an answer is a refusal: nobody can act on it, and it is text that could not be erased.
     """
     return bool(question.labels) and code >= len(question.labels)
-
-
-def cohort_text(value: object) -> str:
-    """Give a cohort's value as a table would hold it. Empty means that there is none."""
-    if (value := one_value(value, "A cohort's value")) is None:
-        return ""
-    # A data frame makes floats of whole numbers that have a gap among them.
-    whole = isinstance(value, float | np.floating)
-    return without_zero_decimal(str(value)) if whole else str(value).strip()
 
 
 def sum_slack(labels: int) -> float:

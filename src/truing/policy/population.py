@@ -8,7 +8,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from truing.policy.item import cohort_text
+from truing.policy.given import cohort_text
 from truing.policy.question import Record
 from truing.policy.scores import Coded, Scores
 from truing.policy.values import label_key, text_key, without_zero_decimal

@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from truing.errors import InputError, LimitError, did_you_mean
-from truing.policy.item import cohort_text
+from truing.policy.given import cohort_text
 from truing.policy.question import Question, Record
 from truing.policy.scores import Coded, Scores
 from truing.policy.values import cohort_key, label_key, without_zero_decimal

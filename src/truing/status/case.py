@@ -13,7 +13,8 @@ from truing.result import Result
 from truing.review.records import Review, reviews_of
 from truing.status import queries
 from truing.store.contents import erased, read_content
-from truing.store.decisions import Decision, read_decisions
+from truing.store.decision import Decision
+from truing.store.decisions import read_decisions
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 

@@ -22,8 +22,9 @@ from truing.status import queries
 from truing.store import decision_sets
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
+from truing.store.decision import Decision
 from truing.store.decision_sets import STATES, Among, State
-from truing.store.decisions import Decision, decisions_by_id
+from truing.store.decisions import decisions_by_id
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -12,85 +10,16 @@ import msgspec
 from truing.errors import ConflictError, NotFoundError
 from truing.policy.population import Population
 from truing.policy.values import cohort_key, without_zero_decimal
-from truing.result import Result
 from truing.store import summaries, tasks
 from truing.store.audit_state import AuditState
 from truing.store.contents import conflict
 from truing.store.controls.stored import read_policy
+from truing.store.decision import Decision
 from truing.store.facets import Facets
-from truing.store.rows import DecisionRow, ItemFacts, StoredRoute
+from truing.store.rows import DecisionRow, ItemFacts
 from truing.store.sql import LATEST_RESOLUTION, columns
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
-
-
-# A dataclass, unlike its neighbours, because web frameworks know how to send one.
-@dataclass(frozen=True, kw_only=True)
-class Decision(Result):
-    """What was decided about one item for one question.
-
-    Attributes
-    ----------
-    question, item
-        The question's name and the item's id.
-    route
-        ``"automate"``, or ``"suggest"`` or ``"manual"`` if a person answers. A row of a past
-        labelled file is ``"imported"``.
-    answer
-        The policy's answer. Act on it only if the route is automate.
-    final
-        The answer that stands: a person's or an outcome's, or else the automated one.
-    settled
-        False while the item waits for a person. If true with no `final`, it has no one answer.
-    source
-        Where `final` came from, such as automate, review, audit, adjudication, outcome or default.
-    predicted, score
-        The model's answer, and its raw probability of yes or else its raw confidence. Both are
-        None for a refusal.
-    refusal
-        Why the model gave no usable answer, or None if it gave one.
-    outside
-        Why the item is not among those that the policy is for, or None if it is.
-    calibrated
-        The score after calibration.
-    model, policy_version
-        The model, and the version of its policy. That is None while the model is in shadow.
-    threshold, certified
-        The threshold in force, and whether it was shown to keep a tolerance.
-    audited, inclusion
-        Whether the item was drawn for audit, and its chance of being drawn.
-    cohorts, amount
-        The item's attributes, as they were recorded.
-    time
-        When it was decided, in UTC.
-    repeat
-        True if a call to decide found the item already decided, and so ignored the scores that
-        it was given. It describes the call, and plays no part when decisions are compared.
-    """
-
-    question: str
-    item: str
-    route: StoredRoute
-    answer: str | None
-    final: str | None
-    settled: bool
-    source: str | None
-    predicted: str | None
-    score: float | None
-    refusal: str | None
-    calibrated: float | None
-    model: str
-    policy_version: int | None
-    threshold: float | None
-    certified: bool
-    audited: bool
-    inclusion: float
-    cohorts: dict[str, str]
-    amount: float | None
-    time: datetime
-    outside: str | None = None
-    repeat: bool = field(default=False, compare=False)
-
 
 _PAGE = 25_000
 _SELECT = f"""

@@ -1,11 +1,15 @@
 """Salted hashes that stand in for erasable values, so that a record outlasts them."""
 
+from __future__ import annotations
+
 import os
 from hashlib import blake2b
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from truing.policy.question import Question
+if TYPE_CHECKING:
+    from truing.policy.question import Question
 
 _encode = msgspec.json.Encoder().encode
 SALT_BYTES = 16

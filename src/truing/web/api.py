@@ -12,7 +12,7 @@ from truing.errors import InputError, LimitError, NotFoundError, OverloadedError
 from truing.intake.requests import DecisionRequest, Outcome
 from truing.ledger.deciding import MAX_PAGE
 from truing.ledger.ledger import Ledger
-from truing.store.decisions import Decision
+from truing.store.decision import Decision
 from truing.store.feed import Feed
 from truing.web.access import ledger_of
 from truing.web.bodies import EncodedJson, check_shape, decode, is_light, json_response

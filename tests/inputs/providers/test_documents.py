@@ -6,7 +6,8 @@ from pytest import approx
 
 import truing
 from truing.errors import InputError
-from truing.inputs.providers.prediction import Prediction, Region
+from truing.inputs.providers.prediction import Prediction
+from truing.inputs.providers.region import Region
 from truing.inputs.providers.response import read_response
 from truing.policy.question import Question
 

@@ -7,7 +7,8 @@ import msgspec
 
 from truing.errors import InputError
 from truing.inputs.providers.documents import at_path, one_of, reading, region_around, same_name
-from truing.inputs.providers.prediction import Asked, Prediction, Region, convert, refused
+from truing.inputs.providers.prediction import Asked, Prediction, convert, refused
+from truing.inputs.providers.region import Region
 
 
 class _Part(msgspec.Struct, rename="camel"):

@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 
 from truing.errors import InputError
+from truing.inputs.providers.payloads import plain
 from truing.inputs.providers.prediction import (
     Asked,
     Prediction,
     convert,
     from_distribution,
     label_text,
-    plain,
     refused,
     usable,
     versioned,

@@ -9,14 +9,8 @@ import msgspec
 
 from truing.errors import InputError
 from truing.inputs.providers.documents import at_path, one_of, reading, region_around
-from truing.inputs.providers.prediction import (
-    Asked,
-    Prediction,
-    Region,
-    convert,
-    label_text,
-    refused,
-)
+from truing.inputs.providers.prediction import Asked, Prediction, convert, label_text, refused
+from truing.inputs.providers.region import Region
 
 T = TypeVar("T")
 _Raw = dict[str, Any]
@@ -87,31 +81,6 @@ class _Outline(_Part):
 
 class _Page(_Part):
     page_number: int = 0
-
-
-def is_sdk_object(value: Any) -> bool:
-    """Say whether this is one of the SDK's messages."""
-    return type(value).__module__.startswith("google.cloud.documentai")
-
-
-def from_sdk(message: Any) -> Mapping[str, Any]:
-    """Give the members that are read. Converting the pages' words and images would be slow."""
-    if hasattr(message, "name"):  # a request
-        return {"name": message.name}
-    document = getattr(message, "document", message)
-    if not hasattr(document, "entities"):
-        raise InputError(
-            f"A {type(message).__name__} holds no entities. Pass the ProcessResponse, or its "
-            "document."
-        )
-    kind = type(document)
-    brief = kind(
-        entities=document.entities,
-        pages=[{"page_number": page.page_number} for page in document.pages],
-        shard_info=document.shard_info,
-        error=document.error,
-    )
-    return {"document": kind.to_dict(brief)}
 
 
 def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:

@@ -6,7 +6,8 @@ from itertools import combinations
 from typing import TypeVar
 
 from truing.errors import InputError
-from truing.inputs.providers.prediction import Prediction, Region, refused, usable
+from truing.inputs.providers.prediction import Prediction, refused, usable
+from truing.inputs.providers.region import Region
 from truing.policy.question import NOT_PRESENT, Question
 
 T = TypeVar("T")

@@ -7,31 +7,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from truing.errors import InputError
+from truing.inputs.providers.region import Region
 from truing.policy.item import sum_slack
 from truing.policy.question import Question
 from truing.policy.values import truth_value
 
 T = TypeVar("T")
-
-
-class Region(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Where a value stands: a page counted from 1, and a box in shares of that page.
-
-    Attributes
-    ----------
-    page
-        The page, counted from 1.
-    left, top
-        The box's corner, as shares of the page's width and height.
-    width, height
-        The box's size, in the same shares.
-    """
-
-    page: int
-    left: float
-    top: float
-    width: float
-    height: float
 
 
 class Prediction(msgspec.Struct, frozen=True, kw_only=True):
@@ -88,13 +69,6 @@ def convert(value: Any, kind: type[T], what: str) -> T:
         raise InputError(
             f"Cannot read {what}: {error}. Pass it unchanged, as the SDK's object or as its JSON."
         ) from None
-
-
-def plain(value: Any) -> Any:
-    """Give an SDK's object, or an array, as the values of its JSON form."""
-    if hasattr(value, "model_dump"):
-        return value.model_dump(by_alias=True, warnings=False)
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 _PINNED = re.compile(r"20\d\d-?\d\d-?\d\d|\d+\.\d+\.\d+")

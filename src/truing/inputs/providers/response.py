@@ -6,8 +6,6 @@ No vendor's package is imported. A response is recognised by the members that on
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import msgspec
-
 from truing.errors import InputError
 from truing.inputs.providers import (
     azure,
@@ -21,7 +19,8 @@ from truing.inputs.providers import (
 )
 from truing.inputs.providers.chat import gemini, vendors
 from truing.inputs.providers.chat.answer import Reader
-from truing.inputs.providers.prediction import Asked, Prediction, plain
+from truing.inputs.providers.payloads import as_payload
+from truing.inputs.providers.prediction import Asked, Prediction
 from truing.policy.given import checked_text
 from truing.policy.question import Question
 
@@ -107,8 +106,8 @@ def read_response(
             'read. Pass one such as truing.Question(kind="choice", name="intent", labels=("a", '
             '"b")), or call ledger.decide with the name and response=.'
         )
-    payload = _mapping(response, "response")
-    sent = {} if request is None else _mapping(request, "request")
+    payload = as_payload(response, "response")
+    sent = {} if request is None else as_payload(request, "request")
     if "custom_id" in payload:
         payload, sent = batches.unwrapped(payload, sent)
     reader = _READERS.get(next(filter(payload.__contains__, _READERS), ""))
@@ -139,20 +138,3 @@ def _check_confidence_key(confidence_key: str, key: str | int, reader: object) -
             "confidence_key must name a member of the reply, other than the one that holds the "
             'answer. For {"intent": "sales", "confidence": 0.9} it is "confidence".'
         )
-
-
-def _mapping(value: Any, what: str) -> Mapping[str, Any]:
-    if isinstance(value, str | bytes):
-        try:
-            value = msgspec.json.decode(value)
-        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-            raise InputError(f"The {what} is not JSON: {error}.") from None
-    payload = document_ai.from_sdk(value) if document_ai.is_sdk_object(value) else plain(value)
-    if what == "response" and transformers.is_list_of_labels(payload):
-        return {"classifications": payload}
-    if not isinstance(payload, Mapping):
-        raise InputError(
-            f"The {what} is a {type(value).__name__}, not an SDK's object or a JSON object. For "
-            'scikit-learn, pass {"classes": model.classes_, "predict_proba": row}.'
-        )
-    return payload

@@ -8,7 +8,7 @@ import polars as pl
 from truing.errors import InputError
 from truing.inputs.cells import as_text
 from truing.inputs.interpret.survey import RESERVED
-from truing.inputs.providers.prediction import plain
+from truing.inputs.providers.payloads import plain
 from truing.policy.values import plain_key, text_key, truth_value
 
 

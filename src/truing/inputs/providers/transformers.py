@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from truing.errors import InputError
+from truing.inputs.providers.payloads import plain
 from truing.inputs.providers.prediction import (
     Asked,
     Prediction,
     convert,
     label_text,
-    plain,
     refused,
     side_of,
     usable,
@@ -95,16 +95,6 @@ class _Output(msgspec.Struct):
         if self.is_zero_shot:
             return not self.is_distribution
         return sum(self.scores.values()) > 1 + sum_slack(len(self.scores))
-
-
-def is_list_of_labels(value: Any) -> bool:
-    """Say whether this is a pipeline's output that comes as a list."""
-    first = value
-    while isinstance(first, list) and first:
-        first = first[0]
-    return (
-        first is not value and isinstance(first, Mapping) and bool({"label", "labels"} & {*first})
-    )
 
 
 def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:

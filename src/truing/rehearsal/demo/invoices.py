@@ -9,7 +9,7 @@ import polars as pl
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from scipy.special import expit
 
-from truing.inputs.providers.prediction import Region
+from truing.inputs.providers.region import Region
 
 FIELDS = {
     "invoice_reference": "Reference",
