@@ -36,8 +36,33 @@ def test_undefined_figures_are_null(cli, examples):
 def test_the_terminal_opens_with_the_answer_and_stays_small(cli, examples):
     lines = cli("report", examples / "messages.csv", "--max-error", "2%").stdout.splitlines()
     assert lines[3].startswith("Automate at 0.9")
-    assert len(lines) < 80
+    assert len(lines) <= 25
     assert max(map(len, lines)) <= 100
+
+
+@pytest.mark.parametrize(
+    ("command", "kept", "cut"),
+    [
+        ("report messages.csv --max-error 2% --by channel", "19 of 1,198", "Brier score"),
+        ("fit refunds.csv --capacity 17", "over the capacity of 17", "Busiest day"),
+        ("compare messages.csv messages-v2.csv", "broke 28 and fixed 116", "Log loss"),
+        ("drift new-messages.csv --reference messages.csv", "errors can rise without", "steady"),
+        ("reviewers ratings.csv", "simulated-6 answered", "Median seconds"),
+    ],
+)
+def test_the_rest_comes_with_full(cli, examples, monkeypatch, command, kept, cut):
+    monkeypatch.chdir(examples)
+    short, full = (cli(*command.split(), *more).stdout for more in ([], ["--full"]))
+    assert kept in " ".join(short.split())
+    assert cut in full and cut not in short
+    assert len(short.splitlines()) <= 30
+
+
+def test_a_warning_from_the_evidence_is_never_cut(cli):
+    rows = "label,probability\n" + "no,0.1\n" * 95 + "yes,0.2\n" * 5
+    short = cli("report", "-", input=rows).stdout
+    assert "accuracy says little here" in " ".join(short.split())
+    assert "Kinds of error" not in short
 
 
 def test_standard_input(cli):

@@ -2,6 +2,7 @@ import json
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 
 import truing
@@ -122,12 +123,28 @@ def test_a_saved_page_draws_offline_fits_a_phone_and_prints(browser, evaluation,
     assert (problems, requests) == ([], [path.as_uri()])
     assert page.locator(".js-plotly-plot").count() == 4
     assert page.locator("#x").count() == 0
-    assert "</script><b id=x>[red…7*7}}&amp;" in "".join(page.locator(".ytick").all_text_contents())
+    assert "</script><b id=x>[red" in page.locator(".t-phone-key:visible").inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert Axe().run(page).response["violations"] == []
     assert 3 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 6
     page.locator("summary").first.click()
     page.locator("details .js-plotly-plot").nth(3).wait_for()
+    page.close()
+
+
+def test_a_phone_shows_every_column_and_a_large_confusion_matrix(browser, tmp_path):
+    rng = np.random.default_rng(1)
+    names = [f"a_long_name_for_the_answer_number_{number}" for number in range(12)]
+    table = {name: rng.choice(names, 600) for name in ("expected", "predicted")}
+    found = truing.evaluate(pl.DataFrame(table | {"confidence": rng.random(600)}))
+    found.to_html(path := tmp_path / "report.html")
+    page = browser.new_page(viewport={"width": 390, "height": 800})
+    page.goto(path.as_uri())
+    page.wait_for_selector("html[data-charts]", state="attached")
+    overflows = "tables => tables.filter(each => each.scrollWidth > each.clientWidth).length"
+    assert page.eval_on_selector_all(".t-table", overflows) == 0
+    assert page.locator(".hm image").bounding_box()["width"] > 280
+    assert "12: a_long_name" in page.locator(".t-phone-key:visible").inner_text()
     page.close()
 
 
@@ -149,6 +166,7 @@ def test_a_fragment_draws_under_a_strict_content_security_policy(browser, evalua
     page.route("**/*", serve)
     page.goto("http://localhost/")
     page.wait_for_selector("html[data-charts]", state="attached")
+    assert "</script><b id=x>[red…7*7}}&amp;" in "".join(page.locator(".ytick").all_text_contents())
     layers = [each.bounding_box() for each in page.locator(".t-plot").first.locator("svg").all()]
     assert len(layers) > 1 and all(layer == layers[0] for layer in layers)
     # Plotly tries to add its stylesheet for maps whatever it is told, and no chart needs that.

@@ -50,11 +50,12 @@ def _rows_option(role: str) -> Callable[[Callable[..., None]], Callable[..., Non
 )
 @options.show_option
 @options.confidence_level_option
+@options.full_option
 @options.html_option
 @options.json_option
 @reading_options(omit=("second_label",))
 def compare(
-    reading: dict[str, Any], html: str | None, as_json: bool, gate: bool, **asked: Any
+    reading: dict[str, Any], html: str | None, as_json: bool, full: bool, gate: bool, **asked: Any
 ) -> None:
     """Compare two models or wordings on the same items.
 
@@ -70,7 +71,7 @@ def compare(
         options.keep_apart(asked[source], html, asked["changes"])
     with progress_bar("Comparing"):
         result = analysis.compare(**asked, **reading)
-    options.show(result, as_json=as_json, html=html)
+    options.show(result, as_json=as_json, html=html, full=full or bool(asked["show"]))
     if asked["changes"]:
         click.echo(f"Wrote {asked['changes']}", err=True)
     if gate and not result.passed:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import truing
-from truing.cli.options import RATE, html_option, json_option, keep_apart, show
+from truing.cli.options import RATE, full_option, html_option, json_option, keep_apart, show
 from truing.cli.reading import progress_bar, reading_options, scheduler_option
 
 _OF_LABELS = ("second_label", "weight", "inclusion_probability", "sampled", "max_weight")
@@ -33,12 +33,13 @@ _OF_LABELS = ("second_label", "weight", "inclusion_probability", "sampled", "max
     "--threshold", type=RATE, help="The score from which an item is flagged.  [default: 0.5]"
 )
 @click.option("--policy", metavar="FILE", help="Flag items as this policy decides them.")
+@full_option
 @html_option
 @json_option
 @scheduler_option
 @reading_options(omit=(*_OF_LABELS, "cluster", "blank"))
 def drift(
-    file: str, html: str | None, as_json: bool, reading: dict[str, Any], **options: Any
+    file: str, html: str | None, as_json: bool, full: bool, reading: dict[str, Any], **options: Any
 ) -> None:
     """Test whether the scores, or the share flagged, have moved.
 
@@ -52,6 +53,6 @@ def drift(
         keep_apart(source, html)
     with progress_bar("Comparing") as progress:
         report = truing.drift_table(file, progress=progress, **options, **reading)
-    show(report, as_json=as_json, html=html)
+    show(report, as_json=as_json, html=html, full=full)
     if report.alarm:
         raise SystemExit(1)

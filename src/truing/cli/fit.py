@@ -8,6 +8,7 @@ import truing
 from truing.cli.options import (
     RATE,
     confidence_level_option,
+    full_option,
     html_option,
     json_option,
     keep_apart,
@@ -86,6 +87,7 @@ def _edges(context: click.Context, option: click.Parameter, text: str | None) ->
     "--seed", type=click.IntRange(0), default=0, help="Picks the rows held back at random."
 )
 @confidence_level_option
+@full_option
 @html_option
 @json_option
 @reading_options(omit=("second_label",))
@@ -94,6 +96,7 @@ def fit(
     output: str | None,
     html: str | None,
     as_json: bool,
+    full: bool,
     reading: dict[str, Any],
     **options: Any,
 ) -> None:
@@ -112,5 +115,5 @@ def fit(
         policy = truing.fit(file, **options, **reading)
     if output:
         policy.save(output)
-    show(policy, as_json=as_json, html=html)
+    show(policy, as_json=as_json, html=html, full=full)
     click.echo(f"Wrote {output}" if output else "To keep this policy, add -o policy.json", err=True)

@@ -27,6 +27,9 @@ class _RateType(click.ParamType[float]):
 RATE = _RateType()
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+full_option = click.option(
+    "--full", is_flag=True, help="Print the evidence too, and not only the answer."
+)
 html_option = click.option(
     "--html",
     type=click.Path(dir_okay=False),
@@ -56,8 +59,8 @@ max_error_option = click.option(
 )
 
 
-def show(result: Result, *, as_json: bool, html: str | None = None) -> None:
-    """Print a result, and write its page if one was asked for."""
+def show(result: Result, *, as_json: bool, html: str | None = None, full: bool = True) -> None:
+    """Print a result, or its short form, and write its page if one was asked for."""
     if html:
         result.to_html(html)
     if as_json:
@@ -65,7 +68,8 @@ def show(result: Result, *, as_json: bool, html: str | None = None) -> None:
     else:
         from truing.reports import render
 
-        render.echo(result)
+        document = render.present(result)
+        render.echo(document if full else document.short())
     if html:
         click.echo(f"Wrote {html}", err=True)
 

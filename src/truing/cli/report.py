@@ -37,11 +37,12 @@ from truing.cli.reading import progress_bar, reading_options
 )
 @options.show_option
 @options.confidence_level_option
+@options.full_option
 @options.html_option
 @options.json_option
 @reading_options(omit=("amount",))
 def report(
-    reading: dict[str, Any], html: str | None, as_json: bool, file: str, **asked: Any
+    reading: dict[str, Any], html: str | None, as_json: bool, full: bool, file: str, **asked: Any
 ) -> None:
     """Say whether a score can be trusted, and how much it can automate.
 
@@ -56,4 +57,5 @@ def report(
     options.keep_apart(file, html)
     with progress_bar("Evaluating"):
         result = evaluate(file, **asked, **reading)
-    options.show(result, as_json=as_json, html=html)
+    asks_for_tables = any(asked[name] for name in ("bands", "show"))
+    options.show(result, as_json=as_json, html=html, full=full or asks_for_tables)

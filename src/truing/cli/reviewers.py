@@ -5,7 +5,14 @@ from typing import Any
 import click
 
 import truing
-from truing.cli.options import confidence_level_option, html_option, json_option, keep_apart, show
+from truing.cli.options import (
+    confidence_level_option,
+    full_option,
+    html_option,
+    json_option,
+    keep_apart,
+    show,
+)
 from truing.cli.reading import progress_bar
 
 
@@ -46,9 +53,10 @@ from truing.cli.reading import progress_bar
 @click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1251.")
 @click.option("--locale", metavar="LOCALE", help="Settles 1,250 among the seconds, as in en_GB.")
 @confidence_level_option
+@full_option
 @html_option
 @json_option
-def reviewers(file: str, html: str | None, as_json: bool, **options: Any) -> None:
+def reviewers(file: str, html: str | None, as_json: bool, full: bool, **options: Any) -> None:
     """Measure reviewers' agreement and accuracy, and notice careless work.
 
     FILE has a row for each answer: item, reviewer and label, and optionally truth and seconds.
@@ -59,4 +67,4 @@ def reviewers(file: str, html: str | None, as_json: bool, **options: Any) -> Non
     keep_apart(file, html)
     with progress_bar("Measuring"):
         result = truing.reviewers(file, **options)
-    show(result, as_json=as_json, html=html)
+    show(result, as_json=as_json, html=html, full=full)

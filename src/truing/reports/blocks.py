@@ -111,6 +111,9 @@ class Chart:
     title: str
     caption: str = ""
     wide: bool = False
+    phone_layout: dict[str, Any] | None = None
+    """Parts of the layout that a narrow screen uses instead, which `phone_key` then explains."""
+    phone_key: str = ""
 
 
 Block = Text | Note | Figures | Facts | Table | Chart
@@ -137,6 +140,22 @@ class Document:
     lead: Sequence[Block]
     sections: Sequence[Section] = ()
     subtitle: str = ""
+    summary: Sequence[Block] = ()
+    """What the short form adds to the lead, in place of the sections."""
+
+    def short(self) -> "Document":
+        """Give the lead and the summary, and any warning that the sections would have shown."""
+        if not self.sections:
+            return self
+        warnings = [
+            block
+            for section in self.sections
+            for block in section.blocks
+            if isinstance(block, Text) and block.tone in ("warning", "bad")
+            if not section.folded and block not in self.summary
+        ]
+        rest = Note("Add --full for the evidence, or --html for a page with charts.")
+        return Document(self.title, [*self.lead, *warnings, *self.summary, rest], (), self.subtitle)
 
     def blocks(self) -> list[Block]:
         """List every block in reading order."""

@@ -207,7 +207,7 @@ def heat_map(
         "colorscale": [[0, "#e0776e"], [0.5, "#f7f8fa"], [1, "#7fb0e0"]],
         "text": [[f"{cell:,.0f}" if cell else "" for cell in row] for row in cells],
         "texttemplate": "%{text}",
-        "textfont": {"color": "#1c2430", "size": 11},
+        "textfont": {"color": "#1c2430"},  # with no size, the counts shrink to fit their cells
         "hoverinfo": "text",
         "hovertext": [
             [
@@ -238,3 +238,13 @@ def heat_map(
         x |= {"tickangle": -45}
     room = 5 * min(32, max(map(len, columns), default=0))
     return figure([trace], x=x, y=y, height=110 + room + 24 * max(len(rows), 5))
+
+
+def numbered_sides(heat: dict[str, Any]) -> dict[str, Any]:
+    """Give the layout in which a heat map's rows and columns have numbers in place of names."""
+    layout = {"height": 90 + 26 * len(heat["layout"]["yaxis"]["tickvals"])}
+    for name in ("xaxis", "yaxis"):
+        side = heat["layout"][name]
+        numbers = {"ticktext": [str(at + 1) for at in side["tickvals"]], "tickangle": 0}
+        layout[name] = side | numbers | {"scaleanchor": False}
+    return layout | {"margin": {"l": 0, "r": 0, "t": 8, "b": 0}}

@@ -21,6 +21,7 @@ _NAMES: dict[Measure, str] = {
     "automated_error": "error at equal automation",
     "cost": "cost per item",
 }
+_UNSTEADY = "A few labels can move certified automation a long way, so no verdict rests on it."
 _TONES: dict[Verdict, Tone] = {"better": "good", "worse": "bad", "unclear": "plain"}
 
 
@@ -39,7 +40,22 @@ def present(found: Comparison) -> Document:
         [*_answer(found), _differences(found), *map(Note, notes)],
         sections,
         subtitle=f"{words.count(found.items, 'item')}, paired by {found.paired_by}",
+        summary=[_summary(found)],
     )
+
+
+def _summary(found: Comparison) -> Text:
+    changes = found.changes
+    said = (
+        f"{changes.total:,} of {words.count(found.items, 'item')} changed: the candidate broke "
+        f"{changes.broken:,} and fixed {changes.fixed:,}."
+    )
+    if found.baseline.certificate:
+        said += (
+            f" Certified automation goes from {_certified(found.baseline)} to "
+            f"{_certified(found.candidate)}. {_UNSTEADY}"
+        )
+    return Text(said)
 
 
 def _answer(found: Comparison) -> Iterator[Block]:
@@ -136,9 +152,7 @@ def _side_by_side_table(found: Comparison) -> Table:
         figures["Wrong among those"] = lambda s: words.brief(
             s.automated.error if s.automated else None
         )
-        caption = (
-            "A few labels can move certified automation a long way, so no verdict rests on it."
-        )
+        caption = _UNSTEADY
     rows = [(name, of(found.baseline), of(found.candidate)) for name, of in figures.items()]
     return Table(("Figure", "Baseline", "Candidate"), rows, caption)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,7 @@ from truing.stats.drift import MIN_CHANGE, MIN_PSI, MIN_SCORES, Drift
 if TYPE_CHECKING:
     from truing.analysis.drift import DriftReport, PeriodDrift
 
-_MOST_ROWS, _TERMINAL_ROWS = 2_000, 40
+_MOST_ROWS, _TERMINAL_ROWS, _SHORT_ROWS = 2_000, 40, 5
 
 _RULE = Note(
     "An alarm needs a change that chance would bring about once in ten years of daily "
@@ -71,8 +72,11 @@ def present(report: DriftReport) -> Document:
     ]
     lead: list[Block] = [verdict, Figures(figures), *map(Note, report.notes)]
     blocks = [*_charts(report), *_distribution_chart(worst, report.edges, _name(worst, report))]
-    section = Section("Periods", [*blocks, _table(report, alarms), _RULE])
-    return Document("Drift", lead, [section], subtitle=report.source)
+    table = _table(report, alarms)
+    raised = [row for row, tone in table.toned() if tone == "bad"]
+    moved = replace(table, rows=raised, tones=(), terminal_rows=_SHORT_ROWS)
+    section = Section("Periods", [*blocks, table, _RULE])
+    return Document("Drift", lead, [section], report.source, summary=[moved, _RULE])
 
 
 def _name(period: PeriodDrift, report: DriftReport) -> str:

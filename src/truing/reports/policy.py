@@ -9,7 +9,7 @@ from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.reports.certificate import lower_sentence, opening, population_text, slip_clause
 from truing.reports.evaluation.tables import answers
-from truing.reports.replay import held_back_sections
+from truing.reports.replay import held_back_sections, held_back_summary
 
 _METHODS = {
     "platt": "Platt scaling",
@@ -46,9 +46,11 @@ def present(policy: Policy) -> Document:
         f"{evidence.source}: {words.count(evidence.rows, 'row')}, {evidence.labels:,} labelled"
     )
     lead = [*_opening_blocks(policy, evidence), *map(Note, evidence.notes)]
-    return Document(
-        "Policy", lead, [s for s in sections if s.blocks], subtitle if evidence.rows else ""
-    )
+    summary = [*held_back_summary(policy, evidence), _calibration(evidence)[0]]
+    if any(band.verdict in ("own_calibration", "not_automated") for band in evidence.amount_bands):
+        summary += _amount_bands(policy, evidence)
+    shown = [section for section in sections if section.blocks]
+    return Document("Policy", lead, shown, subtitle if evidence.rows else "", summary)
 
 
 def _opening_blocks(policy: Policy, evidence: FitEvidence | None) -> list[Block]:

@@ -18,9 +18,40 @@ def held_back_sections(policy: Policy, evidence: FitEvidence) -> list[Section]:
     if not evidence.replays:
         return []
     seen = evidence.replays[0]
+    outcomes = [*_outcomes(evidence), Text(_reconciled(seen)), *_cohorts(evidence.replays)]
+    return [
+        Section("On held-back rows", outcomes),
+        Section("Cost", _cost(policy, seen.spending) if seen.spending else []),
+        Section("Day by day", _days(evidence.replays) if seen.workload else []),
+    ]
+
+
+def held_back_summary(policy: Policy, evidence: FitEvidence) -> list[Block]:
+    """Give the rule's outcomes and cost, and whether it kept within its capacity."""
+    if not evidence.replays:
+        return []
+    seen = evidence.replays[0]
+    blocks = [*_outcomes(evidence), *_cohorts([seen])]
+    if seen.spending:
+        blocks += _cost(policy, seen.spending)
+    if work := seen.workload:
+        blocks.append(
+            Text(
+                f"It asks for {words.number(work.mean_per_day, 1)} reviews a day, and was over the "
+                f"capacity of {work.capacity:,} on {work.overflow_days:,} of "
+                f"{words.count(len(work.days), 'day')}, leaving a backlog of "
+                f"{words.number(work.final_backlog)}."
+            )
+        )
+    return blocks
+
+
+def _outcomes(evidence: FitEvidence) -> list[Block]:
+    seen = evidence.replays[0]
     which = f"from {evidence.held_back_since} on" if evidence.held_back_since else "drawn at random"
     rows = (
-        f"{words.count(seen.eligible, 'eligible row')}, {which}: {seen.labelled:,} labelled, "
+        f"{words.count(seen.eligible, 'eligible row')} held back, {which}: "
+        f"{seen.labelled:,} labelled, "
         f"{seen.pending:,} pending, {seen.ambiguous:,} ambiguous, {seen.unlabelled:,} unlabelled "
         f"and {seen.refusals:,} refused."
     )
@@ -31,12 +62,7 @@ def held_back_sections(policy: Policy, evidence: FitEvidence) -> list[Section]:
         Figure.of("Recall", seen.alerts.recall),
         Figure.of("False alarms", seen.alerts.false_alarm_rate),
     ]
-    outcomes = [Text(rows), Figures(figures), Text(_reconciled(seen)), *_cohorts(evidence.replays)]
-    return [
-        Section("On held-back rows", outcomes),
-        Section("Cost", _cost(policy, seen.spending) if seen.spending else []),
-        Section("Day by day", _days(evidence.replays) if seen.workload else []),
-    ]
+    return [Text(rows), Figures(figures)]
 
 
 def _reconciled(seen: Replay) -> str:

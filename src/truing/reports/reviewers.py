@@ -52,7 +52,8 @@ def present(report: ReviewerReport) -> Document:
         Section(words.shorten(each.question) or "The team", [*_blocks(each)], len(questions) > 3)
         for each in questions[:_MOST_QUESTIONS]
     ]
-    return Document("Reviewers", lead, sections, subtitle=report.source)
+    summary = list(_team(questions[0])) if len(questions) == 1 else []
+    return Document("Reviewers", lead, sections, report.source, summary)
 
 
 def _limits(found: Agreement) -> str:
@@ -122,9 +123,12 @@ def _overview(report: ReviewerReport) -> Table:
     return Table(columns, rows, "Use --where to see one question in detail.", terminal_rows=60)
 
 
-def _blocks(question: QuestionRatings) -> Iterator[Block]:
-    two = len(question.reviewers) == 2 and question.pairs
-    beside = question.pairs[0].kappa if two else question.fleiss
+def _is_one_pair(question: QuestionRatings) -> bool:
+    return len(question.reviewers) == 2 and bool(question.pairs)
+
+
+def _team(question: QuestionRatings) -> Iterator[Block]:
+    beside = question.pairs[0].kappa if _is_one_pair(question) else question.fleiss
     people = words.count(len(question.reviewers), "reviewer")
     figures = [_figure(question.alpha), _figure(beside), _raw_agreement_figure(question.alpha)]
     if (accuracy := question.accuracy).total:
@@ -138,9 +142,13 @@ def _blocks(question: QuestionRatings) -> Iterator[Block]:
     )
     yield Figures(figures)
     yield from _notes(beside)
-    if accuracy.total and len(question.reviewers) <= 200:
+
+
+def _blocks(question: QuestionRatings) -> Iterator[Block]:
+    yield from _team(question)
+    if question.accuracy.total and len(question.reviewers) <= 200:
         yield _chart(question)
-    if not two:
+    if not _is_one_pair(question):
         yield _pairs(question)
     yield _people(question)
 

@@ -9,6 +9,8 @@ from truing.reports import charts, words
 from truing.reports.blocks import Chart
 from truing.stats.intervals import Rate
 
+_LETTERS_ACROSS_A_PHONE = 36
+
 Named = Mapping[str, Evaluation]
 """Evaluations by their names in the legend. A lone one needs no name."""
 
@@ -128,4 +130,8 @@ def confusion(matrix: Confusion, *, weighted: bool) -> Chart:
     figure = charts.heat_map(
         cells, names, names, x_title="Model's answer", y_title="Truth", shades=shades
     )
-    return Chart(figure, "Confusion matrix", caption, wide=True)
+    if sum(map(len, names)) <= _LETTERS_ACROSS_A_PHONE:
+        return Chart(figure, "Confusion matrix", caption, wide=True)
+    key = "\n".join(f"{at}: {words.shorten(name)}" for at, name in enumerate(names, 1))
+    layout = charts.numbered_sides(figure)
+    return Chart(figure, "Confusion matrix", caption, True, layout, key)

@@ -22,16 +22,19 @@ def present(found: Evaluation) -> Document:
     """Present an evaluation."""
     lead = [*_answer(found), *_over_tolerance(found), _headline(found), *map(Note, _notes(found))]
     sections = [Section(title, blocks) for title, blocks in _evidence(found)]
+    summary = list(_labellers(found))
     for column, group in groupby(found.cohorts, lambda each: each.column):
         values = list(group)
-        sections.append(Section(f"By {words.shorten(column)}", tables.cohorts(values)))
+        by_value = tables.cohorts(values)
+        summary.append(by_value[0])
+        sections.append(Section(f"By {words.shorten(column)}", by_value))
         sections += [_cohort_section(each, each.evaluation) for each in values if each.evaluation]
     sections.append(Section("Labels to check", list(_labels(found))))
     filters = [f"{name} = {' or '.join(values)}" for name, values in found.where.items()]
     about = [_KINDS[found.kind], words.count(found.rows, "row"), *map(words.shorten, filters)]
     # Folders mean nothing to whoever is handed the page.
     name = words.shorten(PurePath(found.source).name).replace("The table", "the table")
-    return Document(f"Report on {name}", lead, sections, subtitle=" · ".join(about))
+    return Document(f"Report on {name}", lead, sections, " · ".join(about), summary)
 
 
 def _answer(found: Evaluation) -> Iterator[Block]:
@@ -223,7 +226,7 @@ def _errors(found: Evaluation) -> Iterator[Block]:
         yield tables.pairs(found.confusion.pairs)
 
 
-def _labels(found: Evaluation) -> Iterator[Block]:
+def _labellers(found: Evaluation) -> Iterator[Block]:
     if both := found.labellers:
         kappa = "" if both.kappa is None else f" Cohen's kappa is {words.number(both.kappa, 2)}."
         yield Text(
@@ -231,6 +234,10 @@ def _labels(found: Evaluation) -> Iterator[Block]:
             f"on the accuracy that these labels can show.{kappa} Where they agree, the model is "
             f"right on {words.rate(both.accuracy_where_agreed)}."
         )
+
+
+def _labels(found: Evaluation) -> Iterator[Block]:
+    yield from _labellers(found)
     if found.confidently_wrong:
         yield Note(
             "The most confidently wrong rows, where mistaken labels gather. Relabelling only these "

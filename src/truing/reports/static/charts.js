@@ -10,7 +10,11 @@
   async function draw() {
     for (const plot of document.querySelectorAll(".t-plot:not(.js-plotly-plot)")) {
       if (plot.closest("details:not([open])")) continue;
-      const { data, layout } = JSON.parse(plot.nextElementSibling.textContent);
+      const { data, layout, phone } = JSON.parse(plot.nextElementSibling.textContent);
+      if (phone && matchMedia("(max-width: 560px)").matches) {
+        Object.assign(layout, phone);
+        plot.parentElement.classList.add("t-phone");
+      }
       plot.style.height = `${layout.height}px`;
       await Plotly.newPlot(plot, data, layout, config);
       scale(plot);
