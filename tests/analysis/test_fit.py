@@ -268,7 +268,7 @@ def test_the_command_never_writes_over_its_input(cli, tmp_path):
     ],
 )
 def test_every_rule_is_shown_as_text_and_as_a_page(cli, examples, tmp_path, words):
-    files = "-o", tmp_path / "p.json", "--html", tmp_path / "p.html"
+    files = "-o", tmp_path / "p.json", "--full", "--html", tmp_path / "p.html"
     text = cli("fit", examples / "refunds.csv", *words.split(), *files).stdout
     assert "Calibration" in text
     assert "Calibration" in (tmp_path / "p.html").read_text(encoding="utf-8")
