@@ -15,6 +15,7 @@ from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate, Door, LabelOrigin, Limit
 from truing.policy.policy import AUTOMATE, Policy
+from truing.policy.ranker import Ranker
 from truing.policy.scopes import Tolerance, ToleranceLike
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
@@ -44,7 +45,7 @@ def would_automate(policy: Policy, scored: Scored) -> Bools | None:
     """Mark the rows whose raw answer a policy's rule and population allow, if it has any."""
     if policy.rule is None:
         return policy.population.rows_in(scored) if policy.population else None
-    outcomes = replace(policy, certificate=None, stopped=None).decide_all(scored)
+    outcomes = replace(policy, ranker=None, certificate=None, stopped=None).decide_all(scored)
     return np.asarray(
         (outcomes.route == AUTOMATE) & (outcomes.answer.codes == scored.predicted.codes)
     )
@@ -80,12 +81,14 @@ def certificate_for(
     *,
     confidence_level: RateLike = 0.95,
     eligible: Bools | None = None,
+    ranker: Ranker | None = None,
 ) -> Certificate:
     """Certify each scope of a tolerance. The scopes share the risk equally.
 
     `eligible` marks the rows that a rule would automate, if one comes first. That rule must not
-    have been chosen on these labels. The table needs the tolerance's cohort, if it has one.
-    Where a scope's latest rows fail, it is certified on those rows alone.
+    have been chosen on these labels, and nor must a `ranker`, whose score then takes the place of
+    the confidence. The table needs the tolerance's cohort, if it has one. Where a scope's latest
+    rows fail, it is certified on those rows alone.
     """
     tolerance = Tolerance.parse(max_error)
     tolerance.check(scored.question, scored.cohorts)
@@ -95,7 +98,8 @@ def certificate_for(
     level = parse_rate(confidence_level, "confidence_level")
     each_level = 1 - (1 - level) / len(scopes.rates) if len(scopes.rates) > 1 else level
     mass, places = traffic(scored), scopes.places(scored)
-    score = scored.confidence if eligible is None else np.where(eligible, scored.confidence, np.nan)
+    score = scored.confidence if ranker is None else ranker.score_all(scored)
+    score = score if eligible is None else np.where(eligible, score, np.nan)
     wrong, marked = scored.correct != 1, scored.labelled | scored.unresolved
     # A sample may have missed a scope's heaviest items, so the whole table's stands for them.
     most = scored.max_weight if mass is None else heaviest(scored.weights, scored.max_weight)
@@ -142,6 +146,7 @@ def certificate_for(
         population=scored.population,
         blanks=0 if scored.blank is None else int(np.count_nonzero(scored.blank)),
         rare=rare_answer(scored, acted & (scored.correct == 0), scopes, level),
+        ranker=ranker.digest if ranker else None,
     )
 
 

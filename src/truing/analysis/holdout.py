@@ -58,6 +58,10 @@ def in_fixed_order(scored: Scored, seed: int) -> Scored:
     coded = scored.expected, scored.predicted, *scored.cohorts.values()
     others = scored.score, scored.unresolved, scored.weights, scored.amount, scored.time, cluster
     keys = [*(each.codes for each in coded), *(each for each in others if each is not None)]
+    keys += [
+        getattr(scored.signals[name], "codes", scored.signals[name])
+        for name in sorted(scored.signals)
+    ]
     hashes = pl.DataFrame({str(at): key for at, key in enumerate(keys)}).hash_rows().to_numpy()
     shuffled = scored.take(np.random.default_rng([seed, 1]).permutation(np.argsort(hashes)))
     if shuffled.cluster is None:

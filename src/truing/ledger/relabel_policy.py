@@ -15,6 +15,11 @@ from truing.stats.maps import PerClass
 def relabel_policy(policy: Policy, question: Question, forecaster: Forecaster) -> Policy:
     """Give a policy that decides as this one does, in the question's own labels and their order."""
     _check_kind(policy, question)
+    if policy.ranker is not None:
+        raise InputError(
+            "This policy ranks items by signals, which a ledger does not record. Use it with "
+            "truing apply or policy.decide, or fit one without signals."
+        )
     names = _renaming(policy.question, question)
     rule, calibration, certificate = policy.rule, policy.calibration, policy.certificate
     if isinstance(rule, Flag | TopK) and rule.answer is not None:

@@ -64,6 +64,38 @@ class RareAnswer:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SignalWorth:
+    """What one signal added to the confidence, on the labels that trained a ranker."""
+
+    name: str
+    gain: float
+    """The share of the confidence's log loss that it removed, with each label left out in turn."""
+    helps: bool
+    """Whether that is more than luck would easily give."""
+    finding: str = ""
+    """Which of its values go with more errors, in words."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learning:
+    """What came of trying signals. `reports.signals` words it."""
+
+    signals: tuple[SignalWorth, ...]
+    """The most useful first."""
+    trained_on: int
+    """The labels that shaped the ranker, or 0 if there were too few to try."""
+    lacking: float = 0.0
+    """The share of items that have an answer and lack a signal."""
+    with_ranker: float | None = None
+    """The share of items that was certified with the ranker, if that was tested."""
+    without: float | None = None
+    """The same on the raw confidence. After `truing sample` it is a forecast."""
+    forecast: bool = False
+    refused: tuple[str, ...] = ()
+    """Signals that a sample's first labels showed to give away the truth, and that were dropped."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Limit(Certification):
     """The certification of one scope: an answer, a cohort's value, or with None all the rest.
 
@@ -87,7 +119,10 @@ class Limit(Certification):
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate(Result):
-    """Thresholds on raw confidence that all keep their tolerances, at `confidence_level`."""
+    """Thresholds that all keep their tolerances, at `confidence_level`.
+
+    They are on the raw confidence, unless `ranker` is set.
+    """
 
     presenter: ClassVar[str] = "truing.reports.certificate:present"
 
@@ -105,6 +140,10 @@ class Certificate(Result):
     blanks: int = 0
     """Rows with an empty truth that could mean "there is none", and so were counted as wrong."""
     rare: RareAnswer | None = None
+    ranker: str | None = None
+    """The digest of the ranker whose score the thresholds are on, if they are on one."""
+    learning: Learning | None = None
+    """What came of the signals, if any were named."""
 
     @classmethod
     def of(cls, found: Certification) -> Certificate:

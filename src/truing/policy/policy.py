@@ -19,6 +19,7 @@ from truing.policy.given import read_amount
 from truing.policy.item import CheckedScores, read_item
 from truing.policy.population import Population
 from truing.policy.question import Forecaster, Question, Record
+from truing.policy.ranker import Contribution, Ranker
 from truing.policy.rules import Choice, CostMatrix, Items, PricedRule, Rule, Threshold, TopK, where
 from truing.policy.scopes import Scopes, Stop
 from truing.policy.scores import Coded, Scores
@@ -50,9 +51,12 @@ class Routing(NamedTuple):
     score: float | None = None
     confidence: float | None = None
     outside: str | None = None
-    """Why the item went to a person whatever its score, if the policy is for other items."""
+    """Why the item went to a person whatever its score: it is not among the policy's items, or it
+    lacks a signal."""
     refusal: str | None = None
     """Why there is no usable answer, or None if there is one."""
+    ranker_score: float | None = None
+    """Under a policy with a ranker, the score that `threshold` applies to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +67,11 @@ class Routings:
     answer: Coded
     calibrated: Floats
     threshold: Floats
+    ranker_score: Floats | None = None
 
     def take(self, rows: Ints | slice) -> Routings:
         """Keep some rows."""
-        return Routings(*(column[rows] for column in vars(self).values()))
+        return Routings(*(column[rows] for column in vars(self).values() if column is not None))
 
 
 class AmountBand(Record, frozen=True, kw_only=True):
@@ -99,6 +104,9 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         Ranges of amounts that have a calibration of their own, or are never automated.
     rule
         What chooses the answer, and whether to act on it: a threshold, prices or a ranking.
+    ranker
+        What scores an item from its confidence and its signals. The certificate's thresholds are
+        then on that score, and an item that lacks a signal goes to a person.
     certificate
         The thresholds that were shown to keep a tolerance, with their evidence.
     suggest_at
@@ -127,6 +135,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     calibration: Calibration = Identity()
     amount_bands: tuple[AmountBand, ...] = ()
     rule: Rule | None = None
+    ranker: Ranker | None = None
     certificate: Certificate | None = None
     suggest_at: float | None = None
     stopped: Stop | None = None
@@ -136,6 +145,11 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         question = self.question
         if self.certificate and self.certificate.population not in (None, self.population):
             raise InputError("A policy must have the population of its certificate")
+        if self.certificate and self.certificate.ranker != (self.ranker and self.ranker.digest):
+            raise InputError(
+                "A certificate holds only for the exact ranker that was certified, and this "
+                "policy's ranker has been edited, added or removed"
+            )
         if question.score_is_probability and len(question.labels) != 2:
             raise InputError("A yes/no question needs two labels: its words for no and for yes")
         if self.rule is not None:
@@ -240,8 +254,11 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         """The raw confidence from which it automates, if one number says that.
 
         It is None if nothing is automated, if scopes have thresholds of their own (see
-        ``certificate.limits``), or if an uncertified rule goes by prices, flags or a day's ranking.
+        ``certificate.limits``), if signals count too (see ``certificate.threshold``), or if an
+        uncertified rule goes by prices, flags or a day's ranking.
         """
+        if self.ranker is not None:
+            return None
         frozen = self.rule.at if isinstance(self.rule, Threshold) else None
         if self.certificate is None:
             return frozen
@@ -258,6 +275,11 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             *(self.population.cohorts if self.population else ()),
         )
         return tuple(dict.fromkeys(name for name in named if isinstance(name, str)))
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        """The signals that deciding needs to be given."""
+        return self.ranker.given if self.ranker else ()
 
     @property
     def needs_amount(self) -> bool:
@@ -286,6 +308,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         probabilities: Mapping[Any, float] | Sequence[float] | None = None,
         cohorts: Mapping[str, object] | None = None,
         amount: float | None = None,
+        signals: Mapping[str, object] | None = None,
     ) -> Routing:
         """Decide one item, and record nothing.
 
@@ -306,6 +329,9 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             a `population`.
         amount
             The money at stake, for a policy that weighs it.
+        signals
+            The item's signals by name, for a policy with a `ranker`. If one is missing or cannot
+            be read, the item goes to a person.
 
         Returns
         -------
@@ -328,10 +354,40 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         scores = read_item(
             self.question, probability, predicted, confidence, probabilities, read_amount(amount)
         )
-        return self.decide_checked(scores, cohorts)
+        return self.decide_checked(scores, cohorts, signals)
+
+    def explain(
+        self,
+        *,
+        probability: float | None = None,
+        predicted: object = None,
+        confidence: float | None = None,
+        probabilities: Mapping[Any, float] | Sequence[float] | None = None,
+        signals: Mapping[str, object] | None = None,
+    ) -> list[Contribution]:
+        """Say why the ranker scores one item as it does.
+
+        Parameters
+        ----------
+        probability, predicted, confidence, probabilities, signals
+            As for `decide`.
+
+        Returns
+        -------
+        list of Contribution
+            The ``signal``, its ``value`` and the ``log_odds`` that it added, largest first. The
+            list is empty for a refusal, or if the policy has no ranker.
+        """
+        scores = read_item(self.question, probability, predicted, confidence, probabilities, None)
+        if self.ranker is None or isinstance(scores, str):
+            return []
+        return self.ranker.explain(self.question, scores, signals)
 
     def decide_checked(
-        self, scores: CheckedScores | str, cohorts: Mapping[str, object] | None
+        self,
+        scores: CheckedScores | str,
+        cohorts: Mapping[str, object] | None,
+        signals: Mapping[str, object] | None = None,
     ) -> Routing:
         """Decide one item whose scores the ledger has already checked.
 
@@ -339,8 +395,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         ----------
         scores
             What `truing.policy.item.read_item` returned. Text is the reason for a refusal.
-        cohorts
-            The item's cohorts, by name.
+        cohorts, signals
+            The item's cohorts and signals, by name.
 
         Returns
         -------
@@ -351,8 +407,14 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             return Routing("manual", refusal=scores)
         items, text = scores.items, scores.predicted
         outside = self.population.why_outside(text, cohorts) if self.population else None
+        ranked = None
+        if self.ranker is not None:
+            ranked = self.ranker.score(self.question, scores, signals)
+            if math.isnan(ranked):
+                ranked, [first, *_] = None, self.ranker.explain(self.question, scores, signals)
+                outside = outside or f"The signal {first.signal!r} is missing or cannot be read."
         route, answer, calibrated, threshold = self._decide(
-            items, lambda scopes: scopes.place_item(text, cohorts), not outside
+            items, lambda scopes: scopes.place_item(text, cohorts), not outside, ranked
         )
         return Routing(
             ROUTES[route],
@@ -364,6 +426,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             items.score,
             items.confidence,
             outside,
+            None,
+            ranked,
         )
 
     def decide_all(self, scores: Scores) -> Routings:
@@ -401,8 +465,12 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             scores.time,
         )
         inside = self.population is None or self.population.rows_in(scores)
+        ranked = None
+        if self.ranker is not None:
+            ranked = self.ranker.score_all(scores)
+            inside = inside & ~np.isnan(ranked)
         route, answer, calibrated, threshold = self._decide(
-            items, lambda scopes: scopes.places(scores), inside
+            items, lambda scopes: scopes.places(scores), inside, ranked
         )
         refused = scores.refused
         return Routings(
@@ -412,10 +480,11 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             ),
             calibrated=np.where(refused, math.nan, calibrated),
             threshold=np.where(refused, math.nan, threshold),
+            ranker_score=ranked,
         )
 
     def _decide(
-        self, items: Items, place: Callable[[Scopes], Any], inside: Any
+        self, items: Items, place: Callable[[Scopes], Any], inside: Any, ranked: Any
     ) -> tuple[Any, Any, Any, Any]:
         """Decide one item or a table. `place` finds the items among a tolerance's scopes."""
         items, usable = self._calibrate(items)
@@ -429,10 +498,11 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         if self._thresholds is not None:
             scopes, thresholds = self._thresholds
             threshold = thresholds[place(scopes)]
-            automate = automate & is_raw & (items.confidence >= threshold)
+            reached = (items.confidence if ranked is None else ranked) >= threshold
+            automate = automate & is_raw & reached
         if self.stopped is not None:
             automate = automate & self.stopped.running[place(self.stopped.scopes)]
-        if self.population is not None:
+        if inside is not True:
             usable = usable & inside
             answer = where(inside, answer, items.predicted)
             threshold = where(inside, threshold, math.nan)

@@ -39,6 +39,8 @@ class Scores:
     probabilities: NDArray[np.floating[Any]] | None = None
     """Full probability vectors, with a column for each of the question's labels."""
     cohorts: Mapping[str, Coded] = field(default_factory=dict)
+    signals: Mapping[str, Floats | Coded] = field(default_factory=dict)
+    """What else is known of each item, for a ranker: numbers with NaN for a blank, or text."""
     amount: Floats | None = None
     time: NDArray[np.datetime64] | None = None
 

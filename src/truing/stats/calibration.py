@@ -94,7 +94,7 @@ def _as_vectors(probability: ArrayLike, method: str) -> Floats:
     return as_probabilities(matrix.reshape(-1), "probability").reshape(matrix.shape)
 
 
-def _clip_for(score: Floats) -> float:
+def clip_for(score: Floats) -> float:
     """Place scores of exactly 0 and 1 just beyond the nearest others."""
     nearest = min(score.min(where=score > 0, initial=1), 1 - score.max(where=score < 1, initial=0))
     return float(np.clip(nearest / 2, 1e-6, 0.005))
@@ -148,14 +148,14 @@ def _logistic(columns: list[Floats], outcome: Floats, weights: Floats) -> list[f
 
 
 def _platt(score: Floats, outcome: Floats, weights: Floats | None) -> Platt:
-    clip = _clip_for(score)
+    clip = clip_for(score)
     logits, outcome, mass = _log_odds(score, outcome, weights, clip)
     slope, intercept = _logistic([logits], outcome, mass)
     return Platt(slope, intercept, clip)
 
 
 def _beta(score: Floats, outcome: Floats, weights: Floats | None) -> Beta:
-    clip = _clip_for(score)
+    clip = clip_for(score)
     logits, outcome, mass = _log_odds(score, outcome, weights, clip)
     low_end, high_end = log_expit(logits), -log_expit(-logits)
     low, high, intercept = _logistic([low_end, high_end], outcome, mass)

@@ -1,0 +1,1 @@
+"""Learning a ranking from signals, and certifying it on other labels."""
