@@ -82,7 +82,9 @@ def _act(
         said.append(f"Listed {len(items):,} items in {out}.")
     if send_back:
         reason = f"Automated before the breach of alarm {alarm_id} was found."
-        done["sent_back"] = sent = ledger.send_back(alarm.question, items, by=by, reason=reason)
+        done["sent_back"] = sent = ledger.send_back(
+            alarm.question, items, by=by, reason=reason, alarm=alarm_id
+        )
         said.append(f"Queued {sent:,} items for review.")
     if fixed is not None:
         ledger.record_fix(alarm_id, by=by, fix=fixed)

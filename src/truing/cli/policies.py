@@ -69,7 +69,11 @@ def rollback(ledger: Ledger, question: str, as_json: bool, **options: Any) -> No
 def pause(ledger: Ledger, question: str | None, by: str, reason: str, as_json: bool) -> None:
     """Send every item to people, for one question or for all."""
     names = ledger.pause(question, by=by, reason=reason)
-    say(f"Paused {', '.join(names)}." if names else "Already paused.", as_json, paused=names)
+    say(
+        f"Paused {', '.join(names)}." if names else "Already paused. Your reason is recorded too.",
+        as_json,
+        paused=names,
+    )
 
 
 @click.command()

@@ -136,6 +136,8 @@ class Checking(Base):
     def changed(self, question: str, *, by: str, reason: str, retire_labels: bool = False) -> None:
         """Record a change that scores do not reveal, and audit more for the next 14 days.
 
+        A repeat within the hour is recorded once.
+
         Parameters
         ----------
         question
@@ -250,6 +252,8 @@ class Checking(Base):
 
     def record_fix(self, alarm_id: int, *, by: str, fix: str) -> None:
         """Record what was done about an alarm. One about an error class is closed by it.
+
+        The same person's same fix is recorded once.
 
         Parameters
         ----------

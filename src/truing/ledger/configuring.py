@@ -211,7 +211,8 @@ class Configuring(Base):
         Returns
         -------
         list of str
-            The questions that this paused. Any that were paused already are left out.
+            The questions that this paused. Any that were paused already are left out, though a
+            new name or reason is recorded for them too.
 
         Raises
         ------
@@ -233,9 +234,11 @@ class Configuring(Base):
         """
         who = signed(by, reason)
         with self.database.transaction() as tx:
-            return publishing.set_paused(tx, question, self._now(), paused=True, **who)
+            return publishing.pause(tx, question, self._now(), **who)
 
-    def resume(self, question: str | None = None, *, by: str, reason: str) -> list[str]:
+    def resume(
+        self, question: str | None = None, *, by: str, reason: str, up_to: int | None = None
+    ) -> list[str]:
         """Undo `pause`. A stop after a breach stays.
 
         Parameters
@@ -244,6 +247,8 @@ class Configuring(Base):
             The question's name, or None for every question.
         by, reason
             Who does this, and why. Both are recorded.
+        up_to
+            The id of the latest pause event that you have read. A later one is then not lifted.
 
         Returns
         -------
@@ -252,6 +257,8 @@ class Configuring(Base):
 
         Raises
         ------
+        ConflictError
+            If there is a pause later than `up_to`.
         NotFoundError
             If the ledger has no such question.
         InputError
@@ -259,7 +266,7 @@ class Configuring(Base):
         """
         who = signed(by, reason)
         with self.database.transaction() as tx:
-            return publishing.set_paused(tx, question, self._now(), paused=False, **who)
+            return publishing.resume(tx, question, self._now(), up_to=up_to, **who)
 
     def policy(self, question: str, version: int) -> Policy:
         """Return a stored policy, such as the one that a decision names.

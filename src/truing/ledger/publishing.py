@@ -11,7 +11,7 @@ from truing.policy.question import Forecaster
 from truing.store.controls import stored
 from truing.store.controls.apply_settings import certificate_fault
 from truing.store.controls.cache import QuestionState, active_config
-from truing.store.events import add_event, read_events
+from truing.store.events import Event, add_event, read_events
 from truing.store.transaction import Transaction
 
 
@@ -70,15 +70,43 @@ def rollback(
     return version
 
 
-def set_paused(
-    tx: Transaction, question: str | None, now: int, *, paused: bool, by: str, reason: str
+def pause(tx: Transaction, question: str | None, now: int, *, by: str, reason: str) -> list[str]:
+    """Pause one question, or all of them, and name those that were running.
+
+    Another person's pause, or one for another reason, is recorded beside any that is in force.
+    """
+    paused = []
+    for name in stored.question_names(tx) if question is None else [question]:
+        if stored.change_controls(tx, name, now, paused=True):
+            paused.append(name)
+        elif any((each.by, each.reason) == (by, reason) for each in _pauses(tx, name)):
+            continue
+        add_event(tx, "pause", now, question=name, by=by, reason=reason)
+    return paused
+
+
+def resume(
+    tx: Transaction, question: str | None, now: int, *, up_to: int | None, by: str, reason: str
 ) -> list[str]:
-    """Pause or resume one question, or all of them. Name those that this changed."""
+    """Lift the pauses of one question, or of all, and name those that were paused."""
     names = stored.question_names(tx) if question is None else [question]
-    changed = [name for name in names if stored.change_controls(tx, name, now, paused=paused)]
-    for name in changed:
-        add_event(tx, "pause" if paused else "resume", now, question=name, by=by, reason=reason)
-    return changed
+    resumed = [name for name in names if stored.change_controls(tx, name, now, paused=False)]
+    for name in resumed:
+        for each in _pauses(tx, name):
+            if up_to is not None and each.id > up_to:
+                raise ConflictError(
+                    f"{each.by} has paused {name} since you looked: “{each.reason}”. It stays "
+                    "paused. Resume it again if that reason is over too."
+                )
+        add_event(tx, "resume", now, question=name, by=by, reason=reason)
+    return resumed
+
+
+def _pauses(tx: Transaction, question: str) -> list[Event]:
+    """Give the pauses since the last resumption."""
+    lifted = read_events(tx, question=question, kind="resume", limit=1)
+    pauses = read_events(tx, question=question, kind="pause")
+    return [each for each in pauses if not lifted or each.id > lifted[0].id]
 
 
 def _forecaster(

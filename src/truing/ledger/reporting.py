@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, overload
 
 from truing.intake.requests import item_id
 from truing.ledger.base import Base
+from truing.loop.notices.storage import read_alarm
 
 if TYPE_CHECKING:
     from truing.evidence.pack import Evidence
     from truing.files import PathLike
     from truing.intake.dates import DateLike
+    from truing.status.affected import FollowUp
     from truing.status.case import Case
     from truing.status.items import ItemPage
     from truing.status.summary import Overview, Status
@@ -70,6 +72,33 @@ class Reporting(Base):
         self.summarise()
         with self.database.read() as tx:
             return read_status(tx, question, self._now(), days, by)
+
+    def follow_up(self, alarm_id: int, *, cohort: str | None = None) -> FollowUp:
+        """Say what was done about an alarm, and what has become of a breach's items.
+
+        Parameters
+        ----------
+        alarm_id
+            The alarm's `id`.
+        cohort
+            List only the items with this ``"cohort:value"``.
+
+        Returns
+        -------
+        FollowUp
+            The fixes and the sendings back, and each item that was automated between the likely
+            start of the errors and the stop.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such alarm.
+        """
+        from truing.status.affected import follow_up
+
+        self.summarise()
+        with self.database.read() as tx:
+            return follow_up(tx, read_alarm(tx, alarm_id), cohort, self._now())
 
     def case(self, item: str | int) -> Case:
         """Return all that is recorded of one item.

@@ -329,7 +329,15 @@ class Reviewing(Base):
         """
         self.submit(task_id, reviewer=reviewer, answer=SKIP)
 
-    def send_back(self, question: str, items: str | Iterable[str], *, by: str, reason: str) -> int:
+    def send_back(
+        self,
+        question: str,
+        items: str | Iterable[str],
+        *,
+        by: str,
+        reason: str,
+        alarm: int | None = None,
+    ) -> int:
         """Queue automated items for review, as after a breach.
 
         Each automated answer stands until a person changes it.
@@ -342,6 +350,8 @@ class Reviewing(Base):
             One item's id, or several.
         by, reason
             Who is doing this and why, for the record.
+        alarm
+            The id of the breach that this answers, whose page will then show it.
 
         Returns
         -------
@@ -358,7 +368,7 @@ class Reviewing(Base):
         """
         who = signed(by, reason)
         named = [*map(item_id, [items] if isinstance(items, str) else items)]
-        return queue.send_back(self.database, question, named, self._now(), **who)
+        return queue.send_back(self.database, question, named, self._now(), alarm=alarm, **who)
 
     def queue(self, question: str) -> queue.QueueStatus:
         """Measure the size and age of a question's queue.

@@ -13,7 +13,7 @@ from truing.loop import queries
 from truing.loop.results import Alarm
 from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
-from truing.store.times import DAY
+from truing.store.controls.stored import controls_by_id
 from truing.store.transaction import Transaction
 
 
@@ -35,13 +35,27 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
             )
         return msgspec.convert(alarm.evidence["meanwhile"], cls)
 
-    def items(self, tx: Transaction, question: str) -> list[str]:
-        """Give those that nobody has labelled, oldest first. The summaries must be current."""
-        days, place = (self.since // DAY, self.until // DAY), scope_placer(self.scopes)
-        rows = queries.unlabelled_automated(
-            tx, question, self.forecaster_id, days, self.since, scope_column(self.scopes)
+    def rows(self, tx: Transaction, question: str) -> list[queries.AutomatedRow]:
+        """Give all of them, oldest first. The summaries must be current."""
+        place, column = scope_placer(self.scopes), scope_column(self.scopes)
+        rows = queries.automated_until_stop(
+            tx, question, self.forecaster_id, self.since, self.until, self._stop(tx, question)
         )
-        return [item for item, stored in rows if place(stored) == self.place]
+        return [row for row in rows if place(getattr(row, column)) == self.place]
+
+    def items(self, tx: Transaction, question: str) -> list[str]:
+        """Give the ids of those that nobody has labelled."""
+        rows = self.rows(tx, question)
+        return [row.item for row in rows if row.state not in ("reviewed", "overturned")]
+
+    def _stop(self, tx: Transaction, question: str) -> int | None:
+        """Find the controls that made the stop. Items are automated while a check is at work."""
+        value = [*self.scopes.rates][self.place]
+        for each in queries.controls_made_at(tx, question, self.until):
+            stop = controls_by_id(tx, each).stops.get(self.forecaster_id)
+            if stop and value in stop.values:
+                return each
+        return None
 
 
 def scope_column(scopes: Scopes) -> Literal["cohorts", "predicted"]:

@@ -17,9 +17,9 @@ from truing.loop.turn import Turn
 from truing.store.controls.configuration import approve_settings
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.database import Database
-from truing.store.events import add_event
+from truing.store.events import add_event, read_events
 from truing.store.summaries import catch_up
-from truing.store.times import DAY
+from truing.store.times import DAY, HOUR, to_time
 from truing.store.transaction import Transaction
 
 
@@ -36,7 +36,7 @@ def _undecided(tx: Transaction, proposal_id: int) -> Proposal:
         by = "" if proposal.state == "overtaken" else f" by {proposal.by}"
         raise ConflictError(
             f"Proposal {proposal.id} was {proposal.state}{by} on {proposal.decided:%Y-%m-%d}: "
-            f"{proposal.reason} `truing check` lists the open ones."
+            f"{proposal.reason}"
         )
     return proposal
 
@@ -118,9 +118,23 @@ def record_change(
     take_turn(database, question, now, lambda turn: _note_change(turn, by, reason, retire))
 
 
+def _repeats_change(turn: Turn, by: str, reason: str, retire: bool) -> bool:
+    """Say whether this very change was recorded within the hour, with no policy since."""
+    changes = read_events(turn.tx, question=turn.name, kind="changed")
+    published = read_events(turn.tx, question=turn.name, kind="publish", limit=1)
+    return any(
+        (each.by, each.reason, each.detail["retired"]) == (by, reason, retire)
+        and to_time(each.time) > turn.now - HOUR
+        and not (published and published[0].id > each.id)
+        for each in changes
+    )
+
+
 def _note_change(turn: Turn, by: str, reason: str, retire: bool) -> None:
     now = turn.now
     turn.keep_alarms()
+    if _repeats_change(turn, by, reason, retire):
+        return
     turn.later(add_event, "changed", now, question=turn.name, by=by, reason=reason, retired=retire)
     turn.memory.raise_audits_until(now + SHADOW_DAYS * DAY)
     in_use = {forecaster.id: forecaster for forecaster in watched_forecasters(turn)}
@@ -145,13 +159,16 @@ def _note_change(turn: Turn, by: str, reason: str, retire: bool) -> None:
 def record_fix(tx: Transaction, alarm_id: int, now: int, by: str, fix: str) -> None:
     """Record what was done about an alarm. One about an error class is closed by it."""
     alarm = storage.read_alarm(tx, alarm_id)
+    for each in read_events(tx, question=alarm.question, kind="fix"):
+        if (each.detail["alarm"], each.by, each.reason) == (alarm.id, by, fix):
+            return
     about = {
         "alarm": alarm.id,
         "alarm_kind": alarm.kind,
         "error_class": alarm.evidence.get("class"),
     }
     add_event(tx, "fix", now, question=alarm.question, by=by, reason=fix, **about)
-    if alarm.kind == "error_class":
+    if alarm.kind == "error_class" and not alarm.closed:  # a later one may be open in its place
         turn = _turn_keeping_alarms(tx, alarm.question, now)
         turn.memory.note_fix(alarm.evidence["class"], now)
         turn.alarms.pop(("error_class", alarm.evidence["class"]), None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +10,8 @@ from truing.loop.audit_arrays import BARRED, UNDATED
 from truing.store.audit_state import AuditState
 from truing.store.origins import OCCURRED
 from truing.store.sql import unindexed_text
+from truing.store.tasks import STILL_OPEN
+from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 # Checks, and what they remember
@@ -489,24 +491,43 @@ def cohort_facets(tx: Transaction, question: str) -> list[str]:
     return found
 
 
-def unlabelled_automated(
-    tx: Transaction,
-    question: str,
-    forecaster_id: int,
-    days: tuple[int, int],
-    since: int,
-    column: Literal["cohorts", "predicted"],
-) -> Iterable[tuple[str, str | None]]:
-    """Return the id and `column` of each item that was automated on some days and has no label."""
+class AutomatedRow(NamedTuple):
+    """An automated item, and what has become of it."""
+
+    item: str
+    time: int
+    predicted: str | None
+    cohorts: str | None
+    state: str
+
+
+def automated_until_stop(
+    tx: Transaction, question: str, forecaster_id: int, since: int, until: int, stop: int | None
+) -> list[AutomatedRow]:
+    """List what was automated from `since` to the controls `stop`, or without those to `until`."""
     [(first_id, last_id)] = tx.execute(
         """SELECT min(first_id), max(last_id) FROM daily WHERE question = ? AND facet = 'all'
             AND day BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate'""",
-        (question, *days, forecaster_id),
+        (question, since // DAY, until // DAY + 1, forecaster_id),
     ).fetchall()
-    rows: Iterable[tuple[str, str | None]] = tx.execute(
-        f"""SELECT item, {column} FROM decisions d
+    return tx.select(
+        AutomatedRow,
+        f"""SELECT item, time, predicted, cohorts, CASE
+            WHEN EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id) THEN CASE
+                WHEN EXISTS (SELECT 1 FROM overturns o WHERE o.decision_id = d.id)
+                THEN 'overturned' ELSE 'reviewed' END
+            WHEN EXISTS (SELECT 1 FROM tasks t WHERE t.decision_id = d.id AND {STILL_OPEN})
+                THEN 'queued'
+            WHEN EXISTS (SELECT 1 FROM erasures e WHERE e.item = d.item) THEN 'erased'
+            ELSE 'unreviewed' END
+        FROM decisions d
         WHERE id BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate' AND time >= ?
-            AND NOT EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id) ORDER BY id""",
-        (first_id or 0, last_id or 0, forecaster_id, since),
+            AND {"controls_id < ?" if stop else "time <= ?"} ORDER BY id""",
+        (first_id or 0, last_id or 0, forecaster_id, since, stop or until),
     )
-    return rows
+
+
+def controls_made_at(tx: Transaction, question: str, time: int) -> list[int]:
+    """List the ids of the controls that were put in force at one instant, in order."""
+    statement = "SELECT id FROM controls WHERE question = ? AND time = ? ORDER BY id"
+    return tx.column(statement, (question, time))

@@ -68,7 +68,14 @@ def queue_status(tx: Transaction, question: str) -> QueueStatus:
 
 
 def send_back(
-    database: Database, question: str, items: Sequence[str], time: int, *, by: str, reason: str
+    database: Database,
+    question: str,
+    items: Sequence[str],
+    time: int,
+    *,
+    by: str,
+    reason: str,
+    alarm: int | None = None,
 ) -> int:
     """Queue automated items for review, and say how many.
 
@@ -81,7 +88,14 @@ def send_back(
         if ids:
             open_reviews(tx, question, ids, time)
             add_event(
-                tx, "sent_back", time, question=question, by=by, reason=reason, items=len(ids)
+                tx,
+                "sent_back",
+                time,
+                question=question,
+                by=by,
+                reason=reason,
+                items=len(ids),
+                alarm=alarm,
             )
         return len(ids)
 

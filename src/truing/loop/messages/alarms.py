@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -20,7 +21,8 @@ _RECOVERY = (
 )
 _PRICES_ACTION = (
     "Look for a change in the items or their base rate. More are being audited, and "
-    "the calibration will be refitted on them. `truing pause` sends everything to people."
+    "the calibration will be refitted on them. A pause sends everything to people meanwhile. "
+    "`truing pause` does that."
 )
 
 
@@ -29,6 +31,15 @@ class AlarmText(TypedDict):
 
     message: str
     action: str
+
+
+def without_commands(action: str) -> str:
+    """Leave out the sentences that give a command, for a page that has buttons in their place.
+
+    >>> without_commands("Pause it. `truing pause` does that. Then wait.")
+    'Pause it. Then wait.'
+    """
+    return " ".join(each for each in re.split(r"(?<=\.) ", action) if "`truing " not in each)
 
 
 def date(time: int) -> str:
@@ -65,12 +76,11 @@ def imported_errors(errors: int, labels: int, max_error: float) -> str:
     )
 
 
-def breach(title: str, finding: str, unreviewed: int) -> AlarmText:
+def breach(title: str, finding: str) -> AlarmText:
     return AlarmText(
         message=f"Automation of {title} has stopped: {finding}.",
-        action=f"Find what changed. {words.count(unreviewed, 'item')} automated meanwhile had no "
-        "review: `truing alarms {id} --items FILE` lists them, and `--send-back` queues them. "
-        + _RECOVERY,
+        action="Find what changed, and have the items that were automated meanwhile reviewed. "
+        "`truing alarms {id} --items FILE` lists them, and `--send-back` queues them. " + _RECOVERY,
     )
 
 
@@ -86,9 +96,10 @@ def doubtful_import(title: str, question: str) -> AlarmText:
     return AlarmText(
         message=f"The certificate of {title} rests on an import of over 2,000 rows by an earlier "
         "Truing, which read them in the file's order. If the file was sorted, it may be false.",
-        action="Certify the whole file with `truing fit` and `truing publish` the policy, or "
-        "approve the next threshold that fresh labels certify. To stop automating until then, run "
-        f"`truing changed {question} --retire-labels --reason REASON`.",
+        action="Approve the next threshold that fresh labels certify. To stop automating until "
+        "then, record a change that retires the earlier labels. "
+        f"`truing changed {question} --retire-labels --reason REASON` does that. Or certify the "
+        "whole file with `truing fit`, and `truing publish` the policy.",
     )
 
 
@@ -113,7 +124,7 @@ def error_rise(title: str, found: Mapping[str, Any], *, partial: bool) -> AlarmT
     return AlarmText(
         message=f"Errors in {title} have risen{where}: {_audits_wrong(found)}.",
         action="These items are still being automated. Find what changed, and meanwhile raise the "
-        f"threshold or send everything to people with `truing pause`. {remedy}",
+        f"threshold or pause automation. `truing pause` sends everything to people. {remedy}",
     )
 
 
@@ -165,8 +176,9 @@ def new_forecaster(title: str, *, has_interim_rule: bool) -> AlarmText:
     return AlarmText(
         message=f"{title} is a new model version or wording with no policy, so {who} all its "
         "items.",
-        action="If that was not meant, pin the model version. Otherwise score the audited "
-        "items with it (`ledger.score`) or publish a policy for it, or wait for its audits.",
+        action="If that was not meant, have the model version pinned. Otherwise wait for its "
+        "audits: a threshold is proposed once they certify one. It is quicker to have the audited "
+        "items scored with it (`ledger.score`), or a policy published for it.",
     )
 
 
@@ -178,7 +190,8 @@ def score_drift(
         message=f"The scores of {title} since {date(first_day * DAY)} differ from those of "
         f"{start} to {end} (PSI {psi:.2f}): {'; '.join(moves)}.",
         action="Look for a new source, template or model behind the same name, and record what "
-        "you find with `truing changed`. More items are being audited; no threshold has moved.",
+        "you find as a change. `truing changed` does that. More items are being audited; no "
+        "threshold has moved.",
     )
 
 
@@ -244,13 +257,15 @@ def _backlog(question: str, tasks: str, since: int) -> str:
     return f"{question} has {tasks} waiting, the oldest since {date(since)}."
 
 
-def queue_over_capacity(question: str, waiting: int, capacity: float, arriving: float) -> AlarmText:
+def queue_over_capacity(
+    question: str, waiting: int, capacity: float, arriving: float, *, has_deadline: bool
+) -> AlarmText:
+    deadline = "shorten the deadline" if has_deadline else "set a deadline with a default answer"
     return AlarmText(
         message=f"{question} has {words.count(waiting, 'open task')}, {waiting / capacity:.1f} "
         f"days' work at the stated {words.number(capacity)} a day. About "
         f"{words.number(arriving)} arrive each day.",
-        action="Add reviewers, or set a deadline with a default answer. Truing never automates "
-        "more to shorten a queue.",
+        action=f"Add reviewers, or {deadline}. Truing never automates more to shorten a queue.",
     )
 
 
@@ -258,8 +273,8 @@ def rubber_stamping(questions: Sequence[str]) -> AlarmText:
     return AlarmText(
         message=f"A reviewer of {words.listing(questions)} has been accepting whatever is "
         "suggested, deliberately wrong suggestions included.",
-        action="An owner can see who, on the dashboard or with `truing alarms {id}`. Talk "
-        "to them, and have their recent work looked at again.",
+        action="Talk to them, and have their recent work looked at again. An owner can see who, "
+        "on the dashboard or with `truing alarms {id}`.",
     )
 
 
@@ -288,6 +303,6 @@ def error_class(question: str, name: str, rise: str, by_source: Mapping[str, int
     origin = f" {most:,} came from {words.shorten(source)!r}." if source else ""
     return AlarmText(
         message=f"Errors of the class {name!r} have risen in {question}: {rise}.{origin}",
-        action="Read the examples and fix the rule or the intake behind them. Record the fix with "
-        '`truing alarms {id} --fixed "what was done"`, which closes this alarm.',
+        action="Read the examples and fix the rule or the intake behind them. Recording the "
+        'fix closes this alarm. `truing alarms {id} --fixed "what was done"` does that.',
     )

@@ -156,7 +156,7 @@ def declare_breach(
     turn.alarm(
         "breach",
         forecaster.key(scope),
-        **alarms.breach(forecaster.title(scope), finding, len(items)),
+        **alarms.breach(forecaster.title(scope), finding),
         evidence={**evidence, "items": len(items), "meanwhile": affected},
         examples=tuple(items[-5:]),
         **forecaster.about(scope),

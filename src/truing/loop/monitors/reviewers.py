@@ -46,7 +46,13 @@ def watch_queue(turn: Turn, queue: QueueStatus) -> None:
         arriving = items - automated * (1 - turn.audit_rate)
         turn.alarm(
             "queue_over_capacity",
-            **alarms.queue_over_capacity(turn.name, queue.all.waiting, capacity, arriving),
+            **alarms.queue_over_capacity(
+                turn.name,
+                queue.all.waiting,
+                capacity,
+                arriving,
+                has_deadline=turn.settings.deadline_hours is not None,
+            ),
             evidence={"waiting": queue.all.waiting, "capacity": capacity, "arriving": arriving},
         )
 

@@ -115,9 +115,7 @@ def read_alarm(tx: Transaction, alarm_id: int) -> Alarm:
     """Give one alarm, open or closed."""
     if _could_be_id(alarm_id) and (rows := _select_alarms(tx, "id = ?", alarm_id)):
         return _alarm(rows[0])
-    raise NotFoundError(
-        f"The ledger has no alarm {str(alarm_id)[:40]}. `truing alarms` lists the open ones."
-    )
+    raise NotFoundError(f"The ledger has no alarm {str(alarm_id)[:40]}.")
 
 
 def _could_be_id(number: object) -> bool:
@@ -244,9 +242,7 @@ def read_proposal(tx: Transaction, proposal_id: int) -> Proposal:
     """Give one proposal, whatever has become of it."""
     if _could_be_id(proposal_id) and (rows := _select_proposals(tx, "id = ?", proposal_id)):
         return _proposal(rows[0])
-    raise NotFoundError(
-        f"The ledger has no proposal {str(proposal_id)[:40]}. `truing check` lists the open ones."
-    )
+    raise NotFoundError(f"The ledger has no proposal {str(proposal_id)[:40]}.")
 
 
 def has_proposal(tx: Transaction, subject: str) -> bool:

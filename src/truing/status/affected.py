@@ -1,0 +1,68 @@
+"""What has become of the items that a breach puts in doubt, and what was done about an alarm."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+
+import msgspec
+
+from truing.loop.affected_items import AffectedItems
+from truing.loop.results import Alarm
+from truing.result import Result
+from truing.status.history import HistoryEntry, read_history
+from truing.store.daily import Window
+from truing.store.times import DAY, to_datetime, to_time
+from truing.store.transaction import Transaction
+
+
+@dataclass(frozen=True, slots=True)
+class AffectedItem:
+    """One automated item. It gives no answer, so that whoever reads it can still audit blind."""
+
+    item: str
+    time: datetime
+    state: str
+    """One of unreviewed, queued, reviewed, overturned and erased."""
+    cohorts: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FollowUp(Result):
+    """An alarm, what was done about it, and for a breach the items that it puts in doubt."""
+
+    main_fields = ("alarm", "states")
+
+    alarm: Alarm
+    done: list[HistoryEntry]
+    """The fixes and the sendings back, oldest first."""
+    items: list[AffectedItem]
+    """Those in the cohort that was asked for, oldest first."""
+    states: dict[str, int]
+    """How many of those are in each state."""
+    cohorts: dict[str, int]
+    """How many of all the items have each ``cohort:value``, the commonest first."""
+
+
+def follow_up(tx: Transaction, alarm: Alarm, cohort: str | None, now: int) -> FollowUp:
+    """Follow an alarm up. The summaries must be current."""
+    assert alarm.time
+    since = Window(tx, alarm.question, to_time(alarm.time) // DAY, now // DAY)
+    acts = read_history(since, ("fix", "sent_back"))
+    rows = AffectedItems.of(alarm).rows(tx, alarm.question) if alarm.kind == "breach" else []
+    cohorts_of = cache(lambda text: msgspec.json.decode(text or "{}"))
+    named = cache(lambda text: [f"{name}:{value}" for name, value in cohorts_of(text).items()])
+    items = [
+        AffectedItem(row.item, to_datetime(row.time), row.state, cohorts_of(row.cohorts))
+        for row in rows
+        if not cohort or cohort in named(row.cohorts)
+    ]
+    return FollowUp(
+        alarm=alarm,
+        done=[each for each in reversed(acts) if each.detail.get("alarm") == alarm.id],
+        items=items,
+        states=dict(Counter(each.state for each in items)),
+        cohorts=dict(Counter(each for row in rows for each in named(row.cohorts)).most_common()),
+    )
