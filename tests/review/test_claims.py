@@ -191,7 +191,7 @@ def test_seeing_the_case_record_spoils_a_blind_answer(queue):
     task = ledger.next_task(reviewer="owner")
     decide(ledger, "waiting", 0.99)
     for item in ("held", "waiting", "waiting"):
-        in_session(ledger, "owner", claims.note_exposure, item)
+        in_session(ledger, "owner", claims.note_exposure, [item])
     assert ledger.next_task(reviewer="owner") is None
     ledger.submit(task.id, reviewer="owner", answer="sales")
     assert audits(ledger) == [("opened", None), ("pending", None)]
@@ -274,7 +274,7 @@ def test_unsure_is_no_way_to_see_the_models_answer_to_ones_own_audit(queue, cloc
     assert (task.suggestion, task.answers) == (None, (None,))
     assert in_session(ledger, "r1", leases.resume_item, [], True) == [task]
     if peeks:
-        in_session(ledger, "r1", claims.note_exposure, "t")
+        in_session(ledger, "r1", claims.note_exposure, ["t"])
     clock.advance(hours=1)
     assert rule(ledger, "r1", "sales") == task
     assert audits(ledger) == [("disputed", None) if peeks else ("settled", "sales")]

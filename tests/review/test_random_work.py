@@ -37,7 +37,7 @@ def wander(ledger, clock, rng, names):
             given += [(r, (name, r.item) in seen) for r in ledger.reviews(task.item)[before:]]
         elif act < 0.95 and in_hand:
             name, task, _ = rng.choice(in_hand)
-            in_session(ledger, name, claims.note_exposure, task.item)
+            in_session(ledger, name, claims.note_exposure, [task.item])
             seen.add((name, task.item))
         elif act > 0.97:
             clock.advance(hours=rng.choice([0.2, 2, 100]))

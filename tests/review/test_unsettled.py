@@ -112,7 +112,7 @@ def test_having_seen_the_models_answer_one_can_confirm_its_error_but_not_clear_i
     ledger = queue(audit=1, team_of_one=True)
     decide(ledger, "t", 0.99)
     answer(ledger, "r1", "fraud")
-    in_session(ledger, "r1", claims.note_exposure, "t")
+    in_session(ledger, "r1", claims.note_exposure, ["t"])
     clock.advance(days=1)
     answer(ledger, "r1", again)
     assert audits(ledger) == [("settled" if label else "ambiguous", label)]

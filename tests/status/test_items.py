@@ -7,7 +7,8 @@ from datetime import date
 import polars as pl
 import pytest
 
-from tests.review.teams import answer, decide, rule, settings
+from tests.review.teams import answer, decide, decide_many, rule, settings
+from tests.review.test_growth import ROWS_READ
 from truing import Outcome
 from truing.errors import InputError, NotFoundError
 from truing.review import AMBIGUOUS, UNSURE
@@ -187,3 +188,47 @@ def test_a_mistaken_filter_is_refused(open_ledger, filters, message):
     decide(ledger, "a", cohorts={"shop": 1})
     with pytest.raises((InputError, NotFoundError), match=message):
         ledger.items(**filters)
+
+
+def test_the_work_of_a_page_does_not_grow_with_the_ledger(ledger, clock):
+    """A page's work is counted: the rows that PostgreSQL reads, or the steps that SQLite takes."""
+    asked = [
+        {},
+        {"question": "total"},
+        {"route": "manual"},
+        {"state": "waiting"},
+        {"state": "overturned"},
+        {"state": "sent_back", "cohorts": {"shop": "rare"}},
+        {"route": "automate", "state": "waiting"},
+        {"cohorts": {"shop": "none"}},
+        {"until": "2027-01-04"},
+        {"item": "first"},
+    ]
+
+    def work(filters):
+        ledger.items()
+        with ledger.database.transaction() as tx:
+            return work_of(tx, lambda: ledger.items(**filters, limit=5))
+
+    decide(ledger, "first", 0.99, "5", "total", cohorts={"shop": "rare"})
+    ledger.send_back("total", "first", by="olga", reason="a test")
+    clock.advance(days=1)
+    counted = []
+    for size in (2_000, 20_000):
+        decide_many(ledger, size, 0.99, prefix=f"sure-{size}")
+        decide_many(ledger, size // 2, 0.8, prefix=f"unsure-{size}")
+        counted.append([*map(work, asked)])
+    for filters, short, long in zip(asked, *counted, strict=True):
+        assert 0 < long < 1.5 * short, filters
+
+
+def work_of(tx, call):
+    if tx.driver.name != "sqlite":
+        before = tx.value(ROWS_READ)
+        call()
+        return tx.value(ROWS_READ) - before
+    steps = []
+    tx.connection.set_progress_handler(lambda: steps.append(1), 10)
+    call()
+    tx.connection.set_progress_handler(None, 0)
+    return len(steps)

@@ -32,6 +32,11 @@ class User:
     has_password: bool
     has_single_sign_on: bool
 
+    @property
+    def may_review(self) -> bool:
+        """Whether they can be given tasks. Someone who only audits the records never is."""
+        return self.roles != {"auditor"}
+
     def may_see(self, question: str | None) -> bool:
         """Say whether their team's limit admits a question. None, the whole ledger, is open."""
         return question is None or self.questions is None or question in self.questions

@@ -47,7 +47,7 @@ class Ledger(
     @cached_property
     def screens(self) -> Screens:
         """The calls that only the web service needs. They may change in any release."""
-        return Screens(self.database, self._now, self.case)
+        return Screens(self.database, self._now)
 
     @contextmanager
     def batch(self) -> Iterator[Self]:

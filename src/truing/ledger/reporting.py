@@ -111,7 +111,8 @@ class Reporting(Base):
         Returns
         -------
         Case
-            Its content, and its decisions, reviews and labels for every question.
+            Its content, and its decisions, reviews and labels for every question. `stories` tells
+            what became of each decision, in order.
 
         Raises
         ------

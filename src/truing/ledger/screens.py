@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from truing.accounts import changes, tokens
@@ -18,16 +19,14 @@ from truing.store.database import Database
 from truing.store.draws import derive_key
 
 if TYPE_CHECKING:
-    from truing.status.case import Case
+    from truing.ledger.browsing import Browsing
 
 
 class Screens:
     """What the web service asks of a ledger. It has already checked each `user`'s role."""
 
-    def __init__(
-        self, database: Database, now: Callable[[], int], read_case: Callable[[str], Case]
-    ) -> None:
-        self._database, self._now, self._read_case = database, now, read_case
+    def __init__(self, database: Database, now: Callable[[], int]) -> None:
+        self._database, self._now = database, now
         self._sessions = ReviewerSessions(database, now)
         self.submissions = Submissions(database, now)
 
@@ -35,6 +34,13 @@ class Screens:
         """Give the tokens that a server accepts, by their hashes."""
         with self._database.read() as tx:
             return tokens.tokens_in_use(tx)
+
+    @cached_property
+    def browsing(self) -> Browsing:
+        """The calls behind the Items page and the case record."""
+        from truing.ledger.browsing import Browsing
+
+        return Browsing(self._database, self._now)
 
     def next_item(
         self, user: User, in_hand: Collection[str], *, rulings: bool
@@ -79,12 +85,6 @@ class Screens:
         """Gather the guidance on a person's questions, and their own latest rulings."""
         with self._database.read() as tx:
             return screens.guidance_page(tx, user)
-
-    def open_case(self, user: User, item: str) -> Case:
-        """Return an item's case record, and note that this person can no longer review it blind."""
-        case = self._read_case(item)
-        screens.note_case_opened(self._sessions, user, case.item)
-        return case
 
     def change_person(
         self, user: User, name: str, *, roles: Collection[str], team: str, active: bool

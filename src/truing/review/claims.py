@@ -81,10 +81,10 @@ def claim_item(session: ReviewerSession, purposes: Sequence[Purpose]) -> list[Ta
     return []
 
 
-def note_exposure(session: ReviewerSession, item: str) -> None:
-    """Record that the person has seen an item's answers elsewhere, and cannot review it blind."""
-    ticket = ticket_for(session.tx, f"sighting {item}")
-    claims.add_exposure(session.tx, session.name, ticket, item, session.now)
+def note_exposure(session: ReviewerSession, items: Sequence[str]) -> None:
+    """Record that the person has seen some items' answers, and cannot review them blind."""
+    tickets = {ticket_for(session.tx, f"sighting {item}"): item for item in items}
+    claims.add_exposures(session.tx, session.name, tickets, session.now)
 
 
 def _draw_lane(session: ReviewerSession, purposes: list[Purpose]) -> Purpose:

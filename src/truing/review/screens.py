@@ -79,10 +79,6 @@ def view_item(tx: Transaction, tasks: list[Task]) -> ItemView:
     if len(tasks) > 1:
         order = {name: position for position, name in enumerate(config.names(tx))}
         tasks = sorted(tasks, key=lambda task: order[task.question])
-    page_counts = {
-        position: count_pages(*_attachment(tx, item, position)) if media_type in DRAWN_TYPES else 1
-        for position, media_type in items.attachments(tx, item)
-    }
     views = [
         TaskView(
             task,
@@ -91,7 +87,7 @@ def view_item(tx: Transaction, tasks: list[Task]) -> ItemView:
         )
         for task in tasks
     ]
-    return ItemView(item, read_content(tx, item), page_counts, views)
+    return ItemView(item, read_content(tx, item), count_attached_pages(tx, item), views)
 
 
 def submit_item(sessions: ReviewerSessions, name: str, given: Sequence[Reply]) -> None:
@@ -143,10 +139,19 @@ def _typing_problem(question: Question, text: str) -> str | None:
 
 def held_attachment(session: ReviewerSession, task_id: str, position: int) -> tuple[bytes, str]:
     """Return an attachment's bytes and media type, only to someone who holds a task on its item."""
-    return _attachment(session.tx, leases.task_in_hand(session, task_id).item, position)
+    return read_attachment(session.tx, leases.task_in_hand(session, task_id).item, position)
 
 
-def _attachment(tx: Transaction, item: str, position: int) -> tuple[bytes, str]:
+def count_attached_pages(tx: Transaction, item: str) -> dict[int, int]:
+    """Count the pages of each of an item's attachments, by its position."""
+    return {
+        position: count_pages(*read_attachment(tx, item, position)) if kind in DRAWN_TYPES else 1
+        for position, kind in items.attachments(tx, item)
+    }
+
+
+def read_attachment(tx: Transaction, item: str, position: int) -> tuple[bytes, str]:
+    """Return an attachment's bytes and media type, or raise NotFoundError."""
     if found := items.attachment_data(tx, item, position):
         return found
     raise NotFoundError("The item has no such attachment.")
@@ -165,9 +170,3 @@ def guidance_page(tx: Transaction, user: User) -> GuidancePage:
     rulings = latest_rulings(tx, user.name, _OWN_RULINGS_LISTED) if may_publish else []
     with_content = [(ruling, read_content(tx, ruling.item)) for ruling in rulings]
     return GuidancePage(questions, with_content, may_publish)
-
-
-def note_case_opened(sessions: ReviewerSessions, user: User, item: str) -> None:
-    """Record that a person has read an item's case record, and can no longer review it blind."""
-    if user.roles != {"auditor"}:  # someone who only audits the records never reviews
-        sessions.write(user.name, lambda session: claims.note_exposure(session, item))

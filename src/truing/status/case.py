@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar
+
+import msgspec
 
 from truing.errors import NotFoundError
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.result import Result
 from truing.review.records import Review, reviews_of
-from truing.status import queries
+from truing.status import item_queries as queries
+from truing.status.items import STATE_NAMES
+from truing.status.story import Story, read_story
 from truing.store.contents import erased, read_content
 from truing.store.decision import Decision
 from truing.store.decisions import read_decisions
@@ -19,6 +24,21 @@ from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
 _MAX_CHARACTERS = 20_000
+_SOURCES = {
+    "automate": "the model",
+    "review": "a review",
+    "audit": "an audit",
+    "adjudication": "a ruling",
+    "outcome": "an outcome",
+    "import": "an import",
+    "default": "the default, at the deadline",
+}
+_ROUTES = {
+    "automate": "the answer is acted on",
+    "suggest": "a person answers, and may see the model's answer",
+    "manual": "a person answers without the model's answer",
+    "imported": "a past label, and no decision that was acted on",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,19 +65,28 @@ class Case(Result):
     decisions: list[Decision]
     reviews: list[Review]
     labels: list[Label]
+    stories: list[Story]
+    """The story of each decision, in the order of `decisions`."""
 
 
-def read_case(tx: Transaction, item: str) -> Case:
-    """Give an item's record, or raise NotFoundError."""
-    if not (decisions := read_decisions(tx, item)):
-        raise NotFoundError(f"The ledger has no item {item[:100]!r}. An id must match exactly.")
+def visible_decisions(tx: Transaction, item: str, may_see: Callable[[str], bool]) -> list[Decision]:
+    """Give an item's decisions on the questions that pass `may_see`, or raise NotFoundError."""
+    if decisions := [each for each in read_decisions(tx, item) if may_see(each.question)]:
+        return decisions
+    raise NotFoundError(f"The ledger has no item {item[:100]!r}. An id must match exactly.")
+
+
+def read_case(tx: Transaction, item: str, may_see: Callable[[str], bool] = lambda _: True) -> Case:
+    """Give an item's record, as far as it concerns the questions that pass `may_see`."""
+    decisions = visible_decisions(tx, item, may_see)
+    reviews = [each for each in reviews_of(tx, item) if may_see(each.question)]
     return Case(
         item=item,
         content=read_content(tx, item),
         attachments=queries.count_attachments(tx, item),
         erased=bool(erased(tx, [item])),
         decisions=decisions,
-        reviews=reviews_of(tx, item),
+        reviews=reviews,
         labels=[
             Label(
                 question=row.question,
@@ -67,6 +96,11 @@ def read_case(tx: Transaction, item: str) -> Case:
                 by=row.actor,
             )
             for row in queries.item_labels(tx, item)
+            if may_see(row.question)
+        ],
+        stories=[
+            read_story(tx, decision, [r for r in reviews if r.question == decision.question])
+            for decision in decisions
         ],
     )
 
@@ -74,73 +108,72 @@ def read_case(tx: Transaction, item: str) -> Case:
 def present(case: Case) -> Document:
     """Show the item, and then what became of each of its questions."""
     named = case.content if isinstance(case.content, dict) else {"Content": case.content}
-    shown = [(name, _truncated(str(value))) for name, value in named.items() if value is not None]
+    shown = [(name, _as_text(value)) for name, value in named.items() if value is not None]
     lead: list[Block] = [Facts(shown)] if shown else []
     if case.erased:
         lead.append(Text("This item's content has been erased."))
     if case.attachments:
         lead.append(Note(f"It has {words.count(case.attachments, 'attachment')}."))
     parts = [
-        Section(decision.question, [_facts(decision), _timeline(case, decision)])
-        for decision in case.decisions
+        Section(
+            decision.question, [_standing(decision, story), _facts(decision, story), _steps(story)]
+        )
+        for decision, story in zip(case.decisions, case.stories, strict=True)
     ]
     return Document(f"Item {case.item}", lead, parts)
 
 
-def _truncated(text: str) -> str:
+def _as_text(value: object) -> str:
+    text = (
+        value
+        if isinstance(value, str)
+        else msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+    )
     return text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…"
 
 
-def _facts(decision: Decision) -> Facts:
-    stands = "none yet: it waits for a person"
-    if decision.settled:
-        final = "no one answer" if decision.final is None else decision.final
-        stands = f"{final} (from {decision.source})"
-    said = f"no usable answer ({decision.refusal})"
-    if decision.score is not None:
-        score, calibrated = words.score(decision.score), words.score(decision.calibrated)
-        said = f"{decision.predicted}, score {score}, calibrated {calibrated}"
-    policy = "none: in shadow"
-    if decision.policy_version:
-        standing = "certified" if decision.certified else "uncertified"
-        policy = f"version {decision.policy_version}, {standing}"
+def _standing(decision: Decision, story: Story) -> Text:
+    """Say which answer stands, and what may yet change it."""
+    if story.state is None:
+        said = "This row was imported with its label, so no answer was acted on."
+    elif decision.final is not None:
+        said = (
+            f"The answer that stands is {decision.final} (from {_SOURCES[decision.source or '']})."
+        )
+    else:
+        said = {
+            "ambiguous": "No answer stands: the item was found to have no one right answer.",
+            "erased": "No answer stands: the item was erased before anyone answered.",
+        }.get(story.state, "No answer stands yet.")
+    return Text(" ".join([said, *story.pending]), "warning" if story.pending else "plain")
+
+
+def _facts(decision: Decision, story: Story) -> Facts:
+    facts = [("State", STATE_NAMES[story.state])] if story.state else []
+    facts += [("Route", f"{decision.route}: {_ROUTES[decision.route]}"), ("Model", decision.model)]
+    if decision.score is None:
+        facts.append(("Its answer", f"none that could be used ({decision.refusal})"))
+    else:
+        score = f"{words.score(decision.score)}, the model's probability {story.score_meaning}"
+        if decision.calibrated not in (None, decision.score):
+            score += f"; {words.score(decision.calibrated)} after calibration"
+        facts += [("Its answer", decision.predicted or ""), ("Score", score)]
+        if decision.answer not in (None, decision.predicted):
+            facts.append(("The policy's answer", decision.answer or ""))
+    if story.in_force:
+        facts.append(("In force then", story.in_force))
         if decision.threshold is not None:
-            policy += f", threshold {words.threshold(decision.threshold)}"
-    route = (
-        decision.route
-        if decision.answer == decision.predicted
-        else f"{decision.route}, answering {decision.answer}"
-    )
-    drawn = "drawn" if decision.audited else "not drawn"
-    facts = [
-        ("Answer that stands", stands),
-        ("Decided", f"{decision.time:%Y-%m-%d %H:%M} UTC"),
-        ("Route", route),
-        ("Model", f"{decision.model}: {said}"),
-        ("Policy", policy),
-        ("Audit", f"{drawn}, with a chance of {words.percent(decision.inclusion)}"),
-    ]
+            facts.append(("Its threshold", words.threshold(decision.threshold)))
+        drawn = "drawn" if decision.audited else "not drawn"
+        facts.append(("Audit", f"{drawn}, with a chance of {words.percent(decision.inclusion)}"))
     if decision.amount is not None:
         facts.append(("Amount", words.money(decision.amount)))
     return Facts([*facts, *decision.cohorts.items()])
 
 
-def _timeline(case: Case, decision: Decision) -> Table:
+def _steps(story: Story) -> Table:
     rows = [
-        (
-            each.time,
-            f"{each.purpose.capitalize()}, {'blind' if each.blind else 'not blind'}",
-            each.reviewer,
-            each.answer or ("ambiguous" if each.purpose == "adjudication" else "unsure"),
-            each.error_class or "",
-        )
-        for each in case.reviews
-        if each.question == decision.question
-    ] + [
-        (each.time, f"Label, from {each.source}", each.by or "", each.value or "ambiguous", "")
-        for each in case.labels
-        if each.question == decision.question
+        (f"{step.time:%Y-%m-%d %H:%M}", step.what, step.by or "", step.note or "")
+        for step in story.steps
     ]
-    rows.sort(key=lambda row: row[0])
-    columns = ("When (UTC)", "What", "By", "Answer", "Error class")
-    return Table(columns, [(f"{row[0]:%Y-%m-%d %H:%M}", *row[1:]) for row in rows])
+    return Table(("When (UTC)", "What happened", "By", "Reason or note"), rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -18,7 +18,7 @@ from truing.policy.values import label_key
 from truing.reports import words
 from truing.reports.blocks import Document, Note, Table, Text
 from truing.result import Result
-from truing.status import queries
+from truing.status import item_queries as queries
 from truing.store import decision_sets
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
@@ -29,10 +29,25 @@ from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
 ROUTES = ("automate", "suggest", "manual")
+STATE_NAMES: dict[State, str] = {
+    "waiting": "Waiting",
+    "sent_back": "Sent back",
+    "automated": "Automated",
+    "overturned": "Overturned",
+    "answered": "Answered",
+    "ambiguous": "Ambiguous",
+    "defaulted": "Given the default",
+    "erased": "Erased unanswered",
+}
 MAX_LIMIT = 10_000
 SEARCHED_DECISIONS, SEARCHED_CHARACTERS = 10_000, 2**24
 """A search for text ends its page when it has read either of these."""
 
+_PLAIN_FIELDS = ("item", "question", "time", "route", "state", "excerpt", "amount", "model")
+_ANSWER_FIELDS = (
+    *("predicted", "score", "calibrated", "answer", "final", "source"),
+    *("policy_version", "threshold", "certified"),
+)
 _CONTENTS_AT_ONCE = 64
 _EXCERPT_LENGTH = 200
 _BEYOND_EVERY_ID = 2**62
@@ -201,19 +216,34 @@ def _listed(tx: Transaction, ids: Sequence[int]) -> list[ListedItem]:
     ]
 
 
+def table(items: Sequence[ListedItem], *, answers: bool, link: Callable[[str], str] = str) -> Table:
+    """Make a row of each decision. Without `answers`, it holds no answer and no score."""
+    columns = ["Item", "Question", "Decided (UTC)", "State", "Route"]
+    if answers:
+        columns += ["Model's answer", "Score", "Answer that stands"]
+    rows = []
+    for each in items:
+        when = f"{each.time:%Y-%m-%d %H:%M}"
+        row = [link(each.item), each.question, when, STATE_NAMES[each.state], each.route]
+        if answers:
+            said, stands = (words.shorten(a or words.DASH) for a in (each.predicted, each.final))
+            row += [said, words.DASH if each.score is None else words.score(each.score), stands]
+        rows.append([*row, words.shorten(each.excerpt, 90)])
+    return Table([*columns, "Content"], rows)
+
+
+def as_columns(items: Sequence[ListedItem], *, answers: bool) -> dict[str, list[Any]]:
+    """Give the columns of a download. As in `table`, answers and scores come only if asked for."""
+    names = (*_PLAIN_FIELDS, *(_ANSWER_FIELDS if answers else ()))
+    columns = {name: [getattr(each, name) for each in items] for name in names}
+    columns["time"] = [time.isoformat(timespec="seconds") for time in columns["time"]]
+    for name in sorted({name for each in items for name in each.cohorts}):
+        columns[f"cohort:{name}"] = [each.cohorts.get(name) for each in items]
+    return columns
+
+
 def present(page: ItemPage) -> Document:
     """Show a page as a table."""
-    rows = [
-        (
-            words.shorten(each.item),
-            each.question,
-            f"{each.time:%Y-%m-%d %H:%M}",
-            each.route,
-            each.state.replace("_", " "),
-            words.shorten(each.final or words.DASH, 40),
-        )
-        for each in page.items
-    ]
-    columns = ("Item", "Question", "Decided (UTC)", "Route", "State", "Answer that stands")
+    found = table(page.items, answers=True) if page.items else Text("None was found.")
     more = [Note(f"For the next page, pass before={page.next}.")] if page.next else []
-    return Document("Items", [Table(columns, rows) if rows else Text("None was found."), *more])
+    return Document("Items", [found, *more])

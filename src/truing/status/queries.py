@@ -1,66 +1,12 @@
-"""The SQL behind a question's status and an item's case record."""
+"""The SQL behind a question's status."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from truing.store.audit_state import AuditState
 from truing.store.daily import Window
 from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
-
-
-class ItemLabelRow(NamedTuple):
-    """A label of one of an item's decisions."""
-
-    question: str
-    time: int
-    value: str | None
-    source: str
-    actor: str | None
-
-
-def item_labels(tx: Transaction, item: str) -> list[ItemLabelRow]:
-    """List an item's labels for every question, oldest first."""
-    return tx.select(
-        ItemLabelRow,
-        """SELECT d.question, l.time, l.value, l.source, l.actor
-        FROM decisions d JOIN labels l ON l.decision_id = d.id WHERE d.item = ? ORDER BY l.id""",
-        (item,),
-    )
-
-
-def count_attachments(tx: Transaction, item: str) -> int:
-    """Count an item's attachments. One that was erased has no salt, and is not counted."""
-    return int(tx.value("SELECT count(salt) FROM attachments WHERE item = ?", (item,)))
-
-
-def decision_ids(tx: Transaction, item: str) -> list[int]:
-    """List the ids of an item's decisions."""
-    return tx.column("SELECT id FROM decisions WHERE item = ?", (item,))
-
-
-class ContentRow(NamedTuple):
-    """A decision, with its item's stored content if there is any."""
-
-    id: int
-    item: str
-    time: int
-    body: str | None
-
-
-def contents_of(tx: Transaction, ids: Sequence[int]) -> list[ContentRow]:
-    """Give the content behind some decisions, the latest first."""
-    return tx.select(
-        ContentRow,
-        """SELECT id, item, time, (SELECT body FROM contents WHERE item = d.item)
-        FROM decisions d WHERE id IN [?] ORDER BY id DESC""",
-        (tx.list(ids),),
-    )
-
-
-def cohort_names(tx: Transaction) -> list[str]:
-    """List the names under which cohorts have been recorded."""
-    return tx.column("SELECT name FROM cohort_names ORDER BY name")
 
 
 class DayRow(NamedTuple):

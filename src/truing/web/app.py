@@ -11,7 +11,18 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.middleware.sessions import SessionMiddleware
 
 from truing.ledger.ledger import Ledger
-from truing.web import api, dashboard, failures, forms, openid, pages, people, review, sign_in
+from truing.web import (
+    api,
+    dashboard,
+    failures,
+    forms,
+    items,
+    openid,
+    pages,
+    people,
+    review,
+    sign_in,
+)
 from truing.web.guard import Guard
 from truing.web.metrics import Metrics
 from truing.web.options import Options
@@ -26,6 +37,7 @@ ROUTERS = (
     people.router,
     review.router,
     dashboard.router,
+    items.router,
 )
 _log = logging.getLogger("truing")
 
@@ -79,6 +91,7 @@ async def _keep_checking(app: FastAPI, stopping: asyncio.Event) -> None:
         try:
             await run_in_threadpool(state.ledger.check)
             state.metrics.last_check.set_to_current_time()
+            await run_in_threadpool(state.ledger.screens.browsing.catch_up)
         except Exception:
             state.metrics.failed_checks.inc()
             _log.exception("The check failed, and will be tried again at its next turn.")

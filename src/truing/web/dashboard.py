@@ -12,7 +12,6 @@ from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
 from truing.reports.blocks import Document, Link
-from truing.reports.render import present
 from truing.status import presenting
 from truing.status.sections import sections
 from truing.status.summary import TREND_DAYS
@@ -75,13 +74,6 @@ def question(
         closed=[each for each in ledger.alarms(name, since=since) if each.closed][::-1],
         rest=Document("", [], sections(status, _item)),
     )
-
-
-@router.get("/item")
-def item(request: Request, user: Reader, id: str) -> Response:
-    """Show an item's case record."""
-    case = ledger_of(request).screens.open_case(user, id)
-    return render(request, "dashboard/item.html", case=present(case))
 
 
 @router.get("/alarm")

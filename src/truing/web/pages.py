@@ -66,6 +66,7 @@ class Tab(NamedTuple):
 # A person lands on the first of these that is theirs.
 NAVIGATION = (
     Tab("Dashboard", "/dashboard", ("owner", "auditor")),
+    Tab("Items", "/items", ("owner", "auditor")),
     Tab("Review", "/review", ("reviewer", "adjudicator", "owner")),
     Tab("Adjudicate", "/adjudicate", ("adjudicator", "owner")),
     Tab("Guidance", "/guidance", ("reviewer", "adjudicator", "owner", "auditor")),

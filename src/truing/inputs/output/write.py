@@ -65,6 +65,11 @@ def write_table(
     return rows
 
 
+def csv_bytes(table: pl.DataFrame) -> bytes:
+    """Give what `write_table` would put in a CSV file."""
+    return b"".join(_as_text(iter([table]), ".csv", None))
+
+
 def _nested_as_json(batch: pl.DataFrame) -> pl.DataFrame:
     odd = (pl.Binary, pl.Object, pl.Duration)
     return batch.with_columns(as_json(c) for c in batch if c.dtype.is_nested() or c.dtype in odd)

@@ -1,5 +1,6 @@
 """Queries on the claims, which record what each person has been handed and shown."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from truing.review.queries.eligibility import no_claim_where
@@ -97,12 +98,12 @@ def hold(
     )
 
 
-def add_exposure(tx: Transaction, reviewer: str, ticket: str, item: str, now: int) -> None:
-    """Record, as a claim with no task, that a person has seen all of an item's answers."""
-    tx.execute(
+def add_exposures(tx: Transaction, reviewer: str, items: Mapping[str, str], now: int) -> None:
+    """Record, as claims with no task, that a person has seen the answers of `items`, by ticket."""
+    tx.many(
         """INSERT INTO claims (ticket, reviewer, item, question, shown, exposed, state, until)
         VALUES (?, ?, ?, '', 'answers', TRUE, 'lost', ?) ON CONFLICT DO NOTHING""",
-        (ticket, reviewer, item, now),
+        [(ticket, reviewer, item, now) for ticket, item in items.items()],
     )
 
 
