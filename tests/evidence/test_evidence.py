@@ -63,7 +63,7 @@ def test_the_data_has_the_whole_month_and_nothing_else(written):
     assert json.loads((folder / "evidence.json").read_text()) == pack.to_dict()
 
 
-def test_it_answers_the_seven_questions_in_order(written):
+def test_it_answers_an_auditors_questions_in_order(written):
     pack, folder = written
     page = (folder / "evidence.html").read_text()
     assert re.findall(r"<h2>\d\. (.*?)</h2>", page) == [
@@ -74,6 +74,8 @@ def test_it_answers_the_seven_questions_in_order(written):
         "Why do errors happen?",
         "How good are the reviewers?",
         "What changed as a result?",
+        "Did the scores drift?",
+        "Who approved what?",
     ]
     assert f"truing verify --checkpoint {pack.checkpoint}" in page
     assert "In 2027-01, the error rate among automated items of intent" in page

@@ -10,9 +10,12 @@ import pytest
 from PIL import Image
 
 import truing
+from tests.evidence.recomputing import check_figures, check_page
 from tests.servers import client_for, csrf_of
+from truing.evidence.presenting import present
 from truing.rehearsal.demo import history, invoices
 from truing.rehearsal.demo.make import make_folder, make_ledger
+from truing.reports.blocks import Text
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +43,25 @@ def test_the_loop_notices_each_event_and_only_after_it_began(demo):
     assert "phone app" in first["breach"].message
     assert day["rubber_stamping"] >= history.STAMPING
     assert {alarm.person for alarm in demo.alarms} == {None, "simulated-4"}
+
+
+def test_every_figure_in_its_pack_follows_from_the_packs_own_files(demo, tmp_path):
+    folder = tmp_path / "pack"
+    with truing.open(demo.ledger) as ledger:
+        times = [event.time for event in ledger.events(limit=10**6)]
+        pack = ledger.evidence(f"{min(times):%Y-%m}", folder, to=f"{max(times):%Y-%m}")
+    figures, page = json.loads((folder / "evidence.json").read_text()), present(pack)
+    assert (folder / "evidence.html").read_text() == pack.to_html()
+    assert any(each.thresholds and each.overturned_by and each.drift for each in pack.questions)
+    recomputed = check_figures(figures, folder)
+    check_page(page, figures, recomputed)
+
+    page.lead.append(Text("It saved 987,654 reviews."))
+    with pytest.raises(AssertionError, match="987,654"):
+        check_page(page, figures, recomputed)
+    figures["questions"][0]["status"]["novel"] = 0
+    with pytest.raises(AssertionError, match="novel"):
+        check_figures(figures, folder)
 
 
 def test_a_visitor_has_tasks_with_pages_and_a_proposal_to_approve(demo):

@@ -31,7 +31,8 @@ _SECTIONS = {
     "Steer a ledger": {
         "policies": "publish rollback pause resume",
         "loop": "check alarms approve decline changed",
-        "status": "status evidence",
+        "status": "status",
+        "evidence": "evidence",
         "simulate": "simulate",
         "demo": "demo",
     },

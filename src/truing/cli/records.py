@@ -8,12 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from truing.cli.ledger_options import by_option, location_option, pass_ledger, reason_option, say
+from truing.cli.ledger_options import (
+    by_option,
+    location_option,
+    open_existing,
+    pass_ledger,
+    reason_option,
+    say,
+)
 from truing.cli.options import json_option, keep_apart, keep_json_apart, show
 from truing.cli.reading import progress_bar, reading_options
 from truing.errors import InputError
 
 if TYPE_CHECKING:
+    from truing.evidence.manifest import PackCheck
+    from truing.evidence.verify import Verification
     from truing.ledger.ledger import Ledger
 
 _question_option = click.option(
@@ -300,16 +309,27 @@ def erase(
 
 
 @click.command()
+@click.argument("pack", required=False)
 @click.option("--checkpoint", help="One printed in an earlier evidence pack or check.")
 @json_option
-@pass_ledger
-def verify(ledger: Ledger, checkpoint: str | None, as_json: bool) -> None:
+@location_option
+def verify(pack: str | None, checkpoint: str | None, as_json: bool, location: str) -> None:
     """Replay every decision and draw, and check the hash chain.
 
-    It changes nothing, and exits with 1 if it finds a fault.
+    With PACK, an evidence pack's folder or zip file, it checks each file against the manifest and
+    recomputes each threshold from its labels. That needs no ledger. If there is one, it must be
+    the one that made the pack. It changes nothing, and exits with 1 if it finds a fault.
     """
-    with progress_bar("Replaying") as progress:
-        result = ledger.verify(checkpoint, progress=progress)
+    from truing.evidence.manifest import check_pack
+
+    source = click.get_current_context().get_parameter_source("location")
+    no_ledger = source is click.core.ParameterSource.DEFAULT and not Path(location).exists()
+    result: PackCheck | Verification
+    if pack and no_ledger and not checkpoint:
+        result = check_pack(pack)
+    else:
+        with progress_bar("Replaying") as progress:
+            result = open_existing(location).verify(checkpoint, pack=pack, progress=progress)
     show(result, as_json=as_json)
     if not result.ok:
         raise SystemExit(1)

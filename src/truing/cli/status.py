@@ -1,8 +1,7 @@
-"""The ``status`` and ``evidence`` commands."""
+"""The ``status`` command."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -44,32 +43,3 @@ def status(
     options.keep_apart(ledger.location, html)
     found = ledger.status(question, days=days, by=by) if item is None else ledger.case(item)
     options.show(found, as_json=as_json, html=html)
-
-
-@click.command()
-@click.option("--month", required=True, metavar="YYYY-MM", help="The calendar month, in UTC.")
-@click.option(
-    "-o",
-    "--output",
-    metavar="FOLDER",
-    help="A new or empty folder for the pack.  [default: evidence-YYYY-MM]",
-)
-@options.json_option
-@pass_ledger
-def evidence(ledger: Ledger, month: str, output: str | None, as_json: bool) -> None:
-    """Write a month's evidence pack for an auditor.
-
-    The folder holds one printable page, evidence.html, and the data behind it, with no item
-    content and no reviewer's name. The page gives the commands that recompute its error rates,
-    and a checkpoint for `truing verify`.
-    """
-    from truing.cli.reading import progress_bar
-
-    folder = output or f"evidence-{month.strip()}"
-    with progress_bar("Gathering"):
-        pack = ledger.evidence(month, folder)
-    if as_json:
-        options.show(pack, as_json=True)
-    else:
-        page = Path(folder, "evidence.html")
-        click.echo(f"Wrote {page} and its data.\nCheckpoint: {pack.checkpoint}")

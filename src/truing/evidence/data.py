@@ -1,4 +1,4 @@
-"""Writing a pack's folder: the page, and the data behind it.
+"""Writing a pack's folder: the page, the data behind it, and the manifest.
 
 A field's values are item content, so only the answers to questions with labels are written.
 """
@@ -6,62 +6,158 @@ A field's values are item content, so only the answers to questions with labels 
 from __future__ import annotations
 
 import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from secrets import token_hex
 from typing import TYPE_CHECKING
 
-from truing.errors import InputError
-from truing.evidence import queries
+import polars as pl
+
+from truing.evidence import pack_queries
+from truing.evidence.frames import cohort_series, decision_frame, to_frame
+from truing.evidence.manifest import FIGURES, MANIFEST, PAGE, hash_of, manifest_text
+from truing.evidence.pack_queries import Extent
+from truing.evidence.thresholds import LabelTable
 from truing.files import PathLike, write_text, writing_errors
+from truing.inputs.output.write import write_table
+from truing.policy.values import label_key
+from truing.result import to_json
+from truing.status.settings import setting_values
+from truing.store.controls.cache import active_config, state_at
 from truing.store.controls.cohort_names import MAX_COHORT_NAMES
-from truing.store.transaction import Transaction
+from truing.store.histograms import read_histogram
 
 if TYPE_CHECKING:
     from truing.evidence.pack import Evidence
 
+# Those of the first release come first, so that a formula in a spreadsheet still finds them.
+_DECISION_COLUMNS = (
+    *("id", "question", "time", "decided_by", "policy_version", "certified", "route", "answer"),
+    *("confidence", "inclusion_probability", "sampled", "label_state", "audit_answer", "correct"),
+    *("overturned", "cluster_hash", "label_source", "label_blind", "label_time", "import_id"),
+    *("raw_score", "forecast", "audit_state", "raw_answer_right"),
+)
+_HISTORY = {
+    "id": pl.Int64,
+    "time": pl.Datetime("us", "UTC"),
+    **dict.fromkeys(("question", "kind", "what", "by"), pl.String),
+    "signed_in": pl.Boolean,
+    "reason": pl.String,
+}
+_LABEL_TEXTS = ("id", "label_source")
+_SCORES = {
+    "question": pl.String,
+    "forecaster_id": pl.Int64,
+    "model": pl.String,
+    "first_day": pl.Date,
+    "last_day": pl.Date,
+    "score": pl.Float64,
+    "items": pl.Int64,
+}
 
-def check_folder(folder: PathLike) -> None:
-    """Refuse to write among a user's files, such as an earlier pack."""
-    path = Path(folder)
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise InputError(f"{folder} exists and is not an empty folder. Name a new one.")
 
-
-def write_pack(tx: Transaction, pack: Evidence, start: int, end: int, folder: PathLike) -> None:
-    """Write the folder, whole or not at all."""
-    # These load Polars, which a pack that is only shown does not need.
-    from truing.evidence.frames import decision_frame, to_frame
-    from truing.inputs.output.write import write_table
-
-    questions = [each.status.question for each in pack.questions]
-    names = _cohort_names(pack)
-    # Format 1 allowed too many for a column each. They then stay together, as JSON.
-    too_many = len(names) > MAX_COHORT_NAMES
-    cohort_columns = {} if too_many else {name: f"cohort_{name}" for name in names}
-    decisions = (
-        decision_frame(tx, page, cohort_columns).drop([] if too_many else ["cohorts"])
-        for page in queries.pack_decision_pages(tx, questions, start, end)
-    )
-    reviews = map(to_frame, queries.pack_review_pages(tx, start, end))
+def write_pack(
+    extent: Extent, pack: Evidence, labels: Mapping[str, LabelTable], folder: PathLike
+) -> tuple[Evidence, str]:
+    """Write the folder, whole or not at all. Give the pack with its hashes, and the manifest's."""
+    overturned = to_frame(pack_queries.overturned_page(extent))
+    tables: dict[str, pl.DataFrame | Iterable[pl.DataFrame]] = {
+        "decisions.csv": _decisions(extent, pack, overturned["decision_id"]),
+        "reviews.csv": _reviews(extent),
+        "overturned.csv": overturned.drop("decision_id"),
+        "history.csv": _history(pack),
+        "scores.csv": _scores(extent, pack),
+        "queue.csv": to_frame(pack_queries.queue_page(extent)),
+        **{name: _labels(table) for name, table in labels.items()},
+    }
     target = Path(folder).resolve()
     scratch = target.with_name(f".{token_hex(4)}.evidence")
     try:
         with writing_errors(folder):
             scratch.mkdir(parents=True)
-            pack.to_html(scratch / "evidence.html")
-            write_text(scratch / "evidence.json", pack.to_json() + "\n")
-            write_table(decisions, scratch / "decisions.csv")
-            write_table(reviews, scratch / "reviews.csv")
+            for name, table in tables.items():
+                write_table(table, scratch / name)
+            write_text(scratch / "settings.json", _settings(extent))
+            data = {name: hash_of(scratch / name) for name in (*tables, "settings.json")}
+            pack = replace(pack, files=data)
+            pack.to_html(scratch / PAGE)
+            write_text(scratch / FIGURES, pack.to_json() + "\n")
+            hashes = data | {name: hash_of(scratch / name) for name in (PAGE, FIGURES)}
+            (scratch / MANIFEST).write_bytes(manifest_text(hashes).encode())
             scratch.replace(target)
+            return pack, hash_of(target / MANIFEST)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def _decisions(extent: Extent, pack: Evidence, overturned: pl.Series) -> Iterator[pl.DataFrame]:
+    names = _cohort_names(pack)
+    # Format 1 allowed too many for a column each. They then stay together, as JSON.
+    together = ["cohorts"] if len(names) > MAX_COHORT_NAMES else []
+    cohorts = {} if together else {name: f"cohort_{name}" for name in names}
+    for decisions, audits in pack_queries.decision_pages(extent):
+        frame = (
+            to_frame(decisions)
+            .join(to_frame(audits), "decision_id", "left", maintain_order="left")
+            .with_columns(
+                raw_score="confidence",
+                sampled=pl.col("audit_state").is_not_null().cast(pl.Int8),
+                overturned=pl.col("decision_id").is_in(overturned.implode()).cast(pl.Int8),
+            )
+            .select(*_DECISION_COLUMNS, "cohorts")
+        )
+        yield decision_frame(extent.tx, frame, cohorts).drop([] if together else ["cohorts"])
+
+
 def _cohort_names(pack: Evidence) -> list[str]:
-    """List the cohorts of the month, including those too large to be broken down on the page."""
+    """List the period's cohorts, including those too large to be broken down on the page."""
     names: set[str] = set()
     for each in pack.questions:
         if detail := each.status.detail:
             names.update(cohort.name for cohort in detail.cohorts)
             names.update(detail.large_cohorts)
     return sorted(names)
+
+
+def _reviews(extent: Extent) -> Iterator[pl.DataFrame]:
+    source = label_key(active_config(extent.tx).settings.review.source_cohort)
+    for frame in map(to_frame, pack_queries.review_pages(extent)):
+        yield frame.drop("cohorts").hstack(cohort_series(frame["cohorts"], {source: "source"}))
+
+
+def _history(pack: Evidence) -> pl.DataFrame:
+    entries = {entry.id: entry for each in pack.questions for entry in each.records()}
+    rows = [[getattr(entries[key], name) for name in _HISTORY] for key in sorted(entries)]
+    return pl.DataFrame(rows, _HISTORY, orient="row")  # type: ignore[arg-type]
+
+
+def _scores(extent: Extent, pack: Evidence) -> pl.DataFrame:
+    """Count the scores of each stretch of days that a measure of drift compares."""
+    stretches = dict.fromkeys(
+        (each.status.question, drift.forecaster_id, drift.model, *days)
+        for each in pack.questions
+        for drift in each.drift
+        for days in (drift.reference_days, drift.days)
+    )
+    rows = []
+    for question, key, model, *days in stretches:
+        first, last = ((day - date(1970, 1, 1)).days for day in days)
+        found = read_histogram(extent.tx, question, key, first, last)
+        cells = zip(found.score.tolist(), found.counts.tolist(), strict=True)
+        rows += [(question, key, model, *days, *cell) for cell in cells]
+    return pl.DataFrame(rows, _SCORES, orient="row")
+
+
+def _labels(table: LabelTable) -> pl.DataFrame:
+    texts = {name: pl.Series(table[name].tolist(), dtype=pl.String) for name in _LABEL_TEXTS}
+    return pl.DataFrame({**table, **texts}, nan_to_null=True).with_columns(
+        pl.col("eligible", "sampled", "correct", "cluster_hash").cast(pl.Int64),
+        pl.col("time").dt.replace_time_zone("UTC"),
+    )
+
+
+def _settings(extent: Extent) -> str:
+    states = (state_at(extent.tx, name, extent.end - 1) for name in extent.questions)
+    return to_json({each.name: setting_values(each.settings) for each in states if each}) + "\n"

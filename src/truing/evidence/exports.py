@@ -52,7 +52,7 @@ def _case_frames(tx: Transaction, question: str | None, *, content: bool) -> Ite
     questions = config.names(tx) if question is None else [config.question(tx, question).name]
     cohorts = queries.cohort_names(tx, questions)
     for page in queries.case_pages(tx, questions, content=content):
-        frame = decision_frame(tx, page, _cohort_columns(cohorts, page.types))
+        frame = decision_frame(tx, to_frame(page), _cohort_columns(cohorts, page.types))
         # Paging needs the decision's id first, but a reader expects the item's id there.
         order = [
             *frame.columns[1 : len(page.types)],

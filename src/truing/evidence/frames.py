@@ -25,23 +25,30 @@ def to_frame(page: Page) -> pl.DataFrame:
     return pl.DataFrame(series)
 
 
-def decision_frame(tx: Transaction, page: Page, cohort_columns: Mapping[str, str]) -> pl.DataFrame:
-    """Make a frame of a page of decisions, in the form that `truing report` reads.
+def decision_frame(
+    tx: Transaction, frame: pl.DataFrame, cohort_columns: Mapping[str, str]
+) -> pl.DataFrame:
+    """Bring a frame of decisions into the form that `truing report` reads.
 
     The raw score in ``confidence`` becomes the confidence in the model's answer. Each cohort in
     `cohort_columns` is added at the end, under the name that it has there.
     """
-    frame, config = to_frame(page), active_config(tx)
+    config = active_config(tx)
     confidence = frame["confidence"].to_numpy(writable=True)
     by_question = frame.select("question").with_row_index().group_by("question").agg("index")
     for name, index in zip(by_question["question"], by_question["index"], strict=True):
         rows = index.to_numpy()
         confidence[rows] = config.question(tx, name).question.confidence(confidence[rows])
-    # Names stay out of Polars' expressions, which take some of them for patterns.
-    stored = texts(frame["cohorts"].to_list())
-    sets, places = cohort_sets(stored), pl.Series(stored.codes % (len(stored.names) + 1))
-    cohorts = [
-        pl.Series(column, [each.get(name) for each in sets], pl.String).gather(places)
-        for name, column in cohort_columns.items()
-    ]
+    cohorts = cohort_series(frame["cohorts"], cohort_columns)
     return frame.with_columns(pl.Series("confidence", confidence, nan_to_null=True)).hstack(cohorts)
+
+
+def cohort_series(cohorts: pl.Series, columns: Mapping[str, str]) -> list[pl.Series]:
+    """Take each cohort in `columns` out of the stored JSON, under the name that it has there."""
+    # Names stay out of Polars' expressions, which take some of them for patterns.
+    stored = texts(cohorts.to_list())
+    sets, places = cohort_sets(stored), pl.Series(stored.codes % (len(stored.names) + 1))
+    return [
+        pl.Series(column, [each.get(name) for each in sets], pl.String).gather(places)
+        for name, column in columns.items()
+    ]

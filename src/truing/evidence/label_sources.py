@@ -8,7 +8,7 @@ from datetime import datetime
 
 import msgspec
 
-from truing.evidence import queries
+from truing.evidence import pack_queries
 from truing.reports import words
 from truing.reports.blocks import Block, Table
 from truing.store.origins import read_imports
@@ -20,6 +20,7 @@ _DOORS = {
     "adjudication": "an adjudicator's ruling",
     "outcome": "an outside outcome",
     "import": "an imported file",
+    "review": "a reviewer's answer",
 }
 
 
@@ -47,10 +48,10 @@ def imports_for(
 ) -> list[ImportRecord]:
     """List the imports from `start` until `end`, and the earlier files that could certify.
 
-    `labels` is what `queries.labels_by_import` gave.
+    `labels` is what `pack_queries.labels_by_import` gave.
     """
     found = []
-    for time, by, text in queries.import_events(tx, question, end):
+    for time, by, text in pack_queries.import_events(tx, question, end):
         detail = msgspec.json.decode(text)
         if "import_id" not in detail:  # all that format 1 kept of an import is this event
             declared = {name: detail[name] for name in ("source", "random", "blind", "labels")}
@@ -99,7 +100,7 @@ def import_blocks(imports: list[ImportRecord]) -> Iterator[Block]:
         yield Table(
             ("Imported", "File", "Declared by", "Declared as", "New labels", "Items occurred"),
             rows,
-            "The month's imports, and earlier ones that could certify. Truing cannot check that a "
+            "The period's imports, and earlier ones that could certify. Truing cannot check that a "
             "file was made as declared.",
             terminal_rows=8,
         )
@@ -119,7 +120,7 @@ def _dates(record: ImportRecord) -> str:
 
 
 def doors_text(counts: Mapping[str, int]) -> str:
-    """Say how many audits got their labels in each way.
+    """Say how many labels came in each way.
 
     >>> doors_text({"outcome": 1200})
     '1,200 from an outside outcome'

@@ -1,4 +1,4 @@
-"""The SQL behind the exports and the evidence pack, and behind verifying a ledger."""
+"""The SQL behind the exports, and behind verifying a ledger."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -8,14 +8,12 @@ from truing.store.audit_state import RESOLVED, label_state_sql, sql_list
 from truing.store.controls.cohort_names import MAX_COHORT_NAMES
 from truing.store.origins import OCCURRED
 from truing.store.rows import StoredRoute
-from truing.store.sql import LATEST_RESOLUTION, columns, unindexed_number
-from truing.store.times import DAY
+from truing.store.sql import LATEST_RESOLUTION, columns
 from truing.store.transaction import Transaction
 
 _CONTENT_PAGE_SIZES = {"contents": 500, "attachments": 8}
 """The tables of item content have large rows, so few are read at a time."""
 _PAGE_SIZE = 20_000
-_IDS_AT_ONCE = 100_000
 
 
 class Column(NamedTuple):
@@ -32,13 +30,9 @@ class Page(NamedTuple):
     rows: Sequence[Sequence[object]]
 
 
-def _zero_or_one(condition: str) -> Column:
+def zero_or_one(condition: str) -> Column:
+    """Select a condition as 1 or 0, or as null where it is unknown."""
     return Column(f"CASE WHEN {condition} THEN 1 WHEN NOT {condition} THEN 0 END", int)
-
-
-def _unless_field(answer: str) -> Column:
-    """Select an answer only if its question has labels, since a field's value is item content."""
-    return Column(f"CASE WHEN f.labels <> '[]' THEN {answer} END", str)
 
 
 def _if_still_automated(then: str, otherwise: str) -> Column:
@@ -48,9 +42,9 @@ def _if_still_automated(then: str, otherwise: str) -> Column:
     )
 
 
-_LABEL_ORIGIN = {
+LABEL_ORIGIN = {
     "label_source": Column("l.source", str),
-    "label_blind": _zero_or_one("l.blind"),
+    "label_blind": zero_or_one("l.blind"),
     "label_time": Column("l.time", int),
     "import_id": Column("l.import_id", int),
 }
@@ -81,47 +75,14 @@ _CASES = {
     "forecaster_id": Column("d.forecaster_id", int),
     "cluster_hash": Column("d.cluster", int),
     "occurred_time": Column(OCCURRED, int),
-    **_LABEL_ORIGIN,
+    **LABEL_ORIGIN,
     "cohorts": Column("d.cohorts", str),
-}
-# These names are those that `truing report` reads, or ones that it cannot mistake for them.
-_PACK_DECISIONS = {
-    "id": Column("d.item", str),
-    "question": Column("d.question", str),
-    "time": Column("d.time", int),
-    "decided_by": Column("f.model", str),
-    "policy_version": Column("d.policy_version", int),
-    "certified": _zero_or_one("d.certified"),
-    "route": Column("d.route", str),
-    "answer": _unless_field("d.answer"),
-    "confidence": Column("d.score", float),
-    "inclusion_probability": Column("d.inclusion", float),
-    "sampled": _zero_or_one("d.audited"),
-    "label_state": Column(label_state_sql("a.state"), str),
-    "audit_answer": _unless_field("a.label"),
-    "correct": _zero_or_one("(NOT a.wrong)"),
-    "overturned": _zero_or_one("(o.decision_id IS NOT NULL)"),
-    "cluster_hash": Column("d.cluster", int),
-    **_LABEL_ORIGIN,
-    "cohorts": Column("d.cohorts", str),
-}
-_PACK_REVIEWS = {
-    "id": Column("d.item", str),
-    "question": Column("d.question", str),
-    "time": Column("a.time", int),
-    "purpose": Column("a.purpose", str),
-    "blind": _zero_or_one("a.blind"),
-    "proposed": _unless_field("d.answer"),
-    "answer": _unless_field("a.value"),
-    "changed": _zero_or_one("a.changed"),
-    "error_class": Column("a.error_class", str),
-    "policy_version": Column("d.policy_version", int),
 }
 _AUDITED_DECISIONS = """decisions d LEFT JOIN forecasters f ON f.id = d.forecaster_id
     LEFT JOIN audits a ON a.decision_id = d.id LEFT JOIN labels l ON l.id = a.label_id"""
 
 
-def _select(selected: Mapping[str, Column]) -> tuple[str, dict[str, type]]:
+def select_clause(selected: Mapping[str, Column]) -> tuple[str, dict[str, type]]:
     """Return the SELECT clause for some columns, and their types by name."""
     clause = "SELECT " + ", ".join(column.sql for column in selected.values())
     return clause, {name: column.type for name, column in selected.items()}
@@ -131,7 +92,7 @@ def _pages(
     tx: Transaction, selected: Mapping[str, Column], source: str, *parameters: object, size: int
 ) -> Iterator[Page]:
     """Read as `Transaction.pages` does. With no rows, one empty page still names the columns."""
-    select, types = _select(selected)
+    select, types = select_clause(selected)
     pages = (Page(types, rows) for _, rows in tx.pages(f"{select} {source}", parameters, size=size))
     yield next(pages, Page(types, []))
     yield from pages
@@ -165,128 +126,6 @@ def cohort_names(tx: Transaction, questions: Collection[str]) -> list[str]:
         (tx.list(questions), MAX_COHORT_NAMES),
     )
     return sorted(facet.removeprefix("cohort:") for facet in facets)
-
-
-class _IdRange(NamedTuple):
-    first: int | None
-    last: int | None
-
-
-def _pages_by_id(
-    tx: Transaction, selected: Mapping[str, Column], source: str, ids: _IdRange, *times: int
-) -> Iterator[Page]:
-    """Read a range of ids in parts. `source` takes a part's first and last id, and then `times`."""
-    select, types = _select(selected)
-    first, last = ids.first or 0, ids.last or 0
-    for low in range(first, last + 1, _IDS_AT_ONCE):
-        high = min(low + _IDS_AT_ONCE - 1, last)
-        yield Page(types, tx.execute(f"{select} {source}", (low, high, *times)).fetchall())
-
-
-def pack_decision_pages(
-    tx: Transaction, questions: Collection[str], start: int, end: int
-) -> Iterator[Page]:
-    """Read every decision from `start` until `end`, drawn or not, so that each weight is known."""
-    [ids] = tx.select(
-        _IdRange,
-        """SELECT min(first_id), max(last_id) FROM daily
-        WHERE question IN [?] AND facet = 'all' AND day >= ? AND day < ?""",
-        (tx.list(questions), start // DAY, end // DAY),
-    )
-    source = f"""FROM {_AUDITED_DECISIONS} LEFT JOIN overturns o ON o.decision_id = d.id
-        WHERE d.id BETWEEN ? AND ? AND d.time >= ? AND d.time < ? AND d.route <> 'imported'
-        ORDER BY d.id"""
-    return _pages_by_id(tx, _PACK_DECISIONS, source, ids, start, end)
-
-
-def pack_review_pages(tx: Transaction, start: int, end: int) -> Iterator[Page]:
-    """Read every answer from `start` until `end`, without who gave it or how long they took."""
-    [ids] = tx.select(
-        _IdRange, "SELECT min(id), max(id) FROM answers WHERE time >= ? AND time < ?", (start, end)
-    )
-    source = """FROM answers a JOIN decisions d ON d.id = a.decision_id
-        JOIN forecasters f ON f.id = d.forecaster_id
-        WHERE a.id BETWEEN ? AND ? AND a.time >= ? AND a.time < ? ORDER BY a.id"""
-    return _pages_by_id(tx, _PACK_REVIEWS, source, ids, start, end)
-
-
-def has_stale_audits(tx: Transaction, start: int, end: int) -> bool:
-    """Say whether an audit has changed since it was summarised. Newer decisions are left out."""
-    # Few audits are stale, so their own index is quicker than one on the time or the id.
-    time, decision_id = unindexed_number("time"), unindexed_number("decision_id")
-    found = tx.value(
-        f"""SELECT 1 FROM audits WHERE stale AND {time} >= ? AND {time} < ?
-        AND {decision_id} <= (SELECT summarised FROM ledger) LIMIT 1""",
-        (start, end),
-    )
-    return found is not None
-
-
-class AnswerCounts(NamedTuple):
-    """The answers that people gave to one question, counted."""
-
-    question: str
-    answers: int
-    items: int
-    blind: int
-    changed: int
-    classed: int
-    timed: int
-
-
-def count_answers(tx: Transaction, start: int, end: int) -> list[AnswerCounts]:
-    """Count each question's answers from `start` until `end`."""
-    return tx.select(
-        AnswerCounts,
-        """SELECT question, count(*), count(DISTINCT decision_id),
-            count(*) FILTER (WHERE blind), count(*) FILTER (WHERE changed),
-            count(*) FILTER (WHERE changed AND error_class <> 'unclassified'), count(seconds)
-        FROM answers WHERE time >= ? AND time < ? GROUP BY question""",
-        (start, end),
-    )
-
-
-def import_events(tx: Transaction, question: str, end: int) -> list[tuple[int, str | None, str]]:
-    """List the time, actor and detail of each import that finished before `end`."""
-    statement = """SELECT time, actor, detail FROM events
-        WHERE kind = 'import' AND question = ? AND time < ? ORDER BY id"""
-    return [*tx.execute(statement, (question, end)).fetchall()]
-
-
-def labels_by_import(tx: Transaction, end: int) -> dict[int, int]:
-    """Count the labels that each import added before `end`, by its id."""
-    if tx.value("SELECT max(id) FROM imports") is None:  # which spares reading every label
-        return {}
-    statement = """SELECT import_id, count(*) FROM labels
-        WHERE import_id IS NOT NULL AND time < ? GROUP BY import_id"""
-    return dict(tx.execute(statement, (end,)).fetchall())
-
-
-def audits_by_door(
-    tx: Transaction, question: str, start: int, end: int, *, automated: bool = False
-) -> dict[str, int]:
-    """Count the audits from `start` until `end` by their labels' source."""
-    only = "JOIN decisions d ON d.id = a.decision_id AND d.route = 'automate'" if automated else ""
-    statement = f"""SELECT l.source, count(*) FROM audits a
-        JOIN labels l ON l.id = a.label_id {only}
-        WHERE a.question = ? AND a.time >= ? AND a.time < ? GROUP BY l.source ORDER BY l.source"""
-    return dict(tx.execute(statement, (question, start, end)).fetchall())
-
-
-class ControlsVersion(NamedTuple):
-    """One version of a question's controls, and when it took effect."""
-
-    id: int
-    time: int
-
-
-def controls_before(tx: Transaction, question: str, end: int) -> list[ControlsVersion]:
-    """List the versions of a question's controls that took effect before `end`, oldest first."""
-    return tx.select(
-        ControlsVersion,
-        "SELECT id, time FROM controls WHERE question = ? AND time < ? ORDER BY id",
-        (question, end),
-    )
 
 
 def items_with_erasure(tx: Transaction, items: Sequence[str], *, answers: bool = False) -> set[str]:

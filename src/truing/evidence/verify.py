@@ -12,9 +12,11 @@ import msgspec
 import numpy as np
 
 from truing.errors import TruingError
-from truing.evidence import queries
+from truing.evidence import pack_queries, queries
 from truing.evidence.known_errors import known_error_problems
+from truing.evidence.manifest import PackCheck, check_pack
 from truing.evidence.queries import LabelledAudit, ReplayRow
+from truing.files import PathLike
 from truing.intake.rows import unpacked_vectors
 from truing.policy.policy import ROUTES
 from truing.policy.question import NOT_PRESENT, Question
@@ -53,14 +55,19 @@ class Verification(Result):
     problems: tuple[str, ...]
     """The first of the faults."""
     chain: chain.ChainCheck
+    pack: PackCheck | None = None
 
 
-def verify(tx: Transaction, checkpoint: str | None, progress: Progress | None) -> Verification:
-    """Replay the whole ledger, as one transaction sees it."""
-    chain_check = chain.verify(tx, checkpoint)
+def verify(
+    tx: Transaction, checkpoint: str | None, pack: PathLike | None, progress: Progress | None
+) -> Verification:
+    """Replay the whole ledger, as one transaction sees it, and check any pack that it made."""
+    pack_check = None if pack is None else check_pack(pack)
+    chain_check = chain.verify(tx, checkpoint or (pack_check.checkpoint if pack_check else None))
     replay = _Replay(tx, progress)
     problems, faults = [*chain_check.problems], len(chain_check.problems)
-    for source in (replay.problems(), _audit_problems(tx), _salted_hash_problems(tx)):
+    of_pack = _pack_problems(tx, pack_check) if pack_check else ()
+    for source in (of_pack, replay.problems(), _audit_problems(tx), _salted_hash_problems(tx)):
         for problem in source:
             faults += 1
             if len(problems) < MAX_PROBLEMS:
@@ -72,7 +79,18 @@ def verify(tx: Transaction, checkpoint: str | None, progress: Progress | None) -
         faults=faults,
         problems=tuple(problems[:MAX_PROBLEMS]),
         chain=chain_check,
+        pack=pack_check,
     )
+
+
+def _pack_problems(tx: Transaction, pack: PackCheck) -> Iterator[str]:
+    yield from pack.problems
+    made = (msgspec.json.decode(detail)["manifest"] for detail in pack_queries.pack_records(tx))
+    if pack.manifest not in made:
+        yield (
+            "The ledger has no record of a pack with this manifest: it was rewritten, or another "
+            "ledger made it."
+        )
 
 
 class _Replay:

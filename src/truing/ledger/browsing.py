@@ -1,13 +1,14 @@
-"""``ledger.screens.browsing``: items and case records, as one signed-in person may see them."""
+"""``ledger.screens.browsing``: items, cases and packs, as one signed-in person may see them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from truing.accounts.people import User
 from truing.errors import LimitError
+from truing.files import PathLike
 from truing.intake.requests import item_id
 from truing.review import claims, screens
 from truing.review.session import ReviewerSessions
@@ -17,6 +18,9 @@ from truing.status.items import MAX_LIMIT, Filters, ItemPage, ListedItem, read_i
 from truing.store import decision_sets
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
+
+if TYPE_CHECKING:
+    from truing.evidence.pack import Evidence
 
 PAGE_SIZE = 50
 MAX_DOWNLOAD = 100_000
@@ -35,6 +39,7 @@ class Browsing:
 
     def __init__(self, database: Database, now: Callable[[], int]) -> None:
         self._database, self._sessions = database, ReviewerSessions(database, now)
+        self._now = now
 
     def catch_up(self) -> None:
         """Index what has been recorded, which the next page would otherwise have to do."""
@@ -83,6 +88,25 @@ class Browsing:
             pages = screens.count_attached_pages(tx, case.item)
         self.expose(user, [case.item])
         return case, pages
+
+    def waiting_in_pack(self, user: User, month: str, to: str) -> list[str]:
+        """List the waiting items that a person could not review blind after reading a pack."""
+        from truing.evidence.pack import waiting_items_shown
+
+        if not user.may_review:
+            return []
+        questions = self.choices(user).questions
+        with self._database.read() as tx:
+            return waiting_items_shown(tx, month, to, questions, self._now())
+
+    def write_pack(self, user: User, month: str, to: str, folder: PathLike) -> Evidence:
+        """Write the evidence pack of a person's questions, and record what it shows them."""
+        from truing.evidence.pack import make_pack
+
+        questions = self.choices(user).questions
+        pack = make_pack(self._database, month, to, questions, self._now(), folder)
+        self.expose(user, self.waiting_in_pack(user, month, to))
+        return pack
 
     def attachment(self, user: User, item: str, position: int) -> tuple[bytes, str]:
         """Return the bytes and media type of a file. It tells nothing of any answer."""

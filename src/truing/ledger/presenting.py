@@ -8,6 +8,7 @@ from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Table, Text
 
 if TYPE_CHECKING:
+    from truing.evidence.manifest import PackCheck
     from truing.evidence.verify import Verification
     from truing.intake.importing import Imported
     from truing.ledger.configuring import Configured
@@ -120,4 +121,44 @@ def present_verification(result: Verification) -> Document:
     if result.ranked:
         ranked = words.count(result.ranked, "decision")
         blocks.append(Note(f"{ranked} under a top-K rule had draws replayed, but not routes."))
+    if result.pack and result.ok:
+        blocks.append(Text("This ledger made the pack, and every file is as it was made.", "good"))
+    return Document("Verification", [*blocks, *(_pack_blocks(result.pack) if result.pack else ())])
+
+
+def present_pack_check(result: PackCheck) -> Document:
+    """Give the verdict on a pack that was checked without its ledger."""
+    verdict = Text(f"{words.count(len(result.problems), 'fault')} found.", "bad")
+    if result.ok:
+        verdict = Text(f"All {result.files:,} files match the pack's manifest.", "good")
+    alone = Note(
+        "No ledger was checked, so a pack that was rewritten together with its manifest would "
+        "pass. Compare the hashes with those on the signed page, or add --ledger."
+    )
+    blocks = [verdict, *map(Text, result.problems), *_pack_blocks(result), alone]
     return Document("Verification", blocks)
+
+
+def _pack_blocks(pack: PackCheck) -> list[Block]:
+    rows = []
+    for each in pack.thresholds:
+        record = each.record
+        finding = "the same" if each.threshold == record.threshold else "differs"
+        rows.append(
+            (
+                each.question + ("" if record.scope == "*" else f", {record.scope}"),
+                str(record.policy_version),
+                record.file or "not held",
+                words.threshold(record.threshold),
+                words.threshold(each.threshold) if record.file else words.DASH,
+                finding if record.file else "cannot be recomputed",
+            )
+        )
+    columns = ("Question", "Policy", "Labels", "Threshold", "Recomputed", "Finding")
+    blocks: list[Block] = [Table(columns, rows)]
+    if other := sum(each.threshold != each.record.threshold for each in pack.thresholds):
+        said = f"The pack's labels do not bear out {words.count(other, 'threshold')}."
+        blocks.append(Text(said, "warning"))
+    if pack.unlisted:
+        blocks.append(Note(f"No part of the pack: {words.listing(pack.unlisted)}."))
+    return blocks

@@ -71,7 +71,11 @@ class Records(Base):
             return Exported(files=export(tx, path, question, content=content, format=format))
 
     def verify(
-        self, checkpoint: str | None = None, *, progress: Progress | None = None
+        self,
+        checkpoint: str | None = None,
+        *,
+        pack: PathLike | None = None,
+        progress: Progress | None = None,
     ) -> Verification:
         """Replay every decision and draw against its policy, and check the hash chain.
 
@@ -80,6 +84,9 @@ class Records(Base):
         checkpoint
             A checkpoint kept from an earlier check or evidence pack. With it, the result also
             shows that nothing sealed by then has been rewritten or cut off.
+        pack
+            An evidence pack's folder or zip file. Its files, thresholds and checkpoint are checked
+            too, and that this ledger made it.
         progress
             Called with the number of decisions replayed so far, and the total.
 
@@ -91,7 +98,7 @@ class Records(Base):
         Raises
         ------
         InputError
-            If `checkpoint` does not have the form of one.
+            If `checkpoint` does not have the form of one, or `pack` is no evidence pack.
 
         Examples
         --------
@@ -107,4 +114,4 @@ class Records(Base):
         from truing.evidence.verify import verify
 
         with self.database.read() as tx:
-            return verify(tx, checkpoint, progress)
+            return verify(tx, checkpoint, pack, progress)

@@ -207,15 +207,27 @@ class Reporting(Base):
         filters = Filters(question, route, state, cohorts, since, until, item, text)
         return read_items(self.database, filters, before, limit)
 
-    def evidence(self, month: str, folder: PathLike | None = None) -> Evidence:
-        """Make a month's evidence pack for an auditor, sealing the records first.
+    def evidence(
+        self,
+        month: str,
+        folder: PathLike | None = None,
+        *,
+        to: str | None = None,
+        questions: str | Sequence[str] | None = None,
+    ) -> Evidence:
+        """Make an evidence pack of some months for an auditor, sealing the records first.
 
         Parameters
         ----------
         month
             A month in UTC, such as ``"2027-01"``. It must have begun.
         folder
-            A new or empty folder in which to write the page and the data behind it.
+            A new or empty folder in which to write the page, the data behind it and a manifest of
+            their hashes. The ledger then records the manifest's hash, for `verify`.
+        to
+            The last month, if the pack is to cover several.
+        questions
+            The only question or questions to cover.
 
         Returns
         -------
@@ -224,9 +236,13 @@ class Reporting(Base):
 
         Raises
         ------
+        NotFoundError
+            If there is no such question.
         InputError
-            If `month` is not a month or has not begun, or `folder` holds other files.
+            If a month is not one or has not begun, `to` is before `month`, or `folder` holds other
+            files.
         """
         from truing.evidence.pack import make_pack
 
-        return make_pack(self.database, month, self._now(), folder)
+        names = [questions] if isinstance(questions, str) else questions
+        return make_pack(self.database, month, to, names, self._now(), folder)

@@ -68,6 +68,8 @@ class Facts:
     """Names with their values, one a line."""
 
     facts: Sequence[tuple[str, str]]
+    to_fill_in: bool = False
+    """Whether a page leaves a line for each value to be written on."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from truing.ledger.ledger import Ledger
 from truing.web import (
     api,
     dashboard,
+    evidence,
     failures,
     forms,
     items,
@@ -37,6 +38,7 @@ ROUTERS = (
     people.router,
     review.router,
     dashboard.router,
+    evidence.router,
     items.router,
 )
 _log = logging.getLogger("truing")

@@ -1,15 +1,10 @@
 """The dashboard. Auditors read it; owners also act there."""
 
-import shutil
 from datetime import UTC, datetime, time, timedelta
-from pathlib import Path
-from tempfile import mkdtemp
 from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
-from fastapi.responses import FileResponse
-from starlette.background import BackgroundTask
 
 from truing.reports.blocks import Document, Link
 from truing.status import presenting
@@ -93,20 +88,6 @@ def alarm(
         items=[*map(_item, items[start : start + _ITEMS_PER_PAGE] or found.examples)],
         following=start + _ITEMS_PER_PAGE if start + _ITEMS_PER_PAGE < len(items) else None,
     )
-
-
-@router.get("/evidence")
-def evidence(request: Request, user: Reader, month: str) -> Response:
-    """Give a month's evidence pack as a zip file."""
-    scratch = Path(mkdtemp())
-    try:
-        name = f"evidence-{ledger_of(request).evidence(month, scratch / 'pack').month}"
-        archive = shutil.make_archive(str(scratch / name), "zip", scratch / "pack")
-    except BaseException:
-        shutil.rmtree(scratch)
-        raise
-    tidy = BackgroundTask(shutil.rmtree, scratch)
-    return FileResponse(archive, filename=f"{name}.zip", background=tidy)
 
 
 @router.post("/approve")

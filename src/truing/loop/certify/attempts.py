@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from truing.analysis.certification import share_of, would_automate
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.inputs.scored import Scored
+from truing.loop import queries
 from truing.loop.audit_arrays import BARRED, UNDATED
 from truing.loop.audits import Audits
 from truing.loop.certify import doubts
@@ -166,6 +167,7 @@ def _certify(
             forecaster.title(scope), attempt.number, len(scored), limit.threshold, doubt
         ),
         audits=attempt.audits,
+        last_label=queries.last_id(turn.tx, "labels"),
         limit=limit,
         **asdict(evidence),
         **forecaster.about(scope),

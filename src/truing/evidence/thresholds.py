@@ -1,0 +1,60 @@
+"""A certified threshold as a pack holds it, and working it out again from its labels."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from truing.stats.certify import certify
+
+LabelTable = Mapping[str, Any]
+"""The columns of a file of labels, as arrays in which NaN is an empty cell."""
+NUMBERS = ("confidence", "eligible", "sampled", "correct", "weight", "cluster_hash")
+"""The columns from which a threshold follows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdTest:
+    """What some labels had to show. It may be stricter than what the certificate promises."""
+
+    max_error: float
+    confidence_level: float
+    start_threshold: float = 1.0
+    """The highest threshold that was tested."""
+    max_weight: float | None = None
+
+    def run(self, table: LabelTable) -> float | None:
+        """Give the threshold that the labels certify. A drawn row without a label is an error."""
+        confidence = np.minimum(table["confidence"], self.start_threshold)
+        weight, cluster = table["weight"], table["cluster_hash"]
+        return certify(
+            np.where(table["eligible"] == 1, confidence, np.nan),
+            table["correct"],
+            max_error=self.max_error,
+            weights=None if np.isnan(weight).all() else weight,
+            max_weight=self.max_weight,
+            pending=(table["sampled"] == 1) & np.isnan(table["correct"]),
+            cluster=None if np.isnan(cluster).all() else cluster,
+            confidence_level=self.confidence_level,
+        ).threshold
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdRecord:
+    """One scope's certified threshold, and the labels behind it."""
+
+    policy_version: int
+    """The first policy that had it."""
+    model: str
+    scope: str
+    threshold: float
+    labels_from: Literal["attempt", "import", "audits"] | None = None
+    """Where the ledger holds the labels: as an attempt of the loop, or as an import or audits that
+    have the fingerprint of the file that was fitted. None if it does not hold them."""
+    file: str | None = None
+    test: ThresholdTest | None = None
+    recomputed: float | None = None
+    """What the test gave on that file when the pack was made."""
