@@ -305,3 +305,16 @@ def test_one_purpose_or_question_may_be_given_as_a_string(queue):
         ledger.next_tasks(reviewer="r1", limit=9, purposes="audits")
     decide(ledger, "automated", confidence=0.99)
     assert ledger.send_back("intent", "automated", by="o", reason="a breach") == 1
+
+
+def test_reviews_keep_their_share_behind_an_item_that_waits_for_an_audit(queue, clock):
+    ledger = queue(total_audit=1)
+    decide(ledger, "both")
+    decide_many(ledger, 60)
+    for number in range(60):
+        decide(ledger, f"audit-{number}", 0.99, "1.00", "total")
+    clock.advance(days=1)
+    decide(ledger, "both", 0.99, "1.00", "total")  # the first review's audit is the last in line
+    taken = [in_session(ledger, "r1", claims.claim_item, claims.REVIEWS) for _ in range(122)]
+    assert 20 <= sum(tasks[0].question == "intent" for tasks in taken[:60]) <= 40
+    assert [len(tasks) for tasks in taken if tasks and tasks[0].item == "both"] == [2]

@@ -4,6 +4,7 @@ from itertools import cycle
 import pytest
 
 import truing
+from tests.ledgers import OWNER, one_question
 from tests.review.teams import answer, audits, decide, decide_many, rows, rule, settings
 from truing.errors import InputError
 from truing.review import AMBIGUOUS, NOT_PRESENT, UNSURE, Reply
@@ -38,6 +39,7 @@ def test_a_review_records_what_an_auditor_asks_for(queue, clock):
         "model": "m-1",
         "threshold": 0.9,
         "policy_version": 1,
+        "note": None,
     }
     assert final(ledger) == "fraud"
     assert rows(ledger, "SELECT source, random, blind FROM labels") == [("review", False, False)]
@@ -115,7 +117,7 @@ def test_several_replies_are_recorded_all_or_none(queue):
     [
         ("fraud", "settled", "fraud"),
         ("sales", "settled", "sales"),
-        (AMBIGUOUS, "ambiguous", "sales"),
+        (AMBIGUOUS, "ambiguous", None),
     ],
 )
 def test_a_disputed_audit_moves_nothing_until_it_is_ruled(queue, ruling, state, stands):
@@ -277,3 +279,34 @@ def test_a_list_or_an_overlong_answer_is_refused_as_it_is_for_an_outcome(queue):
     assert ledger.reviews("doc") == []
     ledger.submit(task.id, reviewer="r1", answer="x" * 10_000)
     assert ledger.decision("total", "doc").final == "x" * 10_000
+
+
+@pytest.mark.parametrize(("confidence", "before"), [(0.5, ["fraud"]), (0.99, [])])
+def test_a_ruling_of_ambiguous_takes_back_the_answer_that_stood(queue, confidence, before):
+    ledger = queue(audit=1)
+    decide(ledger, "t", confidence)
+    answer(ledger, "r1", "fraud")
+    rule(ledger, "a1", AMBIGUOUS)
+    *earlier, last = ledger.feed().resolutions
+    assert [each.answer for each in earlier] == before
+    assert (last.answer, last.source, last.overturned) == (None, "adjudication", True)
+    ledger.check()
+    assert final(ledger) is None and ledger.verify().ok
+
+
+def test_the_feed_reads_a_value_by_the_locale_under_which_it_was_given(
+    open_ledger, location, clock
+):
+    ledger = open_ledger(location, settings=None)
+    for locale, typed in (("de_DE", "1.234"), ("en_US", "1.234"), ("en_US", " NOT  present")):
+        ledger.configure(one_question(kind="field", field_type="money", locale=locale))
+        for proposal in ledger.check().proposals:
+            ledger.approve(proposal.id, **OWNER)
+        decide(ledger, str(clock.now), 0.5, "1.00", "q")
+        answer(ledger, "r1", typed)
+        clock.advance(seconds=1)
+    assert [(each.answer, each.standard) for each in ledger.feed().resolutions] == [
+        ("1.234", "1234.00"),
+        ("1.234", "1.234"),
+        (NOT_PRESENT, None),
+    ]

@@ -45,7 +45,7 @@ def test_in_a_team_of_one_two_blind_answers_settle_an_audit(queue, clock, known_
         before = [("settled", "sales") if given[0] == "sales" else ("disputed", None)]
         clock.advance(hours=12)
     assert audits(ledger) == [("settled" if label else "ambiguous", label)]
-    assert ledger.decision("intent", "t").final == (label or "sales")
+    assert ledger.decision("intent", "t").final == label
     status = ledger.queue("intent")
     assert (status.audit.waiting, status.adjudication.waiting) == (0, 0)
     assert ledger.error_classes("intent").reviewed == 1

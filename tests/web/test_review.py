@@ -43,8 +43,6 @@ def everything_sent(client):
     sheet = responses[-1].json()["sheet"]
     ids = [task["id"] for task in sheet["tasks"]]
     responses += [client.get(url) for url in sheet["pages"] + sheet["downloads"]]
-    for value in ("731.46", "1.00"):
-        responses.append(client.post("/review/read", json={"id": ids[0], "answer": value}))
     responses.append(client.post("/review/hold", json={"holding": ids}))
     responses.append(reply(client, sheet, "1.00", error_class="nonsense"))
     responses += [reply(client, sheet, value) for value in ("1.00", "1.00", "2.00")]
@@ -108,7 +106,7 @@ def test_a_document_comes_whole_and_one_blind_field_hides_all_suggestions(served
         sheet = next_sheet(client)
         assert [task["suggestion"] for task in sheet["tasks"]] == suggestions
         assert [part["name"] for part in sheet["parts"]] == ["Shop", "Lines"]
-        assert reply(client, sheet, "sales").status_code == 200
+        assert reply(client, sheet, "sales").json() == {"refused": {}}
     assert [review.seconds for review in server.ledger.reviews("clear")] == [3, 3]
 
 
@@ -120,7 +118,7 @@ def test_one_unwanted_field_does_not_lose_the_others(served):
     decide(server.ledger, "doc", question="total")
     sheet = next_sheet(client := server.person("reviewer"))
     server.ledger.database.write(lambda tx: withdraw_tasks(tx, [1], audits=True))
-    assert reply(client, sheet, "sales").status_code == 409
+    assert [*reply(client, sheet, "sales").json()["refused"]] == [sheet["tasks"][0]["id"]]
     assert [review.question for review in server.ledger.reviews("doc")] == ["total"]
 
 
@@ -136,7 +134,7 @@ def test_leases_are_resumed_renewed_and_lost(served, clock):
     first.post("/review/hold", json={"holding": ids[:1]})
     clock.advance(minutes=8)
     assert next_sheet(other)["tasks"][0]["id"] == ids[1]
-    assert first.post("/review/hold", json={"holding": ids}).json() == {"lost": ids[1:]}
+    assert first.post("/review/hold", json={"holding": ids}).json() == {"held": {ids[0]: []}}
 
 
 def test_files_are_inert_and_only_for_whoever_holds_the_task(served):
@@ -170,7 +168,7 @@ def test_a_seed_that_is_erased_in_hand_is_lost_like_any_other_task(served):
     seed = next(task for task in tasks if task.item.startswith("known"))
     server.ledger.database.write(erase_items, [seed.item], False)
     response = server.person("reviewer").post("/review/hold", json={"holding": [seed.id]})
-    assert response.json() == {"lost": [seed.id]}
+    assert response.json() == {"held": {}}
 
 
 def test_guidance_is_shown_once_published_but_never_on_its_own_item(served):
@@ -201,6 +199,6 @@ def test_the_screen_refuses_a_list_or_an_overlong_answer_and_keeps_the_task(serv
     sheet = next_sheet(client := server.person("reviewer"))
     assert reply(client, sheet, ["x", "y"]).status_code == 400
     overlong = reply(client, sheet, "x" * 10_001)
-    assert overlong.status_code == 413 and "10,000" in overlong.text
+    assert "10,000" in overlong.json()["refused"][sheet["tasks"][0]["id"]]
     assert server.ledger.reviews("doc") == []
-    assert reply(client, sheet, "x" * 10_000).status_code == 200
+    assert reply(client, sheet, "x" * 10_000).json() == {"refused": {}}

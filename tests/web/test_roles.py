@@ -44,7 +44,6 @@ EXPECTED = {
     "POST /review/next": REVIEWERS,
     "POST /review/answers": REVIEWERS,
     "POST /review/hold": REVIEWERS,
-    "POST /review/read": REVIEWERS,
     "GET /review/tasks/{ticket}/files/{position}": REVIEWERS,
     "GET /review/tasks/{ticket}/files/{position}/pages/{number}": REVIEWERS,
     "GET /me": REVIEWERS,

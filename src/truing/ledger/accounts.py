@@ -8,6 +8,7 @@ from truing.accounts.people import User
 from truing.accounts.tokens import Token
 from truing.ledger.base import Base
 from truing.store.database import Database
+from truing.store.tasks import end_leases
 
 
 class Accounts(Base):
@@ -371,14 +372,17 @@ class Directory:
             return credentials.holder(tx, "session", session, self._now())
 
     def sign_out(self, session: str) -> None:
-        """End a session.
+        """End a session, and free the tasks that its person holds.
 
         Parameters
         ----------
         session
             The session's secret. An unknown one is ignored.
         """
-        self._database.write(credentials.end_pass, session)
+        with self._database.transaction() as tx:
+            if user := credentials.holder(tx, "session", session, self._now()):
+                end_leases(tx, user.name, self._now())
+            credentials.end_pass(tx, session)
 
     def tokens(self) -> list[Token]:
         """List the applications' tokens.

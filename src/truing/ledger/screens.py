@@ -11,7 +11,7 @@ from truing.accounts.people import User
 from truing.accounts.submissions import Submissions
 from truing.review import screens
 from truing.review.lanes import IdleReason
-from truing.review.screens import GuidancePage, ItemView, TypedValue
+from truing.review.screens import GuidancePage, ItemView, TaskView
 from truing.review.session import ReviewerSessions
 from truing.review.task import Reply
 from truing.store.controls.cache import active_config
@@ -54,21 +54,17 @@ class Screens:
         with self._database.read() as tx:  # counting pages is slow, and must not hold up writers
             return screens.view_item(tx, taken)
 
-    def submit_item(self, user: User, replies: Sequence[Reply]) -> None:
-        """Record the replies for an item. If some conflict, record the others and then raise."""
-        screens.submit_item(self._sessions, user.name, replies)
+    def submit_item(self, user: User, replies: Sequence[Reply]) -> dict[str, str]:
+        """Record the replies for an item, and say why any was refused, by its task's id."""
+        return screens.submit_item(self._sessions, user.name, replies)
 
-    def renew_leases(self, user: User, task_ids: Collection[str]) -> list[str]:
-        """Renew a person's leases, and list the tasks that they can no longer answer."""
-        return self._sessions.write(
+    def renew_leases(self, user: User, task_ids: Collection[str]) -> list[TaskView]:
+        """Renew a person's leases, and list those of the tasks that they can still answer."""
+        held = self._sessions.write(
             user.name, lambda session: screens.renew_leases(session, task_ids)
         )
-
-    def check_typed_value(self, user: User, task_id: str, value: str) -> TypedValue:
-        """Say whether a value corrects the task's suggestion, and whether it looks mistyped."""
-        return self._sessions.read(
-            user.name, lambda session: screens.check_typed_value(session, task_id, value)
-        )
+        with self._database.read() as tx:
+            return [screens.view_task(tx, task) for task in held]
 
     def attachment(self, user: User, task_id: str, position: int) -> tuple[bytes, str]:
         """Return the bytes and media type of a file, for a task that the person holds."""
@@ -76,10 +72,11 @@ class Screens:
             user.name, lambda session: screens.held_attachment(session, task_id, position)
         )
 
-    def error_class_names(self) -> list[str]:
-        """List the classes that a reviewer may give an error."""
+    def wordings(self) -> dict[str, str]:
+        """Map each question's name to the words in which reviewers are asked it."""
         with self._database.read() as tx:
-            return [*active_config(tx).settings.review.taxonomy]
+            config = active_config(tx)
+            return {n: config.question(tx, n).settings.wording or n for n in config.names(tx)}
 
     def guidance_page(self, user: User) -> GuidancePage:
         """Gather the guidance on a person's questions, and their own latest rulings."""

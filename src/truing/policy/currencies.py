@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 
 _SIGNS = {
     "$": "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP UYU DOP CUP BRL NAD JMD TTD BBD BSD BZD BMD "
@@ -48,6 +48,14 @@ def currency_pattern() -> str:
     return "|".join([r"\p{Lu}{0,3}\p{Sc}", r"\p{Lu}{3}", *signs])
 
 
+@cache
+def currency_words() -> dict[str, list[str]]:
+    """Map each ISO code and listed sign, in lower case, to the currencies that it could mean."""
+    from babel import Locale
+
+    return {code.lower(): [code] for code in map(str, Locale("en").currencies)} | _CODES
+
+
 @lru_cache(maxsize=1024)
 def currencies_named(word: str) -> frozenset[str]:
     """Give the ISO codes that a word in lower case could mean, or none if it is no currency.
@@ -63,9 +71,7 @@ def currencies_named(word: str) -> frozenset[str]:
     sign = "".join(each for each in word if unicodedata.category(each) == "Sc")
     letters = word.strip(sign).upper()
     if not sign:
-        from babel import Locale
-
-        return frozenset([letters] if letters in Locale("en").currencies else [])
+        return frozenset(currency_words().get(word, ()))
     if letters and not (letters.isalpha() and len(letters) <= 3):
         return frozenset()
     codes = [code for code in _CODES.get(sign, ()) if code.startswith(letters)]

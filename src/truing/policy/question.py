@@ -188,7 +188,31 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             )
         if self.has_label_list:
             return value if value in self.labels else self.resolve_label(value)
-        return checked_text(str(value).strip(), "An answer", MAX_VALUE) or NOT_PRESENT
+        text = checked_text(str(value).strip(), "An answer", MAX_VALUE)
+        return NOT_PRESENT if text_key(text) in ("", NOT_PRESENT) else text
+
+    def standard_form(self, answer: str) -> str | None:
+        """Write an amount or a date in the one way that needs no locale to read.
+
+        Returns
+        -------
+        str or None
+            An amount with a point, at least two decimals and no currency, or a date as year, month
+            and day. None if `answer` is not plainly one of those, or the field is of another type.
+
+        Examples
+        --------
+        >>> Question(kind="field", field_type="money", locale="de_DE").standard_form("1.234 €")
+        '1234.00'
+        >>> Question(kind="field", field_type="date", locale="en_GB").standard_form("03/04/2026")
+        '2026-04-03'
+        """
+        if self.field_type == "money" and (money := parse_money(text_key(answer), self.locale)):
+            whole, _, decimals = f"{money.amount or 0:f}".partition(".")
+            return f"{whole}.{decimals.rstrip('0'):0<2}"
+        if self.field_type == "date" and len(days := read_dates(answer, self.locale)) == 1:
+            return days[0].isoformat()
+        return None
 
     def value_key(self, answer: object) -> str:
         """Reduce an answer to a form that is shared by all those which could mean the same.

@@ -137,7 +137,8 @@ def parse_money(text: str, locale: str | None = None) -> Money | None:
 
 
 @cache
-def _months(locale: str | None) -> dict[str, int]:
+def month_numbers(locale: str | None) -> dict[str, int]:
+    """Map the names of the months, in English and in the locale's language, to their numbers."""
     names = {"sept": 9}
     for each in dict.fromkeys(("en", locale or "en")):
         for context in check_locale(each).months.values():
@@ -167,7 +168,7 @@ def date_readings(text: str, locale: str | None = None) -> dict[str, date]:
         if len(year) not in (2, 4) or len(day) > 2:
             continue
         try:
-            number = int(month) if month.isdigit() else _months(locale)[month]
+            number = int(month) if month.isdigit() else month_numbers(locale)[month]
             century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
             readings[order] = date(century + int(year), number, int(day))
         except (KeyError, ValueError, OverflowError):

@@ -27,9 +27,9 @@ class Lanes:
             if session.may_answer(question):
                 self.waiting.setdefault(purpose, []).append(question)
 
-    def front(self, purpose: Purpose, limit: int) -> list[TaskRow]:
-        """List up to `limit` free tasks from the front of a lane."""
-        lane = self._lane(purpose)
+    def front(self, purpose: Purpose, limit: int, *, unaudited: bool = False) -> list[TaskRow]:
+        """List up to `limit` free tasks from the front of a lane, or only of `unaudited` items."""
+        lane = self._lane(purpose)._replace(unaudited=unaudited)
         questions = self._questions(lane)
         if len(questions) > 1:  # start with the question that has waited longest
             ranks = tasks.first_ranks(self._tx, lane, questions, "free")

@@ -63,9 +63,10 @@ def _real_task(session: ReviewerSession, ticket: str, task: TaskRow, shown: Show
     given: tuple[str | None, ...] = ()
     if shown in FOR_RULING:
         given = tuple(each.value for each in answers.for_decision(session.tx, task.decision_id))
-    if shown in BLIND:
+    if shown in BLIND:  # and with no notes, which might quote the model's answer
         return Task(ticket, task.item, task.question, answers=given)
-    return Task(ticket, task.item, task.question, task.answer, _region(task.region), given)
+    notes = tuple(answers.notes_on(session.tx, task.decision_id)) if given else ()
+    return Task(ticket, task.item, task.question, task.answer, _region(task.region), given, notes)
 
 
 def _seeded_task(
@@ -129,11 +130,15 @@ def resume_item(
 ) -> list[Task]:
     """Hand back an item that the person holds but no longer has `in_hand`, as after a reload.
 
-    Seeded tasks return just as real ones do, or reloading would tell them apart.
+    Seeded tasks return just as real ones do, or reloading would tell them apart. A lapsed lease on
+    what is `in_hand` is renewed, or its task would be free, and be handed to them a second time.
     """
     by_item: dict[tuple[str, bool], list[ClaimRow]] = {}
     for claim in claims.held_by(session.tx, session.name):
-        if claim.ticket not in in_hand and (claim.shown in FOR_RULING) == rulings:
+        if claim.ticket in in_hand:
+            if claim.until <= session.now:
+                renew(session, claim)
+        elif (claim.shown in FOR_RULING) == rulings:
             by_item.setdefault((claim.item, claim.shown in BLIND), []).append(claim)
     for held in by_item.values():
         if renewed := [task for claim in held if (task := renew(session, claim))]:

@@ -39,18 +39,17 @@ def _record_reply(session: ReviewerSession, reply: Reply, counts: PendingCounts)
     if reply.answer is SKIP:
         _skip(session, claim, author, counts)
         return
-    answer = _check_reply(session, claim, reply)
     if claim.state == "answered":
-        _check_repeat(session, claim, answer.value)
+        _check_repeat(session, claim, reply.answer)
         return
-    answer_id = None
+    answer, answer_id = _check_reply(session, claim, reply), None
     if claim.state == "held" and not is_lost(session, claim):
         record = _record_seeded if claim.known_id else _record_real
         answer_id = record(session, claim, answer, author, counts)
     if answer_id is None:
         raise ConflictError(
             "This task has passed to someone else or is no longer needed, so the answer was not "
-            "recorded. Take the next one."
+            "recorded."
         )
     claims.mark_answered(session.tx, claim, answer_id, session.now)
 
@@ -86,9 +85,14 @@ def _skip(session: ReviewerSession, claim: ClaimRow, author: Author, counts: Pen
     counts.add(author, "work", "skipped")
 
 
-def _check_repeat(session: ReviewerSession, claim: ClaimRow, value: str | None) -> None:
-    stored = answers.recorded_value(session.tx, claim)
-    if stored != value and not session.question(claim.question).same(stored, value):
+def _check_repeat(session: ReviewerSession, claim: ClaimRow, answer: object) -> None:
+    """Let a repeat pass, even if its label or its error class has since been retired."""
+    stored, question = answers.recorded_value(session.tx, claim), session.question(claim.question)
+    if answer is UNSURE or answer is AMBIGUOUS:
+        same = stored is None
+    else:
+        same = question.same(stored, answer) or question.same(stored, question.parse_answer(answer))
+    if not same:
         raise ConflictError(
             "This task has been answered differently. A recorded answer is never rewritten."
         )

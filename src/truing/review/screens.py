@@ -1,13 +1,10 @@
 """What the review, adjudication and guidance screens show, and the rules of working on them."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from truing.accounts.people import User
-from truing.errors import ConflictError, NotFoundError
-from truing.policy.question import NOT_PRESENT, Question
-from truing.policy.values import parse_money, read_dates, text_key
+from truing.errors import ConflictError, InputError, NotFoundError
 from truing.review import claims, leases, replies
 from truing.review.guidance import Guidance, read_guidance
 from truing.review.lanes import IdleReason, Lanes
@@ -41,15 +38,7 @@ class ItemView(NamedTuple):
     page_counts: dict[int, int]
     """How many pages each attachment has, by its position."""
     tasks: list[TaskView]
-
-
-class TypedValue(NamedTuple):
-    """What can be said of a value before it is submitted."""
-
-    corrects: bool
-    """Whether it differs from the suggestion on the screen."""
-    problem: str | None
-    """Why it may be mistyped."""
+    error_classes: list[str]
 
 
 class GuidancePage(NamedTuple):
@@ -79,62 +68,37 @@ def view_item(tx: Transaction, tasks: list[Task]) -> ItemView:
     if len(tasks) > 1:
         order = {name: position for position, name in enumerate(config.names(tx))}
         tasks = sorted(tasks, key=lambda task: order[task.question])
-    views = [
-        TaskView(
-            task,
-            config.question(tx, task.question).settings,
-            read_guidance(tx, task.question, not_about=item)[:_GUIDANCE_BESIDE_A_TASK],
-        )
-        for task in tasks
-    ]
-    return ItemView(item, read_content(tx, item), count_attached_pages(tx, item), views)
+    views = [view_task(tx, task) for task in tasks]
+    classes = [*config.settings.review.taxonomy]
+    return ItemView(item, read_content(tx, item), count_attached_pages(tx, item), views, classes)
 
 
-def submit_item(sessions: ReviewerSessions, name: str, given: Sequence[Reply]) -> None:
-    """Record the replies for an item. If some conflict, record the others and then raise.
+def view_task(tx: Transaction, task: Task) -> TaskView:
+    """Gather what is shown beside a task, as it stands now."""
+    settings = active_config(tx).question(tx, task.question).settings
+    published = read_guidance(tx, task.question, not_about=task.item)
+    return TaskView(task, settings, published[:_GUIDANCE_BESIDE_A_TASK])
+
+
+def submit_item(sessions: ReviewerSessions, name: str, given: Sequence[Reply]) -> dict[str, str]:
+    """Record the replies for an item, and map the task of each that was refused to the reason.
 
     One field that is no longer wanted must not cost the reviewer their other answers.
     """
-
-    def submit(some: Sequence[Reply]) -> None:
-        sessions.write(name, lambda session: replies.submit(session, some))
-
     try:
-        submit(given)
-    except ConflictError:
-        if len(given) > 1:
-            for reply in given:
-                with suppress(ConflictError):
-                    submit([reply])
-        raise
+        sessions.write(name, lambda session: replies.submit(session, given))
+    except (ConflictError, InputError, NotFoundError) as error:
+        if len(given) <= 1:
+            return {reply.task_id: str(error) for reply in given}
+        singly = (submit_item(sessions, name, [reply]) for reply in given)
+        return {task_id: reason for refused in singly for task_id, reason in refused.items()}
+    return {}
 
 
-def renew_leases(session: ReviewerSession, task_ids: Collection[str]) -> list[str]:
-    """Renew the person's leases, and list the tasks that they can no longer answer."""
-    lost = []
-    for task_id in dict.fromkeys(task_ids):
-        claim = leases.find_claim(session, task_id)
-        if claim is None or leases.renew(session, claim) is None:
-            lost.append(task_id)
-    return lost
-
-
-def check_typed_value(session: ReviewerSession, task_id: str, value: str) -> TypedValue:
-    """Look at a value that a person has typed for a task that they hold."""
-    task = leases.task_in_hand(session, task_id)
-    question = session.question(task.question)
-    # Compared with the suggestion shown, never the model's answer: this must reveal nothing new.
-    corrects = task.suggestion is not None and not question.same(value, task.suggestion)
-    problem = None if value == NOT_PRESENT else _typing_problem(question, text_key(value))
-    return TypedValue(corrects, problem)
-
-
-def _typing_problem(question: Question, text: str) -> str | None:
-    if question.field_type == "money" and parse_money(text, question.locale) is None:
-        return "That is not plainly one amount. Write it as 1250.00"
-    if question.field_type == "date" and len(read_dates(text, question.locale)) != 1:
-        return "That is not plainly one date. Write it as 2025-03-31"
-    return None
+def renew_leases(session: ReviewerSession, task_ids: Collection[str]) -> list[Task]:
+    """Renew the person's leases, and list those of the tasks that they can still answer."""
+    found = (leases.find_claim(session, task_id) for task_id in dict.fromkeys(task_ids))
+    return [task for claim in found if claim and (task := leases.renew(session, claim))]
 
 
 def held_attachment(session: ReviewerSession, task_id: str, position: int) -> tuple[bytes, str]:

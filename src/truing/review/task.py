@@ -38,6 +38,8 @@ class Task(msgspec.Struct, frozen=True):
     """Where in the attachments the suggestion was read."""
     answers: tuple[str | None, ...] = ()
     """For an adjudicator, what the reviewers said. None is "unsure"."""
+    notes: tuple[str, ...] = ()
+    """For an adjudicator who sees the model's answer, what the reviewers wrote beside theirs."""
 
 
 class Reply(msgspec.Struct, frozen=True):

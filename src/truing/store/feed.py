@@ -8,7 +8,7 @@ An entry of format 1 has its id as its cursor.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import count
 from secrets import randbelow
@@ -19,6 +19,8 @@ import msgspec
 
 from truing.errors import ConflictError
 from truing.result import Result
+from truing.store.controls import stored
+from truing.store.controls.cache import active_config
 from truing.store.times import SECOND, to_datetime
 from truing.store.transaction import Transaction
 
@@ -36,6 +38,8 @@ class Resolution(msgspec.Struct, Result, frozen=True, kw_only=True):
     item: str
     answer: str | None
     """None if the item was ruled ambiguous, or erased before anyone answered."""
+    standard: str | None = None
+    """An amount as ``1234.50``, or a date as ``2026-04-03``. None if the answer is neither."""
     source: str
     overturned: bool
     """Whether it replaces an answer that stood, such as an automated one."""
@@ -100,12 +104,14 @@ def read_feed(tx: Transaction, after: int, limit: int) -> Feed:
         JOIN decisions d ON d.id = r.decision_id WHERE r.id > ? ORDER BY r.id LIMIT ?""",
         (last_id, limit),
     )
+    standard_form = _standard_forms(tx, {row.question for row in rows})
     resolutions = [
         Resolution(
             cursor=row.cursor,
             question=row.question,
             item=row.item,
             answer=row.answer,
+            standard=standard_form(row),
             source=row.source,
             overturned=bool(row.overturned),
             item_settled=bool(row.item_settled),
@@ -114,6 +120,23 @@ def read_feed(tx: Transaction, after: int, limit: int) -> Feed:
         for row in rows
     ]
     return Feed(resolutions=resolutions, cursor=rows[-1].cursor if rows else after)
+
+
+def _standard_forms(tx: Transaction, names: set[str]) -> Callable[[_FeedRow], str | None]:
+    """Make a reader of some questions' entries, each by the locale in force at its time."""
+    versions = {
+        name: stored.question_versions(tx, name)
+        for name in names
+        if not active_config(tx).question(tx, name).question.has_label_list
+    }
+
+    def standard_form(row: _FeedRow) -> str | None:
+        if row.answer is None or not (known := versions.get(row.question)):
+            return None
+        question = next((each for time, each in reversed(known) if time <= row.time), known[0][1])
+        return question.standard_form(row.answer)
+
+    return standard_form
 
 
 def _last_shared_cursor(tx: Transaction, lost: int) -> int:

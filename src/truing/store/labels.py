@@ -243,8 +243,6 @@ def _let_stand(
         )
         if unchanged and last.source != "default":
             continue
-        if answer is None and last.answer is not None:
-            continue  # a ruling of ambiguous gives no ground to take back an answer
         of_item[decision.id] = _Resolved(decision.route, source, answer)
         overturned = last.answer is not None and not unchanged
         settled = not any(each.is_waiting for each in of_item.values())

@@ -115,6 +115,14 @@ def withdraw_tasks(tx: Transaction, decision_ids: Sequence[int], *, audits: bool
         close_tasks(tx, state, f"decision_id IN [?] {only}", [tx.list(decision_ids)])
 
 
+def end_leases(tx: Transaction, reviewer: str, time: int) -> None:
+    """Free a person's tasks for others. A late answer is still taken for one that nobody has."""
+    tx.execute(
+        "UPDATE claims SET until = ? WHERE reviewer = ? AND state = 'held' AND until > ?",
+        (time, reviewer, time),
+    )
+
+
 def overdue(tx: Transaction, question: str, before: int, limit: int) -> list[int]:
     """Give decisions made before a time that still wait for a person and have no answer."""
     found: dict[int, None] = {}

@@ -8,13 +8,14 @@ from fastapi.concurrency import run_in_threadpool
 
 from truing.accounts.people import User
 from truing.ledger.ledger import Ledger
+from truing.policy.currencies import currency_words
 from truing.review import Reply
 from truing.review.task import NoAnswer
 from truing.web import review_files, review_pages
 from truing.web.access import Adjudicator, Reviewer, ledger_of
 from truing.web.bodies import json_response, read_json
 from truing.web.pages import render
-from truing.web.review_sheet import sheet_of
+from truing.web.review_sheet import guidance_of, sheet_of
 
 router = APIRouter()
 router.include_router(review_files.router)
@@ -37,6 +38,7 @@ class TaskReply(msgspec.Struct):
     outcome: Literal["unsure", "ambiguous", "skip"] | None = None
     error_class: str | None = None
     guidance: str | None = None
+    note: str | None = None
 
 
 class ItemReplies(msgspec.Struct):
@@ -47,8 +49,7 @@ class ItemReplies(msgspec.Struct):
 
 
 def _screen(request: Request, *, ruling: bool) -> Response:
-    classes = ledger_of(request).screens.error_class_names()
-    return render(request, "review.html", ruling=ruling, error_classes=classes)
+    return render(request, "review.html", ruling=ruling, currencies=currency_words())
 
 
 @router.get("/review")
@@ -86,10 +87,10 @@ def _next(ledger: Ledger, user: User, body: Holding, *, rulings: bool) -> Respon
 
 @router.post("/review/answers")
 async def answer(request: Request, user: Reviewer) -> Response:
-    """Record the replies for an item, from either screen. The response never depends on them."""
+    """Record the replies for an item, from either screen, and say why any was refused."""
     body = await read_json(request, ItemReplies)
-    await run_in_threadpool(ledger_of(request).screens.submit_item, user, _replies(body))
-    return json_response({})
+    refused = await run_in_threadpool(ledger_of(request).screens.submit_item, user, _replies(body))
+    return json_response({"refused": refused})
 
 
 def _replies(body: ItemReplies) -> list[Reply]:
@@ -101,6 +102,7 @@ def _replies(body: ItemReplies) -> list[Reply]:
             each.error_class,
             seconds_each,
             each.guidance,
+            each.note,
         )
         for each in body.answers
     ]
@@ -108,17 +110,7 @@ def _replies(body: ItemReplies) -> list[Reply]:
 
 @router.post("/review/hold")
 async def hold(request: Request, user: Reviewer) -> Response:
-    """Renew leases, and name the tasks that can no longer be answered."""
+    """Renew leases, and give the latest guidance for each task that can still be answered."""
     body = await read_json(request, Holding)
-    lost = await run_in_threadpool(ledger_of(request).screens.renew_leases, user, body.holding)
-    return json_response({"lost": lost})
-
-
-@router.post("/review/read")
-async def read(request: Request, user: Reviewer) -> Response:
-    """Say whether a typed value corrects the suggestion on the screen, and whether it looks odd."""
-    given = await read_json(request, TaskReply)
-    check = ledger_of(request).screens.check_typed_value
-    typed = await run_in_threadpool(check, user, given.id, given.answer or "")
-    doubt = f"{typed.problem}, or press Enter again to keep it." if typed.problem else None
-    return json_response({"corrects": typed.corrects, "doubt": doubt})
+    held = await run_in_threadpool(ledger_of(request).screens.renew_leases, user, body.holding)
+    return json_response({"held": {view.task.id: guidance_of(view) for view in held}})

@@ -43,5 +43,6 @@ def withdraw(request: Request, user: Adjudicator, number: _Number) -> Response:
 def own_figures(request: Request, user: Reviewer) -> Response:
     """Show people their own figures, which nobody else can ask for."""
     measures = ledger_of(request).own_measures(user.name, days=_DAYS)
-    sections = [(each.question, work_blocks(each)) for each in measures]
+    wordings = ledger_of(request).screens.wordings()
+    sections = [(wordings[each.question], work_blocks(each)) for each in measures]
     return render(request, "own_figures.html", days=_DAYS, sections=sections)

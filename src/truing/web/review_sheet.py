@@ -8,9 +8,8 @@ from typing import Any
 
 import msgspec
 
+from truing.policy.values import date_order, decimal_mark, month_numbers
 from truing.review.screens import ItemView, TaskView
-
-_HINTS = {"money": "An amount", "date": "A date"}
 
 
 def sheet_of(view: ItemView) -> dict[str, Any]:
@@ -23,26 +22,45 @@ def sheet_of(view: ItemView) -> dict[str, Any]:
     parts = _parts(view.content)
     if not parts and not downloads:
         parts = [{"name": "Item", "text": view.item}]
-    tasks = [*map(_task, view.tasks)]
-    return {"parts": parts, "pages": pages, "downloads": downloads, "tasks": tasks}
+    return {
+        "parts": parts,
+        "pages": pages,
+        "downloads": downloads,
+        "tasks": [*map(_task, view.tasks)],
+        "error_classes": view.error_classes,
+    }
+
+
+def guidance_of(view: TaskView) -> list[str]:
+    """List what a task's question says in its settings, and then the latest published rulings."""
+    standing = view.settings.review.guidance
+    return ([standing] if standing else []) + [each.text for each in view.guidance]
 
 
 def _task(view: TaskView) -> dict[str, Any]:
     task, settings = view.task, view.settings
-    guidance = [each.text for each in view.guidance]
-    if settings.review.guidance:
-        guidance.insert(0, settings.review.guidance)
     return {
         "id": task.id,
         "wording": settings.wording or task.question,
         "kind": settings.kind,
         "labels": settings.labels,
-        "hint": _HINTS.get(settings.field_type, "The value"),
-        "guidance": guidance,
+        "format": value_format(settings.field_type, settings.locale),
+        "guidance": guidance_of(view),
         "suggestion": task.suggestion,
         "region": task.region,
         "answers": task.answers,
+        "notes": task.notes,
     }
+
+
+def value_format(field_type: str, locale: str | None) -> dict[str, Any]:
+    """Give what static/review/values.js needs to read a field's values as the server does."""
+    if field_type == "money":
+        return {"type": field_type, "mark": locale and decimal_mark(locale)}
+    if field_type == "date":
+        order = locale and date_order(locale)
+        return {"type": field_type, "order": order, "months": month_numbers(locale)}
+    return {"type": field_type}
 
 
 def _parts(content: Any) -> list[dict[str, str]]:

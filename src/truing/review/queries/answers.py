@@ -66,10 +66,10 @@ class ReviewRow(NamedTuple):
 
 
 _FOR_DECISION = f"SELECT {columns(AnswerRow)} FROM answers WHERE decision_id = ? ORDER BY id"
-_REVIEWS = """SELECT a.id, a.time, a.question, a.purpose, a.reviewer, a.team, a.blind, a.value,
+_NOTE = "(SELECT n.text FROM notes n WHERE n.answer_id = a.id)"
+_REVIEWS = f"""SELECT a.id, a.time, a.question, a.purpose, a.reviewer, a.team, a.blind, a.value,
         a.changed, a.error_class, a.seconds,
-        d.item, d.route, d.answer, d.score, d.threshold, d.policy_version, f.model,
-        (SELECT n.text FROM notes n WHERE n.answer_id = a.id)
+        d.item, d.route, d.answer, d.score, d.threshold, d.policy_version, f.model, {_NOTE}
     FROM answers a JOIN decisions d ON d.id = a.decision_id
     JOIN forecasters f ON f.id = d.forecaster_id"""
 
@@ -93,6 +93,14 @@ def add_seeded(tx: Transaction, answer: SeededAnswerRow) -> int:
 def for_decision(tx: Transaction, decision_id: int) -> list[AnswerRow]:
     """List a decision's answers in the order given."""
     return tx.select(AnswerRow, _FOR_DECISION, (decision_id,))
+
+
+def notes_on(tx: Transaction, decision_id: int) -> list[str]:
+    """List the notes beside a decision's answers, in the order given."""
+    found = tx.column(
+        f"SELECT {_NOTE} FROM answers a WHERE decision_id = ? ORDER BY id", (decision_id,)
+    )
+    return [text for text in found if text]
 
 
 def standing(tx: Transaction, decision_id: int) -> AnswerRow | None:

@@ -41,6 +41,8 @@ class Lane(NamedTuple):
     last_rank: int
     eligibility: Mapping[str, Any]
     """From `eligibility.parameters`."""
+    unaudited: bool = False
+    """Whether to leave out the tasks on items for which an audit waits."""
 
     def parameters(self, **more: Any) -> dict[str, Any]:
         """Return the values that a query on this lane names."""
@@ -49,6 +51,7 @@ class Lane(NamedTuple):
             "purpose": self.purpose,
             "after_rank": self.after_rank,
             "last_rank": self.last_rank,
+            "unaudited": self.unaudited,
             **more,
         }
 
@@ -59,6 +62,10 @@ _TASKS = """SELECT t.id, t.decision_id, t.item, t.question, t.purpose, t.blind, 
     FROM tasks t JOIN decisions d ON d.id = t.decision_id"""
 _ANSWERABLE = "t.state IN ('open', 'overtaken')"
 _DUE = "(t.due IS NULL OR t.due <= :now)"
+_NO_AUDIT_ON_ITEM = f"""(SELECT 1 FROM decisions o WHERE o.item = t.item AND o.audited
+    AND (SELECT 1 FROM tasks a WHERE a.decision_id = o.id AND a.{STILL_OPEN}
+        AND a.purpose = 'audit' AND coalesce(a.due, 0) <= :now LIMIT 1) IS NOT NULL
+    LIMIT 1) IS NULL"""
 _FREE = no_claim_where(TAKEN, SKIPPED, INELIGIBLE)
 _CONDITIONS: dict[Availability, str] = {
     "free": _FREE,
@@ -71,6 +78,7 @@ _CONDITIONS: dict[Availability, str] = {
 def _in_lane(question: str, condition: str) -> str:
     return f"""WHERE t.state = 'open' AND t.question = {question} AND t.purpose = :purpose
         AND t.rank > :after_rank AND t.rank <= :last_rank AND {_DUE} AND {condition}
+        AND (NOT :unaudited OR {_NO_AUDIT_ON_ITEM})
         ORDER BY t.rank, t.id"""
 
 

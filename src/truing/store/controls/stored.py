@@ -245,6 +245,13 @@ def question_settings(tx: Transaction, settings_id: int) -> QuestionSettings:
     return found
 
 
+def question_versions(tx: Transaction, name: str) -> list[tuple[int, Question]]:
+    """List each way in which a question has been asked, oldest first, with when it began."""
+    statement = "SELECT time, body FROM settings WHERE question = ? AND loosens IS NULL ORDER BY id"
+    found = tx.execute(statement, (name,)).fetchall()
+    return [(time, _settings(body, QuestionSettings).question(name)) for time, body in found]
+
+
 def shared_settings(tx: Transaction, version: int = 2**62) -> Settings:
     """Give the settings for the whole ledger: those in force, or an earlier `version`."""
     body = tx.value(

@@ -11,3 +11,14 @@ export function element(tag, attributes = {}, ...children) {
 
 /** Whether a key pressed here is part of a value, and so never a shortcut. */
 export const isTyping = (event) => event.target.matches("input, textarea");
+
+/** Make a button that shows its key, if it has one. */
+export const button = (name, text, key, onclick) =>
+  element(
+    "button",
+    { type: "button", class: name, "aria-keyshortcuts": key?.length === 1 && key, onclick },
+    text,
+    key && element("kbd", { "aria-hidden": "true", class: key.length === 1 && "letter" }, key),
+  );
+
+export const shorten = (text, most = 100) => text.replace(new RegExp(`^(.{${most}}).+$`, "su"), "$1…");

@@ -1,8 +1,13 @@
-// Two ways to choose. Each takes options ({value, text, tags, preferred}) and calls `pick(value)`.
+// Three ways to choose. Each takes options ({value, text, key, tags, preferred}) and calls
+// `pick(value)`. editors.js describes what else they are given, and what they give.
 
 import { element } from "./dom.js";
 
-const tagsOf = (option) => (option.tags ?? []).map((tag) => element("span", { class: "tag" }, tag));
+const face = ({ text, tags = [] }, key) => [
+  key && element("kbd", { "aria-hidden": "true" }, key.toUpperCase()),
+  element("span", { class: "text" }, text),
+  ...tags.map((tag) => element("span", { class: "tag" }, tag)),
+];
 
 /** A few options, each with a key of its own. Enter takes the preferred one. */
 export function buttons(options, { labelledBy, pick }) {
@@ -15,16 +20,12 @@ export function buttons(options, { labelledBy, pick }) {
         class: "option",
         "aria-pressed": "false",
         "aria-keyshortcuts": keys.join(" "),
-        onclick: () => {
-          nodes.forEach((node, other) => node.setAttribute("aria-pressed", other === at));
-          pick(option.value);
-        },
+        onclick: () => (press(at), pick(option.value)),
       },
-      keys.length ? element("kbd", { "aria-hidden": "true" }, keys[0].toUpperCase()) : null,
-      element("span", { class: "text" }, option.text),
-      tagsOf(option),
+      face(option, keys[0]),
     );
   });
+  const press = (at) => nodes.forEach((node, other) => node.setAttribute("aria-pressed", other === at));
   const onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const key = event.key.toLowerCase();
@@ -41,7 +42,13 @@ export function buttons(options, { labelledBy, pick }) {
     nodes,
   );
   const preferred = nodes[options.findIndex((option) => option.preferred)];
-  return { node, focus: () => (preferred ?? node).focus() };
+  return {
+    node,
+    focus: () => (node.querySelector("[aria-pressed=true]") ?? preferred ?? node).focus(),
+    hasTextBox: false,
+    isUntouched: () => !node.querySelector("[aria-pressed=true]"),
+    back: () => press(-1),
+  };
 }
 
 const words = (text) =>
@@ -61,6 +68,8 @@ function fit(text, query) {
 
 function matching(options, query) {
   if (!query) return options;
+  const keyed = options.filter(({ key }) => key === query);
+  if (keyed.length) return keyed;
   return options
     .map((option) => [fit(option.text, query), option])
     .filter(([rank]) => rank !== null)
@@ -68,91 +77,141 @@ function matching(options, query) {
     .map(([, option]) => option);
 }
 
-/**
- * A text box over a list. Typing narrows the list; or, when `free`, what is typed is the answer
- * and the list holds the alternatives to typing.
- */
-export function typeahead(options, { id, labelledBy, pick, complain, free, text = "", hint }) {
-  let shown = options;
-  let active = -1;
-  const list = element("ul", {
-    id: `${id}-list`,
-    class: "options",
-    role: "listbox",
-    tabindex: -1,
-    "aria-labelledby": labelledBy,
-    onmousedown: (event) => event.preventDefault(), // the text box keeps the focus
-  });
-  const input = element("input", {
-    type: "text",
-    role: "combobox",
-    value: text,
+/** The list under a text box. The box keeps the focus, and its arrow keys move in the list. */
+class Listbox {
+  active = -1;
+
+  constructor(input, { id, labelledBy, pick, changed }) {
+    Object.assign(this, { input, id, pick, changed });
+    this.node = element("ul", {
+      id: `${id}-list`,
+      class: "options",
+      role: "listbox",
+      tabindex: -1,
+      "aria-labelledby": labelledBy,
+      onmousedown: (event) => event.preventDefault(),
+    });
+    input.setAttribute("aria-controls", this.node.id);
+  }
+
+  draw(options) {
+    this.options = options;
+    const row = (option, at) =>
+      element(
+        "li",
+        { id: `${this.id}-${at}`, class: "option", role: "option", onclick: () => this.choose(at) },
+        face(option, option.key),
+      );
+    this.node.replaceChildren(...options.map(row));
+    this.node.hidden = !options.length;
+    if (this.input.hasAttribute("role")) this.input.setAttribute("aria-expanded", options.length > 0);
+  }
+
+  activate(at) {
+    this.node.querySelector("[aria-selected]")?.removeAttribute("aria-selected");
+    this.input.removeAttribute("aria-activedescendant");
+    const row = this.node.children[at];
+    this.active = row ? at : -1;
+    if (!row) return;
+    row.setAttribute("aria-selected", "true");
+    row.scrollIntoView({ block: "nearest" });
+    this.input.setAttribute("aria-activedescendant", row.id);
+  }
+
+  move(step, first) {
+    this.changed();
+    this.activate(Math.max(first, Math.min(this.active + step, this.options.length - 1)));
+  }
+
+  choose(at) {
+    this.activate(at);
+    this.pick(this.options[at].value);
+  }
+}
+
+/** Make a box in which Enter confirms. Only one of several `lines` can hold a line break. */
+function box({ labelledBy, hint, lines = 1, confirm, move, ...attributes }) {
+  const input = element(lines > 1 ? "textarea" : "input", {
+    ...(lines > 1 ? { rows: Math.min(lines, 8) } : { type: "text", role: "combobox" }),
     placeholder: hint,
     autocomplete: "off",
     autocapitalize: "off",
     spellcheck: "false",
     enterkeyhint: "next",
-    "aria-autocomplete": free ? "none" : "list",
-    "aria-controls": list.id,
-    "aria-expanded": "true",
     "aria-labelledby": labelledBy,
-    oninput: () => {
-      if (!free) draw(matching(options, input.value.trim()));
-      activate(input.value.trim() ? (free ? -1 : 0) : preferred());
-    },
+    ...attributes,
     onkeydown: (event) => {
-      if (event.isComposing || event.ctrlKey || event.metaKey) return;
+      if (event.isComposing || event.ctrlKey || event.metaKey || (lines > 1 && event.shiftKey)) return;
       const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-      if (step) activate(Math.max(free ? -1 : 0, Math.min(active + step, shown.length - 1)));
+      const listed = input.hasAttribute("aria-activedescendant");
+      const atEnd = step > 0 && input.selectionStart === input.value.length;
+      if (step && (lines === 1 || listed || atEnd)) move(step);
       else if (event.key === "Enter") confirm();
       else return;
       event.preventDefault();
     },
   });
-  const preferred = () => shown.findIndex((option) => option.preferred);
+  return input;
+}
 
-  function draw(visible) {
-    shown = visible;
-    const rows = shown.map((option, at) =>
-      element(
-        "li",
-        { id: `${id}-${at}`, class: "option", role: "option", onclick: () => choose(at) },
-        element("span", { class: "text" }, option.text),
-        tagsOf(option),
-      ),
-    );
-    list.replaceChildren(...rows);
-    input.setAttribute("aria-expanded", rows.length > 0);
-    list.hidden = !rows.length;
+/** A list that typing narrows. Nothing is picked by a key but Enter. */
+export function search(options, { hint, inputmode, ...host }) {
+  const preferred = options.findIndex((option) => option.preferred);
+  const input = box({
+    labelledBy: host.labelledBy,
+    hint,
+    inputmode,
+    "aria-autocomplete": "list",
+    oninput: () => (host.changed(), narrow()),
+    move: (step) => list.move(step, 0),
+    confirm: () => {
+      if (list.active >= 0) return list.choose(list.active);
+      host.complain(list.options.length ? "Type a few letters, or choose from the list." : "Nothing in the list fits that.");
+      input.select();
+    },
+  });
+  const list = new Listbox(input, host);
+
+  function narrow() {
+    const query = input.value.trim();
+    list.draw(matching(options, query));
+    list.activate(query ? 0 : preferred);
   }
 
-  function activate(at) {
-    list.querySelector("[aria-selected]")?.removeAttribute("aria-selected");
-    input.removeAttribute("aria-activedescendant");
-    const row = list.children[at];
-    active = row ? at : -1;
-    if (!row) return;
-    row.setAttribute("aria-selected", "true");
-    row.scrollIntoView({ block: "nearest" });
-    input.setAttribute("aria-activedescendant", row.id);
-  }
+  narrow();
+  return {
+    node: element("div", { class: "typeahead" }, element("div", { class: "entry" }, input), list.node),
+    focus: () => (input.focus(), input.select()),
+    hasTextBox: true,
+    isUntouched: () => !input.value && list.active === preferred,
+    back: () => ((input.value = ""), narrow()),
+  };
+}
 
-  function choose(at) {
-    activate(at);
-    input.value = free ? shown[at].value : shown[at].text;
-    pick(shown[at].value);
-  }
-
-  function confirm() {
-    if (active >= 0) choose(active);
-    else if (free && input.value.trim()) pick(input.value.trim());
-    else if (free) complain("Type the value, or choose “Not present”.");
-    else complain(shown.length ? "Type a few letters of the answer." : "No answer fits those letters.");
-  }
-
-  draw(options);
-  activate(preferred());
-  const ok = free && element("button", { type: "button", tabindex: -1, onclick: confirm }, "OK");
-  const node = element("div", { class: "typeahead" }, element("div", { class: "entry" }, input, ok), list);
-  return { node, input, focus: () => (input.focus(), input.select()) };
+/** A box whose `text` may be changed and `entered`, over the alternatives to typing. */
+export function textBox(options, { text, hint, caption, entered, edited, ...host }) {
+  const confirm = () => (list.active >= 0 ? list.choose(list.active) : entered(value()));
+  const input = box({
+    labelledBy: host.labelledBy,
+    hint,
+    lines: text.split(/\r\n?|\n/).length,
+    "aria-describedby": caption?.id,
+    oninput: () => (host.changed(), list.activate(-1), edited(value())),
+    onclick: () => list.active >= 0 && (host.changed(), list.activate(-1)),
+    move: (step) => list.move(step, -1),
+    confirm,
+  });
+  input.defaultValue = text;
+  const unedited = input.value; // a browser rewrites line endings, which is no correction
+  const value = () => (input.value === unedited ? text : input.value);
+  const list = new Listbox(input, host);
+  list.draw(options);
+  const ok = element("button", { type: "button", tabindex: -1, onclick: confirm }, "OK");
+  return {
+    node: element("div", { class: "typeahead free" }, element("div", { class: "entry" }, input, ok), caption, list.node),
+    focus: () => (input.focus(), input.select()),
+    hasTextBox: true,
+    isUntouched: () => value() === text && list.active < 0,
+    back: () => list.activate(-1),
+  };
 }

@@ -1,23 +1,33 @@
 // One item beside its questions. A sheet is built ahead of its turn, so its images are ready.
 
 import { url } from "../links.js";
-import { element } from "./dom.js";
+import { button, element, shorten } from "./dom.js";
 import { Field } from "./field.js";
+
+const PAGE_TRIES = 3;
 
 export class Sheet {
   seconds = 0;
+  /** The ids of its tasks that have gone elsewhere since it was fetched. */
+  lost = [];
+  #reloads = [];
 
-  constructor({ parts, pages, downloads, tasks }, { finished, ...settings }) {
+  constructor({ parts, pages, downloads, tasks, error_classes }, { ruling, finished }) {
+    const words = parts.map(({ text }) => text).join(" ").trim();
+    /** What to call the item once it has left the screen. Its id would give a seeded one away. */
+    this.name = words ? `“${shorten(words, 60)}”` : "the document";
     this.ids = tasks.map(({ id }) => id);
     this.finished = finished;
     this.fields = tasks.map(
       (task) =>
         new Field(task, {
-          ...settings,
+          ruling,
+          errorClasses: error_classes,
           completed: (field) => this.#moveOn(field),
           focused: (field) => this.#point(field),
         }),
     );
+    this.hasTextBox = this.fields.some(({ editor }) => editor.hasTextBox);
     this.marks = new Map();
     const item = element(
       "section",
@@ -35,25 +45,20 @@ export class Sheet {
         element("a", { href: url(path), download: "", class: "download" }, `Download attachment ${at + 1}`),
       ),
     );
+    this.rest = button("accept-all", "Accept the rest", "Ctrl Enter", () => this.acceptAll());
+    this.rest.hidden = ruling || tasks.filter(({ suggestion }) => suggestion !== null).length < 2;
     const answers = element(
       "div",
       { class: this.fields.length > 1 ? "answers several" : "answers" },
       this.fields.map(({ node }) => node),
-      !settings.ruling &&
-        tasks.filter(({ suggestion }) => suggestion !== null).length > 1 &&
-        element(
-          "button",
-          { type: "button", class: "accept-all", onclick: () => this.acceptAll() },
-          "Accept the rest",
-          element("kbd", { "aria-hidden": "true" }, "Ctrl Enter"),
-        ),
+      this.rest,
     );
     // A screen reader reads the item out as the focus arrives at its first question.
     this.fields[0].node.setAttribute("aria-describedby", item.id);
     this.node = element("div", { class: "spread" }, item, answers);
   }
 
-  #page(url, number) {
+  #page(address, number) {
     const sourced = this.fields.filter(({ task }) => task.region?.page === number);
     const marks = sourced.map((field) => {
       const mark = element("span", { class: "region" });
@@ -65,7 +70,7 @@ export class Sheet {
     });
     const image = element("img", {
       loading: number > 2 && !marks.length && "lazy",
-      src: url,
+      src: address,
       alt: `Page ${number} of the item`,
       onload: () => {
         page.classList.remove("waiting");
@@ -73,10 +78,29 @@ export class Sheet {
         for (const field of sourced) field.showSource(image);
         if (marks.length) this.#point(this.current);
       },
-      onerror: () => page.replaceChildren(`Page ${number} cannot be shown: it is damaged or too complex. Download the file to read it.`),
+      onerror: () => page.replaceWith(failure),
     });
     const page = element("div", { class: "page waiting", onclick: () => this.zoom() }, image, marks);
+    let tries = 1;
+    const reload = () => {
+      failure.replaceWith(page);
+      image.src = `${address}?try=${++tries}`;
+    };
+    const failure = element(
+      "p",
+      { class: "page failed" },
+      `Page ${number} cannot be shown. If it is damaged or too complex, download the file to read it. `,
+      button("again", "Try again", null, reload),
+    );
+    this.#reloads.push(() => failure.parentNode && tries < PAGE_TRIES && reload());
     return page;
+  }
+
+  /** Take in the server's news: the guidance for each task that can still be answered. */
+  refresh(held) {
+    this.lost = this.ids.filter((id) => !held[id]);
+    for (const field of this.fields) if (held[field.task.id]) field.showGuidance(held[field.task.id]);
+    for (const reload of this.#reloads) reload();
   }
 
   #point(field) {
@@ -104,18 +128,38 @@ export class Sheet {
 
   acceptAll() {
     for (const field of this.fields) field.accept();
-    this.#moveOn(this.current);
+    const open = this.#nextOpen(this.current);
+    if (open) open.focus();
+    else this.#finish();
+  }
+
+  /** Come back after an undo. A document keeps its answers, and waits to be sent on purpose. */
+  reopen() {
+    this.reopened = this.fields.length > 1 && this.fields.every(({ given }) => given);
+    if (this.fields.length === 1) this.fields[0].withdraw();
+    if (!this.reopened) return;
+    this.current = this.fields[0];
+    this.rest.firstChild.data = "Send these answers";
+    this.rest.hidden = false;
+  }
+
+  #nextOpen(from) {
+    return [...this.fields.slice(this.fields.indexOf(from)), ...this.fields].find(({ given }) => !given);
   }
 
   #moveOn(from) {
-    const at = this.fields.indexOf(from);
-    const next = [...this.fields.slice(at), ...this.fields].find(({ reply }) => !reply);
-    if (next) return next.focus();
-    const answers = this.fields.map(({ reply, note }) => ({ ...reply, guidance: note.value || null }));
-    this.finished(this, answers, this.fields.map(({ summary }) => summary).join(", "));
+    const following = this.reopened && (this.fields[this.fields.indexOf(from) + 1] ?? this.rest);
+    const next = following || this.#nextOpen(from);
+    if (next) next.focus();
+    else this.#finish();
+  }
+
+  #finish() {
+    const said = this.fields.map(({ task, summary }) => ({ id: task.id, wording: task.wording, summary }));
+    this.finished(this, this.fields.map(({ reply }) => reply), said);
   }
 
   skip() {
-    this.finished(this, this.ids.map((id) => ({ id, outcome: "skip" })), "skipped");
+    this.finished(this, this.ids.map((id) => ({ id, outcome: "skip" })), []);
   }
 }

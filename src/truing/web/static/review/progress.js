@@ -1,0 +1,35 @@
+// What the screen says of the answers that have left it. All of it is read from the outbox.
+
+import { button, element } from "./dom.js";
+
+const part = (name) => document.getElementById(name);
+
+/** Set text only if it differs, since a screen reader announces each change. */
+export function say(name, text) {
+  if (part(name).textContent !== text) part(name).textContent = text;
+}
+
+function refusal({ key, item, said, time, refused }, outbox) {
+  const when = new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+  const lines = said
+    .filter(({ id }) => refused[id])
+    .map(({ id, wording, summary }) => element("p", {}, element("bdi", {}, wording), " You answered “", element("bdi", {}, summary), "”. ", refused[id]));
+  const title = element("strong", {}, "Not recorded: your answer for ", element("bdi", {}, item), ` (${when})`);
+  return element("div", { class: "refusal" }, element("div", {}, title, lines), button("dismiss", "Dismiss", null, () => outbox.remove(key)));
+}
+
+let listed = "";
+
+export function showProgress(outbox) {
+  const { undoable, unsent, refused, saved } = outbox;
+  const last = undoable && (undoable.said.map(({ summary }) => summary).join(", ") || "skipped");
+  part("undo").disabled = !undoable;
+  if (undoable) say("last", `Last: ${last}`);
+  else if (unsent.length) say("last", "Saving…");
+  else say("last", refused.length ? `${refused.length} not recorded` : "All saved");
+  const waiting = unsent.filter(({ said }) => said.length).length;
+  say("count", `${saved} done${waiting ? `, ${waiting} to save` : ""}`);
+  const keys = refused.map(({ key }) => key).join();
+  if (keys !== listed) part("refusals").replaceChildren(...refused.map((letter) => refusal(letter, outbox)));
+  listed = keys;
+}
