@@ -11,6 +11,7 @@ import truing
 from benchmarks.inputs import yes_no_frame
 from truing.analysis import partitions
 from truing.analysis.apply.rows import ApplyJob
+from truing.analysis.examples import totals
 from truing.analysis.partitions import partition
 from truing.errors import InputError
 from truing.inputs.options import ReadOptions
@@ -178,3 +179,20 @@ def test_a_client_in_place_of_its_address_is_told_what_to_pass(cluster, tmp_path
         with pytest.raises(InputError, match=r"client\.scheduler\.address"):
             truing.count_table(folder, scheduler=client)
         assert partition(folder, ReadOptions(), scheduler=client.scheduler.address).rows == 1
+
+
+def test_batches_read_a_signal_alike_whatever_each_one_holds(cluster, tmp_path):
+    table = totals(3000).with_columns(pl.col("pages").cast(pl.String))
+    names = ["second_agrees", "source", "pages", "format"]
+    policy = truing.fit(table, max_error="2%", field_type="money", signals=names)
+    first, second, third = table.iter_slices(1000)
+    parts = (
+        first,
+        second.with_columns(pl.col("pages").replace("2", "two"), source=pl.lit("7")),
+        third,
+    )
+    folder = folder_of(tmp_path / "in", *parts)
+    applied = truing.apply(policy, folder, tmp_path / "out", scheduler=cluster.scheduler_address)
+    expected = truing.apply(policy, pl.concat(parts))
+    assert_frame_equal(pl.read_parquet(sorted((tmp_path / "out").iterdir())), expected)
+    assert applied.lacking_signal == expected["ranker_score"].null_count() > 200

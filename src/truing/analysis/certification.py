@@ -41,6 +41,11 @@ def share_of(rows: Bools, mass: Floats | None) -> float:
     return float(np.average(rows, weights=mass)) if len(rows) else 0.0
 
 
+def ranked_by(ranker: Ranker | None, scored: Scored) -> Floats:
+    """Give the score that thresholds are on: a ranker's if there is one, or else the confidence."""
+    return scored.confidence if ranker is None else ranker.score_all(scored)
+
+
 def would_automate(policy: Policy, scored: Scored) -> Bools | None:
     """Mark the rows whose raw answer a policy's rule and population allow, if it has any."""
     if policy.rule is None:
@@ -98,7 +103,7 @@ def certificate_for(
     level = parse_rate(confidence_level, "confidence_level")
     each_level = 1 - (1 - level) / len(scopes.rates) if len(scopes.rates) > 1 else level
     mass, places = traffic(scored), scopes.places(scored)
-    score = scored.confidence if ranker is None else ranker.score_all(scored)
+    score = ranked_by(ranker, scored)
     score = score if eligible is None else np.where(eligible, score, np.nan)
     wrong, marked = scored.correct != 1, scored.labelled | scored.unresolved
     # A sample may have missed a scope's heaviest items, so the whole table's stands for them.

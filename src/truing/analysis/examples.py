@@ -95,6 +95,36 @@ def receipts(rows: int, *, seed: int = 3) -> pl.DataFrame:
     )
 
 
+def totals(rows: int, *, seed: int = 7, prefix: str = "i") -> pl.DataFrame:
+    """Totals read from invoices, by a model whose confidence misses what three signals show.
+
+    It is worse on photos without knowing it, some of its misreadings are no amount at all, and a
+    second reader seldom repeats them. That reader gave no answer for a few invoices.
+    """
+    rng = np.random.default_rng(seed)
+    source = rng.choice(["pdf", "scan", "photo"], rows, p=[0.4, 0.4, 0.2])
+    ease = rng.normal(3.0, 1.3, rows)
+    right = rng.random(rows) < expit(ease + 0.6 * (source == "pdf") - 1.6 * (source == "photo"))
+    total = rng.lognormal(4.5, 1.2, rows).round(2)
+    read = np.where(right, total, total + rng.choice([0.6, 1, 5, 70], rows))
+    garbled = ~right & (rng.random(rows) < 0.35)
+    agrees = pl.Series(rng.random(rows) < np.where(right, 0.92, 0.25))
+    return pl.DataFrame(
+        {
+            "id": [f"{prefix}-{row + 1}" for row in range(rows)],
+            "source": source,
+            "pages": rng.geometric(0.6, rows),
+            "second_agrees": agrees.scatter(np.flatnonzero(rng.random(rows) < 0.01), None),
+            "expected": [f"{value:.2f}" for value in total],
+            "predicted": [
+                f"{value:.2f}".replace(".", ":" if bad else ".")
+                for value, bad in zip(read, garbled, strict=True)
+            ],
+            "confidence": expit(ease).round(4),
+        }
+    )
+
+
 def ratings(items: int, *, seed: int = 4) -> pl.DataFrame:
     """Three of six simulated reviewers on each item. The last gives one answer to nearly all."""
     rng, teams = np.random.default_rng(seed), np.array(list(_TEAMS))
@@ -139,6 +169,8 @@ def write_examples(folder: PathLike) -> list[Path]:
         "new-messages.csv": messages(5000, seed=6, prefix="n").drop("expected"),
         "refunds.csv": refunds(12_000),
         "receipts.csv": receipts(2000),
+        "totals.csv": totals(3000),
+        "new-totals.csv": totals(5000, seed=8, prefix="n").drop("expected"),
         "ratings.csv": ratings(300),
     }
     files = {

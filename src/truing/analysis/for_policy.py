@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from truing.analysis.partitions import Partitions, partition
-from truing.errors import InputError
+from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
+from truing.inputs.formats.headers import header_key
+from truing.inputs.interpret.signals import signal_names
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader
 from truing.inputs.scored import Scored
@@ -52,8 +54,32 @@ def scope_columns(policy: Policy) -> list[str]:
     return [name for name in policy.cohorts if name not in population_columns(policy)]
 
 
-def check_population(policy: Policy, reader: ScoreReader) -> None:
-    """Refuse a table that does not say whether any row is among the items that a policy is for."""
+def signal_headings(policy: Policy, stated: str | Sequence[str] | None) -> dict[str, str]:
+    """Name the column of each signal that it needs, given any that are stated as NAME=COLUMN."""
+    headings = {name: name for name in policy.signals}
+    learning = policy.certificate.learning if policy.certificate else None
+    tried = [each.name for each in policy.ranker.signals] if policy.ranker else []
+    known = {header_key(name): name for name in tried}
+    for each in signal_names(stated):
+        name, _, column = (part.strip() for part in each.partition("="))
+        own = known.get(header_key(name))
+        # Where the raw confidence did better, the signals that were tried are simply not needed.
+        if own is None and (policy.ranker or not learning):
+            hint = did_you_mean(name, tried) if tried else "Give --signals to truing fit first."
+            raise InputError(f"The policy has no signal {name!r}. {hint}")
+        if own in headings:
+            headings[own] = column or own
+    return headings
+
+
+def check_columns(policy: Policy, reader: ScoreReader) -> None:
+    """Refuse a table that lacks a column without which every row would go to a person."""
+    for name in policy.signals:
+        if name not in reader.signals:
+            raise InputError(
+                f"{reader.name} has no column {name!r}, and the policy needs that signal, so every "
+                "row would go to a person. Add the column."
+            )
     for name in policy.population.cohorts if policy.population else ():
         if name not in reader.cohorts:
             raise InputError(
@@ -82,11 +108,12 @@ def open_for_policy(
         question=policy.question,
         cohorts=[*cohorts, *scope_columns(policy)],
         possible_cohorts=population_columns(policy),
+        signals=policy.signals,
         needs=needs,
         **others,
     )
     check_model(policy, parts.reader.name, parts.models)
-    check_population(policy, parts.reader)
+    check_columns(policy, parts.reader)
     if policy.population is None:
         return parts
     note = f"The policy is only for items where {policy.population}, and sends others to people."

@@ -1,12 +1,16 @@
 """Keeping some rows back, to report on labels that no choice has seen."""
 
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from truing.inputs.scored import Scored
-from truing.stats.arrays import Bools, Ints
+from truing.policy.scores import Coded
+from truing.policy.signals import as_category, each_value, numbers_in
+from truing.stats.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,17 +62,29 @@ def in_fixed_order(scored: Scored, seed: int) -> Scored:
     coded = scored.expected, scored.predicted, *scored.cohorts.values()
     others = scored.score, scored.unresolved, scored.weights, scored.amount, scored.time, cluster
     keys = [*(each.codes for each in coded), *(each for each in others if each is not None)]
-    keys += [
-        getattr(scored.signals[name], "codes", scored.signals[name])
-        for name in sorted(scored.signals)
-    ]
-    hashes = pl.DataFrame({str(at): key for at, key in enumerate(keys)}).hash_rows().to_numpy()
-    shuffled = scored.take(np.random.default_rng([seed, 1]).permutation(np.argsort(hashes)))
+    hashes = _hashes(keys)
+    # Signals only break ties, so that naming others does not deal the rows out afresh.
+    signals = [_as_numbers(scored.signals[name]) for name in sorted(scored.signals)]
+    order = np.lexsort((_hashes(signals), hashes)) if signals else np.argsort(hashes)
+    shuffled = scored.take(np.random.default_rng([seed, 1]).permutation(order))
     if shuffled.cluster is None:
         return shuffled
     last = np.zeros(shuffled.cluster.max() + 1, dtype=np.intp)
     last[shuffled.cluster] = np.arange(len(shuffled))
     return replace(shuffled, cluster=last[shuffled.cluster])
+
+
+def _hashes(columns: Sequence[np.ndarray]) -> Ints:
+    return pl.DataFrame({str(at): each for at, each in enumerate(columns)}).hash_rows().to_numpy()
+
+
+def _as_numbers(signal: Floats | Coded) -> Floats:
+    """Give a number for each row's value that does not depend on how the table spells it."""
+    if not isinstance(signal, Coded):
+        return signal
+    numbers = numbers_in(signal)
+    codes = each_value(signal, lambda text: zlib.crc32(as_category(text).encode()))
+    return np.where(np.isnan(numbers), codes, numbers)
 
 
 def random_rows(

@@ -7,7 +7,9 @@ import numpy as np
 from truing.analysis.certification import drawn, traffic
 from truing.inputs.scored import Scored
 from truing.policy.scopes import Tolerance
-from truing.stats.arrays import Bools
+from truing.policy.scores import Coded
+from truing.policy.values import label_key
+from truing.stats.arrays import Bools, Floats
 from truing.stats.clusters import related
 from truing.stats.intervals import divergence, heaviest
 from truing.stats.pool import percentiles, tally_above
@@ -86,12 +88,15 @@ def _sign_of_selection(scored: Scored, tolerance: Tolerance | None) -> str | Non
         remedy = " If an empty truth means that there is no true answer, pass --blank absent."
     if not labelled.any() or not (answered & ~labelled).any() or traffic(scored) is not None:
         return None
-    sign = _unusual_confidence(scored, labelled, answered)
+    sign = _unusual_numbers(scored, scored.confidence, "a confidence", labelled, answered)
+    sign = sign or _unusual_signals(scored, tolerance, labelled, answered)
     if sign is None and scored.question.has_label_list:
         if tolerance and not tolerance.cohort(scored.question):
             scopes = tolerance.resolve(scored.question)
             answered &= scopes.places(scored) == len(scopes.each)
-        sign = _unusual_answers(scored, labelled & answered, answered)
+        sign = _unusual_values(
+            scored, scored.predicted, "the model answered", labelled & answered, answered
+        )
     if sign is None:
         return None
     return (
@@ -101,26 +106,51 @@ def _sign_of_selection(scored: Scored, tolerance: Tolerance | None) -> str | Non
     )
 
 
-def _unusual_confidence(scored: Scored, labelled: Bools, pool: Bools) -> str | None:
-    """Compare the labelled rows' confidences with the pool's, by Kolmogorov and Smirnov's test."""
-    cuts, mass = percentiles(scored.confidence[pool])
+def _unusual_signals(
+    scored: Scored, tolerance: Tolerance | None, labelled: Bools, pool: Bools
+) -> str | None:
+    """Compare each signal in the rows that have it. One with a tolerance per value is exempt."""
+    exempt = label_key(tolerance.cohort(scored.question) or "") if tolerance else ""
+    for name, column in scored.signals.items():
+        if label_key(name) == exempt:
+            continue
+        if isinstance(column, Coded):
+            known = column.codes >= 0
+            sign = _unusual_values(scored, column, f"{name} is", labelled & known, pool & known)
+        else:
+            known = ~np.isnan(column)
+            sign = _unusual_numbers(scored, column, f"a {name!r}", labelled & known, pool & known)
+        if sign:
+            return sign
+    return None
+
+
+def _unusual_numbers(
+    scored: Scored, values: Floats, what: str, labelled: Bools, pool: Bools
+) -> str | None:
+    """Compare the labelled rows' values with the pool's, by Kolmogorov and Smirnov's test."""
+    if not labelled.any():
+        return None
+    cuts, mass = percentiles(values[pool])
     weights = scored.weights_of(labelled)
-    seen = tally_above(cuts, scored.confidence[labelled], labelled[labelled], weights).hit_weight
+    seen = tally_above(cuts, values[labelled], labelled[labelled], weights).hit_weight
     gaps = seen / seen[-1] - mass / mass[-1]
     at = int(np.abs(gaps).argmax())
     if abs(gaps[at]) < max(2.7 / np.sqrt(_draws(scored, labelled)), 0.03):
         return None
     return (
-        f"{seen[at] / seen[-1]:.0%} of them have a confidence of {cuts[at]:.6g} or more, "
+        f"{seen[at] / seen[-1]:.0%} of them have {what} of {cuts[at]:.6g} or more, "
         f"against {mass[at] / mass[-1]:.0%}"
     )
 
 
-def _unusual_answers(scored: Scored, labelled: Bools, pool: Bools) -> str | None:
-    """Compare each answer's share of the labelled rows with its share of the pool."""
+def _unusual_values(
+    scored: Scored, column: Coded, what: str, labelled: Bools, pool: Bools
+) -> str | None:
+    """Compare each value's share of the labelled rows with its share of the pool."""
     if not labelled.any():
         return None
-    codes, names = scored.predicted.codes, scored.predicted.names
+    codes, names = column.codes, column.names
     seen = np.bincount(codes[labelled], scored.weights_of(labelled), len(names))
     seen, usual = seen / seen.sum(), np.bincount(codes[pool], None, len(names)) / pool.sum()
     surprise = _draws(scored, labelled) * divergence(seen, usual)
@@ -128,7 +158,7 @@ def _unusual_answers(scored: Scored, labelled: Bools, pool: Bools) -> str | None
     at = int(np.where(matters, surprise, 0).argmax())
     if not matters[at] or surprise[at] < np.log(2e6 * len(names)):
         return None
-    return f"the model answered {names[at]!r} for {seen[at]:.1%} of them, against {usual[at]:.1%}"
+    return f"{what} {names[at]!r} for {seen[at]:.1%} of them, against {usual[at]:.1%}"
 
 
 def _draws(scored: Scored, labelled: Bools) -> float:

@@ -144,7 +144,7 @@ def settle_batches(
 ) -> tuple[Interpretation, int, list[Batch]]:
     """Survey every batch. Give their interpretation, their items, and the batches that have any."""
     layout = replace(reader.layout, id=None, time=None, amount=None)
-    brief = replace(reader, layout=layout, cohorts=(), keep=())
+    brief = replace(reader, layout=layout, cohorts=(), keep=(), signals={})
     total, filled = Survey(), []
     for batch, found in zip(batches, runner.map(partial(_survey, brief), batches), strict=True):
         if found.rows:
@@ -215,18 +215,26 @@ def partition(
     cohorts: Collection[str] = (),
     possible_cohorts: Collection[str] = (),
     keep: Collection[str] = (),
+    signals: Collection[str] = (),
     needs: Collection[str] = (),
     truth: bool = True,
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Partitions:
     """Open a table of scores for `Partitions.each`. Options are those of `read_scored`."""
-    lazy_table = open_scores(source, options, [*cohorts, *possible_cohorts, *keep])
+    lazy_table = open_scores(source, options, [*cohorts, *possible_cohorts, *keep, *signals])
     cohorts = [*dict.fromkeys([*cohorts, *filter(lazy_table.find, possible_cohorts)])]
     # One batch cannot tell what share of the table is labelled, and all must be read alike.
     options = replace(options, blank=options.blank or "unlabelled")
     reader = ScoreReader.of(
-        lazy_table, options, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
+        lazy_table,
+        options,
+        question=question,
+        cohorts=cohorts,
+        keep=keep,
+        signals=signals,
+        needs=needs,
+        truth=truth,
     )
     runner, batches = Runner(scheduler, progress), split_into_batches(source, lazy_table, scheduler)
     if len(batches) <= 1 and not scheduler:

@@ -25,6 +25,12 @@ _ABOUT_LABELS = (
     "Without it, CSV goes to standard output.",
 )
 @click.option("--model", help="The model that gave the scores, to check against the policy's.")
+@click.option(
+    "--signals",
+    multiple=True,
+    metavar="NAME=COLUMN,...",
+    help="Where the policy's signals are, if not in columns of their own names.",
+)
 @scheduler_option
 @json_option
 @reading_options(omit=_ABOUT_LABELS.split())
@@ -33,6 +39,7 @@ def apply(
     scores: str,
     output: str,
     model: str | None,
+    signals: tuple[str, ...],
     scheduler: str | None,
     as_json: bool,
     reading: dict[str, Any],
@@ -48,7 +55,14 @@ def apply(
     keep_apart(policy, output)
     with progress_bar("Deciding") as progress:
         applied = apply(
-            policy, scores, output, model=model, scheduler=scheduler, progress=progress, **reading
+            policy,
+            scores,
+            output,
+            model=model,
+            signals=",".join(signals),
+            scheduler=scheduler,
+            progress=progress,
+            **reading,
         )
     if output == "-":
         click.echo(str(applied), err=True)

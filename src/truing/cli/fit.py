@@ -14,6 +14,7 @@ from truing.cli.options import (
     keep_apart,
     max_error_option,
     show,
+    signals_option,
 )
 from truing.cli.reading import progress_bar, reading_options
 
@@ -28,6 +29,7 @@ def _edges(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.argument("file", required=False)
 @click.option("-o", "--output", type=click.Path(dir_okay=False), help="Write the policy here.")
 @max_error_option
+@signals_option
 @click.option(
     "--false-yes", metavar="PRICE", help="What a wrong yes costs: 5, amount, or 5+0.3*amount."
 )
@@ -84,7 +86,10 @@ def _edges(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option("--model", default="", help="The exact model version that gave the scores.")
 @click.option("--wording", default="", help="The question's exact wording.")
 @click.option(
-    "--seed", type=click.IntRange(0), default=0, help="Picks the rows held back at random."
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    help="Picks the rows that are held back or train a ranker.",
 )
 @confidence_level_option
 @full_option

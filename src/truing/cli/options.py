@@ -57,6 +57,14 @@ max_error_option = click.option(
     help="The most errors you accept among automated items, such as 2%. Repeat it for one per "
     "answer (approve=1%) or per cohort (region:north=1%).",
 )
+signals_option = click.option(
+    "--signals",
+    multiple=True,
+    metavar="A,B,C",
+    callback=lambda _context, _option, values: ",".join(values) or None,
+    help="Columns that may tell right answers from wrong ones, or the built-in answer, margin, "
+    "format and length. A ranking is learnt from them, and kept if it does better.",
+)
 
 
 def show(result: Result, *, as_json: bool, html: str | None = None, full: bool = True) -> None:

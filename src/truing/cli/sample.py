@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from truing.cli.options import RATE, html_option, json_option, keep_apart, show
+from truing.cli.options import RATE, html_option, json_option, keep_apart, show, signals_option
 from truing.cli.reading import progress_bar, reading_options
 
 _UNUSED = ("second_label", "max_weight", "blank")
@@ -25,6 +25,7 @@ _UNUSED = ("second_label", "max_weight", "blank")
     metavar="RATE",
     help="The most errors you accept among automated items, such as 2%.",
 )
+@signals_option
 @click.option(
     "--design",
     type=click.Choice(["certify", "uniform", "stratified", "count"]),

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from truing.errors import InputError
@@ -29,6 +29,12 @@ from truing.inputs.interpret.repeats import (
     without_copies,
 )
 from truing.inputs.interpret.sampling import without_zero_weights
+from truing.inputs.interpret.signals import (
+    read_signal,
+    refuse_own_probabilities,
+    refuse_truth_columns,
+    signal_columns,
+)
 from truing.inputs.interpret.survey import Survey, survey
 from truing.inputs.options import ReadOptions, conditions
 from truing.inputs.options import Source as Source
@@ -48,6 +54,7 @@ def read_scored(
     cohorts: Collection[str] = (),
     possible_cohorts: Collection[str] = (),
     keep: Collection[str] = (),
+    signals: Collection[str] = (),
     needs: Collection[str] = (),
     truth: bool = True,
     mixed: bool = False,
@@ -56,19 +63,26 @@ def read_scored(
 
     Answers are matched to `question`, or else the question is worked out from the table. `cohorts`
     are columns to code, as are those of `possible_cohorts` that the table has, and `keep` are
-    columns to show. `needs` may hold "time" and "amount", which
-    are otherwise left unread. Without `truth`, labels and weights are ignored. With `mixed`,
-    items may repeat under several models or prompts if that column is among the `cohorts`.
+    columns to show. `signals` are columns too, or else built in. `needs` may hold "time" and
+    "amount", which are otherwise left unread. Without `truth`, labels and weights are ignored. With
+    `mixed`, items may repeat under several models or prompts if that column is among the `cohorts`.
 
     >>> scored = read_scored({"label": ["Yes", "FALSE"], "probability": ["97%", "60%"]})
     >>> scored.score, scored.correct
     (array([0.97, 0.6 ]), array([1., 0.]))
     """
-    lazy_table = open_scores(source, options, [*cohorts, *possible_cohorts, *keep])
+    lazy_table = open_scores(source, options, [*cohorts, *possible_cohorts, *keep, *signals])
     cohorts = [*dict.fromkeys([*cohorts, *filter(lazy_table.find, possible_cohorts)])]
     needs = [*needs, "cluster"] if truth else needs
     reader = ScoreReader.of(
-        lazy_table, options, question=question, cohorts=cohorts, keep=keep, needs=needs, truth=truth
+        lazy_table,
+        options,
+        question=question,
+        cohorts=cohorts,
+        keep=keep,
+        signals=signals,
+        needs=needs,
+        truth=truth,
     )
     return reader.read(reader.load(lazy_table), mixed=mixed, copies=False)
 
@@ -94,6 +108,8 @@ class ScoreReader:
     cohorts: tuple[str, ...]
     keep: tuple[str, ...]
     truth: bool
+    signals: Mapping[str, str] = field(default_factory=dict)
+    """The column of each signal that is not built in."""
     clusters: tuple[str, ...] | None = None
     """The columns that may say which rows are related. None unless "cluster" is needed."""
 
@@ -106,10 +122,15 @@ class ScoreReader:
         question: Question | None = None,
         cohorts: Collection[str] = (),
         keep: Collection[str] = (),
+        signals: Collection[str] | Mapping[str, str] = (),
         needs: Collection[str] = (),
         truth: bool = True,
     ) -> Self:
-        """Find the columns, so that a missing one is reported before any row is read."""
+        """Find the columns, so that a missing one is reported before any row is read.
+
+        `signals` may map each signal to a column of another name.
+        """
+        named = signals if isinstance(signals, Mapping) else {name: name for name in signals}
         for name in (*cohorts, *keep, *conditions(options.where)):
             header.require(name)
         if is_graded(header, options, question):
@@ -117,8 +138,17 @@ class ScoreReader:
         if question and question.locale and not options.locale:
             options = replace(options, locale=question.locale)
         layout = find_layout(
-            header, options, question=question, cohorts=cohorts, needs=needs, truth=truth
+            header,
+            options,
+            question=question,
+            cohorts=cohorts,
+            signals=named.values(),
+            needs=needs,
+            truth=truth,
         )
+        columns = signal_columns(header, layout, named)
+        if truth and question is None:
+            refuse_truth_columns(columns, layout)
         for column in (layout.score, layout.answer, *layout.vector.values()):
             if column and column in header.gaps:
                 raise InputError(f"{header.gaps[column]} lacks the other files' column {column!r}.")
@@ -130,6 +160,7 @@ class ScoreReader:
             cohorts=tuple(cohorts),
             keep=tuple(keep),
             truth=truth,
+            signals=columns,
             clusters=(*possible_clusters(header, options.cluster),) if "cluster" in needs else None,
         )
 
@@ -143,6 +174,7 @@ class ScoreReader:
                 *self.layout.columns,
                 *groups,
                 *map(lazy_table.require, self.keep),
+                *self.signals.values(),
                 *(self.clusters or ()),
                 *(() if self.clusters is None else split_columns(lazy_table)),
             ]
@@ -190,13 +222,19 @@ class ScoreReader:
 
     def build(self, columns: Columns, interpretation: Interpretation) -> Scored:
         """Validate rows under the settled interpretation."""
-        return build(
+        scored = build(
             columns,
             interpretation,
             cohorts=self.cohorts,
             keep=self.keep,
             max_weight=self.options.max_weight,
         )
+        if not self.signals:
+            return scored
+        if self.question is None:
+            refuse_own_probabilities(self.signals, self.layout, scored.question)
+        signals = {name: read_signal(columns.table, at) for name, at in self.signals.items()}
+        return replace(scored, signals=signals)
 
     def read_batch(self, batch: LazyTable, interpretation: Interpretation) -> Scored:
         """Take every step for one batch of a table whose interpretation is already settled."""

@@ -19,6 +19,7 @@ def present(applied: Applied) -> Document:
         ("  of these, refused by the model", applied.refusals),
         ("  of these, with an unknown label", applied.unknown_answers),
         ("  of these, outside the policy's population", applied.outside),
+        ("  of these, lacking a signal", applied.lacking_signal),
     )
     counts += [(reason, rows) for reason, rows in reasons if rows]
     if applied.rows:

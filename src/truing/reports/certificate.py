@@ -7,6 +7,7 @@ from truing.policy.population import Population
 from truing.policy.scopes import LACKING
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Table, Text
+from truing.reports.signals import gain_blocks
 from truing.stats.certify import Certification, Shortfall
 
 CONDITION = "This holds if these rows are a random sample, labelled blind."
@@ -23,6 +24,8 @@ def opening(
 ) -> list[Block]:
     """Say what may be automated, or else why nothing may and what would change that."""
     hide = f" {lower_sentence(lower, certificate.threshold)}" if lower else ""
+    if lower and certificate.ranker:  # Suggestions still go by the raw confidence.
+        hide = f" {lower_sentence(lower).replace('Below ', 'Below a raw confidence of ')}"
     [first, *_] = limits = certificate.limits
     tolerance = words.stated(first.max_error)
     single = len(limits) == 1 and first.value is None
@@ -38,9 +41,10 @@ def opening(
         share = f"{words.percent(certificate.automation_rate)} of items"
         answer = f"Automate {share}, at the thresholds below, each within its own tolerance"
         if single:
+            score = "a ranker's score of " if certificate.ranker else ""
             answer = (
-                f"Automate at {words.threshold(first.threshold)} and above: {share}, with at most "
-                f"{tolerance} wrong"
+                f"Automate at {score}{words.threshold(first.threshold)} and above: {share}, with "
+                f"at most {tolerance} wrong"
             )
         slip = f"; {slip_clause(rare)}" if rare and not blocks else ""
         blocks.append(
@@ -52,6 +56,7 @@ def opening(
         blocks.append(Text(f"{nothing}{blanks} {why_not(first)}{hide}", "warning"))
     else:
         blocks.append(Text(f"None of these tolerances is certified {basis}.{hide}", "warning"))
+    blocks += gain_blocks(certificate)
     if certificate.population:
         blocks.append(population_text(certificate.population))
     if certificate.blanks and (certificate.certified or not single):
@@ -196,7 +201,8 @@ def limits_table(certificate: Certificate) -> Table:
         )
         for limit in certificate.limits
     ]
-    columns = ("Scope", "Tolerance", "Automate at", "Automated", "Labels", "Errors seen above it")
+    at = "Automate at a ranker's score of" if certificate.ranker else "Automate at"
+    columns = ("Scope", "Tolerance", at, "Automated", "Labels", "Errors seen above it")
     return Table(columns, rows, terminal_rows=20)
 
 

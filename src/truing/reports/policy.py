@@ -10,6 +10,7 @@ from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, 
 from truing.reports.certificate import lower_sentence, opening, population_text, slip_clause
 from truing.reports.evaluation.tables import answers
 from truing.reports.replay import held_back_sections, held_back_summary
+from truing.reports.signals import ranker_table
 
 _METHODS = {
     "platt": "Platt scaling",
@@ -30,12 +31,14 @@ _VERDICTS = {
 
 def present(policy: Policy) -> Document:
     """Say what the policy does, and then show how it was reached."""
+    ranking = [Section("The ranker", [ranker_table(policy.ranker)])] if policy.ranker else []
     try:
         evidence = msgspec.convert(policy.evidence.get("fit"), FitEvidence)
     except msgspec.ValidationError:  # made by other means, so its evidence has another form
-        return Document("Policy", _opening_blocks(policy, None), [_identity(policy)])
+        return Document("Policy", _opening_blocks(policy, None), [*ranking, _identity(policy)])
     kinds = evidence.automated_errors
     sections = [
+        *ranking,
         Section("Commonest errors", [answers(kinds, "Automated items")] if kinds else []),
         *held_back_sections(policy, evidence),
         Section("Calibration", _calibration(evidence) + _amount_bands(policy, evidence)),

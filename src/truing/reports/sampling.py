@@ -99,12 +99,13 @@ def _rounds(result: Sampling) -> list[Block]:
     rows = [
         (
             each.sheet,
-            f"{words.threshold(each.drawn_from)} and above",
+            "any" if result.signals and not at else f"{words.threshold(each.drawn_from)} and above",
             f"{each.items:,}",
             "waiting" if each.errors is None else f"{each.errors:,}",
         )
-        for each in result.rounds
+        for at, each in enumerate(result.rounds)
     ]
+    score = "score" if result.signals else "confidence"
     asked = sum(each.items for each in result.rounds)
     caption = f"{asked:,} labels asked for, of a budget of {result.budget:,}."
-    return [Table(("Sheet", "Drawn from confidence", "Items", "Wrong"), rows, caption)]
+    return [Table(("Sheet", f"Drawn from {score}", "Items", "Wrong"), rows, caption)]

@@ -8,14 +8,21 @@ from typing import Any, ClassVar, Unpack, overload
 
 import polars as pl
 
-from truing.analysis.apply.rows import ADDED, ApplyJob, with_routings, write_batches, write_pieces
+from truing.analysis.apply.rows import (
+    ApplyJob,
+    added_columns,
+    with_routings,
+    write_batches,
+    write_pieces,
+)
 from truing.analysis.for_policy import (
+    check_columns,
     check_model,
-    check_population,
     load_policy,
     needs_of,
     population_columns,
     scope_columns,
+    signal_headings,
 )
 from truing.analysis.partitions import Runner, settle_batches, split_into_batches
 from truing.errors import InputError
@@ -53,6 +60,8 @@ class Applied(Result):
     """Rows whose answer is none of the policy's labels. They are among the manual ones too."""
     outside: int
     """Rows that are not among the items that the policy is for. They are manual as well."""
+    lacking_signal: int
+    """Other rows that have a usable answer and lack a signal. They are manual too."""
     automation_rate: float | None
     certified: bool
     notes: tuple[str, ...]
@@ -65,6 +74,7 @@ def apply(
     output: None = None,
     *,
     model: str | None = None,
+    signals: str | Sequence[str] | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
     **reading: Unpack[ReadingOptions],
@@ -76,6 +86,7 @@ def apply(
     output: PathLike,
     *,
     model: str | None = None,
+    signals: str | Sequence[str] | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
     **reading: Unpack[ReadingOptions],
@@ -87,11 +98,14 @@ def apply(
     output: PathLike | None = None,
     *,
     model: str | None = None,
+    signals: str | Sequence[str] | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> Any:
     """Add `route`, `answer` and `calibrated` to each row of a table.
+
+    A policy with a ranker adds `ranker_score` too.
 
     Parameters
     ----------
@@ -104,6 +118,8 @@ def apply(
         batches.
     model
         The model that gave the scores, if no column names it.
+    signals
+        Where the policy's signals are, as ``NAME=COLUMN``, if not in columns of their own names.
     scheduler
         The address of a Dask scheduler, to work through Parquet files on its cluster.
     progress
@@ -119,8 +135,8 @@ def apply(
     ------
     InputError
         If the table cannot be read, lacks a column or holds a bad value, if the scores are from
-        another model than the policy's, if a column of the policy's population is missing, or
-        if `output` cannot be written.
+        another model than the policy's, if a column of the policy's population or signals is
+        missing, or if `output` cannot be written.
 
     Examples
     --------
@@ -136,22 +152,24 @@ def apply(
     elif scheduler:
         raise InputError("Workers write their rows themselves, so a scheduler needs an output.")
     options = ReadOptions.of(**reading)
-    lazy_table = open_scores(source, options, policy.cohorts)
+    headings = signal_headings(policy, signals)
+    lazy_table = open_scores(source, options, [*policy.cohorts, *headings.values()])
     reader = ScoreReader.of(
         lazy_table,
         options,
         question=policy.question,
         cohorts=[*scope_columns(policy), *filter(lazy_table.find, population_columns(policy))],
+        signals=headings,
         needs=needs_of(policy),
         truth=False,
     )
-    check_population(policy, reader)
+    check_columns(policy, reader)
     runner = Runner(scheduler, progress)
     if output is None:
         columns = reader.columns(lazy_table, whole=True, every_column=True)
         scored = _read_for_policy(policy, reader, columns)[1]
         frame, _ = with_routings(policy, columns.table.frame, scored, policy.decide_all(scored))
-        return _in_callers_frame_type(source, columns.table, frame)
+        return _in_callers_frame_type(source, columns.table, frame, added_columns(policy))
     batches = split_into_batches(source, lazy_table, scheduler)
     if len(batches) > 1 or scheduler or is_folder(output, source):
         if not batches:
@@ -178,11 +196,13 @@ def _read_for_policy(
     return interpretation, reader.build(columns, interpretation)
 
 
-def _in_callers_frame_type(source: Source, table: LoadedTable, frame: pl.DataFrame) -> Any:
+def _in_callers_frame_type(
+    source: Source, table: LoadedTable, frame: pl.DataFrame, added: Sequence[str]
+) -> Any:
     if not hasattr(source, "iloc"):
         return frame
-    kept = source.iloc[table.rows - 1].rename(columns=renamed(table.columns, ADDED))
-    return kept.assign(**{name: frame[name].to_numpy() for name in ADDED})
+    kept = source.iloc[table.rows - 1].rename(columns=renamed(table.columns, added))
+    return kept.assign(**{name: frame[name].to_numpy() for name in added})
 
 
 def _summary(
@@ -193,9 +213,9 @@ def _summary(
     output: PathLike,
     counts: Ints,
 ) -> Applied:
-    automate, suggest, manual, refusals, unknown, clipped, outside = counts.tolist()
+    automate, suggest, manual, refusals, unknown, clipped, outside, lacking = counts.tolist()
     notes = [*interpretation.notes]
-    kept = renamed(columns, ADDED)
+    kept = renamed(columns, added_columns(policy))
     notes += [f"The column {old!r} is kept as {new!r}." for old, new in kept.items()]
     if outside:
         notes.append(f"The policy is only for items where {policy.population}.")
@@ -212,6 +232,7 @@ def _summary(
         refusals=refusals,
         unknown_answers=unknown,
         outside=outside,
+        lacking_signal=lacking,
         automation_rate=automate / rows if rows else None,
         certified=policy.certified,
         notes=tuple(notes),

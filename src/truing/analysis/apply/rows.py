@@ -33,12 +33,17 @@ from truing.stats.arrays import Ints
 ADDED = ("route", "answer", "calibrated")
 
 
+def added_columns(policy: Policy) -> tuple[str, ...]:
+    """Name the columns that `with_routings` adds."""
+    return (*ADDED, "ranker_score") if policy.ranker else ADDED
+
+
 def with_routings(
     policy: Policy, frame: pl.DataFrame, scored: Scored, routings: Routings
 ) -> tuple[pl.DataFrame, Ints]:
     """Give the rows with their routings, and the counts that `Applied` reports."""
     answer = as_series(routings.answer)
-    decided = frame.rename(renamed(frame.columns, ADDED)).with_columns(
+    decided = frame.rename(renamed(frame.columns, added_columns(policy))).with_columns(
         route=as_series(Coded(routings.route, ROUTES)),
         answer=answer if scored.answers_known else answer.clear(len(answer)),
         calibrated=pl.Series(routings.calibrated, nan_to_null=True),
@@ -46,9 +51,16 @@ def with_routings(
     labels = len(scored.question.labels) if scored.question.kind == "choice" else 0
     unknown = np.count_nonzero(scored.predicted.codes >= labels) if labels else 0
     routes = np.bincount(routings.route, minlength=len(ROUTES))
-    outside = np.count_nonzero(~policy.population.rows_in(scored)) if policy.population else 0
+    inside = policy.population.rows_in(scored) if policy.population else True
+    outside, lacking = np.count_nonzero(np.logical_not(inside)), 0
+    if routings.ranker_score is not None:
+        decided = decided.with_columns(
+            ranker_score=pl.Series(routings.ranker_score, nan_to_null=True)
+        )
+        unranked = np.isnan(routings.ranker_score) & (routings.answer.codes >= 0)
+        lacking = int(np.count_nonzero(unranked & inside))
     refusals = np.count_nonzero(scored.refused)
-    return decided, np.array([*routes, refusals, unknown, scored.clipped, outside])
+    return decided, np.array([*routes, refusals, unknown, scored.clipped, outside, lacking])
 
 
 @dataclass(frozen=True)
@@ -128,7 +140,9 @@ def write_pieces(
 ) -> Ints:
     """Write `scored` rows beside their other columns, which are read a piece at a time."""
     assert scored.rows is not None
-    counts, whole = list[Ints](), policy.decide_all(scored) if policy.needs_whole_days else None
+    # A ranker reads each distinct value of a column once, and would do so again for every piece.
+    at_once = policy.needs_whole_days or policy.ranker is not None
+    counts, whole = list[Ints](), policy.decide_all(scored) if at_once else None
 
     def frames(rows: Ints) -> Iterator[pl.DataFrame]:
         for at, frame in lazy_table.pieces(rows):

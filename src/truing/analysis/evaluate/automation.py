@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from truing.analysis.certification import ranked_by
 from truing.analysis.evaluate.sample import Sample
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
+from truing.policy.ranker import Ranker
 from truing.stats.arrays import Bools, Floats, Ints
 
 
@@ -20,16 +22,17 @@ class Automation:
     max_error: Floats | float
 
     @classmethod
-    def of(cls, certificate: Certificate, scored: Scored) -> Automation:
+    def of(
+        cls, certificate: Certificate, scored: Scored, ranker: Ranker | None = None
+    ) -> Automation:
         """Mark the rows that reach the threshold of their scope."""
         scopes = certificate.scopes
+        score = ranked_by(ranker, scored)
         if certificate.threshold is not None:
-            return cls(scored.confidence >= certificate.threshold, scopes.rates[None])
+            return cls(score >= certificate.threshold, scopes.rates[None])
         places = scopes.places(scored)  # the last place is for rows in no scope
         thresholds = certificate.thresholds()
-        return cls(
-            scored.confidence >= thresholds[places], np.array([*scopes.rates.values(), 0])[places]
-        )
+        return cls(score >= thresholds[places], np.array([*scopes.rates.values(), 0])[places])
 
     def take(self, rows: Ints) -> Automation:
         """Keep some rows."""

@@ -10,7 +10,6 @@ import numpy as np
 
 from truing.analysis.certification import (
     LowerThreshold,
-    certificate_for,
     drawn,
     lower_threshold,
 )
@@ -19,11 +18,14 @@ from truing.analysis.evaluate.automation import Automation
 from truing.analysis.evaluate.cohorts import Cohort, summarise_values, value_codes
 from truing.analysis.evaluate.sample import Sample
 from truing.analysis.label_checks import why_labels_cannot_certify
+from truing.analysis.signals.certify import certify_with_signals
+from truing.analysis.signals.checks import check_signals, signals_for
 from truing.inputs.options import ReadingOptions, ReadOptions, Source, conditions, lists_options
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
 from truing.policy.question import Kind
+from truing.policy.ranker import Ranker
 from truing.policy.scopes import Tolerance, ToleranceLike
 from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
@@ -79,6 +81,8 @@ class Evaluation(Result):
     log_loss: float | None
     auc: float | None
     certificate: Certificate | None = None
+    ranker: Ranker | None = None
+    """The ranking learnt from signals, if the certificate's thresholds are on its score."""
     lower_threshold: LowerThreshold | None = None
     automated: Automated | None
     no_certificate: str | None = None
@@ -111,6 +115,7 @@ def evaluate(
     source: Source,
     *,
     max_error: ToleranceLike | None = None,
+    signals: str | Sequence[str] | None = None,
     by: str | Sequence[str] = (),
     bands: str | Iterable[RateLike] | None = None,
     min_accuracy: RateLike = 0.7,
@@ -130,6 +135,8 @@ def evaluate(
         A path, or a Polars, pandas or Arrow table, or a dict of lists.
     max_error
         The tolerance: one rate, or one for each answer or each value of a cohort.
+    signals
+        What else may tell right answers from wrong ones, as for `fit`.
     by
         Columns for whose values the figures are also given.
     bands
@@ -152,7 +159,8 @@ def evaluate(
     Raises
     ------
     InputError
-        If the table cannot be read, lacks a column or holds a bad value.
+        If the table cannot be read, lacks a column or holds a bad value, or if a signal gives
+        away the truth.
 
     Examples
     --------
@@ -163,18 +171,27 @@ def evaluate(
     level = parse_rate(confidence_level, "confidence_level")
     tolerance = None if max_error is None else Tolerance.parse(max_error)
     edges, options = scores.band_edges(bands), ReadOptions.of(**reading)
-    columns = column_names(by)
+    columns, names = column_names(by), signals_for(signals, tolerance)
     scored = read_scored(
         source,
         options,
         cohorts=columns,
         possible_cohorts=tolerance.possible_cohorts if tolerance else (),
         keep=column_names(show),
+        signals=names,
         needs=["time"] if tolerance else [],
         mixed=True,
     )
+    check_signals(scored, names)
     found = evaluate_scored(
-        scored, tolerance, level, by=columns, edges=edges, floor=min_accuracy, selection=selection
+        scored,
+        tolerance,
+        level,
+        signals=names,
+        by=columns,
+        edges=edges,
+        floor=min_accuracy,
+        selection=selection,
     )
     return replace(found, where=conditions(options.where))
 
@@ -184,6 +201,7 @@ def evaluate_scored(
     tolerance: Tolerance | None,
     level: float,
     *,
+    signals: Sequence[str] = (),
     by: Sequence[str] = (),
     edges: Sequence[float] = tuple(scores.band_edges(None)),
     floor: RateLike = 0.7,
@@ -193,10 +211,10 @@ def evaluate_scored(
     sample = Sample.of(scored, level)
     if obstacle := why_labels_cannot_certify(scored, tolerance, random=not selection):
         obstacle = f"Nothing is certified, and the figures describe these labels alone. {obstacle}"
-    certificate = lower = automation = None
+    certificate = ranker = lower = automation = None
     if tolerance and not obstacle:
-        certificate = certificate_for(scored, tolerance, confidence_level=level)
-        automation = Automation.of(certificate, scored) if certificate.certified else None
+        certificate, ranker = certify_with_signals(scored, tolerance, level, signals)
+        automation = Automation.of(certificate, scored, ranker) if certificate.certified else None
     if not obstacle and scored.labelled.any():
         lower = lower_threshold(scored, floor, confidence_level=level)
     found = _describe(sample, edges, automation)
@@ -204,6 +222,7 @@ def evaluate_scored(
     return replace(
         found,
         certificate=certificate,
+        ranker=ranker,
         lower_threshold=lower,
         no_certificate=obstacle,
         band_threshold=None if single is None else scores.band_rule(found.bands, single),

@@ -14,9 +14,7 @@ from msgspec.structs import replace
 
 from truing.analysis.certification import (
     LowerThreshold,
-    certificate_for,
     lower_threshold,
-    would_automate,
 )
 from truing.analysis.evaluate.errors import AnswerAccuracy, answers
 from truing.analysis.evaluate.sample import Sample
@@ -27,6 +25,8 @@ from truing.analysis.holdout import Holdout, in_fixed_order, split_rows
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.analysis.rare import check_rare_answer, let_through
 from truing.analysis.refit import FEWEST_LABELS, CalibrationTrial, judge, try_calibration
+from truing.analysis.signals.certify import certify_with_signals
+from truing.analysis.signals.checks import check_signals, signals_for
 from truing.errors import InputError, check_options
 from truing.inputs.options import ReadOptions, Source, lists_options
 from truing.inputs.read import read_scored
@@ -72,6 +72,7 @@ def fit(
     source: Source = None,
     *,
     max_error: ToleranceLike | None = None,
+    signals: str | Sequence[str] | None = None,
     method: Method | None = None,
     trained_rate: RateLike | None = None,
     actual_rate: RateLike | None = None,
@@ -97,6 +98,9 @@ def fit(
         A path or a table. Prices or a frozen threshold for a yes/no question need none.
     max_error
         One tolerance, or one per answer or cohort. It caps any other rule.
+    signals
+        Columns that may tell right answers from wrong ones, or the built-in "answer", "margin",
+        "format" and "length". A ranking is learnt from them, and kept if it automates more.
     method
         The calibration: "platt", or another method of `calibrate`. By default it is Platt's; with
         prices, isotonic if that is clearly better.
@@ -115,7 +119,7 @@ def fit(
     confidence_level
         How sure each interval and the certificate are.
     seed
-        Fixes which rows are held back, when that is decided at random.
+        Fixes which rows are held back or train the ranker, when that is decided at random.
 
     Returns
     -------
@@ -127,7 +131,8 @@ def fit(
     ------
     InputError
         If the table cannot be read, lacks a column or holds a bad value, if two rules are asked
-        for, or if always giving a yes/no question's common answer would meet the tolerance.
+        for, if a signal gives away the truth, or if always giving a yes/no question's common
+        answer would meet the tolerance.
 
     Examples
     --------
@@ -146,7 +151,8 @@ def fit(
     tolerance = None if max_error is None else Tolerance.parse(max_error)
     level = parse_rate(confidence_level, "confidence_level")
     correction = _base_rate_correction(trained_rate, actual_rate, method)
-    scored = _read(source, read_options, goal, tolerance, by, correction)
+    names = signals_for(signals, tolerance)
+    scored = _read(source, read_options, goal, tolerance, names, by, correction)
     # Every row is in the population, so the policy needs it only once it is made.
     population, scored = scored.population, dataclasses.replace(scored, population=None)
     # Labels that shaped a rule cannot also certify it, so it must never see the held-back ones.
@@ -186,10 +192,18 @@ def fit(
     )
     held = scored.take(split.held) if goal.stated else scored
     ruled = [replace(base, rule=rule) for rule in rules] or [base]
-    policies = [
-        _with_certificate(policy, held if certify_on_held_back else scored, tolerance, level)
-        for policy in ruled
-    ]
+    policies = ruled
+    if tolerance is not None:
+        # Labels that shaped the rule cannot certify anyway, so a ranker learns from them for free.
+        labels, free = (held, basis[0]) if certify_on_held_back else (scored, None)
+        found = (
+            certify_with_signals(labels, tolerance, level, names, seed=seed, policy=each, free=free)
+            for each in ruled
+        )
+        policies = [
+            replace(policy, certificate=certificate, ranker=ranker)
+            for policy, (certificate, ranker) in zip(ruled, found, strict=True)
+        ]
     if not goal.watches_an_answer:
         check_rare_answer(policies[0])
     evidence = FitEvidence(
@@ -250,6 +264,7 @@ def _read(
     options: ReadOptions,
     goal: Goal,
     tolerance: Tolerance | None,
+    signals: Sequence[str],
     by: str | None,
     correction: BaseRate | None,
 ) -> Scored:
@@ -269,6 +284,7 @@ def _read(
         options,
         cohorts=[by] if by else [],
         possible_cohorts=tolerance.possible_cohorts if tolerance else (),
+        signals=signals,
         needs=needs,
     )
     if correction and not scored.question.score_is_probability:
@@ -280,6 +296,7 @@ def _read(
             f"{scored.source} holds {len(scored.models)} models' scores, and a policy is for one. "
             f"Choose it with where, such as model={scored.models[0]}."
         )
+    check_signals(scored, signals)
     if cause := why_labels_cannot_certify(scored, tolerance):
         raise InputError(cause)
     return dataclasses.replace(scored, ids=None, rows=None)  # No single row is reported.
@@ -327,15 +344,3 @@ def _automated_errors(policy: Policy, scored: Scored, level: float) -> list[Answ
     if not policy.certified:
         return []
     return answers(Sample.of(scored, level), policy.decide_all(scored).route == AUTOMATE, most=10)
-
-
-def _with_certificate(
-    policy: Policy, scored: Scored, tolerance: Tolerance | None, level: float
-) -> Policy:
-    if tolerance is None:
-        return policy
-    eligible = would_automate(policy, scored)
-    return replace(
-        policy,
-        certificate=certificate_for(scored, tolerance, confidence_level=level, eligible=eligible),
-    )

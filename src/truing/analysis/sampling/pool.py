@@ -21,6 +21,8 @@ from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
 from truing.inputs.table import LoadedTable
+from truing.policy.scores import Coded
+from truing.policy.signals import as_category
 from truing.stats.arrays import Floats, Ints
 
 # Any other column might be the model's work, such as its reasoning, so it is shown only on request.
@@ -54,14 +56,17 @@ class Pool:
         show: Sequence[str],
         by: str | None,
         needs: Sequence[str] = (),
+        signals: Sequence[str] = (),
     ) -> Self:
         """Read the scores, and the columns to `show` or else those that hold the item itself."""
         cohorts = [by] if by else []
-        lazy_table = open_scores(source, options, [*show, *cohorts])
+        lazy_table = open_scores(source, options, [*show, *cohorts, *signals])
         options = replace(options, blank="unlabelled")  # Any labels that it has are ignored.
-        layout = ScoreReader.of(lazy_table, options).layout
+        layout = ScoreReader.of(lazy_table, options, signals=signals).layout
         columns = _columns_to_show(lazy_table, layout, show)
-        reader = ScoreReader.of(lazy_table, options, cohorts=cohorts, keep=columns, needs=needs)
+        reader = ScoreReader.of(
+            lazy_table, options, cohorts=cohorts, keep=columns, signals=signals, needs=needs
+        )
         table = reader.load(lazy_table)
         scored = reader.read(table)
         _check_can_be_sampled(scored, layout)
@@ -80,8 +85,17 @@ class Pool:
 
     @cached_property
     def digest(self) -> str:
-        """A fingerprint of the scores and their order."""
-        return hashlib.sha256(np.nan_to_num(self.scored.score, nan=-1).data).hexdigest()
+        """A fingerprint of the scores, the signals and their order."""
+        digest = hashlib.sha256(np.nan_to_num(self.scored.score, nan=-1).data)
+        for column in self.scored.signals.values():
+            if isinstance(column, Coded):
+                digest.update(repr([*map(as_category, column.names)]).encode())
+            digest.update(
+                np.nan_to_num(
+                    column.codes if isinstance(column, Coded) else column, nan=-1
+                ).tobytes()
+            )
+        return digest.hexdigest()
 
     def ids(self, positions: Sequence[int]) -> list[str | None] | None:
         """Give some items' ids, if the table has any."""

@@ -8,12 +8,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Unpack
 
+import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from truing.analysis.sampling import audit
 from truing.analysis.sampling.pool import Pool
-from truing.analysis.sampling.search import check_before_drawing, sample_certificate, unrelated_rows
+from truing.analysis.sampling.rounds import Rounds
+from truing.analysis.sampling.search import (
+    check_before_drawing,
+    drawn_rows,
+    sample_certificate,
+)
 from truing.analysis.sampling.settings import SampleOptions, check_unchanged, new_settings, stated
 from truing.analysis.sampling.sheets import Sheet, needs_text_cells, ticket_prefix
 from truing.analysis.sampling.state import STATE, Round, SampleDesign, State
@@ -22,13 +28,10 @@ from truing.files import PathLike
 from truing.inputs.formats.headers import ROW
 from truing.inputs.formats.sources import is_path, open_parquet, parquet_files
 from truing.inputs.options import ReadOptions, Source, lists_options
-from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, Question
 from truing.result import Result
-from truing.stats.adaptive.study import Study
-from truing.stats.arrays import Ints
 
 SUGGEST_AT = 0.7
 """Few of these labels are of doubtful items, so there the score is taken at its word."""
@@ -41,7 +44,7 @@ class RoundSummary:
     sheet: str
     items: int
     drawn_from: float | None
-    """The lowest confidence that it could have drawn. None for an audit."""
+    """The lowest confidence, or ranker's score, that it could have drawn. None for an audit."""
     errors: int | None
     unsettled: int
 
@@ -64,6 +67,7 @@ class Sampling(Result):
     question: Question
     reading: dict[str, Any]
     """The options with which the scores were read."""
+    signals: tuple[str, ...] = ()
     sheet: str | None = None
     blank: int = 0
     """Rows of `sheet` that still lack a label."""
@@ -131,7 +135,13 @@ def sample(
         check_unchanged(settings, given, home)
     searches = settings.design == "certify" and (state is None or state.format > 1)
     needs = ("cluster", "time") if searches else ()
-    reading = ReadOptions.of(**settings.reading), settings.show, settings.by, needs
+    reading = (
+        ReadOptions.of(**settings.reading),
+        settings.show,
+        settings.by,
+        needs,
+        settings.signals,
+    )
     pool = Pool.read(source, *reading)
     if state and state.scores_sha256 != pool.digest and len(files := parquet_files(source)) > 1:
         # A stored sample may count its positions through files in the order of their spelling.
@@ -141,7 +151,7 @@ def sample(
         if "sheet_format" not in given and needs_text_cells(pool.scored):
             settings = replace(settings, sheet_format="xlsx")
         if settings.max_error is not None:
-            check_before_drawing(pool.scored, settings.max_error)
+            check_before_drawing(pool.scored, settings.max_error, settings.signals)
         state = State(format=2, source=None, scores_sha256=pool.digest, settings=settings)
     if state.scores_sha256 != pool.digest or any(
         pool.ids(r.positions) != r.ids for r in state.rounds
@@ -183,7 +193,8 @@ def _locate_sample(source: Source, folder: PathLike | None) -> tuple[Path, Sourc
 def _scores_changed_error(pool: Pool, folder: Path) -> InputError:
     return InputError(
         f"{pool.scored.source} is not the table that {folder} was drawn from: its rows, their "
-        "order or the model's answers differ. Restore it, or start a sample in a new folder."
+        "order, their signals or the model's answers differ. Restore it, or "
+        "start a sample in a new folder."
     )
 
 
@@ -202,11 +213,9 @@ class _Run:
         """Replay the rounds so far, and go on until a sheet must wait or the search is over."""
         settings, rounds = self.state.settings, self.state.rounds
         scored = self.pool.scored
-        eligible = unrelated_rows(scored, settings.seed)
-        study, number = self._study(scored, eligible), 0
-        while step := rounds[number].step if number < len(rounds) else study.plan():
-            drawn = study.draw(step)
-            rows = eligible[drawn]
+        search, number = Rounds(scored, settings, self.state.ranking), 0
+        while step := rounds[number].step if number < len(rounds) else search.plan():
+            rows = search.draw(step)
             if number == len(rounds):
                 rounds.append(
                     Round(step=step, positions=rows.tolist(), ids=self.pool.ids(rows.tolist()))
@@ -218,15 +227,16 @@ class _Run:
                 self._note_edits(sheet, current.labels)
             elif blank := self._record_labels(sheet, current):
                 return self._result(sheet=str(sheet.path), blank=blank)
-            correct = [each is True for each in sheet.correct(current.labels or [])]
-            if current.errors not in (None, correct.count(False)):
+            labelled = drawn_rows(scored, [(sheet, current.labels or [])])
+            errors = int(np.count_nonzero(labelled.correct != 1))
+            if current.errors not in (None, errors):
                 raise _scores_changed_error(self.pool, self.folder)
-            current.errors = correct.count(False)
-            study.record(step, drawn, correct)
+            search.record(step, rows, labelled)
+            current.errors, self.state.ranking = errors, search.ranking
             number += 1
         self.state.save(self.folder)
         sheets = [(self._sheet(at), each.labels or []) for at, each in enumerate(rounds)]
-        certificate = sample_certificate(study.result(), scored, sheets)
+        certificate = sample_certificate(search.study.result(), scored, sheets, search.ranking)
         path = self.folder / "policy.json"
         if not path.exists():
             evidence = {"source": self.pool.scored.source, "settings": settings}
@@ -236,33 +246,12 @@ class _Run:
                     model=settings.model or self.pool.scored.model, wording=settings.wording
                 ),
                 population=certificate.population,
+                ranker=self.state.ranking.ranker if self.state.ranking else None,
                 certificate=certificate,
                 suggest_at=SUGGEST_AT,
                 evidence={"sample": to_builtins(evidence | {"rounds": self._summaries()})},
             ).save(path)
         return self._result(output=str(path), certificate=certificate)
-
-    def _study(self, scored: Scored, eligible: Ints) -> Study:
-        settings = self.state.settings
-        study = Study(
-            scored.confidence[eligible],
-            max_error=settings.max_error or 0,
-            budget=settings.budget,
-            seed=settings.seed,
-            rounds=settings.rounds,
-            confidence_level=settings.confidence_level,
-        )
-        if not study.feasible:
-            items = "answered items"
-            if scored.cluster is not None:
-                items += f" that are unrelated, given the {scored.cluster_by!r} that others share"
-            raise InputError(
-                f"That tolerance takes {study.fewest_labels:,} labels even if none is wrong, but "
-                f"the budget is {settings.budget:,} and there are "
-                f"{(~scored.refused[eligible]).sum():,} {items}. "
-                "Allow more, or loosen the tolerance."
-            )
-        return study
 
     def audit(self) -> Sampling:
         """Draw the one sheet, or join its labels to the pool. Late labels are taken in too."""
@@ -362,6 +351,7 @@ class _Run:
             rounds=self._summaries(),
             question=self._sheet(0).question,
             reading=settings.reading,
+            signals=settings.signals,
             notes=(*self.notes, *scored.notes, *self.pool.notes * waiting),
             **outcome,
         )

@@ -7,11 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from truing.analysis.certification import origin_of
+from truing.analysis.certification import origin_of, ranked_by
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.analysis.latest import latest_errors
 from truing.analysis.rare import rare_remedy
 from truing.analysis.sampling.sheets import Sheet
+from truing.analysis.sampling.state import Ranking
+from truing.analysis.signals.checks import check_signals
 from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate, Limit, RareAnswer
@@ -42,9 +44,10 @@ def unrelated_rows(scored: Scored, seed: int) -> Ints:
     return np.sort(order[place % step == (start[first] * step).astype(np.intp)[cluster[order]]])
 
 
-def check_before_drawing(scored: Scored, max_error: float) -> None:
+def check_before_drawing(scored: Scored, max_error: float, signals: Sequence[str]) -> None:
     """Refuse, before any label is paid for, a search whose certificate would mean nothing."""
-    if cause := why_labels_cannot_certify(_labelled(scored, [])):
+    check_signals(scored, signals)
+    if cause := why_labels_cannot_certify(drawn_rows(scored, [])):
         raise InputError(cause)
     if not scored.question.score_is_probability or scored.refused.all():
         return
@@ -59,17 +62,22 @@ def check_before_drawing(scored: Scored, max_error: float) -> None:
 
 
 def sample_certificate(
-    found: Certification, scored: Scored, sheets: Sequence[tuple[Sheet, list[str | None]]]
+    found: Certification,
+    scored: Scored,
+    sheets: Sequence[tuple[Sheet, list[str | None]]],
+    ranking: Ranking | None,
 ) -> Certificate:
     """Complete a search's result, given its pool and each sheet with its labels."""
-    drawn = _labelled(scored, sheets)
-    above = drawn.confidence >= (np.inf if found.threshold is None else found.threshold)
-    if drawn.cluster is not None and found.threshold is not None:
+    ranker = ranking.ranker if ranking else None
+    drawn = drawn_rows(scored, sheets[1:] if ranker else sheets)
+    above = ranked_by(ranker, drawn) >= (np.inf if found.threshold is None else found.threshold)
+    if scored.cluster is not None and found.threshold is not None:
+        clusters = scored.cluster[[at for sheet, _ in sheets for at in sheet.positions]]
         found = replace(
             found,
-            automation_rate=float(np.mean(scored.confidence >= found.threshold)),
+            automation_rate=float(np.mean(ranked_by(ranker, scored) >= found.threshold)),
             items=len(scored),
-            exact=len(np.unique(drawn.cluster)) == len(drawn),
+            exact=len(np.unique(clusters)) == len(clusters),
         )
     limit = Limit.of(found, None, (origin_of(drawn, "sample"),))
     if latest := latest_errors(drawn, above, found.max_error, found.confidence_level):
@@ -78,7 +86,16 @@ def sample_certificate(
     rare = None
     if certificate.certified and scored.question.score_is_probability:
         rare = _rare_answer(scored, drawn.take(above), limit)
-    return replace(certificate, population=scored.population, rare=rare)
+    learning = ranking.learning if ranking else None
+    if learning and ranker:
+        learning = replace(learning, with_ranker=certificate.automation_rate)
+    return replace(
+        certificate,
+        population=scored.population,
+        rare=rare,
+        ranker=ranker.digest if ranker else None,
+        learning=learning,
+    )
 
 
 def _rare_answer(scored: Scored, acted: Scored, limit: Limit) -> RareAnswer:
@@ -95,19 +112,32 @@ def _rare_answer(scored: Scored, acted: Scored, limit: Limit) -> RareAnswer:
     )
 
 
-def _labelled(scored: Scored, sheets: Sequence[tuple[Sheet, list[str | None]]]) -> Scored:
+def drawn_rows(scored: Scored, sheets: Sequence[tuple[Sheet, list[str | None]]]) -> Scored:
     """Give the rows that were drawn, with the sheets' labels in place of any that they had."""
     drawn = scored.take(np.array([at for sheet, _ in sheets for at in sheet.positions], np.intp))
     verdicts = [each for sheet, labels in sheets for each in sheet.correct(labels)]
     correct, said = np.array(verdicts, dtype=np.float64), drawn.predicted
-    truth = np.full(len(drawn), -1)
     if scored.question.score_is_probability:
-        truth = np.select([correct == 1, correct == 0], [said.codes, 1 - said.codes], -1)
+        codes = np.select([correct == 1, correct == 0], [said.codes, 1 - said.codes], -1)
+        truth = Coded(codes, said.names)
+    else:
+        truth = _as_written(sheets)
     return replace(
         drawn,
-        expected=Coded(truth, said.names),
+        expected=truth,
         correct=correct,
         pending=np.isnan(correct),
         ambiguous=None,
         weights=None,
     )
+
+
+def _as_written(sheets: Sequence[tuple[Sheet, list[str | None]]]) -> Coded:
+    """Code the sheets' settled labels, under names of their own since some may be new."""
+    found: dict[str, tuple[int, str]] = {}
+    codes = [
+        found.setdefault(key, (len(found), label))[0] if label and (key := sheet.key(label)) else -1
+        for sheet, labels in sheets
+        for label in labels
+    ]
+    return Coded(np.array(codes, np.intp), [label for _, label in found.values()])

@@ -9,6 +9,7 @@ import msgspec
 
 from truing.analysis.sampling.state import SampleDesign, SampleSettings
 from truing.errors import InputError, LimitError, check_options, did_you_mean
+from truing.inputs.interpret.signals import signal_names
 from truing.inputs.options import ReadingOptions, conditions
 from truing.policy.scopes import Tolerance, ToleranceLike
 from truing.rates import RateLike, parse_rate
@@ -19,7 +20,7 @@ from truing.stats.arrays import whole_number
 MAX_BUDGET = 1_000_000
 _ONLY_FOR = {
     "stratified": "by",
-    "certify": "max_error rounds confidence_level question model wording",
+    "certify": "max_error signals rounds confidence_level question model wording",
 }
 
 
@@ -28,6 +29,11 @@ class DesignOptions(TypedDict, total=False):
 
     budget: Annotated[int | None, "The most labels to ask for."]
     max_error: Annotated[ToleranceLike | None, 'The one tolerance to certify, such as "2%".']
+    signals: Annotated[
+        str | Sequence[str] | None,
+        "What else may tell right answers from wrong ones, as for `fit`. The first round then takes"
+        " a fifth of the budget, and trains a ranker.",
+    ]
     design: Annotated[
         SampleDesign | None,
         '"certify", the default, ends in a policy. The others are one-off audits: "uniform" with'
@@ -66,6 +72,7 @@ def stated(options: Mapping[str, Any]) -> dict[str, Any]:
         "confidence_level": lambda value: parse_rate(value, "confidence_level"),
         "max_error": _one_tolerance,
         "show": lambda value: (value,) if isinstance(value, str) else tuple(value),
+        "signals": signal_names,
         "where": conditions,
     }
     return given | {name: read(given[name]) for name, read in readers.items() if name in given}

@@ -9,6 +9,8 @@ import msgspec
 
 from truing.errors import InputError
 from truing.files import make_folder, write_text
+from truing.policy.certificate import Learning
+from truing.policy.ranker import Ranker
 from truing.result import to_json
 from truing.stats.adaptive.study import Step
 
@@ -31,6 +33,7 @@ class SampleSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
     question: str = ""
     model: str = ""
     wording: str = ""
+    signals: tuple[str, ...] = ()
     reading: dict[str, Any] = {}
 
 
@@ -52,8 +55,18 @@ class Round(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("A round's lists differ in length")
 
 
+class Ranking(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What the first round of a sample with signals settled, for good."""
+
+    learning: Learning
+    ranker: Ranker | None = None
+    """None if the search goes on with the raw confidence."""
+    left_out: list[float | None] = []
+    """The score of each of that round's items, had it been left out of the training."""
+
+
 class State(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """A sample so far. It holds none of the model's answers, nor any item's score."""
+    """A sample so far. It holds no answer or score of an item that is still to be labelled."""
 
     format: Literal[1, 2] = 1
     """A search of format 1 draws from every row, and goes on so. Format 2 allows for clusters."""
@@ -64,6 +77,7 @@ class State(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     allowed: list[str] = []
     """Answers that the model never gives, and that were confirmed not to be slips."""
     rounds: list[Round] = []
+    ranking: Ranking | None = None
 
     @classmethod
     def load(cls, folder: Path) -> State | None:

@@ -138,6 +138,11 @@ def role_of(column: str, layout: Layout) -> str | None:
     return next(own, None) or next(usual, None)
 
 
+def label_of_column(name: str) -> str | None:
+    """Give the label whose probability a column would hold, going by a name such as ``p_cat``."""
+    return match[1] if (match := _VECTOR.fullmatch(name)) else None
+
+
 def _distinct_columns(*columns: str | None) -> list[str]:
     return list(dict.fromkeys(column for column in columns if column is not None))
 
@@ -181,11 +186,14 @@ def find_layout(
     *,
     question: Question | None = None,
     cohorts: Collection[str] = (),
+    signals: Collection[str] = (),
     needs: Collection[str] = (),
     truth: bool = True,
 ) -> Layout:
     """Give each role its column. `needs` may hold "time" and "amount"."""
-    find = _ColumnFinder(header, options, [*cohorts, *conditions(options.where)])
+    find = _ColumnFinder(header, options, [*cohorts, *signals, *conditions(options.where)])
+    if question is None:  # Without labels to go by, a second model's p_other would pass for one.
+        find.taken.update(header.find(name) for name in signals if label_of_column(name))
     layout = _score_layout(find, options, question)
     find.taken.update(layout.vector.values(), filter(None, [layout.probability_of_no]))
     find.taken.update(filter(None, [layout.score, layout.answer]))

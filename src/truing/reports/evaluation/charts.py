@@ -42,6 +42,7 @@ def trade_off(named: Named, tolerance: float | None) -> Chart:
         if found.certificate and (acted := found.automated):
             threshold = found.certificate.threshold
             label = "Certified" + ("" if threshold is None else f" at {words.threshold(threshold)}")
+            label = "Certified with signals" if found.ranker else label
             seen = acted.error if threshold is None else found.certificate.limits[0].error
             point = [acted.share.estimate], [(seen or acted.error).estimate]
             ink = colour if name else charts.GREEN

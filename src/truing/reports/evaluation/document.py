@@ -41,7 +41,8 @@ def _answer(found: Evaluation) -> Iterator[Block]:
     if found.certificate:
         blocks = opening(found.certificate, found.lower_threshold)
         yield from (block for block in blocks if not isinstance(block, Note))
-        if found.yes and found.no and (threshold := found.certificate.threshold) is not None:
+        threshold = None if found.ranker else found.certificate.threshold
+        if found.yes and found.no and threshold is not None:
             high = words.threshold(threshold)
             yes, no = words.shorten(found.yes), words.shorten(found.no)
             yield Text(

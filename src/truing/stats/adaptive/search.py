@@ -78,6 +78,12 @@ class Search:
         self.start = plan.start
         self.done += 1
 
+    def steer(self, labels: Ints, errors: Ints, spent: int) -> None:
+        """Take in a first round that is only to guide the others, and is in no test or count."""
+        self.bands += np.array([labels, errors])
+        self.left = self.left - spent
+        self.done += 1
+
     def certified(self, earliness: Floats) -> Ints:
         """Walk from the start while candidates pass. Give the last that is certified, or -1."""
         walked = self.places >= self.start[:, None]
@@ -121,6 +127,12 @@ class Search:
             size, later = np.where(enough, fewer, size), np.where(enough, 0, later)
         hopeful = worth > _NEGLIGIBLE[1]
         return RoundPlan(size * hopeful, edge, start, later * hopeful)
+
+    def promise(self, unseen: float = np.inf) -> Floats:
+        """Give the automation to expect of the labels that are left."""
+        forecast = self.forecast()
+        edge = self._best_edge(forecast, unseen)
+        return self._best_start(forecast, edge, self._most(edge, unseen))[1]
 
     def forecast(self) -> Prospects:
         """Give each candidate's prospects, from the labels so far."""

@@ -138,7 +138,7 @@ class Study:
         self._lot, self._tie, self._reached = drawn[:-1], float(drawn[-1]), -1.0
         self._wrong: list[Bools] = []
         answered = self._score[~np.isnan(self._score)]
-        self._answered = len(answered)
+        self.answered = len(answered)
         self.cuts, mass = percentiles(answered if len(answered) else np.ones(1))
         self.fewest_labels = labels_needed(self.max_error, 1 - self.level)
         self._search = Search(
@@ -152,17 +152,25 @@ class Study:
     @property
     def feasible(self) -> bool:
         """Whether the budget and the pool could show the tolerance, if no label were wrong."""
-        return min(self.budget, self._answered) >= self.fewest_labels
+        return min(self.budget, self.answered) >= self.fewest_labels
 
     def plan(self) -> Step | None:
         """Plan the next round, which may be empty. None when the search is over."""
         if not self._search.left[0]:
             return None
-        plan = self._search.plan(int(np.count_nonzero(self._lot > self._reached)))
+        plan = self._search.plan(self._unseen)
         size, edge, start, later = (int(each[0]) for each in plan)
         return Step(
             size=size, edge=float(self.cuts[edge]), start=float(self.cuts[start]), later=later
         )
+
+    def promise(self) -> float:
+        """Estimate the share of items that the search will certify, from the rounds so far."""
+        return float(self._search.promise(self._unseen)[0])
+
+    @property
+    def _unseen(self) -> int:
+        return int(np.count_nonzero(self._lot > self._reached))
 
     def draw(self, step: Step) -> Ints:
         """Give the positions of a round's items, in random order."""
@@ -173,12 +181,25 @@ class Study:
         """Take the labels of the `rows` that `draw` gave. NaN counts as wrong."""
         wrong = as_outcomes(correct, "The result of ask", like=self._score[rows]) != 1
         edge, start = first_reached(self.cuts, np.array([step.edge, step.start]))
-        band = first_reached(self.cuts, self._score[rows])
-        labels, errors = (np.bincount(b, minlength=len(self.cuts)) for b in (band, band[wrong]))
         plan = RoundPlan(*np.array([[step.size], [edge], [start], [step.later]]))
-        self._search.record(plan, labels[None], errors[None])
+        self._search.record(plan, *self._by_band(self._score[rows], wrong))
         self._wrong.append(wrong)
         self._reached = 1.0 if len(rows) < step.size else self._lot[rows].max(initial=self._reached)
+
+    def steer(self, rows: Ints, score: Floats, correct: ArrayLike) -> None:
+        """Take, as the first round, the labels that trained the score. They certify nothing.
+
+        The `rows` must be a first draw of a study with the same seed and items. `score` is what
+        each would have got had it been left out of the training.
+        """
+        known, wrong = ~np.isnan(score), np.asarray(correct) != 1
+        counts = self._by_band(np.maximum(score[known], self.cuts[-1]), wrong[known])
+        self._search.steer(*counts, spent=len(rows))
+        self._reached = self._lot[rows].max()
+
+    def _by_band(self, score: Floats, wrong: Bools) -> tuple[Ints, Ints]:
+        band, size = first_reached(self.cuts, score), len(self.cuts)
+        return np.bincount(band, None, size)[None], np.bincount(band[wrong], None, size)[None]
 
     def result(self) -> Certification:
         """Give the certification, once `plan` has nothing more to ask."""
@@ -190,7 +211,7 @@ class Study:
             automation_rate=0.0,
             max_error=self.max_error,
             confidence_level=self.level,
-            labels=int(search.bands[0].sum()),
+            labels=sum(map(len, self._wrong)),
             items=len(self._score),
         )
         if at < 0:
@@ -206,7 +227,7 @@ class Study:
         labels, errors = self._search.even[:, 0]
         if not labels.any():
             return Shortfall(
-                reason="too_few_labels" if self._answered else "no_items",
+                reason="too_few_labels" if self.answered else "no_items",
                 fewest_labels=self.fewest_labels,
             )
         # A handful of labels without an error promises nothing, so such candidates are ignored.
