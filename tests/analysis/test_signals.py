@@ -175,7 +175,7 @@ def test_the_built_in_signals_need_no_column():
     rng, labels = np.random.default_rng(0), np.array(["a", "bb", "ccc"])
     vectors = rng.dirichlet([0.4] * 3, 2000).round(4)
     said = vectors.argmax(axis=1)
-    right = rng.random(2000) < np.where(said == 2, 0.6, 0.99)
+    right = rng.random(2000) < np.where(said == 2, 0.6, 1)
     table = pl.DataFrame(
         {f"p_{label}": vectors[:, at] for at, label in enumerate(labels)}
         | {"expected": labels[np.where(right, said, said - 1)], "p_other": rng.random(2000)}
