@@ -32,6 +32,19 @@ def test_people_and_teams(cli, accounts):
     assert "'owner'" in cli("users", "add", "User-2", "--role", "onwer", status=2).stderr
 
 
+def test_renaming_removing_and_the_last_owner(cli, accounts):
+    accounts.add("User-1", "owner", password="four unrelated words", by="test")
+    assert "only owner" in cli("users", "change", "User-1", "--disable", status=2).stderr
+    cli("users", "change", "User-1", "--rename", "User-2")
+    cli("users", "password", "User-2", "--remove")
+    assert [(user.name, user.has_password) for user in accounts.users()] == [("User-2", False)]
+    cli("users", "team", "cards", "--question", "intent")
+    cli("users", "team", "cards", "--rename", "loans")
+    assert accounts.teams() == {"loans": ("intent",)}
+    cli("users", "team", "loans", "--remove")
+    assert accounts.teams() == {}
+
+
 def test_a_token_is_printed_alone_and_once(cli, accounts):
     token = cli("tokens", "add", "shop").stdout.strip()
     assert token.startswith("truing_")

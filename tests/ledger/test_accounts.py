@@ -1,10 +1,14 @@
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic import command
 
 from truing.accounts.credentials import SignInError, ThrottledError
 from truing.errors import ConflictError, InputError, NotFoundError
+from truing.store.database import Database
 from truing.store.events import read_events
+from truing.store.migrations import runner
 
 PASSWORD = "a café with long opening hours"
 
@@ -112,3 +116,98 @@ def test_a_revoked_tokens_name_can_be_used_again(accounts):
     assert accounts.token_names() == {}
     accounts.add_token("shop", by="root")
     assert (len(accounts.tokens()), list(accounts.token_names().values())) == (2, ["shop"])
+
+
+def test_one_owner_always_remains(accounts):
+    accounts.add("first", "owner", by="root")
+    accounts.add("second", "owner", by="root")
+    accounts.change("second", active=False, by="root")
+    for change in ({"active": False}, {"roles": "auditor"}):
+        with pytest.raises(ConflictError, match="only owner"):
+            accounts.change("first", **change, by="root")
+    accounts.change("second", active=True, by="root")
+    assert accounts.change("first", roles="auditor", by="root").roles == {"auditor"}
+
+
+def test_a_disabled_person_is_told_so_only_once_they_show_who_they_are(accounts):
+    accounts.change("User-1", active=False, by="root")
+    with pytest.raises(SignInError, match="do not match"):
+        accounts.sign_in("User-1", "wrong", "here")
+    with pytest.raises(SignInError, match="is disabled"):
+        accounts.sign_in("User-1", PASSWORD, "here")
+    with pytest.raises(SignInError, match="is disabled"):
+        accounts.sign_in_as("User-1", "first")
+
+
+def test_ways_to_type_one_name_are_one_person(accounts):
+    for name, other in (("O’Neil", "o'neil"), ("Zoe\u0308", "Zoë"), ("علی\u200cرضا", "علیرضا")):
+        assert accounts.add(name, "reviewer", by="root").name == accounts.user(other).name == name
+        with pytest.raises(ConflictError):
+            accounts.add(other, "owner", by="root")
+    with pytest.raises(InputError):
+        accounts.add("\u200c", "owner", by="root")
+
+
+def queue_an_item(ledger):
+    ledger.decide("intent", item="t-1", model="m", predicted="sales", confidence=0.9)
+
+
+def test_a_renamed_person_is_the_same_person(accounts, ledger):
+    queue_an_item(ledger)
+    session = accounts.sign_in("User-1", PASSWORD, "here")
+    task = ledger.next_task(reviewer="User-1")
+    assert ledger.next_task(reviewer="no account") is None
+    with pytest.raises(ConflictError, match="someone else"):
+        accounts.change("User-1", new_name="No Account", by="root")
+    accounts.change("User-1", new_name="User-2", by="root")
+    assert accounts.signed_in(session).name == "User-2"
+    assert accounts.sign_in("user-2", PASSWORD, "here")
+    ledger.submit(task.id, answer="sales", reviewer="User-2")
+    assert [review.reviewer for review in ledger.reviews("t-1")] == ["User-1"]
+    with pytest.raises(ConflictError):
+        accounts.add("User-1", "owner", by="root")
+    with pytest.raises(SignInError, match="no account"):
+        accounts.sign_in_as("User-1", "a stranger at the old address")
+    assert accounts.change("User-2", new_name="User-1", by="root").name == "User-1"
+
+
+@pytest.mark.parametrize("change", [{"active": False}, {"roles": "auditor"}, {"team": "other"}])
+def test_tasks_that_a_person_may_no_longer_answer_are_released(accounts, ledger, change):
+    queue_an_item(ledger)
+    accounts.set_team("other", "urgent", by="root")
+    assert ledger.next_task(reviewer="User-1")
+    accounts.change("User-1", roles="adjudicator", by="root")
+    assert ledger.next_task(reviewer="colleague") is None
+    accounts.change("User-1", **change, by="root")
+    assert ledger.next_task(reviewer="colleague").item == "t-1"
+
+
+def test_a_teams_limit_outlasts_renaming_and_is_not_lost_by_removal(accounts):
+    accounts.set_team("Cards", "intent", by="root")
+    accounts.set_team("Loans", by="root")
+    accounts.change("User-1", team="cards", by="root")
+    with pytest.raises(ConflictError):
+        accounts.rename_team("Cards", "loans", by="root")
+    accounts.rename_team("cards", "Payments", by="root")
+    user = accounts.user("User-1")
+    assert (user.team, user.visible(["urgent", "intent"])) == ("Payments", ["intent"])
+    with pytest.raises(ConflictError, match="User-1"):
+        accounts.remove_team("Payments", by="root")
+    accounts.remove_team("Loans", by="root")
+    assert accounts.teams() == {"Payments": ("intent",)}
+
+
+def test_names_that_format_1_kept_apart_keep_their_own_accounts(location, open_ledger):
+    old = {"O’Neil": "owner", "O'Neil": "reviewer", "Zoe\u0308": "auditor", "D’Arcy": "auditor"}
+    with closing(Database(location)) as database:
+        with runner.configured(database.driver) as config:
+            command.upgrade(config, "0001")
+        with database.transaction() as tx:
+            rows = [(name.casefold(), name, role, True) for name, role in old.items()]
+            tx.insert("users", ["id", "name", "roles", "active"], rows)
+    accounts = open_ledger(location).accounts
+    for name, role in old.items():
+        assert accounts.signed_in(accounts.use_link(secret_of(accounts, name))).roles == {role}
+    assert [accounts.user(name).name for name in ("zoë", "d'arcy")] == ["Zoe\u0308", "D’Arcy"]
+    accounts.change("O’Neil", new_name="Pat O’Neil", by="root")
+    assert accounts.user("pat o'neil").roles == {"owner"}

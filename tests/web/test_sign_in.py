@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import truing
 from tests.servers import csrf_of
 
 PASSWORD = "four unrelated words here"
@@ -79,6 +80,29 @@ def test_changing_a_password_needs_the_old_one_and_signs_other_browsers_out(serv
     assert here.post("/account", data=form | {"current": "wrong"}).status_code == 400
     assert here.post("/account", data=form | {"current": PASSWORD}).status_code == 303
     assert (here.get("/account").status_code, there.get("/account").status_code) == (200, 401)
+
+
+def test_someone_with_no_password_can_set_one_and_is_told_the_way_back_in(server, cheap_hashes):
+    owner = server.person("owner")
+    assert owner.post("/account", data={"password": PASSWORD}).status_code == 303
+    assert owner.post("/account", data={"password": "not the same one"}).status_code == 400
+    page = owner.post("/sign-out", follow_redirects=True).text
+    assert "You are signed out." in page
+    assert f"truing users link NAME --server {server.url}" in page
+    assert sign_in(server.stranger(), "owner").status_code == 303
+
+
+def test_two_ledgers_on_one_host_keep_their_own_cookies(server, serve, tmp_path):
+    with truing.open(tmp_path / "other.db", seed=99) as other:
+        here, there = server.person("owner"), serve(other).person("owner")
+        assert set(here.cookies).isdisjoint(there.cookies)
+
+
+def test_a_closing_slash_is_dropped_but_never_leads_to_another_site(server):
+    client = server.stranger()
+    assert client.get("/people/?a=1").headers["location"] == "/people?a=1"
+    assert client.get(f"{server.url}//a.example/").headers["location"] == "/a.example"
+    assert client.get("/%5Ca.example/").headers["location"] == "/%5Ca.example"
 
 
 def test_behind_tls_the_cookie_is_bound_to_it(serve, open_ledger):

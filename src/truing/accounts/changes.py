@@ -1,9 +1,11 @@
 """Changes to people and teams. Each is recorded as an event, with who made it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from typing import Any
 
-from truing.accounts import credentials, people
-from truing.accounts.people import User, clean_name
+from truing.accounts import credentials, names, people
+from truing.accounts.names import clean_name
+from truing.accounts.people import User
 from truing.errors import ConflictError, NotFoundError, did_you_mean
 from truing.store.controls.cache import active_config
 from truing.store.events import add_event
@@ -23,8 +25,10 @@ def add_user(
     """Add a person, unless their name is taken."""
     name, stored = clean_name(name, "person"), people.stored_roles(roles)
     if existing := people.find_user(tx, name):
-        raise ConflictError(f"{existing.name!r} has an account already. Change that one.")
-    people.insert_user(tx, name, stored, people.get_team(tx, team), password_hash)
+        raise ConflictError(
+            f"That name has an account already, as {existing.name!r}. Change that one."
+        )
+    people.insert_user(tx, name, stored, people.get_team(tx, team) if team else None, password_hash)
     add_event(tx, "user_added", now, by=by, user=name, roles=stored, team=team)
     return people.get_user(tx, name)
 
@@ -35,41 +39,51 @@ def change_user(
     roles: str | Iterable[str] | None,
     team: str | None,
     active: bool | None,
+    new_name: str | None,
     *,
     now: int,
     by: str,
 ) -> User:
-    """Change whatever is not None. Disabling a person also signs them out."""
+    """Change whatever is not None, unless no owner would be left."""
     stored = None if roles is None else people.stored_roles(roles)
-    user = people.get_user(tx, name)
+    before = people.get_user(tx, name)
     people.update_user(
         tx,
         name,
-        roles=stored or people.stored_roles(user.roles),
-        team=user.team if team is None else people.get_team(tx, team),
-        active=user.active if active is None else active,
+        roles=stored or people.stored_roles(before.roles),
+        team=before.team if team is None else people.get_team(tx, team) if team else None,
+        active=before.active if active is None else active,
     )
+    if _is_owner(before) and not any(map(_is_owner, people.users(tx))):
+        raise ConflictError(
+            f"{before.name} is the only owner, and without one nobody could approve changes or "
+            "manage people. Make someone else an owner first."
+        )
     if active is False:
-        credentials.end_passes(tx, name, "session", "link")
+        credentials.end_passes(tx, name, "link")
         credentials.untie_identity(tx, name)
-    add_event(tx, "user_changed", now, by=by, user=name, roles=stored, team=team, active=active)
-    return people.get_user(tx, name)
+    elif active and not before.active:
+        # These admitted nobody meanwhile, and were kept so that their browsers could be told why.
+        credentials.end_passes(tx, name, "session")
+    if new_name is not None:
+        _rename_user(tx, before.name, clean_name(new_name, "person"))
+    after = people.get_user(tx, name)
+    if after != before:
+        changed: dict[str, Any] = {"roles": stored, "team": team, "active": active}
+        if after.name != before.name:
+            changed["new_name"] = after.name
+        add_event(tx, "user_changed", now, by=by, user=before.name, **changed)
+    return after
 
 
-def change_user_as_owner(
-    tx: Transaction,
-    name: str,
-    roles: Collection[str],
-    team: str,
-    active: bool,
-    *,
-    now: int,
-    by: str,
-) -> User:
-    """Change a person for a signed-in owner, who must remain an active owner."""
-    if people.get_user(tx, name).name == by and not (active and "owner" in roles):
-        raise ConflictError("You cannot lock yourself out of this page. Ask another owner.")
-    return change_user(tx, name, roles, team, active, now=now, by=by)
+def _is_owner(user: User) -> bool:
+    return user.active and "owner" in user.roles
+
+
+def _rename_user(tx: Transaction, name: str, new_name: str) -> None:
+    if names.user_id(tx, new_name) != names.user_id(tx, name) and names.is_taken(tx, new_name):
+        raise ConflictError(f"{new_name!r} means someone else in the record. Choose another name.")
+    names.rename(tx, name, new_name)
 
 
 def set_team(
@@ -79,13 +93,10 @@ def set_team(
     *,
     now: int,
     by: str,
-    must_be_new: bool = False,
 ) -> None:
     """Add a team, or change which questions it works on. None means all of them."""
     name = clean_name(name, "team")
     existing = people.find_team(tx, name)
-    if existing and must_be_new:
-        raise ConflictError(f"There is a team named {name!r} already.")
     if isinstance(questions, str):
         questions = [questions]
     limited = None if questions is None else sorted(set(questions))
@@ -98,10 +109,41 @@ def set_team(
     add_event(tx, "team_set", now, by=by, team=name, questions=limited)
 
 
-def set_password(tx: Transaction, name: str, password_hash: str, *, now: int, by: str) -> None:
-    """Replace a person's password, end their sessions and links, and forgive failed attempts."""
+def check_team_is_new(tx: Transaction, name: str) -> None:
+    """Refuse the name of a team that exists."""
+    if existing := people.find_team(tx, name):
+        raise ConflictError(f"There is a team named {existing!r} already. Choose another name.")
+
+
+def rename_team(tx: Transaction, name: str, new_name: str, *, now: int, by: str) -> None:
+    """Rename a team, which keeps its members and its questions."""
+    name, new_name = people.get_team(tx, name), clean_name(new_name, "team")
+    if people.find_team(tx, new_name) != name:
+        check_team_is_new(tx, new_name)
+    if new_name != name:
+        people.rename_team(tx, name, new_name)
+        add_event(tx, "team_renamed", now, by=by, team=name, new_name=new_name)
+
+
+def remove_team(tx: Transaction, name: str, *, now: int, by: str) -> None:
+    """Remove a team, unless it has members: they would lose its limit."""
+    name = people.get_team(tx, name)
+    if members := [user.name for user in people.users(tx) if user.team == name]:
+        raise ConflictError(
+            f"The team {name!r} has members, who could then see every question: "
+            f"{', '.join(members[:10])}{' and others' if members[10:] else ''}. "
+            "Change their team first."
+        )
+    people.delete_team(tx, name)
+    add_event(tx, "team_removed", now, by=by, team=name)
+
+
+def set_password(
+    tx: Transaction, name: str, password_hash: str | None, *, now: int, by: str
+) -> None:
+    """Replace or remove a password, end sessions and links, and forgive failed attempts."""
     people.get_user(tx, name)  # raises if there is no such person
     credentials.store_password(tx, name, password_hash)
     credentials.end_passes(tx, name, "session", "link")
     credentials.clear_attempts(tx, name)
-    add_event(tx, "password_set", now, by=by, user=name)
+    add_event(tx, "password_set" if password_hash else "password_removed", now, by=by, user=name)

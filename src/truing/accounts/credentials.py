@@ -9,7 +9,8 @@ import unicodedata
 from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from truing.accounts.people import User, find_user, user_id
+from truing.accounts.names import user_id
+from truing.accounts.people import User, find_user
 from truing.errors import InputError, TruingError
 from truing.store.times import DAY, HOUR, SECOND
 from truing.store.transaction import Transaction
@@ -31,6 +32,13 @@ class SignInError(TruingError):
 
 class ThrottledError(SignInError):
     """There have been too many wrong passwords lately for another to be tried."""
+
+
+class DisabledError(SignInError):
+    """The person has shown who they are, but their account is disabled."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The account of {name} is disabled. An owner can enable it again.")
 
 
 class _Attempt(NamedTuple):
@@ -86,7 +94,7 @@ def begin_attempt(tx: Transaction, name: str, address: str, now: int) -> str | N
     address alone cannot lock a person out, since it reaches its own limit first.
     """
     tx.execute("DELETE FROM password_attempts WHERE time <= ?", (now - _ATTEMPTS_COUNT_FOR,))
-    name_digest = digest(user_id(name))
+    name_digest = digest(user_id(tx, name))
     recent = tx.select(
         _Attempt,
         "SELECT name_digest = :name_digest AS same_name, address = :address AS same_address "
@@ -108,33 +116,33 @@ def begin_attempt(tx: Transaction, name: str, address: str, now: int) -> str | N
 
 def clear_attempts(tx: Transaction, name: str) -> None:
     """Forgive a person's wrong passwords, now that they have shown who they are."""
-    tx.execute("DELETE FROM password_attempts WHERE name_digest = ?", (digest(user_id(name)),))
+    tx.execute("DELETE FROM password_attempts WHERE name_digest = ?", (digest(user_id(tx, name)),))
 
 
 def stored_password(tx: Transaction, name: str) -> str | None:
-    """Give the hash of an active person's password."""
-    found = tx.value("SELECT password FROM users WHERE id = ? AND active", (user_id(name),))
+    """Give the hash of a person's password."""
+    found = tx.value("SELECT password FROM users WHERE id = ?", (user_id(tx, name),))
     return str(found) if found else None
 
 
-def store_password(tx: Transaction, name: str, password_hash: str) -> None:
-    """Replace the hash of a person's password."""
-    tx.execute("UPDATE users SET password = ? WHERE id = ?", (password_hash, user_id(name)))
+def store_password(tx: Transaction, name: str, password_hash: str | None) -> None:
+    """Replace or remove the hash of a person's password."""
+    tx.execute("UPDATE users SET password = ? WHERE id = ?", (password_hash, user_id(tx, name)))
 
 
 def tie_identity(tx: Transaction, name: str, subject: str) -> bool:
-    """Tie an active account to a provider's `subject`. Return False if it is tied to another."""
+    """Tie an account to a provider's `subject`. Return False if it is tied to another."""
     tied = tx.execute(
         "UPDATE users SET subject = :subject "
-        "WHERE id = :id AND active AND (subject IS NULL OR subject = :subject)",
-        {"id": user_id(name), "subject": subject},
+        "WHERE id = :id AND (subject IS NULL OR subject = :subject)",
+        {"id": user_id(tx, name), "subject": subject},
     )
     return bool(tied.rowcount)
 
 
 def untie_identity(tx: Transaction, name: str) -> None:
     """Forget who a person was to the identity provider."""
-    tx.execute("UPDATE users SET subject = NULL WHERE id = ?", (user_id(name),))
+    tx.execute("UPDATE users SET subject = NULL WHERE id = ?", (user_id(tx, name),))
 
 
 def issue_pass(tx: Transaction, kind: PassKind, name: str, now: int) -> str:
@@ -143,19 +151,18 @@ def issue_pass(tx: Transaction, kind: PassKind, name: str, now: int) -> str:
     tx.execute("DELETE FROM passes WHERE expires <= ?", (now,))
     tx.execute(
         "INSERT INTO passes (digest, kind, user_id, expires) VALUES (?, ?, ?, ?)",
-        (digest(secret), kind, user_id(name), now + _LIFETIMES[kind]),
+        (digest(secret), kind, user_id(tx, name), now + _LIFETIMES[kind]),
     )
     return secret
 
 
 def holder(tx: Transaction, kind: PassKind, secret: str, now: int) -> User | None:
-    """Give the active person whom a session or a link still admits."""
+    """Give the person whose session or link this is. It admits them only if they are active."""
     name = tx.value(
         "SELECT user_id FROM passes WHERE digest = ? AND kind = ? AND expires > ?",
         (digest(secret), kind, now),
     )
-    user = find_user(tx, name) if name else None
-    return user if user and user.active else None
+    return find_user(tx, name) if name else None
 
 
 def end_pass(tx: Transaction, secret: str) -> None:
@@ -166,5 +173,5 @@ def end_pass(tx: Transaction, secret: str) -> None:
 def end_passes(tx: Transaction, name: str, *kinds: PassKind) -> None:
     """End all of a person's sessions, links, or both."""
     tx.execute(
-        "DELETE FROM passes WHERE user_id = ? AND kind IN [?]", (user_id(name), tx.list(kinds))
+        "DELETE FROM passes WHERE user_id = ? AND kind IN [?]", (user_id(tx, name), tx.list(kinds))
     )

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
+from truing.accounts.names import ID_OF_NAME, lookup, name_key, user_id
 from truing.errors import InputError, NotFoundError, did_you_mean
 from truing.policy.values import label_key
 from truing.store.transaction import Transaction
@@ -54,6 +55,12 @@ class User:
             )
 
     @property
+    def summary(self) -> str:
+        """Their name, roles and team, in a line."""
+        state = "" if self.active else ", disabled"
+        return f"{self.name}: {', '.join(sorted(self.roles))}; team {self.team or 'none'}{state}."
+
+    @property
     def access(self) -> str:
         """How they sign in, in words."""
         if not self.active:
@@ -76,20 +83,6 @@ class _UserRow(NamedTuple):
     has_single_sign_on: bool
 
 
-def clean_name(name: str, what: str) -> str:
-    """Give a name with its spacing tidied, unless it could not be typed or shown."""
-    tidy = " ".join(name.split())
-    if not 0 < len(tidy) <= 200 or not tidy.isprintable():
-        raise InputError(f"The name of a {what} needs 1 to 200 printable characters.")
-    return tidy
-
-
-def user_id(name: str) -> str:
-    """Give the key of the account that a name refers to. No account has the empty key."""
-    key = label_key(name)
-    return key if key.isprintable() else ""
-
-
 def stored_roles(roles: str | Iterable[str]) -> str:
     """Give roles as the table holds them."""
     wanted = {roles} if isinstance(roles, str) else set(roles)
@@ -106,8 +99,8 @@ def users(tx: Transaction) -> list[User]:
 
 
 def find_user(tx: Transaction, name: str) -> User | None:
-    """Look a person up, whatever the case of their name."""
-    row = tx.select_one(_UserRow, f"{_USERS} WHERE u.id = ?", (user_id(name),))
+    """Look a person up, by any name that means them."""
+    row = tx.select_one(_UserRow, f"{_USERS} WHERE u.id = {ID_OF_NAME}", lookup(name))
     return _user(row) if row else None
 
 
@@ -125,14 +118,14 @@ def insert_user(
     """Store a new account. `roles` comes from `stored_roles`."""
     tx.execute(
         "INSERT INTO users (id, name, roles, team, active, password) VALUES (?, ?, ?, ?, TRUE, ?)",
-        (user_id(name), name, roles, team, password_hash),
+        (user_id(tx, name), name, roles, team, password_hash),
     )
 
 
 def update_user(tx: Transaction, name: str, *, roles: str, team: str | None, active: bool) -> None:
     """Store an account's roles and team, and whether it is enabled."""
     statement = "UPDATE users SET roles = ?, team = ?, active = ? WHERE id = ?"
-    tx.execute(statement, (roles, team, active, user_id(name)))
+    tx.execute(statement, (roles, team, active, user_id(tx, name)))
 
 
 def _user(row: _UserRow) -> User:
@@ -162,20 +155,30 @@ def save_team(tx: Transaction, name: str, questions: list[str] | None) -> None:
     )
 
 
+def rename_team(tx: Transaction, name: str, new_name: str) -> None:
+    """Store a team's new name, for it and for its members."""
+    tx.execute("UPDATE teams SET name = ? WHERE name = ?", (new_name, name))
+    tx.execute("UPDATE users SET team = ? WHERE team = ?", (new_name, name))
+
+
+def delete_team(tx: Transaction, name: str) -> None:
+    """Forget a team that has no members."""
+    tx.execute("DELETE FROM teams WHERE name = ?", (name,))
+
+
 def find_team(tx: Transaction, name: str) -> str | None:
     """Give a team's name as it is stored."""
-    return next((team for team in teams(tx) if label_key(team) == label_key(name)), None)
+    alike = [team for team in teams(tx) if name_key(team) == name_key(name)]
+    return min(alike, key=lambda team: label_key(team) != label_key(name), default=None)
 
 
-def get_team(tx: Transaction, name: str | None) -> str | None:
+def get_team(tx: Transaction, name: str) -> str:
     """Check a team's name: a misspelt one must not open every question to its member."""
-    if not name:
-        return None
     if team := find_team(tx, name):
         return team
     raise NotFoundError(
         f"There is no team {name[:200]!r}. {did_you_mean(name, teams(tx))} "
-        "Add one with: truing users team NAME"
+        "Add one on the People page, or with `truing users team NAME`."
     )
 
 

@@ -7,7 +7,8 @@ keep no other writer waiting meanwhile.
 from collections.abc import Callable
 
 from truing.accounts import changes, credentials, people
-from truing.accounts.credentials import SignInError
+from truing.accounts.credentials import DisabledError, SignInError
+from truing.accounts.names import name_key
 from truing.accounts.people import User
 from truing.errors import ConflictError
 from truing.store.database import Database
@@ -15,6 +16,10 @@ from truing.store.events import add_event
 from truing.store.transaction import Transaction
 
 _WRONG_PASSWORD = "That name and password do not match an account."
+
+
+class _MismatchError(SignInError):
+    """A name and a password do not match."""
 
 
 def with_password(
@@ -25,9 +30,15 @@ def with_password(
     if credentials.password_matches(stored, password):
         with database.transaction() as tx:
             if credentials.stored_password(tx, name) == stored:  # not changed during the hashing
+                _check_active(people.get_user(tx, name))
                 credentials.clear_attempts(tx, name)
                 return credentials.issue_pass(tx, "session", name, now())
-    raise SignInError(_WRONG_PASSWORD)
+    raise _MismatchError(_WRONG_PASSWORD)
+
+
+def _check_active(user: User) -> None:
+    if not user.active:
+        raise DisabledError(user.name)
 
 
 def change_password(
@@ -35,12 +46,29 @@ def change_password(
 ) -> str:
     """Replace a password that the person knows, and return their one remaining session."""
     password_hash = credentials.hash_password(password)
-    session = with_password(database, now, name, current, address)
+    try:
+        session = with_password(database, now, name, current, address)
+    except _MismatchError:
+        raise SignInError("That is not your current password, so nothing was changed.") from None
     with database.transaction() as tx:
-        if not credentials.holder(tx, "session", session, now()):  # signed out meanwhile
+        holder = credentials.holder(tx, "session", session, now())
+        if not (holder and holder.active):  # signed out meanwhile
             raise SignInError(_WRONG_PASSWORD)
         changes.set_password(tx, name, password_hash, now=now(), by=name)
         return credentials.issue_pass(tx, "session", name, now())
+
+
+def choose_first_password(
+    database: Database, now: Callable[[], int], session: str, password: str
+) -> str:
+    """Give a password to someone who came in by a link, and return their one remaining session."""
+    password_hash = credentials.hash_password(password)
+    with database.transaction() as tx:
+        user = credentials.holder(tx, "session", session, now())
+        if not user or not user.active or user.has_password or user.has_single_sign_on:
+            raise SignInError("You have a way to sign in already, so nothing was changed.")
+        changes.set_password(tx, user.name, password_hash, now=now(), by=user.name)
+        return credentials.issue_pass(tx, "session", user.name, now())
 
 
 def make_link(tx: Transaction, name: str, server: str, *, now: int, by: str) -> str:
@@ -75,6 +103,14 @@ def with_link(database: Database, now: Callable[[], int], link: str, password: s
 
 def with_identity(tx: Transaction, name: str, subject: str, now: int) -> str:
     """Return a session for someone whom an identity provider knows as `subject`."""
-    if not credentials.tie_identity(tx, name, subject):
+    user = people.find_user(tx, name)
+    # A former name is no way in: it may be a mistyped address that belongs to a stranger.
+    if user is None or name_key(user.name) != name_key(name):
         raise SignInError(f"{name} has no account here. Ask an owner for one.")
+    _check_active(user)
+    if not credentials.tie_identity(tx, name, subject):
+        raise SignInError(
+            f"The account of {name} is tied to another identity at the provider. If it is yours, "
+            "ask an owner to disable it and enable it again."
+        )
     return credentials.issue_pass(tx, "session", name, now)

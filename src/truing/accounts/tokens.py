@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from truing.accounts.credentials import digest
-from truing.accounts.people import clean_name
+from truing.accounts.names import clean_name
 from truing.errors import ConflictError, InputError, NotFoundError, did_you_mean
 from truing.store.events import add_event
 from truing.store.times import to_datetime
@@ -91,3 +91,10 @@ def revoke_token(tx: Transaction, name: str, *, now: int, by: str) -> None:
         raise NotFoundError(f"No token in use is named {name!r}. {did_you_mean(name, in_use)}")
     tx.execute("UPDATE tokens SET revoked = ? WHERE name = ? AND revoked IS NULL", (now, name))
     add_event(tx, "token_revoked", now, by=by, token=name)
+
+
+def sample_call(server: str, token: str, can: str) -> str:
+    """Give a command that tries a token out and changes nothing, or "" if no call would."""
+    if can == "review":
+        return ""
+    return f'curl {server.rstrip("/")}/v1/status -H "Authorization: Bearer {token}"'

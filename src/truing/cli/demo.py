@@ -53,7 +53,9 @@ def _serve(location: str, port: int, *, err: bool) -> None:
     from truing.web.server import address_of, listen, run
 
     ledger = open_existing(location)
-    app, listener = create_app(ledger, Options(check_every=60)), listen("127.0.0.1", port)
+    command = shlex.join(["truing", "users", "link", VISITOR, "--ledger", str(ledger.location)])
+    app = create_app(ledger, Options(check_every=60, link_command=command))
+    listener = listen("127.0.0.1", port)
     link = ledger.accounts.sign_in_link(VISITOR, address_of(listener), by="demo")
     click.echo(
         f"\nThis link signs you in once, with no password. Ctrl+C stops the demo.\n{link}",

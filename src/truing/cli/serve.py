@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     envvar="TRUING_PUBLIC_URL",
     show_envvar=True,
     metavar="URL",
-    help="The address that people type, if a proxy stands in front. With https, cookies are "
-    "sent only over TLS.",
+    help="The address that people type, if a proxy stands in front. It may have a path. "
+    "With https, cookies are sent only over TLS.",
 )
 @click.option(
     "--proxy",
@@ -121,6 +121,8 @@ def serve(
 
 
 def _say_what_is_next(ledger: Ledger, url: str) -> None:
+    from truing.accounts.tokens import sample_call
+
     if not ledger.questions():
         click.echo(
             "It has no questions yet. Describe them in truing.toml, and run: truing configure"
@@ -130,7 +132,7 @@ def _say_what_is_next(ledger: Ledger, url: str) -> None:
         token = ledger.accounts.add_token("first", by="truing serve")
         click.echo(
             "Applications need a token. Here is one named first, which is shown only this once:\n"
-            f'  curl {url}/v1/status -H "Authorization: Bearer {token}"'
+            f"  {sample_call(url, token, 'decide')}"
         )
     elif not ledger.accounts.token_names():
         click.echo("No application can call it yet. Run: truing tokens add NAME")

@@ -22,7 +22,7 @@ _server_option = click.option(
     show_default=True,
     show_envvar=True,
     metavar="URL",
-    help="The server's address, for the sign-in link.",
+    help="The server's address, as people and applications reach it.",
 )
 
 
@@ -76,6 +76,7 @@ def link(ledger: Ledger, name: str, server: str, by: str, as_json: bool) -> None
 @click.option("--role", "roles", multiple=True, help=f"Replaces their roles: {_ROLE_HELP}")
 @click.option("--team", help='Their new team, or "" for none.')
 @click.option("--enable/--disable", "active", default=None, help="Whether they may sign in.")
+@click.option("--rename", "new_name", metavar="NAME", help="What they are called from now on.")
 @by_option
 @json_option
 def change(
@@ -84,31 +85,37 @@ def change(
     roles: tuple[str, ...],
     team: str | None,
     active: bool | None,
+    new_name: str | None,
     by: str,
     as_json: bool,
 ) -> None:
-    """Change a person's roles or team, or disable them."""
-    if not roles and team is None and active is None:
-        raise click.UsageError("Say what to change: --role, --team, --enable or --disable.")
-    user = ledger.accounts.change(name, roles=roles or None, team=team, active=active, by=by)
-    state = "" if user.active else ", disabled"
-    text = f"{user.name}: {', '.join(sorted(user.roles))}; team {user.team or 'none'}{state}."
-    _print(as_json, user, text)
+    """Change a person's roles, team or name, or disable them. One owner must remain."""
+    if not roles and team is None and active is None and new_name is None:
+        raise click.UsageError(
+            "Say what to change: --role, --team, --rename, --enable or --disable."
+        )
+    user = ledger.accounts.change(
+        name, roles=roles or None, team=team, active=active, new_name=new_name, by=by
+    )
+    _print(as_json, user, user.summary)
 
 
 @users.command()
 @pass_ledger
 @click.argument("name")
+@click.option("--remove", is_flag=True, help="Leave them with no password.")
 @by_option
-def password(ledger: Ledger, name: str, by: str) -> None:
+def password(ledger: Ledger, name: str, remove: bool, by: str) -> None:
     """Set a person's password, from a prompt or standard input, and sign them out."""
     name = ledger.accounts.user(name).name
-    if sys.stdin.isatty():
+    if remove:
+        chosen = None
+    elif sys.stdin.isatty():
         chosen = click.prompt("New password", hide_input=True, confirmation_prompt=True)
     else:
         chosen = sys.stdin.readline().rstrip("\r\n")
     ledger.accounts.set_password(name, chosen, by=by)
-    click.echo(f"Set the password of {name}.")
+    click.echo(f"{'Removed' if remove else 'Set'} the password of {name}.")
 
 
 @users.command()
@@ -120,13 +127,32 @@ def password(ledger: Ledger, name: str, by: str) -> None:
     multiple=True,
     help="Limit the team to this question. Repeat it for several; leave it out for all.",
 )
+@click.option("--rename", "new_name", metavar="NAME", help="Rename it, and keep its questions.")
+@click.option("--remove", is_flag=True, help="Remove it, if it has no members.")
 @by_option
 @json_option
-def team(ledger: Ledger, name: str, questions: tuple[str, ...], by: str, as_json: bool) -> None:
-    """Add a team, or set which questions it works on."""
-    ledger.accounts.set_team(name, questions or None, by=by)
-    text = f"Team {name} works on {', '.join(questions) or 'all questions'}."
-    _print(as_json, {"team": name, "questions": questions or None}, text)
+def team(
+    ledger: Ledger,
+    name: str,
+    questions: tuple[str, ...],
+    new_name: str | None,
+    remove: bool,
+    by: str,
+    as_json: bool,
+) -> None:
+    """Add a team or set which questions it works on; or rename or remove it."""
+    if bool(questions) + (new_name is not None) + remove > 1:
+        raise click.UsageError("Give only one of --question, --rename and --remove.")
+    if remove:
+        ledger.accounts.remove_team(name, by=by)
+        _print(as_json, {"removed": name}, f"Team {name} is removed.")
+    elif new_name is not None:
+        ledger.accounts.rename_team(name, new_name, by=by)
+        _print(as_json, {"team": new_name}, f"Team {name} is now called {new_name}.")
+    else:
+        ledger.accounts.set_team(name, questions or None, by=by)
+        text = f"Team {name} works on {', '.join(questions) or 'all questions'}."
+        _print(as_json, {"team": name, "questions": questions or None}, text)
 
 
 @users.command("list")
@@ -160,14 +186,21 @@ def tokens() -> None:
     show_default=True,
     help="What it is for: an application, a review tool, or something that only reads.",
 )
+@_server_option
 @by_option
 @json_option
-def add_token(ledger: Ledger, name: str, can: str, by: str, as_json: bool) -> None:
+def add_token(ledger: Ledger, name: str, can: str, server: str, by: str, as_json: bool) -> None:
     """Make a token for the application NAME, and print it this once."""
+    from truing.accounts.tokens import sample_call
+
     token = ledger.accounts.add_token(name, can=can, by=by)
     if not as_json:
         click.echo("Copy this token now: only its hash is kept.", err=True)
     _print(as_json, {"name": name, "can": can, "token": token}, token)
+    # Only a person is shown the token itself here: standard error is often kept as a log.
+    shown = token if sys.stderr.isatty() else "TOKEN"
+    if not as_json and (sample := sample_call(server, shown, can)):
+        click.echo(f"Try it with: {sample}", err=True)
 
 
 @tokens.command()

@@ -7,6 +7,7 @@ from truing.accounts import changes, credentials, people, sign_in, tokens
 from truing.accounts.people import User
 from truing.accounts.tokens import Token
 from truing.ledger.base import Base
+from truing.review.leases import release_forbidden
 from truing.store.database import Database
 from truing.store.tasks import end_leases
 
@@ -115,12 +116,14 @@ class Directory:
         roles: str | Iterable[str] | None = None,
         team: str | None = None,
         active: bool | None = None,
+        new_name: str | None = None,
         by: str,
     ) -> User:
-        """Change a person's roles or team, or disable them.
+        """Change a person's roles, team or name, or disable them.
 
         What is left as None stays as it is. A change applies to their very next request. People are
-        disabled, never deleted, so that a name in the record means one person.
+        disabled, never deleted, so that a name in the record means one person. Tasks that they
+        may no longer answer go back to the queue at once.
 
         Parameters
         ----------
@@ -133,6 +136,9 @@ class Directory:
             Their new team, or ``""`` for none.
         active
             False disables the account and signs them out, and True enables it.
+        new_name
+            What they are called from now on. Earlier records keep the old name, which nobody else
+            can take.
         by
             Who is doing this, for the record.
 
@@ -147,9 +153,14 @@ class Directory:
             If there is no such person or team.
         InputError
             If a role is unknown, or the list of them is empty.
+        ConflictError
+            If no active owner would be left, or the new name means someone else.
         """
         with self._database.transaction() as tx:
-            return changes.change_user(tx, name, roles, team, active, now=self._now(), by=by)
+            now = self._now()
+            user = changes.change_user(tx, name, roles, team, active, new_name, now=now, by=by)
+            release_forbidden(tx, user, now)
+            return user
 
     def teams(self) -> dict[str, tuple[str, ...] | None]:
         """List the teams.
@@ -170,7 +181,7 @@ class Directory:
         name
             The team's name.
         questions
-            One question or several. Its members get tasks for only those. None means all.
+            One question or several. Its members see only those. None means all.
         by
             Who is doing this, for the record.
 
@@ -183,16 +194,60 @@ class Directory:
         """
         with self._database.transaction() as tx:
             changes.set_team(tx, name, questions, now=self._now(), by=by)
+            team = people.get_team(tx, name)
+            for user in people.users(tx):
+                if user.team == team:
+                    release_forbidden(tx, user, self._now())
 
-    def set_password(self, name: str, password: str, *, by: str) -> None:
-        """Set a person's password, and sign them out everywhere.
+    def rename_team(self, name: str, new_name: str, *, by: str) -> None:
+        """Rename a team. Its earlier figures stay under the old name.
+
+        Parameters
+        ----------
+        name, new_name
+            The team's name, and what it is called from now on.
+        by
+            Who is doing this, for the record.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such team.
+        ConflictError
+            If another team has the new name.
+        """
+        with self._database.transaction() as tx:
+            changes.rename_team(tx, name, new_name, now=self._now(), by=by)
+
+    def remove_team(self, name: str, *, by: str) -> None:
+        """Remove a team that has no members.
+
+        Parameters
+        ----------
+        name
+            The team's name.
+        by
+            Who is doing this, for the record.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such team.
+        ConflictError
+            If it has members, who would lose its limit.
+        """
+        with self._database.transaction() as tx:
+            changes.remove_team(tx, name, now=self._now(), by=by)
+
+    def set_password(self, name: str, password: str | None, *, by: str) -> None:
+        """Set or remove a person's password, and sign them out everywhere.
 
         Parameters
         ----------
         name
             The person's name, in any case.
         password
-            The new password. Only its hash is kept.
+            The new password, or None to leave them with none. Only its hash is kept.
         by
             Who is doing this, for the record.
 
@@ -203,7 +258,7 @@ class Directory:
         InputError
             If the password has fewer than 12 characters, or more than 1,024.
         """
-        password_hash = credentials.hash_password(password)
+        password_hash = None if password is None else credentials.hash_password(password)
         with self._database.transaction() as tx:
             changes.set_password(tx, name, password_hash, now=self._now(), by=by)
 
@@ -369,7 +424,8 @@ class Directory:
             None if the session is unknown or has ended.
         """
         with self._database.read() as tx:
-            return credentials.holder(tx, "session", session, self._now())
+            user = credentials.holder(tx, "session", session, self._now())
+        return user if user and user.active else None
 
     def sign_out(self, session: str) -> None:
         """End a session, and free the tasks that its person holds.

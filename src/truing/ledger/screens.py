@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from truing.accounts import changes, tokens
+from truing.accounts import changes, credentials, sign_in, tokens
 from truing.accounts.people import User
 from truing.accounts.submissions import Submissions
 from truing.review import screens
@@ -83,21 +83,20 @@ class Screens:
         with self._database.read() as tx:
             return screens.guidance_page(tx, user)
 
-    def change_person(
-        self, user: User, name: str, *, roles: Collection[str], team: str, active: bool
-    ) -> None:
-        """Change someone's account, unless the owner `user` would lock themselves out."""
-        with self._database.transaction() as tx:
-            changes.change_user_as_owner(
-                tx, name, roles, team, active, now=self._now(), by=user.name
-            )
+    def session_holder(self, session: str) -> User | None:
+        """Say whose session this is, even if their account has been disabled since."""
+        with self._database.read() as tx:
+            return credentials.holder(tx, "session", session, self._now())
 
-    def set_team(
-        self, user: User, name: str, questions: Sequence[str] | None, *, new: bool
-    ) -> None:
-        """Add or change a team. One that is meant to be `new` never replaces another."""
+    def choose_first_password(self, session: str, password: str) -> str:
+        """Give a password to a signed-in person with no other way in, and return a new session."""
+        return sign_in.choose_first_password(self._database, self._now, session, password)
+
+    def add_team(self, user: User, name: str, questions: Sequence[str] | None) -> None:
+        """Add a team, which never replaces another."""
         with self._database.transaction() as tx:
-            changes.set_team(tx, name, questions, now=self._now(), by=user.name, must_be_new=new)
+            changes.check_team_is_new(tx, name)
+            changes.set_team(tx, name, questions, now=self._now(), by=user.name)
 
     def single_sign_on_key(self) -> str:
         """Return the key with which all of this ledger's servers sign a sign-in's cookie."""

@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
+from truing.accounts.people import User
 from truing.errors import NotFoundError
 from truing.review import seeding
-from truing.review.queries import answers, claims, known_answers, tasks
+from truing.review.queries import answers, claims, known_answers, reviewers, tasks
 from truing.review.queries.claims import BLIND, FOR_RULING, ClaimRow, Shown
 from truing.review.queries.known_answers import KnownAnswerRow
 from truing.review.queries.tasks import TaskRow
@@ -123,6 +124,16 @@ def renew(session: ReviewerSession, claim: ClaimRow) -> Task | None:
     elif claim.state == "held":
         claims.set_state(session.tx, claim, "lost", session.now)
     return task
+
+
+def release_forbidden(tx: Transaction, user: User, now: int) -> None:
+    """Let go of the tasks that a person holds, and that their account no longer allows."""
+    reviewer = reviewers.find(tx, user.name)
+    roles = user.roles - {"auditor"} if user.active else frozenset()
+    for claim in claims.held_by(tx, reviewer.name) if reviewer else ():
+        has_role = roles - {"reviewer"} if claim.shown in FOR_RULING else roles
+        if not (has_role and user.may_see(claim.question)):
+            claims.set_state(tx, claim, "lost", now)
 
 
 def resume_item(

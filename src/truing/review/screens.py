@@ -9,7 +9,7 @@ from truing.review import claims, leases, replies
 from truing.review.guidance import Guidance, read_guidance
 from truing.review.lanes import IdleReason, Lanes
 from truing.review.page_images import DRAWN_TYPES, count_pages
-from truing.review.queries import items
+from truing.review.queries import items, reviewers
 from truing.review.records import Review, latest_rulings
 from truing.review.session import ReviewerSession, ReviewerSessions
 from truing.review.task import Reply, Task
@@ -131,6 +131,7 @@ def guidance_page(tx: Transaction, user: User) -> GuidancePage:
                 questions.append((name, settings, published))
     may_publish = not user.roles.isdisjoint({"adjudicator", "owner"})
     # Only their own: another's ruling would give away an item that they may yet review blind.
-    rulings = latest_rulings(tx, user.name, _OWN_RULINGS_LISTED) if may_publish else []
+    recorded = reviewers.find(tx, user.name) or user  # under their first name, if renamed
+    rulings = latest_rulings(tx, recorded.name, _OWN_RULINGS_LISTED) if may_publish else []
     with_content = [(ruling, read_content(tx, ruling.item)) for ruling in rulings]
     return GuidancePage(questions, with_content, may_publish)

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from truing.accounts.people import clean_name, find_user
+from truing.accounts.names import clean_name
+from truing.accounts.people import find_user
 from truing.policy.question import Question
 from truing.review.queries import claims, eligibility, reviewers
 from truing.review.queries.reviewers import ReviewerRow

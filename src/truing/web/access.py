@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from truing.accounts.credentials import DisabledError
 from truing.accounts.people import ROLES, Role, User
 
 if TYPE_CHECKING:
@@ -112,13 +113,15 @@ def require(*roles: Role) -> Callable[[Request], Awaitable[User]]:
     """
 
     async def dependency(request: Request) -> User:
-        accounts = ledger_of(request).accounts
-        user = await run_in_threadpool(accounts.signed_in, session_of(request))
+        screens = ledger_of(request).screens
+        user = await run_in_threadpool(screens.session_holder, session_of(request))
         if user is None:
             raise HTTPException(401, "You are not signed in. Sign in and try again.")
+        if not user.active:
+            raise DisabledError(user.name)
         request.state.user = user
         if user.roles.isdisjoint(roles):
-            raise HTTPException(403, f"This needs the {' or '.join(roles)} role. Ask an owner.")
+            raise HTTPException(403, f"This needs the {' or '.join(roles)} role, which you lack.")
         await check_csrf(request)
         return user
 

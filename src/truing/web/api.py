@@ -171,9 +171,9 @@ async def health(request: Request) -> Response:
 
 
 @public.get("/openapi.json", openapi_extra=shapes(gives=dict[str, Any]))
-def openapi() -> Response:
+def openapi(request: Request) -> Response:
     """Give this description."""
-    return json_response(describe(router, public))
+    return json_response(describe(router, public, request.app.state.options.prefix))
 
 
 def _requests(body: bytes) -> list[DecisionRequest]:

@@ -13,6 +13,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from truing.ledger.ledger import Ledger
 from truing.web import (
     api,
+    api_page,
     dashboard,
     evidence,
     failures,
@@ -32,6 +33,7 @@ from truing.web.tokens import TokenCheck
 ROUTERS = (
     api.router,
     api.public,
+    api_page.router,
     pages.router,
     sign_in.router,
     openid.router,

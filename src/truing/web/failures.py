@@ -10,12 +10,13 @@ from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
 from truing import errors
-from truing.accounts.credentials import ThrottledError
+from truing.accounts.credentials import DisabledError, ThrottledError
 from truing.web.access import ledger_of, session_of
 from truing.web.pages import Sent, render
 
 _log = logging.getLogger("truing")
 _STATUSES: dict[type[Exception], tuple[int, str]] = {
+    DisabledError: (403, "disabled"),
     ThrottledError: (429, "rate"),
     errors.LimitError: (413, "limit"),
     errors.NotFoundError: (404, "not_found"),
@@ -76,7 +77,7 @@ def respond(request: Request, error: Exception) -> Response:
     if sent and not sent.refusal and status != 401:
         sent.refusal, sent.status = problem.message, status
         return Response(status_code=status)  # `Forms` puts the form's own page in its place
-    if status == 401 and not sent:
+    if (status == 401 and not sent) or problem.kind == "disabled":
         wanted = f"{quote(path)}?{query}".rstrip("?") if request.method == "GET" else "/"
         return RedirectResponse(f"/sign-in?{urlencode({'next': wanted})}", 303)
     if status in (404, 405) and not hasattr(request.state, "user"):  # no route has asked

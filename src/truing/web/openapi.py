@@ -38,10 +38,12 @@ def _content(kind: Any) -> dict[str, Any]:
     return {"application/json": {"schema": schema}}
 
 
-def describe(guarded: APIRouter, public: APIRouter) -> dict[str, Any]:
+def describe(guarded: APIRouter, public: APIRouter, prefix: str = "") -> dict[str, Any]:
     """Describe the endpoints that need a token, and those that do not."""
     about: dict[str, Any] = {"title": "Truing", "version": version("truing")}
     document = get_openapi(**about, routes=guarded.routes)
+    if prefix:
+        document["servers"] = [{"url": prefix}]
     open_paths = get_openapi(**about, routes=public.routes)["paths"]
     document["paths"] |= open_paths
     failure = _content(Failure)

@@ -22,6 +22,7 @@ PATH = "/sign-in/openid"
 
 router = APIRouter(prefix=PATH)
 _log = logging.getLogger("truing")
+_FAILED = SignInError("Single sign-on did not succeed. Try again; the server's log has the cause.")
 
 
 def client_for(provider: OpenId) -> Any:
@@ -45,7 +46,7 @@ async def start(request: Request, next: str = "/") -> Response:
             request, f"{public_address(request)}{PATH}/callback"
         )
     except (httpx2.HTTPError, ValueError) as error:
-        return sign_in_form(request, _failed(error))
+        return await _refuse(request, _FAILED, repr(error))
     return onward
 
 
@@ -54,25 +55,15 @@ async def finish(request: Request) -> Response:
     """Check the provider's signed answer, and sign in the account that it names."""
     client = _client(request)
     provider: OpenId = request.app.state.options.openid
-    issuers = [provider.issuer.rstrip("/") + end for end in ("", "/")]
-    expected = {
-        "iss": {"essential": True, "values": issuers},
-        "aud": {"essential": True, "value": provider.client_id},
-    }
     try:
-        token = await client.authorize_access_token(request, claims_options=expected)
-        # Authlib fills this in from the ID token, and checks nothing if there is none.
-        identity = token["id_token"] and token["userinfo"]
+        subject, claims = await _identity(request, client, provider)
     except (AuthlibBaseError, JoseError, httpx2.HTTPError, KeyError, ValueError) as error:
-        return sign_in_form(request, _failed(error))
+        return await _refuse(request, _FAILED, repr(error))
     try:
-        session = await run_in_threadpool(
-            ledger_of(request).accounts.sign_in_as,
-            _account_name(identity, provider.claim),
-            f"{identity['iss']} {identity['sub']}",
-        )
+        name = _account_name(claims, provider.claim)
+        session = await run_in_threadpool(ledger_of(request).accounts.sign_in_as, name, subject)
     except SignInError as error:
-        return sign_in_form(request, error)
+        return await _refuse(request, error, f"{str(error)!r} Claims sent: {sorted(claims)}")
     return enter(request, session, request.session.pop("next", "/"))
 
 
@@ -82,14 +73,55 @@ def _client(request: Request) -> Any:
     return request.app.state.openid
 
 
-def _account_name(identity: dict[str, Any], claim: str) -> str:
-    if not identity.get(claim):
-        raise SignInError(f"Your provider did not send your {claim}. Tell whoever runs Truing.")
-    if claim == "email" and identity.get("email_verified") not in (True, "true"):
+async def _identity(request: Request, client: Any, provider: OpenId) -> tuple[str, dict[str, Any]]:
+    """Give the provider's id for a person, and its claims about them.
+
+    OpenID Connect Core 5.4 lets a provider keep these for its UserInfo endpoint. The two sources
+    are never mixed, since one's `email_verified` says nothing of the other's `email`.
+    """
+    issuers = [provider.issuer.rstrip("/") + end for end in ("", "/")]
+    expected = {
+        "iss": {"essential": True, "values": issuers},
+        "aud": {"essential": True, "value": provider.client_id},
+    }
+    token = await client.authorize_access_token(request, claims_options=expected)
+    # Authlib fills this in from the ID token, and checks nothing if there is none.
+    claims = signed = token["id_token"] and token["userinfo"]
+    lacking = not signed.get(provider.claim) or (
+        provider.claim == "email" and _verified(signed) is None
+    )
+    if lacking and (await client.load_server_metadata()).get("userinfo_endpoint"):
+        fetched = await client.userinfo(token=token)  # Authlib checks that `sub` is the same
+        claims = fetched if fetched.get(provider.claim) else signed
+    return f"{signed['iss']} {signed['sub']}", claims
+
+
+def _verified(claims: dict[str, Any]) -> bool | None:
+    """Say whether the provider vouches for the email address, or None if it does not say."""
+    for name in ("email_verified", "xms_edov"):  # the second is Microsoft Entra's
+        if claims.get(name) is not None:
+            return claims[name] in (True, "true")
+    return None
+
+
+def _account_name(claims: dict[str, Any], claim: str) -> str:
+    if not claims.get(claim):
+        raise SignInError(
+            f"Your provider did not send your {claim}. Whoever runs Truing can have the provider "
+            "send it, or choose another claim with `--openid-claim`."
+        )
+    if claim == "email" and _verified(claims) is None:
+        raise SignInError(
+            "Your provider does not say whether your email address is verified, which you cannot "
+            "mend yourself. At Microsoft Entra, whoever runs Truing can add the optional claims "
+            "`email` and `xms_edov` to the ID token. Elsewhere, they can choose a claim that "
+            "users cannot edit, with `--openid-claim`."
+        )
+    if claim == "email" and not _verified(claims):
         raise SignInError("Your provider has not verified your email address. Verify it there.")
-    return str(identity[claim])
+    return str(claims[claim])
 
 
-def _failed(error: Exception) -> SignInError:
-    _log.warning("Single sign-on failed: %r", error)
-    return SignInError("Single sign-on did not succeed. Try again; the server's log has the cause.")
+async def _refuse(request: Request, error: SignInError, cause: str) -> Response:
+    _log.warning("Single sign-on failed: %s", cause)
+    return await run_in_threadpool(sign_in_form, request, error)

@@ -35,6 +35,8 @@ class Options:
     openid: OpenId | None = None
     check_every: float | None = None
     """Seconds between turns of the loop. None leaves them to someone else."""
+    link_command: str = "truing users link NAME"
+    """What the sign-in page tells an owner who is locked out to run."""
     rate_limit: int = 20_000
     """Requests a second for each token."""
 

@@ -1,21 +1,20 @@
-"""The owners' page for people, teams and application tokens."""
+"""The owners' pages for people, teams and application tokens."""
 
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Collection
+from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
-from fastapi.responses import RedirectResponse
 
 from truing.accounts.people import ROLES
-from truing.accounts.tokens import ABILITIES
-from truing.errors import ConflictError, InputError, NotFoundError
+from truing.accounts.tokens import ABILITIES, sample_call
+from truing.errors import ConflictError, NotFoundError
 from truing.web.access import Owner, ledger_of, public_address
 from truing.web.bodies import Field
+from truing.web.forms import done
 from truing.web.pages import render
+from truing.web.sign_in import has_openid
 
 Checkboxes = Annotated[list[str], Form(default_factory=list)]
-Secret = tuple[str, str]
-"""A note, and the link or token that is shown once below it."""
 
 router = APIRouter(prefix="/people")
 
@@ -23,15 +22,25 @@ router = APIRouter(prefix="/people")
 @router.get("")
 def people(request: Request, user: Owner) -> Response:
     """List people, teams and tokens."""
-    return _page(request)
+    ledger = ledger_of(request)
+    return render(
+        request,
+        "people.html",
+        roles=ROLES,
+        people=ledger.accounts.users(),
+        teams=ledger.accounts.teams(),
+        tokens=ledger.accounts.tokens(),
+        abilities=ABILITIES,
+        questions=sorted(ledger.questions()),
+    )
 
 
 @router.get("/user")
 def person(request: Request, user: Owner, name: str = "") -> Response:
     """Show the form for one person."""
-    accounts = ledger_of(request).accounts
-    values: dict[str, Any] = {"person": accounts.user(name), "teams": accounts.teams()}
-    return render(request, "person.html", roles=ROLES, **values)
+    accounts, openid = ledger_of(request).accounts, has_openid(request)
+    found, teams = accounts.user(name), accounts.teams()
+    return render(request, "person.html", roles=ROLES, person=found, teams=teams, openid=openid)
 
 
 @router.post("/add")
@@ -39,12 +48,8 @@ def add(
     request: Request, user: Owner, roles: Checkboxes, name: Field = "", team: Field = ""
 ) -> Response:
     """Add a person, and show the link that lets them in."""
-
-    def work() -> Secret:
-        added = ledger_of(request).accounts.add(name, roles, team=team or None, by=user.name)
-        return _link(request, added.name, user.name)
-
-    return _attempt(request, work)
+    added = ledger_of(request).accounts.add(name, roles, team=team or None, by=user.name)
+    return _invite(request, added.name, user.name, f"{added.name} is added.")
 
 
 @router.post("/user")
@@ -52,72 +57,133 @@ def change(
     request: Request,
     user: Owner,
     roles: Checkboxes,
+    shown_roles: Checkboxes,
     name: Field = "",
+    new_name: Field = "",
     team: Field = "",
+    shown_team: Field = "",
     active: Field = "",
+    shown_active: Field = "",
 ) -> Response:
-    """Change a person's roles or team, or disable them."""
-    change_person = ledger_of(request).screens.change_person
-    return _attempt(
-        request, lambda: change_person(user, name, roles=roles, team=team, active=bool(active))
-    )
+    """Change only what differs from what the page showed, since another owner may have acted."""
+    with ledger_of(request).batch() as ledger:
+        before = ledger.accounts.user(name)
+        added, removed = {*roles} - {*shown_roles}, {*shown_roles} - {*roles}
+        after = ledger.accounts.change(
+            name,
+            roles={*before.roles, *added} - removed if added or removed else None,
+            team=None if team == shown_team else team,
+            active=None if bool(active) == bool(shown_active) else bool(active),
+            new_name=None if new_name in ("", name) else new_name,
+            by=user.name,
+        )
+    if before.name == user.name:
+        request.state.user = user = after
+    message = f"{'Nothing needed changing' if after == before else 'Saved'}. {after.summary}"
+    return done(request, "/people" if "owner" in user.roles else "/account", message)
 
 
 @router.post("/link")
 def link(request: Request, user: Owner, name: Field = "") -> Response:
     """Show a new sign-in link, which also lets its holder choose a password."""
-    return _attempt(request, lambda: _link(request, name, user.name))
+    return _invite(request, name, user.name, "Any earlier link no longer works.")
+
+
+@router.post("/password/remove")
+def remove_password(request: Request, user: Owner, name: Field = "") -> Response:
+    """Leave a person with no password."""
+    ledger_of(request).accounts.set_password(name, None, by=user.name)
+    return done(request, "/people", f"{name} has no password now, and is signed out.")
+
+
+@router.get("/team")
+def team_page(request: Request, user: Owner, name: str = "") -> Response:
+    """Show the form for one team."""
+    ledger = ledger_of(request)
+    limit = _limit_of(request, name)
+    return render(
+        request,
+        "team.html",
+        team=name,
+        limit=limit,
+        questions=sorted({*ledger.questions(), *limit}),
+        members=[each.name for each in ledger.accounts.users() if each.team == name],
+    )
+
+
+@router.post("/team/add")
+def add_team(request: Request, user: Owner, questions: Checkboxes, name: Field = "") -> Response:
+    """Add a team."""
+    ledger_of(request).screens.add_team(user, name, questions or None)
+    return done(request, "/people", _works_on(name, questions))
 
 
 @router.post("/team")
-def set_team(
-    request: Request, user: Owner, questions: Checkboxes, name: Field = "", new: Field = ""
+def change_team(
+    request: Request,
+    user: Owner,
+    questions: Checkboxes,
+    shown_questions: Checkboxes,
+    name: Field = "",
+    new_name: Field = "",
 ) -> Response:
-    """Add a team, or change which questions it works on."""
-    screens = ledger_of(request).screens
-    return _attempt(request, lambda: screens.set_team(user, name, questions or None, new=bool(new)))
+    """Rename a team, or change which questions it works on."""
+    with ledger_of(request).batch() as ledger:
+        limit = {*_limit_of(request, name)}
+        if {*questions} not in ({*shown_questions}, limit):
+            if limit != {*shown_questions}:
+                raise ConflictError(
+                    f"Someone changed this team after you opened it. {_works_on(name, limit)} "
+                    "Make your change again if it is still wanted."
+                )
+            ledger.accounts.set_team(name, questions or None, by=user.name)
+            limit = {*questions}
+        ledger.accounts.rename_team(name, new_name or name, by=user.name)
+    return done(request, "/people", _works_on(new_name or name, limit))
+
+
+@router.post("/team/remove")
+def remove_team(request: Request, user: Owner, name: Field = "") -> Response:
+    """Remove a team that has no members."""
+    ledger_of(request).accounts.remove_team(name, by=user.name)
+    return done(request, "/people", f"Team {name} is removed.")
 
 
 @router.post("/token")
 def add_token(request: Request, user: Owner, name: Field = "", can: Field = "decide") -> Response:
-    """Make an application token and show it once."""
-    accounts = ledger_of(request).accounts
-    note = f"The token for {name}. Copy it now: only its hash is kept."
-    return _attempt(request, lambda: (note, accounts.add_token(name, can=can, by=user.name)))
+    """Make an application token, and show it with a call to try."""
+    token = ledger_of(request).accounts.add_token(name, can=can, by=user.name)
+    message = f"This is the token for {name}. Copy it now: it is shown only to this browser."
+    sample = sample_call(public_address(request), token, can)
+    return done(request, "/people", message, secret=token, sample=sample)
 
 
 @router.post("/token/revoke")
 def revoke_token(request: Request, user: Owner, name: Field = "") -> Response:
     """Stop an application token from working."""
-    return _attempt(request, lambda: ledger_of(request).accounts.revoke_token(name, by=user.name))
+    ledger_of(request).accounts.revoke_token(name, by=user.name)
+    return done(request, "/people", f"The token of {name} is revoked.")
 
 
-def _link(request: Request, name: str, by: str) -> Secret:
-    url = ledger_of(request).accounts.sign_in_link(name, public_address(request), by=by)
-    return f"Send this link to {name}. It works once, within a day.", url
+def _invite(request: Request, name: str, by: str, news: str) -> Response:
+    address = public_address(request)
+    if has_openid(request):
+        message = f"{news} Send {name} this address, where they use single sign-on."
+    else:
+        address = ledger_of(request).accounts.sign_in_link(name, address, by=by)
+        message = f"{news} Send them this link. It signs {name} in once, within a day."
+    return done(request, "/people", message, secret=address)
 
 
-def _attempt(request: Request, work: Callable[[], Secret | None]) -> Response:
-    """Make a change, and show the page again with its error or with the secret that it made."""
-    try:
-        secret = work()
-    except (InputError, ConflictError, NotFoundError) as error:
-        return _page(request, error=str(error))
-    return _page(request, secret=secret) if secret else RedirectResponse("/people", 303)
+def _limit_of(request: Request, team: str) -> tuple[str, ...]:
+    teams = ledger_of(request).accounts.teams()
+    if team not in teams:
+        raise NotFoundError(
+            f"There is no team {team[:200]!r}. It may have been renamed or removed."
+        )
+    return teams[team] or ()
 
 
-def _page(request: Request, *, error: str = "", secret: Secret | None = None) -> Response:
-    accounts = ledger_of(request).accounts
-    return render(
-        request,
-        "people.html",
-        status=400 if error else 200,
-        error=error,
-        secret=secret,
-        roles=ROLES,
-        people=accounts.users(),
-        teams=accounts.teams(),
-        tokens=accounts.tokens(),
-        abilities=ABILITIES,
-        questions=sorted(ledger_of(request).questions()),
-    )
+def _works_on(team: str, questions: Collection[str]) -> str:
+    named = ", ".join(sorted(questions)) if len(questions) <= 20 else f"{len(questions)} questions"
+    return f"Team {team} works on {named or 'all questions'}."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from truing.accounts.people import user_id
+from truing.accounts.names import ID_OF_NAME, lookup, user_id
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -37,8 +37,8 @@ _REVIEWERS = f"SELECT {_COLUMNS} FROM reviewers"
 
 
 def find(tx: Transaction, name: str) -> ReviewerRow | None:
-    """Look a reviewer up, whatever the case of their name."""
-    return tx.select_one(ReviewerRow, f"{_REVIEWERS} WHERE id = ?", (user_id(name),))
+    """Look a reviewer up, by any name that means them."""
+    return tx.select_one(ReviewerRow, f"{_REVIEWERS} WHERE id = {ID_OF_NAME}", lookup(name))
 
 
 def last_seen(tx: Transaction) -> ReviewerRow | None:
@@ -54,18 +54,18 @@ def flagged(tx: Transaction) -> list[ReviewerRow]:
 def save(tx: Transaction, reviewer: ReviewerRow) -> None:
     """Add or update a reviewer. Their name keeps its first spelling."""
     tx.execute(
-        f"""INSERT INTO reviewers (id, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+        f"""INSERT INTO reviewers (id, {_COLUMNS}) VALUES ({ID_OF_NAME}, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (id) DO UPDATE SET seen = excluded.seen, claims = excluded.claims,
             pace = excluded.pace, probing = excluded.probing, flagged = excluded.flagged,
             watch = excluded.watch""",
-        (user_id(reviewer.name), *reviewer),
+        (*lookup(reviewer.name), *reviewer),
     )
 
 
 def is_only_reviewing_account(tx: Transaction, name: str) -> bool:
     """Say whether this person has the one active account that can review."""
     accounts = tx.column("SELECT id FROM users WHERE active AND roles <> 'auditor' LIMIT 2")
-    return accounts == [user_id(name)]
+    return accounts == [user_id(tx, name)]
 
 
 def has_colleagues(tx: Transaction, name: str, now: int) -> bool:
@@ -75,7 +75,7 @@ def has_colleagues(tx: Transaction, name: str, now: int) -> bool:
             """SELECT EXISTS (SELECT 1 FROM users WHERE active AND roles <> 'auditor' AND id <> :id)
             OR EXISTS (SELECT 1 FROM reviewers WHERE id <> :id AND seen > :since
                 AND id NOT IN (SELECT id FROM users))""",
-            {"id": user_id(name), "since": now - 365 * DAY},
+            {"id": user_id(tx, name), "since": now - 365 * DAY},
         )
     )
 

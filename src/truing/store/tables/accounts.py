@@ -7,7 +7,7 @@ from truing.store.tables.columns import Name, Time, key, metadata, partial_index
 users = Table(
     "users",
     metadata,
-    key("id", Name),  # the name, apart from case and spacing
+    key("id", Name),  # see truing.accounts.names
     required("name", Text),
     required("roles", Text),  # separated by spaces
     Column("team", Name),
@@ -15,6 +15,9 @@ users = Table(
     Column("password", Text),  # an argon2 hash
     Column("subject", Text),  # who they were to the OpenID Connect provider at first sign-in
 )
+
+# Further ways to write a person's name, whether or not they have an account.
+names = Table("names", metadata, key("spelling", Name), required("id", Name))
 
 teams = Table(
     "teams",

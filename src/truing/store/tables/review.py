@@ -154,7 +154,7 @@ guidance = Table(
 reviewers = Table(
     "reviewers",
     metadata,
-    key("id", Name),  # the name, apart from case and spacing
+    key("id", Name),  # see truing.accounts.names
     required("name", Name),
     required("seen", Time),
     required("claims", Whole),

@@ -3,6 +3,8 @@
 No record changes. Each new column is null in the old rows, which keeps their seals whole.
 """
 
+import unicodedata
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -70,6 +72,7 @@ def upgrade() -> None:
     _index_decisions()
     _track_erasure()
     _remember_forms()
+    _keep_spellings()
     _keep_notes()
     op.add_column("tokens", sa.Column("can", sa.Text()))
 
@@ -139,6 +142,33 @@ def _index_decisions() -> None:
         sa.Column("last_id", WHOLE, nullable=False),
         sa.PrimaryKeyConstraint("source"),
     )
+
+
+def _keep_spellings() -> None:
+    """Lead to each person from the new key of their name, in which apostrophes and accents agree.
+
+    Where two people now share a key, each keeps their own spelling, so no account gains another's.
+    """
+    names = op.create_table(
+        "names",
+        sa.Column("spelling", NAME, nullable=False),
+        sa.Column("id", NAME, nullable=False),
+        sa.PrimaryKeyConstraint("spelling"),
+    )
+    found = op.get_bind().exec_driver_sql(
+        """SELECT id, CASE WHEN active THEN 0 ELSE 1 END FROM users
+        UNION ALL SELECT id, 2 FROM reviewers ORDER BY 2, 1"""
+    )
+    people = dict.fromkeys(found.scalars())
+    spellings: dict[str, str] = {}
+    for person in people:
+        plain = person.translate(dict.fromkeys(map(ord, "‘’ʼ"), "'"))
+        key = unicodedata.normalize("NFC", plain).casefold()
+        if key != person:
+            spellings[person] = person
+            if key not in people:
+                spellings.setdefault(key, person)
+    op.bulk_insert(names, [{"spelling": key, "id": person} for key, person in spellings.items()])
 
 
 def _remember_forms() -> None:
