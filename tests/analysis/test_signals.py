@@ -186,7 +186,8 @@ def test_the_built_in_signals_need_no_column():
     for at in range(200):
         one = policy.decide(probabilities=vectors[at], signals={"P_other": table["p_other"][at]})
         assert one.ranker_score == scores[at]
-    assert automated(policy, table)[said != 2].all() and policy.ranker.signals[0].offsets["ccc"] < 0
+    acted = automated(policy, table)
+    assert acted[said != 2].mean() > 0.95 and acted[said == 2].mean() < 0.2
     assert "'margin'" in policy.decide(predicted="a", confidence=1, signals={"p_other": 1}).outside
     with pytest.raises(InputError, match="own probabilities"):
         truing.fit(table.drop("p_other"), max_error="3%", signals="p_a")

@@ -222,6 +222,8 @@ class ScoreReader:
 
     def build(self, columns: Columns, interpretation: Interpretation) -> Scored:
         """Validate rows under the settled interpretation."""
+        if self.question is None:
+            refuse_own_probabilities(self.signals, columns)
         scored = build(
             columns,
             interpretation,
@@ -231,8 +233,6 @@ class ScoreReader:
         )
         if not self.signals:
             return scored
-        if self.question is None:
-            refuse_own_probabilities(self.signals, self.layout, scored.question)
         signals = {name: read_signal(columns.table, at) for name, at in self.signals.items()}
         return replace(scored, signals=signals)
 

@@ -118,7 +118,7 @@ class LoadedTable(Header):
         names = dict(sorted({key: spelling for _, spelling, key in reversed(ranked)}.items()))
         positions = {key: at for at, key in enumerate(names)}
         recode = np.array([positions.get(key, -1) for key in keys], dtype=np.int32)
-        return Coded(recode[codes], tuple(names.values()))
+        return Coded(recode.take(codes), tuple(names.values()))
 
     def flags(self, column: str) -> Floats:
         """Give 1 for Yes, TRUE or 1, 0 for their opposites, and NaN for an empty cell."""

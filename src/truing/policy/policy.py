@@ -468,7 +468,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         ranked = None
         if self.ranker is not None:
             ranked = self.ranker.score_all(scores)
-            inside = inside & ~np.isnan(ranked)
+            if (lacking := np.isnan(ranked)).any():
+                inside = inside & ~lacking
         route, answer, calibrated, threshold = self._decide(
             items, lambda scopes: scopes.places(scores), inside, ranked
         )

@@ -41,7 +41,7 @@ _RANGES = {
     "log_odds": (-ROUNDING, 1 + ROUNDING),
     "true_false": (0.0, 1.0),
 }
-_CHUNK = 2**15
+_CHUNK = 2**14
 """Rows that are worked on at once, so that they stay in the processor's cache."""
 
 
@@ -82,9 +82,10 @@ class Number(_Term, frozen=True, kw_only=True, tag="number"):
     def scaled(self, values: Floats) -> Floats:
         """Put values on the `scale`, with NaN for those that do not suit it."""
         low, high = _RANGES[self.scale]
-        unsuited = (values < low) | (values > high)
         if self.scale == "true_false":
             unsuited = (values != 0) & (values != 1)
+        else:
+            unsuited = (values < low) | (values > high)
         if unsuited.any():
             values = np.where(unsuited, np.nan, values)
         if self.scale == "log_odds":

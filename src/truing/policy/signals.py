@@ -82,7 +82,7 @@ def as_category(value: object) -> str:
 def each_value(column: Floats | Coded, read: Callable[[Any], float]) -> Floats:
     """Give `read` of every row's value, calling it once for each distinct one."""
     if isinstance(column, Coded):
-        return np.array([*map(read, column.names), math.nan], np.float64)[column.codes]
+        return np.array([*map(read, column.names), math.nan], np.float64).take(column.codes)
     values, codes = np.unique(column, return_inverse=True)
     return np.array([*map(read, values.tolist())], np.float64)[codes]
 

@@ -11,11 +11,11 @@ import polars as pl
 from truing.errors import InputError, LimitError, did_you_mean
 from truing.inputs import cells
 from truing.inputs.formats.headers import Header, header_key
+from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.layout import Layout, label_of_column, role_of
 from truing.inputs.table import LoadedTable
-from truing.policy.question import Question
 from truing.policy.scores import Coded
-from truing.policy.signals import BUILT_IN, written_number
+from truing.policy.signals import BUILT_IN, numbers_in, written_number
 from truing.stats.arrays import Floats
 
 MAX_SIGNALS = 50
@@ -67,12 +67,13 @@ def refuse_truth_columns(columns: Mapping[str, str], layout: Layout) -> None:
             raise InputError(f"The signal {name!r} is the column of labels. {LEAK_REMEDY}")
 
 
-def refuse_own_probabilities(
-    columns: Mapping[str, str], layout: Layout, question: Question
-) -> None:
-    """Refuse a signal that was taken out of the columns from which the answers are read."""
-    for name, column in columns.items() if layout.vector else ():
-        if (label := label_of_column(column)) and question.find_label(label) is not None:
+def refuse_own_probabilities(signals: Mapping[str, str], columns: Columns) -> None:
+    """Refuse a signal without which the probabilities that give the score do not add up."""
+    for name, column in signals.items() if columns.layout.score is None else ():
+        if not label_of_column(column):
+            continue
+        gap, values = 1 - columns.vector.sum(axis=1), numbers_in(read_signal(columns.table, column))
+        if np.nansum(abs(gap - values) - abs(gap)) < 0:
             raise InputError(
                 f"The signal {name!r} is one of the model's own probabilities. Name the built-in "
                 "signals margin and answer instead, or copy it to a column of another name."
@@ -103,7 +104,9 @@ def read_signal(table: LoadedTable, column: str) -> Floats | Coded:
     elif not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
         return table.coded(column)
     values = series.cast(pl.Float64).to_numpy()
-    return np.where(endless, np.nan, values) if (endless := np.isinf(values)).any() else values
+    if series.dtype.is_float() and (endless := np.isinf(values)).any():
+        return np.where(endless, np.nan, values)
+    return values
 
 
 def _written_numbers(text: pl.Series) -> Floats | None:
