@@ -95,6 +95,15 @@ def stored(checkpoint, location):
         yield ledger
 
 
+def test_a_pack_recomputes_an_old_threshold_and_does_not_guess_how_it_was_approved(
+    stored, tmp_path
+):
+    pack = stored.evidence("2027-01", tmp_path / "pack")
+    [found] = stored.verify(pack=tmp_path / "pack").pack.thresholds
+    assert found.threshold == found.record.threshold == 0.9
+    assert {entry.signed_in for each in pack.questions for entry in each.changes} == {None}
+
+
 def test_an_old_refusal_says_that_it_has_no_reason(stored):
     assert stored.decision("intent", "waiting").refusal == "the reason was not recorded"
 

@@ -338,8 +338,10 @@ def status(rows, queue, stated, limits):
         upheld /= weights(automated, SETTLED | disputed).sum()
         found["error_if_upheld"] = max(upheld, error["estimate"] or 0)
     if error["unresolved"] and len(audits := queue.filter(col("purpose") == "audit")):
-        earlier = error_rate(rows.filter(col("day") < date.fromisoformat(audits["time"][0][:10])))
-        found["answered_error"] = None if earlier["estimate"] is None else earlier
+        oldest = audits["time"][0][:10]
+        earlier = error_rate(rows.filter(col("time") < oldest))
+        if oldest <= stated["last_day"] and earlier["estimate"] is not None:
+            found["answered_error"] = earlier
     return found
 
 
@@ -428,6 +430,7 @@ def check_figures(figures, folder):
     last_day = date.fromisoformat(figures["questions"][0]["status"]["last_day"])
     due = max(last_day, datetime.fromisoformat(figures["checked"]).date()) - timedelta(7)
     files["decisions"] = decisions.with_columns(
+        col("correct", "raw_answer_right").cast(int),  # which are read as text if all are empty
         day=col("time").str.slice(0, 10).str.to_date(),
         weight=1 / col("inclusion_probability"),
         touched=(~AUTOMATED).any().over("id"),

@@ -144,8 +144,8 @@ def _with_manifest(folder: _File, path: PathLike) -> dict[str, _File]:
     files: dict[str, _File] = {each.name: each for each in folder.iterdir() if each.is_file()}
     if MANIFEST not in files:
         raise InputError(
-            f"{path} has no {MANIFEST}. If it is a pack from Truing 0.1.0, which wrote none, check "
-            "its checkpoint with --checkpoint."
+            f"{path} has no {MANIFEST}. If it is a pack from an older Truing, which wrote none, "
+            "check its checkpoint with --checkpoint."
         )
     return files
 

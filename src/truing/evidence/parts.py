@@ -44,7 +44,10 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
             certificates.append(policy.certificate)
             level = words.stated(policy.certificate.confidence_level)
             about = _about_labels(policy, policy.certificate)
-            yield Text(f"Policy {policy.version} is certified with {level} confidence. {about}")
+            capped = f" It caps this rule: {policy.rule}" if policy.rule else ""
+            yield Text(
+                f"Policy {policy.version} was certified with {level} confidence.{capped} {about}"
+            )
             yield from (Text(caution, "warning") for caution in cautions(policy.certificate))
     yield from _labels_behind(each.thresholds)
     yield from import_blocks(each.imports)
@@ -95,7 +98,7 @@ def _labels_behind(records: list[ThresholdRecord]) -> Iterator[Block]:
         elif record.labels_from in _FOUND_BY_FINGERPRINT:
             yield Note(f"{which}: {_FOUND_BY_FINGERPRINT[record.labels_from]}")
     if any(record.file for record in records):
-        yield Facts([("To recompute", "truing verify .")])
+        yield Facts([("To recompute", "truing verify ./")])
 
 
 def _rechecks(each: QuestionEvidence) -> Iterator[Block]:
@@ -120,7 +123,7 @@ def _error_rate(each: QuestionEvidence) -> Iterator[Block]:
         yield Text(f"The audits got their labels as follows: {doors_text(each.audit_labels)}.")
     if each.overturned_by:
         yield Text(
-            f"Of the answers that replaced automated ones, there were "
+            "The overturned answers were replaced as follows: "
             f"{doors_text(each.overturned_by)}. overturned.csv lists them."
         )
     if len(each.months) > 1:

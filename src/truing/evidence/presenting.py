@@ -179,7 +179,7 @@ def _checking(pack: Evidence) -> list[Block]:
             "each threshold from its labels. With --ledger, it also checks that the ledger made "
             "this very pack, and that no record from before it has been changed or removed."
         ),
-        Facts([("To verify the pack", "truing verify .")]),
+        Facts([("To verify the pack", "truing verify ./")]),
         Text(
             "Each command in part 4 prints an accuracy, which is 100% less the error rate given "
             "there, unless overturned answers or overdue audits have raised that rate. Add --by "
