@@ -1,4 +1,4 @@
-"""A stand-in for the network between a client on loopback and a PostgreSQL server's socket.
+"""A stand-in for the network between a client on loopback and a server's socket or port.
 
 Run as ``python -m tests.proxy SOCKET SECONDS`` to have it in a process of its own.
 """
@@ -16,13 +16,16 @@ class Proxy:
     """Delays each reply by a whole round trip, which costs half as much as delaying both ways."""
 
     def __init__(self, upstream, delay=0.0):
-        self.upstream, self.delay = str(upstream), delay
+        self.upstream, self.delay = upstream, delay
         self.listener = socket.create_server(("127.0.0.1", 0), backlog=256)
         self.port = self.listener.getsockname()[1]
         self.trips = 0
         """How often a client has spoken after being answered."""
         self.silent = False
         """Whether it swallows all that it is sent."""
+        self.replies_to_lose = 0
+        """So many replies are dropped next, each with its connection."""
+        self.connections = 0
         self.running = True
         self._peers, self._clients, self._answered = {}, set(), set()
         self._held = deque()
@@ -48,9 +51,18 @@ class Proxy:
             each.close()
 
     def _accept(self):
-        client, server = self.listener.accept()[0], socket.socket(socket.AF_UNIX)
+        is_port = isinstance(self.upstream, int)
+        client = self.listener.accept()[0]
+        server = socket.socket(socket.AF_INET if is_port else socket.AF_UNIX)
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server.connect(self.upstream)
+        try:
+            server.connect(("127.0.0.1", self.upstream) if is_port else str(self.upstream))
+        except ConnectionRefusedError:
+            client.close()
+            server.close()
+            return
+        finally:
+            self.connections += 1
         self._peers |= {client: server, server: client}
         self._clients.add(client)
 
@@ -58,6 +70,8 @@ class Proxy:
         data, peer = b"", self._peers[source]
         with suppress(OSError):
             data = source.recv(2**16)
+        if data and self.replies_to_lose and source not in self._clients:
+            self.replies_to_lose, data = self.replies_to_lose - 1, b""
         if not data:
             for each in (source, peer):
                 del self._peers[each]

@@ -23,6 +23,7 @@ class Server:
         self.app = create_app(ledger, Options(**options))
         listener = listen("127.0.0.1", 0)
         self.url = address_of(listener)
+        self.port = listener.getsockname()[1]
         self._opened = ExitStack()
         self._uvicorn = server_for(self.app)
         self._thread = threading.Thread(target=self._uvicorn.run, args=([listener],), daemon=True)
@@ -80,6 +81,14 @@ class Server:
         page.on("pageerror", lambda error: page.problems.append(str(error)))
         page.on("console", note)
         return page
+
+
+def until(condition):
+    """Wait for something that another thread is about to bring about."""
+    end = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.005)
 
 
 def client_for(url, **headers):

@@ -39,6 +39,10 @@ if TYPE_CHECKING:
     from truing.policy.policy import Policy as Policy
     from truing.policy.question import Question as Question
     from truing.rehearsal.workload.plan import plan_workload as plan_workload
+    from truing.remote.calls import AsyncRemoteLedger as AsyncRemoteLedger
+    from truing.remote.connect import RemoteLedger as RemoteLedger
+    from truing.remote.connect import connect as connect
+    from truing.remote.connect import connect_async as connect_async
     from truing.stats.adaptive.study import certify_adaptively as certify_adaptively
     from truing.stats.calibration import calibrate as calibrate
     from truing.stats.certify import certify as certify
@@ -71,6 +75,8 @@ _EXPORTS = {
     "intake.requests": "DecisionRequest Outcome",
     "ledger.simulation.scenarios": "simulate",
     "rehearsal.workload.plan": "plan_workload",
+    "remote.calls": "AsyncRemoteLedger",
+    "remote.connect": "RemoteLedger connect connect_async",
     "policy.policy": "Policy",
     "policy.question": "Question",
     "stats.adaptive.study": "certify_adaptively",

@@ -69,6 +69,8 @@ def test_a_decision_or_a_group_is_one_round_trip(proxy, far, open_ledger):
     decide(ledger, "first"), ledger.decide("total", item="first", **total)
     assert trips(proxy, decide, ledger, "automated", 0.99) == 1
     assert trips(proxy, decide, ledger, "queued", content="a", attachments=[PDF, PDF]) == 1
+    assert trips(proxy, decide, ledger, "diverted", 0.99, review="Over the limit") == 1
+    assert ledger.decision("urgent", "diverted").review == "Over the limit"
     assert trips(proxy, ledger.decide, "total", item="queued", **total) == 1
     assert trips(proxy, ledger.decide_all, [request(n, content="b") for n in range(50)]) == 1
 

@@ -140,6 +140,7 @@ def configure(
 @by_option
 @_cohort_option
 @_content_option
+@click.option("--review", metavar="COLUMN", help="A row with a reason here goes to a person.")
 @_wording_option
 @json_option
 @reading_options(omit=_SET_BY_QUESTION + _ABOUT_LABELS)
@@ -165,7 +166,7 @@ def decide(
 
     question = _the_question(ledger, question)
     if score_only:
-        del options["cohorts"], options["content"]
+        del options["cohorts"], options["content"], options["review"]
         options |= {"trained_until": trained_until, "by": by}
         with progress_bar("Scoring") as progress:
             count = ledger.score(question, file, progress=progress, **options, **reading)

@@ -66,6 +66,7 @@ _CASES = {
     "raw_score": Column("d.score", float),
     "calibrated": Column("d.calibrated", float),
     "route": Column("d.route", str),
+    "diverted": Column("d.diverted IS NOT NULL", bool),
     "answer": Column("d.answer", str),
     "final": _if_still_automated("d.answer", "r.answer"),
     "final_source": _if_still_automated("'automate'", "r.source"),
@@ -156,6 +157,7 @@ class ReplayRow(NamedTuple):
     cohorts: str | None
     amount: float | None
     probabilities: bytes | None
+    diverted: bool | None
 
 
 def decisions_to_replay(tx: Transaction) -> Iterator[list[ReplayRow]]:

@@ -18,7 +18,7 @@ from truing.evidence.manifest import PackCheck, check_pack
 from truing.evidence.queries import LabelledAudit, ReplayRow
 from truing.files import PathLike
 from truing.intake.rows import unpacked_vectors
-from truing.policy.policy import ROUTES
+from truing.policy.policy import MANUAL, ROUTES
 from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded, Scores
 from truing.policy.values import label_key, text_key
@@ -157,7 +157,8 @@ class _Replay:
             expected["certified"] = active.certified(routings.threshold)
             answer = np.array([*routings.answer.names, None], dtype=object)[routings.answer.codes]
             differs["answer"] = answer != np.array([row.answer for row in rows], dtype=object)
-            differs["route"] = np.array(ROUTES, dtype=object)[routings.route] != route
+            routes = np.where([bool(row.diverted) for row in rows], MANUAL, routings.route)
+            differs["route"] = np.array(ROUTES, dtype=object)[routes] != route
         for column, values in expected.items():
             recorded = numbers([*map(attrgetter(column), rows)])
             differs[column] = ~np.isclose(recorded, values, rtol=1e-9, atol=1e-12, equal_nan=True)

@@ -27,6 +27,7 @@ class CheckedRequest(msgspec.Struct):
     cluster: str | None
     body: str | None
     attachments: Sequence[Attachment]
+    review: str | None
 
     @classmethod
     def of(cls, request: DecisionRequest) -> CheckedRequest:
@@ -40,7 +41,12 @@ class CheckedRequest(msgspec.Struct):
             None if request.cluster is None else requests.cluster_name(request.cluster),
             None if is_missing(request.content) else content_body(request.content),
             () if request.attachments is None else requests.read_attachments(request.attachments),
+            None if request.review is None else requests.review_reason(request.review),
         )
+
+    def named_in(self, error: InputError) -> InputError:
+        """Give an error again, saying that it is about this request."""
+        return type(error)(f"Item {self.item!r}, {self.request.question!r}: {error}")
 
 
 def check_requests(given: Iterable[DecisionRequest | Mapping[str, Any]]) -> list[CheckedRequest]:

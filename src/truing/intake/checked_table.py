@@ -75,6 +75,8 @@ class CheckedTable:
     expected: Any
     cohorts: Coded
     bodies: Any | None
+    reviews: Any | None
+    """Why the application asks for each row's review, or None. None if it names no such column."""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -107,6 +109,7 @@ def read_checked_table(
     cohorts: Names | None = None,
     usual_cohorts: Collection[str] = (),
     content: Names | None = None,
+    review: str | None = None,
     needs: Collection[str] = ("amount",),
     truth: bool = False,
 ) -> CheckedTable:
@@ -157,8 +160,10 @@ def read_checked_table(
         expected=_answers(table, question, scored.expected, layout.truth) if truth else None,
         cohorts=_cohorts(scored),
         bodies=read_bodies(table, content, {*layout.columns, cluster}),
+        reviews=_reviews(table, table.require(review)) if review else None,
     )
     _check_shared_ids(checked)
+    _share_reviews(checked)
     return checked
 
 
@@ -173,6 +178,16 @@ def _checked_texts(table: LoadedTable, column: str, limit: int) -> list[Any]:
         at = next(at for at, c in enumerate(cells) if c and (len(c) > limit or "\0" in c))
         table.fail(at, column, f"must have at most {limit:,} characters, and no NUL among them")
     return cells
+
+
+def _reviews(table: LoadedTable, column: str) -> Any:
+    cells = _checked_texts(table, column, MAX_VALUE)
+    for cell in dict.fromkeys(cells):
+        try:
+            requests.review_reason(cell)
+        except InputError:
+            table.fail(cells.index(cell), column, requests.REVIEW_RULE)
+    return objects(cells)
 
 
 def read_ids(table: LoadedTable, column: str) -> Any:
@@ -243,6 +258,14 @@ def _check_shared_ids(table: CheckedTable) -> None:
     for item, answer in zip(table.items[rows], table.predicted[rows], strict=True):
         first = first_answers.setdefault(item, answer)
         requests.check_same_answer(table.scored.question, item, first, answer)
+
+
+def _share_reviews(table: CheckedTable) -> None:
+    """Ask for an item's review in all its rows if any of them does, since the first decides."""
+    if table.reviews is not None:
+        rows = table.rows_sharing_an_id
+        asked = {table.items[row]: table.reviews[row] for row in rows[::-1] if table.reviews[row]}
+        table.reviews[rows] = [*map(asked.get, table.items[rows])]
 
 
 def _refusals(given: Scored, scored: Scored) -> Any | None:

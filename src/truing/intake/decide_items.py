@@ -30,6 +30,7 @@ from truing.store.database import Database
 from truing.store.decision import Decision
 from truing.store.drafts import NeedsDatabaseError
 from truing.store.draws import draws
+from truing.store.reasons import Reasons, add_reasons
 from truing.store.rows import DecisionRow, ItemFacts
 from truing.store.transaction import Transaction
 
@@ -46,7 +47,9 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
     tx.cache["repeating"] = bool(stored) and any(
         (entry.item, entry.request.question) in stored for entry in entries
     )
-    rows, results = _decide_all(tx, active_config(tx, generation), entries, stored, first_id, time)
+    config = active_config(tx, generation)
+    rows, results, reasons = _decide_all(tx, config, entries, stored, first_id, time)
+    add_reasons(tx, "review", reasons, time)
     _store_contents(tx, entries, time)
     if rows:
         audited = queued = False
@@ -80,11 +83,11 @@ def decide_at_once(
     try:
         states = {config.question(tx, entry.request.question) for entry in entries}
         counted = {state: state.decided for state in states}
-        rows, results = _decide_all(tx, config, entries, {}, 1, time)
+        rows, results, reasons = _decide_all(tx, config, entries, {}, 1, time)
     except (NeedsDatabaseError, TruingError):
         pass
     else:
-        if one_trip.append(database, config.generation, rows, bodies, files):
+        if one_trip.append(database, config.generation, rows, bodies, files, reasons):
             return results
     for state, decided in counted.items():
         state.decided = decided
@@ -98,12 +101,13 @@ def _decide_all(
     stored: Mapping[tuple[str, str], ItemFacts],
     first_id: int,
     time: int,
-) -> tuple[list[DecisionRow], list[Decision]]:
-    """Give the rows of the entries that are not `stored`, and every entry's decision."""
+) -> tuple[list[DecisionRow], list[Decision], Reasons]:
+    """Give the rows of entries that are not `stored`, all the decisions, and new reasons."""
     rows: list[DecisionRow] = []
     results: list[Decision] = []
     earlier: dict[tuple[str, str], CheckedRequest] = {}
-    new: dict[tuple[str, str], tuple[DecisionRow, str, Population | None]] = {}
+    new: dict[tuple[str, str], tuple[DecisionRow, str, Population | None, str | None]] = {}
+    reasons = {}
     for entry in entries:
         item, name = key = entry.item, entry.request.question
         cluster = draws(tx, "cluster").pseudonym(entry.cluster) if entry.cluster else None
@@ -112,10 +116,14 @@ def _decide_all(
         else:
             earlier[key] = entry
         if key in stored:
-            decisions.check_repeat(stored[key], entry.cohorts_text, entry.amount, cluster)
+            decisions.check_repeat(
+                stored[key], entry.cohorts_text, entry.amount, cluster, entry.review
+            )
             results += decisions.read_decisions(tx, item, name, repeat=True)
         elif key in new:
-            decisions.check_repeat(new[key][0], entry.cohorts_text, entry.amount, cluster)
+            decisions.check_repeat(
+                new[key][0], entry.cohorts_text, entry.amount, cluster, entry.review
+            )
             results.append(decisions.as_decision(*new[key], repeat=True))
         else:
             before = config.question(tx, name)
@@ -130,13 +138,16 @@ def _decide_all(
                     tx, state, forecaster, entry, request, scores, cluster, decision_id, time
                 )
             except InputError as error:
-                raise type(error)(f"Item {item!r}, {name!r}: {error}") from None
+                raise entry.named_in(error) from None
             if state is not before:
                 config = active_config(tx)
             rows.append(row)
-            new[key] = row, model, state.active_policy(tx, forecaster).policy.population
+            if entry.review:
+                reasons[key] = entry.review
+            population = state.active_policy(tx, forecaster).policy.population
+            new[key] = row, model, population, entry.review
             results.append(decisions.as_decision(*new[key]))
-    return rows, results
+    return rows, results, reasons
 
 
 def _check_same_answer(state: QuestionState, first: CheckedRequest, other: CheckedRequest) -> None:
@@ -187,7 +198,7 @@ def _read_scores(
         request.probability,
         request.predicted,
         request.confidence,
-        request.probabilities,
+        request.probabilities,  # type: ignore[arg-type]
         entry.amount,
     )
     if isinstance(scores, str):
@@ -212,7 +223,7 @@ def _decide(
     routing = active.policy.decide_checked(scores, entry.cohorts)
     base_rate, inclusion = active.audit.rates(entry.cohorts, routing.predicted)
     verdict = Verdict(
-        route=routing.route,
+        route="manual" if entry.review else routing.route,
         answer=routing.answer,
         inclusion=inclusion,
         base_rate=base_rate,
@@ -221,6 +232,7 @@ def _decide(
         policy_version=active.version,
         threshold=routing.threshold,
         certified=routing.certified,
+        diverted=True if entry.review else None,
     )
     return decision_row(
         state,

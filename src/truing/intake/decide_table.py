@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from truing.inputs.formats.headers import renamed
 from truing.intake import queries
 from truing.intake.checked_table import CheckedTable, spelt
 from truing.intake.queries import StoredResult
 from truing.intake.rows import Verdict, cells, table_decisions, table_scores
-from truing.policy.policy import ROUTES, Policy, Routings
+from truing.policy.policy import MANUAL, ROUTES, Policy, Routings
 from truing.policy.scores import Coded
 from truing.stats.arrays import Ints
 from truing.store import contents, decisions, origins, summaries
@@ -24,6 +25,7 @@ from truing.store.controls.traffic import ready_to_decide
 from truing.store.draws import draws
 from truing.store.drivers.base import Driver
 from truing.store.facets import Facets, compact
+from truing.store.reasons import add_reasons
 from truing.store.rows import ItemFacts
 from truing.store.transaction import Transaction
 
@@ -43,6 +45,12 @@ RESULTS = pl.Schema(
         "repeat": pl.Boolean,
     }
 )
+
+
+def with_results(frame: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    """Add the `RESULTS` to a table, renaming any of its columns that has one of their names."""
+    clashes = renamed(frame.columns, RESULTS)
+    return (frame.rename(clashes) if clashes else frame).hstack(results)
 
 
 def step_for(table: CheckedTable, driver: Driver, most: int) -> int:
@@ -115,11 +123,14 @@ def _facts(table: CheckedTable, rows: Ints) -> Iterator[ItemFacts]:
 def _stored(tx: Transaction, table: CheckedTable, rows: Ints) -> dict[str, StoredResult]:
     """Give the decisions that some rows already have, unless a row conflicts with its own."""
     stored = queries.stored_results(tx, table.scored.question.name, table.items[rows].tolist())
-    for given in _facts(table, rows) if stored else ():
+    if not stored:
+        return stored
+    reviews = cells(None if table.reviews is None else table.reviews[rows])
+    for given, review in zip(_facts(table, rows), reviews, strict=False):
         if given.item in stored:
             row = stored[given.item]
             facts = ItemFacts(row.item, row.cohorts, row.amount, row.cluster, row.route)
-            decisions.check_repeat(facts, given.cohorts, given.amount, given.cluster)
+            decisions.check_repeat(facts, given.cohorts, given.amount, given.cluster, review)
     return stored
 
 
@@ -205,13 +216,19 @@ def _decide_new(
     routings = router.route(active.policy, state.controls_id, new)
     cohorts, predicted = compact(table.cohorts[new]), table.scored.predicted[new]
     base_rate, inclusion = active.audit.rates_of_all(cohorts, predicted)
-    threshold = routings.threshold
+    threshold, routes, diverted = routings.threshold, routings.route, None
+    if table.reviews is not None:
+        asked = table.reviews[new].astype(bool)
+        routes = np.where(asked, MANUAL, routes)
+        diverted = [each or None for each in asked.astype(tx.driver.flag).tolist()]
+        reasons = {(table.items[row], question.name): table.reviews[row] for row in new[asked]}
+        add_reasons(tx, "review", reasons, time)
     facets = Facets(
         state=state,
         ids=ids,
         time=time,
         forecaster=forecaster_id,
-        route=Coded(routings.route, ROUTES),
+        route=Coded(routes, ROUTES),
         cohorts=cohorts,
         answer=routings.answer,
         predicted=predicted,
@@ -233,6 +250,7 @@ def _decide_new(
         policy_version=active.version,
         threshold=threshold,
         certified=facets.certified.astype(tx.driver.flag),
+        diverted=diverted,
     )
     insertion = table_decisions(state, forecaster_id, time, verdict, table, new, ids)
     decisions.append(tx, *insertion, audited=True, queued=True, facets=facets)

@@ -16,7 +16,7 @@ from truing.files import PathLike
 from truing.inputs.providers.payloads import plain
 from truing.inputs.providers.region import Region
 from truing.policy.given import MAX_VALUE, checked_text, cohort_text, is_float, is_missing
-from truing.policy.values import cohort_key
+from truing.policy.values import cohort_key, text_key, truth_value
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_WORDING = 100_000
 MAX_COHORTS = 32
 ID_RULE = "must be text, a UUID or a whole number, and not a float that may have been rounded"
+REVIEW_RULE = "must be a reason in words, or empty for an item that needs no review"
 
 AttachmentLike = Attachment | bytes | PathLike
 
@@ -58,6 +59,8 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     cluster
         The id of the customer or document that the item belongs to. Items that share one count as
         related. Only a keyed hash of it is stored.
+    review
+        Why a person must answer, whatever the score. The item goes to one, and keeps its score.
 
     Examples
     --------
@@ -71,7 +74,7 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     probability: float | None = None
     predicted: str | int | float | bool | None = None
     confidence: float | None = None
-    probabilities: dict[str, float] | list[float] | None = None
+    probabilities: dict[str, float | None] | list[float | None] | None = None
     response: Any = None
     request: Any = None
     key: str | int | None = None
@@ -84,6 +87,7 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     cohorts: dict[str, str | int | float | bool | None] | None = None
     amount: float | None = None
     cluster: str | int | None = None
+    review: str | None = None
 
 
 class Outcome(msgspec.Struct, forbid_unknown_fields=True):
@@ -145,6 +149,12 @@ def item_id(item: object) -> str:
     return checked_text(item, "An item's id")
 
 
+def item_ids(items: object) -> list[str]:
+    """Give one id or several as a list, with each of them once."""
+    given = items if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+    return [*dict.fromkeys(map(item_id, given))]
+
+
 def is_exact_whole(number: Any) -> Any:
     """Say whether a float, or each of an array, is a whole number that was not rounded to fit."""
     import numpy as np  # so that a remote client needs it only for an id that is a float
@@ -190,6 +200,19 @@ def cluster_name(cluster: object) -> str | None:
             "of the item's customer or document."
         )
     return cohort_key(checked_text(str(cluster), "cluster")) or None
+
+
+def review_reason(review: Any) -> str | None:
+    """Give the reason for which an application asks for a review, or None if it does not.
+
+    >>> review_reason(" Over the limit "), review_reason("")
+    ('Over the limit', None)
+    """
+    if is_missing(review):
+        return None
+    if not isinstance(review, str) or truth_value(text_key(review)) is not None:
+        raise InputError(f"review is {str(review)[:40]!r}, but {REVIEW_RULE}.")
+    return checked_text(review, "review", MAX_VALUE).strip() or None
 
 
 def read_cohorts(cohorts: Mapping[str, object] | None) -> tuple[Mapping[str, str], str | None]:
@@ -254,6 +277,13 @@ def _attachment(given: AttachmentLike) -> Attachment:
     except (OSError, TypeError, ValueError) as error:
         reason = getattr(error, "strerror", None) or "it is neither bytes nor a path"
         raise InputError(f"Cannot read the attachment {str(given)[:200]}: {reason}.") from None
+
+
+def read_seconds(seconds: Any, name: str) -> float:
+    """Give how long a call may wait. Infinity is for ever."""
+    if isinstance(seconds, bool) or not isinstance(seconds, Real) or not float(seconds) >= 0:
+        raise InputError(f"{name} is {seconds!r:.40}, but must be a number of seconds, 0 or more.")
+    return float(seconds)
 
 
 def signed(by: str | None, reason: str | None) -> dict[str, Any]:

@@ -38,6 +38,8 @@ class Verdict(msgspec.Struct):
     policy_version: int | None = None
     threshold: Any = None
     certified: Any = False
+    diverted: Any = None
+    """True where the application asked for a review, and otherwise None."""
 
 
 def decision_row(
@@ -86,6 +88,7 @@ def decision_row(
         salt,
         digest,
         cluster,
+        verdict.diverted,
     )
 
 

@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 
 from truing.errors import InputError
-from truing.inputs.formats.headers import renamed
 from truing.inputs.formats.sources import is_path
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.table import LoadedTable
@@ -53,13 +52,15 @@ class TableCall:
     model: str | None = None
     wording: str | None = None
 
-    def decide(self, cohorts: Names | None, content: Names | None) -> pl.DataFrame:
+    def decide(
+        self, cohorts: Names | None, content: Names | None, review: str | None
+    ) -> pl.DataFrame:
         """Decide the rows, and return the table with their results."""
         with self.database.read() as tx:
             policies = active_config(tx).question(tx, self.question).policies(tx)
         ranked = any(policy.needs_whole_days for policy in policies)
         needs = ("amount", "time") if ranked else ("amount",)
-        table = self._read(cohorts=cohorts, content=content, needs=needs)
+        table = self._read(cohorts=cohorts, content=content, review=review, needs=needs)
         steps = decide_table.steps_for(table, self.database.driver)
         router = decide_table.Router(table)
         with self.database.read() as tx:
@@ -75,9 +76,7 @@ class TableCall:
             places = np.empty(len(table), np.uint32)
             places[np.concatenate(steps)] = np.arange(len(table))
             found = found[places]
-        frame = table.source.frame
-        clashes = renamed(frame.columns, decide_table.RESULTS)
-        return (frame.rename(clashes) if clashes else frame).hstack(found)
+        return decide_table.with_results(table.source.frame, found)
 
     def score(self, trained_until: DateLike | None, by: str | None) -> int:
         """Record another forecaster's scores, and count the new ones."""

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import cached_property
 from time import time_ns
 
+from truing.ledger.watcher import Watcher
 from truing.store import summaries
 from truing.store.database import Database
 from truing.store.times import to_time
@@ -17,6 +19,10 @@ class Base:
     def __init__(self, database: Database, clock: Clock | None = None) -> None:
         self.database = database
         self._clock = clock
+
+    @cached_property
+    def _watcher(self) -> Watcher:
+        return Watcher(self.database, self._now)
 
     def _now(self) -> int:
         """Give the time as the tables hold it."""

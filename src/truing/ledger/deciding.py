@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
-from truing.errors import InputError
 from truing.inputs.providers.region import Region
 from truing.intake.checked_request import CheckedRequest, Requests, check_requests
 from truing.intake.decide_items import decide_at_once, decide_entries
@@ -18,10 +16,7 @@ from truing.store import decisions
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
 from truing.store.decision import Decision
-from truing.store.feed import Feed, read_feed
 from truing.store.transaction import Transaction
-
-MAX_PAGE = 10_000
 
 
 class Deciding(Base):
@@ -48,6 +43,7 @@ class Deciding(Base):
         cohorts: Mapping[str, Any] | None = None,
         amount: float | None = None,
         cluster: str | int | None = None,
+        review: str | None = None,
     ) -> Decision:
         """Route one item, and record the decision.
 
@@ -84,6 +80,8 @@ class Deciding(Base):
         cluster
             The id of the customer or document that the item belongs to. Items that share one count
             as related. Only a keyed hash of it is stored.
+        review
+            Why a person must answer, whatever the score. The item goes to one, and keeps its score.
 
         Returns
         -------
@@ -97,7 +95,8 @@ class Deciding(Base):
         NotFoundError
             If the settings have no such question.
         ConflictError
-            If the id is recorded with other content, attachments, cohorts, amount or cluster.
+            If the id is recorded with other content, attachments, cohorts, amount or cluster, or
+            if `review` is given for an item that is already automated.
         StorageError
             If the database is busy or out of reach. Repeat the call.
 
@@ -131,6 +130,7 @@ class Deciding(Base):
             cohorts=cohorts,  # type: ignore[arg-type]
             amount=amount,
             cluster=cluster,
+            review=review,
         )
         return self._decide([CheckedRequest.of(asked)])[0]
 
@@ -283,34 +283,3 @@ class Deciding(Base):
         """
         with self.database.read() as tx:
             return decisions.read_decisions(tx, item_id(item))
-
-    def feed(self, after: int = 0, limit: int = 1000) -> Feed:
-        """List the answers that have come to stand since a cursor, oldest first.
-
-        An automated answer is returned by `decide`, so it appears only if it is overturned.
-
-        Parameters
-        ----------
-        after
-            The ``cursor`` of the previous page, or 0 to start from the beginning.
-        limit
-            The most entries to return, up to 10,000.
-
-        Returns
-        -------
-        Feed
-            The ``resolutions``, and the ``cursor`` to pass next time.
-
-        Raises
-        ------
-        InputError
-            If `after` is no cursor, or `limit` is out of range.
-        ConflictError
-            If the ledger was restored from a backup older than `after`. It says where to resume.
-        """
-        if not (isinstance(after, Integral) and 0 <= after < 2**63 and 1 <= limit <= MAX_PAGE):
-            raise InputError(
-                f"after must be 0 or a cursor from the feed, and limit from 1 to {MAX_PAGE:,}."
-            )
-        with self.database.read() as tx:
-            return read_feed(tx, int(after), int(limit))

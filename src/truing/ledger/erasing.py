@@ -8,7 +8,7 @@ from time import monotonic, sleep
 from typing import Any, ClassVar
 
 from truing.errors import ConflictError, StorageError
-from truing.intake.requests import item_id, signed
+from truing.intake.requests import item_ids, signed
 from truing.ledger.base import Base
 from truing.result import Result
 from truing.review.erasure import erase_items
@@ -109,8 +109,7 @@ class Erasing(Base):
         >>> ledger.close()
         """
         who = signed(by, reason)
-        several = items if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-        names = [*dict.fromkeys(map(item_id, several))]
+        names = item_ids(items)
         with self.database.read() as tx:
             erasure.check_held(tx, names)
             found = wordings.find(tx, names)

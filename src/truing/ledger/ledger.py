@@ -19,12 +19,22 @@ from truing.ledger.retention import Retention
 from truing.ledger.reviewing import Reviewing
 from truing.ledger.screens import Screens
 from truing.ledger.tables import Tables
+from truing.ledger.waiting import Waiting
 from truing.store.database import Database
 from truing.store.schema import prepare
 
 
 class Ledger(
-    Reporting, Checking, Reviewing, Accounts, Deciding, Tables, Records, Configuring, Retention
+    Reporting,
+    Checking,
+    Reviewing,
+    Accounts,
+    Deciding,
+    Waiting,
+    Tables,
+    Records,
+    Configuring,
+    Retention,
 ):
     """Decides items, and keeps the record of them.
 
@@ -47,7 +57,7 @@ class Ledger(
     @cached_property
     def screens(self) -> Screens:
         """The calls that only the web service needs. They may change in any release."""
-        return Screens(self.database, self._now)
+        return Screens(self.database, self._now, self._watcher)
 
     @contextmanager
     def batch(self) -> Iterator[Self]:

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from truing.ledger.erasing import Erasing, erase_step
 from truing.loop.upkeep import watch_upkeep
-from truing.settings.question import MODEL_ANSWER
-from truing.store import erasure, tasks, traces, wordings
-from truing.store.controls.cache import QuestionState, active_config
-from truing.store.events import add_event
-from truing.store.labels import resolve
+from truing.review.withdrawing import answer_overdue
+from truing.store import erasure, traces, wordings
+from truing.store.controls.cache import active_config
 from truing.store.retention_clock import SLACK, Reading, read_clock, save_reading
-from truing.store.times import DAY, HOUR
+from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 _STEP = 2000
-_MOST_OVERDUE = 1_000_000
 _TIDY_SECONDS = 30
 """How long each call works at clearing the files, before it leaves the rest to a later check."""
 
@@ -28,31 +24,19 @@ class Retention(Erasing):
     def tidy(self) -> None:
         """Give overdue items their default answer, and erase what is past its retention.
 
-        `check` does this itself, so call it only to act on deadlines between checks. It also goes
-        on with any pending clearing of the files.
+        `check` does this itself, and a server or a waiting call applies deadlines as they fall. It
+        also goes on with any pending clearing of the files.
 
         Raises
         ------
         StorageError
             If the database is busy or out of reach.
         """
-        self._answer_overdue_items()
+        answer_overdue(self.database, self._now)
         now = self._now()
         clock = self._apply_retention(now)
         pending = traces.clear(self.database, now, _TIDY_SECONDS)
         watch_upkeep(self.database, now, clock, pending)
-
-    def _answer_overdue_items(self) -> None:
-        with self.database.read() as tx:
-            state = active_config(tx)
-            overdue = {
-                name: tasks.overdue(tx, name, self._now() - int(hours * HOUR), _MOST_OVERDUE)
-                for name in state.names(tx)
-                if (hours := state.question(tx, name).settings.deadline_hours)
-            }
-        for name, ids in overdue.items():
-            for start in range(0, len(ids), _STEP):
-                self.database.write(_answer_overdue, name, ids[start : start + _STEP], self._now())
 
     def _apply_retention(self, now: int) -> Reading | None:
         """Erase what has expired. Return what retention made of the clock, if it is switched on."""
@@ -98,24 +82,3 @@ def _pass_expired(
     if items := erasure.unerased(tx, expired.items, values):
         erase_step(tx, items, values, who, time, due)
     erasure.move_cursor(tx, expired.last_id, values)
-
-
-def _answer_overdue(tx: Transaction, name: str, ids: Sequence[int], time: int) -> None:
-    """Let the default stand for those of some overdue decisions that still have no answer."""
-    state, answered = active_config(tx).question(tx, name), []
-    for decision, forecaster_id in tasks.unanswered(tx, ids):
-        if (answer := _default_answer(state, forecaster_id, decision.answer)) is not None:
-            answered.append((decision, answer))
-    if answered:
-        resolve(tx, state.question, answered, time, "default")
-        tasks.withdraw_tasks(tx, [decision.id for decision, _ in answered], audits=False)
-        add_event(tx, "default", time, question=name, items=len(answered), certified=False)
-
-
-def _default_answer(state: QuestionState, forecaster_id: int, answer: str | None) -> str | None:
-    stated = state.settings.default_answer
-    if stated != MODEL_ANSWER or stated in state.labels:
-        return stated and state.question.parse_answer(stated)
-    # Letting the model's answer stand would get round a pause, or a stop after a breach.
-    held = state.controls.paused or forecaster_id in state.controls.stops
-    return None if held else answer

@@ -30,6 +30,7 @@ class Tables(Base):
         wording: str | None = None,
         cohorts: Names | None = None,
         content: Names | None = None,
+        review: str | None = None,
         progress: Progress | None = None,
         **reading: Unpack[ReadingOptions],
     ) -> pl.DataFrame:
@@ -52,6 +53,8 @@ class Tables(Base):
             ``channel``, ``region``, ``document_type`` and ``amount_band``.
         content
             The columns that reviewers see. By default that is ``content`` or ``text``.
+        review
+            A column of reasons. A row that has one goes to a person, whatever its score.
         progress
             Called with the rows done and the rows in all, after each step.
         **reading
@@ -83,7 +86,7 @@ class Tables(Base):
         >>> ledger.close()
         """
         call = self._table_call(question, table, reading, progress, model, wording)
-        return call.decide(cohorts, content)
+        return call.decide(cohorts, content, review)
 
     @lists_options(ReadingOptions)
     def score(

@@ -132,7 +132,9 @@ class Audits:
     ) -> Scored:
         """Give some of the audits as a labelled table. Those not resolved are pending."""
         question = self.question
-        answers, labels = self.texts("predicted")[rows], self.texts("label")[rows]
+        score, labels = self.numbers("score")[rows], self.texts("label")[rows]
+        answers = self.texts("predicted")[rows].copy()
+        answers[np.isnan(score)] = None
         names = {label: at for at, label in enumerate(question.labels)}
         predicted, expected = _coded(answers, names), _coded(labels, names)
         judged = (predicted.codes >= 0) & (expected.codes >= 0)
@@ -143,7 +145,7 @@ class Audits:
         weights = self.arrays.weight[rows]
         return Scored(
             question=question,
-            score=self.numbers("score")[rows],
+            score=score,
             predicted=Coded(predicted.codes, expected.names),
             probabilities=self._vectors(rows) if vectors else None,
             cohorts={name: self._cohort(name)[rows] for name in cohorts},

@@ -141,13 +141,18 @@ _ERROR_COLUMNS = {
     "cluster": "d.cluster",
 }
 _SCOPE_COLUMNS = {"cohorts": "d.cohorts", "predicted": "{scorer}.predicted"}
+# No threshold can automate an item that the application sends to a person, so it is read as a
+# refusal is: among the traffic, and never among the labels that support a threshold.
+_UNLESS_DIVERTED = "CASE WHEN d.diverted IS NULL THEN {} END"
 _OTHER_COLUMNS = {
-    "score": "{scorer}.score",
-    "probabilities": "{scorer}.probabilities",
+    "score": _UNLESS_DIVERTED.format("{scorer}.score"),
+    "probabilities": _UNLESS_DIVERTED.format("{scorer}.probabilities"),
     "label": "a.label",
     "amount": "d.amount",
     "answer": "d.answer",
-    "calibrated": "CASE WHEN d.forecaster_id = :forecaster THEN d.calibrated END",
+    "calibrated": _UNLESS_DIVERTED.format(
+        "CASE WHEN d.forecaster_id = :forecaster THEN d.calibrated END"
+    ),
 }
 _ORIGIN_COLUMNS = {
     "imported": "d.route = 'imported'",
@@ -275,7 +280,7 @@ class AnswersAbove(NamedTuple):
 _FIRST_ID = """(SELECT min(first_id) FROM daily WHERE question = :question AND facet = 'all'
     AND day >= :first_day AND forecaster_id = :forecaster)"""
 _ABOVE = """d.forecaster_id = :forecaster AND (d.score >= :high OR d.score <= :low)
-    AND d.route <> 'imported' AND (:any_route OR d.route = 'automate')"""
+    AND d.route <> 'imported' AND d.diverted IS NULL AND (:any_route OR d.route = 'automate')"""
 _FROM_OUTSIDE = "source IN ('outcome', 'import')"
 
 

@@ -143,6 +143,7 @@ def _standing(decision: Decision, story: Story) -> Text:
     else:
         said = {
             "ambiguous": "No answer stands: the item was found to have no one right answer.",
+            "cancelled": "No answer stands: the application cancelled the review.",
             "erased": "No answer stands: the item was erased before anyone answered.",
         }.get(story.state, "No answer stands yet.")
     return Text(" ".join([said, *story.pending]), "warning" if story.pending else "plain")

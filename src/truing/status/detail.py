@@ -33,6 +33,7 @@ from truing.store.daily import (
     worst_first,
 )
 from truing.store.histograms import read_histogram
+from truing.store.reasons import count_cancelled
 from truing.store.times import DAY, to_datetime
 
 MAX_ROWS = 25
@@ -175,7 +176,8 @@ def _cohorts(window: Window, by: Sequence[str]) -> tuple[list[Breakdown], list[s
 
 def _process_accuracy(window: Window, whole: DailySums, defaulted: int) -> Rate:
     """Weigh the automated items' error and people's by how many items each answers."""
-    others = whole.items - whole.automated
+    cancelled = count_cancelled(window.tx, window.question, *window.times)  # they have no answer
+    others = max(0, whole.items - whole.automated - cancelled)
     defaulted = min(defaulted, others)
     level = _LEVEL_FOR_TWO_PARTS if whole.automated and others else 0.95
     rates = (

@@ -37,6 +37,7 @@ STATE_NAMES: dict[State, str] = {
     "answered": "Answered",
     "ambiguous": "Ambiguous",
     "defaulted": "Given the default",
+    "cancelled": "Cancelled",
     "erased": "Erased unanswered",
 }
 MAX_LIMIT = 10_000
@@ -61,7 +62,8 @@ class ListedItem(Decision):
     ----------
     state
         One that went to people is ``"waiting"``, and then ``"answered"``, ``"defaulted"`` at its
-        deadline, or ``"erased"`` before anyone answered. One that was ``"automated"`` may be
+        deadline, or ``"cancelled"`` or ``"erased"`` before anyone answered.
+        One that was ``"automated"`` may be
         ``"sent_back"``, until it has a label, or ``"overturned"``. Either kind may be ruled
         ``"ambiguous"``.
     excerpt

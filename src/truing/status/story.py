@@ -15,6 +15,7 @@ from truing.store.controls.cache import state_under
 from truing.store.daily import Window
 from truing.store.decision import Decision
 from truing.store.decision_sets import State, states
+from truing.store.reasons import cancellation
 from truing.store.times import DAY, to_datetime, to_time
 from truing.store.transaction import Transaction
 
@@ -71,7 +72,7 @@ def read_story(tx: Transaction, decision: Decision, reviews: Sequence[Review]) -
     if decision.route != "imported":
         governed = in_force(tx, state, keys.forecaster_id, time)
         steps += map(_step_of, filter(None, [governed.stop, *governed.pauses]))
-    steps.append(Step(time=decision.time, what=_decided(decision, governed)))
+    steps.append(Step(time=decision.time, what=_decided(decision, governed), note=decision.review))
     if decision.route == "automate":
         since = Window(
             tx, decision.question, min([time, *(t.time for t in tasks)]) // DAY, _LAST_DAY
@@ -81,6 +82,9 @@ def read_story(tx: Transaction, decision: Decision, reviews: Sequence[Review]) -
     steps += _disputes(tasks)
     steps += (_review(each) for each in reviews if each.purpose == "adjudication")
     steps += _labels_and_erasures(tx, decision)
+    if cancelled := cancellation(tx, decision.item, decision.question):
+        when, what = to_datetime(cancelled.time), "Cancelled by the application"
+        steps.append(Step(time=when, what=what, by=cancelled.actor, note=cancelled.text))
     steps += _resolutions(tx, keys.id)
     question = state.question
     return Story(
@@ -112,7 +116,9 @@ def _decided(decision: Decision, governed: InForce | None) -> str:
     if decision.route == "automate":
         return f"Automated as {_quoted(decision.answer or '')}{drawn}"
     why = ""
-    if decision.refusal:
+    if decision.review:
+        why = ": the application asked for a review"
+    elif decision.refusal:
         why = ": the model gave no usable answer"
     elif decision.outside:
         why = f": {decision.outside.removesuffix('.')}"

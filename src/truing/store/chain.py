@@ -38,6 +38,7 @@ SEALED = {
     "labels": "decision_id time ?value source random blind actor digest",
     "notes": "answer_id item digest",
     "policies": "question version forecaster_id time origin body",
+    "reasons": "item question kind time actor digest",
     "resolutions": "decision_id time ?answer source overturned item_settled digest",
     "scores": "decision_id forecaster_id time ?predicted score probabilities digest",
     "seeded_answers": "known_id question time reviewer team shown passed seconds",
@@ -49,7 +50,7 @@ SEALED = {
 Changing a table's list would break every seal already made. A new table can be added freely.
 """
 SEALED_IF_SET = {
-    "decisions": "cluster import_id occurred_time refusal",
+    "decisions": "cluster import_id occurred_time refusal diverted",
     "events": "signed_in",
     "forecasters": "digest",
     "labels": "import_id",

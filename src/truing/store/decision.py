@@ -27,6 +27,7 @@ class Decision(Result):
         False while the item waits for a person. If true with no `final`, it has no one answer.
     source
         Where `final` came from, such as automate, review, audit, adjudication, outcome or default.
+        It is cancelled or erasure if the item was withdrawn before anyone answered.
     predicted, score
         The model's answer, and its raw probability of yes or else its raw confidence. Both are
         None for a refusal.
@@ -34,6 +35,8 @@ class Decision(Result):
         Why the model gave no usable answer, or None if it gave one.
     outside
         Why the item is not among those that the policy is for, or None if it is.
+    review
+        The reason with which the application sent it to a person, or None if it did not.
     calibrated
         The score after calibration.
     model, policy_version
@@ -72,4 +75,5 @@ class Decision(Result):
     amount: float | None
     time: datetime
     outside: str | None = None
+    review: str | None = None
     repeat: bool = field(default=False, compare=False)

@@ -31,6 +31,7 @@ State = Literal[
     "answered",
     "ambiguous",
     "defaulted",
+    "cancelled",
     "erased",
 ]
 STATES: tuple[State, ...] = get_args(State)
@@ -43,6 +44,7 @@ STEP = 2**14
 # No state depends on whether a decision was drawn for audit, which a list must not give away.
 _STATES = f"""SELECT d.id, CASE
     WHEN r.source = 'erasure' THEN 'erased'
+    WHEN r.source = 'cancelled' THEN 'cancelled'
     WHEN r.source = 'default' THEN 'defaulted'
     WHEN r.id IS NOT NULL AND r.answer IS NULL THEN 'ambiguous'
     WHEN d.route <> 'automate' THEN CASE WHEN r.id IS NULL THEN 'waiting' ELSE 'answered' END

@@ -16,6 +16,7 @@ from truing.store.contents import conflict
 from truing.store.controls.stored import read_policy
 from truing.store.decision import Decision
 from truing.store.facets import Facets
+from truing.store.reasons import review_reasons
 from truing.store.rows import DecisionRow, ItemFacts
 from truing.store.sql import LATEST_RESOLUTION, columns
 from truing.store.times import to_datetime
@@ -110,11 +111,20 @@ def changed_meanwhile(question: str) -> ConflictError:
 
 
 def check_repeat(
-    row: ItemFacts | DecisionRow, cohorts: str | None, amount: float | None, cluster: int | None
+    row: ItemFacts | DecisionRow,
+    cohorts: str | None,
+    amount: float | None,
+    cluster: int | None,
+    review: str | None = None,
 ) -> None:
     """Raise unless a call repeats the stored one. What it leaves out cannot differ."""
     if row.route == "imported":
         raise conflict(row.item, "an imported label")
+    if review and row.route == "automate":  # the caller would act against its own rule
+        raise ConflictError(
+            f"Item {row.item!r} is already automated, and a record is never rewritten. "
+            "To have a person look at it all the same, send it back."
+        )
     if amount is not None and amount != row.amount:
         raise conflict(row.item, "another amount" if row.amount is not None else "no amount")
     if cluster != row.cluster and None not in (cluster, row.cluster):
@@ -145,13 +155,17 @@ def decisions_by_id(tx: Transaction, ids: Sequence[int]) -> list[Decision]:
 
 def _as_decisions(tx: Transaction, rows: Sequence[Any], repeat: bool) -> list[Decision]:
     read, populations = [], {}
-    for *cells, model, source, final in rows:
-        row, population = DecisionRow._make(cells), None
+    stored = [
+        (DecisionRow._make(cells), model, source, final) for *cells, model, source, final in rows
+    ]
+    reasons = review_reasons(tx, [row.item for row, *_ in stored if row.diverted])
+    for row, model, source, final in stored:
+        population, review = None, reasons.get((row.item, row.question))
         if row.route == "manual" and row.threshold is None and row.policy_version:
             if (policy := (row.question, row.policy_version)) not in populations:
                 populations[policy] = read_policy(tx, *policy).population
             population = populations[policy]
-        read.append(as_decision(row, model, population, source, final, repeat=repeat))
+        read.append(as_decision(row, model, population, review, source, final, repeat=repeat))
     return read
 
 
@@ -159,6 +173,7 @@ def as_decision(
     row: DecisionRow,
     model: str,
     population: Population | None,
+    review: str | None,
     source: str | None = None,
     final: str | None = None,
     *,
@@ -192,6 +207,7 @@ def as_decision(
         "amount": row.amount,
         "time": to_datetime(row.time),
         "outside": outside,
+        "review": review,
         "repeat": repeat,
     }
     # A frozen dataclass sets its fields one call at a time, which would slow every decision.

@@ -21,7 +21,7 @@ from truing.store.sql import columns
 from truing.store.transaction import Transaction
 
 PLACEHOLDER = "[erased "
-CONTENT = {"contents": "body", "attachments": "data", "notes": "text"}
+CONTENT = {"contents": "body", "attachments": "data", "notes": "text", "reasons": "text"}
 """The tables whose rows every erasure of an item empties, each with its erasable column."""
 _STEP_BYTES = 2**24
 _WIDER_ROW = 4
@@ -132,6 +132,7 @@ def unerased(tx: Transaction, items: Sequence[str], values: bool) -> list[str]:
     return tx.column(
         """SELECT item FROM contents WHERE item IN [:items] AND salt IS NOT NULL
         UNION SELECT item FROM attachments WHERE item IN [:items] AND salt IS NOT NULL
+        UNION SELECT item FROM reasons WHERE item IN [:items] AND salt IS NOT NULL
         UNION SELECT item FROM notes WHERE item IN [:items] AND salt IS NOT NULL
         UNION SELECT item FROM decisions WHERE item IN [:items] AND :values AND salt IS NOT NULL""",
         listed,

@@ -9,18 +9,15 @@ An entry of format 1 has its id as its cursor.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from itertools import count
 from secrets import randbelow
 from time import time_ns
 from typing import NamedTuple
 
-import msgspec
-
 from truing.errors import ConflictError
-from truing.result import Result
 from truing.store.controls import stored
 from truing.store.controls.cache import active_config
+from truing.store.feed_page import Feed, Resolution
 from truing.store.times import SECOND, to_datetime
 from truing.store.transaction import Transaction
 
@@ -30,29 +27,18 @@ _ID_OF_CURSOR = """SELECT id FROM resolutions WHERE feed_cursor = :after
     UNION ALL SELECT id FROM resolutions WHERE id = :after AND feed_cursor IS NULL"""
 
 
-class Resolution(msgspec.Struct, Result, frozen=True, kw_only=True):
-    """An entry in the feed: an answer that now stands."""
-
-    cursor: int
-    question: str
-    item: str
-    answer: str | None
-    """None if the item was ruled ambiguous, or erased before anyone answered."""
-    standard: str | None = None
-    """An amount as ``1234.50``, or a date as ``2026-04-03``. None if the answer is neither."""
-    source: str
-    overturned: bool
-    """Whether it replaces an answer that stood, such as an automated one."""
-    item_settled: bool
-    """Whether every question decided for this item so far now has its answer."""
-    time: datetime
+def last_entry(tx: Transaction) -> int:
+    """Give the id of the latest entry, or 0."""
+    return tx.value("SELECT max(id) FROM resolutions") or 0
 
 
-class Feed(msgspec.Struct, Result, frozen=True, kw_only=True):
-    """A page of the feed. Pass `cursor` as `after` to get the next."""
-
-    resolutions: list[Resolution]
-    cursor: int
+def items_since(tx: Transaction, entry: int) -> list[str]:
+    """Name the items of the entries after the one with an id."""
+    return tx.column(
+        """SELECT (SELECT item FROM decisions WHERE id = r.decision_id) FROM resolutions r
+        WHERE id > ?""",
+        (entry,),
+    )
 
 
 def last_cursor(tx: Transaction) -> int | None:

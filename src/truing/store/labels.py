@@ -19,10 +19,12 @@ from truing.store.salted_hashes import seal_answers
 from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
 
-Source = Literal["default", "erasure", "review", "audit", "import", "adjudication", "outcome"]
+Source = Literal[
+    "default", "erasure", "cancelled", "review", "audit", "import", "adjudication", "outcome"
+]
 
 # An answer never replaces one from a source that ranks above its own.
-_RANKS = {"default": 0, "erasure": 0, "adjudication": 2, "outcome": 3}
+_RANKS = {"default": 0, "erasure": 0, "cancelled": 0, "adjudication": 2, "outcome": 3}
 _SETTLES_AUDITS = ("adjudication", "outcome")
 LABEL_COLUMNS = (
     *("decision_id", "value", "salt", "digest"),
@@ -238,6 +240,8 @@ def _let_stand(
         last = of_item[decision.id]
         if last.source is None and decision.route == "automate":
             last = _Resolved(decision.route, "automate", decision.answer)
+        if last.source == "cancelled" and source != "outcome":
+            continue  # the application has moved on, and a late answer would give an audit away
         unchanged = last.source is not None and (
             answer == last.answer or question.same(answer, last.answer)
         )

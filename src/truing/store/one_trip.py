@@ -17,6 +17,7 @@ from truing.errors import StorageError
 from truing.store import contents, decisions, summaries, tasks
 from truing.store.contents import Attachment
 from truing.store.database import Database
+from truing.store.reasons import Reasons
 from truing.store.rows import DecisionRow
 from truing.store.salted_hashes import seal
 
@@ -39,6 +40,10 @@ _ALREADY_ATTACHED = """SELECT FROM unnest(:file_items::text[]) f (item)
 _ADD_FILES = """INSERT INTO attachments (item, position, media_type, data, salt, digest, time)
     SELECT f.*, :time::bigint FROM turn, unnest(:file_items::text[], :positions::int[],
         :media_types::text[], :files::bytea[], :file_salts::bytea[], :file_digests::bytea[]) f"""
+_ADD_REASONS = """INSERT INTO reasons (item, question, text, salt, digest, kind, time)
+    SELECT r.*, 'review', :time::bigint FROM turn, unnest(:reason_items::text[], :questions::text[],
+        :reasons::text[], :reason_salts::bytea[], :reason_digests::bytea[]) r"""
+_REASON_COLUMNS = ("reason_items", "questions", "reasons", "reason_salts", "reason_digests")
 _BODY_COLUMNS = ("body_items", "bodies", "body_salts", "body_digests")
 _FILE_COLUMNS = ("file_items", "positions", "media_types", "files", "file_salts", "file_digests")
 # It fails, and so undoes the whole transaction, if another process has been there first.
@@ -60,13 +65,15 @@ _encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
 @cache
-def _statement(queued: bool, bodies: bool, files: bool) -> str:
+def _statement(queued: bool, bodies: bool, files: bool, reasons: bool) -> str:
     """Write the statement. Its one row, if it wrote anything, holds the id before the first."""
     parts = ["given AS (SELECT * FROM json_populate_recordset(NULL::decisions, :rows))"]
     obstacles, following = [_ALREADY_DECIDED], []
     if queued:
         following += [decisions.adding_audits("made"), *tasks.opening("made")]
-    if bodies or files:
+    if reasons:
+        following.append(_ADD_REASONS)
+    if bodies or files or reasons:
         obstacles.append(contents.ERASED)
     if bodies:
         parts.append(_BODIES)
@@ -93,6 +100,7 @@ def append(
     rows: Sequence[DecisionRow],
     bodies: Mapping[str, str],
     attachments: Mapping[str, Sequence[Attachment]],
+    reasons: Reasons,
 ) -> bool:
     """Commit decisions that are numbered from 1, with their items' content, and say if it did.
 
@@ -106,7 +114,7 @@ def append(
         "rows": _encode([*starmap(_RowAsJson, rows)]),
         "generation": generation,
         "time": rows[0].time,
-        "items": [*bodies, *attachments],
+        "items": [*bodies, *attachments, *(item for item, _ in reasons)],
     }
     if bodies:
         sealed = [(item, body, *seal(body)) for item, body in bodies.items()]
@@ -114,8 +122,12 @@ def append(
     if files:
         listed = [(item, at, f.media_type, f.data, *seal(f.data)) for item, at, f in files]
         parameters.update(zip(_FILE_COLUMNS, map(list, zip(*listed, strict=True)), strict=True))
+    if reasons:
+        given = [(*key, text, *seal(text)) for key, text in reasons.items()]
+        parameters.update(zip(_REASON_COLUMNS, map(list, zip(*given, strict=True)), strict=True))
     queued = any(row.audited or row.route != "automate" for row in rows)
-    latest = database.write_at_once([(_statement(queued, bool(bodies), bool(files)), parameters)])
+    statement = _statement(queued, bool(bodies), bool(files), bool(reasons))
+    latest = database.write_at_once([(statement, parameters)])
     if latest is None:
         return False
     if summaries.is_due(latest + 1, latest + len(rows)):

@@ -45,6 +45,7 @@ class DecisionRow(NamedTuple):
     salt: bytes | None
     digest: bytes | None
     cluster: int | None
+    diverted: bool | None
 
 
 class ItemFacts(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from truing.stats.arrays import Ints
 from truing.store.rows import DecisionRef
@@ -134,11 +134,28 @@ def overdue(tx: Transaction, question: str, before: int, limit: int) -> list[int
     return [*found]
 
 
-def unanswered(tx: Transaction, decision_ids: Sequence[int]) -> list[tuple[DecisionRef, int]]:
-    """Return those of some decisions for which no answer stands, each with its forecaster's id."""
+def decisions_for_people(tx: Transaction, item: str) -> list[int]:
+    """Give those of an item's decisions that were routed to a person."""
+    statement = "SELECT id FROM decisions WHERE item = ? AND route IN ('suggest', 'manual')"
+    return tx.column(statement, (item,))
+
+
+class Unanswered(NamedTuple):
+    """A decision for which no answer stands."""
+
+    decision: DecisionRef
+    forecaster_id: int
+    diverted: bool
+
+
+def unanswered(tx: Transaction, decision_ids: Sequence[int]) -> list[Unanswered]:
+    """Return those of some decisions for which no answer stands."""
     found = tx.execute(
-        f"""SELECT {columns(DecisionRef)}, forecaster_id FROM decisions d WHERE id IN [?]
+        f"""SELECT {columns(DecisionRef)}, forecaster_id, diverted FROM decisions d WHERE id IN [?]
             AND NOT EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id)""",
         (tx.list(decision_ids),),
     )
-    return [(DecisionRef._make(row), forecaster_id) for *row, forecaster_id in found.fetchall()]
+    return [
+        Unanswered(DecisionRef._make(row), forecaster_id, bool(diverted))
+        for *row, forecaster_id, diverted in found.fetchall()
+    ]

@@ -1,24 +1,23 @@
 """The HTTP API for applications. Each endpoint's docstring is its public description."""
 
 import asyncio
-from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 
 from truing.errors import InputError, LimitError, NotFoundError, OverloadedError
 from truing.intake.requests import DecisionRequest, Outcome
-from truing.ledger.deciding import MAX_PAGE
 from truing.ledger.ledger import Ledger
 from truing.store.decision import Decision
-from truing.store.feed import Feed
+from truing.store.feed_page import MAX_PAGE, Feed
+from truing.web import api_items
 from truing.web.access import ledger_of
 from truing.web.bodies import EncodedJson, check_shape, decode, is_light, json_response
 from truing.web.metrics import Metrics
-from truing.web.openapi import describe, shapes
-from truing.web.tokens import needs
+from truing.web.openapi import api_router, describe, shapes
+from truing.web.tokens import acting, needs
 
 DECISIONS = "/v1/decisions"
 MAX_BATCH = 10_000
@@ -80,15 +79,9 @@ class Decider:
         return msgspec.json.encode(decisions[0] if body.rstrip()[-1:] == b"}" else decisions)
 
 
-def _router() -> APIRouter:
-    return APIRouter(
-        default_response_class=Response, generate_unique_id_function=attrgetter("name")
-    )
-
-
-router = _router()
+router = api_router()
 """Each of its routes says what it `needs` of a token."""
-public = _router()
+public = api_router()
 _DECIDE, _READ = needs("decide", limited=True), needs("read", limited=True)
 
 
@@ -127,27 +120,34 @@ def look_up(request: Request, question: str, item: str) -> Response:
 
 
 @router.get("/v1/feed", dependencies=[_READ], openapi_extra=shapes(gives=Feed))
-def feed(
+async def feed(
     request: Request,
     after: Annotated[int, Query(ge=0, lt=2**53)] = 0,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000,
+    wait: api_items.Seconds = 0,
 ) -> Response:
-    """List answers as they come to stand. Pass each reply's `cursor` as the next `after`."""
+    """List answers as they come to stand. Pass each reply's `cursor` as the next `after`.
+
+    With `wait`, an empty page is held back for up to that many seconds, until it has an entry.
+    """
     if "cursor" in request.query_params:  # ignoring it would give the first page for ever
         raise InputError("Pass the cursor as after, as in /v1/feed?after=0.")
-    return json_response(ledger_of(request).feed(after=after, limit=limit))
+    news = ledger_of(request).screens.news(after, limit)
+    return json_response(await request.app.state.waiters.wait((after, limit), news, wait))
 
 
 @router.post("/v1/outcomes", openapi_extra=shapes(takes=Outcomes, gives=Recorded))
-async def record_outcomes(request: Request, by: Annotated[str, _DECIDE]) -> Response:
+async def record_outcomes(
+    request: Request, token: Annotated[str, _DECIDE], by: str | None = None
+) -> Response:
     """Record what turned out to be true of one decided item, or of a list of them."""
-    body = await request.body()
 
-    def record() -> Recorded:
-        return Recorded(ledger_of(request).record_outcomes(_batch(body, Outcomes), by=by))
+    def record(body: bytes) -> Recorded:
+        return Recorded(
+            ledger_of(request).record_outcomes(_batch(body, Outcomes), by=acting(by, token))
+        )
 
-    limiter = None if is_light(body) else request.app.state.large_bodies
-    return json_response(await to_thread.run_sync(record, limiter=limiter))
+    return await api_items.answer_body(request, record)
 
 
 @router.get("/v1/status", dependencies=[_READ], openapi_extra=shapes(gives=dict[str, Any]))
@@ -173,7 +173,9 @@ async def health(request: Request) -> Response:
 @public.get("/openapi.json", openapi_extra=shapes(gives=dict[str, Any]))
 def openapi(request: Request) -> Response:
     """Give this description."""
-    return json_response(describe(router, public, request.app.state.options.prefix))
+    return json_response(
+        describe([router, api_items.router], public, request.app.state.options.prefix)
+    )
 
 
 def _requests(body: bytes) -> list[DecisionRequest]:

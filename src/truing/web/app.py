@@ -11,8 +11,10 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.middleware.sessions import SessionMiddleware
 
 from truing.ledger.ledger import Ledger
+from truing.ledger.watcher import DEADLINE_SECONDS
 from truing.web import (
     api,
+    api_items,
     api_page,
     dashboard,
     evidence,
@@ -29,9 +31,11 @@ from truing.web.guard import Guard
 from truing.web.metrics import Metrics
 from truing.web.options import Options
 from truing.web.tokens import TokenCheck
+from truing.web.waiters import Waiters
 
 ROUTERS = (
     api.router,
+    api_items.router,
     api.public,
     api_page.router,
     pages.router,
@@ -59,6 +63,7 @@ def create_app(ledger: Ledger, options: Options | None = None) -> Guard:
     # Two at a time, since each can take tens of megabytes: password hashes, and large bodies.
     app.state.hashers, app.state.large_bodies = CapacityLimiter(2), CapacityLimiter(2)
     app.state.decider = api.Decider(ledger, app.state.metrics, app.state.large_bodies)
+    app.state.waiters = Waiters(ledger.screens.watcher)
     app.state.health = api.HealthCheck(ledger)
     for router in ROUTERS:
         app.include_router(router)
@@ -83,9 +88,23 @@ def create_app(ledger: Ledger, options: Options | None = None) -> Guard:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     stopping = asyncio.Event()
     checking = asyncio.create_task(_keep_checking(app, stopping))
+    deadlines = asyncio.create_task(_keep_deadlines(app, stopping))
     yield
     stopping.set()
     await checking
+    await deadlines
+
+
+async def _keep_deadlines(app: FastAPI, stopping: asyncio.Event) -> None:
+    """Give default answers as their deadlines fall, however seldom the loop turns."""
+    while True:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), DEADLINE_SECONDS)
+            return
+        try:
+            await run_in_threadpool(app.state.ledger.screens.watcher.apply_deadlines)
+        except Exception:
+            _log.exception("Deadlines could not be applied, and will be tried again.")
 
 
 async def _keep_checking(app: FastAPI, stopping: asyncio.Event) -> None:

@@ -1,10 +1,11 @@
 """The OpenAPI description: paths and parameters from FastAPI, bodies from the msgspec types."""
 
 from importlib.metadata import version
+from operator import attrgetter
 from typing import Any
 
 import msgspec
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from fastapi.openapi.utils import get_openapi
 
 from truing.web.failures import Failure
@@ -24,6 +25,13 @@ _FAILURES = {
 _SCHEMAS: dict[str, Any] = {}
 
 
+def api_router() -> APIRouter:
+    """Make a router whose endpoints write their own bodies, and are described by their names."""
+    return APIRouter(
+        default_response_class=Response, generate_unique_id_function=attrgetter("name")
+    )
+
+
 def shapes(*, gives: Any, takes: Any = None) -> dict[str, Any]:
     """Give the ``openapi_extra`` of an endpoint with these JSON types. None gives plain text."""
     text = {"text/plain": {"schema": {"type": "string"}}}
@@ -38,10 +46,10 @@ def _content(kind: Any) -> dict[str, Any]:
     return {"application/json": {"schema": schema}}
 
 
-def describe(guarded: APIRouter, public: APIRouter, prefix: str = "") -> dict[str, Any]:
+def describe(guarded: list[APIRouter], public: APIRouter, prefix: str = "") -> dict[str, Any]:
     """Describe the endpoints that need a token, and those that do not."""
     about: dict[str, Any] = {"title": "Truing", "version": version("truing")}
-    document = get_openapi(**about, routes=guarded.routes)
+    document = get_openapi(**about, routes=[route for each in guarded for route in each.routes])
     if prefix:
         document["servers"] = [{"url": prefix}]
     open_paths = get_openapi(**about, routes=public.routes)["paths"]

@@ -3,6 +3,7 @@
 import gc
 import signal
 import socket
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -37,6 +38,15 @@ class _Protocol(HttpToolsProtocol):
         super().on_message_complete()
 
 
+class _Server(uvicorn.Server):
+    """A server that does not sit out its callers' waits before it stops."""
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        assert isinstance(self.config.app, Guard)
+        self.config.app.app.state.waiters.release()
+        await super().shutdown(sockets)
+
+
 def listen(host: str, port: int) -> socket.socket:
     """Take a port now, so that its address can be announced. Port 0 takes any free one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -60,6 +70,11 @@ def run(app: Guard, listener: socket.socket, proxies: Sequence[str] = ()) -> Non
     """Serve until interrupted or terminated, and then finish the requests under way."""
     # uvicorn passes a signal on once it has stopped; this lets the caller close its ledger.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform == "linux":  # the usual 1,024 open files are fewer than our connections
+        import resource
+
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     gc.freeze()  # what is loaded stays, so collections need not walk it again and again
     with suppress(KeyboardInterrupt):
         server_for(app, proxies).run([listener])
@@ -79,4 +94,4 @@ def server_for(app: Guard, proxies: Sequence[str] = ()) -> uvicorn.Server:
         timeout_keep_alive=75,  # longer than a proxy's, so that we never close under its request
         timeout_graceful_shutdown=20,
     )
-    return uvicorn.Server(config)
+    return _Server(config)

@@ -39,6 +39,11 @@ def needs(ability: Ability, *, limited: bool = False) -> Any:
     return Depends(check_token)
 
 
+def acting(by: str | None, token: str) -> str:
+    """Name who acts, for the record. A caller's `by` is only claimed, so the token is named too."""
+    return f"{by} via {token}" if by and by.strip() and by != token else token
+
+
 class TokenCheck:
     """Holds the hashes of the tokens in use, and how many requests each has left."""
 

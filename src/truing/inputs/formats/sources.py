@@ -178,6 +178,8 @@ def open_source(
     encoding: str | None = None,
 ) -> LazyTable:
     """Read as far as the header. `expect` holds names that help to find it under a title."""
+    if isinstance(source, LazyTable):
+        return source
     name = source_name(source)
     with reading_errors(name):
         if files := parquet_files(source):

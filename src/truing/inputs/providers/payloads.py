@@ -1,7 +1,7 @@
 """Turning SDKs' objects into their JSON. A remote client does this before it sends them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -13,6 +13,19 @@ def plain(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         return value.model_dump(by_alias=True, warnings=False)
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def plain_schema(schema: Any) -> Any:
+    """Give a class, a function or an SDK's object in a request as the values that describe it."""
+    if isinstance(schema, type) and hasattr(schema, "model_json_schema"):
+        return schema.model_json_schema()
+    if get_args(schema):  # such as list[Invoice]
+        return get_args(schema)
+    if callable(schema) and getattr(schema, "__module__", "") != "builtins":
+        # The SDK sends the docstring of a function or a class.
+        return {"name": getattr(schema, "__name__", ""), "description": schema.__doc__}
+    # A dump would spoil a member that is a class.
+    return getattr(schema, "__dict__", {}) if hasattr(schema, "model_dump") else schema
 
 
 def as_payload(value: Any, what: str) -> Mapping[str, Any]:

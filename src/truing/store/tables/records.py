@@ -63,7 +63,25 @@ decisions = Table(
     Column("import_id", Whole),  # null: imported in format 1, so its origin is unknown
     Column("occurred_time", Time),  # its own time, or else its import's first; null if undated
     Column("refusal", Text),  # why there is no score, in fixed words; null in format 1
+    Column("diverted", Boolean),  # true if the application asked for a review, and else null
     Index("decisions_by_item", "item", "question", unique=True),
+)
+
+# Why an application asked for a review, or cancelled one. It may quote the item, so it is erased
+# with the content.
+reasons = Table(
+    "reasons",
+    metadata,
+    serial(),
+    required("item", Name),
+    required("question", Name),
+    required("kind", Text),  # review or cancel
+    required("time", Time),
+    Column("actor", Text),  # who cancelled
+    Column("text", Text),  # null once erased
+    *seal(),
+    Index("reasons_by_item", "item"),
+    partial_index("cancellations", "question", "time", where="kind = 'cancel'"),
 )
 
 # Scores by forecasters other than the one that decided.
@@ -138,8 +156,8 @@ resolutions = Table(
     serial(),
     required("decision_id", Whole),
     required("time", Time),
-    answer("answer"),  # null: ambiguous, or erased before anyone answered
-    required("source", Text),  # a label's source, or default, or erasure
+    answer("answer"),  # null: ambiguous, or erased or cancelled before anyone answered
+    required("source", Text),  # a label's source, or default, erasure or cancelled
     required("overturned", Boolean),  # it replaces an answer that stood
     required("item_settled", Boolean),
     *seal(),

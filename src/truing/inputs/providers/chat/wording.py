@@ -1,10 +1,11 @@
 """What a request tells a language model for every item. User messages hold the item itself."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, get_args
+from typing import Any
 
 from truing.errors import InputError
 from truing.inputs.providers.chat.reply import Reply
+from truing.inputs.providers.payloads import plain_schema
 from truing.inputs.providers.prediction import Asked
 
 _STANDING = ("system", "developer")
@@ -67,15 +68,7 @@ def _texts(content: Any) -> list[str]:
 
 def _described(schema: Any, name: str) -> Iterator[str]:
     """Give each description in a schema or a tool, after the name of what it describes."""
-    if isinstance(schema, type) and hasattr(schema, "model_json_schema"):
-        schema = schema.model_json_schema()
-    elif get_args(schema):  # such as list[Invoice]
-        schema = get_args(schema)
-    elif callable(schema) and getattr(schema, "__module__", "") != "builtins":
-        # The SDK sends the docstring of a function or a class.
-        schema = {"name": getattr(schema, "__name__", ""), "description": schema.__doc__}
-    elif hasattr(schema, "model_dump"):
-        schema = _members(schema)
+    schema = plain_schema(schema)
     if isinstance(schema, list | tuple):
         for each in schema:
             yield from _described(each, name)

@@ -75,6 +75,7 @@ def upgrade() -> None:
     _keep_spellings()
     _keep_notes()
     op.add_column("tokens", sa.Column("can", sa.Text()))
+    _keep_reasons()
 
 
 def _summarise_known_errors() -> None:
@@ -106,6 +107,29 @@ def _summarise_known_errors() -> None:
         sqlite_with_rowid=False,
     )
     op.execute("UPDATE audits SET stale = TRUE WHERE state IN ('opened', 'disputed')")
+
+
+def _keep_reasons() -> None:
+    """Make room for why an application asked for a review, or cancelled one."""
+    op.add_column("decisions", sa.Column("diverted", sa.Boolean()))
+    op.create_table(
+        "reasons",
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("item", NAME, nullable=False),
+        sa.Column("question", NAME, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("time", WHOLE, nullable=False),
+        sa.Column("actor", sa.Text()),
+        sa.Column("text", sa.Text()),
+        sa.Column("salt", sa.LargeBinary()),
+        sa.Column("digest", sa.LargeBinary()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("reasons_by_item", "reasons", ["item"])
+    only = sa.text("kind = 'cancel'")
+    op.create_index(
+        "cancellations", "reasons", ["question", "time"], sqlite_where=only, postgresql_where=only
+    )
 
 
 def _keep_notes() -> None:

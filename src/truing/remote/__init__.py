@@ -1,0 +1,1 @@
+"""A ledger on another machine, reached through the HTTP API."""
