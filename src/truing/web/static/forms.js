@@ -27,7 +27,7 @@ function restore(values) {
   }
   for (let fold = form.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
   form.before(outcome);
-  (fields.find(({ value }) => !value.trim()) ?? fields[0])?.focus();
+  (fields.find(({ required, value }) => required && !value.trim()) ?? fields[0])?.focus();
   outcome.scrollIntoView({ block: "center" });
 }
 
