@@ -62,7 +62,7 @@ def test_mistakes_stop_the_server_from_starting(cli, open_ledger, tmp_path, monk
     open_ledger("truing.db")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in cli("serve", "--port", taken.getsockname()[1], status=2).stderr
-    assert "no path" in cli("serve", "--public-url", "truing.example", status=2).stderr
+    assert "a scheme, a host" in cli("serve", "--public-url", "truing.example", status=2).stderr
     assert "--openid-client" in cli("serve", "--openid-issuer", "https://a", status=2).stderr
 
 
