@@ -207,3 +207,18 @@ def test_the_policy_files_decide_the_same():
     outcome = prices.decide(probability=0.6, amount=200)
     assert outcome[:3] == ("automate", "deny", pytest.approx(0.8629821701))
     assert "Platt scaling helps" in str(prices)  # its evidence can still be shown
+
+
+def test_old_decisions_are_listed_and_have_their_stories(old_rows, location):
+    columns, rows = old_rows["decisions"]
+    item, route = columns.index("item"), columns.index("route")
+    with truing.open(location) as ledger:
+        listed = ledger.items(limit=10_000).items
+        assert [each.item for each in listed[::-1]] == [
+            row[item] for row in sorted(rows) if row[route] != "imported"
+        ]
+        for each in {(each.question, each.state): each for each in listed}.values():
+            assert each in ledger.items(each.question, each.route, each.state, item=each.item).items
+            case = ledger.case(each.item)
+            assert each.state in [story.state for story in case.stories]
+            assert "None" not in str(case)

@@ -57,7 +57,7 @@ def test_a_dispute_is_pending_until_it_is_ruled_on(configured):
     rule(ledger, "judge", "fraud", error_class="misread")
     [story] = ledger.case("a").stories
     assert [(step.what, step.by, step.note) for step in story.steps] == [
-        ("Automated as “sales”, and drawn for audit", None, None),
+        ("Automated as “sales”. Drawn for audit", None, None),
         ("Audited, blind: “fraud”", "ann", "Stolen card"),
         ("Sent to an adjudicator for a ruling", None, None),
         ("Ruled on, not blind: “fraud” (error class: misread)", "judge", None),
@@ -82,7 +82,7 @@ def test_a_stop_and_the_sending_back_that_follows(configured, clock):
     [story] = ledger.case("59").stories
     assert (story.steps[-1].note, story.pending) == ("Legal hold", ["It waits for a reviewer."])
     assert steps(ledger, "later")[0] == stop
-    assert steps(ledger, "later")[1].endswith("automation was stopped")
+    assert steps(ledger, "later")[1].startswith("Sent to a person: automation was stopped")
     assert "Outcome reported: “fraud”" in steps(ledger, "0")
 
 

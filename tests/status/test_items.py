@@ -219,7 +219,7 @@ def test_the_work_of_a_page_does_not_grow_with_the_ledger(ledger, clock):
         decide_many(ledger, size // 2, 0.8, prefix=f"unsure-{size}")
         counted.append([*map(work, asked)])
     for filters, short, long in zip(asked, *counted, strict=True):
-        assert 0 < long < 1.5 * short, filters
+        assert 0 < long < short + 1_000, filters  # a scan would add over 10,000
 
 
 def work_of(tx, call):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -142,7 +142,8 @@ def read_items(database: Database, filters: Filters, before: int | None, limit: 
 def _conditions(tx: Transaction, filters: Filters) -> list[Among]:
     conditions = []
     if (asked := filters.question) is not None:
-        config, names = active_config(tx), [asked] if isinstance(asked, str) else asked
+        config = active_config(tx)
+        names = [asked] if isinstance(asked, str) or not isinstance(asked, Iterable) else asked
         conditions.append(Among("question", [config.question(tx, name).name for name in names]))
     if filters.route is not None:
         conditions.append(Among("route", [_one_of(filters.route, ROUTES, "route")]))
@@ -231,7 +232,9 @@ def table(items: Sequence[ListedItem], *, answers: bool, link: Callable[[str], s
             said, stands = (words.shorten(a or words.DASH) for a in (each.predicted, each.final))
             row += [said, words.DASH if each.score is None else words.score(each.score), stands]
         rows.append([*row, words.shorten(each.excerpt, 90)])
-    return Table([*columns, "Content"], rows)
+    if any(each.excerpt for each in items):
+        return Table([*columns, "Content"], rows)
+    return Table(columns, [row[:-1] for row in rows])
 
 
 def as_columns(items: Sequence[ListedItem], *, answers: bool) -> dict[str, list[Any]]:

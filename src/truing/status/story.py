@@ -112,7 +112,7 @@ def _step_of(entry: HistoryEntry) -> Step:
 def _decided(decision: Decision, governed: InForce | None) -> str:
     if governed is None:
         return "Imported from a labelled file"
-    drawn = ", and drawn for audit" if decision.audited else ""
+    drawn = ". Drawn for audit" if decision.audited else ""
     if decision.route == "automate":
         return f"Automated as {_quoted(decision.answer or '')}{drawn}"
     why = ""
@@ -128,7 +128,7 @@ def _decided(decision: Decision, governed: InForce | None) -> str:
         why = ": automation was stopped"
     elif governed.standing == "shadow":
         why = ": the model was in shadow"
-    return f"Sent to a person{drawn}{why}"
+    return f"Sent to a person{why}{drawn}"
 
 
 def _second_thoughts(
