@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.stats import binom
 
-from benchmarks.evidence._loop_rules import Year
+from benchmarks.evidence._loop_rules import AUDIT_RATE, Year
 from benchmarks.harness import DATA, Row
 from benchmarks.populations import HELD_OUT, TUNING, real
 from truing.ledger.simulation.people import FOOLED, Team
@@ -62,6 +62,7 @@ def table(name):
 
 def simulator(name, max_error, per_day, people, *, frozen=None, seed=None, **stream):
     question = {"kind": "choice", "labels": votes().columns, "max_error": max_error}
+    question["audit_rate"] = AUDIT_RATE
     if frozen is not None:
         question |= {"model": "simulated", "threshold": frozen}
     traffic = Stream(

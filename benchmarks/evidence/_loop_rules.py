@@ -11,17 +11,19 @@ import numpy as np
 from truing.inputs.scored import Scored
 from truing.loop.audit_arrays import AUDIT_WAIT, NEVER, AuditArrays
 from truing.loop.certify.arithmetic import certify_attempt, choose_start_threshold
-from truing.loop.certify.audit_rates import needed_audit_rate
+from truing.loop.certify.audit_rates import SPARE_WITHOUT_CAPACITY, needed_audit_rate, within_room
 from truing.loop.certify.complete_days import Doors, fair_sample
 from truing.loop.certify.schedule import Period
 from truing.loop.monitors.detector_state import DetectorState
+from truing.loop.monitors.steering import Rise, extra_audits, slip_share
 from truing.loop.state import ScopeMemory
 from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.settings.loop import QuestionLoopSettings
 from truing.store.times import DAY
 
-AUDIT_RATE = 0.03
+AUDIT_RATE = 0.02
+"""The floor at which steering makes about as many audits in a year as a flat 3% would."""
 UNOPENED = 0.01
 _QUESTION = Question(kind="choice", labels=("given", "other"))
 _DEFAULTS = QuestionLoopSettings()
@@ -29,10 +31,11 @@ _DEFAULTS = QuestionLoopSettings()
 
 @dataclass
 class Year:
-    """What happened in one run: the threshold in force each day, and the days of any breach."""
+    """What happened in one run: each day's threshold, the days of any breach, each audit rate."""
 
     thresholds: list = field(default_factory=list)
     breaches: list = field(default_factory=list)
+    rates: list = field(default_factory=list)
 
 
 class _Audits:
@@ -40,7 +43,7 @@ class _Audits:
         self.size, self.id, self.weight = 0, np.arange(1, room + 1), np.ones(room)
         self.time, self.settles = np.zeros((2, room), dtype=np.int64)
         self.confidence = np.zeros(room)
-        self.wrong, self.automated = np.zeros((2, room), dtype=bool)
+        self.wrong, self.disputed, self.automated, self.extra = np.zeros((4, room), dtype=bool)
 
     def add(self, rng, time, confidence, right, weight, threshold, team):
         rows = slice(self.size, self.size + len(right))
@@ -56,14 +59,29 @@ class _Audits:
             confidence,
             disputed & upheld,
         )
-        self.weight[rows] = weight
+        self.weight[rows], self.disputed[rows] = weight, disputed
         self.automated[rows] = False if threshold is None else confidence >= threshold
+
+    def note_rise(self, count, rise):
+        """Mark those of the last `count` audits that a day's rise has added."""
+        rows = slice(self.size - count, self.size)
+        rates = np.full(count, rise.rate)
+        self.extra[rows] = extra_audits([rise], self.id[rows], self.time[rows], rates)
 
     def since(self, time, now):
         rows = slice(np.searchsorted(self.time[: self.size], time), self.size)
         opened, resolved = self.settles[rows] < NEVER, self.settles[rows] <= now
         drawn = self.time[rows]
-        return rows, AuditArrays(self.id[rows], drawn, opened, resolved, self.weight[rows], drawn)
+        return rows, AuditArrays(
+            self.id[rows], drawn, opened, resolved, self.weight[rows], drawn, self.extra[rows]
+        )
+
+    def slips(self, now):
+        """Give what the ledger would have learnt of the reviewers' slips."""
+        last = np.searchsorted(self.time[: self.size], now - AUDIT_WAIT)
+        rows = slice(max(last - 800, 0), last)
+        right = self.disputed[rows][~self.wrong[rows]]
+        return slip_share(right.sum(), len(right))
 
     def scored(self, rows, now):
         """Give some audits as the labelled table that the loop would read from a ledger."""
@@ -101,8 +119,10 @@ def year(
     frozen=None,
     multipliers=None,
     settings=_DEFAULTS,
+    audit_rate=AUDIT_RATE,
+    days=365,
 ):
-    """Run 365 days, approving every proposal.
+    """Run some days, approving every proposal.
 
     `frozen` is a threshold that is only watched. `multipliers` says, for each of the population's
     rows, how many times the base rate it is audited at.
@@ -112,27 +132,38 @@ def year(
         max_error=max_error, period=Period(start=0, began=0), detector=DetectorState(start=0)
     )
     audits = _Audits(max(40_000, 50 * per_day) * 3)
-    for day in range(365):
+    for day in range(days):
         now = day * DAY + DAY // 2
-        memory.period.size(max_error, AUDIT_RATE * per_day)
-        needed, _ = needed_audit_rate(
+        memory.period.size(max_error, audit_rate * per_day)
+        if not day % 7:
+            slips = audits.slips(now)
+        need = needed_audit_rate(
             memory,
-            now=now,
-            automates=threshold is not None,
+            now=max(now - DAY, 0),
+            automated_share=float(population.truth(threshold)[0]),
             items_a_day=per_day,
-            usual_rate=AUDIT_RATE,
+            usual_rate=audit_rate,
+            slips=slips,
         )
-        rate = max(needed, AUDIT_RATE)
+        rate = max(
+            within_room({"*": need}, audit_rate, SPARE_WITHOUT_CAPACITY)["*"].rate, audit_rate
+        )
+        found.rates.append(rate)
         confidence, right, weight = _draw(rng, population, per_day, rate, multipliers)
         if incident and 0 <= day - incident.start < incident.days:
             right = rng.random(len(right)) >= incident.error
         audits.add(rng, now - 1, confidence, right, weight, threshold, team)
+        if rate > need.unsteered:
+            audits.note_rise(len(right), Rise(rate, need.unsteered, day))
         found.thresholds.append(threshold)
 
-        first = memory.reads_from(now - AUDIT_WAIT - 1)
+        first = memory.reads_from(now - (AUDIT_WAIT if team.adjudication_days else 0) - 1)
         rows, arrays = audits.since(first * DAY, now)
         wrong = audits.wrong[rows] & arrays.resolved
-        if memory.observe(arrays, audits.automated[rows], wrong, first, now):
+        own = audits.automated[rows]
+        disputed = audits.disputed[rows] & arrays.opened & ~arrays.resolved
+        memory.steer(arrays.take(own), wrong[own], disputed[own], first, now)
+        if memory.observe(arrays, own, wrong, first, now):
             found.breaches.append(day)
             if frozen is not None:
                 break

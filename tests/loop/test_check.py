@@ -122,9 +122,9 @@ def test_a_routine_check_reads_only_the_days_with_new_labels(office, monkeypatch
         office.day()
     sizes, read = [], Audits.__init__
 
-    def counting(self, question, columns):
+    def counting(self, question, columns, rises):
         sizes.append(len(columns["id"]))
-        read(self, question, columns)
+        read(self, question, columns, rises)
 
     monkeypatch.setattr(Audits, "__init__", counting)
     office.check()

@@ -113,7 +113,7 @@ def test_the_sample_is_never_kinder_than_the_truth(per_day, right_known, wrong_k
     else:
         for day in np.split(waiting, np.flatnonzero(np.diff(time[waiting])) + 1):
             opened[day[: max(per_day // 10, 1)]] = True
-    arrays = AuditArrays(ids, time, opened, opened, np.ones(size), time)
+    arrays = AuditArrays(ids, time, opened, opened, np.ones(size), time, ids < 0)
 
     counted = fair_sample(arrays, Doors(ids < 0, outside, outside & ~wrong), 0.02)
 

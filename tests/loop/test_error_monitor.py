@@ -123,17 +123,17 @@ def test_a_breach_names_a_cohort_only_if_it_has_more_than_its_share_of_errors(of
         assert breach.evidence["cohort"]["errors"] == breach.evidence["errors"]
 
 
-@pytest.mark.parametrize(("capacity", "rate"), [("", 0.6), ("capacity_per_day = 35", 0.35)])
-def test_a_warning_triples_the_audits_within_capacity_and_lapses(office, capacity, rate):
-    office = office(WATCHED, f"[questions.q.review]\n{capacity}")
+def test_a_warning_stops_nothing_and_lapses_and_the_audits_fall_back_before_it_does(office):
+    office = office(WATCHED, "[questions.q.review]\ncapacity_per_day = 35")
     office.day(low=0.7)
     office.until("warning", days=60, error=0.22, low=0.7)
-    assert office.events("audit_rate")[-1].detail["rate"] == pytest.approx(rate, abs=0.01)
     assert office.automates(low=0.7, error=0) == 1
-    for _ in range(17):
+    checks = [office.day(low=0.7, error=0) for _ in range(3)]
+    assert kinds(checks[-1].alarms) == ["warning"]
+    assert office.events("audit_rate")[-1].detail["rate"] == 0.2
+    for _ in range(14):
         check = office.day(low=0.7, error=0)
     assert not check.alarms
-    assert office.events("audit_rate")[-1].detail["rate"] == 0.2
 
 
 def test_a_holiday_raises_its_own_alarm_and_only_a_month_of_it_stops_automation(office):

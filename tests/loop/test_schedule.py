@@ -16,7 +16,7 @@ def draws(size, *, unopened=(), disputed=()):
     opened, resolved = np.ones((2, size), dtype=bool)
     opened[[*unopened]] = resolved[[*unopened, *disputed]] = False
     ids = np.arange(1, size + 1)
-    return AuditArrays(ids, np.arange(size), opened, resolved, np.ones(size), ids)
+    return AuditArrays(ids, np.arange(size), opened, resolved, np.ones(size), ids, ids < 0)
 
 
 def advance(period, found, now=DAY, start_threshold=lambda older: 1.0):

@@ -126,7 +126,9 @@ def test_an_error_rate_at_the_tolerance_is_never_certified():
 )
 def test_hours_follow_the_audit_plan(stated, audited):
     shares = {"kind:notice": "25%"} if "audit_multipliers" in stated else {}
-    [scope] = scopes({"max_error": "2%", **stated}, automation_rate=1, shares=shares).values()
+    [scope] = scopes(
+        {"max_error": "2%", **stated}, automation_rate=1, expected_error=0, shares=shares
+    ).values()
     assert scope.hours / scope.hours_by_hand == pytest.approx(audited)
 
 
@@ -167,3 +169,23 @@ def test_a_plan_that_makes_no_sense_is_refused(cli, tmp_path, monkeypatch, words
     monkeypatch.chdir(tmp_path)
     (tmp_path / "truing.toml").write_text(TOML)
     assert message in cli("plan", "truing.toml", *words.split(), status=2).output
+
+
+def test_the_planned_audits_and_bursts_are_those_of_the_real_loop():
+    stated = {"max_error": "5%", "audit_rate": "2%", "model": "simulated", "threshold": 0.9}
+    [plan] = scopes(stated, per_day=200, expected_error="3%").values()
+    stream = Stream(questions={"q": traffic(wrong=3)}, per_day=200)
+    team, runs = Team.of(0, audits_only=True), []
+    for seed in range(3):
+        with Simulator(settings(**stated), [stream], team, seed=seed) as world:
+            runs += world.run(90).questions
+    assert plan.yearly_audits > 1.3 * 0.02 * 200 * 365
+    assert np.mean([run.yearly_audits for run in runs]) == pytest.approx(
+        plan.yearly_audits, rel=0.25
+    )
+    assert sum(run.bursts for run in runs) == pytest.approx(plan.bursts * 270 / 365, rel=0.6)
+    assert 4 * 4 < max(run.most_audits for run in runs) < 2 * plan.most_audits
+
+    full = settings(**stated, review={"capacity_per_day": 40})
+    [plan] = plan_workload(full, per_day=200).scopes
+    assert (plan.yearly_audits, plan.bursts) == (pytest.approx(0.02 * 200 * 365), 0)

@@ -36,6 +36,8 @@ class AuditArrays(NamedTuple):
     ordinary ones do."""
     occurred: Ints
     """When its item occurred, or `UNDATED`, or `BARRED`."""
+    extra: Bools
+    """It is one of those that steering added, which no attempt may use."""
 
     def take(self, rows: Bools | Ints | slice) -> AuditArrays:
         """Keep some rows."""

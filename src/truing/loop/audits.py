@@ -14,6 +14,7 @@ from truing.inputs.scored import Scored
 from truing.loop import queries
 from truing.loop.audit_arrays import NEVER, AuditArrays, drawing_order
 from truing.loop.certify.complete_days import Doors
+from truing.loop.monitors.steering import Rise, extra_audits
 from truing.loop.queries import Detail
 from truing.policy.question import Question
 from truing.policy.scopes import Scopes
@@ -27,20 +28,25 @@ from truing.store.transaction import Transaction
 class Audits:
     """The audited items that one forecaster answered, in the order of drawing."""
 
-    def __init__(self, question: Question, columns: Mapping[str, Sequence[Any]]) -> None:
+    def __init__(
+        self, question: Question, columns: Mapping[str, Sequence[Any]], rises: Iterable[Rise] = ()
+    ) -> None:
         self.question = question
         self._columns = columns
         ids, time = (np.array(self._columns[name], dtype=np.int64) for name in ("id", "time"))
         self._order = order = drawing_order(ids, time)
         state = self.texts("state")
         self.ambiguous: Bools = is_in(state, AuditState.AMBIGUOUS)
+        self.disputed: Bools = is_in(state, AuditState.DISPUTED)
+        ids, time, base_rate = ids[order], time[order], self.numbers("base_rate")
         self.arrays = AuditArrays(
-            id=ids[order],
-            time=time[order],
+            id=ids,
+            time=time,
             opened=~is_in(state, AuditState.UNOPENED),
             resolved=is_in(state, *RESOLVED),
-            weight=self.numbers("base_rate") / self.numbers("inclusion"),
+            weight=base_rate / self.numbers("inclusion"),
             occurred=np.array(self._columns["occurred"], dtype=np.int64)[order],
+            extra=extra_audits(rises, ids, time, base_rate),
         )
 
     @classmethod
@@ -54,12 +60,13 @@ class Audits:
         *,
         rescored: bool = False,
         detail: Detail = "all",
+        rises: Iterable[Rise] = (),
     ) -> Audits:
         """Read the audits of its own decisions, and with `rescored` those of others it scored."""
         columns = queries.audit_columns(
             tx, question.name, forecaster_id, since, until, rescored=rescored, detail=detail
         )
-        return cls(question, columns)
+        return cls(question, columns, rises)
 
     def texts(self, name: str) -> Any:
         """Give a column as an array of Python values."""

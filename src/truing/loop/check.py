@@ -18,6 +18,7 @@ from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.lease import Lease
 from truing.loop.monitors.cost import watch_prices
 from truing.loop.monitors.drift import watch_traffic
+from truing.loop.monitors.early_signs import measure_slips, watch_early_signs
 from truing.loop.monitors.errors import stop_if_unaudited, watch_errors
 from truing.loop.monitors.imports import watch_imports
 from truing.loop.monitors.monthly import record_monthly_recheck
@@ -191,20 +192,24 @@ def _examine_forecasters(turn: Turn, new_labels: NewLabels) -> None:
 
     1. Stops come first, for every forecaster. They restart a scope's period and overtake its
        proposal, so that nothing below certifies on labels from before a breach.
-    2. The monitors of prices and traffic may ask for a refit, so they precede it.
+    2. The monitors of prices and traffic may ask for a refit, so they precede it. The early signs
+       need the routing that they have noted.
     3. A refit may restart a period or hold a new calibration, which changes what a proposal
        rests on and which labels an attempt may use.
     4. Old proposals are reviewed before an attempt, whose proposal may inherit their wait.
-    5. Audit rates follow from the alarms, stops and attempts of all the steps above.
+    5. Audit rates follow from the disputes, alarms, stops and attempts of all the steps above.
     """
     watched = _stop_where_needed(turn, new_labels)
     new_labels.mark_read(turn)
+    if any(each.watched_scopes for each in watched):
+        measure_slips(turn)
     if any(each.has_policy and certificate_fault(each.live, turn.settings) for each in watched):
         turn.later(withdraw_certificates, turn.name, turn.settings, turn.now)
     for forecaster, changed_from in watched.items():
         watch_outside_scopes(forecaster, changed_from)
         watch_prices(forecaster, changed_from)
         watch_traffic(forecaster)
+        watch_early_signs(forecaster)
         refit(forecaster)
         watch_old_imports(forecaster)
         proposals.review_proposals(forecaster, relabelled=changed_from < NEVER)

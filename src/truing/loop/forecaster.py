@@ -227,8 +227,16 @@ class WatchedForecaster:
     def audits(self, since: int, until: int = NEVER, detail: Detail = "all") -> Audits:
         """Read the audited items that it answered, drawn from `since` on."""
         turn, rescored = self.turn, self.memory.rescored
+        deciders = turn.memory.forecasters.values() if rescored else [self.memory]
         return Audits.read(
-            turn.tx, turn.state.question, self.id, since, until, rescored=rescored, detail=detail
+            turn.tx,
+            turn.state.question,
+            self.id,
+            since,
+            until,
+            rescored=rescored,
+            detail=detail,
+            rises=[rise for each in deciders for rise in each.rises],
         )
 
     def scored(self, audits: Audits, rows: Bools | Ints) -> Scored:

@@ -9,14 +9,21 @@ from typing import Any, TypeVar
 from truing.loop import queries
 from truing.loop.monitors.queries import (
     LabelledAutomated,
+    NewDisputes,
     last_summarised_label,
+    newly_disputed,
     newly_labelled_automated,
 )
 from truing.loop.turn import Turn
 from truing.store.transaction import Transaction
 
 Row = TypeVar(
-    "Row", queries.LabelledAudits, queries.ImportedAudits, queries.RescoredAudits, LabelledAutomated
+    "Row",
+    queries.LabelledAudits,
+    queries.ImportedAudits,
+    queries.RescoredAudits,
+    LabelledAutomated,
+    NewDisputes,
 )
 
 
@@ -26,6 +33,7 @@ class NewLabels:
     def __init__(self, tx: Transaction) -> None:
         self._last_label = last_summarised_label(tx)  # some monitors see labels only there
         self._last_score = queries.last_id(tx, "scores")
+        self._last_answer = queries.last_id(tx, "answers")
         self._declarations = queries.declarations(tx)
         # Questions are checked together, so they nearly always ask about the same range of ids.
         self._found: dict[tuple[object, int], dict[str, list[Any]]] = {}
@@ -44,6 +52,8 @@ class NewLabels:
             memory.note_resolved(labelled.newest_resolved or 0)
         for automated in self._rows(turn, newly_labelled_automated, *labels):
             memory.note_automated_labelled(automated)
+        for disputes in self._rows(turn, newly_disputed, memory.last_answer, self._last_answer):
+            memory.note_disputed(disputes.oldest)
         for imported in self._rows(turn, queries.newly_imported, *labels):
             memory.note_seen(imported.forecaster_id, turn.now)
         for scored in self._rows(turn, queries.newly_scored, *scores):
@@ -57,7 +67,7 @@ class NewLabels:
 
     def mark_read(self, turn: Turn) -> None:
         """Keep these labels and scores from being new in the question's next turn."""
-        turn.memory.advance_cursors(self._last_label, self._last_score)
+        turn.memory.advance_cursors(self._last_label, self._last_score, self._last_answer)
         turn.memory.note_declarations(self._declarations.get(turn.name, 0))
 
     def _rows(

@@ -68,7 +68,9 @@ def save_memory(tx: Transaction, question: str, body: str) -> None:
     )
 
 
-def last_id(tx: Transaction, table: Literal["alarms", "decisions", "labels", "scores"]) -> int:
+def last_id(
+    tx: Transaction, table: Literal["alarms", "answers", "decisions", "labels", "scores"]
+) -> int:
     """Return a table's highest id, or 0 if it is empty."""
     return int(tx.value(f"SELECT max(id) FROM {table}") or 0)
 

@@ -6,16 +6,17 @@ JSON, in which some fields have shorter names.
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from typing import Literal
 
 import msgspec
 
 from truing.loop import queries
 from truing.loop.audit_arrays import AUDIT_WAIT, NEVER, AuditArrays
-from truing.loop.certify.schedule import Period
+from truing.loop.certify.schedule import LENGTH, Period
 from truing.loop.monitors.detector_state import DAYS_KEPT, Crossing, DetectorState, daily_factors
 from truing.loop.monitors.queries import LabelledAutomated
+from truing.loop.monitors.steering import Rise, Steering, rises_after
 from truing.stats.arrays import Bools, Ints
 from truing.stats.maps import Calibration
 from truing.store.times import DAY
@@ -41,6 +42,7 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
     """A first threshold after a breach may be cautious, so audits keep their pace a while."""
     offered: tuple[int, int, float] | None = None
     """The period, attempt and threshold last proposed, so that none is proposed twice."""
+    steering: Steering = msgspec.field(default_factory=Steering)
 
     def reads_from(self, changed_from: int) -> int:
         """Return the first day whose audits `observe` needs.
@@ -76,6 +78,12 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
         factors = daily_factors(watched, wrong[rows], self.max_error, cluster)
         return self.detector.follow(watched, factors, day, now)
 
+    def steer(self, arrays: AuditArrays, wrong: Bools, disputed: Bools, day: int, now: int) -> None:
+        """Take in all the audits of its automated items from `day` on, to set its audit rate."""
+        start = max(self.detector.start, day * DAY)
+        rows = (arrays.time >= start) & (arrays.id > self.detector.after_id)
+        self.steering.count(arrays.take(rows), wrong[rows], disputed[rows], day, now // DAY)
+
     def begin_period(self, now: int, last_id: int, *, recovering: bool = False) -> None:
         """Start a period on fresh labels."""
         self.period = Period(
@@ -89,7 +97,7 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
 
     def stop(self, reason: StopReason, now: int, last_id: int) -> None:
         """Stop automating until fresh labels certify a threshold."""
-        self.stopped = reason
+        self.stopped, self.steering = reason, Steering()
         self.detector = DetectorState(start=now, after_id=last_id)
         self.begin_period(now, last_id, recovering=reason == "breach")
 
@@ -163,6 +171,12 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     """The day on which the scores were first seen to have drifted, while they have."""
     routing: tuple[int, int] | None = None
     """A checksum of what routes its items, and the first whole day under that."""
+    reviews_read: tuple[int, int] = (0, 0)
+    """The last answer that the early signs have taken in, and the first day of their baseline."""
+    causes: dict[str, list[str]] = {}
+    """Why each scope, or ``*`` for the rest, is audited at other than the usual rate."""
+    rises: list[Rise] = []
+    """When steering has raised its audit rates, for as long as an attempt could use the audits."""
 
     def note_rescored(self) -> None:
         """Have its scores of other forecasters' items read from now on."""
@@ -259,6 +273,18 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
         """Note that its items are routed in a new way from `first_day` on."""
         self.routing = checksum, first_day
 
+    def note_reviews_read(self, last_answer: int, first_day: int) -> None:
+        """Note that the early signs have the answers so far, about items from `first_day` on."""
+        self.reviews_read = last_answer, first_day
+
+    def note_steered(self, rates: Collection[tuple[float, float]], now: int) -> None:
+        """Note the audit rates that steering has in force, each with the one that it replaces."""
+        self.rises = rises_after(self.rises, rates, now // DAY, (now - LENGTH) // DAY)
+
+    def note_causes(self, causes: dict[str, list[str]]) -> None:
+        """Note the causes of the audit rates that are in force."""
+        self.causes = causes
+
 
 class QuestionMemory(msgspec.Struct, kw_only=True):
     """What is remembered of one question."""
@@ -269,7 +295,8 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
     """The day of its last turn."""
     last_label: int = 0
     last_score: int = 0
-    """The ids of the last label and the last score that a turn has taken in."""
+    last_answer: int = 0
+    """The ids of the last label, score and answer that a turn has taken in."""
     declarations: int = -1
     """How many finished imports and ends of training a turn has taken in. It starts below any
     count, so that the labels of a memory from format 1 are counted again."""
@@ -288,6 +315,9 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
     time the unopened audits count as right, and are not left out."""
     reviewers_checked: tuple[int, int] = msgspec.field(default=(0, 0), name="people_checked")
     """The day and the last label at the last look at the reviewers."""
+    slips: float = 0.0
+    slips_measured: int = 0
+    """The share of right answers that reviewers dispute, and when that was last worked out."""
     fixes: dict[str, int] = {}
     """When each error class last had a fix recorded."""
     forecasters: dict[int, ForecasterMemory] = msgspec.field(default_factory=dict, name="forecasts")
@@ -306,10 +336,11 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
         """Forget all the other forecasters."""
         self.forecasters = {key: each for key, each in self.forecasters.items() if key in ids}
 
-    def advance_cursors(self, last_label: int, last_score: int) -> None:
-        """Note that the labels and scores up to these ids have been taken in."""
+    def advance_cursors(self, last_label: int, last_score: int, last_answer: int) -> None:
+        """Note that the labels, scores and answers up to these ids have been taken in."""
         self.last_label = max(self.last_label, last_label)
         self.last_score = max(self.last_score, last_score)
+        self.last_answer = max(self.last_answer, last_answer)
 
     def note_declarations(self, count: int) -> None:
         """Note that so many finished imports and ends of training have been taken in."""
@@ -338,6 +369,15 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
                 memory.relabelled_from = min(memory.relabelled_from, found.oldest_audit, replay)
             if found.oldest_overturned is not None:
                 memory.overturned_from = min(memory.overturned_from, found.oldest_overturned)
+
+    def note_disputed(self, drawn: int) -> None:
+        """Have the audits read again from one that is newly disputed, and so has no label yet."""
+        for memory in self.forecasters.values():
+            memory.relabelled_from = min(memory.relabelled_from, drawn)
+
+    def note_slips(self, share: float, now: int) -> None:
+        """Note the share of right answers that reviewers dispute."""
+        self.slips, self.slips_measured = share, now
 
     def claim_recheck(self, last_month: str, start: int, *, new_day: bool) -> int:
         """Return the time from which months need a re-check. `last_month` began at `start`."""

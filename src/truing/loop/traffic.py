@@ -33,7 +33,8 @@ class RecentTraffic:
         self._usual_by: dict[str, dict[str, float]] = {}
         # Today is not over, so it stands for the usual day only when there is no other.
         self._usual_days = today, today
-        if any(today - SHADOW_DAYS <= row.day < today for row in rows):
+        self.has_whole_day = any(today - SHADOW_DAYS <= row.day < today for row in rows)
+        if self.has_whole_day:
             self._usual_days = max(rows[0].day, today - SHADOW_DAYS), today - 1
 
     def totals(self, first: int, last: int, forecaster_id: int | None = None) -> Totals:
@@ -47,6 +48,13 @@ class RecentTraffic:
         first, last = self._usual_days
         totals = self.totals(first, last)
         return totals.decisions / (last - first + 1), totals.automated / (last - first + 1)
+
+    def busiest(self) -> int:
+        """Give the most items that a day of late has had, counting today."""
+        return max(
+            sum(days[day].decisions for days in self.days.values() if day in days)
+            for day in range(self._usual_days[0], self._today + 1)
+        )
 
     def usual_by(self, facet: str) -> dict[str, float]:
         """Give the items on a usual day for each value of a facet, the commonest first.

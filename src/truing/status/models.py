@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import chain
 
+from truing.loop.messages.actions import audit_rate_reason
 from truing.loop.state import read_memory
 from truing.policy.certificate import Certificate
 from truing.reports import words
@@ -89,6 +91,8 @@ class Model(InForce):
     items: int
     next_attempts: dict[str, tuple[int, int]]
     """For each scope, the labels so far and the number at which certification is next tried."""
+    audit_reason: str
+    """Why its audit rates are what they are now, in a sentence."""
 
 
 def pause_sentence(pause: HistoryEntry) -> str:
@@ -135,10 +139,12 @@ def models(window: Window, state: QuestionState) -> list[Model]:
     found = []
     for forecaster_id, items in used.items():
         scopes = memories[forecaster_id].scopes if forecaster_id in memories else {}
+        causes = memories[forecaster_id].causes if forecaster_id in memories else {}
         found.append(
             Model(
                 **vars(in_force(tx, state, forecaster_id, window.times[1] - 1)),
                 items=items,
+                audit_reason=audit_rate_reason([*dict.fromkeys(chain(*causes.values()))]),
                 next_attempts={
                     name: (scope.period.labels, scope.period.next_at)
                     for name, scope in scopes.items()

@@ -72,6 +72,12 @@ def _figures(result: QuestionResult, named: bool) -> Figures:
                 f"{words.number(result.hours, 1)} in all, on {words.count(result.tasks, 'task')}; "
                 f"{result.waiting:,} still open",
             ),
+            Figure(
+                "Audits a year, while automating",
+                words.DASH if result.yearly_audits is None else words.number(result.yearly_audits),
+                f"{words.count(result.bursts, 'burst')} after disputes in this run; "
+                f"{result.most_audits:,} on the busiest day",
+            ),
         ]
     )
 
@@ -118,6 +124,7 @@ def _charts(result: QuestionResult) -> list[Chart]:
     )
     rules = [charts.rule(y=result.max_error, label="tolerance")] if result.max_error else []
     hours = charts.line(days, [day.hours for day in result.days])
+    audits = charts.line(days, [day.audits for day in result.days])
     return [
         Chart(
             charts.figure(automated, x=x, y=charts.axis("Automated", "percent", span=(0, 1))),
@@ -129,4 +136,9 @@ def _charts(result: QuestionResult) -> list[Chart]:
             "Errors among automated items, by week",
         ),
         Chart(charts.figure(hours, x=x, y=charts.axis("Hours", span=(0, None))), "Work a day"),
+        Chart(
+            charts.figure(audits, x=x, y=charts.axis("Audits", span=(0, None))),
+            "Audits a day",
+            wide=True,
+        ),
     ]

@@ -43,6 +43,12 @@ class QuestionResult(Result):
     first_automated: int | None
     """The day, counting from 1, on which anything was first automated."""
     audits: int
+    yearly_audits: float | None
+    """In a year of days like those on which anything was automated. None if there were none."""
+    most_audits: int
+    """On the busiest of those days."""
+    bursts: int
+    """How often disputes raised an audit rate to four times the usual one, or more."""
     tasks: int
     hours: float
     recent_hours: float
@@ -52,11 +58,17 @@ class QuestionResult(Result):
 
     @classmethod
     def of(
-        cls, question: str, max_error: float | None, days: Sequence[SimulatedDay], waiting: int
+        cls,
+        question: str,
+        max_error: float | None,
+        days: Sequence[SimulatedDay],
+        waiting: int,
+        bursts: int,
     ) -> QuestionResult:
         """Add up a question's days."""
         recent = days[-RECENT_DAYS:]
         automated = sum(day.automated for day in days)
+        live = [day.audits for day in days if day.automated]
         return cls(
             question=question,
             max_error=max_error,
@@ -67,6 +79,9 @@ class QuestionResult(Result):
             error=proportion(sum(day.errors for day in days), automated),
             first_automated=next((n for n, day in enumerate(days, 1) if day.automated), None),
             audits=sum(day.audits for day in days),
+            yearly_audits=365 * sum(live) / len(live) if live else None,
+            most_audits=max(live, default=0),
+            bursts=bursts,
             tasks=sum(day.tasks for day in days),
             hours=sum(day.hours for day in days),
             recent_hours=sum(day.hours for day in recent),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import random
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
@@ -17,6 +18,7 @@ from truing.ledger.ledger import open as open_ledger
 from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.results import Happening, QuestionResult, SimulatedDay, Simulation
 from truing.ledger.simulation.traffic import SimulatedBatch, SimulatedTraffic, Stream
+from truing.loop.monitors.steering import BURST, count_bursts
 from truing.loop.results import Check
 from truing.progress import Progress
 from truing.review.task import Task
@@ -295,9 +297,16 @@ class Simulator:
         for name, days in self.days.items():
             tolerance = self._settings.questions[name].tolerance
             max_error = tolerance.single if tolerance else None
-            results.append(
-                QuestionResult.of(name, max_error, days, self.ledger.queue(name).all.waiting)
-            )
+            waiting = self.ledger.queue(name).all.waiting
+            results.append(QuestionResult.of(name, max_error, days, waiting, self._bursts(name)))
         return Simulation(
             days=self.day, seed=self.seed, questions=tuple(results), happenings=(*self.happenings,)
         )
+
+    def _bursts(self, question: str) -> int:
+        raised = defaultdict(list)
+        for event in self.ledger.events(question, kind="audit_rate", limit=10**9):
+            set_to = event.detail
+            high = "disputes" in set_to["causes"] and set_to["rate"] >= BURST * set_to["usual"]
+            raised[set_to["model"], set_to["scope"]].append(high)
+        return sum(map(count_bursts, raised.values()))

@@ -3,116 +3,202 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from truing.loop.forecaster import WatchedForecaster
+import numpy as np
+from msgspec.structs import replace
+
+from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
+from truing.loop.monitors.steering import Dial
 from truing.loop.state import ScopeMemory
 from truing.loop.turn import Turn
 from truing.policy.scopes import Scopes
+from truing.policy.values import label_key
+from truing.settings.question import QuestionSettings
+from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.stored import set_audit_floors
+from truing.store.daily import cohort_facet
 
 RAISE_FACTOR = 3
 """How many times the ordinary rate is audited while an alarm calls for more."""
+SPARE_WITHOUT_CAPACITY = 200
+"""The audits a day that may be added where no capacity is stated: about an hour's work."""
+_MOST_PACE = 0.5
 _DOUBTS = ("score_drift", "cost", "calibration")
 # Traffic wobbles from day to day, and the rate should not follow every wobble.
 _SLACK = 1.15
 
 
+class Need(NamedTuple):
+    """The least audit rate of a scope, and its causes. It is 0 if nothing raises the usual one."""
+
+    rate: float
+    causes: list[str]
+    automated: float = 0.0
+    """Its automated items on a day. People answer the rest anyway, so those take no room."""
+    unsteered: float = math.inf
+    """The rate that it would have without steering, if that has raised it."""
+
+
 def set_audit_rates(forecaster: WatchedForecaster) -> None:
     """Put in force the audit rate that each scope needs."""
-    turn = forecaster.turn
+    turn, memory = forecaster.turn, forecaster.memory
+    wanted = _needs(forecaster)
+    if any(need.automated for need in wanted.values()):
+        spare = spare_audits(turn.settings, *turn.traffic.usual(), turn.audit_rate)
+        wanted = within_room(wanted, turn.audit_rate, spare / _oversampling(turn))
+    floors = turn.state.controls.floors.get(forecaster.id)
+    current = {floors.name(value): rate for value, rate in floors.rates.items()} if floors else {}
+    causes, earlier = {n: need.causes for n, need in wanted.items() if need.causes}, memory.causes
+    memory.note_causes(causes)
+    if current.keys() == wanted.keys() and all(
+        _is_close(current[name], need) for name, need in wanted.items()
+    ):
+        rates = current
+    elif floors is None and not forecaster.watched_scopes and not causes:
+        return
+    else:
+        rates = {name: need.rate for name, need in wanted.items()}
+        divided = (forecaster.scopes or Scopes()).with_rates(rates)
+        turn.later(set_audit_floors, turn.name, forecaster.id, divided, turn.now)
+    pairs = ((rates[name], need.unsteered) for name, need in wanted.items())
+    memory.note_steered({(rate, lower) for rate, lower in pairs if rate > lower}, turn.now)
+    for part in forecaster.scopes_or_whole:
+        name = part.name if part else "*"
+        why = wanted[name].causes
+        if (rates[name], why) != (current.get(name, 0), earlier.get(name, [])):
+            rate = max(rates[name], turn.audit_rate)
+            summary = actions.audit_rate_set(forecaster.title(part), rate, why)
+            about = forecaster.about(part)
+            turn.record(
+                "audit_rate", summary, rate=rate, usual=turn.audit_rate, causes=why, **about
+            )
+
+
+def _is_close(current: float, need: Need) -> bool:
+    """Say whether a rate in force will do. One that would overrun the room for audits will not."""
+    limited = "capacity" in need.causes
+    return need.rate / _SLACK <= current <= need.rate * (1 if limited else _SLACK)
+
+
+def _needs(forecaster: WatchedForecaster) -> dict[str, Need]:
+    """Give what each scope needs, and under ``*`` what the rest do, whatever the room."""
+    turn, traffic = forecaster.turn, forecaster.turn.traffic
     doubts = [kind for kind in _DOUBTS if (kind, str(forecaster.id)) in turn.alarms]
     if turn.now < turn.memory.audits_raised_until:
         doubts.append("changed")
-    room = _spare_audit_rate(turn)
-    wanted = {"*": _raised(doubts, turn.audit_rate, room)}
+    items = traffic.usual()[0]
+    busy = traffic.busiest() / items if items else 1.0
+    rest = max(items - sum(scope.volume for scope in forecaster.watched_scopes), 0)
+    needs = {"*": _raised(0, doubts, turn.audit_rate, rest * busy * _automated_share(forecaster))}
     for scope in forecaster.watched_scopes:
-        wanted[scope.name] = needed_audit_rate(
+        need = needed_audit_rate(
             scope.memory,
             now=turn.now,
-            automates=forecaster.automates(scope),
+            automated_share=_automated_share(forecaster, scope),
             items_a_day=scope.volume,
             usual_rate=turn.audit_rate,
+            slips=turn.memory.slips,
             doubts=doubts,
-            room=room,
+            knows_traffic=traffic.has_whole_day,
         )
-    floors = turn.state.controls.floors.get(forecaster.id)
-    current = {floors.name(value): rate for value, rate in floors.rates.items()} if floors else {}
-    rates = {name: rate for name, (rate, _) in wanted.items()}
-    if current.keys() == rates.keys() and all(
-        rate / _SLACK <= current[name] <= rate * _SLACK for name, rate in rates.items()
-    ):
-        return
-    if floors is None and not forecaster.watched_scopes and not doubts:
-        return
-    turn.later(
-        set_audit_floors,
-        turn.name,
-        forecaster.id,
-        (forecaster.scopes or Scopes()).with_rates(rates),
-        turn.now,
-    )
-    for part in forecaster.scopes_or_whole:
-        name = part.name if part else "*"
-        rate, causes = wanted[name]
-        if rate != current.get(name, 0):
-            rate = max(rate, turn.audit_rate)
-            summary = actions.audit_rate_set(forecaster.title(part), rate)
-            turn.record("audit_rate", summary, rate=rate, causes=causes, **forecaster.about(part))
+        needs[scope.name] = need._replace(automated=need.automated * busy)
+    return needs
+
+
+def _automated_share(forecaster: WatchedForecaster, scope: WatchedScope | None = None) -> float:
+    """Give the share of a scope, or of the rest, that is automated. In doubt it is too high."""
+    if scope and not forecaster.automates(scope):
+        return 0.0
+    items, automated = forecaster.turn.traffic.usual()
+    lately = automated / items if items else 0.0
+    certificate = forecaster.live.certificate
+    if scope and certificate and (limit := certificate.limit_for(scope.value)):
+        return max(limit.automation_rate, lately) or 1.0
+    return lately if lately and len(forecaster.watched_scopes) <= 1 else 1.0
 
 
 def needed_audit_rate(
     memory: ScopeMemory,
     *,
     now: int,
-    automates: bool,
+    automated_share: float,
     items_a_day: float,
     usual_rate: float,
+    slips: float,
     doubts: Sequence[str] = (),
-    room: float = math.inf,
-) -> tuple[float, list[str]]:
-    """Give the least audit rate that a scope needs, and its causes. It is 0 if nothing raises it.
+    knows_traffic: bool = True,
+) -> Need:
+    """Give what a scope needs, before `within_room` limits it.
 
-    This reads no database and no clock, and leaves `memory` as it is. `automates` says whether
-    anything in the scope is automated. `doubts` are causes that concern the whole forecaster,
-    and `room` is the highest rate at which the reviewers could audit automated items.
+    This reads no database and no clock, and leaves `memory` as it is. `slips` is the share of
+    right answers that reviewers dispute, and `doubts` are causes that concern the whole
+    forecaster. Until `knows_traffic`, a count of audits cannot be made into a rate, so those
+    causes only multiply the usual one.
     """
     pace = memory.period.pace(items_a_day) if memory.period.unit else 0.0
-    if not automates and memory.period.next_at is not None:
-        # People answer these items anyway, so an audit takes none of their capacity.
-        return _rounded(pace), ["shadow"]
-    causes = [*doubts]
-    if memory.is_warned(now):
-        causes.append("warning")
-    if now < memory.catching_up_until:
-        causes.append("recovery")
-    if "changed" in causes or "recovery" in causes:
-        return _raised(causes, usual_rate, room, at_least=pace)
-    return _raised(causes, usual_rate, room)
+    if not automated_share and memory.period.next_at is not None:
+        return Need(_rounded(pace), ["shadow"])
+    causes = [*doubts, "recovery"] if now < memory.catching_up_until else [*doubts]
+    paced = knows_traffic and ("changed" in causes or "recovery" in causes)
+    automated = items_a_day * automated_share
+    need = _raised(min(pace, _MOST_PACE) if paced else 0, causes, usual_rate, automated)
+    if automated and usual_rate:
+        dial = Dial(memory.max_error, usual_rate, automated, slips)
+        rate, signs = memory.steering.wanted(dial, now)
+        if rate > usual_rate * _SLACK:
+            return Need(
+                max(need.rate, _rounded(rate)),
+                causes + signs,
+                automated,
+                max(need.rate, usual_rate),
+            )
+    return need
 
 
-def _raised(
-    causes: list[str], usual_rate: float, room: float, at_least: float = 0.0
-) -> tuple[float, list[str]]:
-    """Give a raised rate, no higher than the reviewers have room for."""
+def _raised(at_least: float, causes: list[str], usual_rate: float, automated: float) -> Need:
     if not causes:
-        return 0.0, causes
-    rate = min(1.0, max(RAISE_FACTOR * usual_rate, at_least))
-    if room < rate:
-        return _rounded(room) if room > usual_rate else 0.0, [*causes, "capacity"]
-    return _rounded(rate), causes
+        return Need(0.0, [])
+    return Need(_rounded(min(1.0, max(RAISE_FACTOR * usual_rate, at_least))), causes, automated)
 
 
-def _spare_audit_rate(turn: Turn) -> float:
-    """Give the share of automated items that the reviewers could audit beside their other work."""
-    capacity = turn.settings.review.capacity_per_day
-    if not capacity:
-        return math.inf
-    items, automated = turn.traffic.usual()
-    if not automated:
-        return math.inf
-    return (capacity - (items - automated)) / automated
+def spare_audits(
+    settings: QuestionSettings, items: float, automated: float, usual_rate: float
+) -> float:
+    """Give the audits a day that there is room for beyond the usual ones, at some daily traffic."""
+    if not (capacity := settings.review.capacity_per_day):
+        return SPARE_WITHOUT_CAPACITY
+    return max(capacity - (items - automated * (1 - usual_rate)), 0.0)
+
+
+def within_room(needs: Mapping[str, Need], usual_rate: float, spare: float) -> dict[str, Need]:
+    """Cut every rise by the same share, so that together they add at most `spare` audits a day.
+
+    >>> within_room({"*": Need(0.32, ["disputes"], 1000)}, usual_rate=0.02, spare=100)["*"][:2]
+    (0.12, ['disputes', 'capacity'])
+    """
+    rises = {name: need.rate - usual_rate for name, need in needs.items() if need.automated}
+    added = sum(rise * needs[name].automated for name, rise in rises.items())
+    limited = dict(needs)
+    for name, rise in rises.items() if added > spare else ():
+        rate = _rounded(usual_rate + rise * spare / added) if spare else 0.0
+        limited[name] = needs[name]._replace(rate=rate, causes=[*needs[name].causes, "capacity"])
+    return limited
+
+
+def _oversampling(turn: Turn) -> float:
+    """Give how many times as many audits are drawn as the rate says, for cohorts' multipliers."""
+    stated, times = replace(turn.settings, audit_by=None), 1.0
+    plan = AuditPlan(stated, turn.state.controls.traffic, None, in_full=False)
+    cohorts = {label_key(scope.split(":", 1)[0]) for scope in stated.audit_multipliers}
+    for cohort in cohorts | ({label_key(stated.new_source.cohort)} if stated.new_source else set()):
+        volumes = turn.traffic.usual_by(cohort_facet(cohort))
+        rates = [plan.rates({cohort: value} if value else {}, None) for value in volumes]
+        usual, drawn = np.array([*volumes.values()]) @ np.reshape(rates, (-1, 2))
+        times *= drawn / usual if usual else 1
+    return float(times)
 
 
 def _rounded(rate: float) -> float:

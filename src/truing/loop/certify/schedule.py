@@ -152,11 +152,14 @@ class Period(msgspec.Struct, kw_only=True):
         self.opened = earlier | {day + at: count for at, count in enumerate(counts) if count}
 
     def covers(self, arrays: AuditArrays, now: int = 0) -> Bools:
-        """Mark the audits whose items are recent enough for it, and not a year old by `now`."""
+        """Mark the audits whose items are recent enough for it, and not a year old by `now`.
+
+        Those that steering added are left out, so that every day has its ordinary share.
+        """
         recent = arrays.occurred >= max(self.start, now - LENGTH, UNDATED + 1)
         if not self.dated_only and not self.after_id:
             recent |= (arrays.occurred == UNDATED) & (arrays.time >= now - LENGTH)
-        return recent & (arrays.time >= self.start) & (arrays.id > self.after_id)
+        return recent & (arrays.time >= self.start) & (arrays.id > self.after_id) & ~arrays.extra
 
     @property
     def _next_may_be_due(self) -> bool:

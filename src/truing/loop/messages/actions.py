@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
 from truing.analysis.refit import CalibrationTrial
@@ -115,8 +116,31 @@ def refitted(title: str, trial: CalibrationTrial, outcome: RefitOutcome) -> str:
     )
 
 
-def audit_rate_set(title: str, rate: float) -> str:
-    return f"Auditing {words.percent(rate)} of {title}."
+_AUDIT_CAUSES = {
+    "shadow": "a threshold is being sought",
+    "recovery": "automation has not yet recovered from a stop",
+    "changed": "a change was recorded",
+    "score_drift": "the scores have drifted",
+    "cost": "errors cost more than expected",
+    "calibration": "the calibration is off",
+    "disputes": "reviewers have lately disputed more automated answers",
+    "near_threshold": "reviewers are correcting more of the items just below the threshold",
+}
+
+
+def audit_rate_reason(causes: Sequence[str]) -> str:
+    """Say in a sentence why an audit rate is in force. Any other cause names an early sign."""
+    reasons = [
+        _AUDIT_CAUSES.get(cause, f"{cause} has risen") for cause in causes if cause != "capacity"
+    ]
+    if not reasons:
+        return "That is the usual rate."
+    limit = " There is no room for more." if "capacity" in causes else ""
+    return f"That is because {' and '.join(reasons)}.{limit}"
+
+
+def audit_rate_set(title: str, rate: float, causes: Sequence[str]) -> str:
+    return f"Auditing {words.percent(rate)} of {title}. {audit_rate_reason(causes)}"
 
 
 def period_begun(title: str) -> str:

@@ -87,8 +87,8 @@ def breach(title: str, finding: str) -> AlarmText:
 def warning(title: str, found: ErrorEvidence) -> AlarmText:
     return AlarmText(
         message=f"Errors in {title} may have risen: {errors_found(found)}.",
-        action="Answer audits and disputes promptly, and look for a change in the items. More "
-        "are being audited, and automation stops by itself if they confirm the rise.",
+        action="Answer audits and disputes promptly, and look for a change in the items. "
+        "Automation stops by itself if further audits confirm the rise.",
     )
 
 

@@ -46,6 +46,10 @@ def watch_errors(forecaster: WatchedForecaster, changed_from: int) -> None:
         arrays, places = audits.arrays, audits.places(forecaster.scopes)
         for scope in forecaster.watched_scopes:
             rows = places == scope.place
+            own = rows & audits.automated
+            scope.memory.steer(
+                arrays.take(own), audits.wrong[own], audits.disputed[own], day, turn.now
+            )
             if crossing := _observe(forecaster, scope.memory, audits, rows, audits.wrong, day):
                 found = _error_evidence(forecaster, scope, crossing.onset, crossing.at)
                 evidence = {**found, "evidence": crossing.evidence}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from truing.store.audit_state import AuditState
 from truing.store.daily import Window
 from truing.store.sql import unindexed_text
 from truing.store.times import DAY
@@ -111,6 +112,66 @@ def newly_labelled_automated(tx: Transaction, after: int, last: int) -> list[Lab
         WHERE id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ?) AND route = 'automate'
         GROUP BY 1""",
         (after, last),
+    )
+
+
+class NewDisputes(NamedTuple):
+    """When the oldest of a question's newly disputed audits was drawn."""
+
+    question: str
+    oldest: int
+
+
+def newly_disputed(tx: Transaction, after: int, last: int) -> list[NewDisputes]:
+    """Sum up, for each question, the audits that an answer with an id in a range has disputed."""
+    return tx.select(
+        NewDisputes,
+        f"""SELECT {unindexed_text("question")}, min(time) FROM audits
+        WHERE decision_id IN (SELECT decision_id FROM answers WHERE id > ? AND id <= ? AND changed)
+            AND {unindexed_text("state")} = '{AuditState.DISPUTED}' GROUP BY 1""",
+        (after, last),
+    )
+
+
+def idle_disputes(tx: Transaction, question: str, before: int, most: int) -> tuple[int, int]:
+    """Count the disputes among the latest audits `before` a time, and those that people answered.
+
+    Audits that found an error are left out, so these disputes were overruled or never ruled on.
+    """
+    [(disputed, answered)] = tx.execute(
+        f"""SELECT coalesce(sum(disputed), 0), count(disputed) FROM (
+            SELECT (SELECT max(CASE WHEN changed THEN 1 ELSE 0 END) FROM answers
+                WHERE decision_id = a.decision_id) AS disputed
+            FROM audits a WHERE question = ? AND time < ?
+                AND (correct OR state = '{AuditState.DISPUTED}')
+            ORDER BY time DESC, decision_id DESC LIMIT ?) AS latest""",
+        (question, before, most),
+    ).fetchall()
+    return int(disputed), int(answered)
+
+
+class Review(NamedTuple):
+    """A person's first answer to an item that was not automated."""
+
+    scope: str | None
+    score: float
+    changed: bool
+
+
+def latest_reviews(
+    tx: Transaction, forecaster_id: int, after: int, since: int, column: str | None, most: int
+) -> list[Review]:
+    """Return the reviews after an answer's id, of a forecaster's items from `since` on."""
+    # CROSS JOIN has SQLite start from the few new answers.
+    return tx.select(
+        Review,
+        f"""SELECT {f"d.{column}" if column else "NULL"}, d.score, a.changed
+        FROM answers a CROSS JOIN decisions d
+        WHERE a.id > ? AND a.purpose IN ('review', 'audit') AND a.changed IS NOT NULL
+            AND d.id = a.decision_id AND d.forecaster_id = ? AND d.time >= ?
+            AND d.route IN ('suggest', 'manual') AND d.score IS NOT NULL
+        ORDER BY a.id DESC LIMIT ?""",
+        (after, forecaster_id, since, most),
     )
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from truing.analysis.examples import refunds
 from truing.intake.requests import DecisionRequest
 from truing.ledger.simulation.people import Person, Team
-from truing.ledger.simulation.simulator import Simulator
+from truing.ledger.simulation.simulator import OWNER, Simulator
 from truing.ledger.simulation.traffic import ModelChange, SimulatedBatch, Stream
 from truing.progress import Progress
 from truing.rehearsal.demo.invoices import FIELDS, invoices, page, readings, region
@@ -21,6 +21,8 @@ NEW_MODEL, BAD_SOURCE, STAMPING = 35, 70, 76
 """The day, counted from 0, on which each begins."""
 
 _OWNER_AWAY_FROM = 55  # after which proposals are left for the visitor
+# A first threshold stays proposed from one attempt to the next, whereas a lower one is chance.
+_LEFT_FOR_THE_VISITOR = "invoice_reference"
 _PICTURES_FROM = DAYS - 3  # no earlier item still has a task, and pictures are slow to draw
 _ROWS = 6000
 _PHONE = "phone app"
@@ -30,7 +32,12 @@ def live_through(path: Path, now: datetime, progress: Progress | None = None) ->
     """Fill a new ledger with `DAYS` of work up to `now`, leaving the last day's tasks open."""
     with _DemoSimulator(path, now) as world:
         for day in range(DAYS):
-            world.run_day(work=day < DAYS - 1, approve=day < _OWNER_AWAY_FROM)
+            for proposal in world.run_day(work=day < DAYS - 1, approve=False).proposals:
+                left = day >= NEW_MODEL and proposal.question == _LEFT_FOR_THE_VISITOR
+                if day < _OWNER_AWAY_FROM and not left:
+                    world.ledger.approve(
+                        proposal.id, by=OWNER, reason="Approved by the simulation."
+                    )
             if progress:
                 progress(day + 1, DAYS)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -14,10 +14,13 @@ from msgspec.structs import replace
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
 from truing.loop.certify.arithmetic import share_risk
+from truing.loop.certify.audit_rates import spare_audits
 from truing.loop.certify.schedule import LENGTH, Period
+from truing.loop.monitors.steering import Dial
 from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
+from truing.rehearsal.workload.steady_years import steady_year
 from truing.result import Result
 from truing.settings.file import read_settings
 from truing.settings.question import QuestionSettings
@@ -45,6 +48,12 @@ class ScopeWorkload:
     """Reviewer hours a month at `automation_rate`."""
     has_rule: bool
     """Whether a stated rule automates from the first day, so that no certificate is awaited."""
+    yearly_audits: float
+    """In a steady year at `automation_rate`, with the rises that disputes bring."""
+    most_audits: float
+    """On the busiest day that such a year is likely to have."""
+    bursts: float = 0.0
+    """How often in that year disputes raise the rate to four times the usual one, or more."""
     first_attempt_days: int | None = None
     """Until the first attempt at a threshold, or at a new one after a breach."""
     certify_days: int | None = None
@@ -237,6 +246,11 @@ def _scope_workloads(
             automated = 1
         cohorts = {label_key(scopes.cohort): label_key(value)} if scopes.cohort and value else {}
         rates_at_floor = partial(_audit_rates, stated, volume, assumed, cohorts)
+        error = (max_error or 0) / 2 if assumed.expected_error is None else assumed.expected_error
+        spare = spare_audits(stated, volume, volume * automated, rates_at_floor(0).rate)
+        audited, highest, bursts = _steered(
+            rates_at_floor, max_error, error, per_day * automated, spare
+        )
         by_hand = per_day * assumed.tasks_per_item * assumed.monthly_hours_per_task
         scope = ScopeWorkload(
             question=name,
@@ -245,8 +259,11 @@ def _scope_workloads(
             max_error=max_error,
             automation_rate=automated,
             hours_by_hand=by_hand,
-            hours=by_hand * (1 - automated * (1 - rates_at_floor(0).rate)),
+            hours=by_hand * (1 - automated * (1 - audited)),
             has_rule=stated.has_rule,
+            yearly_audits=per_day * 365 * audited,
+            most_audits=per_day * highest,
+            bursts=bursts,
         )
         if max_error and per_day:
             ordinary, recovery = Period(start=0, began=0), Period(start=0, began=0, recovering=True)
@@ -255,7 +272,6 @@ def _scope_workloads(
             raised = rates_at_floor(ordinary.pace(per_day))
             # Audits are raised only while people answer everything, so not under an interim rule.
             first = rates_at_floor(0) if stated.interim and not stated.has_rule else raised
-            error = max_error / 2 if assumed.expected_error is None else assumed.expected_error
             to_show = stated.loop.tolerance_to_show(max_error)
             risk_share = 1 / len(scopes.rates)
             if stated.tolerance and stated.tolerance.rate_for_every_value(stated.question("")):
@@ -304,6 +320,24 @@ def _audit_rates(
         if cohort not in cohorts
     )
     return _AuditRates(min(1.0, rate + more), base)
+
+
+def _steered(
+    rates_at_floor: Callable[[float], _AuditRates],
+    max_error: float | None,
+    error: float,
+    automated: float,
+    spare: float,
+) -> tuple[float, float, float]:
+    """Give the share that is audited in a steady year, that of its busiest day, and its bursts."""
+    usual = rates_at_floor(0)
+    if not max_error or not automated:
+        return usual.rate, usual.rate, 0.0
+    most = usual.base + spare / automated * usual.base / usual.rate
+    days, bursts = steady_year(Dial(max_error, usual.base, automated), error, most)
+    audited = {floor: rates_at_floor(floor).rate for floor in days}
+    yearly = (floor for floor in days if sum(n for f, n in days.items() if f >= floor) >= 1)
+    return sum(audited[floor] * days[floor] for floor in days) / 365, audited[max(yearly)], bursts
 
 
 def _likely_days(

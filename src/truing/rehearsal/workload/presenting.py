@@ -1,5 +1,6 @@
 """Presenting a workload plan."""
 
+from truing.loop.monitors.steering import BURST
 from truing.rehearsal.workload.plan import ScopeWorkload, Workload
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Section, Table, Text
@@ -39,7 +40,27 @@ def present(plan: Workload) -> Document:
         "Audits and second reviews are included. Adjudicators' hours come on top: they rule on "
         "each audit that disagrees with the model."
     )
-    return Document("Workload plan", lead, [Section("Hours a month", [hours, note]), *_days(plan)])
+    sections = [Section("Hours a month", [hours, note]), _audits(plan), *_days(plan)]
+    return Document("Workload plan", lead, sections)
+
+
+def _audits(plan: Workload) -> Section:
+    rows = [
+        [
+            _title(plan, each),
+            words.number(each.yearly_audits),
+            words.percent(each.yearly_audits / 365 / each.per_day if each.per_day else None),
+            words.number(each.bursts) if each.max_error else words.DASH,
+            words.number(each.most_audits),
+        ]
+        for each in plan.scopes
+    ]
+    note = (
+        "Under a tolerance, disputed audits raise the next day's audit rate, and it falls back by "
+        f"itself. A burst is a run of days at {BURST} times the usual rate or more."
+    )
+    table = Table(["Question", "Audits", "Share of items", "Bursts", "Busiest day"], rows)
+    return Section("Audits in a steady year", [table, Note(note)])
 
 
 def _days(plan: Workload) -> list[Section]:
