@@ -65,8 +65,8 @@ def test_unanswered_and_disputed_audits_never_flatter(asked, alone):
     assert status.automated_error.upper > 0.1
     assert status.verdict == "consistent"
     assert "if they are upheld, the estimate is 10.0%" in said(status)
-    assert "10.0% if disputes are upheld" in said(ledger.status())
-    assert "may be above tolerance" in said(ledger.status())
+    assert "none wrong (10.0% if open disputes go against it)" in said(ledger.status())
+    assert "In doubt. Errors may be over the limit of 5%" in said(ledger.status())
 
 
 def test_todays_unanswered_audits_do_not_hide_what_earlier_days_show(asked, clock):
@@ -78,7 +78,10 @@ def test_todays_unanswered_audits_do_not_hide_what_earlier_days_show(asked, cloc
     status = ledger.status("q")
     assert status.answered_error.upper < 0.05 < 0.16 < status.automated_error.upper
     assert f"{status.answered_to}" == "2027-01-04"
-    assert "(0% to 3.7%) up to 04 Jan" in said(ledger.status())
+    assert "Up to 2027-01-04, where no audit waits for a reviewer, it is 0% (0% to 3.7%" in said(
+        status
+    )
+    assert status.safety.label == "Safe"
 
 
 def test_audits_are_weighted_and_selective_confirmations_count_for_nothing(asked):
@@ -92,8 +95,8 @@ def test_audits_are_weighted_and_selective_confirmations_count_for_nothing(asked
     assert status.automated_error.lower < 0.1 < status.automated_error.upper < 0.15
     [fax, web] = status.detail.cohorts[0].slices
     assert (fax.automated_error.estimate, web.automated_error.estimate) == (1, 0)
-    assert said(ledger.status()).count("before weighting") == 1
-    assert "Automated 100% 2,000 of 2,000" in said(status)
+    assert "Counts are before weighting" in said(ledger.status())
+    assert "Automated 100% (2,000 of 2,000)" in said(status)
 
 
 def test_the_interval_covers_the_truth_under_unequal_audit_rates(asked, clock):
@@ -196,7 +199,7 @@ def test_a_cohort_with_very_many_values_is_read_on_request(asked):
     assert (shops.values, len(shops.slices)) == (10_001, 25)
 
 
-def test_many_questions_are_a_table(open_ledger):
+def test_every_one_of_many_questions_is_listed_in_full(open_ledger):
     ledger = open_ledger(settings=None)
     ledger.configure({"questions": {f"q{n}": {"kind": "yes_no", **FROZEN} for n in range(9)}})
     assert said(ledger.status()).count("Uncertified") == 9
@@ -236,7 +239,7 @@ def test_the_command_gives_status_and_case_records(cli, tmp_path):
         ledger.decide("q", item="t-1", model="m-1", probability=0.6, content="[red]Is it late?")
         audit(ledger, lambda n: "no")
     assert json.loads(cli("status", "q", "--json", "--ledger", path).stdout)["automation_rate"] == 0
-    assert "Uncertified" in cli("status", "--ledger", path).stdout
+    assert "Uncertified" in cli("status", "--full", "--ledger", path).stdout
     record = cli("status", "--item", "t-1", "--ledger", path).stdout
     assert all(part in record for part in ("[red]Is it late?", "no (from", "r1"))
     cli("status", "--ledger", path, "--html", path, status=2)

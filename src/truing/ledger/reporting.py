@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from truing.status.affected import FollowUp
     from truing.status.case import Case
     from truing.status.items import ItemPage
+    from truing.status.settings_in_force import SettingsInForce
     from truing.status.summary import Overview, Status
 
 
@@ -24,12 +25,29 @@ class Reporting(Base):
 
     @overload
     def status(
-        self, question: None = None, *, days: int = 30, by: str | Sequence[str] = ()
+        self,
+        question: None = None,
+        *,
+        days: int = 30,
+        month: str | None = None,
+        by: str | Sequence[str] = (),
     ) -> Overview: ...
     @overload
-    def status(self, question: str, *, days: int = 30, by: str | Sequence[str] = ()) -> Status: ...
     def status(
-        self, question: str | None = None, *, days: int = 30, by: str | Sequence[str] = ()
+        self,
+        question: str,
+        *,
+        days: int = 30,
+        month: str | None = None,
+        by: str | Sequence[str] = (),
+    ) -> Status: ...
+    def status(
+        self,
+        question: str | None = None,
+        *,
+        days: int = 30,
+        month: str | None = None,
+        by: str | Sequence[str] = (),
     ) -> Status | Overview:
         """Say where a question stands, or sum up every question, over the last `days` UTC days.
 
@@ -39,6 +57,9 @@ class Reporting(Base):
             The question's name. Without one, every question is summed up, in less detail.
         days
             How many days to cover, ending with today.
+        month
+            A calendar month such as ``"2027-01"``, in place of `days`. The figures, and what was in
+            force at its end, are then those of its evidence pack.
         by
             Cohorts to break down even if they have hundreds of values. Smaller ones always are.
 
@@ -53,7 +74,8 @@ class Reporting(Base):
         NotFoundError
             If there is no such question.
         InputError
-            If `days` is not from 1 to 3660, or `by` names an unknown cohort or has no `question`.
+            If `days` is not from 1 to 3660, `month` has not begun, or `by` names an unknown cohort
+            or has no `question`.
 
         Examples
         --------
@@ -71,7 +93,30 @@ class Reporting(Base):
 
         self.summarise()
         with self.database.read() as tx:
-            return read_status(tx, question, self._now(), days, by)
+            return read_status(tx, question, self._now(), days=days, month=month, by=by)
+
+    def settings(self, question: str | None = None) -> SettingsInForce:
+        """Give the settings in force, in words, with each change to them.
+
+        Parameters
+        ----------
+        question
+            The question's name. Without one, the settings that all questions share.
+
+        Returns
+        -------
+        SettingsInForce
+            Each setting with its value and its meaning. Addresses for alarms are cut short.
+
+        Raises
+        ------
+        NotFoundError
+            If there is no such question.
+        """
+        from truing.status.settings_in_force import read_settings_in_force
+
+        with self.database.read() as tx:
+            return read_settings_in_force(tx, question, self._now())
 
     def follow_up(self, alarm_id: int, *, cohort: str | None = None) -> FollowUp:
         """Say what was done about an alarm, and what has become of a breach's items.

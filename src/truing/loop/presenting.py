@@ -13,12 +13,16 @@ def _heading(alarm: Alarm) -> str:
     return f"Alarm {alarm.id}, {alarm.kind.replace('_', ' ')}"
 
 
+def tone(alarm: Alarm) -> Tone:
+    """Say how grave an open alarm is."""
+    return "bad" if alarm.kind in ("breach", "unaudited") else "warning"
+
+
 def alarm_blocks(alarms: Sequence[Alarm]) -> list[Block]:
     """Say of each alarm what happened and what to do. No person is named."""
     blocks: list[Block] = []
     for alarm in alarms:
-        tone: Tone = "bad" if alarm.kind in ("breach", "unaudited") else "warning"
-        blocks += [Text(f"{_heading(alarm)}: {alarm.message}", tone), Note(alarm.action)]
+        blocks += [Text(f"{_heading(alarm)}: {alarm.message}", tone(alarm)), Note(alarm.action)]
     return blocks
 
 

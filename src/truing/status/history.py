@@ -60,6 +60,11 @@ class HistoryEntry:
             return "Truing"
         return self.by if self.signed_in is None else f"{self.by} (from a shell)"
 
+    @property
+    def why(self) -> str:
+        """Give the reason, unless it is the loop's own and `what` has said as much."""
+        return "" if self.who == "Truing" and self.by else self.reason or ""
+
 
 def read_history(window: Window, kinds: Collection[str], limit: int = 2**31) -> list[HistoryEntry]:
     """Give the latest events of some kinds, newest first: a question's and the shared ones."""
@@ -153,8 +158,9 @@ def _policy_change(tx: Transaction, row: queries.HistoryRow, detail: dict[str, A
         return "Rolled back to shadow"
     policy = read_policy(tx, row.question, version)
     name = f"policy {version} for {words.shorten(policy.forecaster.model) or 'any model'}"
-    before, after = (state_at(tx, row.question, time) for time in (row.time - 1, row.time))
-    stop = after.controls.stops.get(key) if after and before and before.controls.stops else None
+    after, last = state_at(tx, row.question, row.time), None
+    if stop := after and after.controls.stops.get(key):
+        last = latest_stop(tx, row.question, policy.forecaster.model, row.time)
     if detail.get("origin") == "loop" and row.actor == "loop" and not row.signed_in:
         text = f"Scores recalibrated in {name}, with no new threshold"
     else:
@@ -166,7 +172,7 @@ def _policy_change(tx: Transaction, row: queries.HistoryRow, detail: dict[str, A
         text = f"P{name[1:]} {does}"
         if row.kind == "rollback":
             text = f"Rolled back to {name}, which {does}"
-    if stop:
+    if stop and last and last.id < row.id:
         where = "" if stop.names == ("*",) else f" for {words.listing(stop.names)}"
         text += f". Automation stays stopped{where}"
     return text

@@ -89,6 +89,8 @@ class Model(InForce):
     """One forecaster at the end of a period, with what it did in that period."""
 
     items: int
+    in_use: bool
+    """False once other forecasters have decided for a week without it."""
     next_attempts: dict[str, tuple[int, int]]
     """For each scope, the labels so far and the number at which certification is next tried."""
     audit_reason: str
@@ -132,12 +134,12 @@ def models(window: Window, state: QuestionState) -> list[Model]:
         if forecaster_id != ANY_FORECASTER
     }
     if not used and policies:
-        used = {max(policies, key=policies.__getitem__): 0}
+        used = {max(policies, key=policies.__getitem__): (0, 0)}
     memories = read_memory(tx, state.name).forecasters
     if not used and memories:  # known only by its imported labels
-        used = {max(memories): 0}
-    found = []
-    for forecaster_id, items in used.items():
+        used = {max(memories): (0, 0)}
+    found, latest = [], max((day for _, day in used.values()), default=0)
+    for forecaster_id, (items, day) in used.items():
         scopes = memories[forecaster_id].scopes if forecaster_id in memories else {}
         causes = memories[forecaster_id].causes if forecaster_id in memories else {}
         found.append(
@@ -145,6 +147,7 @@ def models(window: Window, state: QuestionState) -> list[Model]:
                 **vars(in_force(tx, state, forecaster_id, window.times[1] - 1)),
                 items=items,
                 audit_reason=audit_rate_reason([*dict.fromkeys(chain(*causes.values()))]),
+                in_use=day > latest - 7,
                 next_attempts={
                     name: (scope.period.labels, scope.period.next_at)
                     for name, scope in scopes.items()

@@ -1,29 +1,45 @@
-"""The answers to an owner's four questions, as blocks for the terminal, dashboard and pack."""
+"""Where questions stand, as blocks for the terminal, dashboard and pack."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
-from truing.loop.monitors.verdicts import finding, floor_sentence, in_doubt
-from truing.loop.presenting import alarm_blocks, proposal_blocks
+from truing.loop.monitors.verdicts import finding, floor_sentence
+from truing.loop.presenting import proposal_blocks
+from truing.loop.results import Proposal
 from truing.reports import words
-from truing.reports.blocks import Block, Document, Figure, Figures, Note, Section, Table, Text, Tone
+from truing.reports.blocks import (
+    Block,
+    Document,
+    Facts,
+    Figure,
+    Figures,
+    Note,
+    Section,
+    Table,
+    Text,
+    Tone,
+)
 from truing.reports.certificate import limits_table, origins_text, population_text
-from truing.settings.loop import QuestionLoopSettings
-from truing.settings.section import RateSetting
+from truing.status.concerns import concerns, title
 from truing.status.models import Model
-from truing.status.sections import rate_cell, rate_detail, sections, share_cell, weighting
+from truing.status.sections import rate_cell, sections, share_cell, weighting
 from truing.status.summary import Overview, Status
 
-_MAX_SECTIONS = 6
-"""Up to this many questions each get their own figures, in place of a row in a table."""
+_MAX_QUESTIONS, _MAX_NEEDS = 5, 4
+"""How many of each the short answer lists."""
+_PROPOSED = {
+    "certify": "Start automating",
+    "lower": "Automate more",
+    "recover": "Automate again after the stop",
+    "settings": "Loosen a setting",
+}
 _VERDICT_WORDS: dict[str, tuple[str, Tone]] = {
     "shown": ("within tolerance", "good"),
     "consistent": ("consistent so far", "plain"),
     "exceeded": ("above tolerance", "bad"),
     "no_audits": ("not checked", "warning"),
-    "no_tolerance": ("no tolerance", "plain"),
+    "no_tolerance": ("no limit is set", "plain"),
 }
 
 
@@ -32,120 +48,38 @@ def period(status: Status) -> str:
     return f"{status.first_day} to {status.last_day} (UTC)"
 
 
-def _standing(status: Status) -> Figure:
-    """Say in a word or two what governs the question."""
-    model, certificate = next(iter(status.models), None), status.certificate
-    if status.paused:
-        return Figure("Automation", "Paused", "people answer everything", "warning")
-    if model is None:
-        return Figure("Automation", "Not started", "no items and no policy")
-    if certificate:
-        [limit, *others] = certificate.limits
-        certified = sum(each.threshold is not None for each in certificate.limits)
-        what = f"{certified:,} of {words.count(len(certificate.limits), 'scope')}"
-        if not others:
-            at, most = words.threshold(limit.threshold), words.stated(limit.max_error)
-            what = f"at {at} and above; at most {most} wrong"
-        if certificate.population:
-            what += f"; only where {words.shorten(str(certificate.population))}"
-        if model.stopped:
-            return Figure("Automation", "Partly stopped", f"certified: {what}", "bad")
-        return Figure("Automation", "Certified", what, "good")
-    if model.standing == "stopped":
-        return Figure("Automation", "Stopped", "people answer everything", "bad")
-    if model.standing == "uncertified":
-        return Figure("Automation", "Uncertified", "the rule promises no error rate", "warning")
-    what = "people answer everything"
-    if attempt := model.next_attempts.get("*"):
-        what += f"; {attempt[0]:,} of the {attempt[1]:,} labels for the next attempt"
-    return Figure("Automation", "In shadow", what)
-
-
-def _assumed(status: Status) -> QuestionLoopSettings:
-    return QuestionLoopSettings(shared_mistakes=RateSetting(status.shared_mistakes))
-
-
 def audits_say(status: Status) -> tuple[str, Tone]:
     """Sum up in a few words what the audits show of the tolerance."""
     if not status.automated.count:
         return "nothing automated", "plain"
-    assumed = _assumed(status)
-    seen = [in_doubt(s.error, s.max_error, assumed, status.error_if_upheld) for s in status.scopes]
-    if status.verdict == "consistent" and any(seen):
+    if status.verdict == "consistent" and status.doubtful_scopes:
         return "may be above tolerance", "warning"
     if status.verdict == "consistent" and status.automated_error.unresolved:
         return "not settled yet", "plain"
     return _VERDICT_WORDS[status.verdict]
 
 
-def figures(status: Status) -> Figures:
-    """Give the headline figures. The first is about now, and the others about the period."""
-    shares = {"Automated": status.automated, "Passed untouched": status.untouched}
-    counted = [
-        Figure(label, words.percent(share.estimate), words.fraction(share))
-        if share.total
-        else Figure(label, words.DASH, "no items")
-        for label, share in shares.items()
-    ]
-    return Figures([_standing(status), _error_figure(status), *counted])
-
-
-def _error_figure(status: Status) -> Figure:
-    (said, tone), error = audits_say(status), status.automated_error
-    label = "Errors among automated"
-    if error.estimate is None:
-        unresolved = f"; {error.unresolved:,} unresolved" if error.unresolved else ""
-        if known := status.overturned.estimate:
-            return Figure(label, f"{words.at_least(known)} or more", said + unresolved, tone)
-        return Figure(label, words.DASH, said + unresolved)
-    if status.awaits_outcomes:
-        return Figure(label, words.interval(error.lower, error.upper), f"outcomes awaited; {said}")
-    # Agreeing audits settle first, so until the disputes do, the estimate runs low.
-    value = words.percent(error.estimate)
-    if status.overdue_audits:
-        said += f"; {status.overdue_audits:,} overdue counted as wrong"
-    if status.disputed > status.overdue_audits:
-        value += " so far"
-    settled = rate_detail(replace(error, unresolved=0))
-    return Figure(label, value, f"{settled}; {said}", tone)
-
-
-def _model_blocks(model: Model) -> list[Block]:
+def certificate_blocks(model: Model) -> list[Block]:
+    """Give the evidence behind what governs a model, and what comes next for it."""
     name, certificate = words.shorten(model.model), model.certificate
-    policy = f"Policy {model.policy_version} for {name}"
     blocks: list[Block] = []
     if certificate:
-        [limit, *others] = certificate.limits
-        what = "each scope below keeps its own tolerance"
-        if limit.value is None and not others:
-            at, most = words.threshold(limit.threshold), words.stated(limit.max_error)
-            what = f"at a confidence of {at} and above, at most {most} are wrong"
-        exact = all(each.exact for each in certificate.limits)
         basis = f"{words.stated(certificate.confidence_level)} confidence"
-        basis += f", {words.count(certificate.labels, 'label')}"
-        if not exact:
-            basis += ", approximate"
-        capped = f" It caps this rule: {model.rule}" if model.rule else ""
-        blocks.append(Text(f"{policy} is certified: {what} ({basis}).{capped}"))
-        if limit.value is not None or others:
+        basis += f", from {words.count(certificate.labels, 'label')}"
+        if not all(each.exact for each in certificate.limits):
+            basis += ", and is approximate"
+        blocks.append(Text(f"The certificate of {name} holds with {basis}."))
+        if certificate.scopes.each:
             blocks.append(limits_table(certificate))
         if certificate.population:
             blocks.append(population_text(certificate.population))
         blocks.append(Note(origins_text(certificate)))
-    elif model.standing == "uncertified":
-        blocks.append(Text(f"{policy} is uncertified. {model.rule}", "warning"))
-    elif model.standing == "shadow":
-        blocks.append(Text(f"{name} is in shadow: nothing is certified, so nothing is automated."))
-    if model.stopped:
-        where = "" if model.stopped == ("*",) else f" for {words.listing(model.stopped)}"
-        until = "until fresh labels certify a threshold and an owner approves it"
-        blocks.append(Text(f"Automation by {name} is stopped{where} {until}.", "bad"))
     attempts = [
         f"{due:,} labels ({labels:,} so far)" + ("" if scope == "*" else f" for {scope}")
         for scope, (labels, due) in model.next_attempts.items()
     ]
     if attempts and (model.stopped or not certificate):
-        blocks.append(Note(f"The next attempt to certify is at {words.listing(attempts)}."))
+        blocks.append(Text(f"The next attempt to certify {name} is at {words.listing(attempts)}."))
     if model.only_alias:
         risk = "the model behind it can change unseen. Name a dated version if the provider has one"
         blocks.append(Text(f"{name} is only an alias: {risk}.", "warning"))
@@ -176,9 +110,7 @@ def audit_blocks(status: Status) -> list[Block]:
     if [scope.name for scope in scopes] == ["*"] and scopes[0].error == error:
         if error.estimate is None and scopes[0].verdict == "exceeded":
             found = f"The error rate of automated items is at least {words.at_least(error.lower)}"
-        found += (
-            f", {finding(error, scopes[0].max_error, _assumed(status), status.error_if_upheld)}"
-        )
+        found += f", {finding(error, scopes[0].max_error, status.assumed, status.error_if_upheld)}"
         scopes = []
     found += "."
     if status.overturned.count:
@@ -244,108 +176,167 @@ def slipped_through(status: Status) -> list[Block]:
     if not rare.items:
         return [Text(f"{text}.")]
     text += f", of about {words.number(rare.items)} {label} in all."
-    return [Text(text, "warning" if 2 * slipped > rare.items else "plain")]
+    return [Text(text, "warning" if rare.mostly_missed else "plain")]
 
 
-def answers(status: Status) -> list[Block]:
-    """Say what is certified, whether the audits agree, and how much is automated."""
-    latest = [block for model in status.models[:1] for block in _model_blocks(model)]
-    others = [
-        f"{words.shorten(each.model)} ({words.count(each.items, 'item')}; {each.standing}"
-        f"{'; only an alias' if each.only_alias else ''})"
-        for each in status.models[1:]
+def automated_share(status: Status) -> str:
+    """Give the share of items that were automated, or a dash if there were none."""
+    return words.percent(status.automation_rate) if status.items else words.DASH
+
+
+def audit_rate(rates: tuple[float, float]) -> str:
+    """Give the audit rate in force, or its range if scopes have their own."""
+    return " to ".join(dict.fromkeys(words.percent(each).replace(".0%", "%") for each in rates))
+
+
+def figures(status: Status) -> Figures:
+    """Give the headline figures, with no statistics."""
+    assert status.safety and status.reviews_saved is not None
+    items = f"of {words.count(status.items, 'item')}" if status.items else "no items"
+    return Figures(
+        [
+            Figure("Automated", automated_share(status), items),
+            _error_figure(status),
+            Figure(
+                "Reviews saved", f"{status.reviews_saved:,}", "after audits and items sent back"
+            ),
+            Figure("Audit rate now", audit_rate(status.safety.audit_rates), "of items, at random"),
+            Figure("Waiting now", f"{status.queue.all.waiting:,}", "tasks in the queue"),
+        ]
+    )
+
+
+def _error_figure(status: Status) -> Figure:
+    label, error = "Wrong", status.automated_error
+    (said, tone), value = audits_say(status), words.percent(error.estimate)
+    if not status.automated.count:
+        return Figure(label, words.DASH, said)
+    if status.last_stop:
+        said, tone = f"includes the days before the stop of {status.last_stop:%d %b}", "plain"
+    if error.estimate is None or status.awaits_outcomes:
+        known = status.overturned.estimate
+        value = f"{words.at_least(known)} or more" if known else words.DASH
+        said = "outcomes awaited" if status.awaits_outcomes else said
+        return Figure(label, value, f"of automated answers; {said}", tone)
+    return Figure(label, value, f"of automated answers; {said}", tone)
+
+
+def in_force_facts(status: Status) -> Facts:
+    """Say what governed each model at the end of the period."""
+    return Facts(
+        [(each.label if each.in_use else "Not in use", each.sentence) for each in status.models]
+    )
+
+
+def evidence_sections(status: Status) -> list[Section]:
+    """Give the intervals, weights and denominators behind the headline figures."""
+    measured = [
+        replace(each, tone="plain") if isinstance(each, Text) else each
+        for each in audit_blocks(status)
     ]
-    also = [Note(f"These figures include {words.listing(others)}.")] if others else []
-    return [figures(status), *slipped_through(status), *latest, *audit_blocks(status), *also]
+    counts = [
+        ("Automated", share_cell(status.automated)),
+        ("Passed untouched", share_cell(status.untouched)),
+    ]
+    models = [
+        (words.shorten(each.model), words.count(each.items, "item")) for each in status.models
+    ]
+    blocks = [*slipped_through(status), *measured, *weighting([status.automated_error])]
+    behind = [block for model in status.models for block in certificate_blocks(model)]
+    return [
+        Section("How these figures were measured", [*blocks, Facts(counts + models)]),
+        Section("Certification", behind),
+    ]
 
 
-def unchecked(status: Status | Overview) -> list[Block]:
+def unchecked(status: Status | Overview) -> str | None:
     """Warn if the loop is not running."""
     last = f"last ran on {status.checked:%Y-%m-%d}" if status.checked else "has never run"
-    remedy = "Run `truing serve`, or `truing check` from cron."
-    text = f"The loop {last}, so no alarm is raised and no breach is stopped. {remedy}"
-    return [Text(text, "bad")] if status.overdue else []
+    text = f"The loop's check {last}, so no alarm is raised and no breach is stopped."
+    return text if status.overdue else None
+
+
+def proposal_title(proposal: Proposal) -> str:
+    """Say in a few words what is proposed."""
+    return _PROPOSED[proposal.kind]
+
+
+def _needs_in_brief(status: Status | Overview) -> list[Block]:
+    """Give a line to each concern and each proposal."""
+    rows = []
+    for each in concerns(status.alarms):
+        numbers = [str(alarm.id) for alarm in each.alarms]
+        where = words.listing([name or "the ledger" for name in each.questions], 2)
+        cause = f"; all point to {each.cause}" if each.cause else ""
+        name = f"Alarm{'s' if numbers[1:] else ''} {words.listing(numbers, 3)}"
+        rows.append((name, f"{title(each.alarms[0])} ({where}){cause}"))
+    rows += [
+        (f"Proposal {each.id}", f"{proposal_title(each)} ({each.question or 'shared settings'})")
+        for each in status.proposals
+    ]
+    blocks: list[Block] = []
+    if warning := unchecked(status):
+        blocks.append(Text(f"{warning} Run `truing serve`, or `truing check` from cron.", "bad"))
+    if not rows:
+        return [*blocks, Text("No alarm is open, and no proposal waits.")]
+    return [*blocks, Facts(_at_most(rows, _MAX_NEEDS))]
+
+
+def _at_most(rows: list[tuple[str, str]], most: int) -> list[tuple[str, str]]:
+    return [*rows[:most], ("…", f"and {len(rows) - most:,} more")] if rows[most + 1 :] else rows
 
 
 def _owner_section(status: Status | Overview) -> Section:
-    blocks = [*unchecked(status), *alarm_blocks(status.alarms), *proposal_blocks(status.proposals)]
-    return Section("Needs an owner", blocks or [Text("No alarm is open, and no proposal waits.")])
+    alarms = [(f"Alarm {each.id}", f"{each.message} {each.action}") for each in status.alarms]
+    blocks = [*([Facts(alarms)] if alarms else []), *proposal_blocks(status.proposals)]
+    return Section("Alarms and proposals", blocks)
 
 
 def present_status(status: Status) -> Document:
     """Present one question."""
-    parts = [_owner_section(status), *sections(status)]
-    return Document(status.question, answers(status), parts, period(status))
-
-
-def _attention(status: Status) -> str:
-    counts = ((len(status.alarms), "alarm"), (len(status.proposals), "proposal"))
-    notes = [words.count(count, noun) for count, noun in counts if count]
-    if status.models and status.models[0].only_alias:
-        notes.append("only an alias")
-    return ", ".join(notes)
-
-
-def question_sections(overview: Overview, name: Callable[[str], str] = str) -> list[Section]:
-    """Sum up every question. `name` may make a link of each."""
-    questions = overview.questions
-    if len(questions) <= _MAX_SECTIONS:
-        return [
-            Section(
-                name(each.question),
-                [figures(each), *slipped_through(each), *_unsettled(each), Note(_footnote(each))],
-            )
-            for each in questions
-        ]
-    rows = [
-        (
-            name(each.question),
-            _standing(each).value,
-            *(rate_cell(each.automated_error), audits_say(each)[0]),
-            *(share_cell(each.automated), share_cell(each.untouched)),
-            f"{each.queue.all.waiting:,}",
-            _attention(each),
-        )
-        for each in questions
+    assert status.safety
+    lead = [
+        Text(f"{status.safety.label}. {status.safety.sentence}", status.safety.tone),
+        figures(status),
+        *([in_force_facts(status)] if status.models else []),
+        *_needs_in_brief(status),
     ]
-    columns = ("Question", "Automation", "Errors among automated", "Audits", "Automated")
-    table = Table(
-        (*columns, "Untouched", "Queue", "Note"),
-        rows,
-        tones=[_gravest(_standing(each).tone, audits_say(each)[1]) for each in questions],
-        terminal_omits=(5, 6),
+    parts = [*evidence_sections(status), _owner_section(status), *sections(status)]
+    return Document(status.question, lead, parts, period(status))
+
+
+def totals(overview: Overview) -> str:
+    """Say how much was automated in all, and how many reviews that saved."""
+    questions = overview.questions
+    items, automated = sum(q.items for q in questions), sum(q.automated.count for q in questions)
+    if not items:
+        return "Nothing was decided in this period."
+    saved = words.count(sum(each.reviews_saved or 0 for each in questions), "review")
+    return (
+        f"{words.percent(automated / items)} of {words.count(items, 'decision')} were automated. "
+        f"After audits and items sent back, that saved {saved}."
     )
-    return [Section("Questions", [table, *weighting(each.automated_error for each in questions)])]
 
 
-def _gravest(*tones: Tone) -> Tone:
-    return "bad" if "bad" in tones else "warning" if "warning" in tones else "plain"
-
-
-def _unsettled(status: Status) -> list[Block]:
-    """Say in a line what the error's figure leaves out, where no `audit_blocks` follow it."""
-    error, parts = status.automated_error, []
-    if status.overturned.count:
-        parts.append(f"{words.fraction(status.overturned)} automated answers overturned")
-    if error.estimate is not None and error.unresolved:
-        parts.append(f"{words.count(error.unresolved, 'more audit')} unresolved")
-    if status.error_if_upheld is not None:
-        parts.append(f"errors are {words.percent(status.error_if_upheld)} if disputes are upheld")
-    if status.answered_error:
-        parts.append(f"{words.brief(status.answered_error)} up to {status.answered_to:%d %b}")
-    return [Note(" · ".join(parts))] if parts else []
-
-
-def _footnote(status: Status) -> str:
-    model = [f"Model {words.shorten(each.model)}" for each in status.models[:1]]
-    waiting = f"{words.count(status.queue.all.waiting, 'task')} in the queue"
-    weighted = "audit counts are before weighting" if weighting([status.automated_error]) else ""
-    return " · ".join(filter(None, [*model, waiting, _attention(status), weighted]))
+def _in_brief(status: Status) -> tuple[str, str]:
+    assert status.safety
+    share = f" {automated_share(status)} automated." if status.items else ""
+    return status.question, f"{status.safety.label}. {status.safety.sentence}{share}"
 
 
 def present_overview(overview: Overview) -> Document:
     """Present every question."""
     if not overview.questions:
         return Document("Status", [Text("There are no questions yet. Run `truing configure`.")])
-    parts = [*question_sections(overview), _owner_section(overview)]
-    return Document("Status", [], parts, period(overview.questions[0]))
+    rows = [*map(_in_brief, overview.questions)]
+    lead: list[Block] = [Facts(_at_most(rows, _MAX_QUESTIONS)), Text(totals(overview))]
+    parts = []
+    for each, row in zip(overview.questions, rows, strict=True):
+        measured, certification = evidence_sections(each)
+        warnings = [b for b in certification.blocks if isinstance(b, Text) and b.tone == "warning"]
+        blocks = [Text(row[1]), in_force_facts(each), *measured.blocks, *warnings]
+        parts.append(Section(each.question, blocks))
+    parts.append(_owner_section(overview))
+    return Document(
+        "Status", lead + _needs_in_brief(overview), parts, period(overview.questions[0])
+    )

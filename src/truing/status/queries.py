@@ -32,6 +32,18 @@ def day_totals(window: Window) -> list[DayRow]:
     )
 
 
+def weekly_automation(window: Window) -> list[float | None]:
+    """Give the automation rate of each run of seven days in a window, oldest first."""
+    rows = window.tx.execute(
+        f"""SELECT (day - {window.first}) / 7, sum(decisions),
+            sum(CASE WHEN route = 'automate' THEN decisions ELSE 0 END)
+        FROM daily WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ? GROUP BY 1""",
+        (window.question, window.first, window.last),
+    )
+    rates = {week: int(automated) / int(items) for week, items, automated in rows if items}
+    return [rates.get(week) for week in range((window.last - window.first) // 7 + 1)]
+
+
 def has_more_rows_than(window: Window, facet: str, limit: int) -> bool:
     """Say whether the daily summaries of a facet have over `limit` rows in a window."""
     found = window.tx.value(
@@ -42,14 +54,15 @@ def has_more_rows_than(window: Window, facet: str, limit: int) -> bool:
     return found is not None
 
 
-def items_by_forecaster(window: Window) -> dict[int, int]:
-    """Count each forecaster's decisions by its id, starting with the one that decided last."""
+def items_by_forecaster(window: Window) -> dict[int, tuple[int, int]]:
+    """Give each forecaster's decisions and its last day, from the one that decided last."""
     rows = window.tx.execute(
-        """SELECT forecaster_id, sum(decisions) FROM daily WHERE question = ? AND facet = 'all'
-            AND day BETWEEN ? AND ? GROUP BY 1 ORDER BY max(last_id) DESC""",
+        """SELECT forecaster_id, sum(decisions), max(day) FROM daily
+        WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ?
+        GROUP BY 1 ORDER BY max(last_id) DESC""",
         (window.question, window.first, window.last),
     ).fetchall()
-    return {forecaster_id: int(items) for forecaster_id, items in rows}
+    return {forecaster_id: (int(items), day) for forecaster_id, items, day in rows}
 
 
 class ModelNames(NamedTuple):
@@ -117,7 +130,7 @@ class HistoryRow(NamedTuple):
 _EVENTS = f"SELECT {columns(HistoryRow)} FROM events"
 
 
-def latest_events(window: Window, kinds: Collection[str], limit: int) -> list[HistoryRow]:
+def latest_events(window: Window, kinds: Collection[str], limit: int = 2**31) -> list[HistoryRow]:
     """List a window's events of some kinds, and those of no question, newest first."""
     wanted = f"kind IN ({', '.join('?' * len(kinds))}) AND time >= ? AND time < ?"
     return window.tx.select(

@@ -22,12 +22,17 @@ class RareAnswer:
     items: float | None
     """The audits' estimate of all the items that are really `label`, if they can give one."""
 
+    @property
+    def mostly_missed(self) -> bool:
+        """Whether more than half of those items were automated as the other."""
+        return bool(self.items and 2 * (self.missed.estimate or 0) * self.automated > self.items)
 
-def rare_answer(window: Window, question: Question) -> RareAnswer | None:
+
+def rare_answer(window: Window, question: Question, forecaster_id: int | None) -> RareAnswer | None:
     """Find the rarer answer by the audits, or without them by the answers that were given."""
     if not question.score_is_probability:
         return None
-    found = read_sums(window, "answer")
+    found = read_sums(window, "answer", forecaster_id)
     sides = [found.get(label, DailySums()) for label in question.labels]
     answered = sides[0].items + sides[1].items
     yeses = [_yeses(side, says_yes=bool(at)) for at, side in enumerate(sides)]

@@ -70,14 +70,15 @@ def outcome_blocks(status: Status, detail: Detail) -> list[Block]:
         _rate_figure("People's errors", detail.people_error, "no second reviews"),
         _rate_figure("Shared mistakes", detail.shared_mistakes, "no second reviews"),
     ]
-    blocks = [*_weekly(status, detail.weeks), Figures(figures)]
+    blocks = [*weekly_errors(status, detail.weeks), Figures(figures)]
     if detail.defaulted:
         missed = words.count(detail.defaulted, "item")
         blocks.append(Text(f"{missed} got the uncertified default answer.", "warning"))
     return blocks
 
 
-def _weekly(status: Status, weeks: Sequence[Slice]) -> list[Block]:
+def weekly_errors(status: Status, weeks: Sequence[Slice]) -> list[Block]:
+    """Chart the error rate of automated items, week by week."""
     weeks = [week for week in weeks if week.automated_error.estimate is not None]
     rates = [week.automated_error for week in weeks]
     tolerances = {scope.max_error for scope in status.scopes}
@@ -249,5 +250,5 @@ def _examples(detail: Detail, item: Callable[[str], str]) -> list[Block]:
 
 def history_table(entries: Sequence[HistoryEntry]) -> Table:
     """Show who did what, and why."""
-    rows = [(f"{e.time:%Y-%m-%d %H:%M}", e.what, e.who, e.reason or "") for e in entries]
+    rows = [(f"{e.time:%Y-%m-%d %H:%M}", e.what, e.who, e.why) for e in entries]
     return Table(("When (UTC)", "What", "By", "Why"), rows, terminal_rows=8)

@@ -1,64 +1,47 @@
-"""The owner's four questions: what is certified, do audits agree, how much is automated, and
-what needs me."""
+"""Where each question stands: whether it is safe, how much is automated, what needs an owner."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import msgspec
 import numpy as np
 
 from truing.errors import InputError
-from truing.loop.monitors.verdicts import verdict
 from truing.loop.notices.storage import read_alarms, read_proposals
 from truing.loop.queries import last_checked
 from truing.loop.results import Alarm, Proposal
-from truing.loop.state import read_memory
 from truing.policy.certificate import Certificate
-from truing.policy.scopes import Scopes
 from truing.result import Result
 from truing.review.queue import QueueStatus, queue_status
-from truing.settings.loop import QuestionLoopSettings
 from truing.stats.intervals import Rate, Tally
 from truing.status import queries
+from truing.status.audited import Audited, read_audited
 from truing.status.detail import Detail, read_detail
+from truing.status.history import pauses_in_force
 from truing.status.models import Model, models
-from truing.status.rare_answer import RareAnswer, rare_answer
-from truing.store.audit_totals import UNKNOWN, AuditTotals
-from truing.store.controls.cache import QuestionState, active_config
+from truing.status.safety import ModelEvidence, Safety, judge
+from truing.store.controls.cache import QuestionState, active_config, state_at
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.daily import (
-    DailySums,
     Window,
-    cohort_values,
-    read_scope_sums,
     read_sums,
 )
-from truing.store.times import DAY, to_datetime, to_time
+from truing.store.times import DAY, month_bounds, to_datetime
 from truing.store.transaction import Transaction
 
 TREND_DAYS = 91
 MAX_DAYS = 3660
-_GRAVEST_FIRST = ("exceeded", "consistent", "no_audits", "shown")
+RECENT_DAYS = 30
+"""The days whose audits say whether a question is safe now."""
+_KINDS = ("stop", "changed", "publish", "rollback", "sent_back")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScopeStatus:
-    """The automated items that share a tolerance, and what their audits say of it."""
-
-    name: str
-    max_error: float
-    automated: int
-    overturned: int
-    error: Rate
-    verdict: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Status(Result):
+class Status(Audited, Result):
     """One question over the days from `first_day` to `last_day`. It names no reviewer.
 
     Counts are of all items. Error rates come from the random audit, weighted by 1 / inclusion
@@ -76,30 +59,6 @@ class Status(Result):
     certificate: Certificate | None
     """What is in force for the forecaster that decided last. None if nothing is certified."""
     models: list[Model]
-    automated_error: Rate
-    """Known errors outside the audits lift its figures to at least the share overturned."""
-    overturned: Rate
-    """Automated answers for which another now stands. It is a full count, and a floor on errors."""
-    overdue_audits: int
-    """Audits left skipped, unsure or disputed for a week. The estimate counts them as wrong."""
-    awaits_outcomes: bool
-    """Outcomes settle the audits, and more are unresolved than wrong. Those that have come are no
-    fair sample, so only the interval is to be trusted."""
-    shared_mistakes: float
-    """The share of the model's mistakes that the verdicts take reviewers to repeat."""
-    rare_answer: RareAnswer | None
-    """For a yes/no question, how many of the rarer answer were automated as the other."""
-    disputed: int
-    """Unresolved audits of automated items in which the reviewer contradicted the model."""
-    error_if_upheld: float | None
-    """What the estimate becomes if the adjudicator sides with those reviewers."""
-    answered_to: date | None
-    """While later audits wait for a reviewer, the last day up to which none does."""
-    answered_error: Rate | None
-    """The error rate up to that day, whose interval the waiting audits do not widen."""
-    verdict: str
-    """The gravest of the scopes': exceeded, consistent, no_audits or shown. Or no_tolerance."""
-    scopes: list[ScopeStatus]
     items: int
     refusals: int
     automation_rate: float | None
@@ -109,6 +68,14 @@ class Status(Result):
     untouched: Rate
     """Items for which no question, this or another, went to a person. Audits do not count."""
     queue: QueueStatus
+    safety: Safety | None = None
+    """Whether it is safe now, whichever days the figures cover. A pack leaves it out."""
+    reviews_saved: int | None = None
+    """The automated items, less those drawn for audit and any that were sent back in these days."""
+    last_stop: date | None = None
+    """The day of the latest stop within these days. Errors up to it are those that were stopped."""
+    trend: list[float | None] = field(default_factory=list)
+    """The automation rate in each of the 13 weeks up to `last_day`, or None if it had no items."""
     alarms: list[Alarm] = field(default_factory=list)
     proposals: list[Proposal] = field(default_factory=list)
     checked: datetime | None = None
@@ -133,46 +100,113 @@ class Overview(Result):
 
 
 def read_status(
-    tx: Transaction, question: str | None, now: int, days: int, by: str | Sequence[str]
+    tx: Transaction,
+    question: str | None,
+    now: int,
+    *,
+    days: int,
+    month: str | None,
+    by: str | Sequence[str],
 ) -> Status | Overview:
     """Report on one question, or on all if it is None. The summaries must be current."""
     if not isinstance(days, int) or not 1 <= days <= MAX_DAYS:
         raise InputError(f"days is {days!r}, but must be a whole number from 1 to {MAX_DAYS}.")
+    first, last = now // DAY - days + 1, now // DAY
+    if month is not None:
+        start, end = month_bounds(month, now)
+        first, last = start // DAY, min(end - 1, now) // DAY
+    needs = _owner_needs(tx, question, now)
     if question is not None:
-        return _status(tx, question, now, days, [by] if isinstance(by, str) else by)
+        window = Window(tx, question, first, last)
+        found = _status(window, needs, now)
+        trend = window._replace(first=min(first, last - TREND_DAYS + 1))
+        cohorts = [by] if isinstance(by, str) else by
+        return replace(found, detail=read_detail(window, trend, found.models, cohorts))
     if by:
         raise InputError("Cohorts are broken down for one question at a time. Name it.")
-    return _overview(tx, now, days)
-
-
-def _overview(tx: Transaction, now: int, days: int) -> Overview:
-    """Sum up every question over the last `days`."""
-    needs, today, config = _owner_needs(tx, None, now), now // DAY, active_config(tx)
-    questions = [
-        _with_owner_needs(
-            sum_up(Window(tx, name, today - days + 1, today), config.question(tx, name)), needs
-        )
-        for name in config.names(tx)
-    ]
+    names = active_config(tx).names(tx)
+    questions = [_status(Window(tx, name, first, last), needs, now) for name in names]
     # Questions follow the order of their first alarms, and then come those with a proposal.
     first_alarm: dict[str, int] = {}
     for position, alarm in enumerate(needs.alarms):
         first_alarm.setdefault(alarm.question, position)
     questions.sort(
-        key=lambda each: (first_alarm.get(each.question, len(needs.alarms)), not each.proposals)
+        key=lambda each: (
+            each.safety is None or each.safety.tone != "bad",
+            first_alarm.get(each.question, len(needs.alarms)),
+            not each.proposals,
+        )
     )
     return replace(needs, questions=questions)
 
 
-def _status(tx: Transaction, question: str, now: int, days: int, by: Sequence[str]) -> Status:
-    """Give all of one question's figures over the last `days`."""
-    today = now // DAY
-    window = Window(tx, question, today - days + 1, today)
-    found = _with_owner_needs(
-        sum_up(window, active_config(tx).question(tx, question)), _owner_needs(tx, question, now)
+def _status(window: Window, needs: Overview, now: int) -> Status:
+    """Give a question's figures over a window, and where it stands now."""
+    tx, name, today = window.tx, window.question, now // DAY
+    state = active_config(tx).question(tx, name)
+    then = state if window.last == today else state_at(tx, name, window.times[1] - 1)
+    found = sum_up(window, then or state)
+    if then is None:  # it was configured later
+        found = replace(found, models=[], certificate=None, paused=False)
+    recent = window._replace(first=today - RECENT_DAYS + 1, last=today)
+    events = queries.latest_events(recent._replace(first=min(window.first, recent.first)), _KINDS)
+    alarms = [each for each in needs.alarms if each.question == name]
+    in_use = [m for m in (found.models if recent == window else models(recent, state)) if m.in_use]
+    same = found if recent == window and len(found.models) == 1 else None
+    start, end = window.times
+    within = [each for each in events if start <= each.time < end]
+    sent_back = sum(_detail(each)["items"] for each in within if each.kind == "sent_back")
+    stops = [to_datetime(each.time).date() for each in within if each.kind == "stop"]
+    return replace(
+        found,
+        safety=judge(
+            [_evidence(recent, state, each, events, found.queue, same) for each in in_use],
+            alarms,
+            pauses_in_force(tx, name, now) if state.controls.paused else [],
+            state.active_policy(tx, _leading(in_use)).audit.base_rates(),
+            watched=not needs.overdue,
+        ),
+        reviews_saved=max(found.automated.count - found.audits - sent_back, 0),
+        last_stop=max(stops, default=None),
+        trend=queries.weekly_automation(window._replace(first=window.last - TREND_DAYS + 1)),
+        alarms=alarms,
+        proposals=[each for each in needs.proposals if each.question == name],
+        checked=needs.checked,
+        overdue=needs.overdue,
     )
-    trend = window._replace(first=today - max(days, TREND_DAYS) + 1)
-    return replace(found, detail=read_detail(window, trend, found.models, by))
+
+
+def _evidence(
+    recent: Window,
+    state: QuestionState,
+    model: Model,
+    events: Sequence[queries.HistoryRow],
+    queue: QueueStatus,
+    audited: Audited | None,
+) -> ModelEvidence:
+    """Gather one model's recent audits, unless they are `audited` already.
+
+    Those up to a stop describe what was stopped, and are left out.
+    """
+    changed = False
+    for event in events:  # the newest first
+        if event.time < recent.times[0]:
+            break
+        detail = _detail(event)
+        if event.kind == "stop" and detail["model"] == model.model:
+            recent, audited = recent._replace(first=event.time // DAY + 1), None
+        elif event.kind == "changed":
+            changed = True
+        elif detail.get("replaces") and detail["version"] == model.policy_version:
+            changed |= not model.certificate and event.actor != "loop"
+    if audited is None:
+        whole = read_sums(recent, "all", model.id)[""]
+        audited = read_audited(recent, state, queue, whole, scopes_of=model.id, only=model.id)
+    return ModelEvidence(model=model, audited=audited, changed=changed)
+
+
+def _detail(event: queries.HistoryRow) -> dict[str, Any]:
+    return msgspec.json.decode(event.detail, type=dict[str, Any])
 
 
 def _owner_needs(tx: Transaction, question: str | None, now: int) -> Overview:
@@ -193,55 +227,22 @@ def _without_reviewer(alarm: Alarm) -> Alarm:
     return replace(alarm, person=None, evidence={}) if alarm.person else alarm
 
 
-def _with_owner_needs(found: Status, needs: Overview) -> Status:
-    return replace(
-        found,
-        alarms=[each for each in needs.alarms if each.question == found.question],
-        proposals=[each for each in needs.proposals if each.question == found.question],
-        checked=needs.checked,
-        overdue=needs.overdue,
-    )
-
-
 def sum_up(window: Window, state: QuestionState) -> Status:
-    """Give a question's figures, without the detail or what needs an owner."""
+    """Give a question's figures, without the detail or anything about the present."""
     tx, name, first, last = window
     whole, forecasters = read_sums(window, "all")[""], models(window, state)
-    certificate = forecasters[0].certificate if forecasters else None
-    active = state.active_policy(tx, forecasters[0].id if forecasters else ANY_FORECASTER)
-    scopes_in_force = active.scopes(partial(cohort_values, window), lacking=True)
-    settings = state.settings.loop
-    scopes = _scope_statuses(window, scopes_in_force, whole, settings) if scopes_in_force else []
     counts = whole.automated - np.array([0, queries.count_touched(window)])
     automated, untouched = Tally.of_counts(counts, whole.items).rates()
-    error = whole.automated_errors.rate()
-    disputes = queries.open_disputes(window)
     queue = queue_status(tx, name)
-    answered_to, answered_error = (
-        _error_before_backlog(window, queue) if error.unresolved else (None, None)
-    )
-    unscoped = "no_audits" if scopes_in_force else "no_tolerance"
     return Status(
+        **vars(read_audited(window, state, queue, whole, scopes_of=_leading(forecasters))),
         question=name,
         wording=state.settings.wording,
         first_day=to_datetime(first * DAY).date(),
         last_day=to_datetime(last * DAY).date(),
         paused=state.controls.paused,
-        certificate=certificate,
+        certificate=forecasters[0].certificate if forecasters else None,
         models=forecasters,
-        automated_error=error,
-        overturned=_full_count(whole.overturned, whole.automated),
-        overdue_audits=round(whole.automated_errors.overdue.audits),
-        awaits_outcomes=error.unresolved > error.count
-        and read_memory(tx, name).unopened_count_until >= first * DAY,
-        shared_mistakes=float(settings.shared_mistakes),
-        rare_answer=rare_answer(window, state.question) if whole.automated else None,
-        disputed=disputes.audits,
-        error_if_upheld=_error_if_upheld(whole.automated_errors, disputes),
-        answered_to=answered_to,
-        answered_error=answered_error,
-        verdict=scopes[0].verdict if scopes else unscoped,
-        scopes=scopes,
         items=whole.items,
         refusals=whole.refusals,
         automation_rate=automated.estimate,
@@ -252,56 +253,7 @@ def sum_up(window: Window, state: QuestionState) -> Status:
     )
 
 
-def _full_count(count: int, total: int) -> Rate:
-    """Give a share that is counted and not sampled, so that its limits are the share itself."""
-    if not total:
-        return UNKNOWN
-    share = count / total
-    return Rate(estimate=share, lower=share, upper=share, bound=share, count=count, total=total)
-
-
-def _scope_statuses(
-    window: Window, scopes: Scopes, whole: DailySums, settings: QuestionLoopSettings
-) -> list[ScopeStatus]:
-    """Set each scope that automated anything against its tolerance, the gravest first."""
-    sums = read_scope_sums(window, scopes) if scopes.each else {0: whole}
-    found = []
-    for place, (value, max_error) in enumerate(scopes.rates.items()):
-        if place in sums and sums[place].automated:
-            error = sums[place].automated_errors.rate()
-            found.append(
-                ScopeStatus(
-                    name=scopes.name(value),
-                    max_error=max_error,
-                    automated=sums[place].automated,
-                    overturned=sums[place].overturned,
-                    error=error,
-                    verdict=verdict(error, max_error, settings),
-                )
-            )
-    return sorted(found, key=lambda s: (_GRAVEST_FIRST.index(s.verdict), -s.automated, s.name))
-
-
-def _error_before_backlog(window: Window, queue: QueueStatus) -> tuple[date | None, Rate | None]:
-    """Find the last day up to which no audit waits for a reviewer, and the error rate until then.
-
-    Audits are served oldest day first, so where this cut falls does not depend on their results.
-    """
-    last = to_time(queue.audit.oldest) // DAY - 1 if queue.audit.oldest else window.last
-    if last < window.last:
-        error = read_sums(window._replace(last=last), "all")[""].automated_errors.rate()
-        if error.estimate is not None:
-            return to_datetime(last * DAY).date(), error
-    return None, None
-
-
-def _error_if_upheld(errors: AuditTotals, disputes: queries.Disputes) -> float | None:
-    """Estimate the error rate with every disputed audit counted as wrong.
-
-    An audit that agrees with the model settles at once, while one that does not waits. So the
-    settled audits alone flatter the model.
-    """
-    if not disputes.audits or not errors.min_inclusion:
-        return None
-    upheld = (errors.hits.weight + disputes.weight) / (errors.settled_weight + disputes.weight)
-    return max(upheld, errors.rate().estimate or errors.floor)
+def _leading(forecasters: Sequence[Model]) -> int:
+    """Give the id of the latest forecaster in use that has left its shadow, or else the latest."""
+    live = [each for each in forecasters if each.in_use and each.standing != "shadow"]
+    return next((each.id for each in (*live, *forecasters)), ANY_FORECASTER)

@@ -1,5 +1,6 @@
 """Times as the tables hold them: whole microseconds since 1970, in UTC."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
@@ -28,3 +29,13 @@ def to_time(moment: datetime) -> int:
 def to_datetime(time: int) -> datetime:
     """Give a stored time as a datetime in UTC."""
     return _EPOCH + _TICK * time
+
+
+def month_bounds(month: str, now: int) -> tuple[int, int]:
+    """Give the start of a calendar month that has begun, and the first moment after it."""
+    if not (found := re.fullmatch(r"(2[0-9]{3})[-/](0?[1-9]|1[0-2])", str(month).strip())):
+        raise InputError(f"{str(month)[:40]!r} is not a month. Write it as 2027-01.")
+    start = datetime(int(found[1]), int(found[2]), 1, tzinfo=UTC)
+    if to_time(start) > now:
+        raise InputError(f"{start:%Y-%m} has not begun, so there is no evidence for it yet.")
+    return to_time(start), to_time((start + timedelta(days=31)).replace(day=1))

@@ -22,6 +22,7 @@ from truing.web import (
     forms,
     items,
     openid,
+    owner_actions,
     pages,
     people,
     review,
@@ -46,6 +47,7 @@ ROUTERS = (
     dashboard.router,
     evidence.router,
     items.router,
+    owner_actions.router,
 )
 _log = logging.getLogger("truing")
 

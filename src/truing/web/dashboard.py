@@ -1,150 +1,153 @@
-"""The dashboard. Auditors read it; owners also act there."""
+"""The dashboard. Auditors and owners read it."""
 
 from datetime import UTC, datetime, time, timedelta
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
-from truing.reports.blocks import Document, Link
+from truing.loop.messages.alarms import without_commands
+from truing.loop.presenting import tone
+from truing.reports.blocks import Block, Document, Link, Section, Text
 from truing.status import presenting
-from truing.status.sections import sections
+from truing.status.concerns import concerns, title
+from truing.status.sections import sections, weekly_errors
 from truing.status.summary import TREND_DAYS
-from truing.store.events import SignedIn
-from truing.web.access import Owner, Reader, ledger_of
-from truing.web.forms import done
+from truing.web.access import Reader, ledger_of
 from truing.web.pages import render
 
 router = APIRouter(prefix="/dashboard")
 
-_ITEMS_PER_PAGE = 100
-_Text = Annotated[str, Form()]
-_Number = Annotated[int, Form(ge=1, lt=2**63)]
+_ITEMS_PER_PAGE, _MAX_COHORTS = 100, 200
+_PERIOD_COOKIE = "truing-period"
 
 
-def _question(name: str) -> Link:
-    return Link(name, f"/dashboard/question?{urlencode({'name': name})}")
+class _Period(NamedTuple):
+    """The days that figures cover: a calendar month, or else the last `days`."""
+
+    days: int
+    month: str | None
+
+
+def _period(request: Request, days: int | None = None, month: str | None = None) -> _Period:
+    """Give the period that the address names, or else the one that this browser chose last."""
+    if days is None and not month:
+        kept = request.cookies.get(_PERIOD_COOKIE, "")
+        return _Period(int(kept), None) if kept.isdecimal() else _Period(30, kept or None)
+    return _Period(30 if days is None else days, month or None)
+
+
+_Chosen = Annotated[_Period, Depends(_period)]
+
+
+def _page(request: Request, template: str, period: _Period, /, **values: Any) -> Response:
+    """Give a page of figures, and remember its period until the browser is closed."""
+    response = _render(request, template, period=period, **values)
+    kept = (period.month or str(period.days)).strip().replace("/", "-")
+    response.set_cookie(_PERIOD_COOKIE, kept, httponly=True, samesite="lax")
+    return response
+
+
+def _render(request: Request, template: str, /, **values: Any) -> Response:
+    values |= {"say": presenting, "concerns": concerns, "title": title, "tone": tone}
+    return render(request, f"dashboard/{template}.html", **values)
 
 
 def _item(item: str) -> Link:
     return Link(item, f"/dashboard/item?{urlencode({'id': item})}")
 
 
-def _back_to(request: Request, question: str | None, message: str) -> Response:
-    return done(request, _question(question).href if question else "/dashboard", message)
-
-
 @router.get("")
-def overview(request: Request, user: Reader, days: int = 30) -> Response:
-    """Show what needs an owner, and where each question stands."""
-    status = ledger_of(request).status(days=days)
-    return render(
-        request,
-        "dashboard/overview.html",
-        found=status,
-        days=days,
-        period=status.questions and presenting.period(status.questions[0]),
-        unchecked=presenting.unchecked(status),
-        questions=Document("", [], presenting.question_sections(status, _question)),
-        last_month=status.questions and status.questions[0].last_day.replace(day=1) - timedelta(1),
-    )
+def overview(request: Request, user: Reader, period: _Chosen) -> Response:
+    """Show where each question stands, and what needs an owner."""
+    found = ledger_of(request).status(days=period.days, month=period.month)
+    last_month = found.questions and found.questions[0].last_day.replace(day=1) - timedelta(1)
+    return _page(request, "overview", period, found=found, last_month=last_month)
 
 
 @router.get("/question")
 def question(
-    request: Request, user: Reader, name: str, days: int = 30, by: str | None = None
+    request: Request, user: Reader, name: str, period: _Chosen, by: str | None = None
 ) -> Response:
     """Show one question."""
     ledger = ledger_of(request)
-    status = ledger.status(name, days=days, by=by or ())
-    since = datetime.combine(status.last_day - timedelta(max(days, TREND_DAYS)), time(), UTC)
-    return render(
+    found = ledger.status(name, days=period.days, month=period.month, by=by or ())
+    assert found.detail
+    since = datetime.combine(found.first_day - timedelta(TREND_DAYS), time(), UTC)
+    parts = [*presenting.evidence_sections(found), *sections(found, _item)]
+    warnings = [b for each in parts for b in each.blocks if _is_warning(b)]
+    opened = "By answer and cohort" if by else None
+    chart = weekly_errors(found, found.detail.weeks)
+    shown = [*warnings, *chart]
+    folded = [
+        Section(each.title, [b for b in each.blocks if b not in shown], folded=each.title != opened)
+        for each in parts
+        if each.title != "History"
+    ]
+    return _page(
         request,
-        "dashboard/question.html",
-        found=status,
-        days=days,
-        period=presenting.period(status),
-        unchecked=presenting.unchecked(status),
-        answers=presenting.answers(status),
+        "question",
+        period,
+        found=found,
+        figures=[presenting.figures(found), *warnings],
+        chart=chart,
+        evidence=Document("", [], folded),
         closed=[each for each in ledger.alarms(name, since=since) if each.closed][::-1],
-        rest=Document("", [], sections(status, _item)),
     )
+
+
+def _is_warning(block: Block) -> bool:
+    return isinstance(block, Text) and block.tone in ("warning", "bad")
+
+
+@router.get("/settings")
+def settings(request: Request, user: Reader, name: str = "") -> Response:
+    """Show the settings in force for a question, or those that all share, and their history."""
+    ledger = ledger_of(request)
+    found = ledger.settings(name or None)
+    return _render(request, "settings", found=found, questions=ledger.questions())
 
 
 @router.get("/alarm")
 def alarm(
-    request: Request, user: Reader, id: int, start: Annotated[int, Query(ge=0)] = 0
-) -> Response:
-    """Show an alarm, with the items that a breach puts in doubt."""
-    ledger = ledger_of(request)
-    found = ledger.alarm(id)
-    items = ledger.automated_meanwhile(id) if found.kind == "breach" else []
-    return render(
-        request,
-        "dashboard/alarm.html",
-        alarm=found,
-        person=found.person if "owner" in user.roles else None,
-        doubted=len(items),
-        items=[*map(_item, items[start : start + _ITEMS_PER_PAGE] or found.examples)],
-        following=start + _ITEMS_PER_PAGE if start + _ITEMS_PER_PAGE < len(items) else None,
-    )
-
-
-@router.post("/approve")
-def approve(request: Request, user: Owner, proposal: _Number, reason: _Text = "") -> Response:
-    """Put a proposal in force."""
-    found = ledger_of(request).approve(proposal, by=SignedIn(user.name), reason=reason)
-    return _back_to(request, found.question, f"Proposal {proposal} is approved.")
-
-
-@router.post("/decline")
-def decline(request: Request, user: Owner, proposal: _Number, reason: _Text = "") -> Response:
-    """Turn a proposal down."""
-    found = ledger_of(request).decline(proposal, by=SignedIn(user.name), reason=reason)
-    return _back_to(request, found.question, f"Proposal {proposal} is declined.")
-
-
-@router.post("/pause")
-def pause(request: Request, user: Owner, question: _Text, reason: _Text = "") -> Response:
-    """Send all of a question's items to people."""
-    ledger_of(request).pause(question, by=SignedIn(user.name), reason=reason)
-    return _back_to(request, question, "Automation is paused.")
-
-
-@router.post("/resume")
-def resume(request: Request, user: Owner, question: _Text, reason: _Text = "") -> Response:
-    """Undo a pause."""
-    ledger_of(request).resume(question, by=SignedIn(user.name), reason=reason)
-    return _back_to(request, question, "The pause is over.")
-
-
-@router.post("/changed")
-def changed(
     request: Request,
-    user: Owner,
-    question: _Text,
-    reason: _Text = "",
-    retire: Annotated[bool, Form()] = False,
+    user: Reader,
+    id: int,
+    cohort: str = "",
+    start: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
-    """Record a change that scores do not reveal."""
-    ledger_of(request).changed(
-        question, by=SignedIn(user.name), reason=reason, retire_labels=retire
+    """Show an alarm, what was done about it, and the items that a breach puts in doubt."""
+    found = ledger_of(request).follow_up(id, cohort=cohort)
+    following = start + _ITEMS_PER_PAGE
+    return _render(
+        request,
+        "alarm",
+        found=found,
+        alarm=found.alarm,
+        advice=without_commands(found.alarm.action),
+        person=found.alarm.person if "owner" in user.roles else None,
+        cohort=cohort,
+        cohorts=[*found.cohorts.items()][:_MAX_COHORTS],
+        items=found.items[start:following],
+        following=following if following < len(found.items) else None,
     )
-    return _back_to(request, question, "The change is recorded.")
 
 
-@router.post("/fix")
-def fix(request: Request, user: Owner, alarm: _Number, reason: _Text = "") -> Response:
-    """Record what was done about an alarm."""
-    ledger = ledger_of(request)
-    ledger.record_fix(alarm, by=SignedIn(user.name), fix=reason)
-    return _back_to(request, ledger.alarm(alarm).question, "The fix is recorded.")
+@router.get("/alarm.csv")
+def alarm_items(request: Request, user: Reader, id: int, cohort: str = "") -> Response:
+    """Give the items that a breach puts in doubt, as CSV."""
+    import polars as pl
 
+    from truing.inputs.output.write import as_text
 
-@router.post("/send-back")
-def send_back(request: Request, user: Owner, alarm: _Number, reason: _Text = "") -> Response:
-    """Queue the items that a breach puts in doubt."""
-    ledger = ledger_of(request)
-    name, items = ledger.alarm(alarm).question, ledger.automated_meanwhile(alarm)
-    ledger.send_back(name, items, by=SignedIn(user.name), reason=reason)
-    return _back_to(request, name, "The items are in the review queue.")
+    items = ledger_of(request).follow_up(id, cohort=cohort).items
+    columns: dict[str, list[str | None]] = {
+        "id": [each.item for each in items],
+        "time": [each.time.isoformat() for each in items],
+        "state": [each.state for each in items],
+    }
+    for name in sorted({name for each in items for name in each.cohorts}):
+        columns[f"cohort:{name}"] = [each.cohorts.get(name) for each in items]
+    table = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+    saved = {"content-disposition": f'attachment; filename="alarm-{id}-items.csv"'}
+    return Response(b"".join(as_text(iter([table]), ".csv", None)), 200, saved, "text/csv")

@@ -7,6 +7,10 @@
   const marker = { id: "plotly.js-style-global", className: "no-inline-styles" };
   document.head.append(Object.assign(document.createElement("template"), marker));
 
+  // Its bundle also adds styles for maps, which nothing here draws, and has no switch for those.
+  const append = document.head.appendChild.bind(document.head);
+  document.head.appendChild = (node) => (node.tagName === "STYLE" && node.textContent.startsWith(".maplibre") ? node : append(node));
+
   async function draw() {
     for (const plot of document.querySelectorAll(".t-plot:not(.js-plotly-plot)")) {
       if (plot.closest("details:not([open])")) continue;

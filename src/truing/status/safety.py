@@ -1,0 +1,167 @@
+"""Whether a question is safe now, in a word and a sentence that need no statistics."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+from truing.loop.monitors.verdicts import verdict
+from truing.loop.results import Alarm
+from truing.reports import words
+from truing.reports.blocks import Tone
+from truing.status.audited import Audited, ScopeStatus
+from truing.status.history import HistoryEntry, stop_cause
+from truing.status.models import Model, pause_sentence
+
+_TONES: dict[str, Tone] = {
+    "Not safe": "bad",
+    "Stopped": "bad",
+    "Partly stopped": "bad",
+    "Not watched": "bad",
+    "In doubt": "warning",
+    "Not checked": "warning",
+    "No limit": "warning",
+    "Unproven": "warning",
+    "On track": "plain",
+    "Safe": "good",
+    "In shadow": "plain",
+}
+"""What may be said of a model. A question gets the first of these that any of its models has."""
+
+_ERRORS_RISING = ("warning", "error_rise", "cohort_errors", "cost", "calibration")
+_AUDITS_LATE = ("audits_unanswered", "adjudication_backlog")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Safety:
+    """Where a question stands now, whichever period its figures cover."""
+
+    label: str
+    """It is ``"Safe"`` only if recent audits by themselves show every tolerance to be kept."""
+    tone: Tone
+    sentence: str
+    pauses: list[HistoryEntry]
+    audit_rates: tuple[float, float]
+    """The lowest and the highest share of items that is being drawn for audit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelEvidence:
+    """A model in use, with its audits since any stop."""
+
+    model: Model
+    audited: Audited
+    changed: bool
+    """Something has changed that those audits cannot speak for."""
+
+
+def judge(
+    evidence: Sequence[ModelEvidence],
+    alarms: Sequence[Alarm],
+    pauses: list[HistoryEntry],
+    audit_rates: tuple[float, float],
+    *,
+    watched: bool,
+) -> Safety:
+    """Sum up a question's models, the gravest first."""
+    found = [(*_judge_model(each, alarms, watched), each.model) for each in evidence]
+    found.sort(key=lambda each: [*_TONES].index(each[0]))
+    label, tone, sentences = "Not started", _TONES["In shadow"], ["No item has been decided yet."]
+    if found:
+        label, tone, sentences = found[0][0], _TONES[found[0][0]], [found[0][1]]
+    if len(found) > 1:
+        sentences = [
+            f"{words.shorten(model.model)}: {text[0].lower()}{text[1:]}" for _, text, model in found
+        ]
+    if pauses:
+        label, tone = "Paused", "warning"
+        sentences = [*map(pause_sentence, pauses), "People answer every item."]
+        sentences += [_stop_sentence(each.model) for each in evidence if each.model.stopped]
+    return Safety(
+        label=label, tone=tone, sentence=" ".join(sentences), pauses=pauses, audit_rates=audit_rates
+    )
+
+
+def _about_wrong(audited: Audited) -> str | None:
+    """Give the share of automated answers that is wrong, or None if the audits cannot say."""
+    estimate = audited.automated_error.estimate
+    if estimate is None or audited.awaits_outcomes:
+        return None
+    return f"about {words.percent(estimate)}" if estimate else "none"
+
+
+def _stop_sentence(model: Model) -> str:
+    where = "" if model.stopped == ("*",) else f" for {words.listing(model.stopped, 3)}"
+    if model.stop is None:
+        return f"Automation is stopped{where}."
+    day, why = model.stop.time, stop_cause(model.stop)
+    return f"Automation stopped{where} on {day.day} {day:%B %Y}, because {why}."
+
+
+def _judge_model(found: ModelEvidence, alarms: Sequence[Alarm], watched: bool) -> tuple[str, str]:
+    model = found.model
+    if model.standing == "shadow" and not model.stopped:
+        return "In shadow", "People answer every item until audits certify a threshold."
+    if model.standing in ("shadow", "stopped"):
+        return "Stopped", f"{_stop_sentence(model)} People answer every item."
+    kinds = {each.kind for each in alarms if each.model in (None, model.model)}
+    label, text = _judge_automation(found, kinds, watched)
+    if model.stopped:
+        rest = f"{_stop_sentence(model)} For the rest: {text[0].lower()}{text[1:]}"
+        return label if label == "Not safe" else "Partly stopped", rest
+    return label, text
+
+
+def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> tuple[str, str]:
+    audited, certificate = found.audited, found.model.certificate
+    wrong, scopes = _about_wrong(audited), audited.scopes
+    seen = f"audits find {wrong} wrong" if wrong else "no audit has measured its errors yet"
+    if wrong and audited.error_if_upheld is not None:  # or the settled audits would flatter it
+        seen += f" ({words.percent(audited.error_if_upheld)} if open disputes go against it)"
+    if audited.verdict == "exceeded":
+        return "Not safe", f"Errors are over {_limit(scopes[:1])}, and it is still automating."
+    if not watched:
+        return "Not watched", "Checks are not running, so nothing would stop a rise in errors."
+    if not alarms.isdisjoint(_ERRORS_RISING):
+        return "In doubt", "Audits suggest that errors have risen, and it is still automating."
+    if doubtful := audited.doubtful_scopes:
+        return "In doubt", f"Errors may be over {_limit(doubtful)}: {seen}."
+    if "doubtful_import" in alarms:
+        return "In doubt", "Its certificate rests on an import that may have been misread."
+    if audited.verdict == "no_tolerance":
+        return "No limit", f"Nothing would stop a rise in errors, as no limit is set; {seen}."
+    if sum(each.automated for each in scopes) < audited.overturned.total:
+        return "No limit", f"Some automated items have no limit on their errors; {seen}."
+    if not alarms.isdisjoint(_AUDITS_LATE):
+        return "Not checked", "Audits have waited for over a week, so errors could rise unseen."
+    if (rare := audited.rare_answer) and rare.mostly_missed:
+        label, other = words.shorten(rare.label), words.shorten(rare.other)
+        return "In doubt", f"Errors are few, but most “{label}” items are automated as “{other}”."
+    if _is_shown(audited) and not found.changed and "score_drift" not in alarms:
+        return "Safe", f"Recent audits show that errors are within {_limit(scopes)}."
+    if found.changed or "score_drift" in alarms:
+        return "Unproven", "Something has changed, and the earlier audits cannot speak for it."
+    if certificate:
+        rates = {each.max_error for each in certificate.limits if each.threshold is not None}
+        limit = f"{words.stated(max(rates))} wrong" if len(rates) == 1 else "each scope's limit"
+        return "On track", f"It is certified for at most {limit}, and {seen}."
+    if not wrong:
+        return "Not checked", "It automates with no certificate, and no audit has measured it yet."
+    return (
+        "Unproven",
+        f"So far {seen}, but they are too few to show that it keeps {_limit(scopes)}.",
+    )
+
+
+def _is_shown(audited: Audited) -> bool:
+    """Say whether the audits show each tolerance, leaving out days whose audits still wait."""
+    if audited.verdict == "shown" or len(audited.scopes) != 1 or not audited.answered_error:
+        return audited.verdict == "shown"
+    return verdict(audited.answered_error, audited.scopes[0].max_error, audited.assumed) == "shown"
+
+
+def _limit(scopes: Sequence[ScopeStatus]) -> str:
+    if len(scopes) > 1:
+        return f"the limits of {len(scopes):,} scopes"
+    where = "" if scopes[0].name == "*" else f" for {words.shorten(scopes[0].name)}"
+    return f"the limit of {words.stated(scopes[0].max_error)}{where}"
