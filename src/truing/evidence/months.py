@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from truing.errors import InputError
 from truing.loop.monitors.drift import REFERENCE_DAYS, histogram_drift
@@ -18,7 +17,7 @@ from truing.status.summary import sum_up
 from truing.store.controls.cache import state_at
 from truing.store.daily import Window
 from truing.store.histograms import read_histogram
-from truing.store.times import DAY, to_datetime, to_time
+from truing.store.times import DAY, month_bounds, to_datetime, to_time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,21 +54,13 @@ class MonthDrift:
 
 def bounds(month: str, to: str | None, now: int) -> tuple[int, int]:
     """Give the start of `month`, and the first moment after the month `to`."""
-    first, last = (_start(each, now) for each in (month, to or month))
-    if last < first:
+    (start, _), (last, end) = (month_bounds(each, now) for each in (month, to or month))
+    if last < start:
         raise InputError(
-            f"The last month, {last:%Y-%m}, is before the first, {first:%Y-%m}. Swap them."
+            f"The last month, {to_datetime(last):%Y-%m}, is before the first, "
+            f"{to_datetime(start):%Y-%m}. Swap them."
         )
-    return to_time(first), to_time(_following(last))
-
-
-def _start(month: str, now: int) -> datetime:
-    if not (found := re.fullmatch(r"(2[0-9]{3})[-/](0?[1-9]|1[0-2])", str(month).strip())):
-        raise InputError(f"{str(month)[:40]!r} is not a month. Write it as 2027-01.")
-    start = datetime(int(found[1]), int(found[2]), 1, tzinfo=UTC)
-    if to_time(start) > now:
-        raise InputError(f"{start:%Y-%m} has not begun, so there is no evidence for it yet.")
-    return start
+    return start, end
 
 
 def _following(start: datetime) -> datetime:

@@ -63,7 +63,8 @@ class HistoryEntry:
     @property
     def why(self) -> str:
         """Give the reason, unless it is the loop's own and `what` has said as much."""
-        return "" if self.who == "Truing" and self.by else self.reason or ""
+        said = self.by == "loop" and self.kind in ("stop", "publish")
+        return "" if said else self.reason or ""
 
 
 def read_history(window: Window, kinds: Collection[str], limit: int = 2**31) -> list[HistoryEntry]:

@@ -51,8 +51,10 @@ class ModelEvidence:
 
     model: Model
     audited: Audited
+    fresh: Audited
+    """Those since the last recorded change or new uncertified rule. Only they can show it safe."""
     changed: bool
-    """Something has changed that those audits cannot speak for."""
+    """There has been such a change, and no threshold has been certified since."""
 
 
 def judge(
@@ -137,7 +139,7 @@ def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> 
     if (rare := audited.rare_answer) and rare.mostly_missed:
         label, other = words.shorten(rare.label), words.shorten(rare.other)
         return "In doubt", f"Errors are few, but most “{label}” items are automated as “{other}”."
-    if _is_shown(audited) and not found.changed and "score_drift" not in alarms:
+    if _is_shown(found.fresh) and "score_drift" not in alarms:
         return "Safe", f"Recent audits show that errors are within {_limit(scopes)}."
     if found.changed or "score_drift" in alarms:
         return "Unproven", "Something has changed, and the earlier audits cannot speak for it."

@@ -46,11 +46,19 @@ def setting_values(section: SettingsSection, prefix: str = "") -> dict[str, str]
         elif name == "notify":
             hidden = hide_addresses(msgspec.json.encode(value).decode())
             found[prefix + name] = _text(msgspec.json.decode(hidden))
+        elif name == "max_error" and value is not None:
+            found[prefix + name] = _tolerance_text(value)
         elif name in _CONFIDENCES and value is not None:
             found[prefix + name] = words.threshold(value)
         else:
             found[prefix + name] = _text(value)
     return found
+
+
+def _tolerance_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{scope}: {_tolerance_text(each)}" for scope, each in value.items())
+    return words.stated(value) if isinstance(value, float) and value < 1 else str(value)
 
 
 def _text(value: Any) -> str:

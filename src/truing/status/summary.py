@@ -14,6 +14,7 @@ from truing.errors import InputError
 from truing.loop.notices.storage import read_alarms, read_proposals
 from truing.loop.queries import last_checked
 from truing.loop.results import Alarm, Proposal
+from truing.loop.turn import LOOP
 from truing.policy.certificate import Certificate
 from truing.result import Result
 from truing.review.queue import QueueStatus, queue_status
@@ -188,21 +189,29 @@ def _evidence(
 
     Those up to a stop describe what was stopped, and are left out.
     """
-    changed = False
+    changed, recertified, change_day = False, False, 0
     for event in events:  # the newest first
         if event.time < recent.times[0]:
             break
         detail = _detail(event)
+        by_owner = detail.get("version") == model.policy_version and event.actor != LOOP
         if event.kind == "stop" and detail["model"] == model.model:
             recent, audited = recent._replace(first=event.time // DAY + 1), None
-        elif event.kind == "changed":
-            changed = True
-        elif detail.get("replaces") and detail["version"] == model.policy_version:
-            changed |= not model.certificate and event.actor != "loop"
-    if audited is None:
-        whole = read_sums(recent, "all", model.id)[""]
-        audited = read_audited(recent, state, queue, whole, scopes_of=model.id, only=model.id)
-    return ModelEvidence(model=model, audited=audited, changed=changed)
+        elif by_owner and model.certificate and detail.get("origin") == LOOP:
+            recertified = True
+        elif event.kind == "changed" or (
+            by_owner and detail.get("replaces") and not model.certificate
+        ):
+            changed |= not recertified
+            change_day = max(change_day, event.time // DAY)
+
+    def read(days: Window) -> Audited:
+        whole = read_sums(days, "all", model.id)[""]
+        return read_audited(days, state, queue, whole, scopes_of=model.id, only=model.id)
+
+    audited = audited or read(recent)
+    fresh = read(recent._replace(first=change_day + 1)) if change_day >= recent.first else audited
+    return ModelEvidence(model=model, audited=audited, fresh=fresh, changed=changed)
 
 
 def _detail(event: queries.HistoryRow) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The dashboard. Auditors and owners read it."""
 
+import codecs
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlencode
@@ -138,7 +139,7 @@ def alarm_items(request: Request, user: Reader, id: int, cohort: str = "") -> Re
     """Give the items that a breach puts in doubt, as CSV."""
     import polars as pl
 
-    from truing.inputs.output.write import as_text
+    from truing.inputs.output.write import csv_bytes
 
     items = ledger_of(request).follow_up(id, cohort=cohort).items
     columns: dict[str, list[str | None]] = {
@@ -150,4 +151,4 @@ def alarm_items(request: Request, user: Reader, id: int, cohort: str = "") -> Re
         columns[f"cohort:{name}"] = [each.cohorts.get(name) for each in items]
     table = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
     saved = {"content-disposition": f'attachment; filename="alarm-{id}-items.csv"'}
-    return Response(b"".join(as_text(iter([table]), ".csv", None)), 200, saved, "text/csv")
+    return Response(codecs.BOM_UTF8 + csv_bytes(table), 200, saved, "text/csv")

@@ -50,7 +50,7 @@ def write_table(
             yield batch
 
     if path == "-":
-        for text in as_text(batches(), chosen, like):
+        for text in _as_text(batches(), chosen, like):
             sys.stdout.buffer.write(text)
         sys.stdout.buffer.flush()
         return rows
@@ -61,7 +61,7 @@ def write_table(
             _write_workbook(batches(), scratch)
         else:
             with scratch.open("wb") as file:
-                file.writelines(as_text(batches(), chosen, like))
+                file.writelines(_as_text(batches(), chosen, like))
     return rows
 
 
@@ -86,7 +86,7 @@ def _with_formulas_escaped(batch: pl.DataFrame) -> pl.DataFrame:
     return batch.rename(dict(zip(batch.columns, column_names(names), strict=True)))
 
 
-def as_text(
+def _as_text(
     batches: Iterator[pl.DataFrame], chosen: str, like: Header | None
 ) -> Iterator[memoryview]:
     """Give CSV or JSON Lines in pieces, for Python to write: its errors say what went wrong."""
