@@ -9,6 +9,7 @@ from tests.ledgers import OWNER, one_question, query
 from tests.loop.office import PLAIN_REVIEW, WATCHED
 from truing.loop.certify.proposals import propose_settings
 from truing.reports import render
+from truing.store.controls.stored import set_stop
 from truing.store.events import SignedIn
 
 
@@ -95,13 +96,7 @@ def test_a_breachs_items_end_at_the_stop_even_if_automation_is_back_that_day(off
     team.review()
     [alarm] = team.check().alarms
     before = team.ledger.automated_meanwhile(alarm.id)
-    for _ in range(8):
-        team.clock.advance(minutes=10)
-        team.decide(600)
-        team.review()
-        if team.check().proposals:
-            break
-    team.ledger.approve(team.ledger.proposals()[0].id, **OWNER)
+    team.ledger.database.write(set_stop, "q", 1, None, team.ledger._now())  # as a recovery does
     assert team.automates()
     assert team.ledger.automated_meanwhile(alarm.id) == before
 

@@ -149,6 +149,8 @@ def _status(window: Window, needs: Overview, now: int) -> Status:
     found = sum_up(window, then or state)
     if then is None:  # it was configured later
         found = replace(found, models=[], certificate=None, paused=False)
+    elif window.last < today:  # the loop remembers only its present attempts
+        found = replace(found, models=[replace(each, next_attempts={}) for each in found.models])
     recent = window._replace(first=today - RECENT_DAYS + 1, last=today)
     events = queries.latest_events(recent._replace(first=min(window.first, recent.first)), _KINDS)
     alarms = [each for each in needs.alarms if each.question == name]
