@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Any, ClassVar
@@ -98,6 +98,16 @@ class Overview(Result):
     proposals: list[Proposal]
     checked: datetime | None
     overdue: bool
+
+
+def limited(found: Overview, may_see: Callable[[str | None], bool]) -> Overview:
+    """Keep what concerns the whole ledger, and the questions that pass `may_see`."""
+    return replace(
+        found,
+        questions=[each for each in found.questions if may_see(each.question)],
+        alarms=[each for each in found.alarms if may_see(each.question or None)],
+        proposals=[each for each in found.proposals if may_see(each.question or None)],
+    )
 
 
 def read_status(

@@ -128,6 +128,11 @@ def require(*roles: Role) -> Callable[[Request], Awaitable[User]]:
     return dependency
 
 
+def check_alarm(request: Request, user: User, alarm: int) -> None:
+    """Refuse an alarm on a question that is not among those of the person's team."""
+    user.check_may_see(ledger_of(request).alarm(alarm).question or None)
+
+
 Anyone = Annotated[User, Depends(require(*ROLES))]
 Reviewer = Annotated[User, Depends(require("reviewer", "adjudicator", "owner"))]
 Adjudicator = Annotated[User, Depends(require("adjudicator", "owner"))]

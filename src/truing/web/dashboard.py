@@ -13,8 +13,8 @@ from truing.reports.blocks import Block, Document, Link, Section, Text
 from truing.status import presenting
 from truing.status.concerns import concerns, title
 from truing.status.sections import sections, weekly_errors
-from truing.status.summary import TREND_DAYS
-from truing.web.access import Reader, ledger_of
+from truing.status.summary import TREND_DAYS, limited
+from truing.web.access import Reader, check_alarm, ledger_of
 from truing.web.pages import render
 
 router = APIRouter(prefix="/dashboard")
@@ -61,7 +61,7 @@ def _item(item: str) -> Link:
 @router.get("")
 def overview(request: Request, user: Reader, period: _Chosen) -> Response:
     """Show where each question stands, and what needs an owner."""
-    found = ledger_of(request).status(days=period.days, month=period.month)
+    found = limited(ledger_of(request).status(days=period.days, month=period.month), user.may_see)
     last_month = found.questions and found.questions[0].last_day.replace(day=1) - timedelta(1)
     return _page(request, "overview", period, found=found, last_month=last_month)
 
@@ -71,6 +71,7 @@ def question(
     request: Request, user: Reader, name: str, period: _Chosen, by: str | None = None
 ) -> Response:
     """Show one question."""
+    user.check_may_see(name)
     ledger = ledger_of(request)
     found = ledger.status(name, days=period.days, month=period.month, by=by or ())
     assert found.detail
@@ -104,9 +105,10 @@ def _is_warning(block: Block) -> bool:
 @router.get("/settings")
 def settings(request: Request, user: Reader, name: str = "") -> Response:
     """Show the settings in force for a question, or those that all share, and their history."""
+    user.check_may_see(name or None)
     ledger = ledger_of(request)
     found = ledger.settings(name or None)
-    return _render(request, "settings", found=found, questions=ledger.questions())
+    return _render(request, "settings", found=found, questions=user.visible(ledger.questions()))
 
 
 @router.get("/alarm")
@@ -118,6 +120,7 @@ def alarm(
     start: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
     """Show an alarm, what was done about it, and the items that a breach puts in doubt."""
+    check_alarm(request, user, id)
     found = ledger_of(request).follow_up(id, cohort=cohort)
     following = start + _ITEMS_PER_PAGE
     return _render(
@@ -141,6 +144,7 @@ def alarm_items(request: Request, user: Reader, id: int, cohort: str = "") -> Re
 
     from truing.inputs.output.write import csv_bytes
 
+    check_alarm(request, user, id)
     items = ledger_of(request).follow_up(id, cohort=cohort).items
     columns: dict[str, list[str | None]] = {
         "id": [each.item for each in items],

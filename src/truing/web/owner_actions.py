@@ -5,13 +5,14 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Request, Response
 
+from truing.accounts.people import User
 from truing.errors import ConflictError
 from truing.loop.results import Proposal
 from truing.reports import words
 from truing.status.presenting import audit_rate
 from truing.status.safety import Safety
 from truing.store.events import SignedIn
-from truing.web.access import Owner, ledger_of
+from truing.web.access import Owner, check_alarm, ledger_of
 from truing.web.forms import done
 
 router = APIRouter(prefix="/dashboard")
@@ -31,6 +32,12 @@ def _safety(request: Request, question: str) -> Safety:
     return safety
 
 
+def _check_proposal(request: Request, user: User, proposal: int) -> None:
+    for each in ledger_of(request).proposals():
+        if each.id == proposal:
+            user.check_may_see(each.question or None)
+
+
 def _decided(request: Request, found: Proposal, by: str, reason: str) -> Response:
     """Confirm a decision, or tell its maker that another had been made first."""
     if (found.by, found.reason) != (by, reason):
@@ -45,6 +52,7 @@ def _decided(request: Request, found: Proposal, by: str, reason: str) -> Respons
 @router.post("/approve")
 def approve(request: Request, user: Owner, proposal: _Number, reason: _Text = "") -> Response:
     """Put a proposal in force."""
+    _check_proposal(request, user, proposal)
     found = ledger_of(request).approve(proposal, by=SignedIn(user.name), reason=reason)
     return _decided(request, found, user.name, reason)
 
@@ -52,6 +60,7 @@ def approve(request: Request, user: Owner, proposal: _Number, reason: _Text = ""
 @router.post("/decline")
 def decline(request: Request, user: Owner, proposal: _Number, reason: _Text = "") -> Response:
     """Turn a proposal down."""
+    _check_proposal(request, user, proposal)
     found = ledger_of(request).decline(proposal, by=SignedIn(user.name), reason=reason)
     return _decided(request, found, user.name, reason)
 
@@ -59,6 +68,7 @@ def decline(request: Request, user: Owner, proposal: _Number, reason: _Text = ""
 @router.post("/pause")
 def pause(request: Request, user: Owner, question: _Text, reason: _Text = "") -> Response:
     """Send all of a question's items to people."""
+    user.check_may_see(question)
     message = "Automation was paused already. Your reason is recorded too."
     if ledger_of(request).pause(question, by=SignedIn(user.name), reason=reason):
         message = "Automation is paused. People answer every item from now on."
@@ -74,6 +84,7 @@ def resume(
     reason: _Text = "",
 ) -> Response:
     """Lift the pauses that the owner has read."""
+    user.check_may_see(question)
     if not ledger_of(request).resume(question, by=SignedIn(user.name), reason=reason, up_to=up_to):
         raise ConflictError(f"{question} is no longer paused, so nothing was recorded.")
     return _to_question(request, question, "The pause is lifted.")
@@ -88,6 +99,7 @@ def changed(
     retire: Annotated[bool, Form()] = False,
 ) -> Response:
     """Record a change that scores do not reveal."""
+    user.check_may_see(question)
     ledger = ledger_of(request)
     ledger.changed(question, by=SignedIn(user.name), reason=reason, retire_labels=retire)
     retired = ", and the earlier labels are retired" if retire else ""
@@ -99,6 +111,7 @@ def changed(
 @router.post("/fix")
 def fix(request: Request, user: Owner, alarm: _Number, reason: _Text = "") -> Response:
     """Record what was done about an alarm."""
+    check_alarm(request, user, alarm)
     ledger = ledger_of(request)
     ledger.record_fix(alarm, by=SignedIn(user.name), fix=reason)
     state = "is closed" if ledger.alarm(alarm).closed else "stays open until its cause has gone"
@@ -110,6 +123,7 @@ def send_back(
     request: Request, user: Owner, alarm: _Number, cohort: _Text = "", reason: _Text = ""
 ) -> Response:
     """Queue the items that a breach puts in doubt, or those of one cohort."""
+    check_alarm(request, user, alarm)
     ledger = ledger_of(request)
     found = ledger.follow_up(alarm, cohort=cohort)
     items = [each.item for each in found.items if each.state == "unreviewed"]
