@@ -22,14 +22,15 @@ _items = count()
 
 
 def run(quick):
-    calls, callers = (50, 100) if quick else (400, 1000)
+    calls, callers = (50, 100) if quick else (200, 1000)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        service = Truing(stack, f"{folder}/truing.db")
+        service, idle = (Truing(stack, f"{folder}/truing.db", name) for name in "ab")
         yield from asyncio.run(beside_bare_calls(service, calls))
-        yield from asyncio.run(with_waiters("SQLite", service, calls, callers))
+        yield from asyncio.run(with_waiters("SQLite", service, idle, calls, callers))
     with running_postgresql() as server, running_pgbouncer(server) as pooler, ExitStack() as stack:
-        service = Truing(stack, pooler.new_database())
-        yield from asyncio.run(with_waiters("PgBouncer", service, calls, callers))
+        url = pooler.new_database()
+        service, idle = (Truing(stack, url, name) for name in "ab")
+        yield from asyncio.run(with_waiters("PgBouncer", service, idle, calls, callers))
 
 
 def address_and_token(service):
@@ -98,8 +99,8 @@ async def settle(process):
             return
 
 
-async def with_waiters(name, service, calls, callers):
-    """The answers are recorded by this process, and so never pass through the server."""
+async def with_waiters(name, service, idle, calls, callers):
+    """Decisions alternate with those of an `idle` server. This process records the answers."""
     ledger, process = service.ledger, psutil.Process(service.process.pid)
     items = [f"w-{n}" for n in range(callers)]
     ledger.decide_all({"question": "intent", "item": item, "model": "m-1"} for item in items)
@@ -112,22 +113,31 @@ async def with_waiters(name, service, calls, callers):
             raise RuntimeError("A caller did not get its answer.")
         return max(0, *(arrived - recorded for _, arrived in replies))
 
-    with truing.connect(*address_and_token(service)) as remote:
-        ways = [lambda item: remote.decide("intent", item=item, **SCORES)]
-        (before,) = await medians(ways, calls)
+    with (
+        truing.connect(*address_and_token(service)) as remote,
+        truing.connect(*address_and_token(idle)) as other,
+    ):
+        ways = [
+            lambda item, on=on: on.decide("intent", item=item, **SCORES) for on in (remote, other)
+        ]
         waits = [
             asyncio.create_task(waiter(service, f"/v1/answers?item={item}&wait=60"))
             for item in items
         ]
         await settle(process)
-        (during,), threads = await medians(ways, calls), process.num_threads()
+        (during, alone), threads = await medians(ways, calls), process.num_threads()
         singly = max([await answer([items[n]], [waits[n]]) for n in range(20)])
+        spent = sum(process.cpu_times()[:2])
         together = await answer(items[20:], waits[20:])
-        (after,) = await medians(ways, calls)
+        spent = sum(process.cpu_times()[:2]) - spent
     what = f"{name}, {callers:,} callers waiting"
     return [
-        within(f"{what}: a decision", during, "none waiting", (before + after) / 2, at_most=1.1),
+        within(f"{what}: a decision", during, "none waiting", alone, at_most=1.1),
         Row(f"{what}: the slowest of 20 answers", duration(singly), "", "", "≤ 1 s", singly <= 1),
-        Row(f"{what}: the last, when all are answered at once", duration(together)),
+        Row(
+            f"{what}: the last, when all are answered at once",
+            duration(together),
+            f"server's CPU: {duration(spent)}",
+        ),
         Row(f"{what}: the server's threads", str(threads)),
     ]

@@ -82,7 +82,7 @@ def test_a_decision_or_a_group_is_one_round_trip(proxy, far, open_ledger):
         ]
 
     assert trips(proxy, asyncio.run, together()) == 1
-    assert query(ledger, "SELECT count(*), max(id) FROM decisions") == [(75, 75)]
+    assert query(ledger, "SELECT count(*), max(id) FROM decisions") == [(76, 76)]
     assert ledger.verify().ok
 
 

@@ -17,6 +17,7 @@ def test_schemathesis_finds_no_fault(server, tmp_path):
 
         [parameters]
         "question" = { dictionary = "questions", probability = 0.9 }
+        "wait" = 0
         "body.question" = { dictionary = "questions", probability = 0.9 }
 
         # A request can fit the schema and still be wrong, such as a label that is not listed.

@@ -27,7 +27,7 @@ EXPECTED = {
     "POST /v1/outcomes": APPLICATIONS | OLD_TOKENS,
     "GET /v1/status": READ_TOKENS | OLD_TOKENS,
     "GET /metrics": READ_TOKENS | OLD_TOKENS,
-    "GET /v1/decisions": READ_TOKENS | OLD_TOKENS,
+    "GET /v1/item": READ_TOKENS | OLD_TOKENS,
     "GET /v1/answers": READ_TOKENS | OLD_TOKENS,
     "GET /v1/case": READ_TOKENS,
     "POST /v1/search": READ_TOKENS,

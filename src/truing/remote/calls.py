@@ -135,12 +135,12 @@ class AsyncRemoteLedger:
     async def decision(self, question: str, item: str | int) -> Decision | None:
         """Look up the decision on one question for one item, as `Ledger.decision` does."""
         query = _about(item, checked_text(question, "A question's name"))
-        found = await self._link.call("/v1/decisions", list[Decision], query=query)
+        found = await self._link.call("/v1/item", list[Decision], query=query)
         return found[0] if found else None
 
     async def decisions(self, item: str | int) -> list[Decision]:
         """Look up the decisions on all of an item's questions, as `Ledger.decisions` does."""
-        return await self._link.call("/v1/decisions", list[Decision], query=_about(item, None))
+        return await self._link.call("/v1/item", list[Decision], query=_about(item, None))
 
     async def wait(
         self, item: str | int, timeout: float = 30, *, question: str | None = None

@@ -45,9 +45,7 @@ async def answer_body(request: Request, work: Callable[[bytes], object]) -> Resp
     return await to_thread.run_sync(lambda: json_response(work(body)), limiter=limiter)
 
 
-@router.get(
-    "/v1/decisions", dependencies=_READ_DECISIONS, openapi_extra=shapes(gives=list[Decision])
-)
+@router.get("/v1/item", dependencies=_READ_DECISIONS, openapi_extra=shapes(gives=list[Decision]))
 def find_decisions(request: Request, item: str, question: str | None = None) -> Response:
     """List an item's decisions, or only that for one question. An unknown item has none."""
     if question is None:
