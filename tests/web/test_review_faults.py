@@ -131,6 +131,7 @@ def test_by_touch_there_is_a_way_back_that_keeps_the_suggestion(desks):
         page.locator(".field.current").get_by_role(role, name=name, exact=True).tap()
 
     tap("option", "Not present")
+    expect(page.get_by_role("button", name="Back")).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     tap("button", "Back")
     expect(page.get_by_role("combobox").first).to_have_value("12.50")
@@ -177,9 +178,9 @@ def test_a_refusal_names_its_item_is_not_counted_and_stays_until_read(desks, clo
     expect(page.locator(".refusal", has_text="item a")).to_contain_text("passed to someone else")
     expect(page.locator(".refusal", has_text="item b")).to_contain_text("no error class 'misread'")
     showing(page, "item b")
-    press(page, "3", "1")
     page.get_by_role("button", name="Dismiss").first.press("Enter")
     page.get_by_role("button", name="Dismiss").press("Enter")
+    press(page, "3", "1")
     saved(page)
     assert desk.answers("a", "b") == ["billing", "fraud"]
 

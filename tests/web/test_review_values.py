@@ -8,7 +8,9 @@ from truing.policy.question import Question
 from truing.web.review_sheet import value_format
 
 LOCALES = (None, "en_US", "en_GB", "de_DE", "de_CH", "fr_FR", "sv_SE", "ja_JP", "tr_TR")
-DIGITS = "0 0.00 5 05 .5 1.234 1,234 1,234.5 1.234,50 1'234.50 12,34,567 1.2.3 12o4 1234.567 １２"
+DIGITS = (
+    "0 0.00 5 05 12.50 .5 1.234 1,234 1,234.5 1.234,50 1'234.50 12,34,567 1.2.3 12o4 1234.567 １２"
+)
 BEFORE = ("", "", "", "$", "US$ ", "R ", "Rs.", "eur ", "-", "−", "(", "k", "₿", "€ ", "-£")
 AFTER = ("", "", "", " €", " USD", ",-", ")", "-", "x", " kr.", " zł", ".", " a b c")
 PARTS = "1 03 04 12 13 29 31 02 00 26 99 2024 2026 1st Feb sept. März août Mayıs of x"

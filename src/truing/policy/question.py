@@ -4,6 +4,7 @@ What a kind of question means is decided here. Other code asks the `Question`, a
 its `kind`.
 """
 
+import re
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -27,6 +28,7 @@ FieldType = Literal["text", "identifier", "money", "date"]
 
 NOT_PRESENT = "not present"
 """The answer for a field that the document does not have."""
+_STANDARD_AMOUNT = re.compile(r"[1-9][0-9]{0,20}\.[0-9]{2}")
 
 
 class _Traits(NamedTuple):
@@ -207,6 +209,8 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         >>> Question(kind="field", field_type="date", locale="en_GB").standard_form("03/04/2026")
         '2026-04-03'
         """
+        if self.field_type == "money" and _STANDARD_AMOUNT.fullmatch(answer):
+            return answer  # as most are, and reading one would be most of a feed's cost
         if self.field_type == "money" and (money := parse_money(text_key(answer), self.locale)):
             whole, _, decimals = f"{money.amount or 0:f}".partition(".")
             return f"{whole}.{decimals.rstrip('0'):0<2}"

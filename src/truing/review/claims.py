@@ -67,7 +67,7 @@ def claim_item(session: ReviewerSession, purposes: Sequence[Purpose]) -> list[Ta
         # An item that waits for an audit comes in the audits' turn. Until then it must not hold
         # up its other lanes, or their every turn would go to the audits.
         passing = purpose in ("review", "second") and "audit" in lanes.waiting
-        front = (passing and lanes.front(purpose, 1, unaudited=True)) or lanes.front(purpose, 1)
+        front = (passing and lanes.front(purpose, 1, "unaudited")) or lanes.front(purpose, 1)
         if not front:
             untried.remove(purpose)
             purpose = _draw_lane(session, untried) if untried else None

@@ -27,16 +27,16 @@ class Lanes:
             if session.may_answer(question):
                 self.waiting.setdefault(purpose, []).append(question)
 
-    def front(self, purpose: Purpose, limit: int, *, unaudited: bool = False) -> list[TaskRow]:
-        """List up to `limit` free tasks from the front of a lane, or only of `unaudited` items."""
-        lane = self._lane(purpose)._replace(unaudited=unaudited)
+    def front(self, purpose: Purpose, limit: int, which: Availability = "free") -> list[TaskRow]:
+        """List up to `limit` free tasks from the front of a lane, or only ``unaudited`` ones."""
+        lane = self._lane(purpose)
         questions = self._questions(lane)
         if len(questions) > 1:  # start with the question that has waited longest
-            ranks = tasks.first_ranks(self._tx, lane, questions, "free")
+            ranks = tasks.first_ranks(self._tx, lane, questions, which)
             questions = sorted(ranks, key=lambda question: (ranks[question], question))
         found: list[TaskRow] = []
         for question in questions:
-            found += tasks.first_free(self._tx, lane, question, limit - len(found))
+            found += tasks.first(self._tx, lane, question, which, limit - len(found))
             if len(found) == limit:
                 break
         return found

@@ -41,8 +41,6 @@ class Lane(NamedTuple):
     last_rank: int
     eligibility: Mapping[str, Any]
     """From `eligibility.parameters`."""
-    unaudited: bool = False
-    """Whether to leave out the tasks on items for which an audit waits."""
 
     def parameters(self, **more: Any) -> dict[str, Any]:
         """Return the values that a query on this lane names."""
@@ -51,12 +49,12 @@ class Lane(NamedTuple):
             "purpose": self.purpose,
             "after_rank": self.after_rank,
             "last_rank": self.last_rank,
-            "unaudited": self.unaudited,
             **more,
         }
 
 
-Availability = Literal["free", "taken", "skipped", "barred"]
+Availability = Literal["free", "unaudited", "taken", "skipped", "barred"]
+"""An ``unaudited`` task is a free one on an item for which no audit waits."""
 
 _TASKS = """SELECT t.id, t.decision_id, t.item, t.question, t.purpose, t.blind, d.answer, d.region
     FROM tasks t JOIN decisions d ON d.id = t.decision_id"""
@@ -69,6 +67,7 @@ _NO_AUDIT_ON_ITEM = f"""(SELECT 1 FROM decisions o WHERE o.item = t.item AND o.a
 _FREE = no_claim_where(TAKEN, SKIPPED, INELIGIBLE)
 _CONDITIONS: dict[Availability, str] = {
     "free": _FREE,
+    "unaudited": f"{_NO_AUDIT_ON_ITEM} AND {_FREE}",
     "taken": no_claim_where(SKIPPED, INELIGIBLE, f"{TAKEN} AND c.reviewer = :me"),
     "skipped": f"NOT {no_claim_where(SKIPPED)}",
     "barred": f"NOT {no_claim_where(INELIGIBLE)}",
@@ -78,11 +77,13 @@ _CONDITIONS: dict[Availability, str] = {
 def _in_lane(question: str, condition: str) -> str:
     return f"""WHERE t.state = 'open' AND t.question = {question} AND t.purpose = :purpose
         AND t.rank > :after_rank AND t.rank <= :last_rank AND {_DUE} AND {condition}
-        AND (NOT :unaudited OR {_NO_AUDIT_ON_ITEM})
         ORDER BY t.rank, t.id"""
 
 
-_FIRST_FREE = f"{_TASKS} {_in_lane(':question', _FREE)} LIMIT :limit"
+_FIRST = {
+    availability: f"{_TASKS} {_in_lane(':question', condition)} LIMIT :limit"
+    for availability, condition in _CONDITIONS.items()
+}
 _FIRST_RANKS = {
     availability: f"""SELECT s.question,
             (SELECT t.rank FROM tasks t {_in_lane("s.question", condition)} LIMIT 1)
@@ -102,9 +103,11 @@ def waiting_lanes(tx: Transaction) -> list[tuple[Purpose, str]]:
     return sorted(found.fetchall())
 
 
-def first_free(tx: Transaction, lane: Lane, question: str, limit: int) -> list[TaskRow]:
-    """List the first of a question's tasks in a lane that the person may take."""
-    return tx.select(TaskRow, _FIRST_FREE, lane.parameters(question=question, limit=limit))
+def first(
+    tx: Transaction, lane: Lane, question: str, availability: Availability, limit: int
+) -> list[TaskRow]:
+    """List the first of a question's tasks in a lane that have this `availability`."""
+    return tx.select(TaskRow, _FIRST[availability], lane.parameters(question=question, limit=limit))
 
 
 def first_ranks(

@@ -31,9 +31,14 @@ let idle = null;
 let fetching = false;
 let renewed = Date.now();
 const outbox = new Outbox(person, {
-  changed: () => showProgress(outbox),
+  changed: () => showProgress(outbox, dismiss),
   settled: () => document.hidden || renew(),
 });
+
+function dismiss(key) {
+  outbox.remove(key);
+  (shown ?? desk).focus();
+}
 
 function warn() {
   const { lost = [], ids = [] } = shown ?? {};
@@ -174,6 +179,6 @@ setInterval(() => {
   if (atWork || trouble || !sheets.length) renew();
 }, POLL_MS);
 
-showProgress(outbox);
+showProgress(outbox, dismiss);
 outbox.retry();
 fetchAhead();

@@ -21,7 +21,7 @@ export class Field {
       ruling,
       pick: (answer) => this.#answer(answer),
       changed: () => this.#reopen(),
-      complain: (text) => (this.problem.textContent = text),
+      complain: (text) => this.#complain(text),
     });
     this.editor.node.classList.add("editor");
     this.note = this.#remark("Note to keep with this answer");
@@ -36,8 +36,8 @@ export class Field {
       task.answers.includes(null) && element("p", { class: "aside" }, "A reviewer was unsure."),
       task.notes.map((note) => element("p", { class: "aside" }, "A reviewer’s note: ", element("bdi", {}, note))),
       this.editor.node,
-      this.why,
       this.problem,
+      this.why,
       element(
         "div",
         { class: "actions" },
@@ -109,6 +109,11 @@ export class Field {
     if (!this.given && !this.ruling && suggestion !== null && this.editor.isUntouched()) this.#mark({ answer: suggestion });
   }
 
+  #complain(text) {
+    this.problem.textContent = text;
+    this.problem.scrollIntoView({ block: "nearest" });
+  }
+
   #answer(answer) {
     this.#reopen();
     const { suggestion, answers } = this.task;
@@ -139,12 +144,14 @@ export class Field {
           hint: options.length > 1 ? "Its number or a few letters, then Enter" : "Press Enter",
           inputmode: "none", // a phone's keyboard would cover the list
           changed: () => (this.problem.textContent = ""),
-          complain: () => (this.problem.textContent = "First choose from this list."),
+          complain: () => this.#complain("First choose from this list."),
         })
       : buttons(options, host);
     this.why.replaceChildren(element("h3", { id }, title), this.asking.node);
     this.node.classList.add("asking");
     this.asking.focus();
+    // Show the way back, which is below the list, unless that would hide the title.
+    for (const node of [this.why.nextSibling, this.why.firstChild]) node.scrollIntoView({ block: "nearest" });
   }
 
   /** Go back from the error class to the answer. Give whether there was anything to go back from. */

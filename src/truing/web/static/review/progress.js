@@ -9,18 +9,18 @@ export function say(name, text) {
   if (part(name).textContent !== text) part(name).textContent = text;
 }
 
-function refusal({ key, item, said, time, refused }, outbox) {
+function refusal({ key, item, said, time, refused }, dismiss) {
   const when = new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
   const lines = said
     .filter(({ id }) => refused[id])
     .map(({ id, wording, summary }) => element("p", {}, element("bdi", {}, wording), " You answered “", element("bdi", {}, summary), "”. ", refused[id]));
   const title = element("strong", {}, "Not recorded: your answer for ", element("bdi", {}, item), ` (${when})`);
-  return element("div", { class: "refusal" }, element("div", {}, title, lines), button("dismiss", "Dismiss", null, () => outbox.remove(key)));
+  return element("div", { class: "refusal" }, element("div", {}, title, lines), button("dismiss", "Dismiss", null, () => dismiss(key)));
 }
 
 let listed = "";
 
-export function showProgress(outbox) {
+export function showProgress(outbox, dismiss) {
   const { undoable, unsent, refused, saved } = outbox;
   const last = undoable && (undoable.said.map(({ summary }) => summary).join(", ") || "skipped");
   part("undo").disabled = !undoable;
@@ -30,6 +30,6 @@ export function showProgress(outbox) {
   const waiting = unsent.filter(({ said }) => said.length).length;
   say("count", `${saved} done${waiting ? `, ${waiting} to save` : ""}`);
   const keys = refused.map(({ key }) => key).join();
-  if (keys !== listed) part("refusals").replaceChildren(...refused.map((letter) => refusal(letter, outbox)));
+  if (keys !== listed) part("refusals").replaceChildren(...refused.map((letter) => refusal(letter, dismiss)));
   listed = keys;
 }
