@@ -267,3 +267,47 @@ def worst_cases_with_signals(max_error, size=20_000):
         WithSignals(name, read_scored(table, signals=signals), signals, 1 - error)
         for name, (signals, error) in cases.items()
     ]
+
+
+# Payments, of which few are fraud. Yes means fraud, so a false no costs the amount.
+FRAUD_RATE = 0.02
+FRAUD_SCORES = {"Census": "census_employment_drift", "IMDb": "imdb_with_rechecks"}
+INVENTED = "Invented"
+"""Scores that need no data files, about as good as the real ones."""
+
+
+@cache
+def _scores_by_truth(name):
+    """Give a model's scores for the positives and for the negatives."""
+    if name == INVENTED:
+        evidence = np.random.default_rng(0).normal(2, 2, (2, 50_000))
+        return 1 / (1 + np.exp(-evidence[0])), 1 / (1 + np.exp(evidence[1]))
+    table = pl.read_parquet(DATA / f"{FRAUD_SCORES[name]}.parquet")
+    score, positive = table["probability"].cast(float).to_numpy(), table["label"].to_numpy() == 1
+    return score[positive], score[~positive]
+
+
+def payments(name, rng, *, days, per_day, start="2025-01-01"):
+    """Draw a table of payments in the order of their `time`, a Poisson number on each day.
+
+    `probability` is a real model's score and `label` the real truth, with the positives thinned
+    to `FRAUD_RATE`; so the scores are far too high until they are calibrated. The rest is
+    simulated, and independent of both: a log-normal `amount` with a median of 40 and a mean of
+    about 100, and the `delay_days`, from 5 to 90, after which a fraud would be charged back.
+    """
+    size = rng.poisson(days * per_day)
+    positives, negatives = _scores_by_truth(name)
+    fraud = rng.random(size) < FRAUD_RATE
+    seconds = np.sort(rng.integers(days * 86_400, size=size)).astype("m8[s]")
+    return pl.DataFrame(
+        {
+            "id": [f"{start}-{number}" for number in range(size)],
+            "time": np.datetime64(start, "us") + seconds,
+            "probability": np.where(
+                fraud, rng.choice(positives, size), rng.choice(negatives, size)
+            ),
+            "label": fraud,
+            "amount": rng.lognormal(np.log(40), 1.35, size).round(2).clip(0.01),
+            "delay_days": 5 + 85 * rng.beta(1.5, 3, size),
+        }
+    )
