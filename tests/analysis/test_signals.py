@@ -81,9 +81,10 @@ def test_signals_automate_more_within_the_tolerance_and_the_result_says_why():
 
 
 def test_a_report_and_a_shuffled_file_give_the_same_certificate():
-    found = truing.evaluate(TOTALS, signals=",".join(NAMES), **ASKED)
+    found = truing.evaluate(TOTALS, signals=",".join(NAMES), by="pages", **ASKED)
     assert (found.certificate, found.ranker) == (POLICY.certificate, POLICY.ranker)
     assert found.automated.share.estimate == pytest.approx(POLICY.certificate.automation_rate)
+    assert found.automated.error.total == found.certificate.limits[0].error.total
     assert "Automate at a ranker's score of" in said(found)
     shuffled = TOTALS.sample(fraction=1, shuffle=True, seed=1)
     assert truing.fit(shuffled, signals=NAMES, **ASKED).ranker == POLICY.ranker
@@ -137,6 +138,15 @@ def test_untidy_signals_get_the_same_route_in_a_file_and_in_a_call(junk):
         assert one.route == "manual" or not unread
         lacking += unread
     assert applied.lacking_signal == lacking and applied.automate > 30
+
+
+def test_a_file_with_decimal_commas_gives_the_same_scores():
+    table = (
+        totals(300).drop("expected").with_columns(pl.col("pages") + 0.125, predicted=pl.lit("7"))
+    )
+    table.write_csv("commas.csv", separator=";", decimal_comma=True)
+    scores = [truing.apply(POLICY, each)["ranker_score"] for each in (table, "commas.csv")]
+    assert scores[0].equals(scores[1])
 
 
 def test_a_value_means_the_same_in_any_type():
@@ -325,7 +335,7 @@ def test_a_sample_learns_from_its_first_round_and_certifies_on_the_others():
     assert certificate.automation_rate == pytest.approx(automated(policy, pool).mean())
     assert certificate.automation_rate > plain.certificate.automation_rate + 0.3
     assert fresh.filter(automated(policy, fresh)).select(~RIGHT).mean().item() <= 0.02
-    assert "against an estimated" in said(done)
+    assert "against a rough estimate of" in said(done) and 0.1 < certificate.learning.without < 0.4
     assert "second_agrees" not in Path("sample/round-2.csv").read_text()
     assert truing.sample(scores, "sample", signals=NAMES) == done
     with pytest.raises(InputError, match="their signals"):

@@ -89,8 +89,9 @@ class Learning:
     with_ranker: float | None = None
     """The share of items that was certified with the ranker, if that was tested."""
     without: float | None = None
-    """The same on the raw confidence. After `truing sample` it is a forecast."""
+    """The same on the raw confidence."""
     forecast: bool = False
+    """Whether `without` is a forecast."""
     refused: tuple[str, ...] = ()
     """Signals that a sample's first labels showed to give away the truth, and that were dropped."""
 

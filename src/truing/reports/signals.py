@@ -53,13 +53,17 @@ def _gain(certificate: Certificate, learning: Learning) -> str:
         if learning.with_ranker is None:
             return f"The raw confidence is kept: on the first {trained}, signals promised no more."
         if not certificate.certified:
-            return f"Nothing is certified with the signals either, after learning from {trained}."
+            return (
+                f"Nothing is certified with the signals either, after learning from {trained}. "
+                "Make any further try without them."
+            )
         return f"The raw confidence is kept: it automates {raw}, against {ranked} with signals."
     basis = f"Items are scored by a ranker that learnt from {trained}, which did not certify it."
     if learning.without is None or not certificate.certified:
         return basis
-    hedge = "an estimated " if learning.forecast else ""
-    return f"With signals {ranked} is automated, against {hedge}{raw} on confidence alone. {basis}"
+    if learning.forecast:
+        raw = f"a rough estimate of {words.stated(learning.without)}"
+    return f"With signals {ranked} is automated, against {raw} on confidence alone. {basis}"
 
 
 def _mattered(learning: Learning) -> str:

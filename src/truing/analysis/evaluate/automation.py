@@ -20,24 +20,35 @@ class Automation:
 
     rows: Bools
     max_error: Floats | float
+    judged: Bools
+    """The automated rows whose errors are counted. Those that trained a ranker would flatter it."""
 
     @classmethod
     def of(
-        cls, certificate: Certificate, scored: Scored, ranker: Ranker | None = None
+        cls,
+        certificate: Certificate,
+        scored: Scored,
+        ranker: Ranker | None = None,
+        trained: Bools | None = None,
     ) -> Automation:
         """Mark the rows that reach the threshold of their scope."""
         scopes = certificate.scopes
         score = ranked_by(ranker, scored)
+        rates: Floats | float
         if certificate.threshold is not None:
-            return cls(score >= certificate.threshold, scopes.rates[None])
-        places = scopes.places(scored)  # the last place is for rows in no scope
-        thresholds = certificate.thresholds()
-        return cls(score >= thresholds[places], np.array([*scopes.rates.values(), 0])[places])
+            rows, rates = score >= certificate.threshold, scopes.rates[None]
+        else:
+            places = scopes.places(scored)  # the last place is for rows in no scope
+            rows = score >= certificate.thresholds()[places]
+            rates = np.array([*scopes.rates.values(), 0])[places]
+        return cls(rows, rates, rows if trained is None else rows & ~trained)
 
     def take(self, rows: Ints) -> Automation:
         """Keep some rows."""
         rates = self.max_error
-        return Automation(self.rows[rows], rates if isinstance(rates, float) else rates[rows])
+        return Automation(
+            self.rows[rows], rates if isinstance(rates, float) else rates[rows], self.judged[rows]
+        )
 
     def over_tolerance(self, sample: Sample, group: Ints, groups: int, risk: float) -> Bools:
         """Mark the groups whose automated error is shown to be over tolerance.
@@ -50,7 +61,7 @@ class Automation:
             allowed += self.max_error
         else:
             np.maximum.at(allowed, group[self.rows], self.max_error[self.rows])
-        right = sample.tally(~sample.wrong, self.rows & sample.scored.labelled, group, groups)
+        right = sample.tally(~sample.wrong, self.judged & sample.scored.labelled, group, groups)
         p_values = right.p_value(1 - allowed, sample.heaviest(group, groups, self.rows))
         return _holm(np.where(right.hits + right.misses > 0, p_values, np.nan), risk)
 

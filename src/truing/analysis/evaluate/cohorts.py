@@ -66,7 +66,7 @@ def summarise_values(
         mass = rows if sample.mass is None else np.bincount(group, sample.mass, size)
         acted = automated if sample.mass is None else automated * sample.mass
         shares = (np.bincount(group, acted, size) / np.where(mass > 0, mass, 1)).tolist()
-        errors = sample.rates(sample.wrong, group, size, within=automated)
+        errors = sample.rates(sample.wrong, group, size, within=automation.judged)
         over = automation.over_tolerance(sample, group, size, risk)
     return {
         at: Cohort(

@@ -18,7 +18,7 @@ from truing.analysis.evaluate.automation import Automation
 from truing.analysis.evaluate.cohorts import Cohort, summarise_values, value_codes
 from truing.analysis.evaluate.sample import Sample
 from truing.analysis.label_checks import why_labels_cannot_certify
-from truing.analysis.signals.certify import certify_with_signals
+from truing.analysis.signals.certify import certify_with_signals, training_rows
 from truing.analysis.signals.checks import check_signals, signals_for
 from truing.inputs.options import ReadingOptions, ReadOptions, Source, conditions, lists_options
 from truing.inputs.read import read_scored
@@ -214,7 +214,9 @@ def evaluate_scored(
     certificate = ranker = lower = automation = None
     if tolerance and not obstacle:
         certificate, ranker = certify_with_signals(scored, tolerance, level, signals)
-        automation = Automation.of(certificate, scored, ranker) if certificate.certified else None
+        if certificate.certified:
+            trained = training_rows(scored, tolerance) if ranker else None
+            automation = Automation.of(certificate, scored, ranker, trained)
     if not obstacle and scored.labelled.any():
         lower = lower_threshold(scored, floor, confidence_level=level)
     found = _describe(sample, edges, automation)
@@ -291,8 +293,8 @@ def _automated(sample: Sample, automation: Automation, most: int | None) -> Auto
         over = [given.names[at] for at in np.flatnonzero(marked).tolist()]
     return Automated(
         share=sample.share(automation.rows),
-        error=sample.rates(sample.wrong, within=automation.rows)[0],
-        answers=errors.answers(sample, automation.rows, most),
+        error=sample.rates(sample.wrong, within=automation.judged)[0],
+        answers=errors.answers(sample, automation.judged, most),
         answers_over_tolerance=over,
     )
 

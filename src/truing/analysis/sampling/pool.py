@@ -128,7 +128,9 @@ def _columns_to_show(lazy_table: LazyTable, layout: Layout, show: Sequence[str])
     drawing = (layout.weight, layout.inclusion_probability)
     hidden = {*answers, *drawing, *layout.vector.values()}
     if all(lazy_table.matches(name) for name in ADDED):
-        hidden |= {column for name in ADDED for column in lazy_table.matches(name)}
+        hidden |= {
+            column for name in (*ADDED, "ranker_score") for column in lazy_table.matches(name)
+        }
     asked = list(map(lazy_table.require, show))
     for column in asked:
         if column in hidden or header_key(column) in ("ticket", "label"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from truing.analysis.certification import ranked_by
 from truing.analysis.sampling.search import unrelated_rows
@@ -30,6 +31,7 @@ class Rounds:
         self._eligible = unrelated_rows(pool, settings.seed)
         self.study = self._study(pool.confidence)
         self._check_feasible()
+        self._labels: list[tuple[Ints, Floats]] = []
         self._training = self._training_round() if settings.signals else None
         if settings.signals and self._training is None:
             self.ranking = Ranking(learning=Learning(signals=(), trained_on=0))
@@ -46,12 +48,33 @@ class Rounds:
         """Take in the `rows` that `draw` gave, with their labels."""
         drawn = np.searchsorted(self._eligible, rows)
         self.study.record(step, drawn, labelled.correct)
+        self._labels.append((rows, labelled.correct))
         if self._training is None:
             return
         self._training, self.ranking = None, self.ranking or self._choose(rows, labelled)
         if self.ranking.ranker is not None:
             self.study = self._study(ranked_by(self.ranking.ranker, self.pool))
             self.study.steer(drawn, np.array(self.ranking.left_out, np.float64), labelled.correct)
+
+    def outcome(self) -> Ranking | None:
+        """Give the `ranking` once the search is over, with what it would have got without a ranker.
+
+        That was never tested, so it is simulated on a regression fitted to all the labels.
+        """
+        if self.ranking is None or self.ranking.ranker is None:
+            return self.ranking
+        rows, correct = map(np.concatenate, zip(*self._labels, strict=True))
+        names = [term.name for term in self.ranking.ranker.signals]
+        learned = learn_ranker(self.pool, rows[:MOST_LABELS], correct[:MOST_LABELS] == 1, names)
+        assert learned is not None
+        chance = self._chances(learned, learned.ranker.score_all(self.pool))[self._eligible]
+        without = self._study(self.pool.confidence).rehearse(chance, self.settings.seed)
+        learning = replace(self.ranking.learning, without=round(without, 2), forecast=True)
+        return structs.replace(self.ranking, learning=learning)
+
+    def _chances(self, learned: Learned, score: Floats) -> Floats:
+        """Give each item's chance of being right, by its confidence where it has no `score`."""
+        return np.where(np.isnan(score), learned.plain.score_all(self.pool), score)
 
     def _study(self, score: Floats) -> Study:
         settings = self.settings
@@ -107,7 +130,7 @@ class Rounds:
         if not self._promises_more(learned, score):
             return Ranking(learning=learning)
         return Ranking(
-            learning=replace(learning, without=self.study.promise(), forecast=True),
+            learning=learning,
             ranker=learned.ranker,
             left_out=[None if np.isnan(each) else each for each in learned.left_out.tolist()],
         )
@@ -116,7 +139,7 @@ class Rounds:
         """Say whether a ranker orders items better, and by enough to pay for those it loses."""
         if learned.gain < 0:
             return False
-        chance = np.where(np.isnan(score), learned.plain.score_all(self.pool), score)
+        chance = self._chances(learned, score)
         with_ranker, without = (
             _most(each, chance, self.study.max_error) for each in (score, self.pool.confidence)
         )

@@ -236,7 +236,7 @@ class _Run:
             number += 1
         self.state.save(self.folder)
         sheets = [(self._sheet(at), each.labels or []) for at, each in enumerate(rounds)]
-        certificate = sample_certificate(search.study.result(), scored, sheets, search.ranking)
+        certificate = sample_certificate(search.study.result(), scored, sheets, search.outcome())
         path = self.folder / "policy.json"
         if not path.exists():
             evidence = {"source": self.pool.scored.source, "settings": settings}

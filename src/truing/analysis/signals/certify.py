@@ -9,7 +9,7 @@ import numpy as np
 
 from truing.analysis.certification import certificate_for, share_of, traffic, would_automate
 from truing.analysis.holdout import in_fixed_order, random_rows
-from truing.analysis.signals.learn import FEWEST_LABELS, MOST_LABELS, SHARE, learn_ranker
+from truing.analysis.signals.learn import MOST_LABELS, SHARE, learn_ranker
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate, Learning
 from truing.policy.policy import Policy
@@ -44,14 +44,10 @@ def certify_with_signals(
 
     if not names:
         return certified(scored, level), None
-    pool = in_fixed_order(scored if free is None else free, seed)
-    labels = (pool.labelled | pool.unresolved) & ~pool.refused
-    share = min(SHARE if free is None else 1, MOST_LABELS / max(labels.sum(), 1))
-    spent = random_rows(labels, share, seed, pool.cluster)
-    rows = np.flatnonzero(spent & labels)
-    learned = None
-    if len(rows) >= FEWEST_LABELS:
-        learned = learn_ranker(pool, rows, pool.correct[rows] == 1, names)
+    share = SHARE if free is None else 1
+    pool, spent = _split(scored if free is None else free, tolerance, share, seed)
+    rows = np.flatnonzero(spent & _labels(pool))
+    learned = learn_ranker(pool, rows, pool.correct[rows] == 1, names)
     if learned is None:  # No label's value had a part in that, so no risk is spent.
         return replace(certified(scored, level), learning=Learning(signals=(), trained_on=0)), None
     ranker, each = learned.ranker, (1 + level) / 2
@@ -72,6 +68,26 @@ def certify_with_signals(
     )
     kept = replace(ranked if better else raw, confidence_level=level, learning=learning)
     return replace(kept, blanks=raw.blanks), ranker if better else None
+
+
+def training_rows(scored: Scored, tolerance: Tolerance) -> Bools:
+    """Mark the rows that `certify_with_signals` trains on by default."""
+    pool, spent = _split(replace(scored, rows=np.arange(len(scored))), tolerance, SHARE, 0)
+    return np.isin(np.arange(len(scored)), pool.row_number(spent))
+
+
+def _labels(scored: Scored) -> Bools:
+    return (scored.labelled | scored.unresolved) & ~scored.refused
+
+
+def _split(scored: Scored, tolerance: Tolerance, share: float, seed: int) -> tuple[Scored, Bools]:
+    """Reorder a table and mark its training rows, whatever other columns were read with it."""
+    cohort = tolerance.cohort(scored.question)
+    cohorts = {name: each for name, each in scored.cohorts.items() if name == cohort}
+    pool = in_fixed_order(replace(scored, cohorts=cohorts), seed)
+    labels = _labels(pool)
+    share = min(share, MOST_LABELS / max(labels.sum(), 1))
+    return pool, random_rows(labels, share, seed, pool.cluster)
 
 
 def _without(scored: Scored, spent: Bools) -> Scored:

@@ -18,7 +18,7 @@ from truing.policy.scores import Coded
 from truing.policy.signals import BUILT_IN, numbers_in, written_number
 from truing.stats.arrays import Floats
 
-MAX_SIGNALS = 50
+MAX_SIGNALS = 30
 LEAK_REMEDY = (
     "Nobody knows that when an item is decided, so the certificate would not hold. Leave it out "
     "of --signals."
@@ -89,10 +89,10 @@ def read_signal(table: LoadedTable, column: str) -> Floats | Coded:
     if series.dtype in (pl.Float32, pl.Float16):
         series = pl.Series(cells.widen(series))
     elif series.dtype == pl.String:
-        if _written_numbers(series.head(20)) is None:
-            return table.coded(column)
         if table.decimal == ",":
             plain = cells.with_mark(cells.as_text(series), ",")
+        elif _written_numbers(series.head(20)) is None:  # which spares a category the cast
+            return table.coded(column)
         else:
             plain = series.cast(pl.Float64, strict=False)
         if plain.null_count() > series.null_count():

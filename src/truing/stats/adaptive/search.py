@@ -128,12 +128,6 @@ class Search:
         hopeful = worth > _NEGLIGIBLE[1]
         return RoundPlan(size * hopeful, edge, start, later * hopeful)
 
-    def promise(self, unseen: float = np.inf) -> Floats:
-        """Give the automation to expect of the labels that are left."""
-        forecast = self.forecast()
-        edge = self._best_edge(forecast, unseen)
-        return self._best_start(forecast, edge, self._most(edge, unseen))[1]
-
     def forecast(self) -> Prospects:
         """Give each candidate's prospects, from the labels so far."""
         return Prospects(self.curves, self.bands, self.even, self.max_error, self.risk)

@@ -158,19 +158,28 @@ class Study:
         """Plan the next round, which may be empty. None when the search is over."""
         if not self._search.left[0]:
             return None
-        plan = self._search.plan(self._unseen)
+        plan = self._search.plan(int(np.count_nonzero(self._lot > self._reached)))
         size, edge, start, later = (int(each[0]) for each in plan)
         return Step(
             size=size, edge=float(self.cuts[edge]), start=float(self.cuts[start]), later=later
         )
 
-    def promise(self) -> float:
-        """Estimate the share of items that the search will certify, from the rounds so far."""
-        return float(self._search.promise(self._unseen)[0])
-
-    @property
-    def _unseen(self) -> int:
-        return int(np.count_nonzero(self._lot > self._reached))
+    def rehearse(self, chance: Floats, seed: int, runs: int = 40) -> float:
+        """Give the mean share that whole searches certify, given each item's `chance` of right."""
+        known, rng, old = ~np.isnan(self._score), np.random.default_rng(seed), self._search
+        band = first_reached(self.cuts, self._score[known])
+        error = np.bincount(band, 1 - chance[known]) / np.bincount(band)
+        search = Search(
+            old.share, self.max_error, old.risk, self.budget, rounds=old.rounds, runs=runs
+        )
+        unseen = np.full(runs, float(len(self._score)))
+        while search.left.any():
+            plan = search.plan(float(unseen.mean()))
+            width = search.width * (search.places <= plan.edge[:, None])
+            labels = rng.multinomial(plan.size, width / width.sum(axis=1, keepdims=True))
+            search.record(plan, labels, rng.binomial(labels, error))
+            unseen = np.maximum(unseen - plan.size / search.share[plan.edge], 0)
+        return float(np.append(search.share, 0)[search.certified(rng.random(runs))].mean())
 
     def draw(self, step: Step) -> Ints:
         """Give the positions of a round's items, in random order."""
