@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 from scipy.stats import binom
 
-from benchmarks.evidence._loop_rules import AUDIT_RATE, Year
+from benchmarks.evidence._loop_rules import Year
 from benchmarks.harness import DATA, Row
 from benchmarks.populations import HELD_OUT, TUNING, real
 from truing.ledger.simulation.people import FOOLED, Team
 from truing.ledger.simulation.simulator import START, Simulator
 from truing.ledger.simulation.traffic import Stream
+from truing.settings.question import DEFAULT_AUDIT_RATE
 from truing.stats.intervals import proportion
 
 CIFAR = {"CIFAR-10, ResNet": "resnet-110", "CIFAR-10, DenseNet": "densenet-bc-L190-k40"}
@@ -60,9 +61,19 @@ def table(name):
     )
 
 
-def simulator(name, max_error, per_day, people, *, frozen=None, seed=None, **stream):
+def simulator(
+    name,
+    max_error,
+    per_day,
+    people,
+    *,
+    frozen=None,
+    seed=None,
+    audit_rate=DEFAULT_AUDIT_RATE,
+    **stream,
+):
     question = {"kind": "choice", "labels": votes().columns, "max_error": max_error}
-    question["audit_rate"] = AUDIT_RATE
+    question["audit_rate"] = audit_rate
     if frozen is not None:
         question |= {"model": "simulated", "threshold": frozen}
     traffic = Stream(

@@ -20,10 +20,9 @@ from truing.loop.state import ScopeMemory
 from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.settings.loop import QuestionLoopSettings
+from truing.settings.question import DEFAULT_AUDIT_RATE
 from truing.store.times import DAY
 
-AUDIT_RATE = 0.02
-"""The floor at which steering makes about as many audits in a year as a flat 3% would."""
 UNOPENED = 0.01
 _QUESTION = Question(kind="choice", labels=("given", "other"))
 _DEFAULTS = QuestionLoopSettings()
@@ -119,7 +118,7 @@ def year(
     frozen=None,
     multipliers=None,
     settings=_DEFAULTS,
-    audit_rate=AUDIT_RATE,
+    audit_rate=DEFAULT_AUDIT_RATE,
     days=365,
 ):
     """Run some days, approving every proposal.

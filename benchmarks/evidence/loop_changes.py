@@ -66,4 +66,4 @@ def new_model(runs):
 
 def run(quick):
     yield from new_model(2 if quick else 8)
-    yield from absences(1 if quick else 12)
+    yield from absences(1 if quick else 8)

@@ -1,4 +1,7 @@
-"""How soon does the live loop stop when errors rise, and how soon does it recover?"""
+"""How soon does the live loop stop when errors rise, and how soon does it recover?
+
+These are whole incidents at the default audit rate. `loop_steering` times many more stops.
+"""
 
 from itertools import cycle, islice, product
 
@@ -101,7 +104,7 @@ def incidents(max_error, per_day, start, runs, each, limit=None):
 
 
 def run(quick):
-    yield from incidents(0.05, 300, 120, *((2, 4) if quick else (32, 32)), limit=20)
-    yield from incidents(0.05, 3_000, 45, *((2, 4) if quick else (12, 16)), limit=7)
-    yield from incidents(0.02, 300, 120, *((2, 4) if quick else (32, 32)))
-    yield from incidents(0.02, 3_000, 45, *((2, 4) if quick else (12, 16)))
+    yield from incidents(0.05, 300, 60, *((2, 4) if quick else (8, 12)), limit=20)
+    yield from incidents(0.05, 3_000, 45, *((2, 4) if quick else (4, 8)), limit=7)
+    yield from incidents(0.02, 300, 60, *((2, 4) if quick else (8, 12)))
+    yield from incidents(0.02, 3_000, 45, *((2, 4) if quick else (4, 8)))

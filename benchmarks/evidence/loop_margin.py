@@ -15,7 +15,7 @@ def run(quick):
     """Run the rules alone with perfect reviewers, on the same seeds under each margin."""
     for max_error, shared in product((0.02, 0.05), (0, 0.1, 0.2)):
         settings, rates, shares = QuestionLoopSettings(shared_mistakes=shared), [], []
-        for name, seed in product(over_half(max_error), range(1 if quick else 20)):
+        for name, seed in product(over_half(max_error), range(1 if quick else 10)):
             population = real(name)
             found = year(population, max_error, 1_000, team(False), seed, settings=settings)
             rates.append(population.truth(found.thresholds[-1])[0])

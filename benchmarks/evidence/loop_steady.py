@@ -31,6 +31,7 @@ def _judge(name, max_error, run, fallible, *, api):
     above = any(population.truth(each)[1] > max_error for each in {*run.thresholds})
     share = population.truth(run.thresholds[-1])[0] / population.best(max_error)
     return {
+        "name": name,
         "api": api,
         "fallible": fallible,
         "above": above,
@@ -48,25 +49,24 @@ def _covered(run):
 
 
 def _years(per_day, runs, each, seeds, covered):
-    """Give `runs` years through the API and `each` of the rules alone, for every case."""
+    """Give for each tolerance `runs` years through the API, and `each` of the rules for a case."""
     for max_error in TOLERANCES:
-        for at, name in enumerate(over_half(max_error)):
-            case = {"name": name, "max_error": max_error, "per_day": per_day}
-            for number in range(runs):
-                fallible = bool((at + number) % 2)
-                with simulator(name, max_error, per_day, team(fallible), seed=next(seeds)) as run:
-                    run.run(365)
-                    covered[fallible] += _covered(run)
-                    yield case | _judge(name, max_error, history(run), fallible, api=True)
-            for fallible, _ in product((False, True), range(each)):
-                run = year(real(name), max_error, per_day, team(fallible), next(seeds))
-                yield case | _judge(name, max_error, run, fallible, api=False)
+        case, names = {"max_error": max_error, "per_day": per_day}, over_half(max_error)
+        for number in range(runs):
+            name, fallible = names[number % len(names)], bool(number % 2)
+            with simulator(name, max_error, per_day, team(fallible), seed=next(seeds)) as run:
+                run.run(365)
+                covered[fallible] += _covered(run)
+                yield case | _judge(name, max_error, history(run), fallible, api=True)
+        for name, fallible, _ in product(names, (False, True), range(each)):
+            run = year(real(name), max_error, per_day, team(fallible), next(seeds))
+            yield case | _judge(name, max_error, run, fallible, api=False)
 
 
-def mean(*cells):
+def mean(*cells, digits=1):
     """Give the mean of the cells' means, with its 95% margin."""
     margin = 1.96 * np.linalg.norm([sem(cell) for cell in cells]) / len(cells)
-    return f"{_level(cells):.1%} ± {margin:.1%} ({sum(map(len, cells)):,} runs)"
+    return f"{_level(cells):.{digits}%} ± {margin:.{digits}%} ({sum(map(len, cells)):,} runs)"
 
 
 def _level(cells):
@@ -74,7 +74,7 @@ def _level(cells):
 
 
 def steady(runs, each):
-    """`runs` gives, for each volume, the years through the API of each population and tolerance."""
+    """`runs` gives, for each volume, the years through the API at each tolerance."""
     seeds, covered = count(1), {False: [], True: []}
     years = pl.DataFrame(
         [found for volume in runs.items() for found in _years(*volume, each, seeds, covered)]
@@ -122,4 +122,4 @@ def steady(runs, each):
 
 
 def run(quick):
-    yield from steady(*(({300: 1}, 1) if quick else ({300: 2, 3_000: 2}, 20)))
+    yield from steady(*(({300: 2}, 2) if quick else ({300: 10, 3_000: 2}, 14)))

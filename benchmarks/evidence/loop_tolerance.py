@@ -32,4 +32,4 @@ def at_tolerance(runs, many):
 
 
 def run(quick):
-    yield from at_tolerance(*((2, 16) if quick else (60, 2_000)))
+    yield from at_tolerance(*((2, 16) if quick else (8, 1_000)))

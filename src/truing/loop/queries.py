@@ -459,14 +459,15 @@ class DayTotals(NamedTuple):
 
 def daily_totals(tx: Transaction, question: str, first: int, last: int) -> list[DayTotals]:
     """Return each forecaster's totals for the days from `first` to `last`, oldest first."""
-    rows = tx.execute(
-        """SELECT forecaster_id, day, sum(decisions),
-            sum(CASE WHEN route = 'automate' THEN decisions ELSE 0 END), sum(refusals)
+    return tx.select(
+        DayTotals,
+        """SELECT forecaster_id, day, CAST(sum(decisions) AS BIGINT),
+            CAST(sum(CASE WHEN route = 'automate' THEN decisions ELSE 0 END) AS BIGINT),
+            CAST(sum(refusals) AS BIGINT)
         FROM daily WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ?
         GROUP BY 1, 2 ORDER BY 2""",
         (question, first, last),
     )
-    return [DayTotals(*map(int, row)) for row in rows]
 
 
 class ValueCount(NamedTuple):

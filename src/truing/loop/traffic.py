@@ -28,14 +28,17 @@ class RecentTraffic:
         rows = queries.daily_totals(tx, question, today - DAYS_KEPT, today)
         self.days: dict[int, dict[int, Totals]] = {}
         """For each forecaster, the days on which it decided anything, in order."""
-        for forecaster_id, day, *counts in rows:
-            self.days.setdefault(forecaster_id, {})[day] = Totals(*counts)
+        for row in rows:
+            self.days.setdefault(row.forecaster_id, {})[row.day] = Totals._make(row[2:])
         self._usual_by: dict[str, dict[str, float]] = {}
         # Today is not over, so it stands for the usual day only when there is no other.
         self._usual_days = today, today
         self.has_whole_day = any(today - SHADOW_DAYS <= row.day < today for row in rows)
         if self.has_whole_day:
             self._usual_days = max(rows[0].day, today - SHADOW_DAYS), today - 1
+        first, last = self._usual_days
+        totals = self.totals(first, last)
+        self._usual = totals.decisions / (last - first + 1), totals.automated / (last - first + 1)
 
     def totals(self, first: int, last: int, forecaster_id: int | None = None) -> Totals:
         """Add up the days from `first` to `last`, for one forecaster or all."""
@@ -45,16 +48,12 @@ class RecentTraffic:
 
     def usual(self) -> tuple[float, float]:
         """Give the items on a usual day of late, and how many of them are automated."""
-        first, last = self._usual_days
-        totals = self.totals(first, last)
-        return totals.decisions / (last - first + 1), totals.automated / (last - first + 1)
+        return self._usual
 
-    def busiest(self) -> int:
-        """Give the most items that a day of late has had, counting today."""
-        return max(
-            sum(days[day].decisions for days in self.days.values() if day in days)
-            for day in range(self._usual_days[0], self._today + 1)
-        )
+    def peak(self) -> float:
+        """Give how many times a usual day's items the busiest day of late has had, or today."""
+        days = range(self._usual_days[0], self._today + 1)
+        return max(self.totals(day, day).decisions for day in days) / self._usual[0]
 
     def usual_by(self, facet: str) -> dict[str, float]:
         """Give the items on a usual day for each value of a facet, the commonest first.

@@ -37,7 +37,7 @@ class Need(NamedTuple):
     rate: float
     causes: list[str]
     automated: float = 0.0
-    """Its automated items on a day. People answer the rest anyway, so those take no room."""
+    """Its automated items on a usual day. People answer the rest anyway, so those take no room."""
     unsteered: float = math.inf
     """The rate that it would have without steering, if that has raised it."""
 
@@ -48,7 +48,8 @@ def set_audit_rates(forecaster: WatchedForecaster) -> None:
     wanted = _needs(forecaster)
     if any(need.automated for need in wanted.values()):
         spare = spare_audits(turn.settings, *turn.traffic.usual(), turn.audit_rate)
-        wanted = within_room(wanted, turn.audit_rate, spare / _oversampling(turn))
+        spare /= _oversampling(turn) * turn.traffic.peak()
+        wanted = within_room(wanted, turn.audit_rate, spare)
     floors = turn.state.controls.floors.get(forecaster.id)
     current = {floors.name(value): rate for value, rate in floors.rates.items()} if floors else {}
     causes, earlier = {n: need.causes for n, need in wanted.items() if need.causes}, memory.causes
@@ -90,11 +91,10 @@ def _needs(forecaster: WatchedForecaster) -> dict[str, Need]:
     if turn.now < turn.memory.audits_raised_until:
         doubts.append("changed")
     items = traffic.usual()[0]
-    busy = traffic.busiest() / items if items else 1.0
     rest = max(items - sum(scope.volume for scope in forecaster.watched_scopes), 0)
-    needs = {"*": _raised(0, doubts, turn.audit_rate, rest * busy * _automated_share(forecaster))}
+    needs = {"*": _raised(0, doubts, turn.audit_rate, rest * _automated_share(forecaster))}
     for scope in forecaster.watched_scopes:
-        need = needed_audit_rate(
+        needs[scope.name] = needed_audit_rate(
             scope.memory,
             now=turn.now,
             automated_share=_automated_share(forecaster, scope),
@@ -104,7 +104,6 @@ def _needs(forecaster: WatchedForecaster) -> dict[str, Need]:
             doubts=doubts,
             knows_traffic=traffic.has_whole_day,
         )
-        needs[scope.name] = need._replace(automated=need.automated * busy)
     return needs
 
 

@@ -75,8 +75,9 @@ class Dial(NamedTuple):
         per_dispute = math.log((risen + self.slips) / (usual + self.slips))
         ceiling = math.log(self.top_rate / self.usual_rate) + 1
         for audits, wrong, disputed, _ in days:
-            suspicion += wrong * per_error + disputed * per_dispute - audits * (risen - usual)
-            suspicion = min(max(suspicion, 0.0), ceiling)
+            if suspicion or wrong or disputed:
+                suspicion += wrong * per_error + disputed * per_dispute - audits * (risen - usual)
+                suspicion = min(max(suspicion, 0.0), ceiling)
         return suspicion
 
     def rate(self, suspicion: float) -> float:
