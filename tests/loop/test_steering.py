@@ -28,8 +28,8 @@ def dispute(office, size, **how):
     office.review()
 
 
-def test_disputes_raise_the_rate_before_any_ruling_and_clean_audits_bring_it_back(office):
-    office = office(FROZEN)
+def test_disputes_raise_the_rate_before_any_ruling_and_clean_audits_bring_it_back(office, location):
+    office = office(FROZEN, location=location)
     office.day(300, **SURE)
     office.check()
     dispute(office, 300)
@@ -86,9 +86,9 @@ def test_a_rise_that_nobody_answers_ends_by_itself(office):
     assert max(drawn[2:]) < 20
 
 
-def test_reviewers_who_often_slip_do_not_keep_the_rate_up(office):
+def test_reviewers_who_often_slip_do_not_keep_the_rate_up(office, location):
     """Taken for the model's errors, these disputes would hold the rate at its top."""
-    office = office(FROZEN.replace('"2%"', '"10%"'))
+    office = office(FROZEN.replace('"2%"', '"10%"'), location=location)
     office.hire()
     drawn = []
     for _ in range(24):

@@ -73,10 +73,10 @@ def _figures(result: QuestionResult, named: bool) -> Figures:
                 f"{result.waiting:,} still open",
             ),
             Figure(
-                "Audits a year, while automating",
+                "Audits a year, at this pace",
                 words.DASH if result.yearly_audits is None else words.number(result.yearly_audits),
-                f"{words.count(result.bursts, 'burst')} after disputes in this run; "
-                f"{result.most_audits:,} on the busiest day",
+                f"{words.count(result.bursts, 'burst')} after disputes; "
+                f"at most {result.most_audits:,} a day while automating",
             ),
         ]
     )
