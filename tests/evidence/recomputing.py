@@ -317,6 +317,7 @@ def status(rows, queue, stated, limits):
         | dict.fromkeys(("estimate", "lower", "upper", "bound"), overturned / len(automated))
         if len(automated)
         else UNKNOWN,
+        "audits": automated["audit_state"].count(),
         "overdue_audits": automated["overdue"].sum(),
         "disputed": len(automated.filter(disputed)),
         "scopes": [{"automated": len(automated), "overturned": overturned, "error": error}]
