@@ -11,6 +11,8 @@ from scipy.stats import binom
 from sklearn.linear_model import LogisticRegression
 
 import truing
+from benchmarks.evidence import signals as simulated
+from benchmarks.populations import worst_cases_with_signals
 from truing.analysis.examples import messages, totals
 from truing.analysis.signals.learn import learn_ranker
 from truing.errors import InputError
@@ -342,6 +344,12 @@ def test_a_sample_learns_from_its_first_round_and_certifies_on_the_others():
         truing.sample(scores.with_columns(pl.col("source").reverse()), "sample")
     with pytest.raises(InputError, match="part-way"):
         truing.sample(scores, "sample", signals="source")
+
+
+def test_a_sample_with_useless_signals_certifies_no_more_often_than_the_risk():
+    rng, runs, population = np.random.default_rng(0), 40, worst_cases_with_signals(0.1, 5000)[-1]
+    broken = sum(simulated.sample(rng, population, 0.1, 500)[1] for _ in range(runs))
+    assert broken <= binom.ppf(0.99, runs, 0.05)
 
 
 def test_a_sample_drops_a_leak_that_its_labels_reveal_and_a_signal_that_most_items_lack():

@@ -67,6 +67,8 @@ def trade_off(named: Named, tolerance: float | None) -> Chart:
         "Each point on a line is a threshold, from strict on the left to lenient on the right, "
         "with its interval shaded. A threshold read off a line by eye carries no guarantee."
     )
+    if any(found.ranker for found in named.values()):
+        caption += " The line is for the confidence alone, without signals."
     if len(named) > 1 and marks:
         caption += " Dots are the certified thresholds."
     return Chart(figure, "Automation against error", caption, wide=len(named) == 1)
