@@ -10,6 +10,7 @@ from truing.errors import InputError, TruingError
 from truing.inputs.providers.response import read_response
 from truing.intake import queries, requests
 from truing.intake.checked_request import CheckedRequest
+from truing.intake.priority import head_start
 from truing.intake.requests import MAX_WORDING, DecisionRequest
 from truing.intake.rows import Verdict, decision_row
 from truing.policy.given import MAX_VALUE, checked_text
@@ -234,6 +235,10 @@ def _decide(
         certified=routing.certified,
         diverted=True if entry.review else None,
     )
+    if verdict.route != "automate":
+        verdict.head_start = head_start(
+            state.settings, active.policy, scores, routing.answer, entry.amount
+        )
     return decision_row(
         state,
         forecaster_id,

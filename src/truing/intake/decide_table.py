@@ -12,6 +12,7 @@ import polars as pl
 from truing.inputs.formats.headers import renamed
 from truing.intake import queries
 from truing.intake.checked_table import CheckedTable, spelt
+from truing.intake.priority import head_starts
 from truing.intake.queries import StoredResult
 from truing.intake.rows import Verdict, cells, table_decisions, table_scores
 from truing.policy.policy import MANUAL, ROUTES, Policy, Routings
@@ -251,6 +252,7 @@ def _decide_new(
         threshold=threshold,
         certified=facets.certified.astype(tx.driver.flag),
         diverted=diverted,
+        head_start=head_starts(state.settings, active.policy, table.scored, new, routings, routes),
     )
     insertion = table_decisions(state, forecaster_id, time, verdict, table, new, ids)
     decisions.append(tx, *insertion, audited=True, queued=True, facets=facets)

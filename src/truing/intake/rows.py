@@ -40,6 +40,7 @@ class Verdict(msgspec.Struct):
     certified: Any = False
     diverted: Any = None
     """True where the application asked for a review, and otherwise None."""
+    head_start: Any = None
 
 
 def decision_row(
@@ -89,6 +90,7 @@ def decision_row(
         digest,
         cluster,
         verdict.diverted,
+        verdict.head_start,
     )
 
 

@@ -20,7 +20,17 @@ from truing.policy.item import CheckedScores, read_item
 from truing.policy.population import Population
 from truing.policy.question import Forecaster, Question, Record
 from truing.policy.ranker import Contribution, Ranker
-from truing.policy.rules import Choice, CostMatrix, Items, PricedRule, Rule, Threshold, TopK, where
+from truing.policy.rules import (
+    Choice,
+    CostMatrix,
+    Items,
+    PricedRule,
+    Rule,
+    Threshold,
+    TopK,
+    chance_wrong,
+    where,
+)
 from truing.policy.scopes import Scopes, Stop
 from truing.policy.scores import Coded, Scores
 from truing.result import Result
@@ -449,21 +459,11 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             If the policy needs amounts or every label's probability, and the table lacks them.
         """
         scores = scores.refusing_unknown_answers()
-        amount = math.nan if scores.amount is None else scores.amount
         if self.needs_amount and scores.amount is None:
             raise InputError(
                 "This policy weighs each item's amount, but there is no amount column."
             )
         predicted = scores.predicted.codes
-        items = Items(
-            scores.score,
-            scores.confidence,
-            predicted,
-            None,
-            scores.probabilities,
-            amount,
-            scores.time,
-        )
         inside = self.population is None or self.population.rows_in(scores)
         ranked = None
         if self.ranker is not None:
@@ -471,7 +471,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             if (lacking := np.isnan(ranked)).any():
                 inside = inside & ~lacking
         route, answer, calibrated, threshold = self._decide(
-            items, lambda scopes: scopes.places(scores), inside, ranked
+            scores.items, lambda scopes: scopes.places(scores), inside, ranked
         )
         refused = scores.refused
         return Routings(
@@ -483,6 +483,27 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             threshold=np.where(refused, math.nan, threshold),
             ranker_score=ranked,
         )
+
+    def expected_loss(self, items: Items, answer: Any) -> Any:
+        """Give what acting on an answer is expected to cost, and so what a review would save.
+
+        Parameters
+        ----------
+        items
+            One item's checked scores, or a table's.
+        answer
+            For each item, the answer's position among the question's labels.
+
+        Returns
+        -------
+        float or array
+            The expected cost by the policy's prices. Without prices an error is taken to cost the
+            item's amount. It is NaN where a score or a needed amount is missing.
+        """
+        items = self._calibrate(items)[0]
+        if isinstance(self.rule, PricedRule):
+            return self.rule.risk(items, answer, self.question)
+        return chance_wrong(items, answer, self.question) * abs(items.amount)
 
     def _decide(
         self, items: Items, place: Callable[[Scopes], Any], inside: Any, ranked: Any

@@ -51,6 +51,17 @@ def where(condition: Any, then: Any, otherwise: Any) -> Any:
     return then if condition else otherwise
 
 
+def chance_wrong(items: Items, answer: Any, question: Question) -> Any:
+    """Give the calibrated chance that an answer, given by its position, is wrong.
+
+    Where only the model's own answer has a chance, the other labels share the rest equally.
+    """
+    if question.score_is_probability:
+        return where(answer == 1, 1 - items.calibrated, items.calibrated)
+    doubt = 1 - items.calibrated
+    return where(answer == items.predicted, doubt, 1 - doubt / max(len(question.labels) - 1, 1))
+
+
 def _require(holds: bool, message: str) -> None:
     if not holds:
         raise InputError(message)
@@ -210,6 +221,10 @@ class PricedRule(_Rule, frozen=True, kw_only=True):
         """Give the cost of acting on `answer`. Both are positions among the question's labels."""
         raise NotImplementedError
 
+    def risk(self, items: Items, answer: Any, question: Question) -> Any:
+        """Give the expected cost of acting on `answer`, which is what a review would save."""
+        return chance_wrong(items, answer, question) * self.loss(answer, 1 - answer, items.amount)
+
     def _worth_acting(self, risk: Any) -> Any:
         return risk <= (math.inf if self.review is None else self.review * _TIE_FACTOR)
 
@@ -294,12 +309,19 @@ class CostMatrix(PricedRule, frozen=True, kw_only=True, tag="cost_matrix", dict=
     def _matrix(self) -> Floats:
         return np.array(self.costs)
 
-    def choose(self, items: Items, question: Question) -> Choice:
+    def _risks(self, items: Items, question: Question) -> Any:
         vector = items.vector
         if question.score_is_probability:
             vector = np.stack([1 - items.calibrated, items.calibrated], axis=-1)
         # Rounding lets one item and a table, whose sums run in different orders, tie alike.
-        risks = np.round(vector @ self._matrix, 9)
+        return np.round(vector @ self._matrix, 9)
+
+    def risk(self, items: Items, answer: Any, question: Question) -> Any:
+        position = np.expand_dims(answer, -1)
+        return np.take_along_axis(self._risks(items, question), position, -1)[..., 0][()]
+
+    def choose(self, items: Items, question: Question) -> Choice:
+        risks = self._risks(items, question)
         return Choice(risks.argmin(axis=-1), self._worth_acting(risks.min(axis=-1)), math.nan)
 
     def loss(self, answer: Any, truth: Any, amount: Any) -> Any:

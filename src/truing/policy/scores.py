@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from truing.policy.item import is_no_label
 from truing.policy.question import Question
+from truing.policy.rules import Items
 from truing.stats.arrays import Bools, Floats, Ints
 
 
@@ -57,6 +59,15 @@ class Scores:
         """The raw confidence in the raw answer, on which tolerances are certified."""
         confidence: Floats = self.question.confidence(self.score)
         return confidence
+
+    @property
+    def items(self) -> Items:
+        """The rows as a rule sees them, before any calibration."""
+        amount = math.nan if self.amount is None else self.amount
+        codes = self.predicted.codes
+        return Items(
+            self.score, self.confidence, codes, None, self.probabilities, amount, self.time
+        )
 
     def refusing_unknown_answers(self) -> Self:
         """Return these scores with a refusal in place of each answer that is no label."""

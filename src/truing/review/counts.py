@@ -11,6 +11,8 @@ anchor     [stratum, 0 shown or 1 blind, agreed with the model]
 shared     checked, disputed, found: second reviews of automated items' audits that agreed
 overruled  the same, for second reviews of people's answers to the other items
 error      [class, source]
+wait       the hours within which an item that went to people got its first answer
+default    items, with_amount, amount: those that passed by default, counted under no reviewer
 =========  ==================================================================================
 """
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from truing.review.counts import read_counts
 from truing.review.queries import tasks
 from truing.review.queries.eligibility import END_OF_TIME
 from truing.review.queries.tasks import Availability, Lane, TaskRow
 from truing.review.session import ReviewerSession
 from truing.store.tasks import Purpose
-from truing.store.times import WEEK
+from truing.store.times import HOUR, WEEK
 
 SECOND_REVIEW_LIFE = 2 * WEEK
 """How long a second review waits for somebody who may give it."""
@@ -36,10 +37,31 @@ class Lanes:
             questions = sorted(ranks, key=lambda question: (ranks[question], question))
         found: list[TaskRow] = []
         for question in questions:
-            found += tasks.first(self._tx, lane, question, which, limit - len(found))
+            room = limit - len(found)
+            due = self._due_soon(lane, question) if purpose == "review" else None
+            pressing = tasks.first(self._tx, due, question, which, room) if due else []
+            found += pressing or tasks.first(self._tx, lane, question, which, room)
             if len(found) == limit:
                 break
         return found
+
+    def _due_soon(self, lane: Lane, question: str) -> Lane | None:
+        """Narrow a lane to the reviews past half their deadline, if there is time for the rest too.
+
+        If there is not, something will pass by default, and it should be what matters least.
+        """
+        now, settings = self._session.now, self._session.settings_of(question)
+        if not settings.deadline_hours or settings.review.priority == "oldest":
+            return None
+        half = round(settings.deadline_hours * HOUR / 2)
+        open_now = tasks.backlogs(self._tx, question)
+        if not any(each.purpose == "review" and each.first_time <= now - half for each in open_now):
+            return None
+        work = read_counts(self._tx, question, ["work"], now - WEEK, now)
+        in_a_week = sum(each.amount for each in work if each.detail == "answered")
+        if sum(each.waiting for each in open_now) > in_a_week * half / WEEK:
+            return None
+        return lane._replace(queued_by=now - half)
 
     def on_item(self, item: str, *, rulings: bool) -> list[TaskRow]:
         """List an item's free adjudications, or else its other free tasks."""

@@ -28,7 +28,7 @@ _CHORES_IN_A_STEP = 5  # each takes several statements
 
 @dataclass(frozen=True, kw_only=True)
 class Backlog(Result):
-    """Open tasks, held or not, and when the first in line was queued.
+    """Open tasks, held or not, and when the oldest was queued.
 
     Audits are shuffled within their day, so for them `oldest` is right to within a day.
     """

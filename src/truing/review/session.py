@@ -12,6 +12,7 @@ from truing.accounts.people import find_user
 from truing.policy.question import Question
 from truing.review.queries import claims, eligibility, reviewers
 from truing.review.queries.reviewers import ReviewerRow
+from truing.settings.question import QuestionSettings
 from truing.stats.stamping import ReviewerMemory
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
@@ -62,9 +63,9 @@ class ReviewerSession:
         """Return a question as it is asked now."""
         return self._config.question(self.tx, name).question
 
-    def shared_mistakes(self, question: str) -> float:
-        """Return the share of the model's errors on a question that people are taken to repeat."""
-        return self._config.question(self.tx, question).settings.loop.shared_mistakes
+    def settings_of(self, question: str) -> QuestionSettings:
+        """Return a question's settings."""
+        return self._config.question(self.tx, question).settings
 
     def may_answer(self, question: str) -> bool:
         """Say whether a question is one of this person's."""

@@ -16,6 +16,7 @@ from truing.review.queries.tasks import TaskDecisionRow
 from truing.review.seeding import promote
 from truing.review.session import ReviewerSession
 from truing.review.unsettled import MAX_ANSWERS, ask_again, is_drawn_to_ask_again
+from truing.review.waits import count_wait
 from truing.settings.review import UNCLASSIFIED
 from truing.store.audit_state import AuditState
 from truing.store.draws import draws
@@ -93,6 +94,8 @@ class AnswerRecorder:
         """Label the item, or send it to an adjudicator. Return the class of any error."""
         decision, value = self.decision, answer.value
         evidence = decision.purpose == "audit" and self.blind
+        if decision.route != "automate":
+            count_wait(self.counts, self.author, decision.queued)
         if decision.purpose == "audit" and not evidence:
             # What drew this person to the item may be that it is wrong, so the audit must not
             # pass for one that nobody reached.
@@ -285,9 +288,12 @@ class AnswerRecorder:
     def _count_anchoring(self, *, agreed: bool, blind: bool) -> None:
         # Among items routed to a suggestion, the audit draw alone decides who goes without it.
         # So at a like score and a like chance of being drawn, this is a randomised experiment.
+        # Priority decides which reviews are reached and not which audits, so it must be alike too.
         decision = self.decision
         if decision.score is not None and 0 < decision.inclusion < 1:
             stratum = f"{int(decision.score * 10)} {round(log2(decision.inclusion))}"
+            if decision.head_start is not None:
+                stratum += f" {round(decision.head_start)}"
             self.counts.add(self.author, "anchor", (stratum, int(blind), agreed))
 
 

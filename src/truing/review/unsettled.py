@@ -30,7 +30,7 @@ def ask_again(tx: Transaction, decision: DecisionRef, now: int) -> None:
 
 def is_drawn_to_ask_again(session: ReviewerSession, decision: DecisionRef) -> bool:
     """Draw the audits that a team of one is asked again although they agreed with the model."""
-    shared = session.shared_mistakes(decision.question)
+    shared = session.settings_of(decision.question).loop.shared_mistakes
     rate = max(session.settings.second_review_rate, shared / (1 - shared))
     # Drawn for each question, since a document's fields would otherwise return all together when
     # they agreed, and one at a time when they differed.

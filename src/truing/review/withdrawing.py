@@ -6,6 +6,7 @@ since why an item stopped waiting may depend on the truth.
 
 from collections.abc import Callable, Sequence
 
+from truing.review.waits import count_defaults
 from truing.settings.question import MODEL_ANSWER
 from truing.store import tasks
 from truing.store.controls.cache import QuestionState, active_config
@@ -24,7 +25,7 @@ def cancel(
     tx: Transaction, item: str, question: str | None, time: int, *, by: str, reason: str
 ) -> None:
     """Settle an item's waiting decisions, or only that for one question, with no answer."""
-    for decision, _, _ in tasks.unanswered(tx, tasks.decisions_for_people(tx, item)):
+    for decision, *_ in tasks.unanswered(tx, tasks.decisions_for_people(tx, item)):
         if question in (None, decision.question):
             state = active_config(tx).question(tx, decision.question)
             _withdraw(tx, state, [(decision, None)], time, "cancelled")
@@ -46,9 +47,11 @@ def answer_overdue(database: Database, now: Callable[[], int]) -> None:
 
 
 def _answer_some(tx: Transaction, name: str, ids: Sequence[int], time: int) -> None:
-    if answers := _defaults(tx, name, ids):
+    if defaults := _defaults(tx, name, ids):
+        answers = [(each.decision, answer) for each, answer in defaults]
         _withdraw(tx, active_config(tx).question(tx, name), answers, time, "default")
         add_event(tx, "default", time, question=name, items=len(answers), certified=False)
+        count_defaults(tx, name, time, [each.amount for each, _ in defaults])
 
 
 def _withdraw(
@@ -58,11 +61,11 @@ def _withdraw(
     tasks.withdraw_tasks(tx, [decision.id for decision, _ in answers], audits=False)
 
 
-def _defaults(tx: Transaction, name: str, ids: Sequence[int]) -> Answers:
+def _defaults(tx: Transaction, name: str, ids: Sequence[int]) -> list[tuple[tasks.Unanswered, str]]:
     """Give the default of each of some decisions that has one, and still has no answer."""
     state = active_config(tx).question(tx, name)
     return [
-        (each.decision, answer)
+        (each, answer)
         for each in tasks.unanswered(tx, ids)
         if (answer := _default_answer(state, each)) is not None
     ]

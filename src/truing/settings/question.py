@@ -89,6 +89,18 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
         )
         return tuple(dict.fromkeys(label_key(name) for name in named if isinstance(name, str)))
 
+    @cached_property
+    def default_position(self) -> int | None:
+        """The place of `default_answer` among the labels, or None if it is not one of them."""
+        stated = self.default_answer
+        if (
+            stated is None
+            or not self.labels
+            or (stated == MODEL_ANSWER and stated not in self.labels)
+        ):
+            return None
+        return self.labels.index(self.question("").resolve_label(stated))
+
     def check(self, name: str) -> None:
         """Raise where settings contradict each other."""
         question = self.question(name)

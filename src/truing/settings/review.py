@@ -100,3 +100,4 @@ class QuestionReviewSettings(SettingsSection, frozen=True, kw_only=True):
 
     guidance: str = ""
     capacity_per_day: Positive | None = None
+    priority: Literal["expected_loss", "amount", "oldest"] = "expected_loss"

@@ -14,6 +14,7 @@ from truing.policy.question import Question
 from truing.policy.values import label_key
 from truing.review.error_classes import ErrorClasses, error_classes
 from truing.review.measures import ReviewerMeasures, overruled, reviewer_measures, shared_mistakes
+from truing.review.waits import read_waits
 from truing.stats.drift import Drift
 from truing.stats.intervals import Rate
 from truing.status import queries
@@ -114,7 +115,7 @@ def read_detail(
     whole, answers = read_sums(window, "all")[""], read_sums(window, "answer")
     weeks = read_weekly_sums(trend)
     bands = read_sums(window, "band")
-    defaulted = sum(each.detail["items"] for each in read_history(window, ["default"]))
+    defaulted = read_waits(tx, name, *window.times).defaults.items
     cohorts, large = _cohorts(window, by)
     return Detail(
         shared_mistakes=shared_mistakes(tx, name, *window.times),

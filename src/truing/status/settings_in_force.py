@@ -43,6 +43,7 @@ _MEANINGS = {
     "default_answer": "Default answer",
     "review.guidance": "Guidance for reviewers",
     "review.capacity_per_day": "Tasks that people can answer in a day",
+    "review.priority": "Which reviews come first, where items have amounts or prices",
     "loop.wait_days": "Days before a proposed threshold may be approved",
     "loop.refit_days": "Days between recalibrations of the scores",
     "loop.min_kappa": "Lowest agreement between reviewers before an alarm, where 1 is perfect",

@@ -46,6 +46,7 @@ class DecisionRow(NamedTuple):
     digest: bytes | None
     cluster: int | None
     diverted: bool | None
+    head_start: float | None
 
 
 class ItemFacts(NamedTuple):

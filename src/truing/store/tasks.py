@@ -29,15 +29,16 @@ _RANK_WITHIN_DAY = "id % 2147483648 * 2654435769 % 4294967296"
 _OPEN = f"""INSERT INTO tasks ({_COLUMNS})
     SELECT id, item, question, {_PURPOSE}, audited OR route = 'manual', 'open', time,
         CASE WHEN audited THEN time - time % {DAY} + {_RANK_WITHIN_DAY}
-        ELSE time END
+        ELSE time - CAST(coalesce(head_start, 0) * {DAY} AS BIGINT) END
     {_FROM_NEW_FOR_PEOPLE} ORDER BY id"""
 _COUNT = f"""INSERT INTO queue_sizes (question, purpose, waiting)
     SELECT question, {_PURPOSE}, count(*) {_FROM_NEW_FOR_PEOPLE} GROUP BY 1, 2 {_OR_INCREASE}"""
-_OVERDUE = """SELECT t.decision_id FROM tasks t
-    WHERE t.state = 'open' AND t.question = ? AND t.purpose = ? AND t.rank < ?
+OPEN_REVIEW = f"state = 'open' AND {unindexed_text('purpose')} = 'review'"
+"""For reviews in the order of their time, as the index ``reviews_by_age`` has them."""
+_OVERDUE = """SELECT t.decision_id FROM tasks t WHERE {lane} AND t.question = ? AND t.{order} < ?
         AND (SELECT d.time < ? AND d.route <> 'automate' FROM decisions d WHERE id = t.decision_id)
         AND (SELECT 1 FROM resolutions r WHERE r.decision_id = t.decision_id LIMIT 1) IS NULL
-    ORDER BY t.rank, t.id LIMIT ?"""
+    ORDER BY t.{order}, t.id LIMIT ?"""
 
 
 def opening(new: str) -> tuple[str, str]:
@@ -128,8 +129,13 @@ def overdue(tx: Transaction, question: str, before: int, limit: int) -> list[int
     found: dict[int, None] = {}
     # Only the front of each lane is read. Audits are shuffled within their day, and an
     # adjudication is ranked by when it was asked for.
-    for purpose, rank in (("review", before), ("audit", before + DAY), ("adjudication", 2**62)):
-        ids = tx.column(_OVERDUE, (question, purpose, rank, before, limit - len(found)))
+    for lane, order, end in (
+        (OPEN_REVIEW, "time", before),
+        ("state = 'open' AND purpose = 'audit'", "rank", before + DAY),
+        ("state = 'open' AND purpose = 'adjudication'", "rank", 2**62),
+    ):
+        statement = _OVERDUE.format(lane=lane, order=order)
+        ids = tx.column(statement, (question, end, before, limit - len(found)))
         found |= dict.fromkeys(ids)
     return [*found]
 
@@ -146,16 +152,17 @@ class Unanswered(NamedTuple):
     decision: DecisionRef
     forecaster_id: int
     diverted: bool
+    amount: float | None
 
 
 def unanswered(tx: Transaction, decision_ids: Sequence[int]) -> list[Unanswered]:
     """Return those of some decisions for which no answer stands."""
     found = tx.execute(
-        f"""SELECT {columns(DecisionRef)}, forecaster_id, diverted FROM decisions d WHERE id IN [?]
-            AND NOT EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id)""",
+        f"""SELECT {columns(DecisionRef)}, forecaster_id, diverted, amount FROM decisions d
+        WHERE id IN [?] AND NOT EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id)""",
         (tx.list(decision_ids),),
     )
     return [
-        Unanswered(DecisionRef._make(row), forecaster_id, bool(diverted))
-        for *row, forecaster_id, diverted in found.fetchall()
+        Unanswered(DecisionRef._make(row), forecaster_id, bool(diverted), amount)
+        for *row, forecaster_id, diverted, amount in found.fetchall()
     ]

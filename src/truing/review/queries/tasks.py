@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from truing.review.queries.eligibility import (
+    END_OF_TIME,
     EXPOSED,
     INELIGIBLE,
     SKIPPED,
@@ -14,8 +15,8 @@ from truing.review.queries.eligibility import (
 )
 from truing.store.audit_state import AuditState
 from truing.store.rows import DecisionRef, StoredRoute
-from truing.store.sql import columns
-from truing.store.tasks import STILL_OPEN, Purpose, close_tasks, resize
+from truing.store.sql import columns, unindexed_number
+from truing.store.tasks import OPEN_REVIEW, STILL_OPEN, Purpose, close_tasks, resize
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -34,11 +35,11 @@ class TaskRow(NamedTuple):
 
 
 class Lane(NamedTuple):
-    """The open tasks of one purpose, within a range of ranks, as one person may take them."""
+    """The open tasks of one purpose, beyond a rank and queued by a time, for one person."""
 
     purpose: Purpose
     after_rank: int
-    last_rank: int
+    queued_by: int
     eligibility: Mapping[str, Any]
     """From `eligibility.parameters`."""
 
@@ -48,7 +49,8 @@ class Lane(NamedTuple):
             **self.eligibility,
             "purpose": self.purpose,
             "after_rank": self.after_rank,
-            "last_rank": self.last_rank,
+            "queued_by": self.queued_by,
+            "last_rank": END_OF_TIME if self.purpose == "review" else self.queued_by,
             **more,
         }
 
@@ -76,7 +78,8 @@ _CONDITIONS: dict[Availability, str] = {
 
 def _in_lane(question: str, condition: str) -> str:
     return f"""WHERE t.state = 'open' AND t.question = {question} AND t.purpose = :purpose
-        AND t.rank > :after_rank AND t.rank <= :last_rank AND {_DUE} AND {condition}
+        AND t.rank > :after_rank AND t.rank <= :last_rank
+        AND {unindexed_number("t.time")} <= :queued_by AND {_DUE} AND {condition}
         ORDER BY t.rank, t.id"""
 
 
@@ -88,6 +91,12 @@ _FIRST_RANKS = {
     availability: f"""SELECT s.question,
             (SELECT t.rank FROM tasks t {_in_lane("s.question", condition)} LIMIT 1)
         FROM queue_sizes s WHERE s.purpose = :purpose AND s.question IN [:questions]"""
+    for availability, condition in _CONDITIONS.items()
+}
+_OLDEST_REVIEWS = {
+    availability: f"""SELECT s.question, (SELECT t.time FROM tasks t WHERE {OPEN_REVIEW}
+            AND t.question = s.question AND {condition} ORDER BY t.time, t.id LIMIT 1)
+        FROM queue_sizes s WHERE s.purpose = 'review' AND s.question IN [:questions]"""
     for availability, condition in _CONDITIONS.items()
 }
 _ANSWERED_BY_OTHERS = f"""SELECT s.question FROM queue_sizes s WHERE s.purpose = 'second'
@@ -113,8 +122,12 @@ def first(
 def first_ranks(
     tx: Transaction, lane: Lane, questions: list[str], availability: Availability
 ) -> dict[str, int]:
-    """Map each question that has a task of this `availability` to the rank of its first."""
-    found = tx.execute(_FIRST_RANKS[availability], lane.parameters(questions=tx.list(questions)))
+    """Map each question that has a task of this `availability` to the rank of its first.
+
+    For reviews it is the time of the oldest, since two questions' priorities do not compare.
+    """
+    statements = _OLDEST_REVIEWS if lane.purpose == "review" else _FIRST_RANKS
+    found = tx.execute(statements[availability], lane.parameters(questions=tx.list(questions)))
     return {question: rank for question, rank in found.fetchall() if rank is not None}
 
 
@@ -147,6 +160,8 @@ class TaskDecisionRow(NamedTuple):
     score: float | None
     inclusion: float
     cohorts: str | None
+    head_start: float | None
+    queued: int
     purpose: Purpose
     task_state: str
     asked_again: bool
@@ -162,8 +177,8 @@ class TaskDecisionRow(NamedTuple):
 
 
 _TASK_DECISION = f"""SELECT d.id, d.item, d.question, d.route, d.predicted, d.answer, d.audited,
-        d.score, d.inclusion, d.cohorts, t.purpose, t.state, t.due IS NOT NULL,
-        {no_claim_where(f"c.reviewer = :me AND {EXPOSED}")}
+        d.score, d.inclusion, d.cohorts, d.head_start, t.time, t.purpose, t.state,
+        t.due IS NOT NULL, {no_claim_where(f"c.reviewer = :me AND {EXPOSED}")}
     FROM tasks t JOIN decisions d ON d.id = t.decision_id WHERE t.id = :task AND {_ANSWERABLE}"""
 
 
@@ -241,7 +256,7 @@ def lapse_second_reviews(tx: Transaction, question: str, queued_by: int) -> None
 
 
 class BacklogRow(NamedTuple):
-    """How many tasks of one purpose are open, and when the first in line was queued."""
+    """How many tasks of one purpose are open, and when the oldest review, or first other, came."""
 
     purpose: Purpose
     waiting: int
@@ -252,8 +267,11 @@ def backlogs(tx: Transaction, question: str) -> list[BacklogRow]:
     """List the purposes for which a question has open tasks."""
     return tx.select(
         BacklogRow,
-        """SELECT s.purpose, s.waiting, (SELECT t.time FROM tasks t WHERE t.state = 'open'
-            AND t.question = s.question AND t.purpose = s.purpose ORDER BY t.rank, t.id LIMIT 1)
+        f"""SELECT s.purpose, s.waiting, CASE s.purpose
+            WHEN 'review' THEN (SELECT t.time FROM tasks t WHERE {OPEN_REVIEW}
+                AND t.question = s.question ORDER BY t.time, t.id LIMIT 1)
+            ELSE (SELECT t.time FROM tasks t WHERE t.state = 'open' AND t.question = s.question
+                AND t.purpose = s.purpose ORDER BY t.rank, t.id LIMIT 1) END
         FROM queue_sizes s WHERE s.question = ? AND s.waiting > 0""",
         (question,),
     )

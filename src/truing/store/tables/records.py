@@ -64,6 +64,8 @@ decisions = Table(
     Column("occurred_time", Time),  # its own time, or else its import's first; null if undated
     Column("refusal", Text),  # why there is no score, in fixed words; null in format 1
     Column("diverted", Boolean),  # true if the application asked for a review, and else null
+    # Days by which its review moves ahead in the queue. Null if automated, or its stake is unknown.
+    Column("head_start", Double),
     Index("decisions_by_item", "item", "question", unique=True),
 )
 

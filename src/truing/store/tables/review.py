@@ -15,6 +15,9 @@ from truing.store.tables.columns import (
     serial,
 )
 
+# With the purpose written plainly, SQLite would prepare anew every query that binds a purpose.
+_OPEN_REVIEW = "state = 'open' AND purpose || '' = 'review'"
+
 tasks = Table(
     "tasks",
     metadata,
@@ -31,6 +34,7 @@ tasks = Table(
     Column("due", Time),  # only for an audit that is asked again: it is not offered before this
     Index("tasks_by_decision", "decision_id"),
     partial_index("tasks_open", "question", "purpose", "rank", "id", where="state = 'open'"),
+    partial_index("reviews_by_age", "question", "time", "id", where=_OPEN_REVIEW),
     partial_index("tasks_again", "question", where="state = 'open' AND due IS NOT NULL"),
 )
 

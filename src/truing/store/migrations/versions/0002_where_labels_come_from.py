@@ -3,7 +3,9 @@
 No record changes. Each new column is null in the old rows, which keeps their seals whole.
 """
 
+import json
 import unicodedata
+from collections import Counter
 
 import sqlalchemy as sa
 from alembic import op
@@ -76,6 +78,7 @@ def upgrade() -> None:
     _keep_notes()
     op.add_column("tokens", sa.Column("can", sa.Text()))
     _keep_reasons()
+    _rank_reviews()
 
 
 def _summarise_known_errors() -> None:
@@ -130,6 +133,24 @@ def _keep_reasons() -> None:
     op.create_index(
         "cancellations", "reasons", ["question", "time"], sqlite_where=only, postgresql_where=only
     )
+
+
+def _rank_reviews() -> None:
+    """Make room for reviews that are served out of turn, and count the default answers so far."""
+    op.add_column("decisions", sa.Column("head_start", sa.Double()))
+    only = sa.text("state = 'open' AND purpose || '' = 'review'")
+    by_age = ["question", "time", "id"]
+    op.create_index("reviews_by_age", "tasks", by_age, sqlite_where=only, postgresql_where=only)
+    database, days = op.get_bind(), Counter[tuple[str, int]]()
+    events = "SELECT question, time / 86400000000, detail FROM events WHERE kind = 'default'"
+    for question, day, detail in database.exec_driver_sql(events).fetchall():
+        days[question, day] += json.loads(detail)["items"]
+    add = sa.text(
+        """INSERT INTO review_counts (question, measure, day, reviewer, team, detail, amount)
+        VALUES (:question, 'default', :day, '', '', '"items"', :items)"""
+    )
+    for (question, day), items in days.items():
+        database.execute(add, {"question": question, "day": day, "items": items})
 
 
 def _keep_notes() -> None:

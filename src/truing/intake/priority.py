@@ -1,0 +1,92 @@
+"""How far ahead of its turn a review is served, for one item or a table.
+
+A review moves ahead by a day for each doubling of what is at stake. So the large ones come first,
+and yet any review is overtaken only by those that arrive within some days of it.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from truing.policy.item import CheckedScores
+from truing.policy.policy import AUTOMATE, Policy, Routings
+from truing.policy.rules import Items, PricedRule
+from truing.policy.scores import Scores
+from truing.settings.question import QuestionSettings
+from truing.stats.arrays import Floats, Ints
+
+MIDDLING = 10.0
+"""The stake that gets no head start, like a review whose stake is unknown."""
+_LEAST, _MOST = 0.01, 1e12
+
+
+def head_start(
+    settings: QuestionSettings,
+    policy: Policy,
+    scores: CheckedScores | str,
+    answer: str | None,
+    amount: float | None,
+) -> float | None:
+    """Give the days by which one item's review moves ahead, or None if its stake is unknown."""
+    if not _is_ranked(settings, policy, amount):
+        return None
+    size = math.nan if amount is None else amount
+    if isinstance(scores, str):
+        days = _days(_unscored_stake(settings, policy, size))
+    else:
+        own = answer == scores.predicted
+        code = scores.items.predicted if own else policy.question.labels.index(str(answer))
+        days = _days(_stake(settings, policy, scores.items, code))
+    return None if math.isnan(days) else float(days)
+
+
+def head_starts(
+    settings: QuestionSettings,
+    policy: Policy,
+    table: Scores,
+    decided: Ints,
+    routings: Routings,
+    routes: Ints,
+) -> Floats | None:
+    """Give `head_start` for a table's `decided` rows, with NaN for None and where automated."""
+    rows = np.flatnonzero(routes != AUTOMATE)
+    if not len(rows) or not _is_ranked(settings, policy, table.amount):
+        return None
+    items, days = table.take(decided[rows]).items, np.full(len(routes), math.nan)
+    answers = routings.answer.codes[rows]
+    stake = _stake(settings, policy, items, answers)
+    days[rows] = _days(
+        np.where(answers < 0, _unscored_stake(settings, policy, items.amount), stake)
+    )
+    return days
+
+
+def _is_ranked(settings: QuestionSettings, policy: Policy, amount: object) -> bool:
+    known = amount is not None or isinstance(policy.rule, PricedRule)
+    return known and settings.review.priority != "oldest"
+
+
+def _stake(settings: QuestionSettings, policy: Policy, items: Items, answer: Any) -> Any:
+    """Give what may be lost by the answer that stands if nobody comes: any default, or `answer`."""
+    if settings.review.priority == "amount":
+        return abs(items.amount)
+    if (default := settings.default_position) is not None:
+        answer = np.full(np.shape(answer), default)[()]
+    return policy.expected_loss(items, answer)
+
+
+def _unscored_stake(settings: QuestionSettings, policy: Policy, amount: Any) -> Any:
+    """With no score, an error is taken to be as likely as not."""
+    rule = policy.rule
+    if settings.review.priority == "amount":
+        return abs(amount)
+    if isinstance(rule, PricedRule):
+        return np.maximum(rule.loss(0, 1, amount), rule.loss(1, 0, amount)) / 2
+    return abs(amount) / 2
+
+
+def _days(stake: Any) -> Any:
+    return np.log2(np.minimum(np.maximum(stake, _LEAST), _MOST) / MIDDLING)
