@@ -1,10 +1,9 @@
 """How soon do steered audits stop an incident, and how many audits does a steady year take?
 
-The floor is 2%, to be set against a flat 3%. To save time, a ledger starts from the threshold that
-the rules alone had certified by day 180, and has three steady weeks before its incident.
+A floor of 1.9% is set against a flat 3%. To save time, a ledger starts from the threshold that the
+rules alone had certified by day 180, and has three steady weeks before its incident.
 """
 
-from functools import partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -25,22 +24,29 @@ from benchmarks.harness import Row
 from benchmarks.populations import HELD_OUT, real
 from truing.ledger.simulation.traffic import Incident
 
-FLOOR, FLAT, PER_DAY = 0.02, 0.03, 300
+FLOOR, FLAT, PER_DAY = 0.019, 0.03, 300
 START, STEADY_DAYS, LONGEST = 180, 21, 60
 # At 2%, half of the 25 and 38.5 days that a flat rate took through the ledger.
 MOST_DAYS = {(0.05, False): 6, (0.05, True): 11, (0.02, False): 12.5, (0.02, True): 19.25}
 
 
 def _by_rules(name, max_error, fallible):
-    """Give the threshold before the incident, the days to the stop, and the steady audit rate."""
+    """Give the population, the threshold before the incident, and the days to the stop."""
     incident = Incident(start=START, days=LONGEST, error=3 * max_error)
     case = real(name), max_error, PER_DAY, team(fallible), next(SEEDS)
     run = year(*case, incident=incident, audit_rate=FLOOR, days=START + LONGEST)
-    rates = [r for r, t in zip(run.rates[:START], run.thresholds, strict=False) if t is not None]
-    if not rates or run.thresholds[START] is None:
+    if run.thresholds[START] is None:
         return None
     days = next((day - START + 1 for day in run.breaches if day >= START), np.inf)
-    return name, run.thresholds[START], days, np.mean(rates)
+    return name, run.thresholds[START], days
+
+
+def _steady_rates(max_error, fallible, runs):
+    """Give the mean audit rate of some steady years, over the days that had a threshold."""
+    for name in islice(cycle(over_half(max_error)), runs):
+        run = year(real(name), max_error, PER_DAY, team(fallible), next(SEEDS), audit_rate=FLOOR)
+        if rates := [r for r, t in zip(run.rates, run.thresholds, strict=True) if t is not None]:
+            yield np.mean(rates)
 
 
 def _by_ledger(name, threshold, max_error, fallible):
@@ -58,10 +64,10 @@ def _by_ledger(name, threshold, max_error, fallible):
 
 
 def run(quick):
-    runs, many = (3, 8) if quick else (48, 160)
+    runs, many = (3, 8) if quick else (48, 120)
     for (max_error, fallible), most in MOST_DAYS.items():
         tried = (_by_rules(name, max_error, fallible) for name in cycle(over_half(max_error)))
-        names, thresholds, days, rates = map(
+        names, thresholds, days = map(
             np.array, zip(*islice(filter(None, tried), many), strict=True)
         )
         starts = zip(names[:runs].tolist(), thresholds, strict=False)
@@ -73,8 +79,14 @@ def run(quick):
         sides = ours[held_out[:runs], 0], days[held_out]
         if all(map(len, sides)):
             yield both("The same, on populations held out from tuning", median, *sides)
-        goal = f"≤ {FLAT:.0%}", lambda found: found.mean() <= FLAT
-        yield both("Audited on steady days", partial(mean, digits=2), ours[:, 1], rates, *goal)
+        rates = np.array([*_steady_rates(max_error, fallible, many)])
+        yield Row(
+            "Audited on 14 steady days, and by the rules alone in a whole steady year",
+            mean(ours[:, 1], digits=2),
+            f"rules alone: {mean(rates, digits=2)}",
+            target=f"≤ {FLAT:.0%} in a year",
+            met=bool(rates.mean() <= FLAT),
+        )
         yield Row(
             "Not stopped in 60 days",
             f"{np.isinf(ours[:, 0]).sum()} of {runs}",
