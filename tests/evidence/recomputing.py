@@ -21,6 +21,7 @@ from scipy.special import betainc, betaincinv
 REVIEWER_MEASURES = {"reviewers", "people_error", "shared_mistakes"}
 NAMES = {"id", "version", "policy_version", "forecaster_id"}
 STATED = {"max_error", "tolerances", "confidence_level", "test", "audit_rates", "capacity_per_day"}
+STATED.add("learning")  # what a ranker's training labels said, on which no certificate rests
 BANDS = (0, 0.01, 0.03, 0.05, *(n / 10 for n in range(1, 10)), 0.95, 0.97, 0.99)
 AUTOMATED, SETTLED = col("route") == "automate", col("audit_state") == "settled"
 UNKNOWN = {"lower": 0, "upper": 1, "bound": 1, "count": 0, "total": 0, "unresolved": 0}
@@ -112,6 +113,7 @@ def certified_limit(labels, test):
     tolerance, risk = test["max_error"], 1 - test["confidence_level"]
     weight = labels["weight"].cast(float).fill_null(1.0).to_numpy()
     heaviest, traffic = test["max_weight"] or weight.max(), weight.sum()
+    labels = labels.with_columns(confidence=test["score"])
     kept = (labels["eligible"] == 1) & labels["confidence"].is_not_null()
     rows = labels.with_columns(weight=weight).filter(kept).sort("confidence")
     score = rows["confidence"].clip(upper_bound=test["start_threshold"]).to_numpy()

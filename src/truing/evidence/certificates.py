@@ -16,17 +16,18 @@ from truing.analysis.latest import WINDOWS
 from truing.evidence import pack_queries
 from truing.evidence.thresholds import LabelTable, ThresholdRecord, ThresholdTest
 from truing.inputs.scored import Scored
-from truing.loop.audit_arrays import UNDATED, unpack_ids
+from truing.loop.audit_arrays import UNDATED, unpack_ids, unpack_scores
 from truing.loop.audits import Audits
 from truing.policy.certificate import Limit
 from truing.policy.policy import Policy
-from truing.stats.arrays import Bools
+from truing.stats.arrays import Bools, Floats
 from truing.status.history import HistoryEntry, read_history
 from truing.store.audit_state import AuditState
 from truing.store.controls.stored import read_policy
 from truing.store.daily import Window
 from truing.store.labels import Label, audit_label, labels_by_decision
 from truing.store.rows import DecisionRef
+from truing.store.signals import read_signals
 from truing.store.times import DAY, to_time
 from truing.store.transaction import Transaction
 
@@ -112,8 +113,13 @@ class _Search(NamedTuple):
 
         if not (audits := self._read(unpack_ids(b64decode(detail["audits"])).tolist(), judge)):
             return None
-        scored = self._scored(audits)
+        then = None
+        if "ranker_scores" in detail:
+            order = audits.arrays.id.argsort().argsort()
+            then = unpack_scores(b64decode(detail["ranker_scores"]))[order]
+        scored = self._scored(audits, then)
         test = ThresholdTest(
+            score=self._score,
             max_error=detail["tested_max_error"],
             confidence_level=detail["tested_confidence_level"],
             start_threshold=detail["walked_from"],
@@ -172,7 +178,7 @@ class _Search(NamedTuple):
         ours, [theirs] = origin_of(scored.take(fitted)), limit.origins
         if (ours.labels, ours.digest) != (theirs.labels, theirs.digest):
             return
-        test = ThresholdTest(max_error=limit.max_error, confidence_level=level)
+        test = ThresholdTest(max_error=limit.max_error, confidence_level=level, score=self._score)
         chance = audits.numbers("inclusion")
         if chance[fitted].min() < chance[fitted].max():
             most = float(1 / chance[fitted].min()) if drawn.all() else None
@@ -194,9 +200,20 @@ class _Search(NamedTuple):
         columns = {name: [row[name] for row in rows] for name in rows[0]} if rows else None
         return Audits(self.policy.question, columns) if columns else None
 
-    def _scored(self, audits: Audits) -> Scored:
-        every = np.arange(len(audits.arrays.id))
-        return audits.scored(every, self.policy.cohorts, vectors=self.policy.needs_vectors)
+    @property
+    def _score(self) -> Literal["confidence", "ranker_score"]:
+        return "ranker_score" if self.policy.ranker else "confidence"
+
+    def _scored(self, audits: Audits, then: Floats | None = None) -> Scored:
+        """Give audits as a table. An erased item has the ranker's score that it had `then`."""
+        policy, ids = self.policy, audits.arrays.id
+        scored = audits.scored(np.arange(len(ids)), policy.cohorts, vectors=policy.reads_vectors)
+        if policy.ranker is None:
+            return scored
+        given = read_signals(self.tx, self.published.detail["forecaster_id"], ids, policy.signals)
+        score = policy.ranker.score_all(replace(scored, signals=given.columns))
+        score = np.where(given.erased, np.nan if then is None else then, score)
+        return replace(scored, ranker_score=score)
 
     def _table(
         self, audits: Audits, scored: Scored, rows: Bools | None = None, drawn: Bools | None = None
@@ -208,6 +225,7 @@ class _Search(NamedTuple):
             "id": audits.texts("item"),
             "time": np.where(occurred == UNDATED, np.datetime64("NaT"), occurred.astype("M8[us]")),
             "confidence": scored.confidence,
+            **({} if scored.ranker_score is None else {"ranker_score": scored.ranker_score}),
             "eligible": every if eligible is None else every * eligible,
             "sampled": every if drawn is None else every * drawn,
             "correct": scored.correct,

@@ -153,9 +153,11 @@ def _with_manifest(folder: _File, path: PathLike) -> dict[str, _File]:
 def _recompute(record: ThresholdRecord, file: _File) -> float | None:
     import polars as pl  # late, since verifying a ledger alone does not need it
 
+    if record.test is None:
+        return None
     try:
-        types = dict.fromkeys(NUMBERS, pl.Float64)
-        table = pl.read_csv(file.read_bytes(), columns=NUMBERS, schema_overrides=types)
-        return record.test.run({c.name: c.to_numpy() for c in table}) if record.test else None
+        types = dict.fromkeys((*NUMBERS, record.test.score), pl.Float64)
+        table = pl.read_csv(file.read_bytes(), columns=[*types], schema_overrides=types)
+        return record.test.run({c.name: c.to_numpy() for c in table})
     except (pl.exceptions.PolarsError, TruingError):  # it was rewritten along with its hashes
         return None

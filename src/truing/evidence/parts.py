@@ -48,6 +48,11 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
             yield Text(
                 f"Policy {policy.version} was certified with {level} confidence.{capped} {about}"
             )
+            if policy.certificate.ranker:
+                yield Text(
+                    "Its thresholds are on the score of a ranker, which weighs the confidence with "
+                    "signals. The labels that shaped the ranker were not used to certify it."
+                )
             yield from (Text(caution, "warning") for caution in cautions(policy.certificate))
     yield from _labels_behind(each.thresholds)
     yield from import_blocks(each.imports)

@@ -264,12 +264,12 @@ def hashed_wordings(tx: Transaction) -> Iterator[tuple[int, str, bytes | None, b
 
 
 def hashed_pages(tx: Transaction) -> Iterator[HashedPage]:
-    """Read every erasable value: item content, attachments, notes, and the answers to fields."""
+    """Read every erasable value: item content, attachments, notes, fields' answers and signals."""
     statements = {
         table: f"SELECT id, item, salt, digest, {column} FROM {table} WHERE id > ? ORDER BY id"
         for table, column in erasure.CONTENT.items()
     }
-    answer_tables = erasure.sealed_answers()
+    answer_tables = erasure.sealed_answers() | {"signals": ["body"]}
     for table, names in answer_tables.items():
         values = ", ".join(f"t.{name}" for name in names)
         statements[table] = f"""SELECT t.id, d.item, t.salt, t.digest, {values}

@@ -25,10 +25,12 @@ class ThresholdTest:
     start_threshold: float = 1.0
     """The highest threshold that was tested."""
     max_weight: float | None = None
+    score: Literal["confidence", "ranker_score"] = "confidence"
+    """The column that the threshold is on."""
 
     def run(self, table: LabelTable) -> float | None:
         """Give the threshold that the labels certify. A drawn row without a label is an error."""
-        confidence = np.minimum(table["confidence"], self.start_threshold)
+        confidence = np.minimum(table[self.score], self.start_threshold)
         weight, cluster = table["weight"], table["cluster_hash"]
         return certify(
             np.where(table["eligible"] == 1, confidence, np.nan),

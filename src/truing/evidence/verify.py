@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, ClassVar
 
@@ -34,6 +34,7 @@ from truing.store.controls.cache import ActivePolicy, QuestionState, active_conf
 from truing.store.decisions import next_id
 from truing.store.draws import draws
 from truing.store.facets import cohort_columns, numbers, texts
+from truing.store.signals import read_signals
 from truing.store.transaction import Transaction
 
 MAX_PROBLEMS = 50
@@ -149,10 +150,17 @@ class _Replay:
         }
         route = np.array([row.route for row in rows], dtype=object)
         differs: dict[str, Bools] = {}
+        ranker_score = None
+        if ranker := active.policy.ranker:
+            ids = np.array([row.id for row in rows])
+            given = read_signals(self._tx, active.forecaster_id, ids, ranker.given)
+            scores, ranker_score = replace(scores, signals=given.columns), given.ranker_score
+            same = np.isclose(ranker_score, ranker.score_all(scores), atol=1e-6, equal_nan=True)
+            differs["ranker_score"] = ~same & ~given.erased
         if active.policy.needs_whole_days:
             self.ranked += len(rows)
         else:
-            routings = active.policy.decide_all(scores)
+            routings = active.policy.decide_all(scores, ranker_score)
             expected["calibrated"], expected["threshold"] = routings.calibrated, routings.threshold
             expected["certified"] = active.certified(routings.threshold)
             answer = np.array([*routings.answer.names, None], dtype=object)[routings.answer.codes]
@@ -179,7 +187,7 @@ def _scores(
     cohorts = cohort_columns(cohort_texts)
     absent = Coded(np.full(len(rows), -1), ())
     vectors = None
-    if active.policy.needs_vectors:
+    if active.policy.reads_vectors:
         vectors = unpacked_vectors(question, [row.probabilities for row in rows])
     return Scores(
         question=question,

@@ -40,6 +40,8 @@ class Scored(Scores):
     """True inclusion probabilities, if the table has them. `weights` are their reciprocals."""
     second: Coded | None = None
     """A second labeller's answers, coded like `expected`."""
+    ranker_score: Floats | None = None
+    """What a ranker that is being tested gave each row."""
     graded: bool = False
     """Whether the table's truth says only that the model was right or wrong."""
     answers_known: bool = True
@@ -70,6 +72,11 @@ class Scored(Scores):
     """How many scores lay just past 0 or 1, and were taken for rounding."""
     notes: tuple[str, ...] = ()
     """What the reader did that a user should know, such as reading scores as per cent."""
+
+    @property
+    def ranking(self) -> Floats:
+        """The score on which the loop tests a threshold."""
+        return self.confidence if self.ranker_score is None else self.ranker_score
 
     def weights_of(self, rows: Bools | Ints) -> Floats | None:
         """Give some rows' weights, or None if the table has none."""

@@ -28,6 +28,7 @@ class CheckedRequest(msgspec.Struct):
     body: str | None
     attachments: Sequence[Attachment]
     review: str | None
+    signals: dict[str, Any]
 
     @classmethod
     def of(cls, request: DecisionRequest) -> CheckedRequest:
@@ -42,6 +43,7 @@ class CheckedRequest(msgspec.Struct):
             None if is_missing(request.content) else content_body(request.content),
             () if request.attachments is None else requests.read_attachments(request.attachments),
             None if request.review is None else requests.review_reason(request.review),
+            {} if request.signals is None else requests.read_signals(request.signals),
         )
 
     def named_in(self, error: InputError) -> InputError:

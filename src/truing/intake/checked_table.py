@@ -14,6 +14,7 @@ from truing.errors import InputError, LimitError
 from truing.inputs.cells import distinct
 from truing.inputs.interpret.clusters import cluster_column
 from truing.inputs.interpret.filters import with_filters
+from truing.inputs.interpret.signals import signal_names
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
@@ -25,7 +26,7 @@ from truing.policy.item import NO_SCORE, NOT_A_LABEL, is_no_label
 from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded
 from truing.policy.values import cohort_key, label_key
-from truing.stats.arrays import Ints
+from truing.stats.arrays import Floats, Ints
 from truing.store.contents import MAX_CONTENT, content_body
 from truing.store.draws import Draws
 from truing.store.facets import texts
@@ -77,6 +78,8 @@ class CheckedTable:
     bodies: Any | None
     reviews: Any | None
     """Why the application asks for each row's review, or None. None if it names no such column."""
+    signals: dict[str, Any]
+    """Each signal's values as they are recorded, with None for a blank."""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -108,12 +111,13 @@ def read_checked_table(
     cluster_hashes: Draws,
     cohorts: Names | None = None,
     usual_cohorts: Collection[str] = (),
+    signals: Collection[str] = (),
     content: Names | None = None,
     review: str | None = None,
     needs: Collection[str] = ("amount",),
     truth: bool = False,
 ) -> CheckedTable:
-    """Read a table for a question. `usual_cohorts` are read if it has them, `cohorts` must be."""
+    """Read a table for a question. It may lack `usual_cohorts` and `signals`, not `cohorts`."""
     opened = open_scores(source, reading, ["id", *listed(cohorts)])
     table = LoadedTable.load(opened, locale=reading.locale or question.locale).where(reading.where)
     where, reading = reading.where, replace(reading, where=())
@@ -125,8 +129,9 @@ def read_checked_table(
     names = [*dict.fromkeys(names)]
     if len(names) > MAX_COHORTS:
         raise InputError(f"{len(names)} cohorts are named, and the limit is {MAX_COHORTS}.")
+    signals = [*filter(table.find, signal_names(signals))]
     reader = ScoreReader.of(
-        table, reading, question=question, cohorts=names, needs=needs, truth=truth
+        table, reading, question=question, cohorts=names, signals=signals, needs=needs, truth=truth
     )
     layout = reader.layout
     if not layout.id and not truth:
@@ -161,6 +166,9 @@ def read_checked_table(
         cohorts=_cohorts(scored),
         bodies=read_bodies(table, content, {*layout.columns, cluster}),
         reviews=_reviews(table, table.require(review)) if review else None,
+        signals={
+            name: _signal(table, at, scored.signals[name]) for name, at in reader.signals.items()
+        },
     )
     _check_shared_ids(checked)
     _share_reviews(checked)
@@ -178,6 +186,14 @@ def _checked_texts(table: LoadedTable, column: str, limit: int) -> list[Any]:
         at = next(at for at, c in enumerate(cells) if c and (len(c) > limit or "\0" in c))
         table.fail(at, column, f"must have at most {limit:,} characters, and no NUL among them")
     return cells
+
+
+def _signal(table: LoadedTable, column: str, read: Floats | Coded) -> Any:
+    if isinstance(read, Coded):
+        return objects(_checked_texts(table, column, MAX_NAME))
+    if table.frame[column].dtype == pl.Boolean:
+        return objects(table.frame[column].to_list())
+    return np.where(np.isnan(read), None, read)  # type: ignore[call-overload]
 
 
 def _reviews(table: LoadedTable, column: str) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import msgspec
 
@@ -15,7 +16,6 @@ from truing.intake.requests import MAX_WORDING, DecisionRequest
 from truing.intake.rows import Verdict, decision_row
 from truing.policy.given import MAX_VALUE, checked_text
 from truing.policy.item import CheckedScores, read_item
-from truing.policy.population import Population
 from truing.store import contents, decisions, one_trip
 from truing.store.contents import Attachment
 from truing.store.controls.cache import (
@@ -33,6 +33,7 @@ from truing.store.drafts import NeedsDatabaseError
 from truing.store.draws import draws
 from truing.store.reasons import Reasons, add_reasons
 from truing.store.rows import DecisionRow, ItemFacts
+from truing.store.signals import SignalRow, add_signals
 from truing.store.transaction import Transaction
 
 _SCORES = ("probability", "predicted", "confidence", "probabilities")
@@ -49,8 +50,9 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
         (entry.item, entry.request.question) in stored for entry in entries
     )
     config = active_config(tx, generation)
-    rows, results, reasons = _decide_all(tx, config, entries, stored, first_id, time)
+    rows, results, reasons, signals = _decide_all(tx, config, entries, stored, first_id, time)
     add_reasons(tx, "review", reasons, time)
+    add_signals(tx, signals)
     _store_contents(tx, entries, time)
     if rows:
         audited = queued = False
@@ -84,11 +86,11 @@ def decide_at_once(
     try:
         states = {config.question(tx, entry.request.question) for entry in entries}
         counted = {state: state.decided for state in states}
-        rows, results, reasons = _decide_all(tx, config, entries, {}, 1, time)
+        rows, results, reasons, signals = _decide_all(tx, config, entries, {}, 1, time)
     except (NeedsDatabaseError, TruingError):
         pass
     else:
-        if one_trip.append(database, config.generation, rows, bodies, files, reasons):
+        if one_trip.append(database, config.generation, rows, bodies, files, reasons, signals):
             return results
     for state, decided in counted.items():
         state.decided = decided
@@ -102,13 +104,13 @@ def _decide_all(
     stored: Mapping[tuple[str, str], ItemFacts],
     first_id: int,
     time: int,
-) -> tuple[list[DecisionRow], list[Decision], Reasons]:
-    """Give the rows of entries that are not `stored`, all the decisions, and new reasons."""
+) -> tuple[list[DecisionRow], list[Decision], Reasons, list[SignalRow]]:
+    """Give the rows of entries that are not `stored`, all the decisions, and what the new bring."""
     rows: list[DecisionRow] = []
     results: list[Decision] = []
     earlier: dict[tuple[str, str], CheckedRequest] = {}
-    new: dict[tuple[str, str], tuple[DecisionRow, str, Population | None, str | None]] = {}
-    reasons = {}
+    new: dict[tuple[str, str], tuple[Any, ...]] = {}
+    reasons, signals = {}, []
     for entry in entries:
         item, name = key = entry.item, entry.request.question
         cluster = draws(tx, "cluster").pseudonym(entry.cluster) if entry.cluster else None
@@ -135,7 +137,7 @@ def _decide_all(
                 state = ready_to_decide(tx, state, time, 1)
                 state, forecaster = identify(tx, state, model, request.wording, request.alias, time)
                 decision_id = first_id + len(rows)
-                row = _decide(
+                row, ranked = _decide(
                     tx, state, forecaster, entry, request, scores, cluster, decision_id, time
                 )
             except InputError as error:
@@ -145,10 +147,13 @@ def _decide_all(
             rows.append(row)
             if entry.review:
                 reasons[key] = entry.review
-            population = state.active_policy(tx, forecaster).policy.population
-            new[key] = row, model, population, entry.review
+            if entry.signals or ranked is not None:
+                body = requests.signals_text(entry.signals)
+                signals.append(SignalRow(decision_id, forecaster, ranked, body))
+            policy = state.active_policy(tx, forecaster).policy
+            new[key] = row, model, policy, entry.review, entry.signals, ranked
             results.append(decisions.as_decision(*new[key]))
-    return rows, results, reasons
+    return rows, results, reasons, signals
 
 
 def _check_same_answer(state: QuestionState, first: CheckedRequest, other: CheckedRequest) -> None:
@@ -219,9 +224,10 @@ def _decide(
     cluster: int | None,
     decision_id: int,
     time: int,
-) -> DecisionRow:
+) -> tuple[DecisionRow, float | None]:
+    """Give the row, and the score of any ranker."""
     active = state.active_policy(tx, forecaster_id)
-    routing = active.policy.decide_checked(scores, entry.cohorts)
+    routing = active.policy.decide_checked(scores, entry.cohorts, entry.signals)
     base_rate, inclusion = active.audit.rates(entry.cohorts, routing.predicted)
     verdict = Verdict(
         route="manual" if entry.review else routing.route,
@@ -239,7 +245,7 @@ def _decide(
         verdict.head_start = head_start(
             state.settings, active.policy, scores, routing.answer, entry.amount
         )
-    return decision_row(
+    row = decision_row(
         state,
         forecaster_id,
         time,
@@ -255,3 +261,4 @@ def _decide(
         refusal=routing.refusal,
         region=None if request.region is None else requests.region_text(request.region),
     )
+    return row, routing.ranker_score

@@ -14,7 +14,7 @@ from truing.intake import queries
 from truing.intake.checked_table import CheckedTable, spelt
 from truing.intake.priority import head_starts
 from truing.intake.queries import StoredResult
-from truing.intake.rows import Verdict, cells, table_decisions, table_scores
+from truing.intake.rows import Verdict, cells, table_decisions, table_scores, table_signals
 from truing.policy.policy import MANUAL, ROUTES, Policy, Routings
 from truing.policy.scores import Coded
 from truing.stats.arrays import Ints
@@ -28,6 +28,7 @@ from truing.store.drivers.base import Driver
 from truing.store.facets import Facets, compact
 from truing.store.reasons import add_reasons
 from truing.store.rows import ItemFacts
+from truing.store.signals import add_signals
 from truing.store.transaction import Transaction
 
 STEP = 25_000
@@ -62,6 +63,8 @@ def step_for(table: CheckedTable, driver: Driver, most: int) -> int:
     # With so many values, nearly every row is a row in each of the daily summaries too.
     varied = sum(len(column.names) > STEP for column in table.scored.cohorts.values())
     most = min(most, max(summaries.INTERVAL, most // (1 + 2 * varied)))
+    if table.signals:
+        most //= 2
     if (vectors := table.scored.probabilities) is not None:
         most = min(most, 2_000_000 // vectors.shape[1])
     if table.bodies is not None and (size := sum(map(len, filter(None, table.bodies)))):
@@ -162,7 +165,11 @@ class Router:
         if not policy.needs_whole_days:
             scored = self._scored.take(rows)
             cohorts = {name: compact(column) for name, column in scored.cohorts.items()}
-            return policy.decide_all(replace(scored, cohorts=cohorts))
+            signals = {
+                name: compact(column) if isinstance(column, Coded) else column
+                for name, column in scored.signals.items()
+            }
+            return policy.decide_all(replace(scored, cohorts=cohorts, signals=signals))
         if self._ranked is None or self._ranked[0] != controls_id:
             self._ranked = controls_id, policy.decide_all(self._scored)
         return self._ranked[1].take(rows)
@@ -255,6 +262,7 @@ def _decide_new(
         head_start=head_starts(state.settings, active.policy, table.scored, new, routings, routes),
     )
     insertion = table_decisions(state, forecaster_id, time, verdict, table, new, ids)
+    add_signals(tx, table_signals(forecaster_id, table, new, ids, routings.ranker_score))
     decisions.append(tx, *insertion, audited=True, queued=True, facets=facets)
     results: tuple[Any, ...] = (
         route,
@@ -291,5 +299,7 @@ def score_rows(
     unscored = queries.unscored(tx, name, items, forecaster_id)
     ids = np.array([unscored.pop(item, 0) for item in items])
     if ids.any():
-        tx.insert("scores", *table_scores(forecaster_id, time, table, rows[ids > 0], ids[ids > 0]))
+        new = rows[ids > 0], ids[ids > 0]
+        tx.insert("scores", *table_scores(forecaster_id, time, table, *new))
+        add_signals(tx, table_signals(forecaster_id, table, *new))
     return int(np.count_nonzero(ids))

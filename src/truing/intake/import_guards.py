@@ -9,6 +9,7 @@ import numpy as np
 
 from truing.analysis.certification import certificate_for
 from truing.analysis.label_checks import why_labels_cannot_certify
+from truing.analysis.signals.checks import leaks
 from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.scopes import Tolerance
@@ -41,6 +42,15 @@ def rows_that_may_certify(scored: Scored, tolerance: Tolerance | None) -> Bools:
         if limit.threshold is None and within.blank is not None:
             _refuse_if_blanks_decide(within, int(within.blank.sum()), rate)
     return usable
+
+
+def refuse_leaks(scored: Scored) -> None:
+    """Raise if a signal gives away the truth, since even a selective import trains rankers."""
+    for name, sign in leaks(scored).items() if scored.signals else ():
+        raise InputError(
+            f"Nothing was imported. The signal {name!r} gives away the truth: {sign}. Nobody knows "
+            "that when an item is decided. Take the column out of the table."
+        )
 
 
 def _narrower_population(scored: Scored) -> str | None:

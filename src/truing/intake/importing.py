@@ -11,7 +11,7 @@ import numpy as np
 from truing.errors import ConflictError
 from truing.intake import queries
 from truing.intake.queries import LastLabel
-from truing.intake.rows import Verdict, cells, table_decisions
+from truing.intake.rows import Verdict, cells, table_decisions, table_signals
 from truing.policy.given import checked_text
 from truing.policy.question import Question
 from truing.result import Result
@@ -23,6 +23,7 @@ from truing.store.controls.cohort_names import admit_cohorts
 from truing.store.controls.forecasters import identify
 from truing.store.imported_labels import FirstLabel, record_first_labels
 from truing.store.labels import Changes, Source, mark_audits, weigh_labels
+from truing.store.signals import add_signals
 from truing.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -177,6 +178,7 @@ def _import_new(
     of_import = {"import_id": provenance.import_id, "occurred_time": occurred}
     insertion = table_decisions(state, forecaster_id, time, verdict, table, rows, ids, **of_import)
     decisions.append(tx, *insertion, audited=bool(audited.any()), queued=False)
+    add_signals(tx, table_signals(forecaster_id, table, rows, ids))
     mark_audits(tx, ids[~answered].tolist(), AuditState.OPENED)  # they must not go uncounted
     columns = (ids, table.predicted[rows], audited, table.expected[rows])
     labels = [*map(FirstLabel, *(column[answered].tolist() for column in columns))]

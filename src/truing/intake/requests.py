@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -15,8 +16,18 @@ from truing.errors import ConflictError, InputError, LimitError
 from truing.files import PathLike
 from truing.inputs.providers.payloads import plain
 from truing.inputs.providers.region import Region
-from truing.policy.given import MAX_VALUE, checked_text, cohort_text, is_float, is_missing
-from truing.policy.values import cohort_key, text_key, truth_value
+from truing.policy.given import (
+    MAX_NAME,
+    MAX_SIGNALS,
+    MAX_VALUE,
+    checked_text,
+    cohort_text,
+    is_float,
+    is_missing,
+    one_value,
+    read_number,
+)
+from truing.policy.values import cohort_key, label_key, text_key, truth_value
 from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
 
 if TYPE_CHECKING:
@@ -61,6 +72,8 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         related. Only a keyed hash of it is stored.
     review
         Why a person must answer, whatever the score. The item goes to one, and keeps its score.
+    signals
+        What else is known of the item, by name: numbers, true or false, or categories.
 
     Examples
     --------
@@ -88,6 +101,7 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     amount: float | None = None
     cluster: str | int | None = None
     review: str | None = None
+    signals: dict[str, str | int | float | bool | None] | None = None
 
 
 class Outcome(msgspec.Struct, forbid_unknown_fields=True):
@@ -243,6 +257,55 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 def cohorts_text(cohorts: Mapping[str, str]) -> str | None:
     """Give cohorts, each a `cohort_value`, as the column holds them."""
     return _encode_sorted(cohorts).decode() if cohorts else None
+
+
+def read_signals(signals: Mapping[str, Any]) -> dict[str, Any]:
+    """Give signals as plain numbers, truths and text, without those that are missing.
+
+    >>> read_signals({"agrees": True, "pages": 2, "second": float("nan"), "source": None})
+    {'agrees': True, 'pages': 2}
+    """
+    if not hasattr(signals, "keys"):
+        raise InputError('signals must map names to values, as in {"source": "scan"}.')
+    read = dict(signals)
+    _check_signal_names(*read)
+    for name, value in [*read.items()]:
+        kind = type(value)
+        if kind is bool or (kind is int and abs(value) < 2**53):
+            continue
+        if kind is float and math.isfinite(value):
+            continue
+        if kind is str and len(value) <= MAX_NAME and value.isprintable():
+            continue
+        read[name] = _plain_signal(value, f"The signal {name!r}")
+        if read[name] is None:
+            del read[name]
+    return read
+
+
+def _plain_signal(value: Any, what: str) -> Any:
+    if (value := one_value(value, what)) is None:
+        return None
+    if is_float(value):
+        return read_number(value, what) if math.isfinite(value) else None
+    value = plain(value)
+    if isinstance(value, int) and abs(value) < 2**53:
+        return value
+    return checked_text(str(value), what)
+
+
+@lru_cache(maxsize=256)
+def _check_signal_names(*names: str) -> None:
+    """Raise unless these can name the signals of one item."""
+    if len(names) > MAX_SIGNALS:
+        raise LimitError(f"An item has {len(names):,} signals, and the limit is {MAX_SIGNALS}.")
+    if len({label_key(checked_text(name, "A signal's name")) for name in names}) < len(names):
+        raise InputError("Two signals have the same name, case and spacing aside. Keep one.")
+
+
+def signals_text(signals: Mapping[str, Any]) -> str:
+    """Give what `read_signals` returned as the ledger holds it."""
+    return _encode_sorted(signals).decode()
 
 
 def region_text(region: Region | Mapping[str, Any]) -> str:

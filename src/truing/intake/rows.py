@@ -13,11 +13,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from truing.intake.requests import signals_text
 from truing.policy.question import Question
 from truing.stats.arrays import Floats, Ints
 from truing.store.controls.cache import QuestionState
 from truing.store.rows import DecisionRow
 from truing.store.salted_hashes import seal
+from truing.store.signals import SignalRow
 
 if TYPE_CHECKING:
     from truing.intake.checked_table import CheckedTable
@@ -142,6 +144,26 @@ def table_scores(
             "digest": digest,
         }
     )
+
+
+def table_signals(
+    forecaster_id: int,
+    table: CheckedTable,
+    rows: Ints,
+    decision_ids: Ints,
+    ranked: Floats | None = None,
+) -> list[SignalRow]:
+    """Make the rows that hold the signals of some of a table's rows, and their ranker's scores."""
+    if not table.signals and ranked is None:
+        return []
+    names, columns, found = [*table.signals], [each[rows] for each in table.signals.values()], []
+    for decision_id, score, *values in zip(
+        decision_ids.tolist(), cells(ranked), *columns, strict=False
+    ):
+        given = {name: each for name, each in zip(names, values, strict=True) if each is not None}
+        if given or score is not None:
+            found.append(SignalRow(decision_id, forecaster_id, score, signals_text(given)))
+    return found
 
 
 def as_insertion(columns: Mapping[str, Any]) -> Insertion:

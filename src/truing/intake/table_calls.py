@@ -19,6 +19,7 @@ from truing.inputs.table import LoadedTable
 from truing.intake import decide_table, importing
 from truing.intake.checked_table import CheckedTable, Names, read_checked_table, read_truths
 from truing.intake.dates import DateLike, read_period, read_span
+from truing.intake.import_guards import refuse_leaks
 from truing.intake.import_plan import fingerprint, plan_import, shuffled
 from truing.intake.importing import Imported, Provenance
 from truing.intake.requests import MAX_WORDING
@@ -125,6 +126,7 @@ class TableCall:
         period, until = read_period(*dates, self.now()), self._read_trained_until(trained_until)
         needs = ("amount", "time", "cluster")
         table = self._read(cohorts=cohorts, content=content, needs=needs, truth=True)
+        refuse_leaks(table.scored)
         question, repeated = table.scored.question, table.rows_sharing_an_id
         repeated = repeated[table.scored.expected.codes[repeated] >= 0]
         importing.check_one_truth_each(
@@ -184,6 +186,7 @@ class TableCall:
             model=self.model,
             cluster_hashes=cluster_hashes,
             usual_cohorts=usual,
+            signals=[*state.settings.signals, *(name for p in policies for name in p.signals)],
             **options,
         )
         if table.has_ids and isinstance(self.source, str | os.PathLike):

@@ -44,6 +44,7 @@ class Deciding(Base):
         amount: float | None = None,
         cluster: str | int | None = None,
         review: str | None = None,
+        signals: Mapping[str, Any] | None = None,
     ) -> Decision:
         """Route one item, and record the decision.
 
@@ -82,6 +83,9 @@ class Deciding(Base):
             as related. Only a keyed hash of it is stored.
         review
             Why a person must answer, whatever the score. The item goes to one, and keeps its score.
+        signals
+            What else is known of the item, such as ``{"second_agrees": True}``. Under a policy
+            with a ranker, an item that lacks one of its signals goes to a person.
 
         Returns
         -------
@@ -131,6 +135,7 @@ class Deciding(Base):
             amount=amount,
             cluster=cluster,
             review=review,
+            signals=signals,  # type: ignore[arg-type]
         )
         return self._decide([CheckedRequest.of(asked)])[0]
 

@@ -21,7 +21,7 @@ _ERASE_SECONDS = 10
 """How long a call works at clearing the files, before it leaves the rest to a later check."""
 
 _ALWAYS_KEPT = "ids, cohorts, amounts, scores, routes, times, and answers chosen from a list"
-_VALUES_KEPT = "the values of fields, and guidance published from the items"
+_VALUES_KEPT = "the values of fields and signals, and guidance published from the items"
 _SHARED_WORDING = "the wording of a request that other items or a policy share"
 _SEALED = "which Truing 0.1.0 sealed into the hash chain (`--reseal` erases it)"
 _SEALED_WORDING = f"the wording of a request, {_SEALED}"
@@ -77,7 +77,7 @@ class Erasing(Base):
         by, reason
             Who erases them and why, for the record.
         values
-            False keeps the values of the items' fields, and removes only their content.
+            False keeps the values of the items' fields and signals, and removes only their content.
         reseal
             Whether to erase even text that Truing 0.1.0 sealed into the hash chain. If the items
             have any, the chain is sealed anew from there, and its later checkpoints are lost.

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from truing.errors import InputError
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, Question
+from truing.policy.ranker import Category, Number, Ranker
 from truing.policy.rules import CostMatrix, Flag, TopK
 from truing.stats.maps import PerClass
 
@@ -15,11 +16,6 @@ from truing.stats.maps import PerClass
 def relabel_policy(policy: Policy, question: Question, forecaster: Forecaster) -> Policy:
     """Give a policy that decides as this one does, in the question's own labels and their order."""
     _check_kind(policy, question)
-    if policy.ranker is not None:
-        raise InputError(
-            "This policy ranks items by signals, which a ledger does not record. Use it with "
-            "truing apply or policy.decide, or fit one without signals."
-        )
     names = _renaming(policy.question, question)
     rule, calibration, certificate = policy.rule, policy.calibration, policy.certificate
     if isinstance(rule, Flag | TopK) and rule.answer is not None:
@@ -30,6 +26,9 @@ def relabel_policy(policy: Policy, question: Question, forecaster: Forecaster) -
             for limit in certificate.limits
         )
         certificate = dataclasses.replace(certificate, limits=limits)
+    ranker = policy.ranker and _relabel_ranker(policy.ranker, policy.question, question, names)
+    if ranker and certificate:
+        certificate = dataclasses.replace(certificate, ranker=ranker.digest)
     population = policy.population
     if population:  # The ledger knows each item's question and wording without a cohort.
         answers = tuple(names.get(answer, answer) for answer in population.answers)
@@ -58,9 +57,31 @@ def relabel_policy(policy: Policy, question: Question, forecaster: Forecaster) -
         forecaster=forecaster,
         population=population,
         rule=rule,
+        ranker=ranker,
         calibration=calibration,
         certificate=certificate,
     )
+
+
+def _relabel_ranker(
+    ranker: Ranker, fitted: Question, question: Question, names: dict[str, str]
+) -> Ranker:
+    """Give a ranker that scores the question's answers as this one scored the file's."""
+    terms: list[Number | Category] = []
+    for term in ranker.signals:
+        respelt = any(len(old) != len(new) for old, new in names.items())
+        differs = {"length": respelt, "format": fitted.locale not in (None, question.locale)}
+        if term.built_in and differs.get(term.name):
+            raise InputError(
+                f"The policy's signal {term.name!r} would read the answers to {question.name!r} "
+                "differently. Fit it again with that question's labels and locale."
+            )
+        if term.built_in and isinstance(term, Category):
+            offsets = {names.get(answer, answer): each for answer, each in term.offsets.items()}
+            terms.append(replace(term, offsets=offsets))
+        else:
+            terms.append(term)
+    return replace(ranker, signals=tuple(terms))
 
 
 def _check_kind(policy: Policy, question: Question) -> None:

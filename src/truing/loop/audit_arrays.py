@@ -59,6 +59,21 @@ def pack_ids(ids: Ints) -> bytes:
     return zlib.compress(np.diff(np.sort(ids), prepend=0).astype("<i8").tobytes(), 3)
 
 
+def pack_scores(ids: Ints, scores: Floats) -> bytes:
+    """Give a ranker's scores, which have nine decimals, in the order of `unpack_ids`.
+
+    >>> unpack_scores(pack_scores(np.array([70, 3]), np.array([0.25, np.nan])))
+    array([ nan, 0.25])
+    """
+    return np.rint(np.nan_to_num(scores[ids.argsort()], nan=-1) * 1e9).astype("<i4").tobytes()
+
+
+def unpack_scores(packed: bytes) -> Floats:
+    """Read what `pack_scores` gave."""
+    scores = np.frombuffer(packed, "<i4") / 1e9
+    return np.where(scores < 0, np.nan, scores)
+
+
 def unpack_ids(packed: bytes) -> Ints:
     """Read what `pack_ids` gave."""
     return np.frombuffer(zlib.decompress(packed), "<i8").cumsum()

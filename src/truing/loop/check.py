@@ -14,11 +14,12 @@ from truing.loop.certify.attempts import attempt_if_due
 from truing.loop.certify.audit_rates import set_audit_rates
 from truing.loop.certify.old_imports import watch_old_imports
 from truing.loop.certify.refits import refit
+from truing.loop.certify.switches import review_switch
 from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.lease import Lease
 from truing.loop.monitors.cost import watch_prices
 from truing.loop.monitors.drift import watch_traffic
-from truing.loop.monitors.early_signs import measure_slips, watch_early_signs
+from truing.loop.monitors.early_signs import measure_slips, watch_early_signs, watch_signals
 from truing.loop.monitors.errors import stop_if_unaudited, watch_errors
 from truing.loop.monitors.imports import watch_imports
 from truing.loop.monitors.monthly import record_monthly_recheck
@@ -196,7 +197,8 @@ def _examine_forecasters(turn: Turn, new_labels: NewLabels) -> None:
        need the routing that they have noted.
     3. A refit may restart a period or hold a new calibration, which changes what a proposal
        rests on and which labels an attempt may use.
-    4. Old proposals are reviewed before an attempt, whose proposal may inherit their wait.
+    4. Old proposals are reviewed before an attempt, whose proposal may inherit their wait. A
+       switch of score is weighed once every scope has had its attempt.
     5. Audit rates follow from the disputes, alarms, stops and attempts of all the steps above.
     """
     watched = _stop_where_needed(turn, new_labels)
@@ -210,11 +212,13 @@ def _examine_forecasters(turn: Turn, new_labels: NewLabels) -> None:
         watch_prices(forecaster, changed_from)
         watch_traffic(forecaster)
         watch_early_signs(forecaster)
+        watch_signals(forecaster)
         refit(forecaster)
         watch_old_imports(forecaster)
         proposals.review_proposals(forecaster, relabelled=changed_from < NEVER)
         for scope in forecaster.watched_scopes:
             attempt_if_due(forecaster, scope, changed_from)
+        review_switch(forecaster, relabelled=changed_from < NEVER)
         set_audit_rates(forecaster)
     record_monthly_recheck(turn, [*watched])
 

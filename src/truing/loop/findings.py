@@ -38,6 +38,10 @@ class AttemptEvidence(msgspec.Struct, frozen=True, kw_only=True):
     """When the first and the last of its items occurred. None for an undated one."""
     population: Population | None = None
     """The only items that it speaks for, if not all."""
+    ranker: str | None = None
+    """The digest of the ranker whose score it tested, or None for the raw confidence."""
+    lacking: float = 0.0
+    """The share of its items that have an answer, and lack one of that ranker's signals."""
 
 
 class ProposalEvidence(AttemptEvidence, frozen=True, kw_only=True):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from truing.inputs.scored import Scored
@@ -13,6 +15,7 @@ from truing.loop import queries
 from truing.loop.audit_arrays import NEVER
 from truing.loop.audits import Audits, stored_cohort
 from truing.loop.certify.schedule import LENGTH, Period
+from truing.loop.certify.trials import digest_of
 from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
 from truing.loop.queries import Detail
@@ -24,6 +27,7 @@ from truing.policy.rules import PricedRule
 from truing.policy.scopes import LACKING, MAX_SCOPES, Scopes, Stop
 from truing.stats.arrays import Bools, Ints
 from truing.store.daily import cohort_facet, scope_facet
+from truing.store.signals import read_signals
 from truing.store.times import DAY
 
 
@@ -239,9 +243,44 @@ class WatchedForecaster:
             rises=[rise for each in deciders for rise in each.rises],
         )
 
-    def scored(self, audits: Audits, rows: Bools | Ints) -> Scored:
-        """Give some audits as a labelled table, with all that its policy needs to decide them."""
-        return audits.scored(rows, self.live.cohorts, vectors=self.live.needs_vectors)
+    def scored(self, audits: Audits, rows: Bools | Ints, digest: str | None = None) -> Scored:
+        """Give some audits as a labelled table, with all that its policy needs to decide them.
+
+        With a `digest`, they are scored by that ranker. Who asks for an erasure may depend on the
+        truth, so an erased item then counts above every threshold, unless it was right.
+        """
+        live = ranker = self.live.ranker
+        if digest != digest_of(live):
+            ranker = self.memory.trials.each[digest].ranker if digest else None
+        names = {name for each in (live, ranker) if each for name in each.names}
+        scored = audits.scored(rows, self.live.cohorts, vectors=self.reads_vectors(names))
+        if not names:
+            return scored
+        given = read_signals(self.turn.tx, self.id, audits.arrays.id[rows], names)
+        scored = dataclasses.replace(scored, signals=given.columns)
+        if ranker is None:
+            return scored
+        at_worst = np.where((scored.correct == 1) | scored.refused, np.nan, 1.0)
+        score = np.where(given.erased, at_worst, ranker.score_all(scored))
+        return dataclasses.replace(scored, ranker_score=score)
+
+    def reads_vectors(self, signals: Container[str]) -> bool:
+        """Say whether its policy, or one of some signals, needs every label's probability."""
+        has_margin = "margin" in signals and self.turn.state.question.has_probability_vector
+        return self.live.needs_vectors or has_margin
+
+    def withdraw(self, scope: WatchedScope, reason: str) -> None:
+        """Drop all that a scope's attempts have found, and any proposal that rests on it."""
+        turn, found_for = self.turn, self.memory.trials.forget_findings(scope.name)
+        turn.close_proposal(self.key(scope), "overtaken", reason)
+        switch = turn.proposals.get(self.switch_key)
+        if switch and digest_of(switch.ranker) in found_for:
+            turn.close_proposal(self.switch_key, "overtaken", reason)
+
+    @property
+    def switch_key(self) -> str:
+        """The subject of a proposal to put another score in force."""
+        return f"{self.id}:switch"
 
     def key(self, scope: WatchedScope) -> str:
         """Name the subject of a scope's alarms and proposals."""

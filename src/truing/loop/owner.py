@@ -85,9 +85,7 @@ def _adopt(turn: Turn, proposal_id: int, by: str, reason: str) -> None:
         assert proposal.forecaster_id is not None
         memory = turn.memory.forecasters[proposal.forecaster_id]
         forecaster = WatchedForecaster(turn, proposal.forecaster_id, memory)
-        name = proposal.scope or "*"
-        [scope] = [each for each in forecaster.watched_scopes if each.name == name]
-        proposals.adopt(forecaster, scope, proposal, by=by, reason=reason)
+        proposals.adopt(forecaster, proposal, by=by, reason=reason)
 
 
 def decline(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
@@ -146,7 +144,7 @@ def _note_change(turn: Turn, by: str, reason: str, retire: bool) -> None:
         turn.memory.keep_forecasters(in_use)
     for forecaster in in_use.values():
         for scope in forecaster.watched_scopes:
-            turn.close_proposal(forecaster.key(scope), "overtaken", actions.CHANGE_RECORDED)
+            forecaster.withdraw(scope, actions.CHANGE_RECORDED)
             if retire and forecaster.live.certificate and forecaster.automates(scope):
                 stop(forecaster, scope, "changed")
             elif retire:

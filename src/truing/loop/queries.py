@@ -69,7 +69,7 @@ def save_memory(tx: Transaction, question: str, body: str) -> None:
 
 
 def last_id(
-    tx: Transaction, table: Literal["alarms", "answers", "decisions", "labels", "scores"]
+    tx: Transaction, table: Literal["alarms", "answers", "decisions", "labels", "scores", "signals"]
 ) -> int:
     """Return a table's highest id, or 0 if it is empty."""
     return int(tx.value(f"SELECT max(id) FROM {table}") or 0)
@@ -128,6 +128,8 @@ _OCCURRED = f"""CASE
     WHEN d.route = 'imported' AND coalesce(d.import_id, 0) NOT IN (SELECT id FROM finished_imports)
         OR coalesce({OCCURRED}, {UNDATED}) <= {{learnt_until}} THEN {BARRED}
     ELSE coalesce({OCCURRED}, {UNDATED}) END"""
+OWN_OCCURRED = _OCCURRED.format(learnt_until=_TRAINED_UNTIL)
+"""When the item of a forecaster's own decision ``d`` occurred, or `UNDATED`, or `BARRED`."""
 
 # {scorer} is the table that holds the forecaster's answer: d for its own decisions, or s for its
 # scores of items that another forecaster decided.
@@ -279,11 +281,11 @@ class AnswersAbove(NamedTuple):
     any_route: bool
 
 
-_FIRST_ID = """(SELECT min(first_id) FROM daily WHERE question = :question AND facet = 'all'
+FIRST_ID = """(SELECT min(first_id) FROM daily WHERE question = :question AND facet = 'all'
     AND day >= :first_day AND forecaster_id = :forecaster)"""
-_ABOVE = """d.forecaster_id = :forecaster AND (d.score >= :high OR d.score <= :low)
+ABOVE = """d.forecaster_id = :forecaster AND (d.score >= :high OR d.score <= :low)
     AND d.route <> 'imported' AND d.diverted IS NULL AND (:any_route OR d.route = 'automate')"""
-_FROM_OUTSIDE = "source IN ('outcome', 'import')"
+FROM_OUTSIDE = "source IN ('outcome', 'import')"
 
 
 class ContradictedAnswer(NamedTuple):
@@ -304,8 +306,8 @@ def contradicted_answers(
         f"""SELECT {column or "NULL"}, d.time > :last, d.predicted, l.value
         FROM labels l JOIN decisions d ON d.id = l.decision_id
         WHERE l.id IN (SELECT max(id) FROM labels
-                WHERE decision_id >= {_FIRST_ID} AND {_FROM_OUTSIDE} GROUP BY decision_id)
-            AND l.value <> d.predicted AND {_ABOVE}""",
+                WHERE decision_id >= {FIRST_ID} AND {FROM_OUTSIDE} GROUP BY decision_id)
+            AND l.value <> d.predicted AND {ABOVE}""",
         answers._asdict(),
     )
 
@@ -323,14 +325,14 @@ def count_answers(tx: Transaction, answers: AnswersAbove, column: ScopeColumn) -
     return tx.select(
         AnswerCount,
         f"""SELECT {column or "CAST(NULL AS TEXT)"}, d.time > :last, count(*) FROM decisions d
-        WHERE d.id >= {_FIRST_ID} AND {_ABOVE} GROUP BY 1, 2""",
+        WHERE d.id >= {FIRST_ID} AND {ABOVE} GROUP BY 1, 2""",
         answers._asdict(),
     )
 
 
 def has_outside_labels(tx: Transaction, after: int) -> bool:
     """Say whether an outcome or an imported label has been recorded since a label's id."""
-    statement = f"SELECT 1 FROM labels WHERE id > ? AND {_FROM_OUTSIDE} LIMIT 1"
+    statement = f"SELECT 1 FROM labels WHERE id > ? AND {FROM_OUTSIDE} LIMIT 1"
     return bool(tx.value(statement, (after,)))
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, Literal
 
-from truing.policy.certificate import Limit
+from truing.policy.certificate import Learning, Limit
+from truing.policy.ranker import Ranker
 from truing.result import Result
 from truing.stats.maps import Calibration
 
@@ -79,8 +80,8 @@ class Proposal(Result):
     presenter: ClassVar[str] = "truing.loop.presenting:present_proposal"
 
     id: int = 0
-    kind: Literal["certify", "lower", "recover", "settings"]
-    """A first threshold, a lower one, one after a stop, or an edit to the settings."""
+    kind: Literal["certify", "lower", "recover", "switch", "settings"]
+    """A first threshold, a lower one, one after a stop, another score, or a setting's edit."""
     question: str
     summary: str
     state: ProposalState = "open"
@@ -91,6 +92,11 @@ class Proposal(Result):
     """The threshold, with the evidence that certifies it."""
     calibration: Calibration | None = None
     """The map that comes with it, if that is new."""
+    limits: dict[str, Limit] = field(default_factory=dict)
+    """If it puts another score in force, the limits that replace all others, by scope."""
+    ranker: Ranker | None = None
+    learning: Learning | None = None
+    """That score and what its signals gained, unless it is the raw confidence."""
     evidence: dict[str, Any] = field(default_factory=dict)
     time: datetime | None = None
     opens: datetime | None = None

@@ -14,6 +14,7 @@ import msgspec
 from truing.loop import queries
 from truing.loop.audit_arrays import AUDIT_WAIT, NEVER, AuditArrays
 from truing.loop.certify.schedule import LENGTH, Period
+from truing.loop.certify.trials import Trials
 from truing.loop.monitors.detector_state import DAYS_KEPT, Crossing, DetectorState, daily_factors
 from truing.loop.monitors.queries import LabelledAutomated
 from truing.loop.monitors.steering import Rise, Steering, rises_after
@@ -177,6 +178,9 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     """Why each scope, or ``*`` for the rest, is audited at other than the usual rate."""
     rises: list[Rise] = []
     """When steering has raised its audit rates, for as long as an attempt could use the audits."""
+    trials: Trials = msgspec.field(default_factory=Trials)
+    signals_read: int = 0
+    """The id of the last signals that the early signs have taken in."""
 
     def note_rescored(self) -> None:
         """Have its scores of other forecasters' items read from now on."""
@@ -276,6 +280,10 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     def note_reviews_read(self, last_answer: int, first_day: int) -> None:
         """Note that the early signs have the answers so far, about items from `first_day` on."""
         self.reviews_read = last_answer, first_day
+
+    def note_signals_read(self, last_id: int) -> None:
+        """Note that the early signs have the signals so far."""
+        self.signals_read = last_id
 
     def note_steered(self, rates: Collection[tuple[float, float]], now: int) -> None:
         """Note the audit rates that steering has in force, each with the one that it replaces."""

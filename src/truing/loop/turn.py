@@ -8,7 +8,7 @@ The *subject* of an alarm or a proposal is a key for what it concerns, such as a
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -82,11 +82,13 @@ class Turn:
         wanted = {key: find() for key, find in self._wanted_stops.items()}
         return {key: stop for key, stop in wanted.items() if stop != in_force.get(key)}
 
-    def record(self, kind: str, summary: str, *, audits: bytes = b"", **evidence: Any) -> None:
-        """Note an action with its evidence. `audits` are the packed ids of those it rests on."""
+    def record(
+        self, kind: str, summary: str, *, packed: Mapping[str, bytes] | None = None, **evidence: Any
+    ) -> None:
+        """Note an action with its evidence. Only the ledger keeps what is `packed`."""
         action = Action(kind=kind, question=self.name, summary=summary, evidence=evidence)
         self.actions.append(action)
-        detail = {**evidence, "audits": audits} if audits else evidence
+        detail = {**evidence, **(packed or {})}
         self.later(add_event, kind, self.now, question=self.name, by=LOOP, reason=summary, **detail)
 
     def alarm(self, kind: AlarmKind, subject: object = "", **fields: Any) -> bool:

@@ -11,6 +11,7 @@ MAX_NAME = 256
 """Characters in an item's id, a model's name, or a cohort's name or value."""
 MAX_VALUE = 10_000
 """Characters in an answer, or in a reason."""
+MAX_SIGNALS = 30
 MAX_AMOUNT = 1e18
 _SHORT_FLOATS = ("float16", "float32")
 _NUMPY_FLOATS = frozenset((*_SHORT_FLOATS, "longdouble"))

@@ -19,7 +19,7 @@ from truing.policy.given import read_amount
 from truing.policy.item import CheckedScores, read_item
 from truing.policy.population import Population
 from truing.policy.question import Forecaster, Question, Record
-from truing.policy.ranker import Contribution, Ranker
+from truing.policy.ranker import Contribution, Ranker, why_unranked
 from truing.policy.rules import (
     Choice,
     CostMatrix,
@@ -305,6 +305,12 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         return priced or self.calibration.needs_vectors
 
     @property
+    def reads_vectors(self) -> bool:
+        """Whether deciding looks at each label's probability, for a rule or for a signal."""
+        has_margin = self.ranker is not None and "margin" in self.ranker.names
+        return self.needs_vectors or (has_margin and self.question.has_probability_vector)
+
+    @property
     def needs_whole_days(self) -> bool:
         """Whether a table must hold whole days, because its rows are ranked against each other."""
         return isinstance(self.rule, TopK)
@@ -421,8 +427,10 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         if self.ranker is not None:
             ranked = self.ranker.score(self.question, scores, signals)
             if math.isnan(ranked):
-                ranked, [first, *_] = None, self.ranker.explain(self.question, scores, signals)
-                outside = outside or f"The signal {first.signal!r} is missing or cannot be read."
+                ranked = None
+                outside = outside or why_unranked(
+                    self.ranker.explain(self.question, scores, signals)
+                )
         route, answer, calibrated, threshold = self._decide(
             items, lambda scopes: scopes.place_item(text, cohorts), not outside, ranked
         )
@@ -440,13 +448,15 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             ranked,
         )
 
-    def decide_all(self, scores: Scores) -> Routings:
+    def decide_all(self, scores: Scores, ranker_score: Floats | None = None) -> Routings:
         """Decide arrays of scores. For a file or a data frame, use `truing.apply`.
 
         Parameters
         ----------
         scores
             A table that was read for this policy's question.
+        ranker_score
+            What its `ranker` gave each row, if that is known already.
 
         Returns
         -------
@@ -467,7 +477,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         inside = self.population is None or self.population.rows_in(scores)
         ranked = None
         if self.ranker is not None:
-            ranked = self.ranker.score_all(scores)
+            ranked = self.ranker.score_all(scores) if ranker_score is None else ranker_score
             if (lacking := np.isnan(ranked)).any():
                 inside = inside & ~lacking
         route, answer, calibrated, threshold = self._decide(

@@ -122,9 +122,14 @@ class Contribution(NamedTuple):
     """What one signal did for one item."""
 
     signal: str
-    value: object
+    value: Any
     log_odds: float | None
     """Above 0 it speaks for the answer, and below against it. None if the signal is missing."""
+
+
+def why_unranked(explained: list[Contribution]) -> str:
+    """Name a signal for want of which an item has no score, given what `Ranker.explain` said."""
+    return f"The signal {explained[0].signal!r} is missing or cannot be read."
 
 
 class Ranker(Record, frozen=True, kw_only=True, dict=True):
@@ -147,6 +152,11 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
     def given(self) -> tuple[str, ...]:
         """The signals that a caller or a table must give."""
         return tuple(term.name for term in self.signals if not term.built_in)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All its signals, built in or given."""
+        return tuple(term.name for term in self.signals)
 
     @cached_property
     def digest(self) -> str:

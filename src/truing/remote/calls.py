@@ -75,6 +75,7 @@ class AsyncRemoteLedger:
         amount: float | None = None,
         cluster: str | int | None = None,
         review: str | None = None,
+        signals: Mapping[str, Any] | None = None,
     ) -> Decision:
         """Route one item and record the decision, as `Ledger.decide` does."""
         given = {name: value for name, value in locals().items() if name != "self"}

@@ -66,6 +66,7 @@ def _members(entry: CheckedRequest) -> dict[str, Any]:
         "content": entry.body and msgspec.Raw(entry.body),
         "attachments": entry.attachments or None,
         "review": entry.review,
+        "signals": entry.signals or None,
     }
     try:
         return {

@@ -27,7 +27,7 @@ def gain_blocks(certificate: Certificate) -> list[Block]:
         for name in learning.refused
     ]
     if learning.trained_on:
-        blocks.append(Text(f"{_gain(certificate, learning)} {_mattered(learning)}"))
+        blocks.append(Text(f"{_gain(certificate, learning)} {what_mattered(learning)}"))
     elif not learning.refused:
         blocks.append(
             Text(
@@ -66,7 +66,8 @@ def _gain(certificate: Certificate, learning: Learning) -> str:
     return f"With signals {ranked} is automated, against {raw} on confidence alone. {basis}"
 
 
-def _mattered(learning: Learning) -> str:
+def what_mattered(learning: Learning) -> str:
+    """Name the signals that helped, and those that did not."""
     helping = [
         _quoted(each.name) + (f" (more errors where it is {each.finding})" if each.finding else "")
         for each in learning.signals

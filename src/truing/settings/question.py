@@ -9,8 +9,10 @@ import msgspec
 from msgspec.structs import force_setattr, replace
 
 from truing.errors import InputError
+from truing.policy.given import MAX_SIGNALS, checked_text
 from truing.policy.question import FieldType, Forecaster, Kind, Question
 from truing.policy.scopes import Tolerance
+from truing.policy.signals import BUILT_IN
 from truing.policy.values import check_locale, label_key, truth_value
 from truing.settings.loop import QuestionLoopSettings
 from truing.settings.review import QuestionReviewSettings
@@ -44,6 +46,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     model: str | None = None
     max_error: Any = None
     cohorts: tuple[str, ...] = ()
+    signals: tuple[str, ...] = ()
     audit_rate: RateSetting | None = None
     audits_per_month: Positive | None = None
     audit_by: str | None = None
@@ -57,6 +60,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
 
     def __post_init__(self) -> None:
         force_setattr(self, "labels", _checked_labels(self.kind, self.labels))
+        force_setattr(self, "signals", _checked_signals(self.signals))
         force_setattr(self, "wording", self.wording.strip())
         force_setattr(self, "model", self.model and self.model.strip())
         if self.audit_rate is None and self.audits_per_month is None:
@@ -120,6 +124,11 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             ),
             (self.prices and self.prices == PriceSettings(), "prices has no prices in it."),
             ("\0" in "".join((self.wording, self.model or "", *self.labels)), "NUL is not text."),
+            (
+                question.values_are_erasable and "answer" in self.signals,
+                "answer cannot be a field's signal: the ranker would keep values that erasure "
+                "could not remove. Name format or length instead.",
+            ),
             (self.interim and not self.interim.has_rule, "interim needs a rule."),
             (
                 self.audit_rate is not None and self.audits_per_month,
@@ -212,6 +221,13 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
 
 
 _AUDIT_SETTINGS = ("audit_rate", "audits_per_month", "audit_by", "audit_multipliers", "new_source")
+
+
+def _checked_signals(stated: tuple[str, ...]) -> tuple[str, ...]:
+    names = {label_key(checked_text(name, "A signal's name")): name.strip() for name in stated}
+    if "" in names or len(names) < len(stated) or len(names) > MAX_SIGNALS:
+        raise InputError(f"signals takes up to {MAX_SIGNALS} names, each of them once.")
+    return tuple(key if key in BUILT_IN else name for key, name in names.items())
 
 
 def _checked_labels(kind: Kind, stated: tuple[Any, ...]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +11,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from truing.errors import NotFoundError
+from truing.policy.values import label_key
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.result import Result
@@ -24,6 +26,7 @@ from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
 _MAX_CHARACTERS = 20_000
+_SLIGHT = 0.1
 _SOURCES = {
     "automate": "the model",
     "review": "a review",
@@ -116,7 +119,13 @@ def present(case: Case) -> Document:
         lead.append(Note(f"It has {words.count(case.attachments, 'attachment')}."))
     parts = [
         Section(
-            decision.question, [_standing(decision, story), _facts(decision, story), _steps(story)]
+            decision.question,
+            [
+                _standing(decision, story),
+                _facts(decision, story),
+                *_signals(decision, story),
+                _steps(story),
+            ],
         )
         for decision, story in zip(case.decisions, case.stories, strict=True)
     ]
@@ -163,6 +172,8 @@ def _facts(decision: Decision, story: Story) -> Facts:
             facts.append(("The policy's answer", decision.answer or ""))
     if story.in_force:
         facts.append(("In force then", story.in_force))
+        if decision.ranker_score is not None:
+            facts.append(("The ranker's score", words.threshold(decision.ranker_score)))
         if decision.threshold is not None:
             facts.append(("Its threshold", words.threshold(decision.threshold)))
         drawn = "drawn" if decision.audited else "not drawn"
@@ -170,6 +181,43 @@ def _facts(decision: Decision, story: Story) -> Facts:
     if decision.amount is not None:
         facts.append(("Amount", words.money(decision.amount)))
     return Facts([*facts, *decision.cohorts.items()])
+
+
+def _signals(decision: Decision, story: Story) -> list[Block]:
+    """Show the signals, and under a ranker what each did to the item's score."""
+    weighed = {label_key(each.signal) for each in story.contributions}
+    rows = [(name, _value(value), _effect(odds)) for name, value, odds in story.contributions]
+    rows += [
+        (name, _value(value), "Not used")
+        for name, value in decision.signals.items()
+        if label_key(name) not in weighed
+    ]
+    caption = (
+        "What counted most comes first. Each is set against the average in the ranker's training."
+        if weighed
+        else ""
+    )
+    return (
+        [Table(("Signal", "Value", "Effect on the ranker's score"), rows, caption)] if rows else []
+    )
+
+
+def _value(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return (
+        words.DASH if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    )
+
+
+def _effect(log_odds: float | None) -> str:
+    if log_odds is None:
+        return "Missing or unreadable, so there is no score"
+    if abs(log_odds) < _SLIGHT:
+        return "Next to none"
+    times = f"{math.exp(min(abs(log_odds), 20)):,.1f}"
+    side = "For the answer" if log_odds > 0 else "Against the answer"
+    return f"{side}: its odds are {'multiplied' if log_odds > 0 else 'divided'} by {times}"
 
 
 def _steps(story: Story) -> Table:

@@ -91,7 +91,7 @@ def stop_cause(stop: HistoryEntry) -> str:
 
 def thresholds_text(certificate: Certificate) -> str:
     """Say what a certificate automates, and what it promises."""
-    parts = []
+    parts, score = [], "ranker's score" if certificate.ranker else "confidence"
     for limit in certificate.limits:
         if limit.threshold is not None:
             scope = words.shorten(certificate.scopes.name(limit.value))
@@ -101,7 +101,7 @@ def thresholds_text(certificate: Certificate) -> str:
                 f"{where if limit.value is None else f' for {scope}'} "
                 f"(at most {words.stated(limit.max_error)} wrong)"
             )
-    text = f"a confidence of {words.listing(parts, most=12)}"
+    text = f"a {score} of {words.listing(parts, most=12)}"
     only = certificate.population
     return f"{text}, only where {words.shorten(str(only))}" if only else text
 

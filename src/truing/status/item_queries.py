@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from truing.store.rows import DecisionRow
 from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
 
@@ -76,6 +77,12 @@ def decision_keys(tx: Transaction, item: str, question: str) -> DecisionKeys:
     statement = f"SELECT {columns(DecisionKeys)} FROM decisions WHERE item = ? AND question = ?"
     [keys] = tx.select(DecisionKeys, statement, (item, question))
     return keys
+
+
+def decision_row(tx: Transaction, decision_id: int) -> DecisionRow:
+    """Read a decision that exists."""
+    statement = f"SELECT {columns(DecisionRow)} FROM decisions WHERE id = ?"
+    return tx.select(DecisionRow, statement, (decision_id,))[0]
 
 
 class TaskRow(NamedTuple):

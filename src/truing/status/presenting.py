@@ -32,6 +32,7 @@ _PROPOSED = {
     "certify": "Start automating",
     "lower": "Automate more",
     "recover": "Automate again after the stop",
+    "switch": "Score items in a new way",
     "settings": "Loosen a setting",
 }
 _VERDICT_WORDS: dict[str, tuple[str, Tone]] = {

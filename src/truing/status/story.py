@@ -6,16 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
+
+from truing.policy.ranker import Contribution
 from truing.reports import words
 from truing.review.records import Review
 from truing.status import item_queries as queries
 from truing.status.history import HistoryEntry, read_history
 from truing.status.models import InForce, in_force
-from truing.store.controls.cache import state_under
+from truing.store.controls.cache import QuestionState, state_under
 from truing.store.daily import Window
 from truing.store.decision import Decision
 from truing.store.decision_sets import State, states
 from truing.store.reasons import cancellation
+from truing.store.signals import contributions, read_signals
 from truing.store.times import DAY, to_datetime, to_time
 from truing.store.transaction import Transaction
 
@@ -58,6 +62,8 @@ class Story:
     """What the decision's score is the probability of."""
     in_force: str | None
     """What governed the model when it decided. It is None for an imported row."""
+    contributions: list[Contribution]
+    """Under a ranker, what the confidence and each signal did. It is empty once they are erased."""
     steps: list[Step]
     """The earliest first."""
     pending: list[str]
@@ -96,9 +102,21 @@ def read_story(tx: Transaction, decision: Decision, reviews: Sequence[Review]) -
             else "that its answer is right"
         ),
         in_force=governed.sentence if governed else None,
+        contributions=_contributions(tx, state, keys, decision),
         steps=sorted(steps, key=lambda step: step.time),  # those of one instant keep this order
         pending=[_WAITS[task.purpose] for task in tasks if task.state == "open"],
     )
+
+
+def _contributions(
+    tx: Transaction, state: QuestionState, keys: queries.DecisionKeys, decision: Decision
+) -> list[Contribution]:
+    policy = state.active_policy(tx, keys.forecaster_id).policy
+    if policy.ranker is None or decision.route == "imported":
+        return []
+    if read_signals(tx, keys.forecaster_id, np.array([keys.id]), ()).erased[0]:
+        return []
+    return contributions(policy, queries.decision_row(tx, keys.id), decision.signals)
 
 
 def _quoted(answer: str) -> str:
@@ -128,6 +146,8 @@ def _decided(decision: Decision, governed: InForce | None) -> str:
         why = ": automation was stopped"
     elif governed.standing == "shadow":
         why = ": the model was in shadow"
+    elif decision.ranker_score is not None and decision.ranker_score < (decision.threshold or 0):
+        why = ": the ranker's score was under the threshold"
     return f"Sent to a person{why}{drawn}"
 
 

@@ -43,6 +43,7 @@ SEALED = {
     "scores": "decision_id forecaster_id time ?predicted score probabilities digest",
     "seeded_answers": "known_id question time reviewer team shown passed seconds",
     "settings": "question time body loosens",
+    "signals": "decision_id forecaster_id ranker_score digest",
     "trainings": "forecaster_id time actor trained_until",
 }
 """The columns that are hashed beside the id; one marked ? only in rows that have no digest.

@@ -34,7 +34,8 @@ class Decision(Result):
     refusal
         Why the model gave no usable answer, or None if it gave one.
     outside
-        Why the item is not among those that the policy is for, or None if it is.
+        Why the item went to a person whatever its score: it is not among those that the policy is
+        for, or it lacks a signal.
     review
         The reason with which the application sent it to a person, or None if it did not.
     calibrated
@@ -47,6 +48,9 @@ class Decision(Result):
         Whether the item was drawn for audit, and its chance of being drawn.
     cohorts, amount
         The item's attributes, as they were recorded.
+    signals, ranker_score
+        The signals that it came with, until they are erased. Under a policy with a ranker, the
+        score that `threshold` applies to.
     time
         When it was decided, in UTC.
     repeat
@@ -76,4 +80,6 @@ class Decision(Result):
     time: datetime
     outside: str | None = None
     review: str | None = None
+    signals: dict[str, bool | int | float | str] = field(default_factory=dict)
+    ranker_score: float | None = None
     repeat: bool = field(default=False, compare=False)

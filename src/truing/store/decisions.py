@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 
 from truing.errors import ConflictError, NotFoundError
-from truing.policy.population import Population
+from truing.policy.policy import Policy
+from truing.policy.ranker import why_unranked
 from truing.policy.values import cohort_key, without_zero_decimal
 from truing.store import summaries, tasks
 from truing.store.audit_state import AuditState
@@ -18,13 +19,16 @@ from truing.store.decision import Decision
 from truing.store.facets import Facets
 from truing.store.reasons import review_reasons
 from truing.store.rows import DecisionRow, ItemFacts
+from truing.store.signals import contributions, decoded
 from truing.store.sql import LATEST_RESOLUTION, columns
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
 _PAGE = 25_000
 _SELECT = f"""
-SELECT {columns(DecisionRow, "d")}, f.model, r.source, r.answer FROM decisions d
+SELECT {columns(DecisionRow, "d")}, f.model, r.source, r.answer, s.body, s.ranker_score
+FROM decisions d
+LEFT JOIN signals s ON s.decision_id = d.id AND s.forecaster_id = d.forecaster_id
 JOIN forecasters f ON f.id = d.forecaster_id
 LEFT JOIN resolutions r ON r.id = {LATEST_RESOLUTION}
 """
@@ -154,37 +158,44 @@ def decisions_by_id(tx: Transaction, ids: Sequence[int]) -> list[Decision]:
 
 
 def _as_decisions(tx: Transaction, rows: Sequence[Any], repeat: bool) -> list[Decision]:
-    read, populations = [], {}
-    stored = [
-        (DecisionRow._make(cells), model, source, final) for *cells, model, source, final in rows
-    ]
-    reasons = review_reasons(tx, [row.item for row, *_ in stored if row.diverted])
-    for row, model, source, final in stored:
-        population, review = None, reasons.get((row.item, row.question))
+    read, policies = [], {}
+    stored = [(DecisionRow._make(row[:-5]), row[-5:]) for row in rows]
+    reasons = review_reasons(tx, [row.item for row, _ in stored if row.diverted])
+    for row, (model, source, final, body, ranked) in stored:
+        policy, review = None, reasons.get((row.item, row.question))
         if row.route == "manual" and row.threshold is None and row.policy_version:
-            if (policy := (row.question, row.policy_version)) not in populations:
-                populations[policy] = read_policy(tx, *policy).population
-            population = populations[policy]
-        read.append(as_decision(row, model, population, review, source, final, repeat=repeat))
+            if (version := (row.question, row.policy_version)) not in policies:
+                policies[version] = read_policy(tx, *version)
+            policy = policies[version]
+        facts = row, model, policy, review, decoded(body), ranked
+        read.append(as_decision(*facts, source, final, repeat=repeat))
     return read
 
 
 def as_decision(
     row: DecisionRow,
     model: str,
-    population: Population | None,
+    policy: Policy | None,
     review: str | None,
+    signals: dict[str, Any],
+    ranker_score: float | None,
     source: str | None = None,
     final: str | None = None,
     *,
     repeat: bool = False,
 ) -> Decision:
-    """Present a row, given its policy's population, and its latest resolution if it has one."""
+    """Present a row, given any latest resolution, and its policy if the route is manual."""
     if source is None and row.route == "automate":
         source, final = "automate", row.answer
     cohorts, outside = msgspec.json.decode(row.cohorts) if row.cohorts else {}, None
-    if population and row.predicted is not None and row.route == "manual":
-        outside = population.why_outside(row.predicted, cohorts)
+    if row.route == "manual" and policy and row.predicted is not None:
+        if policy.population:
+            outside = policy.population.why_outside(row.predicted, cohorts)
+        if not outside and policy.ranker and ranker_score is None:
+            # With none, they may have been erased, and then nobody knows which one it lacked.
+            outside = "A signal is missing or cannot be read."
+            if signals:
+                outside = why_unranked(contributions(policy, row, signals))
     fields = {
         "question": row.question,
         "item": row.item,
@@ -208,6 +219,8 @@ def as_decision(
         "time": to_datetime(row.time),
         "outside": outside,
         "review": review,
+        "signals": signals,
+        "ranker_score": ranker_score,
         "repeat": repeat,
     }
     # A frozen dataclass sets its fields one call at a time, which would slow every decision.

@@ -51,7 +51,7 @@ def sealed_answers() -> dict[str, list[str]]:
 def holders() -> list[str]:
     """Name every table that holds something erasable."""
     by_item = (*CONTENT, "known_answers", "seeded_answers", "guidance")
-    return sorted({*by_item, "forecasters", *erasable()})
+    return sorted({*by_item, "forecasters", "signals", *erasable()})
 
 
 def decision_column(table: str) -> str:
@@ -134,7 +134,9 @@ def unerased(tx: Transaction, items: Sequence[str], values: bool) -> list[str]:
         UNION SELECT item FROM attachments WHERE item IN [:items] AND salt IS NOT NULL
         UNION SELECT item FROM reasons WHERE item IN [:items] AND salt IS NOT NULL
         UNION SELECT item FROM notes WHERE item IN [:items] AND salt IS NOT NULL
-        UNION SELECT item FROM decisions WHERE item IN [:items] AND :values AND salt IS NOT NULL""",
+        UNION SELECT item FROM decisions WHERE item IN [:items] AND :values AND (salt IS NOT NULL
+            OR EXISTS (SELECT 1 FROM signals s
+                WHERE s.decision_id = decisions.id AND s.salt IS NOT NULL))""",
         listed,
     )
 
@@ -148,7 +150,7 @@ class Touched:
 
 
 def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, time: int) -> Touched:
-    """Remove the items' content, attachments and notes, and with `values` their fields' values."""
+    """Remove the items' content, attachments and notes, and with `values` values and signals."""
     listed, touched = (tx.list(items),), Touched()
     for table, column in CONTENT.items():
         emptied = f"UPDATE {table} SET {column} = NULL, salt = NULL"
@@ -171,6 +173,10 @@ def erase(tx: Transaction, items: Sequence[str], values: bool, event_id: int, ti
         resolve(tx, config.question(tx, name).question, answers, time, "erasure")
     if values:
         _erase_values(tx, [decision for decision, salt, _ in rows if salt], touched)
+        emptied = "UPDATE signals SET body = NULL, salt = NULL WHERE decision_id IN [?]"
+        ids = tx.list([decision.id for decision, _, _ in rows])
+        if tx.execute(f"{emptied} AND salt IS NOT NULL", (ids,)).rowcount:
+            touched.changed.add("signals")
     records = [(item, time, values, event_id) for item in items]
     tx.insert("erasures", ("item", "time", "answers", "event_id"), records)
     return touched

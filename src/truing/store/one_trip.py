@@ -20,6 +20,7 @@ from truing.store.database import Database
 from truing.store.reasons import Reasons
 from truing.store.rows import DecisionRow
 from truing.store.salted_hashes import seal
+from truing.store.signals import SignalRow, sealed
 
 MAX_ROWS = 512
 MAX_BYTES = 4 * 2**20
@@ -43,6 +44,19 @@ _ADD_FILES = """INSERT INTO attachments (item, position, media_type, data, salt,
 _ADD_REASONS = """INSERT INTO reasons (item, question, text, salt, digest, kind, time)
     SELECT r.*, 'review', :time::bigint FROM turn, unnest(:reason_items::text[], :questions::text[],
         :reasons::text[], :reason_salts::bytea[], :reason_digests::bytea[]) r"""
+_ADD_SIGNALS = """INSERT INTO signals (decision_id, forecaster_id, ranker_score, body, salt, digest)
+    SELECT latest + s.id, forecaster, score, body, salt, digest FROM turn,
+        unnest(:signal_ids::bigint[], :forecasters::int[], :ranker_scores::float8[],
+            :signals::text[], :signal_salts::bytea[], :signal_digests::bytea[])
+        s (id, forecaster, score, body, salt, digest)"""
+_SIGNAL_COLUMNS = (
+    "signal_ids",
+    "forecasters",
+    "ranker_scores",
+    "signals",
+    "signal_salts",
+    "signal_digests",
+)
 _REASON_COLUMNS = ("reason_items", "questions", "reasons", "reason_salts", "reason_digests")
 _BODY_COLUMNS = ("body_items", "bodies", "body_salts", "body_digests")
 _FILE_COLUMNS = ("file_items", "positions", "media_types", "files", "file_salts", "file_digests")
@@ -65,7 +79,7 @@ _encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
 @cache
-def _statement(queued: bool, bodies: bool, files: bool, reasons: bool) -> str:
+def _statement(queued: bool, bodies: bool, files: bool, reasons: bool, signals: bool) -> str:
     """Write the statement. Its one row, if it wrote anything, holds the id before the first."""
     parts = ["given AS (SELECT * FROM json_populate_recordset(NULL::decisions, :rows))"]
     obstacles, following = [_ALREADY_DECIDED], []
@@ -73,6 +87,8 @@ def _statement(queued: bool, bodies: bool, files: bool, reasons: bool) -> str:
         following += [decisions.adding_audits("made"), *tasks.opening("made")]
     if reasons:
         following.append(_ADD_REASONS)
+    if signals:
+        following.append(_ADD_SIGNALS)
     if bodies or files or reasons:
         obstacles.append(contents.ERASED)
     if bodies:
@@ -101,6 +117,7 @@ def append(
     bodies: Mapping[str, str],
     attachments: Mapping[str, Sequence[Attachment]],
     reasons: Reasons,
+    signals: Sequence[SignalRow],
 ) -> bool:
     """Commit decisions that are numbered from 1, with their items' content, and say if it did.
 
@@ -117,16 +134,19 @@ def append(
         "items": [*bodies, *attachments, *(item for item, _ in reasons)],
     }
     if bodies:
-        sealed = [(item, body, *seal(body)) for item, body in bodies.items()]
-        parameters.update(zip(_BODY_COLUMNS, map(list, zip(*sealed, strict=True)), strict=True))
+        texts = [(item, body, *seal(body)) for item, body in bodies.items()]
+        parameters.update(zip(_BODY_COLUMNS, map(list, zip(*texts, strict=True)), strict=True))
     if files:
         listed = [(item, at, f.media_type, f.data, *seal(f.data)) for item, at, f in files]
         parameters.update(zip(_FILE_COLUMNS, map(list, zip(*listed, strict=True)), strict=True))
     if reasons:
         given = [(*key, text, *seal(text)) for key, text in reasons.items()]
         parameters.update(zip(_REASON_COLUMNS, map(list, zip(*given, strict=True)), strict=True))
+    if signals:
+        columns = map(list, zip(*sealed(signals), strict=True))
+        parameters.update(zip(_SIGNAL_COLUMNS, columns, strict=True))
     queued = any(row.audited or row.route != "automate" for row in rows)
-    statement = _statement(queued, bool(bodies), bool(files), bool(reasons))
+    statement = _statement(queued, bool(bodies), bool(files), bool(reasons), bool(signals))
     latest = database.write_at_once([(statement, parameters)])
     if latest is None:
         return False

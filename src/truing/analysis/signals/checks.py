@@ -44,7 +44,7 @@ def check_signals(scored: Scored, names: Sequence[str]) -> None:
                 f"{scored.source} has no column {name!r}, and to work that signal out {lack}."
             )
     for name, column in scored.signals.items():
-        if len(scored) and not _filled(column).any():
+        if len(scored) and not is_filled(column).any():
             raise InputError(
                 f"The signal {name!r} is empty in every row, so every item would go to a person. "
                 "Leave it out of --signals."
@@ -69,13 +69,14 @@ def leaks(scored: Scored) -> dict[str, str]:
     rows = np.flatnonzero(scored.labelled)
     some = scored.take(rows[:: len(rows) // _MOST_ROWS + 1])
     signs = {
-        name: _follows_labelling(_filled(column), scored) or _follows_truth(some, name)
+        name: _follows_labelling(is_filled(column), scored) or _follows_truth(some, name)
         for name, column in scored.signals.items()
     }
     return {name: sign for name, sign in signs.items() if sign}
 
 
-def _filled(column: Floats | Coded) -> Bools:
+def is_filled(column: Floats | Coded) -> Bools:
+    """Mark the rows that have a signal."""
     if isinstance(column, Coded):
         return np.asarray(each_value(column, lambda text: bool(as_category(text))) == 1)
     return ~np.isnan(column)
@@ -92,7 +93,7 @@ def _follows_labelling(filled: Bools, scored: Scored) -> str | None:
 
 def _follows_truth(labelled: Scored, name: str) -> str | None:
     """Say how a signal tells, all but faultlessly, which labelled rows are wrong."""
-    filled = _filled(labelled.signals[name])
+    filled = is_filled(labelled.signals[name])
     if _tells(filled.astype(np.intp), labelled.correct == 0, labelled.correct == 0):
         return "whether it is filled in says whether the model was right"
     rows = labelled.take(filled)

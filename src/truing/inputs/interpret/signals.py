@@ -14,11 +14,11 @@ from truing.inputs.formats.headers import Header, header_key
 from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.layout import Layout, label_of_column, role_of
 from truing.inputs.table import LoadedTable
+from truing.policy.given import MAX_SIGNALS
 from truing.policy.scores import Coded
 from truing.policy.signals import BUILT_IN, numbers_in, written_number
 from truing.stats.arrays import Floats
 
-MAX_SIGNALS = 30
 LEAK_REMEDY = (
     "Nobody knows that when an item is decided, so the certificate would not hold. Leave it out "
     "of --signals."

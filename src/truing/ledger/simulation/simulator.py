@@ -84,10 +84,9 @@ class Simulator:
             raise InputError(f"The settings have no question {name!r} to simulate. {hint}")
         if len({stream.name for stream in streams}) < len(streams):
             raise InputError("Streams name their items, so each needs a name of its own.")
-        questions = {name: each.question(name) for name, each in file.questions.items()}
         rng, self._reviewer_rng = np.random.default_rng(seed), random.Random(seed)
         self._traffic = {
-            stream.name: SimulatedTraffic(stream, questions, rng) for stream in streams
+            stream.name: SimulatedTraffic(stream, file.questions, rng) for stream in streams
         }
         self.days: dict[str, list[SimulatedDay]] = {
             n: [] for stream in streams for n in stream.questions

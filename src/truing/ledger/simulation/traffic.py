@@ -14,8 +14,8 @@ from truing.errors import InputError
 from truing.inputs.options import ReadOptions
 from truing.inputs.read import Source, read_scored
 from truing.inputs.scored import Scored
-from truing.policy.question import Question
 from truing.policy.scores import Coded
+from truing.settings.question import QuestionSettings
 from truing.stats.arrays import Bools, Floats, Ints
 
 Texts = NDArray[np.object_]
@@ -72,7 +72,8 @@ class Stream:
     Parameters
     ----------
     questions
-        A labelled table for each question. The same row of each is the same item.
+        A labelled table for each question. The same row of each is the same item. It needs a
+        column for each of the question's ``signals``.
     per_day
         How many items arrive each day.
     name
@@ -138,13 +139,17 @@ class SimulatedBatch(NamedTuple):
 class _ModelTable:
     """One model's answers to one question, for every row."""
 
-    def __init__(self, source: Source, question: Question, stream: Stream, first: bool) -> None:
+    def __init__(
+        self, source: Source, name: str, settings: QuestionSettings, stream: Stream, first: bool
+    ) -> None:
+        question = settings.question(name)
         self.scored = scored = read_scored(
             source,
             ReadOptions.of(**stream.reading),
             question=question,
             cohorts=stream.cohorts,
             keep=stream.content if first else (),
+            signals=settings.signals,
             needs=("amount",),
         )
         self.truth, self.predicted = _texts(scored.expected), _texts(scored.predicted)
@@ -176,6 +181,11 @@ def _as_table(scored: Scored, predicted: Texts) -> pl.DataFrame:
         numbers |= {f"p_{label}": column for label, column in vectors}
     if scored.amount is not None:
         numbers["amount"] = scored.amount
+    for name, signal in scored.signals.items():
+        if isinstance(signal, Coded):
+            texts[name] = _texts(signal)
+        elif name not in texts:
+            numbers[name] = signal
     return pl.DataFrame(
         [pl.Series(name, column.tolist(), pl.String) for name, column in texts.items()]
         + [pl.Series(name, column, nan_to_null=True) for name, column in numbers.items()]
@@ -195,13 +205,13 @@ class SimulatedTraffic:
     """A stream as it runs. It remembers every item, so that reviewers can be simulated later."""
 
     def __init__(
-        self, stream: Stream, questions: Mapping[str, Question], rng: np.random.Generator
+        self, stream: Stream, settings: Mapping[str, QuestionSettings], rng: np.random.Generator
     ) -> None:
         self.stream, self._rng = stream, rng
         versions: list[Stream | ModelChange] = [stream, *stream.changes]
         self._model_tables = {
             version.model: {
-                name: _ModelTable(source, questions[name], stream, first=not at)
+                name: _ModelTable(source, name, settings[name], stream, first=not at)
                 for at, (name, source) in enumerate(version.questions.items())
             }
             for version in versions
@@ -211,7 +221,7 @@ class SimulatedTraffic:
         self._votes = None
         if stream.votes is not None:
             [question] = stream.questions
-            running = stream.votes.select(questions[question].labels).to_numpy().cumsum(axis=1)
+            running = stream.votes.select(settings[question].labels).to_numpy().cumsum(axis=1)
             self._votes = running / running[:, -1:]
 
     def _labelled_rows(self) -> tuple[Ints, Floats | None]:

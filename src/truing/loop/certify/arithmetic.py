@@ -81,7 +81,7 @@ def share_risk(held: Mapping[str, float], scopes: Iterable[str]) -> dict[str, fl
 
 
 def _candidates(scored: Scored, eligible: Bools | None) -> Floats:
-    """Give the confidence of the items that a threshold could automate, and NaN for the rest."""
+    """Give the score of the items that a threshold could automate, and NaN for the rest."""
     if eligible is None:
-        return scored.confidence
-    return np.where(eligible, scored.confidence, np.nan)
+        return scored.ranking
+    return np.where(eligible, scored.ranking, np.nan)

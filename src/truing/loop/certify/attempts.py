@@ -13,16 +13,19 @@ from truing.analysis.certification import share_of, would_automate
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.inputs.scored import Scored
 from truing.loop import queries
-from truing.loop.audit_arrays import BARRED, UNDATED
+from truing.loop.audit_arrays import BARRED, UNDATED, pack_ids, pack_scores, unpack_ids
 from truing.loop.audits import Audits
 from truing.loop.certify import doubts
 from truing.loop.certify.arithmetic import certify_attempt, choose_start_threshold, share_risk
 from truing.loop.certify.complete_days import fair_sample
 from truing.loop.certify.label_origins import describe_labels
 from truing.loop.certify.old_imports import rests_on_old_import
-from truing.loop.certify.proposals import fingerprint
+from truing.loop.certify.proposals import fingerprint, must_replace
+from truing.loop.certify.rankers import ranker_to_test
 from truing.loop.certify.refits import first_calibration
 from truing.loop.certify.schedule import RISK, Attempt
+from truing.loop.certify.signal_queries import last_expired
+from truing.loop.certify.trials import RAW, digest_of
 from truing.loop.findings import AttemptEvidence, ProposalEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
@@ -47,7 +50,8 @@ def attempt_if_due(forecaster: WatchedForecaster, scope: WatchedScope, changed_f
     period = memory.period
     period.allow_for(float(turn.settings.loop.shared_mistakes), turn.now)
     period.size(memory.max_error, turn.audit_rate * scope.volume)
-    if forecaster.key(scope) not in turn.proposals:
+    has_findings = forecaster.memory.trials.has_findings(scope.name)
+    if forecaster.key(scope) not in turn.proposals and not has_findings:
         period.forget_settled_attempt()
     since = period.reads_from(changed_from, turn.now)
     if scopes is None or since is None or _is_frozen(forecaster, scope):
@@ -68,10 +72,15 @@ def attempt_if_due(forecaster: WatchedForecaster, scope: WatchedScope, changed_f
         to_show = _tolerance_to_show(forecaster, scope, audits, rows)
         return choose_start_threshold(scored, _eligible(forecaster, scored), max_error=to_show)
 
-    if found := period.advance(arrays, counted, turn.now, choose_start):
+    earlier = period.attempt
+    found = period.advance(arrays, counted, turn.now, choose_start)
+    if (latest := period.attempt) and latest is not earlier:
+        own = within[np.isin(arrays.id, unpack_ids(latest.audits))]
+        latest.ranker = ranker_to_test(forecaster, scope, audits, own)
+    if found:
         attempt, rows = found
         if (arrays.occurred[rows] == BARRED).any():
-            turn.close_proposal(forecaster.key(scope), "overtaken", actions.TRAINED_ON_LABELS)
+            forecaster.withdraw(scope, actions.TRAINED_ON_LABELS)
         elif len(rows):
             _certify(forecaster, scope, attempt, audits, within[rows])
 
@@ -118,18 +127,57 @@ def _is_frozen(forecaster: WatchedForecaster, scope: WatchedScope) -> bool:
 def _certify(
     forecaster: WatchedForecaster, scope: WatchedScope, attempt: Attempt, audits: Audits, rows: Ints
 ) -> None:
-    turn, memory, scored = forecaster.turn, scope.memory, forecaster.scored(audits, rows)
-    unresolved = int(scored.unresolved.sum())
-    if not attempt.note_tally(int((scored.correct != 1).sum()), unresolved):
+    """Test the raw confidence and any ranker. Only the score in force has a proposal per scope."""
+    turn, trials, scored = (
+        forecaster.turn,
+        forecaster.memory.trials,
+        forecaster.scored(audits, rows),
+    )
+    if not attempt.note_tally(int((scored.correct != 1).sum()), int(scored.unresolved.sum())):
         return
+    tests = {RAW: (rows, scored)}
+    if attempt.ranker and (trial := trials.each.get(attempt.ranker)):
+        fresh = rows[audits.arrays.occurred[rows] > trial.shaped_until]
+        fresh = fresh[audits.arrays.id[fresh] > last_expired(turn.tx)]
+        if len(fresh):
+            tests[attempt.ranker] = fresh, forecaster.scored(audits, fresh, attempt.ranker)
+    trials.forget_findings(scope.name)
+    live = digest_of(forecaster.live.ranker)
+    for digest, (own, scored) in tests.items():
+        limit, evidence, doubt = _test(forecaster, scope, attempt, audits, own, scored, digest)
+        threshold = None if doubt else limit.threshold
+        if threshold is not None and (live or attempt.ranker):
+            finding = _proposal(forecaster, scope, limit, scored, evidence)
+            trials.note_finding(digest, scope.name, finding)
+        if digest != live:
+            continue
+        if threshold is None or not _gains(forecaster, scope, limit, scored):
+            turn.close_proposal(forecaster.key(scope), "overtaken", actions.NEWER_ATTEMPT)
+        elif scope.memory.offer(attempt.number, threshold):
+            proposal = _proposal(forecaster, scope, limit, scored, evidence)
+            turn.propose(forecaster.key(scope), proposal)
+
+
+def _test(
+    forecaster: WatchedForecaster,
+    scope: WatchedScope,
+    attempt: Attempt,
+    audits: Audits,
+    rows: Ints,
+    scored: Scored,
+    digest: str,
+) -> tuple[Limit, AttemptEvidence, str | None]:
+    """Test one score, and record that. Give what it certifies, and anything against it."""
+    turn, memory, ids = forecaster.turn, scope.memory, audits.arrays.id[rows]
+    start = 1.0 if digest else attempt.start_threshold
     risk_share, occurred = _risk_share(forecaster, scope), audits.arrays.occurred[rows]
     found = certify_attempt(
         scored,
         _eligible(forecaster, scored),
         max_error=_tolerance_to_show(forecaster, scope, audits, rows),
-        start_threshold=attempt.start_threshold,
+        start_threshold=start,
         period=memory.period,
-        risk_share=risk_share,
+        risk_share=risk_share / 2 if attempt.ranker else risk_share,
     )
     limit = Limit.of(found, scope.value, describe_labels(turn.tx, audits, rows))
     evidence = AttemptEvidence(
@@ -138,16 +186,18 @@ def _certify(
         period=to_datetime(memory.period.began),
         first_drawn=to_datetime(attempt.first),
         last_drawn=to_datetime(attempt.last),
-        last_id=int(audits.arrays.id[rows[occurred == occurred.max()]].max()),
+        last_id=int(ids[occurred == occurred.max()].max()),
         labels=len(scored),
-        unresolved=unresolved,
-        walked_from=attempt.start_threshold,
+        unresolved=int(scored.unresolved.sum()),
+        walked_from=start,
         tested_max_error=limit.max_error,
         tested_confidence_level=limit.confidence_level,
         shared_mistakes=memory.period.shared_mistakes,
         first_occurred=_when(int(occurred.min())),
         last_occurred=_when(int(occurred.max())),
         population=forecaster.base_policy.population,
+        ranker=digest or None,
+        lacking=share_of(np.isnan(scored.ranking) & ~scored.refused, scored.weights),
     )
     # What passed at a stricter tolerance and level holds at those that the owner asked for.
     limit = replace(limit, max_error=memory.max_error, confidence_level=1 - RISK * risk_share)
@@ -155,27 +205,26 @@ def _certify(
     if limit.threshold is not None:
         doubt = (
             actions.labels_refused(why_labels_cannot_certify(scored))
+            or doubts.leaking_signal(forecaster, scored, digest)
             or doubts.rescoring_bias(forecaster, evidence)
             or doubts.later_errors(forecaster, scope, limit, evidence, audits)
             or doubts.overturned_answers(forecaster, scope, limit, evidence)
         )
         if not doubt and audits.doors.imported[rows].any():
             doubt = doubts.latest_imported_rows(forecaster, limit, scored, occurred)
+    packed = {"audits": pack_ids(ids)}
+    if digest:  # so that a pack can be worked out again once the signals are erased
+        packed["ranker_scores"] = pack_scores(ids, scored.ranking)
     turn.record(
         "attempt",
-        actions.attempted(
-            forecaster.title(scope), attempt.number, len(scored), limit.threshold, doubt
-        ),
-        audits=attempt.audits,
+        actions.attempted(forecaster.title(scope), evidence, limit.threshold, doubt),
+        packed=packed,
         last_label=queries.last_id(turn.tx, "labels"),
         limit=limit,
         **asdict(evidence),
         **forecaster.about(scope),
     )
-    if limit.threshold is None or doubt or not _gains(forecaster, scope, limit, scored):
-        turn.close_proposal(forecaster.key(scope), "overtaken", actions.NEWER_ATTEMPT)
-    elif memory.offer(attempt.number, limit.threshold):
-        turn.propose(forecaster.key(scope), _proposal(forecaster, scope, limit, scored, evidence))
+    return limit, evidence, doubt
 
 
 def _when(occurred: int) -> datetime | None:
@@ -192,12 +241,7 @@ def _gains(
     forecaster: WatchedForecaster, scope: WatchedScope, limit: Limit, scored: Scored
 ) -> bool:
     """Say whether a limit is worth proposing: it ends a stop, is a first, or automates more."""
-    if (
-        scope.memory.stopped
-        or not forecaster.live.certificate
-        or forecaster.memory.next_calibration
-        or rests_on_old_import(forecaster, scope)
-    ):
+    if must_replace(forecaster, scope):
         return True
     return limit.automation_rate >= _automated_now(forecaster, scored) + _MIN_GAIN
 

@@ -8,10 +8,12 @@ import numpy as np
 
 from truing.analysis.certification import would_automate
 from truing.analysis.latest import latest_errors
+from truing.analysis.signals.checks import leaks
 from truing.inputs.scored import Scored
 from truing.loop import queries
 from truing.loop.audit_arrays import UNDATED, AuditArrays
 from truing.loop.audits import Audits, scope_place
+from truing.loop.certify import signal_queries
 from truing.loop.certify.complete_days import fair_sample
 from truing.loop.certify.schedule import LENGTH, RISK
 from truing.loop.findings import AttemptEvidence
@@ -27,6 +29,7 @@ from truing.store.times import DAY, to_time
 
 _CLEARLY = 0.01
 """The p-value under which overturned answers are clearly over the tolerance."""
+_MOST_SCORED = 20_000
 
 
 def rescoring_bias(forecaster: WatchedForecaster, evidence: AttemptEvidence) -> str | None:
@@ -43,6 +46,14 @@ def rescoring_bias(forecaster: WatchedForecaster, evidence: AttemptEvidence) -> 
     if harder and fisher_p_value(errors, audits) < 0.001:
         return actions.unscored_are_harder(unscored.audits)
     return None
+
+
+def leaking_signal(forecaster: WatchedForecaster, scored: Scored, digest: str) -> str | None:
+    """Say so if the audits show that one of a ranker's signals gives away the truth."""
+    if not digest or not (ranker := forecaster.memory.trials.each[digest].ranker):
+        return None
+    found = (each for each in leaks(scored).items() if each[0] in ranker.given)
+    return next((actions.signal_leaks(*each) for each in found), None)
 
 
 def latest_imported_rows(
@@ -62,7 +73,7 @@ def latest_imported_rows(
 
 def _accepted(forecaster: WatchedForecaster, scored: Scored, threshold: float) -> Bools:
     """Mark the audits that a threshold would automate."""
-    accepted = scored.confidence >= threshold
+    accepted = scored.ranking >= threshold
     if (eligible := would_automate(forecaster.base_policy, scored)) is not None:
         accepted &= eligible
     return accepted
@@ -96,7 +107,7 @@ def later_errors(
     fair = fair_sample(audits.arrays.take(rows), audits.doors.take(rows), limit.max_error)
     order = np.argsort(occurred[rows], kind="stable")
     rows, fair = rows[order], fair[order]
-    scored, arrays = forecaster.scored(audits, rows), audits.arrays.take(rows)
+    scored, arrays = forecaster.scored(audits, rows, evidence.ranker), audits.arrays.take(rows)
     accepted = _accepted(forecaster, scored, limit.threshold)
     wrong = arrays.resolved & (scored.correct != 1)
     for read in (accepted & fair, accepted):
@@ -131,8 +142,8 @@ def overturned_answers(
 
     The attempt's own days are also judged apart, since later outcomes may not have come yet.
     """
-    turn, scopes, question = forecaster.turn, forecaster.scopes, forecaster.turn.state.question
-    assert scopes and limit.threshold is not None
+    turn, question = forecaster.turn, forecaster.turn.state.question
+    assert limit.threshold is not None
     first = to_time(evidence.first_occurred) if evidence.first_occurred else turn.now - LENGTH
     answers = queries.AnswersAbove(
         question=turn.name,
@@ -144,6 +155,23 @@ def overturned_answers(
         # Which items a rule would have chosen is known only where it ran.
         any_route=forecaster.base_policy.rule is None,
     )
+    if evidence.ranker:
+        every = answers._replace(high=0)
+        wrong, total = _count_by_ranker(forecaster, scope, every, evidence.ranker, limit.threshold)
+    else:
+        wrong, total = _count_by_confidence(forecaster, scope, answers)
+    for errors, among in zip(wrong.cumsum(), total.cumsum(), strict=True):
+        if errors and Tally.of_counts(errors, among).lower(_CLEARLY) > limit.max_error:
+            return actions.answers_overturned(int(errors), int(among))
+    return None
+
+
+def _count_by_confidence(
+    forecaster: WatchedForecaster, scope: WatchedScope, answers: queries.AnswersAbove
+) -> tuple[Floats, Floats]:
+    """Count a scope's overturned answers, and all of them: in the attempt's days, and later."""
+    turn, scopes, question = forecaster.turn, forecaster.scopes, forecaster.turn.state.question
+    assert scopes
     column: queries.ScopeColumn = None
     if scopes.each:
         column = "cohorts" if scopes.cohort else "predicted"
@@ -151,12 +179,39 @@ def overturned_answers(
     for row in queries.contradicted_answers(turn.tx, answers, column):
         if scope_place(scopes, row.scope) == scope.place:
             wrong[int(row.later)] += not question.same(row.predicted, row.label)
-    if not wrong.any():
-        return None
-    for counted in queries.count_answers(turn.tx, answers, column):
+    for counted in queries.count_answers(turn.tx, answers, column) if wrong.any() else ():
         if scope_place(scopes, counted.scope) == scope.place:
             total[int(counted.later)] += counted.answers
-    for errors, among in zip(wrong.cumsum(), total.cumsum(), strict=True):
-        if errors and Tally.of_counts(errors, among).lower(_CLEARLY) > limit.max_error:
-            return actions.answers_overturned(int(errors), int(among))
-    return None
+    return wrong, total
+
+
+def _count_by_ranker(
+    forecaster: WatchedForecaster,
+    scope: WatchedScope,
+    answers: queries.AnswersAbove,
+    digest: str,
+    threshold: float,
+) -> tuple[Floats, Floats]:
+    """Do the same above a ranker's threshold. Of much traffic, only a sample is scored."""
+    tx, scopes = forecaster.turn.tx, forecaster.scopes
+    assert scopes
+
+    def count(items: Audits, *, wrong_only: bool) -> Floats:
+        rows = (items.places(scopes) == scope.place) & (items.arrays.id > expired)
+        if not rows.any():
+            return np.zeros(2)
+        scored = forecaster.scored(items, rows, digest)
+        counted = _accepted(forecaster, scored, threshold) & (
+            (scored.correct == 0) | (not wrong_only)
+        )
+        later = items.arrays.time[rows][counted] > answers.last
+        return np.bincount(later, minlength=2).astype(np.float64)
+
+    question, expired = forecaster.turn.state.question, signal_queries.last_expired(tx)
+    contradicted = signal_queries.contradicted_columns(tx, answers)
+    wrong = count(Audits(question, contradicted), wrong_only=True)
+    if not wrong.any():
+        return wrong, wrong
+    items = sum(each.answers for each in queries.count_answers(tx, answers, None))
+    sample = Audits(question, signal_queries.sampled_columns(tx, answers, _MOST_SCORED / items))
+    return wrong, np.maximum(count(sample, wrong_only=False) * items / len(sample.arrays.id), wrong)

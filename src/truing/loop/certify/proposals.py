@@ -12,6 +12,7 @@ from truing.loop import queries
 from truing.loop.certify.doubts import later_errors, overturned_answers
 from truing.loop.certify.old_imports import rests_on_old_import
 from truing.loop.certify.schedule import LENGTH, RISK
+from truing.loop.certify.trials import RAW, digest_of
 from truing.loop.findings import ProposalEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
@@ -49,21 +50,52 @@ def review_proposals(forecaster: WatchedForecaster, *, relabelled: bool) -> None
     for key, proposal in list(turn.proposals.items()):
         if proposal.forecaster_id != forecaster.id:
             continue
-        if reason := _overtaken(forecaster, scopes.get(key), proposal, relabelled):
+        reason = None  # a switch has its own review
+        if key != forecaster.switch_key:
+            scope = scopes.get(key)
+            reason = _gains_nothing(forecaster, scope, proposal)
+            reason = reason or why_overtaken(forecaster, scope, proposal, relabelled)
+        if reason:
             turn.close_proposal(key, "overtaken", reason)
         elif proposal.state == "waiting" and proposal.opens and to_time(proposal.opens) <= turn.now:
             turn.proposals[key] = dataclasses.replace(proposal, state="open")
             turn.later(storage.open_proposal, proposal, turn.now)
 
 
-def _overtaken(
+def must_replace(forecaster: WatchedForecaster, scope: WatchedScope) -> bool:
+    """Say whether any sound threshold is better than what a scope has."""
+    return bool(
+        scope.memory.stopped
+        or not forecaster.live.certificate
+        or forecaster.memory.next_calibration
+        or rests_on_old_import(forecaster, scope)
+    )
+
+
+def _gains_nothing(
+    forecaster: WatchedForecaster, scope: WatchedScope | None, proposal: Proposal
+) -> str | None:
+    """Say so if a threshold is on another score than that in force, or is no lower than it."""
+    evidence, limit = ProposalEvidence.of(proposal), proposal.limit
+    assert limit and limit.threshold is not None
+    if (evidence.ranker or RAW) != digest_of(forecaster.live.ranker):
+        return actions.SCORE_CHANGED
+    if scope is None or evidence.basis != fingerprint(forecaster, scope):
+        return None
+    current = None if must_replace(forecaster, scope) else forecaster.threshold(scope)
+    return actions.NO_GAIN if current is not None and current <= limit.threshold else None
+
+
+def why_overtaken(
     forecaster: WatchedForecaster, scope: WatchedScope | None, proposal: Proposal, relabelled: bool
 ) -> str | None:
-    """Say why a proposal may no longer be approved, or return None if it may."""
+    """Say why a threshold's evidence no longer holds, or return None if it does."""
     limit, evidence = proposal.limit, ProposalEvidence.of(proposal)
     assert limit and limit.threshold is not None
     if scope is None or evidence.basis != fingerprint(forecaster, scope):
         return actions.BASIS_CHANGED
+    if scope.memory.stopped and proposal.kind != "recover":  # it has inherited a stop
+        return actions.STOPPED_SINCE
     turn = forecaster.turn
     if evidence.shared_mistakes != turn.settings.loop.shared_mistakes:
         return actions.MARGIN_CHANGED
@@ -71,40 +103,42 @@ def _overtaken(
         return actions.BASIS_CHANGED
     if to_time(evidence.last_occurred or evidence.last_drawn) < turn.now - LENGTH:
         return actions.LABELS_TOO_OLD
-    current = None if scope.memory.stopped else forecaster.threshold(scope)
-    if (
-        current is not None
-        and current <= limit.threshold
-        and not forecaster.memory.next_calibration
-        and not rests_on_old_import(forecaster, scope)
-    ):
-        return actions.NO_GAIN
     doubt = later_errors(forecaster, scope, limit, evidence) if relabelled else None
     if not doubt and queries.has_outside_labels(turn.tx, turn.last_label_seen):
         doubt = overturned_answers(forecaster, scope, limit, evidence)
     return doubt and actions.newer_evidence(doubt)
 
 
-def adopt(
-    forecaster: WatchedForecaster, scope: WatchedScope, proposal: Proposal, *, by: str, reason: str
-) -> None:
-    """Publish a proposal's threshold, and lift any stop in its scope."""
+def adopt(forecaster: WatchedForecaster, proposal: Proposal, *, by: str, reason: str) -> None:
+    """Publish a proposal's thresholds, and lift any stop in the scopes that it has one for."""
     turn, memory = forecaster.turn, forecaster.memory
-    assert proposal.limit
-    evidence = ProposalEvidence.of(proposal)
+    scopes = {each.name: each for each in forecaster.watched_scopes}
+    if proposal.limits:
+        subject, ranker = forecaster.switch_key, proposal.ranker
+        findings = memory.trials.each[digest_of(ranker)].found
+    else:
+        name = proposal.scope or "*"
+        subject, ranker = forecaster.key(scopes[name]), forecaster.base_policy.ranker
+        findings = {name: proposal}
+    certificate = _certificate(forecaster, proposal)
     policy = replace(
         forecaster.base_policy,
-        certificate=_certificate(forecaster, proposal.limit),
+        ranker=ranker,
+        certificate=dataclasses.replace(certificate, ranker=ranker.digest if ranker else None),
         evidence={"proposal": proposal.id, "scope": proposal.scope} | proposal.evidence,
     )
     if proposal.calibration and not forecaster.has_policy:
         policy = replace(policy, calibration=proposal.calibration)
-    if scope.memory.stopped == "breach":  # the incident's labels do not describe the present
-        turn.memory.retire_labels_before(to_time(evidence.first_occurred or evidence.first_drawn))
-        memory.restart_calibration(turn.memory.labels_from)
-    scope.memory.adopt(proposal.limit.automation_rate, turn.now, turn.last_decision)
+    for name, finding in findings.items():
+        assert finding.limit
+        own, evidence = scopes[name].memory, ProposalEvidence.of(finding)
+        if own.stopped == "breach":  # the incident's labels do not describe the present
+            first = evidence.first_occurred or evidence.first_drawn
+            turn.memory.retire_labels_before(to_time(first))
+            memory.restart_calibration(turn.memory.labels_from)
+        own.adopt(finding.limit.automation_rate, turn.now, turn.last_decision)
     memory.hold_calibration(None)
-    del turn.proposals[forecaster.key(scope)]
+    del turn.proposals[subject]
 
     def publish(tx: Transaction) -> None:
         version = publish_policy(
@@ -116,13 +150,14 @@ def adopt(
     turn.later(publish)
 
 
-def _certificate(forecaster: WatchedForecaster, limit: Limit) -> Certificate:
-    """Join a new limit to those that still hold. A scope without one is listed as empty.
+def _certificate(forecaster: WatchedForecaster, proposal: Proposal) -> Certificate:
+    """Join new limits to those that still hold. A scope without one is listed as empty.
 
     Left out, it would fall under the threshold for all the rest, which was not shown for it.
     """
-    scopes, live = forecaster.scopes, forecaster.live.certificate
-    assert scopes
+    scopes, limit = forecaster.scopes, proposal.limit
+    live = None if proposal.limits else forecaster.live.certificate
+    assert scopes and limit
     limits = {
         _key(value): Limit(
             threshold=None,
@@ -139,6 +174,7 @@ def _certificate(forecaster: WatchedForecaster, limit: Limit) -> Certificate:
         # A new limit for all the rest covers the scopes that the tolerance no longer names.
         held = {_key(each.value): each for each in live.limits}
         limits |= {k: v for k, v in held.items() if k in limits or limit.value is not None}
+    limits |= {_key(each.value): each for each in proposal.limits.values()}
     del limits[_key(limit.value)]
     empty = Certificate(
         threshold=None,
@@ -148,6 +184,7 @@ def _certificate(forecaster: WatchedForecaster, limit: Limit) -> Certificate:
         limits=tuple(limits.values()),
         cohort=scopes.cohort,
         population=forecaster.base_policy.population,
+        learning=live.learning if live and live.ranker else proposal.learning,
     )
     return empty.with_limit(limit)
 

@@ -68,6 +68,8 @@ class Attempt(msgspec.Struct, kw_only=True):
     """Whether it has been run, though some of its audits may have been unresolved."""
     tally: tuple[int, int] | None = None
     """Its audits that were not right, and those unresolved, when it was last run."""
+    ranker: str | None = None
+    """The digest of the ranker that it tests beside the raw confidence. Each gets half its risk."""
 
     def note_tally(self, not_right: int, unresolved: int) -> bool:
         """Note what it is run on. Return False if its last run was on the same."""

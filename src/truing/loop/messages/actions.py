@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from truing.analysis.refit import CalibrationTrial
 from truing.loop.findings import AttemptEvidence
-from truing.policy.certificate import Limit
+from truing.policy.certificate import Learning, Limit
 from truing.reports import words
 from truing.reports.certificate import origin_sentence
+from truing.reports.signals import what_mattered
 from truing.stats.intervals import Rate
 
 # Why a proposal was overtaken.
@@ -23,6 +24,8 @@ MARGIN_CHANGED = "The margin for shared mistakes has changed since."
 TRAINED_ON_LABELS = "The model has since been declared to have learnt from some of its labels."
 LABELS_TOO_OLD = "Its labels are a year old."
 NO_GAIN = "The policy in force automates as much already."
+SCORE_CHANGED = "Items are now scored in another way."
+SIGNALS_CHANGED = "The settings now name other signals."
 SETTINGS_EDITED = "The settings have been edited again."
 
 RefitOutcome = Literal["published", "kept", "awaits_certificate"]
@@ -43,12 +46,38 @@ def title(question: str, model: str, scope: str | None) -> str:
 
 
 def attempted(
-    title: str, number: int, labels: int, threshold: float | None, doubt: str | None
+    title: str, evidence: AttemptEvidence, threshold: float | None, doubt: str | None
 ) -> str:
     outcome = "nothing" if threshold is None else words.threshold(threshold)
+    if evidence.ranker:
+        outcome += " on the ranker's score"
     if doubt:
         outcome += f", but {doubt}"
-    return f"Attempt {number} for {title}, on {words.count(labels, 'label')}, certified {outcome}."
+    labels = words.count(evidence.labels, "label")
+    return f"Attempt {evidence.attempt} for {title}, on {labels}, certified {outcome}."
+
+
+def signal_leaks(name: str, sign: str) -> str:
+    return f"the signal “{words.shorten(name)}” gives away the truth: {sign}"
+
+
+def signal_against(name: str, *, when_true: bool) -> str:
+    side = "true or over a half" if when_true else "false or under a half"
+    return f"the share of items where “{words.shorten(name)}” is {side}"
+
+
+def ranker_learnt(
+    title: str, learning: Learning, refused: Mapping[str, str], absent: Sequence[str]
+) -> str:
+    said = [f"There are no signals with enough labels, outside the attempt, to rank {title}."]
+    if learning.trained_on:
+        labels = words.count(learning.trained_on, "label")
+        said = [f"Weighed the signals of {title} on {labels}.", what_mattered(learning)]
+    said += [f"One was refused, since {signal_leaks(*each)}." for each in refused.items()]
+    if absent:
+        names = words.listing([f"“{words.shorten(name)}”" for name in absent])
+        said.append(f"Left out, since most of the latest items lack it: {names}.")
+    return " ".join(said)
 
 
 def unscored_are_harder(unscored: int) -> str:
@@ -79,13 +108,58 @@ def threshold_proposed(
     *,
     suspends_other_scopes: bool,
 ) -> str:
+    score = "ranker's score" if evidence.ranker else "confidence"
+    summary = (
+        f"Automate {title} at a {score} of {words.threshold(limit.threshold)} "
+        f"or more: about {words.percent(limit.automation_rate)} of its items, from "
+        f"{words.percent(automated_now)} now. {_grounds(f'at that {score}', limit, evidence)}"
+    )
+    if suspends_other_scopes:
+        summary += " The question's other items then go to people until they are certified too."
+    return summary
+
+
+def switch_proposed(
+    title: str,
+    shares: tuple[float, float],
+    limits: Mapping[str, Limit],
+    evidence: AttemptEvidence,
+    learning: Learning | None,
+    *,
+    from_ranker: bool,
+    left_out: int,
+) -> str:
+    """`shares` are automated with the switch and without. `evidence` is the largest scope's."""
+    new = "its confidence and its signals" if evidence.ranker else "its confidence alone"
+    old = "under the ranker that it has" if from_ranker else "on confidence alone"
+    said = [
+        f"Score each item of {title} by {new}: about {words.percent(shares[0])} would be "
+        f"automated, against {words.percent(shares[1])} {old}."
+    ]
+    if learning:
+        labels = words.count(learning.trained_on, "label")
+        said += [what_mattered(learning), f"That was learnt from {labels}, and tested on others."]
+    if evidence.lacking:
+        said.append(
+            f"{words.percent(evidence.lacking)} of items lack a signal, and go to a person."
+        )
+    largest = max(limits, key=lambda name: limits[name].items)
+    where = f"at a score of {words.threshold(limits[largest].threshold)} or more"
+    if len(limits) > 1 or left_out:
+        names = ["all other items" if name == "*" else words.shorten(name) for name in limits]
+        said.append(f"A threshold is certified for {words.listing(names, most=12)}.")
+        where += f" for {names[[*limits].index(largest)]}"
+    said.append(_grounds(where, limits[largest], evidence))
+    if left_out:
+        said.append("The question's other items then go to people until they are certified too.")
+    return " ".join(said)
+
+
+def _grounds(where: str, limit: Limit, evidence: AttemptEvidence) -> str:
     assert limit.error
     summary = (
-        f"Automate {title} at a confidence of {words.threshold(limit.threshold)} "
-        f"or more: about {words.percent(limit.automation_rate)} of its items, from "
-        f"{words.percent(automated_now)} now. Labels at that confidence held "
-        f"{words.count(limit.error.count, 'error')} in {limit.error.total:,}, which certifies "
-        f"the tolerance of {words.stated(limit.max_error)}."
+        f"Labels {where} held {words.count(limit.error.count, 'error')} in {limit.error.total:,}, "
+        f"which certifies the tolerance of {words.stated(limit.max_error)}."
     )
     if evidence.shared_mistakes and evidence.tested_max_error < limit.max_error:
         repeated = words.stated(evidence.shared_mistakes)
@@ -97,8 +171,6 @@ def threshold_proposed(
         )
     if evidence.population:
         summary += f" It is only for items where {evidence.population}."
-    if suspends_other_scopes:
-        summary += " The question's other items then go to people until they are certified too."
     return summary
 
 

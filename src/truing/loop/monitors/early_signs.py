@@ -6,10 +6,16 @@ import numpy as np
 
 from truing.loop.audit_arrays import AUDIT_WAIT
 from truing.loop.audits import scope_place
+from truing.loop.certify.signal_queries import latest_signals
 from truing.loop.forecaster import WatchedForecaster
+from truing.loop.messages import actions
 from truing.loop.monitors import queries
 from truing.loop.monitors.steering import slip_share
+from truing.loop.queries import last_id
 from truing.loop.turn import Turn
+from truing.policy.ranker import Number
+from truing.policy.signals import numbers_in
+from truing.store.signals import signal_columns
 from truing.store.times import DAY
 
 NEAR_THRESHOLD = "near_threshold"
@@ -42,6 +48,37 @@ def watch_early_signs(forecaster: WatchedForecaster) -> None:
         if own.any():
             near = changed[own & (confidence >= np.median(confidence[own]))]
             steering.note_share(NEAR_THRESHOLD, int(near.sum()), len(near), turn.now)
+
+
+def watch_signals(forecaster: WatchedForecaster) -> None:
+    """Bring audits forward where a check or a second opinion speaks against more of the answers.
+
+    That is any signal from 0 to 1. It speaks against an answer when it is false or under a half,
+    unless a ranker has found that the opposite goes with errors.
+    """
+    turn, memory, scopes = forecaster.turn, forecaster.memory, forecaster.scopes
+    names = dict.fromkeys((*turn.settings.signals, *forecaster.live.signals))
+    automating = [scope for scope in forecaster.watched_scopes if forecaster.automates(scope)]
+    if not turn.new_day or not names or not automating or scopes is None:
+        return
+    column = ("cohorts" if scopes.cohort else "predicted") if scopes.each else None
+    given = latest_signals(turn.tx, forecaster.id, memory.signals_read, column, _MOST_REVIEWS)
+    memory.note_signals_read(last_id(turn.tx, "signals"))
+    places = np.array([scope_place(scopes, each.scope) if column else 0 for each in given])
+    newest = memory.trials.newest
+    ranker = forecaster.live.ranker or (newest.ranker if newest else None)
+    terms = ranker.signals if ranker else ()
+    reversed_ = {term.name for term in terms if isinstance(term, Number) and term.weight < 0}
+    for name, stated in signal_columns((each.body for each in given), names).items():
+        values = numbers_in(stated)
+        if ((values < 0) | (values > 1)).any():
+            continue
+        against = values > 0.5 if name in reversed_ else values < 0.5
+        sign = actions.signal_against(name, when_true=name in reversed_)
+        for scope in automating:
+            if (own := (places == scope.place) & ~np.isnan(values)).any():
+                hits, items = int(against[own].sum()), int(own.sum())
+                scope.memory.steering.note_share(sign, hits, items, turn.now)
 
 
 def measure_slips(turn: Turn) -> None:

@@ -177,7 +177,7 @@ def _warn_or_keep_alarms(forecaster: WatchedForecaster, scope: WatchedScope) -> 
             if own and kind in ("breach", "unaudited"):
                 turn.keep_alarm(kind, subject)
     elif memory.is_warned(turn.now):
-        turn.close_proposal(key, "overtaken", actions.WARNING_RAISED)
+        forecaster.withdraw(scope, actions.WARNING_RAISED)
         if ("warning", key) in turn.open_alarms:
             turn.keep_alarm("warning", key)
             return
@@ -234,7 +234,7 @@ def stop(forecaster: WatchedForecaster, scope: WatchedScope, reason: StopReason)
     """Stop automating in a scope until fresh labels certify a threshold."""
     turn = forecaster.turn
     scope.memory.stop(reason, turn.now, turn.last_decision)
-    turn.close_proposal(forecaster.key(scope), "overtaken", actions.STOPPED_SINCE)
+    forecaster.withdraw(scope, actions.STOPPED_SINCE)
     turn.record(
         "stop",
         actions.stopped(forecaster.title(scope)),

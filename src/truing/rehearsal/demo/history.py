@@ -58,6 +58,7 @@ class _DemoSimulator(Simulator):
         self, name: str, stream: Stream, batch: SimulatedBatch
     ) -> tuple[SimulatedBatch, pl.DataFrame]:
         if batch.question in FIELDS and self.day >= _PICTURES_FROM:
+            signals = self._settings.questions[batch.question].signals
             # A table cannot carry pictures, so the rows go in first; the table is then a repeat.
             self.ledger.decide_all(
                 DecisionRequest(
@@ -67,6 +68,7 @@ class _DemoSimulator(Simulator):
                     predicted=row["predicted"],
                     confidence=row["confidence"],
                     cohorts={"source": row["source"]},
+                    signals={name: row[name] for name in signals},
                     region=region(batch.question),
                     attachments=[Attachment(page(row["text"], blurred=row["source"] == _PHONE))]
                     if batch.content

@@ -50,9 +50,11 @@ def readings(
 ) -> dict[str, pl.DataFrame]:
     """Give a labelled table for each field. `skill` is a typical reading's log odds of being right.
 
-    A share of the totals may be blurred, and is then misread with no loss of confidence.
+    A share of the totals may be blurred, and is then misread with no loss of confidence. A second
+    simulated reader disagrees with most wrong readings, and with a few right ones.
     """
     rng, rows, tables = np.random.default_rng(seed), len(invoices), {}
+    second = np.random.default_rng([seed, 1]).random(rows)
     for name in FIELDS:
         chance_right = expit(rng.normal(skill, 2.4, rows))
         blurred = blurred_totals if name == "invoice_total" else 0
@@ -67,6 +69,7 @@ def readings(
             expected=truth,
             predicted=pl.when(pl.Series(right)).then(truth).otherwise(misread),
             confidence=pl.Series(chance_right**0.8).round(4),
+            second_agrees=pl.Series(second < np.where(right, 0.98, 0.1)),
         )
     return tables
 

@@ -31,6 +31,8 @@ class Demo(Result):
     alarms: tuple[Alarm, ...]
     """All that were ever raised, oldest first."""
     proposals: tuple[Proposal, ...]
+    rankers: tuple[Proposal, ...]
+    """The approved proposals that put a ranker in force, oldest first."""
     reviews: int
     adjudications: int
 
@@ -68,10 +70,12 @@ def make_ledger(folder: PathLike, progress: Progress | None = None) -> Demo:
         queues = [ledger.queue(question) for question in ledger.questions()]
         adjudications = sum(queue.adjudication.waiting for queue in queues)
         alarms = ledger.alarms(since=now - timedelta(DAYS))
+        decided = ledger.proposals(since=now - timedelta(DAYS))
         return Demo(
             ledger=str(path),
             alarms=tuple(sorted(alarms, key=lambda alarm: alarm.id)),
             proposals=tuple(ledger.proposals()),
+            rankers=tuple(each for each in decided if each.ranker and each.state == "approved"),
             reviews=sum(queue.all.waiting for queue in queues) - adjudications,
             adjudications=adjudications,
         )

@@ -33,6 +33,7 @@ def present(demo: Demo) -> Document:
         [Text(setting)],
         [
             Section("What it noticed", [Facts(noticed), Note(dating)]),
+            Section("What it learnt from signals", [Text(p.summary) for p in demo.rankers[:1]]),
             Section("What to try", [Facts(to_try)]),
         ],
         subtitle=demo.ledger,

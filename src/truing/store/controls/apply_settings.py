@@ -140,7 +140,9 @@ def withdraw_certificates(
         policy = stored.read_policy(tx, name, version)
         if fault := certificate_fault(policy, settings):
             # An idle policy rather than none, which would let an interim rule take over.
-            idle = replace(policy, rule=None, certificate=None, suggest_at=None, evidence={})
+            idle = replace(
+                policy, rule=None, ranker=None, certificate=None, suggest_at=None, evidence={}
+            )
             why = f"The certificate of version {version} {fault}."
             stored.clear_audit_floors(tx, name, forecaster_id, time)
             stored.publish_policy(

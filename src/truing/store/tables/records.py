@@ -102,6 +102,20 @@ scores = Table(
     Index("scores_by_forecaster", "forecaster_id", "id"),
 )
 
+# What else a forecaster was told of an item that it decided or scored. There is a row only if
+# signals were given, or a ranker scored it.
+signals = Table(
+    "signals",
+    metadata,
+    serial(),
+    required("decision_id", Whole),
+    required("forecaster_id", Integer),
+    Column("ranker_score", Double),  # what the decision's threshold was set against, if anything
+    Column("body", Text),  # a JSON object; null once erased with the item's values
+    *seal(),
+    Index("signals_by_decision", "decision_id", "forecaster_id", unique=True),
+)
+
 # What was declared of each table of labels or outcomes, recorded with the first of its rows.
 imports = Table(
     "imports",

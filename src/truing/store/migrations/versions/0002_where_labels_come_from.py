@@ -79,6 +79,7 @@ def upgrade() -> None:
     op.add_column("tokens", sa.Column("can", sa.Text()))
     _keep_reasons()
     _rank_reviews()
+    _keep_signals()
 
 
 def _summarise_known_errors() -> None:
@@ -110,6 +111,21 @@ def _summarise_known_errors() -> None:
         sqlite_with_rowid=False,
     )
     op.execute("UPDATE audits SET stale = TRUE WHERE state IN ('opened', 'disputed')")
+
+
+def _keep_signals() -> None:
+    op.create_table(
+        "signals",
+        sa.Column("id", WHOLE, nullable=False),
+        sa.Column("decision_id", WHOLE, nullable=False),
+        sa.Column("forecaster_id", sa.Integer(), nullable=False),
+        sa.Column("ranker_score", sa.Double()),
+        sa.Column("body", sa.Text()),
+        sa.Column("salt", sa.LargeBinary()),
+        sa.Column("digest", sa.LargeBinary()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("signals_by_decision", "signals", ["decision_id", "forecaster_id"], unique=True)
 
 
 def _keep_reasons() -> None:
