@@ -63,6 +63,9 @@ def test_the_record_holds_all_that_was_known(ledger, clock):
         "amount": 12.1,
         "time": "2027-01-04T09:00:00Z",
         "outside": None,
+        "review": None,
+        "signals": {},
+        "ranker_score": None,
         "repeat": False,
     }
     with ledger.database.read() as tx:

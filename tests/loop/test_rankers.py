@@ -74,7 +74,9 @@ def test_a_ranker_is_learnt_proposed_in_plain_words_and_recomputed(
 def test_retraining_changes_nothing_in_force_and_no_label_both_shapes_and_certifies(office):
     approved = go_ranked(office)
     policy = office.policy
-    while office.events("attempt")[-1].detail["attempt"] < 5:  # which leaves out whole days of audits
+    while (
+        office.events("attempt")[-1].detail["attempt"] < 5
+    ):  # which leaves out whole days of audits
         office.day(900)
     learnt = office.events("learnt")
     assert len({json.dumps(each.detail["ranker"]) for each in learnt}) >= 3
