@@ -40,6 +40,8 @@ def test_a_review_records_what_an_auditor_asks_for(queue, clock):
         "threshold": 0.9,
         "policy_version": 1,
         "note": None,
+        "via": None,
+        "sent_by": None,
     }
     assert final(ledger) == "fraud"
     assert rows(ledger, "SELECT source, random, blind FROM labels") == [("review", False, False)]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from truing.cli.ledger_options import by_option, pass_ledger
+from truing.cli.ledger_options import by_option, pass_ledger, say
 from truing.cli.options import html_option, json_option, keep_apart, keep_json_apart, show
 
 if TYPE_CHECKING:
@@ -76,6 +77,87 @@ def known(
     """
     count = ledger.add_known_answers(question, file, content=content or None, by=by)
     _print_count(count, "known answer", "Imported {}.", as_json)
+
+
+@review.command()
+@click.option("-o", "--output", required=True, metavar="FILE", help="A new .csv, .xlsx or .json.")
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["csv", "xlsx", "label-studio"]),
+    help="By default, the file's name says which.",
+)
+@click.option(
+    "--limit", type=click.IntRange(1), default=200, show_default=True, help="The most tasks."
+)
+@click.option("--reviewer", metavar="NAME", help="Only what this person may answer.")
+@click.option("--question", "questions", multiple=True, help="Only this question. Repeatable.")
+@click.option(
+    "--days", type=float, default=7, show_default=True, help="How long the batch may be out."
+)
+@json_option
+@pass_ledger
+def pull(ledger: Ledger, output: str, format_: str | None, as_json: bool, **options: Any) -> None:
+    """Take blind tasks from the queue, for a spreadsheet or Label Studio.
+
+    Send the answers back with `truing review push`. Tasks that get none return to the queue.
+    """
+    from truing.reports import words
+    from truing.review.tools.files import companion
+
+    batch = ledger.pull_tasks(output, format=format_, **options)
+    said = (
+        f"Wrote {words.count(len(batch.tasks), 'task')} to {output}, and {companion(Path(output))} "
+        f"to go with it. They are held until {batch.until:%Y-%m-%d %H:%M} UTC."
+    )
+    nothing = "No task is free, so nothing was written."
+    say(said if batch.tasks else nothing, as_json, tasks=len(batch.tasks), until=batch.until)
+
+
+@review.command()
+@click.argument("file")
+@click.option("--reviewer", metavar="NAME", help="Who gave the answers that name nobody.")
+@click.option(
+    "--user",
+    multiple=True,
+    metavar="NUMBER=NAME",
+    help="Who a user of Label Studio is. Repeatable.",
+)
+@click.option("--close", is_flag=True, help="Return the rest of the batch to the queue now.")
+@click.option("--sheet", help="The workbook's sheet that holds the answers.")
+@click.option("--encoding", help="The text file's encoding, such as cp1252.")
+@by_option
+@json_option
+@pass_ledger
+def push(ledger: Ledger, file: str, user: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Record the answers in a filled-in sheet, or in Label Studio's export as JSON.
+
+    Pushing a file again adds only what is new. If any row is refused, the others are recorded and
+    the exit status is 1.
+    """
+    from truing.reports import words
+    from truing.review.returns import named_users
+
+    pushed = ledger.push_reviews(file, users=named_users(user), **options)
+    others = {
+        "already recorded": pushed.repeated,
+        "skipped": pushed.skipped,
+        "blank": pushed.blank,
+        "refused": len(pushed.refused),
+        "still out": pushed.still_out,
+        "returned to the queue": pushed.handed_back,
+    }
+    counts = [f"{count:,} {what}" for what, count in others.items() if count]
+    said = "; ".join([f"Recorded {words.count(pushed.recorded, 'answer')}", *counts])
+    say(f"{said}.", as_json, **pushed.to_dict())
+    rows: dict[str, list[str]] = {}
+    for each in () if as_json else pushed.refused:
+        rows.setdefault(each.reason, []).append(str(each.row))
+    for reason, numbers in rows.items():
+        label = "Row" if len(numbers) == 1 else "Rows"
+        say(f"{label} {words.listing(numbers, 10)}: {reason}", False, err=True)
+    if pushed.refused:
+        click.get_current_context().exit(1)
 
 
 @review.command()

@@ -62,6 +62,9 @@ class Reviews:
     changed: int = 0
     classed: int = 0
     timed: int = 0
+    in_sheets: int = 0
+    in_label_studio: int = 0
+    in_other_tools: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

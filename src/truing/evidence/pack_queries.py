@@ -87,6 +87,7 @@ _REVIEWS = {
     "policy_version": Column("d.policy_version", int),
     "timed": zero_or_one("(a.seconds IS NOT NULL)"),
     "settles": zero_or_one(_SETTLES),
+    "via": Column("a.via", str),
     "cohorts": Column("d.cohorts", str),
 }
 _FORECASTER = "JOIN forecasters f ON f.id = d.forecaster_id"
@@ -192,6 +193,9 @@ class AnswerCounts(NamedTuple):
     changed: int
     classed: int
     timed: int
+    in_sheets: int
+    in_label_studio: int
+    in_other_tools: int
 
 
 def count_answers(tx: Transaction, start: int, end: int) -> list[AnswerCounts]:
@@ -200,7 +204,9 @@ def count_answers(tx: Transaction, start: int, end: int) -> list[AnswerCounts]:
         AnswerCounts,
         """SELECT question, count(*), count(DISTINCT decision_id),
             count(*) FILTER (WHERE blind), count(*) FILTER (WHERE changed),
-            count(*) FILTER (WHERE changed AND error_class <> 'unclassified'), count(seconds)
+            count(*) FILTER (WHERE changed AND error_class <> 'unclassified'), count(seconds),
+            count(*) FILTER (WHERE via = 'sheet'), count(*) FILTER (WHERE via = 'label-studio'),
+            count(*) FILTER (WHERE via = 'tool')
         FROM answers WHERE time >= ? AND time < ? GROUP BY question""",
         (start, end),
     )

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 
 from truing.evidence.label_sources import doors_text, import_blocks
-from truing.evidence.pack import PolicyRecord, QuestionEvidence
+from truing.evidence.pack import PolicyRecord, QuestionEvidence, Reviews
 from truing.evidence.thresholds import ThresholdRecord
 from truing.policy.certificate import Certificate
 from truing.reports import words
@@ -166,7 +166,21 @@ def _causes(each: QuestionEvidence) -> list[Block]:
 
 def _reviewers(each: QuestionEvidence) -> list[Block]:
     assert each.status.detail
-    return measures_blocks(each.status.detail.reviewers)
+    return [*_made_elsewhere(each.reviews), *measures_blocks(each.status.detail.reviewers)]
+
+
+def _made_elsewhere(reviews: Reviews) -> Iterator[Block]:
+    counts = {
+        "spreadsheets": reviews.in_sheets,
+        "Label Studio": reviews.in_label_studio,
+        "other tools": reviews.in_other_tools,
+    }
+    if places := [f"{count:,} in {place}" for place, count in counts.items() if count]:
+        yield Text(
+            f"Of {words.count(reviews.answers, 'answer')}, people gave {words.listing(places)}. "
+            "Truing sent those tasks out without the model's answers. It cannot check what else "
+            "was shown there, and it has the reviewers' names from whoever sent the answers back."
+        )
 
 
 def _changes(each: QuestionEvidence) -> Iterator[Block]:

@@ -43,6 +43,8 @@ _REVIEW_COLUMNS: dict[str, Any] = {
     "threshold": pl.Float64,
     "policy_version": pl.Int64,
     "note": pl.String,
+    "via": pl.String,
+    "sent_by": pl.String,
 }
 
 

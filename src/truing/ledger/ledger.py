@@ -13,6 +13,7 @@ from truing.ledger.base import Clock
 from truing.ledger.checking import Checking
 from truing.ledger.configuring import Configuring
 from truing.ledger.deciding import Deciding
+from truing.ledger.exchanging import Exchanging
 from truing.ledger.records import Records
 from truing.ledger.reporting import Reporting
 from truing.ledger.retention import Retention
@@ -28,6 +29,7 @@ class Ledger(
     Reporting,
     Checking,
     Reviewing,
+    Exchanging,
     Accounts,
     Deciding,
     Waiting,

@@ -10,7 +10,7 @@ from truing.loop.audit_arrays import BARRED, UNDATED
 from truing.store.audit_state import AuditState
 from truing.store.origins import OCCURRED
 from truing.store.sql import unindexed_text
-from truing.store.tasks import STILL_OPEN
+from truing.store.tasks import HELD_BY_BATCH, STILL_OPEN
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -159,6 +159,11 @@ _OTHER_COLUMNS = {
     ),
 }
 _ORIGIN_COLUMNS = {
+    # Another tool may return the easy audits first, so one that is out must not pass for unseen.
+    "state": f"""CASE WHEN a.state = '{AuditState.UNOPENED}' AND (SELECT 1 FROM claims c
+            WHERE c.item = d.item AND CASE WHEN c.question = d.question AND {HELD_BY_BATCH}
+                THEN TRUE ELSE FALSE END LIMIT 1) IS NOT NULL
+        THEN '{AuditState.OPENED}' ELSE a.state END""",
     "imported": "d.route = 'imported'",
     "door": """CASE WHEN l.source = 'outcome' THEN 'outcome'
         WHEN d.route = 'imported' OR l.source = 'import' THEN 'import'

@@ -43,7 +43,7 @@ def claim(
     # The tasks that have been read ahead from each lane, with the next one last.
     stacks = {purpose: list[TaskRow]() for purpose in purposes if purpose in lanes.waiting}
     while stacks and len(leased) < limit:
-        purpose = _draw_lane(session, [*stacks])
+        purpose = draw_lane(session, [*stacks])
         stack = stacks[purpose]
         if not stack:
             stack.extend(reversed(lanes.front(purpose, limit - len(leased))))
@@ -62,7 +62,7 @@ def claim_item(session: ReviewerSession, purposes: Sequence[Purpose]) -> list[Ta
     """Lease all of one item's free tasks. An item is blind as a whole, or not at all."""
     lanes = Lanes(session)
     untried = [purpose for purpose in purposes if purpose in lanes.waiting]
-    purpose = _draw_lane(session, untried) if untried else None
+    purpose = draw_lane(session, untried) if untried else None
     while purpose:
         # An item that waits for an audit comes in the audits' turn. Until then it must not hold
         # up its other lanes, or their every turn would go to the audits.
@@ -70,7 +70,7 @@ def claim_item(session: ReviewerSession, purposes: Sequence[Purpose]) -> list[Ta
         front = (passing and lanes.front(purpose, 1, "unaudited")) or lanes.front(purpose, 1)
         if not front:
             untried.remove(purpose)
-            purpose = _draw_lane(session, untried) if untried else None
+            purpose = draw_lane(session, untried) if untried else None
             continue
         tasks = lanes.on_item(front[0].item, rulings=purpose == "adjudication")
         if purpose != "audit" and any(task.purpose == "audit" for task in tasks):
@@ -90,7 +90,8 @@ def note_exposure(session: ReviewerSession, items: Sequence[str]) -> None:
     claims.add_exposures(session.tx, session.name, tickets, session.now)
 
 
-def _draw_lane(session: ReviewerSession, purposes: list[Purpose]) -> Purpose:
+def draw_lane(session: ReviewerSession, purposes: list[Purpose]) -> Purpose:
+    """Draw the purpose of the next task."""
     if len(purposes) == 1:
         return purposes[0]
     weighted = [purpose for purpose in purposes for _ in range(_SHARES[purpose])]

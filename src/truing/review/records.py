@@ -36,6 +36,10 @@ class Review(Result):
     policy_version: int | None
     note: str | None
     """What the person wrote beside the answer. None if they wrote nothing, or it was erased."""
+    via: str | None
+    """``sheet``, ``label-studio`` or ``tool``. None if it was given in Truing."""
+    sent_by: str | None
+    """Who brought it from there, and so vouches for the reviewer's name."""
 
 
 def reviews_of(tx: Transaction, item: str) -> list[Review]:
@@ -84,4 +88,6 @@ def _review(row: ReviewRow) -> Review:
         threshold=row.threshold,
         policy_version=row.policy_version,
         note=row.note,
+        via=row.via,
+        sent_by=row.sent_by,
     )

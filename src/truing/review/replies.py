@@ -24,11 +24,12 @@ def submit(session: ReviewerSession, replies: Iterable[Reply]) -> None:
     """Record replies. Nothing in the outcome tells a seeded task from a real one."""
     counts = PendingCounts()
     for reply in replies:
-        _record_reply(session, reply, counts)
+        record_reply(session, reply, counts)
     counts.write(session.tx)
 
 
-def _record_reply(session: ReviewerSession, reply: Reply, counts: PendingCounts) -> None:
+def record_reply(session: ReviewerSession, reply: Reply, counts: PendingCounts) -> None:
+    """Record one reply, or raise before anything is counted."""
     claim = find_claim(session, reply.task_id)
     if claim is None:
         raise NotFoundError(

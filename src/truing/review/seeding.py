@@ -14,7 +14,7 @@ from truing.store.rows import DecisionRef
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
-_FORGOTTEN_AFTER = 90 * DAY  # a person may then meet an item again
+FORGOTTEN_AFTER = 90 * DAY  # a person may then meet an item again
 _MIN_TASKS_PER_WEEK = 100  # assumed of someone who has only just begun
 _MAX_SEED_CHANCE = 0.5
 # For each character, the one that a scanner is likely to take it for.
@@ -98,7 +98,7 @@ def _pick_item(session: ReviewerSession, real: list[TaskRow], shown: Shown) -> l
         blind=shown == "nothing",
         without_region=real[0].region is None,
         me=session.name,
-        forgotten_before=session.now - _FORGOTTEN_AFTER,
+        forgotten_before=session.now - FORGOTTEN_AFTER,
         start_rank=draws(session.tx, "pick").one(session.draw_key),
     )
     found = known_answers.pick_item(session.tx, search, count_real_tasks=True)

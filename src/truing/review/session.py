@@ -51,7 +51,10 @@ class ReviewerSession:
         """A count of claims in which each fades away over about a week."""
         self.probing = bool(stored.probing)
         """Whether they are suspected of rubber-stamping, and so get more wrong suggestions."""
-        account = find_user(tx, name)
+        self.via: str | None = None
+        """Where they gave their answers, if that was not in Truing."""
+        self.sent_by: str | None = None
+        self.account = account = find_user(tx, name)
         self.team = clean_name(team, "team") if team else (account.team if account else "") or ""
         self.questions = account.questions if account else None
         if questions is not None:

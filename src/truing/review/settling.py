@@ -82,6 +82,8 @@ class AnswerRecorder:
             changed=changed,
             error_class=error_class or (answer.error_class if changed else None),
             seconds=answer.seconds,
+            via=self.session.via,
+            sent_by=self.session.sent_by,
         )
         answer_id = answers.add(self.tx, row, salt, digest)
         if answer.note:
@@ -103,7 +105,8 @@ class AnswerRecorder:
         if value is None:
             self._send_to_adjudicator(audit=evidence)
             return None
-        if decision.route == "suggest" and (suggested or evidence):
+        # Other tools never show a suggestion, so they have no part in that experiment.
+        if decision.route == "suggest" and (suggested or evidence) and not self.session.via:
             self._count_anchoring(agreed=not changed, blind=evidence)
         if suggested:
             self.counts.add(self.author, "work", "suggested")

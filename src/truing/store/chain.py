@@ -51,6 +51,7 @@ SEALED = {
 Changing a table's list would break every seal already made. A new table can be added freely.
 """
 SEALED_IF_SET = {
+    "answers": "via sent_by",
     "decisions": "cluster import_id occurred_time refusal diverted head_start",
     "events": "signed_in",
     "forecasters": "digest",

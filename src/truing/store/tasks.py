@@ -16,6 +16,11 @@ STILL_OPEN = f"{unindexed_text('state')} = 'open'"
 """For tasks found by their decision. Written plainly, it tempts PostgreSQL to scan the index of
 open tasks, whenever its statistics date from a time when the queue was short."""
 
+BATCH = " batch "
+"""How the name starts under which a batch holds its tasks. No person's starts with a space."""
+HELD_BY_BATCH = f"c.state = 'held' AND substr(c.reviewer, 1, {len(BATCH)}) = '{BATCH}'"
+"""True of a claim ``c`` whose task is out in another tool."""
+
 _COLUMNS = "decision_id, item, question, purpose, blind, state, time, rank"
 _FROM_NEW_FOR_PEOPLE = "FROM {new} WHERE audited OR route <> 'automate'"
 _PURPOSE = "CASE WHEN audited THEN 'audit' ELSE 'review' END"

@@ -12,7 +12,7 @@ from truing.intake.requests import DecisionRequest, Outcome
 from truing.ledger.ledger import Ledger
 from truing.store.decision import Decision
 from truing.store.feed_page import MAX_PAGE, Feed
-from truing.web import api_items
+from truing.web import api_items, api_reviews
 from truing.web.access import ledger_of
 from truing.web.bodies import EncodedJson, check_shape, decode, is_light, json_response
 from truing.web.metrics import Metrics
@@ -174,7 +174,9 @@ async def health(request: Request) -> Response:
 def openapi(request: Request) -> Response:
     """Give this description."""
     return json_response(
-        describe([router, api_items.router], public, request.app.state.options.prefix)
+        describe(
+            [router, api_items.router, api_reviews.router], public, request.app.state.options.prefix
+        )
     )
 
 

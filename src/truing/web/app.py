@@ -16,6 +16,7 @@ from truing.web import (
     api,
     api_items,
     api_page,
+    api_reviews,
     dashboard,
     evidence,
     failures,
@@ -37,6 +38,7 @@ from truing.web.waiters import Waiters
 ROUTERS = (
     api.router,
     api_items.router,
+    api_reviews.router,
     api.public,
     api_page.router,
     pages.router,

@@ -25,6 +25,8 @@ class AnswerRow(NamedTuple):
     changed: bool | None
     error_class: str | None
     seconds: float | None
+    via: str | None
+    sent_by: str | None
 
 
 class SeededAnswerRow(NamedTuple):
@@ -63,13 +65,16 @@ class ReviewRow(NamedTuple):
     policy_version: int | None
     model: str
     note: str | None
+    via: str | None
+    sent_by: str | None
 
 
 _FOR_DECISION = f"SELECT {columns(AnswerRow)} FROM answers WHERE decision_id = ? ORDER BY id"
 _NOTE = "(SELECT n.text FROM notes n WHERE n.answer_id = a.id)"
 _REVIEWS = f"""SELECT a.id, a.time, a.question, a.purpose, a.reviewer, a.team, a.blind, a.value,
         a.changed, a.error_class, a.seconds,
-        d.item, d.route, d.answer, d.score, d.threshold, d.policy_version, f.model, {_NOTE}
+        d.item, d.route, d.answer, d.score, d.threshold, d.policy_version, f.model, {_NOTE},
+        a.via, a.sent_by
     FROM answers a JOIN decisions d ON d.id = a.decision_id
     JOIN forecasters f ON f.id = d.forecaster_id"""
 

@@ -88,6 +88,8 @@ answers = Table(
     Column("error_class", Text),
     Column("seconds", Double),  # active time, where it was measured
     *seal(),
+    Column("via", Text),  # sheet, label-studio or tool; null if it was given in Truing
+    Column("sent_by", Text),  # who brought it from there, and so vouches for the reviewer's name
     Index("answers_by_decision", "decision_id"),
     partial_index(
         "answers_by_class", "question", "error_class", "time", where="error_class IS NOT NULL"

@@ -61,6 +61,8 @@ def upgrade() -> None:
         "tasks_again", "tasks", ["question"], sqlite_where=again, postgresql_where=again
     )
     op.add_column("claims", sa.Column("leases", sa.Integer()))
+    op.add_column("answers", sa.Column("via", sa.Text()))
+    op.add_column("answers", sa.Column("sent_by", sa.Text()))
     op.add_column("resolutions", sa.Column("feed_cursor", WHOLE))
     op.create_index("resolutions_by_cursor", "resolutions", ["feed_cursor"])
     op.create_table(

@@ -1,0 +1,56 @@
+"""Choosing a format, and writing a batch with all that goes beside it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, get_args
+
+from truing.errors import InputError
+from truing.files import PathLike, make_folder, replacing, write_text
+from truing.inputs.output.write import write_table
+from truing.review.batches import Batch
+from truing.review.tools import label_studio, sheet
+from truing.review.tools.shown import file_names
+
+Format = Literal["csv", "xlsx", "label-studio"]
+SUFFIXES: dict[Format, str] = {"csv": ".csv", "xlsx": ".xlsx", "label-studio": ".json"}
+
+
+def check_output(output: PathLike, stated: str | None) -> Path:
+    """Refuse, before any task is leased, a name that fits no format or that a file has already."""
+    path = Path(output).expanduser()
+    if stated is not None and stated not in get_args(Format):
+        raise InputError(f"The format must be csv, xlsx or label-studio, and not {stated!r}.")
+    allowed = [suffix for name, suffix in SUFFIXES.items() if stated in (None, name)]
+    if path.suffix.lower() not in allowed:
+        raise InputError(f"Cannot write tasks to {output}. End the name in {', '.join(allowed)}.")
+    if path.exists():
+        raise InputError(f"{output} exists, and may hold someone's answers. Choose another name.")
+    return path
+
+
+def write_tasks(batch: Batch, path: Path) -> None:
+    """Write the tasks alone, in the format of the path's suffix."""
+    if path.suffix.lower() != SUFFIXES["label-studio"]:
+        write_table(sheet.to_frame(batch, path), path)
+        return
+    with replacing(path) as scratch:
+        scratch.write_bytes(label_studio.tasks_json(batch, path))
+
+
+def companion(path: Path) -> Path:
+    """Name the file that goes with the tasks: a guide, or a labelling configuration."""
+    is_json = path.suffix.lower() == SUFFIXES["label-studio"]
+    return path.with_name(f"{path.stem}-config.xml" if is_json else f"{path.stem}-guide.txt")
+
+
+def write_batch(batch: Batch, path: Path, attachment: Callable[[str, int], bytes]) -> None:
+    """Write the attachments, the `companion`, and last the tasks."""
+    for task in {task.item: task for task in batch.tasks}.values():
+        for position, name in enumerate(file_names(task, path)):
+            make_folder((path.parent / name).parent)
+            with replacing(path.parent / name) as scratch:
+                scratch.write_bytes(attachment(task.task, position))
+    beside = companion(path)
+    describe = label_studio.configuration if beside.suffix == ".xml" else sheet.guide
+    write_text(beside, describe(batch))
+    write_tasks(batch, path)

@@ -1,0 +1,144 @@
+"""Pulled sheets, and what spreadsheets do to them."""
+
+from datetime import date
+
+import polars as pl
+import pytest
+
+from tests.review.teams import decide, settings
+from truing.errors import InputError
+from truing.inputs.output.write import write_table
+from truing.inputs.table import read_table
+
+ID = {"kind": "field", "field_type": "identifier"}
+DATE = {"kind": "field", "field_type": "date", "locale": "en_GB"}
+MONEY = {"kind": "field", "field_type": "money"}
+CODES = {"kind": "choice", "labels": ["007", "042", "1-2", "skip"]}
+TWINS = {"kind": "choice", "labels": ["01", "1"]}
+
+
+@pytest.fixture
+def one_row(open_ledger, tmp_path):
+    """Push one answer, perhaps as Excel saves a CSV. Give what was recorded, or why nothing was."""
+
+    def push(question, cell, *, excel):
+        ledger = open_ledger(settings=None)
+        ledger.configure({"questions": {"q": question}})
+        predicted = {"predicted": question.get("labels", ["x"])[0], "confidence": 0.6}
+        scores = {"probability": 0.6} if question["kind"] == "yes_no" else predicted
+        ledger.decide("q", item="a", model="m", content="text", **scores)
+        ledger.pull_tasks(tmp_path / "tasks.csv")
+        sheet = pl.read_csv(tmp_path / "tasks.csv", infer_schema=excel)
+        sheet = sheet.with_columns(answer=pl.lit(cell), reviewer=pl.lit("r1"))
+        if isinstance(cell, str):
+            sheet.write_csv(path := tmp_path / "filled.csv", separator=";", include_bom=True)
+        else:
+            write_table(sheet, path := tmp_path / "filled.xlsx")
+        if refused := ledger.push_reviews(path).refused:
+            return f"refused: {refused[0].reason}"
+        return [review.answer for review in ledger.reviews("a")]
+
+    return push
+
+
+@pytest.mark.parametrize(
+    ("question", "cell", "excel", "recorded"),
+    [
+        ({"kind": "yes_no"}, "WAHR", True, ["yes"]),
+        ({"kind": "yes_no"}, False, True, ["no"]),
+        ({"kind": "yes_no"}, "1", True, ["yes"]),
+        ({"kind": "yes_no"}, 0, True, ["no"]),
+        (CODES, "42", True, ["042"]),
+        (CODES, 7, True, ["007"]),
+        (CODES, "Skip", True, ["skip"]),
+        (CODES, "Unsure", True, [None]),
+        (TWINS, "1", False, ["1"]),
+        (TWINS, '"1"', True, ["1"]),
+        (ID, "4111111111111111111", False, ["4111111111111111111"]),
+        (ID, "007", True, ["007"]),
+        (ID, "“7”", True, ["7"]),
+        (ID, "INV-7", True, ["INV-7"]),
+        (ID, "", True, []),
+        (ID, "Not present", True, ["not present"]),
+        (DATE, "03/04/2026", False, ["03/04/2026"]),
+        (DATE, "03-Apr-26", True, ["03-Apr-26"]),
+        (DATE, date(2026, 4, 3), True, ["2026-04-03"]),
+        (MONEY, "-12,5", True, ["-12,5"]),
+        (MONEY, 12.5, True, ["12.5"]),
+    ],
+)
+def test_an_answer_is_read_as_it_was_typed(one_row, question, cell, excel, recorded):
+    assert one_row(question, cell, excel=excel) == recorded
+
+
+@pytest.mark.parametrize(
+    ("question", "cell", "cause"),
+    [
+        (ID, "7", "leading zeros"),
+        (ID, 7, "leading zeros"),
+        (ID, "4.11111E+18", "long numbers"),
+        (ID, "02-Jan", "makes dates"),
+        (ID, "#NAME?", "spreadsheet's error"),
+        (CODES, "02-Jan", "makes dates"),
+        (TWINS, "1", "leading zeros"),
+        (DATE, "4/3/2026", "more than one date"),
+        (DATE, "46115", "more than one date"),
+        (MONEY, "1,23457E+11", "long numbers"),
+    ],
+)
+def test_an_answer_that_excel_may_have_changed_is_refused(one_row, question, cell, cause):
+    assert cause in one_row(question, cell, excel=True)
+
+
+@pytest.mark.parametrize("name", ["tasks.csv", "tasks.xlsx"])
+def test_a_round_trip_from_the_command_line(cli, tmp_path, monkeypatch, name):
+    import truing
+
+    monkeypatch.chdir(tmp_path)
+    with truing.open("truing.db", seed=1) as ledger:
+        ledger.configure(settings())
+        for number in range(4):
+            decide(ledger, f"00{number}", content={"Answer": f"=SUM({number})", "n": [number]})
+    assert "Wrote 4 tasks" in cli("review", "pull", "-o", name).output
+    assert "Which team?\n  billing\n  fraud\n  sales" in (tmp_path / "tasks-guide.txt").read_text()
+    sheet = read_table(name).frame.sort("n", descending=True)
+    assert sheet.columns[:6] == ["task", "item", "question", "content Answer", "n", "answer"]
+    assert sheet["content Answer"][0] == ("'=SUM(3)" if name == "tasks.csv" else "=SUM(3)")
+    sheet = sheet.with_columns(answer=pl.Series(["fraud", "frod", None, "billing"]), seconds=4)
+    write_table(sheet, name)
+    said = cli("review", "push", name, "--reviewer", "r1", "--by", "lead", status=1).output
+    assert "Recorded 2 answers; 1 blank; 1 refused; 2 still out." in said
+    assert "Row 3: 'frod' is not an answer" in said
+    assert "No task is free" in cli("review", "pull", "-o", "more.csv").output
+    with truing.open("truing.db") as ledger:
+        finals = [ledger.decision("intent", f"00{number}").final for number in range(4)]
+        assert finals == ["billing", None, None, "fraud"]
+        assert ledger.reviews("000")[0].seconds == 4
+
+
+def test_a_muddled_sheet_records_nothing(quick_queue, tmp_path):
+    ledger = quick_queue()
+    for number in range(6):
+        decide(ledger, f"t-{number}", content=f"message {number}")
+    ledger.pull_tasks(tmp_path / "tasks.csv")
+    sheet = pl.read_csv(tmp_path / "tasks.csv").with_columns(answer=pl.lit("sales"))
+    for column in ("task", "text"):
+        with pytest.raises(InputError, match="only some columns had been sorted"):
+            ledger.push_reviews(sheet.with_columns(pl.col(column).reverse()), reviewer="r1")
+    twice = pl.concat([sheet, sheet.head(1).with_columns(answer=pl.lit("fraud"))])
+    with pytest.raises(InputError, match="rows 1 and 7 give one task two answers"):
+        ledger.push_reviews(twice, reviewer="r1")
+    pushed = ledger.push_reviews(pl.concat([sheet, sheet]), reviewer="r1")
+    assert (pushed.recorded, pushed.repeated) == (6, 6)
+
+
+def test_the_pack_says_where_answers_were_given(quick_queue, tmp_path):
+    ledger = quick_queue()
+    decide(ledger, "a", content="message")
+    [task] = ledger.pull_tasks().tasks
+    ledger.push_reviews(pl.DataFrame({"task": [task.task], "answer": "sales"}), reviewer="r1")
+    ledger.check()
+    ledger.evidence("2027-01", tmp_path / "pack")
+    assert pl.read_csv(tmp_path / "pack" / "reviews.csv")["via"].to_list() == ["sheet"]
+    [page] = (tmp_path / "pack").glob("*.html")
+    assert "Of 1 answer, people gave 1 in spreadsheets." in page.read_text()
