@@ -22,7 +22,6 @@ from truing.review.claims import REVIEWS, draw_lane
 from truing.review.lanes import Lanes
 from truing.review.leases import ticket_for
 from truing.review.queries import batches, claims, items
-from truing.review.queries.claims import ClaimRow
 from truing.review.queries.known_answers import KnownAnswerRow
 from truing.review.queries.tasks import TaskRow
 from truing.review.session import ReviewerSession
