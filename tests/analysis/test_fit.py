@@ -53,7 +53,9 @@ def test_the_latest_rows_are_held_back_and_cannot_move_the_fit():
     )
     late = pl.col("time") >= np.datetime64("2027-01-08")
     changed = table.with_columns(label=pl.col("label") | (late & (pl.col("probability") < 0.01)))
-    first, second = (truing.fit(each, min_recall="90%") for each in (table, changed))
+    first, second = (
+        truing.fit(each, min_recall="90%", held_back="30%") for each in (table, changed)
+    )
     assert (evidence(first)["held_back_since"], evidence(first)["held_back"]) == ("2027-01-08", 900)
     assert (first.rule, first.calibration) == (second.rule, second.calibration)
 
@@ -103,7 +105,7 @@ def test_a_tolerance_caps_every_rule(rule):
         policy = truing.fit(table, max_error=cap, **rule)
         acted = truing.apply(policy, fresh).filter(route="automate")
         errors.append((acted["answer"] != acted["label"]).mean())
-        assert policy.certified == bool(cap)
+        assert policy.certified == bool(cap or "flag" in rule)
         assert len(acted) > 25_000
     assert errors[1] < 0.01 < errors[0]
 

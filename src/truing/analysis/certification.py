@@ -13,7 +13,8 @@ from truing.analysis.latest import WINDOWS, latest_errors
 from truing.analysis.rare import rare_answer
 from truing.errors import InputError
 from truing.inputs.scored import Scored
-from truing.policy.certificate import Certificate, Door, LabelOrigin, Limit
+from truing.policy.certificate import Certificate
+from truing.policy.limit import Door, LabelOrigin, Limit
 from truing.policy.policy import AUTOMATE, Policy
 from truing.policy.ranker import Ranker
 from truing.policy.scopes import Tolerance, ToleranceLike

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from truing.inputs.scored import Scored
-from truing.policy.certificate import LatestErrors
+from truing.policy.limit import LatestErrors
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.intervals import Rate, divergence, error_rate
 

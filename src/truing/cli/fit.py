@@ -49,8 +49,10 @@ def _edges(context: click.Context, option: click.Parameter, text: str | None) ->
 )
 @click.option("--capacity", type=int, help="Reviews a day, met on average by a fixed threshold.")
 @click.option("--top-k", is_flag=True, help="Meet the capacity by ranking each day instead.")
-@click.option("--min-recall", type=RATE, help="Flag at least this share of the flagged answer.")
-@click.option("--max-false-alarm", type=RATE, help="Flag at most this share of the other answer.")
+@click.option("--min-recall", type=RATE, help="Certify flagging this share of the flagged answer.")
+@click.option(
+    "--max-false-alarm", type=RATE, help="Certify flagging at most this share of the rest."
+)
 @click.option(
     "--threshold",
     type=RATE,

@@ -12,14 +12,16 @@ import msgspec
 import numpy as np
 
 from truing.analysis.certification import origin_of, would_automate
+from truing.analysis.flags import chance_and_truth
 from truing.analysis.latest import WINDOWS
 from truing.evidence import pack_queries
 from truing.evidence.thresholds import LabelTable, ThresholdRecord, ThresholdTest
 from truing.inputs.scored import Scored
 from truing.loop.audit_arrays import UNDATED, unpack_ids, unpack_scores
 from truing.loop.audits import Audits
-from truing.policy.certificate import Limit
+from truing.policy.limit import Limit
 from truing.policy.policy import Policy
+from truing.policy.rules import Flag
 from truing.stats.arrays import Bools, Floats
 from truing.status.history import HistoryEntry, read_history
 from truing.store.audit_state import AuditState
@@ -56,15 +58,16 @@ def certified_thresholds(
     for entry in published:
         policy = policies[version := entry.detail["version"]]
         for limit in (each for each in _certified(policy) if each in wanted):
-            assert policy.certificate and limit.threshold is not None
+            assert limit.threshold is not None
+            search = _Search(tx, question, policy, entry, limit)
             wanted = [each for each in wanted if each != limit]
             record = ThresholdRecord(
                 policy_version=version,
                 model=policy.forecaster.model,
-                scope=policy.certificate.scopes.name(limit.value),
+                scope=search.scope,
                 threshold=limit.threshold,
             )
-            if found := _Search(tx, question, policy, entry, limit).best(attempts):
+            if found := search.best(attempts):
                 tables[file := f"labels-{len(tables) + 1}.csv"] = found.table
                 record = replace(
                     record,
@@ -79,6 +82,8 @@ def certified_thresholds(
 
 def _certified(policy: Policy) -> list[Limit]:
     limits = policy.certificate.limits if policy.certificate else ()
+    if policy.flag and policy.flag.limit:
+        limits += (policy.flag.limit,)
     return [limit for limit in limits if limit.threshold is not None]
 
 
@@ -90,6 +95,20 @@ class _Search(NamedTuple):
     policy: Policy
     published: HistoryEntry
     limit: Limit
+
+    @property
+    def flag(self) -> Flag | None:
+        """The policy's rule, if the limit is that of its cut."""
+        flag = self.policy.flag
+        return flag if flag and flag.limit is self.limit else None
+
+    @property
+    def scope(self) -> str:
+        """Name what the limit is for."""
+        if self.flag:
+            return str(self.flag.measure).replace("_", " ")
+        assert self.policy.certificate
+        return self.policy.certificate.scopes.name(self.limit.value)
 
     def best(self, attempts: Sequence[HistoryEntry]) -> _Found | None:
         """Give labels that lead to the threshold, or else any that are known to be its own."""
@@ -113,6 +132,8 @@ class _Search(NamedTuple):
 
         if not (audits := self._read(unpack_ids(b64decode(detail["audits"])).tolist(), judge)):
             return None
+        if self.flag and self.policy.certificate and self.policy.certificate.scopes.each:
+            audits.weigh_across_scopes()
         then = None
         if "ranker_scores" in detail:
             order = audits.arrays.id.argsort().argsort()
@@ -120,6 +141,7 @@ class _Search(NamedTuple):
         scored = self._scored(audits, then)
         test = ThresholdTest(
             score=self._score,
+            measure=self.flag.measure if self.flag else None,
             max_error=detail["tested_max_error"],
             confidence_level=detail["tested_confidence_level"],
             start_threshold=detail["walked_from"],
@@ -163,14 +185,15 @@ class _Search(NamedTuple):
         if audits is None:
             return
         limit, certificate, scored = self.limit, self.policy.certificate, self._scored(audits)
-        assert certificate
         drawn = (audits.numbers("audited") == 1) | (source == "import")
         scored = replace(scored, pending=drawn & ~audits.arrays.resolved)
         fitted = np.ones(len(scored), dtype=bool)
         if self.policy.population:
             fitted = self.policy.population.rows_in(scored)
-        place = [*certificate.scopes.rates].index(limit.value)
-        rows, level = fitted & (certificate.scopes.places(scored) == place), limit.confidence_level
+        rows, level = fitted, limit.confidence_level
+        if certificate and not self.flag:
+            place = [*certificate.scopes.rates].index(limit.value)
+            rows = fitted & (certificate.scopes.places(scored) == place)
         if limit.latest:
             since = np.datetime64(limit.latest.since, "us").astype(np.int64)
             rows = fitted = rows & (audits.arrays.occurred >= since)
@@ -178,7 +201,10 @@ class _Search(NamedTuple):
         ours, [theirs] = origin_of(scored.take(fitted)), limit.origins
         if (ours.labels, ours.digest) != (theirs.labels, theirs.digest):
             return
-        test = ThresholdTest(max_error=limit.max_error, confidence_level=level, score=self._score)
+        measure = self.flag.measure if self.flag else None
+        test = ThresholdTest(
+            max_error=limit.max_error, confidence_level=level, score=self._score, measure=measure
+        )
         chance = audits.numbers("inclusion")
         if chance[fitted].min() < chance[fitted].max():
             most = float(1 / chance[fitted].min()) if drawn.all() else None
@@ -202,7 +228,7 @@ class _Search(NamedTuple):
 
     @property
     def _score(self) -> Literal["confidence", "ranker_score"]:
-        return "ranker_score" if self.policy.ranker else "confidence"
+        return "ranker_score" if self.policy.ranker and not self.flag else "confidence"
 
     def _scored(self, audits: Audits, then: Floats | None = None) -> Scored:
         """Give audits as a table. An erased item has the ranker's score that it had `then`."""
@@ -220,7 +246,7 @@ class _Search(NamedTuple):
     ) -> LabelTable:
         """Lay out the labels. No answer is given, so the file shows nothing of an open task."""
         every, occurred = np.ones(len(scored)), audits.arrays.occurred
-        eligible = would_automate(self.policy, scored)
+        eligible = None if self.flag else would_automate(self.policy, scored)
         columns: dict[str, Any] = {
             "id": audits.texts("item"),
             "time": np.where(occurred == UNDATED, np.datetime64("NaT"), occurred.astype("M8[us]")),
@@ -233,6 +259,10 @@ class _Search(NamedTuple):
             "cluster_hash": audits.numbers("cluster"),
             "label_source": audits.texts("source"),
         }
+        if self.flag:
+            columns["confidence"], columns["correct"] = chance_and_truth(scored, self.flag.answer)
+            # This probability shows the model's answer, so an item without a label is not named.
+            columns["id"] = np.where(scored.labelled, columns["id"], "")
         return columns if rows is None else {name: each[rows] for name, each in columns.items()}
 
 

@@ -21,6 +21,7 @@ from truing.files import PathLike
 from truing.loop.notices.storage import read_alarms
 from truing.loop.queries import last_checked
 from truing.policy.certificate import Certificate
+from truing.policy.rules import Flag
 from truing.reports.policy import rule_sentence
 from truing.result import Result
 from truing.status.detail import read_detail
@@ -45,6 +46,7 @@ class PolicyRecord:
     version: int
     published: HistoryEntry
     rule: str | None
+    flag: Flag | None
     certificate: Certificate | None
     drawn: tuple[str, str] | None
     """The first and last day of the audits behind its newest threshold, if the loop set that."""
@@ -267,6 +269,7 @@ def _policies(window: Window, versions: set[int]) -> list[PolicyRecord]:
                     version=version,
                     published=entry,
                     rule=rule_sentence(policy) if policy.rule else None,
+                    flag=policy.flag,
                     certificate=policy.certificate,
                     drawn=(str(first)[:10], str(last)[:10]) if first and last else None,
                     drawn_labels=doors,

@@ -12,6 +12,7 @@ from truing.policy.certificate import Certificate
 from truing.reports import words
 from truing.reports.blocks import Block, Facts, Note, Table, Text
 from truing.reports.certificate import cautions, origins_text
+from truing.reports.flags import evidence_blocks
 from truing.review.presenting import error_blocks, measures_blocks
 from truing.status.presenting import audit_blocks, slipped_through
 from truing.status.sections import (
@@ -54,6 +55,10 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
                     "signals. The labels that shaped the ranker were not used to certify it."
                 )
             yield from (Text(caution, "warning") for caution in cautions(policy.certificate))
+    for flag, policy in {p.flag: p for p in reversed(each.policies)}.items():
+        if flag:
+            yield Text(f"Policy {policy.version}: {policy.rule}")
+            yield from evidence_blocks(flag)
     yield from _labels_behind(each.thresholds)
     yield from import_blocks(each.imports)
 

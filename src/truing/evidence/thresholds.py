@@ -9,6 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from truing.stats.certify import certify
+from truing.stats.clusters import as_clusters
+from truing.stats.flags import Measure, certify_cut
 
 LabelTable = Mapping[str, Any]
 """The columns of a file of labels, as arrays in which NaN is an empty cell."""
@@ -27,11 +29,26 @@ class ThresholdTest:
     max_weight: float | None = None
     score: Literal["confidence", "ranker_score"] = "confidence"
     """The column that the threshold is on."""
+    measure: Measure | None = None
+    """For a flag's cut, what it keeps. The table's `confidence` is then the probability of the
+    flagged answer, and `correct` says whether that answer is the truth."""
 
     def run(self, table: LabelTable) -> float | None:
         """Give the threshold that the labels certify. A drawn row without a label is an error."""
         confidence = np.minimum(table[self.score], self.start_threshold)
         weight, cluster = table["weight"], table["cluster_hash"]
+        if self.measure:
+            return certify_cut(
+                self.measure,
+                np.where(table["eligible"] == 1, confidence, np.nan),
+                table["correct"],
+                table["sampled"] == 1,
+                max_error=self.max_error,
+                confidence_level=self.confidence_level,
+                weights=None if np.isnan(weight).all() else weight,
+                max_weight=self.max_weight,
+                cluster=None if np.isnan(cluster).all() else as_clusters(cluster, len(cluster)),
+            ).threshold
         return certify(
             np.where(table["eligible"] == 1, confidence, np.nan),
             table["correct"],

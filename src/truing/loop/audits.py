@@ -22,6 +22,7 @@ from truing.policy.scores import Coded
 from truing.policy.values import label_key
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.store.audit_state import RESOLVED, AuditState, is_in
+from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 
@@ -67,6 +68,13 @@ class Audits:
             tx, question.name, forecaster_id, since, until, rescored=rescored, detail=detail
         )
         return cls(question, columns, rises)
+
+    def weigh_across_scopes(self) -> None:
+        """Weigh each audit against its day's lowest rate, since scopes have rates of their own."""
+        _, day = np.unique(self.arrays.time // DAY, return_inverse=True)
+        lowest = np.ones(day.max(initial=0) + 1)
+        np.minimum.at(lowest, day, self.numbers("base_rate"))
+        self.arrays = self.arrays._replace(weight=lowest[day] / self.numbers("inclusion"))
 
     def texts(self, name: str) -> Any:
         """Give a column as an array of Python values."""

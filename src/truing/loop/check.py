@@ -12,6 +12,7 @@ from truing.loop.audit_arrays import NEVER
 from truing.loop.certify import proposals
 from truing.loop.certify.attempts import attempt_if_due
 from truing.loop.certify.audit_rates import set_audit_rates
+from truing.loop.certify.flags import attempt_flag
 from truing.loop.certify.old_imports import watch_old_imports
 from truing.loop.certify.refits import refit
 from truing.loop.certify.switches import review_switch
@@ -21,6 +22,7 @@ from truing.loop.monitors.cost import watch_prices
 from truing.loop.monitors.drift import watch_traffic
 from truing.loop.monitors.early_signs import measure_slips, watch_early_signs, watch_signals
 from truing.loop.monitors.errors import stop_if_unaudited, watch_errors
+from truing.loop.monitors.flags import watch_flags
 from truing.loop.monitors.imports import watch_imports
 from truing.loop.monitors.monthly import record_monthly_recheck
 from truing.loop.monitors.outside_scopes import watch_outside_scopes
@@ -213,6 +215,7 @@ def _examine_forecasters(turn: Turn, new_labels: NewLabels) -> None:
         watch_traffic(forecaster)
         watch_early_signs(forecaster)
         watch_signals(forecaster)
+        attempt_flag(forecaster, changed_from)
         refit(forecaster)
         watch_old_imports(forecaster)
         proposals.review_proposals(forecaster, relabelled=changed_from < NEVER)
@@ -243,6 +246,7 @@ def _stop_where_needed(turn: Turn, new_labels: NewLabels) -> dict[WatchedForecas
     )
     for forecaster in watched_forecasters(turn):
         watched[forecaster] = min(changes.get(None, NEVER), changes.get(forecaster.id, NEVER))
+        watch_flags(forecaster, watched[forecaster])
         watch_errors(forecaster, watched[forecaster])
         watch_overturned(forecaster)
         watch_imports(forecaster)

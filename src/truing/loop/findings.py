@@ -58,6 +58,13 @@ class ProposalEvidence(AttemptEvidence, frozen=True, kw_only=True):
         return msgspec.convert(proposal.evidence, cls)
 
 
+class FlagEvidence(AttemptEvidence, frozen=True, kw_only=True):
+    """The evidence of an attempt at a flag's cut."""
+
+    answer: str
+    threshold_now: float | None
+
+
 class CohortErrors(TypedDict):
     """The value of a cohort that holds most of the errors behind an alarm."""
 

@@ -20,12 +20,13 @@ from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
 from truing.loop.queries import Detail
 from truing.loop.state import ForecasterMemory, ScopeMemory
-from truing.loop.turn import Turn
+from truing.loop.turn import LOOP, Turn
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
-from truing.policy.rules import PricedRule
+from truing.policy.rules import Flag, PricedRule
 from truing.policy.scopes import LACKING, MAX_SCOPES, Scopes, Stop
 from truing.stats.arrays import Bools, Ints
+from truing.store.controls.stored import publish_policy
 from truing.store.daily import cohort_facet, scope_facet
 from truing.store.signals import read_signals
 from truing.store.times import DAY
@@ -71,10 +72,18 @@ class WatchedForecaster:
         self._awaits_values = False
         self.scopes = self._resolve_scopes()
         self.watched_scopes = self._watch_scopes()
+        self.flag_goal = turn.settings.flag_goal or (
+            self.live.flag.goal if self.live.flag else None
+        )
+        self.flag_scope = self._watch_flag()
+        """All its items, as watched for a floor on recall or a ceiling on false alarms."""
         turn.enforce_stop(forecaster_id, self._wanted_stop)
 
     def _wanted_stop(self) -> Stop | None:
         """Return the stop that covers the scopes which are stopped, and no others."""
+        if self.recall_scope and self.recall_scope.memory.stopped:
+            scopes = self.scopes or Scopes()
+            return Stop.of(scopes, [*scopes.each, None])
         if self.scopes is None:
             # With scopes still in memory, any stop waits for the cohort's first values.
             return self.active.stop if self.memory.scopes else None
@@ -170,6 +179,52 @@ class WatchedForecaster:
         self.memory.set_scopes({scope.name: scope.memory for scope in watched})
         return watched
 
+    @property
+    def flag_rule(self) -> Flag | None:
+        """The rule in force, if it flags."""
+        return self.live.rule if isinstance(self.live.rule, Flag) else None
+
+    @property
+    def recall_scope(self) -> WatchedScope | None:
+        """The `flag_scope` if it is for recall, whose stop holds for every item."""
+        return self.flag_scope if self.flag_goal and self.flag_goal.measure == "recall" else None
+
+    def _watch_flag(self) -> WatchedScope | None:
+        """Pair a flag's goal with its memory. A new cut is judged only by later items."""
+        goal, turn, memory = self.flag_goal, self.turn, self.memory.flag
+        if goal is None:
+            self.memory.forget_running_flag()
+            return None
+        basis = goal.measure, goal.answer, self.flag_rule.at if self.flag_rule else None
+        old = self.memory.flag_basis
+        if memory is None or old is None or old[:2] != basis[:2]:
+            memory, old = self._new_scope_memory(goal.max_error, None), None
+        elif memory.max_error != goal.max_error:
+            memory, old = self._new_scope_memory(goal.max_error, memory), None
+        if old != basis and self.active.version:
+            published = queries.published_time(turn.tx, turn.name, self.active.version)
+            if old and goal.measure != "recall":  # an owner has replaced what flagged too much
+                memory.adopt(0.0, turn.now, turn.last_decision)
+            memory.restart_detector(max(published, self.watched_from), 0)
+        self.memory.watch_flag(memory, basis)
+        return WatchedScope(
+            goal.measure.replace("_", " "), None, 0, memory, turn.traffic.usual()[0]
+        )
+
+    def flag_audits(self, since: int, until: int = NEVER, detail: Detail = "all") -> Audits:
+        """Read its audits, weighted for a share that cuts across the scopes of any tolerance."""
+        audits = self.audits(since, until, detail)
+        if self.scopes and self.scopes.each:
+            audits.weigh_across_scopes()
+        return audits
+
+    def tighten(self, rule: Flag, reason: str) -> None:
+        """Put in force a flag that automates nothing new, which needs no owner."""
+        turn, self.live = self.turn, replace(self.live, rule=rule, evidence={})
+        who = {"origin": LOOP, "by": LOOP, "reason": reason}
+        policy = replace(self.live, stopped=None)
+        turn.later(publish_policy, turn.name, self.id, policy, turn.now, **who)
+
     def _volumes(self, scopes: Scopes) -> list[float]:
         """Return each scope's items on a usual day, and last those that are in no scope."""
         traffic, volumes = self.turn.traffic, [0.0] * (len(scopes.rates) + 1)
@@ -211,6 +266,8 @@ class WatchedForecaster:
 
     def threshold(self, scope: WatchedScope) -> float | None:
         """Give the certified threshold that the policy holds for a scope, stopped or not."""
+        if scope is self.flag_scope:
+            return self.flag_rule.at if self.flag_rule and self.flag_rule.certified else None
         certificate = self.live.certificate
         return certificate.threshold_for(scope.value) if certificate else None
 
@@ -223,6 +280,8 @@ class WatchedForecaster:
         """Say whether anything in a scope can be automated now."""
         if scope.memory.stopped:
             return False
+        if scope is self.flag_scope:
+            return self.live.certified or self.active.has_uncertified_rule
         if certificate := self.live.certificate:
             divided_alike = not certificate.scopes.each or bool(self.scopes and self.scopes.each)
             return self.threshold(scope) is not None if divided_alike else certificate.certified
@@ -289,7 +348,8 @@ class WatchedForecaster:
     def about(self, scope: WatchedScope | None = None) -> dict[str, Any]:
         """Give the fields that say what an alarm, a proposal or an action concerns."""
         divided = scope is not None and self.scopes is not None and self.scopes.each
-        return {"model": self.model, "scope": scope.name if scope and divided else None}
+        named = divided or scope is self.flag_scope
+        return {"model": self.model, "scope": scope.name if scope and named else None}
 
     def title(self, scope: WatchedScope | None = None) -> str:
         """Name it in a sentence."""

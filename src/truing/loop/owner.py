@@ -5,11 +5,13 @@ from __future__ import annotations
 from truing.errors import ConflictError
 from truing.loop.certify import proposals
 from truing.loop.certify.audit_rates import set_audit_rates
+from truing.loop.certify.flags import adopt_flag
 from truing.loop.certify.schedule import SHADOW_DAYS
 from truing.loop.check import examine, examine_after_approval, prepare, take_turn
 from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.messages import actions
 from truing.loop.monitors.errors import stop
+from truing.loop.monitors.flags import end_certificate
 from truing.loop.new_labels import NewLabels
 from truing.loop.notices import storage
 from truing.loop.results import Proposal
@@ -85,7 +87,8 @@ def _adopt(turn: Turn, proposal_id: int, by: str, reason: str) -> None:
         assert proposal.forecaster_id is not None
         memory = turn.memory.forecasters[proposal.forecaster_id]
         forecaster = WatchedForecaster(turn, proposal.forecaster_id, memory)
-        proposals.adopt(forecaster, proposal, by=by, reason=reason)
+        of_flag = forecaster.flag_scope and proposal.scope == forecaster.flag_scope.name
+        (adopt_flag if of_flag else proposals.adopt)(forecaster, proposal, by=by, reason=reason)
 
 
 def decline(tx: Transaction, proposal_id: int, now: int, by: str, reason: str) -> Proposal:
@@ -143,10 +146,16 @@ def _note_change(turn: Turn, by: str, reason: str, retire: bool) -> None:
             in_use[idle_id] = WatchedForecaster(turn, idle_id, turn.memory.forecaster(idle_id, now))
         turn.memory.keep_forecasters(in_use)
     for forecaster in in_use.values():
-        for scope in forecaster.watched_scopes:
+        for scope in filter(None, (*forecaster.watched_scopes, forecaster.flag_scope)):
             forecaster.withdraw(scope, actions.CHANGE_RECORDED)
-            if retire and forecaster.live.certificate and forecaster.automates(scope):
-                stop(forecaster, scope, "changed")
+            certified = forecaster.live.certificate is not None
+            if scope is forecaster.flag_scope:
+                certified = forecaster.threshold(scope) is not None
+            if retire and certified and forecaster.automates(scope):
+                if scope is forecaster.flag_scope and not forecaster.recall_scope:
+                    end_certificate(forecaster, actions.CHANGE_RECORDED)
+                else:
+                    stop(forecaster, scope, "changed")
             elif retire:
                 scope.memory.begin_period(now, turn.last_decision)
         if retire:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, Literal
 
-from truing.policy.certificate import Learning, Limit
+from truing.policy.certificate import Learning
+from truing.policy.limit import Limit
 from truing.policy.ranker import Ranker
 from truing.result import Result
 from truing.stats.maps import Calibration
@@ -14,6 +15,7 @@ from truing.stats.maps import Calibration
 AlarmKind = Literal[
     "breach",
     "warning",
+    "false_alarms",
     "error_rise",
     "cohort_errors",
     "cost",

@@ -111,6 +111,10 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
         if not still_recovering:
             self.best_share, self.catching_up_until = share, 0
 
+    def restart_detector(self, start: int, last_id: int) -> None:
+        """Gather evidence afresh, as what is watched has changed."""
+        self.detector = DetectorState(start=start, after_id=last_id)
+
     def is_warned(self, now: int) -> bool:
         """Say whether the detector's last warning still holds."""
         return now < self.detector.warned_until
@@ -141,6 +145,10 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     """Whether it has scored items that another forecaster decided."""
     scopes: dict[str, ScopeMemory] = msgspec.field(default_factory=dict, name="watches")
     """By the scope's name."""
+    flag: ScopeMemory | None = None
+    """For a floor on recall or a ceiling on false alarms."""
+    flag_basis: tuple[str, str, float | None] | None = None
+    """The measure, the answer and the cut that `flag` has watched."""
     risk_shares: dict[str, float] = {}
     """Under a tolerance for every value of a cohort, each scope's share of the risk."""
     old_imports: tuple[int, list[str]] = (0, [])
@@ -189,6 +197,15 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     def set_scopes(self, scopes: dict[str, ScopeMemory]) -> None:
         """Remember these scopes, and forget any others."""
         self.scopes = scopes
+
+    def watch_flag(self, memory: ScopeMemory, basis: tuple[str, str, float | None]) -> None:
+        """Remember a flag's goal, under a measure, an answer and a cut."""
+        self.flag, self.flag_basis = memory, basis
+
+    def forget_running_flag(self) -> None:
+        """Forget a goal that has gone. A stop is kept, or a rollback would get round it."""
+        if self.flag and not self.flag.stopped:
+            self.flag = self.flag_basis = None
 
     def set_risk_shares(self, shares: dict[str, float]) -> None:
         """Fix each scope's share of the risk."""

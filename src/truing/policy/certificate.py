@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
-from typing import ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
+from truing.policy.limit import LabelOrigin, Limit
 from truing.policy.population import Population
 from truing.policy.scopes import Scopes, Stop
 from truing.policy.values import label_key
@@ -14,38 +15,6 @@ from truing.result import Result
 from truing.stats.arrays import Floats
 from truing.stats.certify import Certification
 from truing.stats.intervals import Rate
-
-Door = Literal["file", "sample", "import", "queue", "outcome"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class LabelOrigin:
-    """Where some of a certificate's labels came from. `reports.certificate` words it."""
-
-    door: Door
-    """A labelled file, the sheets of `truing sample`, or one of the three ways into a ledger."""
-    labels: int
-    blind: bool | None = None
-    """As the queue enforced it, or as `by` declared it. None where nobody has said."""
-    by: str = ""
-    """Who gave the labels, or declared how they were made."""
-    source: str = ""
-    """The name of an imported file."""
-    recorded: str | None = None
-    """The day of an import, as YYYY-MM-DD."""
-    first_day: str | None = None
-    """The day on which the earliest of the items occurred. None if they are undated."""
-    last_day: str | None = None
-    digest: str = ""
-    """A fingerprint of the labels, or of the ids of their audits."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class LatestErrors:
-    """A table's latest labels, which broke the threshold that all its labels had certified."""
-
-    since: str
-    error: Rate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,28 +63,6 @@ class Learning:
     """Whether `without` is a forecast."""
     refused: tuple[str, ...] = ()
     """Signals that a sample's first labels showed to give away the truth, and that were dropped."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Limit(Certification):
-    """The certification of one scope: an answer, a cohort's value, or with None all the rest.
-
-    Its `automation_rate` and `items` are within that scope.
-    """
-
-    value: str | None = None
-    origins: tuple[LabelOrigin, ...] = ()
-    """The labels behind it. It is empty in a policy of format 1."""
-    latest: LatestErrors | None = None
-    """Set if the latest rows failed. The limit then rests on those rows alone."""
-
-    @classmethod
-    def of(
-        cls, found: Certification, value: str | None, origins: tuple[LabelOrigin, ...] = ()
-    ) -> Limit:
-        """Say which scope a certification is for, and which labels it rests on."""
-        own = {each.name: getattr(found, each.name) for each in fields(Certification)}
-        return cls(**own, value=value, origins=origins)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,6 +23,7 @@ from truing.policy.ranker import Contribution, Ranker, why_unranked
 from truing.policy.rules import (
     Choice,
     CostMatrix,
+    Flag,
     Items,
     PricedRule,
     Rule,
@@ -255,9 +256,16 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         write_text(path, self.to_json() + "\n")
 
     @property
+    def flag(self) -> Flag | None:
+        """Its rule, if that is for a floor on recall or a ceiling on false alarms."""
+        return self.rule if isinstance(self.rule, Flag) and self.rule.goal else None
+
+    @cached_property
     def certified(self) -> bool:
-        """Whether what it automates is shown to keep a tolerance."""
-        return self.certificate is not None and self.certificate.certified
+        """Whether what it automates is shown to keep a tolerance, or with none its flag's goal."""
+        if self.certificate is not None:
+            return self.certificate.certified
+        return self.flag is not None and self.flag.certified
 
     @property
     def threshold(self) -> float | None:
@@ -439,7 +447,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             text if answer == items.predicted else self.question.labels[answer],
             float(calibrated),
             None if math.isnan(threshold) else float(threshold),
-            self.certificate is not None and not math.isnan(threshold),
+            self.certified and not math.isnan(threshold),
             text,
             items.score,
             items.confidence,

@@ -1,7 +1,7 @@
 """Rules that choose an answer, and whether to act on it without a person.
 
 A rule is written once for one item and for a table: it uses only arithmetic, comparisons and
-`where`, which work alike on numbers and on arrays. No rule is certified in itself.
+`where`, which work alike on numbers and on arrays. Only a flag can be certified in itself.
 """
 
 from __future__ import annotations
@@ -15,8 +15,10 @@ import msgspec
 import numpy as np
 
 from truing.errors import InputError
+from truing.policy.limit import Limit
 from truing.policy.question import Question, Record
 from truing.stats.arrays import Floats, complement
+from truing.stats.flags import Measure
 
 # Costs that are equal on paper may differ in their last binary digit.
 _TIE_FACTOR = 1 + 1e-12
@@ -103,7 +105,31 @@ def _answer_if_flagged(flagged: Any, answer: str, question: Question) -> Any:
     return where(flagged, code, 1 - code)
 
 
-class Flag(_Rule, frozen=True, tag="flag"):
+class FlagGoal(NamedTuple):
+    """A floor on the recall of one answer, or a ceiling on its false alarms."""
+
+    measure: Measure
+    answer: str
+    max_error: float
+    """The share of that answer that may be missed, or of the other that may be flagged."""
+
+    @classmethod
+    def of(
+        cls, answer: str, min_recall: float | None, max_false_alarm: float | None
+    ) -> FlagGoal | None:
+        """Give the goal that one of two rates states, if either does."""
+        if min_recall is not None:
+            return cls("recall", answer, round(1 - min_recall, 12))
+        if max_false_alarm is not None:
+            return cls("false_alarms", answer, float(max_false_alarm))
+        return None
+
+    def is_kept_by(self, other: FlagGoal | None) -> bool:
+        """Say whether another goal asks at least as much."""
+        return other is not None and other[:2] == self[:2] and other.max_error <= self.max_error
+
+
+class Flag(_Rule, frozen=True, tag="flag", omit_defaults=True):
     """Flag an item for review when the raw probability of `answer` is `at` or more.
 
     The other items get the other answer, automatically. With `at` None nothing is flagged.
@@ -111,9 +137,33 @@ class Flag(_Rule, frozen=True, tag="flag"):
 
     answer: str
     at: float | None
+    measure: Measure | None = None
+    """What the cut was chosen to keep, if anything."""
+    limit: Limit | None = None
+    """The evidence for that. Its threshold is None if the labels did not show it."""
+
+    @property
+    def goal(self) -> FlagGoal | None:
+        """What it is meant to keep, whether or not that is certified."""
+        if self.measure is None or self.limit is None:
+            return None
+        return FlagGoal(self.measure, self.answer, self.limit.max_error)
+
+    @property
+    def certified(self) -> bool:
+        """Whether its cut is the one that labels certified, or on the safe side of that."""
+        if not (self.measure and self.limit) or self.limit.threshold is None or self.at is None:
+            return False
+        shown = self.limit.threshold
+        return self.at <= shown if self.measure == "recall" else self.at >= shown
 
     def check(self, question: Question) -> None:
         _check_flagged(self.answer, question)
+        _require(
+            self.certified or self.limit is None or self.limit.threshold is None,
+            "This flag's cut is not the one that was certified, so it has been edited. To set a "
+            "cut of your own, use truing fit --threshold with --flag",
+        )
         _require(0 <= (self.at or 0) <= 1, f"The threshold is {self.at}, but must be from 0 to 1.")
 
     def choose(self, items: Items, question: Question) -> Choice:

@@ -2,7 +2,8 @@
 
 from truing.analysis.certification import LowerThreshold
 from truing.analysis.rare import rare_remedy
-from truing.policy.certificate import Certificate, LabelOrigin, Limit, RareAnswer
+from truing.policy.certificate import Certificate, RareAnswer
+from truing.policy.limit import LabelOrigin, Limit
 from truing.policy.population import Population
 from truing.policy.scopes import LACKING
 from truing.reports import words

@@ -9,6 +9,7 @@ from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.reports.certificate import lower_sentence, opening, population_text, slip_clause
 from truing.reports.evaluation.tables import answers
+from truing.reports.flags import evidence_blocks, promise_sentence
 from truing.reports.replay import held_back_sections, held_back_summary
 from truing.reports.signals import ranker_table
 
@@ -67,21 +68,30 @@ def _opening_blocks(policy: Policy, evidence: FitEvidence | None) -> list[Block]
                 "warning",
             )
         ]
+    labels = evidence_blocks(policy.flag) if policy.flag else []
     if policy.certificate:
         return [
             Text(f"{rule_sentence(policy)} A tolerance caps this rule:"),
             *opening(policy.certificate, lower),
+            *labels,
         ]
+    only = [population_text(policy.population)] if policy.population else []
+    if policy.certified:
+        return [Text(rule_sentence(policy), "good"), *only, *labels]
     slip = (
         f" On held-back rows, {slip_clause(evidence.rare)}." if evidence and evidence.rare else ""
     )
     uncertified = f"{rule_sentence(policy)} This rule is uncertified: it promises no error rate."
-    only = [population_text(policy.population)] if policy.population else []
-    return [Text(f"{uncertified}{slip}", "warning"), *only]
+    return [Text(uncertified if policy.flag else f"{uncertified}{slip}", "warning"), *only, *labels]
 
 
 def rule_sentence(policy: Policy) -> str:
-    """Say in words what a policy's rule does."""
+    """Say in words what a policy's rule does, and whether a flag is shown to meet its goal."""
+    does = _what_it_does(policy)
+    return f"{does} {promise_sentence(policy.flag)}" if policy.flag else does
+
+
+def _what_it_does(policy: Policy) -> str:
     labels = [f"“{words.shorten(label)}”" for label in policy.question.labels[:2]]
     match rule := policy.rule:
         case Threshold():

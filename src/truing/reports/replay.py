@@ -20,7 +20,7 @@ def held_back_sections(policy: Policy, evidence: FitEvidence) -> list[Section]:
     seen = evidence.replays[0]
     outcomes = [*_outcomes(evidence), Text(_reconciled(seen)), *_cohorts(evidence.replays)]
     return [
-        Section("On held-back rows", outcomes),
+        Section(f"On {'all' if evidence.replayed_on_all else 'held-back'} rows", outcomes),
         Section("Cost", _cost(policy, seen.spending) if seen.spending else []),
         Section("Day by day", _days(evidence.replays) if seen.workload else []),
     ]
@@ -49,8 +49,9 @@ def held_back_summary(policy: Policy, evidence: FitEvidence) -> list[Block]:
 def _outcomes(evidence: FitEvidence) -> list[Block]:
     seen = evidence.replays[0]
     which = f"from {evidence.held_back_since} on" if evidence.held_back_since else "drawn at random"
+    which = ", which also chose the cut" if evidence.replayed_on_all else f" held back, {which}"
     rows = (
-        f"{words.count(seen.eligible, 'eligible row')} held back, {which}: "
+        f"{words.count(seen.eligible, 'eligible row')}{which}: "
         f"{seen.labelled:,} labelled, "
         f"{seen.pending:,} pending, {seen.ambiguous:,} ambiguous, {seen.unlabelled:,} unlabelled "
         f"and {seen.refusals:,} refused."

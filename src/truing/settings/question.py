@@ -11,6 +11,7 @@ from msgspec.structs import force_setattr, replace
 from truing.errors import InputError
 from truing.policy.given import MAX_SIGNALS, checked_text
 from truing.policy.question import FieldType, Forecaster, Kind, Question
+from truing.policy.rules import FlagGoal
 from truing.policy.scopes import Tolerance
 from truing.policy.signals import BUILT_IN
 from truing.policy.values import check_locale, label_key, truth_value
@@ -45,6 +46,9 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     locale: str | None = None
     model: str | None = None
     max_error: Any = None
+    min_recall: RateSetting | None = None
+    max_false_alarm: RateSetting | None = None
+    flag: str | None = None
     cohorts: tuple[str, ...] = ()
     signals: tuple[str, ...] = ()
     audit_rate: RateSetting | None = None
@@ -82,6 +86,14 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
         return None if self.max_error is None else Tolerance.parse(self.max_error)
 
     @cached_property
+    def flag_goal(self) -> FlagGoal | None:
+        """`min_recall` or `max_false_alarm`, for the answer `flag`, which is by default yes."""
+        if self.kind != "yes_no":
+            return None
+        answer = self.question("").resolve_label(self.flag) if self.flag else self.labels[1]
+        return FlagGoal.of(answer, self.min_recall, self.max_false_alarm)
+
+    @cached_property
     def named_cohorts(self) -> tuple[str, ...]:
         """The cohorts that any setting names. A table's columns of these names are recorded."""
         named = (
@@ -116,7 +128,28 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             self.tolerance.check(question)
         if self.default_answer not in (None, MODEL_ANSWER) and self.labels:
             question.resolve_label(self.default_answer)
+        rates = [rate for rate in (self.min_recall, self.max_false_alarm) if rate is not None]
         for fault, message in (
+            (
+                rates and self.flag_goal is None,
+                'min_recall and max_false_alarm are for kind = "yes_no".',
+            ),
+            (len(rates) > 1, "One cut cannot keep both min_recall and max_false_alarm. Keep one."),
+            (
+                any(not 0 < rate < 1 for rate in rates),
+                "No sample can show a min_recall or max_false_alarm of 0% or 100%.",
+            ),
+            (self.flag and not rates, "flag needs min_recall or max_false_alarm."),
+            (
+                rates and (self.has_rule or self.interim or self.tolerance),
+                "min_recall and max_false_alarm choose the rule, so they go with no threshold, "
+                "prices, interim or max_error. To cap such a rule with a tolerance, give both to "
+                "truing fit and publish the policy.",
+            ),
+            (
+                rates and not (self.audit_rate or self.audits_per_month),
+                "min_recall and max_false_alarm cannot be watched with an audit_rate of 0.",
+            ),
             (
                 self.has_rule and not self.model,
                 "A rule holds for one model. Name it in model, or move the rule to the "
@@ -164,9 +197,19 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             names += asked
             kept = dict.fromkeys(RULE_SETTINGS)
         moved = ["model"] if new.has_rule and self.has_rule and new.model != self.model else []
+        # A flag's goal excludes the other rules, so they wait together. A lower ceiling on false
+        # alarms automates more, and so does a first one.
+        old_goal, goal = self.flag_goal, new.flag_goal
+        higher_floor = (
+            goal and goal.measure == "recall" and (not old_goal or old_goal.is_kept_by(goal))
+        )
+        new_goal = old_goal != goal and not (
+            higher_floor and not (self.has_rule or self.interim or self.tolerance)
+        )
         for group, loosened in (
             (rule, [] if kept else self.loosened_rule(new) + moved),
             (("max_error",), self._loosened_tolerance(new)),
+            (_GOAL_SETTINGS, self._changed(new, *_GOAL_SETTINGS) if new_goal else []),
             (_AUDIT_SETTINGS, self._loosened_audits(new)),
             (("interim",), self._loosened_interim(new)),
             (("deadline_hours", "default_answer"), self._loosened_default(new)),
@@ -175,7 +218,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             if loosened:
                 names += loosened
                 kept |= {name: getattr(self, name) for name in group}
-        return replace(merged, **kept), names
+        return replace(merged, **kept), [*dict.fromkeys(names)]
 
     def _changed(self, new: Self, *names: str) -> list[str]:
         return [name for name in names if getattr(self, name) != getattr(new, name)]
@@ -220,6 +263,10 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
         return loosened
 
 
+_GOAL_SETTINGS = (
+    *("min_recall", "max_false_alarm", "flag"),
+    *("max_error", "interim", "model", *RULE_SETTINGS),
+)
 _AUDIT_SETTINGS = ("audit_rate", "audits_per_month", "audit_by", "audit_multipliers", "new_source")
 
 

@@ -12,6 +12,7 @@ from truing.reports import words
 _TITLES = {
     "breach": "Stopped for too many errors",
     "warning": "Errors may be rising",
+    "false_alarms": "Too many items are flagged wrongly",
     "error_rise": "Errors have risen",
     "cohort_errors": "One group of items has many errors",
     "cost": "Errors cost more than expected",

@@ -86,6 +86,8 @@ def latest_stop(tx: Transaction, question: str, model: str, time: int) -> Histor
 
 def stop_cause(stop: HistoryEntry) -> str:
     """Say why a stop was made, to follow "because"."""
+    if (stop.detail["cause"], stop.detail.get("scope")) == ("breach", "recall"):
+        return "recall was under its floor"
     return _STOP_CAUSES[stop.detail["cause"]]
 
 
@@ -162,14 +164,17 @@ def _policy_change(tx: Transaction, row: queries.HistoryRow, detail: dict[str, A
     after, last = state_at(tx, row.question, row.time), None
     if stop := after and after.controls.stops.get(key):
         last = latest_stop(tx, row.question, policy.forecaster.model, row.time)
-    if detail.get("origin") == "loop" and row.actor == "loop" and not row.signed_in:
+    by_loop = detail.get("origin") == "loop" and row.actor == "loop" and not row.signed_in
+    if by_loop and (
+        not policy.flag or policy.rule == read_policy(tx, row.question, detail["replaces"]).rule
+    ):
         text = f"Scores recalibrated in {name}, with no new threshold"
     else:
         does = "automates nothing"
         if policy.certificate and policy.certificate.certified:
             does = f"is certified for {thresholds_text(policy.certificate)}"
         elif policy.rule and not policy.certificate:
-            does = f"is uncertified. {rule_sentence(policy).removesuffix('.')}"
+            does = f"is {'' if policy.certified else 'un'}certified. {rule_sentence(policy)[:-1]}"
         text = f"P{name[1:]} {does}"
         if row.kind == "rollback":
             text = f"Rolled back to {name}, which {does}"

@@ -8,6 +8,7 @@ from itertools import chain
 from truing.loop.messages.actions import audit_rate_reason
 from truing.loop.state import read_memory
 from truing.policy.certificate import Certificate
+from truing.policy.rules import Flag
 from truing.reports import words
 from truing.reports.policy import rule_sentence
 from truing.status import queries
@@ -38,6 +39,8 @@ class InForce:
     """As it would be without any pause."""
     policy_version: int | None
     rule: str | None
+    flag: Flag | None
+    """The rule, if it is for a floor on recall or a ceiling on false alarms and is not stopped."""
     certificate: Certificate | None
     """What is in force: a scope that is stopped has no threshold."""
     stopped: tuple[str, ...]
@@ -71,8 +74,8 @@ class InForce:
         if self.certificate:
             parts.append(f"{policy} is certified for {thresholds_text(self.certificate)}.")
             parts += [f"It caps this rule: {self.rule}"] if self.rule else []
-        elif self.standing == "uncertified":
-            parts.append(f"{policy} is uncertified. {self.rule}")
+        elif self.standing in ("certified", "uncertified"):
+            parts.append(f"{policy} is {self.standing}. {self.rule}")
         elif self.standing == "shadow":
             parts.append(f"{name} is in shadow: nothing is certified, so nothing is automated.")
         if self.stopped:
@@ -117,6 +120,7 @@ def in_force(tx: Transaction, state: QuestionState, forecaster_id: int, time: in
         standing=active.standing,
         policy_version=active.version,
         rule=rule_sentence(active.policy) if active.policy.rule else None,
+        flag=None if active.standing == "stopped" else active.policy.flag,
         certificate=active.certificate,
         stopped=active.stop.names if active.stop else (),
         stop=latest_stop(tx, state.name, names.model, time) if active.stop else None,
@@ -141,6 +145,10 @@ def models(window: Window, state: QuestionState) -> list[Model]:
     found, latest = [], max((day for _, day in used.values()), default=0)
     for forecaster_id, (items, day) in used.items():
         scopes = memories[forecaster_id].scopes if forecaster_id in memories else {}
+        if (memory := memories.get(forecaster_id)) and memory.flag and memory.flag_basis:
+            measure, answer, _ = memory.flag_basis
+            which = "of" if measure == "recall" else "other than"
+            scopes = scopes | {f"its cut, counting only labels {which} “{answer}”": memory.flag}
         causes = memories[forecaster_id].causes if forecaster_id in memories else {}
         found.append(
             Model(

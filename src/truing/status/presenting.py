@@ -21,6 +21,7 @@ from truing.reports.blocks import (
     Tone,
 )
 from truing.reports.certificate import limits_table, origins_text, population_text
+from truing.reports.flags import evidence_blocks
 from truing.status.concerns import concerns, title
 from truing.status.models import Model
 from truing.status.sections import rate_cell, sections, share_cell, weighting
@@ -75,11 +76,13 @@ def certificate_blocks(model: Model) -> list[Block]:
         if certificate.population:
             blocks.append(population_text(certificate.population))
         blocks.append(Note(origins_text(certificate)))
+    if model.flag:
+        blocks += evidence_blocks(model.flag)
     attempts = [
         f"{due:,} labels ({labels:,} so far)" + ("" if scope == "*" else f" for {scope}")
         for scope, (labels, due) in model.next_attempts.items()
     ]
-    if attempts and (model.stopped or not certificate):
+    if attempts and (model.stopped or model.standing != "certified"):
         blocks.append(Text(f"The next attempt to certify {name} is at {words.listing(attempts)}."))
     if model.only_alias:
         risk = "the model behind it can change unseen. Name a dated version if the provider has one"

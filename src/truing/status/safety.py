@@ -9,6 +9,7 @@ from truing.loop.monitors.verdicts import verdict
 from truing.loop.results import Alarm
 from truing.reports import words
 from truing.reports.blocks import Tone
+from truing.reports.flags import goal_text
 from truing.status.audited import Audited, ScopeStatus
 from truing.status.history import HistoryEntry, stop_cause
 from truing.status.models import Model, pause_sentence
@@ -30,6 +31,8 @@ _TONES: dict[str, Tone] = {
 
 _ERRORS_RISING = ("warning", "error_rise", "cohort_errors", "cost", "calibration")
 _AUDITS_LATE = ("audits_unanswered", "adjudication_backlog")
+_UNSEEN = "Audits have waited for over a week, so errors could rise unseen."
+_CHANGED = "Something has changed, and the earlier audits cannot speak for it."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,19 +133,30 @@ def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> 
         return "In doubt", f"Errors may be over {_limit(doubtful)}: {seen}."
     if "doubtful_import" in alarms:
         return "In doubt", "Its certificate rests on an import that may have been misread."
+    flag = found.model.flag
+    if "false_alarms" in alarms:
+        return "In doubt", "It flags more items wrongly than its ceiling allows."
+    if flag and flag.goal and flag.measure == "recall" and not scopes:
+        if not alarms.isdisjoint(_AUDITS_LATE):
+            return "Not checked", _UNSEEN
+        if not flag.certified:
+            return "Unproven", f"Too few labels show that it flags {goal_text(flag.goal)}."
+        if found.changed or "score_drift" in alarms:
+            return "Unproven", _CHANGED
+        return "On track", f"It is certified to flag {goal_text(flag.goal)}, and checks watch that."
     if audited.verdict == "no_tolerance":
         return "No limit", f"Nothing would stop a rise in errors, as no limit is set; {seen}."
     if sum(each.automated for each in scopes) < audited.overturned.total:
         return "No limit", f"Some automated items have no limit on their errors; {seen}."
     if not alarms.isdisjoint(_AUDITS_LATE):
-        return "Not checked", "Audits have waited for over a week, so errors could rise unseen."
+        return "Not checked", _UNSEEN
     if (rare := audited.rare_answer) and rare.mostly_missed:
         label, other = words.shorten(rare.label), words.shorten(rare.other)
         return "In doubt", f"Errors are few, but most “{label}” items are automated as “{other}”."
     if _is_shown(found.fresh) and "score_drift" not in alarms:
         return "Safe", f"Recent audits show that errors are within {_limit(scopes)}."
     if found.changed or "score_drift" in alarms:
-        return "Unproven", "Something has changed, and the earlier audits cannot speak for it."
+        return "Unproven", _CHANGED
     if certificate:
         rates = {each.max_error for each in certificate.limits if each.threshold is not None}
         limit = f"{words.stated(max(rates))} wrong" if len(rates) == 1 else "each scope's limit"

@@ -209,10 +209,10 @@ def _evidence(
         by_owner = detail.get("version") == model.policy_version and event.actor != LOOP
         if event.kind == "stop" and detail["model"] == model.model:
             recent, audited = recent._replace(first=event.time // DAY + 1), None
-        elif by_owner and model.certificate and detail.get("origin") == LOOP:
+        elif by_owner and model.standing == "certified" and detail.get("origin") == LOOP:
             recertified = True
         elif event.kind == "changed" or (
-            by_owner and detail.get("replaces") and not model.certificate
+            by_owner and detail.get("replaces") and model.standing != "certified"
         ):
             changed |= not recertified
             change_day = max(change_day, event.time // DAY)

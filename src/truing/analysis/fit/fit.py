@@ -21,6 +21,7 @@ from truing.analysis.evaluate.sample import Sample
 from truing.analysis.fit.amounts import BandCheck, check_amount_bands
 from truing.analysis.fit.goals import FitOptions, Goal
 from truing.analysis.fit.replay import Replay, replayed
+from truing.analysis.flags import flag_for
 from truing.analysis.holdout import Holdout, in_fixed_order, split_rows
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.analysis.rare import check_rare_answer, let_through
@@ -65,6 +66,8 @@ class FitEvidence:
     notes: tuple[str, ...]
     rare: RareAnswer | None = None
     """What an uncertified rule lets through, on the held-back rows."""
+    replayed_on_all: bool = False
+    """Whether every label chose the rule, which was therefore replayed on every row."""
 
 
 @lists_options(FitOptions)
@@ -114,6 +117,7 @@ def fit(
         A cohort for which to report precision and recall.
     held_back
         The share of labels kept for reporting: 30%, or 50% if they must also certify a rule.
+        Unless it is given, a recall floor or a false-alarm ceiling alone uses every label.
     question, model, wording
         What the policy is for. It is never applied to another model's scores.
     confidence_level
@@ -125,7 +129,8 @@ def fit(
     -------
     Policy
         Ready to `decide` or to `save`. If the labels cannot certify the tolerance, `certified` is
-        False and it automates nothing.
+        False and it automates nothing. If they are too few for a recall floor or a false-alarm
+        ceiling, `certified` is False and it takes the best cut at which no label is an error.
 
     Raises
     ------
@@ -166,9 +171,14 @@ def fit(
     if goal.capacity is not None:  # It is chosen without labels, and replayed on whole days.
         split = split_rows(dataclasses.replace(scored, cluster=None), share, seed=seed)
     # A tolerance alone uses all the labels, and a large table need not be copied for it.
-    development = scored.take(~split.held) if goal.stated else scored
     flag = goal.flagged_answer(scored) if goal.stated else None
+    # So does a certified cut, which is on the raw score and owes nothing to the calibration.
+    flag_goal = goal.flag_goal(flag)
+    on_all = flag_goal is not None and tolerance is None and held_back is None
+    development = scored.take(~split.held) if goal.stated and not on_all else scored
     rules = goal.rules(development, flag) if goal.stated else []
+    if flag_goal:
+        rules = [flag_for(development, flag_goal, level)]
     basis = (
         (development, split_rows(development, seed=seed))
         if certify_on_held_back
@@ -190,7 +200,7 @@ def fit(
         amount_bands=bands,
         suggest_at=lower.threshold,
     )
-    held = scored.take(split.held) if goal.stated else scored
+    held = scored.take(split.held) if goal.stated and not on_all else scored
     ruled = [replace(base, rule=rule) for rule in rules] or [base]
     policies = ruled
     if tolerance is not None:
@@ -227,6 +237,7 @@ def fit(
         ),
         notes=(*scored.notes, *_blank_notes(scored, tolerance)),
         rare=let_through(policies[0], held, level) if rules and not tolerance else None,
+        replayed_on_all=on_all,
     )
     certificate = policies[0].certificate
     policy = replace(
@@ -341,6 +352,6 @@ def _blank_notes(scored: Scored, tolerance: Tolerance | None) -> list[str]:
 
 
 def _automated_errors(policy: Policy, scored: Scored, level: float) -> list[AnswerAccuracy]:
-    if not policy.certified:
+    if not (policy.certificate and policy.certified):
         return []
     return answers(Sample.of(scored, level), policy.decide_all(scored).route == AUTOMATE, most=10)

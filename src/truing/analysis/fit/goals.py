@@ -15,10 +15,10 @@ from truing.inputs.options import ReadingOptions
 from truing.inputs.scored import Scored
 from truing.policy.prices import MatrixLike, PriceLike, priced_rule
 from truing.policy.question import Question
-from truing.policy.rules import Flag, Rule, Threshold, TopK, chance_of
+from truing.policy.rules import Flag, FlagGoal, Rule, Threshold, TopK, chance_of
 from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import whole_number
-from truing.stats.cuts import cut_reaching, cut_within
+from truing.stats.cuts import cut_within
 
 
 class GoalOptions(TypedDict, total=False):
@@ -34,8 +34,8 @@ class GoalOptions(TypedDict, total=False):
     review_cost: Annotated[PriceLike | None, "What a review costs, so that prices can choose one."]
     capacity: Annotated[int | None, "Reviews a day, met on average by a fixed threshold."]
     top_k: Annotated[bool, "Meet the capacity by ranking each day's items instead."]
-    min_recall: Annotated[RateLike | None, "Flag at least this share of the flagged answer."]
-    max_false_alarm: Annotated[RateLike | None, "Flag at most this share of the other answer."]
+    min_recall: Annotated[RateLike | None, "Certify flagging this share of the flagged answer."]
+    max_false_alarm: Annotated[RateLike | None, "Certify flagging at most this share of the rest."]
     threshold: Annotated[
         RateLike | None, "Automate from this confidence; with `flag`, flag from this probability."
     ]
@@ -140,11 +140,7 @@ class Goal:
             return [Flag(flag, at) if self.flag and flag else Threshold(at)]
         if self.priced:
             return self._rules_for_prices(development.question)
-        return (
-            [self._flag_for_recall_or_false_alarms(development, flag)]
-            if self.stated and flag
-            else []
-        )
+        return []
 
     def _rules_for_prices(self, question: Question) -> list[Rule]:
         rule = priced_rule(
@@ -157,21 +153,13 @@ class Goal:
         )
         return [rule] if rule else []
 
-    def _flag_for_recall_or_false_alarms(self, scored: Scored, flag: str) -> Flag:
-        chance = chance_of(flag, scored.score, scored.question)
-        is_flag = scored.expected.codes == scored.question.labels.index(flag)
-        rows = scored.labelled & (is_flag if self.min_recall is not None else ~is_flag)
-        if not rows.any():
-            which = "is" if self.min_recall is not None else "is other than"
-            raise InputError(
-                f"Cannot choose a cut: no development label {which} {flag!r}. Label more rows."
-            )
-        weights = scored.weights_of(rows)
-        if self.min_recall is not None:
-            floor = parse_rate(self.min_recall, "min_recall", closed=True)
-            return Flag(flag, cut_reaching(chance[rows], floor, weights))
-        ceiling = parse_rate(self.max_false_alarm or 0, "max_false_alarm", closed=True)
-        return Flag(flag, cut_within(chance[rows], ceiling, weights, among=chance[scored.labelled]))
+    def flag_goal(self, flag: str | None) -> FlagGoal | None:
+        """Give the floor on recall or the ceiling on false alarms, if there is one."""
+        floor, ceiling = (
+            None if (rate := getattr(self, name)) is None else parse_rate(rate, name, closed=True)
+            for name in ("min_recall", "max_false_alarm")
+        )
+        return None if flag is None else FlagGoal.of(flag, floor, ceiling)
 
 
 def _rule_for_capacity(scored: Scored, capacity: int, flag: str | None) -> Flag | Threshold:

@@ -16,7 +16,8 @@ from truing.analysis.sampling.state import Ranking
 from truing.analysis.signals.checks import check_signals
 from truing.errors import InputError
 from truing.inputs.scored import Scored
-from truing.policy.certificate import Certificate, Limit, RareAnswer
+from truing.policy.certificate import Certificate, RareAnswer
+from truing.policy.limit import Limit
 from truing.policy.scores import Coded
 from truing.stats.adaptive.study import lots
 from truing.stats.arrays import Ints

@@ -30,14 +30,14 @@ from truing.loop.findings import AttemptEvidence, ProposalEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
 from truing.loop.results import Proposal
-from truing.policy.certificate import Limit
+from truing.policy.limit import Limit
 from truing.policy.policy import AUTOMATE
 from truing.policy.rules import Threshold
 from truing.policy.scopes import LACKING
 from truing.stats.arrays import Bools, Ints
 from truing.store.times import DAY, to_datetime
 
-_MIN_GAIN = 0.005
+MIN_GAIN = 0.005
 """The least gain in automation that an owner is troubled with."""
 
 
@@ -69,7 +69,7 @@ def attempt_if_due(forecaster: WatchedForecaster, scope: WatchedScope, changed_f
     def choose_start(older: Ints) -> float:
         rows = within[older]
         scored = forecaster.scored(audits, rows)
-        to_show = _tolerance_to_show(forecaster, scope, audits, rows)
+        to_show = tolerance_to_show(forecaster, scope, audits, rows)
         return choose_start_threshold(scored, _eligible(forecaster, scored), max_error=to_show)
 
     earlier = period.attempt
@@ -90,7 +90,7 @@ def _eligible(forecaster: WatchedForecaster, scored: Scored) -> Bools | None:
     return would_automate(forecaster.base_policy, scored) if len(scored) else None
 
 
-def _tolerance_to_show(
+def tolerance_to_show(
     forecaster: WatchedForecaster, scope: WatchedScope, audits: Audits, rows: Ints
 ) -> float:
     doors = audits.texts("door")[rows[audits.arrays.resolved[rows]]]
@@ -174,7 +174,7 @@ def _test(
     found = certify_attempt(
         scored,
         _eligible(forecaster, scored),
-        max_error=_tolerance_to_show(forecaster, scope, audits, rows),
+        max_error=tolerance_to_show(forecaster, scope, audits, rows),
         start_threshold=start,
         period=memory.period,
         risk_share=risk_share / 2 if attempt.ranker else risk_share,
@@ -243,7 +243,7 @@ def _gains(
     """Say whether a limit is worth proposing: it ends a stop, is a first, or automates more."""
     if must_replace(forecaster, scope):
         return True
-    return limit.automation_rate >= _automated_now(forecaster, scored) + _MIN_GAIN
+    return limit.automation_rate >= _automated_now(forecaster, scored) + MIN_GAIN
 
 
 def _proposal(

@@ -58,7 +58,7 @@ def set_audit_rates(forecaster: WatchedForecaster) -> None:
         _is_close(current[name], need) for name, need in wanted.items()
     ):
         rates = current
-    elif floors is None and not forecaster.watched_scopes and not causes:
+    elif floors is None and not (forecaster.watched_scopes or forecaster.flag_scope or causes):
         return
     else:
         rates = {name: need.rate for name, need in wanted.items()}
@@ -104,6 +104,11 @@ def _needs(forecaster: WatchedForecaster) -> dict[str, Need]:
             doubts=doubts,
             knows_traffic=traffic.has_whole_day,
         )
+    flag = forecaster.flag_scope
+    runs = flag and forecaster.flag_rule and not (forecaster.recall_scope and flag.memory.stopped)
+    if flag and not runs and flag.memory.period.next_at is not None:
+        # People answer everything anyway, and the answer that is sought is rare.
+        return dict.fromkeys(needs, Need(1.0, ["shadow"]))
     return needs
 
 

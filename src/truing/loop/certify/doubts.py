@@ -20,7 +20,7 @@ from truing.loop.findings import AttemptEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import WARNING_LASTS
-from truing.policy.certificate import Limit
+from truing.policy.limit import Limit
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.detector import BREACH, WARNING, error_factors, scan
 from truing.stats.drift import fisher_p_value
@@ -111,12 +111,12 @@ def later_errors(
     accepted = _accepted(forecaster, scored, limit.threshold)
     wrong = arrays.resolved & (scored.correct != 1)
     for read in (accepted & fair, accepted):
-        if _would_warn(arrays.take(read), wrong[read], scored.cluster_of(read), limit.max_error):
+        if would_warn(arrays.take(read), wrong[read], scored.cluster_of(read), limit.max_error):
             return actions.later_audits_wrong(int(wrong[read].sum()), int(read.sum()))
     return None
 
 
-def _would_warn(arrays: AuditArrays, wrong: Bools, cluster: Ints | None, max_error: float) -> bool:
+def would_warn(arrays: AuditArrays, wrong: Bools, cluster: Ints | None, max_error: float) -> bool:
     """Say whether a detector would have found a breach, or be warning still at the last audit."""
     if not wrong.any():
         return False

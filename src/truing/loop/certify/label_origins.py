@@ -10,7 +10,7 @@ import numpy as np
 
 from truing.loop.audit_arrays import UNDATED
 from truing.loop.audits import Audits
-from truing.policy.certificate import Door, LabelOrigin
+from truing.policy.limit import Door, LabelOrigin
 from truing.stats.arrays import Ints
 from truing.store.origins import ImportRow, read_imports
 from truing.store.times import to_datetime

@@ -19,7 +19,9 @@ from truing.loop.messages import actions
 from truing.loop.notices import storage
 from truing.loop.results import Proposal
 from truing.loop.turn import LOOP
-from truing.policy.certificate import Certificate, Limit
+from truing.policy.certificate import Certificate
+from truing.policy.limit import Limit
+from truing.policy.policy import Policy
 from truing.policy.scopes import LACKING
 from truing.policy.values import label_key
 from truing.store.controls.configuration import waiting_settings
@@ -47,13 +49,14 @@ def review_proposals(forecaster: WatchedForecaster, *, relabelled: bool) -> None
         forecaster.turn,
         {forecaster.key(scope): scope for scope in forecaster.watched_scopes},
     )
+    flag = forecaster.flag_scope
     for key, proposal in list(turn.proposals.items()):
         if proposal.forecaster_id != forecaster.id:
             continue
-        reason = None  # a switch has its own review
-        if key != forecaster.switch_key:
+        reason = None  # a switch and a flag's cut have their own reviews
+        if key not in (forecaster.switch_key, flag and forecaster.key(flag)):
             scope = scopes.get(key)
-            reason = _gains_nothing(forecaster, scope, proposal)
+            reason = _gains_nothing(forecaster, scope, proposal) if scope else actions.BASIS_CHANGED
             reason = reason or why_overtaken(forecaster, scope, proposal, relabelled)
         if reason:
             turn.close_proposal(key, "overtaken", reason)
@@ -90,9 +93,11 @@ def why_overtaken(
     forecaster: WatchedForecaster, scope: WatchedScope | None, proposal: Proposal, relabelled: bool
 ) -> str | None:
     """Say why a threshold's evidence no longer holds, or return None if it does."""
+    if scope is None:
+        return actions.BASIS_CHANGED
     limit, evidence = proposal.limit, ProposalEvidence.of(proposal)
     assert limit and limit.threshold is not None
-    if scope is None or evidence.basis != fingerprint(forecaster, scope):
+    if evidence.basis != fingerprint(forecaster, scope):
         return actions.BASIS_CHANGED
     if scope.memory.stopped and proposal.kind != "recover":  # it has inherited a stop
         return actions.STOPPED_SINCE
@@ -138,6 +143,20 @@ def adopt(forecaster: WatchedForecaster, proposal: Proposal, *, by: str, reason:
             memory.restart_calibration(turn.memory.labels_from)
         own.adopt(finding.limit.automation_rate, turn.now, turn.last_decision)
     memory.hold_calibration(None)
+    put_in_force(forecaster, subject, proposal, policy, by=by, reason=reason)
+
+
+def put_in_force(
+    forecaster: WatchedForecaster,
+    subject: str,
+    proposal: Proposal,
+    policy: Policy,
+    *,
+    by: str,
+    reason: str,
+) -> None:
+    """Publish the policy that a proposal leads to, and record the approval."""
+    turn = forecaster.turn
     del turn.proposals[subject]
 
     def publish(tx: Transaction) -> None:

@@ -76,6 +76,11 @@ class Attempt(msgspec.Struct, kw_only=True):
         earlier, self.tally = self.tally, (not_right, unresolved)
         return self.tally != earlier
 
+    def note_unresolved(self, labels: int, drawn: Ints) -> bool:
+        """Do as `note_tally` for an attempt that is joined by unresolved audits, `drawn` then."""
+        self.last_unresolved_time = int(drawn.max(initial=-1))
+        return self.note_tally(labels, len(drawn))
+
 
 class Period(msgspec.Struct, kw_only=True):
     """Up to a year of attempts in one scope, on the audits of items from `start` on."""
@@ -121,10 +126,10 @@ class Period(msgspec.Struct, kw_only=True):
         """The number of labels at which the next attempt is made, if one is left."""
         return self.windows[self.made][1] * self.unit if self.made < len(self.windows) else None
 
-    def size(self, max_error: float, audits_a_day: float) -> None:
+    def size(self, max_error: float, audits_a_day: float, errors: int = 40) -> None:
         """Set the unit from the traffic, until the first attempt fixes it. No label has a say."""
         if not self.made:
-            self.unit = math.ceil(max(40 / max_error, SHADOW_DAYS * audits_a_day) - 1e-9)
+            self.unit = math.ceil(max(errors / max_error, SHADOW_DAYS * audits_a_day) - 1e-9)
 
     def allow_for(self, shared_mistakes: float, now: int) -> None:
         """Begin the attempts again, on the same labels, if their margin has changed."""

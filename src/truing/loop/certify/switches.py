@@ -16,7 +16,7 @@ from truing.loop.messages import actions
 from truing.loop.results import Proposal
 from truing.store.times import to_datetime
 
-_MIN_GAIN = 0.01
+MIN_GAIN = 0.01
 """The least gain in automation for which a score is replaced."""
 
 
@@ -72,7 +72,7 @@ def _best(forecaster: WatchedForecaster) -> Trial | None:
         if each.found
     ]
     gain, best = max(gains, key=lambda each: each[0], default=(0, None))
-    return best if gain >= _MIN_GAIN else None
+    return best if gain >= MIN_GAIN else None
 
 
 def _overall(forecaster: WatchedForecaster, shares: list[float]) -> float:

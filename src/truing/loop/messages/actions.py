@@ -7,9 +7,12 @@ from typing import Literal
 
 from truing.analysis.refit import CalibrationTrial
 from truing.loop.findings import AttemptEvidence
-from truing.policy.certificate import Learning, Limit
+from truing.policy.certificate import Learning
+from truing.policy.limit import Limit
+from truing.policy.rules import Flag
 from truing.reports import words
 from truing.reports.certificate import origin_sentence
+from truing.reports.flags import promise_sentence
 from truing.reports.signals import what_mattered
 from truing.stats.intervals import Rate
 
@@ -98,6 +101,23 @@ def labels_refused(cause: str | None) -> str | None:
 
 def newer_evidence(doubt: str) -> str:
     return f"Newer evidence is against its threshold: {doubt}."
+
+
+def flag_refuted(errors: int, items: int) -> str:
+    return (
+        f"the cut is known to be wrong on {errors:,} of {words.count(items, 'item')} that test it"
+    )
+
+
+def flag_proposed(title: str, rule: Flag) -> str:
+    assert rule.limit
+    does = (
+        f"Flag items of {title} at a raw probability of “{words.shorten(rule.answer)}” of "
+        f"{words.threshold(rule.at)} or more, and automate the rest"
+    )
+    if rule.at == rule.limit.threshold:
+        does += f": about {words.percent(rule.limit.automation_rate)} of its items"
+    return " ".join([f"{does}.", promise_sentence(rule), *map(origin_sentence, rule.limit.origins)])
 
 
 def threshold_proposed(

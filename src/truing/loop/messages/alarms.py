@@ -8,8 +8,10 @@ from typing import Any, TypedDict
 
 from truing.loop.findings import ErrorEvidence
 from truing.policy.question import Question
+from truing.policy.rules import FlagGoal
 from truing.policy.scopes import MAX_SCOPES
 from truing.reports import words
+from truing.reports.flags import counted_text, goal_text
 from truing.stats.agreement.kappa import Agreement
 from truing.store.times import DAY, to_datetime
 
@@ -89,6 +91,35 @@ def warning(title: str, found: ErrorEvidence) -> AlarmText:
         message=f"Errors in {title} may have risen: {errors_found(found)}.",
         action="Answer audits and disputes promptly, and look for a change in the items. "
         "Automation stops by itself if further audits confirm the rise.",
+    )
+
+
+def flag_errors(
+    goal: FlagGoal, errors: int, items: int, since: int, until: int, *, audited: bool
+) -> str:
+    among = (
+        words.count(items, "audited item") if audited else f"at most {words.count(items, 'item')}"
+    )
+    return (
+        f"{errors:,} of {among} from {date(since)} to {date(until)} that were {counted_text(goal)} "
+        f"were {'missed' if goal.measure == 'recall' else 'flagged'}, where the goal is to flag "
+        f"{goal_text(goal)}"
+    )
+
+
+def recall_warning(title: str, goal: FlagGoal) -> AlarmText:
+    return AlarmText(
+        message=f"Audits suggest that {title} may no longer flag {goal_text(goal)}.",
+        action="Answer audits and disputes promptly, and import any outcomes. "
+        "Automation stops by itself if further labels confirm the fall.",
+    )
+
+
+def false_alarms(title: str, finding: str) -> AlarmText:
+    return AlarmText(
+        message=f"The rule of {title} flags too much, and runs uncertified: {finding}.",
+        action="Look for a change in the items. A higher cut would let more through, so it will be "
+        "proposed for approval once fresh labels certify one.",
     )
 
 

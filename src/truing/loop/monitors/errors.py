@@ -18,6 +18,7 @@ from truing.loop.monitors.detector_state import WARNING_LASTS, Crossing
 from truing.loop.monitors.queries import Traffic, first_day_with_opened_audits
 from truing.loop.queries import settled_by_outcome_since
 from truing.loop.state import ScopeMemory, StopReason
+from truing.policy.scopes import Scopes
 from truing.stats.arrays import Bools
 from truing.stats.drift import fisher_p_value
 from truing.store.daily import Window
@@ -148,12 +149,12 @@ def declare_breach(
     turn.alarms.pop(("warning", forecaster.key(scope)), None)
     turn.memory.retire_labels_before(onset)
     forecaster.memory.restart_calibration(onset)
-    assert forecaster.scopes
+    scopes = None if scope is forecaster.flag_scope else forecaster.scopes
     affected = AffectedItems(
         forecaster_id=forecaster.id,
         since=onset,
         until=turn.now,
-        scopes=forecaster.scopes,
+        scopes=scopes or Scopes(default=scope.memory.max_error),
         place=scope.place,
     )
     items = affected.items(turn.tx, turn.name)
@@ -206,11 +207,13 @@ def stop_if_unaudited(forecaster: WatchedForecaster, first_unanswered: int | Non
     if turn.new_day and forecaster.watched_scopes:
         days = Window(turn.tx, turn.name, turn.today - _OVERDUE_DAYS, (turn.now - MONTH) // DAY)
         overdue_from = first_day_with_opened_audits(Traffic(days, forecaster.id))
-    for scope in forecaster.watched_scopes:
+    for scope in filter(None, (*forecaster.watched_scopes, forecaster.recall_scope)):
         if not forecaster.automates(scope):
             continue
         if first_unanswered is not None and first_unanswered <= turn.now - MONTH:
             text = alarms.stopped_for_unanswered_audits(forecaster.title(scope), first_unanswered)
+        elif scope is forecaster.flag_scope:
+            continue
         elif overdue_from is not None and _overdue_would_breach(forecaster, scope, overdue_from):
             text = alarms.stopped_for_overdue_audits(forecaster.title(scope))
         else:

@@ -19,9 +19,9 @@ from truing.stats.stretches import Stretch, allowing_for_clusters, over_allowanc
 from truing.store.daily import Window
 from truing.store.times import DAY, to_datetime
 
-_RISK = 0.005
+FULL_COUNT_RISK = 0.005
 """The yearly chance of a false breach. A full count can afford a tenth of the audits' risk."""
-_DAYS_BEFORE = 90
+DAYS_BEFORE = 90
 """How long before a newly overturned answer its run of bad days may have begun."""
 
 
@@ -32,14 +32,14 @@ def watch_overturned(forecaster: WatchedForecaster) -> None:
     if changed_from == NEVER or not running or forecaster.scopes is None:
         return
     first = min(scope.memory.detector.first_whole_day for scope in running)
-    first = min(max(first, changed_from // DAY - _DAYS_BEFORE), turn.today)
+    first = min(max(first, changed_from // DAY - DAYS_BEFORE), turn.today)
     traffic = Traffic(Window(turn.tx, turn.name, first, turn.today), forecaster.id)
     counts = day_counts.by_place(day_counts.overturned, traffic, forecaster.scopes)
     for scope in running:
         watched = np.arange(first, turn.today + 1) >= scope.memory.detector.first_whole_day
         own = counts[scope.place] * watched
         found = allowing_for_clusters(
-            partial(over_allowance, allowed=scope.memory.max_error, risk=_RISK),
+            partial(over_allowance, allowed=scope.memory.max_error, risk=FULL_COUNT_RISK),
             own[0],
             own[1],
             partial(_design_effect, forecaster, scope, first, own),

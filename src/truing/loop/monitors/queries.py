@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from truing.policy.question import Question
+from truing.policy.rules import FlagGoal
+from truing.stats.arrays import complement
 from truing.store.audit_state import AuditState
 from truing.store.daily import Window
-from truing.store.sql import unindexed_text
+from truing.store.sql import unindexed_number, unindexed_text
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -77,6 +80,45 @@ def overturned_by_cluster(
         WHERE d.id BETWEEN ? AND ? AND d.forecaster_id = ? AND d.route = 'automate'
             AND d.cluster IS NOT NULL GROUP BY 1, 2, 3""",
         (first, last, traffic.forecaster_id),
+    )
+    return list(found.fetchall())
+
+
+def flag_counts(
+    traffic: Traffic, question: Question, goal: FlagGoal, at: float | None, *, inside_only: bool
+) -> list[tuple[int, int, int, int]]:
+    """Give each day and cluster: its day, 1 if a cluster, a cut's known errors, and its items.
+
+    The items are those that the goal is about, and those without a truth that are no error either
+    way. `inside_only` leaves out the items that were outside their policy's population.
+    """
+    tx, _, first_day, last_day = traffic.window
+    [(first, last)] = traffic.rows(
+        f"SELECT min(first_id), max(last_id) FROM daily WHERE {_DAYS}", "all"
+    )
+    is_yes, cut = goal.answer == question.labels[1], 2.0 if at is None else at
+    flagged, value = ("d.score >= :cut", cut) if is_yes else ("d.score <= :cut", complement(cut))
+    recall = goal.measure == "recall"
+    found = tx.execute(
+        f"""SELECT day, CASE WHEN cluster IS NULL THEN 0 ELSE 1 END, sum(errs), count(*)
+        FROM (SELECT d.time / {DAY} AS day, d.cluster,
+                CASE WHEN {"NOT" if recall else ""} {flagged} THEN 1 ELSE 0 END AS errs,
+                (SELECT r.answer FROM resolutions r WHERE r.decision_id = d.id
+                    AND r.source NOT IN ('default', 'erasure', 'cancelled')
+                    ORDER BY {unindexed_number("r.id")} DESC LIMIT 1) AS truth
+            FROM decisions d WHERE d.id BETWEEN :first AND :last AND d.forecaster_id = :forecaster
+                AND d.route <> 'imported' AND d.score IS NOT NULL AND d.diverted IS NULL
+                {"AND d.threshold IS NOT NULL" if inside_only else ""}) AS judged
+        WHERE day BETWEEN :first_day AND :last_day
+            AND coalesce(truth {"=" if recall else "<>"} :answer, errs = 0)
+        GROUP BY day, cluster""",
+        {"first": first or 0, "last": last or 0, "forecaster": traffic.forecaster_id}
+        | {
+            "first_day": first_day,
+            "last_day": last_day,
+            "cut": float(value),
+            "answer": goal.answer,
+        },
     )
     return list(found.fetchall())
 

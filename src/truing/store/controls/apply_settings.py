@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
-from truing.policy.rules import Threshold
+from truing.policy.rules import Flag, Threshold
 from truing.settings.question import QuestionSettings
 from truing.store.controls import stored
 from truing.store.controls.stored import ANY_FORECASTER
@@ -116,14 +116,21 @@ def restate_interim(
 
 def certificate_fault(policy: Policy, settings: QuestionSettings) -> str | None:
     """Say why a policy's certificate may not be in force under some settings, if it may not."""
-    certificate = policy.certificate
-    if certificate is None or not certificate.certified:
-        return None
-    if certificate.confidence_level < MIN_CONFIDENCE_LEVEL:
+    certificate, flag, goal = policy.certificate, policy.flag, settings.flag_goal
+    levels = [certificate.confidence_level] if certificate and certificate.certified else []
+    levels += [flag.limit.confidence_level] if flag and flag.limit and flag.certified else []
+    if (level := min(levels, default=1.0)) < MIN_CONFIDENCE_LEVEL:
         return (
-            f"holds with a confidence of {100 * certificate.confidence_level:g}%, and a ledger "
+            f"holds with a confidence of {100 * level:g}%, and a ledger "
             f"calls nothing certified under {MIN_CONFIDENCE_LEVEL:.0%}"
         )
+    if goal and (policy.rule or policy.certified):
+        frozen = isinstance(policy.rule, Flag) and not flag and policy.rule.answer == goal.answer
+        if not frozen and not goal.is_kept_by(flag.goal if flag else None):
+            setting = "min_recall" if goal.measure == "recall" else "max_false_alarm"
+            return f"does not show the {setting} of {policy.question.name!r}"
+    if certificate is None or not certificate.certified:
+        return None
     scopes = certificate.scopes
     if certificate.threshold_for(None) is None:
         scopes = replace(scopes, default=None)  # the rest is not automated, so it breaks nothing

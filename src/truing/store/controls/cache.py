@@ -47,16 +47,16 @@ class ActivePolicy:
             settings,
             controls.traffic,
             controls.floors.get(forecaster_id),
-            in_full=in_shadow and settings.tolerance is not None,
+            in_full=in_shadow and bool(settings.tolerance or settings.flag_goal),
         )
 
     def certified(self, thresholds: Floats) -> Bools:
         """Mark the items for which a certified threshold was in force. NaN is no threshold."""
-        return ~np.isnan(thresholds) & (self.policy.certificate is not None)
+        return ~np.isnan(thresholds) & self.policy.certified
 
     @property
     def has_uncertified_rule(self) -> bool:
-        """Whether a rule automates items with no certificate to limit it."""
+        """Whether a rule automates items with no tolerance's certificate to limit it."""
         return self.policy.rule is not None and self.policy.certificate is None
 
     @cached_property
@@ -71,7 +71,9 @@ class ActivePolicy:
             return "certified"
         if self.stop and (self.policy.certificate or not self.stop.running.any()):
             return "stopped"
-        return "uncertified" if self.has_uncertified_rule else "shadow"
+        if not self.has_uncertified_rule:
+            return "shadow"
+        return "certified" if self.policy.certified else "uncertified"
 
     def scopes(self, values_of: CohortValues, *, lacking: bool) -> Scopes | None:
         """Return the scopes of the question's tolerance, or else those of its own certificate.
@@ -82,7 +84,7 @@ class ActivePolicy:
             return self._tolerance.resolve(self._question, values_of, lacking=lacking)
         if self.policy.certificate:
             return self.policy.certificate.scopes
-        return self.stop.stated_scopes if self.stop else None
+        return self.stop.stated_scopes if self.stop and self.stop.stated_scopes.rates else None
 
 
 def _version_from_settings(tx: Transaction, state: QuestionState, forecaster_id: int) -> int | None:

@@ -232,5 +232,6 @@ def _adopt(
         stored.change_controls(tx, name, time, settings_id=settings_id, traffic=None)
     apply_settings.restate_rule(tx, name, before, new, time, who)
     apply_settings.restate_interim(tx, name, before, new, time, who)
-    if new.tolerance and before and before.tolerance != new.tolerance:
+    asks = (new.tolerance, new.flag_goal)
+    if any(asks) and before and (before.tolerance, before.flag_goal) != asks:
         apply_settings.withdraw_certificates(tx, name, new, time)

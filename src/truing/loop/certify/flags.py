@@ -1,0 +1,234 @@
+"""Certifying a flag's cut from audits. One that flags more is adopted, and any other proposed."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import msgspec
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from truing.analysis.flags import certify_goal
+from truing.analysis.label_checks import why_labels_cannot_certify
+from truing.loop import queries
+from truing.loop.audit_arrays import AUDIT_WAIT, BARRED, pack_ids
+from truing.loop.audits import Audits
+from truing.loop.certify import doubts
+from truing.loop.certify.attempts import MIN_GAIN, tolerance_to_show
+from truing.loop.certify.complete_days import fair_sample
+from truing.loop.certify.label_origins import describe_labels
+from truing.loop.certify.proposals import put_in_force
+from truing.loop.certify.schedule import LENGTH, RISK, Attempt
+from truing.loop.findings import FlagEvidence
+from truing.loop.forecaster import WatchedForecaster, WatchedScope
+from truing.loop.messages import actions
+from truing.loop.monitors.flags import flag_columns, known_errors, rows_and_errors
+from truing.loop.results import Proposal
+from truing.policy.limit import Limit
+from truing.policy.rules import Flag, FlagGoal
+from truing.stats.arrays import Ints
+from truing.stats.flags import counted
+from truing.store.times import DAY, to_datetime, to_time
+
+_FIRST_ERRORS = 10
+"""A first attempt has so many labels that the goal allows this many errors among them."""
+
+
+def attempt_flag(forecaster: WatchedForecaster, changed_from: int) -> None:
+    """Review the proposal for a flag's goal, and make an attempt if one is due.
+
+    The schedule counts only the labels that the goal is a share of, and never looks at a score.
+    """
+    turn, scope, goal = forecaster.turn, forecaster.flag_scope, forecaster.flag_goal
+    if scope is None or goal is None:
+        return
+    memory, key = scope.memory, forecaster.key(scope)
+    if key in turn.proposals and (reason := _overtaken(forecaster, goal, turn.proposals[key])):
+        turn.close_proposal(key, "overtaken", reason)
+    if turn.now >= memory.period.began + LENGTH:
+        memory.begin_period(turn.now, turn.last_decision, recovering=bool(memory.stopped))
+    period = memory.period
+    period.allow_for(float(turn.settings.loop.shared_mistakes), turn.now)
+    a_day = 0 if goal.measure == "recall" else turn.audit_rate * scope.volume
+    period.size(goal.max_error, a_day, errors=_FIRST_ERRORS)
+    if key not in turn.proposals:
+        period.forget_settled_attempt()
+    if (since := period.reads_from(changed_from, turn.now)) is None:
+        return
+    if memory.is_warned(turn.now):
+        period.postpone_attempt()
+        return
+    audits = forecaster.flag_audits(since, detail="origins")
+    arrays, (chance, truth) = audits.arrays, flag_columns(forecaster, audits, goal)
+    fair = period.covers(arrays, turn.now)
+    fair[fair.copy()] = fair_sample(arrays.take(fair), audits.doors.take(fair), goal.max_error)
+    own = counted(goal.measure, truth)
+    found = period.advance(arrays.take(own), fair[own], turn.now, lambda _: 1.0)
+    if not found or not len(occurred := arrays.occurred[own][found[1]]):
+        return
+    if (occurred == BARRED).any():
+        turn.close_proposal(key, "overtaken", actions.TRAINED_ON_LABELS)
+        return
+    # Every audit of the same time joins them, since one without a label might be an error.
+    rows = fair & (arrays.occurred >= occurred.min()) & (arrays.occurred <= occurred.max())
+    rows &= ~np.isnan(chance)
+    unresolved = arrays.take(rows & ~arrays.resolved)
+    if (unresolved.occurred > turn.now - AUDIT_WAIT).any():
+        period.postpone_attempt()
+    elif found[0].note_unresolved(int((rows & own).sum()), unresolved.time):
+        _certify(forecaster, scope, goal, found[0], audits, np.flatnonzero(rows))
+
+
+def _certify(
+    forecaster: WatchedForecaster,
+    scope: WatchedScope,
+    goal: FlagGoal,
+    attempt: Attempt,
+    audits: Audits,
+    rows: Ints,
+) -> None:
+    turn, period, scored = forecaster.turn, scope.memory.period, forecaster.scored(audits, rows)
+    tested = goal._replace(max_error=tolerance_to_show(forecaster, scope, audits, rows))
+    found = certify_goal(scored, tested, 1 - period.risk, None if scored.weights is None else 1.0)
+    # What passed at a stricter rate and level holds at those that the owner asked for.
+    limit = Limit.of(found, None, describe_labels(turn.tx, audits, rows))
+    limit = dataclasses.replace(limit, max_error=goal.max_error, confidence_level=1 - RISK)
+    arrays, now = audits.arrays.take(rows), forecaster.flag_rule
+    evidence = FlagEvidence(
+        attempt=attempt.number,
+        attempts=len(period.windows),
+        period=to_datetime(period.began),
+        first_drawn=to_datetime(int(arrays.time.min())),
+        last_drawn=to_datetime(int(arrays.time.max())),
+        last_id=int(arrays.id.max()),
+        labels=len(scored),
+        unresolved=int(scored.unresolved.sum()),
+        walked_from=1.0,
+        tested_max_error=tested.max_error,
+        tested_confidence_level=found.confidence_level,
+        shared_mistakes=period.shared_mistakes,
+        last_occurred=to_datetime(int(arrays.occurred.max())) if arrays.occurred.max() else None,
+        population=forecaster.live.population,
+        answer=goal.answer,
+        threshold_now=now.at if now else None,
+    )
+    doubt = None
+    if limit.threshold is not None:
+        doubt = (
+            actions.labels_refused(why_labels_cannot_certify(scored))
+            or doubts.rescoring_bias(forecaster, evidence)
+            or _doubt(forecaster, goal, limit.threshold, evidence, audits)
+        )
+    turn.record(
+        "attempt",
+        actions.attempted(forecaster.title(scope), evidence, limit.threshold, doubt),
+        audits=pack_ids(arrays.id),
+        last_label=queries.last_id(turn.tx, "labels"),
+        limit=limit,
+        **asdict(evidence),
+        **forecaster.about(scope),
+    )
+    rule = None if doubt else _better_rule(forecaster, scope, goal, limit)
+    if rule is None or rule.at is None:
+        turn.close_proposal(forecaster.key(scope), "overtaken", actions.NEWER_ATTEMPT)
+        return
+    summary = actions.flag_proposed(forecaster.title(), rule)
+    stopped = scope.memory.stopped and goal.measure == "recall"
+    if now and not stopped and (now.at is None or rule.at <= now.at):
+        turn.close_proposal(forecaster.key(scope), "overtaken", actions.NEWER_ATTEMPT)
+        forecaster.tighten(rule, summary)
+        scope.memory.adopt(limit.automation_rate, turn.now, turn.last_decision)
+    elif scope.memory.offer(attempt.number, rule.at):
+        opens = None
+        if now and not scope.memory.stopped and (days := turn.settings.loop.wait_days):
+            earlier = turn.proposals.get(forecaster.key(scope))
+            opens = (earlier and earlier.opens) or to_datetime(turn.now + days * DAY)
+        proposal = Proposal(
+            kind="recover" if scope.memory.stopped else "lower" if now else "certify",
+            question=turn.name,
+            summary=summary,
+            state="waiting" if opens and opens > to_datetime(turn.now) else "open",
+            forecaster_id=forecaster.id,
+            limit=limit,
+            opens=opens,
+            evidence=asdict(evidence),
+            **forecaster.about(scope),
+        )
+        turn.propose(forecaster.key(scope), proposal)
+
+
+def _rule_of(forecaster: WatchedForecaster, goal: FlagGoal, limit: Limit) -> Flag | None:
+    """Give the rule that a limit certifies. A tolerance's certificate needs the cut to stay."""
+    now = forecaster.flag_rule
+    at = now.at if now and forecaster.live.certificate else limit.threshold
+    rule = Flag(goal.answer, at, goal.measure, limit)
+    return rule if rule.certified else None
+
+
+def _better_rule(
+    forecaster: WatchedForecaster, scope: WatchedScope, goal: FlagGoal, limit: Limit
+) -> Flag | None:
+    """Give a limit's rule if it ends a stop, is a first certificate, or serves the goal better."""
+    rule, now = _rule_of(forecaster, goal, limit), forecaster.flag_rule
+    if not (rule and now and now.limit and now.certified) or scope.memory.stopped:
+        return rule
+    assert rule.at is not None and now.at is not None
+    if goal.measure == "recall":
+        gains = limit.automation_rate >= now.limit.automation_rate + MIN_GAIN
+        return rule if rule.at > now.at and gains else None
+    return rule if rule.at < now.at else None
+
+
+def _doubt(
+    forecaster: WatchedForecaster,
+    goal: FlagGoal,
+    at: float,
+    evidence: FlagEvidence,
+    audits: Audits | None = None,
+) -> str | None:
+    """Say so if later audits, or the truths that are known of all items, are against a cut."""
+    first = to_time(evidence.first_drawn)
+    audits = audits or forecaster.flag_audits(first)
+    arrays, last = audits.arrays, to_time(evidence.last_occurred) if evidence.last_occurred else 0
+    rows, wrong = rows_and_errors(
+        goal, at, *flag_columns(forecaster, audits, goal), arrays.resolved
+    )
+    later = np.flatnonzero(rows & (arrays.occurred > last))
+    later = later[np.argsort(arrays.occurred[later], kind="stable")]
+    cluster = None if audits.cluster is None else audits.cluster[later]
+    if doubts.would_warn(arrays.take(later), wrong[later], cluster, goal.max_error):
+        return actions.flag_refuted(int(wrong[later].sum()), len(later))
+    found = known_errors(forecaster, goal, at, first // DAY)
+    return actions.flag_refuted(*found[2:]) if found else None
+
+
+def _overtaken(forecaster: WatchedForecaster, goal: FlagGoal, proposal: Proposal) -> str | None:
+    """Say why a proposal may no longer be approved, or return None if it may."""
+    turn, limit, now = forecaster.turn, proposal.limit, forecaster.flag_rule
+    evidence = msgspec.convert(proposal.evidence, FlagEvidence)
+    assert limit and limit.threshold is not None
+    then = evidence.answer, limit.max_error, evidence.threshold_now, evidence.population
+    basis = goal.answer, goal.max_error, now.at if now else None, forecaster.live.population
+    if then != basis or not _rule_of(forecaster, goal, limit):
+        return actions.BASIS_CHANGED
+    if evidence.shared_mistakes != turn.settings.loop.shared_mistakes:
+        return actions.MARGIN_CHANGED
+    if to_time(evidence.last_occurred or evidence.last_drawn) < turn.now - LENGTH:
+        return actions.LABELS_TOO_OLD
+    if turn.memory.last_label == turn.last_label_seen:
+        return None
+    doubt = _doubt(forecaster, goal, limit.threshold, evidence)
+    return doubt and actions.newer_evidence(doubt)
+
+
+def adopt_flag(forecaster: WatchedForecaster, proposal: Proposal, *, by: str, reason: str) -> None:
+    """Publish a proposal's cut, and lift any stop."""
+    turn, scope, goal = forecaster.turn, forecaster.flag_scope, forecaster.flag_goal
+    assert scope and goal and proposal.limit
+    policy = replace(
+        forecaster.base_policy,
+        rule=_rule_of(forecaster, goal, proposal.limit),
+        evidence={"proposal": proposal.id, "scope": proposal.scope} | proposal.evidence,
+    )
+    scope.memory.adopt(proposal.limit.automation_rate, turn.now, turn.last_decision)
+    put_in_force(forecaster, forecaster.key(scope), proposal, policy, by=by, reason=reason)

@@ -1,0 +1,180 @@
+"""The loop under a floor on recall or a ceiling on false alarms."""
+
+import tomllib
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+import truing
+from tests.analysis.test_flags import false_alarms, payments, recall
+from tests.loop.office import OWNER, PLAIN_REVIEW, Office, kinds
+from truing.errors import ConflictError, InputError
+from truing.evidence.manifest import check_pack
+
+
+class Payments(Office):
+    """A fifth of the items are a yes, so that few are needed. `yes` and `no` are mean log-odds."""
+
+    @staticmethod
+    def settings(lines, more=""):
+        rate = "" if "audit_rate" in lines else 'audit_rate = "50%"'
+        return f'[questions.q]\nkind = "yes_no"\n{rate}\n{lines}\n{more}\n{PLAIN_REVIEW}'
+
+    def items(self, size, *, yes=2, no=-2):
+        label = self.rng.random(size) < 0.2
+        ids = [f"i-{len(self.truth) + at}" for at in range(size)]
+        self.truth |= dict(zip(ids, np.where(label, "yes", "no").tolist(), strict=True))
+        score = expit(self.rng.normal(np.where(label, yes, no), 2))
+        return pl.DataFrame({"id": ids, "probability": score})
+
+    def publish(self, size=5000, **goal):
+        policy = truing.fit(payments(size, rate=0.2), **goal)
+        self.ledger.publish("q", policy, model="m-1", **OWNER)
+        return policy
+
+    @property
+    def rule(self):
+        return self.ledger.policy("q", self.model.policy_version).rule
+
+    @property
+    def model(self):
+        return self.ledger.status("q").models[0]
+
+
+@pytest.fixture
+def office(open_ledger, location, clock):
+    return Payments(open_ledger(location, None), clock)
+
+
+@pytest.fixture
+def quick(open_ledger, clock):
+    return Payments(open_ledger(":memory:", None), clock)
+
+
+def recomputed(office, folder):
+    office.ledger.evidence(f"{office.clock():%Y-%m}", folder)
+    found = check_pack(folder)
+    assert found.ok
+    return [(each.record.scope, each.threshold) for each in found.thresholds]
+
+
+def test_a_floor_is_certified_from_audits_stopped_by_a_fall_and_certified_again(office, tmp_path):
+    office.configure('min_recall = "80%"')
+    assert office.automates() == 0
+    proposal = office.until("proposal", size=200)
+    assert (proposal.kind, office.automates()) == ("certify", 0)
+    office.ledger.approve(proposal.id, **OWNER)
+    first = office.rule.at
+    assert recall(first) > 0.8
+    assert office.automates() > 0.2
+    assert (office.model.standing, office.model.audit_rates) == ("certified", (0.5, 0.5))
+
+    breach = office.until("breach", size=200, yes=-2)
+    assert "were missed, where the goal is to flag at least 80%" in breach.message
+    assert (office.automates(yes=-2), office.model.standing) == (0, "stopped")
+    assert "recall was under its floor" in office.model.sentence
+    recovery = office.until("proposal", size=200, yes=-2)
+    assert (recovery.kind, office.automates(yes=-2)) == ("recover", 0)
+    office.ledger.approve(recovery.id, **OWNER)
+    assert 1 - false_alarms(office.rule.at) < 0.2  # a yes now scores as a no does
+    assert "breach" not in kinds(office.day(yes=-2).alarms)
+    assert recomputed(office, tmp_path / "pack") == [("recall", first), ("recall", office.rule.at)]
+
+
+@pytest.mark.parametrize(("yes", "stops"), [(2, False), (0, True)])
+def test_misses_that_only_outcomes_report_count(office, yes, stops):
+    office.configure("audit_rate = 0")
+    office.publish(min_recall="90%")
+    decided = office.decide(2000, yes=yes)
+    office.check(20)
+    missed = decided.filter(route="automate")["id"].to_list()
+    missed = [each for each in missed if office.truth[each] == "yes"]
+    # No flagged item has been reviewed, so all of them might have been caught.
+    office.ledger.import_outcomes("q", pl.DataFrame({"id": missed, "label": "yes"}), by="bank")
+    assert "breach" not in kinds(office.check().alarms) or stops
+    office.review(purposes=("review",))
+    assert ("breach" in kinds(office.check(1).alarms)) == stops
+
+
+def test_too_many_false_alarms_end_the_certificate_and_a_higher_cut_needs_an_owner(quick):
+    quick.configure('max_false_alarm = "10%"')
+    at = quick.publish(max_false_alarm="10%").rule.at
+    quick.until("false_alarms", size=200, no=0)
+    assert (quick.model.standing, quick.rule.at) == ("uncertified", at)
+    assert not quick.ledger.decide(
+        item="low", question="q", probability=0.01, model="m-1"
+    ).certified
+    quick.truth["low"] = "no"
+    proposal = quick.until("proposal", size=200, no=0)
+    assert quick.rule.at == at < proposal.limit.threshold
+    quick.ledger.approve(proposal.id, **OWNER)
+    assert quick.model.standing == "certified"
+    assert "false_alarms" not in kinds(quick.check().alarms)
+
+
+def test_an_uncertified_floor_is_called_so_until_the_loop_lowers_its_cut(quick, tmp_path):
+    quick.configure("")
+    table = payments(2000, rate=0.2).filter(~pl.col("label") | (pl.col("probability") > 0.999))
+    policy = truing.fit(table, min_recall="80%")
+    policy = truing.Policy.from_json(
+        policy.to_json().replace(f'"at": {policy.rule.at}', '"at": 0.5')
+    )
+    quick.ledger.publish("q", policy, model="m-1", **OWNER)
+    quick.decide(100)
+    status = quick.ledger.status("q")
+    assert status.uncertified == status.automated.count > 0
+    assert recomputed(quick, tmp_path / "pack") == []
+    for text in (str(status), (tmp_path / "pack" / "evidence.html").read_text()):
+        assert "it needs 14 labels" in " ".join(text.split())
+        assert "is certified" not in text
+    for _ in range(4):
+        assert not quick.day(200).proposals
+    assert (quick.model.standing, quick.rule.at < 0.5) == ("certified", True)
+
+
+def test_the_pack_recomputes_a_fitted_cut_from_its_import(quick, tmp_path):
+    quick.configure("")
+    table = payments(1500, rate=0.05).with_row_index("id")
+    quick.ledger.import_labels("q", table, model="m-1", random=True, blind=True, by="owner")
+    policy = truing.fit(table, min_recall="90%")
+    quick.ledger.publish("q", policy, model="m-1", **OWNER)
+    quick.decide(10)
+    assert recomputed(quick, tmp_path / "pack") == [("recall", policy.rule.at)]
+
+
+def test_a_fall_stops_a_rule_that_a_tolerance_caps(quick):
+    quick.configure('max_error = "30%"')
+    quick.publish(min_recall="90%", max_error="30%")
+    assert quick.automates() > 0.3
+    assert quick.until("breach", size=200, yes=-1).scope == "recall"
+    assert quick.automates() == 0
+
+
+def test_a_higher_floor_holds_at_once_and_a_lower_one_waits(quick):
+    quick.configure('min_recall = "90%"')
+    for weaker in ({"min_recall": "80%"}, {"min_recall": "90%", "confidence_level": 0.8}):
+        with pytest.raises(ConflictError):
+            quick.publish(**weaker)
+    quick.publish(min_recall="90%")
+    quick.configure('min_recall = "80%"')
+    assert kinds(quick.check().proposals) == ["settings"]
+    assert quick.automates() > 0
+    quick.configure('min_recall = "95%"')
+    assert quick.automates() == 0
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        'min_recall = "100%"',
+        'flag = "yes"',
+        'min_recall = "90%"\nmax_error = "2%"',
+        'min_recall = "90%"\nmax_false_alarm = "2%"',
+        'min_recall = "90%"\nflag = "perhaps"',
+    ],
+)
+def test_settings_that_cannot_be_kept_are_refused(quick, lines):
+    with pytest.raises(InputError):
+        quick.ledger.configure(tomllib.loads(quick.settings(lines)))
