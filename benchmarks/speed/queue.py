@@ -3,6 +3,7 @@
 import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -116,8 +117,56 @@ def export(ledger, folder, count):
     return Row(f"Export {rows:,} reviews as CSV", duration(time.perf_counter() - start))
 
 
+def fill_by_priority(location, tasks):
+    """Make a ledger with this many reviews of payments, of which the first tenth are due soon."""
+    now, rng = [datetime(2027, 1, 4, tzinfo=UTC)], np.random.default_rng(1)
+    ledger = truing.open(location, lambda: now[0], seed=1)
+    asked = {"kind": "yes_no", "model": "m", "threshold": 1}
+    deadline = {"deadline_hours": 48, "default_answer": "no"}
+    ledger.configure({"questions": {"q": asked | deadline, "other": asked}})
+    table = pl.DataFrame({"id": np.arange(tasks)}).with_columns(
+        probability=rng.uniform(0.01, 0.99, tasks), amount=rng.lognormal(4, 1.35, tasks)
+    )
+    ledger.decide_many("q", table[: tasks // 10], model="m")
+    now[0] += timedelta(hours=30)
+    ledger.decide_many("q", table[tasks // 10 :], model="m")
+    ledger.decide("other", item="another", model="m", probability=0.5)
+    return ledger
+
+
+def by_priority(database, locations, usual, database_pids=()):
+    """Compare the CPU of taking and answering a task, with `usual` waiting and ten times that."""
+
+    def work(ledger):
+        for _ in range(ITEMS):
+            ledger.submit(ledger.next_task(reviewer="r1").id, reviewer="r1", answer="no")
+
+    with (
+        fill_by_priority(locations[0], usual) as small,
+        fill_by_priority(locations[1], 10 * usual) as large,
+    ):
+        spent = np.zeros((ROUNDS + 1, 2))
+        for at, which in np.ndindex(spent.shape):
+            spent[at, which] -= time.process_time() + cpu_seconds(database_pids)
+            work((small, large)[which])
+            spent[at, which] += time.process_time() + cpu_seconds(database_pids)
+    few, many = (spent[1:].mean(axis=0) / ITEMS).tolist()
+    what = f"next_task + submit by priority on {database}, CPU with {10 * usual:,} waiting"
+    return within(what, many, f"{usual:,}", few, at_most=1.2)
+
+
+def priority_rows(usual):
+    with tempfile.TemporaryDirectory() as name:
+        yield by_priority("SQLite", [Path(name, each) for each in ("a.db", "b.db")], usual)
+    if postgresql_programs():
+        with running_postgresql() as server:
+            urls = [server.new_database() for _ in range(2)]
+            yield by_priority("PostgreSQL", urls, usual, [server.process.pid])
+
+
 def run(quick):
     usual = 10_000 if quick else 100_000
+    yield from priority_rows(usual)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with fill(folder / "a.db", usual) as small, fill(folder / "b.db", 10 * usual) as large:

@@ -91,8 +91,9 @@ def test_each_answer_keeps_its_own_tolerance():
     "rule",
     [
         {"false_yes": 5, "false_no": 20},
-        {"capacity": 3},
-        {"capacity": 3, "top_k": True},
+        {"capacity": 12},
+        {"capacity": 12, "top_k": True},
+        {"capacity": 12, "false_yes": 5, "false_no": 20},
         {"min_recall": "20%", "flag": "deny"},
         {"max_false_alarm": "1%", "flag": "deny"},
         {"threshold": 0.6},
@@ -159,9 +160,9 @@ def test_capacity_is_replayed_day_by_day_in_both_forms():
         "time": [f"2027-01-{day + 1:02}" for day in range(10) for _ in range(10)],
         "probability": [0.9 if row < count else 0.1 for count in alerts for row in range(10)],
     }
-    fixed, ranked = (
-        each["workload"] for each in evidence(truing.fit(table, capacity=2))["replays"]
-    )
+    nothing_else = {"review": {"second_review_rate": 0, "seeds_per_week": 0}}
+    policy = truing.fit(table, capacity=2, audit_rate=0, settings=nothing_else)
+    fixed, ranked = (each["workload"] for each in evidence(policy)["replays"])
     assert (fixed["reviews"], fixed["backlog"], fixed["overflow_days"]) == ([5, 0, 4], [3, 1, 3], 2)
     assert (ranked["reviews"], ranked["backlog"], ranked["overflow_days"]) == (
         [2, 2, 2],
@@ -241,6 +242,13 @@ def test_a_cost_matrix_is_read_from_a_file(tmp_path, real_data):
         ({"max_error": "customer:*=1%"}, "limit is 200"),
         ({"max_error": ["deny=1%", "region:north=1%"]}, "more than one way"),
         ({"capacity": 5, "min_recall": 0.9}, "one rule"),
+        ({"capacity": 5, "audit_rate": "90%"}, "no room for reviews"),
+        ({"capacity": 5, "top_k": True, "error_cost": 1}, "cannot weigh prices"),
+        ({"threshold": 0.9, "audit_rate": 0}, "audit_rate needs a capacity"),
+        (
+            {"capacity": 5, "question": "b", "settings": {"questions": {"a": {"kind": "yes_no"}}}},
+            "no question 'b'",
+        ),
         ({"capacity": 5, "time": ""}, "needs a time"),
         ({"false_yes": 5}, "both need a price"),
         ({"method": "temperature"}, "p_<label>"),

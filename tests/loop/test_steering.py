@@ -104,7 +104,7 @@ def test_reviewers_who_often_slip_do_not_keep_the_rate_up(office, location):
     ("lines", "more", "most"),
     [
         ("", "", 60 + 200),
-        ("", "[questions.q.review]\ncapacity_per_day = 100", 100),
+        ("", "[questions.q.review]\ncapacity_per_day = 103", 100),
         ("", "[questions.q.review]\ncapacity_per_day = 10", 60),
         ('audit_multipliers = { "source:fax" = 3 }', "", 180 + 200),
     ],

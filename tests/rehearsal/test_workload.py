@@ -9,7 +9,7 @@ from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.simulator import Simulator
 from truing.ledger.simulation.traffic import Incident, Stream
 from truing.rehearsal.workload.plan import plan_workload
-from truing.store.controls.audit_plan import DAYS_A_MONTH
+from truing.settings.question import DAYS_A_MONTH
 
 TOML = """
 [questions.intent]

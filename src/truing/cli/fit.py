@@ -47,7 +47,19 @@ def _edges(context: click.Context, option: click.Parameter, text: str | None) ->
     callback=_edges,
     help="Check calibration between these amounts, such as 50,200,1000.",
 )
-@click.option("--capacity", type=int, help="Reviews a day, met on average by a fixed threshold.")
+@click.option(
+    "--capacity",
+    type=int,
+    help="Tasks a day, audits included. With prices, review where that saves most.",
+)
+@click.option(
+    "--settings",
+    metavar="FILE",
+    help="The truing.toml whose audits and checks take part of the capacity.",
+)
+@click.option(
+    "--audit-rate", type=RATE, help="The share audited, in place of the settings'.  [default: 3%]"
+)
 @click.option("--top-k", is_flag=True, help="Meet the capacity by ranking each day instead.")
 @click.option("--min-recall", type=RATE, help="Certify flagging this share of the flagged answer.")
 @click.option(
@@ -115,8 +127,9 @@ def fit(
     truing fit messages.csv --max-error 2% -o policy.json
     truing fit refunds.csv --false-yes amount --false-no 20 -o policy.json
     truing fit refunds.csv --capacity 47 --flag deny -o policy.json
+    truing fit refunds.csv --capacity 47 --false-yes amount --false-no 20
     """
-    for source in (file, options["cost_matrix"]):
+    for source in (file, options["cost_matrix"], options["settings"]):
         keep_apart(source, output, html)
     with progress_bar("Fitting"):
         policy = truing.fit(file, **options, **reading)

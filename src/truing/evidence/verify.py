@@ -17,11 +17,10 @@ from truing.evidence.known_errors import known_error_problems
 from truing.evidence.manifest import PackCheck, check_pack
 from truing.evidence.queries import LabelledAudit, ReplayRow
 from truing.files import PathLike
-from truing.intake.rows import unpacked_vectors
+from truing.intake.rows import stored_scores
 from truing.policy.policy import MANUAL, ROUTES
 from truing.policy.question import NOT_PRESENT, Question
-from truing.policy.scores import Coded, Scores
-from truing.policy.values import label_key, text_key
+from truing.policy.values import text_key
 from truing.progress import Progress
 from truing.result import Result
 from truing.stats.arrays import Bools
@@ -33,7 +32,7 @@ from truing.store.controls import stored
 from truing.store.controls.cache import ActivePolicy, QuestionState, active_config
 from truing.store.decisions import next_id
 from truing.store.draws import draws
-from truing.store.facets import cohort_columns, numbers, texts
+from truing.store.facets import numbers, texts
 from truing.store.signals import read_signals
 from truing.store.transaction import Transaction
 
@@ -140,7 +139,7 @@ class _Replay:
     ) -> Iterator[str]:
         """Replay some decisions that share a policy, and name the columns in which each differs."""
         cohorts = texts([row.cohorts for row in rows])
-        scores = _scores(state.question, active, rows, cohorts)
+        scores = stored_scores(state.question, active.policy, rows, cohorts)
         base_rate, inclusion = active.audit.rates_of_all(cohorts, scores.predicted)
         expected: dict[str, Any] = {
             "base_rate": base_rate,
@@ -178,25 +177,6 @@ class _Replay:
                 f"The decision on {state.name!r} for item {rows[at].item!r} differs from "
                 f"its replay in: {wrong}."
             )
-
-
-def _scores(
-    question: Question, active: ActivePolicy, rows: Sequence[ReplayRow], cohort_texts: Coded
-) -> Scores:
-    """Rebuild what the policy saw."""
-    cohorts = cohort_columns(cohort_texts)
-    absent = Coded(np.full(len(rows), -1), ())
-    vectors = None
-    if active.policy.reads_vectors:
-        vectors = unpacked_vectors(question, [row.probabilities for row in rows])
-    return Scores(
-        question=question,
-        score=numbers([row.score for row in rows]),
-        predicted=texts([row.predicted for row in rows], question.labels),
-        probabilities=vectors,
-        cohorts={name: cohorts.get(label_key(name), absent) for name in active.policy.cohorts},
-        amount=numbers([row.amount for row in rows]),
-    )
 
 
 def _audit_problems(tx: Transaction) -> Iterator[str]:

@@ -5,7 +5,7 @@ As in a rule, each value is either one item's or a whole column of them.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truing.intake.requests import signals_text
+from truing.policy.policy import Policy
 from truing.policy.question import Question
+from truing.policy.scores import Coded, Scores
+from truing.policy.values import label_key
 from truing.stats.arrays import Floats, Ints
 from truing.store.controls.cache import QuestionState
+from truing.store.facets import cohort_columns, numbers, texts
 from truing.store.rows import DecisionRow
 from truing.store.salted_hashes import seal
 from truing.store.signals import SignalRow
@@ -200,6 +204,25 @@ def unpacked_vectors(question: Question, stored: Iterable[bytes | None]) -> Floa
     missing = np.full(len(question.labels), np.nan, "<f8").tobytes()
     joined = b"".join(vector or missing for vector in stored)
     return np.frombuffer(joined, "<f8").reshape(-1, len(question.labels))
+
+
+def stored_scores(
+    question: Question, policy: Policy, rows: Sequence[Any], cohort_texts: Coded
+) -> Scores:
+    """Rebuild what a policy saw, from some rows of the decisions table."""
+    cohorts = cohort_columns(cohort_texts)
+    absent = Coded(np.full(len(rows), -1), ())
+    vectors = None
+    if policy.reads_vectors:
+        vectors = unpacked_vectors(question, [row.probabilities for row in rows])
+    return Scores(
+        question=question,
+        score=numbers([row.score for row in rows]),
+        predicted=texts([row.predicted for row in rows], question.labels),
+        probabilities=vectors,
+        cohorts={name: cohorts.get(label_key(name), absent) for name in policy.cohorts},
+        amount=numbers([row.amount for row in rows]),
+    )
 
 
 def _salt_and_digest(question: Question, predicted: Any, *answers: Any) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from truing.loop.audit_arrays import BARRED, UNDATED
 from truing.store.audit_state import AuditState
 from truing.store.origins import OCCURRED
-from truing.store.sql import unindexed_text
+from truing.store.sql import columns, unindexed_text
 from truing.store.tasks import HELD_BY_BATCH, STILL_OPEN
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -109,7 +109,38 @@ def has_earlier_forecaster(tx: Transaction, question: str, forecaster_id: int) -
     return bool(tx.value(statement, (question, forecaster_id)))
 
 
+class ItemRow(NamedTuple):
+    """What a policy saw of an item."""
+
+    predicted: str | None
+    score: float | None
+    probabilities: bytes | None
+    amount: float | None
+    cohorts: str | None
+    diverted: bool | None
+
+
+def latest_items(tx: Transaction, forecaster_id: int, since: int, limit: int) -> list[ItemRow]:
+    """List a forecaster's latest items since a time, among the ledger's last million decisions."""
+    return tx.select(
+        ItemRow,
+        f"""SELECT {columns(ItemRow)} FROM decisions
+        WHERE id > (SELECT max(id) FROM decisions) - 1000000 AND forecaster_id = ? AND time >= ?
+            AND route <> 'imported' ORDER BY id DESC LIMIT ?""",
+        (forecaster_id, since, limit),
+    )
+
+
 # Audits
+
+
+def share_of_audits_wrong(tx: Transaction, question: str) -> float:
+    """Give the share of the latest settled audits that differ from the model or the policy."""
+    statement = """SELECT correct AND NOT wrong FROM audits WHERE question = ?
+        ORDER BY decision_id DESC LIMIT 2000"""
+    agreed = [each for each in tx.column(statement, (question,)) if each is not None]
+    return 1 - sum(agreed) / len(agreed) if agreed else 0.0
+
 
 Detail = Literal["errors", "scopes", "all", "origins"]
 """How much is read of each audit: enough to count errors, to tell its scope too, all that it says,

@@ -28,6 +28,7 @@ AlarmKind = Literal[
     "review_rate",
     "refusal_rate",
     "new_forecaster",
+    "defaults_rising",
     "queue_over_capacity",
     "audits_unanswered",
     "adjudication_backlog",

@@ -50,6 +50,13 @@ class RecentTraffic:
         """Give the items on a usual day of late, and how many of them are automated."""
         return self._usual
 
+    def working_day(self) -> tuple[float, float]:
+        """Give what `usual` does, over only the days that had items. A capacity is for those."""
+        first, last = self._usual_days
+        worked = {day for days in self.days.values() for day in days if first <= day <= last}
+        times = (last - first + 1) / max(len(worked), 1)
+        return self._usual[0] * times, self._usual[1] * times
+
     def peak(self) -> float:
         """Give how many times a usual day's items the busiest day of late has had, or today."""
         days = range(self._usual_days[0], self._today + 1)

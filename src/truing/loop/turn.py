@@ -13,12 +13,14 @@ from functools import cached_property
 from typing import Any
 
 from truing.loop import queries
+from truing.loop.budget import read_budget
 from truing.loop.messages import actions
 from truing.loop.notices import storage
 from truing.loop.results import Action, Alarm, AlarmKind, Proposal, ProposalState
 from truing.loop.state import decode_memory, encode_memory
 from truing.loop.traffic import RecentTraffic
 from truing.policy.scopes import Stop
+from truing.settings.budget import Budget
 from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.cache import active_config
 from truing.store.controls.stored import set_stop
@@ -63,6 +65,11 @@ class Turn:
         """The audit rate when nothing has raised it."""
         plan = AuditPlan(self.settings, self.state.controls.traffic, None, in_full=False)
         return plan.rates({}, None)[0]
+
+    @cached_property
+    def budget(self) -> Budget:
+        """What the question's items come to in tasks."""
+        return read_budget(self.tx, self.state, self.traffic, self.now)
 
     @cached_property
     def last_decision(self) -> int:

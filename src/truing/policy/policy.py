@@ -29,6 +29,7 @@ from truing.policy.rules import (
     Rule,
     Threshold,
     TopK,
+    WithinCapacity,
     chance_wrong,
     where,
 )
@@ -115,6 +116,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         Ranges of amounts that have a calibration of their own, or are never automated.
     rule
         What chooses the answer, and whether to act on it: a threshold, prices or a ranking.
+    within_capacity
+        For a rule with prices, the tasks a day that it keeps to, and which items it so reviews.
     ranker
         What scores an item from its confidence and its signals. The certificate's thresholds are
         then on that score, and an item that lacks a signal goes to a person.
@@ -146,6 +149,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     calibration: Calibration = Identity()
     amount_bands: tuple[AmountBand, ...] = ()
     rule: Rule | None = None
+    within_capacity: WithinCapacity | None = None
     ranker: Ranker | None = None
     certificate: Certificate | None = None
     suggest_at: float | None = None
@@ -528,10 +532,10 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     ) -> tuple[Any, Any, Any, Any]:
         """Decide one item or a table. `place` finds the items among a tolerance's scopes."""
         items, usable = self._calibrate(items)
-        if self.rule is None:
+        if self._rule is None:
             choice = Choice(items.predicted, self.certificate is not None, math.nan)
         else:
-            choice = self.rule.choose(items, self.question)
+            choice = self._rule.choose(items, self.question)
         answer, automate, threshold = choice
         # Certificates and the lower threshold speak of the raw answer only.
         is_raw = answer == items.predicted
@@ -579,6 +583,22 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
                     outside | np.isnan(size), calibrated, band.calibration.apply(items.score)
                 )
         return msgspec.structs.replace(items, calibrated=calibrated, vector=vector), usable
+
+    @property
+    def review_over(self) -> float | None:
+        """Under prices, the expected cost over which an item is reviewed. With None, none is."""
+        if not isinstance(self.rule, PricedRule):
+            return None
+        if self.within_capacity is None or self.within_capacity.review_over is None:
+            return self.rule.review
+        return max(self.rule.review or 0.0, self.within_capacity.review_over)
+
+    @cached_property
+    def _rule(self) -> Rule | None:
+        """The rule, with a review priced at what it would save on the item that it displaces."""
+        if isinstance(self.rule, PricedRule) and self.within_capacity:
+            return msgspec.structs.replace(self.rule, review=self.review_over)
+        return self.rule
 
     @cached_property
     def _thresholds(self) -> tuple[Scopes, Floats] | None:

@@ -18,10 +18,12 @@ def priced_rule(
     error: PriceLike | None = None,
     matrix: MatrixLike | None = None,
     review: PriceLike | None = None,
+    has_capacity: bool = False,
 ) -> Costs | ErrorCost | CostMatrix | None:
     """Build the rule for these prices, or give None if there are none.
 
     `matrix` maps each truth to the price of each answer; a right answer is free unless priced.
+    If the team `has_capacity`, that limits reviews, and they need no price.
     """
     stated = [false_yes is not None or false_no is not None, error is not None, matrix is not None]
     if sum(stated) > 1:
@@ -42,7 +44,7 @@ def priced_rule(
         rule = CostMatrix(costs=_square(matrix, question), review=fee)
     elif error is not None:
         price = Price.parse(error, "The price of an error")
-        rule = ErrorCost(error=price, review=fee)
+        rule = ErrorCost(error=price, review=0.0 if fee is None and has_capacity else fee)
         if question.score_is_probability:
             rule = Costs(false_yes=price, false_no=price, review=fee)
     elif false_yes is None or false_no is None:

@@ -378,4 +378,17 @@ class CostMatrix(PricedRule, frozen=True, kw_only=True, tag="cost_matrix", dict=
         return self._matrix[truth, answer]
 
 
+class WithinCapacity(Record, frozen=True, kw_only=True):
+    """The tasks a day that a rule with prices keeps to, by reviewing only where that saves most."""
+
+    tasks_a_day: float
+    review_over: float | None = None
+    """The expected cost over which an item is reviewed, unless a review itself costs more. It is
+    None until there is traffic to set it by."""
+
+    def __post_init__(self) -> None:
+        valid = 0 < self.tasks_a_day < math.inf and 0 <= (self.review_over or 0) < math.inf
+        _require(valid, "A capacity must be above 0, and the cost worth a review 0 or more")
+
+
 Rule = Threshold | Flag | TopK | Costs | ErrorCost | CostMatrix

@@ -124,14 +124,14 @@ def _what_it_does(policy: Policy) -> str:
                 f"A false {labels[1]} costs {_price_text(rule.false_yes)} and a false {labels[0]} "
                 f"{_price_text(rule.false_no)}, "
                 f"so answer {labels[1]} at a calibrated probability of {cut}."
-                f"{_review_sentence(rule.review)}"
+                f"{_review_sentence(policy)}"
             )
         case ErrorCost():
-            return f"A wrong answer costs {_price_text(rule.error)}.{_review_sentence(rule.review)}"
+            return f"A wrong answer costs {_price_text(rule.error)}.{_review_sentence(policy)}"
         case CostMatrix():
             return (
                 "Give the answer with the lowest expected cost in the "
-                f"matrix.{_review_sentence(rule.review)}"
+                f"matrix.{_review_sentence(policy)}"
             )
     return "There is no rule."
 
@@ -144,8 +144,19 @@ def _price_text(price: Price) -> str:
     return f"{fixed} + {share}" if price.fixed else share
 
 
-def _review_sentence(price: float | None) -> str:
-    return "" if price is None else f" Review an item when its expected cost is over {price:,.10g}."
+def _review_sentence(policy: Policy) -> str:
+    cost, limit = policy.review_over, policy.within_capacity
+    if limit and limit.review_over is not None and cost == limit.review_over:
+        return (
+            f" To keep within {limit.tasks_a_day:,g} tasks a day, review an item when its expected "
+            f"cost is over {words.money(cost)}."
+        )
+    text = "" if cost is None else f" Review an item when its expected cost is over {cost:,.10g}."
+    if limit and limit.review_over is None:
+        text += (
+            f" Reviews will be fitted to {limit.tasks_a_day:,g} tasks a day after a day's traffic."
+        )
+    return text
 
 
 def _calibration(evidence: FitEvidence) -> list[Block]:

@@ -1,14 +1,16 @@
 """Presenting what a rule did on held-back rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from statistics import fmean
 
 from truing.analysis.fit.fit import FitEvidence
-from truing.analysis.fit.replay import Alerts, Replay
+from truing.analysis.fit.replay import Alerts, Replay, ReviewLoad
 from truing.analysis.spending import Spending
 from truing.policy.policy import Policy
 from truing.policy.rules import Costs
 from truing.reports import charts, words
 from truing.reports.blocks import Block, Chart, Figure, Figures, Note, Section, Table, Text
+from truing.reports.budget import tasks_text
 
 _FORMS = {"threshold": "Fixed threshold", "top_k": "Top K each day"}
 
@@ -35,9 +37,11 @@ def held_back_summary(policy: Policy, evidence: FitEvidence) -> list[Block]:
     if seen.spending:
         blocks += _cost(policy, seen.spending)
     if work := seen.workload:
+        asked = f"{words.number(work.mean_per_day, 1)} reviews a day"
         blocks.append(
             Text(
-                f"It asks for {words.number(work.mean_per_day, 1)} reviews a day, and was over the "
+                f"It asks for {tasks_text(work.mean_tasks) if work.mean_tasks else asked}. "
+                "It was over the "
                 f"capacity of {work.capacity:,} on {work.overflow_days:,} of "
                 f"{words.count(len(work.days), 'day')}, leaving a backlog of "
                 f"{words.number(work.final_backlog)}."
@@ -122,9 +126,15 @@ def _cost(policy: Policy, spending: Spending) -> list[Block]:
         )
         caption = f"One threshold for all of the {items:,} held-back labelled rows."
         blocks.append(Chart(figure, "Total cost against threshold", caption, wide=True))
-    if spending.review_all is None and (policy.certificate or policy.amount_bands):
+    if spending.review_all is None and (
+        policy.certificate or policy.amount_bands or policy.within_capacity
+    ):
         blocks.append(Note("Reviews have no price, so items sent to people count as free."))
     return blocks
+
+
+def _tasks(work: ReviewLoad) -> Sequence[int]:
+    return work.tasks or work.reviews
 
 
 def _days(replays: Sequence[Replay]) -> list[Block]:
@@ -132,7 +142,8 @@ def _days(replays: Sequence[Replay]) -> list[Block]:
     first = forms[0][0]
     table = [
         ("Reviews a day", *(words.number(work.mean_per_day, 1) for work, _ in forms)),
-        ("Busiest day", *(words.number(max(work.reviews)) for work, _ in forms)),
+        ("Tasks a day", *(words.number(fmean(_tasks(work)), 1) for work, _ in forms)),
+        ("Busiest day", *(words.number(max(_tasks(work))) for work, _ in forms)),
         ("Days over capacity", *(f"{w.overflow_days:,} of {len(w.days):,}" for w, _ in forms)),
         ("Largest backlog", *(words.number(work.largest_backlog) for work, _ in forms)),
         ("Backlog at the end", *(words.number(work.final_backlog) for work, _ in forms)),
@@ -141,16 +152,18 @@ def _days(replays: Sequence[Replay]) -> list[Block]:
     ]
     names = [_FORMS[work.rule] for work, _ in forms]
 
-    def chart(field: str, title: str, *rules: dict[str, object]) -> Chart:
+    def chart(
+        of: Callable[[ReviewLoad], Sequence[int]], title: str, *rules: dict[str, object]
+    ) -> Chart:
         lines = (
-            charts.line(work.days, getattr(work, field), name=name, colour=colour)
+            charts.line(work.days, of(work), name=name, colour=colour)
             for (work, _), name, colour in zip(forms, names, charts.COLOURS, strict=False)
         )
-        axes = charts.axis("", "date"), charts.axis("Items", span=(0, None))
+        axes = charts.axis("", "date"), charts.axis("Tasks", span=(0, None))
         return Chart(charts.figure(*lines, x=axes[0], y=axes[1], rules=rules), title)
 
     return [
         Table((f"Capacity {first.capacity:,}", f"{names[0]} (this policy)", *names[1:]), table),
-        chart("reviews", "Reviews each day", charts.rule(y=first.capacity, label="capacity")),
-        chart("backlog", "Backlog at the end of each day"),
+        chart(_tasks, "Tasks each day", charts.rule(y=first.capacity, label="capacity")),
+        chart(lambda work: work.backlog, "Backlog at the end of each day"),
     ]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from truing.review.error_classes import ErrorClasses
     from truing.review.measures import Conduct, Measures, ReviewerMeasures
     from truing.review.queue import QueueStatus
+    from truing.review.waits import Defaults, Waits
     from truing.stats.agreement.kappa import Agreement
     from truing.stats.anchoring import Anchoring
     from truing.stats.intervals import Rate
@@ -162,6 +163,32 @@ def queue_table(queues: Sequence[QueueStatus]) -> Table:
     ]
     columns = ("Reviews", "Audits", "Second reviews", "Adjudications", "Oldest", "Capacity a day")
     return Table(("Question", *columns), rows)
+
+
+def defaults_text(passed: Defaults) -> str:
+    """Say how many items passed by default, and what they were worth."""
+    text = f"{words.count(passed.items, 'item')} passed by default"
+    if not passed.with_amount:
+        return text
+    least = "at least " if passed.with_amount < passed.items else ""
+    return f"{text}, worth {least}{words.money(passed.amount)}"
+
+
+def waits_text(waits: Waits) -> str:
+    """Say how long people took to answer, if they answered anything."""
+    if waits.half_within is None or waits.most_within is None:
+        return ""
+    half, most = _hours(waits.half_within), _hours(waits.most_within)
+    answered = f"Of {words.count(waits.answered, 'item')} that people answered"
+    if half == most:
+        return f"{answered}, nine in ten waited {most} or less."
+    return f"{answered}, half waited {half} or less, and nine in ten {most} or less."
+
+
+def _hours(hours: float) -> str:
+    if hours < 1:
+        return words.count(hours * 60, "minute")
+    return words.count(hours, "hour") if hours < 48 else words.count(hours / 24, "day")
 
 
 def present_queue(queue: QueueStatus) -> Document:

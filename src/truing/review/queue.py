@@ -116,7 +116,7 @@ def sweep(database: Database, now: int) -> None:
         seconds = [question for purpose, question in lanes if purpose == "second"]
         disputed = [question for purpose, question in lanes if purpose == "adjudication"]
         disputes = []
-        if disputed and _is_team_of_one(tx, now):  # the others have left
+        if disputed and is_team_of_one(tx, now):  # the others have left
             disputes = [each for name in disputed for each in tasks.disputes_asked_once(tx, name)]
     _in_steps(database, seconds, partial(_lapse_second_reviews, now=now))
     _in_steps(database, disputes, partial(_ask_again, now=now))
@@ -146,6 +146,7 @@ def _ask_again(tx: Transaction, disputes: Sequence[DecisionRef], now: int) -> No
                 ask_again(tx, decision, now)
 
 
-def _is_team_of_one(tx: Transaction, now: int) -> bool:
+def is_team_of_one(tx: Transaction, now: int) -> bool:
+    """Say whether whoever worked last has no colleague."""
     latest = reviewers.last_seen(tx)
     return latest is not None and ReviewerSession(tx, latest.name, now).alone_so_far

@@ -8,6 +8,7 @@ from truing.review.queries.claims import Shown
 from truing.review.queries.known_answers import KnownAnswerRow, NewKnownAnswer, SeedSearch
 from truing.review.queries.tasks import TaskRow
 from truing.review.session import ReviewerSession
+from truing.settings.budget import MIN_TASKS_PER_WEEK
 from truing.stats.stamping import PROBE_RATE
 from truing.store.draws import draws
 from truing.store.rows import DecisionRef
@@ -15,7 +16,6 @@ from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
 FORGOTTEN_AFTER = 90 * DAY  # a person may then meet an item again
-_MIN_TASKS_PER_WEEK = 100  # assumed of someone who has only just begun
 _MAX_SEED_CHANCE = 0.5
 # For each character, the one that a scanner is likely to take it for.
 _MISREAD_AS = dict(zip("0123456789ilos", "87789658311105", strict=True))
@@ -71,7 +71,7 @@ def draw_seeds(
     if probing:
         chance = PROBE_RATE
     else:
-        tasks_per_week = max(session.tasks_per_week, _MIN_TASKS_PER_WEEK)
+        tasks_per_week = max(session.tasks_per_week, MIN_TASKS_PER_WEEK)
         chance = session.settings.seeds_per_week / tasks_per_week * len(real)
     # Divided by the chance, the draw is below 1 when a seed is due, and is then uniform again.
     draw = draws(session.tx, "seed").one(session.draw_key) / min(chance, _MAX_SEED_CHANCE)

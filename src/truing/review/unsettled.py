@@ -9,6 +9,7 @@ agreements are asked again. It also keeps a repeat from telling the person that 
 
 from truing.review.queries import tasks
 from truing.review.session import ReviewerSession
+from truing.settings.budget import asked_again
 from truing.store.audit_state import AuditState
 from truing.store.draws import draws
 from truing.store.labels import mark_audit
@@ -30,8 +31,7 @@ def ask_again(tx: Transaction, decision: DecisionRef, now: int) -> None:
 
 def is_drawn_to_ask_again(session: ReviewerSession, decision: DecisionRef) -> bool:
     """Draw the audits that a team of one is asked again although they agreed with the model."""
-    shared = session.settings_of(decision.question).loop.shared_mistakes
-    rate = max(session.settings.second_review_rate, shared / (1 - shared))
+    rate = asked_again(session.settings, session.settings_of(decision.question))
     # Drawn for each question, since a document's fields would otherwise return all together when
     # they agreed, and one at a time when they differed.
     return draws(session.tx, "again").one(f"{decision.question} {decision.item}") < rate

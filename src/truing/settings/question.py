@@ -22,6 +22,7 @@ from truing.settings.section import Positive, RateSetting, SettingsSection
 
 MAX_LABELS = 10_000
 DEFAULT_AUDIT_RATE = 0.03
+DAYS_A_MONTH = 365.25 / 12
 MODEL_ANSWER = "model"
 """The `default_answer` that stands for the model's own, unless it is one of the labels."""
 
@@ -84,6 +85,16 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     def tolerance(self) -> Tolerance | None:
         """`max_error`, read."""
         return None if self.max_error is None else Tolerance.parse(self.max_error)
+
+    @property
+    def capacity(self) -> float | None:
+        return self.review.capacity_per_day
+
+    def share_audited(self, items_a_day: float) -> float:
+        """Give the share of all items that is drawn for audit, before anything raises it."""
+        if self.audits_per_month:
+            return min(1.0, self.audits_per_month / DAYS_A_MONTH / items_a_day)
+        return float(self.audit_rate or 0)
 
     @cached_property
     def flag_goal(self) -> FlagGoal | None:
@@ -218,7 +229,16 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             if loosened:
                 names += loosened
                 kept |= {name: getattr(self, name) for name in group}
+        if self._loosened_capacity(new):
+            names.append("review.capacity_per_day")
+            kept["review"] = replace(merged.review, capacity_per_day=self.capacity)
         return replace(merged, **kept), [*dict.fromkeys(names)]
+
+    def _loosened_capacity(self, new: Self) -> bool:
+        """Under prices the capacity decides what is automated, so only a rise holds at once."""
+        if not (new.has_rule and (self.prices or new.prices)) or self.capacity == new.capacity:
+            return False
+        return not (self.capacity and new.capacity and new.capacity > self.capacity)
 
     def _changed(self, new: Self, *names: str) -> list[str]:
         return [name for name in names if getattr(self, name) != getattr(new, name)]

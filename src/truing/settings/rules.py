@@ -6,7 +6,7 @@ from truing.errors import InputError
 from truing.policy.policy import Policy
 from truing.policy.prices import priced_rule
 from truing.policy.question import Forecaster, Question
-from truing.policy.rules import Rule, Threshold
+from truing.policy.rules import PricedRule, Rule, Threshold, WithinCapacity
 from truing.settings.section import RateSetting, SettingsSection
 from truing.stats.maps import Identity, base_rate_correction
 
@@ -43,6 +43,11 @@ class RuleSettings(SettingsSection, frozen=True, kw_only=True):
         """Whether these settings automate anything by themselves."""
         return self.threshold is not None or self.prices is not None
 
+    @property
+    def capacity(self) -> float | None:
+        """The tasks a day within which prices must keep, if they must."""
+        return None
+
     def policy(self, question: Question, forecaster: Forecaster) -> Policy | None:
         """Give the policy that these settings state, if they state one."""
         rule = self._rule(question)
@@ -50,7 +55,7 @@ class RuleSettings(SettingsSection, frozen=True, kw_only=True):
             raise InputError("base_rate is for a yes/no question with prices or a threshold.")
         if rule is None:
             return None
-        stated = self.base_rate
+        stated, capacity = self.base_rate, isinstance(rule, PricedRule) and self.capacity
         return Policy(
             question=question,
             forecaster=forecaster,
@@ -58,6 +63,7 @@ class RuleSettings(SettingsSection, frozen=True, kw_only=True):
             if stated
             else Identity(),
             rule=rule,
+            within_capacity=WithinCapacity(tasks_a_day=capacity) if capacity else None,
             suggest_at=float(self.suggest_at),
         )
 
@@ -67,9 +73,8 @@ class RuleSettings(SettingsSection, frozen=True, kw_only=True):
         if self.threshold is not None:
             return Threshold(float(self.threshold))
         if prices := self.prices:
-            return priced_rule(
-                question, **{n: getattr(prices, n) for n in prices.__struct_fields__}
-            )
+            stated = {name: getattr(prices, name) for name in prices.__struct_fields__}
+            return priced_rule(question, **stated, has_capacity=bool(self.capacity))
         return None
 
     def loosened_rule(self, new: RuleSettings) -> list[str]:

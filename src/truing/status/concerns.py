@@ -25,6 +25,7 @@ _TITLES = {
     "review_rate": "More items go to people",
     "refusal_rate": "The model fails to answer more often",
     "new_forecaster": "A new model has appeared",
+    "defaults_rising": "More items pass by default",
     "queue_over_capacity": "The queue is too long",
     "audits_unanswered": "Audits are waiting",
     "adjudication_backlog": "Disputes are waiting",
@@ -36,7 +37,13 @@ _MODEL_CHANGED = (
     *("breach", "warning", "error_rise", "cohort_errors"),
     *("cost", "calibration", "score_drift", "review_rate"),
 )
-_BACKLOGS = ("unaudited", "queue_over_capacity", "audits_unanswered", "adjudication_backlog")
+_BACKLOGS = (
+    "unaudited",
+    "defaults_rising",
+    "queue_over_capacity",
+    "audits_unanswered",
+    "adjudication_backlog",
+)
 
 
 @dataclass(frozen=True)

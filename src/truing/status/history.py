@@ -169,6 +169,8 @@ def _policy_change(tx: Transaction, row: queries.HistoryRow, detail: dict[str, A
         not policy.flag or policy.rule == read_policy(tx, row.question, detail["replaces"]).rule
     ):
         text = f"Scores recalibrated in {name}, with no new threshold"
+        if policy.within_capacity:
+            text = f"P{name[1:]} reviews from an expected cost of {words.money(policy.review_over)}"
     else:
         does = "automates nothing"
         if policy.certificate and policy.certificate.certified:

@@ -22,6 +22,7 @@ from truing.reports.blocks import (
 )
 from truing.reports.certificate import limits_table, origins_text, population_text
 from truing.reports.flags import evidence_blocks
+from truing.review.presenting import defaults_text, waits_text
 from truing.status.concerns import concerns, title
 from truing.status.models import Model
 from truing.status.sections import rate_cell, sections, share_cell, weighting
@@ -210,6 +211,24 @@ def figures(status: Status) -> Figures:
     )
 
 
+def passed_by_default(status: Status) -> str:
+    """Say what got the default answer in the period, if anything did."""
+    passed = status.waits and status.waits.defaults
+    return f"{defaults_text(passed)}." if passed and passed.items else ""
+
+
+def waiting_blocks(status: Status) -> list[Block]:
+    """Say what passed by default, how long the other items waited, and since when any does."""
+    passed, oldest = passed_by_default(status), status.queue.review.oldest
+    parts = (
+        passed,
+        waits_text(status.waits) if status.waits else "",
+        f"The oldest open review is from {oldest:%d %b %H:%M} UTC." if oldest else "",
+    )
+    text = " ".join(filter(None, parts))
+    return [Text(text, "warning" if passed else "plain")] if text else []
+
+
 def _error_figure(status: Status) -> Figure:
     label, error = "Wrong", status.automated_error
     (said, tone), value = audits_say(status), words.percent(error.estimate)
@@ -302,6 +321,7 @@ def present_status(status: Status) -> Document:
     lead = [
         Text(f"{status.safety.label}. {status.safety.sentence}", status.safety.tone),
         figures(status),
+        *waiting_blocks(status),
         *([in_force_facts(status)] if status.models else []),
         *_needs_in_brief(status),
     ]
@@ -325,7 +345,8 @@ def totals(overview: Overview) -> str:
 def _in_brief(status: Status) -> tuple[str, str]:
     assert status.safety
     share = f" {automated_share(status)} automated." if status.items else ""
-    return status.question, f"{status.safety.label}. {status.safety.sentence}{share}"
+    said = f"{status.safety.label}. {status.safety.sentence}{share} {passed_by_default(status)}"
+    return status.question, said.rstrip()
 
 
 def present_overview(overview: Overview) -> Document:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from truing.reports import charts, words
 from truing.reports.blocks import Block, Chart, Figure, Figures, Note, Section, Table, Text
+from truing.reports.budget import tasks_text
 from truing.review.presenting import error_blocks, measures_blocks, queue_table
 from truing.store.facets import BAND_EDGES
 
@@ -44,7 +45,7 @@ def sections(status: Status, item: Callable[[str], str] = str) -> list[Section]:
     """Give all that follows the summary. `item` may make a link of an item's id."""
     if (detail := status.detail) is None:
         return []
-    queue = Section("Queue", [queue_table([status.queue])])
+    queue = Section("Queue", [queue_table([status.queue]), *_daily_tasks(status)])
     history = Section("History", [history_table(detail.history)])
     if not detail.days:
         return [queue, history]
@@ -60,6 +61,14 @@ def sections(status: Status, item: Callable[[str], str] = str) -> list[Section]:
     ]
 
 
+def _daily_tasks(status: Status) -> list[Block]:
+    tasks, capacity = status.daily_tasks, status.queue.capacity_per_day
+    if not (tasks and tasks.total and capacity):
+        return []
+    text = f"Recent traffic comes to {tasks_text(tasks)}. The capacity is {words.number(capacity)}."
+    return [Text(text, "warning" if tasks.total > 1.1 * capacity else "plain")]
+
+
 def outcome_blocks(status: Status, detail: Detail) -> list[Block]:
     """Show the error rate week by week, and what people add to it."""
     unmeasured = "it takes both audits and second reviews"
@@ -71,7 +80,7 @@ def outcome_blocks(status: Status, detail: Detail) -> list[Block]:
         _rate_figure("Shared mistakes", detail.shared_mistakes, "no second reviews"),
     ]
     blocks = [*weekly_errors(status, detail.weeks), Figures(figures)]
-    if detail.defaulted:
+    if detail.defaulted and status.waits is None:  # or else the summary has said so
         missed = words.count(detail.defaulted, "item")
         blocks.append(Text(f"{missed} got the uncertified default answer.", "warning"))
     return blocks

@@ -11,13 +11,17 @@ import msgspec
 import numpy as np
 
 from truing.errors import InputError
+from truing.loop.budget import read_budget, usual_tasks
 from truing.loop.notices.storage import read_alarms, read_proposals
 from truing.loop.queries import last_checked
 from truing.loop.results import Alarm, Proposal
+from truing.loop.traffic import RecentTraffic
 from truing.loop.turn import LOOP
 from truing.policy.certificate import Certificate
 from truing.result import Result
 from truing.review.queue import QueueStatus, queue_status
+from truing.review.waits import Waits, read_waits
+from truing.settings.budget import DailyTasks
 from truing.stats.intervals import Rate, Tally
 from truing.status import queries
 from truing.status.audited import Audited, read_audited
@@ -73,6 +77,10 @@ class Status(Audited, Result):
     """Whether it is safe now, whichever days the figures cover. A pack leaves it out."""
     reviews_saved: int | None = None
     """The automated items, less those drawn for audit and any that were sent back in these days."""
+    waits: Waits | None = None
+    """How long the items for people waited, and what passed by default. A pack leaves it out."""
+    daily_tasks: DailyTasks | None = None
+    """What a day has brought of late, if the question has a capacity to set that against."""
     last_stop: date | None = None
     """The day of the latest stop within these days. Errors up to it are those that were stopped."""
     trend: list[float | None] = field(default_factory=list)
@@ -180,6 +188,8 @@ def _status(window: Window, needs: Overview, now: int) -> Status:
             watched=not needs.overdue,
         ),
         reviews_saved=max(found.automated.count - found.audits - sent_back, 0),
+        waits=read_waits(tx, name, start, end),
+        daily_tasks=_daily_tasks(tx, state, now),
         last_stop=max(stops, default=None),
         trend=queries.weekly_automation(window._replace(first=window.last - TREND_DAYS + 1)),
         alarms=alarms,
@@ -187,6 +197,13 @@ def _status(window: Window, needs: Overview, now: int) -> Status:
         checked=needs.checked,
         overdue=needs.overdue,
     )
+
+
+def _daily_tasks(tx: Transaction, state: QuestionState, now: int) -> DailyTasks | None:
+    if not state.settings.capacity:
+        return None
+    traffic = RecentTraffic(tx, state.name, now // DAY)
+    return usual_tasks(read_budget(tx, state, traffic, now), traffic)
 
 
 def _evidence(

@@ -19,6 +19,7 @@ from truing.analysis.certification import (
 from truing.analysis.evaluate.errors import AnswerAccuracy, answers
 from truing.analysis.evaluate.sample import Sample
 from truing.analysis.fit.amounts import BandCheck, check_amount_bands
+from truing.analysis.fit.capacity import Room
 from truing.analysis.fit.goals import FitOptions, Goal
 from truing.analysis.fit.replay import Replay, replayed
 from truing.analysis.flags import flag_for
@@ -92,8 +93,8 @@ def fit(
 ) -> Policy:
     """Make a policy from a random sample that was labelled blind.
 
-    Give a tolerance, a rule, or both. A rule is one of: prices, a capacity, a recall floor, a
-    false-alarm ceiling or a frozen threshold.
+    Give a tolerance, a rule, or both. A rule is one of: prices, a capacity, the two together, a
+    recall floor, a false-alarm ceiling or a frozen threshold.
 
     Parameters
     ----------
@@ -168,15 +169,25 @@ def fit(
     if tolerance and (goal.uses_labels or goal.capacity):  # The split bears on the certificate.
         scored = in_fixed_order(scored, seed)
     split = labels_split = split_rows(scored, share, seed=seed)
-    if goal.capacity is not None:  # It is chosen without labels, and replayed on whole days.
+    # A capacity is replayed on whole days, unless a certificate needs related rows kept together.
+    whole_days = goal.capacity is not None and not (
+        certify_on_held_back and scored.cluster is not None
+    )
+    if whole_days:
         split = split_rows(dataclasses.replace(scored, cluster=None), share, seed=seed)
+        labels_split = split if goal.priced else labels_split
     # A tolerance alone uses all the labels, and a large table need not be copied for it.
     flag = goal.flagged_answer(scored) if goal.stated else None
     # So does a certified cut, which is on the raw score and owes nothing to the calibration.
     flag_goal = goal.flag_goal(flag)
     on_all = flag_goal is not None and tolerance is None and held_back is None
     development = scored.take(~split.held) if goal.stated and not on_all else scored
-    rules = goal.rules(development, flag) if goal.stated else []
+    room = None
+    if goal.capacity is not None:
+        days = development if whole_days else scored
+        room = Room(days, goal.capacity, goal.settings, question, goal.audit_rate, tolerance)
+        del days
+    rules = goal.rules(development, flag, room) if goal.stated else []
     if flag_goal:
         rules = [flag_for(development, flag_goal, level)]
     basis = (
@@ -202,6 +213,8 @@ def fit(
     )
     held = scored.take(split.held) if goal.stated and not on_all else scored
     ruled = [replace(base, rule=rule) for rule in rules] or [base]
+    if room and goal.priced:
+        ruled = [room.fill(ruled[0], scored.take(~split.held))]
     policies = ruled
     if tolerance is not None:
         # Labels that shaped the rule cannot certify anyway, so a ranker learns from them for free.
@@ -231,7 +244,14 @@ def fit(
         lower_threshold=lower,
         goal={name: str(getattr(goal, name)) for name in goal.stated if name != "prices"},
         replays=tuple(
-            replayed(policy, held, flag=flag, by=by, capacity=goal.capacity, confidence_level=level)
+            replayed(
+                policy,
+                held,
+                flag=flag,
+                by=by,
+                room=room if whole_days else None,
+                confidence_level=level,
+            )
             for policy in policies
             if rules and len(held)
         ),

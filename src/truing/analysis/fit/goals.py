@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, TypedDict
-
-import numpy as np
+from typing import Annotated, Any, TypedDict
 
 from truing.analysis.certification import share_of, traffic
+from truing.analysis.fit.capacity import Room
 from truing.errors import InputError
 from truing.files import PathLike
 from truing.inputs.matrix import read_cost_matrix
@@ -15,10 +15,9 @@ from truing.inputs.options import ReadingOptions
 from truing.inputs.scored import Scored
 from truing.policy.prices import MatrixLike, PriceLike, priced_rule
 from truing.policy.question import Question
-from truing.policy.rules import Flag, FlagGoal, Rule, Threshold, TopK, chance_of
+from truing.policy.rules import Flag, FlagGoal, Rule, Threshold
 from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import whole_number
-from truing.stats.cuts import cut_within
 
 
 class GoalOptions(TypedDict, total=False):
@@ -32,7 +31,15 @@ class GoalOptions(TypedDict, total=False):
         "A price for each true answer and answer given: a nested mapping, or a table's path.",
     ]
     review_cost: Annotated[PriceLike | None, "What a review costs, so that prices can choose one."]
-    capacity: Annotated[int | None, "Reviews a day, met on average by a fixed threshold."]
+    capacity: Annotated[
+        int | None,
+        "Tasks a day, audits included. With prices, items are reviewed where that saves most.",
+    ]
+    settings: Annotated[
+        PathLike | Mapping[str, Any] | None,
+        "The ``truing.toml`` whose audits and checks of reviewers take part of the capacity.",
+    ]
+    audit_rate: Annotated[RateLike | None, "The share audited, in place of the settings' or 3%."]
     top_k: Annotated[bool, "Meet the capacity by ranking each day's items instead."]
     min_recall: Annotated[RateLike | None, "Certify flagging this share of the flagged answer."]
     max_false_alarm: Annotated[RateLike | None, "Certify flagging at most this share of the rest."]
@@ -52,7 +59,7 @@ class FitOptions(GoalOptions, ReadingOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """One of prices, a capacity, a recall floor, a false-alarm ceiling or a frozen threshold."""
+    """Prices, a capacity or both; or a recall floor, a false-alarm ceiling or a threshold."""
 
     false_yes: PriceLike | None = None
     false_no: PriceLike | None = None
@@ -60,6 +67,8 @@ class Goal:
     cost_matrix: MatrixLike | PathLike | None = None
     review_cost: PriceLike | None = None
     capacity: int | None = None
+    settings: PathLike | Mapping[str, Any] | None = None
+    audit_rate: RateLike | None = None
     top_k: bool = False
     min_recall: RateLike | None = None
     max_false_alarm: RateLike | None = None
@@ -67,13 +76,16 @@ class Goal:
     flag: str | None = None
 
     def __post_init__(self) -> None:
-        if len(self.stated) > 1:
+        if len(self.stated) > 1 and self.stated != ["prices", "capacity"]:
             raise InputError(
                 f"A policy follows one rule, but {' and '.join(self.stated)} were given. "
                 "Keep one; a tolerance can cap any of them."
             )
-        if self.top_k and self.capacity is None:
-            raise InputError("top_k needs a capacity: the number of reviews a day.")
+        for name in ("top_k", "settings", "audit_rate"):
+            if self.capacity is None and getattr(self, name) is not getattr(Goal, name):
+                raise InputError(f"{name} needs a capacity: the number of tasks a day.")
+        if self.top_k and self.priced:
+            raise InputError("top_k ranks a day by its scores, and cannot weigh prices. Keep one.")
         if self.capacity is not None:
             whole_number(self.capacity, "capacity", 1)
         if self.flag is not None and not self.stated:
@@ -127,13 +139,10 @@ class Goal:
             return question.labels[1]
         return question.labels[0 if share_of(scored.score >= 0.5, traffic(scored)) > 0.6 else 1]
 
-    def rules(self, development: Scored, flag: str | None) -> list[Rule]:
-        """Choose the rule on these rows. A capacity also gives its other form, to compare."""
-        if self.capacity is not None:
-            both: list[Rule] = [
-                _rule_for_capacity(development, self.capacity, flag),
-                TopK(int(self.capacity), flag),
-            ]
+    def rules(self, development: Scored, flag: str | None, room: Room | None) -> list[Rule]:
+        """Choose the rule on these rows. A capacity alone also gives its other form, to compare."""
+        if room and not self.priced:
+            both: list[Rule] = [*room.rules(development, flag)]
             return both[::-1] if self.top_k else both
         if self.threshold is not None:
             at = parse_rate(self.threshold, "threshold", closed=True)
@@ -150,6 +159,7 @@ class Goal:
             error=self.error_cost,
             matrix=read_cost_matrix(self.cost_matrix, question),
             review=self.review_cost,
+            has_capacity=self.capacity is not None,
         )
         return [rule] if rule else []
 
@@ -160,24 +170,3 @@ class Goal:
             for name in ("min_recall", "max_false_alarm")
         )
         return None if flag is None else FlagGoal.of(flag, floor, ceiling)
-
-
-def _rule_for_capacity(scored: Scored, capacity: int, flag: str | None) -> Flag | Threshold:
-    """Give the fixed threshold that sends at most `capacity` items to people on an average day."""
-    if scored.time is None or np.isnat(scored.time).any():
-        raise InputError(
-            "A capacity is per day, so every row needs a time. Name its column with time."
-        )
-    if traffic(scored) is not None:
-        raise InputError(
-            "A capacity needs all of each day's items, but these rows are a weighted sample."
-        )
-    answered = ~scored.refused
-    room = capacity * len(np.unique(scored.time.astype("M8[D]"))) - int(scored.refused.sum())
-    if room < 0 or not answered.any():
-        raise InputError(f"Refusals alone take up the capacity of {capacity:,} reviews a day.")
-    if flag is not None:
-        chance = chance_of(flag, scored.score[answered], scored.question)
-        return Flag(flag, cut_within(chance, room / len(chance)))
-    rising = np.sort(scored.confidence[answered])
-    return Threshold(float(rising[min(room, len(rising) - 1)]))

@@ -8,9 +8,11 @@ from typing import Literal
 import numpy as np
 
 from truing.analysis.certification import share_of, traffic
+from truing.analysis.fit.capacity import Room
 from truing.analysis.spending import Spending, spending
 from truing.inputs.scored import Scored
 from truing.policy.policy import AUTOMATE, Policy
+from truing.settings.budget import DailyTasks
 from truing.stats.arrays import Bools, Ints
 from truing.stats.clusters import related
 from truing.stats.intervals import Rate, Tally, error_rate, heaviest
@@ -40,7 +42,7 @@ class Alerts:
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewLoad:
-    """Reviews day by day against a capacity. What is not done waits for the next day with items."""
+    """Work day by day against a capacity. What is not done waits for the next day with items."""
 
     rule: Literal["threshold", "top_k"]
     capacity: int
@@ -51,6 +53,9 @@ class ReviewLoad:
     days: tuple[str, ...]
     reviews: tuple[int, ...]
     backlog: tuple[int, ...]
+    tasks: tuple[int, ...] = ()
+    """Each day's tasks of every kind. A policy of format 1 counted only its `reviews`."""
+    mean_tasks: DailyTasks | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +84,7 @@ def replayed(
     *,
     flag: str | None,
     by: str | None = None,
-    capacity: int | None = None,
+    room: Room | None = None,
     confidence_level: float = 0.95,
 ) -> Replay:
     """Decide every row and set the outcomes against the labels."""
@@ -118,7 +123,7 @@ def replayed(
         flagged_answer=flag,
         alerts=_alerts(scored, flagged, target, None, confidence_level)[0],
         cohorts=_alerts(scored, flagged, target, by, confidence_level) if by else (),
-        workload=None if capacity is None else _workload(policy, scored, ~automated, capacity),
+        workload=_workload(policy, scored, ~automated, room) if room else None,
         spending=spending(policy, scored, outcomes, confidence_level),
     )
 
@@ -170,7 +175,7 @@ def _alerts(
     )
 
 
-def _workload(policy: Policy, scored: Scored, reviewed: Bools, capacity: int) -> ReviewLoad | None:
+def _workload(policy: Policy, scored: Scored, reviewed: Bools, room: Room) -> ReviewLoad | None:
     if scored.time is None:
         return None
     day = scored.time.astype("M8[D]")
@@ -178,16 +183,22 @@ def _workload(policy: Policy, scored: Scored, reviewed: Bools, capacity: int) ->
     number = (day - first).astype(np.intp)
     busy = np.flatnonzero(np.bincount(number))
     reviews = np.bincount(number[reviewed], minlength=busy[-1] + 1)[busy]
-    surplus = np.cumsum(reviews - capacity)
+    items, budget, capacity = np.bincount(number)[busy], room.budget, room.capacity
+    tasks = np.array(
+        [round(budget.tasks(*each).total) for each in zip(items, reviews, strict=True)]
+    )
+    surplus = np.cumsum(tasks - capacity)
     backlog = surplus - np.minimum.accumulate(np.minimum(surplus, 0))
     return ReviewLoad(
         rule="top_k" if policy.needs_whole_days else "threshold",
         capacity=capacity,
         mean_per_day=float(reviews.mean()),
-        overflow_days=int((reviews > capacity).sum()),
+        overflow_days=int((tasks > capacity).sum()),
         largest_backlog=int(backlog.max()),
         final_backlog=int(backlog[-1]),
         days=tuple(np.datetime_as_string(first + busy).tolist()),
         reviews=tuple(reviews.tolist()),
         backlog=tuple(backlog.tolist()),
+        tasks=tuple(tasks.tolist()),
+        mean_tasks=budget.tasks(float(items.mean()), float(reviews.mean())),
     )

@@ -16,6 +16,7 @@ from truing.reports.blocks import (
     Text,
     Tone,
 )
+from truing.reports.budget import tasks_text
 
 _WEEK = 7
 _TONES: dict[str, Tone] = {"approved": "good", "breach": "bad", "unaudited": "bad"}
@@ -24,6 +25,14 @@ _TONES: dict[str, Tone] = {"approved": "good", "breach": "bad", "unaudited": "ba
 def present(result: Simulation) -> Document:
     """Give each question's headline figures, and then how it fared over time."""
     lead: list[Block] = [_figures(each, len(result.questions) > 1) for each in result.questions]
+    lead += [
+        Text(
+            f"At the end, {each.question} came to {tasks_text(each.daily_tasks)}. "
+            f"Its capacity is {words.number(each.capacity)}."
+        )
+        for each in result.questions
+        if each.daily_tasks
+    ]
     lead.append(
         Note(
             "Items are drawn from labelled rows, the reviewers are simulated, and every proposal "

@@ -8,6 +8,7 @@ from datetime import date
 from typing import ClassVar
 
 from truing.result import Result
+from truing.settings.budget import DailyTasks
 from truing.stats.intervals import Rate, proportion
 
 RECENT_DAYS = 30
@@ -55,6 +56,9 @@ class QuestionResult(Result):
     waiting: int
     """Tasks still open at the end."""
     days: tuple[SimulatedDay, ...]
+    capacity: float | None = None
+    daily_tasks: DailyTasks | None = None
+    """Under a `capacity`, the tasks that the last two weeks' traffic comes to, done or not."""
 
     @classmethod
     def of(

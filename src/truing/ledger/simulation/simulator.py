@@ -6,6 +6,7 @@ import json
 import random
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
@@ -297,7 +298,11 @@ class Simulator:
             tolerance = self._settings.questions[name].tolerance
             max_error = tolerance.single if tolerance else None
             waiting = self.ledger.queue(name).all.waiting
-            results.append(QuestionResult.of(name, max_error, days, waiting, self._bursts(name)))
+            result = QuestionResult.of(name, max_error, days, waiting, self._bursts(name))
+            if capacity := self._settings.questions[name].capacity:
+                tasks = self.ledger.status(name).daily_tasks
+                result = replace(result, capacity=capacity, daily_tasks=tasks)
+            results.append(result)
         return Simulation(
             days=self.day, seed=self.seed, questions=tuple(results), happenings=(*self.happenings,)
         )

@@ -6,25 +6,16 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-from msgspec.structs import replace
-
+from truing.loop.budget import oversampling
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
 from truing.loop.monitors.steering import Dial
 from truing.loop.state import ScopeMemory
-from truing.loop.turn import Turn
 from truing.policy.scopes import Scopes
-from truing.policy.values import label_key
-from truing.settings.question import QuestionSettings
-from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.stored import set_audit_floors
-from truing.store.daily import cohort_facet
 
 RAISE_FACTOR = 3
 """How many times the ordinary rate is audited while an alarm calls for more."""
-SPARE_WITHOUT_CAPACITY = 200
-"""The audits a day that may be added where no capacity is stated: about an hour's work."""
 _MOST_PACE = 0.5
 _DOUBTS = ("score_drift", "cost", "calibration")
 # Traffic wobbles from day to day, and the rate should not follow every wobble.
@@ -47,8 +38,9 @@ def set_audit_rates(forecaster: WatchedForecaster) -> None:
     turn, memory = forecaster.turn, forecaster.memory
     wanted = _needs(forecaster)
     if any(need.automated for need in wanted.values()):
-        spare = spare_audits(turn.settings, *turn.traffic.usual(), turn.audit_rate)
-        spare /= _oversampling(turn) * turn.traffic.peak()
+        items, automated = turn.traffic.working_day()
+        spare = turn.budget.spare_audits(items, items - automated)
+        spare /= oversampling(turn.state, turn.traffic) * turn.traffic.peak()
         wanted = within_room(wanted, turn.audit_rate, spare)
     floors = turn.state.controls.floors.get(forecaster.id)
     current = {floors.name(value): rate for value, rate in floors.rates.items()} if floors else {}
@@ -168,15 +160,6 @@ def _raised(at_least: float, causes: list[str], usual_rate: float, automated: fl
     return Need(_rounded(min(1.0, max(RAISE_FACTOR * usual_rate, at_least))), causes, automated)
 
 
-def spare_audits(
-    settings: QuestionSettings, items: float, automated: float, usual_rate: float
-) -> float:
-    """Give the audits a day that there is room for beyond the usual ones, at some daily traffic."""
-    if not (capacity := settings.review.capacity_per_day):
-        return SPARE_WITHOUT_CAPACITY
-    return max(capacity - (items - automated * (1 - usual_rate)), 0.0)
-
-
 def within_room(needs: Mapping[str, Need], usual_rate: float, spare: float) -> dict[str, Need]:
     """Cut every rise by the same share, so that together they add at most `spare` audits a day.
 
@@ -190,19 +173,6 @@ def within_room(needs: Mapping[str, Need], usual_rate: float, spare: float) -> d
         rate = _rounded(usual_rate + rise * spare / added) if spare else 0.0
         limited[name] = needs[name]._replace(rate=rate, causes=[*needs[name].causes, "capacity"])
     return limited
-
-
-def _oversampling(turn: Turn) -> float:
-    """Give how many times as many audits are drawn as the rate says, for cohorts' multipliers."""
-    stated, times = replace(turn.settings, audit_by=None), 1.0
-    plan = AuditPlan(stated, turn.state.controls.traffic, None, in_full=False)
-    cohorts = {label_key(scope.split(":", 1)[0]) for scope in stated.audit_multipliers}
-    for cohort in cohorts | ({label_key(stated.new_source.cohort)} if stated.new_source else set()):
-        volumes = turn.traffic.usual_by(cohort_facet(cohort))
-        rates = [plan.rates({cohort: value} if value else {}, None) for value in volumes]
-        usual, drawn = np.array([*volumes.values()]) @ np.reshape(rates, (-1, 2))
-        times *= drawn / usual if usual else 1
-    return float(times)
 
 
 def _rounded(rate: float) -> float:

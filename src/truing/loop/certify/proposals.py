@@ -33,9 +33,11 @@ from truing.store.transaction import Transaction
 def fingerprint(forecaster: WatchedForecaster, scope: WatchedScope) -> str:
     """Sum up what a threshold was certified under, beside its labels."""
     base_policy, scopes = forecaster.base_policy, forecaster.scopes
-    priced = None
+    priced: tuple[object, ...] | None = None
     if base_policy.rule and forecaster.is_priced:
         priced = base_policy.calibration, base_policy.amount_bands
+        if base_policy.within_capacity:
+            priced = *priced, base_policy.review_over
     # The scope of all the rest depends on which others there are. Stored fingerprints fix the
     # form of this value, which is False for a named scope.
     others = scopes and scope.value is None and sorted(scopes.each.keys() - {LACKING})

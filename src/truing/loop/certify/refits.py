@@ -10,6 +10,7 @@ from truing.analysis.refit import CalibrationTrial, try_calibration
 from truing.inputs.scored import Scored
 from truing.loop import queries
 from truing.loop.audit_arrays import UNDATED
+from truing.loop.certify.capacity import keep_within_capacity, refilled
 from truing.loop.forecaster import WatchedForecaster
 from truing.loop.messages import actions
 from truing.loop.turn import LOOP
@@ -51,15 +52,21 @@ def _method(policy: Policy) -> Method:
 
 
 def refit(forecaster: WatchedForecaster) -> None:
-    """Refit if it is time, and publish the new map only if it does better on the latest labels."""
+    """Bring the calibration up to date, and with it which items fill any capacity."""
+    if not _refit_if_due(forecaster):
+        keep_within_capacity(forecaster)
+
+
+def _refit_if_due(forecaster: WatchedForecaster) -> bool:
+    """Publish a new map if it is time and it does better on the latest labels. Say if it did."""
     turn, memory, live = forecaster.turn, forecaster.memory, forecaster.live
     interval = turn.settings.loop.refit_days * DAY
     if not forecaster.has_policy or not interval or memory.next_calibration:
-        return
+        return False
     if not memory.claim_refit(turn.now, interval):
-        return
+        return False
     if (since := _labelled_since(forecaster)) is None:
-        return
+        return False
     audits = forecaster.audits(since)
     recent = audits.arrays.occurred >= since
     if not turn.memory.labels_from and memory.refit_from is None:
@@ -69,10 +76,10 @@ def refit(forecaster: WatchedForecaster) -> None:
     if scored.probabilities is not None:
         usable = usable & ~np.isnan(scored.probabilities[:, 0])
     if usable.sum() < FEWEST_LABELS:
-        return
+        return False
     memory.finish_refit(turn.now)
     calibration, trial = _fit_and_judge(scored.take(usable), _method(live), live.calibration)
-    _act_on_trial(forecaster, calibration, trial, since)
+    return _act_on_trial(forecaster, calibration, trial, since)
 
 
 def _labelled_since(forecaster: WatchedForecaster) -> int | None:
@@ -87,7 +94,7 @@ def _labelled_since(forecaster: WatchedForecaster) -> int | None:
 
 def _act_on_trial(
     forecaster: WatchedForecaster, calibration: Calibration, trial: CalibrationTrial, since: int
-) -> None:
+) -> bool:
     turn, live = forecaster.turn, forecaster.live
     assert trial.gain
     # Under prices the map decides what is automated, so a tolerance must be shown afresh on labels
@@ -108,15 +115,16 @@ def _act_on_trial(
         **forecaster.about(),
     )
     if outcome == "kept":
-        return
+        return False
     for scope in forecaster.watched_scopes if restarts else ():
         scope.memory.begin_period(
             turn.now, turn.last_decision, recovering=bool(scope.memory.stopped)
         )
     if outcome == "awaits_certificate":
         forecaster.memory.hold_calibration(calibration)
-        return
+        return False
     forecaster.memory.forget_prices()
-    policy = replace(live, calibration=calibration, stopped=None)
+    policy = refilled(forecaster, replace(live, calibration=calibration, stopped=None))
     who = {"origin": LOOP, "by": LOOP, "reason": summary}
     turn.later(publish_policy, turn.name, forecaster.id, policy, turn.now, **who)
+    return True

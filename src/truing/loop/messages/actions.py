@@ -208,6 +208,14 @@ def refitted(title: str, trial: CalibrationTrial, outcome: RefitOutcome) -> str:
     )
 
 
+def review_cost_moved(title: str, before: float | None, after: float | None) -> str:
+    earlier = "" if before is None else f" It was {words.money(before)}."
+    return (
+        f"To fit the capacity, {title} now reviews the items whose expected cost is over "
+        f"{words.money(after)}.{earlier}"
+    )
+
+
 _AUDIT_CAUSES = {
     "shadow": "a threshold is being sought",
     "recovery": "automation has not yet recovered from a stop",

@@ -12,6 +12,8 @@ from truing.policy.rules import FlagGoal
 from truing.policy.scopes import MAX_SCOPES
 from truing.reports import words
 from truing.reports.flags import counted_text, goal_text
+from truing.review.presenting import defaults_text
+from truing.review.waits import Defaults
 from truing.stats.agreement.kappa import Agreement
 from truing.store.times import DAY, to_datetime
 
@@ -296,7 +298,18 @@ def queue_over_capacity(
         message=f"{question} has {words.count(waiting, 'open task')}, {waiting / capacity:.1f} "
         f"days' work at the stated {words.number(capacity)} a day. About "
         f"{words.number(arriving)} arrive each day.",
-        action=f"Add reviewers, or {deadline}. Truing never automates more to shorten a queue.",
+        action=f"Add reviewers, or {deadline}. Truing never automates more to work off a backlog.",
+    )
+
+
+def defaults_rising(question: str, week: Defaults, items: float, amount: float) -> AlarmText:
+    worth = f", worth {words.money(amount)} at most" if amount else ""
+    before = f"had {words.number(items, 1)} a week{worth}" if items else "had none"
+    return AlarmText(
+        message=f"In the last seven days of {question}, {defaults_text(week)}. The four weeks "
+        f"before {before}.",
+        action="Add reviewers or lengthen the deadline, or fit the policy to the team's capacity. "
+        "Nobody looked at these items; the Items page lists them.",
     )
 
 

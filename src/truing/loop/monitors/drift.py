@@ -177,7 +177,8 @@ def _routed_alike_since(forecaster: WatchedForecaster) -> int:
     turn, memory, live = forecaster.turn, forecaster.memory, forecaster.live
     calibration = forecaster.is_priced and live.calibration
     parts = live.rule, live.certificate, live.stopped, calibration, turn.state.controls.paused
-    routing = zlib.crc32(msgspec.json.encode(parts))
+    moved = (live.review_over,) if live.within_capacity else ()
+    routing = zlib.crc32(msgspec.json.encode((*parts, *moved)))
     if memory.routing is None or memory.routing[0] != routing:
         day = queries.recorded_time(turn.tx, "controls", turn.state.controls_id) // DAY
         from_the_start = day <= forecaster.created_time // DAY and memory.routing is None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from truing.loop.audit_arrays import AUDIT_WAIT, MONTH
+from truing.loop.budget import usual_tasks
 from truing.loop.messages import alarms
 from truing.loop.notices import storage
 from truing.loop.results import AlarmKind
@@ -13,6 +14,7 @@ from truing.review.counts import read_counts
 from truing.review.error_classes import error_classes
 from truing.review.measures import blind_agreement, rubber_stampers
 from truing.review.queue import Backlog, QueueStatus
+from truing.review.waits import Defaults, read_waits
 from truing.settings.review import UNCLASSIFIED
 from truing.stats.drift import LEVEL, fisher_p_value
 from truing.store.times import DAY, WEEK, to_time
@@ -21,6 +23,7 @@ ALARMS_ABOUT_PEOPLE: tuple[AlarmKind, ...] = (
     "audits_unanswered",
     "adjudication_backlog",
     "queue_over_capacity",
+    "defaults_rising",
     "rubber_stamping",
     "low_agreement",
     "error_class",
@@ -28,7 +31,7 @@ ALARMS_ABOUT_PEOPLE: tuple[AlarmKind, ...] = (
 """The kinds of alarm that this module raises."""
 
 _FEWEST_PAIRS = 30
-_FEWEST_CLASSED = 5
+_FEWEST_CLASSED = _FEWEST_DEFAULTS = 5
 _LABELS_BETWEEN_LOOKS = 50
 
 
@@ -41,9 +44,10 @@ def watch_queue(turn: Turn, queue: QueueStatus) -> None:
     """Raise the alarms for work that is not being done."""
     _overdue(turn, "audits_unanswered", queue.audit)
     _overdue(turn, "adjudication_backlog", queue.adjudication)
-    capacity, (items, automated) = queue.capacity_per_day, turn.traffic.usual()
+    _rising_defaults(turn)
+    capacity = queue.capacity_per_day
     if capacity and queue.all.waiting > capacity:
-        arriving = items - automated * (1 - turn.audit_rate)
+        arriving = usual_tasks(turn.budget, turn.traffic).total
         turn.alarm(
             "queue_over_capacity",
             **alarms.queue_over_capacity(
@@ -54,6 +58,29 @@ def watch_queue(turn: Turn, queue: QueueStatus) -> None:
                 has_deadline=turn.settings.deadline_hours is not None,
             ),
             evidence={"waiting": queue.all.waiting, "capacity": capacity, "arriving": arriving},
+        )
+
+
+def _rising_defaults(turn: Turn) -> None:
+    """Compare what passed by default in the last seven days with the four weeks before.
+
+    A few large items make most of the money, so that must be twice the worst of those weeks.
+    """
+
+    def week(ago: int) -> Defaults:
+        end = (turn.today + 1) * DAY - ago * WEEK
+        return read_waits(turn.tx, turn.name, end - WEEK, end).defaults
+
+    if not turn.settings.deadline_hours or (now := week(0)).items < _FEWEST_DEFAULTS:
+        return
+    before = [week(ago) for ago in range(1, 5)]
+    items, amount = sum(each.items for each in before) / 4, max(each.amount for each in before)
+    priced = any(each.with_amount for each in before)
+    if now.items > 2 * items + 2 * items**0.5 or (priced and now.amount > 2 * amount):
+        turn.alarm(
+            "defaults_rising",
+            **alarms.defaults_rising(turn.name, now, items, amount),
+            evidence={"week": now, "weeks_before": before},
         )
 
 

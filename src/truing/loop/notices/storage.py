@@ -26,6 +26,7 @@ REOPEN_WITHIN: dict[AlarmKind, int] = {
     "score_drift": DAY,
     "review_rate": DAY,
     "refusal_rate": DAY,
+    "defaults_rising": WEEK,
     "queue_over_capacity": WEEK,
     "audits_unanswered": WEEK,
     "adjudication_backlog": WEEK,

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
 from truing.loop.certify.arithmetic import share_risk
-from truing.loop.certify.audit_rates import spare_audits
 from truing.loop.certify.schedule import LENGTH, Period
 from truing.loop.monitors.steering import Dial
 from truing.policy.scopes import Scopes
@@ -22,10 +21,12 @@ from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
 from truing.rehearsal.workload.steady_years import steady_year
 from truing.result import Result
+from truing.settings.budget import Budget
 from truing.settings.file import read_settings
-from truing.settings.question import QuestionSettings
+from truing.settings.question import DAYS_A_MONTH, QuestionSettings
+from truing.settings.review import ReviewSettings
 from truing.stats.planning import labels_likely_enough
-from truing.store.controls.audit_plan import DAYS_A_MONTH, AuditPlan
+from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.stored import TrafficEstimate
 from truing.store.times import DAY
 
@@ -136,23 +137,22 @@ def plan_workload(
         if expected_error is None
         else parse_rate(expected_error, "expected_error", closed=True)
     )
-    second_review_rate = 0 if file.review.team_of_one else file.review.second_review_rate
     assumed = _Assumptions(
         shares=_checked_shares(shares or {}, file.questions.values()),
         automation_rate=parse_rate(automation_rate, "automation_rate", closed=True),
         expected_error=error,
         monthly_hours_per_task=seconds / 3600 * DAYS_A_MONTH,
-        tasks_per_item=1 + second_review_rate,
+        review=file.review,
     )
     scopes, over_capacity = [], {}
     for name, stated in file.questions.items():
         if (volume := volumes.get(name, volumes.get("*"))) is None:
             raise InputError(f"The items a day are not given for {name!r}. Give them too.")
         own = [*_scope_workloads(name, stated, volume, assumed)]
-        by_hand = volume * assumed.tasks_per_item
+        by_hand = sum(scope.hours_by_hand for scope in own) / assumed.monthly_hours_per_task
         later = sum(scope.hours for scope in own) / assumed.monthly_hours_per_task
         most = by_hand if stated.tolerance else later
-        if (capacity := stated.review.capacity_per_day) and most > capacity:
+        if (capacity := stated.review.capacity_per_day) and most > capacity + _ROUNDING:
             over_capacity[name] = by_hand, later, capacity
         scopes += own
     return Workload(
@@ -175,7 +175,7 @@ class _Assumptions:
     expected_error: float | None
     monthly_hours_per_task: float
     """Hours a month for one task a day."""
-    tasks_per_item: float
+    review: ReviewSettings
 
     def split(
         self, cohort: str, named: Iterable[str], *, complete: bool
@@ -241,25 +241,25 @@ def _scope_workloads(
     scopes, shares = _scope_shares(stated, assumed)
     for value, share in shares.items():
         per_day, max_error = volume * share, scopes.rates.get(value)
-        automated = assumed.automation_rate if max_error or stated.has_rule or stated.interim else 0
-        if stated.prices and stated.prices.review is None and not max_error:
-            automated = 1
         cohorts = {label_key(scopes.cohort): label_key(value)} if scopes.cohort and value else {}
         rates_at_floor = partial(_audit_rates, stated, volume, assumed, cohorts)
         error = (max_error or 0) / 2 if assumed.expected_error is None else assumed.expected_error
-        spare = spare_audits(stated, volume, volume * automated, rates_at_floor(0).rate)
+        budget = Budget(assumed.review, stated, rates_at_floor(0).rate, disputed=error)
+        automated = _automated(budget, volume, assumed.automation_rate, max_error)
+        spare = budget.spare_audits(volume, volume * (1 - automated))
         audited, highest, bursts = _steered(
             rates_at_floor, max_error, error, per_day * automated, spare
         )
-        by_hand = per_day * assumed.tasks_per_item * assumed.monthly_hours_per_task
+        steered = per_day * automated * (audited - budget.audit_rate)
+        later = budget.tasks(per_day, per_day * (1 - automated), steered)
         scope = ScopeWorkload(
             question=name,
             name=scopes.name(value),
             per_day=per_day,
             max_error=max_error,
             automation_rate=automated,
-            hours_by_hand=by_hand,
-            hours=by_hand * (1 - automated * (1 - audited)),
+            hours_by_hand=budget.tasks(per_day, per_day).total * assumed.monthly_hours_per_task,
+            hours=later.total * assumed.monthly_hours_per_task,
             has_rule=stated.has_rule,
             yearly_audits=per_day * 365 * audited,
             most_audits=per_day * highest,
@@ -284,6 +284,17 @@ def _scope_workloads(
                 recover_days=likely(recovery, raised),
             )
         yield scope
+
+
+def _automated(budget: Budget, items: float, assumed: float, max_error: float | None) -> float:
+    """Give the share that is automated. Prices within a capacity review what there is room for."""
+    stated = budget.question
+    if max_error or not stated.prices:
+        return assumed if max_error or stated.has_rule or stated.interim else 0
+    if not stated.capacity:
+        return 1 if stated.prices.review is None else assumed
+    least = 1 - max(budget.room_for_people(items, stated.capacity), 0) / items
+    return least if stated.prices.review is None else max(least, assumed)
 
 
 class _AuditRates(NamedTuple):

@@ -37,8 +37,8 @@ def present(plan: Workload) -> Document:
         ],
     )
     note = Note(
-        "Audits and second reviews are included. Adjudicators' hours come on top: they rule on "
-        "each audit that disagrees with the model."
+        "Audits, second reviews, known answers and a lone reviewer's repeats are included. "
+        "Adjudicators' hours come on top: they rule on each audit that disagrees with the model."
     )
     sections = [Section("Hours a month", [hours, note]), _audits(plan), *_days(plan)]
     return Document("Workload plan", lead, sections)

@@ -66,10 +66,14 @@ def restate_rule(
         return
     if live:
         restated = not before or before.calibration != after.calibration
+        limit = after.within_capacity
+        if limit and live.within_capacity and live.rule == after.rule:  # until the loop moves it
+            limit = replace(limit, review_over=live.within_capacity.review_over)
         after = replace(
             live,
             question=after.question,
             rule=after.rule,
+            within_capacity=limit,
             calibration=after.calibration if restated and new.base_rate else live.calibration,
             suggest_at=after.suggest_at,
         )

@@ -14,8 +14,6 @@ from truing.settings.question import QuestionSettings
 from truing.stats.arrays import Floats
 from truing.store.controls.stored import TrafficEstimate
 
-DAYS_A_MONTH = 365.25 / 12
-
 
 class AuditPlan:
     """Turns settings, recent traffic and raised rates into inclusion probabilities."""
@@ -98,10 +96,7 @@ def _stratum_rates(
     settings: QuestionSettings, traffic: TrafficEstimate | None
 ) -> tuple[float, dict[str, float], float]:
     """Give the lowest rate, each stratum's, and that of a stratum not yet seen."""
-    volume = traffic.volume if traffic else 1.0
-    rate = float(settings.audit_rate or 0)
-    if settings.audits_per_month:
-        rate = min(1.0, settings.audits_per_month / DAYS_A_MONTH / volume)
+    rate = settings.share_audited(traffic.volume if traffic else 1.0)
     if not traffic or not traffic.strata:
         return rate, {}, rate
     # Each stratum gets an equal share of the audits; one too small for it passes on the rest.
