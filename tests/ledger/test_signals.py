@@ -177,6 +177,16 @@ def test_an_import_and_another_models_scores_keep_their_own_signals(ranked):
     assert ranked.decisions("d-300") == []
 
 
+def test_an_export_can_be_fitted_with_its_signals(ranked, policy, tmp_path):
+    ranked.import_labels("total", totals(2000), model="m-2", random=True, blind=True)
+    ranked.export(path := tmp_path / "cases.csv", question="total")
+    again = truing.fit(path, max_error="5%", field_type="money", signals=policy.ranker.names)
+    assert again.signals == policy.signals
+    assert again.certificate.automation_rate == pytest.approx(
+        policy.certificate.automation_rate, abs=0.05
+    )
+
+
 def test_a_published_ranker_reads_the_questions_own_words_for_yes_and_no(open_ledger):
     rng = np.random.default_rng(0)
     chance = rng.random(3000).round(3)

@@ -71,8 +71,9 @@ def test_a_decision_or_a_group_is_one_round_trip(proxy, far, open_ledger):
     assert trips(proxy, decide, ledger, "queued", content="a", attachments=[PDF, PDF]) == 1
     assert trips(proxy, decide, ledger, "diverted", 0.99, review="Over the limit") == 1
     assert ledger.decision("urgent", "diverted").review == "Over the limit"
-    assert trips(proxy, decide, ledger, "known", 0.99, signals={"agrees": True}) == 1
-    assert ledger.decision("urgent", "known").signals == {"agrees": True}
+    signals = {"agrees": True, "shop": "it's \"{é}\\\t", "second": 0.1 + 0.2}
+    assert trips(proxy, decide, ledger, "known", 0.99, signals=signals) == 1
+    assert ledger.decision("urgent", "known").signals == signals
     assert trips(proxy, ledger.decide, "total", item="queued", **total) == 1
     assert trips(proxy, ledger.decide_all, [request(n, content="b") for n in range(50)]) == 1
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -13,9 +13,12 @@ from truing.evidence import queries
 from truing.evidence.frames import decision_frame, to_frame
 from truing.files import PathLike
 from truing.inputs.output.write import table_format, write_table
+from truing.policy.signals import BUILT_IN
+from truing.policy.values import label_key
 from truing.settings.file import hide_addresses
 from truing.store import erasure, tables
 from truing.store.controls.cache import active_config
+from truing.store.signals import decoded
 from truing.store.transaction import Transaction
 
 
@@ -51,8 +54,12 @@ def _case_frames(tx: Transaction, question: str | None, *, content: bool) -> Ite
     config = active_config(tx)
     questions = config.names(tx) if question is None else [config.question(tx, question).name]
     cohorts = queries.cohort_names(tx, questions)
+    named = (name for each in questions for name in config.question(tx, each).settings.signals)
+    signals = [*dict.fromkeys(label_key(name) for name in named if name not in BUILT_IN)]
     for page in queries.case_pages(tx, questions, content=content):
-        frame = decision_frame(tx, to_frame(page), _cohort_columns(cohorts, page.types))
+        frame = decision_frame(tx, to_frame(page), _free_columns(cohorts, page.types, "cohort"))
+        if "signals" in page.types:
+            frame = frame.hstack(_signal_series(frame, signals))
         # Paging needs the decision's id first, but a reader expects the item's id there.
         order = [
             *frame.columns[1 : len(page.types)],
@@ -62,14 +69,27 @@ def _case_frames(tx: Transaction, question: str | None, *, content: bool) -> Ite
         yield frame[order]
 
 
-def _cohort_columns(cohorts: Sequence[str], others: Collection[str]) -> dict[str, str]:
-    """Name each cohort's column: as the cohort, unless that is taken or is a pattern to Polars."""
-    columns, taken = {}, {*others, *cohorts}
-    for name in cohorts:
+def _signal_series(frame: pl.DataFrame, names: Collection[str]) -> list[pl.Series]:
+    """Give a column for each signal, by its `label_key`, so that `truing fit` can read them."""
+    given = [
+        {label_key(name): str(value) for name, value in decoded(body).items()}
+        for body in frame["signals"]
+    ]
+    columns = _free_columns(names, frame.columns, "signal")
+    return [
+        pl.Series(column, [each.get(name) for each in given], pl.String)
+        for name, column in columns.items()
+    ]
+
+
+def _free_columns(names: Collection[str], others: Collection[str], prefix: str) -> dict[str, str]:
+    """Give each name a column: itself, unless that is taken or is a pattern to Polars."""
+    columns, taken = {}, {*others, *names}
+    for name in names:
         column = name
         if name in others or name in ("", "*") or (name.startswith("^") and name.endswith("$")):
             while column in taken:
-                column = f"cohort_{column}"
+                column = f"{prefix}_{column}"
             taken.add(column)
         columns[name] = column
     return columns

@@ -102,7 +102,16 @@ def _pages(
 def case_pages(tx: Transaction, questions: Collection[str], *, content: bool) -> Iterator[Page]:
     """Read some questions' decisions, each with its audit's label and the answer that stands."""
     selected = (_CASES | {"content": Column("c.body", str)}) if content else _CASES
-    source = f"""FROM {_AUDITED_DECISIONS}
+    signals = ""
+    if tx.value("SELECT max(id) FROM signals"):
+        selected = selected | {
+            "ranker_score": Column("s.ranker_score", float),
+            "signals": Column("s.body", str),
+        }
+        signals = (
+            "LEFT JOIN signals s ON s.decision_id = d.id AND s.forecaster_id = d.forecaster_id"
+        )
+    source = f"""FROM {_AUDITED_DECISIONS} {signals}
         LEFT JOIN resolutions r ON r.id = {LATEST_RESOLUTION}
         {"LEFT JOIN contents c ON c.item = d.item" if content else ""}
         WHERE d.id > ? AND d.question IN [?] ORDER BY d.id"""

@@ -45,18 +45,9 @@ _ADD_REASONS = """INSERT INTO reasons (item, question, text, salt, digest, kind,
     SELECT r.*, 'review', :time::bigint FROM turn, unnest(:reason_items::text[], :questions::text[],
         :reasons::text[], :reason_salts::bytea[], :reason_digests::bytea[]) r"""
 _ADD_SIGNALS = """INSERT INTO signals (decision_id, forecaster_id, ranker_score, body, salt, digest)
-    SELECT latest + s.id, forecaster, score, body, salt, digest FROM turn,
-        unnest(:signal_ids::bigint[], :forecasters::int[], :ranker_scores::float8[],
-            :signals::text[], :signal_salts::bytea[], :signal_digests::bytea[])
-        s (id, forecaster, score, body, salt, digest)"""
-_SIGNAL_COLUMNS = (
-    "signal_ids",
-    "forecasters",
-    "ranker_scores",
-    "signals",
-    "signal_salts",
-    "signal_digests",
-)
+    SELECT latest + (s->>0)::bigint, (s->>1)::int, (s->>2)::float8, s->>3,
+        decode(s->>4, 'base64'), decode(s->>5, 'base64')
+    FROM turn, json_array_elements(:signals) s"""
 _REASON_COLUMNS = ("reason_items", "questions", "reasons", "reason_salts", "reason_digests")
 _BODY_COLUMNS = ("body_items", "bodies", "body_salts", "body_digests")
 _FILE_COLUMNS = ("file_items", "positions", "media_types", "files", "file_salts", "file_digests")
@@ -143,8 +134,7 @@ def append(
         given = [(*key, text, *seal(text)) for key, text in reasons.items()]
         parameters.update(zip(_REASON_COLUMNS, map(list, zip(*given, strict=True)), strict=True))
     if signals:
-        columns = map(list, zip(*sealed(signals), strict=True))
-        parameters.update(zip(_SIGNAL_COLUMNS, columns, strict=True))
+        parameters["signals"] = _encode(sealed(signals))
     queued = any(row.audited or row.route != "automate" for row in rows)
     statement = _statement(queued, bool(bodies), bool(files), bool(reasons), bool(signals))
     latest = database.write_at_once([(statement, parameters)])
