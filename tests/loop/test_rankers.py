@@ -45,6 +45,7 @@ def test_a_ranker_is_learnt_proposed_in_plain_words_and_recomputed(
 ):
     office = SignalOffice(ledger := open_ledger(location, None), clock)
     office.start(RANKED)
+    ledger.decide_many("q", office.items(30, why="Over the limit"), model="m-1", review="why")
     proposal = switch_of(office)
     assert proposal.kind == "switch"
     assert proposal.learning.with_ranker > 0.7 > 0.6 > proposal.learning.without

@@ -139,6 +139,14 @@ class _Search(NamedTuple):
             order = audits.arrays.id.argsort().argsort()
             then = unpack_scores(b64decode(detail["ranker_scores"]))[order]
         scored = self._scored(audits, then)
+        # To an attempt, an item that the application sent to a person is a refusal.
+        own = audits.numbers("diverted") != 1
+        scored = replace(
+            scored,
+            score=np.where(own, scored.score, np.nan),
+            correct=np.where(own, scored.correct, np.nan),
+            ranker_score=None if then is None else np.where(own, scored.ranking, np.nan),
+        )
         test = ThresholdTest(
             score=self._score,
             measure=self.flag.measure if self.flag else None,

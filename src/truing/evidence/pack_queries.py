@@ -289,6 +289,7 @@ _SCORED = {
     **{name: f"d.{name}" for name in ("inclusion", "base_rate", "cluster", "cohorts", "amount")},
     **{name: _own(name) for name in ("predicted", "score", "probabilities")},
     "decided_as": "d.predicted",
+    "diverted": "d.diverted IS NOT NULL",
     "occurred": f"coalesce({OCCURRED}, 0)",
 }
 
