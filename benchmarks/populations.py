@@ -277,7 +277,7 @@ INVENTED = "Invented"
 
 
 @cache
-def _scores_by_truth(name):
+def scores_by_truth(name):
     """Give a model's scores for the positives and for the negatives."""
     if name == INVENTED:
         evidence = np.random.default_rng(0).normal(2, 2, (2, 50_000))
@@ -296,7 +296,7 @@ def payments(name, rng, *, days, per_day, start="2025-01-01"):
     about 100, and the `delay_days`, from 5 to 90, after which a fraud would be charged back.
     """
     size = rng.poisson(days * per_day)
-    positives, negatives = _scores_by_truth(name)
+    positives, negatives = scores_by_truth(name)
     fraud = rng.random(size) < FRAUD_RATE
     seconds = np.sort(rng.integers(days * 86_400, size=size)).astype("m8[s]")
     return pl.DataFrame(

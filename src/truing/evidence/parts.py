@@ -224,8 +224,9 @@ PARTS: tuple[tuple[str, str, Callable[[QuestionEvidence], Iterable[Block]]], ...
         "automated items, the share that are wrong stays within tolerance. It assumes that the "
         "labels are right and did not train the model, and that new items are like theirs. The "
         "loop tests a stricter tolerance, for mistakes that people share, and a higher confidence, "
-        "since it may try again. Its threshold takes effect when an owner approves it. An "
-        "uncertified rule promises no error rate.",
+        "since it may try again. Its threshold takes effect when an owner approves it. A flag "
+        "may be certified for its recall or its false alarms instead, and a cut that flags more "
+        "needs no approval. An uncertified rule promises no error rate.",
         _thresholds,
     ),
     (
