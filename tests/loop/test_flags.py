@@ -107,6 +107,9 @@ def test_too_many_false_alarms_end_the_certificate_and_a_higher_cut_needs_an_own
         item="low", question="q", probability=0.01, model="m-1"
     ).certified
     quick.truth["low"] = "no"
+    quick.ledger.rollback("q", **OWNER)
+    quick.check()
+    assert quick.model.standing == "uncertified"
     proposal = quick.until("proposal", size=200, no=0)
     assert quick.rule.at == at < proposal.limit.threshold
     quick.ledger.approve(proposal.id, **OWNER)
@@ -150,6 +153,29 @@ def test_a_fall_stops_a_rule_that_a_tolerance_caps(quick):
     assert quick.automates() > 0.3
     assert quick.until("breach", size=200, yes=-1).scope == "recall"
     assert quick.automates() == 0
+
+
+def test_only_an_owner_who_drops_the_floor_ends_its_stop_without_labels(quick):
+    quick.configure("")
+    quick.publish(min_recall="90%")
+    quick.ledger.changed("q", retire_labels=True, **OWNER)
+    quick.publish(min_recall="95%")
+    quick.check()
+    assert quick.automates() == 0
+    quick.publish(threshold=0.9)
+    quick.check()
+    assert quick.automates() > 0
+
+
+def test_a_steady_rule_is_not_stopped_while_only_its_misses_are_reported(quick):
+    quick.configure("")
+    quick.publish(min_recall="90%")
+    for _ in range(10):  # Nobody answers the queue, so every label that arrives is a miss.
+        automated = quick.decide(500).filter(route="automate")["id"]
+        missed = [each for each in automated if quick.truth[each] == "yes"]
+        table = pl.DataFrame({"id": missed, "label": "yes"})
+        quick.ledger.import_outcomes("q", table, random=True, by="bank")
+        assert "breach" not in kinds(quick.check(2).alarms)
 
 
 def test_a_higher_floor_holds_at_once_and_a_lower_one_waits(quick):

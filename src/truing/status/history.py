@@ -180,7 +180,9 @@ def _policy_change(tx: Transaction, row: queries.HistoryRow, detail: dict[str, A
         text = f"P{name[1:]} {does}"
         if row.kind == "rollback":
             text = f"Rolled back to {name}, which {does}"
-    if stop and last and last.id < row.id:
+    if after and stop and last and last.id < row.id:
+        if last.detail.get("scope") == "recall" and not (policy.flag or after.settings.flag_goal):
+            return f"{text}. It has no floor on recall, so the stop ends at the next check"
         where = "" if stop.names == ("*",) else f" for {words.listing(stop.names)}"
         text += f". Automation stays stopped{where}"
     return text

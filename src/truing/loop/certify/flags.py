@@ -8,8 +8,10 @@ import msgspec
 import numpy as np
 from msgspec.structs import asdict, replace
 
-from truing.analysis.flags import certify_goal
+from truing.analysis.certification import share_of
+from truing.analysis.flags import certify_goal, chance_and_truth
 from truing.analysis.label_checks import why_labels_cannot_certify
+from truing.inputs.scored import Scored
 from truing.loop import queries
 from truing.loop.audit_arrays import AUDIT_WAIT, BARRED, pack_ids
 from truing.loop.audits import Audits
@@ -128,7 +130,7 @@ def _certify(
         **asdict(evidence),
         **forecaster.about(scope),
     )
-    rule = None if doubt else _better_rule(forecaster, scope, goal, limit)
+    rule = None if doubt else _better_rule(forecaster, scope, goal, limit, scored)
     if rule is None or rule.at is None:
         turn.close_proposal(forecaster.key(scope), "overtaken", actions.NEWER_ATTEMPT)
         return
@@ -166,16 +168,17 @@ def _rule_of(forecaster: WatchedForecaster, goal: FlagGoal, limit: Limit) -> Fla
 
 
 def _better_rule(
-    forecaster: WatchedForecaster, scope: WatchedScope, goal: FlagGoal, limit: Limit
+    forecaster: WatchedForecaster, scope: WatchedScope, goal: FlagGoal, limit: Limit, scored: Scored
 ) -> Flag | None:
     """Give a limit's rule if it ends a stop, is a first certificate, or serves the goal better."""
     rule, now = _rule_of(forecaster, goal, limit), forecaster.flag_rule
-    if not (rule and now and now.limit and now.certified) or scope.memory.stopped:
+    if not (rule and now and now.certified) or scope.memory.stopped:
         return rule
     assert rule.at is not None and now.at is not None
     if goal.measure == "recall":
-        gains = limit.automation_rate >= now.limit.automation_rate + MIN_GAIN
-        return rule if rule.at > now.at and gains else None
+        chance, _ = chance_and_truth(scored, goal.answer)
+        gain = share_of((chance >= now.at) & (chance < rule.at), scored.weights)
+        return rule if gain >= MIN_GAIN else None
     return rule if rule.at < now.at else None
 
 

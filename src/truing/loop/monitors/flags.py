@@ -43,6 +43,8 @@ def watch_flags(forecaster: WatchedForecaster, changed_from: int) -> None:
     if running and not memory.stopped:
         _watch_known(forecaster, scope, goal, running)
     if memory.stopped:
+        if goal.measure != "recall":  # a rollback may have brought the certificate back
+            _mark_uncertified(forecaster, actions.CUT_REFUTED)
         for kind in ("breach", "unaudited", "false_alarms"):
             turn.keep_alarm(kind, forecaster.key(scope))
     elif memory.is_warned(turn.now):
@@ -169,10 +171,15 @@ def _breach(
 
 def end_certificate(forecaster: WatchedForecaster, reason: str) -> None:
     """Let a ceiling's rule run on uncertified, until fresh labels certify a cut."""
-    turn, scope, rule = forecaster.turn, forecaster.flag_scope, forecaster.flag_rule
+    turn, scope = forecaster.turn, forecaster.flag_scope
     assert scope
     scope.memory.stop("breach", turn.now, turn.last_decision)
-    turn.close_proposal(forecaster.key(scope), "overtaken", actions.NEWER_ATTEMPT)
+    turn.close_proposal(forecaster.key(scope), "overtaken", actions.CUT_REFUTED)
+    _mark_uncertified(forecaster, reason)
+
+
+def _mark_uncertified(forecaster: WatchedForecaster, reason: str) -> None:
+    rule = forecaster.flag_rule
     if rule and rule.limit and rule.certified:
         void = dataclasses.replace(rule.limit, threshold=None, automation_rate=0.0, error=None)
         forecaster.tighten(replace(rule, limit=void), reason)
