@@ -36,7 +36,7 @@ T = TypeVar("T")
 
 MAX_DAYS = 30
 _ITEMS_IN_A_TURN = 50
-_READ_AT_ONCE = 2_000
+READ_AT_ONCE = 2_000
 _TASK_ID = re.compile(r"(b[0-9a-f]{9})-([0-9a-f]{20})")
 
 
@@ -132,7 +132,7 @@ class Puller:
         """Free the tasks as if they had never been pulled, since nobody was shown them."""
         with self._database.read() as tx:
             held = batches.held(tx, self._holder, self._now)
-        for some in steps(held, _READ_AT_ONCE):
+        for some in steps(held, READ_AT_ONCE):
             self._database.write(batches.delete, some)
 
     def _read_lanes(self, room: int) -> None:
@@ -229,7 +229,7 @@ def question_named(tx: Transaction, name: str) -> Question:
 def find_tasks(tx: Transaction, task_ids: Sequence[str]) -> dict[str, PulledTask]:
     """Map those of some ids that batches gave out to their tasks, with content as it is now."""
     found = {}
-    for some in steps(task_ids, _READ_AT_ONCE):
+    for some in steps(task_ids, READ_AT_ONCE):
         keys = {task: split_id(task) for task in some}
         every = batches.by_tickets(tx, {ticket for _, ticket in keys.values()})
         held = {task: every[key] for task, key in keys.items() if key in every}

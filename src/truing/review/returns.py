@@ -13,7 +13,14 @@ import msgspec
 from truing.errors import ConflictError, InputError, NotFoundError
 from truing.result import Result
 from truing.review import replies
-from truing.review.batches import check_may_review, hand_back, hand_back_all, split_id, steps
+from truing.review.batches import (
+    READ_AT_ONCE,
+    check_may_review,
+    hand_back,
+    hand_back_all,
+    split_id,
+    steps,
+)
 from truing.review.counts import Author, PendingCounts
 from truing.review.queries import batches, claims, known_answers, tasks
 from truing.review.queries.claims import ClaimRow
@@ -101,7 +108,7 @@ class Pusher:
 
     def push(self, rows: Sequence[Row], unread: Sequence[Refusal], *, close: bool) -> Pushed:
         """Record `rows`. `unread` are those that a file's reader has already refused."""
-        filled = [row for row in rows if not row[1].is_blank]
+        filled = self._in_order_pulled([row for row in rows if not row[1].is_blank])
         outcomes = [
             outcome
             for some in steps(filled, _ROWS_IN_A_TURN)
@@ -123,6 +130,15 @@ class Pusher:
             still_out=0 if close else len(out),
             handed_back=len(out) if close else 0,
         )
+
+    def _in_order_pulled(self, rows: list[Row]) -> list[Row]:
+        """Undo the shuffle, so that a turn writes few pages and the feed is in queue order."""
+        places: dict[tuple[str, str], int] = {}
+        with self._database.read() as tx:
+            for some in steps(rows, READ_AT_ONCE):
+                found = batches.by_tickets(tx, {split_id(review.task)[1] for _, review in some})
+                places |= {key: claim.id for key, claim in found.items()}
+        return sorted(rows, key=lambda row: places.get(split_id(row[1].task), 0))
 
     def _record_some(self, tx: Transaction, rows: Sequence[Row]) -> list[_Outcome | Refusal]:
         counts, outcomes = PendingCounts(), list[_Outcome | Refusal]()

@@ -23,7 +23,9 @@ from truing.review.tools.shown import declining, file_names, named_texts
 _TO_FILL = ("answer", "reviewer", "error_class", "seconds", "note")
 _PROBE = "text_check"
 """A column of 007s. If they come back as 7, a spreadsheet has been free to change the answers."""
-_OWN_KEYS = frozenset(map(header_key, ("task", "item", "question", "files", _PROBE, *_TO_FILL)))
+_OF_LABEL_STUDIO = "annotation_id"
+_OWN = ("task", "item", "question", "files", _PROBE, _OF_LABEL_STUDIO, *_TO_FILL)
+_OWN_KEYS = frozenset(map(header_key, _OWN))
 
 _ERROR = re.compile(r"#(NAME\?|VALUE!|REF!|DIV/0!|NUM!|NULL!|N/A|SPILL!|#+)|Err:\d+")
 _ROUNDED = re.compile(r"-?\d([.,]\d+)?[eE]\+\d+")
@@ -89,7 +91,7 @@ class FilledSheet:
     def __init__(self, source: Source, sheet: str | None, encoding: str | None) -> None:
         expect = ("task", "item", "question", *_TO_FILL)
         self._table = table = read_table(source, expect=expect, sheet=sheet, encoding=encoding)
-        if table.matches("annotation_id"):
+        if table.matches(_OF_LABEL_STUDIO):
             raise InputError(f"{table.name} leaves out Label Studio's skips. Export it as JSON.")
         self.task_ids: list[str] = table.text(table.require("task")).fill_null("").to_list()
         column = table.require("answer")
