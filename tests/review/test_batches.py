@@ -43,6 +43,7 @@ def test_an_answer_counts_once_under_its_reviewers_name(queue):
         "lead",
     )
     assert ledger.decision("intent", tasks[0].content).final == "fraud"
+    assert "(given in another tool, and sent by lead)" in ledger.case(tasks[0].content).to_json()
     assert "never rewritten" in reasons(push(ledger, tasks, "billing"))
     assert "Someone else has answered" in reasons(push(ledger, tasks, "fraud", "r3"))
     assert rows(ledger, "SELECT name FROM reviewers ORDER BY 1") == [("r1",), ("r2",)]

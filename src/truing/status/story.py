@@ -32,6 +32,7 @@ _REVIEWS = {
     "second": "Reviewed a second time",
     "adjudication": "Ruled on",
 }
+_TOOLS = {"sheet": "a spreadsheet", "label-studio": "Label Studio", "tool": "another tool"}
 _WAITS = {
     "review": "It waits for a reviewer.",
     "audit": "Its audit waits for a reviewer.",
@@ -173,6 +174,9 @@ def _review(review: Review) -> Step:
     )
     if review.error_class:
         what += f" (error class: {review.error_class})"
+    if review.via:
+        sender = f", and sent by {review.sent_by}" if review.sent_by else ""
+        what += f" (given in {_TOOLS[review.via]}{sender})"
     return Step(time=review.time, what=what, by=review.reviewer, note=review.note)
 
 
