@@ -19,6 +19,7 @@ from tests.ledgers import query
 from truing.store import chain
 from truing.store.database import Database
 from truing.store.migrations import runner
+from truing.store.times import to_time
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 CHECKPOINT = (FORMAT_1 / "checkpoint.txt").read_text().strip()
@@ -106,6 +107,17 @@ def test_a_pack_recomputes_an_old_threshold_and_does_not_guess_how_it_was_approv
 
 def test_an_old_refusal_says_that_it_has_no_reason(stored):
     assert stored.decision("intent", "waiting").refusal == "the reason was not recorded"
+
+
+def test_old_default_answers_are_counted(old_rows, location):
+    now = datetime(2027, 1, 15, 9, tzinfo=UTC)
+    event = "INSERT INTO events (time, kind, question, detail) VALUES (?, 'default', ?, ?)"
+    with closing(Database(location)) as database, database.transaction() as tx:
+        question = tx.value("SELECT min(question) FROM decisions")
+        tx.many(event, [(to_time(now), question, json.dumps({"items": n})) for n in (2, 3)])
+    with truing.open(location, lambda: now) as ledger:
+        status = ledger.status(question)
+    assert (status.detail.defaulted, status.waits.defaults.with_amount) == (5, 0)
 
 
 def test_migrating_changes_no_row(stored, old_rows):

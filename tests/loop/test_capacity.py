@@ -1,5 +1,3 @@
-from datetime import timedelta
-
 import numpy as np
 import polars as pl
 import pytest
@@ -218,13 +216,13 @@ def test_status_gives_the_waits_and_what_passed_by_default(shop, location):
     for item in range(12):
         ledger.decide("q", item=item, model="m", probability=0.5, amount=100 + item)
     for hours, limit in ((0.5, 5), (29.5, 5), (19, 0)):
-        shop.clock.advance(seconds=timedelta(hours=hours).total_seconds())
+        shop.clock.advance(hours=hours)
         tasks = ledger.next_tasks(reviewer="r", limit=limit)
         ledger.submit_many([Reply(task.id, "no") for task in tasks], reviewer="r")
     ledger.check()
     text = to_text(ledger.status("q"))
     assert (
         "2 items passed by default, worth 201.00. Of 10 items that people answered, half waited "
-        "1 hour or less, and nine in ten 36 hours or less."
+        "1 hour or less, and nine in ten waited 36 hours or less."
     ) in " ".join(text.split())
     assert "2 items passed by default, worth 201.00." in " ".join(to_text(ledger.status()).split())

@@ -147,3 +147,22 @@ def test_priority_changes_neither_the_audits_nor_their_places_nor_the_estimate(s
         found.append((places, evidence, status.automated_error, reviewed))
     assert found[0][:3] == found[1][:3]
     assert found[0][3] != found[1][3]
+
+
+def test_a_pulled_batch_takes_the_same_reviews(shop):
+    ledger = shop()
+    decide(ledger, small=(0.5, 4.61), large=(0.5, 1246), middling=(0.5, 90))
+    assert {task.item for task in ledger.pull_tasks(limit=2).tasks} == {"large", "middling"}
+
+
+def test_priority_is_not_mistaken_for_the_pull_of_a_suggestion(shop):
+    """The model errs on large payments alone, and of the reviews only those are reached."""
+    ledger = shop("amount", where=":memory:", audit_rate="30%")
+    decide(
+        ledger, at_once=True, **{f"{n % 2}-{n}": (0.2, 1000 if n % 2 else 5) for n in range(400)}
+    )
+    for reviewer, purpose, limit in (("r1", "audit", 400), ("r2", "review", 100)):
+        tasks = ledger.next_tasks(reviewer=reviewer, limit=limit, purposes=purpose)
+        replies = [Reply(task.id, "yes" if task.item[0] == "1" else "no") for task in tasks]
+        ledger.submit_many(replies, reviewer=reviewer)
+    assert ledger.reviewer_measures("q").overall.conduct.anchoring.estimate == pytest.approx(0)

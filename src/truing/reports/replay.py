@@ -1,7 +1,6 @@
 """Presenting what a rule did on held-back rows."""
 
 from collections.abc import Callable, Sequence
-from statistics import fmean
 
 from truing.analysis.fit.fit import FitEvidence
 from truing.analysis.fit.replay import Alerts, Replay, ReviewLoad
@@ -12,7 +11,7 @@ from truing.reports import charts, words
 from truing.reports.blocks import Block, Chart, Figure, Figures, Note, Section, Table, Text
 from truing.reports.budget import tasks_text
 
-_FORMS = {"threshold": "Fixed threshold", "top_k": "Top K each day"}
+_FORMS = {"threshold": "Fixed threshold", "top_k": "Top K each day", "prices": "Prices"}
 
 
 def held_back_sections(policy: Policy, evidence: FitEvidence) -> list[Section]:
@@ -137,12 +136,16 @@ def _tasks(work: ReviewLoad) -> Sequence[int]:
     return work.tasks or work.reviews
 
 
+def _mean_tasks(work: ReviewLoad) -> float:
+    return work.mean_tasks.total if work.mean_tasks else work.mean_per_day
+
+
 def _days(replays: Sequence[Replay]) -> list[Block]:
     forms = [(seen.workload, seen.alerts) for seen in replays if seen.workload]
     first = forms[0][0]
     table = [
-        ("Reviews a day", *(words.number(work.mean_per_day, 1) for work, _ in forms)),
-        ("Tasks a day", *(words.number(fmean(_tasks(work)), 1) for work, _ in forms)),
+        ("Items for people a day", *(words.number(work.mean_per_day, 1) for work, _ in forms)),
+        ("Tasks a day", *(words.number(_mean_tasks(work), 1) for work, _ in forms)),
         ("Busiest day", *(words.number(max(_tasks(work))) for work, _ in forms)),
         ("Days over capacity", *(f"{w.overflow_days:,} of {len(w.days):,}" for w, _ in forms)),
         ("Largest backlog", *(words.number(work.largest_backlog) for work, _ in forms)),

@@ -182,7 +182,7 @@ def waits_text(waits: Waits) -> str:
     answered = f"Of {words.count(waits.answered, 'item')} that people answered"
     if half == most:
         return f"{answered}, nine in ten waited {most} or less."
-    return f"{answered}, half waited {half} or less, and nine in ten {most} or less."
+    return f"{answered}, half waited {half} or less, and nine in ten waited {most} or less."
 
 
 def _hours(hours: float) -> str:

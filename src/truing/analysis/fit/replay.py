@@ -44,7 +44,7 @@ class Alerts:
 class ReviewLoad:
     """Work day by day against a capacity. What is not done waits for the next day with items."""
 
-    rule: Literal["threshold", "top_k"]
+    rule: Literal["threshold", "top_k", "prices"]
     capacity: int
     mean_per_day: float
     overflow_days: int
@@ -190,7 +190,11 @@ def _workload(policy: Policy, scored: Scored, reviewed: Bools, room: Room) -> Re
     surplus = np.cumsum(tasks - capacity)
     backlog = surplus - np.minimum.accumulate(np.minimum(surplus, 0))
     return ReviewLoad(
-        rule="top_k" if policy.needs_whole_days else "threshold",
+        rule="top_k"
+        if policy.needs_whole_days
+        else "prices"
+        if policy.within_capacity
+        else "threshold",
         capacity=capacity,
         mean_per_day=float(reviews.mean()),
         overflow_days=int((tasks > capacity).sum()),

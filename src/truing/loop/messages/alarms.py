@@ -308,7 +308,7 @@ def defaults_rising(question: str, week: Defaults, items: float, amount: float) 
     return AlarmText(
         message=f"In the last seven days of {question}, {defaults_text(week)}. The four weeks "
         f"before {before}.",
-        action="Add reviewers or lengthen the deadline, or fit the policy to the team's capacity. "
+        action="Add reviewers, or fit the policy to the team's capacity. "
         "Nobody looked at these items; the Items page lists them.",
     )
 
