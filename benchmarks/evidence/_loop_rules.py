@@ -11,7 +11,7 @@ import numpy as np
 from truing.inputs.scored import Scored
 from truing.loop.audit_arrays import AUDIT_WAIT, NEVER, AuditArrays
 from truing.loop.certify.arithmetic import certify_attempt, choose_start_threshold
-from truing.loop.certify.audit_rates import SPARE_WITHOUT_CAPACITY, needed_audit_rate, within_room
+from truing.loop.certify.audit_rates import needed_audit_rate, within_room
 from truing.loop.certify.complete_days import Doors, fair_sample
 from truing.loop.certify.schedule import Period
 from truing.loop.monitors.detector_state import DetectorState
@@ -19,6 +19,7 @@ from truing.loop.monitors.steering import Rise, extra_audits, slip_share
 from truing.loop.state import ScopeMemory
 from truing.policy.question import Question
 from truing.policy.scores import Coded
+from truing.settings.budget import SPARE_WITHOUT_CAPACITY
 from truing.settings.loop import QuestionLoopSettings
 from truing.settings.question import DEFAULT_AUDIT_RATE
 from truing.store.times import DAY

@@ -89,4 +89,5 @@ def _unscored_stake(settings: QuestionSettings, policy: Policy, amount: Any) -> 
 
 
 def _days(stake: Any) -> Any:
-    return np.log2(np.minimum(np.maximum(stake, _LEAST), _MOST) / MIDDLING)
+    days = np.log2(np.minimum(np.maximum(stake, _LEAST), _MOST) / MIDDLING)
+    return np.rint(days * 1024) / 1024  # whole microseconds, which both databases cast alike
