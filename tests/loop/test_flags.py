@@ -178,6 +178,31 @@ def test_a_steady_rule_is_not_stopped_while_only_its_misses_are_reported(quick):
         assert "breach" not in kinds(quick.check(2).alarms)
 
 
+def test_labels_of_the_high_scores_alone_certify_nothing(quick):
+    quick.configure('min_recall = "80%"')
+    table = quick.items(1500)
+    quick.ledger.decide_many("q", table, model="m-1")
+    high = table.filter(pl.col("probability") > 0.5)["id"]
+    outcomes = pl.DataFrame({"id": high, "label": [quick.truth[each] for each in high]})
+    quick.ledger.import_outcomes("q", outcomes, random=True, by="bank")
+    assert not quick.check(10).proposals
+    quick.review()
+    [proposal] = quick.check(1).proposals
+    assert recall(proposal.limit.threshold) > 0.8
+
+
+def test_a_sorted_import_certifies_a_floor_on_all_its_labels(quick, tmp_path):
+    quick.configure('min_recall = "80%"')
+    table = payments(2500, rate=0.05).sort("probability", descending=True).with_row_index("id")
+    quick.ledger.import_labels("q", table, model="m-1", random=True, blind=True, by="owner")
+    [proposal] = quick.check().proposals
+    assert proposal.limit.labels == table["label"].sum()
+    assert recall(proposal.limit.threshold) > 0.8
+    quick.ledger.approve(proposal.id, **OWNER)
+    quick.decide(10)
+    assert recomputed(quick, tmp_path / "pack") == [("recall", proposal.limit.threshold)]
+
+
 def test_a_higher_floor_holds_at_once_and_a_lower_one_waits(quick):
     quick.configure('min_recall = "90%"')
     for weaker in ({"min_recall": "80%"}, {"min_recall": "90%", "confidence_level": 0.8}):

@@ -13,11 +13,10 @@ from truing.analysis.flags import certify_goal, chance_and_truth
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.inputs.scored import Scored
 from truing.loop import queries
-from truing.loop.audit_arrays import AUDIT_WAIT, BARRED, pack_ids
+from truing.loop.audit_arrays import AUDIT_WAIT, BARRED, AuditArrays, pack_ids
 from truing.loop.audits import Audits
 from truing.loop.certify import doubts
 from truing.loop.certify.attempts import MIN_GAIN, tolerance_to_show
-from truing.loop.certify.complete_days import fair_sample
 from truing.loop.certify.label_origins import describe_labels
 from truing.loop.certify.proposals import put_in_force
 from truing.loop.certify.schedule import LENGTH, RISK, Attempt
@@ -28,7 +27,7 @@ from truing.loop.monitors.flags import flag_columns, known_errors, rows_and_erro
 from truing.loop.results import Proposal
 from truing.policy.limit import Limit
 from truing.policy.rules import Flag, FlagGoal
-from truing.stats.arrays import Ints
+from truing.stats.arrays import Bools, Ints
 from truing.stats.flags import counted
 from truing.store.times import DAY, to_datetime, to_time
 
@@ -62,9 +61,9 @@ def attempt_flag(forecaster: WatchedForecaster, changed_from: int) -> None:
         return
     audits = forecaster.flag_audits(since, detail="origins")
     arrays, (chance, truth) = audits.arrays, flag_columns(forecaster, audits, goal)
-    fair = period.covers(arrays, turn.now)
-    fair[fair.copy()] = fair_sample(arrays.take(fair), audits.doors.take(fair), goal.max_error)
     own = counted(goal.measure, truth)
+    whole = audits.doors.imported | _on_whole_days(arrays, own, goal.max_error)
+    fair = period.covers(arrays, turn.now) & whole
     found = period.advance(arrays.take(own), fair[own], turn.now, lambda _: 1.0)
     if not found or not len(occurred := arrays.occurred[own][found[1]]):
         return
@@ -79,6 +78,16 @@ def attempt_flag(forecaster: WatchedForecaster, changed_from: int) -> None:
         period.postpone_attempt()
     elif found[0].note_unresolved(int((rows & own).sum()), unresolved.time):
         _certify(forecaster, scope, goal, found[0], audits, np.flatnonzero(rows))
+
+
+def _on_whole_days(arrays: AuditArrays, own: Bools, max_error: float) -> Bools:
+    """Mark the audits of the days that lack too few labels to spoil an attempt.
+
+    Flagged items may well be answered before the others, so no part of a day is a fair sample.
+    """
+    _, day = np.unique(arrays.time // DAY, return_inverse=True)
+    lacking, labels = np.bincount(day, ~arrays.opened), np.bincount(day, own)
+    return np.asarray((lacking <= labels * max_error / 4)[day])
 
 
 def _certify(
@@ -136,17 +145,19 @@ def _certify(
         return
     summary = actions.flag_proposed(forecaster.title(), rule)
     stopped = scope.memory.stopped and goal.measure == "recall"
-    if now and not stopped and (now.at is None or rule.at <= now.at):
+    # Audits without a label count as misses, and may drag the cut down to flood the queue.
+    dragged = goal.measure == "recall" and limit.error and limit.error.total > limit.labels
+    if now and not (stopped or dragged) and (now.at is None or rule.at <= now.at):
         turn.close_proposal(forecaster.key(scope), "overtaken", actions.NEWER_ATTEMPT)
         forecaster.tighten(rule, summary)
         scope.memory.adopt(limit.automation_rate, turn.now, turn.last_decision)
     elif scope.memory.offer(attempt.number, rule.at):
-        opens = None
-        if now and not scope.memory.stopped and (days := turn.settings.loop.wait_days):
+        opens, loosens = None, now and now.certified and not scope.memory.stopped
+        if loosens and (days := turn.settings.loop.wait_days):
             earlier = turn.proposals.get(forecaster.key(scope))
             opens = (earlier and earlier.opens) or to_datetime(turn.now + days * DAY)
         proposal = Proposal(
-            kind="recover" if scope.memory.stopped else "lower" if now else "certify",
+            kind="recover" if scope.memory.stopped else "lower" if loosens else "certify",
             question=turn.name,
             summary=summary,
             state="waiting" if opens and opens > to_datetime(turn.now) else "open",
