@@ -21,6 +21,7 @@ from scipy.special import betainc, betaincinv
 REVIEWER_MEASURES = {"reviewers", "people_error", "shared_mistakes"}
 NAMES = {"id", "version", "policy_version", "forecaster_id"}
 STATED = {"max_error", "tolerances", "confidence_level", "test", "audit_rates", "capacity_per_day"}
+STATED.add("prices")
 STATED.add("learning")  # what a ranker's training labels said, on which no certificate rests
 BANDS = (0, 0.01, 0.03, 0.05, *(n / 10 for n in range(1, 10)), 0.95, 0.97, 0.99)
 AUTOMATED, SETTLED = col("route") == "automate", col("audit_state") == "settled"
@@ -159,6 +160,137 @@ def certificate(stated, limits):
         "limits": [limit],
         "blanks": 0,
     }
+
+
+# Money
+
+
+def sampled_loss(groups, tail, missed):
+    """Bound the loss of automated items. Stakes too rare to be sampled count in full."""
+    groups = groups.filter(col("stake") > 0).sort("stake", descending=True)
+    n, stake, loss, w, w2 = (groups[c].to_numpy() for c in ("n", "stake", "loss", "w", "w2"))
+    seen = (groups["knowledge"] == "audited").to_numpy()
+    found, unknown = (n * loss)[seen].sum(), (n * stake)[~seen].sum()
+    if not unknown or not seen.any():
+        return None if unknown else found, found, found + unknown
+    estimate = found + unknown * (w * loss)[seen].sum() / (w * stake)[seen].sum()
+    chance = groups["chance"][0]
+    if not (common := stake[n.cumsum() > -math.log(tail) / chance]).size:
+        return estimate, found, found + unknown
+    capped, limits = np.minimum(stake, common[0]), []
+    size = w @ capped
+    step = common[0] / chance / size
+    for high in (0, 1):
+        share = np.where(seen, loss / stake, high)
+        mean = w @ (capped * share) / size
+        variance = w2 @ (capped * (share - mean)) ** 2 / size**2
+        limit = centre = mean if high else 1 - mean
+        if centre < 1 - 1e-9:
+            moved = (centre + step) / (1 + step)
+            shape = moved * (1 - moved) * (1 + step) ** 2 / (variance + (step * (1 - centre)) ** 2)
+            shape = max(shape - 1, 1e-3)
+            limit = max(centre, betaincinv(moved * shape, (1 - moved) * shape, 1 - tail))
+        limit = limit / (1 - missed) if high else 1 - limit
+        limit = limit * (n @ capped) + n @ ((stake - capped) * share)
+        limits.append(min(max(limit, found), found + unknown))
+    return min(max(estimate, limits[0]), limits[1]), *limits
+
+
+def money_total(groups, value, labels, tail, missed):
+    """Add up `value`, an expression for each possible truth, over a month's groups of items."""
+    groups = groups.with_columns(
+        stake=pl.max_horizontal(map(value, labels)).cast(float),
+        loss=pl.sum_horizontal((col("truth") == t) * value(t).cast(float) for t in labels).cast(
+            float
+        ),
+    )
+    known, rest = groups.filter("known"), groups.filter(~col("known"))
+    unseen = rest.filter(col("given_by") != "automate")
+    exact, at_stake = (known["n"] * known["loss"]).sum(), (unseen["n"] * unseen["stake"]).sum()
+    automated = rest.filter(col("given_by") == "automate").with_columns(col("chance").min())
+    estimate, low, high = sampled_loss(automated, tail, missed)
+    if estimate is None or unseen.filter(col("knowledge") != "answered")["stake"].sum():
+        estimate = None
+    else:
+        estimate += exact + (unseen["n"] * unseen["loss"]).sum()
+    return {"estimate": estimate, "lower": exact + low, "upper": exact + high + at_stake}
+
+
+def money_month(rows, stated, labels, declared, missed):
+    drawn = col("knowledge").is_in(["audited", "unresolved"]) / col("inclusion_probability")
+    groups = (
+        rows.with_columns(
+            col("answer", "given", "truth").fill_null(""),
+            band=np.frexp(rows["amount"].to_numpy())[1],
+        )
+        .group_by("given_by", "answer", "given", "truth", "knowledge", "matured", "band")
+        .agg(
+            n=pl.len().cast(float),
+            amount=col("amount").abs().mean(),
+            w=drawn.sum(),
+            w2=(drawn**2).sum(),
+            chance=col("inclusion_probability").min(),
+        )
+        .with_columns(
+            truth=pl.when(col("truth") == "").then("given").otherwise("truth"),
+            unreviewed=pl.when(col("answer") == "").then("given").otherwise("answer"),
+            known=(col("matured") == 1)
+            | (col("knowledge") == "known")
+            | ((col("knowledge") == "answered") & ~col("given").is_in(declared)),
+        )
+    )
+    prices, sought = stated["prices"], stated["sought"]
+    [other] = set(labels) - {sought}
+
+    def loss(acted):
+        def price(truth):
+            wrong = labels[labels[0] == truth]
+            cost = prices["false_yes" if wrong == labels[1] else "false_no"]
+            return (col(acted) == wrong) * (cost["fixed"] + cost["per_amount"] * col("amount"))
+
+        return money_total(groups, price, labels, 0.025, missed)
+
+    def recall(acted):
+        caught, lost = (
+            money_total(
+                groups,
+                lambda truth, answer=answer: (col(acted) == answer) & (truth == sought),
+                labels,
+                0.0125,
+                missed,
+            )
+            for answer in (sought, other)
+        )
+        if not caught["upper"] + lost["upper"]:
+            return None
+        parts = caught["estimate"], lost["estimate"]
+        return {
+            "estimate": parts[0] / sum(parts) if None not in parts and sum(parts) else None,
+            "lower": caught["lower"] / (caught["lower"] + lost["upper"]) if lost["upper"] else 1,
+            "upper": caught["upper"] / (caught["upper"] + lost["lower"]) if caught["upper"] else 0,
+        }
+
+    return {
+        "items": len(rows),
+        "without_amount": rows["amount"].null_count(),
+        "loss": loss("given"),
+        "reviews": rows["reviews"].sum(),
+        "review_cost": rows["reviews"].sum() * prices["review"],
+        "recall": recall("given"),
+        "cost_reviewing_everything": len(rows) * prices["review"],
+        "loss_reviewing_nothing": loss("unreviewed"),
+        "recall_reviewing_nothing": recall("unreviewed"),
+    }
+
+
+def money(files, stated, labels):
+    """Work out the months of a yes/no question that has prices."""
+    if stated["money"] is None:
+        return None
+    rows = files["money"].filter(col("question") == stated["status"]["question"])
+    declared = [each["covers"] for each in stated["imports"] if each["covers"]]
+    how = stated["money"], labels, declared, stated["status"]["shared_mistakes"]
+    return {"months": [money_month(own, *how) for own in rows.sort("month").partition_by("month")]}
 
 
 # One question
@@ -376,6 +508,7 @@ def question(files, stated, labels):
     corrections = reviews.filter(col("changed") == 1)
     return on_page, {
         "status": whole,
+        "money": money(files, stated, labels),
         "months": [
             {
                 "items": len(month),

@@ -202,6 +202,14 @@ def decide(
 )
 @click.option("--outcomes", is_flag=True, help="FILE has an id and an outcome for decided items.")
 @click.option(
+    "--covers",
+    metavar="ANSWER",
+    help="With --outcomes: items given this answer were right unless an outcome says otherwise.",
+)
+@click.option(
+    "--complete-to", metavar="DATE", help="The last day of the items for which that holds."
+)
+@click.option(
     "--from",
     "from_date",
     metavar="DATE",
@@ -224,6 +232,8 @@ def import_(
     random: bool | None,
     blind: bool | None,
     outcomes: bool,
+    covers: str | None,
+    complete_to: str | None,
     by: str,
     as_json: bool,
     reading: dict[str, Any],
@@ -232,8 +242,14 @@ def import_(
     """Record a past labelled file, or outcomes that came later.
 
     Only labels that were drawn at random and made blind can certify a threshold, so say how these
-    were made. Outcomes that come only for some items, such as appeals, are --selective.
+    were made. Outcomes that come only for some items, such as appeals, are --selective. If all
+    that will ever come for one answer are in up to a date, as with chargebacks, give --covers and
+    --complete-to instead: those items can then certify.
     """
+    if covers is not None or complete_to is not None:
+        if not outcomes:
+            raise click.UsageError("--covers and --complete-to describe outcomes. Add --outcomes.")
+        random = bool(random)
     if random is None or (blind is None and not outcomes):
         both = "" if outcomes else ", and --blind or --assisted"
         raise click.UsageError(f"Say how these labels were made: --random or --selective{both}.")
@@ -245,7 +261,9 @@ def import_(
     with progress_bar("Importing") as progress:
         stated = {"random": random, "by": by, "progress": progress, **reading}
         if outcomes:
-            result = ledger.import_outcomes(question, file, **stated)
+            result = ledger.import_outcomes(
+                question, file, covers=covers, complete_to=complete_to, **stated
+            )
         else:
             result = ledger.import_labels(question, file, blind=bool(blind), **stated, **options)
     show(result, as_json=as_json)

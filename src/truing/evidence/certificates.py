@@ -32,6 +32,7 @@ from truing.store.rows import DecisionRef
 from truing.store.signals import read_signals
 from truing.store.times import DAY, to_time
 from truing.store.transaction import Transaction
+from truing.store.truths import read_cases, read_declarations
 
 _Judge = Callable[[DecisionRef, Sequence[Label]], Label | None]
 """Chooses, of a decision's labels, the one that a certificate used."""
@@ -130,7 +131,9 @@ class _Search(NamedTuple):
                 seen = [each for each in labels if each.time <= time and each.is_evidence]
             return audit_label(self.policy.question, decision, seen)
 
-        if not (audits := self._read(unpack_ids(b64decode(detail["audits"])).tolist(), judge)):
+        ids, declared = unpack_ids(b64decode(detail["audits"])).tolist(), detail.get("declarations")
+        chosen = self._matured(ids, max(declared), detail["last_label"]) if declared else judge
+        if not (audits := self._read(ids, chosen)):
             return None
         if self.flag and self.policy.certificate and self.policy.certificate.scopes.each:
             audits.weigh_across_scopes()
@@ -147,6 +150,8 @@ class _Search(NamedTuple):
             correct=np.where(own, scored.correct, np.nan),
             ranker_score=None if then is None else np.where(own, scored.ranking, np.nan),
         )
+        if declared:  # a full count has no weights
+            scored = replace(scored, weights=None)
         test = ThresholdTest(
             score=self._score,
             measure=self.flag.measure if self.flag else None,
@@ -156,6 +161,13 @@ class _Search(NamedTuple):
             max_weight=None if scored.weights is None else 1.0,
         )
         return _Found("attempt", test, self._table(audits, scored))
+
+    def _matured(self, ids: Collection[int], last_import: int, last_label: int) -> _Judge:
+        """Judge matured items by the declarations and the labels that an attempt saw."""
+        declarations = read_declarations(self.tx, self.question, last_import)
+        decisions = pack_queries.answers_given(self.tx, ids)
+        cases = {case.id: case for case in read_cases(self.tx, decisions, last_label)}
+        return lambda decision, _: cases[decision.id].counted(declarations, decision.predicted)
 
     def _of_file(self) -> Iterator[_Found]:
         """Find a fitted file's labels by their fingerprint, among imports and audits."""

@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
+from functools import cache
 from pathlib import Path
 from secrets import token_hex
 from typing import TYPE_CHECKING
@@ -25,9 +26,11 @@ from truing.inputs.output.write import write_table
 from truing.policy.values import label_key
 from truing.result import to_json
 from truing.status.settings import setting_values
+from truing.store import money
 from truing.store.controls.cache import active_config, state_at
 from truing.store.controls.cohort_names import MAX_COHORT_NAMES
 from truing.store.histograms import read_histogram
+from truing.store.times import DAY, to_datetime
 
 if TYPE_CHECKING:
     from truing.evidence.pack import Evidence
@@ -45,6 +48,12 @@ _HISTORY = {
     **dict.fromkeys(("question", "kind", "what", "by"), pl.String),
     "signed_in": pl.Boolean,
     "reason": pl.String,
+}
+_MONEY = {
+    **dict.fromkeys(("id", "question", "month", "given_by", "answer", "given"), pl.String),
+    **dict.fromkeys(("truth", "knowledge"), pl.String),
+    **dict.fromkeys(("amount", "inclusion_probability"), pl.Float64),
+    **dict.fromkeys(("reviews", "matured"), pl.Int64),
 }
 _LABEL_TEXTS = ("id", "label_source")
 _SCORES = {
@@ -70,6 +79,7 @@ def write_pack(
         "history.csv": _history(pack),
         "scores.csv": _scores(extent, pack),
         "queue.csv": to_frame(pack_queries.queue_page(extent)),
+        **({"money.csv": _money(extent)} if any(each.money for each in pack.questions) else {}),
         **{name: _labels(table) for name, table in labels.items()},
     }
     target = Path(folder).resolve()
@@ -125,6 +135,24 @@ def _reviews(extent: Extent) -> Iterator[pl.DataFrame]:
     source = label_key(active_config(extent.tx).settings.review.source_cohort)
     for frame in map(to_frame, pack_queries.review_pages(extent)):
         yield frame.drop("cohorts").hstack(cohort_series(frame["cohorts"], {source: "source"}))
+
+
+def _money(extent: Extent) -> Iterator[pl.DataFrame]:
+    tx, first, last = extent.tx, extent.start // DAY, extent.end // DAY - 1
+    before = {name: money.matured_before(tx, name, first, last) for name in extent.questions}
+    month = cache(lambda day: f"{to_datetime(day * DAY):%Y-%m}")
+    for entries in money.entries_between(tx, *pack_queries.decision_ids(extent)):
+        rows = [
+            (
+                *(each.item, each.question, month(each.cell.month)),
+                *(text or None for text in each.cell[1:-1]),
+                *(each.amount, each.inclusion, each.reviews),
+                int(each.time // DAY < before[each.question].get(each.cell.given, 0)),
+            )
+            for each in entries
+            if each.question in before and first <= each.cell.month <= last
+        ]
+        yield pl.DataFrame(rows, _MONEY, orient="row")
 
 
 def _history(pack: Evidence) -> pl.DataFrame:

@@ -41,6 +41,8 @@ class ImportRecord:
     first: datetime | None = None
     last: datetime | None = None
     """When the first and the last of its items occurred, if that was declared."""
+    covers: str | None = None
+    """The answer for which it declares the outcomes complete, up to `last`."""
 
 
 def imports_for(
@@ -73,12 +75,14 @@ def imports_for(
                 file=row.file,
                 first=first,
                 last=last,
+                covers=row.covers,
             )
         )
     return [
         each
         for each in found
         if each.time >= to_datetime(start)
+        or each.covers
         or (each.source == "import" and each.random and each.blind)
     ]
 
@@ -107,6 +111,8 @@ def import_blocks(imports: list[ImportRecord]) -> Iterator[Block]:
 
 
 def _declaration(record: ImportRecord) -> str:
+    if record.covers:
+        return f"complete for “{words.shorten(record.covers)}”"
     drawn = "random" if record.random else "selective"
     if record.source == "outcome":
         return f"{drawn} outcomes"
@@ -114,6 +120,8 @@ def _declaration(record: ImportRecord) -> str:
 
 
 def _dates(record: ImportRecord) -> str:
+    if record.covers:
+        return f"up to {record.last:%Y-%m-%d}"
     if record.first and record.last:
         return f"{record.first:%Y-%m-%d} to {record.last:%Y-%m-%d}"
     return "when decided" if record.source == "outcome" else "undated"

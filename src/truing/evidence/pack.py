@@ -26,8 +26,9 @@ from truing.reports.policy import rule_sentence
 from truing.result import Result
 from truing.status.detail import read_detail
 from truing.status.history import CHANGES, HistoryEntry, read_history
+from truing.status.money import Money, read_money
 from truing.status.summary import Status, sum_up
-from truing.store import chain, summaries
+from truing.store import chain, money, summaries
 from truing.store.controls.cache import QuestionState, active_config, state_at
 from truing.store.controls.stored import controls_by_id, read_policy
 from truing.store.daily import Window
@@ -76,6 +77,7 @@ class QuestionEvidence:
     status: Status
     """Under the settings and policies of the period's end. Its queue and labels are today's."""
     months: list[Month]
+    money: Money | None
     reviews: Reviews
     imports: list[ImportRecord]
     audit_labels: dict[str, int]
@@ -140,6 +142,7 @@ def make_pack(
     if folder is not None:
         _check_folder(folder)
     summaries.catch_up(database)
+    money.catch_up(database)
     with database.read() as tx:
         seal = chain.next_seal(tx, now)
     if seal:
@@ -203,6 +206,7 @@ def _gather(extent: Extent, labels: dict[str, LabelTable], now: int) -> Evidence
             QuestionEvidence(
                 status=_status(window, state),
                 months=monthly_figures(window),
+                money=read_money(window, state),
                 reviews=reviews.get(name, Reviews()),
                 imports=imports_for(tx, name, start, end, imported),
                 audit_labels=pack_queries.audits_by_door(tx, name, start, end, automated=True),

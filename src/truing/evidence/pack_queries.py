@@ -9,6 +9,7 @@ from truing.store.origins import OCCURRED
 from truing.store.sql import LATEST_RESOLUTION, unindexed_number, unindexed_text
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
+from truing.store.truths import DECLARED
 
 _IDS_AT_ONCE = 100_000
 
@@ -114,19 +115,24 @@ def _parts(first: int | None, last: int | None) -> Iterator[dict[str, int]]:
         yield {"low": low, "high": min(low + _IDS_AT_ONCE - 1, last or 0)}
 
 
-def decision_pages(extent: Extent) -> Iterator[tuple[Page, Page]]:
-    """Read every decision, so that each weight is known. Beside each page are its audits."""
-    [ids] = extent.tx.execute(
+def decision_ids(extent: Extent) -> tuple[int, int]:
+    """Give the first and the last id of its decisions, or zeros if it has none."""
+    [(first, last)] = extent.tx.execute(
         """SELECT min(first_id), max(last_id) FROM daily
         WHERE question IN [?] AND facet = 'all' AND day >= ? AND day < ?""",
         (extent.tx.list(extent.questions), extent.start // DAY, extent.end // DAY),
     ).fetchall()
+    return first or 0, last or 0
+
+
+def decision_pages(extent: Extent) -> Iterator[tuple[Page, Page]]:
+    """Read every decision, so that each weight is known. Beside each page are its audits."""
     decisions = f"""FROM decisions d {_FORECASTER}
         WHERE d.id BETWEEN :low AND :high AND {_DECIDED} ORDER BY d.id"""
     audits = f"""FROM audits a JOIN decisions d ON d.id = a.decision_id {_FORECASTER}
         LEFT JOIN labels l ON l.id = a.label_id
         WHERE a.decision_id BETWEEN :low AND :high AND {_DECIDED}"""
-    for part in _parts(*ids):
+    for part in _parts(*decision_ids(extent)):
         yield _page(extent, _DECISIONS, decisions, **part), _page(extent, _AUDITS, audits, **part)
 
 
@@ -225,7 +231,8 @@ def labels_by_import(tx: Transaction, end: int) -> dict[int, int]:
         return {}
     statement = """SELECT import_id, count(*) FROM labels
         WHERE import_id IS NOT NULL AND time < ? GROUP BY import_id"""
-    return dict(tx.execute(statement, (end,)).fetchall())
+    declared = dict.fromkeys(tx.column(f"{DECLARED} AND time < ?", (end,)), 0)
+    return declared | dict(tx.execute(statement, (end,)).fetchall())
 
 
 def audits_by_door(
@@ -303,6 +310,12 @@ def scored_rows(tx: Transaction, forecaster_id: int, ids: Collection[int]) -> li
         {"forecaster": forecaster_id, "ids": tx.list(ids)},
     )
     return [dict(zip(_SCORED, row, strict=True)) for row in rows.fetchall()]
+
+
+def answers_given(tx: Transaction, ids: Collection[int]) -> list[tuple[int, int, str, str | None]]:
+    """Give the id, time, route and answer of some decisions."""
+    statement = "SELECT id, time, route, answer FROM decisions WHERE id IN [?]"
+    return list(tx.execute(statement, (tx.list(ids),)).fetchall())
 
 
 def imported_label_ids(tx: Transaction, import_id: int) -> set[int]:

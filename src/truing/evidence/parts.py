@@ -14,6 +14,7 @@ from truing.reports.blocks import Block, Facts, Note, Table, Text
 from truing.reports.certificate import cautions, origins_text
 from truing.reports.flags import evidence_blocks
 from truing.review.presenting import error_blocks, measures_blocks
+from truing.status.money_blocks import money_blocks
 from truing.status.presenting import audit_blocks, slipped_through
 from truing.status.sections import (
     OUTCOMES,
@@ -164,6 +165,10 @@ def _by_month(each: QuestionEvidence) -> Table:
     )
 
 
+def _money(each: QuestionEvidence) -> list[Block]:
+    return money_blocks(each.money) if each.money else [Text("It has no amounts and no prices.")]
+
+
 def _causes(each: QuestionEvidence) -> list[Block]:
     assert each.status.detail
     return error_blocks(each.status.detail.errors)
@@ -264,5 +269,11 @@ PARTS: tuple[tuple[str, str, Callable[[QuestionEvidence], Iterable[Block]]], ...
         "stability index (PSI) is zero if they are spread alike. Drift shows that the items or the "
         "model changed, and only audits show whether errors rose.",
         _drift,
+    ),
+    (
+        "What did it cost?",
+        "Each month holds the items that were decided in it, with the outcomes and reviews that "
+        "had come when the pack was made. Part 2 lists who declared any outcomes complete.",
+        _money,
     ),
 )

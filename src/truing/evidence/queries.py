@@ -10,6 +10,7 @@ from truing.store.origins import OCCURRED
 from truing.store.rows import StoredRoute
 from truing.store.sql import LATEST_RESOLUTION, columns
 from truing.store.transaction import Transaction
+from truing.store.truths import DECLARED
 
 _CONTENT_PAGE_SIZES = {"contents": 500, "attachments": 8}
 """The tables of item content have large rows, so few are read at a time."""
@@ -218,7 +219,8 @@ def labelled_audits(tx: Transaction) -> Iterator[LabelledAudit]:
         FROM audits a JOIN decisions d ON d.id = a.decision_id
         LEFT JOIN labels l ON l.decision_id = a.decision_id AND l.id = a.label_id
         WHERE a.decision_id > ? AND (a.state IN {sql_list(RESOLVED)} OR EXISTS (
-            SELECT 1 FROM labels e WHERE e.decision_id = a.decision_id AND e.random AND e.blind))
+            SELECT 1 FROM labels e WHERE e.decision_id = a.decision_id AND e.random AND e.blind
+                AND coalesce(e.import_id, 0) NOT IN ({DECLARED})))
         ORDER BY a.decision_id"""
     ):
         yield from map(LabelledAudit._make, rows)

@@ -45,6 +45,16 @@ def read_period(
     return first, last
 
 
+def read_complete_to(covers: str | None, complete_to: DateLike | None, now: int) -> int | None:
+    """Return the last moment for which outcomes are declared complete, if they are."""
+    if (covers is None) != (complete_to is None):
+        raise InputError(
+            "Outcomes are complete for one answer and up to one date. Give both --covers and "
+            "--complete-to, or neither."
+        )
+    return None if complete_to is None else read_span(complete_to, "--complete-to", now)[1]
+
+
 def not_yet(now: int) -> str:
     """Give the reason for refusing a time after `now`."""
     return f"that is in the future: it is now {to_datetime(now):%Y-%m-%d %H:%M} UTC"

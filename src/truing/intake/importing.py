@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -49,6 +50,11 @@ class Imported(Result):
     """Rows of evidence whose empty truth may mean that there is none. They count as wrong."""
     undated: bool = False
     """Whether evidence came with no dates, so that it can never end a stop."""
+    covers: str | None = None
+    complete_to: datetime | None = None
+    """The answer for which outcomes were declared complete, and the last moment that is covered."""
+    audits_settled: int = 0
+    """Audits to which that declaration gave their label."""
 
 
 @dataclass(frozen=True, kw_only=True)

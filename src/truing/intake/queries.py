@@ -3,9 +3,12 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from truing.store.audit_state import RESOLVED, AuditState, sql_list
+from truing.store.origins import ImportRow, read_imports
 from truing.store.rows import DecisionRef, ItemFacts, StoredRoute
 from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
+from truing.store.truths import DECLARED
 
 _LOOK_UP = """SELECT generation, (SELECT max(id) FROM decisions),
     EXISTS (SELECT 1 FROM decisions WHERE item {}) FROM ledger"""
@@ -182,4 +185,58 @@ def items_touched(tx: Transaction, since: Marks) -> list[str]:
         UNION ALL SELECT {item} FROM resolutions WHERE id > ?
         UNION ALL SELECT item FROM erasures WHERE id > ?""",
         since[1:],
+    )
+
+
+# Outcomes that mature
+
+
+def answers_given(
+    tx: Transaction, question: str, items: Sequence[str]
+) -> list[tuple[int, int, str, str | None]]:
+    """Give the id, time, route and answer of some items' decisions. Imported ones are left out."""
+    statement = """SELECT id, time, route, answer FROM decisions
+        WHERE item IN [?] AND question = ? AND route <> 'imported'"""
+    return list(tx.execute(statement, (tx.list(items), question)).fetchall())
+
+
+def is_repeat(tx: Transaction, import_id: int, row: ImportRow) -> bool:
+    """Say whether a declaration would say no more than an earlier one did."""
+    earlier = read_imports(tx, [import_id])[import_id]
+    if earlier._replace(time=row.time, last_decision=row.last_decision) != row:
+        return False
+    statement = "SELECT 1 FROM decisions WHERE id > ? AND time <= ? AND question = ? LIMIT 1"
+    return not tx.value(statement, (earlier.last_decision, row.last_time, row.question))
+
+
+def audits_to_mature(tx: Transaction, question: str, until: int) -> list[int]:
+    """List the audits up to a time that lack a label, or whose last outcome says otherwise."""
+    return tx.column(
+        f"""SELECT decision_id FROM audits a WHERE question = ? AND time <= ?
+            AND (state NOT IN {sql_list(RESOLVED)} OR (
+                SELECT NOT random AND value <> a.label FROM labels
+                WHERE decision_id = a.decision_id AND source = 'outcome'
+                ORDER BY {unindexed_number("id")} DESC LIMIT 1))
+        ORDER BY decision_id""",
+        (question, until),
+    )
+
+
+def audits_with_ids(tx: Transaction, ids: Sequence[int]) -> list[tuple[DecisionRef, int]]:
+    """Return those of some decisions that are traffic, each with its time."""
+    statement = f"""SELECT {columns(DecisionRef)}, time FROM decisions
+        WHERE id IN [?] AND route <> 'imported' ORDER BY id"""
+    found = tx.execute(statement, (tx.list(ids),)).fetchall()
+    return [(DecisionRef._make(row), time) for *row, time in found]
+
+
+def reopen_audits(tx: Transaction, question: str, answer: str, after: int) -> None:
+    """Take back the results that silence alone gave to audits drawn after a time."""
+    tx.execute(
+        f"""UPDATE audits SET state = '{AuditState.UNOPENED}', label_id = NULL, label = NULL,
+            correct = NULL, wrong = NULL, settled_time = NULL, stale = TRUE
+        WHERE question = ? AND time > ? AND label = ? AND NOT EXISTS (SELECT 1 FROM labels
+            WHERE decision_id = audits.decision_id AND random
+                AND coalesce(import_id, 0) NOT IN ({DECLARED}))""",
+        (question, after, answer),
     )

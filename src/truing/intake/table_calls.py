@@ -16,15 +16,15 @@ from truing.errors import InputError
 from truing.inputs.formats.sources import is_path
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.table import LoadedTable
-from truing.intake import decide_table, importing
+from truing.intake import decide_table, importing, maturing, queries
 from truing.intake.checked_table import CheckedTable, Names, read_checked_table, read_truths
-from truing.intake.dates import DateLike, read_period, read_span
+from truing.intake.dates import DateLike, read_complete_to, read_period, read_span
 from truing.intake.import_guards import refuse_leaks
 from truing.intake.import_plan import fingerprint, plan_import, shuffled
 from truing.intake.importing import Imported, Provenance
 from truing.intake.requests import MAX_WORDING
 from truing.policy.given import checked_text
-from truing.policy.question import Forecaster
+from truing.policy.question import Forecaster, Question
 from truing.policy.values import without_zero_decimal
 from truing.progress import Progress
 from truing.stats.arrays import Ints
@@ -35,6 +35,7 @@ from truing.store.database import Database
 from truing.store.draws import draws
 from truing.store.events import add_event
 from truing.store.origins import ImportRow, add_import, finish_import
+from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
 R = TypeVar("R")
@@ -93,25 +94,62 @@ class TableCall:
         )
         return sum(counts)
 
-    def import_outcomes(self, provenance: Provenance) -> Imported:
-        """Record the truths of items that the ledger has decided."""
+    def import_outcomes(
+        self, provenance: Provenance, covers: str | None, complete_to: DateLike | None
+    ) -> Imported:
+        """Record the truths of items that the ledger has decided, and that they are complete."""
+        until = read_complete_to(covers, complete_to, self.now())
         with self.database.read() as tx:
             question = active_config(tx).question(tx, self.question).question
+            last_decision = decisions.next_id(tx) - 1
+        answer = None if covers is None else maturing.covered_answer(question, covers)
         table, truths = read_truths(self.source, question, self.reading)
         importing.check_one_truth_each(question, truths)
         items = [item for item, _ in truths]
         with self.database.read() as tx:
             decisions.check_known(tx, self.question, items)
-        return self._import(
+            if answer:
+                maturing.check_about(tx, self.question, answer, items)
+        if answer and (blank := len(table) - len(truths)):
+            raise InputError(
+                f"The outcome is empty in {blank:,} of the rows of {table.name}, and an item that "
+                "is listed cannot be taken as right. Fill in those outcomes, or remove the rows."
+            )
+        digest = fingerprint(question, truths)
+        listed = self._import(
             provenance,
             table,
             shuffled(items),
             importing.STEP,
-            fingerprint(question, truths),
+            digest,
             None,
             lambda tx, rows, recorded, now: importing.new_truths(
                 tx, question, [truths[row] for row in rows], recorded, now
             ).write(tx),
+        )
+        if answer is None:
+            return listed
+        # Silence speaks only now that every listed outcome is in.
+        row = self._import_row(provenance, table, digest, len(items), None, self.now())
+        row = row._replace(covers=answer, last_time=until, last_decision=last_decision)
+        return self._declare(question, row, listed)
+
+    def _declare(self, question: Question, row: ImportRow, listed: Imported) -> Imported:
+        """Record that outcomes are complete, and settle the audits that have matured."""
+        declared = self.database.write(maturing.declare, row)
+        with self.database.read() as tx:
+            ids = np.array(queries.audits_to_mature(tx, self.question, declared.last_time), int)
+        settled = self._in_steps(
+            [ids[at : at + importing.STEP] for at in range(0, len(ids), importing.STEP)],
+            lambda tx, step, now: maturing.settle_audits(
+                tx, question, declared, step.tolist(), now
+            ),
+        )
+        return replace(
+            listed,
+            covers=declared.covers,
+            complete_to=to_datetime(declared.last_time),
+            audits_settled=sum(settled),
         )
 
     def import_labels(
@@ -227,6 +265,29 @@ class TableCall:
                 self.progress(done, total)
         return results
 
+    def _import_row(
+        self,
+        provenance: Provenance,
+        table: LoadedTable,
+        fingerprint: str,
+        items: int,
+        period: tuple[int, int] | None,
+        now: int,
+    ) -> ImportRow:
+        return ImportRow(
+            question=self.question,
+            time=now,
+            source=provenance.source,
+            actor=provenance.actor,
+            random=bool(provenance.random),
+            blind=bool(provenance.blind),
+            file=PurePath(table.name).name if is_path(self.source) else "",
+            fingerprint=fingerprint,
+            items=items,
+            first_time=period[0] if period else None,
+            last_time=period[1] if period else None,
+        )
+
     def _import(
         self,
         provenance: Provenance,
@@ -243,19 +304,7 @@ class TableCall:
         """
 
         def record(tx: Transaction, step: Ints, now: int) -> tuple[int, int, int]:
-            declared = ImportRow(
-                question=self.question,
-                time=now,
-                source=provenance.source,
-                actor=provenance.actor,
-                random=bool(provenance.random),
-                blind=bool(provenance.blind),
-                file=PurePath(table.name).name if is_path(self.source) else "",
-                fingerprint=fingerprint,
-                items=len(rows),
-                first_time=period[0] if period else None,
-                last_time=period[1] if period else None,
-            )
+            declared = self._import_row(provenance, table, fingerprint, len(rows), period, now)
             import_id = add_import(tx, declared)
             if provenance.source == "import" and step[-1] == rows[-1]:
                 finish_import(tx, import_id)

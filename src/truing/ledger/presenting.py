@@ -49,8 +49,18 @@ def present_imported(result: Imported) -> Document:
         ("New labels", result.labels),
         ("Of those, evidence", result.evidence),
     ]
+    if result.covers:
+        facts[-1] = ("Audits settled", result.audits_settled)
     blocks: list[Block] = [Facts([(name, words.number(count)) for name, count in facts])]
-    if result.evidence < result.labels:
+    if result.covers:
+        blocks.append(
+            Text(
+                f"Every item given “{words.shorten(result.covers)}” up to "
+                f"{result.complete_to:%Y-%m-%d} now has a known truth: it was right unless an "
+                "outcome or a person has said otherwise. The next check uses them."
+            )
+        )
+    elif result.evidence < result.labels:
         blocks.append(
             Note(
                 "A label is evidence only if its item was drawn at random, and it was made blind "

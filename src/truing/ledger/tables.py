@@ -151,6 +151,8 @@ class Tables(Base):
         table: Source,
         *,
         random: bool = False,
+        covers: str | None = None,
+        complete_to: DateLike | None = None,
         by: str | None = None,
         progress: Progress | None = None,
         **reading: Unpack[ReadingOptions],
@@ -165,6 +167,10 @@ class Tables(Base):
             A path, a data frame or a dict of lists, with an ``id`` and an ``outcome`` or ``label``.
         random
             True only if outcomes arrive whatever the answer was. Appeals and chargebacks do not.
+        covers, complete_to
+            Declare that every item given the answer `covers` up to this date was right, unless
+            this table or an earlier outcome says otherwise. Those items then have a known truth,
+            and can certify. The declaration replaces any earlier one for that answer.
         by
             Who or what supplies them, for the record.
         progress
@@ -182,10 +188,12 @@ class Tables(Base):
         NotFoundError
             If an item has no decision.
         InputError
-            If an outcome is no answer to the question.
+            If an outcome is no answer to the question. With `covers`, also if an outcome is empty,
+            if no listed item was given that answer, or if the date is in the future.
         """
         provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
-        return self._table_call(question, table, reading, progress).import_outcomes(provenance)
+        call = self._table_call(question, table, reading, progress)
+        return call.import_outcomes(provenance, covers, complete_to)
 
     @lists_options(ReadingOptions)
     def import_labels(

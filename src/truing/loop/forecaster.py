@@ -242,9 +242,8 @@ class WatchedForecaster:
         start = max(retired, turn.now - LENGTH)
         period = Period(start=start, began=turn.now, dated_only=retired > 0)
         if old:
-            period = replace(
-                old.period, began=turn.now, made=0, opened={}, held_back=0, attempt=None
-            )
+            afresh = dict.fromkeys(("made", "held_back", "matured_until", "matured_items"), 0)
+            period = replace(old.period, began=turn.now, opened={}, attempt=None, **afresh)
         detector = DetectorState(start=self.watched_from)
         if old and old.stopped:
             detector = DetectorState(start=turn.now, after_id=turn.last_decision)

@@ -63,6 +63,10 @@ class NewLabels:
         if self._declarations.get(turn.name, 0) > memory.declarations:
             changed_from[None] = 0  # audits of any age may have begun or ceased to count
             turn.has_new_declaration = True
+            if turn.declarations and not turn.traffic.days:
+                # Outcomes take longer than a forecaster is watched after its last item.
+                for day in queries.daily_totals(turn.tx, turn.name, 0, turn.today)[-1:]:
+                    memory.note_seen(day.forecaster_id, turn.now)
         return changed_from
 
     def mark_read(self, turn: Turn) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
@@ -10,7 +11,7 @@ from truing.loop.audit_arrays import BARRED, UNDATED
 from truing.store.audit_state import AuditState
 from truing.store.origins import OCCURRED
 from truing.store.sql import columns, unindexed_text
-from truing.store.tasks import HELD_BY_BATCH, STILL_OPEN
+from truing.store.tasks import HELD_BY_BATCH, RANK_WITHIN_DAY, STILL_OPEN
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -246,6 +247,46 @@ def audit_columns(
     return dict(zip(names, zip(*rows, strict=True), strict=True))
 
 
+_MATURED_COLUMNS = {
+    name: column.format(scorer="d", learnt_until=_TRAINED_UNTIL)
+    for name, column in _AUDIT_COLUMNS["origins"].items()
+    if not re.search(r"\b[al]\.", column)  # those that need no audit and no label
+} | {name: f"d.{name}" for name in ("id", "time", "route", "audited")}
+
+
+def matured_columns(
+    tx: Transaction,
+    question: str,
+    forecaster_id: int,
+    since: int,
+    until: int,
+    share: float,
+    last_decision: int,
+) -> dict[str, Sequence[Any]]:
+    """Return a `share` of a forecaster's decisions up to an id, as columns by name."""
+    [(first, last)] = tx.execute(
+        """SELECT min(first_id), max(last_id) FROM daily WHERE question = ? AND facet = 'all'
+            AND day BETWEEN ? AND ? AND forecaster_id = ?""",
+        (question, since // DAY, until // DAY, forecaster_id),
+    ).fetchall()
+    rows = tx.execute(
+        f"""SELECT {", ".join(_MATURED_COLUMNS.values())} FROM decisions d
+        WHERE id BETWEEN :first AND :last AND {RANK_WITHIN_DAY} < :ranks AND route <> 'imported'
+            AND forecaster_id = :forecaster AND time BETWEEN :since AND :until""",
+        {
+            "first": first or 0,
+            "last": min(last or 0, last_decision),
+            "ranks": round(share * 2**32),
+            "forecaster": forecaster_id,
+            "since": since,
+            "until": until,
+        },
+    ).fetchall()
+    if not rows:
+        return dict.fromkeys(_MATURED_COLUMNS, ())
+    return dict(zip(_MATURED_COLUMNS, zip(*rows, strict=True), strict=True))
+
+
 def first_audit_after(tx: Transaction, question: str, time: int) -> int | None:
     """Return when the first audit after `time` was drawn."""
     found: int | None = tx.value(
@@ -406,12 +447,14 @@ def old_imports(tx: Transaction, question: str) -> list[OldImports]:
 
 
 def declarations(tx: Transaction) -> dict[str, int]:
-    """Count each question's finished imports of labels and declared ends of training."""
+    """Count each question's finished imports, ends of training and complete outcomes."""
     rows = tx.execute(
         """SELECT question, count(*) FROM (
             SELECT i.question FROM finished_imports f JOIN imports i ON i.id = f.id
             UNION ALL
             SELECT f.question FROM trainings t JOIN forecasters f ON f.id = t.forecaster_id
+            UNION ALL
+            SELECT question FROM imports WHERE covers IS NOT NULL
         ) AS declared GROUP BY 1"""
     )
     return dict(rows.fetchall())

@@ -27,6 +27,7 @@ from truing.store.controls.stored import set_stop
 from truing.store.events import add_event
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
+from truing.store.truths import Declarations, read_declarations
 
 LOOP = "loop"
 """Who the ledger says did what the loop does."""
@@ -45,7 +46,7 @@ class Turn:
         self.last_label_seen = self.memory.last_label
         """The id of the last label that an earlier turn took in."""
         self.has_new_declaration = False
-        """Whether an import has finished since, or the end of a model's training was declared."""
+        """Whether an import has finished since, or the end of a training or of outcomes is new."""
         self.open_alarms = storage.open_alarms(tx, question)
         self.proposals = storage.undecided_proposals(tx, question)
         """Those that are waiting or open, by subject."""
@@ -75,6 +76,16 @@ class Turn:
     def last_decision(self) -> int:
         """The id after which labels are fresh."""
         return queries.last_id(self.tx, "decisions")
+
+    @cached_property
+    def declarations(self) -> Declarations:
+        """For which answers the outcomes are complete. `truing.loop.matured` reads their items."""
+        return read_declarations(self.tx, self.name)
+
+    @property
+    def matured_until(self) -> int | None:
+        """The last moment that every such declaration covers, or None if there is none."""
+        return min((each.last_time for each in self.declarations.values()), default=None)
 
     def later(self, write: Callable[..., object], *arguments: Any, **options: Any) -> None:
         """Note a call of ``write(tx, ...)``."""

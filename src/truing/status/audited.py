@@ -15,7 +15,7 @@ from truing.settings.section import RateSetting
 from truing.stats.intervals import Rate
 from truing.status import queries
 from truing.status.rare_answer import RareAnswer, rare_answer
-from truing.store.audit_totals import UNKNOWN, AuditTotals
+from truing.store.audit_totals import AuditTotals, full_count
 from truing.store.controls.cache import QuestionState
 from truing.store.daily import DailySums, Window, cohort_values, read_scope_sums, read_sums
 from truing.store.times import DAY, to_datetime, to_time
@@ -109,7 +109,7 @@ def read_audited(
     return Audited(
         automated_error=error,
         audits=round(totals.hits.audits + totals.misses.audits + totals.unresolved.audits),
-        overturned=_full_count(whole.overturned, whole.automated),
+        overturned=full_count(whole.overturned, whole.automated),
         overdue_audits=round(totals.overdue.audits),
         awaits_outcomes=error.unresolved > error.count
         and read_memory(tx, window.question).unopened_count_until >= window.first * DAY,
@@ -122,14 +122,6 @@ def read_audited(
         verdict=scopes[0].verdict if scopes else unscoped,
         scopes=scopes,
     )
-
-
-def _full_count(count: int, total: int) -> Rate:
-    """Give a share that is counted and not sampled, so that its limits are the share itself."""
-    if not total:
-        return UNKNOWN
-    share = count / total
-    return Rate(estimate=share, lower=share, upper=share, bound=share, count=count, total=total)
 
 
 def _scope_statuses(

@@ -23,6 +23,7 @@ from truing.store.transaction import Transaction
 CHANGES = (
     *("publish", "rollback", "approved", "declined", "stop", "pause", "resume"),
     *("changed", "fix", "sent_back", "settings", "guidance_published", "guidance_withdrawn"),
+    "complete",
 )
 """The kinds of event that change how a question is decided or reviewed."""
 
@@ -140,6 +141,9 @@ def _describe(tx: Transaction, row: queries.HistoryRow, detail: dict[str, Any]) 
         case "fix":
             about = f" ({detail['error_class']})" if detail["error_class"] else ""
             return f"Fix recorded for alarm {detail['alarm']}{about}"
+        case "complete":
+            answer, day = words.shorten(detail["covers"]), detail["complete_to"][:10]
+            return f"Outcomes declared complete for “{answer}” up to {day}"
         case "sent_back":
             return f"{words.count(detail['items'], 'item')} sent back for review"
         case "settings":

@@ -25,6 +25,7 @@ from truing.reports.flags import evidence_blocks
 from truing.review.presenting import defaults_text, waits_text
 from truing.status.concerns import concerns, title
 from truing.status.models import Model
+from truing.status.money_blocks import IN_BRIEF, money_blocks, money_table, outcomes_sentence
 from truing.status.sections import rate_cell, sections, share_cell, weighting
 from truing.status.summary import Overview, Status
 
@@ -102,6 +103,11 @@ def audit_blocks(status: Status) -> list[Block]:
     found = f"Random audits put the error rate of automated items at {words.rate(error)}"
     if error.estimate is None:
         found = "The error rate of automated items is undefined: no random audit has measured it"
+    elif error.lower == error.upper:
+        found = (
+            "Outcomes are complete for these days, so the error rate of automated items is counted "
+            f"in full: {share_cell(error)}"
+        )
     elif status.awaits_outcomes:
         found = (
             f"While {words.count(error.unresolved, 'audit')} await a label, and outcomes may bring "
@@ -118,7 +124,7 @@ def audit_blocks(status: Status) -> list[Block]:
         found += f", {finding(error, scopes[0].max_error, status.assumed, status.error_if_upheld)}"
         scopes = []
     found += "."
-    if status.overturned.count:
+    if status.overturned.count and error.lower < error.upper:
         found += f" {floor_sentence(status.overturned.count, status.overturned.total, error)}"
     if status.overdue_audits:
         found += (
@@ -251,6 +257,20 @@ def in_force_facts(status: Status) -> Facts:
     )
 
 
+def money_section(status: Status) -> Section:
+    """Say what outcomes have been imported, and give the money month by month."""
+    blocks: list[Block] = money_blocks(status.money) if status.money else []
+    return Section("Money by month" if blocks else "Outcomes", [*_outcomes(status), *blocks])
+
+
+def _outcomes(status: Status) -> list[Block]:
+    return [Text(f"Outcomes: {outcomes_sentence(status.outcomes)}")] if status.outcomes else []
+
+
+def _money_in_brief(status: Status) -> list[Block]:
+    return [*_outcomes(status), *([money_table(status.money, IN_BRIEF)] if status.money else [])]
+
+
 def evidence_sections(status: Status) -> list[Section]:
     """Give the intervals, weights and denominators behind the headline figures."""
     measured = [
@@ -323,9 +343,11 @@ def present_status(status: Status) -> Document:
         figures(status),
         *waiting_blocks(status),
         *([in_force_facts(status)] if status.models else []),
+        *_money_in_brief(status),
         *_needs_in_brief(status),
     ]
-    parts = [*evidence_sections(status), _owner_section(status), *sections(status)]
+    money = [Section("Money by month", money_blocks(status.money))] if status.money else []
+    parts = [*money, *evidence_sections(status), _owner_section(status), *sections(status)]
     return Document(status.question, lead, parts, period(status))
 
 
@@ -355,12 +377,14 @@ def present_overview(overview: Overview) -> Document:
         return Document("Status", [Text("There are no questions yet. Run `truing configure`.")])
     rows = [*map(_in_brief, overview.questions)]
     lead: list[Block] = [Facts(_at_most(rows, _MAX_QUESTIONS)), Text(totals(overview))]
+    if len(rows) == 1:
+        lead += _money_in_brief(overview.questions[0])
     parts = []
     for each, row in zip(overview.questions, rows, strict=True):
         measured, certification = evidence_sections(each)
         warnings = [b for b in certification.blocks if isinstance(b, Text) and b.tone == "warning"]
         blocks = [Text(row[1]), in_force_facts(each), *measured.blocks, *warnings]
-        parts.append(Section(each.question, blocks))
+        parts.append(Section(each.question, [*blocks, *money_section(each).blocks]))
     parts.append(_owner_section(overview))
     return Document(
         "Status", lead + _needs_in_brief(overview), parts, period(overview.questions[0])

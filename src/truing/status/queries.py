@@ -170,3 +170,9 @@ def first_configured(tx: Transaction) -> int | None:
     """Return the time of the ledger's first settings, or None if it has none."""
     time: int | None = tx.value("SELECT min(time) FROM settings")
     return time
+
+
+def imports(tx: Transaction, question: str) -> list[tuple[int, str]]:
+    """Give the time and the JSON of each import that added labels."""
+    statement = "SELECT time, detail FROM events WHERE question = ? AND kind = 'import'"
+    return list(tx.execute(statement, (question,)).fetchall())

@@ -28,6 +28,7 @@ from truing.status.audited import Audited, read_audited
 from truing.status.detail import Detail, read_detail
 from truing.status.history import pauses_in_force
 from truing.status.models import Model, models
+from truing.status.money import Money, Outcomes, read_money, read_outcomes
 from truing.status.safety import ModelEvidence, Safety, judge
 from truing.store.controls.cache import QuestionState, active_config, state_at
 from truing.store.controls.stored import ANY_FORECASTER
@@ -35,6 +36,7 @@ from truing.store.daily import (
     Window,
     read_sums,
 )
+from truing.store.money import first_of_month
 from truing.store.times import DAY, month_bounds, to_datetime
 from truing.store.transaction import Transaction
 
@@ -91,6 +93,9 @@ class Status(Audited, Result):
     """When the loop last ran. Alarms and proposals are as of then."""
     overdue: bool = False
     """The loop has not run for over a day, so nothing would stop a breach."""
+    outcomes: Outcomes | None = None
+    money: Money | None = None
+    """The year up to `last_day`, if it has amounts or prices. An overview of several omits it."""
     detail: Detail | None = None
     """The rest, which an overview of all questions leaves out."""
 
@@ -137,7 +142,7 @@ def read_status(
     needs = _owner_needs(tx, question, now)
     if question is not None:
         window = Window(tx, question, first, last)
-        found = _status(window, needs, now)
+        found = _with_money(_status(window, needs, now), window)
         trend = window._replace(first=min(first, last - TREND_DAYS + 1))
         cohorts = [by] if isinstance(by, str) else by
         return replace(found, detail=read_detail(window, trend, found.models, cohorts))
@@ -145,6 +150,8 @@ def read_status(
         raise InputError("Cohorts are broken down for one question at a time. Name it.")
     names = active_config(tx).names(tx)
     questions = [_status(Window(tx, name, first, last), needs, now) for name in names]
+    if len(names) == 1:
+        questions = [_with_money(questions[0], Window(tx, names[0], first, last))]
     # Questions follow the order of their first alarms, and then come those with a proposal.
     first_alarm: dict[str, int] = {}
     for position, alarm in enumerate(needs.alarms):
@@ -157,6 +164,12 @@ def read_status(
         )
     )
     return replace(needs, questions=questions)
+
+
+def _with_money(status: Status, window: Window) -> Status:
+    state = active_config(window.tx).question(window.tx, window.question)
+    year = window._replace(first=first_of_month(window.last) - 340)  # over 11 months, under 12
+    return replace(status, money=read_money(year, state))
 
 
 def _status(window: Window, needs: Overview, now: int) -> Status:
@@ -192,6 +205,7 @@ def _status(window: Window, needs: Overview, now: int) -> Status:
         daily_tasks=_daily_tasks(tx, state, now),
         last_stop=max(stops, default=None),
         trend=queries.weekly_automation(window._replace(first=window.last - TREND_DAYS + 1)),
+        outcomes=read_outcomes(window),
         alarms=alarms,
         proposals=[each for each in needs.proposals if each.question == name],
         checked=needs.checked,

@@ -13,6 +13,14 @@ from truing.stats.intervals import Rate, Tally
 UNKNOWN = Rate(estimate=None, lower=0.0, upper=1.0, bound=1.0, count=0, total=0)
 
 
+def full_count(count: int, total: int) -> Rate:
+    """Give a share that is counted and not sampled, so that its limits are the share itself."""
+    if not total:
+        return UNKNOWN
+    share = count / total
+    return Rate(estimate=share, lower=share, upper=share, bound=share, count=count, total=total)
+
+
 class WeightSums(NamedTuple):
     """Some audits: how many there are, and the sums of their weights and squared weights."""
 
@@ -52,6 +60,8 @@ class AuditTotals:
     known: int = 0
     items: int = 0
     """How many hits are known, audited or not, and among how many items."""
+    complete: bool = False
+    """Whether the items have all matured, so that the known hits are all that there are."""
     clusters: dict[int, AuditTotals] = field(default_factory=dict)
     """The part of these audits that is in each cluster."""
 
@@ -122,6 +132,8 @@ class AuditTotals:
 
     def _with_known(self, rate: Rate) -> Rate:
         """Bring the overdue audits and the floor into the rate of the audits."""
+        if self.complete and self.items and not self.unresolved.audits:
+            return full_count(self.known, self.items)
         if self.overdue.audits and self._is_sampled:
             hits = self.hits.plus(self.overdue)
             rate = replace(

@@ -34,7 +34,7 @@ SEALED = {
     "events": "time kind question actor reason detail",
     "forecasters": "question model ?wording labels time",
     "imports": "question time source actor random blind file fingerprint items first_time "
-    "last_time",
+    "last_time covers last_decision",
     "labels": "decision_id time ?value source random blind actor digest",
     "notes": "answer_id item digest",
     "policies": "question version forecaster_id time origin body",

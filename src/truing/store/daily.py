@@ -13,6 +13,7 @@ from truing.stats.intervals import Rate
 from truing.store.audit_totals import UNKNOWN, AuditTotals, WeightSums
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
+from truing.store.truths import read_declarations
 
 _Group = TypeVar("_Group")
 # A week is counted back from the window's end, or from the last check if that is later.
@@ -202,7 +203,29 @@ def _read_sums(
         parameters,
     ):
         found[group(audits.key)].add_audits(audits)
+    matured, every = _matured_answers(window, forecaster_id)
+    for value, sums in found.items():
+        sums.automated_errors.complete = every or (facet == "answer" and value in matured)
     return found
+
+
+def _matured_answers(window: Window, forecaster_id: int | None) -> tuple[set[str], bool]:
+    """Name the answers whose automated items have all matured, and say if no other has any."""
+    if not (declarations := read_declarations(window.tx, window.question)):
+        return set(), False
+    automated = window.tx.execute(
+        """SELECT m.value, d.time, d.id FROM decisions d JOIN (
+            SELECT value, max(last_id) AS id FROM daily WHERE facet = 'answer' AND question = ?
+                AND day BETWEEN ? AND ? AND route = 'automate'
+                AND forecaster_id = coalesce(?, forecaster_id) GROUP BY value) m ON m.id = d.id""",
+        (window.question, window.first, window.last, forecaster_id),
+    ).fetchall()
+    matured = {
+        answer
+        for answer, *last in automated
+        if answer in declarations and declarations[answer].reaches(*last)
+    }
+    return matured, len(matured) == len(automated)
 
 
 def cohort_facet(cohort: str) -> str:

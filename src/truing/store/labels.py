@@ -146,7 +146,8 @@ def _ranked_above(source: str) -> frozenset[str]:
     return frozenset(each for each in get_args(Source) if _rank(each) > _rank(source))
 
 
-def _standing(labels: Sequence[Label]) -> Label:
+def standing_label(labels: Sequence[Label]) -> Label:
+    """Choose the label that outranks a decision's others."""
     return max(labels, key=lambda label: (_rank(label.source), label.id))
 
 
@@ -162,16 +163,16 @@ def audit_label(question: Question, decision: DecisionRef, labels: Sequence[Labe
         return None
     if len(labels) == 1:
         return labels[0]
-    own = evidence[-1] if decision.route == "imported" else _standing(evidence)
+    own = evidence[-1] if decision.route == "imported" else standing_label(evidence)
     against = [
         label
         for label in {each.source: each for each in labels}.values()  # each source's last word
         if not label.is_evidence
-        and _standing([own, label]) is label
+        and standing_label([own, label]) is label
         and None not in (label.value, decision.answer)
         and not question.same(decision.answer, label.value)
     ]
-    return _standing(against) if against else own
+    return standing_label(against) if against else own
 
 
 def judge_audits(

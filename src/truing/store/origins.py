@@ -24,6 +24,8 @@ class ImportRow(NamedTuple):
     items: int
     first_time: int | None
     last_time: int | None
+    covers: str | None = None
+    last_decision: int | None = None
 
 
 def add_import(tx: Transaction, row: ImportRow) -> int:

@@ -17,7 +17,7 @@ _ROWS_IN_A_STATEMENT = 50
 _SMALL_FACET = 1000
 
 
-class _Upsert:
+class Upsert:
     """Adds to the `summed` columns of a table's rows, and sets `others`. New rows are inserted."""
 
     def __init__(self, table: str, key: Sequence[str], summed: str, **others: str) -> None:
@@ -42,7 +42,7 @@ class _Upsert:
             tx.many(self._one, rest)
 
 
-_DAILY = _Upsert(
+_DAILY = Upsert(
     "daily",
     _KEY,
     "decisions refusals certified score calibrated",
@@ -51,13 +51,13 @@ _DAILY = _Upsert(
     first_id="daily.first_id",
     last_id="excluded.last_id",
 )
-_SCORES = _Upsert("daily_scores", _KEY[:-1], "", histogram="excluded.histogram")
-_AUDITS = _Upsert(
+_SCORES = Upsert("daily_scores", _KEY[:-1], "", histogram="excluded.histogram")
+_AUDITS = Upsert(
     "daily_audits",
     (*_KEY, "result"),
     "audits weight weight_squared outcomes outcome outcome_squared calibrated",
 )
-_CLUSTERS = _Upsert(
+_CLUSTERS = Upsert(
     "daily_clusters", (*_KEY[:-1], "cluster", "result"), "audits weight weight_squared"
 )
 _OVERTURNED = f"""UPDATE daily SET overturned = overturned + ?

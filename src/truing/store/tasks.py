@@ -27,13 +27,13 @@ _PURPOSE = "CASE WHEN audited THEN 'audit' ELSE 'review' END"
 _OR_INCREASE = (
     "ON CONFLICT (question, purpose) DO UPDATE SET waiting = queue_sizes.waiting + excluded.waiting"
 )
-_RANK_WITHIN_DAY = "id % 2147483648 * 2654435769 % 4294967296"
+RANK_WITHIN_DAY = "id % 2147483648 * 2654435769 % 4294967296"
 # Audits that nobody reaches are left out of the evidence, which is fair only if the order of
 # answering has nothing to do with the item. So a day's audits are scattered by the golden ratio,
 # rather than left as they came, perhaps in a file sorted by label or score.
 _OPEN = f"""INSERT INTO tasks ({_COLUMNS})
     SELECT id, item, question, {_PURPOSE}, audited OR route = 'manual', 'open', time,
-        CASE WHEN audited THEN time - time % {DAY} + {_RANK_WITHIN_DAY}
+        CASE WHEN audited THEN time - time % {DAY} + {RANK_WITHIN_DAY}
         ELSE time - CAST(coalesce(head_start, 0) * {DAY} AS BIGINT) END
     {_FROM_NEW_FOR_PEOPLE} ORDER BY id"""
 _COUNT = f"""INSERT INTO queue_sizes (question, purpose, waiting)
@@ -55,7 +55,7 @@ def opening(new: str) -> tuple[str, str]:
 
 
 def rank_within_day(decision_ids: Ints) -> Ints:
-    """Give the order in which the queue serves one day's audits, as `_RANK_WITHIN_DAY` does."""
+    """Give the order in which the queue serves one day's audits, as `RANK_WITHIN_DAY` does."""
     return decision_ids % 2147483648 * 2654435769 % 4294967296
 
 

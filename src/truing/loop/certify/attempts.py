@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -23,11 +24,12 @@ from truing.loop.certify.old_imports import rests_on_old_import
 from truing.loop.certify.proposals import fingerprint, must_replace
 from truing.loop.certify.rankers import ranker_to_test
 from truing.loop.certify.refits import first_calibration
-from truing.loop.certify.schedule import RISK, Attempt
+from truing.loop.certify.schedule import LENGTH, RISK, Attempt
 from truing.loop.certify.signal_queries import last_expired
 from truing.loop.certify.trials import RAW, digest_of
 from truing.loop.findings import AttemptEvidence, ProposalEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
+from truing.loop.matured import MaturedDays, matured_days, read_matured
 from truing.loop.messages import actions
 from truing.loop.results import Proposal
 from truing.policy.limit import Limit
@@ -53,36 +55,88 @@ def attempt_if_due(forecaster: WatchedForecaster, scope: WatchedScope, changed_f
     has_findings = forecaster.memory.trials.has_findings(scope.name)
     if forecaster.key(scope) not in turn.proposals and not has_findings:
         period.forget_settled_attempt()
+    if scopes is None or _is_frozen(forecaster, scope):
+        return
     since = period.reads_from(changed_from, turn.now)
-    if scopes is None or since is None or _is_frozen(forecaster, scope):
-        return
     if memory.is_warned(turn.now):
-        period.postpone_attempt()
-        return
-    audits = forecaster.audits(since, detail="origins")
-    within = np.flatnonzero(audits.places(scopes) == scope.place)
+        if since is not None:
+            period.postpone_attempt()
+    elif not _attempt_on_matured(forecaster, scope) and since is not None:
+        _attempt_on_audits(forecaster, scope, forecaster.audits(since, detail="origins"))
+
+
+def _attempt_on_audits(forecaster: WatchedForecaster, scope: WatchedScope, audits: Audits) -> None:
+    assert forecaster.scopes
+    now, memory = forecaster.turn.now, scope.memory
+    within = np.flatnonzero(audits.places(forecaster.scopes) == scope.place)
     arrays = audits.arrays.take(within)
-    counted = period.covers(arrays, turn.now)
+    counted = memory.period.covers(arrays, now)
     doors = audits.doors.take(within[counted])
     counted[counted.copy()] = fair_sample(arrays.take(counted), doors, memory.max_error)
-
-    def choose_start(older: Ints) -> float:
-        rows = within[older]
-        scored = forecaster.scored(audits, rows)
-        to_show = tolerance_to_show(forecaster, scope, audits, rows)
-        return choose_start_threshold(scored, _eligible(forecaster, scored), max_error=to_show)
-
-    earlier = period.attempt
-    found = period.advance(arrays, counted, turn.now, choose_start)
-    if (latest := period.attempt) and latest is not earlier:
+    earlier = memory.period.attempt
+    found = memory.period.advance(
+        arrays, counted, now, lambda older: _choose_start(forecaster, scope, audits, within[older])
+    )
+    if (latest := memory.period.attempt) and latest is not earlier:
         own = within[np.isin(arrays.id, unpack_ids(latest.audits))]
         latest.ranker = ranker_to_test(forecaster, scope, audits, own)
     if found:
-        attempt, rows = found
-        if (arrays.occurred[rows] == BARRED).any():
-            forecaster.withdraw(scope, actions.TRAINED_ON_LABELS)
-        elif len(rows):
-            _certify(forecaster, scope, attempt, audits, within[rows])
+        _certify(forecaster, scope, found[0], audits, within[found[1]])
+
+
+def _attempt_on_matured(forecaster: WatchedForecaster, scope: WatchedScope) -> bool:
+    """Make an attempt on matured items if more have matured, or run one again after new outcomes.
+
+    Say whether the audits are to wait, as they do while such an attempt's proposal is undecided.
+    """
+    assert forecaster.scopes
+    turn, period, max_error = forecaster.turn, scope.memory.period, scope.memory.max_error
+    if (until := turn.matured_until) is None:
+        return False
+    if until != period.matured_until and period.next_at is not None:
+        period.matured_until = until
+        if days := matured_days(forecaster, max(period.start, turn.now - LENGTH)):
+            items = read_matured(forecaster, days)
+            own = items.places(forecaster.scopes) == scope.place
+            rows = np.flatnonzero(own & period.covers(items.arrays, turn.now))
+            start = partial(_choose_start, forecaster, scope, items)
+            if _outcomes_reach(forecaster, items, rows, max_error):
+                chosen = period.open_matured_attempt(items.arrays, rows, days, max_error, start)
+                if chosen is not None and period.attempt:
+                    if forecaster.live.ranker:
+                        period.attempt.ranker = ranker_to_test(forecaster, scope, items, chosen)
+                    _certify(forecaster, scope, period.attempt, items, chosen)
+                    return True
+    if not (attempt := period.attempt) or not attempt.matured:
+        return False
+    if turn.has_new_declaration or queries.has_outside_labels(turn.tx, turn.last_label_seen):
+        items = read_matured(forecaster, MaturedDays(*attempt.matured))
+        rows = np.flatnonzero(np.isin(items.arrays.id, unpack_ids(attempt.audits)))
+        _certify(forecaster, scope, attempt, items, rows)
+    return forecaster.key(scope) in turn.proposals
+
+
+def _outcomes_reach(
+    forecaster: WatchedForecaster, items: Audits, rows: Ints, max_error: float
+) -> bool:
+    """Say whether few of the surer half of some items have an answer that never matures.
+
+    Those would count as wrong, and waste an attempt. No label has a say in this.
+    """
+    confidence = np.nan_to_num(forecaster.scored(items, rows).confidence)
+    surer = rows[np.argsort(confidence, kind="stable")[len(rows) // 2 :]]
+    declared = forecaster.turn.declarations
+    pairs = zip(items.texts("answer")[surer], items.texts("route")[surer], strict=True)
+    unseen = sum(answer not in declared and route != "manual" for answer, route in pairs)
+    return unseen < max_error * len(surer) / 2
+
+
+def _choose_start(
+    forecaster: WatchedForecaster, scope: WatchedScope, audits: Audits, older: Ints
+) -> float:
+    scored = forecaster.scored(audits, older)
+    to_show = tolerance_to_show(forecaster, scope, audits, older)
+    return choose_start_threshold(scored, _eligible(forecaster, scored), max_error=to_show)
 
 
 def _eligible(forecaster: WatchedForecaster, scored: Scored) -> Bools | None:
@@ -128,6 +182,11 @@ def _certify(
     forecaster: WatchedForecaster, scope: WatchedScope, attempt: Attempt, audits: Audits, rows: Ints
 ) -> None:
     """Test the raw confidence and any ranker. Only the score in force has a proposal per scope."""
+    if (audits.arrays.occurred[rows] == BARRED).any():
+        forecaster.withdraw(scope, actions.TRAINED_ON_LABELS)
+        return
+    if not len(rows):
+        return
     turn, trials, scored = (
         forecaster.turn,
         forecaster.memory.trials,
@@ -137,7 +196,9 @@ def _certify(
         return
     tests = {RAW: (rows, scored)}
     if attempt.ranker and (trial := trials.each.get(attempt.ranker)):
-        fresh = rows[audits.arrays.occurred[rows] > trial.shaped_until]
+        # A ranker also learns from items that were not drawn, and those are among the matured.
+        shaped = max(trial.shaped_until, trial.learnt if attempt.matured else BARRED)
+        fresh = rows[audits.arrays.occurred[rows] > shaped]
         fresh = fresh[audits.arrays.id[fresh] > last_expired(turn.tx)]
         if len(fresh):
             tests[attempt.ranker] = fresh, forecaster.scored(audits, fresh, attempt.ranker)
@@ -207,10 +268,12 @@ def _test(
             actions.labels_refused(why_labels_cannot_certify(scored))
             or doubts.leaking_signal(forecaster, scored, digest)
             or doubts.rescoring_bias(forecaster, evidence)
-            or doubts.later_errors(forecaster, scope, limit, evidence, audits)
+            or doubts.later_errors(
+                forecaster, scope, limit, evidence, None if attempt.matured else audits
+            )
             or doubts.overturned_answers(forecaster, scope, limit, evidence)
         )
-        if not doubt and audits.doors.imported[rows].any():
+        if not doubt and (attempt.matured or audits.doors.imported[rows].any()):
             doubt = doubts.latest_imported_rows(forecaster, limit, scored, occurred)
     packed = {"audits": pack_ids(ids)}
     if digest:  # so that a pack can be worked out again once the signals are erased
@@ -221,6 +284,7 @@ def _test(
         packed=packed,
         last_label=queries.last_id(turn.tx, "labels"),
         limit=limit,
+        declarations=[each.id for each in turn.declarations.values()] if attempt.matured else None,
         **asdict(evidence),
         **forecaster.about(scope),
     )

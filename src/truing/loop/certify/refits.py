@@ -12,6 +12,7 @@ from truing.loop import queries
 from truing.loop.audit_arrays import UNDATED
 from truing.loop.certify.capacity import keep_within_capacity, refilled
 from truing.loop.forecaster import WatchedForecaster
+from truing.loop.matured import matured_days, read_matured
 from truing.loop.messages import actions
 from truing.loop.turn import LOOP
 from truing.policy.policy import Policy
@@ -65,21 +66,49 @@ def _refit_if_due(forecaster: WatchedForecaster) -> bool:
         return False
     if not memory.claim_refit(turn.now, interval):
         return False
-    if (since := _labelled_since(forecaster)) is None:
+    # Matured items include their audits, so one or the other is used, whichever has more labels.
+    found = [each for each in (_audited(forecaster), _matured(forecaster)) if each]
+    if not found:
         return False
+    scored, since = max(found, key=lambda each: len(each[0]))
+    memory.finish_refit(turn.now)
+    calibration, trial = _fit_and_judge(scored, _method(live), live.calibration)
+    return _act_on_trial(forecaster, calibration, trial, since)
+
+
+def _audited(forecaster: WatchedForecaster) -> tuple[Scored, int] | None:
+    """Give the recent audits' labels and when they begin, if they are enough."""
+    if (since := _labelled_since(forecaster)) is None:
+        return None
     audits = forecaster.audits(since)
     recent = audits.arrays.occurred >= since
-    if not turn.memory.labels_from and memory.refit_from is None:
+    if not forecaster.turn.memory.labels_from and forecaster.memory.refit_from is None:
         recent |= audits.arrays.occurred == UNDATED
-    scored = forecaster.scored(audits, audits.arrays.resolved & recent)
+    return _if_enough(forecaster.scored(audits, audits.arrays.resolved & recent), since)
+
+
+def _matured(forecaster: WatchedForecaster) -> tuple[Scored, int] | None:
+    """Give the latest matured items' labels and when they begin, if they are enough.
+
+    Items that matured before the last refit have had their say.
+    """
+    turn, memory = forecaster.turn, forecaster.memory
+    declared = max((each.time for each in turn.declarations.values()), default=0)
+    if (until := turn.matured_until) is None or declared < (memory.refitted or 0):
+        return None
+    since = max(memory.refit_from or 0, turn.memory.labels_from, until - _HISTORY)
+    if not (days := matured_days(forecaster, since, _MOST_LABELS)):
+        return None
+    items = read_matured(forecaster, days)
+    fair = (items.numbers("fair") == 1) & (items.arrays.occurred >= since)
+    return _if_enough(forecaster.scored(items, fair & items.arrays.resolved), since)
+
+
+def _if_enough(scored: Scored, since: int) -> tuple[Scored, int] | None:
     usable = scored.labelled
     if scored.probabilities is not None:
         usable = usable & ~np.isnan(scored.probabilities[:, 0])
-    if usable.sum() < FEWEST_LABELS:
-        return False
-    memory.finish_refit(turn.now)
-    calibration, trial = _fit_and_judge(scored.take(usable), _method(live), live.calibration)
-    return _act_on_trial(forecaster, calibration, trial, since)
+    return (scored.take(usable), since) if usable.sum() >= FEWEST_LABELS else None
 
 
 def _labelled_since(forecaster: WatchedForecaster) -> int | None:

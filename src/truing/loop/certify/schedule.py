@@ -21,6 +21,8 @@ RISK = 0.05
 """The chance, over all of a period's attempts, of certifying a threshold wrongly."""
 SHADOW_DAYS = 14
 """The days in which the labels for a first attempt are meant to be drawn."""
+ERRORS_ALLOWED = 40
+"""An attempt needs so many labels that its tolerance would allow this many errors among them."""
 LENGTH = 365 * DAY
 """How long a period lasts."""
 
@@ -70,6 +72,8 @@ class Attempt(msgspec.Struct, kw_only=True):
     """Its audits that were not right, and those unresolved, when it was last run."""
     ranker: str | None = None
     """The digest of the ranker that it tests beside the raw confidence. Each gets half its risk."""
+    matured: tuple[int, int, float] | None = None
+    """If its labels are those of matured items, and not audits: their `MaturedDays`."""
 
     def note_tally(self, not_right: int, unresolved: int) -> bool:
         """Note what it is run on. Return False if its last run was on the same."""
@@ -105,6 +109,10 @@ class Period(msgspec.Struct, kw_only=True):
     """How many of those could not count yet, when an attempt last seemed due."""
     attempt: Attempt | None = None
     """The last attempt, while any of its audits is unresolved or its proposal is undecided."""
+    matured_until: int = 0
+    """The time up to which matured items were last considered for an attempt."""
+    matured_items: int = 0
+    """How many there were at the last attempt on them."""
 
     @property
     def windows(self) -> tuple[tuple[int, int], ...]:
@@ -126,7 +134,7 @@ class Period(msgspec.Struct, kw_only=True):
         """The number of labels at which the next attempt is made, if one is left."""
         return self.windows[self.made][1] * self.unit if self.made < len(self.windows) else None
 
-    def size(self, max_error: float, audits_a_day: float, errors: int = 40) -> None:
+    def size(self, max_error: float, audits_a_day: float, errors: int = ERRORS_ALLOWED) -> None:
         """Set the unit from the traffic, until the first attempt fixes it. No label has a say."""
         if not self.made:
             self.unit = math.ceil(max(errors / max_error, SHADOW_DAYS * audits_a_day) - 1e-9)
@@ -135,6 +143,7 @@ class Period(msgspec.Struct, kw_only=True):
         """Begin the attempts again, on the same labels, if their margin has changed."""
         if self.made and shared_mistakes != self.shared_mistakes:
             self.began, self.made, self.attempt = now, 0, None
+            self.matured_until = self.matured_items = 0
         self.shared_mistakes = shared_mistakes
 
     def pace(self, items_a_day: float) -> float:
@@ -143,7 +152,7 @@ class Period(msgspec.Struct, kw_only=True):
 
     def postpone_attempt(self) -> None:
         """Have the latest attempt run again later, with whatever has been resolved by then."""
-        if self.attempt:
+        if self.attempt and not self.attempt.matured:
             self.attempt.tried, self.attempt.last_unresolved_time = False, -1
             self.attempt.tally = None
 
@@ -181,7 +190,7 @@ class Period(msgspec.Struct, kw_only=True):
         """
         if self._next_may_be_due and (changed_from < NEVER or self.labels >= (self.next_at or 0)):
             return self.start
-        if (attempt := self.attempt) is None:
+        if (attempt := self.attempt) is None or attempt.matured:
             return None
         timed_out = not attempt.tried and now >= attempt.last_unresolved_time + AUDIT_WAIT
         return self.start if timed_out or changed_from <= attempt.last else None
@@ -199,7 +208,7 @@ class Period(msgspec.Struct, kw_only=True):
         if self._next_may_be_due:
             self.held_back = sum(self.opened.values()) - int(counted.sum())
             self._open_attempt(arrays, np.flatnonzero(counted), choose_start)
-        if (attempt := self.attempt) is None:
+        if (attempt := self.attempt) is None or attempt.matured:
             return None
         rows = np.flatnonzero(np.isin(arrays.id, unpack_ids(attempt.audits)))
         unresolved = rows[~arrays.resolved[rows]]
@@ -209,6 +218,34 @@ class Period(msgspec.Struct, kw_only=True):
             return None
         attempt.tried = True
         return attempt, rows
+
+    def open_matured_attempt(
+        self,
+        arrays: AuditArrays,
+        rows: Ints,
+        days: tuple[int, int, float],
+        max_error: float,
+        choose_start: Callable[[Ints], float],
+    ) -> Ints | None:
+        """Spend the next attempt on the latest of some matured `rows`, and give those.
+
+        That is done only if they are enough, and half as many again as at the last such attempt.
+        """
+        fewest, items = math.ceil(ERRORS_ALLOWED / max_error - 1e-9), round(len(rows) / days[2])
+        if len(rows) < fewest or items < 1.5 * self.matured_items:
+            return None
+        older, rows = np.split(rows, [min(len(rows) // 3, len(rows) - fewest)])
+        self.made, self.matured_items = self.made + 1, items
+        self.attempt = Attempt(
+            number=self.made,
+            audits=pack_ids(arrays.id[rows]),
+            first=int(arrays.time[rows].min()),
+            last=int(arrays.time[rows].max()),
+            start_threshold=choose_start(older) if len(older) else 1.0,
+            tried=True,
+            matured=days,
+        )
+        return rows
 
     def _open_attempt(
         self, arrays: AuditArrays, rows: Ints, choose_start: Callable[[Ints], float]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
+from random import Random
 
 import polars as pl
 
@@ -24,6 +25,7 @@ _OWNER_AWAY_FROM = 55  # after which proposals are left for the visitor
 # A first threshold stays proposed from one attempt to the next, whereas a lower one is chance.
 _LEFT_FOR_THE_VISITOR = "invoice_reference"
 _PICTURES_FROM = DAYS - 3  # no earlier item still has a task, and pictures are slow to draw
+_CHARGEBACK_DAYS = 30  # the longest that a simulated chargeback takes
 _ROWS = 6000
 _PHONE = "phone app"
 
@@ -32,6 +34,8 @@ def live_through(path: Path, now: datetime, progress: Progress | None = None) ->
     """Fill a new ledger with `DAYS` of work up to `now`, leaving the last day's tasks open."""
     with _DemoSimulator(path, now) as world:
         for day in range(DAYS):
+            if day >= _CHARGEBACK_DAYS and (DAYS - 1 - day) % 10 == 0:
+                world.import_chargebacks()
             for proposal in world.run_day(work=day < DAYS - 1, approve=False).proposals:
                 left = day >= NEW_MODEL and proposal.question == _LEFT_FOR_THE_VISITOR
                 if day < _OWNER_AWAY_FROM and not left:
@@ -47,6 +51,7 @@ class _DemoSimulator(Simulator):
 
     def __init__(self, path: Path, end: datetime) -> None:
         self._end = end
+        self._chargebacks: dict[str, int] = {}  # the day on which each comes
         start = datetime.combine(end.astimezone(UTC), time(), UTC) - timedelta(DAYS - 1)
         super().__init__(SETTINGS, _streams(end), _team(), start=start, location=path)
 
@@ -77,7 +82,26 @@ class _DemoSimulator(Simulator):
                 for row in batch.table.iter_rows(named=True)
             )
             batch = batch._replace(content=())
-        return super()._decide(name, stream, batch)
+        batch, decided = super()._decide(name, stream, batch)
+        if batch.question == "refund":
+            for item in decided["id"].filter(pl.Series(batch.truth == "deny")):
+                self._chargebacks[item] = self.day + Random(item).randint(5, _CHARGEBACK_DAYS)
+        return batch, decided
+
+    def import_chargebacks(self) -> None:
+        """Import the abusive refunds that were paid, and have come to light since the last time."""
+        self._set_hour(8)
+        come = [item for item, day in self._chargebacks.items() if day <= self.day]
+        found = filter(None, (self.ledger.decision("refund", item) for item in come))
+        paid = [decision.item for decision in found if decision.final == "approve"]
+        self._chargebacks = {k: day for k, day in self._chargebacks.items() if day > self.day}
+        self.ledger.import_outcomes(
+            "refund",
+            {"id": paid, "outcome": ["deny"] * len(paid)},
+            covers="approve",
+            complete_to=(self.now - timedelta(_CHARGEBACK_DAYS)).date(),
+            by="simulated-finance",
+        )
 
 
 def _team() -> Team:

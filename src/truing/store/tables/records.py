@@ -132,6 +132,10 @@ imports = Table(
     required("items", Whole),
     Column("first_time", Time),  # when its items occurred; null if it is undated
     Column("last_time", Time),
+    # A row with these two declares that, up to `last_time` and among the decisions up to
+    # `last_decision`, the ledger has every outcome against the answer `covers`. See store.truths.
+    Column("covers", Text),
+    Column("last_decision", Whole),
 )
 
 # Declarations that a forecaster learnt from no item after `trained_until`. The latest such time

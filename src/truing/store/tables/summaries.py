@@ -8,9 +8,9 @@ for each of its cohorts. Histograms leave out ``answer`` and ``band``.
 
 from typing import Any
 
-from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table
+from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table, Text
 
-from truing.store.tables.columns import Name, Whole, key, metadata, required
+from truing.store.tables.columns import Name, Time, Whole, key, metadata, required
 
 
 def _group() -> list[Column[Any]]:
@@ -104,3 +104,25 @@ decision_sets = Table(
 decision_sets_progress = Table(
     "decision_sets_progress", metadata, key("source", Name), required("last_id", Whole)
 )
+
+# Amounts, by what is known of their items. `truing.store.money` explains the key.
+daily_money = Table(
+    "daily_money",
+    metadata,
+    key("question", Name),
+    key("month", Integer),
+    key("day", Integer),  # on which the answer was given
+    *(key(name, Name) for name in ("giver", "answer", "given", "truth", "knowledge")),
+    key("band", Integer),
+    required("items", Whole),
+    required("amount", Double),
+    required("weight", Double),  # Σ w of the automated items that were drawn
+    required("weight_squared", Double),
+    required("reviews", Whole),
+    required("min_inclusion", Double),
+    required("last_time", Time),
+    required("last_id", Whole),
+    sqlite_with_rowid=False,
+)
+
+money_progress = Table("money_progress", metadata, key("id", Integer), required("body", Text))

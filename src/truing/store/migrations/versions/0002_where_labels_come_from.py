@@ -32,6 +32,8 @@ def upgrade() -> None:
         sa.Column("items", WHOLE, nullable=False),
         sa.Column("first_time", WHOLE),
         sa.Column("last_time", WHOLE),
+        sa.Column("covers", sa.Text()),
+        sa.Column("last_decision", WHOLE),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -74,6 +76,7 @@ def upgrade() -> None:
     )
     _summarise_known_errors()
     _index_decisions()
+    _total_amounts()
     _track_erasure()
     _remember_forms()
     _keep_spellings()
@@ -204,6 +207,35 @@ def _index_decisions() -> None:
         sa.Column("source", NAME, nullable=False),
         sa.Column("last_id", WHOLE, nullable=False),
         sa.PrimaryKeyConstraint("source"),
+    )
+
+
+def _total_amounts() -> None:
+    """Make room for the daily totals of amounts. They are filled on first use."""
+    names = ("giver", "answer", "given", "truth", "knowledge")
+    op.create_table(
+        "daily_money",
+        sa.Column("question", NAME, nullable=False),
+        sa.Column("month", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("day", sa.Integer(), autoincrement=False, nullable=False),
+        *(sa.Column(name, NAME, nullable=False) for name in names),
+        sa.Column("band", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("items", WHOLE, nullable=False),
+        sa.Column("amount", sa.Double(), nullable=False),
+        sa.Column("weight", sa.Double(), nullable=False),
+        sa.Column("weight_squared", sa.Double(), nullable=False),
+        sa.Column("reviews", WHOLE, nullable=False),
+        sa.Column("min_inclusion", sa.Double(), nullable=False),
+        sa.Column("last_time", WHOLE, nullable=False),
+        sa.Column("last_id", WHOLE, nullable=False),
+        sa.PrimaryKeyConstraint("question", "month", "day", *names, "band"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "money_progress",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
     )
 
 

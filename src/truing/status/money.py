@@ -1,0 +1,217 @@
+"""Loss, review cost and recall by month of decision, and the outcomes that they rest on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from truing.policy.question import Question
+from truing.policy.rules import ErrorCost, Price, PricedRule
+from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.losses import Groups, Sum, total_loss
+from truing.status import queries
+from truing.store.controls.cache import QuestionState
+from truing.store.daily import Window
+from truing.store.money import FIELD_VALUES, NO_AMOUNT, Total, prices_of, read_totals
+from truing.store.times import DAY, to_datetime
+from truing.store.truths import read_declarations
+
+_TAIL = 0.025
+_BY_AMOUNT = ErrorCost(error=Price(per_amount=1.0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Completeness:
+    """That the outcomes against one answer were declared complete up to a time."""
+
+    answer: str
+    complete_to: datetime
+    declared: datetime
+    by: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcomes:
+    """The outcomes that have been imported for a question."""
+
+    imported: int
+    last_import: datetime
+    complete: list[Completeness]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoneyMonth:
+    """The items that were decided in one month. Each interval is 95%."""
+
+    month: str
+    items: int
+    without_amount: int
+    """Those whose price needs an amount that they lack. That part of their price is left out."""
+    maturing: bool
+    """Whether outcomes may still come, by the declarations that have been made."""
+    loss: Sum
+    """The price of the wrong answers that were acted on, whoever gave them."""
+    reviews: int
+    """The answers that people have given, in audits, second reviews and rulings too."""
+    review_cost: float | None
+    recall: Sum | None
+    """The share of the items that are really `Money.sought` which were given that answer."""
+    cost_reviewing_everything: float | None
+    """One review of each item, which is taken to lose nothing."""
+    loss_reviewing_nothing: Sum
+    recall_reviewing_nothing: Sum | None
+    """These two take the policy's answer for every item that has one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Money:
+    """A question's months, oldest first, all at the same prices."""
+
+    prices: PricedRule | None
+    """None if it has none. A wrong answer then costs the item's amount."""
+    sought: str | None
+    """For a yes/no question, the answer whose recall is given."""
+    months: list[MoneyMonth]
+
+
+def read_outcomes(window: Window) -> Outcomes | None:
+    """Sum up all the imports of outcomes so far, or give None if there has been none."""
+    declared = read_declarations(window.tx, window.question).values()
+    imported, times = 0, [each.time for each in declared]
+    for time, text in queries.imports(window.tx, window.question):
+        if (detail := msgspec.json.decode(text))["source"] == "outcome":
+            imported += detail["labels"]
+            times.append(time)
+    if not times:
+        return None
+    complete = [
+        Completeness(
+            answer=each.covers,
+            complete_to=to_datetime(each.last_time),
+            declared=to_datetime(each.time),
+            by=each.actor,
+        )
+        for each in declared
+    ]
+    return Outcomes(imported=imported, last_import=to_datetime(max(times)), complete=complete)
+
+
+def read_money(window: Window, state: QuestionState) -> Money | None:
+    """Give the months that begin in a window, or None if they have neither amounts nor prices."""
+    if not (totals := read_totals(*window)):
+        return None
+    prices, declared = prices_of(window.tx, state), read_declarations(window.tx, window.question)
+    sought = _sought(state.question, totals, declared)
+    missed = float(state.settings.loop.shared_mistakes)
+    months = [
+        _Month([*own], state.question, declared, missed).figures(prices, sought)
+        for _, own in groupby(sorted(totals), lambda total: total.month)
+    ]
+    return Money(prices=prices, sought=sought, months=months)
+
+
+def _sought(question: Question, totals: Sequence[Total], declared: Collection[str]) -> str | None:
+    """Name the answer that outcomes report, or else the one that is given less often."""
+    if not question.score_is_probability:
+        return None
+    given = Counter[str]()
+    for total in totals:
+        given[total.given] += total.items
+    return min(question.labels[::-1], key=lambda label: (label in declared, given[label]))
+
+
+class _Month:
+    """One month's totals as arrays. Answers are positions among the labels, or -1 for none."""
+
+    def __init__(
+        self, totals: Sequence[Total], question: Question, declared: Collection[str], missed: float
+    ) -> None:
+        self._totals, self._missed = totals, missed
+        self._labels = question.labels if question.has_label_list else FIELD_VALUES
+        self.items = self._numbers("items")
+        self.amount = self._numbers("amount") / np.maximum(self.items, 1)
+        self.answer, self.given, truth = map(self._codes, ("answer", "given", "truth"))
+        self.truth = np.where(truth < 0, self.given, truth)
+        matured, known = self._numbers("matured") == 1, self._is("knowledge", "known")
+        self.maturing = self._is("given", *declared) & ~matured & ~known
+        answered = self._is("knowledge", "answered")
+        self.known = (matured | known | (answered & ~self.maturing)) & (self.truth >= 0)
+        self.presumed = answered & ~self.known & (self.truth >= 0)
+        self.sampled = (
+            ~self.known & self._is("giver", "automate") & (self._numbers("min_inclusion") > 0)
+        )
+
+    def _numbers(self, name: str) -> Floats:
+        return np.array([getattr(each, name) for each in self._totals], dtype=float)
+
+    def _is(self, name: str, *values: object) -> Bools:
+        return np.array([getattr(each, name) in values for each in self._totals])
+
+    def _codes(self, name: str) -> Ints:
+        codes = {label: at for at, label in enumerate(self._labels)}
+        return np.array([codes.get(getattr(each, name), -1) for each in self._totals])
+
+    def figures(self, prices: PricedRule | None, sought: str | None) -> MoneyMonth:
+        """Work out the month's figures."""
+        rule, items = prices or _BY_AMOUNT, round(self.items.sum())
+        reviews = round(self._numbers("reviews").sum())
+        unreviewed = np.where(self.answer < 0, self.given, self.answer)
+        return MoneyMonth(
+            month=f"{to_datetime(self._totals[0].month * DAY):%Y-%m}",
+            items=items,
+            without_amount=round(self.items[self._is("band", NO_AMOUNT)].sum()) * rule.uses_amount,
+            maturing=bool(self.maturing.any()),
+            loss=self._loss(rule, self.given),
+            reviews=reviews,
+            review_cost=None if rule.review is None else reviews * rule.review,
+            recall=self._recall(sought, self.given),
+            cost_reviewing_everything=None if rule.review is None else items * rule.review,
+            loss_reviewing_nothing=self._loss(rule, unreviewed),
+            recall_reviewing_nothing=self._recall(sought, unreviewed),
+        )
+
+    def _loss(self, rule: PricedRule, answer: Ints) -> Sum:
+        truths = (np.full(len(answer), code) for code in range(len(self._labels)))
+        losses = [rule.loss(answer, t, self.amount) - rule.loss(t, t, self.amount) for t in truths]
+        return self._sum(np.stack(losses, axis=1).clip(0) * (answer >= 0)[:, None], _TAIL)
+
+    def _recall(self, sought: str | None, answer: Ints) -> Sum | None:
+        if sought is None:
+            return None
+        code = self._labels.index(sought)
+        caught, missed = (
+            self._sum(np.outer(answer == side, np.arange(2) == code).astype(float), _TAIL / 2)
+            for side in (code, 1 - code)
+        )
+        if not caught.upper + missed.upper:
+            return None
+        whole = (caught + missed).estimate
+        return Sum(
+            (caught.estimate or 0) / whole if whole else None,
+            caught.lower / (caught.lower + missed.upper) if missed.upper else 1.0,
+            caught.upper / (caught.upper + missed.lower) if caught.upper else 0.0,
+        )
+
+    def _sum(self, values: Floats, tail: float) -> Sum:
+        """Add up a value of the items. `values` gives each total's under each possible truth."""
+        stake, value = values.max(axis=1), values[np.arange(len(values)), self.truth]
+        exact = float(self.items @ (value * self.known))
+        unseen = ~self.known & ~self.sampled
+        presumed = float(self.items @ (value * self.presumed))
+        rest = Sum(
+            None if self.items @ (stake * (unseen & ~self.presumed)) else presumed,
+            0.0,
+            float(self.items @ (stake * unseen)),
+        )
+        columns: tuple[Any, ...] = (self.items, stake, value, self._is("knowledge", "audited"))
+        columns += (self._numbers("weight"), self._numbers("weight_squared"))
+        groups = Groups(*(each[self.sampled] for each in columns))
+        chance = self._numbers("min_inclusion")[self.sampled].min(initial=1)
+        return Sum(exact, exact, exact) + rest + total_loss(groups, chance, tail, self._missed)

@@ -1,0 +1,101 @@
+"""Money and outcomes as blocks, for the terminal, the dashboard and the pack."""
+
+from __future__ import annotations
+
+from truing.reports import words
+from truing.reports.blocks import Block, Note, Table, Text
+from truing.stats.losses import Sum
+from truing.status.money import Money, MoneyMonth, Outcomes
+
+IN_BRIEF = 4
+"""Months: enough to reach one that has matured, if outcomes take a quarter."""
+_METHOD = (
+    "Loss is the price of the wrong answers that were acted on. Outcomes and corrections are "
+    "counted in full, a person's answer is taken as right until one of those says otherwise, and "
+    "audits estimate the rest. A figure with no interval is a full count. Intervals are 95%, and "
+    "are wide where a few large amounts could have escaped the audits. While a month is maturing, "
+    "its upper limit also holds every amount that people let through. Reviewing everything is "
+    "taken to lose nothing. Reviewing nothing acts on the model's answer for every item."
+)
+
+
+def outcomes_sentence(outcomes: Outcomes) -> str:
+    """Say what has been imported, and how far it is complete."""
+    text = f"{outcomes.imported:,} imported, the latest on {outcomes.last_import:%Y-%m-%d}"
+    parts = [
+        f"“{words.shorten(each.answer)}” up to {each.complete_to:%Y-%m-%d}"
+        for each in outcomes.complete
+    ]
+    return f"{text}; complete for {words.listing(parts, 3)}." if parts else f"{text}."
+
+
+def _amount(found: Sum) -> str:
+    if found.lower == found.upper:
+        return words.number(found.lower)
+    span = words.span(found.lower, found.upper)
+    return span if found.estimate is None else f"{words.number(found.estimate)} ({span})"
+
+
+def _share(found: Sum | None) -> str:
+    if found is None:
+        return words.DASH
+    if found.lower == found.upper:
+        return words.percent(found.lower)
+    span = words.interval(found.lower, found.upper)
+    return span if found.estimate is None else f"{words.percent(found.estimate)} ({span})"
+
+
+def _month(month: MoneyMonth) -> str:
+    return month.month + " maturing" * month.maturing
+
+
+def _table(money: Money, columns: list[str], rows: list[list[str]], caption: str = "") -> Table:
+    """Make a table whose last column is a recall, which only a yes/no question has."""
+    kept = len(columns) - (money.sought is None)
+    return Table(columns[:kept], [row[:kept] for row in rows], caption)
+
+
+def _reviewing(cost: float | None, reviews: int) -> str:
+    return words.count(reviews, "review") if cost is None else words.number(cost)
+
+
+def money_table(money: Money, most: int | None = None, caption: str = "") -> Table:
+    """Give the latest months' own figures."""
+    rows = [
+        [_month(m), _amount(m.loss), _reviewing(m.review_cost, m.reviews), _share(m.recall)]
+        for m in money.months[::-1][:most]
+    ]
+    return _table(money, ["Month", "Loss", "Review cost", "Recall"], rows, caption)
+
+
+def money_blocks(money: Money) -> list[Block]:
+    """Give every month, the latest first, and then what reviewing all or none would have given."""
+    about = "A wrong answer is taken to cost its item's amount, since no prices are set."
+    if money.prices:
+        about = "Every month is at the latest prices."
+    if money.sought:
+        sought = f"“{words.shorten(money.sought)}”"
+        about += (
+            f" Recall is the share of the items that are really {sought} which got that answer."
+        )
+    if any(each.maturing for each in money.months):
+        about += " Outcomes may still come for a month that is maturing."
+    others = [
+        [
+            _month(each),
+            _reviewing(each.cost_reviewing_everything, each.items),
+            _amount(each.loss_reviewing_nothing),
+            _share(each.recall_reviewing_nothing),
+        ]
+        for each in money.months[::-1]
+    ]
+    columns = ["Month", "Cost if all reviewed", "Loss if none", "Recall if none"]
+    blocks: list[Block] = [
+        money_table(money, caption=about),
+        _table(money, columns, others),
+        Note(_METHOD, page_only=True),
+    ]
+    if lacking := sum(each.without_amount for each in money.months):
+        text = f"The loss leaves out the amount of {words.count(lacking, 'item')} that had none."
+        blocks.append(Text(text, "warning"))
+    return blocks

@@ -1,0 +1,306 @@
+"""Daily totals of amounts, by the answer that was given and what is known of the truth.
+
+Prices are applied on reading, so they can change. Only decisions that have an amount, or whose
+question has prices, are counted. Deciding pays nothing for this: call `catch_up` before reading.
+
+A decision's place in the totals follows from records that are never rewritten. So when it gains a
+label, it is taken from where the earlier records put it, and added where the later ones do.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from truing.policy.question import Question
+from truing.policy.rules import PricedRule
+from truing.store.controls.cache import QuestionState, active_config
+from truing.store.database import Database
+from truing.store.sql import columns, unindexed_number, unindexed_text
+from truing.store.summary_rows import Upsert
+from truing.store.times import DAY, to_datetime
+from truing.store.transaction import Transaction
+from truing.store.truths import Case, read_cases
+
+STEP = 10_000
+"""Decisions, and new records of each kind, to a transaction."""
+FIELD_VALUES = ("proposed", "corrected", "other")
+"""What stands for a field's values, which are content: the model's, a person's, and any other."""
+NO_AMOUNT = -1000
+"""The band of an item that has no amount."""
+
+Knowledge = Literal["known", "answered", "audited", "unresolved", "unseen"]
+"""An outcome or a correction has come; a person's answer stands; a random audit of an automated
+item has its label, or lacks it; or nobody has looked."""
+
+
+class Cell(NamedTuple):
+    """What some decisions have in common. An answer that is missing is the empty string."""
+
+    month: int
+    """The first day of the month of decision."""
+    giver: str
+    answer: str
+    """The policy's."""
+    given: str
+    truth: str
+    knowledge: Knowledge
+    band: int
+    """Amounts within a factor of two share one."""
+
+
+class Entry(NamedTuple):
+    """One decision, as it is counted."""
+
+    id: int
+    item: str
+    question: str
+    time: int
+    """When its answer was given."""
+    cell: Cell
+    amount: float | None
+    inclusion: float
+    reviews: int
+
+
+class _Progress(msgspec.Struct, frozen=True):
+    """The last id of each table that has been taken in, and the questions that have had prices."""
+
+    decisions: int = 0
+    labels: int = 0
+    resolutions: int = 0
+    answers: int = 0
+    priced: tuple[str, ...] = ()
+
+
+_RECORDS = ("labels", "resolutions", "answers")
+_COUNTED = f"""d.route <> 'imported'
+    AND (d.amount IS NOT NULL OR {unindexed_text("d.question")} IN [:priced])"""
+_DECISIONS = f"""SELECT id, time, route, answer, item, question, amount, inclusion, audited
+    FROM decisions d WHERE {_COUNTED}"""
+_EXTREME = "CASE WHEN excluded.{0} {1} daily_money.{0} THEN excluded.{0} ELSE daily_money.{0} END"
+_ADD = Upsert(
+    "daily_money",
+    ("question", *Cell._fields, "day"),
+    "items amount weight weight_squared reviews",
+    min_inclusion=_EXTREME.format("min_inclusion", "<"),
+    last_time=_EXTREME.format("last_time", ">"),
+    last_id=_EXTREME.format("last_id", ">"),
+)
+
+
+def prices_of(tx: Transaction, state: QuestionState) -> PricedRule | None:
+    """Give a question's prices: those of the latest policy in force that has any."""
+    versions = state.controls.policies.values()
+    policies = sorted(zip(versions, state.policies(tx), strict=True), key=lambda each: -each[0])
+    return next((each.rule for _, each in policies if isinstance(each.rule, PricedRule)), None)
+
+
+def catch_up(database: Database) -> None:
+    """Count all that has been recorded so far. Each step is worked out before it takes its turn."""
+    while True:
+        with database.read() as tx:
+            before = _progress(tx)
+            after, changes, more = _next_step(tx, before)
+        if after == before or (database.write(_write, before, after, changes) and not more):
+            return
+
+
+def _progress(tx: Transaction) -> _Progress:
+    return msgspec.json.decode(tx.value("SELECT body FROM money_progress") or "{}", type=_Progress)
+
+
+def _next_step(tx: Transaction, done: _Progress) -> tuple[_Progress, list[Any], bool]:
+    """Give how far the next step gets, the rows that it adds, and whether more remains."""
+    tables = ("decisions", *_RECORDS)
+    latest = ", ".join(f"(SELECT coalesce(max(id), 0) FROM {table})" for table in tables)
+    last = dict(zip(tables, tx.execute(f"SELECT {latest}").fetchall()[0], strict=True))
+    config = active_config(tx)
+    priced = {name for name in config.names(tx) if prices_of(tx, config.question(tx, name))}
+    if not priced.issubset(done.priced):  # its earlier items were passed over, so begin again
+        return _Progress(priced=tuple(sorted(priced.union(done.priced)))), [], True
+    wanted = {"priced": tx.list(done.priced), "step": STEP, "done": done.decisions}
+    reached, touched = dict(last), set[int]()
+    for table in _RECORDS:
+        if done.decisions and getattr(done, table) < last[table]:
+            found = tx.execute(
+                f"""SELECT r.id, d.id FROM {table} r CROSS JOIN decisions d
+                WHERE r.id > :after AND d.id = r.decision_id AND {unindexed_number("d.id")} <= :done
+                    AND {_COUNTED} ORDER BY r.id LIMIT :step""",
+                wanted | {"after": getattr(done, table)},
+            ).fetchall()
+            touched.update(decision_id for _, decision_id in found)
+            if len(found) == STEP:
+                reached[table] = found[-1][0]
+    new, old = [], []
+    if done.decisions < last["decisions"]:
+        new = tx.execute(f"{_DECISIONS} AND id > :done ORDER BY id LIMIT :step", wanted).fetchall()
+        if len(new) == STEP:
+            reached["decisions"] = new[-1][0]
+    if touched:
+        statement = f"{_DECISIONS} AND id IN [:ids]"
+        old = tx.execute(statement, wanted | {"ids": tx.list(touched)}).fetchall()
+    after = _Progress(**reached, priced=done.priced)
+    return after, _changes(_entries(tx, old, done), _entries(tx, old + new, after)), reached != last
+
+
+def _write(tx: Transaction, before: _Progress, after: _Progress, changes: list[Any]) -> bool:
+    """Record a step, unless another process has taken it meanwhile."""
+    if _progress(tx) != before:
+        return False
+    if after.priced != before.priced:
+        tx.execute("DELETE FROM daily_money")
+    _ADD.run(tx, changes)
+    tx.execute(
+        """INSERT INTO money_progress (id, body) VALUES (1, ?)
+        ON CONFLICT (id) DO UPDATE SET body = excluded.body""",
+        (msgspec.json.encode(after).decode(),),
+    )
+    return True
+
+
+def _changes(gone: Sequence[Entry], come: Sequence[Entry]) -> list[Any]:
+    totals: dict[tuple[Any, ...], list[Any]] = {}
+    for sign, entries in ((-1, gone), (1, come)):
+        for decision_id, _, question, time, cell, amount, inclusion, reviews in entries:
+            if (row := totals.get(key := (question, *cell, time // DAY))) is None:
+                row = totals[key] = [0, 0.0, 0.0, 0.0, 0, 1.0, 0, 0]
+            row[0] += sign
+            row[1] += sign * abs(amount or 0)
+            if cell.knowledge in ("audited", "unresolved"):
+                row[2] += sign / inclusion
+                row[3] += sign / inclusion**2
+            row[4] += sign * reviews
+            row[5:] = min(row[5], inclusion), max(row[6], time), max(row[7], decision_id)
+    return [(*key, *row) for key, row in totals.items()]
+
+
+def _entries(tx: Transaction, rows: Sequence[Any], at: _Progress) -> list[Entry]:
+    """Place some decisions by the records up to a point."""
+    if not rows:
+        return []
+    config = active_config(tx)
+    questions = {name: config.question(tx, name).question for name in {row[5] for row in rows}}
+    reviews = dict(
+        tx.execute(
+            f"""SELECT decision_id, count(*) FROM answers
+            WHERE decision_id IN [?] AND {unindexed_number("id")} <= ? GROUP BY 1""",
+            (tx.list(row[0] for row in rows), at.answers),
+        ).fetchall()
+    )
+    fields = {name for name, question in questions.items() if not question.has_label_list}
+    statement = "SELECT item FROM erasures WHERE item IN [?] AND answers"
+    erased = {*tx.column(statement, (tx.list(row[4] for row in rows if row[5] in fields),))}
+    cases, entries = read_cases(tx, [row[:4] for row in rows], at.labels, at.resolutions), []
+    for case, row in zip(cases, rows, strict=True):
+        _, time, _, answer, item, name, amount, inclusion, audited = row
+        if name in fields:
+            case, answer = _without_values(questions[name], case, answer, erased=item in erased)
+        truth, knowledge = _what_is_known(case, audited=audited)
+        band = NO_AMOUNT if amount is None else math.frexp(amount)[1]
+        month = first_of_month(time // DAY)
+        cell = Cell(month, case.giver, answer or "", case.given or "", truth, knowledge, band)
+        entries.append(
+            Entry(case.id, item, name, case.time, cell, amount, inclusion, reviews.get(case.id, 0))
+        )
+    return entries
+
+
+def _what_is_known(case: Case, *, audited: bool) -> tuple[str, Knowledge]:
+    label, sampled = case.standing, audited and case.giver == "automate"
+    if label is None or label.value is None:
+        return "", "unresolved" if sampled else "unseen"
+    if label.source == "outcome":
+        return label.value, "known"
+    if sampled and any(each.is_evidence for each in case.labels):
+        return label.value, "audited"
+    if label.value != case.given:
+        return label.value, "known"
+    if case.giver == "automate":  # a label that was not sought at random cannot speak for it
+        return "", "unresolved" if sampled else "unseen"
+    return label.value, "answered"
+
+
+def _without_values(
+    question: Question, case: Case, answer: str | None, *, erased: bool
+) -> tuple[Case, str | None]:
+    """Put `FIELD_VALUES` in place of a field's values. Erased ones can no longer be compared."""
+
+    def name(value: str | None) -> str | None:
+        if value is None:
+            return None
+        alike = [each is not None and question.same(value, each) for each in (answer, case.given)]
+        return FIELD_VALUES[[*alike, True].index(True)]
+
+    standing = None
+    if case.standing and not erased:
+        standing = case.standing._replace(value=name(case.standing.value))
+    return case._replace(given=name(case.given), standing=standing), name(answer)
+
+
+@cache
+def first_of_month(day: int) -> int:
+    """Give the number of the day on which a day's month began."""
+    return day - to_datetime(day * DAY).day + 1
+
+
+def entries_between(tx: Transaction, first: int, last: int) -> Iterator[list[Entry]]:
+    """Give, a step at a time, the decisions with ids in a range as the totals now hold them."""
+    at = _progress(tx)
+    statement = f"{_DECISIONS} AND id BETWEEN :low AND :high ORDER BY id"
+    for low in range(first, min(last, at.decisions) + 1, STEP):
+        high = min(low + STEP - 1, last, at.decisions)
+        found = tx.execute(statement, {"priced": tx.list(at.priced), "low": low, "high": high})
+        yield _entries(tx, found.fetchall(), at)
+
+
+class Total(NamedTuple):
+    """The decisions of one `Cell`, whose fields come first, that have or have not matured."""
+
+    month: int
+    giver: str
+    answer: str
+    given: str
+    truth: str
+    knowledge: Knowledge
+    band: int
+    matured: bool
+    items: int
+    amount: float
+    weight: float
+    weight_squared: float
+    reviews: int
+    min_inclusion: float
+
+
+_MONTHS = "question = :question AND month BETWEEN :first AND :last"
+_DECLARED = """SELECT covers, last_time, last_decision FROM imports WHERE id IN (
+    SELECT max(id) FROM imports WHERE covers IS NOT NULL AND question = :question
+    GROUP BY covers)"""
+_MATURED_BEFORE = f"""SELECT covers, coalesce((SELECT min(day) FROM daily_money m
+        WHERE {_MONTHS} AND given = covers
+            AND (m.last_time > i.last_time OR m.last_id > i.last_decision)), {2**31 - 1}) AS before
+    FROM ({_DECLARED}) i"""
+
+
+def matured_before(tx: Transaction, question: str, first: int, last: int) -> dict[str, int]:
+    """Give for each declared answer the first day, in some months, that has not wholly matured."""
+    found = tx.execute(_MATURED_BEFORE, {"question": question, "first": first, "last": last})
+    return dict(found.fetchall())
+
+
+def read_totals(tx: Transaction, question: str, first: int, last: int) -> list[Total]:
+    """Add up the months that begin from the day `first` to the day `last`."""
+    return tx.select(
+        Total,
+        f"""WITH declared AS MATERIALIZED ({_MATURED_BEFORE})
+        SELECT {columns(Cell)}, day < coalesce(before, 0), sum(items), sum(amount), sum(weight),
+            sum(weight_squared), sum(reviews), min(min_inclusion)
+        FROM daily_money LEFT JOIN declared ON covers = given
+        WHERE {_MONTHS} AND (items <> 0 OR reviews <> 0) GROUP BY 1, 2, 3, 4, 5, 6, 7, 8""",
+        {"question": question, "first": first, "last": last},
+    )
