@@ -509,6 +509,10 @@ def question(files, stated, labels):
     return on_page, {
         "status": whole,
         "money": money(files, stated, labels),
+        "imports": [
+            {"labels": (files["outcomes"]["import_id"] == each["id"]).sum()}
+            for each in stated["imports"]
+        ],
         "months": [
             {
                 "items": len(month),

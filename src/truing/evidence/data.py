@@ -79,9 +79,12 @@ def write_pack(
         "history.csv": _history(pack),
         "scores.csv": _scores(extent, pack),
         "queue.csv": to_frame(pack_queries.queue_page(extent)),
-        **({"money.csv": _money(extent)} if any(each.money for each in pack.questions) else {}),
         **{name: _labels(table) for name, table in labels.items()},
     }
+    if any(each.money for each in pack.questions):
+        tables["money.csv"] = _money(extent)
+    if any(record.source == "outcome" for each in pack.questions for record in each.imports):
+        tables["outcomes.csv"] = map(to_frame, pack_queries.outcome_pages(extent))
     target = Path(folder).resolve()
     scratch = target.with_name(f".{token_hex(4)}.evidence")
     try:

@@ -41,6 +41,7 @@ class ImportRecord:
     first: datetime | None = None
     last: datetime | None = None
     """When the first and the last of its items occurred, if that was declared."""
+    id: int | None = None
     covers: str | None = None
     """The answer for which it declares the outcomes complete, up to `last`."""
 
@@ -75,6 +76,7 @@ def imports_for(
                 file=row.file,
                 first=first,
                 last=last,
+                id=import_id,
                 covers=row.covers,
             )
         )

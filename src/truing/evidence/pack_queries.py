@@ -159,6 +159,22 @@ def review_pages(extent: Extent) -> Iterator[Page]:
     return (_page(extent, _REVIEWS, source, **part) for part in _parts(*ids))
 
 
+def outcome_pages(extent: Extent) -> Iterator[Page]:
+    """Read the labels that imports of outcomes added during the period."""
+    selected = {
+        "id": Column("d.item", str),
+        "question": Column("d.question", str),
+        "time": Column("l.time", int),
+        "outcome": _unless_field("l.value"),
+        "import_id": Column("l.import_id", int),
+    }
+    source = f"""FROM labels l JOIN decisions d ON d.id = l.decision_id {_FORECASTER}
+        WHERE l.id BETWEEN :low AND :high AND l.source = 'outcome' AND l.import_id IS NOT NULL
+            AND l.time >= :start AND l.time < :end AND {_QUESTION} IN [:names] ORDER BY l.id"""
+    last = extent.tx.value("SELECT max(id) FROM labels")
+    return (_page(extent, selected, source, **part) for part in _parts(0, last))
+
+
 def queue_page(extent: Extent) -> Page:
     """Read the open tasks in the order of serving. Their items are left out, to keep them blind."""
     selected = {"question": Column("question", str), "purpose": Column("purpose", str)}
@@ -173,7 +189,9 @@ def waiting_items_shown(extent: Extent) -> list[str]:
     statement = f"""SELECT DISTINCT d.item FROM tasks t JOIN decisions d ON d.id = t.decision_id
         {_FORECASTER} WHERE t.state = 'open' AND t.question IN [:names] AND f.labels <> '[]'
         AND (d.time >= :start AND d.time < :end OR EXISTS (SELECT 1 FROM answers a
-            WHERE a.decision_id = d.id AND a.time >= :start AND a.time < :end))"""
+            WHERE a.decision_id = d.id AND a.time >= :start AND a.time < :end)
+        OR EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id AND l.source = 'outcome'
+            AND l.time >= :start AND l.time < :end))"""
     return [item for (item,) in extent.tx.execute(statement, _parameters(extent)).fetchall()]
 
 

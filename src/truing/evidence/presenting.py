@@ -25,6 +25,7 @@ _FILES = {
     "history.csv": "The ledger's own entries, from which this page quotes",
     "scores.csv": "The counts of scores behind each measure of drift",
     "queue.csv": "The tasks that were waiting when the pack was made",
+    "outcomes.csv": "The labels that imports of outcomes added during the period",
     "money.csv": "Each decision that has an amount or a price, with what is known of its truth",
     "settings.json": "Each question's settings at the period's end",
 }
