@@ -36,8 +36,12 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Whether answers come from a list or are extracted values.",
     },
     "field_type": {
-        "type": click.Choice(["text", "identifier", "money", "date"]),
+        "type": click.Choice(["text", "identifier", "money", "date", "tags", "record", "rows"]),
         "help": "Compare answers as extracted values of this type.",
+    },
+    "members": {
+        "metavar": "NAME:TYPE,...",
+        "help": "The members of a record or of rows, such as item,amount:money.",
     },
     "locale": {"metavar": "LOCALE", "help": "Settles 1,250 and 01/02/2024; for example en_GB."},
     "max_weight": {

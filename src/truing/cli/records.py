@@ -52,7 +52,14 @@ _trained_until_option = click.option(
     help="The date of the last item that the model could have learnt from. Only later items can "
     "certify it.",
 )
-_SET_BY_QUESTION = ("kind", "field_type", "score_is_confidence", "second_label", "max_weight")
+_SET_BY_QUESTION = (
+    "kind",
+    "field_type",
+    "members",
+    "score_is_confidence",
+    "second_label",
+    "max_weight",
+)
 _ABOUT_LABELS = ("expected", "label", "weight", "inclusion_probability", "sampled", "blank")
 
 

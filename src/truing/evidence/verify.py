@@ -216,7 +216,7 @@ def _was_retyped(tx: Transaction, name: str) -> bool:
     """Say whether a field's values were ever compared in another way than they are now."""
     ids = queries.applied_settings_ids(tx, name)
     versions = [stored.question_settings(tx, each) for each in ids]
-    return len({(each.field_type, each.locale) for each in versions}) > 1
+    return len({(v.field_type, v.locale, *sorted(v.members.items())) for v in versions}) > 1
 
 
 def _salted_hash_problems(tx: Transaction) -> Iterator[str]:

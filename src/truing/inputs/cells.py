@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
 
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from truing.policy.currencies import currency_pattern
+from truing.policy.given import json_text
 from truing.policy.scores import Coded
 from truing.policy.values import MISSING, number_pattern
 from truing.stats.arrays import Floats, Ints
@@ -20,6 +22,7 @@ FORMULA = r"\s*[=+\-@\t\r]"
 """How a cell starts if a spreadsheet would work it out instead of showing it."""
 
 _UNTIDY = r"^(?:[\s']|$)|[\s\x00]$"
+_NOT_JSON = r"\b(?:Decimal|Binary|Duration|Datetime|Time|Object|Float16)\b"
 _SMALL = 4096
 """Whole numbers below this serve as their own codes."""
 
@@ -67,10 +70,11 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def as_json(cells: pl.Series) -> pl.Series:
     """Give cells that have no plain text form, such as lists, as JSON."""
-    import msgspec
-
-    encode = msgspec.json.Encoder(enc_hook=str).encode
-    texts = [None if cell is None else encode(cell).decode() for cell in cells.to_list()]
+    if cells.dtype.is_nested() and not re.search(_NOT_JSON, str(cells.dtype)):
+        # This is quicker, and writes a float32 12.1 as 12.1.
+        held = cells.to_frame("v").to_struct(cells.name).struct.json_encode()
+        return held.str.strip_prefix('{"v":').str.strip_suffix("}").replace("null", None)
+    texts = [None if cell is None else json_text(cell) for cell in cells.to_list()]
     return pl.Series(cells.name, texts, pl.String)
 
 

@@ -33,7 +33,7 @@ from typing import (
 
 from truing.errors import InputError, check_options, did_you_mean
 from truing.inputs.column_help import COLUMN_HELP
-from truing.policy.question import FieldType
+from truing.policy.question import FieldType, Question
 from truing.policy.values import check_locale
 from truing.stats.intervals import heaviest
 
@@ -81,7 +81,12 @@ class ReadingOptions(TypedDict, total=False):
     ]
     field_type: Annotated[
         FieldType | None,
-        'Compare answers as extracted values: "text", "identifier", "money" or "date".',
+        'Compare answers as extracted values: "text", "identifier", "money" or "date"; or as'
+        ' values with parts: "tags", "record" or "rows".',
+    ]
+    members: Annotated[
+        Mapping[str, str] | str | None,
+        'The field type of each member of a record or of rows: a mapping, or "item,amount:money".',
     ]
     locale: Annotated[str | None, 'How to read 1,250 and 01/02/2024; for example "en_GB".']
     where: Annotated[
@@ -149,6 +154,7 @@ class ReadOptions:
     scale: Literal["fraction", "percent"] | None = None
     kind: Literal["choice", "field"] | None = None
     field_type: FieldType | None = None
+    members: Mapping[str, str] | str | None = None
     locale: str | None = None
     where: Where = ()
     max_weight: float | None = None
@@ -181,6 +187,20 @@ class ReadOptions:
         heaviest(None, self.max_weight)  # which checks it
         if self.locale:
             check_locale(self.locale)
+        if self.members:
+            self.field()  # which checks them
+
+    def field(self) -> Question:
+        """Give the question that these options describe, if answers are extracted values."""
+        members: Any = self.members or {}
+        if not isinstance(members, Mapping):
+            listed = members.split(",") if isinstance(members, str) else members
+            named = (str(each).partition(":") for each in listed)
+            members = {name.strip(): stated.strip() or "text" for name, _, stated in named}
+        field_type = self.field_type or "text"
+        return Question(
+            kind="field", field_type=field_type, locale=self.locale, members={**members}
+        )
 
     @classmethod
     def of(cls, **options: Any) -> Self:

@@ -35,6 +35,7 @@ from truing.inputs.interpret.signals import (
     refuse_truth_columns,
     signal_columns,
 )
+from truing.inputs.interpret.structured import check_not_structured
 from truing.inputs.interpret.survey import Survey, survey
 from truing.inputs.options import ReadOptions, conditions
 from truing.inputs.options import Source as Source
@@ -194,6 +195,10 @@ class ScoreReader:
     def select(self, table: LoadedTable, *, whole: bool = False) -> Columns:
         """Keep the rows that count. A batch may be left with none, but not the `whole` table."""
         table = table.where(self.options.where, may_be_empty=not whole)
+        if self.layout.answer and not (
+            self.question or self.options.field_type or self.options.kind
+        ):
+            check_not_structured(table, self.layout.answer)
         return Columns(without_zero_weights(table, self.layout), self.layout)
 
     def columns(

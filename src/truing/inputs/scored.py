@@ -22,6 +22,8 @@ class Scored(Scores):
     """The settled truth, with the same `names` as `predicted`; -1 where there is none."""
     correct: Floats
     """1 where the raw answer is right, 0 where it is wrong; NaN if refused or without a label."""
+    misfits: Bools | None = None
+    """Refused because the answer is not the tags, record or rows that the question takes."""
     pending: Bools | None = None
     """Drawn for labelling, but not answered."""
     ambiguous: Bools | None = None

@@ -22,7 +22,7 @@ from truing.inputs.table import LoadedTable, read_table
 from truing.intake import requests
 from truing.intake.requests import ID_RULE, MAX_COHORTS
 from truing.policy.given import MAX_AMOUNT, MAX_NAME, MAX_VALUE
-from truing.policy.item import NO_SCORE, NOT_A_LABEL, is_no_label
+from truing.policy.item import NO_SCORE, NOT_A_LABEL, WRONG_FORM, is_no_label
 from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded
 from truing.policy.values import cohort_key, label_key
@@ -175,9 +175,11 @@ def read_checked_table(
     return checked
 
 
-def _checked_texts(table: LoadedTable, column: str, limit: int) -> list[Any]:
-    """Give a column's trimmed texts, with None for an empty cell."""
-    if table.frame[column].dtype.is_nested():
+def _checked_texts(
+    table: LoadedTable, column: str, limit: int, *, nested: bool = False
+) -> list[Any]:
+    """Give a column's trimmed texts, with None for an empty cell. `nested` ones become JSON."""
+    if table.frame[column].dtype.is_nested() and not nested:
         filled_cells = table.frame[column].is_not_null().to_numpy()
         table.refuse(filled_cells, column, "must be one word or number")
     cells = table.text(column).to_list()
@@ -227,7 +229,7 @@ def read_truths(
     options = {"sheet": reading.sheet, "encoding": reading.encoding}
     table = read_table(source, expect=(*ids, *truths), **options).where(reading.where)
     items, column = read_ids(table, table.require(*ids)), table.require(*truths)
-    cells = _checked_texts(table, column, MAX_VALUE)
+    cells = _checked_texts(table, column, MAX_VALUE, nested=bool(question.structure))
     answers = {}
     for cell in dict.fromkeys(filter(None, cells)):
         try:
@@ -242,8 +244,12 @@ def read_truths(
 def _answers(table: LoadedTable, question: Question, answers: Coded, column: str | None) -> Any:
     if not column or question.has_label_list:
         return spelt(answers)
-    cells = objects(_checked_texts(table, column, MAX_VALUE))
     usual = spelt(answers)
+    if question.structure:
+        long = np.array([len(each or "") > MAX_VALUE for each in usual], dtype=bool)
+        table.refuse(long, column, f"must have at most {MAX_VALUE:,} characters")
+        return usual
+    cells = objects(_checked_texts(table, column, MAX_VALUE))
     own = np.where(cells.astype(bool) & (usual != NOT_PRESENT), cells, usual)
     own[answers.codes < 0] = None
     return own
@@ -287,7 +293,8 @@ def _share_reviews(table: CheckedTable) -> None:
 def _refusals(given: Scored, scored: Scored) -> Any | None:
     if not scored.refused.any():
         return None
-    return objects([None, NOT_A_LABEL, NO_SCORE])[scored.refused.astype(int) + given.refused]
+    reasons = objects([None, NOT_A_LABEL, NO_SCORE])[scored.refused.astype(int) + given.refused]
+    return reasons if given.misfits is None else np.where(given.misfits, WRONG_FORM, reasons)
 
 
 def _model(scored: Scored, stated: str | None) -> str:

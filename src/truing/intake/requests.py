@@ -85,8 +85,8 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     item: str | int
     model: str | None = None
     probability: float | None = None
-    predicted: str | int | float | bool | None = None
-    confidence: float | None = None
+    predicted: str | int | float | bool | list[Any] | dict[str, Any] | None = None
+    confidence: float | list[Any] | dict[str, Any] | None = None
     probabilities: dict[str, float | None] | list[float | None] | None = None
     response: Any = None
     request: Any = None
@@ -124,7 +124,7 @@ class Outcome(msgspec.Struct, forbid_unknown_fields=True):
 
     question: str
     item: str | int
-    answer: str | int | float | bool
+    answer: str | int | float | bool | list[Any] | dict[str, Any]
     random: bool = False
 
 

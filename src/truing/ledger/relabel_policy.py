@@ -10,6 +10,7 @@ from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, Question
 from truing.policy.ranker import Category, Number, Ranker
 from truing.policy.rules import CostMatrix, Flag, TopK
+from truing.policy.values import name_key
 from truing.stats.maps import PerClass
 
 
@@ -96,6 +97,12 @@ def _check_kind(policy: Policy, question: Question) -> None:
         raise InputError(
             f"The policy's evidence compared values as {fitted.field_type}, and {question.name!r} "
             f"compares them as {question.field_type}. Fit it again with that --field-type."
+        )
+    compared = [{name_key(n): t for n, t in each.members.items()} for each in (fitted, question)]
+    if fitted.members and compared[0] != compared[1]:
+        raise InputError(
+            f"The policy's evidence compared other members than {question.name!r} has, or by other "
+            "types. Fit it again with the question's --members."
         )
 
 

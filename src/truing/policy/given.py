@@ -1,8 +1,11 @@
 """Checks on a single value that a caller gives, whichever door it comes through."""
 
 import math
+from collections.abc import Mapping
 from enum import Enum
 from typing import Any
+
+import msgspec
 
 from truing.errors import InputError, LimitError
 from truing.policy.values import without_zero_decimal
@@ -29,13 +32,40 @@ def is_missing(value: Any) -> bool:
     return type(value).__name__ in ("NAType", "NaTType")
 
 
+def is_collection(value: Any) -> bool:
+    """Say whether a value holds others, as a list, a set, a dictionary or an array does."""
+    sized = hasattr(value, "__len__") and not isinstance(value, str)
+    return sized and bool(getattr(value, "ndim", True))
+
+
+def _json_value(value: Any) -> Any:
+    if is_missing(value):
+        return None
+    if is_float(value):
+        return float(str(value))
+    if is_collection(value):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    return value.item() if hasattr(value, "item") else str(value)
+
+
+_encode = msgspec.json.Encoder(enc_hook=_json_value, decimal_format="number").encode
+
+
+def json_text(collection: Any) -> str:
+    """Write a collection as JSON, with whatever NumPy or pandas has put in it."""
+    try:
+        return _encode(collection).decode()
+    except (TypeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"A value cannot be written as JSON: {error}.") from None
+
+
 def one_value(value: Any, what: str) -> Any:
     """Give a value back, or None if it is missing. A collection must not pass for its text."""
     if value is None or type(value) is str:
         return value
     if isinstance(value, Enum):
         return value.value
-    if hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", True):
+    if is_collection(value):
         raise InputError(f"{what} must be one word or number, not {type(value).__name__}.")
     return None if is_missing(value) else value
 

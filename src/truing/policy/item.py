@@ -8,15 +8,17 @@ import msgspec
 import numpy as np
 
 from truing.errors import InputError, did_you_mean
-from truing.policy.given import one_value, read_number
+from truing.policy.given import is_collection, one_value, read_number
 from truing.policy.question import Question
 from truing.policy.rules import Items
+from truing.policy.structures import Structure, Tags
 from truing.stats.arrays import ROUNDING, Floats, as_probabilities, complement
 
 Vector = Mapping[Any, float] | Sequence[float]
 
 NO_SCORE = "the answer or its score is missing"
 NOT_A_LABEL = "the answer is not one of the labels"
+WRONG_FORM = "the answer is not the tags, record or rows that the question takes"
 
 
 class CheckedScores(msgspec.Struct):
@@ -32,12 +34,14 @@ def read_item(
     question: Question,
     probability: float | None,
     predicted: object,
-    confidence: float | None,
+    confidence: Any,
     probabilities: Vector | None,
     amount: float | None,
 ) -> CheckedScores | str:
     """Check one item's scores, given an amount from `read_amount`. For a refusal, give why."""
     labels, vector = question.labels, None
+    if question.structure and probability is None:
+        return _read_structured(question.structure, predicted, confidence, probabilities, amount)
     predicted = one_value(predicted, "predicted")
     text = "" if predicted is None else str(predicted).strip()
     code = question.find_label(text) if text else -1
@@ -70,6 +74,46 @@ def read_item(
         score, confidence, code, None, vector, math.nan if amount is None else amount, None
     )
     return CheckedScores(items, labels[code] if labels else text)
+
+
+def _read_structured(
+    structure: Structure, predicted: Any, confidence: Any, shares: Any, amount: float | None
+) -> CheckedScores | str:
+    if not is_collection(predicted):
+        predicted = one_value(predicted, "predicted")
+        predicted = None if predicted is None or not str(predicted).strip() else predicted
+    score = weakest_confidence(confidence)
+    try:
+        text = None if predicted is None else structure.stored(predicted)
+    except InputError:
+        return NO_SCORE if math.isnan(score) and shares is None else WRONG_FORM
+    if shares is not None:
+        if not (isinstance(structure, Tags) and isinstance(shares, Mapping)):
+            raise InputError("Here probabilities can only map each tag to its probability.")
+        shares = {str(tag): _probability(each, "A probability") for tag, each in shares.items()}
+        if not any(map(math.isnan, shares.values())):
+            try:
+                text, least = structure.weakest(shares, text)
+            except InputError as error:
+                raise InputError(f"probabilities must cover every tag, but {error}.") from None
+            score = least if math.isnan(score) else score
+    if text is None or math.isnan(score):
+        return NO_SCORE
+    items = Items(score, score, 0, None, None, math.nan if amount is None else amount, None)
+    return CheckedScores(items, text)
+
+
+def weakest_confidence(confidence: Any) -> float:
+    """Give a confidence, or the least of one for each part. NaN if any is missing.
+
+    A member's may be missing, since a table gives every line the members that any line has.
+    """
+    if not is_collection(confidence):
+        return _probability(confidence, "confidence")
+    if isinstance(confidence, Mapping):
+        confidence = [each for each in confidence.values() if each is not None]
+    parts = [*map(weakest_confidence, confidence)]
+    return math.nan if any(map(math.isnan, parts)) else min(parts, default=math.nan)
 
 
 def is_no_label(question: Question, code: Any) -> Any:

@@ -6,15 +6,18 @@ its `kind`.
 
 import re
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 import numpy as np
 
 from truing.errors import InputError, did_you_mean
-from truing.policy.given import MAX_VALUE, checked_text, one_value
+from truing.policy.given import MAX_VALUE, checked_text, is_collection, one_value
+from truing.policy.structures import OneRecord, Rows, Structure, Tags
+from truing.policy.values import NOT_PRESENT as NOT_PRESENT
 from truing.policy.values import (
     TRUTH_WORDS,
+    name_key,
     parse_money,
     plain_key,
     read_dates,
@@ -24,10 +27,9 @@ from truing.policy.values import (
 from truing.stats.arrays import complement
 
 Kind = Literal["yes_no", "choice", "field"]
-FieldType = Literal["text", "identifier", "money", "date"]
+MemberType = Literal["text", "identifier", "money", "date"]
+FieldType = Literal["text", "identifier", "money", "date", "tags", "record", "rows"]
 
-NOT_PRESENT = "not present"
-"""The answer for a field that the document does not have."""
 _STANDARD_AMOUNT = re.compile(r"[1-9][0-9]{0,20}\.[0-9]{2}")
 
 
@@ -81,6 +83,12 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
     field_type, locale
         When two values of a field are equal: as ``"text"``, ``"identifier"``, ``"money"`` or
         ``"date"``. A locale such as ``"de_DE"`` settles how ``1.250`` or ``01/02/2026`` is read.
+        A value with parts is ``"tags"``, a ``"record"`` or ``"rows"``.
+    tags
+        The tags that there are. If none is listed, any text is a tag.
+    members
+        The field type of each member of a record, or of each line of rows. If none is listed, any
+        member is taken, and compared as text.
 
     Examples
     --------
@@ -94,6 +102,43 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
     labels: tuple[str, ...] = ()
     field_type: FieldType = "text"
     locale: str | None = None
+    tags: tuple[str, ...] = ()
+    members: dict[str, MemberType] = msgspec.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.tags or self.members:
+            self._check_parts()
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.name, self.labels, self.field_type))
+
+    def _check_parts(self) -> None:
+        if self.tags and self.field_type != "tags":
+            raise InputError('tags are for the field type "tags".')
+        if self.members and self.field_type not in ("record", "rows"):
+            raise InputError('members are for the field types "record" and "rows".')
+        for names, key in ((self.tags, text_key), (self.members, name_key)):
+            if len({key(checked_text(each, "A tag or member")) for each in names} - {""}) < len(
+                names
+            ):
+                raise InputError("A tag or member has no name, or the same one as another.")
+        for name, stated in self.members.items():
+            if stated not in (known := get_args(MemberType)):
+                hint = did_you_mean(str(stated), known)
+                raise InputError(f"The member {name!r} cannot be of the type {stated!r}. {hint}")
+
+    @cached_property
+    def structure(self) -> Structure | None:
+        """How a value's parts are read and compared. None unless it has parts."""
+        if self.field_type == "tags":
+            return Tags(self.tags)
+        if self.field_type not in ("record", "rows"):
+            return None
+        members = {
+            name: Question(kind="field", name=name, field_type=stated, locale=self.locale)
+            for name, stated in self.members.items()
+        }
+        return (Rows if self.field_type == "rows" else OneRecord)(members, Question(kind="field"))
 
     @cached_property
     def has_label_list(self) -> bool:
@@ -175,14 +220,16 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         -------
         str
             The `answer` as it is stored. A label gets the question's own spelling. A field's value
-            is trimmed, and an empty one means that the field is not present.
+            is trimmed, and an empty one means that the field is not present. Tags, a record or
+            rows become JSON.
 
         Raises
         ------
         InputError
-            If it is missing, a collection, none of the labels, or text that cannot be stored.
+            If it is missing, of the wrong form, none of the labels, or text that cannot be stored.
         """
-        value = one_value(answer, "An answer")
+        has_parts = self.structure and is_collection(answer)
+        value = answer if has_parts else one_value(answer, "An answer")
         if value is None:
             raise InputError(
                 f"The answer is missing for {self._title}. Give one; for a field that the "
@@ -190,6 +237,14 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             )
         if self.has_label_list:
             return value if value in self.labels else self.resolve_label(value)
+        if self.structure:
+            try:
+                value = self.structure.stored(value)
+            except InputError as error:
+                raise InputError(
+                    f"That is no answer to {self._title}, which takes {self.structure.example}: "
+                    f"{error}{'' if str(error).endswith('?') else '.'}"
+                ) from None
         text = checked_text(str(value).strip(), "An answer", MAX_VALUE)
         return NOT_PRESENT if text_key(text) in ("", NOT_PRESENT) else text
 
@@ -201,6 +256,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         str or None
             An amount with a point, at least two decimals and no currency, or a date as year, month
             and day. None if `answer` is not plainly one of those, or the field is of another type.
+            A value with parts is JSON, with each amount and date written so.
 
         Examples
         --------
@@ -216,7 +272,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             return f"{whole}.{decimals.rstrip('0'):0<2}"
         if self.field_type == "date" and len(days := read_dates(answer, self.locale)) == 1:
             return days[0].isoformat()
-        return None
+        return self.structure.standard_form(answer) if self.structure else None
 
     def value_key(self, answer: object) -> str:
         """Reduce an answer to a form that is shared by all those which could mean the same.
@@ -231,6 +287,8 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         if self.has_label_list:
             position = self.find_label(answer)
             return text_key(answer if position is None else self.labels[position])
+        if self.structure:
+            return self.structure.key(answer)
         key = text_key(answer)
         if self.field_type == "identifier":
             return key.replace(" ", "")
@@ -258,8 +316,10 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         """
         if first is None or second is None:
             return False
-        if isinstance(first, str) and first == second:
+        if isinstance(first, str) and isinstance(second, str) and first == second:
             return True
+        if self.structure:
+            return not self.structure.differences(first, second)
         if self.value_key(first) != self.value_key(second):
             return False
         if self.has_label_list or self.field_type != "money":

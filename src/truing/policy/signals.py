@@ -13,6 +13,7 @@ import numpy as np
 from truing.policy.given import one_value, read_number
 from truing.policy.question import Question
 from truing.policy.scores import Coded, Scores
+from truing.policy.structures import Rows
 from truing.policy.values import MISSING, parse_money, read_dates, text_key, truth_value
 from truing.stats.arrays import Floats, as_floats, complement
 
@@ -94,6 +95,9 @@ def numbers_in(column: Floats | Coded) -> Floats:
 
 def is_well_formed(question: Question, answer: str) -> bool:
     """Say whether an extracted value reads as its field's type."""
+    if isinstance(rows := question.structure, Rows):
+        typed = [(rows.member(n), v) for line in rows.parts(answer) or () for n, v in line.items()]
+        return all(is_well_formed(*each) for each in typed if each[0].field_type != "text")
     if question.field_type == "money":
         return bool(
             _PLAIN_AMOUNT.fullmatch(answer) or parse_money(text_key(answer), question.locale)

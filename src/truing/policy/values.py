@@ -15,6 +15,9 @@ from truing.policy.currencies import currencies_named
 if TYPE_CHECKING:
     from babel import Locale
 
+NOT_PRESENT = "not present"
+"""The answer for a field that the document does not have."""
+_BETWEEN_WORDS = re.compile(r"[\s_:-]")
 _YES = "yes y true t 1 1.0 1,0 +1 positive pos ja oui sí si sim wahr vrai verdadero waar"
 _NO = "no n false f 0 0.0 0,0 negative neg nein nee non não falsch faux falso onwaar"
 TRUTH_WORDS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
@@ -44,6 +47,11 @@ def text_key(text: object) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).translate(_NARROW)
     return label_key(text)
+
+
+def name_key(name: str) -> str:
+    """Give one form for a field's name as ``invoice_id``, ``InvoiceId`` or ``Invoice ID:``."""
+    return _BETWEEN_WORDS.sub("", name).removesuffix(".").casefold()
 
 
 def truth_value(answer: object) -> bool | None:

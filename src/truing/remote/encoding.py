@@ -10,7 +10,14 @@ from truing.errors import InputError
 from truing.inputs.providers.payloads import as_payload, plain, plain_schema
 from truing.intake.checked_request import CheckedRequest
 from truing.intake.requests import region_text
-from truing.policy.given import is_float, is_missing, one_value, read_number
+from truing.policy.given import (
+    is_collection,
+    is_float,
+    is_missing,
+    json_text,
+    one_value,
+    read_number,
+)
 
 _IN_A_MESSAGE = ("role", "type", "content", "parts", "text")
 _CREDENTIALS = ("api_key", "headers", "extra_headers")
@@ -78,7 +85,13 @@ def _members(entry: CheckedRequest) -> dict[str, Any]:
         raise entry.named_in(error) from None
 
 
-def _answer(value: Any, name: str) -> str | None:
+def _confidence(value: Any, name: str) -> float | msgspec.Raw:
+    return msgspec.Raw(json_text(value)) if is_collection(value) else read_number(value, name)
+
+
+def _answer(value: Any, name: str) -> str | msgspec.Raw | None:
+    if is_collection(value):
+        return msgspec.Raw(json_text(value))
     return None if (value := one_value(value, name)) is None else str(value)
 
 
@@ -98,7 +111,7 @@ def _request(value: Any, name: str) -> dict[str, msgspec.Raw]:
 
 _FORMS: dict[str, Any] = {
     "probability": read_number,
-    "confidence": read_number,
+    "confidence": _confidence,
     "predicted": _answer,
     "probabilities": _probabilities,
     "response": as_payload,

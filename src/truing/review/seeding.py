@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from truing.errors import InputError
 from truing.policy.question import NOT_PRESENT, Question
+from truing.policy.structures import Rows, Structure
 from truing.review.queries import items, known_answers
 from truing.review.queries.claims import Shown
 from truing.review.queries.known_answers import KnownAnswerRow, NewKnownAnswer, SeedSearch
@@ -112,7 +114,10 @@ def _pick_item(session: ReviewerSession, real: list[TaskRow], shown: Shown) -> l
 def _is_valid_answer(session: ReviewerSession, known: KnownAnswerRow, answer: str) -> bool:
     """Say whether an answer can still be given, since a question's labels may have changed."""
     question = session.question(known.question)
-    return not question.has_label_list or answer in question.labels
+    try:
+        return answer == question.parse_answer(answer) or not question.has_label_list
+    except InputError:
+        return False
 
 
 def suggestion(session: ReviewerSession, known: KnownAnswerRow, shown: Shown) -> str | None:
@@ -131,6 +136,8 @@ def _mistake(session: ReviewerSession, known: KnownAnswerRow) -> str | None:
         options = [label for label in others if _words(label) & _words(value)] or others
     elif value == NOT_PRESENT:
         return None
+    elif question.structure:
+        options = _wrong_parts(question, question.structure, value)
     else:
         options = _misreadings(question, value)
     choice = draws(session.tx, "mistake").one(known.item)
@@ -139,6 +146,21 @@ def _mistake(session: ReviewerSession, known: KnownAnswerRow) -> str | None:
 
 def _words(label: str) -> set[str]:
     return set(label.casefold().replace("_", " ").split())
+
+
+def _wrong_parts(question: Question, structure: Structure, value: str) -> list[str]:
+    """Give the value with one tag or line left out, one tag added, or one member misread."""
+    parts = structure.parts(value) or []
+    options = [parts[:at] + parts[at + 1 :] for at in range(len(parts)) if len(parts) > 1]
+    options += [[*parts, tag] for tag in question.tags if tag not in parts]
+    if isinstance(structure, Rows):
+        options += [
+            [*parts[:at], line | {name: misread}, *parts[at + 1 :]]
+            for at, line in enumerate(parts)
+            for name, text in line.items()
+            for misread in _misreadings(structure.member(name), text)[-1:]
+        ]
+    return [structure.stored(structure.write(each)) for each in options]
 
 
 def _misreadings(question: Question, value: str) -> list[str]:

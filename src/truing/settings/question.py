@@ -10,7 +10,7 @@ from msgspec.structs import force_setattr, replace
 
 from truing.errors import InputError
 from truing.policy.given import MAX_SIGNALS, checked_text
-from truing.policy.question import FieldType, Forecaster, Kind, Question
+from truing.policy.question import FieldType, Forecaster, Kind, MemberType, Question
 from truing.policy.rules import FlagGoal
 from truing.policy.scopes import Tolerance
 from truing.policy.signals import BUILT_IN
@@ -25,6 +25,8 @@ DEFAULT_AUDIT_RATE = 0.03
 DAYS_A_MONTH = 365.25 / 12
 MODEL_ANSWER = "model"
 """The `default_answer` that stands for the model's own, unless it is one of the labels."""
+COMPARING = ("field_type", "locale", "tags", "members")
+"""The settings that say which values a field takes, and when two are equal."""
 
 Times = Annotated[float, msgspec.Meta(ge=1, le=1000)]
 
@@ -45,6 +47,8 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     labels: tuple[Any, ...] = ()
     field_type: FieldType = "text"
     locale: str | None = None
+    tags: tuple[str, ...] = ()
+    members: dict[str, MemberType] = msgspec.field(default_factory=dict)
     model: str | None = None
     max_error: Any = None
     min_recall: RateSetting | None = None
@@ -79,6 +83,8 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             labels=self.labels,
             field_type=self.field_type,
             locale=self.locale,
+            tags=self.tags,
+            members=self.members,
         )
 
     @cached_property
@@ -137,8 +143,8 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             rules.policy(question, Forecaster())
         if self.tolerance:
             self.tolerance.check(question)
-        if self.default_answer not in (None, MODEL_ANSWER) and self.labels:
-            question.resolve_label(self.default_answer)
+        if self.default_answer not in (None, MODEL_ANSWER) and (self.labels or question.structure):
+            question.parse_answer(self.default_answer)
         rates = [rate for rate in (self.min_recall, self.max_false_alarm) if rate is not None]
         for fault, message in (
             (
@@ -194,6 +200,10 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
                 question.has_label_list and (self.field_type != "text" or self.locale),
                 'field_type and locale are for kind = "field".',
             ),
+            (
+                self.field_type in ("record", "rows") and not self.members,
+                'A record or rows needs members, as in { item = "text", amount = "money" }.',
+            ),
         ):
             if fault:
                 raise InputError(message)
@@ -224,7 +234,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             (_AUDIT_SETTINGS, self._loosened_audits(new)),
             (("interim",), self._loosened_interim(new)),
             (("deadline_hours", "default_answer"), self._loosened_default(new)),
-            (("field_type", "locale"), self._changed(new, "field_type", "locale")),
+            (COMPARING, self._changed(new, *COMPARING)),
         ):
             if loosened:
                 names += loosened
@@ -310,5 +320,5 @@ def _checked_labels(kind: Kind, stated: tuple[Any, ...]) -> tuple[str, ...]:
     if kind == "choice" and not 2 <= len(labels) <= MAX_LABELS:
         raise InputError(f"A choice needs from 2 to {MAX_LABELS:,} labels; it has {len(labels):,}.")
     if kind == "field" and labels:
-        raise InputError("A field takes any value, so it has no labels.")
+        raise InputError("A field takes any value, so it has no labels. List any tags in tags.")
     return labels or (("no", "yes") if kind == "yes_no" else ())

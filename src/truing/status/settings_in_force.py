@@ -20,6 +20,8 @@ _MEANINGS = {
     "labels": "Answers that are allowed",
     "field_type": "How two values are compared",
     "locale": "Whose way of writing numbers and dates is assumed",
+    "tags": "Tags that are allowed",
+    "members": "Parts of a value, and how each is compared",
     "model": "Model that the rule is for",
     "max_error": "Most wrong answers accepted among those automated",
     "threshold": "Confidence from which items are automated, with no certificate",
@@ -91,6 +93,10 @@ def read_settings_in_force(tx: Transaction, question: str | None, now: int) -> S
     values = setting_values(config.question(tx, question).settings if question else config.settings)
     if question and values["kind"] != "field":
         del values["field_type"], values["locale"]
+    if question and values.get("field_type") != "tags":
+        del values["tags"]
+    if question and values.get("field_type") not in ("record", "rows"):
+        del values["members"]
     places = {name: at for at, name in enumerate(_MEANINGS)}
     history = read_history(Window(tx, question or "", 0, now // DAY), ["settings"], _MAX_CHANGES)
     waiting = (each.summary for each in waiting_settings(tx) if each.question == (question or ""))

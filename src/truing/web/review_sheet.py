@@ -45,6 +45,11 @@ def _task(view: TaskView) -> dict[str, Any]:
         "kind": settings.kind,
         "labels": settings.labels,
         "format": value_format(settings.field_type, settings.locale),
+        "tags": settings.tags,
+        "members": [
+            {"name": name, "format": value_format(stated, settings.locale)}
+            for name, stated in settings.members.items()
+        ],
         "guidance": guidance_of(view),
         "suggestion": task.suggestion,
         "region": task.region,

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from truing.analysis.evaluate.sample import Sample, pick
-from truing.inputs.cells import texts
+from truing.inputs.cells import as_series, texts
 from truing.inputs.interpret.answers import agree
 from truing.inputs.scored import Scored
 from truing.policy.scores import Coded
+from truing.policy.values import text_key
 from truing.stats.agreement.kappa import kappa_of_codes
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.intervals import Rate, Tally
@@ -146,6 +149,38 @@ def _pairs(sample: Sample) -> list[ConfusedPair]:
         )
         for at, rate in enumerate(pairs.rates(sample.max_weight, sample.level))
     ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrongPart:
+    """One tag or member, and one way in which the model gets it wrong."""
+
+    part: str
+    problem: str
+    """``"missing"``, ``"extra"`` or ``"wrong"``."""
+    share_of_errors: Rate
+    """Of the wrong answers, how many have this fault. One answer may have several."""
+
+
+def wrong_parts(sample: Sample) -> list[WrongPart]:
+    """Give the commonest faults in tags, records or rows. Other answers have no parts."""
+    scored = sample.scored
+    if not (structure := scored.question.structure) or scored.graded:
+        return []
+    wrong, faults = np.flatnonzero(sample.wrong), defaultdict[tuple[str, str], list[int]](list)
+    given, true = (as_series(column[wrong]) for column in (scored.predicted, scored.expected))
+    spelt: dict[str, str] = {}
+    for at, found in enumerate(map(cache(structure.differences), given, true)):
+        for part, problem in found:
+            faults[spelt.setdefault(text_key(part), part), problem].append(at)
+    errors = sample.take(wrong)
+    weights = np.ones(len(wrong)) if errors.scored.weights is None else errors.scored.weights
+    listed = []
+    for fault in sorted(faults, key=lambda each: (-weights[faults[each]].sum(), each))[:PAIRS]:
+        has_it = np.bincount(faults[fault], minlength=len(wrong)) > 0
+        share = errors.tally(has_it, errors.wrong).rate(sample.max_weight, sample.level)
+        listed.append(WrongPart(part=fault[0], problem=fault[1], share_of_errors=share))
+    return listed
 
 
 @dataclass(frozen=True, kw_only=True)

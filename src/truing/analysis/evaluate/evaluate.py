@@ -99,6 +99,7 @@ class Evaluation(Result):
     bands: list[scores.Band]
     answers: list[errors.AnswerAccuracy]
     confusion: errors.Confusion | None
+    wrong_parts: list[errors.WrongPart]
     confidently_wrong: list[errors.Item]
     labellers: errors.Labellers | None
     reliability: list[scores.Bin]
@@ -278,6 +279,7 @@ def _describe(
         bands=scores.bands(sample, edges),
         answers=errors.answers(sample, most=most),
         confusion=errors.confusion(sample),
+        wrong_parts=errors.wrong_parts(sample),
         confidently_wrong=errors.confidently_wrong(sample),
         labellers=errors.labellers(sample),
         reliability=scores.reliability(sample),

@@ -149,6 +149,11 @@ class Sheet:
 
     def _problem_with_label(self, label: str) -> str | None:
         question = self.question
+        if question.structure and self.key(label) is not None:
+            try:
+                question.structure.stored(label)
+            except InputError as error:
+                return f"{error}"
         if not question.has_label_list or self.key(label) is None or not self.is_new(label):
             return None
         if question.score_is_probability:

@@ -11,6 +11,7 @@ import polars as pl
 
 from truing.errors import InputError
 from truing.inputs.formats.headers import column_names
+from truing.policy.given import is_collection, json_text
 
 _PLAIN_TYPES = (str, bool, int, float, date, datetime)
 
@@ -50,12 +51,18 @@ def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, str) or not hasattr(values, "__len__"):
         raise InputError(f"The table's column {name!r} must be a list of values.")
     # Polars would round a long whole number that stands in a list after a fraction.
-    is_mixed = isinstance(values, list) and set(map(type, values)) >= {int, float}
+    types = set(map(type, values)) if isinstance(values, list | tuple) else set()
+    is_mixed = types >= {int, float} or not types.isdisjoint((set, frozenset))
     if isinstance(values, pl.Series) or not (
         is_mixed or str(getattr(values, "dtype", "")) == "object"
     ):
         try:
-            return pl.Series(name, values)
+            column = pl.Series(name, values)
+            # Polars may give every list or object the types of the first, and lose what differs.
+            if types.isdisjoint((dict, list, tuple)) or (
+                column.dtype.is_nested() and column.to_list() == list(values)
+            ):
+                return column
         except (
             TypeError,
             ValueError,
@@ -81,4 +88,4 @@ def _text(cell: object) -> str:
     """Write a cell of a mixed column. A float such as 7.0 is "7", as in a column of floats."""
     if isinstance(cell, float | np.floating) and abs(float(cell)) < 2**53:
         return str(cell).removesuffix(".0")
-    return str(cell)
+    return json_text(cell) if is_collection(cell) and not isinstance(cell, bytes) else str(cell)

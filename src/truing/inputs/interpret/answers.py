@@ -12,9 +12,11 @@ import polars as pl
 from truing.inputs import cells
 from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.interpretation import Interpretation
+from truing.inputs.interpret.structured import Spellings, stored_texts
 from truing.inputs.interpret.survey import AMBIGUOUS, PENDING, RESERVED
 from truing.policy.question import NOT_PRESENT, Question
 from truing.policy.scores import Coded
+from truing.policy.structures import Structure
 from truing.policy.values import MISSING, text_key, truth_value
 from truing.stats.arrays import Bools, Floats, Ints
 
@@ -29,6 +31,8 @@ class Answers:
     predicted: Ints | None
     expected: Ints | None
     second: Ints | None
+    misfits: Bools | None = None
+    """Where the model's answer is not the tags, record or rows that the question takes."""
 
 
 def code_answers(columns: Columns, interpretation: Interpretation) -> Answers:
@@ -40,6 +44,9 @@ def code_answers(columns: Columns, interpretation: Interpretation) -> Answers:
     if truth and interpretation.blank_is_absent:
         truth = truth[0], _with_absent(truth[1], interpretation)
     found = [answer, None, None] if interpretation.graded else [answer, truth, second or None]
+    misfits = None
+    if structure := interpretation.question.structure:
+        found, misfits = _as_stored(structure, found, columns, interpretation)
     if not interpretation.question.has_label_list:
         names, lookups = _code_values([each and each[1] for each in found])
     else:
@@ -59,7 +66,33 @@ def code_answers(columns: Columns, interpretation: Interpretation) -> Answers:
     if interpretation.graded and truth and layout.truth:
         coded[1] = grades = _grades(truth, interpretation)
         table.refuse(grades == UNKNOWN, layout.truth, "must say yes or no: was the model right?")
-    return Answers(names, *coded)
+    return Answers(names, coded[0], coded[1], coded[2], misfits)
+
+
+def _as_stored(
+    structure: Structure,
+    found: list[Spellings | None],
+    columns: Columns,
+    interpretation: Interpretation,
+) -> tuple[list[Spellings | None], Bools | None]:
+    """Respell values that have parts. One that does not fit is a refusal, or if true an error."""
+    layout, known, misfits = interpretation.layout, dict[str, str](), None
+    words = {"n/a", *map(text_key, interpretation.question.tags)}
+    respelt = list(found)
+    for at, column in enumerate((layout.answer, layout.truth, layout.second_label)):
+        if not (each := found[at]) or not column:
+            continue
+        reserved = (RESERVED - (interpretation.real - MISSING) if at else MISSING) - words
+        texts, problems = stored_texts(structure, each[1], reserved, known)
+        bad = np.isin(each[0], list(problems))
+        if not at:
+            misfits = bad if bad.any() else None
+            texts = texts.set(texts.str.to_lowercase().is_in(reserved).fill_null(False), None)
+        elif bad.any():
+            row = int(bad.argmax())
+            columns.table.fail(row, column, problems[each[0][row]])
+        respelt[at] = each[0], texts
+    return respelt, misfits
 
 
 def _with_absent(spellings: pl.Series, interpretation: Interpretation) -> pl.Series:
@@ -78,7 +111,7 @@ def _grades(truth: tuple[Ints, pl.Series], interpretation: Interpretation) -> In
 
 
 def _mark_reserved(lookup: Ints, spellings: pl.Series, interpretation: Interpretation) -> Ints:
-    reserved = RESERVED - interpretation.real
+    reserved = RESERVED - (set() if interpretation.question.structure else interpretation.real)
     if not interpretation.question.has_label_list and not interpretation.graded:
         reserved -= {"n/a"}  # Of a field, people write it to say that there is no such value.
     words = spellings.str.to_lowercase()
@@ -132,6 +165,8 @@ def _code_values(found: list[pl.Series | None]) -> tuple[Sequence[str], list[Int
 
 def same_values(question: Question, first: pl.Series, second: pl.Series) -> Bools:
     """Mark where two columns of text mean the same. Each distinct text is read once."""
+    if question.structure:
+        return np.fromiter(map(cache(question.same), first, second), bool, len(first))
     texts = pl.concat([first.alias(""), second.alias("")]).unique()
     seen: dict[str, int] = {}
     keys = [seen.setdefault(question.value_key(text), len(seen)) for text in texts]

@@ -47,9 +47,15 @@ def build(
     if clipped:
         notes.append(clipped_note(clipped))
     answers = code_answers(columns, interpretation)
+    misfits = None if answers.misfits is None else answers.misfits & ~np.isnan(score)
     score, predicted = _predicted(columns, interpretation, score, answers)
     expected, pending, ambiguous = _truth(columns, answers, notes)
     weights, inclusion = read_weights(table, layout, (expected >= 0) | pending | ambiguous)
+    if misfits is not None and misfits.any():
+        notes.append(
+            f"Answers that do not fit the field type {question.field_type!r} or its members count "
+            f"as refusals, as in row {table.rows[misfits.argmax()]}."
+        )
     known = question.labels != UNSTATED
     names = answers.names if known else UNSTATED
     if interpretation.graded:
@@ -75,6 +81,7 @@ def build(
         time=table.times(layout.time) if layout.time else None,
         expected=Coded(expected, names),
         correct=correct,
+        misfits=misfits,
         pending=pending if pending.any() or layout.sampled else None,
         ambiguous=ambiguous if ambiguous.any() else None,
         weights=weights,

@@ -11,10 +11,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truing.inputs import cells
+from truing.inputs.interpret import structured
 from truing.inputs.interpret.layout import Layout
 from truing.inputs.interpret.lists import read_lists, score_of_lists
 from truing.inputs.table import LoadedTable
 from truing.policy.question import Question
+from truing.policy.structures import Tags
 from truing.stats.arrays import Bools, Floats, Ints
 
 
@@ -28,6 +30,8 @@ class Columns:
     @cached_property
     def vector(self) -> NDArray[np.floating[Any]]:
         """Each label's probability as written, with a column for each."""
+        if isinstance(tags := self.layout.structure, Tags):
+            return structured.tag_probabilities(self.table, tags, self.layout.vector)
         frame, columns = self.table.frame, list(self.layout.vector.values())
         if all(frame.schema[column] == pl.Float32 for column in columns):
             vector = frame[columns].to_numpy(writable=True)
@@ -43,15 +47,22 @@ class Columns:
     @cached_property
     def lists(self) -> Floats | None:
         """Each row's probabilities, if the score's column holds a list of them, as Spark's does."""
-        return None if self.layout.score is None else read_lists(self.table, self.layout.score)
+        if self.layout.score is None or self.layout.structure:
+            return None
+        return read_lists(self.table, self.layout.score)
 
     @cached_property
     def written_score(self) -> tuple[Floats, Bools | None]:
         """The scores, and which had a per cent sign. The others may still be per cent."""
         if self.lists is not None:
             return score_of_lists(self.table, self.layout, self.lists), None
-        if self.layout.score is not None:
-            return self.table.marked_numbers(self.layout.score, small=True)
+        score, structure = self.layout.score, self.layout.structure
+        if score is not None:
+            least = structured.weakest_of_cells(self.table, score) if structure else None
+            return self.table.marked_numbers(score, small=True) if least is None else (least, None)
+        if isinstance(structure, Tags) and self.answer:
+            names = list(self.layout.vector)
+            return structured.weakest_tag(structure, names, self.vector, self.answer), None
         top = self.vector.max(axis=1)
         if self.layout.answer:
             places = self._answer_places
@@ -69,7 +80,7 @@ class Columns:
 
     def check_answers_have_columns(self, codes: Ints, question: Question) -> None:
         """Raise if a row's answer may be a label, but no column gives that label's probability."""
-        if self.layout.score is None and self.layout.answer:
+        if self.layout.score is None and self.layout.answer and not self.layout.structure:
             unlisted = (codes >= 0) & (self._answer_places < 0) & ~np.isnan(self.vector[:, 0])
             if self.layout.labels_are_given:  # an answer that is no label is a refusal
                 unlisted &= codes < len(question.labels)
@@ -85,6 +96,8 @@ class Columns:
         if self.layout.answer is not None:
             return cells.distinct(self.table.frame[self.layout.answer])
         if self.layout.score is None or (self.layout.is_confidence and len(self.layout.vector) > 1):
+            if isinstance(tags := self.layout.structure, Tags):
+                return structured.likely_tags(tags, list(self.layout.vector), self.vector)
             return self.vector.argmax(axis=1), pl.Series(list(self.layout.vector))
         return None
 

@@ -185,9 +185,7 @@ def _infer_question(name: str, layout: Layout, found: Survey, options: ReadOptio
     stated = options.score_is_confidence or options.field_type or options.kind == "field"
     listed = options.kind or vector or options.positive is not None
     if stated or (not listed and _is_free_text(found)):
-        return Question(
-            kind="field", field_type=options.field_type or "text", locale=options.locale
-        )
+        return options.field()
     if found.many:
         raise LimitError(f"{name} has over {MAX_LABELS:,} labels. Read it with --kind field.")
     answers = found.answers + found.truths

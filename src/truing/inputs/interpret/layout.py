@@ -11,6 +11,7 @@ from truing.errors import InputError
 from truing.inputs.formats.headers import Header, header_key
 from truing.inputs.options import ReadOptions, conditions
 from truing.policy.question import Question
+from truing.policy.structures import Structure, Tags
 from truing.policy.values import text_key
 
 UNSTATED = ("(the model's answer)", "(another answer)")
@@ -108,6 +109,8 @@ class Layout:
     amount: str | None = None
     model_column: str | None = None
     prompt: str | None = None
+    structure: Structure | None = field(default=None, compare=False)
+    """How answers are read, if they have parts."""
 
     @property
     def repeating(self) -> list[str]:
@@ -194,7 +197,12 @@ def find_layout(
     find = _ColumnFinder(header, options, [*cohorts, *signals, *conditions(options.where)])
     if question is None:  # Without labels to go by, a second model's p_other would pass for one.
         find.taken.update(header.find(name) for name in signals if label_of_column(name))
-    layout = _score_layout(find, options, question)
+    structure = (question or options.field()).structure
+    layout = replace(_score_layout(find, options, question), structure=structure)
+    if structure and not isinstance(structure, Tags) and not layout.score:
+        raise InputError(f"{header.name} has no confidence column. Name it with --confidence.")
+    if structure and not isinstance(structure, Tags):
+        layout = replace(layout, vector={})
     find.taken.update(layout.vector.values(), filter(None, [layout.probability_of_no]))
     find.taken.update(filter(None, [layout.score, layout.answer]))
     roles = [role for role in ("time", "amount") if role in needs or getattr(options, role)]
@@ -338,7 +346,9 @@ def _probability_columns(find: _ColumnFinder, question: Question | None) -> dict
     """Give the ``p_<label>`` columns by label."""
     free = [column for column in find.header.columns if column not in find.taken]
     vector = {match[1]: match.string for match in map(_VECTOR.fullmatch, free) if match}
-    if question is None:
+    if question and isinstance(tags := question.structure, Tags) and tags.listed:
+        return {label: c for label, c in vector.items() if text_key(label) in tags.listed}
+    if question is None or question.field_type == "tags":
         return {label: c for label, c in vector.items() if header_key(label) not in _NO_LABELS}
     return {label: c for label, c in vector.items() if question.find_label(label) is not None}
 

@@ -6,9 +6,20 @@ from typing import Any
 import msgspec
 
 from truing.errors import InputError
-from truing.inputs.providers.documents import at_path, one_of, reading, region_around, same_name
+from truing.inputs.providers.documents import (
+    Line,
+    at_path,
+    of_lines,
+    one_of,
+    reading,
+    region_around,
+    same_name,
+    weakest_of,
+)
 from truing.inputs.providers.prediction import Asked, Prediction, convert, refused
 from truing.inputs.providers.region import Region
+from truing.policy.item import WRONG_FORM
+from truing.policy.structures import OneRecord, Rows, Structure
 
 
 class _Part(msgspec.Struct, rename="camel"):
@@ -35,6 +46,7 @@ class _Field(_Part):
 class _Nested(_Part):
     value_array: list[dict[str, Any]] | None = None
     value_object: dict[str, dict[str, Any]] | None = None
+    value_selection_group: list[str] | None = None
 
 
 class _Document(_Part):
@@ -76,7 +88,11 @@ def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
             readings.append(reading(document.doc_type, document.confidence, None))
         else:
             found = at_path({"valueObject": document.fields}, str(asked.key), _members)
-            readings += [_read_field(field, result.pages) for field in found]
+            structure = asked.question.structure
+            readings += [
+                _read_parts(field, structure) if structure else _read_field(field, result.pages)
+                for field in found
+            ]
     if not readings:
         for pair in result.key_value_pairs or []:
             if same_name(pair.key.content, asked.key):
@@ -106,6 +122,42 @@ def _members(field: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     nested = convert(field, _Nested, "the Azure field")
     numbered = [(str(at), each) for at, each in enumerate(nested.value_array or [])]
     return [*(nested.value_object or {}).items(), *numbered]
+
+
+def _read_parts(raw: dict[str, Any], structure: Structure) -> Prediction:
+    """Read an object as a record, an array of them as rows, or a group of boxes as tags."""
+    kind, nested = raw.get("type"), convert(raw, _Nested, "the Azure field")
+    confidence, listed = (
+        convert(raw, _Field, "the Azure field").confidence,
+        nested.value_array or [],
+    )
+    if isinstance(structure, OneRecord):
+        return of_lines([_line(raw)], structure) if kind == "object" else refused(WRONG_FORM)
+    if isinstance(structure, Rows):
+        fits = kind == "array" and all(each.get("type") == "object" for each in listed)
+        return (
+            of_lines([*map(_line, listed)], structure, confidence) if fits else refused(WRONG_FORM)
+        )
+    if kind == "selectionGroup":
+        return weakest_of([reading("", confidence, None)], nested.value_selection_group or [])
+    if kind != "array" or any(each.get("type") != "string" for each in listed):
+        return refused(WRONG_FORM)
+    tags = [_read_field(each, []) for each in listed if _is_filled(each)]
+    whole = [] if confidence is None else [reading("", confidence, None)]
+    return weakest_of(tags + whole, [each.predicted for each in tags])
+
+
+def _line(raw: dict[str, Any]) -> Line:
+    readings = [
+        (name, _read_field(each, []))
+        for name, each in _members(raw)
+        if _is_filled(each) or each.get("confidence") is not None
+    ]
+    return Line(readings, convert(raw, _Field, "the Azure field").confidence)
+
+
+def _is_filled(raw: dict[str, Any]) -> bool:
+    return any(k.startswith(("value", "content")) and v not in (None, "") for k, v in raw.items())
 
 
 def _read_field(raw: dict[str, Any], pages: list[_Page]) -> Prediction:

@@ -8,9 +8,18 @@ from typing import Any, TypeVar
 import msgspec
 
 from truing.errors import InputError
-from truing.inputs.providers.documents import at_path, one_of, reading, region_around
+from truing.inputs.providers.documents import (
+    Line,
+    at_path,
+    of_lines,
+    one_of,
+    reading,
+    region_around,
+    weakest_of,
+)
 from truing.inputs.providers.prediction import Asked, Prediction, convert, label_text, refused
 from truing.inputs.providers.region import Region
+from truing.policy.structures import OneRecord, Rows, Structure
 
 T = TypeVar("T")
 _Raw = dict[str, Any]
@@ -95,7 +104,10 @@ def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
         readings = [refused("a document that was not read in full")]
     else:
         found = at_path(_Entity(properties=document.entities), str(asked.key), _members)
-        readings = [_reading(entity, document.pages) for entity in found]
+        if structure := asked.question.structure:
+            readings = _read_parts(found, structure)
+        else:
+            readings = [_reading(entity, document.pages) for entity in found]
     name = str(asked.request.get("name") or asked.model)
     if not name:
         raise InputError(
@@ -125,6 +137,21 @@ def _members(parent: _Entity) -> list[tuple[str, _Entity]]:
             named += [(name, entity), (f"{name}.{seen[entity.type]}", entity)]
         seen[entity.type] += 1
     return named
+
+
+def _read_parts(entities: list[_Entity], structure: Structure) -> list[Prediction]:
+    """Read the entities of one type: each is a line, a tag, or a reading of the record."""
+    if not isinstance(structure, Rows):
+        tags = [_reading(entity, []) for entity in entities]
+        return [weakest_of(tags, [each.predicted for each in tags])]
+    lines = []
+    for entity in entities:
+        members = [_part(raw, _Entity) for raw in entity.properties]
+        readings = [(m.type.removeprefix(f"{entity.type}/"), _reading(m, [])) for m in members]
+        lines.append(Line(readings, entity.confidence or None))
+    if isinstance(structure, OneRecord):
+        return [of_lines([line], structure) for line in lines]
+    return [of_lines(lines, structure)]
 
 
 def _reading(entity: _Entity, pages: list[_Raw]) -> Prediction:

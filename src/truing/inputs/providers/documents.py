@@ -3,25 +3,29 @@
 import re
 from collections.abc import Callable, Sequence
 from itertools import combinations
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from truing.errors import InputError
 from truing.inputs.providers.prediction import Prediction, refused, usable
 from truing.inputs.providers.region import Region
-from truing.policy.question import NOT_PRESENT, Question
+from truing.policy.given import json_text
+from truing.policy.question import Question
+from truing.policy.structures import OneRecord, Rows
+from truing.policy.values import NOT_PRESENT, name_key
 
 T = TypeVar("T")
 
-_BETWEEN_WORDS = re.compile(r"[\s_:-]")
+
+class Line(NamedTuple):
+    """A record or a line item: its members' readings by name, and any confidence in the whole."""
+
+    readings: list[tuple[str, Prediction]]
+    confidence: float | None = None
 
 
 def same_name(first: str | None, second: str | int) -> bool:
     """Compare field names, so that ``invoice_id`` finds ``InvoiceId`` and ``Invoice ID:``."""
-    return first is not None and _name(first) == _name(str(second))
-
-
-def _name(text: str) -> str:
-    return _BETWEEN_WORDS.sub("", text).removesuffix(".").casefold()
+    return first is not None and name_key(first) == name_key(str(second))
 
 
 def at_path(parent: T, path: str, members: Callable[[T], Sequence[tuple[str, T]]]) -> list[T]:
@@ -76,3 +80,31 @@ def one_of(readings: list[Prediction], question: Question) -> Prediction:
     if not all(question.same(*pair) for pair in combinations(values, 2)):
         return refused("several different values")
     return max(readings, key=lambda each: each.confidence or 0)
+
+
+def of_lines(lines: list[Line], rows: Rows, confidence: float | None = None) -> Prediction:
+    """Give rows, or a record of one line, with the least of all the confidences in them.
+
+    Members that the question does not list are left out, and so are their confidences.
+    """
+    values, parts = [], [reading("", each, None) for each in [confidence] if each is not None]
+    for line in lines:
+        found = {}
+        for name in rows.members or dict.fromkeys(name for name, _ in line.readings):
+            if readings := [each for other, each in line.readings if same_name(other, name)]:
+                parts.append(part := one_of(readings, rows.member(name)))
+                found[name] = part.predicted
+        if not found:  # To drop it would be to hide a line.
+            return refused("a line with none of the question's members")
+        values.append(found)
+        parts += [] if line.confidence is None else [reading("", line.confidence, None)]
+    return weakest_of(parts, values[0] if isinstance(rows, OneRecord) else values)
+
+
+def weakest_of(parts: list[Prediction], value: object) -> Prediction:
+    """Give a value as surely as the weakest of its parts, provided that all of them are usable."""
+    if unusable := [each for each in parts if each.refusal]:
+        return unusable[0]
+    if not parts:
+        return refused("no answer")
+    return reading(json_text(value), min(each.confidence or 0 for each in parts), None)

@@ -10,6 +10,7 @@ from truing.errors import InputError
 from truing.inputs.providers.region import Region
 from truing.policy.item import sum_slack
 from truing.policy.question import Question
+from truing.policy.structures import Tags
 from truing.policy.values import truth_value
 
 T = TypeVar("T")
@@ -30,7 +31,8 @@ class Prediction(msgspec.Struct, frozen=True, kw_only=True):
     probability
         The probability of yes, for a yes/no question.
     predicted, confidence
-        The model's answer and its confidence in it, for a choice or a field.
+        The model's answer and its confidence in it, for a choice or a field. Tags, a record or rows
+        are JSON text.
     probabilities
         The probability of each label, where the provider gives them.
     refusal
@@ -117,6 +119,17 @@ def label_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def from_tag_shares(tags: Tags, shares: Mapping[str, float]) -> Prediction:
+    """Answer with the tags that are at least as likely as not, as surely as the weakest verdict."""
+    if not all(map(usable, shares.values())):
+        return refused("a probability outside 0 to 1")
+    try:
+        predicted, confidence = tags.weakest(shares)
+    except InputError:
+        return refused("probabilities that are not one for each tag")
+    return Prediction(predicted=predicted, confidence=confidence)
 
 
 def from_distribution(

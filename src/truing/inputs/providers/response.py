@@ -6,7 +6,9 @@ No vendor's package is imported. A response is recognised by the members that on
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from truing.errors import InputError
+from msgspec.structs import replace
+
+from truing.errors import InputError, LimitError
 from truing.inputs.providers import (
     azure,
     batches,
@@ -22,6 +24,7 @@ from truing.inputs.providers.chat.answer import Reader
 from truing.inputs.providers.payloads import as_payload
 from truing.inputs.providers.prediction import Asked, Prediction
 from truing.policy.given import checked_text
+from truing.policy.item import WRONG_FORM
 from truing.policy.question import Question
 
 _READERS: dict[str, Callable[[Mapping[str, Any], Asked], Prediction]] = {
@@ -124,7 +127,14 @@ def read_response(
     if confidence_key is not None:
         _check_confidence_key(confidence_key, name, reader)
     requested = str(sent.get("model") or model or "")
-    return reader(payload, Asked(question, name, sent, requested, confidence_key, wording))
+    found = reader(payload, Asked(question, name, sent, requested, confidence_key, wording))
+    if not question.structure or found.predicted is None:
+        return found
+    try:
+        return replace(found, predicted=question.parse_answer(found.predicted))
+    except InputError as error:  # the model's doing, and no mistake in the call
+        reason = "the answer is too long to store" if isinstance(error, LimitError) else WRONG_FORM
+        return replace(found, predicted=None, confidence=None, region=None, refusal=reason)
 
 
 def _check_confidence_key(confidence_key: str, key: str | int, reader: object) -> None:

@@ -14,8 +14,10 @@ from truing.inputs.providers.prediction import (
     Prediction,
     convert,
     from_distribution,
+    from_tag_shares,
     label_text,
 )
+from truing.policy.structures import Tags
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,7 +25,9 @@ if TYPE_CHECKING:
 
 def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
     """Read one row, given as ``{"classes": ..., "predict_proba": ...}``."""
-    row = plain(payload["predict_proba"])
+    row, tags = plain(payload["predict_proba"]), asked.question.structure
+    if isinstance(tags, Tags):
+        row = _by_tag(row)
     if isinstance(row, list) and len(row) == 1 and isinstance(row[0], list):
         row = row[0]
     shares = convert(row, list[float], "one row of predict_proba")
@@ -31,12 +35,33 @@ def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
     _check_width(len(shares), classes)
     if not asked.model:
         raise InputError("A scikit-learn model does not state its version. Pass one as the model.")
-    prediction = from_distribution(asked.question, list(zip(classes, shares, strict=True)))
+    if isinstance(tags, Tags):
+        prediction = from_tag_shares(tags, dict(zip(map(label_text, classes), shares, strict=True)))
+    else:
+        prediction = from_distribution(asked.question, list(zip(classes, shares, strict=True)))
     return msgspec.structs.replace(prediction, model=asked.model)
 
 
+def _by_tag(probabilities: Any) -> Any:
+    """Give a column for each tag. A multi-output estimator gives each a table of no and yes."""
+    import numpy as np
+
+    try:
+        shares = np.asarray(probabilities, dtype=float)
+        return (shares[:, :, 1].T if shares.shape[2:] == (2,) else shares).tolist()
+    except (TypeError, ValueError):
+        raise InputError(
+            "predict_proba must give each tag's probability, or for each tag those of no and yes."
+        ) from None
+
+
 def from_sklearn(
-    probabilities: Any, classes: Any, *, positive: Any = None, **columns: Any
+    probabilities: Any,
+    classes: Any,
+    *,
+    positive: Any = None,
+    multi_label: bool = False,
+    **columns: Any,
 ) -> pl.DataFrame:
     """Turn the output of ``predict_proba`` into a table that every command and call accepts.
 
@@ -48,6 +73,9 @@ def from_sklearn(
         The estimator's ``classes_``.
     positive
         The class that means yes, for a yes/no question.
+    multi_label
+        Whether each class is a tag with a probability of its own. `expected` may then be a matrix
+        of 0 and 1.
     **columns
         Further columns, such as `id`, `expected` or `label`, and cohorts.
 
@@ -55,7 +83,7 @@ def from_sklearn(
     -------
     polars.DataFrame
         With `positive`, that class's `probability`. Otherwise `predicted`, `confidence` and a
-        ``p_<label>`` column for each class.
+        ``p_<label>`` column for each class. With `multi_label`, only `predicted` and `confidence`.
 
     Raises
     ------
@@ -70,11 +98,13 @@ def from_sklearn(
     import numpy as np
     import polars as pl
 
-    from truing.inputs.providers.tables import further_columns
+    from truing.inputs.providers.tables import further_columns, tags_table
 
-    shares = np.asarray(probabilities, dtype=float)
+    shares = np.asarray(_by_tag(probabilities) if multi_label else probabilities, dtype=float)
     labels = [label_text(each) for each in np.asarray(classes).tolist()]
     _check_width(shares.shape[1] if shares.ndim == 2 else 0, labels)
+    if multi_label and positive is None:
+        return tags_table(shares, labels, columns)
     yes = None if positive is None else label_text(plain(positive))
     if yes is None:
         scores = {

@@ -3,13 +3,18 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from truing.errors import InputError
 from truing.inputs.cells import as_text
+from truing.inputs.formats.frames import as_frame
+from truing.inputs.interpret.structured import likely_tags, weakest_tag
 from truing.inputs.interpret.survey import RESERVED
 from truing.inputs.providers.payloads import plain
+from truing.policy.structures import Tags
 from truing.policy.values import plain_key, text_key, truth_value
+from truing.stats.arrays import Floats, as_probabilities
 
 
 def further_columns(
@@ -28,6 +33,26 @@ def further_columns(
             sides = {word: _is_yes(word, classes, yes) for word in text.unique().drop_nulls()}
             extra[name] = text.replace_strict(sides, default=None, return_dtype=pl.Boolean)
     return extra
+
+
+def tags_table(shares: Floats, names: list[str], columns: Mapping[str, Any]) -> pl.DataFrame:
+    """Make a table from a probability for each tag. Its confidence is the weakest verdict's."""
+    tags, shares = (
+        Tags(names),
+        as_probabilities(shares.ravel(), "probabilities").reshape(shares.shape),
+    )
+    codes, spellings = answers = likely_tags(tags, names, shares)
+    given = {name: plain(each) for name, each in columns.items()}
+    for name in given.keys() & {"label", "expected"}:
+        marks = np.array(given[name], dtype=object)
+        if marks.shape == shares.shape and all(each in (0, 1) for each in marks.flat):
+            true_codes, truths = likely_tags(tags, names, marks.astype(float))
+            given[name] = truths.gather(true_codes)
+    scores = {
+        "predicted": spellings.gather(codes),
+        "confidence": weakest_tag(tags, names, shares, answers),
+    }
+    return as_frame(given | scores).lazy().collect()
 
 
 def _is_yes(truth: str, classes: Collection[str], yes: str) -> bool | None:

@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from truing.errors import InputError
-from truing.inputs.providers.documents import one_of, reading, same_name
+from truing.inputs.providers.documents import Line, of_lines, one_of, reading, same_name
 from truing.inputs.providers.prediction import Asked, Prediction, convert, refused
 from truing.inputs.providers.region import Region
+from truing.policy.structures import OneRecord, Rows
 
 
 class _Part(msgspec.Struct, rename="pascal"):
@@ -111,6 +112,8 @@ def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
     ]
     if _has_failed_pages(response) or not all(_is_whole(query, blocks) for _, query in queries):
         readings = [refused(_PARTLY_READ)]
+    elif isinstance(rows := asked.question.structure, Rows):
+        readings = _read_parts(response, rows)
     elif queries:
         answers = [answer for _, query in queries for answer in _linked(query, "ANSWER", blocks)]
         readings = [_reading(answer.text, answer, answer.page) for answer in answers]
@@ -211,6 +214,26 @@ def _typed_fields(response: _Response, key: str | int) -> Iterator[Prediction]:
         kind, value = field.type, field.value_detection
         if kind and value and same_name(f"{path}{kind.text}", key):
             yield _reading(value.text, value, field.page_number, kind)
+
+
+def _read_parts(response: _Response, rows: Rows) -> list[Prediction]:
+    """Read an expense's line items as rows, and its summary or an identity document as a record."""
+    documents = (response.expense_documents or []) + (response.identity_documents or [])
+    if isinstance(rows, OneRecord):
+        fields = (each.summary_fields or each.identity_document_fields for each in documents)
+        return [of_lines([_line(each)], rows) for each in fields]
+    tables = [
+        [line for group in each.line_item_groups or [] for line in group.line_items or []]
+        for each in documents
+    ]
+    if len(tables := [*filter(None, tables)]) > 1:  # which may be pages of one, or two receipts
+        return [refused("line items of several documents")]
+    return [of_lines([_line(line.line_item_expense_fields) for line in t], rows) for t in tables]
+
+
+def _line(fields: list[_Field] | None) -> Line:
+    found = ((field.type, field.value_detection) for field in fields or [])
+    return Line([(k.text or "", _reading(v.text, v, None, k)) for k, v in found if k and v])
 
 
 def _reading(

@@ -19,6 +19,7 @@ from truing.inputs.providers.prediction import (
     Asked,
     Prediction,
     convert,
+    from_tag_shares,
     label_text,
     refused,
     side_of,
@@ -26,6 +27,7 @@ from truing.inputs.providers.prediction import (
 )
 from truing.policy.item import adds_up, sum_slack
 from truing.policy.question import Question
+from truing.policy.structures import Tags
 from truing.policy.values import text_key, truth_value
 from truing.stats.arrays import complement
 
@@ -106,6 +108,8 @@ def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
         raise InputError("A pipeline's output does not name its model. Pass one as the model.")
     if not output.is_usable:
         prediction = refused(_OUT_OF_RANGE if output.scores else "no answer")
+    elif isinstance(tags := asked.question.structure, Tags):
+        prediction = _tags(output, tags)
     elif asked.question.score_is_probability:
         prediction = _yes_or_no(output, asked.question, str(asked.key))
     else:
@@ -117,6 +121,14 @@ def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
         alias=None if _REVISION.search(asked.model) else asked.model,
         wording=convert(template, str, "the hypothesis template") if template else None,
     )
+
+
+def _tags(output: _Output, tags: Tags) -> Prediction:
+    if not (output.is_zero_shot or tags.listed):
+        raise InputError(
+            "A pipeline may list only its likeliest labels, so the question must list its tags."
+        )
+    return from_tag_shares(tags, output.scores)
 
 
 def _choice(output: _Output, question: Question) -> Prediction:
@@ -156,7 +168,7 @@ def _yes_or_no(output: _Output, question: Question, key: str) -> Prediction:
 
 
 def from_transformers(
-    outputs: Iterable[Any], *, positive: Any = None, **columns: Any
+    outputs: Iterable[Any], *, positive: Any = None, multi_label: bool = False, **columns: Any
 ) -> pl.DataFrame:
     """Turn a Hugging Face pipeline's outputs into a table that every command and call accepts.
 
@@ -166,7 +178,10 @@ def from_transformers(
         What a pipeline for text, zero-shot or image classification returned for a list of items,
         with any ``top_k``.
     positive
-        The label that means yes, for a yes/no question. Sigmoid and multi-label scores need one.
+        The label that means yes, for a yes/no question. Sigmoid and multi-label scores need this or
+        `multi_label`.
+    multi_label
+        Whether each label is a tag with a probability of its own. Every output must list them all.
     **columns
         Further columns, such as `id`, `expected` and cohorts.
 
@@ -187,9 +202,10 @@ def from_transformers(
     >>> from_transformers([{"label": "sales", "score": 0.8}], id=["t-1"]).row(0)
     ('t-1', 'sales', 0.8)
     """
+    import numpy as np
     import polars as pl
 
-    from truing.inputs.providers.tables import further_columns
+    from truing.inputs.providers.tables import further_columns, tags_table
 
     items = [_Output.of(raw) for raw in ([outputs] if isinstance(outputs, Mapping) else outputs)]
     for number, item in enumerate(items, 1):
@@ -199,6 +215,11 @@ def from_transformers(
                 'pipeline with function_to_apply="softmax" or "sigmoid".'
             )
     labels = sorted({label for item in items for label in item.scores})
+    if multi_label and positive is None:
+        if len(labels) < 2 or any(len(item.scores) < len(labels) for item in items):
+            raise InputError("Tags need a score for every label. Run the pipeline with top_k=None.")
+        shares = np.array([[item.scores[label] for label in labels] for item in items])
+        return tags_table(shares, labels, columns)
     yes, scores = None, dict[str, pl.Series]()
     if positive is None:
         scores["predicted"] = pl.Series(tops := _top_labels(items), dtype=pl.String)
@@ -218,8 +239,8 @@ def _top_labels(items: list[_Output]) -> list[str]:
         if item.stands_alone:
             raise InputError(
                 f"The scores of output {number:,} add up to {sum(item.scores.values()):.3g}, so "
-                "each label was scored alone and none is the model's choice. Make one table for "
-                "each label, and name it as positive."
+                "each label was scored alone and none is the model's choice. Pass "
+                "multi_label=True, or make one table for each label and name it as positive."
             )
     return [item.top for item in items]
 

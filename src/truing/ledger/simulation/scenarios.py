@@ -141,7 +141,7 @@ def _settings_for(
     stated: dict[str, Any] = {"kind": asked.kind, "labels": asked.labels}
     stated["max_error"] = _tolerance_setting(max_error)
     if not asked.has_label_list:
-        stated |= {"field_type": asked.field_type, "locale": asked.locale}
+        stated |= {"field_type": asked.field_type, "locale": asked.locale, "members": asked.members}
     return {"questions": {name: stated}}
 
 

@@ -205,6 +205,9 @@ def _evidence(found: Evaluation) -> Iterator[tuple[str, list[Block]]]:
 
 
 def _errors(found: Evaluation) -> Iterator[Block]:
+    if found.wrong_parts:
+        yield tables.wrong_parts(found.wrong_parts)
+        yield Note("An answer is right only as a whole, and may have several of these faults.")
     if not found.confusion:
         return
     commonest = max(map(sum, found.confusion.shares[: len(found.confusion.labels)]))

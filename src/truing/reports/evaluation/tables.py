@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from truing.analysis.evaluate.cohorts import Cohort
-from truing.analysis.evaluate.errors import AnswerAccuracy, ConfusedPair, Item
+from truing.analysis.evaluate.errors import AnswerAccuracy, ConfusedPair, Item, WrongPart
 from truing.analysis.evaluate.evaluate import Evaluation
 from truing.analysis.evaluate.scores import Band
 from truing.reports import words
@@ -138,6 +138,15 @@ def pairs(listed: Sequence[ConfusedPair]) -> Table:
     ]
     columns = ("Truth", "Mistaken for", "Rows", "Share of errors", "Share of that truth")
     return Table(columns, rows, terminal_rows=3)
+
+
+def wrong_parts(listed: Sequence[WrongPart]) -> Table:
+    """List the tags or members that most often make an answer wrong."""
+    rows = [
+        (words.shorten(each.part, 40), each.problem, words.rate(each.share_of_errors))
+        for each in listed[:MOST_PAIRS]
+    ]
+    return Table(("Part", "Fault", "Share of the wrong answers"), rows, terminal_rows=5)
 
 
 def item_cells(item: Item) -> dict[str, str]:

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from truing.errors import InputError
-from truing.inputs.providers.chat import members
+from truing.inputs.providers.chat import members, parts
 from truing.inputs.providers.chat.labels import SETS_OFF, spellings
 from truing.inputs.providers.chat.markup import END_TOKEN, final_words, without_ending
 from truing.inputs.providers.chat.reply import Refusal, Reply
@@ -86,6 +86,8 @@ def _read(reply: Reply, asked: Asked) -> Prediction:
         return _from_member(text, tokens, asked)
     if question.has_label_list:
         return _from_opening(text, tokens, question)
+    if question.structure:
+        raise Refusal("the reply is not a JSON object")
     chance = tokens.chance(0, len(words), lambda other: _then_stops(other, words))
     return _prediction(question, text, chance)
 
@@ -139,6 +141,8 @@ def _from_opening(text: str, tokens: Tokens, question: Question) -> Prediction:
 def _from_member(text: str, tokens: Tokens, asked: Asked) -> Prediction:
     """Read a member of a JSON reply."""
     value, [(_, _, member), *_] = _answer([text], asked)
+    if asked.question.structure:
+        return _prediction(asked.question, value, parts.weakest_chance(text, member, tokens))
     is_text = text[member.start] == '"'
     end, endings = (member.end - 1, '"') if is_text else (member.end, ",}] \t\r\n")
     if asked.question.has_label_list:
@@ -194,7 +198,10 @@ def _stated(texts: list[str], asked: Asked) -> Prediction:
     value, places = _answer(texts, asked)
     path = str(asked.confidence_key)
     stated = [each for text, start, _ in places for each in members.find(text, start, path)]
-    confidences = {_confidence(each.value) for each in stated}
+    given = [each.value for each in stated]
+    if asked.question.structure:
+        given = given or [parts.stated_inside(member.value, path) for _, _, member in places]
+    confidences = {*map(_weakest if asked.question.structure else _confidence, given)}
     if len(confidences) != 1:
         raise Refusal(f"the reply states {'more than one' if stated else 'no'} confidence")
     confidence = confidences.pop()
@@ -202,6 +209,14 @@ def _stated(texts: list[str], asked: Asked) -> Prediction:
         # It may as well be the probability of yes, which would mean the opposite for a no.
         raise Refusal("the stated confidence in one of two answers is under one half")
     return _prediction(asked.question, value, confidence)
+
+
+def _weakest(stated: object) -> float:
+    """Read one confidence, or give the least of a list or an object of them."""
+    if not isinstance(stated, dict | list):
+        return _confidence(stated)
+    each = stated.values() if isinstance(stated, dict) else stated
+    return min(map(_confidence, each or [None]))
 
 
 def _confidence(value: object) -> float:
@@ -221,14 +236,22 @@ def _answer(texts: list[str], asked: Asked) -> tuple[str, list[tuple[str, int, m
     question, places, afterwards = asked.question, [], ""
     for text in texts:
         spans = [*members.objects(text)]
-        for start, _ in spans:
-            places += [(text, start, each) for each in members.find(text, start, str(asked.key))]
+        for start, end in spans:
+            found = members.find(text, start, str(asked.key))
+            if not found and question.field_type == "record" and question.members:
+                found = [members.Member({}, start, start, end)]  # The reply is the record itself.
+            places += [(text, start, each) for each in found]
         if spans and _DENIES.search(text[: spans[0][0]][-_DENIAL_REACH:]):
             raise Refusal("the reply gives its JSON only to rule it out")
         afterwards += text[spans[-1][1] :] if spans else ""
     if not places:
         raise Refusal("no answer: the reply has no JSON member named like the question or the key")
-    values = {_value(member.value, question) for _, _, member in places}
+    values = {
+        parts.stored(question.structure, text[member.start : member.end], asked.confidence_key)
+        if question.structure
+        else _value(member.value, question)
+        for text, _, member in places
+    }
     if len(values) > 1:
         raise Refusal("the reply names more than one answer")
     value = values.pop()

@@ -60,7 +60,7 @@ def without_objects(text: str) -> str:
 def find(text: str, start: int, path: str) -> list[Member]:
     """Give every value under a name, or a path such as ``lines.0.price``, from a valid object."""
     found = []
-    for name, member in _members(text, start):
+    for name, member in within(text, start):
         if name == path:
             found.append(member)
         elif path.startswith(f"{name}.") and isinstance(member.value, dict | list):
@@ -68,7 +68,7 @@ def find(text: str, start: int, path: str) -> list[Member]:
     return found
 
 
-def _members(text: str, at: int) -> Iterator[tuple[str, Member]]:
+def within(text: str, at: int) -> Iterator[tuple[str, Member]]:
     """Go through an object or a list. The decoder says neither where a value is nor if repeated."""
     is_object, position = text[at] == "{", 0
     while text[at] not in "}]" and text[_skip(text, at + 1)] not in "}]":

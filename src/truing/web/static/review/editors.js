@@ -16,14 +16,9 @@
 //   describe(answer), same(answer, other)
 
 import { element } from "./dom.js";
-import { buttons, search, textBox } from "./pickers.js";
-import { NOT_PRESENT, read, same, textKey } from "./values.js";
-
-const SHORT_LIST = 9;
-const TYPES = {
-  money: { hint: "An amount", doubt: "That is not plainly one amount. Write it as 1250.00" },
-  date: { hint: "A date", doubt: "That is not plainly one date. Write it as 2025-03-31" },
-};
+import { linesEditor, tagsEditor } from "./parts.js";
+import { SHORT_LIST, buttons, search, textBox } from "./pickers.js";
+import { NOT_PRESENT, TYPES, read, same, textKey } from "./values.js";
 
 /** Make options of some answers, each tagged with whoever gave it. */
 function optionsOf(values, { suggestion, answers }, ruling, describe) {
@@ -93,6 +88,6 @@ function valueEditor(task, host) {
   return { ...box, describe, same: (answer, other) => same(answer, other, format) };
 }
 
-const EDITORS = { yes_no: labelEditor, choice: labelEditor, field: valueEditor };
+const EDITORS = { yes_no: labelEditor, choice: labelEditor, field: valueEditor, tags: tagsEditor, record: linesEditor, rows: linesEditor };
 
-export const editorFor = (task, host) => EDITORS[task.kind](task, host);
+export const editorFor = (task, host) => (EDITORS[task.format.type] ?? EDITORS[task.kind])(task, host);

@@ -3,7 +3,10 @@
 
 import { element } from "./dom.js";
 
-const face = ({ text, tags = [] }, key) => [
+/** The most options that can each have a digit for a key. */
+export const SHORT_LIST = 9;
+
+export const face = ({ text, tags = [] }, key) => [
   key && element("kbd", { "aria-hidden": "true" }, key.toUpperCase()),
   element("span", { class: "text" }, text),
   ...tags.map((tag) => element("span", { class: "tag" }, tag)),
@@ -66,7 +69,7 @@ function fit(text, query) {
   return typed.every((part) => own.join("").includes(part)) ? 5 : null;
 }
 
-function matching(options, query) {
+export function matching(options, query) {
   if (!query) return options;
   const keyed = options.filter(({ key }) => key === query);
   if (keyed.length) return keyed;

@@ -2,6 +2,10 @@
 // This only prompts the reviewer: the server reads what is sent for itself. A test compares the two.
 
 export const NOT_PRESENT = "not present";
+export const TYPES = {
+  money: { hint: "An amount", doubt: "That is not plainly one amount. Write it as 1250.00" },
+  date: { hint: "A date", doubt: "That is not plainly one date. Write it as 2025-03-31" },
+};
 
 const CURRENCIES = new Map(Object.entries(JSON.parse(document.getElementById("desk").dataset.currencies)));
 const MONEY = /^([^\d.,]*(?:(?<=\p{L})\.)?[^\d.,]*)([.,]?\d(?:[\d.,' ’]*\d)?)(\D*)$/u;
@@ -85,4 +89,16 @@ export function same(first, second, format) {
   }
   const key = (text) => (format.type === "identifier" ? textKey(text).replaceAll(" ", "") : textKey(text));
   return key(first) === key(second);
+}
+
+/** Whether two lists hold the same things in some order. 5 fits both $5 and €5, so pairs may have to be remade. */
+export function sameInAnyOrder(first, second, fits) {
+  const partners = new Map();
+  const pair = (one, tried) =>
+    second.some((other, at) => {
+      if (tried.has(at) || !fits(one, other)) return false;
+      tried.add(at);
+      return (!partners.has(at) || pair(partners.get(at), tried)) && partners.set(at, one);
+    });
+  return first.length === second.length && first.every((one) => pair(one, new Set()));
 }

@@ -1,0 +1,102 @@
+"""Columns of tags, records or rows, and the confidences of their parts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from truing.errors import InputError
+from truing.inputs.table import LoadedTable
+from truing.policy.item import weakest_confidence
+from truing.policy.structures import Structure, Tags, decode
+from truing.policy.values import text_key
+from truing.stats.arrays import ROUNDING, Floats, Ints
+
+Spellings = tuple[Ints, pl.Series]
+
+_LIKE_A_STRUCTURE = r"""(?s)^(?:\[\]|[\[{]+\s*["'].*[\]}])$"""
+
+
+def check_not_structured(table: LoadedTable, column: str) -> None:
+    """Ask how to compare answers that are lists or objects, since as text their order counts."""
+    first = table.frame[column].head(1000).drop_nulls()
+    is_text = first.dtype in (pl.String, pl.Categorical)
+    if first.dtype.is_nested() or (
+        is_text and len(first) and first.cast(pl.String).str.contains(_LIKE_A_STRUCTURE).all()
+    ):
+        raise InputError(
+            f"In {table.name}, {column!r} holds lists or objects. Say how to compare them with "
+            "--field-type tags, record or rows, or with --field-type text if their order counts."
+        )
+
+
+def stored_texts(
+    structure: Structure, spellings: pl.Series, reserved: Collection[str], known: dict[str, str]
+) -> tuple[pl.Series, dict[int, str]]:
+    """Give each spelling as it is stored, or null. For those that do not fit, also say why.
+
+    `reserved` words are left as they are. `known` remembers spellings from column to column.
+    """
+    texts, problems = spellings.to_list(), {}
+    for at, text in enumerate(texts):
+        if text is None or (len(text) < 12 and text.lower() in reserved):
+            continue
+        try:
+            texts[at] = known[text] = known.get(text) or structure.stored(text)
+        except InputError as error:
+            texts[at], problems[at] = None, str(error)
+    return pl.Series(texts, dtype=pl.String), problems
+
+
+def weakest_of_cells(table: LoadedTable, column: str) -> Floats | None:
+    """Give the least number in each cell, if cells list the confidence in each part."""
+    cells = table.frame[column]
+    if not cells.dtype.is_nested() and not (
+        cells.dtype == pl.String and cells.str.contains(r"^\s*[\[{]").any()
+    ):
+        return None
+    least = np.full(len(cells), np.nan)
+    for at, text in enumerate(table.text(column)):
+        try:
+            least[at] = weakest_confidence(text and decode(text))
+        except InputError:
+            table.fail(at, column, "must be a confidence from 0 to 1, or one for each part")
+    return least
+
+
+def tag_probabilities(table: LoadedTable, tags: Tags, columns: Mapping[str, str]) -> Floats:
+    """Give a column of probabilities for each tag, with NaN for an empty cell."""
+    try:
+        tags.check_scored([*columns])
+    except InputError as error:
+        raise InputError(f"In {table.name}, {error}. Give each tag a column p_<tag>.") from None
+    shares = np.column_stack([table.marked_numbers(c, small=True)[0] for c in columns.values()])
+    for column, share in zip(columns.values(), shares.T, strict=True):
+        table.refuse((share < -ROUNDING) | (share > 1 + ROUNDING), column, "must be from 0 to 1")
+    return shares.clip(0, 1)
+
+
+def likely_tags(tags: Tags, names: list[str], shares: NDArray[Any]) -> Spellings:
+    """Give each row's tags whose probability is at least one half."""
+    chosen = shares >= 0.5
+    packed = np.ascontiguousarray(np.packbits(chosen, axis=1))
+    _, first, codes = np.unique(packed.view(f"V{packed.shape[1]}"), True, True)
+    sets = ([names[at] for at in np.flatnonzero(row)] for row in chosen[first])
+    return codes.ravel(), pl.Series([*map(tags.stored, sets)], dtype=pl.String)
+
+
+def weakest_tag(tags: Tags, names: list[str], shares: NDArray[Any], answers: Spellings) -> Floats:
+    """Give the least confidence in any tag's being in a row's answer, or left out of it."""
+    codes, spellings = answers
+    places = {text_key(name): at for at, name in enumerate(names)}
+    # The last column is for a tag that has no probability, which leaves its row without a score.
+    chosen = np.zeros((len(spellings), len(names) + 1), dtype=bool)
+    for at, text in enumerate(stored_texts(tags, spellings, (), {})[0]):
+        for tag in (text and tags.parts(text)) or ():
+            chosen[at, places.get(text_key(tag), -1)] = True
+    least = np.where(chosen[codes, :-1], shares, 1 - shares).min(axis=1).round(15)
+    return np.where(chosen[codes, -1], np.nan, least)
