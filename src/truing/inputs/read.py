@@ -195,9 +195,8 @@ class ScoreReader:
     def select(self, table: LoadedTable, *, whole: bool = False) -> Columns:
         """Keep the rows that count. A batch may be left with none, but not the `whole` table."""
         table = table.where(self.options.where, may_be_empty=not whole)
-        if self.layout.answer and not (
-            self.question or self.options.field_type or self.options.kind
-        ):
+        is_stated = self.question or self.options.field_type or self.options.kind
+        if self.layout.answer and not (is_stated or self.options.score_is_confidence):
             check_not_structured(table, self.layout.answer)
         return Columns(without_zero_weights(table, self.layout), self.layout)
 

@@ -54,6 +54,7 @@ class DecisionRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         For a yes/no question, the probability of yes.
     predicted, confidence
         The model's answer, and its confidence in that answer.
+        Tags, a record or rows may be a collection, with a confidence for each part.
     probabilities
         Each label's probability, by label or in the labels' order.
     response, request, key

@@ -30,7 +30,7 @@ class Deciding(Base):
         model: str | None = None,
         probability: float | None = None,
         predicted: Any = None,
-        confidence: float | None = None,
+        confidence: Any = None,
         probabilities: Mapping[Any, float] | Sequence[float] | None = None,
         response: Any = None,
         request: Any = None,
@@ -64,6 +64,7 @@ class Deciding(Base):
             For a yes/no question, the probability of yes.
         predicted, confidence
             The model's answer, and its confidence in that answer.
+            Tags, a record or rows may be a collection, with a confidence for each part.
         probabilities
             Each label's probability, by label or in the labels' order. They must add up to 1,
             unless a `confidence` is given too.

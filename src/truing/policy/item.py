@@ -11,7 +11,8 @@ from truing.errors import InputError, did_you_mean
 from truing.policy.given import is_collection, one_value, read_number
 from truing.policy.question import Question
 from truing.policy.rules import Items
-from truing.policy.structures import Structure, Tags
+from truing.policy.structures import Structure
+from truing.policy.tags import Tags
 from truing.stats.arrays import ROUNDING, Floats, as_probabilities, complement
 
 Vector = Mapping[Any, float] | Sequence[float]

@@ -61,7 +61,7 @@ class Routing(NamedTuple):
     """Whether a certified threshold was in force for this item."""
     predicted: str | None = None
     score: float | None = None
-    confidence: float | None = None
+    confidence: Any = None
     outside: str | None = None
     """Why the item went to a person whatever its score: it is not among the policy's items, or it
     lacks a signal."""
@@ -349,6 +349,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             For a yes/no question, the probability of yes.
         predicted, confidence
             The model's answer, and its confidence in that answer.
+            Tags, a record or rows may be a collection, with a confidence for each part.
         probabilities
             Each label's probability, by label or in the labels' order. They must add up to 1,
             unless a `confidence` is given too.

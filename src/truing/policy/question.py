@@ -13,7 +13,9 @@ import numpy as np
 
 from truing.errors import InputError, did_you_mean
 from truing.policy.given import MAX_VALUE, checked_text, is_collection, one_value
-from truing.policy.structures import OneRecord, Rows, Structure, Tags
+from truing.policy.rows import OneRecord, Rows
+from truing.policy.structures import Structure
+from truing.policy.tags import Tags
 from truing.policy.values import NOT_PRESENT as NOT_PRESENT
 from truing.policy.values import (
     TRUTH_WORDS,
@@ -242,8 +244,8 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
                 value = self.structure.stored(value)
             except InputError as error:
                 raise InputError(
-                    f"That is no answer to {self._title}, which takes {self.structure.example}: "
-                    f"{error}{'' if str(error).endswith('?') else '.'}"
+                    f"That is no answer to {self._title}: {error}{'.' * (str(error)[-1] != '?')} "
+                    f"Give JSON, or type {self.structure.form}."
                 ) from None
         text = checked_text(str(value).strip(), "An answer", MAX_VALUE)
         return NOT_PRESENT if text_key(text) in ("", NOT_PRESENT) else text
@@ -319,7 +321,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         if isinstance(first, str) and isinstance(second, str) and first == second:
             return True
         if self.structure:
-            return not self.structure.differences(first, second)
+            return self.structure.same(first, second)
         if self.value_key(first) != self.value_key(second):
             return False
         if self.has_label_list or self.field_type != "money":

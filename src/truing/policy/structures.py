@@ -19,21 +19,15 @@ import msgspec
 
 from truing.errors import InputError, did_you_mean
 from truing.policy.given import is_collection, is_float, json_text, one_value
-from truing.policy.values import NOT_PRESENT, name_key, text_key
+from truing.policy.values import NOT_PRESENT, label_key, name_key, text_key
 
 if TYPE_CHECKING:
     from truing.policy.question import Question
 
-Line = dict[str, str]
-"""The members of a record, or of one of the rows, that have a value."""
-
-WHOLE_VALUE, WHOLE_LINE = "(the whole value)", "(a whole line)"
-_ABSENT = ("", NOT_PRESENT)
-_NOTHING = ("none", "(none)", "no tags", "no lines", "set()")
-_SEPARATORS = ",;|\n"
+WHOLE_VALUE = "(the whole value)"
+ABSENT = ("", NOT_PRESENT, "n/a")
+NO_PARTS = ("none", "(none)", "no tags", "no lines", "set()")
 _QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
-_LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
-_name_key = lru_cache(maxsize=1024)(name_key)
 
 
 class Difference(NamedTuple):
@@ -70,7 +64,7 @@ def decode(text: str) -> Any:
     raise InputError("it is not valid JSON")
 
 
-def _part_text(value: Any) -> str:
+def part_text(value: Any) -> str:
     """Write one tag, or one member's value. Empty means that there is none."""
     if type(value) is str:
         return value.strip()
@@ -97,7 +91,8 @@ class Structure:
     holds a clause that says why.
     """
 
-    example: str
+    form: str
+    """How a person types a value."""
 
     def parts(self, value: Any) -> list[Any] | None:
         """Give the tags or the lines, or None if the value is not present."""
@@ -108,7 +103,7 @@ class Structure:
             else:
                 return self._typed(value)
         elif not is_collection(value):
-            return self._typed(_part_text(value))
+            return self._typed(part_text(value))
         return self._read(value)
 
     def stored(self, value: Any) -> str:
@@ -135,14 +130,21 @@ class Structure:
         parts = self._parts_or_text(value)
         return parts if isinstance(parts, str) else f"\0{sorted(map(self._part_key, parts))}"
 
+    def same(self, first: Any, second: Any) -> bool:
+        """Say whether two values mean the same."""
+        one, other = self._parts_or_text(first), self._parts_or_text(second)
+        if isinstance(one, str) or isinstance(other, str):
+            return one == other
+        return len(one) == len(other) and not any(self._unshared(one, other))
+
     def differences(self, answer: Any, truth: Any) -> set[Difference]:
-        """Say how an answer differs from the truth. They mean the same if this is empty."""
+        """Say how an answer differs from the truth. This is empty if they mean the same."""
         given, true = self._parts_or_text(answer), self._parts_or_text(truth)
         if given == true:
             return set()
         if isinstance(given, str) or isinstance(true, str):
-            return {_difference(WHOLE_VALUE, given != NOT_PRESENT, true != NOT_PRESENT)}
-        return set(self._differences(given, true))
+            return {difference(WHOLE_VALUE, given != NOT_PRESENT, true != NOT_PRESENT)}
+        return set(self._differences(*self._unshared(given, true)))
 
     def _parts_or_text(self, value: Any) -> list[Any] | str:
         """What has no parts, such as the mark of an erased value, is compared as text."""
@@ -153,9 +155,9 @@ class Structure:
         return NOT_PRESENT if parts is None else parts
 
     def _typed(self, text: str) -> list[Any] | None:
-        if (key := text_key(text)) in (*_ABSENT, "n/a"):
+        if (key := text_key(text)) in ABSENT:
             return None
-        if key in _NOTHING:
+        if key in NO_PARTS:
             return self._read([])
         raise InputError("it is neither a list nor an object")
 
@@ -171,219 +173,16 @@ class Structure:
     def _part_key(self, part: Any) -> Any:
         raise NotImplementedError
 
-    def _differences(self, given: list[Any], true: list[Any]) -> Iterator[Difference]:
+    def _unshared(self, given: list[Any], true: list[Any]) -> tuple[list[Any], list[Any]]:
+        """Give the parts of each value that have no partner in the other."""
+        raise NotImplementedError
+
+    def _differences(self, extra: list[Any], missing: list[Any]) -> Iterator[Difference]:
         raise NotImplementedError
 
 
-def _difference(part: str, is_given: bool, is_true: bool) -> Difference:
+def difference(part: str, is_given: bool, is_true: bool) -> Difference:
+    """Name the fault in a part that differs, from which of the two values have it."""
     return Difference(part, "wrong" if is_given and is_true else "extra" if is_given else "missing")
 
 
-class Tags(Structure):
-    """A set of tags, from a list if the question has one."""
-
-    example = 'tags such as ["billing", "urgent"], or [] for none'
-
-    def __init__(self, listed: Sequence[str]) -> None:
-        self.listed = {text_key(tag): tag for tag in listed}
-
-    def weakest(self, shares: Mapping[str, float], answer: Any = None) -> tuple[str, float]:
-        """Give the answer, and the least confidence in any tag's being in it or left out of it.
-
-        Without an `answer`, it is the tags whose probability is at least one half.
-        """
-        by_key = {text_key(tag): share for tag, share in shares.items()}
-        if len(by_key) < len(shares):
-            raise InputError("a tag has two probabilities")
-        if answer is None:
-            answer = [tag for tag, share in shares.items() if share >= 0.5]
-        chosen = {text_key(tag) for tag in self.parts(answer) or ()}
-        self.check_scored([*shares], chosen)
-        least = min(share if key in chosen else 1 - share for key, share in by_key.items())
-        return self.stored(answer), round(least, 15)
-
-    def check_scored(self, scored: list[str], chosen: Any = ()) -> None:
-        """Raise unless the tags that have probabilities are all the tags that there are."""
-        self._check(scored)
-        if unscored := sorted({*self.listed, *chosen} - {*map(text_key, scored)}):
-            raise InputError(f"the tag {unscored[0][:80]!r} has no probability")
-        if not scored:
-            raise InputError("no tag has a probability")
-
-    def _typed(self, text: str) -> list[str] | None:
-        key = text_key(text)
-        if key in self.listed:
-            return [self.listed[key]]
-        if key in (*_ABSENT, "n/a", *_NOTHING):
-            return super()._typed(text)
-        marks = [mark for mark in _SEPARATORS if mark in text.strip(_SEPARATORS + " ")]
-        if self.listed:
-            marks = [mark for mark in marks if not any(mark in tag for tag in self.listed)]
-        elif len(marks := [mark for mark in marks if mark != "\n"]) > 1:
-            raise InputError(f"either {marks[0]!r} or {marks[1]!r} could be part of a tag")
-        tags = [tag.strip(_SEPARATORS + " \r") for tag in re.split(f"[{''.join(marks)}\n]", text)]
-        if not any(tags) or any(tag and not tag.strip("-–—?.") for tag in tags):
-            raise InputError("it names no tag")
-        return self._read(tags)
-
-    def _read(self, value: Any) -> list[str]:
-        if isinstance(value, Mapping):
-            if not all(type(each) is bool for each in value.values()):
-                raise InputError("it is an object, and not a list of tags")
-            value = [tag for tag, is_in in value.items() if is_in]
-        tags = {text_key(tag): tag for tag in sorted(map(_part_text, value), reverse=True)}
-        return [self.listed.get(key, tags[key]) for key in sorted(tags) if key]
-
-    def _check(self, parts: list[str]) -> None:
-        for tag in parts if self.listed else ():
-            if text_key(tag) not in self.listed:
-                hint = did_you_mean(tag, [*self.listed.values()]).rstrip(".")
-                raise InputError(f"{tag[:80]!r} is not one of the tags. {hint}")
-
-    def _standard(self, parts: list[str]) -> str:
-        return self.write(parts)
-
-    def _part_key(self, part: str) -> str:
-        return text_key(part)
-
-    def _differences(self, given: list[str], true: list[str]) -> Iterator[Difference]:
-        said, meant = ({text_key(tag): tag for tag in tags} for tags in (given, true))
-        yield from (Difference(said[key], "extra") for key in said.keys() - meant)
-        yield from (Difference(meant[key], "missing") for key in meant.keys() - said)
-
-
-class Rows(Structure):
-    """Lines in any order, each with named members. They are stored in the order given."""
-
-    example = 'rows such as [{"item": "Tea", "amount": "3.50"}], or [] for none'
-
-    def __init__(self, members: Mapping[str, Question], text: Question) -> None:
-        self.members, self._text = members, text
-        self._spelt = {name_key(name): name for name in members}
-
-    def member(self, name: str) -> Question:
-        """Give the question by which a member is compared. One that is not listed is text."""
-        return self.members.get(name, self._text)
-
-    def _read(self, value: Any) -> list[Line] | None:
-        if isinstance(value, Mapping):
-            raise InputError("it is one object, and not a list of lines")
-        return [*filter(None, map(self._line, value))]
-
-    def _line(self, given: Any) -> Line:
-        if type(given) is not dict and not isinstance(given, Mapping):
-            raise InputError("a line is not an object with named members")
-        line = {}
-        for name, value in given.items():
-            if name not in self.members:
-                name = self._spelt.get(_name_key(str(name)), str(name))
-            text = value.strip() if type(value) is str else self._member_text(name, value)
-            if text and not (text[0] in "nN" and text_key(text) == NOT_PRESENT):
-                if name in line:
-                    raise InputError("it has a member twice")
-                line[name] = text
-        if not self.members:
-            if len({*map(_name_key, line)}) < len(line):
-                raise InputError("it has a member twice")
-            return dict(sorted(line.items()))
-        return {name: line[name] for name in self.members if name in line} | line
-
-    def _member_text(self, name: str, value: Any) -> str:
-        text = _part_text(value)
-        # The point in a number is a decimal point in every locale. A fourth decimal says so.
-        is_amount = self.member(name).field_type == "money"
-        return f"{text}0" if is_amount and _LIKE_THOUSANDS.fullmatch(text) else text
-
-    def _check(self, parts: list[Line]) -> None:
-        for line in parts if self.members else ():
-            if not line.keys() <= self.members.keys():
-                name = min(line.keys() - self.members.keys())
-                hint = did_you_mean(name, [*self.members]).rstrip(".")
-                raise InputError(f"{name[:80]!r} is not one of the members. {hint}")
-
-    def _standard(self, parts: list[Line]) -> str | None:
-        for line in parts:
-            for name, value in line.items():
-                if (member := self.member(name)).field_type in ("money", "date"):
-                    if (standard := member.standard_form(value)) is None:
-                        return None
-                    line[name] = standard
-        return self.write(parts)
-
-    def _part_key(self, part: Line) -> tuple[tuple[str, str], ...]:
-        keys = [(_name_key(name), self.member(name).value_key(v)) for name, v in part.items()]
-        return tuple(sorted(keys))
-
-    def _differences(self, given: list[Line], true: list[Line]) -> Iterator[Difference]:
-        groups = defaultdict[Any, tuple[list[Line], list[Line]]](lambda: ([], []))
-        for side, lines in enumerate((given, true)):
-            for line in lines:
-                groups[self._part_key(line)][side].append(line)
-        extra, missing = list[Line](), list[Line]()
-        for key in sorted(groups):
-            left = self._unpaired(*groups[key])
-            extra, missing = extra + left[0], missing + left[1]
-        # Of the lines that are left, those most alike are taken for one line, misread.
-        pairs = [
-            (self._line_differences(one, other), at, other_at)
-            for at, one in enumerate(extra)
-            for other_at, other in enumerate(missing)
-        ]
-        unused, unfound = set(range(len(extra))), set(range(len(missing)))
-        for found, at, other_at in sorted(pairs, key=lambda pair: len(pair[0])):
-            is_alike = len(found) < len({*map(_name_key, extra[at] | missing[other_at])})
-            if is_alike and at in unused and other_at in unfound:
-                unused.remove(at)
-                unfound.remove(other_at)
-                yield from found
-        if unused:
-            yield Difference(WHOLE_LINE, "extra")
-        if unfound:
-            yield Difference(WHOLE_LINE, "missing")
-
-    def _unpaired(self, given: list[Line], true: list[Line]) -> tuple[list[Line], list[Line]]:
-        """Pair off lines that have one key, and so can differ only in their currencies."""
-        amounts = [name for name in (given or true)[0] if self.member(name).field_type == "money"]
-        fits = [
-            [
-                all(self.members[name].same(one[name], other[name]) for name in amounts)
-                for other in true
-            ]
-            for one in given
-        ]
-        if all(map(all, fits)):
-            return given[len(true) :], true[len(given) :]
-        # 5 equals both $5 and €5, so the first line that fits may be the wrong one to take.
-        from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import maximum_bipartite_matching
-
-        partners = maximum_bipartite_matching(csr_array(fits), perm_type="column").tolist()
-        return (
-            [line for line, partner in zip(given, partners, strict=True) if partner < 0],
-            [line for at, line in enumerate(true) if at not in partners],
-        )
-
-    def _line_differences(self, given: Line, true: Line) -> list[Difference]:
-        said, meant = ({_name_key(name): v for name, v in line.items()} for line in (given, true))
-        return [
-            _difference(name, key in said, key in meant)
-            for key, name in {_name_key(name): name for name in given | true}.items()
-            if not self.member(name).same(said.get(key), meant.get(key))
-        ]
-
-
-class OneRecord(Rows):
-    """One line. With no member filled in, it is not present."""
-
-    example = 'a record such as {"name": "Ada", "total": "3.50"}'
-
-    def write(self, parts: list[Line]) -> str:
-        return msgspec.json.encode(parts[0]).decode()
-
-    def _read(self, value: Any) -> list[Line] | None:
-        if not isinstance(value, Mapping) and len(value):
-            raise InputError("it is a list, and not one object with named members")
-        return [line] if len(value) and (line := self._line(value)) else None
-
-    def _differences(self, given: list[Line], true: list[Line]) -> Iterator[Difference]:
-        yield from self._line_differences(given[0], true[0])

@@ -61,7 +61,7 @@ class AsyncRemoteLedger:
         model: str | None = None,
         probability: float | None = None,
         predicted: Any = None,
-        confidence: float | None = None,
+        confidence: Any = None,
         probabilities: Mapping[Any, float] | Sequence[float] | None = None,
         response: Any = None,
         request: Any = None,

@@ -60,6 +60,10 @@ class AskedQuestion(msgspec.Struct, frozen=True):
     labels: tuple[str, ...]
     """Empty if the answer is typed."""
     guidance: str | None
+    tags: tuple[str, ...] = ()
+    """The tags of which any number may be chosen, if the question lists them."""
+    form: str | None = None
+    """How to type tags, a record or rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,8 +221,10 @@ def _alias(tx: Transaction, holder: str, item: str) -> str:
 
 
 def _asked(tx: Transaction, name: str) -> AskedQuestion:
-    settings = active_config(tx).question(tx, name).settings
-    return AskedQuestion(settings.wording or name, settings.labels, settings.review.guidance)
+    state = active_config(tx).question(tx, name)
+    settings, form = state.settings, state.question.structure and state.question.structure.form
+    wording, guidance = settings.wording or name, settings.review.guidance
+    return AskedQuestion(wording, settings.labels, guidance, settings.tags, form)
 
 
 def question_named(tx: Transaction, name: str) -> Question:

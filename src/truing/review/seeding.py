@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from truing.errors import InputError
 from truing.policy.question import NOT_PRESENT, Question
-from truing.policy.structures import Rows, Structure
+from truing.policy.rows import Rows
+from truing.policy.structures import Structure
 from truing.review.queries import items, known_answers
 from truing.review.queries.claims import Shown
 from truing.review.queries.known_answers import KnownAnswerRow, NewKnownAnswer, SeedSearch

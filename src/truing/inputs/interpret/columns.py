@@ -16,7 +16,7 @@ from truing.inputs.interpret.layout import Layout
 from truing.inputs.interpret.lists import read_lists, score_of_lists
 from truing.inputs.table import LoadedTable
 from truing.policy.question import Question
-from truing.policy.structures import Tags
+from truing.policy.tags import Tags
 from truing.stats.arrays import Bools, Floats, Ints
 
 

@@ -180,7 +180,7 @@ def _infer_question(name: str, layout: Layout, found: Survey, options: ReadOptio
             name, layout, found.truths if opposite else truths, options, found.many
         )
     vector = _vector_labels(layout, found)
-    if not (layout.answer or vector):
+    if not (layout.answer or vector or (layout.structure and len(layout.vector) > 1)):
         return Question(kind="field", labels=UNSTATED)
     stated = options.score_is_confidence or options.field_type or options.kind == "field"
     listed = options.kind or vector or options.positive is not None

@@ -11,7 +11,8 @@ from truing.errors import InputError
 from truing.inputs.formats.headers import Header, header_key
 from truing.inputs.options import ReadOptions, conditions
 from truing.policy.question import Question
-from truing.policy.structures import Structure, Tags
+from truing.policy.structures import Structure
+from truing.policy.tags import Tags
 from truing.policy.values import text_key
 
 UNSTATED = ("(the model's answer)", "(another answer)")

@@ -12,19 +12,23 @@ from numpy.typing import NDArray
 from truing.errors import InputError
 from truing.inputs.table import LoadedTable
 from truing.policy.item import weakest_confidence
-from truing.policy.structures import Structure, Tags, decode
+from truing.policy.rows import OneRecord, Rows
+from truing.policy.structures import Structure, decode
+from truing.policy.tags import Tags
 from truing.policy.values import text_key
 from truing.stats.arrays import ROUNDING, Floats, Ints
 
 Spellings = tuple[Ints, pl.Series]
 
 _LIKE_A_STRUCTURE = r"""(?s)^(?:\[\]|[\[{]+\s*["'].*[\]}])$"""
+_PLAIN_TEXT = r'"[^"\\\s\x00-\x1f](?:[^"\\\x00-\x1f]*[^"\\\s\x00-\x1f])?"'
+_NOT_AS_STORED = r'""|,\}|\{\}|(?i:"not\s+present")'
 
 
 def check_not_structured(table: LoadedTable, column: str) -> None:
     """Ask how to compare answers that are lists or objects, since as text their order counts."""
     first = table.frame[column].head(1000).drop_nulls()
-    is_text = first.dtype in (pl.String, pl.Categorical)
+    is_text = isinstance(first.dtype, pl.String | pl.Categorical)
     if first.dtype.is_nested() or (
         is_text and len(first) and first.cast(pl.String).str.contains(_LIKE_A_STRUCTURE).all()
     ):
@@ -41,15 +45,25 @@ def stored_texts(
 
     `reserved` words are left as they are. `known` remembers spellings from column to column.
     """
-    texts, problems = spellings.to_list(), {}
+    stays = spellings.str.to_lowercase().is_in(reserved)
+    if isinstance(structure, Rows) and structure.members:
+        stays |= _is_stored(structure, spellings)
+    places = (~stays).arg_true()
+    texts, problems = spellings.gather(places).to_list(), {}
     for at, text in enumerate(texts):
-        if text is None or (len(text) < 12 and text.lower() in reserved):
-            continue
         try:
             texts[at] = known[text] = known.get(text) or structure.stored(text)
         except InputError as error:
-            texts[at], problems[at] = None, str(error)
-    return pl.Series(texts, dtype=pl.String), problems
+            texts[at], problems[places[at]] = None, str(error)
+    return spellings.clone().scatter(places, pl.Series(texts, dtype=pl.String)), problems
+
+
+def _is_stored(rows: Rows, spellings: pl.Series) -> pl.Series:
+    """Mark the cells that are plainly as they would be stored, and so need not be read."""
+    members = "".join(f'(?:"{pl.escape_regex(name)}":{_PLAIN_TEXT},?)?' for name in rows.members)
+    line = rf"\{{{members}\}}"
+    whole = line if isinstance(rows, OneRecord) else rf"\[(?:{line}(?:,{line})*)?\]"
+    return spellings.str.contains(f"^{whole}$") & ~spellings.str.contains(_NOT_AS_STORED)
 
 
 def weakest_of_cells(table: LoadedTable, column: str) -> Floats | None:

@@ -19,7 +19,8 @@ from truing.inputs.providers.documents import (
 )
 from truing.inputs.providers.prediction import Asked, Prediction, convert, label_text, refused
 from truing.inputs.providers.region import Region
-from truing.policy.structures import OneRecord, Rows, Structure
+from truing.policy.rows import OneRecord, Rows
+from truing.policy.structures import Structure
 
 T = TypeVar("T")
 _Raw = dict[str, Any]

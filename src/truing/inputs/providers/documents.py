@@ -10,7 +10,7 @@ from truing.inputs.providers.prediction import Prediction, refused, usable
 from truing.inputs.providers.region import Region
 from truing.policy.given import json_text
 from truing.policy.question import Question
-from truing.policy.structures import OneRecord, Rows
+from truing.policy.rows import OneRecord, Rows
 from truing.policy.values import NOT_PRESENT, name_key
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from truing.errors import InputError
 from truing.inputs.providers.region import Region
 from truing.policy.item import sum_slack
 from truing.policy.question import Question
-from truing.policy.structures import Tags
+from truing.policy.tags import Tags
 from truing.policy.values import truth_value
 
 T = TypeVar("T")

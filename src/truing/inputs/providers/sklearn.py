@@ -17,7 +17,7 @@ from truing.inputs.providers.prediction import (
     from_tag_shares,
     label_text,
 )
-from truing.policy.structures import Tags
+from truing.policy.tags import Tags
 
 if TYPE_CHECKING:
     import polars as pl

@@ -12,7 +12,7 @@ from truing.inputs.formats.frames import as_frame
 from truing.inputs.interpret.structured import likely_tags, weakest_tag
 from truing.inputs.interpret.survey import RESERVED
 from truing.inputs.providers.payloads import plain
-from truing.policy.structures import Tags
+from truing.policy.tags import Tags
 from truing.policy.values import plain_key, text_key, truth_value
 from truing.stats.arrays import Floats, as_probabilities
 

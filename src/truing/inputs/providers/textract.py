@@ -9,7 +9,7 @@ from truing.errors import InputError
 from truing.inputs.providers.documents import Line, of_lines, one_of, reading, same_name
 from truing.inputs.providers.prediction import Asked, Prediction, convert, refused
 from truing.inputs.providers.region import Region
-from truing.policy.structures import OneRecord, Rows
+from truing.policy.rows import OneRecord, Rows
 
 
 class _Part(msgspec.Struct, rename="pascal"):

@@ -27,7 +27,7 @@ from truing.inputs.providers.prediction import (
 )
 from truing.policy.item import adds_up, sum_slack
 from truing.policy.question import Question
-from truing.policy.structures import Tags
+from truing.policy.tags import Tags
 from truing.policy.values import text_key, truth_value
 from truing.stats.arrays import complement
 

@@ -9,7 +9,7 @@ import msgspec
 
 from truing.errors import InputError
 from truing.policy.question import NOT_PRESENT, Question
-from truing.review.batches import Batch, PulledTask
+from truing.review.batches import AskedQuestion, Batch, PulledTask
 from truing.review.returns import Refusal, ReturnedReview, Row
 from truing.review.tools.shown import declining, file_names, named_texts
 
@@ -24,22 +24,27 @@ def tasks_json(batch: Batch, output: Path) -> bytes:
 def _data(batch: Batch, task: PulledTask, output: Path) -> dict[str, Any]:
     asked, texts = batch.questions[task.question], named_texts(task.content)
     parts = [text if len(texts) == 1 else f"{name}: {text}" for name, text in texts.items()]
+    typed = asked.form and not asked.tags and f"Type {asked.form}"
     data: dict[str, Any] = {
         "task": task.task,
         "item": task.item,
         "question": task.question,
         "wording": asked.wording,
-        "guidance": asked.guidance or "",
+        "guidance": "\n".join(filter(None, (asked.guidance, typed))),
         "text": "\n".join([*parts, *file_names(task, output)]) or task.item,
     }
     if not _fixed_choices(batch):
-        data["choices"] = [{"value": label} for label in asked.labels or [NOT_PRESENT]]
+        data["choices"] = [{"value": label} for label in _choices(asked)]
     return data
+
+
+def _choices(asked: AskedQuestion) -> tuple[str, ...]:
+    return asked.labels or (*asked.tags, *["no tags"] * bool(asked.tags), NOT_PRESENT)
 
 
 def _fixed_choices(batch: Batch) -> tuple[str, ...]:
     """Give the choices that all the tasks share, if a configuration can hold them."""
-    lists = {asked.labels or (NOT_PRESENT,) for asked in batch.questions.values()}
+    lists = {*map(_choices, batch.questions.values())}
     shared = lists.pop() if len(lists) == 1 else ()
     # There, a dollar sign starts the name of a task's member.
     return () if any("$" in each or not each.isprintable() for each in shared) else shared
@@ -52,9 +57,10 @@ def configuration(batch: Batch) -> str:
     SubElement(view, "Header", value="$wording")
     SubElement(view, "Text", name="guidance", value="$guidance")
     control = {"toName": "text"}
-    if not all(asked.labels for asked in batch.questions.values()):
+    if not all(asked.labels or asked.tags for asked in batch.questions.values()):
         SubElement(view, "TextArea", control, name="value", maxSubmissions="1", editable="true")
-    choices = SubElement(view, "Choices", control, name="answer", choice="single")
+    how_many = "multiple" if any(asked.tags for asked in batch.questions.values()) else "single"
+    choices = SubElement(view, "Choices", control, name="answer", choice=how_many)
     if fixed := _fixed_choices(batch):
         for label in fixed:
             SubElement(choices, "Choice", value=label)
@@ -164,6 +170,8 @@ def _said(annotation: _Annotation, question: Question | None) -> dict[str, Any]:
             return {"unsure": True}
         if result.from_name in ("answer", "value"):
             given += [*choices, *([text] if isinstance(text, str) else text)]
+    if len(given) > 1 and question and question.tags:
+        return {"answer": given}
     if len(given) > 1:
         raise InputError(f"The annotation has {len(given)} answers. Keep one, and export again.")
     if annotation.result and not given:

@@ -79,7 +79,8 @@ def guide(batch: Batch) -> str:
         f"Tasks with no answer go back to the queue on {batch.until:%Y-%m-%d at %H:%M} UTC.",
     ]
     for name, asked in batch.questions.items():
-        allowed = sorted(asked.labels, key=text_key) or [f"the value, or: {NOT_PRESENT}"]
+        typed = [f"{asked.form or 'the value'}, or: {NOT_PRESENT}", *asked.tags]
+        allowed = sorted(asked.labels, key=text_key) or typed
         lines += ["", f"{name}: {asked.wording}", *filter(None, [asked.guidance])]
         lines += [f"  {each}" for each in allowed]
     return "\n".join(lines) + "\n"
@@ -162,6 +163,8 @@ class FilledSheet:
                     "Name the month, as in 3 April 2026."
                 )
             changed = False
+        elif question.tags:  # A number or a date that is no tag will be refused.
+            changed = self._retyped and text.isdigit() and _alike(question.tags)
         else:
             is_text = question.field_type != "money"
             changed = bool(_ROUNDED.fullmatch(text)) or (

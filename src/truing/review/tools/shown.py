@@ -36,8 +36,9 @@ def file_names(task: PulledTask, output: Path) -> list[str]:
 
 
 def declining(question: Question, text: str) -> dict[str, Any]:
-    """Give the members of a `ReturnedReview` that typed text sets. A label is always an answer."""
+    """Give the members of a `ReturnedReview` that typed text sets. A label or tag is an answer."""
     key = plain_key(text)
-    if key in _UNSURE | _SKIP and question.find_label(text) is None:
+    is_listed = question.find_label(text) is not None or key in map(plain_key, question.tags)
+    if key in _UNSURE | _SKIP and not is_listed:
         return {"unsure": key in _UNSURE, "skip": key in _SKIP}
     return {"answer": text}
