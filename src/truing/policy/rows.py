@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import ast
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from decimal import Decimal
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from truing.errors import InputError, did_you_mean
-from truing.policy.given import is_collection, is_float, json_text, one_value
-from truing.policy.structures import ABSENT, NO_PARTS, Difference, Structure, difference, part_text
-from truing.policy.values import NOT_PRESENT, label_key, name_key, text_key
+from truing.policy.structures import Difference, Structure, difference, part_text
+from truing.policy.values import NOT_PRESENT, label_key, name_key
 
 if TYPE_CHECKING:
     from truing.policy.question import Question

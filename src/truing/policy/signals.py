@@ -12,8 +12,8 @@ import numpy as np
 
 from truing.policy.given import one_value, read_number
 from truing.policy.question import Question
-from truing.policy.scores import Coded, Scores
 from truing.policy.rows import Rows
+from truing.policy.scores import Coded, Scores
 from truing.policy.values import MISSING, parse_money, read_dates, text_key, truth_value
 from truing.stats.arrays import Floats, as_floats, complement
 

@@ -8,21 +8,19 @@ from __future__ import annotations
 import ast
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 
-from truing.errors import InputError, did_you_mean
+from truing.errors import InputError
 from truing.policy.given import is_collection, is_float, json_text, one_value
-from truing.policy.values import NOT_PRESENT, label_key, name_key, text_key
+from truing.policy.values import NOT_PRESENT, text_key
 
 if TYPE_CHECKING:
-    from truing.policy.question import Question
+    pass
 
 WHOLE_VALUE = "(the whole value)"
 ABSENT = ("", NOT_PRESENT, "n/a")
@@ -184,5 +182,3 @@ class Structure:
 def difference(part: str, is_given: bool, is_true: bool) -> Difference:
     """Name the fault in a part that differs, from which of the two values have it."""
     return Difference(part, "wrong" if is_given and is_true else "extra" if is_given else "missing")
-
-

@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-import ast
-import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from decimal import Decimal
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
-
-import msgspec
+from typing import TYPE_CHECKING, Any
 
 from truing.errors import InputError, did_you_mean
-from truing.policy.given import is_collection, is_float, json_text, one_value
-from truing.policy.structures import ABSENT, NO_PARTS, Difference, Structure, difference, part_text
-from truing.policy.values import NOT_PRESENT, label_key, name_key, text_key
+from truing.policy.structures import ABSENT, NO_PARTS, Difference, Structure, part_text
+from truing.policy.values import text_key
 
 if TYPE_CHECKING:
-    from truing.policy.question import Question
+    pass
 
 _SEPARATORS = ",;|\n"
 
@@ -99,5 +90,3 @@ class Tags(Structure):
     def _differences(self, extra: list[str], missing: list[str]) -> Iterator[Difference]:
         yield from (Difference(tag, "extra") for tag in extra)
         yield from (Difference(tag, "missing") for tag in missing)
-
-

@@ -222,7 +222,8 @@ def _alias(tx: Transaction, holder: str, item: str) -> str:
 
 def _asked(tx: Transaction, name: str) -> AskedQuestion:
     state = active_config(tx).question(tx, name)
-    settings, form = state.settings, state.question.structure and state.question.structure.form
+    settings, structure = state.settings, state.question.structure
+    form = structure.form if structure else None
     wording, guidance = settings.wording or name, settings.review.guidance
     return AskedQuestion(wording, settings.labels, guidance, settings.tags, form)
 

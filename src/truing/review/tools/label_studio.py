@@ -24,7 +24,7 @@ def tasks_json(batch: Batch, output: Path) -> bytes:
 def _data(batch: Batch, task: PulledTask, output: Path) -> dict[str, Any]:
     asked, texts = batch.questions[task.question], named_texts(task.content)
     parts = [text if len(texts) == 1 else f"{name}: {text}" for name, text in texts.items()]
-    typed = asked.form and not asked.tags and f"Type {asked.form}"
+    typed = f"Type {asked.form}" if asked.form and not asked.tags else None
     data: dict[str, Any] = {
         "task": task.task,
         "item": task.item,
