@@ -165,27 +165,31 @@ def queue_table(queues: Sequence[QueueStatus]) -> Table:
     return Table(("Question", *columns), rows)
 
 
+def worth_text(passed: Defaults) -> str:
+    """Say what the items that passed by default were worth, if any had an amount."""
+    least = "at least " if passed.with_amount < passed.items else ""
+    return f"worth {least}{words.money(passed.amount)}" if passed.with_amount else ""
+
+
 def defaults_text(passed: Defaults) -> str:
     """Say how many items passed by default, and what they were worth."""
     text = f"{words.count(passed.items, 'item')} passed by default"
-    if not passed.with_amount:
-        return text
-    least = "at least " if passed.with_amount < passed.items else ""
-    return f"{text}, worth {least}{words.money(passed.amount)}"
+    return f"{text}, {worth_text(passed)}" if passed.with_amount else text
 
 
 def waits_text(waits: Waits) -> str:
     """Say how long people took to answer, if they answered anything."""
     if waits.half_within is None or waits.most_within is None:
         return ""
-    half, most = _hours(waits.half_within), _hours(waits.most_within)
+    half, most = hours_text(waits.half_within), hours_text(waits.most_within)
     answered = f"Of {words.count(waits.answered, 'item')} that people answered"
     if half == most:
         return f"{answered}, nine in ten waited {most} or less."
     return f"{answered}, half waited {half} or less, and nine in ten waited {most} or less."
 
 
-def _hours(hours: float) -> str:
+def hours_text(hours: float) -> str:
+    """Give a wait in minutes, hours or days."""
     if hours < 1:
         return words.count(hours * 60, "minute")
     return words.count(hours, "hour") if hours < 48 else words.count(hours / 24, "day")

@@ -22,7 +22,7 @@ from truing.reports.blocks import (
 )
 from truing.reports.certificate import limits_table, origins_text, population_text
 from truing.reports.flags import evidence_blocks
-from truing.review.presenting import defaults_text, waits_text
+from truing.review.presenting import defaults_text, hours_text, worth_text
 from truing.status.concerns import concerns, title
 from truing.status.models import Model
 from truing.status.money_blocks import IN_BRIEF, money_blocks, money_table, outcomes_sentence
@@ -212,7 +212,7 @@ def figures(status: Status) -> Figures:
                 "Reviews saved", f"{status.reviews_saved:,}", "after audits and items sent back"
             ),
             Figure("Audit rate now", audit_rate(status.safety.audit_rates), "of items, at random"),
-            Figure("Waiting now", f"{status.queue.all.waiting:,}", "tasks in the queue"),
+            *_queue_figures(status),
         ]
     )
 
@@ -223,16 +223,15 @@ def passed_by_default(status: Status) -> str:
     return f"{defaults_text(passed)}." if passed and passed.items else ""
 
 
-def waiting_blocks(status: Status) -> list[Block]:
-    """Say what passed by default, how long the other items waited, and since when any does."""
-    passed, oldest = passed_by_default(status), status.queue.review.oldest
-    parts = (
-        passed,
-        waits_text(status.waits) if status.waits else "",
-        f"The oldest open review is from {oldest:%d %b %H:%M} UTC." if oldest else "",
-    )
-    text = " ".join(filter(None, parts))
-    return [Text(text, "warning" if passed else "plain")] if text else []
+def _queue_figures(status: Status) -> list[Figure]:
+    waits, detail = status.waits, "tasks in the queue"
+    if waits and waits.most_within:
+        detail = f"tasks; 90% were answered within {hours_text(waits.most_within)}"
+    shown = [Figure("Waiting now", f"{status.queue.all.waiting:,}", detail)]
+    if waits and (passed := waits.defaults).items:
+        worth = worth_text(passed) or "that nobody answered in time"
+        shown.append(Figure("Passed by default", f"{passed.items:,}", f"items {worth}", "warning"))
+    return shown
 
 
 def _error_figure(status: Status) -> Figure:
@@ -341,7 +340,6 @@ def present_status(status: Status) -> Document:
     lead = [
         Text(f"{status.safety.label}. {status.safety.sentence}", status.safety.tone),
         figures(status),
-        *waiting_blocks(status),
         *([in_force_facts(status)] if status.models else []),
         *_money_in_brief(status),
         *_needs_in_brief(status),

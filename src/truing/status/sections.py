@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from truing.reports import charts, words
 from truing.reports.blocks import Block, Chart, Figure, Figures, Note, Section, Table, Text
 from truing.reports.budget import tasks_text
-from truing.review.presenting import error_blocks, measures_blocks, queue_table
+from truing.review.presenting import error_blocks, measures_blocks, queue_table, waits_text
 from truing.store.facets import BAND_EDGES
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def sections(status: Status, item: Callable[[str], str] = str) -> list[Section]:
     """Give all that follows the summary. `item` may make a link of an item's id."""
     if (detail := status.detail) is None:
         return []
-    queue = Section("Queue", [queue_table([status.queue]), *_daily_tasks(status)])
+    queue = Section("Queue", [queue_table([status.queue]), *_waits(status), *_daily_tasks(status)])
     history = Section("History", [history_table(detail.history)])
     if not detail.days:
         return [queue, history]
@@ -59,6 +59,10 @@ def sections(status: Status, item: Callable[[str], str] = str) -> list[Section]:
         Section("Reviewers", measures_blocks(detail.reviewers)),
         history,
     ]
+
+
+def _waits(status: Status) -> list[Block]:
+    return [Text(waits_text(status.waits))] if status.waits and status.waits.answered else []
 
 
 def _daily_tasks(status: Status) -> list[Block]:

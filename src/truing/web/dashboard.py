@@ -91,7 +91,7 @@ def question(
         "question",
         period,
         found=found,
-        figures=[presenting.figures(found), *presenting.waiting_blocks(found), *warnings],
+        figures=[presenting.figures(found), *warnings],
         chart=chart,
         evidence=Document("", [], folded),
         closed=[each for each in ledger.alarms(name, since=since) if each.closed][::-1],
