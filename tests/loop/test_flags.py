@@ -203,6 +203,42 @@ def test_a_sorted_import_certifies_a_floor_on_all_its_labels(quick, tmp_path):
     assert recomputed(quick, tmp_path / "pack") == [("recall", proposal.limit.threshold)]
 
 
+@pytest.mark.parametrize(
+    ("goal", "shift", "alarm"),
+    [
+        ({"min_recall": "90%"}, {"yes": 0}, "breach"),
+        ({"max_false_alarm": "5%"}, {"no": 0}, "false_alarms"),
+    ],
+)
+def test_matured_outcomes_show_what_the_items_that_passed_by_default_were(
+    office, goal, shift, alarm
+):
+    office.configure('audit_rate = 0\ndeadline_hours = 1\ndefault_answer = "no"')
+    office.publish(**goal)
+    office.decide(1000, **shift)
+    office.check(1)
+    day = f"{office.clock():%Y-%m-%d}"
+    office.check(40)
+    frauds = {"id": [item for item, truth in office.truth.items() if truth == "yes"]}
+    table = pl.DataFrame(frauds).with_columns(label=pl.lit("yes"))
+    office.ledger.import_outcomes("q", table, by="bank")
+    assert alarm not in kinds(office.check(1).alarms)
+    office.ledger.import_outcomes("q", table, covers="no", complete_to=day, by="bank")
+    assert alarm in kinds(office.check().alarms)
+
+
+def test_the_dashboard_says_what_is_certified(serve, open_ledger, tmp_path, clock):
+    office = Payments(open_ledger(tmp_path / "truing.db", None), clock)
+    office.configure("")
+    office.publish(size=100, min_recall="95%")
+    office.day()
+    owner = serve(office.ledger).person("olga", "owner")
+    assert "it needs 59 labels" in owner.get("/dashboard/question?name=q").text
+    assert "is certified" not in owner.get("/dashboard").text
+    office.publish(min_recall="95%")
+    assert "certified to flag at least 95%" in owner.get("/dashboard").text
+
+
 def test_a_higher_floor_holds_at_once_and_a_lower_one_waits(quick):
     quick.configure('min_recall = "90%"')
     for weaker in ({"min_recall": "80%"}, {"min_recall": "90%", "confidence_level": 0.8}):

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from truing.analysis.flags import chance_and_truth
 from truing.loop.audit_arrays import AUDIT_WAIT, MONTH, NEVER
 from truing.loop.audits import Audits
+from truing.loop.certify.schedule import LENGTH
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions, alarms
 from truing.loop.monitors import day_counts, queries
@@ -105,7 +106,9 @@ def _watch_known(
     forecaster: WatchedForecaster, scope: WatchedScope, goal: FlagGoal, rule: Flag
 ) -> None:
     turn, detector = forecaster.turn, scope.memory.detector
-    if goal.measure == "recall":  # every known miss is an overturned answer
+    if turn.has_new_declaration and turn.declarations:
+        first = (turn.now - LENGTH) // DAY
+    elif goal.measure == "recall":  # every known miss is an overturned answer
         first = forecaster.memory.overturned_from // DAY - DAYS_BEFORE
     else:
         first = (turn.now - MONTH) // DAY if turn.new_day else NEVER
@@ -126,7 +129,9 @@ def known_errors(
     turn = forecaster.turn
     traffic = queries.Traffic(Window(turn.tx, turn.name, first, turn.today), forecaster.id)
     inside_only = forecaster.live.population is not None
-    rows = queries.flag_counts(traffic, turn.state.question, goal, at, inside_only=inside_only)
+    rows = queries.flag_counts(
+        traffic, turn.state.question, goal, at, turn.declarations, inside_only=inside_only
+    )
     day, related, errors, items = np.array(rows, dtype=np.int64).reshape(-1, 4).T
     counts = np.stack(
         [np.bincount(day - first, each, turn.today - first + 1) for each in (errors, items)]

@@ -13,6 +13,7 @@ from truing.store.daily import Window
 from truing.store.sql import unindexed_number, unindexed_text
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
+from truing.store.truths import Declarations
 
 _DAYS = "question = ? AND facet = ? AND day BETWEEN ? AND ? AND forecaster_id = ?"
 _AUTOMATED = f"{_DAYS} AND route = 'automate'"
@@ -85,12 +86,19 @@ def overturned_by_cluster(
 
 
 def flag_counts(
-    traffic: Traffic, question: Question, goal: FlagGoal, at: float | None, *, inside_only: bool
+    traffic: Traffic,
+    question: Question,
+    goal: FlagGoal,
+    at: float | None,
+    declarations: Declarations,
+    *,
+    inside_only: bool,
 ) -> list[tuple[int, int, int, int]]:
     """Give each day and cluster: its day, 1 if a cluster, a cut's known errors, and its items.
 
     The items are those that the goal is about, and those without a truth that are no error either
-    way. `inside_only` leaves out the items that were outside their policy's population.
+    way. A default answer is a truth once it has matured. `inside_only` leaves out the items that
+    were outside their policy's population.
     """
     tx, _, first_day, last_day = traffic.window
     [(first, last)] = traffic.rows(
@@ -99,12 +107,16 @@ def flag_counts(
     is_yes, cut = goal.answer == question.labels[1], 2.0 if at is None else at
     flagged, value = ("d.score >= :cut", cut) if is_yes else ("d.score <= :cut", complement(cut))
     recall = goal.measure == "recall"
+    other = question.labels[0 if is_yes else 1]
+    declared = declarations.get(other)
     found = tx.execute(
         f"""SELECT day, CASE WHEN cluster IS NULL THEN 0 ELSE 1 END, sum(errs), count(*)
         FROM (SELECT d.time / {DAY} AS day, d.cluster,
                 CASE WHEN {"NOT" if recall else ""} {flagged} THEN 1 ELSE 0 END AS errs,
                 (SELECT r.answer FROM resolutions r WHERE r.decision_id = d.id
-                    AND r.source NOT IN ('default', 'erasure', 'cancelled')
+                    AND (r.source NOT IN ('default', 'erasure', 'cancelled')
+                        OR r.source = 'default' AND r.answer = :other
+                            AND r.time <= :matured AND d.id <= :last_matured)
                     ORDER BY {unindexed_number("r.id")} DESC LIMIT 1) AS truth
             FROM decisions d WHERE d.id BETWEEN :first AND :last AND d.forecaster_id = :forecaster
                 AND d.route <> 'imported' AND d.score IS NOT NULL AND d.diverted IS NULL
@@ -112,8 +124,13 @@ def flag_counts(
         WHERE day BETWEEN :first_day AND :last_day
             AND coalesce(truth {"=" if recall else "<>"} :answer, errs = 0)
         GROUP BY day, cluster""",
-        {"first": first or 0, "last": last or 0, "forecaster": traffic.forecaster_id}
-        | {
+        {
+            "first": first or 0,
+            "last": last or 0,
+            "forecaster": traffic.forecaster_id,
+            "other": other,
+            "matured": declared.last_time if declared else 0,
+            "last_matured": declared.last_decision if declared else 0,
             "first_day": first_day,
             "last_day": last_day,
             "cut": float(value),
