@@ -84,7 +84,7 @@ def _timing(rows):
     table = table.select("probability", "label")
     score, label = table["probability"].to_numpy(), table["label"].to_numpy()
     theirs = _cpu(lambda: mapie_cut(score, label, "min_recall", 0.9))
-    labels = "recall", score, label.astype(float), np.ones(rows, dtype=bool)
+    labels = "recall", score, label.astype(float), np.ones_like(label)
     ours = _cpu(lambda: certify_cut(*labels, max_error=0.1, confidence_level=0.95))
     yield faster(f"The cut alone, {rows:,} rows, CPU time", ours, "MAPIE", theirs)
     yield faster(

@@ -24,8 +24,9 @@ def test_cuts_agree_with_the_roc_curve(seed, share):
     label = rng.random(200) < score
     alarms, recall, cuts = roc_curve(label, score, sample_weight=weights, drop_intermediate=False)
     assert cut_reaching(score[label], share, weights[label]) == cuts[recall >= share][0]
-    ours = cut_within(score[~label], share, weights[~label], among=score)
-    assert (np.inf if ours is None else ours) == cuts[alarms <= share][-1]
+    ours = cut_within(score[~label], share, weights[~label])
+    own = np.isin(cuts, [np.inf, *score[~label]])
+    assert (np.inf if ours is None else ours) == cuts[own & (alarms <= share)][-1]
 
 
 def test_the_cost_curve_finds_a_cut_that_a_grid_would_miss():

@@ -1,4 +1,4 @@
-"""Choosing a cut on a score by recall, false alarms, volume or cost. None is certified.
+"""Choosing a cut on a score by recall, volume or cost. None is certified.
 
 An item is flagged at the cut and above, ties are never split, and every observed score is tried.
 """
@@ -28,20 +28,15 @@ def cut_reaching(score: Floats, share: float, weights: Floats | None = None) -> 
     return float(cuts[np.argmax(mass >= share * mass[-1] * (1 - 1e-12))])
 
 
-def cut_within(
-    score: Floats, share: float, weights: Floats | None = None, *, among: Floats | None = None
-) -> float | None:
+def cut_within(score: Floats, share: float, weights: Floats | None = None) -> float | None:
     """Give the lowest cut that flags at most `share` of these items, or None if none does.
 
-    The cut is one of the scores `among`, which are by default the items' own.
-
-    >>> cut_within(np.array([0.8, 0.6]), 0.5, among=np.array([0.9, 0.8, 0.7, 0.6]))
-    0.7
+    >>> cut_within(np.array([0.8, 0.6]), 0.5)
+    0.8
     """
     cuts, mass = _mass_above(score, weights)
     too_low = cuts[mass > share * mass[-1] * (1 + 1e-12)].max(initial=-1)
-    candidates = score if among is None else among
-    allowed = candidates[candidates > too_low]
+    allowed = score[score > too_low]
     return float(allowed.min()) if len(allowed) else None
 
 
