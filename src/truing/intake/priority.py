@@ -21,6 +21,8 @@ from truing.stats.arrays import Floats, Ints
 MIDDLING = 10.0
 """The stake that gets no head start, like a review whose stake is unknown."""
 _LEAST, _MOST = 0.01, 1e12
+_STEPS = 1024
+"""The steps in a day. Each is a whole number of microseconds, which both databases cast alike."""
 
 
 def head_start(
@@ -35,12 +37,14 @@ def head_start(
         return None
     size = math.nan if amount is None else amount
     if isinstance(scores, str):
-        days = _days(_unscored_stake(settings, policy, size))
+        stake = _unscored_stake(settings, policy, size)
     else:
         own = answer == scores.predicted
         code = scores.items.predicted if own else policy.question.labels.index(str(answer))
-        days = _days(_stake(settings, policy, scores.items, code))
-    return None if math.isnan(days) else float(days)
+        stake = _stake(settings, policy, scores.items, code)
+    if math.isnan(stake):
+        return None
+    return round(math.log2(min(max(stake, _LEAST), _MOST) / MIDDLING) * _STEPS) / _STEPS
 
 
 def head_starts(
@@ -56,11 +60,10 @@ def head_starts(
     if not len(rows) or not _is_ranked(settings, policy, table.amount):
         return None
     items, days = table.take(decided[rows]).items, np.full(len(routes), math.nan)
-    answers = routings.answer.codes[rows]
+    answers = routings.answer.codes[rows].astype(np.intp)
     stake = _stake(settings, policy, items, answers)
-    days[rows] = _days(
-        np.where(answers < 0, _unscored_stake(settings, policy, items.amount), stake)
-    )
+    stake = np.where(answers < 0, _unscored_stake(settings, policy, items.amount), stake)
+    days[rows] = np.rint(np.log2(stake.clip(_LEAST, _MOST) / MIDDLING) * _STEPS) / _STEPS
     return days
 
 
@@ -74,7 +77,7 @@ def _stake(settings: QuestionSettings, policy: Policy, items: Items, answer: Any
     if settings.review.priority == "amount":
         return abs(items.amount)
     if (default := settings.default_position) is not None:
-        answer = np.full(np.shape(answer), default)[()]
+        answer = answer * 0 + default
     return policy.expected_loss(items, answer)
 
 
@@ -86,8 +89,3 @@ def _unscored_stake(settings: QuestionSettings, policy: Policy, amount: Any) -> 
     if isinstance(rule, PricedRule):
         return np.maximum(rule.loss(0, 1, amount), rule.loss(1, 0, amount)) / 2
     return abs(amount) / 2
-
-
-def _days(stake: Any) -> Any:
-    days = np.log2(np.minimum(np.maximum(stake, _LEAST), _MOST) / MIDDLING)
-    return np.rint(days * 1024) / 1024  # whole microseconds, which both databases cast alike
