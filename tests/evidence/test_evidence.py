@@ -66,7 +66,7 @@ def test_the_data_has_the_whole_month_and_nothing_else(written):
 def test_it_answers_an_auditors_questions_in_order(written):
     pack, folder = written
     page = (folder / "evidence.html").read_text()
-    assert re.findall(r"<h2>\d\. (.*?)</h2>", page) == [
+    assert re.findall(r"<h2>\d+\. (.*?)</h2>", page) == [
         "What is recorded for each reviewed item?",
         "How was each threshold set?",
         "How often was it re-checked?",
@@ -75,6 +75,7 @@ def test_it_answers_an_auditors_questions_in_order(written):
         "How good are the reviewers?",
         "What changed as a result?",
         "Did the scores drift?",
+        "What did it cost?",
         "Who approved what?",
     ]
     assert f"truing verify --checkpoint {pack.checkpoint}" in page

@@ -7,8 +7,6 @@ from truing.reports.blocks import Block, Note, Table, Text
 from truing.stats.losses import Sum
 from truing.status.money import Money, MoneyMonth, Outcomes
 
-IN_BRIEF = 4
-"""Months: enough to reach one that has matured, if outcomes take a quarter."""
 _METHOD = (
     "Loss is the price of the wrong answers that were acted on. Outcomes and corrections are "
     "counted in full, a person's answer is taken as right until one of those says otherwise, and "
@@ -21,7 +19,9 @@ _METHOD = (
 
 def outcomes_sentence(outcomes: Outcomes) -> str:
     """Say what has been imported, and how far it is complete."""
-    text = f"{outcomes.imported:,} imported, the latest on {outcomes.last_import:%Y-%m-%d}"
+    text = (
+        f"Outcomes: {outcomes.imported:,} imported, the latest on {outcomes.last_import:%Y-%m-%d}"
+    )
     parts = [
         f"“{words.shorten(each.answer)}” up to {each.complete_to:%Y-%m-%d}"
         for each in outcomes.complete
@@ -59,13 +59,19 @@ def _reviewing(cost: float | None, reviews: int) -> str:
     return words.count(reviews, "review") if cost is None else words.number(cost)
 
 
-def money_table(money: Money, most: int | None = None, caption: str = "") -> Table:
-    """Give the latest months' own figures."""
+def _own_table(money: Money, months: list[MoneyMonth], caption: str) -> Table:
     rows = [
         [_month(m), _amount(m.loss), _reviewing(m.review_cost, m.reviews), _share(m.recall)]
-        for m in money.months[::-1][:most]
+        for m in months
     ]
     return _table(money, ["Month", "Loss", "Review cost", "Recall"], rows, caption)
+
+
+def money_in_brief(money: Money, caption: str) -> Table:
+    """Give the latest month, and the last before it that has matured, or else the one before."""
+    latest, *earlier = money.months[::-1]
+    earlier.sort(key=lambda each: each.maturing)
+    return _own_table(money, [latest, *earlier[:1]], caption)
 
 
 def money_blocks(money: Money) -> list[Block]:
@@ -89,9 +95,9 @@ def money_blocks(money: Money) -> list[Block]:
         ]
         for each in money.months[::-1]
     ]
-    columns = ["Month", "Cost if all reviewed", "Loss if none", "Recall if none"]
+    columns = ["Month", "Cost if all reviewed", "Loss if none reviewed", "Recall if none"]
     blocks: list[Block] = [
-        money_table(money, caption=about),
+        _own_table(money, money.months[::-1], about),
         _table(money, columns, others),
         Note(_METHOD, page_only=True),
     ]

@@ -25,7 +25,7 @@ from truing.reports.flags import evidence_blocks
 from truing.review.presenting import defaults_text, hours_text, worth_text
 from truing.status.concerns import concerns, title
 from truing.status.models import Model
-from truing.status.money_blocks import IN_BRIEF, money_blocks, money_table, outcomes_sentence
+from truing.status.money_blocks import money_blocks, money_in_brief, outcomes_sentence
 from truing.status.sections import rate_cell, sections, share_cell, weighting
 from truing.status.summary import Overview, Status
 
@@ -263,11 +263,14 @@ def money_section(status: Status) -> Section:
 
 
 def _outcomes(status: Status) -> list[Block]:
-    return [Text(f"Outcomes: {outcomes_sentence(status.outcomes)}")] if status.outcomes else []
+    return [Note(outcomes_sentence(status.outcomes))] if status.outcomes else []
 
 
 def _money_in_brief(status: Status) -> list[Block]:
-    return [*_outcomes(status), *([money_table(status.money, IN_BRIEF)] if status.money else [])]
+    said = outcomes_sentence(status.outcomes) if status.outcomes else ""
+    if status.money:
+        return [money_in_brief(status.money, said)]
+    return [Text(said)] if said else []
 
 
 def evidence_sections(status: Status) -> list[Section]:
