@@ -90,6 +90,27 @@ def error_rate(rows, level=0.95):
     return found
 
 
+def documents(rows):
+    """The items with several questions, of which every automated value was drawn for audit."""
+    rarest = rows.filter(AUTOMATED)["inclusion_probability"].min()
+    wrong = (col("correct") == 0).fill_null(False) | (col("overturned") == 1)
+    whole = (
+        rows.filter(pl.len().over("id") > 1, AUTOMATED)
+        .group_by("id")
+        .agg(
+            col("weight").max(),
+            drawn=(col("sampled") == 1).all(),
+            wrong=wrong.any(),
+            right=((col("correct") == 1).fill_null(False) & ~wrong).all(),
+        )
+        .filter("drawn")
+    )
+    if not rarest or whole.is_empty():
+        return None
+    sides = ("wrong", "right", ~col("wrong") & ~col("right"))
+    return {"error": rate(*(weights(whole, side) for side in sides), 1 / rarest)}
+
+
 def blend(parts):
     """Mix the rates of groups of known sizes."""
     whole, parts = sum(size for size, _ in parts), [part for part in parts if part[0]]
@@ -593,7 +614,9 @@ def check_figures(figures, folder):
         for _, entry in walk(stated, skipped={"history"}):
             if is_quoted(entry):
                 assert all(entry[k] == history[entry["id"]][k] for k in ("what", "by", "reason"))
-    ours = numbers({"questions": expected, "left_out": 0})
+    by_document = documents(files["decisions"])
+    may_show["documents"] = [*numbers(by_document).values()]
+    ours = numbers({"questions": expected, "left_out": 0, "documents": by_document})
     theirs = numbers(figures, REVIEWER_MEASURES | NAMES | STATED)
     assert not (unknown := sorted(theirs.keys() ^ ours.keys(), key=str)), unknown[:9]
     wrong = {p: (v, ours[p]) for p, v in theirs.items() if v != pytest.approx(ours[p], abs=1e-7)}

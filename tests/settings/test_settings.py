@@ -17,7 +17,7 @@ def test_the_template_holds_with_each_of_its_examples():
     assert [*read_settings(tomllib.loads(text)).questions] == ["intent"]
     alternatives = "max_error = {|audits_per_month"
     everything = re.sub(rf"(?m)^# (?=\[|\w+ = )(?!{alternatives})", "", text)
-    assert len(read_settings(tomllib.loads(everything)).questions) == 6
+    assert len(read_settings(tomllib.loads(everything)).questions) == 7
 
 
 @pytest.mark.parametrize(

@@ -8,16 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from truing.analysis.documents import as_documents, document_errors, drawn_whole
 from truing.analysis.holdout import random_rows
 from truing.analysis.latest import WINDOWS, latest_errors
 from truing.analysis.rare import rare_answer
 from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
-from truing.policy.limit import Door, LabelOrigin, Limit
+from truing.policy.limit import Door, LabelOrigin, LatestErrors, Limit
 from truing.policy.policy import AUTOMATE, Policy
 from truing.policy.ranker import Ranker
-from truing.policy.scopes import Tolerance, ToleranceLike
+from truing.policy.scopes import Per, Tolerance, ToleranceLike
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats
@@ -81,6 +82,16 @@ def _without_free_labels(limit: Limit) -> Limit:
     return dataclasses.replace(limit, shortfall=short)
 
 
+def latest_per(
+    per: Per, scored: Scored, automated: Bools, max_error: float, level: float
+) -> LatestErrors | None:
+    """Test the latest labels in the unit that the tolerance counts."""
+    if per == "document" and scored.time is not None:
+        scored = as_documents(scored, automated)
+        automated = np.ones(len(scored), dtype=bool)
+    return latest_errors(scored, automated, max_error, level)
+
+
 def certificate_for(
     scored: Scored,
     max_error: ToleranceLike,
@@ -103,6 +114,10 @@ def certificate_for(
         raise InputError(f"max_error is for each value of {scopes.cohort!r}, but no row has one.")
     level = parse_rate(confidence_level, "confidence_level")
     each_level = 1 - (1 - level) / len(scopes.rates) if len(scopes.rates) > 1 else level
+    given, origins, document = scored, (origin_of(scored),), None
+    labelled = drawn(given)
+    if tolerance.per == "document":
+        scored, document = drawn_whole(scored, labelled), scored.document
     mass, places = traffic(scored), scopes.places(scored)
     score = ranked_by(ranker, scored)
     score = score if eligible is None else np.where(eligible, score, np.nan)
@@ -115,18 +130,18 @@ def certificate_for(
             None if each is None else each[rows] for each in (scored.weights, mass)
         )
         labels = score[rows], wrong[rows], marked[rows], weights, stands_for
-        found = certify_rows(*labels, most, scopes.rates[value], level, scored.cluster_of(rows))
+        units = scored.cluster_of(rows), None if document is None else document[rows]
+        found = certify_rows(*labels, most, scopes.rates[value], level, *units)
         return Limit.of(found, value, origins)
 
     def above(limit: Limit) -> Bools:
         return score >= (np.inf if limit.threshold is None else limit.threshold)
 
-    origins = (origin_of(scored),)
     limits, automated, acted = [], 0.0, np.zeros(len(scored), dtype=bool)
     for at, (value, rate) in enumerate(scopes.rates.items()):
         within = places == at
         limit = limit_on(within if scopes.each else slice(None), value, each_level)
-        if latest := latest_errors(scored, within & above(limit), rate, level):
+        if latest := latest_per(tolerance.per, scored, within & above(limit), rate, level):
             # Any of the windows might have been the one to fail, so they share the risk.
             assert scored.time is not None
             late = within & (scored.time >= np.datetime64(latest.since))
@@ -134,7 +149,7 @@ def certificate_for(
                 limit_on(late, value, 1 - (1 - each_level) / len(WINDOWS)),
                 confidence_level=each_level,
                 latest=latest,
-                origins=(origin_of(scored.take(late)),),
+                origins=(origin_of(given.take(late)),),
                 shortfall=None,
             )
         limits.append(limit)
@@ -151,7 +166,12 @@ def certificate_for(
         cohort=scopes.cohort,
         population=scored.population,
         blanks=0 if scored.blank is None else int(np.count_nonzero(scored.blank)),
-        rare=rare_answer(scored, acted & (scored.correct == 0), scopes, level),
+        rare=rare_answer(scored, acted & (scored.correct == 0), scopes, level, tolerance.per),
+        per=tolerance.per,
+        document_errors=document_errors(
+            given, labelled, acted, heaviest(scored.weights, most), level
+        ),
+        unlabelled_fields=int(np.count_nonzero(marked & ~labelled & ~scored.refused)),
         ranker=ranker.digest if ranker else None,
     )
 

@@ -95,6 +95,19 @@ def receipts(rows: int, *, seed: int = 3) -> pl.DataFrame:
     )
 
 
+def fields(documents: int, *, seed: int = 9) -> pl.DataFrame:
+    """Four amounts read from each of some receipts, with a row for each."""
+    rows = np.arange(4 * documents)
+    return receipts(len(rows), seed=seed).select(
+        "id",
+        pl.Series("document", [f"r-{row // 4 + 1}" for row in rows]),
+        pl.Series("field", ["subtotal", "tax", "tip", "total"] * documents),
+        "expected",
+        pl.col("predicted").str.replace_all("[$,]", ""),
+        "confidence",
+    )
+
+
 def totals(rows: int, *, seed: int = 7, prefix: str = "i") -> pl.DataFrame:
     """Totals read from invoices, by a model whose confidence misses what three signals show.
 
@@ -169,6 +182,7 @@ def write_examples(folder: PathLike) -> list[Path]:
         "new-messages.csv": messages(5000, seed=6, prefix="n").drop("expected"),
         "refunds.csv": refunds(12_000),
         "receipts.csv": receipts(2000),
+        "fields.csv": fields(1000),
         "totals.csv": totals(3000),
         "new-totals.csv": totals(5000, seed=8, prefix="n").drop("expected"),
         "ratings.csv": ratings(300),

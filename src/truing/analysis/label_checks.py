@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from truing.analysis.certification import drawn, traffic
+from truing.analysis.documents import has_even_weights
 from truing.inputs.scored import Scored
 from truing.policy.scopes import Tolerance
 from truing.policy.scores import Coded
@@ -59,6 +60,12 @@ def why_labels_cannot_certify(
             "repeated export, and a copy is no further evidence. Remove the copies, or add an id "
             "column."
         )
+    if tolerance and tolerance.per == "document" and not has_even_weights(scored):
+        return (
+            "The fields of one document have different weights, so they were not drawn together. "
+            "A tolerance per document needs whole documents: draw them with truing sample --per "
+            "document."
+        )
     return _sign_of_selection(scored, tolerance)
 
 
@@ -90,6 +97,11 @@ def _sign_of_selection(scored: Scored, tolerance: Tolerance | None) -> str | Non
         return None
     sign = _unusual_numbers(scored, scored.confidence, "a confidence", labelled, answered)
     sign = sign or _unusual_signals(scored, tolerance, labelled, answered)
+    if sign is None and tolerance and tolerance.per == "document" and scored.document is not None:
+        size = np.bincount(scored.document)[scored.document].astype(np.float64)
+        sign = _unusual_numbers(
+            scored, size, "a document with a number of fields", labelled, answered
+        )
     if sign is None and scored.question.has_label_list:
         if tolerance and not tolerance.cohort(scored.question):
             scopes = tolerance.resolve(scored.question)

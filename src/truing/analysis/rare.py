@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import shlex
+from dataclasses import replace
 
 import numpy as np
 
+from truing.analysis.documents import as_documents
 from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.certificate import RareAnswer
 from truing.policy.policy import AUTOMATE, Policy
-from truing.policy.scopes import Scopes
+from truing.policy.scopes import Per, Scopes
 from truing.stats.arrays import Bools, Floats
 from truing.stats.intervals import Tally, error_rate
 
@@ -19,7 +21,11 @@ _RARE = 0.1
 
 
 def rare_answer(
-    scored: Scored, mistaken: Bools, scopes: Scopes | None, confidence_level: float
+    scored: Scored,
+    mistaken: Bools,
+    scopes: Scopes | None,
+    confidence_level: float,
+    per: Per = "item",
 ) -> RareAnswer | None:
     """Describe a yes/no question's rarer answer, or the rare answer of a choice that slips most.
 
@@ -28,18 +34,28 @@ def rare_answer(
     if not scored.question.has_label_list or not scored.labelled.any():
         return None
     truth, names, shares = scored.expected.codes, scored.expected.names, _shares(scored)
-    common = int(shares.argmax())
+    if reach := scored.question.within:  # the answer that would be right most often
+        covered = np.convolve(shares[: len(scored.question.labels)], np.ones(2 * reach + 1), "same")
+    else:
+        covered = shares
+    common = int(covered.argmax())
     rare: int | None = 1 - common
     if not scored.question.score_is_probability:
         rare = _slipping_most(scored, mistaken, shares)
     if rare is None:
         return None
     rows = np.flatnonzero(scored.labelled & (truth == rare))
+    missed = 1 - covered[common]
+    if per == "document":
+        other = scored.labelled & ~scored.question.is_right_at(common, truth)
+        by_common = replace(scored, correct=np.where(scored.labelled, ~other, np.nan))
+        documents = as_documents(by_common, scored.labelled)
+        missed = np.average(documents.correct == 0, weights=documents.weights)
     by_answer = scopes is None or bool(scopes.each and not scopes.cohort)
     return RareAnswer(
         answer=names[rare],
         common=names[common],
-        common_share=float(shares[common]),
+        common_share=min(float(covered[common]), 1.0),
         slipped=error_rate(
             mistaken[rows],
             weights=scored.weights_of(rows),
@@ -47,7 +63,7 @@ def rare_answer(
             confidence_level=confidence_level,
         ),
         common_would_do=bool(
-            scopes and not by_answer and 1 - shares[common] <= max(scopes.rates.values()) + 1e-12
+            scopes and not by_answer and missed <= max(scopes.rates.values()) + 1e-12
         ),
     )
 
@@ -57,7 +73,7 @@ def let_through(policy: Policy, held: Scored, level: float) -> RareAnswer | None
     if not held.labelled.any():
         return None
     decided = policy.decide_all(held)
-    wrong = held.labelled & (decided.answer.codes != held.expected.codes)
+    wrong = held.labelled & ~held.question.is_right_at(decided.answer.codes, held.expected.codes)
     return rare_answer(held, wrong & (decided.route == AUTOMATE), None, level)
 
 

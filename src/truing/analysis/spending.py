@@ -9,7 +9,7 @@ import numpy as np
 
 from truing.inputs.scored import Scored
 from truing.policy.policy import AUTOMATE, Policy, Routings
-from truing.policy.rules import PricedRule
+from truing.policy.rules import CostMatrix, PricedRule
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.clusters import related
 from truing.stats.cuts import cost_curve
@@ -37,7 +37,9 @@ def _loss(
 ) -> Floats:
     raw = scored.predicted.codes[rows]
     if truth is None:  # two spellings of one value have different codes, but cost nothing
-        truth = np.where(scored.correct[rows] == 1, raw, scored.expected.codes[rows])
+        truth = scored.expected.codes[rows]
+        if not (isinstance(rule, CostMatrix) and scored.question.within):  # it prices each miss
+            truth = np.where(scored.correct[rows] == 1, raw, truth)
     amount = np.nan if scored.amount is None else scored.amount[rows]
     return np.asarray(rule.loss(np.broadcast_to(answer, raw.shape), truth, amount), np.float64)
 

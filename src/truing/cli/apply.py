@@ -9,7 +9,7 @@ from truing.cli.reading import progress_bar, reading_options, scheduler_option
 
 _ABOUT_LABELS = (
     "expected label second_label weight inclusion_probability sampled max_weight kind field_type"
-    " members cluster blank"
+    " members within order cluster blank"
 )
 
 

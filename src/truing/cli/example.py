@@ -19,6 +19,7 @@ def example(folder: str, as_json: bool) -> None:
     new-messages.csv  more messages, without labels
     refunds.csv       approve or deny, with amounts, times and customers
     receipts.csv      totals read from receipts
+    fields.csv        several fields from each of some receipts
     totals.csv        totals read from invoices, with signals
     new-totals.csv    more of them, without labels
     ratings.csv       six simulated reviewers on the same items

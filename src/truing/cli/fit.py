@@ -8,11 +8,13 @@ import truing
 from truing.cli.options import (
     RATE,
     confidence_level_option,
+    document_option,
     full_option,
     html_option,
     json_option,
     keep_apart,
     max_error_option,
+    per_option,
     show,
     signals_option,
 )
@@ -29,6 +31,8 @@ def _edges(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.argument("file", required=False)
 @click.option("-o", "--output", type=click.Path(dir_okay=False), help="Write the policy here.")
 @max_error_option
+@per_option
+@document_option
 @signals_option
 @click.option(
     "--false-yes", metavar="PRICE", help="What a wrong yes costs: 5, amount, or 5+0.3*amount."

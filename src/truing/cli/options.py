@@ -57,6 +57,15 @@ max_error_option = click.option(
     help="The most errors you accept among automated items, such as 2%. Repeat it for one per "
     "answer (approve=1%) or per cohort (region:north=1%).",
 )
+per_option = click.option(
+    "--per",
+    type=click.Choice(["item", "document"]),
+    help="With document, --max-error is the share of documents that may have a wrong automated "
+    "value, of those in which anything is automated.  [default: item]",
+)
+document_option = click.option(
+    "--document", metavar="COLUMN", help="The column of documents' ids, if it has another name."
+)
 signals_option = click.option(
     "--signals",
     multiple=True,

@@ -43,6 +43,15 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "NAME:TYPE,...",
         "help": "The members of a record or of rows, such as item,amount:money.",
     },
+    "within": {
+        "type": click.IntRange(0),
+        "metavar": "N",
+        "help": "For ordered labels, how many places off an answer may be and still be right.",
+    },
+    "order": {
+        "metavar": "A,B,C",
+        "help": "The labels from lowest to highest, for --within. Whole numbers need none.",
+    },
     "locale": {"metavar": "LOCALE", "help": "Settles 1,250 and 01/02/2024; for example en_GB."},
     "max_weight": {
         "type": float,

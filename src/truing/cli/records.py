@@ -53,12 +53,8 @@ _trained_until_option = click.option(
     "certify it.",
 )
 _SET_BY_QUESTION = (
-    "kind",
-    "field_type",
-    "members",
-    "score_is_confidence",
-    "second_label",
-    "max_weight",
+    *("kind", "field_type", "members", "within", "order"),
+    *("score_is_confidence", "second_label", "max_weight"),
 )
 _ABOUT_LABELS = ("expected", "label", "weight", "inclusion_probability", "sampled", "blank")
 

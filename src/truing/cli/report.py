@@ -11,6 +11,8 @@ from truing.cli.reading import progress_bar, reading_options
 @click.command()
 @click.argument("file")
 @options.max_error_option
+@options.per_option
+@options.document_option
 @options.signals_option
 @click.option(
     "--by",

@@ -4,7 +4,16 @@ from typing import Any
 
 import click
 
-from truing.cli.options import RATE, html_option, json_option, keep_apart, show, signals_option
+from truing.cli.options import (
+    RATE,
+    document_option,
+    html_option,
+    json_option,
+    keep_apart,
+    per_option,
+    show,
+    signals_option,
+)
 from truing.cli.reading import progress_bar, reading_options
 
 _UNUSED = ("second_label", "max_weight", "blank")
@@ -25,6 +34,8 @@ _UNUSED = ("second_label", "max_weight", "blank")
     metavar="RATE",
     help="The most errors you accept among automated items, such as 2%.",
 )
+@per_option
+@document_option
 @signals_option
 @click.option(
     "--design",

@@ -31,7 +31,7 @@ def known_error_problems(tx: Transaction, retyped: Mapping[str, bool]) -> Iterat
                 continue
             question = config.question(tx, decision.question).question
             which = f"{decision.question!r} for item {decision.item!r}"
-            changed = stands is not None and not question.same(decision.answer, stands)
+            changed = stands is not None and not question.is_right(decision.answer, stands)
             if bool(counted) != (decision.route == "automate" and changed):
                 yield f"The count of overturned answers is wrong about {which}."
             if decision.audited:

@@ -25,6 +25,7 @@ from truing.policy.rules import Flag
 from truing.reports.policy import rule_sentence
 from truing.result import Result
 from truing.status.detail import read_detail
+from truing.status.documents import AuditedDocuments, audited_documents
 from truing.status.history import CHANGES, HistoryEntry, read_history
 from truing.status.money import Money, read_money
 from truing.status.summary import Status, sum_up
@@ -120,6 +121,8 @@ class Evidence(Result):
     left_out: int
     """How many of the ledger's questions it does not cover."""
     questions: list[QuestionEvidence]
+    documents: AuditedDocuments | None = None
+    """The errors by document, where items have several of these questions."""
     files: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file of data, if the pack was written to a folder."""
 
@@ -229,6 +232,7 @@ def _gather(extent: Extent, labels: dict[str, LabelTable], now: int) -> Evidence
         checkpoint=chain.checkpoint(tx),
         left_out=len(active_config(tx).names(tx)) - len(names),
         questions=questions,
+        documents=audited_documents(tx, names, start, end),
     )
 
 

@@ -208,7 +208,10 @@ def _follows_from_label(audit: LabelledAudit, question: Question, *, retyped: bo
         return True
     if truth is None or audit.predicted is None:
         return audit.correct is None and audit.wrong is None
-    correct, wrong = question.same(audit.predicted, truth), not question.same(audit.answer, truth)
+    correct, wrong = (
+        question.is_right(audit.predicted, truth),
+        not question.is_right(audit.answer, truth),
+    )
     return (audit.correct, audit.wrong) == (correct, wrong)
 
 

@@ -35,6 +35,7 @@ from truing.errors import InputError, check_options, did_you_mean
 from truing.inputs.column_help import COLUMN_HELP
 from truing.policy.question import FieldType, Question
 from truing.policy.values import check_locale
+from truing.stats.arrays import whole_number
 from truing.stats.intervals import heaviest
 
 Source: TypeAlias = Any
@@ -87,6 +88,13 @@ class ReadingOptions(TypedDict, total=False):
     members: Annotated[
         Mapping[str, str] | str | None,
         'The field type of each member of a record or of rows: a mapping, or "item,amount:money".',
+    ]
+    within: Annotated[
+        int | None, "For ordered labels, how many places off an answer may be and still be right."
+    ]
+    order: Annotated[
+        str | Sequence[Any] | None,
+        "The labels from lowest to highest, for `within`. Whole numbers need none.",
     ]
     locale: Annotated[str | None, 'How to read 1,250 and 01/02/2024; for example "en_GB".']
     where: Annotated[
@@ -147,6 +155,8 @@ class ReadOptions:
     amount: str | None = None
     model_column: str | None = None
     cluster: str | None = None
+    document: str | None = None
+    """The column of documents' ids, for the commands that count documents."""
 
     blank: Literal["unlabelled", "absent"] | None = None
     positive: str | int | None = None
@@ -155,6 +165,8 @@ class ReadOptions:
     kind: Literal["choice", "field"] | None = None
     field_type: FieldType | None = None
     members: Mapping[str, str] | str | None = None
+    within: int | None = None
+    order: str | Sequence[Any] | None = None
     locale: str | None = None
     where: Where = ()
     max_weight: float | None = None
@@ -184,6 +196,8 @@ class ReadOptions:
             )
         if self.field_type and self.kind == "choice":
             raise InputError("A choice has no field type. Leave out kind or field_type.")
+        if self.within is not None:
+            whole_number(self.within, "within", 0)
         heaviest(None, self.max_weight)  # which checks it
         if self.locale:
             check_locale(self.locale)
@@ -201,6 +215,11 @@ class ReadOptions:
         return Question(
             kind="field", field_type=field_type, locale=self.locale, members={**members}
         )
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the labels are said to be in order."""
+        return self.within is not None or self.order is not None
 
     @classmethod
     def of(cls, **options: Any) -> Self:

@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from truing.errors import InputError
 from truing.inputs.formats.headers import Header
 from truing.inputs.formats.lazy_table import LazyTable
@@ -15,8 +17,11 @@ from truing.inputs.interpret.build import build
 from truing.inputs.interpret.clusters import (
     cluster_codes,
     cluster_column,
+    document_column,
     joined,
+    lie_within,
     possible_clusters,
+    possible_documents,
 )
 from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.filters import split_columns, with_filters, with_training_rows
@@ -65,8 +70,9 @@ def read_scored(
     Answers are matched to `question`, or else the question is worked out from the table. `cohorts`
     are columns to code, as are those of `possible_cohorts` that the table has, and `keep` are
     columns to show. `signals` are columns too, or else built in. `needs` may hold "time" and
-    "amount", which are otherwise left unread. Without `truth`, labels and weights are ignored. With
-    `mixed`, items may repeat under several models or prompts if that column is among the `cohorts`.
+    "amount", which are otherwise left unread, and "document". Without `truth`, labels and weights
+    are ignored. With `mixed`, items may repeat under several models or prompts if that column is
+    among the `cohorts`.
 
     >>> scored = read_scored({"label": ["Yes", "FALSE"], "probability": ["97%", "60%"]})
     >>> scored.score, scored.correct
@@ -113,6 +119,7 @@ class ScoreReader:
     """The column of each signal that is not built in."""
     clusters: tuple[str, ...] | None = None
     """The columns that may say which rows are related. None unless "cluster" is needed."""
+    needs_documents: bool = False
 
     @classmethod
     def of(
@@ -163,6 +170,7 @@ class ScoreReader:
             truth=truth,
             signals=columns,
             clusters=(*possible_clusters(header, options.cluster),) if "cluster" in needs else None,
+            needs_documents="document" in needs,
         )
 
     def load(self, lazy_table: LazyTable) -> LoadedTable:
@@ -178,6 +186,7 @@ class ScoreReader:
                 *self.signals.values(),
                 *(self.clusters or ()),
                 *(() if self.clusters is None else split_columns(lazy_table)),
+                *(() if self.clusters is None else possible_documents(lazy_table, self._document)),
             ]
         )
         repeating = {*self.layout.repeating, *groups} - {self.layout.score}
@@ -267,10 +276,34 @@ class ScoreReader:
         scored = self.build(columns, replace(interpretation, notes=(*interpretation.notes, *notes)))
         if self.clusters is not None:
             scored = self._with_clusters(scored, columns.table, by_id=repeats > 0)
+            scored = self._with_documents(scored, columns.table, by_id=repeats > 0)
             scored = with_training_rows(scored, columns.table, self.options.where)
         if self.options.where:
             scored = with_filters(scored, columns.table, layout, self.options.where)
         return scored if self.options.blank or layout.sampled else with_open_blanks(scored)
+
+    @property
+    def _document(self) -> str | None:
+        """The column named for documents. Saying that no rows are related says there is none."""
+        unrelated = self.options.cluster == "" and not self.needs_documents
+        return "" if unrelated and self.options.document is None else self.options.document
+
+    def _with_documents(self, scored: Scored, table: LoadedTable, *, by_id: bool) -> Scored:
+        """Number the documents. Those that were asked for are never split between clusters."""
+        if not (column := document_column(table, self._document, needed=self.needs_documents)):
+            return scored
+        cluster = scored.cluster
+        is_cluster = column.strip() == scored.cluster_by and not by_id
+        codes = cluster if is_cluster else cluster_codes(table.frame[column])
+        if codes is None:
+            return replace(
+                scored, document=np.arange(len(scored)) if self.needs_documents else None
+            )
+        if cluster is None:
+            return replace(scored, document=codes, cluster=codes, cluster_by=column.strip())
+        if (self.needs_documents or self.options.document) and not lie_within(codes, cluster):
+            cluster = joined(cluster, codes)
+        return replace(scored, document=codes, cluster=cluster)
 
     def _with_clusters(self, scored: Scored, table: LoadedTable, *, by_id: bool) -> Scored:
         """Tie together the rows that share a cluster, and those that share an id."""

@@ -34,6 +34,8 @@ class Scored(Scores):
     """A number from 0 that related rows share, with gaps allowed. None if no two are related."""
     cluster_by: str | None = None
     """The column that `cluster` came from."""
+    document: Ints | None = None
+    """A number from 0 that the fields of one document share, if the table has documents."""
     weights: Floats | None = None
     """1 / inclusion probability, or relative. NaN is allowed on rows that were not drawn."""
     max_weight: float | None = None

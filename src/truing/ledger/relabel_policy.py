@@ -17,6 +17,12 @@ from truing.stats.maps import PerClass
 def relabel_policy(policy: Policy, question: Question, forecaster: Forecaster) -> Policy:
     """Give a policy that decides as this one does, in the question's own labels and their order."""
     _check_kind(policy, question)
+    if policy.certificate and policy.certificate.per == "document":
+        raise InputError(
+            "This policy's tolerance is per document. A ledger watches each question against its "
+            "own tolerance, of which that certificate says nothing. Use the policy with truing "
+            "apply or policy.decide, or fit one for each question without --per."
+        )
     names = _renaming(policy.question, question)
     rule, calibration, certificate = policy.rule, policy.calibration, policy.certificate
     if isinstance(rule, Flag | TopK) and rule.answer is not None:
@@ -92,6 +98,12 @@ def _check_kind(policy: Policy, question: Question) -> None:
         raise InputError(
             f"The policy is for a {fitted.kind} question, and {question.name!r} is a "
             f"{question.kind}. Fit it on a file in the layout of that kind."
+        )
+    if not fitted.keeps_distances(question):
+        stated = f"--within {question.within} and its --order" if question.within else "no --within"
+        raise InputError(
+            f"The policy's evidence and {question.name!r} differ on which answers are near enough "
+            f"to count as right. Fit it again with {stated}."
         )
     if fitted.field_type not in ("text", question.field_type):
         raise InputError(

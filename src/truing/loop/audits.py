@@ -153,7 +153,7 @@ class Audits:
         names = {label: at for at, label in enumerate(question.labels)}
         predicted, expected = _coded(answers, names), _coded(labels, names)
         judged = (predicted.codes >= 0) & (expected.codes >= 0)
-        correct = np.where(judged, predicted.codes == expected.codes, np.nan)
+        correct = np.where(judged, question.is_right_at(predicted.codes, expected.codes), np.nan)
         if not question.has_label_list:
             for row in np.flatnonzero(correct == 0):
                 correct[row] = question.same(answers[row], labels[row])

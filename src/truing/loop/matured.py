@@ -49,7 +49,7 @@ def read_matured(forecaster: WatchedForecaster, days: MaturedDays) -> Audits:
     last_decision = min(each.last_decision for each in declarations.values())
     found = queries.matured_columns(turn.tx, turn.name, forecaster.id, *days, last_decision)
     keys = [*zip(*(found[name] for name in ("id", "time", "route", "answer")), strict=True)]
-    cases, same = read_cases(turn.tx, keys), turn.state.question.same
+    cases, right = read_cases(turn.tx, keys), turn.state.question.is_right
     labels = [
         case.counted(declarations, predicted)
         for case, predicted in zip(cases, found["predicted"], strict=True)
@@ -60,7 +60,7 @@ def read_matured(forecaster: WatchedForecaster, days: MaturedDays) -> Audits:
         "state": [AuditState.of_label(e.value) if e else AuditState.OPENED for e in labels],
         "label": values,
         "wrong": [
-            None if None in (answer, value) else answer != value and not same(answer, value)
+            None if None in (answer, value) else answer != value and not right(answer, value)
             for answer, value in zip(found["answer"], values, strict=True)
         ],
         "door": [*map(_door, labels)],

@@ -9,7 +9,7 @@ import numpy as np
 
 from truing.policy.limit import LabelOrigin, Limit
 from truing.policy.population import Population
-from truing.policy.scopes import Scopes, Stop
+from truing.policy.scopes import Per, Scopes, Stop
 from truing.policy.values import label_key
 from truing.result import Result
 from truing.stats.arrays import Floats
@@ -30,6 +30,16 @@ class RareAnswer:
     items. `slipped` is then out of all the labels above the threshold."""
     common_would_do: bool = False
     """Whether always giving the commonest answer would meet the tolerance."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DocumentErrors:
+    """How often what a certificate automates is wrong, on the labels that chose it."""
+
+    documents: Rate
+    """Of the documents in which anything is automated, those with a wrong automated value. One that
+    has none, and has an automated value without a label, is unresolved."""
+    fields: Rate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +102,12 @@ class Certificate(Result):
     """The digest of the ranker whose score the thresholds are on, if they are on one."""
     learning: Learning | None = None
     """What came of the signals, if any were named."""
+    per: Per = "item"
+    """The unit that the tolerance counts. Per document, it says nothing of any one field."""
+    document_errors: DocumentErrors | None = None
+    """Given where the rows have documents, whichever the unit."""
+    unlabelled_fields: int = 0
+    """Fields without a label in documents that have some. Per document, they counted as wrong."""
 
     @classmethod
     def of(cls, found: Certification) -> Certificate:
@@ -102,6 +118,7 @@ class Certificate(Result):
             confidence_level=found.confidence_level,
             labels=found.labels,
             limits=(Limit.of(found, None),),
+            per="item" if found.documents is None else "document",
         )
 
     def with_limit(self, limit: Limit) -> Certificate:
@@ -115,6 +132,7 @@ class Certificate(Result):
             / max(items, 1),
             labels=sum(each.labels for each in limits),
             rare=None,
+            document_errors=None,
             limits=tuple(sorted(limits, key=lambda each: each.value is None)),
         )
 

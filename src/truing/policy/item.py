@@ -51,8 +51,9 @@ def read_item(
     if probabilities is not None:
         vector = _vector(probabilities, question, stands_alone=math.isnan(confidence))
         code = code if text else int(vector.argmax())
-        if math.isnan(confidence) and code < len(labels):
-            confidence = float(vector[code])
+        summed = question.within and not math.isnan(vector[0])
+        if (summed or math.isnan(confidence)) and code < len(labels):
+            confidence = float(question.chance_right(vector, code) if summed else vector[code])
     if question.score_is_probability:
         score = _probability(probability, "probability") if vector is None else float(vector[1])
         if math.isnan(score) and not math.isnan(confidence):

@@ -167,6 +167,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             )
         if question.score_is_probability and len(question.labels) != 2:
             raise InputError("A yes/no question needs two labels: its words for no and for yes")
+        question.check_order()
         if self.rule is not None:
             self.rule.check(question)
         if self.calibration.needs_vectors and not question.has_probability_vector:
@@ -567,8 +568,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             )
         if self.calibration.needs_vectors:
             vector = self.calibration.apply(np.asarray(vector, dtype=np.float64))
-            position = np.expand_dims(items.predicted, -1)
-            calibrated = np.take_along_axis(vector, position, -1)[..., 0][()]
+            calibrated = self.question.chance_right(vector, items.predicted)
         else:
             calibrated = self.calibration.apply(items.score)
         for band in self.amount_bands:

@@ -26,6 +26,7 @@ from truing.policy.values import (
     text_key,
     truth_value,
 )
+from truing.stats.agreement.codes import require_few
 from truing.stats.arrays import complement
 
 Kind = Literal["yes_no", "choice", "field"]
@@ -91,6 +92,9 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
     members
         The field type of each member of a record, or of each line of rows. If none is listed, any
         member is taken, and compared as text.
+    within
+        For a choice whose `labels` are in order, how many places off an answer may be and still
+        count as right. With 0 they are ordered and must match, and with None they have no order.
 
     Examples
     --------
@@ -106,6 +110,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
     locale: str | None = None
     tags: tuple[str, ...] = ()
     members: dict[str, MemberType] = msgspec.field(default_factory=dict)
+    within: int | None = None
 
     def __post_init__(self) -> None:
         if self.tags or self.members:
@@ -330,6 +335,99 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         if one and other and one.currencies and other.currencies:
             return not one.currencies.isdisjoint(other.currencies)
         return True
+
+    def is_right(self, answer: object, truth: object) -> bool:
+        """Say whether an answer counts as right: the `same` as the truth, or `within` reach of it.
+
+        Returns
+        -------
+        bool
+            Whether `answer` will do for `truth`. None, which is no answer, never does.
+
+        Examples
+        --------
+        >>> stars = Question(kind="choice", labels=("1", "2", "3", "4", "5"), within=1)
+        >>> stars.is_right(4, 5), stars.is_right(3, 5)
+        (True, False)
+        """
+        if self.within and answer is not None and truth is not None:
+            one, other = self.find_label(answer), self.find_label(truth)
+            if one is not None and other is not None:
+                return abs(one - other) <= self.within
+        return self.same(answer, truth)
+
+    def is_right_at(self, answer: Any, truth: Any) -> Any:
+        """Do what `is_right` does where `answer` and `truth` are positions in `labels`, or arrays.
+
+        Returns
+        -------
+        bool or numpy.ndarray
+            A position outside the labels is right only for the same position.
+        """
+        if not self.within:
+            return answer == truth
+        listed = (np.minimum(answer, truth) >= 0) & (np.maximum(answer, truth) < len(self.labels))
+        return (answer == truth) | (listed & (abs(answer - truth) <= self.within))
+
+    def chance_right(self, probabilities: Any, answer: Any) -> Any:
+        """Give the probability that an answer is right, from that of each label.
+
+        Returns
+        -------
+        float or numpy.ndarray
+            The sum of `probabilities` over the labels for which `answer`, a position, is right.
+            For a table, each row has its own.
+        """
+        position = np.expand_dims(answer, -1)
+        if not self.within:
+            return np.take_along_axis(probabilities, position, -1)[..., 0][()]
+        near = self.is_right_at(position, np.arange(len(self.labels)))
+        # Rounding makes 0.1 + 0.2 reach a threshold of 0.3 whichever way the numbers were stored.
+        return np.minimum(np.where(near, probabilities, 0).sum(-1, np.float64).round(6), 1)[()]
+
+    def keeps_distances(self, other: "Question") -> bool:
+        """Say whether another question would judge answers among the labels of both as this does.
+
+        Returns
+        -------
+        bool
+            Whether `other` has the same `within`, and the shared labels lie as far apart.
+        """
+        if not self.within or self.within != other.within:
+            return (self.within or 0) == (other.within or 0)
+        found = enumerate(map(other.find_label, self.labels))
+        pairs = [(own, at) for own, at in found if at is not None]
+        return any(len({own + way * at for own, at in pairs}) <= 1 for way in (1, -1))
+
+    def check_order(self) -> None:
+        """Check that `within` suits the question.
+
+        Raises
+        ------
+        InputError
+            If it is no choice, or if one answer would be right whatever the truth.
+        """
+        if self.within is None:
+            return
+        if self.kind != "choice":
+            raise InputError("within is for a choice whose labels are in order. Leave it out.")
+        most = (len(self.labels) - 2) // 2
+        if not 0 <= self.within <= most:
+            raise InputError(
+                f"within is {self.within}, but with {len(self.labels):,} labels it must be from 0 "
+                f"to {most}. Beyond that, the middle label would be right whatever the truth."
+            )
+        require_few(len(self.labels))
+
+    @property
+    def leeway(self) -> str:
+        """A sentence that says how far off an answer may be, or "" if it must be exact."""
+        if not self.within:
+            return ""
+        return (
+            f"On the scale from {self.labels[0][:30]} to {self.labels[-1][:30]}, an answer that is "
+            f"off by at most {self.within} counts as right."
+        )
 
     @property
     def _title(self) -> str:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 import numpy as np
@@ -24,6 +24,7 @@ from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import Ints
 
 MAX_SCOPES = 200
+Per = Literal["item", "document"]
 LACKING = ""
 """The value of the scope whose items do not state the cohort."""
 NOWHERE = -1
@@ -178,6 +179,28 @@ class Tolerance:
 
     rates: Mapping[str, float]
     """By name: an answer, ``cohort:value``, ``cohort:*`` for each value, or ``*`` for the rest."""
+    per: Per = "item"
+    """Per document, the rate is of the documents in which anything is automated."""
+
+    @classmethod
+    def of(cls, max_error: ToleranceLike | None, per: Per | None) -> Tolerance | None:
+        """Read the options of a command that certifies a table."""
+        if per not in (None, *get_args(Per)):
+            raise InputError(f"per cannot be {per!r}. {did_you_mean(str(per), get_args(Per))}")
+        tolerance = None if max_error is None else cls.parse(max_error)
+        if per != "document":
+            return tolerance
+        if tolerance is None or tolerance.single is None:
+            raise InputError(
+                "A tolerance per document is one rate for whole documents, such as --max-error 5%. "
+                "For a cohort's own, keep its documents with --where."
+            )
+        return cls(tolerance.rates, per)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The optional columns that certifying it reads."""
+        return ("time", "document") if self.per == "document" else ("time",)
 
     @classmethod
     def parse(cls, stated: ToleranceLike) -> Tolerance:

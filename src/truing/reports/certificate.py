@@ -7,11 +7,13 @@ from truing.policy.limit import LabelOrigin, Limit
 from truing.policy.population import Population
 from truing.policy.scopes import LACKING
 from truing.reports import words
-from truing.reports.blocks import Block, Document, Note, Table, Text
+from truing.reports.blocks import Block, Document, Figure, Note, Table, Text
 from truing.reports.signals import gain_blocks
 from truing.stats.certify import Certification, Shortfall
+from truing.stats.intervals import Rate
 
 CONDITION = "This holds if these rows are a random sample, labelled blind."
+_WHOLE = "This holds if these rows are whole documents, drawn at random and labelled blind."
 
 
 def present(result: Certificate | Certification) -> Document:
@@ -38,25 +40,38 @@ def opening(
         f"({words.stated(certificate.confidence_level)} confidence, "
         f"{words.count(certificate.labels, 'label')})"
     )
+    per_document = certificate.per == "document"
+    if per_document:
+        basis = f"{basis[:-1]} in {words.count(first.documents or 0, 'document')})"
+        condition = _WHOLE if condition == CONDITION else condition
     if certificate.certified:
-        share = f"{words.percent(certificate.automation_rate)} of items"
+        rows = "fields" if per_document else "items"
+        share = f"{words.percent(certificate.automation_rate)} of {rows}"
         answer = f"Automate {share}, at the thresholds below, each within its own tolerance"
         if single:
             score = "a ranker's score of " if certificate.ranker else ""
+            promise = f", with at most {tolerance} wrong"
+            if per_document:
+                promise = (
+                    f". Of the documents in which anything is automated, at most {tolerance} have "
+                    "a wrong automated value"
+                )
             answer = (
-                f"Automate at {score}{words.threshold(first.threshold)} and above: {share}, with "
-                f"at most {tolerance} wrong"
+                f"Automate at {score}{words.threshold(first.threshold)} and above: {share}{promise}"
             )
         slip = f"; {slip_clause(rare)}" if rare and not blocks else ""
         blocks.append(
             Text(f"{answer} {basis}{slip}.{hide} {condition}", "plain" if blocks else "good")
         )
     elif single:
-        nothing = f"Nothing is certified at a tolerance of {tolerance}."
+        nothing = (
+            f"Nothing is certified at a tolerance of {tolerance}{' per document' * per_document}."
+        )
         blanks = f" {_blanks(certificate)}" if certificate.blanks else ""
         blocks.append(Text(f"{nothing}{blanks} {why_not(first)}{hide}", "warning"))
     else:
         blocks.append(Text(f"None of these tolerances is certified {basis}.{hide}", "warning"))
+    blocks += _document_blocks(certificate)
     blocks += gain_blocks(certificate)
     if certificate.population:
         blocks.append(population_text(certificate.population))
@@ -73,9 +88,49 @@ def opening(
     return blocks
 
 
+def _document_blocks(certificate: Certificate) -> list[Block]:
+    """Set the share of wrong documents beside that of wrong fields."""
+    blocks: list[Block] = []
+    if seen := certificate.document_errors:
+        text = (
+            f"Here {words.rate(seen.fields)} of automated fields are wrong. "
+            f"{documents_sentence(seen.documents)}"
+        )
+        if certificate.per == "item":
+            text += " The tolerance is per field; for one per document, add --per document."
+        blocks.append(Text(text))
+    if count := certificate.unlabelled_fields:
+        text = (
+            f"Labelled documents have {words.count(count, 'field')} without a label. They were "
+            "counted as wrong, so label documents whole."
+        )
+        blocks.append(Text(text, "warning"))
+    return blocks
+
+
+def documents_figure(error: Rate) -> Figure:
+    """Give the share of documents with a wrong automated value."""
+    label = "Documents wrong"
+    # A document is settled by one error, or by all its labels, so the settled ones are not typical.
+    if error.estimate is None or 10 * error.unresolved > error.total:
+        drawn = error.total + error.unresolved
+        detail = f"{error.count:,} wrong and {error.unresolved:,} unsettled of {drawn:,}"
+        return Figure(label, words.interval(error.lower, error.upper), detail)
+    return Figure.of(label, error)
+
+
+def documents_sentence(error: Rate) -> str:
+    """Say the same in a sentence."""
+    figure = documents_figure(error)
+    share = f"{figure.value} ({figure.detail})"
+    return f"Of the documents with anything automated, {share} have a wrong automated value."
+
+
 def cautions(certificate: Certificate) -> list[str]:
     """Give what a reader must know beside a certificate's bare threshold and share."""
     said, rare = [], certificate.rare
+    if certificate.per == "document":
+        said.append("Its tolerance is per document, and its share is of fields.")
     if rare and rare.common_would_do:
         said.append(_too_easy(rare, certified=certificate.certified))
     elif rare and certificate.certified:
@@ -124,11 +179,15 @@ def _blanks(certificate: Certificate) -> str:
     )
 
 
+def _wrong(limit: Certification, error: Rate) -> str:
+    return f"{words.rate(error)}{' of documents' if limit.documents else ''} were wrong"
+
+
 def _latest(limit: Limit) -> str:
     assert limit.latest
     found = (
         f"The latest rows are worse than the rest: since {limit.latest.since[:10]}, "
-        f"{words.rate(limit.latest.error)} were wrong above the threshold that all the rows "
+        f"{_wrong(limit, limit.latest.error)} above the threshold that all the rows "
         "would have given."
     )
     if limit.threshold is not None:
@@ -139,13 +198,16 @@ def _latest(limit: Limit) -> str:
 def _promise(certificate: Certificate) -> str:
     """Say what a certificate promises, and what it takes for granted."""
     level = certificate.confidence_level
+    units, among = "items", "automated items"
+    if certificate.per == "document":
+        units, among = "documents", "documents with anything automated"
     related = any(limit.clusters for limit in certificate.limits)
+    apart = "separate clusters" if related else f"the {units}"
     return (
-        "The promise is that, over many automated items, the share that are wrong stays within "
+        f"The promise is that, over many {among}, the share that are wrong stays within "
         f"tolerance. An unlucky sample breaks it at most {words.stated(round(1 - level, 12))} of "
         "the time. It assumes that the labels are right and did not train the model, that new "
-        f"items are like these, and that {'separate clusters' if related else 'the items'} are "
-        "right or wrong independently."
+        f"{units} are like these, and that {apart} are right or wrong independently."
     )
 
 
@@ -221,20 +283,23 @@ def why_not(limit: Certification) -> str:
         return (
             f"There are no labels, and {fewest}. If a column holds them, name it with --expected."
         )
-    best = f"Above the best threshold, {words.rate(short.best_error)} were wrong"
+    unit, labels = "labels", limit.labels
+    if limit.documents is not None:
+        unit, labels = "documents", limit.documents
+    best = f"Above the best threshold, {_wrong(limit, short.best_error)}"
     reason = {
-        "too_few_labels": f"There are too few labels ({limit.labels:,}): {fewest}. {best}.",
+        "too_few_labels": f"There are too few {unit} ({labels:,}): {fewest}. {best}.",
         "too_few_clusters": (
-            f"The {limit.labels:,} labels come from too few clusters ({limit.clusters or 0:,}). A "
+            f"The {labels:,} {unit} come from too few clusters ({limit.clusters or 0:,}). A "
             f"cluster's rows may all be wrong together, so it takes {short.fewest_labels:,} "
             f"clusters of equal size even if none is wrong, and more if sizes differ. {best}."
         ),
         "uneven_weights": (
-            f"The weights are so uneven that the {limit.labels:,} labels count for too few equal "
+            f"The weights are so uneven that the {labels:,} {unit} count for too few equal "
             f"ones: {fewest}. {best}."
         ),
         "too_close": (
-            f"{best}. That is under the tolerance, but a search of {limit.labels:,} labels could "
+            f"{best}. That is under the tolerance, but a search of {labels:,} {unit} could "
             "find as much by luck."
         ),
         "too_many_errors": f"{best}. That leaves no room under the tolerance.",
@@ -244,10 +309,10 @@ def why_not(limit: Certification) -> str:
             f"{best}. That is under the tolerance, but the labels come from {limit.clusters:,} "
             "clusters, and a few large, bad ones that the sample missed could put it over."
         )
-    return " ".join([reason, *_advice(short, limit.clusters is not None)])
+    return " ".join([reason, *_advice(short, limit.clusters is not None, unit)])
 
 
-def _advice(short: Shortfall, clustered: bool) -> list[str]:
+def _advice(short: Shortfall, clustered: bool, unit: str) -> list[str]:
     """Say how to try again without piling up the risk of a false certificate."""
     source = " from new clusters" if clustered else ""
     parts, ways = [], []
@@ -255,15 +320,16 @@ def _advice(short: Shortfall, clustered: bool) -> list[str]:
         return []
     if short.more_labels:
         parts.append(
-            f"Add about {short.more_labels:,} random labels{source}, all before you try again. "
+            f"Add about {short.more_labels:,} random {unit}{source}, all before you try again. "
             "That usually does if the true error is half the tolerance."
         )
     elif short.retry_labels:
-        ways.append(f"about {short.retry_labels:,} random labels in all would probably do")
+        ways.append(f"about {short.retry_labels:,} random {unit} in all would probably do")
     if short.attainable_max_error is not None:
         ways.append(
-            f"these labels certify a tolerance of {words.stated(short.attainable_max_error)}, "
-            f"automating {words.percent(short.attainable_automation_rate)} of items"
+            f"these {unit} certify a tolerance of {words.stated(short.attainable_max_error)}, "
+            f"automating {words.percent(short.attainable_automation_rate)} of "
+            + ("items" if unit == "labels" else "fields")
         )
     if ways:
         level = words.stated(short.retry_confidence_level)

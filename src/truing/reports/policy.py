@@ -238,6 +238,7 @@ def _identity(policy: Policy) -> Section:
     labels = words.listing([words.shorten(label, 30) for label in question.labels])
     facts = [
         ("Question", ": ".join(filter(None, (question.name, kind[question.kind], labels)))),
+        *([("Right", question.leeway)] if question.within else []),
         ("Model", forecaster.model or "not stated"),
         ("Wording", words.shorten(forecaster.wording, 200) or "not stated"),
         ("Calibration", _METHODS[policy.calibration.method]),

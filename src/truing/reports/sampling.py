@@ -62,8 +62,9 @@ def _certified(result: Sampling) -> list[Block]:
     [limit] = result.certificate.limits
     blocks = opening(result.certificate, condition=_CONDITION)
     if limit.error:
+        unit = "labels" if limit.documents is None else "documents"
         blocks.append(
-            Text(f"Of the labels drawn evenly above it, {words.fraction(limit.error)} were wrong.")
+            Text(f"Of the {unit} drawn evenly above it, {words.fraction(limit.error)} were wrong.")
         )
     if unsettled := sum(each.unsettled for each in result.rounds):
         blocks.append(Text(f"Blank or ambiguous labels were counted as wrong ({unsettled:,})."))
@@ -84,7 +85,7 @@ def _audited(result: Sampling) -> list[Block]:
         if name not in _SPENT and value is not False:
             command.append(f"--{name.replace('_', '-')}")
             if value is not True:  # A flag takes no value.
-                command.append(str(value))
+                command.append(",".join(value) if isinstance(value, list) else str(value))
     return [
         Text(
             f"{only.items - only.unsettled:,} of the {only.items:,} drawn items are labelled. "

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import msgspec
 
+from truing.policy.question import Question
 from truing.result import Result
 from truing.review.counts import Total, read_counts
 from truing.review.queries import known_answers, reviewers
@@ -71,7 +72,7 @@ class ReviewerMeasures(Result):
 
 def reviewer_measures(tx: Transaction, question: str, start: int, end: int) -> ReviewerMeasures:
     """Measure the work done on a question from `start` up to `end`, in whole UTC days."""
-    active_config(tx).question(tx, question)  # a misspelt name must not read as no work done
+    asked = active_config(tx).question(tx, question).question
     totals = read_counts(tx, question, _MEASURES, start, end)
     teams: dict[str, list[Total]] = defaultdict(list)
     for total in totals:
@@ -82,8 +83,8 @@ def reviewer_measures(tx: Transaction, question: str, start: int, end: int) -> R
         groups = sorted([groups[0] + groups[1], *groups[2:]], key=_most_personal_first)
     return ReviewerMeasures(
         short_of_known_answers=not known_answers.has_at_least(tx, question, ENOUGH_KNOWN_ANSWERS),
-        overall=_measure(question, totals),
-        by_team=sorted((_measure(question, group) for group in groups), key=lambda m: m.teams),
+        overall=_measure(asked, totals),
+        by_team=sorted((_measure(asked, group) for group in groups), key=lambda m: m.teams),
     )
 
 
@@ -96,13 +97,15 @@ def own_measures(tx: Transaction, name: str, start: int, end: int) -> list[Measu
     for question in active_config(tx).names(tx):
         totals = read_counts(tx, question, _MEASURES, start, end)
         if own := [total for total in totals if total.reviewer == reviewer.name]:
-            found.append(_measure(question, own, for_themselves=True))
+            asked = active_config(tx).question(tx, question).question
+            found.append(_measure(asked, own, for_themselves=True))
     return found
 
 
 def blind_agreement(tx: Transaction, question: str, start: int, end: int) -> Agreement:
     """Give kappa on a question's blind pairs. For a field there is only the raw agreement."""
-    return _agreement(read_counts(tx, question, ["pair"], start, end))
+    asked = active_config(tx).question(tx, question).question
+    return _agreement(asked, read_counts(tx, question, ["pair"], start, end))
 
 
 def _answers_by_person(totals: list[Total]) -> list[float]:
@@ -135,7 +138,7 @@ def _share(count: float, others: float) -> Rate:
     return proportion(round(count), round(count + others))
 
 
-def _measure(question: str, totals: list[Total], *, for_themselves: bool = False) -> Measures:
+def _measure(question: Question, totals: list[Total], *, for_themselves: bool = False) -> Measures:
     work, known, traps = (_sums(totals, measure) for measure in ("work", "known", "trap"))
     people = len(_answers_by_person(totals))
     no_work = not (people or known or traps)
@@ -149,21 +152,22 @@ def _measure(question: str, totals: list[Total], *, for_themselves: bool = False
         timed=round(work["timed"]),
     )
     return Measures(
-        question=question,
+        question=question.name,
         teams=tuple(sorted({total.team for total in totals})),
         people=people,
         answers=round(work["answered"] + work["unsure"]),
         rulings=round(work["ruled"]),
         skips=round(work["skipped"]),
-        agreement=_agreement(totals),
+        agreement=_agreement(question, totals),
         conduct=conduct if for_themselves or no_work or not _is_personal(totals) else None,
     )
 
 
-def _agreement(totals: list[Total]) -> Agreement:
+def _agreement(question: Question, totals: list[Total]) -> Agreement:
     pairs = [total for total in totals if total.measure == "pair"]
     if not any(isinstance(pair.detail, bool) for pair in pairs):
-        return kappa_of_pairs((*pair.detail, pair.amount) for pair in pairs)
+        order = () if question.within is None else question.labels
+        return kappa_of_pairs(((*pair.detail, pair.amount) for pair in pairs), order)
     agreed = sum(pair.amount for pair in pairs if pair.detail is True)
     differed = sum(pair.amount for pair in pairs if pair.detail is False)
     raw = _share(agreed, differed)

@@ -40,7 +40,8 @@ def _kappa(agreement: Agreement) -> Figure:
         return _rate("Blind pairs that agree", agreement.raw)
     limits = words.span(agreement.lower, agreement.upper, 2)
     detail = f"{limits}; {words.fraction(agreement.raw)} agree"
-    return Figure("Kappa on blind pairs", words.number(agreement.estimate, 2), detail)
+    name = "Weighted kappa" if "weights" in agreement.name else "Kappa"
+    return Figure(f"{name} on blind pairs", words.number(agreement.estimate, 2), detail)
 
 
 def _anchoring(anchoring: Anchoring) -> Figure:

@@ -126,7 +126,7 @@ def _record_seeded(
         passed = not question.same(answer.value, seeding.suggestion(session, known, "trap"))
         session.memory.trapped(caught=passed)
     else:
-        passed = question.same(answer.value, known.value)
+        passed = question.is_right(answer.value, known.value)
     counts.add(author, "trap" if trap else "known", "passed" if passed else "failed")
     row = SeededAnswerRow(
         **author._asdict(),

@@ -41,7 +41,7 @@ def add_known_answers(
     said, shapes = items.model_answers(tx, names, question.name), items.content_shapes(tx, names)
     for item, value, wrong in given:
         answer, region = said[item]
-        mistakes = (each for each in (wrong, answer) if each and not question.same(each, value))
+        mistakes = (each for each in (wrong, answer) if each and not question.is_right(each, value))
         rank = draws(tx, "known").one(item)
         rows.append(NewKnownAnswer(item, value, next(mistakes, None), region, shapes[item], rank))
     known_answers.save(tx, question.name, rows, time, source)
@@ -133,7 +133,7 @@ def _mistake(session: ReviewerSession, known: KnownAnswerRow) -> str | None:
     question, value = session.question(known.question), known.value
     if question.has_label_list:
         # Labels that share a word are those that a model confuses.
-        others = [label for label in question.labels if label != value]
+        others = [label for label in question.labels if not question.is_right(label, value)]
         options = [label for label in others if _words(label) & _words(value)] or others
     elif value == NOT_PRESENT:
         return None

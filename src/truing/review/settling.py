@@ -140,11 +140,11 @@ class AnswerRecorder:
         ]
         earlier = [*dropwhile(lambda each: each is None, given)]
         stood = answers.standing(self.tx, decision.id)
-        confirmed = any(self.question.same(value, each) for each in earlier)
+        confirmed = any(self._agree(value, each) for each in earlier)
         if not confirmed and self.blind and len(earlier) + 1 < MAX_ANSWERS:
             ask_again(self.tx, decision.ref, self.now)
             return None
-        if stood and self.question.same(value, stood.value):
+        if stood and self._agree(value, stood.value):
             return None
         # Someone who has seen the model's answer since can confirm its error, but not clear it.
         if not (confirmed and (self.blind or self._disputes_model(value))):
@@ -173,7 +173,7 @@ class AnswerRecorder:
         """Compare the answer with the first one, and ask for a ruling if they differ."""
         earlier = answers.for_decision(self.tx, self.decision.id)
         first = _first_answer(earlier)
-        agreed = self.question.same(first.value, value)
+        agreed = self._agree(first.value, value)
         if first.blind and self.blind and value is not None:
             pair = (first.value, value) if self.question.has_label_list else agreed
             self.counts.add(self.author, "pair", pair)
@@ -199,7 +199,7 @@ class AnswerRecorder:
         if earlier:
             first = _first_answer(earlier)
             evidence = _is_evidence(first) and (self.blind or first.reviewer != self.session.name)
-            upheld = first.error_class if self.question.same(value, first.value) else None
+            upheld = first.error_class if self._agree(value, first.value) else None
             self._close_second_review(first, earlier[-1], value)
         else:  # an audit that everyone passed over
             evidence = self.blind or not self.session.rules_on_own_audit(decision.item)
@@ -230,10 +230,18 @@ class AnswerRecorder:
         if last.purpose == "second" and last.blind and measure:
             if ruling is not None:  # the second reviewer's dispute is no longer open
                 self.counts.add(last, measure, "disputed", -1)
-            self.counts.add(last, measure, "found", bool(self._differs(ruling, first.value)))
+            found = None not in (ruling, first.value) and not self._agree(ruling, first.value)
+            self.counts.add(last, measure, "found", found)
+
+    def _agree(self, value: str | None, other: str | None) -> bool:
+        """Say whether two people's answers are alike, and lead to one verdict on the model."""
+        return self.question.same(value, other) or (
+            self.question.is_right(value, other)
+            and self._disputes_model(value) == self._disputes_model(other)
+        )
 
     def _differs(self, value: str | None, other: str | None) -> bool | None:
-        return None if value is None or other is None else not self.question.same(value, other)
+        return None if value is None or other is None else not self.question.is_right(other, value)
 
     def _disputes_model(self, value: str | None) -> bool:
         models = {self.decision.answer, self.decision.predicted}

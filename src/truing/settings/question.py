@@ -49,6 +49,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     locale: str | None = None
     tags: tuple[str, ...] = ()
     members: dict[str, MemberType] = msgspec.field(default_factory=dict)
+    within: int | None = None
     model: str | None = None
     max_error: Any = None
     min_recall: RateSetting | None = None
@@ -85,6 +86,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
             locale=self.locale,
             tags=self.tags,
             members=self.members,
+            within=self.within,
         )
 
     @cached_property
@@ -137,6 +139,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     def check(self, name: str) -> None:
         """Raise where settings contradict each other."""
         question = self.question(name)
+        question.check_order()
         if self.locale:
             check_locale(self.locale)
         for rules in filter(None, (self, self.interim)):

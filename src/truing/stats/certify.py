@@ -13,6 +13,7 @@ from truing.rates import RateLike, parse_rate
 from truing.result import Result
 from truing.stats.arrays import Bools, Floats, Ints, as_outcomes, as_probabilities, as_weights
 from truing.stats.clusters import as_clusters, related
+from truing.stats.documents import Documents
 from truing.stats.intervals import Rate, Tally, heaviest
 from truing.stats.planning import labels_likely_enough, labels_needed, retry_risk, round_up
 from truing.stats.pool import first_reached, percentiles, tally_above, traffic_weights
@@ -72,6 +73,9 @@ class Certification(Result):
     items: int
     clusters: int | None = None
     """How many clusters the labels fall in. None if no two of them are related."""
+    documents: int | None = None
+    """How many documents the labels fall in, if the tolerance is per document. `max_error`, `error`
+    and the `shortfall` then count documents, and the other figures still count their fields."""
     error: Rate | None = None
     """Errors seen among the labels at or above the threshold, with unresolved ones as errors."""
     exact: bool = True
@@ -154,14 +158,22 @@ def certify_rows(
     max_error: float,
     confidence_level: float,
     cluster: Ints | None = None,
+    document: Ints | None = None,
 ) -> Certification:
     """Certify checked arrays. `traffic` is what each row stands for; a NaN score is left out.
 
-    `cluster` has a code for each row, which is negative for a row on its own.
+    `cluster` has a code for each row, which is negative for a row on its own. With a `document`
+    for each row, the tolerance is per document. A document's rows must then share their weight and
+    their cluster, and be `drawn` all together or not at all.
     """
     risk, answered = 1 - confidence_level, ~np.isnan(score)
     labelled = drawn & answered
-    labels, cluster = int(np.count_nonzero(labelled)), related(cluster, labelled)
+    labels, whole = int(np.count_nonzero(labelled)), None
+    if document is None:
+        cluster = related(cluster, labelled)
+    else:
+        whole = Documents.of(document[labelled], score[labelled], wrong[labelled])
+        cluster = None if cluster is None else related(whole.shared(cluster[labelled]))
     threshold, share, error, shortfall = None, 0.0, None, None
     if not labels:
         fewest = labels_needed(max_error, risk)
@@ -169,7 +181,10 @@ def certify_rows(
         if answered.any():
             shortfall = Shortfall(reason="too_few_labels", fewest_labels=fewest)
     else:
-        sweep = _Sweep.of(score, wrong, answered, labelled, weights, traffic, max_weight, cluster)
+        given = answered, labelled, weights, traffic, max_weight, cluster
+        sweep = (
+            _Sweep.of_documents(score, whole, *given) if whole else _Sweep.of(score, wrong, *given)
+        )
         if (at := sweep.walk(max_error, risk)) is None:
             shortfall = sweep.shortfall(max_error, risk)
         else:
@@ -184,8 +199,12 @@ def certify_rows(
         labels=labels,
         items=len(score),
         clusters=None if cluster is None else int(cluster.max()) + 1,
+        documents=None if whole is None else len(whole.top),
         error=error,
-        exact=even and cluster is None and 10 * labels <= int(np.count_nonzero(answered)),
+        exact=even
+        and cluster is None
+        and whole is None
+        and 10 * labels <= int(np.count_nonzero(answered)),
         shortfall=shortfall,
     )
 
@@ -239,6 +258,28 @@ class _Sweep:
         if cluster is not None:
             expected = expected / np.maximum(tally.largest, 1)
         return cls(cuts, share, tally, expected, most)
+
+    @classmethod
+    def of_documents(
+        cls,
+        score: Floats,
+        documents: Documents,
+        answered: Bools,
+        labelled: Bools,
+        weights: Floats | None,
+        traffic: Floats | None,
+        max_weight: float | None,
+        cluster: Ints | None,
+    ) -> _Sweep:
+        """Tally the labelled rows' documents, with a `cluster` for each, at the same candidates."""
+        cuts, mass = percentiles(score[answered], None if traffic is None else traffic[answered])
+        share = mass / (len(score) if traffic is None else traffic.sum())
+        weight = None if weights is None else documents.shared(weights[labelled])
+        tally = documents.tally_above(cuts, weight, cluster)
+        apart = tally_above(cuts, documents.top, np.ones(len(documents.top), bool), weight)
+        expected = apart.hit_weight**2 / np.maximum(apart.hit_square, np.finfo(float).tiny)
+        most = np.full(len(cuts), heaviest(weights, max_weight))
+        return cls(cuts, share, tally, expected / np.maximum(tally.largest, 1), most)
 
     def walk(self, alpha: float, risk: float) -> int | None:
         """Give the position of the most lenient candidate that passes."""

@@ -45,6 +45,8 @@ class Audited:
     """The automated items that were drawn for audit, answered or not."""
     overturned: Rate
     """Automated answers for which another now stands. It is a full count, and a floor on errors."""
+    leeway: str = ""
+    """For ordered labels, a sentence on how far off an answer may be and still count as right."""
     overdue_audits: int
     """Audits left skipped, unsure or disputed for a week. The estimate counts them as wrong."""
     awaits_outcomes: bool
@@ -110,6 +112,7 @@ def read_audited(
         automated_error=error,
         audits=round(totals.hits.audits + totals.misses.audits + totals.unresolved.audits),
         overturned=full_count(whole.overturned, whole.automated),
+        leeway=state.question.leeway,
         overdue_audits=round(totals.overdue.audits),
         awaits_outcomes=error.unresolved > error.count
         and read_memory(tx, window.question).unopened_count_until >= window.first * DAY,

@@ -20,10 +20,16 @@ from truing.reports.blocks import (
     Text,
     Tone,
 )
-from truing.reports.certificate import limits_table, origins_text, population_text
+from truing.reports.certificate import (
+    documents_sentence,
+    limits_table,
+    origins_text,
+    population_text,
+)
 from truing.reports.flags import evidence_blocks
 from truing.review.presenting import defaults_text, hours_text, worth_text
 from truing.status.concerns import concerns, title
+from truing.status.documents import AuditedDocuments
 from truing.status.models import Model
 from truing.status.money_blocks import money_blocks, money_in_brief, outcomes_sentence
 from truing.status.sections import rate_cell, sections, share_cell, weighting
@@ -123,7 +129,7 @@ def audit_blocks(status: Status) -> list[Block]:
             found = f"The error rate of automated items is at least {words.at_least(error.lower)}"
         found += f", {finding(error, scopes[0].max_error, status.assumed, status.error_if_upheld)}"
         scopes = []
-    found += "."
+    found += f". {status.leeway}".rstrip()
     if status.overturned.count and error.lower < error.upper:
         found += f" {floor_sentence(status.overturned.count, status.overturned.total, error)}"
     if status.overdue_audits:
@@ -343,6 +349,7 @@ def present_status(status: Status) -> Document:
     lead = [
         Text(f"{status.safety.label}. {status.safety.sentence}", status.safety.tone),
         figures(status),
+        *([Note(status.leeway)] if status.leeway else []),
         *([in_force_facts(status)] if status.models else []),
         *_money_in_brief(status),
         *_needs_in_brief(status),
@@ -362,7 +369,14 @@ def totals(overview: Overview) -> str:
     return (
         f"{words.percent(automated / items)} of {words.count(items, 'decision')} were automated. "
         f"After audits and items sent back, that saved {saved}."
+        + (f" {wrong_documents(overview.documents)}" if overview.documents else "")
     )
+
+
+def wrong_documents(found: AuditedDocuments) -> str:
+    """Say what audits show of whole documents."""
+    since = f" That is from the latest audits, since {found.since}." if found.since else ""
+    return documents_sentence(found.error) + since
 
 
 def _in_brief(status: Status) -> tuple[str, str]:

@@ -18,6 +18,7 @@ _MEANINGS = {
     "wording": "What the model is asked",
     "kind": "Kind of question",
     "labels": "Answers that are allowed",
+    "within": "How many places off an ordered answer may be and still count as right",
     "field_type": "How two values are compared",
     "locale": "Whose way of writing numbers and dates is assumed",
     "tags": "Tags that are allowed",
@@ -97,6 +98,8 @@ def read_settings_in_force(tx: Transaction, question: str | None, now: int) -> S
         del values["tags"]
     if question and values.get("field_type") not in ("record", "rows"):
         del values["members"]
+    if question and values["kind"] != "choice":
+        del values["within"]
     places = {name: at for at, name in enumerate(_MEANINGS)}
     history = read_history(Window(tx, question or "", 0, now // DAY), ["settings"], _MAX_CHANGES)
     waiting = (each.summary for each in waiting_settings(tx) if each.question == (question or ""))

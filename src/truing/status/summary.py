@@ -26,6 +26,7 @@ from truing.stats.intervals import Rate, Tally
 from truing.status import queries
 from truing.status.audited import Audited, read_audited
 from truing.status.detail import Detail, read_detail
+from truing.status.documents import LATEST_AUDITS, AuditedDocuments, audited_documents
 from truing.status.history import pauses_in_force
 from truing.status.models import Model, models
 from truing.status.money import Money, Outcomes, read_money, read_outcomes
@@ -111,13 +112,17 @@ class Overview(Result):
     proposals: list[Proposal]
     checked: datetime | None
     overdue: bool
+    documents: AuditedDocuments | None = None
+    """The errors by document, where items have several questions."""
 
 
 def limited(found: Overview, may_see: Callable[[str | None], bool]) -> Overview:
     """Keep what concerns the whole ledger, and the questions that pass `may_see`."""
+    questions = [each for each in found.questions if may_see(each.question)]
     return replace(
         found,
-        questions=[each for each in found.questions if may_see(each.question)],
+        questions=questions,
+        documents=found.documents if len(questions) == len(found.questions) else None,
         alarms=[each for each in found.alarms if may_see(each.question or None)],
         proposals=[each for each in found.proposals if may_see(each.question or None)],
     )
@@ -163,7 +168,8 @@ def read_status(
             not each.proposals,
         )
     )
-    return replace(needs, questions=questions)
+    documents = audited_documents(tx, names, first * DAY, (last + 1) * DAY, latest=LATEST_AUDITS)
+    return replace(needs, questions=questions, documents=documents)
 
 
 def _with_money(status: Status, window: Window) -> Status:

@@ -47,7 +47,7 @@ def record_first_labels(
     for decision_id, predicted, audited, value in labels:
         rows.append((decision_id, value, *seal_answers(question, value), *origin))
         if audited:
-            right = None if None in (predicted, value) else question.same(predicted, value)
+            right = None if None in (predicted, value) else question.is_right(predicted, value)
             wrong = None if right is None else not right
             settled[AuditState.of_label(value).value, right, wrong].append(decision_id)
     tx.insert("labels", LABEL_COLUMNS, rows)

@@ -170,7 +170,7 @@ def audit_label(question: Question, decision: DecisionRef, labels: Sequence[Labe
         if not label.is_evidence
         and standing_label([own, label]) is label
         and None not in (label.value, decision.answer)
-        and not question.same(decision.answer, label.value)
+        and not question.is_right(decision.answer, label.value)
     ]
     return standing_label(against) if against else own
 
@@ -187,8 +187,8 @@ def judge_audits(
             continue
         correct = wrong = None
         if label.value is not None and decision.predicted is not None:
-            correct = question.same(decision.predicted, label.value)
-            wrong = not question.same(decision.answer, label.value)
+            correct = question.is_right(decision.predicted, label.value)
+            wrong = not question.is_right(decision.answer, label.value)
         result = label.id >= _UNWRITTEN, AuditState.of_label(label.value).value, correct, wrong
         changes.audits.setdefault(result, {})[decision.id] = label.id
 
@@ -243,8 +243,10 @@ def _let_stand(
             last = _Resolved(decision.route, "automate", decision.answer)
         if last.source == "cancelled" and source != "outcome":
             continue  # the application has moved on, and a late answer would give an audit away
+        # An automated answer that is near enough to be right is not overturned.
+        holds = question.is_right if last.source == "automate" else question.same
         unchanged = last.source is not None and (
-            answer == last.answer or question.same(answer, last.answer)
+            answer == last.answer or holds(last.answer, answer)
         )
         if unchanged and last.source != "default":
             continue

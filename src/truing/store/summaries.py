@@ -209,10 +209,10 @@ def _count_overturns(tx: Transaction, additions: Additions, labels: tuple[int, i
     ).fetchall()
     added, restored = list[int](), list[int]()
     for facets in _by_question(tx, rows):
-        same = facets.state.question.same
+        is_right = facets.state.question.is_right
         change = np.array(
             [
-                (stands is not None and not same(given, stands)) - counted
+                (stands is not None and not is_right(given, stands)) - counted
                 for given, stands, counted in zip(*facets.extra, strict=True)
             ]
         )

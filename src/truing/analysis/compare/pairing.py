@@ -135,6 +135,9 @@ def _labelled_like(baseline: Scored, candidate: Scored) -> Scored:
         if clashes.any():
             raise InputError(_conflicting_labels_message(baseline, candidate, clashes))
         correct = same_answers(question, truth, candidate.predicted).astype(np.float64)
+        if question.within:
+            near = question.is_right_at(truth.codes, candidate.predicted.codes)
+            correct = np.where(truth.codes < len(question.labels), near, correct)
         # A field's codes mean nothing in the other table, where they only mark the labelled rows.
         codes = truth.codes if question.has_label_list else np.minimum(truth.codes, 0)
     return replace(

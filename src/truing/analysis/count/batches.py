@@ -124,12 +124,28 @@ class CountJob:
             self.basis == "wrong_answers"
         ):  # a refusal is no wrong value, and needs no label to show it
             labels, score = scored.correct[drawn] == 0, np.nan_to_num(complement(score))
+        elif scored.question.within:  # an item is counted under its own label, not a near one
+            labels = truth[drawn] == scored.predicted.codes[drawn]
+            score = self._chance_of_exact(scored, score)
         else:
             labels = scored.correct[drawn] == 1
         labels = np.where(truth[drawn] >= 0, labels, np.nan)
         return ItemBatch(
             probability=score, drawn=drawn, labels=labels, weights=scored.weights
         ), given
+
+    def _chance_of_exact(self, scored: Scored, near: Floats) -> Floats:
+        """Give the chance that each answer is the truth itself, or a guess that labels correct."""
+        if (vectors := scored.probabilities) is None:
+            if self.design is None:
+                raise InputError(
+                    "With within, a confidence does not say how often an answer is exactly right. "
+                    "To count each answer, add labels or a p_<label> column for each."
+                )
+            return near
+        answer = scored.predicted.codes
+        own = vectors[np.arange(len(near)), np.where(answer < vectors.shape[1], answer, 0)]
+        return np.asarray(near * np.minimum(own / np.maximum(scored.score, 1e-30), 1))
 
     def _slot_rows(self, scored: Scored, items: ItemBatch) -> Iterator[_SlotRows]:
         chance = items.probability if self.design is None else self.design.guess(items.probability)

@@ -41,6 +41,8 @@ class Automation:
             places = scopes.places(scored)  # the last place is for rows in no scope
             rows = score >= certificate.thresholds()[places]
             rates = np.array([*scopes.rates.values(), 0])[places]
+        if certificate.per == "document":  # which holds no answer or cohort to a rate of its own
+            rates = 1.0
         return cls(rows, rates, rows if trained is None else rows & ~trained)
 
     def take(self, rows: Ints) -> Automation:

@@ -14,7 +14,7 @@ from truing.inputs.interpret.answers import agree
 from truing.inputs.scored import Scored
 from truing.policy.scores import Coded
 from truing.policy.values import text_key
-from truing.stats.agreement.kappa import kappa_of_codes
+from truing.stats.agreement.kappa import kappa_of_codes, ordered_kappa
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.intervals import Rate, Tally
 
@@ -239,7 +239,7 @@ class Labellers:
 
     agreement: Rate
     kappa: float | None
-    """Cohen's. None for a field, or where one answer is all that was given."""
+    """Cohen's, weighted if labels are ordered. None for a field, or for only one answer."""
     accuracy_where_agreed: Rate
 
 
@@ -261,7 +261,11 @@ def labellers(sample: Sample) -> Labellers | None:
     if scored.question.has_label_list:
         weights = pick(scored.weights, both)
         counts = None if weights is None else weights / weights.mean()
-        kappa = kappa_of_codes(first[both], second[both], counts).estimate
+        if scored.question.within is None:
+            kappa = kappa_of_codes(first[both], second[both], counts).estimate
+        else:
+            labels = len(scored.question.labels)
+            kappa = ordered_kappa(first[both], second[both], labels, counts).estimate
     return Labellers(
         agreement=agreement,
         kappa=kappa,

@@ -26,7 +26,7 @@ from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
 from truing.policy.question import Kind
 from truing.policy.ranker import Ranker
-from truing.policy.scopes import Tolerance, ToleranceLike
+from truing.policy.scopes import Per, Tolerance, ToleranceLike
 from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
 from truing.result import Result
@@ -62,6 +62,8 @@ class Evaluation(Result):
 
     source: str
     kind: Kind
+    within: int | None = None
+    """For ordered labels, how many places off an answer may be and still count as right."""
     rows: int
     labelled: int
     """Rows with both an answer and a settled label."""
@@ -116,6 +118,8 @@ def evaluate(
     source: Source,
     *,
     max_error: ToleranceLike | None = None,
+    per: Per | None = None,
+    document: str | None = None,
     signals: str | Sequence[str] | None = None,
     by: str | Sequence[str] = (),
     bands: str | Iterable[RateLike] | None = None,
@@ -136,6 +140,11 @@ def evaluate(
         A path, or a Polars, pandas or Arrow table, or a dict of lists.
     max_error
         The tolerance: one rate, or one for each answer or each value of a cohort.
+    per
+        With "document", `max_error` is the share of documents that may have a wrong automated
+        value, of those in which anything is automated.
+    document
+        The column of documents' ids, if it is not called document.
     signals
         What else may tell right answers from wrong ones, as for `fit`.
     by
@@ -170,8 +179,8 @@ def evaluate(
     (0.96, 0.06)
     """
     level = parse_rate(confidence_level, "confidence_level")
-    tolerance = None if max_error is None else Tolerance.parse(max_error)
-    edges, options = scores.band_edges(bands), ReadOptions.of(**reading)
+    tolerance = Tolerance.of(max_error, per)
+    edges, options = scores.band_edges(bands), ReadOptions.of(**reading, document=document)
     columns, names = column_names(by), signals_for(signals, tolerance)
     scored = read_scored(
         source,
@@ -180,7 +189,7 @@ def evaluate(
         possible_cohorts=tolerance.possible_cohorts if tolerance else (),
         keep=column_names(show),
         signals=names,
-        needs=["time"] if tolerance else [],
+        needs=tolerance.needs if tolerance else (),
         mixed=True,
     )
     check_signals(scored, names)
@@ -221,7 +230,7 @@ def evaluate_scored(
     if not obstacle and scored.labelled.any():
         lower = lower_threshold(scored, floor, confidence_level=level)
     found = _describe(sample, edges, automation)
-    single = tolerance.single if tolerance else None
+    single = tolerance.single if tolerance and tolerance.per == "item" else None
     return replace(
         found,
         certificate=certificate,
@@ -254,6 +263,7 @@ def _describe(
     return Evaluation(
         source=scored.source,
         kind=scored.question.kind,
+        within=scored.question.within,
         rows=len(scored),
         labelled=int(np.count_nonzero(scored.labelled)),
         refusals=int(np.count_nonzero(scored.refused)),

@@ -37,7 +37,7 @@ from truing.policy.certificate import RareAnswer
 from truing.policy.policy import AUTOMATE, AmountBand, Policy
 from truing.policy.question import Forecaster, Question
 from truing.policy.rules import PricedRule
-from truing.policy.scopes import Tolerance, ToleranceLike
+from truing.policy.scopes import Per, Tolerance, ToleranceLike
 from truing.policy.scores import Coded
 from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import whole_number
@@ -76,6 +76,8 @@ def fit(
     source: Source = None,
     *,
     max_error: ToleranceLike | None = None,
+    per: Per | None = None,
+    document: str | None = None,
     signals: str | Sequence[str] | None = None,
     method: Method | None = None,
     trained_rate: RateLike | None = None,
@@ -102,6 +104,11 @@ def fit(
         A path or a table. Prices or a frozen threshold for a yes/no question need none.
     max_error
         One tolerance, or one per answer or cohort. It caps any other rule.
+    per
+        With "document", `max_error` is the share of documents that may have a wrong automated
+        value, of those in which anything is automated.
+    document
+        The column of documents' ids, if it is not called document.
     signals
         Columns that may tell right answers from wrong ones, or the built-in "answer", "margin",
         "format" and "length". A ranking is learnt from them, and kept if it automates more.
@@ -147,14 +154,14 @@ def fit(
     >>> policy.threshold, policy.decide(probability=0.995).route
     (0.99, 'automate')
     """
-    goal, read_options = _split_options(options)
+    goal, read_options = _split_options({**options, "document": document})
     seed = whole_number(seed, "seed", 0)
     if by is not None and not (isinstance(by, str) and goal.stated):
         raise InputError(
             "by names one column, by which to report a rule's precision and recall. For a "
             "tolerance's figures by cohort, use truing report."
         )
-    tolerance = None if max_error is None else Tolerance.parse(max_error)
+    tolerance = Tolerance.of(max_error, per)
     level = parse_rate(confidence_level, "confidence_level")
     correction = _base_rate_correction(trained_rate, actual_rate, method)
     names = signals_for(signals, tolerance)
@@ -316,7 +323,7 @@ def _read(
         cohorts=[by] if by else [],
         possible_cohorts=tolerance.possible_cohorts if tolerance else (),
         signals=signals,
-        needs=needs,
+        needs=(*needs, *(tolerance.needs if tolerance else ())),
     )
     if correction and not scored.question.score_is_probability:
         raise InputError(

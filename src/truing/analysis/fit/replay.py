@@ -90,10 +90,11 @@ def replayed(
     """Decide every row and set the outcomes against the labels."""
     outcomes, answered = policy.decide_all(scored), ~scored.refused
     automated = outcomes.route == AUTOMATE
+    right = scored.question.is_right_at(outcomes.answer.codes, scored.expected.codes)
     wrong = np.where(
         outcomes.answer.codes == scored.predicted.codes,
         1 - scored.correct,
-        np.where(scored.labelled, outcomes.answer.codes != scored.expected.codes, np.nan),
+        np.where(scored.labelled, ~right, np.nan),
     )
     flagged, target = ~automated, scored.correct == 0
     if flag is not None:

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from truing.analysis.certification import ranked_by
-from truing.analysis.sampling.search import unrelated_rows
+from truing.analysis.sampling.search import unrelated_documents, unrelated_rows
 from truing.analysis.sampling.state import Ranking, SampleSettings
 from truing.analysis.signals.checks import leaks
 from truing.analysis.signals.learn import FEWEST_LABELS, MOST_LABELS, SHARE, Learned, learn_ranker
@@ -28,7 +28,9 @@ class Rounds:
 
     def __init__(self, pool: Scored, settings: SampleSettings, ranking: Ranking | None = None):
         self.pool, self.settings, self.ranking = pool, settings, ranking
-        self._eligible = unrelated_rows(pool, settings.seed)
+        self._document = pool.document if settings.per == "document" else None
+        unrelated = unrelated_rows if self._document is None else unrelated_documents
+        self._eligible = unrelated(pool, settings.seed)
         self.study = self._study(pool.confidence)
         self._check_feasible()
         self._labels: list[tuple[Ints, Floats]] = []
@@ -61,7 +63,7 @@ class Rounds:
 
         That was never tested, so it is simulated on a regression fitted to all the labels.
         """
-        if self.ranking is None or self.ranking.ranker is None:
+        if self.ranking is None or self.ranking.ranker is None or self._document is not None:
             return self.ranking
         rows, correct = map(np.concatenate, zip(*self._labels, strict=True))
         names = [term.name for term in self.ranking.ranker.signals]
@@ -85,18 +87,23 @@ class Rounds:
             seed=settings.seed,
             rounds=settings.rounds,
             confidence_level=settings.confidence_level,
+            document=None if self._document is None else self._document[self._eligible],
         )
 
     def _check_feasible(self) -> None:
         if not (study := self.study).feasible:
-            items = "answered items"
-            if self.pool.cluster is not None:
+            items, unit = (
+                ("answered items", "labels")
+                if self._document is None
+                else ("documents", "labelled documents")
+            )
+            if len(self._eligible) < len(self.pool):
                 items += (
                     f" that are unrelated, given the {self.pool.cluster_by!r} that others share"
                 )
             raise InputError(
-                f"That tolerance takes {study.fewest_labels:,} labels even if none is wrong, but "
-                f"the budget is {study.budget:,} and there are {study.answered:,} {items}. "
+                f"That tolerance takes {study.fewest_labels:,} {unit} even if none is wrong, but "
+                f"the budget is {study.budget:,} and there are {study.units:,} {items}. "
                 "Allow more, or loosen the tolerance."
             )
 
@@ -105,10 +112,11 @@ class Rounds:
         study = self.study
         total = min(study.budget, study.answered)
         size = min(round(total * SHARE), MOST_LABELS)
-        if size < FEWEST_LABELS or total - size < study.fewest_labels:
+        if size < FEWEST_LABELS or total - size < study.fewest_labels * study.size[0]:
             return None
         strictest, most_lenient = float(study.cuts[0]), float(study.cuts[-1])
-        return Step(size=size, edge=most_lenient, start=strictest, later=study.budget - size)
+        units = round(size / study.size[-1])
+        return Step(size=units, edge=most_lenient, start=strictest, later=study.budget - size)
 
     def _choose(self, rows: Ints, labelled: Scored) -> Ranking:
         """Fit a ranker to the first round, and keep it unless the raw confidence promises more.
@@ -140,8 +148,9 @@ class Rounds:
         if learned.gain < 0:
             return False
         chance = self._chances(learned, score)
+        allowed = self.study.max_error / self.study.size.mean()
         with_ranker, without = (
-            _most(each, chance, self.study.max_error) for each in (score, self.pool.confidence)
+            _most(each, chance, allowed) for each in (score, self.pool.confidence)
         )
         return with_ranker >= without
 

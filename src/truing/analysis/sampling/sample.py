@@ -31,6 +31,7 @@ from truing.inputs.options import ReadOptions, Source, lists_options
 from truing.policy.certificate import Certificate
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, Question
+from truing.policy.scopes import Tolerance
 from truing.result import Result
 
 SUGGEST_AT = 0.7
@@ -134,7 +135,8 @@ def sample(
         settings = state.settings
         check_unchanged(settings, given, home)
     searches = settings.design == "certify" and (state is None or state.format > 1)
-    needs = ("cluster", "time") if searches else ()
+    tolerance = Tolerance.of(settings.max_error, settings.per)
+    needs = ("cluster", *tolerance.needs) if searches and tolerance else ()
     reading = (
         ReadOptions.of(**settings.reading),
         settings.show,
@@ -150,8 +152,8 @@ def sample(
     if state is None:
         if "sheet_format" not in given and needs_text_cells(pool.scored):
             settings = replace(settings, sheet_format="xlsx")
-        if settings.max_error is not None:
-            check_before_drawing(pool.scored, settings.max_error, settings.signals)
+        if tolerance:
+            check_before_drawing(pool.scored, tolerance, settings.signals)
         state = State(format=2, source=None, scores_sha256=pool.digest, settings=settings)
     if state.scores_sha256 != pool.digest or any(
         pool.ids(r.positions) != r.ids for r in state.rounds

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from truing.analysis.certification import origin_of, ranked_by
+from truing.analysis.certification import latest_per, origin_of, ranked_by
+from truing.analysis.documents import in_documents_with
 from truing.analysis.label_checks import why_labels_cannot_certify
-from truing.analysis.latest import latest_errors
 from truing.analysis.rare import rare_remedy
 from truing.analysis.sampling.sheets import Sheet
 from truing.analysis.sampling.state import Ranking
@@ -18,6 +18,7 @@ from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate, RareAnswer
 from truing.policy.limit import Limit
+from truing.policy.scopes import Per, Tolerance
 from truing.policy.scores import Coded
 from truing.stats.adaptive.study import lots
 from truing.stats.arrays import Ints
@@ -45,7 +46,16 @@ def unrelated_rows(scored: Scored, seed: int) -> Ints:
     return np.sort(order[place % step == (start[first] * step).astype(np.intp)[cluster[order]]])
 
 
-def check_before_drawing(scored: Scored, max_error: float, signals: Sequence[str]) -> None:
+def unrelated_documents(scored: Scored, seed: int) -> Ints:
+    """Do the same for whole documents, and give the rows of those that are kept."""
+    assert scored.document is not None
+    first = np.sort(np.unique(scored.document, return_index=True)[1])
+    kept = np.zeros(len(scored), dtype=bool)
+    kept[first[unrelated_rows(scored.take(first), seed)]] = True
+    return np.flatnonzero(in_documents_with(scored, kept))
+
+
+def check_before_drawing(scored: Scored, tolerance: Tolerance, signals: Sequence[str]) -> None:
     """Refuse, before any label is paid for, a search whose certificate would mean nothing."""
     check_signals(scored, signals)
     if cause := why_labels_cannot_certify(drawn_rows(scored, [])):
@@ -53,13 +63,20 @@ def check_before_drawing(scored: Scored, max_error: float, signals: Sequence[str
     if not scored.question.score_is_probability or scored.refused.all():
         return
     yes = float(np.nanmean(scored.score))
-    if min(yes, 1 - yes) <= max_error:
+    if min(yes, 1 - yes) * _fields_in_unit(scored, tolerance.per) <= tolerance.rates["*"]:
         common, rare = scored.question.labels[:: 1 if yes < 0.5 else -1]
         raise InputError(
             f"By its own scores the model expects {rare!r} for only {min(yes, 1 - yes):.2%} of the "
             f"items, so always answering {common!r} would meet this tolerance. Draw an audit with "
             f"--design count instead. {rare_remedy(rare, common)}"
         )
+
+
+def _fields_in_unit(scored: Scored, per: Per) -> float:
+    """Give the mean size of a document, by which at most a field's error rate is multiplied."""
+    if per == "item" or scored.document is None:
+        return 1.0
+    return len(scored) / len(np.unique(scored.document))
 
 
 def sample_certificate(
@@ -81,12 +98,13 @@ def sample_certificate(
             exact=len(np.unique(clusters)) == len(clusters),
         )
     limit = Limit.of(found, None, (origin_of(drawn, "sample"),))
-    if latest := latest_errors(drawn, above, found.max_error, found.confidence_level):
+    certificate = Certificate.of(found)
+    if latest := latest_per(certificate.per, drawn, above, found.max_error, found.confidence_level):
         limit = replace(limit, threshold=None, automation_rate=0.0, error=None, latest=latest)
-    certificate = Certificate.of(found).with_limit(limit)
+    certificate = certificate.with_limit(limit)
     rare = None
     if certificate.certified and scored.question.score_is_probability:
-        rare = _rare_answer(scored, drawn.take(above), limit)
+        rare = _rare_answer(scored, drawn.take(above), limit, certificate.per)
     learning = ranking.learning if ranking else None
     if learning and ranker:
         learning = replace(learning, with_ranker=certificate.automation_rate)
@@ -99,7 +117,7 @@ def sample_certificate(
     )
 
 
-def _rare_answer(scored: Scored, acted: Scored, limit: Limit) -> RareAnswer:
+def _rare_answer(scored: Scored, acted: Scored, limit: Limit, per: Per) -> RareAnswer:
     """Count the slips among the labels above the threshold, since few others are drawn."""
     rare, labels = int(np.nanmean(scored.score) < 0.5), scored.question.labels
     truly = acted.expected.codes == rare
@@ -109,7 +127,7 @@ def _rare_answer(scored: Scored, acted: Scored, limit: Limit) -> RareAnswer:
         answer=labels[rare],
         common=labels[1 - rare],
         slipped=error_rate(truly & (acted.correct == 0), confidence_level=limit.confidence_level),
-        common_would_do=bool(most <= limit.max_error),
+        common_would_do=bool(most * _fields_in_unit(scored, per) <= limit.max_error),
     )
 
 

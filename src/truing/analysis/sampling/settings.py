@@ -1,7 +1,7 @@
 """Checking the options that start a sample, and that a later call does not contradict them."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict, get_args
 
@@ -11,7 +11,7 @@ from truing.analysis.sampling.state import SampleDesign, SampleSettings
 from truing.errors import InputError, LimitError, check_options, did_you_mean
 from truing.inputs.interpret.signals import signal_names
 from truing.inputs.options import ReadingOptions, conditions
-from truing.policy.scopes import Tolerance, ToleranceLike
+from truing.policy.scopes import Per, Tolerance, ToleranceLike
 from truing.rates import RateLike, parse_rate
 from truing.stats.adaptive.search import ROUNDS
 from truing.stats.adaptive.study import MAX_ROUNDS
@@ -20,7 +20,7 @@ from truing.stats.arrays import whole_number
 MAX_BUDGET = 1_000_000
 _ONLY_FOR = {
     "stratified": "by",
-    "certify": "max_error signals rounds confidence_level question model wording",
+    "certify": "max_error per document signals rounds confidence_level question model wording",
 }
 
 
@@ -29,6 +29,12 @@ class DesignOptions(TypedDict, total=False):
 
     budget: Annotated[int | None, "The most labels to ask for."]
     max_error: Annotated[ToleranceLike | None, 'The one tolerance to certify, such as "2%".']
+    per: Annotated[
+        Per | None,
+        'With "document", the tolerance is for whole documents, as for `fit`. The budget still'
+        " counts fields.",
+    ]
+    document: Annotated[str | None, "The column of documents' ids, if it is not called document."]
     signals: Annotated[
         str | Sequence[str] | None,
         "What else may tell right answers from wrong ones, as for `fit`. The first round then takes"
@@ -65,7 +71,7 @@ def stated(options: Mapping[str, Any]) -> dict[str, Any]:
     """Give the options that were set, as the state keeps them."""
     check_options(options, SampleOptions.__annotations__)
     given = {name: value for name, value in options.items() if value is not None}
-    readers = {
+    readers: dict[str, Callable[[Any], Any]] = {
         "budget": lambda value: whole_number(value, "budget", 1),
         "seed": lambda value: whole_number(value, "seed", 0),
         "rounds": lambda value: whole_number(value, "rounds", 2, MAX_ROUNDS),
@@ -74,6 +80,7 @@ def stated(options: Mapping[str, Any]) -> dict[str, Any]:
         "show": lambda value: (value,) if isinstance(value, str) else tuple(value),
         "signals": signal_names,
         "where": conditions,
+        "order": lambda value: value if isinstance(value, str) else [*map(str, value)],
     }
     return given | {name: read(given[name]) for name, read in readers.items() if name in given}
 
@@ -99,6 +106,11 @@ def new_settings(given: dict[str, Any]) -> SampleSettings:
         raise InputError(
             "There is no sample to carry on. To start one, give --budget, the most labels to ask "
             "for, and either --max-error to end in a policy or --design for a one-off audit."
+        )
+    if "within" in given and "order" not in given:
+        raise InputError(
+            "Labellers may give answers that the model never does, so a sample needs the whole "
+            "scale. Give it from lowest to highest, as in --order 1,2,3,4,5."
         )
     if given["budget"] > MAX_BUDGET:
         raise LimitError(f"The budget is over {MAX_BUDGET:,} labels, the most that a sheet holds.")

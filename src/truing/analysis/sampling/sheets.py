@@ -96,7 +96,8 @@ class Sheet:
         """List a choice's answers beside the sheet, in an order that says nothing of the model."""
         path = self.path.with_name(ANSWERS)
         if self.question.kind == "choice" and not path.exists():
-            write_text(path, "\n".join(sorted(self.question.labels, key=text_key)) + "\n")
+            labels, ordered = self.question.labels, self.question.within is not None
+            write_text(path, "\n".join(labels if ordered else sorted(labels, key=text_key)) + "\n")
 
     def read(self, others: Sequence[Path] = ()) -> list[str | None]:
         """Give each ticket's label from every copy and from `others`, or None where it has none."""
@@ -158,6 +159,8 @@ class Sheet:
             return None
         if question.score_is_probability:
             return f"must be {question.labels[1]!r} or {question.labels[0]!r}, or 'ambiguous'"
+        if question.within is not None:
+            return f"must be one of the labels in {ANSWERS}, or 'ambiguous'"
         spellings = {text_key(each): each for each in question.labels}
         near = get_close_matches(text_key(label)[:200], spellings, n=1, cutoff=0.8)
         if near and text_key(label) not in map(text_key, self.allowed):
@@ -188,6 +191,6 @@ class Sheet:
         if not scored.answers_known:
             answers = [answer and "right" for answer in answers]
         return [
-            self.question.same(label, answer) if answer and self.key(label) else None
+            self.question.is_right(answer, label) if answer and self.key(label) else None
             for label, answer in zip(labels, answers, strict=True)
         ]

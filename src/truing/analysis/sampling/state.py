@@ -11,6 +11,7 @@ from truing.errors import InputError
 from truing.files import make_folder, write_text
 from truing.policy.certificate import Learning
 from truing.policy.ranker import Ranker
+from truing.policy.scopes import Per
 from truing.result import to_json
 from truing.stats.adaptive.study import Step
 
@@ -33,6 +34,7 @@ class SampleSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
     question: str = ""
     model: str = ""
     wording: str = ""
+    per: Per = "item"
     signals: tuple[str, ...] = ()
     reading: dict[str, Any] = {}
 

@@ -183,9 +183,9 @@ def same_values(question: Question, first: pl.Series, second: pl.Series) -> Bool
 
 
 def agree(question: Question, first: Coded, second: Coded) -> Floats:
-    """Give 1 where two columns with the same names mean the same, else 0; NaN if one is empty."""
+    """Give 1 where two columns with the same names agree, else 0; NaN if one is empty."""
     both: Bools = (first.codes >= 0) & (second.codes >= 0)
-    same = first.codes == second.codes
+    same = question.is_right_at(first.codes, second.codes)
     if not question.has_label_list and len(differ := np.flatnonzero(both & ~same)):
         left, right = (cells.as_series(column[differ]) for column in (first, second))
         same[differ] = same_values(question, left, right)

@@ -23,7 +23,7 @@ from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.layout import UNSTATED
 from truing.inputs.interpret.sampling import read_states, read_weights
 from truing.inputs.scored import Scored
-from truing.policy.item import adds_up
+from truing.policy.item import adds_up, sum_slack
 from truing.policy.scores import Coded
 from truing.stats.arrays import ROUNDING, Bools, Floats, Ints, complement
 
@@ -49,6 +49,8 @@ def build(
     answers = code_answers(columns, interpretation)
     misfits = None if answers.misfits is None else answers.misfits & ~np.isnan(score)
     score, predicted = _predicted(columns, interpretation, score, answers)
+    if question.within:
+        score = _score_within(columns, interpretation, score, predicted.codes)
     expected, pending, ambiguous = _truth(columns, answers, notes)
     weights, inclusion = read_weights(table, layout, (expected >= 0) | pending | ambiguous)
     if misfits is not None and misfits.any():
@@ -162,6 +164,31 @@ def _predicted(
             score = np.where(codes == 1, score, np.minimum(complement(score), np.nextafter(0.5, 0)))
     codes[np.isnan(score)] = -1
     return score, Coded(codes, answers.names)
+
+
+def _score_within(
+    columns: Columns, interpretation: Interpretation, score: Floats, answer: Ints
+) -> Floats:
+    """Add up the probabilities of the labels near each answer, in the rows that give them."""
+    question, layout = interpretation.question, interpretation.layout
+    if columns.lists is not None:
+        raise InputError(
+            f"In {columns.table.name}, the lists in {layout.score!r} do not name their labels, so "
+            "those near an answer cannot be added up. Give a p_<label> column for each label."
+        )
+    places = [question.find_label(label) for label in layout.vector]
+    if not (listed := [at for at, place in enumerate(places) if place is not None]):
+        return score
+    vector = np.zeros((len(score), len(question.labels)))
+    vector[:, [place for place in places if place is not None]] = columns.vector[:, listed]
+    totals = vector.sum(axis=1)
+    if np.fmax.reduce(totals, initial=0) > 50 and (interpretation.per_cent or layout.score):
+        vector, totals = vector / 100, totals / 100
+    given = ~np.isnan(totals) & (answer >= 0) & (answer < len(question.labels))
+    wrong = given & ((totals > 1 + sum_slack(len(question.labels))) | (vector.min(1) < -ROUNDING))
+    for at in np.flatnonzero(wrong)[:1]:
+        columns.table.fail(at, columns.score_column(at), _NO_DISTRIBUTION.format(total=totals[at]))
+    return np.where(given, question.chance_right(vector, answer), score)
 
 
 def _truth(columns: Columns, answers: Answers, notes: list[str]) -> tuple[Ints, Bools, Bools]:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from truing.errors import InputError
 from truing.inputs.cells import as_text
 from truing.inputs.formats.headers import Header
 from truing.inputs.table import LoadedTable
 from truing.policy.values import MISSING
 from truing.stats.arrays import Ints
 
+_DOCUMENTS = ("document", "document_id", "doc_id", "invoice_id", "receipt_id")
 _USUAL = (
     *("cluster_hash", "customer", "customer_id", "customer_name", "client_id", "account_id"),
-    *("user_id", "patient_id", "document", "document_id", "doc_id", "invoice_id", "receipt_id"),
+    *("user_id", "patient_id", *_DOCUMENTS),
     *("conversation_id", "ticket_id", "message_id"),
 )
 _MOST_TYPES = 20
@@ -34,6 +36,28 @@ def cluster_column(table: LoadedTable, named: str | None) -> str | None:
     """
     possible = possible_clusters(table, named)
     return next((column for column in possible if named or _holds_ids(table.frame[column])), None)
+
+
+def possible_documents(header: Header, named: str | None) -> list[str]:
+    """Give the column of documents that is `named`, or else those with a usual name."""
+    if named is not None:
+        return [header.require(named)] if named else []
+    return [column for name in _DOCUMENTS for column in header.matches(name)]
+
+
+def document_column(table: LoadedTable, named: str | None, *, needed: bool) -> str | None:
+    """Give the column of documents' ids. If it is `needed`, every row must have one."""
+    possible = possible_documents(table, named)
+    column = next((each for each in possible if named or _holds_ids(table.frame[each])), None)
+    if needed and column is None:
+        raise InputError(
+            f"A tolerance per document needs each row's document, and {table.name} has no column "
+            "of ids called document. Name it with --document."
+        )
+    if needed and column:
+        blank = table.text(column).str.to_lowercase().is_in(MISSING).fill_null(True)
+        table.refuse(blank.to_numpy(), column, "a tolerance per document needs it in every row")
+    return column
 
 
 def _holds_ids(cells: pl.Series) -> bool:
@@ -63,6 +87,13 @@ def cluster_codes(cells: pl.Series, *, any_case: bool = True) -> Ints | None:
     codes = np.empty(len(keys), dtype=np.int32)
     codes[order] = np.cumsum(first, dtype=np.int32) - 1
     return codes
+
+
+def lie_within(inner: Ints, outer: Ints) -> bool:
+    """Say whether the rows that share an `inner` code always share their `outer` one."""
+    of_inner = np.empty(inner.max(initial=0) + 1, outer.dtype)
+    of_inner[inner] = outer
+    return bool((of_inner[inner] == outer).all())
 
 
 def joined(first: Ints, second: Ints) -> Ints:

@@ -16,6 +16,7 @@ from truing.inputs.interpret.classes import (
     commonest_spellings,
 )
 from truing.inputs.interpret.layout import UNSTATED, Layout
+from truing.inputs.interpret.ordered import check_same_order, ordered_question
 from truing.inputs.interpret.positive import (
     as_typed,
     check_positive,
@@ -73,7 +74,7 @@ def settle(
     stated = options.confidence or options.score_is_confidence or options.field_type
     if found.widths:
         layout = _score_from_lists(name, layout, found)
-    elif stated or (question and not question.score_is_probability):
+    elif stated or options.ordered or (question and not question.score_is_probability):
         layout = replace(layout, is_confidence=layout.is_confidence is not False)
     elif layout.answer and layout.score:
         layout = _score_beside_answer(name, layout, replace(found, truths=truths), half, question)
@@ -86,10 +87,14 @@ def settle(
     if not (layout.is_confidence or found.widths):
         _check_not_confidence(name, layout, counted, options, half)
     if question is None:
-        question = _infer_question(name, layout, counted, options)
+        infer = ordered_question if options.ordered else _infer_question
+        question = infer(name, layout, counted, options)
         check_same_positive(name, layout, options, question)
     else:
         check_positive(name, layout, options, question)
+        check_same_order(options, question)
+    if question.within and options.ordered:
+        notes.append(question.leeway)
     if layout.answer and layout.truth and not options.score_is_confidence:
         _check_names_meet(name, layout, counted, half)
     return Interpretation(

@@ -138,7 +138,7 @@ def _settings_for(
     if max_error is None:
         raise InputError("There is nothing to simulate. Give a truing.toml, or a max_error.")
     asked = read_scored(source, ReadOptions.of(**reading)).question
-    stated: dict[str, Any] = {"kind": asked.kind, "labels": asked.labels}
+    stated: dict[str, Any] = {"kind": asked.kind, "labels": asked.labels, "within": asked.within}
     stated["max_error"] = _tolerance_setting(max_error)
     if not asked.has_label_list:
         stated |= {"field_type": asked.field_type, "locale": asked.locale, "members": asked.members}

@@ -159,7 +159,10 @@ class _ModelTable:
         self.answers = np.array(known, dtype=object)
 
     def other_answers(self, answers: Texts, rng: np.random.Generator) -> Texts:
-        """Give a different answer for each of `answers`."""
+        """Give a truth for each of `answers` that makes it wrong."""
+        if self.scored.question.within:  # the far end of the scale is never near enough
+            low = np.isin(answers, self.answers[: len(self.answers) // 2])
+            return self.answers[np.where(low, -1, 0)]
         picks = rng.integers(len(self.answers), size=len(answers))
         picks[self.answers[picks] == answers] -= 1
         return self.answers[picks]

@@ -178,7 +178,7 @@ def _count_by_confidence(
     wrong, total = np.zeros((2, 2))
     for row in queries.contradicted_answers(turn.tx, answers, column):
         if scope_place(scopes, row.scope) == scope.place:
-            wrong[int(row.later)] += not question.same(row.predicted, row.label)
+            wrong[int(row.later)] += not question.is_right(row.predicted, row.label)
     for counted in queries.count_answers(turn.tx, answers, column) if wrong.any() else ():
         if scope_place(scopes, counted.scope) == scope.place:
             total[int(counted.later)] += counted.answers

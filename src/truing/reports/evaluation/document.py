@@ -1,6 +1,7 @@
 """An evaluation as a document: the answer in plain words, and then the evidence."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from itertools import groupby
 from pathlib import PurePath
@@ -9,7 +10,7 @@ from truing.analysis.evaluate.cohorts import Cohort
 from truing.analysis.evaluate.evaluate import Evaluation
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Figure, Figures, Note, Section, Text
-from truing.reports.certificate import lower_sentence, opening
+from truing.reports.certificate import documents_figure, lower_sentence, opening
 from truing.reports.evaluation import charts, tables
 
 HONEST_ECE = 0.02
@@ -39,7 +40,8 @@ def present(found: Evaluation) -> Document:
 
 def _answer(found: Evaluation) -> Iterator[Block]:
     if found.certificate:
-        blocks = opening(found.certificate, found.lower_threshold)
+        # The errors by document are among the headline figures.
+        blocks = opening(replace(found.certificate, document_errors=None), found.lower_threshold)
         yield from (block for block in blocks if not isinstance(block, Note))
         threshold = None if found.ranker else found.certificate.threshold
         if found.yes and found.no and threshold is not None:
@@ -154,6 +156,10 @@ def _headline(found: Evaluation) -> Figures:
             Figure.of("Automated", acted.share),
             Figure.of("Wrong among them", acted.error),
         ]
+    if found.certificate and (seen := found.certificate.document_errors):
+        figure = documents_figure(seen.documents)
+        hint = "; see --per document" if found.certificate.per == "item" else ""
+        figures.append(replace(figure, detail=f"{figure.detail} with anything automated{hint}"))
     refused = found.refusal_rate
     missing = {
         "unlabelled": found.unlabelled,
@@ -211,7 +217,7 @@ def _errors(found: Evaluation) -> Iterator[Block]:
     if not found.confusion:
         return
     commonest = max(map(sum, found.confusion.shares[: len(found.confusion.labels)]))
-    if commonest >= (found.accuracy.estimate or 0):
+    if not found.within and commonest >= (found.accuracy.estimate or 0):
         yield Text(
             f"Always giving the commonest answer would be right on {words.percent(commonest)} of "
             "these items, so accuracy says little here. Look at each kind of error.",
@@ -232,7 +238,8 @@ def _errors(found: Evaluation) -> Iterator[Block]:
 
 def _labellers(found: Evaluation) -> Iterator[Block]:
     if both := found.labellers:
-        kappa = "" if both.kappa is None else f" Cohen's kappa is {words.number(both.kappa, 2)}."
+        name = "Cohen's kappa" if found.within is None else "Quadratically weighted kappa"
+        kappa = "" if both.kappa is None else f" {name} is {words.number(both.kappa, 2)}."
         yield Text(
             f"The two labellers agree on {words.rate(both.agreement)}. That is about the ceiling "
             f"on the accuracy that these labels can show.{kappa} Where they agree, the model is "

@@ -38,8 +38,14 @@ class Curves:
     """The square root of the error rate above each candidate, on which scale noise is even."""
 
     @classmethod
-    def over(cls, share: Floats, max_error: float) -> Self:
-        """Lay slopes and steps that cross the tolerance anywhere, and flat lines at any height."""
+    def over(cls, share: Floats, max_error: float, size: Floats | None = None) -> Self:
+        """Lay slopes and steps that cross the tolerance anywhere, and flat lines at any height.
+
+        With the `size` of a document above each candidate, the curves are of its fields, and `root`
+        is of documents.
+        """
+        if size is not None:
+            max_error /= float(size.mean())
         width = np.diff(share, prepend=0.0)
         rank = ndtri((share - width / 2) / share[-1])
         ceiling = 0.6 + 0.4 * max_error
@@ -55,6 +61,8 @@ class Curves:
         sizes = np.array([len(slopes), len(steps), len(flats)])
         prior = np.repeat(_PRIOR / sizes, sizes)
         above = np.cumsum(local * width, axis=1) / share
+        if size is not None:
+            above = 1 - (1 - above) ** size
         return cls(np.log(prior), np.log(local), np.log1p(-local), np.sqrt(above))
 
 

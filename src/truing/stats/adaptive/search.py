@@ -39,8 +39,20 @@ class RoundPlan(NamedTuple):
     """Labels that are expected after this round. 0 in the last."""
 
 
+class Fields(NamedTuple):
+    """What a round of documents shows of their fields, by band, to guide the next."""
+
+    labels: Ints
+    errors: Ints
+    spent: Ints | int
+
+
 class Search:
-    """A search in progress. `share` is how much of the pool each candidate accepts."""
+    """A search in progress. `share` is how much of the pool each candidate accepts.
+
+    For a tolerance per document, `size` is the mean number of fields that each candidate accepts in
+    a document that it touches. Rounds and tests then count documents, and the budget fields.
+    """
 
     def __init__(
         self,
@@ -51,11 +63,14 @@ class Search:
         *,
         rounds: int = ROUNDS,
         runs: int = 1,
+        size: Floats | None = None,
     ) -> None:
         self.share, self.max_error, self.risk, self.rounds = share, max_error, risk, rounds
         self.width = np.diff(share, prepend=0.0)
         self.places = np.arange(len(share))
-        self.curves = Curves.over(share, max_error)
+        self.curves = Curves.over(share, max_error, size)
+        self.size = np.ones(len(share)) if size is None else size
+        self.units = share / self.size
         self.done = 0
         self.left = np.full(runs, budget)
         self.start: Ints = np.zeros(runs, dtype=np.int64)
@@ -65,16 +80,19 @@ class Search:
         self.even = np.zeros_like(self.bands)
         """Labels and errors above each candidate, from the rounds that covered all of it."""
 
-    def record(self, plan: RoundPlan, labels: Ints, errors: Ints) -> None:
-        """Take in a round's labels and errors, counted by band."""
+    def record(
+        self, plan: RoundPlan, labels: Ints, errors: Ints, fields: Fields | None = None
+    ) -> None:
+        """Take in a round's labels and errors, by band. With `fields`, they count documents."""
+        fields = fields or Fields(labels, errors, labels.sum(axis=1))
         covered = np.cumsum([labels, errors], axis=2) * (self.places <= plan.edge[:, None])
         if self.done:  # the first round chooses where the walk starts, so it cannot also testify
             later = self._spread(plan.later, plan.edge).astype(np.int64)
             credit = self._skipping_to(plan.start)
             self.credit = trade(credit, covered[0], covered[1], later, self.max_error)
-        self.bands += np.array([labels, errors])
+        self.bands += np.array([fields.labels, fields.errors])
         self.even += covered
-        self.left = np.where(plan.later > 0, self.left - labels.sum(axis=1), 0)
+        self.left = np.where(plan.later > 0, self.left - fields.spent, 0)
         self.start = plan.start
         self.done += 1
 
@@ -100,15 +118,16 @@ class Search:
 
     def _spread(self, size: Ints, edge: Ints) -> Floats:
         """Give the labels that each candidate can expect of `size` drawn above `edge`."""
-        part = self.share / self.share[edge][:, None]
-        return np.where(part <= 1, size[:, None] * part, 0.0)
+        part = self.units / self.units[edge][:, None]
+        return np.where(self.places <= edge[:, None], size[:, None] * part, 0.0)
 
     def plan(self, unseen: float = np.inf) -> RoundPlan:
         """Plan the next round. `unseen` is how many of the pool's items can still be drawn."""
         if not self.done:
             everything = np.full_like(self.start, self.places[-1])
             total = self._most(everything, unseen)
-            spare = np.maximum(total - labels_needed(self.max_error, self.risk), 0)
+            needed = labels_needed(self.max_error, self.risk) * self.size[0] / self.size[-1]
+            spare = np.maximum(total - round(needed), 0)
             size = np.minimum(np.ceil(total * _SCOUTING / self.rounds).astype(np.int64), spare)
             return RoundPlan(size, everything, self.start, self.left - size)
         forecast = self.forecast()
@@ -133,7 +152,9 @@ class Search:
         return Prospects(self.curves, self.bands, self.even, self.max_error, self.risk)
 
     def _most(self, edge: Ints, unseen: float) -> Ints:
-        return np.asarray(np.minimum(self.left, np.ceil(unseen * self.share[edge])), np.int64)
+        return np.asarray(
+            np.minimum(self.left / self.size[edge], np.ceil(unseen * self.units[edge])), np.int64
+        )
 
     def _reaching(self, share: Floats) -> Ints:
         """Give the strictest candidate that accepts `share` of the pool."""

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from truing.rates import RateLike, parse_rate
 from truing.stats.adaptive.credit import earliness
-from truing.stats.adaptive.search import ROUNDS, RoundPlan, Search
+from truing.stats.adaptive.search import ROUNDS, Fields, RoundPlan, Search
 from truing.stats.arrays import Bools, Floats, Ints, as_outcomes, as_probabilities, whole_number
 from truing.stats.certify import Certification, Shortfall
+from truing.stats.documents import Documents
 from truing.stats.intervals import Rate, proportion
 from truing.stats.planning import labels_likely_enough, labels_needed, retry_risk, round_up
 from truing.stats.pool import first_reached, percentiles
@@ -118,6 +119,9 @@ class Study:
 
     The pool is shuffled once. Each round reads on from where the last one stopped and takes the
     items above its edge, so its labels are a fresh random sample for every threshold above that.
+
+    With a `document` for each item, the tolerance is per document. The documents are then what is
+    shuffled and counted in a `Step`, and each brings all its fields that are above the edge.
     """
 
     def __init__(
@@ -129,6 +133,7 @@ class Study:
         seed: int,
         rounds: int = ROUNDS,
         confidence_level: RateLike = 0.95,
+        document: Ints | None = None,
     ) -> None:
         self.max_error = parse_rate(max_error, "max_error")
         self.level = parse_rate(confidence_level, "confidence_level")
@@ -137,9 +142,19 @@ class Study:
         drawn = lots(seed, len(self._score) + 1)
         self._lot, self._tie, self._reached = drawn[:-1], float(drawn[-1]), -1.0
         self._wrong: list[Bools] = []
-        answered = self._score[~np.isnan(self._score)]
-        self.answered = len(answered)
+        known = ~np.isnan(self._score)
+        answered = self._score[known]
+        self.answered = self.units = len(answered)
+        self._document, self._labels, size = document, 0, None
         self.cuts, mass = percentiles(answered if len(answered) else np.ones(1))
+        if document is not None and self.answered:
+            _, first, number = np.unique(document, return_index=True, return_inverse=True)
+            self._lot = self._lot[first][number]
+            top = Documents.of(document[known], answered, answered < 0).top
+            touched = np.bincount(first_reached(self.cuts, top), None, len(mass)).cumsum()
+            self.units, size = len(top), mass / touched
+        self.size = np.ones(1) if size is None else size
+        """The labels that one item or document takes, above each candidate."""
         self.fewest_labels = labels_needed(self.max_error, 1 - self.level)
         self._search = Search(
             mass / max(len(self._score), 1),
@@ -147,12 +162,13 @@ class Study:
             1 - self.level,
             self.budget if self.feasible else 0,
             rounds=whole_number(rounds, "rounds", 2, MAX_ROUNDS),
+            size=size,
         )
 
     @property
     def feasible(self) -> bool:
         """Whether the budget and the pool could show the tolerance, if no label were wrong."""
-        return min(self.budget, self.answered) >= self.fewest_labels
+        return bool(min(self.budget / self.size[0], self.units) >= self.fewest_labels)
 
     def plan(self) -> Step | None:
         """Plan the next round, which may be empty. None when the search is over."""
@@ -184,16 +200,37 @@ class Study:
     def draw(self, step: Step) -> Ints:
         """Give the positions of a round's items, in random order."""
         eligible = (self._score >= step.edge) & (self._lot > self._reached)
-        return _lowest_lots(self._lot, np.flatnonzero(eligible), step.size)
+        if self._document is None:
+            return _lowest_lots(self._lot, np.flatnonzero(eligible), step.size)
+        rows = np.flatnonzero(eligible)
+        rows = rows[np.argsort(self._lot[rows], kind="stable")]
+        ends = np.flatnonzero(np.diff(self._lot[rows], append=2))[: step.size] + 1
+        return rows[: ends[ends <= self._search.left[0]].max(initial=0)]
 
     def record(self, step: Step, rows: Ints, correct: ArrayLike) -> None:
         """Take the labels of the `rows` that `draw` gave. NaN counts as wrong."""
         wrong = as_outcomes(correct, "The result of ask", like=self._score[rows]) != 1
         edge, start = first_reached(self.cuts, np.array([step.edge, step.start]))
         plan = RoundPlan(*np.array([[step.size], [edge], [start], [step.later]]))
-        self._search.record(plan, *self._by_band(self._score[rows], wrong))
+        score = self._score[rows]
+        if self._document is None:
+            self._search.record(plan, *self._by_band(score, wrong))
+        else:
+            # Lots rise in the order of drawing, so numbering by them keeps that order.
+            found = Documents.of(np.unique(self._lot[rows], return_inverse=True)[1], score, wrong)
+            # A field below its document's first error can do no more harm, so it guides nothing.
+            telling = score >= found.worst[found.of_row]
+            fields = Fields(*self._by_band(score[telling], wrong[telling]), spent=len(rows))
+            wrong = found.worst > -np.inf
+            counts = (
+                self._by_band(found.top, wrong)[0],
+                self._by_band(found.worst[wrong], wrong[wrong])[0],
+            )
+            self._search.record(plan, *counts, fields)
         self._wrong.append(wrong)
-        self._reached = 1.0 if len(rows) < step.size else self._lot[rows].max(initial=self._reached)
+        self._labels += len(rows)
+        ran_out = len(wrong) < step.size
+        self._reached = 1.0 if ran_out else self._lot[rows].max(initial=self._reached)
 
     def steer(self, rows: Ints, score: Floats, correct: ArrayLike) -> None:
         """Take, as the first round, the labels that trained the score. They certify nothing.
@@ -220,7 +257,8 @@ class Study:
             automation_rate=0.0,
             max_error=self.max_error,
             confidence_level=self.level,
-            labels=sum(map(len, self._wrong)),
+            labels=self._labels,
+            documents=None if self._document is None else sum(map(len, self._wrong)),
             items=len(self._score),
         )
         if at < 0:
@@ -242,7 +280,7 @@ class Study:
         # A handful of labels without an error promises nothing, so such candidates are ignored.
         fair = labels >= min(labels.max(), 1 / self.max_error)
         best = int(np.where(fair, (errors + 0.5) / (labels + 1), np.inf).argmin())
-        [root], share = self._search.forecast().root, self._search.share
+        [root], share = self._search.forecast().root, self._search.units * self.size[-1]
         easiest = int(np.argmax(share * np.maximum(np.sqrt(self.max_error) - root, 0) ** 2))
         strict = retry_risk(1 - self.level)
         above = labels_likely_enough(self.max_error, float(root[easiest] ** 2), strict)

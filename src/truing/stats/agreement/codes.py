@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from truing.errors import InputError
+from truing.errors import InputError, LimitError
 from truing.stats.arrays import Ints
+
+MOST_ORDERED_LABELS = 2_000
+"""Weighted kappa and ratio alpha compare every label with every other."""
 
 
 def encode(**columns: Any) -> tuple[list[Ints], list[Any]]:
@@ -48,6 +51,15 @@ def renumber(numbers: Ints) -> tuple[Ints, Ints]:
     places = np.empty(len(present), dtype=np.intp)
     places[used] = np.arange(len(used))
     return places[shifted], used + low
+
+
+def require_few(labels: int) -> None:
+    """Refuse a scale with too many points to compare each with each."""
+    if labels > MOST_ORDERED_LABELS:
+        raise LimitError(
+            f"There are {labels:,} different labels, and this statistic takes at most "
+            f"{MOST_ORDERED_LABELS:,}. Round them, or use alpha at the interval level."
+        )
 
 
 def _distinct(column: Any, name: str) -> tuple[Ints, NDArray[Any]]:

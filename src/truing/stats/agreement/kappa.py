@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from truing.errors import InputError, LimitError
+from truing.errors import InputError
 from truing.result import Result
-from truing.stats.agreement.codes import encode
+from truing.stats.agreement.codes import encode, require_few
 from truing.stats.arrays import Floats, Ints, as_floats, refuse
 from truing.stats.intervals import Rate, proportion
 
@@ -20,9 +20,6 @@ Weights = Literal["linear", "quadratic"]
 
 _PHANTOM = 0.75
 """Between the whole disagreement that an exact limit adds and the half that a mid-p limit adds."""
-
-MOST_ORDERED_LABELS = 2_000
-"""Weighted kappa and ratio alpha compare every label with every other."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +48,10 @@ class Agreement(Result):
     confidence_level: float = 0.95
 
 
-def kappa_of_pairs(pairs: Iterable[Sequence[Any]]) -> Agreement:
+def kappa_of_pairs(pairs: Iterable[Sequence[Any]], order: Sequence[Any] = ()) -> Agreement:
     """Give Cohen's kappa from rows of (first label, second label, count). A pair may recur.
+
+    If the labels have an `order`, it is `ordered_kappa`.
 
     >>> kappa_of_pairs([("a", "a", 2), ("b", "b", 1), ("b", "a", 1)]).estimate
     0.5
@@ -61,8 +60,18 @@ def kappa_of_pairs(pairs: Iterable[Sequence[Any]]) -> Agreement:
     first, second, count = ([row[at] for row in rows] for at in range(3))
     counts = as_floats(count, "count")
     refuse(~(counts >= 0), counts, "count", "0 or more")
+    if order:
+        place = {label: at for at, label in enumerate(order)}
+        left, right = (np.array([place.get(x, -1) for x in each], int) for each in (first, second))
+        return ordered_kappa(left, right, len(order), counts)
     (left, right), _ = encode(first=first, second=second)
     return kappa_of_codes(left, right, counts)
+
+
+def ordered_kappa(first: Ints, second: Ints, labels: int, counts: Floats | None) -> Agreement:
+    """Give quadratically weighted kappa for places on a scale. Answers off it are left out."""
+    first, second = (np.where(each < labels, each, -1) for each in (first, second))
+    return kappa_of_codes(first, second, counts, "quadratic", np.arange(labels, dtype=np.float64))
 
 
 def places_in_order(labels: Sequence[Any], order: Sequence[Any] | None) -> Floats:
@@ -127,15 +136,6 @@ def _cells(first: Ints, second: Ints, counts: Floats | None) -> tuple[Ints, Ints
     left, right = np.divmod(cells, size)
     kept = (left > 0) & (right > 0) & (total > 0)
     return left[kept] - 1, right[kept] - 1, total[kept].astype(np.float64), size - 1
-
-
-def require_few(labels: int) -> None:
-    """Refuse a scale with too many points to compare each with each."""
-    if labels > MOST_ORDERED_LABELS:
-        raise LimitError(
-            f"There are {labels:,} different labels, and this statistic takes at most "
-            f"{MOST_ORDERED_LABELS:,}. Round them, or use alpha at the interval level."
-        )
 
 
 def beyond_chance(

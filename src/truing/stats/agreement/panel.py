@@ -9,7 +9,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from truing.errors import InputError, did_you_mean
-from truing.stats.agreement.kappa import Agreement, beyond_chance, places_in_order, require_few
+from truing.stats.agreement.codes import require_few
+from truing.stats.agreement.kappa import Agreement, beyond_chance, places_in_order
 from truing.stats.arrays import Floats, Ints
 from truing.stats.intervals import Rate, Tally
 

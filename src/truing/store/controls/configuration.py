@@ -125,6 +125,8 @@ def approve_settings(
         )
     old = _in_force(tx, name)
     new = read_section(msgspec.json.decode(row.body), type(old))
+    if isinstance(old, QuestionSettings) and isinstance(new, QuestionSettings):
+        _check_distances(tx, name, old, new)
     _adopt(tx, name, old, new, time, by=by, reason=reason)
 
 
@@ -171,7 +173,10 @@ def _comparable(
     if old.kind == new.kind == "choice":
         spelling = {label_key(label): label for label in old.labels}
         labels = tuple(spelling.get(label_key(label), label) for label in new.labels)
-        return replace(new, labels=old.labels if {*labels} == {*old.labels} else labels)
+        unordered = new.within is None and {*labels} == {*old.labels}
+        new = replace(new, labels=old.labels if unordered else labels)
+        _check_distances(tx, name, old, new)
+        return new
     if (old.kind, old.labels) != (new.kind, new.labels) and tx.value(
         "SELECT 1 FROM decisions WHERE question = ? LIMIT 1", (name,)
     ):
@@ -181,6 +186,23 @@ def _comparable(
             "Give the new question a name of its own."
         )
     return new
+
+
+def _check_distances(
+    tx: Transaction, name: str, old: QuestionSettings, new: QuestionSettings
+) -> None:
+    """Refuse to judge in a new way the answers that audits and certificates have judged."""
+    before, after = old.question(name), new.question(name)
+    dropped = before.within and None in map(after.find_label, before.labels)
+    if (dropped or not before.keeps_distances(after)) and (
+        tx.value("SELECT 1 FROM decisions WHERE question = ? LIMIT 1", (name,))
+        or tx.value("SELECT 1 FROM policies WHERE question = ? AND origin <> 'settings'", (name,))
+    ):
+        raise ConflictError(
+            f"{name!r} has decisions or a published policy. Its audits and certificates would say "
+            "something else with another within, or with labels removed or moved on its scale. "
+            "Give the new question a name of its own."
+        )
 
 
 def _tightened(

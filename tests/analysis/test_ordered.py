@@ -1,0 +1,84 @@
+"""Ordered labels, of which a near miss may count as right."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import cohen_kappa_score
+
+import truing
+from truing import InputError
+from truing.stats.agreement.kappa import kappa_of_pairs
+
+GRADES = ["poor", "weak", "fair", "good", "great"]
+
+
+def judged(count=4000):
+    """Give a judge whose probabilities are honest, with truths drawn from them."""
+    rng = np.random.default_rng(1)
+    vector = rng.dirichlet([0.4] * 5, count)
+    truth = (vector.cumsum(axis=1) < rng.random((count, 1))).sum(axis=1)
+    columns = {f"p_{at + 1}": vector[:, at] for at in range(5)}
+    return pl.DataFrame({"id": range(count), "expected": truth + 1, **columns})
+
+
+def test_a_gap_in_the_ratings_keeps_its_width():
+    table = {"expected": [1, 2, 5, 10], "predicted": [2, 4, "4.0", 9], "confidence": [0.9] * 4}
+    found = truing.evaluate(table, within=1)
+    assert (found.accuracy.count, found.within) == (3, 1)
+    assert "from 1 to 10" in found.notes[0]
+
+
+def test_words_need_their_order():
+    table = {"expected": GRADES, "predicted": ["Weak"] * 5, "confidence": [0.9] * 5}
+    assert truing.evaluate(table, within=1, order=",".join(GRADES)).accuracy.count == 3
+    for options, reason in (
+        ({"within": 1}, "order is unknown"),
+        ({"within": 1, "order": GRADES[:4]}, "'great' has no place"),
+        ({"within": 2, "order": GRADES}, "right whatever the truth"),
+        ({"within": 1, "order": [*GRADES, "Good"]}, "each once"),
+        ({"within": 1, "kind": "field"}, "for a choice"),
+        ({"within": -1}, "within"),
+    ):
+        with pytest.raises(InputError, match=reason):
+            truing.evaluate(table, **options)
+
+
+@pytest.mark.parametrize("method", ["none", "platt", "temperature"])
+def test_confidence_and_calibration_are_the_chance_of_being_near_enough(method):
+    table = judged()
+    policy = truing.fit(table, within=1, max_error="10%", method=method)
+    found = truing.evaluate(table, within=1)
+    assert found.mean_confidence == pytest.approx(found.accuracy.estimate, abs=0.02)
+    applied = truing.apply(policy, table)
+    assert applied["calibrated"].mean() == pytest.approx(found.accuracy.estimate, abs=0.02)
+    one = policy.decide(probabilities=table.row(0)[2:])
+    assert one.calibrated == pytest.approx(applied["calibrated"][0])
+
+
+def test_counts_are_of_exact_answers():
+    table = judged()
+    for rows in (table, table.drop("expected")):
+        near, exact = (truing.count_table(rows, **options) for options in ({"within": 1}, {}))
+        assert [each.estimate for each in near.totals] == pytest.approx(
+            [each.estimate for each in exact.totals], rel=1e-3
+        )
+
+
+def test_a_comparison_judges_both_models_alike():
+    table = judged(500)
+    found = truing.compare(table, table, within=1)
+    assert found.baseline.accuracy == found.candidate.accuracy
+    assert found.candidate.accuracy == truing.evaluate(table, within=1).accuracy
+
+
+def test_kappa_is_weighted_as_in_scikit_learn():
+    rng = np.random.default_rng(2)
+    first, second = rng.choice([0, 1, 3, 4], (2, 300))  # nobody uses the middle of the scale
+    second[::2] = first[::2]
+    wanted = cohen_kappa_score(first, second, labels=range(5), weights="quadratic")
+    one, other = (np.array(GRADES)[each].tolist() for each in (first, second))
+    table = {"expected": one, "predicted": one, "confidence": [0.9] * 300, "again": other}
+    found = truing.evaluate(table, order=GRADES, second_label="again")
+    assert found.labellers.kappa == pytest.approx(wanted)
+    pairs = zip(one, other, [1] * 300, strict=True)
+    assert kappa_of_pairs(pairs, GRADES).estimate == pytest.approx(wanted)
