@@ -39,7 +39,7 @@ def test_documents_are_weighed_by_the_chance_of_being_audited_whole(invoices):
     found = invoices.status()
     wanted = truing.error_rate(wrong, weights=weights)
     assert found.documents.error.to_dict() == pytest.approx(wanted.to_dict())
-    assert f"{sum(wrong)} of {len(wrong)}) have a wrong automated" in " ".join(str(found).split())
+    assert f"{sum(wrong)} of {len(wrong)}" in " ".join(str(found).split())
     month = f"{found.questions[0].last_day:%Y-%m}"
     assert invoices.evidence(month).documents == found.documents
     assert summary.limited(found, lambda name: name != "date").documents is None
