@@ -14,6 +14,7 @@ from truing.ledger.checking import Checking
 from truing.ledger.configuring import Configuring
 from truing.ledger.deciding import Deciding
 from truing.ledger.exchanging import Exchanging
+from truing.ledger.measuring import Measuring
 from truing.ledger.records import Records
 from truing.ledger.reporting import Reporting
 from truing.ledger.retention import Retention
@@ -28,6 +29,7 @@ from truing.store.schema import prepare
 class Ledger(
     Reporting,
     Checking,
+    Measuring,
     Reviewing,
     Exchanging,
     Accounts,
