@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
+from tests.ledgers import query
 from tests.loop.office import WATCHED, Office
 
 
@@ -20,6 +21,7 @@ def test_check_proposes_and_an_owner_decides(office, cli):
     office.decide(450)
     office.review()
     assert "Proposal 1: Automate q (m-1)" in cli("check").output
+    assert query(office.ledger, "SELECT 1 FROM decision_sets LIMIT 1")  # the Items page is ready
     assert json.loads(cli("check", "--json").output)["proposals"][0]["limit"]["threshold"] > 0.6
     cli("approve", 1, status=2)
     assert "version 1" in cli("approve", 1, "--reason", "Sound.", "--by", "owner").output

@@ -171,3 +171,15 @@ def test_what_format_1_recorded_is_not_called_signed_in_or_from_a_shell(office, 
     query(team.ledger, "UPDATE events SET signed_in = NULL")
     entry = next(each for each in team.ledger.status("q").detail.history if each.kind == kind)
     assert (entry.who, entry.signed_in) == ("owner", None)
+
+
+def test_a_certified_threshold_that_waits_is_said_to_need_an_owner(office):
+    team = office()
+    team.decide(10)
+    assert "until audits certify" in team.ledger.status("q").safety.sentence
+    team.decide(450)
+    team.review()
+    [proposal] = team.check(1).proposals
+    assert "until an owner approves" in team.ledger.status("q").safety.sentence
+    team.ledger.decline(proposal.id, **OWNER)
+    assert "approves" not in team.ledger.status("q").safety.sentence

@@ -1,5 +1,7 @@
 """The word that an owner reads first is "Safe" only when it is true."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from truing.intake.requests import Outcome
 from truing.loop.messages import alarms
 from truing.loop.notices.storage import reconcile_alarms
 from truing.loop.results import Alarm
+from truing.reports import render
 from truing.status.concerns import concerns
 
 RULE = {"model": "m-1", "threshold": 0.9, "audit_rate": "100%", "max_error": "10%"}
@@ -127,9 +130,24 @@ def test_the_capacity_alarm_does_not_ask_for_a_deadline_that_is_set(office):
 def test_advice_still_stands_without_its_commands():
     for text in (
         alarms.breach("q", "x"),
-        alarms.rubber_stamping(["q"]),
+        alarms.rubber_stamping("q", 0),
         alarms.cost("q", 0, 1, 1, 1),
     ):
         advice = alarms.without_commands(text["action"])
         assert "`" not in advice
         assert text["action"].startswith(advice[:30])
+
+
+def test_a_stop_is_not_said_of_a_question_that_only_shares_its_cause(open_ledger):
+    def alarm(number, kind, question, **evidence):
+        return Alarm(
+            id=number, kind=kind, question=question, evidence=evidence, message="", action=""
+        )
+
+    raised = [
+        alarm(1, "breach", "total", cohort={"name": "source", "value": "fax"}),
+        alarm(2, "error_class", "date", by_source={"fax": 6}, **{"class": "blur"}),
+    ]
+    overview = replace(open_ledger().status(), alarms=raised)
+    said = " ".join(render.text(render.present(overview).short()).split())
+    assert "Stopped for too many errors (total), and 1 more alarm about items from “fax”" in said

@@ -192,9 +192,16 @@ def test_a_fix_closes_an_error_class_alarm(server):
 
 
 def test_a_rubber_stamper_is_named_to_an_owner_alone(server):
-    personal = {"person": "giraffe", "evidence": {"reviewer": "giraffe"}}
+    personal = {"person": "giraffe", "evidence": {"reviewer": "giraffe", "questions": ["urgent"]}}
     alarm = raise_alarm(server.ledger, kind="rubber_stamping", **personal)
-    assert "giraffe" in server.person("owner").get(f"/dashboard/alarm?id={alarm.id}").text
+    owner = server.person("owner")
+    page = owner.get(f"/dashboard/alarm?id={alarm.id}").text
+    assert "giraffe" in page and "name=urgent" in page
+    server.person("giraffe", "reviewer")
+    server.ledger.accounts.change("giraffe", new_name="Pat O'Neil", by="owner")
+    for fix in ("Talked to Giraffe.", "pat o’neil is retrained", "Talked to the reviewer"):
+        owner.post("/dashboard/fix", data={"alarm": alarm.id, "reason": fix})
+    assert [each.why for each in server.ledger.follow_up(alarm.id).done] == [fix]
     auditor = server.person("auditor")
     pages = ("", "/question?name=intent", f"/alarm?id={alarm.id}")
     texts = [auditor.get(f"/dashboard{page}").text for page in pages]

@@ -180,7 +180,11 @@ def test_guidance_is_shown_once_published_but_never_on_its_own_item(served):
     assert "&lt;b&gt;card" in judge.get("/guidance").text
     assert "is gone" not in server.person("a2", "adjudicator").get("/guidance").text
     form = {"ruling": ledger.reviews("ruled")[-1].id, "text": "A lost <i>card</i> is fraud."}
+    ledger.accounts.set_team("Others", "urgent", by="test")
+    outsider = server.person("a3", "adjudicator", team="Others")
+    assert outsider.post("/guidance/publish", data=form | {"text": "No."}).status_code == 404
     assert [judge.post("/guidance/publish", data=form).status_code for _ in "12"] == [303, 303]
+    assert outsider.post("/guidance/withdraw", data={"number": 1}).status_code == 404
 
     client = server.person("r2", "reviewer")
     second = next_sheet(client)

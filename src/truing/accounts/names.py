@@ -4,6 +4,7 @@ A person's id is the key of the name that they first had, and never changes. The
 leads to it from any other: a later name, or a spelling that format 1 kept apart.
 """
 
+import re
 import unicodedata
 
 from truing.errors import InputError
@@ -38,6 +39,18 @@ def name_key(name: str) -> str:
         name = unicodedata.normalize("NFC", name.translate(_ALIKE))
     key = label_key(name)
     return key if key.isprintable() else ""
+
+
+def mentions(text: str, name: str) -> bool:
+    """Say whether a text holds a name as whole words, however either is typed.
+
+    >>> mentions("Met pat O’Neil's lead", "Pat O'Neil"), mentions("Patched it", "Pat")
+    (True, False)
+    """
+    text, name = (
+        label_key(unicodedata.normalize("NFC", t.translate(_ALIKE))) for t in (text, name)
+    )
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
 
 
 def lookup(name: str) -> tuple[str, str, str]:

@@ -27,6 +27,7 @@ def check(ledger: Ledger, as_json: bool) -> None:
     with progress_bar("Checking") as progress:
         result = ledger.check(progress=progress)
     show(result, as_json=as_json)
+    ledger.screens.browsing.catch_up()  # as the server does after its checks
     if result.alarms:
         raise SystemExit(1)
 

@@ -267,7 +267,7 @@ class Checking(Base):
         NotFoundError
             If there is no such alarm.
         InputError
-            If `by` or `fix` is empty.
+            If `by` or `fix` is empty, or `fix` names the reviewer whom the alarm is about.
         """
         from truing.loop import owner
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from truing.errors import ConflictError
+from truing.accounts.names import mentions
+from truing.accounts.people import find_user
+from truing.errors import ConflictError, InputError
 from truing.loop.certify import proposals
 from truing.loop.certify.audit_rates import set_audit_rates
 from truing.loop.certify.flags import adopt_flag
@@ -166,6 +168,13 @@ def _note_change(turn: Turn, by: str, reason: str, retire: bool) -> None:
 def record_fix(tx: Transaction, alarm_id: int, now: int, by: str, fix: str) -> None:
     """Record what was done about an alarm. One about an error class is closed by it."""
     alarm = storage.read_alarm(tx, alarm_id)
+    if alarm.person:
+        account = find_user(tx, alarm.person)  # they may have been renamed
+        if mentions(fix, alarm.person) or (account and mentions(fix, account.name)):
+            raise InputError(
+                "The fix names the reviewer. Auditors read fixes, and only owners may know who it "
+                "was, so write “the reviewer” instead."
+            )
     for each in read_events(tx, question=alarm.question, kind="fix"):
         if (each.detail["alarm"], each.by, each.reason) == (alarm.id, by, fix):
             return

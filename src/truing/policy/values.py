@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from functools import cache, lru_cache
@@ -25,6 +26,7 @@ MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
 """What programs write for an empty cell."""
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0x200B: None, 0xFEFF: None}
 _EXPONENT = re.compile(r"-?[0-9](\.[0-9]+)?e[-+][0-9]{1,2}")
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _WHOLE = re.compile(r"(-?\d+)\.0")
 _MONEY = re.compile(
     r"(?P<before>[^\d.,]*(?:(?<=[^\W\d])\.)?[^\d.,]*)(?P<digits>[.,]?\d(?:[\d.,' ’]*\d)?)"
@@ -190,6 +192,9 @@ def date_readings(text: str, locale: str | None = None) -> dict[str, date]:
 
 def read_dates(text: str, locale: str | None = None) -> list[date]:
     """Give the days that `text` may name: two for 01/02/2024, unless a locale settles it."""
+    if _ISO_DATE.fullmatch(text):  # as most are, and this is far quicker
+        with suppress(ValueError):
+            return [date.fromisoformat(text)]
     readings = date_readings(text, locale)
     if locale and (order := date_order(locale)) in readings:
         return [readings[order]]

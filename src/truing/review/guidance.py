@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from truing.accounts.people import find_user
 from truing.errors import InputError, NotFoundError
 from truing.result import Result
 from truing.review.queries import answers, guidance
@@ -43,6 +44,7 @@ def publish_ruling(tx: Transaction, ruling: int, text: str, time: int, by: str) 
     ruled = answers.find_ruling(tx, ruling)
     if ruled is None:
         raise NotFoundError(f"There is no ruling numbered {ruling}.")
+    _check_team(tx, by, ruled.question)
     return publish_guidance(tx, ruled.question, ruled.item, text, time, by)
 
 
@@ -51,9 +53,15 @@ def withdraw_guidance(tx: Transaction, number: int, time: int, by: str) -> None:
     row = guidance.find(tx, number)
     if row is None:
         raise NotFoundError(f"There is no guidance numbered {number}.")
+    _check_team(tx, by, row.question)
     if row.withdrawn is None:
         guidance.withdraw(tx, number, time)
         add_event(tx, "guidance_withdrawn", time, question=row.question, by=by, guidance=number)
+
+
+def _check_team(tx: Transaction, by: str, question: str) -> None:
+    if account := find_user(tx, by):
+        account.check_may_see(question)
 
 
 def read_guidance(tx: Transaction, question: str, *, not_about: str = "") -> list[Guidance]:

@@ -54,11 +54,6 @@ class Concern:
     cause: str | None
     """What several alarms all point to, if there is one such thing."""
 
-    @property
-    def questions(self) -> list[str]:
-        """The questions that it concerns. An empty name is the ledger."""
-        return [*dict.fromkeys(each.question for each in self.alarms)]
-
 
 def title(alarm: Alarm) -> str:
     """Say in a few ordinary words what kind of alarm this is."""

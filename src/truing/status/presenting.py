@@ -316,11 +316,13 @@ def _needs_in_brief(status: Status | Overview) -> list[Block]:
     """Give a line to each concern and each proposal."""
     rows = []
     for each in concerns(status.alarms):
-        numbers = [str(alarm.id) for alarm in each.alarms]
-        where = words.listing([name or "the ledger" for name in each.questions], 2)
-        cause = f"; all point to {each.cause}" if each.cause else ""
-        name = f"Alarm{'s' if numbers[1:] else ''} {words.listing(numbers, 3)}"
-        rows.append((name, f"{title(each.alarms[0])} ({where}){cause}"))
+        first, *others = each.alarms
+        said = f"{title(first)} ({first.question or 'the ledger'})"
+        if others:
+            said += f", and {words.count(len(others), 'more alarm')} "
+            said += f"about {each.cause}" if each.cause else "with a likely link"
+        numbers = words.listing([str(alarm.id) for alarm in each.alarms], 3)
+        rows.append((f"Alarm{'s' if others else ''} {numbers}", said))
     rows += [
         (f"Proposal {each.id}", f"{proposal_title(each)} ({each.question or 'shared settings'})")
         for each in status.proposals
@@ -381,7 +383,7 @@ def wrong_documents(found: AuditedDocuments) -> str:
 
 def _in_brief(status: Status) -> tuple[str, str]:
     assert status.safety
-    share = f" {automated_share(status)} automated." if status.items else ""
+    share = f" {automated_share(status)} automated in the period." if status.items else ""
     said = f"{status.safety.label}. {status.safety.sentence}{share} {passed_by_default(status)}"
     return status.question, said.rstrip()
 

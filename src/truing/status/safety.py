@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
 from truing.loop.monitors.verdicts import verdict
-from truing.loop.results import Alarm
+from truing.loop.results import Alarm, Proposal
 from truing.reports import words
 from truing.reports.blocks import Tone
 from truing.reports.flags import goal_text
@@ -61,15 +61,22 @@ class ModelEvidence:
 
 
 def judge(
-    evidence: Sequence[ModelEvidence],
+    models: Sequence[Model],
+    evidence: Callable[[Model], ModelEvidence],
     alarms: Sequence[Alarm],
+    proposals: Sequence[Proposal],
     pauses: list[HistoryEntry],
     audit_rates: tuple[float, float],
     *,
     watched: bool,
 ) -> Safety:
-    """Sum up a question's models, the gravest first."""
-    found = [(*_judge_model(each, alarms, watched), each.model) for each in evidence]
+    """Sum up a question's models, the gravest first. Only those that automate need evidence."""
+    found = [
+        (*_judge_idle(model, proposals), model)
+        if model.standing in ("shadow", "stopped")
+        else (*_judge_model(evidence(model), alarms, watched), model)
+        for model in models
+    ]
     found.sort(key=lambda each: [*_TONES].index(each[0]))
     label, tone, sentences = "Not started", _TONES["In shadow"], ["No item has been decided yet."]
     if found:
@@ -81,7 +88,7 @@ def judge(
     if pauses:
         label, tone = "Paused", "warning"
         sentences = [*map(pause_sentence, pauses), "People answer every item."]
-        sentences += [_stop_sentence(each.model) for each in evidence if each.model.stopped]
+        sentences += [_stop_sentence(model) for model in models if model.stopped]
     return Safety(
         label=label, tone=tone, sentence=" ".join(sentences), pauses=pauses, audit_rates=audit_rates
     )
@@ -103,12 +110,19 @@ def _stop_sentence(model: Model) -> str:
     return f"Automation stopped{where} on {day.day} {day:%B %Y}, because {why}."
 
 
+def _judge_idle(model: Model, proposals: Sequence[Proposal]) -> tuple[str, str]:
+    """Say why a model automates nothing, and what would change that."""
+    proposed = any(each.forecaster_id == model.id for each in proposals)
+    people = "People answer every item"
+    if proposed:
+        people += " until an owner approves the proposal to automate"
+    if model.standing == "stopped" or model.stopped:
+        return "Stopped", f"{_stop_sentence(model)} {people}."
+    return "In shadow", f"{people}." if proposed else f"{people} until audits certify a threshold."
+
+
 def _judge_model(found: ModelEvidence, alarms: Sequence[Alarm], watched: bool) -> tuple[str, str]:
     model = found.model
-    if model.standing == "shadow" and not model.stopped:
-        return "In shadow", "People answer every item until audits certify a threshold."
-    if model.standing in ("shadow", "stopped"):
-        return "Stopped", f"{_stop_sentence(model)} People answer every item."
     kinds = {each.kind for each in alarms if each.model in (None, model.model)}
     label, text = _judge_automation(found, kinds, watched)
     if model.stopped:

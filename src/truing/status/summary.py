@@ -191,6 +191,7 @@ def _status(window: Window, needs: Overview, now: int) -> Status:
     recent = window._replace(first=today - RECENT_DAYS + 1, last=today)
     events = queries.latest_events(recent._replace(first=min(window.first, recent.first)), _KINDS)
     alarms = [each for each in needs.alarms if each.question == name]
+    proposals = [each for each in needs.proposals if each.question == name]
     in_use = [m for m in (found.models if recent == window else models(recent, state)) if m.in_use]
     same = found if recent == window and len(found.models) == 1 else None
     start, end = window.times
@@ -200,8 +201,10 @@ def _status(window: Window, needs: Overview, now: int) -> Status:
     return replace(
         found,
         safety=judge(
-            [_evidence(recent, state, each, events, found.queue, same) for each in in_use],
+            in_use,
+            lambda model: _evidence(recent, state, model, events, found.queue, same),
             alarms,
+            proposals,
             pauses_in_force(tx, name, now) if state.controls.paused else [],
             state.active_policy(tx, _leading(in_use)).audit.base_rates(),
             watched=not needs.overdue,
@@ -213,7 +216,7 @@ def _status(window: Window, needs: Overview, now: int) -> Status:
         trend=queries.weekly_automation(window._replace(first=window.last - TREND_DAYS + 1)),
         outcomes=read_outcomes(window),
         alarms=alarms,
-        proposals=[each for each in needs.proposals if each.question == name],
+        proposals=proposals,
         checked=needs.checked,
         overdue=needs.overdue,
     )

@@ -119,8 +119,10 @@ def _standard_forms(tx: Transaction, names: set[str]) -> Callable[[_FeedRow], st
     def standard_form(row: _FeedRow) -> str | None:
         if row.answer is None or not (known := versions.get(row.question)):
             return None
-        question = next((each for time, each in reversed(known) if time <= row.time), known[0][1])
-        return question.standard_form(row.answer)
+        at = len(known) - 1
+        while at and known[at][0] > row.time:
+            at -= 1
+        return known[at][1].standard_form(row.answer)
 
     return standard_form
 

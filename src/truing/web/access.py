@@ -121,7 +121,8 @@ def require(*roles: Role) -> Callable[[Request], Awaitable[User]]:
             raise DisabledError(user.name)
         request.state.user = user
         if user.roles.isdisjoint(roles):
-            raise HTTPException(403, f"This needs the {' or '.join(roles)} role, which you lack.")
+            needed = " or ".join(filter(None, (", ".join(roles[:-1]), roles[-1])))
+            raise HTTPException(403, f"This needs the {needed} role, which you lack.")
         await check_csrf(request)
         return user
 

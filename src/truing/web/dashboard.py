@@ -3,18 +3,18 @@
 import codecs
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Any, NamedTuple
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from truing.loop.messages.alarms import without_commands
 from truing.loop.presenting import tone
-from truing.reports.blocks import Block, Document, Link, Section, Text
+from truing.reports.blocks import Block, Document, Section, Text
 from truing.status import presenting
 from truing.status.concerns import concerns, title
 from truing.status.sections import sections, weekly_errors
 from truing.status.summary import TREND_DAYS, limited
 from truing.web.access import Reader, check_alarm, ledger_of
+from truing.web.items import case_link
 from truing.web.pages import render
 
 router = APIRouter(prefix="/dashboard")
@@ -54,10 +54,6 @@ def _render(request: Request, template: str, /, **values: Any) -> Response:
     return render(request, f"dashboard/{template}.html", **values)
 
 
-def _item(item: str) -> Link:
-    return Link(item, f"/dashboard/item?{urlencode({'id': item})}")
-
-
 @router.get("")
 def overview(request: Request, user: Reader, period: _Chosen) -> Response:
     """Show where each question stands, and what needs an owner."""
@@ -76,7 +72,7 @@ def question(
     found = ledger.status(name, days=period.days, month=period.month, by=by or ())
     assert found.detail
     since = datetime.combine(found.first_day - timedelta(TREND_DAYS), time(), UTC)
-    parts = [*presenting.evidence_sections(found), *sections(found, _item)]
+    parts = [*presenting.evidence_sections(found), *sections(found, case_link)]
     warnings = [b for each in parts for b in each.blocks if _is_warning(b)]
     opened = "By answer and cohort" if by else None
     chart = weekly_errors(found, found.detail.weeks)
@@ -130,6 +126,8 @@ def alarm(
         alarm=found.alarm,
         advice=without_commands(found.alarm.action),
         person=found.alarm.person if "owner" in user.roles else None,
+        worked_on=user.visible(found.alarm.evidence.get("questions", [])),
+        case_link=case_link,
         cohort=cohort,
         cohorts=[*found.cohorts.items()][:_MAX_COHORTS],
         items=found.items[start:following],

@@ -130,6 +130,7 @@ def case_record(request: Request, user: Reader, id: str) -> Response:
     return render(
         request,
         "case.html",
+        path="/items",  # the tab under which it belongs
         item=case.item,
         content=Document(document.title, document.lead),
         stories=Document("", [], document.sections),

@@ -313,9 +313,11 @@ def defaults_rising(question: str, week: Defaults, items: float, amount: float) 
     )
 
 
-def rubber_stamping(questions: Sequence[str]) -> AlarmText:
+def rubber_stamping(question: str, others: int) -> AlarmText:
+    # A team that is limited to this question reads it too, so the others are not named.
+    more = f" and {words.count(others, 'other question')}" if others else ""
     return AlarmText(
-        message=f"A reviewer of {words.listing(questions)} has been accepting whatever is "
+        message=f"A reviewer of {question}{more} has been accepting whatever is "
         "suggested, deliberately wrong suggestions included.",
         action="Talk to them, and have their recent work looked at again. An owner can see who, "
         "on the dashboard or with `truing alarms {id}`.",

@@ -122,8 +122,9 @@ def _rubber_stamping(turn: Turn) -> None:
             turn.alarm(
                 "rubber_stamping",
                 found.reviewer,
-                **alarms.rubber_stamping([*found.questions] or [turn.name]),
+                **alarms.rubber_stamping(turn.name, len({*found.questions} - {turn.name})),
                 evidence={
+                    "questions": [*found.questions],
                     "usual_changes": found.usual_changes,
                     "recent_changes": found.recent_changes,
                     "recent_catches": found.recent_catches,

@@ -31,9 +31,13 @@ let idle = null;
 let fetching = false;
 let renewed = Date.now();
 const outbox = new Outbox(person, {
-  changed: () => showProgress(outbox, dismiss),
+  changed: progress,
   settled: () => document.hidden || renew(),
 });
+
+function progress() {
+  showProgress(outbox, dismiss, shown?.fields.some(({ given }) => given));
+}
 
 function dismiss(key) {
   outbox.remove(key);
@@ -59,6 +63,7 @@ function show() {
     part("sheet").replaceChildren(...(sheet ? [sheet.node] : []));
     charge(sheet);
     (sheet ?? desk).focus();
+    progress();
   }
   warn();
 }
@@ -158,6 +163,7 @@ desk.addEventListener("keydown", (event) => {
   action();
 });
 desk.addEventListener("input", ({ target }) => (target.edited = target.value !== target.defaultValue));
+desk.addEventListener("answerchange", progress);
 part("skip").onclick = KEYS.s;
 part("undo").onclick = undo;
 part("help").onclick = KEYS["?"];
@@ -179,6 +185,6 @@ setInterval(() => {
   if (atWork || trouble || !sheets.length) renew();
 }, POLL_MS);
 
-showProgress(outbox, dismiss);
+progress();
 outbox.retry();
 fetchAhead();

@@ -172,12 +172,14 @@ export class Field {
     this.problem.textContent = "";
     this.why.replaceChildren();
     this.node.classList.remove("asking", "done", "given-up");
+    this.node.dispatchEvent(new Event("answerchange", { bubbles: true }));
   }
 
   #mark(given) {
     this.#reopen();
     this.given = given;
     this.node.classList.add(given.outcome ? "given-up" : "done");
+    this.node.dispatchEvent(new Event("answerchange", { bubbles: true }));
   }
 
   #complete(given) {

@@ -20,13 +20,15 @@ function refusal({ key, item, said, time, refused }, dismiss) {
 
 let listed = "";
 
-export function showProgress(outbox, dismiss) {
+/** `begun` is whether the item on the screen has answers, which are sent only once it has all. */
+export function showProgress(outbox, dismiss, begun) {
   const { undoable, unsent, refused, saved } = outbox;
   const last = undoable && (undoable.said.map(({ summary }) => summary).join(", ") || "skipped");
   part("undo").disabled = !undoable;
   if (undoable) say("last", `Last: ${last}`);
   else if (unsent.length) say("last", "Saving…");
-  else say("last", refused.length ? `${refused.length} not recorded` : "All saved");
+  else if (refused.length) say("last", `${refused.length} not recorded`);
+  else say("last", begun ? "Finish to save" : "All saved");
   const waiting = unsent.filter(({ said }) => said.length).length;
   say("count", `${saved} done${waiting ? `, ${waiting} to save` : ""}`);
   const keys = refused.map(({ key }) => key).join();
