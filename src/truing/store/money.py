@@ -10,8 +10,10 @@ label, it is taken from where the earlier records put it, and added where the la
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -145,7 +147,40 @@ def _next_step(tx: Transaction, done: _Progress) -> tuple[_Progress, list[Any], 
         statement = f"{_DECISIONS} AND id IN [:ids]"
         old = tx.execute(statement, wanted | {"ids": tx.list(touched)}).fetchall()
     after = _Progress(**reached, priced=done.priced)
-    return after, _changes(_entries(tx, old, done), _entries(tx, old + new, after)), reached != last
+    changes = _changes(
+        _counted(tx, [[row] for row in old], done, -1),
+        _counted(tx, [[row] for row in old] + _alike(tx, new), after, 1),
+    )
+    return after, changes, reached != last
+
+
+def _alike(tx: Transaction, rows: Sequence[Any]) -> list[list[Any]]:
+    """Group decisions that must fall in one cell. Most have no other record, so they are few."""
+    if not rows:
+        return []
+    own = (
+        f"SELECT decision_id FROM {t} WHERE decision_id BETWEEN :low AND :high" for t in _RECORDS
+    )
+    apart = {*tx.column(" UNION ALL ".join(own), {"low": rows[0][0], "high": rows[-1][0]})}
+    groups = defaultdict(list)
+    for row in rows:
+        decision_id, time, route, answer, _, question, amount, inclusion, audited = row
+        key = question, time // DAY, route, answer, _band(amount), inclusion, audited
+        groups[decision_id if decision_id in apart else key].append(row)
+    return [*groups.values()]
+
+
+def _counted(
+    tx: Transaction, groups: Sequence[Sequence[Any]], at: _Progress, sign: int
+) -> Iterator[tuple[Entry, int, float]]:
+    """Give the last entry of each group of decisions, with their number and their amount."""
+    entries = _entries(tx, [rows[-1] for rows in groups], at)
+    for entry, rows in zip(entries, groups, strict=True):
+        yield entry, sign * len(rows), sign * sum([abs(row[6] or 0) for row in rows])
+
+
+def _band(amount: float | None) -> int:
+    return NO_AMOUNT if amount is None else math.frexp(amount)[1]
 
 
 def _write(tx: Transaction, before: _Progress, after: _Progress, changes: list[Any]) -> bool:
@@ -163,19 +198,18 @@ def _write(tx: Transaction, before: _Progress, after: _Progress, changes: list[A
     return True
 
 
-def _changes(gone: Sequence[Entry], come: Sequence[Entry]) -> list[Any]:
+def _changes(*counted: Iterable[tuple[Entry, int, float]]) -> list[Any]:
     totals: dict[tuple[Any, ...], list[Any]] = {}
-    for sign, entries in ((-1, gone), (1, come)):
-        for decision_id, _, question, time, cell, amount, inclusion, reviews in entries:
-            if (row := totals.get(key := (question, *cell, time // DAY))) is None:
-                row = totals[key] = [0, 0.0, 0.0, 0.0, 0, 1.0, 0, 0]
-            row[0] += sign
-            row[1] += sign * abs(amount or 0)
-            if cell.knowledge in ("audited", "unresolved"):
-                row[2] += sign / inclusion
-                row[3] += sign / inclusion**2
-            row[4] += sign * reviews
-            row[5:] = min(row[5], inclusion), max(row[6], time), max(row[7], decision_id)
+    for entry, items, amount in chain(*counted):
+        key = entry.question, *entry.cell, entry.time // DAY
+        row = totals.setdefault(key, [0, 0.0, 0.0, 0.0, 0, 1.0, 0, 0])
+        row[0] += items
+        row[1] += amount
+        if entry.cell.knowledge in ("audited", "unresolved"):
+            row[2] += items / entry.inclusion
+            row[3] += items / entry.inclusion**2
+        row[4] += items * entry.reviews
+        row[5:] = min(row[5], entry.inclusion), max(row[6], entry.time), max(row[7], entry.id)
     return [(*key, *row) for key, row in totals.items()]
 
 
@@ -201,8 +235,7 @@ def _entries(tx: Transaction, rows: Sequence[Any], at: _Progress) -> list[Entry]
         if name in fields:
             case, answer = _without_values(questions[name], case, answer, erased=item in erased)
         truth, knowledge = _what_is_known(case, audited=audited)
-        band = NO_AMOUNT if amount is None else math.frexp(amount)[1]
-        month = first_of_month(time // DAY)
+        month, band = first_of_month(time // DAY), _band(amount)
         cell = Cell(month, case.giver, answer or "", case.given or "", truth, knowledge, band)
         entries.append(
             Entry(case.id, item, name, case.time, cell, amount, inclusion, reviews.get(case.id, 0))
