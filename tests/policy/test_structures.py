@@ -10,6 +10,9 @@ import numpy as np
 import pytest
 
 from truing import InputError, Question
+from truing.review.seeding import _wrong_parts
+from truing.settings.question import QuestionSettings
+from truing.settings.section import read_section
 
 TAGS = ("billing", "Café", "late fee", "007", "a, b")
 MEMBERS = {"unit_name": "text", "code": "identifier", "amount": "money", "day": "date"}
@@ -158,3 +161,29 @@ def test_a_questions_parts_are_checked():
     ):
         with pytest.raises(InputError):
             Question(kind="field", field_type=field_type, **parts)
+
+
+def test_members_and_tags_change_only_with_approval():
+    def settings(**given):
+        return read_section({"kind": "field"} | given, QuestionSettings)
+
+    rows = settings(field_type="rows", members=MEMBERS)
+    assert rows.tightened(settings(field_type="rows", members={"code": "text"})) == (
+        rows,
+        ["members"],
+    )
+    tags = settings(field_type="tags", tags=TAGS)
+    assert tags.tightened(settings(field_type="tags")) == (tags, ["tags"])
+    with pytest.raises(InputError, match="needs members"):
+        settings(field_type="record").check("q")
+
+
+@pytest.mark.parametrize("field_type", ["tags", "record", "rows"])
+def test_a_seeded_mistake_is_a_valid_answer_and_a_wrong_one(field_type):
+    question, rng = asking(field_type), random.Random(1)
+    for _ in range(50):
+        meaning = meaning_of(field_type, rng)
+        value = question.parse_answer(spelt(field_type, meaning, rng))
+        mistakes = _wrong_parts(question, question.structure, value)
+        assert mistakes or not meaning
+        assert not any(question.same(question.parse_answer(each), value) for each in mistakes)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from truing.errors import InputError, did_you_mean
 from truing.policy.structures import ABSENT, NO_PARTS, Difference, Structure, part_text
-from truing.policy.values import text_key
+from truing.policy.values import MISSING, text_key
 
 if TYPE_CHECKING:
     pass
 
-_SEPARATORS = ",;|\n"
+_SEPARATORS = ",;|，；、\n"
 
 
 class Tags(Structure):
@@ -53,9 +53,11 @@ class Tags(Structure):
             return [self.listed[key]]
         if key in (*ABSENT, *NO_PARTS):
             return super()._typed(text)
+        if key in MISSING:
+            raise InputError("it stands for an empty cell")
         marks = [mark for mark in _SEPARATORS if mark in text.strip(_SEPARATORS + " ")]
         if self.listed:
-            marks = [mark for mark in marks if not any(mark in tag for tag in self.listed)]
+            marks = [mark for mark in marks if not any(mark in t for t in self.listed.values())]
         elif len(marks := [mark for mark in marks if mark != "\n"]) > 1:
             raise InputError(f"either {marks[0]!r} or {marks[1]!r} could be part of a tag")
         tags = [tag.strip(_SEPARATORS + " \r") for tag in re.split(f"[{''.join(marks)}\n]", text)]

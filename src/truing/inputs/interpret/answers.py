@@ -82,12 +82,11 @@ def _as_stored(
     for at, column in enumerate((layout.answer, layout.truth, layout.second_label)):
         if not (each := found[at]) or not column:
             continue
-        reserved = (RESERVED - (interpretation.real - MISSING) if at else MISSING) - words
+        reserved = RESERVED - (interpretation.real - MISSING) - words if at else ()
         texts, problems = stored_texts(structure, each[1], reserved, known)
         bad = np.isin(each[0], list(problems))
         if not at:
             misfits = bad if bad.any() else None
-            texts = texts.set(texts.str.to_lowercase().is_in(reserved).fill_null(False), None)
         elif bad.any():
             row = int(bad.argmax())
             columns.table.fail(row, column, problems[each[0][row]])
