@@ -25,7 +25,7 @@ def _cpu_seconds(call, *arguments, **keywords):
 
 
 def _table(field_type, rows):
-    """One answer in ten is wrong. Nearly every text, record and list of three lines is unique."""
+    """One answer in ten is wrong. Tags come from 20, and nearly every other value is unique."""
     rng = np.random.default_rng(0)
     number, wrong = pl.col("number"), pl.col("wrong").cast(pl.Int64)
 
