@@ -1,12 +1,14 @@
 """Every view tells the same story, and an owner's actions are safe to repeat."""
 
 import html
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.ledgers import OWNER, one_question, query
 from tests.loop.office import PLAIN_REVIEW, WATCHED
+from truing.loop import queries
 from truing.loop.certify.proposals import propose_settings
 from truing.reports import render
 from truing.store.controls.stored import set_stop
@@ -90,7 +92,9 @@ def test_the_views_agree_through_a_second_model_a_stop_a_refit_a_pause_and_a_rec
     assert (month.paused, month.safety.label) == (False, "Paused")
 
 
-def test_a_breachs_items_end_at_the_stop_even_if_automation_is_back_that_day(office, location):
+def test_a_breachs_items_end_at_the_stop_even_if_automation_is_back_that_day(
+    office, location, monkeypatch
+):
     team = office(WATCHED, location=location)
     team.decide(400, error=0.6)
     team.review()
@@ -103,6 +107,9 @@ def test_a_breachs_items_end_at_the_stop_even_if_automation_is_back_that_day(off
     team.ledger.send_back("q", before[:10], alarm=alarm.id, **OWNER)
     found = team.ledger.follow_up(alarm.id)
     assert (found.states["queued"], found.states["unreviewed"]) == (10, len(before) - 10)
+    monkeypatch.setattr(queries, "_IDS_IN_A_READ", 7)
+    page = team.ledger.follow_up(alarm.id, start=20, limit=30)
+    assert (page.items, page.states) == (found.items[20:50], Counter(i.state for i in found.items))
     assert [each.what for each in found.done] == ["10 items sent back for review"]
     [(automated, audited)] = query(
         team.ledger,

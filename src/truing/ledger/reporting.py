@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, overload
 
+from truing.errors import InputError
 from truing.intake.requests import item_id
 from truing.ledger.base import Base
 from truing.loop.notices.storage import read_alarm
@@ -120,7 +121,9 @@ class Reporting(Base):
         with self.database.read() as tx:
             return read_settings_in_force(tx, question, self._now())
 
-    def follow_up(self, alarm_id: int, *, cohort: str | None = None) -> FollowUp:
+    def follow_up(
+        self, alarm_id: int, *, cohort: str | None = None, start: int = 0, limit: int | None = None
+    ) -> FollowUp:
         """Say what was done about an alarm, and what has become of a breach's items.
 
         Parameters
@@ -129,6 +132,8 @@ class Reporting(Base):
             The alarm's `id`.
         cohort
             List only the items with this ``"cohort:value"``.
+        start, limit
+            Pass over so many items, and then list at most so many. The counts are still of all.
 
         Returns
         -------
@@ -140,12 +145,17 @@ class Reporting(Base):
         ------
         NotFoundError
             If there is no such alarm.
+        InputError
+            If `start` or `limit` is negative.
         """
         from truing.status.affected import follow_up
 
+        if min(start, limit or 0) < 0:
+            raise InputError("`start` and `limit` count items, so neither can be negative.")
+        page = slice(start, None if limit is None else start + limit)
         self.summarise()
         with self.database.read() as tx:
-            return follow_up(tx, read_alarm(tx, alarm_id), cohort, self._now())
+            return follow_up(tx, read_alarm(tx, alarm_id), cohort, page, self._now())
 
     def case(self, item: str | int) -> Case:
         """Return all that is recorded of one item.

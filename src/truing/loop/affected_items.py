@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -15,6 +15,8 @@ from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
 from truing.store.controls.stored import controls_by_id
 from truing.store.transaction import Transaction
+
+_Row = TypeVar("_Row")
 
 
 class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
@@ -35,18 +37,26 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
             )
         return msgspec.convert(alarm.evidence["meanwhile"], cls)
 
-    def rows(self, tx: Transaction, question: str) -> list[queries.AutomatedRow]:
+    def rows(self, tx: Transaction, question: str) -> Iterator[queries.AutomatedRow]:
         """Give all of them, oldest first. The summaries must be current."""
-        place, column = scope_placer(self.scopes), scope_column(self.scopes)
-        rows = queries.automated_until_stop(
-            tx, question, self.forecaster_id, self.since, self.until, self._stop(tx, question)
-        )
-        return [row for row in rows if place(getattr(row, column)) == self.place]
+        return self._in_scope(self._span(tx, question).rows())
+
+    def counts(self, tx: Transaction, question: str) -> list[queries.AutomatedCount]:
+        """Count them by cohorts and state. The summaries must be current."""
+        return [*self._in_scope(self._span(tx, question).counts())]
 
     def items(self, tx: Transaction, question: str) -> list[str]:
         """Give the ids of those that nobody has labelled."""
         rows = self.rows(tx, question)
         return [row.item for row in rows if row.state not in ("reviewed", "overturned")]
+
+    def _span(self, tx: Transaction, question: str) -> queries.AutomatedSpan:
+        stop = self._stop(tx, question)
+        return queries.AutomatedSpan(tx, question, self.forecaster_id, self.since, self.until, stop)
+
+    def _in_scope(self, rows: Iterable[_Row]) -> Iterator[_Row]:
+        place, column = scope_placer(self.scopes), scope_column(self.scopes)
+        return (row for row in rows if place(getattr(row, column)) == self.place)
 
     def _stop(self, tx: Transaction, question: str) -> int | None:
         """Find the controls that made the stop. Items are automated while a check is at work."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +14,8 @@ from truing.store.sql import columns, unindexed_text
 from truing.store.tasks import HELD_BY_BATCH, RANK_WITHIN_DAY, STILL_OPEN
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
+
+_IDS_IN_A_READ = 4096
 
 # Checks, and what they remember
 
@@ -590,30 +592,60 @@ class AutomatedRow(NamedTuple):
     state: str
 
 
-def automated_until_stop(
-    tx: Transaction, question: str, forecaster_id: int, since: int, until: int, stop: int | None
-) -> list[AutomatedRow]:
-    """List what was automated from `since` to the controls `stop`, or without those to `until`."""
-    [(first_id, last_id)] = tx.execute(
-        """SELECT min(first_id), max(last_id) FROM daily WHERE question = ? AND facet = 'all'
-            AND day BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate'""",
-        (question, since // DAY, until // DAY + 1, forecaster_id),
-    ).fetchall()
-    return tx.select(
-        AutomatedRow,
-        f"""SELECT item, time, predicted, cohorts, CASE
+class AutomatedCount(NamedTuple):
+    """How many automated items are alike in all but their id and time."""
+
+    items: int
+    predicted: str | None
+    cohorts: str | None
+    state: str
+
+
+class AutomatedSpan(NamedTuple):
+    """What was automated from `since` to the controls `stop`, or without those to `until`."""
+
+    tx: Transaction
+    question: str
+    forecaster_id: int
+    since: int
+    until: int
+    stop: int | None
+
+    def rows(self) -> Iterator[AutomatedRow]:
+        """Give the items, oldest first, reading no further than is asked for."""
+        ids = self._ids()
+        for at in range(0, len(ids), _IDS_IN_A_READ):
+            statement, values = self._select(ids[at : at + _IDS_IN_A_READ])
+            yield from self.tx.select(AutomatedRow, f"{statement} ORDER BY id", values)
+
+    def counts(self) -> list[AutomatedCount]:
+        """Count the items by answer, cohorts and state."""
+        statement, values = self._select(self._ids())
+        alike = "predicted, cohorts, state"
+        grouped = f"SELECT count(*), {alike} FROM ({statement}) found GROUP BY {alike}"
+        return self.tx.select(AutomatedCount, grouped, values)
+
+    def _ids(self) -> range:
+        [(first_id, last_id)] = self.tx.execute(
+            """SELECT min(first_id), max(last_id) FROM daily WHERE question = ? AND facet = 'all'
+                AND day BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate'""",
+            (self.question, self.since // DAY, self.until // DAY + 1, self.forecaster_id),
+        ).fetchall()
+        return range(first_id or 0, (last_id or 0) + 1)
+
+    def _select(self, ids: range) -> tuple[str, tuple[int, ...]]:
+        statement = f"""SELECT item, time, predicted, cohorts, CASE
             WHEN EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id) THEN CASE
                 WHEN EXISTS (SELECT 1 FROM overturns o WHERE o.decision_id = d.id)
                 THEN 'overturned' ELSE 'reviewed' END
             WHEN EXISTS (SELECT 1 FROM tasks t WHERE t.decision_id = d.id AND {STILL_OPEN})
                 THEN 'queued'
             WHEN EXISTS (SELECT 1 FROM erasures e WHERE e.item = d.item) THEN 'erased'
-            ELSE 'unreviewed' END
+            ELSE 'unreviewed' END AS state
         FROM decisions d
         WHERE id BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate' AND time >= ?
-            AND {"controls_id < ?" if stop else "time <= ?"} ORDER BY id""",
-        (first_id or 0, last_id or 0, forecaster_id, since, stop or until),
-    )
+            AND {"controls_id < ?" if self.stop else "time <= ?"}"""
+        return statement, (ids[0], ids[-1], self.forecaster_id, self.since, self.stop or self.until)
 
 
 def controls_made_at(tx: Transaction, question: str, time: int) -> list[int]:

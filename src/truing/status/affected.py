@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
+from itertools import islice
 
 import msgspec
 
@@ -41,28 +42,36 @@ class FollowUp(Result):
     items: list[AffectedItem]
     """Those in the cohort that was asked for, oldest first."""
     states: dict[str, int]
-    """How many of those are in each state."""
+    """How many of that cohort's items are in each state, listed or not."""
     cohorts: dict[str, int]
     """How many of all the items have each ``cohort:value``, the commonest first."""
 
 
-def follow_up(tx: Transaction, alarm: Alarm, cohort: str | None, now: int) -> FollowUp:
-    """Follow an alarm up. The summaries must be current."""
+def follow_up(tx: Transaction, alarm: Alarm, cohort: str | None, page: slice, now: int) -> FollowUp:
+    """Follow an alarm up, listing a `page` of its items. The summaries must be current."""
     assert alarm.time
     since = Window(tx, alarm.question, to_time(alarm.time) // DAY, now // DAY)
     acts = read_history(since, ("fix", "sent_back"))
-    rows = AffectedItems.of(alarm).rows(tx, alarm.question) if alarm.kind == "breach" else []
+    done = [each for each in reversed(acts) if each.detail.get("alarm") == alarm.id]
+    if alarm.kind != "breach":
+        return FollowUp(alarm=alarm, done=done, items=[], states={}, cohorts={})
+    affected, states, cohorts = AffectedItems.of(alarm), Counter[str](), Counter[str]()
     cohorts_of = cache(lambda text: msgspec.json.decode(text or "{}"))
     named = cache(lambda text: [f"{name}:{value}" for name, value in cohorts_of(text).items()])
-    items = [
-        AffectedItem(row.item, to_datetime(row.time), row.state, cohorts_of(row.cohorts))
-        for row in rows
-        if not cohort or cohort in named(row.cohorts)
-    ]
+    for each in affected.counts(tx, alarm.question):
+        cohorts.update(dict.fromkeys(named(each.cohorts), each.items))
+        if not cohort or cohort in named(each.cohorts):
+            states[each.state] += each.items
+    rows = (
+        r for r in affected.rows(tx, alarm.question) if not cohort or cohort in named(r.cohorts)
+    )
     return FollowUp(
         alarm=alarm,
-        done=[each for each in reversed(acts) if each.detail.get("alarm") == alarm.id],
-        items=items,
-        states=dict(Counter(each.state for each in items)),
-        cohorts=dict(Counter(each for row in rows for each in named(row.cohorts)).most_common()),
+        done=done,
+        items=[
+            AffectedItem(row.item, to_datetime(row.time), row.state, cohorts_of(row.cohorts))
+            for row in islice(rows, page.start, page.stop)
+        ],
+        states=dict(states),
+        cohorts=dict(sorted(cohorts.items(), key=lambda each: (-each[1], each[0]))),
     )

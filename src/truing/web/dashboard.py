@@ -113,12 +113,12 @@ def alarm(
     user: Reader,
     id: int,
     cohort: str = "",
-    start: Annotated[int, Query(ge=0)] = 0,
+    start: Annotated[int, Query(ge=0, lt=2**62)] = 0,
 ) -> Response:
     """Show an alarm, what was done about it, and the items that a breach puts in doubt."""
     check_alarm(request, user, id)
-    found = ledger_of(request).follow_up(id, cohort=cohort)
-    following = start + _ITEMS_PER_PAGE
+    found = ledger_of(request).follow_up(id, cohort=cohort, start=start, limit=_ITEMS_PER_PAGE)
+    following, total = start + _ITEMS_PER_PAGE, sum(found.states.values())
     return _render(
         request,
         "alarm",
@@ -130,8 +130,9 @@ def alarm(
         case_link=case_link,
         cohort=cohort,
         cohorts=[*found.cohorts.items()][:_MAX_COHORTS],
-        items=found.items[start:following],
-        following=following if following < len(found.items) else None,
+        items=found.items,
+        total=total,
+        following=following if following < total else None,
     )
 
 
