@@ -263,6 +263,15 @@ class BacklogRow(NamedTuple):
     first_time: int
 
 
+# Each purpose is written out. PostgreSQL collates the two tables' purposes differently, so to
+# compare them would keep it from the index.
+_FIRST_OF_OTHERS = " ".join(
+    f"""WHEN '{purpose}' THEN (SELECT t.time FROM tasks t WHERE t.state = 'open'
+        AND t.question = s.question AND t.purpose = '{purpose}' ORDER BY t.rank, t.id LIMIT 1)"""
+    for purpose in ("audit", "second", "adjudication")
+)
+
+
 def backlogs(tx: Transaction, question: str) -> list[BacklogRow]:
     """List the purposes for which a question has open tasks."""
     return tx.select(
@@ -270,8 +279,7 @@ def backlogs(tx: Transaction, question: str) -> list[BacklogRow]:
         f"""SELECT s.purpose, s.waiting, CASE s.purpose
             WHEN 'review' THEN (SELECT t.time FROM tasks t WHERE {OPEN_REVIEW}
                 AND t.question = s.question ORDER BY t.time, t.id LIMIT 1)
-            ELSE (SELECT t.time FROM tasks t WHERE t.state = 'open' AND t.question = s.question
-                AND t.purpose = s.purpose ORDER BY t.rank, t.id LIMIT 1) END
+            {_FIRST_OF_OTHERS} END
         FROM queue_sizes s WHERE s.question = ? AND s.waiting > 0""",
         (question,),
     )
