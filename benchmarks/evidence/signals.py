@@ -41,7 +41,8 @@ def _draw(rng, population, size):
     return replace(population.scored.take(rows), correct=correct)
 
 
-def _rounds(rng, population, max_error, budget):
+def sample(rng, population, max_error, budget):
+    """Run one sample. Give its true automation, whether it broke the tolerance, and its labels."""
     pool = _draw(rng, population, POOL)
     settings = SampleSettings(
         design="certify",
@@ -56,12 +57,6 @@ def _rounds(rng, population, max_error, budget):
         rows = rounds.draw(step)
         rounds.record(step, rows, pool.take(rows))
         asked += len(rows)
-    return rounds, asked
-
-
-def sample(rng, population, max_error, budget):
-    """Run one sample. Give its true automation, whether it broke the tolerance, and its labels."""
-    rounds, asked = _rounds(rng, population, max_error, budget)
     share, error = population.truth(rounds.ranking.ranker, rounds.study.result().threshold)
     return share, error > max_error, asked
 
@@ -142,24 +137,6 @@ def _gains(rng, runs):
         yield shared.worst_violation(what, rates, _again(rng, once), 4 * runs)
 
 
-def _estimates(rng, runs):
-    """Set the share that a sample states for the raw confidence beside what that really gets."""
-    gaps = {}
-    for name, alpha in product(NAMES, TOLERANCES):
-        population = real_with_signals(name)
-        stated = [_rounds(rng, population, alpha, BUDGET)[0].outcome() for _ in range(runs)]
-        if stated := [each.learning.without for each in stated if each.ranker]:
-            real = labels.search(rng, population.raw, alpha, BUDGET, 20 * runs)[0]
-            gaps[f"{name}, {alpha:.0%}"] = 100 * (np.mean(stated) - real)
-    sizes = np.array([*gaps.values()])
-    worst = max(gaps, key=lambda name: abs(gaps[name]))
-    yield Row(
-        "sample: its estimate for the raw confidence, less the true share",
-        f"{sizes.mean():+.1f} points; {abs(sizes).mean():.1f} either way",
-        f"worst: {gaps[worst]:+.1f} points, {worst}",
-    )
-
-
 def _again(rng, once):
     return lambda setting, runs: mean_of(runs, once, rng, *setting)[1]
 
@@ -177,4 +154,3 @@ def run(quick):
     runs = 2 if quick else 50
     yield from _gains(np.random.default_rng(0), runs)
     yield from _worst_cases(np.random.default_rng(1), 8 * runs)
-    yield from _estimates(np.random.default_rng(2), max(runs // 12, 1))

@@ -256,7 +256,70 @@ def test_a_strong_second_model_and_repeated_items_are_not_taken_for_the_truth():
     repeated = table.drop("id").sample(6000, with_replacement=True, seed=0)
     for each in (table, repeated):
         policy = truing.fit(each, max_error="2%", signals="second,agrees,own")
-        assert policy.certificate.learning.signals[0].name == "agrees" and policy.ranker
+        helping = {each.name for each in policy.certificate.learning.signals if each.helps}
+        assert helping == {"second", "agrees"} and policy.ranker
+
+
+def same_in_a_call(policy, table):
+    for row in truing.apply(policy, table.head(150)).rows(named=True):
+        one = policy.decide(predicted=row["predicted"], confidence=row["confidence"], signals=row)
+        assert one.ranker_score == row["ranker_score"]
+
+
+def test_a_second_models_answer_is_worth_as_much_as_whether_it_agrees():
+    second = pl.when(NOISE < 0.85).then("expected").when(NOISE < 0.99).then(pl.lit("sales"))
+    table = MESSAGES.with_columns(
+        second=second.str.to_uppercase(), agrees=second == pl.col("predicted")
+    )
+    [opinion], [flag] = (learnt(table, name).ranker.signals for name in ("second", "agrees"))
+    assert replace(opinion, name="agrees", scale="true_false") == flag
+    ours = truing.fit(table, max_error="2%", signals="second")
+    assert "“second” (more errors where it is another answer)" in said(ours)
+    same_in_a_call(ours, table)
+
+
+def learnt(table, *names):
+    scored = read_scored(table, signals=names)
+    return learn_ranker(scored, np.arange(len(scored)), scored.correct == 1, names)
+
+
+def test_numbers_that_are_codes_are_a_category_and_a_count_is_not():
+    shop = pl.col("source").replace_strict({"pdf": 101, "photo": 102, "scan": 103})
+    found = learnt(TOTALS.with_columns(shop=shop), "shop", "pages").ranker.signals
+    [words] = learnt(TOTALS, "source").ranker.signals
+    assert found[0].offset("102.0") == pytest.approx(words.offsets["photo"], abs=0.02)
+    assert found[1].scale == "log"
+
+
+def test_na_among_codes_is_a_code_even_in_a_file_of_nothing_else():
+    region = pl.col("source").replace_strict({"pdf": "NA", "photo": "APAC", "scan": "EU"})
+    table = TOTALS.with_columns(region=region)
+    table.write_csv("regions.csv")
+    table.filter(region="NA").write_csv("na.csv")
+    policy = truing.fit("regions.csv", signals="second_agrees,region,pages,format", **ASKED)
+    assert policy.certificate.learning.lacking == POLICY.certificate.learning.lacking
+    assert automated(policy, "na.csv").mean() > 0.8
+    same_in_a_call(policy, table)
+    blanks = TOTALS.with_columns(pl.col("source").replace("pdf", "NA"))
+    assert np.isnan(learnt(blanks, "source").ranker.signals[0].offset("NA"))
+
+
+def test_a_useless_signal_with_gaps_sends_nothing_to_people():
+    table = TOTALS.with_columns(gappy=pl.when(pl.int_range(pl.len()) % 2 == 0).then("pages"))
+    policy = truing.fit(table, signals=[*NAMES, "gappy"], **ASKED)
+    assert policy.signals == POLICY.signals and "“gappy”" in said(policy)
+    assert policy.certificate.automation_rate > POLICY.certificate.automation_rate - 0.05
+    assert len(truing.apply(policy, table, signals="gappy")) == len(table)
+
+
+def test_a_signal_is_not_turned_round_by_another_that_says_the_same():
+    rng = np.random.default_rng(0)
+    sure, noise = rng.normal(size=(2, 2000))
+    table = {"confidence": rng.uniform(0.5, 1, 2000), "correct": rng.random(2000) < expit(2 * sure)}
+    table |= {"second": expit(sure + noise / 2), "agrees": sure + noise > 0}
+    found = learnt(pl.DataFrame(table), "second", "agrees")
+    assert [each.finding for each in found.worth] == ["low", "false"]
+    assert all(term.weight > 0 for term in found.ranker.signals)
 
 
 def test_labels_that_were_chosen_by_a_signal_certify_nothing():
@@ -337,7 +400,11 @@ def test_a_sample_learns_from_its_first_round_and_certifies_on_the_others():
     assert certificate.automation_rate == pytest.approx(automated(policy, pool).mean())
     assert certificate.automation_rate > plain.certificate.automation_rate + 0.3
     assert fresh.filter(automated(policy, fresh)).select(~RIGHT).mean().item() <= 0.02
-    assert "against a rough estimate of" in said(done) and 0.1 < certificate.learning.without < 0.4
+    first = pool.filter(pl.col("id").is_in(pl.read_csv("sample/round-1.csv")["id"].to_list()))
+    items, ours, theirs = certificate.learning.first_round
+    assert items == pytest.approx(automated(policy, first).sum(), abs=10)
+    assert theirs == first.top_k(items, by="confidence").select(~RIGHT).sum().item() > 2 * ours
+    assert f"{ours} had a wrong answer, against {theirs} among" in said(done)
     assert "second_agrees" not in Path("sample/round-2.csv").read_text()
     assert truing.sample(scores, "sample", signals=NAMES) == done
     with pytest.raises(InputError, match="their signals"):

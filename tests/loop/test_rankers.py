@@ -227,6 +227,23 @@ def test_a_rise_in_a_signals_disagreement_brings_audits_forward(office):
     assert "the share of items where “agrees” is false or under a half has risen" in reason
 
 
+def test_so_does_a_second_opinion_that_differs_more_often(office):
+    def items(size, **how):
+        table = SignalOffice.items(office, size, **how)
+        return table.with_columns(second=pl.when("agrees").then("predicted").otherwise(pl.lit("?")))
+
+    office.items = items
+    office.configure('max_error = "10%"\nmodel = "m-1"')
+    past = items(3000).with_columns(expected=pl.col("id").replace_strict(office.truth))
+    policy = truing.fit(past, max_error="5%", signals="second")
+    office.ledger.publish("q", policy, model="m-1", **OWNER)
+    for error in [None] * 12 + [0.8]:
+        assert not [each for each in office.events("audit_rate") if "second" in each.reason]
+        office.decide(200, error=error)
+        office.check(1)
+    assert "“second” is another answer" in office.events("audit_rate")[-1].reason
+
+
 def test_a_useful_signal_gains_automation_through_the_real_ledger():
     ranked, false, _ = run_ledger(0, useful=True, signals=["agrees", *NOISE], **SHORT)
     raw, *_ = run_ledger(0, useful=True, signals=[], **SHORT)

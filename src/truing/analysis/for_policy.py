@@ -59,6 +59,7 @@ def signal_headings(policy: Policy, stated: str | Sequence[str] | None) -> dict[
     headings = {name: name for name in policy.signals}
     learning = policy.certificate.learning if policy.certificate else None
     tried = [each.name for each in policy.ranker.signals] if policy.ranker else []
+    tried += [each.name for each in learning.signals] if learning else []
     known = {header_key(name): name for name in tried}
     for each in signal_names(stated):
         name, _, column = (part.strip() for part in each.partition("="))

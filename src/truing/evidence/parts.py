@@ -53,7 +53,7 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
             if policy.certificate.ranker:
                 yield Text(
                     "Its thresholds are on the score of a ranker, which weighs the confidence with "
-                    "signals. The labels that shaped the ranker were not used to certify it."
+                    f"signals. {_about_ranker(policy.certificate)}"
                 )
             yield from (Text(caution, "warning") for caution in cautions(policy.certificate))
     for flag, policy in {p.flag: p for p in reversed(each.policies)}.items():
@@ -62,6 +62,18 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
             yield from evidence_blocks(flag)
     yield from _labels_behind(each.thresholds)
     yield from import_blocks(each.imports)
+
+
+def _about_ranker(certificate: Certificate) -> str:
+    """Say whose word it is that a ranker was not certified on its own training labels."""
+    if any(origin.door in ("file", "sample") for origin in certificate.origins):
+        return (
+            "It was learnt outside the ledger, and its policy file states that the labels which "
+            "shaped it did not certify it. This pack cannot check that. Nor does the ledger know "
+            "which labels those were, so importing the fitted file does not let its threshold be "
+            "recomputed."
+        )
+    return "The labels that shaped the ranker were not used to certify it."
 
 
 def _about_labels(policy: PolicyRecord, certificate: Certificate) -> str:

@@ -69,8 +69,9 @@ class Learning:
     """The share of items that was certified with the ranker, if that was tested."""
     without: float | None = None
     """The same on the raw confidence."""
-    forecast: bool = False
-    """Whether `without` is a forecast."""
+    first_round: tuple[int, int, int] | None = None
+    """A sample tests one score only. This is how many of its first round's items the ranker would
+    automate, the errors among those, and the errors among as many of the most confident."""
     refused: tuple[str, ...] = ()
     """Signals that a sample's first labels showed to give away the truth, and that were dropped."""
 

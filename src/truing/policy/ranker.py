@@ -20,6 +20,8 @@ from truing.policy.question import Question, Record
 from truing.policy.scores import Coded, Scores
 from truing.policy.signals import (
     BUILT_IN,
+    agreement,
+    agreements,
     as_category,
     as_number,
     built_in_column,
@@ -27,10 +29,10 @@ from truing.policy.signals import (
     each_value,
     numbers_in,
 )
-from truing.policy.values import label_key
+from truing.policy.values import label_key, text_key
 from truing.stats.arrays import ROUNDING, Floats
 
-Scale = Literal["plain", "log", "log_odds", "true_false"]
+Scale = Literal["plain", "log", "log_odds", "true_false", "agrees"]
 
 _GRID = 1e9
 """Scores are rounded to this many parts, so that an item and a table meet a threshold alike."""
@@ -40,6 +42,7 @@ _RANGES = {
     "log": (0.0, _LARGEST),
     "log_odds": (-ROUNDING, 1 + ROUNDING),
     "true_false": (0.0, 1.0),
+    "agrees": (0.0, 1.0),
 }
 _CHUNK = 2**14
 """Rows that are worked on at once, so that they stay in the processor's cache."""
@@ -65,7 +68,8 @@ class Number(_Term, frozen=True, kw_only=True, tag="number"):
     """
 
     scale: Scale = "plain"
-    """``log`` is ln(1 + value). ``log_odds`` first keeps a probability `clip` from 0 and 1."""
+    """``log`` is ln(1 + value). ``log_odds`` first keeps a probability `clip` from 0 and 1.
+    ``agrees`` is for a second opinion: 1 where it is the model's own answer, and otherwise 0."""
     clip: float = 0.0
     mean: float = 0.0
     sd: float = 1.0
@@ -110,12 +114,14 @@ class Category(_Term, frozen=True, kw_only=True, tag="category", dict=True):
             raise InputError(f"The ranker's numbers for {self.name!r} are out of range")
 
     def offset(self, value: object) -> float:
-        """Give what a value adds, however it is spelt. A blank gives NaN."""
-        return self._by_key.get(as_category(value), 0.0)
+        """Give what a value adds, however it is spelt: NaN for a blank, or an unlisted NA."""
+        if key := as_category(value):
+            return self._by_key.get(key, 0.0)
+        return self.offsets.get("NA", math.nan) if text_key(value) == "na" else math.nan
 
     @cached_property
     def _by_key(self) -> dict[str, float]:
-        return {as_category(name): each for name, each in self.offsets.items()} | {"": math.nan}
+        return {as_category(name): each for name, each in self.offsets.items()}
 
 
 class Contribution(NamedTuple):
@@ -167,7 +173,8 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
         self, question: Question, item: CheckedScores, signals: Mapping[str, object] | None
     ) -> float:
         """Score one item."""
-        odds = self.intercept + sum(self._parts(self._values(question, item, signals)))
+        values = self._values(question, item, signals)
+        odds = self.intercept + sum(self._parts(values, item.predicted))
         if odds != odds:
             return odds
         return round(_GRID / (1 + math.exp(-odds if odds > -700 else 700))) / _GRID
@@ -177,10 +184,11 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
     ) -> list[Contribution]:
         """Say what the confidence and each signal added to one item's log-odds, largest first."""
         values = self._values(question, item, signals)
+        parts = self._parts(values, item.predicted)
         found = [
             Contribution(term.name, value, None if math.isnan(part) else part)
             for term, value, part in zip(
-                (self.confidence, *self.signals), values, self._parts(values), strict=True
+                (self.confidence, *self.signals), values, parts, strict=True
             )
         ]
         return sorted(
@@ -195,6 +203,8 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
             column = term.column(scores)
             if isinstance(term, Category):
                 odds += each_value(column, term.offset)
+            elif term.scale == "agrees":
+                numbers.append((term, agreements(column, scores.predicted)))
             else:
                 numbers.append((term, numbers_in(column)))
         for start in range(0, len(odds), _CHUNK):
@@ -223,7 +233,7 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
                 values[at] = _given(signals, name)
         return values
 
-    def _parts(self, values: list[Any]) -> list[float]:
+    def _parts(self, values: list[Any], answer: str) -> list[float]:
         """Give what each of `_values` adds. It is the terms' arithmetic, unrolled for speed."""
         parts = []
         for value, (known, category, number) in zip(values, self._steps, strict=False):
@@ -237,7 +247,9 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
                     parts.append(known.get(value if kind is int else as_number(value), math.nan))
                 continue
             scale, low, high, clip, mean, sd, most, weight = number
-            if kind is not float and kind is not int:
+            if scale == "agrees":
+                value = agreement(value, answer)
+            elif kind is not float and kind is not int:
                 value = as_number(value)
             if not low <= value <= high:
                 value = math.nan

@@ -25,6 +25,7 @@ _SMALLEST = 1e-12
 # Only these words, since others that can mean yes or no are also countries and languages.
 _PLAIN_TRUTHS = {"true": "1.0", "yes": "1.0", "false": "0.0", "no": "0.0"}
 _PLAIN_AMOUNT = re.compile(r"[0-9]{1,15}(\.[0-9]{1,2})?")
+_CODE = re.compile(r"[A-Z]{2,5}")
 _IDENTIFIER = re.compile(r"[^\W_]+([ ./_-][^\W_]+)*")
 
 
@@ -74,10 +75,46 @@ def as_category(value: object) -> str:
     >>> as_category(" Scan"), as_category(7) == as_category("7.0"), as_category(None)
     ('scan', True, '')
     """
-    text = _as_text(value)
+    return _text_as_category(value if type(value) is str else _as_text(value))
+
+
+@lru_cache(maxsize=4096)
+def _text_as_category(text: str) -> str:
     if (number := written_number(text)) is None:
         return _PLAIN_TRUTHS.get(key := text_key(text), key)
     return "" if math.isnan(number) else str(number + 0.0)
+
+
+def category_keys(column: Coded) -> list[str]:
+    """Give `as_category` of a column's names. Among codes in capitals, NA is one more code.
+
+    >>> [category_keys(Coded(np.arange(2), ("NA", other))) for other in ("EU", "scan")]
+    [['na', 'eu'], ['', 'scan']]
+    """
+    keys = [*map(as_category, column.names)]
+    if "NA" in column.names:
+        named = zip(column.names, keys, strict=True)
+        coded = [bool(_CODE.fullmatch(name)) and key.isalpha() for name, key in named if key]
+        if 2 * sum(coded) > len(coded):
+            keys[[*column.names].index("NA")] = "na"
+    return keys
+
+
+def agreement(value: object, answer: str) -> float:
+    """Give 1 if a second opinion is the model's answer, 0 if it is another, and NaN if blank."""
+    key = as_category(value)
+    return float(key == as_category(answer)) if key else math.nan
+
+
+def agreements(column: Floats | Coded, answers: Coded) -> Floats:
+    """Give `agreement` of every row's value."""
+    places: dict[str, float] = {"": math.nan}
+
+    def place(value: object) -> float:
+        return places.setdefault(as_category(value), len(places))
+
+    theirs = each_value(column, place)
+    return np.where(np.isnan(theirs), np.nan, theirs == each_value(answers, place))
 
 
 def each_value(column: Floats | Coded, read: Callable[[Any], float]) -> Floats:

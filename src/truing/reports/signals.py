@@ -10,6 +10,7 @@ _SCALES = {
     "log": "a number, by its logarithm",
     "log_odds": "a probability, by its log-odds",
     "true_false": "true or false",
+    "agrees": "a second opinion: whether it agrees",
 }
 
 
@@ -59,10 +60,17 @@ def _gain(certificate: Certificate, learning: Learning) -> str:
             )
         return f"The raw confidence is kept: it automates {raw}, against {ranked} with signals."
     basis = f"Items are scored by a ranker that learnt from {trained}, which did not certify it."
-    if learning.without is None or not certificate.certified:
+    if not certificate.certified:
         return basis
-    if learning.forecast:
-        raw = f"a rough estimate of {words.stated(learning.without)}"
+    if learning.first_round:
+        items, ours, theirs = learning.first_round
+        return (
+            f"{basis} Of the {words.count(items, 'item')} of the first round that it would "
+            f"automate, {ours:,} had a wrong answer, against {theirs:,} among as many of the most "
+            "confident."
+        )
+    if learning.without is None:
+        return basis
     return f"With signals {ranked} is automated, against {raw} on confidence alone. {basis}"
 
 

@@ -33,7 +33,6 @@ class Rounds:
         self._eligible = unrelated(pool, settings.seed)
         self.study = self._study(pool.confidence)
         self._check_feasible()
-        self._labels: list[tuple[Ints, Floats]] = []
         self._training = self._training_round() if settings.signals else None
         if settings.signals and self._training is None:
             self.ranking = Ranking(learning=Learning(signals=(), trained_on=0))
@@ -50,33 +49,29 @@ class Rounds:
         """Take in the `rows` that `draw` gave, with their labels."""
         drawn = np.searchsorted(self._eligible, rows)
         self.study.record(step, drawn, labelled.correct)
-        self._labels.append((rows, labelled.correct))
         if self._training is None:
             return
+        self._first_round = rows, labelled.correct != 1
         self._training, self.ranking = None, self.ranking or self._choose(rows, labelled)
         if self.ranking.ranker is not None:
             self.study = self._study(ranked_by(self.ranking.ranker, self.pool))
             self.study.steer(drawn, np.array(self.ranking.left_out, np.float64), labelled.correct)
 
     def outcome(self) -> Ranking | None:
-        """Give the `ranking` once the search is over, with what it would have got without a ranker.
+        """Give the `ranking` once the search is over, with how both scores did on the first round.
 
-        That was never tested, so it is simulated on a regression fitted to all the labels.
+        That is the only round that was drawn without regard to either.
         """
         if self.ranking is None or self.ranking.ranker is None or self._document is not None:
             return self.ranking
-        rows, correct = map(np.concatenate, zip(*self._labels, strict=True))
-        names = [term.name for term in self.ranking.ranker.signals]
-        learned = learn_ranker(self.pool, rows[:MOST_LABELS], correct[:MOST_LABELS] == 1, names)
-        assert learned is not None
-        chance = self._chances(learned, learned.ranker.score_all(self.pool))[self._eligible]
-        without = self._study(self.pool.confidence).rehearse(chance, self.settings.seed)
-        learning = replace(self.ranking.learning, without=round(without, 2), forecast=True)
+        rows, wrong = self._first_round
+        threshold = self.study.result().threshold
+        above = np.array(self.ranking.left_out, np.float64) >= (threshold or np.inf)
+        # The rows are in the order of their lots, which so breaks ties.
+        confident = np.argsort(-self.pool.confidence[rows], kind="stable")[: above.sum()]
+        counts = int(above.sum()), int(wrong[above].sum()), int(wrong[confident].sum())
+        learning = replace(self.ranking.learning, first_round=counts if above.any() else None)
         return structs.replace(self.ranking, learning=learning)
-
-    def _chances(self, learned: Learned, score: Floats) -> Floats:
-        """Give each item's chance of being right, by its confidence where it has no `score`."""
-        return np.where(np.isnan(score), learned.plain.score_all(self.pool), score)
 
     def _study(self, score: Floats) -> Study:
         settings = self.settings
@@ -147,7 +142,7 @@ class Rounds:
         """Say whether a ranker orders items better, and by enough to pay for those it loses."""
         if learned.gain < 0:
             return False
-        chance = self._chances(learned, score)
+        chance = np.where(np.isnan(score), learned.plain.score_all(self.pool), score)
         allowed = self.study.max_error / self.study.size.mean()
         with_ranker, without = (
             _most(each, chance, allowed) for each in (score, self.pool.confidence)

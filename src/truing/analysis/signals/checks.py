@@ -12,7 +12,7 @@ from truing.inputs.interpret.signals import LEAK_REMEDY, signal_names
 from truing.inputs.scored import Scored
 from truing.policy.scopes import Tolerance
 from truing.policy.scores import Coded
-from truing.policy.signals import as_category, each_value, numbers_in
+from truing.policy.signals import as_category, category_keys, each_value, numbers_in
 from truing.stats.arrays import Bools, Floats, Ints
 
 _FEWEST_LABELS, _FEWEST_ERRORS = 100, 10
@@ -78,7 +78,7 @@ def leaks(scored: Scored) -> dict[str, str]:
 def is_filled(column: Floats | Coded) -> Bools:
     """Mark the rows that have a signal."""
     if isinstance(column, Coded):
-        return np.asarray(each_value(column, lambda text: bool(as_category(text))) == 1)
+        return np.array([*map(bool, category_keys(column)), False]).take(column.codes)
     return ~np.isnan(column)
 
 

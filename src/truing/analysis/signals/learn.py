@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 from scipy.special import expit
 
-from truing.inputs.cells import NO_VALUE
+from truing.analysis.signals.forms import Block, confidence_block, signal_forms
 from truing.policy.certificate import SignalWorth
-from truing.policy.ranker import Category, Number, Ranker, Scale
-from truing.policy.scores import Coded, Scores
-from truing.policy.signals import as_category, as_number, built_in_column, numbers_in
-from truing.policy.values import text_key
-from truing.stats.arrays import ROUNDING, Bools, Floats, Ints
-from truing.stats.calibration import clip_for
+from truing.policy.ranker import Category, Number, Ranker
+from truing.policy.scores import Scores
+from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.logistic import Regression, fit_logistic
 
 SHARE = 0.2
@@ -26,18 +24,16 @@ FEWEST_LABELS = 40
 MOST_LABELS = 10_000
 """More would hardly move the weights, and are better spent on certifying."""
 
-_INTERCEPT, _CONFIDENCE, _NUMBER, _OFFSET = (2.0, 3.0), (1.0, 1.0), (0.0, 0.5), (0.0, 1.0)
-"""The mean and the standard deviation of each kind of weight's prior."""
+_INTERCEPT = 2.0, 3.0
+"""The mean and the standard deviation of its prior."""
 _CLEAR = 2.0
 """The fall in total log loss from which a signal is said to help."""
 _DOUBTED = 0.3
 """A signal that does not help on its own has its prior narrowed by this factor."""
-_MOST_OFFSETS = 1000
-"""For all the categories together. Each one's commonest values get them."""
-_FEWEST_ROWS = 5
-"""A value that fewer of the table's rows have gets no offset, and stays out of the policy file."""
-_READABLE = 0.95
-"""The share of a column's cells that must be numbers for it not to be a category."""
+_MOST_LACKING = 0.05
+"""A signal that more items lack is left out unless it clearly helps, since those go to people."""
+_PINNED = 0.1
+"""A weight that the others would reverse is held at this share of what it is alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,20 +51,13 @@ class Learned:
     """How much less log loss the ranker has than `plain`, with each label left out in turn."""
 
 
-class _Block(NamedTuple):
-    """One term's part of the regression: which of its weights each row uses, and by how much."""
+class _Alone(NamedTuple):
+    """A signal that was fitted with nothing but the confidence, on the rows that have it."""
 
-    term: Number | Category
-    places: Ints
-    values: Floats
-    prior: tuple[float, float]
-
-    @property
-    def size(self) -> int:
-        return max(len(self.term.offsets), 1) if isinstance(self.term, Category) else 1
-
-    def take(self, rows: Bools) -> _Block:
-        return self._replace(places=self.places[rows], values=self.values[rows])
+    block: Block
+    gain: float
+    worth: SignalWorth
+    weight: float
 
 
 def learn_ranker(pool: Scores, rows: Ints, right: Bools, names: Sequence[str]) -> Learned | None:
@@ -80,111 +69,76 @@ def learn_ranker(pool: Scores, rows: Ints, right: Bools, names: Sequence[str]) -
     """
     if np.count_nonzero(~pool.refused[rows]) < FEWEST_LABELS:
         return None
-    raw = _number("confidence", pool.confidence, "log_odds", most_sds=1000.0)
-    first = _Block(raw, rows * 0, raw.standardised(pool.confidence[rows]), _CONFIDENCE)
-    blocks = _signal_blocks(pool, rows, names)
-    whole = ~np.isnan(first.values + sum(block.values for block in blocks))
+    first = confidence_block(pool, rows)
+    tried = [_best_form(first, forms, right) for forms in signal_forms(pool, rows, names)]
+    kept = [each for each in tried if each.worth.helps or each.block.lacking <= _MOST_LACKING]
+    kept = kept or tried
+    whole = ~np.isnan(first.values + sum(each.block.values for each in kept))
     if np.count_nonzero(whole) < FEWEST_LABELS:
         return None
-    first, blocks, right = first.take(whole), [each.take(whole) for each in blocks], right[whole]
-    plain = _fit([first], right)
-    gains = [plain.loss - _fit([first, block], right).loss for block in blocks]
-    blocks = [
-        block if gain > 0 else block._replace(prior=(0.0, block.prior[1] * _DOUBTED))
-        for block, gain in zip(blocks, gains, strict=True)
-    ]
-    full = _fit([first, *blocks], right)
-    ranker, left_out = _ranker([first, *blocks], full.weights), np.full(len(rows), np.nan)
+    first, right = first.take(whole), right[whole]
+    kept = [each._replace(block=each.block.take(whole)) for each in kept]
+    plain, (ranker, full) = _fit([first], right), _fit_together(first, kept, right)
+    left_out = np.full(len(rows), np.nan)
     left_out[whole] = expit(full.left_out)
-    worth = [
-        SignalWorth(
-            name=term.name,
-            gain=round(gain / plain.loss, 4),
-            helps=gain >= _CLEAR,
-            finding=_finding(term) if gain >= _CLEAR else "",
-        )
-        for term, gain in zip(ranker.signals, gains, strict=True)
-    ]
     return Learned(
         ranker=ranker,
         labels=len(right),
-        worth=tuple(sorted(worth, key=lambda each: -each.gain)),
+        worth=tuple(each.worth for each in sorted(tried, key=lambda each: -each.gain)),
         left_out=left_out,
         plain=_ranker([first], plain.weights),
         gain=plain.loss - full.loss,
     )
 
 
-def _signal_blocks(pool: Scores, rows: Ints, names: Sequence[str]) -> list[_Block]:
-    columns = {
-        name: pool.signals[name] if name in pool.signals else built_in_column(name, pool)
-        for name in names
-    }
-    categories = {
-        name: column
-        for name, column in columns.items()
-        if isinstance(column, Coded) and (column is pool.predicted or not _holds_numbers(column))
-    }
-    blocks = []
-    for name, column in columns.items():
-        if name in categories:
-            block = _category(name, categories[name], rows, _MOST_OFFSETS // len(categories))
-        else:
-            values = numbers_in(column)
-            term = _number(name, values, _scale(values))
-            block = _Block(term, rows * 0, term.standardised(values[rows]), _NUMBER)
-        blocks.append(block._replace(term=replace(block.term, built_in=name not in pool.signals)))
-    return blocks
+def _best_form(first: Block, forms: Sequence[Block], right: Bools) -> _Alone:
+    """Fit each way of reading a signal alone. Take the first, unless another is clearly better."""
+    usual, *others = (_fit_alone(first, form, right) for form in forms)
+    return max(
+        [usual, *(each for each in others if each.gain > usual.gain + _CLEAR)],
+        key=attrgetter("gain"),
+    )
 
 
-def _holds_numbers(column: Coded) -> bool:
-    counts = np.bincount(column.codes + 1, minlength=len(column.names) + 1)[1:]
-    filled = np.array([text_key(name) not in NO_VALUE for name in column.names], dtype=bool)
-    read = ~np.isnan([as_number(name) for name in column.names])
-    # "none" beside one word such as "yes" is a value of its own, and not a blank.
-    varied = len({as_number(name) for name, ok in zip(column.names, read, strict=True) if ok}) > 1
-    return varied and bool(counts[read].sum() >= _READABLE * counts[filled].sum())
+def _fit_alone(first: Block, block: Block, right: Bools) -> _Alone:
+    has = ~np.isnan(first.values + block.values)
+    if np.count_nonzero(has) < FEWEST_LABELS:
+        return _Alone(block, 0, SignalWorth(name=block.term.name, gain=0, helps=False), 0)
+    blocks = [first.take(has), block.take(has)]
+    plain, both = _fit(blocks[:1], right[has]), _fit(blocks, right[has])
+    [term], gain = _ranker(blocks, both.weights).signals, plain.loss - both.loss
+    worth = SignalWorth(
+        name=term.name,
+        gain=round(gain / plain.loss, 4),
+        helps=gain >= _CLEAR,
+        finding=_finding(term) if gain >= _CLEAR else "",
+    )
+    if gain <= 0:
+        block = block._replace(prior=(0.0, block.prior[1] * _DOUBTED))
+    return _Alone(block, gain, worth, term.weight if isinstance(term, Number) else 0)
 
 
-def _scale(values: Floats) -> Scale:
-    known = values[~np.isnan(values)]
-    if ((known == 0) | (known == 1)).all():
-        return "true_false"
-    if known.min() >= -ROUNDING and known.max() <= 1 + ROUNDING:
-        return "log_odds"
-    return "log" if known.min() >= 0 and known.mean() > np.median(known) else "plain"
+def _fit_together(first: Block, alone: list[_Alone], right: Bools) -> tuple[Ranker, Regression]:
+    """Fit all the signals, each in the direction in which it clearly points alone.
+
+    Of two that say much the same, one could otherwise get the opposite sign, so that a second
+    model's dissent would speak for an answer.
+    """
+    blocks = [first, *(each.block for each in alone)]
+    while True:
+        ranker = _ranker(blocks, (full := _fit(blocks, right)).weights)
+        turned = {
+            at: each.weight
+            for at, (term, each) in enumerate(zip(ranker.signals, alone, strict=True), 1)
+            if isinstance(term, Number) and each.worth.helps and term.weight * each.weight < 0
+        }
+        if not turned:
+            return ranker, full
+        for at, weight in turned.items():
+            blocks[at] = blocks[at]._replace(prior=(_PINNED * weight, 1e-6))
 
 
-def _number(name: str, values: Floats, scale: Scale, most_sds: float = 4.0) -> Number:
-    clip = _short(clip_for(values[~np.isnan(values)])) if scale == "log_odds" else 0.0
-    term = Number(name=name, scale=scale, clip=clip, most_sds=most_sds)
-    known = term.scaled(values)
-    known = known[~np.isnan(known)]
-    if not len(known):
-        return term
-    sd = float(known.std()) if known.min() < known.max() else 0.0
-    # The mean keeps more digits, since it may be far larger than the spread.
-    return replace(term, mean=_short(known.mean(), 10), sd=_short(sd) or 1.0)
-
-
-def _category(name: str, column: Coded, rows: Ints, most: int) -> _Block:
-    """Give an offset to each of the commonest values among the rows, however it is spelt."""
-    counts = np.bincount(column.codes + 1, minlength=len(column.names) + 1)[1:]
-    codes, inverse = np.unique(column.codes[rows], return_inverse=True)
-    places, values = np.zeros(len(codes), np.intp), np.zeros(len(codes))
-    values[codes < 0] = np.nan
-    seen: dict[str, tuple[int, str]] = {}
-    for at in sorted(np.flatnonzero(codes >= 0).tolist(), key=lambda at: -counts[codes[at]]):
-        key = as_category(spelt := column.names[int(codes[at])])
-        if not key:
-            values[at] = np.nan
-        elif key in seen or (counts[codes[at]] >= _FEWEST_ROWS and len(seen) < most):
-            places[at], values[at] = seen.setdefault(key, (len(seen), spelt))[0], 1.0
-    term = Category(name=name, offsets={spelt: 0.0 for _, spelt in seen.values()})
-    return _Block(term, places[inverse], values[inverse], _OFFSET)
-
-
-def _fit(blocks: Sequence[_Block], right: Bools) -> Regression:
+def _fit(blocks: Sequence[Block], right: Bools) -> Regression:
     sizes = [1, *(block.size for block in blocks)]
     places = np.column_stack([np.zeros(len(right), np.intp), *(each.places for each in blocks)])
     values = np.column_stack([np.ones(len(right)), *(each.values for each in blocks)])
@@ -192,7 +146,7 @@ def _fit(blocks: Sequence[_Block], right: Bools) -> Regression:
     return fit_logistic(places + np.cumsum([0, *sizes[:-1]]), values, right, mean, sd)
 
 
-def _ranker(blocks: Sequence[_Block], weights: Floats) -> Ranker:
+def _ranker(blocks: Sequence[Block], weights: Floats) -> Ranker:
     terms: list[Number | Category] = []
     short, at = [round(each, 5) for each in weights.tolist()], 1
     for block in blocks:
@@ -209,9 +163,5 @@ def _finding(term: Number | Category) -> str:
     if isinstance(term, Category):
         worst = sorted((each, name) for name, each in term.offsets.items() if each < 0)[:3]
         return " or ".join(f"“{name[:40]}”" for _, name in worst)
-    sides = ("false", "true") if term.scale == "true_false" else ("low", "high")
-    return sides[term.weight < 0]
-
-
-def _short(number: float, digits: int = 6) -> float:
-    return float(f"{number:.{digits}g}")
+    sides = {"true_false": ("false", "true"), "agrees": ("another answer", "the same answer")}
+    return sides.get(term.scale, ("low", "high"))[term.weight < 0]

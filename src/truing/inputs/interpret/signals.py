@@ -99,8 +99,12 @@ def read_signal(table: LoadedTable, column: str) -> Floats | Coded:
             odd = (plain.is_null() & series.is_not_null()).arg_true()
             if (read := _written_numbers(series.gather(odd))) is None:
                 return table.coded(column)
+            if plain.null_count() == len(plain) and np.isnan(read).all():  # NA may be a category
+                return table.coded(column)
             plain = plain.scatter(odd, read)
         series = plain
+    elif series.dtype == pl.Boolean and not series.has_nulls():  # Polars casts these slowly.
+        return series.to_numpy().astype(np.float64)
     elif not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
         return table.coded(column)
     values = series.cast(pl.Float64).to_numpy()

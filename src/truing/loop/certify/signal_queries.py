@@ -79,9 +79,10 @@ def last_expired(tx: Transaction) -> int:
 
 
 class GivenSignals(NamedTuple):
-    """One item's signals, and the stored value that tells its scope."""
+    """One item's answer and signals, and the stored value that tells its scope."""
 
     scope: str | None
+    predicted: str | None
     body: str | None
 
 
@@ -91,7 +92,7 @@ def latest_signals(
     """Return the signals of a forecaster's traffic that were recorded after an id."""
     return tx.select(
         GivenSignals,
-        f"""SELECT {f"d.{column}" if column else "NULL"}, s.body
+        f"""SELECT {f"d.{column}" if column else "NULL"}, d.predicted, s.body
         FROM signals s CROSS JOIN decisions d
         WHERE s.id > ? AND s.forecaster_id = ? AND d.id = s.decision_id
             AND d.forecaster_id = s.forecaster_id AND d.route <> 'imported'

@@ -70,6 +70,10 @@ def signal_against(name: str, *, when_true: bool) -> str:
     return f"the share of items where “{words.shorten(name)}” is {side}"
 
 
+def opinion_differs(name: str) -> str:
+    return f"the share of items where “{words.shorten(name)}” is another answer than the model's"
+
+
 def ranker_learnt(
     title: str, learning: Learning, refused: Mapping[str, str], absent: Sequence[str]
 ) -> str:

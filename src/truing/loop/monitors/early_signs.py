@@ -14,7 +14,8 @@ from truing.loop.monitors.steering import slip_share
 from truing.loop.queries import last_id
 from truing.loop.turn import Turn
 from truing.policy.ranker import Number
-from truing.policy.signals import numbers_in
+from truing.policy.signals import agreements, numbers_in
+from truing.store.facets import texts
 from truing.store.signals import signal_columns
 from truing.store.times import DAY
 
@@ -54,7 +55,8 @@ def watch_signals(forecaster: WatchedForecaster) -> None:
     """Bring audits forward where a check or a second opinion speaks against more of the answers.
 
     That is any signal from 0 to 1. It speaks against an answer when it is false or under a half,
-    unless a ranker has found that the opposite goes with errors.
+    unless a ranker has found that the opposite goes with errors. So it is for a second opinion
+    that differs, once a ranker has found the signal to be one.
     """
     turn, memory, scopes = forecaster.turn, forecaster.memory, forecaster.scopes
     names = dict.fromkeys((*turn.settings.signals, *forecaster.live.signals))
@@ -67,14 +69,19 @@ def watch_signals(forecaster: WatchedForecaster) -> None:
     places = np.array([scope_place(scopes, each.scope) if column else 0 for each in given])
     newest = memory.trials.newest
     ranker = forecaster.live.ranker or (newest.ranker if newest else None)
-    terms = ranker.signals if ranker else ()
-    reversed_ = {term.name for term in terms if isinstance(term, Number) and term.weight < 0}
+    terms = [term for term in (ranker.signals if ranker else ()) if isinstance(term, Number)]
+    opinions = {term.name for term in terms if term.scale == "agrees"}
+    reversed_ = {term.name for term in terms if term.weight < 0} - opinions
     for name, stated in signal_columns((each.body for each in given), names).items():
-        values = numbers_in(stated)
+        if name in opinions:
+            values = agreements(stated, texts([each.predicted for each in given]))
+            sign = actions.opinion_differs(name)
+        else:
+            values = numbers_in(stated)
+            sign = actions.signal_against(name, when_true=name in reversed_)
         if ((values < 0) | (values > 1)).any():
             continue
         against = values > 0.5 if name in reversed_ else values < 0.5
-        sign = actions.signal_against(name, when_true=name in reversed_)
         for scope in automating:
             if (own := (places == scope.place) & ~np.isnan(values)).any():
                 hits, items = int(against[own].sum()), int(own.sum())

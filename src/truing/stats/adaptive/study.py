@@ -180,23 +180,6 @@ class Study:
             size=size, edge=float(self.cuts[edge]), start=float(self.cuts[start]), later=later
         )
 
-    def rehearse(self, chance: Floats, seed: int, runs: int = 40) -> float:
-        """Give the mean share that whole searches certify, given each item's `chance` of right."""
-        known, rng, old = ~np.isnan(self._score), np.random.default_rng(seed), self._search
-        band = first_reached(self.cuts, self._score[known])
-        error = np.bincount(band, 1 - chance[known]) / np.bincount(band)
-        search = Search(
-            old.share, self.max_error, old.risk, self.budget, rounds=old.rounds, runs=runs
-        )
-        unseen = np.full(runs, float(len(self._score)))
-        while search.left.any():
-            plan = search.plan(float(unseen.mean()))
-            width = search.width * (search.places <= plan.edge[:, None])
-            labels = rng.multinomial(plan.size, width / width.sum(axis=1, keepdims=True))
-            search.record(plan, labels, rng.binomial(labels, error))
-            unseen = np.maximum(unseen - plan.size / search.share[plan.edge], 0)
-        return float(np.append(search.share, 0)[search.certified(rng.random(runs))].mean())
-
     def draw(self, step: Step) -> Ints:
         """Give the positions of a round's items, in random order."""
         eligible = (self._score >= step.edge) & (self._lot > self._reached)
