@@ -147,6 +147,21 @@ def test_a_deadline_falls_on_a_waiter_but_never_gets_round_a_review(make, clock)
     assert not ledger.decision("q", "b").settled
 
 
+def test_no_deadline_gets_round_a_review_that_is_asked_for_late(make, clock):
+    ledger = make(deadline_hours=1, default_answer="model")
+    for item in "abc":
+        decide(ledger, item, 0.8)
+    for _ in range(2):
+        decide(ledger, "a", 0.8, review="Over the limit")
+        table = {"id": ["b", "c"], "probability": [0.8, 0.8], "why": ["Over the limit", None]}
+        ledger.decide_many("q", table, model="m", review="why")
+    clock.advance(minutes=61)
+    ledger.check()
+    assert [ledger.decision("q", item).final for item in "abc"] == [None, None, "yes"]
+    assert len(query(ledger, "SELECT id FROM reasons")) == 2
+    assert ledger.verify().ok
+
+
 def test_a_server_applies_deadlines_without_a_check(make, serve, clock):
     ledger = make(deadline_hours=1, default_answer="no")
     serve(ledger, check_every=0)

@@ -1,6 +1,7 @@
 """Pulled sheets, and what spreadsheets do to them."""
 
 from datetime import date
+from zipfile import ZipFile
 
 import polars as pl
 import pytest
@@ -142,3 +143,45 @@ def test_the_pack_says_where_answers_were_given(quick_queue, tmp_path):
     assert pl.read_csv(tmp_path / "pack" / "reviews.csv")["via"].to_list() == ["sheet"]
     [page] = (tmp_path / "pack").glob("*.html")
     assert "Of 1 answer, people gave 1 in spreadsheets." in page.read_text()
+
+
+def pulled_sheet(ledger, tmp_path, size):
+    for number in range(size):
+        decide(ledger, f"t-{number}", content=f"message {number}")
+    ledger.pull_tasks(tmp_path / "tasks.csv")
+    return pl.read_csv(tmp_path / "tasks.csv").with_columns(answer=pl.lit("sales"))
+
+
+def test_a_time_that_is_no_number_costs_only_its_row(quick_queue, tmp_path):
+    ledger = quick_queue()
+    sheet = pulled_sheet(ledger, tmp_path, 4)
+    sheet = sheet.with_columns(seconds=pl.Series(["7,5", "1:30", None, "12"]))
+    pushed = ledger.push_reviews(sheet, reviewer="r1")
+    assert [(each.row, "'1:30'" in each.reason) for each in pushed.refused] == [(2, True)]
+    assert {each.seconds for n in range(4) for each in ledger.reviews(f"t-{n}")} == {7.5, None, 12}
+
+
+def test_a_name_spelt_differently_makes_no_second_person(quick_queue, tmp_path):
+    ledger = quick_queue()
+    ledger.accounts.add("Zoë O'Neil", roles=["reviewer"], by="owner")
+    names = ["ZOË  O’NEIL", "Zoe O'Neil", "oneil, zoë", "Zoë O'Neal", "r-1", "r-2"]
+    sheet = pulled_sheet(ledger, tmp_path, 6).with_columns(reviewer=pl.Series(names))
+    pushed = ledger.push_reviews(sheet)
+    assert [each.row for each in pushed.refused if "another spelling" in each.reason] == [2, 3]
+    recorded = {each.reviewer for n in range(6) for each in ledger.reviews(f"t-{n}")}
+    assert recorded == {"Zoë O'Neil", "Zoë O'Neal", "r-1", "r-2"}
+
+
+def test_a_sheet_may_come_back_in_the_format_of_libreoffice(quick_queue, tmp_path):
+    ledger = quick_queue()
+    sheet = pulled_sheet(ledger, tmp_path, 2).select("task", "answer")
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>"
+        for row in [sheet.columns, *sheet.rows()]
+    )
+    with ZipFile(tmp_path / "filled.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Sheet1">{rows}</table:table>')
+    assert ledger.push_reviews(tmp_path / "filled.ods", reviewer="r1").recorded == 2

@@ -76,3 +76,13 @@ def rename(tx: Transaction, name: str, new_name: str) -> None:
     tx.execute("UPDATE users SET name = ? WHERE id = ?", (new_name, person))
     if user_id(tx, new_name) != person:
         tx.execute("INSERT INTO names (spelling, id) VALUES (?, ?)", (name_key(new_name), person))
+
+
+def loose_key(name: str) -> list[str]:
+    """Give what is left of a name without its accents, its punctuation and the order of its words.
+
+    >>> loose_key("O'Neil, Zoë") == loose_key("zoe.oneil")
+    True
+    """
+    bare = re.sub("['\\u0300-\\u036f]", "", unicodedata.normalize("NFKD", name_key(name)))
+    return sorted(re.split(r"[\s.,_-]+", bare.strip(" .,_-")))

@@ -94,7 +94,6 @@ def revoke_token(tx: Transaction, name: str, *, now: int, by: str) -> None:
 
 
 def sample_call(server: str, token: str, can: str) -> str:
-    """Give a command that tries a token out and changes nothing, or "" if no call would."""
-    if can == "review":
-        return ""
-    return f'curl {server.rstrip("/")}/v1/status -H "Authorization: Bearer {token}"'
+    """Give a command that tries a token out and changes nothing."""
+    call = "reviews --json '[]'" if can == "review" else "status"
+    return f'curl {server.rstrip("/")}/v1/{call} -H "Authorization: Bearer {token}"'

@@ -199,8 +199,8 @@ def add_token(ledger: Ledger, name: str, can: str, server: str, by: str, as_json
     _print(as_json, {"name": name, "can": can, "token": token}, token)
     # Only a person is shown the token itself here: standard error is often kept as a log.
     shown = token if sys.stderr.isatty() else "TOKEN"
-    if not as_json and (sample := sample_call(server, shown, can)):
-        click.echo(f"Try it with: {sample}", err=True)
+    if not as_json:
+        click.echo(f"Try it with: {sample_call(server, shown, can)}", err=True)
 
 
 @tokens.command()

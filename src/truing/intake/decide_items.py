@@ -31,7 +31,7 @@ from truing.store.database import Database
 from truing.store.decision import Decision
 from truing.store.drafts import NeedsDatabaseError
 from truing.store.draws import draws
-from truing.store.reasons import Reasons, add_reasons
+from truing.store.reasons import Reasons, add_late_reviews, add_reasons
 from truing.store.rows import DecisionRow, ItemFacts
 from truing.store.signals import SignalRow, add_signals
 from truing.store.transaction import Transaction
@@ -52,6 +52,9 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
     config = active_config(tx, generation)
     rows, results, reasons, signals = _decide_all(tx, config, entries, stored, first_id, time)
     add_reasons(tx, "review", reasons, time)
+    if len(rows) < len(entries):
+        asked = {(each.item, each.request.question): each.review for each in entries if each.review}
+        add_late_reviews(tx, asked, time)
     add_signals(tx, signals)
     _store_contents(tx, entries, time)
     if rows:

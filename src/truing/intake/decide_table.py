@@ -26,7 +26,7 @@ from truing.store.controls.traffic import ready_to_decide
 from truing.store.draws import draws
 from truing.store.drivers.base import Driver
 from truing.store.facets import Facets, compact
-from truing.store.reasons import add_reasons
+from truing.store.reasons import add_late_reviews, add_reasons
 from truing.store.rows import ItemFacts
 from truing.store.signals import add_signals
 from truing.store.transaction import Transaction
@@ -195,6 +195,9 @@ def decide_rows(
         if len(new) == len(rows):
             return results
     stored = _stored(tx, table, rows)
+    if table.reviews is not None:
+        name, asked = table.scored.question.name, rows[table.reviews[rows].astype(bool)]
+        add_late_reviews(tx, {(table.items[row], name): table.reviews[row] for row in asked}, time)
     repeats = np.isin(rows, new, invert=True).tolist()
     found = [
         (row.route, row.answer, row.calibrated, row.policy_version, bool(row.audited), repeat)

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from truing.accounts import changes, credentials, sign_in, tokens
 from truing.accounts.people import User
 from truing.accounts.submissions import Submissions
-from truing.ledger import waiting
-from truing.ledger.watcher import Awaited, Watcher
+from truing.ledger.watcher import Watcher
 from truing.review import screens
 from truing.review.lanes import IdleReason
 from truing.review.screens import GuidancePage, ItemView, TaskView
@@ -18,9 +17,7 @@ from truing.review.session import ReviewerSessions
 from truing.review.task import Reply
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
-from truing.store.decision import Decision
 from truing.store.draws import derive_key
-from truing.store.feed_page import Feed
 
 if TYPE_CHECKING:
     from truing.ledger.browsing import Browsing
@@ -33,14 +30,6 @@ class Screens:
         self._database, self._now, self.watcher = database, now, watcher
         self._sessions = ReviewerSessions(database, now)
         self.submissions = Submissions(database, now)
-
-    def settling(self, item: str | int, question: str | None) -> Awaited[list[Decision]]:
-        """Describe what `Ledger.wait` waits for, so that a server can do so without a thread."""
-        return waiting.settling(self._database, item, question)
-
-    def news(self, after: int, limit: int) -> Awaited[Feed]:
-        """Describe what `Ledger.feed` waits for."""
-        return waiting.news(self._database, after, limit)
 
     def tokens_in_use(self) -> dict[bytes, tokens.Token]:
         """Give the tokens that a server accepts, by their hashes."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from truing.errors import NotFoundError
 from truing.intake.requests import item_id, read_seconds, signed
 from truing.ledger.base import Base
@@ -9,7 +11,6 @@ from truing.ledger.watcher import Awaited
 from truing.policy.given import checked_text
 from truing.review import withdrawing
 from truing.store.controls.cache import active_config
-from truing.store.database import Database
 from truing.store.decision import Decision
 from truing.store.decisions import read_decisions, unknown_item
 from truing.store.feed import read_feed
@@ -60,7 +61,7 @@ class Waiting(Base):
         >>> ledger.close()
         """
         seconds = read_seconds(timeout, "timeout")
-        return self._watcher.wait(settling(self.database, item, question), seconds)
+        return self._watcher.wait(settling(item, question), seconds)
 
     def cancel(
         self, item: str | int, *, by: str, reason: str, question: str | None = None
@@ -136,29 +137,22 @@ class Waiting(Base):
         ConflictError
             If the ledger was restored from a backup older than `after`. It says where to resume.
         """
-        return self._watcher.wait(news(self.database, after, limit), read_seconds(wait, "wait"))
+        return self._watcher.wait(news(after, limit), read_seconds(wait, "wait"))
 
 
-def settling(database: Database, item: str | int, question: str | None) -> Awaited[list[Decision]]:
+def settling(item: str | int, question: str | None) -> Awaited[list[Decision]]:
     """Describe the wait for an item's answers."""
     name = item_id(item)
-
-    def read() -> list[Decision]:
-        with database.read() as tx:
-            return _decided(tx, name, question)
-
+    read = partial(_decided, item=name, question=question)
     return Awaited(name, read, lambda found: all(each.settled for each in found))
 
 
-def news(database: Database, after: int, limit: int) -> Awaited[Feed]:
+def news(after: int, limit: int) -> Awaited[Feed]:
     """Describe the wait for an entry in the feed."""
     check_page(after, limit)
-
-    def read() -> Feed:
-        with database.read() as tx:
-            return read_feed(tx, int(after), int(limit))
-
-    return Awaited(None, read, lambda page: bool(page.resolutions))
+    return Awaited(
+        None, lambda tx: read_feed(tx, int(after), int(limit)), lambda page: bool(page.resolutions)
+    )
 
 
 def _decided(tx: Transaction, item: str, question: str | None) -> list[Decision]:

@@ -9,16 +9,17 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from time import monotonic, sleep
 from typing import Generic, TypeVar
 
-from truing.errors import StorageError
+from truing.errors import ConflictError, InputError, NotFoundError, StorageError, TruingError
 from truing.review.withdrawing import answer_overdue
 from truing.store.database import Database
 from truing.store.feed import items_since, last_entry
+from truing.store.transaction import Transaction
 
 T = TypeVar("T")
 Wake = Callable[[], object]
@@ -36,7 +37,7 @@ class Awaited(Generic[T]):
 
     item: str | None
     """The item whose entries in the feed may end the wait, or None for any."""
-    read: Callable[[], T]
+    read: Callable[[Transaction], T]
     is_ready: Callable[[T], bool]
 
 
@@ -53,12 +54,29 @@ class Watcher:
     def wait(self, awaited: Awaited[T], seconds: float) -> T:
         """Read what is awaited until it is ready or the time is up, and give the last reading."""
         end, changed = monotonic() + seconds, threading.Event()
-        if awaited.is_ready(found := awaited.read()) or not seconds:
+        if awaited.is_ready(found := self._read(awaited)) or not seconds:
             return found
         with self.watching(awaited.item, changed.set):
-            while not awaited.is_ready(found := awaited.read()) and (left := end - monotonic()) > 0:
+            while not awaited.is_ready(found := self._read(awaited)):
+                if (left := end - monotonic()) <= 0:
+                    break
                 changed.wait(min(left, threading.TIMEOUT_MAX))
                 changed.clear()
+        return found
+
+    def _read(self, awaited: Awaited[T]) -> T:
+        with self._database.read() as tx:
+            return awaited.read(tx)
+
+    def read_together(self, several: Sequence[Awaited[T]]) -> list[T | TruingError]:
+        """Give each one's reading, or what is wrong with its request, from one transaction."""
+        found: list[T | TruingError] = []
+        with self._database.read() as tx:
+            for awaited in several:
+                try:
+                    found.append(awaited.read(tx))
+                except (ConflictError, InputError, NotFoundError) as error:
+                    found.append(error)
         return found
 
     @contextmanager

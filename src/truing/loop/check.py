@@ -19,6 +19,7 @@ from truing.loop.certify.switches import review_switch
 from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.lease import Lease
 from truing.loop.monitors.cost import watch_prices
+from truing.loop.monitors.diverted import watch_diverted
 from truing.loop.monitors.drift import watch_traffic
 from truing.loop.monitors.early_signs import measure_slips, watch_early_signs, watch_signals
 from truing.loop.monitors.errors import stop_if_unaudited, watch_errors
@@ -238,7 +239,7 @@ def _apply_stops_only(turn: Turn, new_labels: NewLabels) -> None:
 
 
 def _stop_where_needed(turn: Turn, new_labels: NewLabels) -> dict[WatchedForecaster, int]:
-    """Stop the scopes that show a breach or go unaudited.
+    """Stop the scopes that show a breach, go unaudited, or lose too many items to diversion.
 
     Return each forecaster, with when its oldest audit that has a new label was drawn.
     """
@@ -252,5 +253,6 @@ def _stop_where_needed(turn: Turn, new_labels: NewLabels) -> dict[WatchedForecas
         watch_errors(forecaster, watched[forecaster])
         watch_overturned(forecaster)
         watch_imports(forecaster)
+        watch_diverted(forecaster)
         stop_if_unaudited(forecaster, unanswered)
     return watched

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from truing.loop.results import Alarm, Check, OpenAlarms, Proposal
+from truing.loop.results import STOPPING, Alarm, Check, OpenAlarms, Proposal
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Text, Tone
 
@@ -15,7 +15,7 @@ def _heading(alarm: Alarm) -> str:
 
 def tone(alarm: Alarm) -> Tone:
     """Say how grave an open alarm is."""
-    return "bad" if alarm.kind in ("breach", "unaudited") else "warning"
+    return "bad" if alarm.kind in STOPPING else "warning"
 
 
 def alarm_blocks(alarms: Sequence[Alarm]) -> list[Block]:

@@ -21,6 +21,7 @@ AlarmKind = Literal[
     "cost",
     "calibration",
     "unaudited",
+    "diverted",
     "doubtful_import",
     "clock",
     "erasure_pending",
@@ -37,6 +38,9 @@ AlarmKind = Literal[
     "error_class",
 ]
 ProposalState = Literal["waiting", "open", "approved", "declined", "overtaken"]
+
+STOPPING: tuple[AlarmKind, ...] = ("breach", "unaudited", "diverted")
+"""The alarms that come with a stop."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,7 +23,7 @@ from truing.stats.maps import Calibration
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
-StopReason = Literal["breach", "unaudited", "changed"]
+StopReason = Literal["breach", "unaudited", "diverted", "changed"]
 
 _RECOVERED_SHARE = 0.85
 """A scope has recovered once it automates this much of what it did before its breach."""

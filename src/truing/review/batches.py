@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from truing.accounts.names import loose_key
 from truing.errors import InputError, NotFoundError
 from truing.policy.question import Question
 from truing.result import Result
@@ -210,7 +211,15 @@ class Puller:
 
 
 def check_may_review(session: ReviewerSession) -> None:
-    """Raise if a person has an account that does not let them review."""
+    """Raise if a person's account does not let them review, or their name seems misspelt."""
+    if session.is_stranger:  # who could otherwise give the second review of their own answer
+        key = loose_key(session.name)
+        for name in batches.names(session.tx):
+            if loose_key(name) == key:
+                raise InputError(
+                    f"{session.name!r} looks like another spelling of {name!r}. Write that name, "
+                    "or if this is someone else, give them an account."
+                )
     if session.account and not (session.account.active and session.account.may_review):
         raise InputError(f"The account of {session.name} is switched off, or may not review.")
 

@@ -43,7 +43,11 @@ class ReviewerSession:
         self.settings = self._config.settings.review
         self.lease_ends = now + round(self.settings.lease_minutes * 60 * SECOND)
         name = clean_name("" if name is None else str(name), "reviewer")
-        self._stored = stored = reviewers.find(tx, name) or ReviewerRow(name, last_seen=now)
+        self.account = account = find_user(tx, name)
+        known = reviewers.find(tx, name)
+        self.is_stranger = not (known or account)
+        new = ReviewerRow(account.name if account else name, last_seen=now)
+        self._stored = stored = known or new
         self._memory: ReviewerMemory | None = None
         self.name = stored.name
         self.tasks_claimed = stored.tasks_claimed
@@ -54,7 +58,6 @@ class ReviewerSession:
         self.via: str | None = None
         """Where they gave their answers, if that was not in Truing."""
         self.sent_by: str | None = None
-        self.account = account = find_user(tx, name)
         self.team = clean_name(team, "team") if team else (account.team if account else "") or ""
         self.questions = account.questions if account else None
         if questions is not None:

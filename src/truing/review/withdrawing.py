@@ -76,5 +76,5 @@ def _default_answer(state: QuestionState, waiting: tasks.Unanswered) -> str | No
     if stated != MODEL_ANSWER or stated in state.labels:
         return stated and state.question.parse_answer(stated)
     # Letting the model's answer stand would get round a pause, a stop or the application's rule.
-    held = controls.paused or waiting.forecaster_id in controls.stops or waiting.diverted
+    held = controls.paused or waiting.forecaster_id in controls.stops or waiting.review_asked
     return None if held else waiting.decision.answer

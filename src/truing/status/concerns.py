@@ -18,6 +18,7 @@ _TITLES = {
     "cost": "Errors cost more than expected",
     "calibration": "Scores are less honest than they were",
     "unaudited": "Stopped for lack of audits",
+    "diverted": "Stopped, as a rule has changed what is automated",
     "doubtful_import": "A certificate may be false",
     "clock": "A clock may be wrong",
     "erasure_pending": "Erased text is not yet cleared",

@@ -30,6 +30,7 @@ CHANGES = (
 _STOP_CAUSES = {
     "breach": "errors were over the tolerance",
     "unaudited": "its audits were not being answered",
+    "diverted": "the application sent too many of its items to people",
     "changed": "its earlier labels were retired",
 }
 _FIXED_WORDS = {"pause": "Automation paused", "resume": "Pause lifted"}

@@ -33,6 +33,12 @@ def add_reasons(
     tx.insert("reasons", names, rows)
 
 
+def add_late_reviews(tx: Transaction, reasons: Reasons, time: int) -> None:
+    """Keep the reasons that came only with a repeat, so that no deadline gets round them."""
+    known = review_reasons(tx, [item for item, _ in reasons])
+    add_reasons(tx, "review", {k: text for k, text in reasons.items() if k not in known}, time)
+
+
 def review_reasons(tx: Transaction, items: Sequence[str]) -> Reasons:
     """Give the reasons for which reviews of some items were asked for."""
     if not items:
@@ -40,6 +46,12 @@ def review_reasons(tx: Transaction, items: Sequence[str]) -> Reasons:
     statement = "SELECT item, question, text FROM reasons WHERE item IN [?] AND kind = 'review'"
     found = tx.execute(statement, (tx.list(items),)).fetchall()
     return {(item, question): text or ERASED for item, question, text in found}
+
+
+def any_diverted(tx: Transaction, question: str, since: int) -> bool:
+    """Say whether the review of any of a question's items has been asked for since a time."""
+    statement = "SELECT 1 FROM reasons WHERE kind = 'review' AND question = ? AND time >= ? LIMIT 1"
+    return bool(tx.value(statement, (question, since)))
 
 
 class Cancellation(NamedTuple):

@@ -156,18 +156,20 @@ class Unanswered(NamedTuple):
 
     decision: DecisionRef
     forecaster_id: int
-    diverted: bool
+    review_asked: bool
     amount: float | None
 
 
 def unanswered(tx: Transaction, decision_ids: Sequence[int]) -> list[Unanswered]:
     """Return those of some decisions for which no answer stands."""
     found = tx.execute(
-        f"""SELECT {columns(DecisionRef)}, forecaster_id, diverted, amount FROM decisions d
+        f"""SELECT {columns(DecisionRef)}, forecaster_id, amount, (SELECT 1 FROM reasons a
+            WHERE a.item = d.item AND {unindexed_text("a.kind")} = 'review'
+                AND a.question = d.question LIMIT 1) FROM decisions d
         WHERE id IN [?] AND NOT EXISTS (SELECT 1 FROM resolutions r WHERE r.decision_id = d.id)""",
         (tx.list(decision_ids),),
     )
     return [
-        Unanswered(DecisionRef._make(row), forecaster_id, bool(diverted), amount)
-        for *row, forecaster_id, diverted, amount in found.fetchall()
+        Unanswered(DecisionRef._make(row), forecaster_id, bool(asked), amount)
+        for *row, forecaster_id, amount, asked in found.fetchall()
     ]

@@ -10,6 +10,7 @@ from fastapi import Query, Request, Response
 from truing.errors import InputError, LimitError, NotFoundError, OverloadedError
 from truing.intake.requests import DecisionRequest, Outcome
 from truing.ledger.ledger import Ledger
+from truing.ledger.waiting import news
 from truing.store.decision import Decision
 from truing.store.feed_page import MAX_PAGE, Feed
 from truing.web import api_items, api_reviews
@@ -132,8 +133,8 @@ async def feed(
     """
     if "cursor" in request.query_params:  # ignoring it would give the first page for ever
         raise InputError("Pass the cursor as after, as in /v1/feed?after=0.")
-    news = ledger_of(request).screens.news(after, limit)
-    return json_response(await request.app.state.waiters.wait((after, limit), news, wait))
+    awaited = news(after, limit)
+    return json_response(await request.app.state.waiters.wait((after, limit), awaited, wait))
 
 
 @router.post("/v1/outcomes", openapi_extra=shapes(takes=Outcomes, gives=Recorded))

@@ -20,6 +20,7 @@ from truing.intake.messages import (
     TableRequest,
 )
 from truing.ledger.erasing import Erased
+from truing.ledger.waiting import settling
 from truing.status.case import Case
 from truing.status.items import ItemPage
 from truing.store.decision import Decision
@@ -59,8 +60,8 @@ async def wait_for_answers(
     request: Request, item: str, question: str | None = None, wait: Seconds = 0
 ) -> Response:
     """Give an item's decisions once all are `settled`, or as they stand after `wait` seconds."""
-    settling = ledger_of(request).screens.settling(item, question)
-    return json_response(await request.app.state.waiters.wait((item, question), settling, wait))
+    awaited = settling(item, question)
+    return json_response(await request.app.state.waiters.wait((item, question), awaited, wait))
 
 
 @router.post("/v1/cancel", openapi_extra=shapes(takes=CancelRequest, gives=list[Decision]))

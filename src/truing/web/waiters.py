@@ -1,9 +1,10 @@
 """Requests that wait for an answer. They hold no thread and no database connection."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from truing.errors import OverloadedError
@@ -14,6 +15,7 @@ T = TypeVar("T")
 MAX_WAIT_SECONDS = 60
 MAX_WAITERS = 3000
 """Fewer than the server's connections, so that waiters never shut decisions out."""
+_READERS, _READ_TOGETHER = 2, 50
 
 
 class Waiters:
@@ -22,8 +24,8 @@ class Waiters:
     def __init__(self, watcher: Watcher) -> None:
         self._watcher = watcher
         self._waiting = set[asyncio.Event]()
-        self._readers = asyncio.Semaphore(2)
-        self._next_readings: dict[Hashable, asyncio.Task[Any]] = {}
+        self._readers = set[asyncio.Task[None]]()
+        self._unread: dict[Hashable, tuple[Awaited[Any], asyncio.Future[Any]]] = {}
         self._stopping = False
 
     def __len__(self) -> int:
@@ -32,7 +34,7 @@ class Waiters:
     async def wait(self, key: Hashable, awaited: Awaited[T], seconds: float) -> T:
         """Do what `Watcher.wait` does. Requests with the same `key` ask for the same thing."""
         if not seconds:
-            return await self._read(key, awaited.read)
+            return await self._read(key, awaited)
         if len(self) >= MAX_WAITERS:
             raise OverloadedError(
                 f"{MAX_WAITERS:,} calls are already waiting on this server. Try again shortly, or "
@@ -46,7 +48,7 @@ class Waiters:
                 awaited.item, partial(loop.call_soon_threadsafe, changed.set)
             ):
                 while True:
-                    found = await self._read(key, awaited.read)
+                    found = await self._read(key, awaited)
                     if awaited.is_ready(found) or self._stopping or loop.time() >= end:
                         return found
                     with suppress(TimeoutError):
@@ -62,15 +64,26 @@ class Waiters:
         for changed in self._waiting:
             changed.set()
 
-    async def _read(self, key: Hashable, read: Callable[[], T]) -> T:
+    async def _read(self, key: Hashable, awaited: Awaited[T]) -> T:
         """Share a reading that has not begun yet. One under way might miss what woke the caller."""
-
-        async def in_turn() -> T:
-            async with self._readers:
-                del self._next_readings[key]
-                return await asyncio.to_thread(read)
-
-        if key not in self._next_readings:
-            self._next_readings[key] = asyncio.create_task(in_turn())
-        found: T = await asyncio.shield(self._next_readings[key])
+        if key not in self._unread:
+            self._unread[key] = awaited, asyncio.get_running_loop().create_future()
+        if len(self._readers) < _READERS:
+            self._readers.add(asyncio.create_task(self._read_all()))
+        found: T | Exception = await asyncio.shield(self._unread[key][1])
+        if isinstance(found, Exception):
+            raise found
         return found
+
+    async def _read_all(self) -> None:
+        """Make the readings that have gathered, many to a thread's turn and a transaction."""
+        while self._unread:
+            keys = [*islice(self._unread, _READ_TOGETHER)]
+            several, futures = zip(*map(self._unread.pop, keys), strict=True)
+            try:
+                found = await asyncio.to_thread(self._watcher.read_together, several)
+            except Exception as error:
+                found = [error] * len(several)
+            for future, each in zip(futures, found, strict=True):
+                future.set_result(each)
+        self._readers.discard(asyncio.current_task())

@@ -43,7 +43,7 @@ def open_workbook(
     except CalamineError as error:
         raise InputError(f"Cannot read {name} as a workbook: {error}.") from error
     # A cell merged downwards holds its value once, but shows it for each of its rows.
-    for (top, column), (bottom, _) in chosen.merged_cell_ranges:
+    for (top, column), (bottom, _) in _merged(chosen):
         for row in rows[top + 1 : bottom + 1] if top > at and column < len(rows[0]) else ():
             row[column] = rows[top][column]
     names, rows = column_names(head[at]), rows[at + 1 :]
@@ -59,6 +59,13 @@ def _open_sheet(book: CalamineWorkbook, title: str) -> CalamineSheet:
         return book.get_sheet_by_name(title, load_merged_cells=True)
     except MergedCellsNotSupported:  # OpenDocument
         return book.get_sheet_by_name(title, load_merged_cells=False)
+
+
+def _merged(sheet: CalamineSheet) -> Sequence[tuple[tuple[int, int], tuple[int, int]]]:
+    try:
+        return sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        return ()
 
 
 def _rows(sheet: CalamineSheet, most: int | None = None) -> list[list[Any]]:

@@ -188,6 +188,15 @@ def stopped_for_overdue_audits(title: str) -> AlarmText:
     )
 
 
+def stopped_for_diversions(title: str, now: float, before: float) -> AlarmText:
+    return AlarmText(
+        message=f"Automation of {title} has stopped: in the last week the application asked for a "
+        f"review of {now:.0%} of the items that it would automate, against {before:.0%} where its "
+        "labels came from. The rest may be harder than what was certified.",
+        action=f"Keep the audits answered. {_RECOVERY}",
+    )
+
+
 def cost(title: str, since: int, audited: int, found: float, expected: float) -> AlarmText:
     return AlarmText(
         message=f"In {title}, errors in {audited:,} audited items automated since {date(since)} "

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from truing.loop.results import Alarm, Proposal
+from truing.loop.results import STOPPING, Alarm, Proposal
 from truing.reports import words
 
 
@@ -36,5 +36,5 @@ def of_alarm(alarm: Alarm, contents: Mapping[str, str]) -> Notification:
     return Notification(
         title=f"Truing: {alarm.kind.replace('_', ' ')} in {where} (alarm {alarm.id})",
         body="\n\n".join(paragraphs),
-        notify_type="failure" if alarm.kind in ("breach", "unaudited") else "warning",
+        notify_type="failure" if alarm.kind in STOPPING else "warning",
     )

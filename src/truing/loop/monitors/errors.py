@@ -17,6 +17,7 @@ from truing.loop.messages import actions, alarms
 from truing.loop.monitors.detector_state import WARNING_LASTS, Crossing
 from truing.loop.monitors.queries import Traffic, first_day_with_opened_audits
 from truing.loop.queries import settled_by_outcome_since
+from truing.loop.results import STOPPING
 from truing.loop.state import ScopeMemory, StopReason
 from truing.policy.scopes import Scopes
 from truing.stats.arrays import Bools
@@ -175,7 +176,7 @@ def _warn_or_keep_alarms(forecaster: WatchedForecaster, scope: WatchedScope) -> 
         others = {forecaster.key(each) for each in forecaster.watched_scopes} - {key}
         for kind, subject in turn.open_alarms:
             own = subject.startswith(f"{forecaster.id} ") and subject not in others
-            if own and kind in ("breach", "unaudited"):
+            if own and kind in STOPPING:
                 turn.keep_alarm(kind, subject)
     elif memory.is_warned(turn.now):
         forecaster.withdraw(scope, actions.WARNING_RAISED)

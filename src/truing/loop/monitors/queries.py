@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from truing.policy.question import Question
 from truing.policy.rules import FlagGoal
 from truing.stats.arrays import complement
 from truing.store.audit_state import AuditState
 from truing.store.daily import Window
-from truing.store.sql import unindexed_number, unindexed_text
+from truing.store.sql import columns, unindexed_number, unindexed_text
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 from truing.store.truths import Declarations
@@ -247,3 +249,51 @@ def rechecks_since(tx: Transaction, question: str, since: int) -> list[tuple[int
         (question, since),
     )
     return list(found.fetchall())
+
+
+class SampledItem(NamedTuple):
+    """What a forecaster made of an item, and whether the application sent it to a person."""
+
+    id: int
+    predicted: str | None
+    score: float | None
+    probabilities: bytes | None
+    amount: float | None
+    cohorts: str | None
+    diverted: bool | None
+
+
+def sample_of_items(
+    tx: Transaction, question: str, forecaster_id: int, since: int, until: int, size: int
+) -> list[SampledItem]:
+    """List about `size` of the items that a forecaster decided in a span of time, at random."""
+    first, last, decided = tx.execute(
+        """SELECT min(first_id), max(last_id), sum(decisions) FROM daily
+        WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ? AND forecaster_id = ?""",
+        (question, since // DAY, until // DAY, forecaster_id),
+    ).fetchone()
+    if not decided:
+        return []
+    span = last + 1 - first  # which holds other forecasters' decisions too
+    tries = min(span, span * size // int(decided), 40 * size)
+    ids = first + np.sort(np.random.default_rng(first).choice(span, tries, replace=False))
+    return tx.select(
+        SampledItem,
+        f"""SELECT {columns(SampledItem)} FROM decisions WHERE id IN [?]
+            AND forecaster_id = ? AND time BETWEEN ? AND ? AND route <> 'imported'""",
+        (tx.list(ids.tolist()), forecaster_id, since, until),
+    )
+
+
+def scored_items(
+    tx: Transaction, forecaster_id: int, since: int, until: int, size: int
+) -> list[SampledItem]:
+    """List the latest that a forecaster has scored of the items that others decided in a span."""
+    return tx.select(
+        SampledItem,
+        """SELECT d.id, s.predicted, s.score, s.probabilities, d.amount, d.cohorts, d.diverted
+        FROM scores s JOIN decisions d ON d.id = s.decision_id
+        WHERE s.forecaster_id = ? AND d.time BETWEEN ? AND ? AND d.route <> 'imported'
+        ORDER BY s.id DESC LIMIT ?""",
+        (forecaster_id, since, until, size),
+    )

@@ -25,6 +25,11 @@ def last_claim(tx: Transaction) -> int:
     return tx.value("SELECT max(id) FROM claims") or 0
 
 
+def names(tx: Transaction) -> list[str]:
+    """List the names of everyone who has an account or has reviewed."""
+    return tx.column("SELECT name FROM users UNION SELECT name FROM reviewers ORDER BY 1")
+
+
 def material(tx: Transaction, items: Collection[str]) -> Material:
     """Read some items' content and list their attachments, unless those are erased."""
     wanted = (tx.list(items),)

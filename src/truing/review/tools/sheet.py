@@ -1,6 +1,5 @@
 """A batch as a spreadsheet, and its answers however the sheet was filled in, sorted and saved."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -112,9 +111,7 @@ class FilledSheet:
         """Give the rows that can be read, and the reason for each that cannot."""
         table, rows, refused = self._table, list[Row](), list[Refusal]()
         _check_order(table, [tasks.get(each) for each in self.task_ids])
-        timed = table.find("seconds")
-        seconds = table.numbers(timed).tolist() if timed else [math.nan] * len(table)
-        names, classes, notes = map(self._cells, ("reviewer", "error_class", "note"))
+        names, classes, seconds, notes = map(self._cells, _TO_FILL[1:])
         for at, (task, text) in enumerate(zip(self.task_ids, self._answers, strict=True)):
             number, said = int(table.rows[at]), {}
             try:
@@ -123,10 +120,10 @@ class FilledSheet:
                     said = declining(question, self._as_typed(question, text))
                 elif text:
                     said = {"answer": text}
+                taken = _seconds(seconds[at]) if text else None
             except InputError as error:
                 refused.append(Refusal(number, task, str(error)))
                 continue
-            taken = None if math.isnan(seconds[at]) else seconds[at]
             review = ReturnedReview(
                 task,
                 **said,
@@ -176,6 +173,13 @@ class FilledSheet:
                 f"zeros, rounds long numbers and makes dates. {_AS_TEXT}"
             )
         return text
+
+
+def _seconds(text: str | None) -> float | None:
+    try:
+        return float(re.sub(r",(?=\d\d?$)", ".", text)) if text else None
+    except ValueError:
+        raise InputError(f"seconds is {text!r:.40}, but must be a number, or empty.") from None
 
 
 def _looks_retyped(text: str) -> bool:

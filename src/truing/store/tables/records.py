@@ -84,6 +84,7 @@ reasons = Table(
     *seal(),
     Index("reasons_by_item", "item"),
     partial_index("cancellations", "question", "time", where="kind = 'cancel'"),
+    partial_index("diversions", "question", "time", where="kind = 'review'"),
 )
 
 # Scores by forecasters other than the one that decided.

@@ -150,10 +150,11 @@ def _keep_reasons() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("reasons_by_item", "reasons", ["item"])
-    only = sa.text("kind = 'cancel'")
-    op.create_index(
-        "cancellations", "reasons", ["question", "time"], sqlite_where=only, postgresql_where=only
-    )
+    for name, kind in (("cancellations", "cancel"), ("diversions", "review")):
+        only = sa.text(f"kind = '{kind}'")
+        op.create_index(
+            name, "reasons", ["question", "time"], sqlite_where=only, postgresql_where=only
+        )
 
 
 def _rank_reviews() -> None:

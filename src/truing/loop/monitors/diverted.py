@@ -1,0 +1,109 @@
+"""Stopping a certified threshold once the application's own rules take too many of its items.
+
+A certificate limits the errors among all the items that its policy would automate. The diverted
+ones may all be right, so where a share `kept` is left, it shows only ``max_error / kept``.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from truing.intake.rows import stored_scores
+from truing.loop.forecaster import WatchedForecaster, WatchedScope
+from truing.loop.messages import alarms
+from truing.loop.monitors import queries
+from truing.loop.monitors.errors import stop
+from truing.loop.queries import published_time
+from truing.policy.limit import LabelOrigin
+from truing.policy.policy import AUTOMATE
+from truing.store.facets import cohort_columns, texts
+from truing.store.reasons import any_diverted
+from truing.store.signals import read_signals
+from truing.store.times import DAY, WEEK
+
+ALLOWANCE = 1.1
+"""How far past the tolerance the worst case may reach. With none, one item would stop a scope."""
+_SAMPLE = 5_000
+
+
+class _Kept(NamedTuple):
+    """Of some items that the policy would automate, the share that was left to it."""
+
+    share: float
+    margin: float
+    """The most that luck could plausibly have moved it by."""
+
+
+def watch_diverted(forecaster: WatchedForecaster) -> None:
+    """Stop each scope whose certificate no longer covers what was left to it in the last week."""
+    turn, certificate = forecaster.turn, forecaster.live.certificate
+    running = [scope for scope in forecaster.watched_scopes if forecaster.automates(scope)]
+    if not (certificate and running and any_diverted(turn.tx, turn.name, turn.now - WEEK)):
+        return
+    lately = _kept(forecaster, turn.now - WEEK, turn.now)
+    for scope in running:
+        limit = certificate.limit_for(scope.value if certificate.scopes.each else None)
+        if not (limit and (now := lately.get(scope.place))):
+            continue
+        enough = limit.max_error / (ALLOWANCE * scope.memory.max_error)
+        if now.share + now.margin >= enough:
+            continue
+        then = _kept_among_labels(forecaster, scope, limit.origins)
+        if now.share + now.margin < enough * (then.share - then.margin):
+            title, about = forecaster.title(scope), forecaster.about(scope)
+            stop(forecaster, scope, "diverted")
+            evidence = {"diverted": 1 - now.share, "diverted_before": 1 - then.share}
+            text = alarms.stopped_for_diversions(title, *evidence.values())
+            turn.alarm("diverted", forecaster.key(scope), **text, evidence=evidence, **about)
+
+
+def _kept_among_labels(
+    forecaster: WatchedForecaster, scope: WatchedScope, origins: tuple[LabelOrigin, ...]
+) -> _Kept:
+    """Measure the traffic that a certificate's labels came from. Nothing in a file is diverted."""
+    turn, whole, found = forecaster.turn, _Kept(1.0, 0.0), []
+    published = published_time(turn.tx, turn.name, forecaster.active.version or 0)
+    for origin in origins:
+        kept = whole
+        if origin.door in ("queue", "outcome") and origin.first_day and origin.last_day:
+            days = np.array([origin.first_day, origin.last_day], "datetime64[D]").astype(np.int64)
+            since, last = (days * DAY).tolist()
+            if since < scope.memory.period.start < since + DAY:  # such as on the day of a stop
+                since = scope.memory.period.start
+            kept = _kept(forecaster, since, min(last + DAY, published)).get(scope.place, whole)
+        found.append(kept)
+    if not found:
+        return whole
+    return _Kept(*np.average(found, axis=0, weights=[each.labels for each in origins]).tolist())
+
+
+def _kept(forecaster: WatchedForecaster, since: int, until: int) -> dict[int, _Kept]:
+    """Replay a sample of some time's items under the policy in force, by the scope's place."""
+    turn, live = forecaster.turn, forecaster.live
+    assert forecaster.scopes
+    rows = queries.sample_of_items(turn.tx, turn.name, forecaster.id, since, until, _SAMPLE)
+    if not rows and forecaster.memory.rescored:
+        rows = queries.scored_items(turn.tx, forecaster.id, since, until, _SAMPLE)
+    if not rows:
+        return {}
+    policy = replace(live, stopped=None, rule=None if live.needs_whole_days else live.rule)
+    ids, cohorts = np.array([row.id for row in rows]), texts([row.cohorts for row in rows])
+    scores = stored_scores(turn.state.question, policy, rows, cohorts)
+    if live.ranker:
+        given = read_signals(turn.tx, forecaster.id, ids, live.ranker.given)
+        scores = dataclasses.replace(scores, signals=given.columns)
+    automated = policy.decide_all(scores).route == AUTOMATE
+    watched = dataclasses.replace(scores, cohorts=cohort_columns(cohorts))
+    places = forecaster.scopes.places(watched)[automated]
+    left = np.array([not row.diverted for row in rows])[automated]
+    kept = {}
+    for place in np.unique(places).tolist():
+        own = left[places == place]
+        share = float(own.mean())
+        kept[place] = _Kept(share, 3 * (sqrt(share * (1 - share) / len(own)) + 1 / len(own)))
+    return kept
