@@ -258,3 +258,11 @@ def test_useless_signals_certify_nothing_where_no_rule_keeps_the_tolerance():
     _, false, tested = np.sum(runs, axis=0)
     assert tested == 10
     assert false == 0
+
+
+def test_a_rule_that_diverts_a_rankers_items_stops_it(open_ledger, clock):
+    office = SignalOffice(ledger := open_ledger(":memory:", None), clock)
+    go_ranked(office)
+    ledger.decide_many("q", office.items(3000, why="Over the limit"), model="m-1", review="why")
+    assert "diverted" in [each.kind for each in ledger.check().alarms]
+    assert office.automates() == 0

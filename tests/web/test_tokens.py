@@ -27,3 +27,9 @@ def test_a_refusal_says_which_token_is_needed(server):
     refused = server.application(can="review").get("/v1/feed")
     assert (refused.status_code, refused.json()["error"]["kind"]) == (403, "forbidden")
     assert "--can read" in refused.json()["error"]["message"]
+
+
+def test_a_review_token_comes_with_a_call_that_changes_nothing(server, cli):
+    said = cli("tokens", "add", "tool", "--can", "review", "--ledger", server.ledger.location)
+    assert "/v1/reviews --json '[]' -H" in said.stderr
+    assert server.application(can="review").post("/v1/reviews", json=[]).json()["recorded"] == 0
