@@ -1,7 +1,10 @@
 """The same tolerance, ids and rows mean the same in a file, in Python, in an import and by HTTP."""
 
 import asyncio
+import html
 import json
+import re
+import shlex
 
 import numpy as np
 import openpyxl
@@ -495,26 +498,39 @@ def test_a_rating_that_is_near_enough_is_right_at_every_door(new_ledger, serve, 
         for item, said, sure in scores.rows()
     ]
     rule = {"model": "m", "threshold": 0.5, "audit_rate": 1}
-    imported, outcomes, audited = (new_ledger("rating", **rule) for _ in range(3))
+    imported, outcomes, audited, pulled = (new_ledger("rating", **rule) for _ in range(4))
     imported.import_labels("q", table, **IMPORT)
     serve(outcomes).application().post("/v1/decisions", json=sent)
     outcomes.import_outcomes("q", table, random=True)
     audited.decide_many("q", scores, model="m")
     while task := audited.next_task(reviewer="a"):
         audited.submit(task.id, reviewer="a", answer=truths[task.item])
-    disputes = 0
-    while task := audited.next_adjudication(adjudicator="b"):
-        audited.submit(task.id, reviewer="b", answer=truths[task.item], error_class="misread")
-        disputes += 1
-    assert disputes == (~near).sum()
-    for ledger in (imported, outcomes, audited):
+    pulled.decide_all(sent)
+    pulled.pull_tasks(sheet := tmp_path / "sheet.csv")
+    filled = pl.read_csv(sheet, infer_schema=False)
+    pulled.push_reviews(filled.with_columns(answer=pl.col("item").replace(truths)), reviewer="a")
+    for ledger in (audited, pulled):
+        disputes = 0
+        while task := ledger.next_adjudication(adjudicator="b"):
+            ledger.submit(task.id, reviewer="b", answer=truths[task.item], error_class="misread")
+            disputes += 1
+        assert disputes == (~near).sum()
+    for ledger in (imported, outcomes, audited, pulled):
         stored = query(
             ledger, "SELECT item, correct FROM audits JOIN decisions ON id = decision_id"
         )
         assert dict(stored) == dict(zip(truths, near, strict=True))
         ledger.check()
         assert not ledger.verify().problems
-    for ledger in (outcomes, audited):
+    pack = audited.evidence(f"{audited.status('q').last_day:%Y-%m}", folder=tmp_path / "pack")
+    page = html.unescape((tmp_path / "pack/evidence.html").read_text()).replace("<wbr>", "")
+    [options] = re.findall(r"truing report decisions.csv ([^<]*)", page)
+    again = cli("report", tmp_path / "pack/decisions.csv", *shlex.split(options), "--json")
+    assert json.loads(again.stdout)["accuracy"]["count"] == near.sum()
+    audited.export(exported := tmp_path / "cases.csv")
+    assert truing.evaluate(exported, within=1).accuracy.count == near.sum()
+    assert "off by at most 1 counts as right" in " ".join(str(pack).split())
+    for ledger in (outcomes, audited, pulled):
         status = ledger.status("q")
         assert status.automated_error.count == status.overturned.count == (~near).sum()
         assert len(ledger.feed().resolutions) == (~near).sum()

@@ -82,3 +82,16 @@ def test_kappa_is_weighted_as_in_scikit_learn():
     assert found.labellers.kappa == pytest.approx(wanted)
     pairs = zip(one, other, [1] * 300, strict=True)
     assert kappa_of_pairs(pairs, GRADES).estimate == pytest.approx(wanted)
+
+
+def test_a_sample_certifies_near_answers_on_the_whole_scale(tmp_path):
+    table = judged(2000)
+    scores, options = table.drop("expected"), {"max_error": "10%", "budget": 400, "within": 1}
+    with pytest.raises(InputError, match="whole scale"):
+        truing.sample(scores, tmp_path, **options)
+    options |= {"order": range(1, 6), "seed": 0}
+    while (found := truing.sample(scores, tmp_path, **options)).status == "waiting":
+        sheet = pl.read_csv(found.sheet)
+        sheet.with_columns(label=table["expected"].gather(sheet["id"])).write_csv(found.sheet)
+    policy = truing.Policy.load(found.output)
+    assert (policy.certified, policy.question.within) == (True, 1)

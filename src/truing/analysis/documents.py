@@ -8,7 +8,7 @@ import numpy as np
 
 from truing.inputs.scored import Scored
 from truing.policy.certificate import DocumentErrors
-from truing.stats.arrays import Bools, Floats
+from truing.stats.arrays import Bools, Ints
 from truing.stats.clusters import related
 from truing.stats.intervals import Rate, Tally, with_unresolved
 
@@ -75,15 +75,18 @@ def document_errors(
     if scored.document is None or not automated.any() or not has_even_weights(scored):
         return None
 
-    def error(rows: Scored, within: Bools) -> Rate:
-        at = np.flatnonzero(within & (rows.labelled | rows.unresolved))
-        correct: Floats = rows.correct[at]
-        cluster = related(rows.cluster_of(at))
-        tally = Tally.by_group(np.isnan(correct), 2, correct == 0, rows.weights_of(at), cluster)
+    def error(rows: Scored, at: Ints | slice, cluster: Ints | None) -> Rate:
+        correct = rows.correct[at]
+        weights = None if rows.weights is None else rows.weights[at]
+        if not (unresolved := np.isnan(correct)).any():  # one group is quicker than two
+            tally = Tally.by_group(unresolved, 1, correct == 0, weights, cluster)
+            return tally.rate(max_weight, level)
+        tally = Tally.by_group(unresolved, 2, correct == 0, weights, cluster)
         return with_unresolved(tally.at(0), tally.at(1), max_weight, level)
 
-    documents = as_documents(drawn_whole(replace(scored, time=None), drawn), automated)
+    whole = scored if drawn.all() else drawn_whole(replace(scored, time=None), drawn)
+    documents, fields = as_documents(whole, automated), np.flatnonzero(automated & drawn)
     return DocumentErrors(
-        documents=error(documents, np.ones(len(documents), dtype=bool)),
-        fields=error(scored, automated),
+        documents=error(documents, slice(None), related(documents.cluster)),
+        fields=error(scored, fields, scored.cluster_of(fields)),
     )

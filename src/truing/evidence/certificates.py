@@ -167,7 +167,9 @@ class _Search(NamedTuple):
         declarations = read_declarations(self.tx, self.question, last_import)
         decisions = pack_queries.answers_given(self.tx, ids)
         cases = {case.id: case for case in read_cases(self.tx, decisions, last_label)}
-        return lambda decision, _: cases[decision.id].counted(declarations, decision.predicted)
+        return lambda decision, _: cases[decision.id].counted(
+            declarations, self.policy.question, decision.predicted
+        )
 
     def _of_file(self) -> Iterator[_Found]:
         """Find a fitted file's labels by their fingerprint, among imports and audits."""

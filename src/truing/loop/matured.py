@@ -51,7 +51,7 @@ def read_matured(forecaster: WatchedForecaster, days: MaturedDays) -> Audits:
     keys = [*zip(*(found[name] for name in ("id", "time", "route", "answer")), strict=True)]
     cases, right = read_cases(turn.tx, keys), turn.state.question.is_right
     labels = [
-        case.counted(declarations, predicted)
+        case.counted(declarations, turn.state.question, predicted)
         for case, predicted in zip(cases, found["predicted"], strict=True)
     ]
     values = [label and label.value for label in labels]

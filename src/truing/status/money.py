@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from truing.policy.question import Question
-from truing.policy.rules import ErrorCost, Price, PricedRule
+from truing.policy.rules import CostMatrix, ErrorCost, Price, PricedRule
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.losses import Groups, Sum, total_loss
 from truing.status import queries
@@ -133,7 +133,7 @@ class _Month:
     def __init__(
         self, totals: Sequence[Total], question: Question, declared: Collection[str], missed: float
     ) -> None:
-        self._totals, self._missed = totals, missed
+        self._totals, self._missed, self._is_right_at = totals, missed, question.is_right_at
         self._labels = question.labels if question.has_label_list else FIELD_VALUES
         self.items = self._numbers("items")
         self.amount = self._numbers("amount") / np.maximum(self.items, 1)
@@ -179,6 +179,8 @@ class _Month:
 
     def _loss(self, rule: PricedRule, answer: Ints) -> Sum:
         truths = (np.full(len(answer), code) for code in range(len(self._labels)))
+        if not isinstance(rule, CostMatrix):  # which alone has a price for a near miss
+            truths = (np.where(self._is_right_at(answer, t), answer, t) for t in truths)
         losses = [rule.loss(answer, t, self.amount) - rule.loss(t, t, self.amount) for t in truths]
         return self._sum(np.stack(losses, axis=1).clip(0) * (answer >= 0)[:, None], _TAIL)
 

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from truing.policy.question import Question
 from truing.store.labels import Label, standing_label
 from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
@@ -108,13 +109,15 @@ class Case(NamedTuple):
             return None
         return Label(0, self.time, self.given, "outcome", random=True, blind=True)
 
-    def counted(self, declarations: Declarations, predicted: str | None) -> Label | None:
+    def counted(
+        self, declarations: Declarations, question: Question, predicted: str | None
+    ) -> Label | None:
         """Give the label by which a full count judges the model, or None if it counts as wrong.
 
         A person who saw the model's answer can speak against it, but not for it.
         """
         label = self.matured(declarations) or self.standing
-        if label and label.value == predicted and not label.blind:
+        if label and not label.blind and question.is_right(predicted, label.value):
             return label if label.source in ("outcome", "adjudication") else None
         return label
 
