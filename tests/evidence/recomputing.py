@@ -180,6 +180,7 @@ def certificate(stated, limits):
     return {name: limit[name] for name in ("threshold", "automation_rate", "labels")} | {
         "limits": [limit],
         "blanks": 0,
+        "unlabelled_fields": 0,
     }
 
 
@@ -526,7 +527,7 @@ def question(files, stated, labels):
         whole["rare_answer"] = rare if whole["automated"]["count"] else None
         on_page += slipped
     months = (rows.filter(col("time").str.starts_with(m["month"])) for m in stated["months"])
-    corrections = reviews.filter(col("changed") == 1)
+    corrections, via = reviews.filter(col("changed") == 1), Counter(reviews["via"])
     return on_page, {
         "status": whole,
         "money": money(files, stated, labels),
@@ -550,6 +551,9 @@ def question(files, stated, labels):
             "changed": len(corrections),
             "classed": len(corrections.filter(col("error_class") != "unclassified")),
             "timed": reviews["timed"].sum(),
+            "in_sheets": via["sheet"],
+            "in_label_studio": via["label-studio"],
+            "in_other_tools": via["tool"],
         },
         "audit_labels": Counter(rows.filter(AUTOMATED)["label_source"].drop_nulls()),
         "overturned_by": Counter(overturned["final_source"]),

@@ -59,6 +59,7 @@ def test_every_figure_in_its_pack_follows_from_the_packs_own_files(demo, tmp_pat
     figures, page = json.loads((folder / "evidence.json").read_text()), present(pack)
     assert (folder / "evidence.html").read_text() == pack.to_html()
     assert any(each.thresholds and each.overturned_by and each.drift for each in pack.questions)
+    assert pack.documents.error.total
     recomputed = check_figures(figures, folder)
     check_page(page, figures, recomputed)
 
