@@ -41,6 +41,7 @@ def test_disputes_raise_the_rate_before_any_ruling_and_clean_audits_bring_it_bac
     [model] = office.ledger.status().questions[0].models
     assert model.audit_rates == (rate, rate)
     assert "disputed more automated answers" in model.audit_reason
+    assert model.audit_reason in " ".join(str(office.ledger.status()).split())
     assert not office.check().actions
     office.check(1)
     assert audited(office, 300) > 80

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from truing.loop.messages.actions import audit_rate_reason
 from truing.loop.monitors.verdicts import finding, floor_sentence
 from truing.loop.presenting import proposal_blocks
 from truing.loop.results import Proposal
@@ -353,6 +354,7 @@ def present_status(status: Status) -> Document:
         figures(status),
         *([Note(status.leeway)] if status.leeway else []),
         *([in_force_facts(status)] if status.models else []),
+        *_raised_audits(status),
         *_money_in_brief(status),
         *_needs_in_brief(status),
     ]
@@ -381,6 +383,22 @@ def wrong_documents(found: AuditedDocuments) -> str:
     return documents_sentence(found.error) + since
 
 
+def _raised_audits(status: Status) -> list[Block]:
+    """Say why a model that automates is audited more than usual, if the period runs up to now."""
+    if not status.checked or status.checked.date() > status.last_day:
+        return []
+    return [
+        Note(
+            f"{status.question} ({words.shorten(each.model)}) has an audit rate of "
+            f"{audit_rate(each.audit_rates)}. {each.audit_reason}"
+        )
+        for each in status.models
+        if each.in_use
+        and each.standing not in ("shadow", "stopped")
+        and each.audit_reason != audit_rate_reason([])
+    ]
+
+
 def _in_brief(status: Status) -> tuple[str, str]:
     assert status.safety
     share = f" {automated_share(status)} automated in the period." if status.items else ""
@@ -395,12 +413,13 @@ def present_overview(overview: Overview) -> Document:
     rows = [*map(_in_brief, overview.questions)]
     lead: list[Block] = [Facts(_at_most(rows, _MAX_QUESTIONS)), Text(totals(overview))]
     if len(rows) == 1:
-        lead += _money_in_brief(overview.questions[0])
+        lead += [*_raised_audits(overview.questions[0]), *_money_in_brief(overview.questions[0])]
     parts = []
     for each, row in zip(overview.questions, rows, strict=True):
         measured, certification = evidence_sections(each)
         warnings = [b for b in certification.blocks if isinstance(b, Text) and b.tone == "warning"]
         blocks = [Text(row[1]), in_force_facts(each), *measured.blocks, *warnings]
+        blocks += _raised_audits(each) if len(rows) > 1 else []
         parts.append(Section(each.question, [*blocks, *money_section(each).blocks]))
     parts.append(_owner_section(overview))
     return Document(
