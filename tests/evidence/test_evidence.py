@@ -30,7 +30,8 @@ def written(tmp_path_factory):
 
 def assert_flipped(accuracy, error):
     assert (accuracy["total"], accuracy["unresolved"]) == (error.total, error.unresolved)
-    found = [1 - accuracy[name] for name in ("estimate", "upper", "lower")]
+    shares = (accuracy[name] for name in ("estimate", "upper", "lower"))
+    found = [None if each is None else 1 - each for each in shares]
     assert found == pytest.approx([error.estimate, error.lower, error.upper], abs=1e-9)
 
 
