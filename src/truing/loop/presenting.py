@@ -48,6 +48,7 @@ def present_alarm(alarm: Alarm) -> Document:
         ("Closed", alarm.closed and f"{alarm.closed:%Y-%m-%d %H:%M} UTC"),
         ("For", alarm.owner),
         ("Reviewer", alarm.person),
+        ("Answering", ", ".join(alarm.evidence.get("questions", []))),
         ("Examples", ", ".join(alarm.examples)),
     ]
     known = Facts([(name, value) for name, value in facts if value])

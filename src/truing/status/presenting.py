@@ -373,7 +373,6 @@ def totals(overview: Overview) -> str:
     return (
         f"{words.percent(automated / items)} of {words.count(items, 'decision')} were automated. "
         f"After audits and items sent back, that saved {saved}."
-        + (f" {wrong_documents(overview.documents)}" if overview.documents else "")
     )
 
 
@@ -412,6 +411,8 @@ def present_overview(overview: Overview) -> Document:
         return Document("Status", [Text("There are no questions yet. Run `truing configure`.")])
     rows = [*map(_in_brief, overview.questions)]
     lead: list[Block] = [Facts(_at_most(rows, _MAX_QUESTIONS)), Text(totals(overview))]
+    if overview.documents:
+        lead.append(Text(wrong_documents(overview.documents)))
     if len(rows) == 1:
         lead += [*_raised_audits(overview.questions[0]), *_money_in_brief(overview.questions[0])]
     parts = []
