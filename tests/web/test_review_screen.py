@@ -47,13 +47,13 @@ def test_from_sign_in_through_review_second_review_and_adjudication(desks, clock
         assert is_accessible(judge)
 
 
-def test_one_key_answers_and_a_slip_is_undone_before_it_is_sent(desks):
+def test_one_key_answers_and_a_slip_is_undone_before_it_is_sent(desks, clock):
     desk = desks()
     decide(desk.ledger, "a", content="first")
+    clock.advance(seconds=1)
     desk.ledger.decide("urgent", item="b", model="m-1", probability=0.6, content="second")
+    clock.advance(seconds=1)
     decide(desk.ledger, "c", content="third")
-    with desk.ledger.database.transaction() as tx:
-        tx.execute("UPDATE tasks SET rank = rank + id")
     page = desk.sit("r1")
     page.keyboard.down("Enter")
     showing(page, "second")
