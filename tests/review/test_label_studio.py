@@ -5,6 +5,7 @@ answered them on its labelling page, and the project was exported as JSON.
 """
 
 import json
+from base64 import b64encode
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,6 +13,7 @@ import pytest
 
 from tests.review.teams import decide
 from truing.errors import InputError
+from truing.review.tools.label_studio import tasks_json
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "label-studio"
 TEXTS = ["I was charged twice", "=1+1 <b>$wording</b> & Zoë", "Hard to say", "Not for me"]
@@ -101,3 +103,16 @@ def test_a_label_with_a_dollar_sign_travels_as_data(open_ledger, tmp_path):
     assert ElementTree.parse(tmp_path / "t-config.xml").find("Choices").get("value") == "$choices"
     [task] = json.loads((tmp_path / "t.json").read_text())
     assert task["data"]["choices"] == [{"value": "$text"}, {"value": "<b>"}]
+
+
+def test_pictures_go_inside_their_tasks_while_there_is_room(quick_queue, tmp_path):
+    ledger, picture = quick_queue(), b"\x89PNG\r\n\x1a\n and so on"
+    decide(ledger, "a", content="Scan", attachments=[picture, b"%PDF-1.7"])
+    batch = ledger.pull_tasks(path := tmp_path / "tasks.json")
+    [task] = json.loads(path.read_bytes())
+    assert task["data"]["pictures"] == [f"data:image/png;base64,{b64encode(picture).decode()}"]
+    assert task["data"]["text"].endswith(f"tasks-files/{batch.tasks[0].item}-2.pdf")
+    assert 'valueList="$pictures"' in (tmp_path / "tasks-config.xml").read_text()
+    [task] = json.loads(tasks_json(batch, path, lambda *_: picture, room=10))
+    assert "-1.png" in task["data"]["text"]
+    assert ["svg" in each for each in task["data"]["pictures"]] == [True]

@@ -26,6 +26,8 @@ _FILES = {
     "xlsx": ("tasks.xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
     "label-studio": ("tasks.json", "application/json"),
 }
+_PICTURE_BYTES = 20_000_000
+"""An export holds the pictures too, and must fit in a request."""
 
 router = api_router()
 _REVIEW = needs("review")
@@ -58,7 +60,12 @@ async def pull_tasks(request: Request, format: Format = "json") -> Response:
             from truing.review.tools import label_studio
 
             batch = ledger_of(request).pull_tasks(**asked)
-            tasks = msgspec.Raw(label_studio.tasks_json(batch, Path(_FILES[format][0])))
+            read = ledger_of(request).pulled_attachment
+            tasks = msgspec.Raw(
+                label_studio.tasks_json(
+                    batch, Path(_FILES[format][0]), lambda *file: read(*file)[0], _PICTURE_BYTES
+                )
+            )
             return json_response(
                 {"tasks": tasks, "label_config": label_studio.configuration(batch)}
             )

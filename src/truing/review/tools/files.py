@@ -1,6 +1,5 @@
 """Choosing a format, and writing a batch with all that goes beside it."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -9,7 +8,7 @@ from truing.files import PathLike, make_folder, replacing, write_text
 from truing.inputs.output.write import write_table
 from truing.review.batches import Batch
 from truing.review.tools import label_studio, sheet
-from truing.review.tools.shown import file_names
+from truing.review.tools.shown import ReadFile, file_names
 
 Format = Literal["csv", "xlsx", "label-studio"]
 SUFFIXES: dict[Format, str] = {"csv": ".csv", "xlsx": ".xlsx", "label-studio": ".json"}
@@ -28,22 +27,13 @@ def check_output(output: PathLike, stated: str | None) -> Path:
     return path
 
 
-def write_tasks(batch: Batch, path: Path) -> None:
-    """Write the tasks alone, in the format of the path's suffix."""
-    if path.suffix.lower() != SUFFIXES["label-studio"]:
-        write_table(sheet.to_frame(batch, path), path)
-        return
-    with replacing(path) as scratch:
-        scratch.write_bytes(label_studio.tasks_json(batch, path))
-
-
 def companion(path: Path) -> Path:
     """Name the file that goes with the tasks: a guide, or a labelling configuration."""
     is_json = path.suffix.lower() == SUFFIXES["label-studio"]
     return path.with_name(f"{path.stem}-config.xml" if is_json else f"{path.stem}-guide.txt")
 
 
-def write_batch(batch: Batch, path: Path, attachment: Callable[[str, int], bytes]) -> None:
+def write_batch(batch: Batch, path: Path, attachment: ReadFile) -> None:
     """Write the attachments, the `companion`, and last the tasks."""
     for task in {task.item: task for task in batch.tasks}.values():
         for position, name in enumerate(file_names(task, path)):
@@ -51,6 +41,10 @@ def write_batch(batch: Batch, path: Path, attachment: Callable[[str, int], bytes
             with replacing(path.parent / name) as scratch:
                 scratch.write_bytes(attachment(task.task, position))
     beside = companion(path)
-    describe = label_studio.configuration if beside.suffix == ".xml" else sheet.guide
-    write_text(beside, describe(batch))
-    write_tasks(batch, path)
+    if beside.suffix == ".xml":
+        write_text(beside, label_studio.configuration(batch))
+        with replacing(path) as scratch:
+            scratch.write_bytes(label_studio.tasks_json(batch, path, attachment))
+    else:
+        write_text(beside, sheet.guide(batch))
+        write_table(sheet.to_frame(batch, path), path)

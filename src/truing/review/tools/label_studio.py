@@ -1,5 +1,6 @@
 """A batch as Label Studio's tasks and labelling configuration, and the answers in its export."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,33 @@ from truing.errors import InputError
 from truing.policy.question import NOT_PRESENT, Question
 from truing.review.batches import AskedQuestion, Batch, PulledTask
 from truing.review.returns import Refusal, ReturnedReview, Row
-from truing.review.tools.shown import declining, file_names, named_texts
+from truing.review.tools.shown import ReadFile, declining, file_names, named_texts
 
 _UNSURE = "unsure"
+_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_BLANK = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' width='999' height='1'/%3E"
+"""Label Studio shows nothing of a task whose list of pictures is empty."""
 
 
-def tasks_json(batch: Batch, output: Path) -> bytes:
-    """Write the tasks to import. Users' text is only ever data, and never in the configuration."""
-    return msgspec.json.encode([{"data": _data(batch, task, output)} for task in batch.tasks])
+def tasks_json(batch: Batch, output: Path, attachment: ReadFile, room: int = 200_000_000) -> bytes:
+    """Write the tasks to import. Users' text is only ever data, and never in the configuration.
+
+    Pictures go inside their tasks while there is `room`, since Label Studio imports up to 250 MB.
+    """
+    written = [_data(batch, task, output) for task in batch.tasks]
+    for task, data in zip(batch.tasks, written, strict=True) if _has_pictures(batch) else ():
+        pictures = []
+        for position, media_type in enumerate(task.files):
+            if media_type in _PICTURES and room > 0:
+                encoded = b64encode(attachment(task.task, position)).decode()
+                if (room := room - len(encoded)) > 0:
+                    pictures.append(f"data:{media_type};base64,{encoded}")
+        data["pictures"] = pictures or [_BLANK]
+    return msgspec.json.encode([{"data": data} for data in written])
+
+
+def _has_pictures(batch: Batch) -> bool:
+    return any(each in _PICTURES for task in batch.tasks for each in task.files)
 
 
 def _data(batch: Batch, task: PulledTask, output: Path) -> dict[str, Any]:
@@ -54,6 +74,8 @@ def configuration(batch: Batch) -> str:
     """Write the labelling configuration of a project that takes these tasks."""
     view = Element("View")
     SubElement(view, "Text", name="text", value="$text")
+    if _has_pictures(batch):
+        SubElement(view, "Image", name="pictures", valueList="$pictures")
     SubElement(view, "Header", value="$wording")
     SubElement(view, "Text", name="guidance", value="$guidance")
     control = {"toName": "text"}

@@ -1,5 +1,6 @@
 """What every format shows of a task, and the words that a reviewer may give for no answer."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,9 @@ import msgspec
 from truing.policy.question import Question
 from truing.policy.values import plain_key
 from truing.review.batches import PulledTask
+
+ReadFile = Callable[[str, int], bytes]
+"""Gives an attachment, by its task and its position."""
 
 _UNSURE = frozenset({"unsure", "not sure", "unclear", "ambiguous", "don't know", "don’t know", "?"})
 _SKIP = frozenset({"skip", "skipped"})
