@@ -1,6 +1,7 @@
-"""Where labels come from: imports, items' dates, clusters, and what a model was trained on.
+"""The second format: more is recorded of labels, decisions, reviews and people.
 
-No record changes. Each new column is null in the old rows, which keeps their seals whole.
+No record changes. Each column that is added to a sealed table is null in the old rows, which keeps
+their seals whole. Summaries and other working state are filled here, or else on first use.
 """
 
 import json
@@ -18,6 +19,27 @@ NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
+    # Columns are added in the order in which a new ledger has them.
+    _record_origins()
+    _record_refusals_and_actors()
+    _track_reviews()
+    _give_the_feed_cursors()
+    _list_cohort_names()
+    _summarise_known_errors()
+    _index_decisions()
+    _total_amounts()
+    _track_erasure()
+    _remember_forms()
+    _keep_spellings()
+    _keep_notes()
+    _limit_tokens()
+    _keep_reasons()
+    _rank_reviews()
+    _keep_signals()
+
+
+def _record_origins() -> None:
+    """Make room for imports, items' dates, clusters, and what a model was trained on."""
     op.create_table(
         "imports",
         sa.Column("id", WHOLE, nullable=False),
@@ -53,10 +75,18 @@ def upgrade() -> None:
     op.add_column("decisions", sa.Column("cluster", WHOLE))
     op.add_column("decisions", sa.Column("import_id", WHOLE))
     op.add_column("decisions", sa.Column("occurred_time", WHOLE))
+    op.add_column("labels", sa.Column("import_id", WHOLE))
+
+
+def _record_refusals_and_actors() -> None:
+    """Make room for why a model gave no answer, and for whether an owner was signed in."""
     op.add_column("decisions", sa.Column("refusal", sa.Text()))
     op.add_column("events", sa.Column("signed_in", sa.Boolean()))
     op.create_index("events_by_question_and_kind", "events", ["question", "kind", "id"])
-    op.add_column("labels", sa.Column("import_id", WHOLE))
+
+
+def _track_reviews() -> None:
+    """Make room for tasks that are asked again, renewed leases, and answers from other tools."""
     op.add_column("tasks", sa.Column("due", WHOLE))
     again = sa.text("state = 'open' AND due IS NOT NULL")
     op.create_index(
@@ -65,8 +95,14 @@ def upgrade() -> None:
     op.add_column("claims", sa.Column("leases", sa.Integer()))
     op.add_column("answers", sa.Column("via", sa.Text()))
     op.add_column("answers", sa.Column("sent_by", sa.Text()))
+
+
+def _give_the_feed_cursors() -> None:
     op.add_column("resolutions", sa.Column("feed_cursor", WHOLE))
     op.create_index("resolutions_by_cursor", "resolutions", ["feed_cursor"])
+
+
+def _list_cohort_names() -> None:
     op.create_table(
         "cohort_names", sa.Column("name", NAME, nullable=False), sa.PrimaryKeyConstraint("name")
     )
@@ -74,17 +110,11 @@ def upgrade() -> None:
         """INSERT INTO cohort_names (name) SELECT DISTINCT substr(facet, 8) FROM daily
         WHERE substr(facet, 1, 6) = 'cohort'"""
     )
-    _summarise_known_errors()
-    _index_decisions()
-    _total_amounts()
-    _track_erasure()
-    _remember_forms()
-    _keep_spellings()
-    _keep_notes()
+
+
+def _limit_tokens() -> None:
+    """Make room for what a token can do. An old one, with null, gains no new power."""
     op.add_column("tokens", sa.Column("can", sa.Text()))
-    _keep_reasons()
-    _rank_reviews()
-    _keep_signals()
 
 
 def _summarise_known_errors() -> None:
