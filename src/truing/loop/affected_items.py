@@ -9,7 +9,12 @@ from typing import Literal, TypeVar
 import msgspec
 
 from truing.errors import InputError
-from truing.loop import queries
+from truing.loop.affected_queries import (
+    AutomatedCount,
+    AutomatedRow,
+    AutomatedSpan,
+    controls_made_at,
+)
 from truing.loop.results import Alarm
 from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
@@ -37,11 +42,11 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
             )
         return msgspec.convert(alarm.evidence["meanwhile"], cls)
 
-    def rows(self, tx: Transaction, question: str) -> Iterator[queries.AutomatedRow]:
+    def rows(self, tx: Transaction, question: str) -> Iterator[AutomatedRow]:
         """Give all of them, oldest first. The summaries must be current."""
         return self._in_scope(self._span(tx, question).rows())
 
-    def counts(self, tx: Transaction, question: str) -> list[queries.AutomatedCount]:
+    def counts(self, tx: Transaction, question: str) -> list[AutomatedCount]:
         """Count them by cohorts and state. The summaries must be current."""
         return [*self._in_scope(self._span(tx, question).counts())]
 
@@ -50,9 +55,9 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
         rows = self.rows(tx, question)
         return [row.item for row in rows if row.state not in ("reviewed", "overturned")]
 
-    def _span(self, tx: Transaction, question: str) -> queries.AutomatedSpan:
+    def _span(self, tx: Transaction, question: str) -> AutomatedSpan:
         stop = self._stop(tx, question)
-        return queries.AutomatedSpan(tx, question, self.forecaster_id, self.since, self.until, stop)
+        return AutomatedSpan(tx, question, self.forecaster_id, self.since, self.until, stop)
 
     def _in_scope(self, rows: Iterable[_Row]) -> Iterator[_Row]:
         place, column = scope_placer(self.scopes), scope_column(self.scopes)
@@ -61,7 +66,7 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
     def _stop(self, tx: Transaction, question: str) -> int | None:
         """Find the controls that made the stop. Items are automated while a check is at work."""
         value = [*self.scopes.rates][self.place]
-        for each in queries.controls_made_at(tx, question, self.until):
+        for each in controls_made_at(tx, question, self.until):
             stop = controls_by_id(tx, each).stops.get(self.forecaster_id)
             if stop and value in stop.values:
                 return each

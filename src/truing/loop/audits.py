@@ -11,11 +11,11 @@ import msgspec
 import numpy as np
 
 from truing.inputs.scored import Scored
-from truing.loop import queries
+from truing.loop import audit_queries
 from truing.loop.audit_arrays import NEVER, AuditArrays, drawing_order
+from truing.loop.audit_queries import Detail
 from truing.loop.certify.complete_days import Doors
 from truing.loop.monitors.steering import Rise, extra_audits
-from truing.loop.queries import Detail
 from truing.policy.question import Question
 from truing.policy.scopes import Scopes
 from truing.policy.scores import Coded
@@ -64,7 +64,7 @@ class Audits:
         rises: Iterable[Rise] = (),
     ) -> Audits:
         """Read the audits of its own decisions, and with `rescored` those of others it scored."""
-        columns = queries.audit_columns(
+        columns = audit_queries.audit_columns(
             tx, question.name, forecaster_id, since, until, rescored=rescored, detail=detail
         )
         return cls(question, columns, rises)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from msgspec.structs import replace
 
-from truing.loop import queries
+from truing.loop import audit_queries
 from truing.loop.traffic import RecentTraffic
 from truing.policy.values import label_key
 from truing.review.queue import is_team_of_one
@@ -23,7 +23,7 @@ def read_budget(tx: Transaction, state: QuestionState, traffic: RecentTraffic, n
         1.0, stated.share_audited(known.volume if known else 1) * oversampling(state, traffic)
     )
     alone = bool(stated.review.capacity_per_day) and is_team_of_one(tx, now)
-    disputed = queries.share_of_audits_wrong(tx, state.name) if alone else 0.0
+    disputed = audit_queries.share_of_audits_wrong(tx, state.name) if alone else 0.0
     return Budget(active_config(tx).settings.review, stated, rate, alone, disputed)
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from truing.errors import ConflictError, StorageError
-from truing.loop import queries
+from truing.loop import audit_queries, queries
 from truing.loop.audit_arrays import NEVER
 from truing.loop.certify import proposals
 from truing.loop.certify.attempts import attempt_if_due
@@ -244,7 +244,7 @@ def _stop_where_needed(turn: Turn, new_labels: NewLabels) -> dict[WatchedForecas
     Return each forecaster, with when its oldest audit that has a new label was drawn.
     """
     changes, watched = new_labels.take_in(turn), {}
-    unanswered = queries.first_audit_after(
+    unanswered = audit_queries.first_audit_after(
         turn.tx, turn.name, turn.memory.newest_resolved_draw_time
     )
     for forecaster in watched_forecasters(turn):

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from truing.inputs.scored import Scored
 from truing.loop import queries
 from truing.loop.audit_arrays import NEVER
+from truing.loop.audit_queries import Detail
 from truing.loop.audits import Audits, stored_cohort
 from truing.loop.certify.schedule import LENGTH, Period
 from truing.loop.certify.trials import digest_of
 from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
-from truing.loop.queries import Detail
 from truing.loop.state import ForecasterMemory, ScopeMemory
 from truing.loop.turn import LOOP, Turn
 from truing.policy.policy import Policy

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from truing.loop import queries
+from truing.loop import audit_queries, queries
 from truing.loop.audits import Audits
 from truing.loop.forecaster import WatchedForecaster
 from truing.store.audit_state import AuditState
@@ -47,7 +47,7 @@ def read_matured(forecaster: WatchedForecaster, days: MaturedDays) -> Audits:
     """
     turn, declarations = forecaster.turn, forecaster.turn.declarations
     last_decision = min(each.last_decision for each in declarations.values())
-    found = queries.matured_columns(turn.tx, turn.name, forecaster.id, *days, last_decision)
+    found = audit_queries.matured_columns(turn.tx, turn.name, forecaster.id, *days, last_decision)
     keys = [*zip(*(found[name] for name in ("id", "time", "route", "answer")), strict=True)]
     cases, right = read_cases(turn.tx, keys), turn.state.question.is_right
     labels = [

@@ -7,21 +7,27 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from truing.loop import queries
-from truing.loop.monitors.queries import (
+from truing.loop.monitors.queries import last_summarised_label
+from truing.loop.new_label_queries import (
+    ImportedAudits,
+    LabelledAudits,
     LabelledAutomated,
     NewDisputes,
-    last_summarised_label,
+    RescoredAudits,
     newly_disputed,
+    newly_imported,
+    newly_labelled,
     newly_labelled_automated,
+    newly_scored,
 )
 from truing.loop.turn import Turn
 from truing.store.transaction import Transaction
 
 Row = TypeVar(
     "Row",
-    queries.LabelledAudits,
-    queries.ImportedAudits,
-    queries.RescoredAudits,
+    LabelledAudits,
+    ImportedAudits,
+    RescoredAudits,
     LabelledAutomated,
     NewDisputes,
 )
@@ -47,16 +53,16 @@ class NewLabels:
         memory, changed_from = turn.memory, dict[int | None, int]()
         labels = memory.last_label, self._last_label
         scores = memory.last_score, self._last_score
-        for labelled in self._rows(turn, queries.newly_labelled, *labels):
+        for labelled in self._rows(turn, newly_labelled, *labels):
             changed_from[None] = labelled.oldest
             memory.note_resolved(labelled.newest_resolved or 0)
         for automated in self._rows(turn, newly_labelled_automated, *labels):
             memory.note_automated_labelled(automated)
         for disputes in self._rows(turn, newly_disputed, memory.last_answer, self._last_answer):
             memory.note_disputed(disputes.oldest)
-        for imported in self._rows(turn, queries.newly_imported, *labels):
+        for imported in self._rows(turn, newly_imported, *labels):
             memory.note_seen(imported.forecaster_id, turn.now)
-        for scored in self._rows(turn, queries.newly_scored, *scores):
+        for scored in self._rows(turn, newly_scored, *scores):
             memory.note_seen(scored.forecaster_id, turn.now).note_rescored()
             if scored.oldest is not None:
                 changed_from[scored.forecaster_id] = scored.oldest

@@ -16,8 +16,8 @@ from truing.loop.audit_arrays import AUDIT_WAIT, NEVER, AuditArrays
 from truing.loop.certify.schedule import LENGTH, Period
 from truing.loop.certify.trials import Trials
 from truing.loop.monitors.detector_state import DAYS_KEPT, Crossing, DetectorState, daily_factors
-from truing.loop.monitors.queries import LabelledAutomated
 from truing.loop.monitors.steering import Rise, Steering, rises_after
+from truing.loop.new_label_queries import LabelledAutomated
 from truing.stats.arrays import Bools, Ints
 from truing.stats.maps import Calibration
 from truing.store.times import DAY

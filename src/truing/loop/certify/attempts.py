@@ -16,7 +16,7 @@ from truing.inputs.scored import Scored
 from truing.loop import queries
 from truing.loop.audit_arrays import BARRED, UNDATED, pack_ids, pack_scores, unpack_ids
 from truing.loop.audits import Audits
-from truing.loop.certify import doubts
+from truing.loop.certify import answer_queries, doubts
 from truing.loop.certify.arithmetic import certify_attempt, choose_start_threshold, share_risk
 from truing.loop.certify.complete_days import fair_sample
 from truing.loop.certify.label_origins import describe_labels
@@ -109,7 +109,7 @@ def _attempt_on_matured(forecaster: WatchedForecaster, scope: WatchedScope) -> b
                     return True
     if not (attempt := period.attempt) or not attempt.matured:
         return False
-    if turn.has_new_declaration or queries.has_outside_labels(turn.tx, turn.last_label_seen):
+    if turn.has_new_declaration or answer_queries.has_outside_labels(turn.tx, turn.last_label_seen):
         items = read_matured(forecaster, MaturedDays(*attempt.matured))
         rows = np.flatnonzero(np.isin(items.arrays.id, unpack_ids(attempt.audits)))
         _certify(forecaster, scope, attempt, items, rows)

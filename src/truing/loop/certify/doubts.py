@@ -10,10 +10,10 @@ from truing.analysis.certification import would_automate
 from truing.analysis.latest import latest_errors
 from truing.analysis.signals.checks import leaks
 from truing.inputs.scored import Scored
-from truing.loop import queries
+from truing.loop import audit_queries
 from truing.loop.audit_arrays import UNDATED, AuditArrays
 from truing.loop.audits import Audits, scope_place
-from truing.loop.certify import signal_queries
+from truing.loop.certify import answer_queries, signal_queries
 from truing.loop.certify.complete_days import fair_sample
 from truing.loop.certify.schedule import LENGTH, RISK
 from truing.loop.findings import AttemptEvidence
@@ -37,7 +37,7 @@ def rescoring_bias(forecaster: WatchedForecaster, evidence: AttemptEvidence) -> 
     if not forecaster.memory.rescored:
         return None
     turn, first, last = forecaster.turn, to_time(evidence.first_drawn), to_time(evidence.last_drawn)
-    groups = queries.errors_by_rescoring(turn.tx, turn.name, forecaster.id, first, last)
+    groups = audit_queries.errors_by_rescoring(turn.tx, turn.name, forecaster.id, first, last)
     if len(groups) < 2:
         return None
     unscored, scored = groups
@@ -145,7 +145,7 @@ def overturned_answers(
     turn, question = forecaster.turn, forecaster.turn.state.question
     assert limit.threshold is not None
     first = to_time(evidence.first_occurred) if evidence.first_occurred else turn.now - LENGTH
-    answers = queries.AnswersAbove(
+    answers = answer_queries.AnswersAbove(
         question=turn.name,
         forecaster=forecaster.id,
         first_day=max(first, turn.memory.labels_from) // DAY,
@@ -167,19 +167,19 @@ def overturned_answers(
 
 
 def _count_by_confidence(
-    forecaster: WatchedForecaster, scope: WatchedScope, answers: queries.AnswersAbove
+    forecaster: WatchedForecaster, scope: WatchedScope, answers: answer_queries.AnswersAbove
 ) -> tuple[Floats, Floats]:
     """Count a scope's overturned answers, and all of them: in the attempt's days, and later."""
     turn, scopes, question = forecaster.turn, forecaster.scopes, forecaster.turn.state.question
     assert scopes
-    column: queries.ScopeColumn = None
+    column: answer_queries.ScopeColumn = None
     if scopes.each:
         column = "cohorts" if scopes.cohort else "predicted"
     wrong, total = np.zeros((2, 2))
-    for row in queries.contradicted_answers(turn.tx, answers, column):
+    for row in answer_queries.contradicted_answers(turn.tx, answers, column):
         if scope_place(scopes, row.scope) == scope.place:
             wrong[int(row.later)] += not question.is_right(row.predicted, row.label)
-    for counted in queries.count_answers(turn.tx, answers, column) if wrong.any() else ():
+    for counted in answer_queries.count_answers(turn.tx, answers, column) if wrong.any() else ():
         if scope_place(scopes, counted.scope) == scope.place:
             total[int(counted.later)] += counted.answers
     return wrong, total
@@ -188,7 +188,7 @@ def _count_by_confidence(
 def _count_by_ranker(
     forecaster: WatchedForecaster,
     scope: WatchedScope,
-    answers: queries.AnswersAbove,
+    answers: answer_queries.AnswersAbove,
     digest: str,
     threshold: float,
 ) -> tuple[Floats, Floats]:
@@ -212,6 +212,6 @@ def _count_by_ranker(
     wrong = count(Audits(question, contradicted), wrong_only=True)
     if not wrong.any():
         return wrong, wrong
-    items = sum(each.answers for each in queries.count_answers(tx, answers, None))
+    items = sum(each.answers for each in answer_queries.count_answers(tx, answers, None))
     sample = Audits(question, signal_queries.sampled_columns(tx, answers, _MOST_SCORED / items))
     return wrong, np.maximum(count(sample, wrong_only=False) * items / len(sample.arrays.id), wrong)

@@ -8,7 +8,7 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
-from truing.loop import queries
+from truing.loop.certify import answer_queries
 from truing.loop.certify.doubts import later_errors, overturned_answers
 from truing.loop.certify.old_imports import rests_on_old_import
 from truing.loop.certify.schedule import LENGTH, RISK
@@ -111,7 +111,7 @@ def why_overtaken(
     if to_time(evidence.last_occurred or evidence.last_drawn) < turn.now - LENGTH:
         return actions.LABELS_TOO_OLD
     doubt = later_errors(forecaster, scope, limit, evidence) if relabelled else None
-    if not doubt and queries.has_outside_labels(turn.tx, turn.last_label_seen):
+    if not doubt and answer_queries.has_outside_labels(turn.tx, turn.last_label_seen):
         doubt = overturned_answers(forecaster, scope, limit, evidence)
     return doubt and actions.newer_evidence(doubt)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from truing.analysis.holdout import Holdout
 from truing.analysis.refit import CalibrationTrial, try_calibration
 from truing.inputs.scored import Scored
-from truing.loop import queries
+from truing.loop import audit_queries
 from truing.loop.audit_arrays import UNDATED
 from truing.loop.certify.capacity import keep_within_capacity, refilled
 from truing.loop.forecaster import WatchedForecaster
@@ -117,7 +117,7 @@ def _labelled_since(forecaster: WatchedForecaster) -> int | None:
     earliest = max(forecaster.memory.refit_from or 0, turn.memory.labels_from)
     a_day = turn.audit_rate * turn.traffic.usual()[0]
     recent = turn.now - min(_HISTORY, max(round(_MOST_LABELS / max(a_day, 1)), 7) * DAY)
-    enough = queries.start_of_latest_settled(turn.tx, turn.name, earliest, FEWEST_LABELS)
+    enough = audit_queries.start_of_latest_settled(turn.tx, turn.name, earliest, FEWEST_LABELS)
     return None if enough is None else max(earliest, min(recent, enough))
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from truing.loop.queries import ABOVE, FIRST_ID, FROM_OUTSIDE, OWN_OCCURRED, AnswersAbove
+from truing.loop.audit_queries import OWN_OCCURRED
+from truing.loop.certify.answer_queries import ABOVE, FIRST_ID, FROM_OUTSIDE, AnswersAbove
 from truing.store.audit_state import AuditState
 from truing.store.transaction import Transaction
 

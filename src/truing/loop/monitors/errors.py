@@ -9,6 +9,7 @@ import numpy as np
 
 from truing.loop.affected_items import AffectedItems
 from truing.loop.audit_arrays import AUDIT_WAIT, MONTH, NEVER
+from truing.loop.audit_queries import settled_by_outcome_since
 from truing.loop.audits import Audits
 from truing.loop.certify.schedule import LENGTH
 from truing.loop.findings import CohortErrors, ErrorEvidence
@@ -16,7 +17,6 @@ from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions, alarms
 from truing.loop.monitors.detector_state import WARNING_LASTS, Crossing
 from truing.loop.monitors.queries import Traffic, first_day_with_opened_audits
-from truing.loop.queries import settled_by_outcome_since
 from truing.loop.results import STOPPING
 from truing.loop.state import ScopeMemory, StopReason
 from truing.policy.scopes import Scopes

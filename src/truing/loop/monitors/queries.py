@@ -150,50 +150,6 @@ def first_day_with_opened_audits(traffic: Traffic) -> int | None:
     return day
 
 
-class LabelledAutomated(NamedTuple):
-    """When a question's automated items with a new label were decided."""
-
-    question: str
-    oldest: int
-    oldest_audit: int | None
-    oldest_overturned: int | None
-    newest_settled_outside: int | None
-    """The newest audit that an outcome or an import has settled."""
-
-
-def newly_labelled_automated(tx: Transaction, after: int, last: int) -> list[LabelledAutomated]:
-    """Sum up, for each question, the automated items that gained a label with an id in a range."""
-    return tx.select(
-        LabelledAutomated,
-        f"""SELECT {unindexed_text("question")}, min(time), min(CASE WHEN audited THEN time END),
-            min(CASE WHEN EXISTS (SELECT 1 FROM overturns WHERE decision_id = d.id) THEN time END),
-            max(CASE WHEN audited AND EXISTS (SELECT 1 FROM labels l WHERE l.decision_id = d.id
-                AND l.random AND l.source IN ('outcome', 'import')) THEN time END)
-        FROM decisions d
-        WHERE id IN (SELECT decision_id FROM labels WHERE id > ? AND id <= ?) AND route = 'automate'
-        GROUP BY 1""",
-        (after, last),
-    )
-
-
-class NewDisputes(NamedTuple):
-    """When the oldest of a question's newly disputed audits was drawn."""
-
-    question: str
-    oldest: int
-
-
-def newly_disputed(tx: Transaction, after: int, last: int) -> list[NewDisputes]:
-    """Sum up, for each question, the audits that an answer with an id in a range has disputed."""
-    return tx.select(
-        NewDisputes,
-        f"""SELECT {unindexed_text("question")}, min(time) FROM audits
-        WHERE decision_id IN (SELECT decision_id FROM answers WHERE id > ? AND id <= ? AND changed)
-            AND {unindexed_text("state")} = '{AuditState.DISPUTED}' GROUP BY 1""",
-        (after, last),
-    )
-
-
 def idle_disputes(tx: Transaction, question: str, before: int, most: int) -> tuple[int, int]:
     """Count the disputes among the latest audits `before` a time, and those that people answered.
 
