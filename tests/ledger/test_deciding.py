@@ -332,7 +332,7 @@ import sys, truing
 ledger = truing.open({open_ledger(tmp_path / "a.db").location!r})
 ledger.decide("urgent", item="a", model="m-1", probability=0.5)
 ledger.summarise()
-assert not {{"polars", "sqlalchemy"}} & sys.modules.keys()
+assert not {{"polars", "sqlalchemy", "cryptography"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 

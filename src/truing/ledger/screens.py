@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from truing.accounts import changes, credentials, sign_in, tokens
 from truing.accounts.people import User
-from truing.accounts.submissions import Submissions
 from truing.ledger.watcher import Watcher
 from truing.review import screens
 from truing.review.lanes import IdleReason
@@ -20,6 +19,7 @@ from truing.store.database import Database
 from truing.store.draws import derive_key
 
 if TYPE_CHECKING:
+    from truing.accounts.submissions import Submissions
     from truing.ledger.browsing import Browsing
 
 
@@ -29,7 +29,13 @@ class Screens:
     def __init__(self, database: Database, now: Callable[[], int], watcher: Watcher) -> None:
         self._database, self._now, self.watcher = database, now, watcher
         self._sessions = ReviewerSessions(database, now)
-        self.submissions = Submissions(database, now)
+
+    @cached_property
+    def submissions(self) -> Submissions:
+        """The forms that browsers have sent lately."""
+        from truing.accounts.submissions import Submissions  # which loads a cryptography library
+
+        return Submissions(self._database, self._now)
 
     def tokens_in_use(self) -> dict[bytes, tokens.Token]:
         """Give the tokens that a server accepts, by their hashes."""
