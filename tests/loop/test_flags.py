@@ -75,6 +75,7 @@ def test_a_floor_is_certified_from_audits_stopped_by_a_fall_and_certified_again(
     assert "were missed, where the goal is to flag at least 80%" in breach.message
     assert (office.automates(yes=-2), office.model.standing) == (0, "stopped")
     assert "recall was under its floor" in office.model.sentence
+    assert office.model.stop.what.endswith(": recall was under its floor")
     recovery = office.until("proposal", size=200, yes=-2)
     assert (recovery.kind, office.automates(yes=-2)) == ("recover", 0)
     office.ledger.approve(recovery.id, **OWNER)

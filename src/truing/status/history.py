@@ -86,11 +86,11 @@ def latest_stop(tx: Transaction, question: str, model: str, time: int) -> Histor
     return next((_entry(tx, row) for row in own), None)
 
 
-def stop_cause(stop: HistoryEntry) -> str:
-    """Say why a stop was made, to follow "because"."""
-    if (stop.detail["cause"], stop.detail.get("scope")) == ("breach", "recall"):
+def stop_cause(detail: dict[str, Any]) -> str:
+    """Say why a stop was made, given its event's detail, to follow "because"."""
+    if (detail["cause"], detail.get("scope")) == ("breach", "recall"):
         return "recall was under its floor"
-    return _STOP_CAUSES[stop.detail["cause"]]
+    return _STOP_CAUSES[detail["cause"]]
 
 
 def thresholds_text(certificate: Certificate) -> str:
@@ -135,7 +135,7 @@ def _describe(tx: Transaction, row: queries.HistoryRow, detail: dict[str, Any]) 
         case "stop":
             scope = {None: "", "*": " for all other items"}.get(detail["scope"])
             where = f" for {detail['scope']}" if scope is None else scope
-            cause = _STOP_CAUSES[detail["cause"]]
+            cause = stop_cause(detail)
             return f"Automation by {words.shorten(detail['model'])} stopped{where}: {cause}"
         case "changed":
             return "Change recorded" + ("; earlier labels retired" if detail["retired"] else "")

@@ -82,7 +82,7 @@ class InForce:
             where = "" if self.stopped == ("*",) else f" for {words.listing(self.stopped)}"
             why = ""
             if self.stop:
-                why = f" since {self.stop.time:%Y-%m-%d}, because {stop_cause(self.stop)}"
+                why = f" since {self.stop.time:%Y-%m-%d}, because {stop_cause(self.stop.detail)}"
             parts.append(f"Automation by {name} is stopped{where}{why}.")
         return " ".join(parts)
 

@@ -106,7 +106,7 @@ def _stop_sentence(model: Model) -> str:
     where = "" if model.stopped == ("*",) else f" for {words.listing(model.stopped, 3)}"
     if model.stop is None:
         return f"Automation is stopped{where}."
-    day, why = model.stop.time, stop_cause(model.stop)
+    day, why = model.stop.time, stop_cause(model.stop.detail)
     return f"Automation stopped{where} on {day.day} {day:%B %Y}, because {why}."
 
 
