@@ -8,9 +8,9 @@ from datetime import datetime
 
 import msgspec
 
-from truing.evidence import pack_queries
 from truing.reports import words
 from truing.reports.blocks import Block, Table
+from truing.status.queries import events_until
 from truing.store.origins import read_imports
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
@@ -54,11 +54,11 @@ def imports_for(
     `labels` is what `pack_queries.labels_by_import` gave.
     """
     found = []
-    for time, by, text in pack_queries.import_events(tx, question, end):
-        detail = msgspec.json.decode(text)
+    for event in events_until(tx, question, "import", end - 1)[::-1]:
+        detail = msgspec.json.decode(event.detail)
         if "import_id" not in detail:  # all that format 1 kept of an import is this event
             declared = {name: detail[name] for name in ("source", "random", "blind", "labels")}
-            found.append(ImportRecord(time=to_datetime(time), by=by, **declared))
+            found.append(ImportRecord(time=to_datetime(event.time), by=event.actor, **declared))
     for import_id, row in read_imports(tx, labels).items():
         if row.question != question:
             continue

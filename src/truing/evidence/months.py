@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date
 
 from truing.errors import InputError
 from truing.loop.monitors.drift import REFERENCE_DAYS, histogram_drift
@@ -17,7 +17,7 @@ from truing.status.summary import sum_up
 from truing.store.controls.cache import state_at
 from truing.store.daily import Window
 from truing.store.histograms import read_histogram
-from truing.store.times import DAY, month_bounds, to_datetime, to_time
+from truing.store.times import DAY, month_bounds, next_month, to_datetime, to_time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,16 +63,12 @@ def bounds(month: str, to: str | None, now: int) -> tuple[int, int]:
     return start, end
 
 
-def _following(start: datetime) -> datetime:
-    return (start + timedelta(days=31)).replace(day=1)
-
-
 def _each_month(window: Window) -> Iterator[tuple[str, Window]]:
     start = to_datetime(window.first * DAY)
     while (first := to_time(start) // DAY) <= window.last:
-        last = min(to_time(_following(start)) // DAY - 1, window.last)
+        last = min(to_time(next_month(start)) // DAY - 1, window.last)
         yield f"{start:%Y-%m}", window._replace(first=first, last=last)
-        start = _following(start)
+        start = next_month(start)
 
 
 def monthly_figures(window: Window) -> list[Month]:

@@ -171,7 +171,7 @@ def outcome_pages(extent: Extent) -> Iterator[Page]:
     source = f"""FROM labels l JOIN decisions d ON d.id = l.decision_id {_FORECASTER}
         WHERE l.id BETWEEN :low AND :high AND l.source = 'outcome' AND l.import_id IS NOT NULL
             AND l.time >= :start AND l.time < :end AND {_QUESTION} IN [:names] ORDER BY l.id"""
-    last = extent.tx.value("SELECT max(id) FROM labels")
+    last = extent.tx.last_id("labels")
     return (_page(extent, selected, source, **part) for part in _parts(0, last))
 
 
@@ -236,16 +236,9 @@ def count_answers(tx: Transaction, start: int, end: int) -> list[AnswerCounts]:
     )
 
 
-def import_events(tx: Transaction, question: str, end: int) -> list[tuple[int, str | None, str]]:
-    """List the time, actor and detail of each import that finished before `end`."""
-    statement = """SELECT time, actor, detail FROM events
-        WHERE kind = 'import' AND question = ? AND time < ? ORDER BY id"""
-    return [*tx.execute(statement, (question, end)).fetchall()]
-
-
 def labels_by_import(tx: Transaction, end: int) -> dict[int, int]:
     """Count the labels that each import added before `end`, by its id."""
-    if tx.value("SELECT max(id) FROM imports") is None:  # which spares reading every label
+    if not tx.last_id("imports"):  # which spares reading every label
         return {}
     statement = """SELECT import_id, count(*) FROM labels
         WHERE import_id IS NOT NULL AND time < ? GROUP BY import_id"""

@@ -104,7 +104,7 @@ def case_pages(tx: Transaction, questions: Collection[str], *, content: bool) ->
     """Read some questions' decisions, each with its audit's label and the answer that stands."""
     selected = (_CASES | {"content": Column("c.body", str)}) if content else _CASES
     signals = ""
-    if tx.value("SELECT max(id) FROM signals"):
+    if tx.last_id("signals"):
         selected = selected | {
             "ranker_score": Column("s.ranker_score", float),
             "signals": Column("s.body", str),
@@ -137,12 +137,6 @@ def cohort_names(tx: Transaction, questions: Collection[str]) -> list[str]:
         (tx.list(questions), MAX_COHORT_NAMES),
     )
     return sorted(facet.removeprefix("cohort:") for facet in facets)
-
-
-def items_with_erasure(tx: Transaction, items: Sequence[str], *, answers: bool = False) -> set[str]:
-    """Pick the items that have an erasure on record. With `answers`, it must include those."""
-    statement = "SELECT item FROM erasures WHERE item IN [?]" + (" AND answers" if answers else "")
-    return set(tx.column(statement, (tx.list(items),)))
 
 
 class ReplayRow(NamedTuple):

@@ -7,7 +7,6 @@ import msgspec
 import polars as pl
 
 from truing.errors import InputError, LimitError
-from truing.evidence.queries import items_with_erasure
 from truing.inputs.options import Source
 from truing.inputs.table import LoadedTable, read_table
 from truing.intake.checked_table import ID_NAMES, Names, read_bodies, read_ids
@@ -17,6 +16,7 @@ from truing.review.seeding import add_known_answers
 from truing.store import contents
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
+from truing.store.erasure import items_with_erasure
 from truing.store.events import add_event
 from truing.store.transaction import Transaction
 

@@ -36,24 +36,26 @@ class ThresholdTest:
     def run(self, table: LabelTable) -> float | None:
         """Give the threshold that the labels certify. A drawn row without a label is an error."""
         confidence = np.minimum(table[self.score], self.start_threshold)
-        weight, cluster = table["weight"], table["cluster_hash"]
+        confidence = np.where(table["eligible"] == 1, confidence, np.nan)
+        weights = None if np.isnan(table["weight"]).all() else table["weight"]
+        cluster = table["cluster_hash"]
         if self.measure:
             return certify_cut(
                 self.measure,
-                np.where(table["eligible"] == 1, confidence, np.nan),
+                confidence,
                 table["correct"],
                 table["sampled"] == 1,
                 max_error=self.max_error,
                 confidence_level=self.confidence_level,
-                weights=None if np.isnan(weight).all() else weight,
+                weights=weights,
                 max_weight=self.max_weight,
                 cluster=None if np.isnan(cluster).all() else as_clusters(cluster, len(cluster)),
             ).threshold
         return certify(
-            np.where(table["eligible"] == 1, confidence, np.nan),
+            confidence,
             table["correct"],
             max_error=self.max_error,
-            weights=None if np.isnan(weight).all() else weight,
+            weights=weights,
             max_weight=self.max_weight,
             pending=(table["sampled"] == 1) & np.isnan(table["correct"]),
             cluster=None if np.isnan(cluster).all() else cluster,

@@ -32,6 +32,7 @@ from truing.store.controls import stored
 from truing.store.controls.cache import ActivePolicy, QuestionState, active_config
 from truing.store.decisions import next_id
 from truing.store.draws import draws
+from truing.store.erasure import items_with_erasure
 from truing.store.facets import numbers, texts
 from truing.store.signals import read_signals
 from truing.store.transaction import Transaction
@@ -226,7 +227,7 @@ def _salted_hash_problems(tx: Transaction) -> Iterator[str]:
     """Check that each erasable value matches its hash, or is blank with an erasure on record."""
     for table, holds_answers, rows in queries.hashed_pages(tx):
         unsalted = [row.item for row in rows if row.salt is None]
-        erased = queries.items_with_erasure(tx, unsalted, answers=holds_answers)
+        erased = items_with_erasure(tx, unsalted, answers=holds_answers)
         for row_id, item, salt, digest, values in rows:
             if salt is None:
                 sound = item in erased and all(map(_is_blank, values))

@@ -11,6 +11,7 @@ from truing.policy.question import Question
 from truing.store.events import add_event
 from truing.store.labels import weigh_labels
 from truing.store.origins import ImportRow
+from truing.store.steps import steps
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 from truing.store.truths import Declaration, read_cases, read_declarations
@@ -28,8 +29,8 @@ def covered_answer(question: Question, covers: str) -> str:
 
 def check_about(tx: Transaction, question: str, answer: str, items: Sequence[str]) -> None:
     """Raise if a table lists items, and none of them was given the answer that it is to cover."""
-    for at in range(0, len(items), STEP):
-        cases = read_cases(tx, queries.answers_given(tx, question, items[at : at + STEP]))
+    for some in steps(items, STEP):
+        cases = read_cases(tx, queries.answers_given(tx, question, some))
         if any(case.given == answer for case in cases):
             return
     if items:

@@ -17,6 +17,7 @@ from truing.policy.question import Question
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
 from truing.store.feed import last_cursor
+from truing.store.steps import steps
 from truing.store.transaction import Transaction
 
 FEW = 200
@@ -29,7 +30,7 @@ class _Part:
     """Some of the outcomes for one question."""
 
     question: Question
-    truths: list[tuple[str, str]]
+    truths: Sequence[tuple[str, str]]
     provenance: Provenance
     weighed: NewTruths | None = None
 
@@ -72,8 +73,7 @@ def _parts(tx: Transaction, outcomes: Sequence[Outcome], by: str | None) -> list
         truths = [(item_id(each.item), question.parse_answer(each.answer)) for each in alike]
         check_one_truth_each(question, truths)
         provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
-        for at in range(0, len(truths), _IN_A_PART):
-            parts.append(_Part(question, truths[at : at + _IN_A_PART], provenance))
+        parts += [_Part(question, some, provenance) for some in steps(truths, _IN_A_PART)]
     return parts
 
 

@@ -18,6 +18,7 @@ from truing.status.items import MAX_LIMIT, Filters, ItemPage, ListedItem, read_i
 from truing.store import decision_sets
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
+from truing.store.steps import steps
 
 if TYPE_CHECKING:
     from truing.evidence.pack import Evidence
@@ -76,9 +77,7 @@ class Browsing:
     def expose(self, user: User, items: Iterable[str]) -> None:
         """Record that a person is shown some items' answers, and cannot review them blind."""
         if user.may_review:
-            listed = [*dict.fromkeys(items)]
-            for at in range(0, len(listed), _EXPOSURES_IN_A_STEP):
-                some = listed[at : at + _EXPOSURES_IN_A_STEP]
+            for some in steps([*dict.fromkeys(items)], _EXPOSURES_IN_A_STEP):
                 self._sessions.write(user.name, partial(claims.note_exposure, items=some))
 
     def open_case(self, user: User, item: str) -> tuple[Case, dict[int, int]]:

@@ -18,7 +18,7 @@ from typing import Generic, TypeVar
 from truing.errors import ConflictError, InputError, NotFoundError, StorageError, TruingError
 from truing.review.withdrawing import answer_overdue
 from truing.store.database import Database
-from truing.store.feed import items_since, last_entry
+from truing.store.feed import items_since
 from truing.store.transaction import Transaction
 
 T = TypeVar("T")
@@ -130,7 +130,7 @@ class Watcher:
     def _look(self, seen: int | None) -> int:
         """Wake the waiters whom the entries after `seen` concern, and give the last entry."""
         with self._database.read() as tx:
-            if (last := last_entry(tx)) == seen:
+            if (last := tx.last_id("resolutions")) == seen:
                 return last
             is_near = seen is not None and seen < last <= seen + _MOST_ENTRIES
             items = items_since(tx, seen or 0) if is_near else None

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from truing.errors import ConflictError, StorageError
-from truing.loop import audit_queries, queries
+from truing.loop import audit_queries
 from truing.loop.audit_arrays import NEVER
 from truing.loop.certify import proposals
 from truing.loop.certify.attempts import attempt_if_due
@@ -59,7 +59,7 @@ def tidy_and_check(
 ) -> Check:
     """Apply deadlines and retention with `tidy`, and then check, even if that failed."""
     with database.read() as tx:
-        last_alarm = queries.last_id(tx, "alarms")
+        last_alarm = tx.last_id("alarms")
     try:
         tidy()
     except Exception:  # no fault in the upkeep may keep a breach from being stopped
@@ -84,7 +84,7 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
         prepare(database, now)
         with database.read() as tx:
             names, new_labels = active_config(tx).names(tx), NewLabels(tx)
-            last_alarm = queries.last_id(tx, "alarms")
+            last_alarm = tx.last_id("alarms")
         for done, name in enumerate(names):
             with _deferring_errors(failures, f"It happened in the check of {name}."):
                 actions += _check_question(database, name, now, new_labels)

@@ -38,8 +38,8 @@ class NewLabels:
 
     def __init__(self, tx: Transaction) -> None:
         self._last_label = last_summarised_label(tx)  # some monitors see labels only there
-        self._last_score = queries.last_id(tx, "scores")
-        self._last_answer = queries.last_id(tx, "answers")
+        self._last_score = tx.last_id("scores")
+        self._last_answer = tx.last_id("answers")
         self._declarations = queries.declarations(tx)
         # Questions are checked together, so they nearly always ask about the same range of ids.
         self._found: dict[tuple[object, int], dict[str, list[Any]]] = {}

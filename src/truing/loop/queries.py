@@ -61,13 +61,6 @@ def save_memory(tx: Transaction, question: str, body: str) -> None:
     )
 
 
-def last_id(
-    tx: Transaction, table: Literal["alarms", "answers", "decisions", "labels", "scores", "signals"]
-) -> int:
-    """Return a table's highest id, or 0 if it is empty."""
-    return int(tx.value(f"SELECT max(id) FROM {table}") or 0)
-
-
 def recorded_time(tx: Transaction, table: Literal["controls", "settings"], row_id: int) -> int:
     """Return when one version of the controls or of the settings was recorded."""
     return int(tx.value(f"SELECT time FROM {table} WHERE id = ?", (row_id,)))
@@ -103,8 +96,9 @@ def has_earlier_forecaster(tx: Transaction, question: str, forecaster_id: int) -
 
 
 class ItemRow(NamedTuple):
-    """What a policy saw of an item."""
+    """What a forecaster made of an item, and whether the application sent it to a person."""
 
+    id: int
     predicted: str | None
     score: float | None
     probabilities: bytes | None

@@ -75,7 +75,7 @@ class Turn:
     @cached_property
     def last_decision(self) -> int:
         """The id after which labels are fresh."""
-        return queries.last_id(self.tx, "decisions")
+        return self.tx.last_id("decisions")
 
     @cached_property
     def declarations(self) -> Declarations:

@@ -11,16 +11,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from truing.errors import InputError
 from truing.policy.given import is_collection, is_float, json_text, one_value
 from truing.policy.values import NOT_PRESENT, text_key
-
-if TYPE_CHECKING:
-    pass
 
 WHOLE_VALUE = "(the whole value)"
 ABSENT = ("", NOT_PRESENT, "n/a")

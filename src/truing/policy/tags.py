@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from truing.errors import InputError, did_you_mean
 from truing.policy.structures import ABSENT, NO_PARTS, Difference, Structure, part_text
 from truing.policy.values import MISSING, text_key
-
-if TYPE_CHECKING:
-    pass
 
 _SEPARATORS = ",;|，；、\n"
 

@@ -153,8 +153,7 @@ class Document:
             block
             for section in self.sections
             for block in section.blocks
-            if isinstance(block, Text) and block.tone in ("warning", "bad")
-            if not section.folded and block not in self.summary
+            if is_warning(block) and not section.folded and block not in self.summary
         ]
         rest = Note("Add --full for the evidence, or --html for a page with charts.")
         return Document(self.title, [*self.lead, *warnings, *self.summary, rest], (), self.subtitle)
@@ -162,3 +161,8 @@ class Document:
     def blocks(self) -> list[Block]:
         """List every block in reading order."""
         return [*self.lead, *(block for section in self.sections for block in section.blocks)]
+
+
+def is_warning(block: Block) -> bool:
+    """Say whether a block warns, and so must never be folded away."""
+    return isinstance(block, Text) and block.tone in ("warning", "bad")

@@ -7,10 +7,10 @@ number or a date.
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -29,11 +29,10 @@ from truing.review.session import ReviewerSession
 from truing.review.unsettled import pass_over
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
+from truing.store.steps import steps
 from truing.store.tasks import BATCH, Purpose
 from truing.store.times import DAY, to_datetime
 from truing.store.transaction import Transaction
-
-T = TypeVar("T")
 
 MAX_DAYS = 30
 _ITEMS_IN_A_TURN = 50
@@ -79,11 +78,6 @@ class Batch(Result):
     """When the tasks that have no answer go back to the queue."""
 
     main_fields = ("reviewer", "until")
-
-
-def steps(things: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    """Divide a long job into turns."""
-    return (things[at : at + size] for at in range(0, len(things), size))
 
 
 def split_id(task: str) -> tuple[str, str]:
@@ -161,7 +155,7 @@ class Puller:
 
     def _lease_some(self, tx: Transaction, limit: int) -> None:
         if not self._holder:
-            code = ticket_for(tx, f"batch {batches.last_claim(tx)} {self._now}")
+            code = ticket_for(tx, f"batch {tx.last_id('claims')} {self._now}")
             self._holder = f"{BATCH}b{code[:9]}"
         session = self._session(tx)
         lanes = Lanes(session)

@@ -16,6 +16,7 @@ from truing.store.controls.cache import active_config
 from truing.store.database import Database
 from truing.store.events import add_event
 from truing.store.rows import DecisionRef
+from truing.store.steps import steps
 from truing.store.tasks import Purpose, open_reviews
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
@@ -102,7 +103,7 @@ def send_back(
 
     with database.read() as tx:
         active_config(tx).question(tx, question)  # raises if there is no such question
-    return sum(database.write(send, items[at : at + STEP]) for at in range(0, len(items), STEP))
+    return sum(database.write(send, some) for some in steps(items, STEP))
 
 
 def sweep(database: Database, now: int) -> None:
@@ -125,8 +126,8 @@ def sweep(database: Database, now: int) -> None:
 def _in_steps(
     database: Database, chores: Sequence[T], work: Callable[[Transaction, Sequence[T]], None]
 ) -> None:
-    for at in range(0, len(chores), _CHORES_IN_A_STEP):
-        database.write(work, chores[at : at + _CHORES_IN_A_STEP])
+    for some in steps(chores, _CHORES_IN_A_STEP):
+        database.write(work, some)
 
 
 def _pass_over_abandoned(tx: Transaction, task_ids: Sequence[int], now: int) -> None:

@@ -19,7 +19,6 @@ from truing.review.batches import (
     hand_back,
     hand_back_all,
     split_id,
-    steps,
 )
 from truing.review.counts import Author, PendingCounts
 from truing.review.queries import batches, claims, known_answers, tasks
@@ -29,6 +28,7 @@ from truing.review.session import ReviewerSession
 from truing.review.task import SKIP, UNSURE, Reply
 from truing.store.contents import erased
 from truing.store.database import Database
+from truing.store.steps import steps
 from truing.store.transaction import Transaction
 
 Via = Literal["sheet", "label-studio", "tool"]

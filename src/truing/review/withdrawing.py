@@ -14,6 +14,7 @@ from truing.store.database import Database
 from truing.store.events import add_event
 from truing.store.labels import Answers, Source, resolve
 from truing.store.reasons import add_reasons
+from truing.store.steps import steps
 from truing.store.times import HOUR
 from truing.store.transaction import Transaction
 
@@ -40,8 +41,7 @@ def answer_overdue(database: Database, now: Callable[[], int]) -> None:
         for name in config.names(tx):
             if hours := config.question(tx, name).settings.deadline_hours:
                 ids = tasks.overdue(tx, name, now() - int(hours * HOUR), _MOST_OVERDUE)
-                steps = (ids[at : at + _STEP] for at in range(0, len(ids), _STEP))
-                due += [(name, some) for some in steps if _defaults(tx, name, some)]
+                due += [(name, some) for some in steps(ids, _STEP) if _defaults(tx, name, some)]
     for name, some in due:
         database.write(_answer_some, name, some, now())
 

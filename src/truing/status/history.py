@@ -17,6 +17,7 @@ from truing.status.settings import settings_changes
 from truing.store.controls.cache import state_at
 from truing.store.controls.stored import read_policy
 from truing.store.daily import Window
+from truing.store.events import EventRow
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
@@ -110,7 +111,7 @@ def thresholds_text(certificate: Certificate) -> str:
     return f"{text}, only where {words.shorten(str(only))}" if only else text
 
 
-def _entry(tx: Transaction, row: queries.HistoryRow) -> HistoryEntry:
+def _entry(tx: Transaction, row: EventRow) -> HistoryEntry:
     detail = msgspec.json.decode(row.detail)
     return HistoryEntry(
         id=row.id,
@@ -125,7 +126,7 @@ def _entry(tx: Transaction, row: queries.HistoryRow) -> HistoryEntry:
     )
 
 
-def _describe(tx: Transaction, row: queries.HistoryRow, detail: dict[str, Any]) -> str:
+def _describe(tx: Transaction, row: EventRow, detail: dict[str, Any]) -> str:
     match row.kind:
         case "publish" | "rollback":
             return _policy_change(tx, row, detail)
@@ -158,7 +159,7 @@ def _describe(tx: Transaction, row: queries.HistoryRow, detail: dict[str, Any]) 
     return _FIXED_WORDS.get(row.kind) or row.kind.replace("_", " ").capitalize()
 
 
-def _policy_change(tx: Transaction, row: queries.HistoryRow, detail: dict[str, Any]) -> str:
+def _policy_change(tx: Transaction, row: EventRow, detail: dict[str, Any]) -> str:
     """Say what a policy automates. Only an approval lifts a stop, so say if one outlasts it."""
     assert row.question
     version, key = detail["version"], detail["forecaster_id"]

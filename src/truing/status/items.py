@@ -14,6 +14,7 @@ import msgspec
 from truing.errors import InputError, did_you_mean
 from truing.intake.dates import DateLike
 from truing.intake.requests import item_id, read_cohorts
+from truing.policy.policy import ROUTES
 from truing.policy.values import label_key
 from truing.reports import words
 from truing.reports.blocks import Document, Note, Table, Text
@@ -25,10 +26,10 @@ from truing.store.database import Database
 from truing.store.decision import Decision
 from truing.store.decision_sets import STATES, Among, State
 from truing.store.decisions import decisions_by_id
+from truing.store.steps import steps
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
-ROUTES = ("automate", "suggest", "manual")
 STATE_NAMES: dict[State, str] = {
     "waiting": "Waiting",
     "sent_back": "Sent back",
@@ -210,8 +211,8 @@ def _listed(tx: Transaction, ids: Sequence[int]) -> list[ListedItem]:
     states = decision_sets.states(tx, ids)
     excerpts = {
         row.id: words.shorten(_text(row.body), _EXCERPT_LENGTH)
-        for at in range(0, len(ids), _CONTENTS_AT_ONCE)
-        for row in queries.contents_of(tx, ids[at : at + _CONTENTS_AT_ONCE])
+        for some in steps(ids, _CONTENTS_AT_ONCE)
+        for row in queries.contents_of(tx, some)
     }
     return [
         ListedItem(**vars(decision), state=states[at], excerpt=excerpts[at])

@@ -21,7 +21,7 @@ from truing.store.controls.cache import QuestionState
 from truing.store.daily import Window
 from truing.store.money import FIELD_VALUES, NO_AMOUNT, Total, prices_of, read_totals
 from truing.store.times import DAY, to_datetime
-from truing.store.truths import read_declarations
+from truing.store.truths import EVER, read_declarations
 
 _TAIL = 0.025
 _BY_AMOUNT = ErrorCost(error=Price(per_amount=1.0))
@@ -85,10 +85,10 @@ def read_outcomes(window: Window) -> Outcomes | None:
     """Sum up all the imports of outcomes so far, or give None if there has been none."""
     declared = read_declarations(window.tx, window.question).values()
     imported, times = 0, [each.time for each in declared]
-    for time, text in queries.imports(window.tx, window.question):
-        if (detail := msgspec.json.decode(text))["source"] == "outcome":
+    for event in queries.events_until(window.tx, window.question, "import", EVER):
+        if (detail := msgspec.json.decode(event.detail))["source"] == "outcome":
             imported += detail["labels"]
-            times.append(time)
+            times.append(event.time)
     if not times:
         return None
     complete = [

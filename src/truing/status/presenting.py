@@ -252,7 +252,6 @@ def _error_figure(status: Status) -> Figure:
         known = status.overturned.estimate
         value = f"{words.at_least(known)} or more" if known else words.DASH
         said = "outcomes awaited" if status.awaits_outcomes else said
-        return Figure(label, value, f"of automated answers; {said}", tone)
     return Figure(label, value, f"of automated answers; {said}", tone)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from truing.store.audit_state import AuditState
 from truing.store.daily import Window
+from truing.store.events import EventRow
 from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
 
@@ -114,27 +115,14 @@ def open_disputes(window: Window) -> Disputes:
     return disputes
 
 
-class HistoryRow(NamedTuple):
-    """An event of one question, or of none. Its `detail` is JSON."""
-
-    id: int
-    time: int
-    kind: str
-    question: str | None
-    actor: str | None
-    signed_in: bool | None
-    reason: str | None
-    detail: str
+_EVENTS = f"SELECT {columns(EventRow)} FROM events"
 
 
-_EVENTS = f"SELECT {columns(HistoryRow)} FROM events"
-
-
-def latest_events(window: Window, kinds: Collection[str], limit: int = 2**31) -> list[HistoryRow]:
+def latest_events(window: Window, kinds: Collection[str], limit: int = 2**31) -> list[EventRow]:
     """List a window's events of some kinds, and those of no question, newest first."""
     wanted = f"kind IN ({', '.join('?' * len(kinds))}) AND time >= ? AND time < ?"
     return window.tx.select(
-        HistoryRow,
+        EventRow,
         f"""SELECT * FROM ({_EVENTS} WHERE question = ? AND {wanted}
             UNION ALL {_EVENTS} WHERE question IS NULL AND {wanted}) found
         ORDER BY {unindexed_number("id")} DESC LIMIT ?""",
@@ -142,13 +130,13 @@ def latest_events(window: Window, kinds: Collection[str], limit: int = 2**31) ->
     )
 
 
-def events_until(tx: Transaction, question: str, kind: str, time: int) -> list[HistoryRow]:
+def events_until(tx: Transaction, question: str, kind: str, time: int) -> list[EventRow]:
     """List a question's events of one kind up to a time, newest first."""
     statement = f"{_EVENTS} WHERE question = ? AND kind = ? AND time <= ? ORDER BY id DESC"
-    return tx.select(HistoryRow, statement, (question, kind, time))
+    return tx.select(EventRow, statement, (question, kind, time))
 
 
-def unlifted_pauses(tx: Transaction, question: str, time: int) -> list[HistoryRow]:
+def unlifted_pauses(tx: Transaction, question: str, time: int) -> list[EventRow]:
     """List the pauses that came after the last resumption before a time, oldest first."""
     pauses = events_until(tx, question, "pause", time)
     # One that was lifted in the same instant is still the pause that a decision then obeyed.
@@ -170,9 +158,3 @@ def first_configured(tx: Transaction) -> int | None:
     """Return the time of the ledger's first settings, or None if it has none."""
     time: int | None = tx.value("SELECT min(time) FROM settings")
     return time
-
-
-def imports(tx: Transaction, question: str) -> list[tuple[int, str]]:
-    """Give the time and the JSON of each import that added labels."""
-    statement = "SELECT time, detail FROM events WHERE question = ? AND kind = 'import'"
-    return list(tx.execute(statement, (question,)).fetchall())

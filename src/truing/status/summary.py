@@ -37,8 +37,8 @@ from truing.store.daily import (
     Window,
     read_sums,
 )
-from truing.store.money import first_of_month
-from truing.store.times import DAY, month_bounds, to_datetime
+from truing.store.events import EventRow
+from truing.store.times import DAY, first_of_month, month_bounds, to_datetime
 from truing.store.transaction import Transaction
 
 TREND_DAYS = 91
@@ -233,7 +233,7 @@ def _evidence(
     recent: Window,
     state: QuestionState,
     model: Model,
-    events: Sequence[queries.HistoryRow],
+    events: Sequence[EventRow],
     queue: QueueStatus,
     audited: Audited | None,
 ) -> ModelEvidence:
@@ -266,7 +266,7 @@ def _evidence(
     return ModelEvidence(model=model, audited=audited, fresh=fresh, changed=changed)
 
 
-def _detail(event: queries.HistoryRow) -> dict[str, Any]:
+def _detail(event: EventRow) -> dict[str, Any]:
     return msgspec.json.decode(event.detail, type=dict[str, Any])
 
 

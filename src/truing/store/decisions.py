@@ -46,7 +46,7 @@ _ADD_AUDITS, _OPEN_TASKS = adding_audits(_NEW), tasks.opening(_NEW)
 
 def next_id(tx: Transaction) -> int:
     """Give the id for the next decision."""
-    return int(tx.value("SELECT max(id) FROM decisions") or 0) + 1
+    return tx.last_id("decisions") + 1
 
 
 def append(

@@ -227,3 +227,9 @@ def _placeholder(question: Question, value: str, distinct: list[str]) -> str:
         at = len(distinct)
         distinct.append(value)
     return f"{PLACEHOLDER}{at + 1}]"
+
+
+def items_with_erasure(tx: Transaction, items: Sequence[str], *, answers: bool = False) -> set[str]:
+    """Pick the items that have an erasure on record. With `answers`, it must include those."""
+    statement = "SELECT item FROM erasures WHERE item IN [?]" + (" AND answers" if answers else "")
+    return set(tx.column(statement, (tx.list(items),)))

@@ -37,7 +37,9 @@ class Event(Result):
     detail: dict[str, Any]
 
 
-class _EventRow(NamedTuple):
+class EventRow(NamedTuple):
+    """An event as it is stored. Its `detail` is JSON."""
+
     id: int
     time: int
     kind: str
@@ -79,8 +81,8 @@ def read_events(
     wanted = {name: v for name, v in (("question", question), ("kind", kind)) if v is not None}
     where = " AND ".join([f"{name} = ?" for name in wanted] or ["TRUE"])
     rows = tx.select(
-        _EventRow,
-        f"SELECT {columns(_EventRow)} FROM events WHERE {where} ORDER BY id DESC LIMIT ?",
+        EventRow,
+        f"SELECT {columns(EventRow)} FROM events WHERE {where} ORDER BY id DESC LIMIT ?",
         (*wanted.values(), limit),
     )
     return [

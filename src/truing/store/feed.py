@@ -27,11 +27,6 @@ _ID_OF_CURSOR = """SELECT id FROM resolutions WHERE feed_cursor = :after
     UNION ALL SELECT id FROM resolutions WHERE id = :after AND feed_cursor IS NULL"""
 
 
-def last_entry(tx: Transaction) -> int:
-    """Give the id of the latest entry, or 0."""
-    return tx.value("SELECT max(id) FROM resolutions") or 0
-
-
 def items_since(tx: Transaction, entry: int) -> list[str]:
     """Name the items of the entries after the one with an id."""
     return tx.column(

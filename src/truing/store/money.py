@@ -12,7 +12,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
@@ -22,9 +21,10 @@ from truing.policy.question import Question
 from truing.policy.rules import PricedRule
 from truing.store.controls.cache import QuestionState, active_config
 from truing.store.database import Database
+from truing.store.erasure import items_with_erasure
 from truing.store.sql import columns, unindexed_number, unindexed_text
 from truing.store.summary_rows import Upsert
-from truing.store.times import DAY, to_datetime
+from truing.store.times import DAY, first_of_month
 from truing.store.transaction import Transaction
 from truing.store.truths import Case, read_cases
 
@@ -227,8 +227,7 @@ def _entries(tx: Transaction, rows: Sequence[Any], at: _Progress) -> list[Entry]
         ).fetchall()
     )
     fields = {name for name, question in questions.items() if not question.has_label_list}
-    statement = "SELECT item FROM erasures WHERE item IN [?] AND answers"
-    erased = {*tx.column(statement, (tx.list(row[4] for row in rows if row[5] in fields),))}
+    erased = items_with_erasure(tx, [row[4] for row in rows if row[5] in fields], answers=True)
     cases, entries = read_cases(tx, [row[:4] for row in rows], at.labels, at.resolutions), []
     for case, row in zip(cases, rows, strict=True):
         _, time, _, answer, item, name, amount, inclusion, audited = row
@@ -273,12 +272,6 @@ def _without_values(
     if case.standing and not erased:
         standing = case.standing._replace(value=name(case.standing.value))
     return case._replace(given=name(case.given), standing=standing), name(answer)
-
-
-@cache
-def first_of_month(day: int) -> int:
-    """Give the number of the day on which a day's month began."""
-    return day - to_datetime(day * DAY).day + 1
 
 
 def entries_between(tx: Transaction, first: int, last: int) -> Iterator[list[Entry]]:

@@ -16,6 +16,7 @@ from truing.stats.arrays import Bools, Floats, Ints
 from truing.store.facets import texts
 from truing.store.rows import DecisionRow
 from truing.store.salted_hashes import seal
+from truing.store.steps import steps
 from truing.store.transaction import Transaction
 
 _PAGE = 25_000
@@ -79,13 +80,13 @@ def read_signals(
 ) -> StoredSignals:
     """Read the signals of any number of decisions."""
     found, wanted = {}, ids.tolist()
-    for start in range(0, len(wanted), _PAGE):
+    for some in steps(wanted, _PAGE):
         rows = tx.execute(
             """SELECT d.id, s.body, s.ranker_score,
                 (s.id IS NOT NULL AND s.salt IS NULL) OR (d.digest IS NOT NULL AND d.salt IS NULL)
             FROM decisions d LEFT JOIN signals s ON s.decision_id = d.id AND s.forecaster_id = ?
             WHERE d.id IN [?]""",
-            (forecaster_id, tx.list(wanted[start : start + _PAGE])),
+            (forecaster_id, tx.list(some)),
         )
         found.update({row[0]: row for row in rows.fetchall()})
     _, bodies, scores, erased = ([found[each][at] for each in wanted] for at in range(4))

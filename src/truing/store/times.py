@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from truing.errors import InputError
 
@@ -31,6 +31,17 @@ def to_datetime(time: int) -> datetime:
     return _EPOCH + _TICK * time
 
 
+@cache
+def first_of_month(day: int) -> int:
+    """Give the number of the day on which a day's month began."""
+    return day - to_datetime(day * DAY).day + 1
+
+
+def next_month(start: datetime) -> datetime:
+    """Give the start of the month after the one that begins at `start`."""
+    return (start + timedelta(days=31)).replace(day=1)
+
+
 def month_bounds(month: str, now: int) -> tuple[int, int]:
     """Give the start of a calendar month that has begun, and the first moment after it."""
     if not (found := re.fullmatch(r"(2[0-9]{3})[-/](0?[1-9]|1[0-2])", str(month).strip())):
@@ -38,4 +49,4 @@ def month_bounds(month: str, now: int) -> tuple[int, int]:
     start = datetime(int(found[1]), int(found[2]), 1, tzinfo=UTC)
     if to_time(start) > now:
         raise InputError(f"{start:%Y-%m} has not begun, so there is no evidence for it yet.")
-    return to_time(start), to_time((start + timedelta(days=31)).replace(day=1))
+    return to_time(start), to_time(next_month(start))

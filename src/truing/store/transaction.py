@@ -86,6 +86,10 @@ class Transaction:
         found = self.execute(statement, parameters).fetchall()
         return found[0][0] if found else None
 
+    def last_id(self, table: str) -> int:
+        """Give a table's highest id, or 0 if it is empty."""
+        return int(self.value(f"SELECT max(id) FROM {table}") or 0)
+
     def pages(
         self, statement: str, parameters: Sequence[Any] = (), *, size: int = 20_000
     ) -> Iterator[tuple[builtins.list[str], builtins.list[Any]]]:

@@ -17,7 +17,7 @@ from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
 
 EVER = 2**62
-"""An id later than any other."""
+"""An id or a time later than any other."""
 DECLARED = "SELECT id FROM imports WHERE covers IS NOT NULL"
 """The imports that are declarations. Their labels only pass what was declared on to the audits."""
 

@@ -43,7 +43,7 @@ def find(tx: Transaction, items: Sequence[str]) -> Wordings:
         for number, question, wording, salt in rows
         if wording not in configured[question] and wording != f"{PLACEHOLDER}{number}]"
     }
-    reach = {table: tx.value(f"SELECT max(id) FROM {table}") or 0 for table in _SCORED}
+    reach = {table: tx.last_id(table) for table in _SCORED}
     unused = _unused(tx, {*is_salted}, items, dict.fromkeys(_SCORED, 0))
     sealed = {number for number in unused if not is_salted[number]}
     return Wordings(unused - sealed, is_salted.keys() - unused, sealed, reach)

@@ -14,8 +14,8 @@ from truing.review.returns import Pushed, ReturnedReview, named_users
 from truing.web.access import ledger_of
 from truing.web.api_items import answer_body
 from truing.web.bodies import check_shape, decode, json_response
+from truing.web.downloads import as_download
 from truing.web.openapi import api_router, shapes
-from truing.web.review_files import as_download
 from truing.web.tokens import acting, needs
 
 Format = Literal["json", "csv", "xlsx", "label-studio"]

@@ -1,6 +1,5 @@
 """The dashboard. Auditors and owners read it."""
 
-import codecs
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Any, NamedTuple
 
@@ -8,12 +7,13 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from truing.loop.messages.alarms import without_commands
 from truing.loop.presenting import tone
-from truing.reports.blocks import Block, Document, Section, Text
+from truing.reports.blocks import Document, Section, is_warning
 from truing.status import presenting
 from truing.status.concerns import concerns, title
 from truing.status.sections import sections, weekly_errors
 from truing.status.summary import TREND_DAYS, limited
 from truing.web.access import Reader, check_alarm, ledger_of
+from truing.web.downloads import as_csv
 from truing.web.items import case_link
 from truing.web.pages import render
 
@@ -73,7 +73,7 @@ def question(
     assert found.detail
     since = datetime.combine(found.first_day - timedelta(TREND_DAYS), time(), UTC)
     parts = [*presenting.evidence_sections(found), *sections(found, case_link)]
-    warnings = [b for each in parts for b in each.blocks if _is_warning(b)]
+    warnings = [b for each in parts for b in each.blocks if is_warning(b)]
     opened = "By answer and cohort" if by else None
     chart = weekly_errors(found, found.detail.weeks)
     shown = [*warnings, *chart]
@@ -92,10 +92,6 @@ def question(
         evidence=Document("", [], folded),
         closed=[each for each in ledger.alarms(name, since=since) if each.closed][::-1],
     )
-
-
-def _is_warning(block: Block) -> bool:
-    return isinstance(block, Text) and block.tone in ("warning", "bad")
 
 
 @router.get("/settings")
@@ -139,10 +135,6 @@ def alarm(
 @router.get("/alarm.csv")
 def alarm_items(request: Request, user: Reader, id: int, cohort: str = "") -> Response:
     """Give the items that a breach puts in doubt, as CSV."""
-    import polars as pl
-
-    from truing.inputs.output.write import csv_bytes
-
     check_alarm(request, user, id)
     items = ledger_of(request).follow_up(id, cohort=cohort).items
     columns: dict[str, list[str | None]] = {
@@ -152,6 +144,4 @@ def alarm_items(request: Request, user: Reader, id: int, cohort: str = "") -> Re
     }
     for name in sorted({name for each in items for name in each.cohorts}):
         columns[f"cohort:{name}"] = [each.cohorts.get(name) for each in items]
-    table = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
-    saved = {"content-disposition": f'attachment; filename="alarm-{id}-items.csv"'}
-    return Response(codecs.BOM_UTF8 + csv_bytes(table), 200, saved, "text/csv")
+    return as_csv(columns, f"alarm-{id}-items.csv")

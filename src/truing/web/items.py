@@ -4,8 +4,6 @@ Whoever may review is shown no answer until they ask, by a form or by opening a 
 holds for every row alike, so that nothing on the page marks an audit.
 """
 
-import codecs
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -14,12 +12,13 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from truing.accounts.people import User
 from truing.errors import InputError, NotFoundError
+from truing.policy.policy import ROUTES
 from truing.reports.blocks import Document, Link
 from truing.reports.render import present
-from truing.status.items import ROUTES, STATE_NAMES, Filters, ListedItem, as_columns, table
+from truing.status.items import STATE_NAMES, Filters, as_columns, table
 from truing.web.access import Reader, ledger_of
+from truing.web.downloads import as_csv, as_download, as_picture
 from truing.web.pages import render
-from truing.web.review_files import as_download, as_picture
 
 router = APIRouter()
 
@@ -106,20 +105,10 @@ def download_with_answers(request: Request, user: Reader, asked: _Asked) -> Resp
 def _csv(request: Request, user: User, asked: _Form, *, answers: bool) -> Response:
     browsing = ledger_of(request).screens.browsing
     found = browsing.every_page(user, asked.filters())
-    text = _written(found, answers=answers)
+    response = as_csv(as_columns(found, answers=answers), "items.csv")
     if answers:
         browsing.expose(user, (each.item for each in found))
-    headers = {"content-disposition": 'attachment; filename="items.csv"'}
-    # Without the mark, Excel takes UTF-8 for the local code page.
-    return Response(codecs.BOM_UTF8 + text, headers=headers, media_type="text/csv")
-
-
-def _written(found: Sequence[ListedItem], *, answers: bool) -> bytes:
-    import polars as pl
-
-    from truing.inputs.output.write import csv_bytes
-
-    return csv_bytes(pl.DataFrame(as_columns(found, answers=answers)))
+    return response
 
 
 @router.get("/dashboard/item")

@@ -13,7 +13,6 @@ from msgspec.structs import asdict
 from truing.analysis.certification import share_of, would_automate
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.inputs.scored import Scored
-from truing.loop import queries
 from truing.loop.audit_arrays import BARRED, UNDATED, pack_ids, pack_scores, unpack_ids
 from truing.loop.audits import Audits
 from truing.loop.certify import answer_queries, doubts
@@ -282,7 +281,7 @@ def _test(
         "attempt",
         actions.attempted(forecaster.title(scope), evidence, limit.threshold, doubt),
         packed=packed,
-        last_label=queries.last_id(turn.tx, "labels"),
+        last_label=turn.tx.last_id("labels"),
         limit=limit,
         declarations=[each.id for each in turn.declarations.values()] if attempt.matured else None,
         **asdict(evidence),

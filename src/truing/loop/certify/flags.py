@@ -12,7 +12,6 @@ from truing.analysis.certification import share_of
 from truing.analysis.flags import certify_goal, chance_and_truth
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.inputs.scored import Scored
-from truing.loop import queries
 from truing.loop.audit_arrays import AUDIT_WAIT, BARRED, AuditArrays, pack_ids
 from truing.loop.audits import Audits
 from truing.loop.certify import doubts
@@ -134,7 +133,7 @@ def _certify(
         "attempt",
         actions.attempted(forecaster.title(scope), evidence, limit.threshold, doubt),
         audits=pack_ids(arrays.id),
-        last_label=queries.last_id(turn.tx, "labels"),
+        last_label=turn.tx.last_id("labels"),
         limit=limit,
         **asdict(evidence),
         **forecaster.about(scope),

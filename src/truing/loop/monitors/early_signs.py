@@ -11,7 +11,6 @@ from truing.loop.forecaster import WatchedForecaster
 from truing.loop.messages import actions
 from truing.loop.monitors import queries
 from truing.loop.monitors.steering import slip_share
-from truing.loop.queries import last_id
 from truing.loop.turn import Turn
 from truing.policy.ranker import Number
 from truing.policy.signals import agreements, numbers_in
@@ -65,7 +64,7 @@ def watch_signals(forecaster: WatchedForecaster) -> None:
         return
     column = ("cohorts" if scopes.cohort else "predicted") if scopes.each else None
     given = latest_signals(turn.tx, forecaster.id, memory.signals_read, column, _MOST_REVIEWS)
-    memory.note_signals_read(last_id(turn.tx, "signals"))
+    memory.note_signals_read(turn.tx.last_id("signals"))
     places = np.array([scope_place(scopes, each.scope) if column else 0 for each in given])
     newest = memory.trials.newest
     ranker = forecaster.live.ranker or (newest.ranker if newest else None)

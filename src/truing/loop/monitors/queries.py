@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from truing.loop.queries import ItemRow
 from truing.policy.question import Question
 from truing.policy.rules import FlagGoal
 from truing.stats.arrays import complement
@@ -207,21 +208,9 @@ def rechecks_since(tx: Transaction, question: str, since: int) -> list[tuple[int
     return list(found.fetchall())
 
 
-class SampledItem(NamedTuple):
-    """What a forecaster made of an item, and whether the application sent it to a person."""
-
-    id: int
-    predicted: str | None
-    score: float | None
-    probabilities: bytes | None
-    amount: float | None
-    cohorts: str | None
-    diverted: bool | None
-
-
 def sample_of_items(
     tx: Transaction, question: str, forecaster_id: int, since: int, until: int, size: int
-) -> list[SampledItem]:
+) -> list[ItemRow]:
     """List about `size` of the items that a forecaster decided in a span of time, at random."""
     first, last, decided = tx.execute(
         """SELECT min(first_id), max(last_id), sum(decisions) FROM daily
@@ -234,8 +223,8 @@ def sample_of_items(
     tries = min(span, span * size // int(decided), 40 * size)
     ids = first + np.sort(np.random.default_rng(first).choice(span, tries, replace=False))
     return tx.select(
-        SampledItem,
-        f"""SELECT {columns(SampledItem)} FROM decisions WHERE id IN [?]
+        ItemRow,
+        f"""SELECT {columns(ItemRow)} FROM decisions WHERE id IN [?]
             AND forecaster_id = ? AND time BETWEEN ? AND ? AND route <> 'imported'""",
         (tx.list(ids.tolist()), forecaster_id, since, until),
     )
@@ -243,10 +232,10 @@ def sample_of_items(
 
 def scored_items(
     tx: Transaction, forecaster_id: int, since: int, until: int, size: int
-) -> list[SampledItem]:
+) -> list[ItemRow]:
     """List the latest that a forecaster has scored of the items that others decided in a span."""
     return tx.select(
-        SampledItem,
+        ItemRow,
         """SELECT d.id, s.predicted, s.score, s.probabilities, d.amount, d.cohorts, d.diverted
         FROM scores s JOIN decisions d ON d.id = s.decision_id
         WHERE s.forecaster_id = ? AND d.time BETWEEN ? AND ? AND d.route <> 'imported'

@@ -20,11 +20,6 @@ class Material(NamedTuple):
     """The media types of their attachments, in order."""
 
 
-def last_claim(tx: Transaction) -> int:
-    """Return the id of the latest claim, or 0."""
-    return tx.value("SELECT max(id) FROM claims") or 0
-
-
 def names(tx: Transaction) -> list[str]:
     """List the names of everyone who has an account or has reviewed."""
     return tx.column("SELECT name FROM users UNION SELECT name FROM reviewers ORDER BY 1")

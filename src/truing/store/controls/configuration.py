@@ -177,15 +177,17 @@ def _comparable(
         new = replace(new, labels=old.labels if unordered else labels)
         _check_distances(tx, name, old, new)
         return new
-    if (old.kind, old.labels) != (new.kind, new.labels) and tx.value(
-        "SELECT 1 FROM decisions WHERE question = ? LIMIT 1", (name,)
-    ):
+    if (old.kind, old.labels) != (new.kind, new.labels) and _has_decisions(tx, name):
         raise ConflictError(
             f"{name!r} has decisions, whose meaning would change with its "
             f"{'kind' if old.kind != new.kind else 'words for no and yes'}. "
             "Give the new question a name of its own."
         )
     return new
+
+
+def _has_decisions(tx: Transaction, name: str) -> bool:
+    return bool(tx.value("SELECT 1 FROM decisions WHERE question = ? LIMIT 1", (name,)))
 
 
 def _check_distances(
@@ -195,7 +197,7 @@ def _check_distances(
     before, after = old.question(name), new.question(name)
     dropped = before.within and None in map(after.find_label, before.labels)
     if (dropped or not before.keeps_distances(after)) and (
-        tx.value("SELECT 1 FROM decisions WHERE question = ? LIMIT 1", (name,))
+        _has_decisions(tx, name)
         or tx.value("SELECT 1 FROM policies WHERE question = ? AND origin <> 'settings'", (name,))
     ):
         raise ConflictError(
