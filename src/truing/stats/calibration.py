@@ -126,7 +126,7 @@ def _logistic(columns: list[Floats], outcome: Floats, weights: Floats) -> list[f
     design = np.stack([*columns, np.ones(len(outcome))])
     prior = np.array([1.0] * len(columns) + [0.0])
     pull = np.array([_SLOPE_PULL] * len(columns) + [_INTERCEPT_PULL])
-    sign = 2 * outcome - 1
+    sign, ridge = 2 * outcome - 1, np.diag(pull)
 
     def loss(at: Floats) -> float:
         return float(pull @ (at - prior) ** 2 / 2 - weights @ log_expit(sign * (at @ design)))
@@ -137,11 +137,11 @@ def _logistic(columns: list[Floats], outcome: Floats, weights: Floats) -> list[f
     for _ in range(100):
         chance = expit(fitted @ design)
         slope = design @ (weights * (chance - outcome)) + pull * (fitted - prior)
-        curvature = (design * (weights * chance * (1 - chance))) @ design.T + np.diag(pull)
+        curvature = (design * (weights * chance * (1 - chance))) @ design.T + ridge
         step = np.linalg.solve(curvature, slope)
-        while np.abs(step).max() > 1e-9 and (trial := loss(fitted - step)) > current:
+        while (size := np.abs(step).max()) > 1e-9 and (trial := loss(fitted - step)) > current:
             step /= 2
-        if np.abs(step).max() <= 1e-9:
+        if size <= 1e-9:
             break
         fitted, current = fitted - step, trial
     return [float(value) for value in fitted]

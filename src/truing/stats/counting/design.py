@@ -212,9 +212,10 @@ class Design:
         (items, weight, square), most = parts, self.heaviest * clustering
         variance = np.maximum(square - weight, 0) * clustering + 1
         step, step_up = variance / np.maximum(weight, 1), (variance + most**2) / (weight + most)
-        too_many = gammainc(np.maximum(weight, 1e-9) / step, np.maximum(items, 1) / step)
-        too_few = gammaincc((weight + most) / step_up, items / step_up)
-        chance = np.minimum(too_many, too_few)
+        # Each tail is slow to work out, and can be small only on its own side of the part's size.
+        chance, many, few = np.ones(len(items)), weight > items, weight < items
+        chance[many] = gammainc(weight[many] / step[many], np.maximum(items[many], 1) / step[many])
+        chance[few] = gammaincc((weight[few] + most) / step_up[few], items[few] / step_up[few])
         if len(chance) and chance.min() < IMPLAUSIBLE / max(1, len(chance) / 500):
             at = int(chance.argmin())
             raise InputError(

@@ -110,7 +110,8 @@ class Adder(NamedTuple):
         """Give each group's sum."""
         if np.ndim(values) == 2:
             return np.array([self.sum(row) for row in values])
-        values = np.broadcast_to(values, self.group.shape)
+        if np.shape(values) != self.group.shape:
+            values = np.broadcast_to(values, self.group.shape)
         if self.groups == 1:
             return np.array([values.sum()], dtype=np.float64)
         return np.bincount(self.group, values, self.groups).astype(np.float64, copy=False)
