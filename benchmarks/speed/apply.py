@@ -116,9 +116,12 @@ def run(quick):
     for size in (1_000, rows):
         frame = choice_frame(size, seed=3)
         table = frame.to_pandas()
-        ours = best_of(lambda frame=frame: truing.apply(policy, frame))
-        theirs = best_of(lambda table=table: peer["decide"](table))
-        yield faster(f"truing.apply, {size:,} rows in memory", ours, "pandas, unchecked", theirs)
+        calls = max(1, 20_000 // size)
+        theirs = best_of(lambda table=table: peer["decide"](table), number=calls)
+        for name, given in (("Polars", frame), ("pandas", table)):
+            ours = best_of(lambda given=given: truing.apply(policy, given), number=calls)
+            what = f"truing.apply, {size:,} rows of a {name} frame"
+            yield faster(what, ours, "pandas, unchecked", theirs)
     with tempfile.TemporaryDirectory() as name:
         policy.save(path := Path(name, "policy.json"))
         yield from _commands(path, Path(name), rows)

@@ -10,6 +10,7 @@ from benchmarks.speed._growth import beyond_memory, command, growth, sizes
 
 
 def arrays(rows):
+    """The peer fits one slope. It neither calibrates the scores nor tests how labels were drawn."""
     frame = yes_no_frame(rows, labelled=min(0.04, 2000 / rows))
     score, labels = frame["probability"].to_numpy(), frame["label"].to_numpy()
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from truing.errors import InputError, LimitError
+from truing.inputs.cells import distinct
 from truing.inputs.output.write import FORMATS, write_table
 from truing.inputs.table import read_table
 
@@ -136,3 +137,16 @@ def test_dates_stay_dates_in_a_sheet(tmp_path):
     )
     write_table(frame, tmp_path / "a.xlsx")
     assert read_table(tmp_path / "a.xlsx").frame.equals(frame)
+
+
+@pytest.mark.parametrize("values", [0, 3, 5000])
+@pytest.mark.parametrize("blanks", [[], [None, " "]])
+@pytest.mark.parametrize("coded", [False, True])
+def test_distinct_gives_back_every_cell(values, blanks, coded):
+    written = [f" v{at}" for at in range(values)] * 2 + blanks
+    column = pl.Series(["unused", *written, "left over"])
+    if coded:
+        column = column.cast(pl.Categorical(pl.Categories.random()))
+    codes, spellings = distinct(column[1:-1])
+    assert spellings.gather(codes).to_list() == [(cell or "").strip() or None for cell in written]
+    assert len(set(codes.tolist())) == len(set(written))

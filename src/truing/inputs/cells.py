@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, overload
 
 import numpy as np
@@ -90,9 +91,15 @@ def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
         plain = dtype in (pl.String, pl.Categorical, pl.Enum)
         dtype = pl.Categorical(pl.Categories.random())
         cells = (cells.cast(pl.String) if plain else as_text(cells)).cast(dtype)
-    values = dtype.categories.to_series()
-    codes = cells.to_physical().fill_null(len(values)).to_numpy()
-    return codes, as_text(values.extend_constant(None, 1))
+    numbers = cells.to_physical()
+    size = top + 1 if isinstance(top := numbers.max(), int) else 0
+    codes = (numbers.fill_null(size) if numbers.has_nulls() else numbers).to_numpy()
+    if size < _SMALL:
+        return codes, as_text(pl.Series([*islice(dtype.categories, size), None], dtype=pl.String))
+    # Polars lists categories one Python string at a time, so many are taken from the cells instead.
+    rows = np.full(size + 1, len(cells))
+    rows[codes] = np.arange(len(cells))
+    return codes, as_text(cells.extend_constant(None, 1)[rows])
 
 
 def widen(single: pl.Series) -> Floats:
@@ -133,12 +140,12 @@ def from_per_cent(values: Floats) -> Floats:
 def as_series(column: Coded) -> pl.Series:
     """Give a coded column as text, with null where it is missing."""
     names = column.names
-    cells = names.cells if isinstance(names, Texts) else pl.Series(names, dtype=pl.String)
-    codes = pl.Series(column.codes, dtype=pl.Int64)
-    if isinstance(names, Texts) and len(codes) < len(cells):  # Trim whichever is shorter.
-        return as_text(cells.gather(codes.set(codes < 0, None)))
-    text = as_text(cells) if isinstance(names, Texts) else cells
-    return text.extend_constant(None, 1).gather(codes)
+    if not isinstance(names, Texts):
+        return pl.Series([*names, None], dtype=pl.String)[column.codes]
+    if len(column.codes) < len(names):  # Trim whichever is shorter.
+        codes = pl.Series(column.codes, dtype=pl.Int64)
+        return as_text(names.cells.gather(codes.set(codes < 0, None)))
+    return as_text(names.cells).extend_constant(None, 1)[column.codes]
 
 
 def texts(column: Coded, rows: Iterable[int]) -> list[str | None]:

@@ -107,6 +107,7 @@ class LoadedTable(Header):
     def coded(self, column: str) -> Coded:
         """Code a column, case and spacing aside. Names are sorted, and spelt as most rows do."""
         codes, values = cells.distinct(self.frame[column])
+        codes = codes.astype(np.intp)  # once, or else counting and recoding would each do it
         counts = np.bincount(codes, minlength=len(values)).tolist()
         spellings = values.to_list()
         keys = [

@@ -39,6 +39,8 @@ class LazyTable(Header):
     """For delimited text: finds which of some rows end before a column, and gives a note."""
     open_ended: bool = False
     """Whether the text may stop in the middle of a row."""
+    in_memory: bool = False
+    """Whether the query only hands over a data frame, whose columns then need not be copied."""
 
     def collect(
         self, columns: Sequence[str], repeating: Collection[str] = (), numeric: Collection[str] = ()
@@ -110,5 +112,7 @@ class LazyTable(Header):
             chosen = chosen.with_columns(
                 pl.selectors.by_name(numeric).str.replace(",", ".", literal=True)
             )
-        frame = chosen.cast(pl.Schema(types)).collect(engine="streaming")
+        frame = chosen.cast(pl.Schema(types)).collect(
+            engine="in-memory" if self.in_memory and not repeating else "streaming"
+        )
         return without_footer(frame) if marks else frame

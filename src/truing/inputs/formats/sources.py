@@ -185,10 +185,10 @@ def open_source(
         if files := parquet_files(source):
             return open_parquet(files, source)
         if not isinstance(source, str | os.PathLike):
-            return open_query(as_frame(source).lazy(), name)
+            return open_query(as_frame(source), name)
         path = Path(source).expanduser()
         if is_path(source) and path.is_dir():
-            return open_query(_read_delta(path, name).lazy(), name)
+            return open_query(_read_delta(path, name), name)
         data: Path | bytes = path
         if is_path(source) and path.is_file():
             with path.open("rb") as file:
@@ -205,12 +205,15 @@ def open_source(
 
             return open_workbook(data, name, expect, sheet)
         if is_json(start):
-            return open_query(read_json(data, name, encoding).lazy(), name)
+            return open_query(read_json(data, name, encoding), name)
         return open_delimited(data, name, expect, encoding)
 
 
-def open_query(query: pl.LazyFrame, name: str, first_row: int = 1) -> LazyTable:
+def open_query(table: pl.DataFrame | pl.LazyFrame, name: str, first_row: int = 1) -> LazyTable:
     """Open a table that has types of its own. Every row of it is an item."""
     with reading_errors(name):
-        columns = query.collect_schema().names()
-    return LazyTable(name=name, columns=columns, query=query.with_row_index(ROW, first_row))
+        columns = table.collect_schema().names()
+    query = table.lazy().with_row_index(ROW, first_row)
+    return LazyTable(
+        name=name, columns=columns, query=query, in_memory=isinstance(table, pl.DataFrame)
+    )

@@ -142,12 +142,11 @@ def _code_labels(
             names.append(spelling)
         return others[key]
 
-    for codes, spellings in (
-        each or (np.zeros(0, int), pl.Series(dtype=pl.String)) for each in found
-    ):
+    for each in found:
+        codes, spellings = (each[0], each[1].to_list()) if each else (np.zeros(0, int), [])
         lookup = np.full(len(spellings), EMPTY, dtype=np.int32)
-        used = np.flatnonzero(np.bincount(codes, minlength=len(spellings)))
-        for spelling, at in sorted(zip(spellings.gather(used).fill_null(""), used, strict=True)):
+        used = np.flatnonzero(np.bincount(codes)).tolist()
+        for spelling, at in sorted((spellings[at] or "", at) for at in used):
             lookup[at] = code(spelling)
         lookups.append(lookup)
     return tuple(names), lookups
@@ -158,7 +157,10 @@ def _code_values(found: list[pl.Series | None]) -> tuple[Sequence[str], list[Int
     parts = [pl.Series("", [], pl.String) if each is None else each.alias("") for each in found]
     together = pl.concat(parts)
     names = together.drop_nulls().unique().sort()
-    codes = (together.rank("dense").cast(pl.Int32) - 1).fill_null(EMPTY).to_numpy(writable=True)
+    places = together.replace_strict(
+        names, np.arange(len(names)), default=EMPTY, return_dtype=pl.Int32
+    )
+    codes = places.to_numpy(writable=True)
     return cells.Texts(names), np.split(codes, np.cumsum([len(part) for part in parts[:-1]]))
 
 

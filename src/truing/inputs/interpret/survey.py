@@ -115,9 +115,13 @@ def _count_spellings(
         return Counter(), False
     codes, spellings = column
     counts = np.bincount(codes if among is None else codes[among], minlength=len(spellings))
-    used = (
-        pl.DataFrame({"text": spellings, "count": counts}).drop_nulls().filter(pl.col("count") > 0)
-    )
-    if many := len(used) > MAX_LABELS:
-        used = used.filter(pl.col("text").str.to_lowercase().is_in(RESERVED))
-    return Counter(dict(used.group_by("text").sum().rows())), many
+    used = np.flatnonzero(counts)
+    texts = spellings[used]
+    if many := texts.count() > MAX_LABELS:
+        used = used[texts.str.to_lowercase().is_in(RESERVED).arg_true().to_numpy()]
+        texts = spellings[used]
+    found = Counter[str]()
+    for text, count in zip(texts.to_list(), counts[used].tolist(), strict=True):
+        if text is not None:
+            found[text] += count
+    return found, many
