@@ -7,7 +7,7 @@ from truing.store import erasure
 from truing.store.audit_state import RESOLVED, label_state_sql, sql_list
 from truing.store.controls.cohort_names import MAX_COHORT_NAMES
 from truing.store.origins import OCCURRED
-from truing.store.rows import StoredRoute
+from truing.store.rows import DecisionRow
 from truing.store.sql import LATEST_RESOLUTION, columns
 from truing.store.transaction import Transaction
 from truing.store.truths import DECLARED
@@ -139,35 +139,12 @@ def cohort_names(tx: Transaction, questions: Collection[str]) -> list[str]:
     return sorted(facet.removeprefix("cohort:") for facet in facets)
 
 
-class ReplayRow(NamedTuple):
-    """What a policy was given for a decision, and what was recorded as its result."""
-
-    id: int
-    item: str
-    question: str
-    forecaster_id: int
-    controls_id: int
-    route: StoredRoute
-    predicted: str | None
-    score: float | None
-    calibrated: float | None
-    answer: str | None
-    policy_version: int | None
-    threshold: float | None
-    certified: bool
-    inclusion: float
-    base_rate: float
-    audited: bool
-    cohorts: str | None
-    amount: float | None
-    probabilities: bytes | None
-    diverted: bool | None
-
-
-def decisions_to_replay(tx: Transaction) -> Iterator[list[ReplayRow]]:
+def decisions_to_replay(tx: Transaction) -> Iterator[list[DecisionRow]]:
     """Read every decision in order, a page at a time."""
-    for _, rows in tx.pages(f"SELECT {columns(ReplayRow)} FROM decisions WHERE id > ? ORDER BY id"):
-        yield [*map(ReplayRow._make, rows)]
+    for _, rows in tx.pages(
+        f"SELECT {columns(DecisionRow)} FROM decisions WHERE id > ? ORDER BY id"
+    ):
+        yield [*map(DecisionRow._make, rows)]
 
 
 class AuditCounts(NamedTuple):

@@ -15,7 +15,7 @@ from truing.errors import TruingError
 from truing.evidence import pack_queries, queries
 from truing.evidence.known_errors import known_error_problems
 from truing.evidence.manifest import PackCheck, check_pack
-from truing.evidence.queries import LabelledAudit, ReplayRow
+from truing.evidence.queries import LabelledAudit
 from truing.files import PathLike
 from truing.intake.rows import stored_scores
 from truing.policy.policy import MANUAL, ROUTES
@@ -34,6 +34,7 @@ from truing.store.decisions import next_id
 from truing.store.draws import draws
 from truing.store.erasure import items_with_erasure
 from truing.store.facets import numbers, texts
+from truing.store.rows import DecisionRow
 from truing.store.signals import read_signals
 from truing.store.transaction import Transaction
 
@@ -107,7 +108,7 @@ class _Replay:
         total = next_id(self._tx) - 1
         for page in queries.decisions_to_replay(self._tx):
             self.decisions += len(page)
-            groups: dict[tuple[str, int, int], list[ReplayRow]] = defaultdict(list)
+            groups: dict[tuple[str, int, int], list[DecisionRow]] = defaultdict(list)
             for row in page:
                 groups[row.question, row.forecaster_id, row.controls_id].append(row)
             for rows in sorted(groups.values(), key=lambda rows: rows[0].controls_id):
@@ -136,7 +137,7 @@ class _Replay:
         return self._states[name]
 
     def _compare(
-        self, state: QuestionState, active: ActivePolicy, rows: Sequence[ReplayRow]
+        self, state: QuestionState, active: ActivePolicy, rows: Sequence[DecisionRow]
     ) -> Iterator[str]:
         """Replay some decisions that share a policy, and name the columns in which each differs."""
         cohorts = texts([row.cohorts for row in rows])
