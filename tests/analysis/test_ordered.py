@@ -95,3 +95,54 @@ def test_a_sample_certifies_near_answers_on_the_whole_scale(tmp_path):
         sheet.with_columns(label=table["expected"].gather(sheet["id"])).write_csv(found.sheet)
     policy = truing.Policy.load(found.output)
     assert (policy.certified, policy.question.within) == (True, 1)
+
+
+def both_kinds(count=4000):
+    """Give one judge's scores as probabilities, and as the confidence in its exact answer."""
+    summed = judged(count)
+    vector = summed.drop("id", "expected").to_numpy()
+    said = {"predicted": vector.argmax(axis=1) + 1, "confidence": vector.max(axis=1)}
+    return summed, summed.select("id", "expected", **said)
+
+
+def test_a_policy_takes_only_the_kind_of_confidence_that_it_was_fitted_on():
+    tables = both_kinds()
+    sure = {"probabilities": [0, 0, 1, 0, 0]}, {"predicted": 3, "confidence": 1}
+    for own, other in ((0, 1), (1, 0)):
+        fitted = truing.fit(tables[own], within=1, max_error="15%", method="platt")
+        policy = truing.Policy.from_json(fitted.to_json())
+        assert policy.decide(**sure[own]).route == "automate"
+        assert "fitted on" in policy.decide(**sure[other]).refusal
+        with pytest.raises(InputError, match="another scale"):
+            truing.apply(policy, tables[other])
+
+
+def test_a_row_without_probabilities_is_not_judged_by_its_stated_confidence():
+    summed, stated = both_kinds(100)
+    gaps = pl.when(pl.col("id") >= 10).then(pl.col("^p_.*$"))
+    table = summed.with_columns(gaps).join(stated.drop("expected"), on="id")
+    assert truing.evaluate(table, within=1).refusals == 10
+
+
+@pytest.mark.parametrize("own", [0, 1])
+def test_a_ledger_keeps_to_the_kind_of_confidence_that_it_certified(
+    own, open_ledger, location, tmp_path
+):
+    tables, ledger = both_kinds(1500), open_ledger(location, settings=None)
+    sure = {"probabilities": [0, 0, 1, 0, 0]}, {"predicted": 3, "confidence": 1}
+    stars = {"kind": "choice", "labels": [1, 2, 3, 4, 5], "within": 1, "max_error": "25%"}
+    ledger.configure({"questions": {"q": stars}})
+    ledger.import_labels("q", tables[own], model="m", random=True, blind=True)
+    ledger.check()
+    [proposal] = ledger.proposals()
+    ledger.approve(proposal.id, by="owner", reason="It is certified.")
+    ledger.export(path := tmp_path / "cases.csv", question="q")
+    for turn in ("loop", "export"):
+        decided = [
+            ledger.decide("q", item=f"{turn}-{at}", model="m", **sure[at]) for at in (own, 1 - own)
+        ]
+        assert [each.route for each in decided] == ["automate", "manual"]
+        assert "fitted on" in decided[1].refusal
+        policy = truing.fit(path, within=1, max_error="25%")
+        ledger.publish("q", policy, model="m", by="owner", reason="It is fitted on the export.")
+    assert not ledger.verify().faults

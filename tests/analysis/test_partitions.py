@@ -196,3 +196,24 @@ def test_batches_read_a_signal_alike_whatever_each_one_holds(cluster, tmp_path):
     expected = truing.apply(policy, pl.concat(parts))
     assert_frame_equal(pl.read_parquet(sorted((tmp_path / "out").iterdir())), expected)
     assert applied.lacking_signal == expected["ranker_score"].null_count() > 200
+
+
+@pytest.mark.parametrize("field_type", ["tags", "record", "rows"])
+def test_batches_read_values_with_parts_alike(cluster, tmp_path, field_type):
+    lines = [{"item": f"item {at % 7}", "amount": at % 5 or None} for at in range(300)]
+    values = {
+        "tags": [[line["item"], "urgent"][: at % 3] for at, line in enumerate(lines)],
+        "record": lines,
+        "rows": [[line] * (at % 3) for at, line in enumerate(lines)],
+    }[field_type]
+    said = [None] * 10 + values[10:]
+    table = pl.DataFrame({"predicted": said, "confidence": np.linspace(0.5, 1, 300)})
+    policy = truing.Policy(
+        question=Question(kind="field", field_type=field_type), rule=Threshold(0.9)
+    )
+    folder = folder_of(tmp_path / "in", table[:10], table[10:150], table[150:])
+    expected = truing.apply(policy, table)
+    assert (expected["route"] == "automate").sum() == 60
+    for scheduler in (None, cluster.scheduler_address):
+        truing.apply(policy, folder, f"{tmp_path}/out/", scheduler=scheduler)
+        assert_frame_equal(pl.read_parquet(sorted((tmp_path / "out").iterdir())), expected)

@@ -106,3 +106,16 @@ def test_a_score_says_what_it_is_the_probability_of(configured):
     text = said(ledger, "a")
     assert "0.800, the model's probability that its answer is right" in text
     assert "0.020, the model's probability that the true answer is “yes”" in text
+
+
+def test_values_with_parts_are_shown_as_lists_and_tables(open_ledger):
+    ledger, field = open_ledger(settings=None), {"kind": "field"}
+    lines = field | {"field_type": "rows", "members": {"item": "text", "amount": "money"}}
+    ledger.configure({"questions": {"lines": lines, "tags": field | {"field_type": "tags"}}})
+    for question, said in (("lines", [{"item": "Tea", "amount": 3}]), ("tags", ["b", "a, c"])):
+        ledger.decide(question, item="r", model="m", predicted=said, confidence=0.5)
+    ledger.record_outcomes([Outcome("lines", "r", "Cake | 4"), Outcome("tags", "r", [])])
+    case = " ".join(str(ledger.case("r")).split())
+    assert all(each in case for each in ("Tea 3", "Cake 4", "“a, c”, b", "no tags"))
+    assert not {*"[{"} & {*case, *str(ledger.items())}
+    assert [each.final_in_words for each in ledger.items()] == ["no tags", "item: Cake · amount: 4"]

@@ -43,3 +43,24 @@ def test_documents_are_weighed_by_the_chance_of_being_audited_whole(invoices):
     month = f"{found.questions[0].last_day:%Y-%m}"
     assert invoices.evidence(month).documents == found.documents
     assert summary.limited(found, lambda name: name != "date").documents is None
+
+
+def test_a_question_counts_the_documents_in_which_it_was_automated(invoices):
+    drawn = query(invoices, "SELECT item FROM decisions WHERE audited AND question = 'date'")
+    items = [int(item) for (item,) in drawn if int(item) % 2 == 0]
+    found = invoices.status("date")
+    error, wrong = found.documents.error, sum(i % 5 == 0 or i % 50 == 2 for i in items)
+    assert (error.count, error.total) == (wrong, len(items))
+    assert "Documents wrong" in str(found)
+
+
+def test_a_busy_question_in_shadow_does_not_hide_the_documents(invoices, clock, monkeypatch):
+    monkeypatch.setattr(summary, "LATEST_AUDITS", 400)
+    before = invoices.status().documents
+    rule = {"kind": "field", "model": "m", "threshold": 0.9}
+    questions = {q: rule | {"audit_rate": r} for q, r in RATES.items()}
+    invoices.configure({"questions": questions | {"other": {"kind": "field", "max_error": "5%"}}})
+    clock.advance(hours=1)
+    table = {"id": range(1000, 1500), "predicted": ["a"] * 500, "confidence": [0.9] * 500}
+    invoices.decide_many("other", table, model="m")
+    assert invoices.status().documents == before

@@ -244,6 +244,7 @@ def _decide(
         certified=routing.certified,
         diverted=True if entry.review else None,
     )
+    scores = routing.refusal or scores
     if verdict.route != "automate":
         verdict.head_start = head_start(
             state.settings, active.policy, scores, routing.answer, entry.amount

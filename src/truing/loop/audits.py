@@ -143,11 +143,21 @@ class Audits:
         return np.unique(hashes, return_inverse=True, equal_nan=False)[1]
 
     def scored(
-        self, rows: Bools | Ints, cohorts: Iterable[str] = (), *, vectors: bool = False
+        self,
+        rows: Bools | Ints,
+        cohorts: Iterable[str] = (),
+        *,
+        vectors: bool = False,
+        summed: bool | None = None,
     ) -> Scored:
-        """Give some of the audits as a labelled table. Those not resolved are pending."""
+        """Give some of the audits as a labelled table. Those not resolved are pending.
+
+        Scores of the kind that a policy with this `summed` would refuse are refusals.
+        """
         question = self.question
         score, labels = self.numbers("score")[rows], self.texts("label")[rows]
+        if summed is not None:
+            score = np.where(np.isnan(self._vectors(rows)[:, 0]) == summed, np.nan, score)
         answers = self.texts("predicted")[rows].copy()
         answers[np.isnan(score)] = None
         names = {label: at for at, label in enumerate(question.labels)}

@@ -26,7 +26,7 @@ from truing.policy.question import Forecaster
 from truing.policy.rules import Flag, PricedRule
 from truing.policy.scopes import LACKING, MAX_SCOPES, Scopes, Stop
 from truing.stats.arrays import Bools, Ints
-from truing.store.controls.stored import publish_policy
+from truing.store.controls.stored import began_with_sums, publish_policy
 from truing.store.daily import cohort_facet, scope_facet
 from truing.store.signals import read_signals
 from truing.store.times import DAY
@@ -311,7 +311,9 @@ class WatchedForecaster:
         if digest != digest_of(live):
             ranker = self.memory.trials.each[digest].ranker if digest else None
         names = {name for each in (live, ranker) if each for name in each.names}
-        scored = audits.scored(rows, self.live.cohorts, vectors=self.reads_vectors(names))
+        scored = audits.scored(
+            rows, self.live.cohorts, vectors=self.reads_vectors(names), summed=self._summed
+        )
         if not names:
             return scored
         given = read_signals(self.turn.tx, self.id, audits.arrays.id[rows], names)
@@ -321,6 +323,13 @@ class WatchedForecaster:
         at_worst = np.where((scored.correct == 1) | scored.refused, np.nan, 1.0)
         score = np.where(given.erased, at_worst, ranker.score_all(scored))
         return dataclasses.replace(scored, ranker_score=score)
+
+    @cached_property
+    def _summed(self) -> bool | None:
+        """The `Policy.summed` of its policy, or of any that would be certified for it."""
+        if self.live.summed is None and self.turn.state.question.within:
+            return began_with_sums(self.turn.tx, self.turn.name, self.id)
+        return self.live.summed
 
     def reads_vectors(self, signals: Container[str]) -> bool:
         """Say whether its policy, or one of some signals, needs every label's probability."""

@@ -51,9 +51,12 @@ def read_item(
     if probabilities is not None:
         vector = _vector(probabilities, question, stands_alone=math.isnan(confidence))
         code = code if text else int(vector.argmax())
-        summed = question.within and not math.isnan(vector[0])
-        if (summed or math.isnan(confidence)) and code < len(labels):
-            confidence = float(question.chance_right(vector, code) if summed else vector[code])
+        if question.within and not adds_up(vector.sum(), len(labels)):
+            vector = None
+        elif (question.within or math.isnan(confidence)) and code < len(labels):
+            confidence = float(
+                question.chance_right(vector, code) if question.within else vector[code]
+            )
     if question.score_is_probability:
         score = _probability(probability, "probability") if vector is None else float(vector[1])
         if math.isnan(score) and not math.isnan(confidence):

@@ -46,6 +46,11 @@ Route = Literal["automate", "suggest", "manual"]
 ROUTES: tuple[Route, ...] = ("automate", "suggest", "manual")
 AUTOMATE, SUGGEST, MANUAL = range(3)
 
+_OTHER_CONFIDENCE = {
+    False: "the policy was fitted on stated confidences, and not on each label's probability",
+    True: "the policy was fitted on each label's probability, and not on stated confidences",
+}
+
 
 class Routing(NamedTuple):
     """What a policy makes of one item. A refusal has only its route and its reason."""
@@ -108,6 +113,9 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     ----------
     question, forecaster
         What is asked, and the model and wording whose scores the policy is for.
+    summed
+        If the question has a `within`, whether the confidences that it was fitted on were sums of
+        probabilities, and not stated. It takes only that kind. With None it takes either.
     population
         The only items that it is for, if it was fitted under a filter. Others go to a person.
     calibration
@@ -145,6 +153,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
     format: int = FORMAT
     question: Question
     forecaster: Forecaster = Forecaster()
+    summed: bool | None = None
     population: Population | None = None
     calibration: Calibration = Identity()
     amount_bands: tuple[AmountBand, ...] = ()
@@ -436,6 +445,8 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         if isinstance(scores, str):
             return Routing("manual", refusal=scores)
         items, text = scores.items, scores.predicted
+        if self.summed is not None and self.summed != (items.vector is not None):
+            return Routing("manual", refusal=_OTHER_CONFIDENCE[self.summed])
         outside = self.population.why_outside(text, cohorts) if self.population else None
         ranked = None
         if self.ranker is not None:
@@ -480,8 +491,15 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         Raises
         ------
         InputError
-            If the policy needs amounts or every label's probability, and the table lacks them.
+            If the policy needs amounts or every label's probability, and the table lacks them,
+            or if the table's confidences are not of the kind that `summed` says.
         """
+        if {self.summed, scores.summed} == {True, False}:
+            raise InputError(
+                f"This table's scores are on another scale: {_OTHER_CONFIDENCE[not scores.summed]}"
+                f". {'Leave out the' if scores.summed else 'Add'} p_<label> columns, or fit a "
+                "policy on scores like these."
+            )
         scores = scores.refusing_unknown_answers()
         if self.needs_amount and scores.amount is None:
             raise InputError(

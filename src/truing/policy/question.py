@@ -281,6 +281,16 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             return days[0].isoformat()
         return self.structure.standard_form(answer) if self.structure else None
 
+    def in_words(self, answer: str) -> str:
+        """Write a stored answer for a person to read.
+
+        Returns
+        -------
+        str
+            The `answer` as it is, unless it has parts, which are then listed without JSON's marks.
+        """
+        return self.structure.in_words(answer) if self.structure else answer
+
     def value_key(self, answer: object) -> str:
         """Reduce an answer to a form that is shared by all those which could mean the same.
 

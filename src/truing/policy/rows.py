@@ -38,6 +38,12 @@ class Rows(Structure):
         """Give the question by which a member is compared. One that is not listed is text."""
         return self.members.get(name, self._text)
 
+    def as_table(self, value: str) -> tuple[list[str], list[list[str]]]:
+        if isinstance(lines := self._parts_or_text(value), str):
+            return [], []
+        names = [*dict.fromkeys([*self.members, *(name for line in lines for name in line)])]
+        return names, [[line.get(name, "") for name in names] for line in lines]
+
     def _typed(self, text: str) -> list[Line] | None:
         if "|" not in text or len(self.members) < 2:
             return super()._typed(text)
@@ -49,7 +55,10 @@ class Rows(Structure):
 
     def _typed_line(self, text: str) -> dict[str, str]:
         if len(values := text.split("|")) != len(self.members):
-            raise InputError(f"a line must have {len(self.members)} values, with | between them")
+            raise InputError(
+                f"a line must have {len(self.members)} values, with | between them; if a value "
+                "holds such a mark itself, write the whole answer as JSON"
+            )
         return dict(zip(self.members, values, strict=True))
 
     def _read(self, value: Any) -> list[Line] | None:
@@ -96,6 +105,10 @@ class Rows(Structure):
                         return None
                     line[name] = standard
         return self.write(parts)
+
+    def _in_words(self, parts: list[Line]) -> str:
+        lines = (" · ".join(f"{name}: {value}" for name, value in line.items()) for line in parts)
+        return "; ".join(lines) or "no lines"
 
     def _part_key(self, part: Line) -> tuple[tuple[str, str], ...]:
         keys = [(_name_key(name), self.member(name).value_key(v)) for name, v in part.items()]

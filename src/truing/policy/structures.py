@@ -120,6 +120,15 @@ class Structure:
         parts = self._parts_or_text(value)
         return None if isinstance(parts, str) else self._standard(parts)
 
+    def in_words(self, value: str) -> str:
+        """Write a value on one line, for a person to read. Text without parts stays as it is."""
+        parts = self._parts_or_text(value)
+        return value if isinstance(parts, str) else self._in_words(parts)
+
+    def as_table(self, value: str) -> tuple[list[str], list[list[str]]]:
+        """Give the headings and the cells of a value's lines. Tags have none."""
+        return [], []
+
     def key(self, value: Any) -> str:
         """Give a form that is shared by all the values which could mean the same."""
         parts = self._parts_or_text(value)
@@ -163,6 +172,9 @@ class Structure:
         raise NotImplementedError
 
     def _standard(self, parts: list[Any]) -> str | None:
+        raise NotImplementedError
+
+    def _in_words(self, parts: list[Any]) -> str:
         raise NotImplementedError
 
     def _part_key(self, part: Any) -> Any:

@@ -79,6 +79,9 @@ class Tags(Structure):
     def _standard(self, parts: list[str]) -> str:
         return self.write(parts)
 
+    def _in_words(self, parts: list[str]) -> str:
+        return ", ".join(f"“{tag}”" if "," in tag else tag for tag in parts) or "no tags"
+
     def _part_key(self, part: str) -> str:
         return text_key(part)
 

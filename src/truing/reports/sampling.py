@@ -50,6 +50,8 @@ def _waiting(result: Sampling) -> list[Block]:
         "choice": f"the true answer, from those in {Path(result.folder, ANSWERS)}",
         "field": "the true value",
     }[result.question.kind]
+    if structure := result.question.structure:
+        answers += f" (type {structure.form})"
     return [
         Text(f"{stage}Have {words.count(items, 'item')} labelled in {result.sheet}."),
         Text(f"Each label is {answers}, or 'ambiguous'. Keep the scores from the labellers."),

@@ -123,6 +123,7 @@ def present(case: Case) -> Document:
             [
                 _standing(decision, story),
                 _facts(decision, story),
+                *_lines(decision, story),
                 *_signals(decision, story),
                 _steps(story),
             ],
@@ -146,9 +147,8 @@ def _standing(decision: Decision, story: Story) -> Text:
     if story.state is None:
         said = "This row was imported with its label, so no answer was acted on."
     elif decision.final is not None:
-        said = (
-            f"The answer that stands is {decision.final} (from {_SOURCES[decision.source or '']})."
-        )
+        final = _in_brief(story, decision.final)
+        said = f"The answer that stands is {final} (from {_SOURCES[decision.source or '']})."
     else:
         said = {
             "ambiguous": "No answer stands: the item was found to have no one right answer.",
@@ -167,7 +167,7 @@ def _facts(decision: Decision, story: Story) -> Facts:
         score = f"{words.score(decision.score)}, the model's probability {story.score_meaning}"
         if decision.calibrated not in (None, decision.score):
             score += f"; {words.score(decision.calibrated)} after calibration"
-        facts += [("Its answer", decision.predicted or ""), ("Score", score)]
+        facts += [("Its answer", _in_brief(story, decision.predicted or "")), ("Score", score)]
         if decision.answer not in (None, decision.predicted):
             facts.append(("The policy's answer", decision.answer or ""))
     if story.in_force:
@@ -181,6 +181,23 @@ def _facts(decision: Decision, story: Story) -> Facts:
     if decision.amount is not None:
         facts.append(("Amount", words.money(decision.amount)))
     return Facts([*facts, *decision.cohorts.items()])
+
+
+def _as_table(story: Story, answer: str | None) -> tuple[list[str], list[list[str]]]:
+    structure = story.asked.structure
+    return structure.as_table(answer) if structure and answer else ([], [])
+
+
+def _in_brief(story: Story, answer: str) -> str:
+    """Give an answer in words, unless `_lines` shows it."""
+    return "in the table below" if _as_table(story, answer)[1] else story.asked.in_words(answer)
+
+
+def _lines(decision: Decision, story: Story) -> list[Block]:
+    """Show a record or rows as a table."""
+    answers = {"The model's answer": decision.predicted, "The answer that stands": decision.final}
+    tables = (Table(*_as_table(story, answer), caption) for caption, answer in answers.items())
+    return [table for table in tables if table.rows]
 
 
 def _signals(decision: Decision, story: Story) -> list[Block]:

@@ -29,7 +29,7 @@ _AUDITED = """SELECT chance, wrong, unsettled, count(*) FROM (
     WHERE d.item IN (
             SELECT s.item FROM audits drawn CROSS JOIN decisions s
             WHERE s.id = drawn.decision_id AND s.route = 'automate'
-                AND drawn.question IN [:names] AND drawn.time >= :since AND drawn.time < :end)
+                AND drawn.question IN [:drawn] AND drawn.time >= :since AND drawn.time < :end)
         AND d.question || '' IN [:names] AND d.route <> 'imported'
         AND d.time >= :start AND d.time < :end
     GROUP BY d.item
@@ -48,24 +48,34 @@ class AuditedDocuments:
 
 
 def audited_documents(
-    tx: Transaction, questions: Sequence[str], start: int, end: int, *, latest: int | None = None
+    tx: Transaction,
+    questions: Sequence[str],
+    start: int,
+    end: int,
+    *,
+    latest: int | None = None,
+    automating: str | None = None,
 ) -> AuditedDocuments | None:
-    """Measure the documents among a period's decisions, or give None if audits cannot."""
+    """Measure the documents among a period's decisions, or give None if audits cannot.
+
+    With `automating`, only the documents in which that question was automated count.
+    """
     if len(questions) < 2:
         return None
     names = tx.list(questions)
-    rarest = tx.value(
-        """SELECT min(min_inclusion) FROM daily WHERE question IN [?] AND facet = 'all'
-        AND route = 'automate' AND day BETWEEN ? AND ?""",
+    lowest = tx.execute(
+        """SELECT question, min(min_inclusion) FROM daily WHERE question IN [?] AND facet = 'all'
+        AND route = 'automate' AND day BETWEEN ? AND ? GROUP BY 1""",
         (names, start // DAY, (end - 1) // DAY),
-    )
-    if not rarest:  # Some automated values could never be drawn.
-        return None
+    ).fetchall()
+    drawn = [name for name, _ in lowest if automating in (None, name)]
+    if not drawn or not (rarest := min(chance or 0 for _, chance in lowest)):
+        return None  # Nothing was automated, or some automated values could never be drawn.
     cut = """SELECT time FROM audits WHERE question = ? AND time >= ? AND time < ?
         ORDER BY time DESC LIMIT 1 OFFSET ?"""
-    cuts = [tx.value(cut, (name, start, end, latest)) for name in questions] if latest else []
+    cuts = [tx.value(cut, (name, start, end, latest)) for name in drawn] if latest else []
     since = max(filter(None, cuts), default=start)
-    period = {"names": names, "start": start, "since": since, "end": end}
+    period = {"names": names, "drawn": tx.list(drawn), "start": start, "since": since, "end": end}
     if not (rows := tx.execute(_AUDITED, period).fetchall()):
         return None
     *kinds, counts = np.array(rows, dtype=np.float64).T

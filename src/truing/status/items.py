@@ -69,10 +69,14 @@ class ListedItem(Decision):
         ``"ambiguous"``.
     excerpt
         The item's content, shortened to one line. It is empty if there is none.
+    predicted_in_words, final_in_words
+        `predicted` and `final` for a person to read: tags, a record or rows are not JSON here.
     """
 
     state: State
     excerpt: str
+    predicted_in_words: str | None
+    final_in_words: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -214,8 +218,21 @@ def _listed(tx: Transaction, ids: Sequence[int]) -> list[ListedItem]:
         for some in steps(ids, _CONTENTS_AT_ONCE)
         for row in queries.contents_of(tx, some)
     }
+    config = active_config(tx)
+
+    def in_words(decision: Decision, answer: str | None) -> str | None:
+        if not answer or not answer.startswith(("[", "{")):
+            return answer
+        return config.question(tx, decision.question).question.in_words(answer)
+
     return [
-        ListedItem(**vars(decision), state=states[at], excerpt=excerpts[at])
+        ListedItem(
+            **vars(decision),
+            state=states[at],
+            excerpt=excerpts[at],
+            predicted_in_words=in_words(decision, decision.predicted),
+            final_in_words=in_words(decision, decision.final),
+        )
         for at, decision in zip(ids, decisions_by_id(tx, ids), strict=True)
     ]
 
@@ -230,7 +247,8 @@ def table(items: Sequence[ListedItem], *, answers: bool, link: Callable[[str], s
         when = f"{each.time:%Y-%m-%d %H:%M}"
         row = [link(each.item), each.question, when, STATE_NAMES[each.state], each.route]
         if answers:
-            said, stands = (words.shorten(a or words.DASH) for a in (each.predicted, each.final))
+            both = each.predicted_in_words, each.final_in_words
+            said, stands = (words.shorten(answer or words.DASH) for answer in both)
             row += [said, words.DASH if each.score is None else words.score(each.score), stands]
         rows.append([*row, words.shorten(each.excerpt, 90)])
     if any(each.excerpt for each in items):

@@ -22,6 +22,7 @@ from truing.reports.blocks import (
     Tone,
 )
 from truing.reports.certificate import (
+    documents_figure,
     documents_sentence,
     limits_table,
     origins_text,
@@ -215,6 +216,7 @@ def figures(status: Status) -> Figures:
         [
             Figure("Automated", automated_share(status), items),
             _error_figure(status),
+            *_documents_figures(status.documents),
             Figure(
                 "Reviews saved", f"{status.reviews_saved:,}", "after audits and items sent back"
             ),
@@ -222,6 +224,15 @@ def figures(status: Status) -> Figures:
             *_queue_figures(status),
         ]
     )
+
+
+def _documents_figures(found: AuditedDocuments | None) -> list[Figure]:
+    if found is None:
+        return []
+    figure, since = documents_figure(found.error), f" since {found.since}" if found.since else ""
+    audited = found.error.total + found.error.unresolved
+    detail = f"in any question, of {audited:,} audited{since} with this one automated"
+    return [Figure(figure.label, figure.value, detail)]
 
 
 def passed_by_default(status: Status) -> str:

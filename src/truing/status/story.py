@@ -8,6 +8,7 @@ from datetime import datetime
 
 import numpy as np
 
+from truing.policy.question import Question
 from truing.policy.ranker import Contribution
 from truing.reports import words
 from truing.review.records import Review
@@ -57,6 +58,8 @@ class Story:
     """The course of one decision."""
 
     question: str
+    asked: Question
+    """The question as it was defined then."""
     state: State | None
     """As in `Ledger.items`. It is None for an imported row."""
     score_meaning: str
@@ -75,30 +78,32 @@ def read_story(tx: Transaction, decision: Decision, reviews: Sequence[Review]) -
     """Tell a decision's story, given its `reviews`."""
     keys = queries.decision_keys(tx, decision.item, decision.question)
     state, time = state_under(tx, decision.question, keys.controls_id), to_time(decision.time)
+    question = state.question
     tasks, steps, governed = queries.tasks_of(tx, keys.id), list[Step](), None
     if decision.route != "imported":
         governed = in_force(tx, state, keys.forecaster_id, time)
         steps += map(_step_of, filter(None, [governed.stop, *governed.pauses]))
-    steps.append(Step(time=decision.time, what=_decided(decision, governed), note=decision.review))
+    what = _decided(question, decision, governed)
+    steps.append(Step(time=decision.time, what=what, note=decision.review))
     if decision.route == "automate":
         since = Window(
             tx, decision.question, min([time, *(t.time for t in tasks)]) // DAY, _LAST_DAY
         )
         steps += _second_thoughts(since, decision, tasks)
-    steps += (_review(each) for each in reviews if each.purpose != "adjudication")
+    steps += (_review(question, each) for each in reviews if each.purpose != "adjudication")
     steps += _disputes(tasks)
-    steps += (_review(each) for each in reviews if each.purpose == "adjudication")
-    steps += _labels_and_erasures(tx, decision)
+    steps += (_review(question, each) for each in reviews if each.purpose == "adjudication")
+    steps += _labels_and_erasures(tx, question, decision)
     if cancelled := cancellation(tx, decision.item, decision.question):
         when, what = to_datetime(cancelled.time), "Cancelled by the application"
         steps.append(Step(time=when, what=what, by=cancelled.actor, note=cancelled.text))
-    steps += _resolutions(tx, keys.id)
-    question = state.question
+    steps += _resolutions(tx, question, keys.id)
     return Story(
         question=decision.question,
+        asked=question,
         state=states(tx, [keys.id]).get(keys.id),
         score_meaning=(
-            f"that the true answer is {_quoted(question.labels[1])}"
+            f"that the true answer is {_quoted(question, question.labels[1])}"
             if question.score_is_probability
             else "that its answer is right"
         ),
@@ -120,20 +125,20 @@ def _contributions(
     return contributions(policy, queries.decision_row(tx, keys.id), decision.signals)
 
 
-def _quoted(answer: str) -> str:
-    return f"“{answer}”"
+def _quoted(question: Question, answer: str) -> str:
+    return f"“{question.in_words(answer)}”"
 
 
 def _step_of(entry: HistoryEntry) -> Step:
     return Step(time=entry.time, what=entry.what, by=entry.who, note=entry.reason)
 
 
-def _decided(decision: Decision, governed: InForce | None) -> str:
+def _decided(question: Question, decision: Decision, governed: InForce | None) -> str:
     if governed is None:
         return "Imported from a labelled file"
     drawn = ". Drawn for audit" if decision.audited else ""
     if decision.route == "automate":
-        return f"Automated as {_quoted(decision.answer or '')}{drawn}"
+        return f"Automated as {_quoted(question, decision.answer or '')}{drawn}"
     why = ""
     if decision.review:
         why = ": the application asked for a review"
@@ -166,11 +171,11 @@ def _second_thoughts(
         yield Step(time=time, what="Sent back for review", by=entry.who, note=entry.reason)
 
 
-def _review(review: Review) -> Step:
+def _review(question: Question, review: Review) -> Step:
     no_answer = "it has no one right answer" if review.purpose == "adjudication" else "unsure"
     what = (
         f"{_REVIEWS[review.purpose]}, {'blind' if review.blind else 'not blind'}: "
-        f"{no_answer if review.answer is None else _quoted(review.answer)}"
+        f"{no_answer if review.answer is None else _quoted(question, review.answer)}"
     )
     if review.error_class:
         what += f" (error class: {review.error_class})"
@@ -186,11 +191,11 @@ def _disputes(tasks: Sequence[queries.TaskRow]) -> Iterator[Step]:
             yield Step(time=to_datetime(task.time), what="Sent to an adjudicator for a ruling")
 
 
-def _labels_and_erasures(tx: Transaction, decision: Decision) -> Iterator[Step]:
+def _labels_and_erasures(tx: Transaction, question: Question, decision: Decision) -> Iterator[Step]:
     """Give the erasures, and the labels that came from outside the queue."""
     for label in queries.item_labels(tx, decision.item):
         if label.question == decision.question and label.source in _OUTSIDE_LABELS:
-            value = "ambiguous" if label.value is None else _quoted(label.value)
+            value = "ambiguous" if label.value is None else _quoted(question, label.value)
             what = f"{_OUTSIDE_LABELS[label.source]}: {value}"
             yield Step(time=to_datetime(label.time), what=what, by=label.actor)
     for erasure in queries.erasures_of(tx, decision.item):
@@ -200,10 +205,10 @@ def _labels_and_erasures(tx: Transaction, decision: Decision) -> Iterator[Step]:
         yield Step(time=to_datetime(erasure.time), what=what, by=erasure.actor, note=erasure.reason)
 
 
-def _resolutions(tx: Transaction, decision_id: int) -> Iterator[Step]:
+def _resolutions(tx: Transaction, question: Question, decision_id: int) -> Iterator[Step]:
     """Give the changes to the answer that stands which no other step makes plain."""
     for each in queries.resolutions_of(tx, decision_id):
-        answer = words.DASH if each.answer is None else _quoted(each.answer)
+        answer = words.DASH if each.answer is None else _quoted(question, each.answer)
         if each.source == "default":
             what = f"Nobody answered by the deadline, so the default answer {answer} was given"
         elif each.source == "erasure":

@@ -97,6 +97,8 @@ class Status(Audited, Result):
     outcomes: Outcomes | None = None
     money: Money | None = None
     """The year up to `last_day`, if it has amounts or prices. An overview of several omits it."""
+    documents: AuditedDocuments | None = None
+    """The errors of the whole documents in which it was automated. An overview omits it."""
     detail: Detail | None = None
     """The rest, which an overview of all questions leaves out."""
 
@@ -144,16 +146,21 @@ def read_status(
     if month is not None:
         start, end = month_bounds(month, now)
         first, last = start // DAY, min(end - 1, now) // DAY
-    needs = _owner_needs(tx, question, now)
+    needs, names = _owner_needs(tx, question, now), active_config(tx).names(tx)
     if question is not None:
         window = Window(tx, question, first, last)
         found = _with_money(_status(window, needs, now), window)
         trend = window._replace(first=min(first, last - TREND_DAYS + 1))
         cohorts = [by] if isinstance(by, str) else by
-        return replace(found, detail=read_detail(window, trend, found.models, cohorts))
+        return replace(
+            found,
+            documents=audited_documents(
+                tx, names, *window.times, latest=LATEST_AUDITS, automating=question
+            ),
+            detail=read_detail(window, trend, found.models, cohorts),
+        )
     if by:
         raise InputError("Cohorts are broken down for one question at a time. Name it.")
-    names = active_config(tx).names(tx)
     questions = [_status(Window(tx, name, first, last), needs, now) for name in names]
     if len(names) == 1:
         questions = [_with_money(questions[0], Window(tx, names[0], first, last))]

@@ -1,5 +1,6 @@
 """The dashboard. Auditors and owners read it."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Any, NamedTuple
 
@@ -70,6 +71,8 @@ def question(
     user.check_may_see(name)
     ledger = ledger_of(request)
     found = ledger.status(name, days=period.days, month=period.month, by=by or ())
+    if found.documents and not all(map(user.may_see, ledger.questions())):
+        found = replace(found, documents=None)
     assert found.detail
     since = datetime.combine(found.first_day - timedelta(TREND_DAYS), time(), UTC)
     parts = [*presenting.evidence_sections(found), *sections(found, case_link)]

@@ -110,7 +110,10 @@ def test_azure():
         ([], "no answer"),
     ):
         assert read(result(field(type="array", value_array=lines)), ROWS) == found
-    assert read(result(tea), RECORD) == (TEA, 0.8)
+    assert read(result(tea), RECORD) == (TEA, 0.95)
+    assert read(result(line(None, **tea.value_object)), RECORD) == (TEA, 0.8)
+    whole = field(type="array", value_array=[tea, cake, unsure], confidence=0.85)
+    assert read(result(whole), ROWS) == ([TEA, CAKE, CAKE], 0.85)
     assert read(result(tea), ROWS) == read(result(name), RECORD) == WRONG_FORM
     kind = azure.DocumentFieldType.SELECTION_GROUP
     boxes = field(type=kind, value_selection_group=["b", "a"], confidence=0.9)
@@ -152,6 +155,8 @@ def test_document_ai():
     assert read(lines, ROWS) == read(Document.to_json(lines), ROWS) == ([TEA, CAKE], 0.5)
     assert read(lines, RECORD) == "several different values"
     assert read(Document(entities=[line(0.75, **TEA)]), RECORD) == (TEA, 0.75)
+    scored = entity("q", "", 0.875, properties=line(0.75, **TEA).properties)
+    assert read(Document(entities=[scored]), RECORD) == (TEA, 0.875)
     assert read(Document(entities=[entity("q", "Tea 3.50")]), ROWS) == NO_MEMBER
     assert read(Document(entities=[entity("q", "b", 0.5), entity("q", "a")]), TAGS) == (
         ["a", "b"],

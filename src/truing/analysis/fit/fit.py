@@ -214,6 +214,7 @@ def fit(
     base = Policy(
         question=replace(scored.question, name=question),
         forecaster=Forecaster(model=model or scored.model, wording=wording),
+        summed=scored.summed,
         calibration=calibration,
         amount_bands=bands,
         suggest_at=lower.threshold,

@@ -247,6 +247,7 @@ class _Run:
                 forecaster=Forecaster(
                     model=settings.model or self.pool.scored.model, wording=settings.wording
                 ),
+                summed=self.pool.scored.summed,
                 population=certificate.population,
                 ranker=self.state.ranking.ranker if self.state.ranking else None,
                 certificate=certificate,

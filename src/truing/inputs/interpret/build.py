@@ -23,7 +23,7 @@ from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.layout import UNSTATED
 from truing.inputs.interpret.sampling import read_states, read_weights
 from truing.inputs.scored import Scored
-from truing.policy.item import adds_up, sum_slack
+from truing.policy.item import adds_up
 from truing.policy.scores import Coded
 from truing.stats.arrays import ROUNDING, Bools, Floats, Ints, complement
 
@@ -50,7 +50,11 @@ def build(
     misfits = None if answers.misfits is None else answers.misfits & ~np.isnan(score)
     score, predicted = _predicted(columns, interpretation, score, answers)
     if question.within:
-        score = _score_within(columns, interpretation, score, predicted.codes)
+        score, vectors = _score_within(columns, interpretation, score, predicted.codes)
+        predicted.codes[np.isnan(score)] = -1
+        summed = None if layout.is_export or np.isnan(score).all() else vectors is not None
+    else:
+        vectors, summed = _probabilities(columns, interpretation, ~np.isnan(score), notes), None
     expected, pending, ambiguous = _truth(columns, answers, notes)
     weights, inclusion = read_weights(table, layout, (expected >= 0) | pending | ambiguous)
     if misfits is not None and misfits.any():
@@ -77,7 +81,8 @@ def build(
         question=question,
         score=score,
         predicted=Coded(predicted.codes, names),
-        probabilities=_probabilities(columns, interpretation, ~np.isnan(score), notes),
+        probabilities=vectors,
+        summed=summed,
         cohorts={name: table.coded(table.require(name)) for name in cohorts},
         amount=table.numbers(layout.amount) if layout.amount else None,
         time=table.times(layout.time) if layout.time else None,
@@ -168,8 +173,11 @@ def _predicted(
 
 def _score_within(
     columns: Columns, interpretation: Interpretation, score: Floats, answer: Ints
-) -> Floats:
-    """Add up the probabilities of the labels near each answer, in the rows that give them."""
+) -> tuple[Floats, NDArray[np.floating[Any]] | None]:
+    """Give the scores, and the probabilities from which they were added up, if any row has them.
+
+    A row without them is then a refusal, since one threshold cannot serve both kinds of score.
+    """
     question, layout = interpretation.question, interpretation.layout
     if columns.lists is not None:
         raise InputError(
@@ -178,17 +186,22 @@ def _score_within(
         )
     places = [question.find_label(label) for label in layout.vector]
     if not (listed := [at for at, place in enumerate(places) if place is not None]):
-        return score
+        return score, None
     vector = np.zeros((len(score), len(question.labels)))
     vector[:, [place for place in places if place is not None]] = columns.vector[:, listed]
     totals = vector.sum(axis=1)
     if np.fmax.reduce(totals, initial=0) > 50 and (interpretation.per_cent or layout.score):
         vector, totals = vector / 100, totals / 100
-    given = ~np.isnan(totals) & (answer >= 0) & (answer < len(question.labels))
-    wrong = given & ((totals > 1 + sum_slack(len(question.labels))) | (vector.min(1) < -ROUNDING))
-    for at in np.flatnonzero(wrong)[:1]:
+    answered = (answer >= 0) & (answer < len(question.labels))
+    whole = adds_up(totals, len(question.labels))
+    # Beside a stated confidence, a row may list only its likeliest labels.
+    wrong = (~whole & (totals > (1 if layout.score else 0))) | (vector.min(1) < -ROUNDING)
+    for at in np.flatnonzero(answered & wrong)[:1]:
         columns.table.fail(at, columns.score_column(at), _NO_DISTRIBUTION.format(total=totals[at]))
-    return np.where(given, question.chance_right(vector, answer), score)
+    if layout.score and not whole.any():
+        return score, None
+    near = np.where(whole, question.chance_right(vector, answer), np.nan)
+    return np.where(answered, near, score), vector.clip(0, 1, out=vector)
 
 
 def _truth(columns: Columns, answers: Answers, notes: list[str]) -> tuple[Ints, Bools, Bools]:

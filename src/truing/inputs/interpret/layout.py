@@ -110,6 +110,8 @@ class Layout:
     amount: str | None = None
     model_column: str | None = None
     prompt: str | None = None
+    is_export: bool = False
+    """Whether a ledger wrote it. Its confidences may then be sums that come without their terms."""
     structure: Structure | None = field(default=None, compare=False)
     """How answers are read, if they have parts."""
 
@@ -216,7 +218,8 @@ def find_layout(
         found["inclusion_probability"] = None
     elif options.inclusion_probability:
         found["weight"] = None
-    layout = replace(layout, **found)  # type: ignore[arg-type]
+    is_export = "forecaster_id" in header.columns
+    layout = replace(layout, is_export=is_export, **found)  # type: ignore[arg-type]
     if options.score_is_confidence:
         was_right = None if "truth" in find.named else find("was_right")
         is_answer = header_key(layout.truth or "label") != "label" and not options.label

@@ -128,33 +128,36 @@ def _members(field: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
 def _read_parts(raw: dict[str, Any], structure: Structure) -> Prediction:
     """Read an object as a record, an array of them as rows, or a group of boxes as tags."""
     kind, nested = raw.get("type"), convert(raw, _Nested, "the Azure field")
-    confidence, listed = (
-        convert(raw, _Field, "the Azure field").confidence,
-        nested.value_array or [],
-    )
+    confidence = convert(raw, _Field, "the Azure field").confidence
+    listed = nested.value_array or []
     if isinstance(structure, OneRecord):
-        return of_lines([_line(raw)], structure) if kind == "object" else refused(WRONG_FORM)
+        fits = kind == "object"
+        return of_lines([_line(raw, confidence)], structure) if fits else refused(WRONG_FORM)
     if isinstance(structure, Rows):
         fits = kind == "array" and all(each.get("type") == "object" for each in listed)
-        return (
-            of_lines([*map(_line, listed)], structure, confidence) if fits else refused(WRONG_FORM)
-        )
+        lines = [_line(each, confidence) for each in listed if fits]
+        return of_lines(lines, structure, confidence) if fits else refused(WRONG_FORM)
     if kind == "selectionGroup":
         return weakest_of([reading("", confidence, None)], nested.value_selection_group or [])
     if kind != "array" or any(each.get("type") != "string" for each in listed):
         return refused(WRONG_FORM)
-    tags = [_read_field(each, []) for each in listed if _is_filled(each)]
+    tags = [_read_field(_as_sure_as(confidence, each), []) for each in listed if _is_filled(each)]
     whole = [] if confidence is None else [reading("", confidence, None)]
     return weakest_of(tags + whole, [each.predicted for each in tags])
 
 
-def _line(raw: dict[str, Any]) -> Line:
+def _as_sure_as(whole: float | None, part: dict[str, Any]) -> dict[str, Any]:
+    """Give a part the confidence of the whole value, if that has one."""
+    return part if whole is None else part | {"confidence": whole}
+
+
+def _line(raw: dict[str, Any], whole: float | None) -> Line:
     readings = [
-        (name, _read_field(each, []))
+        (name, _read_field(_as_sure_as(whole, each), []))
         for name, each in _members(raw)
         if _is_filled(each) or each.get("confidence") is not None
     ]
-    return Line(readings, convert(raw, _Field, "the Azure field").confidence)
+    return Line(readings, convert(_as_sure_as(whole, raw), _Field, "the Azure field").confidence)
 
 
 def _is_filled(raw: dict[str, Any]) -> bool:

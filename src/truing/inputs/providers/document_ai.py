@@ -148,6 +148,9 @@ def _read_parts(entities: list[_Entity], structure: Structure) -> list[Predictio
     lines = []
     for entity in entities:
         members = [_part(raw, _Entity) for raw in entity.properties]
+        # A parent's confidence of exactly 1 would rank nothing, so its members then speak.
+        if isinstance(structure, OneRecord) and 0 < entity.confidence < 1:
+            members = [msgspec.structs.replace(m, confidence=entity.confidence) for m in members]
         readings = [(m.type.removeprefix(f"{entity.type}/"), _reading(m, [])) for m in members]
         lines.append(Line(readings, entity.confidence or None))
     if isinstance(structure, OneRecord):

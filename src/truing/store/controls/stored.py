@@ -157,6 +157,9 @@ def publish_policy(
     reason: str | None,
 ) -> int:
     """Store a policy, put it in force, record who did so, and give its version."""
+    if policy.question.within and policy.summed is None and policy.certificate:
+        summed = began_with_sums(tx, question, forecaster_id)
+        policy = msgspec.structs.replace(policy, summed=summed)
     latest = tx.value("SELECT max(version) FROM policies WHERE question = ?", (question,))
     version = int(latest or 0) + 1
     replaces = read_controls(tx, question)[1].policies.get(forecaster_id)
@@ -185,6 +188,21 @@ def publish_policy(
         certified=policy.certified,
     )
     return version
+
+
+def began_with_sums(tx: Transaction, question: str, forecaster_id: int) -> bool | None:
+    """Say whether a forecaster's first audited score came with each label's probability."""
+    found = tx.column(
+        """SELECT d.probabilities IS NOT NULL FROM audits a CROSS JOIN decisions d
+        WHERE d.id = a.decision_id AND a.question = ? AND d.forecaster_id = ?
+            AND d.score IS NOT NULL ORDER BY a.decision_id LIMIT 1""",
+        (question, forecaster_id),
+    ) or tx.column(
+        """SELECT probabilities IS NOT NULL FROM scores
+        WHERE forecaster_id = ? AND score IS NOT NULL ORDER BY id LIMIT 1""",
+        (forecaster_id,),
+    )
+    return bool(found[0]) if found else None
 
 
 def read_policy(tx: Transaction, question: str, version: int) -> Policy:
