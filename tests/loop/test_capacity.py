@@ -10,9 +10,11 @@ from tests.loop.office import OWNER, kinds
 from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.simulator import Simulator
 from truing.ledger.simulation.traffic import Stream
+from truing.loop.monitors.reviewers import has_risen
 from truing.rehearsal.workload.plan import plan_workload
 from truing.reports.render import text as to_text
 from truing.review import Reply
+from truing.review.waits import Defaults
 from truing.settings.question import DAYS_A_MONTH
 
 PRICES = {"false_yes": 20, "false_no": "amount"}
@@ -199,15 +201,34 @@ def passing(shop, week, amounts):
     ("last", "said"),
     [
         ([10] * 14, None),
-        ([1] * 30, "30 items passed by default, worth 30.00"),
+        ([1] * 35, "35 items passed by default, worth 35.00"),
         ([-1246, None, *[10] * 8], "10 items passed by default, worth at least 1,326.00"),
     ],
 )
 def test_an_alarm_is_raised_when_more_items_or_more_money_pass_by_default(shop, last, said):
     shop = shop(None, threshold=1, deadline_hours=1, default_answer="no")
-    assert [len(passing(shop, week, [10] * 10)) for week in range(5)] == [1, 1, 0, 0, 0]
+    assert [len(passing(shop, week, [10] * 10)) for week in range(5)] == [1, 0, 0, 0, 0]
     alarms = passing(shop, 5, last)
     assert [said in each.message for each in alarms] == ([True] if said else [])
+
+
+@pytest.mark.parametrize(("a_week", "most"), [(2, 1.5), (5, 0.7), (20, 0.1)])
+def test_steady_defaults_seldom_raise_the_alarm(a_week, most):
+    rng, years, days = np.random.default_rng(0), 60, 365 * 60
+    count = rng.poisson(a_week / 7, days)
+    money = np.bincount(np.arange(days).repeat(count), rng.lognormal(3.8, 1.1, count.sum()), days)
+    items, amount = (np.convolve(each, np.ones(7), "valid").tolist() for each in (count, money))
+    raised = np.array(
+        [
+            has_risen(
+                Defaults(items=items[day], with_amount=items[day], amount=amount[day]),
+                sum(items[day - 28 : day : 7]) / 4,
+                max(amount[day - 28 : day : 7]),
+            )
+            for day in range(28, len(items))
+        ]
+    )
+    assert (raised[1:] & ~raised[:-1]).sum() / years < most
 
 
 def test_status_gives_the_waits_and_what_passed_by_default(shop, location):

@@ -1,10 +1,12 @@
 """The loop under a floor on recall or a ceiling on false alarms."""
 
 import tomllib
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
 import pytest
+from msgspec.structs import replace
 from scipy.special import expit
 
 import truing
@@ -266,3 +268,94 @@ def test_a_higher_floor_holds_at_once_and_a_lower_one_waits(quick):
 def test_settings_that_cannot_be_kept_are_refused(quick, lines):
     with pytest.raises(InputError):
         quick.ledger.configure(tomllib.loads(quick.settings(lines)))
+
+
+def mature(office, table, day):
+    """Import the chargebacks of a table's items that got the answer no."""
+    passed = [each for each in table["id"] if office.truth[each] == "yes"]
+    outcomes = pl.DataFrame({"id": passed, "label": "yes"})
+    office.ledger.import_outcomes("q", outcomes, covers="no", complete_to=day, by="bank")
+
+
+@pytest.mark.parametrize(
+    ("goal", "cut", "kept", "ended"),
+    [
+        ('min_recall = "80%"', 0.3, lambda at: 0.8 < recall(at) < 0.95, "stopped"),
+        ('max_false_alarm = "10%"', 0.95, lambda at: 0.04 < false_alarms(at) < 0.1, "uncertified"),
+    ],
+)
+def test_matured_items_certify_a_cut_until_the_date_is_moved_back(
+    quick, tmp_path, goal, cut, kept, ended
+):
+    quick.configure("audit_rate = 0")
+    before = f"{quick.clock():%Y-%m-%d}"
+    quick.clock.advance(days=1)
+    policy = truing.fit(payments(2000, rate=0.2), threshold=cut, flag="yes")
+    quick.ledger.publish("q", replace(policy, suggest_at=None), model="m-1", **OWNER)
+    decided = quick.decide(2000)
+    quick.review(purposes=("review", "audit"))
+    quick.configure(f'audit_rate = "0.01%"\n{goal}')
+    for proposal in quick.check(10).proposals:
+        assert proposal.kind == "settings"
+        quick.ledger.approve(proposal.id, **OWNER)
+    mature(quick, decided.filter(route="automate"), f"{quick.clock() - timedelta(5):%Y-%m-%d}")
+    for proposal in quick.check().proposals:
+        quick.ledger.approve(proposal.id, **OWNER)
+    assert quick.model.standing == "certified"
+    assert kept(quick.rule.at)
+    quick.decide(10)
+    assert [at for _, at in recomputed(quick, tmp_path / "pack")] == [quick.rule.at]
+
+    mature(quick, decided.head(0), before)
+    assert quick.model.standing == ended
+    assert "retracted" in kinds(quick.check(1).alarms)
+
+
+def test_catches_that_a_reviewer_alone_speaks_for_do_not_help_a_floor(quick):
+    quick.configure('min_recall = "80%"\naudit_rate = "0.01%"')
+    policy = truing.fit(payments(5000, rate=0.2), min_recall="99%")
+    quick.ledger.publish("q", replace(policy, suggest_at=None), model="m-1", **OWNER)
+    decided = quick.decide(2000)
+    truth = dict(quick.truth)
+    quick.truth |= dict.fromkeys(decided.filter(route="manual")["id"], "yes")  # all are blocked
+    quick.review(purposes=("review", "audit"))
+    quick.truth = truth
+    quick.clock.advance(days=10)
+    mature(quick, decided.filter(route="automate"), f"{quick.clock() - timedelta(5):%Y-%m-%d}")
+    quick.check()
+    [attempt] = quick.ledger.events(kind="attempt")
+    doubted = decided.filter(pl.col("probability") < 0.5, route="manual")
+    assert attempt.detail["unresolved"] == len(doubted) > 100
+
+
+@pytest.mark.parametrize(
+    ("goal", "taken", "standing"),
+    [
+        ({"min_recall": "90%"}, pl.col("probability") > 0.9, "stopped"),
+        ({"min_recall": "90%"}, pl.col("probability") < 0.02, "certified"),
+        ({"max_false_alarm": "10%"}, pl.col("probability") < 0.05, "uncertified"),
+        ({"max_false_alarm": "10%"}, pl.col("probability") > 0.9, "certified"),
+    ],
+)
+def test_a_rule_that_takes_the_items_which_help_a_goal_ends_its_certificate(
+    quick, goal, taken, standing
+):
+    quick.configure("audit_rate = 0")
+    quick.publish(**goal)
+    table = quick.items(2000).with_columns(why=pl.when(taken).then(pl.lit("Over the limit")))
+    quick.ledger.decide_many("q", table, model="m-1", review="why")
+    for _ in range(2):
+        assert ("diverted" in kinds(quick.check(1).alarms)) == (standing != "certified")
+        assert quick.model.standing == standing
+
+
+def test_the_plan_gives_the_days_that_the_loop_takes_to_a_first_cut(quick):
+    settings = tomllib.loads(quick.settings('min_recall = "80%"'))
+    with pytest.raises(InputError, match="--share yes=2%"):
+        truing.plan_workload(settings)
+    plan = truing.plan_workload(settings, per_day=60, shares={"yes": "20%"})
+    assert (plan.scopes[0].automation_rate, plan.scopes[0].certify_days) == (0.8, 5)
+    assert "20% missed" in str(plan)
+    quick.ledger.configure(settings)
+    quick.check()
+    assert 4 <= next(day for day in range(1, 9) if quick.day(60).proposals) <= 6

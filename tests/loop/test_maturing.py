@@ -205,3 +205,35 @@ def test_the_command_takes_a_file_that_lists_nothing(cli, tmp_path):
     words = ("import", file, "--ledger", path, "--covers", "no", "--complete-to", today)
     assert "Add --outcomes" in cli(*words, status=2).output
     assert json.loads(cli(*words, "--outcomes", "--json").stdout)["covers"] == "no"
+
+
+@pytest.mark.parametrize(("corrected", "ends"), [(DAY_ONE, True), ("2027-01-05", False)])
+def test_moving_the_date_back_ends_a_certificate_that_rested_on_it(ledger, clock, corrected, ends):
+    decide(ledger, 10, "early")
+    clock.advance(days=1)
+    decide(ledger, 3000)
+    clock.advance(days=20)
+    chargebacks(ledger, ["p0"], to="2027-01-10")
+    ledger.approve(ledger.check().proposals[0].id, **OWNER)
+    assert "moves the date back" in str(chargebacks(ledger, [], to=corrected))
+    decision = ledger.decide("fraud", item="next", model="m", probability=0.01)  # before any check
+    assert (decision.route != "automate") == ends
+    assert ("retracted" in [alarm.kind for alarm in ledger.check().alarms]) == ends
+    assert ("no longer declared" in ledger.status("fraud").models[0].sentence) == ends
+    assert ledger.verify().ok
+
+
+def test_so_it_does_if_the_certificate_came_from_audits_that_silence_settled(open_ledger, clock):
+    lines = 'interim = { threshold = 0.9 }\nmax_error = "10%"\naudit_rate = "100%"'
+    ledger = open_ledger(settings=f'[questions.fraud]\nkind = "yes_no"\n{lines}')
+    for day in range(16):
+        decide(ledger, 18, f"{day}-")
+        blocked = decide(ledger, 12, f"{day}-blocked", score=0.995)  # these never mature
+        ledger.import_outcomes("fraud", blocked.select("id", outcome=pl.lit("yes")), random=True)
+        clock.advance(days=1)
+    chargebacks(ledger, [], to="2027-01-19")
+    clock.advance(days=1)
+    ledger.approve(ledger.check().proposals[0].id, **OWNER)
+    assert [each.detail["declarations"] for each in ledger.events(kind="attempt")] == [None]
+    chargebacks(ledger, [])
+    assert ledger.status("fraud").models[0].standing == "stopped"

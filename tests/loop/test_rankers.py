@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64decode
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -266,3 +267,26 @@ def test_a_rule_that_diverts_a_rankers_items_stops_it(open_ledger, clock):
     ledger.decide_many("q", office.items(3000, why="Over the limit"), model="m-1", review="why")
     assert "diverted" in [each.kind for each in ledger.check().alarms]
     assert office.automates() == 0
+
+
+def test_matured_items_test_a_ranker_only_if_they_came_after_it(office):
+    go_ranked(office)
+    live, attempts = office.ledger.status("q").models[0].policy_version, office.events("attempt")
+    office.clock.advance(days=1)
+    came, decided = office.clock.now, office.decide(1500)
+    office.clock.advance(days=5)
+    truths = pl.DataFrame({"id": [*office.truth], "outcome": [*office.truth.values()]})
+    for answer in decided["predicted"].unique().sort():
+        office.ledger.import_outcomes(
+            "q",
+            truths,
+            covers=answer,
+            complete_to=f"{office.clock.now - timedelta(1):%Y-%m-%d}",
+            by="bank",
+        )
+    office.check()
+    [ranked] = [e.detail for e in office.events("attempt")[len(attempts) :] if e.detail["ranker"]]
+    assert ranked["declarations"]
+    assert ranked["ranker"] == office.ledger.policy("q", live).ranker.digest
+    assert (ranked["labels"], ranked["first_occurred"][:10]) == (1500, f"{came:%Y-%m-%d}")
+    assert ranked["limit"]["automation_rate"] > 0.75

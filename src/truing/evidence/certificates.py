@@ -168,7 +168,7 @@ class _Search(NamedTuple):
         decisions = pack_queries.answers_given(self.tx, ids)
         cases = {case.id: case for case in read_cases(self.tx, decisions, last_label)}
         return lambda decision, _: cases[decision.id].counted(
-            declarations, self.policy.question, decision.predicted
+            declarations, self.policy.question, decision.predicted, for_flag=self.flag is not None
         )
 
     def _of_file(self) -> Iterator[_Found]:

@@ -53,6 +53,8 @@ class Imported(Result):
     covers: str | None = None
     complete_to: datetime | None = None
     """The answer for which outcomes were declared complete, and the last moment that is covered."""
+    moved_back_from: datetime | None = None
+    """The later moment that had been declared before, if this import takes that back."""
     audits_settled: int = 0
     """Audits to which that declaration gave their label."""
 

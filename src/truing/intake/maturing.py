@@ -41,14 +41,18 @@ def check_about(tx: Transaction, question: str, answer: str, items: Sequence[str
         )
 
 
-def declare(tx: Transaction, row: ImportRow) -> Declaration:
-    """Record a declaration, unless it only repeats the one that holds. It replaces that one."""
+def declare(tx: Transaction, row: ImportRow) -> tuple[Declaration, int | None]:
+    """Record a declaration, unless it only repeats the one that holds. It replaces that one.
+
+    Also give the later time that it takes back, if any.
+    """
     assert row.covers and row.last_time is not None
     earlier = read_declarations(tx, row.question).get(row.covers)
     if earlier and queries.is_repeat(tx, earlier.id, row):
-        return earlier
+        return earlier, None
     import_id = tx.add("imports", **row._asdict())
-    if earlier and row.last_time < earlier.last_time:
+    retracted = earlier.last_time if earlier and row.last_time < earlier.last_time else None
+    if retracted:
         queries.reopen_audits(tx, row.question, row.covers, row.last_time)
     add_event(
         tx,
@@ -60,7 +64,7 @@ def declare(tx: Transaction, row: ImportRow) -> Declaration:
         covers=row.covers,
         complete_to=to_datetime(row.last_time),
     )
-    return read_declarations(tx, row.question)[row.covers]
+    return read_declarations(tx, row.question)[row.covers], retracted
 
 
 def settle_audits(

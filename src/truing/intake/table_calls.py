@@ -136,7 +136,7 @@ class TableCall:
 
     def _declare(self, question: Question, row: ImportRow, listed: Imported) -> Imported:
         """Record that outcomes are complete, and settle the audits that have matured."""
-        declared = self.database.write(maturing.declare, row)
+        declared, retracted = self.database.write(maturing.declare, row)
         with self.database.read() as tx:
             ids = np.array(queries.audits_to_mature(tx, self.question, declared.last_time), int)
         settled = self._in_steps(
@@ -149,6 +149,7 @@ class TableCall:
             listed,
             covers=declared.covers,
             complete_to=to_datetime(declared.last_time),
+            moved_back_from=to_datetime(retracted) if retracted else None,
             audits_settled=sum(settled),
         )
 

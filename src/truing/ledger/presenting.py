@@ -60,6 +60,12 @@ def present_imported(result: Imported) -> Document:
                 "outcome or a person has said otherwise. The next check uses them."
             )
         )
+        if result.moved_back_from:
+            text = (
+                f"This moves the date back from {result.moved_back_from:%Y-%m-%d}. The later items "
+                "are maturing again, and any certificate that rested on them has ended."
+            )
+            blocks.append(Text(text, "warning"))
     elif result.evidence < result.labels:
         blocks.append(
             Note(

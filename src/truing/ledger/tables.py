@@ -170,7 +170,8 @@ class Tables(Base):
         covers, complete_to
             Declare that every item given the answer `covers` up to this date was right, unless
             this table or an earlier outcome says otherwise. Those items then have a known truth,
-            and can certify. The declaration replaces any earlier one for that answer.
+            and can certify. The declaration replaces any earlier one for that answer, and an
+            earlier date ends any certificate that rested on the later items.
         by
             Who or what supplies them, for the record.
         progress
@@ -193,7 +194,12 @@ class Tables(Base):
         """
         provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
         call = self._table_call(question, table, reading, progress)
-        return call.import_outcomes(provenance, covers, complete_to)
+        imported = call.import_outcomes(provenance, covers, complete_to)
+        if imported.moved_back_from:  # a certificate that rested on it must not wait for a check
+            from truing.loop.owner import refresh
+
+            refresh(self.database, call.question, self._now())
+        return imported
 
     @lists_options(ReadingOptions)
     def import_labels(

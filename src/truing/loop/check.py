@@ -28,6 +28,7 @@ from truing.loop.monitors.imports import watch_imports
 from truing.loop.monitors.monthly import record_monthly_recheck
 from truing.loop.monitors.outside_scopes import watch_outside_scopes
 from truing.loop.monitors.overturned import watch_overturned
+from truing.loop.monitors.retractions import watch_retractions
 from truing.loop.monitors.reviewers import (
     ALARMS_ABOUT_PEOPLE,
     watch_queue,
@@ -239,7 +240,7 @@ def _apply_stops_only(turn: Turn, new_labels: NewLabels) -> None:
 
 
 def _stop_where_needed(turn: Turn, new_labels: NewLabels) -> dict[WatchedForecaster, int]:
-    """Stop the scopes that show a breach, go unaudited, or lose too many items to diversion.
+    """Stop the scopes that show a breach, go unaudited, or have lost the ground of a certificate.
 
     Return each forecaster, with when its oldest audit that has a new label was drawn.
     """
@@ -253,6 +254,7 @@ def _stop_where_needed(turn: Turn, new_labels: NewLabels) -> dict[WatchedForecas
         watch_errors(forecaster, watched[forecaster])
         watch_overturned(forecaster)
         watch_imports(forecaster)
+        watch_retractions(forecaster)
         watch_diverted(forecaster)
         stop_if_unaudited(forecaster, unanswered)
     return watched

@@ -21,6 +21,7 @@ from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
 from truing.loop.state import ForecasterMemory, ScopeMemory
 from truing.loop.turn import LOOP, Turn
+from truing.policy.limit import Limit
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
 from truing.policy.rules import Flag, PricedRule
@@ -269,6 +270,18 @@ class WatchedForecaster:
             return self.flag_rule.at if self.flag_rule and self.flag_rule.certified else None
         certificate = self.live.certificate
         return certificate.threshold_for(scope.value) if certificate else None
+
+    def limits_in_force(self) -> list[tuple[WatchedScope, Limit]]:
+        """Pair each scope that is running with the limit that certifies it, if one does."""
+        found = []
+        if certificate := self.live.certificate:
+            found = [
+                (scope, certificate.limit_for(scope.value if certificate.scopes.each else None))
+                for scope in self.watched_scopes
+            ]
+        if self.flag_scope and self.flag_rule and self.flag_rule.certified:
+            found.append((self.flag_scope, self.flag_rule.limit))
+        return [(scope, limit) for scope, limit in found if limit and self.automates(scope)]
 
     @property
     def scopes_or_whole(self) -> Sequence[WatchedScope | None]:

@@ -38,12 +38,15 @@ def matured_days(
     return MaturedDays(since, until, min(1.0, most / items)) if items else None
 
 
-def read_matured(forecaster: WatchedForecaster, days: MaturedDays) -> Audits:
+def read_matured(
+    forecaster: WatchedForecaster, days: MaturedDays, *, for_flag: bool = False
+) -> Audits:
     """Read every item of some matured days as if it were an audit, each with the same weight.
 
     They include the audited items, so never add them to the audits. An item whose truth is unknown,
     such as one that was blocked, is opened and unresolved. The column ``fair`` marks those that
-    would have had a label whatever their truth.
+    would have had a label whatever their truth, and ``answered`` those that a person or a
+    declaration speaks of.
     """
     turn, declarations = forecaster.turn, forecaster.turn.declarations
     last_decision = min(each.last_decision for each in declarations.values())
@@ -51,7 +54,7 @@ def read_matured(forecaster: WatchedForecaster, days: MaturedDays) -> Audits:
     keys = [*zip(*(found[name] for name in ("id", "time", "route", "answer")), strict=True)]
     cases, right = read_cases(turn.tx, keys), turn.state.question.is_right
     labels = [
-        case.counted(declarations, turn.state.question, predicted)
+        case.counted(declarations, turn.state.question, predicted, for_flag=for_flag)
         for case, predicted in zip(cases, found["predicted"], strict=True)
     ]
     values = [label and label.value for label in labels]
@@ -69,6 +72,7 @@ def read_matured(forecaster: WatchedForecaster, days: MaturedDays) -> Audits:
             audited or route == "manual" or (route == "automate" and answer in declarations)
             for (_, _, route, answer), audited in zip(keys, found["audited"], strict=True)
         ],
+        "answered": [case.giver == "person" or case.is_covered(declarations) for case in cases],
         **dict.fromkeys(("inclusion", "base_rate"), ones),
         **dict.fromkeys(("label_import", "own_error"), nothing),
     }

@@ -12,8 +12,7 @@ from truing.loop.certify.schedule import SHADOW_DAYS
 from truing.loop.check import examine, examine_after_approval, prepare, take_turn
 from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.messages import actions
-from truing.loop.monitors.errors import stop
-from truing.loop.monitors.flags import end_certificate
+from truing.loop.monitors.flags import revoke
 from truing.loop.new_labels import NewLabels
 from truing.loop.notices import storage
 from truing.loop.results import Proposal
@@ -27,7 +26,7 @@ from truing.store.times import DAY, HOUR, to_time
 from truing.store.transaction import Transaction
 
 
-def _refresh(database: Database, question: str, now: int) -> None:
+def refresh(database: Database, question: str, now: int) -> None:
     """Give a question a turn at once, so that the very latest labels have their say."""
     prepare(database, now)
     if question:
@@ -51,10 +50,10 @@ def approve(database: Database, proposal_id: int, now: int, by: str, reason: str
         proposal = storage.read_proposal(tx, proposal_id)
     question = proposal.question
     # This commits by itself, so that what those labels show is kept even if the approval fails.
-    _refresh(database, question, now)
+    refresh(database, question, now)
     if proposal.forecaster_id is None:
         database.write(_approve_settings, proposal_id, now, by, reason)
-        _refresh(database, question, now)  # any rule may read a setting
+        refresh(database, question, now)  # any rule may read a setting
     else:
         take_turn(database, question, now, lambda turn: _adopt(turn, proposal_id, by, reason))
         catch_up(database)
@@ -117,7 +116,7 @@ def record_change(
 
     Retiring the earlier labels takes away the ground of every certified threshold, so those stop.
     """
-    _refresh(database, question, now)
+    refresh(database, question, now)
     take_turn(database, question, now, lambda turn: _note_change(turn, by, reason, retire))
 
 
@@ -154,10 +153,7 @@ def _note_change(turn: Turn, by: str, reason: str, retire: bool) -> None:
             if scope is forecaster.flag_scope:
                 certified = forecaster.threshold(scope) is not None
             if retire and certified and forecaster.automates(scope):
-                if scope is forecaster.flag_scope and not forecaster.recall_scope:
-                    end_certificate(forecaster, actions.CHANGE_RECORDED)
-                else:
-                    stop(forecaster, scope, "changed")
+                revoke(forecaster, scope, "changed", actions.CHANGE_RECORDED)
             elif retire:
                 scope.memory.begin_period(now, turn.last_decision)
         if retire:

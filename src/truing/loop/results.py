@@ -22,6 +22,7 @@ AlarmKind = Literal[
     "calibration",
     "unaudited",
     "diverted",
+    "retracted",
     "doubtful_import",
     "clock",
     "erasure_pending",
@@ -39,7 +40,7 @@ AlarmKind = Literal[
 ]
 ProposalState = Literal["waiting", "open", "approved", "declined", "overtaken"]
 
-STOPPING: tuple[AlarmKind, ...] = ("breach", "unaudited", "diverted")
+STOPPING: tuple[AlarmKind, ...] = ("breach", "unaudited", "diverted", "retracted")
 """The alarms that come with a stop."""
 
 

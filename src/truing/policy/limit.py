@@ -31,6 +31,8 @@ class LabelOrigin:
     last_day: str | None = None
     digest: str = ""
     """A fingerprint of the labels, or of the ids of their audits."""
+    silent_until: tuple[tuple[str, str], ...] = ()
+    """Each answer whose outcomes it takes to be complete, and up to what time (ISO 8601)."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,6 +32,7 @@ _STOP_CAUSES = {
     "breach": "errors were over the tolerance",
     "unaudited": "its audits were not being answered",
     "diverted": "the application sent too many of its items to people",
+    "retracted": "outcomes that had certified it were no longer declared complete",
     "changed": "its earlier labels were retired",
 }
 _FIXED_WORDS = {"pause": "Automation paused", "resume": "Pause lifted"}

@@ -69,13 +69,18 @@ class InForce:
     @property
     def sentence(self) -> str:
         """Its state in full, with any pause and any stop."""
+        return self.describe()
+
+    def describe(self, *, with_rule: bool = True) -> str:
+        """Give its `sentence`. A rule that no tolerance caps can be left out."""
         name, parts = words.shorten(self.model), [*map(pause_sentence, self.pauses)]
         policy = f"Policy {self.policy_version} for {name}"
         if self.certificate:
             parts.append(f"{policy} is certified for {thresholds_text(self.certificate)}.")
             parts += [f"It caps this rule: {self.rule}"] if self.rule else []
         elif self.standing in ("certified", "uncertified"):
-            parts.append(f"{policy} is {self.standing}. {self.rule}")
+            parts.append(f"{policy} is {self.standing}.")
+            parts += [self.rule] if self.rule and with_rule else []
         elif self.standing == "shadow":
             parts.append(f"{name} is in shadow: nothing is certified, so nothing is automated.")
         if self.stopped:

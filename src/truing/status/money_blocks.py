@@ -13,7 +13,7 @@ _METHOD = (
     "audits estimate the rest. A figure with no interval is a full count. Intervals are 95%, and "
     "are wide where a few large amounts could have escaped the audits. While a month is maturing, "
     "its upper limit also holds every amount that people let through. Reviewing everything is "
-    "taken to lose nothing. Reviewing nothing acts on the model's answer for every item."
+    "taken to lose nothing. Reviewing nothing acts on the policy's answer for every item."
 )
 
 

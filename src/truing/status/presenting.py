@@ -266,10 +266,13 @@ def _error_figure(status: Status) -> Figure:
     return Figure(label, value, f"of automated answers; {said}", tone)
 
 
-def in_force_facts(status: Status) -> Facts:
+def in_force_facts(status: Status, *, with_rule: bool = True) -> Facts:
     """Say what governed each model at the end of the period."""
     return Facts(
-        [(each.label if each.in_use else "Not in use", each.sentence) for each in status.models]
+        [
+            (each.label if each.in_use else "Not in use", each.describe(with_rule=with_rule))
+            for each in status.models
+        ]
     )
 
 
@@ -359,16 +362,18 @@ def _owner_section(status: Status | Overview) -> Section:
 def present_status(status: Status) -> Document:
     """Present one question."""
     assert status.safety
+    priced = bool(status.money and status.money.prices)  # that long rule goes with the money
     lead = [
         Text(f"{status.safety.label}. {status.safety.sentence}", status.safety.tone),
         figures(status),
         *([Note(status.leeway)] if status.leeway else []),
-        *([in_force_facts(status)] if status.models else []),
+        *([in_force_facts(status, with_rule=not priced)] if status.models else []),
         *_raised_audits(status),
         *_money_in_brief(status),
         *_needs_in_brief(status),
     ]
     money = [Section("Money by month", money_blocks(status.money))] if status.money else []
+    money += [Section("In force", [in_force_facts(status)])] if priced and status.models else []
     parts = [*money, *evidence_sections(status), _owner_section(status), *sections(status)]
     return Document(status.question, lead, parts, period(status))
 

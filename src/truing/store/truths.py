@@ -110,16 +110,23 @@ class Case(NamedTuple):
         return Label(0, self.time, self.given, "outcome", random=True, blind=True)
 
     def counted(
-        self, declarations: Declarations, question: Question, predicted: str | None
+        self,
+        declarations: Declarations,
+        question: Question,
+        predicted: str | None,
+        *,
+        for_flag: bool = False,
     ) -> Label | None:
         """Give the label by which a full count judges the model, or None if it counts as wrong.
 
-        A person who saw the model's answer can speak against it, but not for it.
+        A person who saw the model's answer can speak against it, but not for it. For a flag's goal
+        either truth can help the cut, so there a reviewer counts only when blind and in agreement.
         """
         label = self.matured(declarations) or self.standing
-        if label and not label.blind and question.is_right(predicted, label.value):
-            return label if label.source in ("outcome", "adjudication") else None
-        return label
+        if label is None or label.source in ("outcome", "adjudication"):
+            return label
+        agrees = question.is_right(predicted, label.value)
+        return label if (label.blind if agrees else not for_flag) else None
 
 
 def labels_of(

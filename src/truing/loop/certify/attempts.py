@@ -239,7 +239,7 @@ def _test(
         period=memory.period,
         risk_share=risk_share / 2 if attempt.ranker else risk_share,
     )
-    limit = Limit.of(found, scope.value, describe_labels(turn.tx, audits, rows))
+    limit = Limit.of(found, scope.value, describe_labels(turn, audits, rows))
     evidence = AttemptEvidence(
         attempt=attempt.number,
         attempts=len(memory.period.windows),

@@ -1,4 +1,4 @@
-"""Certifying a flag's cut from audits. One that flags more is adopted, and any other proposed."""
+"""Certifying a flag's cut from audits or matured items. One that flags less needs an owner."""
 
 from __future__ import annotations
 
@@ -12,15 +12,16 @@ from truing.analysis.certification import share_of
 from truing.analysis.flags import certify_goal, chance_and_truth
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.inputs.scored import Scored
-from truing.loop.audit_arrays import AUDIT_WAIT, BARRED, AuditArrays, pack_ids
+from truing.loop.audit_arrays import AUDIT_WAIT, BARRED, pack_ids, unpack_ids
 from truing.loop.audits import Audits
-from truing.loop.certify import doubts
+from truing.loop.certify import answer_queries, doubts
 from truing.loop.certify.attempts import MIN_GAIN, tolerance_to_show
-from truing.loop.certify.label_origins import describe_labels
+from truing.loop.certify.label_origins import describe_labels, is_retracted
 from truing.loop.certify.proposals import put_in_force
-from truing.loop.certify.schedule import LENGTH, RISK, Attempt
+from truing.loop.certify.schedule import FLAG_ERRORS, LENGTH, RISK, Attempt
 from truing.loop.findings import FlagEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
+from truing.loop.matured import MaturedDays, matured_days, read_matured
 from truing.loop.messages import actions
 from truing.loop.monitors.flags import flag_columns, known_errors, rows_and_errors
 from truing.loop.results import Proposal
@@ -29,9 +30,6 @@ from truing.policy.rules import Flag, FlagGoal
 from truing.stats.arrays import Bools, Ints
 from truing.stats.flags import counted
 from truing.store.times import DAY, to_datetime, to_time
-
-_FIRST_ERRORS = 10
-"""A first attempt has so many labels that the goal allows this many errors among them."""
 
 
 def attempt_flag(forecaster: WatchedForecaster, changed_from: int) -> None:
@@ -50,18 +48,25 @@ def attempt_flag(forecaster: WatchedForecaster, changed_from: int) -> None:
     period = memory.period
     period.allow_for(float(turn.settings.loop.shared_mistakes), turn.now)
     a_day = 0 if goal.measure == "recall" else turn.audit_rate * scope.volume
-    period.size(goal.max_error, a_day, errors=_FIRST_ERRORS)
+    period.size(goal.max_error, a_day, errors=FLAG_ERRORS)
     if key not in turn.proposals:
         period.forget_settled_attempt()
-    if (since := period.reads_from(changed_from, turn.now)) is None:
-        return
+    since = period.reads_from(changed_from, turn.now)
     if memory.is_warned(turn.now):
-        period.postpone_attempt()
-        return
+        if since is not None:
+            period.postpone_attempt()
+    elif not _attempt_on_matured(forecaster, scope, goal) and since is not None:
+        _attempt_on_audits(forecaster, scope, goal, since)
+
+
+def _attempt_on_audits(
+    forecaster: WatchedForecaster, scope: WatchedScope, goal: FlagGoal, since: int
+) -> None:
+    turn, period, key = forecaster.turn, scope.memory.period, forecaster.key(scope)
     audits = forecaster.flag_audits(since, detail="origins")
     arrays, (chance, truth) = audits.arrays, flag_columns(forecaster, audits, goal)
     own = counted(goal.measure, truth)
-    whole = audits.doors.imported | _on_whole_days(arrays, own, goal.max_error)
+    whole = audits.doors.imported | _on_whole_days(arrays.time, arrays.opened, own, goal)
     fair = period.covers(arrays, turn.now) & whole
     found = period.advance(arrays.take(own), fair[own], turn.now, lambda _: 1.0)
     if not found or not len(occurred := arrays.occurred[own][found[1]]):
@@ -79,14 +84,72 @@ def attempt_flag(forecaster: WatchedForecaster, changed_from: int) -> None:
         _certify(forecaster, scope, goal, found[0], audits, np.flatnonzero(rows))
 
 
-def _on_whole_days(arrays: AuditArrays, own: Bools, max_error: float) -> Bools:
-    """Mark the audits of the days that lack too few labels to spoil an attempt.
+def _attempt_on_matured(forecaster: WatchedForecaster, scope: WatchedScope, goal: FlagGoal) -> bool:
+    """Make an attempt on matured items if more have matured, or run one again after new outcomes.
+
+    Say whether the audits are to wait, as they do while such an attempt's proposal is undecided.
+    """
+    turn, period = forecaster.turn, scope.memory.period
+    if (until := turn.matured_until) is None:
+        return False
+    if until != period.matured_until and period.next_at is not None:
+        period.matured_until = until
+        days = matured_days(forecaster, max(period.start, turn.now - LENGTH))
+        if days and _open_matured_attempt(forecaster, scope, goal, days):
+            return True
+    if not (attempt := period.attempt) or not attempt.matured:
+        return False
+    if turn.has_new_declaration or answer_queries.has_outside_labels(turn.tx, turn.last_label_seen):
+        items = read_matured(forecaster, MaturedDays(*attempt.matured), for_flag=True)
+        _certify_matured(forecaster, scope, goal, attempt, items)
+    return forecaster.key(scope) in turn.proposals
+
+
+def _open_matured_attempt(
+    forecaster: WatchedForecaster, scope: WatchedScope, goal: FlagGoal, days: MaturedDays
+) -> bool:
+    """Spend an attempt on the matured days whose items were nearly all judged blind, if enough."""
+    period, items = scope.memory.period, read_matured(forecaster, days, for_flag=True)
+    arrays, (chance, truth) = items.arrays, flag_columns(forecaster, items, goal)
+    own, judged = counted(goal.measure, truth), items.numbers("fair") * items.numbers("answered")
+    fair = period.covers(arrays, forecaster.turn.now) & ~np.isnan(chance)
+    fair &= _on_whole_days(arrays.time, (judged == 1) | np.isnan(chance), own, goal)
+    rows = period.open_matured_attempt(
+        arrays, np.flatnonzero(fair & own), days, goal.max_error, lambda _: 1.0, FLAG_ERRORS
+    )
+    if rows is None or period.attempt is None:
+        return False
+    # Every item of the same time joins them, since one without a truth might be an error.
+    period.attempt.audits = pack_ids(arrays.id[fair & (arrays.time >= period.attempt.first)])
+    _certify_matured(forecaster, scope, goal, period.attempt, items)
+    return True
+
+
+def _certify_matured(
+    forecaster: WatchedForecaster,
+    scope: WatchedScope,
+    goal: FlagGoal,
+    attempt: Attempt,
+    items: Audits,
+) -> None:
+    rows = np.flatnonzero(np.isin(items.arrays.id, unpack_ids(attempt.audits)))
+    own = counted(goal.measure, flag_columns(forecaster, items, goal)[1][rows])
+    if (items.arrays.occurred[rows] == BARRED).any():
+        forecaster.turn.close_proposal(
+            forecaster.key(scope), "overtaken", actions.TRAINED_ON_LABELS
+        )
+    elif attempt.note_tally(int(own.sum()), int((~items.arrays.resolved[rows]).sum())):
+        _certify(forecaster, scope, goal, attempt, items, rows)
+
+
+def _on_whole_days(time: Ints, seen: Bools, own: Bools, goal: FlagGoal) -> Bools:
+    """Mark the items of the days that lack too few labels to spoil an attempt.
 
     Flagged items may well be answered before the others, so no part of a day is a fair sample.
     """
-    _, day = np.unique(arrays.time // DAY, return_inverse=True)
-    lacking, labels = np.bincount(day, ~arrays.opened), np.bincount(day, own)
-    return np.asarray((lacking <= labels * max_error / 4)[day])
+    _, day = np.unique(time // DAY, return_inverse=True)
+    lacking, labels = np.bincount(day, ~seen), np.bincount(day, own)
+    return np.asarray((lacking <= labels * goal.max_error / 4)[day])
 
 
 def _certify(
@@ -101,7 +164,7 @@ def _certify(
     tested = goal._replace(max_error=tolerance_to_show(forecaster, scope, audits, rows))
     found = certify_goal(scored, tested, 1 - period.risk, None if scored.weights is None else 1.0)
     # What passed at a stricter rate and level holds at those that the owner asked for.
-    limit = Limit.of(found, None, describe_labels(turn.tx, audits, rows))
+    limit = Limit.of(found, None, describe_labels(turn, audits, rows))
     limit = dataclasses.replace(limit, max_error=goal.max_error, confidence_level=1 - RISK)
     arrays, now = audits.arrays.take(rows), forecaster.flag_rule
     evidence = FlagEvidence(
@@ -127,7 +190,9 @@ def _certify(
         doubt = (
             actions.labels_refused(why_labels_cannot_certify(scored))
             or doubts.rescoring_bias(forecaster, evidence)
-            or _doubt(forecaster, goal, limit.threshold, evidence, audits)
+            or _doubt(
+                forecaster, goal, limit.threshold, evidence, None if attempt.matured else audits
+            )
         )
     turn.record(
         "attempt",
@@ -135,6 +200,7 @@ def _certify(
         audits=pack_ids(arrays.id),
         last_label=turn.tx.last_id("labels"),
         limit=limit,
+        declarations=[each.id for each in turn.declarations.values()] if attempt.matured else None,
         **asdict(evidence),
         **forecaster.about(scope),
     )
@@ -224,6 +290,8 @@ def _overtaken(forecaster: WatchedForecaster, goal: FlagGoal, proposal: Proposal
     basis = goal.answer, goal.max_error, now.at if now else None, forecaster.live.population
     if then != basis or not _rule_of(forecaster, goal, limit):
         return actions.BASIS_CHANGED
+    if is_retracted(limit, turn.declarations):
+        return actions.OUTCOMES_RETRACTED
     if evidence.shared_mistakes != turn.settings.loop.shared_mistakes:
         return actions.MARGIN_CHANGED
     if to_time(evidence.last_occurred or evidence.last_drawn) < turn.now - LENGTH:

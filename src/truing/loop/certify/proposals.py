@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from truing.loop.certify import answer_queries
 from truing.loop.certify.doubts import later_errors, overturned_answers
+from truing.loop.certify.label_origins import is_retracted
 from truing.loop.certify.old_imports import rests_on_old_import
 from truing.loop.certify.schedule import LENGTH, RISK
 from truing.loop.certify.trials import RAW, digest_of
@@ -104,6 +105,8 @@ def why_overtaken(
     if scope.memory.stopped and proposal.kind != "recover":  # it has inherited a stop
         return actions.STOPPED_SINCE
     turn = forecaster.turn
+    if is_retracted(limit, turn.declarations):
+        return actions.OUTCOMES_RETRACTED
     if evidence.shared_mistakes != turn.settings.loop.shared_mistakes:
         return actions.MARGIN_CHANGED
     if evidence.population != forecaster.base_policy.population:

@@ -23,6 +23,8 @@ SHADOW_DAYS = 14
 """The days in which the labels for a first attempt are meant to be drawn."""
 ERRORS_ALLOWED = 40
 """An attempt needs so many labels that its tolerance would allow this many errors among them."""
+FLAG_ERRORS = 10
+"""The same for a floor on recall or a ceiling on false alarms."""
 LENGTH = 365 * DAY
 """How long a period lasts."""
 
@@ -226,12 +228,13 @@ class Period(msgspec.Struct, kw_only=True):
         days: tuple[int, int, float],
         max_error: float,
         choose_start: Callable[[Ints], float],
+        errors: int = ERRORS_ALLOWED,
     ) -> Ints | None:
         """Spend the next attempt on the latest of some matured `rows`, and give those.
 
         That is done only if they are enough, and half as many again as at the last such attempt.
         """
-        fewest, items = math.ceil(ERRORS_ALLOWED / max_error - 1e-9), round(len(rows) / days[2])
+        fewest, items = math.ceil(errors / max_error - 1e-9), round(len(rows) / days[2])
         if len(rows) < fewest or items < 1.5 * self.matured_items:
             return None
         older, rows = np.split(rows, [min(len(rows) // 3, len(rows) - fewest)])

@@ -20,6 +20,8 @@ from truing.stats.intervals import Rate
 NEWER_PROPOSAL = "A newer proposal has taken its place."
 NEWER_ATTEMPT = "A newer attempt does not support it."
 CHANGE_RECORDED = "A change was recorded after its labels."
+OUTCOMES_RETRACTED = "Outcomes are no longer declared complete for some of its items."
+TOO_MANY_DIVERTED = "The application has asked for a review of too many of its items."
 WARNING_RAISED = "The latest audits have raised a warning."
 STOPPED_SINCE = "Automation has been stopped since."
 BASIS_CHANGED = "The rule, the labels or the tolerance have changed since."

@@ -188,13 +188,31 @@ def stopped_for_overdue_audits(title: str) -> AlarmText:
     )
 
 
-def stopped_for_diversions(title: str, now: float, before: float) -> AlarmText:
+def _revoked(title: str, why: str, stopped: bool) -> AlarmText:
+    if stopped:
+        action = f"Keep the audits answered. {_RECOVERY}"
+        return AlarmText(message=f"Automation of {title} has stopped: {why}", action=action)
     return AlarmText(
-        message=f"Automation of {title} has stopped: in the last week the application asked for a "
-        f"review of {now:.0%} of the items that it would automate, against {before:.0%} where its "
-        "labels came from. The rest may be harder than what was certified.",
-        action=f"Keep the audits answered. {_RECOVERY}",
+        message=f"The rule of {title} runs on uncertified: {why}",
+        action="Keep the audits answered, so that fresh labels can certify a cut.",
     )
+
+
+def diverted(title: str, now: float, before: float, *, flagged: bool, stopped: bool) -> AlarmText:
+    why = (
+        f"in the last week the application asked for a review of {now:.0%} of the items that it "
+        f"would {'flag' if flagged else 'automate'}, against {before:.0%} where its labels came "
+        "from. The rest may be harder than what was certified."
+    )
+    return _revoked(title, why, stopped)
+
+
+def retracted(title: str, *, stopped: bool) -> AlarmText:
+    why = (
+        "it was certified on outcomes that had been declared complete, and the date of that "
+        "declaration has since been moved back."
+    )
+    return _revoked(title, why, stopped)
 
 
 def cost(title: str, since: int, audited: int, found: float, expected: float) -> AlarmText:

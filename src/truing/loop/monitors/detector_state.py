@@ -61,7 +61,9 @@ class DetectorState(msgspec.Struct, kw_only=True):
         kept = range(self.first_day + 1, self.first_day + len(self.stakes))
         return [self.start // DAY, *(day + 1 for day in self.older), *kept]
 
-    def follow(self, arrays: AuditArrays, factors: Floats, day: int, now: int) -> Crossing | None:
+    def follow(
+        self, arrays: AuditArrays, factors: Floats, day: int, now: int, breach: float = BREACH
+    ) -> Crossing | None:
         """Replay to `now`, given every watched audit from `day` on: a `resume_day`, or earlier."""
         day = min(each for each in self._resumable_days() if each >= day)
         fresh = (arrays.time >= max(self.start, day * DAY)) & (arrays.id > self.after_id)
@@ -79,7 +81,7 @@ class DetectorState(msgspec.Struct, kw_only=True):
         crossing = None
         if len(warned := np.flatnonzero(path.evidence >= WARNING)):
             self.warned_until = max(self.warned_until, int(time[warned[-1]]) + WARNING_LASTS)
-            if len(crossed := np.flatnonzero(path.evidence >= BREACH)):
+            if len(crossed := np.flatnonzero(path.evidence >= breach)):
                 at = int(time[crossed[0]])
                 crossing = Crossing(at, self.onset(at // DAY), float(path.evidence[crossed[0]]))
         if (surplus := len(self.stakes) - DAYS_KEPT) > 0:

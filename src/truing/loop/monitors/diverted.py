@@ -1,7 +1,8 @@
 """Stopping a certified threshold once the application's own rules take too many of its items.
 
 A certificate limits the errors among all the items that its policy would automate. The diverted
-ones may all be right, so where a share `kept` is left, it shows only ``max_error / kept``.
+ones may all be right, so where a share `kept` is left, it shows only ``max_error / kept``. For a
+flag's goal, the items that can be right are those on the side of the cut where it makes no errors.
 """
 
 from __future__ import annotations
@@ -15,12 +16,15 @@ from msgspec.structs import replace
 
 from truing.intake.rows import stored_scores
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
-from truing.loop.messages import alarms
+from truing.loop.messages import actions, alarms
 from truing.loop.monitors import queries
-from truing.loop.monitors.errors import stop
+from truing.loop.monitors.flags import revoke
 from truing.loop.queries import published_time
 from truing.policy.limit import LabelOrigin
 from truing.policy.policy import AUTOMATE
+from truing.policy.rules import chance_of
+from truing.stats.arrays import Bools
+from truing.stats.flags import would_err
 from truing.store.facets import cohort_columns, texts
 from truing.store.reasons import any_diverted
 from truing.store.signals import read_signals
@@ -38,17 +42,20 @@ class _Kept(NamedTuple):
     margin: float
     """The most that luck could plausibly have moved it by."""
 
+    @classmethod
+    def of(cls, left: Bools) -> _Kept:
+        share = float(left.mean())
+        return cls(share, 3 * (sqrt(share * (1 - share) / len(left)) + 1 / len(left)))
+
 
 def watch_diverted(forecaster: WatchedForecaster) -> None:
-    """Stop each scope whose certificate no longer covers what was left to it in the last week."""
-    turn, certificate = forecaster.turn, forecaster.live.certificate
-    running = [scope for scope in forecaster.watched_scopes if forecaster.automates(scope)]
-    if not (certificate and running and any_diverted(turn.tx, turn.name, turn.now - WEEK)):
+    """End each certificate that no longer covers what was left to it in the last week."""
+    turn, certified = forecaster.turn, forecaster.limits_in_force()
+    if not (certified and any_diverted(turn.tx, turn.name, turn.now - WEEK)):
         return
     lately = _kept(forecaster, turn.now - WEEK, turn.now)
-    for scope in running:
-        limit = certificate.limit_for(scope.value if certificate.scopes.each else None)
-        if not (limit and (now := lately.get(scope.place))):
+    for scope, limit in certified:
+        if not (now := lately.get(scope.name)):
             continue
         enough = limit.max_error / (ALLOWANCE * scope.memory.max_error)
         if now.share + now.margin >= enough:
@@ -56,9 +63,10 @@ def watch_diverted(forecaster: WatchedForecaster) -> None:
         then = _kept_among_labels(forecaster, scope, limit.origins)
         if now.share + now.margin < enough * (then.share - then.margin):
             title, about = forecaster.title(scope), forecaster.about(scope)
-            stop(forecaster, scope, "diverted")
+            stopped = revoke(forecaster, scope, "diverted", actions.TOO_MANY_DIVERTED)
             evidence = {"diverted": 1 - now.share, "diverted_before": 1 - then.share}
-            text = alarms.stopped_for_diversions(title, *evidence.values())
+            flagged = scope is forecaster.recall_scope
+            text = alarms.diverted(title, *evidence.values(), flagged=flagged, stopped=stopped)
             turn.alarm("diverted", forecaster.key(scope), **text, evidence=evidence, **about)
 
 
@@ -75,17 +83,16 @@ def _kept_among_labels(
             since, last = (days * DAY).tolist()
             if since < scope.memory.period.start < since + DAY:  # such as on the day of a stop
                 since = scope.memory.period.start
-            kept = _kept(forecaster, since, min(last + DAY, published)).get(scope.place, whole)
+            kept = _kept(forecaster, since, min(last + DAY, published)).get(scope.name, whole)
         found.append(kept)
     if not found:
         return whole
     return _Kept(*np.average(found, axis=0, weights=[each.labels for each in origins]).tolist())
 
 
-def _kept(forecaster: WatchedForecaster, since: int, until: int) -> dict[int, _Kept]:
-    """Replay a sample of some time's items under the policy in force, by the scope's place."""
+def _kept(forecaster: WatchedForecaster, since: int, until: int) -> dict[str, _Kept]:
+    """Replay a sample of some time's items under the policy in force, by the scope's name."""
     turn, live = forecaster.turn, forecaster.live
-    assert forecaster.scopes
     rows = queries.sample_of_items(turn.tx, turn.name, forecaster.id, since, until, _SAMPLE)
     if not rows and forecaster.memory.rescored:
         rows = queries.scored_items(turn.tx, forecaster.id, since, until, _SAMPLE)
@@ -97,13 +104,14 @@ def _kept(forecaster: WatchedForecaster, since: int, until: int) -> dict[int, _K
     if live.ranker:
         given = read_signals(turn.tx, forecaster.id, ids, live.ranker.given)
         scores = dataclasses.replace(scores, signals=given.columns)
-    automated = policy.decide_all(scores).route == AUTOMATE
-    watched = dataclasses.replace(scores, cohorts=cohort_columns(cohorts))
-    places = forecaster.scopes.places(watched)[automated]
-    left = np.array([not row.diverted for row in rows])[automated]
-    kept = {}
-    for place in np.unique(places).tolist():
-        own = left[places == place]
-        share = float(own.mean())
-        kept[place] = _Kept(share, 3 * (sqrt(share * (1 - share) / len(own)) + 1 / len(own)))
-    return kept
+    among = {}
+    if forecaster.scopes:
+        automated = policy.decide_all(scores).route == AUTOMATE
+        watched = dataclasses.replace(scores, cohorts=cohort_columns(cohorts))
+        places = forecaster.scopes.places(watched)
+        among = {s.name: automated & (places == s.place) for s in forecaster.watched_scopes}
+    if (scope := forecaster.flag_scope) and (rule := forecaster.flag_rule) and rule.measure:
+        chance = chance_of(rule.answer, scores.score, turn.state.question)
+        among[scope.name] = ~would_err(rule.measure, chance, rule.at) & ~np.isnan(chance)
+    left = np.array([not row.diverted for row in rows])
+    return {name: _Kept.of(left[own]) for name, own in among.items() if own.any()}

@@ -15,14 +15,20 @@ from truing.loop.certify.schedule import LENGTH
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions, alarms
 from truing.loop.monitors import day_counts, queries
-from truing.loop.monitors.errors import declare_breach
+from truing.loop.monitors.errors import declare_breach, stop
 from truing.loop.monitors.overturned import DAYS_BEFORE, FULL_COUNT_RISK
+from truing.loop.results import STOPPING
+from truing.loop.state import StopReason
 from truing.policy.rules import Flag, FlagGoal
 from truing.stats.arrays import Bools, Floats
+from truing.stats.detector import BREACH
 from truing.stats.flags import counted, would_err
 from truing.stats.stretches import Stretch, allowing_for_clusters, over_allowance
 from truing.store.daily import Window
 from truing.store.times import DAY, to_datetime
+
+_BREACH = 1 / (1 / BREACH - FULL_COUNT_RISK)
+"""The audits' evidence for a breach. With the count of known errors, it risks 5% a year."""
 
 
 def watch_flags(forecaster: WatchedForecaster, changed_from: int) -> None:
@@ -46,7 +52,7 @@ def watch_flags(forecaster: WatchedForecaster, changed_from: int) -> None:
     if memory.stopped:
         if goal.measure != "recall":  # a rollback may have brought the certificate back
             _mark_uncertified(forecaster, actions.CUT_REFUTED)
-        for kind in ("breach", "unaudited", "false_alarms"):
+        for kind in (*STOPPING, "false_alarms"):
             turn.keep_alarm(kind, forecaster.key(scope))
     elif memory.is_warned(turn.now):
         turn.close_proposal(forecaster.key(scope), "overtaken", actions.WARNING_RAISED)
@@ -93,6 +99,7 @@ def _watch_audits(
         turn.now,
         cluster=None if audits.cluster is None else audits.cluster[rows],
         unopened_count_until=turn.memory.unopened_count_until,
+        breach=_BREACH,
     )
     if crossing and rule:
         audits = forecaster.flag_audits(crossing.onset, crossing.at + 1)
@@ -167,14 +174,23 @@ def _breach(
     if goal.measure == "recall":
         declare_breach(forecaster, scope, since, finding, evidence)
         return
-    end_certificate(forecaster, f"In {forecaster.title()}, {finding}.")
+    _end_certificate(forecaster, f"In {forecaster.title()}, {finding}.")
     text = alarms.false_alarms(forecaster.title(), finding)
     turn.alarm(
         "false_alarms", forecaster.key(scope), **text, evidence=evidence, **forecaster.about(scope)
     )
 
 
-def end_certificate(forecaster: WatchedForecaster, reason: str) -> None:
+def revoke(forecaster: WatchedForecaster, scope: WatchedScope, cause: StopReason, why: str) -> bool:
+    """End a scope's certificate. Say whether that stops it, as it does all but a ceiling."""
+    if scope is forecaster.flag_scope and not forecaster.recall_scope:
+        _end_certificate(forecaster, why)
+        return False
+    stop(forecaster, scope, cause)
+    return True
+
+
+def _end_certificate(forecaster: WatchedForecaster, reason: str) -> None:
     """Let a ceiling's rule run on uncertified, until fresh labels certify a cut."""
     turn, scope = forecaster.turn, forecaster.flag_scope
     assert scope

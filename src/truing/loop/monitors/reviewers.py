@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 
 from truing.loop.audit_arrays import AUDIT_WAIT, MONTH
@@ -62,26 +63,28 @@ def watch_queue(turn: Turn, queue: QueueStatus) -> None:
 
 
 def _rising_defaults(turn: Turn) -> None:
-    """Compare what passed by default in the last seven days with the four weeks before.
-
-    A few large items make most of the money, so that must be twice the worst of those weeks.
-    """
+    """Compare what passed by default in the last seven days with the four weeks before."""
 
     def week(ago: int) -> Defaults:
         end = (turn.today + 1) * DAY - ago * WEEK
         return read_waits(turn.tx, turn.name, end - WEEK, end).defaults
 
-    if not turn.settings.deadline_hours or (now := week(0)).items < _FEWEST_DEFAULTS:
+    if not turn.settings.deadline_hours or not (now := week(0)).items:
         return
     before = [week(ago) for ago in range(1, 5)]
     items, amount = sum(each.items for each in before) / 4, max(each.amount for each in before)
-    priced = any(each.with_amount for each in before)
-    if now.items > 2 * items + 2 * items**0.5 or (priced and now.amount > 2 * amount):
+    if has_risen(now, items, amount if any(each.with_amount for each in before) else math.inf):
         turn.alarm(
             "defaults_rising",
             **alarms.defaults_rising(turn.name, now, items, amount),
             evidence={"week": now, "weeks_before": before},
         )
+
+
+def has_risen(week: Defaults, usual_items: float, worst_amount: float) -> bool:
+    """Say whether a week's defaults are beyond chance. Money varies far more than the count."""
+    more = week.items > 2 * usual_items + 4 * usual_items**0.5
+    return week.items >= _FEWEST_DEFAULTS and (more or week.amount > 5 * worst_amount)
 
 
 def _overdue(turn: Turn, kind: AlarmKind, backlog: Backlog) -> None:

@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
 from truing.loop.certify.arithmetic import share_risk
-from truing.loop.certify.schedule import LENGTH, Period
+from truing.loop.certify.schedule import FLAG_ERRORS, LENGTH, Period
 from truing.loop.monitors.steering import Dial
+from truing.policy.rules import FlagGoal
 from truing.policy.scopes import Scopes
 from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
@@ -53,6 +54,8 @@ class ScopeWorkload:
     """In a steady year at `automation_rate`, with the rises that disputes bring."""
     most_audits: float
     """On the busiest day that such a year is likely to have."""
+    flag_goal: FlagGoal | None = None
+    """A floor on recall or a ceiling on false alarms, which takes the place of `max_error`."""
     bursts: float = 0.0
     """How often in that year disputes raise the rate to four times the usual one, or more."""
     first_attempt_days: int | None = None
@@ -151,7 +154,7 @@ def plan_workload(
         own = [*_scope_workloads(name, stated, volume, assumed)]
         by_hand = sum(scope.hours_by_hand for scope in own) / assumed.monthly_hours_per_task
         later = sum(scope.hours for scope in own) / assumed.monthly_hours_per_task
-        most = by_hand if stated.tolerance else later
+        most = by_hand if stated.tolerance or stated.flag_goal else later
         if (capacity := stated.review.capacity_per_day) and most > capacity + _ROUNDING:
             over_capacity[name] = by_hand, later, capacity
         scopes += own
@@ -283,14 +286,44 @@ def _scope_workloads(
                 certify_days=None if stated.has_rule else likely(ordinary, first),
                 recover_days=likely(recovery, raised),
             )
+        elif stated.flag_goal and per_day:
+            scope = _with_days_to_a_cut(scope, stated, assumed, budget.audit_rate)
         yield scope
+
+
+def _with_days_to_a_cut(
+    scope: ScopeWorkload, stated: QuestionSettings, assumed: _Assumptions, audit_rate: float
+) -> ScopeWorkload:
+    """Add the days to a flag's first attempt, which always gives a cut. Every item is audited."""
+    goal, period = stated.flag_goal, Period(start=0, began=0)
+    assert goal
+    if not any(("", label_key(label)) in assumed.shares for label in stated.labels):
+        raise InputError(
+            f"The days to certify {scope.question!r} depend on how many items are really "
+            f"{goal.answer!r}. Give that share, as in --share {goal.answer}=2%."
+        )
+    share = assumed.split("", stated.labels, complete=True)[label_key(goal.answer)]
+    recall = goal.measure == "recall"
+    daily = scope.per_day * (share if recall else 1 - share)
+    period.size(goal.max_error, 0 if recall else scope.per_day * audit_rate, FLAG_ERRORS)
+    days = _days_to_collect(period.unit, daily) if period.unit <= daily * 365 else None
+    # A rule with too many false alarms runs on, and so do its usual audits.
+    again = daily if recall else daily * audit_rate
+    return dataclasses.replace(
+        scope,
+        flag_goal=goal,
+        first_attempt_days=days,
+        certify_days=days,
+        recover_days=_days_to_collect(period.unit, again) if period.unit <= again * 365 else None,
+    )
 
 
 def _automated(budget: Budget, items: float, assumed: float, max_error: float | None) -> float:
     """Give the share that is automated. Prices within a capacity review what there is room for."""
     stated = budget.question
     if max_error or not stated.prices:
-        return assumed if max_error or stated.has_rule or stated.interim else 0
+        acts = max_error or stated.flag_goal or stated.has_rule or stated.interim
+        return assumed if acts else 0
     if not stated.capacity:
         return 1 if stated.prices.review is None else assumed
     least = 1 - max(budget.room_for_people(items, stated.capacity), 0) / items

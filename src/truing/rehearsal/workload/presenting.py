@@ -29,7 +29,7 @@ def present(plan: Workload) -> Document:
             [
                 _title(plan, each),
                 words.number(each.per_day, 1 if each.per_day < 10 else 0),
-                words.stated(each.automation_rate),
+                words.stated(round(each.automation_rate, 3)),
                 _hours(each.hours_by_hand),
                 _hours(each.hours),
             ]
@@ -70,13 +70,13 @@ def _days(plan: Workload) -> list[Section]:
     rows = [
         [
             _title(plan, each),
-            words.stated(each.max_error),
+            _goal(each),
             days(each.first_attempt_days),
             words.DASH if each.has_rule else days(each.certify_days),
             days(each.recover_days),
         ]
         for each in plan.scopes
-        if each.max_error
+        if each.max_error or each.flag_goal
     ]
     error = plan.expected_error
     note = (
@@ -86,8 +86,22 @@ def _days(plan: Workload) -> list[Section]:
         "disputes and approval take. An earlier attempt may support less; audits then fall to "
         "their usual rate, and the rest takes longer. `truing simulate` tries your own scores."
     )
+    if not any(each.max_error for each in plan.scopes):
+        note = ""
+    if any(each.flag_goal for each in plan.scopes):
+        note += (
+            " For recall or false alarms, these are the days until a first cut, if people answer "
+            "every item until then. `truing fit` on past labels needs no wait, and says how much "
+            "that cut automates."
+        )
     table = Table(["Question", "Tolerance", "First attempt", "Certify", "Recover"], rows)
-    return [Section("Days to a threshold", [table, Note(note)])] if rows else []
+    return [Section("Days to a threshold", [table, Note(note.strip())])] if rows else []
+
+
+def _goal(scope: ScopeWorkload) -> str:
+    if (goal := scope.flag_goal) is None:
+        return words.stated(scope.max_error or 0)
+    return f"{words.stated(goal.max_error)} {'missed' if goal.measure == 'recall' else 'flagged'}"
 
 
 def _title(plan: Workload, scope: ScopeWorkload) -> str:
