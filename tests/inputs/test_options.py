@@ -12,7 +12,10 @@ from truing.inputs.options import ReadingOptions, ReadOptions, descriptions, lis
 
 
 def test_every_reading_option_is_a_described_keyword():
-    assert list(descriptions(ReadingOptions)) == [field.name for field in fields(ReadOptions)]
+    names = [field.name for field in fields(ReadOptions)]
+    names.remove("document")  # only the calls that count documents take it
+    assert list(descriptions(ReadingOptions)) == names
+    assert all("\ndocument\n" in inspect.getdoc(call) for call in (truing.evaluate, truing.fit))
 
 
 def test_options_are_listed_between_the_parameters_and_the_result():
@@ -38,7 +41,8 @@ def test_options_are_listed_between_the_parameters_and_the_result():
 
 def test_the_keywords_of_fit_and_sample_match_what_holds_their_values():
     assert list(descriptions(GoalOptions)) == [field.name for field in fields(Goal)]
-    assert {*descriptions(DesignOptions), "reading"} == set(SampleSettings.__struct_fields__)
+    held = {*SampleSettings.__struct_fields__, "document"}  # which is kept in `reading`
+    assert {*descriptions(DesignOptions), "reading"} == held
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,8 @@ def test_every_column_that_cannot_be_erased_or_changed_is_sealed():
         "contents.body",
         "attachments.data",
         "notes.text",
+        "reasons.text",
+        "signals.body",
         "forecasters.alias",
         "seeded_answers.value",
     }

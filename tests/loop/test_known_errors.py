@@ -168,7 +168,7 @@ def test_audits_that_reviewers_leave_unsure_never_read_as_no_errors_and_stop_aut
         status = office.ledger.status("q")
         assert status.automated_error.estimate > 0.25
         assert status.verdict == "consistent"
-        assert "overdue counted as wrong" in said(status)
+        assert f"counts as wrong {status.overdue_audits:,} audits left" in said(status)
     assert kinds(check.alarms) == ["adjudication_backlog", "unaudited"]
     assert office.automates() == 0
 
