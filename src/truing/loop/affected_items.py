@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
-from typing import Literal, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import msgspec
 
@@ -16,8 +15,8 @@ from truing.loop.affected_queries import (
     controls_made_at,
 )
 from truing.loop.results import Alarm
+from truing.loop.stored_scopes import scope_column, scope_placer
 from truing.policy.scopes import Scopes
-from truing.policy.values import label_key
 from truing.store.controls.stored import controls_by_id
 from truing.store.transaction import Transaction
 
@@ -71,20 +70,3 @@ class AffectedItems(msgspec.Struct, frozen=True, kw_only=True):
             if stop and value in stop.values:
                 return each
         return None
-
-
-def scope_column(scopes: Scopes) -> Literal["cohorts", "predicted"]:
-    """Name the column of the decisions table that tells an item's scope."""
-    return "cohorts" if scopes.cohort else "predicted"
-
-
-def scope_placer(scopes: Scopes) -> Callable[[str | None], int]:
-    """Make a function that gives an item's place from what its `scope_column` holds."""
-
-    @cache
-    def place(stored: str | None) -> int:
-        if scopes.cohort and stored:
-            stored = msgspec.json.decode(stored).get(label_key(scopes.cohort))
-        return scopes.place(stored)
-
-    return place

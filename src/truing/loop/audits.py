@@ -16,10 +16,10 @@ from truing.loop.audit_arrays import NEVER, AuditArrays, drawing_order
 from truing.loop.audit_queries import Detail
 from truing.loop.certify.complete_days import Doors
 from truing.loop.monitors.steering import Rise, extra_audits
+from truing.loop.stored_scopes import stored_cohort
 from truing.policy.question import Question
 from truing.policy.scopes import Scopes
 from truing.policy.scores import Coded
-from truing.policy.values import label_key
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.store.audit_state import RESOLVED, AuditState, is_in
 from truing.store.times import DAY
@@ -182,18 +182,6 @@ class Audits:
             cluster=self._clusters(rows),
             weights=None if (weights == weights[:1]).all() else weights,
         )
-
-
-def stored_cohort(cohorts: str, name: str) -> str | None:
-    """Give one cohort's value, from all of a decision's as they are stored."""
-    return msgspec.json.decode(cohorts, type=dict[str, str]).get(label_key(name))
-
-
-def scope_place(scopes: Scopes, stored: str | None) -> int:
-    """Give a decision's place, from its stored cohorts or answer, whichever divides `scopes`."""
-    return scopes.place(
-        stored_cohort(stored, scopes.cohort) if scopes.cohort and stored else stored
-    )
 
 
 def _coded(values: Sequence[str | None], names: dict[str, int]) -> Coded:

@@ -14,12 +14,13 @@ from truing.inputs.scored import Scored
 from truing.loop import queries
 from truing.loop.audit_arrays import NEVER
 from truing.loop.audit_queries import Detail
-from truing.loop.audits import Audits, stored_cohort
+from truing.loop.audits import Audits
 from truing.loop.certify.schedule import LENGTH, Period
 from truing.loop.certify.trials import digest_of
 from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
 from truing.loop.state import ForecasterMemory, ScopeMemory
+from truing.loop.stored_scopes import stored_cohort
 from truing.loop.turn import LOOP, Turn
 from truing.policy.limit import Limit
 from truing.policy.policy import Policy

@@ -12,7 +12,7 @@ from truing.analysis.signals.checks import leaks
 from truing.inputs.scored import Scored
 from truing.loop import audit_queries
 from truing.loop.audit_arrays import UNDATED, AuditArrays
-from truing.loop.audits import Audits, scope_place
+from truing.loop.audits import Audits
 from truing.loop.certify import answer_queries, signal_queries
 from truing.loop.certify.complete_days import fair_sample
 from truing.loop.certify.schedule import LENGTH, RISK
@@ -20,6 +20,7 @@ from truing.loop.findings import AttemptEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import WARNING_LASTS
+from truing.loop.stored_scopes import scope_column, scope_placer
 from truing.policy.limit import Limit
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.detector import BREACH, WARNING, error_factors, scan
@@ -172,15 +173,13 @@ def _count_by_confidence(
     """Count a scope's overturned answers, and all of them: in the attempt's days, and later."""
     turn, scopes, question = forecaster.turn, forecaster.scopes, forecaster.turn.state.question
     assert scopes
-    column: answer_queries.ScopeColumn = None
-    if scopes.each:
-        column = "cohorts" if scopes.cohort else "predicted"
+    column, place = scope_column(scopes) if scopes.each else None, scope_placer(scopes)
     wrong, total = np.zeros((2, 2))
     for row in answer_queries.contradicted_answers(turn.tx, answers, column):
-        if scope_place(scopes, row.scope) == scope.place:
+        if place(row.scope) == scope.place:
             wrong[int(row.later)] += not question.is_right(row.predicted, row.label)
     for counted in answer_queries.count_answers(turn.tx, answers, column) if wrong.any() else ():
-        if scope_place(scopes, counted.scope) == scope.place:
+        if place(counted.scope) == scope.place:
             total[int(counted.later)] += counted.answers
     return wrong, total
 

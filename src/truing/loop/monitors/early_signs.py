@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from truing.loop.audit_arrays import AUDIT_WAIT
-from truing.loop.audits import scope_place
 from truing.loop.certify.signal_queries import latest_signals
 from truing.loop.forecaster import WatchedForecaster
 from truing.loop.messages import actions
 from truing.loop.monitors import queries
 from truing.loop.monitors.steering import slip_share
+from truing.loop.stored_scopes import scope_column, scope_placer
 from truing.loop.turn import Turn
 from truing.policy.ranker import Number
 from truing.policy.signals import agreements, numbers_in
@@ -33,12 +33,12 @@ def watch_early_signs(forecaster: WatchedForecaster) -> None:
     if not turn.new_day or not automating or scopes is None or memory.routing is None:
         return
     routed_from, (after, baseline_from) = memory.routing[1], memory.reviews_read
-    column = ("cohorts" if scopes.cohort else "predicted") if scopes.each else None
+    column, place = scope_column(scopes) if scopes.each else None, scope_placer(scopes)
     reviews = queries.latest_reviews(
         turn.tx, forecaster.id, after, routed_from * DAY, column, _MOST_REVIEWS
     )
     memory.note_reviews_read(turn.memory.last_answer, routed_from)
-    places = np.array([scope_place(scopes, each.scope) if column else 0 for each in reviews])
+    places = np.array([place(each.scope) for each in reviews])
     confidence = turn.state.question.confidence(np.array([each.score for each in reviews]))
     changed = np.array([each.changed for each in reviews], dtype=bool)
     for scope in automating:
@@ -62,10 +62,10 @@ def watch_signals(forecaster: WatchedForecaster) -> None:
     automating = [scope for scope in forecaster.watched_scopes if forecaster.automates(scope)]
     if not turn.new_day or not names or not automating or scopes is None:
         return
-    column = ("cohorts" if scopes.cohort else "predicted") if scopes.each else None
+    column, place = scope_column(scopes) if scopes.each else None, scope_placer(scopes)
     given = latest_signals(turn.tx, forecaster.id, memory.signals_read, column, _MOST_REVIEWS)
     memory.note_signals_read(turn.tx.last_id("signals"))
-    places = np.array([scope_place(scopes, each.scope) if column else 0 for each in given])
+    places = np.array([place(each.scope) for each in given])
     newest = memory.trials.newest
     ranker = forecaster.live.ranker or (newest.ranker if newest else None)
     terms = [term for term in (ranker.signals if ranker else ()) if isinstance(term, Number)]

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from truing.loop.affected_items import scope_column, scope_placer
 from truing.loop.audit_arrays import NEVER
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import alarms
 from truing.loop.monitors import day_counts, queries
 from truing.loop.monitors.errors import declare_breach
 from truing.loop.monitors.queries import Traffic
+from truing.loop.stored_scopes import scope_column, scope_placer
 from truing.stats.arrays import Floats
 from truing.stats.stretches import Stretch, allowing_for_clusters, over_allowance
 from truing.store.daily import Window
