@@ -8,7 +8,7 @@ import pytest
 
 from tests.ledgers import OWNER, one_question, query
 from tests.loop.office import PLAIN_REVIEW, WATCHED
-from truing.loop import queries
+from truing.loop import affected_queries
 from truing.loop.certify.proposals import propose_settings
 from truing.reports import render
 from truing.store.controls.stored import set_stop
@@ -107,7 +107,7 @@ def test_a_breachs_items_end_at_the_stop_even_if_automation_is_back_that_day(
     team.ledger.send_back("q", before[:10], alarm=alarm.id, **OWNER)
     found = team.ledger.follow_up(alarm.id)
     assert (found.states["queued"], found.states["unreviewed"]) == (10, len(before) - 10)
-    monkeypatch.setattr(queries, "_IDS_IN_A_READ", 7)
+    monkeypatch.setattr(affected_queries, "_IDS_IN_A_READ", 7)
     page = team.ledger.follow_up(alarm.id, start=20, limit=30)
     assert (page.items, page.states) == (found.items[20:50], Counter(i.state for i in found.items))
     assert [each.what for each in found.done] == ["10 items sent back for review"]
