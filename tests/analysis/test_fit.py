@@ -46,6 +46,14 @@ def test_a_map_is_used_only_if_it_helps_on_unseen_labels():
     assert evidence(overfitted)["calibration"]["gain"]["estimate"] < 0
 
 
+def test_a_map_is_said_to_help_only_if_its_gain_is_more_than_chance():
+    slight, clear = (truing.fit(scored(4000, truth=lambda x, k=k: x * k)) for k in (0.8, 0.5))
+    gain = evidence(slight)["calibration"]["gain"]
+    assert gain["lower"] < 0 < gain["estimate"]
+    assert "its gain may be chance" in " ".join(str(slight).split())
+    assert "Platt scaling helps" in " ".join(str(clear).split())
+
+
 def test_the_latest_rows_are_held_back_and_cannot_move_the_fit():
     days = np.repeat(np.datetime64("2027-01-01") + np.arange(10), 300)
     table = scored(3000, truth=lambda odds: odds / 3, time=days).sample(

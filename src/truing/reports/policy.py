@@ -169,7 +169,12 @@ def _calibration(evidence: FitEvidence) -> list[Block]:
             "" if trial.method == "none" else ": there are too few labels to fit a map and judge it"
         )
         return [Text(f"The score is left as it is{why}.")]
-    verdict = "helps, and is used" if trial.used else "does not help, so the score is left as it is"
+    if not trial.used:
+        verdict = "does not help, so the score is left as it is"
+    elif trial.gain.lower > 0:
+        verdict = "helps, and is used"
+    else:
+        verdict = "is used, though its gain may be chance"
     fitted = (
         f"It was fitted on {words.count(trial.fitted_on, 'label')}. " if trial.fitted_on else ""
     )
