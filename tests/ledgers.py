@@ -244,3 +244,30 @@ def query(ledger, sql, *parameters):
     with ledger.database.transaction() as tx:
         cursor = tx.execute(sql, parameters)
         return cursor.fetchall() if cursor.description else []
+
+
+LAYOUT = {
+    "sqlite": [
+        """SELECT t.name, c.name, c.type, c."notnull", c.dflt_value, c.pk,
+            t.sql LIKE '%WITHOUT ROWID%'
+        FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'
+        ORDER BY 1, c.cid""",
+        "SELECT tbl_name, sql FROM sqlite_master WHERE type <> 'table' ORDER BY 1, 2",
+    ],
+    "postgresql": [
+        """SELECT table_name, column_name, data_type, is_nullable, collation_name, column_default
+        FROM information_schema.columns WHERE table_schema = current_schema()
+        ORDER BY 1, ordinal_position""",
+        """SELECT replace(indexdef, schemaname || '.', '') FROM pg_indexes
+        WHERE schemaname = current_schema() AND tablename <> 'alembic_version' ORDER BY 1""",
+        """SELECT relname, attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r' AND attnum > 0
+            AND attstattarget = 0 ORDER BY 1, 2""",
+    ],
+}
+
+
+def layout(database):
+    """Describe a database's columns and indexes, and close it."""
+    with closing(database), database.read() as tx:
+        return [tx.execute(sql).fetchall() for sql in LAYOUT[database.driver.name]]

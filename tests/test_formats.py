@@ -1,9 +1,10 @@
-"""What users stored in format 1 opens whole. The fixtures and these values must never change."""
+"""What users stored in each format opens whole. The fixtures and these values must never change."""
 
 import json
 import re
 import shutil
 import sqlite3
+import subprocess
 from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime
@@ -15,13 +16,17 @@ from alembic import command, op
 from msgspec.msgpack import encode
 
 import truing
-from tests.ledgers import query
+from tests.ledgers import OWNER, Clock, layout, query
+from tests.make_fixtures import FIXTURES, LINES, answer_all, fill_in
 from truing.store import chain
 from truing.store.database import Database
 from truing.store.migrations import runner
 from truing.store.times import to_time
 
-FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+FORMAT_1, FORMAT_2 = FIXTURES / "format-1", FIXTURES / "format-2"
+NEW_IN_FORMAT_2 = """cohort_names daily_clusters daily_money decision_sets decision_sets_progress
+    finished_imports imports money_progress names notes overturns reasons retention_clock signals
+    submissions traces trainings"""
 CHECKPOINT = (FORMAT_1 / "checkpoint.txt").read_text().strip()
 
 
@@ -234,3 +239,155 @@ def test_old_decisions_are_listed_and_have_their_stories(old_rows, location):
             case = ledger.case(each.item)
             assert each.state in [story.state for story in case.stories]
             assert "None" not in str(case)
+
+
+@pytest.fixture
+def restore(request, tmp_path):
+    """Put a format's ledger on one database, as a user would. Give its place and its checkpoint."""
+
+    def restore_(folder, database):
+        if database == "sqlite":
+            place = str(shutil.copy(folder / "ledger.db", tmp_path / "restored.db"))
+            return place, (folder / "checkpoint.txt").read_text()
+        server = request.getfixturevalue("postgresql")
+        place = server.new_database()
+        command = [server.programs / "psql", "-qX", "-v", "ON_ERROR_STOP=1", "-1", place]
+        subprocess.run([*command, "-f", folder / "postgresql.sql"], check=True, capture_output=True)
+        return place, (folder / "postgresql-checkpoint.txt").read_text()
+
+    return restore_
+
+
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=["format-1", "format-2"])
+def test_a_stored_ledger_comes_to_the_schema_of_a_new_one(restore, folder, location):
+    place, _ = restore(folder, "postgresql" if "://" in location else "sqlite")
+    assert layout(truing.open(place).database) == layout(truing.open(location).database)
+
+
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=["format-1", "format-2"])
+def test_a_postgresql_dump_verifies_and_carries_on(restore, folder):
+    place, checkpoint = restore(folder, "postgresql")
+    with truing.open(place, Clock(datetime(2027, 1, 15, 9, tzinfo=UTC))) as ledger:
+        assert ledger.verify(checkpoint).ok
+        assert (ledger.case("t-0").content, ledger.case("t-1").content) == (None, "Hello")
+        assert ledger.decision("intent", "t-1").final == "a"
+        cursor = ledger.feed().cursor
+        new = ledger.decide("intent", item="new", model="m", predicted="a", confidence=0.99)
+        assert (new.route, new.certified) == ("automate", True)
+        answer_all(ledger, "r3")
+        assert ("waiting", "a") in [(r.item, r.answer) for r in ledger.feed(cursor).resolutions]
+        ledger.check()
+        assert ledger.verify(checkpoint).ok
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def second(request, restore):
+    """The ledger of format 2, with its checkpoint verified before and after the test's work."""
+    place, checkpoint = restore(FORMAT_2, request.param)
+    with truing.open(place, Clock(datetime(2027, 1, 15, 9, tzinfo=UTC))) as ledger:
+        assert ledger.verify(checkpoint).ok
+        yield ledger
+        ledger.check()
+        assert ledger.verify(checkpoint).ok
+
+
+def test_format_2_still_holds_its_records(second):
+    for table in NEW_IN_FORMAT_2.split():
+        assert query(second, f"SELECT 1 FROM {table} LIMIT 1"), table
+    ranked = second.decision("intent", "ranked")
+    assert (ranked.route, ranked.signals) == ("automate", {"agrees": True, "source": "mail"})
+    assert ranked.ranker_score >= ranked.threshold
+    assert second.decision("intent", "asked").review == "A new customer"
+    assert second.decision("refund", "left").source == "cancelled"
+    assert second.decision("refund", "r-0").final == "deny"
+    assert second.decision("payment", "p-1").certified
+    assert second.decision("topics", "d-1").predicted == '["billing","fraud"]'
+    assert len(json.loads(second.decision("lines", "d-1").final)) == 2
+    assert second.reviews("large")[0].note == "Looked twice"
+    assert ("tool", "r2") in {
+        (r.via, r.reviewer) for i in ("asked", "refused") for r in second.reviews(i)
+    }
+    assert second.accounts.user("r1").name == "r-one"
+    assert [token.can for token in second.accounts.tokens()] == ["decide", "review"]
+    assert [each.item for each in second.items(cohorts={"region": "north"})] == ["ranked"]
+    status = second.status("refund")
+    assert [each.answer for each in status.outcomes.complete] == ["approve"]
+    assert [month.items for month in status.money.months] == [14]
+
+
+def test_format_2_carries_on(second, tmp_path):
+    said = {"model": "m-2", "predicted": "a", "confidence": 0.8}
+    for agrees, route in ((True, "automate"), (False, "suggest")):
+        signals = {"agrees": agrees, "source": "chat"}
+        assert second.decide("intent", item=route, signals=signals, **said).route == route
+    second.decide("stars", item="new", model="m", predicted=4, confidence=0.95)
+    second.record_outcomes([{"question": "stars", "item": "new", "answer": 5}])
+    assert second.decision("stars", "new").final == "4"  # which is near enough
+    second.decide("refund", item="new", model="m", probability=0.99, amount=10)
+    answer_all(second, "r3")
+    assert [each.item for each in second.items(item="waiting", state="answered")] == ["waiting"]
+    assert [month.items for month in second.status("refund").money.months] == [15]
+    second.erase(["ranked", "asked", "large"], **OWNER)
+    assert second.decision("intent", "ranked").signals == {}
+    assert second.decision("intent", "asked").review == "[erased]"
+    assert second.reviews("large")[0].note is None
+    second.evidence("2027-01", tmp_path / "pack")
+    assert second.verify(pack=tmp_path / "pack").ok
+
+
+def test_the_settings_file_of_format_2_means_the_same():
+    expected = {
+        "intent": {"signals": "agrees, source"},
+        "refund": {"default_answer": "model", "review.priority": "amount"},
+        "payment": {"min_recall": "80%", "flag": "fraud"},
+        "topics": {"tags": "billing, fraud"},
+        "lines": {"members": "item: text; amount: money"},
+        "stars": {"within": "1"},
+    }
+    with truing.open(":memory:", Clock(), seed=1) as ledger:
+        ledger.configure(FORMAT_2 / "truing.toml")
+        for question, values in expected.items():
+            found = {each.name: each.value for each in ledger.settings(question).settings}
+            assert found.items() >= values.items()
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "numbers", "shown"),
+    [
+        (
+            "ranker",
+            {"predicted": "a", "signals": {"agrees": True, "source": "mail"}},
+            (0.66453603, 0.997672391),
+            "ranker's",
+        ),
+        ("documents", {"predicted": "1.50"}, (0.688, None), "documents"),
+        ("structured", {"predicted": LINES}, (0.587, None), "Automate at"),
+        ("within", {"predicted": 4}, (0.587, None), "off by at most 1"),
+    ],
+)
+def test_the_policy_files_of_format_2_decide_the_same(name, given, numbers, shown):
+    policy = truing.Policy.load(FORMAT_2 / f"{name}.json")
+    routing = policy.decide(confidence=0.97, **given)
+    assert (routing.route, routing.certified) == ("automate", True)
+    assert (routing.threshold, routing.ranker_score) == pytest.approx(numbers)
+    assert shown in " ".join(str(policy).split())
+
+
+def test_a_certified_recall_of_format_2_flags_the_same():
+    policy = truing.Policy.load(FORMAT_2 / "recall.json")
+    assert policy.certified and policy.flag.goal == ("recall", "fraud", 0.2)
+    routes = [policy.decide(probability=each).route for each in (0.502, 0.503)]
+    assert routes[0] == "automate" != routes[1]
+
+
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=["format-1", "format-2"])
+def test_a_search_goes_on_from_its_stored_state(folder, tmp_path):
+    search = shutil.copytree(folder / "sample", tmp_path / "moved") / "search"
+    found = truing.sample(search)
+    assert (Path(found.sheet).name, len(found.rounds)) == ("round-2.csv", 2)
+    while found.status == "waiting":
+        fill_in(found.sheet)
+        found = truing.sample(search)
+    policy = truing.Policy.load(found.output)
+    assert policy.certified
+    assert policy.signals == (("agrees",) if folder == FORMAT_2 else ())

@@ -3,36 +3,16 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from alembic import command
 from alembic.script import ScriptDirectory
 
 import truing
-from tests.ledgers import query
+from tests.ledgers import layout, query
 from truing import InputError, StorageError
 from truing.store import schema
 from truing.store.database import Database
 from truing.store.migrations import runner
 from truing.store.tables import metadata
-
-LAYOUT = {
-    "sqlite": [
-        """SELECT t.name, c.name, c.type, c."notnull", c.pk, t.sql LIKE '%WITHOUT ROWID%'
-        FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'
-        ORDER BY 1, c.cid""",
-        "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL ORDER BY 1",
-    ],
-    "postgresql": [
-        """SELECT table_name, column_name, data_type, is_nullable, collation_name, column_default
-        FROM information_schema.columns WHERE table_schema = current_schema()
-        ORDER BY 1, ordinal_position""",
-        """SELECT replace(indexdef, schemaname || '.', '') FROM pg_indexes
-        WHERE schemaname = current_schema() AND tablename <> 'alembic_version' ORDER BY 1""",
-    ],
-}
-
-
-def layout(database):
-    with closing(database), database.read() as tx:
-        return [tx.execute(sql).fetchall() for sql in LAYOUT[database.driver.name]]
 
 
 def test_the_migrations_give_the_schema_of_a_new_ledger(location, request):
@@ -40,7 +20,9 @@ def test_the_migrations_give_the_schema_of_a_new_ledger(location, request):
     if "://" in location:
         other = request.getfixturevalue("postgresql").new_schema()
     migrated = Database(other)
-    runner.upgrade(migrated.driver)
+    with runner.configured(migrated.driver) as config:
+        command.upgrade(config, "0001")
+    schema.prepare(migrated)
     assert layout(migrated) == layout(truing.open(location).database)
 
 
