@@ -10,19 +10,20 @@ from benchmarks.populations import FRAUD_RATE, payments, scores_by_truth
 from truing.review import Reply
 
 START, LONGEST_DELAY = datetime(2025, 1, 1, tzinfo=UTC), 90
+FIGURES = ("loss", "recall", "loss_reviewing_nothing", "recall_reviewing_nothing")
 
 
 class Shop:
-    """A ledger of payments, with simulated reviewers who are always right."""
+    """A ledger of payments, with simulated reviewers and a judge who get `slips` wrong."""
 
-    def __init__(self, scores, rng, settings, *, days, per_day, seed):
-        self.now = START
+    def __init__(self, scores, rng, settings, *, days, per_day, seed, slips=0):
+        self.now, self.rng, self.slips = START, rng, slips
         self.ledger = truing.open(":memory:", lambda: self.now, seed=seed)
         self.ledger.configure({"questions": {"fraud": {"kind": "yes_no", **settings}}})
         day = (pl.col("time") - START.replace(tzinfo=None)).dt.total_days()
         self.payments = payments(scores, rng, days=days, per_day=per_day).with_columns(day=day)
         self.truth = dict(self.payments.select("id", "label").iter_rows())
-        self.decided = []
+        self.decided, self.first_answers = [], {}
 
     def go_to(self, day):
         self.now = START + timedelta(days=day, hours=12)
@@ -32,14 +33,25 @@ class Shop:
         self.go_to(day := 30 * month + 15)
         table = self.payments.filter(pl.col("day") // 30 == month)
         found = self.ledger.decide_many("fraud", table["id", "probability", "amount"], model="m")
-        self.decided.append(table.with_columns(found["answer"], day=day, month=month))
         while tasks := self.ledger.next_tasks(reviewer="simulated", limit=100):
             self.ledger.submit_many([*map(self._reply, tasks)], reviewer="simulated")
         while tasks := self.ledger.next_adjudications(adjudicator="judge", limit=100):
             self.ledger.submit_many([*map(self._reply, tasks)], reviewer="judge")
+        given = [
+            answer if route == "automate" else self.first_answers[item]
+            for item, route, answer in zip(
+                table["id"], found["route"], found["answer"], strict=True
+            )
+        ]
+        self.decided.append(
+            table.with_columns(found["answer"], given=pl.Series(given), day=day, month=month)
+        )
 
     def _reply(self, task):
-        return Reply(task.id, "yes" if self.truth[task.item] else "no")
+        slipped = self.slips > 0 and self.rng.random() < self.slips
+        answer = "yes" if self.truth[task.item] != slipped else "no"
+        self.first_answers.setdefault(task.item, answer)
+        return Reply(task.id, answer)
 
     def import_chargebacks(self, day, *, wait=LONGEST_DELAY):
         """Import those that have come by a day, as complete for payments that are `wait` old."""
@@ -47,7 +59,7 @@ class Shop:
         come = pl.col("day") + pl.col("delay_days") <= day
         table = (
             pl.concat(self.decided)
-            .filter(come, "label", answer="no")
+            .filter(come, "label", given="no")
             .select("id", outcome=pl.lit("yes"))
         )
         complete_to = self.now - timedelta(days=wait)
@@ -80,33 +92,38 @@ def certify_from_chargebacks(scores, seed, *, per_day, months, wait=LONGEST_DELA
     return [true_error(scores, threshold) / tolerance for threshold in found.values()]
 
 
-def monthly_losses(scores, seed, *, per_day, months, audit_rate, wait=LONGEST_DELAY):
-    """Give each month as the status has it on the last day, with its true loss and recall.
+def months_held(
+    scores, seed, *, per_day, months, audit_rate, slips=0, review=2, wait=LONGEST_DELAY
+):
+    """Give each month as the status has it on the last day, and whether each of `FIGURES` holds.
 
-    The model lets through or blocks every payment. A missed fraud costs its amount, and a wrong
-    block costs 5. The scores are corrected for the thinning.
+    A missed fraud costs its amount, and a wrong block 20. The scores are corrected for
+    the thinning. Each month also comes with its true figures.
     """
-    prices = {"false_yes": 5, "false_no": "amount"}
+    prices = {"false_yes": 20, "false_no": "amount", "review": review}
     settings = {"model": "m", "audit_rate": audit_rate, "prices": prices}
     settings["base_rate"] = {"trained": 0.5, "actual": FRAUD_RATE}
     rng = np.random.default_rng(seed)
-    shop = Shop(scores, rng, settings, days=30 * months, per_day=per_day, seed=seed)
+    shop = Shop(scores, rng, settings, days=30 * months, per_day=per_day, seed=seed, slips=slips)
     with shop.ledger as ledger:
         for month in range(months):
             shop.trade(month)
         shop.import_chargebacks(30 * months, wait=wait)
         found = ledger.status("fraud").money.months
-    said_yes = pl.col("answer") == "yes"
-    truth = (
-        pl.concat(shop.decided)
-        .group_by("month", maintain_order=True)
-        .agg(
-            loss=pl.when(said_yes)
-            .then(5)
-            .otherwise("amount")
-            .filter(said_yes != pl.col("label"))
-            .sum(),
-            recall=said_yes.filter(pl.col("label")).mean(),
-        )
-    )
-    return [*zip(found, truth["loss"], truth["recall"], strict=True)]
+    for month, table in zip(found, shop.decided, strict=True):
+        true = (*_loss_and_recall(table, "given"), *_loss_and_recall(table, "answer"))
+        true = dict(zip(FIGURES, true, strict=True))
+        held = {
+            name: getattr(month, name).lower - 1e-6 <= value <= getattr(month, name).upper + 1e-6
+            for name, value in true.items()
+        }
+        yield month, held, true
+
+
+def _loss_and_recall(table, acted):
+    said_yes = pl.col(acted) == "yes"
+    price = pl.when(said_yes).then(20).otherwise("amount")
+    return table.select(
+        loss=price.filter(said_yes != pl.col("label")).sum(),
+        recall=said_yes.filter(pl.col("label")).mean(),
+    ).row(0)

@@ -6,7 +6,7 @@ is the same ledger, told that the outcomes are complete up to the day of each im
 
 import statistics
 
-from benchmarks.evidence._chargebacks import certify_from_chargebacks, monthly_losses
+from benchmarks.evidence._chargebacks import FIGURES, certify_from_chargebacks, months_held
 from benchmarks.harness import Row
 from benchmarks.populations import FRAUD_SCORES
 
@@ -29,36 +29,36 @@ def _certificates(scores, runs):
     )
 
 
-def _covered(months):
-    return sum(m.loss.lower - 0.01 <= loss <= m.loss.upper + 0.01 for m, loss, _ in months)
+def _typical(months, figure, limit):
+    ratios = (getattr(getattr(month, figure), limit) / true[figure] for month, _, true in months)
+    return f"{statistics.median(ratios):.2f}"
 
 
-def _losses(scores, runs, audit_rate):
-    def simulate(count, **how):
-        return [
-            month
-            for seed in range(count)
-            for month in monthly_losses(
-                scores, seed, per_day=80, months=5, audit_rate=audit_rate, **how
-            )
-        ]
+def _losses(scores, runs, audit_rate, slips):
+    def simulate(seeds, **how):
+        how |= {"per_day": 80, "months": 5, "audit_rate": audit_rate, "slips": slips}
+        return [month for seed in seeds for month in months_held(scores, seed, **how)]
 
-    months, hasty = simulate(runs), simulate(runs // 5 + 1, wait=0)
+    seeds = range(bool(slips), runs, 2)
+    months, hasty = simulate(seeds), simulate(seeds[: runs // 12 + 1], wait=0)
     for name, maturing in (("maturing", True), ("matured", False)):
         own = [each for each in months if each[0].maturing == maturing]
-        recall = sum(m.recall.lower - 1e-9 <= true <= m.recall.upper + 1e-9 for m, _, true in own)
-        width = statistics.median(m.loss.upper / loss for m, loss, _ in own)
+        counts = [sum(held[figure] for _, held, _ in own) for figure in FIGURES]
+        spans = (f"{_typical(own, f, 'lower')} to {_typical(own, f, 'upper')}" for f in FIGURES)
         yield Row(
-            f"{scores}, {audit_rate} audited: {name} months whose interval holds the loss",
-            f"{_covered(own)} of {len(own)}, and the recall in {recall}",
-            f"taking silence as right: {_covered(hasty)} of {len(hasty)} months of any age",
-            f"the upper limit is typically {width:.1f}× the loss",
+            f"{scores}, {audit_rate} audited, {slips:.0%} slips: {name} months whose intervals "
+            "hold the loss, the recall, and both if none were reviewed",
+            f"{', '.join(map(str, counts))} of {len(own)}",
+            f"taking silence as right: the loss in {sum(held['loss'] for _, held, _ in hasty)} "
+            f"of {len(hasty)} months of any age",
+            f"typical limits over the truth: {', '.join(spans)}",
             "at least 95%",
-            min(_covered(own), recall) >= 0.95 * len(own),
+            min(counts) >= 0.95 * len(own),
         )
 
 
 def run(quick):
     for scores, audit_rate in zip(FRAUD_SCORES, ("2%", "10%"), strict=True):
         yield from _certificates(scores, 2 if quick else 30)
-        yield from _losses(scores, 2 if quick else 25, audit_rate)
+        for slips in (0, 0.02):
+            yield from _losses(scores, 2 if quick else 24, audit_rate, slips)

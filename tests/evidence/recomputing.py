@@ -16,9 +16,9 @@ import numpy as np
 import polars as pl
 import pytest
 from polars import col
-from scipy.special import betainc, betaincinv
+from scipy.special import betainc, betaincinv, ndtri
 
-REVIEWER_MEASURES = {"reviewers", "people_error", "shared_mistakes"}
+REVIEWER_MEASURES = {"reviewers", "people_error", "shared_mistakes", "slips"}
 NAMES = {"id", "version", "policy_version", "forecaster_id"}
 STATED = {"max_error", "tolerances", "confidence_level", "test", "audit_rates", "capacity_per_day"}
 STATED.add("prices")
@@ -218,6 +218,15 @@ def sampled_loss(groups, tail, missed):
     return min(max(estimate, limits[0]), limits[1]), *limits
 
 
+def slipped(groups, change, tail):
+    """Bound how far wrong labels could move a total, if each moves it by `change`."""
+    n, expected, change = groups.filter("fallible").select("n", "slipped", change).to_numpy().T
+    limit = (
+        expected @ change - ndtri(tail) * math.sqrt(expected @ change**2) + max(change, default=0)
+    )
+    return min(limit, n @ change)
+
+
 def money_total(groups, value, labels, tail, missed):
     """Add up `value`, an expression for each possible truth, over a month's groups of items."""
     groups = groups.with_columns(
@@ -235,11 +244,18 @@ def money_total(groups, value, labels, tail, missed):
         estimate = None
     else:
         estimate += exact + (unseen["n"] * unseen["loss"]).sum()
+    low = max(low - slipped(automated, col("loss") * col("w") / col("n"), tail), 0)
+    low -= slipped(known, col("loss"), tail)
+    high += slipped(groups, col("stake") - col("loss"), tail)
     return {"estimate": estimate, "lower": exact + low, "upper": exact + high + at_stake}
 
 
 def money_month(rows, stated, labels, declared, missed):
     drawn = col("knowledge").is_in(["audited", "unresolved"]) / col("inclusion_probability")
+    like, labelled = ("given_by", "answer", "band"), col("n") * (col("truth") != "")
+    stands, covered = col("truth") == col("given"), col("given").is_in(declared)
+    slip = stated["slips"]
+    others = labelled.sum().over(like) - labelled.sum().over(*like, "truth")
     groups = (
         rows.with_columns(
             col("answer", "given", "truth").fill_null(""),
@@ -255,10 +271,13 @@ def money_month(rows, stated, labels, declared, missed):
         )
         .with_columns(
             truth=pl.when(col("truth") == "").then("given").otherwise("truth"),
+            slipped=pl.min_horizontal("n", others * slip / (1 - slip)),
+            fallible=((col("knowledge") == "answered") & ~(covered & stands))
+            | ((col("knowledge") == "audited") & ~(covered & stands & (col("matured") == 1))),
             unreviewed=pl.when(col("answer") == "").then("given").otherwise("answer"),
             known=(col("matured") == 1)
             | (col("knowledge") == "known")
-            | ((col("knowledge") == "answered") & ~col("given").is_in(declared)),
+            | ((col("knowledge") == "answered") & ~(covered & stands)),
         )
     )
     prices, sought = stated["prices"], stated["sought"]
@@ -273,16 +292,22 @@ def money_month(rows, stated, labels, declared, missed):
         return money_total(groups, price, labels, 0.025, missed)
 
     def recall(acted):
-        caught, lost = (
+        false, lost = (
             money_total(
                 groups,
-                lambda truth, answer=answer: (col(acted) == answer) & (truth == sought),
+                lambda truth, answer=answer: (col(acted) == answer) & (truth != answer),
                 labels,
                 0.0125,
                 missed,
             )
             for answer in (sought, other)
         )
+        flagged = groups.filter(col(acted) == sought)["n"].sum()
+        caught = {
+            "estimate": None if false["estimate"] is None else flagged - false["estimate"],
+            "lower": flagged - false["upper"],
+            "upper": flagged - false["lower"],
+        }
         if not caught["upper"] + lost["upper"]:
             return None
         parts = caught["estimate"], lost["estimate"]
@@ -310,7 +335,7 @@ def money(files, stated, labels):
     if stated["money"] is None:
         return None
     rows = files["money"].filter(col("question") == stated["status"]["question"])
-    declared = [each["covers"] for each in stated["imports"] if each["covers"]]
+    declared = stated["money"]["covered"]
     how = stated["money"], labels, declared, stated["status"]["shared_mistakes"]
     return {"months": [money_month(own, *how) for own in rows.sort("month").partition_by("month")]}
 
@@ -615,6 +640,7 @@ def check_figures(figures, folder):
         given = [v for path, v in numbers(stated).items() if STATED.intersection(path)]
         may_show[name] = [*on_page, *numbers(found).values(), *given]
         may_show[name].append(stated["status"]["shared_mistakes"])
+        may_show[name] += [stated["money"]["slips"]] if stated["money"] else []
         for _, entry in walk(stated, skipped={"history"}):
             if is_quoted(entry):
                 assert all(entry[k] == history[entry["id"]][k] for k in ("what", "by", "reason"))

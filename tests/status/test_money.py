@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import truing
-from benchmarks.evidence._chargebacks import certify_from_chargebacks, monthly_losses
+from benchmarks.evidence._chargebacks import certify_from_chargebacks, months_held
 from benchmarks.populations import INVENTED
 from tests.evidence.recomputing import money as recomputed_money
 from truing.review import Reply
@@ -47,15 +47,19 @@ def charge_back(ledger, *items, to="2027-01-31"):
 def test_a_month_is_bounded_while_it_matures_and_then_counted(open_ledger, location, clock):
     ledger = open_ledger(location, SETTINGS)
     trade(ledger)
-    assert months(ledger)[0].loss == Sum(None, 0, 315)  # all that was automated
+    # All that was automated, and the largest payment that a person may have passed by a slip.
+    assert months(ledger)[0].loss == Sum(None, 0, 1315)
     clock.advance(days=40)
     charge_back(ledger, "missed", to="2027-01-01")
     [month] = months(ledger)
-    assert (month.maturing, month.loss) == (True, Sum(None, 300, 1715))
+    assert (month.maturing, month.loss) == (True, Sum(None, 300, 1720))
     assert "2027-01 maturing" in str(ledger.status())
 
     charge_back(ledger, "waved on")
     ledger.record_outcomes([truing.Outcome("fraud", "blocked", "no")])
+    [month] = months(ledger)  # no chargeback can show that a person was wrong to block
+    assert (month.loss, month.recall) == (Sum(1305, 1305, 1310), Sum(1 / 3, 0, 1 / 3))
+    ledger.record_outcomes([truing.Outcome("fraud", "caught", "yes")])
     [month] = months(ledger)
     assert (month.month, month.maturing, month.loss) == ("2027-01", False, exactly(1305))
     assert (month.reviews, month.review_cost, month.cost_reviewing_everything) == (3, 6, 12)
@@ -96,6 +100,17 @@ def test_totals_kept_step_by_step_equal_those_made_at_once(open_ledger, clock, m
     assert sum(month["items"] for month in found[0]["money"]["months"]) == 160
 
 
+def test_the_allowance_for_slips_grows_when_reviewers_dispute_more(open_ledger):
+    ledger = open_ledger(settings=SETTINGS.replace("= 0\n", "= 1\n"))
+    table = {"id": range(20), "probability": [0.001] * 20, "amount": [10] * 20}
+    ledger.decide_many("fraud", table, model="m")
+    assert ledger.status("fraud").money.slips == 0.05
+    tasks = ledger.next_tasks(reviewer="ann", limit=20)
+    replies = [Reply(task.id, "yes" if n < 5 else "no") for n, task in enumerate(tasks)]
+    ledger.submit_many(replies, reviewer="ann")
+    assert ledger.status("fraud").money.slips == pytest.approx(0.15)
+
+
 def test_prices_that_are_set_later_cover_the_earlier_items(open_ledger):
     ledger = open_ledger(settings=SETTINGS.replace(PRICES, "threshold = 0.9"))
     ledger.decide_many("fraud", {"id": [1, 2], "probability": [0.01, 0.02]}, model="m")
@@ -131,7 +146,7 @@ def test_a_packs_money_is_the_dashboards_and_follows_from_its_file(open_ledger, 
     files = {"money": pl.read_csv(tmp_path / "pack" / "money.csv")}
     [month] = recomputed_money(files, stated, ["no", "yes"])["months"]
     assert month["loss"] == stated["money"]["months"][0]["loss"]
-    assert month["loss"] == {"estimate": None, "lower": 300, "upper": 305}
+    assert month["loss"] == {"estimate": None, "lower": 300, "upper": 310}
 
 
 @pytest.mark.parametrize("where", ["anywhere", "on the largest"])
@@ -151,17 +166,16 @@ def test_few_audits_of_heavy_tailed_amounts_give_an_interval_that_holds(where):
     assert np.median(uppers) < 0.7  # and ours is not merely all that was at stake
 
 
-def test_monthly_intervals_hold_the_loss_while_chargebacks_are_still_coming():
-    def held(seeds, **how):
-        runs = (
-            monthly_losses(INVENTED, s, per_day=50, months=4, audit_rate="3%", **how) for s in seeds
-        )
-        return [
-            m.loss.lower - 0.01 <= loss <= m.loss.upper + 0.01 for run in runs for m, loss, _ in run
-        ]
+def test_monthly_intervals_hold_while_reviewers_slip_and_chargebacks_are_still_coming():
+    def simulate(seeds, **how):
+        how |= {"per_day": 50, "months": 5, "audit_rate": "3%", "slips": 0.04}
+        return [month for seed in seeds for month in months_held(INVENTED, seed, **how)]
 
-    assert sum(held(range(5))) >= 19
-    assert not all(held(range(3), wait=0))  # as if silence meant that a payment was fine
+    found = simulate(range(4))
+    assert sum(all(held.values()) for _, held, _ in found) >= 19
+    assert np.median([m.loss.upper / true["loss"] for m, _, true in found if not m.maturing]) < 2
+    # As if silence meant that a payment was fine, with nobody to stop the large frauds:
+    assert not all(held["loss"] for _, held, _ in simulate(range(2), wait=0, review=None))
 
 
 def test_chargebacks_certify_no_false_threshold_unless_silence_is_believed_too_soon():

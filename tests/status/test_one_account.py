@@ -75,7 +75,7 @@ def test_the_views_agree_through_a_second_model_a_stop_a_refit_a_pause_and_a_rec
     status = views_agree("On track", "Certified")
     assert status.last_stop
     assert status.automated_error.estimate > 0.1
-    assert "no audit has measured its errors yet" in status.safety.sentence
+    assert "no audit since the stop has measured its errors yet" in status.safety.sentence
     assert "includes the days before the stop" in flat(short(status))
     assert {each.who for each in status.detail.history if each.kind in ("pause", "approved")} == {
         "owner (signed in)",

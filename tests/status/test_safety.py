@@ -59,6 +59,19 @@ def test_too_few_audits_too_many_errors_or_no_limit(open_ledger, changes, items,
     assert label(ledger) == expected
 
 
+def test_two_error_rates_on_one_page_each_name_their_days(open_ledger, clock):
+    ledger = open_ledger(settings=None)
+    ledger.configure(settings(max_error=None))
+    work(ledger, np.arange(100) < 10)
+    clock.advance(days=60)
+    work(ledger, np.arange(100) < 2, start=100)
+    ledger.check()
+    usual, longer = (" ".join(str(ledger.status("q", days=n)).split()) for n in (30, 150))
+    assert "audits find about 2.0% wrong" in usual
+    assert "audits of the last 30 days find about 2.0% wrong" in longer
+    assert "6.0% of automated answers in the period's 150 days" in longer
+
+
 def test_it_is_not_safe_while_no_check_runs(safe, clock):
     clock.advance(days=2)
     assert label(safe) == "Not watched"

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from truing.stats.arrays import Bools, Floats
 from truing.stats.means import bounded_limits
@@ -46,6 +47,20 @@ class Groups(NamedTuple):
     weight: Floats
     weight_squared: Floats
     """The sums over the group of 1 / inclusion probability and of its square; 0 if not drawn."""
+
+
+def most_slipped(items: Floats, expected: Floats, change: Floats, tail: float) -> float:
+    """Bound what wrong labels hide. It is passed with probability under about `tail`.
+
+    Each group of `items` has at most `expected` wrong labels on average, and each would `change` a
+    total by so much. The limit is their mean and spread, with one more of the greatest change.
+
+    >>> round(most_slipped(np.array([100.0, 1]), np.array([4.0, 0]), np.array([10.0, 500]), 0.025))
+    579
+    """
+    expected = np.minimum(expected, items)
+    spread = -ndtri(tail) * math.sqrt(expected @ change**2)
+    return float(min(expected @ change + spread + change[items > 0].max(initial=0), items @ change))
 
 
 def total_loss(groups: Groups, min_inclusion: float, tail: float, missed: float = 0.0) -> Sum:

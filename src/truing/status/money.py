@@ -12,10 +12,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from truing.loop.monitors.queries import idle_disputes
+from truing.loop.monitors.steering import slip_share
 from truing.policy.question import Question
 from truing.policy.rules import CostMatrix, ErrorCost, Price, PricedRule
 from truing.stats.arrays import Bools, Floats, Ints
-from truing.stats.losses import Groups, Sum, total_loss
+from truing.stats.losses import Groups, Sum, most_slipped, total_loss
 from truing.status import queries
 from truing.store.controls.cache import QuestionState
 from truing.store.daily import Window
@@ -24,6 +26,9 @@ from truing.store.times import DAY, to_datetime
 from truing.store.truths import EVER, read_declarations
 
 _TAIL = 0.025
+_SLIPS = 0.05
+"""The intervals allow for reviewers who slip this often, unless the audits show more."""
+_AUDITS_FOR_SLIPS = 800
 _BY_AMOUNT = ErrorCost(error=Price(per_amount=1.0))
 
 
@@ -78,6 +83,10 @@ class Money:
     """None if it has none. A wrong answer then costs the item's amount."""
     sought: str | None
     """For a yes/no question, the answer whose recall is given."""
+    covered: list[str]
+    """The answers whose outcomes have been declared complete up to some date."""
+    slips: float
+    """The intervals allow for reviewers who are wrong up to this often."""
     months: list[MoneyMonth]
 
 
@@ -110,11 +119,13 @@ def read_money(window: Window, state: QuestionState) -> Money | None:
     prices, declared = prices_of(window.tx, state), read_declarations(window.tx, window.question)
     sought = _sought(state.question, totals, declared)
     missed = float(state.settings.loop.shared_mistakes)
+    disputes = idle_disputes(window.tx, window.question, window.times[1], _AUDITS_FOR_SLIPS)
+    slips = max(_SLIPS, slip_share(*disputes))
     months = [
-        _Month([*own], state.question, declared, missed).figures(prices, sought)
+        _Month([*own], state.question, declared, missed, slips).figures(prices, sought)
         for _, own in groupby(sorted(totals), lambda total: total.month)
     ]
-    return Money(prices=prices, sought=sought, months=months)
+    return Money(prices=prices, sought=sought, covered=sorted(declared), slips=slips, months=months)
 
 
 def _sought(question: Question, totals: Sequence[Total], declared: Collection[str]) -> str | None:
@@ -131,7 +142,12 @@ class _Month:
     """One month's totals as arrays. Answers are positions among the labels, or -1 for none."""
 
     def __init__(
-        self, totals: Sequence[Total], question: Question, declared: Collection[str], missed: float
+        self,
+        totals: Sequence[Total],
+        question: Question,
+        declared: Collection[str],
+        missed: float,
+        slips: float,
     ) -> None:
         self._totals, self._missed, self._is_right_at = totals, missed, question.is_right_at
         self._labels = question.labels if question.has_label_list else FIELD_VALUES
@@ -140,13 +156,34 @@ class _Month:
         self.answer, self.given, truth = map(self._codes, ("answer", "given", "truth"))
         self.truth = np.where(truth < 0, self.given, truth)
         matured, known = self._numbers("matured") == 1, self._is("knowledge", "known")
-        self.maturing = self._is("given", *declared) & ~matured & ~known
-        answered = self._is("knowledge", "answered")
+        answered, stands = self._is("knowledge", "answered"), self.truth == self.given
+        covered = self._is("given", *declared)
+        self.maturing = covered & ~matured & ~known & (stands | ~answered)
         self.known = (matured | known | (answered & ~self.maturing)) & (self.truth >= 0)
         self.presumed = answered & ~self.known & (self.truth >= 0)
         self.sampled = (
             ~self.known & self._is("giver", "automate") & (self._numbers("min_inclusion") > 0)
         )
+        # People's labels may be slips, unless silence vouches for them or they are presumed anyway.
+        vouched = covered & stands & (matured | answered)
+        self.fallible = self._is("knowledge", "answered", "audited") & ~vouched
+        self.slipped = self._labelled_otherwise() * slips / (1 - slips)
+
+    def _labelled_otherwise(self) -> Floats:
+        """Count for each total the like items that have another label.
+
+        A slip needs an item whose truth is another, so it is these that say how many to expect.
+        """
+        alike, same = Counter[Any](), Counter[Any]()
+        keys = [(each.giver, each.answer, each.band) for each in self._totals]
+        for key, each in zip(keys, self._totals, strict=True):
+            if each.truth:
+                alike[key] += each.items
+                # A field's corrections differ from each other.
+                if self._labels is not FIELD_VALUES or each.truth == each.answer:
+                    same[key, each.truth] += each.items
+        pairs = zip(keys, self._totals, strict=True)
+        return np.array([alike[key] - same[key, each.truth] for key, each in pairs], dtype=float)
 
     def _numbers(self, name: str) -> Floats:
         return np.array([getattr(each, name) for each in self._totals], dtype=float)
@@ -188,10 +225,13 @@ class _Month:
         if sought is None:
             return None
         code = self._labels.index(sought)
-        caught, missed = (
-            self._sum(np.outer(answer == side, np.arange(2) == code).astype(float), _TAIL / 2)
+        false, missed = (
+            self._sum(np.outer(answer == side, np.arange(2) != side).astype(float), _TAIL / 2)
             for side in (code, 1 - code)
         )
+        flagged = float(self.items @ (answer == code))
+        estimate = None if false.estimate is None else flagged - false.estimate
+        caught = Sum(estimate, max(flagged - false.upper, 0), flagged - false.lower)
         if not caught.upper + missed.upper:
             return None
         whole = (caught + missed).estimate
@@ -216,4 +256,14 @@ class _Month:
         columns += (self._numbers("weight"), self._numbers("weight_squared"))
         groups = Groups(*(each[self.sampled] for each in columns))
         chance = self._numbers("min_inclusion")[self.sampled].min(initial=1)
-        return Sum(exact, exact, exact) + rest + total_loss(groups, chance, tail, self._missed)
+        found = total_loss(groups, chance, tail, self._missed)
+
+        def moved(among: Bools, change: Floats) -> float:
+            return most_slipped(self.items * (self.fallible & among), self.slipped, change, tail)
+
+        # An audit's false error is multiplied by its weight. `missed` covers overlooked errors.
+        weight = self._numbers("weight") / np.maximum(self.items, 1)
+        lower = max(found.lower - moved(self.sampled, value * weight), 0)
+        lower += max(exact - moved(self.known, value), 0)
+        upper = found.upper + exact + moved(self.known | self.sampled, stake - value)
+        return rest + Sum(None if found.estimate is None else found.estimate + exact, lower, upper)

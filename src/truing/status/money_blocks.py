@@ -8,12 +8,13 @@ from truing.stats.losses import Sum
 from truing.status.money import Money, MoneyMonth, Outcomes
 
 _METHOD = (
-    "Loss is the price of the wrong answers that were acted on. Outcomes and corrections are "
-    "counted in full, a person's answer is taken as right until one of those says otherwise, and "
-    "audits estimate the rest. A figure with no interval is a full count. Intervals are 95%, and "
-    "are wide where a few large amounts could have escaped the audits. While a month is maturing, "
-    "its upper limit also holds every amount that people let through. Reviewing everything is "
-    "taken to lose nothing. Reviewing nothing acts on the policy's answer for every item."
+    "Loss is the price of the wrong answers that were acted on. Outcomes are "
+    "counted in full, and people's answers and audits estimate the rest. A figure with no interval "
+    "is a full count. Intervals are 95%, and allow for reviewers who slip up to {} of the time. "
+    "They are wide where a few large amounts could have escaped the audits. While a month is "
+    "maturing, its upper limit also holds every amount that people let through. Reviewing "
+    "everything is taken to lose nothing. Reviewing nothing acts on the policy's answer for every "
+    "item."
 )
 
 
@@ -99,7 +100,7 @@ def money_blocks(money: Money) -> list[Block]:
     blocks: list[Block] = [
         _own_table(money, money.months[::-1], about),
         _table(money, columns, others),
-        Note(_METHOD, page_only=True),
+        Note(_METHOD.format(words.percent(money.slips)), page_only=True),
     ]
     if lacking := sum(each.without_amount for each in money.months):
         text = f"The loss leaves out the amount of {words.count(lacking, 'item')} that had none."

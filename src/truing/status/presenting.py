@@ -35,7 +35,7 @@ from truing.status.documents import AuditedDocuments
 from truing.status.models import Model
 from truing.status.money_blocks import money_blocks, money_in_brief, outcomes_sentence
 from truing.status.sections import rate_cell, sections, share_cell, weighting
-from truing.status.summary import Overview, Status
+from truing.status.summary import RECENT_DAYS, Overview, Status
 
 _MAX_QUESTIONS, _MAX_NEEDS = 5, 4
 """How many of each the short answer lists."""
@@ -263,7 +263,9 @@ def _error_figure(status: Status) -> Figure:
         known = status.overturned.estimate
         value = f"{words.at_least(known)} or more" if known else words.DASH
         said = "outcomes awaited" if status.awaits_outcomes else said
-    return Figure(label, value, f"of automated answers; {said}", tone)
+    days = (status.last_day - status.first_day).days + 1
+    when = "" if days == RECENT_DAYS else f" in the period's {words.count(days, 'day')}"
+    return Figure(label, value, f"of automated answers{when}; {said}", tone)
 
 
 def in_force_facts(status: Status, *, with_rule: bool = True) -> Facts:

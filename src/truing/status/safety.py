@@ -54,6 +54,8 @@ class ModelEvidence:
 
     model: Model
     audited: Audited
+    days: str
+    """Which days those audits are of, as a phrase. It is empty if they are the status's own."""
     fresh: Audited
     """Those since the last recorded change or new uncertified rule. Only they can show it safe."""
     changed: bool
@@ -134,7 +136,9 @@ def _judge_model(found: ModelEvidence, alarms: Sequence[Alarm], watched: bool) -
 def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> tuple[str, str]:
     audited, certificate = found.audited, found.model.certificate
     wrong, scopes = _about_wrong(audited), audited.scopes
-    seen = f"audits find {wrong} wrong" if wrong else "no audit has measured its errors yet"
+    seen = f"no audit{found.days} has measured its errors yet"
+    if wrong:
+        seen = f"audits{found.days} find {wrong} wrong"
     if wrong and audited.error_if_upheld is not None:  # or the settled audits would flatter it
         seen += f" ({words.percent(audited.error_if_upheld)} if open disputes go against it)"
     if audited.verdict == "exceeded":
@@ -176,7 +180,10 @@ def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> 
         limit = f"{words.stated(max(rates))} wrong" if len(rates) == 1 else "each scope's limit"
         return "On track", f"It is certified for at most {limit}, and {seen}."
     if not wrong:
-        return "Not checked", "It automates with no certificate, and no audit has measured it yet."
+        return (
+            "Not checked",
+            f"It automates with no certificate, and no audit{found.days} has measured it yet.",
+        )
     return (
         "Unproven",
         f"So far {seen}, but they are too few to show that it keeps {_limit(scopes)}.",

@@ -209,7 +209,7 @@ def _status(window: Window, needs: Overview, now: int) -> Status:
         found,
         safety=judge(
             in_use,
-            lambda model: _evidence(recent, state, model, events, found.queue, same),
+            lambda model: _evidence(window, recent, state, model, events, found.queue, same),
             alarms,
             proposals,
             pauses_in_force(tx, name, now) if state.controls.paused else [],
@@ -237,6 +237,7 @@ def _daily_tasks(tx: Transaction, state: QuestionState, now: int) -> DailyTasks 
 
 
 def _evidence(
+    window: Window,
     recent: Window,
     state: QuestionState,
     model: Model,
@@ -249,6 +250,7 @@ def _evidence(
     Those up to a stop describe what was stopped, and are left out.
     """
     changed, recertified, change_day = False, False, 0
+    which = "" if recent == window else f" of the last {RECENT_DAYS} days"
     for event in events:  # the newest first
         if event.time < recent.times[0]:
             break
@@ -256,6 +258,7 @@ def _evidence(
         by_owner = detail.get("version") == model.policy_version and event.actor != LOOP
         if event.kind == "stop" and detail["model"] == model.model:
             recent, audited = recent._replace(first=event.time // DAY + 1), None
+            which = " since the stop"
         elif by_owner and model.standing == "certified" and detail.get("origin") == LOOP:
             recertified = True
         elif event.kind == "changed" or (
@@ -270,7 +273,7 @@ def _evidence(
 
     audited = audited or read(recent)
     fresh = read(recent._replace(first=change_day + 1)) if change_day >= recent.first else audited
-    return ModelEvidence(model=model, audited=audited, fresh=fresh, changed=changed)
+    return ModelEvidence(model=model, audited=audited, days=which, fresh=fresh, changed=changed)
 
 
 def _detail(event: EventRow) -> dict[str, Any]:

@@ -36,7 +36,7 @@ NO_AMOUNT = -1000
 """The band of an item that has no amount."""
 
 Knowledge = Literal["known", "answered", "audited", "unresolved", "unseen"]
-"""An outcome or a correction has come; a person's answer stands; a random audit of an automated
+"""An outcome has come; a person's answer or correction stands; a random audit of an automated
 item has its label, or lacks it; or nobody has looked."""
 
 
@@ -250,9 +250,8 @@ def _what_is_known(case: Case, *, audited: bool) -> tuple[str, Knowledge]:
         return label.value, "known"
     if sampled and any(each.is_evidence for each in case.labels):
         return label.value, "audited"
-    if label.value != case.given:
-        return label.value, "known"
-    if case.giver == "automate":  # a label that was not sought at random cannot speak for it
+    # A label that was not sought at random cannot speak for an automated answer.
+    if case.giver == "automate" and label.value == case.given:
         return "", "unresolved" if sampled else "unseen"
     return label.value, "answered"
 
