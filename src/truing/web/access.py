@@ -19,6 +19,8 @@ from truing.accounts.people import ROLES, Role, User
 if TYPE_CHECKING:
     from truing.ledger.ledger import Ledger
 
+_HALF = 32  # hexadecimal digits in each half of the cross-site token
+
 
 def ledger_of(request: Request) -> "Ledger":
     """Give the ledger that this server serves."""
@@ -84,8 +86,8 @@ def browser_secret(request: Request, purpose: str) -> str:
 def csrf_token(request: Request) -> str:
     """Give the token that must come back with every change. Its second half names the person."""
     user = getattr(request.state, "user", None)
-    person = browser_secret(request, f"csrf {user.name}") if user else ""
-    return browser_secret(request, "csrf") + person
+    person = browser_secret(request, f"csrf {user.name if user else ''}")
+    return browser_secret(request, "csrf")[:_HALF] + person[:_HALF]
 
 
 async def check_csrf(request: Request) -> None:
@@ -97,8 +99,10 @@ async def check_csrf(request: Request) -> None:
         return
     sent = str(request.headers.get("x-csrf-token") or (await request.form()).get("csrf")).encode()
     expected = csrf_token(request).encode()
+    if getattr(request.state, "user", None) is None:
+        sent, expected = sent[:_HALF], expected[:_HALF]
     foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-    if foreign or not hmac.compare_digest(sent[: len(expected)], expected):
+    if foreign or not hmac.compare_digest(sent, expected):
         raise HTTPException(
             403,
             "That page was opened in another browser session or by another person, so nothing "
