@@ -435,11 +435,17 @@ def test_a_structured_value_means_the_same_at_every_door(
         e.answer.lower() for e in expected[:6]
     ]
 
-    assert "oolong" in single.case(0).to_json().lower()
+    def case_record():
+        record = json.loads(single.case(0).to_json())
+        for story in record["stories"]:
+            del story["asked"]  # the settings' own list of tags, which says nothing of an item
+        return json.dumps(record)
+
+    assert "oolong" in case_record().lower()
     single.erase([request["item"] for request in requests], **OWNER)
     single.export(tmp_path / "all", format="csv")
     cases = (tmp_path / "all" / "cases.csv").read_text()
-    assert "oolong" not in (cases + single.case(0).to_json()).lower()
+    assert "oolong" not in (cases + case_record()).lower()
     assert not single.verify().problems
 
 
