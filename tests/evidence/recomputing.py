@@ -617,8 +617,7 @@ def check_figures(figures, folder):
     files = {p.stem: pl.read_csv(p, infer_schema_length=None) for p in folder.glob("*.csv")}
     settings, decisions = json.loads((folder / "settings.json").read_text()), files["decisions"]
     assert decisions["cluster_hash"].count() == 0, "related items need their own arithmetic here"
-    last_day = date.fromisoformat(figures["questions"][0]["status"]["last_day"])
-    due = max(last_day, datetime.fromisoformat(figures["checked"]).date()) - timedelta(7)
+    due = datetime.fromisoformat(figures["made"]).date() - timedelta(7)
     files["decisions"] = decisions.with_columns(
         col("correct", "raw_answer_right").cast(int),  # which are read as text if all are empty
         day=col("time").str.slice(0, 10).str.to_date(),

@@ -155,6 +155,23 @@ def test_audits_corrected_months_late_reach_the_detector_and_their_month(office)
     assert listed == [0, len(late)]
 
 
+def test_an_audit_is_overdue_in_every_period_that_holds_it_though_no_check_has_run(office):
+    office = office(WATCHED, "[review]")
+    office.hire()
+    office.clock.advance(days=28 - office.clock().day)
+    month = f"{office.clock():%Y-%m}"
+    office.decide(100, low=0.7, error=0)
+    tasks = office.ledger.next_tasks(reviewer="r1", limit=100)
+    office.ledger.submit_many([Reply(task.id, UNSURE) for task in tasks], reviewer="r1")
+    for days, overdue in (6, False), (1, True):
+        office.clock.advance(days=days)
+        recent, past = office.ledger.status("q"), office.ledger.status("q", month=month)
+        [pack] = office.ledger.evidence(month, to=f"{office.clock():%Y-%m}").questions
+        assert recent.audits > 0
+        assert recent.overdue_audits == past.overdue_audits == overdue * recent.audits
+        assert recent.automated_error == past.automated_error == pack.months[0].error
+
+
 def test_audits_that_reviewers_leave_unsure_never_read_as_no_errors_and_stop_automation(office):
     office = office(WATCHED, "[review]")
     office.hire()

@@ -201,7 +201,7 @@ def _gather(extent: Extent, labels: dict[str, LabelTable], now: int) -> Evidence
     }
     imported, checked, questions = pack_queries.labels_by_import(tx, end), last_checked(tx), []
     for name in names:
-        window = Window(tx, name, start // DAY, min(end - 1, now) // DAY)
+        window = Window(tx, name, start // DAY, min(end - 1, now) // DAY, now // DAY)
         if not (state := state_at(tx, name, end - 1)):  # it was configured later
             continue
         versions = _versions_in_force(window)

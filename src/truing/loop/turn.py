@@ -24,6 +24,7 @@ from truing.settings.budget import Budget
 from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.cache import active_config
 from truing.store.controls.stored import set_stop
+from truing.store.daily import Window
 from truing.store.events import add_event
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -86,6 +87,10 @@ class Turn:
     def matured_until(self) -> int | None:
         """The last moment that every such declaration covers, or None if there is none."""
         return min((each.last_time for each in self.declarations.values()), default=None)
+
+    def window(self, first: int, last: int) -> Window:
+        """Give the question's days from `first` to `last`, as they stand today."""
+        return Window(self.tx, self.name, first, last, self.today)
 
     def later(self, write: Callable[..., object], *arguments: Any, **options: Any) -> None:
         """Note a call of ``write(tx, ...)``."""

@@ -50,7 +50,7 @@ class FollowUp(Result):
 def follow_up(tx: Transaction, alarm: Alarm, cohort: str | None, page: slice, now: int) -> FollowUp:
     """Follow an alarm up, listing a `page` of its items. The summaries must be current."""
     assert alarm.time
-    since = Window(tx, alarm.question, to_time(alarm.time) // DAY, now // DAY)
+    since = Window(tx, alarm.question, to_time(alarm.time) // DAY, now // DAY, now // DAY)
     acts = read_history(since, ("fix", "sent_back"))
     done = [each for each in reversed(acts) if each.detail.get("alarm") == alarm.id]
     if alarm.kind != "breach":

@@ -203,7 +203,7 @@ def _yes_count(question: Question, whole: DailySums, answers: dict[str, DailySum
 
 
 def _drift(window: Window, question: Question, forecaster_id: int) -> Drift | None:
-    tx, name, _, last = window
+    tx, name, last = window.tx, window.question, window.last
     memory = read_memory(tx, name).forecasters.get(forecaster_id)
     if memory is None or memory.reference is None:
         return None

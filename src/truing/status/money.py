@@ -114,7 +114,7 @@ def read_outcomes(window: Window) -> Outcomes | None:
 
 def read_money(window: Window, state: QuestionState) -> Money | None:
     """Give the months that begin in a window, or None if they have neither amounts nor prices."""
-    if not (totals := read_totals(*window)):
+    if not (totals := read_totals(window.tx, window.question, window.first, window.last)):
         return None
     prices, declared = prices_of(window.tx, state), read_declarations(window.tx, window.question)
     sought = _sought(state.question, totals, declared)

@@ -109,7 +109,9 @@ def read_settings_in_force(tx: Transaction, question: str | None, now: int) -> S
     if question and values["kind"] != "choice":
         del values["within"]
     places = {name: at for at, name in enumerate(_MEANINGS)}
-    history = read_history(Window(tx, question or "", 0, now // DAY), ["settings"], _MAX_CHANGES)
+    history = read_history(
+        Window(tx, question or "", 0, now // DAY, now // DAY), ["settings"], _MAX_CHANGES
+    )
     waiting = (each.summary for each in waiting_settings(tx) if each.question == (question or ""))
     return SettingsInForce(
         question=question,

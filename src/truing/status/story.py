@@ -86,9 +86,8 @@ def read_story(tx: Transaction, decision: Decision, reviews: Sequence[Review]) -
     what = _decided(question, decision, governed)
     steps.append(Step(time=decision.time, what=what, note=decision.review))
     if decision.route == "automate":
-        since = Window(
-            tx, decision.question, min([time, *(t.time for t in tasks)]) // DAY, _LAST_DAY
-        )
+        first = min([time, *(t.time for t in tasks)]) // DAY
+        since = Window(tx, decision.question, first, _LAST_DAY, _LAST_DAY)
         steps += _second_thoughts(since, decision, tasks)
     steps += (_review(question, each) for each in reviews if each.purpose != "adjudication")
     steps += _disputes(tasks)

@@ -142,13 +142,14 @@ def read_status(
     """Report on one question, or on all if it is None. The summaries must be current."""
     if not isinstance(days, int) or not 1 <= days <= MAX_DAYS:
         raise InputError(f"days is {days!r}, but must be a whole number from 1 to {MAX_DAYS}.")
-    first, last = now // DAY - days + 1, now // DAY
+    today = now // DAY
+    first, last = today - days + 1, today
     if month is not None:
         start, end = month_bounds(month, now)
         first, last = start // DAY, min(end - 1, now) // DAY
     needs, names = _owner_needs(tx, question, now), active_config(tx).names(tx)
     if question is not None:
-        window = Window(tx, question, first, last)
+        window = Window(tx, question, first, last, today)
         found = _with_money(_status(window, needs, now), window)
         trend = window._replace(first=min(first, last - TREND_DAYS + 1))
         cohorts = [by] if isinstance(by, str) else by
@@ -161,9 +162,9 @@ def read_status(
         )
     if by:
         raise InputError("Cohorts are broken down for one question at a time. Name it.")
-    questions = [_status(Window(tx, name, first, last), needs, now) for name in names]
+    questions = [_status(Window(tx, name, first, last, today), needs, now) for name in names]
     if len(names) == 1:
-        questions = [_with_money(questions[0], Window(tx, names[0], first, last))]
+        questions = [_with_money(questions[0], Window(tx, names[0], first, last, today))]
     # Questions follow the order of their first alarms, and then come those with a proposal.
     first_alarm: dict[str, int] = {}
     for position, alarm in enumerate(needs.alarms):
@@ -300,7 +301,7 @@ def _without_reviewer(alarm: Alarm) -> Alarm:
 
 def sum_up(window: Window, state: QuestionState) -> Status:
     """Give a question's figures, without the detail or anything about the present."""
-    tx, name, first, last = window
+    tx, name, first, last, _ = window
     whole, forecasters = read_sums(window, "all")[""], models(window, state)
     counts = whole.automated - np.array([0, queries.count_touched(window)])
     automated, untouched = Tally.of_counts(counts, whole.items).rates()

@@ -16,10 +16,7 @@ from truing.store.transaction import Transaction
 from truing.store.truths import read_declarations
 
 _Group = TypeVar("_Group")
-# A week is counted back from the window's end, or from the last check if that is later.
-_RESULT = f"""CASE WHEN result = 'opened'
-    AND (day <= :last - 7 OR day <= (SELECT time FROM checks) / {DAY} - 7)
-    THEN 'overdue' ELSE result END"""
+_RESULT = "CASE WHEN result = 'opened' AND day <= :today - 7 THEN 'overdue' ELSE result END"
 
 
 class Window(NamedTuple):
@@ -29,6 +26,8 @@ class Window(NamedTuple):
     question: str
     first: int
     last: int
+    today: int
+    """The day on which it is read, which tells the audits that are overdue."""
 
     @property
     def times(self) -> tuple[int, int]:
@@ -179,6 +178,7 @@ def _read_sums(
         "question": window.question,
         "first": window.first,
         "last": window.last,
+        "today": window.today,
     }
     if forecaster_id is not None:
         where += " AND forecaster_id = :forecaster"

@@ -20,7 +20,7 @@ _RESULTS = {"wrong": WRONG, "ambiguous": WRONG, "right": RIGHT, "opened": OPENED
 
 def overturned(traffic: Traffic, facet: str) -> dict[str, Floats]:
     """Give each value of a facet two rows: its overturned answers, and its automated ones."""
-    _, _, first, last = traffic.window
+    first, last = traffic.window.first, traffic.window.last
     found: dict[str, Floats] = defaultdict(lambda: np.zeros((2, last - first + 1)))
     for value, day, *counts in queries.overturned_by_day(traffic, facet):
         found[value][:, day - first] = counts
@@ -29,7 +29,7 @@ def overturned(traffic: Traffic, facet: str) -> dict[str, Floats]:
 
 def audits(traffic: Traffic, facet: str, values: Sequence[str] | None = None) -> dict[str, Floats]:
     """Give each value of a facet an array, by result, then by kind of sum, and then by day."""
-    _, _, first, last = traffic.window
+    first, last = traffic.window.first, traffic.window.last
     found: dict[str, Floats] = defaultdict(lambda: np.zeros((4, 3, last - first + 1)))
     for value, day, result, *sums in queries.audits_by_day(traffic, facet, values):
         found[value][_RESULTS.get(result, UNOPENED), :, day - first] += sums

@@ -22,7 +22,6 @@ from truing.loop.state import ScopeMemory, StopReason
 from truing.policy.scopes import Scopes
 from truing.stats.arrays import Bools
 from truing.stats.drift import fisher_p_value
-from truing.store.daily import Window
 from truing.store.times import DAY, to_datetime
 
 _COHORT_P_VALUE = 0.01
@@ -206,7 +205,7 @@ def stop_if_unaudited(forecaster: WatchedForecaster, first_unanswered: int | Non
         if settled_by_outcome_since(turn.tx, turn.name, newest, turn.now - MONTH):
             first_unanswered = None  # outcomes take their time, and these are still coming
     if turn.new_day and forecaster.watched_scopes:
-        days = Window(turn.tx, turn.name, turn.today - _OVERDUE_DAYS, (turn.now - MONTH) // DAY)
+        days = turn.window(turn.today - _OVERDUE_DAYS, (turn.now - MONTH) // DAY)
         overdue_from = first_day_with_opened_audits(Traffic(days, forecaster.id))
     for scope in filter(None, (*forecaster.watched_scopes, forecaster.recall_scope)):
         if not forecaster.automates(scope):

@@ -24,7 +24,6 @@ from truing.stats.arrays import Bools, Floats
 from truing.stats.detector import BREACH
 from truing.stats.flags import counted, would_err
 from truing.stats.stretches import Stretch, allowing_for_clusters, over_allowance
-from truing.store.daily import Window
 from truing.store.times import DAY, to_datetime
 
 _BREACH = 1 / (1 / BREACH - FULL_COUNT_RISK)
@@ -134,7 +133,7 @@ def known_errors(
     without a truth is taken to be whichever helps the cut, so late news raises no false alarm.
     """
     turn = forecaster.turn
-    traffic = queries.Traffic(Window(turn.tx, turn.name, first, turn.today), forecaster.id)
+    traffic = queries.Traffic(turn.window(first, turn.today), forecaster.id)
     inside_only = forecaster.live.population is not None
     rows = queries.flag_counts(
         traffic, turn.state.question, goal, at, turn.declarations, inside_only=inside_only

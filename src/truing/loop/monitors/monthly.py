@@ -15,7 +15,7 @@ from truing.loop.monitors.verdicts import finding, floor_sentence, verdict
 from truing.loop.queries import daily_totals
 from truing.loop.turn import Turn
 from truing.policy.scopes import Scopes
-from truing.store.daily import DailySums, Window, read_scope_sums
+from truing.store.daily import DailySums, read_scope_sums
 from truing.store.times import DAY, to_datetime, to_time
 
 _Recheck = tuple[int, dict[str, Any]]
@@ -42,7 +42,7 @@ def record_monthly_recheck(turn: Turn, forecasters: list[WatchedForecaster]) -> 
         forecaster = in_use.get(key) or WatchedForecaster(turn, key, turn.memory.forecaster(key, 0))
         for start in sorted(months):
             following = _month_of(to_time(start + timedelta(days=31)))
-            days = Window(turn.tx, turn.name, to_time(start) // DAY, to_time(following) // DAY - 1)
+            days = turn.window(to_time(start) // DAY, to_time(following) // DAY - 1)
             sums = read_scope_sums(days, forecaster.scopes or Scopes(), key)
             for scope in forecaster.scopes_or_whole:
                 if (own := sums[scope.place if scope else 0]).automated:

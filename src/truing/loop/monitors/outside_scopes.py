@@ -21,7 +21,7 @@ from truing.loop.results import AlarmKind
 from truing.policy.scopes import MAX_SCOPES, NOWHERE, Scopes
 from truing.stats.arrays import Floats
 from truing.stats.stretches import Stretch, allowing_for_clusters, over_allowance, over_past
-from truing.store.daily import Window, scope_facet
+from truing.store.daily import scope_facet
 from truing.store.times import DAY, to_datetime, to_time
 
 _DAYS = 180
@@ -70,7 +70,7 @@ class _Watch:
         self.forecaster, self.turn = forecaster, forecaster.turn
         turn = self.turn
         self.days = np.arange(turn.today - _DAYS + 1, turn.today + 1)
-        window = Window(turn.tx, turn.name, int(self.days[0]), turn.today)
+        window = turn.window(int(self.days[0]), turn.today)
         self.traffic = Traffic(window, forecaster.id)
         self.keep_unopened = (self.days > (turn.now - AUDIT_WAIT) // DAY) | (
             self.days * DAY <= turn.memory.unopened_count_until

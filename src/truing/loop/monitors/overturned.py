@@ -16,7 +16,6 @@ from truing.loop.monitors.queries import Traffic
 from truing.loop.stored_scopes import scope_column, scope_placer
 from truing.stats.arrays import Floats
 from truing.stats.stretches import Stretch, allowing_for_clusters, over_allowance
-from truing.store.daily import Window
 from truing.store.times import DAY, to_datetime
 
 FULL_COUNT_RISK = 0.005
@@ -33,7 +32,7 @@ def watch_overturned(forecaster: WatchedForecaster) -> None:
         return
     first = min(scope.memory.detector.first_whole_day for scope in running)
     first = min(max(first, changed_from // DAY - DAYS_BEFORE), turn.today)
-    traffic = Traffic(Window(turn.tx, turn.name, first, turn.today), forecaster.id)
+    traffic = Traffic(turn.window(first, turn.today), forecaster.id)
     counts = day_counts.by_place(day_counts.overturned, traffic, forecaster.scopes)
     for scope in running:
         watched = np.arange(first, turn.today + 1) >= scope.memory.detector.first_whole_day
@@ -69,7 +68,7 @@ def _design_effect(
     """Read the clusters of a scope's decisions on some days that look like a breach."""
     turn, scopes = forecaster.turn, forecaster.scopes
     assert scopes
-    window = Window(turn.tx, turn.name, first + found.first, first + found.last)
+    window = turn.window(first + found.first, first + found.last)
     rows = queries.overturned_by_cluster(Traffic(window, forecaster.id), scope_column(scopes))
     place = scope_placer(scopes)
     clusters: dict[tuple[int, int], Floats] = defaultdict(lambda: np.zeros(4))

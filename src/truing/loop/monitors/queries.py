@@ -31,7 +31,7 @@ class Traffic(NamedTuple):
 
     def rows(self, statement: str, facet: str, *more: object) -> list[Any]:
         """Run a statement whose first parameters are those of `_DAYS`."""
-        tx, question, first, last = self.window
+        tx, question, first, last, _ = self.window
         found = tx.execute(statement, (question, facet, first, last, self.forecaster_id, *more))
         return list(found.fetchall())
 
@@ -103,7 +103,7 @@ def flag_counts(
     way. A default answer is a truth once it has matured. `inside_only` leaves out the items that
     were outside their policy's population.
     """
-    tx, _, first_day, last_day = traffic.window
+    tx, _, first_day, last_day, _ = traffic.window
     [(first, last)] = traffic.rows(
         f"SELECT min(first_id), max(last_id) FROM daily WHERE {_DAYS}", "all"
     )
