@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 import truing
 from truing.inputs.read import read_scored
-from truing.policy.policy import ROUTES, AmountBand, Policy
+from truing.policy.policy import AmountBand, Policy
 from truing.policy.prices import priced_rule
 from truing.policy.question import Question
+from truing.policy.routes import ROUTES
 from truing.policy.rules import Flag, Price, Threshold, TopK
 from truing.policy.scopes import Scopes, Stop, Tolerance
 from truing.stats.maps import Beta, Isotonic, PerClass, Platt, Temperature

@@ -16,8 +16,9 @@ from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
 from truing.policy.limit import Door, LabelOrigin, LatestErrors, Limit
-from truing.policy.policy import AUTOMATE, Policy
+from truing.policy.policy import Policy
 from truing.policy.ranker import Ranker
+from truing.policy.routes import AUTOMATE
 from truing.policy.scopes import Per, Tolerance, ToleranceLike
 from truing.rates import RateLike, parse_rate
 from truing.result import Result

@@ -25,7 +25,8 @@ from truing.inputs.options import (
     lists_options,
 )
 from truing.inputs.scored import Scored
-from truing.policy.policy import AUTOMATE, Policy
+from truing.policy.policy import Policy
+from truing.policy.routes import AUTOMATE
 from truing.policy.rules import CostMatrix, Costs, Flag
 from truing.policy.values import text_key
 from truing.progress import Progress

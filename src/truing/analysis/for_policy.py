@@ -14,7 +14,8 @@ from truing.inputs.interpret.signals import signal_names
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader
 from truing.inputs.scored import Scored
-from truing.policy.policy import Policy, Routings
+from truing.policy.policy import Policy
+from truing.policy.routes import Routings
 from truing.policy.values import label_key
 
 

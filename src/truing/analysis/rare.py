@@ -11,7 +11,8 @@ from truing.analysis.documents import as_documents
 from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.certificate import RareAnswer
-from truing.policy.policy import AUTOMATE, Policy
+from truing.policy.policy import Policy
+from truing.policy.routes import AUTOMATE
 from truing.policy.scopes import Per, Scopes
 from truing.stats.arrays import Bools, Floats
 from truing.stats.intervals import Tally, error_rate

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from truing.inputs.scored import Scored
-from truing.policy.policy import AUTOMATE, Policy, Routings
+from truing.policy.policy import Policy
+from truing.policy.routes import AUTOMATE, Routings
 from truing.policy.rules import CostMatrix, PricedRule
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.clusters import related

@@ -18,9 +18,9 @@ from truing.evidence.manifest import PackCheck, check_pack
 from truing.evidence.queries import LabelledAudit
 from truing.files import PathLike
 from truing.intake.rows import stored_scores
-from truing.policy.policy import MANUAL, ROUTES
-from truing.policy.question import NOT_PRESENT, Question
-from truing.policy.values import text_key
+from truing.policy.question import Question
+from truing.policy.routes import MANUAL, ROUTES
+from truing.policy.values import NOT_PRESENT, text_key
 from truing.progress import Progress
 from truing.result import Result
 from truing.stats.arrays import Bools

@@ -33,7 +33,8 @@ from typing import (
 
 from truing.errors import InputError, check_options, did_you_mean
 from truing.inputs.column_help import COLUMN_HELP
-from truing.policy.question import FieldType, Question
+from truing.policy.field_types import FieldType
+from truing.policy.question import Question
 from truing.policy.values import check_locale
 from truing.stats.arrays import whole_number
 from truing.stats.intervals import heaviest

@@ -23,9 +23,9 @@ from truing.intake import requests
 from truing.intake.requests import ID_RULE, MAX_COHORTS
 from truing.policy.given import MAX_AMOUNT, MAX_NAME, MAX_VALUE
 from truing.policy.item import NO_SCORE, NOT_A_LABEL, WRONG_FORM, is_no_label
-from truing.policy.question import NOT_PRESENT, Question
+from truing.policy.question import Question
 from truing.policy.scores import Coded
-from truing.policy.values import cohort_key, label_key
+from truing.policy.values import NOT_PRESENT, cohort_key, label_key
 from truing.stats.arrays import Floats, Ints
 from truing.store.contents import MAX_CONTENT, content_body
 from truing.store.draws import Draws

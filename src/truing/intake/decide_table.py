@@ -15,7 +15,8 @@ from truing.intake.checked_table import CheckedTable, spelt
 from truing.intake.priority import head_starts
 from truing.intake.queries import StoredResult
 from truing.intake.rows import Verdict, cells, table_decisions, table_scores, table_signals
-from truing.policy.policy import MANUAL, ROUTES, Policy, Routings
+from truing.policy.policy import Policy
+from truing.policy.routes import MANUAL, ROUTES, Routings
 from truing.policy.scores import Coded
 from truing.stats.arrays import Ints
 from truing.store import contents, decisions, origins, summaries

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from truing.policy.item import CheckedScores
-from truing.policy.policy import AUTOMATE, Policy, Routings
+from truing.policy.policy import Policy
+from truing.policy.routes import AUTOMATE, Routings
 from truing.policy.rules import Items, PricedRule
 from truing.policy.scores import Scores
 from truing.settings.question import QuestionSettings

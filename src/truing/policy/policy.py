@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar
 
 import msgspec
-import numpy as np
 
-from truing.errors import InputError, LimitError
+from truing.errors import InputError
 from truing.files import PathLike, write_text
 from truing.policy.certificate import Certificate
+from truing.policy.file import FORMAT, parse_policy, read_policy
 from truing.policy.given import read_amount
 from truing.policy.item import CheckedScores, read_item
 from truing.policy.population import Population
 from truing.policy.question import Forecaster, Question, Record
-from truing.policy.ranker import Contribution, Ranker, why_unranked
+from truing.policy.ranker import Contribution, Ranker
+from truing.policy.router import Router
+from truing.policy.routes import Routing, Routings
 from truing.policy.rules import (
-    Choice,
     CostMatrix,
     Flag,
     Items,
@@ -31,64 +29,12 @@ from truing.policy.rules import (
     TopK,
     WithinCapacity,
     chance_wrong,
-    where,
 )
-from truing.policy.scopes import Scopes, Stop
-from truing.policy.scores import Coded, Scores
+from truing.policy.scopes import Stop
+from truing.policy.scores import Scores
 from truing.result import Result
-from truing.stats.arrays import Floats, Ints
+from truing.stats.arrays import Floats
 from truing.stats.maps import Calibration, Identity
-
-FORMAT = 2
-MAX_BYTES = 64 * 2**20
-
-Route = Literal["automate", "suggest", "manual"]
-ROUTES: tuple[Route, ...] = ("automate", "suggest", "manual")
-AUTOMATE, SUGGEST, MANUAL = range(3)
-
-_OTHER_CONFIDENCE = {
-    False: "the policy was fitted on stated confidences, and not on each label's probability",
-    True: "the policy was fitted on each label's probability, and not on stated confidences",
-}
-
-
-class Routing(NamedTuple):
-    """What a policy makes of one item. A refusal has only its route and its reason."""
-
-    route: Route
-    answer: str | None = None
-    """The answer to act on if automated, and to show if suggested. Hide it on a manual route."""
-    calibrated: float | None = None
-    """The probability of yes, or else that the model's answer is right."""
-    threshold: float | None = None
-    """The threshold in force: the certificate's if there is one, or else the rule's."""
-    certified: bool = False
-    """Whether a certified threshold was in force for this item."""
-    predicted: str | None = None
-    score: float | None = None
-    confidence: Any = None
-    outside: str | None = None
-    """Why the item went to a person whatever its score: it is not among the policy's items, or it
-    lacks a signal."""
-    refusal: str | None = None
-    """Why there is no usable answer, or None if there is one."""
-    ranker_score: float | None = None
-    """Under a policy with a ranker, the score that `threshold` applies to."""
-
-
-@dataclass(frozen=True, eq=False)
-class Routings:
-    """What a policy makes of a table. `route` holds positions in `ROUTES`; NaN stands for None."""
-
-    route: Ints
-    answer: Coded
-    calibrated: Floats
-    threshold: Floats
-    ranker_score: Floats | None = None
-
-    def take(self, rows: Ints | slice) -> Routings:
-        """Keep some rows."""
-        return Routings(*(column[rows] for column in vars(self).values() if column is not None))
 
 
 class AmountBand(Record, frozen=True, kw_only=True):
@@ -208,23 +154,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         LimitError
             If it is over 64 MiB.
         """
-        try:
-            with Path(path).open("rb") as file:
-                text = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise InputError(f"Cannot read the policy {path}: {error.strerror}.") from None
-        if len(text) > MAX_BYTES:
-            raise LimitError(f"{path} is over {MAX_BYTES >> 20} MiB, the limit for a policy.")
-        policy = cls.from_json(text, name=str(path))
-        stated = policy.certificate and policy.certificate.threshold
-        limits = policy.certificate.limits if policy.certificate else ()
-        if len(limits) == 1 and limits[0].value is None and limits[0].threshold != stated:
-            raise InputError(
-                f"{path} states the certified threshold as both {stated} and "
-                f"{limits[0].threshold}, so it has been edited. To set a threshold of your own, "
-                "use truing fit --threshold."
-            )
-        return policy
+        return read_policy(cls, path)
 
     @classmethod
     def from_json(cls, text: str | bytes, *, name: str = "The text") -> Policy:
@@ -246,18 +176,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         InputError
             If the text is no policy, or needs a newer Truing.
         """
-        import json  # unlike msgspec, it reads the encodings that Windows editors save
-
-        try:
-            fields = json.loads(text)
-            version = fields.get("format") if isinstance(fields, dict) else None
-            if isinstance(version, int) and version > FORMAT:
-                raise ValueError(f"its format is {version}, so it needs a newer Truing")
-            if version not in (1, FORMAT):
-                raise ValueError("it has no format number; make one with truing fit")
-            return msgspec.convert(fields | {"format": FORMAT}, cls)  # Format 2 only adds keys.
-        except (ValueError, RecursionError, msgspec.MsgspecError) as error:
-            raise InputError(f"{name} cannot be used as a policy: {error}.") from None
+        return parse_policy(cls, text, name)
 
     def save(self, path: PathLike) -> None:
         """Write the policy to a JSON file.
@@ -393,7 +312,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         scores = read_item(
             self.question, probability, predicted, confidence, probabilities, read_amount(amount)
         )
-        return self.decide_checked(scores, cohorts, signals)
+        return self._router.route_item(scores, cohorts, signals)
 
     def explain(
         self,
@@ -442,36 +361,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         Routing
             As from `decide`, which is the method for applications.
         """
-        if isinstance(scores, str):
-            return Routing("manual", refusal=scores)
-        items, text = scores.items, scores.predicted
-        if self.summed is not None and self.summed != (items.vector is not None):
-            return Routing("manual", refusal=_OTHER_CONFIDENCE[self.summed])
-        outside = self.population.why_outside(text, cohorts) if self.population else None
-        ranked = None
-        if self.ranker is not None:
-            ranked = self.ranker.score(self.question, scores, signals)
-            if math.isnan(ranked):
-                ranked = None
-                outside = outside or why_unranked(
-                    self.ranker.explain(self.question, scores, signals)
-                )
-        route, answer, calibrated, threshold = self._decide(
-            items, lambda scopes: scopes.place_item(text, cohorts), not outside, ranked
-        )
-        return Routing(
-            ROUTES[route],
-            text if answer == items.predicted else self.question.labels[answer],
-            float(calibrated),
-            None if math.isnan(threshold) else float(threshold),
-            self.certified and not math.isnan(threshold),
-            text,
-            items.score,
-            items.confidence,
-            outside,
-            None,
-            ranked,
-        )
+        return self._router.route_item(scores, cohorts, signals)
 
     def decide_all(self, scores: Scores, ranker_score: Floats | None = None) -> Routings:
         """Decide arrays of scores. For a file or a data frame, use `truing.apply`.
@@ -494,37 +384,7 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             If the policy needs amounts or every label's probability, and the table lacks them,
             or if the table's confidences are not of the kind that `summed` says.
         """
-        if {self.summed, scores.summed} == {True, False}:
-            raise InputError(
-                f"This table's scores are on another scale: {_OTHER_CONFIDENCE[not scores.summed]}"
-                f". {'Leave out the' if scores.summed else 'Add'} p_<label> columns, or fit a "
-                "policy on scores like these."
-            )
-        scores = scores.refusing_unknown_answers()
-        if self.needs_amount and scores.amount is None:
-            raise InputError(
-                "This policy weighs each item's amount, but there is no amount column."
-            )
-        predicted = scores.predicted.codes
-        inside = self.population is None or self.population.rows_in(scores)
-        ranked = None
-        if self.ranker is not None:
-            ranked = self.ranker.score_all(scores) if ranker_score is None else ranker_score
-            if (lacking := np.isnan(ranked)).any():
-                inside = inside & ~lacking
-        route, answer, calibrated, threshold = self._decide(
-            scores.items, lambda scopes: scopes.places(scores), inside, ranked
-        )
-        refused = scores.refused
-        return Routings(
-            route=route.astype(np.int8),
-            answer=Coded(
-                np.where(refused, -1, answer).astype(predicted.dtype), scores.predicted.names
-            ),
-            calibrated=np.where(refused, math.nan, calibrated),
-            threshold=np.where(refused, math.nan, threshold),
-            ranker_score=ranked,
-        )
+        return self._router.route_table(scores, ranker_score)
 
     def expected_loss(self, items: Items, answer: Any) -> Any:
         """Give what acting on an answer is expected to cost, and so what a review would save.
@@ -542,66 +402,10 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
             The expected cost by the policy's prices. Without prices an error is taken to cost the
             item's amount. It is NaN where a score or a needed amount is missing.
         """
-        items = self._calibrate(items)[0]
+        items = self._router.calibrate(items)[0]
         if isinstance(self.rule, PricedRule):
             return self.rule.risk(items, answer, self.question)
         return chance_wrong(items, answer, self.question) * abs(items.amount)
-
-    def _decide(
-        self, items: Items, place: Callable[[Scopes], Any], inside: Any, ranked: Any
-    ) -> tuple[Any, Any, Any, Any]:
-        """Decide one item or a table. `place` finds the items among a tolerance's scopes."""
-        items, usable = self._calibrate(items)
-        if self._rule is None:
-            choice = Choice(items.predicted, self.certificate is not None, math.nan)
-        else:
-            choice = self._rule.choose(items, self.question)
-        answer, automate, threshold = choice
-        # Certificates and the lower threshold speak of the raw answer only.
-        is_raw = answer == items.predicted
-        if self._thresholds is not None:
-            scopes, thresholds = self._thresholds
-            threshold = thresholds[place(scopes)]
-            reached = (items.confidence if ranked is None else ranked) >= threshold
-            automate = automate & is_raw & reached
-        if self.stopped is not None:
-            automate = automate & self.stopped.running[place(self.stopped.scopes)]
-        if inside is not True:
-            usable = usable & inside
-            answer = where(inside, answer, items.predicted)
-            threshold = where(inside, threshold, math.nan)
-        shown = items.confidence >= (math.inf if self.suggest_at is None else self.suggest_at)
-        queued = where(shown & is_raw & usable, SUGGEST, MANUAL)
-        answered = items.confidence >= 0  # false for the NaN of a refusal
-        route = where(automate & usable & answered, AUTOMATE, queued)
-        return route, answer, items.calibrated, threshold
-
-    def _calibrate(self, items: Items) -> tuple[Items, Any]:
-        """Fill in the calibrated probabilities, and say where they can be relied on."""
-        vector, usable = items.vector, True
-        if self.needs_vectors and vector is None:
-            raise InputError(
-                "This policy needs a probability for every label: "
-                "p_<label> columns in a table, or probabilities= for one item."
-            )
-        if self.calibration.needs_vectors:
-            vector = self.calibration.apply(np.asarray(vector, dtype=np.float64))
-            calibrated = self.question.chance_right(vector, items.predicted)
-        else:
-            calibrated = self.calibration.apply(items.score)
-        for band in self.amount_bands:
-            size = abs(items.amount)
-            outside = (size < band.lower) | (
-                size >= (math.inf if band.upper is None else band.upper)
-            )
-            if band.calibration is None:
-                usable = usable & outside
-            else:
-                usable = usable & ~np.isnan(size)
-                calibrated = where(
-                    outside | np.isnan(size), calibrated, band.calibration.apply(items.score)
-                )
-        return msgspec.structs.replace(items, calibrated=calibrated, vector=vector), usable
 
     @property
     def review_over(self) -> float | None:
@@ -613,15 +417,5 @@ class Policy(Record, Result, frozen=True, kw_only=True, dict=True):
         return max(self.rule.review or 0.0, self.within_capacity.review_over)
 
     @cached_property
-    def _rule(self) -> Rule | None:
-        """The rule, with a review priced at what it would save on the item that it displaces."""
-        if isinstance(self.rule, PricedRule) and self.within_capacity:
-            return msgspec.structs.replace(self.rule, review=self.review_over)
-        return self.rule
-
-    @cached_property
-    def _thresholds(self) -> tuple[Scopes, Floats] | None:
-        """The certified scopes, and the threshold of each followed by none for the rest."""
-        if self.certificate is None:
-            return None
-        return self.certificate.scopes, self.certificate.thresholds()
+    def _router(self) -> Router:
+        return Router(self)

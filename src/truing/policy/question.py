@@ -4,67 +4,26 @@ What a kind of question means is decided here. Other code asks the `Question`, a
 its `kind`.
 """
 
-import re
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from truing.errors import InputError, did_you_mean
+from truing.policy import scale
+from truing.policy.field_types import PLAIN_TYPES, FieldType, MemberType, Text, check_parts
 from truing.policy.given import MAX_VALUE, checked_text, is_collection, one_value
+from truing.policy.kinds import KINDS, Kind
 from truing.policy.rows import OneRecord, Rows
+from truing.policy.spellings import Spellings
 from truing.policy.structures import Structure
 from truing.policy.tags import Tags
-from truing.policy.values import NOT_PRESENT as NOT_PRESENT
 from truing.policy.values import (
-    TRUTH_WORDS,
-    name_key,
-    parse_money,
-    plain_key,
-    read_dates,
+    NOT_PRESENT,
     text_key,
-    truth_value,
 )
-from truing.stats.agreement.codes import require_few
 from truing.stats.arrays import complement
-
-Kind = Literal["yes_no", "choice", "field"]
-MemberType = Literal["text", "identifier", "money", "date"]
-FieldType = Literal["text", "identifier", "money", "date", "tags", "record", "rows"]
-
-_STANDARD_AMOUNT = re.compile(r"[1-9][0-9]{0,20}\.[0-9]{2}")
-
-
-class _Traits(NamedTuple):
-    """What a kind must declare. Each is described at the `Question` property of its name."""
-
-    has_label_list: bool
-    score_is_probability: bool
-    has_probability_vector: bool
-    values_are_erasable: bool
-
-
-_KINDS: dict[Kind, _Traits] = {
-    "yes_no": _Traits(
-        has_label_list=True,
-        score_is_probability=True,
-        has_probability_vector=False,
-        values_are_erasable=False,
-    ),
-    "choice": _Traits(
-        has_label_list=True,
-        score_is_probability=False,
-        has_probability_vector=True,
-        values_are_erasable=False,
-    ),
-    "field": _Traits(
-        has_label_list=False,
-        score_is_probability=False,
-        has_probability_vector=False,
-        values_are_erasable=True,
-    ),
-}
 
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -114,25 +73,10 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
 
     def __post_init__(self) -> None:
         if self.tags or self.members:
-            self._check_parts()
+            check_parts(self.field_type, self.tags, self.members)
 
     def __hash__(self) -> int:
         return hash((self.kind, self.name, self.labels, self.field_type))
-
-    def _check_parts(self) -> None:
-        if self.tags and self.field_type != "tags":
-            raise InputError('tags are for the field type "tags".')
-        if self.members and self.field_type not in ("record", "rows"):
-            raise InputError('members are for the field types "record" and "rows".')
-        for names, key in ((self.tags, text_key), (self.members, name_key)):
-            if len({key(checked_text(each, "A tag or member")) for each in names} - {""}) < len(
-                names
-            ):
-                raise InputError("A tag or member has no name, or the same one as another.")
-        for name, stated in self.members.items():
-            if stated not in (known := get_args(MemberType)):
-                hint = did_you_mean(str(stated), known)
-                raise InputError(f"The member {name!r} cannot be of the type {stated!r}. {hint}")
 
     @cached_property
     def structure(self) -> Structure | None:
@@ -150,22 +94,22 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
     @cached_property
     def has_label_list(self) -> bool:
         """Whether every answer is one of `labels`, and not free text."""
-        return _KINDS[self.kind].has_label_list
+        return KINDS[self.kind].has_label_list
 
     @cached_property
     def score_is_probability(self) -> bool:
         """Whether the score is the probability of yes, and not the confidence in an answer."""
-        return _KINDS[self.kind].score_is_probability
+        return KINDS[self.kind].score_is_probability
 
     @cached_property
     def has_probability_vector(self) -> bool:
         """Whether a probability for every label says more than the score, and so is kept."""
-        return _KINDS[self.kind].has_probability_vector
+        return KINDS[self.kind].has_probability_vector
 
     @cached_property
     def values_are_erasable(self) -> bool:
         """Whether an answer may hold personal data, and so must be possible to erase."""
-        return _KINDS[self.kind].values_are_erasable
+        return KINDS[self.kind].values_are_erasable
 
     def confidence(self, score: Any) -> Any:
         """Turn a score, or an array of scores, into the confidence in the model's own answer.
@@ -194,10 +138,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         int or None
             The position of `answer` in `labels`, or None if it is none of them.
         """
-        if type(answer) is str and answer in self._exact_positions:
-            return self._exact_positions[answer]
-        positions, key = self._label_positions, text_key(answer)
-        return positions[key] if key in positions else positions.get(plain_key(key))
+        return self._spellings.find(answer)
 
     def resolve_label(self, answer: object) -> str:
         """Spell a label as the question does.
@@ -272,14 +213,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         >>> Question(kind="field", field_type="date", locale="en_GB").standard_form("03/04/2026")
         '2026-04-03'
         """
-        if self.field_type == "money" and _STANDARD_AMOUNT.fullmatch(answer):
-            return answer  # as most are, and reading one would be most of a feed's cost
-        if self.field_type == "money" and (money := parse_money(text_key(answer), self.locale)):
-            whole, _, decimals = f"{money.amount or 0:f}".partition(".")
-            return f"{whole}.{decimals.rstrip('0'):0<2}"
-        if self.field_type == "date" and len(days := read_dates(answer, self.locale)) == 1:
-            return days[0].isoformat()
-        return self.structure.standard_form(answer) if self.structure else None
+        return self._values.standard_form(answer)
 
     def in_words(self, answer: str) -> str:
         """Write a stored answer for a person to read.
@@ -304,18 +238,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         if self.has_label_list:
             position = self.find_label(answer)
             return text_key(answer if position is None else self.labels[position])
-        if self.structure:
-            return self.structure.key(answer)
-        key = text_key(answer)
-        if self.field_type == "identifier":
-            return key.replace(" ", "")
-        if self.field_type == "money" and (money := parse_money(key, self.locale)):
-            return f"\0{money.amount.as_integer_ratio()}"
-        if self.field_type == "date":
-            days = read_dates(key, self.locale)
-            if len(days) == 1:
-                return f"\0{days[0]}"
-        return key
+        return self._values.key(answer)
 
     def same(self, first: object, second: object) -> bool:
         """Say whether two answers mean the same.
@@ -335,16 +258,9 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             return False
         if isinstance(first, str) and isinstance(second, str) and first == second:
             return True
-        if self.structure:
-            return self.structure.same(first, second)
-        if self.value_key(first) != self.value_key(second):
-            return False
-        if self.has_label_list or self.field_type != "money":
-            return True
-        one, other = (parse_money(text_key(each), self.locale) for each in (first, second))
-        if one and other and one.currencies and other.currencies:
-            return not one.currencies.isdisjoint(other.currencies)
-        return True
+        if self.has_label_list:
+            return self.value_key(first) == self.value_key(second)
+        return self._values.same(first, second)
 
     def is_right(self, answer: object, truth: object) -> bool:
         """Say whether an answer counts as right: the `same` as the truth, or `within` reach of it.
@@ -376,8 +292,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         """
         if not self.within:
             return answer == truth
-        listed = (np.minimum(answer, truth) >= 0) & (np.maximum(answer, truth) < len(self.labels))
-        return (answer == truth) | (listed & (abs(answer - truth) <= self.within))
+        return scale.is_near(answer, truth, self.within, len(self.labels))
 
     def chance_right(self, probabilities: Any, answer: Any) -> Any:
         """Give the probability that an answer is right, from that of each label.
@@ -391,9 +306,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         position = np.expand_dims(answer, -1)
         if not self.within:
             return np.take_along_axis(probabilities, position, -1)[..., 0][()]
-        near = self.is_right_at(position, np.arange(len(self.labels)))
-        # Rounding makes 0.1 + 0.2 reach a threshold of 0.3 whichever way the numbers were stored.
-        return np.minimum(np.where(near, probabilities, 0).sum(-1, np.float64).round(6), 1)[()]
+        return scale.chance_near(probabilities, position, self.within, len(self.labels))
 
     def keeps_distances(self, other: "Question") -> bool:
         """Say whether another question would judge answers among the labels of both as this does.
@@ -405,9 +318,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         """
         if not self.within or self.within != other.within:
             return (self.within or 0) == (other.within or 0)
-        found = enumerate(map(other.find_label, self.labels))
-        pairs = [(own, at) for own, at in found if at is not None]
-        return any(len({own + way * at for own, at in pairs}) <= 1 for way in (1, -1))
+        return scale.keeps_distances([*map(other.find_label, self.labels)])
 
     def check_order(self) -> None:
         """Check that `within` suits the question.
@@ -421,13 +332,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             return
         if self.kind != "choice":
             raise InputError("within is for a choice whose labels are in order. Leave it out.")
-        most = (len(self.labels) - 2) // 2
-        if not 0 <= self.within <= most:
-            raise InputError(
-                f"within is {self.within}, but with {len(self.labels):,} labels it must be from 0 "
-                f"to {most}. Beyond that, the middle label would be right whatever the truth."
-            )
-        require_few(len(self.labels))
+        scale.check_reach(self.within, len(self.labels))
 
     @property
     def leeway(self) -> str:
@@ -444,23 +349,13 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         return repr(self.name) if self.name else "this question"
 
     @cached_property
-    def _exact_positions(self) -> dict[str, int]:
-        """Map the labels as they are spelt, which is how a model nearly always gives them."""
-        return {label: self._label_positions[text_key(label)] for label in self.labels}
+    def _spellings(self) -> Spellings:
+        return Spellings(self.labels, is_yes_no=self.score_is_probability)
 
     @cached_property
-    def _label_positions(self) -> dict[str, int]:
-        """Map every accepted spelling of a label to its position."""
-        keys = [text_key(label) for label in self.labels]
-        truths = [truth_value(key) for key in keys]
-        if self.score_is_probability and truths != [True, False]:
-            truths = [False, True]
-        positions = {}
-        if truths in ([False, True], [True, False]):
-            positions = {word: truths.index(truth) for word, truth in TRUTH_WORDS.items()}
-        # The more exact a spelling is, the later it is added, so that it wins.
-        positions |= {plain_key(key): at for at, key in enumerate(keys)}
-        return positions | {key: at for at, key in enumerate(keys)}
+    def _values(self) -> Text | Structure:
+        """What reads and compares a field's values."""
+        return self.structure or PLAIN_TYPES[self.field_type](self.locale)
 
 
 class Forecaster(Record, frozen=True, kw_only=True):

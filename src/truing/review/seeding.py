@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from truing.errors import InputError
-from truing.policy.question import NOT_PRESENT, Question
+from truing.policy.question import Question
 from truing.policy.rows import Rows
 from truing.policy.structures import Structure
+from truing.policy.values import NOT_PRESENT
 from truing.review.queries import items, known_answers
 from truing.review.queries.claims import Shown
 from truing.review.queries.known_answers import KnownAnswerRow, NewKnownAnswer, SeedSearch

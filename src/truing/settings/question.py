@@ -9,8 +9,10 @@ import msgspec
 from msgspec.structs import force_setattr, replace
 
 from truing.errors import InputError
+from truing.policy.field_types import FieldType, MemberType
 from truing.policy.given import MAX_SIGNALS, checked_text
-from truing.policy.question import FieldType, Forecaster, Kind, MemberType, Question
+from truing.policy.kinds import Kind
+from truing.policy.question import Forecaster, Question
 from truing.policy.rules import FlagGoal
 from truing.policy.scopes import Tolerance
 from truing.policy.signals import BUILT_IN

@@ -14,7 +14,7 @@ import msgspec
 from truing.errors import InputError, did_you_mean
 from truing.intake.dates import DateLike
 from truing.intake.requests import item_id, read_cohorts
-from truing.policy.policy import ROUTES
+from truing.policy.routes import ROUTES
 from truing.policy.values import label_key
 from truing.reports import words
 from truing.reports.blocks import Document, Note, Table, Text

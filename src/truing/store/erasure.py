@@ -10,7 +10,8 @@ from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from truing.errors import NotFoundError
-from truing.policy.question import NOT_PRESENT, Question
+from truing.policy.question import Question
+from truing.policy.values import NOT_PRESENT
 from truing.store import tasks
 from truing.store.controls.cache import active_config
 from truing.store.decisions import float_id_hint

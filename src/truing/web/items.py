@@ -12,7 +12,7 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from truing.accounts.people import User
 from truing.errors import InputError, NotFoundError
-from truing.policy.policy import ROUTES
+from truing.policy.routes import ROUTES
 from truing.reports.blocks import Document, Link
 from truing.reports.render import present
 from truing.status.items import STATE_NAMES, Filters, as_columns, table

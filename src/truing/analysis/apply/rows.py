@@ -24,7 +24,8 @@ from truing.inputs.output.destinations import is_folder, part_path, staging
 from truing.inputs.output.write import write_table
 from truing.inputs.read import ScoreReader
 from truing.inputs.scored import Scored
-from truing.policy.policy import ROUTES, Policy, Routings
+from truing.policy.policy import Policy
+from truing.policy.routes import ROUTES, Routings
 from truing.policy.rules import Items, TopK
 from truing.policy.scores import Coded
 from truing.progress import Progress

@@ -24,7 +24,7 @@ from truing.inputs.options import ReadingOptions, ReadOptions, Source, condition
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
-from truing.policy.question import Kind
+from truing.policy.kinds import Kind
 from truing.policy.ranker import Ranker
 from truing.policy.scopes import Per, Tolerance, ToleranceLike
 from truing.policy.values import label_key

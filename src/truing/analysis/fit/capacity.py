@@ -14,7 +14,8 @@ from truing.analysis.certification import traffic
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
 from truing.inputs.scored import Scored
-from truing.policy.policy import AUTOMATE, Policy
+from truing.policy.policy import Policy
+from truing.policy.routes import AUTOMATE
 from truing.policy.rules import Flag, Threshold, TopK, WithinCapacity, chance_of
 from truing.policy.scopes import Tolerance
 from truing.policy.scores import Scores

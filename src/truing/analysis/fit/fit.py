@@ -34,8 +34,9 @@ from truing.inputs.options import ReadOptions, Source, lists_options
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
 from truing.policy.certificate import RareAnswer
-from truing.policy.policy import AUTOMATE, AmountBand, Policy
+from truing.policy.policy import AmountBand, Policy
 from truing.policy.question import Forecaster, Question
+from truing.policy.routes import AUTOMATE
 from truing.policy.rules import PricedRule
 from truing.policy.scopes import Per, Tolerance, ToleranceLike
 from truing.policy.scores import Coded

@@ -11,7 +11,8 @@ from truing.analysis.certification import share_of, traffic
 from truing.analysis.fit.capacity import Room
 from truing.analysis.spending import Spending, spending
 from truing.inputs.scored import Scored
-from truing.policy.policy import AUTOMATE, Policy
+from truing.policy.policy import Policy
+from truing.policy.routes import AUTOMATE
 from truing.settings.budget import DailyTasks
 from truing.stats.arrays import Bools, Ints
 from truing.stats.clusters import related

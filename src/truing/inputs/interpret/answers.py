@@ -14,10 +14,10 @@ from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.structured import Spellings, stored_texts
 from truing.inputs.interpret.survey import AMBIGUOUS, PENDING, RESERVED
-from truing.policy.question import NOT_PRESENT, Question
+from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.policy.structures import Structure
-from truing.policy.values import MISSING, text_key, truth_value
+from truing.policy.values import MISSING, NOT_PRESENT, text_key, truth_value
 from truing.stats.arrays import Bools, Floats, Ints
 
 EMPTY, IS_PENDING, IS_AMBIGUOUS, SAYS_MISSING, UNKNOWN = -1, -2, -3, -4, -5

@@ -9,8 +9,8 @@ from truing.inputs.cells import NO_VALUE
 from truing.inputs.interpret.layout import Layout
 from truing.inputs.interpret.survey import RESERVED, Survey
 from truing.inputs.options import ReadOptions
-from truing.policy.question import NOT_PRESENT, Question
-from truing.policy.values import plain_key, text_key
+from truing.policy.question import Question
+from truing.policy.values import NOT_PRESENT, plain_key, text_key
 from truing.stats.agreement.codes import require_few
 
 _WHOLE = re.compile(r"-?[0-9]{1,9}")

@@ -32,7 +32,7 @@ from truing.loop.matured import MaturedDays, matured_days, read_matured
 from truing.loop.messages import actions
 from truing.loop.results import Proposal
 from truing.policy.limit import Limit
-from truing.policy.policy import AUTOMATE
+from truing.policy.routes import AUTOMATE
 from truing.policy.rules import Threshold
 from truing.policy.scopes import LACKING
 from truing.stats.arrays import Bools, Ints

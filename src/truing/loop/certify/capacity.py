@@ -12,7 +12,8 @@ from truing.loop.certify.schedule import SHADOW_DAYS
 from truing.loop.forecaster import WatchedForecaster
 from truing.loop.messages import actions
 from truing.loop.turn import LOOP
-from truing.policy.policy import AUTOMATE, Policy
+from truing.policy.policy import Policy
+from truing.policy.routes import AUTOMATE
 from truing.policy.scores import Scores
 from truing.store.controls.stored import publish_policy
 from truing.store.facets import texts

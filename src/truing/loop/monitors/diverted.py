@@ -21,7 +21,7 @@ from truing.loop.monitors import queries
 from truing.loop.monitors.flags import revoke
 from truing.loop.queries import published_time
 from truing.policy.limit import LabelOrigin
-from truing.policy.policy import AUTOMATE
+from truing.policy.routes import AUTOMATE
 from truing.policy.rules import chance_of
 from truing.stats.arrays import Bools
 from truing.stats.flags import would_err

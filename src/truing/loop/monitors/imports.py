@@ -13,7 +13,7 @@ from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import alarms
 from truing.loop.monitors.detector_state import DAYS_KEPT
 from truing.loop.monitors.errors import declare_breach
-from truing.policy.policy import AUTOMATE
+from truing.policy.routes import AUTOMATE
 from truing.stats.detector import BREACH, RISES
 from truing.store.times import DAY, to_datetime
 

@@ -9,7 +9,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import msgspec
 
 from truing.errors import InputError
-from truing.policy.question import NOT_PRESENT, Question
+from truing.policy.question import Question
+from truing.policy.values import NOT_PRESENT
 from truing.review.batches import AskedQuestion, Batch, PulledTask
 from truing.review.returns import Refusal, ReturnedReview, Row
 from truing.review.tools.shown import ReadFile, declining, file_names, named_texts

@@ -13,8 +13,8 @@ from truing.inputs.cells import as_text
 from truing.inputs.formats.headers import column_names, header_key
 from truing.inputs.options import Source
 from truing.inputs.table import LoadedTable, read_table
-from truing.policy.question import NOT_PRESENT, Question
-from truing.policy.values import read_dates, text_key
+from truing.policy.question import Question
+from truing.policy.values import NOT_PRESENT, read_dates, text_key
 from truing.review.batches import Batch, PulledTask
 from truing.review.returns import Refusal, ReturnedReview, Row
 from truing.review.tools.shown import declining, file_names, named_texts

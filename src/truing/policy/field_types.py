@@ -1,0 +1,103 @@
+"""The types of a field, and how the values of those without parts are compared.
+
+The types with parts are in `structures.py`. Both sorts have `key`, `same` and `standard_form`,
+which do what the `Question` says of its `value_key`, `same` and `standard_form`.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+from truing.errors import InputError, did_you_mean
+from truing.policy.given import checked_text
+from truing.policy.values import name_key, parse_money, read_dates, text_key
+
+MemberType = Literal["text", "identifier", "money", "date"]
+FieldType = Literal["text", "identifier", "money", "date", "tags", "record", "rows"]
+
+_STANDARD_AMOUNT = re.compile(r"[1-9][0-9]{0,20}\.[0-9]{2}")
+
+
+class Text:
+    """Text, with case and spacing set aside. The other types treat so what they cannot read."""
+
+    def __init__(self, locale: str | None) -> None:
+        self.locale = locale
+
+    def key(self, value: object) -> str:
+        return text_key(value)
+
+    def same(self, first: object, second: object) -> bool:
+        return self.key(first) == self.key(second)
+
+    def standard_form(self, value: str) -> str | None:
+        return None
+
+
+class Identifier(Text):
+    """A code, in which spaces mean nothing."""
+
+    def key(self, value: object) -> str:
+        return text_key(value).replace(" ", "")
+
+
+class Amount(Text):
+    """Money. Two amounts differ by their currencies only if both name one."""
+
+    def key(self, value: object) -> str:
+        key = text_key(value)
+        money = parse_money(key, self.locale)
+        return f"\0{money.amount.as_integer_ratio()}" if money else key
+
+    def same(self, first: object, second: object) -> bool:
+        if self.key(first) != self.key(second):
+            return False
+        one, other = (parse_money(text_key(each), self.locale) for each in (first, second))
+        if one and other and one.currencies and other.currencies:
+            return not one.currencies.isdisjoint(other.currencies)
+        return True
+
+    def standard_form(self, value: str) -> str | None:
+        if _STANDARD_AMOUNT.fullmatch(value):
+            return value  # as most are, and reading one would be most of a feed's cost
+        if not (money := parse_money(text_key(value), self.locale)):
+            return None
+        whole, _, decimals = f"{money.amount or 0:f}".partition(".")
+        return f"{whole}.{decimals.rstrip('0'):0<2}"
+
+
+class Date(Text):
+    """A day. One that could be either of two is compared as text."""
+
+    def key(self, value: object) -> str:
+        key = text_key(value)
+        days = read_dates(key, self.locale)
+        return f"\0{days[0]}" if len(days) == 1 else key
+
+    def standard_form(self, value: str) -> str | None:
+        days = read_dates(value, self.locale)
+        return days[0].isoformat() if len(days) == 1 else None
+
+
+PLAIN_TYPES: dict[str, type[Text]] = {
+    "text": Text,
+    "identifier": Identifier,
+    "money": Amount,
+    "date": Date,
+}
+
+
+def check_parts(field_type: FieldType, tags: tuple[str, ...], members: Mapping[str, str]) -> None:
+    """Check that the tags or members which a question lists suit its field type."""
+    if tags and field_type != "tags":
+        raise InputError('tags are for the field type "tags".')
+    if members and field_type not in ("record", "rows"):
+        raise InputError('members are for the field types "record" and "rows".')
+    for names, key in ((tags, text_key), (members, name_key)):
+        distinct = {key(checked_text(each, "A tag or member")) for each in names} - {""}
+        if len(distinct) < len(names):
+            raise InputError("A tag or member has no name, or the same one as another.")
+    for name, stated in members.items():
+        if stated not in (known := get_args(MemberType)):
+            hint = did_you_mean(str(stated), known)
+            raise InputError(f"The member {name!r} cannot be of the type {stated!r}. {hint}")
