@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,15 @@ from truing.rehearsal.demo import history, invoices
 from truing.rehearsal.demo.make import make_folder, make_ledger
 from truing.reports.blocks import Text
 
+NOW = datetime(2026, 3, 2, 15, tzinfo=UTC)  # the story varies a little with the calendar
+AT_THAT_TIME = f"""
+import datetime, types
+import truing.cli.demo, truing.ledger.base
+truing.cli.demo.datetime = types.SimpleNamespace(now=lambda zone: {NOW!r})
+truing.ledger.base.time_ns = lambda: {int(NOW.timestamp())} * 10**9
+truing.cli.demo.demo()
+"""
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
@@ -27,11 +37,11 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def demo(folder):
-    return make_ledger(folder)
+    return make_ledger(folder, NOW)
 
 
 def test_the_loop_notices_each_event_and_only_after_it_began(demo):
-    start = datetime.now(UTC).date() - timedelta(history.DAYS - 1)
+    start = NOW.date() - timedelta(history.DAYS - 1)
     first = {alarm.kind: alarm for alarm in reversed(demo.alarms)}
     day = {kind: (alarm.time.date() - start).days for kind, alarm in first.items()}
     assert history.NEW_MODEL - 1 <= day["new_forecaster"] <= history.NEW_MODEL
@@ -53,7 +63,8 @@ def test_the_loop_learns_that_the_second_reader_matters_and_the_source_does_not(
 
 def test_every_figure_in_its_pack_follows_from_the_packs_own_files(demo, tmp_path):
     folder = tmp_path / "pack"
-    with truing.open(demo.ledger) as ledger:
+    # The loop has not run for some days, in which the last disputes have become overdue.
+    with truing.open(demo.ledger, lambda: NOW + timedelta(6)) as ledger:
         times = [event.time for event in ledger.events(limit=10**6)]
         pack = ledger.evidence(f"{min(times):%Y-%m}", folder, to=f"{max(times):%Y-%m}")
     figures, page = json.loads((folder / "evidence.json").read_text()), present(pack)
@@ -72,9 +83,9 @@ def test_every_figure_in_its_pack_follows_from_the_packs_own_files(demo, tmp_pat
 
 
 def test_a_visitor_has_tasks_with_pages_and_a_proposal_to_approve(demo):
-    with truing.open(demo.ledger) as ledger:
+    with truing.open(demo.ledger, lambda: NOW) as ledger:
         assert ledger.verify().ok
-        assert max(event.time for event in ledger.events()) <= datetime.now(UTC)
+        assert max(e.time for e in ledger.events() if e.kind != "evidence") <= NOW
         tasks = ledger.next_tasks(reviewer="test", limit=1000, questions=["invoice_due_date"])
         assert any(task.region for task in tasks)
         assert ledger.next_adjudication(adjudicator="test")
@@ -86,7 +97,7 @@ def test_a_visitor_has_tasks_with_pages_and_a_proposal_to_approve(demo):
 
 @pytest.mark.parametrize("field", invoices.FIELDS)
 def test_a_region_holds_its_value_and_a_misreading_is_another_valid_value(field):
-    table = invoices.invoices(500, datetime.now(UTC).date(), source="scan", seed=0)
+    table = invoices.invoices(500, NOW.date(), source="scan", seed=0)
     text = table["text"][0]
     pages = [invoices.page(each) for each in (text, text.replace(table[field][0], ""))]
     first, second = (np.array(Image.open(io.BytesIO(page))) for page in pages)
@@ -101,7 +112,10 @@ def test_a_region_holds_its_value_and_a_misreading_is_another_valid_value(field)
         assert wrong["predicted"].str.to_date(strict=False).null_count() == 0
 
 
-def test_without_a_terminal_it_ends_and_a_second_run_replaces_nothing(cli, folder, demo):
+def test_without_a_terminal_it_ends_and_a_second_run_replaces_nothing(
+    cli, folder, demo, monkeypatch
+):
+    monkeypatch.setattr("truing.cli.demo.datetime", SimpleNamespace(now=lambda zone: NOW))
     for name in ("report.html", "truing.toml", "notes.txt"):
         (folder / name).write_text("mine")
     text = cli("demo", folder).stdout
@@ -119,7 +133,7 @@ def test_a_folder_with_other_files_is_left_alone(cli, tmp_path):
 
 
 def test_the_link_signs_in_on_loopback_and_the_dashboard_opens(folder, demo):
-    command = [sys.executable, "-m", "truing", "demo", str(folder), "--serve"]
+    command = [sys.executable, "-c", AT_THAT_TIME, str(folder), "--serve"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             link = next(line.strip() for line in process.stdout if line.startswith("http"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
+from datetime import UTC, datetime
 
 import click
 
@@ -33,7 +34,7 @@ def demo(folder: str, serve: bool | None, port: int, as_json: bool) -> None:
         show(report, as_json=False)
         click.echo(f"\nThat report with its charts: {page}\n")
     with progress_bar("Simulating three months") as progress:
-        built = make_ledger(folder, progress)
+        built = make_ledger(folder, datetime.now(UTC), progress)
     show(built, as_json=as_json)
     if serve is None:
         serve = sys.stdin is not None and sys.stdin.isatty()

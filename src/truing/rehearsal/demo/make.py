@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import ClassVar
 
@@ -57,16 +57,15 @@ def make_folder(folder: PathLike) -> tuple[Evaluation, Path]:
     return report, page
 
 
-def make_ledger(folder: PathLike, progress: Progress | None = None) -> Demo:
-    """Build a ledger whose history ends today. One built earlier today is kept as it now is."""
-    now = datetime.now(UTC)
+def make_ledger(folder: PathLike, now: datetime, progress: Progress | None = None) -> Demo:
+    """Build a ledger whose history ends `now`. One built earlier that day is kept as it is."""
     path = Path(folder, f"demo-{now:%Y-%m-%d}.db")
     if not path.exists():
         with replacing(path) as scratch:
             live_through(scratch, now, progress)
-            with open_ledger(scratch) as ledger:
+            with open_ledger(scratch, lambda: now) as ledger:
                 ledger.accounts.add(VISITOR, "owner", by="demo")
-    with open_ledger(path) as ledger:
+    with open_ledger(path, lambda: now) as ledger:
         queues = [ledger.queue(question) for question in ledger.questions()]
         adjudications = sum(queue.adjudication.waiting for queue in queues)
         alarms = ledger.alarms(since=now - timedelta(DAYS))
