@@ -1,14 +1,18 @@
 """Signals at the ledger's doors, under a ranker that was fitted on a file."""
 
 import tomllib
+from pathlib import Path
 
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
 
 import truing
 from tests.ledgers import query
+from tests.loop.signalled import SignalOffice
 from tests.servers import Server
+from truing.policy.ranker import Ranker
 
 OWNER = {"by": "owner", "reason": "It was fitted."}
 GOOD = {"agrees": True, "second": 0.97, "shop": "Acme"}
@@ -212,3 +216,31 @@ def test_a_published_ranker_reads_the_questions_own_words_for_yes_and_no(open_le
 def test_settings_refuse_signals_that_cannot_be_used(open_ledger, names, message):
     with pytest.raises(truing.InputError, match=message):
         open_ledger(":memory:", f'[questions.q]\nkind = "field"\nsignals = {names}')
+
+
+@pytest.mark.parametrize("customers", ["named", "unnamed"])
+def test_a_ranker_keeps_no_readable_value_of_one_customer(open_ledger, clock, tmp_path, customers):
+    office = SignalOffice(ledger := open_ledger(tmp_path / "a.db", None), clock)
+    office.configure('max_error = "10%"\naudit_rate = "50%"\nsignals = ["agrees", "email"]')
+    emails = [f"user{at % 40}@example.org" for at in range(600)]
+    theirs = np.array(emails) == "user7@example.org"
+    table = office.items(600, error=np.where(theirs, 0.9, 0.1)).with_columns(
+        email=pl.Series(emails), expected=pl.col("id").replace_strict(office.truth)
+    )
+    cluster = "email" if customers == "named" else None
+    ledger.import_labels("q", table, model="m-1", random=False, blind=True, cluster=cluster)
+    while not office.events("learnt"):
+        office.day(400, email="none")
+    ledger.erase(table["id"].to_list(), **OWNER)
+    ledger.export(tmp_path / "export", format="csv")
+    ledger.evidence("2027-01", tmp_path / "pack", to=f"{clock.now:%Y-%m}")
+    assert ledger.verify().ok
+    [learnt] = office.events("learnt")
+    ledger.close()
+    for file in filter(Path.is_file, tmp_path.rglob("*")):
+        assert b"@example.org" not in file.read_bytes(), file
+    term = msgspec.convert(learnt.detail["ranker"], Ranker).signals[1]
+    if customers == "named":
+        assert [*term.offsets] == ["none"]
+    else:  # what was learnt still counts
+        assert term.offset("User7@example.org") < -1 < term.offset("user8@example.org")

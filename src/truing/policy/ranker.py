@@ -34,6 +34,7 @@ from truing.stats.arrays import ROUNDING, Floats
 
 Scale = Literal["plain", "log", "log_odds", "true_false", "agrees"]
 
+HASHED = "sha256:"
 _GRID = 1e9
 """Scores are rounded to this many parts, so that an item and a table meet a threshold alike."""
 _LARGEST = 1e100
@@ -108,6 +109,7 @@ class Category(_Term, frozen=True, kw_only=True, tag="category", dict=True):
     """A value from a list. It adds its offset to the log-odds, and an unseen value adds 0."""
 
     offsets: dict[str, float] = msgspec.field(default_factory=dict)
+    """By value, or by `hashed_value` for one that could be a person's own."""
 
     def __post_init__(self) -> None:
         if not all(map(math.isfinite, self.offsets.values())):
@@ -116,12 +118,24 @@ class Category(_Term, frozen=True, kw_only=True, tag="category", dict=True):
     def offset(self, value: object) -> float:
         """Give what a value adds, however it is spelt: NaN for a blank, or an unlisted NA."""
         if key := as_category(value):
+            if key not in self._by_key and self._has_hashes:
+                key = hashed_value(self.name, key)
             return self._by_key.get(key, 0.0)
         return self.offsets.get("NA", math.nan) if text_key(value) == "na" else math.nan
 
     @cached_property
     def _by_key(self) -> dict[str, float]:
         return {as_category(name): each for name, each in self.offsets.items()}
+
+    @cached_property
+    def _has_hashes(self) -> bool:
+        return any(name.startswith(HASHED) for name in self.offsets)
+
+
+def hashed_value(signal: str, key: str) -> str:
+    """Give the name under which a ranker lists a value that it must not keep readable."""
+    text = f"{signal}\n{key}".encode(errors="surrogatepass")
+    return HASHED + hashlib.sha256(text).hexdigest()[:12]
 
 
 class Contribution(NamedTuple):

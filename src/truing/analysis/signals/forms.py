@@ -10,9 +10,17 @@ from msgspec.structs import replace
 
 from truing.analysis.signals.checks import is_filled
 from truing.inputs.cells import NO_VALUE
-from truing.policy.ranker import Category, Number, Scale
+from truing.inputs.scored import Scored
+from truing.policy.ranker import Category, Number, Scale, hashed_value
 from truing.policy.scores import Coded, Scores
-from truing.policy.signals import agreements, as_number, built_in_column, category_keys, numbers_in
+from truing.policy.signals import (
+    agreements,
+    as_category,
+    as_number,
+    built_in_column,
+    category_keys,
+    numbers_in,
+)
 from truing.policy.values import text_key
 from truing.stats.arrays import ROUNDING, Bools, Floats, Ints
 from truing.stats.calibration import clip_for
@@ -21,8 +29,11 @@ _CONFIDENCE, _NUMBER, _OFFSET = (1.0, 1.0), (0.0, 0.5), (0.0, 1.0)
 """The mean and the standard deviation of each kind of weight's prior."""
 _MOST_OFFSETS = 1000
 """For all the categories together. Each one's commonest values get them."""
-_FEWEST_ROWS = 5
-"""A value that fewer of the table's rows have gets no offset, and stays out of the policy file."""
+_FEWEST_HOLDERS = 5
+"""A value that fewer unrelated rows have gets no offset, and stays out of the policy."""
+_SHORT_LIST = 20
+"""Of more values than this, one that is less common than one in so many is listed only by its hash.
+It may be one person's, in rows that nothing marks as related, and a policy is never erased."""
 _MOST_CODES = 200
 """A column with no more different whole numbers than this may be a category."""
 _READABLE = 0.95
@@ -55,7 +66,7 @@ def confidence_block(pool: Scores, rows: Ints) -> Block:
     return Block(raw, rows * 0, raw.standardised(pool.confidence[rows]), _CONFIDENCE)
 
 
-def signal_forms(pool: Scores, rows: Ints, names: Sequence[str]) -> Iterator[list[Block]]:
+def signal_forms(pool: Scored, rows: Ints, names: Sequence[str]) -> Iterator[list[Block]]:
     """Give, for each signal, the ways in which it could be read. The likeliest comes first."""
     columns = {
         name: pool.signals[name] if name in pool.signals else built_in_column(name, pool)
@@ -74,12 +85,12 @@ def signal_forms(pool: Scores, rows: Ints, names: Sequence[str]) -> Iterator[lis
 
     for name, column in columns.items():
         if name in categories:
-            forms = [_category(name, categories[name], rows, most, answered)]
+            forms = [_category(name, categories[name], pool, rows, most)]
         else:
             values = numbers_in(column)
             forms = [number(name, values, _scale(values))]
             if name in pool.signals and (codes := _as_codes(values)):
-                forms.append(_category(name, codes, rows, most, answered))
+                forms.append(_category(name, codes, pool, rows, most))
         if name in pool.signals and _repeats_answers(column, pool, rows):
             opinion = number(name, agreements(column, pool.predicted), "agrees")
             # Beside a yes/no answer, true or false is more often a check than a second opinion.
@@ -138,9 +149,11 @@ def _number(name: str, values: Floats, scale: Scale, most_sds: float = 4.0) -> N
     return replace(term, mean=_short(known.mean(), 10), sd=_short(sd) or 1.0)
 
 
-def _category(name: str, column: Coded, rows: Ints, most: int, answered: Bools) -> Block:
+def _category(name: str, column: Coded, pool: Scored, rows: Ints, most: int) -> Block:
     """Give an offset to each of the commonest values among the rows, however it is spelt."""
-    counts = np.bincount(column.codes + 1, minlength=len(column.names) + 1)[1:]
+    counts = _holders(column, pool.cluster)
+    readable = (counts * _SHORT_LIST >= counts.sum()) | (np.count_nonzero(counts) <= _SHORT_LIST)
+    labels = {*map(as_category, pool.question.labels)}
     codes, inverse = np.unique(column.codes[rows], return_inverse=True)
     places, values = np.zeros(len(codes), np.intp), np.zeros(len(codes))
     values[codes < 0] = np.nan
@@ -150,11 +163,21 @@ def _category(name: str, column: Coded, rows: Ints, most: int, answered: Bools) 
         key, spelt = keys[codes[at]], column.names[int(codes[at])]
         if not key:
             values[at] = np.nan
-        elif key in seen or (counts[codes[at]] >= _FEWEST_ROWS and len(seen) < most):
+        elif key in seen or (counts[codes[at]] >= _FEWEST_HOLDERS and len(seen) < most):
+            if not (readable[codes[at]] or key in labels):
+                spelt = hashed_value(name, key)
             places[at], values[at] = seen.setdefault(key, (len(seen), spelt))[0], 1.0
     term = Category(name=name, offsets={spelt: 0.0 for _, spelt in seen.values()})
-    lacking = float((~is_filled(column)[answered]).mean())
+    lacking = float((~is_filled(column)[~pool.refused]).mean())
     return Block(term, places[inverse], values[inverse], _OFFSET, lacking)
+
+
+def _holders(column: Coded, cluster: Ints | None) -> Ints:
+    """Count the rows that have each value, taking related rows as one."""
+    codes, width = column.codes + 1, len(column.names) + 1
+    if cluster is not None:
+        codes = np.unique(cluster.astype(np.int64) * width + codes) % width
+    return np.bincount(codes, minlength=width)[1:]
 
 
 def _short(number: float, digits: int = 6) -> float:

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from scipy.special import expit
 
 from truing.analysis.signals.forms import Block, confidence_block, signal_forms
+from truing.inputs.scored import Scored
 from truing.policy.certificate import SignalWorth
-from truing.policy.ranker import Category, Number, Ranker
-from truing.policy.scores import Scores
+from truing.policy.ranker import HASHED, Category, Number, Ranker
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.logistic import Regression, fit_logistic
 
@@ -60,7 +60,7 @@ class _Alone(NamedTuple):
     weight: float
 
 
-def learn_ranker(pool: Scores, rows: Ints, right: Bools, names: Sequence[str]) -> Learned | None:
+def learn_ranker(pool: Scored, rows: Ints, right: Bools, names: Sequence[str]) -> Learned | None:
     """Fit a ranker to some rows of a table, given whether the model was `right` on each.
 
     The rows may have been chosen in any way, as a review queue's are. The whole `pool`, which needs
@@ -162,6 +162,6 @@ def _ranker(blocks: Sequence[Block], weights: Floats) -> Ranker:
 def _finding(term: Number | Category) -> str:
     if isinstance(term, Category):
         worst = sorted((each, name) for name, each in term.offsets.items() if each < 0)[:3]
-        return " or ".join(f"“{name[:40]}”" for _, name in worst)
+        return " or ".join(f"“{name[:40]}”" for _, name in worst if not name.startswith(HASHED))
     sides = {"true_false": ("false", "true"), "agrees": ("another answer", "the same answer")}
     return sides.get(term.scale, ("low", "high"))[term.weight < 0]
