@@ -63,7 +63,9 @@ class Shop:
             .select("id", outcome=pl.lit("yes"))
         )
         complete_to = self.now - timedelta(days=wait)
-        return self.ledger.import_outcomes("fraud", table, covers="no", complete_to=complete_to)
+        return self.ledger.import_outcomes(
+            "fraud", table, covers="no", complete_to=complete_to, empty=table.is_empty()
+        )
 
 
 def true_error(scores, threshold):

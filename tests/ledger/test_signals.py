@@ -70,9 +70,10 @@ def test_every_door_decides_as_the_policy_file_does(ranked, policy):
         with truing.connect(server.url, ranked.accounts.add_token("app", by="test")) as remote:
             for at, door in enumerate((ranked, remote)):
                 own = table.with_columns(pl.col("id") + f"/table{at}")
-                assert door.decide_many("total", own, model="m-2")["route"].equals(
-                    expected["route"]
-                )
+                for _ in ("new", "repeated"):
+                    decided = door.decide_many("total", own, model="m-2")
+                    for name in ("route", "ranker_score"):
+                        assert decided[name].equals(expected[name])
                 for row, route in zip(table.iter_rows(named=True), expected["route"], strict=True):
                     item, signals = row.pop("id"), {name: row.pop(name) for name in GOOD}
                     made = door.decide(

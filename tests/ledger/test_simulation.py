@@ -193,3 +193,37 @@ def test_a_new_model_that_scores_the_audits_is_certified_at_once():
     with Simulator(settings, [stream]) as run:
         run.run(20)
         assert "new" in [proposal.model for proposal in run.run_day().proposals]
+
+
+def test_a_floor_on_recall_is_reported_against_the_truth():
+    # Of 100 rows, 19 frauds score high and 1 low, 10 genuine ones score high, and 2 are refusals.
+    table = {
+        "label": ["yes"] * 22 + ["no"] * 78,
+        "probability": [None] * 2 + [0.9] * 19 + [0.01] + [0.9] * 10 + [0.01] * 68,
+    }
+    settings = {"questions": {"fraud": {"kind": "yes_no", "min_recall": "80%"}}}
+    result = simulate(table, settings=settings, per_day=500, days=5, slips=0)
+    [fraud] = result.questions
+    assert fraud.first_automated > 1
+    assert fraud.recall.lower < 19 / 20 < fraud.recall.upper < 1
+    assert fraud.false_alarms.lower < 10 / 78 < fraud.false_alarms.upper
+    assert fraud.recall.total - fraud.recall.count == fraud.error.count
+    assert "floor 80%" in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize("probabilities", [False, True])
+def test_a_rating_that_is_near_enough_is_no_error(probabilities):
+    said = np.tile([1, 2, 3, 4, 5], 20)
+    truth = np.where(said < 3, said + 1, said - 1)  # each is one off
+    truth[:10] = np.where(said[:10] < 3, 5, 1)  # but for a tenth, which are far off
+    table = {"expected": truth, "predicted": said, "confidence": [0.95] * 100}
+    if probabilities:
+        table |= {f"p_{star}": np.where(said == star, 0.96, 0.01) for star in range(1, 6)}
+    rating = {"kind": "choice", "labels": [1, 2, 3, 4, 5], "within": 1, "model": "m"}
+    settings = {"questions": {"q": rating | {"threshold": 0.9}}}
+    incidents = [Incident(start=1, days=1, error=0.5)]
+    result = simulate(table, settings=settings, per_day=300, days=2, slips=0, incidents=incidents)
+    usual, incident = (day.errors / day.automated for day in result.questions[0].days)
+    assert (usual, incident) == pytest.approx((0.1, 0.5), abs=0.06)
+    result = simulate(table, max_error="30%", within=1, per_day=300, days=3, slips=0)
+    assert result.questions[0].error.lower < 0.1 < result.questions[0].error.upper < 0.2

@@ -25,9 +25,11 @@ def decide(ledger, count, prefix="p", score=0.01):
     return ledger.decide_many("fraud", table, model="m")
 
 
-def chargebacks(ledger, ids, to=DAY_ONE, covers="no", outcome="yes"):
+def chargebacks(ledger, ids, to=DAY_ONE, covers="no", outcome="yes", **options):
     table = pl.DataFrame({"id": ids, "outcome": [outcome] * len(ids)}, ["id", "outcome"])
-    return ledger.import_outcomes("fraud", table, covers=covers, complete_to=to, by="risk")
+    return ledger.import_outcomes(
+        "fraud", table, covers=covers, complete_to=to, by="risk", **options
+    )
 
 
 def error(ledger, **period):
@@ -160,6 +162,9 @@ def test_a_second_import_extends_corrects_or_only_repeats(ledger, clock):
         (["p0"], {"covers": None}, "Give both"),
         (["p0"], {"to": "2027-02-01"}, "in the future"),
         (["p0"], {"outcome": ""}, "outcome is empty"),
+        ([], {}, "lists no outcomes"),
+        (["p0"], {"empty": True}, "Leave out --empty"),
+        ([], {"empty": True, "covers": None, "to": None}, "Give --covers"),
     ],
 )
 def test_a_doubtful_declaration_records_nothing(ledger, ids, options, said):
@@ -194,7 +199,7 @@ def test_matured_items_refit_the_calibration(open_ledger, clock):
     assert decision.calibrated == pytest.approx(0.08, abs=0.02)
 
 
-def test_the_command_takes_a_file_that_lists_nothing(cli, tmp_path):
+def test_the_command_takes_a_file_that_lists_nothing_only_if_told_so(cli, tmp_path):
     with truing.open(path := tmp_path / "truing.db", seed=1) as ledger:
         ledger.configure(
             {"questions": {"fraud": {"kind": "yes_no", "interim": {"threshold": 0.9}}}}
@@ -204,7 +209,8 @@ def test_the_command_takes_a_file_that_lists_nothing(cli, tmp_path):
     (file := tmp_path / "none.csv").write_text("id,outcome\n")
     words = ("import", file, "--ledger", path, "--covers", "no", "--complete-to", today)
     assert "Add --outcomes" in cli(*words, status=2).output
-    assert json.loads(cli(*words, "--outcomes", "--json").stdout)["covers"] == "no"
+    assert "add --empty" in " ".join(cli(*words, "--outcomes", status=2).output.split())
+    assert json.loads(cli(*words, "--outcomes", "--empty", "--json").stdout)["covers"] == "no"
 
 
 @pytest.mark.parametrize(("corrected", "ends"), [(DAY_ONE, True), ("2027-01-05", False)])

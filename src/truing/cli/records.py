@@ -212,6 +212,7 @@ def decide(
 @click.option(
     "--complete-to", metavar="DATE", help="The last day of the items for which that holds."
 )
+@click.option("--empty", is_flag=True, help="With --covers: FILE has no rows, because none came.")
 @click.option(
     "--from",
     "from_date",
@@ -237,6 +238,7 @@ def import_(
     outcomes: bool,
     covers: str | None,
     complete_to: str | None,
+    empty: bool,
     by: str,
     as_json: bool,
     reading: dict[str, Any],
@@ -249,9 +251,11 @@ def import_(
     that will ever come for one answer are in up to a date, as with chargebacks, give --covers and
     --complete-to instead: those items can then certify.
     """
-    if covers is not None or complete_to is not None:
+    if covers is not None or complete_to is not None or empty:
         if not outcomes:
-            raise click.UsageError("--covers and --complete-to describe outcomes. Add --outcomes.")
+            raise click.UsageError(
+                "--covers, --complete-to and --empty describe outcomes. Add --outcomes."
+            )
         random = bool(random)
     if random is None or (blind is None and not outcomes):
         both = "" if outcomes else ", and --blind or --assisted"
@@ -265,7 +269,7 @@ def import_(
         stated = {"random": random, "by": by, "progress": progress, **reading}
         if outcomes:
             result = ledger.import_outcomes(
-                question, file, covers=covers, complete_to=complete_to, **stated
+                question, file, covers=covers, complete_to=complete_to, empty=empty, **stated
             )
         else:
             result = ledger.import_labels(question, file, blind=bool(blind), **stated, **options)

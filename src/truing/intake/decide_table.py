@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -46,13 +46,14 @@ RESULTS = pl.Schema(
         "policy_version": pl.Int64,
         "audited": pl.Boolean,
         "repeat": pl.Boolean,
+        "ranker_score": pl.Float64,
     }
 )
 
 
 def with_results(frame: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
-    """Add the `RESULTS` to a table, renaming any of its columns that has one of their names."""
-    clashes = renamed(frame.columns, RESULTS)
+    """Add `RESULTS` to a table, renaming any of its columns that has one of their names."""
+    clashes = renamed(frame.columns, results.columns)
     return (frame.rename(clashes) if clashes else frame).hstack(results)
 
 
@@ -192,19 +193,18 @@ def decide_rows(
     if len(new):
         # The whole table counts as coming, so its first step is not audited at too high a rate.
         coming = len(table) - len(rows) + len(new) if first else 0
-        results = _decide_new(tx, table, router, new, coming, wording, time)
+        made = _decide_new(tx, table, router, new, coming, wording, time)
         if len(new) == len(rows):
-            return results
+            return made
     stored = _stored(tx, table, rows)
     if table.reviews is not None:
         name, asked = table.scored.question.name, rows[table.reviews[rows].astype(bool)]
         add_late_reviews(tx, {(table.items[row], name): table.reviews[row] for row in asked}, time)
-    repeats = np.isin(rows, new, invert=True).tolist()
-    found = [
-        (row.route, row.answer, row.calibrated, row.policy_version, bool(row.audited), repeat)
-        for row, repeat in zip(map(stored.__getitem__, table.items[rows]), repeats, strict=True)
-    ]
-    return pl.DataFrame(found, RESULTS, orient="row")
+    found = [stored[item] for item in table.items[rows]]
+    results = {name: [*map(attrgetter(name), found)] for name in RESULTS if name != "repeat"}
+    results["audited"] = [*map(bool, results["audited"])]
+    results["repeat"] = np.isin(rows, new, invert=True).tolist()
+    return pl.DataFrame(results, RESULTS)
 
 
 def _decide_new(
@@ -266,20 +266,19 @@ def _decide_new(
         head_start=head_starts(state.settings, active.policy, table.scored, new, routings, routes),
     )
     insertion = table_decisions(state, forecaster_id, time, verdict, table, new, ids)
-    add_signals(tx, table_signals(forecaster_id, table, new, ids, routings.ranker_score))
+    ranked = routings.ranker_score
+    add_signals(tx, table_signals(forecaster_id, table, new, ids, ranked))
     decisions.append(tx, *insertion, audited=True, queued=True, facets=facets)
-    results: tuple[Any, ...] = (
-        route,
-        answer,
-        facets.calibrated,
-        [active.version] * len(new),
-        audited,
-        np.zeros(len(new), dtype=bool),
-    )
-    return pl.DataFrame(
-        pl.Series(name, values, kind, nan_to_null=True)
-        for (name, kind), values in zip(RESULTS.items(), results, strict=True)
-    )
+    results = {
+        "route": route,
+        "answer": answer,
+        "calibrated": facets.calibrated,
+        "policy_version": [active.version] * len(new),
+        "audited": audited,
+        "repeat": np.zeros(len(new), dtype=bool),
+        "ranker_score": np.full(len(new), np.nan) if ranked is None else ranked,
+    }
+    return pl.DataFrame(results, RESULTS, nan_to_null=True)
 
 
 def declare_training(

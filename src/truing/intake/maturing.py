@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from truing.errors import InputError
+from truing.inputs.table import LoadedTable
 from truing.intake import queries
 from truing.intake.importing import STEP, NewTruths
 from truing.policy.question import Question
@@ -25,6 +26,27 @@ def covered_answer(question: Question, covers: str) -> str:
             "Import them without --covers."
         )
     return question.parse_answer(covers)
+
+
+def check_whole(table: LoadedTable, outcomes: int, *, declares: bool, empty: bool) -> None:
+    """Raise if a table that `declares` its outcomes complete may have lost some of them.
+
+    `empty` refuses any row, so that it cannot be left in a script to hide a failed export.
+    """
+    if empty and not declares:
+        raise InputError("--empty declares that no outcomes came. Give --covers and --complete-to.")
+    if empty and len(table):
+        raise InputError(f"{table.name} has rows, so nothing was recorded. Leave out --empty.")
+    if declares and not empty and not len(table):
+        raise InputError(
+            f"{table.name} lists no outcomes, so nothing was recorded. An export that failed looks "
+            "the same, and would count every item as right. If none came, add --empty."
+        )
+    if declares and (blank := len(table) - outcomes):
+        raise InputError(
+            f"The outcome is empty in {blank:,} of the rows of {table.name}, and an item that "
+            "is listed cannot be taken as right. Fill in those outcomes, or remove the rows."
+        )
 
 
 def check_about(tx: Transaction, question: str, answer: str, items: Sequence[str]) -> None:

@@ -15,7 +15,6 @@ _LOOK_UP = """SELECT generation, (SELECT max(id) FROM decisions),
 _LOOK_UP_ONE, _LOOK_UP_MANY = map(_LOOK_UP.format, ("= ?", "IN [?]"))
 UNNAMED = "import-"
 """How the ids begin that are made up for a labelled file that has none."""
-_OF_ITEMS = "FROM decisions WHERE item IN [?] AND question = ?"
 
 
 def look_up(
@@ -50,11 +49,14 @@ class StoredResult(NamedTuple):
     calibrated: float | None
     policy_version: int | None
     audited: bool
+    ranker_score: float | None
 
 
 def stored_results(tx: Transaction, question: str, items: Sequence[str]) -> dict[str, StoredResult]:
     """Return the results of those items that have a decision, by item."""
-    query = f"SELECT {columns(StoredResult)} {_OF_ITEMS}"
+    query = f"""SELECT {columns(StoredResult)} FROM decisions d
+        LEFT JOIN signals s ON s.decision_id = d.id AND s.forecaster_id = d.forecaster_id
+        WHERE item IN [?] AND question = ?"""
     return {row.item: row for row in tx.select(StoredResult, query, (tx.list(items), question))}
 
 
@@ -62,7 +64,8 @@ def decisions_to_label(
     tx: Transaction, question: str, items: Sequence[str]
 ) -> dict[str, DecisionRef | None]:
     """Return the items' decisions, by item, with None for one whose values have been erased."""
-    query = f"SELECT {columns(DecisionRef)}, digest IS NOT NULL AND salt IS NULL {_OF_ITEMS}"
+    query = f"""SELECT {columns(DecisionRef)}, digest IS NOT NULL AND salt IS NULL
+        FROM decisions WHERE item IN [?] AND question = ?"""
     found: dict[str, DecisionRef | None] = {}
     for *row, erased in tx.execute(query, (tx.list(items), question)).fetchall():
         decision = DecisionRef._make(row)

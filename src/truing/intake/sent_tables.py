@@ -68,11 +68,12 @@ def received_table(sent: TableRequest) -> LazyTable:
 
 def sent_results(decided: pl.DataFrame) -> DecidedTable:
     """Take the results from a `received_table` that has been decided."""
-    columns = {name: decided[name].to_list() for name in RESULTS}
-    return DecidedTable(places=decided[_PLACE].to_list(), columns=columns)
+    results = decided[:, decided.columns.index("route") :]  # they come last, from this one on
+    return DecidedTable(places=decided[_PLACE].to_list(), columns=results.to_dict(as_series=False))
 
 
 def received_results(frame: pl.DataFrame, decided: DecidedTable) -> pl.DataFrame:
     """Put a server's results beside the rows that were sent."""
     rows = frame[np.array(decided.places, dtype=np.intp)]
-    return with_results(rows, pl.DataFrame(decided.columns, RESULTS))
+    types = {name: RESULTS[name] for name in decided.columns}
+    return with_results(rows, pl.DataFrame(decided.columns, types))

@@ -60,8 +60,8 @@ class TableCall:
         """Decide the rows, and return the table with their results."""
         with self.database.read() as tx:
             policies = active_config(tx).question(tx, self.question).policies(tx)
-        ranked = any(policy.needs_whole_days for policy in policies)
-        needs = ("amount", "time") if ranked else ("amount",)
+        by_day = any(policy.needs_whole_days for policy in policies)
+        needs = ("amount", "time") if by_day else ("amount",)
         table = self._read(cohorts=cohorts, content=content, review=review, needs=needs)
         steps = decide_table.steps_for(table, self.database.driver)
         router = decide_table.Router(table)
@@ -78,6 +78,8 @@ class TableCall:
             places = np.empty(len(table), np.uint32)
             places[np.concatenate(steps)] = np.arange(len(table))
             found = found[places]
+        if not any(policy.ranker for policy in policies) and found["ranker_score"].is_null().all():
+            found = found.drop("ranker_score")
         return decide_table.with_results(table.source.frame, found)
 
     def score(self, trained_until: DateLike | None, by: str | None) -> int:
@@ -95,7 +97,7 @@ class TableCall:
         return sum(counts)
 
     def import_outcomes(
-        self, provenance: Provenance, covers: str | None, complete_to: DateLike | None
+        self, provenance: Provenance, covers: str | None, complete_to: DateLike | None, empty: bool
     ) -> Imported:
         """Record the truths of items that the ledger has decided, and that they are complete."""
         until = read_complete_to(covers, complete_to, self.now())
@@ -104,17 +106,13 @@ class TableCall:
             last_decision = decisions.next_id(tx) - 1
         answer = None if covers is None else maturing.covered_answer(question, covers)
         table, truths = read_truths(self.source, question, self.reading)
+        maturing.check_whole(table, len(truths), declares=answer is not None, empty=empty)
         importing.check_one_truth_each(question, truths)
         items = [item for item, _ in truths]
         with self.database.read() as tx:
             decisions.check_known(tx, self.question, items)
             if answer:
                 maturing.check_about(tx, self.question, answer, items)
-        if answer and (blank := len(table) - len(truths)):
-            raise InputError(
-                f"The outcome is empty in {blank:,} of the rows of {table.name}, and an item that "
-                "is listed cannot be taken as right. Fill in those outcomes, or remove the rows."
-            )
         digest = fingerprint(question, truths)
         listed = self._import(
             provenance,

@@ -64,7 +64,8 @@ class Tables(Base):
         -------
         polars.DataFrame
             The table, with ``route``, ``answer``, ``calibrated``, ``policy_version``, ``audited``
-            and ``repeat``, which is true where the item had been decided before that row.
+            and ``repeat``, which is true where the item had been decided before that row. A
+            ranker adds ``ranker_score``.
 
         Raises
         ------
@@ -153,6 +154,7 @@ class Tables(Base):
         random: bool = False,
         covers: str | None = None,
         complete_to: DateLike | None = None,
+        empty: bool = False,
         by: str | None = None,
         progress: Progress | None = None,
         **reading: Unpack[ReadingOptions],
@@ -172,6 +174,8 @@ class Tables(Base):
             this table or an earlier outcome says otherwise. Those items then have a known truth,
             and can certify. The declaration replaces any earlier one for that answer, and an
             earlier date ends any certificate that rested on the later items.
+        empty
+            Confirms a declaration whose table has no rows, because no more outcomes came.
         by
             Who or what supplies them, for the record.
         progress
@@ -190,11 +194,12 @@ class Tables(Base):
             If an item has no decision.
         InputError
             If an outcome is no answer to the question. With `covers`, also if an outcome is empty,
-            if no listed item was given that answer, or if the date is in the future.
+            if no listed item was given that answer, if the date is in the future, or if the table
+            has no rows and `empty` does not say so.
         """
         provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
         call = self._table_call(question, table, reading, progress)
-        imported = call.import_outcomes(provenance, covers, complete_to)
+        imported = call.import_outcomes(provenance, covers, complete_to, empty)
         if imported.moved_back_from:  # a certificate that rested on it must not wait for a check
             from truing.loop.owner import refresh
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from truing.ledger.simulation.results import QuestionResult, Simulation
+from truing.ledger.simulation.results import RECENT_DAYS, QuestionResult, Simulation
 from truing.reports import charts, words
 from truing.reports.blocks import (
     Block,
@@ -57,7 +57,7 @@ def present(result: Simulation) -> Document:
 
 
 def _figures(result: QuestionResult, named: bool) -> Figures:
-    recent, error = min(30, len(result.days)), result.error
+    recent, error = min(RECENT_DAYS, len(result.days)), result.error
     began = f"from day {result.first_automated}" if result.first_automated else "never began"
     tolerance = f"; tolerance {words.stated(result.max_error)}" if result.max_error else ""
     automated = f"{result.question}: automated" if named else "Automated"
@@ -75,6 +75,7 @@ def _figures(result: QuestionResult, named: bool) -> Figures:
                 words.detail(error) + tolerance,
                 "bad" if over else "plain",
             ),
+            *_flag_figures(result),
             Figure(
                 f"Reviewer hours, last {recent} days",
                 words.number(result.recent_hours, 1),
@@ -89,6 +90,30 @@ def _figures(result: QuestionResult, named: bool) -> Figures:
             ),
         ]
     )
+
+
+def _flag_figures(result: QuestionResult) -> list[Figure]:
+    """Give recall and false alarms, each beside any goal that the settings have for it."""
+    recall, alarms = result.recall, result.false_alarms
+    if recall is None or alarms is None:
+        return []
+    floor, ceiling = result.min_recall, result.max_false_alarm
+    too_low = floor and recall.estimate is not None and recall.estimate < floor
+    too_high = ceiling and (alarms.estimate or 0) > ceiling
+    return [
+        Figure(
+            "Recall, while automating",
+            words.percent(recall.estimate),
+            words.detail(recall) + (f"; floor {words.stated(floor)}" if floor else ""),
+            "bad" if too_low else "plain",
+        ),
+        Figure(
+            "False alarms, while automating",
+            words.percent(alarms.estimate),
+            words.detail(alarms) + (f"; ceiling {words.stated(ceiling)}" if ceiling else ""),
+            "bad" if too_high else "plain",
+        ),
+    ]
 
 
 def _totals_by_period(result: QuestionResult, length: int) -> list[tuple[int, int, dict[str, Any]]]:
@@ -112,7 +137,7 @@ def _months(result: QuestionResult) -> Table:
             words.number(sums["items"]),
             words.percent(_share(sums["automated"], sums["items"])),
             f"{sums['errors']:,} of {sums['automated']:,}",
-            words.percent(sums["errors"] / sums["automated"]) if sums["automated"] else words.DASH,
+            words.percent(_share(sums["errors"], sums["automated"])),
             words.number(sums["audits"]),
             words.number(sums["tasks"]),
             words.number(sums["hours"], 1),

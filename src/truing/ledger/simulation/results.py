@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from truing.result import Result
 from truing.settings.budget import DailyTasks
+from truing.settings.question import QuestionSettings
 from truing.stats.intervals import Rate, proportion
 
 RECENT_DAYS = 30
@@ -27,6 +28,14 @@ class SimulatedDay:
     tasks: int = 0
     """Tasks of every kind that people answered."""
     hours: float = 0.0
+    sought: int = 0
+    """Under a floor on recall or a ceiling on false alarms, the items that truly have the answer
+    to flag. Refusals are left out, here and in the next three."""
+    caught: int = 0
+    """Those of them that went to a person."""
+    others: int = 0
+    false_alarms: int = 0
+    """Those of the `others` that went to a person."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +65,11 @@ class QuestionResult(Result):
     waiting: int
     """Tasks still open at the end."""
     days: tuple[SimulatedDay, ...]
+    min_recall: float | None = None
+    max_false_alarm: float | None = None
+    recall: Rate | None = None
+    false_alarms: Rate | None = None
+    """With either of those goals, the two rates over the days on which anything was automated."""
     capacity: float | None = None
     daily_tasks: DailyTasks | None = None
     """Under a `capacity`, the tasks that the last two weeks' traffic comes to, done or not."""
@@ -64,7 +78,7 @@ class QuestionResult(Result):
     def of(
         cls,
         question: str,
-        max_error: float | None,
+        settings: QuestionSettings,
         days: Sequence[SimulatedDay],
         waiting: int,
         bursts: int,
@@ -72,10 +86,16 @@ class QuestionResult(Result):
         """Add up a question's days."""
         recent = days[-RECENT_DAYS:]
         automated = sum(day.automated for day in days)
-        live = [day.audits for day in days if day.automated]
+        live = [day for day in days if day.automated]
+        recall = false_alarms = None
+        if settings.flag_goal:
+            recall = proportion(sum(day.caught for day in live), sum(day.sought for day in live))
+            false_alarms = proportion(
+                sum(day.false_alarms for day in live), sum(day.others for day in live)
+            )
         return cls(
             question=question,
-            max_error=max_error,
+            max_error=settings.tolerance.single if settings.tolerance else None,
             automation=proportion(automated, sum(day.items for day in days)),
             recent_automation=proportion(
                 sum(day.automated for day in recent), sum(day.items for day in recent)
@@ -83,14 +103,18 @@ class QuestionResult(Result):
             error=proportion(sum(day.errors for day in days), automated),
             first_automated=next((n for n, day in enumerate(days, 1) if day.automated), None),
             audits=sum(day.audits for day in days),
-            yearly_audits=365 * sum(live) / len(live) if live else None,
-            most_audits=max(live, default=0),
+            yearly_audits=365 * sum(day.audits for day in live) / len(live) if live else None,
+            most_audits=max((day.audits for day in live), default=0),
             bursts=bursts,
             tasks=sum(day.tasks for day in days),
             hours=sum(day.hours for day in days),
             recent_hours=sum(day.hours for day in recent),
             waiting=waiting,
             days=tuple(days),
+            min_recall=settings.min_recall,
+            max_false_alarm=settings.max_false_alarm,
+            recall=recall,
+            false_alarms=false_alarms,
         )
 
 

@@ -191,6 +191,14 @@ class Simulator:
         day.automated += int(automated.sum())
         day.errors += int((automated & ~right).sum())
         day.audits += int(decided["audited"].sum())
+        if goal := self._settings.questions[batch.question].flag_goal:
+            answered = decided["answer"].is_not_null().to_numpy()
+            sought = answered & (batch.truth == goal.answer)
+            others = answered & ~sought
+            day.sought += int(sought.sum())
+            day.caught += int((sought & ~automated).sum())
+            day.others += int(others.sum())
+            day.false_alarms += int((others & ~automated).sum())
         if stream.changes:
             audited = decided["id"].filter(decided["audited"]).to_list()
             self._audited.setdefault((name, batch.question), []).extend(audited)
@@ -295,11 +303,10 @@ class Simulator:
         """
         results = []
         for name, days in self.days.items():
-            tolerance = self._settings.questions[name].tolerance
-            max_error = tolerance.single if tolerance else None
+            settings = self._settings.questions[name]
             waiting = self.ledger.queue(name).all.waiting
-            result = QuestionResult.of(name, max_error, days, waiting, self._bursts(name))
-            if capacity := self._settings.questions[name].capacity:
+            result = QuestionResult.of(name, settings, days, waiting, self._bursts(name))
+            if capacity := settings.capacity:
                 tasks = self.ledger.status(name).daily_tasks
                 result = replace(result, capacity=capacity, daily_tasks=tasks)
             results.append(result)

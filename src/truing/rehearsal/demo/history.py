@@ -99,6 +99,7 @@ class _DemoSimulator(Simulator):
             "refund",
             {"id": paid, "outcome": ["deny"] * len(paid)},
             covers="approve",
+            empty=not paid,
             complete_to=(self.now - timedelta(_CHARGEBACK_DAYS)).date(),
             by="simulated-finance",
         )
