@@ -18,7 +18,7 @@ def holds(rate, truth):
 
 def row(what, hits, fallible):
     found = proportion(sum(hits), len(hits))
-    goal = () if fallible else ("≥ 95%", found.estimate >= 0.95)
+    goal = "≥ 95%", found.estimate >= 0.95
     return Row(f"{what}, {people(fallible)}", words.rate(found), "", "", *goal)
 
 
@@ -56,7 +56,7 @@ def settled_months(fallible, months, items=9_000):
 
 
 def busy_months(fallible, months):
-    """Ten times the audits narrow the interval, but not the bias of mistakes that are shared."""
+    """Ten times the audits narrow the interval, so that it holds only by its margin."""
     return settled_months(fallible, months, 90_000)
 
 

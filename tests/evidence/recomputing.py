@@ -72,6 +72,11 @@ def audited_rate(rows, hit, level=0.95):
     return rate(*sides, weights(rows, ~SETTLED), rows["weight"].max(), level)
 
 
+def with_margin(found, shared):
+    """Audits miss the share of the model's mistakes that reviewers repeat."""
+    return found | {name: min(found[name] / (1 - (shared or 0)), 1) for name in ("upper", "bound")}
+
+
 def error_rate(rows, level=0.95):
     """The automated items' errors, with overdue audits as wrong and the overturned as a floor."""
     rows = rows.filter(AUTOMATED)
@@ -87,10 +92,10 @@ def error_rate(rows, level=0.95):
         found["lower"] = floor
         if found["estimate"] is not None:
             found["estimate"] += lift
-    return found
+    return with_margin(found, rows["shared"].max())
 
 
-def documents(rows):
+def documents(rows, shared):
     """The items with several questions, of which every automated value was drawn for audit."""
     rarest = rows.filter(AUTOMATED)["inclusion_probability"].min()
     wrong = (col("correct") == 0).fill_null(False) | (col("overturned") == 1)
@@ -108,7 +113,7 @@ def documents(rows):
     if not rarest or whole.is_empty():
         return None
     sides = ("wrong", "right", ~col("wrong") & ~col("right"))
-    return {"error": rate(*(weights(whole, side) for side in sides), 1 / rarest)}
+    return {"error": with_margin(rate(*(weights(whole, s) for s in sides), 1 / rarest), shared)}
 
 
 def blend(parts):
@@ -535,7 +540,7 @@ def question(files, stated, labels):
         for file in ("decisions", "reviews", "overturned", "scores", "queue")
     )
     came_true = col("audit_answer") == labels[1] if labels else col("raw_answer_right") == 1
-    rows = rows.with_columns(came_true=came_true)
+    rows = rows.with_columns(came_true=came_true, shared=stated["status"]["shared_mistakes"])
     assert overturned["id"].to_list() == rows.filter(col("overturned") == 1)["id"].to_list()
     thresholds, limits = [], {}
     for record in stated["thresholds"]:
@@ -643,7 +648,8 @@ def check_figures(figures, folder):
         for _, entry in walk(stated, skipped={"history"}):
             if is_quoted(entry):
                 assert all(entry[k] == history[entry["id"]][k] for k in ("what", "by", "reason"))
-    by_document = documents(files["decisions"])
+    shared = max(each["status"]["shared_mistakes"] for each in figures["questions"])
+    by_document = documents(files["decisions"], shared)
     may_show["documents"] = [*numbers(by_document).values()]
     ours = numbers({"questions": expected, "left_out": 0, "documents": by_document})
     theirs = numbers(figures, REVIEWER_MEASURES | NAMES | STATED)

@@ -32,6 +32,7 @@ def assert_flipped(accuracy, error):
     assert (accuracy["total"], accuracy["unresolved"]) == (error.total, error.unresolved)
     shares = (accuracy[name] for name in ("estimate", "upper", "lower"))
     found = [None if each is None else 1 - each for each in shares]
+    found[2] = min(found[2] / (1 - 0.2), 1)  # as the page says to
     assert found == pytest.approx([error.estimate, error.lower, error.upper], abs=1e-9)
 
 
@@ -40,7 +41,7 @@ def test_the_packs_own_commands_give_its_figures(written, cli, monkeypatch):
     monkeypatch.chdir(folder)
     page = html.unescape((folder / "evidence.html").read_text()).replace("<wbr>", "")
     commands = re.findall(r"truing (report decisions.csv [^<]*)", page)
-    assert len(commands) == 3
+    assert len(commands) == page.count("upper limit by 100% less 20%") == 3
     for command, each in zip(commands, pack.questions, strict=True):
         status, detail = each.status, each.status.detail
         tables = {f"cohort_{table.name}": table for table in detail.cohorts}

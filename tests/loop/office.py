@@ -11,6 +11,7 @@ LABELS = np.array(["billing", "sales", "fraud"])
 OWNER = {"by": "owner", "reason": "The evidence is sound."}
 WATCHED = 'max_error = "10%"\nmodel = "m-1"\nthreshold = 0.7\naudit_rate = "20%"'
 """A frozen threshold with a tolerance."""
+NO_MARGIN = "loop = { shared_mistakes = 0 }"
 PLAIN_REVIEW = "[review]\nsecond_review_rate = 0\npromote_rulings = false"
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import truing
-from tests.loop.office import WATCHED, kinds
+from tests.loop.office import NO_MARGIN, WATCHED, kinds
 from tests.loop.test_outside_scopes import UNBOUNDED
 from truing.intake.requests import Outcome
 from truing.loop.audit_arrays import AuditArrays
@@ -22,7 +22,7 @@ def decide(office, size, customer, error, **columns):
 
 
 def test_the_interval_is_that_of_the_same_audits_in_a_file(office, location):
-    office = office(WATCHED, location=location)
+    office = office(WATCHED, NO_MARGIN, location=location)
     parts = {"big": (400, 0), "small": (50, 0.5), None: (200, 0.05)}
     rows = []
     for _ in range(2):

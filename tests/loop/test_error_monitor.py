@@ -257,7 +257,7 @@ def test_each_month_gets_one_recheck_with_its_own_audits(office):
     assert (first["month"], second["month"]) == ("2027-01", "2027-02")
     assert (first["error"]["count"], first["error"]["total"]) == (wrong, len(january))
     assert first["error"]["bound"] == pytest.approx(
-        truing.error_rate([1] * wrong + [0] * (len(january) - wrong)).bound
+        truing.error_rate([1] * wrong + [0] * (len(january) - wrong)).bound / 0.8
     )
     assert second["verdict"] == "consistent"
 

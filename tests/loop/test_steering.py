@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.loop.office import OWNER, kinds
+from tests.loop.office import NO_MARGIN, OWNER, kinds
 from truing.loop.audit_arrays import unpack_ids
 
 FROZEN = 'max_error = "5%"\nmodel = "m-1"\nthreshold = 0.7\naudit_rate = "2%"'
@@ -168,7 +168,9 @@ def test_errors_just_below_the_threshold_bring_a_day_of_audits_forward(office, c
 
 def test_weights_keep_the_error_rate_true_though_bad_days_are_audited_most(office):
     """Errors come in spells of five days in fourteen, and never exceed the tolerance."""
-    office = office('max_error = "20%"\nmodel = "m-1"\nthreshold = 0.7\naudit_rate = "10%"')
+    office = office(
+        'max_error = "20%"\nmodel = "m-1"\nthreshold = 0.7\naudit_rate = "10%"', NO_MARGIN
+    )
     office.clock.advance(days=32 - office.clock.now.day)
     rows = []
     for day in range(28):

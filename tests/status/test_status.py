@@ -44,7 +44,7 @@ def test_the_error_rate_is_the_exact_interval_of_the_automated_audits(asked, loc
     status = ledger.status("q")
     error, exact = status.automated_error, binomtest(5, 75).proportion_ci()
     assert (error.count, error.total, error.unresolved) == (5, 75, 0)
-    assert (error.lower, error.upper) == pytest.approx(exact)
+    assert (error.lower, error.upper) == pytest.approx((exact.low, exact.high / 0.8))
     assert (status.automation_rate, status.uncertified, status.verdict) == (0.75, 75, "shown")
     assert status.certificate is None
     assert "is uncertified" in said(status)
@@ -78,7 +78,7 @@ def test_todays_unanswered_audits_do_not_hide_what_earlier_days_show(asked, cloc
     status = ledger.status("q")
     assert status.answered_error.upper < 0.05 < 0.16 < status.automated_error.upper
     assert f"{status.answered_to}" == "2027-01-04"
-    assert "Up to 2027-01-04, where no audit waits for a reviewer, it is 0% (0% to 3.7%" in said(
+    assert "Up to 2027-01-04, where no audit waits for a reviewer, it is 0% (0% to 4.6%" in said(
         status
     )
     assert status.safety.label == "Safe"
@@ -100,7 +100,8 @@ def test_audits_are_weighted_and_selective_confirmations_count_for_nothing(asked
 
 
 def test_the_interval_covers_the_truth_under_unequal_audit_rates(asked, clock):
-    ledger = asked(audit_rate="10%", audit_multipliers={"source:fax": 5}, **FROZEN)
+    unequal = {"audit_rate": "10%", "audit_multipliers": {"source:fax": 5}}
+    ledger = asked(loop={"shared_mistakes": 0}, **unequal, **FROZEN)
     rng, fax, covered, widths = np.random.default_rng(1), np.arange(1000) % 5 == 0, [], []
     sources = {"source": np.where(fax, "fax", "web")}
     for day in range(60):
@@ -251,9 +252,37 @@ def test_a_verdict_allows_for_the_mistakes_that_reviewers_share(asked, shared, v
     decide(ledger, "q", 500, probability=[0.95])
     audit(ledger, lambda n: "no" if n % 15 == 0 else "yes")
     status = ledger.status("q")
-    assert 0.08 < status.automated_error.bound < 0.1
+    assert (status.automated_error.bound <= 0.1) == (verdict == "shown")
     assert status.verdict == verdict
     assert ("if reviewers repeat 20% of the model's mistakes" in said(status)) == (shared == "20%")
+
+
+def test_every_interval_holds_an_error_rate_of_which_reviewers_repeat_a_fifth(open_ledger, clock):
+    ledger = open_ledger(":memory:", None)
+    each = {"kind": "yes_no", "audit_rate": "100%", "max_error": "45%", **FROZEN}
+    ledger.configure({"questions": {"q": each, "r": each}, "review": PLAIN_REVIEW})
+    for question in ("q", "r"):
+        decide(ledger, question, 200, probability=[0.95])
+    audit(ledger, lambda n: "no" if n % 10 < 4 else "yes")  # half are wrong
+    month = f"{clock():%Y-%m}"
+    status, overview = ledger.status("q"), ledger.status()
+    clock.advance(days=31)
+    ledger.check()
+    pack, recheck = ledger.evidence(month), ledger.events("q", kind="recheck")[0].detail
+    shown = [
+        status.automated_error,
+        status.scopes[0].error,
+        status.detail.weeks[-1].automated_error,
+        status.detail.answers.slices[0].automated_error,
+        status.documents.error,
+        overview.documents.error,
+        pack.documents.error,
+        pack.questions[0].months[0].error,
+    ]
+    assert all(rate.estimate == 0.4 and rate.lower < 0.4 < 0.5 < rate.bound for rate in shown)
+    assert recheck["error"]["upper"] == status.automated_error.upper
+    assert status.detail.process_accuracy.lower < 0.5
+    assert (status.verdict, recheck["verdict"]) == ("consistent", "consistent")
 
 
 @pytest.mark.parametrize(

@@ -222,6 +222,7 @@ def _gather(extent: Extent, labels: dict[str, LabelTable], now: int) -> Evidence
                 open_alarms=_open_alarms(window),
             )
         )
+    shared = max((each.status.shared_mistakes for each in questions), default=0)
     return Evidence(
         month=f"{to_datetime(start):%Y-%m}",
         last_month=f"{to_datetime(end - 1):%Y-%m}",
@@ -232,7 +233,7 @@ def _gather(extent: Extent, labels: dict[str, LabelTable], now: int) -> Evidence
         checkpoint=chain.checkpoint(tx),
         left_out=len(active_config(tx).names(tx)) - len(names),
         questions=questions,
-        documents=audited_documents(tx, names, start, end),
+        documents=audited_documents(tx, names, start, end, shared),
     )
 
 
@@ -242,7 +243,9 @@ def _status(window: Window, state: QuestionState) -> Status:
     return replace(
         status,
         models=[replace(model, next_attempts={}) for model in status.models],
-        detail=replace(read_detail(window, window, status.models), drift=None),
+        detail=replace(
+            read_detail(window, window, status.models, status.shared_mistakes), drift=None
+        ),
     )
 
 

@@ -155,6 +155,12 @@ def _error_rate(each: QuestionEvidence) -> Iterator[Block]:
     yield from breakdown_blocks(detail)
     where = shlex.join(["--where", f"question={status.question}", "--where", "route=automate"])
     yield Facts([("To recompute", f"truing report decisions.csv {where} --cluster cluster_hash")])
+    if status.shared_mistakes:
+        shared = words.stated(status.shared_mistakes)
+        yield Text(
+            "That command takes the labels as the truth. To allow for the mistakes that reviewers "
+            f"repeat, divide the error rate's upper limit by 100% less {shared}."
+        )
 
 
 def _by_month(each: QuestionEvidence) -> Table:

@@ -82,7 +82,8 @@ def _summary(pack: Evidence) -> list[Block]:
         rows,
         "Automation is a full count. So are the automated answers that outcomes or people "
         "overturned, which makes them a floor under the error rate. Error rates have their 95% "
-        "intervals. Tolerances are those of the period's end.",
+        "intervals, which allow for the mistakes that reviewers repeat. Tolerances are those "
+        "of the period's end.",
         tones=[audits_say(each.status)[1] for each in pack.questions],
     )
     standing = [

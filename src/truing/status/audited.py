@@ -40,7 +40,8 @@ class Audited:
     """The error rate of automated items, and how it stands to the tolerance."""
 
     automated_error: Rate
-    """Known errors outside the audits lift its figures to at least the share overturned."""
+    """Known errors outside the audits lift its figures to at least the share overturned, and its
+    upper limits allow for `shared_mistakes`."""
     audits: int
     """The automated items that were drawn for audit, answered or not."""
     overturned: Rate
@@ -53,7 +54,7 @@ class Audited:
     """Outcomes settle the audits, and more are unresolved than wrong. Those that have come are no
     fair sample, so only the interval is to be trusted."""
     shared_mistakes: float
-    """The share of the model's mistakes that the verdicts take reviewers to repeat."""
+    """The share of the model's mistakes that reviewers are taken to repeat."""
     rare_answer: RareAnswer | None
     """For a yes/no question, how many of the rarer answer were automated as the other."""
     disputed: int
@@ -97,15 +98,15 @@ def read_audited(
 
     Where the question has no tolerance, the forecaster `scopes_of` may have one in its certificate.
     """
-    tx, settings = window.tx, state.settings.loop
+    tx, shared = window.tx, float(state.settings.loop.shared_mistakes)
     in_force = state.active_policy(tx, scopes_of).scopes(
         partial(cohort_values, window), lacking=True
     )
-    scopes = _scope_statuses(window, in_force, whole, settings, only) if in_force else []
+    scopes = _scope_statuses(window, in_force, whole, shared, only) if in_force else []
     totals = whole.automated_errors
-    error, disputes = totals.rate(), queries.open_disputes(window)
+    error, disputes = whole.error(shared), queries.open_disputes(window)
     answered_to, answered_error = (
-        _error_before_backlog(window, queue, only) if error.unresolved else (None, None)
+        _error_before_backlog(window, queue, shared, only) if error.unresolved else (None, None)
     )
     unscoped = "no_audits" if in_force else "no_tolerance"
     return Audited(
@@ -116,8 +117,8 @@ def read_audited(
         overdue_audits=round(totals.overdue.audits),
         awaits_outcomes=error.unresolved > error.count
         and read_memory(tx, window.question).unopened_count_until >= window.first * DAY,
-        shared_mistakes=float(settings.shared_mistakes),
-        rare_answer=rare_answer(window, state.question, only) if whole.automated else None,
+        shared_mistakes=shared,
+        rare_answer=rare_answer(window, state.question, shared, only) if whole.automated else None,
         disputed=disputes.audits,
         error_if_upheld=_error_if_upheld(totals, disputes),
         answered_to=answered_to,
@@ -131,7 +132,7 @@ def _scope_statuses(
     window: Window,
     scopes: Scopes,
     whole: DailySums,
-    settings: QuestionLoopSettings,
+    shared_mistakes: float,
     only: int | None,
 ) -> list[ScopeStatus]:
     """Set each scope that automated anything against its tolerance, the gravest first."""
@@ -139,7 +140,7 @@ def _scope_statuses(
     found = []
     for place, (value, max_error) in enumerate(scopes.rates.items()):
         if place in sums and sums[place].automated:
-            error = sums[place].automated_errors.rate()
+            error = sums[place].error(shared_mistakes)
             found.append(
                 ScopeStatus(
                     name=scopes.name(value),
@@ -147,14 +148,14 @@ def _scope_statuses(
                     automated=sums[place].automated,
                     overturned=sums[place].overturned,
                     error=error,
-                    verdict=verdict(error, max_error, settings),
+                    verdict=verdict(error, max_error),
                 )
             )
     return sorted(found, key=lambda s: (_GRAVEST_FIRST.index(s.verdict), -s.automated, s.name))
 
 
 def _error_before_backlog(
-    window: Window, queue: QueueStatus, only: int | None
+    window: Window, queue: QueueStatus, shared_mistakes: float, only: int | None
 ) -> tuple[date | None, Rate | None]:
     """Find the last day up to which no audit waits for a reviewer, and the error rate until then.
 
@@ -162,7 +163,7 @@ def _error_before_backlog(
     """
     last = to_time(queue.audit.oldest) // DAY - 1 if queue.audit.oldest else window.last
     if last < window.last:
-        error = read_sums(window._replace(last=last), "all", only)[""].automated_errors.rate()
+        error = read_sums(window._replace(last=last), "all", only)[""].error(shared_mistakes)
         if error.estimate is not None:
             return to_datetime(last * DAY).date(), error
     return None, None

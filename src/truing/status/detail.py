@@ -107,27 +107,30 @@ class Detail:
 
 
 def read_detail(
-    window: Window, trend: Window, models: Sequence[Model], by: Sequence[str] = ()
+    window: Window, trend: Window, models: Sequence[Model], shared: float, by: Sequence[str] = ()
 ) -> Detail:
-    """Give the figures of a `window`, and the weeks and days of a `trend`."""
+    """Give the figures of a `window`, and the weeks and days of a `trend`.
+
+    Reviewers are taken to repeat the share `shared` of the model's mistakes.
+    """
     tx, name = window.tx, window.question
     question = active_config(tx).question(tx, name).question
     whole, answers = read_sums(window, "all")[""], read_sums(window, "answer")
     weeks = read_weekly_sums(trend)
     bands = read_sums(window, "band")
     defaulted = read_waits(tx, name, *window.times).defaults.items
-    cohorts, large = _cohorts(window, by)
+    cohorts, large = _cohorts(window, by, shared)
     return Detail(
         shared_mistakes=shared_mistakes(tx, name, *window.times),
         people_error=overruled(tx, name, *window.times),
-        process_accuracy=_process_accuracy(window, whole, defaulted),
+        process_accuracy=_process_accuracy(window, whole, defaulted, shared),
         defaulted=defaulted,
         weeks=slices(
-            {f"{_date(trend.last - 7 * n)}": weeks[n] for n in sorted(weeks, reverse=True)}
+            {f"{_date(trend.last - 7 * n)}": weeks[n] for n in sorted(weeks, reverse=True)}, shared
         ),
         days=_days(trend),
-        bands=slices({edge: bands[edge] for edge in sorted(bands, key=float)}),
-        answers=_breakdown("answer", answers),
+        bands=slices({edge: bands[edge] for edge in sorted(bands, key=float)}, shared),
+        answers=_breakdown("answer", answers, shared),
         cohorts=cohorts,
         large_cohorts=large,
         yes=_yes_count(question, whole, answers) if question.score_is_probability else None,
@@ -155,11 +158,11 @@ def _days(trend: Window) -> list[DayTraffic]:
     ]
 
 
-def _breakdown(name: str, sums: dict[str, DailySums]) -> Breakdown:
-    return Breakdown(name=name, values=len(sums), slices=worst_first(sums, MAX_ROWS))
+def _breakdown(name: str, sums: dict[str, DailySums], shared: float) -> Breakdown:
+    return Breakdown(name=name, values=len(sums), slices=worst_first(sums, MAX_ROWS, shared))
 
 
-def _cohorts(window: Window, by: Sequence[str]) -> tuple[list[Breakdown], list[str]]:
+def _cohorts(window: Window, by: Sequence[str], shared: float) -> tuple[list[Breakdown], list[str]]:
     """Break the items down by each cohort, and name the cohorts that are too large for that."""
     facets = RecentTraffic(window.tx, window.question, window.last).cohorts()
     names, wanted = [facet.removeprefix("cohort:") for facet in facets], {*map(label_key, by)}
@@ -171,18 +174,18 @@ def _cohorts(window: Window, by: Sequence[str]) -> tuple[list[Breakdown], list[s
         if name not in wanted and queries.has_more_rows_than(window, facet, _MAX_SUMMARY_ROWS):
             large.append(name)
         elif sums := read_sums(window, facet):
-            found.append(_breakdown(name, sums))
+            found.append(_breakdown(name, sums, shared))
     return found, large
 
 
-def _process_accuracy(window: Window, whole: DailySums, defaulted: int) -> Rate:
+def _process_accuracy(window: Window, whole: DailySums, defaulted: int, shared: float) -> Rate:
     """Weigh the automated items' error and people's by how many items each answers."""
     cancelled = count_cancelled(window.tx, window.question, *window.times)  # they have no answer
     others = max(0, whole.items - whole.automated - cancelled)
     defaulted = min(defaulted, others)
     level = _LEVEL_FOR_TWO_PARTS if whole.automated and others else 0.95
     rates = (
-        whole.automated_errors.rate(level),
+        whole.error(shared, level),
         overruled(window.tx, window.question, *window.times, level),
         UNKNOWN,  # nothing measures default answers
     )

@@ -13,6 +13,7 @@ from datetime import date
 import numpy as np
 
 from truing.stats.intervals import Rate, Tally, with_unresolved
+from truing.store.audit_totals import with_shared_mistakes
 from truing.store.times import DAY, to_datetime
 from truing.store.transaction import Transaction
 
@@ -52,13 +53,15 @@ def audited_documents(
     questions: Sequence[str],
     start: int,
     end: int,
+    shared_mistakes: float,
     *,
     latest: int | None = None,
     automating: str | None = None,
 ) -> AuditedDocuments | None:
     """Measure the documents among a period's decisions, or give None if audits cannot.
 
-    With `automating`, only the documents in which that question was automated count.
+    `shared_mistakes` is the largest that any of the questions states. With `automating`, only
+    the documents in which that question was automated count.
     """
     if len(questions) < 2:
         return None
@@ -81,7 +84,8 @@ def audited_documents(
     *kinds, counts = np.array(rows, dtype=np.float64).T
     chance, wrong, unsettled = np.repeat(kinds, counts.astype(int), axis=1)
     tally = Tally.by_group(unsettled > wrong, 2, wrong == 1, 1 / chance)
+    error = with_unresolved(tally.at(0), tally.at(1), 1 / rarest)
     return AuditedDocuments(
-        error=with_unresolved(tally.at(0), tally.at(1), 1 / rarest),
+        error=with_shared_mistakes(error, shared_mistakes),
         since=to_datetime(since).date() if since > start else None,
     )

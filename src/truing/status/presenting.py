@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from truing.loop.messages.actions import audit_rate_reason
-from truing.loop.monitors.verdicts import finding, floor_sentence
+from truing.loop.monitors.verdicts import finding, floor_sentence, margin_sentence
 from truing.loop.presenting import proposal_blocks
 from truing.loop.results import Proposal
 from truing.reports import words
@@ -131,7 +131,8 @@ def audit_blocks(status: Status) -> list[Block]:
             found = f"The error rate of automated items is at least {words.at_least(error.lower)}"
         found += f", {finding(error, scopes[0].max_error, status.assumed, status.error_if_upheld)}"
         scopes = []
-    found += f". {status.leeway}".rstrip()
+    found += f". {margin_sentence(error, status.shared_mistakes)}".rstrip()
+    found += f" {status.leeway}".rstrip()
     if status.overturned.count and error.lower < error.upper:
         found += f" {floor_sentence(status.overturned.count, status.overturned.total, error)}"
     if status.overdue_audits:
@@ -139,10 +140,9 @@ def audit_blocks(status: Status) -> list[Block]:
             f" The estimate counts as wrong {words.count(status.overdue_audits, 'audit')} left "
             "skipped, unsure or disputed for over a week."
         )
-    if scopes and status.shared_mistakes:
+    if any(scope.verdict == "shown" and scope.error.upper > scope.max_error for scope in scopes):
         found += (
-            f" A scope is within tolerance only if it would be so with reviewers repeating "
-            f"{words.stated(status.shared_mistakes)} of the model's mistakes."
+            " A scope is judged by its one-sided limit, which is a little under the interval's."
         )
     if status.error_if_upheld is not None:
         found += (

@@ -28,7 +28,9 @@ class RareAnswer:
         return bool(self.items and 2 * (self.missed.estimate or 0) * self.automated > self.items)
 
 
-def rare_answer(window: Window, question: Question, forecaster_id: int | None) -> RareAnswer | None:
+def rare_answer(
+    window: Window, question: Question, shared_mistakes: float, forecaster_id: int | None
+) -> RareAnswer | None:
     """Find the rarer answer by the audits, or without them by the answers that were given."""
     if not question.score_is_probability:
         return None
@@ -42,7 +44,7 @@ def rare_answer(window: Window, question: Question, forecaster_id: int | None) -
         label=question.labels[rare],
         other=question.labels[1 - rare],
         automated=sides[1 - rare].automated,
-        missed=sides[1 - rare].automated_errors.rate(),
+        missed=sides[1 - rare].error(shared_mistakes),
         items=yes if rare or yes is None else answered - yes,
     )
 

@@ -194,7 +194,7 @@ def _is_shown(audited: Audited) -> bool:
     """Say whether the audits show each tolerance, leaving out days whose audits still wait."""
     if audited.verdict == "shown" or len(audited.scopes) != 1 or not audited.answered_error:
         return audited.verdict == "shown"
-    return verdict(audited.answered_error, audited.scopes[0].max_error, audited.assumed) == "shown"
+    return verdict(audited.answered_error, audited.scopes[0].max_error) == "shown"
 
 
 def _limit(scopes: Sequence[ScopeStatus]) -> str:

@@ -153,12 +153,14 @@ def read_status(
         found = _with_money(_status(window, needs, now), window)
         trend = window._replace(first=min(first, last - TREND_DAYS + 1))
         cohorts = [by] if isinstance(by, str) else by
+        loops = (active_config(tx).question(tx, name).settings.loop for name in names)
+        shared = max(float(loop.shared_mistakes) for loop in loops)
         return replace(
             found,
             documents=audited_documents(
-                tx, names, *window.times, latest=LATEST_AUDITS, automating=question
+                tx, names, *window.times, shared, latest=LATEST_AUDITS, automating=question
             ),
-            detail=read_detail(window, trend, found.models, cohorts),
+            detail=read_detail(window, trend, found.models, found.shared_mistakes, cohorts),
         )
     if by:
         raise InputError("Cohorts are broken down for one question at a time. Name it.")
@@ -176,7 +178,10 @@ def read_status(
             not each.proposals,
         )
     )
-    documents = audited_documents(tx, names, first * DAY, (last + 1) * DAY, latest=LATEST_AUDITS)
+    shared = max((each.shared_mistakes for each in questions), default=0.0)
+    documents = audited_documents(
+        tx, names, first * DAY, (last + 1) * DAY, shared, latest=LATEST_AUDITS
+    )
     return replace(needs, questions=questions, documents=documents)
 
 

@@ -21,6 +21,18 @@ def full_count(count: int, total: int) -> Rate:
     return Rate(estimate=share, lower=share, upper=share, bound=share, count=count, total=total)
 
 
+def with_shared_mistakes(error: Rate, shared_mistakes: float) -> Rate:
+    """Raise the upper limits of an error rate, for the model's mistakes that reviewers repeat.
+
+    Audits see only the other mistakes. The limits then hold if reviewers repeat any share up to
+    `shared_mistakes`. The estimate stays what the audits found, and a full count stays as it is.
+    """
+    if error.lower == error.upper:
+        return error
+    seen = 1 - shared_mistakes
+    return replace(error, upper=min(error.upper / seen, 1.0), bound=min(error.bound / seen, 1.0))
+
+
 class WeightSums(NamedTuple):
     """Some audits: how many there are, and the sums of their weights and squared weights."""
 

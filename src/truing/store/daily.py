@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from truing.policy.scopes import LACKING, Scopes
 from truing.policy.values import label_key
 from truing.stats.intervals import Rate
-from truing.store.audit_totals import UNKNOWN, AuditTotals, WeightSums
+from truing.store.audit_totals import UNKNOWN, AuditTotals, WeightSums, with_shared_mistakes
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 from truing.store.truths import read_declarations
@@ -95,6 +95,10 @@ class DailySums:
         """The automated answers for which another now stands."""
         return self.automated_errors.known
 
+    def error(self, shared_mistakes: float, confidence_level: float = 0.95) -> Rate:
+        """Give the error rate of the automated items, as it is shown and judged."""
+        return with_shared_mistakes(self.automated_errors.rate(confidence_level), shared_mistakes)
+
     def add_decisions(self, row: _DecisionTotals) -> None:
         """Add some decisions that took one route."""
         self.items += int(row.items)
@@ -138,7 +142,7 @@ class DailySums:
         self.outcomes.remove(part.outcomes)
 
 
-def slices(named: dict[str, DailySums]) -> list[Slice]:
+def slices(named: dict[str, DailySums], shared_mistakes: float) -> list[Slice]:
     """Work out the rates of each value's totals."""
     errors = AuditTotals.rates([sums.automated_errors for sums in named.values()])
     outcomes = AuditTotals.rates([sums.outcomes for sums in named.values()])
@@ -150,7 +154,7 @@ def slices(named: dict[str, DailySums]) -> list[Slice]:
                 value=value,
                 items=sums.items,
                 automated=sums.automated,
-                automated_error=error,
+                automated_error=with_shared_mistakes(error, shared_mistakes),
                 forecast=sums.audited_calibrated / weight if weight else None,
                 observed=observed,
             )
@@ -263,13 +267,13 @@ def read_scope_sums(
     return sums
 
 
-def worst_first(sums: dict[str, DailySums], most: int) -> list[Slice]:
+def worst_first(sums: dict[str, DailySums], most: int, shared_mistakes: float) -> list[Slice]:
     """Give up to `most` slices: those with the most automated errors, and then the largest."""
     ranked = sorted(
         sums,
         key=lambda value: (-sums[value].automated_errors.hits.weight, -sums[value].items, value),
     )
-    return slices({value: sums[value] for value in ranked[:most]})
+    return slices({value: sums[value] for value in ranked[:most]}, shared_mistakes)
 
 
 def flipped(rate: Rate) -> Rate:

@@ -11,7 +11,7 @@ import msgspec
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
 from truing.loop.monitors.queries import rechecks_since
-from truing.loop.monitors.verdicts import finding, floor_sentence, verdict
+from truing.loop.monitors.verdicts import finding, floor_sentence, margin_sentence, verdict
 from truing.loop.queries import daily_totals
 from truing.loop.turn import Turn
 from truing.policy.scopes import Scopes
@@ -61,7 +61,9 @@ def _recheck(
     earlier: list[_Recheck],
 ) -> None:
     """Record one scope's month, unless that is on record already with the same figures."""
-    turn, error = forecaster.turn, sums.automated_errors.rate()
+    turn = forecaster.turn
+    shared_mistakes = turn.settings.loop.shared_mistakes
+    error = sums.error(shared_mistakes)
     about = {"month": f"{start:%Y-%m}", "forecaster_id": forecaster.id, **forecaster.about(scope)}
     own = [each for each in earlier if all(each[1].get(k, v) == v for k, v in about.items())]
     in_force: dict[str, Any] = {
@@ -74,7 +76,7 @@ def _recheck(
     time, last = own[-1] if own else (0, {})
     in_force |= {name: last[name] for name in in_force.keys() & last.keys()}
     max_error = in_force["max_error"]
-    found = verdict(error, max_error, turn.settings.loop)
+    found = verdict(error, max_error)
     if last and found == last["verdict"]:
         counts = (last["error"][name] for name in ("count", "total", "unresolved"))
         now = (error.count, error.total, error.unresolved, sums.overturned)
@@ -89,6 +91,8 @@ def _recheck(
         error,
         finding(error, max_error, turn.settings.loop),
     )
+    if margin := margin_sentence(error, shared_mistakes):
+        summary += f" {margin}"
     if sums.overturned:
         summary += f" {floor_sentence(sums.overturned, sums.automated, error)}"
     if last:

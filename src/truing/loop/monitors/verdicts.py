@@ -7,27 +7,25 @@ from truing.settings.loop import QuestionLoopSettings
 from truing.stats.intervals import Rate
 
 _WORDS = {
-    "shown": "which by itself shows the tolerance of {tolerance}{even_if}",
+    "shown": "which by itself shows the tolerance of {tolerance}, since its one-sided limit "
+    "is {bound}",
     "consistent": "which is consistent with the tolerance of {tolerance}, but does not show it",
-    "only_if_unshared": "which is consistent with the tolerance of {tolerance}, but does not show "
-    "it if reviewers repeat {shared} of the model's mistakes",
+    "counted": "which is within the tolerance of {tolerance}",
     "in_doubt": "which may be above the tolerance of {tolerance}",
-    "in_doubt_if_shared": "which may be above the tolerance of {tolerance}, given that reviewers "
-    "are taken to repeat {shared} of the model's mistakes",
     "exceeded": "which is above the tolerance of {tolerance}",
     "no_audits": "so the tolerance of {tolerance} could not be checked",
 }
 
 
-def verdict(error: Rate, max_error: float | None, settings: QuestionLoopSettings) -> str:
-    """Give the verdict. Only ``shown`` needs the margin for mistakes that reviewers share."""
+def verdict(error: Rate, max_error: float | None) -> str:
+    """Give the verdict on an error rate whose limits allow for shared mistakes."""
     if max_error is None:
         return "no_tolerance"
     if error.lower > max_error:
         return "exceeded"
     if error.estimate is None:
         return "no_audits"
-    return "shown" if error.bound <= settings.tolerance_to_show(max_error) else "consistent"
+    return "shown" if error.bound <= max_error else "consistent"
 
 
 def in_doubt(
@@ -46,20 +44,20 @@ def finding(
     """Word the verdict to end a sentence. An estimate in doubt is never called consistent."""
     if max_error is None:
         return "and it has no tolerance"
-    found, shared = verdict(error, max_error, settings), words.stated(settings.shared_mistakes)
-    if found == "consistent":
-        if max(error.estimate or 0, if_upheld or 0) > max_error:
-            found = "in_doubt"
-        elif in_doubt(error, max_error, settings, if_upheld):
-            found = "in_doubt_if_shared"
-        elif error.bound <= max_error:
-            found = "only_if_unshared"
-    even_if = f", even if reviewers repeat {shared} of the model's mistakes"
-    return _WORDS[found].format(
-        tolerance=words.stated(max_error),
-        shared=shared,
-        even_if=even_if if settings.shared_mistakes else "",
-    )
+    found = verdict(error, max_error)
+    if found == "consistent" and in_doubt(error, max_error, settings, if_upheld):
+        found = "in_doubt"
+    elif found == "shown" and error.lower == error.upper:
+        found = "counted"
+    return _WORDS[found].format(tolerance=words.stated(max_error), bound=words.at_most(error.bound))
+
+
+def margin_sentence(error: Rate, shared_mistakes: float) -> str:
+    """Say what the upper limit of `error` assumes, or nothing if it has no margin."""
+    if not shared_mistakes or error.estimate is None or error.lower == error.upper:
+        return ""
+    shared = words.stated(shared_mistakes)
+    return f"Upper limits hold even if reviewers repeat {shared} of the model's mistakes."
 
 
 def floor_sentence(overturned: int, automated: int, error: Rate) -> str:
