@@ -53,6 +53,7 @@ field_type = "tags"
 tags = ["billing", "fraud"]
 model = "m"
 threshold = 0.9
+audit_rate = "100%"
 
 [questions.lines]
 kind = "field"

@@ -18,15 +18,16 @@ from msgspec.msgpack import encode
 import truing
 from tests.ledgers import OWNER, Clock, layout, query
 from tests.make_fixtures import FIXTURES, LINES, answer_all, fill_in
+from tests.status.test_documents import check_against_hand
 from truing.store import chain
 from truing.store.database import Database
 from truing.store.migrations import runner
 from truing.store.times import to_time
 
 FORMAT_1, FORMAT_2 = FIXTURES / "format-1", FIXTURES / "format-2"
-NEW_IN_FORMAT_2 = """cohort_names daily_clusters daily_money decision_sets decision_sets_progress
-    finished_imports imports money_progress names notes overturns reasons retention_clock signals
-    submissions traces trainings"""
+NEW_IN_FORMAT_2 = """cohort_names counted_documents daily_clusters daily_documents daily_money
+    decision_sets finished_imports imports names notes overturns reasons retention_clock signals
+    submissions summary_progress traces trainings"""
 CHECKPOINT = (FORMAT_1 / "checkpoint.txt").read_text().strip()
 
 
@@ -241,6 +242,17 @@ def test_old_decisions_are_listed_and_have_their_stories(old_rows, location):
             assert "None" not in str(case)
 
 
+def test_old_documents_are_counted(old_rows, location):
+    with truing.open(location, Clock(datetime(2027, 1, 15, 9, tzinfo=UTC))) as ledger:
+        # A second question makes a document of each old item.
+        rule = {"kind": "field", "model": "m", "threshold": 0.9}
+        ledger.configure({"questions": {"other": rule}})
+        items = [item for (item,) in query(ledger, "SELECT DISTINCT item FROM decisions")]
+        unsure = {"id": items, "predicted": ["a"] * len(items), "confidence": [0.1] * len(items)}
+        ledger.decide_many("other", unsure, model="m")
+        assert check_against_hand(ledger, days=90).total
+
+
 @pytest.fixture
 def restore(request, tmp_path):
     """Put a format's ledger on one database, as a user would. Give its place and its checkpoint."""
@@ -313,6 +325,7 @@ def test_format_2_still_holds_its_records(second):
     status = second.status("refund")
     assert [each.answer for each in status.outcomes.complete] == ["approve"]
     assert [month.items for month in status.money.months] == [14]
+    assert second.status().documents.error.unresolved == 1  # its tags are disputed
 
 
 def test_format_2_carries_on(second, tmp_path):

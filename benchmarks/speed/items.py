@@ -87,7 +87,7 @@ def run(quick):
     with opened(large) as ledger:
         with ledger.database.transaction() as tx:
             tx.execute("DELETE FROM decision_sets")
-            tx.execute("DELETE FROM decision_sets_progress")
+            tx.execute("DELETE FROM summary_progress WHERE summary = 'decision_sets'")
         start = time.perf_counter()
         ledger.items()
         yield Row(f"Indexing {large:,} decisions, once", duration(time.perf_counter() - start))

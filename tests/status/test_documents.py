@@ -1,11 +1,17 @@
 """The share of documents with a wrong automated value, in a ledger."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
 import truing
-from tests.ledgers import query
+from tests.ledgers import OWNER, query
+from tests.operations import PLAIN_REVIEW
+from truing.review import Reply
 from truing.status import summary
+from truing.store import documents
+from truing.store.times import to_datetime
 
 RATES = {"total": 0.9, "date": 0.5}
 
@@ -55,13 +61,97 @@ def test_a_question_counts_the_documents_in_which_it_was_automated(invoices):
     assert "Documents wrong" in str(found)
 
 
-def test_a_busy_question_in_shadow_does_not_hide_the_documents(invoices, clock, monkeypatch):
-    monkeypatch.setattr(summary, "LATEST_AUDITS", 400)
+def counted_by_hand(ledger, first, last, automating=None):
+    """Give the counts and the estimate that follow from the records of the days."""
+    rows = query(
+        ledger,
+        """SELECT d.item, d.time, d.question, d.route, d.audited, d.inclusion, d.answer, a.wrong,
+            (SELECT answer FROM resolutions WHERE decision_id = d.id ORDER BY id DESC LIMIT 1)
+        FROM decisions d LEFT JOIN audits a ON a.decision_id = d.id WHERE route <> 'imported'""",
+    )
+    items, weights = defaultdict(list), defaultdict(list)
+    for item, time, *value in rows:
+        if first <= to_datetime(time).date() <= last:
+            items[item].append(value)
+    for values in items.values():
+        automated = [value for value in values if value[1] == "automate"]
+        if len(values) < 2 or not automated:
+            continue
+        names, _, drawn, chances, answers, wrong, stands = zip(*automated, strict=True)
+        if all(drawn) and automating in (None, *names):
+            overturned = any(b not in (None, a) for a, b in zip(answers, stands, strict=True))
+            result = "wrong" if any(wrong) or overturned else "open" if None in wrong else "right"
+            weights[result].append(1 / min(chances))
+    if not weights:
+        return None
+    settled = weights["wrong"] + weights["right"]
+    estimate = pytest.approx(sum(weights["wrong"]) / sum(settled)) if settled else None
+    return len(weights["wrong"]), len(settled), len(weights["open"]), estimate
+
+
+def check_against_hand(ledger, question=None, **period):
+    found = ledger.status(question, **period)
+    days = found if question else found.questions[0]
+    error = found.documents and found.documents.error
+    shown = error and (error.count, error.total, error.unresolved, error.estimate)
+    assert shown == counted_by_hand(ledger, days.first_day, days.last_day, question)
+    return error
+
+
+def test_the_totals_follow_whatever_happens_to_a_document(
+    open_ledger, location, clock, monkeypatch
+):
+    monkeypatch.setattr(documents, "STEP", 23)
+    clock.advance(days=24)  # so that some documents lie across the end of January
+    ledger, rng = open_ledger(location, None), np.random.default_rng(0)
+    rule = {"model": "m", "threshold": 0.9}
+    questions = {
+        "paid": rule | {"kind": "choice", "labels": ["a", "b"], "audit_rate": 0.8},
+        "total": rule | {"kind": "field", "audit_rate": 0.6},
+        "date": rule | {"kind": "field", "audit_rate": 1},
+    }
+    ledger.configure({"questions": questions, "review": PLAIN_REVIEW})
+    days, erased = (
+        {name: rng.integers(3, size=120) + np.arange(120) // 24 for name in questions},
+        [],
+    )
+
+    def answer(tasks, person, wrong):
+        replies = [Reply(task.id, "b" if rng.random() < wrong else "a") for task in tasks]
+        ledger.submit_many(replies, reviewer=person)
+
+    for day in range(7):
+        for name, own in days.items():
+            ids = np.flatnonzero(own == day)
+            sure = np.where(rng.random(len(ids)) < 0.8, 0.99, 0.6)
+            table = {"id": ids, "predicted": ["a"] * len(ids), "confidence": sure}
+            ledger.decide_many(name, table, model="m")
+        check_against_hand(ledger, days=2)
+        answer(ledger.next_adjudications(adjudicator="bo", limit=3), "bo", 0.6)
+        answer(ledger.next_tasks(reviewer="ann", questions=["total", "date"], limit=25), "ann", 0.2)
+        late = rng.choice(np.setdiff1d(np.flatnonzero(days["total"] <= day), erased), 3, False)
+        outcomes = {"id": late, "outcome": rng.choice(["a", "b"], 3)}
+        ledger.import_outcomes("total", outcomes, random=bool(day % 2))
+        if whole := [n for n in late.tolist() if all(own[n] <= day for own in days.values())]:
+            ledger.erase(whole[0], **OWNER)
+            erased.append(whole[0])
+        check_against_hand(ledger, "total", days=day + 1)
+        clock.advance(days=1)
+
+    unresolved = [check_against_hand(ledger).unresolved]
+    for complete_to in ("2027-02-03", "2027-01-29"):  # the second reopens audits
+        declared = {"covers": "a", "complete_to": complete_to, "empty": True, "by": "risk"}
+        ledger.import_outcomes("paid", {"id": [], "outcome": []}, **declared)
+        unresolved.append(check_against_hand(ledger).unresolved)
+    assert unresolved[0] > unresolved[2] > unresolved[1]
+    assert erased
+    for month in ("2027-01", "2027-02"):
+        error = check_against_hand(ledger, month=month)
+        assert error.count > 2
+        assert ledger.evidence(month).documents.error.to_dict() == pytest.approx(error.to_dict())
+
+
+def test_reading_the_documents_reads_no_audit(invoices):
     before = invoices.status().documents
-    rule = {"kind": "field", "model": "m", "threshold": 0.9}
-    questions = {q: rule | {"audit_rate": r} for q, r in RATES.items()}
-    invoices.configure({"questions": questions | {"other": {"kind": "field", "max_error": "5%"}}})
-    clock.advance(hours=1)
-    table = {"id": range(1000, 1500), "predicted": ["a"] * 500, "confidence": [0.9] * 500}
-    invoices.decide_many("other", table, model="m")
+    query(invoices, "DELETE FROM audits")
     assert invoices.status().documents == before

@@ -14,6 +14,7 @@ from truing.errors import InputError, NotFoundError
 from truing.review import AMBIGUOUS, UNSURE
 from truing.status import items
 from truing.store import decision_sets
+from truing.store.catching_up import Summary
 
 
 @pytest.fixture
@@ -138,15 +139,15 @@ def test_every_pair_of_filters_finds_what_a_plain_reading_does(ledger, clock, sm
 
 def test_a_step_that_another_process_has_taken_is_not_taken_twice(ledger, monkeypatch):
     decide(ledger, "a")
-    save = decision_sets._save
+    record = Summary._record
 
     def overtaken(*step):
-        monkeypatch.setattr(decision_sets, "_save", save)
+        monkeypatch.setattr(Summary, "_record", record)
         decide(ledger, "b")
         ledger.items()
-        return save(*step)
+        return record(*step)
 
-    monkeypatch.setattr(decision_sets, "_save", overtaken)
+    monkeypatch.setattr(Summary, "_record", overtaken)
     with ledger.batch():
         assert [each.item for each in ledger.items()] == ["b", "a"]
 

@@ -64,3 +64,21 @@ def test_an_auditor_finds_nothing_of_another_teams_question(server):
         waiting += {*map(html.unescape, links)} - seen - {*waiting}
     assert any(address.startswith("/dashboard/question") for address in seen)
     assert any(address.startswith("/dashboard/item") for address in seen)
+
+
+def test_a_limited_team_sees_no_share_of_documents_that_tells_of_other_questions(server):
+    ledger = server.ledger
+    rule = {"kind": "field", "model": "m", "threshold": 0.9, "audit_rate": 1}
+    ledger.configure({"questions": dict.fromkeys(("day", "sum", "secret"), rule)})
+    for question in ("day", "sum", "secret"):
+        ledger.decide(question, item="receipt", model="m", predicted="1", confidence=0.99)
+        truth = {"id": ["receipt"], "outcome": ["2" if question == "secret" else "1"]}
+        ledger.import_outcomes(question, truth, random=True)
+    ledger.accounts.set_team("Cards", ["day", "sum"], by="test")
+    limited, owner = server.person("auditor", team="Cards"), server.person("owner")
+    for address in ("/dashboard", "/dashboard/question?name=day"):
+        pages = [each.get(address).text.lower() for each in (owner, limited)]
+        assert [bool(re.search(r"documents (wrong|with)", page)) for page in pages] == [True, False]
+    packs = [text_of(each.get("/dashboard/evidence?month=2027-01")) for each in (owner, limited)]
+    shares = [re.search(r"anything automated, ([\d.]+)%", pack)[1] for pack in packs]
+    assert shares == ["100", "0"]

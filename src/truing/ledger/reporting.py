@@ -91,10 +91,11 @@ class Reporting(Base):
         (2, 0.5)
         """
         from truing.status.summary import read_status
-        from truing.store import money
+        from truing.store import documents, money
 
         self.summarise()
         money.catch_up(self.database)
+        documents.catch_up(self.database)
         with self.database.read() as tx:
             return read_status(tx, question, self._now(), days=days, month=month, by=by)
 

@@ -41,7 +41,7 @@ from truing.loop.results import Action, Check
 from truing.loop.turn import Turn
 from truing.progress import Progress
 from truing.review.queue import queue_status, sweep
-from truing.store import chain, money
+from truing.store import chain, documents, money
 from truing.store.controls.apply_settings import certificate_fault, withdraw_certificates
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
@@ -91,11 +91,12 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
                 actions += _check_question(database, name, now, new_labels)
             if progress:
                 progress(done + 1, len(names))
-        with _deferring_errors(failures, "It happened in adding up the amounts."):
-            money.catch_up(database)
         delivered = undelivered = 0
         with _deferring_errors(failures, "It happened in sending notifications."):
             delivered, undelivered = deliver(database, now)
+        with _deferring_errors(failures, "It happened in adding up the amounts and documents."):
+            money.catch_up(database)
+            documents.catch_up(database)
         with database.read() as tx:
             seal = chain.next_seal(tx, now)
     except BaseException:

@@ -229,9 +229,8 @@ def figures(status: Status) -> Figures:
 def _documents_figures(found: AuditedDocuments | None) -> list[Figure]:
     if found is None:
         return []
-    figure, since = documents_figure(found.error), f" since {found.since}" if found.since else ""
-    audited = found.error.total + found.error.unresolved
-    detail = f"in any question, of {audited:,} audited{since} with this one automated"
+    figure, audited = documents_figure(found.error), found.error.total + found.error.unresolved
+    detail = f"in any question, of {audited:,} audited with this one automated"
     return [Figure(figure.label, figure.value, detail)]
 
 
@@ -395,8 +394,7 @@ def totals(overview: Overview) -> str:
 
 def wrong_documents(found: AuditedDocuments) -> str:
     """Say what audits show of whole documents."""
-    since = f" That is from the latest audits, since {found.since}." if found.since else ""
-    return documents_sentence(found.error) + since
+    return documents_sentence(found.error)
 
 
 def _raised_audits(status: Status) -> list[Block]:

@@ -66,6 +66,16 @@ def items_by_forecaster(window: Window) -> dict[int, tuple[int, int]]:
     return {forecaster_id: (int(items), day) for forecaster_id, items, day in rows}
 
 
+def lowest_inclusion(tx: Transaction, questions: Collection[str], first: int, last: int) -> float:
+    """Give the lowest chance of audit among some questions' automated decisions of some days."""
+    lowest = tx.value(
+        """SELECT min(min_inclusion) FROM daily WHERE question IN [?] AND facet = 'all'
+        AND route = 'automate' AND day BETWEEN ? AND ?""",
+        (tx.list(questions), first, last),
+    )
+    return float(lowest or 0)
+
+
 class ModelNames(NamedTuple):
     """A forecaster's model version, and the alias by which it was reached."""
 

@@ -26,7 +26,7 @@ from truing.stats.intervals import Rate, Tally
 from truing.status import queries
 from truing.status.audited import Audited, read_audited
 from truing.status.detail import Detail, read_detail
-from truing.status.documents import LATEST_AUDITS, AuditedDocuments, audited_documents
+from truing.status.documents import AuditedDocuments, read_documents
 from truing.status.history import pauses_in_force
 from truing.status.models import Model, models
 from truing.status.money import Money, Outcomes, read_money, read_outcomes
@@ -37,6 +37,7 @@ from truing.store.daily import (
     Window,
     read_sums,
 )
+from truing.store.documents import ANY_QUESTION
 from truing.store.events import EventRow
 from truing.store.times import DAY, first_of_month, month_bounds, to_datetime
 from truing.store.transaction import Transaction
@@ -153,13 +154,9 @@ def read_status(
         found = _with_money(_status(window, needs, now), window)
         trend = window._replace(first=min(first, last - TREND_DAYS + 1))
         cohorts = [by] if isinstance(by, str) else by
-        loops = (active_config(tx).question(tx, name).settings.loop for name in names)
-        shared = max(float(loop.shared_mistakes) for loop in loops)
         return replace(
             found,
-            documents=audited_documents(
-                tx, names, *window.times, shared, latest=LATEST_AUDITS, automating=question
-            ),
+            documents=read_documents(window),
             detail=read_detail(window, trend, found.models, found.shared_mistakes, cohorts),
         )
     if by:
@@ -178,10 +175,7 @@ def read_status(
             not each.proposals,
         )
     )
-    shared = max((each.shared_mistakes for each in questions), default=0.0)
-    documents = audited_documents(
-        tx, names, first * DAY, (last + 1) * DAY, shared, latest=LATEST_AUDITS
-    )
+    documents = read_documents(Window(tx, ANY_QUESTION, first, last, today))
     return replace(needs, questions=questions, documents=documents)
 
 

@@ -9,14 +9,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple, get_args
 
+import msgspec
 import numpy as np
 
 from truing.policy.scores import Coded
 from truing.policy.values import cohort_key
 from truing.stats.arrays import Bools, Ints
 from truing.store import summaries
+from truing.store.catching_up import Step, Summary
 from truing.store.database import Database
 from truing.store.facets import cohort_columns, texts
 from truing.store.sql import LATEST_RESOLUTION, unindexed_text
@@ -68,21 +71,29 @@ _CHANGED_BY = {
         WHERE {_NEW} AND d.item = s.item AND d.route = 'automate'""",
 }
 """For each table whose new rows may change a state, the decisions that a range of them touch."""
-_SOURCES = ("decisions", *_CHANGED_BY)
-_LAST_IDS = "SELECT " + ", ".join(
-    # `overturns` holds only the labels that the summaries have taken in.
-    "(SELECT summarised_labels FROM ledger)"
-    if table == "labels"
-    else f"(SELECT coalesce(max(id), 0) FROM {table})"
-    for table in _SOURCES
-)
+# `overturns` holds only the labels that the daily summaries have taken in.
+_LAST_IDS = """SELECT (SELECT coalesce(max(id), 0) FROM decisions),
+    (SELECT coalesce(max(id), 0) FROM resolutions), summarised_labels,
+    (SELECT coalesce(max(id), 0) FROM tasks), (SELECT coalesce(max(id), 0) FROM erasures)
+    FROM ledger"""
 _SAVE = """INSERT INTO decision_sets (facet, value, block, members) VALUES (?, ?, ?, ?)
     ON CONFLICT (facet, value, block) DO UPDATE SET members = excluded.members"""
-_SAVE_PROGRESS = """INSERT INTO decision_sets_progress (source, last_id) VALUES (?, ?)
-    ON CONFLICT (source) DO UPDATE SET last_id = excluded.last_id"""
 
 _Key = tuple[str, str, int]
 """A facet, a value and a block."""
+
+
+class _Progress(msgspec.Struct, frozen=True):
+    """The last id of each table that has been taken in."""
+
+    decisions: int = 0
+    resolutions: int = 0
+    labels: int = 0
+    tasks: int = 0
+    erasures: int = 0
+
+
+_SUMMARY = Summary("decision_sets", _Progress)
 
 
 def states(tx: Transaction, ids: Sequence[int]) -> dict[int, State]:
@@ -167,36 +178,31 @@ def _marked(bitmap: Any) -> Ints:
 
 
 def catch_up(database: Database) -> None:
-    """Take in all that has been recorded so far. Only the writing of each step holds the turn."""
+    """Take in all that has been recorded so far."""
     summaries.catch_up(database)
     with database.read() as tx:
-        goal = dict(zip(_SOURCES, tx.execute(_LAST_IDS).fetchall()[0], strict=True))
-        done = _progress(tx)
-    while any(done[table] < goal[table] for table in _SOURCES):
-        with database.read() as tx:
-            done = _progress(tx)
-            # States change only once their decisions are in the sets.
-            tables = ["decisions"] if done["decisions"] < goal["decisions"] else [*_CHANGED_BY]
-            reached = done | {t: max(done[t], min(done[t] + STEP, goal[t])) for t in tables}
-            step = _with_new_decisions if tables == ["decisions"] else _with_new_states
-            sets = step(tx, done, reached)
-        done = database.write(_save, sets, done, reached)
+        goal = _Progress(*tx.execute(_LAST_IDS).fetchall()[0])
+    _SUMMARY.catch_up(database, partial(_next_step, goal=goal))
 
 
-def _progress(tx: Transaction) -> dict[str, int]:
-    found = tx.execute("SELECT source, last_id FROM decision_sets_progress").fetchall()
-    return dict.fromkeys(_SOURCES, 0) | dict(found)
+def _next_step(tx: Transaction, done: _Progress, goal: _Progress) -> Step[_Progress] | None:
+    def further(*tables: str) -> _Progress:
+        ends = {each: min(getattr(done, each) + STEP, getattr(goal, each)) for each in tables}
+        ahead = {each: end for each, end in ends.items() if end > getattr(done, each)}
+        return msgspec.structs.replace(done, **ahead)
+
+    # States change only once their decisions are in the sets.
+    if (reached := further("decisions")) != done:
+        sets = _with_new_decisions(tx, done.decisions, reached.decisions)
+    elif (reached := further(*_CHANGED_BY)) != done:
+        sets = _with_new_states(tx, done, reached)
+    else:
+        return None
+    return Step(reached, partial(_save, sets=sets), is_last=reached == goal)
 
 
-def _save(
-    tx: Transaction, sets: Mapping[_Key, bytes], done: dict[str, int], reached: dict[str, int]
-) -> dict[str, int]:
-    """Write a step unless another process has got there first, and say how far the sets go."""
-    if (now := _progress(tx)) != done:
-        return now
+def _save(tx: Transaction, sets: Mapping[_Key, bytes]) -> None:
     tx.many(_SAVE, [(*key, members) for key, members in sets.items()])
-    tx.many(_SAVE_PROGRESS, reached.items())
-    return reached
 
 
 def _read(tx: Transaction, keys: Sequence[_Key]) -> defaultdict[_Key, bytes]:
@@ -221,14 +227,12 @@ def _grouped(facet: str, column: Coded, ids: Ints) -> dict[_Key, Ints]:
     return dict(zip(keys, np.split(places, starts[1:]), strict=False))
 
 
-def _with_new_decisions(
-    tx: Transaction, done: Mapping[str, int], reached: Mapping[str, int]
-) -> dict[_Key, bytes]:
+def _with_new_decisions(tx: Transaction, after: int, last: int) -> dict[_Key, bytes]:
     """Give the sets that some new decisions join, each in the state in which it was made."""
     rows = tx.execute(
         f"""SELECT id, time / {DAY}, question, route, cohorts FROM decisions s
         WHERE {_NEW} AND route <> 'imported' ORDER BY id""",
-        (done["decisions"], reached["decisions"]),
+        (after, last),
     ).fetchall()
     if not rows:
         return {}
@@ -254,14 +258,13 @@ def _with_new_decisions(
     return sets
 
 
-def _with_new_states(
-    tx: Transaction, done: Mapping[str, int], reached: Mapping[str, int]
-) -> dict[_Key, bytes]:
+def _with_new_states(tx: Transaction, done: _Progress, reached: _Progress) -> dict[_Key, bytes]:
     """Give the sets of states that change when each decision touched is put where it now is."""
     touched: set[int] = set()
     for table, statement in _CHANGED_BY.items():
-        if done[table] < reached[table]:
-            touched.update(tx.column(statement, (done[table], reached[table])))
+        after, last = getattr(done, table), getattr(reached, table)
+        if after < last:
+            touched.update(tx.column(statement, (after, last)))
     if not (now := states(tx, sorted(touched))):
         return {}
     ids, sets = np.array(sorted(now)), dict[_Key, bytes]()

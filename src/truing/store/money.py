@@ -12,6 +12,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +20,7 @@ import msgspec
 
 from truing.policy.question import Question
 from truing.policy.rules import PricedRule
+from truing.store.catching_up import Step, Summary
 from truing.store.controls.cache import QuestionState, active_config
 from truing.store.database import Database
 from truing.store.erasure import items_with_erasure
@@ -79,6 +81,7 @@ class _Progress(msgspec.Struct, frozen=True):
     priced: tuple[str, ...] = ()
 
 
+_SUMMARY = Summary("money", _Progress)
 _RECORDS = ("labels", "resolutions", "answers")
 _COUNTED = f"""d.route <> 'imported'
     AND (d.amount IS NOT NULL OR {unindexed_text("d.question")} IN [:priced])"""
@@ -103,28 +106,21 @@ def prices_of(tx: Transaction, state: QuestionState) -> PricedRule | None:
 
 
 def catch_up(database: Database) -> None:
-    """Count all that has been recorded so far. Each step is worked out before it takes its turn."""
-    while True:
-        with database.read() as tx:
-            before = _progress(tx)
-            after, changes, more = _next_step(tx, before)
-        if after == before or (database.write(_write, before, after, changes) and not more):
-            return
+    """Count all that has been recorded so far."""
+    _SUMMARY.catch_up(database, _next_step)
 
 
-def _progress(tx: Transaction) -> _Progress:
-    return msgspec.json.decode(tx.value("SELECT body FROM money_progress") or "{}", type=_Progress)
-
-
-def _next_step(tx: Transaction, done: _Progress) -> tuple[_Progress, list[Any], bool]:
-    """Give how far the next step gets, the rows that it adds, and whether more remains."""
+def _next_step(tx: Transaction, done: _Progress) -> Step[_Progress] | None:
     tables = ("decisions", *_RECORDS)
     latest = ", ".join(f"(SELECT coalesce(max(id), 0) FROM {table})" for table in tables)
     last = dict(zip(tables, tx.execute(f"SELECT {latest}").fetchall()[0], strict=True))
     config = active_config(tx)
     priced = {name for name in config.names(tx) if prices_of(tx, config.question(tx, name))}
     if not priced.issubset(done.priced):  # its earlier items were passed over, so begin again
-        return _Progress(priced=tuple(sorted(priced.union(done.priced)))), [], True
+        anew = _Progress(priced=tuple(sorted(priced.union(done.priced))))
+        return Step(anew, _clear, is_last=False)
+    if _Progress(**last, priced=done.priced) == done:
+        return None
     wanted = {"priced": tx.list(done.priced), "step": STEP, "done": done.decisions}
     reached, touched = dict(last), set[int]()
     for table in _RECORDS:
@@ -151,7 +147,7 @@ def _next_step(tx: Transaction, done: _Progress) -> tuple[_Progress, list[Any], 
         _counted(tx, [[row] for row in old], done, -1),
         _counted(tx, [[row] for row in old] + _alike(tx, new), after, 1),
     )
-    return after, changes, reached != last
+    return Step(after, partial(_ADD.run, rows=changes), is_last=reached == last)
 
 
 def _alike(tx: Transaction, rows: Sequence[Any]) -> list[list[Any]]:
@@ -183,19 +179,8 @@ def _band(amount: float | None) -> int:
     return NO_AMOUNT if amount is None else math.frexp(amount)[1]
 
 
-def _write(tx: Transaction, before: _Progress, after: _Progress, changes: list[Any]) -> bool:
-    """Record a step, unless another process has taken it meanwhile."""
-    if _progress(tx) != before:
-        return False
-    if after.priced != before.priced:
-        tx.execute("DELETE FROM daily_money")
-    _ADD.run(tx, changes)
-    tx.execute(
-        """INSERT INTO money_progress (id, body) VALUES (1, ?)
-        ON CONFLICT (id) DO UPDATE SET body = excluded.body""",
-        (msgspec.json.encode(after).decode(),),
-    )
-    return True
+def _clear(tx: Transaction) -> None:
+    tx.execute("DELETE FROM daily_money")
 
 
 def _changes(*counted: Iterable[tuple[Entry, int, float]]) -> list[Any]:
@@ -275,7 +260,7 @@ def _without_values(
 
 def entries_between(tx: Transaction, first: int, last: int) -> Iterator[list[Entry]]:
     """Give, a step at a time, the decisions with ids in a range as the totals now hold them."""
-    at = _progress(tx)
+    at = _SUMMARY.progress(tx)
     statement = f"{_DECISIONS} AND id BETWEEN :low AND :high ORDER BY id"
     for low in range(first, min(last, at.decisions) + 1, STEP):
         high = min(low + STEP - 1, last, at.decisions)

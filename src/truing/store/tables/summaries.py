@@ -100,11 +100,6 @@ decision_sets = Table(
     Index("decision_sets_by_value", "facet", "value", "block", unique=True),
 )
 
-# The last row of each table that `decision_sets` has taken in.
-decision_sets_progress = Table(
-    "decision_sets_progress", metadata, key("source", Name), required("last_id", Whole)
-)
-
 # Amounts, by what is known of their items. `truing.store.money` explains the key.
 daily_money = Table(
     "daily_money",
@@ -125,4 +120,26 @@ daily_money = Table(
     sqlite_with_rowid=False,
 )
 
-money_progress = Table("money_progress", metadata, key("id", Integer), required("body", Text))
+# Documents that were audited whole, by the days of their decisions. See truing.store.documents.
+daily_documents = Table(
+    "daily_documents",
+    metadata,
+    key("question", Name),  # one that was automated in them, or empty for any
+    *(key(name, Integer) for name in ("first_day", "last_day", "day_before", "day_after")),
+    key("result", Name),  # right, wrong or unresolved
+    required("documents", Whole),
+    required("weight", Double),  # Σ w, with the w of each one's least audited value
+    required("weight_squared", Double),
+    sqlite_with_rowid=False,
+)
+
+# Each item that has an audit of an automated value, as `daily_documents` counts it.
+counted_documents = Table(
+    "counted_documents",
+    metadata,
+    key("item", Name),
+    required("body", Text),  # JSON: the day, question, inclusion and result of each decision
+)
+
+# How far the sets, the amounts and the documents have got. See truing.store.catching_up.
+summary_progress = Table("summary_progress", metadata, key("summary", Name), required("body", Text))

@@ -28,6 +28,8 @@ def upgrade() -> None:
     _summarise_known_errors()
     _index_decisions()
     _total_amounts()
+    _total_documents()
+    _note_progress()
     _track_erasure()
     _remember_forms()
     _keep_spellings()
@@ -233,12 +235,6 @@ def _index_decisions() -> None:
     op.create_index(
         "decision_sets_by_value", "decision_sets", ["facet", "value", "block"], unique=True
     )
-    op.create_table(
-        "decision_sets_progress",
-        sa.Column("source", NAME, nullable=False),
-        sa.Column("last_id", WHOLE, nullable=False),
-        sa.PrimaryKeyConstraint("source"),
-    )
 
 
 def _total_amounts() -> None:
@@ -262,11 +258,36 @@ def _total_amounts() -> None:
         sa.PrimaryKeyConstraint("question", "month", "day", *names, "band"),
         sqlite_with_rowid=False,
     )
+
+
+def _total_documents() -> None:
+    """Make room for the daily totals of documents. They are filled on first use."""
+    days = ("first_day", "last_day", "day_before", "day_after")
     op.create_table(
-        "money_progress",
-        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        "daily_documents",
+        sa.Column("question", NAME, nullable=False),
+        *(sa.Column(name, sa.Integer(), autoincrement=False, nullable=False) for name in days),
+        sa.Column("result", NAME, nullable=False),
+        sa.Column("documents", WHOLE, nullable=False),
+        sa.Column("weight", sa.Double(), nullable=False),
+        sa.Column("weight_squared", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("question", *days, "result"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "counted_documents",
+        sa.Column("item", NAME, nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
+        sa.PrimaryKeyConstraint("item"),
+    )
+
+
+def _note_progress() -> None:
+    op.create_table(
+        "summary_progress",
+        sa.Column("summary", NAME, nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("summary"),
     )
 
 
