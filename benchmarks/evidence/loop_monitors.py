@@ -11,11 +11,12 @@ from benchmarks.evidence._loop import median, rate
 from benchmarks.harness import Row
 from truing.loop.audit_arrays import AuditArrays
 from truing.loop.monitors.detector_state import DetectorState, daily_factors
+from truing.loop.monitors.overturned import OVERTURNED_RISK
 from truing.stats.stretches import over_allowance, over_past
 from truing.store.times import DAY
 
 YEAR, TOLERANCE = 365, 0.02
-overturned = partial(over_allowance, allowed=TOLERANCE, risk=0.005)
+overturned = partial(over_allowance, allowed=TOLERANCE, risk=OVERTURNED_RISK)
 one_of_twenty = partial(over_allowance, allowed=TOLERANCE, risk=0.05 / 20)
 
 

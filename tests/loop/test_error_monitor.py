@@ -281,3 +281,13 @@ def test_a_recheck_gives_the_packs_figure_with_ambiguous_rulings_and_unequal_rat
     assert {e.detail["scope"]: e.detail["error"] for e in office.events("recheck")} == {
         scope.name: scope.error.to_dict() for scope in status.scopes
     }
+
+
+def test_the_audits_leave_a_tenth_of_the_risk_of_a_false_breach_to_other_labels(office):
+    """Four right answers and seven wrong ones have odds of 21.8, which 4.6% of years may reach."""
+    office = office('max_error = "5%"\nmodel = "m-1"\nthreshold = 0.7\naudit_rate = "100%"')
+    for size, error, alarms in ((4, 0, []), (7, 1, ["warning"]), (1, 1, ["breach"])):
+        office.clock.advance(seconds=1)
+        office.decide(size, low=0.7, error=error)
+        office.review()
+        assert kinds(office.check().alarms) == alarms

@@ -41,7 +41,7 @@ def test_false_breaches_are_rare_with_the_error_exactly_at_tolerance(max_error, 
         year(rng, max_error, rng.choice(strata, 2_000), max_error).max() >= BREACH
         for _ in range(runs)
     )
-    assert 0 < breaches <= binom.ppf(0.99, runs, 0.05)
+    assert 0 < breaches <= binom.ppf(0.99, runs, 0.045)
 
 
 def test_a_tripled_error_rate_is_found_within_a_few_hundred_labels():

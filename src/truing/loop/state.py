@@ -19,7 +19,6 @@ from truing.loop.monitors.detector_state import DAYS_KEPT, Crossing, DetectorSta
 from truing.loop.monitors.steering import Rise, Steering, rises_after
 from truing.loop.new_label_queries import LabelledAutomated
 from truing.stats.arrays import Bools, Ints
-from truing.stats.detector import BREACH
 from truing.stats.maps import Calibration
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -66,7 +65,6 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
         *,
         cluster: Ints | None = None,
         unopened_count_until: int = -1,
-        breach: float = BREACH,
     ) -> Crossing | None:
         """Take in all the scope's audits from `day` on, and say whether they show a breach.
 
@@ -79,7 +77,7 @@ class ScopeMemory(msgspec.Struct, kw_only=True):
         rows = automated & (arrays.opened | counted)
         watched, cluster = arrays.take(rows), None if cluster is None else cluster[rows]
         factors = daily_factors(watched, wrong[rows], self.max_error, cluster)
-        return self.detector.follow(watched, factors, day, now, breach)
+        return self.detector.follow(watched, factors, day, now)
 
     def steer(self, arrays: AuditArrays, wrong: Bools, disputed: Bools, day: int, now: int) -> None:
         """Take in all the audits of its automated items from `day` on, to set its audit rate."""

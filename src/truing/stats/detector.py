@@ -17,8 +17,9 @@ RISES = np.array([1.5, 2.0, 3.0, 5.0])
 """The multiples of the allowance that are bet on. The evidence is the mean over them."""
 DAILY_STAKE = 1 / 365
 WARNING = 1.0
-BREACH = 20.0
-"""The evidence that is reached falsely in at most 5% of years."""
+AUDIT_RISK, OTHER_RISK = 0.045, 0.005
+"""A false breach may come in 5% of years: so often from the audits, and from all other labels."""
+BREACH = 1 / AUDIT_RISK
 
 # Far beyond any alarm, and far from overflow however many errors follow.
 _LOG_CEILING = 200.0

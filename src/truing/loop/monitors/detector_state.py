@@ -48,7 +48,7 @@ class DetectorState(msgspec.Struct, kw_only=True):
 
     @property
     def evidence(self) -> float:
-        """The evidence now. It is a warning from 1, and a breach from 20."""
+        """The evidence now. It is a warning from `WARNING`, and a breach from `BREACH`."""
         return float(np.mean(self.stakes[-1])) if self.stakes else 0.0
 
     def resume_day(self, changed_from: int) -> int:
@@ -61,9 +61,7 @@ class DetectorState(msgspec.Struct, kw_only=True):
         kept = range(self.first_day + 1, self.first_day + len(self.stakes))
         return [self.start // DAY, *(day + 1 for day in self.older), *kept]
 
-    def follow(
-        self, arrays: AuditArrays, factors: Floats, day: int, now: int, breach: float = BREACH
-    ) -> Crossing | None:
+    def follow(self, arrays: AuditArrays, factors: Floats, day: int, now: int) -> Crossing | None:
         """Replay to `now`, given every watched audit from `day` on: a `resume_day`, or earlier."""
         day = min(each for each in self._resumable_days() if each >= day)
         fresh = (arrays.time >= max(self.start, day * DAY)) & (arrays.id > self.after_id)
@@ -81,7 +79,7 @@ class DetectorState(msgspec.Struct, kw_only=True):
         crossing = None
         if len(warned := np.flatnonzero(path.evidence >= WARNING)):
             self.warned_until = max(self.warned_until, int(time[warned[-1]]) + WARNING_LASTS)
-            if len(crossed := np.flatnonzero(path.evidence >= breach)):
+            if len(crossed := np.flatnonzero(path.evidence >= BREACH)):
                 at = int(time[crossed[0]])
                 crossing = Crossing(at, self.onset(at // DAY), float(path.evidence[crossed[0]]))
         if (surplus := len(self.stakes) - DAYS_KEPT) > 0:
@@ -104,7 +102,7 @@ class DetectorState(msgspec.Struct, kw_only=True):
         if self.first_day == self.start // DAY:
             daily = np.append(np.log(stakes[0] / DAILY_STAKE), daily)
         growth = np.cumsum(daily[::-1])[::-1] if len(daily) else np.zeros(1)
-        likely = int(np.argmax(growth >= growth.max() - np.log(BREACH)))
+        likely = int(np.argmax(growth >= growth.max() - np.log(20)))
         return max(self.start, (day - len(growth) + 1 + likely) * DAY)
 
 

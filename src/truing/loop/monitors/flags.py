@@ -16,18 +16,15 @@ from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions, alarms
 from truing.loop.monitors import day_counts, queries
 from truing.loop.monitors.errors import declare_breach, stop
-from truing.loop.monitors.overturned import DAYS_BEFORE, FULL_COUNT_RISK
+from truing.loop.monitors.overturned import DAYS_BEFORE
 from truing.loop.results import STOPPING
 from truing.loop.state import StopReason
 from truing.policy.rules import Flag, FlagGoal
 from truing.stats.arrays import Bools, Floats
-from truing.stats.detector import BREACH
+from truing.stats.detector import OTHER_RISK
 from truing.stats.flags import counted, would_err
 from truing.stats.stretches import Stretch, allowing_for_clusters, over_allowance
 from truing.store.times import DAY, to_datetime
-
-_BREACH = 1 / (1 / BREACH - FULL_COUNT_RISK)
-"""The audits' evidence for a breach. With the count of known errors, it risks 5% a year."""
 
 
 def watch_flags(forecaster: WatchedForecaster, changed_from: int) -> None:
@@ -98,7 +95,6 @@ def _watch_audits(
         turn.now,
         cluster=None if audits.cluster is None else audits.cluster[rows],
         unopened_count_until=turn.memory.unopened_count_until,
-        breach=_BREACH,
     )
     if crossing and rule:
         audits = forecaster.flag_audits(crossing.onset, crossing.at + 1)
@@ -149,7 +145,7 @@ def known_errors(
         wrong, total = counts[:, found.days].sum(axis=1)
         return day_counts.design_effect(wrong, total, sums, goal.max_error)
 
-    find = partial(over_allowance, allowed=goal.max_error, risk=FULL_COUNT_RISK)
+    find = partial(over_allowance, allowed=goal.max_error, risk=OTHER_RISK)
     if not (found := allowing_for_clusters(find, counts[0], counts[1], design_effect)):
         return None
     wrong, total = map(round, counts[:, found.days].sum(axis=1))

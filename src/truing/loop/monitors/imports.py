@@ -14,11 +14,11 @@ from truing.loop.messages import alarms
 from truing.loop.monitors.detector_state import DAYS_KEPT
 from truing.loop.monitors.errors import declare_breach
 from truing.policy.routes import AUTOMATE
-from truing.stats.detector import BREACH, RISES
+from truing.stats.detector import OTHER_RISK, RISES
 from truing.store.times import DAY, to_datetime
 
-_LEVEL = 10 * BREACH
-"""The evidence that stops a scope. It adds a tenth to the audits' risk of a false breach."""
+_LEVEL = 2 / OTHER_RISK
+"""The evidence that stops a scope. Overturned answers have the other half of that risk."""
 
 
 def watch_imports(forecaster: WatchedForecaster) -> None:

@@ -15,11 +15,12 @@ from truing.loop.monitors.errors import declare_breach
 from truing.loop.monitors.queries import Traffic
 from truing.loop.stored_scopes import scope_column, scope_placer
 from truing.stats.arrays import Floats
+from truing.stats.detector import OTHER_RISK
 from truing.stats.stretches import Stretch, allowing_for_clusters, over_allowance
 from truing.store.times import DAY, to_datetime
 
-FULL_COUNT_RISK = 0.005
-"""The yearly chance of a false breach. A full count can afford a tenth of the audits' risk."""
+OVERTURNED_RISK = OTHER_RISK / 2
+"""The yearly chance of a false breach. Imported labels have the other half."""
 DAYS_BEFORE = 90
 """How long before a newly overturned answer its run of bad days may have begun."""
 
@@ -38,7 +39,7 @@ def watch_overturned(forecaster: WatchedForecaster) -> None:
         watched = np.arange(first, turn.today + 1) >= scope.memory.detector.first_whole_day
         own = counts[scope.place] * watched
         found = allowing_for_clusters(
-            partial(over_allowance, allowed=scope.memory.max_error, risk=FULL_COUNT_RISK),
+            partial(over_allowance, allowed=scope.memory.max_error, risk=OVERTURNED_RISK),
             own[0],
             own[1],
             partial(_design_effect, forecaster, scope, first, own),
