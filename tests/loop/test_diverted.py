@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 
 import truing
 from tests.loop.office import OWNER, kinds
@@ -53,6 +54,19 @@ def test_a_file_certified_at_a_stricter_tolerance_leaves_room_for_a_rule(office)
     assert "diverted" not in kinds(day(office, pl.col("confidence") > 0.85).alarms)
     assert "diverted" in kinds(day(office, pl.col("confidence") > 0.72, 1500).alarms)
     assert office.automates() == 0
+
+
+@pytest.mark.parametrize(("wrong", "stops"), [(176, True), (120, False)])
+def test_a_rule_has_only_the_room_that_the_certificates_labels_leave(office, wrong, stops):
+    """Their upper limits are 9.9% and 6.9%, and the rule takes one item in twelve."""
+    office = office('max_error = "10%"\naudit_rate = "1%"')
+    expected = ["fraud"] * wrong + ["sales"] * (2000 - wrong)
+    table = office.items(2000).with_columns(
+        predicted=pl.lit("sales"), confidence=0.6, expected=pl.Series(expected)
+    )
+    office.ledger.publish("q", truing.fit(table, max_error="10%"), model="m-1", **OWNER)
+    check = day(office, pl.int_range(pl.len()) % 12 == 0, 2000)
+    assert ("diverted" in kinds(check.alarms)) == stops
 
 
 def test_a_certificate_from_traffic_that_had_the_rule_stands_in_every_scope(office):

@@ -1,8 +1,8 @@
 """Stopping a certified threshold once the application's own rules take too many of its items.
 
 A certificate limits the errors among all the items that its policy would automate. The diverted
-ones may all be right, so where a share `kept` is left, it shows only ``max_error / kept``. For a
-flag's goal, the items that can be right are those on the side of the cut where it makes no errors.
+ones may all be right, so the limit for the rest is divided by the share that is left. For a flag's
+goal, the items that can be right are those on the side of the cut where it makes no errors.
 """
 
 from __future__ import annotations
@@ -20,18 +20,17 @@ from truing.loop.messages import actions, alarms
 from truing.loop.monitors import queries
 from truing.loop.monitors.flags import revoke
 from truing.loop.queries import published_time
-from truing.policy.limit import LabelOrigin
+from truing.policy.limit import LabelOrigin, Limit
 from truing.policy.routes import AUTOMATE
 from truing.policy.rules import chance_of
 from truing.stats.arrays import Bools
 from truing.stats.flags import would_err
+from truing.store.audit_totals import with_shared_mistakes
 from truing.store.facets import cohort_columns, texts
 from truing.store.reasons import any_diverted
 from truing.store.signals import read_signals
 from truing.store.times import DAY, WEEK
 
-ALLOWANCE = 1.1
-"""How far past the tolerance the worst case may reach. With none, one item would stop a scope."""
 _SAMPLE = 5_000
 
 
@@ -57,7 +56,7 @@ def watch_diverted(forecaster: WatchedForecaster) -> None:
     for scope, limit in certified:
         if not (now := lately.get(scope.name)):
             continue
-        enough = limit.max_error / (ALLOWANCE * scope.memory.max_error)
+        enough = _error_shown(limit, turn.settings.loop.shared_mistakes) / scope.memory.max_error
         if now.share + now.margin >= enough:
             continue
         then = _kept_among_labels(forecaster, scope, limit.origins)
@@ -68,6 +67,17 @@ def watch_diverted(forecaster: WatchedForecaster) -> None:
             flagged = scope is forecaster.recall_scope
             text = alarms.diverted(title, *evidence.values(), flagged=flagged, stopped=stopped)
             turn.alarm("diverted", forecaster.key(scope), **text, evidence=evidence, **about)
+
+
+def _error_shown(limit: Limit, shared_mistakes: float) -> float:
+    """Give the error rate that a certificate's labels show, which may be under its tolerance."""
+    doors = {origin.door for origin in limit.origins}
+    # A sample's count depends on when it stopped, and that of documents says nothing of items.
+    if limit.error is None or not doors or "sample" in doors or limit.documents:
+        return limit.max_error
+    by_people = not doors <= {"file", "outcome"}
+    error = with_shared_mistakes(limit.error, shared_mistakes) if by_people else limit.error
+    return min(error.bound, limit.max_error)
 
 
 def _kept_among_labels(
