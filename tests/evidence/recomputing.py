@@ -643,7 +643,9 @@ def check_figures(figures, folder):
         expected.append(found)
         given = [v for path, v in numbers(stated).items() if STATED.intersection(path)]
         may_show[name] = [*on_page, *numbers(found).values(), *given]
-        may_show[name].append(stated["status"]["shared_mistakes"])
+        shared = stated["status"]["shared_mistakes"]
+        rates = [v for path, v in numbers(stated["policies"]).items() if path[-1] == "max_error"]
+        may_show[name] += [shared, *(rate / (1 - shared) for rate in rates)]
         may_show[name] += [stated["money"]["slips"]] if stated["money"] else []
         for _, entry in walk(stated, skipped={"history"}):
             if is_quoted(entry):

@@ -1,5 +1,6 @@
 """Which labels may certify, by their origin and date, and what a certificate says of them."""
 
+import html
 from dataclasses import replace
 from datetime import timedelta
 
@@ -238,3 +239,22 @@ def test_a_small_import_of_format_1_raises_no_alarm(office):
     office = office()
     certified_as_in_format_1(office, 2_000)
     assert not office.check(1).alarms
+
+
+@pytest.mark.parametrize("door", ["file", "queue"])
+def test_a_ledger_claims_no_margin_for_a_certificate_that_has_none(office, tmp_path, door):
+    office = office('max_error = "10%"')
+    if door == "file":
+        table = office.items(450)
+        table = table.with_columns(expected=pl.col("id").replace_strict(office.truth))
+        office.ledger.publish("q", truing.fit(table, max_error="10%"), model="m-1", **OWNER)
+    else:
+        office.go_live()
+    office.day()
+    status = office.ledger.status("q")
+    office.ledger.evidence("2027-01", tmp_path / "pack")
+    page = html.unescape((tmp_path / "pack" / "evidence.html").read_text())
+    for text in (status.safety.sentence, status.models[0].sentence, page):
+        assert ("at most 10% wrong if its labels are right" in text) == (door == "file")
+    for text in (" ".join(str(status).split()), page):
+        assert ("read its limit of 10% as 12.5%" in text) == (door == "file")

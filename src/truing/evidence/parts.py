@@ -11,7 +11,7 @@ from truing.evidence.thresholds import ThresholdRecord
 from truing.policy.certificate import Certificate
 from truing.reports import words
 from truing.reports.blocks import Block, Facts, Note, Table, Text
-from truing.reports.certificate import cautions, origins_text
+from truing.reports.certificate import cautions, origins_text, trust_blocks
 from truing.reports.flags import evidence_blocks
 from truing.review.presenting import error_blocks, measures_blocks
 from truing.status.money_blocks import money_blocks
@@ -50,6 +50,7 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
             yield Text(
                 f"Policy {policy.version} was certified with {level} confidence.{capped} {about}"
             )
+            yield from trust_blocks(policy.certificate.limits, each.status.shared_mistakes)
             if policy.certificate.ranker:
                 yield Text(
                     "Its thresholds are on the score of a ranker, which weighs the confidence with "
@@ -60,6 +61,7 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
         if flag:
             yield Text(f"Policy {policy.version}: {policy.rule}")
             yield from evidence_blocks(flag)
+            yield from trust_blocks([flag.limit], each.status.shared_mistakes)
     yield from _labels_behind(each.thresholds)
     yield from import_blocks(each.imports)
 

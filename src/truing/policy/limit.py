@@ -57,6 +57,11 @@ class Limit(Certification):
     latest: LatestErrors | None = None
     """Set if the latest rows failed. The limit then rests on those rows alone."""
 
+    @property
+    def trusts_labels(self) -> bool:
+        """Whether it takes its labels as the truth. Only a ledger allows for shared mistakes."""
+        return not self.origins or any(each.door in ("file", "sample") for each in self.origins)
+
     @classmethod
     def of(
         cls, found: Certification, value: str | None, origins: tuple[LabelOrigin, ...] = ()

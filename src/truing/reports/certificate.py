@@ -1,5 +1,7 @@
 """A certificate in plain words: the opening of a report, a fit and a sample."""
 
+from collections.abc import Iterable
+
 from truing.analysis.certification import LowerThreshold
 from truing.analysis.rare import rare_remedy
 from truing.policy.certificate import Certificate, RareAnswer
@@ -242,6 +244,32 @@ def origins_text(certificate: Certificate) -> str:
     """Say where all of a certificate's labels came from."""
     said = " ".join(map(origin_sentence, certificate.origins))
     return said or "The certificate does not record where its labels came from."
+
+
+def trust_clause(limits: Iterable[Limit | None]) -> str:
+    """Give the condition that must follow a promise, where any limit trusts its labels."""
+    return " if its labels are right" if _trusting(limits) else ""
+
+
+def trust_blocks(limits: Iterable[Limit | None], shared_mistakes: float) -> list[Block]:
+    """Say what such limits show if people made their labels, and erred as reviewers do."""
+    rates = sorted({each.max_error for each in _trusting(limits)})
+    if not rates or not shared_mistakes:
+        return []
+    readings = [
+        f"{words.stated(rate)} as {words.at_most(min(rate / (1 - shared_mistakes), 1))}"
+        for rate in rates
+    ]
+    text = (
+        "It takes its labels as the truth. If people made them, and repeated "
+        f"{words.stated(shared_mistakes)} of the model's mistakes as reviewers are taken to, read "
+        f"its limit of {words.listing(readings, 12)}."
+    )
+    return [Text(text)]
+
+
+def _trusting(limits: Iterable[Limit | None]) -> list[Limit]:
+    return [each for each in limits if each and each.threshold is not None and each.trusts_labels]
 
 
 def _scope(certificate: Certificate, limit: Limit) -> str:

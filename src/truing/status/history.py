@@ -11,6 +11,7 @@ import msgspec
 
 from truing.policy.certificate import Certificate
 from truing.reports import words
+from truing.reports.certificate import trust_clause
 from truing.reports.policy import rule_sentence
 from truing.status import queries
 from truing.status.settings import settings_changes
@@ -105,7 +106,7 @@ def thresholds_text(certificate: Certificate) -> str:
             parts.append(
                 f"{words.threshold(limit.threshold)} or more"
                 f"{where if limit.value is None else f' for {scope}'} "
-                f"(at most {words.stated(limit.max_error)} wrong)"
+                f"(at most {words.stated(limit.max_error)} wrong{trust_clause([limit])})"
             )
     text = f"a {score} of {words.listing(parts, most=12)}"
     only = certificate.population

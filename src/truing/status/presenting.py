@@ -27,6 +27,7 @@ from truing.reports.certificate import (
     limits_table,
     origins_text,
     population_text,
+    trust_blocks,
 )
 from truing.reports.flags import evidence_blocks
 from truing.review.presenting import defaults_text, hours_text, worth_text
@@ -71,7 +72,7 @@ def audits_say(status: Status) -> tuple[str, Tone]:
     return _VERDICT_WORDS[status.verdict]
 
 
-def certificate_blocks(model: Model) -> list[Block]:
+def certificate_blocks(model: Model, shared_mistakes: float) -> list[Block]:
     """Give the evidence behind what governs a model, and what comes next for it."""
     name, certificate = words.shorten(model.model), model.certificate
     blocks: list[Block] = []
@@ -85,9 +86,11 @@ def certificate_blocks(model: Model) -> list[Block]:
             blocks.append(limits_table(certificate))
         if certificate.population:
             blocks.append(population_text(certificate.population))
+        blocks += trust_blocks(certificate.limits, shared_mistakes)
         blocks.append(Note(origins_text(certificate)))
     if model.flag:
         blocks += evidence_blocks(model.flag)
+        blocks += trust_blocks([model.flag.limit], shared_mistakes)
     attempts = [
         f"{due:,} labels ({labels:,} so far)" + ("" if scope == "*" else f" for {scope}")
         for scope, (labels, due) in model.next_attempts.items()
@@ -308,7 +311,11 @@ def evidence_sections(status: Status) -> list[Section]:
         (words.shorten(each.model), words.count(each.items, "item")) for each in status.models
     ]
     blocks = [*slipped_through(status), *measured, *weighting([status.automated_error])]
-    behind = [block for model in status.models for block in certificate_blocks(model)]
+    behind = [
+        block
+        for model in status.models
+        for block in certificate_blocks(model, status.shared_mistakes)
+    ]
     return [
         Section("How these figures were measured", [*blocks, Facts(counts + models)]),
         Section("Certification", behind),

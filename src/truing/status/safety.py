@@ -9,6 +9,7 @@ from truing.loop.monitors.verdicts import verdict
 from truing.loop.results import Alarm, Proposal
 from truing.reports import words
 from truing.reports.blocks import Tone
+from truing.reports.certificate import trust_clause
 from truing.reports.flags import goal_text
 from truing.status.audited import Audited, ScopeStatus
 from truing.status.history import HistoryEntry, stop_cause
@@ -161,7 +162,8 @@ def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> 
             return "Unproven", f"Too few labels show that it flags {goal_text(flag.goal)}."
         if found.changed or "score_drift" in alarms:
             return "Unproven", _CHANGED
-        return "On track", f"It is certified to flag {goal_text(flag.goal)}, and checks watch that."
+        promise = f"{goal_text(flag.goal)}{trust_clause([flag.limit])}"
+        return "On track", f"It is certified to flag {promise}, and checks watch that."
     if audited.verdict == "no_tolerance":
         return "No limit", f"Nothing would stop a rise in errors, as no limit is set; {seen}."
     if sum(each.automated for each in scopes) < audited.overturned.total:
@@ -178,6 +180,7 @@ def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> 
     if certificate:
         rates = {each.max_error for each in certificate.limits if each.threshold is not None}
         limit = f"{words.stated(max(rates))} wrong" if len(rates) == 1 else "each scope's limit"
+        limit += trust_clause(certificate.limits)
         return "On track", f"It is certified for at most {limit}, and {seen}."
     if not wrong:
         return (
