@@ -50,5 +50,5 @@ def test_a_token_is_printed_alone_and_once(cli, accounts):
     assert token.startswith("truing_")
     assert token not in cli("tokens", "list", "--json").stdout
     cli("tokens", "revoke", "shop")
-    assert accounts.token_names() == {}
+    assert all(token.revoked_at for token in accounts.tokens())
     assert "shop" in cli("tokens", "list").stdout

@@ -113,9 +113,12 @@ def test_a_revoked_tokens_name_can_be_used_again(accounts):
     with pytest.raises(ConflictError):
         accounts.add_token("shop", by="root")
     accounts.revoke_token("shop", by="root")
-    assert accounts.token_names() == {}
+    assert all(each.revoked_at for each in accounts.tokens())
     accounts.add_token("shop", by="root")
-    assert (len(accounts.tokens()), list(accounts.token_names().values())) == (2, ["shop"])
+    assert (len(accounts.tokens()), [t.name for t in accounts.tokens() if not t.revoked_at]) == (
+        2,
+        ["shop"],
+    )
 
 
 def test_one_owner_always_remains(accounts):

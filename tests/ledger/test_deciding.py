@@ -17,7 +17,7 @@ from fastapi import FastAPI
 import truing
 from tests.ledgers import OWNER, one_question, query
 from truing import ConflictError, InputError, LimitError, NotFoundError
-from truing.intake import decide_table
+from truing.intake import table_steps
 from truing.intake.requests import DecisionRequest
 from truing.policy.item import NO_SCORE, NOT_A_LABEL
 from truing.policy.policy import Policy
@@ -219,7 +219,7 @@ RULES = {
 
 @pytest.mark.parametrize("rule", RULES)
 def test_a_table_gets_what_its_rows_would_get_one_by_one(open_ledger, location, rule, monkeypatch):
-    monkeypatch.setattr(decide_table, "STEP", 25)
+    monkeypatch.setattr(table_steps, "STEP", 25)
     rng, size = np.random.default_rng(1), 60
     single, whole = open_ledger(settings=None), open_ledger(location, None)
     audits = {"audit_rate": "20%", "audit_multipliers": {"source:scan": 3}}
@@ -302,7 +302,7 @@ def test_a_bad_table_records_nothing(open_ledger, table, words):
 
 
 def test_top_k_decides_whole_days_and_never_one_item(open_ledger, monkeypatch):
-    monkeypatch.setattr(decide_table, "STEP", 2)
+    monkeypatch.setattr(table_steps, "STEP", 2)
     ledger = open_ledger()
     policy = Policy(question=YES_NO, rule=TopK(1, "yes"))
     ledger.publish("urgent", policy, **OWNER)
@@ -389,7 +389,7 @@ def test_only_columns_that_are_plainly_cohorts_are_recorded_unasked(open_ledger)
 @pytest.mark.parametrize("last", ["stored", "a"])
 @pytest.mark.parametrize("column", ["amount", "source", "text"])
 def test_a_conflict_late_in_a_table_records_nothing(open_ledger, monkeypatch, column, last):
-    monkeypatch.setattr(decide_table, "STEP", 2)
+    monkeypatch.setattr(table_steps, "STEP", 2)
     ledger = open_ledger()
     ledger.decide_many("urgent", {"id": ["stored"], "probability": [1], column: [1]}, model="m-1")
     table = {"id": [*"abcd", last], "probability": [1] * 5, column: [1, 1, 1, 1, 2]}

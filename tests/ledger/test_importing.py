@@ -9,7 +9,7 @@ import pytest
 import truing
 from tests.ledgers import OWNER, Clock, one_question, query
 from truing import ConflictError, InputError
-from truing.intake import decide_table, importing
+from truing.intake import importing, table_steps
 from truing.store.times import to_datetime
 
 EVIDENCE = {"model": "m", "random": True, "blind": True}
@@ -111,7 +111,7 @@ def test_outcomes_that_are_cut_short_are_a_sample_too(choice, monkeypatch):
 
 
 def test_each_step_and_the_queue_take_a_like_part_of_a_sorted_table(monkeypatch):
-    monkeypatch.setattr(decide_table, "STEP", 500)
+    monkeypatch.setattr(table_steps, "STEP", 500)
     table = labelled(2000, 0.3).sort("expected")
     table = pl.concat([table, table[:50].with_columns(confidence=0.5)])
     wrong = set(table.filter(expected="b")["id"])

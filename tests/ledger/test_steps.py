@@ -8,8 +8,8 @@ from msgspec.structs import replace
 import truing
 from tests.ledgers import OWNER, one_question, query
 from tests.proxy import running_proxy
-from truing.intake import decide_table
 from truing.intake import outcomes as recording
+from truing.intake import table_steps
 from truing.loop import check, owner
 from truing.policy.policy import Policy
 from truing.policy.rules import TopK
@@ -219,7 +219,7 @@ def test_items_are_sent_back_in_steps_and_once_each(ledger, monkeypatch):
 
 
 def test_a_step_sees_only_its_own_cohort_values(open_ledger, monkeypatch):
-    monkeypatch.setattr(decide_table, "STEP", 100)
+    monkeypatch.setattr(table_steps, "STEP", 100)
     monkeypatch.setattr(summaries, "INTERVAL", 20)
     ledger, sizes, summarise = open_ledger(), [], summaries.summarise
     monkeypatch.setattr(
@@ -235,7 +235,7 @@ def test_a_step_sees_only_its_own_cohort_values(open_ledger, monkeypatch):
 
 
 def test_long_texts_make_shorter_steps(open_ledger, monkeypatch):
-    monkeypatch.setattr(decide_table, "_CONTENT_IN_A_STEP", 10_000)
+    monkeypatch.setattr(table_steps, "_CONTENT_IN_A_STEP", 10_000)
     rows, done = table(50).with_columns(text=pl.lit("x" * 998)), []
     open_ledger().decide_many("urgent", rows, model="m-1", progress=lambda n, _: done.append(n))
     assert done == [10, 20, 30, 40, 50]
@@ -247,7 +247,7 @@ def test_a_day_is_ranked_whole_and_once_although_it_is_recorded_in_steps(open_le
     policy = replace(truing.fit(rows, capacity=20), rule=TopK(20, None))
     monkeypatch.setattr(Policy, "decide_all", lambda *a: ranked.append(1) or decide_all(*a))
     for step in (1000, 30):
-        monkeypatch.setattr(decide_table, "STEP", step)
+        monkeypatch.setattr(table_steps, "STEP", step)
         ledger = open_ledger(settings=None)
         ledger.configure(one_question())
         ledger.publish("q", policy, model="m", **OWNER)

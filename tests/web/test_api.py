@@ -152,7 +152,7 @@ def test_a_ledger_out_of_reach_fails_the_health_check(server, app):
 def test_a_held_lock_fails_the_health_check(ledger, serve, open_ledger, location, monkeypatch):
     client = serve(ledger).stranger()
     with monkeypatch.context() as patch, open_ledger(location, None).batch():
-        patch.setattr(api, "HEALTH_WAIT_SECONDS", 0.1)
+        patch.setattr("truing.web.health.HEALTH_WAIT_SECONDS", 0.1)
         assert [failure(client.get("/health")) for _ in range(2)] == [(503, "overloaded")] * 2
     assert client.get("/health").status_code == 200
 

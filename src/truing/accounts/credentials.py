@@ -24,6 +24,8 @@ MAX_PASSWORD = 1024
 PassKind = Literal["session", "link"]
 _LIFETIMES = {"session": 12 * HOUR, "link": DAY}
 _ATTEMPTS_COUNT_FOR = 15 * 60 * SECOND
+_MOST_FOR_A_NAME, _MOST_FOR_AN_ADDRESS, _MOST_FOR_BOTH = 25, 100, 5
+"""The wrong passwords that are allowed in that time."""
 
 
 class SignInError(TruingError):
@@ -102,9 +104,9 @@ def begin_attempt(tx: Transaction, name: str, address: str, now: int) -> str | N
         {"name_digest": name_digest, "address": address},
     )
     if (
-        sum(row.same_name and row.same_address for row in recent) >= 5
-        or sum(row.same_name for row in recent) >= 25
-        or sum(row.same_address for row in recent) >= 100
+        sum(row.same_name and row.same_address for row in recent) >= _MOST_FOR_BOTH
+        or sum(row.same_name for row in recent) >= _MOST_FOR_A_NAME
+        or sum(row.same_address for row in recent) >= _MOST_FOR_AN_ADDRESS
     ):
         raise ThrottledError(
             "There have been too many wrong passwords. Wait 15 minutes, or ask an owner for a "

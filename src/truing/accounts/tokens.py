@@ -61,9 +61,8 @@ def tokens_in_use(tx: Transaction) -> dict[bytes, Token]:
     return _read(tx, "WHERE revoked IS NULL")
 
 
-def names_in_use(tx: Transaction) -> dict[bytes, str]:
-    """Map the hash of each token in use to its name."""
-    return {key: token.name for key, token in tokens_in_use(tx).items()}
+def _names_in_use(tx: Transaction) -> list[str]:
+    return [token.name for token in tokens_in_use(tx).values()]
 
 
 def add_token(tx: Transaction, name: str, can: str, *, now: int, by: str) -> str:
@@ -74,7 +73,7 @@ def add_token(tx: Transaction, name: str, can: str, *, now: int, by: str) -> str
             f"A token can do one of decide, review and read, and not {str(can)[:40]!r}. "
             "Make a token for each job."
         )
-    if name in names_in_use(tx).values():
+    if name in _names_in_use(tx):
         raise ConflictError(f"{name!r} has a token in use. Revoke it, or use another name.")
     tx.execute(
         "INSERT INTO tokens (digest, name, can, time, actor) VALUES (?, ?, ?, ?, ?)",
@@ -86,7 +85,7 @@ def add_token(tx: Transaction, name: str, can: str, *, now: int, by: str) -> str
 
 def revoke_token(tx: Transaction, name: str, *, now: int, by: str) -> None:
     """Revoke the token in use under a name."""
-    in_use = [*names_in_use(tx).values()]
+    in_use = _names_in_use(tx)
     if name not in in_use:
         raise NotFoundError(f"No token in use is named {name!r}. {did_you_mean(name, in_use)}")
     tx.execute("UPDATE tokens SET revoked = ? WHERE name = ? AND revoked IS NULL", (now, name))

@@ -23,7 +23,9 @@ _SECTIONS = {
         "example": "example",
     },
     "Run a ledger": {
-        "records": "init configure decide import export erase verify",
+        "settings": "init configure",
+        "tables": "decide import",
+        "records": "export erase verify",
         "serve": "serve",
         "users": "users tokens",
         "review": "review",

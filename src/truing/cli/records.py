@@ -1,8 +1,7 @@
-"""``truing init``, ``configure``, ``decide``, ``import``, ``export``, ``erase`` and ``verify``."""
+"""``truing export``, ``erase`` and ``verify``."""
 
 from __future__ import annotations
 
-from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,266 +13,14 @@ from truing.cli.ledger_options import (
     open_existing,
     pass_ledger,
     reason_option,
-    say,
 )
-from truing.cli.options import json_option, keep_apart, keep_json_apart, show
-from truing.cli.reading import progress_bar, reading_options
-from truing.errors import InputError
+from truing.cli.options import json_option, keep_apart, show
+from truing.cli.reading import progress_bar
 
 if TYPE_CHECKING:
     from truing.evidence.manifest import PackCheck
     from truing.evidence.verify import Verification
     from truing.ledger.ledger import Ledger
-
-_question_option = click.option(
-    "-q", "--question", help="The question's name. It may be left out if the ledger has only one."
-)
-_model_option = click.option("--model", help="The exact model version, unless the file names it.")
-_wording_option = click.option("--wording", help="What was asked, if not the settings' wording.")
-_cohort_option = click.option(
-    "--cohort",
-    "cohorts",
-    multiple=True,
-    metavar="COLUMN",
-    callback=lambda _context, _option, values: values or None,
-    help="A column to record as a cohort, besides those that the settings name. By default, any "
-    "named source, channel, region, document_type or amount_band.",
-)
-_content_option = click.option(
-    "--content",
-    multiple=True,
-    metavar="COLUMN",
-    callback=lambda _context, _option, values: values or None,
-    help="A column that reviewers see. By default, the one named content or text.",
-)
-_trained_until_option = click.option(
-    "--trained-until",
-    metavar="DATE",
-    help="The date of the last item that the model could have learnt from. Only later items can "
-    "certify it.",
-)
-_SET_BY_QUESTION = (
-    *("kind", "field_type", "members", "within", "order"),
-    *("score_is_confidence", "second_label", "max_weight"),
-)
-_ABOUT_LABELS = ("expected", "label", "weight", "inclusion_probability", "sampled", "blank")
-
-
-def _the_question(ledger: Ledger, named: str | None) -> str:
-    names = [named] if named is not None else ledger.questions()
-    if len(names) != 1:
-        known = (
-            f"Choose from {', '.join(names[:12])}." if names else "Run `truing configure` first."
-        )
-        raise InputError(f"Name the question with --question. {known}")
-    return names[0]
-
-
-@click.command()
-@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
-@location_option
-@json_option
-def init(folder: Path, location: str, as_json: bool) -> None:
-    """Write a commented truing.toml and make a ledger.
-
-    Both go in FOLDER, by default this one. Whichever exists already is kept, and a ledger that
-    has no questions yet takes those of your own truing.toml.
-    """
-    from tomllib import loads
-
-    from truing.files import make_folder, write_text
-    from truing.ledger.ledger import open
-    from truing.settings.file import read_settings
-    from truing.store.drivers.location import is_path
-
-    settings = folder / "truing.toml"
-    make_folder(folder)
-    template = (files("truing.settings") / "template.toml").read_text(encoding="utf-8")
-    with open(folder / Path(location).expanduser() if is_path(location) else location) as ledger:
-        if new := not settings.exists():
-            write_text(settings, template)
-        elif not ledger.questions() and read_settings(settings) != read_settings(loads(template)):
-            ledger.configure(settings)
-        text = f"The ledger is at {ledger.location}. {'Wrote' if new else 'Kept'} {settings}"
-        if questions := ledger.questions():
-            text += f". Its questions: {', '.join(questions[:12])}. After an edit, run"
-        else:
-            text += ": describe your questions there, and then run"
-        facts: dict[str, Any] = {
-            "settings": str(settings),
-            "wrote_settings": new,
-            "questions": questions,
-        }
-        say(f"{text} `truing configure`.", as_json, ledger=ledger.location, **facts)
-
-
-@click.command()
-@click.argument("settings", default="truing.toml")
-@click.option("--approve", is_flag=True, help="As an owner, approve whatever the file loosens.")
-@by_option
-@click.option("--reason", help="Why, for the record. Needed with --approve.")
-@json_option
-@pass_ledger
-def configure(
-    ledger: Ledger, settings: str, approve: bool, by: str, reason: str | None, as_json: bool
-) -> None:
-    """Record truing.toml in the ledger.
-
-    A question's first settings, and whatever tightens a control, hold at once in every running
-    process. Whatever loosens one waits for an owner.
-    """
-    if approve != bool(reason):
-        raise click.UsageError("--approve and --reason go together.")
-    show(ledger.configure(settings, by=by if approve else None, reason=reason), as_json=as_json)
-
-
-@click.command()
-@click.argument("file")
-@_question_option
-@_model_option
-@click.option(
-    "-o",
-    "--output",
-    default="-",
-    metavar="OUT",
-    help="A .csv, .tsv, .parquet, .jsonl or .xlsx file. Without it, CSV goes to standard output.",
-)
-@click.option("--score-only", is_flag=True, help="Log a candidate's scores for known items only.")
-@_trained_until_option
-@by_option
-@_cohort_option
-@_content_option
-@click.option("--review", metavar="COLUMN", help="A row with a reason here goes to a person.")
-@_wording_option
-@json_option
-@reading_options(omit=_SET_BY_QUESTION + _ABOUT_LABELS)
-@pass_ledger
-def decide(
-    ledger: Ledger,
-    file: str,
-    question: str | None,
-    output: str,
-    score_only: bool,
-    trained_until: str | None,
-    by: str,
-    as_json: bool,
-    reading: dict[str, Any],
-    **options: Any,
-) -> None:
-    """Decide and record each row of a table, and add its route and answer.
-
-    FILE needs an id column. Running it again is safe: a row already recorded gives its stored
-    decision.
-    """
-    from truing.inputs.output.write import table_format, write_table
-
-    question = _the_question(ledger, question)
-    if score_only:
-        del options["cohorts"], options["content"], options["review"]
-        options |= {"trained_until": trained_until, "by": by}
-        with progress_bar("Scoring") as progress:
-            count = ledger.score(question, file, progress=progress, **options, **reading)
-        return say(f"Logged {count:,} new scores.", as_json, scores=count)
-    if trained_until:
-        raise click.UsageError("--trained-until goes with --score-only.")
-    keep_json_apart(output, as_json)
-    table_format(output)
-    keep_apart(ledger.location, file, output)
-    with progress_bar("Deciding") as progress:
-        decided = ledger.decide_many(question, file, progress=progress, **options, **reading)
-    write_table(decided, output)
-    counts = {
-        route: int((decided["route"] == route).sum()) for route in ("automate", "suggest", "manual")
-    }
-    counts["audited"] = int(decided["audited"].sum())
-    text = f"{len(decided):,} rows: " + ", ".join(f"{n:,} {name}" for name, n in counts.items())
-    return say(f"{text}.", as_json, err=output == "-", rows=len(decided), **counts)
-
-
-@click.command("import")
-@click.argument("file")
-@_question_option
-@click.option(
-    "--random/--selective",
-    default=None,
-    help="Whether the rows were drawn at random from traffic, or chosen. One is needed.",
-)
-@click.option(
-    "--blind/--assisted",
-    default=None,
-    help="Whether they were labelled without sight of the model's answer. One is needed.",
-)
-@click.option("--outcomes", is_flag=True, help="FILE has an id and an outcome for decided items.")
-@click.option(
-    "--covers",
-    metavar="ANSWER",
-    help="With --outcomes: items given this answer were right unless an outcome says otherwise.",
-)
-@click.option(
-    "--complete-to", metavar="DATE", help="The last day of the items for which that holds."
-)
-@click.option("--empty", is_flag=True, help="With --covers: FILE has no rows, because none came.")
-@click.option(
-    "--from",
-    "from_date",
-    metavar="DATE",
-    help="The first day on which its items occurred, if it has no time column.",
-)
-@click.option("--to", "to_date", metavar="DATE", help="The last such day.")
-@_model_option
-@_trained_until_option
-@_cohort_option
-@_content_option
-@_wording_option
-@by_option
-@json_option
-@reading_options(omit=_SET_BY_QUESTION)
-@pass_ledger
-def import_(
-    ledger: Ledger,
-    file: str,
-    question: str | None,
-    random: bool | None,
-    blind: bool | None,
-    outcomes: bool,
-    covers: str | None,
-    complete_to: str | None,
-    empty: bool,
-    by: str,
-    as_json: bool,
-    reading: dict[str, Any],
-    **options: Any,
-) -> None:
-    """Record a past labelled file, or outcomes that came later.
-
-    Only labels that were drawn at random and made blind can certify a threshold, so say how these
-    were made. Outcomes that come only for some items, such as appeals, are --selective. If all
-    that will ever come for one answer are in up to a date, as with chargebacks, give --covers and
-    --complete-to instead: those items can then certify.
-    """
-    if covers is not None or complete_to is not None or empty:
-        if not outcomes:
-            raise click.UsageError(
-                "--covers, --complete-to and --empty describe outcomes. Add --outcomes."
-            )
-        random = bool(random)
-    if random is None or (blind is None and not outcomes):
-        both = "" if outcomes else ", and --blind or --assisted"
-        raise click.UsageError(f"Say how these labels were made: --random or --selective{both}.")
-    if outcomes and (blind is False or any(options.values())):
-        raise click.UsageError(
-            "--outcomes takes no --assisted, dates, model, wording, cohort or content."
-        )
-    question = _the_question(ledger, question)
-    with progress_bar("Importing") as progress:
-        stated = {"random": random, "by": by, "progress": progress, **reading}
-        if outcomes:
-            result = ledger.import_outcomes(
-                question, file, covers=covers, complete_to=complete_to, empty=empty, **stated
-            )
-        else:
-            result = ledger.import_labels(question, file, blind=bool(blind), **stated, **options)
-    show(result, as_json=as_json)
 
 
 @click.command()
@@ -325,7 +72,7 @@ def erase(
     """
     if file:
         from truing.inputs.table import read_table
-        from truing.intake.checked_table import ID_NAMES, read_ids
+        from truing.intake.table_columns import ID_NAMES, read_ids
 
         table = read_table(file, expect=ID_NAMES)
         items += tuple(read_ids(table, table.require(*ID_NAMES)))

@@ -134,7 +134,7 @@ def _say_what_is_next(ledger: Ledger, url: str) -> None:
             "Applications need a token. Here is one named first, which is shown only this once:\n"
             f"  {sample_call(url, token, 'decide')}"
         )
-    elif not ledger.accounts.token_names():
+    elif not ledger.screens.tokens_in_use():
         click.echo("No application can call it yet. Run: truing tokens add NAME")
     if not ledger.accounts.users():
         server = "" if url == "http://127.0.0.1:8000" else f" --server {url}"

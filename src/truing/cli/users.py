@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from truing.cli.ledger_options import by_option, pass_ledger
+from truing.cli.ledger_options import by_option, pass_ledger, say
 from truing.cli.options import json_option
 
 if TYPE_CHECKING:
@@ -97,7 +97,10 @@ def change(
     user = ledger.accounts.change(
         name, roles=roles or None, team=team, active=active, new_name=new_name, by=by
     )
-    _print(as_json, user, user.summary)
+    if as_json:
+        _print_json(user)
+    else:
+        click.echo(user.summary)
 
 
 @users.command()
@@ -145,14 +148,14 @@ def team(
         raise click.UsageError("Give only one of --question, --rename and --remove.")
     if remove:
         ledger.accounts.remove_team(name, by=by)
-        _print(as_json, {"removed": name}, f"Team {name} is removed.")
+        say(f"Team {name} is removed.", as_json, removed=name)
     elif new_name is not None:
         ledger.accounts.rename_team(name, new_name, by=by)
-        _print(as_json, {"team": new_name}, f"Team {name} is now called {new_name}.")
+        say(f"Team {name} is now called {new_name}.", as_json, team=new_name)
     else:
         ledger.accounts.set_team(name, questions or None, by=by)
         text = f"Team {name} works on {', '.join(questions) or 'all questions'}."
-        _print(as_json, {"team": name, "questions": questions or None}, text)
+        say(text, as_json, team=name, questions=questions or None)
 
 
 @users.command("list")
@@ -162,7 +165,7 @@ def list_users(ledger: Ledger, as_json: bool) -> None:
     """List people and teams."""
     people, teams = ledger.accounts.users(), ledger.accounts.teams()
     if as_json:
-        _print(as_json, {"users": people, "teams": teams})
+        _print_json({"users": people, "teams": teams})
         return
     rows = [(u.name, ", ".join(sorted(u.roles)), u.team or "", u.access) for u in people]
     _print_table("People", ("Name", "Roles", "Team", "Signs in with"), rows)
@@ -196,7 +199,7 @@ def add_token(ledger: Ledger, name: str, can: str, server: str, by: str, as_json
     token = ledger.accounts.add_token(name, can=can, by=by)
     if not as_json:
         click.echo("Copy this token now: only its hash is kept.", err=True)
-    _print(as_json, {"name": name, "can": can, "token": token}, token)
+    say(token, as_json, name=name, can=can, token=token)
     # Only a person is shown the token itself here: standard error is often kept as a log.
     shown = token if sys.stderr.isatty() else "TOKEN"
     if not as_json:
@@ -211,7 +214,7 @@ def add_token(ledger: Ledger, name: str, can: str, server: str, by: str, as_json
 def revoke(ledger: Ledger, name: str, by: str, as_json: bool) -> None:
     """Revoke a token. Running servers refuse it within two seconds."""
     ledger.accounts.revoke_token(name, by=by)
-    _print(as_json, {"revoked": name}, f"Revoked the token of {name}.")
+    say(f"Revoked the token of {name}.", as_json, revoked=name)
 
 
 @tokens.command("list")
@@ -221,7 +224,7 @@ def list_tokens(ledger: Ledger, as_json: bool) -> None:
     """List tokens by name, revoked ones too."""
     found = ledger.accounts.tokens()
     if as_json:
-        _print(as_json, found)
+        _print_json(found)
         return
     rows = [
         (
@@ -240,13 +243,13 @@ def _print_link(ledger: Ledger, name: str, server: str, by: str, as_json: bool) 
     url = ledger.accounts.sign_in_link(name, server, by=by)
     if not as_json:
         click.echo(f"Send this link to {name}. It works once, within a day.", err=True)
-    _print(as_json, {"name": name, "link": url}, url)
+    say(url, as_json, name=name, link=url)
 
 
-def _print(as_json: bool, value: Any, text: str = "") -> None:
+def _print_json(value: Any) -> None:
     from truing.result import to_json
 
-    click.echo(to_json(value).encode() if as_json else text)
+    click.echo(to_json(value).encode())
 
 
 def _print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 from truing.errors import InputError, LimitError
 from truing.inputs.options import Source
 from truing.inputs.table import LoadedTable, read_table
-from truing.intake.checked_table import ID_NAMES, Names, read_bodies, read_ids
+from truing.intake.table_columns import ID_NAMES, Names, read_bodies, read_ids
 from truing.policy.question import Question
 from truing.review.records import reviews_after
 from truing.review.seeding import add_known_answers

@@ -58,10 +58,9 @@ def decide_entries(tx: Transaction, entries: Sequence[CheckedRequest], time: int
     add_signals(tx, signals)
     _store_contents(tx, entries, time)
     if rows:
-        audited = queued = False
-        for row in rows:
-            audited, queued = audited or row.audited, queued or row.route != "automate"
-        decisions.append(tx, DecisionRow._fields, rows, audited=audited, queued=queued or audited)
+        audited = any(row.audited for row in rows)
+        queued = audited or any(row.route != "automate" for row in rows)
+        decisions.append(tx, DecisionRow._fields, rows, audited=audited, queued=queued)
     return results
 
 
@@ -121,15 +120,12 @@ def _decide_all(
             _check_same_answer(config.question(tx, name), earlier[key], entry)
         else:
             earlier[key] = entry
+        facts = entry.cohorts_text, entry.amount, cluster, entry.review
         if key in stored:
-            decisions.check_repeat(
-                stored[key], entry.cohorts_text, entry.amount, cluster, entry.review
-            )
+            decisions.check_repeat(stored[key], *facts)
             results += decisions.read_decisions(tx, item, name, repeat=True)
         elif key in new:
-            decisions.check_repeat(
-                new[key][0], entry.cohorts_text, entry.amount, cluster, entry.review
-            )
+            decisions.check_repeat(new[key][0], *facts)
             results.append(decisions.as_decision(*new[key], repeat=True))
         else:
             before = config.question(tx, name)

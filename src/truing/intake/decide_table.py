@@ -11,33 +11,27 @@ import polars as pl
 
 from truing.inputs.formats.headers import renamed
 from truing.intake import queries
-from truing.intake.checked_table import CheckedTable, spelt
+from truing.intake.checked_table import CheckedTable
 from truing.intake.priority import head_starts
 from truing.intake.queries import StoredResult
 from truing.intake.rows import Verdict, cells, table_decisions, table_scores, table_signals
+from truing.intake.table_columns import spelt
 from truing.policy.policy import Policy
 from truing.policy.routes import MANUAL, ROUTES, Routings
 from truing.policy.scores import Coded
 from truing.stats.arrays import Ints
-from truing.store import contents, decisions, origins, summaries
+from truing.store import contents, decisions, origins
 from truing.store.controls.cache import active_config
 from truing.store.controls.cohort_names import admit_cohorts
 from truing.store.controls.forecasters import identify
 from truing.store.controls.traffic import ready_to_decide
 from truing.store.draws import draws
-from truing.store.drivers.base import Driver
 from truing.store.facets import Facets, compact
 from truing.store.reasons import add_late_reviews, add_reasons
 from truing.store.rows import ItemFacts
 from truing.store.signals import add_signals
 from truing.store.transaction import Transaction
 
-STEP = 25_000
-"""Rows to a transaction, so that other writers never wait long."""
-_STEP_ON_A_SERVER = 8192
-_CONTENT_IN_A_STEP = 32 * 2**20
-"""Bytes. A server gets a quarter of this, since it has to cross the network in the turn."""
-_RUNS_IN_A_STEP = 25
 RESULTS = pl.Schema(
     {
         "route": pl.String,
@@ -55,45 +49,6 @@ def with_results(frame: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     """Add `RESULTS` to a table, renaming any of its columns that has one of their names."""
     clashes = renamed(frame.columns, results.columns)
     return (frame.rename(clashes) if clashes else frame).hstack(results)
-
-
-def step_for(table: CheckedTable, driver: Driver, most: int) -> int:
-    """Give the rows to a transaction: `most`, or fewer where each row is more work."""
-    content = _CONTENT_IN_A_STEP
-    if driver.is_remote:
-        most, content = min(most, _STEP_ON_A_SERVER), content // 4
-    # With so many values, nearly every row is a row in each of the daily summaries too.
-    varied = sum(len(column.names) > STEP for column in table.scored.cohorts.values())
-    most = min(most, max(summaries.INTERVAL, most // (1 + 2 * varied)))
-    if table.signals:
-        most //= 2
-    if (vectors := table.scored.probabilities) is not None:
-        most = min(most, 2_000_000 // vectors.shape[1])
-    if table.bodies is not None and (size := sum(map(len, filter(None, table.bodies)))):
-        most = min(most, content * len(table) // size)
-    return max(1, most)
-
-
-def steps_for(table: CheckedTable, driver: Driver) -> list[Ints]:
-    """Share a table's rows among transactions, so that each gets a like part of a sorted file.
-
-    A check, a change of audit rate or a crash between two steps then tells no rows from the rest.
-    Rows are dealt out in runs, since neighbouring ids are much quicker to store together.
-    """
-    size = step_for(table, driver, STEP)
-    count = -(-len(table) // size)
-    if count <= 1:
-        return [np.arange(len(table))] * count
-    run = max(1, size // _RUNS_IN_A_STEP)
-    rounds = np.tile(
-        np.arange(count, dtype=np.min_scalar_type(count)), (-(-len(table) // (run * count)), 1)
-    )
-    step = np.random.default_rng(0).permuted(rounds, axis=1).repeat(run)[: len(table)]
-    first_row: dict[str, int] = {}
-    for row in table.rows_sharing_an_id.tolist():  # an item's first row decides for all its rows
-        step[row] = step[first_row.setdefault(table.items[row], row)]
-    steps = np.split(np.argsort(step, kind="stable"), np.bincount(step).cumsum()[:-1])
-    return [rows for rows in steps if len(rows)]
 
 
 def new_rows(tx: Transaction, table: CheckedTable, rows: Ints) -> Ints:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from truing.errors import InputError
 from truing.inputs.table import LoadedTable
 from truing.intake import queries
-from truing.intake.importing import STEP, NewTruths
+from truing.intake.importing import STEP
+from truing.intake.truths import NewTruths
 from truing.policy.question import Question
 from truing.store.events import add_event
 from truing.store.labels import weigh_labels

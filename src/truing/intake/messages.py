@@ -61,3 +61,22 @@ class DecidedTable(msgspec.Struct, kw_only=True):
 
     places: list[int]
     columns: dict[str, list[Any]]
+
+
+class Recorded(msgspec.Struct):
+    """How many of the outcomes were new. Repeats are accepted, and not counted."""
+
+    outcomes: int
+
+
+class Problem(msgspec.Struct):
+    """What went wrong: a `kind` for programs and a `message` for people."""
+
+    kind: str
+    message: str
+
+
+class Failure(msgspec.Struct):
+    """The body of every response that is not a success."""
+
+    error: Problem

@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from truing.intake import queries
-from truing.intake.importing import NewTruths, Provenance, check_one_truth_each, new_truths
 from truing.intake.requests import Outcome, item_id
+from truing.intake.truths import NewTruths, Provenance, check_one_truth_each, new_truths
 from truing.policy.question import Question
 from truing.store.controls.cache import active_config
 from truing.store.database import Database

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import math
-import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from numbers import Integral, Real
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -17,18 +14,14 @@ from truing.files import PathLike
 from truing.inputs.providers.payloads import plain
 from truing.inputs.providers.region import Region
 from truing.policy.given import (
-    MAX_NAME,
-    MAX_SIGNALS,
     MAX_VALUE,
     checked_text,
     cohort_text,
     is_float,
     is_missing,
-    one_value,
-    read_number,
 )
-from truing.policy.values import cohort_key, label_key, text_key, truth_value
-from truing.store.contents import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment
+from truing.policy.values import cohort_key, text_key, truth_value
+from truing.store.contents import Attachment
 
 if TYPE_CHECKING:
     from truing.policy.question import Question
@@ -201,22 +194,6 @@ def cohort_value(value: object) -> str:
     return cohort_key(checked_text(cohort_text(value), "A cohort's name or value"))
 
 
-def cluster_name(cluster: object) -> str | None:
-    """Give the form in which a cluster's id is hashed, or None if there is none.
-
-    >>> cluster_name(7.0), cluster_name(" ACME "), cluster_name("")
-    ('7', 'acme', None)
-    """
-    if is_missing(cluster):
-        return None
-    if not isinstance(cluster, str | Real) and not hasattr(cluster, "urn"):
-        raise InputError(
-            f"cluster must be text, a number or a UUID, not {type(cluster).__name__}. Give the id "
-            "of the item's customer or document."
-        )
-    return cohort_key(checked_text(str(cluster), "cluster")) or None
-
-
 def review_reason(review: Any) -> str | None:
     """Give the reason for which an application asks for a review, or None if it does not.
 
@@ -260,52 +237,8 @@ def cohorts_text(cohorts: Mapping[str, str]) -> str | None:
     return _encode_sorted(cohorts).decode() if cohorts else None
 
 
-def read_signals(signals: Mapping[str, Any]) -> dict[str, Any]:
-    """Give signals as plain numbers, truths and text, without those that are missing.
-
-    >>> read_signals({"agrees": True, "pages": 2, "second": float("nan"), "source": None})
-    {'agrees': True, 'pages': 2}
-    """
-    if not hasattr(signals, "keys"):
-        raise InputError('signals must map names to values, as in {"source": "scan"}.')
-    read = dict(signals)
-    _check_signal_names(*read)
-    for name, value in [*read.items()]:
-        kind = type(value)
-        if kind is bool or (kind is int and abs(value) < 2**53):
-            continue
-        if kind is float and math.isfinite(value):
-            continue
-        if kind is str and len(value) <= MAX_NAME and value.isprintable():
-            continue
-        read[name] = _plain_signal(value, f"The signal {name!r}")
-        if read[name] is None:
-            del read[name]
-    return read
-
-
-def _plain_signal(value: Any, what: str) -> Any:
-    if (value := one_value(value, what)) is None:
-        return None
-    if is_float(value):
-        return read_number(value, what) if math.isfinite(value) else None
-    value = plain(value)
-    if isinstance(value, int) and abs(value) < 2**53:
-        return value
-    return checked_text(str(value), what)
-
-
-@lru_cache(maxsize=256)
-def _check_signal_names(*names: str) -> None:
-    """Raise unless these can name the signals of one item."""
-    if len(names) > MAX_SIGNALS:
-        raise LimitError(f"An item has {len(names):,} signals, and the limit is {MAX_SIGNALS}.")
-    if len({label_key(checked_text(name, "A signal's name")) for name in names}) < len(names):
-        raise InputError("Two signals have the same name, case and spacing aside. Keep one.")
-
-
 def signals_text(signals: Mapping[str, Any]) -> str:
-    """Give what `read_signals` returned as the ledger holds it."""
+    """Give an item's checked signals as the ledger holds it."""
     return _encode_sorted(signals).decode()
 
 
@@ -319,28 +252,6 @@ def region_text(region: Region | Mapping[str, Any]) -> str:
             "region must be a truing.Region, or a dictionary of page, left, top, width and height."
         ) from None
     return msgspec.json.encode(checked).decode()
-
-
-def read_attachments(given: Iterable[AttachmentLike] | AttachmentLike) -> list[Attachment]:
-    """Give checked attachments, reading any that are given as paths."""
-    one = isinstance(given, Attachment | bytes | str | os.PathLike)
-    listed: list[Any] = [given] if one else [*given]  # type: ignore[misc]
-    if len(listed) > MAX_ATTACHMENTS:
-        raise LimitError(f"An item has more than {MAX_ATTACHMENTS} attachments, the limit.")
-    return [_attachment(each).checked() for each in listed]
-
-
-def _attachment(given: AttachmentLike) -> Attachment:
-    if isinstance(given, Attachment):
-        return given
-    if isinstance(given, bytes | bytearray | memoryview):
-        return Attachment(bytes(given))
-    try:
-        with Path(given).open("rb") as file:
-            return Attachment(file.read(MAX_ATTACHMENT + 1))
-    except (OSError, TypeError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or "it is neither bytes nor a path"
-        raise InputError(f"Cannot read the attachment {str(given)[:200]}: {reason}.") from None
 
 
 def read_seconds(seconds: Any, name: str) -> float:

@@ -15,9 +15,9 @@ from truing.inputs.formats.sources import open_query
 from truing.inputs.options import ReadingOptions, ReadOptions, Source, conditions
 from truing.inputs.read import open_scores
 from truing.inputs.table import LoadedTable
-from truing.intake.checked_table import listed
 from truing.intake.decide_table import RESULTS, with_results
 from truing.intake.messages import DecidedTable, TableRequest
+from truing.intake.table_columns import listed
 
 _PLACE = "\x1fplace"
 

@@ -16,13 +16,15 @@ from truing.errors import InputError
 from truing.inputs.formats.sources import is_path
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.table import LoadedTable
-from truing.intake import decide_table, importing, maturing, queries
-from truing.intake.checked_table import CheckedTable, Names, read_checked_table, read_truths
+from truing.intake import decide_table, importing, maturing, queries, table_steps
+from truing.intake.checked_table import CheckedTable, read_checked_table
 from truing.intake.dates import DateLike, read_complete_to, read_period, read_span
 from truing.intake.import_guards import refuse_leaks
 from truing.intake.import_plan import fingerprint, plan_import, shuffled
-from truing.intake.importing import Imported, Provenance
+from truing.intake.importing import Imported
 from truing.intake.requests import MAX_WORDING
+from truing.intake.table_columns import Names, read_truths
+from truing.intake.truths import Provenance, check_one_truth_each, new_truths
 from truing.policy.given import checked_text
 from truing.policy.question import Forecaster, Question
 from truing.policy.values import without_zero_decimal
@@ -63,7 +65,7 @@ class TableCall:
         by_day = any(policy.needs_whole_days for policy in policies)
         needs = ("amount", "time") if by_day else ("amount",)
         table = self._read(cohorts=cohorts, content=content, review=review, needs=needs)
-        steps = decide_table.steps_for(table, self.database.driver)
+        steps = table_steps.steps_for(table, self.database.driver)
         router = decide_table.Router(table)
         with self.database.read() as tx:
             decide_table.check_conflicts(tx, table, steps)
@@ -91,7 +93,7 @@ class TableCall:
             decisions.check_known(tx, self.question, table.items.tolist())
         self._declare_training(table, until, by)
         counts = self._in_steps(
-            decide_table.steps_for(table, self.database.driver),
+            table_steps.steps_for(table, self.database.driver),
             lambda tx, rows, now: decide_table.score_rows(tx, table, rows, self.wording, now),
         )
         return sum(counts)
@@ -107,7 +109,7 @@ class TableCall:
         answer = None if covers is None else maturing.covered_answer(question, covers)
         table, truths = read_truths(self.source, question, self.reading)
         maturing.check_whole(table, len(truths), declares=answer is not None, empty=empty)
-        importing.check_one_truth_each(question, truths)
+        check_one_truth_each(question, truths)
         items = [item for item, _ in truths]
         with self.database.read() as tx:
             decisions.check_known(tx, self.question, items)
@@ -121,7 +123,7 @@ class TableCall:
             importing.STEP,
             digest,
             None,
-            lambda tx, rows, recorded, now: importing.new_truths(
+            lambda tx, rows, recorded, now: new_truths(
                 tx, question, [truths[row] for row in rows], recorded, now
             ).write(tx),
         )
@@ -138,7 +140,7 @@ class TableCall:
         with self.database.read() as tx:
             ids = np.array(queries.audits_to_mature(tx, self.question, declared.last_time), int)
         settled = self._in_steps(
-            [ids[at : at + importing.STEP] for at in range(0, len(ids), importing.STEP)],
+            table_steps.in_order(ids, importing.STEP),
             lambda tx, step, now: maturing.settle_audits(
                 tx, question, declared, step.tolist(), now
             ),
@@ -166,7 +168,7 @@ class TableCall:
         refuse_leaks(table.scored)
         question, repeated = table.scored.question, table.rows_sharing_an_id
         repeated = repeated[table.scored.expected.codes[repeated] >= 0]
-        importing.check_one_truth_each(
+        check_one_truth_each(
             question, zip(table.items[repeated], table.expected[repeated], strict=True)
         )
         with self.database.read() as tx:
@@ -186,7 +188,7 @@ class TableCall:
             provenance,
             table.source,
             plan.rows,
-            decide_table.step_for(table, self.database.driver, importing.STEP),
+            table_steps.step_for(table, self.database.driver, importing.STEP),
             plan.fingerprint,
             plan.period,
             lambda tx, rows, recorded, now: importing.import_rows(
@@ -309,7 +311,7 @@ class TableCall:
                 finish_import(tx, import_id)
             return import_id, *add_labels(tx, step, replace(provenance, import_id=import_id), now)
 
-        counts = self._in_steps([rows[at : at + size] for at in range(0, len(rows), size)], record)
+        counts = self._in_steps(table_steps.in_order(rows, size), record)
         labels = sum(new_labels for _, new_labels, _ in counts)
         evidence = sum(new_evidence for _, _, new_evidence in counts)
         if labels:

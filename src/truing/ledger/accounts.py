@@ -1,23 +1,12 @@
 """``ledger.accounts``: who may use the web service. Every change is recorded with who made it."""
 
 from collections.abc import Iterable
-from functools import cached_property
 
 from truing.accounts import changes, credentials, people, tokens
 from truing.accounts.people import User
 from truing.accounts.tokens import Token
-from truing.ledger.base import Base
 from truing.ledger.signing_in import SigningIn
 from truing.review.leases import release_forbidden
-
-
-class Accounts(Base):
-    """The part of the ledger that knows people and applications."""
-
-    @cached_property
-    def accounts(self) -> "Directory":
-        """People, teams and application tokens."""
-        return Directory(self.database, self._now)
 
 
 class Directory(SigningIn):
@@ -267,17 +256,6 @@ class Directory(SigningIn):
         """
         with self._database.read() as tx:
             return tokens.all_tokens(tx)
-
-    def token_names(self) -> dict[bytes, str]:
-        """Name the tokens in use.
-
-        Returns
-        -------
-        dict
-            Each token's name, by its SHA-256 hash.
-        """
-        with self._database.read() as tx:
-            return tokens.names_in_use(tx)
 
     def add_token(self, name: str, *, can: str = "decide", by: str) -> str:
         """Make a token for an application.

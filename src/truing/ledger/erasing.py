@@ -120,13 +120,15 @@ class Erasing(Base):
                     "The hash chain does not verify, and sealing it anew would hide that, so "
                     "nothing was erased. Run `truing verify`, or erase without resealing."
                 )
-        kept = {
-            _ALWAYS_KEPT: True,
-            _VALUES_KEPT: not values,
-            _SHARED_WORDING: found.shared,
-            _SEALED_WORDING: found.sealed and not reseal,
-            _SEALED_TRUTH: truths and not reseal,
-        }
+        kept = [_ALWAYS_KEPT]
+        if not values:
+            kept.append(_VALUES_KEPT)
+        if found.shared:
+            kept.append(_SHARED_WORDING)
+        if found.sealed and not reseal:
+            kept.append(_SEALED_WORDING)
+        if truths and not reseal:
+            kept.append(_SEALED_TRUTH)
         self._erase_in_steps(names, values, who, found, due=0)
         if reseal:
             try:
@@ -137,7 +139,7 @@ class Erasing(Base):
         return Erased(
             items=len(names),
             values=values,
-            kept=tuple(what for what, is_kept in kept.items() if is_kept),
+            kept=tuple(kept),
             pending=pending.reason if pending else None,
         )
 

@@ -8,7 +8,7 @@ from hashlib import blake2b
 from typing import NoReturn, Self
 
 from truing.files import PathLike
-from truing.ledger.accounts import Accounts
+from truing.ledger.accounts import Directory
 from truing.ledger.base import Clock
 from truing.ledger.checking import Checking
 from truing.ledger.configuring import Configuring
@@ -32,7 +32,6 @@ class Ledger(
     Measuring,
     Reviewing,
     Exchanging,
-    Accounts,
     Deciding,
     Waiting,
     Tables,
@@ -57,6 +56,11 @@ class Ledger(
     def location(self) -> str:
         """The ledger's path, or its URL without any password."""
         return self.database.driver.location
+
+    @cached_property
+    def accounts(self) -> Directory:
+        """People, teams and application tokens."""
+        return Directory(self.database, self._now)
 
     @cached_property
     def screens(self) -> Screens:

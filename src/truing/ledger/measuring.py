@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from truing.files import PathLike
     from truing.inputs.options import Source
-    from truing.intake.checked_table import Names
+    from truing.intake.table_columns import Names
     from truing.review.error_classes import ErrorClasses
     from truing.review.measures import Measures, ReviewerMeasures
 

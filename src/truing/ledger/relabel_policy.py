@@ -75,9 +75,9 @@ def _relabel_ranker(
 ) -> Ranker:
     """Give a ranker that scores the question's answers as this one scored the file's."""
     terms: list[Number | Category] = []
+    respelt = any(len(old) != len(new) for old, new in names.items())
+    differs = {"length": respelt, "format": fitted.locale not in (None, question.locale)}
     for term in ranker.signals:
-        respelt = any(len(old) != len(new) for old, new in names.items())
-        differs = {"length": respelt, "format": fitted.locale not in (None, question.locale)}
         if term.built_in and differs.get(term.name):
             raise InputError(
                 f"The policy's signal {term.name!r} would read the answers to {question.name!r} "

@@ -7,7 +7,7 @@ from typing import Any
 from truing.ledger.erasing import Erasing, erase_step
 from truing.loop.upkeep import watch_upkeep
 from truing.review.withdrawing import answer_overdue
-from truing.store import erasure, traces, wordings
+from truing.store import erasure, expiry, traces, wordings
 from truing.store.controls.cache import active_config
 from truing.store.retention_clock import SLACK, Reading, read_clock, save_reading
 from truing.store.times import DAY
@@ -42,17 +42,14 @@ class Retention(Erasing):
         """Erase what has expired. Return what retention made of the clock, if it is switched on."""
         with self.database.read() as tx:
             retention = active_config(tx).settings.retention
-            periods = {
-                True: retention.values_days,
-                False: retention.content_days or retention.values_days,
-            }
-            if not periods[False]:
+            values_days = retention.values_days
+            if not (content_days := retention.content_days or values_days):
                 return None
             clock, is_new = read_clock(tx, now, simulated=self._clock is not None)
             due = traces.last_cleared(tx, now) + int(retention.rebuild_days * DAY)
         if is_new:
             self.database.write(save_reading, clock)
-        for values, days in periods.items():
+        for values, days in ((True, values_days), (False, content_days)):
             while days and self._expire(days, values, clock.believed, now + SLACK, due):
                 pass
         return clock
@@ -60,7 +57,7 @@ class Retention(Erasing):
     def _expire(self, days: float, values: bool, believed: int, future: int, due: int) -> bool:
         """Erase the next items that have passed a retention period. Say if there may be more."""
         with self.database.read() as tx:
-            expired = erasure.next_expired(tx, believed - int(days * DAY), future, values, _STEP)
+            expired = expiry.next_expired(tx, believed - int(days * DAY), future, values, _STEP)
             if not expired:
                 return False
             found = wordings.find(tx, expired.items)
@@ -72,7 +69,7 @@ class Retention(Erasing):
 
 def _pass_expired(
     tx: Transaction,
-    expired: erasure.Expired,
+    expired: expiry.Expired,
     values: bool,
     who: dict[str, Any],
     time: int,
@@ -81,4 +78,4 @@ def _pass_expired(
     """Move retention's cursor past some items, erasing whatever has just been added to them."""
     if items := erasure.unerased(tx, expired.items, values):
         erase_step(tx, items, values, who, time, due)
-    erasure.move_cursor(tx, expired.last_id, values)
+    expiry.move_cursor(tx, expired.last_id, values)

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Unpack
 
 from truing.inputs.options import ReadingOptions, ReadOptions, Source, lists_options
 from truing.intake.dates import DateLike
-from truing.intake.importing import Imported, Provenance
+from truing.intake.truths import Provenance
 from truing.ledger.base import Base
 from truing.progress import Progress
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from truing.intake.checked_table import Names
+    from truing.intake.importing import Imported
     from truing.intake.table_calls import TableCall
+    from truing.intake.table_columns import Names
 
 
 class Tables(Base):

@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 
     from truing.inputs.options import ReadingOptions, Source
     from truing.inputs.providers.region import Region
-    from truing.intake.checked_table import Names
     from truing.intake.dates import DateLike
+    from truing.intake.table_columns import Names
     from truing.ledger.erasing import Erased
     from truing.progress import Progress
     from truing.status.case import Case
@@ -126,12 +126,12 @@ class AsyncRemoteLedger:
         sent = [asdict(each) | {"item": item_id(each.item)} for each in several(outcomes, Outcome)]
         recorded = await self._link.call(
             "/v1/outcomes",
-            dict[str, int],
+            messages.Recorded,
             query={"by": by and checked_text(by, "by")},
             body=encode(sent),
             extra_seconds=len(sent) * _SECONDS_AN_ENTRY,
         )
-        return recorded["outcomes"]
+        return recorded.outcomes
 
     async def decision(self, question: str, item: str | int) -> Decision | None:
         """Look up the decision on one question for one item, as `Ledger.decision` does."""

@@ -20,6 +20,7 @@ import msgspec
 
 from truing import errors
 from truing.errors import InputError, OverloadedError, StorageError, TruingError
+from truing.intake.messages import Failure
 from truing.intake.requests import read_seconds
 
 T = TypeVar("T")
@@ -134,10 +135,10 @@ class Link(ABC, Generic[Client]):
         status = response.status_code
         is_passing = status >= 500 or status in _WORTH_REPEATING
         try:
-            problem = msgspec.json.decode(response.content, type=dict[str, dict[str, str]])["error"]
-            kind = _ERRORS.get(problem["kind"], StorageError if is_passing else InputError)
-            return kind(problem["message"])
-        except (msgspec.DecodeError, KeyError):  # a proxy's own reply
+            problem = msgspec.json.decode(response.content, type=Failure).error
+            kind = _ERRORS.get(problem.kind, StorageError if is_passing else InputError)
+            return kind(problem.message)
+        except msgspec.DecodeError:  # a proxy's own reply
             said = f"{status} {response.reason_phrase}"
         if is_passing:
             return self._unreachable(f"the reply was {said}")

@@ -21,6 +21,7 @@ from truing.store.reasons import review_reasons
 from truing.store.rows import DecisionRow, ItemFacts
 from truing.store.signals import contributions, decoded
 from truing.store.sql import LATEST_RESOLUTION, columns
+from truing.store.steps import steps
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
 
@@ -76,10 +77,9 @@ def append(
 def decided_items(tx: Transaction, question: str, items: Sequence[str]) -> set[str]:
     """Return those of any number of items that have a decision."""
     found: set[str] = set()
-    for start in range(0, len(items), _PAGE):
-        page = tx.list(items[start : start + _PAGE])
+    for some in steps(items, _PAGE):
         query = "SELECT item FROM decisions WHERE item IN [?] AND question = ?"
-        found.update(tx.column(query, (page, question)))
+        found.update(tx.column(query, (tx.list(some), question)))
     return found
 
 

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import accumulate, takewhile
-from typing import NamedTuple
+from itertools import accumulate
 
 from truing.errors import NotFoundError
 from truing.policy.question import Question
@@ -74,45 +73,6 @@ def check_held(tx: Transaction, items: Sequence[str]) -> None:
             f"The ledger has no item {min(unknown)!r}{more}, so nothing was erased. "
             f"Check the ids.{float_id_hint(min(unknown))}"
         )
-
-
-class Expired(NamedTuple):
-    """The next decisions that retention has to deal with."""
-
-    items: list[str]
-    last_id: int
-
-
-def _cursor(values: bool) -> str:
-    return "values_expired" if values else "contents_expired"
-
-
-def next_expired(
-    tx: Transaction, before: int, future: int, values: bool, limit: int
-) -> Expired | None:
-    """Find the next decisions made by the time `before`. Content and `values` have a cursor each.
-
-    Ids give the true order of decisions. So one that a wrong clock dated after `future` expires
-    with the next that has a possible date.
-    """
-    cursor = f"id > (SELECT {_cursor(values)} FROM ledger)"
-    dated = tx.execute(
-        f"SELECT id, time FROM decisions WHERE {cursor} AND time <= ? ORDER BY id LIMIT {limit}",
-        (future,),
-    ).fetchall()
-    if not (old := [*takewhile(lambda row: row[1] <= before, dated)]):
-        return None
-    rows = tx.execute(
-        f"SELECT id, item FROM decisions WHERE {cursor} AND id <= ? ORDER BY id LIMIT {limit}",
-        (old[-1][0],),
-    ).fetchall()
-    return Expired([*dict.fromkeys(item for _, item in rows)], rows[-1][0])
-
-
-def move_cursor(tx: Transaction, last_id: int, values: bool) -> None:
-    """Note that retention has dealt with the decisions up to one."""
-    cursor = _cursor(values)
-    tx.execute(f"UPDATE ledger SET {cursor} = ? WHERE {cursor} < ?", (last_id, last_id))
 
 
 def first_step(tx: Transaction, items: Sequence[str]) -> int:

@@ -126,13 +126,13 @@ def append(
     }
     if bodies:
         texts = [(item, body, *seal(body)) for item, body in bodies.items()]
-        parameters.update(zip(_BODY_COLUMNS, map(list, zip(*texts, strict=True)), strict=True))
+        parameters |= _as_columns(_BODY_COLUMNS, texts)
     if files:
         listed = [(item, at, f.media_type, f.data, *seal(f.data)) for item, at, f in files]
-        parameters.update(zip(_FILE_COLUMNS, map(list, zip(*listed, strict=True)), strict=True))
+        parameters |= _as_columns(_FILE_COLUMNS, listed)
     if reasons:
         given = [(*key, text, *seal(text)) for key, text in reasons.items()]
-        parameters.update(zip(_REASON_COLUMNS, map(list, zip(*given, strict=True)), strict=True))
+        parameters |= _as_columns(_REASON_COLUMNS, given)
     if signals:
         parameters["signals"] = _encode(sealed(signals))
     queued = any(row.audited or row.route != "automate" for row in rows)
@@ -144,6 +144,10 @@ def append(
         with suppress(StorageError):  # the decisions stand, and the next summary takes them in
             _summarise(database)
     return True
+
+
+def _as_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> dict[str, list[Any]]:
+    return {name: [row[at] for row in rows] for at, name in enumerate(names)}
 
 
 def _summarise(database: Database) -> None:

@@ -65,9 +65,10 @@ def _keep_text_out_of_statistics(tx: Transaction) -> None:
     from truing.store.erasure import holders
     from truing.store.tables import metadata
 
-    for table in map(
-        metadata.tables.__getitem__, holders() if tx.driver.name == "postgresql" else ()
-    ):
+    if tx.driver.name != "postgresql":
+        return
+    for holder in holders():
+        table = metadata.tables[holder]
         indexed = {column.name for index in table.indexes for column in index.columns}
         names = {c.name for c in table.c if c.type.python_type in (str, bytes)} - indexed
         changes = ", ".join(f"ALTER {name} SET STATISTICS 0" for name in sorted(names))

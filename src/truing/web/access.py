@@ -28,6 +28,11 @@ def ledger_of(request: Request) -> "Ledger":
     return ledger
 
 
+def user_of(request: Request) -> User | None:
+    """Give the person who is asking, if a route has found that someone is signed in."""
+    return getattr(request.state, "user", None)
+
+
 def is_secure(request: Request) -> bool:
     """Say whether the browser reached us over TLS."""
     return request.app.state.options.secure or request.url.scheme == "https"
@@ -83,9 +88,14 @@ def browser_secret(request: Request, purpose: str) -> str:
     return hmac.new(_browser(request).encode(), purpose.encode(), hashlib.sha256).hexdigest()
 
 
+def receipt_secret(request: Request, receipt: str) -> str:
+    """Give the secret under which the outcome of this browser's form is kept."""
+    return browser_secret(request, f"receipt {receipt}")
+
+
 def csrf_token(request: Request) -> str:
     """Give the token that must come back with every change. Its second half names the person."""
-    user = getattr(request.state, "user", None)
+    user = user_of(request)
     person = browser_secret(request, f"csrf {user.name if user else ''}")
     return browser_secret(request, "csrf")[:_HALF] + person[:_HALF]
 
@@ -99,7 +109,7 @@ async def check_csrf(request: Request) -> None:
         return
     sent = str(request.headers.get("x-csrf-token") or (await request.form()).get("csrf")).encode()
     expected = csrf_token(request).encode()
-    if getattr(request.state, "user", None) is None:
+    if user_of(request) is None:
         sent, expected = sent[:_HALF], expected[:_HALF]
     foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
     if foreign or not hmac.compare_digest(sent, expected):

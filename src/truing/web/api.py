@@ -1,13 +1,13 @@
 """The HTTP API for applications. Each endpoint's docstring is its public description."""
 
-import asyncio
 from typing import Annotated, Any
 
 import msgspec
 from anyio import CapacityLimiter, to_thread
 from fastapi import Query, Request, Response
 
-from truing.errors import InputError, LimitError, NotFoundError, OverloadedError
+from truing.errors import InputError, LimitError, NotFoundError
+from truing.intake.messages import Recorded
 from truing.intake.requests import DecisionRequest, Outcome
 from truing.ledger.ledger import Ledger
 from truing.ledger.waiting import news
@@ -15,50 +15,18 @@ from truing.store.decision import Decision
 from truing.store.feed_page import MAX_PAGE, Feed
 from truing.web import api_items, api_reviews
 from truing.web.access import ledger_of
-from truing.web.bodies import EncodedJson, check_shape, decode, is_light, json_response
+from truing.web.bodies import EncodedJson, answer_body, check_shape, decode, is_light, json_response
+from truing.web.health import Health
 from truing.web.metrics import Metrics
 from truing.web.openapi import api_router, describe, shapes
 from truing.web.tokens import acting, needs
+from truing.web.waiters import Seconds
 
 DECISIONS = "/v1/decisions"
 MAX_BATCH = 10_000
-HEALTH_WAIT_SECONDS = 3.0
 
 Requests = DecisionRequest | list[DecisionRequest]
 Outcomes = Outcome | list[Outcome]
-
-
-class Recorded(msgspec.Struct):
-    """How many of the outcomes were new. Repeats are accepted, and not counted."""
-
-    outcomes: int
-
-
-class Health(msgspec.Struct):
-    """The server is up, and can read and write its ledger."""
-
-    status: str = "ok"
-
-
-class HealthCheck:
-    """Tries the ledger, once for all who ask meanwhile, so that a stall ties up one thread."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._trial: asyncio.Task[None] | None = None
-
-    async def check(self) -> None:
-        """Raise StorageError unless the ledger can be read and written without a long wait."""
-        if self._trial is None or self._trial.done():
-            self._trial = asyncio.create_task(asyncio.to_thread(self._ledger.screens.check_usable))
-            self._trial.add_done_callback(lambda trial: trial.cancelled() or trial.exception())
-        try:
-            await asyncio.wait_for(asyncio.shield(self._trial), HEALTH_WAIT_SECONDS)
-        except TimeoutError:
-            raise OverloadedError(
-                f"A write to the ledger has waited for over {HEALTH_WAIT_SECONDS:g} seconds. Look "
-                "for a process that holds the turn, and at the database."
-            ) from None
 
 
 class Decider:
@@ -125,7 +93,7 @@ async def feed(
     request: Request,
     after: Annotated[int, Query(ge=0, lt=2**53)] = 0,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000,
-    wait: api_items.Seconds = 0,
+    wait: Seconds = 0,
 ) -> Response:
     """List answers as they come to stand. Pass each reply's `cursor` as the next `after`.
 
@@ -148,7 +116,7 @@ async def record_outcomes(
             ledger_of(request).record_outcomes(_batch(body, Outcomes), by=acting(by, token))
         )
 
-    return await api_items.answer_body(request, record)
+    return await answer_body(request, record)
 
 
 @router.get("/v1/status", dependencies=[_READ], openapi_extra=shapes(gives=dict[str, Any]))

@@ -3,11 +3,9 @@
 An id goes in the query or the body, since proxies rewrite paths that hold dots and slashes.
 """
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
-from anyio import to_thread
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 from msgspec.structs import asdict
 
 from truing.errors import check_options
@@ -25,25 +23,17 @@ from truing.status.case import Case
 from truing.status.items import ItemPage
 from truing.store.decision import Decision
 from truing.web.access import ledger_of
-from truing.web.bodies import decode, is_light, json_response
+from truing.web.bodies import answer_body, decode, json_response
 from truing.web.openapi import api_router, shapes
 from truing.web.tokens import acting, needs
-from truing.web.waiters import MAX_WAIT_SECONDS
+from truing.web.waiters import Seconds
 
-Seconds = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)]
 Application = Annotated[str, needs("decide")]
 
 _TABLE_OPTIONS = ("model", "wording", "cohorts", "content", "review")
 
 router = api_router()
 _READ, _READ_DECISIONS = [needs("read")], [needs("read", limited=True)]
-
-
-async def answer_body(request: Request, work: Callable[[bytes], object]) -> Response:
-    """Reply with what a function makes of the body, in a thread. Large bodies take turns."""
-    body = await request.body()
-    limiter = None if is_light(body) else request.app.state.large_bodies
-    return await to_thread.run_sync(lambda: json_response(work(body)), limiter=limiter)
 
 
 @router.get("/v1/item", dependencies=_READ_DECISIONS, openapi_extra=shapes(gives=list[Decision]))

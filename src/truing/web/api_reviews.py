@@ -9,11 +9,11 @@ import msgspec
 from anyio import to_thread
 from fastapi import Query, Request, Response
 
+from truing.ledger.ledger import Ledger
 from truing.review.batches import Batch
 from truing.review.returns import Pushed, ReturnedReview, named_users
 from truing.web.access import ledger_of
-from truing.web.api_items import answer_body
-from truing.web.bodies import check_shape, decode, json_response
+from truing.web.bodies import answer_body, check_shape, decode, json_response
 from truing.web.downloads import as_download
 from truing.web.openapi import api_router, shapes
 from truing.web.tokens import acting, needs
@@ -52,30 +52,31 @@ async def pull_tasks(request: Request, format: Format = "json") -> Response:
     and a project's `label_config`.
     """
     asked = msgspec.structs.asdict(decode(await request.body() or b"{}", TasksRequest))
+    ledger = ledger_of(request)
 
     def work() -> Response:
         if format == "json":
-            return json_response(ledger_of(request).pull_tasks(**asked))
+            return json_response(ledger.pull_tasks(**asked))
         if format == "label-studio":
-            from truing.review.tools import label_studio
-
-            batch = ledger_of(request).pull_tasks(**asked)
-            read = ledger_of(request).pulled_attachment
-            tasks = msgspec.Raw(
-                label_studio.tasks_json(
-                    batch, Path(_FILES[format][0]), lambda *file: read(*file)[0], _PICTURE_BYTES
-                )
-            )
-            return json_response(
-                {"tasks": tasks, "label_config": label_studio.configuration(batch)}
-            )
+            return _for_label_studio(ledger, ledger.pull_tasks(**asked))
         name, media_type = _FILES[format]
         with TemporaryDirectory() as folder:
-            if not ledger_of(request).pull_tasks(path := Path(folder, name), **asked).tasks:
+            if not ledger.pull_tasks(path := Path(folder, name), **asked).tasks:
                 return Response(status_code=204)
             return Response(path.read_bytes(), media_type=media_type)
 
     return await to_thread.run_sync(work, limiter=request.app.state.large_bodies)
+
+
+def _for_label_studio(ledger: Ledger, batch: Batch) -> Response:
+    from truing.review.tools import label_studio
+
+    def read_file(task: str, position: int) -> bytes:
+        return ledger.pulled_attachment(task, position)[0]
+
+    name = Path(_FILES["label-studio"][0])
+    tasks = msgspec.Raw(label_studio.tasks_json(batch, name, read_file, _PICTURE_BYTES))
+    return json_response({"tasks": tasks, "label_config": label_studio.configuration(batch)})
 
 
 @router.get(

@@ -30,6 +30,7 @@ from truing.web import (
     sign_in,
 )
 from truing.web.guard import Guard
+from truing.web.health import HealthCheck
 from truing.web.metrics import Metrics
 from truing.web.options import Options
 from truing.web.tokens import TokenCheck
@@ -68,7 +69,7 @@ def create_app(ledger: Ledger, options: Options | None = None) -> Guard:
     app.state.hashers, app.state.large_bodies = CapacityLimiter(2), CapacityLimiter(2)
     app.state.decider = api.Decider(ledger, app.state.metrics, app.state.large_bodies)
     app.state.waiters = Waiters(ledger.screens.watcher)
-    app.state.health = api.HealthCheck(ledger)
+    app.state.health = HealthCheck(ledger)
     for router in ROUTERS:
         app.include_router(router)
     for kind in failures.HANDLED:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
+from anyio import to_thread
 from fastapi import Form, Request, Response
 
 from truing.errors import InputError, LimitError
@@ -77,3 +78,10 @@ class EncodedJson(Response):
 def json_response(value: object) -> Response:
     """Give a value as the body of a reply."""
     return EncodedJson(msgspec.json.encode(value))
+
+
+async def answer_body(request: Request, work: Callable[[bytes], object]) -> Response:
+    """Reply with what a function makes of the body, in a thread. Large bodies take turns."""
+    body = await request.body()
+    limiter = None if is_light(body) else request.app.state.large_bodies
+    return await to_thread.run_sync(lambda: json_response(work(body)), limiter=limiter)

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from truing import errors
 from truing.accounts.credentials import DisabledError, ThrottledError
+from truing.intake.messages import Failure, Problem
 from truing.web.access import ledger_of, session_of
 from truing.web.pages import Sent, render
 
@@ -45,19 +46,6 @@ _PLAINER = {
     "Method Not Allowed": "This address does not take that kind of request.",
 }
 HANDLED = (errors.TruingError, HTTPException, RequestValidationError)
-
-
-class Problem(msgspec.Struct):
-    """What went wrong: a `kind` for programs and a `message` for people."""
-
-    kind: str
-    message: str
-
-
-class Failure(msgspec.Struct):
-    """The body of every response that is not a success."""
-
-    error: Problem
 
 
 def respond(request: Request, error: Exception) -> Response:

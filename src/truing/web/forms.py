@@ -23,7 +23,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from truing.errors import ConflictError
 from truing.web import failures
-from truing.web.access import browser_secret, keep_session, ledger_of, local_path
+from truing.web.access import (
+    browser_secret,
+    keep_session,
+    ledger_of,
+    local_path,
+    receipt_secret,
+    user_of,
+)
 from truing.web.pages import RECEIPT, Outcome, Sent
 
 _WAITS, _WAIT_SECONDS = 300, 0.1
@@ -46,8 +53,10 @@ def done(
 
     A `secret` and a `sample` of its use are shown to be copied. A `session` signs the browser in.
     """
-    user = getattr(request.state, "user", None)
-    request.state.outcome = Outcome(to, message, secret, sample, session, user and user.name)
+    user = user_of(request)
+    request.state.outcome = Outcome(
+        to, message, secret, sample, session, user.name if user else None
+    )
     return _onward(request, request.state.outcome)
 
 
@@ -96,7 +105,7 @@ class Forms:
         # What was typed counts too: a form that is edited and sent again is a new one.
         form = [request.scope["path"], named.get("once") or secrets.token_hex(), fields]
         request.state.receipt = browser_secret(request, msgspec.json.encode(form).decode())[:32]
-        secret = browser_secret(request, f"receipt {request.state.receipt}")
+        secret = receipt_secret(request, request.state.receipt)
         submissions = ledger_of(request).screens.submissions
         for _ in range(_WAITS):
             if earlier := await run_in_threadpool(submissions.outcome, secret):

@@ -8,7 +8,7 @@ import msgspec
 from fastapi import APIRouter, Response
 from fastapi.openapi.utils import get_openapi
 
-from truing.web.failures import Failure
+from truing.intake.messages import Failure
 
 _REFERENCE = "#/components/schemas/{name}"
 _FAILURES = {

@@ -13,11 +13,11 @@ from truing.status.presenting import audit_rate
 from truing.status.safety import Safety
 from truing.store.events import SignedIn
 from truing.web.access import Owner, check_alarm, ledger_of
+from truing.web.bodies import Field
 from truing.web.forms import done
 
 router = APIRouter(prefix="/dashboard")
 
-_Text = Annotated[str, Form()]
 _Number = Annotated[int, Form(ge=1, lt=2**63)]
 
 
@@ -50,7 +50,7 @@ def _decided(request: Request, found: Proposal, by: str, reason: str) -> Respons
 
 
 @router.post("/approve")
-def approve(request: Request, user: Owner, proposal: _Number, reason: _Text = "") -> Response:
+def approve(request: Request, user: Owner, proposal: _Number, reason: Field = "") -> Response:
     """Put a proposal in force."""
     _check_proposal(request, user, proposal)
     found = ledger_of(request).approve(proposal, by=SignedIn(user.name), reason=reason)
@@ -58,7 +58,7 @@ def approve(request: Request, user: Owner, proposal: _Number, reason: _Text = ""
 
 
 @router.post("/decline")
-def decline(request: Request, user: Owner, proposal: _Number, reason: _Text = "") -> Response:
+def decline(request: Request, user: Owner, proposal: _Number, reason: Field = "") -> Response:
     """Turn a proposal down."""
     _check_proposal(request, user, proposal)
     found = ledger_of(request).decline(proposal, by=SignedIn(user.name), reason=reason)
@@ -66,7 +66,7 @@ def decline(request: Request, user: Owner, proposal: _Number, reason: _Text = ""
 
 
 @router.post("/pause")
-def pause(request: Request, user: Owner, question: _Text, reason: _Text = "") -> Response:
+def pause(request: Request, user: Owner, question: Field, reason: Field = "") -> Response:
     """Send all of a question's items to people."""
     user.check_may_see(question)
     message = "Automation was paused already. Your reason is recorded too."
@@ -79,9 +79,9 @@ def pause(request: Request, user: Owner, question: _Text, reason: _Text = "") ->
 def resume(
     request: Request,
     user: Owner,
-    question: _Text,
+    question: Field,
     up_to: Annotated[int | None, Form()] = None,
-    reason: _Text = "",
+    reason: Field = "",
 ) -> Response:
     """Lift the pauses that the owner has read."""
     user.check_may_see(question)
@@ -94,8 +94,8 @@ def resume(
 def changed(
     request: Request,
     user: Owner,
-    question: _Text,
-    reason: _Text = "",
+    question: Field,
+    reason: Field = "",
     retire: Annotated[bool, Form()] = False,
 ) -> Response:
     """Record a change that scores do not reveal."""
@@ -109,7 +109,7 @@ def changed(
 
 
 @router.post("/fix")
-def fix(request: Request, user: Owner, alarm: _Number, reason: _Text = "") -> Response:
+def fix(request: Request, user: Owner, alarm: _Number, reason: Field = "") -> Response:
     """Record what was done about an alarm."""
     check_alarm(request, user, alarm)
     ledger = ledger_of(request)
@@ -120,7 +120,7 @@ def fix(request: Request, user: Owner, alarm: _Number, reason: _Text = "") -> Re
 
 @router.post("/send-back")
 def send_back(
-    request: Request, user: Owner, alarm: _Number, cohort: _Text = "", reason: _Text = ""
+    request: Request, user: Owner, alarm: _Number, cohort: Field = "", reason: Field = ""
 ) -> Response:
     """Queue the items that a breach puts in doubt, or those of one cohort."""
     check_alarm(request, user, alarm)

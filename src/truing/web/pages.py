@@ -18,7 +18,13 @@ from fastapi.responses import FileResponse, HTMLResponse
 
 from truing.accounts.people import Role, User
 from truing.reports import html
-from truing.web.access import browser_secret, csrf_token, keep_browser, ledger_of
+from truing.web.access import (
+    csrf_token,
+    keep_browser,
+    ledger_of,
+    receipt_secret,
+    user_of,
+)
 
 _HERE = Path(__file__).parent
 # A person's text cannot match, since its quotation marks are escaped.
@@ -101,7 +107,7 @@ def render(request: Request, template: str, /, *, status: int = 200, **values: A
 
     Its template also sees `user`, `static(name)` and `fragment(blocks)`.
     """
-    user = getattr(request.state, "user", None)
+    user = user_of(request)
     sent: Sent | None = getattr(request.state, "sent", None)
     path, prefix = request.scope["path"], request.app.state.options.prefix
     query = urlencode([each for each in request.query_params.multi_items() if each[0] != RECEIPT])
@@ -127,7 +133,7 @@ def render(request: Request, template: str, /, *, status: int = 200, **values: A
 def _outcome(request: Request, user: User) -> Outcome | None:
     if RECEIPT not in request.query_params:
         return None
-    secret = browser_secret(request, f"receipt {request.query_params[RECEIPT]}")
+    secret = receipt_secret(request, request.query_params[RECEIPT])
     stored = ledger_of(request).screens.submissions.outcome(secret)
     outcome = msgspec.json.decode(stored, type=Outcome) if stored else None
     return outcome if outcome and outcome.person == user.name else None

@@ -5,7 +5,9 @@ from collections.abc import Hashable
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Query
 
 from truing.errors import OverloadedError
 from truing.ledger.watcher import Awaited, Watcher
@@ -13,6 +15,8 @@ from truing.ledger.watcher import Awaited, Watcher
 T = TypeVar("T")
 
 MAX_WAIT_SECONDS = 60
+Seconds = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)]
+"""A route's parameter for how long to wait."""
 MAX_WAITERS = 3000
 """Fewer than the server's connections, so that waiters never shut decisions out."""
 _READERS, _READ_TOGETHER = 2, 50

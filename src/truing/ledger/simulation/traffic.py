@@ -14,6 +14,7 @@ from truing.errors import InputError
 from truing.inputs.options import ReadOptions
 from truing.inputs.read import Source, read_scored
 from truing.inputs.scored import Scored
+from truing.intake.table_columns import spelt
 from truing.policy.scores import Coded
 from truing.settings.question import QuestionSettings
 from truing.stats.arrays import Bools, Floats, Ints
@@ -152,7 +153,7 @@ class _ModelTable:
             signals=settings.signals,
             needs=("amount",),
         )
-        self.truth, self.predicted = _texts(scored.expected), _texts(scored.predicted)
+        self.truth, self.predicted = spelt(scored.expected), spelt(scored.predicted)
         self.right = scored.correct == 1
         self.table = _as_table(scored, self.predicted)
         known = question.labels or sorted({*self.truth[scored.expected.codes >= 0], "?"})
@@ -168,14 +169,10 @@ class _ModelTable:
         return self.answers[picks]
 
 
-def _texts(column: Coded) -> Texts:
-    return np.array([*column.names, None], dtype=object)[column.codes]
-
-
 def _as_table(scored: Scored, predicted: Texts) -> pl.DataFrame:
     """Give the columns that an application would send, and none that holds the truth."""
     question = scored.question
-    texts = {name: _texts(column) for name, column in (scored.cohorts | scored.kept).items()}  # type: ignore[operator]
+    texts = {name: spelt(column) for name, column in (scored.cohorts | scored.kept).items()}  # type: ignore[operator]
     numbers: dict[str, Any] = {"probability": scored.score}
     if not question.score_is_probability:
         texts["predicted"], numbers = predicted, {"confidence": scored.score}
@@ -186,7 +183,7 @@ def _as_table(scored: Scored, predicted: Texts) -> pl.DataFrame:
         numbers["amount"] = scored.amount
     for name, signal in scored.signals.items():
         if isinstance(signal, Coded):
-            texts[name] = _texts(signal)
+            texts[name] = spelt(signal)
         elif name not in texts:
             numbers[name] = signal
     return pl.DataFrame(

@@ -1,7 +1,8 @@
 """Presenting a workload plan."""
 
 from truing.loop.monitors.steering import BURST
-from truing.rehearsal.workload.plan import ScopeWorkload, Workload
+from truing.rehearsal.workload.plan import Workload
+from truing.rehearsal.workload.scopes import ScopeWorkload
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Section, Table, Text
 
