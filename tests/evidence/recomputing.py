@@ -156,15 +156,17 @@ def certified_limit(labels, test):
     first = min(worth.max(), 1.1 * math.log(starts / risk) / tolerance)
     sizes = np.geomspace(first, max(first, 0.7 * worth.max()), starts)
     begins = Counter(int(np.argmax(worth >= size * (1 - 1e-9))) for size in sizes)
-    passed, level = None, 0.0
+    passed, level = [], 0.0
     for at, cut in enumerate(cuts):
         level += begins[at] * risk / starts
         hits, misses = weight[(score >= cut) & wrong], weight[(score >= cut) & ~wrong]
         if len(misses) and 1 - betainc(*beta_shape(hits, misses, heaviest), tolerance) <= level > 0:
-            passed = cut, hits, misses
+            passed.append((cut, hits, misses))
         else:
             level = 0.0
-    cut, hits, misses = passed
+    gains = [round(misses.sum() - hits.sum(), 6) for _, hits, misses in passed]
+    best = [each for each, gain in zip(passed, gains, strict=True) if gain == max(gains)]
+    cut, hits, misses = passed[-1] if test["most_lenient"] else best[-1]
     doors = labels["label_source"].drop_nulls()
     by_door = Counter(door if door in ("import", "outcome") else "queue" for door in doors)
     return {

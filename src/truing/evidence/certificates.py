@@ -158,6 +158,7 @@ class _Search(NamedTuple):
             max_error=detail["tested_max_error"],
             confidence_level=detail["tested_confidence_level"],
             start_threshold=detail["walked_from"],
+            most_lenient="last_label" not in detail,
             max_weight=None if scored.weights is None else 1.0,
         )
         return _Found("attempt", test, self._table(audits, scored))

@@ -27,6 +27,8 @@ class ThresholdTest:
     start_threshold: float = 1.0
     """The highest threshold that was tested."""
     max_weight: float | None = None
+    most_lenient: bool = False
+    """Whether the most lenient pass was taken whatever it added, as in a ledger of format 1."""
     score: Literal["confidence", "ranker_score"] = "confidence"
     """The column that the threshold is on."""
     measure: Measure | None = None
@@ -60,6 +62,7 @@ class ThresholdTest:
             pending=(table["sampled"] == 1) & np.isnan(table["correct"]),
             cluster=None if np.isnan(cluster).all() else cluster,
             confidence_level=self.confidence_level,
+            most_lenient=self.most_lenient,
         ).threshold
 
 

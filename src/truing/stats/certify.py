@@ -1,4 +1,4 @@
-"""Certifying a threshold: the most lenient one shown to keep a tolerance."""
+"""Certifying a threshold: finding those that are shown to keep a tolerance, and choosing one."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from truing.stats.clusters import as_clusters, related
 from truing.stats.documents import Documents
 from truing.stats.intervals import Rate, Tally, heaviest
 from truing.stats.planning import labels_likely_enough, labels_needed, retry_risk, round_up
-from truing.stats.pool import first_reached, percentiles, tally_above, traffic_weights
+from truing.stats.pool import best_pass, first_reached, percentiles, tally_above, traffic_weights
 
 _ROUND_TOLERANCES = (
     *(step * size for size in (1e-4, 1e-3) for step in (1, 2, 3, 5)),
@@ -94,11 +94,13 @@ def certify(
     pending: ArrayLike | None = None,
     cluster: ArrayLike | None = None,
     confidence_level: RateLike = 0.95,
+    most_lenient: bool = False,
 ) -> Certification:
-    """Find the most lenient threshold above which the error rate is shown to be within tolerance.
+    """Find a lenient threshold above which the error rate is shown to be within tolerance.
 
     Thresholds are tested from strict to lenient, from up to four starting points that share the
-    risk (the fallback procedure). The error need not fall as confidence rises.
+    risk (the fallback procedure). The error need not fall as confidence rises. The most lenient
+    pass is taken, unless the items that it adds to a stricter one are more often wrong than right.
 
     Assumes that labels were drawn at random, in a number fixed beforehand, were made blind, and
     did not train the model. Trying again voids the guarantee, except as the `shortfall` advises.
@@ -115,6 +117,8 @@ def certify(
         As for `error_rate`. Pending items count as errors.
     confidence_level
         How sure it must be that the threshold keeps the tolerance.
+    most_lenient
+        Take the most lenient pass, even if what it adds is more often wrong than right.
 
     Returns
     -------
@@ -145,7 +149,8 @@ def certify(
         codes = None if codes is None else codes[weight != 0]
         score, wrong, drawn, weight = (a[weight != 0] for a in (score, wrong, drawn, weight))
     traffic = traffic_weights(weight, drawn)
-    return certify_rows(score, wrong, drawn, weight, traffic, max_weight, alpha, level, codes)
+    rows = score, wrong, drawn, weight, traffic
+    return certify_rows(*rows, max_weight, alpha, level, codes, most_lenient=most_lenient)
 
 
 def certify_rows(
@@ -159,6 +164,8 @@ def certify_rows(
     confidence_level: float,
     cluster: Ints | None = None,
     document: Ints | None = None,
+    *,
+    most_lenient: bool = False,
 ) -> Certification:
     """Certify checked arrays. `traffic` is what each row stands for; a NaN score is left out.
 
@@ -181,10 +188,10 @@ def certify_rows(
         if answered.any():
             shortfall = Shortfall(reason="too_few_labels", fewest_labels=fewest)
     else:
-        given = answered, labelled, weights, traffic, max_weight, cluster
-        sweep = (
-            _Sweep.of_documents(score, whole, *given) if whole else _Sweep.of(score, wrong, *given)
-        )
+        given = score, wrong, answered, labelled, weights, traffic, max_weight, cluster
+        sweep = _Sweep.of_documents(whole, *given) if whole else _Sweep.of(*given)
+        if most_lenient:
+            sweep = replace(sweep, gain=0.0)
         if (at := sweep.walk(max_error, risk)) is None:
             shortfall = sweep.shortfall(max_error, risk)
         else:
@@ -219,6 +226,8 @@ class _Sweep:
     expected: Floats
     """How many equal labels' worth each candidate should hold, known without their values."""
     max_weight: Floats
+    gain: Floats | float = 0.0
+    """The weight of the right rows less that of the wrong ones, which chooses among the passes."""
 
     @classmethod
     def of(
@@ -257,13 +266,14 @@ class _Sweep:
             expected = (apart.hit_weight + apart.miss_weight) ** 2 / squares
         if cluster is not None:
             expected = expected / np.maximum(tally.largest, 1)
-        return cls(cuts, share, tally, expected, most)
+        return cls(cuts, share, tally, expected, most, tally.miss_weight - tally.hit_weight)
 
     @classmethod
     def of_documents(
         cls,
-        score: Floats,
         documents: Documents,
+        score: Floats,
+        wrong: Bools,
         answered: Bools,
         labelled: Bools,
         weights: Floats | None,
@@ -274,27 +284,30 @@ class _Sweep:
         """Tally the labelled rows' documents, with a `cluster` for each, at the same candidates."""
         cuts, mass = percentiles(score[answered], None if traffic is None else traffic[answered])
         share = mass / (len(score) if traffic is None else traffic.sum())
-        weight = None if weights is None else documents.shared(weights[labelled])
+        of_fields = None if weights is None else weights[labelled]
+        fields = tally_above(cuts, score[labelled], wrong[labelled], of_fields)
+        weight = None if of_fields is None else documents.shared(of_fields)
         tally = documents.tally_above(cuts, weight, cluster)
         apart = tally_above(cuts, documents.top, np.ones(len(documents.top), bool), weight)
         expected = apart.hit_weight**2 / np.maximum(apart.hit_square, np.finfo(float).tiny)
         most = np.full(len(cuts), heaviest(weights, max_weight))
-        return cls(cuts, share, tally, expected / np.maximum(tally.largest, 1), most)
+        gain = fields.miss_weight - fields.hit_weight
+        return cls(cuts, share, tally, expected / np.maximum(tally.largest, 1), most, gain)
 
     def walk(self, alpha: float, risk: float) -> int | None:
-        """Give the position of the most lenient candidate that passes."""
+        """Give the position of the best candidate that passes."""
         p_values = self.tally.p_value(alpha, self.max_weight)
         if not (p_values <= risk * (1 + 1e-9)).any():  # No candidate gets more than all the risk.
             return None
         given = self._starts(alpha, risk)
-        passed, level = None, 0.0
+        passed, level = np.zeros(len(given), dtype=bool), 0.0
         for at, p_value in enumerate(p_values.tolist()):
             level += given[at]
             if level > 0 and p_value <= level:
-                passed = at
+                passed[at] = True
             else:
                 level = 0.0
-        return passed
+        return int(best_pass(passed, self.gain, alpha)) if passed.any() else None
 
     def _starts(self, alpha: float, risk: float) -> list[float]:
         """Share the risk among the candidates at which the walk starts."""

@@ -77,3 +77,19 @@ def tally_above(
             largest=np.maximum.accumulate(cells.most(cells.running_sums()[1])),
         )
     return tally.at(slice(-1))
+
+
+def best_pass(passed: Bools, gain: Floats | float, max_error: float) -> Ints:
+    """Choose among the candidates that passed, along the last axis. Give -1 where none did.
+
+    `gain` is the right answers less the wrong ones above each candidate, so its highest point
+    leaves out a tail that is more often wrong than right. Of equals the most lenient is taken, as
+    it is under a tolerance of a half or more, which asks for such items. The risk covers all the
+    passes together, so the labels may choose among them at no further risk.
+
+    >>> int(best_pass(np.array([False, True, True, True]), np.array([50, 90, 90, 70]), 0.2))
+    2
+    """
+    worth = np.where(passed, np.round(gain, 6) if max_error < 0.5 else 0, -np.inf)
+    best = passed & (worth == worth.max(axis=-1, keepdims=True))
+    return np.asarray(np.where(best, np.arange(passed.shape[-1]), -1).max(axis=-1))

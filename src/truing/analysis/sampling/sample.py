@@ -238,7 +238,9 @@ class _Run:
             number += 1
         self.state.save(self.folder)
         sheets = [(self._sheet(at), each.labels or []) for at, each in enumerate(rounds)]
-        certificate = sample_certificate(search.study.result(), scored, sheets, search.outcome())
+        # A search of format 1 may have written its policy already, and must come to the same one.
+        found = search.study.result(most_lenient=self.state.format == 1)
+        certificate = sample_certificate(found, scored, sheets, search.outcome())
         path = self.folder / "policy.json"
         if not path.exists():
             evidence = {"source": self.pool.scored.source, "settings": settings}

@@ -16,6 +16,7 @@ from truing.stats.adaptive.credit import trade
 from truing.stats.adaptive.forecast import Curves, Prospects
 from truing.stats.arrays import Floats, Ints
 from truing.stats.planning import labels_needed
+from truing.stats.pool import best_pass
 
 ROUNDS = 4
 _SCOUTING = 0.15
@@ -102,13 +103,15 @@ class Search:
         self.left = self.left - spent
         self.done += 1
 
-    def certified(self, earliness: Floats) -> Ints:
-        """Walk from the start while candidates pass. Give the last that is certified, or -1."""
+    def certified(self, earliness: Floats, *, most_lenient: bool = False) -> Ints:
+        """Walk from the start while candidates pass. Give the best that is certified, or -1."""
         walked = self.places >= self.start[:, None]
         passed = np.logical_and.accumulate((self.credit >= earliness[:, None]) | ~walked, axis=1)
         # The plain binomial test must agree, so that anyone can check a certificate by hand.
         plain = bdtr(self.even[1], self.even[0], self.max_error) <= self.risk
-        return np.asarray(np.where(passed & walked & plain, self.places, -1).max(axis=1))
+        labels, errors = self.bands
+        gain = 0.0 if most_lenient else np.cumsum(labels - 2 * errors, axis=1)
+        return best_pass(passed & walked & plain, gain, self.max_error)
 
     def _skipping_to(self, start: Ints) -> Floats:
         """Give the credits if the walk starts later: none may exceed one that is skipped."""

@@ -230,11 +230,12 @@ class Study:
         band, size = first_reached(self.cuts, score), len(self.cuts)
         return np.bincount(band, None, size)[None], np.bincount(band[wrong], None, size)[None]
 
-    def result(self) -> Certification:
-        """Give the certification, once `plan` has nothing more to ask."""
+    def result(self, *, most_lenient: bool = False) -> Certification:
+        """Give the certification, once `plan` has nothing more to ask. See also `certify`."""
         search = self._search
         # The last round comes first: its items are the most alike, and its errors the most.
-        [at] = search.certified(np.array([earliness(reversed(self._wrong), self._tie)]))
+        rank = earliness(reversed(self._wrong), self._tie)
+        [at] = search.certified(np.array([rank]), most_lenient=most_lenient)
         nothing = Certification(
             threshold=None,
             automation_rate=0.0,
