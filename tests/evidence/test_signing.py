@@ -127,7 +127,9 @@ def test_a_threshold_fitted_on_an_export_is_recomputed_from_the_audits(quiet, tm
 def test_it_says_so_where_the_held_labels_give_another_threshold(quiet, tmp_path):
     office = quiet("")
     table = labelled(office, 400)
-    pool = pl.concat([table, office.items(4000)], how="diagonal")
+    # The unlabelled rows give most of the candidates, and none of their scores is a label's.
+    others = office.items(4000).with_columns(pl.col("confidence") - 0.0004)
+    pool = pl.concat([table, others], how="diagonal")
     office.ledger.publish("q", truing.fit(pool, max_error="10%"), model="m-1", **OWNER)
     office.ledger.import_labels("q", table, model="m-1", random=True, blind=True)
     assert thresholds(office.ledger, tmp_path / "pack") == [("import", False)]
