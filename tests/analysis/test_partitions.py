@@ -208,12 +208,19 @@ def test_batches_read_values_with_parts_alike(cluster, tmp_path, field_type):
     }[field_type]
     said = [None] * 10 + values[10:]
     table = pl.DataFrame({"predicted": said, "confidence": np.linspace(0.5, 1, 300)})
+    truths = [None if at % 2 else values[at - (at % 10 == 0)] for at in range(300)]
+    table = table.with_columns(expected=pl.Series(truths))
     policy = truing.Policy(
         question=Question(kind="field", field_type=field_type), rule=Threshold(0.9)
     )
     folder = folder_of(tmp_path / "in", table[:10], table[10:150], table[150:])
     expected = truing.apply(policy, table)
     assert (expected["route"] == "automate").sum() == 60
+    counted = truing.count_table(table, policy=policy)
+    drift = truing.drift_table(table, policy=policy, period=100).to_dict() | {"source": str(folder)}
     for scheduler in (None, cluster.scheduler_address):
         truing.apply(policy, folder, f"{tmp_path}/out/", scheduler=scheduler)
         assert_frame_equal(pl.read_parquet(sorted((tmp_path / "out").iterdir())), expected)
+        asked = {"policy": policy, "scheduler": scheduler}
+        assert truing.count_table(folder, **asked).estimate == pytest.approx(counted.estimate)
+        assert truing.drift_table(folder, period=100, **asked).to_dict() == drift

@@ -80,8 +80,7 @@ def test_the_first_start_shows_a_token_to_a_person_and_never_to_a_log(open_ledge
     assert re.search("truing configure.*tokens add", greeting(*os.pipe()), re.DOTALL)
     assert ledger.accounts.tokens() == []
     (token,) = re.findall(r"Bearer ([\w-]+)", greeting(*os.openpty()))
-    assert {k: t.name for k, t in ledger.screens.tokens_in_use().items()} == {
-        digest(token): "first"
-    }
+    [(key, made)] = ledger.screens.tokens_in_use().items()
+    assert (key, made.name) == (digest(token), "first")
     ledger.accounts.revoke_token("first", by="test")
     assert "Bearer" not in greeting(*os.openpty())

@@ -9,12 +9,11 @@ import polars as pl
 import pytest
 
 import truing
-from tests.ledgers import query
+from tests.ledgers import OWNER, query
 from tests.loop.signalled import SignalOffice
 from tests.servers import Server
 from truing.policy.ranker import Ranker
 
-OWNER = {"by": "owner", "reason": "It was fitted."}
 GOOD = {"agrees": True, "second": 0.97, "shop": "Acme"}
 SETTINGS = """
 [questions.total]

@@ -187,6 +187,7 @@ def test_a_frame_is_decided_as_the_ledger_would(app, home, item):
             "due": [date(2027, 1, 4)] * 4,
             "lines": [[1, 2]] * 4,
             "route": ["a", "a", "a", "b"],
+            "ranker_score": [0.5] * 4,  # the table's own, since this question has no ranker
             "why": [None, "Too large", "", None],
         }
     )

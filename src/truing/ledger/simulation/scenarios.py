@@ -138,6 +138,11 @@ def _settings_for(
     if max_error is None:
         raise InputError("There is nothing to simulate. Give a truing.toml, or a max_error.")
     asked = read_scored(source, ReadOptions.of(**reading)).question
+    if asked.field_type in ("record", "rows") and not asked.members:
+        raise InputError(
+            "A ledger must know the members of a record or rows, since reviewers fill them in. "
+            "Give --members, or a truing.toml."
+        )
     stated: dict[str, Any] = {"kind": asked.kind, "labels": asked.labels, "within": asked.within}
     stated["max_error"] = _tolerance_setting(max_error)
     if not asked.has_label_list:

@@ -16,6 +16,7 @@ from truing.inputs.read import Source, read_scored
 from truing.inputs.scored import Scored
 from truing.intake.table_columns import spelt
 from truing.policy.scores import Coded
+from truing.policy.values import NOT_PRESENT
 from truing.settings.question import QuestionSettings
 from truing.stats.arrays import Bools, Floats, Ints
 
@@ -156,7 +157,9 @@ class _ModelTable:
         self.truth, self.predicted = spelt(scored.expected), spelt(scored.predicted)
         self.right = scored.correct == 1
         self.table = _as_table(scored, self.predicted)
-        known = question.labels or sorted({*self.truth[scored.expected.codes >= 0], "?"})
+        # One more than the truths, so that there is a wrong answer even if those are all alike.
+        another = NOT_PRESENT if question.structure else "?"
+        known = question.labels or sorted({*self.truth[scored.expected.codes >= 0], another})
         self.answers = np.array(known, dtype=object)
 
     def other_answers(self, answers: Texts, rng: np.random.Generator) -> Texts:
