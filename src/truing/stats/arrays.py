@@ -22,11 +22,16 @@ WEIGHTS = "finite and 0 or more (from 1e-50 to 1e50, unless it is 0)"
 
 def as_floats(values: ArrayLike, name: str, *, like: Floats | None = None) -> Floats:
     """Give one column of float64, as long as `like`. Missing values become NaN."""
+    array = _as_column(values, name, like)
+    dtype = getattr(values, "dtype", None)
+    is_single = dtype == np.float32 if isinstance(dtype, np.dtype) else str(dtype).lower() == "float32"
+    return _as_decimals(array) if is_single else array
+
+
+def _as_column(values: ArrayLike, name: str, like: Floats | None) -> Floats:
     try:
         if isinstance(values, np.ma.MaskedArray):
             values = np.where(np.ma.getmaskarray(values), np.nan, values.data)
-        if str(getattr(values, "dtype", "")).lower() == "float32":
-            values = _as_decimals(np.asarray(values, dtype=np.float32))
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} must hold numbers or booleans, with NaN if missing.") from None
@@ -37,11 +42,10 @@ def as_floats(values: ArrayLike, name: str, *, like: Floats | None = None) -> Fl
     return array
 
 
-def _as_decimals(single: NDArray[np.float32]) -> Floats:
-    """Widen float32, so that a rounded score such as 0.95 ties with the same one in float64."""
-    exact = single.astype(np.float64)
-    rounded = exact.round(6)
-    return np.where(rounded.astype(np.float32) == single, rounded, exact)
+def _as_decimals(widened: Floats) -> Floats:
+    """Mend what was float32, so that a rounded score such as 0.95 ties with the same in float64."""
+    rounded = widened.round(6)
+    return np.where(rounded.astype(np.float32) == widened, rounded, widened)
 
 
 def whole_number(value: object, name: str, least: int, most: int = 2**53) -> int:
@@ -70,7 +74,7 @@ def as_probabilities(values: ArrayLike, name: str, *, like: Floats | None = None
 
 def as_outcomes(values: ArrayLike, name: str, *, like: Floats | None = None) -> Floats:
     """Give outcomes as 1, 0 or NaN for unlabelled."""
-    array = as_floats(values, name, like=like)
+    array = _as_column(values, name, like)
     refuse((array != 0) & (array != 1) & ~np.isnan(array), array, name, "1, 0 or NaN (unlabelled)")
     return array
 

@@ -16,6 +16,11 @@ Method = Literal["platt", "beta", "isotonic", "temperature", "per_class", "none"
 # Precisions of the priors that pull a slope to 1 and an intercept to 0. They keep a fit finite
 # when the labels are perfectly separated, and matter little after a hundred labels.
 _SLOPE_PULL, _INTERCEPT_PULL = 1 / 4, 1 / 25
+_SAFE_MOVE = 1.5
+"""A Newton step that moves no row's log-odds further than this cannot raise the loss.
+
+A move of d multiplies the curvature by exp(d) at most, which keeps the gain above 0 up to 1.79.
+"""
 _BINS_PER_LOGIT = 512
 _MOST_CELLS = 4_000_000
 
@@ -123,7 +128,7 @@ def _log_odds(
 
 def _logistic(columns: list[Floats], outcome: Floats, weights: Floats) -> list[float]:
     """Fit a slope for each column, and then an intercept, by Newton steps with halving."""
-    design = np.stack([*columns, np.ones(len(outcome))])
+    design = np.array([*columns, np.ones(len(outcome))])
     prior = np.array([1.0] * len(columns) + [0.0])
     pull = np.array([_SLOPE_PULL] * len(columns) + [_INTERCEPT_PULL])
     sign, ridge = 2 * outcome - 1, np.diag(pull)
@@ -131,33 +136,38 @@ def _logistic(columns: list[Floats], outcome: Floats, weights: Floats) -> list[f
     def loss(at: Floats) -> float:
         return float(pull @ (at - prior) ** 2 / 2 - weights @ log_expit(sign * (at @ design)))
 
-    # Starting level avoids the flat tails, in which a Newton step from the prior overshoots.
-    fitted = np.zeros(len(prior))
-    current = loss(fitted)
+    # The prior is usually nearer, unless rows lie far out in the flat tails on the wrong side.
+    fitted = min(prior, np.zeros(len(prior)), key=loss)
     for _ in range(100):
         chance = expit(fitted @ design)
         slope = design @ (weights * (chance - outcome)) + pull * (fitted - prior)
         curvature = (design * (weights * chance * (1 - chance))) @ design.T + ridge
         step = np.linalg.solve(curvature, slope)
-        while (size := np.abs(step).max()) > 1e-9 and (trial := loss(fitted - step)) > current:
-            step /= 2
-        if size <= 1e-9:
+        moved = np.abs(step @ design).max()
+        if moved > _SAFE_MOVE:
+            current = loss(fitted)
+            while moved > _SAFE_MOVE and loss(fitted - step) > current:
+                step, moved = step / 2, moved / 2
+        fitted = fitted - step
+        if moved < 1e-5:  # What is left is about the square of that.
             break
-        fitted, current = fitted - step, trial
     return [float(value) for value in fitted]
 
 
-def _platt(score: Floats, outcome: Floats, weights: Floats | None) -> Platt:
+def fit_platt(score: Floats, outcome: Floats, weights: Floats | None) -> Platt:
+    """Fit Platt's map to checked rows, each of which counts as `weights` labels."""
     clip = clip_for(score)
     logits, outcome, mass = _log_odds(score, outcome, weights, clip)
     slope, intercept = _logistic([logits], outcome, mass)
     return Platt(slope, intercept, clip)
 
 
-def _beta(score: Floats, outcome: Floats, weights: Floats | None) -> Beta:
+def fit_beta(score: Floats, outcome: Floats, weights: Floats | None) -> Beta:
+    """Fit the beta map to the same."""
     clip = clip_for(score)
     logits, outcome, mass = _log_odds(score, outcome, weights, clip)
-    low_end, high_end = log_expit(logits), -log_expit(-logits)
+    low_end = log_expit(logits)
+    high_end = logits - low_end
     low, high, intercept = _logistic([low_end, high_end], outcome, mass)
     # Slopes of opposite signs would bend the curve back on itself, so one is held at zero.
     if low < 0 < high:
@@ -238,8 +248,8 @@ def _per_class(vectors: Floats, truth: Floats, weights: Floats | None) -> PerCla
 
 
 _FITS: dict[str, Callable[[Floats, Floats, Floats | None], Calibration]] = {
-    "platt": _platt,
-    "beta": _beta,
+    "platt": fit_platt,
+    "beta": fit_beta,
     "isotonic": _isotonic,
     "temperature": _temperature,
     "per_class": _per_class,

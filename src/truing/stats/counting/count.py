@@ -106,8 +106,13 @@ def count(
             batch = batch.with_forecast(design.guess(batch.probability), batch.labels)
         return Terms(batch, design, None if money is None else money[rows])
 
-    parts = (terms(rows, batch).sums(Adder.whole(len(batch))) for rows, batch in batches)
-    sums, together = reduce(Sums.merge, parts), 1.0
+    if design and money is None and items.weights is None:
+        alike, times = design.condensed()
+        sums = Terms(alike, design).sums(Adder.whole(len(alike), times))
+    else:
+        parts = (terms(rows, batch).sums(Adder.whole(len(batch))) for rows, batch in batches)
+        sums = reduce(Sums.merge, parts)
+    together = 1.0
     if cluster is not None:
         codes = as_clusters(cluster, len(items))
         members = Adder(codes, int(codes.max(initial=-1)) + 1)
@@ -127,7 +132,7 @@ def count(
         items=len(items),
         labels=len(items.drawn) - unresolved,
         unresolved=unresolved,
-        refusals=int(np.isnan(items.probability).sum()),
+        refusals=int(np.count_nonzero(np.isnan(items.probability))),
         confidence_level=None if design is None else level,
     )
 

@@ -16,7 +16,7 @@ from scipy.special import expit, gammainc, gammaincc
 
 from truing.errors import InputError
 from truing.stats.arrays import Floats, Ints
-from truing.stats.calibration import Method, calibrate
+from truing.stats.calibration import fit_beta, fit_platt
 from truing.stats.maps import Calibration, Identity
 
 IMPLAUSIBLE = 1e-9
@@ -26,6 +26,8 @@ _BATCH = 1 << 15
 _PER_UNIT, _REACH = 8, 16
 _BINS = 2 * _PER_UNIT * _REACH + 1
 _MIDDLES = np.array([0, *expit((np.arange(1, _BINS - 1) + 0.5) / _PER_UNIT - _REACH), 1])
+_LABELS = np.array([0, 1, np.nan])
+"""No, yes and unsettled, in the order in which a survey lists them."""
 
 
 def log_odds_bins(scores: Floats, per_unit: int, reach: int) -> tuple[Ints, int]:
@@ -105,16 +107,20 @@ class PoolSurvey(NamedTuple):
     def of(cls, items: ItemBatch) -> PoolSurvey:
         """Survey one batch."""
         bins, _ = log_odds_bins(items.probability, _PER_UNIT, _REACH)
-        cell = np.nan_to_num(items.labels, nan=2).astype(np.intp) * (_BINS + 1) + bins[items.drawn]
-        weights = np.ones(len(items)) if items.weights is None else items.weights
-        drawn = [np.bincount(cell, weights[items.drawn] ** k, 3 * (_BINS + 1)) for k in range(3)]
-        known = ~np.isnan(weights)
+        cell = np.fmin(items.labels, 2).astype(np.intp) * (_BINS + 1) + bins[items.drawn]
+        if items.weights is None:
+            weights, weighted, chances, heaviest = np.ones(len(cell)), len(items), len(items), 1
+        else:
+            known = items.weights[~np.isnan(items.weights)]
+            weights, weighted = items.weights[items.drawn], len(known)
+            chances, heaviest = (1 / known).sum(), known.max(initial=0)
+        drawn = [np.bincount(cell, weights**power, 3 * (_BINS + 1)) for power in range(3)]
         return cls(
             np.bincount(bins, minlength=_BINS + 1).astype(np.float64),
-            np.reshape(drawn, (3, 3, _BINS + 1)).astype(np.float64),
-            float(np.count_nonzero(known)),
-            float(np.sum(1 / weights, where=known)),
-            float(np.fmax.reduce(weights, initial=0)),
+            np.array(drawn, np.float64).reshape(3, 3, _BINS + 1),
+            float(weighted),
+            float(chances),
+            float(heaviest),
         )
 
     def merge(self, other: PoolSurvey) -> PoolSurvey:
@@ -161,23 +167,38 @@ class Design:
     def calibration(self) -> Calibration:
         """The map from scores to rates that the labels support."""
         counts, weights = self.survey.drawn[:2, :2, :-1].reshape(2, -1)
-        # Repeating a full bin keeps the fit's prior as weak as it would be on the rows themselves.
-        copies = np.minimum(counts, 50).astype(np.intp)
-        columns = (np.tile(_MIDDLES, 2), np.repeat([0, 1], _BINS), weights / np.maximum(copies, 1))
-        score, label, weight = (np.repeat(column, copies) for column in columns)
-        if not len(score):
+        filled = weights.nonzero()[0]
+        if not len(filled):
             return Identity()
-        method: Method = "beta" if counts.sum() >= 200 else "platt"
-        return calibrate(score, label, weights=weight, method=method)
+        label, place = np.divmod(filled, _BINS)
+        # Against the fit's prior, the bins weigh as much as their rows would, up to 50 in each.
+        mass = weights[filled] * (np.minimum(counts, 50).sum() / weights.sum())
+        fit = fit_beta if counts.sum() >= 200 else fit_platt
+        return fit(_MIDDLES[place], label.astype(np.float64), mass)
 
     @cached_property
     def _guesses(self) -> Floats:
         no, yes = self.survey.drawn[0, :2, -1]
-        return np.append(self.calibration(_MIDDLES), (yes + 0.5) / (no + yes + 1))
+        return np.append(self.calibration.apply(_MIDDLES), (yes + 0.5) / (no + yes + 1))
 
     def guess(self, probability: Floats) -> Floats:
         """Forecast each item. A poor forecast widens the interval but does not bias the count."""
         return self._guesses[log_odds_bins(probability, _PER_UNIT, _REACH)[0]]
+
+    def condensed(self) -> tuple[ItemBatch, Floats]:
+        """Give one forecast item for each bin and label, and how many of the pool it stands for.
+
+        Without weights or amounts of their own, nothing else tells items apart.
+        """
+        drawn = self.survey.drawn[0]
+        times = np.append(drawn, self.survey.pool - drawn.sum(axis=0))
+        filled = times.nonzero()[0]
+        label, place = np.divmod(filled, _BINS + 1)
+        labels = _LABELS[label[label < len(_LABELS)]]
+        items = ItemBatch(
+            probability=self._guesses[place], drawn=np.arange(len(labels)), labels=labels
+        )
+        return items, times[filled]
 
     def weigh(self, items: ItemBatch) -> Floats:
         """Give each item's 1 / inclusion probability."""
@@ -191,11 +212,10 @@ class Design:
         by_bin *= [[1], [self.scale], [self.scale**2]]
         below = by_bin[:, :-1].cumsum(axis=1)
         above = by_bin[:, -2::-1].cumsum(axis=1)[:, ::-1]
-        starts = expit(np.arange(_BINS + 1) / _PER_UNIT - _REACH)
 
         def name(at: int) -> str:
             side, place = divmod(at, _BINS)
-            cut = f"{starts[place + 1 - side % 2]:.3g}"
+            cut = f"{expit((place + 1 - side % 2) / _PER_UNIT - _REACH):.3g}"
             return (f" that score under {cut}", f" that score {cut} or more", " refused")[side]
 
         self.check(by_bin.sum(axis=1, keepdims=True), lambda _: "", clustering)

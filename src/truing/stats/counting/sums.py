@@ -96,24 +96,29 @@ class Adder(NamedTuple):
 
     group: Ints
     groups: int
+    times: Floats | None = None
+    """How many items each row stands for, if that is not one."""
 
     @classmethod
-    def whole(cls, rows: int) -> Adder:
+    def whole(cls, rows: int, times: Floats | None = None) -> Adder:
         """Put every row in one group."""
-        return cls(np.broadcast_to(np.intp(0), rows), 1)
+        return cls(np.broadcast_to(np.intp(0), rows), 1, times)
 
     def of(self, rows: Ints) -> Adder:
         """Add up only these rows."""
-        return Adder(self.group[rows], self.groups)
+        times = None if self.times is None else self.times[rows]
+        return Adder(self.group[rows], self.groups, times)
 
     def sum(self, values: Any) -> Floats:
-        """Give each group's sum."""
-        if np.ndim(values) == 2:
-            return np.array([self.sum(row) for row in values])
-        if np.shape(values) != self.group.shape:
+        """Give each group's sum of one number for all rows, of a column, or of several."""
+        if self.times is not None:
+            values = values * self.times
+        if not isinstance(values, np.ndarray):
             values = np.broadcast_to(values, self.group.shape)
         if self.groups == 1:
-            return np.array([values.sum()], dtype=np.float64)
+            return np.asarray(values.sum(axis=-1, dtype=np.float64, keepdims=True))
+        if values.ndim == 2:
+            return np.array([np.bincount(self.group, row, self.groups) for row in values], float)
         return np.bincount(self.group, values, self.groups).astype(np.float64, copy=False)
 
     def most(self, values: Floats) -> Floats:
