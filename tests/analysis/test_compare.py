@@ -5,6 +5,7 @@ import pytest
 import truing
 from benchmarks.evidence.noise import gate_fails, two_models
 from benchmarks.inputs import choice_frame
+from truing import threads
 
 
 def verdicts(found):
@@ -49,6 +50,17 @@ def test_a_model_equals_itself_in_any_order_and_spelling(table):
     assert found.passed and found.changes.total == 0
     assert [each.difference for each in found.differences] == pytest.approx([0] * 4, abs=1e-12)
     assert found.candidate.certificate == found.baseline.certificate
+
+
+def test_threads_change_neither_the_result_nor_the_error(table, monkeypatch):
+    other = breaking(table, pl.col("id") < 40).sample(fraction=0.9, shuffle=True, seed=0)
+    alone = truing.compare(table, other, max_error="5%")
+    monkeypatch.setattr(threads, "_WORTH_A_THREAD", 0)
+    together = truing.compare(table, other, max_error="5%")
+    assert (together.differences, together.changes) == (alone.differences, alone.changes)
+    assert together.candidate.bands == alone.candidate.bands
+    with pytest.raises(truing.InputError, match="repeats the id '1'"):
+        truing.compare(table.with_columns(id=1), other.with_columns(id=2))
 
 
 def test_pairing_sees_a_loss_that_separate_intervals_cannot(table):

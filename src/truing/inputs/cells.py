@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from functools import partial
+from itertools import count, islice
 from typing import Any, overload
 
 import numpy as np
@@ -15,6 +16,7 @@ from truing.policy.given import json_text
 from truing.policy.scores import Coded
 from truing.policy.values import MISSING, number_pattern
 from truing.stats.arrays import Floats, Ints
+from truing.threads import map_in_threads
 
 NO_VALUE = MISSING | {"none", "nil", "-", "--", "–", "—", "?"}
 """What stands for an empty cell where it cannot be a label: among numbers, times and yes/no."""
@@ -53,6 +55,8 @@ class Texts(Sequence[str]):
 
 def as_text(cells: pl.Series) -> pl.Series:
     """Give cells as trimmed text, with null for an empty one."""
+    if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.String)
     if cells.dtype.is_float():
         text = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     elif cells.dtype == pl.Datetime:
@@ -85,7 +89,7 @@ def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
         low, high = cells.min(), cells.max()
         if isinstance(low, int) and isinstance(high, int) and low >= 0 and high < _SMALL:
             values = pl.Series([*range(high + 1), None]).cast(cells.dtype)
-            return cells.cast(pl.Int32).fill_null(high + 1).to_numpy(), as_text(values)
+            return _codes(cells.cast(pl.Int32), high + 1), as_text(values)
     dtype = cells.dtype
     if not isinstance(dtype, pl.Categorical) or dtype.categories.is_global():
         plain = dtype in (pl.String, pl.Categorical, pl.Enum)
@@ -93,13 +97,42 @@ def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
         cells = (cells.cast(pl.String) if plain else as_text(cells)).cast(dtype)
     numbers = cells.to_physical()
     size = top + 1 if isinstance(top := numbers.max(), int) else 0
-    codes = (numbers.fill_null(size) if numbers.has_nulls() else numbers).to_numpy()
+    codes = _codes(numbers, size)
     if size < _SMALL:
         return codes, as_text(pl.Series([*islice(dtype.categories, size), None], dtype=pl.String))
     # Polars lists categories one Python string at a time, so many are taken from the cells instead.
     rows = np.full(size + 1, len(cells))
     rows[codes] = np.arange(len(cells))
     return codes, as_text(cells.extend_constant(None, 1)[rows])
+
+
+def _codes(numbers: pl.Series, if_empty: int) -> Ints:
+    return (numbers.fill_null(if_empty) if numbers.has_nulls() else numbers).to_numpy()
+
+
+def positions(cells: pl.Series, among: pl.Series) -> Ints:
+    """Give each cell's position `among` some distinct values. One that is not there gets any.
+
+    Sorted hashes take far less time and memory than a join.
+
+    >>> positions(pl.Series(["b", "a", "b"]), pl.Series(["a", "b"])).tolist()
+    [1, 0, 1]
+    """
+    found = np.zeros(len(cells), dtype=np.int32)
+    for seed in count() if len(among) else ():
+        (ours, rows), (theirs, places) = map_in_threads(
+            partial(_sorted_hashes, seed=seed), (cells, among), rows=len(among)
+        )
+        if (theirs[1:] != theirs[:-1]).all():  # or else another seed parts the two that collide
+            found[rows] = places.take(theirs.searchsorted(ours), mode="clip")
+            break
+    return found
+
+
+def _sorted_hashes(cells: pl.Series, seed: int) -> tuple[Ints, Ints]:
+    hashes = cells.hash(seed).to_numpy()
+    order = np.argsort(hashes)
+    return hashes[order], order.astype(np.int32)
 
 
 def widen(single: pl.Series) -> Floats:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -48,6 +49,7 @@ from truing.inputs.scored import Scored
 from truing.inputs.table import LoadedTable
 from truing.inputs.times import holds_times
 from truing.policy.question import Question
+from truing.threads import map_in_threads
 
 _AS_FOUND = ReadOptions()
 
@@ -246,8 +248,10 @@ class ScoreReader:
         )
         if not self.signals:
             return scored
-        signals = {name: read_signal(columns.table, at) for name, at in self.signals.items()}
-        return replace(scored, signals=signals)
+        signals = map_in_threads(
+            partial(read_signal, columns.table), self.signals.values(), rows=len(scored)
+        )
+        return replace(scored, signals=dict(zip(self.signals, signals, strict=True)))
 
     def read_batch(self, batch: LazyTable, interpretation: Interpretation) -> Scored:
         """Take every step for one batch of a table whose interpretation is already settled."""

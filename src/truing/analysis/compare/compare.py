@@ -39,6 +39,7 @@ from truing.stats.arrays import Bools, Floats
 from truing.stats.clusters import related
 from truing.stats.cuts import cut_reaching
 from truing.stats.paired import Change, Paired
+from truing.threads import map_in_threads
 
 Measure = Literal["accuracy", "refusals", "ece", "brier", "automated_error", "cost"]
 Verdict = Literal["better", "worse", "unclear"]
@@ -171,7 +172,9 @@ def compare(
         matrix=read_cost_matrix(cost_matrix, old.question),
         review=review_cost,
     )
-    sides = [evaluate_scored(scored, tolerance, level) for scored in (old, new)]
+    sides = map_in_threads(
+        lambda scored: evaluate_scored(scored, tolerance, level), (old, new), rows=len(old)
+    )
     share = max(side.certificate.automation_rate if side.certificate else 0 for side in sides)
     policy = None if rule is None else Policy(question=old.question, rule=rule)
     differences = _differences(pairing, level, allowed, share, policy)
@@ -261,14 +264,18 @@ def _differences(
     tests = _paired_tests(old, new, both, share)
     if priced is not None:
         tests |= _cost_test(old.scored, new.scored, priced)
-    found = []
-    for measure, (rows, test) in tests.items():
+
+    def difference(measure: Measure) -> Difference | None:
+        rows, test = tests[measure]
         weights = old.mass if measure == "refusals" else pick(old.scored.weights, rows)
         most = 1.0 if weights is None else old.max_weight
         cluster = related(old.scored.cluster, rows)
-        if change := test(Paired(weights, most, (1 - level) / 2 / len(tests), cluster)):
-            found.append(_with_verdict(measure, change, int(np.count_nonzero(rows)), margin))
-    return found
+        change = test(Paired(weights, most, (1 - level) / 2 / len(tests), cluster))
+        if change is None:
+            return None
+        return _with_verdict(measure, change, int(np.count_nonzero(rows)), margin)
+
+    return [each for each in map_in_threads(difference, tests, rows=len(both)) if each]
 
 
 Tests = dict[Measure, tuple[Bools, Callable[[Paired], Change | None]]]

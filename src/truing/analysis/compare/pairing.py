@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import count
 
 import numpy as np
 import polars as pl
 
 from truing.errors import InputError
-from truing.inputs.cells import Texts, as_series, as_text, texts
+from truing.inputs.cells import Texts, as_series, as_text, positions, texts
 from truing.inputs.interpret.answers import same_values
 from truing.inputs.scored import Scored
 from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.stats.arrays import Bools, Ints
+from truing.threads import map_in_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ def pair(baseline: Scored, candidate: Scored) -> Pairing:
     """Pair rows by id, or else by position. Labels and weights are the baseline's."""
     sizes, labels = (len(baseline), len(candidate)), _labels(baseline)
     if baseline.ids is not None and candidate.ids is not None:
-        partner = _matching_positions(_ids(baseline, baseline.ids), _ids(candidate, candidate.ids))
+        partner = _matching_positions(*map_in_threads(_ids, (baseline, candidate), rows=sizes[0]))
         if partner is not None:
             shared = partner >= 0
             candidate = candidate.take(partner[shared])
@@ -62,9 +62,10 @@ def _labels(scored: Scored) -> int:
     return int(np.count_nonzero(scored.expected.codes >= 0))
 
 
-def _ids(scored: Scored, column: Coded) -> pl.Series:
-    assert isinstance(column.names, Texts)  # A table as it was read has a cell for each row.
-    ids = column.names.cells
+def _ids(scored: Scored) -> pl.Series:
+    # A table as it was read has a cell for each row.
+    assert scored.ids is not None and isinstance(scored.ids.names, Texts)
+    ids = scored.ids.names.cells
     ids = ids if ids.dtype.is_integer() else as_text(ids)
     hashes = np.sort(ids.hash().to_numpy())  # a sort proves ids distinct faster than a table does
     if ids.has_nulls() or (hashes[1:] == hashes[:-1]).any():
@@ -85,23 +86,9 @@ def _matching_positions(first: pl.Series, second: pl.Series) -> Ints | None:
         first, second = as_text(first), as_text(second)
     if first.equals(second):
         return None
-    # Sorted hashes take far less memory than a join. Another seed parts any two that collide.
-    for seed in count():
-        theirs, order = _sorted_hashes(second, seed)
-        if (theirs[1:] != theirs[:-1]).all():
-            break
-    ours, place = _sorted_hashes(first, seed)
-    partner = np.empty(len(first), dtype=np.int32)
-    partner[place] = order.take(theirs.searchsorted(ours), mode="clip")
-    del ours, theirs, place, order
-    partner[(first != second.gather(partner)).to_numpy()] = -1
+    partner = positions(first, second)
+    partner[(first != second.rechunk().gather(partner)).to_numpy()] = -1
     return partner
-
-
-def _sorted_hashes(ids: pl.Series, seed: int) -> tuple[Ints, Ints]:
-    hashes = ids.hash(seed).to_numpy()
-    order = np.argsort(hashes).astype(np.int32)
-    return hashes[order], order
 
 
 def same_answers(question: Question, first: Coded, second: Coded) -> Bools:
