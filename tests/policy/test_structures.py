@@ -7,9 +7,11 @@ from datetime import date
 from decimal import Decimal
 
 import numpy as np
+import polars as pl
 import pytest
 
 from truing import InputError, Question
+from truing.inputs.interpret.structured import differences, same_structures
 from truing.review.seeding import _wrong_parts
 from truing.settings.question import QuestionSettings
 from truing.settings.section import read_section
@@ -88,6 +90,21 @@ def test_values_are_equal_just_when_they_mean_the_same(field_type):
         assert [*map(question.parse_answer, stored)] == stored
         seen[is_equal] += 1
     assert min(seen[True], seen[False]) > 100
+
+
+@pytest.mark.parametrize("field_type", ["tags", "record", "rows"])
+def test_columns_are_compared_as_their_values_are(field_type):
+    question, rng, pairs = asking(field_type), random.Random(1), [("(erased)", "not present")]
+    for _ in range(200):
+        meaning = meaning_of(field_type, rng)
+        both = meaning, nearby(field_type, meaning, rng)
+        pairs.append([question.parse_answer(spelt(field_type, each, rng)) for each in both])
+    structure, before = question.structure, dict(vars(question.structure))
+    columns = [pl.Series(each) for each in zip(*pairs, strict=True)]
+    same = [question.same(*pair) for pair in pairs]
+    assert same_structures(structure, *columns).tolist() == same
+    assert [not found for found in differences(structure, *columns)] == same
+    assert vars(structure) == before  # so no value is remembered
 
 
 def test_an_empty_set_is_neither_blank_nor_absent():

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from copy import copy
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
@@ -39,10 +40,15 @@ class Rows(Structure):
         return self.members.get(name, self._text)
 
     def as_table(self, value: str) -> tuple[list[str], list[list[str]]]:
-        if isinstance(lines := self._parts_or_text(value), str):
+        if isinstance(lines := self.parts_or_text(value), str):
             return [], []
         names = [*dict.fromkeys([*self.members, *(name for line in lines for name in line)])]
         return names, [[line.get(name, "") for name in names] for line in lines]
+
+    def remembering(self) -> Self:
+        rows = copy(self)
+        vars(rows)["_member_key"] = cache(self._member_key)
+        return rows
 
     def _typed(self, text: str) -> list[Line] | None:
         if "|" not in text or len(self.members) < 2:
@@ -111,8 +117,17 @@ class Rows(Structure):
         return "; ".join(lines) or "no lines"
 
     def _part_key(self, part: Line) -> tuple[tuple[str, str], ...]:
-        keys = [(_name_key(name), self.member(name).value_key(v)) for name, v in part.items()]
-        return tuple(sorted(keys))
+        return tuple(sorted(map(self._member_key, part, part.values())))
+
+    def _member_key(self, name: str, value: str) -> tuple[str, str]:
+        return _name_key(name), self.member(name).value_key(value)
+
+    def _same_member(self, name: str, one: str | None, other: str | None) -> bool:
+        if one is None or other is None or one == other:
+            return one == other
+        # Keys may be remembered, and those that differ settle it.
+        has_one_key = self._member_key(name, one) == self._member_key(name, other)
+        return has_one_key and self.member(name).same(one, other)
 
     def _unshared(self, given: list[Line], true: list[Line]) -> tuple[list[Line], list[Line]]:
         extra, missing = [], [*true]
@@ -121,8 +136,8 @@ class Rows(Structure):
                 missing.remove(line)
             else:
                 extra.append(line)
-        groups = self._by_key(extra, missing)
-        if any(all(group) for group in groups):  # Currencies may call for other partners.
+        if not {*map(self._part_key, extra)}.isdisjoint(map(self._part_key, missing)):
+            # Currencies may call for other partners, so every line is paired afresh.
             left = [self._unpaired(*group) for group in self._by_key(given, true)]
             extra, missing = ([line for each in left for line in each[side]] for side in (0, 1))
         return extra, missing
@@ -180,7 +195,7 @@ class Rows(Structure):
         return [
             difference(name, key in said, key in meant)
             for key, name in {_name_key(name): name for name in given | true}.items()
-            if not self.member(name).same(said.get(key), meant.get(key))
+            if not self._same_member(name, said.get(key), meant.get(key))
         ]
 
 

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 
@@ -117,12 +117,12 @@ class Structure:
 
     def standard_form(self, value: str) -> str | None:
         """Write a value with its amounts and dates in their standard forms, if all have one."""
-        parts = self._parts_or_text(value)
+        parts = self.parts_or_text(value)
         return None if isinstance(parts, str) else self._standard(parts)
 
     def in_words(self, value: str) -> str:
         """Write a value on one line, for a person to read. Text without parts stays as it is."""
-        parts = self._parts_or_text(value)
+        parts = self.parts_or_text(value)
         return value if isinstance(parts, str) else self._in_words(parts)
 
     def as_table(self, value: str) -> tuple[list[str], list[list[str]]]:
@@ -131,27 +131,36 @@ class Structure:
 
     def key(self, value: Any) -> str:
         """Give a form that is shared by all the values which could mean the same."""
-        parts = self._parts_or_text(value)
+        parts = self.parts_or_text(value)
         return parts if isinstance(parts, str) else f"\0{sorted(map(self._part_key, parts))}"
 
     def same(self, first: Any, second: Any) -> bool:
         """Say whether two values mean the same."""
-        one, other = self._parts_or_text(first), self._parts_or_text(second)
+        return self.same_parts(self.parts_or_text(first), self.parts_or_text(second))
+
+    def same_parts(self, one: list[Any] | str, other: list[Any] | str) -> bool:
+        """Say the same of two values as `parts_or_text` gives them."""
         if isinstance(one, str) or isinstance(other, str):
             return one == other
         return len(one) == len(other) and not any(self._unshared(one, other))
 
-    def differences(self, answer: Any, truth: Any) -> set[Difference]:
-        """Say how an answer differs from the truth. This is empty if they mean the same."""
-        given, true = self._parts_or_text(answer), self._parts_or_text(truth)
+    def differences(self, given: list[Any] | str, true: list[Any] | str) -> set[Difference]:
+        """Say how an answer's `parts_or_text` differ from the truth's, if they do."""
         if given == true:
             return set()
         if isinstance(given, str) or isinstance(true, str):
             return {difference(WHOLE_VALUE, given != NOT_PRESENT, true != NOT_PRESENT)}
         return set(self._differences(*self._unshared(given, true)))
 
-    def _parts_or_text(self, value: Any) -> list[Any] | str:
-        """What has no parts, such as the mark of an erased value, is compared as text."""
+    def remembering(self) -> Self:
+        """Give a copy that reads each member's value once. Drop it after one table.
+
+        It holds those values, which must not stay in memory once they are erased.
+        """
+        return self
+
+    def parts_or_text(self, value: Any) -> list[Any] | str:
+        """Give the `parts`, or text for what has none, such as the mark of an erased value."""
         try:
             parts = self.parts(value)
         except InputError:

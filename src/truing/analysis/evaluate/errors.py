@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from truing.analysis.evaluate.sample import Sample, pick
 from truing.inputs.cells import as_series, texts
 from truing.inputs.interpret.answers import agree
+from truing.inputs.interpret.structured import differences
 from truing.inputs.scored import Scored
 from truing.policy.scores import Coded
 from truing.policy.values import text_key
@@ -170,7 +170,7 @@ def wrong_parts(sample: Sample) -> list[WrongPart]:
     wrong, faults = np.flatnonzero(sample.wrong), defaultdict[tuple[str, str], list[int]](list)
     given, true = (as_series(column[wrong]) for column in (scored.predicted, scored.expected))
     spelt: dict[str, str] = {}
-    for at, found in enumerate(map(cache(structure.differences), given, true)):
+    for at, found in enumerate(differences(structure, given, true)):
         for part, problem in found:
             faults[spelt.setdefault(text_key(part), part), problem].append(at)
     errors = sample.take(wrong)

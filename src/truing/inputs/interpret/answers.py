@@ -12,7 +12,7 @@ import polars as pl
 from truing.inputs import cells
 from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.interpretation import Interpretation
-from truing.inputs.interpret.structured import Spellings, stored_texts
+from truing.inputs.interpret.structured import Spellings, same_structures, stored_texts
 from truing.inputs.interpret.survey import AMBIGUOUS, PENDING, RESERVED
 from truing.policy.question import Question
 from truing.policy.scores import Coded
@@ -157,24 +157,20 @@ def _code_values(found: list[pl.Series | None]) -> tuple[Sequence[str], list[Int
     parts = [pl.Series("", [], pl.String) if each is None else each.alias("") for each in found]
     together = pl.concat(parts)
     names = together.drop_nulls().unique().sort()
-    places = together.replace_strict(
-        names, np.arange(len(names)), default=EMPTY, return_dtype=pl.Int32
-    )
-    codes = places.to_numpy(writable=True)
+    codes = cells.positions(together, names)
+    codes[together.is_null().to_numpy()] = EMPTY
     return cells.Texts(names), np.split(codes, np.cumsum([len(part) for part in parts[:-1]]))
 
 
 def same_values(question: Question, first: pl.Series, second: pl.Series) -> Bools:
     """Mark where two columns of text mean the same. Each distinct text is read once."""
     if question.structure:
-        return np.fromiter(map(cache(question.same), first, second), bool, len(first))
-    texts = pl.concat([first.alias(""), second.alias("")]).unique()
-    seen: dict[str, int] = {}
-    keys = [seen.setdefault(question.value_key(text), len(seen)) for text in texts]
-    left, right = (
-        each.replace_strict(texts, keys, return_dtype=pl.Int32) for each in (first, second)
-    )
-    same: Bools = (left == right).to_numpy(writable=True)
+        return same_structures(question.structure, first, second)
+    both = pl.concat([first.alias(""), second.alias("")])
+    texts, seen = both.unique(), dict[str, int]()
+    keys = np.array([seen.setdefault(question.value_key(text), len(seen)) for text in texts])
+    left, right = np.split(keys[cells.positions(both, texts)], 2)
+    same: Bools = left == right
     if question.field_type == "money":  # Equal amounts may be in different currencies.
         marked = [each.str.contains(r"[\p{L}\p{Sc}]").to_numpy() for each in (first, second)]
         at = np.flatnonzero(same & marked[0] & marked[1])

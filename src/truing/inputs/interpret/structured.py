@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -13,12 +15,13 @@ from truing.errors import InputError
 from truing.inputs.table import LoadedTable
 from truing.policy.item import weakest_confidence
 from truing.policy.rows import OneRecord, Rows
-from truing.policy.structures import Structure, decode
+from truing.policy.structures import Difference, Structure, decode
 from truing.policy.tags import Tags
 from truing.policy.values import text_key
-from truing.stats.arrays import ROUNDING, Floats, Ints
+from truing.stats.arrays import ROUNDING, Bools, Floats, Ints
 
 Spellings = tuple[Ints, pl.Series]
+Verdict = TypeVar("Verdict")
 
 _LIKE_A_STRUCTURE = r"""(?s)^(?:\[\]|[\[{]+\s*["'].*[\]}])$"""
 _PLAIN_TEXT = r'"[^"\\\s\x00-\x1f](?:[^"\\\x00-\x1f]*[^"\\\s\x00-\x1f])?"'
@@ -45,9 +48,7 @@ def stored_texts(
 
     `reserved` words are left as they are. `known` remembers spellings from column to column.
     """
-    stays = spellings.str.to_lowercase().is_in(reserved)
-    if isinstance(structure, Rows) and structure.members:
-        stays |= _is_stored(structure, spellings)
+    stays = spellings.str.to_lowercase().is_in(reserved) | _is_stored(structure, spellings)
     places = (~stays).arg_true()
     texts, problems = spellings.gather(places).to_list(), {}
     for at, text in enumerate(texts):
@@ -58,12 +59,44 @@ def stored_texts(
     return spellings.clone().scatter(places, pl.Series(texts, dtype=pl.String)), problems
 
 
-def _is_stored(rows: Rows, spellings: pl.Series) -> pl.Series:
-    """Mark the cells that are plainly as they would be stored, and so need not be read."""
-    members = "".join(f'(?:"{pl.escape_regex(name)}":{_PLAIN_TEXT},?)?' for name in rows.members)
-    line = rf"\{{{members}\}}"
-    whole = line if isinstance(rows, OneRecord) else rf"\[(?:{line}(?:,{line})*)?\]"
+def _is_stored(structure: Structure, spellings: pl.Series) -> pl.Series:
+    """Mark the cells that are plainly as they would be stored, and so need no checks."""
+    if not (isinstance(structure, Rows) and structure.members):
+        return pl.Series(np.zeros(len(spellings), dtype=bool))
+    names = (pl.escape_regex(msgspec.json.encode(name).decode()) for name in structure.members)
+    line = r"\{" + "".join(f"(?:{name}:{_PLAIN_TEXT},?)?" for name in names) + r"\}"
+    whole = line if isinstance(structure, OneRecord) else rf"\[(?:{line}(?:,{line})*)?\]"
     return spellings.str.contains(f"^{whole}$") & ~spellings.str.contains(_NOT_AS_STORED)
+
+
+def same_structures(structure: Structure, first: pl.Series, second: pl.Series) -> Bools:
+    """Mark where two columns of tags, records or rows mean the same."""
+    found = _each_pair(structure, structure.remembering().same_parts, first, second)
+    return np.fromiter(found, bool, len(first))
+
+
+def differences(
+    structure: Structure, answers: pl.Series, truths: pl.Series
+) -> Iterator[set[Difference]]:
+    """Say how each of a column of answers differs from its truth."""
+    return _each_pair(structure, structure.remembering().differences, answers, truths)
+
+
+def _each_pair(
+    structure: Structure, judge: Callable[[Any, Any], Verdict], first: pl.Series, second: pl.Series
+) -> Iterator[Verdict]:
+    """Judge the parts of each row's two values, once for each distinct pair."""
+
+    def stored_parts(text: str) -> list[Any]:
+        value = msgspec.json.decode(text)
+        return [value] if isinstance(value, dict) else value
+
+    @cache
+    def verdict(one: str, other: str, are_stored: bool) -> Verdict:
+        read = stored_parts if are_stored else structure.parts_or_text
+        return judge(read(one), read(other))
+
+    return map(verdict, first, second, _is_stored(structure, first) & _is_stored(structure, second))
 
 
 def weakest_of_cells(table: LoadedTable, column: str) -> Floats | None:
