@@ -7,11 +7,15 @@ read only where the scores or the request show it.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 
 from truing.errors import InputError
 from truing.inputs.providers.payloads import plain
@@ -29,7 +33,7 @@ from truing.policy.item import adds_up, sum_slack
 from truing.policy.question import Question
 from truing.policy.tags import Tags
 from truing.policy.values import text_key, truth_value
-from truing.stats.arrays import complement
+from truing.stats.arrays import Floats, complement
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,7 +43,9 @@ _OUT_OF_RANGE = "a probability outside 0 to 1"
 _NO_TOTAL = "probabilities that do not add up to 1"
 
 
-class _Label(msgspec.Struct, forbid_unknown_fields=True):  # A detected object has a box too.
+class _Label(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """A label with its score, and nothing else: a detected object has a box too."""
+
     label: str
     score: float | None
 
@@ -49,12 +55,17 @@ class _ZeroShot(msgspec.Struct):
     scores: list[float | None]
 
 
-class _Output(msgspec.Struct):
+_LABELS = list[_Label]
+
+
+class _Output(msgspec.Struct, gc=False):
     """One item's score for each listed label."""
 
     scores: dict[str, float]
     is_zero_shot: bool
     """If so, every label that the model could choose is listed."""
+    total: float
+    """The sum of the scores. It is NaN if one is missing."""
     is_multi_label: bool = False
     """Whether the request asked for each label to be scored alone."""
 
@@ -62,20 +73,28 @@ class _Output(msgspec.Struct):
     def of(cls, raw: Any) -> _Output:
         while isinstance(raw, list) and len(raw) == 1:  # a batch of one item, or its top label
             raw = raw[0]
-        if is_zero_shot := isinstance(raw, Mapping) and "labels" in raw:
+        if (
+            is_zero_shot := not isinstance(raw, list)
+            and isinstance(raw, Mapping)
+            and "labels" in raw
+        ):
             both = convert(raw, _ZeroShot, "the zero-shot output")
-            labels, scores = both.labels, both.scores
+            scores: dict[str, Any] = dict(zip(both.labels, both.scores, strict=False))
+            is_one_each = len(scores) == len(both.labels) == len(both.scores)
         else:
             listed = raw if isinstance(raw, list) else [raw]
-            found = convert(listed, list[_Label], "one item's labels and scores")
-            labels, scores = [each.label for each in found], [each.score for each in found]
-        if not len(set(labels)) == len(labels) == len(scores):
+            found = convert(listed, _LABELS, "one item's labels and scores")
+            scores = {each.label: each.score for each in found}
+            is_one_each = len(scores) == len(found)
+        if not is_one_each:
             raise InputError(
                 "This output does not give one score for each label. Pass the pipeline's output "
                 "for one item, and turn a batch into a table with truing.from_transformers."
             )
-        stated = [float("nan") if score is None else score for score in scores]
-        return cls(dict(zip(labels, stated, strict=True)), is_zero_shot)
+        try:
+            return cls(scores, is_zero_shot, sum(scores.values()))
+        except TypeError:  # a score of None
+            return cls(scores, is_zero_shot, math.nan)
 
     @property
     def top(self) -> str:
@@ -83,11 +102,14 @@ class _Output(msgspec.Struct):
 
     @property
     def is_usable(self) -> bool:
-        return bool(self.scores) and all(map(usable, self.scores.values()))
+        if not self.scores or math.isnan(self.total):
+            return False
+        in_order = sorted(self.scores.values())
+        return usable(in_order[0]) and usable(in_order[-1])
 
     @property
     def is_distribution(self) -> bool:
-        return len(self.scores) > 1 and adds_up(sum(self.scores.values()), len(self.scores))
+        return len(self.scores) > 1 and adds_up(self.total, len(self.scores))
 
     @property
     def stands_alone(self) -> bool:
@@ -96,7 +118,7 @@ class _Output(msgspec.Struct):
             return True
         if self.is_zero_shot:
             return not self.is_distribution
-        return sum(self.scores.values()) > 1 + sum_slack(len(self.scores))
+        return self.total > 1 + sum_slack(len(self.scores))
 
 
 def read(payload: Mapping[str, Any], asked: Asked) -> Prediction:
@@ -202,7 +224,6 @@ def from_transformers(
     >>> from_transformers([{"label": "sales", "score": 0.8}], id=["t-1"]).row(0)
     ('t-1', 'sales', 0.8)
     """
-    import numpy as np
     import polars as pl
 
     from truing.inputs.providers.tables import further_columns, tags_table
@@ -214,18 +235,22 @@ def from_transformers(
                 f"Output {number:,} has a score that is missing or outside 0 to 1. Run the "
                 'pipeline with function_to_apply="softmax" or "sigmoid".'
             )
-    labels = sorted({label for item in items for label in item.scores})
+    labels = sorted(set().union(*(item.scores for item in items)))
     if multi_label and positive is None:
         if len(labels) < 2 or any(len(item.scores) < len(labels) for item in items):
             raise InputError("Tags need a score for every label. Run the pipeline with top_k=None.")
-        shares = np.array([[item.scores[label] for label in labels] for item in items])
-        return tags_table(shares, labels, columns)
+        return tags_table(_shares(items, labels), labels, columns)
     yes, scores = None, dict[str, pl.Series]()
     if positive is None:
         scores["predicted"] = pl.Series(tops := _top_labels(items), dtype=pl.String)
-        numbers = {"confidence": [item.scores[top] for item, top in zip(items, tops, strict=True)]}
-        if all(len(item.scores) == len(labels) and item.is_distribution for item in items):
-            numbers |= {f"p_{label}": [item.scores[label] for item in items] for label in labels}
+        numbers: dict[str, Any] = {
+            "confidence": [item.scores[top] for item, top in zip(items, tops, strict=True)]
+        }
+        if items and all(
+            len(item.scores) == len(labels) and item.is_distribution for item in items
+        ):
+            shares = _shares(items, labels).T
+            numbers |= {f"p_{label}": each for label, each in zip(labels, shares, strict=True)}
     else:
         wanted = label_text(plain(positive))
         yes = next((label for label in labels if text_key(label) == text_key(wanted)), wanted)
@@ -234,11 +259,17 @@ def from_transformers(
     return pl.DataFrame({**further_columns(columns, len(items), labels, yes), **scores})
 
 
+def _shares(items: list[_Output], labels: list[str]) -> Floats:
+    """Give a row for each output, where all list the same two labels or more."""
+    rows = map(itemgetter(*labels), (item.scores for item in items))
+    return np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(items), len(labels))
+
+
 def _top_labels(items: list[_Output]) -> list[str]:
     for number, item in enumerate(items, 1):
         if item.stands_alone:
             raise InputError(
-                f"The scores of output {number:,} add up to {sum(item.scores.values()):.3g}, so "
+                f"The scores of output {number:,} add up to {item.total:.3g}, so "
                 "each label was scored alone and none is the model's choice. Pass "
                 "multi_label=True, or make one table for each label and name it as positive."
             )
