@@ -84,6 +84,26 @@ def test_a_pandas_frame_keeps_its_index_and_its_own_answer_column():
     assert list(frame.columns) == ["predicted", "confidence", "answer"]
 
 
+@pytest.mark.parametrize("scores", [[0.97, None, 0.02], [None, None], []])
+def test_pandas_chooses_the_types_of_the_added_columns(scores):
+    policy = truing.fit(threshold=0.9)
+    table = pd.DataFrame({"probability": pd.Series(scores, dtype=float)})
+    added = truing.apply(policy, pl.from_pandas(table)).drop("probability")
+    expected = table.assign(**{column.name: column.to_numpy() for column in added})
+    pd.testing.assert_frame_equal(truing.apply(policy, table), expected)
+    assert list(table) == ["probability"]
+
+
+def test_a_pandas_frames_other_columns_are_not_read():
+    class Unwritten:
+        __str__ = None
+
+    table = pd.DataFrame({"probability": [0.97, 0.5], "shop": ["a", "b"], 3: Unwritten()})
+    decided = truing.apply(truing.fit(threshold=0.9), table, where="shop=b")
+    assert decided["route"].to_dict() == {1: "manual"}
+    assert decided[3][1] is table[3][1]
+
+
 def test_no_rows_give_no_rows(here):
     (here / "none.csv").write_text("predicted,confidence\n")
     assert truing.apply(POLICY, "none.csv", "out.csv").automation_rate is None

@@ -122,6 +122,17 @@ def test_nothing_counts_as_zero():
     assert (found.estimate, found.lower, found.upper) == (0, 0, 0)
 
 
+def test_counting_by_bins_gives_what_totalling_each_item_does():
+    rng = np.random.default_rng(0)
+    score = np.where(rng.random(5000) < 0.05, np.nan, rng.beta(0.3, 1, 5000).round(2))
+    labels = np.where(rng.random(5000) < 0.1, rng.random(5000) < score, np.nan)
+    pending = rng.random(5000) < 0.004
+    counted = truing.count(score, labels, pending=pending)
+    totalled = truing.count(score, labels, pending=pending, amount=np.ones(5000))
+    assert counted.unresolved and counted.refusals
+    assert vars(counted) == pytest.approx(vars(totalled))
+
+
 def test_the_size_of_a_batch_changes_nothing(pool, monkeypatch):
     rng, score, truth = pool
     chances = truing.audit_probabilities(score, budget=500)

@@ -63,7 +63,8 @@ def received_table(sent: TableRequest) -> LazyTable:
         return table
     if len(sent.rows) != len(frame) or not all(0 <= row < 2**32 for row in sent.rows):
         raise InputError("rows must give each of the table's rows a number, from 0 up.")
-    return replace(table, query=frame.with_columns(pl.Series(ROW, sent.rows, pl.UInt32)).lazy())
+    numbered = frame.with_columns(pl.Series(ROW, sent.rows, pl.UInt32)).lazy()
+    return replace(table, scan=lambda _: numbered)
 
 
 def sent_results(decided: pl.DataFrame) -> DecidedTable:

@@ -24,7 +24,9 @@ def as_floats(values: ArrayLike, name: str, *, like: Floats | None = None) -> Fl
     """Give one column of float64, as long as `like`. Missing values become NaN."""
     array = _as_column(values, name, like)
     dtype = getattr(values, "dtype", None)
-    is_single = dtype == np.float32 if isinstance(dtype, np.dtype) else str(dtype).lower() == "float32"
+    is_single = (
+        dtype == np.float32 if isinstance(dtype, np.dtype) else str(dtype).lower() == "float32"
+    )
     return _as_decimals(array) if is_single else array
 
 

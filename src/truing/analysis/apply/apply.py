@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Unpack, overload
 
-import polars as pl
-
 from truing.analysis.apply.rows import (
     ApplyJob,
     added_columns,
+    pandas_with_routings,
     with_routings,
     write_batches,
     write_pieces,
@@ -27,6 +26,7 @@ from truing.analysis.for_policy import (
 from truing.analysis.partitions import Runner, settle_batches, split_into_batches
 from truing.errors import InputError
 from truing.files import PathLike
+from truing.inputs.formats.frames import is_pandas
 from truing.inputs.formats.headers import renamed
 from truing.inputs.interpret.build import clipped_note
 from truing.inputs.interpret.columns import Columns
@@ -35,7 +35,6 @@ from truing.inputs.options import ReadingOptions, ReadOptions, Source, lists_opt
 from truing.inputs.output.destinations import check_output, is_folder
 from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
-from truing.inputs.table import LoadedTable
 from truing.policy.policy import Policy
 from truing.progress import Progress
 from truing.result import Result
@@ -165,11 +164,13 @@ def apply(
     )
     check_columns(policy, reader)
     runner = Runner(scheduler, progress)
+    reader = replace(reader, layout=replace(reader.layout, id=None))  # which decides nothing
     if output is None:
-        columns = reader.columns(lazy_table, whole=True, every_column=True)
+        columns = reader.columns(lazy_table, whole=True, every_column=not is_pandas(source))
         scored = _read_for_policy(policy, reader, columns)[1]
-        frame, _ = with_routings(policy, columns.table.frame, scored, policy.decide_all(scored))
-        return _in_callers_frame_type(source, columns.table, frame, added_columns(policy))
+        if is_pandas(source):
+            return pandas_with_routings(source, scored, policy.decide_all(scored))
+        return with_routings(columns.table.frame, scored, policy.decide_all(scored))
     batches = split_into_batches(source, lazy_table, scheduler)
     if len(batches) > 1 or scheduler or is_folder(output, source):
         if not batches:
@@ -180,7 +181,6 @@ def apply(
             ApplyJob(policy, reader, interpretation), batches, runner, output, source
         )
     else:
-        reader = replace(reader, layout=replace(reader.layout, id=None))
         interpretation, scored = _read_for_policy(
             policy, reader, reader.columns(lazy_table, whole=True)
         )
@@ -194,15 +194,6 @@ def _read_for_policy(
     interpretation = reader.settle_whole(columns)
     check_model(policy, reader.name, interpretation.models)
     return interpretation, reader.build(columns, interpretation)
-
-
-def _in_callers_frame_type(
-    source: Source, table: LoadedTable, frame: pl.DataFrame, added: Sequence[str]
-) -> Any:
-    if not hasattr(source, "iloc"):
-        return frame
-    kept = source.iloc[table.rows - 1].rename(columns=renamed(table.columns, added))
-    return kept.assign(**{name: frame[name].to_numpy() for name in added})
 
 
 def _summary(

@@ -29,7 +29,7 @@ from truing.policy.routes import ROUTES, Routings
 from truing.policy.rules import Items, TopK
 from truing.policy.scores import Coded
 from truing.progress import Progress
-from truing.stats.arrays import Ints
+from truing.stats.arrays import Floats, Ints
 
 ADDED = ("route", "answer", "calibrated")
 
@@ -39,29 +39,66 @@ def added_columns(policy: Policy) -> tuple[str, ...]:
     return (*ADDED, "ranker_score") if policy.ranker else ADDED
 
 
-def with_routings(
-    policy: Policy, frame: pl.DataFrame, scored: Scored, routings: Routings
-) -> tuple[pl.DataFrame, Ints]:
-    """Give the rows with their routings, and the counts that `Applied` reports."""
-    answer = as_series(routings.answer)
-    decided = frame.rename(renamed(frame.columns, added_columns(policy))).with_columns(
-        route=as_series(Coded(routings.route, ROUTES)),
-        answer=answer if scored.answers_known else answer.clear(len(answer)),
-        calibrated=pl.Series(routings.calibrated, nan_to_null=True),
+def _added(scored: Scored, routings: Routings) -> dict[str, Coded | Floats]:
+    """Give the values of the `added_columns`."""
+    added: dict[str, Coded | Floats] = {
+        "route": Coded(routings.route, ROUTES),
+        "answer": routings.answer if scored.answers_known else Coded(np.full(len(scored), -1), ()),
+        "calibrated": routings.calibrated,
+    }
+    if routings.ranker_score is not None:
+        added["ranker_score"] = routings.ranker_score
+    return added
+
+
+def with_routings(frame: pl.DataFrame, scored: Scored, routings: Routings) -> pl.DataFrame:
+    """Give the rows with their routings."""
+    added = _added(scored, routings)
+    if names := renamed(frame.columns, added):
+        frame = frame.rename(names)
+    columns = (
+        as_series(values) if isinstance(values, Coded) else pl.Series(values, nan_to_null=True)
+        for values in added.values()
     )
+    return frame.hstack([*map(pl.Series.alias, columns, added)])
+
+
+def pandas_with_routings(frame: Any, scored: Scored, routings: Routings) -> Any:
+    """Do the same for the pandas frame that `scored` was read from, whose own columns stay."""
+    assert scored.rows is not None
+    added = _added(scored, routings)
+    if len(scored) < len(frame):
+        frame = frame.iloc[scored.rows - 1]
+    headings = [name for name in dict.fromkeys(frame.columns.tolist()) if isinstance(name, str)]
+    if names := renamed(headings, added):
+        frame = frame.rename(columns=names)
+    columns = {
+        name: _pandas_text(values) if isinstance(values, Coded) else values
+        for name, values in added.items()
+    }
+    return frame.assign(**columns)
+
+
+def _pandas_text(column: Coded) -> Any:
+    """Let pandas choose its type for the few names, and then repeat them."""
+    import pandas as pd
+
+    names = column.names if (column.codes >= 0).any() else ()
+    return pd.Index(np.array([*names, None], dtype=object)).array.take(column.codes)
+
+
+def count_routings(policy: Policy, scored: Scored, routings: Routings) -> Ints:
+    """Give the counts that `Applied` reports."""
     labels = len(scored.question.labels) if scored.question.kind == "choice" else 0
     unknown = np.count_nonzero(scored.predicted.codes >= labels) if labels else 0
     routes = np.bincount(routings.route, minlength=len(ROUTES))
     inside = policy.population.rows_in(scored) if policy.population else True
     outside, lacking = np.count_nonzero(np.logical_not(inside)), 0
     if routings.ranker_score is not None:
-        decided = decided.with_columns(
-            ranker_score=pl.Series(routings.ranker_score, nan_to_null=True)
-        )
         unranked = np.isnan(routings.ranker_score) & (routings.answer.codes >= 0)
         lacking = int(np.count_nonzero(unranked & inside))
     refusals = np.count_nonzero(scored.refused)
-    return decided, np.array([*routes, refusals, unknown, scored.clipped, outside, lacking])
+    return np.array([*routes, refusals, unknown, scored.clipped, outside, lacking])
 
 
 @dataclass(frozen=True)
@@ -86,14 +123,14 @@ class ApplyJob:
         columns = self.reader.columns(task.batch.open(), every_column=True)
         scored = self.reader.build(columns, self.interpretation)
         if task.reviewed is None:
-            return with_routings(
-                self.policy, columns.table.frame, scored, self.policy.decide_all(scored)
-            )
-        routings = self._with_daily_reviews(0).decide_all(scored)
-        top = self._with_daily_reviews(len(scored)).decide_all(scored.take(task.reviewed))
-        routings.route[task.reviewed] = top.route
-        routings.answer.codes[task.reviewed] = top.answer.codes
-        return with_routings(self.policy, columns.table.frame, scored, routings)
+            routings = self.policy.decide_all(scored)
+        else:
+            routings = self._with_daily_reviews(0).decide_all(scored)
+            top = self._with_daily_reviews(len(scored)).decide_all(scored.take(task.reviewed))
+            routings.route[task.reviewed] = top.route
+            routings.answer.codes[task.reviewed] = top.answer.codes
+        decided = with_routings(columns.table.frame, scored, routings)
+        return decided, count_routings(self.policy, scored, routings)
 
     def write(self, folder: Path, task: _Task) -> Ints:
         """Write the batch's own file, which a second run of the task replaces with its equal."""
@@ -149,9 +186,8 @@ def write_pieces(
         for at, frame in lazy_table.pieces(rows):
             piece = replace(scored.take(at), clipped=0 if counts else scored.clipped)
             routings = whole.take(at) if whole else policy.decide_all(piece)
-            decided, count = with_routings(policy, frame, piece, routings)
-            counts.append(count)
-            yield decided
+            counts.append(count_routings(policy, piece, routings))
+            yield with_routings(frame, piece, routings)
             if progress:
                 progress(at.stop, len(rows))
 
@@ -163,7 +199,7 @@ def write_pieces(
 def write_batches(
     job: ApplyJob, batches: Sequence[Batch], runner: Runner, output: PathLike, source: Source
 ) -> Ints:
-    """Decide every batch and write the rows in their order. Give the counts of `with_routings`."""
+    """Decide every batch and write the rows in their order. Give the sum of `count_routings`."""
     tasks, counts = _tasks(job, batches, runner), []
 
     def frames() -> Iterator[pl.DataFrame]:

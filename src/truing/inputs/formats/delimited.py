@@ -219,10 +219,11 @@ def _parse_with_python(text: str, head: _Head, name: str) -> LazyTable:
 
 
 def _as_lazy_table(query: pl.LazyFrame, head: _Head, name: str) -> LazyTable:
+    rows = items(query, head.rows, head.at)
     return LazyTable(
         name=name,
         columns=column_names(head.header),
-        query=items(query, head.rows, head.at),
+        scan=lambda _: rows,
         decimal=head.decimal,
         separator=head.separator,
     )

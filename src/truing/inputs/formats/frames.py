@@ -2,18 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
+from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from truing.errors import InputError
-from truing.inputs.formats.headers import column_names
+from truing.inputs.formats.headers import ROW, column_names
+from truing.inputs.formats.lazy_table import LazyTable
 from truing.policy.given import is_collection, json_text
 
 _PLAIN_TYPES = (str, bool, int, float, date, datetime)
+
+
+def is_pandas(table: Any) -> bool:
+    """Say whether this is a pandas frame, without importing pandas."""
+    return hasattr(table, "iloc") and hasattr(table, "columns") and not _is_dask(table)
+
+
+def _is_dask(table: Any) -> bool:
+    return hasattr(type(table), "__dask_graph__")
+
+
+def open_pandas(table: Any, name: str) -> LazyTable:
+    """Open a pandas frame. A column is converted only when it is read, since that may be slow."""
+    table = _with_named_index(table)
+    places = {column: at for at, column in enumerate(column_names(table.columns.tolist()))}
+    converted = cache(lambda column: _series(column, table.iloc[:, places[column]]))
+
+    def scan(columns: Sequence[str]) -> pl.LazyFrame:
+        return pl.DataFrame([*map(converted, columns)]).lazy().with_row_index(ROW, 1)
+
+    return LazyTable(name=name, columns=list(places), scan=scan, in_memory=True)
 
 
 def as_frame(table: Any) -> pl.DataFrame | pl.LazyFrame:
@@ -23,14 +46,13 @@ def as_frame(table: Any) -> pl.DataFrame | pl.LazyFrame:
     if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
         names = dict.fromkeys(name for row in table for name in row)
         table = {name: [row.get(name) for row in table] for name in names}
-    if hasattr(table, "__dask_graph__"):
+    if _is_dask(table):
         raise InputError(
             "A Dask data frame is not read directly. Save it with to_parquet and give that folder, "
             "or give its compute() if it fits in memory."
         )
-    if hasattr(table, "iloc") and hasattr(table, "columns"):  # pandas
-        named = [name for name in table.index.names if name and name not in table.columns]
-        table = table.reset_index(named) if named else table
+    if is_pandas(table):
+        table = _with_named_index(table)
     elif hasattr(table, "__arrow_c_stream__"):
         return pl.DataFrame(table)
     elif not isinstance(table, Mapping):
@@ -46,6 +68,11 @@ def as_frame(table: Any) -> pl.DataFrame | pl.LazyFrame:
     return pl.DataFrame(columns)
 
 
+def _with_named_index(table: Any) -> Any:
+    named = [name for name in table.index.names if name and name not in table.columns]
+    return table.reset_index(named) if named else table
+
+
 def _series(name: str, values: Any) -> pl.Series:
     """Make a column. One that mixes types becomes text, so that no value is lost."""
     if isinstance(values, str) or not hasattr(values, "__len__"):
@@ -53,9 +80,8 @@ def _series(name: str, values: Any) -> pl.Series:
     # Polars would round a long whole number that stands in a list after a fraction.
     types = set(map(type, values)) if isinstance(values, list | tuple) else set()
     is_mixed = types >= {int, float} or not types.isdisjoint((set, frozenset))
-    if isinstance(values, pl.Series) or not (
-        is_mixed or str(getattr(values, "dtype", "")) == "object"
-    ):
+    holds_objects = getattr(getattr(values, "dtype", None), "type", None) is np.object_
+    if not (is_mixed or holds_objects):
         try:
             column = pl.Series(name, values)
             # Polars may give every list or object the types of the first, and lose what differs.

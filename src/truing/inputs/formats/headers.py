@@ -95,6 +95,11 @@ class Header:
             by_key.setdefault(header_key(column), []).append(column)
         return by_key
 
+    def find_each(self, names: Mapping[str, str]) -> list[str]:
+        """Give what `find` does for each name that the table has. `names` maps each to its key."""
+        keys = self._by_key
+        return [self.require(name) for name, key in names.items() if key in keys]
+
     def matches(self, name: str) -> list[str]:
         """Give every column that is called `name`, case and punctuation aside."""
         if not (alike := self._by_key.get(header_key(name))):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -32,7 +33,8 @@ def reading_errors(name: str) -> Iterator[None]:
 class LazyTable(Header):
     """A query for the user's columns and their row numbers."""
 
-    query: pl.LazyFrame
+    scan: Callable[[Sequence[str]], pl.LazyFrame]
+    """Gives a query that has at least these columns."""
     leniently: Callable[[], LazyTable] | None = None
     """A slower way in, for text that is not strict CSV. It does its work once."""
     lacking: Callable[[int, Ints], tuple[str, ...]] | None = None
@@ -41,6 +43,11 @@ class LazyTable(Header):
     """Whether the text may stop in the middle of a row."""
     in_memory: bool = False
     """Whether the query only hands over a data frame, whose columns then need not be copied."""
+
+    @cached_property
+    def query(self) -> pl.LazyFrame:
+        """The query for every column."""
+        return self.scan(self.columns)
 
     def collect(
         self, columns: Sequence[str], repeating: Collection[str] = (), numeric: Collection[str] = ()
@@ -101,18 +108,19 @@ class LazyTable(Header):
     def _collect(
         self, columns: Sequence[str], repeating: Collection[str], numeric: Collection[str]
     ) -> pl.DataFrame:
-        schema = self.query.collect_schema()
+        query = self.scan(columns)
+        schema = query.collect_schema()
         types: dict[str, pl.DataType] = {name: pl.Float64() for name in numeric}
         for name in repeating:
             if schema[name] == pl.String:
                 types[name] = pl.Categorical(pl.Categories.random())
         marks = [mark for mark in MARKS if mark in schema]
-        chosen = self.query.select(pl.selectors.by_name(ROW, *marks, *columns))
+        chosen = query.select(pl.selectors.by_name(ROW, *marks, *columns))
         if self.decimal == ",":
             chosen = chosen.with_columns(
                 pl.selectors.by_name(numeric).str.replace(",", ".", literal=True)
             )
         frame = chosen.cast(pl.Schema(types)).collect(
-            engine="in-memory" if self.in_memory and not repeating else "streaming"
+            engine="in-memory" if self.in_memory else "streaming"
         )
         return without_footer(frame) if marks else frame

@@ -16,7 +16,7 @@ import polars as pl
 
 from truing.errors import InputError, did_you_mean
 from truing.inputs.formats.delimited import open_delimited
-from truing.inputs.formats.frames import as_frame
+from truing.inputs.formats.frames import as_frame, is_pandas, open_pandas
 from truing.inputs.formats.headers import ROW
 from truing.inputs.formats.json_lines import is_json, read_json
 from truing.inputs.formats.lazy_table import LazyTable, reading_errors
@@ -184,6 +184,8 @@ def open_source(
     with reading_errors(name):
         if files := parquet_files(source):
             return open_parquet(files, source)
+        if is_pandas(source):
+            return open_pandas(source, name)
         if not isinstance(source, str | os.PathLike):
             return open_query(as_frame(source), name)
         path = Path(source).expanduser()
@@ -215,5 +217,5 @@ def open_query(table: pl.DataFrame | pl.LazyFrame, name: str, first_row: int = 1
         columns = table.collect_schema().names()
     query = table.lazy().with_row_index(ROW, first_row)
     return LazyTable(
-        name=name, columns=columns, query=query, in_memory=isinstance(table, pl.DataFrame)
+        name=name, columns=columns, scan=lambda _: query, in_memory=isinstance(table, pl.DataFrame)
     )

@@ -51,7 +51,8 @@ def open_workbook(
         [_column([row[n] for row in rows]).alias(each) for n, each in enumerate(names)]
     )
     frame.columns = names  # Polars names an unnamed column itself.
-    return LazyTable(name=name, columns=names, query=items(frame.lazy(), head, at))
+    query = items(frame.lazy(), head, at)
+    return LazyTable(name=name, columns=names, scan=lambda _: query)
 
 
 def _open_sheet(book: CalamineWorkbook, title: str) -> CalamineSheet:

@@ -40,8 +40,8 @@ class Columns:
             for at, column in enumerate(columns):
                 vector[:, at] = self.table.marked_numbers(column, small=True)[0]
         # An empty cell beside filled ones is a label that the model left out of its top few.
-        empty = np.isnan(vector)
-        vector[empty & ~empty.all(axis=1, keepdims=True)] = 0
+        if (empty := np.isnan(vector)).any():
+            vector[empty & ~empty.all(axis=1, keepdims=True)] = 0
         return vector
 
     @cached_property
@@ -63,10 +63,11 @@ class Columns:
         if isinstance(structure, Tags) and self.answer:
             names = list(self.layout.vector)
             return structured.weakest_tag(structure, names, self.vector, self.answer), None
-        top = self.vector.max(axis=1)
         if self.layout.answer:
             places = self._answer_places
-            top = np.where(places < 0, np.nan, self.vector[np.arange(len(top)), places])
+            top = np.where(places < 0, np.nan, self.vector[np.arange(len(places)), places])
+        else:
+            top = self.vector.max(axis=1)
         return (cells.widen(pl.Series(top)) if top.dtype == np.float32 else top), None
 
     @cached_property

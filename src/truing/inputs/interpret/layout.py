@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import takewhile
 
 from truing.errors import InputError
@@ -153,6 +154,13 @@ def _distinct_columns(*columns: str | None) -> list[str]:
     return list(dict.fromkeys(column for column in columns if column is not None))
 
 
+@cache
+def _with_units(names: str) -> dict[str, str]:
+    """Map each of some usual names, plain and as a column of per cent, to its key."""
+    spellings = (f"{name}{unit}" for name in names.split() for unit in ("", "pct", "percent"))
+    return {spelling: header_key(spelling) for spelling in spellings}
+
+
 class _ColumnFinder:
     """Finds a role's column: the one named, or else the only one that could be meant."""
 
@@ -166,8 +174,7 @@ class _ColumnFinder:
         self.spoken_for = set(map(header_key, spoken_for))
 
     def candidates(self, names: str) -> list[str]:
-        per_cent = (f"{name}{unit}" for name in names.split() for unit in ("", "pct", "percent"))
-        found = (self.header.find(name) for name in per_cent)
+        found = self.header.find_each(_with_units(names))
         return [column for column in _distinct_columns(*found) if column not in self.taken]
 
     def __call__(self, role: str, *, needed: bool = True) -> str | None:
@@ -308,7 +315,7 @@ def _pipeline_label(find: _ColumnFinder, options: ReadOptions, score: str | None
 
 def _has_other_truth(find: _ColumnFinder) -> bool:
     sure = set(_synonyms("truth")) - {"label", "labels", "outcome", *_ALSO_CLASSES}
-    return bool(find.named.get("truth") or find.candidates(" ".join(sure)))
+    return bool(find.named.get("truth") or find.candidates(" ".join(sorted(sure))))
 
 
 def _h2o_columns(find: _ColumnFinder, question: Question | None) -> dict[str, str]:
