@@ -9,6 +9,9 @@ from tests.ledgers import OWNER, one_question
 from tests.operations import PLAIN_REVIEW, audit, decide, operation
 from truing.errors import InputError, NotFoundError
 from truing.intake.requests import DecisionRequest, Outcome
+from truing.status import detail
+from truing.status.presenting import figures
+from truing.store.transaction import Transaction
 
 FROZEN = {"model": "m-1", "threshold": 0.9}
 
@@ -65,7 +68,10 @@ def test_unanswered_and_disputed_audits_never_flatter(asked, alone):
     assert status.automated_error.upper > 0.1
     assert status.verdict == "consistent"
     assert "if they are upheld, the estimate is 10.0%" in said(status)
-    assert "none wrong (10.0% if open disputes go against it)" in said(ledger.status())
+    assert "0% to 10.0% wrong, depending on 20 open disputes" in said(ledger.status())
+    [wrong] = [each for each in figures(status).figures if each.label == "Wrong"]
+    assert (wrong.value, "20 disputes open" in wrong.detail) == ("0% to 10.0%", True)
+    assert "While disputes are open, the audits say only that 0 to" in said(status)
     assert "In doubt. Errors may be over the limit of 5%" in said(ledger.status())
 
 
@@ -299,3 +305,42 @@ def test_the_first_lines_say_how_many_of_the_rarer_answer_slip_through(
     for text in (said(status), said(ledger.status())):
         assert f"About 5 “{rare}” (" in text[:700]
         assert f"automated as “{common}”, of about 5 “{rare}” in all." in text
+
+
+def test_a_dispute_counts_only_against_its_own_model(asked):
+    ledger = asked(audit_rate="100%", interim={"threshold": 0.9}, **FROZEN)
+    decide(ledger, "q", 20, probability=0.95)
+    decide(ledger, "q", 20, start=20, model="m-2", probability=0.95)
+    audit(ledger, lambda n: "no" if n == 0 else "yes", uphold=False)
+    sentence = ledger.status("q").safety.sentence
+    assert sentence.count("0% to 5.0% wrong, depending on 1 open dispute") == 1
+    assert sentence.count("audits find none wrong") == 1
+
+
+def test_the_statements_of_an_overview_grow_by_five_for_each_question(open_ledger, monkeypatch):
+    statements, execute = [], Transaction.execute
+    monkeypatch.setattr(Transaction, "execute", lambda *a: statements.append(a) or execute(*a))
+    counts = []
+    for size in (2, 12):
+        ledger, rule = open_ledger(settings=None), {"kind": "field", "audit_rate": 0, **FROZEN}
+        ledger.configure({"questions": {f"q{n}": rule for n in range(size)}})
+        for name in ledger.questions():
+            ledger.decide(name, item=name, model="m-1", predicted="a", confidence=0.95)
+        ledger.status()
+        statements.clear()
+        ledger.status()
+        counts.append(len(statements))
+    assert counts[1] - counts[0] <= 5 * 10
+
+
+def test_a_large_cohort_gives_the_same_worst_values_as_a_small_one(asked, location, monkeypatch):
+    ledger = asked(location, audit_rate="100%", **FROZEN)
+    shops = np.random.default_rng(0).integers(60, size=200).astype(str)
+    decide(ledger, "q", 200, probability=0.95, cohorts={"shop": shops})
+    truths = {"id": [f"t-{n}" for n in range(200)], "outcome": ["no"] * 12 + ["yes"] * 188}
+    ledger.import_outcomes("q", truths, random=True)
+    [whole] = ledger.status("q").detail.cohorts
+    monkeypatch.setattr(detail, "_MAX_SUMMARY_ROWS", 10)
+    assert ledger.status("q").detail.large_cohorts == ["shop"]
+    assert ledger.status("q", by="shop").detail.cohorts == [whole]
+    assert whole.values > len(whole.slices)

@@ -15,7 +15,7 @@ from truing.settings.section import RateSetting
 from truing.stats.intervals import Rate
 from truing.status import queries
 from truing.status.rare_answer import RareAnswer, rare_answer
-from truing.store.audit_totals import AuditTotals, full_count
+from truing.store.audit_totals import UNKNOWN, AuditTotals, full_count, with_shared_mistakes
 from truing.store.controls.cache import QuestionState
 from truing.store.daily import DailySums, Window, cohort_values, read_scope_sums, read_sums
 from truing.store.times import DAY, to_datetime, to_time
@@ -75,6 +75,19 @@ class Audited:
         return QuestionLoopSettings(shared_mistakes=RateSetting(self.shared_mistakes))
 
     @property
+    def disputed_range(self) -> tuple[float, float] | None:
+        """The estimate as it stands, and if all the open disputes go against the model.
+
+        An audit that agrees with the model settles at once, so the first alone would flatter it.
+        """
+        if self.error_if_upheld is None:
+            return None
+        return (
+            self.automated_error.estimate or self.overturned.estimate or 0.0,
+            self.error_if_upheld,
+        )
+
+    @property
     def doubtful_scopes(self) -> list[ScopeStatus]:
         """The scopes whose estimate is over the tolerance, with shared mistakes and disputes."""
         return [
@@ -90,24 +103,32 @@ def read_audited(
     state: QuestionState,
     queue: QueueStatus,
     whole: DailySums,
+    found: Rate,
     *,
     scopes_of: int,
     only: int | None = None,
 ) -> Audited:
     """Judge the `whole` of a window's items, or of `only` one forecaster's.
 
-    Where the question has no tolerance, the forecaster `scopes_of` may have one in its certificate.
+    `found` is the error rate of that whole, before any margin for shared mistakes. Where the
+    question has no tolerance, the forecaster `scopes_of` may have one in its certificate.
     """
     tx, shared = window.tx, float(state.settings.loop.shared_mistakes)
     in_force = state.active_policy(tx, scopes_of).scopes(
         partial(cohort_values, window), lacking=True
     )
-    scopes = _scope_statuses(window, in_force, whole, shared, only) if in_force else []
-    totals = whole.automated_errors
-    error, disputes = whole.error(shared), queries.open_disputes(window)
-    answered_to, answered_error = (
-        _error_before_backlog(window, queue, shared, only) if error.unresolved else (None, None)
-    )
+    totals, error = whole.automated_errors, with_shared_mistakes(found, shared)
+    scopes = []
+    if in_force and in_force.each:
+        sums = read_scope_sums(window, in_force, only)
+        errors = {place: (own, own.error(shared)) for place, own in sums.items()}
+        scopes = _scope_statuses(in_force, errors)
+    elif in_force:
+        scopes = _scope_statuses(in_force, {0: (whole, error)})
+    disputes, answered_to, answered_error = queries.Disputes(), None, None
+    if error.unresolved:
+        disputes = queries.open_disputes(window, only)
+        answered_to, answered_error = _error_before_backlog(window, queue, shared, only)
     unscoped = "no_audits" if in_force else "no_tolerance"
     return Audited(
         automated_error=error,
@@ -120,7 +141,7 @@ def read_audited(
         shared_mistakes=shared,
         rare_answer=rare_answer(window, state.question, shared, only) if whole.automated else None,
         disputed=disputes.audits,
-        error_if_upheld=_error_if_upheld(totals, disputes),
+        error_if_upheld=_error_if_upheld(totals, error, disputes),
         answered_to=answered_to,
         answered_error=answered_error,
         verdict=scopes[0].verdict if scopes else unscoped,
@@ -128,25 +149,18 @@ def read_audited(
     )
 
 
-def _scope_statuses(
-    window: Window,
-    scopes: Scopes,
-    whole: DailySums,
-    shared_mistakes: float,
-    only: int | None,
-) -> list[ScopeStatus]:
+def _scope_statuses(scopes: Scopes, errors: dict[int, tuple[DailySums, Rate]]) -> list[ScopeStatus]:
     """Set each scope that automated anything against its tolerance, the gravest first."""
-    sums = read_scope_sums(window, scopes, only) if scopes.each else {0: whole}
     found = []
     for place, (value, max_error) in enumerate(scopes.rates.items()):
-        if place in sums and sums[place].automated:
-            error = sums[place].error(shared_mistakes)
+        sums, error = errors.get(place, (DailySums(), UNKNOWN))
+        if sums.automated:
             found.append(
                 ScopeStatus(
                     name=scopes.name(value),
                     max_error=max_error,
-                    automated=sums[place].automated,
-                    overturned=sums[place].overturned,
+                    automated=sums.automated,
+                    overturned=sums.overturned,
                     error=error,
                     verdict=verdict(error, max_error),
                 )
@@ -169,13 +183,9 @@ def _error_before_backlog(
     return None, None
 
 
-def _error_if_upheld(errors: AuditTotals, disputes: queries.Disputes) -> float | None:
-    """Estimate the error rate with every disputed audit counted as wrong.
-
-    An audit that agrees with the model settles at once, while one that does not waits. So the
-    settled audits alone flatter the model.
-    """
+def _error_if_upheld(errors: AuditTotals, error: Rate, disputes: queries.Disputes) -> float | None:
+    """Estimate the error rate with every disputed audit counted as wrong."""
     if not disputes.audits or not errors.min_inclusion:
         return None
     upheld = (errors.hits.weight + disputes.weight) / (errors.settled_weight + disputes.weight)
-    return max(upheld, errors.rate().estimate or errors.floor)
+    return max(upheld, error.estimate or errors.floor)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from truing.errors import InputError, did_you_mean
@@ -30,6 +30,7 @@ from truing.store.daily import (
     flipped,
     read_sums,
     read_weekly_sums,
+    read_worst_sums,
     slices,
     worst_first,
 )
@@ -171,10 +172,14 @@ def _cohorts(window: Window, by: Sequence[str], shared: float) -> tuple[list[Bre
         raise InputError(f"{window.question!r} has no cohort {unknown[:100]!r}. {hint}")
     found, large = [], []
     for name, facet in zip(names, facets, strict=True):
-        if name not in wanted and queries.has_more_rows_than(window, facet, _MAX_SUMMARY_ROWS):
+        if not queries.has_more_rows_than(window, facet, _MAX_SUMMARY_ROWS):
+            if sums := read_sums(window, facet):
+                found.append(_breakdown(name, sums, shared))
+        elif name in wanted:
+            sums, values = read_worst_sums(window, facet, MAX_ROWS)
+            found.append(replace(_breakdown(name, sums, shared), values=values))
+        else:
             large.append(name)
-        elif sums := read_sums(window, facet):
-            found.append(_breakdown(name, sums, shared))
     return found, large
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 from truing.loop.messages.actions import audit_rate_reason
-from truing.loop.state import read_memory
+from truing.loop.state import ForecasterMemory, read_memory
 from truing.policy.certificate import Certificate
 from truing.policy.rules import Flag
 from truing.reports import words
@@ -19,6 +20,7 @@ from truing.status.history import (
     stop_cause,
     thresholds_text,
 )
+from truing.status.queries import ForecasterUse
 from truing.store.controls.cache import QuestionState, Standing
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.daily import Window
@@ -134,38 +136,42 @@ def in_force(tx: Transaction, state: QuestionState, forecaster_id: int, time: in
     )
 
 
-def models(window: Window, state: QuestionState) -> list[Model]:
-    """List the forecasters in use, the latest first; with no traffic, the latest to be set up."""
-    tx, used = window.tx, queries.items_by_forecaster(window)
+def models(window: Window, state: QuestionState, used: Sequence[ForecasterUse]) -> list[Model]:
+    """Describe the forecasters `used` in a window; if there are none, the latest to be set up."""
+    memories = read_memory(window.tx, state.name).forecasters
     policies = {
         forecaster_id: version
         for forecaster_id, version in state.controls.policies.items()
         if forecaster_id != ANY_FORECASTER
     }
     if not used and policies:
-        used = {max(policies, key=policies.__getitem__): (0, 0)}
-    memories = read_memory(tx, state.name).forecasters
-    if not used and memories:  # known only by its imported labels
-        used = {max(memories): (0, 0)}
-    found, latest = [], max((day for _, day in used.values()), default=0)
-    for forecaster_id, (items, day) in used.items():
-        scopes = memories[forecaster_id].scopes if forecaster_id in memories else {}
-        if (memory := memories.get(forecaster_id)) and memory.flag and memory.flag_basis:
-            measure, answer, _ = memory.flag_basis
-            which = "of" if measure == "recall" else "other than"
-            scopes = scopes | {f"its cut, counting only labels {which} “{answer}”": memory.flag}
-        causes = memories[forecaster_id].causes if forecaster_id in memories else {}
+        used = [ForecasterUse(max(policies, key=policies.__getitem__), 0, 0)]
+    elif not used and memories:  # known only by its imported labels
+        used = [ForecasterUse(max(memories), 0, 0)]
+    found, latest = [], max((each.last_day for each in used), default=0)
+    for each in used:
+        memory = memories.get(each.id)
+        causes = chain(*memory.causes.values()) if memory else ()
         found.append(
             Model(
-                **vars(in_force(tx, state, forecaster_id, window.times[1] - 1)),
-                items=items,
-                audit_reason=audit_rate_reason([*dict.fromkeys(chain(*causes.values()))]),
-                in_use=day > latest - 7,
-                next_attempts={
-                    name: (scope.period.labels, scope.period.next_at)
-                    for name, scope in scopes.items()
-                    if scope.period.next_at
-                },
+                **vars(in_force(window.tx, state, each.id, window.times[1] - 1)),
+                items=each.items,
+                audit_reason=audit_rate_reason([*dict.fromkeys(causes)]),
+                in_use=each.last_day > latest - 7,
+                next_attempts=_next_attempts(memory) if memory else {},
             )
         )
     return found
+
+
+def _next_attempts(memory: ForecasterMemory) -> dict[str, tuple[int, int]]:
+    scopes = memory.scopes
+    if memory.flag and memory.flag_basis:
+        measure, answer, _ = memory.flag_basis
+        which = "of" if measure == "recall" else "other than"
+        scopes = scopes | {f"its cut, counting only labels {which} “{answer}”": memory.flag}
+    return {
+        name: (scope.period.labels, scope.period.next_at)
+        for name, scope in scopes.items()
+        if scope.period.next_at
+    }

@@ -21,9 +21,11 @@ from truing.stats.losses import Groups, Sum, most_slipped, total_loss
 from truing.status import queries
 from truing.store.controls.cache import QuestionState
 from truing.store.daily import Window
+from truing.store.events import EventRow
 from truing.store.money import FIELD_VALUES, NO_AMOUNT, Total, prices_of, read_totals
 from truing.store.times import DAY, to_datetime
-from truing.store.truths import EVER, read_declarations
+from truing.store.transaction import Transaction
+from truing.store.truths import Declaration, declared_questions, read_declarations
 
 _TAIL = 0.025
 _SLIPS = 0.05
@@ -90,11 +92,16 @@ class Money:
     months: list[MoneyMonth]
 
 
-def read_outcomes(window: Window) -> Outcomes | None:
-    """Sum up all the imports of outcomes so far, or give None if there has been none."""
-    declared = read_declarations(window.tx, window.question).values()
+def read_outcomes(tx: Transaction, questions: Collection[str]) -> dict[str, Outcomes | None]:
+    """Sum up each question's imports of outcomes so far, or give None if it has had none."""
+    imports = queries.events_by_question(tx, questions, ["import"], 0)
+    declared = {name: read_declarations(tx, name).values() for name in declared_questions(tx)}
+    return {name: _outcomes(imports[name], declared.get(name, ())) for name in questions}
+
+
+def _outcomes(imports: Sequence[EventRow], declared: Collection[Declaration]) -> Outcomes | None:
     imported, times = 0, [each.time for each in declared]
-    for event in queries.events_until(window.tx, window.question, "import", EVER):
+    for event in imports:
         if (detail := msgspec.json.decode(event.detail))["source"] == "outcome":
             imported += detail["labels"]
             times.append(event.time)

@@ -35,8 +35,10 @@ from truing.status.concerns import concerns, title
 from truing.status.documents import AuditedDocuments
 from truing.status.models import Model
 from truing.status.money_blocks import money_blocks, money_in_brief, outcomes_sentence
+from truing.status.recent import RECENT_DAYS
+from truing.status.safety import percent_range
 from truing.status.sections import rate_cell, sections, share_cell, weighting
-from truing.status.summary import RECENT_DAYS, Overview, Status
+from truing.status.summary import Overview, Status
 
 _MAX_QUESTIONS, _MAX_NEEDS = 5, 4
 """How many of each the short answer lists."""
@@ -192,9 +194,11 @@ def slipped_through(status: Status) -> list[Block]:
         known = f" At least {words.number(missed.lower * automated)} did." if missed.lower else ""
         text = f"The audits cannot yet say how many {label} slipped through among {among}.{known}"
         return [Text(text, "warning")]
-    slipped = missed.estimate * automated
     limits = words.span(missed.lower * automated, missed.upper * automated)
-    text = f"About {words.number(slipped)} {label} ({limits}) slipped through among {among}"
+    slipped = f"About {words.number(missed.estimate * automated)} {label} ({limits})"
+    if status.disputed and missed.unresolved:  # the settled audits alone would flatter the model
+        slipped = f"While disputes are open, the audits say only that {limits} {label}"
+    text = f"{slipped} slipped through among {among}"
     if not rare.items:
         return [Text(f"{text}.")]
     text += f", of about {words.number(rare.items)} {label} in all."
@@ -232,9 +236,16 @@ def figures(status: Status) -> Figures:
 def _documents_figures(found: AuditedDocuments | None) -> list[Figure]:
     if found is None:
         return []
-    figure, audited = documents_figure(found.error), found.error.total + found.error.unresolved
-    detail = f"in any question, of {audited:,} audited with this one automated"
-    return [Figure(figure.label, figure.value, detail)]
+    error = found.error
+    figure, interval = documents_figure(error), words.interval(error.lower, error.upper)
+    # Errors wait longest for their ruling, so these few could more than double the estimate.
+    value = interval if error.unresolved > error.count else figure.value
+    detail = (
+        f"in any question, of {error.total + error.unresolved:,} audited with this one automated"
+    )
+    if error.unresolved:
+        detail += f"; {error.unresolved:,} unsettled"
+    return [Figure(figure.label, value, detail)]
 
 
 def passed_by_default(status: Status) -> str:
@@ -265,6 +276,9 @@ def _error_figure(status: Status) -> Figure:
         known = status.overturned.estimate
         value = f"{words.at_least(known)} or more" if known else words.DASH
         said = "outcomes awaited" if status.awaits_outcomes else said
+    elif status.disputed_range:
+        value = percent_range(*status.disputed_range)
+        said = f"{said}, with {words.count(status.disputed, 'dispute')} open"
     days = (status.last_day - status.first_day).days + 1
     when = "" if days == RECENT_DAYS else f" in the period's {words.count(days, 'day')}"
     return Figure(label, value, f"of automated answers{when}; {said}", tone)

@@ -1,5 +1,6 @@
 """The SQL behind a question's status."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from truing.store.daily import Window
 from truing.store.events import EventRow
 from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
+
+_ALL_ITEMS = "question IN [?] AND facet = 'all' AND day BETWEEN ? AND ?"
 
 
 class DayRow(NamedTuple):
@@ -33,16 +36,22 @@ def day_totals(window: Window) -> list[DayRow]:
     )
 
 
-def weekly_automation(window: Window) -> list[float | None]:
-    """Give the automation rate of each run of seven days in a window, oldest first."""
-    rows = window.tx.execute(
-        f"""SELECT (day - {window.first}) / 7, sum(decisions),
+def weekly_automation(
+    tx: Transaction, questions: Collection[str], first: int, last: int
+) -> dict[str, list[float | None]]:
+    """Give each question's automation rate in each run of seven days, oldest first."""
+    rates: dict[str, list[float | None]] = {
+        name: [None] * ((last - first) // 7 + 1) for name in questions
+    }
+    rows = tx.execute(
+        f"""SELECT question, (day - {first}) / 7, sum(decisions),
             sum(CASE WHEN route = 'automate' THEN decisions ELSE 0 END)
-        FROM daily WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ? GROUP BY 1""",
-        (window.question, window.first, window.last),
+        FROM daily WHERE {_ALL_ITEMS} GROUP BY 1, 2""",
+        (tx.list(questions), first, last),
     )
-    rates = {week: int(automated) / int(items) for week, items, automated in rows if items}
-    return [rates.get(week) for week in range((window.last - window.first) // 7 + 1)]
+    for name, week, items, automated in rows.fetchall():
+        rates[name][week] = int(automated) / int(items)
+    return rates
 
 
 def has_more_rows_than(window: Window, facet: str, limit: int) -> bool:
@@ -55,22 +64,33 @@ def has_more_rows_than(window: Window, facet: str, limit: int) -> bool:
     return found is not None
 
 
-def items_by_forecaster(window: Window) -> dict[int, tuple[int, int]]:
-    """Give each forecaster's decisions and its last day, from the one that decided last."""
-    rows = window.tx.execute(
-        """SELECT forecaster_id, sum(decisions), max(day) FROM daily
-        WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ?
-        GROUP BY 1 ORDER BY max(last_id) DESC""",
-        (window.question, window.first, window.last),
-    ).fetchall()
-    return {forecaster_id: (int(items), day) for forecaster_id, items, day in rows}
+class ForecasterUse(NamedTuple):
+    """How many decisions a forecaster made in some days, and the last day on which it made any."""
+
+    id: int
+    items: int
+    last_day: int
+
+
+def forecasters_used(
+    tx: Transaction, questions: Collection[str], first: int, last: int
+) -> dict[str, list[ForecasterUse]]:
+    """List each question's forecasters, from the one that decided last."""
+    found = defaultdict(list)
+    rows = tx.execute(
+        f"""SELECT question, forecaster_id, CAST(sum(decisions) AS BIGINT), max(day) FROM daily
+        WHERE {_ALL_ITEMS} GROUP BY 1, 2 ORDER BY max(last_id) DESC""",
+        (tx.list(questions), first, last),
+    )
+    for name, *use in rows.fetchall():
+        found[name].append(ForecasterUse._make(use))
+    return found
 
 
 def lowest_inclusion(tx: Transaction, questions: Collection[str], first: int, last: int) -> float:
     """Give the lowest chance of audit among some questions' automated decisions of some days."""
     lowest = tx.value(
-        """SELECT min(min_inclusion) FROM daily WHERE question IN [?] AND facet = 'all'
-        AND route = 'automate' AND day BETWEEN ? AND ?""",
+        f"SELECT min(min_inclusion) FROM daily WHERE {_ALL_ITEMS} AND route = 'automate'",
         (tx.list(questions), first, last),
     )
     return float(lowest or 0)
@@ -90,24 +110,27 @@ def model_names(tx: Transaction, forecaster_id: int) -> ModelNames:
     return names
 
 
-def count_touched(window: Window) -> int:
-    """Count the automated decisions on items for which another question went to a person."""
-    touched = window.tx.value(
-        "SELECT sum(decisions) FROM daily_touched WHERE question = ? AND day BETWEEN ? AND ?",
-        (window.question, window.first, window.last),
+def count_touched(
+    tx: Transaction, questions: Collection[str], first: int, last: int
+) -> dict[str, int]:
+    """Count each question's automated decisions on items that another sent to a person."""
+    rows = tx.execute(
+        """SELECT question, CAST(sum(decisions) AS BIGINT) FROM daily_touched
+        WHERE question IN [?] AND day BETWEEN ? AND ? GROUP BY 1""",
+        (tx.list(questions), first, last),
     )
-    return int(touched or 0)
+    return dict(rows.fetchall())
 
 
 class Disputes(NamedTuple):
     """How many audits wait for an adjudicator, and the sum of their weights."""
 
-    audits: int
-    weight: float
+    audits: int = 0
+    weight: float = 0.0
 
 
-def open_disputes(window: Window) -> Disputes:
-    """Count and weigh the disputed audits of a window's automated items."""
+def open_disputes(window: Window, forecaster_id: int | None) -> Disputes:
+    """Count and weigh the disputed audits of a window's automated items, or one forecaster's."""
     # CROSS JOIN makes SQLite start from the open tasks, which are few, and not from the decisions.
     [disputes] = window.tx.select(
         Disputes,
@@ -119,8 +142,9 @@ def open_disputes(window: Window) -> Disputes:
         CROSS JOIN audits a CROSS JOIN decisions d
         WHERE a.decision_id = t.decision_id AND d.id = t.decision_id
             AND a.state = '{AuditState.DISPUTED}'
-            AND d.route = 'automate' AND d.time >= ? AND d.time < ?""",
-        (window.question, window.question, *window.times),
+            AND d.route = 'automate' AND d.time >= ? AND d.time < ?
+            AND d.forecaster_id = coalesce(?, d.forecaster_id)""",
+        (window.question, window.question, *window.times, forecaster_id),
     )
     return disputes
 
@@ -138,6 +162,21 @@ def latest_events(window: Window, kinds: Collection[str], limit: int = 2**31) ->
         ORDER BY {unindexed_number("id")} DESC LIMIT ?""",
         (window.question, *(*kinds, *window.times) * 2, limit),
     )
+
+
+def events_by_question(
+    tx: Transaction, questions: Collection[str], kinds: Collection[str], start: int
+) -> dict[str, list[EventRow]]:
+    """List each question's events of some kinds from a time on, newest first."""
+    found = defaultdict(list)
+    for row in tx.select(
+        EventRow,
+        f"""{_EVENTS} WHERE question IN [?] AND kind IN [?] AND time >= ?
+        ORDER BY {unindexed_number("id")} DESC""",
+        (tx.list(questions), tx.list(kinds), start),
+    ):
+        found[row.question or ""].append(row)
+    return found
 
 
 def events_until(tx: Transaction, question: str, kind: str, time: int) -> list[EventRow]:

@@ -14,6 +14,7 @@ from truing.reports.flags import goal_text
 from truing.status.audited import Audited, ScopeStatus
 from truing.status.history import HistoryEntry, stop_cause
 from truing.status.models import Model, pause_sentence
+from truing.status.recent import ModelEvidence
 
 _TONES: dict[str, Tone] = {
     "Not safe": "bad",
@@ -47,20 +48,6 @@ class Safety:
     pauses: list[HistoryEntry]
     audit_rates: tuple[float, float]
     """The lowest and the highest share of items that is being drawn for audit."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModelEvidence:
-    """A model in use, with its audits since any stop."""
-
-    model: Model
-    audited: Audited
-    days: str
-    """Which days those audits are of, as a phrase. It is empty if they are the status's own."""
-    fresh: Audited
-    """Those since the last recorded change or new uncertified rule. Only they can show it safe."""
-    changed: bool
-    """There has been such a change, and no threshold has been certified since."""
 
 
 def judge(
@@ -97,11 +84,18 @@ def judge(
     )
 
 
+def percent_range(low: float, high: float) -> str:
+    """Give two shares as a range, or as one if they look the same."""
+    return " to ".join(dict.fromkeys(map(words.percent, (low, high))))
+
+
 def _about_wrong(audited: Audited) -> str | None:
     """Give the share of automated answers that is wrong, or None if the audits cannot say."""
     estimate = audited.automated_error.estimate
     if estimate is None or audited.awaits_outcomes:
         return None
+    if audited.disputed_range:
+        return percent_range(*audited.disputed_range)
     return f"about {words.percent(estimate)}" if estimate else "none"
 
 
@@ -140,8 +134,8 @@ def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> 
     seen = f"no audit{found.days} has measured its errors yet"
     if wrong:
         seen = f"audits{found.days} find {wrong} wrong"
-    if wrong and audited.error_if_upheld is not None:  # or the settled audits would flatter it
-        seen += f" ({words.percent(audited.error_if_upheld)} if open disputes go against it)"
+    if wrong and audited.disputed_range:
+        seen += f", depending on {words.count(audited.disputed, 'open dispute')}"
     if audited.verdict == "exceeded":
         return "Not safe", f"Errors are over {_limit(scopes[:1])}, and it is still automating."
     if not watched:

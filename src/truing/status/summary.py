@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from typing import Any, ClassVar
+from functools import partial
+from typing import ClassVar
 
 import msgspec
-import numpy as np
 
 from truing.errors import InputError
 from truing.loop.budget import read_budget, usual_tasks
@@ -16,13 +16,12 @@ from truing.loop.notices.storage import read_alarms, read_proposals
 from truing.loop.queries import last_checked
 from truing.loop.results import Alarm, Proposal
 from truing.loop.traffic import RecentTraffic
-from truing.loop.turn import LOOP
 from truing.policy.certificate import Certificate
 from truing.result import Result
 from truing.review.queue import QueueStatus, queue_status
 from truing.review.waits import Waits, read_waits
 from truing.settings.budget import DailyTasks
-from truing.stats.intervals import Rate, Tally
+from truing.stats.intervals import Rate
 from truing.status import queries
 from truing.status.audited import Audited, read_audited
 from truing.status.detail import Detail, read_detail
@@ -30,23 +29,18 @@ from truing.status.documents import AuditedDocuments, read_documents
 from truing.status.history import pauses_in_force
 from truing.status.models import Model, models
 from truing.status.money import Money, Outcomes, read_money, read_outcomes
-from truing.status.safety import ModelEvidence, Safety, judge
+from truing.status.period import Period
+from truing.status.recent import RECENT_DAYS, RECENT_KINDS, read_evidence
+from truing.status.safety import Safety, judge
 from truing.store.controls.cache import QuestionState, active_config, state_at
 from truing.store.controls.stored import ANY_FORECASTER
-from truing.store.daily import (
-    Window,
-    read_sums,
-)
+from truing.store.daily import Window
 from truing.store.documents import ANY_QUESTION
-from truing.store.events import EventRow
 from truing.store.times import DAY, first_of_month, month_bounds, to_datetime
 from truing.store.transaction import Transaction
 
 TREND_DAYS = 91
 MAX_DAYS = 3660
-RECENT_DAYS = 30
-"""The days whose audits say whether a question is safe now."""
-_KINDS = ("stop", "changed", "publish", "rollback", "sent_back")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,10 +142,11 @@ def read_status(
     if month is not None:
         start, end = month_bounds(month, now)
         first, last = start // DAY, min(end - 1, now) // DAY
-    needs, names = _owner_needs(tx, question, now), active_config(tx).names(tx)
+    needs = _owner_needs(tx, question, now)
     if question is not None:
-        window = Window(tx, question, first, last, today)
-        found = _with_money(_status(window, needs, now), window)
+        active_config(tx).question(tx, question)  # raises if there is no such question
+        period = Period(tx, [question], first, last, today)
+        [found], window = _Reader(period, needs, now).statuses(), period.window(question)
         trend = window._replace(first=min(first, last - TREND_DAYS + 1))
         cohorts = [by] if isinstance(by, str) else by
         return replace(
@@ -161,72 +156,113 @@ def read_status(
         )
     if by:
         raise InputError("Cohorts are broken down for one question at a time. Name it.")
-    questions = [_status(Window(tx, name, first, last, today), needs, now) for name in names]
-    if len(names) == 1:
-        questions = [_with_money(questions[0], Window(tx, names[0], first, last, today))]
-    # Questions follow the order of their first alarms, and then come those with a proposal.
+    period = Period(tx, active_config(tx).names(tx), first, last, today)
+    questions = _gravest_first(_Reader(period, needs, now).statuses(), needs.alarms)
+    return replace(
+        needs, questions=questions, documents=read_documents(period.window(ANY_QUESTION))
+    )
+
+
+def _gravest_first(questions: list[Status], alarms: Sequence[Alarm]) -> list[Status]:
+    """Order questions by whether they are unsafe, by their first alarms, and then by proposals."""
     first_alarm: dict[str, int] = {}
-    for position, alarm in enumerate(needs.alarms):
+    for position, alarm in enumerate(alarms):
         first_alarm.setdefault(alarm.question, position)
-    questions.sort(
+    return sorted(
+        questions,
         key=lambda each: (
             each.safety is None or each.safety.tone != "bad",
-            first_alarm.get(each.question, len(needs.alarms)),
+            first_alarm.get(each.question, len(alarms)),
             not each.proposals,
-        )
+        ),
     )
-    documents = read_documents(Window(tx, ANY_QUESTION, first, last, today))
-    return replace(needs, questions=questions, documents=documents)
 
 
-def _with_money(status: Status, window: Window) -> Status:
-    state = active_config(window.tx).question(window.tx, window.question)
-    year = window._replace(first=first_of_month(window.last) - 340)  # over 11 months, under 12
-    return replace(status, money=read_money(year, state))
+class _Reader:
+    """Gives each question's figures over a period, and where it stands now."""
 
+    def __init__(self, period: Period, needs: Overview, now: int) -> None:
+        tx, names, today = period.tx, period.questions, period.today
+        self._tx, self._period, self._needs, self._now = tx, period, needs, now
+        self._config, self._recent = active_config(tx), period
+        if (period.first, period.last) != (today - RECENT_DAYS + 1, today):
+            self._recent = Period(tx, names, today - RECENT_DAYS + 1, today, today)
+        start = min(period.first, self._recent.first) * DAY
+        self._events = queries.events_by_question(tx, names, (*RECENT_KINDS, "sent_back"), start)
+        self._trends = queries.weekly_automation(
+            tx, names, period.last - TREND_DAYS + 1, period.last
+        )
+        self._outcomes = read_outcomes(tx, names)
 
-def _status(window: Window, needs: Overview, now: int) -> Status:
-    """Give a question's figures over a window, and where it stands now."""
-    tx, name, today = window.tx, window.question, now // DAY
-    state = active_config(tx).question(tx, name)
-    then = state if window.last == today else state_at(tx, name, window.times[1] - 1)
-    found = sum_up(window, then or state)
-    if then is None:  # it was configured later
-        found = replace(found, models=[], certificate=None, paused=False)
-    elif window.last < today:  # the loop remembers only its present attempts
-        found = replace(found, models=[replace(each, next_attempts={}) for each in found.models])
-    recent = window._replace(first=today - RECENT_DAYS + 1, last=today)
-    events = queries.latest_events(recent._replace(first=min(window.first, recent.first)), _KINDS)
-    alarms = [each for each in needs.alarms if each.question == name]
-    proposals = [each for each in needs.proposals if each.question == name]
-    in_use = [m for m in (found.models if recent == window else models(recent, state)) if m.in_use]
-    same = found if recent == window and len(found.models) == 1 else None
-    start, end = window.times
-    within = [each for each in events if start <= each.time < end]
-    sent_back = sum(_detail(each)["items"] for each in within if each.kind == "sent_back")
-    stops = [to_datetime(each.time).date() for each in within if each.kind == "stop"]
-    return replace(
-        found,
-        safety=judge(
+    def statuses(self) -> list[Status]:
+        """Give a status for each question, in the order of their names."""
+        return [self._status(self._config.question(self._tx, n)) for n in self._period.questions]
+
+    def _status(self, state: QuestionState) -> Status:
+        name, needs = state.name, self._needs
+        window, found = self._period.window(name), self._figures(state)
+        start, end = window.times
+        events = [each for each in self._events[name] if start <= each.time < end]
+        sent_back = sum(
+            msgspec.json.decode(each.detail)["items"] for each in events if each.kind == "sent_back"
+        )
+        stops = [to_datetime(each.time).date() for each in events if each.kind == "stop"]
+        alarms = [each for each in needs.alarms if each.question == name]
+        proposals = [each for each in needs.proposals if each.question == name]
+        year = window._replace(first=first_of_month(window.last) - 340)  # over 11 months, under 12
+        return replace(
+            found,
+            safety=self._safety(state, found, alarms, proposals),
+            reviews_saved=max(found.automated.count - found.audits - sent_back, 0),
+            waits=read_waits(self._tx, name, start, end),
+            daily_tasks=_daily_tasks(self._tx, state, self._now),
+            last_stop=max(stops, default=None),
+            trend=self._trends[name],
+            outcomes=self._outcomes[name],
+            money=read_money(year, state) if len(self._period.questions) == 1 else None,
+            alarms=alarms,
+            proposals=proposals,
+            checked=needs.checked,
+            overdue=needs.overdue,
+        )
+
+    def _figures(self, state: QuestionState) -> Status:
+        """Sum a question up under what was in force at the period's end."""
+        period = self._period
+        if period.last == period.today:
+            return _sum_up(period, state)
+        then = state_at(self._tx, state.name, (period.last + 1) * DAY - 1)
+        if then is None:  # it was configured later
+            return replace(_sum_up(period, state), models=[], certificate=None, paused=False)
+        found = _sum_up(period, then)
+        # The loop remembers only its present attempts.
+        return replace(found, models=[replace(each, next_attempts={}) for each in found.models])
+
+    def _safety(
+        self, state: QuestionState, found: Status, alarms: list[Alarm], proposals: list[Proposal]
+    ) -> Safety:
+        name, is_recent = state.name, self._recent is self._period
+        recent = self._recent.window(name)
+        used = found.models if is_recent else models(recent, state, self._recent.forecasters[name])
+        in_use = [each for each in used if each.in_use]
+        evidence = partial(
+            read_evidence,
+            recent=recent,
+            state=state,
+            events=self._events[name],
+            queue=found.queue,
+            days="" if is_recent else f" of the last {RECENT_DAYS} days",
+            audited=found if is_recent and len(used) == 1 else None,
+        )
+        return judge(
             in_use,
-            lambda model: _evidence(window, recent, state, model, events, found.queue, same),
+            evidence,
             alarms,
             proposals,
-            pauses_in_force(tx, name, now) if state.controls.paused else [],
-            state.active_policy(tx, _leading(in_use)).audit.base_rates(),
-            watched=not needs.overdue,
-        ),
-        reviews_saved=max(found.automated.count - found.audits - sent_back, 0),
-        waits=read_waits(tx, name, start, end),
-        daily_tasks=_daily_tasks(tx, state, now),
-        last_stop=max(stops, default=None),
-        trend=queries.weekly_automation(window._replace(first=window.last - TREND_DAYS + 1)),
-        outcomes=read_outcomes(window),
-        alarms=alarms,
-        proposals=proposals,
-        checked=needs.checked,
-        overdue=needs.overdue,
-    )
+            pauses_in_force(self._tx, name, self._now) if state.controls.paused else [],
+            state.active_policy(self._tx, _leading(in_use)).audit.base_rates(),
+            watched=not self._needs.overdue,
+        )
 
 
 def _daily_tasks(tx: Transaction, state: QuestionState, now: int) -> DailyTasks | None:
@@ -234,50 +270,6 @@ def _daily_tasks(tx: Transaction, state: QuestionState, now: int) -> DailyTasks 
         return None
     traffic = RecentTraffic(tx, state.name, now // DAY)
     return usual_tasks(read_budget(tx, state, traffic, now), traffic)
-
-
-def _evidence(
-    window: Window,
-    recent: Window,
-    state: QuestionState,
-    model: Model,
-    events: Sequence[EventRow],
-    queue: QueueStatus,
-    audited: Audited | None,
-) -> ModelEvidence:
-    """Gather one model's recent audits, unless they are `audited` already.
-
-    Those up to a stop describe what was stopped, and are left out.
-    """
-    changed, recertified, change_day = False, False, 0
-    which = "" if recent == window else f" of the last {RECENT_DAYS} days"
-    for event in events:  # the newest first
-        if event.time < recent.times[0]:
-            break
-        detail = _detail(event)
-        by_owner = detail.get("version") == model.policy_version and event.actor != LOOP
-        if event.kind == "stop" and detail["model"] == model.model:
-            recent, audited = recent._replace(first=event.time // DAY + 1), None
-            which = " since the stop"
-        elif by_owner and model.standing == "certified" and detail.get("origin") == LOOP:
-            recertified = True
-        elif event.kind == "changed" or (
-            by_owner and detail.get("replaces") and model.standing != "certified"
-        ):
-            changed |= not recertified
-            change_day = max(change_day, event.time // DAY)
-
-    def read(days: Window) -> Audited:
-        whole = read_sums(days, "all", model.id)[""]
-        return read_audited(days, state, queue, whole, scopes_of=model.id, only=model.id)
-
-    audited = audited or read(recent)
-    fresh = read(recent._replace(first=change_day + 1)) if change_day >= recent.first else audited
-    return ModelEvidence(model=model, audited=audited, days=which, fresh=fresh, changed=changed)
-
-
-def _detail(event: EventRow) -> dict[str, Any]:
-    return msgspec.json.decode(event.detail, type=dict[str, Any])
 
 
 def _owner_needs(tx: Transaction, question: str | None, now: int) -> Overview:
@@ -300,17 +292,24 @@ def _without_reviewer(alarm: Alarm) -> Alarm:
 
 def sum_up(window: Window, state: QuestionState) -> Status:
     """Give a question's figures, without the detail or anything about the present."""
-    tx, name, first, last, _ = window
-    whole, forecasters = read_sums(window, "all")[""], models(window, state)
-    counts = whole.automated - np.array([0, queries.count_touched(window)])
-    automated, untouched = Tally.of_counts(counts, whole.items).rates()
-    queue = queue_status(tx, name)
+    period = Period(window.tx, [window.question], window.first, window.last, window.today)
+    return _sum_up(period, state)
+
+
+def _sum_up(period: Period, state: QuestionState) -> Status:
+    name, window = state.name, period.window(state.name)
+    whole, forecasters = period.sums[name], models(window, state, period.forecasters[name])
+    automated, untouched = period.shares[name]
+    queue = queue_status(period.tx, name)
+    audited = read_audited(
+        window, state, queue, whole, period.errors[name], scopes_of=_leading(forecasters)
+    )
     return Status(
-        **vars(read_audited(window, state, queue, whole, scopes_of=_leading(forecasters))),
+        **vars(audited),
         question=name,
         wording=state.settings.wording,
-        first_day=to_datetime(first * DAY).date(),
-        last_day=to_datetime(last * DAY).date(),
+        first_day=to_datetime(period.first * DAY).date(),
+        last_day=to_datetime(period.last * DAY).date(),
         paused=state.controls.paused,
         certificate=forecasters[0].certificate if forecasters else None,
         models=forecasters,

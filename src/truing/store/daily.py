@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from heapq import nsmallest
 from typing import Any, NamedTuple, TypeVar
 
 from truing.policy.scopes import LACKING, Scopes
@@ -13,7 +14,7 @@ from truing.stats.intervals import Rate
 from truing.store.audit_totals import UNKNOWN, AuditTotals, WeightSums, with_shared_mistakes
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
-from truing.store.truths import read_declarations
+from truing.store.truths import declared_questions, read_declarations
 
 _Group = TypeVar("_Group")
 _RESULT = "CASE WHEN result = 'opened' AND day <= :today - 7 THEN 'overdue' ELSE result END"
@@ -167,35 +168,82 @@ def read_sums(window: Window, facet: str, forecaster_id: int | None = None) -> d
     return _read_sums(window, facet, "value", str, forecaster_id)
 
 
+def read_question_sums(
+    tx: Transaction, questions: Sequence[str], first: int, last: int, today: int
+) -> dict[str, DailySums]:
+    """Total all the items of each of some questions, as `read_sums` would."""
+    days = {"first": first, "last": last, "today": today}
+    parameters = {"facet": "all", "questions": tx.list(questions), **days}
+    found = _add_up(tx, "question", str, "question IN [:questions]", parameters)
+    for name in declared_questions(tx).intersection(found):
+        _, every = _matured_answers(Window(tx, name, first, last, today), None)
+        found[name].automated_errors.complete = every
+    return found
+
+
+def read_worst_sums(window: Window, facet: str, most: int) -> tuple[dict[str, DailySums], int]:
+    """Total only the values that `worst_first` would keep, and count all the facet's values."""
+    where = "WHERE question = ? AND facet = ? AND day BETWEEN ? AND ?"
+    parameters = window.question, facet, window.first, window.last
+    items, errors = (
+        dict(window.tx.execute(f"{statement} GROUP BY 1", parameters).fetchall())
+        for statement in (
+            f"SELECT value, sum(decisions) FROM daily {where}",
+            f"""SELECT value, sum(weight) FROM daily_audits {where}
+                AND audits > 0 AND route = 'automate' AND result = 'wrong'""",
+        )
+    )
+    worst = nsmallest(most, items, key=lambda value: (-errors.get(value, 0), -items[value], value))
+    return _read_sums(window, facet, "value", str, None, worst), len(items)
+
+
 def read_weekly_sums(window: Window) -> dict[int, DailySums]:
     """Total each run of seven days, numbered back from 0 for the one that ends the window."""
     return _read_sums(window, "all", f"({window.last} - day) / 7", int, None)
 
 
 def _read_sums(
-    window: Window, facet: str, key: str, group: Callable[[Any], _Group], forecaster_id: int | None
+    window: Window,
+    facet: str,
+    key: str,
+    group: Callable[[Any], _Group],
+    forecaster_id: int | None,
+    values: Sequence[str] | None = None,
 ) -> dict[_Group, DailySums]:
     """Total a facet by the SQL expression `key`, merging the keys that have the same `group`."""
-    where = "WHERE facet = :facet AND question = :question AND day BETWEEN :first AND :last"
-    parameters = {
-        "facet": facet,
-        "question": window.question,
-        "first": window.first,
-        "last": window.last,
-        "today": window.today,
-    }
+    where, parameters = "question = :question", dict[str, Any](question=window.question)
     if forecaster_id is not None:
         where += " AND forecaster_id = :forecaster"
         parameters["forecaster"] = forecaster_id
+    if values is not None:  # with the days listed too, only the rows of these values are visited
+        where += " AND value IN [:values] AND day IN [:days]"
+        parameters["values"] = window.tx.list(values)
+        parameters["days"] = window.tx.list(range(window.first, window.last + 1))
+    parameters |= {"facet": facet, "first": window.first, "last": window.last}
+    found = _add_up(window.tx, key, group, where, parameters | {"today": window.today})
+    matured, every = _matured_answers(window, forecaster_id)
+    for value, sums in found.items():
+        sums.automated_errors.complete = every or (facet == "answer" and value in matured)
+    return found
+
+
+def _add_up(
+    tx: Transaction,
+    key: str,
+    group: Callable[[Any], _Group],
+    condition: str,
+    parameters: dict[str, Any],
+) -> dict[_Group, DailySums]:
+    where = f"WHERE facet = :facet AND day BETWEEN :first AND :last AND {condition}"
     found: dict[_Group, DailySums] = defaultdict(DailySums)
-    for decisions in window.tx.select(
+    for decisions in tx.select(
         _DecisionTotals,
         f"""SELECT {key}, route, sum(decisions), sum(refusals), sum(certified), sum(overturned),
             sum(calibrated), min(min_inclusion) FROM daily {where} GROUP BY 1, 2""",
         parameters,
     ):
         found[group(decisions.key)].add_decisions(decisions)
-    for audits in window.tx.select(
+    for audits in tx.select(
         _AuditResultTotals,
         f"""SELECT {key}, route, {_RESULT}, CAST(NULL AS BIGINT), sum(calibrated), sum(audits),
             sum(weight), sum(weight_squared), sum(outcomes), sum(outcome), sum(outcome_squared)
@@ -207,9 +255,6 @@ def _read_sums(
         parameters,
     ):
         found[group(audits.key)].add_audits(audits)
-    matured, every = _matured_answers(window, forecaster_id)
-    for value, sums in found.items():
-        sums.automated_errors.complete = every or (facet == "answer" and value in matured)
     return found
 
 

@@ -56,6 +56,11 @@ def read_declarations(tx: Transaction, question: str, last_import: int = EVER) -
     return {each.covers: each for each in found}
 
 
+def declared_questions(tx: Transaction) -> set[str]:
+    """Name the questions that have a declaration."""
+    return set(tx.column("SELECT DISTINCT question FROM imports WHERE covers IS NOT NULL"))
+
+
 class Resolution(NamedTuple):
     """An answer that stood for a decision."""
 

@@ -112,6 +112,7 @@ class QuestionState:
         self.settings = stored.question_settings(tx, controls.settings_id)
         self.question = self.settings.question(name)
         self._active_policies: dict[int, ActivePolicy] = {}
+        self._policies: list[Policy] | None = None
         self.forecasters: dict[tuple[str, str, str | None], int] = {}
         """Ids already looked up, by model, wording and alias."""
         self.cohort_names: set[str] = set()
@@ -127,7 +128,10 @@ class QuestionState:
 
     def policies(self, tx: Transaction) -> list[Policy]:
         """Give the stored policies in force, whoever their forecaster."""
-        return [stored.read_policy(tx, self.name, each) for each in self.controls.policies.values()]
+        if self._policies is None:
+            versions = self.controls.policies.values()
+            self._policies = [stored.read_policy(tx, self.name, each) for each in versions]
+        return self._policies
 
     @cached_property
     def labels(self) -> frozenset[str]:
