@@ -4,25 +4,35 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 import truing
 from benchmarks.populations import FRAUD_RATE, payments, scores_by_truth
 from truing.review import Reply
+from truing.stats.cuts import cut_reaching
 
 START, LONGEST_DELAY = datetime(2025, 1, 1, tzinfo=UTC), 90
+RECALL_FLOOR = 0.9
 FIGURES = ("loss", "recall", "loss_reviewing_nothing", "recall_reviewing_nothing")
 
 
 class Shop:
-    """A ledger of payments, with simulated reviewers and a judge who get `slips` wrong."""
+    """A ledger of payments, with simulated reviewers and a judge who get `slips` wrong.
 
-    def __init__(self, scores, rng, settings, *, days, per_day, seed, slips=0):
+    They also repeat the share `shared` of the model's mistakes.
+    """
+
+    def __init__(self, scores, rng, settings, *, days, per_day, seed, slips=0, shared=0):
         self.now, self.rng, self.slips = START, rng, slips
         self.ledger = truing.open(":memory:", lambda: self.now, seed=seed)
         self.ledger.configure({"questions": {"fraud": {"kind": "yes_no", **settings}}})
         day = (pl.col("time") - START.replace(tzinfo=None)).dt.total_days()
         self.payments = payments(scores, rng, days=days, per_day=per_day).with_columns(day=day)
         self.truth = dict(self.payments.select("id", "label").iter_rows())
+        if shared:
+            fooled = pl.Series(rng.random(len(self.payments)) < shared)
+            seen = pl.when(fooled).then(pl.col("probability") >= 0.5).otherwise("label")
+            self.truth = dict(self.payments.select("id", seen).iter_rows())
         self.decided, self.first_answers = [], {}
 
     def go_to(self, day):
@@ -92,6 +102,28 @@ def certify_from_chargebacks(scores, seed, *, per_day, months, wait=LONGEST_DELA
             shop.import_chargebacks(day, wait=wait)
             found |= {each.id: each.limit.threshold for each in ledger.check().proposals}
     return [true_error(scores, threshold) / tolerance for threshold in found.values()]
+
+
+def recall_from_chargebacks(scores, seed, *, per_day, wait=LONGEST_DELAY, **reviewers):
+    """Give the true recall of each cut that the loop certifies, for a floor of `RECALL_FLOOR`.
+
+    For a month an uncertified cut with a recall of 85% is in force. People answer what it flags,
+    blind, and almost nothing is audited, so only chargebacks show what it missed.
+    """
+    rng, frauds = np.random.default_rng(seed), scores_by_truth(scores)[0]
+    settings = {"min_recall": RECALL_FLOOR, "audit_rate": "0.01%"}
+    shop = Shop(scores, rng, settings, days=30, per_day=per_day, seed=seed, **reviewers)
+    cut = cut_reaching(frauds, 0.85)
+    policy = truing.fit(shop.payments["probability", "label"], threshold=cut, flag="yes")
+    with shop.ledger as ledger:
+        start = {"model": "m", "by": "owner", "reason": "The start."}
+        ledger.publish("fraud", replace(policy, suggest_at=None), **start)
+        shop.trade(0)
+        shop.import_chargebacks(30 + wait, wait=wait)
+        cuts = [each.limit.threshold for each in ledger.check().proposals]
+        if (rule := ledger.status("fraud").models[0].flag) and rule.certified:  # it needed no owner
+            cuts.append(rule.at)
+    return [(frauds >= each).mean() for each in cuts]
 
 
 def months_held(

@@ -6,7 +6,13 @@ is the same ledger, told that the outcomes are complete up to the day of each im
 
 import statistics
 
-from benchmarks.evidence._chargebacks import FIGURES, certify_from_chargebacks, months_held
+from benchmarks.evidence._chargebacks import (
+    FIGURES,
+    RECALL_FLOOR,
+    certify_from_chargebacks,
+    months_held,
+    recall_from_chargebacks,
+)
 from benchmarks.harness import Row
 from benchmarks.populations import FRAUD_SCORES
 
@@ -27,6 +33,26 @@ def _certificates(scores, runs):
         target="at most 5%",
         met=false <= 0.05 * runs,
     )
+
+
+def _cuts(scores, runs):
+    def simulate(count, **how):
+        found = [recall_from_chargebacks(scores, n, per_day=1000, **how) for n in range(count)]
+        return [min(run) for run in found if run], count
+
+    def tally(recalls, count):
+        return f"{sum(each < RECALL_FLOOR for each in recalls)} of {count}"
+
+    for reviewers, shared in (("faultless", 0), ("repeat a fifth of the mistakes", 0.2)):
+        recalls, _ = found = simulate(runs, shared=shared)
+        yield Row(
+            f"{scores}, reviewers {reviewers}: runs with a false cut for a recall of 90%",
+            f"{tally(*found)}; {len(recalls)} certified a cut",
+            f"taking silence as right: {tally(*simulate(runs // 5 + 1, shared=shared, wait=0))}",
+            f"median true recall {statistics.median(recalls):.1%}" if recalls else "",
+            "at most 5%",
+            sum(each < RECALL_FLOOR for each in recalls) <= 0.05 * runs,
+        )
 
 
 def _typical(months, figure, limit):
@@ -60,5 +86,6 @@ def _losses(scores, runs, audit_rate, slips):
 def run(quick):
     for scores, audit_rate in zip(FRAUD_SCORES, ("2%", "10%"), strict=True):
         yield from _certificates(scores, 2 if quick else 30)
+        yield from _cuts(scores, 1 if quick else 20)
         for slips in (0, 0.02):
             yield from _losses(scores, 2 if quick else 24, audit_rate, slips)

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from scipy.special import expit
 
 import truing
+from benchmarks.evidence._chargebacks import RECALL_FLOOR, recall_from_chargebacks
+from benchmarks.populations import INVENTED
 from tests.analysis.test_flags import false_alarms, payments, recall
 from tests.loop.office import OWNER, PLAIN_REVIEW, Office, kinds
 from truing.errors import ConflictError, InputError
@@ -274,7 +276,8 @@ def mature(office, table, day):
     """Import the chargebacks of a table's items that got the answer no."""
     passed = [each for each in table["id"] if office.truth[each] == "yes"]
     outcomes = pl.DataFrame({"id": passed, "label": "yes"})
-    office.ledger.import_outcomes("q", outcomes, covers="no", complete_to=day, by="bank")
+    declared = {"covers": "no", "complete_to": day, "empty": not passed}
+    office.ledger.import_outcomes("q", outcomes, by="bank", **declared)
 
 
 @pytest.mark.parametrize(
@@ -309,6 +312,15 @@ def test_matured_items_certify_a_cut_until_the_date_is_moved_back(
     mature(quick, decided.head(0), before)
     assert quick.model.standing == ended
     assert "retracted" in kinds(quick.check(1).alarms)
+
+
+def test_chargebacks_certify_no_false_cut_though_reviewers_confirm_some_false_alarms():
+    """The model calls a sixth of the genuine payments fraud, and they a fifth of those."""
+    [true_recall] = recall_from_chargebacks(INVENTED, 0, per_day=300, shared=0.2)
+    assert RECALL_FLOOR <= true_recall < 0.995
+    # As if silence meant that a payment was fine:
+    [true_recall] = recall_from_chargebacks(INVENTED, 0, per_day=300, shared=0.2, wait=0)
+    assert true_recall < RECALL_FLOOR
 
 
 def test_catches_that_a_reviewer_alone_speaks_for_do_not_help_a_floor(quick):

@@ -61,7 +61,6 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
         if flag:
             yield Text(f"Policy {policy.version}: {policy.rule}")
             yield from evidence_blocks(flag)
-            yield from trust_blocks([flag.limit], each.status.shared_mistakes)
     yield from _labels_behind(each.thresholds)
     yield from import_blocks(each.imports)
 

@@ -32,6 +32,35 @@ def would_err(measure: Measure, chance: Floats, at: float | None) -> Bools:
     return chance < at if measure == "recall" else chance >= at
 
 
+def share_not_repeated(
+    measure: Measure,
+    chance: Floats,
+    truth: Floats,
+    weights: Floats,
+    by_people: Bools,
+    shared: float,
+) -> float:
+    """Give the share of the `counted` labels that is real, if people repeat the model's mistakes.
+
+    A false alarm that a person repeats looks like a catch, and a few of many can outnumber a rare
+    answer. Each that was noticed stands for ``shared / (1 - shared)`` that were not. Those are
+    taken from people's catches, down to the score at which the most are left.
+
+    >>> chance, truth = np.repeat([0.9, 0.6], [40, 60]), np.repeat([1.0, 0, 1, 0], [32, 8, 8, 52])
+    >>> share_not_repeated("recall", chance, truth, np.ones(100), truth >= 0, 0.2)
+    0.75
+    """
+    own, sure = counted(measure, truth), chance if measure == "recall" else 1 - chance
+    if not shared or not own.any():
+        return 1.0
+    said = (sure >= 0.5) & ~np.isnan(truth)
+    confirmed = (weights * (own & by_people))[said]
+    hidden = (weights * ~own)[said] * shared / (1 - shared)
+    _, place = np.unique(-sure[said], return_inverse=True)
+    real = np.bincount(place, confirmed - hidden).cumsum().max(initial=0)
+    return float(1 - (confirmed.sum() - real) / weights[own].sum())
+
+
 def cautious_cut(measure: Measure, chance: Floats, truth: Floats) -> float | None:
     """Give the best cut at which none of these labels is an error. It is not certified."""
     own = chance[counted(measure, truth) & ~np.isnan(chance)]

@@ -92,7 +92,6 @@ def certificate_blocks(model: Model, shared_mistakes: float) -> list[Block]:
         blocks.append(Note(origins_text(certificate)))
     if model.flag:
         blocks += evidence_blocks(model.flag)
-        blocks += trust_blocks([model.flag.limit], shared_mistakes)
     attempts = [
         f"{due:,} labels ({labels:,} so far)" + ("" if scope == "*" else f" for {scope}")
         for scope, (labels, due) in model.next_attempts.items()

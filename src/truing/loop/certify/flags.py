@@ -28,7 +28,7 @@ from truing.loop.results import Proposal
 from truing.policy.limit import Limit
 from truing.policy.rules import Flag, FlagGoal
 from truing.stats.arrays import Bools, Ints
-from truing.stats.flags import counted
+from truing.stats.flags import counted, share_not_repeated
 from truing.store.times import DAY, to_datetime, to_time
 
 
@@ -161,7 +161,7 @@ def _certify(
     rows: Ints,
 ) -> None:
     turn, period, scored = forecaster.turn, scope.memory.period, forecaster.scored(audits, rows)
-    tested = goal._replace(max_error=tolerance_to_show(forecaster, scope, audits, rows))
+    tested = goal._replace(max_error=_rate_to_show(forecaster, scope, goal, audits, rows, scored))
     found = certify_goal(scored, tested, 1 - period.risk, None if scored.weights is None else 1.0)
     # What passed at a stricter rate and level holds at those that the owner asked for.
     limit = Limit.of(found, None, describe_labels(turn, audits, rows))
@@ -233,6 +233,28 @@ def _certify(
             **forecaster.about(scope),
         )
         turn.propose(forecaster.key(scope), proposal)
+
+
+def _rate_to_show(
+    forecaster: WatchedForecaster,
+    scope: WatchedScope,
+    goal: FlagGoal,
+    audits: Audits,
+    rows: Ints,
+    scored: Scored,
+) -> float:
+    """Allow for shared mistakes, which inflate the counted labels and hide errors in the rest."""
+    chance, truth = chance_and_truth(scored, goal.answer)
+    real = share_not_repeated(
+        goal.measure,
+        chance,
+        truth,
+        audits.arrays.weight[rows],
+        audits.texts("door")[rows] != "outcome",
+        forecaster.turn.settings.loop.shared_mistakes,
+    )
+    rest = rows[~counted(goal.measure, truth)]
+    return round(real * tolerance_to_show(forecaster, scope, audits, rest), 6)
 
 
 def _rule_of(forecaster: WatchedForecaster, goal: FlagGoal, limit: Limit) -> Flag | None:

@@ -56,7 +56,7 @@ def watch_diverted(forecaster: WatchedForecaster) -> None:
     for scope, limit in certified:
         if not (now := lately.get(scope.name)):
             continue
-        enough = _error_shown(limit, turn.settings.loop.shared_mistakes) / scope.memory.max_error
+        enough = _error_shown(forecaster, scope, limit) / scope.memory.max_error
         if now.share + now.margin >= enough:
             continue
         then = _kept_among_labels(forecaster, scope, limit.origins)
@@ -69,15 +69,18 @@ def watch_diverted(forecaster: WatchedForecaster) -> None:
             turn.alarm("diverted", forecaster.key(scope), **text, evidence=evidence, **about)
 
 
-def _error_shown(limit: Limit, shared_mistakes: float) -> float:
+def _error_shown(forecaster: WatchedForecaster, scope: WatchedScope, limit: Limit) -> float:
     """Give the error rate that a certificate's labels show, which may be under its tolerance."""
     doors = {origin.door for origin in limit.origins}
     # A sample's count depends on when it stopped, and that of documents says nothing of items.
     if limit.error is None or not doors or "sample" in doors or limit.documents:
         return limit.max_error
-    by_people = not doors <= {"file", "outcome"}
-    error = with_shared_mistakes(limit.error, shared_mistakes) if by_people else limit.error
-    return min(error.bound, limit.max_error)
+    shared = forecaster.turn.settings.loop.shared_mistakes
+    if not shared or doors <= {"file", "outcome"}:
+        return min(limit.error.bound, limit.max_error)
+    if scope is forecaster.flag_scope:  # its margin depends on labels that it does not keep
+        return limit.max_error
+    return min(with_shared_mistakes(limit.error, shared).bound, limit.max_error)
 
 
 def _kept_among_labels(
