@@ -221,7 +221,7 @@ def test_moving_the_date_back_ends_a_certificate_that_rested_on_it(ledger, clock
     clock.advance(days=20)
     chargebacks(ledger, ["p0"], to="2027-01-10")
     ledger.approve(ledger.check().proposals[0].id, **OWNER)
-    assert "moves the date back" in str(chargebacks(ledger, [], to=corrected))
+    assert "moves the date back" in str(chargebacks(ledger, [], to=corrected, empty=True))
     decision = ledger.decide("fraud", item="next", model="m", probability=0.01)  # before any check
     assert (decision.route != "automate") == ends
     assert ("retracted" in [alarm.kind for alarm in ledger.check().alarms]) == ends
@@ -237,9 +237,9 @@ def test_so_it_does_if_the_certificate_came_from_audits_that_silence_settled(ope
         blocked = decide(ledger, 12, f"{day}-blocked", score=0.995)  # these never mature
         ledger.import_outcomes("fraud", blocked.select("id", outcome=pl.lit("yes")), random=True)
         clock.advance(days=1)
-    chargebacks(ledger, [], to="2027-01-19")
+    chargebacks(ledger, [], to="2027-01-19", empty=True)
     clock.advance(days=1)
     ledger.approve(ledger.check().proposals[0].id, **OWNER)
     assert [each.detail["declarations"] for each in ledger.events(kind="attempt")] == [None]
-    chargebacks(ledger, [])
+    chargebacks(ledger, [], empty=True)
     assert ledger.status("fraud").models[0].standing == "stopped"

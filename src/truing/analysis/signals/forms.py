@@ -152,7 +152,8 @@ def _number(name: str, values: Floats, scale: Scale, most_sds: float = 4.0) -> N
 def _category(name: str, column: Coded, pool: Scored, rows: Ints, most: int) -> Block:
     """Give an offset to each of the commonest values among the rows, however it is spelt."""
     counts = _holders(column, pool.cluster)
-    readable = (counts * _SHORT_LIST >= counts.sum()) | (np.count_nonzero(counts) <= _SHORT_LIST)
+    common = _holders(column, None) * _SHORT_LIST >= len(pool)
+    readable = common | (np.count_nonzero(counts) <= _SHORT_LIST)
     labels = {*map(as_category, pool.question.labels)}
     codes, inverse = np.unique(column.codes[rows], return_inverse=True)
     places, values = np.zeros(len(codes), np.intp), np.zeros(len(codes))
