@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from datetime import date
 
 import polars as pl
@@ -13,7 +14,7 @@ from truing import Outcome
 from truing.errors import InputError, NotFoundError
 from truing.review import AMBIGUOUS, UNSURE
 from truing.status import items
-from truing.store import decision_sets
+from truing.store import decision_sets, documents, money
 from truing.store.catching_up import Summary
 
 
@@ -233,3 +234,20 @@ def work_of(tx, call):
     call()
     tx.connection.set_progress_handler(None, 0)
     return len(steps)
+
+
+@pytest.mark.parametrize("summary", [decision_sets, documents, money])
+def test_catching_up_reads_no_decision_while_it_holds_the_turn(open_ledger, monkeypatch, summary):
+    ledger, held, record = open_ledger(), [], Summary._record
+    decide(ledger, "a")
+    ledger.summarise()
+
+    def watched(self, tx, *step):
+        tx.connection.set_trace_callback(held.append)
+        written = record(self, tx, *step)
+        tx.connection.set_trace_callback(None)
+        return written
+
+    monkeypatch.setattr(Summary, "_record", watched)
+    summary.catch_up(ledger.database)
+    assert {*re.findall(r"FROM (\w+)", " ".join(held))} == {"summary_progress"}

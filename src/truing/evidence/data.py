@@ -30,6 +30,7 @@ from truing.store import money
 from truing.store.controls.cache import active_config, state_at
 from truing.store.controls.cohort_names import MAX_COHORT_NAMES
 from truing.store.histograms import read_histogram
+from truing.store.money_totals import matured_before
 from truing.store.times import DAY, to_datetime
 
 if TYPE_CHECKING:
@@ -142,7 +143,7 @@ def _reviews(extent: Extent) -> Iterator[pl.DataFrame]:
 
 def _money(extent: Extent) -> Iterator[pl.DataFrame]:
     tx, first, last = extent.tx, extent.start // DAY, extent.end // DAY - 1
-    before = {name: money.matured_before(tx, name, first, last) for name in extent.questions}
+    before = {name: matured_before(tx, name, first, last) for name in extent.questions}
     month = cache(lambda day: f"{to_datetime(day * DAY):%Y-%m}")
     for entries in money.entries_between(tx, *pack_queries.decision_ids(extent)):
         rows = [

@@ -12,7 +12,7 @@ from truing.loop.monitors.drift import REFERENCE_DAYS, histogram_drift
 from truing.loop.queries import daily_totals, read_forecaster
 from truing.policy.question import Question
 from truing.stats.intervals import Rate
-from truing.status.presenting import audits_say
+from truing.status.findings import audits_say
 from truing.status.summary import sum_up
 from truing.store.controls.cache import state_at
 from truing.store.daily import Window

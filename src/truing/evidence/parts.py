@@ -14,8 +14,8 @@ from truing.reports.blocks import Block, Facts, Note, Table, Text
 from truing.reports.certificate import cautions, origins_text, trust_blocks
 from truing.reports.flags import evidence_blocks
 from truing.review.presenting import error_blocks, measures_blocks
+from truing.status.findings import audit_blocks, slipped_through
 from truing.status.money_blocks import money_blocks
-from truing.status.presenting import audit_blocks, slipped_through
 from truing.status.sections import (
     OUTCOMES,
     breakdown_blocks,

@@ -6,8 +6,9 @@ from truing.evidence.pack import Evidence, QuestionEvidence
 from truing.evidence.parts import PARTS
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
+from truing.reports.certificate import documents_sentence
+from truing.status.findings import audits_say
 from truing.status.history import HistoryEntry
-from truing.status.presenting import audits_say, wrong_documents
 from truing.status.sections import rate_cell, share_cell, weighting
 
 _RECORDED = (
@@ -94,7 +95,7 @@ def _summary(pack: Evidence) -> list[Block]:
     return [
         *blocks,
         table,
-        *([Text(wrong_documents(pack.documents))] if pack.documents else []),
+        *([Text(documents_sentence(pack.documents.error))] if pack.documents else []),
         *weighting(each.status.automated_error for each in pack.questions),
         Table(("Question", "Model", "At the period's end", "Items"), standing),
     ]

@@ -18,7 +18,7 @@ from truing.status.rare_answer import RareAnswer, rare_answer
 from truing.store.audit_totals import UNKNOWN, AuditTotals, full_count, with_shared_mistakes
 from truing.store.controls.cache import QuestionState
 from truing.store.daily import DailySums, Window, cohort_values, read_scope_sums, read_sums
-from truing.store.times import DAY, to_datetime, to_time
+from truing.store.times import DAY, to_date, to_time
 
 _GRAVEST_FIRST = ("exceeded", "consistent", "no_audits", "shown")
 
@@ -179,7 +179,7 @@ def _error_before_backlog(
     if last < window.last:
         error = read_sums(window._replace(last=last), "all", only)[""].error(shared_mistakes)
         if error.estimate is not None:
-            return to_datetime(last * DAY).date(), error
+            return to_date(last), error
     return None, None
 
 

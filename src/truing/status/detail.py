@@ -36,7 +36,7 @@ from truing.store.daily import (
 )
 from truing.store.histograms import read_histogram
 from truing.store.reasons import count_cancelled
-from truing.store.times import DAY, to_datetime
+from truing.store.times import to_date
 
 MAX_ROWS = 25
 _MAX_SUMMARY_ROWS = 10_000
@@ -127,7 +127,8 @@ def read_detail(
         process_accuracy=_process_accuracy(window, whole, defaulted, shared),
         defaulted=defaulted,
         weeks=slices(
-            {f"{_date(trend.last - 7 * n)}": weeks[n] for n in sorted(weeks, reverse=True)}, shared
+            {f"{to_date(trend.last - 7 * n)}": weeks[n] for n in sorted(weeks, reverse=True)},
+            shared,
         ),
         days=_days(trend),
         bands=slices({edge: bands[edge] for edge in sorted(bands, key=float)}, shared),
@@ -142,14 +143,10 @@ def read_detail(
     )
 
 
-def _date(day: int) -> date:
-    return to_datetime(day * DAY).date()
-
-
 def _days(trend: Window) -> list[DayTraffic]:
     return [
         DayTraffic(
-            day=_date(row.day),
+            day=to_date(row.day),
             items=row.items,
             automated=row.automated,
             refusals=row.refusals,

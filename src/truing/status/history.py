@@ -96,6 +96,12 @@ def stop_cause(detail: dict[str, Any]) -> str:
     return _STOP_CAUSES[detail["cause"]]
 
 
+def proposal_parts(summary: str) -> tuple[str, str]:
+    """Divide a proposal's summary into what is proposed and the evidence for it, if any."""
+    proposed, mark, evidence = summary.partition(" Labels at that confidence")
+    return proposed, (mark + evidence).lstrip()
+
+
 def thresholds_text(certificate: Certificate) -> str:
     """Say what a certificate automates, and what it promises."""
     parts, score = [], "ranker's score" if certificate.ranker else "confidence"
@@ -133,7 +139,7 @@ def _describe(tx: Transaction, row: EventRow, detail: dict[str, Any]) -> str:
         case "publish" | "rollback":
             return _policy_change(tx, row, detail)
         case "approved" | "declined":
-            proposed = detail["summary"].partition(" Labels at that confidence")[0]
+            proposed, _ = proposal_parts(detail["summary"])
             return f"Proposal {detail['proposal']} {row.kind}: {proposed.removesuffix('.')}"
         case "stop":
             scope = {None: "", "*": " for all other items"}.get(detail["scope"])

@@ -22,7 +22,8 @@ from truing.status import queries
 from truing.store.controls.cache import QuestionState
 from truing.store.daily import Window
 from truing.store.events import EventRow
-from truing.store.money import FIELD_VALUES, NO_AMOUNT, Total, prices_of, read_totals
+from truing.store.money import FIELD_VALUES, NO_AMOUNT, prices_of
+from truing.store.money_totals import Total, read_totals
 from truing.store.times import DAY, to_datetime
 from truing.store.transaction import Transaction
 from truing.store.truths import Declaration, declared_questions, read_declarations

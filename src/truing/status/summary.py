@@ -36,7 +36,7 @@ from truing.store.controls.cache import QuestionState, active_config, state_at
 from truing.store.controls.stored import ANY_FORECASTER
 from truing.store.daily import Window
 from truing.store.documents import ANY_QUESTION
-from truing.store.times import DAY, first_of_month, month_bounds, to_datetime
+from truing.store.times import DAY, first_of_month, month_bounds, to_date, to_datetime
 from truing.store.transaction import Transaction
 
 TREND_DAYS = 91
@@ -308,8 +308,8 @@ def _sum_up(period: Period, state: QuestionState) -> Status:
         **vars(audited),
         question=name,
         wording=state.settings.wording,
-        first_day=to_datetime(period.first * DAY).date(),
-        last_day=to_datetime(period.last * DAY).date(),
+        first_day=to_date(period.first),
+        last_day=to_date(period.last),
         paused=state.controls.paused,
         certificate=forecasters[0].certificate if forecasters else None,
         models=forecasters,

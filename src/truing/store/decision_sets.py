@@ -10,6 +10,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
@@ -23,7 +25,7 @@ from truing.store.catching_up import Step, Summary
 from truing.store.database import Database
 from truing.store.facets import cohort_columns, texts
 from truing.store.sql import LATEST_RESOLUTION, unindexed_text
-from truing.store.times import DAY, to_datetime
+from truing.store.times import DAY, to_date
 from truing.store.transaction import Transaction
 
 State = Literal[
@@ -155,6 +157,13 @@ def _stored(places: Ints) -> bytes:
     return np.packbits(_flags(places)).tobytes()
 
 
+def _extended(members: bytes, places: Ints) -> bytes:
+    """Add to a stored set some places that come after all of its own."""
+    if len(members) + 2 * len(places) < BLOCK // 8:
+        return members + places.astype("<u2").tobytes()
+    return _stored(np.concatenate([_places(members), places]))
+
+
 def _places(members: bytes) -> Ints:
     if len(members) < BLOCK // 8:
         return np.frombuffer(members, "<u2").astype(np.intp)
@@ -224,7 +233,8 @@ def _grouped(facet: str, column: Coded, ids: Ints) -> dict[_Key, Ints]:
     starts = np.flatnonzero(np.diff(codes, prepend=-1) | np.diff(blocks, prepend=-1))
     groups = zip(codes[starts].tolist(), blocks[starts].tolist(), strict=True)
     keys = [(facet, column.names[code], block) for code, block in groups]
-    return dict(zip(keys, np.split(places, starts[1:]), strict=False))
+    spans = pairwise([*starts.tolist(), len(places)])
+    return {key: places[start:end] for key, (start, end) in zip(keys, spans, strict=True)}
 
 
 def _with_new_decisions(tx: Transaction, after: int, last: int) -> dict[_Key, bytes]:
@@ -236,7 +246,9 @@ def _with_new_decisions(tx: Transaction, after: int, last: int) -> dict[_Key, by
     ).fetchall()
     if not rows:
         return {}
-    numbers, day_of, *rest = zip(*rows, strict=True)
+    # `zip(*rows)` makes an iterator of each row. So many set off the garbage collector, which
+    # stops every thread of a server.
+    numbers, day_of, *rest = ([*map(itemgetter(at), rows)] for at in range(5))
     ids, (question, route, cohorts) = np.array(numbers), map(texts, rest)
     days, day_codes = np.unique(day_of, return_inverse=True)
     is_automated = np.array([name == "automate" for name in route.names], np.intp)
@@ -244,7 +256,7 @@ def _with_new_decisions(tx: Transaction, after: int, last: int) -> dict[_Key, by
         "question": question,
         "route": route,
         "state": Coded(is_automated[route.codes], ["waiting", "automated"]),
-        "day": Coded(day_codes, [to_datetime(int(day) * DAY).date().isoformat() for day in days]),
+        "day": Coded(day_codes, [to_date(int(day)).isoformat() for day in days]),
     }
     for name, column in cohort_columns(cohorts).items():
         # Format 1 may hold one value in two spellings.
@@ -254,7 +266,7 @@ def _with_new_decisions(tx: Transaction, after: int, last: int) -> dict[_Key, by
         if added := _grouped(facet, column, ids):
             held = _read(tx, [*added])
             for key, places in added.items():
-                sets[key] = _stored(np.concatenate([_places(held[key]), places]))
+                sets[key] = _extended(held[key], places)
     return sets
 
 

@@ -11,9 +11,10 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -71,6 +72,54 @@ class Entry(NamedTuple):
     reviews: int
 
 
+class _Decision(NamedTuple):
+    """What the totals need of a decision's own row."""
+
+    id: int
+    time: int
+    route: str
+    answer: str | None
+    item: str
+    question: str
+    amount: float | None
+    inclusion: float
+    audited: bool
+
+
+class _Group(NamedTuple):
+    """Decisions that fall in one cell on one day: the last of them, their number and their sum."""
+
+    last: _Decision
+    items: int
+    amount: float
+
+
+@dataclass(slots=True)
+class _Change:
+    """What a step adds to one row of the totals."""
+
+    items: int = 0
+    amount: float = 0.0
+    weight: float = 0.0
+    weight_squared: float = 0.0
+    reviews: int = 0
+    min_inclusion: float = 1.0
+    last_time: int = 0
+    last_id: int = 0
+
+    def add(self, entry: Entry, items: int, amount: float) -> None:
+        """Add some decisions that are like `entry`, or with negative numbers take them away."""
+        self.items += items
+        self.amount += amount
+        if entry.cell.knowledge in ("audited", "unresolved"):
+            self.weight += items / entry.inclusion
+            self.weight_squared += items / entry.inclusion**2
+        self.reviews += items * entry.reviews
+        self.min_inclusion = min(self.min_inclusion, entry.inclusion)
+        self.last_time = max(self.last_time, entry.time)
+        self.last_id = max(self.last_id, entry.id)
+
+
 class _Progress(msgspec.Struct, frozen=True):
     """The last id of each table that has been taken in, and the questions that have had prices."""
 
@@ -85,8 +134,8 @@ _SUMMARY = Summary("money", _Progress)
 _RECORDS = ("labels", "resolutions", "answers")
 _COUNTED = f"""d.route <> 'imported'
     AND (d.amount IS NOT NULL OR {unindexed_text("d.question")} IN [:priced])"""
-_DECISIONS = f"""SELECT id, time, route, answer, item, question, amount, inclusion, audited
-    FROM decisions d WHERE {_COUNTED}"""
+_DECISIONS = f"SELECT {columns(_Decision)} FROM decisions d WHERE {_COUNTED}"
+_CHANGE_VALUES = attrgetter(*_Change.__slots__)
 _EXTREME = "CASE WHEN excluded.{0} {1} daily_money.{0} THEN excluded.{0} ELSE daily_money.{0} END"
 _ADD = Upsert(
     "daily_money",
@@ -134,45 +183,42 @@ def _next_step(tx: Transaction, done: _Progress) -> Step[_Progress] | None:
             touched.update(decision_id for _, decision_id in found)
             if len(found) == STEP:
                 reached[table] = found[-1][0]
-    new, old = [], []
+    new, old = [], list[_Group]()
     if done.decisions < last["decisions"]:
         new = tx.execute(f"{_DECISIONS} AND id > :done ORDER BY id LIMIT :step", wanted).fetchall()
         if len(new) == STEP:
             reached["decisions"] = new[-1][0]
     if touched:
         statement = f"{_DECISIONS} AND id IN [:ids]"
-        old = tx.execute(statement, wanted | {"ids": tx.list(touched)}).fetchall()
-    after = _Progress(**reached, priced=done.priced)
-    changes = _changes(
-        _counted(tx, [[row] for row in old], done, -1),
-        _counted(tx, [[row] for row in old] + _alike(tx, new), after, 1),
-    )
-    return Step(after, partial(_ADD.run, rows=changes), is_last=reached == last)
+        rows = tx.select(_Decision, statement, wanted | {"ids": tx.list(touched)})
+        old = [_Group(row, 1, abs(row.amount or 0)) for row in rows]
+    after, changes = _Progress(**reached, priced=done.priced), defaultdict[Any, _Change](_Change)
+    for groups, at, sign in ((old, done, -1), (old + _alike(tx, new), after, 1)):
+        entries = _entries(tx, [group.last for group in groups], at)
+        for entry, group in zip(entries, groups, strict=True):
+            key = entry.question, *entry.cell, entry.time // DAY
+            changes[key].add(entry, sign * group.items, sign * group.amount)
+    added = [(*key, *_CHANGE_VALUES(change)) for key, change in changes.items()]
+    return Step(after, partial(_ADD.run, rows=added), is_last=reached == last)
 
 
-def _alike(tx: Transaction, rows: Sequence[Any]) -> list[list[Any]]:
-    """Group decisions that must fall in one cell. Most have no other record, so they are few."""
+def _alike(tx: Transaction, rows: Sequence[Any]) -> list[_Group]:
+    """Group the plain rows of `_Decision`s. Most have no other record, so the groups are few."""
     if not rows:
         return []
     own = (
         f"SELECT decision_id FROM {t} WHERE decision_id BETWEEN :low AND :high" for t in _RECORDS
     )
     apart = {*tx.column(" UNION ALL ".join(own), {"low": rows[0][0], "high": rows[-1][0]})}
-    groups = defaultdict(list)
+    last, amounts = {}, defaultdict(list)
     for row in rows:
         decision_id, time, route, answer, _, question, amount, inclusion, audited = row
-        key = question, time // DAY, route, answer, _band(amount), inclusion, audited
-        groups[decision_id if decision_id in apart else key].append(row)
-    return [*groups.values()]
-
-
-def _counted(
-    tx: Transaction, groups: Sequence[Sequence[Any]], at: _Progress, sign: int
-) -> Iterator[tuple[Entry, int, float]]:
-    """Give the last entry of each group of decisions, with their number and their amount."""
-    entries = _entries(tx, [rows[-1] for rows in groups], at)
-    for entry, rows in zip(entries, groups, strict=True):
-        yield entry, sign * len(rows), sign * sum([abs(row[6] or 0) for row in rows])
+        key = decision_id
+        if decision_id not in apart:
+            key = question, time // DAY, route, answer, _band(amount), inclusion, audited
+        last[key] = row
+        amounts[key].append(abs(amount or 0))
+    return [_Group(_Decision._make(last[key]), len(own), sum(own)) for key, own in amounts.items()]
 
 
 def _band(amount: float | None) -> int:
@@ -183,38 +229,25 @@ def _clear(tx: Transaction) -> None:
     tx.execute("DELETE FROM daily_money")
 
 
-def _changes(*counted: Iterable[tuple[Entry, int, float]]) -> list[Any]:
-    totals: dict[tuple[Any, ...], list[Any]] = {}
-    for entry, items, amount in chain(*counted):
-        key = entry.question, *entry.cell, entry.time // DAY
-        row = totals.setdefault(key, [0, 0.0, 0.0, 0.0, 0, 1.0, 0, 0])
-        row[0] += items
-        row[1] += amount
-        if entry.cell.knowledge in ("audited", "unresolved"):
-            row[2] += items / entry.inclusion
-            row[3] += items / entry.inclusion**2
-        row[4] += items * entry.reviews
-        row[5:] = min(row[5], entry.inclusion), max(row[6], entry.time), max(row[7], entry.id)
-    return [(*key, *row) for key, row in totals.items()]
-
-
-def _entries(tx: Transaction, rows: Sequence[Any], at: _Progress) -> list[Entry]:
+def _entries(tx: Transaction, rows: Sequence[_Decision], at: _Progress) -> list[Entry]:
     """Place some decisions by the records up to a point."""
     if not rows:
         return []
-    config = active_config(tx)
-    questions = {name: config.question(tx, name).question for name in {row[5] for row in rows}}
+    config, names = active_config(tx), {row.question for row in rows}
+    questions = {name: config.question(tx, name).question for name in names}
     reviews = dict(
         tx.execute(
             f"""SELECT decision_id, count(*) FROM answers
             WHERE decision_id IN [?] AND {unindexed_number("id")} <= ? GROUP BY 1""",
-            (tx.list(row[0] for row in rows), at.answers),
+            (tx.list(row.id for row in rows), at.answers),
         ).fetchall()
     )
     fields = {name for name, question in questions.items() if not question.has_label_list}
-    erased = items_with_erasure(tx, [row[4] for row in rows if row[5] in fields], answers=True)
-    cases, entries = read_cases(tx, [row[:4] for row in rows], at.labels, at.resolutions), []
-    for case, row in zip(cases, rows, strict=True):
+    with_values = [row.item for row in rows if row.question in fields]
+    erased = items_with_erasure(tx, with_values, answers=True)
+    decided = [(row.id, row.time, row.route, row.answer) for row in rows]
+    entries = []
+    for case, row in zip(read_cases(tx, decided, at.labels, at.resolutions), rows, strict=True):
         _, time, _, answer, item, name, amount, inclusion, audited = row
         if name in fields:
             case, answer = _without_values(questions[name], case, answer, erased=item in erased)
@@ -264,53 +297,5 @@ def entries_between(tx: Transaction, first: int, last: int) -> Iterator[list[Ent
     statement = f"{_DECISIONS} AND id BETWEEN :low AND :high ORDER BY id"
     for low in range(first, min(last, at.decisions) + 1, STEP):
         high = min(low + STEP - 1, last, at.decisions)
-        found = tx.execute(statement, {"priced": tx.list(at.priced), "low": low, "high": high})
-        yield _entries(tx, found.fetchall(), at)
-
-
-class Total(NamedTuple):
-    """The decisions of one `Cell`, whose fields come first, that have or have not matured."""
-
-    month: int
-    giver: str
-    answer: str
-    given: str
-    truth: str
-    knowledge: Knowledge
-    band: int
-    matured: bool
-    items: int
-    amount: float
-    weight: float
-    weight_squared: float
-    reviews: int
-    min_inclusion: float
-
-
-_MONTHS = "question = :question AND month BETWEEN :first AND :last"
-_DECLARED = """SELECT covers, last_time, last_decision FROM imports WHERE id IN (
-    SELECT max(id) FROM imports WHERE covers IS NOT NULL AND question = :question
-    GROUP BY covers)"""
-_MATURED_BEFORE = f"""SELECT covers, coalesce((SELECT min(day) FROM daily_money m
-        WHERE {_MONTHS} AND given = covers
-            AND (m.last_time > i.last_time OR m.last_id > i.last_decision)), {2**31 - 1}) AS before
-    FROM ({_DECLARED}) i"""
-
-
-def matured_before(tx: Transaction, question: str, first: int, last: int) -> dict[str, int]:
-    """Give for each declared answer the first day, in some months, that has not wholly matured."""
-    found = tx.execute(_MATURED_BEFORE, {"question": question, "first": first, "last": last})
-    return dict(found.fetchall())
-
-
-def read_totals(tx: Transaction, question: str, first: int, last: int) -> list[Total]:
-    """Add up the months that begin from the day `first` to the day `last`."""
-    return tx.select(
-        Total,
-        f"""WITH declared AS MATERIALIZED ({_MATURED_BEFORE})
-        SELECT {columns(Cell)}, day < coalesce(before, 0), sum(items), sum(amount), sum(weight),
-            sum(weight_squared), sum(reviews), min(min_inclusion)
-        FROM daily_money LEFT JOIN declared ON covers = given
-        WHERE {_MONTHS} AND (items <> 0 OR reviews <> 0) GROUP BY 1, 2, 3, 4, 5, 6, 7, 8""",
-        {"question": question, "first": first, "last": last},
-    )
+        wanted = {"priced": tx.list(at.priced), "low": low, "high": high}
+        yield _entries(tx, tx.select(_Decision, statement, wanted), at)

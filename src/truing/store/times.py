@@ -1,7 +1,7 @@
 """Times as the tables hold them: whole microseconds since 1970, in UTC."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cache, lru_cache
 
 from truing.errors import InputError
@@ -32,6 +32,11 @@ def to_datetime(time: int) -> datetime:
 
 
 @cache
+def to_date(day: int) -> date:
+    """Give the date of a day that is counted from 1970."""
+    return to_datetime(day * DAY).date()
+
+
 def first_of_month(day: int) -> int:
     """Give the number of the day on which a day's month began."""
     return day - to_datetime(day * DAY).day + 1

@@ -9,8 +9,11 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from truing.loop.messages.alarms import without_commands
 from truing.loop.presenting import tone
 from truing.reports.blocks import Document, Section, is_warning
+from truing.reports.certificate import documents_sentence
 from truing.status import presenting
 from truing.status.concerns import concerns, title
+from truing.status.findings import evidence_sections
+from truing.status.history import proposal_parts
 from truing.status.sections import sections, weekly_errors
 from truing.status.summary import TREND_DAYS, limited
 from truing.web.access import Reader, check_alarm, ledger_of
@@ -22,6 +25,15 @@ router = APIRouter(prefix="/dashboard")
 
 _ITEMS_PER_PAGE, _MAX_COHORTS = 100, 200
 _PERIOD_COOKIE = "truing-period"
+_WORDING: dict[str, Any] = {
+    "say": presenting,
+    "concerns": concerns,
+    "title": title,
+    "tone": tone,
+    "documents_sentence": documents_sentence,
+    "proposal_parts": proposal_parts,
+}
+"""What the templates may call, so that a page words each thing as the terminal does."""
 
 
 class _Period(NamedTuple):
@@ -51,8 +63,7 @@ def _page(request: Request, template: str, period: _Period, /, **values: Any) ->
 
 
 def _render(request: Request, template: str, /, **values: Any) -> Response:
-    values |= {"say": presenting, "concerns": concerns, "title": title, "tone": tone}
-    return render(request, f"dashboard/{template}.html", **values)
+    return render(request, f"dashboard/{template}.html", **_WORDING, **values)
 
 
 @router.get("")
@@ -75,7 +86,7 @@ def question(
         found = replace(found, documents=None)
     assert found.detail
     since = datetime.combine(found.first_day - timedelta(TREND_DAYS), time(), UTC)
-    parts = [*presenting.evidence_sections(found), *sections(found, case_link)]
+    parts = [*evidence_sections(found), *sections(found, case_link)]
     warnings = [b for each in parts for b in each.blocks if is_warning(b)]
     opened = "By answer and cohort" if by else None
     chart = weekly_errors(found, found.detail.weeks)
@@ -129,7 +140,6 @@ def alarm(
         case_link=case_link,
         cohort=cohort,
         cohorts=[*found.cohorts.items()][:_MAX_COHORTS],
-        items=found.items,
         total=total,
         following=following if following < total else None,
     )
