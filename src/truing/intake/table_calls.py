@@ -80,8 +80,9 @@ class TableCall:
             places = np.empty(len(table), np.uint32)
             places[np.concatenate(steps)] = np.arange(len(table))
             found = found[places]
-        if not any(policy.ranker for policy in policies) and found["ranker_score"].is_null().all():
-            found = found.drop("ranker_score")
+        unranked = found["ranker_score"].null_count() == len(found)
+        if unranked and not any(policy.ranker for policy in policies):
+            found.drop_in_place("ranker_score")
         return decide_table.with_results(table.source.frame, found)
 
     def score(self, trained_until: DateLike | None, by: str | None) -> int:
