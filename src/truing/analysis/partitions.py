@@ -223,7 +223,6 @@ def partition(
 ) -> Partitions:
     """Open a table of scores for `Partitions.each`. Options are those of `read_scored`."""
     lazy_table = open_scores(source, options, [*cohorts, *possible_cohorts, *keep, *signals])
-    cohorts = [*dict.fromkeys([*cohorts, *filter(lazy_table.find, possible_cohorts)])]
     # One batch cannot tell what share of the table is labelled, and all must be read alike.
     options = replace(options, blank=options.blank or "unlabelled")
     reader = ScoreReader.of(
@@ -231,6 +230,7 @@ def partition(
         options,
         question=question,
         cohorts=cohorts,
+        possible_cohorts=possible_cohorts,
         keep=keep,
         signals=signals,
         needs=needs,

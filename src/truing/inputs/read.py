@@ -27,13 +27,14 @@ from truing.inputs.interpret.clusters import (
 from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.filters import split_columns, with_filters, with_training_rows
 from truing.inputs.interpret.interpretation import Interpretation, settle
-from truing.inputs.interpret.layout import Layout, expected_names, find_layout, is_graded
+from truing.inputs.interpret.layout import Layout, find_layout, is_graded
 from truing.inputs.interpret.repeats import (
     check_forecasters,
     count_repeats,
     with_mixing,
     without_copies,
 )
+from truing.inputs.interpret.roles import expected_names
 from truing.inputs.interpret.sampling import without_zero_weights
 from truing.inputs.interpret.signals import (
     read_signal,
@@ -81,13 +82,13 @@ def read_scored(
     (array([0.97, 0.6 ]), array([1., 0.]))
     """
     lazy_table = open_scores(source, options, [*cohorts, *possible_cohorts, *keep, *signals])
-    cohorts = [*dict.fromkeys([*cohorts, *filter(lazy_table.find, possible_cohorts)])]
     needs = [*needs, "cluster"] if truth else needs
     reader = ScoreReader.of(
         lazy_table,
         options,
         question=question,
         cohorts=cohorts,
+        possible_cohorts=possible_cohorts,
         keep=keep,
         signals=signals,
         needs=needs,
@@ -131,6 +132,7 @@ class ScoreReader:
         *,
         question: Question | None = None,
         cohorts: Collection[str] = (),
+        possible_cohorts: Collection[str] = (),
         keep: Collection[str] = (),
         signals: Collection[str] | Mapping[str, str] = (),
         needs: Collection[str] = (),
@@ -140,6 +142,7 @@ class ScoreReader:
 
         `signals` may map each signal to a column of another name.
         """
+        cohorts = [*dict.fromkeys([*cohorts, *filter(header.find, possible_cohorts)])]
         named = signals if isinstance(signals, Mapping) else {name: name for name in signals}
         for name in (*cohorts, *keep, *conditions(options.where)):
             header.require(name)

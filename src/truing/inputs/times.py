@@ -114,9 +114,8 @@ def _from_parts(text: pl.Series, locale: str | None, fail: Fail) -> pl.Series:
         .then(number("hour"))
         .otherwise(number("hour") % 12 + 12 * (half == "pm"))
     )
-    zone = (number("hours") * 60 + number("minutes")) * pl.when(pl.col("sign") == "-").then(
-        -1
-    ).otherwise(1)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    zone = sign * (number("hours") * 60 + number("minutes"))
     seconds = (hour * 60 + number("minute") - zone) * 60 + number("second")
     valid = (number("hour") <= 24) & (number("minute") < 60) & (number("second") < 61)
     day = pl.col("day").replace_strict(days, default=None, return_dtype=pl.Date)

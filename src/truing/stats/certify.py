@@ -198,6 +198,7 @@ def certify_rows(
             threshold, share = float(sweep.cuts[at]), float(sweep.share[at])
             error = sweep.tally.at(at).rate(sweep.max_weight[at], confidence_level)
     even = weights is None or not labels or bool(np.nanmin(weights) == sweep.max_weight.max())
+    unrelated = cluster is None and whole is None
     return Certification(
         threshold=threshold,
         automation_rate=share,
@@ -208,10 +209,7 @@ def certify_rows(
         clusters=None if cluster is None else int(cluster.max()) + 1,
         documents=None if whole is None else len(whole.top),
         error=error,
-        exact=even
-        and cluster is None
-        and whole is None
-        and 10 * labels <= int(np.count_nonzero(answered)),
+        exact=even and unrelated and 10 * labels <= int(np.count_nonzero(answered)),
         shortfall=shortfall,
     )
 
@@ -318,11 +316,8 @@ class _Sweep:
         if growing:
             # Lenient thresholds take in more of each cluster rather than more clusters, so the
             # starts are spread by labels. The first leaves room for errors, and the last is later.
-            margin, last, labels = (
-                margin * (1.25 - 0.25 / largest[-1]),
-                0.85,
-                labels * np.maximum(largest, 1),
-            )
+            margin *= 1.25 - 0.25 / largest[-1]
+            last, labels = 0.85, labels * np.maximum(largest, 1)
             if n * alpha > 1.3 * margin * math.log(2 / risk):
                 starts = max(starts, 2)
         first = min(n, margin * math.log(starts / risk) / alpha)

@@ -47,9 +47,8 @@ def cost_curve(
 
     An item costs `above` if its score reaches the threshold, and `below` if not.
     """
-    cuts = np.union1d(percentiles(score, weights)[0], np.linspace(score.min(), score.max(), 51))[
-        ::-1
-    ]
+    evenly = np.linspace(score.min(), score.max(), 51)
+    cuts = np.union1d(percentiles(score, weights)[0], evenly)[::-1]
     weight = np.ones(len(score)) if weights is None else weights
     change = np.bincount(first_reached(cuts, score), (above - below) * weight, len(cuts))
     return cuts[::-1], (below @ weight + np.cumsum(change))[::-1] / weight.sum()

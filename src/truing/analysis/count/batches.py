@@ -120,9 +120,8 @@ class CountJob:
         if self.basis == "probability_of_yes":
             labels = truth[drawn] == self.answers[0]
             score = score if self.answers[0] else complement(score)
-        elif (
-            self.basis == "wrong_answers"
-        ):  # a refusal is no wrong value, and needs no label to show it
+        elif self.basis == "wrong_answers":
+            # A refusal is no wrong value, and needs no label to show it.
             labels, score = scored.correct[drawn] == 0, np.nan_to_num(complement(score))
         elif scored.question.within:  # an item is counted under its own label, not a near one
             labels = truth[drawn] == scored.predicted.codes[drawn]
@@ -130,9 +129,8 @@ class CountJob:
         else:
             labels = scored.correct[drawn] == 1
         labels = np.where(truth[drawn] >= 0, labels, np.nan)
-        return ItemBatch(
-            probability=score, drawn=drawn, labels=labels, weights=scored.weights
-        ), given
+        items = ItemBatch(probability=score, drawn=drawn, labels=labels, weights=scored.weights)
+        return items, given
 
     def _chance_of_exact(self, scored: Scored, near: Floats) -> Floats:
         """Give the chance that each answer is the truth itself, or a guess that labels correct."""

@@ -98,7 +98,7 @@ def _follows_truth(labelled: Scored, name: str) -> str | None:
         return "whether it is filled in says whether the model was right"
     rows = labelled.take(filled)
     column, wrong, question = rows.signals[name], rows.correct == 0, rows.question
-    if len(rows) < _FEWEST_LABELS or min(wrong.sum(), (~wrong).sum()) < _FEWEST_ERRORS:
+    if not _are_enough(wrong):
         return None
     group, numbers, truth = _groups(column), numbers_in(column), rows.expected.codes
     if group.max() < _FEW_VALUES and _tells(group, wrong, wrong):
@@ -125,9 +125,17 @@ def _groups(column: Floats | Coded) -> Ints:
     return np.unique(column, return_inverse=True)[1]
 
 
+def _rarer_side(wrong: Bools) -> int:
+    """Count the wrong answers, or the right ones if they are fewer."""
+    return int(min(wrong.sum(), (~wrong).sum()))
+
+
+def _are_enough(wrong: Bools) -> bool:
+    return len(wrong) >= _FEWEST_LABELS and _rarer_side(wrong) >= _FEWEST_ERRORS
+
+
 def _faultless(misjudged: int, wrong: Bools) -> bool:
-    enough = len(wrong) >= _FEWEST_LABELS and min(wrong.sum(), (~wrong).sum()) >= _FEWEST_ERRORS
-    return bool(enough and misjudged <= _SLIPS * min(wrong.sum(), (~wrong).sum()))
+    return _are_enough(wrong) and misjudged <= _SLIPS * _rarer_side(wrong)
 
 
 def _tells(group: Ints, target: Ints | Bools, wrong: Bools) -> bool:

@@ -56,9 +56,8 @@ def code_answers(columns: Columns, interpretation: Interpretation) -> Answers:
         if (each := found[at]) is None:
             coded.append(None)
             continue
-        codes = (_mark_reserved(lookups[at], each[1], interpretation) if at else lookups[at])[
-            each[0]
-        ]
+        lookup = _mark_reserved(lookups[at], each[1], interpretation) if at else lookups[at]
+        codes = lookup[each[0]]
         if column and (unknown := codes == UNKNOWN).any():
             row, labels = int(unknown.argmax()), interpretation.question.labels
             table.fail(row, column, f"must be {labels[1]!r} or {labels[0]!r}")

@@ -187,11 +187,9 @@ def _score_within(
     places = [question.find_label(label) for label in layout.vector]
     if not (listed := [at for at, place in enumerate(places) if place is not None]):
         return score, None
-    vector = np.zeros((len(score), len(question.labels)))
+    vector: NDArray[np.floating[Any]] = np.zeros((len(score), len(question.labels)))
     vector[:, [place for place in places if place is not None]] = columns.vector[:, listed]
-    totals = vector.sum(axis=1)
-    if np.fmax.reduce(totals, initial=0) > 50 and (interpretation.per_cent or layout.score):
-        vector, totals = vector / 100, totals / 100
+    vector, totals = _shares_and_totals(vector, interpretation)
     answered = (answer >= 0) & (answer < len(question.labels))
     whole = adds_up(totals, len(question.labels))
     # Beside a stated confidence, a row may list only its likeliest labels.
@@ -202,6 +200,20 @@ def _score_within(
         return score, None
     near = np.where(whole, question.chance_right(vector, answer), np.nan)
     return np.where(answered, near, score), vector.clip(0, 1, out=vector)
+
+
+def _shares_and_totals(
+    vector: NDArray[np.floating[Any]], interpretation: Interpretation
+) -> tuple[NDArray[np.floating[Any]], Floats]:
+    """Give the labels' probabilities as fractions, and each row's sum.
+
+    Beside a column of scores they have a scale of their own, which their sums show.
+    """
+    totals = vector.sum(axis=1, dtype=np.float64)
+    may_be_per_cent = interpretation.per_cent or interpretation.layout.score
+    if may_be_per_cent and np.fmax.reduce(totals, initial=0) > 50:
+        return vector / 100, totals / 100
+    return vector, totals
 
 
 def _truth(columns: Columns, answers: Answers, notes: list[str]) -> tuple[Ints, Bools, Bools]:
@@ -241,9 +253,7 @@ def _probabilities(
         return None
     order = [found[position] for position in range(len(question.labels))]
     vector = columns.vector if order == sorted(order) else columns.vector[:, order]
-    totals = vector.sum(axis=1, dtype=np.float64)
-    if np.fmax.reduce(totals, initial=0) > 50 and (interpretation.per_cent or layout.score):
-        vector, totals = vector / 100, totals / 100
+    vector, totals = _shares_and_totals(vector, interpretation)
     wrong = answered & ~(adds_up(totals, len(order)) & (vector.min(axis=1) >= -ROUNDING))
     if wrong.any():
         at = int(wrong.argmax())

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import takewhile
 
 from truing.errors import InputError
 from truing.inputs.formats.headers import Header, header_key
+from truing.inputs.interpret.roles import (
+    ALSO_CLASSES,
+    USUAL_NAMES,
+    ColumnFinder,
+    distinct_columns,
+    synonyms,
+)
 from truing.inputs.options import ReadOptions, conditions
 from truing.policy.question import Question
 from truing.policy.structures import Structure
@@ -19,67 +25,11 @@ from truing.policy.values import text_key
 UNSTATED = ("(the model's answer)", "(another answer)")
 """The labels of a field whose table does not give the model's answers, only how sure it was."""
 
-# For each role: Truing's own names, which win, and then the names in published result files.
-_NAMES = {
-    "truth": (
-        "expected label",
-        "truth true_label y_true ground_truth gold gold_label actual actual_label target true "
-        "true_class expected_label expected_answer expected_value correct_answer correct_label "
-        "labels outcome y",
-    ),
-    "answer": (
-        "predicted",
-        "prediction pred y_pred predicted_label pred_label predicted_class pred_class "
-        "predicted_answer predicted_value predictions preds model_answer y_hat "
-        "prediction_label predict",
-    ),
-    "confidence": ("confidence", "conf confidence_score max_prob max_probability certainty"),
-    "probability": (
-        "probability",
-        "prob proba p score y_prob y_proba y_score y_pred_proba pred_prob pred_proba "
-        "predicted_probability prediction_score model_score probabilities scores",
-    ),
-    "was_right": ("correct", "is_correct was_correct was_right"),
-    "second_label": ("second_label", "expected_2 label_2 second_expected"),
-    "id": ("id", "item item_id"),
-    "time": ("time", "timestamp datetime date created_at scored_at"),
-    "weight": ("weight", "weights sample_weight sampling_weight"),
-    "inclusion_probability": (
-        "inclusion_probability",
-        "inclusion inclusion_prob sampling_probability",
-    ),
-    "sampled": ("sampled", ""),
-    "state": ("label_state", ""),
-    "amount": ("amount", ""),
-    "model_column": ("model", "model_version model_name"),
-    "prompt": ("prompt", "prompt_version"),
-}
-_OPTION = {"truth": "expected", "answer": "predicted", "was_right": "label"}
 _VECTOR = re.compile(
     r"(?i)\s*(?:p|prob|proba|probability|prediction_score)(?:_|\s+)(.+?)\s*(?:\(%\)\s*)?"
 )
 _H2O_NUMBERED = re.compile(r"(?i)\s*p(-?\d+)\s*")
-_ALSO_CLASSES = ("true", "y", "p")
-"""Names of columns that are common labels too."""
 _NO_LABELS = ("pct", "percent", "(%)", "%", "value", "val")
-
-
-def _synonyms(role: str) -> list[str]:
-    return " ".join(_NAMES[role]).split()
-
-
-def expected_names(options: ReadOptions, others: Iterable[str] = ()) -> list[str]:
-    """Give the names by which the header can be told from a title."""
-    roles = ("truth", "answer", "confidence", "probability", "was_right", "id")
-    known = [name for role in roles for name in _synonyms(role) if name not in _ALSO_CLASSES]
-    return [*known, *_named_columns(options).values(), *conditions(options.where), *others]
-
-
-def _named_columns(options: ReadOptions) -> dict[str, str]:
-    """Give the columns that the options name, by role."""
-    named = {role: getattr(options, _OPTION.get(role, role), None) for role in _NAMES}
-    named |= {"truth": options.label if options.expected is None else options.expected}
-    return {role: name for role, name in named.items() if name is not None and role != "was_right"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,13 +70,13 @@ class Layout:
     def repeating(self) -> list[str]:
         """The columns in which few values repeat."""
         labels = (self.answer, self.truth, self.second_label)
-        return _distinct_columns(*labels, self.sampled, self.state, self.model_column, self.prompt)
+        return distinct_columns(*labels, self.sampled, self.state, self.model_column, self.prompt)
 
     @property
     def columns(self) -> list[str]:
         """Every column that has a role."""
         numbers = (self.score, self.weight, self.inclusion_probability, self.amount)
-        return _distinct_columns(
+        return distinct_columns(
             *self.repeating,
             *numbers,
             self.probability_of_no,
@@ -140,57 +90,14 @@ def role_of(column: str, layout: Layout) -> str | None:
     """Give the role that a column has, or else the one that its name suggests."""
     if column == layout.score:
         return None
-    own = (role for role in _NAMES if getattr(layout, role, None) == column)
-    usual = (role for role in _NAMES if header_key(column) in map(header_key, _synonyms(role)))
+    own = (role for role in USUAL_NAMES if getattr(layout, role, None) == column)
+    usual = (role for role in USUAL_NAMES if header_key(column) in map(header_key, synonyms(role)))
     return next(own, None) or next(usual, None)
 
 
 def label_of_column(name: str) -> str | None:
     """Give the label whose probability a column would hold, going by a name such as ``p_cat``."""
     return match[1] if (match := _VECTOR.fullmatch(name)) else None
-
-
-def _distinct_columns(*columns: str | None) -> list[str]:
-    return list(dict.fromkeys(column for column in columns if column is not None))
-
-
-@cache
-def _with_units(names: str) -> dict[str, str]:
-    """Map each of some usual names, plain and as a column of per cent, to its key."""
-    spellings = (f"{name}{unit}" for name in names.split() for unit in ("", "pct", "percent"))
-    return {spelling: header_key(spelling) for spelling in spellings}
-
-
-class _ColumnFinder:
-    """Finds a role's column: the one named, or else the only one that could be meant."""
-
-    def __init__(self, header: Header, options: ReadOptions, spoken_for: Collection[str]) -> None:
-        self.header = header
-        self.named = {
-            role: header.require(name) if name else None
-            for role, name in _named_columns(options).items()
-        }
-        self.taken = set(self.named.values())
-        self.spoken_for = set(map(header_key, spoken_for))
-
-    def candidates(self, names: str) -> list[str]:
-        found = self.header.find_each(_with_units(names))
-        return [column for column in _distinct_columns(*found) if column not in self.taken]
-
-    def __call__(self, role: str, *, needed: bool = True) -> str | None:
-        if role in self.named:
-            return self.named[role]
-        own, others = map(self.candidates, _NAMES[role])
-        found = own[:1] or [
-            column for column in others if header_key(column) not in self.spoken_for
-        ]
-        if len(found) > 1 and needed:
-            option = _OPTION.get(role, role).replace("_", "-")
-            raise InputError(
-                f"In {self.header.name}, {' and '.join(map(repr, found))} could each be the "
-                f"{option} column. Name the right one with --{option}."
-            )
-        return found[0] if found else None
 
 
 def find_layout(
@@ -204,7 +111,7 @@ def find_layout(
     truth: bool = True,
 ) -> Layout:
     """Give each role its column. `needs` may hold "time" and "amount"."""
-    find = _ColumnFinder(header, options, [*cohorts, *signals, *conditions(options.where)])
+    find = ColumnFinder(header, options, [*cohorts, *signals, *conditions(options.where)])
     if question is None:  # Without labels to go by, a second model's p_other would pass for one.
         find.taken.update(header.find(name) for name in signals if label_of_column(name))
     structure = (question or options.field()).structure
@@ -239,7 +146,7 @@ def find_layout(
     return _check_answers(layout, find, question)
 
 
-def _score_layout(find: _ColumnFinder, options: ReadOptions, question: Question | None) -> Layout:
+def _score_layout(find: ColumnFinder, options: ReadOptions, question: Question | None) -> Layout:
     vector = _probability_columns(find, question)
     answer = None if options.probability and not options.predicted else find("answer")
     if question and question.labels == UNSTATED:
@@ -299,7 +206,7 @@ def _score_layout(find: _ColumnFinder, options: ReadOptions, question: Question 
     )
 
 
-def _pipeline_label(find: _ColumnFinder, options: ReadOptions, score: str | None) -> str | None:
+def _pipeline_label(find: ColumnFinder, options: ReadOptions, score: str | None) -> str | None:
     """Give the ``label`` of the pair ``label,score``, unless an option says what either is."""
     if (
         options.probability
@@ -313,17 +220,17 @@ def _pipeline_label(find: _ColumnFinder, options: ReadOptions, score: str | None
     )
 
 
-def _has_other_truth(find: _ColumnFinder) -> bool:
-    sure = set(_synonyms("truth")) - {"label", "labels", "outcome", *_ALSO_CLASSES}
+def _has_other_truth(find: ColumnFinder) -> bool:
+    sure = set(synonyms("truth")) - {"label", "labels", "outcome", *ALSO_CLASSES}
     return bool(find.named.get("truth") or find.candidates(" ".join(sorted(sure))))
 
 
-def _h2o_columns(find: _ColumnFinder, question: Question | None) -> dict[str, str]:
+def _h2o_columns(find: ColumnFinder, question: Question | None) -> dict[str, str]:
     """Give the columns that follow H2O's ``predict``: one named for each class, as ``p1`` for 1."""
     if not (predict := find.header.find("predict")):
         return {}
-    roles = {header_key(name) for role in _NAMES for name in _synonyms(role)}
-    roles = (roles | {"stderr"} | find.spoken_for) - set(_ALSO_CLASSES)
+    roles = {header_key(name) for role in USUAL_NAMES for name in synonyms(role)}
+    roles = (roles | {"stderr"} | find.spoken_for) - set(ALSO_CLASSES)
 
     def may_be_a_class(column: str) -> bool:
         if question and question.find_label(column) is not None:
@@ -353,7 +260,7 @@ def _label_of_yes(labels: list[str], options: ReadOptions, question: Question | 
     return labels[is_yes.index(True)] if any(is_yes) else None
 
 
-def _probability_columns(find: _ColumnFinder, question: Question | None) -> dict[str, str]:
+def _probability_columns(find: ColumnFinder, question: Question | None) -> dict[str, str]:
     """Give the ``p_<label>`` columns by label."""
     free = [column for column in find.header.columns if column not in find.taken]
     vector = {match[1]: match.string for match in map(_VECTOR.fullmatch, free) if match}
@@ -364,7 +271,7 @@ def _probability_columns(find: _ColumnFinder, question: Question | None) -> dict
     return {label: c for label, c in vector.items() if question.find_label(label) is not None}
 
 
-def _check_answers(layout: Layout, find: _ColumnFinder, question: Question | None) -> Layout:
+def _check_answers(layout: Layout, find: ColumnFinder, question: Question | None) -> Layout:
     """Make sure that a confidence comes with the answer that it is a confidence in."""
     name = find.header.name
     if layout.is_confidence and not layout.answer and len(layout.vector) < 2:
@@ -389,7 +296,7 @@ def is_graded(header: Header, options: ReadOptions, question: Question | None) -
         return True
     if options.probability or options.expected or (question and question.has_label_list):
         return False
-    find = _ColumnFinder(header, replace(options, label=None), ())
+    find = ColumnFinder(header, replace(options, label=None), ())
     was_right = find("was_right", needed=False)
     if options.label:
         return was_right == header.require(options.label)

@@ -58,9 +58,8 @@ def read_weights(
         )
         if weights is not None:
             products = (weights * inclusion)[drawn]
-            if np.fmax.reduce(products, initial=0) > 1.02 * np.fmin.reduce(
-                products, initial=np.inf
-            ):
+            least = np.fmin.reduce(products, initial=np.inf)
+            if np.fmax.reduce(products, initial=0) > 1.02 * least:
                 raise InputError(
                     f"In {table.name}, {layout.weight!r} is not in proportion to 1 / {column!r}. "
                     "Name the one to use with --weight or --inclusion-probability."

@@ -73,6 +73,10 @@ class _Document(_Part):
     summary_fields: list[_Field] | None = None
     identity_document_fields: list[_Field] | None = None
 
+    @property
+    def lines(self) -> list[_Line]:
+        return [line for group in self.line_item_groups or [] for line in group.line_items or []]
+
 
 class _Metadata(_Part):
     pages: int | None = None
@@ -94,6 +98,10 @@ class _Response(_Part):
     analyze_document_model_version: str | None = None
     analyze_expense_model_version: str | None = None
     analyze_id_model_version: str | None = msgspec.field(default=None, name="AnalyzeIDModelVersion")
+
+    @property
+    def documents(self) -> list[_Document]:
+        return (self.expense_documents or []) + (self.identity_documents or [])
 
 
 _PARTLY_READ = "a document that was not read in full"
@@ -197,12 +205,10 @@ def _form_fields(blocks: Mapping[str, _Block], key: str | int) -> Iterator[Predi
 
 
 def _typed_fields(response: _Response, key: str | int) -> Iterator[Prediction]:
-    documents = (response.expense_documents or []) + (response.identity_documents or [])
-    groups = [group for each in documents for group in each.line_item_groups or []]
-    lines = [line for group in groups for line in group.line_items or []]
+    lines = [line for each in response.documents for line in each.lines]
     fields = [
         ("", field)
-        for each in documents
+        for each in response.documents
         for field in (each.summary_fields or []) + (each.identity_document_fields or [])
     ]
     fields += [
@@ -218,15 +224,12 @@ def _typed_fields(response: _Response, key: str | int) -> Iterator[Prediction]:
 
 def _read_parts(response: _Response, rows: Rows) -> list[Prediction]:
     """Read an expense's line items as rows, and its summary or an identity document as a record."""
-    documents = (response.expense_documents or []) + (response.identity_documents or [])
+    documents = response.documents
     if isinstance(rows, OneRecord):
         fields = (each.summary_fields or each.identity_document_fields for each in documents)
         return [of_lines([_line(each)], rows) for each in fields]
-    tables = [
-        [line for group in each.line_item_groups or [] for line in group.line_items or []]
-        for each in documents
-    ]
-    if len(tables := [*filter(None, tables)]) > 1:  # which may be pages of one, or two receipts
+    tables = [each.lines for each in documents if each.lines]
+    if len(tables) > 1:  # which may be pages of one, or two receipts
         return [refused("line items of several documents")]
     return [of_lines([_line(line.line_item_expense_fields) for line in t], rows) for t in tables]
 
