@@ -171,3 +171,20 @@ def test_what_cannot_be_certified_per_document_is_refused(open_ledger):
     ledger.configure({"questions": {"q": {"kind": "choice", "labels": [0, 1, 2]}}})
     with pytest.raises(InputError, match="per document"):
         ledger.publish("q", policy, **OWNER)
+
+
+def test_a_failure_per_field_says_what_a_stricter_try_per_document_would_give():
+    def fitted(rows, **options):
+        policy = truing.fit(rows, max_error="5%", method="none", **options)
+        return policy, " ".join(str(policy).split())
+
+    # One long document could spoil a share of the fields, and is still only one document.
+    clean = fields(0, 400, lambda sure: 0).with_columns(col("document").clip(lower_bound=30))
+    policy, said = fitted(clean)
+    assert not policy.certified and "With --per document --confidence-level 99.9%, these" in said
+    retried, _ = fitted(clean, per="document", confidence_level="99.9%")
+    assert retried.certificate.automation_rate == policy.certificate.per_document_rate == 1
+    bad = fields(0, 300, lambda sure: 0.06)
+    assert "do not certify that either" in fitted(bad)[1]
+    for _, said in (fitted(bad, per="document"), fitted(bad.drop("document")), fitted(bad[:80])):
+        assert "Nothing is certified" in said and "--per document" not in said

@@ -331,3 +331,15 @@ def test_a_cohort_lists_only_its_commonest_errors():
     assert (len(found.answers), len(own)) == (200, 50)
     assert all(answer in every for answer in own)
     assert sorted(a.false.count for a in own) == sorted(a.false.count for a in every)[-50:]
+
+
+def test_a_score_is_said_to_err_one_way_only_if_the_interval_bears_it_out():
+    def said(pending):
+        expected = ["a"] * 75 + ["b"] * 25 + ["pending"] * pending
+        table = pl.DataFrame({"expected": expected}).with_columns(
+            predicted=pl.lit("a"), confidence=0.9
+        )
+        return " ".join(str(truing.evaluate(table)).split())
+
+    assert "The score is overconfident" in said(pending=0)
+    assert "The score is miscalibrated, by 15.0 points on average (" in said(pending=100)

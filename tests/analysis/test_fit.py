@@ -52,6 +52,9 @@ def test_a_map_is_said_to_help_only_if_its_gain_is_more_than_chance():
     assert gain["lower"] < 0 < gain["estimate"]
     assert "its gain may be chance" in " ".join(str(slight).split())
     assert "Platt scaling helps" in " ".join(str(clear).split())
+    unused = truing.fit(scored(300), method="isotonic")
+    assert evidence(unused)["calibration"]["gain"]["upper"] > 0
+    assert "is not shown to help" in " ".join(str(unused).split())
 
 
 def test_the_latest_rows_are_held_back_and_cannot_move_the_fit():
@@ -332,3 +335,41 @@ def test_an_edited_threshold_is_not_ignored(tmp_path):
     (tmp_path / "policy.json").write_text(json.dumps(fields))
     with pytest.raises(truing.InputError, match="has been edited"):
         truing.Policy.load(tmp_path / "policy.json")
+
+
+@pytest.mark.parametrize(
+    "audits",
+    [
+        {"audit_multipliers": {"Region:north": 4}},
+        {"audit_multipliers": {"region:north": 4}, "audit_by": "region"},
+        {"audit_multipliers": {"region:north": 30}, "new_source": {}},
+        {"new_source": {"times": 2}},
+    ],
+)
+def test_a_capacity_counts_the_audits_that_a_ledger_draws(audits, open_ledger, clock, tmp_path):
+    region = np.tile(["North", "south", "south", "south", None], 200)
+    day = scored(1000, id=range(1000), region=region.tolist(), source=["app"] * 1000)
+    settings = {"questions": {"q": {"kind": "yes_no", **audits}}}
+    table = day.with_columns(time=pl.lit("2027-01-01"))
+    [seen, _] = evidence(truing.fit(table.drop("id"), capacity=900, settings=settings))["replays"]
+    ledger = open_ledger(settings=None)
+    ledger.configure(settings)
+    ledger.decide_many("q", day.with_columns(pl.col("id") + 1000), model="m")
+    clock.advance(days=1)
+    ledger.decide_many("q", day, model="m")
+    ledger.export(path := tmp_path / "cases.parquet")
+    chance = pl.read_parquet(path)["inclusion_probability"].tail(1000).mean()
+    tasks = seen["workload"]["mean_tasks"]
+    assert chance > 0.04
+    assert tasks["audits"] / seen["eligible"] == pytest.approx(chance, rel=0.05)
+
+
+def test_the_settings_say_what_is_asked_and_which_cohorts_are_needed():
+    table = scored(300, time=["2027-01-01"] * 300)
+    table = table.with_columns(pl.col("label").replace_strict({True: "pay", False: "hold"}))
+    asked = {"kind": "yes_no", "labels": ["hold", "pay"]}
+    policy = truing.fit(table, capacity=60, settings={"questions": {"q": asked}})
+    assert policy.question.labels == ("hold", "pay")
+    asked["audit_multipliers"] = {"region:north": 4}
+    with pytest.raises(truing.InputError, match="by their 'region'"):
+        truing.fit(table, capacity=60, settings={"questions": {"q": asked}})

@@ -87,9 +87,12 @@ def test_kappa_is_weighted_as_in_scikit_learn():
 def test_a_sample_certifies_near_answers_on_the_whole_scale(tmp_path):
     table = judged(2000)
     scores, options = table.drop("expected"), {"max_error": "10%", "budget": 400, "within": 1}
-    with pytest.raises(InputError, match="whole scale"):
-        truing.sample(scores, tmp_path, **options)
-    options |= {"order": range(1, 6), "seed": 0}
+    stated = both_kinds(2000)[1].drop("expected")
+    for partial in (stated, stated.with_columns(p_2=0.1, p_3=0.1)):
+        with pytest.raises(InputError, match="whole scale"):
+            truing.sample(partial, tmp_path, **options)
+    assert truing.sample(stated, tmp_path / ".stated", order=range(1, 6), **options).sheet
+    options |= {"seed": 0}
     while (found := truing.sample(scores, tmp_path, **options)).status == "waiting":
         sheet = pl.read_csv(found.sheet)
         sheet.with_columns(label=table["expected"].gather(sheet["id"])).write_csv(found.sheet)
@@ -144,5 +147,29 @@ def test_a_ledger_keeps_to_the_kind_of_confidence_that_it_certified(
         assert [each.route for each in decided] == ["automate", "manual"]
         assert "fitted on" in decided[1].refusal
         policy = truing.fit(path, within=1, max_error="25%")
+        assert truing.apply(policy, tables[own])["route"].eq("automate").any()
+        with pytest.raises(InputError, match="another scale"):
+            truing.apply(policy, tables[1 - own])
         ledger.publish("q", policy, model="m", by="owner", reason="It is fitted on the export.")
     assert not ledger.verify().faults
+
+
+def test_an_export_is_read_only_as_the_kind_of_confidence_that_it_holds(open_ledger, tmp_path):
+    (summed, stated), ledger = both_kinds(200), open_ledger(settings=None)
+    stars = {"kind": "choice", "labels": [1, 2, 3, 4, 5], "within": 1}
+    ledger.configure({"questions": {"q": stars, "exact": stars | {"within": 0}}})
+    ledger.decide_many("q", summed[:100], model="m")
+    ledger.decide_many("q", stated[100:], model="m")
+    ledger.decide_many("exact", summed, model="m")
+    ledger.export(path := tmp_path / "cases.csv")
+    with pytest.raises(InputError, match="--where summed_within=1"):
+        truing.fit(path, within=1, where={"question": "q"})
+    for reach in (0, 1):
+        policy = truing.fit(path, within=1, where={"question": "q", "summed_within": reach})
+        assert (policy.summed, policy.cohorts) == (bool(reach), ())
+    assert truing.fit(path, where={"question": "exact"}).summed is None
+    sums = pl.read_csv(path).filter(summed_within=1)
+    with pytest.raises(InputError, match="--within 1"):
+        truing.fit(sums)
+    with pytest.raises(InputError, match="would take them for stated ones"):
+        ledger.decide_many("q", sums, model="m")

@@ -329,3 +329,24 @@ def test_the_command_from_first_sheet_to_policy(cli):
     assert done["status"] == "done" and done["certificate"]["automation_rate"] > 0.5
     assert "Automate at" in Path("sample.html").read_text(encoding="utf-8")
     assert "in each round" in cli("sample", "-", *start[2:], status=2).output
+
+
+@pytest.mark.parametrize(
+    ("options", "answer", "patterns"),
+    [
+        ({"field_type": "tags"}, '["spam", "abuse"]', ["abuse\nspam", "no tags"]),
+        ({"field_type": "rows"}, '[{"item": "tea"}]', ['[{"item": "..."}, {"item": "..."}]']),
+        (
+            {"field_type": "rows", "members": "item,sum:money"},
+            "tea | 2",
+            ["item | sum; item | sum"],
+        ),
+        ({"field_type": "record", "members": "item,sum"}, "tea | 2", ["item | sum", "not present"]),
+    ],
+)
+def test_a_sheet_of_values_with_parts_has_a_guide(options, answer, patterns, tmp_path):
+    scores = {"predicted": [answer] * 20, "confidence": [0.9] * 20}
+    found = truing.sample(scores, tmp_path / "audit", design="uniform", budget=5, **options)
+    guide = (tmp_path / "audit/guide.txt").read_text()
+    assert all(pattern in guide for pattern in patterns) and "tea" not in guide
+    assert "guide.txt" in "".join(str(found).split())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from truing.analysis.documents import as_documents, document_errors, drawn_whole
+from truing.analysis.documents import as_documents, document_errors, drawn_whole, has_even_weights
 from truing.analysis.holdout import random_rows
 from truing.analysis.latest import WINDOWS, latest_errors
 from truing.analysis.rare import rare_answer
@@ -172,9 +172,36 @@ def certificate_for(
         document_errors=document_errors(
             given, labelled, acted, heaviest(scored.weights, most), level
         ),
+        per_document_rate=_retried_per_document(given, tolerance, limits[0], eligible, ranker),
         unlabelled_fields=int(np.count_nonzero(marked & ~labelled & ~scored.refused)),
         ranker=ranker.digest if ranker else None,
     )
+
+
+def _retried_per_document(
+    scored: Scored,
+    tolerance: Tolerance,
+    limit: Limit,
+    eligible: Bools | None,
+    ranker: Ranker | None,
+) -> float | None:
+    """Give a certificate's `per_document_rate`.
+
+    A tolerance per field must allow for the longest document to be all wrong, so one per document
+    can pass where it fails.
+    """
+    short = limit.shortfall
+    if short is None or short.retry_confidence_level is None:
+        return None
+    if tolerance.per == "document" or tolerance.single is None or ranker:
+        return None
+    if scored.document is None or not has_even_weights(scored):
+        return None
+    per_document = dataclasses.replace(tolerance, per="document")
+    level = short.retry_confidence_level
+    return certificate_for(
+        scored, per_document, confidence_level=level, eligible=eligible
+    ).automation_rate
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -56,8 +56,12 @@ def _case_frames(tx: Transaction, question: str | None, *, content: bool) -> Ite
     cohorts = queries.cohort_names(tx, questions)
     named = (name for each in questions for name in config.question(tx, each).settings.signals)
     signals = [*dict.fromkeys(label_key(name) for name in named if name not in BUILT_IN)]
-    for page in queries.case_pages(tx, questions, content=content):
+    reach = {name: config.question(tx, name).question.reach for name in questions}
+    for page in queries.case_pages(tx, questions, content=content, sums=any(reach.values())):
         frame = decision_frame(tx, to_frame(page), _free_columns(cohorts, page.types, "cohort"))
+        if "summed_within" in page.types:
+            own = pl.col("question").replace_strict(reach, return_dtype=pl.Int64)
+            frame = frame.with_columns(pl.col("summed_within") * own)
         if "signals" in page.types:
             frame = frame.hstack(_signal_series(frame, signals))
         # Paging needs the decision's id first, but a reader expects the item's id there.

@@ -100,9 +100,16 @@ def _pages(
     yield from pages
 
 
-def case_pages(tx: Transaction, questions: Collection[str], *, content: bool) -> Iterator[Page]:
-    """Read some questions' decisions, each with its audit's label and the answer that stands."""
+def case_pages(
+    tx: Transaction, questions: Collection[str], *, content: bool, sums: bool
+) -> Iterator[Page]:
+    """Read some questions' decisions, each with its audit's label and the answer that stands.
+
+    With `sums`, the column ``summed_within`` is 1 where a decision has each label's probability.
+    """
     selected = (_CASES | {"content": Column("c.body", str)}) if content else _CASES
+    if sums:
+        selected = selected | {"summed_within": zero_or_one("d.probabilities IS NOT NULL")}
     signals = ""
     if tx.last_id("signals"):
         selected = selected | {

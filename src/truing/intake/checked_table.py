@@ -131,6 +131,11 @@ def read_checked_table(
     table = table.behind(scored)
     if not scored.answers_known:
         raise InputError(f"{table.name} does not hold the model's answers. Add a predicted column.")
+    if scored.summed and scored.probabilities is None:
+        raise InputError(
+            f"The confidences in {table.name} are sums of probabilities, and without the terms a "
+            "ledger would take them for stated ones. Add a p_<label> column for each label."
+        )
     if layout.amount and scored.amount is not None:
         table.refuse(np.abs(scored.amount) > MAX_AMOUNT, layout.amount, "is too large to be money")
     if truth and layout.truth:

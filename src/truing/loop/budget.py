@@ -9,8 +9,8 @@ from truing.loop import audit_queries
 from truing.loop.traffic import RecentTraffic
 from truing.policy.values import label_key
 from truing.review.queue import is_team_of_one
+from truing.settings.audit_plan import AuditPlan
 from truing.settings.budget import Budget, DailyTasks
-from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.cache import QuestionState, active_config
 from truing.store.daily import cohort_facet
 from truing.store.transaction import Transaction

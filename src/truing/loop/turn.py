@@ -20,8 +20,8 @@ from truing.loop.results import Action, Alarm, AlarmKind, Proposal, ProposalStat
 from truing.loop.state import decode_memory, encode_memory
 from truing.loop.traffic import RecentTraffic
 from truing.policy.scopes import Stop
+from truing.settings.audit_plan import AuditPlan
 from truing.settings.budget import Budget
-from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.cache import active_config
 from truing.store.controls.stored import set_stop
 from truing.store.daily import Window

@@ -107,6 +107,9 @@ class Certificate(Result):
     """The unit that the tolerance counts. Per document, it says nothing of any one field."""
     document_errors: DocumentErrors | None = None
     """Given where the rows have documents, whichever the unit."""
+    per_document_rate: float | None = None
+    """Where a tolerance per field failed, the share that one per document would automate at the
+    stricter level of a further try."""
     unlabelled_fields: int = 0
     """Fields without a label in documents that have some. Per document, they counted as wrong."""
 

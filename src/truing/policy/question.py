@@ -111,6 +111,21 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         """Whether an answer may hold personal data, and so must be possible to erase."""
         return KINDS[self.kind].values_are_erasable
 
+    @property
+    def is_choice(self) -> bool:
+        """Whether an answer is picked from `labels` that are more than words for yes and no."""
+        return self.has_label_list and not self.score_is_probability
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether `labels` run from lowest to highest."""
+        return self.within is not None
+
+    @property
+    def reach(self) -> int:
+        """How many places off an answer may be and still be right. It is 0 if they must match."""
+        return self.within or 0
+
     def confidence(self, score: Any) -> Any:
         """Turn a score, or an array of scores, into the confidence in the model's own answer.
 
@@ -317,7 +332,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             Whether `other` has the same `within`, and the shared labels lie as far apart.
         """
         if not self.within or self.within != other.within:
-            return (self.within or 0) == (other.within or 0)
+            return self.reach == other.reach
         return scale.keeps_distances([*map(other.find_label, self.labels)])
 
     def check_order(self) -> None:
@@ -330,7 +345,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         """
         if self.within is None:
             return
-        if self.kind != "choice":
+        if not self.is_choice:
             raise InputError("within is for a choice whose labels are in order. Leave it out.")
         scale.check_reach(self.within, len(self.labels))
 

@@ -88,8 +88,7 @@ class Router:
         if {policy.summed, scores.summed} == {True, False}:
             raise InputError(
                 f"This table's scores are on another scale: {_OTHER_CONFIDENCE[not scores.summed]}"
-                f". {'Leave out the' if scores.summed else 'Add'} p_<label> columns, or fit a "
-                "policy on scores like these."
+                ". Give the kind that it was fitted on, or fit a policy on scores like these."
             )
         scores = scores.refusing_unknown_answers()
         if policy.needs_amount and scores.amount is None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Self
@@ -24,6 +25,10 @@ Line = dict[str, str]
 WHOLE_LINE = "(a whole line)"
 _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _name_key = lru_cache(maxsize=1024)(name_key)
+
+
+def _json_pattern(names: Sequence[str]) -> str:
+    return json.dumps(dict.fromkeys(names, "..."), ensure_ascii=False)
 
 
 class Rows(Structure):
@@ -49,6 +54,28 @@ class Rows(Structure):
         rows = copy(self)
         vars(rows)["_member_key"] = cache(self._member_key)
         return rows
+
+    def guide(self, names: Sequence[str]) -> str:
+        line = self._pattern(names)
+        pattern = f"{line}; {line}" if len(self.members) > 1 else f"[{line}, {line}]"
+        return (
+            "Type every line of the document, in any order, in one cell. Two lines look like this:"
+            f"\n\n    {pattern}\n\n{self._about_members()}\n"
+            "If there are no lines, type: no lines"
+        )
+
+    def _pattern(self, names: Sequence[str]) -> str:
+        """Show how one line is typed: with bars if several members are listed, or else as JSON."""
+        return " | ".join(self.members) if len(self.members) > 1 else _json_pattern(names)
+
+    def _about_members(self) -> str:
+        said = "Leave a member empty if the document lacks it."
+        if len(self.members) > 1:
+            said = (
+                f"Put each value in place of its name. {said}\n"
+                f"If a value holds | or ; then write JSON, with {_json_pattern([*self.members])}"
+            )
+        return said
 
     def _typed(self, text: str) -> list[Line] | None:
         if "|" not in text or len(self.members) < 2:
@@ -208,6 +235,13 @@ class OneRecord(Rows):
 
     def write(self, parts: list[Line]) -> str:
         return msgspec.json.encode(parts[0]).decode()
+
+    def guide(self, names: Sequence[str]) -> str:
+        return (
+            "Type the whole record in one cell, like this:"
+            f"\n\n    {self._pattern(names)}\n\n{self._about_members()}\n"
+            f"If there is no such record, type: {NOT_PRESENT}"
+        )
 
     def _read_typed(self, text: str) -> list[Line] | None:
         return self._read(self._typed_line(text))

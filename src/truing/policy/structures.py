@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, Self
@@ -128,6 +128,14 @@ class Structure:
     def as_table(self, value: str) -> tuple[list[str], list[list[str]]]:
         """Give the headings and the cells of a value's lines. Tags have none."""
         return [], []
+
+    def guide(self, names: Sequence[str]) -> str:
+        """Tell someone who fills in a sheet how to type a value with these tags or members."""
+        raise NotImplementedError
+
+    def names_in(self, value: str) -> list[str]:
+        """Give a value's tags, or the names of its members."""
+        return self.as_table(value)[0]
 
     def key(self, value: Any) -> str:
         """Give a form that is shared by all the values which could mean the same."""

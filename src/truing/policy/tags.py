@@ -44,6 +44,19 @@ class Tags(Structure):
         if not scored:
             raise InputError("no tag has a probability")
 
+    def guide(self, names: Sequence[str]) -> str:
+        said = [
+            "Type every tag that applies, in any order, with commas between them.",
+            "If none applies, type: no tags",
+        ]
+        if names:
+            said += ["", "Spell these tags as they are here, and add any other that applies:"]
+        return "\n".join([*said, *names])
+
+    def names_in(self, value: str) -> list[str]:
+        parts = self.parts_or_text(value)
+        return [] if isinstance(parts, str) else parts
+
     def _typed(self, text: str) -> list[str] | None:
         key = text_key(text)
         if key in self.listed:

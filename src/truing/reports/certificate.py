@@ -70,7 +70,8 @@ def opening(
             f"Nothing is certified at a tolerance of {tolerance}{' per document' * per_document}."
         )
         blanks = f" {_blanks(certificate)}" if certificate.blanks else ""
-        blocks.append(Text(f"{nothing}{blanks} {why_not(first)}{hide}", "warning"))
+        why = f"{why_not(first)}{_per_document_instead(certificate)}"
+        blocks.append(Text(f"{nothing}{blanks} {why}{hide}", "warning"))
     else:
         blocks.append(Text(f"None of these tolerances is certified {basis}.{hide}", "warning"))
     blocks += _document_blocks(certificate)
@@ -366,6 +367,25 @@ def _advice(short: Shortfall, clustered: bool, unit: str) -> list[str]:
             f"--confidence-level {level}, {', or '.join(ways)}."
         )
     return parts
+
+
+def _per_document_instead(certificate: Certificate) -> str:
+    """Say whether the one further try would pass if its tolerance were per document."""
+    short, share = certificate.limits[0].shortfall, certificate.per_document_rate
+    if share is None or short is None or short.retry_confidence_level is None:
+        return ""
+    options = f"--per document --confidence-level {words.stated(short.retry_confidence_level)}"
+    if share:
+        return (
+            f" With {options}, these labels certify the same tolerance for whole documents, "
+            f"automating {words.percent(share)} of fields."
+        )
+    if short.more_labels:
+        return ""
+    return (
+        f" A try for whole documents ({options}) can take fewer labels, though these do not "
+        "certify that either."
+    )
 
 
 def lower_sentence(lower: LowerThreshold, upper: float | None = None) -> str:

@@ -73,7 +73,7 @@ def _answer(found: Comparison) -> Iterator[Block]:
             "good",
         )
     else:
-        yield Text(f"These labels show the candidate to be neither better nor worse{beyond}.")
+        yield Text(f"These labels do not show that the candidate is better, or worse{beyond}.")
     if obstacle := found.baseline.no_certificate:
         yield Text(obstacle, "warning")
     for name, side in (("The baseline", found.baseline), ("The candidate", found.candidate)):

@@ -68,7 +68,7 @@ def present(report: DriftReport) -> Document:
         Figure(
             "Compared", words.count(sum(each.rows for each in periods), "row"), f"in {compared}"
         ),
-        Figure("Largest PSI", words.number(worst.psi, 3), words.shorten(_name(worst, report))),
+        Figure("PSI at its worst", words.number(worst.psi, 3), words.shorten(_name(worst, report))),
     ]
     lead: list[Block] = [verdict, Figures(figures), *map(Note, report.notes)]
     blocks = [*_charts(report), *_distribution_chart(worst, report.edges, _name(worst, report))]

@@ -169,12 +169,14 @@ def _calibration(evidence: FitEvidence) -> list[Block]:
             "" if trial.method == "none" else ": there are too few labels to fit a map and judge it"
         )
         return [Text(f"The score is left as it is{why}.")]
-    if not trial.used:
-        verdict = "does not help, so the score is left as it is"
-    elif trial.gain.lower > 0:
+    if trial.gain.lower > 0:
         verdict = "helps, and is used"
-    else:
+    elif trial.used:
         verdict = "is used, though its gain may be chance"
+    elif trial.gain.upper < 0:
+        verdict = "does harm, so the score is left as it is"
+    else:
+        verdict = "is not shown to help, so the score is left as it is"
     fitted = (
         f"It was fitted on {words.count(trial.fitted_on, 'label')}. " if trial.fitted_on else ""
     )
@@ -189,7 +191,7 @@ def _calibration(evidence: FitEvidence) -> list[Block]:
     return [
         Text(
             f"{name} {verdict}. {fitted}On {words.count(trial.judged_on, 'label')} that it never "
-            f"saw, log loss fell by {gain}."
+            f"saw, the fall in log loss was {gain}."
         ),
         Table(("Lower is better", "Log loss", "Brier score", "ECE"), rows),
     ]

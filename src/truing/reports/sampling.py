@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from truing.analysis.sampling.sample import SUGGEST_AT, Sampling
-from truing.analysis.sampling.sheets import ANSWERS
+from truing.analysis.sampling.sheets import ANSWERS, GUIDE
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Section, Table, Text
 from truing.reports.certificate import opening
@@ -44,19 +44,25 @@ def _waiting(result: Sampling) -> list[Block]:
     stage = ""
     if result.design == "certify":
         stage = f"Round {len(result.rounds)} of at most {result.most_rounds}. "
-    no, yes = result.question.labels if result.question.score_is_probability else ("", "")
-    answers = {
-        "yes_no": f"{yes!r} or {no!r}",
-        "choice": f"the true answer, from those in {Path(result.folder, ANSWERS)}",
-        "field": "the true value",
-    }[result.question.kind]
-    if structure := result.question.structure:
-        answers += f" (type {structure.form})"
     return [
         Text(f"{stage}Have {words.count(items, 'item')} labelled in {result.sheet}."),
-        Text(f"Each label is {answers}, or 'ambiguous'. Keep the scores from the labellers."),
+        Text(
+            f"Each label is {_label(result)}, or 'ambiguous'. Keep the scores from the labellers."
+        ),
         Text(f"Then run: {again}"),
     ]
+
+
+def _label(result: Sampling) -> str:
+    """Say what a labeller writes."""
+    question = result.question
+    if question.score_is_probability:
+        return f"{question.labels[1]!r} or {question.labels[0]!r}"
+    if question.is_choice:
+        return f"the true answer, from those in {Path(result.folder, ANSWERS)}"
+    if question.structure:
+        return f"the true value, typed as {Path(result.folder, GUIDE)} says"
+    return "the true value"
 
 
 def _certified(result: Sampling) -> list[Block]:

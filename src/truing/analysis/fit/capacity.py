@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,13 +20,46 @@ from truing.policy.routes import AUTOMATE
 from truing.policy.rules import Flag, Threshold, TopK, WithinCapacity, chance_of
 from truing.policy.scopes import Tolerance
 from truing.policy.scores import Scores
+from truing.policy.values import label_key
 from truing.rates import RateLike, parse_rate
+from truing.settings.audit_plan import AuditPlan, TrafficEstimate
 from truing.settings.budget import Budget
 from truing.settings.file import read_settings
 from truing.settings.question import QuestionSettings
+from truing.settings.review import ReviewSettings
+from truing.settings.section import RateSetting
 from truing.stats.cuts import cut_within
 
 _ROUNDING = 1e-9
+
+
+class Team(NamedTuple):
+    """The settings by which tasks are counted. `question` is None if they have none."""
+
+    review: ReviewSettings
+    question: QuestionSettings | None
+
+    @classmethod
+    def read(cls, settings: PathLike | Mapping[str, Any] | None, name: str) -> Team:
+        """Take the question of a name, or the only one, from a ``truing.toml``."""
+        file = read_settings(settings or {})
+        if not name and len(file.questions) <= 1:
+            return cls(file.review, next(iter(file.questions.values()), None))
+        if file.questions and name not in file.questions:
+            fact = (
+                f"The settings have no question {name!r}." if name else "Name the file's question."
+            )
+            raise InputError(f"{fact} {did_you_mean(name, file.questions)}")
+        return cls(file.review, file.questions.get(name))
+
+    @property
+    def cohorts(self) -> list[str]:
+        """The cohorts on whose values the number of audits depends."""
+        if not self.question or not self.question.audit_multipliers:
+            return []
+        named = [scope.partition(":")[0] for scope in self.question.audit_multipliers]
+        named += filter(None, [self.question.audit_by])
+        return [*dict.fromkeys(map(label_key, named))]
 
 
 class Room:
@@ -35,8 +69,7 @@ class Room:
         self,
         days: Scored,
         capacity: int,
-        settings: PathLike | Mapping[str, Any] | None,
-        question: str,
+        team: Team,
         audit_rate: RateLike | None,
         tolerance: Tolerance | None,
     ) -> None:
@@ -49,17 +82,17 @@ class Room:
                 "A capacity needs all of each day's items, but these rows are a weighted sample."
             )
         items = len(days) / len(np.unique(days.time.astype("M8[D]")))
-        file = read_settings(settings or {})
-        stated = _question(file.questions, question) or QuestionSettings(kind=days.question.kind)
+        stated = team.question or QuestionSettings(kind=days.question.kind)
         if tolerance:
             stated = replace(stated, max_error=dict(tolerance.rates))
-        rate = stated.share_audited(items)
         if audit_rate is not None:
             rate = parse_rate(audit_rate, "audit_rate", closed=True)
+            stated = replace(stated, audit_rate=RateSetting(rate), audits_per_month=None)
+        rate = _share_audited(stated, days, team.cohorts, items)
         wrong = 1 - days.correct[days.labelled]
         self.capacity = capacity
         self.budget = Budget(
-            file.review, stated, rate, disputed=float(wrong.sum()) / max(len(wrong), 1)
+            team.review, stated, rate, disputed=float(wrong.sum()) / max(len(wrong), 1)
         )
         self.per_day = self.budget.room_for_people(items, capacity)
         """The items that may go to people on an average day, and their `share` of all."""
@@ -96,13 +129,38 @@ class Room:
         )
 
 
-def _question(questions: Mapping[str, QuestionSettings], name: str) -> QuestionSettings | None:
-    if not name and len(questions) <= 1:
-        return next(iter(questions.values()), None)
-    if questions and name not in questions:
-        fact = f"The settings have no question {name!r}." if name else "Name the file's question."
-        raise InputError(f"{fact} {did_you_mean(name, questions)}")
-    return questions.get(name)
+def _share_audited(
+    stated: QuestionSettings, days: Scored, cohorts: list[str], items_a_day: float
+) -> float:
+    """Give the share of some rows that a ledger would audit while every source is still new."""
+    if lacking := [name for name in cohorts if name not in days.cohorts]:
+        raise InputError(
+            f"The settings audit items more or less often by their {lacking[0]!r}, so the tasks "
+            f"cannot be counted without it. Add that column to {days.source}."
+        )
+    columns = [days.cohorts[name] for name in cohorts]
+    kinds, counts = np.zeros((1, 0), dtype=int), np.ones(1, dtype=int)
+    if columns:
+        codes = np.column_stack([column.codes for column in columns])
+        kinds, counts = np.unique(codes, axis=0, return_counts=True)
+    values = [
+        {
+            name: label_key(column.names[code])
+            for name, column, code in zip(cohorts, columns, kind, strict=True)
+            if code >= 0
+        }
+        for kind in kinds.tolist()
+    ]
+    volumes, strata = items_a_day * counts / counts.sum(), defaultdict[str, float](float)
+    if (by := label_key(stated.audit_by or "")) in cohorts:
+        for each, volume in zip(values, volumes.tolist(), strict=True):
+            if by in each:
+                strata[each[by]] += volume
+    traffic = TrafficEstimate(day=0, volume=items_a_day, strata=strata)
+    plan = AuditPlan(stated, traffic, None, in_full=False)
+    source = {label_key(stated.new_source.cohort): "new"} if stated.new_source else {}
+    rates = [plan.rates(source | each, None)[1] for each in values]
+    return float(np.average(rates, weights=counts))
 
 
 def _rows(share: float, scores: Scores) -> int:

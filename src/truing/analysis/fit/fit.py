@@ -19,7 +19,7 @@ from truing.analysis.certification import (
 from truing.analysis.evaluate.errors import AnswerAccuracy, answers
 from truing.analysis.evaluate.sample import Sample
 from truing.analysis.fit.amounts import BandCheck, check_amount_bands
-from truing.analysis.fit.capacity import Room
+from truing.analysis.fit.capacity import Room, Team
 from truing.analysis.fit.goals import FitOptions, Goal
 from truing.analysis.fit.replay import Replay, replayed
 from truing.analysis.flags import flag_for
@@ -166,7 +166,8 @@ def fit(
     level = parse_rate(confidence_level, "confidence_level")
     correction = _base_rate_correction(trained_rate, actual_rate, method)
     names = signals_for(signals, tolerance)
-    scored = _read(source, read_options, goal, tolerance, names, by, correction)
+    team = Team.read(goal.settings, question)
+    scored = _read(source, read_options, goal, team, tolerance, names, by, correction)
     # Every row is in the population, so the policy needs it only once it is made.
     population, scored = scored.population, dataclasses.replace(scored, population=None)
     # Labels that shaped a rule cannot also certify it, so it must never see the held-back ones.
@@ -193,7 +194,7 @@ def fit(
     room = None
     if goal.capacity is not None:
         days = development if whole_days else scored
-        room = Room(days, goal.capacity, goal.settings, question, goal.audit_rate, tolerance)
+        room = Room(days, goal.capacity, team, goal.audit_rate, tolerance)
         del days
     rules = goal.rules(development, flag, room) if goal.stated else []
     if flag_goal:
@@ -303,6 +304,7 @@ def _read(
     source: Source,
     options: ReadOptions,
     goal: Goal,
+    team: Team,
     tolerance: Tolerance | None,
     signals: Sequence[str],
     by: str | None,
@@ -322,8 +324,9 @@ def _read(
     scored = read_scored(
         source,
         options,
+        question=team.question.question("") if team.question else None,
         cohorts=[by] if by else [],
-        possible_cohorts=tolerance.possible_cohorts if tolerance else (),
+        possible_cohorts=[*(tolerance.possible_cohorts if tolerance else ()), *team.cohorts],
         signals=signals,
         needs=(*needs, *(tolerance.needs if tolerance else ())),
     )

@@ -21,6 +21,7 @@ from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader, open_scores
 from truing.inputs.scored import Scored
 from truing.inputs.table import LoadedTable
+from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.policy.signals import as_category
 from truing.stats.arrays import Floats, Ints
@@ -70,6 +71,8 @@ class Pool:
         table = reader.load(lazy_table)
         scored = reader.read(table)
         _check_can_be_sampled(scored, layout)
+        if scored.question.is_ordered and options.order is None:
+            _check_scale_is_whole(scored.question, layout)
         table = table.behind(scored)
         shown, notes = _without_leaks(table, scored, layout.id, columns, asked=bool(show))
         graded = reader.options.score_is_confidence or not scored.answers_known
@@ -119,6 +122,15 @@ def _check_can_be_sampled(scored: Scored, layout: Layout) -> None:
             f"{scored.source} has unequal sampling weights, so it is already a sample and not "
             "typical of your traffic. Draw from all the scores, or pass --weight '' if that "
             "column means something else."
+        )
+
+
+def _check_scale_is_whole(question: Question, layout: Layout) -> None:
+    """Refuse a scale that was guessed from answers. A column for every label settles it."""
+    if not {*map(question.find_label, layout.vector)} >= {*range(len(question.labels))}:
+        raise InputError(
+            "Labellers may give answers that the model never does, so a sample needs the whole "
+            "scale. Give it from lowest to highest, as in --order 1,2,3,4,5."
         )
 
 

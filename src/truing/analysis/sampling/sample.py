@@ -306,7 +306,7 @@ class _Run:
         if blank and not accepted and current.labels is None:
             self.state.save(self.folder)
             sheet.write()
-            sheet.write_answers()
+            sheet.write_help()
             return blank
         current.labels = labels
         if new := sheet.new_answers(labels):

@@ -107,11 +107,6 @@ def new_settings(given: dict[str, Any]) -> SampleSettings:
             "There is no sample to carry on. To start one, give --budget, the most labels to ask "
             "for, and either --max-error to end in a policy or --design for a one-off audit."
         )
-    if "within" in given and "order" not in given:
-        raise InputError(
-            "Labellers may give answers that the model never does, so a sample needs the whole "
-            "scale. Give it from lowest to highest, as in --order 1,2,3,4,5."
-        )
     if given["budget"] > MAX_BUDGET:
         raise LimitError(f"The budget is over {MAX_BUDGET:,} labels, the most that a sheet holds.")
     for other, names in _ONLY_FOR.items():

@@ -22,9 +22,12 @@ from truing.inputs.output.write import write_table
 from truing.inputs.scored import Scored
 from truing.inputs.table import LoadedTable, read_table
 from truing.policy.question import Question
+from truing.policy.structures import Structure
 from truing.policy.values import text_key
 
-ANSWERS = "answers.txt"
+ANSWERS, GUIDE = "answers.txt", "guide.txt"
+_MOST_READ = 2000
+"""The distinct answers in which a guide looks for tags and members."""
 _SAVED_AS = (".csv", ".xlsx", ".tsv", ".txt", ".xls", ".xlsm", ".ods")
 _LABEL_COLUMNS = ("label", "expected", "answer", "truth")
 _GRADE = Question(kind="yes_no", labels=("wrong", "right"))
@@ -92,12 +95,32 @@ class Sheet:
                 pl.DataFrame([pl.Series("ticket", list(self.tickets)), *shown, blank]), self.path
             )
 
-    def write_answers(self) -> None:
-        """List a choice's answers beside the sheet, in an order that says nothing of the model."""
-        path = self.path.with_name(ANSWERS)
-        if self.question.kind == "choice" and not path.exists():
-            labels, ordered = self.question.labels, self.question.within is not None
-            write_text(path, "\n".join(labels if ordered else sorted(labels, key=text_key)) + "\n")
+    def write_help(self) -> None:
+        """Put beside the sheet a choice's answers, or a guide to typing a value with parts.
+
+        Each lists things in an order that says nothing of the model.
+        """
+        question = self.question
+        if question.structure:
+            name, text = GUIDE, self._guide(question.structure)
+        elif question.is_choice:
+            labels = question.labels
+            name = ANSWERS
+            text = "\n".join(labels if question.is_ordered else sorted(labels, key=text_key))
+        else:
+            return
+        if not (path := self.path.with_name(name)).exists():
+            write_text(path, text + "\n")
+
+    def _guide(self, structure: Structure) -> str:
+        answers = as_series(self.pool.scored.predicted).drop_nulls().unique(maintain_order=True)
+        seen = (name for each in answers.head(_MOST_READ) for name in structure.names_in(each))
+        names = {text_key(name): name for name in (*seen, *self.pool.layout.vector)}
+        return (
+            'Write each item\'s true answer in the column "label". It counts only as a whole, so '
+            "leave nothing out.\nIf you cannot tell, type: ambiguous\n\n"
+            + structure.guide([names[key] for key in sorted(names)])
+        )
 
     def read(self, others: Sequence[Path] = ()) -> list[str | None]:
         """Give each ticket's label from every copy and from `others`, or None where it has none."""
@@ -159,7 +182,7 @@ class Sheet:
             return None
         if question.score_is_probability:
             return f"must be {question.labels[1]!r} or {question.labels[0]!r}, or 'ambiguous'"
-        if question.within is not None:
+        if question.is_ordered:
             return f"must be one of the labels in {ANSWERS}, or 'ambiguous'"
         spellings = {text_key(each): each for each in question.labels}
         near = get_close_matches(text_key(label)[:200], spellings, n=1, cutoff=0.8)
@@ -176,7 +199,7 @@ class Sheet:
 
     def new_answers(self, labels: Sequence[str | None]) -> list[str]:
         """Give the labels that add to a choice's list of answers."""
-        if self.question.kind != "choice":
+        if not self.question.is_choice:
             return []
         return sorted(each for each in set(labels) if each and self.key(each) and self.is_new(each))
 

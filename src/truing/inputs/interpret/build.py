@@ -21,6 +21,7 @@ from truing.inputs.interpret.answers import (
 from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.layout import UNSTATED
+from truing.inputs.interpret.ordered import are_sums
 from truing.inputs.interpret.sampling import read_states, read_weights
 from truing.inputs.scored import Scored
 from truing.policy.item import adds_up
@@ -52,9 +53,9 @@ def build(
     if question.within:
         score, vectors = _score_within(columns, interpretation, score, predicted.codes)
         predicted.codes[np.isnan(score)] = -1
-        summed = None if layout.is_export or np.isnan(score).all() else vectors is not None
     else:
-        vectors, summed = _probabilities(columns, interpretation, ~np.isnan(score), notes), None
+        vectors = _probabilities(columns, interpretation, ~np.isnan(score), notes)
+    summed = are_sums(table, layout, question, score, has_vectors=vectors is not None)
     expected, pending, ambiguous = _truth(columns, answers, notes)
     weights, inclusion = read_weights(table, layout, (expected >= 0) | pending | ambiguous)
     if misfits is not None and misfits.any():

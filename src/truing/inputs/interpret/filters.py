@@ -22,7 +22,7 @@ _OF_THE_TRUTH = _keys("wrong is_wrong error is_error error_class overturned")
 _OF_THE_ASKING = _keys("question question_name wording")
 _OF_THE_CHOOSING = _keys(
     "split fold seed run run_id batch batch_id audited labelled labeled labeller labeler "
-    "annotator reviewer day week month quarter year period"
+    "annotator reviewer day week month quarter year period summed_within"
 )
 _OF_THE_SPLIT = ("split", "data_split", "partition", "subset", "set")
 _TRAINING = _keys("train training")

@@ -61,8 +61,8 @@ class Layout:
     amount: str | None = None
     model_column: str | None = None
     prompt: str | None = None
-    is_export: bool = False
-    """Whether a ledger wrote it. Its confidences may then be sums that come without their terms."""
+    summed_within: str | None = None
+    """In a ledger's export, the reach over which each confidence was summed, or 0 if it was not."""
     structure: Structure | None = field(default=None, compare=False)
     """How answers are read, if they have parts."""
 
@@ -80,6 +80,7 @@ class Layout:
             *self.repeating,
             *numbers,
             self.probability_of_no,
+            self.summed_within,
             *self.vector.values(),
             self.id,
             self.time,
@@ -132,8 +133,8 @@ def find_layout(
         found["inclusion_probability"] = None
     elif options.inclusion_probability:
         found["weight"] = None
-    is_export = "forecaster_id" in header.columns
-    layout = replace(layout, is_export=is_export, **found)  # type: ignore[arg-type]
+    found["summed_within"] = header.find("summed_within")
+    layout = replace(layout, **found)  # type: ignore[arg-type]
     if options.score_is_confidence:
         was_right = None if "truth" in find.named else find("was_right")
         is_answer = header_key(layout.truth or "label") != "label" and not options.label

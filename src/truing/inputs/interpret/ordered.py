@@ -1,17 +1,21 @@
-"""Finding the scale of a table whose labels are in order, such as ratings from 1 to 5."""
+"""Reading a table whose labels are in order, such as ratings: its scale, and its kind of score."""
 
 from __future__ import annotations
 
 import re
+
+import numpy as np
 
 from truing.errors import InputError
 from truing.inputs.cells import NO_VALUE
 from truing.inputs.interpret.layout import Layout
 from truing.inputs.interpret.survey import RESERVED, Survey
 from truing.inputs.options import ReadOptions
+from truing.inputs.table import LoadedTable
 from truing.policy.question import Question
 from truing.policy.values import NOT_PRESENT, plain_key, text_key
 from truing.stats.agreement.codes import require_few
+from truing.stats.arrays import Floats
 
 _WHOLE = re.compile(r"-?[0-9]{1,9}")
 
@@ -46,6 +50,31 @@ def check_same_order(options: ReadOptions, question: Question) -> None:
             "The policy or the ledger's question already says how far off an answer may be, and "
             "within or order says otherwise. Leave those out."
         )
+
+
+def are_sums(
+    table: LoadedTable, layout: Layout, question: Question, score: Floats, *, has_vectors: bool
+) -> bool | None:
+    """Give the table's `Scores.summed`. An export has sums without their terms, and says so."""
+    exported = set[float]()
+    if layout.summed_within and not has_vectors:
+        reach = np.nan_to_num(table.numbers(layout.summed_within))
+        exported = {*np.unique(reach[~np.isnan(score)]).tolist()}
+    if len(exported) > 1:
+        raise InputError(
+            f"In {table.name}, some confidences are sums of probabilities and some are of another "
+            "kind, so no threshold suits them all. Keep one kind, as in "
+            f"--where summed_within={max(exported):g}."
+        )
+    if exported - {0, question.reach}:
+        raise InputError(
+            f"In {table.name}, each confidence is the chance of being off by at most "
+            f"{max(exported):g}, so it holds only for a question with that reach. Read it with "
+            f"--within {max(exported):g}."
+        )
+    if not question.reach or np.isnan(score).all():
+        return None
+    return has_vectors or any(exported)
 
 
 def _stated(options: ReadOptions) -> tuple[str, ...]:

@@ -24,11 +24,10 @@ from truing.rehearsal.workload.assumptions import (
     scope_shares,
 )
 from truing.rehearsal.workload.steady_years import steady_year
+from truing.settings.audit_plan import AuditPlan, TrafficEstimate
 from truing.settings.budget import Budget
 from truing.settings.question import QuestionSettings
 from truing.stats.planning import labels_likely_enough
-from truing.store.controls.audit_plan import AuditPlan
-from truing.store.controls.stored import TrafficEstimate
 from truing.store.times import DAY
 
 

@@ -12,6 +12,7 @@ from truing.reports import words
 from truing.reports.blocks import Block, Document, Figure, Figures, Note, Section, Text
 from truing.reports.certificate import documents_figure, lower_sentence, opening
 from truing.reports.evaluation import charts, tables
+from truing.stats.intervals import Rate
 
 HONEST_ECE = 0.02
 """A mean gap between score and outcome that is too small to matter to a reader."""
@@ -96,28 +97,34 @@ def trust(found: Evaluation) -> str:
             "These labels do not show that the score is miscalibrated, "
             f"though it could be off by up to {most} points on average."
         )
-    size = "slightly " if ece.estimate <= HONEST_ECE else ""
-    fault = _overall_bias(found, ece.estimate / 2) or f"miscalibrated, by {gap} on average"
-    return f"The score is {size}{fault}. To read it as a probability, calibrate it with truing fit."
+    span = words.span(ece.lower * 100, ece.upper * 100, 1)
+    fault = _overall_bias(found, ece.estimate / 2) or f"miscalibrated, by {gap} on average ({span})"
+    return f"The score is {fault}. To read it as a probability, calibrate it with truing fit."
 
 
 def _overall_bias(found: Evaluation, least: float) -> str | None:
-    """Say which way the score errs on the whole, if it does by `least` or more."""
+    """Say which way the score errs on the whole, if it is shown to, and by `least` or more."""
     said, seen = found.mean_confidence or 0, found.accuracy.estimate or 0
+    bias = _shown_gap(said, found.accuracy)
     if found.yes and found.yes_rate:
         chance, share = found.mean_score or 0, found.yes_rate.estimate or 0
-        if abs(chance - share) >= max(abs(said - seen), least):
+        if _shown_gap(chance, found.yes_rate) >= max(bias, least):
             return (
                 f"too {'high' if chance > share else 'low'}: the probability of "
                 f"{words.shorten(found.yes)} averages {words.percent(chance)}, where the true "
                 f"share is {words.percent(share)}"
             )
-    if abs(said - seen) < least:
+    if bias < least:
         return None
     return (
         f"{'over' if said > seen else 'under'}confident: confidence averages "
         f"{words.percent(said)}, where {words.percent(seen)} of answers are right"
     )
+
+
+def _shown_gap(forecast: float, seen: Rate) -> float:
+    """Give how far a forecast is from a rate, or 0 if the rate's interval holds it."""
+    return 0.0 if seen.lower <= forecast <= seen.upper else abs(forecast - (seen.estimate or 0))
 
 
 def _over_tolerance(found: Evaluation) -> Iterator[Block]:

@@ -12,10 +12,10 @@ from truing.policy.certificate import Certificate
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
 from truing.policy.scopes import EVERYTHING, CohortValues, Scopes
+from truing.settings.audit_plan import AuditPlan
 from truing.settings.file import Settings
 from truing.stats.arrays import Bools, Floats
 from truing.store.controls import stored
-from truing.store.controls.audit_plan import AuditPlan
 from truing.store.controls.stored import ANY_FORECASTER, Controls
 from truing.store.transaction import Transaction
 

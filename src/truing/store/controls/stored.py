@@ -17,6 +17,7 @@ from truing.errors import NotFoundError, did_you_mean
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, Question
 from truing.policy.scopes import Scopes, Stop
+from truing.settings.audit_plan import TrafficEstimate
 from truing.settings.file import Settings
 from truing.settings.question import QuestionSettings
 from truing.settings.section import read_section
@@ -26,18 +27,6 @@ from truing.store.transaction import Transaction
 
 ANY_FORECASTER = 0
 """The forecaster id under which an interim policy is kept."""
-
-
-class TrafficEstimate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What an audit plan needs to know of recent traffic. It is measured again each day."""
-
-    day: int
-    volume: float
-    """Items a day."""
-    strata: dict[str, float] = {}
-    """Items a day for each value of the settings' `audit_by`."""
-    established: tuple[str, ...] = ()
-    """The sources that are no longer new."""
 
 
 class Controls(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

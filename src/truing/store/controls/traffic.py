@@ -1,9 +1,9 @@
 """Measuring recent traffic, for the audit plans that follow it."""
 
 from truing.policy.values import label_key
-from truing.store.controls.audit_plan import needs_traffic
+from truing.settings.audit_plan import TrafficEstimate, needs_traffic
 from truing.store.controls.cache import QuestionState, active_config
-from truing.store.controls.stored import TrafficEstimate, change_controls
+from truing.store.controls.stored import change_controls
 from truing.store.summaries import summarise
 from truing.store.times import DAY
 from truing.store.transaction import Transaction

@@ -12,7 +12,18 @@ from truing.policy.scores import Coded
 from truing.policy.values import cohort_key, label_key
 from truing.settings.question import QuestionSettings
 from truing.stats.arrays import Floats
-from truing.store.controls.stored import TrafficEstimate
+
+
+class TrafficEstimate(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What an audit plan needs to know of recent traffic. It is measured again each day."""
+
+    day: int
+    volume: float
+    """Items a day."""
+    strata: dict[str, float] = {}
+    """Items a day for each value of the settings' `audit_by`."""
+    established: tuple[str, ...] = ()
+    """The sources that are no longer new."""
 
 
 class AuditPlan:
