@@ -14,9 +14,9 @@ from truing.loop.certify.arithmetic import certify_attempt, choose_start_thresho
 from truing.loop.certify.audit_rates import needed_audit_rate, within_room
 from truing.loop.certify.complete_days import Doors, fair_sample
 from truing.loop.certify.schedule import Period
+from truing.loop.memory.scope import ScopeMemory
 from truing.loop.monitors.detector_state import DetectorState
 from truing.loop.monitors.steering import Rise, extra_audits, slip_share
-from truing.loop.state import ScopeMemory
 from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.settings.budget import SPARE_WITHOUT_CAPACITY

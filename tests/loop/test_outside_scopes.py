@@ -3,7 +3,7 @@
 import pytest
 
 from tests.loop.office import OWNER, WATCHED, kinds
-from truing.loop import forecaster
+from truing.loop import scopes
 from truing.loop.monitors import outside_scopes
 
 UNBOUNDED = WATCHED.replace('max_error = "10%"', "")
@@ -49,7 +49,7 @@ def test_a_rise_stays_open_while_it_lasts_and_a_second_one_is_new(office):
 
 
 def test_values_beyond_the_limit_of_scopes_are_held_to_the_tolerance(office, monkeypatch):
-    for module in (forecaster, outside_scopes):
+    for module in (scopes, outside_scopes):
         monkeypatch.setattr(module, "MAX_SCOPES", 1)
     office = office(WATCHED.replace('"10%"', '{ "region:*" = "10%" }'))
     office.day(300, low=0.7, error=0, region="north")

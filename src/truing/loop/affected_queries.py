@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from truing.loop.queries import id_span
 from truing.store.tasks import STILL_OPEN
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
@@ -56,12 +57,9 @@ class AutomatedSpan(NamedTuple):
         return self.tx.select(AutomatedCount, grouped, values)
 
     def _ids(self) -> range:
-        [(first_id, last_id)] = self.tx.execute(
-            """SELECT min(first_id), max(last_id) FROM daily WHERE question = ? AND facet = 'all'
-                AND day BETWEEN ? AND ? AND forecaster_id = ? AND route = 'automate'""",
-            (self.question, self.since // DAY, self.until // DAY + 1, self.forecaster_id),
-        ).fetchall()
-        return range(first_id or 0, (last_id or 0) + 1)
+        days = self.since // DAY, self.until // DAY + 1
+        ids = id_span(self.tx, self.question, self.forecaster_id, *days, only_automated=True)
+        return range(ids.first, ids.last + 1)
 
     def _select(self, ids: range) -> tuple[str, tuple[int, ...]]:
         statement = f"""SELECT item, time, predicted, cohorts, CASE

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from truing.loop.audit_arrays import BARRED, UNDATED
+from truing.loop.queries import id_span
 from truing.store.audit_state import AuditState
 from truing.store.origins import OCCURRED
 from truing.store.tasks import HELD_BY_BATCH, RANK_WITHIN_DAY
@@ -147,18 +148,14 @@ def matured_columns(
     last_decision: int,
 ) -> dict[str, Sequence[Any]]:
     """Return a `share` of a forecaster's decisions up to an id, as columns by name."""
-    [(first, last)] = tx.execute(
-        """SELECT min(first_id), max(last_id) FROM daily WHERE question = ? AND facet = 'all'
-            AND day BETWEEN ? AND ? AND forecaster_id = ?""",
-        (question, since // DAY, until // DAY, forecaster_id),
-    ).fetchall()
+    ids = id_span(tx, question, forecaster_id, since // DAY, until // DAY)
     rows = tx.execute(
         f"""SELECT {", ".join(_MATURED_COLUMNS.values())} FROM decisions d
         WHERE id BETWEEN :first AND :last AND {RANK_WITHIN_DAY} < :ranks AND route <> 'imported'
             AND forecaster_id = :forecaster AND time BETWEEN :since AND :until""",
         {
-            "first": first or 0,
-            "last": min(last or 0, last_decision),
+            "first": ids.first,
+            "last": min(ids.last, last_decision),
             "ranks": round(share * 2**32),
             "forecaster": forecaster_id,
             "since": since,

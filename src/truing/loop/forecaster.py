@@ -17,19 +17,19 @@ from truing.loop.audit_queries import Detail
 from truing.loop.audits import Audits
 from truing.loop.certify.schedule import LENGTH, Period
 from truing.loop.certify.trials import digest_of
+from truing.loop.memory.forecaster import ForecasterMemory
+from truing.loop.memory.scope import ScopeMemory
 from truing.loop.messages import actions
 from truing.loop.monitors.detector_state import DAYS_KEPT, DetectorState
-from truing.loop.state import ForecasterMemory, ScopeMemory
-from truing.loop.stored_scopes import stored_cohort
+from truing.loop.scopes import scopes_to_watch, usual_volumes
 from truing.loop.turn import LOOP, Turn
 from truing.policy.limit import Limit
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
 from truing.policy.rules import Flag, PricedRule
-from truing.policy.scopes import LACKING, MAX_SCOPES, Scopes, Stop
+from truing.policy.scopes import LACKING, Scopes, Stop
 from truing.stats.arrays import Bools, Ints
 from truing.store.controls.stored import began_with_sums, publish_policy
-from truing.store.daily import cohort_facet, scope_facet
 from truing.store.signals import read_signals
 from truing.store.times import DAY
 
@@ -71,8 +71,7 @@ class WatchedForecaster:
         """What decides its items now, which may be an interim rule or nothing."""
         self.has_policy = forecaster_id in turn.state.controls.policies
         self._identity = Forecaster(model=self.model, wording=wording)
-        self._awaits_values = False
-        self.scopes = self._resolve_scopes()
+        self.scopes, self._awaits_values = scopes_to_watch(turn, self.active, memory)
         self.watched_scopes = self._watch_scopes()
         self.flag_goal = turn.settings.flag_goal or (
             self.live.flag.goal if self.live.flag else None
@@ -118,44 +117,6 @@ class WatchedForecaster:
         """Whether its calibration decides what is automated."""
         return isinstance(self.live.rule, PricedRule)
 
-    def _resolve_scopes(self) -> Scopes | None:
-        """Work out the scopes that are watched now. A cohort's value that has had one keeps it."""
-        scopes = self.active.scopes(self._cohort_values, lacking=False)
-        if scopes is None or not scopes.cohort:
-            return scopes
-        lacking = scopes.name(LACKING)
-        stop_to_pass_on = any(
-            each.stopped for name, each in self.memory.scopes.items() if name != lacking
-        )
-        if self._may_automate_lacking(scopes) and (scopes.each or not stop_to_pass_on):
-            return self.active.scopes(self._cohort_values, lacking=True)
-        self._awaits_values = not scopes.each
-        return None if self._awaits_values else scopes
-
-    def _cohort_values(self, cohort: str) -> list[str]:
-        watched = Scopes(cohort=cohort).values_named(self.memory.scopes)
-        recent = filter(None, self.turn.traffic.usual_by(cohort_facet(cohort)))
-        imported = []
-        if self.turn.has_new_declaration or (not watched and self.turn.memory.declarations):
-            stored = queries.imported_cohorts(self.turn.tx, self.turn.name)
-            imported = [stored_cohort(each, cohort) for each in stored]
-        return [*dict.fromkeys([*watched, *recent, *filter(None, imported)])][:MAX_SCOPES]
-
-    def _may_automate_lacking(self, scopes: Scopes) -> bool:
-        """Say whether items that lack the cohort are automated, or were until they were stopped.
-
-        A certificate leaves them to people, unless it ended a stop among those very items.
-        """
-        assert scopes.cohort
-        known = self.memory.scopes.get(scopes.name(LACKING))
-        if known and known.stopped:
-            return True
-        if self.live.certificate:
-            return self.live.certificate.threshold_for(LACKING) is not None
-        if not self.active.has_uncertified_rule:
-            return False
-        return bool(known) or LACKING in self.turn.traffic.usual_by(cohort_facet(scopes.cohort))
-
     def _watch_scopes(self) -> list[WatchedScope]:
         """Pair each scope with its memory, which begins afresh if its tolerance has changed."""
         scopes, old = self.scopes, self.memory.scopes
@@ -169,7 +130,7 @@ class WatchedForecaster:
         gone = (each for name, each in old.items() if name not in names)
         stop_of_gone = next((each for each in gone if each.stopped), None)
         stop_of_rest = old["*"] if "*" in old and old["*"].stopped else None
-        volumes, watched = self._volumes(scopes), []
+        volumes, watched = usual_volumes(self.turn.traffic, scopes), []
         for place, (name, value) in enumerate(names.items()):
             memory, max_error = old.get(name), scopes.rates[value]
             if memory is None:
@@ -222,20 +183,13 @@ class WatchedForecaster:
 
     def tighten(self, rule: Flag, reason: str) -> None:
         """Put in force a flag that automates nothing new, which needs no owner."""
-        turn, self.live = self.turn, replace(self.live, rule=rule, evidence={})
-        who = {"origin": LOOP, "by": LOOP, "reason": reason}
-        policy = replace(self.live, stopped=None)
-        turn.later(publish_policy, turn.name, self.id, policy, turn.now, **who)
+        self.live = replace(self.live, rule=rule, evidence={})
+        self.publish(replace(self.live, stopped=None), reason)
 
-    def _volumes(self, scopes: Scopes) -> list[float]:
-        """Return each scope's items on a usual day, and last those that are in no scope."""
-        traffic, volumes = self.turn.traffic, [0.0] * (len(scopes.rates) + 1)
-        if scopes.each:
-            for value, volume in traffic.usual_by(scope_facet(scopes)).items():
-                volumes[scopes.place(value)] += volume
-        else:
-            volumes[0] = traffic.usual()[0]
-        return volumes
+    def publish(self, policy: Policy, reason: str) -> None:
+        """Have a policy put in force in the loop's own name."""
+        turn, who = self.turn, {"origin": LOOP, "by": LOOP, "reason": reason}
+        turn.later(publish_policy, turn.name, self.id, policy, turn.now, **who)
 
     def _new_scope_memory(self, max_error: float, old: ScopeMemory | None) -> ScopeMemory:
         """Begin a scope's memory. It takes over any stop in `old`, and the labels so far."""

@@ -191,6 +191,33 @@ def daily_totals(tx: Transaction, question: str, first: int, last: int) -> list[
     )
 
 
+class IdSpan(NamedTuple):
+    """The ids between which some decisions lie, among others. All are 0 if there are none."""
+
+    first: int
+    last: int
+    decisions: int
+
+
+def id_span(
+    tx: Transaction,
+    question: str,
+    forecaster_id: int,
+    first_day: int,
+    last_day: int,
+    *,
+    only_automated: bool = False,
+) -> IdSpan:
+    """Say where to look for a forecaster's decisions of some days."""
+    [row] = tx.execute(
+        f"""SELECT min(first_id), max(last_id), sum(decisions) FROM daily
+        WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ? AND forecaster_id = ?
+            {"AND route = 'automate'" if only_automated else ""}""",
+        (question, first_day, last_day, forecaster_id),
+    ).fetchall()
+    return IdSpan(*(int(each or 0) for each in row))
+
+
 class ValueCount(NamedTuple):
     """One forecaster's decisions with one value of a facet."""
 

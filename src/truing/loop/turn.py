@@ -9,15 +9,17 @@ The *subject* of an alarm or a proposal is a key for what it concerns, such as a
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from truing.loop import queries
 from truing.loop.budget import read_budget
+from truing.loop.memory.question import decode_memory, encode_memory
 from truing.loop.messages import actions
 from truing.loop.notices import storage
 from truing.loop.results import Action, Alarm, AlarmKind, Proposal, ProposalState
-from truing.loop.state import decode_memory, encode_memory
 from truing.loop.traffic import RecentTraffic
 from truing.policy.scopes import Stop
 from truing.settings.audit_plan import AuditPlan
@@ -26,7 +28,7 @@ from truing.store.controls.cache import active_config
 from truing.store.controls.stored import set_stop
 from truing.store.daily import Window
 from truing.store.events import add_event
-from truing.store.times import DAY
+from truing.store.times import DAY, to_datetime
 from truing.store.transaction import Transaction
 from truing.store.truths import Declarations, read_declarations
 
@@ -130,8 +132,17 @@ class Turn:
         """Leave every alarm open, in a turn that does not look into their causes."""
         self.alarms = self.open_alarms | self.alarms
 
+    def end_of_wait(self, subject: str) -> datetime | None:
+        """Say when a looser threshold may be approved, counting from the first evidence for one."""
+        if not (days := self.settings.loop.wait_days):
+            return None
+        earlier = self.proposals.get(subject)
+        return (earlier and earlier.opens) or to_datetime(self.now + days * DAY)
+
     def propose(self, subject: str, proposal: Proposal) -> None:
-        """Make a proposal, in place of any on the same subject."""
+        """Make a proposal, in place of any on the same subject. It waits until it `opens`."""
+        waits = proposal.opens and proposal.opens > to_datetime(self.now)
+        proposal = replace(proposal, state="waiting" if waits else "open")
         self.close_proposal(subject, "overtaken", actions.NEWER_PROPOSAL)
         self.later(storage.add_proposal, subject, proposal, self.now)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 from functools import partial
 
+from truing.loop.memory.question import read_memory
 from truing.loop.monitors.verdicts import in_doubt, verdict
-from truing.loop.state import read_memory
 from truing.policy.scopes import Scopes
 from truing.review.queue import QueueStatus
 from truing.settings.loop import QuestionLoopSettings

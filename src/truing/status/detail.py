@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from truing.errors import InputError, did_you_mean
+from truing.loop.memory.question import read_memory
 from truing.loop.monitors.drift import histogram_drift
-from truing.loop.state import read_memory
 from truing.loop.traffic import RecentTraffic
 from truing.policy.question import Question
 from truing.policy.values import label_key

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from truing.loop.memory.forecaster import ForecasterMemory
+from truing.loop.memory.question import read_memory
 from truing.loop.messages.actions import audit_rate_reason
-from truing.loop.state import ForecasterMemory, read_memory
 from truing.policy.certificate import Certificate
 from truing.policy.rules import Flag
 from truing.reports import words

@@ -36,7 +36,7 @@ from truing.policy.routes import AUTOMATE
 from truing.policy.rules import Threshold
 from truing.policy.scopes import LACKING
 from truing.stats.arrays import Bools, Ints
-from truing.store.times import DAY, to_datetime
+from truing.store.times import to_datetime
 
 MIN_GAIN = 0.005
 """The least gain in automation that an owner is troubled with."""
@@ -71,7 +71,7 @@ def _attempt_on_audits(forecaster: WatchedForecaster, scope: WatchedScope, audit
     arrays = audits.arrays.take(within)
     counted = memory.period.covers(arrays, now)
     doors = audits.doors.take(within[counted])
-    counted[counted.copy()] = fair_sample(arrays.take(counted), doors, memory.max_error)
+    counted[np.flatnonzero(counted)] = fair_sample(arrays.take(counted), doors, memory.max_error)
     earlier = memory.period.attempt
     found = memory.period.advance(
         arrays, counted, now, lambda older: _choose_start(forecaster, scope, audits, within[older])
@@ -146,6 +146,7 @@ def _eligible(forecaster: WatchedForecaster, scored: Scored) -> Bools | None:
 def tolerance_to_show(
     forecaster: WatchedForecaster, scope: WatchedScope, audits: Audits, rows: Ints
 ) -> float:
+    """Give the error rate that some labels must show. Only outcomes need no margin."""
     doors = audits.texts("door")[rows[audits.arrays.resolved[rows]]]
     return forecaster.turn.settings.loop.tolerance_to_show(
         scope.memory.max_error, outcomes_only=bool((doors == "outcome").all())
@@ -186,11 +187,8 @@ def _certify(
         return
     if not len(rows):
         return
-    turn, trials, scored = (
-        forecaster.turn,
-        forecaster.memory.trials,
-        forecaster.scored(audits, rows),
-    )
+    turn, trials = forecaster.turn, forecaster.memory.trials
+    scored = forecaster.scored(audits, rows)
     if not attempt.note_tally(int((scored.correct != 1).sum()), int(scored.unresolved.sum())):
         return
     tests = {RAW: (rows, scored)}
@@ -323,11 +321,6 @@ def _proposal(
         calibration = first_calibration(scored)
     lowering = current is not None and not scope.memory.stopped and not calibration
     lowering = lowering and not rests_on_old_import(forecaster, scope)
-    opens = None
-    if lowering and (days := turn.settings.loop.wait_days):
-        # The wait runs from when the evidence first supported a lower threshold.
-        earlier = turn.proposals.get(forecaster.key(scope))
-        opens = (earlier and earlier.opens) or to_datetime(turn.now + days * DAY)
     recalibrated = bool(calibration) and forecaster.has_policy
     several_scopes = len(forecaster.watched_scopes) > 1
     suspends = several_scopes and (forecaster.active.has_uncertified_rule or recalibrated)
@@ -344,11 +337,10 @@ def _proposal(
         kind="recover" if scope.memory.stopped else "lower" if lowering else "certify",
         question=turn.name,
         summary=summary,
-        state="waiting" if opens and opens > to_datetime(turn.now) else "open",
         forecaster_id=forecaster.id,
         limit=limit,
         calibration=calibration,
-        opens=opens,
+        opens=turn.end_of_wait(forecaster.key(scope)) if lowering else None,
         evidence=asdict(grounds),
         **forecaster.about(scope),
     )

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from truing.loop.budget import oversampling
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
+from truing.loop.memory.scope import ScopeMemory
 from truing.loop.messages import actions
 from truing.loop.monitors.steering import Dial
-from truing.loop.state import ScopeMemory
 from truing.policy.scopes import Scopes
 from truing.store.controls.stored import set_audit_floors
 

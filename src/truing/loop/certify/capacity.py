@@ -11,11 +11,9 @@ from truing.loop import queries
 from truing.loop.certify.schedule import SHADOW_DAYS
 from truing.loop.forecaster import WatchedForecaster
 from truing.loop.messages import actions
-from truing.loop.turn import LOOP
 from truing.policy.policy import Policy
 from truing.policy.routes import AUTOMATE
 from truing.policy.scores import Scores
-from truing.store.controls.stored import publish_policy
 from truing.store.facets import texts
 from truing.store.times import DAY
 
@@ -38,8 +36,7 @@ def keep_within_capacity(forecaster: WatchedForecaster) -> None:
             forecaster.title(), live.review_over, policy.review_over
         )
         turn.record("capacity", summary, limit=policy.within_capacity, **forecaster.about())
-        who = {"origin": LOOP, "by": LOOP, "reason": summary}
-        turn.later(publish_policy, turn.name, forecaster.id, policy, turn.now, **who)
+        forecaster.publish(policy, summary)
 
 
 def refilled(forecaster: WatchedForecaster, policy: Policy) -> Policy:

@@ -217,18 +217,14 @@ def _certify(
         forecaster.tighten(rule, summary)
         scope.memory.adopt(limit.automation_rate, turn.now, turn.last_decision)
     elif scope.memory.offer(attempt.number, rule.at):
-        opens, loosens = None, now and now.certified and not scope.memory.stopped
-        if loosens and (days := turn.settings.loop.wait_days):
-            earlier = turn.proposals.get(forecaster.key(scope))
-            opens = (earlier and earlier.opens) or to_datetime(turn.now + days * DAY)
+        loosens = now and now.certified and not scope.memory.stopped
         proposal = Proposal(
             kind="recover" if scope.memory.stopped else "lower" if loosens else "certify",
             question=turn.name,
             summary=summary,
-            state="waiting" if opens and opens > to_datetime(turn.now) else "open",
             forecaster_id=forecaster.id,
             limit=limit,
-            opens=opens,
+            opens=turn.end_of_wait(forecaster.key(scope)) if loosens else None,
             evidence=asdict(evidence),
             **forecaster.about(scope),
         )

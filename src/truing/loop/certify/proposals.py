@@ -48,11 +48,8 @@ def fingerprint(forecaster: WatchedForecaster, scope: WatchedScope) -> str:
 
 def review_proposals(forecaster: WatchedForecaster, *, relabelled: bool) -> None:
     """Drop the proposals that have been overtaken, and open those whose wait is over."""
-    turn, scopes = (
-        forecaster.turn,
-        {forecaster.key(scope): scope for scope in forecaster.watched_scopes},
-    )
-    flag = forecaster.flag_scope
+    turn, flag = forecaster.turn, forecaster.flag_scope
+    scopes = {forecaster.key(scope): scope for scope in forecaster.watched_scopes}
     for key, proposal in list(turn.proposals.items()):
         if proposal.forecaster_id != forecaster.id:
             continue

@@ -14,11 +14,9 @@ from truing.loop.certify.capacity import keep_within_capacity, refilled
 from truing.loop.forecaster import WatchedForecaster
 from truing.loop.matured import matured_days, read_matured
 from truing.loop.messages import actions
-from truing.loop.turn import LOOP
 from truing.policy.policy import Policy
 from truing.stats.calibration import Method
 from truing.stats.maps import Calibration, Identity
-from truing.store.controls.stored import publish_policy
 from truing.store.times import DAY, to_datetime
 
 HELD_BACK = 0.3
@@ -154,6 +152,5 @@ def _act_on_trial(
         return False
     forecaster.memory.forget_prices()
     policy = refilled(forecaster, replace(live, calibration=calibration, stopped=None))
-    who = {"origin": LOOP, "by": LOOP, "reason": summary}
-    turn.later(publish_policy, turn.name, forecaster.id, policy, turn.now, **who)
+    forecaster.publish(policy, summary)
     return True

@@ -14,7 +14,6 @@ from truing.loop.findings import ProposalEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
 from truing.loop.messages import actions
 from truing.loop.results import Proposal
-from truing.store.times import to_datetime
 
 MIN_GAIN = 0.01
 """The least gain in automation for which a score is replaced."""
@@ -142,7 +141,6 @@ def _proposal(forecaster: WatchedForecaster, trial: Trial) -> Proposal:
         largest,
         kind="recover" if stopped else "switch",
         summary=summary,
-        state="waiting" if opens and opens > to_datetime(turn.now) else "open",
         scope=None,
         opens=opens,
         ranker=trial.ranker,

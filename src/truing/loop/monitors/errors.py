@@ -14,11 +14,11 @@ from truing.loop.audits import Audits
 from truing.loop.certify.schedule import LENGTH
 from truing.loop.findings import CohortErrors, ErrorEvidence
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
+from truing.loop.memory.scope import ScopeMemory, StopReason
 from truing.loop.messages import actions, alarms
 from truing.loop.monitors.detector_state import WARNING_LASTS, Crossing
 from truing.loop.monitors.queries import Traffic, first_day_with_opened_audits
 from truing.loop.results import STOPPING
-from truing.loop.state import ScopeMemory, StopReason
 from truing.policy.scopes import Scopes
 from truing.stats.arrays import Bools
 from truing.stats.drift import fisher_p_value

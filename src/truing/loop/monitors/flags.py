@@ -13,12 +13,12 @@ from truing.loop.audit_arrays import AUDIT_WAIT, MONTH, NEVER
 from truing.loop.audits import Audits
 from truing.loop.certify.schedule import LENGTH
 from truing.loop.forecaster import WatchedForecaster, WatchedScope
+from truing.loop.memory.scope import StopReason
 from truing.loop.messages import actions, alarms
 from truing.loop.monitors import day_counts, queries
 from truing.loop.monitors.errors import declare_breach, stop
 from truing.loop.monitors.overturned import DAYS_BEFORE
 from truing.loop.results import STOPPING
-from truing.loop.state import StopReason
 from truing.policy.rules import Flag, FlagGoal
 from truing.stats.arrays import Bools, Floats
 from truing.stats.detector import OTHER_RISK

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from truing.loop.queries import ItemRow
+from truing.loop.queries import ItemRow, id_span
 from truing.policy.question import Question
 from truing.policy.rules import FlagGoal
 from truing.stats.arrays import complement
@@ -76,14 +76,14 @@ def overturned_by_cluster(
     traffic: Traffic, column: str
 ) -> list[tuple[str | None, int, int, int, int]]:
     """Give `column`, day, cluster, overturned and automated, for decisions that have a cluster."""
-    ids = f"SELECT min(first_id), max(last_id) FROM daily WHERE {_AUTOMATED}"
-    [(first, last)] = traffic.rows(ids, "all")
-    found = traffic.window.tx.execute(
+    tx, question, first_day, last_day, _ = traffic.window
+    ids = id_span(tx, question, traffic.forecaster_id, first_day, last_day, only_automated=True)
+    found = tx.execute(
         f"""SELECT {column}, d.time / {DAY}, d.cluster, count(o.decision_id), count(*)
         FROM decisions d LEFT JOIN overturns o ON o.decision_id = d.id
         WHERE d.id BETWEEN ? AND ? AND d.forecaster_id = ? AND d.route = 'automate'
             AND d.cluster IS NOT NULL GROUP BY 1, 2, 3""",
-        (first, last, traffic.forecaster_id),
+        (ids.first, ids.last, traffic.forecaster_id),
     )
     return list(found.fetchall())
 
@@ -103,10 +103,8 @@ def flag_counts(
     way. A default answer is a truth once it has matured. `inside_only` leaves out the items that
     were outside their policy's population.
     """
-    tx, _, first_day, last_day, _ = traffic.window
-    [(first, last)] = traffic.rows(
-        f"SELECT min(first_id), max(last_id) FROM daily WHERE {_DAYS}", "all"
-    )
+    tx, name, first_day, last_day, _ = traffic.window
+    ids = id_span(tx, name, traffic.forecaster_id, first_day, last_day)
     is_yes, cut = goal.answer == question.labels[1], 2.0 if at is None else at
     flagged, value = ("d.score >= :cut", cut) if is_yes else ("d.score <= :cut", complement(cut))
     recall = goal.measure == "recall"
@@ -128,8 +126,8 @@ def flag_counts(
             AND coalesce(truth {"=" if recall else "<>"} :answer, errs = 0)
         GROUP BY day, cluster""",
         {
-            "first": first or 0,
-            "last": last or 0,
+            "first": ids.first,
+            "last": ids.last,
             "forecaster": traffic.forecaster_id,
             "other": other,
             "matured": declared.last_time if declared else 0,
@@ -212,15 +210,11 @@ def sample_of_items(
     tx: Transaction, question: str, forecaster_id: int, since: int, until: int, size: int
 ) -> list[ItemRow]:
     """List about `size` of the items that a forecaster decided in a span of time, at random."""
-    first, last, decided = tx.execute(
-        """SELECT min(first_id), max(last_id), sum(decisions) FROM daily
-        WHERE question = ? AND facet = 'all' AND day BETWEEN ? AND ? AND forecaster_id = ?""",
-        (question, since // DAY, until // DAY, forecaster_id),
-    ).fetchone()
+    first, last, decided = id_span(tx, question, forecaster_id, since // DAY, until // DAY)
     if not decided:
         return []
     span = last + 1 - first  # which holds other forecasters' decisions too
-    tries = min(span, span * size // int(decided), 40 * size)
+    tries = min(span, span * size // decided, 40 * size)
     ids = first + np.sort(np.random.default_rng(first).choice(span, tries, replace=False))
     return tx.select(
         ItemRow,

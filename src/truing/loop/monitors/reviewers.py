@@ -7,7 +7,7 @@ from collections import Counter
 
 from truing.loop.audit_arrays import AUDIT_WAIT, MONTH
 from truing.loop.budget import usual_tasks
-from truing.loop.messages import alarms
+from truing.loop.messages import work_alarms
 from truing.loop.notices import storage
 from truing.loop.results import AlarmKind
 from truing.loop.turn import Turn
@@ -51,7 +51,7 @@ def watch_queue(turn: Turn, queue: QueueStatus) -> None:
         arriving = usual_tasks(turn.budget, turn.traffic).total
         turn.alarm(
             "queue_over_capacity",
-            **alarms.queue_over_capacity(
+            **work_alarms.queue_over_capacity(
                 turn.name,
                 queue.all.waiting,
                 capacity,
@@ -76,7 +76,7 @@ def _rising_defaults(turn: Turn) -> None:
     if has_risen(now, items, amount if any(each.with_amount for each in before) else math.inf):
         turn.alarm(
             "defaults_rising",
-            **alarms.defaults_rising(turn.name, now, items, amount),
+            **work_alarms.defaults_rising(turn.name, now, items, amount),
             evidence={"week": now, "weeks_before": before},
         )
 
@@ -91,7 +91,9 @@ def _overdue(turn: Turn, kind: AlarmKind, backlog: Backlog) -> None:
     since = waiting_since(backlog)
     if since is not None and since <= turn.now - AUDIT_WAIT:
         describe = (
-            alarms.audits_unanswered if kind == "audits_unanswered" else alarms.adjudication_backlog
+            work_alarms.audits_unanswered
+            if kind == "audits_unanswered"
+            else work_alarms.adjudication_backlog
         )
         turn.alarm(
             kind,
@@ -125,7 +127,7 @@ def _rubber_stamping(turn: Turn) -> None:
             turn.alarm(
                 "rubber_stamping",
                 found.reviewer,
-                **alarms.rubber_stamping(turn.name, len({*found.questions} - {turn.name})),
+                **work_alarms.rubber_stamping(turn.name, len({*found.questions} - {turn.name})),
                 evidence={
                     "questions": [*found.questions],
                     "usual_changes": found.usual_changes,
@@ -146,7 +148,7 @@ def _low_agreement(turn: Turn, end: int) -> None:
     if found.items >= _FEWEST_PAIRS and upper is not None and upper < floor:
         turn.alarm(
             "low_agreement",
-            **alarms.low_agreement(turn.name, found, upper),
+            **work_alarms.low_agreement(turn.name, found, upper),
             evidence={"agreement": found, "min_kappa": float(floor)},
         )
 
@@ -192,7 +194,7 @@ def _rising_classes(turn: Turn, end: int) -> None:
             (True, (before[name], count), (before.total(), now.total())),
         ):
             if _doubled(counts, sizes):
-                finding = alarms.class_rose(counts, sizes, turn.now, among_errors=among_errors)
+                finding = work_alarms.class_rose(counts, sizes, turn.now, among_errors=among_errors)
                 _class_alarm(turn, name, finding, end)
                 break
 
@@ -210,7 +212,7 @@ def _class_alarm(turn: Turn, name: str, finding: str, end: int) -> None:
     turn.alarm(
         "error_class",
         name,
-        **alarms.error_class(turn.name, name, finding, found.by_source),
+        **work_alarms.error_class(turn.name, name, finding, found.by_source),
         evidence={"class": name, "severity": found.severity, "by_source": found.by_source},
         examples=tuple(found.examples),
         owner=found.owner,

@@ -52,35 +52,52 @@ def restate_rule(
     who = who | {"origin": "settings"}
     same_forecaster = bool(old and (_forecaster(old), old.labels) == (_forecaster(new), new.labels))
     if old and before and not (after and same_forecaster):
-        live = _live_policy(tx, name, old)
-        if live and live.rule == before.rule:
-            earlier = stored.ensure_forecaster(tx, before.question, before.forecaster, time)
-            if not live.certificate:
-                stored.set_policy(tx, name, earlier, None, time)
-            elif who["by"]:
-                stored.publish_policy(tx, name, earlier, replace(live, rule=None), time, **who)
+        _withdraw_rule(tx, name, _live_policy(tx, name, old), before, time, who)
     if after is None:
         return
     live = _live_policy(tx, name, new)
     if not who["by"] and (live or (before and same_forecaster)) and _loosens(live, before, after):
         return
     if live:
-        restated = not before or before.calibration != after.calibration
-        limit = after.within_capacity
-        if limit and live.within_capacity and live.rule == after.rule:  # until the loop moves it
-            limit = replace(limit, review_over=live.within_capacity.review_over)
-        after = replace(
-            live,
-            question=after.question,
-            rule=after.rule,
-            within_capacity=limit,
-            calibration=after.calibration if restated and new.base_rate else live.calibration,
-            suggest_at=after.suggest_at,
-        )
-        if restated and before and not new.base_rate:
-            after = replace(after, calibration=Policy(question=after.question).calibration)
+        after = _with_stated_rule(live, before, after, has_base_rate=bool(new.base_rate))
     forecaster_id = stored.ensure_forecaster(tx, after.question, after.forecaster, time)
     stored.publish_policy(tx, name, forecaster_id, after, time, **who)
+
+
+def _withdraw_rule(
+    tx: Transaction, name: str, live: Policy | None, stated: Policy, time: int, who: dict[str, Any]
+) -> None:
+    """Take a rule that is no longer stated out of force. A capped one needs an owner."""
+    if live is None or live.rule != stated.rule:
+        return
+    forecaster_id = stored.ensure_forecaster(tx, stated.question, stated.forecaster, time)
+    if not live.certificate:
+        stored.set_policy(tx, name, forecaster_id, None, time)
+    elif who["by"]:
+        stored.publish_policy(tx, name, forecaster_id, replace(live, rule=None), time, **who)
+
+
+def _with_stated_rule(
+    live: Policy, before: Policy | None, after: Policy, *, has_base_rate: bool
+) -> Policy:
+    """Give the live policy a newly stated rule. Its calibration changes only with the base rate."""
+    calibration = live.calibration
+    if not before or before.calibration != after.calibration:
+        if has_base_rate:
+            calibration = after.calibration
+        elif before:
+            calibration = Policy(question=after.question).calibration
+    limit = after.within_capacity
+    if limit and live.within_capacity and live.rule == after.rule:  # until the loop moves it
+        limit = replace(limit, review_over=live.within_capacity.review_over)
+    return replace(
+        live,
+        question=after.question,
+        rule=after.rule,
+        within_capacity=limit,
+        calibration=calibration,
+        suggest_at=after.suggest_at,
+    )
 
 
 def _loosens(live: Policy | None, before: Policy | None, after: Policy) -> bool:

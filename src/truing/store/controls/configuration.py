@@ -75,23 +75,30 @@ def configure(
         if isinstance(old, QuestionSettings) and isinstance(asked, QuestionSettings):
             asked = _comparable(tx, name, old, asked)
         new, loosens = (asked, []) if old is None or by else _tightened(tx, name, old, asked)
-        withdrawn = not loosens and _waiting(tx, name) is not None
-        if new != old or withdrawn:
+        no_longer_asked = not loosens and _waiting(tx, name) is not None
+        if new != old or no_longer_asked:  # a newer version overtakes one that waits
             _adopt(tx, name, old, new, time, by=by, reason=reason)
             if new != (old or Settings()):
                 changed.append(name)
-        waiting = _waiting(tx, name) if loosens else None
-        if loosens and (waiting is None or waiting.body != asked.to_json()):
-            values = {each: (_value_at(new, each), _value_at(asked, each)) for each in loosens}
-            text = msgspec.json.encode(values, enc_hook=float).decode()
-            tx.add(
-                "settings",
-                question=name,
-                time=time,
-                body=asked.to_json(),
-                loosens=hide_addresses(text),
-            )
+        if loosens:
+            _ask_owner(tx, name, new, asked, loosens, time)
     return changed
+
+
+def _ask_owner(
+    tx: Transaction,
+    name: str,
+    in_force: SettingsSection,
+    asked: SettingsSection,
+    loosens: list[str],
+    time: int,
+) -> None:
+    """Record a version that `loosens` some settings, unless it is waiting already."""
+    body, waiting = asked.to_json(), _waiting(tx, name)
+    if waiting is None or waiting.body != body:
+        values = {each: (_value_at(in_force, each), _value_at(asked, each)) for each in loosens}
+        text = hide_addresses(msgspec.json.encode(values, enc_hook=float).decode())
+        tx.add("settings", question=name, time=time, body=body, loosens=text)
 
 
 def waiting_settings(tx: Transaction) -> list[WaitingSettings]:

@@ -148,7 +148,7 @@ def publish_policy(
     """Store a policy, put it in force, record who did so, and give its version."""
     if policy.question.within and policy.summed is None and policy.certificate:
         summed = began_with_sums(tx, question, forecaster_id)
-        policy = msgspec.structs.replace(policy, summed=summed)
+        policy = replace(policy, summed=summed)
     latest = tx.value("SELECT max(version) FROM policies WHERE question = ?", (question,))
     version = int(latest or 0) + 1
     replaces = read_controls(tx, question)[1].policies.get(forecaster_id)
@@ -229,7 +229,7 @@ def answered_wordings(tx: Transaction, question: Question, model: str) -> set[st
     """Return the wordings in which a model has been asked a question with its present labels."""
     statement = """SELECT wording FROM forecasters WHERE question = ? AND model = ? AND labels = ?
         AND wording <> '[erased ' || id || ']'"""
-    return set(tx.column(statement, (question.name, model, labels_text(question))))
+    return set(tx.column(statement, (question.name, model, _labels_text(question))))
 
 
 def configured_wordings(tx: Transaction, question: str) -> set[str]:
@@ -275,7 +275,7 @@ def _settings(body: str, kind: Any) -> Any:
     return read_section(msgspec.json.decode(body), kind)
 
 
-def labels_text(question: Question) -> str:
+def _labels_text(question: Question) -> str:
     """Give a question's labels as the forecasters table holds them."""
     return msgspec.json.encode(question.labels).decode()
 
@@ -285,7 +285,7 @@ def find_forecaster(tx: Transaction, question: Question, forecaster: Forecaster)
     found: int | None = tx.value(
         """SELECT id FROM forecasters
         WHERE question = ? AND model = ? AND wording = ? AND labels = ?""",
-        (question.name, forecaster.model, forecaster.wording, labels_text(question)),
+        (question.name, forecaster.model, forecaster.wording, _labels_text(question)),
     )
     return found
 
@@ -303,7 +303,7 @@ def ensure_forecaster(
         question=question.name,
         model=forecaster.model,
         wording=forecaster.wording,
-        labels=labels_text(question),
+        labels=_labels_text(question),
         time=time,
         salt=salt,
         digest=digest,

@@ -30,7 +30,7 @@ watches = Table(
     "watches",
     metadata,
     key("question", Name),
-    required("body", Text),  # JSON: see truing.loop.state.QuestionMemory
+    required("body", Text),  # JSON: see truing.loop.memory.question.QuestionMemory
 )
 
 alarms = Table(
