@@ -151,6 +151,26 @@ def test_what_is_not_returned_goes_back_and_counts_as_seen(queue, clock):
     assert "settled or withdrawn" in reasons(late)
 
 
+def test_tasks_that_are_out_still_wait_and_come_back_in_their_place(queue, clock):
+    ledger, began = queue(), clock()
+    fill(ledger, 2)
+    ledger.pull_tasks(days=2)
+    assert ledger.why_no_task(reviewer="r1") == "taken"
+    clock.advance(days=1)
+    fill(ledger, 2, prefix="later")
+    assert (ledger.queue("intent").review.waiting, ledger.queue("intent").all.oldest) == (4, began)
+    assert answer(ledger, "r1", "sales").item == "later-0"
+    clock.advance(days=1)  # with no check
+    assert [answer(ledger, "r1", "sales").item for _ in range(3)] == ["t-0", "t-1", "later-1"]
+
+
+def test_one_task_twice_in_a_push_is_recorded_once(queue):
+    ledger = queue()
+    fill(ledger, 1)
+    pushed = push(ledger, ledger.pull_tasks().tasks * 2)
+    assert (pushed.recorded, pushed.repeated) == (1, 1)
+
+
 def test_closing_returns_the_rest_at_once(queue):
     ledger = queue(audit=1)
     fill(ledger, 3, 0.95)
@@ -201,6 +221,7 @@ def test_a_file_that_cannot_be_written_takes_no_task(queue, tmp_path):
             ledger.pull_tasks(tmp_path / name)
     assert (tmp_path / "filled.csv").read_text() == "answers"
     assert rows(ledger, "SELECT 1 FROM claims") == []
+    assert len(ledger.pull_tasks().tasks) == 2
 
 
 def test_attachments_go_with_the_sheet_and_only_while_it_is_out(queue, tmp_path):

@@ -205,10 +205,13 @@ def test_a_whole_item_is_blind_and_never_pulls_its_audit_forward(quick_queue):
             decide(ledger, f"d{number}", 0.99, "5.00", "total")
         for number in range(30 * with_siblings):
             decide(ledger, f"d{number}")
-        sheets = [in_session(ledger, "r1", claims.claim_item, claims.REVIEWS) for _ in range(30)]
-        assert {len(sheet) for sheet in sheets} == {1 + with_siblings}
-        assert {task.suggestion for sheet in sheets for task in sheet} == {None}
-        order.append([sheet[0].item for sheet in sheets])
+        turns = range(30 * (1 + with_siblings))
+        sheets = [in_session(ledger, "r1", claims.claim_item, claims.REVIEWS) for _ in turns]
+        tasks = [task for sheet in sheets for task in sheet]
+        assert len({task.id for task in tasks}) == len(tasks) == len(turns)
+        assert max(map(len, sheets)) == 1 + with_siblings
+        assert {task.suggestion for task in tasks} == {None}
+        order.append([task.item for task in tasks if task.question == "total"])
     assert order[0] == order[1]
 
 
@@ -307,7 +310,7 @@ def test_one_purpose_or_question_may_be_given_as_a_string(queue):
     assert ledger.send_back("intent", "automated", by="o", reason="a breach") == 1
 
 
-def test_reviews_keep_their_share_behind_an_item_that_waits_for_an_audit(queue, clock):
+def test_a_review_does_not_wait_for_the_audit_of_another_field(queue, clock):
     ledger = queue(total_audit=1)
     decide(ledger, "both")
     decide_many(ledger, 60)
@@ -317,4 +320,7 @@ def test_reviews_keep_their_share_behind_an_item_that_waits_for_an_audit(queue, 
     decide(ledger, "both", 0.99, "1.00", "total")  # the first review's audit is the last in line
     taken = [in_session(ledger, "r1", claims.claim_item, claims.REVIEWS) for _ in range(122)]
     assert 20 <= sum(tasks[0].question == "intent" for tasks in taken[:60]) <= 40
-    assert [len(tasks) for tasks in taken if tasks and tasks[0].item == "both"] == [2]
+    tasks = [task for each in taken for task in each]
+    first_review = next(task for task in tasks if task.question == "intent")
+    assert (first_review.item, first_review.suggestion) == ("both", None)
+    assert [task.item for task in tasks if task.question == "total"][-1] == "both"

@@ -2,6 +2,7 @@
 
 import random
 
+import polars as pl
 import pytest
 
 from tests.review.teams import add_known, decide_many, settings
@@ -69,3 +70,16 @@ def test_the_work_of_a_review_does_not_grow_with_the_queue(
     analyse("fresh")
     long = work_done(ledger, clock)
     assert 0 < long < 1.5 * short
+    ledger.pull_tasks(limit=500)
+    ledger.next_tasks(reviewer="r2", limit=9)  # PostgreSQL steps over their old places once
+    assert work_done(ledger, clock) < 1.5 * short
+
+
+def test_the_work_does_not_grow_with_the_reviews_whose_items_wait_for_audits(quick_queue, clock):
+    ledger, work = quick_queue(total_audit=1), []
+    for prefix, count in (("short", 100), ("long", 2_000)):
+        decided = decide_many(ledger, count, prefix=prefix)
+        totals = decided.select("id", predicted=pl.lit("5.00"), confidence=0.99)
+        ledger.decide_many("total", totals, model="m-1")
+        work.append(work_done(ledger, clock))
+    assert 0 < work[1] < 1.5 * work[0]

@@ -5,7 +5,7 @@ import pytest
 
 import truing
 from tests.ledgers import OWNER, query
-from tests.review.teams import answer, decide, rule
+from tests.review.teams import add_known, answer, decide, rule
 from truing.review import UNSURE
 
 
@@ -23,6 +23,26 @@ def test_a_note_is_kept_once_with_its_answer_and_exported(ledger, tmp_path):
     assert pl.read_csv(tmp_path / "reviews.csv")["note"].to_list() == notes(ledger)
     ledger.export(tmp_path / "all", content=True, format="csv")
     assert pl.read_csv(tmp_path / "all/notes.csv")["text"].to_list() == ["Two requests in one"]
+
+
+def test_a_note_on_a_seeded_task_is_kept_sealed_and_erased(queue, tmp_path):
+    ledger = queue(seeds_per_week=50)
+    decide(ledger, "known-0", 0.99)
+    add_known(ledger, 1)
+    for number in range(20):
+        decide(ledger, f"t-{number}")
+        task = answer(ledger, "r1", "sales", note="Either would do")
+        if task.item == "known-0":
+            break
+    step = ledger.case("known-0").stories[0].steps[-1]
+    assert (step.what, step.by, step.note) == ("Met as a known answer", "r1", "Either would do")
+    ledger.export(tmp_path / "all", content=True, format="csv")
+    exported = pl.read_csv(tmp_path / "all/notes.csv").row(-1, named=True)
+    assert (exported["item"], exported["text"]) == ("known-0", "Either would do")
+    checkpoint = ledger.check().checkpoint
+    ledger.erase("known-0", **OWNER)
+    assert "Either would do" not in ledger.case("known-0").to_json()
+    assert ledger.verify(checkpoint=checkpoint).ok
 
 
 def test_an_overlong_note_is_refused_with_its_answer(ledger):

@@ -121,13 +121,13 @@ def test_the_question_with_the_oldest_review_goes_first(shop, clock):
     assert [work(ledger, 1) for _ in range(3)] == [["first"], ["large"], ["small"]]
 
 
-def test_priority_changes_neither_the_audits_nor_their_places_nor_the_estimate(shop, clock):
+def test_priority_changes_neither_the_audits_nor_their_order_nor_the_estimate(shop, clock):
     """Large payments are the ones that err, and most reviews are never reached."""
     found, start = [], clock()
     for priority in ("oldest", "expected_loss"):
         clock.advance(seconds=(start - clock()).total_seconds())
         ledger = shop(priority, where=":memory:", threshold=0.9, audit_rate="10%", **DEADLINE)
-        rng, places, reviewed, truth = np.random.default_rng(1), [], set(), {}
+        rng, truth = np.random.default_rng(1), {}
         for day in range(4):
             amount, score = rng.lognormal(4, 1, 200), rng.uniform(0, 0.3, 200)
             ids = [f"{day}-{n}" for n in range(200)]
@@ -135,18 +135,18 @@ def test_priority_changes_neither_the_audits_nor_their_places_nor_the_estimate(s
             decide(
                 ledger, at_once=True, **dict(zip(ids, zip(score, amount, strict=True), strict=True))
             )
-            served = work(ledger, 45, truth.get)
-            audited = {item for (item,) in rows(ledger, "SELECT item FROM decisions WHERE audited")}
-            places += [item if item in audited else None for item in served]
-            reviewed |= {*served} - audited
+            work(ledger, 45, truth.get)
             clock.advance(days=1)
             ledger.check()
         status = ledger.status("q")
         assert status.detail.defaulted > 100
         evidence = rows(ledger, "SELECT decision_id, state, label FROM audits ORDER BY 1")
-        found.append((places, evidence, status.automated_error, reviewed))
+        answered = "SELECT decision_id FROM answers WHERE purpose = '{}' ORDER BY id"
+        order, reviewed = (rows(ledger, answered.format(each)) for each in ("audit", "review"))
+        found.append((order, evidence, status.automated_error, reviewed))
     assert found[0][:3] == found[1][:3]
-    assert found[0][3] != found[1][3]
+    assert {*found[0][3]} != {*found[1][3]}
+    assert {*found[1][3]} & {*found[1][0]}  # some were reviewed before their audits
 
 
 def test_a_pulled_batch_takes_the_same_reviews(shop):

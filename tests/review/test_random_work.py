@@ -14,13 +14,13 @@ from truing.review.queue import sweep
 from truing.store.times import to_time
 
 
-def wander(ledger, clock, rng, names):
+def wander(ledger, clock, rng, names, amount):
     """Work at random. Give each item's answers, with whether their author had seen the model's."""
     in_hand, seen, given = [], set(), []
     for turn in range(500):
         name, act = rng.choice(names), rng.random()
         if act < 0.15:
-            decide(ledger, f"t-{turn}", rng.choice([0.4, 0.8, 0.99, None]))
+            decide(ledger, f"t-{turn}", rng.choice([0.4, 0.8, 0.99, None]), amount=amount)
         elif act < 0.55:
             ruling = act < 0.3
             take = ledger.next_adjudication if ruling else ledger.next_task
@@ -46,18 +46,21 @@ def wander(ledger, clock, rng, names):
 
 
 @pytest.mark.parametrize("people", [1, 2, 4])
-@pytest.mark.parametrize("seed", range(2))
-def test_random_work_keeps_the_promises(quick_queue, clock, people, seed):
+@pytest.mark.parametrize(("seed", "amount"), [(0, None), (1, None), (2, 100)])
+def test_random_work_keeps_the_promises(quick_queue, clock, people, seed, amount):
     ledger = quick_queue(audit=0.5, second_review_rate=0.5, seeds_per_week=20)
-    given = wander(ledger, clock, random.Random(seed), [f"p{n}" for n in range(people)])
+    given = wander(ledger, clock, random.Random(seed), [f"p{n}" for n in range(people)], amount)
     assert len(given) > 30
     assert not any(review.blind for review, saw in given if saw)
     asked = Counter((r.item, r.purpose) for r, _ in given)
-    assert all(n <= (3 if purpose == "audit" else 1) for (_, purpose), n in asked.items())
+    most = {"audit": 3, "adjudication": 2 if amount else 1}  # the review's, and then the audit's
+    assert all(n <= most.get(purpose, 1) for (_, purpose), n in asked.items())
     audits = {r.item: r for r, _ in reversed(given) if r.purpose == "audit"}
     for review, _ in given:
         audit = audits.get(review.item)
-        if audit and review.purpose != "audit" and review.reviewer == audit.reviewer:
+        follows = audit and review.id > audit.id and review.purpose in ("second", "adjudication")
+        assert not audit or amount or follows or review.purpose == "audit"
+        if follows and review.reviewer == audit.reviewer:
             assert (review.purpose, audit.answer) == ("adjudication", None)
     evidence = "SELECT d.item FROM audits JOIN decisions d ON d.id = decision_id AND label_id > 0"
     assert all(audits[item].blind for (item,) in rows(ledger, evidence) if item in audits)

@@ -124,6 +124,9 @@ def pull(ledger: Ledger, output: str, format_: str | None, as_json: bool, **opti
     help="Who a user of Label Studio is. Repeatable.",
 )
 @click.option("--close", is_flag=True, help="Return the rest of the batch to the queue now.")
+@click.option(
+    "--checked", is_flag=True, help="You have made sure that answers are beside their own items."
+)
 @click.option("--sheet", help="The workbook's sheet that holds the answers.")
 @click.option("--encoding", help="The text file's encoding, such as cp1252.")
 @by_option

@@ -33,9 +33,9 @@ def head_start(
     answer: str | None,
     amount: float | None,
 ) -> float | None:
-    """Give the days by which one item's review moves ahead, or None if its stake is unknown."""
+    """Give the days by which one item's review moves ahead. None if waiting has no known cost."""
     if not _is_ranked(settings, policy, amount):
-        return None
+        return _for_unknown_stake(settings)
     size = math.nan if amount is None else amount
     if isinstance(scores, str):
         stake = _unscored_stake(settings, policy, size)
@@ -44,7 +44,7 @@ def head_start(
         code = scores.items.predicted if own else policy.question.labels.index(str(answer))
         stake = _stake(settings, policy, scores.items, code)
     if math.isnan(stake):
-        return None
+        return _for_unknown_stake(settings)
     return round(math.log2(min(max(stake, _LEAST), _MOST) / MIDDLING) * _STEPS) / _STEPS
 
 
@@ -57,15 +57,25 @@ def head_starts(
     routes: Ints,
 ) -> Floats | None:
     """Give `head_start` for a table's `decided` rows, with NaN for None and where automated."""
-    rows = np.flatnonzero(routes != AUTOMATE)
-    if not len(rows) or not _is_ranked(settings, policy, table.amount):
+    rows, unknown = np.flatnonzero(routes != AUTOMATE), _for_unknown_stake(settings)
+    is_ranked = _is_ranked(settings, policy, table.amount)
+    if not len(rows) or (unknown is None and not is_ranked):
         return None
-    items, days = table.take(decided[rows]).items, np.full(len(routes), math.nan)
-    answers = routings.answer.codes[rows].astype(np.intp)
-    stake = _stake(settings, policy, items, answers)
-    stake = np.where(answers < 0, _unscored_stake(settings, policy, items.amount), stake)
-    days[rows] = np.rint(np.log2(stake.clip(_LEAST, _MOST) / MIDDLING) * _STEPS) / _STEPS
+    days = np.full(len(routes), math.nan)
+    if is_ranked:
+        items = table.take(decided[rows]).items
+        answers = routings.answer.codes[rows].astype(np.intp)
+        stake = _stake(settings, policy, items, answers)
+        stake = np.where(answers < 0, _unscored_stake(settings, policy, items.amount), stake)
+        days[rows] = np.rint(np.log2(stake.clip(_LEAST, _MOST) / MIDDLING) * _STEPS) / _STEPS
+    if unknown is not None:
+        days[rows] = np.nan_to_num(days[rows], nan=unknown)
     return days
+
+
+def _for_unknown_stake(settings: QuestionSettings) -> float | None:
+    """Under a deadline every wait has a cost, although it may give no head start."""
+    return 0.0 if settings.deadline_hours else None
 
 
 def _is_ranked(settings: QuestionSettings, policy: Policy, amount: object) -> bool:

@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping
-from os import PathLike as AnyPath
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from truing.errors import InputError
 from truing.ledger.base import Base
 from truing.review import batches
 from truing.review.batches import Batch, Puller
-from truing.review.returns import Pushed, Pusher, ReturnedReview
+from truing.review.returns import Pushed, Pusher, Refusal, ReturnedReview, Via, listed_rows
 
 if TYPE_CHECKING:
     from truing.files import PathLike
@@ -121,6 +115,7 @@ class Exchanging(Base):
         reviewer: str | None = None,
         users: Mapping[str, str] | None = None,
         close: bool = False,
+        checked: bool = False,
         by: str | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
@@ -139,6 +134,9 @@ class Exchanging(Base):
             The person behind each of Label Studio's user numbers or addresses.
         close
             Return the rest of these batches to the queue now, and not when their time is up.
+        checked
+            Someone has made sure that a sheet's answers stand beside their own items. They are
+            then recorded however seldom they agree with the model's.
         by
             Who is doing this, for the record.
         sheet, encoding
@@ -153,33 +151,26 @@ class Exchanging(Base):
         Raises
         ------
         InputError
-            If the file cannot be read, or only some of its columns were sorted. Then nothing is
-            recorded.
+            If the file cannot be read, or if some of its columns seem to have been sorted or
+            shifted apart from the others. Then nothing is recorded.
         """
-        now = self._now()
+        via: Via = "tool"
+        filled: Export | FilledSheet | None = None
         if isinstance(source, list):
-            try:
-                given = msgspec.convert(source, list[ReturnedReview])
-            except msgspec.ValidationError as error:
-                raise InputError(f"Cannot read the reviews: {str(error)[:300]}.") from None
-            pusher = Pusher(self.database, now, "tool", reviewer=reviewer, by=by)
-            return pusher.push([*enumerate(given, 1)], [], close=close)
-        from truing.inputs.formats.lazy_table import reading_errors
-        from truing.review.tools.label_studio import Export
-        from truing.review.tools.sheet import FilledSheet
-
-        filled: Export | FilledSheet
-        if isinstance(source, str | AnyPath) and Path(source).suffix.lower() == ".json":
-            path = Path(source).expanduser()
-            with reading_errors(path.name):
-                text = path.read_bytes().removeprefix(BOM_UTF8)
-            filled = Export(text, path.name, users or {}, named=bool(reviewer))
-            pusher = Pusher(self.database, now, "label-studio", reviewer=reviewer, by=by)
+            rows, unread = listed_rows(source), list[Refusal]()
+            task_ids = [review.task for _, review in rows]
         else:
-            filled = FilledSheet(source, sheet, encoding)
-            pusher = Pusher(self.database, now, "sheet", reviewer=reviewer, by=by)
+            from truing.review.tools.files import read_filled
+
+            via, filled = read_filled(source, users or {}, bool(reviewer), sheet, encoding)
+            task_ids = filled.task_ids
         with self.database.read() as tx:
-            tasks = batches.find_tasks(tx, filled.task_ids)
-            names = {task.question for task in tasks.values()}
-            questions = {name: batches.question_named(tx, name) for name in names}
-        return pusher.push(*filled.rows(tasks, questions), close=close)
+            held = batches.find_claims(tx, task_ids)
+            if filled:
+                names = {claim.question for _, claim in held.values()}
+                questions = {name: batches.question_named(tx, name) for name in names}
+                rows, unread = filled.rows(batches.tasks_of(tx, held), questions)
+        pusher = Pusher(self.database, self._now(), via, reviewer=reviewer, by=by)
+        if via == "sheet" and not checked:
+            pusher.check_placement(rows, held)
+        return pusher.push(rows, unread, held, close=close)

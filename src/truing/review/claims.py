@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from truing.errors import InputError, did_you_mean
 from truing.review import seeding
-from truing.review.lanes import Lanes
-from truing.review.leases import lease, lease_seed, ticket_for
+from truing.review.lanes import Lanes, in_turn
+from truing.review.leases import hand_back_lapsed, lease, lease_seed, ticket_for
 from truing.review.queries import claims
 from truing.review.queries.claims import Shown
 from truing.review.queries.eligibility import END_OF_TIME
@@ -39,46 +39,66 @@ def claim(
     session: ReviewerSession, purposes: Sequence[Purpose], limit: int, queued_by: int = END_OF_TIME
 ) -> list[Task]:
     """Lease up to `limit` tasks, one by one."""
-    lanes, leased = Lanes(session, queued_by), list[Task]()
+    hand_back_lapsed(session.tx, session.now)
+    lanes, leased = Lanes(session, queued_by), dict[str, Task]()
     # The tasks that have been read ahead from each lane, with the next one last.
     stacks = {purpose: list[TaskRow]() for purpose in purposes if purpose in lanes.waiting}
+    # By decision, the audits that this call has leased and the tickets of its reviews.
+    audits, reviews = set[int](), dict[int, str]()
+
+    def first(purpose: Purpose) -> TaskRow | None:
+        if not (stack := stacks[purpose]):
+            stack.extend(reversed(lanes.front(purpose, limit - len(leased))))
+        return stack[-1] if stack else None
+
     while stacks and len(leased) < limit:
         purpose = draw_lane(session, [*stacks])
-        stack = stacks[purpose]
-        if not stack:
-            stack.extend(reversed(lanes.front(purpose, limit - len(leased))))
-        if not stack:
+        if not (task := first(purpose)):
             del stacks[purpose]
             continue
-        task = stack[-1]
+        if purpose == "review" and task.decision_id in audits:
+            stacks[purpose].pop()
+            continue
+        audit = (
+            first("audit") if purpose == "review" and task.audited and "audit" in stacks else None
+        )
+        if (
+            audit and audit.decision_id == task.decision_id
+        ):  # its turn has come, and it answers both
+            task = audit
         shown = _what_to_show(session, [task])
         if shown == "suggestion" and _item_has_blind_task(lanes, task):
             shown = "nothing"
-        leased += _lease_seeds(session, [task], shown) or [lease(session, stack.pop(), shown)]
-    return leased
+        if seeds := _lease_seeds(session, [task], shown):
+            leased |= {seed.id: seed for seed in seeds}
+            continue
+        handed = lease(session, stacks[task.purpose].pop(), shown)
+        leased[handed.id] = handed
+        if task.purpose == "review":
+            reviews[task.decision_id] = handed.id
+        elif task.purpose == "audit":
+            audits.add(task.decision_id)
+            if needless := reviews.get(task.decision_id):
+                claims.delete(session.tx, session.name, [leased.pop(needless).id])
+    return [*leased.values()]
 
 
 def claim_item(session: ReviewerSession, purposes: Sequence[Purpose]) -> list[Task]:
-    """Lease all of one item's free tasks. An item is blind as a whole, or not at all."""
+    """Lease those of one item's free tasks whose turn it is. An item is blind as a whole."""
+    hand_back_lapsed(session.tx, session.now)
     lanes = Lanes(session)
     untried = [purpose for purpose in purposes if purpose in lanes.waiting]
-    purpose = draw_lane(session, untried) if untried else None
-    while purpose:
-        # An item that waits for an audit comes in the audits' turn. Until then it must not hold
-        # up its other lanes, or their every turn would go to the audits.
-        passing = purpose in ("review", "second") and "audit" in lanes.waiting
-        front = (passing and lanes.front(purpose, 1, "unaudited")) or lanes.front(purpose, 1)
-        if not front:
+    while untried:
+        purpose = draw_lane(session, untried)
+        if not (front := lanes.front(purpose, 1)):
             untried.remove(purpose)
-            purpose = draw_lane(session, untried) if untried else None
             continue
-        tasks = lanes.on_item(front[0].item, rulings=purpose == "adjudication")
-        if purpose != "audit" and any(task.purpose == "audit" for task in tasks):
-            # Audits must be answered in their own random order, and not early because their item
-            # has another task. So take the first audit in line instead.
-            purpose = "audit"
-            continue
-        shown = _what_to_show(session, tasks)
+        item = front[0].item
+        of_item = lanes.on_items([item], rulings=purpose == "adjudication")
+        audited = purpose != "audit" and any(task.purpose == "audit" for task in of_item)
+        if audited and [task.item for task in lanes.front("audit", 1)] == [item]:
+            purpose = "audit"  # whose turn has come too, so the item need be read only once
+        tasks, shown = in_turn(of_item, purpose), _what_to_show(session, of_item)
         seeds = _lease_seeds(session, tasks, shown)
         return seeds or [lease(session, task, shown) for task in tasks]
     return []
@@ -101,7 +121,7 @@ def draw_lane(session: ReviewerSession, purposes: list[Purpose]) -> Purpose:
 def _item_has_blind_task(lanes: Lanes, task: TaskRow) -> bool:
     if {question for each in lanes.waiting.values() for question in each} == {task.question}:
         return False  # no other question is waiting, which saves the query
-    return any(other.blind for other in lanes.on_item(task.item, rulings=False))
+    return any(other.blind for other in lanes.on_items([task.item], rulings=False))
 
 
 def _what_to_show(session: ReviewerSession, tasks: list[TaskRow]) -> Shown:

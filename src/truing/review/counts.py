@@ -25,7 +25,6 @@ import msgspec
 from truing.review.queries import reviewers
 from truing.review.queries.answers import AnswerRow
 from truing.review.queries.reviewers import CountRow
-from truing.store.tasks import resize
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -46,8 +45,6 @@ class PendingCounts:
 
     def __init__(self) -> None:
         self._added: dict[tuple[Any, ...], float] = defaultdict(float)
-        self.queue_sizes: dict[tuple[str, str], int] = defaultdict(int)
-        """Changes in the number of open tasks, by question and purpose."""
 
     def add(self, by: Author | AnswerRow, measure: str, detail: object, amount: float = 1) -> None:
         """Count something on the day of its author's answer."""
@@ -60,7 +57,6 @@ class PendingCounts:
             for (question, measure, day, reviewer, team, detail), amount in self._added.items()
         ]
         reviewers.add_counts(tx, counts)
-        resize(tx, self.queue_sizes)
 
 
 class Total(NamedTuple):

@@ -1,12 +1,12 @@
 """Finding the open tasks that a person may take. Each purpose is a lane with its own order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from truing.review.counts import read_counts
 from truing.review.queries import tasks
 from truing.review.queries.eligibility import END_OF_TIME
-from truing.review.queries.tasks import Availability, Lane, TaskRow
+from truing.review.queries.tasks import Lane, Obstacle, TaskRow
 from truing.review.session import ReviewerSession
 from truing.store.tasks import Purpose
 from truing.store.times import HOUR, WEEK
@@ -28,19 +28,19 @@ class Lanes:
             if session.may_answer(question):
                 self.waiting.setdefault(purpose, []).append(question)
 
-    def front(self, purpose: Purpose, limit: int, which: Availability = "free") -> list[TaskRow]:
-        """List up to `limit` free tasks from the front of a lane, or only ``unaudited`` ones."""
+    def front(self, purpose: Purpose, limit: int) -> list[TaskRow]:
+        """List up to `limit` free tasks from the front of a lane."""
         lane = self._lane(purpose)
         questions = self._questions(lane)
         if len(questions) > 1:  # start with the question that has waited longest
-            ranks = tasks.first_ranks(self._tx, lane, questions, which)
+            ranks = tasks.first_ranks(self._tx, lane, questions)
             questions = sorted(ranks, key=lambda question: (ranks[question], question))
         found: list[TaskRow] = []
         for question in questions:
             room = limit - len(found)
             due = self._due_soon(lane, question) if purpose == "review" else None
-            pressing = tasks.first(self._tx, due, question, which, room) if due else []
-            found += pressing or tasks.first(self._tx, lane, question, which, room)
+            pressing = tasks.first_free(self._tx, due, question, room) if due else []
+            found += pressing or tasks.first_free(self._tx, lane, question, room)
             if len(found) == limit:
                 break
         return found
@@ -55,7 +55,8 @@ class Lanes:
             return None
         half = round(settings.deadline_hours * HOUR / 2)
         open_now = tasks.backlogs(self._tx, question)
-        if not any(each.purpose == "review" and each.first_time <= now - half for each in open_now):
+        oldest = next(each.first_here for each in open_now if each.purpose == "review")
+        if oldest is None or oldest > now - half:
             return None
         work = read_counts(self._tx, question, ["work"], now - WEEK, now)
         in_a_week = sum(each.amount for each in work if each.detail == "answered")
@@ -63,12 +64,12 @@ class Lanes:
             return None
         return lane._replace(queued_by=now - half)
 
-    def on_item(self, item: str, *, rulings: bool) -> list[TaskRow]:
-        """List an item's free adjudications, or else its other free tasks."""
+    def on_items(self, items: Collection[str], *, rulings: bool) -> list[TaskRow]:
+        """List some items' free adjudications, or else their other free tasks."""
         session = self._session
         return [
             task
-            for task in tasks.free_on_item(self._tx, item, session.eligibility(rulings=rulings))
+            for task in tasks.free_on_items(self._tx, items, session.eligibility(rulings=rulings))
             if (task.purpose == "adjudication") == rulings and session.may_answer(task.question)
         ]
 
@@ -84,9 +85,9 @@ class Lanes:
             return "barred"
         return "none"
 
-    def _has(self, purpose: Purpose, availability: Availability) -> bool:
+    def _has(self, purpose: Purpose, obstacle: Obstacle) -> bool:
         lane = self._lane(purpose)
-        return bool(tasks.first_ranks(self._tx, lane, self._questions(lane), availability))
+        return tasks.any_with(self._tx, lane, self._questions(lane), obstacle)
 
     def _lane(self, purpose: Purpose) -> Lane:
         after = self._session.now - SECOND_REVIEW_LIFE if purpose == "second" else -END_OF_TIME
@@ -99,3 +100,15 @@ class Lanes:
             return questions
         # Someone who works alone must not search through all their own answers on every claim.
         return tasks.answered_by_others(self._tx, lane, questions)
+
+
+def in_turn(of_item: Sequence[TaskRow], lane: Purpose) -> list[TaskRow]:
+    """Choose which of an item's free tasks are handed out when it comes up in a lane.
+
+    Audits are a fair sample only if they are answered in their own random order, so they come in
+    no other lane. When they do come, each stands in for any review of its question.
+    """
+    if lane != "audit":
+        return [task for task in of_item if task.purpose != "audit"]
+    audited = {task.question for task in of_item if task.purpose == "audit"}
+    return [task for task in of_item if task.purpose != "review" or task.question not in audited]

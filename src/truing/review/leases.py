@@ -1,6 +1,6 @@
 """What each person has been handed: recording a lease, and finding, renewing or resuming it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -9,14 +9,17 @@ import msgspec
 from truing.accounts.people import User
 from truing.errors import NotFoundError
 from truing.review import seeding
-from truing.review.queries import answers, claims, known_answers, reviewers, tasks
-from truing.review.queries.claims import BLIND, FOR_RULING, ClaimRow, Shown
+from truing.review.queries import answers, batches, claims, known_answers, reviewers, tasks
+from truing.review.queries.claims import BLIND, FOR_RULING, ClaimRow, NewClaim, Shown
 from truing.review.queries.known_answers import KnownAnswerRow
 from truing.review.queries.tasks import TaskRow
 from truing.review.session import ReviewerSession
 from truing.review.task import Task
+from truing.review.unsettled import pass_over
 from truing.store.draws import derive_key
 from truing.store.transaction import Transaction
+
+HANDED_BACK_IN_A_TURN = 50
 
 
 def lease(session: ReviewerSession, task: TaskRow, shown: Shown) -> Task:
@@ -37,20 +40,30 @@ def lease_seed(session: ReviewerSession, known: KnownAnswerRow, shown: Shown) ->
 def _record_lease(
     session: ReviewerSession, ticket: str, leased: TaskRow | KnownAnswerRow, shown: Shown
 ) -> None:
-    is_real = isinstance(leased, TaskRow)
-    claims.hold(
-        session.tx,
-        session.name,
-        ticket,
-        item=leased.item,
-        question=leased.question,
-        task_id=leased.id if is_real else None,
-        known_id=None if is_real else leased.id,
-        shown=shown,
-        until=session.lease_ends,
-    )
-    session.tasks_claimed += 1
-    session.tasks_per_week += 1
+    claims.add(session.tx, new_claim(session.name, ticket, leased, shown, session.lease_ends))
+    session.count_claims(1)
+
+
+def new_claim(
+    holder: str, ticket: str, leased: TaskRow | KnownAnswerRow, shown: Shown, until: int
+) -> NewClaim:
+    """Describe the claim on a real task or a seeded one."""
+    task_id, known_id = (leased.id, None) if isinstance(leased, TaskRow) else (None, leased.id)
+    return NewClaim(holder, ticket, leased.item, leased.question, task_id, known_id, shown, until)
+
+
+def hand_back(tx: Transaction, claim_ids: Sequence[int], now: int) -> None:
+    """Return a batch's tasks to the queue. An audit may be a hard one, so it counts as seen."""
+    task_ids = batches.let_go(tx, claim_ids, now)
+    batches.return_to_lanes(tx, task_ids)
+    for task_id in filter(None, task_ids):
+        pass_over(tx, task_id, now)
+
+
+def hand_back_lapsed(tx: Transaction, now: int) -> None:
+    """Return the first few tasks of any batches whose time is up."""
+    if lapsed := batches.lapsed(tx, now, HANDED_BACK_IN_A_TURN):
+        hand_back(tx, lapsed, now)
 
 
 def ticket_for(tx: Transaction, name: str) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar, get_args
 
 from truing.result import Result
-from truing.review.batches import hand_back_lapsed
+from truing.review.batches import hand_back_all_lapsed
 from truing.review.lanes import SECOND_REVIEW_LIFE
 from truing.review.queries import reviewers, tasks
 from truing.review.session import ReviewerSession
@@ -108,12 +108,12 @@ def send_back(
 
 def sweep(database: Database, now: int) -> None:
     """Move on what would otherwise wait for ever, because nobody is doing it."""
-    hand_back_lapsed(database, now)
+    hand_back_all_lapsed(database, now)
     with database.read() as tx:
         abandoned = tasks.abandoned_audits(tx, now)
     _in_steps(database, abandoned, partial(_pass_over_abandoned, now=now))
     with database.read() as tx:
-        lanes = [*tasks.waiting_lanes(tx)]
+        lanes = tasks.waiting_lanes(tx)
         seconds = [question for purpose, question in lanes if purpose == "second"]
         disputed = [question for purpose, question in lanes if purpose == "adjudication"]
         disputes = []

@@ -10,6 +10,7 @@ import msgspec
 from truing.accounts.names import clean_name
 from truing.accounts.people import find_user
 from truing.policy.question import Question
+from truing.review.counts import Author
 from truing.review.queries import claims, eligibility, reviewers
 from truing.review.queries.reviewers import ReviewerRow
 from truing.settings.question import QuestionSettings
@@ -76,6 +77,15 @@ class ReviewerSession:
     def may_answer(self, question: str) -> bool:
         """Say whether a question is one of this person's."""
         return self.questions is None or question in self.questions
+
+    def author(self, question: str) -> Author:
+        """Say under whom the person's work on a question is counted now."""
+        return Author(question, self.name, self.team, self.now)
+
+    def count_claims(self, count: int) -> None:
+        """Note that the person has been handed more tasks."""
+        self.tasks_claimed += count
+        self.tasks_per_week += count
 
     @property
     def draw_key(self) -> str:

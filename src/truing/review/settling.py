@@ -1,11 +1,13 @@
 """What an answer to a real task leads to: a label, another look or an adjudication."""
 
+from collections import Counter, defaultdict
 from itertools import dropwhile
 from math import log2
 from typing import NamedTuple
 
 import msgspec
 
+from truing.policy.question import Question
 from truing.policy.values import label_key
 from truing.review.counts import Author, PendingCounts
 from truing.review.guidance import publish_guidance
@@ -21,11 +23,14 @@ from truing.settings.review import UNCLASSIFIED
 from truing.store.audit_state import AuditState
 from truing.store.draws import draws
 from truing.store.labels import Source, mark_audit, resolve, weigh_labels
+from truing.store.rows import DecisionRef
 from truing.store.salted_hashes import seal_answers
-from truing.store.tasks import open_task
+from truing.store.tasks import open_task, resize, withdraw_tasks
+from truing.store.transaction import Transaction
 
 # A ruling on one of these says that the right answer could not be told from the item.
 _UNFAIR_TO_SEED = ("poor source", "missing rule", "unclear guidance")
+_Truth = tuple[DecisionRef, str | None]
 
 
 class CheckedReply(NamedTuple):
@@ -38,18 +43,42 @@ class CheckedReply(NamedTuple):
     note: str
 
 
+class Pending(PendingCounts):
+    """What many replies have in common, which is written once for them all."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.queue_sizes = Counter[tuple[str, str]]()
+        """Changes in the number of open tasks, by question and purpose."""
+        self.reviews = defaultdict[tuple[Question, Author, bool], list[_Truth]](list)
+        """The labels of ordinary reviews, by question, author and whether they were blind."""
+
+    def write(self, tx: Transaction) -> None:
+        """Record all of it."""
+        for (question, by, blind), truths in self.reviews.items():
+            weigh_labels(
+                tx,
+                question,
+                truths,
+                by.time,
+                source="review",
+                random=False,
+                blind=blind,
+                actor=by.reviewer,
+            ).write(tx)
+        super().write(tx)
+        resize(tx, self.queue_sizes)
+
+
 class AnswerRecorder:
     """Stores one person's answer for a decision, and does whatever follows from it."""
 
     def __init__(
-        self,
-        session: ReviewerSession,
-        decision: TaskDecisionRow,
-        author: Author,
-        counts: PendingCounts,
+        self, session: ReviewerSession, decision: TaskDecisionRow, pending: Pending
     ) -> None:
         self.session, self.tx, self.now = session, session.tx, session.now
-        self.decision, self.author, self.counts = decision, author, counts
+        self.decision, self.pending = decision, pending
+        self.author = session.author(decision.question)
         self.question = session.question(decision.question)
         self.blind = bool(decision.blind)
 
@@ -58,7 +87,7 @@ class AnswerRecorder:
         decision, value = self.decision, answer.value
         tasks.mark_done(self.tx, claim.task_id)
         if decision.task_state == "open":
-            self.counts.queue_sizes[decision.question, decision.purpose] -= 1
+            self.pending.queue_sizes[decision.question, decision.purpose] -= 1
         changed = self._differs(value, decision.answer)
         if decision.purpose == "adjudication":
             error_class = self._settle_ruling(answer, changed)
@@ -67,6 +96,9 @@ class AnswerRecorder:
             error_class = None
         elif decision.asked_again:
             error_class = self._settle_repeat(answer, changed)
+        elif decision.purpose == "review" and decision.is_in_two_lanes:
+            self._settle_early_review(value)
+            error_class = None
         else:
             error_class = self._settle_first_answer(
                 answer, changed, suggested=claim.shown == "suggestion"
@@ -85,10 +117,21 @@ class AnswerRecorder:
             via=self.session.via,
             sent_by=self.session.sent_by,
         )
-        answer_id = answers.add(self.tx, row, salt, digest)
-        if answer.note:
-            answers.add_note(self.tx, answer_id, decision.item, answer.note)
-        return answer_id
+        return answers.add(self.tx, row, salt, digest)
+
+    def _settle_early_review(self, value: str | None) -> None:
+        """Answer for an item whose audit has yet to have its turn, and leave the label to that.
+
+        What brought this review forward may go with the truth, so it can be no evidence.
+        """
+        decision = self.decision
+        if answers.for_decision(self.tx, decision.id):
+            return  # the audit was answered while this task was in hand
+        count_wait(self.pending, self.author, decision.queued)
+        if value is None:
+            self._send_to_adjudicator(audit=False)
+        else:
+            resolve(self.tx, self.question, [(decision.ref, value)], self.now, "review")
 
     def _settle_first_answer(
         self, answer: CheckedReply, changed: bool | None, *, suggested: bool
@@ -96,8 +139,9 @@ class AnswerRecorder:
         """Label the item, or send it to an adjudicator. Return the class of any error."""
         decision, value = self.decision, answer.value
         evidence = decision.purpose == "audit" and self.blind
-        if decision.route != "automate":
-            count_wait(self.counts, self.author, decision.queued)
+        early = self._overtake_review()
+        if decision.route != "automate" and not early:
+            count_wait(self.pending, self.author, decision.queued)
         if decision.purpose == "audit" and not evidence:
             # What drew this person to the item may be that it is wrong, so the audit must not
             # pass for one that nobody reached.
@@ -109,8 +153,8 @@ class AnswerRecorder:
         if decision.route == "suggest" and (suggested or evidence) and not self.session.via:
             self._count_anchoring(agreed=not changed, blind=evidence)
         if suggested:
-            self.counts.add(self.author, "work", "suggested")
-            self.counts.add(self.author, "work", "changed", bool(changed))
+            self.pending.add(self.author, "work", "suggested")
+            self.pending.add(self.author, "work", "changed", bool(changed))
             self.session.memory.answered(
                 decision.question, changed=bool(changed), seconds=answer.seconds
             )
@@ -118,8 +162,10 @@ class AnswerRecorder:
         # Drawn whatever the answer was, or the pairs would flatter the reviewers' agreement.
         if draws(self.tx, "second").one(decision.item) < rate and not self.session.alone:
             open_task(self.tx, decision.ref, "second", self.now)
-        if evidence and self._disputes_model(value):
-            self._dispute(value)
+        reviewed = early[-1].value if early else None
+        contradicts = reviewed is not None and not self._agree(value, reviewed)
+        if evidence and (self._disputes_model(value) or contradicts):
+            self._dispute(value if reviewed is None else reviewed)
             if not self.session.alone:
                 self._send_to_adjudicator(audit=False)
             if self.session.alone_so_far:  # whichever comes first settles it
@@ -128,7 +174,16 @@ class AnswerRecorder:
         drawn = evidence and is_drawn_to_ask_again(self.session, decision.ref)
         if drawn and self.session.alone_so_far:
             ask_again(self.tx, decision.ref, self.now)
+        if early:
+            self._uncount_label()
         return self._let_stand(answer, changed, evidence=evidence)
+
+    def _overtake_review(self) -> list[AnswerRow]:
+        """Take away any review that waits beside the audit, and list the answers so far."""
+        if not self.decision.is_in_two_lanes:
+            return []
+        withdraw_tasks(self.tx, [self.decision.id], audits=False)
+        return answers.for_decision(self.tx, self.decision.id)
 
     def _settle_repeat(self, answer: CheckedReply, changed: bool | None) -> str | None:
         """Label an audit once two blind answers agree. Return the class of any error."""
@@ -136,7 +191,7 @@ class AnswerRecorder:
         given = [
             each.value
             for each in answers.for_decision(self.tx, decision.id)
-            if each.blind and each.purpose != "second"
+            if each.blind and each.purpose not in ("review", "second")
         ]
         earlier = [*dropwhile(lambda each: each is None, given)]
         stood = answers.standing(self.tx, decision.id)
@@ -144,21 +199,25 @@ class AnswerRecorder:
         if not confirmed and self.blind and len(earlier) + 1 < MAX_ANSWERS:
             ask_again(self.tx, decision.ref, self.now)
             return None
-        if stood and self._agree(value, stood.value):
+        settled = stood is not None and stood.purpose == "audit"
+        if stood and settled and self._agree(value, stood.value):
             return None
         # Someone who has seen the model's answer since can confirm its error, but not clear it.
         if not (confirmed and (self.blind or self._disputes_model(value))):
             answer = answer._replace(value=None)
-        if stood:
-            self._count_label(stood, stood.error_class, -1)
-        else:
+        self._uncount_label()
+        if not settled:
             tasks.withdraw_others(self.tx, decision.id, "adjudication")
         return self._let_stand(answer, changed, evidence=True)
 
     def _let_stand(
         self, answer: CheckedReply, changed: bool | None, *, evidence: bool
     ) -> str | None:
-        self._record_label(answer.value, "audit" if evidence else "review", random=evidence)
+        if self.decision.purpose == "review":  # nothing else in this transaction reads its label
+            group = self.question, self.author, self.blind
+            self.pending.reviews[group].append((self.decision.ref, answer.value))
+        else:
+            self._record_label(answer.value, "audit" if evidence else "review", random=evidence)
         error_class = (answer.error_class or UNCLASSIFIED) if changed else None
         self._count_label(self.author, error_class)
         return error_class
@@ -173,13 +232,14 @@ class AnswerRecorder:
         """Compare the answer with the first one, and ask for a ruling if they differ."""
         earlier = answers.for_decision(self.tx, self.decision.id)
         first = _first_answer(earlier)
+        assert first  # which is what a second review follows
         agreed = self._agree(first.value, value)
         if first.blind and self.blind and value is not None:
             pair = (first.value, value) if self.question.has_label_list else agreed
-            self.counts.add(self.author, "pair", pair)
+            self.pending.add(self.author, "pair", pair)
         if self.blind and (measure := self._second_review_measure(first)):
-            self.counts.add(self.author, measure, "checked")
-            self.counts.add(self.author, measure, "disputed", not agreed)
+            self.pending.add(self.author, measure, "checked")
+            self.pending.add(self.author, measure, "disputed", not agreed)
         if not agreed and earlier[-1].purpose != "adjudication":
             self._send_to_adjudicator(audit=False)
 
@@ -196,8 +256,11 @@ class AnswerRecorder:
                 self.now,
                 self.session.name,
             )
-        if earlier:
-            first = _first_answer(earlier)
+        self._overtake_review()
+        # An early review may call for a ruling. Its audit has still to be answered, in its turn.
+        audit_waits = decision.is_in_two_lanes and tasks.audit_waits(self.tx, decision.id)
+        first = _first_answer(earlier)
+        if first and (first.purpose == "audit" or audit_waits or not decision.is_in_two_lanes):
             evidence = _is_evidence(first) and (self.blind or first.reviewer != self.session.name)
             upheld = first.error_class if self._agree(value, first.value) else None
             self._close_second_review(first, earlier[-1], value)
@@ -210,11 +273,11 @@ class AnswerRecorder:
             self._dispute(value)
             ask_again(self.tx, decision.ref, self.now)
             return None
+        self._uncount_label()
         self._record_label(value, "adjudication", random=evidence)
-        tasks.withdraw_others(self.tx, decision.id, "audit")
+        if not audit_waits:
+            tasks.withdraw_others(self.tx, decision.id, "audit")
         error_class = answer.error_class or upheld or (UNCLASSIFIED if changed else None)
-        if stood := answers.standing(self.tx, decision.id):  # an item counts as it was last judged
-            self._count_label(stood, stood.error_class, -1)
         self._count_label(self.author, error_class)
         anyone_unsure = not earlier or any(each.value is None for each in earlier)
         fair_to_seed = error_class not in _UNFAIR_TO_SEED and not anyone_unsure
@@ -229,9 +292,9 @@ class AnswerRecorder:
         measure = self._second_review_measure(first)
         if last.purpose == "second" and last.blind and measure:
             if ruling is not None:  # the second reviewer's dispute is no longer open
-                self.counts.add(last, measure, "disputed", -1)
+                self.pending.add(last, measure, "disputed", -1)
             found = None not in (ruling, first.value) and not self._agree(ruling, first.value)
-            self.counts.add(last, measure, "found", found)
+            self.pending.add(last, measure, "found", found)
 
     def _agree(self, value: str | None, other: str | None) -> bool:
         """Say whether two people's answers are alike, and lead to one verdict on the model."""
@@ -281,20 +344,25 @@ class AnswerRecorder:
         self, author: Author | AnswerRow, error_class: str | None, amount: int = 1
     ) -> None:
         """Count a settled item, and the class of its error under the item's source."""
-        self.counts.add(author, "work", "labelled", amount)
+        self.pending.add(author, "work", "labelled", amount)
         if error_class:
             cohorts = msgspec.json.decode(self.decision.cohorts or "{}")
             source = cohorts.get(label_key(self.session.settings.source_cohort))
-            self.counts.add(author, "error", (error_class, source), amount)
+            self.pending.add(author, "error", (error_class, source), amount)
+
+    def _uncount_label(self) -> None:
+        """Take back the count of any earlier label, since an item counts as it was last judged."""
+        if stood := answers.standing(self.tx, self.decision.id):
+            self._count_label(stood, stood.error_class, -1)
 
     def _count_work(self, answer: CheckedReply) -> None:
         if self.decision.purpose == "adjudication":
-            self.counts.add(self.author, "work", "ruled")
+            self.pending.add(self.author, "work", "ruled")
             return
-        self.counts.add(self.author, "work", "unsure" if answer.value is None else "answered")
+        self.pending.add(self.author, "work", "unsure" if answer.value is None else "answered")
         if answer.seconds is not None:
-            self.counts.add(self.author, "work", "timed")
-            self.counts.add(self.author, "work", "seconds", answer.seconds)
+            self.pending.add(self.author, "work", "timed")
+            self.pending.add(self.author, "work", "seconds", answer.seconds)
 
     def _count_anchoring(self, *, agreed: bool, blind: bool) -> None:
         # Among items routed to a suggestion, the audit draw alone decides who goes without it.
@@ -305,13 +373,14 @@ class AnswerRecorder:
             stratum = f"{int(decision.score * 10)} {round(log2(decision.inclusion))}"
             if decision.head_start is not None:
                 stratum += f" {round(decision.head_start)}"
-            self.counts.add(self.author, "anchor", (stratum, int(blind), agreed))
+            self.pending.add(self.author, "anchor", (stratum, int(blind), agreed))
 
 
-def _first_answer(given: list[AnswerRow]) -> AnswerRow:
+def _first_answer(given: list[AnswerRow]) -> AnswerRow | None:
     """Find the answer to an item's first audit, or else to its latest review."""
     audits = [each for each in given if each.purpose == "audit"]
-    return audits[0] if audits else [each for each in given if each.purpose == "review"][-1]
+    reviews = [each for each in given if each.purpose == "review"]
+    return next(iter(audits or reviews[::-1]), None)
 
 
 def _is_evidence(answer: AnswerRow) -> bool:

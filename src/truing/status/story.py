@@ -11,6 +11,7 @@ import numpy as np
 from truing.policy.question import Question
 from truing.policy.ranker import Contribution
 from truing.reports import words
+from truing.review.queries.answers import seeded_notes
 from truing.review.records import Review
 from truing.status import item_queries as queries
 from truing.status.history import HistoryEntry, read_history
@@ -93,6 +94,8 @@ def read_story(tx: Transaction, decision: Decision, reviews: Sequence[Review]) -
     steps += _disputes(tasks)
     steps += (_review(question, each) for each in reviews if each.purpose == "adjudication")
     steps += _labels_and_erasures(tx, question, decision)
+    for noted, by, note in seeded_notes(tx, decision.item, decision.question):
+        steps.append(Step(time=to_datetime(noted), what="Met as a known answer", by=by, note=note))
     if cancelled := cancellation(tx, decision.item, decision.question):
         when, what = to_datetime(cancelled.time), "Cancelled by the application"
         steps.append(Step(time=when, what=what, by=cancelled.actor, note=cancelled.text))

@@ -36,7 +36,7 @@ SEALED = {
     "imports": "question time source actor random blind file fingerprint items first_time "
     "last_time covers last_decision",
     "labels": "decision_id time ?value source random blind actor digest",
-    "notes": "answer_id item digest",
+    "notes": "answer_id seeded_answer_id item digest",
     "policies": "question version forecaster_id time origin body",
     "reasons": "item question kind time actor digest",
     "resolutions": "decision_id time ?answer source overturned item_settled digest",

@@ -18,12 +18,11 @@ open tasks, whenever its statistics date from a time when the queue was short.""
 
 BATCH = " batch "
 """How the name starts under which a batch holds its tasks. No person's starts with a space."""
-HELD_BY_BATCH = f"c.state = 'held' AND substr(c.reviewer, 1, {len(BATCH)}) = '{BATCH}'"
-"""True of a claim ``c`` whose task is out in another tool."""
+HELD_BY_BATCH = f"""{unindexed_text("c.state")} = 'held'
+    AND substr(c.reviewer, 1, {len(BATCH)}) = '{BATCH}'"""
+"""True of a claim ``c`` whose task is out in another tool. These have an index of their own."""
 
 _COLUMNS = "decision_id, item, question, purpose, blind, state, time, rank"
-_FROM_NEW_FOR_PEOPLE = "FROM {new} WHERE audited OR route <> 'automate'"
-_PURPOSE = "CASE WHEN audited THEN 'audit' ELSE 'review' END"
 _OR_INCREASE = (
     "ON CONFLICT (question, purpose) DO UPDATE SET waiting = queue_sizes.waiting + excluded.waiting"
 )
@@ -31,13 +30,20 @@ RANK_WITHIN_DAY = "id % 2147483648 * 2654435769 % 4294967296"
 # Audits that nobody reaches are left out of the evidence, which is fair only if the order of
 # answering has nothing to do with the item. So a day's audits are scattered by the golden ratio,
 # rather than left as they came, perhaps in a file sorted by label or score.
-_OPEN = f"""INSERT INTO tasks ({_COLUMNS})
-    SELECT id, item, question, {_PURPOSE}, audited OR route = 'manual', 'open', time,
-        CASE WHEN audited THEN time - time % {DAY} + {RANK_WITHIN_DAY}
-        ELSE time - CAST(coalesce(head_start, 0) * {DAY} AS BIGINT) END
-    {_FROM_NEW_FOR_PEOPLE} ORDER BY id"""
+_AUDIT_RANK = f"time - time % {DAY} + {RANK_WITHIN_DAY}"
+_REVIEW_RANK = f"time - CAST(coalesce(head_start, 0) * {DAY} AS BIGINT)"
+_NEEDED = f"""SELECT id, item, question,
+        CASE WHEN audited THEN 'audit' ELSE 'review' END AS purpose,
+        audited OR route = 'manual' AS blind, 'open' AS state, time,
+        CASE WHEN audited THEN {_AUDIT_RANK} ELSE {_REVIEW_RANK} END AS rank
+    FROM {{new}} WHERE audited OR route <> 'automate'
+    UNION ALL SELECT id, item, question, 'review', TRUE, 'open', time, {_REVIEW_RANK}
+    FROM {{new}} WHERE audited AND head_start IS NOT NULL AND base_rate < 1"""
+_OPEN = f"INSERT INTO tasks ({_COLUMNS}) {_NEEDED} ORDER BY id"
 _COUNT = f"""INSERT INTO queue_sizes (question, purpose, waiting)
-    SELECT question, {_PURPOSE}, count(*) {_FROM_NEW_FOR_PEOPLE} GROUP BY 1, 2 {_OR_INCREASE}"""
+    SELECT question, purpose, count(*) FROM ({_NEEDED}) needed GROUP BY 1, 2 {_OR_INCREASE}"""
+PULLED_OR_NOT = "pulled IN (FALSE, TRUE)"
+"""True of every task. It lets a query use the columns that follow ``pulled`` in an index."""
 OPEN_REVIEW = f"state = 'open' AND {unindexed_text('purpose')} = 'review'"
 """For reviews in the order of their time, as the index ``reviews_by_age`` has them."""
 _OVERDUE = """SELECT t.decision_id FROM tasks t WHERE {lane} AND t.question = ? AND t.{order} < ?
@@ -49,7 +55,8 @@ _OVERDUE = """SELECT t.decision_id FROM tasks t WHERE {lane} AND t.question = ? 
 def opening(new: str) -> tuple[str, str]:
     """Write the statements that queue what the decisions of the relation `new` need from people.
 
-    One that is both audited and below the threshold gets only the audit, which answers both.
+    The audit of one that is below the threshold answers both needs. But an audit must wait for its
+    random turn, so if waiting has a cost, the item keeps its place among the reviews as well.
     """
     return _OPEN.format(new=new), _COUNT.format(new=new)
 
@@ -139,7 +146,7 @@ def overdue(tx: Transaction, question: str, before: int, limit: int) -> list[int
         ("state = 'open' AND purpose = 'audit'", "rank", before + DAY),
         ("state = 'open' AND purpose = 'adjudication'", "rank", 2**62),
     ):
-        statement = _OVERDUE.format(lane=lane, order=order)
+        statement = _OVERDUE.format(lane=f"{lane} AND {PULLED_OR_NOT}", order=order)
         ids = tx.column(statement, (question, end, before, limit - len(found)))
         found |= dict.fromkeys(ids)
     return [*found]

@@ -95,12 +95,14 @@ async def push_reviews(
     reviewer: str | None = None,
     user: Annotated[list[str] | None, Query()] = None,
     close: bool = False,
+    checked: bool = False,
     by: str | None = None,
 ) -> Response:
     """Record answers to pulled tasks. Repeating the call adds nothing.
 
     With a `format`, the body is a filled-in sheet or Label Studio's export, and each `user` is
     `NUMBER=NAME`. Rows that were not recorded are listed in `refused`, and cost no other row.
+    A sheet whose answers seem to stand beside the wrong items is refused until it is `checked`.
     """
 
     def work(body: bytes) -> Pushed:
@@ -109,6 +111,7 @@ async def push_reviews(
             reviewer=reviewer,
             users=named_users(user or ()),
             close=close,
+            checked=checked,
             by=acting(by, token),
         )
         if format == "json":

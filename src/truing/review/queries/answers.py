@@ -84,10 +84,11 @@ def add(tx: Transaction, answer: AnswerRow, salt: bytes | None, digest: bytes | 
     return tx.add("answers", **answer._asdict(), salt=salt, digest=digest)
 
 
-def add_note(tx: Transaction, answer_id: int, item: str, text: str) -> None:
-    """Store what a person wrote beside an answer, with its salted hash."""
+def add_note(tx: Transaction, claim: ClaimRow, answer_id: int, text: str) -> None:
+    """Store what a person wrote beside the answer to a real or seeded task, with a salted hash."""
+    beside = {"seeded_answer_id" if claim.known_id else "answer_id": answer_id}
     salt, digest = seal(text)
-    tx.add("notes", answer_id=answer_id, item=item, text=text, salt=salt, digest=digest)
+    tx.add("notes", **beside, item=claim.item, text=text, salt=salt, digest=digest)
 
 
 def add_seeded(tx: Transaction, answer: SeededAnswerRow) -> int:
@@ -108,15 +109,41 @@ def notes_on(tx: Transaction, decision_id: int) -> list[str]:
     return [text for text in found if text]
 
 
+class SeededNote(NamedTuple):
+    """What someone wrote beside their answer to a seeded task."""
+
+    time: int
+    reviewer: str
+    text: str
+
+
+def seeded_notes(tx: Transaction, item: str, question: str) -> list[SeededNote]:
+    """List the notes that were left when an item was seeded, unless they are erased."""
+    statement = """SELECT s.time, s.reviewer, n.text FROM notes n
+        JOIN seeded_answers s ON s.id = n.seeded_answer_id
+        WHERE n.item = ? AND s.question = ? AND n.text IS NOT NULL ORDER BY n.id"""
+    return tx.select(SeededNote, statement, (item, question))
+
+
 def standing(tx: Transaction, decision_id: int) -> AnswerRow | None:
-    """Look up the latest reviewer's answer that gave a decision a label with no ruling."""
+    """Look up the latest answer or ruling that gave a decision a label."""
     return tx.select_one(
         AnswerRow,
         f"""SELECT {columns(AnswerRow)} FROM answers a WHERE decision_id = ?
             AND (SELECT 1 FROM labels l WHERE l.decision_id = a.decision_id AND l.time = a.time
-                AND l.actor = a.reviewer AND l.source IN ('review', 'audit') LIMIT 1) IS NOT NULL
+                AND l.actor = a.reviewer AND l.source IN ('review', 'audit', 'adjudication')
+                LIMIT 1) IS NOT NULL
         ORDER BY id DESC LIMIT 1""",
         (decision_id,),
+    )
+
+
+def lately_changed(tx: Transaction, question: str, limit: int) -> list[bool]:
+    """Say of each of a question's latest blind answers whether it differed from the model's."""
+    return tx.column(
+        """SELECT changed FROM answers WHERE id > ? AND question = ? AND blind
+            AND changed IS NOT NULL ORDER BY id DESC LIMIT ?""",
+        (tx.last_id("answers") - 100 * limit, question, limit),
     )
 
 

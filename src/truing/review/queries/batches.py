@@ -1,12 +1,12 @@
 """Queries on the claims by which batches hold their tasks."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from truing.review.queries.claims import ClaimRow
 from truing.review.queries.eligibility import INELIGIBLE, no_claim_where
-from truing.review.session import ReviewerSession
-from truing.store.sql import columns
+from truing.review.queries.tasks import ANSWERABLE
+from truing.store.sql import columns, unindexed_text
 from truing.store.tasks import HELD_BY_BATCH
 from truing.store.transaction import Transaction
 
@@ -41,11 +41,14 @@ def material(tx: Transaction, items: Collection[str]) -> Material:
     return found
 
 
-def by_tickets(tx: Transaction, tickets: Collection[str]) -> dict[tuple[str, str], ClaimRow]:
-    """Map each holder and ticket to the claim, for all the claims on some tasks."""
+def by_tickets(tx: Transaction, tickets: Collection[str]) -> dict[str, dict[str, ClaimRow]]:
+    """Give all the claims on some tasks, by ticket and then by holder."""
+    found: dict[str, dict[str, ClaimRow]] = {ticket: {} for ticket in tickets}
     statement = f"SELECT reviewer, {columns(ClaimRow)} FROM claims WHERE ticket IN [?]"
-    rows = tx.execute(statement, (tx.list(tickets),)).fetchall()
-    return {(holder, row[1]): ClaimRow._make(row) for holder, *row in rows}
+    for row in tx.execute(statement, (tx.list(found),)).fetchall():
+        claim = ClaimRow._make(row[1:])
+        found[claim.ticket][row[0]] = claim
+    return found
 
 
 def held(tx: Transaction, holder: str, after: int) -> list[int]:
@@ -54,31 +57,61 @@ def held(tx: Transaction, holder: str, after: int) -> list[int]:
     return tx.column(statement, (holder, after))
 
 
-def lapsed(tx: Transaction, now: int) -> list[int]:
-    """List the ids of the claims that batches still hold, although their time is up."""
-    return tx.column(f"SELECT id FROM claims c WHERE {HELD_BY_BATCH} AND until <= ?", (now,))
+def lapsed(tx: Transaction, now: int, limit: int) -> list[int]:
+    """List the ids of the first claims that batches still hold, although their time is up."""
+    statement = f"""SELECT id FROM claims c WHERE {HELD_BY_BATCH} AND until <= ?
+        ORDER BY until, id LIMIT {limit}"""
+    return tx.column(statement, (now,))
 
 
 def let_go(tx: Transaction, claim_ids: Sequence[int], now: int) -> list[int | None]:
     """End those of some claims that are held, and list their tasks."""
     return tx.column(
-        """UPDATE claims SET state = 'lost', until = ? WHERE id IN [?] AND state || '' = 'held'
-        RETURNING task_id""",
+        f"""UPDATE claims SET state = 'lost', until = ?
+        WHERE id IN [?] AND {unindexed_text("state")} = 'held' RETURNING task_id""",
         (now, tx.list(claim_ids)),
     )
 
 
-def delete(tx: Transaction, claim_ids: Sequence[int]) -> None:
-    """Remove claims on tasks that nobody was shown."""
-    tx.execute("DELETE FROM claims WHERE id IN [?]", (tx.list(claim_ids),))
+def take_from_lanes(tx: Transaction, task_ids: Iterable[int]) -> None:
+    """Mark tasks as out. Their claims alone keep others from them, but this makes that quick."""
+    tx.execute("UPDATE tasks SET pulled = TRUE WHERE id IN [?]", (tx.list(task_ids),))
 
 
-_ELIGIBLE = f"SELECT {no_claim_where(INELIGIBLE)} FROM tasks t WHERE t.id = :task"
+def return_to_lanes(tx: Transaction, task_ids: Iterable[int | None]) -> None:
+    """Undo `take_from_lanes` for some tasks, and for any review that went with its audit."""
+    real = tx.list(filter(None, task_ids))
+    decisions = tx.list(tx.column("SELECT decision_id FROM tasks WHERE id IN [?]", (real,)))
+    tx.execute("UPDATE tasks SET pulled = FALSE WHERE decision_id IN [?]", (decisions,))
 
 
-def is_eligible(session: ReviewerSession, task_id: int) -> bool:
-    """Say whether the queue would give a person this task, were it free."""
-    return bool(session.tx.value(_ELIGIBLE, session.eligibility(rulings=False) | {"task": task_id}))
+_ELIGIBLE = f"""SELECT {no_claim_where(INELIGIBLE)} FROM tasks t
+    WHERE t.id = :task AND {ANSWERABLE}"""
+
+
+def is_eligible(tx: Transaction, task_id: int, eligibility: Mapping[str, Any]) -> bool | None:
+    """Say whether the queue would give a person this task, or None if it needs no answer now."""
+    found = tx.value(_ELIGIBLE, {**eligibility, "task": task_id})
+    return None if found is None else bool(found)
+
+
+class Expected(NamedTuple):
+    """The answer that a task is likely to get, with the model's score. A known answer has none."""
+
+    answer: str
+    score: float | None
+
+
+def expected_answers(tx: Transaction, claim_ids: Sequence[int]) -> dict[int, Expected]:
+    """Give the model's or the known answer, for each of some claims whose task is unsettled."""
+    rows = tx.execute(
+        f"""SELECT c.id, coalesce(d.predicted, k.value), d.score FROM claims c
+        LEFT JOIN tasks t ON t.id = c.task_id AND {ANSWERABLE}
+        LEFT JOIN decisions d ON d.id = t.decision_id
+        LEFT JOIN known_answers k ON k.id = c.known_id WHERE c.id IN [?]""",
+        (tx.list(claim_ids),),
+    ).fetchall()
+    return {claim: Expected(answer, score) for claim, answer, score in rows if answer is not None}
 
 
 def has_met(tx: Transaction, reviewer: str, item: str, question: str, since: int) -> bool:

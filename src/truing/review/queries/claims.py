@@ -1,10 +1,10 @@
 """Queries on the claims, which record what each person has been handed and shown."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from truing.review.queries.eligibility import no_claim_where
-from truing.store.sql import columns
+from truing.store.sql import columns, unindexed_text
 from truing.store.transaction import Transaction
 
 Shown = Literal["nothing", "suggestion", "trap", "answers", "doubt"]
@@ -35,6 +35,26 @@ class ClaimRow(NamedTuple):
     answer_id: int | None
 
 
+class NewClaim(NamedTuple):
+    """A task as it is handed to a person or a batch."""
+
+    reviewer: str
+    ticket: str
+    item: str
+    question: str
+    task_id: int | None
+    known_id: int | None
+    shown: Shown
+    until: int
+    answer_id: int | None = None
+    """Only for a task that was answered elsewhere, and so is never held."""
+
+
+_HOLD = f"""INSERT INTO claims ({columns(NewClaim)}, exposed, state)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (ticket, reviewer) DO UPDATE SET state = excluded.state, until = excluded.until,
+        shown = excluded.shown, exposed = claims.exposed OR excluded.exposed,
+        answer_id = excluded.answer_id, leases = coalesce(claims.leases, 1) + 1"""
 _CLAIMS = f"SELECT {columns(ClaimRow)} FROM claims"
 _PASSED_ON_AUDIT = """c.reviewer = :me AND c.task_id IS NOT NULL
     AND (SELECT t.purpose = 'audit' AND (t.state = 'withdrawn' AND t.due IS NULL
@@ -74,28 +94,25 @@ def passed_on_audit(tx: Transaction, reviewer: str, item: str) -> bool:
     return bool(tx.value(_PASSED_ON, {"item": item, "me": reviewer}))
 
 
-def hold(
-    tx: Transaction,
-    reviewer: str,
-    ticket: str,
-    *,
-    item: str,
-    question: str,
-    task_id: int | None,
-    known_id: int | None,
-    shown: Shown,
-    until: int,
-) -> None:
-    """Record a lease. A person who once saw the model's answer stays marked as exposed to it."""
-    tx.execute(
-        """INSERT INTO claims
-            (ticket, reviewer, item, question, task_id, known_id, shown, exposed, state, until)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'held', ?)
-        ON CONFLICT (ticket, reviewer) DO UPDATE SET state = 'held', until = excluded.until,
-            shown = excluded.shown, exposed = claims.exposed OR excluded.exposed,
-            leases = coalesce(claims.leases, 1) + 1""",
-        (ticket, reviewer, item, question, task_id, known_id, shown, shown not in BLIND, until),
-    )
+def add(tx: Transaction, claim: NewClaim) -> None:
+    """Record a claim. A person who once saw the model's answer stays marked as exposed to it."""
+    tx.execute(_HOLD, _values(claim))
+
+
+def add_many(tx: Transaction, claims: Iterable[NewClaim]) -> None:
+    """Do what `add` does, for any number of claims."""
+    tx.many(_HOLD, [*map(_values, claims)])
+
+
+def _values(claim: NewClaim) -> tuple[object, ...]:
+    return *claim, claim.shown not in BLIND, "held" if claim.answer_id is None else "answered"
+
+
+def delete(tx: Transaction, reviewer: str, tickets: Collection[str]) -> list[int | None]:
+    """Remove claims on tasks that nobody was shown, and list those tasks."""
+    statement = f"""DELETE FROM claims WHERE ticket IN [?] AND {unindexed_text("reviewer")} = ?
+        RETURNING task_id"""
+    return tx.column(statement, (tx.list(tickets), reviewer))
 
 
 def add_exposures(tx: Transaction, reviewer: str, items: Mapping[str, str], now: int) -> None:

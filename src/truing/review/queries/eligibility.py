@@ -21,9 +21,11 @@ def others_have_answered(questions: str) -> str:
         AND r.detail = '"answered"' LIMIT 1) IS NOT NULL"""
 
 
-TAKEN = "c.task_id = t.id AND c.state = 'held' AND c.until > :now"
+# An audit answers its item's review too, so the review goes wherever the audit does.
+_ON_TASK = "(c.task_id = t.id OR t.purpose = 'review' AND c.question = t.question)"
+TAKEN = f"{_ON_TASK} AND c.state = 'held' AND c.until > :now"
 """True if anyone holds a lease on the task."""
-SKIPPED = "c.task_id = t.id AND c.state = 'skipped' AND c.until > :now AND c.reviewer = :me"
+SKIPPED = f"{_ON_TASK} AND c.state = 'skipped' AND c.until > :now AND c.reviewer = :me"
 """True if this reviewer has lately skipped the task."""
 
 EXPOSED = f"""c.exposed AND NOT (t.purpose = 'audit' AND c.state = 'answered'

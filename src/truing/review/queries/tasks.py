@@ -1,6 +1,6 @@
 """Queries on the tasks, and on the decisions that they ask about."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from truing.review.queries.eligibility import (
@@ -16,7 +16,7 @@ from truing.review.queries.eligibility import (
 from truing.store.audit_state import AuditState
 from truing.store.rows import DecisionRef, StoredRoute
 from truing.store.sql import columns, unindexed_number
-from truing.store.tasks import OPEN_REVIEW, STILL_OPEN, Purpose, close_tasks, resize
+from truing.store.tasks import OPEN_REVIEW, PULLED_OR_NOT, STILL_OPEN, Purpose, close_tasks, resize
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
 
@@ -30,6 +30,7 @@ class TaskRow(NamedTuple):
     question: str
     purpose: Purpose
     blind: bool
+    audited: bool
     answer: str | None
     region: str | None
 
@@ -55,54 +56,42 @@ class Lane(NamedTuple):
         }
 
 
-Availability = Literal["free", "unaudited", "taken", "skipped", "barred"]
-"""An ``unaudited`` task is a free one on an item for which no audit waits."""
+Obstacle = Literal["taken", "skipped", "barred"]
+"""What may keep a person from an open task."""
 
-_TASKS = """SELECT t.id, t.decision_id, t.item, t.question, t.purpose, t.blind, d.answer, d.region
+_TASKS = """SELECT t.id, t.decision_id, t.item, t.question, t.purpose, t.blind,
+        d.audited, d.answer, d.region
     FROM tasks t JOIN decisions d ON d.id = t.decision_id"""
-_ANSWERABLE = "t.state IN ('open', 'overtaken')"
+ANSWERABLE = "t.state IN ('open', 'overtaken')"
 _DUE = "(t.due IS NULL OR t.due <= :now)"
-_NO_AUDIT_ON_ITEM = f"""(SELECT 1 FROM decisions o WHERE o.item = t.item AND o.audited
-    AND (SELECT 1 FROM tasks a WHERE a.decision_id = o.id AND a.{STILL_OPEN}
-        AND a.purpose = 'audit' AND coalesce(a.due, 0) <= :now LIMIT 1) IS NOT NULL
-    LIMIT 1) IS NULL"""
 _FREE = no_claim_where(TAKEN, SKIPPED, INELIGIBLE)
-_CONDITIONS: dict[Availability, str] = {
-    "free": _FREE,
-    "unaudited": f"{_NO_AUDIT_ON_ITEM} AND {_FREE}",
+_OBSTACLES: dict[Obstacle, str] = {
     "taken": no_claim_where(SKIPPED, INELIGIBLE, f"{TAKEN} AND c.reviewer = :me"),
     "skipped": f"NOT {no_claim_where(SKIPPED)}",
     "barred": f"NOT {no_claim_where(INELIGIBLE)}",
 }
-
-
-def _in_lane(question: str, condition: str) -> str:
-    return f"""WHERE t.state = 'open' AND t.question = {question} AND t.purpose = :purpose
-        AND t.rank > :after_rank AND t.rank <= :last_rank
-        AND {unindexed_number("t.time")} <= :queued_by AND {_DUE} AND {condition}
-        ORDER BY t.rank, t.id"""
-
-
-_FIRST = {
-    availability: f"{_TASKS} {_in_lane(':question', condition)} LIMIT :limit"
-    for availability, condition in _CONDITIONS.items()
+_IN_LANE = f"""t.state = 'open' AND t.purpose = :purpose AND {_DUE}
+    AND {unindexed_number("t.time")} <= :queued_by"""
+_FREE_IN_TURN = f"""{_IN_LANE} AND t.pulled = FALSE AND t.rank > :after_rank
+    AND t.rank <= :last_rank AND {_FREE} ORDER BY t.rank, t.id"""
+_FIRST = f"{_TASKS} WHERE t.question = :question AND {_FREE_IN_TURN} LIMIT :limit"
+_EACH_QUESTION = "FROM queue_sizes s WHERE s.purpose = :purpose AND s.question IN [:questions]"
+_FIRST_RANKS = f"""SELECT s.question,
+        (SELECT t.rank FROM tasks t WHERE t.question = s.question AND {_FREE_IN_TURN} LIMIT 1)
+    {_EACH_QUESTION}"""
+_OLDEST_REVIEWS = f"""SELECT s.question, (SELECT t.time FROM tasks t WHERE {OPEN_REVIEW}
+        AND t.question = s.question AND t.pulled = FALSE AND {_FREE} ORDER BY t.time, t.id LIMIT 1)
+    {_EACH_QUESTION}"""
+_ANY_WITH = {
+    obstacle: f"""SELECT 1 {_EACH_QUESTION} AND (SELECT 1 FROM tasks t
+        WHERE t.question = s.question AND {_IN_LANE} AND {condition}
+            AND {unindexed_number("t.rank")} > :after_rank
+        ORDER BY t.pulled, t.rank, t.id LIMIT 1) IS NOT NULL LIMIT 1"""
+    for obstacle, condition in _OBSTACLES.items()
 }
-_FIRST_RANKS = {
-    availability: f"""SELECT s.question,
-            (SELECT t.rank FROM tasks t {_in_lane("s.question", condition)} LIMIT 1)
-        FROM queue_sizes s WHERE s.purpose = :purpose AND s.question IN [:questions]"""
-    for availability, condition in _CONDITIONS.items()
-}
-_OLDEST_REVIEWS = {
-    availability: f"""SELECT s.question, (SELECT t.time FROM tasks t WHERE {OPEN_REVIEW}
-            AND t.question = s.question AND {condition} ORDER BY t.time, t.id LIMIT 1)
-        FROM queue_sizes s WHERE s.purpose = 'review' AND s.question IN [:questions]"""
-    for availability, condition in _CONDITIONS.items()
-}
-_ANSWERED_BY_OTHERS = f"""SELECT s.question FROM queue_sizes s WHERE s.purpose = 'second'
-    AND s.question IN [:questions] AND {others_have_answered("s.question")}
-    ORDER BY s.question"""
-_FREE_ON_ITEM = f"""{_TASKS} WHERE t.decision_id IN [:decisions] AND t.{STILL_OPEN}
+_ANSWERED_BY_OTHERS = f"""SELECT s.question {_EACH_QUESTION}
+    AND {others_have_answered("s.question")} ORDER BY s.question"""
+_FREE_ON_DECISIONS = f"""{_TASKS} WHERE t.decision_id IN [:decisions] AND t.{STILL_OPEN}
     AND {_DUE} AND {_FREE} ORDER BY t.decision_id"""
 
 
@@ -112,23 +101,24 @@ def waiting_lanes(tx: Transaction) -> list[tuple[Purpose, str]]:
     return sorted(found.fetchall())
 
 
-def first(
-    tx: Transaction, lane: Lane, question: str, availability: Availability, limit: int
-) -> list[TaskRow]:
-    """List the first of a question's tasks in a lane that have this `availability`."""
-    return tx.select(TaskRow, _FIRST[availability], lane.parameters(question=question, limit=limit))
+def first_free(tx: Transaction, lane: Lane, question: str, limit: int) -> list[TaskRow]:
+    """List the first of a question's tasks in a lane that the person may take."""
+    return tx.select(TaskRow, _FIRST, lane.parameters(question=question, limit=limit))
 
 
-def first_ranks(
-    tx: Transaction, lane: Lane, questions: list[str], availability: Availability
-) -> dict[str, int]:
-    """Map each question that has a task of this `availability` to the rank of its first.
+def first_ranks(tx: Transaction, lane: Lane, questions: list[str]) -> dict[str, int]:
+    """Map each question that has a free task to the rank of its first.
 
     For reviews it is the time of the oldest, since two questions' priorities do not compare.
     """
-    statements = _OLDEST_REVIEWS if lane.purpose == "review" else _FIRST_RANKS
-    found = tx.execute(statements[availability], lane.parameters(questions=tx.list(questions)))
+    statement = _OLDEST_REVIEWS if lane.purpose == "review" else _FIRST_RANKS
+    found = tx.execute(statement, lane.parameters(questions=tx.list(questions)))
     return {question: rank for question, rank in found.fetchall() if rank is not None}
+
+
+def any_with(tx: Transaction, lane: Lane, questions: list[str], obstacle: Obstacle) -> bool:
+    """Say whether an obstacle keeps the person from any task in a lane where none is free."""
+    return bool(tx.value(_ANY_WITH[obstacle], lane.parameters(questions=tx.list(questions))))
 
 
 def answered_by_others(tx: Transaction, lane: Lane, questions: list[str]) -> list[str]:
@@ -136,15 +126,18 @@ def answered_by_others(tx: Transaction, lane: Lane, questions: list[str]) -> lis
     return tx.column(_ANSWERED_BY_OTHERS, lane.parameters(questions=tx.list(questions)))
 
 
-def free_on_item(tx: Transaction, item: str, eligibility: Mapping[str, Any]) -> list[TaskRow]:
-    """List an item's tasks that the person may take."""
-    decisions = tx.list(tx.column("SELECT id FROM decisions WHERE item = ?", (item,)))
-    return tx.select(TaskRow, _FREE_ON_ITEM, {**eligibility, "decisions": decisions})
+def free_on_items(
+    tx: Transaction, items: Collection[str], eligibility: Mapping[str, Any]
+) -> list[TaskRow]:
+    """List those of some items' tasks that the person may take."""
+    is_wanted, wanted = tx.among(items)
+    decisions = tx.list(tx.column(f"SELECT id FROM decisions WHERE item {is_wanted}", (wanted,)))
+    return tx.select(TaskRow, _FREE_ON_DECISIONS, {**eligibility, "decisions": decisions})
 
 
 def find_answerable(tx: Transaction, task_id: int | None) -> TaskRow | None:
     """Look up a task that its holder may still answer."""
-    return tx.select_one(TaskRow, f"{_TASKS} WHERE t.id = ? AND {_ANSWERABLE}", (task_id,))
+    return tx.select_one(TaskRow, f"{_TASKS} WHERE t.id = ? AND {ANSWERABLE}", (task_id,))
 
 
 class TaskDecisionRow(NamedTuple):
@@ -175,11 +168,16 @@ class TaskDecisionRow(NamedTuple):
             self.id, self.item, self.question, self.route, self.predicted, self.answer, self.audited
         )
 
+    @property
+    def is_in_two_lanes(self) -> bool:
+        """Whether it may have had a review beside its audit: see `store.tasks.opening`."""
+        return bool(self.audited) and self.head_start is not None
+
 
 _TASK_DECISION = f"""SELECT d.id, d.item, d.question, d.route, d.predicted, d.answer, d.audited,
         d.score, d.inclusion, d.cohorts, d.head_start, t.time, t.purpose, t.state,
         t.due IS NOT NULL, {no_claim_where(f"c.reviewer = :me AND {EXPOSED}")}
-    FROM tasks t JOIN decisions d ON d.id = t.decision_id WHERE t.id = :task AND {_ANSWERABLE}"""
+    FROM tasks t JOIN decisions d ON d.id = t.decision_id WHERE t.id = :task AND {ANSWERABLE}"""
 
 
 def decision_to_answer(
@@ -210,6 +208,12 @@ def unanswered_audit(tx: Transaction, task_id: int, now: int) -> UnansweredAudit
     """Look up a task that has been handed out, if it is an audit that nobody has answered."""
     row = tx.execute(_UNANSWERED_AUDIT, {"task": task_id, "now": now}).fetchone()
     return UnansweredAudit(row[0], bool(row[1]), DecisionRef._make(row[2:])) if row else None
+
+
+def audit_waits(tx: Transaction, decision_id: int) -> bool:
+    """Say whether a decision's audit is still in the queue for its first answer."""
+    statement = f"SELECT 1 FROM tasks t WHERE t.decision_id = ? AND {_FIRST_ASKING}"
+    return bool(tx.value(statement, (decision_id,)))
 
 
 def abandoned_audits(tx: Transaction, now: int) -> list[int]:
@@ -251,7 +255,8 @@ def withdraw_others(tx: Transaction, decision_id: int, purpose: Purpose) -> None
 
 def lapse_second_reviews(tx: Transaction, question: str, queued_by: int) -> None:
     """Stop offering a question's second reviews that were queued by a time."""
-    lapsed = "state = 'open' AND question = ? AND purpose = 'second' AND rank <= ?"
+    lapsed = f"""state = 'open' AND question = ? AND purpose = 'second' AND {PULLED_OR_NOT}
+        AND rank <= ?"""
     close_tasks(tx, "overtaken", lapsed, (question, queued_by))
 
 
@@ -260,29 +265,36 @@ class BacklogRow(NamedTuple):
 
     purpose: Purpose
     waiting: int
-    first_time: int
+    first_here: int | None
+    first_pulled: int | None
+    """The time is given apart for the tasks that are out in batches."""
+
+    @property
+    def first_time(self) -> int:
+        """The earlier of the two times."""
+        return min(each for each in (self.first_here, self.first_pulled) if each is not None)
 
 
-# Each purpose is written out. PostgreSQL collates the two tables' purposes differently, so to
-# compare them would keep it from the index.
-_FIRST_OF_OTHERS = " ".join(
-    f"""WHEN '{purpose}' THEN (SELECT t.time FROM tasks t WHERE t.state = 'open'
-        AND t.question = s.question AND t.purpose = '{purpose}' ORDER BY t.rank, t.id LIMIT 1)"""
-    for purpose in ("audit", "second", "adjudication")
-)
+def _first_time(pulled: str) -> str:
+    select = f"SELECT t.time FROM tasks t WHERE t.question = s.question AND t.pulled = {pulled}"
+    # Each purpose is written out. PostgreSQL collates the two tables' purposes differently, so to
+    # compare them would keep it from the index.
+    others = " ".join(
+        f"""WHEN '{purpose}' THEN ({select} AND t.state = 'open' AND t.purpose = '{purpose}'
+            ORDER BY t.rank, t.id LIMIT 1)"""
+        for purpose in ("audit", "second", "adjudication")
+    )
+    return f"""CASE s.purpose {others}
+        WHEN 'review' THEN ({select} AND {OPEN_REVIEW} ORDER BY t.time, t.id LIMIT 1) END"""
+
+
+_BACKLOGS = f"""SELECT s.purpose, s.waiting, {_first_time("FALSE")}, {_first_time("TRUE")}
+    FROM queue_sizes s WHERE s.question = ? AND s.waiting > 0"""
 
 
 def backlogs(tx: Transaction, question: str) -> list[BacklogRow]:
     """List the purposes for which a question has open tasks."""
-    return tx.select(
-        BacklogRow,
-        f"""SELECT s.purpose, s.waiting, CASE s.purpose
-            WHEN 'review' THEN (SELECT t.time FROM tasks t WHERE {OPEN_REVIEW}
-                AND t.question = s.question ORDER BY t.time, t.id LIMIT 1)
-            {_FIRST_OF_OTHERS} END
-        FROM queue_sizes s WHERE s.question = ? AND s.waiting > 0""",
-        (question,),
-    )
+    return tx.select(BacklogRow, _BACKLOGS, (question,))
 
 
 def unreviewed_automated(tx: Transaction, question: str, items: Iterable[str]) -> list[DecisionRef]:

@@ -1,12 +1,18 @@
-"""Choosing a format, and writing a batch with all that goes beside it."""
+"""Choosing a format: to write a batch with all that goes beside it, or to read its answers."""
 
+import os
+from codecs import BOM_UTF8
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, get_args
 
 from truing.errors import InputError
 from truing.files import PathLike, make_folder, replacing, write_text
+from truing.inputs.formats.lazy_table import reading_errors
+from truing.inputs.options import Source
 from truing.inputs.output.write import write_table
 from truing.review.batches import Batch
+from truing.review.returns import Via
 from truing.review.tools import label_studio, sheet
 from truing.review.tools.shown import ReadFile, file_names
 
@@ -48,3 +54,19 @@ def write_batch(batch: Batch, path: Path, attachment: ReadFile) -> None:
     else:
         write_text(beside, sheet.guide(batch))
         write_table(sheet.to_frame(batch, path), path)
+
+
+def read_filled(
+    source: Source,
+    users: Mapping[str, str],
+    named: bool,
+    worksheet: str | None,
+    encoding: str | None,
+) -> tuple[Via, label_studio.Export | sheet.FilledSheet]:
+    """Open what has come back. `named` says that answers which name nobody have a reviewer."""
+    if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() != ".json":
+        return "sheet", sheet.FilledSheet(source, worksheet, encoding)
+    path = Path(source).expanduser()
+    with reading_errors(path.name):
+        text = path.read_bytes().removeprefix(BOM_UTF8)
+    return "label-studio", label_studio.Export(text, path.name, users, named)

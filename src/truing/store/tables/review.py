@@ -1,6 +1,6 @@
 """The review queue, what people answered, and the counts by which they are measured."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text
+from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text, false
 
 from truing.store.tables.columns import (
     Name,
@@ -17,6 +17,8 @@ from truing.store.tables.columns import (
 
 # With the purpose written plainly, SQLite would prepare anew every query that binds a purpose.
 _OPEN_REVIEW = "state = 'open' AND purpose || '' = 'review'"
+# With the state written plainly, PostgreSQL might answer from the index of all held claims.
+_HELD_BY_BATCH = "state || '' = 'held' AND substr(reviewer, 1, 7) = ' batch '"
 
 tasks = Table(
     "tasks",
@@ -32,9 +34,13 @@ tasks = Table(
     required("time", Time),
     required("rank", Whole),  # its place among the open tasks of its question and purpose
     Column("due", Time),  # only for an audit that is asked again: it is not offered before this
+    # Out in a batch, which sets it apart in the indexes so that no claim has to step over it.
+    Column("pulled", Boolean, nullable=False, server_default=false()),
     Index("tasks_by_decision", "decision_id"),
-    partial_index("tasks_open", "question", "purpose", "rank", "id", where="state = 'open'"),
-    partial_index("reviews_by_age", "question", "time", "id", where=_OPEN_REVIEW),
+    partial_index(
+        "tasks_open", "question", "purpose", "pulled", "rank", "id", where="state = 'open'"
+    ),
+    partial_index("reviews_by_age", "question", "pulled", "time", "id", where=_OPEN_REVIEW),
     partial_index("tasks_again", "question", where="state = 'open' AND due IS NOT NULL"),
 )
 
@@ -69,6 +75,7 @@ claims = Table(
     Index("claims_by_ticket", "ticket", "reviewer", unique=True),
     Index("claims_by_item", "item"),
     partial_index("claims_held", "reviewer", where="state = 'held'"),
+    partial_index("claims_of_batches", "until", "id", where=_HELD_BY_BATCH),
 )
 
 # The proposed value, confidence, model version and threshold are those of the decision.
@@ -102,7 +109,8 @@ notes = Table(
     "notes",
     metadata,
     serial(),
-    required("answer_id", Whole),
+    Column("answer_id", Whole),
+    Column("seeded_answer_id", Whole),  # in place of an answer, when the task was seeded
     required("item", Name),
     Column("text", Text),  # null once erased
     *seal(),

@@ -36,6 +36,7 @@ def upgrade() -> None:
     _keep_notes()
     _limit_tokens()
     _keep_reasons()
+    _set_pulled_tasks_apart()
     _rank_reviews()
     _keep_signals()
 
@@ -189,11 +190,24 @@ def _keep_reasons() -> None:
         )
 
 
+def _set_pulled_tasks_apart() -> None:
+    op.add_column(
+        "tasks", sa.Column("pulled", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
+    op.drop_index("tasks_open", "tasks")
+    only, in_turn = sa.text("state = 'open'"), ["question", "purpose", "pulled", "rank", "id"]
+    op.create_index("tasks_open", "tasks", in_turn, sqlite_where=only, postgresql_where=only)
+    only = sa.text("state || '' = 'held' AND substr(reviewer, 1, 7) = ' batch '")
+    op.create_index(
+        "claims_of_batches", "claims", ["until", "id"], sqlite_where=only, postgresql_where=only
+    )
+
+
 def _rank_reviews() -> None:
     """Make room for reviews that are served out of turn, and count the default answers so far."""
     op.add_column("decisions", sa.Column("head_start", sa.Double()))
     only = sa.text("state = 'open' AND purpose || '' = 'review'")
-    by_age = ["question", "time", "id"]
+    by_age = ["question", "pulled", "time", "id"]
     op.create_index("reviews_by_age", "tasks", by_age, sqlite_where=only, postgresql_where=only)
     database, days = op.get_bind(), Counter[tuple[str, int]]()
     events = "SELECT question, time / 86400000000, detail FROM events WHERE kind = 'default'"
@@ -212,7 +226,8 @@ def _keep_notes() -> None:
     op.create_table(
         "notes",
         sa.Column("id", WHOLE, nullable=False),
-        sa.Column("answer_id", WHOLE, nullable=False),
+        sa.Column("answer_id", WHOLE),
+        sa.Column("seeded_answer_id", WHOLE),
         sa.Column("item", NAME, nullable=False),
         sa.Column("text", sa.Text()),
         sa.Column("salt", sa.LargeBinary()),
