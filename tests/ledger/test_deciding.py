@@ -184,13 +184,15 @@ def test_a_providers_response_is_keyed_on_its_model_and_wording(open_ledger):
     assert ledger.verify().ok
 
 
-def test_single_decisions_never_load_polars(open_ledger, tmp_path):
+def test_single_decisions_load_only_what_they_need(open_ledger, tmp_path):
     program = f"""
 import sys, truing
 ledger = truing.open({open_ledger(tmp_path / "a.db").location!r})
 ledger.decide("urgent", item="a", model="m-1", probability=0.5)
 ledger.summarise()
 assert not {{"polars", "sqlalchemy", "cryptography"}} & sys.modules.keys()
+others = ("accounts", "loop", "status", "reports", "inputs.providers.chat", "review.queries")
+assert not [name for name in sys.modules if name.removeprefix("truing.").startswith(others)]
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 

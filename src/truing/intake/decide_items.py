@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from truing.errors import InputError, TruingError
-from truing.inputs.providers.response import read_response
 from truing.intake import queries, requests
 from truing.intake.checked_request import CheckedRequest
 from truing.intake.priority import head_start
@@ -178,6 +177,8 @@ def _read_scores(
     """Return the request, completed from any response, and its scores or why it has none."""
     request, question, refusal = entry.request, state.question, None
     if request.response is not None:
+        from truing.inputs.providers.response import read_response  # late, as it loads every reader
+
         if any(getattr(request, name) is not None for name in _SCORES):
             raise InputError("Give a provider's response or the scores, not both.")
         found = read_response(

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from truing.intake.requests import signed
 from truing.ledger.base import Base
-from truing.loop.affected_items import AffectedItems
-from truing.loop.notices import storage
-from truing.loop.results import Alarm, Check, Proposal
 from truing.progress import Progress
 from truing.store.times import to_time
+
+if TYPE_CHECKING:
+    from truing.loop.results import Alarm, Check, Proposal
 
 # `loop.check` and `loop.owner` need SciPy and Polars. They are imported on first use, so that a
 # process which only decides starts fast.
@@ -177,6 +178,8 @@ class Checking(Base):
         list of Proposal
             The oldest first.
         """
+        from truing.loop.notices import storage
+
         with self.database.read() as tx:
             return storage.read_proposals(
                 tx, question, since=None if since is None else to_time(since)
@@ -197,6 +200,8 @@ class Checking(Base):
         list of Alarm
             The gravest first, or with `since` the oldest first.
         """
+        from truing.loop.notices import storage
+
         with self.database.read() as tx:
             return storage.read_alarms(
                 tx, question, since=None if since is None else to_time(since)
@@ -220,6 +225,8 @@ class Checking(Base):
         NotFoundError
             If there is no such alarm.
         """
+        from truing.loop.notices import storage
+
         with self.database.read() as tx:
             return storage.read_alarm(tx, alarm_id)
 
@@ -245,6 +252,9 @@ class Checking(Base):
         NotFoundError
             If there is no such alarm.
         """
+        from truing.loop.affected_items import AffectedItems
+        from truing.loop.notices import storage
+
         self.summarise()
         with self.database.read() as tx:
             alarm = storage.read_alarm(tx, alarm_id)

@@ -8,7 +8,6 @@ from typing import Any
 from truing.inputs.providers.region import Region
 from truing.intake.checked_request import CheckedRequest, Requests, check_requests
 from truing.intake.decide_items import decide_at_once, decide_entries
-from truing.intake.outcomes import record_outcomes
 from truing.intake.requests import AttachmentLike, DecisionRequest, Outcome, item_id, several
 from truing.ledger.base import Base
 from truing.policy.given import checked_text
@@ -245,6 +244,8 @@ class Deciding(Base):
         'no'
         >>> ledger.close()
         """
+        from truing.intake.outcomes import record_outcomes
+
         return record_outcomes(self.database, several(outcomes, Outcome), by, self._now)
 
     def decision(self, question: str, item: str | int) -> Decision | None:

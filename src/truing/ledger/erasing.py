@@ -11,8 +11,7 @@ from truing.errors import ConflictError, StorageError
 from truing.intake.requests import item_ids, signed
 from truing.ledger.base import Base
 from truing.result import Result
-from truing.review.erasure import erase_items
-from truing.store import chain, erasure, traces, unsalted, wordings
+from truing.store import erasure, traces, wordings
 from truing.store.events import add_event
 from truing.store.transaction import Transaction
 
@@ -108,6 +107,8 @@ class Erasing(Base):
         (1, None)
         >>> ledger.close()
         """
+        from truing.store import chain, unsalted
+
         who = signed(by, reason)
         names = item_ids(items)
         with self.database.read() as tx:
@@ -150,6 +151,8 @@ class Erasing(Base):
         found: wordings.Wordings,
         who: dict[str, Any],
     ) -> None:
+        from truing.store import chain, unsalted
+
         with self.database.transaction() as tx:
             forecasters = wordings.erase(tx, found._replace(unused=found.sealed), items)
             unsalted.erase(tx, truths, forecasters, who, self._now())
@@ -200,6 +203,8 @@ def erase_step(
     tx: Transaction, items: Sequence[str], values: bool, who: dict[str, Any], time: int, due: int
 ) -> None:
     """Erase some items in one transaction. No table is replaced for them before the time `due`."""
+    from truing.review.erasure import erase_items
+
     event_id = add_event(tx, "erase", time, **who, items=len(items), values=values)
     touched = erasure.erase(tx, items, values, event_id, time)
     traces.note(tx, touched.changed | erase_items(tx, items, values), touched.grown, due)

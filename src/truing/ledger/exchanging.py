@@ -6,13 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from truing.ledger.base import Base
-from truing.review import batches
-from truing.review.batches import Batch, Puller
-from truing.review.returns import Pushed, Pusher, Refusal, ReturnedReview, Via, listed_rows
 
 if TYPE_CHECKING:
     from truing.files import PathLike
     from truing.inputs.options import Source
+    from truing.review.batches import Batch
+    from truing.review.returns import Pushed, ReturnedReview
     from truing.review.tools.label_studio import Export
     from truing.review.tools.sheet import FilledSheet
 
@@ -71,6 +70,8 @@ class Exchanging(Base):
         >>> ledger.push_reviews([{"task": task.task, "answer": "yes"}], reviewer="r1").recorded
         1
         """
+        from truing.review.batches import Puller
+
         puller = Puller(self.database, self._now(), days, reviewer, questions)
         if output is None:
             return puller.pull(limit)
@@ -105,6 +106,8 @@ class Exchanging(Base):
         NotFoundError
             If there is no such attachment, or the task is no longer out.
         """
+        from truing.review import batches
+
         with self.database.read() as tx:
             return batches.attachment(tx, task, position, self._now())
 
@@ -154,6 +157,9 @@ class Exchanging(Base):
             If the file cannot be read, or if some of its columns seem to have been sorted or
             shifted apart from the others. Then nothing is recorded.
         """
+        from truing.review import batches
+        from truing.review.returns import Pusher, Refusal, Via, listed_rows
+
         via: Via = "tool"
         filled: Export | FilledSheet | None = None
         if isinstance(source, list):

@@ -1,14 +1,15 @@
 """The ledger that users hold."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from hashlib import blake2b
-from typing import NoReturn, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 from truing.files import PathLike
-from truing.ledger.accounts import Directory
 from truing.ledger.base import Clock
 from truing.ledger.checking import Checking
 from truing.ledger.configuring import Configuring
@@ -19,11 +20,14 @@ from truing.ledger.records import Records
 from truing.ledger.reporting import Reporting
 from truing.ledger.retention import Retention
 from truing.ledger.reviewing import Reviewing
-from truing.ledger.screens import Screens
 from truing.ledger.tables import Tables
 from truing.ledger.waiting import Waiting
 from truing.store.database import Database
 from truing.store.schema import prepare
+
+if TYPE_CHECKING:
+    from truing.ledger.accounts import Directory
+    from truing.ledger.screens import Screens
 
 
 class Ledger(
@@ -60,11 +64,15 @@ class Ledger(
     @cached_property
     def accounts(self) -> Directory:
         """People, teams and application tokens."""
+        from truing.ledger.accounts import Directory
+
         return Directory(self.database, self._now)
 
     @cached_property
     def screens(self) -> Screens:
         """The calls that only the web service needs. They may change in any release."""
+        from truing.ledger.screens import Screens
+
         return Screens(self.database, self._now, self._watcher)
 
     @contextmanager

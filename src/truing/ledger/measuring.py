@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from truing.intake.requests import item_id
 from truing.ledger.base import Base
-from truing.review import queue, records
 from truing.store.times import DAY
 
 if TYPE_CHECKING:
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from truing.files import PathLike
     from truing.inputs.options import Source
     from truing.intake.table_columns import Names
+    from truing.review import queue, records
     from truing.review.error_classes import ErrorClasses
     from truing.review.measures import Measures, ReviewerMeasures
 
@@ -49,6 +49,8 @@ class Measuring(Base):
         >>> ledger.queue("spam").all.waiting
         1
         """
+        from truing.review import queue
+
         with self.database.read() as tx:
             return queue.queue_status(tx, question)
 
@@ -65,6 +67,8 @@ class Measuring(Base):
         list of Review
             For all of its questions, oldest first. Empty for an unknown item.
         """
+        from truing.review import records
+
         with self.database.read() as tx:
             return records.reviews_of(tx, item_id(item))
 

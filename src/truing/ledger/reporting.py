@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, overload
 from truing.errors import InputError
 from truing.intake.requests import item_id
 from truing.ledger.base import Base
-from truing.loop.notices.storage import read_alarm
 
 if TYPE_CHECKING:
     from truing.evidence.pack import Evidence
@@ -149,6 +148,7 @@ class Reporting(Base):
         InputError
             If `start` or `limit` is negative.
         """
+        from truing.loop.notices.storage import read_alarm
         from truing.status.affected import follow_up
 
         if min(start, limit or 0) < 0:

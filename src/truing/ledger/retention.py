@@ -5,8 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from truing.ledger.erasing import Erasing, erase_step
-from truing.loop.upkeep import watch_upkeep
-from truing.review.withdrawing import answer_overdue
 from truing.store import erasure, expiry, traces, wordings
 from truing.store.controls.cache import active_config
 from truing.store.retention_clock import SLACK, Reading, read_clock, save_reading
@@ -32,6 +30,9 @@ class Retention(Erasing):
         StorageError
             If the database is busy or out of reach.
         """
+        from truing.loop.upkeep import watch_upkeep
+        from truing.review.withdrawing import answer_overdue
+
         answer_overdue(self.database, self._now)
         now = self._now()
         clock = self._apply_retention(now)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from truing.intake.requests import item_id, signed
 from truing.ledger.base import Base
-from truing.review import claims, guidance, queue, replies
-from truing.review.lanes import Lanes
-from truing.review.queries.eligibility import END_OF_TIME
-from truing.review.session import ReviewerSessions
 from truing.review.task import SKIP, Reply, Task
 from truing.store.times import SECOND
+
+if TYPE_CHECKING:
+    from truing.review.session import ReviewerSessions
 
 
 class Reviewing(Base):
@@ -23,6 +23,8 @@ class Reviewing(Base):
 
     @property
     def _sessions(self) -> ReviewerSessions:
+        from truing.review.session import ReviewerSessions
+
         return ReviewerSessions(self.database, self._now)
 
     def next_task(
@@ -96,6 +98,8 @@ class Reviewing(Base):
         InputError
             If a purpose is unknown.
         """
+        from truing.review import claims
+
         wanted = claims.review_purposes(purposes)
         return self._sessions.write(
             reviewer, lambda session: claims.claim(session, wanted, limit), questions=questions
@@ -173,6 +177,9 @@ class Reviewing(Base):
         NotFoundError
             If a question is unknown.
         """
+        from truing.review import claims
+        from truing.review.queries.eligibility import END_OF_TIME
+
         queued_by = END_OF_TIME
         if older_than:
             queued_by = self._now() - round(older_than.total_seconds() * SECOND)
@@ -197,6 +204,9 @@ class Reviewing(Base):
             ``barred`` if it must go to someone who has not seen the model's answer. ``none`` if
             nothing waits.
         """
+        from truing.review import claims
+        from truing.review.lanes import Lanes
+
         return self._sessions.read(
             reviewer, lambda session: Lanes(session).why_idle(claims.REVIEWS)
         )
@@ -295,6 +305,8 @@ class Reviewing(Base):
         >>> [(review.item, review.answer) for review in ledger.reviews("a")]
         [('a', 'no')]
         """
+        from truing.review import replies
+
         given = [*answers]  # read here, since the transaction may run on another thread
         self._sessions.write(reviewer, lambda session: replies.submit(session, given), team=team)
 
@@ -356,6 +368,8 @@ class Reviewing(Base):
         InputError
             If `by` or `reason` is empty.
         """
+        from truing.review import queue
+
         who = signed(by, reason)
         named = [*map(item_id, [items] if isinstance(items, str) else items)]
         return queue.send_back(self.database, question, named, self._now(), alarm=alarm, **who)
@@ -386,6 +400,8 @@ class Reviewing(Base):
         LimitError
             If it is too long.
         """
+        from truing.review import guidance
+
         return self.database.write(guidance.publish_ruling, ruling, text, self._now(), by)
 
     def withdraw_guidance(self, number: int, *, by: str) -> None:
@@ -403,4 +419,6 @@ class Reviewing(Base):
         NotFoundError
             If there is no such guidance, or `by` has an account whose team lacks its question.
         """
+        from truing.review import guidance
+
         self.database.write(guidance.withdraw_guidance, number, self._now(), by)

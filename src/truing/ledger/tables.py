@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Unpack
 
 from truing.inputs.options import ReadingOptions, ReadOptions, Source, lists_options
 from truing.intake.dates import DateLike
-from truing.intake.truths import Provenance
 from truing.ledger.base import Base
 from truing.progress import Progress
 
@@ -198,6 +197,8 @@ class Tables(Base):
             if no listed item was given that answer, if the date is in the future, or if the table
             has no rows and `empty` does not say so.
         """
+        from truing.intake.truths import Provenance
+
         provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
         call = self._table_call(question, table, reading, progress)
         imported = call.import_outcomes(provenance, covers, complete_to, empty)
@@ -282,6 +283,8 @@ class Tables(Base):
         2
         >>> ledger.close()
         """
+        from truing.intake.truths import Provenance
+
         provenance = Provenance(source="import", random=random, blind=blind, actor=by)
         call = self._table_call(question, table, reading, progress, model, wording)
         return call.import_labels(provenance, cohorts, content, (from_date, to_date), trained_until)

@@ -9,7 +9,6 @@ from truing.intake.requests import item_id, read_seconds, signed
 from truing.ledger.base import Base
 from truing.ledger.watcher import Awaited
 from truing.policy.given import checked_text
-from truing.review import withdrawing
 from truing.store.controls.cache import active_config
 from truing.store.decision import Decision
 from truing.store.decisions import read_decisions, unknown_item
@@ -103,9 +102,12 @@ class Waiting(Base):
         ('cancelled', None)
         >>> ledger.close()
         """
+        from truing.review import withdrawing
+
         name, who = item_id(item), signed(by, reason)
 
         def record(tx: Transaction) -> list[Decision]:
+
             withdrawing.cancel(tx, name, question, self._now(), **who)
             return _decided(tx, name, question)
 

@@ -7,7 +7,6 @@ notifications from the database would not.
 
 from __future__ import annotations
 
-import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +15,6 @@ from time import monotonic, sleep
 from typing import Generic, TypeVar
 
 from truing.errors import ConflictError, InputError, NotFoundError, StorageError, TruingError
-from truing.review.withdrawing import answer_overdue
 from truing.store.database import Database
 from truing.store.feed import items_since
 from truing.store.transaction import Transaction
@@ -28,7 +26,6 @@ LOOK_SECONDS = 0.1
 DEADLINE_SECONDS = 0.5
 _MOST_ENTRIES = 10_000
 """Beyond this many new entries, every waiter looks for itself."""
-_log = logging.getLogger("truing")
 
 
 @dataclass(frozen=True)
@@ -100,6 +97,8 @@ class Watcher:
 
         A long backlog makes this slow, so it is given at most a twentieth of the time.
         """
+        from truing.review.withdrawing import answer_overdue
+
         began = monotonic()
         if began < self._deadlines_due:
             return
@@ -107,7 +106,9 @@ class Watcher:
         try:
             answer_overdue(self._database, self._now)
         except StorageError as error:  # the next try makes up for it
-            _log.debug("Deadlines could not be applied: %s", error)
+            import logging
+
+            logging.getLogger("truing").debug("Deadlines could not be applied: %s", error)
         self._deadlines_due = max(self._deadlines_due, began + min(20 * (monotonic() - began), 30))
 
     def _run(self) -> None:
