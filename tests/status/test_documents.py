@@ -151,6 +151,16 @@ def test_the_totals_follow_whatever_happens_to_a_document(
         assert ledger.evidence(month).documents.error.to_dict() == pytest.approx(error.to_dict())
 
 
+def test_unsettled_documents_that_could_double_the_share_leave_only_its_interval(open_ledger):
+    ledger, rule = open_ledger(settings=None), {"model": "m", "threshold": 0.9, "audit_rate": 1}
+    ledger.configure({"questions": dict.fromkeys(RATES, rule | {"kind": "field"})})
+    for question in RATES:
+        table = {"id": range(100), "predicted": ["a"] * 100, "confidence": [0.99] * 100}
+        ledger.decide_many(question, table, model="m")
+        ledger.import_outcomes(question, {"id": range(95), "outcome": ["a"] * 95}, random=True)
+    assert "Documents wrong 0% to " in " ".join(str(ledger.status("date")).split())
+
+
 def test_reading_the_documents_reads_no_audit(invoices):
     before = invoices.status().documents
     query(invoices, "DELETE FROM audits")

@@ -71,6 +71,8 @@ def test_unanswered_and_disputed_audits_never_flatter(asked, alone):
     assert "0% to 10.0% wrong, depending on 20 open disputes" in said(ledger.status())
     [wrong] = [each for each in figures(status).figures if each.label == "Wrong"]
     assert (wrong.value, "20 disputes open" in wrong.detail) == ("0% to 10.0%", True)
+    assert "Whole process right 100%" not in said(status)
+    assert "a 95% interval, with 20 disputes open" in said(status)
     assert "While disputes are open, the audits say only that 0 to" in said(status)
     assert "In doubt. Errors may be over the limit of 5%" in said(ledger.status())
 

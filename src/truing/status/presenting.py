@@ -77,15 +77,14 @@ def figures(status: Status) -> Figures:
 def _documents_figures(found: AuditedDocuments | None) -> list[Figure]:
     if found is None:
         return []
-    error = found.error
-    figure, interval = documents_figure(error), words.interval(error.lower, error.upper)
+    error, figure = found.error, documents_figure(found.error)
+    audited = error.total + error.unresolved
+    value, detail = figure.value, f"in any question, of {audited:,} audited with this one automated"
     # Errors wait longest for their ruling, so these few could more than double the estimate.
-    value = interval if error.unresolved > error.count else figure.value
-    detail = (
-        f"in any question, of {error.total + error.unresolved:,} audited with this one automated"
-    )
-    if error.unresolved:
-        detail += f"; {error.unresolved:,} unsettled"
+    if error.unresolved > error.count:
+        value = words.interval(error.lower, error.upper)
+    if value != words.percent(error.estimate):
+        detail += f"; a 95% interval, with {error.unresolved:,} unsettled"
     return [Figure(figure.label, value, detail)]
 
 

@@ -78,8 +78,13 @@ def outcome_blocks(status: Status, detail: Detail) -> list[Block]:
     unmeasured = "it takes both audits and second reviews"
     if detail.defaulted:
         unmeasured = "nothing measures default answers"
+    right = detail.process_accuracy
+    process = _rate_figure("Whole process right", right, unmeasured)
+    if status.disputed and right.estimate is not None:  # the settled audits alone would flatter it
+        disputes = f"a 95% interval, with {words.count(status.disputed, 'dispute')} open"
+        process = Figure(process.label, words.interval(right.lower, right.upper), disputes)
     figures = [
-        _rate_figure("Whole process right", detail.process_accuracy, unmeasured),
+        process,
         _rate_figure("People's errors", detail.people_error, "no second reviews"),
         _rate_figure("Shared mistakes", detail.shared_mistakes, "no second reviews"),
     ]
