@@ -23,11 +23,13 @@ WEIGHTS = "finite and 0 or more (from 1e-50 to 1e50, unless it is 0)"
 def as_floats(values: ArrayLike, name: str, *, like: Floats | None = None) -> Floats:
     """Give one column of float64, as long as `like`. Missing values become NaN."""
     array = _as_column(values, name, like)
-    dtype = getattr(values, "dtype", None)
-    is_single = (
-        dtype == np.float32 if isinstance(dtype, np.dtype) else str(dtype).lower() == "float32"
-    )
-    return _as_decimals(array) if is_single else array
+    return _as_decimals(array) if _is_float32(getattr(values, "dtype", None)) else array
+
+
+def _is_float32(dtype: object) -> bool:
+    if isinstance(dtype, np.dtype):  # whose name is slow to get
+        return dtype == np.float32
+    return str(dtype).lower() == "float32"
 
 
 def _as_column(values: ArrayLike, name: str, like: Floats | None) -> Floats:

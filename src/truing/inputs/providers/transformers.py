@@ -55,9 +55,6 @@ class _ZeroShot(msgspec.Struct):
     scores: list[float | None]
 
 
-_LABELS = list[_Label]
-
-
 class _Output(msgspec.Struct, gc=False):
     """One item's score for each listed label."""
 
@@ -65,7 +62,7 @@ class _Output(msgspec.Struct, gc=False):
     is_zero_shot: bool
     """If so, every label that the model could choose is listed."""
     total: float
-    """The sum of the scores. It is NaN if one is missing."""
+    """The sum of the scores. It is NaN if one is missing, and the output is then not usable."""
     is_multi_label: bool = False
     """Whether the request asked for each label to be scored alone."""
 
@@ -73,17 +70,15 @@ class _Output(msgspec.Struct, gc=False):
     def of(cls, raw: Any) -> _Output:
         while isinstance(raw, list) and len(raw) == 1:  # a batch of one item, or its top label
             raw = raw[0]
-        if (
-            is_zero_shot := not isinstance(raw, list)
-            and isinstance(raw, Mapping)
-            and "labels" in raw
-        ):
+        # A list is ruled out first, since the test for a mapping is slow.
+        is_zero_shot = not isinstance(raw, list) and isinstance(raw, Mapping) and "labels" in raw
+        if is_zero_shot:
             both = convert(raw, _ZeroShot, "the zero-shot output")
             scores: dict[str, Any] = dict(zip(both.labels, both.scores, strict=False))
             is_one_each = len(scores) == len(both.labels) == len(both.scores)
         else:
             listed = raw if isinstance(raw, list) else [raw]
-            found = convert(listed, _LABELS, "one item's labels and scores")
+            found = convert(listed, list[_Label], "one item's labels and scores")
             scores = {each.label: each.score for each in found}
             is_one_each = len(scores) == len(found)
         if not is_one_each:
@@ -240,21 +235,18 @@ def from_transformers(
         if len(labels) < 2 or any(len(item.scores) < len(labels) for item in items):
             raise InputError("Tags need a score for every label. Run the pipeline with top_k=None.")
         return tags_table(_shares(items, labels), labels, columns)
-    yes, scores = None, dict[str, pl.Series]()
+    yes, scores, numbers = None, dict[str, pl.Series](), dict[str, Any]()
     if positive is None:
         scores["predicted"] = pl.Series(tops := _top_labels(items), dtype=pl.String)
-        numbers: dict[str, Any] = {
-            "confidence": [item.scores[top] for item, top in zip(items, tops, strict=True)]
-        }
-        if items and all(
-            len(item.scores) == len(labels) and item.is_distribution for item in items
-        ):
+        numbers["confidence"] = [item.scores[top] for item, top in zip(items, tops, strict=True)]
+        whole = (len(item.scores) == len(labels) and item.is_distribution for item in items)
+        if items and all(whole):
             shares = _shares(items, labels).T
             numbers |= {f"p_{label}": each for label, each in zip(labels, shares, strict=True)}
     else:
         wanted = label_text(plain(positive))
         yes = next((label for label in labels if text_key(label) == text_key(wanted)), wanted)
-        numbers = {"probability": _probabilities_of(yes, items, labels)}
+        numbers["probability"] = _probabilities_of(yes, items, labels)
     scores |= {name: pl.Series(values, dtype=pl.Float64) for name, values in numbers.items()}
     return pl.DataFrame({**further_columns(columns, len(items), labels, yes), **scores})
 
