@@ -67,3 +67,8 @@ def audit(ledger, answer, *, limit=10_000, reviewer="r1", uphold=True):
             ledger.submit(task.id, reviewer=reviewer, answer=answer(int(task.item[2:])))
         while uphold and (task := ledger.next_adjudication(adjudicator="a1")):
             ledger.submit(task.id, reviewer="a1", answer=answer(int(task.item[2:])))
+
+
+def said(result):
+    """Give what a result prints, on one line."""
+    return " ".join(str(result).split())

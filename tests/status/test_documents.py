@@ -7,7 +7,7 @@ import pytest
 
 import truing
 from tests.ledgers import OWNER, query
-from tests.operations import PLAIN_REVIEW
+from tests.operations import PLAIN_REVIEW, said
 from truing.review import Reply
 from truing.status import summary
 from truing.store import documents
@@ -46,7 +46,7 @@ def test_documents_are_weighed_by_the_chance_of_being_audited_whole(invoices):
     wanted = truing.error_rate(wrong, weights=weights)
     margin = {"upper": wanted.upper / 0.8, "bound": wanted.bound / 0.8}
     assert found.documents.error.to_dict() == pytest.approx(wanted.to_dict() | margin)
-    assert f"{sum(wrong)} of {len(wrong)}" in " ".join(str(found).split())
+    assert f"{sum(wrong)} of {len(wrong)}" in said(found)
     month = f"{found.questions[0].last_day:%Y-%m}"
     assert invoices.evidence(month).documents == found.documents
     assert summary.limited(found, lambda name: name != "date").documents is None
@@ -158,7 +158,7 @@ def test_unsettled_documents_that_could_double_the_share_leave_only_its_interval
         table = {"id": range(100), "predicted": ["a"] * 100, "confidence": [0.99] * 100}
         ledger.decide_many(question, table, model="m")
         ledger.import_outcomes(question, {"id": range(95), "outcome": ["a"] * 95}, random=True)
-    assert "Documents wrong 0% to " in " ".join(str(ledger.status("date")).split())
+    assert "Documents wrong 0% to " in said(ledger.status("date"))
 
 
 def test_reading_the_documents_reads_no_audit(invoices):

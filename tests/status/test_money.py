@@ -10,6 +10,7 @@ import truing
 from benchmarks.evidence._chargebacks import certify_from_chargebacks, months_held
 from benchmarks.populations import INVENTED
 from tests.evidence.recomputing import money as recomputed_money
+from tests.operations import said
 from truing.review import Reply
 from truing.stats.losses import Groups, Sum, total_loss
 from truing.store import money
@@ -66,8 +67,8 @@ def test_a_month_is_bounded_while_it_matures_and_then_counted(open_ledger, locat
     assert month.recall == exactly(1 / 3)
     # Unreviewed, the model would have stopped the fraud that a person waved on.
     assert month.loss_reviewing_nothing == exactly(305)
-    said = " ".join(str(ledger.status("fraud")).split())
-    assert "2 imported, the latest on 2027-02-13; complete for “no” up to 2027-01-31" in said
+    text = said(ledger.status("fraud"))
+    assert "2 imported, the latest on 2027-02-13; complete for “no” up to 2027-01-31" in text
 
 
 def test_totals_kept_step_by_step_equal_those_made_at_once(open_ledger, clock, monkeypatch):

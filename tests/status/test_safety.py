@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tests.ledgers import OWNER, one_question
-from tests.operations import PLAIN_REVIEW, decide
+from tests.operations import PLAIN_REVIEW, decide, said
 from truing.intake.requests import Outcome
-from truing.loop.messages import alarms
+from truing.loop.messages import alarms, work_alarms
 from truing.loop.notices.storage import reconcile_alarms
 from truing.loop.results import Alarm
 from truing.reports import render
@@ -66,7 +66,7 @@ def test_two_error_rates_on_one_page_each_name_their_days(open_ledger, clock):
     clock.advance(days=60)
     work(ledger, np.arange(100) < 2, start=100)
     ledger.check()
-    usual, longer = (" ".join(str(ledger.status("q", days=n)).split()) for n in (30, 150))
+    usual, longer = (said(ledger.status("q", days=n)) for n in (30, 150))
     assert "audits find about 2.0% wrong" in usual
     assert "audits of the last 30 days find about 2.0% wrong" in longer
     assert "6.0% of automated answers in the period's 150 days" in longer
@@ -143,7 +143,7 @@ def test_the_capacity_alarm_does_not_ask_for_a_deadline_that_is_set(office):
 def test_advice_still_stands_without_its_commands():
     for text in (
         alarms.breach("q", "x"),
-        alarms.rubber_stamping("q", 0),
+        work_alarms.rubber_stamping("q", 0),
         alarms.cost("q", 0, 1, 1, 1),
     ):
         advice = alarms.without_commands(text["action"])

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 
 import truing
 from tests.ledgers import OWNER, one_question
-from tests.operations import PLAIN_REVIEW, audit, decide, operation
+from tests.operations import PLAIN_REVIEW, audit, decide, operation, said
 from truing.errors import InputError, NotFoundError
 from truing.intake.requests import DecisionRequest, Outcome
 from truing.status import detail
@@ -24,10 +24,6 @@ def asked(open_ledger):
         return ledger
 
     return open_
-
-
-def said(result):
-    return " ".join(str(result).split())
 
 
 def test_a_new_ledger_has_undefined_figures_and_not_zeros(ledger):
