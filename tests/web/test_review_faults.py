@@ -279,6 +279,8 @@ def test_a_note_reaches_the_adjudicator_whose_enter_in_a_box_rules_nothing(desks
     page = desk.sit()
     press(page, "c")
     enter(page, "Sounds <b>stolen</b>")
+    press(page, "s")
+    expect(page.get_by_text("A note is kept only with an answer")).to_be_visible()
     press(page, "3")
     saved(page)
     judge = desk.sit("a1", "adjudicator", "/adjudicate")

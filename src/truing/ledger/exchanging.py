@@ -70,7 +70,7 @@ class Exchanging(Base):
         >>> ledger.push_reviews([{"task": task.task, "answer": "yes"}], reviewer="r1").recorded
         1
         """
-        from truing.review.batches import Puller
+        from truing.review.pulling import Puller
 
         puller = Puller(self.database, self._now(), days, reviewer, questions)
         if output is None:

@@ -71,7 +71,7 @@ class Screens:
             user.name, lambda session: screens.renew_leases(session, task_ids)
         )
         with self._database.read() as tx:
-            return [screens.view_task(tx, task) for task in held]
+            return screens.view_tasks(tx, held)
 
     def attachment(self, user: User, task_id: str, position: int) -> tuple[bytes, str]:
         """Return the bytes and media type of a file, for a task that the person holds."""

@@ -1,10 +1,11 @@
 """Choosing what to hand out: the mix of purposes, and how much of an item is shown."""
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 
 from truing.errors import InputError, did_you_mean
 from truing.review import seeding
-from truing.review.lanes import Lanes, in_turn
+from truing.review.lanes import Lanes, in_turn, needless_reviews
 from truing.review.leases import hand_back_lapsed, lease, lease_seed, ticket_for
 from truing.review.queries import claims
 from truing.review.queries.claims import Shown
@@ -32,7 +33,7 @@ def review_purposes(given: str | Iterable[str] | None) -> list[Purpose]:
         if name not in REVIEWS:
             hint = did_you_mean(name, REVIEWS)
             raise InputError(f"Reviewers have no tasks with the purpose {name!r}. {hint}")
-    return [purpose for name in names for purpose in REVIEWS if purpose == name]
+    return [purpose for purpose in REVIEWS if purpose in names]
 
 
 def claim(
@@ -40,47 +41,36 @@ def claim(
 ) -> list[Task]:
     """Lease up to `limit` tasks, one by one."""
     hand_back_lapsed(session.tx, session.now)
-    lanes, leased = Lanes(session, queued_by), dict[str, Task]()
-    # The tasks that have been read ahead from each lane, with the next one last.
-    stacks = {purpose: list[TaskRow]() for purpose in purposes if purpose in lanes.waiting}
-    # By decision, the audits that this call has leased and the tickets of its reviews.
-    audits, reviews = set[int](), dict[int, str]()
+    lanes, leased, real = Lanes(session, queued_by), list[Task](), dict[str, TaskRow]()
+    # The tasks that have been read ahead from each lane.
+    ahead = {purpose: deque[TaskRow]() for purpose in purposes if purpose in lanes.waiting}
 
     def first(purpose: Purpose) -> TaskRow | None:
-        if not (stack := stacks[purpose]):
-            stack.extend(reversed(lanes.front(purpose, limit - len(leased))))
-        return stack[-1] if stack else None
+        if not ahead[purpose]:
+            ahead[purpose].extend(lanes.front(purpose, limit - len(leased)))
+        return ahead[purpose][0] if ahead[purpose] else None
 
-    while stacks and len(leased) < limit:
-        purpose = draw_lane(session, [*stacks])
+    while ahead and len(leased) < limit:
+        purpose = draw_lane(session, [*ahead])
         if not (task := first(purpose)):
-            del stacks[purpose]
+            del ahead[purpose]
             continue
-        if purpose == "review" and task.decision_id in audits:
-            stacks[purpose].pop()
-            continue
-        audit = (
-            first("audit") if purpose == "review" and task.audited and "audit" in stacks else None
-        )
-        if (
-            audit and audit.decision_id == task.decision_id
-        ):  # its turn has come, and it answers both
-            task = audit
+        if purpose == "review" and task.audited and "audit" in ahead:
+            audit = first("audit")
+            if audit and audit.decision_id == task.decision_id:
+                ahead[purpose].popleft()
+                task = audit  # whose turn has come too, and which answers both
         shown = _what_to_show(session, [task])
         if shown == "suggestion" and _item_has_blind_task(lanes, task):
             shown = "nothing"
         if seeds := _lease_seeds(session, [task], shown):
-            leased |= {seed.id: seed for seed in seeds}
-            continue
-        handed = lease(session, stacks[task.purpose].pop(), shown)
-        leased[handed.id] = handed
-        if task.purpose == "review":
-            reviews[task.decision_id] = handed.id
-        elif task.purpose == "audit":
-            audits.add(task.decision_id)
-            if needless := reviews.get(task.decision_id):
-                claims.delete(session.tx, session.name, [leased.pop(needless).id])
-    return [*leased.values()]
+            leased += seeds
+        else:
+            leased.append(lease(session, ahead[task.purpose].popleft(), shown))
+            real[leased[-1].id] = task
+    if needless := needless_reviews(real):
+        claims.delete(session.tx, session.name, needless)
+    return [task for task in leased if task.id not in needless]
 
 
 def claim_item(session: ReviewerSession, purposes: Sequence[Purpose]) -> list[Task]:

@@ -1,12 +1,13 @@
 """Finding the open tasks that a person may take. Each purpose is a lane with its own order."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from truing.review.counts import read_counts
-from truing.review.queries import tasks
+from truing.review.queries import lanes
 from truing.review.queries.eligibility import END_OF_TIME
-from truing.review.queries.tasks import Lane, Obstacle, TaskRow
+from truing.review.queries.lanes import Lane, Obstacle
+from truing.review.queries.tasks import TaskRow
 from truing.review.session import ReviewerSession
 from truing.store.tasks import Purpose
 from truing.store.times import HOUR, WEEK
@@ -24,7 +25,7 @@ class Lanes:
         self._session, self._tx, self._queued_by = session, session.tx, queued_by
         self.waiting: dict[Purpose, list[str]] = {}
         """For each purpose, the person's questions that have open tasks."""
-        for purpose, question in tasks.waiting_lanes(session.tx):
+        for purpose, question in lanes.waiting_lanes(session.tx):
             if session.may_answer(question):
                 self.waiting.setdefault(purpose, []).append(question)
 
@@ -33,14 +34,14 @@ class Lanes:
         lane = self._lane(purpose)
         questions = self._questions(lane)
         if len(questions) > 1:  # start with the question that has waited longest
-            ranks = tasks.first_ranks(self._tx, lane, questions)
+            ranks = lanes.first_ranks(self._tx, lane, questions)
             questions = sorted(ranks, key=lambda question: (ranks[question], question))
         found: list[TaskRow] = []
         for question in questions:
             room = limit - len(found)
             due = self._due_soon(lane, question) if purpose == "review" else None
-            pressing = tasks.first_free(self._tx, due, question, room) if due else []
-            found += pressing or tasks.first_free(self._tx, lane, question, room)
+            pressing = lanes.first_free(self._tx, due, question, room) if due else []
+            found += pressing or lanes.first_free(self._tx, lane, question, room)
             if len(found) == limit:
                 break
         return found
@@ -54,7 +55,7 @@ class Lanes:
         if not settings.deadline_hours or settings.review.priority == "oldest":
             return None
         half = round(settings.deadline_hours * HOUR / 2)
-        open_now = tasks.backlogs(self._tx, question)
+        open_now = lanes.backlogs(self._tx, question)
         oldest = next(each.first_here for each in open_now if each.purpose == "review")
         if oldest is None or oldest > now - half:
             return None
@@ -69,7 +70,7 @@ class Lanes:
         session = self._session
         return [
             task
-            for task in tasks.free_on_items(self._tx, items, session.eligibility(rulings=rulings))
+            for task in lanes.free_on_items(self._tx, items, session.eligibility(rulings=rulings))
             if (task.purpose == "adjudication") == rulings and session.may_answer(task.question)
         ]
 
@@ -87,7 +88,7 @@ class Lanes:
 
     def _has(self, purpose: Purpose, obstacle: Obstacle) -> bool:
         lane = self._lane(purpose)
-        return tasks.any_with(self._tx, lane, self._questions(lane), obstacle)
+        return lanes.any_with(self._tx, lane, self._questions(lane), obstacle)
 
     def _lane(self, purpose: Purpose) -> Lane:
         after = self._session.now - SECOND_REVIEW_LIFE if purpose == "second" else -END_OF_TIME
@@ -99,7 +100,7 @@ class Lanes:
         if lane.purpose != "second" or not questions:
             return questions
         # Someone who works alone must not search through all their own answers on every claim.
-        return tasks.answered_by_others(self._tx, lane, questions)
+        return lanes.answered_by_others(self._tx, lane, questions)
 
 
 def in_turn(of_item: Sequence[TaskRow], lane: Purpose) -> list[TaskRow]:
@@ -112,3 +113,13 @@ def in_turn(of_item: Sequence[TaskRow], lane: Purpose) -> list[TaskRow]:
         return [task for task in of_item if task.purpose != "audit"]
     audited = {task.question for task in of_item if task.purpose == "audit"}
     return [task for task in of_item if task.purpose != "review" or task.question not in audited]
+
+
+def needless_reviews(handed: Mapping[str, TaskRow]) -> set[str]:
+    """Give the tickets of the reviews whose own audits are being handed out with them."""
+    audits = {task.decision_id for task in handed.values() if task.purpose == "audit"}
+    return {
+        ticket
+        for ticket, task in handed.items()
+        if task.purpose == "review" and task.decision_id in audits
+    }

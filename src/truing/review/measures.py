@@ -1,6 +1,6 @@
 """How good the reviewers are, by team and question. All of it is read from daily counts."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -126,11 +126,11 @@ def _most_personal_first(totals: list[Total]) -> tuple[bool, int]:
     return not _is_personal(totals), len(_answers_by_person(totals))
 
 
-def _sums(totals: list[Total], measure: str) -> Counter[str]:
-    sums = Counter[str]()
+def _sums(totals: list[Total], measure: str) -> defaultdict[str, float]:
+    sums = defaultdict[str, float](float)
     for total in totals:
         if total.measure == measure:
-            sums[total.detail] += total.amount  # type: ignore[assignment]
+            sums[total.detail] += total.amount
     return sums
 
 
@@ -213,7 +213,7 @@ def overruled(
     return _overruled_rate(sums, confidence_level)
 
 
-def _overruled_rate(sums: Counter[str], confidence_level: float = 0.95) -> Rate:
+def _overruled_rate(sums: defaultdict[str, float], confidence_level: float = 0.95) -> Rate:
     checked, disputed, found = (round(sums[each]) for each in ("checked", "disputed", "found"))
     settled, unresolved = Tally.of_counts(found, checked - disputed), Tally.of_counts(0, disputed)
     return with_unresolved(settled, unresolved, confidence_level=confidence_level)

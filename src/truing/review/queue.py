@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import TypeVar, get_args
 
 from truing.result import Result
 from truing.review.batches import hand_back_all_lapsed
 from truing.review.lanes import SECOND_REVIEW_LIFE
 from truing.review.queries import reviewers, tasks
+from truing.review.queries.lanes import backlogs, waiting_lanes
 from truing.review.session import ReviewerSession
 from truing.review.unsettled import ask_again, pass_over
 from truing.store.controls.cache import active_config
@@ -58,7 +58,7 @@ def queue_status(tx: Transaction, question: str) -> QueueStatus:
     """Give a question's backlogs, at a cost that does not depend on their size."""
     settings = active_config(tx).question(tx, question).settings.review
     lanes = dict.fromkeys(get_args(Purpose), Backlog(waiting=0, oldest=None))
-    for row in tasks.backlogs(tx, question):
+    for row in backlogs(tx, question):
         lanes[row.purpose] = Backlog(waiting=row.waiting, oldest=to_datetime(row.first_time))
     whole = Backlog(
         waiting=sum(lane.waiting for lane in lanes.values()),
@@ -111,23 +111,26 @@ def sweep(database: Database, now: int) -> None:
     hand_back_all_lapsed(database, now)
     with database.read() as tx:
         abandoned = tasks.abandoned_audits(tx, now)
-    _in_steps(database, abandoned, partial(_pass_over_abandoned, now=now))
+    _in_steps(database, _pass_over_abandoned, abandoned, now)
     with database.read() as tx:
-        lanes = tasks.waiting_lanes(tx)
+        lanes = waiting_lanes(tx)
         seconds = [question for purpose, question in lanes if purpose == "second"]
         disputed = [question for purpose, question in lanes if purpose == "adjudication"]
         disputes = []
         if disputed and is_team_of_one(tx, now):  # the others have left
             disputes = [each for name in disputed for each in tasks.disputes_asked_once(tx, name)]
-    _in_steps(database, seconds, partial(_lapse_second_reviews, now=now))
-    _in_steps(database, disputes, partial(_ask_again, now=now))
+    _in_steps(database, _lapse_second_reviews, seconds, now)
+    _in_steps(database, _ask_again, disputes, now)
 
 
 def _in_steps(
-    database: Database, chores: Sequence[T], work: Callable[[Transaction, Sequence[T]], None]
+    database: Database,
+    work: Callable[[Transaction, Sequence[T], int], None],
+    chores: Sequence[T],
+    now: int,
 ) -> None:
     for some in steps(chores, _CHORES_IN_A_STEP):
-        database.write(work, some)
+        database.write(work, some, now)
 
 
 def _pass_over_abandoned(tx: Transaction, task_ids: Sequence[int], now: int) -> None:

@@ -7,11 +7,12 @@ from numbers import Real
 from truing.errors import ConflictError, InputError, NotFoundError
 from truing.review import seeding
 from truing.review.leases import find_claim, is_lost
+from truing.review.pending import Pending
 from truing.review.queries import answers, claims, known_answers, tasks
 from truing.review.queries.answers import SeededAnswerRow
 from truing.review.queries.claims import FOR_RULING, ClaimRow
 from truing.review.session import ReviewerSession
-from truing.review.settling import AnswerRecorder, CheckedReply, Pending
+from truing.review.settling import AnswerRecorder, CheckedReply
 from truing.review.task import AMBIGUOUS, MAX_NOTE, SKIP, UNSURE, Reply, stored_text
 from truing.review.unsettled import pass_over
 from truing.store.times import HOUR

@@ -17,11 +17,11 @@ from truing.review import misplaced, replies
 from truing.review.batches import Held, check_may_review, hand_back_all, split_id
 from truing.review.leases import hand_back
 from truing.review.misplaced import Given
+from truing.review.pending import Pending
 from truing.review.queries import batches, claims, known_answers
 from truing.review.queries.claims import ClaimRow, NewClaim
 from truing.review.seeding import FORGOTTEN_AFTER
 from truing.review.session import ReviewerSession
-from truing.review.settling import Pending
 from truing.review.task import SKIP, UNSURE, Reply
 from truing.store.contents import erased
 from truing.store.database import Database

@@ -15,7 +15,7 @@ from truing.review.session import ReviewerSession, ReviewerSessions
 from truing.review.task import Reply, Task
 from truing.settings.question import QuestionSettings
 from truing.store.contents import read_content
-from truing.store.controls.cache import active_config
+from truing.store.controls.cache import ActiveConfig, active_config
 from truing.store.transaction import Transaction
 
 _GUIDANCE_BESIDE_A_TASK = 12
@@ -68,14 +68,19 @@ def view_item(tx: Transaction, tasks: list[Task]) -> ItemView:
     if len(tasks) > 1:
         order = {name: position for position, name in enumerate(config.names(tx))}
         tasks = sorted(tasks, key=lambda task: order[task.question])
-    views = [view_task(tx, task) for task in tasks]
+    views = [_view_task(tx, config, task) for task in tasks]
     classes = [*config.settings.review.taxonomy]
     return ItemView(item, read_content(tx, item), count_attached_pages(tx, item), views, classes)
 
 
-def view_task(tx: Transaction, task: Task) -> TaskView:
-    """Gather what is shown beside a task, as it stands now."""
-    settings = active_config(tx).question(tx, task.question).settings
+def view_tasks(tx: Transaction, tasks: list[Task]) -> list[TaskView]:
+    """Gather what is shown beside some tasks, as it stands now."""
+    config = active_config(tx)
+    return [_view_task(tx, config, task) for task in tasks]
+
+
+def _view_task(tx: Transaction, config: ActiveConfig, task: Task) -> TaskView:
+    settings = config.question(tx, task.question).settings
     published = read_guidance(tx, task.question, not_about=task.item)
     return TaskView(task, settings, published[:_GUIDANCE_BESIDE_A_TASK])
 
@@ -125,7 +130,7 @@ def guidance_page(tx: Transaction, user: User) -> GuidancePage:
     """Gather the guidance on a person's questions and, for an adjudicator, their latest rulings."""
     config, questions = active_config(tx), []
     for name in config.names(tx):
-        if user.questions is None or name in user.questions:
+        if user.may_see(name):
             settings, published = config.question(tx, name).settings, read_guidance(tx, name)
             if settings.review.guidance or published:
                 questions.append((name, settings, published))

@@ -1,16 +1,15 @@
 """What an answer to a real task leads to: a label, another look or an adjudication."""
 
-from collections import Counter, defaultdict
 from itertools import dropwhile
 from math import log2
 from typing import NamedTuple
 
 import msgspec
 
-from truing.policy.question import Question
 from truing.policy.values import label_key
-from truing.review.counts import Author, PendingCounts
+from truing.review.counts import Author
 from truing.review.guidance import publish_guidance
+from truing.review.pending import Pending
 from truing.review.queries import answers, known_answers, tasks
 from truing.review.queries.answers import AnswerRow
 from truing.review.queries.claims import ClaimRow
@@ -23,14 +22,11 @@ from truing.settings.review import UNCLASSIFIED
 from truing.store.audit_state import AuditState
 from truing.store.draws import draws
 from truing.store.labels import Source, mark_audit, resolve, weigh_labels
-from truing.store.rows import DecisionRef
 from truing.store.salted_hashes import seal_answers
-from truing.store.tasks import open_task, resize, withdraw_tasks
-from truing.store.transaction import Transaction
+from truing.store.tasks import open_task, withdraw_tasks
 
 # A ruling on one of these says that the right answer could not be told from the item.
 _UNFAIR_TO_SEED = ("poor source", "missing rule", "unclear guidance")
-_Truth = tuple[DecisionRef, str | None]
 
 
 class CheckedReply(NamedTuple):
@@ -41,33 +37,6 @@ class CheckedReply(NamedTuple):
     seconds: float | None
     guidance: str | None
     note: str
-
-
-class Pending(PendingCounts):
-    """What many replies have in common, which is written once for them all."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.queue_sizes = Counter[tuple[str, str]]()
-        """Changes in the number of open tasks, by question and purpose."""
-        self.reviews = defaultdict[tuple[Question, Author, bool], list[_Truth]](list)
-        """The labels of ordinary reviews, by question, author and whether they were blind."""
-
-    def write(self, tx: Transaction) -> None:
-        """Record all of it."""
-        for (question, by, blind), truths in self.reviews.items():
-            weigh_labels(
-                tx,
-                question,
-                truths,
-                by.time,
-                source="review",
-                random=False,
-                blind=blind,
-                actor=by.reviewer,
-            ).write(tx)
-        super().write(tx)
-        resize(tx, self.queue_sizes)
 
 
 class AnswerRecorder:
@@ -199,8 +168,8 @@ class AnswerRecorder:
         if not confirmed and self.blind and len(earlier) + 1 < MAX_ANSWERS:
             ask_again(self.tx, decision.ref, self.now)
             return None
-        settled = stood is not None and stood.purpose == "audit"
-        if stood and settled and self._agree(value, stood.value):
+        settled = stood if stood and stood.purpose == "audit" else None
+        if settled and self._agree(value, settled.value):
             return None
         # Someone who has seen the model's answer since can confirm its error, but not clear it.
         if not (confirmed and (self.blind or self._disputes_model(value))):
@@ -256,9 +225,11 @@ class AnswerRecorder:
                 self.now,
                 self.session.name,
             )
-        self._overtake_review()
-        # An early review may call for a ruling. Its audit has still to be answered, in its turn.
-        audit_waits = decision.is_in_two_lanes and tasks.audit_waits(self.tx, decision.id)
+        audit_waits = False
+        if decision.is_in_two_lanes:
+            withdraw_tasks(self.tx, [decision.id], audits=False)
+            # The early review may be what called for this ruling. The audit then keeps its turn.
+            audit_waits = tasks.audit_waits(self.tx, decision.id)
         first = _first_answer(earlier)
         if first and (first.purpose == "audit" or audit_waits or not decision.is_in_two_lanes):
             evidence = _is_evidence(first) and (self.blind or first.reviewer != self.session.name)
@@ -303,8 +274,9 @@ class AnswerRecorder:
             and self._disputes_model(value) == self._disputes_model(other)
         )
 
-    def _differs(self, value: str | None, other: str | None) -> bool | None:
-        return None if value is None or other is None else not self.question.is_right(other, value)
+    def _differs(self, value: str | None, model: str | None) -> bool | None:
+        """Say whether a person's answer makes the model's wrong, or None if either gave none."""
+        return None if value is None or model is None else not self.question.is_right(model, value)
 
     def _disputes_model(self, value: str | None) -> bool:
         models = {self.decision.answer, self.decision.predicted}

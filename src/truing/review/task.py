@@ -6,7 +6,6 @@ import msgspec
 
 from truing.errors import LimitError
 
-MAX_TEXT = 100_000
 MAX_NOTE = 1_000
 
 
@@ -56,7 +55,7 @@ class Reply(msgspec.Struct, frozen=True):
     """A remark to keep with the answer, for whoever reads the item's case record."""
 
 
-def stored_text(value: object, what: str, limit: int = MAX_TEXT) -> str:
+def stored_text(value: object, what: str, limit: int) -> str:
     """Give typed text as both databases can hold it."""
     text = str(value).strip()
     if len(text) > limit:

@@ -65,8 +65,7 @@ def attachment_data(tx: Transaction, item: str, position: int) -> tuple[bytes, s
     """Return an attachment's bytes and media type, unless it is absent or erased."""
     if not 0 <= position < 2**31:  # beyond the column's range
         return None
-    statement = "SELECT data, media_type FROM attachments WHERE item = ? AND position = ?"
-    for data, media_type in tx.execute(statement, (item, position)).fetchall():
-        if data is not None:
-            return data, media_type
-    return None
+    statement = """SELECT data, media_type FROM attachments
+        WHERE item = ? AND position = ? AND data IS NOT NULL"""
+    found = tx.execute(statement, (item, position)).fetchall()
+    return (found[0][0], found[0][1]) if found else None

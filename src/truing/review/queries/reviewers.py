@@ -65,7 +65,7 @@ def save(tx: Transaction, reviewer: ReviewerRow) -> None:
 def is_only_reviewing_account(tx: Transaction, name: str) -> bool:
     """Say whether this person has the one active account that can review."""
     accounts = tx.column("SELECT id FROM users WHERE active AND roles <> 'auditor' LIMIT 2")
-    return accounts == [user_id(tx, name)]
+    return len(accounts) == 1 and accounts[0] == user_id(tx, name)
 
 
 def has_colleagues(tx: Transaction, name: str, now: int) -> bool:

@@ -4,7 +4,6 @@ import os
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, get_args
 
 from truing.errors import InputError
 from truing.files import PathLike, make_folder, replacing, write_text
@@ -16,16 +15,15 @@ from truing.review.returns import Via
 from truing.review.tools import label_studio, sheet
 from truing.review.tools.shown import ReadFile, file_names
 
-Format = Literal["csv", "xlsx", "label-studio"]
-SUFFIXES: dict[Format, str] = {"csv": ".csv", "xlsx": ".xlsx", "label-studio": ".json"}
+_SUFFIXES = {"csv": ".csv", "xlsx": ".xlsx", "label-studio": ".json"}
 
 
 def check_output(output: PathLike, stated: str | None) -> Path:
     """Refuse, before any task is leased, a name that fits no format or that a file has already."""
     path = Path(output).expanduser()
-    if stated is not None and stated not in get_args(Format):
+    if stated is not None and stated not in _SUFFIXES:
         raise InputError(f"The format must be csv, xlsx or label-studio, and not {stated!r}.")
-    allowed = [suffix for name, suffix in SUFFIXES.items() if stated in (None, name)]
+    allowed = [suffix for name, suffix in _SUFFIXES.items() if stated in (None, name)]
     if path.suffix.lower() not in allowed:
         raise InputError(f"Cannot write tasks to {output}. End the name in {', '.join(allowed)}.")
     if path.exists():
@@ -33,10 +31,14 @@ def check_output(output: PathLike, stated: str | None) -> Path:
     return path
 
 
+def _is_label_studio(path: Path) -> bool:
+    return path.suffix.lower() == _SUFFIXES["label-studio"]
+
+
 def companion(path: Path) -> Path:
     """Name the file that goes with the tasks: a guide, or a labelling configuration."""
-    is_json = path.suffix.lower() == SUFFIXES["label-studio"]
-    return path.with_name(f"{path.stem}-config.xml" if is_json else f"{path.stem}-guide.txt")
+    ending = "config.xml" if _is_label_studio(path) else "guide.txt"
+    return path.with_name(f"{path.stem}-{ending}")
 
 
 def write_batch(batch: Batch, path: Path, attachment: ReadFile) -> None:
@@ -47,7 +49,7 @@ def write_batch(batch: Batch, path: Path, attachment: ReadFile) -> None:
             with replacing(path.parent / name) as scratch:
                 scratch.write_bytes(attachment(task.task, position))
     beside = companion(path)
-    if beside.suffix == ".xml":
+    if _is_label_studio(path):
         write_text(beside, label_studio.configuration(batch))
         with replacing(path) as scratch:
             scratch.write_bytes(label_studio.tasks_json(batch, path, attachment))
@@ -64,7 +66,7 @@ def read_filled(
     encoding: str | None,
 ) -> tuple[Via, label_studio.Export | sheet.FilledSheet]:
     """Open what has come back. `named` says that answers which name nobody have a reviewer."""
-    if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() != ".json":
+    if not isinstance(source, str | os.PathLike) or not _is_label_studio(Path(source)):
         return "sheet", sheet.FilledSheet(source, worksheet, encoding)
     path = Path(source).expanduser()
     with reading_errors(path.name):

@@ -27,14 +27,16 @@ def tasks_json(batch: Batch, output: Path, attachment: ReadFile, room: int = 200
     Pictures go inside their tasks while there is `room`, since Label Studio imports up to 250 MB.
     """
     written = [_data(batch, task, output) for task in batch.tasks]
-    for task, data in zip(batch.tasks, written, strict=True) if _has_pictures(batch) else ():
-        pictures = []
-        for position, media_type in enumerate(task.files):
-            if media_type in _PICTURES and room > 0:
-                encoded = b64encode(attachment(task.task, position)).decode()
-                if (room := room - len(encoded)) > 0:
-                    pictures.append(f"data:{media_type};base64,{encoded}")
-        data["pictures"] = pictures or [_BLANK]
+    if _has_pictures(batch):
+        for task, data in zip(batch.tasks, written, strict=True):
+            pictures = []
+            for position, media_type in enumerate(task.files):
+                if media_type in _PICTURES and room > 0:
+                    encoded = b64encode(attachment(task.task, position)).decode()
+                    room -= len(encoded)
+                    if room > 0:
+                        pictures.append(f"data:{media_type};base64,{encoded}")
+            data["pictures"] = pictures or [_BLANK]
     return msgspec.json.encode([{"data": data} for data in written])
 
 
@@ -60,7 +62,9 @@ def _data(batch: Batch, task: PulledTask, output: Path) -> dict[str, Any]:
 
 
 def _choices(asked: AskedQuestion) -> tuple[str, ...]:
-    return asked.labels or (*asked.tags, *["no tags"] * bool(asked.tags), NOT_PRESENT)
+    if asked.tags:
+        return (*asked.tags, "no tags", NOT_PRESENT)
+    return asked.labels or (NOT_PRESENT,)
 
 
 def _fixed_choices(batch: Batch) -> tuple[str, ...]:
@@ -130,7 +134,10 @@ class _Task(msgspec.Struct):
 
 
 class Export:
-    """A project's export as JSON. Read `task_ids`, look those up, and then call `rows`."""
+    """A project's export as JSON. Read `task_ids`, look those up, and then call `rows`.
+
+    `users` names the annotators. If the caller has `named` a reviewer, that stands for one more.
+    """
 
     def __init__(self, text: bytes, name: str, users: Mapping[str, str], named: bool) -> None:
         try:
@@ -149,7 +156,7 @@ class Export:
             if isinstance(each.completed_by, int) and str(each.completed_by) not in self._users
         }
         # A number is not a name: the same person on the screen would pass for a second one.
-        if len(numbers) > named:
+        if len(numbers) > (1 if named else 0):
             listed = " ".join(f"--user {number}=NAME" for number in sorted(numbers)[:20])
             raise InputError(
                 f"{name} gives its annotators only as numbers. Say who they are, with {listed}."

@@ -111,7 +111,8 @@ class FilledSheet:
         """Give the rows that can be read, and the reason for each that cannot."""
         table, rows, refused = self._table, list[Row](), list[Refusal]()
         _check_order(table, [tasks.get(each) for each in self.task_ids])
-        names, classes, seconds, notes = map(self._cells, _TO_FILL[1:])
+        names, classes = self._cells("reviewer"), self._cells("error_class")
+        seconds, notes = self._cells("seconds"), self._cells("note")
         for at, (task, text) in enumerate(zip(self.task_ids, self._answers, strict=True)):
             number, said = int(table.rows[at]), {}
             try:
@@ -197,8 +198,9 @@ def _check_order(table: LoadedTable, tasks: Sequence[PulledTask | None]) -> None
         written = as_text(pl.Series(texts, dtype=pl.String))
         cells = table.text(found[0]).gather(places)
         moved = cells.filter((cells != written) & cells.is_in(written.implode()))
-        # A number may have become another row's by losing a zero.
-        if len(moved) > max(len(known) / 4, 1) or moved.str.contains(r"\p{L}{2}|^i").sum() > 1:
+        # A number may have become another row's by losing a zero. Words and items' names cannot.
+        words_moved = moved.str.contains(r"\p{L}{2}|^i").sum()
+        if words_moved > 1 or len(moved) > max(len(known) / 4, 1):
             raise InputError(
                 f"In {table.name}, {len(moved):,} tasks stand beside another row's {name.strip()}, "
                 "as if only some columns had been sorted. Undo that, and sort whole rows."

@@ -1,7 +1,7 @@
 // The review screen: the sheet in hand, the next one already fetched, and the keys. Only the
 // person ever takes a sheet off the screen, so an answer always belongs to the item that they saw.
 
-import { isTyping } from "./dom.js";
+import { isTyping, part } from "./dom.js";
 import { guardDoubleClicks, guardEarlyTyping, guardRepeats } from "./guards.js";
 import { Outbox } from "./outbox.js";
 import { say, showProgress } from "./progress.js";
@@ -19,7 +19,6 @@ const IDLE = {
   barred: ["What is left needs someone else", "You have answered those items, or have seen the model’s answer."],
 };
 
-const part = (name) => document.getElementById(name);
 const [desk, bar] = [part("desk"), part("bar")];
 const { path, person } = desk.dataset;
 const ruling = path === "/adjudicate";

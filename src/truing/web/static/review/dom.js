@@ -9,6 +9,14 @@ export function element(tag, attributes = {}, ...children) {
   return node;
 }
 
+export const part = (id) => document.getElementById(id);
+
+/** Whether a key is pressed alone, or only with Shift. */
+export const isPlain = (event) => !(event.isComposing || event.ctrlKey || event.metaKey || event.altKey);
+
+/** Give 1 for the down arrow and -1 for the up arrow. */
+export const arrowStep = ({ key }) => ({ ArrowDown: 1, ArrowUp: -1 })[key];
+
 /** Whether a key pressed here is part of a value, and so never a shortcut. */
 export const isTyping = (event) => event.target.matches("input, textarea");
 

@@ -17,23 +17,8 @@
 
 import { element } from "./dom.js";
 import { linesEditor, tagsEditor } from "./parts.js";
-import { SHORT_LIST, buttons, search, textBox } from "./pickers.js";
-import { NOT_PRESENT, TYPES, read, same, textKey } from "./values.js";
-
-/** Make options of some answers, each tagged with whoever gave it. */
-function optionsOf(values, { suggestion, answers }, ruling, describe) {
-  return [...new Set(values)].map((value) => ({
-    value,
-    text: describe(value),
-    preferred: !ruling && value === suggestion,
-    tags: [
-      value === suggestion && (ruling ? "model" : "suggested"),
-      ...answers.map((answer) => answer === value && "reviewer"),
-    ].filter(Boolean),
-  }));
-}
-
-const givenFor = ({ suggestion, answers }) => [suggestion, ...answers].filter((value) => value !== null);
+import { SHORT_LIST, buttons, givenFor, optionsOf, search, textBox } from "./pickers.js";
+import { NOT_PRESENT, TYPES, inWords, read, same, textKey } from "./values.js";
 
 function labelEditor(task, host) {
   const { kind, labels } = task;
@@ -56,7 +41,6 @@ function labelEditor(task, host) {
 function valueEditor(task, host) {
   const { format } = task;
   const type = TYPES[format.type];
-  const describe = (value) => (value === NOT_PRESENT ? "Not present" : value);
   const suggested = host.ruling ? "" : (task.suggestion ?? "");
   const reading = type && element("p", { class: "reading", id: `${host.id}-reading` });
   let doubted = null;
@@ -75,7 +59,7 @@ function valueEditor(task, host) {
     host.complain(`${type.doubt}, or enter it again to keep it.`);
   }
 
-  const alternatives = optionsOf([...(host.ruling ? givenFor(task) : []), NOT_PRESENT], task, host.ruling, describe);
+  const alternatives = optionsOf([...(host.ruling ? givenFor(task) : []), NOT_PRESENT], task, host.ruling, inWords);
   const box = textBox(alternatives, {
     ...host,
     text: suggested,
@@ -85,7 +69,7 @@ function valueEditor(task, host) {
     edited: (text) => ((doubted = null), showReading(text)),
   });
   showReading(suggested);
-  return { ...box, describe, same: (answer, other) => same(answer, other, format) };
+  return { ...box, describe: inWords, same: (answer, other) => same(answer, other, format) };
 }
 
 const EDITORS = { yes_no: labelEditor, choice: labelEditor, field: valueEditor, tags: tagsEditor, record: linesEditor, rows: linesEditor };

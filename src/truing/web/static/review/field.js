@@ -109,6 +109,15 @@ export class Field {
     if (!this.given && !this.ruling && suggestion !== null && this.editor.isUntouched()) this.#mark({ answer: suggestion });
   }
 
+  /** A skip keeps no note. Say so, once for each note, and give whether that was done. */
+  warnOfLostNote() {
+    const text = this.note.value.trim();
+    if (!text || text === this.warnedOf) return false;
+    this.warnedOf = text;
+    this.#complain("A note is kept only with an answer. Skip again to go on without it.");
+    return true;
+  }
+
   #complain(text) {
     this.problem.textContent = text;
     this.problem.scrollIntoView({ block: "nearest" });

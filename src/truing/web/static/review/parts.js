@@ -1,11 +1,10 @@
 // Editors for values that have parts: check boxes for tags, a form for a record, and a grid for rows.
 // editors.js says what an editor is given and gives. An answer is JSON, as policy/structures.py stores it.
 
-import { element } from "./dom.js";
-import { SHORT_LIST, face, matching } from "./pickers.js";
-import { NOT_PRESENT, TYPES, read, same, sameInAnyOrder, textKey } from "./values.js";
+import { arrowStep, element, isPlain } from "./dom.js";
+import { SHORT_LIST, face, givenFor, matching, optionsOf } from "./pickers.js";
+import { NOT_PRESENT, TYPES, inWords, read, same, sameInAnyOrder, textKey } from "./values.js";
 
-const isPlain = (event) => !(event.isComposing || event.ctrlKey || event.metaKey || event.altKey);
 const option = (text, tags, onclick, key) => element("button", { type: "button", class: "option", onclick }, face({ text, tags }, key));
 
 /** Give an answer's tags or lines, or null if it has no parts. */
@@ -22,10 +21,10 @@ function partsOf(answer) {
  * that, and `doubt()` may give a reason to ask again before it is taken.
  */
 function framed(task, host, { body, value, fill, doubt, fits, spell, nothing, focus, hasTextBox, key }) {
-  const { suggestion, answers } = task;
+  const { suggestion } = task;
   const describe = (answer) => {
     const parts = partsOf(answer);
-    return parts ? spell(parts) || nothing : answer === NOT_PRESENT ? "Not present" : answer;
+    return parts ? spell(parts) || nothing : inWords(answer);
   };
   const isSame = (answer, other) => {
     const [one, two] = [answer, other].map(partsOf);
@@ -53,14 +52,16 @@ function framed(task, host, { body, value, fill, doubt, fits, spell, nothing, fo
   const changed = () => ((doubted = null), back(), host.changed());
   const done = option("Confirm", [], confirm, key);
   const absent = option("Not present", suggested === NOT_PRESENT ? ["suggested"] : [], () => pick(NOT_PRESENT, absent));
+
+  function startFrom(answer) {
+    changed();
+    fill(partsOf(answer) ?? []);
+    (partsOf(answer) ? done : absent).focus();
+  }
+
   // An adjudicator starts from nothing, or from anyone's answer.
-  const given = [...new Set(host.ruling ? [suggestion, ...answers] : [])].filter((each) => each !== null).map((each) =>
-    option(
-      describe(each),
-      [each === suggestion && "model", ...answers.map((answer) => answer === each && "reviewer")].filter(Boolean),
-      () => (changed(), fill(partsOf(each) ?? []), (partsOf(each) ? done : absent).focus()),
-    ),
-  );
+  const given = optionsOf(host.ruling ? givenFor(task) : [], task, host.ruling, describe)
+    .map(({ value: answer, text, tags }) => option(text, tags, () => startFrom(answer)));
   const node = element(
     "div",
     { class: "parts", role: "group", "aria-labelledby": host.labelledBy },
@@ -110,7 +111,11 @@ export function tagsEditor(task, host) {
 
   function takeTyped() {
     const box = task.tags.length ? shown()[0] : boxOf(input.value.trim());
-    if (!box) return host.complain("Nothing in the list fits that."), input.select();
+    if (!box) {
+      host.complain("Nothing in the list fits that.");
+      input.select();
+      return;
+    }
     toggle(box);
     input.value = "";
     narrow();
@@ -119,7 +124,7 @@ export function tagsEditor(task, host) {
   function onkeydown(event) {
     if (!isPlain(event)) return;
     const stops = [input, ...shown()].filter(Boolean);
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    const step = arrowStep(event);
     const keyed = isShort && stops.find((box) => box.getAttribute("aria-keyshortcuts") === event.key);
     if (keyed) toggle(keyed);
     else if (step) stops.at((stops.indexOf(event.target) + step) % stops.length).focus();
@@ -212,7 +217,7 @@ export function linesEditor(task, host) {
     const all = cells();
     const at = all.indexOf(target);
     if (at < 0) return;
-    const step = { ArrowDown: 1, ArrowUp: -1 }[key];
+    const step = arrowStep(event);
     const isEnd = at === all.length - (isGrid ? members.length : 1);
     if (isGrid && event.altKey && key === "Delete") remove(target.parentNode);
     else if (!isPlain(event)) return;

@@ -1,10 +1,26 @@
 // Three ways to choose. Each takes options ({value, text, key, tags, preferred}) and calls
 // `pick(value)`. editors.js describes what else they are given, and what they give.
 
-import { element } from "./dom.js";
+import { arrowStep, element, isPlain } from "./dom.js";
 
 /** The most options that can each have a digit for a key. */
 export const SHORT_LIST = 9;
+
+/** List the answers that the model and the reviewers gave to a task, each once. */
+export const givenFor = ({ suggestion, answers }) => [...new Set([suggestion, ...answers])].filter((value) => value !== null);
+
+/** Make options of some answers, each tagged with whoever gave it. */
+export function optionsOf(values, { suggestion, answers }, ruling, describe) {
+  return [...new Set(values)].map((value) => ({
+    value,
+    text: describe(value),
+    preferred: !ruling && value === suggestion,
+    tags: [
+      value === suggestion && (ruling ? "model" : "suggested"),
+      ...answers.map((answer) => answer === value && "reviewer"),
+    ].filter(Boolean),
+  }));
+}
 
 export const face = ({ text, tags = [] }, key) => [
   key && element("kbd", { "aria-hidden": "true" }, key.toUpperCase()),
@@ -15,7 +31,7 @@ export const face = ({ text, tags = [] }, key) => [
 /** A few options, each with a key of its own. Enter takes the preferred one. */
 export function buttons(options, { labelledBy, pick }) {
   const nodes = options.map((option, at) => {
-    const keys = [option.key, at < 9 && String(at + 1)].filter(Boolean);
+    const keys = [option.key, at < SHORT_LIST && String(at + 1)].filter(Boolean);
     return element(
       "button",
       {
@@ -30,9 +46,9 @@ export function buttons(options, { labelledBy, pick }) {
   });
   const press = (at) => nodes.forEach((node, other) => node.setAttribute("aria-pressed", other === at));
   const onkeydown = (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!isPlain(event)) return;
     const key = event.key.toLowerCase();
-    const step = { arrowdown: 1, arrowup: -1 }[key];
+    const step = arrowStep(event);
     const keyed = nodes.find((each) => each.ariaKeyShortcuts.split(" ").includes(key));
     if (!keyed && !step) return;
     event.preventDefault();
@@ -145,7 +161,7 @@ function box({ labelledBy, hint, lines = 1, confirm, move, ...attributes }) {
     ...attributes,
     onkeydown: (event) => {
       if (event.isComposing || event.ctrlKey || event.metaKey || (lines > 1 && event.shiftKey)) return;
-      const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+      const step = arrowStep(event);
       const listed = input.hasAttribute("aria-activedescendant");
       const atEnd = step > 0 && input.selectionStart === input.value.length;
       if (step && (lines === 1 || listed || atEnd)) move(step);

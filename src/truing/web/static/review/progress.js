@@ -1,8 +1,6 @@
 // What the screen says of the answers that have left it. All of it is read from the outbox.
 
-import { button, element } from "./dom.js";
-
-const part = (name) => document.getElementById(name);
+import { button, element, part } from "./dom.js";
 
 /** Set text only if it differs, since a screen reader announces each change. */
 export function say(name, text) {

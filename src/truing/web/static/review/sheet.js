@@ -160,6 +160,7 @@ export class Sheet {
   }
 
   skip() {
+    if (this.fields.some((field) => field.warnOfLostNote())) return;
     this.finished(this, this.ids.map((id) => ({ id, outcome: "skip" })), []);
   }
 }

@@ -2,6 +2,7 @@
 // This only prompts the reviewer: the server reads what is sent for itself. A test compares the two.
 
 export const NOT_PRESENT = "not present";
+export const inWords = (value) => (value === NOT_PRESENT ? "Not present" : value);
 export const TYPES = {
   money: { hint: "An amount", doubt: "That is not plainly one amount. Write it as 1250.00" },
   date: { hint: "A date", doubt: "That is not plainly one date. Write it as 2025-03-31" },
