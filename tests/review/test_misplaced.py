@@ -51,8 +51,8 @@ def test_answers_that_were_moved_alone_are_refused(filled, moved, question):
     assert ledger.push_reviews(sheet.sort("answer")).recorded == 60
 
 
-def test_a_broken_models_errors_are_recorded_once_someone_has_looked(filled):
-    ledger, sheet = filled(right=0)
+def test_a_broken_models_errors_are_recorded_once_someone_has_looked(filled, queue):
+    ledger, sheet = filled(right=0, ledger=queue(audit=0.3))
     with pytest.raises(InputError, match="the model may have broken"):
         ledger.push_reviews(sheet)
     assert ledger.push_reviews(sheet, checked=True).recorded == 60

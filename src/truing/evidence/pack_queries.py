@@ -66,15 +66,17 @@ _OVERTURNED = {
     "final_source": Column("r.source", str),
     "final_time": Column("r.time", int),
 }
-# An answer settles its item if it made a label, until a ruling or a repeated audit takes its place.
+# An answer settles its item if it made a label, until a ruling or an audit takes its place. The
+# early review of an audited item makes none.
 _SETTLES = f"""EXISTS (SELECT 1 FROM labels l
     WHERE l.decision_id = a.decision_id AND l.time = a.time AND l.actor = a.reviewer
         AND l.source IN ('review', 'audit', 'adjudication') AND a.purpose <> 'second'
+        AND NOT (a.purpose = 'review' AND d.audited AND d.head_start IS NOT NULL)
         AND (l.source = 'adjudication') = (a.purpose = 'adjudication')
-        AND (l.source = 'adjudication' OR NOT EXISTS (SELECT 1 FROM labels later
+        AND NOT EXISTS (SELECT 1 FROM labels later
             WHERE later.decision_id = a.decision_id AND {unindexed_number("later.id")} > l.id
-                AND (later.source = 'adjudication'
-                    OR later.source = 'audit' AND l.source = 'audit'))))"""
+                AND (later.source = 'adjudication' OR later.source = 'audit' AND l.source = 'audit'
+                    OR later.source IN ('review', 'audit') AND l.source = 'adjudication')))"""
 _REVIEWS = {
     "id": Column("d.item", str),
     "question": Column("d.question", str),

@@ -186,6 +186,7 @@ def latest_reviews(
         WHERE a.id > ? AND a.purpose IN ('review', 'audit') AND a.changed IS NOT NULL
             AND d.id = a.decision_id AND d.forecaster_id = ? AND d.time >= ?
             AND d.route IN ('suggest', 'manual') AND d.score IS NOT NULL
+            AND (a.purpose = 'audit' OR NOT d.audited)
         ORDER BY a.id DESC LIMIT ?""",
         (after, forecaster_id, since, most),
     )
