@@ -27,6 +27,8 @@ from truing.web import (
     pages,
     people,
     review,
+    review_files,
+    review_pages,
     sign_in,
 )
 from truing.web.guard import Guard
@@ -47,6 +49,8 @@ ROUTERS = (
     sign_in.router,
     openid.router,
     people.router,
+    review_files.router,
+    review_pages.router,
     dashboard.router,
     evidence.router,
     items.router,

@@ -11,15 +11,12 @@ from truing.ledger.ledger import Ledger
 from truing.policy.currencies import currency_words
 from truing.review import Reply
 from truing.review.task import NoAnswer
-from truing.web import review_files, review_pages
 from truing.web.access import Adjudicator, Reviewer, ledger_of
 from truing.web.bodies import json_response, read_json
 from truing.web.pages import render
 from truing.web.review_sheet import guidance_of, sheet_of
 
 router = APIRouter()
-router.include_router(review_files.router)
-router.include_router(review_pages.router)
 
 _LIMITED = msgspec.Meta(max_length=5_000)
 
