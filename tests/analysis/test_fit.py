@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -84,8 +85,11 @@ def test_a_suggestion_is_hidden_where_it_is_right_too_seldom():
 def test_tolerances_per_scope_share_the_risk():
     rng, runs, any_wrong = np.random.default_rng(1), 150, 0
     table = {"probability": [0.9] * 2400, "branch": [f"b{at % 8}" for at in range(2400)]}
+    read = read_scored(table | {"label": [0, 1] * 1200}, cohorts=("branch",))
     for _ in range(runs):
-        rows = read_scored(table | {"label": rng.random(2400) > 0.101}, cohorts=("branch",))
+        right = rng.random(2400) > 0.101
+        truth = replace(read.expected, codes=right.astype(np.int32))
+        rows = replace(read, expected=truth, correct=right.astype(float))
         any_wrong += certificate_for(rows, "branch:*=10%").certified
     assert any_wrong <= binom.ppf(0.999, runs, 0.05)  # at 5% each it would be a quarter of runs
 

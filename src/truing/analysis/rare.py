@@ -35,7 +35,7 @@ def rare_answer(
     if not scored.question.has_label_list or not scored.labelled.any():
         return None
     truth, names, shares = scored.expected.codes, scored.expected.names, _shares(scored)
-    if reach := scored.question.within:  # the answer that would be right most often
+    if reach := scored.question.reach:  # the answer that would be right most often
         covered = np.convolve(shares[: len(scored.question.labels)], np.ones(2 * reach + 1), "same")
     else:
         covered = shares

@@ -39,7 +39,8 @@ def _loss(
     raw = scored.predicted.codes[rows]
     if truth is None:  # two spellings of one value have different codes, but cost nothing
         truth = scored.expected.codes[rows]
-        if not (isinstance(rule, CostMatrix) and scored.question.within):  # it prices each miss
+        prices_near_misses = isinstance(rule, CostMatrix) and scored.question.reach
+        if not prices_near_misses:
             truth = np.where(scored.correct[rows] == 1, raw, truth)
     amount = np.nan if scored.amount is None else scored.amount[rows]
     return np.asarray(rule.loss(np.broadcast_to(answer, raw.shape), truth, amount), np.float64)

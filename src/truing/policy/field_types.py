@@ -1,7 +1,7 @@
 """The types of a field, and how the values of those without parts are compared.
 
-The types with parts are in `structures.py`. Both sorts have `key`, `same` and `standard_form`,
-which do what the `Question` says of its `value_key`, `same` and `standard_form`.
+The types with parts are in `structures.py`. Both sorts have `key`, which the `Question` describes
+as `value_key`, and `same`, `standard_form`, `has_format` and `is_well_formed`.
 """
 
 import re
@@ -16,10 +16,14 @@ MemberType = Literal["text", "identifier", "money", "date"]
 FieldType = Literal["text", "identifier", "money", "date", "tags", "record", "rows"]
 
 _STANDARD_AMOUNT = re.compile(r"[1-9][0-9]{0,20}\.[0-9]{2}")
+_PLAIN_AMOUNT = re.compile(r"[0-9]{1,15}(\.[0-9]{1,2})?")
+_IDENTIFIER = re.compile(r"[^\W_]+([ ./_-][^\W_]+)*")
 
 
 class Text:
     """Text, with case and spacing set aside. The other types treat so what they cannot read."""
+
+    has_format = False
 
     def __init__(self, locale: str | None) -> None:
         self.locale = locale
@@ -33,16 +37,26 @@ class Text:
     def standard_form(self, value: str) -> str | None:
         return None
 
+    def is_well_formed(self, value: str) -> bool:
+        return True
+
 
 class Identifier(Text):
     """A code, in which spaces mean nothing."""
 
+    has_format = True
+
     def key(self, value: object) -> str:
         return text_key(value).replace(" ", "")
+
+    def is_well_formed(self, value: str) -> bool:
+        return bool(_IDENTIFIER.fullmatch(value))
 
 
 class Amount(Text):
     """Money. Two amounts differ by their currencies only if both name one."""
+
+    has_format = True
 
     def key(self, value: object) -> str:
         key = text_key(value)
@@ -65,9 +79,14 @@ class Amount(Text):
         whole, _, decimals = f"{money.amount or 0:f}".partition(".")
         return f"{whole}.{decimals.rstrip('0'):0<2}"
 
+    def is_well_formed(self, value: str) -> bool:
+        return bool(_PLAIN_AMOUNT.fullmatch(value) or parse_money(text_key(value), self.locale))
+
 
 class Date(Text):
     """A day. One that could be either of two is compared as text."""
+
+    has_format = True
 
     def key(self, value: object) -> str:
         key = text_key(value)
@@ -77,6 +96,9 @@ class Date(Text):
     def standard_form(self, value: str) -> str | None:
         days = read_dates(value, self.locale)
         return days[0].isoformat() if len(days) == 1 else None
+
+    def is_well_formed(self, value: str) -> bool:
+        return bool(read_dates(value, self.locale))
 
 
 PLAIN_TYPES: dict[str, type[Text]] = {

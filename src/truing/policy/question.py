@@ -126,6 +126,31 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         """How many places off an answer may be and still be right. It is 0 if they must match."""
         return self.within or 0
 
+    @property
+    def is_amount(self) -> bool:
+        """Whether a value is money, which may name its currency."""
+        return self.field_type == "money"
+
+    @property
+    def is_date(self) -> bool:
+        """Whether a value is a day."""
+        return self.field_type == "date"
+
+    @property
+    def is_record(self) -> bool:
+        """Whether a value is one object with named members."""
+        return self.field_type == "record"
+
+    @property
+    def lacks_members(self) -> bool:
+        """Whether a value has members that are not listed, so that no form can ask for them."""
+        return isinstance(self.structure, Rows) and not self.members
+
+    @property
+    def has_format(self) -> bool:
+        """Whether a value can fail to be well formed, as a date can and free text cannot."""
+        return not self.has_label_list and self._values.has_format
+
     def confidence(self, score: Any) -> Any:
         """Turn a score, or an array of scores, into the confidence in the model's own answer.
 
@@ -229,6 +254,17 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         '2026-04-03'
         """
         return self._values.standard_form(answer)
+
+    def is_well_formed(self, answer: str) -> bool:
+        """Check a value against its field's type.
+
+        Returns
+        -------
+        bool
+            Whether `answer` reads as an amount, a date or an identifier, or each of its members as
+            its own type. Any text does.
+        """
+        return self._values.is_well_formed(answer)
 
     def in_words(self, answer: str) -> str:
         """Write a stored answer for a person to read.
@@ -358,6 +394,13 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             f"On the scale from {self.labels[0][:30]} to {self.labels[-1][:30]}, an answer that is "
             f"off by at most {self.within} counts as right."
         )
+
+    @property
+    def kind_in_words(self) -> str:
+        """What is asked for, such as "a choice" or "a money field"."""
+        if self.has_label_list:
+            return "a choice" if self.is_choice else "yes or no"
+        return f"{'an' if self.field_type[0] in 'aeiou' else 'a'} {self.field_type} field"
 
     @property
     def _title(self) -> str:

@@ -34,6 +34,8 @@ def _json_pattern(names: Sequence[str]) -> str:
 class Rows(Structure):
     """Lines in any order, each with named members. They are stored in the order given."""
 
+    has_format = True
+
     def __init__(self, members: Mapping[str, Question], text: Question) -> None:
         self.members, self._text = members, text
         self._spelt = {name_key(name): name for name in members}
@@ -43,6 +45,10 @@ class Rows(Structure):
     def member(self, name: str) -> Question:
         """Give the question by which a member is compared. One that is not listed is text."""
         return self.members.get(name, self._text)
+
+    def is_well_formed(self, value: str) -> bool:
+        members = (each for line in self.parts(value) or () for each in line.items())
+        return all(self.member(name).is_well_formed(text) for name, text in members)
 
     def as_table(self, value: str) -> tuple[list[str], list[list[str]]]:
         if isinstance(lines := self.parts_or_text(value), str):
@@ -120,7 +126,7 @@ class Rows(Structure):
     def _member_text(self, name: str, value: Any) -> str:
         text = part_text(value)
         # The point in a number is a decimal point in every locale. A fourth decimal says so.
-        is_amount = self.member(name).field_type == "money"
+        is_amount = self.member(name).is_amount
         return f"{text}0" if is_amount and _LIKE_THOUSANDS.fullmatch(text) else text
 
     def _check(self, parts: list[Line]) -> None:
@@ -133,7 +139,8 @@ class Rows(Structure):
     def _standard(self, parts: list[Line]) -> str | None:
         for line in parts:
             for name, value in line.items():
-                if (member := self.member(name)).field_type in ("money", "date"):
+                member = self.member(name)
+                if member.is_amount or member.is_date:
                     if (standard := member.standard_form(value)) is None:
                         return None
                     line[name] = standard
@@ -197,7 +204,7 @@ class Rows(Structure):
 
     def _unpaired(self, given: list[Line], true: list[Line]) -> tuple[list[Line], list[Line]]:
         """Pair off lines that have one key, and so can differ only in their currencies."""
-        amounts = [name for name in (given or true)[0] if self.member(name).field_type == "money"]
+        amounts = [name for name in (given or true)[0] if self.member(name).is_amount]
         fits = [
             [
                 all(self.members[name].same(one[name], other[name]) for name in amounts)

@@ -41,7 +41,7 @@ class Scores:
     probabilities: NDArray[np.floating[Any]] | None = None
     """Full probability vectors, with a column for each of the question's labels."""
     summed: bool | None = None
-    """As `Policy.summed`, for a table that a caller gave."""
+    """As `Policy.summed`, for a table that was read."""
     cohorts: Mapping[str, Coded] = field(default_factory=dict)
     signals: Mapping[str, Floats | Coded] = field(default_factory=dict)
     """What else is known of each item, for a ranker: numbers with NaN for a blank, or text."""

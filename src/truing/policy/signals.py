@@ -12,9 +12,8 @@ import numpy as np
 
 from truing.policy.given import one_value, read_number
 from truing.policy.question import Question
-from truing.policy.rows import Rows
 from truing.policy.scores import Coded, Scores
-from truing.policy.values import MISSING, parse_money, read_dates, text_key, truth_value
+from truing.policy.values import MISSING, parse_money, text_key, truth_value
 from truing.stats.arrays import Floats, as_floats, complement
 
 BUILT_IN = ("answer", "margin", "format", "length")
@@ -24,9 +23,7 @@ _SMALLEST = 1e-12
 """A runner-up's probability counts as this at least, so that a margin is finite."""
 # Only these words, since others that can mean yes or no are also countries and languages.
 _PLAIN_TRUTHS = {"true": "1.0", "yes": "1.0", "false": "0.0", "no": "0.0"}
-_PLAIN_AMOUNT = re.compile(r"[0-9]{1,15}(\.[0-9]{1,2})?")
 _CODE = re.compile(r"[A-Z]{2,5}")
-_IDENTIFIER = re.compile(r"[^\W_]+([ ./_-][^\W_]+)*")
 
 
 def written_number(text: str) -> float | None:
@@ -130,20 +127,6 @@ def numbers_in(column: Floats | Coded) -> Floats:
     return each_value(column, as_number) if isinstance(column, Coded) else column
 
 
-def is_well_formed(question: Question, answer: str) -> bool:
-    """Say whether an extracted value reads as its field's type."""
-    if isinstance(rows := question.structure, Rows):
-        typed = [(rows.member(n), v) for line in rows.parts(answer) or () for n, v in line.items()]
-        return all(is_well_formed(*each) for each in typed if each[0].field_type != "text")
-    if question.field_type == "money":
-        return bool(
-            _PLAIN_AMOUNT.fullmatch(answer) or parse_money(text_key(answer), question.locale)
-        )
-    if question.field_type == "date":
-        return bool(read_dates(answer, question.locale))
-    return bool(_IDENTIFIER.fullmatch(answer))
-
-
 def built_in_value(
     name: str, question: Question, answer: str, confidence: float, vector: Floats | None
 ) -> object:
@@ -153,7 +136,7 @@ def built_in_value(
     if name == "length":
         return len(answer)
     if name == "format":
-        return is_well_formed(question, answer)
+        return question.is_well_formed(answer)
     if question.score_is_probability:
         return math.log(confidence / max(complement(confidence), _SMALLEST))
     if vector is None or len(vector) < 2:
@@ -169,7 +152,7 @@ def built_in_column(name: str, scores: Scores) -> Floats | Coded:
     if name == "length":
         return each_value(scores.predicted, len)
     if name == "format":
-        return each_value(scores.predicted, lambda text: is_well_formed(scores.question, text))
+        return each_value(scores.predicted, scores.question.is_well_formed)
     if scores.question.score_is_probability:
         first, second = scores.confidence, complement(scores.confidence)
     elif scores.probabilities is None or scores.probabilities.shape[1] < 2:

@@ -88,6 +88,7 @@ class Structure:
 
     form: str
     """How a person types a value."""
+    has_format = False
 
     def parts(self, value: Any) -> list[Any] | None:
         """Give the tags or the lines, or None if the value is not present."""
@@ -119,6 +120,10 @@ class Structure:
         """Write a value with its amounts and dates in their standard forms, if all have one."""
         parts = self.parts_or_text(value)
         return None if isinstance(parts, str) else self._standard(parts)
+
+    def is_well_formed(self, value: str) -> bool:
+        """Say whether each part reads as its type."""
+        return True
 
     def in_words(self, value: str) -> str:
         """Write a value on one line, for a person to read. Text without parts stays as it is."""

@@ -10,8 +10,9 @@ from truing.policy.population import Population
 from truing.policy.scopes import LACKING
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Figure, Note, Table, Text
+from truing.reports.shortfall import latest_sentence, per_document_instead, why_not
 from truing.reports.signals import gain_blocks
-from truing.stats.certify import Certification, Shortfall
+from truing.stats.certify import Certification
 from truing.stats.intervals import Rate
 
 CONDITION = "This holds if these rows are a random sample, labelled blind."
@@ -32,45 +33,27 @@ def opening(
     if lower and certificate.ranker:  # Suggestions still go by the raw confidence.
         hide = f" {lower_sentence(lower).replace('Below ', 'Below a raw confidence of ')}"
     [first, *_] = limits = certificate.limits
-    tolerance = words.stated(first.max_error)
     single = len(limits) == 1 and first.value is None
     rare = certificate.rare
     blocks: list[Block] = []
     if rare and rare.common_would_do:
         blocks.append(Text(_too_easy(rare, certified=certificate.certified), "bad"))
-    basis = (
-        f"({words.stated(certificate.confidence_level)} confidence, "
-        f"{words.count(certificate.labels, 'label')})"
-    )
-    per_document = certificate.per == "document"
+    per_document, labels = certificate.per == "document", words.count(certificate.labels, "label")
     if per_document:
-        basis = f"{basis[:-1]} in {words.count(first.documents or 0, 'document')})"
+        labels += f" in {words.count(first.documents or 0, 'document')}"
         condition = _WHOLE if condition == CONDITION else condition
+    basis = f"({words.stated(certificate.confidence_level)} confidence, {labels})"
     if certificate.certified:
-        rows = "fields" if per_document else "items"
-        share = f"{words.percent(certificate.automation_rate)} of {rows}"
-        answer = f"Automate {share}, at the thresholds below, each within its own tolerance"
-        if single:
-            score = "a ranker's score of " if certificate.ranker else ""
-            promise = f", with at most {tolerance} wrong"
-            if per_document:
-                promise = (
-                    f". Of the documents in which anything is automated, at most {tolerance} have "
-                    "a wrong automated value"
-                )
-            answer = (
-                f"Automate at {score}{words.threshold(first.threshold)} and above: {share}{promise}"
-            )
+        answer = _what_is_automated(certificate, single=single)
         slip = f"; {slip_clause(rare)}" if rare and not blocks else ""
         blocks.append(
             Text(f"{answer} {basis}{slip}.{hide} {condition}", "plain" if blocks else "good")
         )
     elif single:
-        nothing = (
-            f"Nothing is certified at a tolerance of {tolerance}{' per document' * per_document}."
-        )
+        unit = " per document" if per_document else ""
+        nothing = f"Nothing is certified at a tolerance of {words.stated(first.max_error)}{unit}."
         blanks = f" {_blanks(certificate)}" if certificate.blanks else ""
-        why = f"{why_not(first)}{_per_document_instead(certificate)}"
+        why = f"{why_not(first)}{per_document_instead(certificate)}"
         blocks.append(Text(f"{nothing}{blanks} {why}{hide}", "warning"))
     else:
         blocks.append(Text(f"None of these tolerances is certified {basis}.{hide}", "warning"))
@@ -81,7 +64,7 @@ def opening(
     if certificate.blanks and (certificate.certified or not single):
         blocks.append(Text(_blanks(certificate), "warning"))
     if single and first.latest and certificate.certified:
-        blocks.append(Text(_latest(first), "warning"))
+        blocks.append(Text(latest_sentence(first), "warning"))
     if not single:
         short = [limit for limit in limits if limit.threshold is None or limit.latest]
         blocks.append(limits_table(certificate))
@@ -89,6 +72,24 @@ def opening(
     if certificate.certified:
         blocks.append(Note(_promise(certificate)))
     return blocks
+
+
+def _what_is_automated(certificate: Certificate, *, single: bool) -> str:
+    """Give the threshold, the share and the promise, for a `single` tolerance or for several."""
+    first, per_document = certificate.limits[0], certificate.per == "document"
+    rows = "fields" if per_document else "items"
+    share = f"{words.percent(certificate.automation_rate)} of {rows}"
+    if not single:
+        return f"Automate {share}, at the thresholds below, each within its own tolerance"
+    score = "a ranker's score of " if certificate.ranker else ""
+    said = f"Automate at {score}{words.threshold(first.threshold)} and above: {share}"
+    tolerance = words.stated(first.max_error)
+    if per_document:
+        return (
+            f"{said}. Of the documents in which anything is automated, at most {tolerance} have a "
+            "wrong automated value"
+        )
+    return f"{said}, with at most {tolerance} wrong"
 
 
 def _document_blocks(certificate: Certificate) -> list[Block]:
@@ -139,7 +140,7 @@ def cautions(certificate: Certificate) -> list[str]:
     elif rare and certificate.certified:
         said.append(f"Under its certificate, {slip_clause(rare)}.")
     said += [_blanks(certificate)] if certificate.blanks else []
-    return said + [_latest(limit) for limit in certificate.limits if limit.latest][:1]
+    return said + [latest_sentence(limit) for limit in certificate.limits if limit.latest][:1]
 
 
 def population_text(population: Population) -> Text:
@@ -180,22 +181,6 @@ def _blanks(certificate: Certificate) -> str:
         "is no true answer, so those rows were counted as wrong. If it does, pass --blank absent. "
         "If they were left unlabelled at random, pass --blank unlabelled."
     )
-
-
-def _wrong(limit: Certification, error: Rate) -> str:
-    return f"{words.rate(error)}{' of documents' if limit.documents else ''} were wrong"
-
-
-def _latest(limit: Limit) -> str:
-    assert limit.latest
-    found = (
-        f"The latest rows are worse than the rest: since {limit.latest.since[:10]}, "
-        f"{_wrong(limit, limit.latest.error)} above the threshold that all the rows "
-        "would have given."
-    )
-    if limit.threshold is not None:
-        return f"{found} So the threshold was certified on those rows alone."
-    return f"{found} Find what changed, and then label a new sample of recent items."
 
 
 def _promise(certificate: Certificate) -> str:
@@ -296,96 +281,6 @@ def limits_table(certificate: Certificate) -> Table:
     at = "Automate at a ranker's score of" if certificate.ranker else "Automate at"
     columns = ("Scope", "Tolerance", at, "Automated", "Labels", "Errors seen above it")
     return Table(columns, rows, terminal_rows=20)
-
-
-def why_not(limit: Certification) -> str:
-    """Say why a tolerance was not certified, which could be, and how many labels it would take."""
-    if isinstance(limit, Limit) and limit.latest:
-        return _latest(limit)
-    short = limit.shortfall
-    if short is None:
-        return "The labels did not show it."
-    if short.reason == "no_items":
-        return "There are no answered items that could be automated."
-    fewest = f"it takes {short.fewest_labels:,} above the threshold even if none is wrong"
-    if not limit.labels or short.best_error is None:
-        return (
-            f"There are no labels, and {fewest}. If a column holds them, name it with --expected."
-        )
-    unit, labels = "labels", limit.labels
-    if limit.documents is not None:
-        unit, labels = "documents", limit.documents
-    best = f"Above the best threshold, {_wrong(limit, short.best_error)}"
-    reason = {
-        "too_few_labels": f"There are too few {unit} ({labels:,}): {fewest}. {best}.",
-        "too_few_clusters": (
-            f"The {labels:,} {unit} come from too few clusters ({limit.clusters or 0:,}). A "
-            f"cluster's rows may all be wrong together, so it takes {short.fewest_labels:,} "
-            f"clusters of equal size even if none is wrong, and more if sizes differ. {best}."
-        ),
-        "uneven_weights": (
-            f"The weights are so uneven that the {labels:,} {unit} count for too few equal "
-            f"ones: {fewest}. {best}."
-        ),
-        "too_close": (
-            f"{best}. That is under the tolerance, but a search of {labels:,} {unit} could "
-            "find as much by luck."
-        ),
-        "too_many_errors": f"{best}. That leaves no room under the tolerance.",
-    }[short.reason]
-    if short.reason == "too_close" and limit.clusters:
-        reason = (
-            f"{best}. That is under the tolerance, but the labels come from {limit.clusters:,} "
-            "clusters, and a few large, bad ones that the sample missed could put it over."
-        )
-    return " ".join([reason, *_advice(short, limit.clusters is not None, unit)])
-
-
-def _advice(short: Shortfall, clustered: bool, unit: str) -> list[str]:
-    """Say how to try again without piling up the risk of a false certificate."""
-    source = " from new clusters" if clustered else ""
-    parts, ways = [], []
-    if short.retry_confidence_level is None:
-        return []
-    if short.more_labels:
-        parts.append(
-            f"Add about {short.more_labels:,} random {unit}{source}, all before you try again. "
-            "That usually does if the true error is half the tolerance."
-        )
-    elif short.retry_labels:
-        ways.append(f"about {short.retry_labels:,} random {unit} in all would probably do")
-    if short.attainable_max_error is not None:
-        ways.append(
-            f"these {unit} certify a tolerance of {words.stated(short.attainable_max_error)}, "
-            f"automating {words.percent(short.attainable_automation_rate)} of "
-            + ("items" if unit == "labels" else "fields")
-        )
-    if ways:
-        level = words.stated(short.retry_confidence_level)
-        parts.append(
-            "Each further try is another chance to pass by luck, so it must be stricter. With "
-            f"--confidence-level {level}, {', or '.join(ways)}."
-        )
-    return parts
-
-
-def _per_document_instead(certificate: Certificate) -> str:
-    """Say whether the one further try would pass if its tolerance were per document."""
-    short, share = certificate.limits[0].shortfall, certificate.per_document_rate
-    if share is None or short is None or short.retry_confidence_level is None:
-        return ""
-    options = f"--per document --confidence-level {words.stated(short.retry_confidence_level)}"
-    if share:
-        return (
-            f" With {options}, these labels certify the same tolerance for whole documents, "
-            f"automating {words.percent(share)} of fields."
-        )
-    if short.more_labels:
-        return ""
-    return (
-        f" A try for whole documents ({options}) can take fewer labels, though these do not "
-        "certify that either."
-    )
 
 
 def lower_sentence(lower: LowerThreshold, upper: float | None = None) -> str:

@@ -16,7 +16,7 @@ from truing.reports.words import shorten
 Trace = dict[str, Any]
 Values = Iterable[Any]
 """Numbers, dates or names, as a list or an array. None and NaN leave a gap."""
-Scale = Literal["number", "percent", "log", "date", "category"]
+Scale = Literal["number", "percent", "date", "category"]
 
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = COLOURS = (
     "#2563a8",
@@ -30,7 +30,6 @@ _INK, _GRID = "#3b4452", "#e6e9ee"
 _AXES: dict[Scale, dict[str, Any]] = {
     "number": {"type": "linear", "exponentformat": "none", "separatethousands": True},
     "percent": {"type": "linear", "tickformat": ".4~%", "hoverformat": ".2~%"},
-    "log": {"type": "log", "dtick": 1, "tickformat": ",~g"},
     "date": {"type": "date"},
     "category": {"type": "category", "showgrid": False},
 }

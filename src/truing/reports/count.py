@@ -61,7 +61,7 @@ def present(counts: Counts) -> Document:
     if len(counts.totals) > 1:
         sections.append(Section("By class", _breakdown(counts, counts.totals, ["Class"])))
     if counts.groups:
-        split = [counts.period or name if not at else name for at, name in enumerate(counts.split)]
+        split = [counts.period, *counts.split[1:]] if counts.period else [*counts.split]
         headings = [name[:1].upper() + name[1:] for name in split]
         if len(counts.totals) > 1:
             headings.append("Class")
@@ -154,7 +154,9 @@ def _breakdown(counts: Counts, rows: Sequence[GroupCount], headings: list[str]) 
         others = (words.number(getattr(found, name)) for name in extra)
         return [words.number(found.estimate), _span(found, counts.audited), *others]
 
-    sizes = ["items", "labels"][: 1 + counts.audited] if rows[0].group else []
+    sizes = []
+    if rows[0].group:
+        sizes = ["items", "labels"] if counts.audited else ["items"]
     items = [
         [*map(words.shorten, name), *(f"{getattr(row, size):,}" for size in sizes), *cells(row)]
         for name, row in zip(names, shown, strict=True)

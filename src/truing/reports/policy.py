@@ -2,7 +2,7 @@
 
 import msgspec
 
-from truing.analysis.fit.fit import FitEvidence
+from truing.analysis.fit.evidence import FitEvidence
 from truing.policy.policy import Policy
 from truing.policy.rules import CostMatrix, Costs, ErrorCost, Flag, Price, Threshold, TopK
 from truing.reports import words
@@ -241,11 +241,10 @@ def _suggestions(evidence: FitEvidence) -> list[Block]:
 
 def _identity(policy: Policy) -> Section:
     question, forecaster = policy.question, policy.forecaster
-    kind = {"yes_no": "yes or no", "choice": "a choice", "field": f"a {question.field_type} field"}
     labels = words.listing([words.shorten(label, 30) for label in question.labels])
     facts = [
-        ("Question", ": ".join(filter(None, (question.name, kind[question.kind], labels)))),
-        *([("Right", question.leeway)] if question.within else []),
+        ("Question", ": ".join(filter(None, (question.name, question.kind_in_words, labels)))),
+        *([("Right", question.leeway)] if question.leeway else []),
         ("Model", forecaster.model or "not stated"),
         ("Wording", words.shorten(forecaster.wording, 200) or "not stated"),
         ("Calibration", _METHODS[policy.calibration.method]),

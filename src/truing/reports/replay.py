@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from truing.analysis.fit.fit import FitEvidence
+from truing.analysis.fit.evidence import FitEvidence
 from truing.analysis.fit.replay import Alerts, Replay, ReviewLoad
 from truing.analysis.spending import Spending
 from truing.policy.policy import Policy

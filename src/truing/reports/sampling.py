@@ -3,7 +3,8 @@
 import shlex
 from pathlib import Path
 
-from truing.analysis.sampling.sample import SUGGEST_AT, Sampling
+from truing.analysis.sampling.result import Sampling
+from truing.analysis.sampling.run import SUGGEST_AT
 from truing.analysis.sampling.sheets import ANSWERS, GUIDE
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Section, Table, Text

@@ -85,7 +85,8 @@ def what_mattered(learning: Learning) -> str:
     if not helping:
         return "No signal clearly helped on its own."
     rest = f" There was no clear help from {words.listing(idle)}." if idle else ""
-    return f"What mattered{', most first' * (len(helping) > 1)}: {words.listing(helping)}.{rest}"
+    order = ", most first" if len(helping) > 1 else ""
+    return f"What mattered{order}: {words.listing(helping)}.{rest}"
 
 
 def ranker_table(ranker: Ranker) -> Table:

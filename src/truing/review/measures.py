@@ -166,7 +166,7 @@ def _measure(question: Question, totals: list[Total], *, for_themselves: bool = 
 def _agreement(question: Question, totals: list[Total]) -> Agreement:
     pairs = [total for total in totals if total.measure == "pair"]
     if not any(isinstance(pair.detail, bool) for pair in pairs):
-        order = () if question.within is None else question.labels
+        order = question.labels if question.is_ordered else ()
         return kappa_of_pairs(((*pair.detail, pair.amount) for pair in pairs), order)
     agreed = sum(pair.amount for pair in pairs if pair.detail is True)
     differed = sum(pair.amount for pair in pairs if pair.detail is False)

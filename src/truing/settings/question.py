@@ -109,9 +109,10 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
     @cached_property
     def flag_goal(self) -> FlagGoal | None:
         """`min_recall` or `max_false_alarm`, for the answer `flag`, which is by default yes."""
-        if self.kind != "yes_no":
+        question = self.question("")
+        if not question.score_is_probability:
             return None
-        answer = self.question("").resolve_label(self.flag) if self.flag else self.labels[1]
+        answer = question.resolve_label(self.flag) if self.flag else self.labels[1]
         return FlagGoal.of(answer, self.min_recall, self.max_false_alarm)
 
     @cached_property
@@ -206,7 +207,7 @@ class QuestionSettings(RuleSettings, frozen=True, kw_only=True, dict=True):
                 'field_type and locale are for kind = "field".',
             ),
             (
-                self.field_type in ("record", "rows") and not self.members,
+                question.lacks_members,
                 'A record or rows needs members, as in { item = "text", amount = "money" }.',
             ),
         ):

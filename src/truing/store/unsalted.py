@@ -32,7 +32,7 @@ def stray_truths(tx: Transaction, items: Sequence[str]) -> list[tuple[int, str]]
     labels = {}
     for name in {row[0] for row in rows}:
         question = active_config(tx).question(tx, name).question
-        if question.kind == "choice":
+        if question.is_choice:
             past = tx.column("SELECT DISTINCT labels FROM forecasters WHERE question = ?", (name,))
             labels[name] = {*question.labels}.union(*map(msgspec.json.decode, past))
     return [

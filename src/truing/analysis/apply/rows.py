@@ -89,7 +89,7 @@ def _pandas_text(column: Coded) -> Any:
 
 def count_routings(policy: Policy, scored: Scored, routings: Routings) -> Ints:
     """Give the counts that `Applied` reports."""
-    labels = len(scored.question.labels) if scored.question.kind == "choice" else 0
+    labels = len(scored.question.labels) if scored.question.is_choice else 0
     unknown = np.count_nonzero(scored.predicted.codes >= labels) if labels else 0
     routes = np.bincount(routings.route, minlength=len(ROUTES))
     inside = policy.population.rows_in(scored) if policy.population else True

@@ -136,9 +136,8 @@ def _pairs(sample: Sample) -> list[ConfusedPair]:
     expected, predicted = np.divmod(cells[top], len(names))
     totals = sample.tally(scored.labelled, scored.labelled, truth, len(names))
     pairs = errors.among(totals.at(cells // len(names)))
-    pairs = sample.allow_for_overlap(pairs, wrong, place, scored.labelled, truth, len(names)).at(
-        top
-    )
+    pairs = sample.allow_for_overlap(pairs, wrong, place, scored.labelled, truth, len(names))
+    pairs = pairs.at(top)
     return [
         ConfusedPair(
             expected=names[expected[at]],
@@ -261,13 +260,9 @@ def labellers(sample: Sample) -> Labellers | None:
     if scored.question.has_label_list:
         weights = pick(scored.weights, both)
         counts = None if weights is None else weights / weights.mean()
-        if scored.question.within is None:
-            kappa = kappa_of_codes(first[both], second[both], counts).estimate
-        else:
+        if scored.question.is_ordered:
             labels = len(scored.question.labels)
             kappa = ordered_kappa(first[both], second[both], labels, counts).estimate
-    return Labellers(
-        agreement=agreement,
-        kappa=kappa,
-        accuracy_where_agreed=accuracy,
-    )
+        else:
+            kappa = kappa_of_codes(first[both], second[both], counts).estimate
+    return Labellers(agreement=agreement, kappa=kappa, accuracy_where_agreed=accuracy)

@@ -95,8 +95,9 @@ class Room:
             team.review, stated, rate, disputed=float(wrong.sum()) / max(len(wrong), 1)
         )
         self.per_day = self.budget.room_for_people(items, capacity)
-        """The items that may go to people on an average day, and their `share` of all."""
+        """The items that may go to people on an average day."""
         self.share = self.per_day / items
+        """The same, as a share of all the items."""
         if self.per_day < 0:
             raise InputError(
                 f"Auditing {100 * rate:.3g}% of {items:,.0f} items a day comes to "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from inspect import signature
 from typing import Any, Unpack
 
@@ -13,63 +13,33 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from truing.analysis.certification import (
-    LowerThreshold,
     lower_threshold,
 )
-from truing.analysis.evaluate.errors import AnswerAccuracy, answers
-from truing.analysis.evaluate.sample import Sample
 from truing.analysis.fit.amounts import BandCheck, check_amount_bands
+from truing.analysis.fit.calibration import choose_calibration, stated_correction
 from truing.analysis.fit.capacity import Room, Team
+from truing.analysis.fit.evidence import FitEvidence, automated_errors, blank_notes
 from truing.analysis.fit.goals import FitOptions, Goal
-from truing.analysis.fit.replay import Replay, replayed
+from truing.analysis.fit.replay import replayed
 from truing.analysis.flags import flag_for
-from truing.analysis.holdout import Holdout, in_fixed_order, split_rows
+from truing.analysis.holdout import in_fixed_order, split_rows
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.analysis.rare import check_rare_answer, let_through
-from truing.analysis.refit import FEWEST_LABELS, CalibrationTrial, judge, try_calibration
 from truing.analysis.signals.certify import certify_with_signals
 from truing.analysis.signals.checks import check_signals, signals_for
 from truing.errors import InputError, check_options
 from truing.inputs.options import ReadOptions, Source, lists_options
 from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
-from truing.policy.certificate import RareAnswer
 from truing.policy.policy import AmountBand, Policy
 from truing.policy.question import Forecaster, Question
-from truing.policy.routes import AUTOMATE
 from truing.policy.rules import PricedRule
 from truing.policy.scopes import Per, Tolerance, ToleranceLike
 from truing.policy.scores import Coded
 from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import whole_number
 from truing.stats.calibration import Method
-from truing.stats.maps import BaseRate, Calibration, Identity, base_rate_correction
-
-
-@dataclass(frozen=True, kw_only=True)
-class FitEvidence:
-    """How `fit` reached a policy. It is kept in the policy's evidence, under ``fit``."""
-
-    source: str
-    rows: int
-    labels: int
-    held_back: int
-    held_back_since: str | None
-    """The first time held back, or None if rows were held back at random."""
-    confidence_level: float
-    calibration: CalibrationTrial
-    automated_errors: list[AnswerAccuracy]
-    """The commonest kinds of error among the items that a certificate automates."""
-    amount_bands: tuple[BandCheck, ...]
-    lower_threshold: LowerThreshold
-    goal: dict[str, Any]
-    replays: tuple[Replay, ...]
-    """The policy's rule on the held-back rows, and then any other form of it."""
-    notes: tuple[str, ...]
-    rare: RareAnswer | None = None
-    """What an uncertified rule lets through, on the held-back rows."""
-    replayed_on_all: bool = False
-    """Whether every label chose the rule, which was therefore replayed on every row."""
+from truing.stats.maps import BaseRate
 
 
 @lists_options(FitOptions)
@@ -164,7 +134,7 @@ def fit(
         )
     tolerance = Tolerance.of(max_error, per)
     level = parse_rate(confidence_level, "confidence_level")
-    correction = _base_rate_correction(trained_rate, actual_rate, method)
+    correction = stated_correction(trained_rate, actual_rate, method)
     names = signals_for(signals, tolerance)
     team = Team.read(goal.settings, question)
     scored = _read(source, read_options, goal, team, tolerance, names, by, correction)
@@ -185,12 +155,13 @@ def fit(
     if whole_days:
         split = split_rows(dataclasses.replace(scored, cluster=None), share, seed=seed)
         labels_split = split if goal.priced else labels_split
-    # A tolerance alone uses all the labels, and a large table need not be copied for it.
     flag = goal.flagged_answer(scored) if goal.stated else None
-    # So does a certified cut, which is on the raw score and owes nothing to the calibration.
     flag_goal = goal.flag_goal(flag)
+    # A tolerance alone uses all the labels, and a large table need not be copied for it. So does a
+    # certified cut, which is on the raw score and owes nothing to the calibration.
     on_all = flag_goal is not None and tolerance is None and held_back is None
-    development = scored.take(~split.held) if goal.stated and not on_all else scored
+    holds_back = bool(goal.stated) and not on_all
+    development = scored.take(~split.held) if holds_back else scored
     room = None
     if goal.capacity is not None:
         days = development if whole_days else scored
@@ -199,17 +170,15 @@ def fit(
     rules = goal.rules(development, flag, room) if goal.stated else []
     if flag_goal:
         rules = [flag_for(development, flag_goal, level)]
-    basis = (
-        (development, split_rows(development, seed=seed))
-        if certify_on_held_back
-        else (scored, labels_split)
-    )
+    learning = scored
+    if certify_on_held_back:
+        learning, labels_split = development, split_rows(development, seed=seed)
     del development
-    calibration, trial = _calibrate(*basis, method, correction, goal, level)
+    calibration, trial = choose_calibration(learning, labels_split, method, correction, goal, level)
     bands: tuple[AmountBand, ...] = ()
     checks: tuple[BandCheck, ...] = ()
     if rules and isinstance(rules[0], PricedRule) and rules[0].uses_amount:
-        bands, checks = check_amount_bands(basis[0], calibration, basis[1], amount_bands, level)
+        bands, checks = check_amount_bands(learning, calibration, labels_split, amount_bands, level)
     elif amount_bands is not None:
         raise InputError("amount_bands need a price that depends on the amount.")
     lower = lower_threshold(scored, min_accuracy, confidence_level=level)
@@ -221,14 +190,14 @@ def fit(
         amount_bands=bands,
         suggest_at=lower.threshold,
     )
-    held = scored.take(split.held) if goal.stated and not on_all else scored
+    held = scored.take(split.held) if holds_back else scored
     ruled = [replace(base, rule=rule) for rule in rules] or [base]
     if room and goal.priced:
         ruled = [room.fill(ruled[0], scored.take(~split.held))]
     policies = ruled
     if tolerance is not None:
         # Labels that shaped the rule cannot certify anyway, so a ranker learns from them for free.
-        labels, free = (held, basis[0]) if certify_on_held_back else (scored, None)
+        labels, free = (held, learning) if certify_on_held_back else (scored, None)
         found = (
             certify_with_signals(labels, tolerance, level, names, seed=seed, policy=each, free=free)
             for each in ruled
@@ -247,7 +216,7 @@ def fit(
         held_back_since=split.since,
         confidence_level=level,
         calibration=trial,
-        automated_errors=_automated_errors(
+        automated_errors=automated_errors(
             policies[0], held if certify_on_held_back else scored, level
         ),
         amount_bands=checks,
@@ -265,7 +234,7 @@ def fit(
             for policy in policies
             if rules and len(held)
         ),
-        notes=(*scored.notes, *_blank_notes(scored, tolerance)),
+        notes=(*scored.notes, *blank_notes(scored, tolerance)),
         rare=let_through(policies[0], held, level) if rules and not tolerance else None,
         replayed_on_all=on_all,
     )
@@ -286,18 +255,6 @@ def _split_options(options: Mapping[str, Any]) -> tuple[Goal, ReadOptions]:
     return goal, ReadOptions.of(
         **{name: value for name, value in options.items() if name not in goals}
     )
-
-
-def _base_rate_correction(
-    trained: RateLike | None, actual: RateLike | None, method: str | None
-) -> BaseRate | None:
-    if trained is None and actual is None:
-        return None
-    if trained is None or actual is None or method is not None:
-        raise InputError(
-            "A base-rate correction takes both trained_rate and actual_rate, and no method."
-        )
-    return base_rate_correction(trained=trained, actual=actual)
 
 
 def _read(
@@ -343,47 +300,3 @@ def _read(
     if cause := why_labels_cannot_certify(scored, tolerance):
         raise InputError(cause)
     return dataclasses.replace(scored, ids=None, rows=None)  # No single row is reported.
-
-
-def _calibrate(
-    scored: Scored,
-    split: Holdout,
-    method: Method | None,
-    correction: BaseRate | None,
-    goal: Goal,
-    level: float,
-) -> tuple[Calibration, CalibrationTrial]:
-    if correction is not None:
-        if scored.labelled.sum() < 10 * FEWEST_LABELS:  # too few to overrule two known rates
-            return correction, CalibrationTrial(
-                method=correction.method, used=True, fitted_on=0, judged_on=0
-            )
-        rows = scored.labelled & split.held if goal.stated else scored.labelled
-        trial = judge(scored.take(rows), correction, Identity(), 0, level)
-        return correction if trial.used else Identity(), trial
-    whole_vectors = goal.cost_matrix is not None and scored.question.has_probability_vector
-    first = method or ("temperature" if whole_vectors else "platt")
-    best = try_calibration(scored, first, split, confidence_level=level)
-    if method is None and goal.priced and not whole_vectors:
-        # Prices turn on the map at one point, where a straight line through all scores can miss.
-        _, contest = try_calibration(
-            scored, "isotonic", split, current=best[0], confidence_level=level
-        )
-        if contest.gain and contest.gain.lower > 0:
-            return try_calibration(scored, "isotonic", split, confidence_level=level)
-    return best
-
-
-def _blank_notes(scored: Scored, tolerance: Tolerance | None) -> list[str]:
-    if scored.blank is None or tolerance:  # A certificate speaks of them itself.
-        return []
-    return [
-        f"Rows with an empty truth were left out of the fit ({scored.blank.sum():,} in all). If "
-        "that means that there is no true answer, pass --blank absent."
-    ]
-
-
-def _automated_errors(policy: Policy, scored: Scored, level: float) -> list[AnswerAccuracy]:
-    if not (policy.certificate and policy.certified):
-        return []
-    return answers(Sample.of(scored, level), policy.decide_all(scored).route == AUTOMATE, most=10)

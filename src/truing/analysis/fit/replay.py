@@ -19,6 +19,8 @@ from truing.stats.clusters import related
 from truing.stats.intervals import Rate, Tally, error_rate, heaviest
 
 MOST_COHORTS = 100
+Form = Literal["threshold", "top_k", "prices"]
+"""The ways in which a rule can keep to a capacity."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +47,7 @@ class Alerts:
 class ReviewLoad:
     """Work day by day against a capacity. What is not done waits for the next day with items."""
 
-    rule: Literal["threshold", "top_k", "prices"]
+    rule: Form
     capacity: int
     mean_per_day: float
     overflow_days: int
@@ -177,6 +179,12 @@ def _alerts(
     )
 
 
+def _form(policy: Policy) -> Form:
+    if policy.needs_whole_days:
+        return "top_k"
+    return "prices" if policy.within_capacity else "threshold"
+
+
 def _workload(policy: Policy, scored: Scored, reviewed: Bools, room: Room) -> ReviewLoad | None:
     if scored.time is None:
         return None
@@ -192,11 +200,7 @@ def _workload(policy: Policy, scored: Scored, reviewed: Bools, room: Room) -> Re
     surplus = np.cumsum(tasks - capacity)
     backlog = surplus - np.minimum.accumulate(np.minimum(surplus, 0))
     return ReviewLoad(
-        rule="top_k"
-        if policy.needs_whole_days
-        else "prices"
-        if policy.within_capacity
-        else "threshold",
+        rule=_form(policy),
         capacity=capacity,
         mean_per_day=float(reviews.mean()),
         overflow_days=int((tasks > capacity).sum()),

@@ -85,15 +85,9 @@ def write_audited(
     """Write every row of the pool, with its label, whether it was drawn, and its chance."""
     pool, scored = sheet.pool, sheet.pool.scored
     table = LoadedTable.load(pool.lazy_table, locale=scored.question.locale).behind(scored)
-    usual = (
-        "correct"
-        if pool.graded
-        else "label"
-        if scored.question.score_is_probability
-        else "expected"
-    )
     layout = pool.layout
-    truth = layout.truth or usual
+    usual = "label" if scored.question.score_is_probability else "expected"
+    truth = layout.truth or ("correct" if pool.graded else usual)
     # Labels and weights from any earlier draw would be mistaken for this one's.
     stale = {header_key(name) for name in (truth, *_ABOUT_DRAWING)}
     earlier = [layout.weight, layout.inclusion_probability, layout.sampled, layout.second_label]
@@ -126,7 +120,7 @@ def _truths(sheet: Sheet, labels: Sequence[str | None]) -> list[str | None]:
             return "ambiguous" if sheet.is_new("ambiguous") else None
         if sheet.pool.graded:
             return "yes" if correct else "no"
-        at = None if not question.has_label_list else question.find_label(label)
+        at = question.find_label(label) if question.has_label_list else None
         return label if at is None else question.labels[at]
 
     pairs = zip(labels, sheet.correct(labels), strict=True)

@@ -59,7 +59,7 @@ def _what_built_in_lacks(name: str, scored: Scored) -> str | None:
         return "takes the model's answers. Name their column with --predicted"
     if name == "margin" and not question.score_is_probability and scored.probabilities is None:
         return "takes each label's probability, in columns named p_<label>"
-    if name == "format" and (question.has_label_list or question.field_type in ("text", "tags")):
+    if name == "format" and not question.has_format:
         return "takes extracted values with a --field-type of money, date or identifier"
     return None
 

@@ -170,7 +170,7 @@ def same_values(question: Question, first: pl.Series, second: pl.Series) -> Bool
     keys = np.array([seen.setdefault(question.value_key(text), len(seen)) for text in texts])
     left, right = np.split(keys[cells.positions(both, texts)], 2)
     same: Bools = left == right
-    if question.field_type == "money":  # Equal amounts may be in different currencies.
+    if question.is_amount:  # Equal amounts may be in different currencies.
         marked = [each.str.contains(r"[\p{L}\p{Sc}]").to_numpy() for each in (first, second)]
         at = np.flatnonzero(same & marked[0] & marked[1])
         judge = cache(question.same)

@@ -267,7 +267,7 @@ def _probability_columns(find: ColumnFinder, question: Question | None) -> dict[
     vector = {match[1]: match.string for match in map(_VECTOR.fullmatch, free) if match}
     if question and isinstance(tags := question.structure, Tags) and tags.listed:
         return {label: c for label, c in vector.items() if text_key(label) in tags.listed}
-    if question is None or question.field_type == "tags":
+    if question is None or isinstance(question.structure, Tags):
         return {label: c for label, c in vector.items() if header_key(label) not in _NO_LABELS}
     return {label: c for label, c in vector.items() if question.find_label(label) is not None}
 

@@ -138,7 +138,7 @@ def _settings_for(
     if max_error is None:
         raise InputError("There is nothing to simulate. Give a truing.toml, or a max_error.")
     asked = read_scored(source, ReadOptions.of(**reading)).question
-    if asked.field_type in ("record", "rows") and not asked.members:
+    if asked.lacks_members:
         raise InputError(
             "A ledger must know the members of a record or rows, since reviewers fill them in. "
             "Give --members, or a truing.toml."

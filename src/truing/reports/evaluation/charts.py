@@ -36,21 +36,9 @@ def trade_off(named: Named, tolerance: float | None) -> Chart:
         ]
         traces.append(charts.line(x, y, name=name, colour=colour, hover=tips, **_limits(errors)))
         # The first few thresholds hold so few labels that their intervals would flatten the rest.
-        top = max(
-            [top, *(each.upper for each in errors[-1:]), *(e or 0 for e in y[len(y) // 10 :])]
-        )
-        if found.certificate and (acted := found.automated):
-            threshold = found.certificate.threshold
-            label = "Certified" + ("" if threshold is None else f" at {words.threshold(threshold)}")
-            label = "Certified with signals" if found.ranker else label
-            seen = acted.error if threshold is None else found.certificate.limits[0].error
-            point = [acted.share.estimate], [(seen or acted.error).estimate]
-            ink = colour if name else charts.GREEN
-            marks.append(
-                charts.points(
-                    *point, name="" if name else label, colour=ink, size=13, hover=[label]
-                )
-            )
+        later = [estimate or 0 for estimate in y[len(y) // 10 :]]
+        top = max([top, *later, errors[-1].upper if errors else 0])
+        marks += _certified_point(found, name, colour)
     rules = (
         [charts.rule(y=tolerance, label=f"{words.stated(tolerance)} tolerance")]
         if tolerance
@@ -58,7 +46,7 @@ def trade_off(named: Named, tolerance: float | None) -> Chart:
     )
     figure = charts.figure(
         *traces,
-        *marks,
+        marks,
         x=charts.axis("Share of items automated", "percent", (0, 1.01)),
         y=charts.axis("Wrong among them", "percent", (0, min(top * 1.12, 1.02))),
         rules=rules,
@@ -72,6 +60,22 @@ def trade_off(named: Named, tolerance: float | None) -> Chart:
     if len(named) > 1 and marks:
         caption += " Dots are the certified thresholds."
     return Chart(figure, "Automation against error", caption, wide=len(named) == 1)
+
+
+def _certified_point(found: Evaluation, name: str, colour: str) -> list[charts.Trace]:
+    """Mark what is certified, if anything. Alone on a chart, it is green and is in the legend."""
+    certificate, acted = found.certificate, found.automated
+    if not (certificate and acted):
+        return []
+    label, error = "Certified", acted.error
+    if certificate.threshold is not None:
+        label = f"Certified at {words.threshold(certificate.threshold)}"
+        error = certificate.limits[0].error or error
+    if found.ranker:
+        label = "Certified with signals"
+    legend, ink = ("", colour) if name else (label, charts.GREEN)
+    x, y = [acted.share.estimate], [error.estimate]
+    return charts.points(x, y, name=legend, colour=ink, size=13, hover=[label])
 
 
 def reliability(named: Named) -> Chart:

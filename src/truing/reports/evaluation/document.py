@@ -1,6 +1,6 @@
 """An evaluation as a document: the answer in plain words, and then the evidence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from itertools import groupby
@@ -167,7 +167,6 @@ def _headline(found: Evaluation) -> Figures:
         figure = documents_figure(seen.documents)
         hint = "; see --per document" if found.certificate.per == "item" else ""
         figures.append(replace(figure, detail=f"{figure.detail} with anything automated{hint}"))
-    refused = found.refusal_rate
     missing = {
         "unlabelled": found.unlabelled,
         "pending": found.pending,
@@ -177,7 +176,7 @@ def _headline(found: Evaluation) -> Figures:
     return Figures(
         [
             *figures,
-            Figure.of("Refusals", refused),
+            Figure.of("Refusals", found.refusal_rate),
             Figure(
                 "Missing labels", words.number(sum(missing.values())), kinds or f"of {found.rows:,}"
             ),
@@ -265,7 +264,7 @@ def _labels(found: Evaluation) -> Iterator[Block]:
 
 
 def _cohort_section(cohort: Cohort, found: Evaluation) -> Section:
-    evidence: Sequence[Block] = [block for _, blocks in _evidence(found) for block in blocks]
+    evidence = [block for _, blocks in _evidence(found) for block in blocks]
     title = f"{words.shorten(cohort.column, 40)}: {tables.cohort_name(cohort)}"
     if cohort.over_tolerance:
         title += " (over tolerance)"

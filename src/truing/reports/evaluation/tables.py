@@ -16,7 +16,7 @@ MOST_ANSWERS, MOST_PAIRS, MOST_COHORTS = 10, 10, 25
 def _measure_cells(value: Estimate | None, places: int = 4) -> tuple[str, str]:
     if value is None:
         return words.UNDEFINED, words.DASH
-    while places < 8 and value.estimate != round(value.estimate, places) in (0, 1):
+    while places < 8 and value.estimate not in (0, 1) and round(value.estimate, places) in (0, 1):
         places += 2  # a near miss must not read as perfect
     return words.number(value.estimate, places), words.span(value.lower, value.upper, places)
 
@@ -27,8 +27,8 @@ def measure(value: Estimate | None, places: int = 4) -> str:
 
 
 def bands(found: Evaluation) -> Table:
-    """List the bands from the top down, marking those that the band-by-band rule would take."""
-    rule, shown = found.band_threshold, [band for band in reversed(found.bands) if band.items]
+    """List the bands from the top down, and say where going band by band would cut."""
+    shown = [band for band in reversed(found.bands) if band.items]
     rows = [
         (
             _band_name(band),
@@ -42,7 +42,8 @@ def bands(found: Evaluation) -> Table:
     interval = words.interval_heading(found.confidence_level)
     caption = "A band includes its lower edge."
     if found.band_max_error is not None:
-        cut = "automate nothing" if rule is None else f"cut at {words.threshold(rule)}"
+        edge = found.band_threshold
+        cut = "automate nothing" if edge is None else f"cut at {words.threshold(edge)}"
         caption += (
             f" Taking bands from the top while each shows at most "
             f"{words.stated(found.band_max_error)} wrong would {cut}. "

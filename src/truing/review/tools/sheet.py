@@ -153,7 +153,7 @@ class FilledSheet:
             if len(meant) == 1:
                 return meant[0]
             changed = bool(meant) or (not (is_label or text.isdigit()) and _looks_retyped(text))
-        elif question.field_type == "date":
+        elif question.is_date:
             days = read_dates(text, None if self._retyped else question.locale)
             if len(days) > 1 or re.fullmatch(r"\d{5}", text):
                 raise InputError(
@@ -164,7 +164,7 @@ class FilledSheet:
         elif question.tags:  # A number or a date that is no tag will be refused.
             changed = self._retyped and text.isdigit() and _alike(question.tags)
         else:
-            is_text = question.field_type != "money"
+            is_text = not question.is_amount
             changed = bool(_ROUNDED.fullmatch(text)) or (
                 is_text and self._retyped and _looks_retyped(text)
             )

@@ -238,7 +238,7 @@ def _answer(texts: list[str], asked: Asked) -> tuple[str, list[tuple[str, int, m
         spans = [*members.objects(text)]
         for start, end in spans:
             found = members.find(text, start, str(asked.key))
-            if not found and question.field_type == "record" and question.members:
+            if not found and question.is_record and question.members:
                 found = [members.Member({}, start, start, end)]  # The reply is the record itself.
             places += [(text, start, each) for each in found]
         if spans and _DENIES.search(text[: spans[0][0]][-_DENIAL_REACH:]):
