@@ -52,6 +52,26 @@ def test_documents_are_weighed_by_the_chance_of_being_audited_whole(invoices):
     assert summary.limited(found, lambda name: name != "date").documents is None
 
 
+def test_one_customers_documents_count_as_related(open_ledger, location):
+    ledger, items = open_ledger(location, settings=None), np.arange(200)
+    rule = {"kind": "field", "model": "m", "threshold": 0.9, "audit_rate": 1}
+    ledger.configure({"questions": dict.fromkeys(RATES, rule)})
+    customers = [f"c{n // 20}" if n < 160 else None for n in items]
+    wrong = (items < 20) | (items == 199)
+    table = {"id": items, "predicted": ["a"] * 200, "confidence": [0.99] * 200}
+    ledger.decide_many("total", table | {"customer": customers}, model="m")
+    ledger.decide_many("date", table, model="m")
+    for question in RATES:
+        truths = {"id": items, "expected": np.where(wrong, "b", "a")}
+        ledger.import_outcomes(question, truths, random=True)
+    found = ledger.status()
+    related = truing.error_rate(wrong, cluster=np.where(items < 160, items // 20, items))
+    assert related.upper > 2 * truing.error_rate(wrong).upper
+    error = found.documents.error
+    assert (error.lower, error.upper) == pytest.approx((related.lower, related.upper / 0.8))
+    assert ledger.evidence(f"{found.questions[0].last_day:%Y-%m}").documents == found.documents
+
+
 def test_a_question_counts_the_documents_in_which_it_was_automated(invoices):
     drawn = query(invoices, "SELECT item FROM decisions WHERE audited AND question = 'date'")
     items = [int(item) for (item,) in drawn if int(item) % 2 == 0]

@@ -34,6 +34,7 @@ ANY_QUESTION = ""
 STEP = 2000
 """Decisions that concern a document, and labels, to a transaction."""
 _NO_DAY_BEFORE, _NO_DAY_AFTER = -(2**31) + 1, 2**31 - 1
+_NO_CLUSTER = -1
 
 
 class _Value(NamedTuple):
@@ -43,6 +44,7 @@ class _Value(NamedTuple):
     question: str
     inclusion: float
     result: Literal["reviewed", "undrawn", "wrong", "unresolved", "right"]
+    cluster: int
 
 
 class _Progress(msgspec.Struct, frozen=True):
@@ -60,13 +62,13 @@ _VALUES = f"""SELECT d.item, d.time / {DAY}, d.question, d.inclusion, CASE
         WHEN NOT d.audited THEN 'undrawn'
         WHEN a.wrong OR o.decision_id IS NOT NULL THEN 'wrong'
         WHEN a.wrong IS NULL THEN 'unresolved'
-        ELSE 'right' END
+        ELSE 'right' END, coalesce(d.cluster, {_NO_CLUSTER})
     FROM decisions d LEFT JOIN audits a ON a.decision_id = d.id
     LEFT JOIN overturns o ON o.decision_id = d.id
     WHERE d.item IN [?] AND d.route <> 'imported'"""
 _ADD = Upsert(
     "daily_documents",
-    ("question", "first_day", "last_day", "day_before", "day_after", "result"),
+    ("question", "first_day", "last_day", "day_before", "day_after", "cluster", "result"),
     "documents weight weight_squared",
 )
 _REMEMBER = Upsert("counted_documents", ("item",), "", body="excluded.body")
@@ -76,13 +78,14 @@ def read_totals(window: Window) -> AuditTotals:
     """Add up the documents of a window in which its question, or `ANY_QUESTION`, was automated."""
     totals = AuditTotals()
     rows = window.tx.execute(
-        """SELECT result, sum(documents), sum(weight), sum(weight_squared) FROM daily_documents
+        """SELECT cluster, result, sum(documents), sum(weight), sum(weight_squared)
+        FROM daily_documents
         WHERE question = :question AND first_day BETWEEN :first AND :last AND last_day <= :last
-            AND day_before < :first AND day_after > :last AND documents > 0 GROUP BY 1""",
+            AND day_before < :first AND day_after > :last AND documents > 0 GROUP BY 1, 2""",
         {"question": window.question, "first": window.first, "last": window.last},
     )
-    for result, *sums in rows.fetchall():
-        totals.add(result, WeightSums(*map(float, sums)))
+    for cluster, result, *sums in rows.fetchall():
+        _add(totals, cluster, result, WeightSums(*map(float, sums)))
     return totals
 
 
@@ -99,8 +102,14 @@ def count_among(tx: Transaction, questions: Collection[str], first: int, last: i
         for values in _read_values(tx, some).values():
             own = [v for v in values if v.question in questions and first <= v.day <= last]
             if found := _judge(own):
-                totals.add(*found)
+                _add(totals, *found)
     return totals
+
+
+def _add(totals: AuditTotals, cluster: int, result: str, documents: WeightSums) -> None:
+    totals.add(result, documents)
+    if cluster != _NO_CLUSTER:
+        totals.clusters.setdefault(cluster, AuditTotals()).add(result, documents)
 
 
 def _read_values(tx: Transaction, items: Iterable[str]) -> dict[str, list[_Value]]:
@@ -110,15 +119,15 @@ def _read_values(tx: Transaction, items: Iterable[str]) -> dict[str, list[_Value
     return found
 
 
-def _judge(values: Sequence[_Value]) -> tuple[str, WeightSums] | None:
-    """Give the result and the weight of some values, if they make a document that counts."""
+def _judge(values: Sequence[_Value]) -> tuple[int, str, WeightSums] | None:
+    """Give the cluster, result and weight of some values, if they make a document that counts."""
     automated = [each for each in values if each.result != "reviewed"]
     results = {each.result for each in automated}
     if len(values) < 2 or not automated or "undrawn" in results:
         return None
     result = next(each for each in ("wrong", "unresolved", "right") if each in results)
     weight = 1 / min(each.inclusion for each in automated)
-    return result, WeightSums(1, weight, weight**2)
+    return max(each.cluster for each in values), result, WeightSums(1, weight, weight**2)
 
 
 def _cells(values: Sequence[_Value]) -> Iterator[tuple[tuple[Any, ...], WeightSums]]:
@@ -128,10 +137,10 @@ def _cells(values: Sequence[_Value]) -> Iterator[tuple[tuple[Any, ...], WeightSu
         for last, after in zip(days[start:], [*days[start + 1 :], _NO_DAY_AFTER], strict=True):
             run = [each for each in values if first <= each.day <= last]
             if found := _judge(run):
-                result, sums = found
+                cluster, result, sums = found
                 automated = [each.question for each in run if each.result != "reviewed"]
                 for question in (ANY_QUESTION, *automated):
-                    yield (question, first, last, before, after, result), sums
+                    yield (question, first, last, before, after, cluster, result), sums
 
 
 def catch_up(database: Database) -> None:

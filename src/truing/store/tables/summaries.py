@@ -126,6 +126,7 @@ daily_documents = Table(
     metadata,
     key("question", Name),  # one that was automated in them, or empty for any
     *(key(name, Integer) for name in ("first_day", "last_day", "day_before", "day_after")),
+    key("cluster", Whole),  # or -1 for none
     key("result", Name),  # right, wrong or unresolved
     required("documents", Whole),
     required("weight", Double),  # Σ w, with the w of each one's least audited value
@@ -138,7 +139,7 @@ counted_documents = Table(
     "counted_documents",
     metadata,
     key("item", Name),
-    required("body", Text),  # JSON: the day, question, inclusion and result of each decision
+    required("body", Text),  # JSON: a few facts of each of its decisions
 )
 
 # How far the sets, the amounts and the documents have got. See truing.store.catching_up.

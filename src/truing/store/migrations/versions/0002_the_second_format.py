@@ -282,11 +282,12 @@ def _total_documents() -> None:
         "daily_documents",
         sa.Column("question", NAME, nullable=False),
         *(sa.Column(name, sa.Integer(), autoincrement=False, nullable=False) for name in days),
+        sa.Column("cluster", WHOLE, autoincrement=False, nullable=False),
         sa.Column("result", NAME, nullable=False),
         sa.Column("documents", WHOLE, nullable=False),
         sa.Column("weight", sa.Double(), nullable=False),
         sa.Column("weight_squared", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("question", *days, "result"),
+        sa.PrimaryKeyConstraint("question", *days, "cluster", "result"),
         sqlite_with_rowid=False,
     )
     op.create_table(
