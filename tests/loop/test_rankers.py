@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import truing
-from tests.evidence.recomputing import certified_limit
+from tests.evidence.recomputing.thresholds import certified_limit
 from tests.loop.office import OWNER, kinds
 from tests.loop.signalled import NOISE, SignalOffice, run_ledger
 from truing.loop.audit_arrays import unpack_ids

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import truing
-from tests.evidence.recomputing import check_figures, check_page
+from tests.evidence.recomputing.checks import check_figures, check_page
 from tests.servers import client_for, csrf_of
 from truing.evidence.presenting import present
 from truing.rehearsal.demo import history, invoices

@@ -9,7 +9,7 @@ import pytest
 import truing
 from benchmarks.evidence._chargebacks import certify_from_chargebacks, months_held
 from benchmarks.populations import INVENTED
-from tests.evidence.recomputing import money as recomputed_money
+from tests.evidence.recomputing.money import money as recomputed_money
 from tests.operations import said
 from truing.review import Reply
 from truing.stats.losses import Groups, Sum, total_loss
