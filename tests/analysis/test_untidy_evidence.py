@@ -1,6 +1,7 @@
 """Certificates from files with blanks, filters, related rows, a late rise or a rare answer."""
 
 import json
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -189,7 +190,9 @@ def test_copies_count_once_and_other_repeats_are_related():
     copied = truing.evaluate(pl.concat([table, table[:300], table]), max_error="2%")
     assert (copied.rows, copied.certificate) == (1000, certificate(table))
     fields = documents(0, 200, bad=0.01)
-    assert certificate(fields.rename({"document": "id"})) == certificate(fields)
+    by_id = certificate(fields.rename({"document": "id"}))
+    assert by_id.per_document_rate is None
+    assert replace(by_id, per_document_rate=0.0) == certificate(fields)
 
 
 @pytest.mark.parametrize(
