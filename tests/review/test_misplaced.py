@@ -6,7 +6,6 @@ import pytest
 
 from tests.review.teams import LABELS, audits, rows
 from truing.errors import InputError
-from truing.review.misplaced import _ends_in_chance
 
 ANSWER = pl.col("answer")
 
@@ -74,14 +73,16 @@ def test_rows_that_would_not_be_recorded_cannot_be_tried_against_the_model(fille
     assert ledger.push_reviews(spoilt) == ledger.push_reviews(spoilt.with_columns(ANSWER.sort()))
 
 
-@pytest.mark.parametrize(
-    ("labels", "usual", "count"), [(2, 0.85, 100), (3, 0.85, 50), (50, 0.6, 25)]
-)
-def test_a_sound_sheet_is_hardly_ever_refused_and_a_shuffled_one_mostly(labels, usual, count):
-    rng, by_chance = np.random.default_rng(1), np.full(count, 1 / labels)
-    sound, shuffled = (
-        sum(_ends_in_chance(each, by_chance, usual) for each in rng.random((1000, count)) < share)
-        for share in (usual, 1 / labels)
-    )
-    assert sound <= 1
-    assert shuffled > 950
+def test_ratings_that_are_near_enough_agree(open_ledger, tmp_path):
+    ledger, rng = open_ledger(settings=None), np.random.default_rng(1)
+    stars = {"kind": "choice", "labels": [1, 2, 3, 4, 5], "within": 1}
+    ledger.configure({"questions": {"stars": stars}})
+    table = pl.DataFrame({"id": np.arange(150), "predicted": rng.integers(1, 6, 150)})
+    ledger.decide_many("stars", table.with_columns(confidence=0.9), model="m-1")
+    ledger.pull_tasks(tmp_path / "tasks.csv")
+    sheet = pl.read_csv(tmp_path / "tasks.csv").with_columns(reviewer=pl.lit("r1"))
+    near = table["predicted"].gather(sheet["item"]) + pl.Series([0] * 120 + [1] * 30)
+    sheet = sheet.with_columns(answer=near.replace(6, 4))
+    with pytest.raises(InputError, match="sorted or shifted alone"):
+        ledger.push_reviews(sheet.with_columns(ANSWER.shift(1)))
+    assert ledger.push_reviews(sheet).recorded == 150

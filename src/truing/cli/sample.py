@@ -83,6 +83,9 @@ _UNUSED = ("second_label", "max_weight", "blank")
     is_flag=True,
     help="Go on although rows are blank. They count against the model.",
 )
+@click.option(
+    "--checked", is_flag=True, help="You have made sure that labels are beside their own items."
+)
 @html_option
 @json_option
 @reading_options(omit=_UNUSED)

@@ -88,9 +88,13 @@ class LoadedTable(Header):
 
     def fail(self, at: int, column: str, problem: str) -> NoReturn:
         """Raise for one cell. `problem` follows "but", as in "must be a number"."""
+        raise InputError(self.fault(at, column, problem))
+
+    def fault(self, at: int, column: str, problem: str) -> str:
+        """Word what `fail` raises."""
         cell = cells.Texts(self.frame[column])[at]
         shown = repr(cell[:60]) if cell else "empty"
-        raise InputError(
+        return (
             f"{self.name}, row {self.rows[at]}: {column.strip()} is {shown}, "
             f"but {problem}{'' if problem.endswith(('.', '?')) else '.'}"
         )

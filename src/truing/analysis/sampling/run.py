@@ -47,6 +47,7 @@ class Run:
     state: State
     filled: list[Path]
     accept_blanks: bool
+    checked: bool
     notes: list[str] = field(default_factory=list)
 
     def certify(self) -> Sampling:
@@ -137,8 +138,9 @@ class Run:
         if current.labels is not None:
             labels = [new or old for new, old in zip(labels, current.labels, strict=True)]
         blank = labels.count(None)
-        # Both options speak of the sheet that was waiting, and not of the next.
-        accepted, self.accept_blanks, self.filled = self.accept_blanks, False, []
+        # These options speak of the sheet that was waiting, and not of the next.
+        accepted, checked = self.accept_blanks, self.checked
+        self.accept_blanks, self.checked, self.filled = False, False, []
         if accepted and blank == len(labels):
             raise InputError(f"{sheet.path} has no labels at all. Fill it in, and save it.")
         if blank and not accepted and current.labels is None:
@@ -146,11 +148,25 @@ class Run:
             sheet.write()
             sheet.write_help()
             return blank
+        if not checked:
+            before = current.labels or [None] * len(labels)
+            fresh = [None if new == old else new for new, old in zip(labels, before, strict=True)]
+            sheet.check_placement(fresh, self._history())
         current.labels = labels
         if new := sheet.new_answers(labels):
             listed = ", ".join(repr(label[:40]) for label in new[:8])
             self.notes.append(f"Labellers gave answers that the model never does: {listed}.")
         return 0
+
+    def _history(self) -> list[bool]:
+        """Say of each label that has been taken in whether it found the model right."""
+        return [
+            right
+            for number, each in enumerate(self.state.rounds)
+            if each.labels
+            for right in self._sheet(number).correct(each.labels)
+            if right is not None
+        ]
 
     def _note_edits(self, sheet: Sheet, labels: list[str | None]) -> None:
         if not labels:

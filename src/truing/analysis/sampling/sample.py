@@ -34,6 +34,7 @@ def sample(
     filled: Sequence[PathLike] | PathLike = (),
     allow: Sequence[str] | str = (),
     accept_blanks: bool = False,
+    checked: bool = False,
     **options: Unpack[SampleOptions],
 ) -> Sampling:
     """Start a sample in `folder`, or take it as far as its filled-in sheets allow.
@@ -53,6 +54,9 @@ def sample(
         Labels that are answers of their own, although they look like slips for the model's.
     accept_blanks
         Take the waiting sheet in although rows are blank. They count against the model.
+    checked
+        Someone has made sure that the waiting sheet's labels stand beside their own items. They are
+        then taken in however seldom they agree with the model's answers.
 
     Returns
     -------
@@ -112,7 +116,7 @@ def sample(
     )
     state.allowed = sorted({*state.allowed, *([allow] if isinstance(allow, str) else allow)})
     copies = [filled] if isinstance(filled, str | os.PathLike) else filled
-    run = Run(home, pool, state, [Path(copy) for copy in copies], accept_blanks)
+    run = Run(home, pool, state, [Path(copy) for copy in copies], accept_blanks, checked)
     return run.certify() if settings.design == "certify" else run.audit()
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from truing.analysis.misplaced import Placed, check_placement
 from truing.analysis.sampling.pool import Pool
 from truing.errors import InputError
 from truing.files import write_text
@@ -28,6 +29,7 @@ from truing.policy.values import text_key
 ANSWERS, GUIDE = "answers.txt", "guide.txt"
 _MOST_READ = 2000
 """The distinct answers in which a guide looks for tags and members."""
+_MOST_FAULTS = 20
 _SAVED_AS = (".csv", ".xlsx", ".tsv", ".txt", ".xls", ".xlsm", ".ods")
 _LABEL_COLUMNS = ("label", "expected", "answer", "truth")
 _GRADE = Question(kind="yes_no", labels=("wrong", "right"))
@@ -125,21 +127,45 @@ class Sheet:
     def read(self, others: Sequence[Path] = ()) -> list[str | None]:
         """Give each ticket's label from every copy and from `others`, or None where it has none."""
         labels: list[str | None] = [None] * len(self.positions)
+        faults: list[tuple[LoadedTable, int, str, str]] = []
         for path in (*self.copies(), *others):
             table = read_table(path, expect=("ticket", *_LABEL_COLUMNS))
             column = table.require(*_LABEL_COLUMNS)
             for row, at, label in self._filled(table, column):
-                if problem := self._problem_with_label(label):
-                    table.fail(row, column, problem)
-                if (earlier := labels[at]) is not None and not self._agree(earlier, label):
-                    problem = f"another row or copy has {earlier[:60]!r} for the same ticket"
-                    table.fail(row, column, f"{problem}. Make them agree")
-                labels[at] = earlier or label
+                if problem := self._problem_with_label(label) or self._clash(labels[at], label):
+                    faults.append((table, row, column, problem))
+                else:
+                    labels[at] = labels[at] or label
+        if faults:
+            said = [LoadedTable.fault(*each) for each in faults[:_MOST_FAULTS]]
+            if len(faults) > len(said):
+                said.append(f"And {len(faults) - len(said):,} more.")
+            raise InputError("\n".join(said))
         return labels
 
-    def _agree(self, first: str, second: str) -> bool:
-        unsettled = self.key(first) is self.key(second) is None
-        return unsettled or self.question.same(first, second)
+    def _clash(self, earlier: str | None, label: str) -> str | None:
+        if earlier is None or self.key(earlier) is self.key(label) is None:
+            return None
+        if self.question.same(earlier, label):
+            return None
+        return f"another row or copy has {earlier[:60]!r} for the same ticket. Make them agree"
+
+    def check_placement(self, labels: Sequence[str | None], history: Sequence[bool]) -> None:
+        """Raise if the labels seem to have been sorted or shifted apart from their tickets."""
+        scored, question = self.pool.scored, self.question
+        if not scored.answers_known:
+            return
+        positions = np.array(self.positions, dtype=np.intp)
+        items = positions if scored.document is None else scored.document[positions]
+        answers, confidences = as_series(scored.predicted[positions]), scored.confidence[positions]
+        rows = [
+            Placed(item, question, label, answer, confidence)
+            for item, label, answer, confidence in zip(
+                items.tolist(), labels, answers, confidences.tolist(), strict=True
+            )
+            if label and answer and self.key(label) and confidence >= 0
+        ]
+        check_placement(rows, {question: history}, self.path.name, "run")
 
     def _filled(self, table: LoadedTable, column: str) -> Iterator[tuple[int, int, str]]:
         """Give the row, the ticket's place and the label, wherever there is a label."""
