@@ -6,7 +6,9 @@ from zipfile import ZipFile
 import polars as pl
 import pytest
 
+import truing
 from tests.review.teams import decide, settings
+from truing.accounts.names import looks_like
 from truing.errors import InputError
 from truing.inputs.output.write import write_table
 from truing.inputs.table import read_table
@@ -109,6 +111,7 @@ def test_a_round_trip_from_the_command_line(cli, tmp_path, monkeypatch, name):
     write_table(sheet, name)
     said = cli("review", "push", name, "--reviewer", "r1", "--by", "lead", status=1).output
     assert "Recorded 2 answers; 1 blank; 1 refused; 2 still out." in said
+    assert "New reviewer: r1." in said and "ruling" not in said
     assert "Row 3: 'frod' is not an answer" in said
     assert "No task is free" in cli("review", "pull", "-o", "more.csv").output
     with truing.open("truing.db") as ledger:
@@ -127,10 +130,22 @@ def test_a_muddled_sheet_records_nothing(quick_queue, tmp_path):
         with pytest.raises(InputError, match="only some columns had been sorted"):
             ledger.push_reviews(sheet.with_columns(pl.col(column).reverse()), reviewer="r1")
     twice = pl.concat([sheet, sheet.head(1).with_columns(answer=pl.lit("fraud"))])
-    with pytest.raises(InputError, match="rows 1 and 7 give one task two answers"):
-        ledger.push_reviews(twice, reviewer="r1")
+    pushed = ledger.push_reviews(twice, reviewer="r1")
+    assert (pushed.recorded, [each.row for each in pushed.refused]) == (5, [1, 7])
+    assert "give one task two answers" in pushed.refused[0].reason
     pushed = ledger.push_reviews(pl.concat([sheet, sheet]), reviewer="r1")
-    assert (pushed.recorded, pushed.repeated) == (6, 6)
+    assert (pushed.recorded, pushed.repeated) == (1, 11)
+
+
+def test_push_says_that_rulings_are_needed(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with truing.open("truing.db", seed=1) as ledger:
+        ledger.configure(settings(audit=1))
+        decide(ledger, "a", confidence=0.95, content="message")
+        ledger.pull_tasks("tasks.csv")
+    pl.read_csv("tasks.csv").with_columns(answer=pl.lit("fraud")).write_csv("tasks.csv")
+    said = cli("review", "push", "tasks.csv", "--reviewer", "r1", "--by", "lead").output
+    assert "Waiting for a ruling: 1 disputed or unsure answer." in said
 
 
 def test_the_pack_says_where_answers_were_given(quick_queue, tmp_path):
@@ -167,9 +182,44 @@ def test_a_name_spelt_differently_makes_no_second_person(quick_queue, tmp_path):
     names = ["ZOË  O’NEIL", "Zoe O'Neil", "oneil, zoë", "Zoë O'Neal", "r-1", "r-2"]
     sheet = pulled_sheet(ledger, tmp_path, 6).with_columns(reviewer=pl.Series(names))
     pushed = ledger.push_reviews(sheet)
-    assert [each.row for each in pushed.refused if "another spelling" in each.reason] == [2, 3]
+    assert [each.row for each in pushed.refused if "another spelling" in each.reason] == [2, 3, 4]
     recorded = {each.reviewer for n in range(6) for each in ledger.reviews(f"t-{n}")}
-    assert recorded == {"Zoë O'Neil", "Zoë O'Neal", "r-1", "r-2"}
+    assert recorded == {"Zoë O'Neil", "r-1", "r-2"}
+    assert pushed.new_reviewers == ["r-1", "r-2"]
+
+
+@pytest.mark.parametrize(
+    ("known", "slips", "others"),
+    [
+        (
+            "Priya",
+            ["Pryia", "Prya", "Priyaa", "Ptiya", "Priya Nair"],
+            ["Pia", "Priyanka", "Priya2"],
+        ),
+        ("José Núñez", ["José", "J. Nunez", "JoseNunez", "Jsoe Nunez"], ["José Ruiz", "K. Nunez"]),
+        ("Reviewer A", ["Reviwer A"], ["Reviewer B"]),
+        ("rita@bank.example", ["ritta@bank.example"], ["raul@bank.example"]),
+        ("王小明", [], ["王小红"]),
+    ],
+)
+def test_a_slip_in_a_name_is_told_from_another_person(known, slips, others):
+    assert [each for each in slips + others if looks_like(each, known)] == slips
+
+
+def test_of_two_new_names_that_look_alike_the_commoner_is_taken(quick_queue, tmp_path):
+    ledger = quick_queue()
+    sheet = pulled_sheet(ledger, tmp_path, 3).sort("text")
+    sheet = sheet.with_columns(reviewer=pl.Series(["Anna", "Ana", "Ana"]))
+    pushed = ledger.push_reviews(sheet)
+    assert (pushed.new_reviewers, [each.row for each in pushed.refused]) == (["Ana"], [1])
+    ledger.accounts.add("Anna", roles=["reviewer"], by="owner")
+    assert ledger.push_reviews(sheet).recorded == 1
+
+
+def test_a_number_that_is_no_label_is_not_blamed_on_the_spreadsheet(quick_queue, tmp_path):
+    ledger = quick_queue()
+    sheet = pulled_sheet(ledger, tmp_path, 1).with_columns(answer=pl.lit("4.5"))
+    assert "Choose from" in ledger.push_reviews(sheet, reviewer="r1").refused[0].reason
 
 
 def test_a_sheet_may_come_back_in_the_format_of_libreoffice(quick_queue, tmp_path):

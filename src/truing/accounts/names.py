@@ -6,6 +6,7 @@ leads to it from any other: a later name, or a spelling that format 1 kept apart
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from truing.errors import InputError
 from truing.policy.values import label_key
@@ -78,11 +79,45 @@ def rename(tx: Transaction, name: str, new_name: str) -> None:
         tx.execute("INSERT INTO names (spelling, id) VALUES (?, ?)", (name_key(new_name), person))
 
 
-def loose_key(name: str) -> list[str]:
-    """Give what is left of a name without its accents, its punctuation and the order of its words.
+def looks_like(name: str, other: str) -> bool:
+    """Say whether one name may be a slip for another, or a shorter or longer form of it.
 
-    >>> loose_key("O'Neil, Zoë") == loose_key("zoe.oneil")
-    True
+    Accents, punctuation and the order of words are set aside. Different numbers or initials tell
+    people apart.
+
+    >>> looks_like("O'Neil, Zoë", "zoe.oneil"), looks_like("Pryia", "Priya Nair")
+    (True, True)
+    >>> looks_like("rater1", "rater2"), looks_like("Ana B.", "Ana C.")
+    (False, False)
     """
+    fewer, more = sorted((_words(name), _words(other)), key=len)
+    if "".join(fewer) == "".join(more):
+        return True
+    numbers = [re.findall(r"\d+", " ".join(each)) for each in (fewer, more)]
+    if not fewer or numbers[0] != numbers[1]:
+        return False
+    left = [*more]
+    for word in sorted(fewer, key=lambda each: each not in more):  # exact matches first
+        near = [word] if word in left else [each for each in left if _is_slip(word, each)]
+        if not near:
+            return False
+        left.remove(near[0])
+    return True
+
+
+@lru_cache(maxsize=4096)
+def _words(name: str) -> tuple[str, ...]:
     bare = re.sub("['\\u0300-\\u036f]", "", unicodedata.normalize("NFKD", name_key(name)))
-    return sorted(re.split(r"[\s.,_-]+", bare.strip(" .,_-")))
+    return tuple(re.findall(r"[^\s.,_-]+", unicodedata.normalize("NFC", bare)))
+
+
+def _is_slip(word: str, other: str) -> bool:
+    """Say whether words differ by one letter or one swap, or if one is the other's initial."""
+    short, long = sorted((word, other), key=len)
+    if unicodedata.east_asian_width(long[0]) == "W":  # where a character is a whole syllable
+        return False
+    if len(short) == 1 or len(long) < 3:
+        return len(short) == 1 and long.startswith(short)
+    while short and short[0] == long[0]:
+        short, long = short[1:], long[1:]
+    return long[1:] in (short, short[1:]) or long == short[1::-1] + short[2:]

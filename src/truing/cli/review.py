@@ -152,7 +152,18 @@ def push(ledger: Ledger, file: str, user: tuple[str, ...], as_json: bool, **opti
     }
     counts = [f"{count:,} {what}" for what, count in others.items() if count]
     said = "; ".join([f"Recorded {words.count(pushed.recorded, 'answer')}", *counts])
-    say(f"{said}.", as_json, **pushed.to_dict())
+    lines = [f"{said}."]
+    if new := pushed.new_reviewers:
+        lines.append(
+            f"New {'reviewer' if len(new) == 1 else 'reviewers'}: {words.listing(new, 10)}."
+        )
+    # Not part of `Pushed`, which a reviewer's tool sees: it would tell which answers differed.
+    if disputes := sum(ledger.queue(name).adjudication.waiting for name in ledger.questions()):
+        lines.append(
+            f"Waiting for a ruling: {words.count(disputes, 'disputed or unsure answer')}. An "
+            "adjudicator settles those on the Adjudicate page of `truing serve`."
+        )
+    say(" ".join(lines), as_json, **pushed.to_dict(), awaiting_ruling=disputes)
     rows: dict[str, list[str]] = {}
     for each in () if as_json else pushed.refused:
         rows.setdefault(each.reason, []).append(str(each.row))

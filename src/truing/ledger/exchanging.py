@@ -149,7 +149,8 @@ class Exchanging(Base):
         -------
         Pushed
             How many rows were `recorded`, `repeated`, `skipped` and `blank`, and the reason for
-            each that was `refused`. A refused row costs no other.
+            each that was `refused`. A refused row costs no other. `new_reviewers` lists the names
+            that are new to the ledger.
 
         Raises
         ------

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from truing.accounts.names import loose_key
+from truing.accounts.names import looks_like
 from truing.errors import InputError, NotFoundError
 from truing.policy.question import Question
 from truing.result import Result
@@ -55,7 +55,9 @@ class AskedQuestion(msgspec.Struct, frozen=True):
     tags: tuple[str, ...] = ()
     """The tags of which any number may be chosen, if the question lists them."""
     form: str | None = None
-    """How to type tags, a record or rows."""
+    """How to type tags, a record or rows, in a few words."""
+    guide: str = ""
+    """The answers, or how to type one, in full."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,12 +87,11 @@ def split_id(task: str) -> tuple[str, str]:
 def check_may_review(session: ReviewerSession) -> None:
     """Raise if a person's account does not let them review, or their name seems misspelt."""
     if session.is_stranger:  # who could otherwise give the second review of their own answer
-        key = loose_key(session.name)
         for name in batches.names(session.tx):
-            if loose_key(name) == key:
+            if looks_like(session.name, name):
                 raise InputError(
                     f"{session.name!r} looks like another spelling of {name!r}. Write that name, "
-                    "or if this is someone else, give them an account."
+                    "or if this is someone else, first add them with `truing users add`."
                 )
     if session.account and not (session.account.active and session.account.may_review):
         raise InputError(f"The account of {session.name} is switched off, or may not review.")

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from truing.errors import InputError
+from truing.policy.question import Question
+from truing.policy.values import NOT_PRESENT, text_key
 from truing.review import seeding
 from truing.review.batches import (
     READ_AT_ONCE,
@@ -172,6 +174,16 @@ class Puller:
 def _asked(tx: Transaction, name: str) -> AskedQuestion:
     state = active_config(tx).question(tx, name)
     settings, structure = state.settings, state.question.structure
-    form = structure.form if structure else None
+    form, guide = structure.form if structure else None, _guide(state.question)
     wording, guidance = settings.wording or name, settings.review.guidance
-    return AskedQuestion(wording, settings.labels, guidance, settings.tags, form)
+    return AskedQuestion(wording, settings.labels, guidance, settings.tags, form, guide)
+
+
+def _guide(question: Question) -> str:
+    if question.structure:
+        members = [*question.members] or ["name"]
+        return question.structure.guide(question.tags if question.field_type == "tags" else members)
+    if question.has_label_list:
+        labels = question.labels
+        return "\n".join(labels if question.is_ordered else sorted(labels, key=text_key))
+    return f"the value, or: {NOT_PRESENT}"

@@ -4,6 +4,7 @@ Each task passes from its batch to the person who answered it, if the queue coul
 them. The answer is then recorded as any other is.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from truing.accounts.names import looks_like
 from truing.errors import ConflictError, InputError, NotFoundError
 from truing.result import Result
 from truing.review import misplaced, replies
@@ -32,6 +34,7 @@ Via = Literal["sheet", "label-studio", "tool"]
 _Outcome = Literal["recorded", "repeated", "skipped"]
 
 _ROWS_IN_A_TURN = 50
+_USUAL_NAMES = 50
 _REFUSALS = (ConflictError, InputError, NotFoundError)
 
 
@@ -87,6 +90,8 @@ class Pushed(Result):
     """The tasks of these batches that wait for an answer."""
     handed_back: int
     """Those that went back to the queue because the batches were closed."""
+    new_reviewers: list[str]
+    """The names that the ledger had not met before. Each counts as a person from now on."""
 
 
 def listed_rows(given: Sequence[ReturnedReview] | Sequence[dict[str, Any]]) -> list[Row]:
@@ -116,6 +121,7 @@ class Pusher:
     ) -> None:
         self._database, self._now = database, now
         self._via, self._reviewer, self._by = via, reviewer, by
+        self._new_reviewers: set[str] = set()
 
     def push(
         self,
@@ -129,6 +135,10 @@ class Pusher:
         filled = [row for row in rows if not row[1].is_blank]
         # Undo the shuffle, so that a turn writes few pages and the feed follows the queue.
         filled.sort(key=lambda row: held[row[1].task][1].id if row[1].task in held else 0)
+        # Of two new names that look alike, the first is taken. Let that be the commoner.
+        names = {number: review.reviewer or self._reviewer or "" for number, review in filled}
+        slips = _likely_slips(Counter(names.values()))
+        filled.sort(key=lambda row: names[row[0]] in slips)
         outcomes = [
             outcome
             for some in steps(filled, _ROWS_IN_A_TURN)
@@ -148,6 +158,7 @@ class Pusher:
             refused=sorted(refused, key=lambda each: each.row),
             still_out=0 if close else len(out),
             handed_back=len(out) if close else 0,
+            new_reviewers=sorted(self._new_reviewers),
         )
 
     def check_placement(self, rows: Sequence[Row], held: Mapping[str, Held]) -> None:
@@ -195,6 +206,8 @@ class Pusher:
             if name not in sessions and outcomes[-1] == "recorded":
                 session.save()  # only now, or a mistyped name would count as a colleague
                 sessions[name] = session
+                if session.is_stranger:
+                    self._new_reviewers.add(session.name)
         pending.write(tx)
         return outcomes
 
@@ -208,6 +221,16 @@ class Pusher:
         session.via, session.sent_by = self._via, self._by
         check_may_review(session)
         return session
+
+
+def _likely_slips(counts: Counter[str]) -> set[str]:
+    """Give the names that look like one which is on more rows."""
+    usual = counts.most_common(_USUAL_NAMES)
+    return {
+        name
+        for name, count in counts.items()
+        if any(more > count and looks_like(name, other) for other, more in usual)
+    }
 
 
 def _record(

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from textwrap import indent
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from truing.inputs.formats.headers import column_names, header_key
 from truing.inputs.options import Source
 from truing.inputs.table import LoadedTable, read_table
 from truing.policy.question import Question
-from truing.policy.values import NOT_PRESENT, read_dates, text_key
+from truing.policy.values import read_dates
 from truing.review.batches import Batch, PulledTask
 from truing.review.returns import Refusal, ReturnedReview, Row
 from truing.review.tools.shown import declining, file_names, named_texts
@@ -78,10 +79,8 @@ def guide(batch: Batch) -> str:
         f"Tasks with no answer go back to the queue on {batch.until:%Y-%m-%d at %H:%M} UTC.",
     ]
     for name, asked in batch.questions.items():
-        typed = [f"{asked.form or 'the value'}, or: {NOT_PRESENT}", *asked.tags]
-        allowed = sorted(asked.labels, key=text_key) or typed
         lines += ["", f"{name}: {asked.wording}", *filter(None, [asked.guidance])]
-        lines += [f"  {each}" for each in allowed]
+        lines.append(indent(asked.guide, "  "))
     return "\n".join(lines) + "\n"
 
 
@@ -134,8 +133,8 @@ class FilledSheet:
                 note=notes[at],
             )
             rows.append((number, review))
-        _check_copies(table.name, rows, tasks, questions)
-        return rows, refused
+        clashes = {each.row: each for each in _clashes(rows, tasks, questions)}
+        return [row for row in rows if row[0] not in clashes], [*refused, *clashes.values()]
 
     def _as_typed(self, question: Question, text: str) -> str:
         """Undo what a spreadsheet did to an answer, or raise if that cannot be known."""
@@ -152,7 +151,8 @@ class FilledSheet:
             meant = [label for label in question.labels if _without_zeros(label) == text]
             if len(meant) == 1:
                 return meant[0]
-            changed = bool(meant) or (not (is_label or text.isdigit()) and _looks_retyped(text))
+            fragile = not (is_label or text.isdigit()) and any(map(_is_fragile, question.labels))
+            changed = bool(meant) or (fragile and _looks_retyped(text))
         elif question.is_date:
             days = read_dates(text, None if self._retyped else question.locale)
             if len(days) > 1 or re.fullmatch(r"\d{5}", text):
@@ -183,6 +183,11 @@ def _seconds(text: str | None) -> float | None:
         raise InputError(f"seconds is {text!r:.40}, but must be a number, or empty.") from None
 
 
+def _is_fragile(label: str) -> bool:
+    """Say whether a spreadsheet might make a date, a fraction or a rounded number of a label."""
+    return bool(re.search(r"\d", label)) and not re.fullmatch(r"-?\d{1,11}", label)
+
+
 def _looks_retyped(text: str) -> bool:
     return bool(_NUMBER_OR_DATE.fullmatch(text) or _ROUNDED.fullmatch(text))
 
@@ -207,21 +212,16 @@ def _check_order(table: LoadedTable, tasks: Sequence[PulledTask | None]) -> None
             )
 
 
-def _check_copies(
-    name: str,
-    rows: Sequence[Row],
-    tasks: Mapping[str, PulledTask],
-    questions: Mapping[str, Question],
-) -> None:
-    """Raise if a person gives two answers to one task, since the first is not the likelier."""
-    earlier: dict[tuple[str, str], list[Row]] = defaultdict(list)
+def _clashes(
+    rows: Sequence[Row], tasks: Mapping[str, PulledTask], questions: Mapping[str, Question]
+) -> Iterator[Refusal]:
+    """Refuse every row of a task that a person answers in two ways, since none is the likelier."""
+    copies: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for number, review in rows:
-        if review.answer is None or review.task not in tasks:
-            continue
-        copies = earlier[review.task, name_key(review.reviewer or "")]
-        copies.append((number, review))
-        if not questions[tasks[review.task].question].same(copies[0][1].answer, review.answer):
-            raise InputError(
-                f"In {name}, rows {copies[0][0]} and {number} give one task two answers. Make "
-                "them agree."
-            )
+        if review.answer is not None and review.task in tasks:
+            copies[review.task, name_key(review.reviewer or "")].append((number, review))
+    for (task, _), ((first, one), *others) in copies.items():
+        question = questions[tasks[task].question]
+        if not all(question.same(one.answer, other.answer) for _, other in others):
+            reason = f"Row {first} and its copies give one task two answers. Make them agree."
+            yield from (Refusal(number, task, reason) for number, _ in [(first, one), *others])
