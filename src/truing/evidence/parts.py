@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from truing.evidence.label_sources import doors_text, import_blocks
 from truing.evidence.pack import PolicyRecord, QuestionEvidence, Reviews
-from truing.evidence.thresholds import ThresholdRecord
+from truing.evidence.thresholds import LABELS_NOT_HELD, ThresholdRecord
 from truing.policy.certificate import Certificate
 from truing.reports import words
 from truing.reports.blocks import Block, Facts, Note, Table, Text
-from truing.reports.certificate import cautions, origins_text, trust_blocks
+from truing.reports.certificate import approximation_blocks, cautions, origins_text, trust_blocks
 from truing.reports.flags import evidence_blocks
 from truing.review.presenting import error_blocks, measures_blocks
 from truing.status.findings import audit_blocks, slipped_through
@@ -37,6 +37,8 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
         if model.only_alias:
             risk = "is only an alias, so the model behind it could have changed unseen."
             yield Text(f"{words.shorten(model.model)} {risk}", "warning")
+    if each.status.leeway:
+        yield Text(each.status.leeway)
     if not each.policies:
         yield Text("No policy was in force, so nothing was automated.")
     yield history_table([policy.published for policy in each.policies])
@@ -50,6 +52,7 @@ def _thresholds(each: QuestionEvidence) -> Iterator[Block]:
             yield Text(
                 f"Policy {policy.version} was certified with {level} confidence.{capped} {about}"
             )
+            yield from approximation_blocks(policy.certificate)
             yield from trust_blocks(policy.certificate.limits, each.status.shared_mistakes)
             if policy.certificate.ranker:
                 yield Text(
@@ -111,7 +114,7 @@ def _labels_behind(records: list[ThresholdRecord]) -> Iterator[Block]:
         if not record.file:
             yield Text(
                 f"{which} cannot be recomputed from this pack, since no labels in the ledger can "
-                "be identified as those that certified it. Ask whoever published the policy.",
+                f"be identified as those that certified it. {LABELS_NOT_HELD}",
                 "warning",
             )
         elif record.recomputed != record.threshold:
@@ -169,7 +172,7 @@ def _by_month(each: QuestionEvidence) -> Table:
         (
             month.month,
             *(f"{count:,}" for count in (month.items, month.automated, month.overturned)),
-            rate_cell(month.error),
+            rate_cell(month.error, each.status.disputed),
             words.listing([*map(words.stated, month.tolerances)], 3),
             month.finding,
         )

@@ -71,7 +71,7 @@ def _summary(pack: Evidence) -> list[Block]:
             share_cell(status.automated),
             f"{status.uncertified:,}",
             share_cell(status.overturned),
-            rate_cell(status.automated_error),
+            rate_cell(status.automated_error, status.disputed),
             words.listing(sorted({words.stated(scope.max_error) for scope in status.scopes}), 3),
             audits_say(status)[0],
         )
@@ -95,8 +95,17 @@ def _summary(pack: Evidence) -> list[Block]:
     return [
         *blocks,
         table,
+        *(
+            Text(f"{each.status.question}: {each.status.leeway}")
+            for each in pack.questions
+            if each.status.leeway
+        ),
         *([Text(documents_sentence(pack.documents.error))] if pack.documents else []),
-        *weighting(each.status.automated_error for each in pack.questions),
+        *dict.fromkeys(
+            note
+            for each in pack.questions
+            for note in weighting([each.status.automated_error], each.status.disputed)
+        ),
         Table(("Question", "Model", "At the period's end", "Items"), standing),
     ]
 

@@ -16,6 +16,10 @@ LabelTable = Mapping[str, Any]
 """The columns of a file of labels, as arrays in which NaN is an empty cell."""
 NUMBERS = ("confidence", "eligible", "sampled", "correct", "weight", "cluster_hash")
 """The columns from which a threshold follows."""
+LABELS_NOT_HELD = (
+    "If a policy was fitted on a file, with no signals and no other rule, import that file and "
+    "make the pack again. Otherwise ask whoever published it for the labels."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

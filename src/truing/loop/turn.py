@@ -142,7 +142,8 @@ class Turn:
     def propose(self, subject: str, proposal: Proposal) -> None:
         """Make a proposal, in place of any on the same subject. It waits until it `opens`."""
         waits = proposal.opens and proposal.opens > to_datetime(self.now)
-        proposal = replace(proposal, state="waiting" if waits else "open")
+        summary = f"{proposal.summary} {self.state.question.leeway}".rstrip()
+        proposal = replace(proposal, summary=summary, state="waiting" if waits else "open")
         self.close_proposal(subject, "overtaken", actions.NEWER_PROPOSAL)
         self.later(storage.add_proposal, subject, proposal, self.now)
 

@@ -116,7 +116,8 @@ def documents_figure(error: Rate) -> Figure:
     """Give the share of documents with a wrong automated value."""
     label = "Documents wrong"
     # A document is settled by one error, or by all its labels, so the settled ones are not typical.
-    if error.estimate is None or 10 * error.unresolved > error.total:
+    # Errors also wait longest for their ruling, so a few could more than double the estimate.
+    if error.estimate is None or error.unresolved > min(error.total / 10, error.count):
         drawn = error.total + error.unresolved
         detail = f"{error.count:,} wrong and {error.unresolved:,} unsettled of {drawn:,}"
         return Figure(label, words.interval(error.lower, error.upper), detail)
@@ -230,6 +231,17 @@ def origins_text(certificate: Certificate) -> str:
     """Say where all of a certificate's labels came from."""
     said = " ".join(map(origin_sentence, certificate.origins))
     return said or "The certificate does not record where its labels came from."
+
+
+def approximation_blocks(certificate: Certificate) -> list[Block]:
+    """Say what a confidence level rests on, unless it is proved for every limit."""
+    if all(limit.exact for limit in certificate.limits):
+        return []
+    text = (
+        "Simulations bear that confidence out. It is proved only where the labels are unweighted, "
+        "unrelated, and under a tenth of the items that were scored."
+    )
+    return [Note(text)]
 
 
 def trust_clause(limits: Iterable[Limit | None]) -> str:

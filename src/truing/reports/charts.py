@@ -7,6 +7,7 @@ markup in names and labels, so every string that passes through here is escaped.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from html import escape
 from itertools import pairwise
 from typing import Any, Literal
@@ -99,10 +100,10 @@ def points(
     lower: Values | None = None,
     upper: Values | None = None,
     colour: str = BLUE,
-    size: int = 7,
+    size: int | Sequence[int] = 7,
     hover: Values | None = None,
 ) -> list[Trace]:
-    """Draw dots, with whiskers if there are limits. A `size` of 12 marks a chosen point."""
+    """Draw dots, with whiskers if there are limits. A `size` of 12 marks a point; 0 hides it."""
     marker = {"color": colour, "size": size, "line": {"color": "white", "width": 1}}
     style = {"mode": "markers", "marker": marker, "cliponaxis": False}
     return [_trace("scatter", x, y, name, hover) | style | _whiskers(y, lower, upper, colour)]
@@ -170,7 +171,7 @@ def figure(
     """Put traces on two axes, for a `Chart` block."""
     data = [trace for group in traces for trace in group]
     layout = {
-        "xaxis": x,
+        "xaxis": x | _few_dates(data) if x["type"] == "date" else x,
         "yaxis": y,
         "shapes": list(rules),
         "barmode": "stack" if stacked else "group",
@@ -185,6 +186,21 @@ def figure(
         "dragmode": "zoom",
     }
     return {"data": data, "layout": layout}
+
+
+def _few_dates(data: Sequence[Trace]) -> dict[str, Any]:
+    """Put the ticks on the days themselves, where Plotly would count hours or milliseconds."""
+    ticks = sorted({str(x) for trace in data for x in trace["x"]})
+    if not 0 < len(ticks) < 10:
+        return {}
+    try:
+        times = [datetime.fromisoformat(f"{x}-01" if len(x) == 7 else x) for x in ticks]
+    except ValueError:
+        return {}
+    if times[-1] - times[0] > timedelta(days=9):
+        return {}
+    hours = " %H:%M" if any(time.hour for time in times) else ""
+    return {"tickvals": ticks, "tickformat": f"%b %-d{hours}<br>%Y"}
 
 
 def heat_map(

@@ -37,6 +37,8 @@ class ErrorClasses(Result):
 
     question: str
     reviewed: int
+    disputed: int
+    """Audits of these days' items that wait for a ruling. Each may add an error."""
     classes: list[ClassCount]
     by_owner: dict[str, int]
 
@@ -70,5 +72,9 @@ def error_classes(tx: Transaction, question: str, start: int, end: int) -> Error
     for each in classes:
         owners[each.owner or ""] += each.count
     return ErrorClasses(
-        question=question, reviewed=reviewed, classes=classes, by_owner=dict(owners.most_common())
+        question=question,
+        reviewed=reviewed,
+        disputed=answers.count_disputed(tx, question, start, end),
+        classes=classes,
+        by_owner=dict(owners.most_common()),
     )

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _TOO_FEW = (
     f"This question has fewer than {ENOUGH_KNOWN_ANSWERS} known answers, so rubber-stamping may go "
-    "unconfirmed. Import some with `truing review known`; rulings add more."
+    "unconfirmed. Rulings add more, and so does the command truing review known."
 )
 _PERSONAL = "One person did all or nearly all of this work, so only they see the other figures."
 _MEANINGS = (
@@ -139,11 +139,15 @@ def error_blocks(errors: ErrorClasses) -> list[Block]:
         for each in errors.classes
     ]
     columns = ("Class", "Items", "Share", "95% interval", "Severity", "Owner", "Sources")
-    return [
-        Text(f"{words.count(found, 'error')} in {words.count(errors.reviewed, 'reviewed item')}."),
-        Table(columns, rows),
-        Note("People see mostly the doubtful items, so these shares are not the error rate."),
-    ]
+    text = f"{words.count(found, 'error')} in {words.count(errors.reviewed, 'reviewed item')}."
+    if errors.disputed:
+        text = (
+            f"With {words.count(errors.disputed, 'dispute')} open, there are {found:,} to "
+            f"{found + errors.disputed:,} errors. So far {found:,} of the "
+            f"{words.count(errors.reviewed, 'settled item')} had one."
+        )
+    caption = "People see mostly the doubtful items, so these shares are not the error rate."
+    return [Text(text), Table(columns, rows, caption)]
 
 
 def present_errors(errors: ErrorClasses) -> Document:

@@ -16,14 +16,17 @@ from truing.reports.blocks import (
     Tone,
 )
 from truing.reports.certificate import (
+    approximation_blocks,
     limits_table,
     origins_text,
     population_text,
     trust_blocks,
 )
 from truing.reports.flags import evidence_blocks
+from truing.stats.intervals import Rate
+from truing.status.audited import ScopeStatus
 from truing.status.models import Model
-from truing.status.sections import rate_cell, share_cell, weighting
+from truing.status.sections import could_flatter, rate_cell, share_cell, weighting
 from truing.status.summary import Status
 
 _VERDICT_WORDS: dict[str, tuple[str, Tone]] = {
@@ -33,6 +36,7 @@ _VERDICT_WORDS: dict[str, tuple[str, Tone]] = {
     "no_audits": ("not checked", "warning"),
     "no_tolerance": ("no limit is set", "plain"),
 }
+_IN_DOUBT: tuple[str, Tone] = ("may be above tolerance", "warning")
 
 
 def audits_say(status: Status) -> tuple[str, Tone]:
@@ -40,10 +44,21 @@ def audits_say(status: Status) -> tuple[str, Tone]:
     if not status.automated.count:
         return "nothing automated", "plain"
     if status.verdict == "consistent" and status.doubtful_scopes:
-        return "may be above tolerance", "warning"
+        return _IN_DOUBT
     if status.verdict == "consistent" and status.automated_error.unresolved:
         return "not settled yet", "plain"
     return _VERDICT_WORDS[status.verdict]
+
+
+def _scope_says(scope: ScopeStatus, status: Status) -> tuple[str, Tone]:
+    return _IN_DOUBT if scope in status.doubtful_scopes else _VERDICT_WORDS[scope.verdict]
+
+
+def _scope_cells(error: Rate, disputed: int) -> tuple[str, str, str]:
+    estimate, interval, audits = words.rate_cells(error)
+    if could_flatter(error, disputed):
+        return "unsettled", words.interval(error.lower, error.upper), audits
+    return estimate, interval, audits
 
 
 def certificate_blocks(model: Model, shared_mistakes: float) -> list[Block]:
@@ -53,9 +68,8 @@ def certificate_blocks(model: Model, shared_mistakes: float) -> list[Block]:
     if certificate:
         basis = f"{words.stated(certificate.confidence_level)} confidence"
         basis += f", from {words.count(certificate.labels, 'label')}"
-        if not all(each.exact for each in certificate.limits):
-            basis += ", and is approximate"
         blocks.append(Text(f"The certificate of {name} holds with {basis}."))
+        blocks += approximation_blocks(certificate)
         if certificate.scopes.each:
             blocks.append(limits_table(certificate))
         if certificate.population:
@@ -98,6 +112,11 @@ def audit_blocks(status: Status) -> list[Block]:
             "errors sooner or later than confirmations, the error rate of automated items is known "
             f"only to be {words.interval(error.lower, error.upper)}"
         )
+    elif could_flatter(error, status.disputed):
+        found = (
+            "While disputes are open, random audits put the error rate of automated items at "
+            + rate_cell(error, status.disputed)
+        )
     elif 0 < error.estimate == error.lower:
         found = (
             f"Audits and known errors put the error rate of automated items at {rate_cell(error)}"
@@ -128,7 +147,7 @@ def audit_blocks(status: Status) -> list[Block]:
     if status.answered_error:
         found += (
             f" Up to {status.answered_to}, where no audit waits for a reviewer, it is "
-            f"{words.rate(status.answered_error)}."
+            f"{rate_cell(status.answered_error, status.disputed)}."
         )
     if status.uncertified:
         found += f" {status.uncertified:,} of these items were automated with no certificate."
@@ -141,12 +160,12 @@ def audit_blocks(status: Status) -> list[Block]:
                 words.stated(scope.max_error),
                 f"{scope.automated:,}",
                 f"{scope.overturned:,}",
-                *words.rate_cells(scope.error),
-                _VERDICT_WORDS[scope.verdict][0],
+                *_scope_cells(scope.error, status.disputed),
+                _scope_says(scope, status)[0],
             )
             for scope in scopes
         ],
-        tones=[_VERDICT_WORDS[scope.verdict][1] for scope in scopes],
+        tones=[_scope_says(scope, status)[1] for scope in scopes],
         terminal_rows=20,
     )
     return [Text(found, "plain" if tone == "good" else tone), table]

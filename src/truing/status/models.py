@@ -44,6 +44,8 @@ class InForce:
     rule: str | None
     flag: Flag | None
     """The rule, if it is for a floor on recall or a ceiling on false alarms and is not stopped."""
+    signals: tuple[str, ...]
+    """What its ranker weighs beside the confidence, if it has one."""
     certificate: Certificate | None
     """What is in force: a scope that is stopped has no threshold."""
     stopped: tuple[str, ...]
@@ -80,6 +82,9 @@ class InForce:
         policy = f"Policy {self.policy_version} for {name}"
         if self.certificate:
             parts.append(f"{policy} is certified for {thresholds_text(self.certificate)}.")
+            if self.signals:
+                signals = words.listing([f"“{words.shorten(each)}”" for each in self.signals])
+                parts.append(f"That score weighs the model's confidence with {signals}.")
             parts += [f"It caps this rule: {self.rule}"] if self.rule else []
         elif self.standing in ("certified", "uncertified"):
             parts.append(f"{policy} is {self.standing}.")
@@ -129,6 +134,7 @@ def in_force(tx: Transaction, state: QuestionState, forecaster_id: int, time: in
         policy_version=active.version,
         rule=rule_sentence(active.policy) if active.policy.rule else None,
         flag=None if active.standing == "stopped" else active.policy.flag,
+        signals=active.policy.ranker.names if active.policy.ranker else (),
         certificate=active.certificate,
         stopped=active.stop.names if active.stop else (),
         stop=latest_stop(tx, state.name, names.model, time) if active.stop else None,

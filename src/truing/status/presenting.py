@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from truing.loop.messages.actions import audit_rate_reason
 from truing.loop.presenting import proposal_blocks
 from truing.loop.results import Proposal
@@ -77,27 +79,25 @@ def figures(status: Status) -> Figures:
 def _documents_figures(found: AuditedDocuments | None) -> list[Figure]:
     if found is None:
         return []
-    error, figure = found.error, documents_figure(found.error)
-    audited = error.total + error.unresolved
-    value, detail = figure.value, f"in any question, of {audited:,} audited with this one automated"
-    # Errors wait longest for their ruling, so these few could more than double the estimate.
-    if error.unresolved > error.count:
-        value = words.interval(error.lower, error.upper)
-    if value != words.percent(error.estimate):
-        detail += f"; a 95% interval, with {error.unresolved:,} unsettled"
-    return [Figure(figure.label, value, detail)]
+    figure = documents_figure(found.error)
+    counts = words.fraction(found.error)
+    if figure.value != words.percent(found.error.estimate):
+        counts = f"a 95% interval, from {figure.detail}"
+    return [replace(figure, detail=f"in any question, where this one is automated; {counts}")]
 
 
-def passed_by_default(status: Status) -> str:
-    """Say what got the default answer in the period, if anything did."""
+def qualifiers(status: Status) -> str:
+    """Say what an overview's error rate leaves out: near misses, and default answers."""
     passed = status.waits and status.waits.defaults
-    return f"{defaults_text(passed)}." if passed and passed.items else ""
+    said = [status.leeway] if status.leeway and status.automated.count else []
+    said += [f"{defaults_text(passed)}."] if passed and passed.items else []
+    return " ".join(said)
 
 
 def _queue_figures(status: Status) -> list[Figure]:
     waits, detail = status.waits, "tasks in the queue"
     if waits and waits.most_within:
-        detail = f"tasks; 90% were answered within {hours_text(waits.most_within)}"
+        detail = f"tasks; 90% of those answered took up to {hours_text(waits.most_within)}"
     shown = [Figure("Waiting now", f"{status.queue.all.waiting:,}", detail)]
     if waits and (passed := waits.defaults).items:
         worth = worth_text(passed) or "that nobody answered in time"
@@ -141,7 +141,8 @@ def money_section(status: Status) -> Section:
     return Section("Money by month" if blocks else "Outcomes", [*imported, *blocks])
 
 
-def _money_in_brief(status: Status) -> list[Block]:
+def brief_money(status: Status) -> list[Block]:
+    """Give the loss and recall of a month or two, and say what outcomes have been imported."""
     said = outcomes_sentence(status.outcomes) if status.outcomes else ""
     if status.money:
         return [money_in_brief(status.money, said)]
@@ -203,7 +204,7 @@ def present_status(status: Status) -> Document:
         *([Note(status.leeway)] if status.leeway else []),
         *([in_force_facts(status, with_rule=not priced)] if status.models else []),
         *_raised_audits(status),
-        *_money_in_brief(status),
+        *brief_money(status),
         *_needs_in_brief(status),
     ]
     money = [Section("Money by month", money_blocks(status.money))] if status.money else []
@@ -244,7 +245,7 @@ def _raised_audits(status: Status) -> list[Block]:
 def _in_brief(status: Status) -> tuple[str, str]:
     assert status.safety
     share = f" {automated_share(status)} automated in the period." if status.items else ""
-    said = f"{status.safety.label}. {status.safety.sentence}{share} {passed_by_default(status)}"
+    said = f"{status.safety.label}. {status.safety.sentence}{share} {qualifiers(status)}"
     return status.question, said.rstrip()
 
 
@@ -257,7 +258,7 @@ def present_overview(overview: Overview) -> Document:
     if overview.documents:
         lead.append(Text(documents_sentence(overview.documents.error)))
     if len(rows) == 1:
-        lead += [*_raised_audits(overview.questions[0]), *_money_in_brief(overview.questions[0])]
+        lead += [*_raised_audits(overview.questions[0]), *brief_money(overview.questions[0])]
     parts = []
     for each, row in zip(overview.questions, rows, strict=True):
         measured, certification = evidence_sections(each)

@@ -99,6 +99,42 @@ def _about_wrong(audited: Audited) -> str | None:
     return f"about {words.percent(estimate)}" if estimate else "none"
 
 
+def _seen(found: ModelEvidence) -> str:
+    """Say in a clause what is known of a model's errors."""
+    audited, days = found.audited, found.days
+    wrong, error = _about_wrong(audited), audited.automated_error
+    if audited.awaits_outcomes:
+        return f"too many audits{days} await their outcomes to give an error rate"
+    if wrong is None and audited.disputed:
+        return f"no audit{days} has settled, with {words.count(audited.disputed, 'dispute')} open"
+    if wrong is None:
+        return f"no audit{days} has measured its errors yet"
+    if audited.disputed_range:
+        disputes = words.count(audited.disputed, "open dispute")
+        return f"audits{days} find {wrong} wrong, depending on {disputes}"
+    source = "outcomes" if error.lower == error.upper else "audits"
+    return f"{source}{days} find {wrong} wrong"
+
+
+def _why_in_doubt(found: ModelEvidence, seen: str) -> str:
+    """Give the figure that is over the first doubtful scope's limit, and how it comes about."""
+    audited = found.audited
+    scope, shared = audited.doubtful_scopes[0], audited.shared_mistakes
+    most = max(scope.error.estimate or 0, audited.error_if_upheld or 0)
+    if audited.awaits_outcomes:
+        return seen
+    if len(audited.scopes) > 1 and most == scope.error.estimate:
+        name = "all others" if scope.name == "*" else words.shorten(scope.name)
+        where = "there" if len(audited.doubtful_scopes) == 1 else f"for {name}"
+        seen = f"audits{found.days} find about {words.percent(most)} wrong {where}"
+    if most > scope.max_error:
+        return seen
+    return (
+        f"{seen}. Audits miss the mistakes that reviewers repeat, taken to be "
+        f"{words.stated(shared)} of them, so it could be {words.at_most(most / (1 - shared))}"
+    )
+
+
 def _stop_sentence(model: Model) -> str:
     where = "" if model.stopped == ("*",) else f" for {words.listing(model.stopped, 3)}"
     if model.stop is None:
@@ -130,12 +166,7 @@ def _judge_model(found: ModelEvidence, alarms: Sequence[Alarm], watched: bool) -
 
 def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> tuple[str, str]:
     audited, certificate = found.audited, found.model.certificate
-    wrong, scopes = _about_wrong(audited), audited.scopes
-    seen = f"no audit{found.days} has measured its errors yet"
-    if wrong:
-        seen = f"audits{found.days} find {wrong} wrong"
-    if wrong and audited.disputed_range:
-        seen += f", depending on {words.count(audited.disputed, 'open dispute')}"
+    seen, scopes = _seen(found), audited.scopes
     if audited.verdict == "exceeded":
         return "Not safe", f"Errors are over {_limit(scopes[:1])}, and it is still automating."
     if not watched:
@@ -143,7 +174,7 @@ def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> 
     if not alarms.isdisjoint(_ERRORS_RISING):
         return "In doubt", "Audits suggest that errors have risen, and it is still automating."
     if doubtful := audited.doubtful_scopes:
-        return "In doubt", f"Errors may be over {_limit(doubtful)}: {seen}."
+        return "In doubt", f"Errors may be over {_limit(doubtful)}: {_why_in_doubt(found, seen)}."
     if "doubtful_import" in alarms:
         return "In doubt", "Its certificate rests on an import that may have been misread."
     flag = found.model.flag
@@ -176,7 +207,7 @@ def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> 
         limit = f"{words.stated(max(rates))} wrong" if len(rates) == 1 else "each scope's limit"
         limit += trust_clause(certificate.limits)
         return "On track", f"It is certified for at most {limit}, and {seen}."
-    if not wrong:
+    if not _about_wrong(audited):
         return (
             "Not checked",
             f"It automates with no certificate, and no audit{found.days} has measured it yet.",

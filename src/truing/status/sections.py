@@ -27,18 +27,30 @@ OUTCOMES = (
     "are answers overruled after a random second review, so they are a floor too. The whole "
     "process weighs both error rates by the items that each side answers, queued ones included."
 )
+_DISPUTED = (
+    "Only an interval is given where open disputes could change a rate. Errors wait for a ruling, "
+    "so the audits that have settled make the model look better than it is."
+)
 _WEIGHTED = (
     "Rates weigh each audit by its chance of being drawn, and an error rate is never under the "
     "share that was overturned. Counts are before weighting."
 )
 
 
+def could_flatter(rate: Rate, disputes: int) -> bool:
+    """Say whether only a rate's interval may be shown, given its question's open disputes.
+
+    An answer that agrees settles at once, while an error waits for its ruling. So the estimate is
+    kept only if the unresolved could add no more than a tenth to its rarer side.
+    """
+    return bool(disputes) and 10 * rate.unresolved > min(rate.count, rate.total - rate.count)
+
+
 def _rate_figure(label: str, rate: Rate, otherwise: str) -> Figure:
-    """Give a rate with its interval and denominator, or say why it is undefined."""
-    if rate.estimate is None:
-        unresolved = f"; {rate.unresolved:,} unresolved" if rate.unresolved else ""
-        return Figure(label, words.DASH, otherwise + unresolved)
-    return Figure.of(label, rate)
+    """Give a rate from second reviews, or say why it is undefined."""
+    if could_flatter(rate, rate.unresolved):  # what a second review leaves unresolved is disputed
+        return Figure(label, words.interval(rate.lower, rate.upper), words.fraction(rate))
+    return Figure(label, words.DASH, otherwise) if rate.estimate is None else Figure.of(label, rate)
 
 
 def sections(status: Status, item: Callable[[str], str] = str) -> list[Section]:
@@ -75,18 +87,17 @@ def _daily_tasks(status: Status) -> list[Block]:
 
 def outcome_blocks(status: Status, detail: Detail) -> list[Block]:
     """Show the error rate week by week, and what people add to it."""
-    unmeasured = "it takes both audits and second reviews"
-    if detail.defaulted:
-        unmeasured = "nothing measures default answers"
-    right = detail.process_accuracy
-    process = _rate_figure("Whole process right", right, unmeasured)
-    if status.disputed and right.estimate is not None:  # the settled audits alone would flatter it
-        disputes = f"a 95% interval, with {words.count(status.disputed, 'dispute')} open"
-        process = Figure(process.label, words.interval(right.lower, right.upper), disputes)
+    unseen = "no audit of an automated item has had a second review"
     figures = [
-        process,
-        _rate_figure("People's errors", detail.people_error, "no second reviews"),
-        _rate_figure("Shared mistakes", detail.shared_mistakes, "no second reviews"),
+        _process_figure(status, detail),
+        _rate_figure(
+            "People's errors", detail.people_error, "no second review has checked their answers"
+        ),
+        _rate_figure(
+            "Shared mistakes",
+            detail.shared_mistakes,
+            unseen if status.automated.count else "nothing automated",
+        ),
     ]
     blocks = [*weekly_errors(status, detail.weeks), Figures(figures)]
     if detail.defaulted and status.waits is None:  # or else the summary has said so
@@ -95,25 +106,51 @@ def outcome_blocks(status: Status, detail: Detail) -> list[Block]:
     return blocks
 
 
+def _process_figure(status: Status, detail: Detail) -> Figure:
+    label, right = "Whole process right", detail.process_accuracy
+    if right.estimate is None:
+        why = "it takes both audits and second reviews"
+        return Figure(
+            label, words.DASH, "nothing measures default answers" if detail.defaulted else why
+        )
+    # The settled answers alone would flatter it.
+    if disputes := status.disputed + detail.people_error.unresolved:
+        said = f"a 95% interval, with {words.count(disputes, 'dispute')} open"
+        return Figure(label, words.interval(right.lower, right.upper), said)
+    return Figure.of(label, right)
+
+
+def _rate_points(x: Sequence[object], rates: Sequence[Rate], disputes: int) -> list[charts.Trace]:
+    """Draw rates with their intervals. One that `could_flatter` gets no dot."""
+    return charts.points(
+        x,
+        [rate.estimate for rate in rates],
+        lower=[rate.lower for rate in rates],
+        upper=[rate.upper for rate in rates],
+        size=[0 if could_flatter(rate, disputes) else 7 for rate in rates],
+        hover=[rate_cell(rate, disputes) for rate in rates],
+    )
+
+
+def _no_dot(rates: Iterable[Rate], disputes: int) -> str:
+    hidden = any(could_flatter(rate, disputes) for rate in rates)
+    return "A bar with no dot depends on disputes that are still open." if hidden else ""
+
+
 def weekly_errors(status: Status, weeks: Sequence[Slice]) -> list[Block]:
     """Chart the error rate of automated items, week by week."""
     weeks = [week for week in weeks if week.automated_error.estimate is not None]
     rates = [week.automated_error for week in weeks]
     tolerances = {scope.max_error for scope in status.scopes}
     figure = charts.figure(
-        charts.points(
-            [week.value for week in weeks],
-            [rate.estimate for rate in rates],
-            lower=[rate.lower for rate in rates],
-            upper=[rate.upper for rate in rates],
-            hover=map(words.rate, rates),
-        ),
+        _rate_points([week.value for week in weeks], rates, status.disputed),
         x=charts.axis("Week ending", "date"),
         y=charts.axis("Wrong", "percent", span=(0, None)),
         rules=[charts.rule(y=y, label="tolerance") for y in tolerances if len(tolerances) == 1],
         height=260,
     )
-    return [Chart(figure, "Error rate of automated items, by week", wide=True)] if weeks else []
+    title, caption = "Error rate of automated items, by week", _no_dot(rates, status.disputed)
+    return [Chart(figure, title, caption, wide=True)] if weeks else []
 
 
 def rate_detail(rate: Rate) -> str:
@@ -122,10 +159,13 @@ def rate_detail(rate: Rate) -> str:
     return f"{words.interval(rate.lower, rate.upper)}; {counts}"
 
 
-def rate_cell(rate: Rate) -> str:
-    """Give a rate from audits in one cell of a table."""
+def rate_cell(rate: Rate, disputes: int = 0) -> str:
+    """Give a rate from audits in one cell of a table, given its question's open disputes."""
     if rate.estimate is None:
         return words.DASH
+    if could_flatter(rate, disputes):
+        counts = words.fraction(replace(rate, estimate=None))
+        return f"{words.interval(rate.lower, rate.upper)} ({counts})"
     return f"{words.percent(rate.estimate)} ({rate_detail(rate)})"
 
 
@@ -136,25 +176,27 @@ def share_cell(share: Rate) -> str:
     )
 
 
-def weighting(rates: Iterable[Rate]) -> list[Block]:
+def weighting(rates: Iterable[Rate], disputes: int = 0) -> list[Block]:
     """Explain, if any of some rates needs it, why it is not the ratio of its counts."""
-    plain = all(rate_detail(r) == words.detail(r) for r in rates if r.estimate is not None)
-    return [] if plain else [Note(_WEIGHTED)]
+    shown = [rate for rate in rates if rate.estimate is not None]
+    notes = [_DISPUTED] if any(could_flatter(rate, disputes) for rate in shown) else []
+    notes += [_WEIGHTED] if any(rate_detail(rate) != words.detail(rate) for rate in shown) else []
+    return [*map(Note, notes)]
 
 
 def _rates(slices: Iterable[Slice]) -> list[Rate]:
     return [rate for each in slices for rate in (each.automated_error, each.observed)]
 
 
-def _slices(heading: str, names: Sequence[str], slices: Sequence[Slice]) -> Table:
+def _slices(heading: str, names: Sequence[str], slices: Sequence[Slice], disputes: int) -> Table:
     rows = [
         (
             name,
             f"{each.items:,}",
             f"{each.automated:,}",
-            rate_cell(each.automated_error),
+            rate_cell(each.automated_error, disputes),
             words.DASH if each.forecast is None else words.percent(each.forecast),
-            rate_cell(each.observed),
+            rate_cell(each.observed, disputes),
         )
         for name, each in zip(names, slices, strict=True)
     ]
@@ -162,7 +204,7 @@ def _slices(heading: str, names: Sequence[str], slices: Sequence[Slice]) -> Tabl
     return Table(columns, rows, terminal_rows=16, terminal_omits=(2,))
 
 
-def _breakdown(found: Breakdown) -> Table:
+def _breakdown(found: Breakdown, disputes: int) -> Table:
     caption = ""
     if found.values > len(found.slices):
         caption = (
@@ -170,13 +212,14 @@ def _breakdown(found: Breakdown) -> Table:
             "some look bad by chance."
         )
     names = [words.shorten(each.value) for each in found.slices]
-    return replace(_slices(found.name.capitalize(), names, found.slices), caption=caption)
+    return replace(_slices(found.name.capitalize(), names, found.slices, disputes), caption=caption)
 
 
 def breakdown_blocks(detail: Detail) -> list[Block]:
     """Show each answer's and each cohort's errors and calibration."""
-    answers = replace(_breakdown(detail.answers), terminal_omits=(4, 5))
-    blocks: list[Block] = [answers, *map(_breakdown, detail.cohorts)]
+    disputes = detail.errors.disputed
+    answers = replace(_breakdown(detail.answers, disputes), terminal_omits=(4, 5))
+    blocks: list[Block] = [answers, *(_breakdown(each, disputes) for each in detail.cohorts)]
     if detail.large_cohorts:
         left_out = words.listing(detail.large_cohorts)
         blocks.append(Note(f"Left out for having so many values, unless asked for: {left_out}."))
@@ -184,28 +227,24 @@ def breakdown_blocks(detail: Detail) -> list[Block]:
         meaning = f"probability of {detail.yes.label}" if detail.yes else "chance of being right"
         blocks.append(Note(f"Forecast is the audited items' calibrated {meaning}."))
     slices = [each for found in (detail.answers, *detail.cohorts) for each in found.slices]
-    return blocks + weighting(_rates(slices))
+    return blocks + weighting(_rates(slices), disputes)
 
 
 def _calibration(detail: Detail) -> list[Block]:
     tops = dict(zip(map(str, BAND_EDGES), (*BAND_EDGES[1:], 1), strict=True))
     names = [f"{band.value} to {tops[band.value]}" for band in detail.bands]
     seen = [band for band in detail.bands if band.forecast is not None]
+    rates, disputes = [band.observed for band in seen], detail.errors.disputed
     figure = charts.figure(
         charts.line([0, 1], [0, 1], colour=charts.GREY, dashed=True),
-        charts.points(
-            [band.forecast for band in seen],
-            [band.observed.estimate for band in seen],
-            lower=[band.observed.lower for band in seen],
-            upper=[band.observed.upper for band in seen],
-            hover=[words.rate(band.observed) for band in seen],
-        ),
+        _rate_points([band.forecast for band in seen], rates, disputes),
         x=charts.axis("Forecast", "percent", span=(0, 1)),
         y=charts.axis("Came true", "percent", span=(0, 1)),
     )
-    chart = Chart(figure, "Calibrated scores against audits", "An honest score lies on the line.")
-    table = replace(_slices("Band", names, detail.bands), terminal_omits=(2, 3))
-    blocks = [table, *weighting(_rates(detail.bands))]
+    caption = f"An honest score lies on the line. {_no_dot(rates, disputes)}".rstrip()
+    chart = Chart(figure, "Calibrated scores against audits", caption)
+    table = replace(_slices("Band", names, detail.bands, disputes), terminal_omits=(2, 3))
+    blocks = [table, *weighting([band.observed for band in detail.bands], disputes)]
     return [chart, *blocks] if seen else blocks
 
 
@@ -223,10 +262,10 @@ def _counts(status: Status, detail: Detail) -> list[Block]:
         )
         if share.estimate is not None:
             limits = words.span(share.lower * yes.items, share.upper * yes.items)
-            text += (
-                f" By {words.count(share.total, 'settled audit')}, "
-                f"{words.number(share.estimate * yes.items)} ({limits}) are really {label}."
-            )
+            really = f"{words.number(share.estimate * yes.items)} ({limits})"
+            if could_flatter(share, detail.errors.disputed):
+                really = limits
+            text += f" By {words.count(share.total, 'settled audit')}, {really} are really {label}."
     days, dates = detail.days, [day.day for day in detail.days]
     when = charts.axis("", "date")
     routes = charts.figure(

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from truing.loop.messages.alarms import without_commands
 from truing.loop.presenting import tone
-from truing.reports.blocks import Document, Section, is_warning
+from truing.reports.blocks import Document, Note, Section, is_warning
 from truing.reports.certificate import documents_sentence
 from truing.status import presenting
 from truing.status.concerns import concerns, title
@@ -101,7 +101,7 @@ def question(
         "question",
         period,
         found=found,
-        figures=[presenting.figures(found), *warnings],
+        figures=[presenting.figures(found), Note(found.leeway), *warnings],
         chart=chart,
         evidence=Document("", [], folded),
         closed=[each for each in ledger.alarms(name, since=since) if each.closed][::-1],

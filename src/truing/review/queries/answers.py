@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from truing.review.queries.claims import ClaimRow, Shown
+from truing.store.audit_state import AuditState
 from truing.store.rows import StoredRoute
 from truing.store.salted_hashes import seal
 from truing.store.sql import columns
@@ -178,6 +179,23 @@ def latest_rulings(tx: Transaction, adjudicator: str, limit: int) -> list[Review
         (SELECT id FROM answers WHERE purpose = 'adjudication' ORDER BY id DESC LIMIT 1000)
         ORDER BY a.id DESC LIMIT ?"""
     return tx.select(ReviewRow, statement, (adjudicator, limit))
+
+
+def count_disputed(tx: Transaction, question: str, start: int, end: int) -> int:
+    """Count the disputed audits of some days' decisions, whatever their route."""
+    # CROSS JOIN makes SQLite start from the open tasks, which are few, and not from the decisions.
+    [count] = tx.column(
+        f"""SELECT count(*) FROM (
+            SELECT decision_id FROM tasks WHERE state = 'open' AND question = :question
+                AND purpose = 'adjudication'
+            UNION SELECT decision_id FROM tasks WHERE question = :question AND state = 'open'
+                AND due IS NOT NULL) t
+        CROSS JOIN audits a CROSS JOIN decisions d
+        WHERE a.decision_id = t.decision_id AND d.id = t.decision_id
+            AND a.state = '{AuditState.DISPUTED}' AND d.time >= :start AND d.time < :end""",
+        {"question": question, "start": start, "end": end},
+    )
+    return int(count)
 
 
 def latest_items_in_class(
