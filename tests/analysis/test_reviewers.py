@@ -111,3 +111,17 @@ def test_a_ratings_file_with_a_short_row_says_so(tmp_path):
     path = tmp_path / "ratings.csv"
     path.write_text("item,reviewer,label\n1,r1,a\n1,r2\n2,r1,b\n2,r2,b\n")
     assert any("row 3" in note.lower() for note in truing.reviewers(path).notes)
+
+
+def test_ratings_within_reach_agree_and_are_right():
+    table = {"rater 1": [1, 2, 5, 4, None, 5], "rater 2": [2, 4, 5, 4, 5, None]}
+    table["truth"] = [1, 3, 3, 5, None, None]
+    report = truing.reviewers(table, within=1)
+    [found] = report.questions
+    assert (found.alpha.raw.count, found.alpha.near.count, found.accuracy.count) == (2, 3, 6)
+    assert found.pairs[0].kappa.near.estimate == 0.75 and "Agreement within 1" in str(report)
+    words = {"rater 1": ["low", "low"], "rater 2": ["mid", "high"]}
+    [found] = truing.reviewers(words, within=1, order=["low", "mid", "high"]).questions
+    assert found.alpha.near.estimate == 0.5
+    with pytest.raises(InputError, match="give their order"):
+        truing.reviewers(words, within=1)

@@ -205,3 +205,15 @@ def test_anchoring_counts_a_stratum_in_which_nobody_agreed():
     found = _anchoring([Total("anchor", "r1", "", detail, 10) for detail in details])
     assert (found.shown.total, found.blind.total) == (20, 20)
     assert found.estimate == pytest.approx(0.5)
+
+
+def test_blind_pairs_of_ratings_are_counted_within_reach_too(open_ledger):
+    ledger = open_ledger(settings=None)
+    stars = {"kind": "choice", "labels": [1, 2, 3, 4, 5], "within": 1}
+    ledger.configure({"review": {"second_review_rate": 1}, "questions": {"stars": stars}})
+    for item in "345":
+        decide(ledger, item, 0.3, "3", "stars")
+    work(ledger, "r1", lambda _: "3")
+    work(ledger, "r2", lambda task: task.item)
+    found = ledger.reviewer_measures("stars")
+    assert found.overall.agreement.near.count == 2

@@ -20,9 +20,9 @@ from truing.result import Result
 from truing.stats.agreement.codes import renumber
 from truing.stats.agreement.kappa import Agreement, Weights, kappa_of_codes, places_in_order
 from truing.stats.agreement.panel import Level, Panel, scale_values
-from truing.stats.arrays import Floats, Ints
+from truing.stats.arrays import Floats, Ints, whole_number
 from truing.stats.careless import Sign, careless_signs
-from truing.stats.intervals import Rate, Tally
+from truing.stats.intervals import Rate, Tally, proportion
 
 MOST_PAIRS = 50
 """Kappa is given for the pairs of reviewers who share the most items, up to this many a question.
@@ -91,6 +91,7 @@ def reviewers(
     level: Level = "nominal",
     weights: Weights | None = None,
     order: Sequence[Any] | None = None,
+    within: int = 0,
     item: str | None = None,
     reviewer: str | None = None,
     label: str | None = None,
@@ -113,6 +114,9 @@ def reviewers(
     level, weights, order
         Alpha's level of measurement, and kappa's weights. Both need labels that are numbers, or
         else their `order`, lowest first.
+    within
+        How many places off a rating may be and still be right on a known answer. Beside the raw
+        agreement there is then the share of answers that are so near each other.
     item, reviewer, label, truth, seconds
         Columns, where their names are not the usual ones.
     by
@@ -144,6 +148,7 @@ def reviewers(
     0.5
     """
     interval_level = parse_rate(confidence_level, "confidence_level")
+    within = whole_number(within, "within", 0)
     if locale:
         check_locale(locale)
     named = {"item": item, "reviewer": reviewer, "label": label}
@@ -155,7 +160,8 @@ def reviewers(
     del table
     pairs = min(MOST_PAIRS, max(3, 20 * MOST_PAIRS // len(found)))
     questions = tuple(
-        _measure_question(each, level, weights, order, interval_level, pairs) for each in found
+        _measure_question(each, level, weights, order, within, interval_level, pairs)
+        for each in found
     )
     careless = {each.name for question in questions for each in question.reviewers if each.sign}
     return ReviewerReport(
@@ -172,12 +178,17 @@ def _measure_question(
     level: Level,
     weights: Weights | None,
     order: Sequence[Any] | None,
+    within: int,
     interval_level: float,
     most_pairs: int,
 ) -> QuestionRatings:
     person, people = renumber(ratings.reviewer.codes.astype(np.intp))
     names = [ratings.reviewer.names[at] for at in people.tolist()]
     label, used = renumber(ratings.label.codes)
+    if order is not None and level == "nominal" and weights is None and not within:
+        raise InputError(
+            "An order has no effect by itself. Add --level ordinal, --weights or --within."
+        )
     values, places = _scale([ratings.label.names[at] for at in used], level, weights, order)
     panel = Panel(ratings.item, label, len(used), interval_level)
     signs, judged = careless_signs(
@@ -185,6 +196,11 @@ def _measure_question(
     )
     known = ratings.truth >= 0
     right = (ratings.label.codes == ratings.truth)[known]
+    alpha = panel.alpha(level, values)
+    if within:
+        points = _points(ratings, order)
+        right = abs(points[ratings.label.codes[known]] - points[ratings.truth[known]]) <= within
+        alpha = replace(alpha, near=panel.near(points[used], within), within=within)
     accuracies = Tally.by_group(person[known], len(names), right, None).rates(1.0, interval_level)
     sizes, (median, medians) = np.bincount(person), _medians(person, ratings.seconds)
     each = [
@@ -203,6 +219,10 @@ def _measure_question(
         kappa = kappa_of_codes(
             one, other, weights=weights, places=places, confidence_level=interval_level
         )
+        if within:
+            near = (one >= 0) & (abs(points[used[one]] - points[used[other]]) <= within)
+            rate = proportion(int(near.sum()), kappa.items, interval_level)
+            kappa = replace(kappa, near=rate, within=within)
         first_name, second_name = sorted((names[first], names[second]), key=natural_key)
         pairs.append(ReviewerPair(first=first_name, second=second_name, kappa=kappa))
     return QuestionRatings(
@@ -210,7 +230,7 @@ def _measure_question(
         answers=len(label),
         items=int(np.count_nonzero(np.bincount(ratings.item))),
         labels=len(used),
-        alpha=panel.alpha(level, values),
+        alpha=alpha,
         fleiss=panel.fleiss(),
         accuracy=_team_accuracy(ratings.item[known], right, interval_level),
         median_seconds=median,
@@ -223,10 +243,22 @@ def _scale(
     names: list[str], level: Level, weights: Weights | None, order: Sequence[Any] | None
 ) -> tuple[Floats | None, Floats | None]:
     """Place the labels on a scale, for alpha and for kappa, where those need one."""
-    if order is not None and level == "nominal" and weights is None:
-        raise InputError("An order has no effect by itself. Add --level ordinal or --weights.")
     labels, order = on_a_scale(names, order)
     return scale_values(labels, level, order), places_in_order(labels, order) if weights else None
+
+
+def _points(ratings: Ratings, order: Sequence[Any] | None) -> Floats:
+    """Give each label and known answer its place in `order`, or else its number."""
+    used = np.union1d(ratings.label.codes, ratings.truth[ratings.truth >= 0])
+    labels, order = on_a_scale([ratings.label.names[at] for at in used], order)
+    points = np.zeros(len(ratings.label.names))
+    if order is not None:
+        points[used] = places_in_order(labels, order)
+    elif all(isinstance(each, float) and each.is_integer() for each in labels):
+        points[used] = labels  # so that a point which nobody gave still lies between its neighbours
+    else:
+        raise InputError("These labels are not whole numbers, so give their order, lowest first.")
+    return points
 
 
 def _medians(person: Ints, seconds: Floats | None) -> tuple[float | None, dict[int, float]]:
@@ -250,7 +282,10 @@ def _team_accuracy(item: Ints, right: Any, interval_level: float) -> Rate:
 def _pairs(
     item: Ints, person: Ints, label: Ints, sizes: Ints, most: int
 ) -> Iterator[tuple[int, int, Ints, Ints]]:
-    """Give the pairs of reviewers who share the most items, with their labels for those items."""
+    """Give the pairs of reviewers who share the most items, with their labels for those items.
+
+    The items are all of the second's, so the first's label is -1 where they gave none.
+    """
     from scipy.sparse import csr_array
 
     busiest = np.sort(np.argsort(-sizes, kind="stable")[:_BUSIEST])

@@ -36,6 +36,13 @@ from truing.cli.reading import progress_bar
     callback=lambda _context, _option, text: text.split(",") if text else None,
     help="The labels from lowest to highest, such as low,medium,high. Numbers need none.",
 )
+@click.option(
+    "--within",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="For ratings: how many places off an answer may be and still count as right.",
+)
 @click.option("--by", metavar="COLUMN", help="Measure each value apart.  [default: question, task]")
 @click.option("--item", metavar="COLUMN", help="The item that was answered.")
 @click.option("--reviewer", metavar="COLUMN", help="Who answered.")

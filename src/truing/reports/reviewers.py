@@ -75,6 +75,18 @@ def _raw_agreement_figure(found: Agreement) -> Figure:
     return Figure("Raw agreement", words.percent(found.agreement), detail if raw.total else "")
 
 
+def _near_title(found: Agreement) -> str:
+    return f"Agreement within {found.within}"
+
+
+def _share_columns(found: Agreement) -> list[str]:
+    return ["Raw agreement", *([_near_title(found)] if found.near else [])]
+
+
+def _share_cells(found: Agreement) -> list[str]:
+    return [words.percent(each.estimate) for each in (found.raw, found.near) if each]
+
+
 def _notes(found: Agreement) -> Iterator[Block]:
     if found.reason:
         yield Text(found.reason)
@@ -114,12 +126,13 @@ def _overview(report: ReviewerReport) -> Table:
             words.number(each.items),
             words.number(each.alpha.estimate, 3),
             _limits(each.alpha),
-            words.percent(each.alpha.agreement),
+            *_share_cells(each.alpha),
             words.rate(each.accuracy) if each.accuracy.total else words.DASH,
         ]
         for each in report.questions
     ]
-    columns = ["Question", "Items", "Alpha", level, "Raw agreement", "On known answers"]
+    shares = _share_columns(report.questions[0].alpha)
+    columns = ["Question", "Items", "Alpha", level, *shares, "On known answers"]
     return Table(columns, rows, "Use --where to see one question in detail.", terminal_rows=60)
 
 
@@ -131,8 +144,12 @@ def _team(question: QuestionRatings) -> Iterator[Block]:
     beside = question.pairs[0].kappa if _is_one_pair(question) else question.fleiss
     people = words.count(len(question.reviewers), "reviewer")
     figures = [_figure(question.alpha), _figure(beside), _raw_agreement_figure(question.alpha)]
+    if (near := question.alpha.near) and near.total:
+        detail = f"{words.interval(near.lower, near.upper)}; all agree on {near.count:,} of {near.total:,}"
+        figures.append(Figure(_near_title(question.alpha), words.percent(near.estimate), detail))
     if (accuracy := question.accuracy).total:
-        figures.append(Figure.of("Right on known answers", accuracy))
+        leeway = f", within {question.alpha.within}" if near else ""
+        figures.append(Figure.of(f"Right on known answers{leeway}", accuracy))
     figures.append(
         Figure(
             "Answers",
@@ -160,7 +177,7 @@ def _pairs(question: QuestionRatings) -> Table:
             words.number(pair.kappa.items),
             words.number(pair.kappa.estimate, 3),
             _limits(pair.kappa),
-            words.percent(pair.kappa.agreement),
+            *_share_cells(pair.kappa),
         ]
         for pair in question.pairs
     ]
@@ -168,7 +185,10 @@ def _pairs(question: QuestionRatings) -> Table:
     name = question.pairs[0].kappa.name if rows else ""
     caption = f"{name}, for the pairs who share the most items."
     return Table(
-        ["Pair", "Items", "Kappa", level, "Raw agreement"], rows, caption, terminal_rows=15
+        ["Pair", "Items", "Kappa", level, *_share_columns(question.alpha)],
+        rows,
+        caption,
+        terminal_rows=15,
     )
 
 

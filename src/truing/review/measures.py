@@ -1,7 +1,7 @@
 """How good the reviewers are, by team and question. All of it is read from daily counts."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import msgspec
@@ -167,7 +167,11 @@ def _agreement(question: Question, totals: list[Total]) -> Agreement:
     pairs = [total for total in totals if total.measure == "pair"]
     if not any(isinstance(pair.detail, bool) for pair in pairs):
         order = question.labels if question.is_ordered else ()
-        return kappa_of_pairs(((*pair.detail, pair.amount) for pair in pairs), order)
+        found = kappa_of_pairs(((*pair.detail, pair.amount) for pair in pairs), order)
+        if not question.reach:
+            return found
+        near = sum(pair.amount for pair in pairs if question.is_right(*pair.detail))
+        return replace(found, near=proportion(round(near), found.items), within=question.reach)
     agreed = sum(pair.amount for pair in pairs if pair.detail is True)
     differed = sum(pair.amount for pair in pairs if pair.detail is False)
     raw = _share(agreed, differed)

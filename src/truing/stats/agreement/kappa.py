@@ -42,6 +42,9 @@ class Agreement(Result):
     """The share of pairs of answers that are the same."""
     raw: Rate
     """That share with its interval."""
+    near: Rate | None = None
+    """The share of pairs that are at most `within` places apart, where that counts as right."""
+    within: int = 0
     items: int
     reason: str | None = None
     """Why the estimate is undefined, or why it says little."""

@@ -46,19 +46,25 @@ class Panel:
         self.counts, self.sizes = counts.astype(np.float64), sizes[sizes > 1].astype(np.float64)
         self.totals = np.bincount(self.label, self.counts, labels).astype(np.float64)
         self.differing = self.sizes**2 - self._by_item(self.counts)
-        self.raw = self._raw(confidence_level)
+        self.raw = self._share_agreeing(self.differing, confidence_level)
 
     def _by_item(self, values: Floats) -> Floats:
         """Sum, over each item's answers, a value that depends on the item and the label."""
         return np.bincount(self.item, self.counts * values, len(self.sizes)).astype(np.float64)
 
-    def _raw(self, confidence_level: float) -> Rate:
+    def _share_agreeing(self, differing: Floats, confidence_level: float) -> Rate:
         # An item's pairs are not independent, so it is one trial whose outcome is a fraction.
         # That can only vary less than a yes or no, so the interval errs on the wide side.
-        agreeing = 1 - self.differing / (self.sizes * (self.sizes - 1))
-        items, unanimous = len(agreeing), np.count_nonzero(self.differing == 0)
+        agreeing = 1 - differing / (self.sizes * (self.sizes - 1))
+        items, unanimous = len(agreeing), np.count_nonzero(differing == 0)
         rate = Tally.of_counts(agreeing.sum(), items).rate(1.0, confidence_level)
         return replace(rate, count=int(unanimous))
+
+    def near(self, places: Floats, within: int) -> Rate:
+        """Give the raw agreement if labels agree whose `places` are at most `within` apart."""
+        require_few(len(places))
+        far = (abs(places[:, None] - places) > within).astype(np.float64)
+        return self._share_agreeing(self._over_pairs(far), self.raw.confidence_level)
 
     def alpha(self, level: Level = "nominal", values: Floats | None = None) -> Agreement:
         """Give Krippendorff's alpha, with each label at its place in `values`."""
@@ -89,6 +95,10 @@ class Panel:
         sums = values[:, None] + values
         table = ((values[:, None] - values) / np.where(sums > 0, sums, 1)) ** 2
         table /= table[np.ix_(self.totals > 0, self.totals > 0)].max() or 1
+        return self._over_pairs(table), table @ self.totals
+
+    def _over_pairs(self, table: Floats) -> Floats:
+        """Sum, over the pairs of each item's answers, a distance between their labels."""
         within, left, step = np.zeros(len(self.sizes)), np.arange(len(self.item)), 0
         items = np.append(self.item, -1)
         while len(left):  # an item's cells are adjacent, so pair those 1, 2, 3... places apart
@@ -97,7 +107,7 @@ class Panel:
             pairs = 2 * self.counts[left] * self.counts[left + step]
             gaps = table[self.label[left], self.label[left + step]]
             np.add.at(within, items[left], pairs * gaps)
-        return within, table @ self.totals
+        return within
 
     def _statistic(self, name: str, within: Floats, to_all: Floats, *, less: int) -> Agreement:
         answers = self.totals.sum()
