@@ -217,3 +217,4 @@ def test_blind_pairs_of_ratings_are_counted_within_reach_too(open_ledger):
     work(ledger, "r2", lambda task: task.item)
     found = ledger.reviewer_measures("stars")
     assert found.overall.agreement.near.count == 2
+    assert "1 of 3 the same, 2 within 1" in " ".join(str(found).split())

@@ -21,6 +21,7 @@ from truing.reports.blocks import (
 if TYPE_CHECKING:
     from truing.analysis.reviewers import QuestionRatings, Reviewer, ReviewerReport
     from truing.stats.agreement.kappa import Agreement
+    from truing.stats.intervals import Rate
 
 _MOST_ROWS, _MOST_QUESTIONS = 2_000, 20
 
@@ -28,7 +29,8 @@ _MOST_ROWS, _MOST_QUESTIONS = 2_000, 20
 def present_one(found: Agreement) -> Document:
     """Present one statistic beside the raw agreement."""
     return Document(
-        "Agreement", [Figures([_figure(found), _raw_agreement_figure(found)]), *_notes(found)]
+        "Agreement",
+        [Figures([_figure(found), _share_figure("Raw agreement", found.raw)]), *_notes(found)],
     )
 
 
@@ -69,10 +71,9 @@ def _figure(found: Agreement) -> Figure:
     )
 
 
-def _raw_agreement_figure(found: Agreement) -> Figure:
-    raw = found.raw
+def _share_figure(title: str, raw: Rate) -> Figure:
     detail = f"{words.interval(raw.lower, raw.upper)}; all agree on {raw.count:,} of {raw.total:,}"
-    return Figure("Raw agreement", words.percent(found.agreement), detail if raw.total else "")
+    return Figure(title, words.percent(raw.estimate), detail if raw.total else "")
 
 
 def _near_title(found: Agreement) -> str:
@@ -143,10 +144,13 @@ def _is_one_pair(question: QuestionRatings) -> bool:
 def _team(question: QuestionRatings) -> Iterator[Block]:
     beside = question.pairs[0].kappa if _is_one_pair(question) else question.fleiss
     people = words.count(len(question.reviewers), "reviewer")
-    figures = [_figure(question.alpha), _figure(beside), _raw_agreement_figure(question.alpha)]
+    figures = [
+        _figure(question.alpha),
+        _figure(beside),
+        _share_figure("Raw agreement", question.alpha.raw),
+    ]
     if (near := question.alpha.near) and near.total:
-        detail = f"{words.interval(near.lower, near.upper)}; all agree on {near.count:,} of {near.total:,}"
-        figures.append(Figure(_near_title(question.alpha), words.percent(near.estimate), detail))
+        figures.append(_share_figure(_near_title(question.alpha), near))
     if (accuracy := question.accuracy).total:
         leeway = f", within {question.alpha.within}" if near else ""
         figures.append(Figure.of(f"Right on known answers{leeway}", accuracy))

@@ -39,7 +39,11 @@ def _kappa(agreement: Agreement) -> Figure:
     if agreement.estimate is None or agreement.lower is None or agreement.upper is None:
         return _rate("Blind pairs that agree", agreement.raw)
     limits = words.span(agreement.lower, agreement.upper, 2)
-    detail = f"{limits}; {words.fraction(agreement.raw)} agree"
+    detail = (
+        f"{limits}; {words.fraction(agreement.raw)} {'the same' if agreement.near else 'agree'}"
+    )
+    if agreement.near:
+        detail += f", {agreement.near.count:,} within {agreement.within}"
     name = "Weighted kappa" if "weights" in agreement.name else "Kappa"
     return Figure(f"{name} on blind pairs", words.number(agreement.estimate, 2), detail)
 
