@@ -172,3 +172,13 @@ def test_a_fragment_draws_under_a_strict_content_security_policy(browser, evalua
     # Plotly tries to add its stylesheet for maps whatever it is told, and no chart needs that.
     assert len(problems) <= 1 and all("inline style" in each for each in problems)
     page.close()
+
+
+@pytest.mark.parametrize(
+    ("days", "ticked"),
+    [(["2027-01-03"], True), (["2027-01-02", "2027-01-03"], True), (["2027-01", "2027-02"], False)],
+)
+def test_a_chart_of_a_few_days_has_no_ticks_between_them(days, ticked):
+    line = charts.line(days, [1] * len(days))
+    figure = charts.figure(line, x=charts.axis("", "date"), y=charts.axis())
+    assert figure["layout"]["xaxis"].get("tickvals") == (days if ticked else None)

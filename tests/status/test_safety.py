@@ -59,6 +59,25 @@ def test_too_few_audits_too_many_errors_or_no_limit(open_ledger, changes, items,
     assert label(ledger) == expected
 
 
+@pytest.mark.parametrize(
+    ("limits", "errors", "reason"),
+    [
+        ("10%", np.arange(100) < 12, "of 10%: audits find about 12.0% wrong."),
+        ("10%", np.arange(100) < 9, "taken to be 20% of them, so it could be 11.3%."),
+        (
+            {"yes": "10%", "no": "10%"},
+            np.isin(np.arange(100), range(0, 12, 2)),
+            "of 10% for yes: audits find about 12.0% wrong there.",
+        ),
+    ],
+)
+def test_a_doubt_ends_on_a_figure_that_is_over_the_limit(open_ledger, limits, errors, reason):
+    ledger = open_ledger(settings=None)
+    ledger.configure(settings(max_error=limits))
+    work(ledger, errors)
+    assert ledger.status("q").safety.sentence.endswith(reason)
+
+
 def test_two_error_rates_on_one_page_each_name_their_days(open_ledger, clock):
     ledger = open_ledger(settings=None)
     ledger.configure(settings(max_error=None))

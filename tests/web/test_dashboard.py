@@ -248,3 +248,14 @@ def test_users_text_stays_text(server):
 )
 def test_bad_addresses_are_refused_plainly(server, path, status):
     assert server.person("auditor").get(f"/dashboard{path}").status_code == status
+
+
+def test_the_first_page_gives_the_loss_of_a_ledgers_only_question(serve, open_ledger, browser):
+    ledger = open_ledger(settings=None)
+    prices = {"false_yes": 5, "false_no": "amount", "review": 2}
+    ledger.configure(one_question(model="m-1", prices=prices))
+    decide(ledger, "q", 20, probability=0.001, amount=10.0)
+    page = serve(ledger).page(browser, "owner", **PHONE)
+    expect(page.get_by_role("heading", name="Loss")).to_be_visible()
+    assert "Recall" in page.text_content("main")
+    assert fits(page)

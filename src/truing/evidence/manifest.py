@@ -29,6 +29,8 @@ class Recomputed:
 
     question: str
     record: ThresholdRecord
+    checked: bool
+    """False if the pack holds no labels for it, or their file is missing or has changed."""
     threshold: float | None
 
 
@@ -101,6 +103,7 @@ def check_pack(path: PathLike) -> PackCheck:
             Recomputed(
                 question=each.status["question"],
                 record=record,
+                checked=record.file in intact,
                 threshold=_recompute(record, files[record.file])
                 if record.file and record.file in intact
                 else None,
@@ -111,7 +114,7 @@ def check_pack(path: PathLike) -> PackCheck:
     problems += [
         f"{each.record.file} does not give the threshold that the pack says it does."
         for each in thresholds
-        if each.record.file in intact and each.threshold != each.record.recomputed
+        if each.checked and each.threshold != each.record.recomputed
     ]
     return PackCheck(
         ok=not problems,

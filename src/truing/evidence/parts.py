@@ -209,7 +209,7 @@ def _made_elsewhere(reviews: Reviews) -> Iterator[Block]:
     }
     if places := [f"{count:,} in {place}" for place, count in counts.items() if count]:
         yield Text(
-            f"Of {words.count(reviews.answers, 'answer')}, people gave {words.listing(places)}. "
+            f"Of {reviews.answers:,} answers and rulings, people gave {words.listing(places)}. "
             "Truing sent those tasks out without the model's answers. It cannot check what else "
             "was shown there, and it has the reviewers' names from whoever sent the answers back."
         )

@@ -72,7 +72,8 @@ def _summary(pack: Evidence) -> list[Block]:
             f"{status.uncertified:,}",
             share_cell(status.overturned),
             rate_cell(status.automated_error, status.disputed),
-            words.listing(sorted({words.stated(scope.max_error) for scope in status.scopes}), 3),
+            words.listing(sorted({words.stated(scope.max_error) for scope in status.scopes}), 3)
+            or words.DASH,
             audits_say(status)[0],
         )
         for status in (each.status for each in pack.questions)
@@ -84,7 +85,7 @@ def _summary(pack: Evidence) -> list[Block]:
         "Automation is a full count. So are the automated answers that outcomes or people "
         "overturned, which makes them a floor under the error rate. Error rates have their 95% "
         "intervals, which allow for the mistakes that reviewers repeat. Tolerances are those "
-        "of the period's end.",
+        f"of the period's end.{_seeming_conflicts(pack)}",
         tones=[audits_say(each.status)[1] for each in pack.questions],
     )
     standing = [
@@ -92,22 +93,33 @@ def _summary(pack: Evidence) -> list[Block]:
         for each in pack.questions
         for model in each.status.models
     ]
+    blocks.append(table)
+    for status in (each.status for each in pack.questions):
+        notes = weighting([status.automated_error], status.disputed)
+        notes += [Note(f"{status.question}: {status.leeway}")] if status.leeway else []
+        blocks += [note for note in notes if note not in blocks]
     return [
         *blocks,
-        table,
-        *(
-            Text(f"{each.status.question}: {each.status.leeway}")
-            for each in pack.questions
-            if each.status.leeway
-        ),
         *([Text(documents_sentence(pack.documents.error))] if pack.documents else []),
-        *dict.fromkeys(
-            note
-            for each in pack.questions
-            for note in weighting([each.status.automated_error], each.status.disputed)
-        ),
         Table(("Question", "Model", "At the period's end", "Items"), standing),
     ]
+
+
+def _seeming_conflicts(pack: Evidence) -> str:
+    """Explain any cells of the first table that look as if they disagreed."""
+    statuses, said = [each.status for each in pack.questions], ""
+    scopes = [scope for status in statuses for scope in status.scopes]
+    if any(each.verdict == "shown" and each.error.upper > each.max_error for each in scopes):
+        said += (
+            " “Within tolerance” goes by a one-sided limit, which is a little under the top of the "
+            "interval. Part 4 gives it."
+        )
+    if any((each.overturned.estimate or 0) > each.automated_error.lower for each in statuses):
+        said += (
+            " An interval is for the rate at which such items go wrong, so it can start under the "
+            "share of these that was overturned."
+        )
+    return said
 
 
 def _interruptions(each: QuestionEvidence) -> list[Block]:
@@ -147,7 +159,10 @@ def _recorded(pack: Evidence) -> list[Block]:
         )
         rows.append((each.status.question, *(f"{count:,}" for count in counts)))
     columns = ("Question", "Items reviewed", "Answers", "Blind", "Timed", "Corrections")
-    caption = "A blind reviewer cannot class an error; the adjudicator's ruling does."
+    caption = (
+        "Answers include rulings, so one error can have several corrections; part 5 counts it "
+        "once. A blind reviewer cannot class an error; the adjudicator's ruling does."
+    )
     return [
         Text("Records are added and never rewritten. Item content is kept apart, to be erased."),
         Facts(_RECORDED),
@@ -196,7 +211,8 @@ def _checking(pack: Evidence) -> list[Block]:
         Facts([("To verify the pack", "truing verify ./")]),
         Text(
             "Each command in part 4 prints an accuracy, which is 100% less the error rate given "
-            "there, unless overturned answers or overdue audits have raised that rate. Add --by "
+            "there, unless overturned answers or overdue audits have raised that rate. Where only "
+            "an interval is given, open disputes make that accuracy look too good. Add --by "
             "answer, or --by cohort_NAME, for the rows of its tables. Figures within an alarm, a "
             "re-check or a reason are quoted as the ledger recorded them at the time."
         ),
