@@ -18,6 +18,7 @@ from truing.analysis.signals.learn import learn_ranker
 from truing.errors import InputError
 from truing.inputs.read import read_scored
 from truing.inputs.table import read_table
+from truing.policy.signals import agreement
 from truing.stats.logistic import fit_logistic
 
 TOTALS = totals(3000)
@@ -140,6 +141,29 @@ def test_untidy_signals_get_the_same_route_in_a_file_and_in_a_call(junk):
         assert one.route == "manual" or not unread
         lacking += unread
     assert applied.lacking_signal == lacking and applied.automate > 30
+
+
+def test_a_second_opinion_in_another_form_is_no_disagreement():
+    table = MESSAGES.with_columns(pl.col("expected", "predicted") + "_team")
+    copies = pl.int_range(pl.len()) % 5 == 0
+    table = table.with_columns(second=pl.when(copies).then("predicted").otherwise("expected"))
+    policy = truing.fit(table, max_error="3%", signals="second")
+    assert policy.ranker.signals[0].scale == "agrees"
+    spaced = table.with_columns(pl.col("second").str.replace("_", " "))
+    scores = [truing.apply(policy, each)["ranker_score"] for each in (table, spaced)]
+    assert scores[0].equals(scores[1]) and not scores[0].has_nulls()
+    with pytest.raises(InputError, match=r"1,500 of 1,500 .* 'second' cannot be read"):
+        truing.apply(policy, table.with_columns(second=RIGHT))
+    item = {"predicted": table["predicted"][0], "confidence": 0.99}
+    assert "'second'" in policy.decide(**item, signals={"second": True}).outside
+    some = table.with_columns(second=pl.when(copies).then(pl.lit("eh")).otherwise("second"))
+    assert "'second' is missing or cannot be read: 300" in said(truing.apply(policy, some, "o.csv"))
+
+
+def test_a_second_opinion_of_a_date_is_compared_as_a_date():
+    day = truing.Question(kind="field", field_type="date", locale="en_GB")
+    found = [agreement(day, each, "2026-04-03") for each in ("03/04/2026", "04/03/2026", "TRUE")]
+    assert found == pytest.approx([1, 0, np.nan], nan_ok=True)
 
 
 def test_a_file_with_decimal_commas_gives_the_same_scores():

@@ -231,7 +231,8 @@ def test_a_rise_in_a_signals_disagreement_brings_audits_forward(office):
 def test_so_does_a_second_opinion_that_differs_more_often(office):
     def items(size, **how):
         table = SignalOffice.items(office, size, **how)
-        return table.with_columns(second=pl.when("agrees").then("predicted").otherwise(pl.lit("?")))
+        other = pl.col("predicted").replace_strict({"fraud": "sales"}, default="fraud")
+        return table.with_columns(second=pl.when("agrees").then("predicted").otherwise(other))
 
     office.items = items
     office.configure('max_error = "10%"\nmodel = "m-1"')

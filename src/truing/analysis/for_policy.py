@@ -6,17 +6,33 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from truing.analysis.partitions import Partitions, partition
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
+from truing.inputs.cells import NO_VALUE
 from truing.inputs.formats.headers import header_key
 from truing.inputs.interpret.signals import signal_names
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader
 from truing.inputs.scored import Scored
 from truing.policy.policy import Policy
+from truing.policy.ranker import Number
 from truing.policy.routes import Routings
-from truing.policy.values import label_key
+from truing.policy.scores import Coded
+from truing.policy.signals import each_value
+from truing.policy.values import label_key, text_key
+
+_FORMS = {
+    "agrees": "another model's answer, in the first model's terms",
+    "true_false": "true or false",
+    "log_odds": "a number from 0 to 1",
+    "log": "a number of 0 or more",
+    "plain": "a number",
+}
+_FEWEST_UNREAD = 10
+"""So few values that cannot be read may be slips, and only their own rows go to a person."""
 
 
 def load_policy(policy: Policy | PathLike) -> Policy:
@@ -76,18 +92,54 @@ def signal_headings(policy: Policy, stated: str | Sequence[str] | None) -> dict[
 
 def check_columns(policy: Policy, reader: ScoreReader) -> None:
     """Refuse a table that lacks a column without which every row would go to a person."""
-    for name in policy.signals:
-        if name not in reader.signals:
-            raise InputError(
-                f"{reader.name} has no column {name!r}, and the policy needs that signal, so every "
-                "row would go to a person. Add the column."
-            )
+    check_signal_columns(policy, reader.name, reader.signals)
     for name in policy.population.cohorts if policy.population else ():
         if name not in reader.cohorts:
             raise InputError(
                 f"{reader.name} has no column {name!r}, and the policy is only for items where "
                 f"{policy.population}, so every row would go to a person. Add the column. If that "
                 "filter only chose the rows to fit on, fit on a file that holds just those."
+            )
+
+
+def check_signal_columns(policy: Policy, table: str, signals: Collection[str]) -> None:
+    """Refuse a table whose columns of `signals` lack one that a policy needs."""
+    for name in policy.signals:
+        if label_key(name) not in map(label_key, signals):
+            raise InputError(
+                f"{table} has no column {name!r}, and the policy needs that signal, so every row "
+                "would go to a person. Add the column. Leave it empty if that is what you want."
+            )
+
+
+def check_signal_values(policy: Policy, scored: Scored) -> None:
+    """Refuse a column in another form than the ranker learnt, such as percentages for fractions.
+
+    Those of its values that happen to suit the form would be misread.
+    """
+    for term in policy.ranker.signals if policy.ranker else ():
+        if not isinstance(term, Number) or term.built_in:
+            continue
+        unread = term.lacking(scored)
+        if np.count_nonzero(unread) < _FEWEST_UNREAD:
+            continue
+        column = term.column(scored)
+        if isinstance(column, Coded):
+            filled = each_value(column, lambda text: text_key(text) not in {"", *NO_VALUE}) == 1
+        else:
+            filled = ~np.isnan(column)
+        rows, given = np.flatnonzero(unread & filled), np.count_nonzero(filled)
+        # Most percentages of something rare are under 1, so there a smaller share tells.
+        if len(rows) >= max(_FEWEST_UNREAD, given * (0.1 if term.scale == "log_odds" else 0.5)):
+            first = (
+                repr(column.names[int(column.codes[rows[0]])][:40])
+                if isinstance(column, Coded)
+                else f"{column[rows[0]]:g}"
+            )
+            raise InputError(
+                f"{scored.source}: {len(rows):,} of {given:,} values of the signal {term.name!r} "
+                f"cannot be read, such as {first}. The policy learnt it as {_FORMS[term.scale]}. "
+                "Give it in that form, or fit a policy on this one."
             )
 
 
@@ -129,4 +181,5 @@ def decide_batch(policy: Policy, scored: Scored) -> Routings:
             "This policy ranks whole days, and the table is read in batches that may split one. "
             "Leave out the policy, or use one with a fixed threshold."
         )
+    check_signal_values(policy, scored)
     return policy.decide_all(scored)

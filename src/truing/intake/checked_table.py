@@ -168,10 +168,10 @@ def read_checked_table(
 
 
 def _signal(table: LoadedTable, column: str, read: Floats | Coded) -> Any:
-    if isinstance(read, Coded):
-        return objects(checked_texts(table, column, MAX_NAME))
     if table.frame[column].dtype == pl.Boolean:
         return objects(table.frame[column].to_list())
+    if isinstance(read, Coded):
+        return objects(checked_texts(table, column, MAX_NAME))
     return np.where(np.isnan(read), None, read)  # type: ignore[call-overload]
 
 

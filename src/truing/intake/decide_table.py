@@ -9,6 +9,8 @@ from operator import attrgetter
 import numpy as np
 import polars as pl
 
+from truing.analysis.for_policy import check_signal_columns, check_signal_values
+from truing.errors import InputError
 from truing.inputs.formats.headers import renamed
 from truing.intake import queries
 from truing.intake.checked_table import CheckedTable
@@ -16,7 +18,9 @@ from truing.intake.priority import head_starts
 from truing.intake.queries import StoredResult
 from truing.intake.rows import Verdict, cells, table_decisions, table_scores, table_signals
 from truing.intake.table_columns import spelt
+from truing.intake.table_steps import STEP, in_order
 from truing.policy.policy import Policy
+from truing.policy.question import Forecaster
 from truing.policy.routes import MANUAL, ROUTES, Routings
 from truing.policy.scores import Coded
 from truing.stats.arrays import Ints
@@ -24,6 +28,7 @@ from truing.store import contents, decisions, origins
 from truing.store.controls.cache import active_config
 from truing.store.controls.cohort_names import admit_cohorts
 from truing.store.controls.forecasters import identify
+from truing.store.controls.stored import find_forecaster
 from truing.store.controls.traffic import ready_to_decide
 from truing.store.draws import draws
 from truing.store.facets import Facets, compact
@@ -108,6 +113,25 @@ def check_conflicts(tx: Transaction, table: CheckedTable, steps: Sequence[Ints])
         _stored(tx, table, rows)
         if bodies := _bodies(table, rows):
             contents.new_bodies(tx, bodies)
+
+
+def check_signals(tx: Transaction, table: CheckedTable, wording: str | None) -> bool:
+    """Raise if the policy of a table's model cannot read its signals. Say if it has a ranker.
+
+    A decision stands once it is recorded, so a corrected table would come too late.
+    """
+    state = active_config(tx).question(tx, table.scored.question.name)
+    asked = state.settings.wording if wording is None else wording.strip()
+    known = find_forecaster(tx, state.question, Forecaster(model=table.model, wording=asked))
+    if known is None or not (policy := state.active_policy(tx, known).policy).ranker:
+        return False
+    try:
+        check_signal_columns(policy, table.source.name, table.signals)
+        check_signal_values(policy, table.scored)
+    except InputError:  # A table that is all repeats may be older than the ranker.
+        if any(len(new_rows(tx, table, rows)) for rows in in_order(np.arange(len(table)), STEP)):
+            raise
+    return True
 
 
 class Router:

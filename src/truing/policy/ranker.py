@@ -30,7 +30,7 @@ from truing.policy.signals import (
     numbers_in,
 )
 from truing.policy.values import label_key, text_key
-from truing.stats.arrays import ROUNDING, Floats
+from truing.stats.arrays import ROUNDING, Bools, Floats
 
 Scale = Literal["plain", "log", "log_odds", "true_false", "agrees"]
 
@@ -70,7 +70,7 @@ class Number(_Term, frozen=True, kw_only=True, tag="number"):
 
     scale: Scale = "plain"
     """``log`` is ln(1 + value). ``log_odds`` first keeps a probability `clip` from 0 and 1.
-    ``agrees`` is for a second opinion: 1 where it is the model's own answer, and otherwise 0."""
+    ``agrees`` is for a second opinion: 1 for the model's own answer, and 0 for another answer."""
     clip: float = 0.0
     mean: float = 0.0
     sd: float = 1.0
@@ -83,6 +83,16 @@ class Number(_Term, frozen=True, kw_only=True, tag="number"):
         clipped = self.scale != "log_odds" or 1e-15 <= self.clip < 0.5
         if not (finite and clipped and self.sd > 0 and self.most_sds > 0):
             raise InputError(f"The ranker's numbers for {self.name!r} are out of range")
+
+    def read(self, scores: Scores) -> Floats:
+        """Give the signal's values in a table as numbers, before they are `scaled`."""
+        if self.scale == "agrees":
+            return agreements(scores.question, self.column(scores), scores.predicted)
+        return numbers_in(self.column(scores))
+
+    def lacking(self, scores: Scores) -> Bools:
+        """Mark the rows in which the signal is missing or cannot be read."""
+        return np.isnan(self.scaled(self.read(scores)))
 
     def scaled(self, values: Floats) -> Floats:
         """Put values on the `scale`, with NaN for those that do not suit it."""
@@ -122,6 +132,10 @@ class Category(_Term, frozen=True, kw_only=True, tag="category", dict=True):
                 key = hashed_value(self.name, key)
             return self._by_key.get(key, 0.0)
         return self.offsets.get("NA", math.nan) if text_key(value) == "na" else math.nan
+
+    def lacking(self, scores: Scores) -> Bools:
+        """Mark the rows in which the signal is missing."""
+        return np.isnan(each_value(self.column(scores), self.offset))
 
     @cached_property
     def _by_key(self) -> dict[str, float]:
@@ -188,7 +202,7 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
     ) -> float:
         """Score one item."""
         values = self._values(question, item, signals)
-        odds = self.intercept + sum(self._parts(values, item.predicted))
+        odds = self.intercept + sum(self._parts(question, values, item.predicted))
         if odds != odds:
             return odds
         return round(_GRID / (1 + math.exp(-odds if odds > -700 else 700))) / _GRID
@@ -198,7 +212,7 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
     ) -> list[Contribution]:
         """Say what the confidence and each signal added to one item's log-odds, largest first."""
         values = self._values(question, item, signals)
-        parts = self._parts(values, item.predicted)
+        parts = self._parts(question, values, item.predicted)
         found = [
             Contribution(term.name, value, None if math.isnan(part) else part)
             for term, value, part in zip(
@@ -214,13 +228,10 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
         odds = np.full(len(scores), self.intercept)
         numbers = [(self.confidence, scores.confidence)]
         for term in self.signals:
-            column = term.column(scores)
             if isinstance(term, Category):
-                odds += each_value(column, term.offset)
-            elif term.scale == "agrees":
-                numbers.append((term, agreements(column, scores.predicted)))
+                odds += each_value(term.column(scores), term.offset)
             else:
-                numbers.append((term, numbers_in(column)))
+                numbers.append((term, term.read(scores)))
         for start in range(0, len(odds), _CHUNK):
             rows = slice(start, start + _CHUNK)
             part = odds[rows]
@@ -228,6 +239,11 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
                 part += number.weight * number.standardised(values[rows])
             part[:] = np.rint(_GRID / (1 + np.exp(np.minimum(-part, 700)))) / _GRID
         return odds
+
+    def count_lacking(self, scores: Scores) -> dict[str, int]:
+        """Count, for each signal, the rows that have an answer and lack it."""
+        answered = ~scores.refused
+        return {term.name: int((term.lacking(scores) & answered).sum()) for term in self.signals}
 
     def _values(
         self, question: Question, item: CheckedScores, signals: Mapping[str, object] | None
@@ -247,7 +263,7 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
                 values[at] = _given(signals, name)
         return values
 
-    def _parts(self, values: list[Any], answer: str) -> list[float]:
+    def _parts(self, question: Question, values: list[Any], answer: str) -> list[float]:
         """Give what each of `_values` adds. It is the terms' arithmetic, unrolled for speed."""
         parts = []
         for value, (known, category, number) in zip(values, self._steps, strict=False):
@@ -262,7 +278,7 @@ class Ranker(Record, frozen=True, kw_only=True, dict=True):
                 continue
             scale, low, high, clip, mean, sd, most, weight = number
             if scale == "agrees":
-                value = agreement(value, answer)
+                value = agreement(question, value, answer)
             elif kind is not float and kind is not int:
                 value = as_number(value)
             if not low <= value <= high:

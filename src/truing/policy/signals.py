@@ -13,7 +13,7 @@ import numpy as np
 from truing.policy.given import one_value, read_number
 from truing.policy.question import Question
 from truing.policy.scores import Coded, Scores
-from truing.policy.values import MISSING, parse_money, text_key, truth_value
+from truing.policy.values import MISSING, name_key, parse_money, text_key, truth_value
 from truing.stats.arrays import Floats, as_floats, complement
 
 BUILT_IN = ("answer", "margin", "format", "length")
@@ -24,6 +24,7 @@ _SMALLEST = 1e-12
 # Only these words, since others that can mean yes or no are also countries and languages.
 _PLAIN_TRUTHS = {"true": "1.0", "yes": "1.0", "false": "0.0", "no": "0.0"}
 _CODE = re.compile(r"[A-Z]{2,5}")
+_NUMBER_KEY = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
 
 
 def written_number(text: str) -> float | None:
@@ -97,21 +98,61 @@ def category_keys(column: Coded) -> list[str]:
     return keys
 
 
-def agreement(value: object, answer: str) -> float:
-    """Give 1 if a second opinion is the model's answer, 0 if it is another, and NaN if blank."""
-    key = as_category(value)
-    return float(key == as_category(answer)) if key else math.nan
+def agreement(question: Question, value: object, answer: str) -> float:
+    """Give 1 if a second opinion is the model's answer, 0 if it is another, and NaN if it is none.
+
+    >>> intent = Question(kind="choice", labels=("lost_card", "refund", "other"))
+    >>> [agreement(intent, each, "lost_card") for each in ("Lost card", "refund", True, "")]
+    [1.0, 0.0, nan, nan]
+    """
+    key = _answer_key(question, value)
+    if not key or (not question.has_label_list and _is_truth(value) and not _is_truth(answer)):
+        return math.nan
+    return float(key == _answer_key(question, answer))
 
 
-def agreements(column: Floats | Coded, answers: Coded) -> Floats:
+def agreements(question: Question, column: Floats | Coded, answers: Coded) -> Floats:
     """Give `agreement` of every row's value."""
     places: dict[str, float] = {"": math.nan}
 
     def place(value: object) -> float:
-        return places.setdefault(as_category(value), len(places))
+        return places.setdefault(_answer_key(question, value), len(places))
 
     theirs = each_value(column, place)
-    return np.where(np.isnan(theirs), np.nan, theirs == each_value(answers, place))
+    unread = np.isnan(theirs)
+    if not question.has_label_list and isinstance(column, Coded):
+        truths = each_value(column, _is_truth) == 1
+        if truths.any():
+            unread |= truths & (each_value(answers, _is_truth) != 1)
+    return np.where(unread, np.nan, theirs == each_value(answers, place))
+
+
+def _is_truth(value: object) -> bool:
+    return text_key(value) in _PLAIN_TRUTHS
+
+
+def _answer_key(question: Question, value: object) -> str:
+    """Give one form for an answer's spellings. It is empty for a blank, or what is no label."""
+    key = as_category(value)
+    if not question.has_label_list:
+        typed = question.has_format or question.structure
+        return question.value_key(value) if typed and key and not _is_number(key) else key
+    if key in ("0.0", "1.0") and _is_truth(value) and question.find_label(value) is None:
+        return ""
+    labels = _label_keys(question.labels)
+    return labels.get(key) or ("" if _is_number(key) else labels.get(name_key(key), ""))
+
+
+def _is_number(key: str) -> bool:
+    return _NUMBER_KEY.fullmatch(key) is not None
+
+
+@lru_cache(maxsize=64)
+def _label_keys(labels: tuple[str, ...]) -> dict[str, str]:
+    """Give each label's `as_category`, under that and under its `name_key`."""
+    keys = [*map(as_category, labels)]
+    loose = {name_key(key): key for key in keys if not _is_number(key)}
+    return loose | {key: key for key in keys}
 
 
 def each_value(column: Floats | Coded, read: Callable[[Any], float]) -> Floats:

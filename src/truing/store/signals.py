@@ -20,7 +20,8 @@ from truing.store.steps import steps
 from truing.store.transaction import Transaction
 
 _PAGE = 25_000
-_NUMBERS = {bool, int, float, type(None)}
+_NUMBERS = {int, float, type(None)}
+"""True and false stay words, since as second opinions they are not the answers 1 and 0."""
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 

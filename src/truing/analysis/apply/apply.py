@@ -17,6 +17,7 @@ from truing.analysis.apply.rows import (
 from truing.analysis.for_policy import (
     check_columns,
     check_model,
+    check_signal_values,
     load_policy,
     needs_of,
     population_columns,
@@ -135,7 +136,8 @@ def apply(
     InputError
         If the table cannot be read, lacks a column or holds a bad value, if the scores are from
         another model than the policy's, if a column of the policy's population or signals is
-        missing, or if `output` cannot be written.
+        missing, if a signal has another form than the policy learnt, or if `output` cannot be
+        written.
 
     Examples
     --------
@@ -194,7 +196,9 @@ def _read_for_policy(
 ) -> tuple[Interpretation, Scored]:
     interpretation = reader.settle_whole(columns)
     check_model(policy, reader.name, interpretation.models)
-    return interpretation, reader.build(columns, interpretation)
+    scored = reader.build(columns, interpretation)
+    check_signal_values(policy, scored)
+    return interpretation, scored
 
 
 def _summary(
@@ -205,12 +209,19 @@ def _summary(
     output: PathLike,
     counts: Ints,
 ) -> Applied:
-    automate, suggest, manual, refusals, unknown, clipped, outside, lacking = counts.tolist()
+    automate, suggest, manual, refusals, unknown, clipped, outside, lacking, *each = counts.tolist()
     notes = [*interpretation.notes]
     kept = renamed(columns, added_columns(policy))
     notes += [f"The column {old!r} is kept as {new!r}." for old, new in kept.items()]
     if outside:
         notes.append(f"The policy is only for items where {policy.population}.")
+    if policy.ranker and lacking:
+        named = zip(policy.ranker.names, each, strict=True)
+        notes += [
+            f"Rows in which the signal {name!r} is missing or cannot be read: {rows:,}."
+            for name, rows in named
+            if rows
+        ]
     if clipped:
         notes.append(clipped_note(clipped))
     rows = automate + suggest + manual

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from truing.analysis.for_policy import check_signal_values
 from truing.analysis.partitions import Batch, Runner
 from truing.files import PathLike
 from truing.inputs.cells import as_series
@@ -88,17 +89,20 @@ def _pandas_text(column: Coded) -> Any:
 
 
 def count_routings(policy: Policy, scored: Scored, routings: Routings) -> Ints:
-    """Give the counts that `Applied` reports."""
+    """Give the counts that `Applied` reports, and last the rows that lack each signal."""
     labels = len(scored.question.labels) if scored.question.is_choice else 0
     unknown = np.count_nonzero(scored.predicted.codes >= labels) if labels else 0
     routes = np.bincount(routings.route, minlength=len(ROUTES))
     inside = policy.population.rows_in(scored) if policy.population else True
     outside, lacking = np.count_nonzero(np.logical_not(inside)), 0
-    if routings.ranker_score is not None:
-        unranked = np.isnan(routings.ranker_score) & (routings.answer.codes >= 0)
-        lacking = int(np.count_nonzero(unranked & inside))
+    by_signal = dict.fromkeys(policy.ranker.names if policy.ranker else (), 0)
+    if policy.ranker and routings.ranker_score is not None:
+        unranked = np.isnan(routings.ranker_score) & (routings.answer.codes >= 0) & inside
+        if lacking := int(np.count_nonzero(unranked)):
+            by_signal = policy.ranker.count_lacking(scored.take(unranked))
     refusals = np.count_nonzero(scored.refused)
-    return np.array([*routes, refusals, unknown, scored.clipped, outside, lacking])
+    counts = [*routes, refusals, unknown, scored.clipped, outside, lacking]
+    return np.array([*counts, *by_signal.values()])
 
 
 @dataclass(frozen=True)
@@ -122,6 +126,7 @@ class ApplyJob:
     def decide(self, task: _Task) -> tuple[pl.DataFrame, Ints]:
         columns = self.reader.columns(task.batch.open(), every_column=True)
         scored = self.reader.build(columns, self.interpretation)
+        check_signal_values(self.policy, scored)
         if task.reviewed is None:
             routings = self.policy.decide_all(scored)
         else:

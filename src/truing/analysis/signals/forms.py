@@ -92,7 +92,7 @@ def signal_forms(pool: Scored, rows: Ints, names: Sequence[str]) -> Iterator[lis
             if name in pool.signals and (codes := _as_codes(values)):
                 forms.append(_category(name, codes, pool, rows, most))
         if name in pool.signals and _repeats_answers(column, pool, rows):
-            opinion = number(name, agreements(column, pool.predicted), "agrees")
+            opinion = number(name, agreements(pool.question, column, pool.predicted), "agrees")
             # Beside a yes/no answer, true or false is more often a check than a second opinion.
             usual = forms[0].term
             is_check = isinstance(usual, Number) and usual.scale == "true_false"
@@ -102,9 +102,10 @@ def signal_forms(pool: Scored, rows: Ints, names: Sequence[str]) -> Iterator[lis
 
 
 def _repeats_answers(column: Floats | Coded, pool: Scores, rows: Ints) -> bool:
-    """Say whether a signal is often the model's own answer, as a second model's would be."""
-    same = agreements(column[rows], pool.predicted[rows])
-    return bool(4 * np.count_nonzero(same == 1) > np.count_nonzero(~np.isnan(same)))
+    """Say whether a signal is a second opinion: it mostly holds answers, often the model's."""
+    same = agreements(pool.question, column[rows], pool.predicted[rows])
+    filled, answers = np.count_nonzero(is_filled(column[rows])), np.count_nonzero(~np.isnan(same))
+    return bool(4 * np.count_nonzero(same == 1) > filled and 3 * answers > 2 * filled)
 
 
 def _as_codes(values: Floats) -> Coded | None:

@@ -103,9 +103,10 @@ def read_signal(table: LoadedTable, column: str) -> Floats | Coded:
                 return table.coded(column)
             plain = plain.scatter(odd, read)
         series = plain
-    elif series.dtype == pl.Boolean and not series.has_nulls():  # Polars casts these slowly.
-        return series.to_numpy().astype(np.float64)
-    elif not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
+    elif series.dtype == pl.Boolean:  # As a second opinion, true is not the answer 1.
+        truths = series.fill_null(False).to_numpy().astype(np.int8)
+        return Coded(truths - series.is_null().to_numpy(), ("false", "true"))
+    elif not (series.dtype.is_numeric() or series.dtype == pl.Null):
         return table.coded(column)
     values = series.cast(pl.Float64).to_numpy()
     if series.dtype.is_float() and (endless := np.isinf(values)).any():

@@ -73,7 +73,8 @@ def watch_signals(forecaster: WatchedForecaster) -> None:
     reversed_ = {term.name for term in terms if term.weight < 0} - opinions
     for name, stated in signal_columns((each.body for each in given), names).items():
         if name in opinions:
-            values = agreements(stated, texts([each.predicted for each in given]))
+            answers = texts([each.predicted for each in given])
+            values = agreements(turn.state.question, stated, answers)
             sign = actions.opinion_differs(name)
         else:
             values = numbers_in(stated)
