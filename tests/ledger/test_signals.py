@@ -97,10 +97,24 @@ def test_an_item_that_lacks_a_signal_goes_to_a_person_and_is_told_why(ranked):
         assert (made.route, made.ranker_score, made.threshold) == ("manual", None, None)
         assert made.outside == "The signal 'second' is missing or cannot be read."
     assert decide(ranked, "none", None).outside == "A signal is missing or cannot be read."
-    without = totals(20).drop("expected", "agrees")
-    assert {*ranked.decide_many("total", without, model="m-2")["route"]} == {"manual"}
+    empty = totals(20).drop("expected").with_columns(agrees=None)
+    assert {*ranked.decide_many("total", empty, model="m-2")["route"]} == {"manual"}
     assert "The signal 'agrees' is missing" in ranked.case("d-1").stories[0].steps[0].what
     assert ranked.verify().ok
+
+
+def test_true_is_not_a_second_opinion_of_one_at_any_door(ledger):
+    table = totals(2000).with_columns(
+        second=pl.when("agrees").then("predicted").otherwise(pl.lit("1"))
+    )
+    policy = truing.fit(table, max_error="5%", field_type="money", signals=["second"])
+    ledger.configure(tomllib.loads(SETTINGS), **OWNER)
+    ledger.publish("total", policy, model="m-2", **OWNER)
+    assert decide(ledger, "a", {"second": 1}).ranker_score is not None
+    assert decide(ledger, "b", {"second": True}).ranker_score is None
+    few = totals(5).drop("expected").with_columns(second="agrees")
+    assert ledger.decide_many("total", few, model="m-2")["ranker_score"].is_null().all()
+    assert ledger.verify().ok
 
 
 @pytest.mark.parametrize(
@@ -120,6 +134,14 @@ def test_bad_signals_are_refused_and_nothing_is_recorded(open_ledger, signals, m
     with pytest.raises(truing.InputError, match=message):
         decide(ledger, "a", signals)
     assert ledger.decisions("a") == []
+
+
+def test_a_review_is_exported_with_the_score_that_met_the_threshold(ranked, tmp_path):
+    made = decide(ranked, "a", GOOD | {"agrees": False, "second": 0.2}, "12001")
+    assert made.ranker_score < made.threshold < made.score
+    ranked.submit(ranked.next_task(reviewer="r1").id, reviewer="r1", answer="120")
+    ranked.export_reviews(tmp_path / "reviews.csv")
+    assert pl.read_csv(tmp_path / "reviews.csv")["ranker_score"].to_list() == [made.ranker_score]
 
 
 def test_a_case_record_says_what_each_signal_did(ranked):

@@ -45,6 +45,7 @@ _REVIEW_COLUMNS: dict[str, Any] = {
     "note": pl.String,
     "via": pl.String,
     "sent_by": pl.String,
+    "ranker_score": pl.Float64,
 }
 
 

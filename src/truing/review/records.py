@@ -40,6 +40,8 @@ class Review(Result):
     """``sheet``, ``label-studio`` or ``tool``. None if it was given in Truing."""
     sent_by: str | None
     """Who brought it from there, and so vouches for the reviewer's name."""
+    ranker_score: float | None = None
+    """Under a ranker, what the `threshold` was set against in place of the `score`."""
 
 
 def reviews_of(tx: Transaction, item: str) -> list[Review]:
@@ -90,4 +92,5 @@ def _review(row: ReviewRow) -> Review:
         note=row.note,
         via=row.via,
         sent_by=row.sent_by,
+        ranker_score=row.ranker_score,
     )

@@ -68,6 +68,7 @@ class ReviewRow(NamedTuple):
     note: str | None
     via: str | None
     sent_by: str | None
+    ranker_score: float | None
 
 
 _FOR_DECISION = f"SELECT {columns(AnswerRow)} FROM answers WHERE decision_id = ? ORDER BY id"
@@ -75,7 +76,8 @@ _NOTE = "(SELECT n.text FROM notes n WHERE n.answer_id = a.id)"
 _REVIEWS = f"""SELECT a.id, a.time, a.question, a.purpose, a.reviewer, a.team, a.blind, a.value,
         a.changed, a.error_class, a.seconds,
         d.item, d.route, d.answer, d.score, d.threshold, d.policy_version, f.model, {_NOTE},
-        a.via, a.sent_by
+        a.via, a.sent_by, (SELECT s.ranker_score FROM signals s
+            WHERE s.decision_id = d.id AND s.forecaster_id = d.forecaster_id)
     FROM answers a JOIN decisions d ON d.id = a.decision_id
     JOIN forecasters f ON f.id = d.forecaster_id"""
 
