@@ -149,7 +149,7 @@ def _decide_all(
                 body = requests.signals_text(entry.signals)
                 signals.append(SignalRow(decision_id, forecaster, ranked, body))
             policy = state.active_policy(tx, forecaster).policy
-            new[key] = row, model, policy, entry.review, entry.signals, ranked
+            new[key] = row, state.models[forecaster], policy, entry.review, entry.signals, ranked
             results.append(decisions.as_decision(*new[key]))
     return rows, results, reasons, signals
 

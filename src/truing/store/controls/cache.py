@@ -12,6 +12,7 @@ from truing.policy.certificate import Certificate
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
 from truing.policy.scopes import EVERYTHING, CohortValues, Scopes
+from truing.policy.values import label_key
 from truing.settings.audit_plan import AuditPlan
 from truing.settings.file import Settings
 from truing.stats.arrays import Bools, Floats
@@ -96,7 +97,8 @@ def _version_from_settings(tx: Transaction, state: QuestionState, forecaster_id:
     if settings.has_rule and not settings.wording:
         model = tx.value("SELECT model FROM forecasters WHERE id = ?", (forecaster_id,))
         named = stored.find_forecaster(tx, state.question, Forecaster(model=model))
-        version = policies.get(named or -1) if model == settings.model else None
+        is_named = label_key(model) == label_key(settings.model or "")
+        version = policies.get(named or -1) if is_named else None
         if version and stored.read_policy(tx, state.name, version).certificate is None:
             return version
     return policies.get(ANY_FORECASTER)
@@ -115,6 +117,8 @@ class QuestionState:
         self._policies: list[Policy] | None = None
         self.forecasters: dict[tuple[str, str, str | None], int] = {}
         """Ids already looked up, by model, wording and alias."""
+        self.models: dict[int, str] = {}
+        """The name under which each of those was first recorded."""
         self.cohort_names: set[str] = set()
         """Those that the ledger is known to have admitted."""
         self.decided = 0

@@ -27,5 +27,6 @@ def identify(
     if alias and tx.execute(noted, (alias, forecaster_id)).rowcount:
         stored.new_generation(tx)  # what is cached below must not outlive a rollback
     state = active_config(tx).question(tx, state.name)
-    state.forecasters[key] = forecaster_id
+    recorded = tx.value("SELECT model FROM forecasters WHERE id = ?", (forecaster_id,))
+    state.forecasters[key], state.models[forecaster_id] = forecaster_id, recorded
     return state, forecaster_id

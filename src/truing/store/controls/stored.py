@@ -17,6 +17,7 @@ from truing.errors import NotFoundError, did_you_mean
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster, Question
 from truing.policy.scopes import Scopes, Stop
+from truing.policy.values import label_key
 from truing.settings.audit_plan import TrafficEstimate
 from truing.settings.file import Settings
 from truing.settings.question import QuestionSettings
@@ -227,9 +228,10 @@ def policy_versions(tx: Transaction, question: str) -> list[PolicyVersion]:
 
 def answered_wordings(tx: Transaction, question: Question, model: str) -> set[str]:
     """Return the wordings in which a model has been asked a question with its present labels."""
-    statement = """SELECT wording FROM forecasters WHERE question = ? AND model = ? AND labels = ?
+    statement = """SELECT model, wording FROM forecasters WHERE question = ? AND labels = ?
         AND wording <> '[erased ' || id || ']'"""
-    return set(tx.column(statement, (question.name, model, _labels_text(question))))
+    asked = tx.execute(statement, (question.name, _labels_text(question))).fetchall()
+    return {wording for name, wording in asked if label_key(name) == label_key(model)}
 
 
 def configured_wordings(tx: Transaction, question: str) -> set[str]:
@@ -281,13 +283,18 @@ def _labels_text(question: Question) -> str:
 
 
 def find_forecaster(tx: Transaction, question: Question, forecaster: Forecaster) -> int | None:
-    """Give a forecaster's id, if the ledger knows it."""
-    found: int | None = tx.value(
-        """SELECT id FROM forecasters
-        WHERE question = ? AND model = ? AND wording = ? AND labels = ?""",
-        (question.name, forecaster.model, forecaster.wording, _labels_text(question)),
+    """Give a forecaster's id, if the ledger knows it. Its model's case and spacing may differ."""
+    known: dict[str, int] = dict(
+        tx.execute(
+            """SELECT model, id FROM forecasters
+            WHERE question = ? AND wording = ? AND labels = ? ORDER BY id""",
+            (question.name, forecaster.wording, _labels_text(question)),
+        ).fetchall()
     )
-    return found
+    key = label_key(forecaster.model)
+    # Format 1 told such spellings apart, so each that it recorded keeps its own policy.
+    alike = (each for model, each in known.items() if label_key(model) == key)
+    return known.get(forecaster.model) or next(alike, None)
 
 
 def ensure_forecaster(
