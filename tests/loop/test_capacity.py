@@ -207,7 +207,8 @@ def passing(shop, week, amounts):
 )
 def test_an_alarm_is_raised_when_more_items_or_more_money_pass_by_default(shop, last, said):
     shop = shop(None, threshold=1, deadline_hours=1, default_answer="no")
-    assert [len(passing(shop, week, [10] * 10)) for week in range(5)] == [1, 0, 0, 0, 0]
+    [first], *others = (passing(shop, week, [10] * 10) for week in range(5))
+    assert "no earlier week" in first.message and not any(others)
     alarms = passing(shop, 5, last)
     assert [said in each.message for each in alarms] == ([True] if said else [])
 

@@ -14,11 +14,13 @@ from truing.loop.certify.attempts import attempt_if_due
 from truing.loop.certify.audit_rates import set_audit_rates
 from truing.loop.certify.flags import attempt_flag
 from truing.loop.certify.old_imports import watch_old_imports
+from truing.loop.certify.outlook import note_outlook
 from truing.loop.certify.refits import refit
 from truing.loop.certify.switches import review_switch
 from truing.loop.forecaster import WatchedForecaster, watched_forecasters
 from truing.loop.lease import Lease
 from truing.loop.monitors.cost import watch_prices
+from truing.loop.monitors.detector_state import DAYS_KEPT
 from truing.loop.monitors.diverted import watch_diverted
 from truing.loop.monitors.drift import watch_traffic
 from truing.loop.monitors.early_signs import measure_slips, watch_early_signs, watch_signals
@@ -46,7 +48,7 @@ from truing.store.controls.apply_settings import certificate_fault, withdraw_cer
 from truing.store.controls.cache import active_config
 from truing.store.database import Database
 from truing.store.summaries import catch_up
-from truing.store.times import to_datetime
+from truing.store.times import DAY, WEEK, to_datetime
 from truing.store.transaction import Transaction
 
 _TRIES = 10
@@ -77,6 +79,7 @@ def tidy_and_check(
 def check(database: Database, now: int, progress: Progress | None = None) -> Check:
     """Give every question its turn, send what is due, and seal what is new."""
     lease, actions, failures = Lease(database), list[Action](), list[Exception]()
+    outlook: list[str] = []
     if not lease.take():
         with database.read() as tx:
             return replace(_outcome(tx, now, NEVER), busy=True)
@@ -88,7 +91,9 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
             last_alarm = tx.last_id("alarms")
         for done, name in enumerate(names):
             with _deferring_errors(failures, f"It happened in the check of {name}."):
-                actions += _check_question(database, name, now, new_labels)
+                turn = _check_question(database, name, now, new_labels)
+                actions += turn.actions
+                outlook += _outlook(turn)
             if progress:
                 progress(done + 1, len(names))
         delivered = undelivered = 0
@@ -110,7 +115,13 @@ def check(database: Database, now: int, progress: Progress | None = None) -> Che
         raise failures[0]
     with database.read() as tx:
         outcome = _outcome(tx, now, last_alarm)
-    return replace(outcome, actions=tuple(actions), delivered=delivered, undelivered=undelivered)
+    return replace(
+        outcome,
+        actions=tuple(actions),
+        outlook=tuple(outlook),
+        delivered=delivered,
+        undelivered=undelivered,
+    )
 
 
 @contextmanager
@@ -125,17 +136,24 @@ def _deferring_errors(failures: list[Exception], note: str) -> Iterator[None]:
         failures.append(error)
 
 
-def _check_question(
-    database: Database, question: str, now: int, new_labels: NewLabels
-) -> list[Action]:
+def _check_question(database: Database, question: str, now: int, new_labels: NewLabels) -> Turn:
     """Give a question its turn. Should that fail, a breach in it must be stopped all the same."""
     try:
-        return take_turn(database, question, now, lambda turn: examine(turn, new_labels)).actions
+        return take_turn(database, question, now, lambda turn: examine(turn, new_labels))
     except StorageError:
         raise
     except Exception:
         take_turn(database, question, now, lambda turn: _apply_stops_only(turn, new_labels))
         raise
+
+
+def _outlook(turn: Turn) -> list[str]:
+    """Say what attempts wait for, except for forecasters that others have replaced for a week."""
+    forecasters = turn.memory.forecasters.values()
+    since = max(
+        max((each.seen for each in forecasters), default=0) - WEEK, turn.now - DAYS_KEPT * DAY
+    )
+    return [said for each in forecasters if each.seen > since for said in each.outlook[1]]
 
 
 def prepare(database: Database, now: int) -> None:
@@ -228,6 +246,7 @@ def _examine_forecasters(turn: Turn, new_labels: NewLabels) -> None:
             attempt_if_due(forecaster, scope, changed_from)
         review_switch(forecaster, relabelled=changed_from < NEVER)
         set_audit_rates(forecaster)
+        note_outlook(forecaster)
     record_monthly_recheck(turn, [*watched])
 
 

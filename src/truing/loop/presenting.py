@@ -75,6 +75,7 @@ def present_check(check: Check) -> Document:
         lead.append(Text(f"{waiting} could not be sent yet, and will be tried again.", "warning"))
     if not lead:
         lead.append(Text("No alarm is open, and no proposal waits.", "good"))
+    lead += map(Text, check.outlook)
     if check.busy:
         lead.insert(0, Text("Another check is running, so this one did nothing."))
     done = Facts([(each.kind, each.summary) for each in check.actions])

@@ -27,6 +27,7 @@ AlarmKind = Literal[
     "clock",
     "erasure_pending",
     "score_drift",
+    "missing_signal",
     "review_rate",
     "refusal_rate",
     "new_forecaster",
@@ -146,3 +147,5 @@ class Check(Result):
     """Notifications that failed so far, and will be tried again."""
     busy: bool = False
     """Another check was running, so this one did nothing."""
+    outlook: tuple[str, ...] = ()
+    """What holds up any attempt, and what a model without a certificate still needs."""

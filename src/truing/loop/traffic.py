@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
+from functools import cached_property
 from typing import NamedTuple
 
 from truing.loop import queries
@@ -10,6 +12,13 @@ from truing.loop.certify.schedule import SHADOW_DAYS
 from truing.loop.monitors.detector_state import DAYS_KEPT
 from truing.policy.scopes import LACKING
 from truing.store.transaction import Transaction
+
+_BACKLOG = 3
+"""A day with over so many times the items of any other is taken for a backlog.
+
+The only day with any items is not, since it may be a weekly batch."""
+_DAYS_TO_TELL = 4
+"""The whole days that it takes to tell one from a Friday before a quiet weekend."""
 
 
 class Totals(NamedTuple):
@@ -49,6 +58,27 @@ class RecentTraffic:
     def usual(self) -> tuple[float, float]:
         """Give the items on a usual day of late, and how many of them are automated."""
         return self._usual
+
+    @cached_property
+    def share_without_backlog(self) -> float:
+        """The share of a usual day's items that is left without any day that is a backlog."""
+        first, last = self._usual_days
+        *others, most = sorted(self.totals(day, day).decisions for day in range(first, last + 1))
+        if len(others) + 1 < _DAYS_TO_TELL or not 0 < _BACKLOG * others[-1] < most:
+            return 1.0
+        return sum(others) / len(others) / self._usual[0]
+
+    @property
+    def may_be_backlog(self) -> bool:
+        """Whether there have been too few days, or too few with items, to tell a backlog."""
+        first, last = self._usual_days
+        worked = sum(bool(self.totals(day, day).decisions) for day in range(first, last + 1))
+        return last - first + 1 < _DAYS_TO_TELL or worked < 2
+
+    def day_of_fall(self, times: float) -> int:
+        """Give the day by which a usual day has so many `times` fewer items, if no more come."""
+        first, last = self._usual_days
+        return min(first + math.ceil((last - first + 1) * times), last + SHADOW_DAYS + 1)
 
     def working_day(self) -> tuple[float, float]:
         """Give what `usual` does, over only the days that had items. A capacity is for those."""

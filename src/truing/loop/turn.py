@@ -53,6 +53,7 @@ class Turn:
         self.open_alarms = storage.open_alarms(tx, question)
         self.proposals = storage.undecided_proposals(tx, question)
         """Those that are waiting or open, by subject."""
+        self._new_proposals: set[str] = set()
         self.alarms: dict[tuple[AlarmKind, str], Alarm] = {}
         """Those whose cause still holds, by kind and subject. The rest will be closed."""
         self.actions: list[Action] = []
@@ -146,6 +147,12 @@ class Turn:
         proposal = replace(proposal, summary=summary, state="waiting" if waits else "open")
         self.close_proposal(subject, "overtaken", actions.NEWER_PROPOSAL)
         self.later(storage.add_proposal, subject, proposal, self.now)
+        self._new_proposals.add(subject)
+
+    @property
+    def proposed(self) -> set[str]:
+        """The subjects that will have an undecided proposal once the turn commits."""
+        return self._new_proposals | self.proposals.keys()
 
     def close_proposal(
         self, subject: str, state: ProposalState, reason: str, by: str = LOOP

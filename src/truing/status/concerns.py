@@ -24,6 +24,7 @@ _TITLES = {
     "clock": "A clock may be wrong",
     "erasure_pending": "Erased text is not yet cleared",
     "score_drift": "The model's scores have shifted",
+    "missing_signal": "Items lack a signal",
     "review_rate": "More items go to people",
     "refusal_rate": "The model fails to answer more often",
     "new_forecaster": "A new model has appeared",
@@ -90,6 +91,10 @@ def _causes(alarm: Alarm) -> list[str]:
         found.append(f"items from “{words.shorten(label_key(value))}”")
     if alarm.kind == "error_class":
         found.append(f"errors of the class “{evidence['class']}”")
+    elif alarm.kind == "missing_signal" or evidence.get("cause") == "missing_signal":
+        found.append(f"the signals of {alarm.question}")
+    elif evidence.get("cause") == "refusal_rate":
+        found.append(f"the model {alarm.model}")
     elif alarm.kind in _MODEL_CHANGED:
         found.append(f"a change in what {alarm.model} does for {alarm.question}")
     elif alarm.kind in _BACKLOGS:

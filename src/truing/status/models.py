@@ -109,6 +109,8 @@ class Model(InForce):
     """False once other forecasters have decided for a week without it."""
     next_attempts: dict[str, tuple[int, int]]
     """For each scope, the labels so far and the number at which certification is next tried."""
+    outlook: tuple[str, ...] = ()
+    """What its attempts waited for at the last check, in sentences."""
     audit_reason: str
     """Why its audit rates are what they are now, in a sentence."""
 
@@ -159,9 +161,13 @@ def models(window: Window, state: QuestionState, used: Sequence[ForecasterUse]) 
     for each in used:
         memory = memories.get(each.id)
         causes = chain(*memory.causes.values()) if memory else ()
+        governed = in_force(window.tx, state, each.id, window.times[1] - 1)
+        version, outlook = memory.outlook if memory else (None, [])
+        is_current = window.last == window.today and version == governed.policy_version
         found.append(
             Model(
-                **vars(in_force(window.tx, state, each.id, window.times[1] - 1)),
+                **vars(governed),
+                outlook=tuple(outlook) if is_current else (),
                 items=each.items,
                 audit_reason=audit_rate_reason([*dict.fromkeys(causes)]),
                 in_use=each.last_day > latest - 7,

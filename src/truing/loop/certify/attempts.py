@@ -50,11 +50,12 @@ def attempt_if_due(forecaster: WatchedForecaster, scope: WatchedScope, changed_f
     turn, memory, scopes = forecaster.turn, scope.memory, forecaster.scopes
     period = memory.period
     period.allow_for(float(turn.settings.loop.shared_mistakes), turn.now)
-    period.size(memory.max_error, turn.audit_rate * scope.volume)
+    items_a_day = scope.volume * turn.traffic.share_without_backlog
+    period.size(memory.max_error, turn.audit_rate * items_a_day)
     has_findings = forecaster.memory.trials.has_findings(scope.name)
     if forecaster.key(scope) not in turn.proposals and not has_findings:
         period.forget_settled_attempt()
-    if scopes is None or _is_frozen(forecaster, scope):
+    if scopes is None or is_frozen(forecaster, scope):
         return
     since = period.reads_from(changed_from, turn.now)
     if memory.is_warned(turn.now):
@@ -166,7 +167,7 @@ def _risk_share(forecaster: WatchedForecaster, scope: WatchedScope) -> float:
     return memory.risk_shares[scope.name]
 
 
-def _is_frozen(forecaster: WatchedForecaster, scope: WatchedScope) -> bool:
+def is_frozen(forecaster: WatchedForecaster, scope: WatchedScope) -> bool:
     """Say whether the owner's own rule runs here. It is watched, but left where it is.
 
     That is a frozen threshold, or any uncertified rule among the items that lack the cohort.
@@ -275,9 +276,14 @@ def _test(
     packed = {"audits": pack_ids(ids)}
     if digest:  # so that a pack can be worked out again once the signals are erased
         packed["ranker_scores"] = pack_scores(ids, scored.ranking)
+    summary = actions.attempted(
+        forecaster.title(scope), evidence, limit, doubt, attempt.passed_over
+    )
+    if limit.threshold is None and not digest and audits.doors.imported[rows].all():
+        summary += f" {actions.FIT_THE_FILE}"
     turn.record(
         "attempt",
-        actions.attempted(forecaster.title(scope), evidence, limit.threshold, doubt),
+        summary,
         packed=packed,
         last_label=turn.tx.last_id("labels"),
         limit=limit,

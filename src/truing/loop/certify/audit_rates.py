@@ -86,11 +86,12 @@ def _needs(forecaster: WatchedForecaster) -> dict[str, Need]:
     rest = max(items - sum(scope.volume for scope in forecaster.watched_scopes), 0)
     needs = {"*": _raised(0, doubts, turn.audit_rate, rest * _automated_share(forecaster))}
     for scope in forecaster.watched_scopes:
+        lasting = 1.0 if forecaster.automates(scope) else traffic.share_without_backlog
         needs[scope.name] = needed_audit_rate(
             scope.memory,
             now=turn.now,
             automated_share=_automated_share(forecaster, scope),
-            items_a_day=scope.volume,
+            items_a_day=scope.volume * lasting,
             usual_rate=turn.audit_rate,
             slips=turn.memory.slips,
             doubts=doubts,

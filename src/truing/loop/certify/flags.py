@@ -48,7 +48,7 @@ def attempt_flag(forecaster: WatchedForecaster, changed_from: int) -> None:
     period = memory.period
     period.allow_for(float(turn.settings.loop.shared_mistakes), turn.now)
     a_day = 0 if goal.measure == "recall" else turn.audit_rate * scope.volume
-    period.size(goal.max_error, a_day, errors=FLAG_ERRORS)
+    period.size(goal.max_error, a_day * turn.traffic.share_without_backlog, errors=FLAG_ERRORS)
     if key not in turn.proposals:
         period.forget_settled_attempt()
     since = period.reads_from(changed_from, turn.now)
@@ -80,6 +80,7 @@ def _attempt_on_audits(
     unresolved = arrays.take(rows & ~arrays.resolved)
     if (unresolved.occurred > turn.now - AUDIT_WAIT).any():
         period.postpone_attempt()
+        found[0].note_awaited(unresolved)
     elif found[0].note_unresolved(int((rows & own).sum()), unresolved.time):
         _certify(forecaster, scope, goal, found[0], audits, np.flatnonzero(rows))
 
@@ -196,7 +197,7 @@ def _certify(
         )
     turn.record(
         "attempt",
-        actions.attempted(forecaster.title(scope), evidence, limit.threshold, doubt),
+        actions.attempted(forecaster.title(scope), evidence, limit, doubt, (0, 0)),
         audits=pack_ids(arrays.id),
         last_label=turn.tx.last_id("labels"),
         limit=limit,

@@ -76,6 +76,15 @@ class Attempt(msgspec.Struct, kw_only=True):
     """The digest of the ranker that it tests beside the raw confidence. Each gets half its risk."""
     matured: tuple[int, int, float] | None = None
     """If its labels are those of matured items, and not audits: their `MaturedDays`."""
+    passed_over: tuple[int, int] = (0, 0)
+    """The labels that were at hand when it fell due, and older or newer than its own."""
+    awaited: int = msgspec.field(default=0, name="unsettled")
+    awaited_from: int = 0
+    """How many unresolved audits it last had to wait for, and when the latest of them occurred."""
+
+    def note_awaited(self, unresolved: AuditArrays) -> None:
+        """Note the audits that hold it up."""
+        self.awaited, self.awaited_from = len(unresolved.id), int(unresolved.occurred.max())
 
     def note_tally(self, not_right: int, unresolved: int) -> bool:
         """Note what it is run on. Return False if its last run was on the same."""
@@ -156,7 +165,7 @@ class Period(msgspec.Struct, kw_only=True):
         """Have the latest attempt run again later, with whatever has been resolved by then."""
         if self.attempt and not self.attempt.matured:
             self.attempt.tried, self.attempt.last_unresolved_time = False, -1
-            self.attempt.tally = None
+            self.attempt.tally, self.attempt.awaited = None, 0
 
     def forget_settled_attempt(self) -> None:
         """Let go of the latest attempt, if it has been run with all its labels."""
@@ -217,6 +226,7 @@ class Period(msgspec.Struct, kw_only=True):
         attempt.last_unresolved_time = int(arrays.time[unresolved].max(initial=-1))
         # By the item's date, since nobody is about to fill the gaps in an old file.
         if (arrays.occurred[unresolved] > now - AUDIT_WAIT).any():
+            attempt.note_awaited(arrays.take(unresolved))
             return None
         attempt.tried = True
         return attempt, rows
@@ -257,7 +267,7 @@ class Period(msgspec.Struct, kw_only=True):
         if reached > self.made:
             first, last = self.windows[reached - 1]
             rows = rows[np.argsort(arrays.occurred[rows], kind="stable")]
-            older, rows = np.split(rows[: last * self.unit], [first * self.unit])
+            older, rows, newer = np.split(rows, [first * self.unit, last * self.unit])
             self.made = reached
             self.attempt = Attempt(
                 number=reached,
@@ -267,4 +277,5 @@ class Period(msgspec.Struct, kw_only=True):
                 start_threshold=choose_start(older[arrays.resolved[older]][-len(rows) :])
                 if first
                 else 1.0,
+                passed_over=(len(older), len(newer)),
             )

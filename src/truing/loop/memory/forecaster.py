@@ -80,6 +80,8 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     trials: Trials = msgspec.field(default_factory=Trials)
     signals_read: int = 0
     """The id of the last signals that the early signs have taken in."""
+    outlook: tuple[int | None, list[str]] = (None, [])
+    """The version of its policy at the last turn, and what its attempts then waited for."""
 
     def note_rescored(self) -> None:
         """Have its scores of other forecasters' items read from now on."""
@@ -196,6 +198,10 @@ class ForecasterMemory(msgspec.Struct, kw_only=True):
     def note_steered(self, rates: Collection[tuple[float, float]], now: int) -> None:
         """Note the audit rates that steering has in force, each with the one that it replaces."""
         self.rises = rises_after(self.rises, rates, now // DAY, (now - LENGTH) // DAY)
+
+    def note_outlook(self, policy_version: int | None, sentences: list[str]) -> None:
+        """Note what its attempts wait for."""
+        self.outlook = policy_version, sentences
 
     def note_causes(self, causes: dict[str, list[str]]) -> None:
         """Note the causes of the audit rates that are in force."""

@@ -34,6 +34,19 @@ SCORE_CHANGED = "Items are now scored in another way."
 SIGNALS_CHANGED = "The settings now name other signals."
 SETTINGS_EDITED = "The settings have been edited again."
 
+FIT_THE_FILE = (
+    "To certify on a whole labelled file at once, with no margin for shared mistakes, run "
+    "`truing fit` on it and `truing publish` the policy."
+)
+_SHORTFALLS = {
+    "too_few_labels": ", but so few labels could not have shown it.",
+    "too_few_clusters": ", but the labels come from only {clusters:,} documents or customers, "
+    "whose items may be wrong together.",
+    "uneven_weights": ", but labels of such uneven weights could not have shown it.",
+    "too_close": ", which could be luck.",
+    "too_many_errors": ", which is too many.",
+}
+
 RefitOutcome = Literal["published", "kept", "awaits_certificate"]
 
 _REFIT_OUTCOMES: dict[RefitOutcome, str] = {
@@ -52,15 +65,56 @@ def title(question: str, model: str, scope: str | None) -> str:
 
 
 def attempted(
-    title: str, evidence: AttemptEvidence, threshold: float | None, doubt: str | None
+    title: str,
+    evidence: AttemptEvidence,
+    limit: Limit,
+    doubt: str | None,
+    passed_over: tuple[int, int],
 ) -> str:
-    outcome = "nothing" if threshold is None else words.threshold(threshold)
+    """`passed_over` counts the labels at hand that are older, and newer, than the attempt's."""
+    outcome = "nothing" if limit.threshold is None else words.threshold(limit.threshold)
     if evidence.ranker:
         outcome += " on the ranker's score"
     if doubt:
         outcome += f", but {doubt}"
     labels = words.count(evidence.labels, "label")
-    return f"Attempt {evidence.attempt} for {title}, on {labels}, certified {outcome}."
+    said = [
+        f"Attempt {evidence.attempt} of {evidence.attempts} for {title}, on {labels}, certified "
+        f"{outcome}."
+    ]
+    if limit.threshold is None:
+        said.append(_why_nothing(evidence, limit))
+    if any(passed_over):
+        ends = [
+            f"the {n:,} {end}"
+            for n, end in zip(passed_over, ("oldest", "newest"), strict=True)
+            if n
+        ]
+        said.append(
+            "The sizes of attempts are fixed beforehand, and the last that the labels reach is "
+            f"made, so {words.listing(ends)} were not tested."
+        )
+    return " ".join(said)
+
+
+def _why_nothing(evidence: AttemptEvidence, limit: Limit) -> str:
+    short = limit.shortfall
+    if short and short.reason == "no_items":
+        return "None of their items could have been automated."
+    said = (
+        f"It had to show at most {words.percent(evidence.tested_max_error)} wrong, with "
+        f"{words.stated(round(evidence.tested_confidence_level, 4))} confidence, since a year's "
+        "attempts share one risk."
+    )
+    if short and (best := short.best_error):
+        said += f" Above the best threshold, {best.count:,} of {best.total:,} were wrong"
+        reason = short.reason
+        if limit.clusters and reason == "too_close":
+            reason = "too_few_clusters"
+        said += _SHORTFALLS[reason].format(clusters=limit.clusters or 0)
+    if evidence.unresolved:
+        said += f" {words.count(evidence.unresolved, 'audit')} without an answer counted as wrong."
+    return said
 
 
 def signal_leaks(name: str, sign: str) -> str:
@@ -79,7 +133,13 @@ def opinion_differs(name: str) -> str:
 def ranker_learnt(
     title: str, learning: Learning, refused: Mapping[str, str], absent: Sequence[str]
 ) -> str:
-    said = [f"There are no signals with enough labels, outside the attempt, to rank {title}."]
+    said = [f"No ranker was learnt for {title}."]
+    if not learning.trained_on and not refused and not absent:
+        said.append(
+            "Too few labels are free to train one: random, blind ones are kept for attempts. To "
+            "learn one from a labelled file, run `truing fit --signals` and `truing publish` the "
+            "policy."
+        )
     if learning.trained_on:
         labels = words.count(learning.trained_on, "label")
         said = [f"Weighed the signals of {title} on {labels}.", what_mattered(learning)]

@@ -287,9 +287,28 @@ def refusal_rate(title: str, counts: Pair, sizes: Pair) -> AlarmText:
     )
 
 
-def review_rate(title: str, counts: Pair, sizes: Pair) -> AlarmText:
+def missing_signal(title: str, lacking: Mapping[str, int], items: int, usual: float) -> AlarmText:
+    each = [f"{count:,} lacked “{words.shorten(name)}”" for name, count in lacking.items()]
+    return AlarmText(
+        message=f"Of the latest {words.count(items, 'item')} of {title}, {words.listing(each)} or "
+        f"had it in a form that cannot be read, so they went to people. When it was certified, "
+        f"{words.percent(usual)} lacked a signal.",
+        action="Have the application send the signal again, in its old form. If it is gone for "
+        "good, publish a policy without it, or wait for the next attempt to propose one.",
+    )
+
+
+REVIEW_CAUSES = {
+    "missing_signal": "Items that lack a signal go to people, so see to that alarm first.",
+    "refusal_rate": "Items without a usable answer go to people, so see to that alarm first.",
+}
+"""The alarms that can account for a rise in reviews."""
+
+
+def review_rate(title: str, counts: Pair, sizes: Pair, cause: str | None) -> AlarmText:
+    changed = "The policy is the same, so the items have changed. Find out how."
     return AlarmText(
         message=f"{title} sent to people {_share_rose(counts, sizes)}.",
-        action="The policy is the same, so the items have changed. Find out how, and whether the "
-        "reviewers can keep up.",
+        action=f"{REVIEW_CAUSES[cause] if cause else changed} Check that the reviewers "
+        "can keep up.",
     )

@@ -43,12 +43,15 @@ def queue_over_capacity(
     )
 
 
-def defaults_rising(question: str, week: Defaults, items: float, amount: float) -> AlarmText:
+def defaults_rising(
+    question: str, week: Defaults, weeks: int, items: float, amount: float
+) -> AlarmText:
     worth = f", worth {words.money(amount)} at most" if amount else ""
     before = f"had {words.number(items, 1)} a week{worth}" if items else "had none"
+    span = ("week", "two weeks", "three weeks", "four weeks")[weeks - 1]
+    past = f"The {span} before {before}." if weeks else "There is no earlier week to go by."
     return AlarmText(
-        message=f"In the last seven days of {question}, {defaults_text(week)}. The four weeks "
-        f"before {before}.",
+        message=f"In the last seven days of {question}, {defaults_text(week)}. {past}",
         action="Add reviewers, or fit the policy to the team's capacity. "
         "Nobody looked at these items; the Items page lists them.",
     )

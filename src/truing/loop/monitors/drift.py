@@ -1,19 +1,24 @@
-"""Alarms that need no labels: a new forecaster, drifting scores, more reviews or refusals."""
+"""Alarms that need no labels: a new forecaster, drifting scores, missing signals and refusals."""
 
 from __future__ import annotations
 
 import zlib
+from collections import Counter
+from dataclasses import replace
 
 import msgspec
 import numpy as np
 
+from truing.intake.rows import stored_scores
 from truing.loop import queries
 from truing.loop.forecaster import WatchedForecaster
 from truing.loop.messages import actions, alarms
-from truing.loop.results import AlarmKind
+from truing.loop.traffic import Totals
 from truing.policy.question import Question
 from truing.stats.drift import MIN_SCORES, Drift, drift_in_bins, drift_in_histograms
+from truing.store.facets import texts
 from truing.store.histograms import ScoreHistogram, read_histogram
+from truing.store.signals import read_signals
 from truing.store.times import DAY
 
 Days = tuple[int, int]
@@ -23,6 +28,7 @@ ACCEPTED_AFTER = 28
 """Days of drift, and so of raised audits, after which the new scores become the reference."""
 _RECENT_DAYS = 7
 _LEAST_JUMP = 0.005
+_FEWEST_FOR_SIGNALS, _MOST_FOR_SIGNALS = 50, 1000
 # A day is judged whole, so a few more items on a busy one cannot change the finding by much.
 _GROWTH_BEFORE_RECHECK = 1.02
 
@@ -37,18 +43,53 @@ def watch_traffic(forecaster: WatchedForecaster) -> None:
     day, checked = forecaster.memory.traffic_checked
     latest = days[max(days)].decisions
     if day == turn.today and checked <= latest < checked * _GROWTH_BEFORE_RECHECK:
-        for kind in ("score_drift", "review_rate", "refusal_rate"):
+        for kind in ("score_drift", "missing_signal", "review_rate", "refusal_rate"):
             turn.keep_alarm(kind, forecaster.id)
         return
     forecaster.memory.note_traffic_checked(turn.today, latest)
-    # The latest days are pooled until they hold enough scores for a shift to show.
+    _missing_signals(forecaster, (_latest_days(days, _FEWEST_FOR_SIGNALS) or (min(days),))[0])
+    if current := _latest_days(days, MIN_SCORES):
+        _score_drift(forecaster, min(days), current)
+        _watch_rates(forecaster, current)
+
+
+def _latest_days(days: dict[int, Totals], items: int) -> Days | None:
+    """Pool the latest days until they hold enough items for a shift to show."""
     pooled = 0
     for first in reversed(days):
-        if (pooled := pooled + days[first].decisions) >= MIN_SCORES:
-            current = first, max(days)
-            _score_drift(forecaster, min(days), current)
-            _watch_rates(forecaster, current)
-            return
+        if (pooled := pooled + days[first].decisions) >= items:
+            return first, max(days)
+    return None
+
+
+def _missing_signals(forecaster: WatchedForecaster, first_day: int) -> None:
+    """Compare the latest items that lack a signal with those that did when it was certified."""
+    turn, live, version = forecaster.turn, forecaster.live, forecaster.active.version
+    if not (live.ranker and live.certificate and version):
+        return
+    since = max(first_day * DAY, queries.published_time(turn.tx, turn.name, version))
+    rows = queries.latest_items(turn.tx, forecaster.id, since, _MOST_FOR_SIGNALS)
+    rows = [row for row in rows if row.score is not None]
+    ids = np.array([row.id for row in rows], np.int64)
+    given = read_signals(turn.tx, forecaster.id, ids, live.ranker.given)
+    kept = ~given.erased
+    if not np.isnan(given.ranker_score[kept]).any():
+        return
+    scores = stored_scores(turn.state.question, live, rows, texts([row.cohorts for row in rows]))
+    scores = replace(scores, signals=given.columns)
+    lacking = {term.name: term.lacking(scores) & kept for term in live.ranker.signals}
+    count, items = int(np.any([*lacking.values()], axis=0).sum()), int(kept.sum())
+    learning, labels = live.certificate.learning, live.certificate.labels
+    usual = learning.lacking if learning else 0.0
+    if count >= 10 and _rose((round(usual * labels), count), (labels, items), least=0.05):
+        each = Counter({name: int(own.sum()) for name, own in lacking.items() if own.any()})
+        turn.alarm(
+            "missing_signal",
+            forecaster.id,
+            **alarms.missing_signal(forecaster.title(), dict(each.most_common()), items, usual),
+            evidence={"lacking": dict(each), "items": items, "usual": usual},
+            **forecaster.about(),
+        )
 
 
 def _new_forecaster(forecaster: WatchedForecaster, first_day: int) -> None:
@@ -161,15 +202,27 @@ def _rose(counts: tuple[int, int], sizes: tuple[int, int], *, least: float = _LE
 
 def _watch_rates(forecaster: WatchedForecaster, current: Days) -> None:
     """Compare the shares of refusals and of reviews with those of the four weeks before."""
-    traffic = forecaster.turn.traffic
+    turn, title, traffic = forecaster.turn, forecaster.title(), forecaster.turn.traffic
     now = traffic.totals(*current, forecaster.id)
     start, end = current[0] - 2 * REFERENCE_DAYS, current[0] - 1
     before = traffic.totals(start, end, forecaster.id)
-    refusals = before.refusals, now.refusals
-    _alarm_if_risen(forecaster, "refusal_rate", refusals, (before.decisions, now.decisions))
+    counts, sizes = (before.refusals, now.refusals), (before.decisions, now.decisions)
+    if _rose(counts, sizes):
+        text, evidence = alarms.refusal_rate(title, counts, sizes), _shares(counts, sizes)
+        turn.alarm("refusal_rate", forecaster.id, **text, evidence=evidence, **forecaster.about())
     before = traffic.totals(max(start, _routed_alike_since(forecaster)), end, forecaster.id)
-    reviews = before.decisions - before.automated, now.decisions - now.automated
-    _alarm_if_risen(forecaster, "review_rate", reviews, (before.decisions, now.decisions))
+    sizes = before.decisions, now.decisions
+    counts = before.decisions - before.automated, now.decisions - now.automated
+    if _rose(counts, sizes):
+        raised = {kind for kind, subject in turn.alarms if subject == str(forecaster.id)}
+        cause = next((kind for kind in alarms.REVIEW_CAUSES if kind in raised), None)
+        text = alarms.review_rate(title, counts, sizes, cause)
+        evidence = _shares(counts, sizes) | ({"cause": cause} if cause else {})
+        turn.alarm("review_rate", forecaster.id, **text, evidence=evidence, **forecaster.about())
+
+
+def _shares(counts: alarms.Pair, sizes: alarms.Pair) -> dict[str, object]:
+    return {"before": (counts[0], sizes[0]), "now": (counts[1], sizes[1])}
 
 
 def _routed_alike_since(forecaster: WatchedForecaster) -> int:
@@ -186,17 +239,3 @@ def _routed_alike_since(forecaster: WatchedForecaster) -> int:
         memory.note_routing(routing, day if from_the_start else day + 1)
     assert memory.routing
     return memory.routing[1]
-
-
-def _alarm_if_risen(
-    forecaster: WatchedForecaster, kind: AlarmKind, counts: alarms.Pair, sizes: alarms.Pair
-) -> None:
-    if _rose(counts, sizes):
-        describe = alarms.refusal_rate if kind == "refusal_rate" else alarms.review_rate
-        forecaster.turn.alarm(
-            kind,
-            forecaster.id,
-            **describe(forecaster.title(), counts, sizes),
-            evidence={"before": (counts[0], sizes[0]), "now": (counts[1], sizes[1])},
-            **forecaster.about(),
-        )

@@ -63,7 +63,7 @@ def watch_queue(turn: Turn, queue: QueueStatus) -> None:
 
 
 def _rising_defaults(turn: Turn) -> None:
-    """Compare what passed by default in the last seven days with the four weeks before."""
+    """Compare what passed by default in the last seven days with up to four weeks before."""
 
     def week(ago: int) -> Defaults:
         end = (turn.today + 1) * DAY - ago * WEEK
@@ -71,12 +71,15 @@ def _rising_defaults(turn: Turn) -> None:
 
     if not turn.settings.deadline_hours or not (now := week(0)).items:
         return
-    before = [week(ago) for ago in range(1, 5)]
-    items, amount = sum(each.items for each in before) / 4, max(each.amount for each in before)
+    # Only weeks through which the question was running say what is usual.
+    first_day = min((min(days) for days in turn.traffic.days.values()), default=turn.today)
+    before = [week(ago) for ago in range(1, min((turn.today + 1 - first_day) // 7, 5))]
+    items = sum(each.items for each in before) / max(len(before), 1)
+    amount = max((each.amount for each in before), default=0.0)
     if has_risen(now, items, amount if any(each.with_amount for each in before) else math.inf):
         turn.alarm(
             "defaults_rising",
-            **work_alarms.defaults_rising(turn.name, now, items, amount),
+            **work_alarms.defaults_rising(turn.name, now, len(before), items, amount),
             evidence={"week": now, "weeks_before": before},
         )
 

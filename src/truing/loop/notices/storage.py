@@ -24,6 +24,7 @@ REOPEN_WITHIN: dict[AlarmKind, int] = {
     "error_rise": WEEK,
     "cohort_errors": WEEK,
     "score_drift": DAY,
+    "missing_signal": DAY,
     "review_rate": DAY,
     "refusal_rate": DAY,
     "defaults_rising": WEEK,
