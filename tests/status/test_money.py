@@ -1,6 +1,7 @@
 """Loss, review cost and recall by month."""
 
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -53,7 +54,7 @@ def test_a_month_is_bounded_while_it_matures_and_then_counted(open_ledger, locat
     clock.advance(days=40)
     charge_back(ledger, "missed", to="2027-01-01")
     [month] = months(ledger)
-    assert (month.maturing, month.loss) == (True, Sum(None, 300, 1720))
+    assert (month.maturing, month.loss) == (True, Sum(300, 300, 1720))
     assert "2027-01 maturing" in str(ledger.status())
 
     charge_back(ledger, "waved on")
@@ -69,6 +70,23 @@ def test_a_month_is_bounded_while_it_matures_and_then_counted(open_ledger, locat
     assert month.loss_reviewing_nothing == exactly(305)
     text = said(ledger.status("fraud"))
     assert "2 imported, the latest on 2027-02-13; complete for “no” up to 2027-01-31" in text
+
+
+def test_the_short_status_leads_with_the_months_that_say_something(open_ledger, clock):
+    ledger = open_ledger(settings=SETTINGS)
+
+    def shown():
+        return re.findall(r"^(2027-\d\d)(?: maturing)?  ", str(ledger.status()), re.MULTILINE)[:2]
+
+    for month in range(1, 5):
+        clock.now = clock.now.replace(month=month)
+        ids = [f"{month}-{item}" for item in PAYMENTS["id"]]
+        ledger.decide_many("fraud", PAYMENTS | {"id": ids}, model="m")
+    assert shown() == ["2027-03", "2027-02"]  # April is four days old
+    charge_back(ledger, "1-missed")
+    assert shown() == ["2027-01", "2027-03"]
+    clock.advance(days=11)
+    assert shown() == ["2027-01", "2027-04"]
 
 
 def test_totals_kept_step_by_step_equal_those_made_at_once(open_ledger, clock, monkeypatch):
@@ -147,7 +165,7 @@ def test_a_packs_money_is_the_dashboards_and_follows_from_its_file(open_ledger, 
     files = {"money": pl.read_csv(tmp_path / "pack" / "money.csv")}
     [month] = recomputed_money(files, stated, ["no", "yes"])["months"]
     assert month["loss"] == stated["money"]["months"][0]["loss"]
-    assert month["loss"] == {"estimate": None, "lower": 300, "upper": 310}
+    assert month["loss"] == {"estimate": 300, "lower": 300, "upper": 310}
 
 
 @pytest.mark.parametrize("where", ["anywhere", "on the largest"])

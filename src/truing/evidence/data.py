@@ -30,6 +30,7 @@ from truing.store import money
 from truing.store.controls.cache import active_config, state_at
 from truing.store.controls.cohort_names import MAX_COHORT_NAMES
 from truing.store.histograms import read_histogram
+from truing.store.matured import matured_to
 from truing.store.money_totals import matured_before
 from truing.store.times import DAY, to_datetime
 
@@ -41,7 +42,7 @@ _DECISION_COLUMNS = (
     *("id", "question", "time", "decided_by", "policy_version", "certified", "route", "answer"),
     *("confidence", "inclusion_probability", "sampled", "label_state", "audit_answer", "correct"),
     *("overturned", "cluster_hash", "label_source", "label_blind", "label_time", "import_id"),
-    *("raw_score", "forecast", "audit_state", "raw_answer_right"),
+    *("raw_score", "forecast", "audit_state", "raw_answer_right", "matured"),
 )
 _HISTORY = {
     "id": pl.Int64,
@@ -111,6 +112,7 @@ def _decisions(extent: Extent, pack: Evidence, overturned: pl.Series) -> Iterato
     # Format 1 allowed too many for a column each. They then stay together, as JSON.
     together = ["cohorts"] if len(names) > MAX_COHORT_NAMES else []
     cohorts = {} if together else {name: f"cohort_{name}" for name in names}
+    matured = _is_matured(extent)
     for decisions, audits in pack_queries.decision_pages(extent):
         frame = (
             to_frame(decisions)
@@ -119,10 +121,24 @@ def _decisions(extent: Extent, pack: Evidence, overturned: pl.Series) -> Iterato
                 raw_score="confidence",
                 sampled=pl.col("audit_state").is_not_null().cast(pl.Int8),
                 overturned=pl.col("decision_id").is_in(overturned.implode()).cast(pl.Int8),
+                matured=matured.cast(pl.Int8),
             )
             .select(*_DECISION_COLUMNS, "cohorts")
         )
         yield decision_frame(extent.tx, frame, cohorts).drop([] if together else ["cohorts"])
+
+
+def _is_matured(extent: Extent) -> pl.Expr:
+    """Mark the automated decisions that the error rates count in full."""
+    days = extent.start // DAY, extent.end // DAY - 1
+    reached = [
+        (pl.col("question") == name)
+        & (pl.col("answer") == answer)
+        & (pl.col("time") < to_datetime((day + 1) * DAY))
+        for name in extent.questions
+        for answer, day in matured_to(extent.tx, name, *days).items()
+    ]
+    return (pl.col("route") == "automate") & pl.any_horizontal(False, *reached).fill_null(False)
 
 
 def _cohort_names(pack: Evidence) -> list[str]:

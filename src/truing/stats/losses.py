@@ -27,12 +27,6 @@ class Sum:
     lower: float
     upper: float
 
-    def __add__(self, other: Sum) -> Sum:
-        estimate = None
-        if self.estimate is not None and other.estimate is not None:
-            estimate = self.estimate + other.estimate
-        return Sum(estimate, self.lower + other.lower, self.upper + other.upper)
-
 
 class Groups(NamedTuple):
     """Groups of like items, of which some were drawn at random."""

@@ -15,7 +15,7 @@ from truing.settings.section import RateSetting
 from truing.stats.intervals import Rate
 from truing.status import queries
 from truing.status.rare_answer import RareAnswer, rare_answer
-from truing.store.audit_totals import UNKNOWN, AuditTotals, full_count, with_shared_mistakes
+from truing.store.audit_totals import UNKNOWN, AuditTotals, full_count
 from truing.store.controls.cache import QuestionState
 from truing.store.daily import DailySums, Window, cohort_values, read_scope_sums, read_sums
 from truing.store.times import DAY, to_date, to_time
@@ -44,6 +44,8 @@ class Audited:
     upper limits allow for `shared_mistakes`."""
     audits: int
     """The automated items that were drawn for audit, answered or not."""
+    matured: int
+    """The automated items that are counted in full. Audits speak only for the others."""
     overturned: Rate
     """Automated answers for which another now stands. It is a full count, and a floor on errors."""
     leeway: str = ""
@@ -117,7 +119,8 @@ def read_audited(
     in_force = state.active_policy(tx, scopes_of).scopes(
         partial(cohort_values, window), lacking=True
     )
-    totals, error = whole.automated_errors, with_shared_mistakes(found, shared)
+    totals = whole.automated_errors
+    error = totals.with_margin(found, shared)
     scopes = []
     if in_force and in_force.each:
         sums = read_scope_sums(window, in_force, only)
@@ -133,6 +136,7 @@ def read_audited(
     return Audited(
         automated_error=error,
         audits=round(totals.hits.audits + totals.misses.audits + totals.unresolved.audits),
+        matured=totals.matured,
         overturned=full_count(whole.overturned, whole.automated),
         leeway=state.question.leeway,
         overdue_audits=round(totals.overdue.audits),
@@ -185,7 +189,5 @@ def _error_before_backlog(
 
 def _error_if_upheld(errors: AuditTotals, error: Rate, disputes: queries.Disputes) -> float | None:
     """Estimate the error rate with every disputed audit counted as wrong."""
-    if not disputes.audits or not errors.min_inclusion:
-        return None
-    upheld = (errors.hits.weight + disputes.weight) / (errors.settled_weight + disputes.weight)
-    return max(upheld, error.estimate or errors.floor)
+    upheld = errors.if_upheld(disputes.weight)
+    return None if upheld is None else max(upheld, error.estimate or 0)

@@ -20,6 +20,7 @@ from truing.stats.intervals import Rate
 from truing.status import queries
 from truing.status.history import CHANGES, HistoryEntry, read_history
 from truing.status.models import Model
+from truing.status.rare_answer import yes_share
 from truing.store.audit_totals import UNKNOWN
 from truing.store.controls.cache import active_config
 from truing.store.daily import (
@@ -76,7 +77,7 @@ class YesCount:
     expected: float
     """The sum of the calibrated probabilities."""
     share: Rate
-    """By the audits."""
+    """By the audits and all else that is known. Its counts are of audits and matured items."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,7 +136,9 @@ def read_detail(
         answers=_breakdown("answer", answers, shared),
         cohorts=cohorts,
         large_cohorts=large,
-        yes=_yes_count(question, whole, answers) if question.score_is_probability else None,
+        yes=_yes_count(window, question, answers, shared)
+        if question.score_is_probability
+        else None,
         drift=_drift(window, question, models[0].id) if models else None,
         errors=error_classes(tx, name, *window.times),
         reviewers=reviewer_measures(tx, name, *window.times),
@@ -194,16 +197,16 @@ def _process_accuracy(window: Window, whole: DailySums, defaulted: int, shared: 
     return flipped(blend((whole.automated, others - defaulted, defaulted), rates))
 
 
-def _yes_count(question: Question, whole: DailySums, answers: dict[str, DailySums]) -> YesCount:
+def _yes_count(
+    window: Window, question: Question, answers: dict[str, DailySums], shared: float
+) -> YesCount:
     sides = [answers.get(label, DailySums()) for label in question.labels]
     return YesCount(
         label=question.labels[1],
         items=sum(side.items for side in sides),
         answered=sides[1].items,
-        expected=whole.calibrated,
-        share=blend(
-            [s.items for s in sides], [s.outcomes.rate(_LEVEL_FOR_TWO_PARTS) for s in sides]
-        ),
+        expected=sum(side.calibrated for side in sides),
+        share=yes_share(window, question, sides, shared),
     )
 
 

@@ -56,6 +56,8 @@ def _scope_says(scope: ScopeStatus, status: Status) -> tuple[str, Tone]:
 
 def _scope_cells(error: Rate, disputed: int) -> tuple[str, str, str]:
     estimate, interval, audits = words.rate_cells(error)
+    if error.total:  # matured items give limits even where there is no estimate
+        interval = words.interval(error.lower, error.upper)
     if could_flatter(error, disputed):
         return "unsettled", words.interval(error.lower, error.upper), audits
     return estimate, interval, audits
@@ -99,7 +101,13 @@ def audit_blocks(status: Status) -> list[Block]:
     if not status.automated.count:
         return []
     found = f"Random audits put the error rate of automated items at {words.rate(error)}"
-    if error.estimate is None:
+    if status.matured and error.lower < error.upper:
+        found = (
+            f"Outcomes are complete for {status.matured:,} of the {status.automated.count:,} "
+            "automated items. Those are counted in full and only the rest are estimated, so the "
+            f"error rate is {rate_cell(error, status.disputed)}"
+        )
+    elif error.estimate is None:
         found = "The error rate of automated items is undefined: no random audit has measured it"
     elif error.lower == error.upper:
         found = (
@@ -122,7 +130,7 @@ def audit_blocks(status: Status) -> list[Block]:
             f"Audits and known errors put the error rate of automated items at {rate_cell(error)}"
         )
     if [scope.name for scope in scopes] == ["*"] and scopes[0].error == error:
-        if error.estimate is None and scopes[0].verdict == "exceeded":
+        if not error.total and scopes[0].verdict == "exceeded":
             found = f"The error rate of automated items is at least {words.at_least(error.lower)}"
         found += f", {finding(error, scopes[0].max_error, status.assumed, status.error_if_upheld)}"
         scopes = []
@@ -180,13 +188,16 @@ def slipped_through(status: Status) -> list[Block]:
     if not automated:
         return [Text(f"No {label} slipped through, since nothing was automated as {other}.")]
     among = f"the {words.count(automated, 'item')} automated as {other}"
-    if missed.estimate is None or status.awaits_outcomes:
+    is_counted = missed.lower == missed.upper
+    if missed.estimate is None or (status.awaits_outcomes and not is_counted):
         known = f" At least {words.number(missed.lower * automated)} did." if missed.lower else ""
         text = f"The audits cannot yet say how many {label} slipped through among {among}.{known}"
         return [Text(text, "warning")]
     limits = words.span(missed.lower * automated, missed.upper * automated)
     slipped = f"About {words.number(missed.estimate * automated)} {label} ({limits})"
-    if status.disputed and missed.unresolved:  # the settled audits alone would flatter the model
+    if is_counted:
+        slipped = f"{round(missed.lower * automated):,} {label}"
+    elif status.disputed and missed.unresolved:  # the settled audits alone would flatter the model
         slipped = f"While disputes are open, the audits say only that {limits} {label}"
     text = f"{slipped} slipped through among {among}"
     if not rare.items:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,7 +24,7 @@ from truing.store.daily import Window
 from truing.store.events import EventRow
 from truing.store.money import FIELD_VALUES, NO_AMOUNT, prices_of
 from truing.store.money_totals import Total, read_totals
-from truing.store.times import DAY, to_datetime
+from truing.store.times import DAY, first_of_month, to_datetime
 from truing.store.transaction import Transaction
 from truing.store.truths import Declaration, declared_questions, read_declarations
 
@@ -32,6 +32,8 @@ _TAIL = 0.025
 _SLIPS = 0.05
 """The intervals allow for reviewers who slip this often, unless the audits show more."""
 _AUDITS_FOR_SLIPS = 800
+_LITTLE = 0.1
+"""Items that are neither known nor sampled leave a figure if they could move it by this share."""
 _BY_AMOUNT = ErrorCost(error=Price(per_amount=1.0))
 
 
@@ -93,6 +95,24 @@ class Money:
     months: list[MoneyMonth]
 
 
+class Measured(NamedTuple):
+    """A total, whose estimate takes the items that nothing measures as rightly answered."""
+
+    estimate: float
+    lower: float
+    upper: float
+    unmeasured: float
+    """How far those items could move it."""
+
+    def plus(self, other: Measured) -> Measured:
+        """Add the total of some other items."""
+        return Measured._make(a + b for a, b in zip(self, other, strict=True))
+
+    def speaks_for(self, figure: float) -> bool:
+        """Say whether what is unmeasured is little beside a figure that rests on this total."""
+        return self.unmeasured <= _LITTLE * figure
+
+
 def read_outcomes(tx: Transaction, questions: Collection[str]) -> dict[str, Outcomes | None]:
     """Sum up each question's imports of outcomes so far, or give None if it has had none."""
     imports = queries.events_by_question(tx, questions, ["import"], 0)
@@ -127,13 +147,36 @@ def read_money(window: Window, state: QuestionState) -> Money | None:
     prices, declared = prices_of(window.tx, state), read_declarations(window.tx, window.question)
     sought = _sought(state.question, totals, declared)
     missed = float(state.settings.loop.shared_mistakes)
-    disputes = idle_disputes(window.tx, window.question, window.times[1], _AUDITS_FOR_SLIPS)
-    slips = max(_SLIPS, slip_share(*disputes))
+    slips = _slips(window)
     months = [
         _Month([*own], state.question, declared, missed, slips).figures(prices, sought)
         for _, own in groupby(sorted(totals), lambda total: total.month)
     ]
     return Money(prices=prices, sought=sought, covered=sorted(declared), slips=slips, months=months)
+
+
+def yeses_sent_to_people(
+    window: Window, question: Question, items: int, tail: float
+) -> Measured | None:
+    """Count the true yeses, as recall does, among the `items` that the model answered for people.
+
+    It is None unless the window is of whole months, and the totals of amounts hold all those items.
+    """
+    tx, following = window.tx, window.last + 1
+    ends_month = following == first_of_month(following) or following > window.today
+    if window.first != first_of_month(window.first) or not ends_month:
+        return None
+    totals = read_totals(tx, window.question, window.first, window.last)
+    totals = [each for each in totals if each.giver != "automate" and each.answer]
+    if not items or sum(each.items for each in totals) != items:
+        return None
+    own = _Month(totals, question, read_declarations(tx, window.question), 0.0, _slips(window))
+    return own.total(np.tile([0.0, 1.0], (len(totals), 1)), tail)
+
+
+def _slips(window: Window) -> float:
+    disputes = idle_disputes(window.tx, window.question, window.times[1], _AUDITS_FOR_SLIPS)
+    return max(_SLIPS, slip_share(*disputes))
 
 
 def _sought(question: Question, totals: Sequence[Total], declared: Collection[str]) -> str | None:
@@ -147,7 +190,7 @@ def _sought(question: Question, totals: Sequence[Total], declared: Collection[st
 
 
 class _Month:
-    """One month's totals as arrays. Answers are positions among the labels, or -1 for none."""
+    """A month's totals as arrays, or several's. Answers are positions among the labels, or -1."""
 
     def __init__(
         self,
@@ -183,7 +226,7 @@ class _Month:
         A slip needs an item whose truth is another, so it is these that say how many to expect.
         """
         alike, same = Counter[Any](), Counter[Any]()
-        keys = [(each.giver, each.answer, each.band) for each in self._totals]
+        keys = [(each.month, each.giver, each.answer, each.band) for each in self._totals]
         for key, each in zip(keys, self._totals, strict=True):
             if each.truth:
                 alike[key] += each.items
@@ -227,39 +270,38 @@ class _Month:
         if not isinstance(rule, CostMatrix):  # which alone has a price for a near miss
             truths = (np.where(self._is_right_at(answer, t), answer, t) for t in truths)
         losses = [rule.loss(answer, t, self.amount) - rule.loss(t, t, self.amount) for t in truths]
-        return self._sum(np.stack(losses, axis=1).clip(0) * (answer >= 0)[:, None], _TAIL)
+        loss = self.total(np.stack(losses, axis=1).clip(0) * (answer >= 0)[:, None], _TAIL)
+        return Sum(
+            loss.estimate if loss.speaks_for(loss.estimate) else None, loss.lower, loss.upper
+        )
 
     def _recall(self, sought: str | None, answer: Ints) -> Sum | None:
         if sought is None:
             return None
         code = self._labels.index(sought)
         false, missed = (
-            self._sum(np.outer(answer == side, np.arange(2) != side).astype(float), _TAIL / 2)
+            self.total(np.outer(answer == side, np.arange(2) != side).astype(float), _TAIL / 2)
             for side in (code, 1 - code)
         )
         flagged = float(self.items @ (answer == code))
-        estimate = None if false.estimate is None else flagged - false.estimate
-        caught = Sum(estimate, max(flagged - false.upper, 0), flagged - false.lower)
-        if not caught.upper + missed.upper:
+        least, most = max(flagged - false.upper, 0), flagged - false.lower
+        caught = Measured(flagged - false.estimate, least, most, false.unmeasured)
+        if not (whole := caught.plus(missed)).upper:
             return None
-        whole = (caught + missed).estimate
+        is_measured = whole.estimate and whole.speaks_for(whole.estimate)
         return Sum(
-            (caught.estimate or 0) / whole if whole else None,
+            caught.estimate / whole.estimate if is_measured else None,
             caught.lower / (caught.lower + missed.upper) if missed.upper else 1.0,
             caught.upper / (caught.upper + missed.lower) if caught.upper else 0.0,
         )
 
-    def _sum(self, values: Floats, tail: float) -> Sum:
+    def total(self, values: Floats, tail: float) -> Measured:
         """Add up a value of the items. `values` gives each total's under each possible truth."""
         stake, value = values.max(axis=1), values[np.arange(len(values)), self.truth]
         exact = float(self.items @ (value * self.known))
         unseen = ~self.known & ~self.sampled
-        presumed = float(self.items @ (value * self.presumed))
-        rest = Sum(
-            None if self.items @ (stake * (unseen & ~self.presumed)) else presumed,
-            0.0,
-            float(self.items @ (stake * unseen)),
-        )
+        presumed = float(self.items @ (value * (unseen & (self.truth >= 0))))
+        unmeasured = float(self.items @ (stake * (unseen & ~self.presumed)))
         columns: tuple[Any, ...] = (self.items, stake, value, self._is("knowledge", "audited"))
         columns += (self._numbers("weight"), self._numbers("weight_squared"))
         groups = Groups(*(each[self.sampled] for each in columns))
@@ -274,4 +316,6 @@ class _Month:
         lower = max(found.lower - moved(self.sampled, value * weight), 0)
         lower += max(exact - moved(self.known, value), 0)
         upper = found.upper + exact + moved(self.known | self.sampled, stake - value)
-        return rest + Sum(None if found.estimate is None else found.estimate + exact, lower, upper)
+        upper += float(self.items @ (stake * unseen))
+        unmeasured += found.upper if found.estimate is None else 0
+        return Measured((found.estimate or 0) + exact + presumed, lower, upper, unmeasured)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import date
+
 from truing.reports import words
 from truing.reports.blocks import Block, Note, Table, Text
 from truing.stats.losses import Sum
@@ -11,11 +13,11 @@ _METHOD = (
     "Loss is the price of the wrong answers that were acted on. Outcomes are "
     "counted in full, and people's answers and audits estimate the rest. A figure with no interval "
     "is a full count. Intervals are 95%, and allow for reviewers who slip up to {} of the time. "
-    "They are wide where a few large amounts could have escaped the audits. While a month is "
-    "maturing, its upper limit also holds every amount that people let through. Reviewing "
-    "everything is taken to lose nothing. Reviewing nothing acts on the policy's answer for every "
-    "item."
+    "They are wide where a few large amounts could have escaped the audits. Reviewing everything "
+    "is taken to lose nothing. Reviewing nothing acts on the policy's answer for every item."
 )
+_WIDEST = 0.5
+"""A recall whose limits are further apart is shown by them alone."""
 
 
 def outcomes_sentence(outcomes: Outcomes) -> str:
@@ -43,7 +45,9 @@ def _share(found: Sum | None) -> str:
     if found.lower == found.upper:
         return words.percent(found.lower)
     span = words.interval(found.lower, found.upper)
-    return span if found.estimate is None else f"{words.percent(found.estimate)} ({span})"
+    if found.estimate is None or found.upper - found.lower > _WIDEST:
+        return span
+    return f"{words.percent(found.estimate)} ({span})"
 
 
 def _month(month: MoneyMonth) -> str:
@@ -68,11 +72,14 @@ def _own_table(money: Money, months: list[MoneyMonth], caption: str) -> Table:
     return _table(money, ["Month", "Loss", "Review cost", "Recall"], rows, caption)
 
 
-def money_in_brief(money: Money, caption: str) -> Table:
-    """Give the latest month, and the last before it that has matured, or else the one before."""
-    latest, *earlier = money.months[::-1]
-    earlier.sort(key=lambda each: each.maturing)
-    return _own_table(money, [latest, *earlier[:1]], caption)
+def money_in_brief(money: Money, last_day: date, caption: str) -> Table:
+    """Give the last month that has matured, and the latest other one that is at least half over."""
+    months = money.months[::-1]
+    if months[1:] and last_day.day < 15 and months[0].month == f"{last_day:%Y-%m}":
+        del months[0]
+    first = min(months, key=lambda each: each.maturing)
+    months.remove(first)
+    return _own_table(money, [first, *months[:1]], caption)
 
 
 def money_blocks(money: Money) -> list[Block]:
@@ -86,7 +93,10 @@ def money_blocks(money: Money) -> list[Block]:
             f" Recall is the share of the items that are really {sought} which got that answer."
         )
     if any(each.maturing for each in money.months):
-        about += " Outcomes may still come for a month that is maturing."
+        about += (
+            " Outcomes may still come for a month that is maturing, so its upper limit holds "
+            "every amount that people let through."
+        )
     others = [
         [
             _month(each),

@@ -145,7 +145,7 @@ def brief_money(status: Status) -> list[Block]:
     """Give the loss and recall of a month or two, and say what outcomes have been imported."""
     said = outcomes_sentence(status.outcomes) if status.outcomes else ""
     if status.money:
-        return [money_in_brief(status.money, said)]
+        return [money_in_brief(status.money, status.last_day, said)]
     return [Text(said)] if said else []
 
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from truing.policy.question import Question
 from truing.stats.intervals import Rate
-from truing.store.daily import DailySums, Window, read_sums
+from truing.status.money import Measured, yeses_sent_to_people
+from truing.store.audit_totals import UNKNOWN
+from truing.store.daily import DailySums, Window, flipped, read_sums
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +22,7 @@ class RareAnswer:
     missed: Rate
     """The share of those that are really `label`."""
     items: float | None
-    """The audits' estimate of all the items that are really `label`, if they can give one."""
+    """The estimate of all the items that are really `label`, if there is one."""
 
     @property
     def mostly_missed(self) -> bool:
@@ -31,14 +33,14 @@ class RareAnswer:
 def rare_answer(
     window: Window, question: Question, shared_mistakes: float, forecaster_id: int | None
 ) -> RareAnswer | None:
-    """Find the rarer answer by the audits, or without them by the answers that were given."""
+    """Find the rarer answer by the labels, or without them by the answers that were given."""
     if not question.score_is_probability:
         return None
     found = read_sums(window, "answer", forecaster_id)
     sides = [found.get(label, DailySums()) for label in question.labels]
     answered = sides[0].items + sides[1].items
-    yeses = [_yeses(side, says_yes=bool(at)) for at, side in enumerate(sides)]
-    yes = None if yeses[0] is None or yeses[1] is None else yeses[0] + yeses[1]
+    share = yes_share(window, question, sides, shared_mistakes).estimate
+    yes = None if share is None else share * answered
     rare = int(2 * (sides[1].items if yes is None else yes) <= answered)
     return RareAnswer(
         label=question.labels[rare],
@@ -49,21 +51,40 @@ def rare_answer(
     )
 
 
-def _yeses(side: DailySums, *, says_yes: bool) -> float | None:
-    """Estimate how many of the items that were given one answer are really a yes.
+def yes_share(
+    window: Window, question: Question, sides: list[DailySums], shared_mistakes: float
+) -> Rate:
+    """Estimate the share of true yeses among the items that were answered no and yes, the `sides`.
 
-    The automated ones are counted by their error rate, so that the two figures agree.
+    So that a page's figures agree, the automated ones are counted by their error rate, and the
+    others as recall counts them, or else by their audits. The parts share the interval's risk.
     """
-    errors, outcomes = side.automated_errors, side.outcomes
-    yes = 0.0
-    if side.automated:
-        if (wrong := errors.rate().estimate) is None:
-            return None
-        yes = side.automated * (1 - wrong if says_yes else wrong)
-    if others := side.items - side.automated:
-        audited = outcomes.settled_weight - errors.settled_weight
-        if audited < 0.5:  # an audit weighs 1 or more
-            return None
-        automated_yes = errors.misses if says_yes else errors.hits
-        yes += others * (outcomes.hits.weight - automated_yes.weight) / audited
-    return yes
+    sizes = [size for side in sides for size in (side.automated, side.unautomated.items)]
+    if not (items := sum(sizes)):
+        return UNKNOWN
+    risk = 0.05 / sum(map(bool, sizes))
+    total = yeses_sent_to_people(window, question, sizes[1] + sizes[3], risk / 2)
+    rates, by_audits = [], total is None
+    total = total or Measured(0, 0, 0, 0)
+    for says_yes, side in enumerate(sides):
+        wrong = side.error(shared_mistakes, 1 - risk)
+        parts = [(side.automated, flipped(wrong) if says_yes else wrong)]
+        if by_audits:
+            parts.append((side.unautomated.items, side.unautomated.rate(1 - risk)))
+        for size, rate in parts:
+            lower, upper = size * rate.lower, size * rate.upper
+            if rate.estimate is None:
+                total = total.plus(Measured((lower, upper)[says_yes], lower, upper, upper - lower))
+            else:
+                total = total.plus(Measured(size * rate.estimate, lower, upper, 0))
+            rates.append(rate)
+    is_measured = total.speaks_for(min(total.estimate, items - total.estimate))
+    return Rate(
+        estimate=total.estimate / items if is_measured else None,
+        lower=total.lower / items,
+        upper=min(total.upper / items, 1.0),
+        bound=min(total.upper / items, 1.0),
+        count=sum(rate.count for rate in rates),
+        total=sum(rate.total for rate in rates),
+        unresolved=sum(rate.unresolved for rate in rates),
+    )

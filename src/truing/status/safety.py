@@ -107,12 +107,15 @@ def _seen(found: ModelEvidence) -> str:
         return f"too many audits{days} await their outcomes to give an error rate"
     if wrong is None and audited.disputed:
         return f"no audit{days} has settled, with {words.count(audited.disputed, 'dispute')} open"
+    if wrong is None and audited.matured:
+        return f"outcomes{days} put its errors at {words.interval(error.lower, error.upper)}"
     if wrong is None:
         return f"no audit{days} has measured its errors yet"
     if audited.disputed_range:
         disputes = words.count(audited.disputed, "open dispute")
         return f"audits{days} find {wrong} wrong, depending on {disputes}"
-    source = "outcomes" if error.lower == error.upper else "audits"
+    source = "audits and outcomes" if audited.matured else "audits"
+    source = "outcomes" if error.lower == error.upper else source
     return f"{source}{days} find {wrong} wrong"
 
 
@@ -207,7 +210,7 @@ def _judge_automation(found: ModelEvidence, alarms: Set[str], watched: bool) -> 
         limit = f"{words.stated(max(rates))} wrong" if len(rates) == 1 else "each scope's limit"
         limit += trust_clause(certificate.limits)
         return "On track", f"It is certified for at most {limit}, and {seen}."
-    if not _about_wrong(audited):
+    if not _about_wrong(audited) and not audited.matured:
         return (
             "Not checked",
             f"It automates with no certificate, and no audit{found.days} has measured it yet.",

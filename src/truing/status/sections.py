@@ -121,25 +121,26 @@ def _process_figure(status: Status, detail: Detail) -> Figure:
 
 
 def _rate_points(x: Sequence[object], rates: Sequence[Rate], disputes: int) -> list[charts.Trace]:
-    """Draw rates with their intervals. One that `could_flatter` gets no dot."""
+    """Draw rates with their intervals, and with no dot where an estimate may not be shown."""
     return charts.points(
         x,
-        [rate.estimate for rate in rates],
+        [rate.lower if rate.estimate is None else rate.estimate for rate in rates],
         lower=[rate.lower for rate in rates],
         upper=[rate.upper for rate in rates],
-        size=[0 if could_flatter(rate, disputes) else 7 for rate in rates],
+        size=[0 if r.estimate is None or could_flatter(r, disputes) else 7 for r in rates],
         hover=[rate_cell(rate, disputes) for rate in rates],
     )
 
 
-def _no_dot(rates: Iterable[Rate], disputes: int) -> str:
-    hidden = any(could_flatter(rate, disputes) for rate in rates)
-    return "A bar with no dot depends on disputes that are still open." if hidden else ""
+def _no_dot(rates: Sequence[Rate], disputes: int) -> str:
+    reasons = ["disputes that are still open"] * any(could_flatter(r, disputes) for r in rates)
+    reasons += ["items that no audit has measured"] * any(r.estimate is None for r in rates)
+    return f"A bar with no dot depends on {' or on '.join(reasons)}." if reasons else ""
 
 
 def weekly_errors(status: Status, weeks: Sequence[Slice]) -> list[Block]:
     """Chart the error rate of automated items, week by week."""
-    weeks = [week for week in weeks if week.automated_error.estimate is not None]
+    weeks = [week for week in weeks if week.automated_error.total]
     rates = [week.automated_error for week in weeks]
     tolerances = {scope.max_error for scope in status.scopes}
     figure = charts.figure(
@@ -161,8 +162,10 @@ def rate_detail(rate: Rate) -> str:
 
 def rate_cell(rate: Rate, disputes: int = 0) -> str:
     """Give a rate from audits in one cell of a table, given its question's open disputes."""
-    if rate.estimate is None:
-        return words.DASH
+    if rate.estimate is None:  # matured items give limits even so
+        return words.interval(rate.lower, rate.upper) if rate.total else words.DASH
+    if rate.lower == rate.upper:
+        return share_cell(rate)
     if could_flatter(rate, disputes):
         counts = words.fraction(replace(rate, estimate=None))
         return f"{words.interval(rate.lower, rate.upper)} ({counts})"
@@ -225,7 +228,7 @@ def breakdown_blocks(detail: Detail) -> list[Block]:
         blocks.append(Note(f"Left out for having so many values, unless asked for: {left_out}."))
     if detail.answers.slices or detail.cohorts:
         meaning = f"probability of {detail.yes.label}" if detail.yes else "chance of being right"
-        blocks.append(Note(f"Forecast is the audited items' calibrated {meaning}."))
+        blocks.append(Note(f"Forecast is the mean calibrated {meaning}."))
     slices = [each for found in (detail.answers, *detail.cohorts) for each in found.slices]
     return blocks + weighting(_rates(slices), disputes)
 
@@ -242,7 +245,7 @@ def _calibration(detail: Detail) -> list[Block]:
         y=charts.axis("Came true", "percent", span=(0, 1)),
     )
     caption = f"An honest score lies on the line. {_no_dot(rates, disputes)}".rstrip()
-    chart = Chart(figure, "Calibrated scores against audits", caption)
+    chart = Chart(figure, "Calibrated scores against what came true", caption)
     table = replace(_slices("Band", names, detail.bands, disputes), terminal_omits=(2, 3))
     blocks = [table, *weighting([band.observed for band in detail.bands], disputes)]
     return [chart, *blocks] if seen else blocks
@@ -265,7 +268,7 @@ def _counts(status: Status, detail: Detail) -> list[Block]:
             really = f"{words.number(share.estimate * yes.items)} ({limits})"
             if could_flatter(share, detail.errors.disputed):
                 really = limits
-            text += f" By {words.count(share.total, 'settled audit')}, {really} are really {label}."
+            text += f" By what is known of them, {really} are really {label}."
     days, dates = detail.days, [day.day for day in detail.days]
     when = charts.axis("", "date")
     routes = charts.figure(

@@ -11,6 +11,8 @@ import numpy as np
 from truing.stats.intervals import Rate, Tally
 
 UNKNOWN = Rate(estimate=None, lower=0.0, upper=1.0, bound=1.0, count=0, total=0)
+_FEW = 0.01
+"""Beside matured items, up to this share may be unmeasured and still leave an estimate."""
 
 
 def full_count(count: int, total: int) -> Rate:
@@ -72,8 +74,8 @@ class AuditTotals:
     known: int = 0
     items: int = 0
     """How many hits are known, audited or not, and among how many items."""
-    complete: bool = False
-    """Whether the items have all matured, so that the known hits are all that there are."""
+    rest: AuditTotals | None = None
+    """Where items have matured, the totals of those that have not. Only they are estimated."""
     clusters: dict[int, AuditTotals] = field(default_factory=dict)
     """The part of these audits that is in each cluster."""
 
@@ -81,6 +83,17 @@ class AuditTotals:
     def settled_weight(self) -> float:
         """The number of items that the settled audits stand for."""
         return self.hits.weight + self.misses.weight
+
+    @property
+    def matured(self) -> int:
+        """The number of items that are counted in full."""
+        return self.items - self.rest.items if self.rest else 0
+
+    @property
+    def likely_hits(self) -> float:
+        """The hits among the matured items, and those that the others' audits stand for."""
+        rest = self.rest or self
+        return self.known - rest.known + rest.hits.weight
 
     @property
     def floor(self) -> float:
@@ -107,12 +120,16 @@ class AuditTotals:
         self.known, self.items = self.known - part.known, self.items - part.items
         for cluster, own in part.clusters.items():
             self.clusters[cluster].remove(own)
+        if self.rest and part.rest:
+            self.rest.remove(part.rest)
 
     def rate(self, confidence_level: float = 0.95) -> Rate:
         """Estimate the share of hits. It is unknown if some items could never have been drawn.
 
         Overdue audits count as hits in the estimate, and no figure is under the floor.
         """
+        if self.rest and self.matured:
+            return self._with_matured(self.rest, self.rest.rate(confidence_level))
         if not self._is_sampled:
             return self._with_known(UNKNOWN)
         settled, waiting = self._tallies()
@@ -120,11 +137,34 @@ class AuditTotals:
         (rate,) = settled.rates(1 / self.min_inclusion, confidence_level, unresolved)
         return self._with_known(rate)
 
+    def with_margin(self, rate: Rate, shared_mistakes: float) -> Rate:
+        """Allow for shared mistakes in its `rate`. Matured items rest on no reviewer."""
+        if not (self.rest and self.matured):
+            return with_shared_mistakes(rate, shared_mistakes)
+        counted = self._most_matured_hits(self.rest) / self.items
+        most = counted + self.rest.items / self.items
+        upper, bound = (
+            max(limit, min(counted + (limit - counted) / (1 - shared_mistakes), most))
+            for limit in (rate.upper, rate.bound)
+        )
+        return rate if rate.lower == rate.upper else replace(rate, upper=upper, bound=bound)
+
+    def if_upheld(self, disputed_weight: float) -> float | None:
+        """Estimate the share with some of the unresolved audits counted as hits."""
+        rest = self.rest or self
+        weight = min(disputed_weight, rest.unresolved.weight)
+        if not (weight and rest.min_inclusion):
+            return None
+        upheld = max((rest.hits.weight + weight) / (rest.settled_weight + weight), rest.floor)
+        return (self.known - rest.known + upheld * rest.items) / self.items
+
     @staticmethod
     def rates(totals: Sequence[AuditTotals]) -> list[Rate]:
-        """Give the `rate` of each. Those without clusters are worked out together, as arrays."""
+        """Give the `rate` of each. The plain ones are worked out together, as arrays."""
         alike = {
-            at: each for at, each in enumerate(totals) if each._is_sampled and not each.clusters
+            at: each
+            for at, each in enumerate(totals)
+            if each._is_sampled and not each.clusters and not each.matured
         }
         found = {}
         if alike:
@@ -142,10 +182,37 @@ class AuditTotals:
         unaudited = self.hits == self.misses == self.unresolved == _NO_AUDITS
         return bool(self.min_inclusion) and not unaudited
 
+    def _most_matured_hits(self, rest: AuditTotals) -> float:
+        """Count the matured items that are hits, or whose audits are still unresolved."""
+        waiting = self.unresolved.audits - rest.unresolved.audits
+        return min(self.known - rest.known + waiting, self.matured)
+
+    def _with_matured(self, rest: AuditTotals, sampled: Rate) -> Rate:
+        """Add the matured items, each for itself alone, to the rate of the `rest`."""
+        hits, most = self.known - rest.known, self._most_matured_hits(rest)
+        lower = (hits + max(sampled.lower * rest.items, rest.known)) / self.items
+        upper, bound = (
+            max((most + limit * rest.items) / self.items, lower)
+            for limit in (sampled.upper, sampled.bound)
+        )
+        hits = round(min(hits + self.overdue.audits - rest.overdue.audits, most))
+        estimate = None
+        if sampled.estimate is not None:
+            estimate = (hits + sampled.estimate * rest.items) / self.items
+        elif rest.items - rest.known <= _FEW * self.items:
+            estimate = hits / self.matured
+        return Rate(
+            estimate=None if estimate is None else min(max(estimate, lower), upper),
+            lower=lower,
+            upper=upper,
+            bound=bound,
+            count=hits + sampled.count,
+            total=self.matured + sampled.total,
+            unresolved=round(self.unresolved.audits),
+        )
+
     def _with_known(self, rate: Rate) -> Rate:
         """Bring the overdue audits and the floor into the rate of the audits."""
-        if self.complete and self.items and not self.unresolved.audits:
-            return full_count(self.known, self.items)
         if self.overdue.audits and self._is_sampled:
             hits = self.hits.plus(self.overdue)
             rate = replace(

@@ -11,12 +11,16 @@ from typing import Any, NamedTuple, TypeVar
 from truing.policy.scopes import LACKING, Scopes
 from truing.policy.values import label_key
 from truing.stats.intervals import Rate
-from truing.store.audit_totals import UNKNOWN, AuditTotals, WeightSums, with_shared_mistakes
+from truing.store.audit_totals import UNKNOWN, AuditTotals, WeightSums
+from truing.store.controls.cache import active_config
+from truing.store.matured import Unmatured, matured_to, not_matured, read_unmatured
+from truing.store.summaries import AuditResult
 from truing.store.times import DAY
 from truing.store.transaction import Transaction
-from truing.store.truths import declared_questions, read_declarations
+from truing.store.truths import declared_questions
 
 _Group = TypeVar("_Group")
+_AUTOMATED = "route = 'automate'"
 _RESULT = "CASE WHEN result = 'opened' AND day <= :today - 7 THEN 'overdue' ELSE result END"
 
 
@@ -45,7 +49,7 @@ class Slice:
     automated: int
     automated_error: Rate
     forecast: float | None
-    """The mean calibrated score of the settled audits."""
+    """The mean calibrated score of the settled audits, or of all items if some have matured."""
     observed: Rate
     """How often what that score forecasts came true: a yes, or else a right answer."""
 
@@ -90,6 +94,8 @@ class DailySums:
         """The audits of automated items, where a hit is a wrong answer."""
         self.outcomes = AuditTotals()
         """All audits, where a hit is that what the score forecasts came true."""
+        self.unautomated = AuditTotals()
+        """The part of those that is of items which went to people."""
 
     @property
     def overturned(self) -> int:
@@ -98,14 +104,25 @@ class DailySums:
 
     def error(self, shared_mistakes: float, confidence_level: float = 0.95) -> Rate:
         """Give the error rate of the automated items, as it is shown and judged."""
-        return with_shared_mistakes(self.automated_errors.rate(confidence_level), shared_mistakes)
+        errors = self.automated_errors
+        return errors.with_margin(errors.rate(confidence_level), shared_mistakes)
+
+    @property
+    def forecast(self) -> float | None:
+        """The mean calibrated score of the items from which `outcomes` has its rate."""
+        if self.outcomes.matured:
+            return self.calibrated / self.outcomes.items
+        weight = self.outcomes.settled_weight
+        return self.audited_calibrated / weight if weight else None
 
     def add_decisions(self, row: _DecisionTotals) -> None:
         """Add some decisions that took one route."""
         self.items += int(row.items)
         self.refusals += int(row.refusals)
         self.calibrated += row.calibrated
-        self.outcomes.min_inclusion = min(self.outcomes.min_inclusion, row.min_inclusion)
+        for totals in self._outcome_totals(row.route):
+            totals.items += int(row.items - row.refusals)
+            totals.min_inclusion = min(totals.min_inclusion, row.min_inclusion)
         if row.route == "automate":
             self.automated += int(row.items)
             self.certified += int(row.certified)
@@ -116,20 +133,51 @@ class DailySums:
     def add_audits(self, row: _AuditResultTotals) -> None:
         """Add some audits that had one route and one result."""
         audits = WeightSums(float(row.audits), row.weight, row.weight_squared)
-        errors, outcomes = self.automated_errors, self.outcomes
+        errors = self.automated_errors
         if row.cluster is not None:
             errors.clusters.setdefault(row.cluster, AuditTotals()).add(row.result, audits)
             return
         if row.route == "automate":
             errors.add(row.result, audits)
-        if row.result not in ("wrong", "right"):
-            outcomes.unresolved = outcomes.unresolved.plus(audits)
-            return
-        self.audited_calibrated += row.calibrated
+        settled = row.result in ("wrong", "right")
+        self.audited_calibrated += row.calibrated if settled else 0
         came_true = WeightSums(float(row.came_true), row.came_true_weight, row.came_true_squared)
-        if came_true.audits:  # or else the weights are only what rounding left
-            outcomes.hits = outcomes.hits.plus(came_true)
-        outcomes.misses = outcomes.misses.plus(audits.minus(came_true))
+        for outcomes in self._outcome_totals(row.route):
+            if not settled:
+                outcomes.unresolved = outcomes.unresolved.plus(audits)
+                continue
+            if came_true.audits:  # or else the weights are only what rounding left
+                outcomes.hits = outcomes.hits.plus(came_true)
+            outcomes.misses = outcomes.misses.plus(audits.minus(came_true))
+
+    def _outcome_totals(self, route: str) -> list[AuditTotals]:
+        return [self.outcomes] if route == "automate" else [self.outcomes, self.unautomated]
+
+    def add_unmatured(self, row: Unmatured) -> None:
+        """Add some automated decisions that were read one by one, with their audits."""
+        sums = row.items, 0, 0, row.overturned, row.calibrated, row.min_inclusion
+        self.add_decisions(_DecisionTotals(row.value, "automate", *sums))
+        if row.counted is None:
+            return
+        code, came_true = divmod(row.counted, 2)
+        result = AuditResult(code).name.lower()
+        result = "overdue" if result == "opened" and row.is_old else result
+        audits = row.items, row.weight, row.weight_squared
+        totals = row.weighted_calibrated, *audits, *(audits if came_true else (0, 0.0, 0.0))
+        for cluster in {None, row.cluster}:
+            self.add_audits(_AuditResultTotals(row.value, "automate", result, cluster, *totals))
+
+    def mature(self, rest: DailySums, *, said_yes: bool | None) -> None:
+        """Count in full all but the `rest` of its items.
+
+        `said_yes` tells which answer to a yes/no question the matured ones have, if they share one.
+        """
+        errors = self.automated_errors
+        errors.rest = rest.automated_errors
+        if said_yes is not None and errors.matured:
+            wrong = errors.known - errors.rest.known
+            self.outcomes.rest = rest.outcomes
+            self.outcomes.known = errors.matured - wrong if said_yes else wrong
 
     def remove(self, part: DailySums) -> None:
         """Take away the totals of some of its decisions."""
@@ -141,31 +189,29 @@ class DailySums:
         self.audited_calibrated -= part.audited_calibrated
         self.automated_errors.remove(part.automated_errors)
         self.outcomes.remove(part.outcomes)
+        self.unautomated.remove(part.unautomated)
 
 
 def slices(named: dict[str, DailySums], shared_mistakes: float) -> list[Slice]:
     """Work out the rates of each value's totals."""
     errors = AuditTotals.rates([sums.automated_errors for sums in named.values()])
     outcomes = AuditTotals.rates([sums.outcomes for sums in named.values()])
-    found = []
-    for (value, sums), error, observed in zip(named.items(), errors, outcomes, strict=True):
-        weight = sums.outcomes.settled_weight
-        found.append(
-            Slice(
-                value=value,
-                items=sums.items,
-                automated=sums.automated,
-                automated_error=with_shared_mistakes(error, shared_mistakes),
-                forecast=sums.audited_calibrated / weight if weight else None,
-                observed=observed,
-            )
+    return [
+        Slice(
+            value=value,
+            items=sums.items,
+            automated=sums.automated,
+            automated_error=sums.automated_errors.with_margin(error, shared_mistakes),
+            forecast=sums.forecast,
+            observed=observed,
         )
-    return found
+        for (value, sums), error, observed in zip(named.items(), errors, outcomes, strict=True)
+    ]
 
 
 def read_sums(window: Window, facet: str, forecaster_id: int | None = None) -> dict[str, DailySums]:
     """Total each value of a facet. The facet ``all`` has one value, the empty string."""
-    return _read_sums(window, facet, "value", str, forecaster_id)
+    return _read_sums(window, facet, _value(facet), str, forecaster_id)
 
 
 def read_question_sums(
@@ -176,13 +222,15 @@ def read_question_sums(
     parameters = {"facet": "all", "questions": tx.list(questions), **days}
     found = _add_up(tx, "question", str, "question IN [:questions]", parameters)
     for name in declared_questions(tx).intersection(found):
-        _, every = _matured_answers(Window(tx, name, first, last, today), None)
-        found[name].automated_errors.complete = every
+        found[name] = read_sums(Window(tx, name, first, last, today), "all")[""]
     return found
 
 
 def read_worst_sums(window: Window, facet: str, most: int) -> tuple[dict[str, DailySums], int]:
     """Total only the values that `worst_first` would keep, and count all the facet's values."""
+    if matured_to(window.tx, window.question, window.first, window.last):
+        every = read_sums(window, facet)  # since the audits no longer say which are the worst
+        return every, len(every)
     where = "WHERE question = ? AND facet = ? AND day BETWEEN ? AND ?"
     parameters = window.question, facet, window.first, window.last
     items, errors = (
@@ -202,6 +250,11 @@ def read_weekly_sums(window: Window) -> dict[int, DailySums]:
     return _read_sums(window, "all", f"({window.last} - day) / 7", int, None)
 
 
+def _value(facet: str) -> str:
+    """Write a facet's value in SQL. That of ``all`` also serves for the rows of ``answer``."""
+    return "CAST('' AS TEXT)" if facet == "all" else "value"
+
+
 def _read_sums(
     window: Window,
     facet: str,
@@ -219,11 +272,37 @@ def _read_sums(
         where += " AND value IN [:values] AND day IN [:days]"
         parameters["values"] = window.tx.list(values)
         parameters["days"] = window.tx.list(range(window.first, window.last + 1))
-    parameters |= {"facet": facet, "first": window.first, "last": window.last}
-    found = _add_up(window.tx, key, group, where, parameters | {"today": window.today})
-    matured, every = _matured_answers(window, forecaster_id)
-    for value, sums in found.items():
-        sums.automated_errors.complete = every or (facet == "answer" and value in matured)
+    days = {"first": window.first, "last": window.last, "today": window.today}
+    parameters |= {"facet": facet, **days}
+    found = _add_up(window.tx, key, group, where, parameters)
+    if matured := matured_to(window.tx, window.question, window.first, window.last):
+        rest = _add_up_unmatured(window.tx, key, group, where, parameters, matured)
+        question = active_config(window.tx).question(window.tx, window.question).question
+        one_side = question.score_is_probability and len(matured) == 1
+        said_yes = question.labels[1] in matured if one_side else None
+        for value, sums in found.items():
+            sums.mature(rest[value], said_yes=said_yes)
+    return found
+
+
+def _add_up_unmatured(
+    tx: Transaction,
+    key: str,
+    group: Callable[[Any], _Group],
+    condition: str,
+    parameters: dict[str, Any],
+    matured: dict[str, int],
+) -> dict[_Group, DailySums]:
+    """Do what `_add_up` does, without the automated items that have `matured`."""
+    if parameters["facet"] in ("all", "answer"):
+        others, answers = not_matured(matured, "value", "day")
+        automated = parameters | answers | {"facet": "answer"}
+        found = _add_up(tx, key, group, f"{condition} AND {_AUTOMATED} AND {others}", automated)
+        return _add_up(tx, key, group, f"{condition} AND NOT {_AUTOMATED}", parameters, found)
+    later = f"(day > {max(matured.values())} OR NOT {_AUTOMATED})"
+    found = _add_up(tx, key, group, f"{condition} AND {later}", parameters)
+    for row in read_unmatured(tx, parameters["facet"], matured, parameters):
+        found[group(row.value)].add_unmatured(row)
     return found
 
 
@@ -233,9 +312,10 @@ def _add_up(
     group: Callable[[Any], _Group],
     condition: str,
     parameters: dict[str, Any],
+    found: dict[_Group, DailySums] | None = None,
 ) -> dict[_Group, DailySums]:
     where = f"WHERE facet = :facet AND day BETWEEN :first AND :last AND {condition}"
-    found: dict[_Group, DailySums] = defaultdict(DailySums)
+    found = found or defaultdict(DailySums)
     for decisions in tx.select(
         _DecisionTotals,
         f"""SELECT {key}, route, sum(decisions), sum(refusals), sum(certified), sum(overturned),
@@ -251,30 +331,12 @@ def _add_up(
         UNION ALL
         SELECT {key}, 'automate', {_RESULT}, cluster, 0, sum(audits),
             sum(weight), sum(weight_squared), 0, 0, 0
-        FROM daily_clusters {where} AND audits > 0 GROUP BY 1, 3, 4""",
+        FROM daily_clusters, (SELECT 'automate' AS route) r {where} AND audits > 0
+        GROUP BY 1, 3, 4""",
         parameters,
     ):
         found[group(audits.key)].add_audits(audits)
     return found
-
-
-def _matured_answers(window: Window, forecaster_id: int | None) -> tuple[set[str], bool]:
-    """Name the answers whose automated items have all matured, and say if no other has any."""
-    if not (declarations := read_declarations(window.tx, window.question)):
-        return set(), False
-    automated = window.tx.execute(
-        """SELECT m.value, d.time, d.id FROM decisions d JOIN (
-            SELECT value, max(last_id) AS id FROM daily WHERE facet = 'answer' AND question = ?
-                AND day BETWEEN ? AND ? AND route = 'automate'
-                AND forecaster_id = coalesce(?, forecaster_id) GROUP BY value) m ON m.id = d.id""",
-        (window.question, window.first, window.last, forecaster_id),
-    ).fetchall()
-    matured = {
-        answer
-        for answer, *last in automated
-        if answer in declarations and declarations[answer].reaches(*last)
-    }
-    return matured, len(matured) == len(automated)
 
 
 def cohort_facet(cohort: str) -> str:
@@ -302,7 +364,8 @@ def read_scope_sums(
     window: Window, scopes: Scopes, forecaster_id: int | None = None
 ) -> dict[int, DailySums]:
     """Total the decisions and audits of each scope, by its place."""
-    sums = _read_sums(window, scope_facet(scopes), "value", scopes.place, forecaster_id)
+    facet = scope_facet(scopes)
+    sums = _read_sums(window, facet, _value(facet), scopes.place, forecaster_id)
     if LACKING in scopes.each:
         # The summaries have no row for a missing value, so those items are what is left over.
         left = read_sums(window, "all", forecaster_id=forecaster_id)[""]
@@ -316,7 +379,7 @@ def worst_first(sums: dict[str, DailySums], most: int, shared_mistakes: float) -
     """Give up to `most` slices: those with the most automated errors, and then the largest."""
     ranked = sorted(
         sums,
-        key=lambda value: (-sums[value].automated_errors.hits.weight, -sums[value].items, value),
+        key=lambda value: (-sums[value].automated_errors.likely_hits, -sums[value].items, value),
     )
     return slices({value: sums[value] for value in ranked[:most]}, shared_mistakes)
 

@@ -6,6 +6,7 @@ from polars import col
 from scipy.special import betaincinv
 
 AUTOMATED, SETTLED = col("route") == "automate", col("audit_state") == "settled"
+MATURED = col("matured") == 1
 UNKNOWN = {"lower": 0, "upper": 1, "bound": 1, "count": 0, "total": 0, "unresolved": 0}
 
 
@@ -56,9 +57,37 @@ def with_margin(found, shared):
     return found | {name: min(found[name] / (1 - (shared or 0)), 1) for name in ("upper", "bound")}
 
 
+def with_matured(matured, hits, rest, sampled, known=0, overdue=0):
+    """Add the `hits` of the matured rows to the rate of the `rest`, which has `known` hits."""
+    items, waiting = len(matured) + len(rest), len(matured.filter(~SETTLED))
+    lower = (hits + max(sampled["lower"] * len(rest), known)) / items
+    found = {n: (hits + waiting + sampled[n] * len(rest)) / items for n in ("upper", "bound")}
+    hits, estimate = hits + overdue, None
+    if sampled["estimate"] is not None:
+        estimate = (hits + sampled["estimate"] * len(rest)) / items
+    elif len(rest) - known <= items / 100:
+        estimate = hits / len(matured)
+    return found | {
+        "estimate": None if estimate is None else min(max(estimate, lower), found["upper"]),
+        "lower": lower,
+        "count": hits + sampled["count"],
+        "total": len(matured) + sampled["total"],
+        "unresolved": waiting + sampled["unresolved"],
+    }
+
+
 def error_rate(rows, level=0.95):
-    """The automated items' errors, with overdue audits as wrong and the overturned as a floor."""
-    rows = rows.filter(AUTOMATED)
+    """The automated items' errors. The matured are counted, and audits speak for the rest."""
+    matured, rest = rows.filter(MATURED), rows.filter(AUTOMATED, ~MATURED)
+    sampled = audited_errors(rest, level)
+    if matured.is_empty():
+        return sampled
+    wrong, known = matured["overturned"].sum(), rest["overturned"].sum()
+    return with_matured(matured, wrong, rest, sampled, known, matured["overdue"].sum())
+
+
+def audited_errors(rows, level):
+    """Count overdue audits as wrong, and take the overturned as a floor."""
     found = audited_rate(rows, col("correct") == 0, level)
     wrong, known = found["count"], rows["overturned"].sum()
     if overdue := rows["overdue"].sum():
@@ -93,6 +122,18 @@ def documents(rows, shared):
         return None
     sides = ("wrong", "right", ~col("wrong") & ~col("right"))
     return {"error": with_margin(rate(*(weights(whole, s) for s in sides), 1 / rarest), shared)}
+
+
+def flipped(found):
+    """Give the share of misses."""
+    return {
+        "estimate": None if found["estimate"] is None else 1 - found["estimate"],
+        **dict.fromkeys(("upper", "bound"), 1 - found["lower"]),
+        "lower": 1 - found["upper"],
+        "count": found["total"] - found["count"],
+        "total": found["total"],
+        "unresolved": found["unresolved"],
+    }
 
 
 def blend(parts):

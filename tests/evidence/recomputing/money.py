@@ -61,28 +61,29 @@ def money_total(groups, value, labels, tail, missed):
     exact, at_stake = (known["n"] * known["loss"]).sum(), (unseen["n"] * unseen["stake"]).sum()
     automated = rest.filter(col("given_by") == "automate").with_columns(col("chance").min())
     estimate, low, high = sampled_loss(automated, tail, missed)
-    if estimate is None or unseen.filter(col("knowledge") != "answered")["stake"].sum():
-        estimate = None
-    else:
-        estimate += exact + (unseen["n"] * unseen["loss"]).sum()
+    silent = unseen.filter(col("knowledge") != "answered")
+    unmeasured = (silent["n"] * silent["stake"]).sum() + (high if estimate is None else 0)
+    estimate = (estimate or 0) + exact + (unseen["n"] * unseen["loss"]).sum()
     low = max(low - slipped(automated, col("loss") * col("w") / col("n"), tail), 0)
     low -= slipped(known, col("loss"), tail)
     high += slipped(groups, col("stake") - col("loss"), tail)
-    return {"estimate": estimate, "lower": exact + low, "upper": exact + high + at_stake}
+    limits = {"lower": exact + low, "upper": exact + high + at_stake}
+    return {"estimate": estimate, "unmeasured": unmeasured, **limits}
 
 
-def money_month(rows, stated, labels, declared, missed):
+def like_items(rows, stated):
+    """Group the rows of money.csv that have the same answers, knowledge and size of amount."""
     drawn = col("knowledge").is_in(["audited", "unresolved"]) / col("inclusion_probability")
-    like, labelled = ("given_by", "answer", "band"), col("n") * (col("truth") != "")
-    stands, covered = col("truth") == col("given"), col("given").is_in(declared)
+    like, labelled = ("month", "given_by", "answer", "band"), col("n") * (col("truth") != "")
+    stands, covered = col("truth") == col("given"), col("given").is_in(stated["covered"])
     slip = stated["slips"]
     others = labelled.sum().over(like) - labelled.sum().over(*like, "truth")
-    groups = (
+    return (
         rows.with_columns(
             col("answer", "given", "truth").fill_null(""),
             band=np.frexp(rows["amount"].to_numpy())[1],
         )
-        .group_by("given_by", "answer", "given", "truth", "knowledge", "matured", "band")
+        .group_by(*like, "given", "truth", "knowledge", "matured")
         .agg(
             n=pl.len().cast(float),
             amount=col("amount").abs().mean(),
@@ -101,7 +102,10 @@ def money_month(rows, stated, labels, declared, missed):
             | ((col("knowledge") == "answered") & ~(covered & stands)),
         )
     )
-    prices, sought = stated["prices"], stated["sought"]
+
+
+def money_month(rows, stated, labels, missed):
+    groups, prices, sought = like_items(rows, stated), stated["prices"], stated["sought"]
     [other] = set(labels) - {sought}
 
     def loss(acted):
@@ -110,7 +114,12 @@ def money_month(rows, stated, labels, declared, missed):
             cost = prices["false_yes" if wrong == labels[1] else "false_no"]
             return (col(acted) == wrong) * (cost["fixed"] + cost["per_amount"] * col("amount"))
 
-        return money_total(groups, price, labels, 0.025, missed)
+        found = money_total(groups, price, labels, 0.025, missed)
+        return (
+            found | {"estimate": None}
+            if found.pop("unmeasured") > found["estimate"] / 10
+            else found
+        )
 
     def recall(acted):
         false, lost = (
@@ -125,15 +134,16 @@ def money_month(rows, stated, labels, declared, missed):
         )
         flagged = groups.filter(col(acted) == sought)["n"].sum()
         caught = {
-            "estimate": None if false["estimate"] is None else flagged - false["estimate"],
+            "estimate": flagged - false["estimate"],
             "lower": flagged - false["upper"],
             "upper": flagged - false["lower"],
         }
         if not caught["upper"] + lost["upper"]:
             return None
-        parts = caught["estimate"], lost["estimate"]
+        whole = caught["estimate"] + lost["estimate"]
+        is_measured = whole and false["unmeasured"] + lost["unmeasured"] <= whole / 10
         return {
-            "estimate": parts[0] / sum(parts) if None not in parts and sum(parts) else None,
+            "estimate": caught["estimate"] / whole if is_measured else None,
             "lower": caught["lower"] / (caught["lower"] + lost["upper"]) if lost["upper"] else 1,
             "upper": caught["upper"] / (caught["upper"] + lost["lower"]) if caught["upper"] else 0,
         }
@@ -151,11 +161,25 @@ def money_month(rows, stated, labels, declared, missed):
     }
 
 
+def yeses_sent_to_people(files, stated, labels, items, tail):
+    """Count the true yeses among those `items`, if money.csv holds them all."""
+    if stated["money"] is None:
+        return None
+    rows = files["money"].filter(
+        col("question") == stated["status"]["question"],
+        col("given_by") != "automate",
+        col("answer").is_not_null(),
+    )
+    if not items or len(rows) != items:
+        return None
+    groups = like_items(rows, stated["money"])
+    return money_total(groups, lambda truth: pl.lit(truth == labels[1]), labels, tail, 0)
+
+
 def money(files, stated, labels):
     """Work out the months of a yes/no question that has prices."""
     if stated["money"] is None:
         return None
     rows = files["money"].filter(col("question") == stated["status"]["question"])
-    declared = stated["money"]["covered"]
-    how = stated["money"], labels, declared, stated["status"]["shared_mistakes"]
+    how = stated["money"], labels, stated["status"]["shared_mistakes"]
     return {"months": [money_month(own, *how) for own in rows.sort("month").partition_by("month")]}

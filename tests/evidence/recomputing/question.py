@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import date
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,30 +10,37 @@ from polars import col
 
 from tests.evidence.recomputing.intervals import (
     AUTOMATED,
+    MATURED,
     SETTLED,
     UNKNOWN,
     audited_rate,
     blend,
     error_rate,
+    flipped,
     share,
     weights,
+    with_matured,
 )
-from tests.evidence.recomputing.money import money
+from tests.evidence.recomputing.money import money, yeses_sent_to_people
 from tests.evidence.recomputing.thresholds import certificate, certified_limit
 
 BANDS = (0, 0.01, 0.03, 0.05, *(n / 10 for n in range(1, 10)), 0.95, 0.97, 0.99)
 
 
 def slice_of(rows):
-    settled = rows.filter(SETTLED, col("raw_score").is_not_null())
+    scored = rows.drop_nulls("raw_score")
+    settled, matured, rest = (scored.filter(each) for each in (SETTLED, MATURED, ~MATURED))
+    forecast = np.average(settled["forecast"], weights=settled["weight"]) if len(settled) else None
+    observed = audited_rate(rows, col("came_true"))
+    if matured["matured_yes"].count():
+        forecast, sampled = scored["forecast"].mean(), audited_rate(rest, col("came_true"))
+        observed = with_matured(matured, matured["matured_yes"].sum(), rest, sampled)
     return {
         "items": len(rows),
         "automated": len(rows.filter(AUTOMATED)),
         "automated_error": error_rate(rows),
-        "forecast": np.average(settled["forecast"], weights=settled["weight"])
-        if len(settled)
-        else None,
-        "observed": audited_rate(rows, col("came_true")),
+        "forecast": forecast,
+        "observed": observed,
     }
 
 
@@ -41,33 +49,45 @@ def breakdown(rows, column, stated):
     return {"values": rows[column].drop_nulls().n_unique(), "slices": shown}
 
 
-def really_yes(side, says_yes):
-    """Estimate the yeses among the items that got one answer."""
-    automated, others, yes = side.filter(AUTOMATED), side.filter(~AUTOMATED), 0.0
-    if len(automated):
-        if (wrong := error_rate(side)["estimate"]) is None:
-            return None
-        yes += len(automated) * (1 - wrong if says_yes else wrong)
-    if len(others):
-        if (seen := audited_rate(others, col("came_true"))["estimate"]) is None:
-            return None
-        yes += len(others) * seen
-    return yes
+def really_yes(sides, by_money):
+    """Give the share of true yeses among the items that were answered no and yes."""
+    parts = [side.filter(route) for side in sides for route in (AUTOMATED, ~AUTOMATED)]
+    items, risk = sum(map(len, parts)), 0.05 / sum(len(part) > 0 for part in parts)
+    people = by_money(len(parts[1]) + len(parts[3]), risk / 2)
+    total, counts = Counter(people), Counter()
+    for at, part in enumerate(parts):
+        if at % 2 and people:
+            continue
+        if at % 2:
+            rate = audited_rate(part, col("came_true"), 1 - risk)
+        else:
+            rate = error_rate(part, 1 - risk)
+        rate = flipped(rate) if at == 2 else rate
+        if rate["estimate"] is None:
+            rate["estimate"] = rate["upper" if at > 1 else "lower"]
+            total["unmeasured"] += len(part) * (rate["upper"] - rate["lower"])
+        total.update({name: len(part) * rate[name] for name in ("estimate", "lower", "upper")})
+        counts.update({name: rate[name] for name in ("count", "total", "unresolved")})
+    is_measured = total["unmeasured"] <= min(total["estimate"], items - total["estimate"]) / 10
+    return {
+        "estimate": total["estimate"] / items if is_measured else None,
+        "lower": total["lower"] / items,
+        **dict.fromkeys(("upper", "bound"), min(total["upper"] / items, 1)),
+        **counts,
+    }
 
 
-def yes_and_no(rows, labels):
+def yes_and_no(rows, labels, by_money):
     """Give the count of yeses, and how much of the rarer answer slipped through."""
     sides = [rows.filter(col("answer") == label) for label in labels]
-    answered, yeses = sum(map(len, sides)), [*map(really_yes, sides, (False, True))]
+    answered, yeses = sum(map(len, sides)), really_yes(sides, by_money)
     count = {
         "items": answered,
         "answered": len(sides[1]),
         "expected": rows["forecast"].sum(),
-        "share": blend(
-            [(len(side), audited_rate(side, col("came_true"), 0.975)) for side in sides]
-        ),
+        "share": yeses,
     }
-    yes = None if None in yeses else sum(yeses)
+    yes = None if yeses["estimate"] is None else yeses["estimate"] * answered
     yes_is_rare = 2 * (len(sides[1]) if yes is None else yes) <= answered
     other = sides[0 if yes_is_rare else 1].filter(AUTOMATED)
     missed = error_rate(other)
@@ -135,14 +155,7 @@ def detail(rows, reviews, stated, last_day):
         band=pl.sum_horizontal(col("forecast") >= edge for edge in BANDS),
     )
     return {
-        "process_accuracy": {
-            "estimate": None if wrong["estimate"] is None else 1 - wrong["estimate"],
-            **dict.fromkeys(("upper", "bound"), 1 - wrong["lower"]),
-            "lower": 1 - wrong["upper"],
-            "count": wrong["total"] - wrong["count"],
-            "total": wrong["total"],
-            "unresolved": wrong["unresolved"],
-        },
+        "process_accuracy": flipped(wrong),
         "defaulted": 0,
         "weeks": [*map(slice_of, rows.sort("week").partition_by("week")[::-1])],
         "days": [
@@ -157,7 +170,8 @@ def detail(rows, reviews, stated, last_day):
         "bands": [*map(slice_of, rows.drop_nulls("raw_score").sort("band").partition_by("band"))],
         "answers": breakdown(rows, "answer", stated["answers"]),
         "cohorts": [breakdown(rows, f"cohort_{e['name']}", e) for e in stated["cohorts"]],
-        "errors": error_classes(reviews, stated["errors"]),
+        "errors": error_classes(reviews, stated["errors"])
+        | {"disputed": (rows["audit_state"] == "disputed").sum()},
     }
 
 
@@ -179,6 +193,7 @@ def status(rows, queue, stated, limits):
         if len(automated)
         else UNKNOWN,
         "audits": automated["audit_state"].count(),
+        "matured": automated["matured"].sum(),
         "overdue_audits": automated["overdue"].sum(),
         "disputed": len(automated.filter(disputed)),
         "scopes": [{"automated": len(automated), "overturned": overturned, "error": error}]
@@ -196,9 +211,11 @@ def status(rows, queue, stated, limits):
         },
     }
     if found["disputed"]:
-        upheld = weights(automated, (col("correct") == 0) | disputed).sum()
-        upheld /= weights(automated, SETTLED | disputed).sum()
-        found["error_if_upheld"] = max(upheld, error["estimate"] or 0)
+        rest = automated.filter(~MATURED)
+        upheld = weights(rest, (col("correct") == 0) | disputed).sum()
+        upheld *= len(rest) / weights(rest, SETTLED | disputed).sum()
+        upheld = max(upheld, rest["overturned"].sum()) + overturned - rest["overturned"].sum()
+        found["error_if_upheld"] = max(upheld / len(automated), error["estimate"] or 0)
     if error["unresolved"] and len(audits := queue.filter(col("purpose") == "audit")):
         oldest = audits["time"][0][:10]
         earlier = error_rate(rows.filter(col("time") < oldest))
@@ -216,6 +233,9 @@ def question(files, stated, labels):
     )
     came_true = col("audit_answer") == labels[1] if labels else col("raw_answer_right") == 1
     rows = rows.with_columns(came_true=came_true, shared=stated["status"]["shared_mistakes"])
+    one_side = bool(labels) and rows.filter(MATURED)["answer"].n_unique() == 1
+    is_yes = (col("answer") == labels[1]) != (col("overturned") == 1) if one_side else None
+    rows = rows.with_columns(matured_yes=is_yes)
     assert overturned["id"].to_list() == rows.filter(col("overturned") == 1)["id"].to_list()
     thresholds, limits = [], {}
     for record in stated["thresholds"]:
@@ -227,8 +247,10 @@ def question(files, stated, labels):
     last_day = date.fromisoformat(stated["status"]["last_day"])
     whole["detail"] = detail(rows, reviews, stated["status"]["detail"], last_day)
     on_page = [sum(each["count"] for each in whole["detail"]["errors"]["classes"])]
+    on_page.append(on_page[0] + whole["detail"]["errors"]["disputed"])
     if labels:
-        whole["detail"]["yes"], rare, slipped = yes_and_no(rows, labels)
+        by_money = partial(yeses_sent_to_people, files, stated, labels)
+        whole["detail"]["yes"], rare, slipped = yes_and_no(rows, labels, by_money)
         whole["rare_answer"] = rare if whole["automated"]["count"] else None
         on_page += slipped
     months = (rows.filter(col("time").str.starts_with(m["month"])) for m in stated["months"])

@@ -23,9 +23,9 @@ def verdict(error: Rate, max_error: float | None) -> str:
         return "no_tolerance"
     if error.lower > max_error:
         return "exceeded"
-    if error.estimate is None:
-        return "no_audits"
-    return "shown" if error.bound <= max_error else "consistent"
+    if error.total and error.bound <= max_error:
+        return "shown"
+    return "no_audits" if error.estimate is None else "consistent"
 
 
 def in_doubt(
