@@ -169,7 +169,8 @@ def test_an_export_is_read_only_as_the_kind_of_confidence_that_it_holds(open_led
         assert (policy.summed, policy.cohorts) == (bool(reach), ())
     assert truing.fit(path, where={"question": "exact"}).summed is None
     sums = pl.read_csv(path).filter(summed_within=1)
+    assert truing.fit(sums).question.within == 1
     with pytest.raises(InputError, match="--within 1"):
-        truing.fit(sums)
+        truing.fit(sums.drop("compare_as"))
     with pytest.raises(InputError, match="would take them for stated ones"):
         ledger.decide_many("q", sums, model="m")

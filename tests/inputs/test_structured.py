@@ -1,6 +1,7 @@
 """Tables of tags, records and rows, and what a report says of them."""
 
 import json
+from datetime import date
 from decimal import Decimal
 
 import numpy as np
@@ -13,6 +14,7 @@ from truing import InputError
 from truing.inputs.cells import as_series
 from truing.inputs.options import ReadOptions
 from truing.inputs.read import read_scored
+from truing.policy.given import json_text
 
 TEA, CAKE = {"item": "Tea", "amount": 3.1}, {"item": "Cake", "amount": 1.125}
 ROWS = {"field_type": "rows", "members": "item,amount:money"}
@@ -97,7 +99,7 @@ def test_the_confidence_is_that_of_the_weakest_part():
     assert (found.score[:2].tolist(), marks(found)) == ([0.6, 0.8], [1, 1, None])
     found = scored(shares | {"predicted": ["a, b", "c", "a"]}, field_type="tags")
     assert (found.score[0], found.refused.tolist()) == (0.4, [False, True, True])
-    parts = [[{"item": 0.9, "amount": 0.7}, {"item": 0.8}], [0.9, None]]
+    parts = [[{"item": 0.9, "amount": 0.7}, {"item": 0.8, "amount": 1}], [0.9, None]]
     found = scored({"predicted": [[TEA, CAKE]] * 2, "confidence": parts}, **ROWS)
     assert (found.score[0], found.refused[1]) == (0.7, True)
 
@@ -144,3 +146,49 @@ def test_a_column_is_stored_as_each_of_its_cells_would_be(field_type):
 
     found = read_scored({"predicted": cells, "confidence": [1] * len(cells)}, question=question)
     assert as_series(found.predicted).to_list() == [*map(stored, cells)]
+
+
+@pytest.mark.parametrize(
+    ("field_type", "value", "confidence", "is_whole"),
+    [
+        ("rows", [TEA, CAKE, TEA], [0.9], False),
+        ("rows", [TEA, CAKE], [0.9, {"item": 0.9}], False),
+        ("rows", [TEA, {"item": "Bun"}], [0.9, {"Item": 0.9, "amount": None}], True),
+        ("rows", [TEA, CAKE, TEA], {"item": 0.9, "amount": 0.9}, True),
+        ("rows", [], [0.9], True),
+        ("record", TEA, {"item": 0.9}, False),
+        ("record", TEA, {"item": 0.9, "amount": None, "tax": 0.9}, False),
+        ("record", TEA, [0.9], False),
+        ("record", TEA, [0.9, 0.9], True),
+        ("tags", ["a", "b"], {"a": 0.9, "c": 0.9}, False),
+        ("tags", ["a", "b"], {"A": 0.9, "b": 0.9}, True),
+    ],
+)
+def test_a_part_without_a_confidence_makes_a_refusal(field_type, value, confidence, is_whole):
+    table = {"predicted": [json.dumps(value)], "confidence": [json.dumps(confidence)]}
+    found = scored(table, field_type=field_type)
+    routing = truing.Policy(question=found.question).decide(predicted=value, confidence=confidence)
+    assert (not found.refused[0], not routing.refusal) == (is_whole, is_whole)
+
+
+def test_rows_that_pandas_read_from_parquet_and_wrote_as_text():
+    odd = {
+        "item": 'It\'s "1 2" {a} {b}\xa0nan',
+        "amount": Decimal("1.250"),
+        "day": date(2026, 4, 3),
+    }
+    lines = [odd, {"item": "Bun", "amount": None, "day": None}, odd]
+    frame = pl.DataFrame({"predicted": [lines], "confidence": [[0.9, 0.75, 1.0]]}).to_pandas()
+    table = pl.read_csv(frame.to_csv(index=False).encode())
+    assert "}\n {" in table["predicted"][0]
+    members = "item,amount:money,day:date"
+    found = scored(
+        table.with_columns(expected=pl.lit(json_text(lines))), **ROWS | {"members": members}
+    )
+    assert (marks(found), found.score[0]) == ([1], 0.75)
+
+
+def test_a_misspelt_member_is_not_offered_as_the_right_one():
+    table = {"predicted": [[TEA]], "expected": [[TEA]], "confidence": [0.9]}
+    with pytest.raises(InputError, match=r"'amount' is not .* given as item, amout\.$"):
+        scored(table, field_type="rows", members="item,amout:money")

@@ -103,3 +103,27 @@ def test_a_table_tells_currencies_apart():
     truths, answers = ["$5", "$5", "$5", "5"], ["€5", "5.00", "USD 5", "€5"]
     table = {"expected": truths, "predicted": answers, "confidence": [0.9] * 4}
     assert read_scored(table, ReadOptions(field_type="money")).correct.tolist() == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("labels", "typed", "meant"),
+    [
+        (("card_arrival", "card_lost"), "Card  arrival", "card_arrival"),
+        (("a_b", "a b"), "A B", "a b"),
+        (("a_b c", "a b_c"), "a b c", None),
+        (("3", "4"), "4,0", "4"),
+        (("2.5", "3"), "2,5", "2.5"),
+        (("1", "1000"), "1,000", None),
+        (("1.1", "2"), "1.10", None),
+        (("4", "5"), "4,5", None),
+    ],
+)
+def test_a_person_may_type_a_label_loosely_if_no_other_could_be_meant(labels, typed, meant):
+    question = Question(kind="choice", labels=labels)
+    if meant is None:
+        with pytest.raises(InputError, match="not an answer"):
+            question.parse_answer(typed)
+    else:
+        assert question.parse_answer(typed) == meant
+    # A model's answers are read as strictly as ever, so that stored policies decide as they did.
+    assert (question.find_label(typed) is None) == (typed != "A B")

@@ -12,6 +12,8 @@ from truing.errors import InputError
 from truing.evidence import queries
 from truing.evidence.frames import decision_frame, to_frame
 from truing.files import PathLike
+from truing.inputs.interpret.layout import COMPARE_AS
+from truing.inputs.interpret.row_types import compare_as
 from truing.inputs.output.write import table_format, write_table
 from truing.policy.signals import BUILT_IN
 from truing.policy.values import label_key
@@ -57,8 +59,14 @@ def _case_frames(tx: Transaction, question: str | None, *, content: bool) -> Ite
     named = (name for each in questions for name in config.question(tx, each).settings.signals)
     signals = [*dict.fromkeys(label_key(name) for name in named if name not in BUILT_IN)]
     reach = {name: config.question(tx, name).question.reach for name in questions}
+    types = {name: compare_as(config.question(tx, name).question) for name in questions}
     for page in queries.case_pages(tx, questions, content=content, sums=any(reach.values())):
-        frame = decision_frame(tx, to_frame(page), _free_columns(cohorts, page.types, "cohort"))
+        frame = to_frame(page)
+        if any(types.values()):
+            cells = pl.col("question").replace_strict(types, return_dtype=pl.String)
+            frame = frame.with_columns(cells.alias(COMPARE_AS))
+        columns = _free_columns(cohorts, [*page.types, COMPARE_AS], "cohort")
+        frame = decision_frame(tx, frame, columns)
         if "summed_within" in page.types:
             own = pl.col("question").replace_strict(reach, return_dtype=pl.Int64)
             frame = frame.with_columns(pl.col("summed_within") * own)

@@ -209,10 +209,19 @@ class ScoreReader:
     def select(self, table: LoadedTable, *, whole: bool = False) -> Columns:
         """Keep the rows that count. A batch may be left with none, but not the `whole` table."""
         table = table.where(self.options.where, may_be_empty=not whole)
-        is_stated = self.question or self.options.field_type or self.options.kind
-        if self.layout.answer and not (is_stated or self.options.score_is_confidence):
-            check_not_structured(table, self.layout.answer)
-        return Columns(without_zero_weights(table, self.layout), self.layout)
+        columns = Columns(without_zero_weights(table, self.layout), self.layout)
+        if self.layout.answer and not self._knows_lists and (answers := columns.answer):
+            check_not_structured(columns.table, self.layout, answers, columns.truth)
+        return columns
+
+    @property
+    def _knows_lists(self) -> bool:
+        """Whether it is settled how answers that are lists or objects would be compared."""
+        options = self.options
+        if self.question:
+            return not (self.question.is_mixed and self.layout.compare_as and self.layout.truth)
+        is_stated = options.field_type == "text" or options.kind == "choice" or options.ordered
+        return bool(is_stated or self.layout.structure or options.score_is_confidence)
 
     def columns(
         self, lazy_table: LazyTable, *, whole: bool = False, every_column: bool = False

@@ -2,16 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from truing.policy.population import Population
+from truing.policy.question import Question
 from truing.policy.scores import Coded, Scores
 from truing.stats.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class RowTypes(Coded):
+    """Each row's position among the `questions` by which rows are compared."""
+
+    questions: tuple[Question, ...]
+
+    def __getitem__(self, rows: Bools | Ints | slice) -> RowTypes:
+        return replace(self, codes=self.codes[rows])
+
+
+def by_type(
+    question: Question, types: RowTypes | None, rows: Ints
+) -> Iterator[tuple[Question, Ints]]:
+    """Divide some rows by the question that compares them. Without `types`, that is `question`."""
+    if types is None:
+        yield question, rows
+        return
+    codes = types.codes[rows]
+    for code in np.unique(codes):
+        yield types.questions[code], rows[codes == code]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,8 +45,10 @@ class Scored(Scores):
     """The settled truth, with the same `names` as `predicted`; -1 where there is none."""
     correct: Floats
     """1 where the raw answer is right, 0 where it is wrong; NaN if refused or without a label."""
-    misfits: Bools | None = None
-    """Refused because the answer is not the tags, record or rows that the question takes."""
+    misfits: Coded | None = None
+    """The refusal of each answer that is not the tags, record or rows that the question takes."""
+    types: RowTypes | None = None
+    """How each row is compared, if the question is for fields of several types."""
     pending: Bools | None = None
     """Drawn for labelling, but not answered."""
     ambiguous: Bools | None = None
@@ -89,6 +114,10 @@ class Scored(Scores):
     def cluster_of(self, rows: Bools | Ints | slice) -> Ints | None:
         """Give some rows' clusters, or None if the table has none."""
         return None if self.cluster is None else self.cluster[rows]
+
+    def question_of(self, row: int) -> Question:
+        """Give the question by which one row's values are compared."""
+        return self.types.questions[self.types.codes[row]] if self.types else self.question
 
     def row_number(self, at: Any) -> Any:
         """Give where the item at a position, or those at several, stand in the user's table."""

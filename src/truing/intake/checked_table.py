@@ -31,7 +31,7 @@ from truing.intake.table_columns import (
     spelt,
 )
 from truing.policy.given import MAX_AMOUNT, MAX_NAME, MAX_VALUE
-from truing.policy.item import NO_SCORE, NOT_A_LABEL, WRONG_FORM, is_no_label
+from truing.policy.item import NO_SCORE, NOT_A_LABEL, is_no_label
 from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.policy.values import NOT_PRESENT, cohort_key, label_key
@@ -238,7 +238,9 @@ def _refusals(given: Scored, scored: Scored) -> Any | None:
     if not scored.refused.any():
         return None
     reasons = objects([None, NOT_A_LABEL, NO_SCORE])[scored.refused.astype(int) + given.refused]
-    return reasons if given.misfits is None else np.where(given.misfits, WRONG_FORM, reasons)
+    if misfits := given.misfits:
+        return np.where(misfits.codes >= 0, spelt(misfits), reasons)
+    return reasons
 
 
 def _model(scored: Scored, stated: str | None) -> str:

@@ -19,7 +19,9 @@ _ERASED_AT_ONCE = 200
 _ERASE_SECONDS = 10
 """How long a call works at clearing the files, before it leaves the rest to a later check."""
 
-_ALWAYS_KEPT = "ids, cohorts, amounts, scores, routes, times, and answers chosen from a list"
+_ALWAYS_KEPT = (
+    "ids, cohorts, amounts, scores, routes, times, and answers to a choice or yes/no question"
+)
 _VALUES_KEPT = "the values of fields and signals, and guidance published from the items"
 _SHARED_WORDING = "the wording of a request that other items or a policy share"
 _SEALED = "which Truing 0.1.0 sealed into the hash chain (`--reseal` erases it)"

@@ -105,6 +105,11 @@ def _check_kind(policy: Policy, question: Question) -> None:
             f"The policy's evidence and {question.name!r} differ on which answers are near enough "
             f"to count as right. Fit it again with {stated}."
         )
+    if fitted.is_mixed:
+        raise InputError(
+            f"The policy's evidence is for fields of several types, and {question.name!r} has one. "
+            "Fit it again on that question's rows, as with --where."
+        )
     if fitted.field_type not in ("text", question.field_type):
         raise InputError(
             f"The policy's evidence compared values as {fitted.field_type}, and {question.name!r} "

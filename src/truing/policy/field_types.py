@@ -106,10 +106,11 @@ PLAIN_TYPES: dict[str, type[Text]] = {
     "identifier": Identifier,
     "money": Amount,
     "date": Date,
+    "mixed": Text,
 }
 
 
-def check_parts(field_type: FieldType, tags: tuple[str, ...], members: Mapping[str, str]) -> None:
+def check_parts(field_type: str, tags: tuple[str, ...], members: Mapping[str, str]) -> None:
     """Check that the tags or members which a question lists suit its field type."""
     if tags and field_type != "tags":
         raise InputError('tags are for the field type "tags".')

@@ -8,11 +8,12 @@ import msgspec
 import numpy as np
 
 from truing.errors import InputError, did_you_mean
-from truing.policy.given import is_collection, one_value, read_number
+from truing.policy.given import is_collection, json_text, one_value, read_number
 from truing.policy.question import Question
 from truing.policy.rules import Items
-from truing.policy.structures import Structure
+from truing.policy.structures import Structure, UnlistedPart, decode
 from truing.policy.tags import Tags
+from truing.policy.values import name_key, text_key
 from truing.stats.arrays import ROUNDING, Floats, as_probabilities, complement
 
 Vector = Mapping[Any, float] | Sequence[float]
@@ -43,6 +44,9 @@ def read_item(
     labels, vector = question.labels, None
     if question.structure and probability is None:
         return _read_structured(question.structure, predicted, confidence, probabilities, amount)
+    if question.is_mixed:
+        predicted = json_text(predicted) if is_collection(predicted) else predicted
+        confidence = weakest_confidence(confidence, str(predicted))
     predicted = one_value(predicted, "predicted")
     text = "" if predicted is None else str(predicted).strip()
     code = question.find_label(text) if text else -1
@@ -87,11 +91,12 @@ def _read_structured(
     if not is_collection(predicted):
         predicted = one_value(predicted, "predicted")
         predicted = None if predicted is None or not str(predicted).strip() else predicted
-    score = weakest_confidence(confidence)
     try:
         text = None if predicted is None else structure.stored(predicted)
-    except InputError:
-        return NO_SCORE if math.isnan(score) and shares is None else WRONG_FORM
+    except InputError as error:
+        is_unscored = math.isnan(weakest_confidence(confidence)) and shares is None
+        return NO_SCORE if is_unscored else wrong_form(error)
+    score = weakest_confidence(confidence, text)
     if shares is not None:
         if not (isinstance(structure, Tags) and isinstance(shares, Mapping)):
             raise InputError("Here probabilities can only map each tag to its probability.")
@@ -108,17 +113,57 @@ def _read_structured(
     return CheckedScores(items, text)
 
 
-def weakest_confidence(confidence: Any) -> float:
-    """Give a confidence, or the least of one for each part. NaN if any is missing.
+def wrong_form(error: InputError) -> str:
+    """Word the refusal of a value that does not fit. It cannot be erased, so it quotes nothing."""
+    return f"{WRONG_FORM}: {error.clause if isinstance(error, UnlistedPart) else error}"
 
-    A member's may be missing, since a table gives every line the members that any line has.
+
+def weakest_confidence(confidence: Any, answer: str | None = None) -> float:
+    """Give a confidence, or the least of one for each part of the `answer`. NaN if any is missing.
+
+    A member without a value needs none, since a table gives every line the members of any line.
     """
     if not is_collection(confidence):
         return _probability(confidence, "confidence")
+    listed = confidence
     if isinstance(confidence, Mapping):
-        confidence = [each for each in confidence.values() if each is not None]
-    parts = [*map(weakest_confidence, confidence)]
-    return math.nan if any(map(math.isnan, parts)) else min(parts, default=math.nan)
+        listed = [each for each in confidence.values() if each is not None]
+    parts = [*map(weakest_confidence, listed)]
+    if any(map(math.isnan, parts)) or not covers_parts(confidence, answer):
+        return math.nan
+    return min(parts, default=math.nan)
+
+
+def covers_parts(confidence: Any, answer: str | None) -> bool:
+    """Say whether there is one confidence for a whole answer, or else one for each of its parts."""
+    try:
+        return not answer or _covers(confidence, decode(answer))
+    except InputError:  # It has no parts.
+        return True
+
+
+def _covers(confidence: Any, value: Any) -> bool:
+    if not (is_collection(confidence) and isinstance(value, list | dict)):
+        return True
+    parts = _part_names(value) if isinstance(value, dict) else value
+    if isinstance(confidence, Mapping):
+        stated = _part_names(dict(confidence))
+        names = _part_names(value)
+        # Keys that name no part, such as the numbers of lines, are only counted.
+        return names <= stated if names & stated else len(stated) >= len(parts)
+    if isinstance(value, list) and len(confidence) == len(value):
+        return all(map(_covers, confidence, value))
+    return len(confidence) >= len(parts)
+
+
+def _part_names(value: Any) -> set[str]:
+    """Give the tags, or the members that have a value in any line."""
+    if isinstance(value, list):
+        return {name for part in value for name in _part_names(part)}
+    names = [value]
+    if isinstance(value, dict):
+        names = [name for name, each in value.items() if each is not None and str(each)]
+    return {name_key(text_key(name)) for name in names}
 
 
 def is_no_label(question: Question, code: Any) -> Any:

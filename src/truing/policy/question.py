@@ -5,7 +5,7 @@ its `kind`.
 """
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -45,7 +45,8 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
     field_type, locale
         When two values of a field are equal: as ``"text"``, ``"identifier"``, ``"money"`` or
         ``"date"``. A locale such as ``"de_DE"`` settles how ``1.250`` or ``01/02/2026`` is read.
-        A value with parts is ``"tags"``, a ``"record"`` or ``"rows"``.
+        A value with parts is ``"tags"``, a ``"record"`` or ``"rows"``. A policy that was
+        fitted on fields of several types has ``"mixed"``, and takes any value.
     tags
         The tags that there are. If none is listed, any text is a tag.
     members
@@ -65,7 +66,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
     kind: Kind
     name: str = ""
     labels: tuple[str, ...] = ()
-    field_type: FieldType = "text"
+    field_type: FieldType | Literal["mixed"] = "text"
     locale: str | None = None
     tags: tuple[str, ...] = ()
     members: dict[str, MemberType] = msgspec.field(default_factory=dict)
@@ -142,6 +143,11 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         return self.field_type == "record"
 
     @property
+    def is_mixed(self) -> bool:
+        """Whether it stands for fields of several types, so that each row must say its own."""
+        return self.field_type == "mixed"
+
+    @property
     def lacks_members(self) -> bool:
         """Whether a value has members that are not listed, so that no form can ask for them."""
         return isinstance(self.structure, Rows) and not self.members
@@ -179,6 +185,20 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             The position of `answer` in `labels`, or None if it is none of them.
         """
         return self._spellings.find(answer)
+
+    def respell(self, typed: str) -> str:
+        """Spell as the question does a label that a person typed.
+
+        A person may write ``card arrival`` for ``card_arrival``, or ``4,0`` for ``4``, if
+        no other label could be meant. From a model those are no labels.
+
+        Returns
+        -------
+        str
+            The label, or `typed` itself if it is none.
+        """
+        position = self._spellings.find_typed(typed) if self.has_label_list else None
+        return typed if position is None else self.labels[position]
 
     def resolve_label(self, answer: object) -> str:
         """Spell a label as the question does.
@@ -224,7 +244,7 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
                 "document lacks, give truing.review.NOT_PRESENT."
             )
         if self.has_label_list:
-            return value if value in self.labels else self.resolve_label(value)
+            return value if value in self.labels else self.resolve_label(self.respell(str(value)))
         if self.structure:
             try:
                 value = self.structure.stored(value)
@@ -400,6 +420,8 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
         """What is asked for, such as "a choice" or "a money field"."""
         if self.has_label_list:
             return "a choice" if self.is_choice else "yes or no"
+        if self.is_mixed:
+            return "fields of several types"
         return f"{'an' if self.field_type[0] in 'aeiou' else 'a'} {self.field_type} field"
 
     @property

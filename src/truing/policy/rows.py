@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
-from truing.errors import InputError, did_you_mean
-from truing.policy.structures import Difference, Structure, difference, part_text
+from truing.errors import InputError
+from truing.policy.structures import Difference, Structure, UnlistedPart, difference, part_text
 from truing.policy.values import NOT_PRESENT, label_key, name_key
 
 if TYPE_CHECKING:
@@ -133,8 +133,12 @@ class Rows(Structure):
         for line in parts if self.members else ():
             if not line.keys() <= self.members.keys():
                 name = min(line.keys() - self.members.keys())
-                hint = did_you_mean(name, [*self.members]).rstrip(".")
-                raise InputError(f"{name[:80]!r} is not one of the members. {hint}")
+                # Either spelling may be the slip, so neither is offered as the right one.
+                raise UnlistedPart(
+                    "member",
+                    f"{name[:80]!r} is not one of the members, which were given as "
+                    + ", ".join(self.members),
+                )
 
     def _standard(self, parts: list[Line]) -> str | None:
         for line in parts:

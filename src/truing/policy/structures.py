@@ -21,8 +21,17 @@ from truing.policy.values import NOT_PRESENT, text_key
 
 WHOLE_VALUE = "(the whole value)"
 ABSENT = ("", NOT_PRESENT, "n/a")
+ERASED = r"^\[erased [0-9]+\]$"
+"""What stands for a value that was erased. Values that were equal have the same number."""
 NO_PARTS = ("none", "(none)", "no tags", "no lines", "set()")
-_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
+_PRINTED = re.compile(
+    r"""(?:(?P<literal>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[]}]|None|[0-9.]+)
+    |(?:Decimal|np\.float[0-9]+|np\.int[0-9]+)\('?(?P<number>[-+.0-9eE]+)'?\)
+    |datetime\.date(?:time)?\((?P<day>[0-9]{4},\ [0-9]{1,2},\ [0-9]{1,2})(?:,\ 0,\ 0)?\)
+    |nan)(?P<gap>\s+(?=['"{[0-9Nn]))?""",
+    re.VERBOSE,
+)
+_PRINTED_ESCAPE = re.compile(r"""\\[\\'"nrtxuU]""")
 
 
 class Difference(NamedTuple):
@@ -30,6 +39,14 @@ class Difference(NamedTuple):
 
     part: str
     problem: Literal["missing", "extra", "wrong"]
+
+
+class UnlistedPart(InputError):
+    """A tag or member that the question does not list. Its `clause` quotes nothing of the value."""
+
+    def __init__(self, what: str, message: str) -> None:
+        super().__init__(message)
+        self.clause = f"it has a {what} that the question does not list"
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -51,12 +68,16 @@ def decode(text: str) -> Any:
         raise
     except (ValueError, ArithmeticError, RecursionError):
         pass
-    # NumPy puts no commas between texts, and Python would join them into one.
-    listed = _QUOTED.sub(lambda found: found[1] + ("," if found[2] else ""), text)
-    if "\\" not in text:  # at which Python's parser may warn
+    if "\\" not in _PRINTED_ESCAPE.sub("", text):  # At any other, Python's parser may warn.
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return ast.literal_eval(listed)
+            return ast.literal_eval(_PRINTED.sub(_as_literal, text))
     raise InputError("it is not valid JSON")
+
+
+def _as_literal(printed: re.Match[str]) -> str:
+    """Rewrite one value as pandas printed it. NumPy puts no commas between an array's values."""
+    day = printed["day"] and "'{}-{:0>2}-{:0>2}'".format(*printed["day"].split(", "))
+    return (printed["literal"] or printed["number"] or day or "None") + "," * bool(printed["gap"])
 
 
 def part_text(value: Any) -> str:

@@ -7,7 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from truing.errors import InputError, did_you_mean
-from truing.policy.structures import ABSENT, NO_PARTS, Difference, Structure, part_text
+from truing.policy.structures import (
+    ABSENT,
+    NO_PARTS,
+    Difference,
+    Structure,
+    UnlistedPart,
+    part_text,
+)
 from truing.policy.values import MISSING, text_key
 
 _SEPARATORS = ",;|，；、\n"
@@ -87,7 +94,7 @@ class Tags(Structure):
         for tag in parts if self.listed else ():
             if text_key(tag) not in self.listed:
                 hint = did_you_mean(tag, [*self.listed.values()]).rstrip(".")
-                raise InputError(f"{tag[:80]!r} is not one of the tags. {hint}")
+                raise UnlistedPart("tag", f"{tag[:80]!r} is not one of the tags. {hint}")
 
     def _standard(self, parts: list[str]) -> str:
         return self.write(parts)

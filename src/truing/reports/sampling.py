@@ -61,7 +61,7 @@ def _label(result: Sampling) -> str:
         return f"{question.labels[1]!r} or {question.labels[0]!r}"
     if question.is_choice:
         return f"the true answer, from those in {Path(result.folder, ANSWERS)}"
-    if question.structure:
+    if question.structure or question.is_mixed:
         return f"the true value, typed as {Path(result.folder, GUIDE)} says"
     return "the true value"
 

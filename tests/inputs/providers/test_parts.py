@@ -20,6 +20,8 @@ MEMBERS = {"item": "text", "price": "money"}
 RECORD = Question(kind="field", name="q", field_type="record", members=MEMBERS)
 ROWS = Question(kind="field", name="q", field_type="rows", members=MEMBERS)
 TEA, CAKE = {"item": "Tea", "price": "3.50"}, {"item": "Cake"}
+UNLISTED = WRONG_FORM + ": it has a {} that the question does not list"
+PARTLY_STATED = "the reply states no confidence in some of the answer's parts"
 NO_MEMBER = "a line with none of the question's members"
 
 
@@ -48,11 +50,14 @@ def test_a_replys_confidence_is_that_of_its_weakest_part_or_of_its_end():
         (ROWS, {"q": [TEA | {"sure": 0.9}, CAKE | {"sure": "70%"}]}, ([TEA, CAKE], 0.7)),
         (ROWS, {"q": [TEA | {"sure": 0.9}, CAKE]}, "the reply states no confidence"),
         (ROWS, {"q": []}, "the reply states no confidence"),
-        (ROWS, {"q": [{"tax": 1}], "sure": 0.9}, WRONG_FORM),
+        (ROWS, {"q": [{"tax": 1}], "sure": 0.9}, UNLISTED.format("member")),
+        (ROWS, {"q": TEA, "sure": 0.9}, f"{WRONG_FORM}: it is one object, and not a list of lines"),
+        (ROWS, {"q": [TEA, CAKE], "sure": [0.9]}, PARTLY_STATED),
+        (RECORD, TEA | {"sure": {"item": 0.9}}, PARTLY_STATED),
         (ROWS, {"q": None, "sure": 0.9}, "no answer"),
         (RECORD, TEA | {"sure": {"item": 0.9, "price": 0.6}}, (TEA, 0.6)),
-        (RECORD, {"error": "too blurred", "sure": 1}, WRONG_FORM),
-        (TAGS, {"q": ["d"], "sure": 0.9}, WRONG_FORM),
+        (RECORD, {"error": "too blurred", "sure": 1}, UNLISTED.format("member")),
+        (TAGS, {"q": ["d"], "sure": 0.9}, UNLISTED.format("tag")),
     ],
 )
 def test_a_stated_confidence(question, reply, found):

@@ -49,7 +49,7 @@ class Changes:
 def kinds_of_change(pairing: Pairing) -> Ints:
     """Give each row's position in `KINDS`, or -1 if nothing changed."""
     old, new = pairing.baseline, pairing.candidate
-    differs = ~same_answers(old.question, old.predicted, new.predicted)
+    differs = ~same_answers(old, old.predicted, new.predicted)
     differs &= ~old.refused & ~new.refused & old.answers_known & new.answers_known
     marks = [
         (old.correct == 1) & (new.correct == 0),

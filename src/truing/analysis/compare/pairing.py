@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +10,8 @@ import polars as pl
 
 from truing.errors import InputError
 from truing.inputs.cells import Texts, as_series, as_text, positions, texts
-from truing.inputs.interpret.answers import same_values
-from truing.inputs.scored import Scored
+from truing.inputs.interpret.answers import right_values, same_values
+from truing.inputs.scored import Scored, by_type
 from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.stats.arrays import Bools, Ints
@@ -91,8 +92,17 @@ def _matching_positions(first: pl.Series, second: pl.Series) -> Ints | None:
     return partner
 
 
-def same_answers(question: Question, first: Coded, second: Coded) -> Bools:
-    """Mark where two columns, coded apart, hold answers that mean the same or are both empty."""
+def same_answers(
+    scored: Scored,
+    first: Coded,
+    second: Coded,
+    judge: Callable[[Question, pl.Series, pl.Series], Bools] = same_values,
+) -> Bools:
+    """Mark where two columns, coded apart, hold answers that mean the same or are both empty.
+
+    They are compared as the rows of `scored` are, and texts that differ are put to the `judge`.
+    """
+    question = scored.question
     same = np.asarray((first.codes < 0) & (second.codes < 0))
     rows = (first.codes >= 0) & (second.codes >= 0)
     if question.has_label_list:  # both were read for this question, so its labels' codes agree
@@ -102,9 +112,9 @@ def same_answers(question: Question, first: Coded, second: Coded) -> Bools:
     at = np.flatnonzero(rows)
     left, right = (as_series(column[at]).fill_null("") for column in (first, second))
     equal = (left == right).to_numpy(writable=True)
-    unlike = np.flatnonzero(~equal)
-    if len(unlike):
-        equal[unlike] = same_values(question, left.gather(unlike), right.gather(unlike))
+    for own, unlike in by_type(question, scored.types and scored.types[at], np.flatnonzero(~equal)):
+        if len(unlike):
+            equal[unlike] = judge(own, left.gather(unlike), right.gather(unlike))
     same[at] = equal
     return same
 
@@ -118,10 +128,12 @@ def _labelled_like(baseline: Scored, candidate: Scored) -> Scored:
         correct, codes = candidate.correct, candidate.expected.codes
     else:
         stated = (truth.codes >= 0) & (candidate.expected.codes >= 0)
-        clashes = stated & ~same_answers(question, truth, candidate.expected)
+        clashes = stated & ~same_answers(baseline, truth, candidate.expected)
         if clashes.any():
             raise InputError(_conflicting_labels_message(baseline, candidate, clashes))
-        correct = same_answers(question, truth, candidate.predicted).astype(np.float64)
+        correct = same_answers(baseline, truth, candidate.predicted, right_values).astype(
+            np.float64
+        )
         if question.within:
             near = question.is_right_at(truth.codes, candidate.predicted.codes)
             correct = np.where(truth.codes < len(question.labels), near, correct)
@@ -149,6 +161,7 @@ _OF_THE_ITEM = (
     "cluster",
     "cluster_by",
     "population",
+    "types",
 )
 
 

@@ -251,7 +251,7 @@ def labellers(sample: Sample) -> Labellers | None:
     both = (first >= 0) & (second >= 0)
     if not both.any():
         return None
-    agreed = agree(scored.question, scored.expected, scored.second) == 1
+    agreed = agree(scored.question, scored.expected, scored.second, scored.types) == 1
     agreement, accuracy = (
         sample.tally(hit, rows).rate(sample.max_weight, sample.level)
         for hit, rows in ((agreed, both), (~sample.wrong, agreed & scored.labelled))

@@ -20,11 +20,12 @@ from truing.files import write_text
 from truing.inputs.cells import NO_VALUE, as_series, as_text
 from truing.inputs.interpret.survey import RESERVED
 from truing.inputs.output.write import write_table
-from truing.inputs.scored import Scored
+from truing.inputs.scored import Scored, by_type
 from truing.inputs.table import LoadedTable, read_table
 from truing.policy.question import Question
 from truing.policy.structures import Structure
 from truing.policy.values import text_key
+from truing.stats.arrays import Ints
 
 ANSWERS, GUIDE = "answers.txt", "guide.txt"
 _MOST_READ = 2000
@@ -84,6 +85,11 @@ class Sheet:
         """What labellers answer. Without the model's answers, it is whether the model was right."""
         return self.pool.scored.question if self.pool.scored.answers_known else _GRADE
 
+    def _question_of(self, at: int) -> Question:
+        """Give the question of the ticket at one place, since a document's fields may differ."""
+        scored = self.pool.scored
+        return scored.question_of(self.positions[at]) if scored.answers_known else _GRADE
+
     def copies(self) -> list[Path]:
         """Give the sheet's files, in whichever formats it has been saved."""
         return [path for path in map(self.path.with_suffix, _SAVED_AS) if path.exists()]
@@ -103,8 +109,8 @@ class Sheet:
         Each lists things in an order that says nothing of the model.
         """
         question = self.question
-        if question.structure:
-            name, text = GUIDE, self._guide(question.structure)
+        if question.structure or question.is_mixed:
+            name, text = GUIDE, self._guide()
         elif question.is_choice:
             labels = question.labels
             name = ANSWERS
@@ -114,15 +120,25 @@ class Sheet:
         if not (path := self.path.with_name(name)).exists():
             write_text(path, text + "\n")
 
-    def _guide(self, structure: Structure) -> str:
-        answers = as_series(self.pool.scored.predicted).drop_nulls().unique(maintain_order=True)
-        seen = (name for each in answers.head(_MOST_READ) for name in structure.names_in(each))
-        names = {text_key(name): name for name in (*seen, *self.pool.layout.vector)}
-        return (
+    def _guide(self) -> str:
+        scored = self.pool.scored
+        said = [
             'Write each item\'s true answer in the column "label". It counts only as a whole, so '
-            "leave nothing out.\nIf you cannot tell, type: ambiguous\n\n"
-            + structure.guide([names[key] for key in sorted(names)])
-        )
+            "leave nothing out.\nIf you cannot tell, type: ambiguous"
+        ]
+        for question, rows in by_type(scored.question, scored.types, np.arange(len(scored))):
+            if structure := question.structure:
+                heading = f"For {question.kind_in_words}:\n" if scored.types else ""
+                said.append(heading + structure.guide(self._names(structure, rows)))
+        return "\n\n".join(said)
+
+    def _names(self, structure: Structure, rows: Ints) -> list[str]:
+        """List the tags or members that the model gives in some rows."""
+        answers = as_series(self.pool.scored.predicted[rows]).drop_nulls()
+        answers = answers.unique(maintain_order=True).head(_MOST_READ)
+        seen = (name for each in answers for name in structure.names_in(each))
+        names = {text_key(name): name for name in (*seen, *self.pool.layout.vector)}
+        return [names[key] for key in sorted(names)]
 
     def read(self, others: Sequence[Path] = ()) -> list[str | None]:
         """Give each ticket's label from every copy and from `others`, or None where it has none."""
@@ -131,8 +147,11 @@ class Sheet:
         for path in (*self.copies(), *others):
             table = read_table(path, expect=("ticket", *_LABEL_COLUMNS))
             column = table.require(*_LABEL_COLUMNS)
-            for row, at, label in self._filled(table, column):
-                if problem := self._problem_with_label(label) or self._clash(labels[at], label):
+            for row, at, typed in self._filled(table, column):
+                question = self._question_of(at)
+                label = self._respelt(question, typed)
+                problem = self._problem_with_label(question, label)
+                if problem := problem or self._clash(question, labels[at], label):
                     faults.append((table, row, column, problem))
                 else:
                     labels[at] = labels[at] or label
@@ -143,29 +162,34 @@ class Sheet:
             raise InputError("\n".join(said))
         return labels
 
-    def _clash(self, earlier: str | None, label: str) -> str | None:
+    def _respelt(self, question: Question, typed: str) -> str:
+        """Give the label that a loose spelling means, unless it was allowed as an answer itself."""
+        is_own = text_key(typed) in map(text_key, self.allowed)
+        return typed if is_own or not self.is_new(typed) else question.respell(typed)
+
+    def _clash(self, question: Question, earlier: str | None, label: str) -> str | None:
         if earlier is None or self.key(earlier) is self.key(label) is None:
             return None
-        if self.question.same(earlier, label):
+        if question.same(earlier, label):
             return None
         return f"another row or copy has {earlier[:60]!r} for the same ticket. Make them agree"
 
     def check_placement(self, labels: Sequence[str | None], history: Sequence[bool]) -> None:
         """Raise if the labels seem to have been sorted or shifted apart from their tickets."""
-        scored, question = self.pool.scored, self.question
+        scored = self.pool.scored
         if not scored.answers_known:
             return
         positions = np.array(self.positions, dtype=np.intp)
         items = positions if scored.document is None else scored.document[positions]
         answers, confidences = as_series(scored.predicted[positions]), scored.confidence[positions]
         rows = [
-            Placed(item, question, label, answer, confidence)
-            for item, label, answer, confidence in zip(
-                items.tolist(), labels, answers, confidences.tolist(), strict=True
+            Placed(item, scored.question_of(row), label, answer, confidence)
+            for row, item, label, answer, confidence in zip(
+                self.positions, items.tolist(), labels, answers, confidences.tolist(), strict=True
             )
             if label and answer and self.key(label) and confidence >= 0
         ]
-        check_placement(rows, {question: history}, self.path.name, "run")
+        check_placement(rows, {row.question: history for row in rows}, self.path.name, "run")
 
     def _filled(self, table: LoadedTable, column: str) -> Iterator[tuple[int, int, str]]:
         """Give the row, the ticket's place and the label, wherever there is a label."""
@@ -197,14 +221,14 @@ class Sheet:
                 "as if only some columns had been sorted. Undo that, and sort whole rows."
             )
 
-    def _problem_with_label(self, label: str) -> str | None:
-        question = self.question
+    def _problem_with_label(self, question: Question, label: str) -> str | None:
         if question.structure and self.key(label) is not None:
             try:
                 question.structure.stored(label)
             except InputError as error:
                 return f"{error}"
-        if not question.has_label_list or self.key(label) is None or not self.is_new(label):
+        is_listed = question.find_label(label) is not None
+        if not question.has_label_list or self.key(label) is None or is_listed:
             return None
         if question.score_is_probability:
             return f"must be {question.labels[1]!r} or {question.labels[0]!r}, or 'ambiguous'"
@@ -240,6 +264,6 @@ class Sheet:
         if not scored.answers_known:
             answers = [answer and "right" for answer in answers]
         return [
-            self.question.is_right(answer, label) if answer and self.key(label) else None
-            for label, answer in zip(labels, answers, strict=True)
+            self._question_of(at).is_right(answer, label) if answer and self.key(label) else None
+            for at, (label, answer) in enumerate(zip(labels, answers, strict=True))
         ]

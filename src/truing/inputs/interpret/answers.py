@@ -14,6 +14,8 @@ from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.structured import Spellings, same_structures, stored_texts
 from truing.inputs.interpret.survey import AMBIGUOUS, PENDING, RESERVED
+from truing.inputs.scored import RowTypes, by_type
+from truing.policy.item import wrong_form
 from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.policy.structures import Structure
@@ -31,11 +33,13 @@ class Answers:
     predicted: Ints | None
     expected: Ints | None
     second: Ints | None
-    misfits: Bools | None = None
-    """Where the model's answer is not the tags, record or rows that the question takes."""
+    misfits: Coded | None = None
+    """As `Scored.misfits`."""
 
 
-def code_answers(columns: Columns, interpretation: Interpretation) -> Answers:
+def code_answers(
+    columns: Columns, interpretation: Interpretation, types: RowTypes | None = None
+) -> Answers:
     """Code the answers that the table has."""
     table, layout = columns.table, interpretation.layout
     answer = columns.answer if layout.is_confidence else None
@@ -47,6 +51,8 @@ def code_answers(columns: Columns, interpretation: Interpretation) -> Answers:
     misfits = None
     if structure := interpretation.question.structure:
         found, misfits = _as_stored(structure, found, columns, interpretation)
+    elif types:
+        _check_truths_fit(types, found, columns)
     if not interpretation.question.has_label_list:
         names, lookups = _code_values([each and each[1] for each in found])
     else:
@@ -73,7 +79,7 @@ def _as_stored(
     found: list[Spellings | None],
     columns: Columns,
     interpretation: Interpretation,
-) -> tuple[list[Spellings | None], Bools | None]:
+) -> tuple[list[Spellings | None], Coded | None]:
     """Respell values that have parts. One that does not fit is a refusal, or if true an error."""
     layout, known, misfits = interpretation.layout, dict[str, str](), None
     words = {"n/a", *map(text_key, interpretation.question.tags)}
@@ -84,13 +90,33 @@ def _as_stored(
         reserved = RESERVED - (interpretation.real - MISSING) - words if at else ()
         texts, problems = stored_texts(structure, each[1], reserved, known)
         bad = np.isin(each[0], list(problems))
-        if not at:
-            misfits = bad if bad.any() else None
-        elif bad.any():
+        if bad.any() and at:
             row = int(bad.argmax())
-            columns.table.fail(row, column, problems[each[0][row]])
+            columns.table.fail(row, column, str(problems[each[0][row]]))
+        elif bad.any():
+            lookup = np.full(len(texts), -1)
+            lookup[[*problems]] = range(len(problems))
+            misfits = Coded(lookup[each[0]], [*map(wrong_form, problems.values())])
         respelt[at] = each[0], texts
     return respelt, misfits
+
+
+def _check_truths_fit(types: RowTypes, found: list[Spellings | None], columns: Columns) -> None:
+    """Raise for a true answer that is not of its row's type.
+
+    An answer of the model's that is not is no refusal but simply wrong, since a policy for fields
+    of several types is not told an item's type, and may automate it.
+    """
+    layout = columns.layout
+    for column, each in zip((layout.truth, layout.second_label), found[1:], strict=True):
+        for code, question in enumerate(types.questions):
+            if column and each and question.structure:
+                rows = np.flatnonzero(types.codes == code)
+                _, problems = stored_texts(
+                    question.structure, each[1].gather(each[0][rows]), RESERVED, {}
+                )
+                for at, problem in problems.items():
+                    columns.table.fail(rows[at], column, str(problem))
 
 
 def _with_absent(spellings: pl.Series, interpretation: Interpretation) -> pl.Series:
@@ -178,11 +204,19 @@ def same_values(question: Question, first: pl.Series, second: pl.Series) -> Bool
     return same
 
 
-def agree(question: Question, first: Coded, second: Coded) -> Floats:
+def right_values(question: Question, answers: pl.Series, truths: pl.Series) -> Bools:
+    """Mark where a column of answers is right, given both as text."""
+    if question.within:
+        return np.fromiter(map(cache(question.is_right), answers, truths), bool, len(answers))
+    return same_values(question, answers, truths)
+
+
+def agree(question: Question, first: Coded, second: Coded, types: RowTypes | None = None) -> Floats:
     """Give 1 where two columns with the same names agree, else 0; NaN if one is empty."""
     both: Bools = (first.codes >= 0) & (second.codes >= 0)
     same = question.is_right_at(first.codes, second.codes)
     if not question.has_label_list and len(differ := np.flatnonzero(both & ~same)):
-        left, right = (cells.as_series(column[differ]) for column in (first, second))
-        same[differ] = same_values(question, left, right)
+        for own, rows in by_type(question, types, differ):
+            left, right = (cells.as_series(column[rows]) for column in (first, second))
+            same[rows] = right_values(own, left, right)
     return np.where(both, same, np.nan)

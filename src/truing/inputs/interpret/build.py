@@ -22,6 +22,7 @@ from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.interpret.layout import UNSTATED
 from truing.inputs.interpret.ordered import are_sums
+from truing.inputs.interpret.row_types import read_types
 from truing.inputs.interpret.sampling import read_states, read_weights
 from truing.inputs.scored import Scored
 from truing.policy.item import adds_up
@@ -47,8 +48,12 @@ def build(
         _check_against_no(columns, interpretation, score, layout.probability_of_no)
     if clipped:
         notes.append(clipped_note(clipped))
-    answers = code_answers(columns, interpretation)
-    misfits = None if answers.misfits is None else answers.misfits & ~np.isnan(score)
+    types = None
+    if question.is_mixed and layout.compare_as:
+        types = read_types(table, layout.compare_as, interpretation.options)
+    answers = code_answers(columns, interpretation, types)
+    if misfits := answers.misfits:
+        misfits.codes[np.isnan(score)] = -1
     score, predicted = _predicted(columns, interpretation, score, answers)
     if question.within:
         score, vectors = _score_within(columns, interpretation, score, predicted.codes)
@@ -58,10 +63,10 @@ def build(
     summed = are_sums(table, layout, question, score, has_vectors=vectors is not None)
     expected, pending, ambiguous = _truth(columns, answers, notes)
     weights, inclusion = read_weights(table, layout, (expected >= 0) | pending | ambiguous)
-    if misfits is not None and misfits.any():
+    if misfits and (unfit := misfits.codes >= 0).any():
         notes.append(
             f"Answers that do not fit the field type {question.field_type!r} or its members count "
-            f"as refusals, as in row {table.rows[misfits.argmax()]}."
+            f"as refusals, as in row {table.rows[unfit.argmax()]}."
         )
     known = question.labels != UNSTATED
     names = answers.names if known else UNSTATED
@@ -76,7 +81,7 @@ def build(
             )
         expected = np.choose(expected + 1, [-1, len(names) - 1, predicted.codes]).astype(np.int32)
     else:
-        correct = agree(question, Coded(predicted.codes, names), Coded(expected, names))
+        correct = agree(question, Coded(predicted.codes, names), Coded(expected, names), types)
     positions = np.arange(len(table) if layout.id or keep else 0, dtype=np.int32)
     return Scored(
         question=question,
@@ -90,6 +95,7 @@ def build(
         expected=Coded(expected, names),
         correct=correct,
         misfits=misfits,
+        types=types,
         pending=pending if pending.any() or layout.sampled else None,
         ambiguous=ambiguous if ambiguous.any() else None,
         weights=weights,

@@ -47,7 +47,7 @@ class Columns:
     @cached_property
     def lists(self) -> Floats | None:
         """Each row's probabilities, if the score's column holds a list of them, as Spark's does."""
-        if self.layout.score is None or self.layout.structure:
+        if self.layout.score is None or self.layout.may_have_parts:
             return None
         return read_lists(self.table, self.layout.score)
 
@@ -58,7 +58,9 @@ class Columns:
             return score_of_lists(self.table, self.layout, self.lists), None
         score, structure = self.layout.score, self.layout.structure
         if score is not None:
-            least = structured.weakest_of_cells(self.table, score) if structure else None
+            least = None
+            if self.layout.may_have_parts:
+                least = structured.weakest_of_cells(self.table, score, self.answer, structure)
             return self.table.marked_numbers(score, small=True) if least is None else (least, None)
         if isinstance(structure, Tags) and self.answer:
             names = list(self.layout.vector)

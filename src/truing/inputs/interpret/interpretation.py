@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from truing.errors import InputError, LimitError
 from truing.inputs.cells import NO_VALUE
@@ -24,6 +24,7 @@ from truing.inputs.interpret.positive import (
     word_for_no,
     yes_no_question,
 )
+from truing.inputs.interpret.row_types import settle_types
 from truing.inputs.interpret.survey import MAX_LABELS, RESERVED, Survey
 from truing.inputs.options import ReadOptions
 from truing.policy.question import Question
@@ -53,6 +54,8 @@ class Interpretation:
     """Whether an empty truth says that there is no true answer."""
     models: tuple[str, ...]
     mixed_by: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    """How a row is compared whose own type is not stated."""
     notes: tuple[str, ...]
 
 
@@ -61,6 +64,7 @@ def settle(
 ) -> Interpretation:
     """Choose the one interpretation that fits the survey, or raise."""
     notes = []
+    options, question = settle_types(name, layout, found, options, question)
     per_cent = _is_per_cent(name, layout, found, options)
     if per_cent and not options.scale:
         notes.append("The scores run past 1, so they were read as per cent.")
@@ -106,6 +110,7 @@ def settle(
         blank_is_absent=options.blank == "absent",
         other=word_for_no(question, [*truths, *(found.answers if layout.answer else ())]),
         models=tuple(commonest_spellings(found.models).values()),
+        options=options,
         notes=tuple(notes),
     )
 

@@ -25,6 +25,8 @@ from truing.policy.values import text_key
 UNSTATED = ("(the model's answer)", "(another answer)")
 """The labels of a field whose table does not give the model's answers, only how sure it was."""
 
+COMPARE_AS = "compare_as"
+
 _VECTOR = re.compile(
     r"(?i)\s*(?:p|prob|proba|probability|prediction_score)(?:_|\s+)(.+?)\s*(?:\(%\)\s*)?"
 )
@@ -63,14 +65,19 @@ class Layout:
     prompt: str | None = None
     summed_within: str | None = None
     """In a ledger's export, the reach over which each confidence was summed, or 0 if it was not."""
+    compare_as: str | None = None
+    """The column that says how each row's values are compared."""
     structure: Structure | None = field(default=None, compare=False)
-    """How answers are read, if they have parts."""
+    """How answers are read, if they are known to have parts."""
+    may_have_parts: bool = False
+    """Whether any answer may have parts, and so a confidence for each."""
 
     @property
     def repeating(self) -> list[str]:
         """The columns in which few values repeat."""
         labels = (self.answer, self.truth, self.second_label)
-        return distinct_columns(*labels, self.sampled, self.state, self.model_column, self.prompt)
+        kinds = (self.sampled, self.state, self.model_column, self.prompt, self.compare_as)
+        return distinct_columns(*labels, *kinds)
 
     @property
     def columns(self) -> list[str]:
@@ -134,7 +141,9 @@ def find_layout(
     elif options.inclusion_probability:
         found["weight"] = None
     found["summed_within"] = header.find("summed_within")
-    layout = replace(layout, **found)  # type: ignore[arg-type]
+    found["compare_as"] = header.find(COMPARE_AS) if layout.score and layout.answer else None
+    has_parts = bool(structure or found["compare_as"] or (question and question.is_mixed))
+    layout = replace(layout, may_have_parts=has_parts, **found)  # type: ignore[arg-type]
     if options.score_is_confidence:
         was_right = None if "truth" in find.named else find("was_right")
         is_answer = header_key(layout.truth or "label") != "label" and not options.label

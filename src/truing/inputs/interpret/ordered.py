@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,6 +42,17 @@ def ordered_question(name: str, layout: Layout, found: Survey, options: ReadOpti
     return question
 
 
+def stated_scale(options: ReadOptions) -> Question:
+    """Make a choice of the labels in the `order` given, where no rows can show it."""
+    question = Question(
+        kind="choice",
+        labels=_stated(replace(options, order=options.order or ())),
+        within=options.within or 0,
+    )
+    question.check_order()
+    return question
+
+
 def check_same_order(options: ReadOptions, question: Question) -> None:
     """Refuse options that contradict the question for which a table is read."""
     within = question.within if options.within is None else options.within
@@ -57,7 +69,7 @@ def are_sums(
 ) -> bool | None:
     """Give the table's `Scores.summed`. An export has sums without their terms, and says so."""
     exported = set[float]()
-    if layout.summed_within and not has_vectors:
+    if layout.summed_within and not (has_vectors or question.is_mixed):
         reach = np.nan_to_num(table.numbers(layout.summed_within))
         exported = {*np.unique(reach[~np.isnan(score)]).tolist()}
     if len(exported) > 1:

@@ -12,10 +12,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truing.errors import InputError
+from truing.inputs.interpret.layout import COMPARE_AS, Layout
 from truing.inputs.table import LoadedTable
 from truing.policy.item import weakest_confidence
 from truing.policy.rows import OneRecord, Rows
-from truing.policy.structures import Difference, Structure, decode
+from truing.policy.structures import ERASED, Difference, Structure, decode
 from truing.policy.tags import Tags
 from truing.policy.values import text_key
 from truing.stats.arrays import ROUNDING, Bools, Floats, Ints
@@ -24,38 +25,60 @@ Spellings = tuple[Ints, pl.Series]
 Verdict = TypeVar("Verdict")
 
 _LIKE_A_STRUCTURE = r"""(?s)^(?:\[\]|[\[{]+\s*["'].*[\]}])$"""
+_MOST_MISTAKES = 0.02
 _PLAIN_TEXT = r'"[^"\\\s\x00-\x1f](?:[^"\\\x00-\x1f]*[^"\\\s\x00-\x1f])?"'
 _NOT_AS_STORED = r'""|,\}|\{\}|(?i:"not\s+present")'
 
 
-def check_not_structured(table: LoadedTable, column: str) -> None:
-    """Ask how to compare answers that are lists or objects, since as text their order counts."""
-    first = table.frame[column].head(1000).drop_nulls()
-    is_text = isinstance(first.dtype, pl.String | pl.Categorical)
-    if first.dtype.is_nested() or (
-        is_text and len(first) and first.cast(pl.String).str.contains(_LIKE_A_STRUCTURE).all()
-    ):
+def check_not_structured(
+    table: LoadedTable, layout: Layout, answers: Spellings, truths: Spellings | None
+) -> None:
+    """Ask how to compare answers that are lists or objects, since as text their order counts.
+
+    A few among plain values are the model's mistakes, unless a true answer is one too.
+    """
+    column = str(layout.answer)
+    marked = _like_structures(answers)
+    if marked is None and not table.frame[column].dtype.is_nested():
+        return
+    given = answers[1].is_not_null().to_numpy()[answers[0]]
+    marked = given if marked is None else marked
+    if layout.compare_as:
+        marked = marked & (table.coded(layout.compare_as).codes < 0)
+    true = _like_structures(truths) if truths else None
+    is_true = true is not None and (marked & true).any()
+    if is_true or np.count_nonzero(marked) > _MOST_MISTAKES * np.count_nonzero(given):
         raise InputError(
-            f"In {table.name}, {column!r} holds lists or objects. Say how to compare them with "
-            "--field-type tags, record or rows, or with --field-type text if their order counts."
+            f"In {table.name}, {column!r} holds lists or objects, as in row "
+            f"{table.rows[marked.argmax()]}. Say how to compare them with --field-type tags, "
+            "record or rows, or with --field-type text if their order counts. If the rows are of "
+            f"several types, give each its own in a column {COMPARE_AS}, such as money or "
+            '"rows item,amount:money".'
         )
+
+
+def _like_structures(column: Spellings) -> Bools | None:
+    """Mark the rows that hold a list or an object, if any does."""
+    found = column[1].str.contains(_LIKE_A_STRUCTURE).fill_null(False)
+    return found.to_numpy()[column[0]] if found.any() else None
 
 
 def stored_texts(
     structure: Structure, spellings: pl.Series, reserved: Collection[str], known: dict[str, str]
-) -> tuple[pl.Series, dict[int, str]]:
+) -> tuple[pl.Series, dict[int, InputError]]:
     """Give each spelling as it is stored, or null. For those that do not fit, also say why.
 
-    `reserved` words are left as they are. `known` remembers spellings from column to column.
+    `reserved` words and erased values stay. `known` remembers spellings from column to column.
     """
     stays = spellings.str.to_lowercase().is_in(reserved) | _is_stored(structure, spellings)
+    stays |= spellings.str.contains(ERASED)
     places = (~stays).arg_true()
     texts, problems = spellings.gather(places).to_list(), {}
     for at, text in enumerate(texts):
         try:
             texts[at] = known[text] = known.get(text) or structure.stored(text)
         except InputError as error:
-            texts[at], problems[places[at]] = None, str(error)
+            texts[at], problems[places[at]] = None, error
     return spellings.clone().scatter(places, pl.Series(texts, dtype=pl.String)), problems
 
 
@@ -99,7 +122,9 @@ def _each_pair(
     return map(verdict, first, second, _is_stored(structure, first) & _is_stored(structure, second))
 
 
-def weakest_of_cells(table: LoadedTable, column: str) -> Floats | None:
+def weakest_of_cells(
+    table: LoadedTable, column: str, answers: Spellings | None, structure: Structure | None
+) -> Floats | None:
     """Give the least number in each cell, if cells list the confidence in each part."""
     cells = table.frame[column]
     if not cells.dtype.is_nested() and not (
@@ -107,9 +132,13 @@ def weakest_of_cells(table: LoadedTable, column: str) -> Floats | None:
     ):
         return None
     least = np.full(len(cells), np.nan)
-    for at, text in enumerate(table.text(column)):
+    codes, spellings = answers or (np.zeros(len(cells), np.intp), pl.Series([""]))
+    if structure:
+        spellings = stored_texts(structure, spellings, (), {})[0]
+    rows = zip(table.text(column), spellings.gather(codes), strict=True)
+    for at, (text, answer) in enumerate(rows):
         try:
-            least[at] = weakest_confidence(text and decode(text))
+            least[at] = weakest_confidence(text and decode(text), answer)
         except InputError:
             table.fail(at, column, "must be a confidence from 0 to 1, or one for each part")
     return least
@@ -143,7 +172,7 @@ def weakest_tag(tags: Tags, names: list[str], shares: NDArray[Any], answers: Spe
     # The last column is for a tag that has no probability, which leaves its row without a score.
     chosen = np.zeros((len(spellings), len(names) + 1), dtype=bool)
     for at, text in enumerate(stored_texts(tags, spellings, (), {})[0]):
-        for tag in (text and tags.parts(text)) or ():
+        for tag in tags.names_in(text or ""):
             chosen[at, places.get(text_key(tag), -1)] = True
     least = np.where(chosen[codes, :-1], shares, 1 - shares).min(axis=1).round(15)
     return np.where(chosen[codes, -1], np.nan, least)

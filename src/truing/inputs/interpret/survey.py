@@ -40,6 +40,8 @@ class Survey:
     widths: frozenset[int] = frozenset()
     """How many probabilities a cell lists, if the scores are lists."""
     models: Counter[str] = field(default_factory=Counter)
+    types: frozenset[str] = frozenset()
+    """The cells that say how rows are compared, with "" for an empty one."""
 
     def __add__(self, other: Survey) -> Survey:
         truths, answers = self.truths + other.truths, self.answers + other.answers
@@ -60,6 +62,7 @@ class Survey:
             lowest=min(self.lowest, other.lowest),
             widths=self.widths | other.widths,
             models=self.models + other.models,
+            types=self.types | other.types,
         )
 
 
@@ -91,6 +94,10 @@ def survey(columns: Columns) -> Survey:
     models: Counter[str] = Counter()
     if column := columns.layout.model_column:
         models.update(columns.table.coded(column).names[:MAX_LABELS])
+    types = set[str]()
+    if column := columns.layout.compare_as:
+        coded = columns.table.coded(column)
+        types = {*coded.names, ""} if (coded.codes < 0).any() else {*coded.names}
     return Survey() + Survey(
         rows=len(score),
         sizes=sizes,
@@ -101,6 +108,7 @@ def survey(columns: Columns) -> Survey:
         lowest=float(np.fmin.reduce(score, initial=np.inf)),
         widths=frozenset(() if columns.lists is None else columns.lists.shape[1:]),
         models=models,
+        types=frozenset(types),
     )
 
 

@@ -23,8 +23,8 @@ from truing.inputs.providers.chat import gemini, vendors
 from truing.inputs.providers.chat.answer import Reader
 from truing.inputs.providers.payloads import as_payload
 from truing.inputs.providers.prediction import Asked, Prediction
-from truing.policy.given import checked_text
-from truing.policy.item import WRONG_FORM
+from truing.policy.given import MAX_VALUE, checked_text
+from truing.policy.item import wrong_form
 from truing.policy.question import Question
 
 _READERS: dict[str, Callable[[Mapping[str, Any], Asked], Prediction]] = {
@@ -130,11 +130,15 @@ def read_response(
     found = reader(payload, Asked(question, name, sent, requested, confidence_key, wording))
     if not question.structure or found.predicted is None:
         return found
+    # What follows is the model's doing, and no mistake in the call.
     try:
-        return replace(found, predicted=question.parse_answer(found.predicted))
-    except InputError as error:  # the model's doing, and no mistake in the call
-        reason = "the answer is too long to store" if isinstance(error, LimitError) else WRONG_FORM
-        return replace(found, predicted=None, confidence=None, region=None, refusal=reason)
+        stored = question.structure.stored(found.predicted)
+        return replace(found, predicted=checked_text(stored, "The answer", MAX_VALUE))
+    except LimitError:
+        reason = "the answer is too long to store"
+    except InputError as error:
+        reason = wrong_form(error)
+    return replace(found, predicted=None, confidence=None, region=None, refusal=reason)
 
 
 def _check_confidence_key(confidence_key: str, key: str | int, reader: object) -> None:

@@ -138,6 +138,8 @@ class FilledSheet:
 
     def _as_typed(self, question: Question, text: str) -> str:
         """Undo what a spreadsheet did to an answer, or raise if that cannot be known."""
+        if question.find_label(text) is None:
+            text = question.respell(text)
         is_label = question.find_label(text) is not None
         if not is_label and (quoted := _QUOTED.fullmatch(text)):
             return quoted[1]

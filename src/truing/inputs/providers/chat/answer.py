@@ -22,7 +22,7 @@ from truing.inputs.providers.chat.tokens import Tokens
 from truing.inputs.providers.chat.wording import wording
 from truing.inputs.providers.prediction import Asked, Prediction, label_text, refused, versioned
 from truing.policy.given import MAX_VALUE, checked_text
-from truing.policy.item import NOT_A_LABEL
+from truing.policy.item import NOT_A_LABEL, covers_parts
 from truing.policy.question import Question
 from truing.stats.arrays import complement
 
@@ -186,7 +186,20 @@ def _label_from_tokens(
     is_unsure = question.score_is_probability and chance < 0.5
     if is_unsure and tokens.rival(_bytes(text, start), is_other) > chance:
         raise Refusal("the model gave the answer that it thought less likely")
+    # The call decides the kind of confidence, so that it is the same for all of a model's items.
+    if question.within and tokens.lists_others:
+        others = known.shares(tokens.other_answers(_bytes(text, lead), _bytes(text, end)))
+        return _rating(question, label, others | {label: chance})
     return _prediction(question, label, chance)
+
+
+def _rating(question: Question, answer: str, listed: Mapping[str, float]) -> Prediction:
+    """Give each label's probability. What is not listed goes to the labels that are too far off."""
+    far = [label for label in question.labels if not question.is_right(answer, label)]
+    rest = max(1 - sum(listed.values()), 0) / len(far)
+    shares = {label: listed.get(label, 0.0) + rest * (label in far) for label in question.labels}
+    near = question.chance_right([*shares.values()], question.labels.index(answer))
+    return Prediction(predicted=answer, confidence=float(near), probabilities=shares)
 
 
 def _bytes(text: str, position: int) -> int:
@@ -200,6 +213,8 @@ def _stated(texts: list[str], asked: Asked) -> Prediction:
     stated = [each for text, start, _ in places for each in members.find(text, start, path)]
     given = [each.value for each in stated]
     if asked.question.structure:
+        if not all(covers_parts(each, value) for each in given):
+            raise Refusal("the reply states no confidence in some of the answer's parts")
         given = given or [parts.stated_inside(member.value, path) for _, _, member in places]
     confidences = {*map(_weakest if asked.question.structure else _confidence, given)}
     if len(confidences) != 1:

@@ -1,7 +1,7 @@
 """Finding a question's labels in what a model wrote."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from itertools import pairwise
 
@@ -9,9 +9,10 @@ from truing.inputs.providers.chat.reply import Refusal
 from truing.inputs.providers.prediction import side_of
 from truing.policy.item import NOT_A_LABEL
 from truing.policy.question import Question
-from truing.policy.values import text_key, truth_value
+from truing.policy.values import text_key, truth_value, without_zero_decimal
 
 SETS_OFF = re.compile(r"[\r\n]|[\"*`.,:;!](?!\w)")
+_ENDED = re.compile(r"\w[\"}\n]")
 _AROUND = " \t\r\n\"'`*"
 _AFTER = _AROUND + ".,:;!"
 _MOST_MARKS = 50  # within one label and its decoration
@@ -53,7 +54,8 @@ class Spellings:
 
     def label(self, text: str) -> str | None:
         """Give the label that the whole of a text is."""
-        return self._labels.get(self._key(text))
+        key = self._key(text)
+        return self._labels.get(key) or self._labels.get(without_zero_decimal(key))
 
     def whole_label(self, text: str) -> str | None:
         """Give the label that a text is, if no more text could make it another."""
@@ -70,6 +72,16 @@ class Spellings:
             longer.startswith(key) and label != self._labels[key] and not longer.startswith(starts)
             for longer, label in self._labels.items()
         )
+
+    def shares(self, texts: Mapping[str, float]) -> dict[str, float]:
+        """Add up the chances of some texts by label. One that may start a longer label is none."""
+        found: dict[str, float] = {}
+        for text, chance in texts.items():
+            said = text.rstrip().removesuffix("}")
+            label = self.label(said)
+            if label is not None and (_ENDED.search(text) or not self.may_go_on(said, [*texts])):
+                found[label] = found.get(label, 0.0) + chance
+        return found
 
     def opening(self, text: str) -> tuple[str, int]:
         """Give the label that opens a reply, and where it ends: "No, as…" but not "No idea"."""

@@ -8,7 +8,7 @@ from truing.errors import InputError
 from truing.inputs.providers.chat import members
 from truing.inputs.providers.chat.reply import Refusal
 from truing.inputs.providers.chat.tokens import Tokens
-from truing.policy.item import WRONG_FORM
+from truing.policy.item import wrong_form
 from truing.policy.structures import Structure, decode
 
 
@@ -21,8 +21,8 @@ def stored(structure: Structure, written: str, confidence_key: str | None) -> st
             if isinstance(each, dict):
                 each.pop(confidence_key, None)
         return structure.stored(value)
-    except InputError:
-        raise Refusal(WRONG_FORM) from None
+    except InputError as error:
+        raise Refusal(wrong_form(error)) from None
 
 
 def stated_inside(value: Any, confidence_key: str) -> list[Any]:

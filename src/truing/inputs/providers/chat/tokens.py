@@ -56,6 +56,11 @@ class Tokens:
                 return
         raise Refusal("the tokens with log-probabilities do not spell the reply")
 
+    @property
+    def lists_others(self) -> bool:
+        """Whether the call asked for the likeliest tokens at each position."""
+        return any(token.top_logprobs for token in self._tokens)
+
     def chance(
         self, start: int, end: int, same: Callable[[bytes], bool], *, nothing_longer: bool = False
     ) -> float:
@@ -64,28 +69,44 @@ class Tokens:
         Each listed token that would have completed the `same` answer adds its chance. What is not
         listed counts against the answer, but not after one that can grow into `nothing_longer`.
         """
+        others, own = self._paths(start, end, nothing_longer=nothing_longer)
+        return min(sum(chance for text, chance in others if same(text)) + own, 1.0)
+
+    def other_answers(self, start: int, end: int) -> dict[str, float]:
+        """Give the chance of each text that a listed token would have made of the answer."""
+        found: dict[str, float] = {}
+        for text, chance in self._paths(start, end, nothing_longer=False)[0]:
+            said = text.decode(errors="replace")
+            found[said] = found.get(said, 0.0) + chance
+        return found
+
+    def _paths(
+        self, start: int, end: int, *, nothing_longer: bool
+    ) -> tuple[list[tuple[bytes, float]], float]:
+        """Give the text and chance of each listed way out of the answer, and its own chance."""
         offset = len(self._before)
         start = 0 if start == 0 and self._before.isspace() else start + offset
         end += offset
-        total, reached, text, at = 0.0, 1.0, b"", 0
+        paths, reached, text, at = list[tuple[bytes, float]](), 1.0, b"", 0
         for token, piece in zip(self._tokens, self._pieces, strict=True):
             begins, at = at, at + len(piece)
             if at <= start and begins < start:
                 continue
             lead = piece[: start - begins].rstrip() if begins < start else b""
             own, others = self._probabilities(token, piece)
-            agreeing = 0.0
-            for other, chance in others:
-                if other.startswith(lead) and same(text + other[len(lead) :]):
-                    agreeing += chance
+            paths += [
+                (text + other[len(lead) :], reached * chance)
+                for other, chance in others
+                if other.startswith(lead)
+            ]
             if nothing_longer and begins >= end:
                 own = max(own, 1 - sum(chance for _, chance in others))
-            total, reached = total + reached * agreeing, reached * own
+            reached *= own
             text += piece[len(lead) :]
             # Spaces end nothing: more of the answer could have come after them.
             if at > end and (nothing_longer or piece[max(end - begins, 0) :].strip()):
                 break
-        return min(total + reached, 1.0)
+        return paths, reached
 
     def rival(self, start: int, means_other: Callable[[bytes], bool]) -> float:
         """Give the listed chance of another answer, at the token that holds the byte `start`."""
