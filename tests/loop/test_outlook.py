@@ -26,7 +26,7 @@ def test_a_backlog_is_not_taken_for_daily_traffic(office):
     [first] = office.check().outlook
     assert "at 7,000 labels, with 0 so far" in first and "5,000 items a day" in first
     assert "If those were a backlog" in first and "as few as 400" in first
-    assert office.ledger.status("q").models[0].outlook == (first,)
+    assert first in said(office.ledger.status("q"))
     for _ in range(4):
         office.check(1)
         office.decide(100)
@@ -59,7 +59,7 @@ def test_disputes_that_hold_up_an_attempt_are_counted(office):
     office.review()
     check, disputes = office.check(), office.ledger.queue("q").adjudication.waiting
     waits = f"Attempt 1 for q (m-1) is due, and waits for {disputes} disputed"
-    assert waits in said(check)
+    assert waits in said(check) and waits in said(office.ledger.status())
     office.adjudicate()
     check = office.check()
     assert check.proposals and not check.outlook

@@ -23,6 +23,7 @@ from truing.policy.routes import Routings
 from truing.policy.scores import Coded
 from truing.policy.signals import each_value
 from truing.policy.values import label_key, text_key
+from truing.stats.arrays import Ints
 
 _FORMS = {
     "agrees": "another model's answer, in the first model's terms",
@@ -31,6 +32,9 @@ _FORMS = {
     "log": "a number of 0 or more",
     "plain": "a number",
 }
+_BLANKS = {"", *NO_VALUE}
+_GLANCE = 10_007
+"""A column is read in full only if so many of its rows, evenly spread, hold a bad value."""
 _FEWEST_UNREAD = 10
 """So few values that cannot be read may be slips, and only their own rows go to a person."""
 
@@ -117,20 +121,14 @@ def check_signal_values(policy: Policy, scored: Scored) -> None:
 
     Those of its values that happen to suit the form would be misread.
     """
-    for term in policy.ranker.signals if policy.ranker else ():
-        if not isinstance(term, Number) or term.built_in:
+    terms = policy.ranker.signals if policy.ranker else ()
+    for term in (each for each in terms if isinstance(each, Number) and not each.built_in):
+        if not len(_unread(term, scored.take(slice(None, None, 1 + len(scored) // _GLANCE)))[0]):
             continue
-        unread = term.lacking(scored)
-        if np.count_nonzero(unread) < _FEWEST_UNREAD:
-            continue
-        column = term.column(scored)
-        if isinstance(column, Coded):
-            filled = each_value(column, lambda text: text_key(text) not in {"", *NO_VALUE}) == 1
-        else:
-            filled = ~np.isnan(column)
-        rows, given = np.flatnonzero(unread & filled), np.count_nonzero(filled)
+        rows, given = _unread(term, scored)
         # Most percentages of something rare are under 1, so there a smaller share tells.
         if len(rows) >= max(_FEWEST_UNREAD, given * (0.1 if term.scale == "log_odds" else 0.5)):
+            column = term.column(scored)
             first = (
                 repr(column.names[int(column.codes[rows[0]])][:40])
                 if isinstance(column, Coded)
@@ -141,6 +139,17 @@ def check_signal_values(policy: Policy, scored: Scored) -> None:
                 f"cannot be read, such as {first}. The policy learnt it as {_FORMS[term.scale]}. "
                 "Give it in that form, or fit a policy on this one."
             )
+
+
+def _unread(term: Number, scored: Scored) -> tuple[Ints, int]:
+    """Give the answered rows whose value of a signal cannot be read, and count those with one."""
+    column = term.column(scored)
+    if isinstance(column, Coded):
+        filled = each_value(column, lambda text: text_key(text) not in _BLANKS) == 1
+    else:
+        filled = ~np.isnan(column)
+    filled &= ~scored.refused
+    return np.flatnonzero(term.lacking(scored) & filled), int(np.count_nonzero(filled))
 
 
 def open_for_policy(

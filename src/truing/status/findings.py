@@ -64,7 +64,7 @@ def _scope_cells(error: Rate, disputed: int) -> tuple[str, str, str]:
 
 
 def certificate_blocks(model: Model, shared_mistakes: float) -> list[Block]:
-    """Give the evidence behind what governs a model, and what comes next for it."""
+    """Give the evidence behind what governs a model."""
     name, certificate = words.shorten(model.model), model.certificate
     blocks: list[Block] = []
     if certificate:
@@ -80,12 +80,6 @@ def certificate_blocks(model: Model, shared_mistakes: float) -> list[Block]:
         blocks.append(Note(origins_text(certificate)))
     if model.flag:
         blocks += evidence_blocks(model.flag)
-    attempts = [
-        f"{due:,} labels ({labels:,} so far)" + ("" if scope == "*" else f" for {scope}")
-        for scope, (labels, due) in model.next_attempts.items()
-    ]
-    if attempts and (model.stopped or model.standing != "certified"):
-        blocks.append(Text(f"The next attempt to certify {name} is at {words.listing(attempts)}."))
     if model.only_alias:
         risk = "the model behind it can change unseen. Name a dated version if the provider has one"
         blocks.append(Text(f"{name} is only an alias: {risk}.", "warning"))

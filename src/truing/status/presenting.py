@@ -204,6 +204,7 @@ def present_status(status: Status) -> Document:
         *([Note(status.leeway)] if status.leeway else []),
         *([in_force_facts(status, with_rule=not priced)] if status.models else []),
         *_raised_audits(status),
+        *_outlook(status),
         *brief_money(status),
         *_needs_in_brief(status),
     ]
@@ -242,6 +243,11 @@ def _raised_audits(status: Status) -> list[Block]:
     ]
 
 
+def _outlook(status: Status) -> list[Block]:
+    """Say what the attempts of each model in use wait for."""
+    return [Text(said) for each in status.models if each.in_use for said in each.outlook]
+
+
 def _in_brief(status: Status) -> tuple[str, str]:
     assert status.safety
     share = f" {automated_share(status)} automated in the period." if status.items else ""
@@ -258,13 +264,14 @@ def present_overview(overview: Overview) -> Document:
     if overview.documents:
         lead.append(Text(documents_sentence(overview.documents.error)))
     if len(rows) == 1:
-        lead += [*_raised_audits(overview.questions[0]), *brief_money(overview.questions[0])]
+        [only] = overview.questions
+        lead += [*_raised_audits(only), *_outlook(only), *brief_money(only)]
     parts = []
     for each, row in zip(overview.questions, rows, strict=True):
         measured, certification = evidence_sections(each)
         warnings = [b for b in certification.blocks if isinstance(b, Text) and b.tone == "warning"]
         blocks = [Text(row[1]), in_force_facts(each), *measured.blocks, *warnings]
-        blocks += _raised_audits(each) if len(rows) > 1 else []
+        blocks += [*_raised_audits(each), *_outlook(each)] if len(rows) > 1 else []
         parts.append(Section(each.question, [*blocks, *money_section(each).blocks]))
     parts.append(_owner_section(overview))
     return Document(
