@@ -242,7 +242,7 @@ def _status(window: Window, state: QuestionState) -> Status:
     status = sum_up(window, state)
     return replace(
         status,
-        models=[replace(model, next_attempts={}) for model in status.models],
+        models=[replace(model, next_attempts={}, outlook=()) for model in status.models],
         detail=replace(
             read_detail(window, window, status.models, status.shared_mistakes), drift=None
         ),
