@@ -174,3 +174,9 @@ def test_an_export_is_read_only_as_the_kind_of_confidence_that_it_holds(open_led
         truing.fit(sums.drop("compare_as"))
     with pytest.raises(InputError, match="would take them for stated ones"):
         ledger.decide_many("q", sums, model="m")
+
+
+def test_a_table_whose_answers_are_not_found_is_told_to_name_them(tmp_path):
+    scores = {"rating": [1, 3, 5], "confidence": [0.9, 0.8, 0.7]}
+    with pytest.raises(InputError, match="--predicted rating"):
+        truing.sample(scores, tmp_path, design="uniform", budget=2, within=1)

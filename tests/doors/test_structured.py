@@ -99,7 +99,7 @@ def test_a_structured_answer_comes_back_from_every_tool(new_ledger, tmp_path, fi
 
     ledger.push_reviews([{"task": pull("python"), "answer": value}], reviewer="r1")
     pull("sheet", "tasks.csv")
-    form = "with commas between" if field_type == "tags" else "If a value holds | or ;"
+    form = "Choose from these tags" if field_type == "tags" else "If a value holds | or ;"
     assert form in (tmp_path / "tasks-guide.txt").read_text()
     sheet = pl.read_csv(tmp_path / "tasks.csv")
     assert ledger.push_reviews(sheet.with_columns(answer=pl.lit("odd"))).refused

@@ -56,6 +56,8 @@ class Tags(Structure):
             "Type every tag that applies, in any order, with commas between them.",
             "If none applies, type: no tags",
         ]
+        if self.listed:
+            return "\n".join([*said, "", "Choose from these tags:", *self.listed.values()])
         if names:
             said += ["", "Spell these tags as they are here, and add any other that applies:"]
         return "\n".join([*said, *names])

@@ -24,10 +24,15 @@ _WHOLE = re.compile(r"-?[0-9]{1,9}")
 def ordered_question(name: str, layout: Layout, found: Survey, options: ReadOptions) -> Question:
     """Make a choice of the labels in the `order` given, or else of a run of whole numbers."""
     other = options.kind == "field" or options.field_type or options.positive is not None
-    if other or options.score_is_confidence or not (layout.answer or len(layout.vector) > 1):
+    if other or options.score_is_confidence:
         raise InputError(
-            f"within and order are for a choice, so {name} needs the model's answers and the true "
-            "ones, as labels. Leave them out for a field, a yes/no question or a graded file."
+            "within and order are for a choice. Leave them out for a field, a yes/no question or "
+            "a graded file."
+        )
+    if not (layout.answer or len(layout.vector) > 1):
+        raise InputError(
+            f"within and order are for a choice, but no column of {name} is named as the model's "
+            "answers are. Say which holds them, as in --predicted rating."
         )
     labels = _stated(options) or _whole_numbers(name, layout, found)
     question = Question(kind="choice", labels=labels, within=int(options.within or 0))

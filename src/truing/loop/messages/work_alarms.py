@@ -69,12 +69,12 @@ def rubber_stamping(question: str, others: int) -> AlarmText:
 
 
 def low_agreement(question: str, found: Agreement, upper: float) -> AlarmText:
-    kappa = ""
+    kappa, exactly = "", " exactly" if found.near else ""
     if found.estimate is not None and found.lower is not None:
         kappa = f"; kappa is {found.estimate:.2f} ({words.span(found.lower, upper, 2)})"
     return AlarmText(
-        message=f"Reviewers of {question} agreed on {words.fraction(found.raw)} items that "
-        f"two answered blind in the last 30 days{kappa}.",
+        message=f"Reviewers of {question} agreed{exactly} on {words.fraction(found.raw)} items "
+        f"that two answered blind in the last 30 days{kappa}.",
         action="The question or its guidance is probably unclear. Read the disputed items, "
         "and publish rulings as guidance or reword the question.",
     )
