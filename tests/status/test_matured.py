@@ -83,6 +83,19 @@ def test_one_item_that_cannot_mature_leaves_the_others_counted(open_ledger, loca
     assert recheck.detail["error"]["upper"] == pytest.approx(27 / 1001)
 
 
+def test_a_month_is_checked_again_when_it_matures_with_no_new_label(open_ledger, clock):
+    ledger, totals = open_ledger(settings=SETTINGS + PRICES), []
+    trade(ledger, table := payments("p", 500, frauds=10))
+    clock.advance(days=40)
+    for to in ("2027-01-03", "2027-01-31", "2027-02-10", "2027-01-03"):
+        charge_back(ledger, table, to)
+        ledger.check()
+        found = [e.detail["error"]["total"] for e in ledger.events() if e.kind == "recheck"]
+        totals.append((len(found), found.count(500)))
+        clock.advance(days=1)
+    assert totals == [(1, 0), (2, 1), (2, 1), (3, 1)]
+
+
 def test_many_items_that_nothing_measures_leave_only_limits(open_ledger):
     ledger = open_ledger(settings=SETTINGS.replace('"3%"', "0") + PRICES)
     trade(ledger, table := payments("p", 500, blocked=100, frauds=10))

@@ -39,6 +39,8 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
     recheck_from: int = 0
     recheck_tomorrow_from: int = NEVER
     """When the oldest item was decided whose month must be checked again, now or on a new day."""
+    complete_to: dict[str, int] = {}
+    """For each answer, how far its outcomes were complete at the last re-check."""
     unopened_count_until: int = -1
     """Outside labels settle audits drawn about then, and may bring the errors first. So up to that
     time the unopened audits count as right, and are not left out."""
@@ -107,6 +109,13 @@ class QuestionMemory(msgspec.Struct, kw_only=True):
     def note_slips(self, share: float, now: int) -> None:
         """Note the share of right answers that reviewers dispute."""
         self.slips, self.slips_measured = share, now
+
+    def note_complete(self, complete_to: dict[str, int]) -> None:
+        """Have the months checked again whose items have matured, or are maturing once more."""
+        for answer, time in complete_to.items():
+            if time != (before := self.complete_to.get(answer, 0)):
+                self.recheck_from = min(self.recheck_from, time, before)
+        self.complete_to = complete_to
 
     def claim_recheck(self, last_month: str, start: int, *, new_day: bool) -> int:
         """Return the time from which months need a re-check. `last_month` began at `start`."""

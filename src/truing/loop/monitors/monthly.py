@@ -23,9 +23,10 @@ _Recheck = tuple[int, dict[str, Any]]
 
 
 def record_monthly_recheck(turn: Turn, forecasters: list[WatchedForecaster]) -> None:
-    """Record last month's error rates on a month's first check, and again after late labels."""
+    """Record last month's error rates on a month's first check, and again after late news."""
     end = _month_of(turn.now)
     last_month = _month_of(to_time(end) - 1)
+    turn.memory.note_complete({each.covers: each.last_time for each in turn.declarations.values()})
     oldest = turn.memory.claim_recheck(
         f"{last_month:%Y-%m}", to_time(last_month), new_day=turn.new_day
     )
@@ -96,7 +97,7 @@ def _recheck(
     if sums.overturned:
         summary += f" {floor_sentence(sums.overturned, sums.automated, error)}"
     if last:
-        summary += f" Labels have come since the re-check of {to_datetime(time):%Y-%m-%d}."
+        summary += f" What is known has changed since the re-check of {to_datetime(time):%Y-%m-%d}."
     turn.record(
         "recheck",
         summary,
