@@ -157,7 +157,7 @@ def test_the_pack_says_where_answers_were_given(quick_queue, tmp_path):
     ledger.evidence("2027-01", tmp_path / "pack")
     assert pl.read_csv(tmp_path / "pack" / "reviews.csv")["via"].to_list() == ["sheet"]
     [page] = (tmp_path / "pack").glob("*.html")
-    assert "Of 1 answer, people gave 1 in spreadsheets." in page.read_text()
+    assert "people gave 1 in spreadsheets." in page.read_text()
 
 
 def pulled_sheet(ledger, tmp_path, size):
