@@ -272,12 +272,12 @@ def test_settings_that_cannot_be_kept_are_refused(quick, lines):
         quick.ledger.configure(tomllib.loads(quick.settings(lines)))
 
 
-def mature(office, table, day):
+def mature(office, table, day, **options):
     """Import the chargebacks of a table's items that got the answer no."""
     passed = [each for each in table["id"] if office.truth[each] == "yes"]
     outcomes = pl.DataFrame({"id": passed, "label": "yes"})
     declared = {"covers": "no", "complete_to": day, "empty": not passed}
-    office.ledger.import_outcomes("q", outcomes, by="bank", **declared)
+    office.ledger.import_outcomes("q", outcomes, by="bank", **declared, **options)
 
 
 @pytest.mark.parametrize(
@@ -309,7 +309,7 @@ def test_matured_items_certify_a_cut_until_the_date_is_moved_back(
     quick.decide(10)
     assert [at for _, at in recomputed(quick, tmp_path / "pack")] == [quick.rule.at]
 
-    mature(quick, decided.head(0), before)
+    mature(quick, decided.head(0), before, replace=True)
     assert quick.model.standing == ended
     assert "retracted" in kinds(quick.check(1).alarms)
 

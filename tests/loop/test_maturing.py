@@ -142,11 +142,12 @@ def test_a_second_import_extends_corrects_or_only_repeats(ledger, clock):
 
     assert chargebacks(ledger, ["q0"], to="2027-01-05").audits_settled == second
     assert (error(ledger).count, error(ledger).total) == (3, 3000)
-    chargebacks(ledger, first[:1], to="2027-01-05", outcome="no")  # the shop won a dispute
+    ledger.import_outcomes("fraud", {"id": first[:1], "outcome": ["no"]}, replace=True)  # a dispute
+    chargebacks(ledger, ["q0"], to="2027-01-05")
     assert error(ledger).count == 2
     assert ledger.check().proposals
 
-    chargebacks(ledger, ["q0"])  # the later date was a mistake
+    chargebacks(ledger, ["q0"], replace=True)  # the later date was a mistake
     assert error(ledger).unresolved == second
     assert not ledger.check().proposals
     assert ledger.verify().ok
@@ -156,12 +157,14 @@ def test_a_second_import_extends_corrects_or_only_repeats(ledger, clock):
 @pytest.mark.parametrize(
     ("ids", "options", "said"),
     [
-        (["elsewhere"], {}, "no decision for item"),
+        (["elsewhere"], {}, "no decision for 1 of the 1 id"),
         (["p0"], {"covers": "yes"}, "None of the listed items"),
         (["p0"], {"covers": "maybe"}, "maybe"),
         (["p0"], {"covers": None}, "Give both"),
         (["p0"], {"to": "2027-02-01"}, "in the future"),
         (["p0"], {"outcome": ""}, "outcome is empty"),
+        (["p0"], {"outcome": "no"}, "overturns no 'no'"),
+        (["p0"], {"to": "2026-01-04"}, "none would mature"),
         ([], {}, "lists no outcomes"),
         (["p0"], {"empty": True}, "Leave out --empty"),
         ([], {"empty": True, "covers": None, "to": None}, "Give --covers"),
@@ -221,7 +224,9 @@ def test_moving_the_date_back_ends_a_certificate_that_rested_on_it(ledger, clock
     clock.advance(days=20)
     chargebacks(ledger, ["p0"], to="2027-01-10")
     ledger.approve(ledger.check().proposals[0].id, **OWNER)
-    assert "moves the date back" in str(chargebacks(ledger, [], to=corrected, empty=True))
+    assert "moves the date back" in str(
+        chargebacks(ledger, [], to=corrected, empty=True, replace=True)
+    )
     decision = ledger.decide("fraud", item="next", model="m", probability=0.01)  # before any check
     assert (decision.route != "automate") == ends
     assert ("retracted" in [alarm.kind for alarm in ledger.check().alarms]) == ends
@@ -241,5 +246,5 @@ def test_so_it_does_if_the_certificate_came_from_audits_that_silence_settled(ope
     clock.advance(days=1)
     ledger.approve(ledger.check().proposals[0].id, **OWNER)
     assert [each.detail["declarations"] for each in ledger.events(kind="attempt")] == [None]
-    chargebacks(ledger, [], empty=True)
+    chargebacks(ledger, [], empty=True, replace=True)
     assert ledger.status("fraud").models[0].standing == "stopped"

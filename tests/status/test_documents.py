@@ -161,7 +161,7 @@ def test_the_totals_follow_whatever_happens_to_a_document(
     unresolved = [check_against_hand(ledger).unresolved]
     for complete_to in ("2027-02-03", "2027-01-29"):  # the second reopens audits
         declared = {"covers": "a", "complete_to": complete_to, "empty": True, "by": "risk"}
-        ledger.import_outcomes("paid", {"id": [], "outcome": []}, **declared)
+        ledger.import_outcomes("paid", {"id": [], "outcome": []}, replace=True, **declared)
         unresolved.append(check_against_hand(ledger).unresolved)
     assert unresolved[0] > unresolved[2] > unresolved[1]
     assert erased

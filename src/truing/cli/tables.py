@@ -142,12 +142,26 @@ def decide(
 @click.option(
     "--covers",
     metavar="ANSWER",
-    help="With --outcomes: items given this answer were right unless an outcome says otherwise.",
+    help="With --outcomes: the answer that they overturn.",
 )
 @click.option(
-    "--complete-to", metavar="DATE", help="The last day of the items for which that holds."
+    "--complete-to",
+    metavar="DATE",
+    help="Items given that answer up to this day were right unless an outcome says otherwise.",
 )
-@click.option("--empty", is_flag=True, help="With --covers: FILE has no rows, because none came.")
+@click.option("--empty", is_flag=True, help="With --covers: no new outcomes came.")
+@click.option(
+    "--skip-unknown",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="With --outcomes: leave out the ids that have no decision, which must be exactly N.",
+)
+@click.option(
+    "--replace",
+    is_flag=True,
+    help="With --outcomes: this corrects earlier outcomes, or moves --complete-to back.",
+)
 @click.option(
     "--from",
     "from_date",
@@ -174,6 +188,8 @@ def import_(
     covers: str | None,
     complete_to: str | None,
     empty: bool,
+    skip_unknown: int,
+    replace: bool,
     by: str,
     as_json: bool,
     reading: dict[str, Any],
@@ -184,13 +200,16 @@ def import_(
     Only labels that were drawn at random and made blind can certify a threshold, so say how these
     were made. Outcomes that come only for some items, such as appeals, are --selective. If all
     that will ever come for one answer are in up to a date, as with chargebacks, give --covers and
-    --complete-to instead: those items can then certify.
+    --complete-to instead: those items can then certify. If the question has two answers, FILE then
+    needs only the ids.
     """
-    if covers is not None or complete_to is not None or empty:
-        if not outcomes:
-            raise click.UsageError(
-                "--covers, --complete-to and --empty describe outcomes. Add --outcomes."
-            )
+    declares = covers is not None or complete_to is not None or empty
+    if not outcomes and (declares or skip_unknown or replace):
+        raise click.UsageError(
+            "--covers, --complete-to, --empty, --skip-unknown and --replace describe outcomes. "
+            "Add --outcomes."
+        )
+    if declares:
         random = bool(random)
     if random is None or (blind is None and not outcomes):
         both = "" if outcomes else ", and --blind or --assisted"
@@ -204,7 +223,14 @@ def import_(
         stated = {"random": random, "by": by, "progress": progress, **reading}
         if outcomes:
             result = ledger.import_outcomes(
-                question, file, covers=covers, complete_to=complete_to, empty=empty, **stated
+                question,
+                file,
+                covers=covers,
+                complete_to=complete_to,
+                empty=empty,
+                skip_unknown=skip_unknown,
+                replace=replace,
+                **stated,
             )
         else:
             result = ledger.import_labels(question, file, blind=bool(blind), **stated, **options)

@@ -47,10 +47,10 @@ def read_period(
 
 def read_complete_to(covers: str | None, complete_to: DateLike | None, now: int) -> int | None:
     """Return the last moment for which outcomes are declared complete, if they are."""
-    if (covers is None) != (complete_to is None):
+    if covers is None and complete_to is not None:
         raise InputError(
             "Outcomes are complete for one answer and up to one date. Give both --covers and "
-            "--complete-to, or neither."
+            "--complete-to."
         )
     return None if complete_to is None else read_span(complete_to, "--complete-to", now)[1]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar
@@ -29,6 +30,34 @@ STEP = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
+class Matured:
+    """The items that a declaration has added to those whose truth is known."""
+
+    items: int
+    wrong: int
+    """Those of them that have an outcome against their answer."""
+    earlier_items: int
+    earlier_wrong: int
+    """The same two counts, of the items that had matured before."""
+    answered_later: int
+    last_answered: datetime | None
+    """The items that were decided by its date but got their answer after it, and the last time."""
+
+    @property
+    def has_far_fewer_wrong(self) -> bool:
+        """Whether they have under half of the earlier share of errors, and hardly by chance."""
+        if not self.items or not self.earlier_items:
+            return False
+        errors, share = (
+            self.wrong + self.earlier_wrong,
+            self.items / (self.items + self.earlier_items),
+        )
+        shortfall = errors * share - self.wrong
+        is_under_half = self.wrong / self.items < self.earlier_wrong / self.earlier_items / 2
+        return is_under_half and shortfall > 3 * math.sqrt(errors * share * (1 - share))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Imported(Result):
     """What an import added."""
 
@@ -44,11 +73,22 @@ class Imported(Result):
     """Rows of evidence whose empty truth may mean that there is none. They count as wrong."""
     undated: bool = False
     """Whether evidence came with no dates, so that it can never end a stop."""
+    overturned: int | None = None
+    """Answers that were acted on, and that its new outcomes call wrong. None for past labels."""
+    overturned_amount: float | None = None
+    """The sum of those items' amounts, if any has one."""
+    replaced: int = 0
+    """Items whose earlier outcome it replaced."""
+    skipped: tuple[str, ...] = ()
+    """The ids that it left out, since they have no decision."""
+    implied: str | None = None
+    """The outcome that every listed item was taken to have, if the table has no outcome column."""
     covers: str | None = None
     complete_to: datetime | None = None
     """The answer for which outcomes were declared complete, and the last moment that is covered."""
     moved_back_from: datetime | None = None
     """The later moment that had been declared before, if this import takes that back."""
+    matured: Matured | None = None
     audits_settled: int = 0
     """Audits to which that declaration gave their label."""
 

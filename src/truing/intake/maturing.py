@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from truing.errors import InputError
+from truing.errors import ConflictError, InputError
+from truing.inputs.formats.headers import header_key
+from truing.inputs.options import Where, conditions
 from truing.inputs.table import LoadedTable
 from truing.intake import queries
-from truing.intake.importing import STEP
+from truing.intake.importing import Matured
+from truing.intake.outcome_changes import OutcomeChanges
 from truing.intake.truths import NewTruths
 from truing.policy.question import Question
 from truing.store.events import add_event
 from truing.store.labels import weigh_labels
 from truing.store.origins import ImportRow
-from truing.store.steps import steps
-from truing.store.times import to_datetime
+from truing.store.times import DAY, to_datetime
 from truing.store.transaction import Transaction
 from truing.store.truths import Declaration, read_cases, read_declarations
+
+_SAME_SITTING = DAY // 2
+"""For so long after a declaration, its table may come again with a later date."""
 
 
 def covered_answer(question: Question, covers: str) -> str:
@@ -29,53 +34,126 @@ def covered_answer(question: Question, covers: str) -> str:
     return question.parse_answer(covers)
 
 
-def check_whole(table: LoadedTable, outcomes: int, *, declares: bool, empty: bool) -> None:
-    """Raise if a table that `declares` its outcomes complete may have lost some of them.
+def other_answer(question: Question, answer: str | None) -> str | None:
+    """Give the outcome that goes without saying: the one answer that is not the covered one."""
+    others = [label for label in question.labels if label != answer] if answer else []
+    return others[0] if len(others) == 1 else None
 
-    `empty` refuses any row, so that it cannot be left in a script to hide a failed export.
-    """
-    if empty and not declares:
-        raise InputError("--empty declares that no outcomes came. Give --covers and --complete-to.")
-    if empty and len(table):
-        raise InputError(f"{table.name} has rows, so nothing was recorded. Leave out --empty.")
-    if declares and not empty and not len(table):
-        raise InputError(
-            f"{table.name} lists no outcomes, so nothing was recorded. An export that failed looks "
-            "the same, and would count every item as right. If none came, add --empty."
-        )
-    if declares and (blank := len(table) - outcomes):
+
+def check_whole(table: LoadedTable, outcomes: int, where: Where, cohorts: Sequence[str]) -> None:
+    """Raise if a table that declares its outcomes complete has left some of them out."""
+    if blank := len(table) - outcomes:
         raise InputError(
             f"The outcome is empty in {blank:,} of the rows of {table.name}, and an item that "
             "is listed cannot be taken as right. Fill in those outcomes, or remove the rows."
         )
+    for column in conditions(where):
+        if header_key(column) in map(header_key, cohorts):
+            raise InputError(
+                f"--where keeps the outcomes of only some items, by {column}, and all the others "
+                "would count as right. Import the outcomes of every item together."
+            )
 
 
-def check_about(tx: Transaction, question: str, answer: str, items: Sequence[str]) -> None:
-    """Raise if a table lists items, and none of them was given the answer that it is to cover."""
-    for some in steps(items, STEP):
-        cases = read_cases(tx, queries.answers_given(tx, question, some))
-        if any(case.given == answer for case in cases):
-            return
-    if items:
+def check_about(changes: OutcomeChanges, answer: str, *, implied: bool) -> None:
+    """Raise unless a table's items, if it has any, show which of the answers were wrong.
+
+    If their outcome is only `implied`, the wrong `answer` would turn each error into a right one.
+    """
+    answered = [each for each in changes.listed if each.given is not None]
+    covered = [each for each in answered if each.given == answer]
+    if changes.listed and (not covered or (implied and 2 * len(covered) < len(answered))):
+        share = (
+            f"Only {len(covered):,} of the {len(changes.listed):,}" if covered else "None of the"
+        )
         raise InputError(
-            f"None of the listed items was given the answer {answer!r}, so the table cannot show "
-            "which of those answers were wrong, and nothing was recorded. --covers names the "
-            "answer that the outcomes overturn, such as the one that lets a payment through."
+            f"{share} listed items got the answer {answer!r}, so nothing was recorded. --covers "
+            "names the answer that the outcomes overturn, such as the one that lets a payment "
+            f"through.{' If it does, add an outcome column.' if covered else ''}"
+        )
+    if covered and not any(each.is_against for each in covered):
+        raise InputError(
+            f"{changes.name} overturns no {answer!r}: each listed item that got that answer has it "
+            "as its outcome too. Every item would count as right, so nothing was recorded. The "
+            "outcome is what the answer should have been, and not what was decided. If this file "
+            "corrects earlier outcomes, import it as --selective, without --covers."
         )
 
 
-def declare(tx: Transaction, row: ImportRow) -> tuple[Declaration, int | None]:
-    """Record a declaration, unless it only repeats the one that holds. It replaces that one.
+def check_news(
+    changes: OutcomeChanges, row: ImportRow, earlier: Declaration | None, *, empty: bool
+) -> None:
+    """Raise if a table has no new errors and `empty` does not say so, or the other way about.
 
-    Also give the later time that it takes back, if any.
+    A failed export, or last month's, looks just like a month without errors. `empty` refuses new
+    errors so that it cannot be left in a script to hide that.
     """
+    assert row.last_time is not None
+    errors = [each for each in changes.listed if each.given == row.covers and each.is_against]
+    since = earlier.time if earlier else -1
+    has_news = any(each.held_since is None or each.held_since > since for each in errors)
+    if empty and has_news:
+        raise InputError(
+            f"{changes.name} has new outcomes, so nothing was recorded. Leave out --empty."
+        )
+    if empty or has_news:
+        return
+    if not errors:
+        raise InputError(
+            f"{changes.name} lists no outcomes of the ledger's items, so nothing was recorded. An "
+            "export that failed looks the same, and would count every item as right. If none "
+            "came, add --empty."
+        )
+    if earlier and row.last_time > earlier.last_time and row.time > since + _SAME_SITTING:
+        raise InputError(
+            f"{changes.name} has no outcome that is new since {to_datetime(since):%Y-%m-%d}, so "
+            "nothing was recorded. An old export looks the same, and would count the later items "
+            "as right. If no more came, add --empty."
+        )
+
+
+def check_date(tx: Transaction, row: ImportRow) -> None:
+    """Raise if a first declaration would speak of no item."""
     assert row.covers and row.last_time is not None
-    earlier = read_declarations(tx, row.question).get(row.covers)
-    if earlier and queries.is_repeat(tx, earlier.id, row):
-        return earlier, None
+    if not queries.was_given(tx, row.question, row.covers, row.last_time):
+        raise InputError(
+            f"No item had been given {row.covers!r} by {to_datetime(row.last_time):%Y-%m-%d}, so "
+            "none would mature, and nothing was recorded. Check --complete-to. If no item is old "
+            "enough yet, leave it out."
+        )
+
+
+def count_matured(
+    tx: Transaction, question: Question, declared: Declaration, earlier: Declaration | None
+) -> Matured:
+    """Count what a declaration has added to an `earlier` one."""
+    against = [label for label in question.labels if not question.is_right(declared.covers, label)]
+    before, new, later = queries.count_given(tx, question.name, declared, earlier, against)
+    return Matured(
+        items=new.items,
+        wrong=new.wrong,
+        earlier_items=before.items,
+        earlier_wrong=before.wrong,
+        answered_later=later.items,
+        last_answered=to_datetime(later.last_time) if later.items else None,
+    )
+
+
+def declare(
+    tx: Transaction, row: ImportRow, earlier: Declaration | None, skipped: int
+) -> Declaration:
+    """Record a declaration in place of the `earlier` one, unless it only repeats that."""
+    assert row.covers and row.last_time is not None
+    latest = read_declarations(tx, row.question).get(row.covers)
+    if latest and queries.is_repeat(tx, latest.id, row):
+        return latest
+    if latest != earlier:
+        raise ConflictError(
+            "Another import declared these outcomes complete meanwhile. This one's outcomes are "
+            "recorded, and its date is not. Repeat it."
+        )
     import_id = tx.add("imports", **row._asdict())
-    retracted = earlier.last_time if earlier and row.last_time < earlier.last_time else None
-    if retracted:
+    if earlier and row.last_time < earlier.last_time:
         queries.reopen_audits(tx, row.question, row.covers, row.last_time)
     add_event(
         tx,
@@ -86,8 +164,9 @@ def declare(tx: Transaction, row: ImportRow) -> tuple[Declaration, int | None]:
         import_id=import_id,
         covers=row.covers,
         complete_to=to_datetime(row.last_time),
+        **({"skipped": skipped} if skipped else {}),
     )
-    return read_declarations(tx, row.question)[row.covers], retracted
+    return read_declarations(tx, row.question)[row.covers]
 
 
 def settle_audits(

@@ -8,7 +8,7 @@ from truing.store.origins import ImportRow, read_imports
 from truing.store.rows import DecisionRef, ItemFacts, StoredRoute
 from truing.store.sql import columns, unindexed_number
 from truing.store.transaction import Transaction
-from truing.store.truths import DECLARED
+from truing.store.truths import DECLARED, Declaration
 
 _LOOK_UP = """SELECT generation, (SELECT max(id) FROM decisions),
     EXISTS (SELECT 1 FROM decisions WHERE item {}) FROM ledger"""
@@ -191,16 +191,95 @@ def items_touched(tx: Transaction, since: Marks) -> list[str]:
     )
 
 
-# Outcomes that mature
+# Tables of outcomes
 
 
-def answers_given(
-    tx: Transaction, question: str, items: Sequence[str]
-) -> list[tuple[int, int, str, str | None]]:
-    """Give the id, time, route and answer of some items' decisions. Imported ones are left out."""
-    statement = """SELECT id, time, route, answer FROM decisions
-        WHERE item IN [?] AND question = ? AND route <> 'imported'"""
-    return list(tx.execute(statement, (tx.list(items), question)).fetchall())
+def cohort_names(tx: Transaction) -> list[str]:
+    """Name the cohorts that the ledger's items have."""
+    return tx.column("SELECT name FROM cohort_names")
+
+
+def items_between(tx: Transaction, question: str, first: int, end: int) -> list[str]:
+    """Name the items of a question's decisions from the id `first` to before `end`."""
+    statement = "SELECT item FROM decisions WHERE id >= ? AND id < ? AND question = ?"
+    return tx.column(statement, (first, end, question))
+
+
+class Answered(NamedTuple):
+    """What an outcome is compared with."""
+
+    item: str
+    id: int
+    time: int
+    route: str
+    answer: str | None
+    amount: float | None
+
+
+def answers_given(tx: Transaction, question: str, items: Sequence[str]) -> list[Answered]:
+    """Give some items' decisions, apart from those whose values have been erased."""
+    statement = f"""SELECT {columns(Answered)} FROM decisions
+        WHERE item IN [?] AND question = ? AND (digest IS NULL OR salt IS NOT NULL) ORDER BY id"""
+    return tx.select(Answered, statement, (tx.list(items), question))
+
+
+# The items decided by a time that got an answer, and when they got it, as `Case.of` has it.
+_GIVEN = f"""SELECT id, time FROM decisions
+    WHERE question = :question AND time <= :until AND route = 'automate' AND answer = :answer
+    UNION ALL SELECT d.id, r.time FROM decisions d JOIN resolutions r
+        ON r.id = (SELECT min({unindexed_number("id")}) FROM resolutions WHERE decision_id = d.id)
+    WHERE d.question = :question AND d.time <= :until AND d.route NOT IN ('automate', 'imported')
+        AND r.answer = :answer AND r.source <> 'outcome'"""
+
+
+def was_given(tx: Transaction, question: str, answer: str, until: int) -> bool:
+    """Say whether any item had been given an answer by a time."""
+    statement = f"SELECT 1 FROM ({_GIVEN}) g WHERE time <= :until LIMIT 1"
+    return bool(tx.value(statement, {"question": question, "answer": answer, "until": until}))
+
+
+class Given(NamedTuple):
+    """Some of the items that were given one answer."""
+
+    items: int = 0
+    wrong: int = 0
+    """Those whose latest outcome is against it."""
+    last_time: int = 0
+    """When the last of them got it."""
+
+
+def count_given(
+    tx: Transaction,
+    question: str,
+    declared: Declaration,
+    earlier: Declaration | None,
+    against: Sequence[str],
+) -> tuple[Given, Given, Given]:
+    """Count the items of a declaration's answer that were decided by its date.
+
+    They are those that `earlier` had reached, those that it adds, and those answered too late.
+    """
+    rows = tx.execute(
+        f"""SELECT CASE WHEN g.time > :until THEN 2
+                WHEN g.time <= :earlier AND g.id <= :earlier_id THEN 0 ELSE 1 END,
+            count(*), count(w.decision_id), max(g.time)
+        FROM ({_GIVEN}) g LEFT JOIN (SELECT decision_id FROM labels
+            WHERE value IN [:against] AND id IN (
+                SELECT max(id) FROM labels WHERE source = 'outcome' GROUP BY decision_id)
+        ) w ON w.decision_id = g.id
+        WHERE {unindexed_number("g.id")} <= :last_id GROUP BY 1""",
+        {
+            "question": question,
+            "answer": declared.covers,
+            "until": declared.last_time,
+            "last_id": declared.last_decision,
+            "earlier": earlier.last_time if earlier else 0,
+            "earlier_id": earlier.last_decision if earlier else 0,
+            "against": tx.list(against),
+        },
+    )
+    found = {part: Given(*counts) for part, *counts in rows.fetchall()}
+    return found.get(0, Given()), found.get(1, Given()), found.get(2, Given())
 
 
 def is_repeat(tx: Transaction, import_id: int, row: ImportRow) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -22,9 +23,11 @@ from truing.intake.dates import DateLike, read_complete_to, read_period, read_sp
 from truing.intake.import_guards import refuse_leaks
 from truing.intake.import_plan import fingerprint, plan_import, shuffled
 from truing.intake.importing import Imported
+from truing.intake.outcome_changes import OutcomeChanges
 from truing.intake.requests import MAX_WORDING
 from truing.intake.table_columns import Names, read_truths
 from truing.intake.truths import Provenance, check_one_truth_each, new_truths
+from truing.intake.unknown_ids import ids_to_skip
 from truing.policy.given import checked_text
 from truing.policy.question import Forecaster, Question
 from truing.policy.values import without_zero_decimal
@@ -39,6 +42,7 @@ from truing.store.events import add_event
 from truing.store.origins import ImportRow, add_import, finish_import
 from truing.store.times import to_datetime
 from truing.store.transaction import Transaction
+from truing.store.truths import Declaration, read_declarations
 
 R = TypeVar("R")
 
@@ -100,57 +104,94 @@ class TableCall:
         return sum(counts)
 
     def import_outcomes(
-        self, provenance: Provenance, covers: str | None, complete_to: DateLike | None, empty: bool
+        self,
+        provenance: Provenance,
+        covers: str | None,
+        complete_to: DateLike | None,
+        *,
+        empty: bool,
+        skip_unknown: int,
+        may_replace: bool,
     ) -> Imported:
         """Record the truths of items that the ledger has decided, and that they are complete."""
         until = read_complete_to(covers, complete_to, self.now())
+        if empty and until is None:
+            raise InputError("--empty says that no outcomes came. Give --covers and --complete-to.")
         with self.database.read() as tx:
             question = active_config(tx).question(tx, self.question).question
-            last_decision = decisions.next_id(tx) - 1
+            last_decision, cohorts = decisions.next_id(tx) - 1, queries.cohort_names(tx)
         answer = None if covers is None else maturing.covered_answer(question, covers)
-        table, truths = read_truths(self.source, question, self.reading)
-        maturing.check_whole(table, len(truths), declares=answer is not None, empty=empty)
+        table, truths, implied = read_truths(
+            self.source, question, self.reading, maturing.other_answer(question, answer)
+        )
+        labelled = len(truths)
+        if until is not None:
+            maturing.check_whole(table, labelled, self.reading.where, cohorts)
         check_one_truth_each(question, truths)
-        items = [item for item, _ in truths]
         with self.database.read() as tx:
-            decisions.check_known(tx, self.question, items)
+            items = [item for item, _ in truths]
+            skipped = ids_to_skip(tx, self.question, table.name, items, skip_unknown)
+            if unknown := set(skipped):
+                truths = [truth for truth in truths if truth[0] not in unknown]
+            changes = OutcomeChanges.read(tx, question, table.name, dict(truths))
+            declarations = read_declarations(tx, self.question)
+            earlier, digest = declarations.get(answer or ""), fingerprint(question, truths)
+            row = self._import_row(provenance, table, digest, len(truths), None, self.now())
+            row = row._replace(covers=answer, last_time=until, last_decision=last_decision)
             if answer:
-                maturing.check_about(tx, self.question, answer, items)
-        digest = fingerprint(question, truths)
-        listed = self._import(
+                maturing.check_about(changes, answer, implied=bool(implied))
+            if until is not None:
+                maturing.check_news(changes, row, earlier, empty=empty)
+                if not earlier:
+                    maturing.check_date(tx, row)
+        if not may_replace:
+            changes.check_undoes_nothing(earlier, until, declared=bool(answer or declarations))
+        recorded = self._import(
             provenance,
             table,
-            shuffled(items),
+            shuffled([item for item, _ in truths]),
             importing.STEP,
             digest,
             None,
             lambda tx, rows, recorded, now: new_truths(
-                tx, question, [truths[row] for row in rows], recorded, now
+                tx, question, [truths[at] for at in rows], recorded, now
             ).write(tx),
         )
-        if answer is None:
-            return listed
+        amounts = [abs(each.amount) for each in changes.overturned if each.amount is not None]
+        listed = replace(
+            recorded,
+            unlabelled=len(table) - labelled,
+            overturned=len(changes.overturned),
+            overturned_amount=math.fsum(amounts) if amounts else None,
+            replaced=len(changes.replaced),
+            skipped=tuple(skipped),
+            implied=implied,
+        )
         # Silence speaks only now that every listed outcome is in.
-        row = self._import_row(provenance, table, digest, len(items), None, self.now())
-        row = row._replace(covers=answer, last_time=until, last_decision=last_decision)
-        return self._declare(question, row, listed)
+        return listed if until is None else self._declare(question, row, earlier, listed)
 
-    def _declare(self, question: Question, row: ImportRow, listed: Imported) -> Imported:
+    def _declare(
+        self, question: Question, row: ImportRow, earlier: Declaration | None, listed: Imported
+    ) -> Imported:
         """Record that outcomes are complete, and settle the audits that have matured."""
-        declared, retracted = self.database.write(maturing.declare, row)
+        row = row._replace(time=self.now())
+        declared = self.database.write(maturing.declare, row, earlier, len(listed.skipped))
         with self.database.read() as tx:
             ids = np.array(queries.audits_to_mature(tx, self.question, declared.last_time), int)
+            matured = maturing.count_matured(tx, question, declared, earlier)
         settled = self._in_steps(
             table_steps.in_order(ids, importing.STEP),
             lambda tx, step, now: maturing.settle_audits(
                 tx, question, declared, step.tolist(), now
             ),
         )
+        before = earlier.last_time if earlier else declared.last_time
         return replace(
             listed,
             covers=declared.covers,
             complete_to=to_datetime(declared.last_time),
-            moved_back_from=to_datetime(retracted) if retracted else None,
+            moved_back_from=to_datetime(before) if before > declared.last_time else None,
+            matured=matured,
             audits_settled=sum(settled),
         )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from truing.intake.requests import ID_RULE
 from truing.policy.given import MAX_NAME, MAX_VALUE
 from truing.policy.question import Question
 from truing.policy.scores import Coded
+from truing.reports import words
 from truing.store.contents import MAX_CONTENT, content_body
 
 Names = str | Sequence[str]
@@ -68,25 +69,66 @@ def read_ids(table: LoadedTable, column: str) -> Any:
     return objects(checked_texts(table, column, MAX_NAME))
 
 
+class Truths(NamedTuple):
+    """A table of outcomes, with the id and truth of each row that has one."""
+
+    table: LoadedTable
+    pairs: list[tuple[str, str]]
+    implied: str | None = None
+    """The truth of every row, if no column gives it."""
+
+
 def read_truths(
-    source: Source, question: Question, reading: ReadOptions
-) -> tuple[LoadedTable, list[tuple[str, str]]]:
-    """Read a table, and give the id and truth of each row that has one."""
+    source: Source, question: Question, reading: ReadOptions, implied: str | None
+) -> Truths:
+    """Read a table of outcomes. It needs no column of them if being listed `implied` one."""
     ids = (reading.id,) if reading.id else ID_NAMES
-    truths = (named,) if (named := reading.expected or reading.label) else _TRUTH_NAMES
+    named = reading.label if reading.expected is None else reading.expected
+    truths = (named,) if named else _TRUTH_NAMES
     options = {"sheet": reading.sheet, "encoding": reading.encoding}
     table = read_table(source, expect=(*ids, *truths), **options).where(reading.where)
-    items, column = read_ids(table, table.require(*ids)), table.require(*truths)
+    id_column = _require(table, ids, "ids", "--id")
+    items = read_ids(table, id_column)
+    if implied and not named and (named == "" or table.find(*truths) is None):
+        if named is None:
+            _refuse_unnamed_outcomes(table, question, id_column, implied)
+        return Truths(table, [(item, implied) for item in items], implied)
+    column = _require(table, truths, "outcomes", "--expected")
     cells = checked_texts(table, column, MAX_VALUE, nested=bool(question.structure))
     answers = {}
     for cell in dict.fromkeys(filter(None, cells)):
         try:
             answers[cell] = question.parse_answer(cell)
         except InputError as error:
+            row = table.rows[cells.index(cell)]
+            remedy = f" If every listed item is {implied!r}, pass --expected ''." if implied else ""
+            raise InputError(f"{table.name}, row {row}: {error}{remedy}") from None
+    return Truths(table, [(item, answers[c]) for item, c in zip(items, cells, strict=True) if c])
+
+
+def _require(table: LoadedTable, names: Sequence[str], what: str, option: str) -> str:
+    """Find a column by the one name that was given, or else by its usual names."""
+    if len(names) > 1 and table.find(*names) is None:
+        columns = words.listing([repr(words.shorten(each)) for each in table.columns], 12)
+        raise InputError(
+            f"{table.name} has no column that is named for its {what}. Under a header, it has "
+            f"{columns or 'none'}. Name the right one with {option}."
+        )
+    return table.require(*names)
+
+
+def _refuse_unnamed_outcomes(
+    table: LoadedTable, question: Question, id_column: str, implied: str
+) -> None:
+    """Raise if a column holds both answers and nothing else, as one of outcomes would."""
+    for column in table.columns:
+        if column == id_column or table.frame[column].dtype.is_nested():
+            continue
+        if {*map(question.find_label, table.text(column).drop_nulls().unique())} == {0, 1}:
             raise InputError(
-                f"{table.name}, row {table.rows[cells.index(cell)]}: {error}"
-            ) from None
-    return table, [(item, answers[c]) for item, c in zip(items, cells, strict=True) if c]
+                f"In {table.name}, {column!r} may hold the outcomes. If it does, pass --expected "
+                f"{column!r}. If every listed item is {implied!r}, pass --expected ''."
+            )
 
 
 def read_bodies(

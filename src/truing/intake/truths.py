@@ -71,11 +71,11 @@ def new_truths(
 ) -> NewTruths:
     """Work out what some items' truths would add to the ledger. This only reads."""
     found = queries.decisions_to_label(tx, question.name, [item for item, _ in truths])
+    if unknown := [item for item, _ in truths if item not in found]:
+        raise decisions.unknown_item(question.name, *unknown)
     latest = queries.last_labels(tx, [row.id for row in found.values() if row], provenance.source)
     labelled = []
     for item, value in truths:
-        if item not in found:
-            raise decisions.unknown_item(question.name, item)
         if (row := found[item]) is None:
             continue  # its values are erased, and must not come back
         last = latest.get(row.id)

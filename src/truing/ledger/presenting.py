@@ -10,7 +10,7 @@ from truing.reports.blocks import Block, Document, Facts, Note, Table, Text
 if TYPE_CHECKING:
     from truing.evidence.manifest import PackCheck
     from truing.evidence.verify import Verification
-    from truing.intake.importing import Imported
+    from truing.intake.importing import Imported, Matured
     from truing.ledger.configuring import Configured
     from truing.ledger.erasing import Erased
     from truing.ledger.records import Exported
@@ -50,22 +50,20 @@ def present_imported(result: Imported) -> Document:
         ("Of those, evidence", result.evidence),
     ]
     if result.covers:
-        facts[-1] = ("Audits settled", result.audits_settled)
-    blocks: list[Block] = [Facts([(name, words.number(count)) for name, count in facts])]
-    if result.covers:
-        blocks.append(
-            Text(
-                f"Every item given “{words.shorten(result.covers)}” up to "
-                f"{result.complete_to:%Y-%m-%d} now has a known truth: it was right unless an "
-                "outcome or a person has said otherwise. The next check uses them."
-            )
-        )
-        if result.moved_back_from:
-            text = (
-                f"This moves the date back from {result.moved_back_from:%Y-%m-%d}. The later items "
-                "are maturing again, and any certificate that rested on them has ended."
-            )
-            blocks.append(Text(text, "warning"))
+        del facts[3], facts[1]
+    shown = [(name, words.number(count)) for name, count in facts]
+    if result.overturned is not None:
+        shown += _outcome_facts(result)
+    blocks: list[Block] = [Facts(shown)]
+    if result.implied and result.rows:
+        blocks.append(Text(f"Each listed item was taken to be “{words.shorten(result.implied)}”."))
+    if result.skipped:
+        ids = words.listing([*map(words.shorten, result.skipped)], most=12)
+        blocks.append(Text(f"Skipped, since they have no decision: {ids}.", "warning"))
+    if result.matured:
+        blocks += _declaration_blocks(result, result.matured)
+    elif result.implied:
+        blocks.append(Note("No item has matured, since --complete-to was not given."))
     elif result.evidence < result.labels:
         blocks.append(
             Note(
@@ -90,6 +88,56 @@ def present_imported(result: Imported) -> Document:
             )
         )
     return Document("Import", blocks)
+
+
+def _outcome_facts(result: Imported) -> list[tuple[str, str]]:
+    facts = [("Answers overturned", words.number(result.overturned))]
+    if result.overturned_amount is not None:
+        facts.append(("Their amounts", words.money(result.overturned_amount)))
+    facts.append(("Earlier outcomes replaced", words.number(result.replaced)))
+    if result.skipped:
+        facts.append(("Unknown ids skipped", words.number(len(result.skipped))))
+    if result.matured:
+        facts += [
+            ("Items matured", words.number(result.matured.items)),
+            ("Of those, overturned", words.number(result.matured.wrong)),
+            ("Audits settled", words.number(result.audits_settled)),
+        ]
+    return facts
+
+
+def _declaration_blocks(result: Imported, matured: Matured) -> list[Block]:
+    answer = f"“{words.shorten(result.covers or '')}”"
+    total = matured.earlier_items + matured.items
+    blocks: list[Block] = [
+        Text(
+            f"Outcomes are complete for the {words.count(total, 'item')} given {answer} up to "
+            f"{result.complete_to:%Y-%m-%d}: each was right unless an outcome or a person has said "
+            "otherwise. The next check uses them."
+        )
+    ]
+    if matured.answered_later:
+        text = (
+            f"Still maturing: {words.count(matured.answered_later, 'item')} that came by then and "
+            f"got {answer} later. A date of {matured.last_answered:%Y-%m-%d} covers them, once "
+            "their outcomes have had time to come."
+        )
+        blocks.append(Text(text))
+    if matured.has_far_fewer_wrong:
+        text = (
+            f"Outcomes overturn {words.percent(matured.wrong / matured.items)} of these items, and "
+            f"{words.percent(matured.earlier_wrong / matured.earlier_items)} of those that matured "
+            "before. If the export is cut short, import the rest. If the date is too recent, move "
+            "it back with --replace."
+        )
+        blocks.append(Text(text, "warning"))
+    if result.moved_back_from:
+        text = (
+            f"This moves the date back from {result.moved_back_from:%Y-%m-%d}. The later items "
+            "are maturing again, and any certificate that rested on them has ended."
+        )
+        blocks.append(Text(text, "warning"))
+    return blocks
 
 
 def present_exported(result: Exported) -> Document:

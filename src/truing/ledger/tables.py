@@ -155,6 +155,8 @@ class Tables(Base):
         covers: str | None = None,
         complete_to: DateLike | None = None,
         empty: bool = False,
+        skip_unknown: int = 0,
+        replace: bool = False,
         by: str | None = None,
         progress: Progress | None = None,
         **reading: Unpack[ReadingOptions],
@@ -167,15 +169,23 @@ class Tables(Base):
             The question's name in the settings.
         table
             A path, a data frame or a dict of lists, with an ``id`` and an ``outcome`` or ``label``.
+            With `covers`, on a question with two answers, the ids alone will do.
         random
             True only if outcomes arrive whatever the answer was. Appeals and chargebacks do not.
         covers, complete_to
             Declare that every item given the answer `covers` up to this date was right, unless
             this table or an earlier outcome says otherwise. Those items then have a known truth,
-            and can certify. The declaration replaces any earlier one for that answer, and an
-            earlier date ends any certificate that rested on the later items.
+            and can certify. The declaration takes the place of any earlier one for that answer.
+            `covers` alone declares nothing, and only says which answer the outcomes are against.
         empty
-            Confirms a declaration whose table has no rows, because no more outcomes came.
+            Confirms a declaration whose table has no new outcomes, because none came.
+        skip_unknown
+            Exactly how many of the ids have no decision and are to be left out, such as those from
+            before the ledger began.
+        replace
+            Confirms a correction: an earlier `complete_to`, which ends any certificate that rested
+            on the later items, or another outcome for an item. Until a question's outcomes are
+            declared complete, only bringing back an outcome that was replaced needs it.
         by
             Who or what supplies them, for the record.
         progress
@@ -186,22 +196,32 @@ class Tables(Base):
         Returns
         -------
         Imported
-            How many outcomes were new, and how many of those can certify.
+            The outcomes that were new, the answers that they overturned, and what has matured.
 
         Raises
         ------
         NotFoundError
-            If an item has no decision.
+            If ids have no decision and `skip_unknown` is not their number, or if one looks like a
+            misspelling of an id that has.
+        ConflictError
+            If it is a correction, and `replace` does not say so.
         InputError
             If an outcome is no answer to the question. With `covers`, also if an outcome is empty,
-            if no listed item was given that answer, if the date is in the future, or if the table
-            has no rows and `empty` does not say so.
+            if the rows overturn none of that answer, if the date is in the future or before any
+            item, or if the table has no new outcomes and `empty` does not say so.
         """
         from truing.intake.truths import Provenance
 
         provenance = Provenance(source="outcome", random=random, blind=True, actor=by)
         call = self._table_call(question, table, reading, progress)
-        imported = call.import_outcomes(provenance, covers, complete_to, empty)
+        imported = call.import_outcomes(
+            provenance,
+            covers,
+            complete_to,
+            empty=empty,
+            skip_unknown=skip_unknown,
+            may_replace=replace,
+        )
         if imported.moved_back_from:  # a certificate that rested on it must not wait for a check
             from truing.loop.owner import refresh
 

@@ -11,6 +11,7 @@ from truing.errors import ConflictError, NotFoundError
 from truing.policy.policy import Policy
 from truing.policy.ranker import why_unranked
 from truing.policy.values import cohort_key, without_zero_decimal
+from truing.reports import words
 from truing.store import summaries, tasks
 from truing.store.audit_state import AuditState
 from truing.store.contents import conflict
@@ -86,16 +87,17 @@ def decided_items(tx: Transaction, question: str, items: Sequence[str]) -> set[s
 def check_known(tx: Transaction, question: str, items: Sequence[str]) -> None:
     """Raise unless each of any number of items has a decision."""
     known = decided_items(tx, question, items)
-    for item in items:
-        if item not in known:
-            raise unknown_item(question, item)
+    if unknown := [item for item in items if item not in known]:
+        raise unknown_item(question, *unknown)
 
 
-def unknown_item(question: str, item: str) -> NotFoundError:
-    """Give the error for an item that has no decision."""
+def unknown_item(question: str, *items: str) -> NotFoundError:
+    """Give the error for one or more items that have no decision."""
+    named = [*map(repr, dict.fromkeys(items))]
+    which = f"item {named[0]}" if len(named) == 1 else words.listing(named, 50)
     return NotFoundError(
-        f"{question!r} has no decision for item {item!r}. Decide or import the item first."
-        f"{float_id_hint(item)}"
+        f"{question!r} has no decision for {which}. An id must be spelt as it was when its item "
+        f"was decided.{float_id_hint(items[0])}"
     )
 
 
