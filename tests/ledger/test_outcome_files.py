@@ -65,7 +65,7 @@ def test_the_summary_counts_what_each_import_did(open_ledger, location, clock):
 
     outcomes = {"outcome": ["approve", "deny", "deny"]}
     second = declare(ledger, ["RF-0001", "RF-0002", "RF-0101"], DAY_TWO, outcomes, replace=True)
-    assert (second.overturned, second.replaced) == (1, 1)
+    assert (second.overturned, second.replaced, second.upheld) == (1, 1, 1)
     assert (second.matured.items, second.matured.wrong) == (51, 2)
     assert (second.matured.earlier_items, second.matured.earlier_wrong) == (101, 1)
     again = declare(ledger, ["RF-0001", "RF-0002", "RF-0101"], DAY_TWO, outcomes)

@@ -77,6 +77,8 @@ class Imported(Result):
     """Answers that were acted on, and that its new outcomes call wrong. None for past labels."""
     overturned_amount: float | None = None
     """The sum of those items' amounts, if any has one."""
+    upheld: int = 0
+    """Listed items that got the covered answer, and whose outcome says that it was right."""
     replaced: int = 0
     """Items whose earlier outcome it replaced."""
     skipped: tuple[str, ...] = ()

@@ -71,6 +71,10 @@ class OutcomeChanges:
         """The items whose earlier outcome it replaces."""
         return [each.item for each in self.listed if each.replaces]
 
+    def upheld(self, answer: str) -> int:
+        """Count the items that got an answer, and whose outcome says that it was right."""
+        return sum(each.given == answer and not each.is_against for each in self.listed)
+
     def check_undoes_nothing(
         self, earlier: Declaration | None, until: int | None, *, declared: bool
     ) -> None:

@@ -163,6 +163,7 @@ class TableCall:
             unlabelled=len(table) - labelled,
             overturned=len(changes.overturned),
             overturned_amount=math.fsum(amounts) if amounts else None,
+            upheld=changes.upheld(answer) if answer else 0,
             replaced=len(changes.replaced),
             skipped=tuple(skipped),
             implied=implied,

@@ -111,7 +111,7 @@ def _require(table: LoadedTable, names: Sequence[str], what: str, option: str) -
     if len(names) > 1 and table.find(*names) is None:
         columns = words.listing([repr(words.shorten(each)) for each in table.columns], 12)
         raise InputError(
-            f"{table.name} has no column that is named for its {what}. Under a header, it has "
+            f"It is not clear which column of {table.name} holds the {what}. Its header has "
             f"{columns or 'none'}. Name the right one with {option}."
         )
     return table.require(*names)

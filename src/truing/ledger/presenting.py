@@ -57,6 +57,13 @@ def present_imported(result: Imported) -> Document:
     blocks: list[Block] = [Facts(shown)]
     if result.implied and result.rows:
         blocks.append(Text(f"Each listed item was taken to be “{words.shorten(result.implied)}”."))
+    if result.upheld:
+        text = (
+            f"For {words.count(result.upheld, 'listed item')}, the outcome says that the answer "
+            "was right. If that column holds what was decided, import the true outcomes with "
+            "--replace."
+        )
+        blocks.append(Text(text, "warning"))
     if result.skipped:
         ids = words.listing([*map(words.shorten, result.skipped)], most=12)
         blocks.append(Text(f"Skipped, since they have no decision: {ids}.", "warning"))
