@@ -33,7 +33,7 @@ class Shop:
             fooled = pl.Series(rng.random(len(self.payments)) < shared)
             seen = pl.when(fooled).then(pl.col("probability") >= 0.5).otherwise("label")
             self.truth = dict(self.payments.select("id", seen).iter_rows())
-        self.decided, self.first_answers = [], {}
+        self.decided, self.first_answers, self.imported = [], {}, 0
 
     def go_to(self, day):
         self.now = START + timedelta(days=day, hours=12)
@@ -73,8 +73,9 @@ class Shop:
             .select("id", outcome=pl.lit("yes"))
         )
         complete_to = self.now - timedelta(days=wait)
+        empty, self.imported = len(table) == self.imported, len(table)
         return self.ledger.import_outcomes(
-            "fraud", table, covers="no", complete_to=complete_to, empty=table.is_empty()
+            "fraud", table, covers="no", complete_to=complete_to, empty=empty
         )
 
 

@@ -127,10 +127,13 @@ def test_ids_alone_need_a_covered_answer_and_only_one_other(ledger):
         ledger.import_outcomes("q", {"id": ["RF-0001"]}, covers="a", complete_to=DAY_ONE)
 
 
-def test_ids_alone_can_be_imported_before_any_item_has_matured(ledger):
+def test_ids_alone_can_be_imported_before_any_item_has_matured(ledger, clock):
     result = declare(ledger, ["RF-0001"], to=None)
     assert (result.overturned, result.matured) == (1, None)
     assert not ledger.events(kind="complete")
+    clock.advance(days=30)
+    with pytest.raises(InputError, match="An old export"):
+        declare(ledger, ["RF-0001"])
 
 
 def test_an_old_command_or_file_undoes_nothing(ledger, clock):

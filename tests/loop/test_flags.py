@@ -228,7 +228,7 @@ def test_matured_outcomes_show_what_the_items_that_passed_by_default_were(
     table = pl.DataFrame(frauds).with_columns(label=pl.lit("yes"))
     office.ledger.import_outcomes("q", table, by="bank")
     assert alarm not in kinds(office.check(1).alarms)
-    office.ledger.import_outcomes("q", table, covers="no", complete_to=day, by="bank")
+    office.ledger.import_outcomes("q", table, covers="no", complete_to=day, empty=True, by="bank")
     assert alarm in kinds(office.check().alarms)
 
 

@@ -21,7 +21,7 @@ from truing.store.transaction import Transaction
 from truing.store.truths import Declaration, read_cases, read_declarations
 
 _SAME_SITTING = DAY // 2
-"""For so long after a declaration, its table may come again with a later date."""
+"""For so long after its import, a table may come again with a later date or for another answer."""
 
 
 def covered_answer(question: Question, covers: str) -> str:
@@ -81,7 +81,12 @@ def check_about(changes: OutcomeChanges, answer: str, *, implied: bool) -> None:
 
 
 def check_news(
-    changes: OutcomeChanges, row: ImportRow, earlier: Declaration | None, *, empty: bool
+    tx: Transaction,
+    changes: OutcomeChanges,
+    row: ImportRow,
+    earlier: Declaration | None,
+    *,
+    empty: bool,
 ) -> None:
     """Raise if a table has no new errors and `empty` does not say so, or the other way about.
 
@@ -90,7 +95,7 @@ def check_news(
     """
     assert row.last_time is not None
     errors = [each for each in changes.listed if each.given == row.covers and each.is_against]
-    since = earlier.time if earlier else -1
+    since = queries.last_import_of_outcomes(tx, row.question)
     has_news = any(each.held_since is None or each.held_since > since for each in errors)
     if empty and has_news:
         raise InputError(
@@ -104,10 +109,12 @@ def check_news(
             "export that failed looks the same, and would count every item as right. If none "
             "came, add --empty."
         )
-    if earlier and row.last_time > earlier.last_time and row.time > since + _SAME_SITTING:
+    newest = max(each.held_since or 0 for each in errors)
+    adds_items = earlier is None or row.last_time > earlier.last_time
+    if adds_items and row.time > newest + _SAME_SITTING:
         raise InputError(
-            f"{changes.name} has no outcome that is new since {to_datetime(since):%Y-%m-%d}, so "
-            "nothing was recorded. An old export looks the same, and would count the later items "
+            f"{changes.name} has no outcome that is new since {to_datetime(newest):%Y-%m-%d}, so "
+            "nothing was recorded. An old export looks the same, and would count later errors "
             "as right. If no more came, add --empty."
         )
 

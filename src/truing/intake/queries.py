@@ -199,6 +199,12 @@ def cohort_names(tx: Transaction) -> list[str]:
     return tx.column("SELECT name FROM cohort_names")
 
 
+def last_import_of_outcomes(tx: Transaction, question: str) -> int:
+    """Return when a table of a question's outcomes was last recorded, or 0."""
+    statement = "SELECT max(time) FROM imports WHERE question = ? AND source = 'outcome'"
+    return int(tx.value(statement, (question,)) or 0)
+
+
 def items_between(tx: Transaction, question: str, first: int, end: int) -> list[str]:
     """Name the items of a question's decisions from the id `first` to before `end`."""
     statement = "SELECT item FROM decisions WHERE id >= ? AND id < ? AND question = ?"

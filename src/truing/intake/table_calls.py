@@ -141,7 +141,7 @@ class TableCall:
             if answer:
                 maturing.check_about(changes, answer, implied=bool(implied))
             if until is not None:
-                maturing.check_news(changes, row, earlier, empty=empty)
+                maturing.check_news(tx, changes, row, earlier, empty=empty)
                 if not earlier:
                     maturing.check_date(tx, row)
         if not may_replace:

@@ -49,7 +49,7 @@ def present_imported(result: Imported) -> Document:
         ("New labels", result.labels),
         ("Of those, evidence", result.evidence),
     ]
-    if result.covers:
+    if result.covers or result.implied:
         del facts[3], facts[1]
     shown = [(name, words.number(count)) for name, count in facts]
     if result.overturned is not None:
