@@ -268,12 +268,12 @@ def count_given(
     rows = tx.execute(
         f"""SELECT CASE WHEN g.time > :until THEN 2
                 WHEN g.time <= :earlier AND g.id <= :earlier_id THEN 0 ELSE 1 END,
-            count(*), count(w.decision_id), max(g.time)
-        FROM ({_GIVEN}) g LEFT JOIN (SELECT decision_id FROM labels
-            WHERE value IN [:against] AND id IN (
-                SELECT max(id) FROM labels WHERE source = 'outcome' GROUP BY decision_id)
-        ) w ON w.decision_id = g.id
-        WHERE {unindexed_number("g.id")} <= :last_id GROUP BY 1""",
+            count(*),
+            count(CASE WHEN (SELECT value FROM labels WHERE decision_id = g.id
+                AND source = 'outcome' ORDER BY {unindexed_number("labels.id")} DESC LIMIT 1)
+                IN [:against] THEN 1 END),
+            max(g.time)
+        FROM ({_GIVEN}) g WHERE {unindexed_number("g.id")} <= :last_id GROUP BY 1""",
         {
             "question": question,
             "answer": declared.covers,
