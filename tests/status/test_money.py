@@ -41,9 +41,9 @@ def trade(ledger):
     ledger.submit_many(replies, reviewer="ann")
 
 
-def charge_back(ledger, *items, to="2027-01-31"):
+def charge_back(ledger, *items, to="2027-01-31", **options):
     table = {"id": items, "outcome": ["yes"] * len(items)}
-    ledger.import_outcomes("fraud", table, covers="no", complete_to=to, by="risk")
+    ledger.import_outcomes("fraud", table, covers="no", complete_to=to, by="risk", **options)
 
 
 def test_a_month_is_bounded_while_it_matures_and_then_counted(open_ledger, location, clock):
@@ -52,7 +52,8 @@ def test_a_month_is_bounded_while_it_matures_and_then_counted(open_ledger, locat
     # All that was automated, and the largest payment that a person may have passed by a slip.
     assert months(ledger)[0].loss == Sum(None, 0, 1315)
     clock.advance(days=40)
-    charge_back(ledger, "missed", to="2027-01-01")
+    charge_back(ledger, "missed")
+    charge_back(ledger, "missed", to="2027-01-01", replace=True)
     [month] = months(ledger)
     assert (month.maturing, month.loss) == (True, Sum(300, 300, 1720))
     assert "2027-01 maturing" in str(ledger.status())
