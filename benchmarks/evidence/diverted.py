@@ -18,22 +18,22 @@ def _certificates(rng, population, max_error, labels, runs):
     found = [
         truing.certify(*population.draw(rng, labels), max_error=max_error) for _ in range(runs)
     ]
-    pairs = [(c.error.bound, population.truth(c.threshold)[1]) for c in found if c.error]
+    pairs = [(c.error.upper, population.truth(c.threshold)[1]) for c in found if c.error]
     return np.reshape(pairs, (-1, 2)).T / max_error
 
 
 def run(quick):
-    rng, runs = np.random.default_rng(1), 20 if quick else 500
+    rng, runs = np.random.default_rng(1), 20 if quick else 1_000
     for max_error, labels in SIZES:
         where = f"{labels:,} labels at {max_error:.0%}"
         cases = [each for each in map(real, TUNING | HELD_OUT) if each.best(max_error) > 0.3]
         limits = [_certificates(rng, each, max_error, labels, runs // 5)[0] for each in cases]
-        room = np.quantile(1 - np.concatenate(limits), [0.1, 0.5, 0.9])
+        room = np.quantile(1 - np.concatenate(limits).clip(max=1), [0.1, 0.5, 0.9])
         yield Row(
             f"{where}: what a rule may take on real scores, at the 10th, 50th and 90th percentile",
             ", ".join(f"{each:.1%}" for each in room),
         )
-        for kept in (0.97, 0.91):
+        for kept in (0.97, 0.91, 0.8):
             false, unstopped = [], []
             for case in worst_cases(max_error * kept):
                 limit, error = _certificates(rng, case, max_error, labels, runs)

@@ -40,7 +40,7 @@ def test_a_rule_that_takes_many_items_stops_a_certificate_until_the_rest_are_cer
 def test_a_rule_that_takes_few_items_or_only_doubtful_ones_stops_nothing(office):
     office = office('max_error = "10%"')
     office.go_live()
-    rule = (pl.col("confidence") < 0.62) | (pl.int_range(pl.len()) % 20 == 0)
+    rule = (pl.col("confidence") < 0.62) | (pl.int_range(pl.len()) % 40 == 0)
     for _ in range(3):
         assert "diverted" not in kinds(day(office, rule).alarms)
     assert office.automates() > 0.4
@@ -56,9 +56,9 @@ def test_a_file_certified_at_a_stricter_tolerance_leaves_room_for_a_rule(office)
     assert office.automates() == 0
 
 
-@pytest.mark.parametrize(("wrong", "stops"), [(176, True), (120, False)])
+@pytest.mark.parametrize(("wrong", "stops"), [(163, True), (120, False)])
 def test_a_rule_has_only_the_room_that_the_certificates_labels_leave(office, wrong, stops):
-    """Their upper limits are 9.9% and 6.9%, and the rule takes one item in twelve."""
+    """Their intervals end at 9.4% and 7.1%, and the rule takes one item in twelve."""
     office = office('max_error = "10%"\naudit_rate = "1%"')
     expected = ["fraud"] * wrong + ["sales"] * (2000 - wrong)
     table = office.items(2000).with_columns(

@@ -76,11 +76,12 @@ def _error_shown(forecaster: WatchedForecaster, scope: WatchedScope, limit: Limi
     if limit.error is None or not doors or "sample" in doors or limit.documents:
         return limit.max_error
     shared = forecaster.turn.settings.loop.shared_mistakes
+    # The one-sided `bound` would be too low, since the same labels chose the threshold.
     if not shared or doors <= {"file", "outcome"}:
-        return min(limit.error.bound, limit.max_error)
+        return min(limit.error.upper, limit.max_error)
     if scope is forecaster.flag_scope:  # its margin depends on labels that it does not keep
         return limit.max_error
-    return min(with_shared_mistakes(limit.error, shared).bound, limit.max_error)
+    return min(with_shared_mistakes(limit.error, shared).upper, limit.max_error)
 
 
 def _kept_among_labels(
