@@ -235,3 +235,17 @@ def test_a_sheet_may_come_back_in_the_format_of_libreoffice(quick_queue, tmp_pat
         book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         book.writestr("content.xml", f'<table:table table:name="Sheet1">{rows}</table:table>')
     assert ledger.push_reviews(tmp_path / "filled.ods", reviewer="r1").recorded == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "typed"),
+    [(["card_arrival", "x"], "card arrival"), (["4", "5"], "4,0"), (["2.5", "3"], "2,5")],
+)
+def test_a_label_may_be_typed_as_a_person_sees_it(open_ledger, tmp_path, labels, typed):
+    ledger = open_ledger(settings=None)
+    ledger.configure({"questions": {"q": {"kind": "choice", "labels": labels}}})
+    ledger.decide("q", item="a", predicted=labels[1], confidence=0.5, model="m")
+    ledger.pull_tasks(path := tmp_path / "sheet.csv")
+    pl.read_csv(path, infer_schema=False).with_columns(answer=pl.lit(typed)).write_csv(path)
+    ledger.push_reviews(path, reviewer="Ada")
+    assert [each.answer for each in ledger.feed().resolutions] == [labels[0]]
