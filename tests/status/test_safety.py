@@ -78,6 +78,13 @@ def test_a_doubt_ends_on_a_figure_that_is_over_the_limit(open_ledger, limits, er
     assert ledger.status("q").safety.sentence.endswith(reason)
 
 
+def test_a_rule_that_has_automated_nothing_says_so(open_ledger):
+    ledger = open_ledger(settings=None)
+    ledger.configure(settings(max_error=None))
+    decide(ledger, "q", 10, probability=0.6)
+    assert ledger.status("q").safety.sentence.endswith("no item has been automated.")
+
+
 def test_two_error_rates_on_one_page_each_name_their_days(open_ledger, clock):
     ledger = open_ledger(settings=None)
     ledger.configure(settings(max_error=None))

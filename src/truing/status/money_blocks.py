@@ -82,16 +82,20 @@ def money_in_brief(money: Money, last_day: date, caption: str) -> Table:
     return _own_table(money, [first, *months[:1]], caption)
 
 
+def recall_sentence(money: Money) -> str:
+    """Say what recall means for a question, if it has one."""
+    if not money.sought:
+        return ""
+    sought = f"“{words.shorten(money.sought)}”"
+    return f"Recall is the share of the items that are really {sought} which got that answer."
+
+
 def money_blocks(money: Money) -> list[Block]:
     """Give every month, the latest first, and then what reviewing all or none would have given."""
     about = "A wrong answer is taken to cost its item's amount, since no prices are set."
     if money.prices:
         about = "Every month is at the latest prices."
-    if money.sought:
-        sought = f"“{words.shorten(money.sought)}”"
-        about += (
-            f" Recall is the share of the items that are really {sought} which got that answer."
-        )
+    about += f" {recall_sentence(money)}".rstrip()
     if any(each.maturing for each in money.months):
         about += (
             " Outcomes may still come for a month that is maturing, so its upper limit holds "

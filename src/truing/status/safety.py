@@ -103,6 +103,8 @@ def _seen(found: ModelEvidence) -> str:
     """Say in a clause what is known of a model's errors."""
     audited, days = found.audited, found.days
     wrong, error = _about_wrong(audited), audited.automated_error
+    if not audited.overturned.total:
+        return f"no item{days} has been automated"
     if audited.awaits_outcomes:
         return f"too many audits{days} await their outcomes to give an error rate"
     if wrong is None and audited.disputed:

@@ -282,7 +282,8 @@ def _counts(status: Status, detail: Detail) -> list[Block]:
         height=260,
     )
     line = charts.line(dates, [day.mean_score for day in days])
-    scores = charts.figure(line, x=when, y=charts.axis("Raw score"), height=260)
+    span = (0, 1) if len(days) == 1 else None  # Plotly would put one point in a range of two
+    scores = charts.figure(line, x=when, y=charts.axis("Raw score", span=span), height=260)
     return [Text(text), Chart(routes, "Items a day"), Chart(scores, "Mean score a day")]
 
 

@@ -14,6 +14,7 @@ from truing.status import presenting
 from truing.status.concerns import concerns, title
 from truing.status.findings import evidence_sections
 from truing.status.history import proposal_parts
+from truing.status.money_blocks import recall_sentence
 from truing.status.sections import sections, weekly_errors
 from truing.status.summary import TREND_DAYS, limited
 from truing.web.access import Reader, check_alarm, ledger_of
@@ -32,6 +33,7 @@ _WORDING: dict[str, Any] = {
     "tone": tone,
     "documents_sentence": documents_sentence,
     "proposal_parts": proposal_parts,
+    "recall_sentence": recall_sentence,
 }
 """What the templates may call, so that a page words each thing as the terminal does."""
 
