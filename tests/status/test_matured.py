@@ -85,9 +85,11 @@ def test_one_item_that_cannot_mature_leaves_the_others_counted(open_ledger, loca
 
 def test_a_month_is_checked_again_when_it_matures_with_no_new_label(open_ledger, clock):
     ledger, totals = open_ledger(settings=SETTINGS + PRICES), []
-    trade(ledger, table := payments("p", 500, frauds=10))
+    trade(ledger, early := payments("early", 100))
+    clock.advance(days=1)
+    trade(ledger, table := payments("p", 400, frauds=10), early)
     clock.advance(days=40)
-    for to in ("2027-01-03", "2027-01-31", "2027-02-10", "2027-01-03"):
+    for to in ("2027-01-04", "2027-01-31", "2027-02-10", "2027-01-04"):
         charge_back(ledger, table, to)
         ledger.check()
         found = [e.detail["error"]["total"] for e in ledger.events() if e.kind == "recheck"]
