@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from truing.cli.options import json_option, keep_apart, keep_json_apart, show
+from truing.cli.options import document_option, json_option, keep_apart, keep_json_apart, show
 from truing.cli.reading import progress_bar, reading_options, scheduler_option
 
 _ABOUT_LABELS = (
@@ -31,6 +31,7 @@ _ABOUT_LABELS = (
     metavar="NAME=COLUMN,...",
     help="Where the policy's signals are, if not in columns of their own names.",
 )
+@document_option
 @scheduler_option
 @json_option
 @reading_options(omit=_ABOUT_LABELS.split())
@@ -40,6 +41,7 @@ def apply(
     output: str,
     model: str | None,
     signals: tuple[str, ...],
+    document: str | None,
     scheduler: str | None,
     as_json: bool,
     reading: dict[str, Any],
@@ -59,6 +61,7 @@ def apply(
             scores,
             output,
             model=model,
+            document=document,
             signals=",".join(signals),
             scheduler=scheduler,
             progress=progress,

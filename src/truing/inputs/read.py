@@ -16,6 +16,7 @@ from truing.inputs.formats.sources import open_source
 from truing.inputs.interpret.blanks import with_open_blanks
 from truing.inputs.interpret.build import build
 from truing.inputs.interpret.clusters import (
+    any_unnamed,
     cluster_codes,
     cluster_column,
     document_column,
@@ -315,6 +316,7 @@ class ScoreReader:
             return replace(
                 scored, document=np.arange(len(scored)) if self.needs_documents else None
             )
+        scored = replace(scored, stray_fields=any_unnamed(table.frame[column], codes))
         if cluster is None:
             return replace(scored, document=codes, cluster=codes, cluster_by=column.strip())
         if (self.needs_documents or self.options.document) and not lie_within(codes, cluster):

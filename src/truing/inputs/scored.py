@@ -61,6 +61,8 @@ class Scored(Scores):
     """The column that `cluster` came from."""
     document: Ints | None = None
     """A number from 0 that the fields of one document share, if the table has documents."""
+    stray_fields: bool = False
+    """Whether some rows name no document, so that each has a number to itself."""
     weights: Floats | None = None
     """1 / inclusion probability, or relative. NaN is allowed on rows that were not drawn."""
     max_weight: float | None = None

@@ -25,6 +25,13 @@ def present(applied: Applied) -> Document:
     if applied.rows:
         cells = [(name, f"{rows:,}", words.percent(rows / applied.rows)) for name, rows in counts]
         lead.append(Table(("Route", "Rows", "Share"), cells))
+    if applied.documents and applied.untouched is not None:
+        share = words.percent(applied.untouched / applied.documents)
+        text = (
+            f"Every field is automated in {applied.untouched:,} of "
+            f"{words.count(applied.documents, 'document')} ({share}). The rest need a person."
+        )
+        lead.append(Text(text))
     if not applied.certified:
         lead.append(Text("This policy is uncertified: it promises no error rate.", "warning"))
     return Document("Routes", [*lead, *map(Text, applied.notes)], subtitle=applied.source)

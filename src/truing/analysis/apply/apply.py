@@ -6,8 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Unpack, overload
 
+import numpy as np
+
+from truing.analysis.apply.documents import count_documents
 from truing.analysis.apply.rows import (
     ApplyJob,
+    Counts,
     added_columns,
     pandas_with_routings,
     with_routings,
@@ -30,6 +34,7 @@ from truing.files import PathLike
 from truing.inputs.formats.frames import is_pandas
 from truing.inputs.formats.headers import renamed
 from truing.inputs.interpret.build import clipped_note
+from truing.inputs.interpret.clusters import possible_documents
 from truing.inputs.interpret.columns import Columns
 from truing.inputs.interpret.interpretation import Interpretation
 from truing.inputs.options import ReadingOptions, ReadOptions, Source, lists_options
@@ -39,7 +44,6 @@ from truing.inputs.scored import Scored
 from truing.policy.policy import Policy
 from truing.progress import Progress
 from truing.result import Result
-from truing.stats.arrays import Ints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +67,10 @@ class Applied(Result):
     lacking_signal: int
     """Other rows that have a usable answer and lack a signal. They are manual too."""
     automation_rate: float | None
+    documents: int | None
+    """How many documents the rows are fields of, if a column says so."""
+    untouched: int | None
+    """Those of them in which every field is automated."""
     certified: bool
     notes: tuple[str, ...]
 
@@ -74,6 +82,7 @@ def apply(
     output: None = None,
     *,
     model: str | None = None,
+    document: str | None = None,
     signals: str | Sequence[str] | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -86,6 +95,7 @@ def apply(
     output: PathLike,
     *,
     model: str | None = None,
+    document: str | None = None,
     signals: str | Sequence[str] | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -98,6 +108,7 @@ def apply(
     output: PathLike | None = None,
     *,
     model: str | None = None,
+    document: str | None = None,
     signals: str | Sequence[str] | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -118,6 +129,9 @@ def apply(
         batches.
     model
         The model that gave the scores, if no column names it.
+    document
+        The column of documents' ids, if it is not called document. Those that need no person are
+        counted.
     signals
         Where the policy's signals are, as ``NAME=COLUMN``, if not in columns of their own names.
     scheduler
@@ -152,7 +166,7 @@ def apply(
         check_output(output, source)
     elif scheduler:
         raise InputError("Workers write their rows themselves, so a scheduler needs an output.")
-    options = ReadOptions.of(**reading)
+    options = ReadOptions.of(**reading, document=document)
     headings = signal_headings(policy, signals)
     lazy_table = open_scores(source, options, [*policy.cohorts, *headings.values()])
     reader = ScoreReader.of(
@@ -166,6 +180,7 @@ def apply(
         truth=False,
     )
     check_columns(policy, reader)
+    documents = possible_documents(lazy_table, options.document)
     runner = Runner(scheduler, progress)
     reader = replace(reader, layout=replace(reader.layout, id=None))  # which decides nothing
     if output is None:
@@ -181,14 +196,14 @@ def apply(
         interpretation, _, batches = settle_batches(reader, batches, runner)
         check_model(policy, reader.name, interpretation.models)
         counts = write_batches(
-            ApplyJob(policy, reader, interpretation), batches, runner, output, source
+            ApplyJob(policy, reader, interpretation, documents), batches, runner, output, source
         )
     else:
         interpretation, scored = _read_for_policy(
             policy, reader, reader.columns(lazy_table, whole=True)
         )
-        counts = write_pieces(policy, lazy_table, scored, output, progress)
-    return _summary(policy, interpretation, reader.name, lazy_table.columns, output, counts)
+        counts = write_pieces(policy, lazy_table, scored, documents, output, progress)
+    return _summary(policy, interpretation, reader, lazy_table.columns, output, counts)
 
 
 def _read_for_policy(
@@ -204,11 +219,12 @@ def _read_for_policy(
 def _summary(
     policy: Policy,
     interpretation: Interpretation,
-    source: str,
+    reader: ScoreReader,
     columns: Sequence[str],
     output: PathLike,
-    counts: Ints,
+    batches: Sequence[Counts],
 ) -> Applied:
+    counts = np.sum([batch.routings for batch in batches], axis=0)
     automate, suggest, manual, refusals, unknown, clipped, outside, lacking, *each = counts.tolist()
     notes = [*interpretation.notes]
     kept = renamed(columns, added_columns(policy))
@@ -225,8 +241,12 @@ def _summary(
     if clipped:
         notes.append(clipped_note(clipped))
     rows = automate + suggest + manual
+    found = count_documents(
+        [batch.documents for batch in batches], rows, named=bool(reader.options.document)
+    )
+    documents, untouched = found or (None, None)
     return Applied(
-        source=source,
+        source=reader.name,
         output=str(output),
         rows=rows,
         automate=automate,
@@ -237,6 +257,8 @@ def _summary(
         outside=outside,
         lacking_signal=lacking,
         automation_rate=automate / rows if rows else None,
+        documents=documents,
+        untouched=untouched,
         certified=policy.certified,
         notes=tuple(notes),
     )

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from truing.analysis.apply.documents import DocumentRoutes
 from truing.analysis.for_policy import check_signal_values
 from truing.analysis.partitions import Batch, Runner
 from truing.files import PathLike
@@ -26,7 +27,7 @@ from truing.inputs.output.write import write_table
 from truing.inputs.read import ScoreReader
 from truing.inputs.scored import Scored
 from truing.policy.policy import Policy
-from truing.policy.routes import ROUTES, Routings
+from truing.policy.routes import AUTOMATE, ROUTES, Routings
 from truing.policy.rules import Items, TopK
 from truing.policy.scores import Coded
 from truing.progress import Progress
@@ -105,6 +106,23 @@ def count_routings(policy: Policy, scored: Scored, routings: Routings) -> Ints:
     return np.array([*counts, *by_signal.values()])
 
 
+class Counts(NamedTuple):
+    """What one batch adds to `Applied`."""
+
+    routings: Ints
+    documents: list[DocumentRoutes]
+
+    @classmethod
+    def of(
+        cls, policy: Policy, scored: Scored, routings: Routings, documents: Iterable[pl.Series]
+    ) -> Counts:
+        """Count some rows, given their columns that may hold documents."""
+        return cls(
+            count_routings(policy, scored, routings),
+            [DocumentRoutes.of(cells, routings.route == AUTOMATE) for cells in documents],
+        )
+
+
 @dataclass(frozen=True)
 class _Task:
     """One batch to decide."""
@@ -122,8 +140,10 @@ class ApplyJob:
     policy: Policy
     reader: ScoreReader
     interpretation: Interpretation
+    documents: list[str]
+    """The columns that may hold documents."""
 
-    def decide(self, task: _Task) -> tuple[pl.DataFrame, Ints]:
+    def decide(self, task: _Task) -> tuple[pl.DataFrame, Counts]:
         columns = self.reader.columns(task.batch.open(), every_column=True)
         scored = self.reader.build(columns, self.interpretation)
         check_signal_values(self.policy, scored)
@@ -134,10 +154,11 @@ class ApplyJob:
             top = self._with_daily_reviews(len(scored)).decide_all(scored.take(task.reviewed))
             routings.route[task.reviewed] = top.route
             routings.answer.codes[task.reviewed] = top.answer.codes
-        decided = with_routings(columns.table.frame, scored, routings)
-        return decided, count_routings(self.policy, scored, routings)
+        frame = columns.table.frame
+        counts = Counts.of(self.policy, scored, routings, map(frame.get_column, self.documents))
+        return with_routings(frame, scored, routings), counts
 
-    def write(self, folder: Path, task: _Task) -> Ints:
+    def write(self, folder: Path, task: _Task) -> Counts:
         """Write the batch's own file, which a second run of the task replaces with its equal."""
         frame, counts = self.decide(task)
         write_table(frame, part_path(folder, task.number))
@@ -178,33 +199,33 @@ def write_pieces(
     policy: Policy,
     lazy_table: LazyTable,
     scored: Scored,
+    documents: list[str],
     output: PathLike,
     progress: Progress | None,
-) -> Ints:
+) -> list[Counts]:
     """Write `scored` rows beside their other columns, which are read a piece at a time."""
     assert scored.rows is not None
     # A ranker reads each distinct value of a column once, and would do so again for every piece.
     at_once = policy.needs_whole_days or policy.ranker is not None
-    counts, whole = list[Ints](), policy.decide_all(scored) if at_once else None
+    counts, whole = list[Counts](), policy.decide_all(scored) if at_once else None
 
     def frames(rows: Ints) -> Iterator[pl.DataFrame]:
         for at, frame in lazy_table.pieces(rows):
             piece = replace(scored.take(at), clipped=0 if counts else scored.clipped)
             routings = whole.take(at) if whole else policy.decide_all(piece)
-            counts.append(count_routings(policy, piece, routings))
+            counts.append(Counts.of(policy, piece, routings, map(frame.get_column, documents)))
             yield with_routings(frame, piece, routings)
             if progress:
                 progress(at.stop, len(rows))
 
     write_table(frames(scored.rows), output, like=lazy_table)
-    total: Ints = np.sum(counts, axis=0)
-    return total
+    return counts
 
 
 def write_batches(
     job: ApplyJob, batches: Sequence[Batch], runner: Runner, output: PathLike, source: Source
-) -> Ints:
-    """Decide every batch and write the rows in their order. Give the sum of `count_routings`."""
+) -> list[Counts]:
+    """Decide every batch and write the rows in their order."""
     tasks, counts = _tasks(job, batches, runner), []
 
     def frames() -> Iterator[pl.DataFrame]:
@@ -217,5 +238,4 @@ def write_batches(
             counts += runner.map(partial(job.write, folder), tasks)
     else:
         write_table(frames(), output)
-    total: Ints = np.sum(counts, axis=0)
-    return total
+    return counts

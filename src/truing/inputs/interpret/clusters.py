@@ -18,7 +18,7 @@ _USUAL = (
     *("user_id", "patient_id", *_DOCUMENTS),
     *("conversation_id", "ticket_id", "message_id"),
 )
-_MOST_TYPES = 20
+MOST_TYPES = 20
 _MOST_NUMBERED_TYPES = 5
 
 
@@ -61,12 +61,15 @@ def document_column(table: LoadedTable, named: str | None, *, needed: bool) -> s
 
 
 def _holds_ids(cells: pl.Series) -> bool:
-    """Tell ids from a few types, such as invoice and receipt: they are many, or are numbered."""
-    if len(_values(cells.head(2000))) > _MOST_TYPES:  # which spares a pass over a long column
+    if len(_values(cells.head(2000))) > MOST_TYPES:  # which spares a pass over a long column
         return True
-    values = _values(cells)
+    return are_ids(_values(cells), len(cells))
+
+
+def are_ids(values: pl.Series, rows: int) -> bool:
+    """Tell ids from a few types, such as invoice and receipt: they are many, or are numbered."""
     numbered = 2 * values.str.contains(r"\d").sum() > len(values) > _MOST_NUMBERED_TYPES
-    return numbered or len(values) > min(_MOST_TYPES, len(cells) / 5)
+    return numbered or len(values) > min(MOST_TYPES, rows / 5)
 
 
 def _values(cells: pl.Series) -> pl.Series:
@@ -87,6 +90,12 @@ def cluster_codes(cells: pl.Series, *, any_case: bool = True) -> Ints | None:
     codes = np.empty(len(keys), dtype=np.int32)
     codes[order] = np.cumsum(first, dtype=np.int32) - 1
     return codes
+
+
+def any_unnamed(cells: pl.Series, codes: Ints) -> bool:
+    """Say whether a column with these `cluster_codes` has an empty cell."""
+    alone = as_text(cells.filter(np.bincount(codes)[codes] == 1))
+    return alone.str.to_lowercase().is_in(MISSING).fill_null(True).any()
 
 
 def lie_within(inner: Ints, outer: Ints) -> bool:
