@@ -8,6 +8,7 @@ from polars import col
 import truing
 from tests.ledgers import OWNER
 from truing import InputError
+from truing.reports.evaluation.charts import trade_off
 from truing.stats.documents import Documents
 from truing.stats.intervals import Tally
 
@@ -188,3 +189,62 @@ def test_a_failure_per_field_says_what_a_stricter_try_per_document_would_give():
     assert "do not certify that either" in fitted(bad)[1]
     for _, said in (fitted(bad, per="document"), fitted(bad.drop("document")), fitted(bad[:80])):
         assert "Nothing is certified" in said and "--per document" not in said
+
+
+def needing_nobody(routed):
+    return routed.group_by("document").agg((col("route") == "automate").all())["route"]
+
+
+@pytest.mark.parametrize("goal", [WHOLE, {"max_error": "2%"}, {"threshold": 0.3}])
+def test_the_summaries_count_the_documents_that_need_no_person(goal):
+    table = fields(0, 1000)
+    policy = truing.fit(table, **goal)
+    wanted = needing_nobody(truing.apply(policy, table)).sum()
+    seen = policy.evidence["fit"]["untouched"]
+    assert (seen["count"], seen["total"]) == (wanted, 1000) and 0 < wanted < 1000
+    results = [policy] if "threshold" in goal else [policy, truing.evaluate(table, **goal)]
+    for result in results:
+        assert f"{wanted} of 1,000" in " ".join(str(result).split())
+
+
+def test_documents_are_not_counted_if_some_fields_name_none(tmp_path):
+    table = fields(0, 1000).with_columns(document=pl.when(col("id") % 3 > 0).then("document"))
+    policy = truing.fit(table, threshold=0.3)
+    assert policy.evidence["fit"]["untouched"] is None
+    assert truing.apply(policy, table, tmp_path / "out.csv").documents is None
+
+
+def test_fields_that_were_sampled_apart_say_nothing_of_whole_documents():
+    table = fields(0, 1000).with_columns(weight=1 + col("id") % 2)
+    found = truing.evaluate(table, max_error="2%")
+    assert found.automated and found.untouched is None
+
+
+def test_a_threshold_per_document_is_drawn_on_the_curve_for_documents():
+    table = fields(0, 1000)
+    found = truing.evaluate(table, **WHOLE)
+    for cut in found.document_curve[::10]:
+        assert cut.error.estimate == pytest.approx(wrong_documents(table, cut.threshold).mean())
+    traces = trade_off({"": found}, None).figure["data"]
+    named = {trace["name"]: trace for trace in traces if trace.get("name")}
+    line, [dot] = named["Documents with anything automated"], traces[-1:]
+    assert dot["y"][0] == pytest.approx(np.interp(dot["x"][0], line["x"], line["y"]), abs=1e-4)
+    assert not truing.evaluate(table, max_error="2%").document_curve
+
+
+@pytest.mark.parametrize("source", ["fields.csv", "parts"])
+def test_apply_counts_documents_whose_fields_lie_apart_as_fit_does(source, tmp_path):
+    name = pl.when(col("id") % 2 == 0).then(pl.lit("R-")).otherwise(pl.lit(" r-"))
+    table = fields(0, 300).sample(fraction=1, shuffle=True, seed=0)
+    table = table.with_columns(sheet=name + col("document").cast(str))
+    table = table.with_columns(document=pl.lit("receipt"))  # a type, and no id
+    table.write_csv(tmp_path / "fields.csv")
+    (tmp_path / "parts").mkdir()
+    for at, part in enumerate(table.iter_slices(500)):
+        part.write_parquet(tmp_path / "parts" / f"{at}.parquet")
+    policy = truing.fit(table, threshold=0.3, document="sheet")
+    seen, paths = policy.evidence["fit"]["untouched"], (tmp_path / source, tmp_path / "out.csv")
+    applied = truing.apply(policy, *paths, document="sheet")
+    assert (applied.untouched, applied.documents) == (seen["count"], seen["total"])
+    assert f"automated in {seen['count']} of 300 documents" in " ".join(str(applied).split())
+    assert truing.apply(policy, *paths).documents is None

@@ -377,3 +377,68 @@ def test_the_settings_say_what_is_asked_and_which_cohorts_are_needed():
     asked["audit_multipliers"] = {"region:north": 4}
     with pytest.raises(truing.InputError, match="by their 'region'"):
         truing.fit(table, capacity=60, settings={"questions": {"q": asked}})
+
+
+def overstated_fraud(rows=6000):
+    """A model that was trained on far more fraud than there is."""
+    rng = np.random.default_rng(0)
+    odds = rng.normal(-4, 3, rows)
+    label = rng.random(rows) < expit(odds - 3)
+    days = np.datetime64("2026-01-01") + np.arange(rows) // 100
+    columns = {"label": label, "probability": expit(odds), "time": days}
+    return pl.DataFrame(columns).with_columns(amount=rng.lognormal(3, 0.3, rows))
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        {"false_yes": 20, "false_no": "amount", "review_cost": 2},
+        {"false_yes": 20, "false_no": "amount", "capacity": 12},
+        {"capacity": 20},
+        {"capacity": 20, "top_k": True},
+        {"min_recall": "90%"},
+        {"threshold": 0.97},
+        {"max_error": ["no=1%", "yes=5%"]},
+    ],
+    ids=lambda goal: "+".join(goal),
+)
+def test_suggestions_are_judged_on_the_items_that_reach_people(goal):
+    table = overstated_fraud()
+    policy = truing.fit(table, **goal)
+    lower, routed = evidence(policy)["lower_threshold"], truing.apply(policy, table)
+    shown = routed.filter(route="suggest")
+    right = (shown["answer"] == "yes") == shown["label"]
+    assert len(shown) == 0 or right.mean() > 0.68
+    assert lower["shown_accuracy"]["total"] == pytest.approx(0.3 * len(shown), rel=0.1, abs=10)
+    if "max_error" in goal:
+        report = truing.evaluate(table, **goal)
+        assert json.loads(report.to_json())["lower_threshold"] == lower
+
+
+def test_a_few_lucky_labels_at_the_top_show_no_suggestions():
+    label = np.arange(300) % 3 == 0
+    label[-10:] = True
+    table = {"label": label, "probability": np.linspace(0.5, 0.95, 300)}
+    assert all(truing.fit(table, threshold=at).suggest_at is None for at in (0.95, 0.99))
+
+
+@pytest.mark.parametrize(
+    "goal", [{"false_yes": 20, "false_no": "amount", "review_cost": 2}, {"threshold": 0.97}]
+)
+def test_what_a_rule_recalls_and_what_slips_through_add_up(goal):
+    policy = truing.fit(overstated_fraud(), **goal)
+    recall = evidence(policy)["replays"][0]["alerts"]["recall"]
+    slipped = evidence(policy)["rare"]["slipped"]
+    assert recall["count"] + slipped["count"] == recall["total"] == slipped["total"]
+    assert "or goes to a person" in " ".join(str(policy).split())
+
+
+def test_a_fit_and_a_report_list_the_same_errors_under_a_ranker():
+    table = messages(3000)
+    wrong = (table["expected"] != table["predicted"]).to_numpy()
+    table = table.with_columns(doubt=wrong ^ (np.random.default_rng(0).random(3000) < 0.05))
+    asked = {"max_error": "1%", "signals": "doubt"}
+    policy, report = truing.fit(table, **asked), truing.evaluate(table, **asked)
+    assert policy.ranker
+    listed = json.loads(report.to_json())["automated"]["answers"]
+    assert evidence(policy)["automated_errors"] == listed

@@ -44,7 +44,9 @@ def totals(size, seed=0, first=0):
 @pytest.fixture(scope="module")
 def policy():
     signals = ["agrees", "second", "shop", "length"]
-    return truing.fit(totals(2000), max_error="5%", field_type="money", signals=signals)
+    return truing.fit(
+        totals(2000), max_error="5%", field_type="money", signals=signals, min_accuracy=0
+    )
 
 
 @pytest.fixture

@@ -32,7 +32,8 @@ def per_region():
         "probability": [0.93, 0.07] * 300 + [0.8] * 300,
         "region": ["north"] * 600 + ["south"] * 300,
     }
-    return replace(truing.fit(table, max_error=["5%", "region:north=1%"]), question=REFUND)
+    policy = truing.fit(table, max_error=["5%", "region:north=1%"], min_accuracy=0)
+    return replace(policy, question=REFUND)
 
 
 YES_NO_POLICIES = [

@@ -12,6 +12,7 @@ from truing.analysis.documents import as_documents, document_errors, drawn_whole
 from truing.analysis.holdout import random_rows
 from truing.analysis.latest import WINDOWS, latest_errors
 from truing.analysis.rare import rare_answer
+from truing.analysis.row_order import key_of
 from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
@@ -206,56 +207,79 @@ def _retried_per_document(
 
 @dataclass(frozen=True, kw_only=True)
 class LowerThreshold(Result):
-    """The raw confidence under which a suggestion is wrong too often to show. Not certified."""
+    """The raw confidence under which a suggestion is wrong too often to show. Not certified.
+
+    It is chosen and judged on the items that go to people, since nobody sees the others.
+    """
 
     threshold: float | None
     """0 if every suggestion is worth showing, and None if none is."""
     min_accuracy: float
     hidden_rate: float
-    """The share of items under the threshold."""
+    """The share of all items that go to people with their suggestion hidden."""
     chosen_on: int
-    """The labels that chose it. With none, the score is taken at its word."""
+    """The labels that chose it. If the table has none, the score is taken at its word."""
     hidden_accuracy: Rate
     """How often answers under the threshold were right, on held-back labels."""
     shown_accuracy: Rate
+    reviewed_rate: float | None = None
+    """The share of all items that go to people with an answer that could be shown. It is None in
+    a policy of format 1, whose figures count automated items too."""
 
 
 def lower_threshold(
     scored: Scored,
+    reviewed: Bools,
     min_accuracy: RateLike = 0.7,
     *,
     confidence_level: float = 0.95,
 ) -> LowerThreshold:
-    """Find the confidence at which accuracy, made monotone, falls to `min_accuracy`."""
+    """Find the confidence at which accuracy, made monotone, falls to `min_accuracy`.
+
+    `reviewed` marks the rows that go to a person, who could be shown the model's answer.
+    """
     floor = parse_rate(min_accuracy, "min_accuracy", closed=True)
-    held = random_rows(scored.labelled, cluster=scored.cluster)
-    confidence, right, weights = scored.confidence, scored.correct == 1, scored.weights
-    rows = scored.labelled & ~held
+    seen = scored.labelled & reviewed
+    at = slice(None) if seen.all() else np.flatnonzero(seen)
+    confidence, right = scored.confidence[at], scored.correct[at] == 1
+    weights, cluster = None if scored.weights is None else scored.weights[at], scored.cluster_of(at)
+    held = random_rows(np.ones_like(right), [key_of(confidence, right, weights)], cluster=cluster)
+
+    def labels(rows: Bools) -> tuple[Floats, Bools, Floats | None]:
+        places = np.flatnonzero(rows)
+        return confidence[places], right[places], None if weights is None else weights[places]
+
     threshold: float | None = floor
-    if rows.any() and floor:
-        score, weight = confidence[rows], scored.weights_of(rows)
-        cuts, _ = percentiles(score, weight)
-        tally = tally_above(cuts, score, right[rows], weight)
-        # Showing an answer gains 1 - floor if it is right, and loses floor if it is not.
-        gain = ((1 - floor) * tally.hit_weight - floor * tally.miss_weight)[::-1]
-        best = int(np.argmax(gain >= gain.max() - 1e-9))
-        threshold = float(cuts[::-1][best]) if best else 0.0
-        # A few lucky labels at the very top are no reason to show a poor model's answers.
-        noise = np.sqrt(floor * (1 - floor) * (tally.hit_square + tally.miss_square)[::-1][best])
-        if gain[best] < 1.645 * noise:
-            threshold = None
-    hidden = confidence < (np.inf if threshold is None else threshold)
-    test = scored.labelled & held
-    side, cluster = hidden[test].astype(np.int8), related(scored.cluster, test)
-    tally = Tally.by_group(side, 2, right[test], scored.weights_of(test), cluster)
+    if floor and scored.labelled.any():
+        threshold = None if held.all() else _lowest_worth_showing(*labels(~held), floor)
+    shown_from = np.inf if threshold is None else threshold
+    score, hit, weight = labels(held)
+    side = (score < shown_from).astype(np.int8)
+    tally = Tally.by_group(side, 2, hit, weight, related(cluster, held))
     shown_accuracy, hidden_accuracy = tally.rates(
-        heaviest(weights, scored.max_weight), confidence_level
+        heaviest(scored.weights, scored.max_weight), confidence_level
     )
+    mass = traffic(scored)
     return LowerThreshold(
         threshold=threshold,
         min_accuracy=floor,
-        hidden_rate=share_of(hidden, traffic(scored)),
-        chosen_on=int(rows.sum()),
+        hidden_rate=share_of(reviewed & (scored.confidence < shown_from), mass),
+        chosen_on=int(np.count_nonzero(~held)),
         hidden_accuracy=hidden_accuracy,
         shown_accuracy=shown_accuracy,
+        reviewed_rate=share_of(reviewed, mass),
     )
+
+
+def _lowest_worth_showing(
+    confidence: Floats, right: Bools, weights: Floats | None, floor: float
+) -> float | None:
+    cuts, _ = percentiles(confidence, weights)
+    tally = tally_above(cuts, confidence, right, weights)
+    # Showing an answer gains 1 - floor if it is right, and loses floor if it is not.
+    gain = ((1 - floor) * tally.hit_weight - floor * tally.miss_weight)[::-1]
+    best = int(np.argmax(gain >= gain.max() - 1e-9))
+    # A few lucky labels at the very top are no reason to show a poor model's answers.
+    if tally.lower(0.025, heaviest(weights, None))[::-1][best] < floor:
+        return None
+    return float(cuts[::-1][best]) if best else 0.0

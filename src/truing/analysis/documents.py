@@ -21,6 +21,13 @@ def in_documents_with(scored: Scored, marked: Bools) -> Bools:
     return found[scored.document]
 
 
+def one_row_each(document: Ints) -> Ints:
+    """Give the position of one row of each document."""
+    chosen = np.full(document.max(initial=-1) + 1, -1)
+    chosen[document] = np.arange(len(document))
+    return chosen[chosen >= 0]
+
+
 def has_even_weights(scored: Scored) -> bool:
     """Say whether the fields of each document share their weight, as if drawn together."""
     if scored.weights is None:

@@ -1,16 +1,13 @@
 """Keeping some rows back, to report on labels that no choice has seen."""
 
-import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
+from truing.analysis.row_order import cluster_key, key_of, row_keys, sorted_by
 from truing.inputs.scored import Scored
-from truing.policy.scores import Coded
-from truing.policy.signals import as_category, each_value, numbers_in
-from truing.stats.arrays import Bools, Floats, Ints
+from truing.stats.arrays import Bools, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +28,7 @@ def split_rows(scored: Scored, share: float = 0.3, *, seed: int = 0) -> Holdout:
     if scored.time is not None:
         exact = scored.time
         if scored.cluster is not None:
-            exact = exact[_one_row_of_each(scored.cluster, seed)]
+            exact = exact[_one_row_of_each(scored, scored.cluster, seed)]
         for time in (exact.astype("M8[D]"), exact):
             times = np.sort(time[marked & ~np.isnat(time)].view(np.int64))
             if not len(times):
@@ -43,59 +40,42 @@ def split_rows(scored: Scored, share: float = 0.3, *, seed: int = 0) -> Holdout:
             if share / 2 <= (len(times) - first) / marked.sum() <= (1 + share) / 2:
                 since = times[first].astype(time.dtype)
                 return Holdout(time >= since, np.datetime_as_string(since, unit="auto").item())
-    return Holdout(random_rows(marked, share, seed, scored.cluster))
+    return Holdout(random_rows(marked, row_keys(scored), share, seed, scored.cluster))
 
 
-def _one_row_of_each(cluster: Ints, seed: int) -> Ints:
+def _one_row_of_each(scored: Scored, cluster: Ints, seed: int) -> Ints:
     """Give, for each row, the position of the row that stands for its cluster."""
-    order = np.random.default_rng(seed).permutation(len(cluster))
-    chosen = np.zeros(cluster.max(initial=0) + 1, dtype=np.intp)
-    chosen[cluster[order]] = order
+    key = row_keys(scored)[0]
+    lot = key_of(key, cluster_key(key, cluster)[cluster] + np.uint64(seed % 2**64))
+    highest = np.zeros(cluster.max(initial=0) + 1, np.uint64)
+    np.maximum.at(highest, cluster, lot)
+    chosen, rows = np.zeros(len(highest), np.intp), np.flatnonzero(lot == highest[cluster])
+    chosen[cluster[rows]] = rows
     return chosen[cluster]
 
 
-def in_fixed_order(scored: Scored, seed: int) -> Scored:
-    """Shuffle the rows into an order that does not depend on the one in which they came."""
-    cluster = scored.cluster
-    if cluster is not None:  # The number of a row that is alone may depend on where it stood.
-        cluster = np.where(np.bincount(cluster)[cluster] > 1, cluster, -1)
-    coded = scored.expected, scored.predicted, *scored.cohorts.values()
-    others = scored.score, scored.unresolved, scored.weights, scored.amount, scored.time, cluster
-    keys = [*(each.codes for each in coded), *(each for each in others if each is not None)]
-    hashes = _hashes(keys)
-    # Signals only break ties, so that naming others does not deal the rows out afresh.
-    signals = [_as_numbers(scored.signals[name]) for name in sorted(scored.signals)]
-    order = np.lexsort((_hashes(signals), hashes)) if signals else np.argsort(hashes)
-    shuffled = scored.take(np.random.default_rng([seed, 1]).permutation(order))
-    if shuffled.cluster is None:
-        return shuffled
-    last = np.zeros(shuffled.cluster.max() + 1, dtype=np.intp)
-    last[shuffled.cluster] = np.arange(len(shuffled))
-    return replace(shuffled, cluster=last[shuffled.cluster])
-
-
-def _hashes(columns: Sequence[np.ndarray]) -> Ints:
-    return pl.DataFrame({str(at): each for at, each in enumerate(columns)}).hash_rows().to_numpy()
-
-
-def _as_numbers(signal: Floats | Coded) -> Floats:
-    """Give a number for each row's value that does not depend on how the table spells it."""
-    if not isinstance(signal, Coded):
-        return signal
-    numbers = numbers_in(signal)
-    codes = each_value(signal, lambda text: zlib.crc32(as_category(text).encode()))
-    return np.where(np.isnan(numbers), codes, numbers)
-
-
 def random_rows(
-    marked: Bools, share: float = 0.3, seed: int = 0, cluster: Ints | None = None
+    marked: Bools,
+    keys: Sequence[Ints],
+    share: float = 0.3,
+    seed: int = 0,
+    cluster: Ints | None = None,
 ) -> Bools:
-    """Pick `share` of the rows at random, and so of those `marked`; or else of their clusters."""
+    """Pick `share` of the rows at random, and so of those `marked`; or else of their clusters.
+
+    The lots are dealt out in the order of the `keys`, which must tell apart any rows that differ
+    in a way that matters.
+    """
     if cluster is not None:
-        has_marks = np.bincount(cluster[marked], minlength=cluster.max(initial=0) + 1) > 0
-        return random_rows(has_marks, share, seed)[cluster]
-    rng = np.random.default_rng(seed)
-    held = rng.random(len(marked), dtype=np.float32) < share
+        sizes = np.bincount(cluster, minlength=1)
+        has_marks = np.bincount(cluster[marked], minlength=len(sizes)) > 0
+        used, picked = np.flatnonzero(sizes), np.zeros(len(sizes), dtype=bool)
+        of_clusters = [cluster_key(key_of(*keys[: at + 1]), cluster) for at in range(len(keys))]
+        picked[used] = random_rows(has_marks[used], [key[used] for key in of_clusters], share, seed)
+        return picked[cluster]
+    rng, order = np.random.default_rng(seed), sorted_by(keys)
+    held = np.zeros(len(marked), dtype=bool)
+    held[order[rng.random(len(marked), dtype=np.float32) < share]] = True
     if (labels := int(marked.sum())) < 10_000:  # a small file gets its share exactly
-        held[marked] = rng.permutation(labels) < round(labels * share)
+        held[order[marked[order]]] = rng.permutation(labels) < round(labels * share)
     return held

@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from truing.analysis.holdout import Holdout
+from truing.analysis.row_order import row_keys, sorted_by
 from truing.errors import InputError
 from truing.inputs.scored import Scored
 from truing.policy.policy import Policy
@@ -65,12 +66,14 @@ def try_calibration(
     fitted_on, judged_on = int(fitting.sum()), int(judging.sum())
     if method == "none" or min(fitted_on, judged_on) < FEWEST_LABELS:
         return current, CalibrationTrial(method=method, used=False, fitted_on=0, judged_on=0)
-    weights = scored.weights_of(fitting)
     if method in ("temperature", "per_class") and scored.probabilities is not None:
-        truth = scored.expected.codes[fitting]
+        order = sorted_by(row_keys(scored)[:1])  # since only some of very many rows are used
+        rows = order[fitting[order]]
+        truth, weights = scored.expected.codes[rows], scored.weights_of(rows)
         truth = np.where(truth < scored.probabilities.shape[1], truth, np.nan)
-        new = calibrate(scored.probabilities[fitting], truth, weights=weights, method=method)
+        new = calibrate(scored.probabilities[rows], truth, weights=weights, method=method)
     else:
+        weights = scored.weights_of(fitting)
         new = calibrate(
             scored.score[fitting], scored.outcome[fitting], weights=weights, method=method
         )

@@ -29,7 +29,7 @@ def opening(
     certificate: Certificate, lower: LowerThreshold | None = None, *, condition: str = CONDITION
 ) -> list[Block]:
     """Say what may be automated, or else why nothing may and what would change that."""
-    hide = f" {lower_sentence(lower, certificate.threshold)}" if lower else ""
+    hide = f" {lower_sentence(lower)}" if lower else ""
     if lower and certificate.ranker:  # Suggestions still go by the raw confidence.
         hide = f" {lower_sentence(lower).replace('Below ', 'Below a raw confidence of ')}"
     [first, *_] = limits = certificate.limits
@@ -295,13 +295,14 @@ def limits_table(certificate: Certificate) -> Table:
     return Table(columns, rows, terminal_rows=20)
 
 
-def lower_sentence(lower: LowerThreshold, upper: float | None = None) -> str:
-    """Say when to hide the suggestion, given the threshold from which items are automated."""
+def lower_sentence(lower: LowerThreshold) -> str:
+    """Say when to hide the suggestion."""
     if lower.threshold == 0:
         return "Every suggestion is worth showing."
-    if upper is not None and (lower.threshold is None or lower.threshold >= upper):
-        return "Below that, do not show the suggestion."
     if lower.threshold is None:
         floor = words.stated(lower.min_accuracy)
-        return f"Show no suggestions: at no confidence are they clearly right {floor} of the time."
+        return (
+            "Show no suggestions: on the items that go to people, the labels do not show them to "
+            f"be right {floor} of the time at any confidence."
+        )
     return f"Below {words.threshold(lower.threshold)}, do not show the suggestion."

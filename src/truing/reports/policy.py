@@ -4,11 +4,20 @@ import msgspec
 
 from truing.analysis.fit.evidence import FitEvidence
 from truing.policy.policy import Policy
-from truing.policy.rules import CostMatrix, Costs, ErrorCost, Flag, Price, Threshold, TopK
+from truing.policy.rules import (
+    CostMatrix,
+    Costs,
+    ErrorCost,
+    Flag,
+    Price,
+    PricedRule,
+    Threshold,
+    TopK,
+)
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Section, Table, Text
 from truing.reports.certificate import lower_sentence, opening, population_text, slip_clause
-from truing.reports.evaluation.tables import answers
+from truing.reports.evaluation.tables import WITHOUT_TRAINING, answers
 from truing.reports.flags import evidence_blocks, promise_sentence
 from truing.reports.replay import held_back_sections, held_back_summary
 from truing.reports.signals import ranker_table
@@ -37,10 +46,9 @@ def present(policy: Policy) -> Document:
         evidence = msgspec.convert(policy.evidence.get("fit"), FitEvidence)
     except msgspec.ValidationError:  # made by other means, so its evidence has another form
         return Document("Policy", _opening_blocks(policy, None), [*ranking, _identity(policy)])
-    kinds = evidence.automated_errors
     sections = [
         *ranking,
-        Section("Commonest errors", [answers(kinds, "Automated items")] if kinds else []),
+        Section("Commonest errors", _commonest_errors(policy, evidence)),
         *held_back_sections(policy, evidence),
         Section("Calibration", _calibration(evidence) + _amount_bands(policy, evidence)),
         Section("Suggestions", _suggestions(evidence)),
@@ -49,7 +57,13 @@ def present(policy: Policy) -> Document:
     subtitle = (
         f"{evidence.source}: {words.count(evidence.rows, 'row')}, {evidence.labels:,} labelled"
     )
-    lead = [*_opening_blocks(policy, evidence), *map(Note, evidence.notes)]
+    lead = _opening_blocks(policy, evidence)
+    if evidence.untouched and (policy.rule or policy.certified):
+        share = words.rate(evidence.untouched)
+        lead.append(
+            Text(f"Every field is automated in {share} of documents. The rest need a person.")
+        )
+    lead += map(Note, evidence.notes)
     summary = [*held_back_summary(policy, evidence), _calibration(evidence)[0]]
     if any(band.verdict in ("own_calibration", "not_automated") for band in evidence.amount_bands):
         summary += _amount_bands(policy, evidence)
@@ -159,6 +173,15 @@ def _review_sentence(policy: Policy) -> str:
     return text
 
 
+def _commonest_errors(policy: Policy, evidence: FitEvidence) -> list[Block]:
+    if not evidence.automated_errors:
+        return []
+    table = answers(evidence.automated_errors, "Automated items")
+    if policy.flag or isinstance(policy.rule, PricedRule):
+        return [table, Note("These are held-back labels, which had no part in choosing the rule.")]
+    return [table, WITHOUT_TRAINING] if policy.ranker else [table]
+
+
 def _calibration(evidence: FitEvidence) -> list[Block]:
     trial = evidence.calibration
     name = _METHODS[trial.method]
@@ -221,7 +244,8 @@ def _amount_bands(policy: Policy, evidence: FitEvidence) -> list[Block]:
 def _suggestions(evidence: FitEvidence) -> list[Block]:
     lower = evidence.lower_threshold
     if not lower.chosen_on:
-        return [Text(f"{lower_sentence(lower)} With no labels, this takes the score at its word.")]
+        why = "" if evidence.labels else " With no labels, this takes the score at its word."
+        return [Text(f"{lower_sentence(lower)}{why}")]
     sides = (("Worth showing", lower.shown_accuracy), ("Hidden", lower.hidden_accuracy))
     columns = (
         "Suggestions",
@@ -229,12 +253,15 @@ def _suggestions(evidence: FitEvidence) -> list[Block]:
         words.interval_heading(evidence.confidence_level),
         "Held-back rows",
     )
+    hidden = words.percent(lower.hidden_rate)
+    basis = f"Automated items were counted too. {hidden} of items lie under the threshold."
+    if lower.reviewed_rate is not None:
+        basis = (
+            f"This goes by the {words.percent(lower.reviewed_rate)} of items that reach a person "
+            f"with an answer that could be shown. {hidden} of all items have theirs hidden."
+        )
     return [
-        Text(
-            f"{lower_sentence(lower)} A suggestion is hidden where answers were right less than "
-            f"{words.stated(lower.min_accuracy)} of the time: {words.percent(lower.hidden_rate)} "
-            "of items."
-        ),
+        Text(f"{lower_sentence(lower)} {basis}"),
         Table(columns, [(name, *words.rate_cells(rate)) for name, rate in sides if rate.total]),
     ]
 

@@ -66,7 +66,16 @@ def _outcomes(evidence: FitEvidence) -> list[Block]:
         Figure.of("Recall", seen.alerts.recall),
         Figure.of("False alarms", seen.alerts.false_alarm_rate),
     ]
-    return [Text(rows), Figures(figures)]
+    blocks: list[Block] = [Text(rows), Figures(figures)]
+    if seen.flags_reviews:
+        flag = f"“{words.shorten(seen.flagged_answer or '')}”"
+        blocks.append(
+            Note(
+                f"Precision, recall and false alarms are for {flag}. They count an item as flagged "
+                f"if it is automated as {flag} or goes to a person."
+            )
+        )
+    return blocks
 
 
 def _reconciled(seen: Replay) -> str:

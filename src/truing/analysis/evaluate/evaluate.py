@@ -14,7 +14,7 @@ from truing.analysis.certification import (
     lower_threshold,
 )
 from truing.analysis.evaluate import errors, scores
-from truing.analysis.evaluate.automation import Automation
+from truing.analysis.evaluate.automation import Automation, passed_untouched
 from truing.analysis.evaluate.cohorts import Cohort, summarise_values, value_codes
 from truing.analysis.evaluate.sample import Sample
 from truing.analysis.label_checks import why_labels_cannot_certify
@@ -107,6 +107,10 @@ class Evaluation(Result):
     reliability: list[scores.Bin]
     histogram: list[float]
     curve: list[scores.Cut]
+    untouched: Rate | None = None
+    """If the rows are fields, the documents in which the certificate automates every one."""
+    document_curve: list[scores.Cut] = field(default_factory=list)
+    """For a tolerance per document, `curve` again with the share of documents that are wrong."""
     cohorts: list[Cohort] = field(default_factory=list)
     where: dict[str, list[str]] = field(default_factory=dict)
     clipped: int = 0
@@ -228,15 +232,19 @@ def evaluate_scored(
             trained = training_rows(scored, tolerance) if ranker else None
             automation = Automation.of(certificate, scored, ranker, trained)
     if not obstacle and scored.labelled.any():
-        lower = lower_threshold(scored, floor, confidence_level=level)
+        reviewed = automation.reviewed if automation else ~scored.refused
+        lower = lower_threshold(scored, reviewed, floor, confidence_level=level)
     found = _describe(sample, edges, automation)
     single = tolerance.single if tolerance and tolerance.per == "item" else None
+    per_document = certificate is not None and certificate.per == "document"
     return replace(
         found,
         certificate=certificate,
         ranker=ranker,
         lower_threshold=lower,
         no_certificate=obstacle,
+        untouched=passed_untouched(sample, automation.rows) if automation else None,
+        document_curve=scores.document_curve(sample, found.curve) if per_document else [],
         band_threshold=None if single is None else scores.band_rule(found.bands, single),
         band_max_error=single,
         cohorts=_cohorts(sample, by, edges, automation),

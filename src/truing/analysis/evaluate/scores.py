@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
+from truing.analysis.certification import drawn
+from truing.analysis.documents import drawn_whole
 from truing.analysis.evaluate.sample import Sample, pick
 from truing.errors import LimitError
 from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import edges_reached
+from truing.stats.clusters import related
+from truing.stats.documents import Documents
 from truing.stats.intervals import Rate
 from truing.stats.means import Estimate, bounded_mean
 from truing.stats.metrics import BINS, Corp, bin_of, surprise
@@ -210,3 +214,20 @@ def curve(sample: Sample) -> list[Cut]:
         for cut, share, error in zip(cuts.tolist(), shares.tolist(), errors, strict=True)
         if error.total
     ]
+
+
+def document_curve(sample: Sample, by_field: Sequence[Cut]) -> list[Cut]:
+    """Judge the same thresholds by whole documents, as a tolerance per document does."""
+    whole = drawn_whole(replace(sample.scored, time=None), drawn(sample.scored))
+    rows = np.flatnonzero((whole.labelled | whole.unresolved) & ~whole.refused)
+    if whole.document is None or not by_field:
+        return []
+    documents = Documents.of(whole.document[rows], whole.confidence[rows], whole.correct[rows] != 1)
+    weights, cluster = (
+        None if each is None else documents.shared(each[rows])
+        for each in (whole.weights, whole.cluster)
+    )
+    cuts = np.array([cut.threshold for cut in by_field])
+    tally = documents.tally_above(cuts, weights, related(cluster))
+    errors = tally.rates(sample.max_weight, sample.level)
+    return [replace(cut, error=error) for cut, error in zip(by_field, errors, strict=True)]

@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from truing.analysis.certification import (
-    LowerThreshold,
-)
+from truing.analysis.certification import LowerThreshold
 from truing.analysis.evaluate.errors import AnswerAccuracy, answers
 from truing.analysis.evaluate.sample import Sample
 from truing.analysis.fit.amounts import BandCheck
@@ -16,8 +14,9 @@ from truing.analysis.refit import CalibrationTrial
 from truing.inputs.scored import Scored
 from truing.policy.certificate import RareAnswer
 from truing.policy.policy import Policy
-from truing.policy.routes import AUTOMATE
 from truing.policy.scopes import Tolerance
+from truing.stats.arrays import Bools
+from truing.stats.intervals import Rate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +43,8 @@ class FitEvidence:
     """What an uncertified rule lets through, on the held-back rows."""
     replayed_on_all: bool = False
     """Whether every label chose the rule, which was therefore replayed on every row."""
+    untouched: Rate | None = None
+    """If the rows are fields, the documents in which the policy automates every one."""
 
 
 def blank_notes(scored: Scored, tolerance: Tolerance | None) -> list[str]:
@@ -56,8 +57,10 @@ def blank_notes(scored: Scored, tolerance: Tolerance | None) -> list[str]:
     ]
 
 
-def automated_errors(policy: Policy, scored: Scored, level: float) -> list[AnswerAccuracy]:
-    """Give the commonest kinds of error among the rows that a certificate automates."""
+def automated_errors(
+    policy: Policy, scored: Scored, automated: Bools, level: float
+) -> list[AnswerAccuracy]:
+    """Give the commonest kinds of error among some rows that a certificate automates."""
     if not (policy.certificate and policy.certified):
         return []
-    return answers(Sample.of(scored, level), policy.decide_all(scored).route == AUTOMATE, most=10)
+    return answers(Sample.of(scored, level), automated, most=10)

@@ -12,9 +12,9 @@ import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from truing.analysis.certification import (
-    lower_threshold,
-)
+from truing.analysis.certification import lower_threshold
+from truing.analysis.evaluate.automation import passed_untouched
+from truing.analysis.evaluate.sample import Sample
 from truing.analysis.fit.amounts import BandCheck, check_amount_bands
 from truing.analysis.fit.calibration import choose_calibration, stated_correction
 from truing.analysis.fit.capacity import Room, Team
@@ -22,10 +22,11 @@ from truing.analysis.fit.evidence import FitEvidence, automated_errors, blank_no
 from truing.analysis.fit.goals import FitOptions, Goal
 from truing.analysis.fit.replay import replayed
 from truing.analysis.flags import flag_for
-from truing.analysis.holdout import in_fixed_order, split_rows
+from truing.analysis.holdout import split_rows
 from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.analysis.rare import check_rare_answer, let_through
-from truing.analysis.signals.certify import certify_with_signals
+from truing.analysis.row_order import in_fixed_order
+from truing.analysis.signals.certify import certify_with_signals, training_rows
 from truing.analysis.signals.checks import check_signals, signals_for
 from truing.errors import InputError, check_options
 from truing.inputs.options import ReadOptions, Source, lists_options
@@ -33,6 +34,7 @@ from truing.inputs.read import read_scored
 from truing.inputs.scored import Scored
 from truing.policy.policy import AmountBand, Policy
 from truing.policy.question import Forecaster, Question
+from truing.policy.routes import AUTOMATE, SUGGEST
 from truing.policy.rules import PricedRule
 from truing.policy.scopes import Per, Tolerance, ToleranceLike
 from truing.policy.scores import Coded
@@ -40,6 +42,8 @@ from truing.rates import RateLike, parse_rate
 from truing.stats.arrays import whole_number
 from truing.stats.calibration import Method
 from truing.stats.maps import BaseRate
+
+_CHEAP_TO_REORDER = 100_000
 
 
 @lists_options(FitOptions)
@@ -145,8 +149,9 @@ def fit(
     share = parse_rate(
         (0.5 if certify_on_held_back else 0.3) if held_back is None else held_back, "held_back"
     )
-    if tolerance and (goal.uses_labels or goal.capacity):  # The split bears on the certificate.
-        scored = in_fixed_order(scored, seed)
+    # No split depends on the order of the rows. The rounding of sums does, as do a ranking's ties.
+    if len(scored) <= _CHEAP_TO_REORDER or goal.top_k:
+        scored = in_fixed_order(scored, seed if goal.capacity else None)
     split = labels_split = split_rows(scored, share, seed=seed)
     # A capacity is replayed on whole days, unless a certificate needs related rows kept together.
     whole_days = goal.capacity is not None and not (
@@ -181,14 +186,13 @@ def fit(
         bands, checks = check_amount_bands(learning, calibration, labels_split, amount_bands, level)
     elif amount_bands is not None:
         raise InputError("amount_bands need a price that depends on the amount.")
-    lower = lower_threshold(scored, min_accuracy, confidence_level=level)
     base = Policy(
         question=replace(scored.question, name=question),
         forecaster=Forecaster(model=model or scored.model, wording=wording),
         summed=scored.summed,
         calibration=calibration,
         amount_bands=bands,
-        suggest_at=lower.threshold,
+        suggest_at=0.0,  # until it is known which items go to people
     )
     held = scored.take(split.held) if holds_back else scored
     ruled = [replace(base, rule=rule) for rule in rules] or [base]
@@ -208,6 +212,14 @@ def fit(
         ]
     if not goal.watches_an_answer:
         check_rare_answer(policies[0])
+    routes = policies[0].decide_all(scored).route if len(scored) else np.empty(0)
+    lower = lower_threshold(scored, routes == SUGGEST, min_accuracy, confidence_level=level)
+    automated = judged = routes == AUTOMATE
+    # Labels that shaped the rule or the ranker would flatter it.
+    if certify_on_held_back:
+        judged = automated & split.held
+    elif tolerance and policies[0].ranker:
+        judged = automated & ~training_rows(scored, tolerance, seed)
     evidence = FitEvidence(
         source=scored.source,
         rows=len(scored),
@@ -216,9 +228,7 @@ def fit(
         held_back_since=split.since,
         confidence_level=level,
         calibration=trial,
-        automated_errors=automated_errors(
-            policies[0], held if certify_on_held_back else scored, level
-        ),
+        automated_errors=automated_errors(policies[0], scored, judged, level),
         amount_bands=checks,
         lower_threshold=lower,
         goal={name: str(getattr(goal, name)) for name in goal.stated if name != "prices"},
@@ -237,10 +247,12 @@ def fit(
         notes=(*scored.notes, *blank_notes(scored, tolerance)),
         rare=let_through(policies[0], held, level) if rules and not tolerance else None,
         replayed_on_all=on_all,
+        untouched=passed_untouched(Sample.of(scored, level), automated),
     )
     certificate = policies[0].certificate
     policy = replace(
         policies[0],
+        suggest_at=lower.threshold,
         population=population,
         certificate=certificate and dataclasses.replace(certificate, population=population),
         evidence={"fit": to_builtins(evidence)},

@@ -13,6 +13,7 @@ from truing.analysis.spending import Spending, spending
 from truing.inputs.scored import Scored
 from truing.policy.policy import Policy
 from truing.policy.routes import AUTOMATE
+from truing.policy.rules import Flag, TopK
 from truing.settings.budget import DailyTasks
 from truing.stats.arrays import Bools, Ints
 from truing.stats.clusters import related
@@ -27,9 +28,10 @@ Form = Literal["threshold", "top_k", "prices"]
 class Alerts:
     """Flagged items against the truth: flagged = true + false positives + unresolved.
 
-    For a yes/no question an item is flagged when it gets the flagged answer, and that is true
-    when the answer is right. Otherwise it is flagged when sent to a person, and that is true when
-    the model was wrong. Refusals are counted apart. Counts are rows; rates are weighted.
+    For a yes/no question an item is flagged when it gets the flagged answer or, unless the rule
+    itself flags that answer, when it is sent to a person. That is true when the flagged answer is
+    the truth. Otherwise it is flagged when sent to a person, and that is true when the model was
+    wrong. Refusals are counted apart. Counts are rows; rates are weighted.
     """
 
     cohort: str | None
@@ -79,6 +81,8 @@ class Replay:
     """The largest values of the cohort that was asked for."""
     workload: ReviewLoad | None
     spending: Spending | None
+    flags_reviews: bool = False
+    """Whether an item that goes to a person with the other answer counts as flagged too."""
 
 
 def replayed(
@@ -100,9 +104,14 @@ def replayed(
         np.where(scored.labelled, ~right, np.nan),
     )
     flagged, target = ~automated, scored.correct == 0
+    # Under prices or a threshold, a review catches the flagged answer whatever was proposed.
+    names_it = isinstance(policy.rule, Flag | TopK) and policy.rule.answer is not None
+    flags_reviews = flag is not None and not names_it
     if flag is not None:
         code = scored.question.labels.index(flag)
         flagged, target = outcomes.answer.codes == code, scored.expected.codes == code
+        if flags_reviews:
+            flagged |= ~automated
     pending, ambiguous = (
         0 if marks is None else int((marks & answered).sum())
         for marks in (scored.pending, scored.ambiguous)
@@ -129,6 +138,7 @@ def replayed(
         cohorts=_alerts(scored, flagged, target, by, confidence_level) if by else (),
         workload=_workload(policy, scored, ~automated, room) if room else None,
         spending=spending(policy, scored, outcomes, confidence_level),
+        flags_reviews=flags_reviews,
     )
 
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from truing.analysis.certification import certificate_for, share_of, traffic, would_automate
-from truing.analysis.holdout import in_fixed_order, random_rows
+from truing.analysis.holdout import random_rows
+from truing.analysis.row_order import row_keys
 from truing.analysis.signals.learn import MOST_LABELS, SHARE, learn_ranker
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate, Learning
@@ -44,8 +45,8 @@ def certify_with_signals(
 
     if not names:
         return certified(scored, level), None
-    share = SHARE if free is None else 1
-    pool, spent = _split(scored if free is None else free, tolerance, share, seed)
+    pool, share = (scored, SHARE) if free is None else (free, 1)
+    spent = training_rows(pool, tolerance, seed, share)
     rows = np.flatnonzero(spent & _labels(pool))
     learned = learn_ranker(pool, rows, pool.correct[rows] == 1, names)
     if learned is None:  # No label's value had a part in that, so no risk is spent.
@@ -70,24 +71,20 @@ def certify_with_signals(
     return replace(kept, blanks=raw.blanks), ranker if better else None
 
 
-def training_rows(scored: Scored, tolerance: Tolerance) -> Bools:
-    """Mark the rows that `certify_with_signals` trains on by default."""
-    pool, spent = _split(replace(scored, rows=np.arange(len(scored))), tolerance, SHARE, 0)
-    return np.isin(np.arange(len(scored)), pool.row_number(spent))
+def training_rows(
+    scored: Scored, tolerance: Tolerance, seed: int = 0, share: float = SHARE
+) -> Bools:
+    """Mark the rows that a ranker trains on, whatever other columns were read with them."""
+    cohort = tolerance.cohort(scored.question)
+    cohorts = {name: each for name, each in scored.cohorts.items() if name == cohort}
+    keys = row_keys(replace(scored, cohorts=cohorts))
+    labels = _labels(scored)
+    share = min(share, MOST_LABELS / max(labels.sum(), 1))
+    return random_rows(labels, keys, share, seed, scored.cluster)
 
 
 def _labels(scored: Scored) -> Bools:
     return (scored.labelled | scored.unresolved) & ~scored.refused
-
-
-def _split(scored: Scored, tolerance: Tolerance, share: float, seed: int) -> tuple[Scored, Bools]:
-    """Reorder a table and mark its training rows, whatever other columns were read with it."""
-    cohort = tolerance.cohort(scored.question)
-    cohorts = {name: each for name, each in scored.cohorts.items() if name == cohort}
-    pool = in_fixed_order(replace(scored, cohorts=cohorts), seed)
-    labels = _labels(pool)
-    share = min(share, MOST_LABELS / max(labels.sum(), 1))
-    return pool, random_rows(labels, share, seed, pool.cluster)
 
 
 def _without(scored: Scored, spent: Bools) -> Scored:

@@ -25,30 +25,41 @@ def _score_title(found: Evaluation) -> str:
 
 def trade_off(named: Named, tolerance: float | None) -> Chart:
     """Draw the error among automated items against their share, as the threshold falls."""
-    traces, marks, top = [], [], tolerance or 0.0
-    for (name, found), colour in zip(named.items(), charts.COLOURS, strict=False):
-        errors = [cut.error for cut in found.curve]
-        x, y = [cut.automation_rate for cut in found.curve], [each.estimate for each in errors]
+    curves = {name: found.curve for name, found in named.items()}
+    rows, wrong, per = "items", "Wrong among them", ""
+    [first, *_] = named.values()
+    if first.document_curve and first.certificate:
+        curves = {"Documents with anything automated": first.document_curve, "Fields": first.curve}
+        rows, wrong, per = "fields", "Share wrong", " per document"
+        tolerance = first.certificate.limits[0].max_error
+    traces, top = [], tolerance or 0.0
+    for (name, curve), colour in zip(curves.items(), charts.COLOURS, strict=False):
+        errors = [cut.error for cut in curve]
+        x, y = [cut.automation_rate for cut in curve], [each.estimate for each in errors]
         tips = [
             f"At {words.threshold(cut.threshold)}: {words.percent(cut.automation_rate)} automated, "
             f"{words.rate(cut.error)} wrong"
-            for cut in found.curve
+            for cut in curve
         ]
         traces.append(charts.line(x, y, name=name, colour=colour, hover=tips, **_limits(errors)))
         # The first few thresholds hold so few labels that their intervals would flatten the rest.
         later = [estimate or 0 for estimate in y[len(y) // 10 :]]
         top = max([top, *later, errors[-1].upper if errors else 0])
-        marks += _certified_point(found, name, colour)
+    marks = [
+        mark
+        for (name, found), colour in zip(named.items(), charts.COLOURS, strict=False)
+        for mark in _certified_point(found, name, colour)
+    ]
     rules = (
-        [charts.rule(y=tolerance, label=f"{words.stated(tolerance)} tolerance")]
+        [charts.rule(y=tolerance, label=f"{words.stated(tolerance)} tolerance{per}")]
         if tolerance
         else []
     )
     figure = charts.figure(
         *traces,
         marks,
-        x=charts.axis("Share of items automated", "percent", (0, 1.01)),
-        y=charts.axis("Wrong among them", "percent", (0, min(top * 1.12, 1.02))),
+        x=charts.axis(f"Share of {rows} automated", "percent", (0, 1.01)),
+        y=charts.axis(wrong, "percent", (0, min(top * 1.12, 1.02))),
         rules=rules,
     )
     caption = (

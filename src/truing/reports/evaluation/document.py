@@ -167,6 +167,8 @@ def _headline(found: Evaluation) -> Figures:
         figure = documents_figure(seen.documents)
         hint = "; see --per document" if found.certificate.per == "item" else ""
         figures.append(replace(figure, detail=f"{figure.detail} with anything automated{hint}"))
+    if found.untouched:
+        figures.append(Figure.of("Documents fully automated", found.untouched))
     missing = {
         "unlabelled": found.unlabelled,
         "pending": found.pending,
@@ -232,6 +234,8 @@ def _errors(found: Evaluation) -> Iterator[Block]:
     yield tables.answers(found.answers, "All items")
     if found.automated:
         yield tables.answers(found.automated.answers, "Automated items")
+        if found.ranker:
+            yield tables.WITHOUT_TRAINING
     yield Note(
         "Precision is how often an answer is right when it is given. Recall is how often it is "
         "given when it is the truth. The commonest errors come first; the JSON has more.",

@@ -7,10 +7,13 @@ from truing.analysis.evaluate.errors import AnswerAccuracy, ConfusedPair, Item, 
 from truing.analysis.evaluate.evaluate import Evaluation
 from truing.analysis.evaluate.scores import Band
 from truing.reports import words
-from truing.reports.blocks import Table, Tone
+from truing.reports.blocks import Note, Table, Tone
 from truing.stats.means import Estimate
 
 MOST_ANSWERS, MOST_PAIRS, MOST_COHORTS = 10, 10, 25
+WITHOUT_TRAINING = Note(
+    "The labels that trained the ranker are left out, as they would flatter it."
+)
 
 
 def _measure_cells(value: Estimate | None, places: int = 4) -> tuple[str, str]:
