@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import truing
@@ -68,6 +69,27 @@ def test_loosening_is_shown_and_then_approved(run, cli):
     settings.write_text(settings.read_text().replace('max_error = "2%"', 'max_error = "4%"'))
     assert 'max_error from "2%" to "4%"' in " ".join(cli("configure").stdout.split())
     assert run("configure --approve --reason agreed")["changed"] == ["intent"]
+
+
+def test_a_file_whose_signals_cannot_be_read_is_refused_before_it_is_recorded(run, cli):
+    Path("truing.toml").write_text('[questions.total]\nkind = "field"\nfield_type = "money"')
+    run("init")
+    signals = "second_agrees,source,pages,format"
+    run(f"fit totals.csv --max-error 2% --field-type money --signals {signals} -o p.json")
+    run("publish total p.json --model m --reason launch")
+    table = pl.read_csv("new-totals.csv", infer_schema=False).drop("model", strict=False)
+    table.write_csv("good.csv")
+    table.drop("second_agrees").write_csv("without.csv")
+    table.with_columns(second_agrees="predicted").write_csv("answers.csv")
+    for file, words in (("without.csv", "no column"), ("answers.csv", "as true or false")):
+        assert words in " ".join(cli("decide", file, "--model", "m", status=2).stderr.split())
+    counts = run("decide good.csv --model m -o out.csv")
+    assert counts["automate"] and not counts["repeats"]
+    assert counts["lacking_signal"] == table["second_agrees"].null_count() > 0
+    counts = run("decide without.csv --model m -o out.csv")
+    assert (counts["repeats"], counts["lacking_signal"]) == (len(table), 0)
+    table.drop("second_agrees").with_columns(pl.col("id") + "b").write_csv("other.csv")
+    assert run("decide other.csv --model m-2 -o out.csv")["lacking_signal"] == 0
 
 
 def test_mistakes_get_a_message_and_harm_nothing(run, cli):

@@ -122,7 +122,16 @@ def decide(
     }
     counts["audited"] = int(decided["audited"].sum())
     text = f"{len(decided):,} rows: " + ", ".join(f"{n:,} {name}" for name, n in counts.items())
-    return say(f"{text}.", as_json, err=output == "-", rows=len(decided), **counts)
+    said, repeats, lacking = [f"{text}."], int(decided["repeat"].sum()), 0
+    if repeats:
+        said.append(f"Repeats, which keep the decisions already recorded: {repeats:,}.")
+    if decided.columns[-1] == "ranker_score":  # and not a column of the file under that name
+        unranked = decided["ranker_score"].is_null() & decided["answer"].is_not_null()
+        lacking = int((unranked & ~decided["repeat"]).sum())
+    if lacking:
+        said.append(f"Sent to a person since a signal is missing or cannot be read: {lacking:,}.")
+    counts |= {"repeats": repeats, "lacking_signal": lacking}
+    return say(" ".join(said), as_json, err=output == "-", rows=len(decided), **counts)
 
 
 @click.command("import")

@@ -73,6 +73,7 @@ class TableCall:
         router = decide_table.Router(table)
         with self.database.read() as tx:
             decide_table.check_conflicts(tx, table, steps)
+            has_ranker = decide_table.check_signals(tx, table, self.wording)
         results = self._in_steps(
             steps,
             lambda tx, rows, now: decide_table.decide_rows(
@@ -85,7 +86,7 @@ class TableCall:
             places[np.concatenate(steps)] = np.arange(len(table))
             found = found[places]
         unranked = found["ranker_score"].null_count() == len(found)
-        if unranked and not any(policy.ranker for policy in policies):
+        if unranked and not has_ranker:
             found.drop_in_place("ranker_score")
         return decide_table.with_results(table.source.frame, found)
 
