@@ -44,7 +44,7 @@ def ledger(open_ledger, clock):
     return ledger
 
 
-def test_the_summary_counts_what_each_import_did(open_ledger, location, clock):
+def test_the_summary_counts_what_each_import_did(open_ledger, location, clock, tmp_path):
     ledger = open_ledger(location, SETTINGS.replace('"20%"', '"0.01%"'))
     decide(ledger, 0, 100)
     decide(ledger, 900, 904, score=0.4)
@@ -61,7 +61,7 @@ def test_the_summary_counts_what_each_import_did(open_ledger, location, clock):
     assert (first.matured.items, first.matured.wrong, first.matured.answered_later) == (101, 2, 1)
     assert "A date of 2027-01-05 covers them" in said(first)
     assert ledger.decision("refund", "RF-0100").final == "deny"
-    assert ledger.events(kind="complete")[0].detail["skipped"] == 1
+    assert "1 unknown id skipped" in ledger.evidence("2027-02", folder=tmp_path / "p").to_html()
 
     outcomes = {"outcome": ["approve", "deny", "deny"]}
     second = declare(ledger, ["RF-0001", "RF-0002", "RF-0101"], DAY_TWO, outcomes, replace=True)

@@ -171,7 +171,7 @@ def declare(
         import_id=import_id,
         covers=row.covers,
         complete_to=to_datetime(row.last_time),
-        **({"skipped": skipped} if skipped else {}),
+        skipped=skipped,
     )
     return read_declarations(tx, row.question)[row.covers]
 

@@ -56,7 +56,9 @@ def _respelt(tx: Transaction, question: str, unknown: Sequence[str]) -> dict[str
     """Find the ledger's spelling of those unknown ids that have one. This reads all of its ids."""
     keys, held = _keys(pl.Series(unknown)), dict[str, str]()
     for first in range(0, decisions.next_id(tx), _PAGE):
-        items = pl.Series(queries.items_between(tx, question, first, first + _PAGE), dtype=str)
+        items = pl.Series(
+            queries.items_between(tx, question, first, first + _PAGE), dtype=pl.String
+        )
         alike = items.filter(_keys(items).is_in(keys.implode()))
         held.update(zip(_keys(alike), alike, strict=True))
     return {item: held[key] for item, key in zip(unknown, keys, strict=True) if key in held}

@@ -153,8 +153,8 @@ def _describe(tx: Transaction, row: EventRow, detail: dict[str, Any]) -> str:
             return f"Fix recorded for alarm {detail['alarm']}{about}"
         case "complete":
             answer, day = words.shorten(detail["covers"]), detail["complete_to"][:10]
-            skipped = words.count(detail.get("skipped", 0), "unknown id")
-            apart = f"; {skipped} skipped" if "skipped" in detail else ""
+            skipped = detail.get("skipped")
+            apart = f"; {words.count(skipped, 'unknown id')} skipped" if skipped else ""
             return f"Outcomes declared complete for “{answer}” up to {day}{apart}"
         case "sent_back":
             return f"{words.count(detail['items'], 'item')} sent back for review"
