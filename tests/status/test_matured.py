@@ -89,8 +89,10 @@ def test_a_month_is_checked_again_when_it_matures_with_no_new_label(open_ledger,
     clock.advance(days=1)
     trade(ledger, table := payments("p", 400, frauds=10), early)
     clock.advance(days=40)
+    charge_back(ledger, table, "2027-01-04")
     for to in ("2027-01-04", "2027-01-31", "2027-02-10", "2027-01-04"):
-        charge_back(ledger, table, to)
+        declared = {"covers": "no", "complete_to": to, "empty": True, "replace": True}
+        ledger.import_outcomes("fraud", {"id": [], "outcome": []}, **declared)
         ledger.check()
         found = [e.detail["error"]["total"] for e in ledger.events() if e.kind == "recheck"]
         totals.append((len(found), found.count(500)))
