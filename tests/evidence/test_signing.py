@@ -111,6 +111,9 @@ def test_a_files_threshold_is_recomputed_once_the_file_is_imported(quiet, tmp_pa
     office.ledger.import_labels("q", labelled(office, 800, region="north"), **declared)
     assert thresholds(office.ledger, tmp_path / "before") == [(None, False)] * scopes
     assert "cannot be recomputed from this pack" in said(office.ledger.evidence("2027-01"))
+    verdict = said(check_pack(tmp_path / "before"))
+    assert "could not be checked" in verdict
+    assert "bear out" not in verdict
     office.ledger.import_labels("q", table, **declared)
     assert thresholds(office.ledger, tmp_path / "after") == [("import", True)] * scopes
 
@@ -167,6 +170,7 @@ def test_verify_finds_each_way_of_altering_a_pack(quiet, cli, tmp_path, monkeypa
 
     for name in (*files, "evidence.html", "evidence.json"):
         assert f"{name} has changed" in faults(altered(name, lambda old: old + b"\n"))
+    assert "bear out" not in said(check_pack(altered("labels-1.csv", lambda old: old + b"\n")))
     assert "no longer lists evidence.json" in faults(altered("manifest.sha256", lambda old: b""))
     assert "no longer lists reviews.csv" in faults(altered("reviews.csv", bytes.upper, rehash=True))
     assert "does not give the threshold" in faults(

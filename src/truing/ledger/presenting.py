@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from truing.evidence.thresholds import LABELS_NOT_HELD
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Facts, Note, Table, Text
 
@@ -221,14 +222,21 @@ def _pack_blocks(pack: PackCheck) -> list[Block]:
                 str(record.policy_version),
                 record.file or "not held",
                 words.threshold(record.threshold),
-                words.threshold(each.threshold) if record.file else words.DASH,
-                finding if record.file else "cannot be recomputed",
+                words.threshold(each.threshold) if each.checked else words.DASH,
+                finding if each.checked else "not checked",
             )
         )
     columns = ("Question", "Policy", "Labels", "Threshold", "Recomputed", "Finding")
     blocks: list[Block] = [Table(columns, rows)]
-    if other := sum(each.threshold != each.record.threshold for each in pack.thresholds):
+    checked = [each for each in pack.thresholds if each.checked]
+    if other := sum(each.threshold != each.record.threshold for each in checked):
         said = f"The pack's labels do not bear out {words.count(other, 'threshold')}."
+        blocks.append(Text(said, "warning"))
+    if lacking := sum(not each.record.file for each in pack.thresholds):
+        said = (
+            f"{words.count(lacking, 'threshold')} could not be checked, since the pack does not "
+            f"hold the labels. That shows no fault. {LABELS_NOT_HELD}"
+        )
         blocks.append(Text(said, "warning"))
     if pack.unlisted:
         blocks.append(Note(f"No part of the pack: {words.listing(pack.unlisted)}."))
