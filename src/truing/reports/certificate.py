@@ -238,8 +238,8 @@ def approximation_blocks(certificate: Certificate) -> list[Block]:
     if all(limit.exact for limit in certificate.limits):
         return []
     text = (
-        "Simulations bear that confidence out. It is proved only where the labels are unweighted, "
-        "unrelated, and under a tenth of the items that were scored."
+        "The certificate's confidence is checked by simulation. It is proved only where labels are "
+        "unweighted, unrelated, and at most a tenth of the items that were scored."
     )
     return [Note(text)]
 
