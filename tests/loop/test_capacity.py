@@ -243,6 +243,6 @@ def test_status_gives_the_waits_and_what_passed_by_default(shop, location):
         ledger.submit_many([Reply(task.id, "no") for task in tasks], reviewer="r")
     ledger.check()
     text = " ".join(to_text(ledger.status("q")).split())
-    assert "90% were answered within 36 hours Passed by default 2 items worth 201.00" in text
+    assert "of those answered took up to 36 hours Passed by default 2 items worth 201.00" in text
     assert "Of 10 items that people answered, half waited 1 hour or less" in text
     assert "2 items passed by default, worth 201.00." in " ".join(to_text(ledger.status()).split())
