@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from truing.stats.intervals import Rate
 
 _TOO_FEW = (
-    f"This question has fewer than {ENOUGH_KNOWN_ANSWERS} known answers, so rubber-stamping may go "
-    "unconfirmed. Rulings add more, and so does the command truing review known."
+    f"With under {ENOUGH_KNOWN_ANSWERS} known answers, rubber-stamping may go unconfirmed. "
+    "Add some with truing review known."
 )
 _PERSONAL = "One person did all or nearly all of this work, so only they see the other figures."
 _MEANINGS = (

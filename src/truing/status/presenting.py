@@ -204,13 +204,15 @@ def present_status(status: Status) -> Document:
         *([Note(status.leeway)] if status.leeway else []),
         *([in_force_facts(status, with_rule=not priced)] if status.models else []),
         *_raised_audits(status),
-        *_outlook(status),
+        *([] if status.paused else _outlook(status)),
         *brief_money(status),
         *_needs_in_brief(status),
     ]
     money = [Section("Money by month", money_blocks(status.money))] if status.money else []
     money += [Section("In force", [in_force_facts(status)])] if priced and status.models else []
     parts = [*money, *evidence_sections(status), _owner_section(status), *sections(status)]
+    if status.paused:  # no attempt ends a pause, so the short form leaves this out
+        parts.insert(0, Section("Next attempt", _outlook(status)))
     return Document(status.question, lead, parts, period(status))
 
 
@@ -245,7 +247,8 @@ def _raised_audits(status: Status) -> list[Block]:
 
 def _outlook(status: Status) -> list[Block]:
     """Say what the attempts of each model in use wait for."""
-    return [Text(said) for each in status.models if each.in_use for said in each.outlook]
+    said = " ".join(said for each in status.models if each.in_use for said in each.outlook)
+    return [Text(said)] if said else []
 
 
 def _in_brief(status: Status) -> tuple[str, str]:
