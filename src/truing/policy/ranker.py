@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -146,6 +146,7 @@ class Category(_Term, frozen=True, kw_only=True, tag="category", dict=True):
         return any(name.startswith(HASHED) for name in self.offsets)
 
 
+@lru_cache(maxsize=4096)
 def hashed_value(signal: str, key: str) -> str:
     """Give the name under which a ranker lists a value that it must not keep readable."""
     text = f"{signal}\n{key}".encode(errors="surrogatepass")
