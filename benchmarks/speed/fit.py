@@ -89,7 +89,7 @@ def _commands(small, large):
     cases = {
         "--max-error 2%": choice_file,
         "--false-yes amount --false-no 20": _dated_file,
-        "--capacity 47": _dated_file,
+        "--capacity 47 --audit-rate 0": _dated_file,
     }
     with tempfile.TemporaryDirectory() as folder:
         for words, file in cases.items():
