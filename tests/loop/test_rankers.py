@@ -112,7 +112,9 @@ def test_a_stop_under_a_ranker_ends_only_on_labels_of_later_items(office):
     assert recovery.evidence["first_drawn"] >= f"{stopped:%Y-%m-%dT%H:%M:%S}"
     assert office.automates() == 0
     office.ledger.approve(recovery.id, **OWNER)
-    assert office.automates() > 0.5
+    share = (office.decide(5000)["route"] == "automate").mean()
+    assert share > 0.5
+    assert share == pytest.approx(recovery.learning.with_ranker, abs=0.05)
     assert office.ledger.verify().ok
 
 

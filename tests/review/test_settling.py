@@ -42,6 +42,7 @@ def test_a_review_records_what_an_auditor_asks_for(queue, clock):
         "note": None,
         "via": None,
         "sent_by": None,
+        "ranker_score": None,
     }
     assert final(ledger) == "fraud"
     assert rows(ledger, "SELECT source, random, blind FROM labels") == [("review", False, False)]

@@ -101,7 +101,10 @@ def test_a_documents_fields_come_together_with_their_source(desks):
         decide(desk.ledger, item)
     page = desk.sit("r1")
     expect(page.locator("canvas.source")).to_be_visible()
-    sheet, mark = (page.locator(each).last.bounding_box() for each in (".page", ".region"))
+    # Both are measured at once, since the page may still be scrolling to the mark.
+    mark, sheet = page.locator(".region").last.evaluate(
+        "mark => [mark, mark.closest('.page')].map(each => each.getBoundingClientRect().toJSON())"
+    )
     assert (mark["y"] - sheet["y"]) / sheet["height"] == pytest.approx(0.5, abs=0.01)
     assert is_accessible(page)
     press(page, "Control+Enter")
