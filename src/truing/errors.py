@@ -1,6 +1,6 @@
 """The exceptions that Truing raises. A message gives the fact, the reason and the remedy."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -52,3 +52,14 @@ def check_options(given: Iterable[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:
             raise InputError(f"There is no option {name!r}. {did_you_mean(name, known)}")
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """Join names as in a sentence.
+
+    >>> listing(["a", "b", "c"]), listing(list("abcdefg"), most=2)
+    ('a, b and c', 'a, b and 5 others')
+    """
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Decimal
 from typing import TYPE_CHECKING
+
+from truing.errors import listing as listing
 
 if TYPE_CHECKING:
     from truing.stats.intervals import Rate
@@ -205,17 +206,6 @@ def count(how_many: float, noun: str, plural: str = "") -> str:
     ('1 label', '1,214 labels', '2 policies')
     """
     return f"{number(how_many)} {noun if round(how_many) == 1 else plural or noun + 's'}"
-
-
-def listing(names: Sequence[str], most: int = 5) -> str:
-    """Join names as in a sentence.
-
-    >>> listing(["a", "b", "c"]), listing(list("abcdefg"), most=2)
-    ('a, b and c', 'a, b and 5 others')
-    """
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most:,} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def shorten(text: str, most: int = 60) -> str:

@@ -7,11 +7,10 @@ from typing import Any
 
 import msgspec
 
-from truing.errors import ConflictError, NotFoundError
+from truing.errors import ConflictError, NotFoundError, listing
 from truing.policy.policy import Policy
 from truing.policy.ranker import why_unranked
 from truing.policy.values import cohort_key, without_zero_decimal
-from truing.reports import words
 from truing.store import summaries, tasks
 from truing.store.audit_state import AuditState
 from truing.store.contents import conflict
@@ -94,7 +93,7 @@ def check_known(tx: Transaction, question: str, items: Sequence[str]) -> None:
 def unknown_item(question: str, *items: str) -> NotFoundError:
     """Give the error for one or more items that have no decision."""
     named = [*map(repr, dict.fromkeys(items))]
-    which = f"item {named[0]}" if len(named) == 1 else words.listing(named, 50)
+    which = f"item {named[0]}" if len(named) == 1 else listing(named, 50)
     return NotFoundError(
         f"{question!r} has no decision for {which}. An id must be spelt as it was when its item "
         f"was decided.{float_id_hint(items[0])}"
