@@ -5,7 +5,7 @@ from pytest import approx
 
 from tests.inputs.providers.replies import completion, said, tokens
 from tests.ledgers import one_question
-from truing import Policy, Question, read_response
+from truing import InputError, Policy, Question, read_response
 
 STARS = Question(kind="choice", name="q", labels=tuple("12345"), within=1)
 TEN = Question(kind="choice", name="q", labels=tuple(map(str, range(1, 11))), within=1)
@@ -52,3 +52,9 @@ def test_the_kind_of_confidence_follows_the_call_and_not_the_item(open_ledger):
 def test_a_whole_number_may_have_a_zero_decimal(written, rating):
     reply = completion(f'{{"q": {written}, "sure": 0.9}}')
     assert read_response(reply, STARS, confidence_key="sure").predicted == rating
+
+
+def test_a_reach_that_spans_the_scale_is_refused():
+    question = Question(kind="choice", name="q", labels=tuple("345"), within=1)
+    with pytest.raises(InputError, match="right whatever the truth"):
+        read_response(said(TORN), question)

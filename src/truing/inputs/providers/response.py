@@ -109,6 +109,7 @@ def read_response(
             'read. Pass one such as truing.Question(kind="choice", name="intent", labels=("a", '
             '"b")), or call ledger.decide with the name and response=.'
         )
+    question.check_order()
     payload = as_payload(response, "response")
     sent = {} if request is None else as_payload(request, "request")
     if "custom_id" in payload:
