@@ -9,7 +9,7 @@ from truing import ConflictError, InputError, NotFoundError, Policy
 from truing.policy.question import Forecaster, Question
 from truing.policy.rules import CostMatrix, Threshold
 from truing.policy.scopes import Scopes, Stop
-from truing.stats.maps import PerClass
+from truing.stats.maps import BaseRate, PerClass
 from truing.store.controls.stored import set_stop
 
 YES_NO = Question(kind="yes_no", labels=("no", "yes"))
@@ -164,3 +164,20 @@ def test_a_policy_on_vectors_follows_the_questions_order_of_labels(open_ledger):
         made = ledger.decide("intent", item=item, model="m", probabilities=vector)
         assert (made.route, made.answer) == (offline.route, offline.answer.lower())
         assert made.calibrated == pytest.approx(offline.calibrated)
+
+
+def test_a_model_is_published_for_and_rolled_back_in_any_case(open_ledger):
+    ledger, policy = open_ledger(), frozen(0.99, forecaster=Forecaster(model="M-1"))
+    assert ledger.publish("urgent", policy, model="m-1", **OWNER) == 2
+    assert decided(ledger).route == "manual"
+    assert ledger.rollback("urgent", model="M-1", **OWNER) == 1
+    assert decided(ledger).route == "automate"
+
+
+def test_respelling_the_model_in_the_settings_keeps_its_calibration(open_ledger):
+    ledger = open_ledger(settings=None)
+    ledger.configure(one_question(model="m-1", threshold=0.9))
+    ledger.publish("q", frozen(0.9, calibration=BaseRate(trained=0.5, actual=0.1)), **OWNER)
+    before = decided(ledger, "q").calibrated
+    ledger.configure(one_question(model="M-1", threshold=0.9), **OWNER)
+    assert decided(ledger, "q").calibrated == before < 0.95

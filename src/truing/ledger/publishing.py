@@ -8,6 +8,7 @@ from truing.ledger.relabel_policy import relabel_policy
 from truing.policy.given import checked_text
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
+from truing.policy.values import label_key
 from truing.store.controls import stored
 from truing.store.controls.apply_settings import certificate_fault
 from truing.store.controls.cache import QuestionState, active_config
@@ -117,9 +118,10 @@ def _forecaster(
     wording: str | None,
 ) -> Forecaster:
     """Say whose policy this is. It is never lent to a forecaster other than the one it names."""
-    for name, own, given in (("model", fitted.model, model), ("wording", fitted.wording, wording)):
-        if own and given and own != given:
-            raise InputError(f"The policy is for the {name} {own!r}, and not {given!r}.")
+    if fitted.model and model and label_key(fitted.model) != label_key(model):
+        raise InputError(f"The policy is for the model {fitted.model!r}, and not {model!r}.")
+    if fitted.wording and wording and fitted.wording != wording:
+        raise InputError(f"The policy is for the wording {fitted.wording!r}, and not {wording!r}.")
     model = model_name(fitted.model or model or state.settings.model)
     seen = stored.answered_wordings(tx, state.question, model)
     usual = state.settings.wording
@@ -156,7 +158,11 @@ def _rollback_target(
 ) -> tuple[int, int | None]:
     """Give a forecaster, and the version that it goes back to."""
     rows = stored.policy_versions(tx, state.name)
-    owners = {row.version: row.forecaster_id for row in rows if model in (None, row.model)}
+    own = rows
+    if model is not None:  # Format 1 may hold two spellings apart, so an exact one comes first.
+        alike = [row for row in rows if label_key(row.model) == label_key(model)]
+        own = [row for row in alike if row.model == model] or alike
+    owners = {row.version: row.forecaster_id for row in own}
     whose = f"{state.name!r}" + (f" on {model!r}" if model else "")
     if to is not None:
         if to not in owners:

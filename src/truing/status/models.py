@@ -11,6 +11,7 @@ from truing.loop.memory.question import read_memory
 from truing.loop.messages.actions import audit_rate_reason
 from truing.policy.certificate import Certificate
 from truing.policy.rules import Flag
+from truing.policy.values import label_key
 from truing.reports import words
 from truing.reports.policy import rule_sentence
 from truing.status import queries
@@ -131,7 +132,7 @@ def in_force(tx: Transaction, state: QuestionState, forecaster_id: int, time: in
         id=forecaster_id,
         model=names.model,
         alias=names.alias,
-        only_alias=names.alias == names.model,
+        only_alias=label_key(names.alias or "") == label_key(names.model),
         standing=active.standing,
         policy_version=active.version,
         rule=rule_sentence(active.policy) if active.policy.rule else None,

@@ -21,6 +21,18 @@ def _forecaster(settings: QuestionSettings) -> Forecaster:
     return Forecaster(model=settings.model or "", wording=settings.wording)
 
 
+def _is_same_forecaster(
+    tx: Transaction, name: str, old: QuestionSettings, new: QuestionSettings
+) -> bool:
+    """Say whether two versions of the settings name one forecaster, however they spell it."""
+    if (_forecaster(old), old.labels) == (_forecaster(new), new.labels):
+        return True
+    before, after = (
+        stored.find_forecaster(tx, s.question(name), _forecaster(s)) for s in (old, new)
+    )
+    return before is not None and before == after
+
+
 def _live_policy(tx: Transaction, name: str, settings: QuestionSettings) -> Policy | None:
     """Give the policy in force for the forecaster that the settings name."""
     forecaster_id = stored.find_forecaster(tx, settings.question(name), _forecaster(settings))
@@ -50,7 +62,7 @@ def restate_rule(
     if before == after:
         return
     who = who | {"origin": "settings"}
-    same_forecaster = bool(old and (_forecaster(old), old.labels) == (_forecaster(new), new.labels))
+    same_forecaster = old is not None and _is_same_forecaster(tx, name, old, new)
     if old and before and not (after and same_forecaster):
         _withdraw_rule(tx, name, _live_policy(tx, name, old), before, time, who)
     if after is None:
