@@ -218,3 +218,19 @@ def test_blind_pairs_of_ratings_are_counted_within_reach_too(open_ledger):
     found = ledger.reviewer_measures("stars")
     assert found.overall.agreement.near.count == 2
     assert "1 of 3 the same, 2 within 1" in " ".join(str(found).split())
+
+
+def test_open_disputes_are_counted_on_every_route_for_their_own_question_and_days(queue, clock):
+    ledger = queue(audit=1)
+    decide(ledger, "old", 0.99)
+    clock.advance(days=3)
+    for item, confidence in (("automated", 0.99), ("waiting", 0.5), ("agreed", 0.99)):
+        decide(ledger, item, confidence)
+    decide(ledger, "bill", 0.99, "5.00", "total")
+    said = {"agreed": "sales", "bill": "6.00"}
+    work(ledger, "r1", lambda task: said.get(task.item, "fraud"))
+    assert [ledger.error_classes("intent", days=days).disputed for days in (1, 30)] == [2, 3]
+    assert ledger.status("intent").disputed == 2  # of the automated items alone
+    for task in ledger.next_adjudications(adjudicator="a1", limit=10):
+        ledger.submit(task.id, reviewer="a1", answer=said.get(task.item, "fraud"))
+    assert ledger.error_classes("intent").disputed == 0

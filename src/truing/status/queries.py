@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from truing.store.audit_state import AuditState
+from truing.review.queries.answers import DISPUTED_AUDITS
 from truing.store.daily import Window
 from truing.store.events import EventRow
 from truing.store.sql import columns, unindexed_number
@@ -131,20 +131,12 @@ class Disputes(NamedTuple):
 
 def open_disputes(window: Window, forecaster_id: int | None) -> Disputes:
     """Count and weigh the disputed audits of a window's automated items, or one forecaster's."""
-    # CROSS JOIN makes SQLite start from the open tasks, which are few, and not from the decisions.
+    start, end = window.times
     [disputes] = window.tx.select(
         Disputes,
-        f"""SELECT count(*), coalesce(sum(1 / d.inclusion), 0.0)
-        FROM (SELECT decision_id FROM tasks WHERE state = 'open' AND question = ?
-                AND purpose = 'adjudication'
-            UNION SELECT decision_id FROM tasks WHERE question = ? AND state = 'open'
-                AND due IS NOT NULL) t
-        CROSS JOIN audits a CROSS JOIN decisions d
-        WHERE a.decision_id = t.decision_id AND d.id = t.decision_id
-            AND a.state = '{AuditState.DISPUTED}'
-            AND d.route = 'automate' AND d.time >= ? AND d.time < ?
-            AND d.forecaster_id = coalesce(?, d.forecaster_id)""",
-        (window.question, window.question, *window.times, forecaster_id),
+        f"""SELECT count(*), coalesce(sum(1 / d.inclusion), 0.0) {DISPUTED_AUDITS}
+            AND d.route = 'automate' AND d.forecaster_id = coalesce(:only, d.forecaster_id)""",
+        {"question": window.question, "start": start, "end": end, "only": forecaster_id},
     )
     return disputes
 

@@ -80,6 +80,16 @@ _REVIEWS = f"""SELECT a.id, a.time, a.question, a.purpose, a.reviewer, a.team, a
             WHERE s.decision_id = d.id AND s.forecaster_id = d.forecaster_id)
     FROM answers a JOIN decisions d ON d.id = a.decision_id
     JOIN forecasters f ON f.id = d.forecaster_id"""
+# CROSS JOIN makes SQLite start from the open tasks, which are few, and not from the decisions.
+DISPUTED_AUDITS = f"""FROM (
+        SELECT decision_id FROM tasks WHERE state = 'open' AND question = :question
+            AND purpose = 'adjudication'
+        UNION SELECT decision_id FROM tasks WHERE question = :question AND state = 'open'
+            AND due IS NOT NULL) t
+    CROSS JOIN audits a CROSS JOIN decisions d
+    WHERE a.decision_id = t.decision_id AND d.id = t.decision_id
+        AND a.state = '{AuditState.DISPUTED}' AND d.time >= :start AND d.time < :end"""
+"""The decisions ``d`` of a question and a span of time whose audits are disputed."""
 
 
 def add(tx: Transaction, answer: AnswerRow, salt: bytes | None, digest: bytes | None) -> int:
@@ -185,19 +195,8 @@ def latest_rulings(tx: Transaction, adjudicator: str, limit: int) -> list[Review
 
 def count_disputed(tx: Transaction, question: str, start: int, end: int) -> int:
     """Count the disputed audits of some days' decisions, whatever their route."""
-    # CROSS JOIN makes SQLite start from the open tasks, which are few, and not from the decisions.
-    [count] = tx.column(
-        f"""SELECT count(*) FROM (
-            SELECT decision_id FROM tasks WHERE state = 'open' AND question = :question
-                AND purpose = 'adjudication'
-            UNION SELECT decision_id FROM tasks WHERE question = :question AND state = 'open'
-                AND due IS NOT NULL) t
-        CROSS JOIN audits a CROSS JOIN decisions d
-        WHERE a.decision_id = t.decision_id AND d.id = t.decision_id
-            AND a.state = '{AuditState.DISPUTED}' AND d.time >= :start AND d.time < :end""",
-        {"question": question, "start": start, "end": end},
-    )
-    return int(count)
+    parameters = {"question": question, "start": start, "end": end}
+    return int(tx.value(f"SELECT count(*) {DISPUTED_AUDITS}", parameters))
 
 
 def latest_items_in_class(
