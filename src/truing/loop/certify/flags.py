@@ -80,7 +80,7 @@ def _attempt_on_audits(
     unresolved = arrays.take(rows & ~arrays.resolved)
     if (unresolved.occurred > turn.now - AUDIT_WAIT).any():
         period.postpone_attempt()
-        found[0].note_awaited(unresolved)
+        found[0].note_unsettled(unresolved)
     elif found[0].note_unresolved(int((rows & own).sum()), unresolved.time):
         _certify(forecaster, scope, goal, found[0], audits, np.flatnonzero(rows))
 

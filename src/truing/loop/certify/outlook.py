@@ -29,12 +29,12 @@ def note_outlook(forecaster: WatchedForecaster) -> None:
 
 def _held_up(forecaster: WatchedForecaster, scope: WatchedScope) -> str | None:
     attempt, now = scope.memory.period.attempt, forecaster.turn.now
-    if not attempt or attempt.tried or not attempt.awaited or scope.memory.is_warned(now):
+    if not attempt or attempt.tried or not attempt.unsettled or scope.memory.is_warned(now):
         return None
     return (
         f"Attempt {attempt.number} for {forecaster.title(scope)} is due, and waits for "
-        f"{words.count(attempt.awaited, 'disputed or unsettled audit')}. It is made at the first "
-        f"check after the last is settled, or on {date(attempt.awaited_from + AUDIT_WAIT)} with "
+        f"{words.count(attempt.unsettled, 'disputed or unsettled audit')}. It is made at the first "
+        f"check after the last is settled, or on {date(attempt.unsettled_from + AUDIT_WAIT)} with "
         "any that are left counted as wrong."
     )
 

@@ -78,13 +78,13 @@ class Attempt(msgspec.Struct, kw_only=True):
     """If its labels are those of matured items, and not audits: their `MaturedDays`."""
     passed_over: tuple[int, int] = (0, 0)
     """The labels that were at hand when it fell due, and older or newer than its own."""
-    awaited: int = msgspec.field(default=0, name="unsettled")
-    awaited_from: int = 0
+    unsettled: int = 0
+    unsettled_from: int = 0
     """How many unresolved audits it last had to wait for, and when the latest of them occurred."""
 
-    def note_awaited(self, unresolved: AuditArrays) -> None:
+    def note_unsettled(self, unresolved: AuditArrays) -> None:
         """Note the audits that hold it up."""
-        self.awaited, self.awaited_from = len(unresolved.id), int(unresolved.occurred.max())
+        self.unsettled, self.unsettled_from = len(unresolved.id), int(unresolved.occurred.max())
 
     def note_tally(self, not_right: int, unresolved: int) -> bool:
         """Note what it is run on. Return False if its last run was on the same."""
@@ -165,7 +165,7 @@ class Period(msgspec.Struct, kw_only=True):
         """Have the latest attempt run again later, with whatever has been resolved by then."""
         if self.attempt and not self.attempt.matured:
             self.attempt.tried, self.attempt.last_unresolved_time = False, -1
-            self.attempt.tally, self.attempt.awaited = None, 0
+            self.attempt.tally, self.attempt.unsettled = None, 0
 
     def forget_settled_attempt(self) -> None:
         """Let go of the latest attempt, if it has been run with all its labels."""
@@ -226,7 +226,7 @@ class Period(msgspec.Struct, kw_only=True):
         attempt.last_unresolved_time = int(arrays.time[unresolved].max(initial=-1))
         # By the item's date, since nobody is about to fill the gaps in an old file.
         if (arrays.occurred[unresolved] > now - AUDIT_WAIT).any():
-            attempt.note_awaited(arrays.take(unresolved))
+            attempt.note_unsettled(arrays.take(unresolved))
             return None
         attempt.tried = True
         return attempt, rows
