@@ -9,7 +9,7 @@ import pytest
 from tests.evidence.recomputing.checks import check_figures, check_page
 from tests.operations import said
 from truing.evidence.presenting import present
-from truing.review import Reply
+from truing.review import AMBIGUOUS, Reply
 
 SETTINGS = """
 [questions.fraud]
@@ -175,3 +175,24 @@ def test_intervals_hold_where_the_items_that_cannot_mature_are_the_worse(open_le
         widths.append(error.upper - error.lower)
     assert held >= 38  # taking the matured items' rate for all would never hold
     assert np.median(widths) < 0.17
+
+
+@pytest.mark.parametrize(
+    ("given", "other", "probability", "yeses"),
+    [("yes", "no", 0.999, [87, 90]), ("no", "yes", 0.001, [10, 13])],
+)
+def test_an_ambiguous_item_may_have_either_truth(open_ledger, given, other, probability, yeses):
+    ledger = open_ledger(settings=SETTINGS.replace('"3%"', '"100%"') + "threshold = 0.9")
+    table = {"id": [f"p{n}" for n in range(100)], "probability": [probability] * 100}
+    ledger.decide_many("fraud", table, model="m")
+    ledger.next_adjudications(adjudicator="bo", limit=0)  # so that the team is not of one
+    tasks = ledger.next_tasks(reviewer="ann", limit=3)
+    ledger.submit_many([Reply(task.id, other) for task in tasks], reviewer="ann")
+    rulings = ledger.next_adjudications(adjudicator="bo", limit=3)
+    ledger.submit_many([Reply(task.id, AMBIGUOUS) for task in rulings], reviewer="bo")
+    wrong = sorted({*table["id"]} - {task.item for task in tasks})[:10]
+    ledger.import_outcomes("fraud", {"id": wrong}, covers=given, complete_to="2027-01-04")
+    status = ledger.status("fraud")
+    assert counts(status.automated_error, 100) == [10, 13]
+    assert counts(status.detail.answers.slices[0].observed, 100) == yeses
+    assert counts(status.detail.yes.share, 100) == yeses

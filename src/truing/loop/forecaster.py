@@ -130,7 +130,7 @@ class WatchedForecaster:
         gone = (each for name, each in old.items() if name not in names)
         stop_of_gone = next((each for each in gone if each.stopped), None)
         stop_of_rest = old["*"] if "*" in old and old["*"].stopped else None
-        volumes, watched = usual_volumes(self.turn.traffic, scopes), []
+        volumes, watched = usual_volumes(self.turn.traffic, scopes, self.live), []
         for place, (name, value) in enumerate(names.items()):
             memory, max_error = old.get(name), scopes.rates[value]
             if memory is None:

@@ -9,6 +9,7 @@ from truing.loop.memory.forecaster import ForecasterMemory
 from truing.loop.stored_scopes import stored_cohort
 from truing.loop.traffic import RecentTraffic
 from truing.loop.turn import Turn
+from truing.policy.policy import Policy
 from truing.policy.scopes import LACKING, MAX_SCOPES, Scopes
 from truing.store.controls.cache import ActivePolicy
 from truing.store.daily import cohort_facet, scope_facet
@@ -58,11 +59,11 @@ def _may_automate_lacking(
     return bool(known) or LACKING in turn.traffic.usual_by(cohort_facet(scopes.cohort))
 
 
-def usual_volumes(traffic: RecentTraffic, scopes: Scopes) -> list[float]:
+def usual_volumes(traffic: RecentTraffic, scopes: Scopes, policy: Policy) -> list[float]:
     """Return each scope's items on a usual day, and last those that are in no scope."""
     volumes = [0.0] * (len(scopes.rates) + 1)
     if scopes.each:
-        for value, volume in traffic.usual_by(scope_facet(scopes)).items():
+        for value, volume in traffic.usual_by(scope_facet(scopes, policy)).items():
             volumes[scopes.place(value)] += volume
     else:
         volumes[0] = traffic.usual()[0]

@@ -116,14 +116,13 @@ def read_audited(
     question has no tolerance, the forecaster `scopes_of` may have one in its certificate.
     """
     tx, shared = window.tx, float(state.settings.loop.shared_mistakes)
-    in_force = state.active_policy(tx, scopes_of).scopes(
-        partial(cohort_values, window), lacking=True
-    )
+    active = state.active_policy(tx, scopes_of)
+    in_force = active.scopes(partial(cohort_values, window), lacking=True)
     totals = whole.automated_errors
     error = totals.with_margin(found, shared)
     scopes = []
     if in_force and in_force.each:
-        sums = read_scope_sums(window, in_force, only)
+        sums = read_scope_sums(window, in_force, active.policy, only)
         errors = {place: (own, own.error(shared)) for place, own in sums.items()}
         scopes = _scope_statuses(in_force, errors)
     elif in_force:

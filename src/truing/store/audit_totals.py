@@ -141,7 +141,7 @@ class AuditTotals:
         """Allow for shared mistakes in its `rate`. Matured items rest on no reviewer."""
         if not (self.rest and self.matured):
             return with_shared_mistakes(rate, shared_mistakes)
-        counted = self._most_matured_hits(self.rest) / self.items
+        counted = self.most_matured_hits(self.rest) / self.items
         most = counted + self.rest.items / self.items
         upper, bound = (
             max(limit, min(counted + (limit - counted) / (1 - shared_mistakes), most))
@@ -182,14 +182,14 @@ class AuditTotals:
         unaudited = self.hits == self.misses == self.unresolved == _NO_AUDITS
         return bool(self.min_inclusion) and not unaudited
 
-    def _most_matured_hits(self, rest: AuditTotals) -> float:
+    def most_matured_hits(self, rest: AuditTotals) -> float:
         """Count the matured items that are hits, or whose audits are still unresolved."""
         waiting = self.unresolved.audits - rest.unresolved.audits
         return min(self.known - rest.known + waiting, self.matured)
 
     def _with_matured(self, rest: AuditTotals, sampled: Rate) -> Rate:
         """Add the matured items, each for itself alone, to the rate of the `rest`."""
-        hits, most = self.known - rest.known, self._most_matured_hits(rest)
+        hits, most = self.known - rest.known, self.most_matured_hits(rest)
         lower = (hits + max(sampled.lower * rest.items, rest.known)) / self.items
         upper, bound = (
             max((most + limit * rest.items) / self.items, lower)

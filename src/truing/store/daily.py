@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from heapq import nsmallest
 from typing import Any, NamedTuple, TypeVar
 
+from truing.policy.policy import Policy
+from truing.policy.rules import CostMatrix
 from truing.policy.scopes import LACKING, Scopes
 from truing.policy.values import label_key
 from truing.stats.intervals import Rate
@@ -175,9 +177,11 @@ class DailySums:
         errors = self.automated_errors
         errors.rest = rest.automated_errors
         if said_yes is not None and errors.matured:
-            wrong = errors.known - errors.rest.known
-            self.outcomes.rest = rest.outcomes
-            self.outcomes.known = errors.matured - wrong if said_yes else wrong
+            # An unresolved audit is no known yes, whichever answer its item got.
+            yeses = errors.known - errors.rest.known
+            if said_yes:
+                yeses = errors.matured - round(errors.most_matured_hits(errors.rest))
+            self.outcomes.rest, self.outcomes.known = rest.outcomes, yeses
 
     def remove(self, part: DailySums) -> None:
         """Take away the totals of some of its decisions."""
@@ -344,11 +348,19 @@ def cohort_facet(cohort: str) -> str:
     return f"cohort:{label_key(cohort)}"
 
 
-def scope_facet(scopes: Scopes) -> str:
-    """Name the facet by which some scopes divide the items."""
+def scope_facet(scopes: Scopes, policy: Policy) -> str:
+    """Name the facet by which some scopes divide the items under a policy.
+
+    Scopes go by the model's answer, but a choice has ``predicted`` only for the days on which its
+    settings had a tolerance per answer. Its ``answer`` is whole, and is the model's wherever an
+    item is automated, unless a cost matrix acts with no certificate.
+    """
     if not scopes.each:
         return "all"
-    return cohort_facet(scopes.cohort) if scopes.cohort else "predicted"
+    if scopes.cohort:
+        return cohort_facet(scopes.cohort)
+    overrules_model = isinstance(policy.rule, CostMatrix) and policy.certificate is None
+    return "predicted" if policy.question.score_is_probability or overrules_model else "answer"
 
 
 def cohort_values(window: Window, cohort: str) -> list[str]:
@@ -361,10 +373,10 @@ def cohort_values(window: Window, cohort: str) -> list[str]:
 
 
 def read_scope_sums(
-    window: Window, scopes: Scopes, forecaster_id: int | None = None
+    window: Window, scopes: Scopes, policy: Policy, forecaster_id: int | None = None
 ) -> dict[int, DailySums]:
     """Total the decisions and audits of each scope, by its place."""
-    facet = scope_facet(scopes)
+    facet = scope_facet(scopes, policy)
     sums = _read_sums(window, facet, _value(facet), scopes.place, forecaster_id)
     if LACKING in scopes.each:
         # The summaries have no row for a missing value, so those items are what is left over.

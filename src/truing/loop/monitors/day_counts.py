@@ -9,6 +9,7 @@ import numpy as np
 
 from truing.loop.monitors import queries
 from truing.loop.monitors.queries import Traffic
+from truing.policy.policy import Policy
 from truing.policy.scopes import Scopes
 from truing.stats.arrays import Bools, Floats
 from truing.store.daily import scope_facet
@@ -37,13 +38,16 @@ def audits(traffic: Traffic, facet: str, values: Sequence[str] | None = None) ->
 
 
 def by_place(
-    read: Callable[[Traffic, str], dict[str, Floats]], traffic: Traffic, scopes: Scopes
+    read: Callable[[Traffic, str], dict[str, Floats]],
+    traffic: Traffic,
+    scopes: Scopes,
+    policy: Policy,
 ) -> dict[int, Floats]:
     """Add up what `read` gives for each scope. Items that have no value are what is left over."""
     left = read(traffic, "all")[""]
     found: dict[int, Floats] = defaultdict(lambda: np.zeros_like(left))
     if scopes.each:
-        for value, sums in read(traffic, scope_facet(scopes)).items():
+        for value, sums in read(traffic, scope_facet(scopes, policy)).items():
             found[scopes.place(value)] += sums
             left -= sums
     found[scopes.place(None)] += np.where(left > 1e-6, left, 0)  # less is only rounding

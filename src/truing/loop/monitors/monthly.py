@@ -44,7 +44,7 @@ def record_monthly_recheck(turn: Turn, forecasters: list[WatchedForecaster]) -> 
         for start in sorted(months):
             following = _month_of(to_time(start + timedelta(days=31)))
             days = turn.window(to_time(start) // DAY, to_time(following) // DAY - 1)
-            sums = read_scope_sums(days, forecaster.scopes or Scopes(), key)
+            sums = read_scope_sums(days, forecaster.scopes or Scopes(), forecaster.live, key)
             for scope in forecaster.scopes_or_whole:
                 if (own := sums[scope.place if scope else 0]).automated:
                     _recheck(forecaster, scope, start, own, earlier)

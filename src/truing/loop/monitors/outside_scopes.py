@@ -86,7 +86,8 @@ class _Watch:
         forecaster, subject = self.forecaster, f"{self.forecaster.id} unscoped"
         sums = self.whole
         if forecaster.scopes:
-            sums = day_counts.by_place(day_counts.audits, self.traffic, forecaster.scopes)[NOWHERE]
+            scopes, policy = forecaster.scopes, forecaster.live
+            sums = day_counts.by_place(day_counts.audits, self.traffic, scopes, policy)[NOWHERE]
         sums = self._unreported(subject, sums)
         if not sums[WRONG, AUDITS].any():
             return
@@ -122,7 +123,7 @@ class _Watch:
             values = [value for value, count in by_value.items() if count >= _FEWEST_ERRORS]
             # A value of another cohort may have items in every scope.
             allowed = max(scopes.rates.values()) if in_scopes or for_every_value else None
-            if facet == scope_facet(scopes):
+            if facet == scope_facet(scopes, self.forecaster.live):
                 allowed = scopes.default or for_every_value
                 values = [v for v in values if not 0 <= scopes.place(v) < len(scopes.each)]
             if allowed and values:

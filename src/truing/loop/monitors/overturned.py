@@ -34,7 +34,7 @@ def watch_overturned(forecaster: WatchedForecaster) -> None:
     first = min(scope.memory.detector.first_whole_day for scope in running)
     first = min(max(first, changed_from // DAY - DAYS_BEFORE), turn.today)
     traffic = Traffic(turn.window(first, turn.today), forecaster.id)
-    counts = day_counts.by_place(day_counts.overturned, traffic, forecaster.scopes)
+    counts = day_counts.by_place(day_counts.overturned, traffic, forecaster.scopes, forecaster.live)
     for scope in running:
         watched = np.arange(first, turn.today + 1) >= scope.memory.detector.first_whole_day
         own = counts[scope.place] * watched
