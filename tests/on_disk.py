@@ -12,4 +12,5 @@ def on_disk(ledger, request):
         return subprocess.run(["cat", *paths], capture_output=True, check=True).stdout
     server = request.getfixturevalue("postgresql")
     server.run("CHECKPOINT")
-    return b"".join(path.read_bytes() for path in (server.folder / "data/base/5").iterdir())
+    # Tables and indexes have numbered files. The server's own caches come and go beside them.
+    return b"".join(path.read_bytes() for path in (server.folder / "data/base/5").glob("[0-9]*"))

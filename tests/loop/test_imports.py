@@ -81,7 +81,7 @@ def test_imports_at_the_tolerance_are_no_breach(office):
 def test_status_says_how_far_an_import_is_from_an_attempt(office):
     office = office()
     assert not take_in(office, dated(office, labelled(office, 300), 3))
-    assert "certify m-1 is at 400 labels, with 300 so far" in said(office.ledger.status("q"))
+    assert "certify q (m-1) is at 400 labels, with 300 so far" in said(office.ledger.status("q"))
 
 
 def test_a_decision_and_the_status_name_the_policys_population(office):
