@@ -83,14 +83,6 @@ def _automated(found):
     return np.mean([each.automation_rate for each in found])
 
 
-def _again(runs):
-    """A sample spends nearly all its risk, so its worst case gets more runs, and fresh ones."""
-    (draw, error), rng = _flat("short", 1.001 * TOLERANCE), np.random.default_rng(1)
-    broken = _broken([_sample(draw(rng, POOL), seed) for seed in range(runs)], error)
-    what = f"Flat, wrong documents are short: sample, broken in {runs:,} fresh runs"
-    return Row(what, f"{broken:.1%}", target="≤ 5%", met=bool(broken <= 0.05))
-
-
 def _cpu_time(call):
     start = time.process_time()
     call()
@@ -111,11 +103,13 @@ def run(quick):
     for name, (draw, error, compared) in worlds.items():
         tables = [draw(rng, 600) for _ in range(runs)]
         fitted = [_fit(each, max_error=TOLERANCE, per="document") for each in tables]
-        sampled = [_sample(draw(rng, POOL), seed) for seed in range(runs)]
+        # On a worst case a sample spends nearly all its risk, which takes more runs to measure.
+        sampled = [_sample(draw(rng, POOL), seed) for seed in range(runs * (1 if compared else 5))]
         for how, found in (("fit on 600 documents", fitted), (f"sample of {BUDGET:,}", sampled)):
             broken = _broken(found, error)
             what, automated = f"{name}: {how}, broken", f"{_automated(found):.1%} automated"
-            yield Row(what, f"{broken:.1%}", automated, target="≤ 5%", met=bool(broken <= 0.05))
+            share = f"{broken:.1%} of {len(found):,}"
+            yield Row(what, share, automated, target="≤ 5%", met=bool(broken <= 0.05))
         if compared:
             some = tables[: max(runs // 5, 10)]
             share = TOLERANCE * 600 / np.mean([*map(len, tables)])
@@ -125,7 +119,6 @@ def run(quick):
             yield Row(f"{name}: automated", f"{ours:.1%}", beside, "", "more", bool(ours > split))
             by_field = _broken([_fit(each, max_error=TOLERANCE) for each in some], error)
             yield Row(f"{name}: broken by a certificate for fields", f"{by_field:.1%}")
-    yield _again(4 * runs)
     for count in (400, 20_000 if quick else 200_000):
         table = _independent(0.03)[0](rng, count)
         ours, theirs = (
