@@ -213,7 +213,7 @@ def test_an_alarm_is_raised_when_more_items_or_more_money_pass_by_default(shop, 
     assert [said in each.message for each in alarms] == ([True] if said else [])
 
 
-@pytest.mark.parametrize(("a_week", "most"), [(2, 1.5), (5, 0.7), (20, 0.1)])
+@pytest.mark.parametrize(("a_week", "most"), [(2, 1), (5, 0.7), (20, 0.1)])
 def test_steady_defaults_seldom_raise_the_alarm(a_week, most):
     rng, years, days = np.random.default_rng(0), 60, 365 * 60
     count = rng.poisson(a_week / 7, days)
