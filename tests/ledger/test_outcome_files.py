@@ -103,6 +103,11 @@ def test_the_command_reads_an_export_as_it_comes(cli, tmp_path):
         (["RF-0001", "RF 2"], {"skip_unknown": 1}, "'RF 2' for 'RF-0002'"),
         (["RF-0001", "RF-0002", "RF-0900"], {"covers": "deny"}, "Only 1 of the 3"),
         (["RF-0001", "RF-0002"], {"columns": {"Result": ["deny", "Approve"]}}, "may hold the"),
+        (
+            ["RF-0001", "RF-0002", "RF-0003", "RF-0004"],
+            {"columns": {"Result": ["deny", "approve", "NA", "Pending"]}},
+            "may hold the",
+        ),
         (["RF-0001"], {"columns": {"outcome": ["chargeback"]}}, "pass --expected ''"),
         (["RF-0001"], {"columns": {"region": ["west"]}, "where": "region=west"}, "only some items"),
     ],

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from truing.errors import InputError
+from truing.inputs.interpret.survey import RESERVED
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.table import LoadedTable, read_table
 from truing.intake import requests
@@ -120,11 +121,17 @@ def _require(table: LoadedTable, names: Sequence[str], what: str, option: str) -
 def _refuse_unnamed_outcomes(
     table: LoadedTable, question: Question, id_column: str, implied: str
 ) -> None:
-    """Raise if a column holds both answers and nothing else, as one of outcomes would."""
+    """Raise if a column holds both answers and no other value, as one of outcomes would."""
     for column in table.columns:
         if column == id_column or table.frame[column].dtype.is_nested():
             continue
-        if {*map(question.find_label, table.text(column).drop_nulls().unique())} == {0, 1}:
+        texts = table.text(column).drop_nulls().unique()
+        found = {
+            at
+            for text in texts
+            if (at := question.find_label(text)) is not None or text.lower() not in RESERVED
+        }
+        if found == {0, 1}:
             raise InputError(
                 f"In {table.name}, {column!r} may hold the outcomes. If it does, pass --expected "
                 f"{column!r}. If every listed item is {implied!r}, pass --expected ''."
