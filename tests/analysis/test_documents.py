@@ -191,6 +191,27 @@ def test_a_failure_per_field_says_what_a_stricter_try_per_document_would_give():
         assert "Nothing is certified" in said and "--per document" not in said
 
 
+def test_no_try_per_document_is_advised_that_would_not_pass():
+    clean = fields(0, 400, lambda sure: 0).with_columns(col("document").clip(lower_bound=30))
+    # Each document shares a customer with the next, so that per document all are related.
+    chained = clean.with_columns(customer_id=(col("id").clip(lower_bound=122) + 2) // FIELDS)
+    retried = truing.evaluate(chained, **WHOLE, confidence_level="99.9%").certificate
+    advised = truing.evaluate(chained, max_error="5%").certificate.per_document_rate
+    assert advised == retried.automation_rate == 0
+    stray = clean.with_columns(pl.when(col("id") != 1000).then("document"))
+    with pytest.raises(InputError, match="needs it in every row"):
+        truing.evaluate(stray, **WHOLE)
+    assert truing.evaluate(stray, max_error="5%").certificate.per_document_rate is None
+
+
+def test_no_try_per_document_is_advised_on_labels_that_it_would_refuse():
+    long = fields(0, 400, lambda sure: 0).with_columns(col("document").clip(lower_bound=30))
+    short = fields(1, 400).with_columns(id=col("id") + 2000, document=col("id") + 2000)
+    table = pl.concat([long, short.with_columns(expected=pl.lit(None, pl.Int64))])
+    assert "number of fields" in truing.evaluate(table, **WHOLE).no_certificate
+    assert truing.evaluate(table, max_error="5%").certificate.per_document_rate is None
+
+
 def needing_nobody(routed):
     return routed.group_by("document").agg((col("route") == "automate").all())["route"]
 

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from truing.analysis.documents import as_documents, document_errors, drawn_whole, has_even_weights
+from truing.analysis.documents import as_documents, document_errors, drawn_whole
+from truing.analysis.drawn import drawn, traffic
 from truing.analysis.holdout import random_rows
+from truing.analysis.label_checks import why_labels_cannot_certify
 from truing.analysis.latest import WINDOWS, latest_errors
 from truing.analysis.rare import rare_answer
 from truing.analysis.row_order import key_of
 from truing.errors import InputError
+from truing.inputs.interpret.clusters import holding_whole
 from truing.inputs.scored import Scored
 from truing.policy.certificate import Certificate
 from truing.policy.limit import Door, LabelOrigin, LatestErrors, Limit
@@ -27,17 +30,7 @@ from truing.stats.arrays import Bools, Floats
 from truing.stats.certify import certify_rows
 from truing.stats.clusters import related
 from truing.stats.intervals import Rate, Tally, heaviest
-from truing.stats.pool import percentiles, tally_above, traffic_weights
-
-
-def drawn(scored: Scored) -> Bools:
-    """Mark the rows that were drawn for labelling, settled or not, refusals among them."""
-    return (scored.expected.codes >= 0) | scored.labelled | scored.unresolved
-
-
-def traffic(scored: Scored) -> Floats | None:
-    """Give how many items each row stands for, or None where each is one item."""
-    return None if scored.weights is None else traffic_weights(scored.weights, drawn(scored))
+from truing.stats.pool import percentiles, tally_above
 
 
 def share_of(rows: Bools, mass: Floats | None) -> float:
@@ -189,16 +182,20 @@ def _retried_per_document(
     """Give a certificate's `per_document_rate`.
 
     A tolerance per field must allow for the longest document to be all wrong, so one per document
-    can pass where it fails.
+    can pass where it fails. The rows are checked and clustered as they would be in that try.
     """
     short = limit.shortfall
     if short is None or short.retry_confidence_level is None:
         return None
     if tolerance.per == "document" or tolerance.single is None or ranker:
         return None
-    if scored.document is None or not has_even_weights(scored):
-        return None
     per_document = dataclasses.replace(tolerance, per="document")
+    if scored.document is None or scored.stray_fields:
+        return None
+    if scored.cluster is not None:
+        scored = dataclasses.replace(scored, cluster=holding_whole(scored.cluster, scored.document))
+    if why_labels_cannot_certify(scored, per_document):
+        return None
     level = short.retry_confidence_level
     return certificate_for(
         scored, per_document, confidence_level=level, eligible=eligible

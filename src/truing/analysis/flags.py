@@ -6,7 +6,8 @@ import dataclasses
 
 import numpy as np
 
-from truing.analysis.certification import origin_of, traffic
+from truing.analysis.certification import origin_of
+from truing.analysis.drawn import traffic
 from truing.analysis.latest import WINDOWS, latest_errors
 from truing.errors import InputError
 from truing.inputs.scored import Scored

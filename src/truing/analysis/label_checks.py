@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from truing.analysis.certification import drawn, traffic
 from truing.analysis.documents import has_even_weights
+from truing.analysis.drawn import drawn, traffic
 from truing.inputs.scored import Scored
 from truing.policy.scopes import Tolerance
 from truing.policy.scores import Coded

@@ -20,8 +20,8 @@ from truing.inputs.interpret.clusters import (
     cluster_codes,
     cluster_column,
     document_column,
+    holding_whole,
     joined,
-    lie_within,
     possible_clusters,
     possible_documents,
 )
@@ -319,8 +319,8 @@ class ScoreReader:
         scored = replace(scored, stray_fields=any_unnamed(table.frame[column], codes))
         if cluster is None:
             return replace(scored, document=codes, cluster=codes, cluster_by=column.strip())
-        if (self.needs_documents or self.options.document) and not lie_within(codes, cluster):
-            cluster = joined(cluster, codes)
+        if self.needs_documents or self.options.document:
+            cluster = holding_whole(cluster, codes)
         return replace(scored, document=codes, cluster=cluster)
 
     def _with_clusters(self, scored: Scored, table: LoadedTable, *, by_id: bool) -> Scored:

@@ -8,11 +8,8 @@ from typing import ClassVar, Unpack
 
 import numpy as np
 
-from truing.analysis.certification import (
-    LowerThreshold,
-    drawn,
-    lower_threshold,
-)
+from truing.analysis.certification import LowerThreshold, lower_threshold
+from truing.analysis.drawn import drawn
 from truing.analysis.evaluate import errors, scores
 from truing.analysis.evaluate.automation import Automation, passed_untouched
 from truing.analysis.evaluate.cohorts import Cohort, summarise_values, value_codes

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from truing.analysis.certification import drawn, traffic
+from truing.analysis.drawn import drawn, traffic
 from truing.inputs.scored import Scored
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.clusters import Cells, related

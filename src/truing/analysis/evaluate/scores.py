@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from truing.analysis.certification import drawn
 from truing.analysis.documents import drawn_whole
+from truing.analysis.drawn import drawn
 from truing.analysis.evaluate.sample import Sample, pick
 from truing.errors import LimitError
 from truing.rates import RateLike, parse_rate

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from truing.analysis.certification import traffic
+from truing.analysis.drawn import traffic
 from truing.errors import InputError, did_you_mean
 from truing.files import PathLike
 from truing.inputs.scored import Scored

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, TypedDict
 
-from truing.analysis.certification import share_of, traffic
+from truing.analysis.certification import share_of
+from truing.analysis.drawn import traffic
 from truing.analysis.fit.capacity import Room
 from truing.errors import InputError
 from truing.files import PathLike

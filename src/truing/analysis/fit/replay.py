@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from truing.analysis.certification import share_of, traffic
+from truing.analysis.certification import share_of
+from truing.analysis.drawn import traffic
 from truing.analysis.fit.capacity import Room
 from truing.analysis.spending import Spending, spending
 from truing.inputs.scored import Scored

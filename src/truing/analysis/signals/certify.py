@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from truing.analysis.certification import certificate_for, share_of, traffic, would_automate
+from truing.analysis.certification import certificate_for, share_of, would_automate
+from truing.analysis.drawn import traffic
 from truing.analysis.holdout import random_rows
 from truing.analysis.row_order import row_keys
 from truing.analysis.signals.learn import MOST_LABELS, SHARE, learn_ranker

@@ -98,11 +98,11 @@ def any_unnamed(cells: pl.Series, codes: Ints) -> bool:
     return alone.str.to_lowercase().is_in(MISSING).fill_null(True).any()
 
 
-def lie_within(inner: Ints, outer: Ints) -> bool:
-    """Say whether the rows that share an `inner` code always share their `outer` one."""
-    of_inner = np.empty(inner.max(initial=0) + 1, outer.dtype)
-    of_inner[inner] = outer
-    return bool((of_inner[inner] == outer).all())
+def holding_whole(cluster: Ints, document: Ints) -> Ints:
+    """Join any clusters that share a document, so that none is split between them."""
+    of_document = np.empty(document.max(initial=0) + 1, cluster.dtype)
+    of_document[document] = cluster
+    return cluster if (of_document[document] == cluster).all() else joined(cluster, document)
 
 
 def joined(first: Ints, second: Ints) -> Ints:
