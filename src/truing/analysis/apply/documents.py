@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from truing.inputs.cells import as_text
-from truing.inputs.interpret.clusters import MOST_TYPES, are_ids
-from truing.policy.values import MISSING
+from truing.inputs.interpret.clusters import MOST_TYPES, are_ids, unnamed
 from truing.stats.arrays import Bools, Ints
 
 
@@ -38,7 +37,7 @@ class DocumentRoutes(NamedTuple):
         return cls(
             names.hash().to_numpy() << np.uint64(1) | reviewed,
             pl.Series(some.head(MOST_TYPES + 1).to_list(), dtype=pl.String),
-            names.is_in(MISSING).fill_null(True).any(),
+            unnamed(names).any(),
         )
 
 

@@ -55,7 +55,7 @@ def document_column(table: LoadedTable, named: str | None, *, needed: bool) -> s
             "of ids called document. Name it with --document."
         )
     if needed and column:
-        blank = table.text(column).str.to_lowercase().is_in(MISSING).fill_null(True)
+        blank = unnamed(table.text(column))
         table.refuse(blank.to_numpy(), column, "a tolerance per document needs it in every row")
     return column
 
@@ -94,8 +94,12 @@ def cluster_codes(cells: pl.Series, *, any_case: bool = True) -> Ints | None:
 
 def any_unnamed(cells: pl.Series, codes: Ints) -> bool:
     """Say whether a column with these `cluster_codes` has an empty cell."""
-    alone = as_text(cells.filter(np.bincount(codes)[codes] == 1))
-    return alone.str.to_lowercase().is_in(MISSING).fill_null(True).any()
+    return unnamed(as_text(cells.filter(np.bincount(codes)[codes] == 1))).any()
+
+
+def unnamed(texts: pl.Series) -> pl.Series:
+    """Mark the cells that name no document: the empty ones, and those such as NA."""
+    return texts.str.to_lowercase().is_in(MISSING).fill_null(True)
 
 
 def holding_whole(cluster: Ints, document: Ints) -> Ints:
