@@ -154,3 +154,18 @@ def test_a_sample_takes_a_label_as_the_screen_spells_it(tmp_path):
     assert label_sheets(
         tmp_path, truth, source=table, max_error="5%", budget=200
     ).certificate.certified
+
+
+def test_a_label_off_its_own_rows_scale_is_told_that_scale(tmp_path):
+    rating = '{"within": 1, "order": [1, 2, 3, 4, 5]}'
+    table = {
+        "text": ["words"] * 4,
+        "predicted": ["3", "9.50"] * 2,
+        "confidence": [0.9] * 4,
+        "compare_as": [rating, "money"] * 2,
+    }
+    options = {"design": "uniform", "budget": 4, "sheet_format": "csv"}
+    sheet = truing.sample(table, tmp_path / "audit", **options).sheet
+    pl.read_csv(sheet).with_columns(label=pl.lit("7")).write_csv(sheet)
+    with pytest.raises(InputError, match="must be one of 1, 2, 3, 4, 5, or 'ambiguous'"):
+        truing.sample(table, tmp_path / "audit")

@@ -233,7 +233,9 @@ class Sheet:
         if question.score_is_probability:
             return f"must be {question.labels[1]!r} or {question.labels[0]!r}, or 'ambiguous'"
         if question.is_ordered:
-            return f"must be one of the labels in {ANSWERS}, or 'ambiguous'"
+            has_file = self.question.is_choice
+            labels = f"the labels in {ANSWERS}" if has_file else ", ".join(question.labels)
+            return f"must be one of {labels}, or 'ambiguous'"
         spellings = {text_key(each): each for each in question.labels}
         near = get_close_matches(text_key(label)[:200], spellings, n=1, cutoff=0.8)
         if near and text_key(label) not in map(text_key, self.allowed):
