@@ -122,3 +122,15 @@ def test_a_capped_cost_rule_gets_its_new_map_only_with_a_new_certificate(refunds
         "q", office.ledger.approve(second.id, **OWNER).policy_version
     )
     assert recalibrated.calibration == second.calibration != certified.calibration
+
+
+def test_a_refit_is_not_flattered_by_disputes_that_wait_for_a_ruling(office):
+    office = office('audit_rate = "100%"\nmodel = "m-1"\nthreshold = 0.9')
+    office.hire()
+    office.day(1_000, error=0.25)
+    office.check(30)
+    [refit] = office.events("refit")
+    assert refit.detail["outcome"] == "kept"
+    assert refit.detail["trial"]["unresolved"] > 200
+    decision = office.ledger.decide("q", item="x", model="m-1", predicted="sales", confidence=0.6)
+    assert decision.calibrated == 0.6

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -48,6 +48,8 @@ class CalibrationTrial(Result):
     after: Quality | None = None
     gain: Estimate | None = None
     """The fall in log loss, with its paired interval. Any gain is enough to use the map."""
+    unresolved: int = 0
+    """How many rows without a settled label kept a map that gains from being used."""
 
 
 def try_calibration(
@@ -78,7 +80,31 @@ def try_calibration(
             scored.score[fitting], scored.outcome[fitting], weights=weights, method=method
         )
     trial = judge(scored.take(judging), new, current, fitted_on, confidence_level)
+    if trial.used and (unresolved := _unresolved_against(scored, new, current)):
+        trial = replace(trial, used=False, unresolved=unresolved)
     return new if trial.used else current, trial
+
+
+def _unresolved_against(scored: Scored, new: Calibration, current: Calibration) -> int:
+    """Count the open rows, if they outweigh the errors and `new` does harm should they be errors.
+
+    A disputed answer has no label until its ruling, so the settled rows can flatter a model.
+    """
+    open_ = scored.unresolved & ~scored.refused & ~scored.labelled
+    if scored.blank is not None:
+        open_ &= ~scored.blank
+    if not open_.any():
+        return 0
+    drawn = scored.take(scored.labelled | open_)
+    if np.average(~drawn.labelled * 1.0 - (drawn.correct == 0), weights=drawn.weights) <= 0:
+        return 0
+    if_wrong = scored.question.score_is_probability & (drawn.predicted.codes == 0)
+    hit = np.where(drawn.labelled, drawn.outcome == 1, if_wrong)
+    before, after = (
+        np.average(surprise(np.where(hit, chance, 1 - chance)), weights=drawn.weights)
+        for chance in (calibrated(drawn, current), calibrated(drawn, new))
+    )
+    return int(open_.sum()) if after > before else 0
 
 
 def _require_vectors(scored: Scored, method: str) -> None:

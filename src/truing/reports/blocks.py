@@ -55,6 +55,15 @@ class Figure:
         """Show a rate."""
         return cls(label, words.percent(rate.estimate), words.detail(rate))
 
+    @classmethod
+    def of_labels(cls, label: str, rate: Rate, counted: str = "wrong") -> Self:
+        """Show a rate that rests on labels: its interval alone, if many are unresolved."""
+        if not rate.is_open:
+            return cls.of(label, rate)
+        drawn = rate.total + rate.unresolved
+        detail = f"{rate.count:,} {counted} and {rate.unresolved:,} unsettled of {drawn:,}"
+        return cls(label, words.interval(rate.lower, rate.upper), detail)
+
 
 @dataclass(frozen=True)
 class Figures:

@@ -114,14 +114,7 @@ def _document_blocks(certificate: Certificate) -> list[Block]:
 
 def documents_figure(error: Rate) -> Figure:
     """Give the share of documents with a wrong automated value."""
-    label = "Documents wrong"
-    # A document is settled by one error, or by all its labels, so the settled ones are not typical.
-    # Errors also wait longest for their ruling, so a few could more than double the estimate.
-    if error.estimate is None or error.unresolved > min(error.total / 10, error.count):
-        drawn = error.total + error.unresolved
-        detail = f"{error.count:,} wrong and {error.unresolved:,} unsettled of {drawn:,}"
-        return Figure(label, words.interval(error.lower, error.upper), detail)
-    return Figure.of(label, error)
+    return Figure.of_labels("Documents wrong", error)
 
 
 def documents_sentence(error: Rate) -> str:

@@ -192,7 +192,10 @@ def _calibration(evidence: FitEvidence) -> list[Block]:
             "" if trial.method == "none" else ": there are too few labels to fit a map and judge it"
         )
         return [Text(f"The score is left as it is{why}.")]
-    if trial.gain.lower > 0:
+    if trial.unresolved:
+        waiting = words.count(trial.unresolved, "pending or ambiguous row")
+        verdict = f"would do harm if the {waiting} proved wrong, so the score is left as it is"
+    elif trial.gain.lower > 0:
         verdict = "helps, and is used"
     elif trial.used:
         verdict = "is used, though its gain may be chance"

@@ -22,7 +22,7 @@ def held_back_sections(policy: Policy, evidence: FitEvidence) -> list[Section]:
     outcomes = [*_outcomes(evidence), Text(_reconciled(seen)), *_cohorts(evidence.replays)]
     return [
         Section(f"On {'all' if evidence.replayed_on_all else 'held-back'} rows", outcomes),
-        Section("Cost", _cost(policy, seen.spending) if seen.spending else []),
+        Section("Cost", _cost(policy, seen, seen.spending) if seen.spending else []),
         Section("Day by day", _days(evidence.replays) if seen.workload else []),
     ]
 
@@ -34,7 +34,7 @@ def held_back_summary(policy: Policy, evidence: FitEvidence) -> list[Block]:
     seen = evidence.replays[0]
     blocks = [*_outcomes(evidence), *_cohorts([seen])]
     if seen.spending:
-        blocks += _cost(policy, seen.spending)
+        blocks += _cost(policy, seen, seen.spending)
     if work := seen.workload:
         asked = f"{words.number(work.mean_per_day, 1)} reviews a day"
         blocks.append(
@@ -61,8 +61,8 @@ def _outcomes(evidence: FitEvidence) -> list[Block]:
     )
     figures = [
         Figure("Automated", words.percent(seen.automation_rate), f"of {seen.eligible:,} rows"),
-        Figure.of("Wrong among them", seen.automated_error),
-        Figure.of("Precision", seen.alerts.precision),
+        Figure.of_labels("Wrong among them", seen.automated_error),
+        Figure.of_labels("Precision", seen.alerts.precision, "true"),
         Figure.of("Recall", seen.alerts.recall),
         Figure.of("False alarms", seen.alerts.false_alarm_rate),
     ]
@@ -106,13 +106,16 @@ def _cohorts(replays: Sequence[Replay]) -> list[Block]:
     ]
 
 
-def _cost(policy: Policy, spending: Spending) -> list[Block]:
+def _cost(policy: Policy, seen: Replay, spending: Spending) -> list[Block]:
     cost, items = spending.per_item, spending.labels
-    span = f"{words.span(cost.lower, cost.upper, 2)}; {words.count(items, 'label')}"
+    span, labels = words.span(cost.lower, cost.upper, 2), words.count(items, "label")
     figures = [
-        Figure("Cost per item", words.money(cost.estimate), span),
+        Figure("Cost per item", words.money(cost.estimate), f"{span}; {labels}"),
         Figure("Acting on every raw answer", words.money(spending.raw_answers), "on the same rows"),
     ]
+    if seen.automated_error.is_open:
+        unsettled = seen.automated_error.unresolved
+        figures = [Figure("Cost per item", span, f"{labels}, and {unsettled:,} unsettled")]
     if spending.review_all is not None:
         figures.append(Figure("Reviewing everything", words.money(spending.review_all), "per item"))
     blocks: list[Block] = [Figures(figures)]

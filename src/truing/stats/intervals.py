@@ -33,6 +33,14 @@ class Rate(Result):
     unresolved: int = 0
     confidence_level: float = 0.95
 
+    @property
+    def is_open(self) -> bool:
+        """Whether so many rows are unresolved that only the interval should be shown.
+
+        Errors wait longest for their label, so a few could more than double the estimate.
+        """
+        return self.unresolved > min(self.total / 10, self.count, self.total - self.count)
+
 
 class Tally(NamedTuple):
     """All that an interval needs to know of a sample: Σ1, Σw and Σw² over hits and over misses.

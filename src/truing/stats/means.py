@@ -18,6 +18,14 @@ class Estimate:
     lower: float
     upper: float
 
+    def with_unknown(self, share: float, least: float, most: float) -> "Estimate":
+        """Widen a mean's interval for a `share` of the whole that lies from `least` to `most`."""
+        lower, upper = (
+            (1 - share) * self.lower + share * least,
+            (1 - share) * self.upper + share * most,
+        )
+        return Estimate(self.estimate, min(lower, self.lower), max(upper, self.upper))
+
 
 def bounded_limits(mean: Any, variance: Any, step: Any, tail: float) -> tuple[Floats, Floats]:
     """Give limits for a mean of values from 0 to 1, each passed with probability about `tail`.

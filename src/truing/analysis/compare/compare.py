@@ -11,7 +11,13 @@ import msgspec
 import numpy as np
 
 from truing.analysis.certification import share_of
-from truing.analysis.compare.changes import Changes, kinds_of_change, summarise, write_changes
+from truing.analysis.compare.changes import (
+    KINDS,
+    Changes,
+    kinds_of_change,
+    summarise,
+    write_changes,
+)
 from truing.analysis.compare.pairing import Pairing, pair
 from truing.analysis.evaluate.evaluate import Evaluation, column_names, evaluate_scored
 from truing.analysis.evaluate.sample import Sample, pick
@@ -177,9 +183,10 @@ def compare(
     )
     share = max(side.certificate.automation_rate if side.certificate else 0 for side in sides)
     policy = None if rule is None else Policy(question=old.question, rule=rule)
-    differences = _differences(pairing, level, allowed, share, policy)
-    regressions = [each.measure for each in differences if each.verdict == "worse"]
     kinds = kinds_of_change(pairing)
+    changed = kinds == KINDS.index("unlabelled")
+    differences = _differences(pairing, changed, level, allowed, share, policy)
+    regressions = [each.measure for each in differences if each.verdict == "worse"]
     if changes is not None:
         write_changes(pairing, kinds, changes)
     return Comparison(
@@ -256,14 +263,32 @@ def _side_names(pairing: Pairing, filters: Filters) -> tuple[str, str]:
 
 
 def _differences(
-    pairing: Pairing, level: float, margin: float, share: float, priced: Policy | None
+    pairing: Pairing,
+    changed: Bools,
+    level: float,
+    margin: float,
+    share: float,
+    priced: Policy | None,
 ) -> list[Difference]:
-    """Test every measure that applies, with the risk shared among them."""
+    """Test every measure that applies, with the risk shared among them.
+
+    `changed` marks the rows without a label on which the two answers differ.
+    """
     old, new = (Sample.of(scored, level) for scored in (pairing.baseline, pairing.candidate))
     both = old.scored.labelled & new.scored.labelled
     tests = _paired_tests(old, new, both, share)
+    most_apart = {"refusals": 0.0, "automated_error": 1 / (share or 1)}
     if priced is not None:
-        tests |= _cost_test(old.scored, new.scored, priced)
+        tests["cost"], most_apart["cost"] = _cost_test(old.scored, new.scored, priced)
+    # The baseline's disputed answers have no label yet, so the settled rows can flatter it.
+    waiting = changed & old.unresolved
+    if old.scored.blank is not None:
+        waiting &= ~old.scored.blank
+    unknown = (
+        float(old.weight_of(waiting)[0] / old.weight_of(waiting | both)[0])
+        if waiting.any()
+        else 0.0
+    )
 
     def difference(measure: Measure) -> Difference | None:
         rows, test = tests[measure]
@@ -273,20 +298,23 @@ def _differences(
         change = test(Paired(weights, most, (1 - level) / 2 / len(tests), cluster))
         if change is None:
             return None
+        if unknown and (apart := most_apart.get(measure, 1.0)):
+            wider = change.difference.with_unknown(unknown, -apart, apart)
+            change = replace(change, difference=wider)
         return _with_verdict(measure, change, int(np.count_nonzero(rows)), margin)
 
     return [each for each in map_in_threads(difference, tests, rows=len(both)) if each]
 
 
-Tests = dict[Measure, tuple[Bools, Callable[[Paired], Change | None]]]
-"""For each measure, the rows that it is taken on and how."""
+Test = tuple[Bools, Callable[[Paired], Change | None]]
+"""The rows that a measure is taken on, and how."""
 
 
-def _paired_tests(old: Sample, new: Sample, both: Bools, share: float) -> Tests:
+def _paired_tests(old: Sample, new: Sample, both: Bools, share: float) -> dict[Measure, Test]:
     def each(column: Callable[[Sample], Any], rows: Bools = both) -> tuple[Any, Any]:
         return pick(column(old), rows), pick(column(new), rows)
 
-    tests: Tests = {
+    tests: dict[Measure, Test] = {
         "accuracy": (both, lambda paired: paired.means(*each(lambda side: ~side.wrong))),
         "ece": (both, lambda p: p.ece(each(lambda s: s.scored.score), each(lambda s: s.happened))),
     }
@@ -319,14 +347,15 @@ def _most_confident(side: Sample, share: float) -> Floats:
     return np.where(tied, part, above)
 
 
-def _cost_test(old: Scored, new: Scored, policy: Policy) -> Tests:
+def _cost_test(old: Scored, new: Scored, policy: Policy) -> tuple[Test, float]:
+    """Give the test of cost, and the most that one item could cost."""
     paid = [costs_paid(policy, scored, policy.decide_all(scored)) for scored in (old, new)]
     both = paid[0][0] & paid[1][0]
     if not both.any():
         raise InputError("No labelled item can be priced under both models. Check the amounts.")
     first, second = (costs[both[rows]] for rows, costs, _ in paid)
     most = max(worst for _, _, worst in paid)
-    return {"cost": (both, lambda paired: paired.means(first, second, most))}
+    return (both, lambda paired: paired.means(first, second, most)), most
 
 
 def _with_verdict(measure: Measure, change: Change, items: int, margin: float) -> Difference:

@@ -55,9 +55,7 @@ def summarise_values(
     scored, coded = sample.scored, sample.scored.cohorts[column]
     group, size = value_codes(coded), len(coded.names) + 1
     rows, refusals = (np.bincount(each, minlength=size) for each in (group, group[scored.refused]))
-    ranking = sample.ranking(group, size)
-    ece, brier, auc = ranking.ece(), ranking.brier(), ranking.auc()
-    del ranking
+    ece, brier, auc = sample.measures(sample.ranking(group, size), group, size)
     accuracy = sample.rates(~sample.wrong, group, size)
     confidence = sample.means(scored.confidence, group, size)
     shares, errors, over = None, None, np.zeros(size, dtype=bool)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -13,9 +13,12 @@ from truing.inputs.scored import Scored
 from truing.stats.arrays import Bools, Floats, Ints
 from truing.stats.clusters import Cells, related
 from truing.stats.intervals import Rate, Tally, heaviest
+from truing.stats.means import Estimate
 from truing.stats.metrics import Ranking
 
 Column = TypeVar("Column")
+Measured = list[Estimate | None]
+"""A measure for each group, or None where it is undefined."""
 
 
 def pick(column: Column, rows: Bools) -> Column:
@@ -44,6 +47,12 @@ def _tally(
         None if weights is None else weights[at],
         None if cluster is None else cluster[at],
     )
+
+
+def _widened(found: Measured, unknown: Floats, least: float) -> Measured:
+    pairs = zip(found, unknown.tolist(), strict=True)
+    wide = [each and each.with_unknown(share, least, 1) for each, share in pairs]
+    return [each and replace(each, lower=max(each.lower, 0.0)) for each in wide]
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +177,38 @@ class Sample:
         scored = self.scored
         yes_no = scored.question.score_is_probability
         return np.asarray((scored.expected.codes if yes_no else scored.correct) == 1)
+
+    def weight_of(self, rows: Bools, group: Ints | None = None, groups: int = 1) -> Floats:
+        """Total the weights of some drawn rows in each group."""
+        codes = np.zeros(np.count_nonzero(rows), np.intp) if group is None else group[rows]
+        return np.bincount(codes, self.scored.weights_of(rows), groups).astype(np.float64)
+
+    def unresolved_share(self, group: Ints | None = None, groups: int = 1) -> Floats:
+        """Give the share of each group's drawn rows that is unresolved."""
+        if not self.unresolved.any():
+            return np.zeros(groups)
+        settled, open_ = (self.weight_of(rows, group, groups) for rows in self.drawn())
+        return open_ / np.where(open_ > 0, settled + open_, 1)
+
+    def measures(
+        self, ranking: Ranking, group: Ints | None = None, groups: int = 1
+    ) -> tuple[Measured, Measured, Measured]:
+        """Give ECE, Brier score and AUC, with room for the unresolved to go either way."""
+        ece, brier, auc = ranking.ece(), ranking.brier(), ranking.auc()
+        if not self.unresolved.any():
+            return ece, brier, auc
+        settled, open_ = self.drawn()
+        hits, misses, rest = (
+            self.weight_of(rows, group, groups)
+            for rows in (settled & self.happened, settled & ~self.happened, open_)
+        )
+        # AUC is a mean over pairs of a hit and a miss, which are most when the two are even.
+        more_hits = ((misses + rest - hits) / 2).clip(0, rest)
+        pairs = (hits + more_hits) * (misses + rest - more_hits)
+        unknown_pairs = 1 - hits * misses / np.where(pairs > 0, pairs, 1)
+        share = self.unresolved_share(group, groups)
+        # An unresolved row can also cancel part of a gap that the settled ones show.
+        return _widened(ece, share, -1), _widened(brier, share, 0), _widened(auc, unknown_pairs, 0)
 
     def ranking(self, group: Ints | None = None, groups: int = 1) -> Ranking:
         """Rank the labelled rows' scores against what they forecast."""

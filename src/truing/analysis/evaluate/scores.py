@@ -46,12 +46,19 @@ def measures(sample: Sample) -> ScoreMeasures:
     """Judge the score against what it forecasts: a yes, or else that the answer is right."""
     ranking, scored = sample.ranking(), sample.scored
     vectors = scored.probabilities is not None and scored.question.has_probability_vector
-    [ece] = ranking.ece()
+    [ece], [brier], [auc] = sample.measures(ranking)
+    loss = _vector_loss(sample) if vectors else ranking.log_loss()[0]
+    if loss and (open_ := sample.unresolved).any():
+        chances = np.array([scored.score[open_].min(), 1 - scored.score[open_].max()])
+        if vectors and scored.probabilities is not None:
+            chances = scored.probabilities[open_]
+        most = float(surprise(chances.min()))
+        loss = loss.with_unknown(float(sample.unresolved_share()[0]), 0, most)
     return ScoreMeasures(
         ece=ece,
-        brier=ranking.brier()[0],
-        log_loss=_vector_loss(sample) if vectors else ranking.log_loss()[0],
-        auc=ranking.auc()[0],
+        brier=brier,
+        log_loss=loss,
+        auc=auc,
         corp=ranking.corp(),
         ece_noise=float(ranking.ece_noise()[0]) if ece else None,
         log_loss_of_vectors=vectors,

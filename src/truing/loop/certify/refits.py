@@ -82,7 +82,8 @@ def _audited(forecaster: WatchedForecaster) -> tuple[Scored, int] | None:
     recent = audits.arrays.occurred >= since
     if not forecaster.turn.memory.labels_from and forecaster.memory.refit_from is None:
         recent |= audits.arrays.occurred == UNDATED
-    return _if_enough(forecaster.scored(audits, audits.arrays.resolved & recent), since)
+    answered = audits.arrays.resolved | audits.disputed
+    return _if_enough(forecaster.scored(audits, answered & recent), since)
 
 
 def _matured(forecaster: WatchedForecaster) -> tuple[Scored, int] | None:
@@ -103,10 +104,11 @@ def _matured(forecaster: WatchedForecaster) -> tuple[Scored, int] | None:
 
 
 def _if_enough(scored: Scored, since: int) -> tuple[Scored, int] | None:
-    usable = scored.labelled
+    usable = scored.labelled | (scored.unresolved & ~scored.refused)
     if scored.probabilities is not None:
         usable = usable & ~np.isnan(scored.probabilities[:, 0])
-    return (scored.take(usable), since) if usable.sum() >= FEWEST_LABELS else None
+    enough = (usable & scored.labelled).sum() >= FEWEST_LABELS
+    return (scored.take(usable), since) if enough else None
 
 
 def _labelled_since(forecaster: WatchedForecaster) -> int | None:

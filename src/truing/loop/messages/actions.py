@@ -267,9 +267,12 @@ def settings_proposed(question: str, changes: str) -> str:
 
 def refitted(title: str, trial: CalibrationTrial, outcome: RefitOutcome) -> str:
     assert trial.before and trial.after
+    opening = f"Refitted {title} on {words.count(trial.fitted_on, 'label')}."
+    if trial.unresolved:
+        waiting = words.count(trial.unresolved, "disputed or ambiguous audit")
+        return f"{opening} {_REFIT_OUTCOMES[outcome]}, in case the {waiting} should prove wrong."
     return (
-        f"Refitted {title} on {words.count(trial.fitted_on, 'label')}. "
-        f"{_REFIT_OUTCOMES[outcome]}: log loss on the latest {trial.judged_on:,} was "
+        f"{opening} {_REFIT_OUTCOMES[outcome]}: log loss on the latest {trial.judged_on:,} was "
         f"{trial.after.log_loss:.4f} with the new, and {trial.before.log_loss:.4f} with the "
         "current."
     )

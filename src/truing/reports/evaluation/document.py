@@ -65,8 +65,8 @@ def _answer(found: Evaluation) -> Iterator[Block]:
         yield Text(trust(found))
     else:
         missed = f", and {said}" if (said := misses(found)) else ""
-        right = f"The model is right on {words.rate(found.accuracy)}{missed}."
-        yield Text(f"{right} {trust(found)}")
+        right = Figure.of_labels("", found.accuracy, "right")
+        yield Text(f"The model is right on {right.value} ({right.detail}){missed}. {trust(found)}")
         hide = f"{lower_sentence(found.lower_threshold)} " if found.lower_threshold else ""
         yield Text(f"{hide}To certify a threshold, state the error you accept: --max-error 2%.")
 
@@ -157,11 +157,11 @@ def _over_tolerance(found: Evaluation) -> Iterator[Block]:
 
 
 def _headline(found: Evaluation) -> Figures:
-    figures = [Figure.of("Accuracy", found.accuracy)]
+    figures = [Figure.of_labels("Accuracy", found.accuracy, "right")]
     if acted := found.automated:
         figures += [
             Figure.of("Automated", acted.share),
-            Figure.of("Wrong among them", acted.error),
+            Figure.of_labels("Wrong among them", acted.error),
         ]
     if found.certificate and (seen := found.certificate.document_errors):
         figure = documents_figure(seen.documents)
@@ -195,10 +195,10 @@ def _notes(found: Evaluation) -> Iterator[str]:
     if found.refusals:
         notes.append("Accuracy leaves refusals out; the automated share counts them.")
     if found.pending or found.ambiguous:
-        notes.append("Intervals of rates allow for pending and ambiguous rows going either way.")
+        notes.append("Intervals allow for pending and ambiguous rows going either way.")
     if found.blank:
         notes.append(
-            "Intervals of rates allow for the rows with an empty truth going either way, unless "
+            "Intervals allow for the rows with an empty truth going either way, unless "
             "--blank says what they mean."
         )
     if yes := words.shorten(found.yes or ""):
