@@ -342,4 +342,5 @@ def test_a_score_is_said_to_err_one_way_only_if_the_interval_bears_it_out():
         return " ".join(str(truing.evaluate(table)).split())
 
     assert "The score is overconfident" in said(pending=0)
-    assert "The score is miscalibrated, by 15.0 points on average (" in said(pending=100)
+    # If the pending rows were all right, 87.5% would be, which is about what the score says.
+    assert "These labels do not show that the score is miscalibrated" in said(pending=100)

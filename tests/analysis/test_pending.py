@@ -76,6 +76,15 @@ def test_the_costs_interval_holds_the_true_cost():
     assert held >= 19
 
 
+def test_precision_and_recall_hold_what_all_the_labels_show():
+    table, wrong = scores(0)
+    policy = truing.fit(waiting(table, wrong), method="none", **PRICES)
+    found = policy.evidence["fit"]["replays"][0]["alerts"]
+    reviewed = (truing.apply(policy, table)["route"] != "automate").to_numpy()
+    for name, truth in (("precision", wrong[reviewed]), ("recall", reviewed[wrong])):
+        assert found[name]["lower"] <= truth.mean() <= found[name]["upper"]
+
+
 def test_an_equal_candidate_is_not_called_worse_for_the_baselines_open_disputes():
     table, wrong = scores(0, 3000)
     slips = pl.Series(np.random.default_rng(1).permutation(wrong))

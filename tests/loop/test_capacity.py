@@ -101,7 +101,7 @@ class Shop:
     def __init__(self, ledger, clock):
         self.ledger, self.clock, self.rng, self.decided = ledger, clock, np.random.default_rng(1), 0
 
-    def day(self, size=1000, *, limit=1000, amount=1, **how):
+    def day(self, size=1000, *, limit=1000, amount=1, rulings=0, **how):
         """Decide a day's payments and work the queue. Give the share that went to people."""
         table = payments(INVENTED, self.rng, days=1, per_day=size, start=f"{self.clock():%F}")
         table = table.with_columns(
@@ -113,9 +113,13 @@ class Shop:
         ]
         self.ledger.next_adjudications(adjudicator="a", limit=0)
         truth = dict(table["id", "label"].rows())
-        tasks = self.ledger.next_tasks(reviewer="r", limit=limit)
-        replies = [Reply(task.id, "yes" if truth.get(task.item) else "no") for task in tasks]
-        self.ledger.submit_many(replies, reviewer="r")
+
+        def answer(tasks, reviewer):
+            replies = [Reply(task.id, "yes" if truth.get(task.item) else "no") for task in tasks]
+            self.ledger.submit_many(replies, reviewer=reviewer)
+
+        answer(self.ledger.next_tasks(reviewer="r", limit=limit), "r")
+        answer(self.ledger.next_adjudications(adjudicator="a", limit=rulings), "a")
         self.clock.advance(days=1)
         self.check = self.ledger.check()
         return (routes != "automate").sum()
@@ -149,7 +153,7 @@ def test_the_loop_fills_a_stated_capacity_and_follows_the_traffic(shop, location
 def test_a_refit_sets_the_reviews_anew_under_its_own_calibration(shop):
     shop = shop(250, prices=PRICES, audit_rate="20%", loop={"refit_days": 2})
     for _ in range(3):
-        shop.day()
+        shop.day(rulings=1000)
     assert [each.detail["outcome"] for each in shop.ledger.events("q", kind="refit")][
         -1
     ] == "published"

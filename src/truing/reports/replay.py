@@ -63,8 +63,8 @@ def _outcomes(evidence: FitEvidence) -> list[Block]:
         Figure("Automated", words.percent(seen.automation_rate), f"of {seen.eligible:,} rows"),
         Figure.of_labels("Wrong among them", seen.automated_error),
         Figure.of_labels("Precision", seen.alerts.precision, "true"),
-        Figure.of("Recall", seen.alerts.recall),
-        Figure.of("False alarms", seen.alerts.false_alarm_rate),
+        Figure.of_labels("Recall", seen.alerts.recall, "flagged"),
+        Figure.of_labels("False alarms", seen.alerts.false_alarm_rate, "flagged"),
     ]
     blocks: list[Block] = [Text(rows), Figures(figures)]
     if seen.flags_reviews:

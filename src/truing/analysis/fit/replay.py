@@ -158,19 +158,20 @@ def _alerts(
         group = place[cohort.codes + 1]
     most, known = heaviest(scored.weights, scored.max_weight), scored.labelled
 
-    def rates(rows: Bools, hit: Bools) -> list[Rate]:
+    def tally(rows: Bools, hit: Bools) -> Tally:
         weights, cluster = scored.weights_of(rows), related(scored.cluster, rows)
-        tally = Tally.by_group(group[rows], len(names) + 1, hit[rows], weights, cluster)
-        return tally.rates(most, level)
+        return Tally.by_group(group[rows], len(names) + 1, hit[rows], weights, cluster)
 
     items, alerts = (
         np.bincount(rows, minlength=len(names)).tolist()
         for rows in (group, group[flagged & ~scored.refused])
     )
+    open_ = scored.unresolved & ~known & ~scored.refused
+    waiting = tally(open_, open_)
     columns = (
-        rates(known & flagged, target),
-        rates(known & target, flagged),
-        rates(known & ~target, flagged),
+        tally(known & flagged, target).rates(most, level, tally(open_ & flagged, open_)),
+        tally(known & target, flagged).rates(most, level, waiting),
+        tally(known & ~target, flagged).rates(most, level, waiting),
     )
     return tuple(
         Alerts(
