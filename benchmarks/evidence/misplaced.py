@@ -1,9 +1,17 @@
-"""How often a first sheet is refused as misplaced: when it is shifted, and when it is in order."""
+"""How often a first sheet is refused as misplaced: when answers have moved, and when none has."""
+
+import time
 
 import numpy as np
 
 from benchmarks.harness import Row
-from tests.analysis.test_misplaced import honest, is_refused, scale
+from tests.analysis.test_misplaced import (
+    honest,
+    is_refused,
+    scale,
+    shifted_in_the_middle,
+    sorted_at_the_top,
+)
 
 PROMISED = 0.85
 QUESTIONS = {
@@ -14,6 +22,9 @@ QUESTIONS = {
 }
 """Each question, with the fewest items at which the manual says that a shift is noticed."""
 SIZES = 50, 150, 500
+STRETCHES = {"two labels": 150, "ratings": 150, "three labels": 70, "fifty labels": 25}
+"""The shortest stretch among 300 items that the manual says is noticed."""
+MOVES = {"shifted in the middle": shifted_in_the_middle, "sorted at the top": sorted_at_the_top}
 
 
 def _refused(rng, question, count, runs, right=PROMISED, slips=0.03, shift=0):
@@ -30,3 +41,24 @@ def run(quick):
             worst = max(_refused(rng, question, count, runs, right, slips) for count in SIZES)
             what = f"{name}, in order, {right:.0%} right and {slips:.0%} slips, at the worst size"
             yield Row(what, f"{worst:.2%} of {runs:,}")
+    yield from _moved_stretches(rng, runs // 4)
+    yield from _long_sheets(rng, runs // 20, 5000 if quick else 100_000)
+
+
+def _moved_stretches(rng, runs):
+    for name, length in STRETCHES.items():
+        question = QUESTIONS[name][0]
+        for how, move in MOVES.items():
+            sheets = (honest(rng, question, 300, PROMISED) for _ in range(runs))
+            share = np.mean([is_refused(question, move(a, length), b, PROMISED) for a, b in sheets])
+            yield Row(f"{name}, {length} of 300 items {how}", f"{share:.1%} of {runs:,}")
+
+
+def _long_sheets(rng, runs, longest):
+    for name, (question, _) in QUESTIONS.items():
+        share = _refused(rng, question, 5000, runs, right=0.75)
+        yield Row(f"{name}, 5,000 items in order, 75% right", f"{share:.0%} of {runs:,}")
+    said, model = honest(rng, scale(3), longest, PROMISED)
+    start = time.perf_counter()
+    is_refused(scale(3), said, model, PROMISED)
+    yield Row(f"checking {longest:,} items", f"{time.perf_counter() - start:.1f} s")

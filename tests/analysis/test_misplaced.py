@@ -23,6 +23,17 @@ def honest(rng, question, count, right, slips=0.03, fields=1):
     return np.where(rng.random(count) < slips, rng.integers(0, size, count), truth), model
 
 
+def shifted_in_the_middle(said, length):
+    first = (len(said) - length) // 2
+    moved = said.copy()
+    moved[first : first + length] = np.roll(said[first : first + length], 1)
+    return moved
+
+
+def sorted_at_the_top(said, length):
+    return np.append(np.sort(said[:length]), said[length:])
+
+
 def is_refused(question, said, model, confidence, fields=1):
     pairs = enumerate(zip(said.tolist(), model.tolist(), strict=True))
     rows = [Placed(at // fields, question, str(a), str(b), confidence) for at, (a, b) in pairs]
@@ -56,6 +67,28 @@ def test_a_shifted_sheet_is_mostly_refused(question, count):
     rng = np.random.default_rng(1)
     sheets = (honest(rng, question, count, 0.85) for _ in range(200))
     assert sum(is_refused(question, np.roll(a, 1), b, 0.85) for a, b in sheets) > 185
+
+
+@pytest.mark.parametrize("move", [shifted_in_the_middle, sorted_at_the_top])
+@pytest.mark.parametrize(
+    ("question", "length"), [(scale(2), 150), (scale(3), 70), (scale(50), 25), (scale(5, 1), 150)]
+)
+def test_so_is_one_with_a_moved_stretch_that_stops_short_of_the_end(question, length, move):
+    rng = np.random.default_rng(1)
+    sheets = (honest(rng, question, 300, 0.85) for _ in range(100))
+    assert sum(is_refused(question, move(a, length), b, 0.85) for a, b in sheets) > 92
+
+
+@pytest.mark.parametrize("question", [scale(2), scale(50)])
+def test_a_long_sheet_passes_unless_a_small_part_has_moved(question):
+    said, model = honest(np.random.default_rng(1), question, 100_000, 0.75)
+    assert not is_refused(question, said, model, 0.85)
+    assert is_refused(question, shifted_in_the_middle(said, 600), model, 0.85)
+
+
+def test_documents_that_are_longer_than_a_stretch_count_once():
+    said, model = honest(np.random.default_rng(1), scale(50), 1200, 0.85, fields=40)
+    assert not is_refused(scale(50), said, model, 0.85, fields=40)
 
 
 @pytest.mark.parametrize("design", [{"design": "uniform"}, {"max_error": "20%", "rounds": 2}])

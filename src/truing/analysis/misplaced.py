@@ -13,7 +13,7 @@ import numpy as np
 
 from truing.errors import InputError
 from truing.policy.question import Question
-from truing.stats.arrays import Bools, Floats
+from truing.stats.arrays import Bools, Floats, Ints
 
 _FEWEST = 10
 """No fewer rows are judged, so that a refusal tells nothing of any one of them."""
@@ -24,6 +24,10 @@ _MOST_AGREEMENT = 0.9
 _BELIEVED = 0.9
 """How much of its promised lead over chance a model is held to."""
 _UNLIKELY = 1e-4
+_GROWTH = 1.2
+"""How much longer each length of stretch that is tried is than the one before."""
+_STARTS = 8
+"""How many stretches of one length begin within that length."""
 
 
 class Placed(NamedTuple):
@@ -40,19 +44,19 @@ class Placed(NamedTuple):
 def check_placement(
     rows: Sequence[Placed], history: Mapping[Question, Sequence[bool]], sheet: str, again: str
 ) -> None:
-    """Raise if all the answers, or those from some row on, seem to belong to other items.
+    """Raise if all the answers, or a long stretch of them, seem to belong to other items.
 
     The `rows` must be in a random order that was fixed before they were answered. Once whole rows
-    have been sorted, the last might all be of a kind that the model gets wrong. `history` says of
+    have been sorted, a stretch might all be of a kind that the model gets wrong. `history` says of
     earlier blind answers whether they found the model right, and `again` is the command to repeat.
     """
     if len(rows) >= _FEWEST and _are_misplaced(rows, history):
         raise InputError(
             f"The answers in {sheet} seem to stand beside the wrong items, as if their column had "
-            "been sorted or shifted alone: all or the last of them agree with the model no more "
-            f"than a shuffle would. Nothing was recorded. Undo that, and {again} again. If some "
-            "rows near the end read rightly, the model may have broken, or be far worse than its "
-            f"scores say: {again} at once with --checked (checked=True)."
+            "been sorted or shifted alone: all of them, or a long stretch, agree with the model no "
+            f"more than a shuffle would. Nothing was recorded. Undo that, and {again} again. If "
+            "rows read rightly all the way down the sheet, the model may have broken, or be far "
+            f"worse than its scores say: {again} at once with --checked (checked=True)."
         )
 
 
@@ -72,7 +76,7 @@ def _are_misplaced(rows: Sequence[Placed], history: Mapping[Question, Sequence[b
     # An answer may have moved beside another question.
     anywhere = Counter(row.said for row in rows) & Counter(row.expected for row in rows)
     usual = min(promised, max(at_best, anywhere.total())) / len(rows)
-    return _ends_in_chance(agrees, by_chance, usual, [row.item for row in rows])
+    return _falls_to_chance(agrees, by_chance, usual, [row.item for row in rows])
 
 
 def _compare(question: Question, rows: Sequence[Placed]) -> tuple[list[bool], list[float], int]:
@@ -98,22 +102,43 @@ def _compare(question: Question, rows: Sequence[Placed]) -> tuple[list[bool], li
     return agrees, [chances[each] for each in said], len(rows) - unpaired.total()
 
 
-def _ends_in_chance(
+def _stretches(rows: int) -> tuple[Ints, Ints]:
+    """Give the first row of each stretch to try, and the row after its last.
+
+    All that reach the sheet's end are tried. Of the others about six for each row are, so that any
+    stretch has one that is nearly the same.
+    """
+    firsts = [np.arange(rows - _FEWEST + 1)]
+    ends = [np.full(len(firsts[0]), rows)]
+    length = _FEWEST
+    while length < rows:
+        firsts.append(np.arange(0, rows - length, length // _STARTS))
+        ends.append(firsts[-1] + length)
+        length = round(length * _GROWTH)
+    return np.concatenate(firsts), np.concatenate(ends)
+
+
+def _falls_to_chance(
     agrees: Bools, by_chance: Floats, usual: float, items: Sequence[Hashable]
 ) -> bool:
-    """Say whether some last stretch of rows agrees as a shuffle would, and far under `usual`."""
-    length, hits = np.arange(1, len(agrees) + 1), np.cumsum(agrees[::-1])
-    found, chance = hits / length, np.cumsum(by_chance[::-1]) / length
+    """Say whether some stretch of rows agrees as a shuffle would, and far under `usual`."""
+    rows = len(agrees)
+    first, end = _stretches(rows)
     last_rows = [*{item: at for at, item in enumerate(items)}.values()]
-    trials = np.cumsum(np.bincount(last_rows, minlength=len(items))[::-1])
-    # Scores may promise too much, and the rows before a stretch show whether they do.
-    held_to = usual - (1 - _BELIEVED) * (usual - chance[-1])
-    before = (hits[-1] - hits + _ENOUGH_HISTORY * held_to) / (len(hits) - length + _ENOUGH_HISTORY)
-    likely = np.minimum(before, held_to)
+    sums = np.zeros((3, rows + 1))
+    sums[:, 1:] = np.cumsum([agrees, by_chance, np.bincount(last_rows, minlength=rows)], axis=1)
+    hits, lucky_hits, trials = (each[end] - each[first] for each in sums)
+    length, trials = end - first, trials.clip(1e-9)  # one document may fill a whole stretch
+    found, chance = hits / length, lucky_hits / length
+    # Scores may promise too much, and the rows outside a stretch show whether they do.
+    held_to = usual - (1 - _BELIEVED) * (usual - by_chance.mean())
+    outside = (agrees.sum() - hits + _ENOUGH_HISTORY * held_to) / (rows - length + _ENOUGH_HISTORY)
+    likely = np.minimum(outside, held_to)
     luck = 2.5 * np.sqrt((chance * (1 - chance)).clip(0) / trials) + 1 / trials
-    near = (length >= _FEWEST) & (likely > chance)
-    near &= found < chance + np.minimum((likely - chance) / 3, luck)
+    near = (likely > chance) & (found < chance + np.minimum((likely - chance) / 3, luck))
+    # A stretch that stops short of the end could lie in many places, which share the risk.
+    risk = _UNLIKELY * np.where(end == rows, 1, length / rows / _STARTS)[near]
     # Chernoff's bound on the chance of so few agreements in so many items.
     found, likely = found[near].clip(1e-9), likely[near]
     distance = found * np.log(found / likely) + (1 - found) * np.log((1 - found) / (1 - likely))
-    return bool((np.exp(-trials[near] * distance) < _UNLIKELY).any())
+    return bool((np.exp(-trials[near] * distance) < risk).any())

@@ -23,7 +23,7 @@ class Given(NamedTuple):
 
 
 def check(tx: Transaction, given: Iterable[Given]) -> None:
-    """Raise if all the answers, or those from some row on, seem to belong to other tasks."""
+    """Raise if all the answers, or a long stretch of them, seem to belong to other tasks."""
     rows = sorted(given, key=lambda each: place_in_batch(tx, each.batch, each.claim))
     expected: dict[int, Expected] = {}
     for some in steps(rows, READ_AT_ONCE):
