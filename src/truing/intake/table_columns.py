@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from truing.errors import InputError
-from truing.inputs.interpret.survey import RESERVED
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.table import LoadedTable, read_table
 from truing.intake import requests
 from truing.intake.requests import ID_RULE
+from truing.intake.unused_columns import refuse_unused_outcomes
 from truing.policy.given import MAX_NAME, MAX_VALUE
 from truing.policy.question import Question
 from truing.policy.scores import Coded
@@ -92,7 +92,7 @@ def read_truths(
     items = read_ids(table, id_column)
     if implied and not named and (named == "" or table.find(*truths) is None):
         if named is None:
-            _refuse_unnamed_outcomes(table, question, id_column, implied)
+            refuse_unused_outcomes(table, question, implied, id_column, reading.where)
         return Truths(table, [(item, implied) for item in items], implied)
     column = _require(table, truths, "outcomes", "--expected")
     cells = checked_texts(table, column, MAX_VALUE, nested=bool(question.structure))
@@ -101,8 +101,12 @@ def read_truths(
         try:
             answers[cell] = question.parse_answer(cell)
         except InputError as error:
-            row = table.rows[cells.index(cell)]
-            remedy = f" If every listed item is {implied!r}, pass --expected ''." if implied else ""
+            row, remedy = table.rows[cells.index(cell)], ""
+            if implied and any(question.find_label(c) is not None for c in {*cells} if c):
+                remedy = " Correct it, or leave out the rows that have no answer with --where."
+            elif implied:  # this remedy would count any case that was won
+                refuse_unused_outcomes(table, question, implied, id_column, reading.where)
+                remedy = f" If every listed item is {implied!r}, pass --expected ''."
             raise InputError(f"{table.name}, row {row}: {error}{remedy}") from None
     return Truths(table, [(item, answers[c]) for item, c in zip(items, cells, strict=True) if c])
 
@@ -116,26 +120,6 @@ def _require(table: LoadedTable, names: Sequence[str], what: str, option: str) -
             f"{columns or 'none'}. Name the right one with {option}."
         )
     return table.require(*names)
-
-
-def _refuse_unnamed_outcomes(
-    table: LoadedTable, question: Question, id_column: str, implied: str
-) -> None:
-    """Raise if a column holds both answers and no other value, as one of outcomes would."""
-    for column in table.columns:
-        if column == id_column or table.frame[column].dtype.is_nested():
-            continue
-        texts = table.text(column).drop_nulls().unique()
-        found = {
-            at
-            for text in texts
-            if (at := question.find_label(text)) is not None or text.lower() not in RESERVED
-        }
-        if found == {0, 1}:
-            raise InputError(
-                f"In {table.name}, {column!r} may hold the outcomes. If it does, pass --expected "
-                f"{column!r}. If every listed item is {implied!r}, pass --expected ''."
-            )
 
 
 def read_bodies(
