@@ -1,6 +1,7 @@
 """Payments whose frauds are charged back 5 to 90 days late, run through a real ledger."""
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 import truing
 from benchmarks.populations import FRAUD_RATE, payments, scores_by_truth
+from truing.errors import InputError
 from truing.review import Reply
 from truing.stats.cuts import cut_reaching
 
@@ -74,9 +76,12 @@ class Shop:
         )
         complete_to = self.now - timedelta(days=wait)
         empty, self.imported = len(table) == self.imported, len(table)
-        return self.ledger.import_outcomes(
-            "fraud", table, covers="no", complete_to=complete_to, empty=empty
-        )
+        record = partial(self.ledger.import_outcomes, "fraud", table, covers="no")
+        try:
+            return record(complete_to=complete_to, empty=empty)
+        except InputError:  # so few came that it must be confirmed
+            record()
+            return record(complete_to=complete_to, empty=True)
 
 
 def true_error(scores, threshold):

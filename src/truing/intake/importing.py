@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar
@@ -27,6 +26,8 @@ from truing.store.transaction import Transaction
 
 STEP = 2000
 """Labels to a transaction."""
+_USUAL_DIP = 0.75
+"""Real error rates move, so a fall to this part of the earlier one passes, however clear it is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,17 +45,26 @@ class Matured:
     """The items that were decided by its date but got their answer after it, and the last time."""
 
     @property
+    def has_fewer_wrong(self) -> bool:
+        """Whether they have so few errors that a warning is due, as in at most 5% of imports."""
+        return self._falls_short(0.05)
+
+    @property
     def has_far_fewer_wrong(self) -> bool:
-        """Whether they have under half of the earlier share of errors, and hardly by chance."""
-        if not self.items or not self.earlier_items:
+        """Whether they have so few errors that a refusal is due, as in at most 1% of imports."""
+        return self._falls_short(0.01)
+
+    def _falls_short(self, risk: float) -> bool:
+        """Test their share of errors against the earlier share, exactly.
+
+        The `risk` of a false alarm holds while items go wrong independently, at a steady rate.
+        """
+        from truing.stats.drift import fisher_p_value  # so that other tables never load SciPy
+
+        if self.wrong * self.earlier_items >= _USUAL_DIP * self.earlier_wrong * self.items:
             return False
-        errors, share = (
-            self.wrong + self.earlier_wrong,
-            self.items / (self.items + self.earlier_items),
-        )
-        shortfall = errors * share - self.wrong
-        is_under_half = self.wrong / self.items < self.earlier_wrong / self.earlier_items / 2
-        return is_under_half and shortfall > 3 * math.sqrt(errors * share * (1 - share))
+        wrong, items = (self.wrong, self.earlier_wrong), (self.items, self.earlier_items)
+        return fisher_p_value(wrong, items, fewer=True) <= risk
 
 
 @dataclass(frozen=True, kw_only=True)

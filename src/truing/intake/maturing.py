@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from truing.errors import ConflictError, InputError
 from truing.inputs.formats.headers import header_key
@@ -13,6 +14,7 @@ from truing.intake.importing import Matured
 from truing.intake.outcome_changes import OutcomeChanges
 from truing.intake.truths import NewTruths
 from truing.policy.question import Question
+from truing.reports import words
 from truing.store.events import add_event
 from truing.store.labels import weigh_labels
 from truing.store.origins import ImportRow
@@ -116,6 +118,39 @@ def check_news(
             f"{changes.name} has no outcome that is new since {to_datetime(newest):%Y-%m-%d}, so "
             "nothing was recorded. An old export looks the same, and would count later errors "
             "as right. If no more came, add --empty."
+        )
+
+
+def check_enough(
+    tx: Transaction,
+    question: Question,
+    changes: OutcomeChanges,
+    row: ImportRow,
+    earlier: Declaration,
+) -> None:
+    """Raise if the items that would mature have far fewer errors than the `earlier` ones.
+
+    The way past is to record the outcomes first, and then to declare that no more came.
+    """
+    assert row.last_time is not None and row.last_decision is not None
+    if row.last_time < earlier.last_time:
+        return
+    declared = earlier._replace(last_time=row.last_time, last_decision=row.last_decision)
+    held, late = count_matured(tx, question, declared, earlier), changes.errors_added(earlier)
+    matured = replace(
+        held,
+        wrong=held.wrong + changes.errors_added(declared) - late,
+        earlier_wrong=held.earlier_wrong + late,
+    )
+    if matured.has_far_fewer_wrong:
+        usual = matured.items * matured.earlier_wrong / matured.earlier_items
+        raise InputError(
+            f"{changes.name} seems to lack rows, so nothing was recorded. Outcomes would overturn "
+            f"{matured.wrong:,} of the {words.count(matured.items, 'item')} that would mature, "
+            f"where the {matured.earlier_wrong:,} in {matured.earlier_items:,} that matured before "
+            f"suggest about {usual:,.0f}. Check that the export is whole, and that --complete-to "
+            "is not too recent. If no more came, import it without --complete-to, and then again "
+            "with --complete-to and --empty."
         )
 
 

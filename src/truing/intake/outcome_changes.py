@@ -24,9 +24,13 @@ class Listed(NamedTuple):
     item: str
     given: str | None
     """The answer that was acted on."""
+    given_time: int
+    decision_id: int
     amount: float | None
     is_against: bool
     """Whether the outcome says that this answer was wrong."""
+    was_against: bool
+    """Whether the item's latest outcome so far says that."""
     held_since: int | None
     """When the ledger got this same outcome, if that is the item's latest."""
     replaces: bool
@@ -53,12 +57,19 @@ class OutcomeChanges:
             cases = read_cases(tx, [(row.id, row.time, row.route, row.answer) for row in rows])
             for row, case in zip(rows, cases, strict=True):
                 truth = truths[row.item]
-                is_against = case.given not in (None, truth) and not question.is_right(
-                    case.given, truth
-                )
                 outcomes = [label for label in case.labels if label.source == "outcome"]
-                earlier = _beside_earlier(question, truth, outcomes)
-                listed.append(Listed(row.item, case.given, row.amount, is_against, *earlier))
+                listed.append(
+                    Listed(
+                        row.item,
+                        case.given,
+                        case.time,
+                        row.id,
+                        row.amount,
+                        _is_against(question, case.given, truth),
+                        bool(outcomes) and _is_against(question, case.given, outcomes[-1].value),
+                        *_beside_earlier(question, truth, outcomes),
+                    )
+                )
         return cls(name, listed)
 
     @property
@@ -74,6 +85,14 @@ class OutcomeChanges:
     def upheld(self, answer: str) -> int:
         """Count the items that got an answer, and whose outcome says that it was right."""
         return sum(each.given == answer and not each.is_against for each in self.listed)
+
+    def errors_added(self, declared: Declaration) -> int:
+        """Count the errors that it adds among a declaration's items, less those it takes back."""
+        return sum(
+            each.is_against - each.was_against
+            for each in self.listed
+            if each.given == declared.covers and declared.reaches(each.given_time, each.decision_id)
+        )
 
     def check_undoes_nothing(
         self, earlier: Declaration | None, until: int | None, *, declared: bool
@@ -100,6 +119,10 @@ class OutcomeChanges:
                 f"Importing {self.name} would {', and '.join(undone)}. Nothing was recorded. If "
                 "this is a correction, and not an old command or file, add --replace."
             )
+
+
+def _is_against(question: Question, given: str | None, truth: str | None) -> bool:
+    return given not in (None, truth) and not question.is_right(given, truth)
 
 
 def _beside_earlier(

@@ -145,6 +145,8 @@ class TableCall:
                 maturing.check_news(tx, changes, row, earlier, empty=empty)
                 if not earlier:
                     maturing.check_date(tx, row)
+                elif not empty:
+                    maturing.check_enough(tx, question, changes, row, earlier)
         if not may_replace:
             changes.check_undoes_nothing(earlier, until, declared=bool(answer or declarations))
         recorded = self._import(

@@ -131,7 +131,7 @@ def _declaration_blocks(result: Imported, matured: Matured) -> list[Block]:
             "their outcomes have had time to come."
         )
         blocks.append(Text(text))
-    if matured.has_far_fewer_wrong:
+    if matured.has_fewer_wrong:
         text = (
             f"Outcomes overturn {words.percent(matured.wrong / matured.items)} of these items, and "
             f"{words.percent(matured.earlier_wrong / matured.earlier_items)} of those that matured "

@@ -178,7 +178,8 @@ class Tables(Base):
             and can certify. The declaration takes the place of any earlier one for that answer.
             `covers` alone declares nothing, and only says which answer the outcomes are against.
         empty
-            Confirms a declaration whose table has no new outcomes, because none came.
+            Confirms a declaration whose table has no new outcomes, because none came. If a table is
+            refused for having too few and no more came, import it without `complete_to` first.
         skip_unknown
             Exactly how many of the ids have no decision and are to be left out, such as those from
             before the ledger began.
@@ -208,7 +209,8 @@ class Tables(Base):
         InputError
             If an outcome is no answer to the question. With `covers`, also if an outcome is empty,
             if the rows overturn none of that answer, if the date is in the future or before any
-            item, or if the table has no new outcomes and `empty` does not say so.
+            item, if the table has no new outcomes and `empty` does not say so, if it has far fewer
+            than earlier items suggest, or if an unused column says how each case ended.
         """
         from truing.intake.truths import Provenance
 

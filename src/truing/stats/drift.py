@@ -260,16 +260,23 @@ def _flagged_share(flagged: tuple[int, int], sizes: tuple[int, int]) -> FlaggedS
     )
 
 
-def fisher_p_value(hits: tuple[int, int], sizes: tuple[int, int]) -> float:
-    """Test that two samples share one rate: Fisher's exact test, two-sided."""
+def fisher_p_value(hits: tuple[int, int], sizes: tuple[int, int], *, fewer: bool = False) -> float:
+    """Test that two samples share one rate, by Fisher's exact test.
+
+    It is two-sided, unless the only question is whether the first has `fewer` hits than its share.
+
+    >>> round(fisher_p_value((1, 26), (500, 1500), fewer=True), 3)
+    0.004
+    """
     both, (first, second) = sum(hits), sizes
     centre = both * first / (first + second)
     reach = 12 * min(centre, both - centre) ** 0.5 + 40  # what lies beyond is under 1e-30
     low = max(0, both - second, int(centre - reach))
     high = min(both, first, int(centre + reach))
     if not low <= hits[0] <= high:
-        return 0.0
+        return float(fewer and hits[0] > high)
     k = np.arange(low, high + 1)
     logs = -gammaln(np.array([k, first - k, both - k, second - both + k]) + 1).sum(axis=0)
     chances = np.exp(logs - logs.max())
-    return float(chances[chances <= chances[hits[0] - low] * (1 + 1e-6)].sum() / chances.sum())
+    as_extreme = k <= hits[0] if fewer else chances <= chances[hits[0] - low] * (1 + 1e-6)
+    return float(chances[as_extreme].sum() / chances.sum())

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
 from pathlib import Path
 from random import Random
 
 import polars as pl
 
 from truing.analysis.examples import refunds
+from truing.errors import InputError
 from truing.intake.requests import DecisionRequest
 from truing.ledger.simulation.people import Person, Team
 from truing.ledger.simulation.simulator import OWNER, Simulator
@@ -95,14 +97,16 @@ class _DemoSimulator(Simulator):
         found = filter(None, (self.ledger.decision("refund", item) for item in come))
         paid = [decision.item for decision in found if decision.final == "approve"]
         self._chargebacks = {k: day for k, day in self._chargebacks.items() if day > self.day}
-        self.ledger.import_outcomes(
-            "refund",
-            {"id": paid, "outcome": ["deny"] * len(paid)},
-            covers="approve",
-            empty=not paid,
-            complete_to=(self.now - timedelta(_CHARGEBACK_DAYS)).date(),
-            by="simulated-finance",
+        table = {"id": paid, "outcome": ["deny"] * len(paid)}
+        record = partial(
+            self.ledger.import_outcomes, "refund", table, covers="approve", by="simulated-finance"
         )
+        complete_to = (self.now - timedelta(_CHARGEBACK_DAYS)).date()
+        try:
+            record(complete_to=complete_to, empty=not paid)
+        except InputError:  # so few came, by chance, that finance must confirm it
+            record()
+            record(complete_to=complete_to, empty=True)
 
 
 def _team() -> Team:
