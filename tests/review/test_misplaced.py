@@ -50,6 +50,21 @@ def test_answers_that_were_moved_alone_are_refused(filled, moved, question):
     assert ledger.push_reviews(sheet.sort("answer")).recorded == 60
 
 
+@pytest.mark.parametrize(
+    "moved",
+    [
+        ANSWER.head(30).append(ANSWER.shift(1).slice(30, 90)).append(ANSWER.slice(120)),
+        ANSWER.head(75).sort().append(ANSWER.slice(75)),
+    ],
+    ids=["shifted in the middle", "sorted at the top"],
+)
+def test_so_is_a_stretch_that_stops_short_of_the_end(filled, moved):
+    ledger, sheet = filled(count=150)
+    with pytest.raises(InputError, match="sorted or shifted alone"):
+        ledger.push_reviews(sheet.with_columns(answer=moved))
+    assert ledger.push_reviews(sheet).recorded == 150
+
+
 def test_a_broken_models_errors_are_recorded_once_someone_has_looked(filled, queue):
     ledger, sheet = filled(right=0, ledger=queue(audit=0.3))
     with pytest.raises(InputError, match="the model may have broken"):

@@ -132,7 +132,10 @@ def _falls_to_chance(
     found, chance = hits / length, lucky_hits / length
     # Scores may promise too much, and the rows outside a stretch show whether they do.
     held_to = usual - (1 - _BELIEVED) * (usual - by_chance.mean())
-    outside = (agrees.sum() - hits + _ENOUGH_HISTORY * held_to) / (rows - length + _ENOUGH_HISTORY)
+    weight = rows - length + _ENOUGH_HISTORY
+    outside = (agrees.sum() - hits + _ENOUGH_HISTORY * held_to) / weight
+    # Picking the worst of many inner stretches flatters the rest, so it loses a standard error.
+    outside -= (end < rows) * np.sqrt((outside * (1 - outside)).clip(0) / weight)
     likely = np.minimum(outside, held_to)
     luck = 2.5 * np.sqrt((chance * (1 - chance)).clip(0) / trials) + 1 / trials
     near = (likely > chance) & (found < chance + np.minimum((likely - chance) / 3, luck))
