@@ -70,15 +70,26 @@ def why_labels_cannot_certify(
 
 
 def _copies_of_every_row(scored: Scored) -> int:
-    """Give how many times a table without ids repeats itself, going by its labelled scores."""
-    if scored.ids is not None or scored.cluster is not None:
+    """Give how many times a table without ids repeats itself, going by its labelled scores.
+
+    Copies within a cluster are allowed for already, so only those in other clusters count.
+    """
+    if scored.ids is not None:
         return 1
     scores = scored.score[scored.labelled]
     # One score that stands alone settles it, and nearly always spares the sort.
     if any(np.count_nonzero(scores == score) == 1 for score in scores[:3]):
         return 1
-    counts = np.unique(scores, return_counts=True)[1]
-    return int(np.gcd.reduce(counts)) if len(counts) >= _DISTINCT_SCORES else 1
+    distinct, counts = np.unique(scores, return_counts=True)
+    if len(distinct) < _DISTINCT_SCORES or np.gcd.reduce(counts) == 1:
+        return 1
+    if (cluster := scored.cluster_of(scored.labelled)) is not None:
+        # Count the clusters that hold a score equally often, as a cluster and its copy do.
+        size = len(distinct)
+        own = np.where(cluster < 0, -1 - np.arange(len(cluster)), cluster.astype(np.int64))
+        pairs, times = np.unique(own * size + distinct.searchsorted(scores), return_counts=True)
+        counts = np.unique(times * size + pairs % size, return_counts=True)[1]
+    return int(np.gcd.reduce(counts))
 
 
 def _sign_of_selection(scored: Scored, tolerance: Tolerance | None) -> str | None:
