@@ -204,3 +204,13 @@ def test_a_seeded_mistake_is_a_valid_answer_and_a_wrong_one(field_type):
         mistakes = _wrong_parts(question, question.structure, value)
         assert mistakes or not meaning
         assert not any(question.same(question.parse_answer(each), value) for each in mistakes)
+
+
+@pytest.mark.parametrize("digits", ["12345678901234567.89", "-0.12345678901234567891"])
+def test_a_printed_decimal_keeps_every_digit(digits):
+    rows = Question(kind="field", field_type="rows", members={"item": "text", "amount": "money"})
+    printed = f"[{{'item': \"Decimal('1')\", 'amount': Decimal('{digits}')}}]"
+    assert rows.parse_answer(printed) == f'[{{"item":"Decimal(\'1\')","amount":"{digits}"}}]'
+    for spoilt in ("Decimal('1e')", "float('1')"):
+        with pytest.raises(InputError, match="not valid JSON"):
+            rows.parse_answer(f"[{{'amount': {spoilt}}}]")

@@ -249,10 +249,8 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             try:
                 value = self.structure.stored(value)
             except InputError as error:
-                raise InputError(
-                    f"That is no answer to {self._title}: {error}{'.' * (str(error)[-1] != '?')} "
-                    f"Give JSON, or type {self.structure.form}."
-                ) from None
+                problem = self.structure.with_form(error)
+                raise InputError(f"That is no answer to {self._title}: {problem}") from None
         text = checked_text(str(value).strip(), "An answer", MAX_VALUE)
         return NOT_PRESENT if text_key(text) in ("", NOT_PRESENT) else text
 

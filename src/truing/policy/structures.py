@@ -26,12 +26,14 @@ ERASED = r"^\[erased [0-9]+\]$"
 NO_PARTS = ("none", "(none)", "no tags", "no lines", "set()")
 _PRINTED = re.compile(
     r"""(?:(?P<literal>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[]}]|None|[0-9.]+)
-    |(?:Decimal|np\.float[0-9]+|np\.int[0-9]+)\('?(?P<number>[-+.0-9eE]+)'?\)
+    |Decimal\('?(?P<decimal>[-+.0-9eE]+)'?\)
+    |np\.(?:float|int)[0-9]+\('?(?P<number>[-+.0-9eE]+)'?\)
     |datetime\.date(?:time)?\((?P<day>[0-9]{4},\ [0-9]{1,2},\ [0-9]{1,2})(?:,\ 0,\ 0)?\)
     |nan)(?P<gap>\s+(?=['"{[0-9Nn]))?""",
     re.VERBOSE,
 )
 _PRINTED_ESCAPE = re.compile(r"""\\[\\'"nrtxuU]""")
+_NO_LITERAL = (ValueError, SyntaxError, TypeError, ArithmeticError, RecursionError, MemoryError)
 
 
 class Difference(NamedTuple):
@@ -69,15 +71,29 @@ def decode(text: str) -> Any:
     except (ValueError, ArithmeticError, RecursionError):
         pass
     if "\\" not in _PRINTED_ESCAPE.sub("", text):  # At any other, Python's parser may warn.
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return ast.literal_eval(_PRINTED.sub(_as_literal, text))
+        with suppress(*_NO_LITERAL):
+            tree = ast.parse(_PRINTED.sub(_as_literal, text).lstrip(), mode="eval")
+            return ast.literal_eval(_Decimals().visit(tree) if "Decimal" in text else tree)
     raise InputError("it is not valid JSON")
 
 
 def _as_literal(printed: re.Match[str]) -> str:
     """Rewrite one value as pandas printed it. NumPy puts no commas between an array's values."""
     day = printed["day"] and "'{}-{:0>2}-{:0>2}'".format(*printed["day"].split(", "))
-    return (printed["literal"] or printed["number"] or day or "None") + "," * bool(printed["gap"])
+    decimal = printed["decimal"] and f"Decimal('{printed['decimal']}')"
+    value = printed["literal"] or printed["number"] or decimal or day or "None"
+    return value + "," * bool(printed["gap"])
+
+
+class _Decimals(ast.NodeTransformer):
+    """Makes a constant of each printed Decimal, which as a float would lose digits."""
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        match node:
+            case ast.Call(ast.Name("Decimal"), [ast.Constant(str(digits))], []):
+                number: Any = Decimal(digits)
+                return ast.Constant(number)
+        return node
 
 
 def part_text(value: Any) -> str:
@@ -132,6 +148,10 @@ class Structure:
             return self.write(parts)
         except UnicodeError:
             raise InputError("it holds half a surrogate pair, which is not text") from None
+
+    def with_form(self, error: InputError) -> str:
+        """Follow the reason why a person's value does not fit with how to type one."""
+        return f"{error}{'.' * (str(error)[-1] != '?')} Give JSON, or type {self.form}."
 
     def write(self, parts: list[Any]) -> str:
         """Give some `parts` as JSON."""

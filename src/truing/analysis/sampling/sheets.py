@@ -226,7 +226,7 @@ class Sheet:
             try:
                 question.structure.stored(label)
             except InputError as error:
-                return f"{error}"
+                return question.structure.with_form(error)
         is_listed = question.find_label(label) is not None
         if not question.has_label_list or self.key(label) is None or is_listed:
             return None

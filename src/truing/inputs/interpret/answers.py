@@ -92,7 +92,7 @@ def _as_stored(
         bad = np.isin(each[0], list(problems))
         if bad.any() and at:
             row = int(bad.argmax())
-            columns.table.fail(row, column, str(problems[each[0][row]]))
+            columns.table.fail(row, column, structure.with_form(problems[each[0][row]]))
         elif bad.any():
             lookup = np.full(len(texts), -1)
             lookup[[*problems]] = range(len(problems))
@@ -116,7 +116,7 @@ def _check_truths_fit(types: RowTypes, found: list[Spellings | None], columns: C
                     question.structure, each[1].gather(each[0][rows]), RESERVED, {}
                 )
                 for at, problem in problems.items():
-                    columns.table.fail(rows[at], column, str(problem))
+                    columns.table.fail(rows[at], column, question.structure.with_form(problem))
 
 
 def _with_absent(spellings: pl.Series, interpretation: Interpretation) -> pl.Series:
