@@ -169,3 +169,51 @@ def test_a_label_off_its_own_rows_scale_is_told_that_scale(tmp_path):
     pl.read_csv(sheet).with_columns(label=pl.lit("7")).write_csv(sheet)
     with pytest.raises(InputError, match="must be one of 1, 2, 3, 4, 5, or 'ambiguous'"):
         truing.sample(table, tmp_path / "audit")
+
+
+@pytest.mark.parametrize(
+    "cell", ["ROWS ITEM,PRICE:MONEY", '{"field_type": "Rows", "members": {"a": "MONEY"}}']
+)
+def test_types_may_be_written_in_capitals(cell):
+    name = "a" if cell.startswith("{") else "price"
+    said, true = (json.dumps([{name: each}]) for each in ("3.5", "3,50"))
+    table = {"predicted": [said], "expected": [true], "confidence": [0.9], "compare_as": [cell]}
+    assert truing.evaluate(table).accuracy.count == 1
+
+
+def test_rows_typed_with_commas_are_told_the_form(tmp_path):
+    table = receipts(4).with_columns(
+        pl.col("expected").replace(RECEIPT["lines"][2], "Tea 3.50, Cake 4.00")
+    )
+    form = r"neither a list nor an object\. Give JSON, or type item \| price, with a semicolon"
+    for where in ({}, {"field": "lines"}):
+        with pytest.raises(InputError, match=form):
+            truing.evaluate(table, where=where)
+    truth, scores = dict(table["id", "expected"].rows()), table.drop("expected")
+    with pytest.raises(InputError, match=form):
+        label_sheets(tmp_path, truth, source=scores, design="uniform", budget=20)
+
+
+def test_receipts_that_come_again_under_other_names_certify_nothing():
+    noise = np.random.default_rng(0).random(2000) / 1e4
+    once = receipts(400).drop("id").with_columns(pl.col("confidence") + noise)
+    options = {"max_error": "5%", "per": "document"}
+    again = once.with_columns(pl.col("document") + 400)
+    with pytest.raises(InputError, match="in this table 2 times"):
+        truing.fit(pl.concat([once, again]), **options)
+    assert truing.fit(pl.concat([once, once]), **options).certified
+
+
+def test_a_few_customers_who_each_have_every_score_are_no_copies():
+    rng = np.random.default_rng(0)
+    scores = {"confidence": rng.integers(75, 100, 6000) / 100, "customer": np.arange(6000) % 30}
+    table = pl.DataFrame(scores).with_columns(predicted=pl.lit("a"), expected=pl.lit("a"))
+    for each in (table, pl.concat([table, table])):
+        assert truing.fit(each, max_error="30%").certified
+
+
+def test_documents_that_are_named_by_id_are_told_the_option():
+    table = receipts(400).drop("id").rename({"document": "id"})
+    with pytest.raises(InputError, match="ledger's export, pass --document id"):
+        truing.fit(table, max_error="5%", per="document")
+    assert truing.fit(table, max_error="5%", per="document", document="id").certified

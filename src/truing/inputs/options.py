@@ -211,7 +211,7 @@ class ReadOptions:
         if not isinstance(members, Mapping):
             listed = members.split(",") if isinstance(members, str) else members
             named = (str(each).partition(":") for each in listed)
-            members = {name.strip(): stated.strip() or "text" for name, _, stated in named}
+            members = {name.strip(): each.strip().lower() or "text" for name, _, each in named}
         field_type = self.field_type or "text"
         return Question(
             kind="field", field_type=field_type, locale=self.locale, members={**members}

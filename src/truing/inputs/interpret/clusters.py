@@ -52,7 +52,8 @@ def document_column(table: LoadedTable, named: str | None, *, needed: bool) -> s
     if needed and column is None:
         raise InputError(
             f"A tolerance per document needs each row's document, and {table.name} has no column "
-            "of ids called document. Name it with --document."
+            "of ids called document. Name it with --document. If a document's fields share an id, "
+            "as in a ledger's export, pass --document id."
         )
     if needed and column:
         blank = unnamed(table.text(column))

@@ -50,6 +50,8 @@ def _options(cell: str) -> ReadOptions:
         stated = msgspec.structs.asdict(msgspec.json.decode(cell, type=_Comparing))
     except msgspec.MsgspecError as error:
         raise InputError(f"{error}.") from None
+    stated["field_type"] = stated["field_type"] and stated["field_type"].lower()
+    stated["members"] = {name: each.lower() for name, each in (stated["members"] or {}).items()}
     return ReadOptions.of(**stated)
 
 
