@@ -26,6 +26,7 @@ from truing.inputs.interpret.clusters import (
     possible_documents,
 )
 from truing.inputs.interpret.columns import Columns
+from truing.inputs.interpret.doubts import check_doubts
 from truing.inputs.interpret.filters import split_columns, with_filters, with_training_rows
 from truing.inputs.interpret.interpretation import Interpretation, settle
 from truing.inputs.interpret.layout import Layout, find_layout, is_graded
@@ -124,6 +125,8 @@ class ScoreReader:
     clusters: tuple[str, ...] | None = None
     """The columns that may say which rows are related. None unless "cluster" is needed."""
     needs_documents: bool = False
+    uses_labels: bool = True
+    """False if the table's labels are read but nothing is judged by them."""
 
     @classmethod
     def of(
@@ -291,6 +294,8 @@ class ScoreReader:
             notes.append(f"{repeats:,} of the rows repeat an earlier row's id.")
         interpretation = with_mixing(self.settle_whole(columns), mixing)
         scored = self.build(columns, replace(interpretation, notes=(*interpretation.notes, *notes)))
+        if self.uses_labels and (doubts := check_doubts(columns.table, layout, scored)):
+            scored = replace(scored, notes=(*scored.notes, *doubts))
         if self.clusters is not None:
             scored = self._with_clusters(scored, columns.table, by_id=repeats > 0)
             scored = self._with_documents(scored, columns.table, by_id=repeats > 0)

@@ -1,16 +1,16 @@
 """The types of a field, and how the values of those without parts are compared.
 
 The types with parts are in `structures.py`. Both sorts have `key`, which the `Question` describes
-as `value_key`, and `same`, `standard_form`, `has_format` and `is_well_formed`.
+as `value_key`, and `same`, `standard_form`, `has_format`, `is_well_formed` and `doubt`.
 """
 
 import re
 from collections.abc import Mapping
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from truing.errors import InputError, did_you_mean
 from truing.policy.given import checked_text
-from truing.policy.values import name_key, parse_money, read_dates, text_key
+from truing.policy.values import ERASED, name_key, parse_money, read_dates, text_key
 
 MemberType = Literal["text", "identifier", "money", "date"]
 FieldType = Literal["text", "identifier", "money", "date", "tags", "record", "rows"]
@@ -18,6 +18,24 @@ FieldType = Literal["text", "identifier", "money", "date", "tags", "record", "ro
 _STANDARD_AMOUNT = re.compile(r"[1-9][0-9]{0,20}\.[0-9]{2}")
 _PLAIN_AMOUNT = re.compile(r"[0-9]{1,15}(\.[0-9]{1,2})?")
 _IDENTIFIER = re.compile(r"[^\W_]+([ ./_-][^\W_]+)*")
+_DAY_NUMBER = re.compile(r"[1-9][0-9]{4}([.,][0-9]+)?")
+_DIGIT, _ERASED = re.compile(r"\d"), re.compile(ERASED)
+DATE_EXAMPLE, AMOUNT_EXAMPLE = "2026-04-30 or 30 April 2026", "1250 or 1250.00"
+
+
+class Doubt(NamedTuple):
+    """Why a value that is meant for a date or an amount does not read as exactly one."""
+
+    kind: Literal["two_ways", "day_number", "unreadable"]
+    clause: str
+    """The reason in words, which quote the value."""
+    example: str
+    """How to write such a value so that it leaves no doubt."""
+
+
+def has_digit(value: str) -> bool:
+    """Say whether a value could be meant for a date or an amount, as "not present" could not."""
+    return bool(_DIGIT.search(value)) and not _ERASED.match(value)
 
 
 class Text:
@@ -39,6 +57,9 @@ class Text:
 
     def is_well_formed(self, value: str) -> bool:
         return True
+
+    def doubt(self, value: str) -> Doubt | None:
+        return None
 
 
 class Identifier(Text):
@@ -82,6 +103,14 @@ class Amount(Text):
     def is_well_formed(self, value: str) -> bool:
         return bool(_PLAIN_AMOUNT.fullmatch(value) or parse_money(text_key(value), self.locale))
 
+    def doubt(self, value: str) -> Doubt | None:
+        if self.is_well_formed(value) or not has_digit(value):
+            return None
+        if parse_money(text_key(value), "en_US"):
+            clause = f"the mark in {value[:60]!r} could stand before thousands or decimals"
+            return Doubt("two_ways", clause, AMOUNT_EXAMPLE)
+        return Doubt("unreadable", f"{value[:60]!r} cannot be read as an amount", AMOUNT_EXAMPLE)
+
 
 class Date(Text):
     """A day. One that could be either of two is compared as text."""
@@ -99,6 +128,19 @@ class Date(Text):
 
     def is_well_formed(self, value: str) -> bool:
         return bool(read_dates(value, self.locale))
+
+    def doubt(self, value: str) -> Doubt | None:
+        days = read_dates(value, self.locale)
+        if len(days) == 1 or not has_digit(value):
+            return None
+        shown = repr(value[:60])
+        if days:
+            clause = f"the day and month in {shown} could be either way round"
+            return Doubt("two_ways", clause, DATE_EXAMPLE)
+        if _DAY_NUMBER.fullmatch(value):
+            clause = f"{shown} looks like a spreadsheet's day number"
+            return Doubt("day_number", clause, DATE_EXAMPLE)
+        return Doubt("unreadable", f"{shown} cannot be read as a date", DATE_EXAMPLE)
 
 
 PLAIN_TYPES: dict[str, type[Text]] = {

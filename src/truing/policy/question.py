@@ -12,7 +12,7 @@ import numpy as np
 
 from truing.errors import InputError, did_you_mean
 from truing.policy import scale
-from truing.policy.field_types import PLAIN_TYPES, FieldType, MemberType, Text, check_parts
+from truing.policy.field_types import PLAIN_TYPES, Doubt, FieldType, MemberType, Text, check_parts
 from truing.policy.given import MAX_VALUE, checked_text, is_collection, one_value
 from truing.policy.kinds import KINDS, Kind
 from truing.policy.rows import OneRecord, Rows
@@ -136,6 +136,16 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
     def is_date(self) -> bool:
         """Whether a value is a day."""
         return self.field_type == "date"
+
+    @property
+    def has_dates_or_amounts(self) -> bool:
+        """Whether a value, or any member of one, is a day or money."""
+        return not {self.field_type, *self.members.values()}.isdisjoint(("date", "money"))
+
+    @property
+    def is_tags(self) -> bool:
+        """Whether a value is a set of tags."""
+        return self.field_type == "tags"
 
     @property
     def is_record(self) -> bool:
@@ -283,6 +293,21 @@ class Question(Record, frozen=True, kw_only=True, dict=True):
             its own type. Any text does.
         """
         return self._values.is_well_formed(answer)
+
+    def doubt(self, answer: str) -> Doubt | None:
+        """Say why a date or an amount, or one among a value's members, is compared as text.
+
+        Returns
+        -------
+        Doubt or None
+            None if `answer` reads as exactly one, or has no digit and so is not meant for one.
+
+        Examples
+        --------
+        >>> Question(kind="field", field_type="date").doubt("03/04/2026").kind
+        'two_ways'
+        """
+        return self._values.doubt(answer)
 
     def in_words(self, answer: str) -> str:
         """Write a stored answer for a person to read.

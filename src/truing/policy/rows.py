@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 import msgspec
 
 from truing.errors import InputError
+from truing.policy.field_types import Doubt
 from truing.policy.structures import Difference, Structure, UnlistedPart, difference, part_text
 from truing.policy.values import NOT_PRESENT, label_key, name_key
 
@@ -49,6 +50,13 @@ class Rows(Structure):
     def is_well_formed(self, value: str) -> bool:
         members = (each for line in self.parts(value) or () for each in line.items())
         return all(self.member(name).is_well_formed(text) for name, text in members)
+
+    def doubt(self, value: str) -> Doubt | None:
+        if isinstance(lines := self.parts_or_text(value), str):
+            return None
+        doubts = (self.member(name).doubt(text) for line in lines for name, text in line.items())
+        # A member that cannot be read at all must not hide one that a locale would settle.
+        return min(filter(None, doubts), key=lambda each: each.kind == "unreadable", default=None)
 
     def as_table(self, value: str) -> tuple[list[str], list[list[str]]]:
         if isinstance(lines := self.parts_or_text(value), str):

@@ -16,13 +16,12 @@ from typing import Any, Literal, NamedTuple, Self
 import msgspec
 
 from truing.errors import InputError
+from truing.policy.field_types import Doubt
 from truing.policy.given import is_collection, is_float, json_text, one_value
 from truing.policy.values import NOT_PRESENT, text_key
 
 WHOLE_VALUE = "(the whole value)"
 ABSENT = ("", NOT_PRESENT, "n/a")
-ERASED = r"^\[erased [0-9]+\]$"
-"""What stands for a value that was erased. Values that were equal have the same number."""
 NO_PARTS = ("none", "(none)", "no tags", "no lines", "set()")
 _PRINTED = re.compile(
     r"""(?:(?P<literal>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[]}]|None|[0-9.]+)
@@ -151,7 +150,10 @@ class Structure:
 
     def with_form(self, error: InputError) -> str:
         """Follow the reason why a person's value does not fit with how to type one."""
-        return f"{error}{'.' * (str(error)[-1] != '?')} Give JSON, or type {self.form}."
+        reason = f"{error}{'.' * (str(error)[-1] != '?')}"
+        if isinstance(error, UnlistedPart):  # It has the right form, and the list may be at fault.
+            return reason
+        return f"{reason} Give JSON, or type {self.form}."
 
     def write(self, parts: list[Any]) -> str:
         """Give some `parts` as JSON."""
@@ -165,6 +167,10 @@ class Structure:
     def is_well_formed(self, value: str) -> bool:
         """Say whether each part reads as its type."""
         return True
+
+    def doubt(self, value: str) -> Doubt | None:
+        """Give the doubt about a date or an amount among the parts, if there is one."""
+        return None
 
     def in_words(self, value: str) -> str:
         """Write a value on one line, for a person to read. Text without parts stays as it is."""

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 NOT_PRESENT = "not present"
 """The answer for a field that the document does not have."""
+ERASED = r"^\[erased [0-9]+\]$"
+"""What stands for a value that was erased. Values that were equal have the same number."""
 _BETWEEN_WORDS = re.compile(r"[\s_:-]")
 _YES = "yes y true t 1 1.0 1,0 +1 positive pos ja oui sí si sim wahr vrai verdadero waar"
 _NO = "no n false f 0 0.0 0,0 negative neg nein nee non não falsch faux falso onwaar"

@@ -16,9 +16,9 @@ from truing.inputs.interpret.layout import COMPARE_AS, Layout
 from truing.inputs.table import LoadedTable
 from truing.policy.item import weakest_confidence
 from truing.policy.rows import OneRecord, Rows
-from truing.policy.structures import ERASED, Difference, Structure, decode
+from truing.policy.structures import Difference, Structure, decode
 from truing.policy.tags import Tags
-from truing.policy.values import text_key
+from truing.policy.values import ERASED, text_key
 from truing.stats.arrays import ROUNDING, Bools, Floats, Ints
 
 Spellings = tuple[Ints, pl.Series]
