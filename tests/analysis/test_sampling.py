@@ -350,3 +350,81 @@ def test_a_sheet_of_values_with_parts_has_a_guide(options, answer, patterns, tmp
     guide = (tmp_path / "audit/guide.txt").read_text()
     assert all(pattern in guide for pattern in patterns) and "tea" not in guide
     assert "guide.txt" in "".join(str(found).split())
+
+
+def typed_audit(answers, label, folder="typed", **options):
+    """Draw every item of a small table, fill in one label for all, and give a way to go on."""
+    scores = {"id": [*map(str, range(len(answers)))], "predicted": answers}
+    pl.DataFrame(scores).with_columns(confidence=0.9, expected=pl.lit(label)).write_csv("t.csv")
+    design = {"design": "uniform", "budget": len(answers), "seed": 1, "sheet_format": "csv"}
+    waiting = sample("t.csv", folder, **design, **options)
+    read_table(waiting.sheet).frame.with_columns(label=pl.lit(label)).write_csv(waiting.sheet)
+    return waiting
+
+
+TAGS = ["meals, travel", "fuel", "travel"]
+
+
+@pytest.mark.parametrize(
+    ("label", "tag", "problem"),
+    [
+        ("meals, travle", "travle", "'travle' looks like a slip for 'travel'"),
+        ("fule", "fule", "'fule' looks like a slip for 'fuel'"),
+        ("meals and travel", "meals and travel", "looks like several tags"),
+        ("meals travel", "meals travel", "looks like several tags"),
+        ("fuel/parking", "fuel/parking", "looks like several tags"),
+    ],
+)
+def test_a_near_miss_of_a_tag_is_an_error_until_it_is_allowed(label, tag, problem):
+    typed_audit(TAGS, label, field_type="tags")
+    with pytest.raises(truing.InputError, match=problem) as raised:
+        sample("typed")
+    assert str(raised.value).count(problem) == 3
+    assert f"never does: {tag!r}" in " ".join(str(sample("typed", allow=tag)).split())
+
+
+def test_a_new_tag_is_kept_and_listed():
+    typed_audit(TAGS, "Meals, parking", field_type="tags")
+    assert "Labellers gave answers that the model never does: 'parking'." in sample("typed").notes
+
+
+@pytest.mark.parametrize(
+    ("field_type", "answers", "label", "problem"),
+    [
+        ("date", ["2026-09-06", "2026-01-31"], "06/09/2026", "either way round"),
+        ("date", ["2026-09-06", "2026-01-31"], "46271", "day number"),
+        ("date", ["2026-09-06", "2026-01-31"], "6 Spet 2026", "cannot be read as a date"),
+        ("money", ["1250", "7.50"], "1,250", "thousands or decimals"),
+    ],
+)
+def test_a_doubtful_value_is_refused_whatever_the_model_said(field_type, answers, label, problem):
+    waiting = typed_audit(answers, label, field_type=field_type)
+    example = "2026-04-30" if field_type == "date" else "1250.00"
+    assert example in Path("typed/guide.txt").read_text()
+    assert "guide.txt" in "".join(str(waiting).split())
+    with pytest.raises(truing.InputError, match=problem) as raised:
+        sample("typed")
+    assert str(raised.value).count(problem) == 2
+    assert sample("typed", allow=label).status == "done"
+
+
+def test_a_filled_sheet_serves_a_new_sample_that_has_a_locale():
+    sheet = typed_audit(["2026-09-06"] * 3, "06/09/2026", field_type="date").sheet
+    options = {"design": "uniform", "budget": 3, "seed": 1, "field_type": "date", "locale": "en_GB"}
+    done = sample("t.csv", "again", filled=sheet, **options)
+    assert truing.evaluate(done.output, field_type="date", locale="en_GB").accuracy.count == 3
+
+
+def test_dates_that_the_model_copies_as_printed_may_be_labelled_so():
+    waiting = typed_audit(["06/09/2026", "07/09/2026"], "06/09/2026", field_type="date")
+    assert "Copy a date exactly" in Path("typed/guide.txt").read_text()
+    assert any("--locale" in note for note in waiting.notes)
+    assert truing.evaluate(sample("typed").output, field_type="date").accuracy.count == 1
+
+
+def test_labels_that_were_taken_in_are_not_questioned_again():
+    typed_audit(TAGS, "travle", field_type="tags")
+    sample("typed", allow="travle")
+    state = Path("typed/state.json")
+    state.write_text(json.dumps(json.loads(state.read_text()) | {"allowed": []}))
+    assert sample("typed").status == "done"

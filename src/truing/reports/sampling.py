@@ -5,7 +5,7 @@ from pathlib import Path
 
 from truing.analysis.sampling.result import Sampling
 from truing.analysis.sampling.run import SUGGEST_AT
-from truing.analysis.sampling.sheets import ANSWERS, GUIDE
+from truing.analysis.sampling.sheets import ANSWERS, GUIDE, has_guide
 from truing.reports import words
 from truing.reports.blocks import Block, Document, Note, Section, Table, Text
 from truing.reports.certificate import opening
@@ -61,7 +61,7 @@ def _label(result: Sampling) -> str:
         return f"{question.labels[1]!r} or {question.labels[0]!r}"
     if question.is_choice:
         return f"the true answer, from those in {Path(result.folder, ANSWERS)}"
-    if question.structure or question.is_mixed:
+    if has_guide(question):
         return f"the true value, typed as {Path(result.folder, GUIDE)} says"
     return "the true value"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -19,11 +19,13 @@ from truing.inputs.formats.lazy_table import LazyTable
 from truing.inputs.interpret.layout import Layout
 from truing.inputs.options import ReadOptions, Source
 from truing.inputs.read import ScoreReader, open_scores
-from truing.inputs.scored import Scored
+from truing.inputs.scored import Scored, by_type
 from truing.inputs.table import LoadedTable
+from truing.policy.field_types import Doubt
 from truing.policy.question import Question
 from truing.policy.scores import Coded
 from truing.policy.signals import as_category
+from truing.policy.values import text_key
 from truing.stats.arrays import Floats, Ints
 
 # Any other column might be the model's work, such as its reasoning, so it is shown only on request.
@@ -33,6 +35,8 @@ _CONTENT = (
 )
 _CHECKED_ROWS = 2000
 _FEWEST_CHECKED = 30
+_USUAL_SHARE = 0.05
+"""If more of the model's answers than this can be read in two ways, that is how it writes."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -69,12 +73,18 @@ class Pool:
             lazy_table, options, cohorts=cohorts, keep=columns, signals=signals, needs=needs
         )
         table = reader.load(lazy_table)
-        scored = reader.read(table)
+        scored = replace(reader, uses_labels=False).read(table)
         _check_can_be_sampled(scored, layout)
         if scored.question.is_ordered and options.order is None:
             _check_scale_is_whole(scored.question, layout)
         table = table.behind(scored)
         shown, notes = _without_leaks(table, scored, layout.id, columns, asked=bool(show))
+        notes += tuple(
+            f"Some of the model's answers are right only if a label is typed just as they are, "
+            f"since {doubt.clause}. To read them, start a sample with a locale, such as --locale "
+            "en_GB."
+            for doubt in usual_doubts(scored).values()
+        )
         graded = reader.options.score_is_confidence or not scored.answers_known
         return cls(
             lazy_table=lazy_table,
@@ -100,10 +110,37 @@ class Pool:
             )
         return digest.hexdigest()
 
+    @cached_property
+    def tags(self) -> dict[str, str]:
+        """Every tag that the model gives or scores, by its `text_key`."""
+        names = [*self.layout.vector]
+        for question, answers in answers_by_type(self.scored):
+            if question.is_tags and (structure := question.structure):
+                names += {tag for each in answers.unique() for tag in structure.names_in(each)}
+        return {text_key(name): name for name in sorted(names)}
+
     def ids(self, positions: Sequence[int]) -> list[str | None] | None:
         """Give some items' ids, if the table has any."""
         cells = self.id_cells
         return None if cells is None else as_text(cells.gather(list(positions))).to_list()
+
+
+def answers_by_type(scored: Scored) -> Iterator[tuple[Question, pl.Series]]:
+    """Give the model's answers to each question whose values have parts, dates or amounts."""
+    for question, rows in by_type(scored.question, scored.types, np.arange(len(scored))):
+        if question.structure or question.has_dates_or_amounts:
+            yield question, as_series(scored.predicted[rows]).drop_nulls()
+
+
+def usual_doubts(scored: Scored) -> dict[Question, Doubt]:
+    """Give an example for each question whose answers can often be read in two ways."""
+    found = {}
+    for question, answers in answers_by_type(scored):
+        some = answers.gather_every(max(len(answers) // _CHECKED_ROWS, 1))
+        doubts = [each for each in map(question.doubt, some) if each and each.kind == "two_ways"]
+        if len(doubts) > _USUAL_SHARE * len(some):
+            found[question] = doubts[0]
+    return found
 
 
 def _check_can_be_sampled(scored: Scored, layout: Layout) -> None:

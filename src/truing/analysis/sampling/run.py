@@ -21,6 +21,7 @@ from truing.analysis.sampling.search import (
 from truing.analysis.sampling.sheets import Sheet, ticket_prefix
 from truing.analysis.sampling.state import STATE, Round, State
 from truing.errors import InputError
+from truing.files import make_folder
 from truing.inputs.formats.sources import parquet_files
 from truing.policy.policy import Policy
 from truing.policy.question import Forecaster
@@ -107,6 +108,7 @@ class Run:
         before = only.labels
         if blank := self._record_labels(sheet, only):
             return self._result(sheet=str(sheet.path), blank=blank)
+        make_folder(self.folder)  # A first call may bring every label with it.
         source = self.folder.resolve() / (self.state.source or STATE)
         path = self.folder / f"audited.{'parquet' if parquet_files(source) else 'csv'}"
         if only.labels != before or not path.exists():
@@ -134,7 +136,7 @@ class Run:
         if not current.positions:
             current.labels = []
             return 0
-        labels = sheet.read(self.filled)
+        labels = sheet.read(self.filled, current.labels)
         if current.labels is not None:
             labels = [new or old for new, old in zip(labels, current.labels, strict=True)]
         blank = labels.count(None)
@@ -172,7 +174,7 @@ class Run:
         if not labels:
             return
         try:
-            now = sheet.read()
+            now = sheet.read(taken=labels)
         except InputError:  # the state has its labels, so a spoilt sheet no longer matters
             return
         pairs = zip(now, labels, strict=True)
