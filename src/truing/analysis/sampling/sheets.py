@@ -166,7 +166,7 @@ class Sheet:
             if example in self._copied:  # No other spelling could equal the model's.
                 said.append(f"Copy {name} exactly as the item writes it.")
             elif field_type in types:
-                said.append(f"Type {name} as {example}, {reason}.")
+                said.append(f"Type {name} in a form such as {example}, {reason}.")
         return "\n\n".join(said)
 
     def _names(self, structure: Structure, answers: pl.Series) -> list[str]:
@@ -327,7 +327,7 @@ class Sheet:
         if own and (own.kind == doubt.kind != "unreadable" or question.same(answer, label)):
             return None
         remedy = ", or pass --allow with it if the item says so" * (doubt.kind == "unreadable")
-        return f"{doubt.clause}. Type it as {doubt.example}{remedy}"
+        return f"{doubt.clause}. Type it in a form such as {doubt.example}{remedy}"
 
     @cached_property
     def _copied(self) -> set[str]:
