@@ -77,3 +77,11 @@ def test_a_policy_without_a_locale_does_not_ask_for_one_twice():
     rows, question = table(["2026-09-06"], ["06/09/2026"]), truing.Question(kind="field", **DATE)
     with pytest.raises(InputError, match="policy or question has no locale"):
         read_scored(rows, ReadOptions(locale="en_GB"), question=question)
+
+
+def test_a_candidate_is_not_marked_wrong_for_reading_a_label_that_the_baseline_copied():
+    baseline = table(["06/09/2026"] * 3, ["06/09/2026"] * 3)
+    candidate = {"predicted": ["2026-09-06"] * 3, "confidence": [0.9] * 3}
+    with pytest.raises(InputError, match=r"row 1: .*either way round.*--locale"):
+        truing.compare(baseline, candidate, **DATE)
+    assert truing.compare(baseline, candidate, **DATE, locale="en_GB").changes.total == 0

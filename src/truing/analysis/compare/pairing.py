@@ -11,6 +11,7 @@ import polars as pl
 from truing.errors import InputError
 from truing.inputs.cells import Texts, as_series, as_text, positions, texts
 from truing.inputs.interpret.answers import right_values, same_values
+from truing.inputs.interpret.doubts import check_doubts_against
 from truing.inputs.scored import Scored, by_type
 from truing.policy.question import Question
 from truing.policy.scores import Coded
@@ -134,6 +135,8 @@ def _labelled_like(baseline: Scored, candidate: Scored) -> Scored:
         correct = same_answers(baseline, truth, candidate.predicted, right_values).astype(
             np.float64
         )
+        if not question.has_label_list:
+            check_doubts_against(baseline, candidate.predicted, np.where(known, correct, np.nan))
         if question.within:
             near = question.is_right_at(truth.codes, candidate.predicted.codes)
             correct = np.where(truth.codes < len(question.labels), near, correct)

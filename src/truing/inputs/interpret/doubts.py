@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from truing.errors import InputError
 from truing.inputs.cells import as_series
 from truing.inputs.interpret.answers import agree
 from truing.inputs.interpret.layout import Layout
@@ -52,6 +53,18 @@ def check_doubts(table: LoadedTable, layout: Layout, scored: Scored) -> list[str
             for column, found_in in zip((layout.truth, layout.second_label), both, strict=True):
                 _check_labels(table, column, found_in, judged)
     return notes
+
+
+def check_doubts_against(scored: Scored, answers: Coded, correct: Floats) -> None:
+    """Raise if another model's `answers` may count as wrong only as a label reads in two ways."""
+    for question, rows, _ in _differing(scored, correct):
+        if found := _doubts(question, scored.expected, answers, rows)[0].get("two_ways"):
+            at, doubt, _ = found[0]
+            raise InputError(
+                f"{scored.source}, row {scored.row_number(at)}: {doubt.clause}, and the other "
+                f"model's answer turns on that. Give a locale, such as --locale en_GB, or write "
+                f"such values as {doubt.example}."
+            )
 
 
 Found = list[tuple[int, Doubt, int]]
