@@ -15,6 +15,8 @@ TWO_WAYS = [
     (DATE, "6/9/2026", "06/09/2026", "either way round"),
     (MONEY, "1250.00", "$1,250", "thousands or decimals"),
     (ROWS, "Tea | 2026-09-06 | 3", "Tea | 06/09/2026 | 3", "either way round"),
+    (ROWS, '[{"item":"Tea","day":"2026-09-06"}]', '[{"item":"Tea","day":"06/09/2026"}]', "either"),
+    (ROWS, '[{"item":"Tea","amount":"1250"}]', '[{"item":"Tea","amount":"1,250"}]', "thousands"),
     (ROWS, "Tea | 9x | 1250", "Tea | 9x | 1,250", "thousands or decimals"),
 ]
 

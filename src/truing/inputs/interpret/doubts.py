@@ -14,6 +14,7 @@ from truing.errors import InputError
 from truing.inputs.cells import as_series
 from truing.inputs.interpret.answers import agree
 from truing.inputs.interpret.layout import Layout
+from truing.inputs.interpret.structured import are_beyond_doubt
 from truing.inputs.scored import Scored, by_type
 from truing.inputs.table import LoadedTable
 from truing.policy.field_types import Doubt, has_digit
@@ -88,6 +89,9 @@ def _doubts(
     """Give, for each of two columns and by kind, the doubts that may be why some rows differ."""
     pairs = pl.DataFrame({"a": as_series(first[rows]), "b": as_series(second[rows]), "at": rows})
     pairs = pairs.group_by("a", "b", maintain_order=True).agg(pl.first("at"), pl.len())
+    if structure := question.structure:
+        first_plain, second_plain = (are_beyond_doubt(structure, pairs[each]) for each in "ab")
+        pairs = pairs.filter(~(first_plain & second_plain))
     doubt_in = cache(question.doubt)
     settled = [replace(question, locale=locale) for locale in _CUSTOMS]
     found = defaultdict[str, Found](list), defaultdict[str, Found](list)

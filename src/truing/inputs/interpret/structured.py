@@ -92,6 +92,19 @@ def _is_stored(structure: Structure, spellings: pl.Series) -> pl.Series:
     return spellings.str.contains(f"^{whole}$") & ~spellings.str.contains(_NOT_AS_STORED)
 
 
+def are_beyond_doubt(structure: Structure, values: pl.Series) -> pl.Series:
+    """Mark values that plainly have no `doubt`, reading each distinct member only once."""
+    plain = _is_stored(structure, values)
+    for name, member in structure.members.items() if isinstance(structure, Rows) else ():
+        if member.has_dates_or_amounts:
+            key = f"{msgspec.json.encode(name).decode()}:"
+            found = values.str.extract_all(pl.escape_regex(key) + _PLAIN_TEXT)
+            seen = found.explode().drop_nulls().unique()
+            if doubtful := [each for each in seen if member.doubt(each[len(key) + 1 : -1])]:
+                plain &= ~values.str.contains_any(doubtful)
+    return plain
+
+
 def same_structures(structure: Structure, first: pl.Series, second: pl.Series) -> Bools:
     """Mark where two columns of tags, records or rows mean the same."""
     found = _each_pair(structure, structure.remembering().same_parts, first, second)
