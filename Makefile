@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Few of the installed modules are ever imported, so each is compiled on first use, and kept.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint benchmarks constraints
 
 demo: .venv/.run
 	$(BIN)/truing demo
 
 test: .venv/.test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -26,7 +29,7 @@ constraints: | $(BIN)/pip
 		--no-header --no-annotate pyproject.toml -o constraints.txt
 
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --upgrade-deps .venv
 
 extras.run :=
 extras.test := [test]
@@ -34,5 +37,5 @@ extras.lint := [test,lint]
 extras.benchmarks := [benchmarks]
 
 .venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet -c constraints.txt -e '.$(extras.$*)'
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.$(extras.$*)'
 	@touch $@
