@@ -370,6 +370,8 @@ class _Sweep:
 
     def _labels_to_pass(self, alpha: float, risk: float, seen: Floats) -> int | None:
         """Grow the sample, with errors at about the rate seen so far, until the walk passes."""
+        if seen.min() >= alpha:
+            return None
         labels, size = float(self.tally.hits[-1] + self.tally.misses[-1]), self.expected
         # The best of many candidates looks better than it is; half an error pulls it back.
         rate = np.minimum((seen * size + 0.5) / (size + 1 / alpha), 1.0)
