@@ -1,6 +1,8 @@
 """Creating a ledger's tables, and bringing an older ledger's up to date."""
 
 import secrets
+from functools import cache
+from importlib import import_module
 
 from truing.errors import InputError
 from truing.store.database import Database
@@ -42,22 +44,30 @@ def _revision(tx: Transaction) -> str | None:
 
 def _create(tx: Transaction, secret: bytes) -> None:
     """Create the latest schema directly, which a test shows to equal that of the migrations."""
-    from sqlalchemy.schema import CreateIndex, CreateTable
-
-    from truing.store.tables import metadata
-
     if _revision(tx):  # another process was first
         return
-    dialect = tx.driver.dialect()
-    for table in metadata.sorted_tables:
-        indexes = sorted(table.indexes, key=lambda index: str(index.name))
-        tx.connection.execute(str(CreateTable(table).compile(dialect=dialect)))
-        for index in indexes:
-            tx.connection.execute(str(CreateIndex(index).compile(dialect=dialect)))
+    for statement in _statements(tx.driver.name):
+        tx.connection.execute(statement)
     tx.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
     tx.execute("INSERT INTO alembic_version VALUES (?)", (REVISION,))
     tx.execute("INSERT INTO ledger VALUES (1, ?, 0, 0, 0, 0, 0)", (secret,))
     _keep_text_out_of_statistics(tx)
+
+
+@cache
+def _statements(database: str) -> list[str]:
+    """Give the SQL that creates every table and index, in "sqlite" or in "postgresql"."""
+    from sqlalchemy.schema import CreateIndex, CreateTable
+
+    from truing.store.tables import metadata
+
+    dialect = import_module(f"sqlalchemy.dialects.{database}").dialect()
+    statements = []
+    for table in metadata.sorted_tables:
+        indexes = sorted(table.indexes, key=lambda index: str(index.name))
+        statements.append(str(CreateTable(table).compile(dialect=dialect)))
+        statements += [str(CreateIndex(index).compile(dialect=dialect)) for index in indexes]
+    return statements
 
 
 def _keep_text_out_of_statistics(tx: Transaction) -> None:

@@ -5,13 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from truing.errors import StorageError
-
-if TYPE_CHECKING:
-    from sqlalchemy import Dialect
 
 WRITE_WAIT_SECONDS = 60
 """Seconds that a writer waits for its turn."""
@@ -42,12 +38,6 @@ class Driver(ABC):
     def __init__(self) -> None:
         self.prepare = lru_cache(maxsize=1024)(self.translate)
         """`translate`, remembered."""
-
-    def dialect(self) -> Dialect:
-        """Give SQLAlchemy's compiler for this database."""
-        module = import_module(f"sqlalchemy.dialects.{self.name}")
-        dialect: Dialect = module.dialect()
-        return dialect
 
     def explain(self, error: Exception) -> StorageError:
         """Turn one of `failures` into an error for the caller."""
