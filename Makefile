@@ -10,8 +10,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.run
 	$(BIN)/truing demo
 
+# Three workers keep two cores busy, since browser tests spend much of their time waiting.
 test: .venv/.test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
