@@ -210,8 +210,11 @@ def clock():
 
 
 @pytest.fixture
-def open_ledger(clock):
+def open_ledger(clock, request):
     """Open ledgers with the test's clock and repeatable draws, given a place and TOML text."""
+    if "location" in request.fixturenames:
+        # Made first, it is dropped last, when the ledgers and their servers have closed.
+        request.getfixturevalue("location")
     opened = []
 
     def open_(location=":memory:", settings=SETTINGS):
